@@ -1,0 +1,100 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "base/digest.hpp"
+
+namespace ptxstep {
+
+constexpr std::uint64_t page_size = 64 * kib;
+
+/// Where chunks are kept, by the hash of their bytes. Reading is safe from many threads.
+class ChunkSource {
+ public:
+  virtual ~ChunkSource() = default;
+  /// Fills `out` with the chunk, which has that size. Throws InputError if it is damaged.
+  virtual void read(const Digest& id, MutableByteSpan out) const = 0;
+};
+
+/// Bytes that may not fit in memory and never change: the contents of a buffer at one moment.
+/// They are held as pages named by hash, so copying and comparing are cheap and zeros are free.
+class Blob {
+ public:
+  struct Page {
+    std::uint64_t index = 0;
+    Digest id;  ///< Null for a page of zeros.
+    std::shared_ptr<const ChunkSource> source;
+  };
+
+  Blob() = default;
+  /// `pages` are in rising order; those left out hold zeros.
+  explicit Blob(std::uint64_t size, std::vector<Page> pages = {});
+
+  static Blob from_bytes(ByteSpan bytes);
+  /// Calls `fill(offset, page)` for each page in order. `page` starts as zeros.
+  static Blob generate(std::uint64_t size,
+                       const std::function<void(std::uint64_t, MutableByteSpan)>& fill);
+
+  std::uint64_t size() const { return size_; }
+  std::uint64_t page_count() const { return divide_up(size_, page_size); }
+  /// The last page may be short.
+  std::size_t page_length(std::uint64_t index) const;
+  /// The pages that are not all zeros, in rising order.
+  std::span<const Page> pages() const;
+  /// Null for a page of zeros.
+  const Page* find_page(std::uint64_t index) const;
+
+  void read(std::uint64_t offset, MutableByteSpan out) const;
+  Bytes read(std::uint64_t offset, std::size_t length) const;
+  Bytes read_all() const { return read(0, size_); }
+
+  /// A copy with some pages replaced. `changes` are in rising order.
+  Blob with_pages(const std::vector<Page>& changes) const;
+  /// A copy with `bytes` written at `offset`.
+  Blob with_bytes(std::uint64_t offset, ByteSpan bytes) const;
+
+  friend bool operator==(const Blob& a, const Blob& b);
+
+ private:
+  std::uint64_t size_ = 0;
+  std::shared_ptr<const std::vector<Page>> pages_;
+};
+
+/// The indices at which two blobs hold different pages, found without reading either.
+std::vector<std::uint64_t> differing_pages(const Blob& a, const Blob& b);
+
+/// Keeps `bytes` in the process's scratch store for as long as the page is in use.
+Blob::Page make_page(std::uint64_t index, ByteSpan bytes);
+
+/// Reads a blob in small pieces, keeping the pages that were used last.
+class BlobReader {
+ public:
+  explicit BlobReader(Blob blob) : blob_(std::move(blob)) {}
+
+  const Blob& blob() const { return blob_; }
+  void read(std::uint64_t offset, MutableByteSpan out);
+  /// Valid until the next call.
+  ByteSpan page(std::uint64_t index);
+
+  template <typename T>
+  T value_at(std::uint64_t offset) {
+    T value{};
+    read(offset, std::as_writable_bytes(std::span(&value, 1)));
+    return value;
+  }
+
+ private:
+  struct Slot {
+    std::uint64_t index = 0;
+    Bytes bytes;
+  };
+  Blob blob_;
+  std::vector<Slot> slots_;
+};
+
+}  // namespace ptxstep

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "base/bytes.hpp"
+
+namespace ptxstep {
+
+namespace fs = std::filesystem;
+
+/// An open file. Every failure names its path and the cause.
+class File {
+ public:
+  File() = default;
+  /// Takes over `descriptor`; `path` is for messages.
+  File(int descriptor, fs::path path) : descriptor_(descriptor), path_(std::move(path)) {}
+  File(File&& other) noexcept;
+  File& operator=(File&& other) noexcept;
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File();
+
+  /// Throws InputError if it cannot be read or is a folder.
+  static File open_for_reading(const fs::path& path);
+  /// Opens with open(2)'s flags. Throws SystemError.
+  static File open(const fs::path& path, int flags, unsigned mode = 0600);
+  /// A file with no name in the temporary folder, gone when closed.
+  static File anonymous();
+
+  int descriptor() const { return descriptor_; }
+  const fs::path& path() const { return path_; }
+  std::uint64_t size() const;
+
+  /// Fills `out`, or throws InputError because the file ends first.
+  void read_at(std::uint64_t offset, MutableByteSpan out) const;
+  /// Reads until `out` is full or the input ends, and returns how much came.
+  std::size_t read(MutableByteSpan out) const;
+  void write_at(std::uint64_t offset, ByteSpan bytes) const;
+  void write(ByteSpan bytes) const;
+
+ private:
+  int descriptor_ = -1;
+  fs::path path_;
+};
+
+/// A whole file. One larger than `limit` is refused.
+std::string read_file(const fs::path& path, std::uint64_t limit = gib);
+
+/// Replaces the file in one step, so that no reader sees half of it.
+void write_file(const fs::path& path, std::string_view contents, unsigned mode = 0666);
+
+/// The text of `errno`.
+std::string last_system_error();
+
+/// An environment variable, unless it is unset or empty.
+std::optional<std::string> environment_variable(const char* name);
+
+/// A private folder that is removed with all it holds.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  const fs::path& path() const { return path_; }
+  fs::path operator/(const fs::path& name) const { return path_ / name; }
+
+ private:
+  fs::path path_;
+};
+
+}  // namespace ptxstep

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/geometry.hpp"
+
+namespace ptxstep {
+
+enum class FindingKind {
+  Difference,
+  Divergence,
+  OutOfBounds,
+  Misaligned,
+  Uninitialized,
+  Race,
+  Barrier,
+  Hang,
+  Assert,
+  Nan,
+  Trap,  ///< A `trap`, an illegal instruction, or another hardware exception.
+};
+
+/// The name that reports and snapshots use, such as "out-of-bounds".
+std::string_view to_string(FindingKind kind);
+std::optional<FindingKind> parse_finding_kind(std::string_view name);
+
+/// One thing wrong with a launch. What does not apply is left empty.
+struct Finding {
+  FindingKind kind = FindingKind::Difference;
+  std::string message;
+  std::optional<std::uint64_t> launch;
+  std::string kernel;
+  std::string file;
+  std::optional<std::uint32_t> line;
+  std::optional<std::uint32_t> ptx_line;
+  std::optional<Dim3> block;
+  std::optional<Dim3> thread;
+  std::string buffer;
+  std::optional<std::int64_t> index;  ///< In elements; negative before the buffer's start.
+  std::optional<std::uint64_t> row;
+  std::optional<std::uint64_t> column;
+  std::optional<std::uint64_t> count;
+  std::optional<DeviceAddress> address;
+  std::string cause;  ///< Of a difference: what already differed, or that the launch made it.
+};
+
+}  // namespace ptxstep

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ptxstep {
+
+std::string_view trim(std::string_view text);
+std::string to_lower(std::string_view text);
+/// Keeps empty pieces.
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string join(const std::vector<std::string>& pieces, std::string_view separator);
+
+inline bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+/// The whole text as a decimal number, or a hexadecimal one after "0x".
+std::optional<std::uint64_t> parse_unsigned(std::string_view text);
+
+/// Insertions, deletions, replacements and swaps of neighbours, ignoring letter case.
+std::size_t edit_distance(std::string_view a, std::string_view b);
+/// "; did you mean 'x'?" for the nearest candidate, or nothing when none is near.
+std::string did_you_mean(std::string_view word, const std::vector<std::string>& candidates);
+
+/// "1 launch", "2 launches". The plural defaults to the singular with an "s".
+std::string counted(std::uint64_t count, std::string_view singular, std::string_view plural = {});
+/// "400 B", "19.7 KiB".
+std::string format_size(std::uint64_t bytes);
+
+/// Escapes control characters other than newline and tab, and bytes that are not UTF-8, so that
+/// text from a snapshot cannot drive a terminal.
+std::string printable(std::string_view text);
+
+/// Rows as aligned columns, each line after `indent`.
+std::string format_table(const std::vector<std::vector<std::string>>& rows,
+                         std::string_view indent = "  ");
+
+}  // namespace ptxstep

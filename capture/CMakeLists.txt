@@ -1,0 +1,1 @@
+ptxstep_library(capture ptxstep_harness)

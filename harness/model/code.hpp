@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/blob.hpp"
+
+namespace ptxstep {
+
+struct SourceFile {
+  std::string name;  ///< As messages and line information give it. It is never opened.
+  std::string text;
+
+  friend bool operator==(const SourceFile&, const SourceFile&) = default;
+};
+
+using Defines = std::map<std::string, std::string>;
+
+/// All that NVRTC needs, apart from the toolkit's headers, to compile CUDA C++ again.
+struct Source {
+  SourceFile main;
+  std::vector<SourceFile> headers;
+  Defines defines;
+  std::vector<std::string> options;
+  std::vector<std::string> instantiations;  ///< Template kernels, such as "ns::scale<float, 4>".
+
+  friend bool operator==(const Source&, const Source&) = default;
+};
+
+/// A module of kernels, in every form that is known.
+struct Code {
+  std::string name;  ///< The file that it came from, for messages.
+  Blob binary;       ///< A cubin or fatbin. Empty only for PTX that no GPU has compiled yet.
+  Blob ptx;          ///< Empty if there is none: then it runs on a GPU only.
+  std::optional<Source> source;
+  std::string compiler;  ///< Such as "NVRTC 13.0", where known.
+
+  bool has_binary() const { return binary.size() != 0; }
+  bool has_ptx() const { return ptx.size() != 0; }
+  std::string ptx_text() const { return std::string(text_of(ptx.read_all())); }
+
+  friend bool operator==(const Code&, const Code&) = default;
+};
+
+}  // namespace ptxstep

@@ -1,0 +1,1 @@
+ptxstep_library(replay ptxstep_capture)
