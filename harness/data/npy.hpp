@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+
+#include "base/files.hpp"
+#include "harness/data/array.hpp"
+
+namespace ptxstep {
+
+/// Whether the file starts as a .npy file does.
+bool has_npy_magic(const fs::path& path);
+
+/// Reads a .npy file as little-endian elements in C order, however it stores them; bool is u8.
+/// `type`, if given, must be the file's, or a type that NumPy lacks and whose bits the file holds.
+Array read_npy(const fs::path& path, std::optional<ElementType> type = std::nullopt);
+
+/// Writes a one-dimensional array. Types that NumPy lacks are written as their bits, in unsigned
+/// integers. Contents that are not a whole number of elements are written as u8.
+void write_npy(const fs::path& path, ElementType type, const Blob& contents);
+
+}  // namespace ptxstep
