@@ -1,0 +1,200 @@
+#include "ptx/container/cubin.hpp"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include <elf.h>
+
+#include "base/text.hpp"
+#include "ptx/container/elf.hpp"
+#include "ptx/syntax/parser.hpp"
+
+namespace ptxstep::ptx {
+namespace {
+
+constexpr std::uint8_t kernel_symbol_flag = 0x10;
+constexpr std::uint8_t relocatable_object_type = 13;
+
+/// The records of a kernel's .nv.info section that say how to launch it.
+enum class KernelAttribute : std::uint8_t {
+  MaxThreads = 0x05,
+  RequiredBlock = 0x10,
+  Parameter = 0x17,
+  RequiredCluster = 0x3D,
+  LargeParameter = 0x45,
+};
+
+void add_parameter(KernelInfo& kernel, ByteSpan record, bool is_large, std::size_t most) {
+  const auto ordinal = load<std::uint16_t>(record, 4);
+  const auto flags = load<std::uint32_t>(record, 8);
+  if (ordinal >= most) {
+    throw InputError("damaged cubin: '{}' has a gap in its parameters", printable(kernel.name));
+  }
+  kernel.parameters.resize(std::max<std::size_t>(kernel.parameters.size(), ordinal + 1U));
+  kernel.parameters[ordinal].offset = load<std::uint16_t>(record, 6);
+  kernel.parameters[ordinal].size = is_large ? flags & 0xFFFF : flags >> 18;
+}
+
+void read_attributes(KernelInfo& kernel, ByteSpan section) {
+  constexpr std::byte sized_format{4};
+  constexpr std::size_t record_size = 12;
+  for (std::size_t at = 0; at + 4 <= section.size();) {
+    const std::size_t size = section[at] == sized_format ? load<std::uint16_t>(section, at + 2) : 0;
+    if (!fits_within(at + 4, size, section.size())) {
+      throw InputError("damaged cubin: an attribute of '{}' is cut short", printable(kernel.name));
+    }
+    const auto attribute = static_cast<KernelAttribute>(section[at + 1]);
+    const ByteSpan record = section.subspan(at + 4, size);
+    at += 4 + size;
+    if (size != record_size) {
+      continue;
+    }
+    if (attribute == KernelAttribute::Parameter || attribute == KernelAttribute::LargeParameter) {
+      add_parameter(kernel, record, attribute == KernelAttribute::LargeParameter,
+                    section.size() / record_size);
+    } else if (attribute == KernelAttribute::MaxThreads) {
+      kernel.max_threads = load<Dim3>(record).volume();
+    } else if (attribute == KernelAttribute::RequiredBlock) {
+      kernel.required_block = load<Dim3>(record);
+    } else if (attribute == KernelAttribute::RequiredCluster) {
+      kernel.required_cluster = load<Dim3>(record);
+    }
+  }
+}
+
+/// An unaligned address has a relocation for each byte, of types 0x4C to 0x53, or 0x54 to 0x5B if
+/// it is generic. The lowest byte stands for the word.
+bool is_upper_byte(const ElfRelocation& relocation) {
+  return relocation.type > 0x4C && relocation.type <= 0x5B && relocation.type != 0x54;
+}
+
+class CubinDescriber {
+ public:
+  explicit CubinDescriber(ByteSpan cubin)
+      : file_(cubin), symbols_(file_.symbols()), copy_budget_(4 * cubin.size()) {
+    for (const ElfSection& section : file_.sections()) {
+      constexpr std::string_view prefix = ".nv.info.";
+      if (section.name.starts_with(prefix)) {
+        attributes_[section.name.substr(prefix.size())] = section.bytes;
+      }
+    }
+  }
+
+  ModuleInfo describe() {
+    for (const ElfSymbol& symbol : symbols_) {
+      if (symbol.type == STT_FUNC) {
+        add_function(symbol);
+      } else if (symbol.type == STT_OBJECT || symbol.type == relocatable_object_type) {
+        add_variable(symbol);
+      }
+    }
+    for (const ElfSection& section : file_.sections()) {
+      if (holds_variables(section.info)) {
+        for (const ElfRelocation& relocation : ElfFile::relocations(section)) {
+          add_relocation(section.info, relocation);
+        }
+      }
+    }
+    return std::move(info_);
+  }
+
+ private:
+  /// Bank 3 holds the program's constants. The other banks are the compiler's.
+  static constexpr std::string_view constant_section = ".nv.constant3";
+
+  bool holds_variables(std::uint32_t section) const {
+    const std::string_view name =
+        section < file_.sections().size() ? file_.sections()[section].name : "";
+    return name == ".nv.global" || name == ".nv.global.init" || name == constant_section;
+  }
+
+  void add_function(const ElfSymbol& symbol) {
+    if (symbol.section == SHN_UNDEF) {
+      info_.external_functions.emplace_back(symbol.name);
+    } else if ((symbol.other & kernel_symbol_flag) != 0) {
+      KernelInfo& kernel = info_.kernels.emplace_back();
+      kernel.name = symbol.name;
+      read_attributes(kernel, std::exchange(attributes_[symbol.name], {}));
+    }
+  }
+
+  void add_variable(const ElfSymbol& symbol) {
+    if (!holds_variables(symbol.section) || symbol.size == 0) {
+      return;
+    }
+    const ElfSection& section = file_.sections()[symbol.section];
+    const std::uint64_t copied = section.bytes.empty() ? 0 : symbol.size;
+    if (!fits_within(symbol.value, symbol.size, section.size) || copied > copy_budget_) {
+      throw InputError("damaged cubin: '{}' does not fit its section", printable(symbol.name));
+    }
+    copy_budget_ -= copied;
+    variable_at_[{symbol.section, symbol.value}] = info_.variables.size();
+    info_.variables.push_back(
+        {std::string(symbol.name),
+         section.name == constant_section,
+         symbol.size,
+         copied == 0 ? Bytes() : to_bytes(section.bytes.subspan(symbol.value, copied)),
+         {}});
+  }
+
+  void add_relocation(std::uint32_t section, const ElfRelocation& relocation) {
+    auto owner = variable_at_.upper_bound({section, relocation.offset});
+    if (owner == variable_at_.begin() || (--owner)->first.first != section) {
+      return;
+    }
+    VariableInfo& variable = info_.variables[owner->second];
+    const std::uint64_t offset = relocation.offset - owner->first.second;
+    if (relocation.symbol >= symbols_.size()) {
+      throw InputError("damaged cubin: a relocation names symbol {} of {}", relocation.symbol,
+                       symbols_.size());
+    }
+    if (!fits_within(offset, 8, variable.initial.size()) || is_upper_byte(relocation)) {
+      return;
+    }
+    const ElfSymbol& target = symbols_[relocation.symbol];
+    const std::int64_t addend = relocation.addend_is_in_place
+                                    ? load<std::int64_t>(variable.initial, offset)
+                                    : relocation.addend;
+    variable.relocations.push_back(
+        {offset, std::string(target.name), addend, target.type == STT_FUNC});
+  }
+
+  ElfFile file_;
+  std::vector<ElfSymbol> symbols_;
+  std::uint64_t copy_budget_;  // Variables may overlap, but not without limit.
+  std::map<std::string_view, ByteSpan> attributes_;
+  std::map<std::pair<std::uint32_t, std::uint64_t>, std::size_t> variable_at_;
+  ModuleInfo info_;
+};
+
+}  // namespace
+
+ModuleInfo describe_cubin(ByteSpan cubin) { return CubinDescriber(cubin).describe(); }
+
+int cubin_architecture(ByteSpan cubin) { return elf_architecture(cubin); }
+
+std::optional<std::string> embedded_ptx(ByteSpan cubin) {
+  const ElfFile file(cubin);
+  const auto section = std::ranges::find(file.sections(), ".nv_debug_ptx_txt", &ElfSection::name);
+  if (section == file.sections().end()) {
+    return std::nullopt;
+  }
+  std::string text(text_of(section->bytes));
+  std::ranges::replace(text, '\0', '\n');
+  try {
+    const Module module = parse_module(text, "embedded PTX");
+    const auto is_in_text = [&](const KernelInfo& kernel) {
+      const Function* function = module.find_function(kernel.name);
+      return function != nullptr && function->is_defined();
+    };
+    if (std::ranges::all_of(describe_cubin(cubin).kernels, is_in_text)) {
+      return text;
+    }
+    return std::nullopt;
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/bytes.hpp"
+#include "ptx/module_info.hpp"
+
+// A damaged cubin throws InputError with the cause; the caller knows which file to name.
+
+namespace ptxstep::ptx {
+
+/// A linked cubin may hold a function's address as a plain number, with no relocation.
+ModuleInfo describe_cubin(ByteSpan cubin);
+
+/// Such as 90.
+int cubin_architecture(ByteSpan cubin);
+
+/// The PTX that a build with line information keeps, if that is one whole module. Its lines keep
+/// their numbers, but comments and `.loc` directives are blank.
+std::optional<std::string> embedded_ptx(ByteSpan cubin);
+
+}  // namespace ptxstep::ptx

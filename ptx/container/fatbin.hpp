@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "ptx/container/image_kind.hpp"
+
+// A damaged fatbin throws InputError with the cause; the caller knows which file to name.
+
+namespace ptxstep::ptx {
+
+enum class Compression { None, Lz4, Zstd };
+
+struct FatbinEntry {
+  ImageKind kind = ImageKind::Unknown;  ///< Unknown for LTO IR and the like.
+  int architecture = 0;                 ///< Such as 90.
+  bool is_specific = false;             ///< For that architecture alone, as sm_90a is.
+  Compression compression = Compression::None;
+  std::uint64_t offset = 0;  ///< Of its stored bytes in the fatbin.
+  std::uint64_t stored_size = 0;
+  std::uint64_t size = 0;  ///< Once decompressed.
+};
+
+bool is_fatbin(ByteSpan bytes);
+/// The length of a fatbin in the program's own memory, from its header.
+std::uint64_t fatbin_extent(const std::byte* start);
+
+/// Also reads several fatbins laid end to end, as in a program's .nv_fatbin section.
+std::vector<FatbinEntry> fatbin_entries(ByteSpan fatbin);
+
+/// Decompressed. PTX comes without trailing NULs.
+Bytes extract(ByteSpan fatbin, const FatbinEntry& entry);
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "ptx/container/image_kind.hpp"
+#include "ptx/module_info.hpp"
+
+// An image is whatever the driver loads as a module: PTX, a cubin or a fatbin.
+
+namespace ptxstep::ptx {
+
+ImageKind image_kind(ByteSpan image);
+
+/// The extent of an image that a program passed to the driver, or nothing if it is not recognised.
+/// The runtime's wrapper is followed to its fatbin, and PTX comes without its NUL. With no size to
+/// check against, this trusts the image's headers as far as the driver does.
+ByteSpan image_at(const void* pointer);
+
+/// The PTX modules of the highest target not above `architecture`, or else of the lowest. An image
+/// with none gives the PTX that its cubins embed, if they do.
+std::vector<std::string> ptx_in(ByteSpan image, int architecture);
+
+/// From the cubins that a GPU of `architecture` would load, or else from PTX, or else any cubin.
+ModuleInfo describe_image(ByteSpan image, int architecture);
+
+}  // namespace ptxstep::ptx

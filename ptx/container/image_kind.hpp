@@ -1,0 +1,7 @@
+#pragma once
+
+namespace ptxstep::ptx {
+
+enum class ImageKind { Ptx, Cubin, Fatbin, Unknown };
+
+}  // namespace ptxstep::ptx

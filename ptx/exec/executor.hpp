@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "base/finding.hpp"
+#include "base/geometry.hpp"
+#include "ptx/exec/memory.hpp"
+#include "ptx/syntax/module.hpp"
+
+namespace ptxstep::ptx {
+
+struct LoweringOptions {
+  bool contract = true;  ///< Fuse unrounded multiplies and adds, as ptxas does by default.
+  int architecture = 0;  ///< That laid out the parameters: see parameter_offsets.
+};
+
+struct LoweredKernel;
+
+/// One kernel and all that it calls, lowered once. It does not refer to its module afterwards.
+class Program {
+ public:
+  /// Throws UnsupportedError for anything that the kernel can reach and the CPU cannot run, and
+  /// InputError for PTX that is not valid.
+  Program(const Module& module, std::string_view kernel, LoweringOptions options = {});
+
+  const LoweredKernel& lowered() const { return *lowered_; }
+
+ private:
+  std::shared_ptr<const LoweredKernel> lowered_;
+};
+
+struct LaunchInput {
+  Dim3 grid;
+  Dim3 block;
+  std::uint32_t shared_bytes = 0;
+  std::optional<Dim3> cluster;
+  bool cooperative = false;
+  ByteSpan parameters;
+};
+
+struct RunOptions {
+  unsigned threads = 0;  ///< Zero for all cores.
+  std::optional<double> timeout_seconds;
+};
+
+struct RunResult {
+  std::optional<Finding> fault;
+  std::uint32_t access_bytes = 0;  ///< Of a faulting access.
+  std::string printed;             ///< By the device's printf.
+  /// The distinct ones that ran, such as "ex2.approx.f32".
+  std::vector<std::string> approximate_instructions;
+  /// The result may depend on the order of atomics: a float's was rounded, or a result was used.
+  bool used_atomics = false;
+  std::uint64_t thread_instructions = 0;
+};
+
+/// Runs a launch to its end or its first fault. Throws InputError for a launch that a GPU would
+/// refuse, and UnsupportedError for one that the CPU cannot run faithfully.
+RunResult run(const Program& program, const LaunchInput& launch, GlobalMemory& memory,
+              const RunOptions& options = {});
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <vector>
+
+#include "ptx/syntax/lexer.hpp"
+#include "ptx/syntax/module.hpp"
+
+namespace ptxstep::ptx {
+
+/// Whether the next token names a state space, and so starts a declaration.
+bool at_declaration(const Lexer& lexer);
+
+/// A statement such as `.global .align 4 .b8 a[4] = {1}, b;`.
+std::vector<Variable> parse_declaration(Lexer& lexer);
+
+/// A list of parameters in parentheses, or nothing.
+std::vector<Variable> parse_parameters(Lexer& lexer);
+
+/// Skips from an opening bracket past the one that closes it.
+void skip_bracketed(Lexer& lexer, std::string_view open, std::string_view close);
+
+/// Skips past the next semicolon.
+void skip_statement(Lexer& lexer);
+
+}  // namespace ptxstep::ptx

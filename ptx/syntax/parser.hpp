@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "ptx/syntax/module.hpp"
+
+namespace ptxstep::ptx {
+
+/// Checks the syntax of the whole text, but not what its instructions mean, so one that is unknown
+/// stops nothing. Throws InputError as "FILE:LINE: cause".
+Module parse_module(std::string text, std::string file_name);
+
+/// The statements of a function that `module` defines.
+Body parse_body(const Module& module, const Function& function);
+
+/// Reads only `.version` and `.target`. Empty if the text does not start as PTX does.
+std::optional<Header> read_header(std::string_view text);
+
+}  // namespace ptxstep::ptx
