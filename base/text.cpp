@@ -162,6 +162,14 @@ std::string printable(std::string_view text) {
   return safe;
 }
 
+std::string excerpt(std::string_view text) {
+  std::size_t length = std::min<std::size_t>({text.size(), text.find('\n'), 80});
+  while (length != 0 && length < text.size() && is_continuation_byte(text[length])) {
+    --length;
+  }
+  return printable(text.substr(0, length)) + (length < text.size() ? "..." : "");
+}
+
 std::string format_table(const std::vector<std::vector<std::string>>& rows,
                          std::string_view indent) {
   std::vector<std::size_t> widths;

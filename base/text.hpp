@@ -35,6 +35,9 @@ std::string format_size(std::uint64_t bytes);
 /// text from a snapshot cannot drive a terminal.
 std::string printable(std::string_view text);
 
+/// The start of a piece of input, short and printable, to quote in a message.
+std::string excerpt(std::string_view text);
+
 /// Rows as aligned columns, each line after `indent`.
 std::string format_table(const std::vector<std::vector<std::string>>& rows,
                          std::string_view indent = "  ");

@@ -5,6 +5,7 @@
 
 #include "base/blob.hpp"
 #include "base/element_type.hpp"
+#include "base/files.hpp"
 
 namespace ptxstep {
 
@@ -16,5 +17,30 @@ struct Array {
   std::vector<std::uint64_t> shape;  ///< Empty for a single number.
   Blob contents;
 };
+
+/// Makes a blob of elements that come one at a time.
+class ArrayBuilder {
+ public:
+  explicit ArrayBuilder(ElementType type) : type_(type) {}
+
+  /// Room for one more element, valid until the next call.
+  MutableByteSpan append();
+  /// The elements as a vector.
+  Array finish();
+
+ private:
+  void flush();
+
+  ElementType type_;
+  std::uint64_t size_ = 0;
+  Bytes page_;
+  std::vector<Blob::Page> pages_;
+};
+
+/// `count` copies of one element. They share a single page.
+Blob repeat_element(ByteSpan element, std::uint64_t count);
+
+/// A file that is nothing but little-endian elements.
+Array read_raw_array(const fs::path& path, ElementType type);
 
 }  // namespace ptxstep

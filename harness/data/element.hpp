@@ -28,6 +28,12 @@ bool is_number_text(std::string_view text);
 /// Exact, except for 64-bit integers beyond 2^53.
 std::complex<double> decode_element(ElementType type, ByteSpan bytes);
 
+/// An integer element, extended to 64 bits by its sign if it has one.
+std::uint64_t decode_integer(ElementType type, ByteSpan bytes);
+/// Keeps the low bits of `value`.
+void encode_integer(ElementType type, std::uint64_t value, MutableByteSpan out);
+std::uint64_t greatest_integer(ElementType type);
+
 /// Rounds to nearest. `type` is a real floating-point type.
 void encode_real(ElementType type, double value, MutableByteSpan out);
 

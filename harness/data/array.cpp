@@ -1,0 +1,67 @@
+#include "harness/data/array.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace ptxstep {
+
+MutableByteSpan ArrayBuilder::append() {
+  if (page_.size() == page_size) {
+    flush();
+  }
+  const std::size_t size = size_of(type_);
+  page_.resize(page_.size() + size);
+  size_ += size;
+  return MutableByteSpan(page_).last(size);
+}
+
+void ArrayBuilder::flush() {
+  pages_.push_back(make_page(pages_.size(), page_));
+  page_.clear();
+}
+
+Array ArrayBuilder::finish() {
+  flush();
+  return {
+      .type = type_, .shape = {size_ / size_of(type_)}, .contents = Blob(size_, std::move(pages_))};
+}
+
+Blob repeat_element(ByteSpan element, std::uint64_t count) {
+  const std::uint64_t size = count * element.size();
+  if (is_all_zero(element)) {
+    return Blob(size);
+  }
+  Bytes pattern(std::min(size, page_size));
+  for (std::size_t i = 0; i < pattern.size(); ++i) {
+    pattern[i] = element[i % element.size()];
+  }
+  std::vector<Blob::Page> pages(divide_up(size, page_size), make_page(0, pattern));
+  if (size % page_size != 0) {
+    pages.back() = make_page(0, ByteSpan(pattern).first(size % page_size));
+  }
+  for (std::size_t i = 0; i < pages.size(); ++i) {
+    pages[i].index = i;
+  }
+  return Blob(size, std::move(pages));
+}
+
+Array read_raw_array(const fs::path& path, ElementType type) {
+  const File file = File::open_for_reading(path);
+  const std::uint64_t size = file.size();
+  if (size > most_array_bytes) {
+    throw InputError("{}: it is larger than the limit of {}", path.string(),
+                     format_size(most_array_bytes));
+  }
+  if (size % size_of(type) != 0) {
+    throw InputError("{}: its {} are not a whole number of {} elements", path.string(),
+                     counted(size, "byte"), to_string(type));
+  }
+  const auto read_page = [&](std::uint64_t offset, MutableByteSpan page) {
+    file.read_at(offset, page);
+  };
+  return {
+      .type = type, .shape = {size / size_of(type)}, .contents = Blob::generate(size, read_page)};
+}
+
+}  // namespace ptxstep

@@ -1,0 +1,119 @@
+#include "harness/spec/spec.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/text.hpp"
+#include "harness/data/text_file.hpp"
+#include "harness/spec/arguments.hpp"
+#include "harness/spec/shape.hpp"
+
+namespace ptxstep {
+namespace {
+
+const std::vector<std::string>& launch_spec_keys() {
+  static const std::vector<std::string> keys{"kernel",  "grid",        "block", "shared_bytes",
+                                             "cluster", "cooperative", "args"};
+  return keys;
+}
+
+Defines read_spec_defines(const JsonNode& node) {
+  const auto in_identifier = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  Defines defines;
+  for (const JsonNode& member : node.members()) {
+    const std::string_view name = member.key.substr(0, member.key.find('('));
+    if (name.empty() || (name[0] >= '0' && name[0] <= '9') ||
+        !std::ranges::all_of(name, in_identifier)) {
+      member.fail("this is not the name of a macro");
+    }
+    if (member.is_array() || member.is_object() || contains(member.text, "\n")) {
+      member.fail_expecting("a number, a string of one line, true, false or null");
+    }
+    std::string& value = defines[std::string(member.key)];
+    if (member.kind == JsonNode::Kind::Bool) {
+      value = member.as_bool() ? "1" : "0";
+    } else if (!member.is_null()) {
+      value = member.text;
+    }
+  }
+  return defines;
+}
+
+LaunchSpec read_launch_spec(const JsonNode& node, BufferSpecs& buffers) {
+  LaunchSpec launch{.place = node.place()};
+  if (const JsonNode* kernel = node.find("kernel")) {
+    launch.kernel = trim(kernel->as_string());
+  }
+  launch.shape.grid = read_grid_size(node.at("grid"));
+  launch.shape.block = read_block_size(node.at("block"));
+  if (const JsonNode* shared_bytes = node.find("shared_bytes")) {
+    launch.shape.shared_bytes = read_shared_bytes(*shared_bytes);
+  }
+  if (const JsonNode* cluster = node.find("cluster")) {
+    launch.shape.cluster = read_cluster_size(*cluster, launch.shape.grid);
+  }
+  if (const JsonNode* cooperative = node.find("cooperative")) {
+    launch.shape.cooperative = cooperative->as_bool();
+  }
+  if (const JsonNode* arguments = node.find("args")) {
+    for (const JsonNode& argument : arguments->items()) {
+      launch.arguments.push_back(read_argument_spec(argument, launch.arguments.size(), buffers));
+    }
+  }
+  return launch;
+}
+
+std::vector<LaunchSpec> read_launch_specs(const JsonNode& root, BufferSpecs& buffers) {
+  const JsonNode* list = root.find("launches");
+  if (!list) {
+    return {read_launch_spec(root, buffers)};
+  }
+  for (const std::string& key : launch_spec_keys()) {
+    if (const JsonNode* stray = root.find(key)) {
+      stray->fail(R"(with "launches", this belongs inside each launch)");
+    }
+  }
+  if (list->items().empty()) {
+    list->fail("there must be at least one launch");
+  }
+  std::vector<LaunchSpec> launches;
+  for (const JsonNode& item : list->children) {
+    item.allow_keys(launch_spec_keys());
+    launches.push_back(read_launch_spec(item, buffers));
+  }
+  return launches;
+}
+
+}  // namespace
+
+Spec parse_spec(std::string_view text, const fs::path& path) {
+  const JsonText json(decode_text(std::string(text), path.string()), path.string());
+  const JsonNode& root = json.root();
+  std::vector<std::string> keys{"source", "defines", "options", "buffers", "launches"};
+  std::ranges::copy(launch_spec_keys(), std::back_inserter(keys));
+  root.allow_keys(keys);
+
+  Spec spec{.source = read_json_path(root.at("source"), path.parent_path()),
+            .folder = path.has_parent_path() ? path.parent_path() : "."};
+  if (const JsonNode* defines = root.find("defines")) {
+    spec.defines = read_spec_defines(*defines);
+  }
+  if (const JsonNode* options = root.find("options")) {
+    for (const JsonNode& option : options->is_string() ? std::span(options, 1) : options->items()) {
+      spec.options.push_back(option.as_string());
+    }
+  }
+  BufferSpecs buffers(path.parent_path());
+  if (const JsonNode* definitions = root.find("buffers")) {
+    for (const JsonNode& definition : definitions->members()) {
+      buffers.define(std::string(definition.key), definition);
+    }
+  }
+  spec.launches = read_launch_specs(root, buffers);
+  spec.buffers = buffers.all();
+  return spec;
+}
+
+Spec read_spec(const fs::path& path) { return parse_spec(read_file(path, most_spec_bytes), path); }
+
+}  // namespace ptxstep
