@@ -68,12 +68,14 @@ class BoundView {
 
  private:
   std::uint64_t capacity() const { return contents_.size() / size_of(view_.type); }
-  void require_span(std::uint64_t lines, std::uint64_t pitch, std::uint64_t line_length) const;
+  void require_span(std::uint64_t span) const;
   void bind_vector();
   void bind_dense();
   void bind_packed();
   void bind_csr(const BufferLookup& lookup);
   void bind_ell(const BufferLookup& lookup);
+  void for_each_column_run(std::uint64_t first_row, std::uint64_t end_row,
+                           const std::function<void(const ElementRun&)>& visit) const;
   void for_each_ell_run(std::uint64_t first_row, std::uint64_t end_row,
                         const std::function<void(const ElementRun&)>& visit) const;
 

@@ -33,6 +33,7 @@ struct View {
   std::optional<ElementType> index_type{};  ///< Without it, each buffer's own type, or else i32.
 
   bool is_vector() const { return kind == ViewKind::Vector; }
+  bool is_packed() const { return kind == ViewKind::PackedUpper || kind == ViewKind::PackedLower; }
   bool is_sparse() const { return kind == ViewKind::Csr || kind == ViewKind::Ell; }
   friend bool operator==(const View&, const View&) = default;
 };
