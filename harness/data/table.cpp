@@ -21,9 +21,28 @@ bool is_data_cell(std::string_view cell) {
   static constexpr std::array<std::string_view, 7> missing{"na",   "n/a", "null", "none",
                                                            "#n/a", "-",   "?"};
   const std::size_t digit = cell.find_first_not_of("+-.(");
-  return is_number_cell(cell) || std::ranges::count(missing, to_lower(cell)) != 0 ||
+  const bool full_width_digit = cell >= "\uFF10" && cell < "\uFF1A";
+  return is_number_cell(cell) || full_width_digit ||
+         std::ranges::count(missing, to_lower(cell)) != 0 ||
          (cell.starts_with('#') && (cell.ends_with('!') || cell.ends_with('?'))) ||
          (digit != std::string_view::npos && cell[digit] >= '0' && cell[digit] <= '9');
+}
+
+/// Whether a table with tabs also has cells that only spaces set apart.
+bool has_spaces_between_numbers(std::string_view text) {
+  const auto is_several = [](std::string_view cell) {
+    return !is_number_cell(cell) && std::ranges::all_of(split(cell, ' '), [](auto word) {
+      return word.empty() || is_number_cell(word);
+    });
+  };
+  TableRowReader reader(text, 1, '\t');
+  for (TableRow row; reader.next(row);) {
+    if (std::ranges::any_of(row.cells,
+                            [&](auto cell) { return contains(cell, " ") && is_several(cell); })) {
+      return true;
+    }
+  }
+  return false;
 }
 
 /// Judges by the last rows, which are data whatever comes above them. Commas are tried last,
@@ -32,17 +51,22 @@ char detect_table_delimiter(std::string_view text) {
   constexpr std::array delimiters{';', '\t', '|', ','};
   const std::size_t sample_start =
       text.size() > 64 * kib ? text.rfind('\n', text.size() - 64 * kib) + 1 : 0;
+  const std::string_view sample = text.substr(sample_start);
   for (const char delimiter : delimiters) {
-    TableRowReader reader(text.substr(sample_start), 1, delimiter);
+    TableRowReader reader(sample, 1, delimiter);
     for (TableRow row; reader.next(row);) {
       if (row.first_column + row.cells.size() > 1 && is_number_cell(row.cells[0])) {
-        return delimiter;
+        return delimiter == '\t' && has_spaces_between_numbers(sample) ? ' ' : delimiter;
       }
     }
   }
   // One column, whose rows may still end with a delimiter.
   const std::string_view end = trim(text);
   return end.ends_with(';') || end.ends_with(',') ? end.back() : ' ';
+}
+
+std::string heading_hint(const TableRow& row) {
+  return fmt::format("; if this line is a heading, give \"skip_rows\": {}", row.line);
 }
 
 class TableParser {
@@ -108,25 +132,26 @@ class TableParser {
 
   /// Moves `data_` to the first row that starts with data.
   void skip_headings() {
-    std::vector<TableRow> headings_with_numbers;
-    TableRowReader reader = data_;
-    while (reader.next(first_) && !is_data_cell(first_.cells[0])) {
-      if (std::ranges::any_of(first_.cells, is_number_cell)) {
-        headings_with_numbers.push_back(first_);
-      }
+    const TableRowReader top = data_;
+    std::uint64_t headings = 0;
+    for (TableRowReader reader = top; reader.next(first_) && !is_data_cell(first_.cells[0]);) {
+      ++headings;
       header_ = first_;
       data_ = reader;
     }
-    if (first_.cells.empty() && !header_.cells.empty()) {
+    if (first_.cells.empty() && headings != 0) {
       fail(header_, fmt::format("no row starts with a number; this one starts with '{}'",
                                 excerpt(header_.cells[0])));
     }
-    for (const TableRow& row : headings_with_numbers) {
-      if (row.cells.size() == first_.cells.size() &&
-          std::all_of(row.cells.begin() + 1, row.cells.end(), is_number_cell)) {
-        fail(row, fmt::format("'{}' is not a number; if this line is a heading, give "
-                              "\"skip_rows\": {}",
-                              excerpt(row.cells[0]), row.line));
+    // A row of data with a damaged first cell must not pass for a heading.
+    TableRow row;
+    for (TableRowReader reader = top; reader.next(row) && row.line < first_.line;) {
+      const bool rest_are_numbers =
+          row.cells.size() > 1 &&
+          std::all_of(row.cells.begin() + 1, row.cells.end(), is_number_cell);
+      const bool follows_a_heading = headings > 1 && row.line == header_.line;
+      if (rest_are_numbers && (row.cells.size() == first_.cells.size() || follows_a_heading)) {
+        fail(row, fmt::format("'{}' is not a number{}", excerpt(row.cells[0]), heading_hint(row)));
       }
     }
     // pandas and R write row labels in a first column that has no heading.
@@ -152,8 +177,11 @@ class TableParser {
 
   /// Rows such as "1,5" are two integers or one number with a decimal comma.
   void check_comma_is_delimiter() const {
+    // "Length, mm" may be the heading of one column.
+    const bool two_headings =
+        header_.cells.size() == 2 && *std::prev(header_.cells[1].data()) != ' ';
     if (delimiter_ != ',' || options_.delimiter || options_.decimal || is_integer(type_) ||
-        header_.cells.size() == 2) {
+        two_headings) {
       return;
     }
     const auto is_digits = [](std::string_view text) {
@@ -222,12 +250,10 @@ class TableParser {
       }
       parse_element(type_, *text, out);
     } catch (const InputError& error) {
-      const bool could_be_title = row.line == first_.line && !is_number_cell(cell);
+      const bool could_be_heading =
+          row.line == first_.line && !cell.empty() && !is_number_cell(cell);
       fail(row, fmt::format("column {}: {}{}", row.first_column + i + 1, error.what(),
-                            could_be_title ? fmt::format("; if this line is a heading, give "
-                                                         "\"skip_rows\": {}",
-                                                         row.line)
-                                           : ""));
+                            could_be_heading ? heading_hint(row) : ""));
     }
   }
 

@@ -113,7 +113,6 @@ Blob read_random_contents(const JsonNode& node, const std::string& name, Element
 
 /// A list of elements, or of rows of them.
 Array read_listed_values(const JsonNode& node, ElementType type) {
-  // A complex pair is an element here: a list of them is the commonest case.
   const auto& items = node.items();
   const bool has_rows = !items.empty() && is_element_list(items[0], type);
   ArrayBuilder builder(type);
@@ -177,10 +176,13 @@ Array read_buffer_file(const JsonNode& definition, const JsonNode& file, const f
       throw InputError("{}: only a .npy file knows its element type; give the type too",
                        path.string());
     }
-    if (names_a_table(file)) {
-      return parse_table(read_text_file(path, most_table_bytes), path.string(), *type, options);
+    Array array = names_a_table(file) ? parse_table(read_text_file(path, most_table_bytes),
+                                                    path.string(), *type, options)
+                                      : read_raw_array(path, *type);
+    if (array.contents.size() == 0 && !definition.find("count")) {
+      throw InputError("{}: it is empty; if that is meant, give \"count\": 0", path.string());
     }
-    return read_raw_array(path, *type);
+    return array;
   } catch (const InputError& error) {
     file.fail(error.what());
   }
