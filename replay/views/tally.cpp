@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <complex>
-#include <type_traits>
 #include <vector>
 
 #include "harness/data/element.hpp"
@@ -19,27 +18,22 @@ struct PairMeasure {
   bool finite = true;
 };
 
-template <typename T>
-T load_unchecked(const std::byte* bytes) {
-  T value;
-  std::memcpy(&value, bytes, sizeof(T));
-  return value;
+/// Without a branch, because signs and order are unpredictable.
+std::uint64_t negate_if(bool condition, std::uint64_t value) {
+  const std::uint64_t mask = 0 - static_cast<std::uint64_t>(condition);
+  return (value ^ mask) - mask;
 }
 
 template <typename Integer>
 std::uint64_t integer_distance(Integer a, Integer b) {
-  using Unsigned = std::make_unsigned_t<Integer>;
-  return static_cast<Unsigned>(static_cast<Unsigned>(std::max(a, b)) -
-                               static_cast<Unsigned>(std::min(a, b)));
+  return negate_if(a < b, static_cast<std::uint64_t>(a) - static_cast<std::uint64_t>(b));
 }
 
 /// A float's place among the numbers of its format. Both zeros are at 0.
 template <typename Bits>
 std::int64_t float_ordinal(Bits bits) {
-  const auto magnitude = static_cast<std::int64_t>(bits & (std::numeric_limits<Bits>::max() >> 1));
-  // Signs are unpredictable, so this negates without a branch.
-  const std::int64_t negative = -static_cast<std::int64_t>(bits >> (8 * sizeof(Bits) - 1));
-  return (magnitude ^ negative) - negative;
+  const std::uint64_t magnitude = bits & (std::numeric_limits<Bits>::max() >> 1);
+  return static_cast<std::int64_t>(negate_if(bits != magnitude, magnitude));
 }
 
 template <typename Integer>
@@ -128,8 +122,8 @@ struct ToleranceLimits {
         rtol(tolerance.rtol.value_or(0)) {}
 
   bool allow(const PairMeasure& pair) const {
-    return !exact &&
-           (pair.ulp <= ulp || pair.magnitudes.difference <= atol + rtol * pair.magnitudes.a);
+    const bool near = pair.magnitudes.difference <= atol + rtol * pair.magnitudes.a;
+    return !exact && (static_cast<int>(near) | static_cast<int>(pair.ulp <= ulp)) != 0;
   }
 };
 
@@ -203,9 +197,8 @@ bool tally_finite_pairs(Tally& tally, const ElementPairs pairs, const ToleranceL
     max_relative = std::max(max_relative, pair.magnitudes.difference / pair.magnitudes.a);
     max_ulp = std::max(max_ulp, pair.ulp);
     differing += static_cast<std::uint64_t>(pair.differs);
-    if (limits.allow(pair)) {
-      tolerated += static_cast<std::uint64_t>(pair.differs);
-    }
+    tolerated +=
+        static_cast<std::uint64_t>(limits.allow(pair)) & static_cast<std::uint64_t>(pair.differs);
   }
 
   Comparison& figures = tally.figures;
@@ -248,6 +241,14 @@ double greater_or_nan(double a, double b) { return std::isnan(b) ? b : std::max(
 }  // namespace
 
 void Tally::add_pairs(ElementType type, const ElementPairs& pairs, const Tolerance& tolerance) {
+  if (type == ElementType::F32 && !pairs.row_sum && pairs.run.stride == 1 &&
+      pairs.run.count % 4 == 0) {
+    const auto quick = compare_finite_f32(pairs.a, pairs.b, pairs.run.count, tolerance);
+    if (quick && (quick->count == 0 || first_index < pairs.run.index)) {
+      merge({.figures = *quick});
+      return;
+    }
+  }
   const auto with = [&](const auto& measure) {
     tally_with(*this, type, pairs, ToleranceLimits(tolerance), measure);
   };

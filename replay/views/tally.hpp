@@ -10,6 +10,13 @@
 
 namespace ptxstep {
 
+template <typename T>
+T load_unchecked(const std::byte* bytes) {
+  T value;
+  std::memcpy(&value, bytes, sizeof(T));
+  return value;
+}
+
 /// Magnitudes of one element or row: on each side, and of the difference.
 struct Magnitudes {
   double a = 0;
@@ -37,5 +44,10 @@ struct Tally {
   void add_to_norms(const Magnitudes& magnitudes);
   void merge(const Tally& other);
 };
+
+/// The figures of a vector of consecutive elements, a multiple of 4 and at most a page of them,
+/// without the first difference. Empty if any is not finite.
+std::optional<Comparison> compare_finite_f32(const std::byte* a, const std::byte* b,
+                                             std::uint64_t count, const Tolerance& tolerance);
 
 }  // namespace ptxstep

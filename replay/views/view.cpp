@@ -89,18 +89,14 @@ class ViewSettings {
         add_item(trim(item));
       }
     }
+    if (!kind_ && has("ld")) {
+      kind_ = ViewKind::ColumnMajor;
+    } else if (!kind_ && (has("rows") || has("columns"))) {
+      kind_ = ViewKind::RowMajor;
+    }
   }
 
-  ViewKind kind() const {
-    if (kind_) {
-      return *kind_;
-    }
-    if (has("ld")) {
-      return ViewKind::ColumnMajor;
-    }
-    return has("rows") || has("columns") ? ViewKind::RowMajor : ViewKind::Vector;
-  }
-
+  ViewKind kind() const { return kind_.value_or(ViewKind::Vector); }
   bool has(std::string_view key) const { return values_.contains(key); }
 
   std::string_view take(std::string_view key) {
