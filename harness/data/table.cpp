@@ -178,8 +178,7 @@ class TableParser {
   /// Rows such as "1,5" are two integers or one number with a decimal comma.
   void check_comma_is_delimiter() const {
     // "Length, mm" may be the heading of one column.
-    const bool two_headings =
-        header_.cells.size() == 2 && *std::prev(header_.cells[1].data()) != ' ';
+    const bool two_headings = header_.cells.size() == 2 && *(header_.cells[1].begin() - 1) != ' ';
     if (delimiter_ != ',' || options_.delimiter || options_.decimal || is_integer(type_) ||
         two_headings) {
       return;

@@ -95,7 +95,7 @@ const JsonNode& find_argument_value(const JsonNode& node) {
     const auto spelt = [&](const std::string& key) { return is_spelling_of(member.key, key); };
     if (std::ranges::any_of(kinds, spelt) || parse_element_type(member.key)) {
       if (value) {
-        member.fail(fmt::format("\"{}\" and \"{}\" both give the value; keep one",
+        member.fail(fmt::format(R"("{}" and "{}" both give the value; keep one)",
                                 excerpt(value->key), excerpt(member.key)));
       }
       value = &member;

@@ -56,7 +56,7 @@ const JsonNode* find_buffer_contents(const JsonNode& definition) {
   for (const std::string_view key : {"file", "values", "fill", "random"}) {
     const JsonNode* node = definition.find(key);
     if (node && found) {
-      node->fail(fmt::format("\"{}\" and \"{}\" both give the contents; keep one",
+      node->fail(fmt::format(R"("{}" and "{}" both give the contents; keep one)",
                              excerpt(found->key), excerpt(node->key)));
     }
     found = node ? node : found;

@@ -31,7 +31,9 @@ class PagePair {
   }
 
   bool both_zero() const { return a_.page == nullptr && b_.page == nullptr; }
-  bool same() const { return both_zero() || (a_.page && b_.page && a_.page->id == b_.page->id); }
+  bool same() const {
+    return both_zero() || (a_.page != nullptr && b_.page != nullptr && a_.page->id == b_.page->id);
+  }
   const std::byte* a() { return load_side(a_); }
   const std::byte* b() { return load_side(same() ? a_ : b_); }
 
@@ -180,16 +182,16 @@ std::uint64_t count_differing_bytes_outside(const BoundView& a, const Blob& b) {
 
   const std::size_t size = size_of(a.view().type);
   const std::uint64_t whole_elements_end = align_down(common, size);
-  std::uint64_t shown_end = 0;
+  std::uint64_t gap_begin = 0;
   a.for_each_run(0, a.rows(), [&](const ElementRun& run) {
     const std::uint64_t stretch = run.stride == 1 ? run.count : 1;
     for (std::uint64_t i = 0; i < run.count; i += stretch) {
       const std::uint64_t start = (run.index + i * run.stride) * size;
-      count_gap(shown_end, std::min(start, whole_elements_end));
-      shown_end = std::min(start + stretch * size, whole_elements_end);
+      count_gap(gap_begin, std::min(start, whole_elements_end));
+      gap_begin = std::min(start + stretch * size, whole_elements_end);
     }
   });
-  count_gap(shown_end, common);
+  count_gap(gap_begin, common);
   return count;
 }
 

@@ -158,7 +158,7 @@ TEST_CASE("text leaves out the middle of large data unless all is asked for") {
   for (const char* view : {"f32", "f32[100x100]", "f32[100x100,ld=100]"}) {
     const BoundView large = counting_view(view, 10000);
     const std::string brief = printed_view(large, PrintFormat::Text);
-    CHECK_CONTAINS(brief, " left out\n");
+    CHECK(contains(brief, " left out\n"));
     CHECK(brief.ends_with(" 10000\n"));
     CHECK_FALSE(contains(brief, " 5051"));
     CHECK_CONTAINS(printed_view(large, PrintFormat::Text, {.all = true}), " 5051");
