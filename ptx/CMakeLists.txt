@@ -1,1 +1,3 @@
 ptxstep_library(ptx ptxstep_base ${ZSTD_LIBRARY} ${LZ4_LIBRARY})
+# A GPU has neither errno nor floating-point traps, and they keep lane loops from being vectorised.
+target_compile_options(ptxstep_ptx PRIVATE -fno-math-errno -fno-trapping-math)

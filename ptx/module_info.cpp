@@ -3,23 +3,6 @@
 namespace ptxstep::ptx {
 namespace {
 
-KernelInfo describe_kernel(const Module& module, const Function& kernel, int architecture) {
-  KernelInfo info{std::string(kernel.name),
-                  {},
-                  kernel.required_block,
-                  kernel.required_cluster,
-                  kernel.max_threads};
-  const auto offsets = parameter_offsets(module, kernel, architecture);
-  for (std::size_t i = 0; i < offsets.size(); ++i) {
-    const Variable& parameter = kernel.parameters[i];
-    const bool is_aggregate = parameter.is_array || parameter.vector_width > 1;
-    info.parameters.push_back(
-        {std::string(parameter.name), offsets[i], static_cast<std::uint32_t>(parameter.size),
-         is_aggregate ? std::nullopt : element_type_of(parameter.type), is_aggregate});
-  }
-  return info;
-}
-
 VariableInfo describe_variable(const Module& module, const Variable& variable) {
   VariableInfo info{std::string(variable.name),
                     variable.space == Space::Constant,
@@ -37,6 +20,23 @@ VariableInfo describe_variable(const Module& module, const Variable& variable) {
 }
 
 }  // namespace
+
+KernelInfo describe_kernel(const Module& module, const Function& kernel, int architecture) {
+  KernelInfo info{std::string(kernel.name),
+                  {},
+                  kernel.required_block,
+                  kernel.required_cluster,
+                  kernel.max_threads};
+  const auto offsets = parameter_offsets(module, kernel, architecture);
+  for (std::size_t i = 0; i < offsets.size(); ++i) {
+    const Variable& parameter = kernel.parameters[i];
+    const bool is_aggregate = parameter.is_array || parameter.vector_width > 1;
+    info.parameters.push_back(
+        {std::string(parameter.name), offsets[i], static_cast<std::uint32_t>(parameter.size),
+         is_aggregate ? std::nullopt : element_type_of(parameter.type), is_aggregate});
+  }
+  return info;
+}
 
 ModuleInfo describe(const Module& module, int architecture) {
   ModuleInfo info;

@@ -53,5 +53,6 @@ struct ModuleInfo {
 
 /// For `architecture`, see parameter_offsets.
 ModuleInfo describe(const Module& module, int architecture = 0);
+KernelInfo describe_kernel(const Module& module, const Function& kernel, int architecture = 0);
 
 }  // namespace ptxstep::ptx

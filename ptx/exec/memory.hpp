@@ -1,7 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,21 +21,83 @@ struct Region {
   std::string symbol;  ///< Set for a module variable.
 };
 
-/// The global memory of a launch. A page is read from its blob when it is first touched.
+/// A region in one stretch of host addresses. Only the pages that were touched take memory.
+class MappedRegion {
+ public:
+  explicit MappedRegion(Region region);
+  MappedRegion(const MappedRegion&) = delete;
+  MappedRegion& operator=(const MappedRegion&) = delete;
+  ~MappedRegion();
+
+  const std::string& symbol() const { return region_.symbol; }
+  const std::string& name() const { return region_.name; }
+  std::uint64_t address() const { return region_.address.value; }
+  std::uint64_t size() const { return size_; }
+  bool is_constant() const { return is_constant_; }
+  void set_constant(bool is_constant) { is_constant_ = is_constant; }
+
+  /// Only pages that were prepared may be used through this.
+  std::byte* host() const { return host_; }
+  /// Makes the page that holds `offset` ready. Safe from many threads.
+  void prepare(std::uint64_t offset, bool for_writing) {
+    const std::uint64_t page = offset / page_size;
+    const PageState needed = for_writing ? PageState::Written : PageState::Loaded;
+    if (std::atomic_ref(states_[page]).load(std::memory_order_acquire) < needed) {
+      advance(page, needed);
+    }
+  }
+  /// Some bytes, which must lie within the region, ready for use.
+  MutableByteSpan bytes(std::uint64_t offset, std::uint64_t length, bool for_writing);
+
+  Blob contents() const;
+  void commit();
+  void roll_back();
+
+ private:
+  enum class PageState : std::uint8_t { Absent, Loaded, Written };
+
+  void advance(std::uint64_t page, PageState needed);
+  MutableByteSpan page_bytes(std::uint64_t page) const;
+
+  Region region_;
+  std::uint64_t size_;
+  bool is_constant_ = false;
+  std::byte* host_ = nullptr;
+  PageState* states_ = nullptr;  // After the bytes, in the same mapping.
+  std::mutex mutex_;
+  std::vector<std::uint64_t> written_pages_;
+};
+
+/// The global and constant memory of a launch. A page is read from its blob when first touched.
 class GlobalMemory {
  public:
   /// Throws InputError if regions overlap.
   explicit GlobalMemory(std::vector<Region> regions);
-  GlobalMemory(GlobalMemory&& other) noexcept;
-  GlobalMemory& operator=(GlobalMemory&& other) noexcept;
-  ~GlobalMemory();
 
   /// What a region holds now. Regions are numbered as they were given.
-  Blob contents(std::size_t region) const;
+  Blob contents(std::size_t region) const { return regions_.at(region)->contents(); }
+
+  /// The region that holds `address`, or null.
+  MappedRegion* find(std::uint64_t address) const;
+  MappedRegion* find_symbol(std::string_view symbol) const;
+  /// Adds a variable that the launch did not bring, far from everything else.
+  MappedRegion& place(const std::string& symbol, Blob contents);
+
+  /// Makes the present contents those that `roll_back` returns to.
+  void commit();
+  void roll_back();
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  struct Start {
+    std::uint64_t address = 0;
+    MappedRegion* region = nullptr;
+  };
+
+  MappedRegion& add(Region region);
+
+  std::vector<std::unique_ptr<MappedRegion>> regions_;
+  std::vector<Start> starts_;  // In rising order, without empty regions.
+  std::map<std::string, MappedRegion*, std::less<>> symbols_;
 };
 
 }  // namespace ptxstep::ptx

@@ -141,7 +141,8 @@ struct Function {
 struct Header {
   int version_major = 0;
   int version_minor = 0;
-  std::string target;  ///< Such as "sm_90a".
+  std::string target;     ///< Such as "sm_90a".
+  bool is_debug = false;  ///< Compiled with -G.
 
   /// 90 for "sm_90a".
   int architecture() const;

@@ -28,6 +28,7 @@ void parse_target(Lexer& lexer, Header& header) {
     if (name.starts_with("sm_") || name.starts_with("compute_")) {
       header.target = name;
     }
+    header.is_debug = header.is_debug || name == "debug";
   } while (lexer.accept(","));
   if (header.architecture() <= 0) {
     lexer.fail_at(line, ".target names no architecture such as sm_90");

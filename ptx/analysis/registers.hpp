@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "ptx/syntax/module.hpp"
+
+namespace ptxstep::ptx {
+
+/// Whether the first operand is a destination. This holds for instructions that we do not know too.
+bool has_destination(const Instruction& instruction);
+
+/// The register that an operand names or takes its address from.
+std::optional<Symbol> register_of(const Body& body, const Instruction& instruction,
+                                  const Operand& operand);
+
+std::vector<Symbol> registers_written(const Body& body, const Instruction& instruction);
+/// Not counting the guard. A register that is read twice is listed twice.
+std::vector<Symbol> registers_read(const Body& body, const Instruction& instruction);
+
+}  // namespace ptxstep::ptx

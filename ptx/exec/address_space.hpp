@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/bytes.hpp"
+#include "ptx/syntax/types.hpp"
+
+// Where the CPU puts what has no recorded address. No GPU hands out addresses this high, so they
+// never meet a launch's buffers.
+
+namespace ptxstep::ptx {
+
+/// Shared and local addresses are 32-bit offsets, made generic by adding their window. Global,
+/// constant and kernel parameter addresses are generic as they are.
+constexpr std::uint64_t shared_window = 1ULL << 56;
+constexpr std::uint64_t local_window = 2ULL << 56;
+constexpr std::uint64_t parameter_window = 3ULL << 56;
+constexpr std::uint64_t placed_variables_start = 4ULL << 56;
+constexpr std::uint64_t functions_start = 8ULL << 56;
+
+/// As on recent GPUs, a block's own shared memory starts after some that the system keeps.
+constexpr std::uint64_t reserved_shared_bytes = kib;
+constexpr std::uint64_t largest_stack = 512 * kib;
+
+constexpr std::uint64_t window_of(Space space) {
+  if (space == Space::Shared) {
+    return shared_window;
+  }
+  return space == Space::Local ? local_window : 0;
+}
+
+/// An address just before a window counts as in it, so that a fault there names the right space.
+constexpr Space space_at(std::uint64_t generic_address) {
+  switch ((generic_address + (1ULL << 40)) >> 41 << 41) {
+    case shared_window:
+      return Space::Shared;
+    case local_window:
+      return Space::Local;
+    case parameter_window:
+      return Space::Parameter;
+    default:
+      return Space::Global;
+  }
+}
+
+}  // namespace ptxstep::ptx

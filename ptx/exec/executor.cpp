@@ -1,0 +1,123 @@
+#include "ptx/exec/executor.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "ptx/exec/address_space.hpp"
+#include "ptx/exec/lower/lower.hpp"
+#include "ptx/exec/machine/grid.hpp"
+#include "ptx/exec/machine/variables.hpp"
+
+namespace ptxstep::ptx {
+namespace {
+
+// The greatest limits of any GPU so far.
+constexpr std::uint64_t most_block_threads = 1024;
+constexpr std::uint64_t most_cluster_blocks = 16;
+constexpr std::uint64_t most_shared_bytes = 227 * kib;
+constexpr Dim3 largest_block{1024, 1024, 64};
+constexpr Dim3 largest_grid{INT32_MAX, 65535, 65535};
+
+void check_extent(std::string_view what, const Dim3& size, const Dim3& limit) {
+  if (size.x == 0 || size.y == 0 || size.z == 0 || size.x > limit.x || size.y > limit.y ||
+      size.z > limit.z) {
+    throw InputError("a {} of {} is not allowed: each size must be from 1 up to {}", what,
+                     to_string(size), to_string(limit));
+  }
+}
+
+void check_block(const KernelInfo& kernel, const Dim3& block) {
+  check_extent("block", block, largest_block);
+  const std::uint64_t limit =
+      std::min(most_block_threads, kernel.max_threads.value_or(most_block_threads));
+  if (block.volume() > limit) {
+    throw InputError("a block of {} has {} threads, but {} allows at most {}", to_string(block),
+                     block.volume(), kernel.name, limit);
+  }
+  if (kernel.required_block && block != *kernel.required_block) {
+    throw InputError("{} requires a block of {}, not {}", kernel.name,
+                     to_string(*kernel.required_block), to_string(block));
+  }
+}
+
+void check_cluster(const KernelInfo& kernel, const Dim3& cluster, const Dim3& grid) {
+  check_extent("cluster", cluster, grid);
+  if (kernel.required_cluster && cluster != *kernel.required_cluster) {
+    throw InputError("{} requires a cluster of {}, not {}", kernel.name,
+                     to_string(*kernel.required_cluster), to_string(cluster));
+  }
+  if (cluster.volume() > most_cluster_blocks || grid.x % cluster.x != 0 ||
+      grid.y % cluster.y != 0 || grid.z % cluster.z != 0) {
+    throw InputError("a cluster of {} must divide the grid {} and have at most {} blocks",
+                     to_string(cluster), to_string(grid), most_cluster_blocks);
+  }
+}
+
+void check_resources(const LoweredKernel& kernel, const LaunchInput& launch) {
+  if (kernel.static_shared_bytes + launch.shared_bytes > most_shared_bytes) {
+    throw InputError("{} of static and {} of dynamic shared memory exceed a block's {}",
+                     format_size(kernel.static_shared_bytes), format_size(launch.shared_bytes),
+                     format_size(most_shared_bytes));
+  }
+  if (launch.parameters.size() < kernel.parameter_bytes) {
+    throw InputError("{} takes {} bytes of parameters, but the launch has {}", kernel.info.name,
+                     kernel.parameter_bytes, launch.parameters.size());
+  }
+  if (launch.cooperative && launch.grid.volume() > most_resident_blocks(launch.block)) {
+    throw UnsupportedError("the CPU holds at most {} blocks of {} in a cooperative launch, not {}",
+                           most_resident_blocks(launch.block), to_string(launch.block),
+                           launch.grid.volume());
+  }
+}
+
+/// Cooperative groups keep a grid's barrier in memory that the driver provides.
+std::uint64_t grid_workspace_in(GlobalMemory& memory) {
+  const std::string symbol = "(grid workspace)";
+  constexpr std::uint64_t size = 64;
+  MappedRegion* found = memory.find_symbol(symbol);
+  MappedRegion& region = found != nullptr ? *found : memory.place(symbol, Blob(size));
+  std::ranges::fill(region.bytes(0, region.size(), true), std::byte{0});
+  return region.address();
+}
+
+}  // namespace
+
+Program::Program(const Module& module, std::string_view kernel, LoweringOptions options)
+    : lowered_(std::make_shared<const LoweredKernel>(
+          lower_kernel(module, module.kernel(kernel), options))) {}
+
+RunResult run(const Program& program, const LaunchInput& launch, GlobalMemory& memory,
+              const RunOptions& options) {
+  const LoweredKernel& kernel = program.lowered();
+  const auto cluster = launch.cluster ? launch.cluster : kernel.info.required_cluster;
+  check_extent("grid", launch.grid, largest_grid);
+  check_block(kernel.info, launch.block);
+  if (cluster) {
+    check_cluster(kernel.info, *cluster, launch.grid);
+  }
+  check_resources(kernel, launch);
+
+  LaunchState state;
+  state.kernel = &kernel;
+  state.memory = &memory;
+  state.parameters = to_bytes(launch.parameters.first(kernel.parameter_bytes));
+  state.registers = kernel.registers;
+  state.shared_begin = kernel.uses_reserved_shared ? 0 : reserved_shared_bytes;
+  state.shared_end = launch.shared_bytes != 0 ? kernel.dynamic_shared_start + launch.shared_bytes
+                                              : reserved_shared_bytes + kernel.static_shared_bytes;
+  state.place = {
+      .grid_size = launch.grid,
+      .cluster_size = cluster.value_or(Dim3{}),
+      .block_size = launch.block,
+      .has_cluster = cluster.has_value(),
+      .dynamic_shared_bytes = launch.shared_bytes,
+      .total_shared_bytes = static_cast<std::uint32_t>(state.shared_end - reserved_shared_bytes),
+      .grid_workspace = launch.cooperative ? grid_workspace_in(memory) : 0};
+
+  VariableBinding variables(state);
+  RunResult result = run_grid(state, options);
+  variables.restore_function_addresses();
+  return result;
+}
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+
+#include "ptx/exec/op.hpp"
+
+// Handlers that serve as steps of many instructions. `type` matters mostly for its width.
+
+namespace ptxstep::ptx {
+
+Handler move_handler(Type type);
+/// Truncates, or extends according to the sign of `from`.
+Handler resize_handler(Type to, Type from);
+/// Slots: destination, if true, if false, predicate.
+Handler select_handler(Type type);
+Handler add_handler(Type type);
+/// These four take predicates too.
+Handler not_handler(Type type);
+Handler and_handler(Type type);
+Handler or_handler(Type type);
+Handler xor_handler(Type type);
+/// Of integers. An op's variant of 1 inverts the result.
+Handler equal_handler(Type type);
+
+/// For a hint, or for what a sequential machine does anyway.
+void do_nothing(const Op& op, Warp& warp, LaneMask lanes);
+
+/// Calls `choose` with a value of the unsigned type that holds a lane of `type`.
+template <typename Choose>
+Handler by_lane_width(Type type, const Choose& choose) {
+  return width_of(type) == 8 ? choose(std::uint64_t{}) : choose(std::uint32_t{});
+}
+
+/// Calls `choose` with a value of the integer type that matches `type`, of 16 bits or more.
+template <typename Choose>
+Handler by_integer_type(Type type, const Choose& choose) {
+  switch (width_of(type)) {
+    case 2:
+      return is_signed(type) ? choose(std::int16_t{}) : choose(std::uint16_t{});
+    case 4:
+      return is_signed(type) ? choose(std::int32_t{}) : choose(std::uint32_t{});
+    default:
+      return is_signed(type) ? choose(std::int64_t{}) : choose(std::uint64_t{});
+  }
+}
+
+/// The same, for any width.
+template <typename Choose>
+Handler by_any_integer_type(Type type, const Choose& choose) {
+  if (width_of(type) == 1) {
+    return is_signed(type) ? choose(std::int8_t{}) : choose(std::uint8_t{});
+  }
+  return by_integer_type(type, choose);
+}
+
+/// For f32 and f64.
+template <typename Choose>
+Handler by_float_type(Type type, const Choose& choose) {
+  return type == Type::F64 ? choose(double{}) : choose(float{});
+}
+
+}  // namespace ptxstep::ptx

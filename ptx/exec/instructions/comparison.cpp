@@ -1,0 +1,160 @@
+#include "ptx/exec/instructions/common_handlers.hpp"
+#include "ptx/exec/instructions/lowerings.hpp"
+#include "ptx/exec/lower/decoder.hpp"
+#include "ptx/exec/machine/lanewise.hpp"
+#include "ptx/exec/math/lanes.hpp"
+
+namespace ptxstep::ptx {
+namespace {
+
+using math::if_equal;
+using math::if_greater;
+using math::if_less;
+using math::if_unordered;
+
+constexpr TypeSet comparable_types = bit_types | integer_types | float_types;
+
+struct Comparison {
+  Modes modes;
+  Handler combine = nullptr;  // With a third, predicate, operand.
+};
+
+std::uint8_t take_relation(Decoder& d, Type type) {
+  // These lists are in the order of the sets of outcomes that they stand for, from 1.
+  if (is_float(type)) {
+    return static_cast<std::uint8_t>(
+        1 + d.take_one_of({"lt", "eq", "le", "gt", "ne", "ge", "num", "nan", "ltu", "equ", "leu",
+                           "gtu", "neu", "geu"}));
+  }
+  auto index = is_signed(type) ? std::nullopt : d.take_any({"lo", "eq", "ls", "hi", "ne", "hs"});
+  index = index ? index : d.take_one_of({"lt", "eq", "le", "gt", "ne", "ge"});
+  return static_cast<std::uint8_t>(1 + *index);
+}
+
+Comparison take_comparison(Decoder& d) {
+  Comparison comparison;
+  const Type type = d.take_type(comparable_types);
+  comparison.modes = {
+      .type = type,
+      .variant = take_relation(d, type),
+      .flush = (type == Type::F32 || math::unpacked(type) == Type::F16) && d.take("ftz")};
+  if (const auto index = d.take_any({"and", "or", "xor"})) {
+    comparison.combine = std::array{and_handler, or_handler, xor_handler}.at(*index)(Type::Pred);
+  }
+  return comparison;
+}
+
+Handler vectorized_test(Type type, unsigned relation) {
+  if (!is_float(type)) {
+    return relation == if_equal
+               ? equal_handler(type)
+               : by_integer_type(type, []<typename T>(T) { return lanewise<math::less<T>>(); });
+  }
+  return by_float_type(type, [&]<typename T>(T) {
+    if (relation == if_equal) {
+      return lanewise<math::equal<T>>();
+    }
+    return relation == if_less ? lanewise<math::less<T>>() : lanewise<math::less_or_equal<T>>();
+  });
+}
+
+/// Most comparisons are one of a few tests, inverted or with their operands swapped.
+void emit_comparison(Decoder& d, const Modes& modes, Slot result, Slot a, Slot b) {
+  const Type type = modes.type;
+  const unsigned ordered = if_less | if_equal | if_greater;
+  const bool inverts =
+      is_float(type) ? (modes.variant & if_unordered) != 0 : std::popcount(modes.variant) == 2;
+  const unsigned relation = inverts ? ~unsigned{modes.variant} & ordered : modes.variant;
+  const bool swaps = (relation & if_greater) != 0;
+  if (half_types.contains(type) || modes.flush || (swaps && (relation & if_less) != 0)) {
+    d.emit(math::float_compare, {{result, Type::Pred}, {a, type}, {b, type}}, modes);
+    return;
+  }
+  d.emit(vectorized_test(type, swaps ? relation ^ (if_greater | if_less) : relation),
+         {result, swaps ? b : a, swaps ? a : b})
+      .modes.set_variant(inverts);
+}
+
+std::uint64_t high_half(const Sources& in, const Modes& /*modes*/) { return in.a >> 16; }
+
+/// Compares the next operands. The second result is that of the high halves of a packed type, and
+/// otherwise the opposite of the first.
+std::array<Slot, 2> compare_next_operands(Decoder& d, const Comparison& comparison) {
+  const Type type = comparison.modes.type;
+  const std::array sources{d.source(type), d.source(type)};
+  const std::array results{d.temporary(Type::Pred), d.temporary(Type::Pred)};
+  emit_comparison(d, comparison.modes, results[0], sources[0], sources[1]);
+  if (math::is_packed(type)) {
+    const std::array highs{d.temporary(type), d.temporary(type)};
+    for (std::size_t i = 0; i < highs.size(); ++i) {
+      d.emit(high_half, {{highs[i], type}, {sources[i], type}}, {});
+    }
+    emit_comparison(d, comparison.modes, results[1], highs[0], highs[1]);
+  } else {
+    d.emit(not_handler(Type::Pred), {results[1], results[0]});
+  }
+  if (comparison.combine != nullptr) {
+    const Slot other = d.source(Type::Pred);
+    for (const Slot result : results) {
+      d.emit(comparison.combine, {result, result, other});
+    }
+  }
+  return results;
+}
+
+}  // namespace
+
+void lower_setp(Decoder& d) {
+  const Comparison comparison = take_comparison(d);
+  const Type type = comparison.modes.type;
+  const auto [first, second] = d.next_pair();
+  const Slot p = d.destination(first, Type::Pred);
+  if (second.kind == Operand::Kind::Sink && comparison.combine == nullptr) {
+    const Slot a = d.source(type);
+    emit_comparison(d, comparison.modes, p, a, d.source(type));
+    return;
+  }
+  const std::array results = compare_next_operands(d, comparison);
+  d.emit(move_handler(Type::Pred), {p, results[0]});
+  d.emit(move_handler(Type::Pred), {d.destination(second, Type::Pred), results[1]});
+}
+
+void lower_set(Decoder& d) {
+  const Type type =
+      d.take_type(half_types | TypeSet{Type::U16, Type::S16, Type::U32, Type::S32, Type::F32});
+  const Comparison comparison = take_comparison(d);
+  const Slot destination = d.destination(type);
+  const std::array results = compare_next_operands(d, comparison);
+  const std::uint64_t truth =
+      is_float(type) ? math::float_bits(1, {.type = math::unpacked(type)}) : UINT32_MAX;
+  const auto choose = [&](std::uint64_t bits, Slot condition) {
+    return d.compute(select_handler(type), type,
+                     {d.constant(type, bits), d.constant(type, 0), condition});
+  };
+  if (math::is_packed(comparison.modes.type)) {
+    d.emit(or_handler(type),
+           {destination, choose(truth & 0xFFFF, results[0]), choose(truth << 16, results[1])});
+  } else {
+    d.emit(move_handler(type), {destination, choose(truth, results[0])});
+  }
+}
+
+void lower_selp(Decoder& d) {
+  const Type type = d.take_type(plain_types);
+  d.emit(select_handler(type),
+         {d.destination(type), d.source(type), d.source(type), d.source(Type::Pred)});
+}
+
+void lower_slct(Decoder& d) {
+  const Type type = d.take_type(plain_types);
+  const Type tested = d.take_type({Type::S32, Type::F32});
+  const Modes modes{.type = tested,
+                    .variant = if_greater | if_equal,
+                    .flush = tested == Type::F32 && d.take("ftz")};
+  const std::array slots{d.destination(type), d.source(type), d.source(type),
+                         d.temporary(Type::Pred)};
+  emit_comparison(d, modes, slots[3], d.source(tested), d.constant(tested, 0));
+  d.emit(select_handler(type), {slots[0], slots[1], slots[2], slots[3]});
+}
+
+}  // namespace ptxstep::ptx

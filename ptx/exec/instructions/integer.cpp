@@ -1,0 +1,208 @@
+#include "ptx/exec/math/integer.hpp"
+
+#include "ptx/exec/instructions/common_handlers.hpp"
+#include "ptx/exec/instructions/lowerings.hpp"
+#include "ptx/exec/lower/decoder.hpp"
+#include "ptx/exec/machine/lanewise.hpp"
+#include "ptx/exec/math/lanes.hpp"
+
+namespace ptxstep::ptx {
+namespace {
+
+constexpr TypeSet word_integer_types{Type::U32, Type::S32};
+
+enum class ProductPart : std::uint8_t { Low, High, Wide };
+
+struct ProductForm {
+  ProductPart part = ProductPart::Low;
+  Type type = Type::S32;
+  Type result = Type::S32;
+  bool is_24_bit = false;
+};
+
+Handler subtract_handler(Type type) {
+  return by_lane_width(type, []<typename T>(T) { return lanewise<math::subtract<T>>(); });
+}
+
+Handler wide_multiply_handler(Type type) {
+  if (width_of(type) == 2) {
+    return is_signed(type) ? lanewise<math::multiply_wide<std::int16_t>>()
+                           : lanewise<math::multiply_wide<std::uint16_t>>();
+  }
+  return is_signed(type) ? lanewise<math::multiply_wide<std::int32_t>>()
+                         : lanewise<math::multiply_wide<std::uint32_t>>();
+}
+
+/// Emits destination = a + b + carry, and the carry out if it is wanted.
+void emit_carry_sum(Decoder& d, TypedSlot destination, Slot a, Slot b, Slot carry,
+                    bool sets_carry) {
+  const Type type = destination.type;
+  std::vector<TypedSlot> operands{
+      {d.temporary(Type::Pred), Type::Pred}, {a, type}, {b, type}, {carry, Type::Pred}};
+  const Slot carry_out = operands[0].slot;
+  if (sets_carry) {
+    d.emit(math::carry_of_add, operands, {.type = type});
+  }
+  operands[0] = destination;
+  d.emit(math::add_with_carry, operands, {.type = type});
+  if (sets_carry) {
+    d.emit(move_handler(Type::Pred), {d.function().carry_flag(), carry_out});
+  }
+}
+
+/// As in the machine code, a subtraction adds the complement, so its flag means "no borrow".
+void lower_carry_chain(Decoder& d, bool subtracts, bool takes_carry) {
+  const bool sets_carry = d.take("cc");
+  const Type type = d.take_type(long_integer_types);
+  const Slot destination = d.destination(type);
+  const Slot a = d.source(type);
+  const Slot b = subtracts ? d.compute(not_handler(type), type, {d.source(type)}) : d.source(type);
+  const Slot carry =
+      takes_carry ? d.function().carry_flag() : d.constant(Type::Pred, subtracts ? 1 : 0);
+  emit_carry_sum(d, {destination, type}, a, b, carry, sets_carry);
+}
+
+void lower_integer_sum(Decoder& d, bool subtracts) {
+  if (d.instruction().has("cc")) {
+    lower_carry_chain(d, subtracts, false);
+  } else if (d.take("sat")) {
+    const Type type = d.take_type({Type::S32});
+    d.emit_with_operands(subtracts ? math::subtract_saturating : math::add_saturating,
+                         {type, type, type}, {.type = type});
+  } else {
+    const Type type = d.take_type(integer_types);
+    d.emit_with_operands(subtracts ? subtract_handler(type) : add_handler(type), type, 2);
+  }
+}
+
+ProductForm take_product_form(Decoder& d, bool is_24_bit) {
+  const auto part = static_cast<ProductPart>(is_24_bit ? d.take_one_of({"lo", "hi"})
+                                                       : d.take_one_of({"lo", "hi", "wide"}));
+  if (part != ProductPart::Wide) {
+    const Type type = d.take_type(is_24_bit ? word_integer_types : integer_types);
+    return {part, type, type, is_24_bit};
+  }
+  const Type type = d.take_type(word_integer_types | TypeSet{Type::U16, Type::S16});
+  return {part, type, width_of(type) == 2 ? Type::U32 : Type::U64};
+}
+
+/// Of the next two operands.
+void emit_product(Decoder& d, const ProductForm& form, Slot destination) {
+  const Type type = form.type;
+  const Slot a = d.source(type);
+  const Slot b = d.source(type);
+  const std::vector<TypedSlot> operands{{destination, type}, {a, type}, {b, type}};
+  if (form.is_24_bit) {
+    d.emit(form.part == ProductPart::Low ? math::multiply24_low : math::multiply24_high, operands,
+           {.type = type});
+  } else if (form.part == ProductPart::High) {
+    d.emit(math::multiply_high, operands, {.type = type});
+  } else if (form.part == ProductPart::Wide) {
+    d.emit(wide_multiply_handler(type), {destination, a, b});
+  } else {
+    d.emit(by_lane_width(type, []<typename T>(T) { return lanewise<math::multiply<T>>(); }),
+           {destination, a, b});
+  }
+}
+
+void lower_product_sum(Decoder& d, bool is_24_bit, bool takes_carry) {
+  const ProductForm form = take_product_form(d, is_24_bit);
+  const Type type = form.result;
+  const bool sets_carry = !is_24_bit && d.take("cc");
+  const bool uses_carry = sets_carry || takes_carry;
+  const bool saturates =
+      type == Type::S32 && form.part == ProductPart::High && !uses_carry && d.take("sat");
+  if (form.part == ProductPart::Low && !is_24_bit && !uses_carry) {
+    d.emit_with_operands(
+        by_lane_width(type, []<typename T>(T) { return lanewise<math::multiply_add<T>>(); }), type,
+        3);
+    return;
+  }
+  const Slot destination = d.destination(type);
+  const Slot product = d.temporary(type);
+  emit_product(d, form, product);
+  const Slot c = d.source(type);
+  if (uses_carry) {
+    const Slot carry = takes_carry ? d.function().carry_flag() : false_slot;
+    emit_carry_sum(d, {destination, type}, product, c, carry, sets_carry);
+  } else if (saturates) {
+    d.emit(math::add_saturating, {{destination, type}, {product, type}, {c, type}}, {.type = type});
+  } else {
+    d.emit(add_handler(type), {destination, product, c});
+  }
+}
+
+void lower_integer_extremum(Decoder& d, bool wants_least) {
+  const Type type = d.take_type(integer_types);
+  const bool relu = type == Type::S32 && d.take("relu");
+  const Handler handler = by_integer_type(type, [&]<typename T>(T) {
+    return wants_least ? lanewise<math::minimum<T>>() : lanewise<math::maximum<T>>();
+  });
+  const Slot result = d.emit_with_operands(handler, type, 2).slots[0];
+  if (relu) {
+    d.emit(lanewise<math::maximum<std::int32_t>>(), {result, result, d.constant(type, 0)});
+  }
+}
+
+void lower_dot_product(Decoder& d, Scalar scalar, std::size_t half) {
+  Modes modes{.type = d.take_type(word_integer_types),
+              .source_type = d.take_type(word_integer_types)};
+  modes.set_variant(half);
+  d.emit_with_operands(scalar, {Type::B32, Type::B32, Type::B32, Type::B32}, modes);
+}
+
+}  // namespace
+
+void lower_add(Decoder& d) { lower_integer_sum(d, false); }
+void lower_sub(Decoder& d) { lower_integer_sum(d, true); }
+void lower_addc(Decoder& d) { lower_carry_chain(d, false, true); }
+void lower_subc(Decoder& d) { lower_carry_chain(d, true, true); }
+
+void lower_mul(Decoder& d) {
+  const ProductForm form = take_product_form(d, false);
+  emit_product(d, form, d.destination(form.result));
+}
+
+void lower_mul24(Decoder& d) {
+  const ProductForm form = take_product_form(d, true);
+  emit_product(d, form, d.destination(form.result));
+}
+
+void lower_mad(Decoder& d) { lower_product_sum(d, false, false); }
+void lower_madc(Decoder& d) { lower_product_sum(d, false, true); }
+void lower_mad24(Decoder& d) { lower_product_sum(d, true, false); }
+
+void lower_div(Decoder& d) {
+  const Type type = d.take_type(integer_types);
+  d.emit_with_operands(math::quotient, {type, type, type}, {.type = type});
+}
+
+void lower_rem(Decoder& d) {
+  const Type type = d.take_type(integer_types);
+  d.emit_with_operands(math::remainder, {type, type, type}, {.type = type});
+}
+
+void lower_abs(Decoder& d) {
+  const Type type = d.take_type(signed_types);
+  d.emit_with_operands(math::absolute, {type, type}, {.type = type});
+}
+
+void lower_neg(Decoder& d) {
+  const Type type = d.take_type(signed_types);
+  d.emit(subtract_handler(type), {d.destination(type), d.constant(type, 0), d.source(type)});
+}
+
+void lower_min(Decoder& d) { lower_integer_extremum(d, true); }
+void lower_max(Decoder& d) { lower_integer_extremum(d, false); }
+
+void lower_sad(Decoder& d) {
+  const Type type = d.take_type(integer_types);
+  d.emit_with_operands(math::sum_of_absolute_difference, {type, type, type, type}, {.type = type});
+}
+
+void lower_dp4a(Decoder& d) { lower_dot_product(d, math::dot_product4, 0); }
+void lower_dp2a(Decoder& d) {
+  lower_dot_product(d, math::dot_product2, d.take_one_of({"lo", "hi"}));
+}
+
+}  // namespace ptxstep::ptx

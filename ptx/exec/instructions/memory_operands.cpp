@@ -1,0 +1,66 @@
+#include "ptx/exec/instructions/memory_operands.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace ptxstep::ptx {
+
+bool take_ordering(Decoder& d) {
+  const bool has_order =
+      d.take_any({"volatile", "relaxed", "acquire", "release", "acq_rel"}).has_value();
+  d.take_any({"cta", "cluster", "gpu", "sys"});
+  return has_order;
+}
+
+bool take_cache_hints(Decoder& d) {
+  d.take_any({"L1::evict_normal", "L1::evict_unchanged", "L1::evict_first", "L1::evict_last",
+              "L1::no_allocate"});
+  d.take_any({"L2::evict_normal", "L2::evict_first", "L2::evict_last"});
+  d.take_any({"L2::64B", "L2::128B", "L2::256B"});
+  return d.take("L2::cache_hint");
+}
+
+std::uint8_t take_vector_length(Decoder& d) {
+  const auto index = d.take_any({"v2", "v4", "v8"});
+  return static_cast<std::uint8_t>(index ? 2U << *index : 1U);
+}
+
+std::vector<Operand> next_elements(Decoder& d, std::size_t count) {
+  const Operand& operand = d.next_operand();
+  if (operand.kind != Operand::Kind::Vector && count > 1) {
+    d.unsupported("vector registers");
+  }
+  auto elements = operand.kind == Operand::Kind::Vector ? operand.items : std::vector{operand};
+  if (elements.size() != count) {
+    d.invalid(fmt::format("the vector must have {}", counted(count, "element")));
+  }
+  return elements;
+}
+
+Address next_address(Decoder& d, Space space) {
+  const Operand& operand = d.next_operand();
+  if (operand.kind != Operand::Kind::Address) {
+    d.unsupported("addresses that are not in brackets");
+  }
+  return d.address(operand, space);
+}
+
+Op& emit_access(Decoder& d, Handler handler, const Address& address,
+                const std::vector<Slot>& values, Modes modes) {
+  modes.space = address.space;
+  Op& op = d.emit(handler, {address.base}, modes);
+  op.widths[0] = address.base_width;
+  op.offset = address.offset;
+  std::ranges::copy(values, op.slots.begin() + 1);
+  return op;
+}
+
+void note_communication(Decoder& d, Op& op) {
+  op.notes |= note_polls;
+  if (op.modes.space == Space::Global || op.modes.space == Space::Generic) {
+    d.kernel().output().needs_block_order = true;
+  }
+}
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,195 @@
+#include "ptx/exec/lower/decoder.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "ptx/analysis/registers.hpp"
+#include "ptx/exec/instructions/common_handlers.hpp"
+#include "ptx/exec/machine/lanewise.hpp"
+
+namespace ptxstep::ptx {
+
+Decoder::Decoder(FunctionBuilder& function, std::uint32_t position)
+    : function_(function),
+      instruction_(function.body().instructions[position]),
+      position_(position),
+      first_op_(function.kernel().output().ops.size()),
+      modifiers_(instruction_.modifiers) {
+  if (!instruction_.guard) {
+    return;
+  }
+  Slot guard = source({.kind = Operand::Kind::Name, .name = instruction_.guard->name}, Type::Pred);
+  // An instruction of several ops may overwrite its own guard before the last of them.
+  const std::vector<Symbol> written = registers_written(function.body(), instruction_);
+  if (std::ranges::find(written, find_register(*instruction_.guard)) != written.end()) {
+    guard = compute(move_handler(Type::Pred), Type::Pred, {guard});
+  }
+  guard_ = guard;
+  guard_flip_ = instruction_.guard->negated ? all_lanes : 0;
+}
+
+void Decoder::finish() {
+  check_modifiers_taken();
+  if (operands_left() != 0) {
+    unsupported(fmt::format("the form with {}", counted(instruction_.operands.size(), "operand")));
+  }
+  for (const Widening& widening : widenings_) {
+    const Type from = widening.source.type;
+    emit(resize_handler(Type::B64, from), {widening.destination, widening.source.slot});
+  }
+  std::vector<Op>& ops = kernel().output().ops;
+  ops.at(first_op_).starts_instruction = true;
+  for (std::size_t i = first_op_; i < ops.size(); ++i) {
+    ops[i].notes |= notes_;
+  }
+}
+
+std::string Decoder::place() const {
+  const LoweredKernel& output = function_.kernel().output();
+  const Origin& origin = output.origins.back();
+  const auto file = output.source_files.find(origin.file);
+  std::string text = fmt::format("{}:{}", output.file_name, instruction_.line);
+  if (origin.line != 0 && file != output.source_files.end()) {
+    text += fmt::format(" (from {}:{})", printable(file->second), origin.line);
+  }
+  return text;
+}
+
+void Decoder::unsupported(std::string_view cause) const {
+  throw UnsupportedError("{}: the CPU cannot run '{}': it lacks {}", place(),
+                         instruction_.display_text(), cause);
+}
+
+void Decoder::invalid(std::string_view cause) const {
+  throw InputError("{}: in '{}': {}", place(), instruction_.display_text(), cause);
+}
+
+void Decoder::check_modifiers_taken() const {
+  if (!modifiers_.empty()) {
+    unsupported(fmt::format(".{} in this form of {}", modifiers_.front(), instruction_.mnemonic));
+  }
+}
+
+bool Decoder::take(std::string_view modifier) {
+  const auto found = std::ranges::find(modifiers_, modifier);
+  if (found == modifiers_.end()) {
+    return false;
+  }
+  modifiers_.erase(found);
+  return true;
+}
+
+std::optional<std::size_t> Decoder::take_any(std::initializer_list<std::string_view> choices) {
+  std::size_t index = 0;
+  for (const std::string_view choice : choices) {
+    if (take(choice)) {
+      return index;
+    }
+    ++index;
+  }
+  return std::nullopt;
+}
+
+std::size_t Decoder::take_one_of(std::initializer_list<std::string_view> choices) {
+  const auto index = take_any(choices);
+  if (!index) {
+    unsupported(fmt::format("{} without .{}", instruction_.mnemonic,
+                            join({choices.begin(), choices.end()}, " or .")));
+  }
+  return *index;
+}
+
+Type Decoder::take_type(TypeSet allowed) {
+  for (const std::string_view modifier : modifiers_) {
+    if (const auto type = parse_type(modifier)) {
+      if (!allowed.contains(*type)) {
+        unsupported(fmt::format(".{} in this form of {}", modifier, instruction_.mnemonic));
+      }
+      take(modifier);
+      return *type;
+    }
+  }
+  if (modifiers_.empty()) {
+    invalid("a type is missing");
+  }
+  unsupported(fmt::format("the types of {}", instruction_.opcode()));
+}
+
+bool Decoder::has_type_in(TypeSet types) const {
+  return std::ranges::any_of(modifiers_, [&](std::string_view modifier) {
+    const auto type = parse_type(modifier);
+    return type && types.contains(*type);
+  });
+}
+
+std::optional<Rounding> Decoder::take_rounding() {
+  const auto index = take_any({"rn", "rz", "rm", "rp"});
+  return index ? std::optional(static_cast<Rounding>(*index)) : std::nullopt;
+}
+
+Space Decoder::take_space() {
+  for (const std::string_view modifier : modifiers_) {
+    if (const auto space = parse_space(modifier); space && space != Space::Register) {
+      take(modifier);
+      return *space;
+    }
+  }
+  return Space::Generic;
+}
+
+Op& Decoder::emit(Handler handler, std::initializer_list<Slot> slots, const Modes& modes) {
+  LoweredKernel& output = kernel().output();
+  Op& op = output.ops.emplace_back();
+  op.handler = handler;
+  op.guard = guard_;
+  op.guard_flip = guard_flip_;
+  op.modes = modes;
+  op.origin = static_cast<std::uint32_t>(output.origins.size() - 1);
+  std::ranges::copy(slots, op.slots.begin());
+  return op;
+}
+
+Op& Decoder::emit(Flow flow, std::initializer_list<Slot> slots) {
+  Op& op = emit(Handler{}, slots);
+  op.flow = flow;
+  return op;
+}
+
+Op& Decoder::emit(Scalar scalar, const std::vector<TypedSlot>& operands, const Modes& modes) {
+  Op& op = emit(run_scalar, {}, modes);
+  op.scalar = scalar;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    op.slots.at(i) = operands[i].slot;
+    op.widths.at(i) = lane_width(operands[i].type);
+  }
+  return op;
+}
+
+Op& Decoder::emit_with_operands(Scalar scalar, std::initializer_list<Type> types,
+                                const Modes& modes) {
+  std::vector<TypedSlot> operands;
+  for (const Type type : types) {
+    operands.push_back({operands.empty() ? destination(type) : source(type), type});
+  }
+  return emit(scalar, operands, modes);
+}
+
+Op& Decoder::emit_with_operands(Handler handler, Type type, std::size_t source_count) {
+  std::array<Slot, 4> slots{destination(type)};
+  for (std::size_t i = 1; i <= source_count; ++i) {
+    slots.at(i) = source(type);
+  }
+  return emit(handler, {slots[0], slots[1], slots[2], slots[3]});
+}
+
+Slot Decoder::compute(Handler handler, Type type, std::initializer_list<Slot> sources) {
+  const Slot result = temporary(type);
+  std::ranges::copy(sources, emit(handler, {result}).slots.begin() + 1);
+  return result;
+}
+
+void Decoder::note_approximation(const std::string& name) {
+  notes_ |= kernel().approximation_note(name);
+}
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <initializer_list>
+#include <optional>
+#include <vector>
+
+#include "ptx/exec/lower/function_builder.hpp"
+
+namespace ptxstep::ptx {
+
+class TypeSet {
+ public:
+  constexpr TypeSet(std::initializer_list<Type> types) {
+    for (const Type type : types) {
+      bits_ |= 1U << static_cast<unsigned>(type);
+    }
+  }
+
+  constexpr bool contains(Type type) const {
+    return ((bits_ >> static_cast<unsigned>(type)) & 1U) != 0;
+  }
+  friend constexpr TypeSet operator|(TypeSet a, TypeSet b) {
+    a.bits_ |= b.bits_;
+    return a;
+  }
+
+ private:
+  std::uint32_t bits_ = 0;
+};
+
+constexpr TypeSet bit_types{Type::B16, Type::B32, Type::B64};
+constexpr TypeSet signed_types{Type::S16, Type::S32, Type::S64};
+constexpr TypeSet integer_types = signed_types | TypeSet{Type::U16, Type::U32, Type::U64};
+constexpr TypeSet long_integer_types{Type::U32, Type::U64, Type::S32, Type::S64};
+constexpr TypeSet half_types{Type::F16, Type::BF16, Type::F16x2, Type::BF16x2};
+constexpr TypeSet full_float_types{Type::F32, Type::F64};
+constexpr TypeSet float_types = half_types | full_float_types;
+constexpr TypeSet plain_types = bit_types | integer_types | full_float_types;
+
+/// Loads, stores and conversions may name a register that is wider than their type.
+enum class Fit : std::uint8_t { Exact, OrWider };
+
+/// Lowers one instruction. Its modifiers are taken first and then its operands, in order; whatever
+/// is left over is refused, so nothing can be ignored by accident.
+class Decoder {
+ public:
+  Decoder(FunctionBuilder& function, std::uint32_t position);
+  void finish();
+
+  const Instruction& instruction() const { return instruction_; }
+  std::uint32_t position() const { return position_; }
+  FunctionBuilder& function() { return function_; }
+  KernelBuilder& kernel() { return function_.kernel(); }
+
+  [[noreturn]] void unsupported(std::string_view cause) const;
+  [[noreturn]] void invalid(std::string_view cause) const;
+
+  bool take(std::string_view modifier);
+  /// The index of the first of `choices` that is present.
+  std::optional<std::size_t> take_any(std::initializer_list<std::string_view> choices);
+  std::size_t take_one_of(std::initializer_list<std::string_view> choices);
+  /// The first type that is not yet taken.
+  Type take_type(TypeSet allowed);
+  bool has_type_in(TypeSet types) const;
+  std::optional<Rounding> take_rounding();
+  Space take_space();
+
+  std::size_t operands_left() const { return instruction_.operands.size() - next_operand_; }
+  const Operand& next_operand();
+  Slot source(Type type) { return source(next_operand(), type); }
+  Slot source(const Operand& operand, Type type, Fit fit = Fit::Exact);
+  Slot destination(Type type) { return destination(next_operand(), type); }
+  Slot destination(const Operand& operand, Type type, Fit fit = Fit::Exact);
+  /// The two sides of `a|b`. A plain operand has a sink for its second.
+  std::array<Operand, 2> next_pair();
+  /// Of `[name+offset]` or `name+offset`, as an address in `space`.
+  Address address(const Operand& operand, Space space);
+  /// The memory variable that an operand names, if it names one.
+  const Variable* variable_named(const Operand& operand);
+  const Label& next_label();
+
+  Slot constant(Type type, std::uint64_t bits) { return kernel().constant(type, bits); }
+  Slot temporary(Type type) { return function_.temporary(type); }
+
+  /// The reference lasts until the next op is emitted.
+  Op& emit(Handler handler, std::initializer_list<Slot> slots, const Modes& modes = {});
+  Op& emit(Flow flow, std::initializer_list<Slot> slots = {});
+  /// `operands` are the destination and then up to four sources.
+  Op& emit(Scalar scalar, const std::vector<TypedSlot>& operands, const Modes& modes);
+  /// The same, with the next operands, which have these types.
+  Op& emit_with_operands(Scalar scalar, std::initializer_list<Type> types, const Modes& modes);
+  /// The next operands are a destination and `source_count` sources, all of `type`.
+  Op& emit_with_operands(Handler handler, Type type, std::size_t source_count);
+  /// Emits the op into a new temporary, which it returns.
+  Slot compute(Handler handler, Type type, std::initializer_list<Slot> sources);
+  /// Marks the instruction's ops as approximate, under this name.
+  void note_approximation(const std::string& name);
+
+ private:
+  struct Widening {
+    Slot destination = 0;
+    TypedSlot source;
+  };
+
+  std::string place() const;
+  void check_modifiers_taken() const;
+  std::optional<Symbol> find_register(const Operand& operand) const;
+  void check_fit(const Operand& operand, const Variable& declared, Type type, Fit fit) const;
+  Slot named_source(const Operand& operand, Type type, Fit fit);
+  Slot special_source(const Operand& operand, Type type);
+  Slot resized(TypedSlot value, Type type);
+
+  FunctionBuilder& function_;
+  const Instruction& instruction_;
+  std::uint32_t position_;
+  std::size_t first_op_;
+  std::vector<std::string_view> modifiers_;  // Not yet taken.
+  std::size_t next_operand_ = 0;
+  Slot guard_ = true_slot;
+  LaneMask guard_flip_ = 0;
+  Notes notes_ = 0;
+  std::vector<Widening> widenings_;
+};
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <set>
+
+#include "ptx/exec/executor.hpp"
+#include "ptx/exec/lowered_kernel.hpp"
+
+namespace ptxstep::ptx {
+
+/// An address as the value of a slot plus a constant.
+struct Address {
+  Slot base = 0;
+  std::uint8_t base_width = 8;
+  std::uint64_t offset = 0;
+  Space space = Space::Generic;  ///< Where a variable really lies. Generic if none was named.
+};
+
+/// What the functions of one kernel share while they are lowered: slots, variables and callees.
+class KernelBuilder {
+ public:
+  KernelBuilder(const Module& module, const Function& kernel, const LoweringOptions& options);
+
+  const Module& module() const { return module_; }
+  const LoweringOptions& options() const { return options_; }
+  LoweredKernel& output() { return output_; }
+
+  /// Variables are known by where they are in their bodies, so those are kept to the end.
+  const Body& keep_body(const Function& function);
+
+  Slot new_slot(Type type);
+  Slot constant(Type type, std::uint64_t bits);
+  Slot special_slot(const SpecialRegister& source, std::uint32_t Dim3::* component);
+  /// The note for ops whose result a GPU may not match.
+  Notes approximation_note(const std::string& name);
+
+  /// Of a variable in global, constant or shared memory.
+  Address address_of(const Variable& variable);
+  /// Also queues the function to be lowered.
+  std::uint64_t address_of(const Function& function);
+  /// Queues every function that some initialiser names: an indirect call may reach any of them.
+  void expect_indirect_call();
+
+  /// A function that is reachable and not yet lowered, the kernel first. Null when there is none.
+  const Function* next_function();
+  LoweredKernel finish();
+
+ private:
+  std::size_t variable_index(const Variable& variable);
+  void resolve_initializers();
+  std::uint64_t function_address(const Function& function) const;
+  Address shared_address(const Variable& variable);
+  void fill(Slot slot, Type type, std::uint64_t bits);
+
+  const Module& module_;
+  LoweringOptions options_;
+  LoweredKernel output_;
+
+  Slot next_predicate_ = 0;
+  std::map<std::pair<bool, std::uint64_t>, Slot> constants_;
+  std::map<const Variable*, std::size_t> variable_indices_;
+  std::deque<const Variable*> unresolved_variables_;
+  std::map<const Variable*, std::uint64_t> shared_offsets_;
+  Slot dynamic_shared_ = 0;
+  std::uint64_t dynamic_shared_alignment_ = 16;
+  std::set<const Function*> reached_functions_;
+  std::deque<const Function*> waiting_functions_;
+  bool has_indirect_call_ = false;
+  std::deque<Body> bodies_;
+};
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,23 @@
+#include "ptx/exec/lower/lower.hpp"
+
+#include "ptx/exec/lower/function_builder.hpp"
+
+namespace ptxstep::ptx {
+
+LoweredKernel lower_kernel(const Module& module, const Function& kernel,
+                           const LoweringOptions& options) {
+  if (module.address_bits != 64) {
+    throw UnsupportedError("{}: the CPU runs only PTX with .address_size 64", module.file_name);
+  }
+  if (kernel.blocks_are_clusters) {
+    throw UnsupportedError("{}:{}: the CPU cannot run a kernel marked .blocksareclusters",
+                           module.file_name, kernel.body_line);
+  }
+  KernelBuilder builder(module, kernel, options);
+  while (const Function* function = builder.next_function()) {
+    FunctionBuilder(builder, *function).lower();
+  }
+  return builder.finish();
+}
+
+}  // namespace ptxstep::ptx

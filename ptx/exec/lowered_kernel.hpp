@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "base/geometry.hpp"
+#include "ptx/exec/op.hpp"
+#include "ptx/exec/special_registers.hpp"
+#include "ptx/module_info.hpp"
+
+namespace ptxstep::ptx {
+
+/// Where an op came from.
+struct Origin {
+  std::uint32_t ptx_line = 0;
+  std::uint64_t file = 0;
+  std::uint32_t line = 0;   ///< Zero if unknown.
+  bool in_toolkit = false;  ///< Even what it was inlined into is one of CUDA's own headers.
+};
+
+/// Some bytes of a function's frame on its thread's stack.
+struct FrameRange {
+  std::uint32_t offset = 0;
+  std::uint32_t size = 0;
+};
+
+/// Arguments and results are copied between the caller's frame and the callee's.
+struct Signature {
+  std::vector<FrameRange> parameters;
+  std::vector<FrameRange> results;
+};
+
+struct CallSite : Signature {
+  Slot frame = 0;  ///< The caller's.
+};
+
+struct TypedSlot {
+  Slot slot = 0;
+  Type type = Type::B32;
+};
+
+/// Each function has slots of its own. Only a recursive call has to save them.
+struct LoweredFunction : Signature {
+  std::string name;
+  std::uint32_t entry = 0;
+  Slot frame = 0;  ///< Holds the local address of its frame.
+  std::uint32_t frame_size = 0;
+  std::uint32_t frame_alignment = 1;
+  std::vector<TypedSlot> registers;
+};
+
+/// Bytes of a variable that hold (part of) an address.
+struct AddressWord {
+  std::uint64_t offset = 0;
+  std::uint32_t size = 0;
+  std::uint32_t first_byte = 0;
+  std::optional<std::size_t> variable;  ///< Unset for a function.
+  std::uint64_t addend = 0;             ///< For a function, its whole address.
+};
+
+struct LoweredVariable {
+  std::string name;
+  bool is_constant = false;
+  bool is_extern = false;
+  std::uint64_t size = 0;
+  Bytes initial;
+  std::vector<AddressWord> addresses;
+  Slot address = 0;  ///< Filled in for each launch.
+};
+
+struct SpecialSlot {
+  Slot slot = 0;
+  const SpecialRegister* source = nullptr;
+  std::uint32_t Dim3::* component = nullptr;
+};
+
+/// A kernel and all that it can call, as one array of ops. The kernel's own come first.
+struct LoweredKernel {
+  KernelInfo info;
+  std::string file_name;
+  std::map<std::uint64_t, std::string> source_files;
+
+  std::vector<Op> ops;
+  std::vector<Origin> origins;
+  std::vector<std::vector<std::uint32_t>> jump_tables;
+  std::vector<CallSite> call_sites;
+  std::map<std::uint64_t, LoweredFunction> functions;  ///< By address.
+  std::uint64_t address = 0;                           ///< The kernel's own.
+
+  Bytes registers;  ///< A warp's register file as it starts: zeros and constants.
+  std::vector<SpecialSlot> special_slots;
+  std::vector<LoweredVariable> variables;
+
+  std::uint64_t parameter_bytes = 0;
+  std::uint64_t dynamic_shared_start = 0;
+  std::uint64_t static_shared_bytes = 0;
+  bool uses_reserved_shared = false;
+  /// Its results may depend on the order of its blocks, so they run on one host thread.
+  bool needs_block_order = false;
+  std::vector<std::string> approximations;
+};
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string_view>
+
+#include "ptx/exec/op.hpp"
+
+namespace ptxstep::ptx {
+
+/// A function that the driver supplies. Its op's `target` is a call site.
+struct Builtin {
+  std::string_view name;
+  Handler handler = nullptr;
+  std::size_t parameter_count = 0;
+  bool needs_block_order = false;
+};
+
+const Builtin* find_builtin(std::string_view name);
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "ptx/exec/executor.hpp"
+#include "ptx/exec/machine/state.hpp"
+
+namespace ptxstep::ptx {
+
+/// Runs every block of a launch, with the result that one host thread would give.
+RunResult run_grid(const LaunchState& launch, const RunOptions& options);
+
+/// As many blocks as an H100 can hold at once, whatever their registers.
+std::uint64_t most_resident_blocks(const Dim3& block_size);
+
+}  // namespace ptxstep::ptx

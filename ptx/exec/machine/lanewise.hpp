@@ -1,0 +1,145 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <type_traits>
+#include <utility>
+
+#include "ptx/exec/machine/state.hpp"
+
+// Turns a function of one lane's values into a handler for a whole warp.
+
+// A destination may also be a source, but only lane for lane.
+#if defined(__clang__)
+#define PTXSTEP_INDEPENDENT_LANES
+#else
+#define PTXSTEP_INDEPENDENT_LANES _Pragma("GCC ivdep") _Pragma("GCC unroll 4")
+#endif
+
+#if defined(__x86_64__)
+#define PTXSTEP_WIDE_VECTORS [[gnu::target("avx2,fma,bmi2"), gnu::flatten]]
+#else
+#define PTXSTEP_WIDE_VECTORS
+#endif
+
+namespace ptxstep::ptx {
+
+/// Whether functions marked PTXSTEP_WIDE_VECTORS may run.
+bool has_wide_vectors();
+
+/// A table, because shifting by the lane's number does not vectorise everywhere.
+template <typename T>
+constexpr std::array<T, warp_size> lane_bits = [] {
+  std::array<T, warp_size> bits{};
+  for (std::size_t lane = 0; lane < warp_size; ++lane) {
+    bits[lane] = T{1} << lane;
+  }
+  return bits;
+}();
+
+/// All ones if `lane` is in `lanes`, or else zero.
+template <typename T>
+T lane_selector(LaneMask lanes, std::size_t lane) {
+  return (lanes & lane_bits<T>[lane]) != 0 ? ~T{0} : T{0};
+}
+
+/// The lanes of one slot, as values of `T`.
+template <typename T>
+class LaneValues {
+ public:
+  explicit LaneValues(const std::byte* start) : start_(start) {}
+
+  T operator[](std::size_t lane) const {
+    using Stored = std::conditional_t<std::is_floating_point_v<T>, T, LaneStorage<T>>;
+    return static_cast<T>(read_unaligned<Stored>(start_ + lane * sizeof(Stored)));
+  }
+
+ private:
+  const std::byte* start_;
+};
+
+template <>
+class LaneValues<bool> {
+ public:
+  explicit LaneValues(const std::byte* start) : mask_(read_unaligned<LaneMask>(start)) {}
+
+  bool operator[](std::size_t lane) const { return (mask_ & lane_bits<LaneMask>[lane]) != 0; }
+
+ private:
+  LaneMask mask_;
+};
+
+template <typename T>
+LaneStorage<T> stored_bits(T value) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return std::bit_cast<LaneStorage<T>>(value);
+  } else {
+    return static_cast<LaneStorage<T>>(value);
+  }
+}
+
+/// `Function` is also applied to the lanes that are off, so it must be safe for any values.
+template <auto Function, typename = decltype(Function)>
+struct Lanewise;
+
+template <auto Function, typename Result, typename... Arguments>
+struct Lanewise<Function, Result (*)(Arguments...)> {
+  [[gnu::flatten]] static void portable(const Op& op, Warp& warp, LaneMask lanes) {
+    bind(op, warp, lanes, std::index_sequence_for<Arguments...>());
+  }
+
+  PTXSTEP_WIDE_VECTORS static void wide(const Op& op, Warp& warp, LaneMask lanes) {
+    bind(op, warp, lanes, std::index_sequence_for<Arguments...>());
+  }
+
+ private:
+  template <std::size_t... Index>
+  static void bind(const Op& op, Warp& warp, LaneMask lanes,
+                   std::index_sequence<Index...> /*indices*/) {
+    if constexpr (std::is_same_v<Result, bool>) {
+      const LaneMask results = test(LaneValues<Arguments>(warp.at(op.slots[Index + 1]))...);
+      // A variant of 1 asks for the opposite test.
+      warp.set_predicate(op.slots[0], lanes, op.modes.variant != 0 ? ~results : results);
+    } else {
+      compute(warp.at(op.slots[0]), lanes, LaneValues<Arguments>(warp.at(op.slots[Index + 1]))...);
+    }
+  }
+
+  static LaneMask test(LaneValues<Arguments>... sources) {
+    LaneMask results = 0;
+    for (std::size_t lane = 0; lane < warp_size; ++lane) {
+      results |= lane_bits<LaneMask>[lane] & (Function(sources[lane]...) ? all_lanes : 0);
+    }
+    return results;
+  }
+
+  static void compute(std::byte* out, LaneMask lanes, LaneValues<Arguments>... sources) {
+    using Bits = LaneStorage<Result>;
+    if (lanes == all_lanes) {
+      PTXSTEP_INDEPENDENT_LANES
+      for (std::size_t lane = 0; lane < warp_size; ++lane) {
+        write_unaligned(out + lane * sizeof(Bits), stored_bits(Function(sources[lane]...)));
+      }
+      return;
+    }
+    PTXSTEP_INDEPENDENT_LANES
+    for (std::size_t lane = 0; lane < warp_size; ++lane) {
+      std::byte* at = out + lane * sizeof(Bits);
+      const Bits on = lane_selector<Bits>(lanes, lane);
+      const Bits result = stored_bits(Function(sources[lane]...));
+      write_unaligned<Bits>(at, (result & on) | (read_unaligned<Bits>(at) & ~on));
+    }
+  }
+};
+
+/// For the common instructions. Each use compiles two vectorised loops, twice.
+template <auto Function>
+Handler lanewise() {
+  using Loops = Lanewise<Function>;
+  return has_wide_vectors() ? Loops::wide : Loops::portable;
+}
+
+/// For the rest: calls `op.scalar` for each lane that is on, with operands of `op.widths`.
+void run_scalar(const Op& op, Warp& warp, LaneMask lanes);
+
+}  // namespace ptxstep::ptx

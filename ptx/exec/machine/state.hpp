@@ -1,0 +1,176 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstring>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "base/finding.hpp"
+#include "ptx/exec/lowered_kernel.hpp"
+#include "ptx/exec/memory.hpp"
+
+// All the state of a running launch, as plain data.
+
+namespace ptxstep::ptx {
+
+/// What every block of a launch shares. Only global memory changes.
+struct LaunchState {
+  const LoweredKernel* kernel = nullptr;
+  GlobalMemory* memory = nullptr;
+  ThreadPlace place;         ///< Without a block or a thread.
+  mutable Bytes parameters;  ///< Reached through plain pointers, but stores to it are refused.
+  Bytes registers;           ///< The kernel's, with the variables' addresses filled in.
+  std::uint64_t shared_begin = 0;
+  std::uint64_t shared_end = 0;
+};
+
+/// What one host thread has seen.
+struct Tally {
+  std::uint64_t thread_instructions = 0;
+  Notes notes = 0;
+  std::string printed;
+};
+
+/// Lanes of a warp that are at the same op, by way of the same calls.
+struct Path {
+  enum class State : std::uint8_t {
+    Ready,
+    AtCollective,  ///< Waiting for the other lanes of its mask.
+    AtBarrier,     ///< Waiting for the rest of its warp.
+    InBarrier,     ///< Waiting for other warps.
+  };
+
+  struct Call {
+    std::uint32_t op = 0;
+    const LoweredFunction* callee = nullptr;
+    std::uint32_t stack_size = 0;  ///< Before the call.
+    bool is_recursive = false;
+
+    friend bool operator==(const Call&, const Call&) = default;
+  };
+
+  LaneMask lanes = 0;
+  std::uint32_t pc = 0;
+  State state = State::Ready;
+  bool has_yielded = false;  ///< It seems to be polling, so the warp's other paths go first.
+  std::vector<Call> calls;
+};
+
+struct BlockState;
+
+/// A register file's unit of allocation, aligned for vector instructions.
+struct alignas(64) RegisterLine {
+  std::array<std::byte, 64> bytes;
+};
+
+/// The integer that holds one lane of a `T` in the register file.
+template <typename T>
+using LaneStorage = std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>;
+
+template <typename T>
+T read_unaligned(const std::byte* at) {
+  T value;
+  std::memcpy(&value, at, sizeof(T));
+  return value;
+}
+
+template <typename T>
+void write_unaligned(std::byte* at, T value) {
+  std::memcpy(at, &value, sizeof(T));
+}
+
+struct Warp {
+  BlockState* block = nullptr;
+  std::uint32_t index = 0;
+  LaneMask live = 0;
+  std::vector<RegisterLine> register_lines;
+  std::vector<Path> paths;
+  std::array<Bytes, warp_size> stacks;  ///< Local memory. Each ends where its top frame does.
+  std::array<std::vector<std::uint64_t>, warp_size> saved_registers;
+
+  std::array<std::uint64_t, warp_size> offers{};  ///< Each lane's value in its collective.
+  std::array<LaneMask, warp_size> members{};      ///< Each lane's mask in its collective.
+  LaneMask participants = 0;                      ///< Of the collectives being completed.
+
+  std::uint32_t loops_left = 0;  ///< Backward branches and calls until its time slice ends.
+  Notes slice_notes = 0;
+  std::uint64_t clock = 0;
+
+  std::byte* at(Slot slot) { return reinterpret_cast<std::byte*>(register_lines.data()) + slot; }
+
+  LaneMask predicate(Slot slot) { return read_unaligned<LaneMask>(at(slot)); }
+  void set_predicate(Slot slot, LaneMask lanes, LaneMask values) {
+    write_unaligned(at(slot), (predicate(slot) & ~lanes) | (values & lanes));
+  }
+
+  template <typename T>
+  T get(Slot slot, std::size_t lane) {
+    return static_cast<T>(read_unaligned<LaneStorage<T>>(at(slot) + lane * sizeof(LaneStorage<T>)));
+  }
+  template <typename T>
+  void set(Slot slot, std::size_t lane, T value) {
+    write_unaligned(at(slot) + lane * sizeof(LaneStorage<T>), static_cast<LaneStorage<T>>(value));
+  }
+
+  /// A value of `width` bytes, zero-extended. A width of zero means a predicate.
+  std::uint64_t get_bits(Slot slot, std::size_t lane, std::uint32_t width) {
+    if (width == 0) {
+      return (predicate(slot) >> lane) & 1U;
+    }
+    return width == 8 ? get<std::uint64_t>(slot, lane)
+                      : get<std::uint32_t>(slot, lane) & (UINT32_MAX >> (32 - 8 * width));
+  }
+  void set_bits(Slot slot, std::size_t lane, std::uint32_t width, std::uint64_t bits) {
+    if (width == 0) {
+      set_predicate(slot, 1U << lane, bits != 0 ? all_lanes : 0);
+    } else if (width == 8) {
+      set(slot, lane, bits);
+    } else {
+      set(slot, lane, static_cast<std::uint32_t>(bits));
+    }
+  }
+};
+
+/// The width that Warp::get_bits and Warp::set_bits take for a type.
+inline std::uint8_t lane_width(Type type) {
+  return type == Type::Pred ? 0 : static_cast<std::uint8_t>(width_of(type));
+}
+
+struct Barrier {
+  std::uint32_t arrived_warps = 0;
+  std::uint32_t expected_warps = 0;  ///< Zero for all that have not exited.
+  std::uint32_t waiting_warps = 0;   ///< One bit each.
+  std::uint32_t true_votes = 0;
+  std::uint32_t false_votes = 0;
+};
+
+struct BlockState {
+  const LaunchState* launch = nullptr;
+  Tally* tally = nullptr;
+  Dim3 position;
+  Bytes shared;  ///< Indexed by shared address.
+  std::vector<Warp> warps;
+  std::array<Barrier, 16> barriers;
+  bool changed_global_memory = false;  ///< Lately. A block that polls and does not is waiting.
+};
+
+/// The numbers of the lanes in a mask, lowest first.
+class Lanes {
+ public:
+  explicit Lanes(LaneMask mask) : mask_(mask) {}
+
+  Lanes begin() const { return *this; }
+  static Lanes end() { return Lanes(0); }
+  unsigned operator*() const { return static_cast<unsigned>(std::countr_zero(mask_)); }
+  void operator++() { mask_ &= mask_ - 1; }
+  friend bool operator==(Lanes, Lanes) = default;
+
+ private:
+  LaneMask mask_;
+};
+
+inline unsigned first_lane(LaneMask mask) { return *Lanes(mask); }
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,179 @@
+#include "ptx/exec/machine/warp_scheduler.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "ptx/exec/machine/calls.hpp"
+#include "ptx/exec/machine/synchronization.hpp"
+
+namespace ptxstep::ptx {
+namespace {
+
+bool is_ready(const Path& path) { return path.state == Path::State::Ready; }
+
+bool goes_before(const Path& a, const Path& b) {
+  return std::tuple(!is_ready(a), a.has_yielded, b.calls.size(), a.pc) <
+         std::tuple(!is_ready(b), b.has_yielded, a.calls.size(), b.pc);
+}
+
+/// Moves the path that should run next to the front, joined with any others at its place.
+/// Returns the pc at which to choose again, because another path may be waiting there.
+std::uint32_t choose_path(std::vector<Path>& paths) {
+  if (paths.size() == 1) {
+    paths[0].has_yielded = false;
+    return UINT32_MAX;
+  }
+  std::iter_swap(paths.begin(), std::ranges::min_element(paths, goes_before));
+  Path& chosen = paths[0];
+  const bool all_have_yielded = chosen.has_yielded;
+  chosen.has_yielded = false;
+  std::uint32_t stop = UINT32_MAX;
+  for (std::size_t i = paths.size(); i-- > 1;) {
+    Path& other = paths[i];
+    other.has_yielded = other.has_yielded && !all_have_yielded;
+    if (!is_ready(other) || other.calls != chosen.calls) {
+      continue;
+    }
+    if (other.pc == chosen.pc) {
+      chosen.lanes |= other.lanes;
+      std::swap(other, paths.back());
+      paths.pop_back();
+    } else if (!other.has_yielded) {
+      stop = std::min(stop, other.pc);
+    }
+  }
+  return stop;
+}
+
+/// Leaves only `lanes` in the front path. The others become a path of their own at `pc`.
+Path& split_front(Warp& warp, LaneMask lanes, std::uint32_t pc) {
+  if (const LaneMask others = warp.paths[0].lanes & ~lanes; others != 0) {
+    Path rest{.lanes = others, .pc = pc, .calls = warp.paths[0].calls};
+    warp.paths.push_back(std::move(rest));
+    warp.paths[0].lanes = lanes;
+  }
+  return warp.paths[0];
+}
+
+/// Keeps the lanes that agree with the first on the op's first operand. The others come again.
+Path& split_by_operand(const Op& op, Warp& warp) {
+  const Path& path = warp.paths[0];
+  const std::uint64_t value = warp.get_bits(op.slots[0], first_lane(path.lanes), op.widths[0]);
+  LaneMask agreeing = 0;
+  for (const unsigned lane : Lanes(path.lanes)) {
+    agreeing |= warp.get_bits(op.slots[0], lane, op.widths[0]) == value ? 1U << lane : 0;
+  }
+  if (op.starts_instruction) {
+    warp.block->tally->thread_instructions -=
+        static_cast<std::uint64_t>(std::popcount(path.lanes & ~agreeing));
+  }
+  return split_front(warp, agreeing, path.pc);
+}
+
+void jump(Warp& warp, Path& path, std::uint32_t target) {
+  warp.loops_left -= target <= path.pc ? 1 : 0;
+  path.pc = target;
+}
+
+void jump_by_index(const Op& op, Warp& warp, Path& path) {
+  const auto& table = warp.block->launch->kernel->jump_tables[op.target];
+  const unsigned lane = first_lane(path.lanes);
+  const auto index = warp.get<std::uint32_t>(op.slots[0], lane);
+  if (index >= table.size()) {
+    raise_fault({op, warp, lane}, FindingKind::Trap,
+                fmt::format("branch to target {} of {}", index, table.size()));
+  }
+  jump(warp, path, table[index]);
+}
+
+/// Carries out an op that may split the front path, or stop it.
+void redirect(const Op& op, Warp& warp, LaneMask lanes) {
+  Path& path = split_front(warp, lanes, warp.paths[0].pc + 1);
+  switch (op.flow) {
+    case Flow::Branch:
+      jump(warp, path, op.target);
+      break;
+    case Flow::IndexedBranch:
+      jump_by_index(op, warp, split_by_operand(op, warp));
+      break;
+    case Flow::Call:
+      --warp.loops_left;
+      enter_function(warp, split_by_operand(op, warp));
+      break;
+    case Flow::Return:
+      leave_function(warp, path);
+      break;
+    case Flow::Exit:
+      warp.live &= ~lanes;
+      warp.paths.erase(warp.paths.begin());
+      break;
+    default:
+      path.state = op.flow == Flow::Barrier ? Path::State::AtBarrier : Path::State::AtCollective;
+  }
+}
+
+/// The interpreter's inner loop. Runs the front path until it reaches `stop` or is redirected.
+void run_front_path(Warp& warp, std::uint32_t stop) {
+  const Op* const ops = warp.block->launch->kernel->ops.data();
+  const LaneMask path_lanes = warp.paths[0].lanes;
+  std::uint32_t pc = warp.paths[0].pc;
+  std::uint64_t instructions = 0;
+  Notes notes = 0;
+  LaneMask redirected = 0;
+  do {
+    const Op& op = ops[pc];
+    const LaneMask lanes = path_lanes & (warp.predicate(op.guard) ^ op.guard_flip);
+    instructions += op.starts_instruction ? 1 : 0;
+    if (op.flow == Flow::Next && lanes != 0) {
+      notes |= op.notes;
+      op.handler(op, warp, lanes);
+      ++pc;
+    } else if (op.flow == Flow::Branch && lanes == path_lanes && warp.loops_left > 1) {
+      warp.loops_left -= op.target <= pc ? 1 : 0;
+      pc = op.target;
+    } else if (lanes == 0 || (op.flow == Flow::Collective && try_collective(op, warp, lanes))) {
+      ++pc;
+    } else {
+      redirected = lanes;
+    }
+  } while (pc < stop && redirected == 0);
+
+  Tally& tally = *warp.block->tally;
+  tally.thread_instructions += instructions * static_cast<std::uint64_t>(std::popcount(path_lanes));
+  tally.notes |= notes;
+  warp.slice_notes |= notes;
+  warp.paths[0].pc = pc;
+  if (redirected != 0) {
+    redirect(ops[pc], warp, redirected);
+  }
+}
+
+void wake_waiting_paths(Warp& warp) {
+  if (warp.paths.empty()) {
+    release_barriers(*warp.block);
+  } else if (!std::ranges::all_of(warp.paths, is_ready)) {
+    release_collectives(warp);
+    arrive_at_barrier(warp);
+  }
+}
+
+}  // namespace
+
+SliceEnd run_slice(Warp& warp) {
+  SliceEnd end = SliceEnd::Idle;
+  while (std::ranges::any_of(warp.paths, is_ready)) {
+    run_front_path(warp, choose_path(warp.paths));
+    if (warp.loops_left == 0) {
+      const bool is_polling = (warp.slice_notes & note_polls) != 0;
+      warp.paths[0].has_yielded = is_polling;
+      warp.loops_left = loops_per_slice;
+      warp.slice_notes = 0;
+      return is_polling ? SliceEnd::Polling : SliceEnd::Expired;
+    }
+    wake_waiting_paths(warp);
+    end = SliceEnd::Blocked;
+  }
+  return end;
+}
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+
+#include "ptx/exec/op.hpp"
+
+// Floating-point instructions as pure functions of one lane, for every type and modifier. A packed
+// type applies the function to each half. Any NaN that f32, f16 or bf16 arithmetic gives is the
+// positive one with all bits set; f64 passes on its first NaN operand, quieted.
+
+namespace ptxstep::ptx::math {
+
+constexpr std::uint32_t f32_nan = 0x7FFFFFFF;
+constexpr std::uint64_t f64_nan = 0xFFF8000000000000;
+constexpr std::uint64_t f64_quiet_bit = std::uint64_t{1} << 51;
+
+constexpr bool is_packed(Type type) { return type == Type::F16x2 || type == Type::BF16x2; }
+/// The type of each half of a packed type. Any other is its own.
+constexpr Type unpacked(Type type) {
+  if (type == Type::F16x2) {
+    return Type::F16;
+  }
+  return type == Type::BF16x2 ? Type::BF16 : type;
+}
+
+/// Exact. With `flush`, a subnormal number counts as zero.
+double float_value(std::uint64_t bits, Type type, bool flush);
+/// Rounds once to `modes.type`, then applies .ftz, .sat, .satfinite and .relu.
+std::uint64_t float_bits(double value, const Modes& modes);
+
+std::uint64_t float_add(const Sources& in, const Modes& modes);
+std::uint64_t float_subtract(const Sources& in, const Modes& modes);
+std::uint64_t float_multiply(const Sources& in, const Modes& modes);
+std::uint64_t float_multiply_add(const Sources& in, const Modes& modes);
+std::uint64_t float_divide(const Sources& in, const Modes& modes);
+std::uint64_t float_reciprocal(const Sources& in, const Modes& modes);
+std::uint64_t float_square_root(const Sources& in, const Modes& modes);
+std::uint64_t float_negate(const Sources& in, const Modes& modes);
+std::uint64_t float_absolute(const Sources& in, const Modes& modes);
+std::uint64_t float_copy_sign(const Sources& in, const Modes& modes);
+
+enum class ExtremumOf : std::uint8_t { Values, Magnitudes, MagnitudesWithXorSign };
+std::uint64_t float_minimum(const Sources& in, const Modes& modes);
+std::uint64_t float_maximum(const Sources& in, const Modes& modes);
+
+enum class FloatTest : std::uint8_t { Finite, Infinite, Number, NotANumber, Normal, Subnormal };
+std::uint64_t float_test(const Sources& in, const Modes& modes);
+
+/// A comparison is the set of these for which it holds, in `modes.variant`.
+constexpr std::uint8_t if_less = 1;
+constexpr std::uint8_t if_equal = 2;
+constexpr std::uint8_t if_greater = 4;
+constexpr std::uint8_t if_unordered = 8;
+/// Of a packed type, it compares the low halves.
+std::uint64_t float_compare(const Sources& in, const Modes& modes);
+
+// The approximate instructions give the nearest value, which is within the ISA's bounds.
+std::uint64_t approximate_divide(const Sources& in, const Modes& modes);
+std::uint64_t approximate_reciprocal(const Sources& in, const Modes& modes);
+std::uint64_t approximate_reciprocal_root(const Sources& in, const Modes& modes);
+std::uint64_t approximate_sine(const Sources& in, const Modes& modes);
+std::uint64_t approximate_cosine(const Sources& in, const Modes& modes);
+std::uint64_t approximate_log2(const Sources& in, const Modes& modes);
+std::uint64_t approximate_exp2(const Sources& in, const Modes& modes);
+std::uint64_t approximate_tanh(const Sources& in, const Modes& modes);
+
+}  // namespace ptxstep::ptx::math

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+
+#include "ptx/exec/op.hpp"
+
+namespace ptxstep::ptx::math {
+
+/// The operations of atom, red and redux. From Exchange on, their order always matters.
+enum class Reduction : std::uint8_t {
+  Add,
+  Minimum,
+  Maximum,
+  And,
+  Or,
+  Xor,
+  Increment,
+  Decrement,
+  Exchange,
+  CompareAndSwap,
+};
+
+/// The new value, from the old one in a. The operation is `modes.variant`.
+std::uint64_t reduce(const Sources& in, const Modes& modes);
+
+}  // namespace ptxstep::ptx::math

@@ -1,0 +1,151 @@
+#include "ptx/exec/memory.hpp"
+
+#include <algorithm>
+
+#include <sys/mman.h>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "ptx/exec/address_space.hpp"
+
+namespace ptxstep::ptx {
+namespace {
+
+std::size_t mapping_size(std::uint64_t size) { return size + size / page_size + 1; }
+
+}  // namespace
+
+MappedRegion::MappedRegion(Region region)
+    : region_(std::move(region)), size_(region_.contents.size()) {
+  void* mapping = mmap(nullptr, mapping_size(size_), PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (mapping == MAP_FAILED) {
+    throw SystemError("cannot reserve {} of addresses for '{}': {}", format_size(size_),
+                      printable(name()), last_system_error());
+  }
+  // Huge pages would make each scattered access cost megabytes.
+  madvise(mapping, mapping_size(size_), MADV_NOHUGEPAGE);
+  host_ = static_cast<std::byte*>(mapping);
+  states_ = reinterpret_cast<PageState*>(host_ + size_);
+}
+
+MappedRegion::~MappedRegion() { munmap(host_, mapping_size(size_)); }
+
+MutableByteSpan MappedRegion::page_bytes(std::uint64_t page) const {
+  return {host_ + page * page_size, region_.contents.page_length(page)};
+}
+
+void MappedRegion::advance(std::uint64_t page, PageState needed) {
+  const std::scoped_lock lock(mutex_);
+  const std::atomic_ref state(states_[page]);
+  const PageState present = state.load(std::memory_order_relaxed);
+  if (present >= needed) {
+    return;
+  }
+  if (present == PageState::Absent && region_.contents.find_page(page) != nullptr) {
+    region_.contents.read(page * page_size, page_bytes(page));
+  }
+  if (needed == PageState::Written) {
+    written_pages_.push_back(page);
+  }
+  state.store(needed, std::memory_order_release);
+}
+
+MutableByteSpan MappedRegion::bytes(std::uint64_t offset, std::uint64_t length, bool for_writing) {
+  for (std::uint64_t at = align_down(offset, page_size); at < offset + length; at += page_size) {
+    prepare(at, for_writing);
+  }
+  return {host_ + offset, length};
+}
+
+Blob MappedRegion::contents() const {
+  std::vector<std::uint64_t> pages = written_pages_;
+  std::ranges::sort(pages);
+  std::vector<Blob::Page> changes;
+  changes.reserve(pages.size());
+  for (const std::uint64_t page : pages) {
+    changes.push_back(make_page(page, page_bytes(page)));
+  }
+  return region_.contents.with_pages(changes);
+}
+
+void MappedRegion::commit() {
+  region_.contents = contents();
+  for (const std::uint64_t page : written_pages_) {
+    states_[page] = PageState::Loaded;
+  }
+  written_pages_.clear();
+}
+
+void MappedRegion::roll_back() {
+  for (const std::uint64_t page : written_pages_) {
+    region_.contents.read(page * page_size, page_bytes(page));
+    states_[page] = PageState::Loaded;
+  }
+  written_pages_.clear();
+}
+
+GlobalMemory::GlobalMemory(std::vector<Region> regions) {
+  for (Region& region : regions) {
+    if (!fits_within(region.address.value, region.contents.size(), shared_window / 2)) {
+      throw InputError("'{}' at {} lies beyond any GPU's addresses", printable(region.name),
+                       to_string(region.address));
+    }
+    add(std::move(region));
+  }
+  std::ranges::sort(starts_, {}, &Start::address);
+  for (std::size_t i = 1; i < starts_.size(); ++i) {
+    const MappedRegion& before = *starts_[i - 1].region;
+    if (before.address() + before.size() > starts_[i].address) {
+      throw InputError("'{}' and '{}' overlap", printable(before.name()),
+                       printable(starts_[i].region->name()));
+    }
+  }
+}
+
+MappedRegion& GlobalMemory::add(Region region) {
+  MappedRegion& added = *regions_.emplace_back(std::make_unique<MappedRegion>(std::move(region)));
+  if (added.size() != 0) {
+    starts_.push_back({added.address(), &added});
+  }
+  if (!added.symbol().empty()) {
+    symbols_.emplace(added.symbol(), &added);
+  }
+  return added;
+}
+
+MappedRegion* GlobalMemory::find(std::uint64_t address) const {
+  const auto after = std::ranges::upper_bound(starts_, address, {}, &Start::address);
+  if (after == starts_.begin()) {
+    return nullptr;
+  }
+  const Start& start = *std::prev(after);
+  return address - start.address < start.region->size() ? start.region : nullptr;
+}
+
+MappedRegion* GlobalMemory::find_symbol(std::string_view symbol) const {
+  const auto found = symbols_.find(symbol);
+  return found == symbols_.end() ? nullptr : found->second;
+}
+
+MappedRegion& GlobalMemory::place(const std::string& symbol, Blob contents) {
+  constexpr std::uint64_t gap = 64 * gib;
+  const std::uint64_t end =
+      regions_.empty() ? 0 : regions_.back()->address() + regions_.back()->size();
+  const std::uint64_t address = align_up(std::max(end, placed_variables_start), gap) + gap;
+  return add({symbol, {address}, std::move(contents), symbol});
+}
+
+void GlobalMemory::commit() {
+  for (const auto& region : regions_) {
+    region->commit();
+  }
+}
+
+void GlobalMemory::roll_back() {
+  for (const auto& region : regions_) {
+    region->roll_back();
+  }
+}
+
+}  // namespace ptxstep::ptx

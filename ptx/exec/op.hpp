@@ -1,0 +1,102 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "base/small_float.hpp"
+#include "ptx/syntax/types.hpp"
+
+namespace ptxstep::ptx {
+
+constexpr std::uint32_t warp_size = 32;
+
+/// One bit for each lane of a warp.
+using LaneMask = std::uint32_t;
+constexpr LaneMask all_lanes = UINT32_MAX;
+
+/// A byte offset in a warp's register file, which also holds constants and special registers.
+/// A predicate is one LaneMask. Any other value is 32 lanes side by side, of 8 bytes if it is that
+/// wide and otherwise of 4; the bits above a narrower value mean nothing.
+using Slot = std::uint32_t;
+constexpr Slot true_slot = 0;
+constexpr Slot false_slot = sizeof(LaneMask);
+
+/// An instruction's modifiers, decoded.
+struct Modes {
+  Type type = Type::B32;
+  Type source_type = Type::B32;  ///< Of a conversion.
+  Space space = Space::Generic;
+  std::uint8_t count = 1;    ///< Of a vector's elements.
+  std::uint8_t variant = 0;  ///< One of the instruction's own enumeration.
+  Rounding rounding = Rounding::NearestEven;
+  bool flush = false;     ///< .ftz
+  bool saturate = false;  ///< .sat
+  bool finite = false;    ///< .satfinite
+  bool relu = false;
+  bool keep_nan = false;  ///< .NaN
+
+  template <typename Enum>
+  Enum variant_as() const {
+    return static_cast<Enum>(variant);
+  }
+  template <typename Enum>
+  void set_variant(Enum value) {
+    variant = static_cast<std::uint8_t>(value);
+  }
+  friend bool operator==(const Modes&, const Modes&) = default;
+};
+
+/// One lane's sources, each zero-extended from its type.
+struct Sources {
+  std::uint64_t a = 0;
+  std::uint64_t b = 0;
+  std::uint64_t c = 0;
+  std::uint64_t d = 0;
+};
+
+struct Op;
+struct Warp;
+
+/// Executes an op for some lanes, of which there is at least one.
+using Handler = void (*)(const Op&, Warp&, LaneMask);
+/// What an instruction computes in one lane.
+using Scalar = std::uint64_t (*)(const Sources&, const Modes&);
+
+/// What the scheduler does with an op. Each kind gives its own meaning to `slots` and `target`.
+enum class Flow : std::uint8_t {
+  Next,           ///< Runs the handler.
+  Branch,         ///< To op number `target`.
+  IndexedBranch,  ///< To entry slots[0] of jump table `target`.
+  Call,           ///< Through call site `target`, to the function whose address is slots[0].
+  Return,
+  Exit,
+  Barrier,     ///< Slots: the barrier, its thread count or zero, a predicate, and their reduction.
+  Collective,  ///< Waits for the lanes in mask slots[0], each offering slots[1]; then the handler.
+};
+
+enum class BarrierKind : std::uint8_t { Sync, Arrive, Count, All, Any };
+
+/// Facts about ops, gathered as they run. The bits above these are LoweredKernel::approximations.
+using Notes = std::uint64_t;
+constexpr Notes note_polls = 1;  ///< It may be how a thread waits for another.
+constexpr Notes note_ordered_atomic = 2;
+constexpr unsigned first_approximation_note = 2;
+
+/// One step for a warp. An instruction is lowered to one of these, or to a few.
+struct Op {
+  Handler handler = nullptr;
+  Slot guard = true_slot;
+  LaneMask guard_flip = 0;  ///< All lanes for a negated guard.
+  Flow flow = Flow::Next;
+  bool starts_instruction = false;
+  std::array<std::uint8_t, 5> widths{};  ///< Of the first slots, for handlers that take any.
+  Notes notes = 0;
+  std::array<Slot, 9> slots{};  ///< For arithmetic, the destination and then the sources.
+  std::uint32_t target = 0;
+  std::uint64_t offset = 0;  ///< Added to the address in slots[0] by a memory access.
+  Scalar scalar = nullptr;
+  Modes modes;
+  std::uint32_t origin = 0;  ///< In LoweredKernel::origins.
+};
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,82 @@
+#include "ptx/exec/special_registers.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "ptx/exec/address_space.hpp"
+#include "ptx/exec/op.hpp"
+
+namespace ptxstep::ptx {
+namespace {
+
+using Place = const ThreadPlace&;
+
+Dim3 quotient(const Dim3& a, const Dim3& b) { return {a.x / b.x, a.y / b.y, a.z / b.z}; }
+
+Dim3 block_in_cluster(Place p) {
+  return {p.block.x % p.cluster_size.x, p.block.y % p.cluster_size.y, p.block.z % p.cluster_size.z};
+}
+
+std::uint32_t number_in(const Dim3& size, const Dim3& position) {
+  return position.x + size.x * (position.y + size.y * position.z);
+}
+
+std::uint32_t own_lane(Place p) { return 1U << (p.thread % warp_size); }
+std::uint32_t low_word(std::uint64_t value) { return static_cast<std::uint32_t>(value); }
+
+constexpr auto special_registers = std::to_array<SpecialRegister>({
+    {"%tid", nullptr, [](Place p) { return position_in(p.block_size, p.thread); }},
+    {"%ntid", nullptr, [](Place p) { return p.block_size; }},
+    {"%ctaid", nullptr, [](Place p) { return p.block; }},
+    {"%nctaid", nullptr, [](Place p) { return p.grid_size; }},
+    {"%clusterid", nullptr, [](Place p) { return quotient(p.block, p.cluster_size); }},
+    {"%nclusterid", nullptr, [](Place p) { return quotient(p.grid_size, p.cluster_size); }},
+    {"%cluster_ctaid", nullptr, block_in_cluster},
+    {"%cluster_nctaid", nullptr, [](Place p) { return p.cluster_size; }},
+    {"%cluster_ctarank", [](Place p) { return number_in(p.cluster_size, block_in_cluster(p)); }},
+    {"%cluster_nctarank", [](Place p) { return low_word(p.cluster_size.volume()); }},
+    {"%is_explicit_cluster", [](Place p) { return p.has_cluster ? 1U : 0U; }},
+    {"%laneid", [](Place p) { return p.thread % warp_size; }},
+    {"%lanemask_eq", own_lane},
+    {"%lanemask_lt", [](Place p) { return own_lane(p) - 1; }},
+    {"%lanemask_le", [](Place p) { return 2 * own_lane(p) - 1; }},
+    {"%lanemask_gt", [](Place p) { return ~(2 * own_lane(p) - 1); }},
+    {"%lanemask_ge", [](Place p) { return ~(own_lane(p) - 1); }},
+    {"%dynamic_smem_size", [](Place p) { return p.dynamic_shared_bytes; }},
+    {"%total_smem_size", [](Place p) { return p.total_shared_bytes; }, nullptr, true},
+    {"%reserved_smem_offset_begin", [](Place) { return 0U; }},
+    {"%reserved_smem_offset_0", [](Place) { return 0U; }},
+    {"%reserved_smem_offset_1", [](Place) { return 64U; }},
+    {"%reserved_smem_offset_end", [](Place) { return low_word(reserved_shared_bytes); }},
+    {"%reserved_smem_offset_cap", [](Place) { return low_word(reserved_shared_bytes); }},
+    {"%envreg1", [](Place p) { return low_word(p.grid_workspace >> 32); }},
+    {"%envreg2", [](Place p) { return low_word(p.grid_workspace); }},
+    {"%warpid", [](Place p) { return p.thread / warp_size; }, nullptr, true},
+    {"%nwarpid", [](Place) { return 64U; }, nullptr, true},
+    {"%smid", [](Place p) { return number_in(p.grid_size, p.block) % multiprocessor_count; },
+     nullptr, true},
+    {"%nsmid", [](Place) { return multiprocessor_count; }, nullptr, true},
+    {"%gridid", [](Place) { return 1U; }, nullptr, true},
+});
+
+}  // namespace
+
+const SpecialRegister* find_special_register(std::string_view name) {
+  const auto* found = std::ranges::find(special_registers, name, &SpecialRegister::name);
+  return found == special_registers.end() ? nullptr : found;
+}
+
+bool is_other_special_register(std::string_view name) {
+  return name.starts_with("%pm") || name.starts_with("%envreg") || name == "%aggr_smem_size" ||
+         name == "%current_graph_exec";
+}
+
+Dim3 position_in(const Dim3& size, std::uint64_t index) {
+  if (index < size.x) {
+    return {low_word(index), 0, 0};
+  }
+  const std::uint64_t row = index / size.x;
+  return {low_word(index % size.x), low_word(row % size.y), low_word(row / size.y)};
+}
+
+}  // namespace ptxstep::ptx

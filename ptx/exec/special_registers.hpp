@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "base/geometry.hpp"
+
+namespace ptxstep::ptx {
+
+/// All that a special register can depend on.
+struct ThreadPlace {
+  Dim3 grid_size;
+  Dim3 cluster_size;
+  Dim3 block_size;
+  Dim3 block;
+  std::uint32_t thread = 0;  ///< Its number in the block.
+  bool has_cluster = false;
+  std::uint32_t dynamic_shared_bytes = 0;
+  std::uint32_t total_shared_bytes = 0;
+  std::uint64_t grid_workspace = 0;  ///< Where a cooperative grid keeps its barrier.
+};
+
+/// A register whose value is fixed for a thread's life.
+struct SpecialRegister {
+  std::string_view name;
+  /// One of the two is set, according to whether it has the components .x, .y and .z.
+  std::uint32_t (*scalar)(const ThreadPlace&) = nullptr;
+  Dim3 (*vector)(const ThreadPlace&) = nullptr;
+  bool is_arbitrary = false;  ///< A GPU may well give another value.
+};
+
+const SpecialRegister* find_special_register(std::string_view name);
+/// Whether the ISA has such a register, which the CPU lacks.
+bool is_other_special_register(std::string_view name);
+
+/// The position of number `index` in a box of `size`, with x changing fastest.
+Dim3 position_in(const Dim3& size, std::uint64_t index);
+
+/// The multiprocessors that the CPU claims to have: an H100's.
+constexpr std::uint32_t multiprocessor_count = 132;
+
+}  // namespace ptxstep::ptx
