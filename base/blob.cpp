@@ -76,6 +76,24 @@ Bytes Blob::read(std::uint64_t offset, std::size_t length) const {
   return bytes;
 }
 
+Blob Blob::slice(std::uint64_t offset, std::uint64_t length) const {
+  if (offset == 0 && length == size_) {
+    return *this;
+  }
+  const Blob shape(length);
+  std::vector<Page> kept;
+  for (std::uint64_t index = 0; index < shape.page_count(); ++index) {
+    const std::uint64_t start = offset + index * page_size;
+    const Page* first = find_page(start / page_size);
+    if (start % page_size == 0 && shape.page_length(index) == page_size) {
+      kept.push_back(first ? Page{index, first->id, first->source} : Page{});
+    } else if (first || find_page(start / page_size + 1)) {
+      kept.push_back(make_page(index, read(start, shape.page_length(index))));
+    }
+  }
+  return Blob(length, std::move(kept));
+}
+
 Blob Blob::with_pages(const std::vector<Page>& changes) const {
   if (changes.empty()) {
     return *this;
@@ -94,7 +112,7 @@ Blob Blob::with_bytes(std::uint64_t offset, ByteSpan bytes) const {
       changes.push_back(make_page(index, piece));
       return;
     }
-    Bytes whole = read(index * page_size, page_length(index));
+    Bytes whole = read_page(index);
     std::memcpy(&whole[within], piece.data(), piece.size());
     changes.push_back(make_page(index, whole));
   });
@@ -133,7 +151,7 @@ ByteSpan BlobReader::page(std::uint64_t index) {
   }
   Slot& slot = slots_[index % slots_.size()];
   if (slot.bytes.empty() || slot.index != index) {
-    slot.bytes = blob_.read(index * page_size, blob_.page_length(index));
+    slot.bytes = blob_.read_page(index);
     slot.index = index;
   }
   return slot.bytes;

@@ -51,7 +51,11 @@ class Blob {
 
   void read(std::uint64_t offset, MutableByteSpan out) const;
   Bytes read(std::uint64_t offset, std::size_t length) const;
+  Bytes read_page(std::uint64_t index) const { return read(index * page_size, page_length(index)); }
   Bytes read_all() const { return read(0, size_); }
+
+  /// Cheap if `offset` is a whole number of pages.
+  Blob slice(std::uint64_t offset, std::uint64_t length) const;
 
   /// A copy with some pages replaced. `changes` are in rising order.
   Blob with_pages(const std::vector<Page>& changes) const;

@@ -1,5 +1,6 @@
 #include "base/files.hpp"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <system_error>
@@ -111,6 +112,12 @@ std::size_t File::read(MutableByteSpan out) const {
     throw SystemError("{}: cannot read it: {}", path_.string(), last_system_error());
   }
   return static_cast<std::size_t>(got);
+}
+
+std::string File::text_from(std::uint64_t offset) const {
+  std::string text(std::max(size(), offset) - offset, '\0');
+  read_at(offset, std::as_writable_bytes(std::span(text)));
+  return text;
 }
 
 void File::write_at(std::uint64_t offset, ByteSpan bytes) const {

@@ -40,6 +40,8 @@ class File {
   void read_at(std::uint64_t offset, MutableByteSpan out) const;
   /// Reads until `out` is full or the input ends, and returns how much came.
   std::size_t read(MutableByteSpan out) const;
+  /// All that the file holds from `offset` on.
+  std::string text_from(std::uint64_t offset) const;
   void write_at(std::uint64_t offset, ByteSpan bytes) const;
   void write(ByteSpan bytes) const;
 

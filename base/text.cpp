@@ -76,6 +76,15 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
   return joined;
 }
 
+std::string join_at_most(std::vector<std::string> pieces, std::string_view separator,
+                         std::size_t most) {
+  if (pieces.size() > most) {
+    pieces[most] = fmt::format("and {} more", pieces.size() - most);
+    pieces.resize(most + 1);
+  }
+  return join(pieces, separator);
+}
+
 std::optional<std::uint64_t> parse_unsigned(std::string_view text) {
   int base = 10;
   if (text.starts_with("0x") || text.starts_with("0X")) {

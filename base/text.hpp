@@ -13,6 +13,9 @@ std::string to_lower(std::string_view text);
 /// Keeps empty pieces.
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& pieces, std::string_view separator);
+/// Joins the first `most`, and then says how many more there are.
+std::string join_at_most(std::vector<std::string> pieces, std::string_view separator,
+                         std::size_t most);
 
 inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;

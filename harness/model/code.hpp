@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
@@ -12,6 +13,8 @@ namespace ptxstep {
 struct SourceFile {
   std::string name;  ///< As messages and line information give it. It is never opened.
   std::string text;
+  /// For each of its includes that is not the toolkit's: as it is spelt, and the header's name.
+  std::map<std::string, std::string> includes;
 
   friend bool operator==(const SourceFile&, const SourceFile&) = default;
 };
@@ -42,6 +45,19 @@ struct Code {
   std::string ptx_text() const { return std::string(text_of(ptx.read_all())); }
 
   friend bool operator==(const Code&, const Code&) = default;
+};
+
+/// Makes equal code one object, which devices then load once and snapshots describe once.
+class CodePool {
+ public:
+  std::shared_ptr<const Code> share(const std::shared_ptr<const Code>& code) {
+    const auto same =
+        std::ranges::find_if(codes_, [&](const auto& known) { return *known == *code; });
+    return same != codes_.end() ? *same : codes_.emplace_back(code);
+  }
+
+ private:
+  std::vector<std::shared_ptr<const Code>> codes_;
 };
 
 }  // namespace ptxstep

@@ -38,4 +38,14 @@ std::optional<std::size_t> AddressMap::nearest(DeviceAddress address) const {
   return found == ranges_.end() ? std::nullopt : std::optional(found->buffer);
 }
 
+void rebase_pointers(MutableByteSpan bytes, const AddressMap& from, const NewAddresses& to) {
+  for (std::size_t at = 0; at + sizeof(DeviceAddress) <= bytes.size();
+       at += sizeof(DeviceAddress)) {
+    const auto target = from.resolve({load<std::uint64_t>(bytes, at)});
+    if (target && to[target->buffer]) {
+      store(bytes, at, (*to[target->buffer] + target->offset).value);
+    }
+  }
+}
+
 }  // namespace ptxstep

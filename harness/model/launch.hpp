@@ -66,6 +66,7 @@ struct Launch {
   std::shared_ptr<const Code> code;
   std::string kernel;  ///< As the module names it, so usually mangled.
   LaunchShape shape;
+  std::uint32_t stack_bytes = 0;  ///< The program's limit for each thread; 0 for the default.
   Bytes parameter_bytes;
   std::vector<Parameter> parameters;
   std::vector<Buffer> buffers;    ///< They never overlap.
@@ -101,5 +102,11 @@ class AddressMap {
   };
   std::vector<Range> ranges_;
 };
+
+/// For each buffer of a launch, where it lies now, if it has moved.
+using NewAddresses = std::vector<std::optional<DeviceAddress>>;
+
+/// Moves each aligned 8-byte word that points into a moved buffer along with that buffer.
+void rebase_pointers(MutableByteSpan bytes, const AddressMap& from, const NewAddresses& to);
 
 }  // namespace ptxstep

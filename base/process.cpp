@@ -1,0 +1,107 @@
+#include "base/process.hpp"
+
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/text.hpp"
+
+namespace ptxstep {
+namespace {
+
+std::vector<char*> null_terminated_list(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& text : strings) {
+    pointers.push_back(text.data());
+  }
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::vector<std::string> environment_with(const std::map<std::string, std::string>& changes) {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (!changes.contains(std::string(split(*entry, '=').front()))) {
+      entries.emplace_back(*entry);
+    }
+  }
+  for (const auto& [name, value] : changes) {
+    entries.push_back(fmt::format("{}={}", name, value));
+  }
+  return entries;
+}
+
+}  // namespace
+
+std::string to_string(const ExitStatus& status) {
+  return status.signal == 0
+             ? fmt::format("exit status {}", status.code)
+             : fmt::format("signal {} ({})", status.signal, strsignal(status.signal));
+}
+
+Process::Process(const Command& command) {
+  std::vector<std::string> arguments = command.arguments;
+  std::vector<std::string> environment = environment_with(command.environment);
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  for (const auto& [theirs, ours] : command.descriptors) {
+    posix_spawn_file_actions_adddup2(&actions, ours, theirs);
+  }
+  const int error = posix_spawnp(&id_, arguments.at(0).c_str(), &actions, nullptr,
+                                 null_terminated_list(arguments).data(),
+                                 null_terminated_list(environment).data());
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) {
+    errno = error;
+    throw InputError("{}: cannot run it: {}", arguments[0], last_system_error());
+  }
+}
+
+Process::~Process() { kill(); }
+
+ExitStatus Process::wait() {
+  if (!status_) {
+    int raw = 0;
+    while (::waitpid(id_, &raw, 0) < 0 && errno == EINTR) {
+    }
+    status_ = WIFSIGNALED(raw) ? ExitStatus{.signal = WTERMSIG(raw)}
+                               : ExitStatus{.code = WEXITSTATUS(raw)};
+  }
+  return *status_;
+}
+
+void Process::kill() {
+  if (!status_) {
+    ::kill(id_, SIGKILL);
+    wait();
+  }
+}
+
+CommandResult run_command(Command command) {
+  const File output = File::anonymous();
+  const File errors = File::anonymous();
+  command.descriptors[STDOUT_FILENO] = output.descriptor();
+  command.descriptors[STDERR_FILENO] = errors.descriptor();
+  const ExitStatus status = Process(command).wait();
+  return {.status = status, .output = output.text_from(0), .errors = errors.text_from(0)};
+}
+
+std::optional<fs::path> find_on_path(std::string_view program) {
+  const std::string path = environment_variable("PATH").value_or("");
+  for (const std::string_view folder : split(path, ':')) {
+    const fs::path candidate = fs::path(folder) / program;
+    if (!folder.empty() && ::access(candidate.c_str(), X_OK) == 0) {
+      return candidate;
+    }
+  }
+  return std::nullopt;
+}
+
+fs::path own_executable() { return fs::read_symlink("/proc/self/exe"); }
+
+}  // namespace ptxstep

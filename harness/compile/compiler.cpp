@@ -1,0 +1,255 @@
+#include "harness/compile/compiler.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/text.hpp"
+#include "harness/compile/compile_cache.hpp"
+#include "harness/compile/options.hpp"
+#include "harness/compile/source_text.hpp"
+#include "harness/compile/standard_headers.hpp"
+#include "harness/data/text_file.hpp"
+#include "harness/toolkit/installations.hpp"
+#include "ptx/container/image.hpp"
+
+namespace ptxstep {
+namespace {
+
+/// NVRTC matches an include against headers in memory by its exact spelling, ahead of any folder.
+/// Under this prefix, a user's "memory.h" cannot stand in for the toolkit's own.
+constexpr std::string_view private_prefix = "ptxstep-source/";
+
+std::string text_for_nvrtc(const SourceFile& file) {
+  std::string text = file.text;
+  const auto mentions = find_includes(text);
+  for (const IncludeMention& mention : std::views::reverse(mentions)) {
+    if (const auto found = file.includes.find(mention.name); found != file.includes.end()) {
+      text.replace(mention.position, mention.name.size() + 2,
+                   fmt::format("\"{}{}\"", private_prefix, found->second));
+    }
+  }
+  std::string name = file.name;
+  std::ranges::replace_if(name, [](char c) { return c == '"' || c == '\\' || c == '\n'; }, '_');
+  return fmt::format("#line 1 \"{}\"\n{}\n", name, text);
+}
+
+bool is_spelt_out(const Source& source, const std::string& header) {
+  const auto includes_it = [&](const SourceFile& file) {
+    return std::ranges::count(std::views::values(file.includes), header) != 0;
+  };
+  return includes_it(source.main) || std::ranges::any_of(source.headers, includes_it);
+}
+
+std::string architecture_option(const Nvrtc& nvrtc, int architecture) {
+  const int wanted = architecture == 0 ? default_architecture : architecture;
+  const std::vector<int> known = nvrtc.architectures();
+  if (std::ranges::count(known, wanted) != 0) {
+    return fmt::format("--gpu-architecture=sm_{}", wanted);
+  }
+  if (known.empty() || wanted < known.front()) {
+    throw UnsupportedError("NVRTC {} cannot compile for sm_{}; an older toolkit can",
+                           cuda_version_text(nvrtc.version()), wanted);
+  }
+  // The GPU is newer than the compiler, so its driver has to finish the job.
+  return fmt::format("--gpu-architecture=compute_{}",
+                     *std::prev(std::ranges::lower_bound(known, wanted)));
+}
+
+NvrtcJob make_job(const Nvrtc& nvrtc, const Source& source, int architecture) {
+  // The made-up folder keeps the working folder out of the line information, and so out of the
+  // code.
+  NvrtcJob job{.main = {"/" + source.main.name, text_for_nvrtc(source.main)},
+               .options = source.options,
+               .name_expressions = source.instantiations};
+  for (const SourceFile& header : source.headers) {
+    const std::string_view prefix = is_spelt_out(source, header.name) ? private_prefix : "";
+    job.headers.push_back({std::string(prefix) + header.name, text_for_nvrtc(header)});
+  }
+  for (const SourceFile& header : standard_headers()) {
+    if (std::ranges::count(job.headers, header.name, &SourceFile::name) == 0) {
+      job.headers.push_back(header);
+    }
+  }
+  if (!has_option(job.options, "gpu-architecture")) {
+    job.options.push_back(architecture_option(nvrtc, architecture));
+  }
+  if (!has_option(job.options, "device-debug")) {
+    merge_options(job.options, {"--generate-line-info"});
+  }
+  merge_options(job.options, {"--no-source-include"});
+  for (const auto& [name, value] : source.defines) {
+    job.options.push_back(fmt::format("-D{}={}", name, value));
+  }
+  for (const fs::path& folder : nvrtc.include_folders()) {
+    job.options.push_back("-I" + folder.string());
+  }
+  return job;
+}
+
+std::optional<std::string> missing_header(const std::string& log) {
+  constexpr std::string_view marker = "open source file \"";
+  const std::size_t at = log.find(marker);
+  if (at == std::string::npos) {
+    return std::nullopt;
+  }
+  const std::size_t start = at + marker.size();
+  return log.substr(start, log.find('"', start) - start);
+}
+
+/// "file:line" of the first error in a log whose lines read "file(line): error: …".
+std::string first_error_place(const std::string& log, const std::string& fallback) {
+  for (const std::string_view line : split(log, '\n')) {
+    const std::size_t close = std::min(line.find("): error"), line.find("): catastrophic error"));
+    const std::size_t open = line.rfind('(', close);
+    if (close != std::string_view::npos && open != std::string_view::npos) {
+      return fmt::format("{}:{}", line.substr(0, open), line.substr(open + 1, close - open - 1));
+    }
+  }
+  return fallback;
+}
+
+std::string compile_hint(const std::string& log) {
+  if (contains(log, "considered a host function") || contains(log, "host functions are not")) {
+    return "\nNVRTC compiles device code only. Put host code inside `#ifndef __CUDACC_RTC__`, or "
+           "give a file made by `nvcc -ptx` or `nvcc -fatbin`.";
+  }
+  if (missing_header(log)) {
+    return "\nAdd the header's folder with the option -I. `ptxstep doctor` shows which of the "
+           "toolkit's headers were found.";
+  }
+  return {};
+}
+
+CachedResult compile_finding_headers(Source& source, int architecture,
+                                     const HeaderCollector* collector) {
+  const Nvrtc& nvrtc = Nvrtc::get();
+  while (true) {
+    CachedResult attempt = compile_cached(nvrtc, make_job(nvrtc, source, architecture));
+    // An include whose name comes from a macro shows itself only by failing.
+    const auto missing =
+        attempt.result.succeeded ? std::nullopt : missing_header(attempt.result.log);
+    if (!missing || !collector || !collector->add_by_name(source, *missing)) {
+      return attempt;
+    }
+  }
+}
+
+bool failed_on_a_name(const NvrtcResult& result) {
+  return !result.succeeded && first_error_place(result.log, "").starts_with("__nv_name_map");
+}
+
+Compiled load_cuda_source(const CodeRequest& request, int architecture) {
+  SortedOptions sorted = sort_options(request.options, request.options_folder);
+  Source source{.main = {request.path.filename(),
+                         request.text ? *request.text : read_text_file(request.path)},
+                .defines = request.defines,
+                .options = sorted.passed_on};
+  source.defines.merge(sorted.defines);
+  for (const std::string& kernel : request.kernels) {
+    if (kernel.ends_with('>') && std::ranges::count(source.instantiations, kernel) == 0) {
+      source.instantiations.push_back(kernel);
+    }
+  }
+  const fs::path folder = request.path.parent_path();
+  const HeaderCollector collector(folder.empty() ? "." : folder, sorted.include_folders);
+  collector.collect(source);
+  for (const std::string& header : sorted.pre_includes) {
+    collector.add_by_name(source, header);
+    source.options.push_back("--pre-include=" + header);
+  }
+  return compile_source(std::move(source), architecture, &collector);
+}
+
+}  // namespace
+
+Compiled compile_source(Source source, int architecture, const HeaderCollector* collector) {
+  Compiled compiled;
+  CachedResult attempt = compile_finding_headers(source, architecture, collector);
+  if (failed_on_a_name(attempt.result)) {
+    // Keep the instantiations that work, so that the caller can say which kernels do exist.
+    for (const std::string& name : std::exchange(source.instantiations, {})) {
+      source.instantiations.push_back(name);
+      const NvrtcResult trial = compile_finding_headers(source, architecture, collector).result;
+      if (failed_on_a_name(trial)) {
+        const std::string_view first_line = split(trial.log, '\n').front();
+        compiled.refusals[name] = trim(first_line.substr(first_line.find(':') + 1));
+        source.instantiations.pop_back();
+      }
+    }
+    attempt = compile_finding_headers(source, architecture, collector);
+  }
+
+  const NvrtcResult& result = attempt.result;
+  if (!result.succeeded) {
+    throw InputError("{}: it does not compile:\n{}{}",
+                     first_error_place(result.log, source.main.name), trim(result.log),
+                     compile_hint(result.log));
+  }
+  if (result.ptx.empty()) {
+    throw InputError("{}: with these options NVRTC makes no PTX", source.main.name);
+  }
+  for (std::size_t i = 0; i < source.instantiations.size(); ++i) {
+    compiled.symbols[source.instantiations[i]] = result.symbols.at(i);
+  }
+  compiled.warnings = trim(result.log);
+  compiled.was_cached = attempt.was_cached;
+  compiled.code = std::make_shared<const Code>(
+      Code{.name = source.main.name,
+           .binary = Blob::from_bytes(bytes_of(result.cubin)),
+           .ptx = Blob::from_bytes(bytes_of(result.ptx)),
+           .source = source,
+           .compiler = "NVRTC " + cuda_version_text(Nvrtc::get().version())});
+  return compiled;
+}
+
+Code code_from_image(std::string name, ByteSpan image, int architecture, std::string_view kernel) {
+  Code code{.name = std::move(name)};
+  if (ptx::image_kind(image) != ptx::ImageKind::Ptx) {
+    code.binary = Blob::from_bytes(image);
+  }
+  const std::vector<std::string> modules = ptx::ptx_in(image, architecture);
+  const auto defines_kernel = [&](const std::string& text) {
+    return modules.size() == 1 || contains(text, fmt::format(".entry {}", kernel));
+  };
+  if (const auto found = std::ranges::find_if(modules, defines_kernel); found != modules.end()) {
+    code.ptx = Blob::from_bytes(bytes_of(*found));
+  }
+  return code;
+}
+
+bool is_cuda_source(const fs::path& path) {
+  const std::string extension = to_lower(path.extension().string());
+  return extension != ".ptx" && extension != ".cubin" && extension != ".fatbin";
+}
+
+Compiled load_code(const CodeRequest& request, int architecture) {
+  if (request.text || is_cuda_source(request.path)) {
+    return load_cuda_source(request, architecture);
+  }
+  const std::string path = request.path.string();
+  if (!request.defines.empty() || !request.options.empty()) {
+    throw InputError("{}: it is already compiled, so defines and options cannot apply to it", path);
+  }
+  Code code{.name = request.path.filename()};
+  if (to_lower(request.path.extension().string()) == ".ptx") {
+    code.ptx = Blob::from_bytes(bytes_of(read_text_file(request.path)));
+    if (!code.has_ptx()) {
+      throw InputError("{}: it is empty", path);
+    }
+    return {.code = std::make_shared<const Code>(std::move(code))};
+  }
+  const std::string image = read_file(request.path);
+  const ptx::ImageKind kind = ptx::image_kind(bytes_of(image));
+  if (kind != ptx::ImageKind::Cubin && kind != ptx::ImageKind::Fatbin) {
+    throw InputError("{}: it does not start as a cubin or a fatbin does", path);
+  }
+  try {
+    code = code_from_image(code.name, bytes_of(image),
+                           architecture == 0 ? default_architecture : architecture, "");
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", path, error.what());
+  }
+  return {.code = std::make_shared<const Code>(std::move(code))};
+}
+
+}  // namespace ptxstep

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <vector>
+
+#include "base/files.hpp"
+#include "harness/model/code.hpp"
+
+namespace ptxstep {
+
+/// Reads a user's headers into a Source. NVRTC is never shown the user's folders, so a Source holds
+/// every file that the compiler saw: the cache key is exact and the snapshot needs nothing else.
+class HeaderCollector {
+ public:
+  /// Headers are named by their path from `main_folder`.
+  HeaderCollector(const fs::path& main_folder, std::vector<fs::path> include_folders);
+
+  /// Adds all that the main file includes, directly or not.
+  void collect(Source& source) const;
+
+  /// Adds a header that no `#include` spells out, under the name that the compiler will ask for.
+  /// Returns false if it cannot be found or is already there.
+  bool add_by_name(Source& source, const std::string& name) const;
+
+ private:
+  std::optional<fs::path> resolve(const std::string& name, const fs::path* own_folder) const;
+  /// Returns the `includes` of a file with that text.
+  std::map<std::string, std::string> add_includes_of(Source& source, const std::string& text,
+                                                     const fs::path& folder) const;
+  void add_header(Source& source, const std::string& name, const fs::path& path) const;
+
+  fs::path main_folder_;
+  std::vector<fs::path> include_folders_;
+};
+
+}  // namespace ptxstep

@@ -1,0 +1,143 @@
+#include "harness/compile/options.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.hpp"
+
+namespace ptxstep {
+namespace {
+
+bool is_one_of(std::string_view word, std::string_view list) {
+  return std::ranges::count(split(list, ' '), word) != 0;
+}
+
+/// The option's long name, without dashes or value.
+std::string option_name(std::string_view option) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 9> short_names{{
+      {"arch", "gpu-architecture"},
+      {"G", "device-debug"},
+      {"lineinfo", "generate-line-info"},
+      {"Xptxas", "ptxas-options"},
+      {"include", "pre-include"},
+      {"w", "disable-warnings"},
+      {"rdc", "relocatable-device-code"},
+      {"default-device", "device-as-default-execution-space"},
+      {"Ofc", "Ofast-compile"},
+  }};
+  option.remove_prefix(std::min(option.find_first_not_of('-'), option.size()));
+  const std::string_view name = option.substr(0, option.find('='));
+  const auto* found =
+      std::ranges::find(short_names, name, &decltype(short_names)::value_type::first);
+  return std::string(found == short_names.end() ? name : found->second);
+}
+
+std::string option_value(std::string_view option) {
+  const std::size_t equals = option.find('=');
+  return std::string(equals == std::string_view::npos ? "" : option.substr(equals + 1));
+}
+
+/// Writes each option as one word, however its value was attached: `-I x`, `-Ix` or "-I", "x".
+std::vector<std::string> as_single_words(const std::vector<std::string>& options) {
+  constexpr std::string_view takes_value =
+      "I D U include-path define-macro undefine-macro pre-include ptxas-options gpu-architecture "
+      "std maxrregcount";
+  std::vector<std::string> words;
+  for (std::size_t i = 0; i < options.size(); ++i) {
+    std::string word(trim(options[i]));
+    if (const std::size_t space = word.find_first_of(" ="); space != std::string::npos) {
+      word[space] = '=';
+    } else if (is_one_of(option_name(word), takes_value) && i + 1 < options.size()) {
+      word += "=" + options[++i];
+    }
+    for (const auto& [letter, name] :
+         {std::pair("-I", "--include-path="), std::pair("-D", "--define-macro="),
+          std::pair("-U", "--undefine-macro=")}) {
+      if (word.starts_with(letter)) {
+        word = name + word.substr(word[2] == '=' ? 3 : 2);
+      }
+    }
+    words.push_back(word);
+  }
+  return words;
+}
+
+bool is_harmless_ptxas_option(std::string_view option) {
+  return option.empty() ||
+         is_one_of(option_name(option),
+                   "O O0 O1 O2 O3 opt-level v verbose fmad maxrregcount dlcm dscm def-load-cache "
+                   "def-store-cache warn-spills warn-lmem-usage disable-warnings "
+                   "disable-optimizer-constants allow-expensive-optimizations");
+}
+
+}  // namespace
+
+void add_define(Defines& defines, std::string_view definition) {
+  const std::size_t equals = definition.find('=');
+  const std::string name(trim(definition.substr(0, equals)));
+  if (name.empty()) {
+    throw InputError("-D {}: expected NAME or NAME=VALUE", definition);
+  }
+  defines[name] = equals == std::string_view::npos ? "1" : option_value(definition);
+}
+
+SortedOptions sort_options(const std::vector<std::string>& options, const fs::path& folder) {
+  SortedOptions sorted;
+  for (const std::string& option : as_single_words(options)) {
+    const std::string name = option_name(option);
+    if (name == "include-path") {
+      sorted.include_folders.push_back(folder / option_value(option));
+    } else if (name == "define-macro") {
+      add_define(sorted.defines, option_value(option));
+    } else if (name == "pre-include") {
+      sorted.pre_includes.push_back(option_value(option));
+    } else if (!option.empty()) {
+      merge_options(sorted.passed_on, {option});
+    }
+  }
+  return sorted;
+}
+
+void merge_options(std::vector<std::string>& options, const std::vector<std::string>& added) {
+  constexpr std::string_view repeatable =
+      "ptxas-options undefine-macro pre-include diag-error diag-suppress diag-warn";
+  for (const std::string& option : added) {
+    if (!is_one_of(option_name(option), repeatable)) {
+      remove_option(options, option_name(option));
+    }
+    options.push_back(option);
+  }
+}
+
+bool has_option(const std::vector<std::string>& options, std::string_view name) {
+  return std::ranges::count(options, name, option_name) != 0;
+}
+
+void remove_option(std::vector<std::string>& options, std::string_view name) {
+  std::erase_if(options, [&](const std::string& option) { return option_name(option) == name; });
+}
+
+void check_options_touch_no_files(const std::vector<std::string>& options) {
+  constexpr std::string_view harmless =
+      "gpu-architecture device-debug generate-line-info dopt Ofast-compile maxrregcount ftz "
+      "prec-sqrt prec-div fmad use_fast_math extra-device-vectorization modify-stack-limit "
+      "jump-table-density jtd device-stack-protector undefine-macro std builtin-move-forward "
+      "builtin-initializer-list disable-warnings restrict device-as-default-execution-space "
+      "device-int128 device-float128 diag-error diag-suppress diag-warn brief-diagnostics minimal "
+      "relocatable-device-code extensible-whole-program ewp split-compile no-cache pre-include";
+  for (const std::string& option : options) {
+    std::string value = option_value(option);
+    std::ranges::replace(value, ' ', ',');
+    const bool allowed = option_name(option) == "ptxas-options"
+                             ? std::ranges::all_of(split(value, ','), is_harmless_ptxas_option)
+                             : is_one_of(option_name(option), harmless) && !contains(option, " ");
+    if (!allowed) {
+      throw InputError(
+          "the snapshot's compiler option '{}' is not one known to leave this machine's files "
+          "alone; give the source with --with instead",
+          option);
+    }
+  }
+}
+
+}  // namespace ptxstep

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ptxstep {
+
+/// A file name in an `#include` or a `__has_include`.
+struct IncludeMention {
+  std::size_t position = 0;  ///< Of its opening quote or bracket.
+  std::string name;
+  bool quoted = false;
+};
+
+/// Every mention outside comments, whatever conditions surround it.
+std::vector<IncludeMention> find_includes(std::string_view text);
+
+/// A `__global__` function as it is written. Macros are not expanded.
+struct KernelDeclaration {
+  std::string name;
+  std::string template_head;            ///< Such as "template <typename T>".
+  std::vector<std::string> parameters;  ///< Such as "const float* x".
+};
+
+std::vector<KernelDeclaration> find_kernel_declarations(std::string_view text);
+
+/// "x" for "const float* x". Empty if the declaration gives no name.
+std::string declared_name(std::string_view parameter);
+
+}  // namespace ptxstep

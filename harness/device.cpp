@@ -1,0 +1,40 @@
+#include "harness/device.hpp"
+
+#include <limits>
+
+#include "base/text.hpp"
+#include "harness/cpu/cpu_device.hpp"
+#include "harness/gpu/gpu_device.hpp"
+
+namespace ptxstep {
+
+std::string to_string(const DeviceInfo& info) {
+  if (info.kind != "gpu") {
+    return info.kind;
+  }
+  return fmt::format("gpu ({}, sm_{})", info.name, info.architecture);
+}
+
+std::unique_ptr<Device> open_device(const DeviceOptions& options) {
+  const std::string name = to_lower(options.name);
+  if (name == "cpu") {
+    return open_cpu(options);
+  }
+  if (name == "gpu") {
+    return open_gpu(0, options);
+  }
+  if (name == "auto") {
+    try {
+      return open_gpu(0, options);
+    } catch (const NoGpuError&) {
+      return open_cpu(options);
+    }
+  }
+  const auto ordinal = name.starts_with("gpu:") ? parse_unsigned(name.substr(4)) : std::nullopt;
+  if (!ordinal || *ordinal > std::numeric_limits<int>::max()) {
+    throw InputError("--device {}: expected auto, cpu, gpu or gpu:N", options.name);
+  }
+  return open_gpu(static_cast<int>(*ordinal), options);
+}
+
+}  // namespace ptxstep

@@ -1,0 +1,100 @@
+#include "harness/gpu/driver.hpp"
+
+#include <array>
+
+#include "base/text.hpp"
+
+namespace ptxstep {
+namespace {
+
+std::string driver_error_text(CUresult result) {
+  const char* name = nullptr;
+  const char* text = nullptr;
+  driver().cuGetErrorName.attempt(result, &name);
+  driver().cuGetErrorString.attempt(result, &text);
+  if (name == nullptr || text == nullptr) {
+    return fmt::format("error {}", static_cast<int>(result));
+  }
+  return fmt::format("{} ({})", text, name);
+}
+
+/// The Driver API has no call for this, but the library's file is named after it.
+std::string driver_release() {
+  constexpr std::string_view stem = "libcuda.so.";
+  std::error_code error;
+  const std::string file = fs::canonical(driver().library.path(), error).filename();
+  return file.size() > stem.size() + 1 ? file.substr(stem.size()) : "";
+}
+
+}  // namespace
+
+DriverError::DriverError(std::string_view function, CUresult result)
+    : SystemError("{} failed: {}", function, driver_error_text(result)), result_(result) {}
+
+void* find_driver_symbol(const SharedLibrary& library, std::string_view name) {
+  void* address = library.find(std::string(name));
+  // CUDA 13's headers ask for a second version with the same signature, which older drivers lack.
+  if (address == nullptr && name == "cuEventElapsedTime_v2") {
+    return library.find("cuEventElapsedTime");
+  }
+  return address;
+}
+
+const Driver& driver() {
+  try {
+    // Never destroyed: in a captured program, other threads may call it during exit.
+    static const auto* const loaded = new Driver;
+    return *loaded;
+  } catch (const SystemError& error) {
+    throw NoGpuError("there is no NVIDIA driver ({})", error.what());
+  }
+}
+
+DeviceInfo describe_gpu(CUdevice device) {
+  const auto attribute = [&](CUdevice_attribute which) {
+    int value = 0;
+    driver().cuDeviceGetAttribute(&value, which, device);
+    return value;
+  };
+  std::array<char, 256> name{};
+  driver().cuDeviceGetName(name.data(), static_cast<int>(name.size() - 1), device);
+  DeviceInfo info{.kind = "gpu",
+                  .name = name.data(),
+                  .architecture = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) * 10 +
+                                  attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+                  .multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+                  .driver = driver_release()};
+  driver().cuDriverGetVersion(&info.driver_cuda);
+  return info;
+}
+
+std::optional<Finding> fault_from(CUresult result) {
+  Finding finding;
+  switch (result) {
+    case CUDA_ERROR_ILLEGAL_ADDRESS:
+    case CUDA_ERROR_INVALID_ADDRESS_SPACE:
+      finding.kind = FindingKind::OutOfBounds;
+      break;
+    case CUDA_ERROR_MISALIGNED_ADDRESS:
+      finding.kind = FindingKind::Misaligned;
+      break;
+    case CUDA_ERROR_ASSERT:
+      finding.kind = FindingKind::Assert;
+      break;
+    case CUDA_ERROR_LAUNCH_TIMEOUT:
+      finding.kind = FindingKind::Hang;
+      break;
+    case CUDA_ERROR_LAUNCH_FAILED:
+    case CUDA_ERROR_ILLEGAL_INSTRUCTION:
+    case CUDA_ERROR_INVALID_PC:
+    case CUDA_ERROR_HARDWARE_STACK_ERROR:
+      finding.kind = FindingKind::Trap;
+      break;
+    default:
+      return std::nullopt;
+  }
+  finding.message = "the GPU stopped the kernel: " + driver_error_text(result);
+  return finding;
+}
+
+}  // namespace ptxstep

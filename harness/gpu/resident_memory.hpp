@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+
+#include "harness/gpu/worker_client.hpp"
+
+namespace ptxstep {
+
+/// Keeps a worker's memory in step with launches, sending only the pages that it lacks.
+///
+/// Buffers go to their own addresses. A module's variables cannot, because the driver places them,
+/// so pointers to variables are moved on the way in and moved back on the way out.
+class ResidentMemory {
+ public:
+  explicit ResidentMemory(WorkerClient& worker) : worker_(worker) {}
+
+  /// Returns the parameter bytes to launch with.
+  Bytes restore(const Launch& launch, int module);
+  /// Adds what the launch changed, and any store just outside its buffers, to `outcome`.
+  void collect(const Launch& launch, Outcome& outcome);
+
+ private:
+  struct Variable {
+    DeviceAddress address;
+    std::uint64_t size = 0;
+    /// Words of its initialiser that only the loader can fill in, such as functions' addresses.
+    std::map<std::uint64_t, Bytes> loader_words;
+  };
+
+  void map_buffers(const Launch& launch);
+  void locate_variables(const Launch& launch, int module);
+  const std::optional<Variable>& find_variable(const Launch& launch, const std::string& symbol,
+                                               int module);
+  void upload(DeviceAddress address, const Blob& contents, const AddressMap& recorded);
+  Blob download(DeviceAddress address, const Blob& known, const AddressMap* actual);
+  void check_overrun(const Launch& launch, Outcome& outcome);
+
+  WorkerClient& worker_;
+  std::map<std::pair<int, std::string>, std::optional<Variable>> variables_;
+  std::map<DeviceAddress, Blob> resident_;
+  /// Each of these has an entry for every buffer of the current launch.
+  std::vector<const Variable*> placed_;
+  NewAddresses moved_to_;
+  NewAddresses moved_from_;
+  bool any_moved_ = false;
+};
+
+}  // namespace ptxstep

@@ -1,0 +1,284 @@
+#include "harness/gpu/worker.hpp"
+
+#include <array>
+#include <cstdio>
+#include <thread>
+
+#include <unistd.h>
+
+#include "base/text.hpp"
+#include "harness/gpu/address_space.hpp"
+#include "harness/gpu/channel.hpp"
+#include "harness/gpu/memory_reader.hpp"
+
+namespace ptxstep {
+namespace {
+
+/// Fills the mapped memory around buffers, to show stores that overrun them without faulting.
+constexpr std::byte canary_byte{0xA5};
+
+CUdevice open_driver_device(int ordinal) {
+  int count = 0;
+  try {
+    driver().cuInit(0);
+    driver().cuDeviceGetCount(&count);
+  } catch (const DriverError& error) {
+    throw NoGpuError("there is no usable GPU: {}", error.what());
+  }
+  if (ordinal >= count) {
+    throw NoGpuError("there is no gpu:{}: this machine has {}", ordinal, counted(count, "GPU"));
+  }
+  CUdevice device = 0;
+  CUcontext context = nullptr;
+  driver().cuDeviceGet(&device, ordinal);
+  driver().cuDevicePrimaryCtxRetain(&context, device);
+  driver().cuCtxSetCurrent(context);
+  return device;
+}
+
+Owned<CUevent> make_event() {
+  CUevent event = nullptr;
+  driver().cuEventCreate(&event, CU_EVENT_DEFAULT);
+  return {event, driver().cuEventDestroy};
+}
+
+class Worker {
+ public:
+  Worker(const Channel& channel, CUdevice device) : channel_(channel), space_(device) {}
+
+  Message handle(const Message& request) {
+    using Handler = Message (Worker::*)(const Message&);
+    static const std::map<std::string, Handler> handlers{
+        {"load", &Worker::load},   {"variable", &Worker::variable}, {"place", &Worker::place},
+        {"write", &Worker::write}, {"watch", &Worker::watch},       {"launch", &Worker::launch},
+        {"read", &Worker::read},   {"overrun", &Worker::overrun}};
+    return (this->*handlers.at(request.header.at("op")))(request);
+  }
+
+ private:
+  /// PTX goes through the linker, which unlike a plain load hands back the machine code.
+  static Message compile_ptx(ByteSpan ptx) {
+    std::vector<char> log(64 * kib);
+    std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes numbers in pointers.
+    std::array<void*, 2> values{log.data(), reinterpret_cast<void*>(log.size() - 1)};
+    CUlinkState state = nullptr;
+    driver().cuLinkCreate(options.size(), options.data(), values.data(), &state);
+    const Owned<CUlinkState> link(state, driver().cuLinkDestroy);
+    std::string text(text_of(ptx));
+    void* cubin = nullptr;
+    std::size_t size = 0;
+    CUresult result = driver().cuLinkAddData.attempt(state, CU_JIT_INPUT_PTX, text.data(),
+                                                     text.size() + 1, "ptx", 0, nullptr, nullptr);
+    if (result == CUDA_SUCCESS) {
+      result = driver().cuLinkComplete.attempt(state, &cubin, &size);
+    }
+    if (result != CUDA_SUCCESS) {
+      return {refusal(DriverError("the driver's PTX compiler", result), log.data())};
+    }
+    return {Json::object(), to_bytes({static_cast<const std::byte*>(cubin), size})};
+  }
+
+  static Json refusal(const DriverError& error, std::string_view log = {}) {
+    return {{"refused", error.result()}, {"reason", error.what()}, {"log", trim(log)}};
+  }
+
+  Message load(const Message& request) {
+    Message reply =
+        request.header.at("is_ptx") ? compile_ptx(request.payload) : Message{Json::object()};
+    if (reply.header.contains("refused")) {
+      return reply;
+    }
+    // The driver may go on reading the image after the load, since it loads kernels lazily.
+    const Bytes& image =
+        images_.emplace_back(reply.payload.empty() ? request.payload : reply.payload);
+    CUmodule module = nullptr;
+    try {
+      driver().cuModuleLoadData(&module, image.data());
+    } catch (const DriverError& error) {
+      return {refusal(error)};
+    }
+    reply.header["module"] = modules_.size();
+    modules_.emplace_back(module, driver().cuModuleUnload);
+    return reply;
+  }
+
+  CUmodule module_of(const Message& request) const {
+    return modules_.at(request.header.at("module")).get();
+  }
+
+  Message variable(const Message& request) {
+    CUdeviceptr address = 0;
+    std::size_t size = 0;
+    const std::string symbol = request.header.at("symbol");
+    if (driver().cuModuleGetGlobal.attempt(&address, &size, module_of(request), symbol.c_str()) !=
+        CUDA_SUCCESS) {
+      return {Json::object()};
+    }
+    return {{{"address", address}, {"size", size}}};
+  }
+
+  Message place(const Message& request) {
+    std::vector<AddressRange> buffers;
+    for (const Json& range : request.header.at("ranges")) {
+      buffers.push_back({range.at(0), range.at(1)});
+    }
+    Json fresh = Json::array();
+    for (const AddressRange& range : space_.map_only(buffers)) {
+      fresh.push_back({range.begin, range.end});
+    }
+    for (const AddressRange& range : space_.slack()) {
+      driver().cuMemsetD8(range.begin, std::to_integer<unsigned char>(canary_byte), range.size());
+    }
+    watched_.clear();
+    return {{{"fresh", fresh}}};
+  }
+
+  // NOLINTNEXTLINE(readability-convert-member-functions-to-static): it is in the handler table.
+  Message write(const Message& request) {
+    const CUdeviceptr address = request.header.at("address");
+    if (request.payload.empty()) {
+      driver().cuMemsetD8(address, 0, request.header.at("zeros"));
+    } else {
+      driver().cuMemcpyHtoD(address, request.payload.data(), request.payload.size());
+    }
+    return {Json::object()};
+  }
+
+  /// Makes a later "read" of the range skip the pages that are still as they are now.
+  Message watch(const Message& request) {
+    driver().cuCtxSynchronize();
+    const std::uint64_t address = request.header.at("address");
+    watched_[address] = reader().fingerprint({address}, request.header.at("size"));
+    return {Json::object()};
+  }
+
+  Message read(const Message& request) {
+    const std::uint64_t address = request.header.at("address");
+    reader().read_changed(
+        {address}, request.header.at("size"), watched_[address],
+        [&](std::uint64_t index, ByteSpan page) { channel_.send({{"page", index}}, page); });
+    return {Json::object()};
+  }
+
+  Message overrun(const Message& /*request*/) {
+    const Bytes intact(page_size, canary_byte);
+    Json found = Json::object();
+    std::uint64_t bytes = 0;
+    for (const AddressRange& range : space_.slack()) {
+      reader().read_all({range.begin}, range.size(), [&](std::uint64_t index, ByteSpan page) {
+        if (std::memcmp(page.data(), intact.data(), page.size()) == 0) {
+          return;
+        }
+        const auto first = std::ranges::mismatch(page, intact).in1 - page.begin();
+        found.emplace("address", range.begin + index * page_size + first);
+        bytes += page.size() - std::ranges::count(page, canary_byte);
+      });
+    }
+    found["bytes"] = bytes;
+    return {found};
+  }
+
+  static std::vector<CUlaunchAttribute> prepare_function(CUfunction function,
+                                                         const LaunchShape& shape) {
+    if (shape.shared_bytes != 0) {
+      driver().cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                  static_cast<int>(shape.shared_bytes));
+    }
+    std::vector<CUlaunchAttribute> attributes;
+    if (shape.cluster) {
+      driver().cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
+      attributes.push_back({.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION});
+      attributes.back().value.clusterDim = {shape.cluster->x, shape.cluster->y, shape.cluster->z};
+    }
+    if (shape.cooperative) {
+      attributes.push_back({.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE});
+      attributes.back().value.cooperative = 1;
+    }
+    return attributes;
+  }
+
+  Message launch(const Message& request) {
+    const auto shape = request.header.at("shape").get<LaunchShape>();
+    const std::string kernel = request.header.at("kernel");
+    // The driver reads each parameter at the kernel's own size, whatever a snapshot claims.
+    constexpr std::size_t most_parameter_bytes = 32 * kib;
+    Bytes parameter_bytes = request.payload;
+    parameter_bytes.resize(parameter_bytes.size() + most_parameter_bytes);
+    std::vector<void*> parameters(most_parameter_bytes, &parameter_bytes[request.payload.size()]);
+    std::ranges::transform(request.header.at("offsets"), parameters.begin(),
+                           [&](std::size_t offset) { return &parameter_bytes.at(offset); });
+    const Owned<CUevent> start = make_event();
+    const Owned<CUevent> stop = make_event();
+    try {
+      CUfunction function = nullptr;
+      driver().cuModuleGetFunction(&function, module_of(request), kernel.c_str());
+      if (const std::size_t stack = request.header.at("stack_bytes"); stack != 0) {
+        driver().cuCtxSetLimit(CU_LIMIT_STACK_SIZE, stack);
+      }
+      auto attributes = prepare_function(function, shape);
+      const CUlaunchConfig config{shape.grid.x,       shape.grid.y,
+                                  shape.grid.z,       shape.block.x,
+                                  shape.block.y,      shape.block.z,
+                                  shape.shared_bytes, nullptr,
+                                  attributes.data(),  static_cast<unsigned>(attributes.size())};
+      driver().cuCtxSynchronize();
+      channel_.send({{"started", true}});
+      driver().cuEventRecord(start.get(), nullptr);
+      driver().cuLaunchKernelEx(&config, function, parameters.data(), nullptr);
+      driver().cuEventRecord(stop.get(), nullptr);
+      driver().cuCtxSynchronize();
+    } catch (const DriverError& error) {
+      const auto fault = fault_from(error.result());
+      return {fault ? Json{{"fault", *fault}} : refusal(error)};
+    }
+    float milliseconds = 0;
+    driver().cuEventElapsedTime(&milliseconds, start.get(), stop.get());
+    return {{{"milliseconds", milliseconds}}};
+  }
+
+  /// Made late, so that its memory cannot take an address that the first launch needs.
+  MemoryReader& reader() { return reader_ ? *reader_ : reader_.emplace(); }
+
+  const Channel& channel_;
+  AddressSpace space_;
+  std::optional<MemoryReader> reader_;
+  std::vector<Bytes> images_;
+  std::vector<Owned<CUmodule>> modules_;
+  std::map<std::uint64_t, PageFingerprints> watched_;
+};
+
+void serve_requests(const Channel& channel, int ordinal) {
+  const CUdevice device = open_driver_device(ordinal);
+  Worker worker(channel, device);
+  channel.send(describe_gpu(device));
+  while (const auto request = channel.receive()) {
+    const Message reply = worker.handle(*request);
+    // A kernel's printf and assert come out through this process's own streams.
+    std::fflush(nullptr);
+    channel.send(reply.header, reply.payload);
+  }
+}
+
+}  // namespace
+
+void serve_as_gpu_worker(int ordinal) {
+  const Channel channel(File(gpu_worker_descriptor, "the socket to ptxstep"));
+  // A hung kernel must not outlive the command that launched it.
+  std::thread([&] {
+    channel.wait_for_hang_up();
+    ::_exit(0);
+  }).detach();
+  try {
+    serve_requests(channel, ordinal);
+  } catch (const NoGpuError& error) {
+    channel.send({{"error", error.what()}, {"no_gpu", true}});
+  } catch (const AddressTakenError& error) {
+    channel.send({{"error", error.what()}, {"address_taken", true}});
+  } catch (const std::exception& error) {
+    channel.send({{"error", error.what()}});
+  }
+  ::_exit(0);
+}
+
+}  // namespace ptxstep

@@ -1,0 +1,153 @@
+#include "harness/launch/module_facts.hpp"
+
+#include <algorithm>
+#include <list>
+
+#include "base/text.hpp"
+#include "harness/compile/compiler.hpp"
+#include "harness/compile/source_text.hpp"
+#include "harness/model/kernel_name.hpp"
+#include "ptx/container/image.hpp"
+#include "ptx/syntax/parser.hpp"
+
+namespace ptxstep {
+
+std::shared_ptr<ModuleFacts> ModuleFacts::of(const std::shared_ptr<const Code>& code) {
+  constexpr std::size_t most_kept = 64;
+  thread_local std::list<std::shared_ptr<ModuleFacts>> recent;
+  const auto found = std::ranges::find(recent, code, &ModuleFacts::code_);
+  if (found != recent.end()) {
+    recent.splice(recent.begin(), recent, found);
+  } else {
+    recent.push_front(std::make_shared<ModuleFacts>(code));
+    recent.resize(std::min(recent.size(), most_kept));
+  }
+  return recent.front();
+}
+
+ModuleFacts::ModuleFacts(std::shared_ptr<const Code> code) : code_(std::move(code)) {
+  if (code_->has_ptx()) {
+    try {
+      module_ = ptx::parse_module(code_->ptx_text(), ptx_file_name(*code_));
+      info_ = ptx::describe(*module_);
+      return;
+    } catch (const InputError& error) {
+      // The binary can still run on a GPU.
+      if (!code_->has_binary()) {
+        throw;
+      }
+      module_.reset();
+      ptx_problem_ = error.what();
+    }
+  }
+  try {
+    info_ = ptx::describe_image(code_->binary.read_all(), default_architecture);
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", code_->name, error.what());
+  }
+}
+
+const ptx::KernelInfo* ModuleFacts::find_kernel(std::string_view symbol) const {
+  const auto found = std::ranges::find(info_.kernels, symbol, &ptx::KernelInfo::name);
+  return found == info_.kernels.end() ? nullptr : &*found;
+}
+
+const ptx::KernelInfo& ModuleFacts::kernel(const std::string& symbol) const {
+  const ptx::KernelInfo* found = find_kernel(symbol);
+  if (!found) {
+    throw InputError("{}: '{}' is not one of its __global__ functions", code_->name,
+                     display_name(symbol));
+  }
+  return *found;
+}
+
+std::vector<std::string> ModuleFacts::kernel_symbols() const {
+  std::vector<std::string> symbols;
+  std::ranges::transform(info_.kernels, std::back_inserter(symbols), &ptx::KernelInfo::name);
+  return symbols;
+}
+
+const ptx::Module& ModuleFacts::module() const {
+  if (!ptx_problem_.empty()) {
+    throw UnsupportedError("the CPU cannot read this code's PTX: {}", ptx_problem_);
+  }
+  if (!module_) {
+    throw UnsupportedError("{} holds machine code and no PTX, so it runs on a GPU only",
+                           code_->name);
+  }
+  return *module_;
+}
+
+const ptx::KernelUse* ModuleFacts::use_of(const std::string& kernel) {
+  if (!module_ || !find_kernel(kernel)) {
+    return nullptr;
+  }
+  if (!uses_.contains(kernel)) {
+    uses_[kernel] = ptx::analyze_use(*module_, kernel);
+  }
+  return &uses_[kernel];
+}
+
+std::optional<std::vector<std::string>> ModuleFacts::declared_parameters(const std::string& kernel,
+                                                                         std::size_t count) const {
+  if (!code_->source) {
+    return std::nullopt;
+  }
+  const std::string base = parse_kernel_name(kernel).base;
+  std::vector<const SourceFile*> files{&code_->source->main};
+  for (const SourceFile& header : code_->source->headers) {
+    files.push_back(&header);
+  }
+  std::optional<std::vector<std::string>> found;
+  for (const SourceFile* file : files) {
+    if (!contains(file->text, base)) {
+      continue;
+    }
+    for (const KernelDeclaration& declaration : find_kernel_declarations(file->text)) {
+      if (declaration.name != base || declaration.parameters.size() != count) {
+        continue;
+      }
+      // Overloads cannot be told apart by their text, and a wrong name is worse than none.
+      if (found && *found != declaration.parameters) {
+        return std::nullopt;
+      }
+      found = declaration.parameters;
+    }
+  }
+  return found;
+}
+
+std::vector<std::string> ModuleFacts::parameter_declarations(const std::string& kernel,
+                                                             std::size_t count) const {
+  auto declarations =
+      declared_parameters(kernel, count).value_or(parse_kernel_name(kernel).parameter_types);
+  return declarations.size() == count ? declarations : std::vector<std::string>(count);
+}
+
+std::vector<std::string> ModuleFacts::parameter_names(const std::string& kernel,
+                                                      std::size_t count) const {
+  auto names = declared_parameters(kernel, count).value_or(std::vector<std::string>(count));
+  std::ranges::transform(names, names.begin(), declared_name);
+  return names;
+}
+
+std::vector<ptx::VariableInfo> program_variables(const ptx::ModuleInfo& info) {
+  std::vector<ptx::VariableInfo> variables;
+  std::ranges::copy_if(info.variables, std::back_inserter(variables), [](const auto& variable) {
+    const std::string& name = variable.name;
+    const bool is_the_compilers = name.starts_with("$") || name.starts_with("_$") ||
+                                  name.starts_with("__unnamed_") || name.starts_with("__cudart_") ||
+                                  name.starts_with("__const") || name.starts_with("_ZTV");
+    const bool is_empty_tag = variable.size == 1 && name.starts_with("_ZN") &&
+                              (contains(name, "4cuda") || contains(name, "6thrust") ||
+                               contains(name, "3cub") || contains(name, "4cute"));
+    return variable.size != 0 && !is_the_compilers && !is_empty_tag;
+  });
+  return variables;
+}
+
+std::string ptx_file_name(const Code& code) {
+  return to_lower(code.name).ends_with(".ptx") ? code.name : code.name + " (PTX)";
+}
+
+}  // namespace ptxstep

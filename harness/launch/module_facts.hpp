@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "harness/model/code.hpp"
+#include "ptx/analysis/parameter_use.hpp"
+#include "ptx/module_info.hpp"
+#include "ptx/syntax/module.hpp"
+
+namespace ptxstep {
+
+/// What can be learnt about code without running it.
+class ModuleFacts {
+ public:
+  /// Recent results are kept, since a snapshot's launches share a few modules.
+  static std::shared_ptr<ModuleFacts> of(const std::shared_ptr<const Code>& code);
+
+  /// Throws InputError if neither the PTX nor the binary can be read.
+  explicit ModuleFacts(std::shared_ptr<const Code> code);
+
+  const ptx::ModuleInfo& info() const { return info_; }
+  const ptx::KernelInfo* find_kernel(std::string_view symbol) const;
+  /// Throws InputError if there is no such kernel.
+  const ptx::KernelInfo& kernel(const std::string& symbol) const;
+  std::vector<std::string> kernel_symbols() const;
+
+  /// Throws UnsupportedError, saying why, if there is no PTX that can be read.
+  const ptx::Module& module() const;
+  /// Null without PTX.
+  const ptx::KernelUse* use_of(const std::string& kernel);
+
+  /// The kernel's parameters as its source declares them, such as "const float* x", or else their
+  /// types from its mangled name. Empty strings where neither is known.
+  std::vector<std::string> parameter_declarations(const std::string& kernel,
+                                                  std::size_t count) const;
+  /// Empty strings where the source does not give them.
+  std::vector<std::string> parameter_names(const std::string& kernel, std::size_t count) const;
+
+ private:
+  std::optional<std::vector<std::string>> declared_parameters(const std::string& kernel,
+                                                              std::size_t count) const;
+
+  std::shared_ptr<const Code> code_;
+  std::optional<ptx::Module> module_;
+  std::string ptx_problem_;
+  ptx::ModuleInfo info_;
+  std::map<std::string, ptx::KernelUse> uses_;
+};
+
+/// The variables that a program can set or change: not string literals, nor libraries' empty tags.
+std::vector<ptx::VariableInfo> program_variables(const ptx::ModuleInfo& info);
+
+/// The name that messages give the code's PTX.
+std::string ptx_file_name(const Code& code);
+
+}  // namespace ptxstep

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/launch/module_facts.hpp"
+#include "harness/spec/spec.hpp"
+
+namespace ptxstep {
+
+/// What a C++ parameter type, as the demangler prints it, says about its value.
+struct CppType {
+  bool is_pointer = false;
+  std::optional<ElementType> element;  ///< Of the scalar, or of what the pointer points to.
+};
+
+/// One for each of the kernel's `count` parameters. They say nothing if its name is not mangled.
+std::vector<CppType> parameter_cpp_types(const std::string& kernel, std::size_t count);
+
+/// Refuses a shape that no GPU launches, or that the kernel's own directives forbid.
+void check_shape(const LaunchShape& shape, const ptx::KernelInfo& kernel, std::string_view place);
+
+/// Refuses arguments whose number, size or kind do not fit the kernel, naming the parameter.
+/// Returns warnings about buffers whose element type is not the one that the kernel declares.
+std::vector<std::string> check_arguments(const LaunchSpec& launch, const ptx::KernelInfo& kernel,
+                                         ModuleFacts& facts, const std::vector<Buffer>& buffers);
+
+/// The launch with its parameters moved to where `kernel` expects them, which for those aligned to
+/// more than 16 bytes depends on the architecture. Throws InputError if their sizes differ.
+Launch with_layout_of(Launch launch, const ptx::KernelInfo& kernel);
+
+/// What the kernel's PTX does with its parameters, at the launch's own offsets. Empty without PTX.
+std::vector<ptx::ParameterUse> parameter_uses(const Launch& launch);
+
+}  // namespace ptxstep

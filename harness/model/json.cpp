@@ -1,0 +1,113 @@
+#include "harness/model/json.hpp"
+
+#include "base/text.hpp"
+
+namespace ptxstep {
+namespace {
+
+/// Calls `visit(key, member)` for each of a finding's optional keys, in the order they are printed.
+template <typename FindingType, typename Visit>
+void for_each_detail(FindingType& finding, const Visit& visit) {
+  visit("launch", finding.launch);
+  visit("kernel", finding.kernel);
+  visit("file", finding.file);
+  visit("line", finding.line);
+  visit("ptx_line", finding.ptx_line);
+  visit("block", finding.block);
+  visit("thread", finding.thread);
+  visit("buffer", finding.buffer);
+  visit("index", finding.index);
+  visit("row", finding.row);
+  visit("column", finding.column);
+  visit("count", finding.count);
+  visit("address", finding.address);
+  visit("cause", finding.cause);
+}
+
+}  // namespace
+
+std::string dump_json(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+std::uint64_t unsigned_from(const Json& json, std::uint64_t most) {
+  const bool is_whole = json.is_number_unsigned() || (json.is_number_integer() && json >= 0);
+  if (!is_whole || json.get<std::uint64_t>() > most) {
+    throw InputError("{} is not a whole number from 0 to {}", dump_json(json).substr(0, 40), most);
+  }
+  return json.get<std::uint64_t>();
+}
+
+std::uint32_t u32_from(const Json& json) {
+  return static_cast<std::uint32_t>(unsigned_from(json, UINT32_MAX));
+}
+
+void to_json(Json& json, const DeviceAddress& address) { json = to_string(address); }
+
+void from_json(const Json& json, DeviceAddress& address) {
+  const auto value = parse_unsigned(json.get<std::string>());
+  if (!value) {
+    throw InputError("{} is not an address", dump_json(json).substr(0, 40));
+  }
+  address.value = *value;
+}
+
+void to_json(Json& json, const Dim3& dim) { json = {dim.x, dim.y, dim.z}; }
+
+void from_json(const Json& json, Dim3& dim) {
+  dim = {u32_from(json.at(0)), u32_from(json.at(1)), u32_from(json.at(2))};
+}
+
+void to_json(Json& json, const LaunchShape& shape) {
+  json = {{"grid", shape.grid}, {"block", shape.block}, {"shared_bytes", shape.shared_bytes}};
+  set_if_present(json, "cluster", shape.cluster);
+  if (shape.cooperative) {
+    json["cooperative"] = true;
+  }
+}
+
+void from_json(const Json& json, LaunchShape& shape) {
+  json.at("grid").get_to(shape.grid);
+  json.at("block").get_to(shape.block);
+  shape.shared_bytes = u32_from(json.at("shared_bytes"));
+  get_if_present(json, "cluster", shape.cluster);
+  get_if_present(json, "cooperative", shape.cooperative);
+}
+
+void to_json(Json& json, const Finding& finding) {
+  json = {{"kind", to_string(finding.kind)}, {"message", finding.message}};
+  for_each_detail(finding,
+                  [&](const char* key, const auto& value) { set_if_present(json, key, value); });
+}
+
+void from_json(const Json& json, Finding& finding) {
+  const auto name = json.at("kind").get<std::string>();
+  const auto kind = parse_finding_kind(name);
+  if (!kind) {
+    throw InputError("'{}' is not a kind of finding", name);
+  }
+  finding.kind = *kind;
+  json.at("message").get_to(finding.message);
+  for_each_detail(finding, [&](const char* key, auto& value) { get_if_present(json, key, value); });
+}
+
+void to_json(Json& json, const DeviceInfo& info) {
+  json = {{"kind", info.kind}, {"name", info.name}};
+  if (info.kind == "gpu") {
+    json["architecture"] = info.architecture;
+    json["multiprocessors"] = info.multiprocessors;
+    json["driver_cuda"] = info.driver_cuda;
+    json["driver"] = info.driver;
+  }
+}
+
+void from_json(const Json& json, DeviceInfo& info) {
+  json.at("kind").get_to(info.kind);
+  json.at("name").get_to(info.name);
+  get_if_present(json, "architecture", info.architecture);
+  get_if_present(json, "multiprocessors", info.multiprocessors);
+  get_if_present(json, "driver_cuda", info.driver_cuda);
+  get_if_present(json, "driver", info.driver);
+}
+
+}  // namespace ptxstep

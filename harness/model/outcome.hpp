@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/finding.hpp"
+#include "harness/model/launch.hpp"
+
+namespace ptxstep {
+
+/// What a launch did.
+struct Outcome {
+  /// Set if the launch faulted or hung. Its memory is then lost, and `changed` is empty.
+  std::optional<Finding> fault;
+  /// The new contents of the buffers that changed, by their place in the launch.
+  std::map<std::size_t, Blob> changed;
+  /// What was found wrong with a launch that still ran to its end.
+  std::vector<Finding> findings;
+  std::string printed;             ///< By the kernel's printf.
+  std::vector<std::string> notes;  ///< What a reader should know before trusting the result.
+  std::optional<double> milliseconds;
+
+  const Blob& contents_after(const Launch& launch, std::size_t buffer) const {
+    const auto found = changed.find(buffer);
+    return found == changed.end() ? launch.buffers[buffer].contents : found->second;
+  }
+
+  /// Notes the buffer's final contents, if they are not those it began with.
+  void set_contents(const Launch& launch, std::size_t buffer, Blob contents) {
+    if (contents != launch.buffers[buffer].contents) {
+      changed[buffer] = std::move(contents);
+    }
+  }
+};
+
+/// Names the buffer that a finding's address lies in or near, and says where in its message.
+/// `access_bytes` stands in for the element size of a buffer with no declared type.
+void locate_in_buffers(Finding& finding, const Launch& launch, std::uint32_t access_bytes);
+
+}  // namespace ptxstep
