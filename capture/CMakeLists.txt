@@ -1,1 +1,13 @@
-ptxstep_library(capture ptxstep_harness)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS snapshot/*.cpp record/*.cpp)
+add_library(ptxstep_capture STATIC ${sources})
+target_link_libraries(ptxstep_capture PUBLIC ptxstep_harness)
+
+# The library that goes into other people's programs exports one symbol, and brings its own C++
+# library because theirs may be older.
+file(GLOB sources CONFIGURE_DEPENDS inject/*.cpp)
+add_library(ptxstep_inject MODULE ${sources})
+target_link_libraries(ptxstep_inject PRIVATE ptxstep_capture)
+target_link_options(ptxstep_inject PRIVATE
+  -static-libstdc++ -static-libgcc -Wl,-z,nodelete
+  -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/inject/exports.map)
+set_target_properties(ptxstep_inject PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

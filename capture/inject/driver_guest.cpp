@@ -1,0 +1,104 @@
+#include "capture/inject/driver_guest.hpp"
+
+#include <array>
+
+#include "harness/gpu/address_space.hpp"
+
+namespace ptxstep {
+namespace {
+
+std::optional<AddressRange> mapping_at(std::uint64_t address) {
+  CUdeviceptr base = 0;
+  std::size_t size = 0;
+  if (driver().cuMemGetAddressRange.attempt(&base, &size, address) != CUDA_SUCCESS || size == 0) {
+    return std::nullopt;
+  }
+  return AddressRange{base, base + size};
+}
+
+/// A program that maps memory itself may lay one array across many mappings of one reservation.
+AddressRange with_adjoining_mappings(AddressRange range, const AddressRange& reservation) {
+  while (const auto before =
+             range.begin > reservation.begin ? mapping_at(range.begin - 1) : std::nullopt) {
+    range.begin = before->begin;
+  }
+  while (const auto after = range.end < reservation.end ? mapping_at(range.end) : std::nullopt) {
+    range.end = after->end;
+  }
+  return range;
+}
+
+}  // namespace
+
+void AddressFilter::add(std::uint64_t address, std::uint64_t size) {
+  // Coarse stretches keep the map small however many allocations come and go.
+  std::uint64_t begin = align_down(address, 2 * mib);
+  std::uint64_t end = align_up(address + size, 2 * mib);
+  auto next = ends_.upper_bound(end);
+  while (next != ends_.begin() && std::prev(next)->second >= begin) {
+    begin = std::min(begin, std::prev(next)->first);
+    end = std::max(end, std::prev(next)->second);
+    next = ends_.erase(std::prev(next));
+  }
+  ends_[begin] = end;
+}
+
+bool AddressFilter::may_hold(std::uint64_t word) const {
+  if (ends_.empty() || word < ends_.begin()->first || word > ends_.rbegin()->second) {
+    return false;
+  }
+  return word <= std::prev(ends_.upper_bound(word))->second;
+}
+
+std::optional<Finding> wait_for_gpu(std::optional<CUstream> only_stream) {
+  const CUresult result = only_stream ? driver().cuStreamSynchronize.attempt(*only_stream)
+                                      : driver().cuCtxSynchronize.attempt();
+  std::optional<Finding> fault = fault_from(result);
+  if (!fault && result != CUDA_SUCCESS) {
+    throw DriverError("waiting for the GPU", result);
+  }
+  return fault;
+}
+
+std::optional<Allocation> DriverGuest::find_allocation(DeviceAddress address) {
+  unsigned memory_type = 0;
+  unsigned managed = 0;
+  unsigned long long id = 0;
+  int device = 0;
+  CUdeviceptr start = 0;
+  std::size_t size = 0;
+  std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                        CU_POINTER_ATTRIBUTE_BUFFER_ID,        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+  std::array<void*, attributes.size()> values{&memory_type, &managed, &id, &device, &start, &size};
+  const CUresult result = driver().cuPointerGetAttributes.attempt(
+      attributes.size(), attributes.data(), values.data(), address.value);
+  if (result != CUDA_SUCCESS || memory_type == 0) {
+    return std::nullopt;
+  }
+
+  Allocation allocation{.id = id};
+  AddressRange range{start, start + size};
+  if (managed != 0) {
+    allocation.kind = MemoryKind::Managed;
+  } else if (memory_type == CU_MEMORYTYPE_HOST) {
+    allocation.kind = MemoryKind::PinnedHost;
+  } else {
+    allocation.on_another_gpu = device != device_;
+  }
+  if (const auto mapping = mapping_at(address.value); mapping && *mapping != range) {
+    range = with_adjoining_mappings(*mapping, range);
+    allocation.id = 0;
+  } else if (!mapping && allocation.kind == MemoryKind::Device) {
+    return std::nullopt;
+  }
+  if (address.value < range.begin || address.value >= range.end) {
+    return std::nullopt;
+  }
+  allocation.address = {range.begin};
+  allocation.size = range.size();
+  addresses_.add(range.begin, range.size());
+  return allocation;
+}
+
+}  // namespace ptxstep

@@ -1,0 +1,138 @@
+// The library's one exported function, and its subscription to CUPTI. Nothing here may throw into
+// the program, end it, or run in a child that it has forked.
+
+#include <atomic>
+#include <cerrno>
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include "capture/inject/hooks.hpp"
+#include "harness/toolkit/installations.hpp"
+
+#define PTXSTEP_CUPTI(function) cupti.require<decltype(function)>(#function)
+
+namespace ptxstep {
+namespace {
+
+std::atomic<bool> is_forked_child = false;
+/// The driver reports our own calls to us too.
+thread_local bool is_inside_callback = false;
+
+bool is_loaded(const std::string& library) {
+  return ::dlopen(library.c_str(), RTLD_NOW | RTLD_NOLOAD) != nullptr;
+}
+
+/// The program's own CUPTI if it has one, since a process can use only one; else the newest that
+/// the driver supports.
+SharedLibrary load_cupti() {
+  int driver_cuda = 0;
+  driver().cuDriverGetVersion(&driver_cuda);
+  constexpr int oldest_major = 12;
+  for (int major = driver_cuda / 1000; major >= oldest_major; --major) {
+    if (const std::string name = fmt::format("libcupti.so.{}", major); is_loaded(name)) {
+      return SharedLibrary(name);
+    }
+  }
+  return SharedLibrary(find_cupti(driver_cuda));
+}
+
+void dispatch(CaptureSession& session, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+              const void* data, std::unique_lock<std::mutex>& lock) {
+  if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
+    driver_hooks().at(id)({session, *static_cast<const CUpti_CallbackData*>(data), lock});
+    return;
+  }
+  const auto& resource = *static_cast<const CUpti_ResourceData*>(data);
+  if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
+    session.forget_context(resource.context);
+  } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
+    const auto& module = *static_cast<const CUpti_ModuleResourceData*>(resource.resourceDescriptor);
+    on_cubin_loaded(session, bytes_of({module.pCubin, module.cubinSize}));
+  }
+}
+
+void give_up_quietly(CaptureSession& session, const std::exception& error) noexcept {
+  try {
+    session.give_up(error.what());
+  } catch (const std::exception&) {
+    std::fputs("ptxstep: warning: recording has stopped, and the program goes on\n", stderr);
+  }
+}
+
+void CUPTIAPI on_callback(void* user_data, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                          const void* data) {
+  auto& session = *static_cast<CaptureSession*>(user_data);
+  const bool is_resource = domain == CUPTI_CB_DOMAIN_RESOURCE;
+  if (is_forked_child || (is_inside_callback && !is_resource)) {
+    return;
+  }
+  const int saved_errno = errno;
+  const bool was_inside = std::exchange(is_inside_callback, true);
+  std::unique_lock<std::mutex>& kept = lock_kept_for_launch();
+  std::unique_lock<std::mutex> lock;
+  if (kept && !is_resource) {
+    lock = std::move(kept);
+  } else if (!kept && !was_inside) {
+    lock = std::unique_lock(session.mutex());
+  }
+  try {
+    if (!session.has_stopped()) {
+      dispatch(session, domain, id, data, lock);
+    }
+  } catch (const std::exception& error) {
+    give_up_quietly(session, error);
+  }
+  is_inside_callback = was_inside;
+  errno = saved_errno;
+}
+
+void subscribe(CaptureSession& session) {
+  const SharedLibrary cupti = load_cupti();
+  CUpti_SubscriberHandle subscriber = nullptr;
+  const CUptiResult result = PTXSTEP_CUPTI(cuptiSubscribe)(&subscriber, on_callback, &session);
+  if (result != CUPTI_SUCCESS) {
+    const char* text = "an unknown error";
+    PTXSTEP_CUPTI(cuptiGetResultString)(result, &text);
+    throw SystemError("{} would not attach, perhaps because a profiler is using it: {}",
+                      cupti.path().string(), text);
+  }
+  for (const auto& [id, hook] : driver_hooks()) {
+    PTXSTEP_CUPTI(cuptiEnableCallback)(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+  }
+  for (const auto id :
+       {CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, CUPTI_CBID_RESOURCE_MODULE_LOADED}) {
+    PTXSTEP_CUPTI(cuptiEnableCallback)(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
+  }
+  session.set_toolkit(cupti.path().filename());
+}
+
+void start_capture(const fs::path& control_folder) {
+  // Never destroyed: the program may launch from other threads while it exits.
+  static auto* const session = new CaptureSession(control_folder);
+  ::pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
+  try {
+    subscribe(*session);
+  } catch (const std::exception& error) {
+    give_up_quietly(*session, error);
+  }
+}
+
+}  // namespace
+}  // namespace ptxstep
+
+/// The driver calls this from cuInit, in the library that CUDA_INJECTION64_PATH names.
+// NOLINTNEXTLINE(readability-identifier-naming): the driver chose the name.
+extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    try {
+      if (const auto folder = ptxstep::environment_variable(ptxstep::control_folder_variable)) {
+        ptxstep::start_capture(*folder);
+      }
+    } catch (const std::exception& error) {
+      std::fprintf(stderr, "ptxstep: warning: nothing will be recorded: %s\n", error.what());
+    }
+  });
+  return 1;
+}

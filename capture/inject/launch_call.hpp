@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "harness/gpu/driver.hpp"
+
+namespace ptxstep {
+
+/// The arguments of any of the driver's launch functions.
+struct LaunchCall {
+  CUfunction function = nullptr;
+  LaunchShape shape;
+  CUstream stream = nullptr;
+  void** parameters = nullptr;
+  void** extra = nullptr;
+
+  void add_attributes(std::span<const CUlaunchAttribute> attributes);
+
+  /// The values, whether they came one by one or packed in `extra`. Gaps between them are zeros.
+  Bytes parameter_bytes(const std::vector<Parameter>& layout) const;
+};
+
+}  // namespace ptxstep

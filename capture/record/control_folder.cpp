@@ -1,0 +1,54 @@
+#include "capture/record/control_folder.hpp"
+
+#include <fcntl.h>
+
+#include "base/text.hpp"
+
+namespace ptxstep {
+namespace {
+
+// Fields end in NUL, the one byte that no path or argument holds; they need not be UTF-8.
+std::vector<std::string> nul_ended_fields(const fs::path& path) {
+  const std::string text = read_file(path);
+  const auto pieces = split(text, '\0');
+  return {pieces.begin(), std::prev(pieces.end())};
+}
+
+}  // namespace
+
+void ControlFolder::write_settings(const CaptureSettings& settings) const {
+  std::vector<std::string> fields{
+      settings.snapshot, settings.overwrite ? "overwrite" : "", settings.kernel_pattern,
+      fmt::format("{}-{}", settings.launches.first, settings.launches.last)};
+  fields.insert(fields.end(), settings.program.begin(), settings.program.end());
+  write_file(path_ / "settings", join(fields, std::string(1, '\0')) + '\0');
+  write_file(path_ / "events", "");
+}
+
+CaptureSettings ControlFolder::read_settings() const {
+  const std::vector<std::string> fields = nul_ended_fields(path_ / "settings");
+  return {.snapshot = fields.at(0),
+          .overwrite = !fields.at(1).empty(),
+          .kernel_pattern = fields.at(2),
+          .launches = parse_launch_range(fields.at(3)),
+          .program = {fields.begin() + 4, fields.end()}};
+}
+
+bool ControlFolder::claim(std::string_view name) const {
+  return fs::create_directory(path_ / fmt::format("claim-{}", name));
+}
+
+void ControlFolder::post(CaptureEventKind kind, const std::string& text) const {
+  const std::string field = static_cast<char>('0' + static_cast<int>(kind)) + text + '\0';
+  File::open(path_ / "events", O_WRONLY | O_APPEND).write(bytes_of(field));
+}
+
+std::vector<CaptureEvent> ControlFolder::events() const {
+  std::vector<CaptureEvent> events;
+  for (const std::string& field : nul_ended_fields(path_ / "events")) {
+    events.push_back({static_cast<CaptureEventKind>(field.at(0) - '0'), field.substr(1)});
+  }
+  return events;
+}
+
+}  // namespace ptxstep

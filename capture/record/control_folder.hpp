@@ -1,0 +1,55 @@
+#pragma once
+
+// `ptxstep capture` and the library that it injects talk through a private temporary folder, which
+// every process of the program can reach however it was started.
+
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+#include "capture/record/selection.hpp"
+
+namespace ptxstep {
+
+/// Names the folder, in the captured program's environment.
+constexpr const char* control_folder_variable = "PTXSTEP_CAPTURE";
+
+struct CaptureSettings {
+  fs::path snapshot;
+  bool overwrite = false;
+  std::string kernel_pattern;
+  LaunchRange launches;  ///< Counted among those whose kernel matches.
+  std::vector<std::string> program;
+};
+
+enum class CaptureEventKind {
+  Attached,   ///< A process started to use CUDA.
+  Kernel,     ///< A kernel was launched for the first time.
+  Snapshot,   ///< A snapshot was begun at that path.
+  Abandoned,  ///< That snapshot lacks launches that it should have.
+  Warning,
+};
+
+struct CaptureEvent {
+  CaptureEventKind kind = CaptureEventKind::Warning;
+  std::string text;
+};
+
+class ControlFolder {
+ public:
+  explicit ControlFolder(fs::path path) : path_(std::move(path)) {}
+
+  void write_settings(const CaptureSettings& settings) const;
+  CaptureSettings read_settings() const;
+
+  /// True for the first caller only, among all processes.
+  bool claim(std::string_view name) const;
+
+  void post(CaptureEventKind kind, const std::string& text) const;
+  std::vector<CaptureEvent> events() const;
+
+ private:
+  fs::path path_;
+};
+
+}  // namespace ptxstep

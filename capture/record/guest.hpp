@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "base/finding.hpp"
+#include "harness/model/launch.hpp"
+
+namespace ptxstep {
+
+/// One allocation, or module variable, of a captured program.
+struct Allocation {
+  DeviceAddress address;
+  std::uint64_t size = 0;
+  MemoryKind kind = MemoryKind::Device;
+  std::uint64_t id = 0;  ///< Tells it from an earlier one at the same address.
+  std::string symbol;
+  bool on_another_gpu = false;
+
+  DeviceAddress end() const { return address + size; }
+  friend bool operator==(const Allocation&, const Allocation&) = default;
+};
+
+/// The GPU as a captured program has it: all that the recorder asks of the driver.
+class Guest {
+ public:
+  virtual ~Guest() = default;
+
+  /// Waits for the work that has been issued, and returns the fault if that ended in one.
+  virtual std::optional<Finding> synchronize() = 0;
+
+  /// Quick enough for every word of memory. It may say yes of a word that is no pointer.
+  virtual bool may_be_address(std::uint64_t word) const = 0;
+  virtual std::optional<Allocation> find_allocation(DeviceAddress address) = 0;
+
+  /// Passes on, in order, the pages that may have changed since the last call with this `state`,
+  /// or that may not be zeros if `state` is new.
+  virtual void read_changed(const Allocation& allocation, std::vector<Digest>& state,
+                            const std::function<void(std::uint64_t, ByteSpan)>& sink) = 0;
+};
+
+}  // namespace ptxstep

@@ -1,0 +1,160 @@
+#include "capture/record/memory_tracker.hpp"
+
+#include <algorithm>
+#include <deque>
+
+#include "harness/model/kernel_name.hpp"
+
+namespace ptxstep {
+namespace {
+
+constexpr std::size_t word_size = sizeof(std::uint64_t);
+
+/// Allocations that do not overlap, by address.
+class AllocationSet {
+ public:
+  bool holds(DeviceAddress address) const {
+    const auto after = ends_.upper_bound(address);
+    return after != ends_.begin() && address < std::prev(after)->second;
+  }
+
+  void add(const Allocation& allocation) { ends_[allocation.address] = allocation.end(); }
+
+  /// Cuts `allocation` down to the stretch around `address` that none of these covers. The driver
+  /// may report a whole segment of variables as one allocation.
+  void clip(Allocation& allocation, DeviceAddress address) const {
+    const auto after = ends_.upper_bound(address);
+    const DeviceAddress end =
+        after == ends_.end() ? allocation.end() : std::min(allocation.end(), after->first);
+    if (after != ends_.begin()) {
+      allocation.address = std::max(allocation.address, std::prev(after)->second);
+    }
+    allocation.size = end - allocation.address;
+  }
+
+ private:
+  std::map<DeviceAddress, DeviceAddress> ends_;
+};
+
+std::vector<DeviceAddress> pointers_in_page(Guest& guest, const Allocation& owner, ByteSpan page) {
+  std::vector<DeviceAddress> pointers;
+  AllocationSet seen;
+  seen.add(owner);
+  // Pages start at the allocation's own address, which need not be aligned.
+  for (std::size_t at = -owner.address.value % word_size; at + word_size <= page.size();
+       at += word_size) {
+    const DeviceAddress address{load<std::uint64_t>(page, at)};
+    if (address.value == 0 || !guest.may_be_address(address.value) || seen.holds(address)) {
+      continue;
+    }
+    // A dangling pointer is kept too: its address may be allocated again.
+    pointers.push_back(address);
+    Allocation target =
+        guest.find_allocation(address).value_or(Allocation{.address = address, .size = 256});
+    seen.clip(target, address);
+    seen.add(target);
+  }
+  return pointers;
+}
+
+}  // namespace
+
+std::string MemoryTracker::new_name(const Allocation& allocation) {
+  if (allocation.symbol.empty()) {
+    std::string name;
+    do {
+      name = fmt::format("buf{}", name_uses_[""]++);
+    } while (name_uses_[name]++ != 0);
+    return name;
+  }
+  const std::string name = parse_kernel_name(allocation.symbol).signature;
+  const int uses = ++name_uses_[name];
+  return uses == 1 ? name : fmt::format("{}.{}", name, uses);
+}
+
+MemoryTracker::Tracked& MemoryTracker::track(const Allocation& allocation) {
+  auto next = tracked_.lower_bound(allocation.address);
+  if (next != tracked_.end() && next->second.allocation == allocation) {
+    return next->second;
+  }
+  // Whatever it overlaps has been freed.
+  if (next != tracked_.begin() && std::prev(next)->second.allocation.end() > allocation.address) {
+    --next;
+  }
+  tracked_.erase(next, tracked_.lower_bound(allocation.end()));
+  return tracked_[allocation.address] = {allocation, new_name(allocation), Blob(allocation.size)};
+}
+
+void MemoryTracker::refresh(Guest& guest, Tracked& tracked) {
+  std::vector<Blob::Page> changes;
+  guest.read_changed(
+      tracked.allocation, tracked.read_state, [&](std::uint64_t index, ByteSpan bytes) {
+        const Blob::Page* old = tracked.contents.find_page(index);
+        Blob::Page page = writer_.store_page(index, bytes);
+        if (page.id == (old ? old->id : Digest{})) {
+          return;
+        }
+        changes.push_back(std::move(page));
+        tracked.pointers.erase(index);
+        if (auto pointers = pointers_in_page(guest, tracked.allocation, bytes); !pointers.empty()) {
+          tracked.pointers[index] = std::move(pointers);
+        }
+      });
+  tracked.contents = tracked.contents.with_pages(changes);
+}
+
+void MemoryTracker::add_reachable(Guest& guest, const std::vector<Allocation>& variables,
+                                  Launch& launch) {
+  AllocationSet reached;
+  std::deque<Allocation> waiting;
+  for (const Allocation& variable : variables) {
+    reached.add(variable);
+  }
+  const auto follow = [&](DeviceAddress address) {
+    if (address.value == 0 || reached.holds(address)) {
+      return;
+    }
+    std::optional<Allocation> allocation = guest.find_allocation(address);
+    if (!allocation) {
+      // It may be an end pointer, from which a kernel walks backwards.
+      --address.value;
+      allocation = reached.holds(address) ? std::nullopt : guest.find_allocation(address);
+    }
+    if (allocation) {
+      reached.clip(*allocation, address);
+      reached.add(*allocation);
+      waiting.push_back(*allocation);
+    }
+  };
+
+  for (std::size_t at = 0; at + word_size <= launch.parameter_bytes.size(); at += word_size) {
+    follow({load<std::uint64_t>(launch.parameter_bytes, at)});
+  }
+  waiting.insert(waiting.end(), variables.begin(), variables.end());
+  for (; !waiting.empty(); waiting.pop_front()) {
+    const Allocation allocation = waiting.front();
+    if (allocation.on_another_gpu) {
+      launch.gaps.push_back(
+          fmt::format("another GPU's memory at {}", to_string(allocation.address)));
+      continue;
+    }
+    Tracked& tracked = track(allocation);
+    refresh(guest, tracked);
+    launch.buffers.push_back({.name = tracked.name,
+                              .address = allocation.address,
+                              .kind = allocation.kind,
+                              .contents = tracked.contents,
+                              .symbol = allocation.symbol});
+    for (const auto& [page, pointers] : tracked.pointers) {
+      std::ranges::for_each(pointers, follow);
+    }
+  }
+}
+
+Blob MemoryTracker::read_again(Guest& guest, const Buffer& buffer) {
+  Tracked& tracked = tracked_.at(buffer.address);
+  refresh(guest, tracked);
+  return tracked.contents;
+}
+
+}  // namespace ptxstep

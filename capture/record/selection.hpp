@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace ptxstep {
+
+/// Launches `first` to `last`, counted from 0.
+struct LaunchRange {
+  std::uint64_t first = 0;
+  std::uint64_t last = UINT64_MAX;
+
+  bool contains(std::uint64_t launch) const { return first <= launch && launch <= last; }
+  bool is_everything() const { return first == 0 && last == UINT64_MAX; }
+};
+
+/// "N", "N-M" or "N-".
+LaunchRange parse_launch_range(std::string_view text);
+
+/// A regular expression that is searched for in kernels' names. An empty one matches all.
+class KernelFilter {
+ public:
+  /// Throws InputError if the pattern is malformed.
+  explicit KernelFilter(const std::string& pattern);
+
+  bool matches(const std::string& symbol) const;
+
+ private:
+  struct Pattern;
+  std::shared_ptr<const Pattern> pattern_;
+};
+
+}  // namespace ptxstep

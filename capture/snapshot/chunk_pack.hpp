@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <shared_mutex>
+#include <unordered_map>
+#include <vector>
+
+#include "base/blob.hpp"
+#include "base/files.hpp"
+
+namespace ptxstep {
+
+/// A snapshot's chunks: one file of their bytes, and one that says where each lies.
+class ChunkPack final : public ChunkSource {
+ public:
+  static std::shared_ptr<ChunkPack> create(const fs::path& folder);
+  static std::shared_ptr<ChunkPack> open(const fs::path& folder);
+  ChunkPack(File pack, File index) : pack_(std::move(pack)), index_(std::move(index)) {}
+
+  void read(const Digest& id, MutableByteSpan out) const override;
+  bool contains(const Digest& id) const;
+  /// Reads every chunk. Throws CorruptSnapshotError.
+  void verify() const;
+
+  /// Stores a chunk whose digest is `id`, unless it is there already. Safe from many threads.
+  void add(const Digest& id, ByteSpan bytes);
+  /// Makes what has been added visible to readers. A record may name a chunk only after this.
+  void commit();
+
+  std::uint64_t pack_size() const { return pack_.size(); }
+  std::uint64_t index_size() const { return index_.size(); }
+
+ private:
+  /// As it lies in the index file. A chunk is compressed if its two sizes differ.
+  struct Entry {
+    Digest id;
+    std::uint64_t offset = 0;
+    std::uint32_t stored_size = 0;
+    std::uint32_t size = 0;
+  };
+  static_assert(sizeof(Entry) == 32);
+
+  void read_entry(const Entry& entry, MutableByteSpan out) const;
+
+  File pack_;
+  File index_;
+  mutable std::shared_mutex mutex_;
+  std::unordered_map<Digest, Entry, DigestHash> entries_;
+  std::vector<Entry> uncommitted_;
+  std::uint64_t end_ = 0;
+};
+
+}  // namespace ptxstep

@@ -1,0 +1,29 @@
+#pragma once
+
+// The journal's records, to and from the launch model.
+
+#include <functional>
+
+#include "capture/snapshot/chunk_pack.hpp"
+#include "capture/snapshot/origin.hpp"
+#include "harness/model/json.hpp"
+
+namespace ptxstep {
+
+std::string_view to_string(MemoryKind kind);
+
+// These add the data that the record names to the pack.
+Json origin_record(const Origin& origin);
+Json code_record(const Code& code, ChunkPack& pack);
+Json launch_record(const Launch& launch, std::uint64_t code, ChunkPack& pack);
+Json outcome_record(const Launch& launch, const Outcome& outcome, ChunkPack& pack);
+
+// These check everything that they read, and throw InputError or Json::exception.
+using PackPointer = std::shared_ptr<const ChunkPack>;
+Origin origin_from(const Json& record);
+Code code_from(const Json& record, const PackPointer& pack);
+/// Leaves the launch's code for the caller to fill in.
+Launch launch_from(const Json& record, const PackPointer& pack);
+Outcome outcome_from(const Json& record, const Launch& launch, const PackPointer& pack);
+
+}  // namespace ptxstep

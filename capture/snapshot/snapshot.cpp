@@ -1,0 +1,183 @@
+#include "capture/snapshot/snapshot.hpp"
+
+#include "base/text.hpp"
+#include "capture/snapshot/journal.hpp"
+#include "capture/snapshot/manifest.hpp"
+#include "capture/snapshot/records.hpp"
+#include "capture/snapshot/writer.hpp"
+
+namespace ptxstep {
+namespace {
+
+/// Up to this size all data is verified on opening; beyond it, each chunk when it is read.
+constexpr std::uint64_t largest_pack_verified_on_opening = 64 * mib;
+
+void check_file_size(const fs::path& path, std::uint64_t actual, std::uint64_t expected) {
+  if (actual != expected) {
+    throw CorruptSnapshotError(
+        path.string(), fmt::format("this file has {} bytes, but {} says that it had {}", actual,
+                                   manifest_file_name, expected));
+  }
+}
+
+}  // namespace
+
+struct Snapshot::Contents {
+  struct LaunchEntries {
+    JournalEntry launch;
+    std::optional<JournalEntry> outcome;
+  };
+
+  fs::path folder;
+  bool finished = false;
+  File journal;
+  PackPointer pack;
+  Origin origin;
+  std::vector<std::string> notes;
+  std::vector<LaunchEntries> launches;
+  std::vector<JournalEntry> code_entries;
+  std::map<std::uint64_t, std::shared_ptr<const Code>> codes;
+
+  std::string place(const JournalEntry& entry) const {
+    return fmt::format("{}:{}", journal.path().string(), entry.line);
+  }
+
+  template <typename Convert>
+  auto read(const JournalEntry& entry, const Convert& convert) const {
+    return blaming_the_snapshot(place(entry), [&] { return convert(read_record(journal, entry)); });
+  }
+
+  /// Records of other types come from later versions, and are safe to pass over.
+  void take(const JournalEntry& entry) {
+    if (entry.type == "origin") {
+      origin = read(entry, origin_from);
+    } else if (entry.type == "note") {
+      notes.push_back(
+          read(entry, [](const Json& record) { return record.at("text").get<std::string>(); }));
+    } else if (entry.type == "code") {
+      code_entries.push_back(entry);
+    } else if (entry.type == "launch") {
+      launches.push_back({entry});
+    } else if (entry.type == "outcome" || entry.type == "withdrawal") {
+      if (launches.empty() || launches.back().outcome) {
+        throw CorruptSnapshotError(place(entry), "no launch comes before this record");
+      }
+      launches.back().outcome = entry;
+      if (entry.type == "withdrawal") {
+        launches.pop_back();
+      }
+    }
+  }
+
+  std::shared_ptr<const Code> code(std::uint64_t number) {
+    if (number >= code_entries.size()) {
+      throw InputError("there is no code record {}", number);
+    }
+    std::shared_ptr<const Code>& loaded = codes[number];
+    if (!loaded) {
+      loaded = read(code_entries[number], [&](const Json& record) {
+        return std::make_shared<const Code>(code_from(record, pack));
+      });
+    }
+    return loaded;
+  }
+};
+
+Snapshot::Snapshot(const fs::path& folder) : contents_(std::make_unique<Contents>()) {
+  Contents& contents = *contents_;
+  contents.folder = folder;
+  const std::optional<SnapshotFileSizes> sizes = read_manifest(folder);
+  contents.finished = sizes.has_value();
+  // The journal is the last file that a writer creates.
+  if (!sizes && !fs::exists(folder / journal_file_name)) {
+    return;
+  }
+  contents.journal = open_snapshot_file(folder, journal_file_name);
+  if (sizes) {
+    check_file_size(contents.journal.path(), contents.journal.size(), sizes->journal);
+    check_file_size(folder / pack_file_name, open_snapshot_file(folder, pack_file_name).size(),
+                    sizes->pack);
+    check_file_size(folder / index_file_name, open_snapshot_file(folder, index_file_name).size(),
+                    sizes->index);
+  }
+  // The journal is read first: while a writer is at work, the chunks that it names are already in.
+  const std::vector<JournalEntry> entries = scan_journal(contents.journal, contents.finished);
+  contents.pack = ChunkPack::open(folder);
+  if (contents.pack->pack_size() <= largest_pack_verified_on_opening) {
+    contents.pack->verify();
+  }
+  for (const JournalEntry& entry : entries) {
+    contents.take(entry);
+  }
+}
+
+Snapshot::Snapshot(Snapshot&& other) noexcept = default;
+Snapshot::~Snapshot() = default;
+
+const fs::path& Snapshot::folder() const { return contents_->folder; }
+const Origin& Snapshot::origin() const { return contents_->origin; }
+const std::vector<std::string>& Snapshot::notes() const { return contents_->notes; }
+bool Snapshot::is_finished() const { return contents_->finished; }
+std::size_t Snapshot::size() const { return contents_->launches.size(); }
+
+std::string Snapshot::unfinished_message() const {
+  const bool was_running = size() != 0 && !contents_->launches.back().outcome;
+  return fmt::format("{}: the snapshot is unfinished: its recording stopped after {}{}",
+                     folder().string(),
+                     counted(size() - (was_running ? 1 : 0), "whole launch", "whole launches"),
+                     was_running ? " and the inputs of one more" : "");
+}
+
+RecordedLaunch Snapshot::at(std::size_t index) const {
+  Contents& contents = *contents_;
+  const Contents::LaunchEntries& entries = contents.launches.at(index);
+  RecordedLaunch recorded = contents.read(entries.launch, [&](const Json& record) {
+    RecordedLaunch read{.launch = launch_from(record, contents.pack)};
+    read.launch.code = contents.code(unsigned_from(record.at("code")));
+    get_if_present(record, "sequence", read.sequence);
+    return read;
+  });
+  if (entries.outcome) {
+    recorded.outcome = contents.read(*entries.outcome, [&](const Json& record) {
+      return outcome_from(record, recorded.launch, contents.pack);
+    });
+  }
+  return recorded;
+}
+
+void Snapshot::verify() const {
+  if (contents_->pack) {
+    contents_->pack->verify();
+  }
+  for (std::size_t index = 0; index < size(); ++index) {
+    at(index);
+  }
+}
+
+void check_is_another_folder(const fs::path& destination, const Snapshot& source) {
+  std::error_code does_not_exist;
+  if (fs::equivalent(destination, source.folder(), does_not_exist)) {
+    throw InputError("{}: a snapshot cannot be replaced while it is being read",
+                     destination.string());
+  }
+}
+
+void copy_snapshot(const Snapshot& snapshot, const fs::path& folder, bool overwrite) {
+  check_is_another_folder(folder, snapshot);
+  SnapshotWriter writer(folder, snapshot.origin(), overwrite);
+  for (const std::string& note : snapshot.notes()) {
+    writer.add_note(note);
+  }
+  for (std::size_t index = 0; index < snapshot.size(); ++index) {
+    const RecordedLaunch recorded = snapshot.at(index);
+    writer.add_launch(recorded.launch, recorded.sequence);
+    if (recorded.outcome) {
+      writer.add_outcome(recorded.launch, *recorded.outcome);
+    }
+  }
+  if (snapshot.is_finished()) {
+    writer.finish();
+  }
+}
+
+}  // namespace ptxstep

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+#include "capture/snapshot/origin.hpp"
+
+namespace ptxstep {
+
+struct RecordedLaunch {
+  Launch launch;
+  /// Absent if the recording stopped while the kernel ran.
+  std::optional<Outcome> outcome;
+  /// Its place among all of the captured program's launches.
+  std::optional<std::uint64_t> sequence;
+};
+
+/// A snapshot opened for reading. Launches are read when asked for, and their memory when used.
+class Snapshot {
+ public:
+  /// Throws InputError for a snapshot that is missing, corrupt or too new.
+  explicit Snapshot(const fs::path& folder);
+  Snapshot(Snapshot&& other) noexcept;
+  ~Snapshot();
+
+  const fs::path& folder() const;
+  const Origin& origin() const;
+  const std::vector<std::string>& notes() const;
+
+  bool is_finished() const;
+  /// Says that the snapshot is unfinished, and what it does hold.
+  std::string unfinished_message() const;
+
+  std::size_t size() const;
+  RecordedLaunch at(std::size_t index) const;
+
+  /// Reads all of its data. Throws InputError if any is damaged.
+  void verify() const;
+
+ private:
+  struct Contents;
+  std::unique_ptr<Contents> contents_;
+};
+
+/// Throws InputError if writing there would destroy `source`.
+void check_is_another_folder(const fs::path& destination, const Snapshot& source);
+
+/// Writes all that `snapshot` holds to another folder.
+void copy_snapshot(const Snapshot& snapshot, const fs::path& folder, bool overwrite);
+
+}  // namespace ptxstep

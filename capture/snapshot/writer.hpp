@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "capture/snapshot/chunk_pack.hpp"
+#include "capture/snapshot/origin.hpp"
+
+namespace ptxstep {
+
+/// Throws InputError unless a snapshot may be written there. `overwrite` replaces a snapshot, and
+/// never anything else.
+void check_snapshot_destination(const fs::path& folder, bool overwrite);
+
+/// Whether another process still has a writer open on the snapshot.
+bool is_being_written(const fs::path& folder);
+
+/// Writes a snapshot. What each call adds is in the files when it returns, and survives a kill.
+class SnapshotWriter {
+ public:
+  SnapshotWriter(const fs::path& folder, Origin origin, bool overwrite);
+
+  const fs::path& folder() const { return folder_; }
+
+  /// Call it before the kernel starts. `sequence` is its place among all of a program's launches.
+  void add_launch(const Launch& launch, std::optional<std::uint64_t> sequence = {});
+  /// The outcome of the launch that was added last.
+  void add_outcome(const Launch& launch, const Outcome& outcome);
+  /// Takes back the launch that was added last, because it never started.
+  void withdraw_launch();
+  /// Something that a reader of the whole snapshot must be told.
+  void add_note(const std::string& text);
+  void finish();
+
+  /// Stores a page straight away, so that it need not be held anywhere else.
+  Blob::Page store_page(std::uint64_t index, ByteSpan bytes);
+
+ private:
+  void append(const std::string& line);
+
+  fs::path folder_;
+  std::shared_ptr<ChunkPack> pack_;
+  File journal_;
+  std::map<std::shared_ptr<const Code>, std::uint64_t> code_numbers_;
+};
+
+}  // namespace ptxstep
