@@ -26,6 +26,8 @@ add_subdirectory(ptx)
 add_subdirectory(harness)
 add_subdirectory(capture)
 add_subdirectory(replay)
+add_subdirectory(api)
+add_subdirectory(cli)
 
 if(PTXSTEP_TESTS)
   enable_testing()

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace ptxstep {
+
+struct Option {
+  std::string names;  ///< "output", or "o,output" with a short form.
+  std::string value;  ///< What its value is called in help. Empty for a flag.
+  std::string help;
+};
+
+/// A command's arguments, checked against its options.
+class Arguments {
+ public:
+  /// Throws InputError for an unknown option, or one that lacks its value.
+  Arguments(const std::vector<Option>& options, const std::vector<std::string>& words);
+
+  const std::vector<std::string>& operands() const { return operands_; }
+  /// Options are named by their long form.
+  bool has(const std::string& name) const { return values_.contains(name); }
+  /// The last value given.
+  std::optional<std::string> text(const std::string& name) const;
+  std::vector<std::string> all(const std::string& name) const;
+  std::optional<std::uint64_t> whole_number(const std::string& name, std::uint64_t least,
+                                            std::uint64_t most = UINT64_MAX) const;
+  /// Finite, and not negative.
+  std::optional<double> real_number(const std::string& name) const;
+
+ private:
+  std::vector<std::string> operands_;
+  std::map<std::string, std::vector<std::string>> values_;
+};
+
+/// The options as aligned lines of help.
+std::string describe_options(const std::vector<Option>& options);
+
+}  // namespace ptxstep

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/arguments.hpp"
+
+namespace ptxstep {
+
+struct CliCommand {
+  std::string name;
+  std::string summary;
+  std::string operands;  ///< As the usage line shows them.
+  std::size_t least_operands = 0;
+  std::size_t most_operands = 0;
+  std::vector<Option> options;
+  std::string example;
+  /// Returns the exit status, or the negated signal that this process should end by.
+  int (*run)(const Arguments&) = nullptr;
+};
+
+CliCommand run_command_line();
+CliCommand capture_command_line();
+CliCommand show_command_line();
+CliCommand replay_command_line();
+CliCommand diff_command_line();
+CliCommand doctor_command_line();
+
+}  // namespace ptxstep

@@ -1,0 +1,53 @@
+#include "replay/run/replay.hpp"
+
+#include "cli/command.hpp"
+#include "cli/shared_options.hpp"
+
+namespace ptxstep {
+namespace {
+
+int execute_replay(const Arguments& arguments) {
+  const ReplayOptions options{
+      .launches = read_launch_range(arguments),
+      .chain = arguments.has("chain"),
+      .repeat = read_repeat(arguments),
+      .code = {arguments.text("with"), read_defines(arguments), arguments.all("option")},
+      .compare = read_comparison_options(arguments),
+      .outputs = read_output_options(arguments)};
+  const DeviceOptions device = read_device_options(arguments);
+  const Snapshot snapshot(arguments.operands().front());
+  Report report = replay_snapshot(snapshot, *open_device(device), options);
+
+  const std::vector<Finding> findings = report.findings();
+  const bool lacks_a_place =
+      !findings.empty() && findings[0].kind != FindingKind::Difference && !findings[0].thread;
+  if (lacks_a_place && report.device->kind == "gpu" && options.code.is_empty() &&
+      snapshot.at(findings[0].launch.value_or(0)).launch.code->has_ptx()) {
+    report.next_command =
+        fmt::format("ptxstep replay {} --launch {} --device cpu", shell_quoted(snapshot.folder()),
+                    findings[0].launch.value_or(0));
+  }
+  return print_report(report, arguments);
+}
+
+}  // namespace
+
+CliCommand replay_command_line() {
+  return {.name = "replay",
+          .summary = "run a snapshot again and compare with what it recorded",
+          .operands = "SNAP",
+          .least_operands = 1,
+          .most_operands = 1,
+          .options =
+              joined({{{"chain", "", "feed each launch the replayed outputs of those before it"},
+                       {"with", "FILE", "take the kernels from this .cu, .ptx, .cubin or .fatbin"}},
+                      compiler_options(),
+                      comparison_options(),
+                      output_options(),
+                      device_options(),
+                      report_options()}),
+          .example = "ptxstep replay crash.snap --with fixed.cu --device cpu",
+          .run = execute_replay};
+}
+
+}  // namespace ptxstep

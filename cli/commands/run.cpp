@@ -1,0 +1,75 @@
+#include <algorithm>
+#include <array>
+
+#include "base/text.hpp"
+#include "cli/command.hpp"
+#include "cli/shared_options.hpp"
+#include "replay/run/run_spec.hpp"
+
+namespace ptxstep {
+namespace {
+
+Spec spec_from_arguments(const Arguments& arguments) {
+  const fs::path file = arguments.operands().front();
+  const std::string extension = to_lower(file.extension().string());
+  constexpr std::array launch_flags{"kernel", "grid", "block", "shared-bytes", "arg"};
+  const auto* flag =
+      std::ranges::find_if(launch_flags, [&](const char* name) { return arguments.has(name); });
+  const bool is_code =
+      extension == ".cu" || extension == ".ptx" || extension == ".cubin" || extension == ".fatbin";
+  if (flag == launch_flags.end() && !is_code) {
+    return read_spec(file);
+  }
+  if (extension.starts_with(".json")) {
+    throw InputError(
+        "--{} is for running a source file with no spec; {} is a spec, so set it there", *flag,
+        file.string());
+  }
+  return spec_from_flags({.source = file,
+                          .kernel = arguments.text("kernel").value_or(""),
+                          .grid = arguments.text("grid").value_or(""),
+                          .block = arguments.text("block").value_or(""),
+                          .shared_bytes = arguments.text("shared-bytes").value_or(""),
+                          .arguments = arguments.all("arg")});
+}
+
+int execute_run(const Arguments& arguments) {
+  const RunSpecOptions options{arguments.operands().front(), read_repeat(arguments),
+                               read_output_options(arguments)};
+  const DeviceOptions device = read_device_options(arguments);
+  Spec spec = spec_from_arguments(arguments);
+  for (const auto& [name, value] : read_defines(arguments)) {
+    spec.defines[name] = value;
+  }
+  std::ranges::copy(arguments.all("option"), std::back_inserter(spec.options));
+  Report report = run_spec(spec, *open_device(device), options);
+  if (report.status() == Status::Fault && report.device->kind == "gpu") {
+    report.next_command = "run it with --device cpu, which names the line and the thread";
+  }
+  return print_report(report, arguments);
+}
+
+}  // namespace
+
+CliCommand run_command_line() {
+  return {.name = "run",
+          .summary = "compile a kernel and launch it",
+          .operands = "SPEC.json | FILE.cu",
+          .least_operands = 1,
+          .most_operands = 1,
+          .options = joined(
+              {compiler_options(),
+               output_options(),
+               device_options(),
+               {{"kernel", "NAME",
+                 "with no spec: the kernel, plain, mangled, or as ns::scale<float, 4>"},
+                {"grid", "X[,Y,Z]", "with no spec: blocks in the grid"},
+                {"block", "X[,Y,Z]", "with no spec: threads in a block"},
+                {"shared-bytes", "N", "with no spec: dynamic shared memory"},
+                {"arg", "ARG", "with no spec: the next argument, as i32:100 or x=f32[100]:random"}},
+               report_options()}),
+          .example = "ptxstep run examples/stpmv/stpmv.json -D UPPER=0 -o lower.snap",
+          .run = execute_run};
+}
+
+}  // namespace ptxstep

@@ -1,0 +1,121 @@
+#include <iostream>
+
+#include "base/text.hpp"
+#include "cli/command.hpp"
+#include "cli/shared_options.hpp"
+#include "replay/diff/diff.hpp"
+#include "replay/show/show_buffer.hpp"
+#include "replay/show/show_launch.hpp"
+
+namespace ptxstep {
+namespace {
+
+PrintFormat read_print_format(const Arguments& arguments) {
+  const std::string name = to_lower(arguments.text("format").value_or("text"));
+  if (arguments.has("json") && arguments.has("format")) {
+    throw InputError("--json and --format each choose the output; give one of them");
+  }
+  if (arguments.has("json")) {
+    return PrintFormat::Json;
+  }
+  if (name == "matlab" || name == "octave") {
+    return PrintFormat::Matlab;
+  }
+  if (name != "text" && name != "csv") {
+    throw InputError("--format {}: expected text, matlab or csv", name);
+  }
+  return name == "csv" ? PrintFormat::Csv : PrintFormat::Text;
+}
+
+std::size_t the_one_launch(const Snapshot& snapshot, LaunchRange launches,
+                           std::string_view purpose) {
+  if (launches.first != launches.last && launches.first + 1 != snapshot.size()) {
+    throw InputError("{} needs one launch: choose among the {} with --launch N", purpose,
+                     snapshot.size());
+  }
+  return launches.first;
+}
+
+void show_code(const Launch& launch, const std::string& form) {
+  const Code& code = *launch.code;
+  if (form != "ptx" && form != "source") {
+    throw InputError("--code {}: expected ptx or source", form);
+  }
+  if (form == "ptx" ? !code.has_ptx() : !code.source) {
+    throw InputError("the snapshot has no {} for {}", form == "ptx" ? "PTX" : "source", code.name);
+  }
+  std::cout << printable(form == "ptx" ? code.ptx_text() : code.source->main.text);
+}
+
+void show_launches(const Snapshot& snapshot, const ShowBufferOptions& options) {
+  const LaunchRange& launches = options.launches;
+  check_view_choices(options.views, snapshot, launches);
+  if (options.format == PrintFormat::Json) {
+    std::cout << snapshot_json(snapshot, launches, options.views);
+  } else if (options.format == PrintFormat::Csv) {
+    throw InputError("--format csv prints one buffer: name it after the snapshot");
+  } else if (options.format == PrintFormat::Matlab) {
+    const Launch launch = snapshot.at(the_one_launch(snapshot, launches, "--format matlab")).launch;
+    for (const Buffer& buffer : launch.buffers) {
+      show_buffer(std::cout, snapshot, buffer.name, options);
+    }
+  } else if (launches.first == launches.last) {
+    std::cout << launch_text(launches.first, snapshot.at(launches.first), options.views,
+                             options.all);
+  } else {
+    std::cout << launch_list_text(snapshot, launches, options.all);
+    if (snapshot.size() == 1) {
+      std::cout << '\n' << launch_text(0, snapshot.at(0), options.views, options.all);
+    }
+  }
+}
+
+int execute_show(const Arguments& arguments) {
+  const Snapshot snapshot(arguments.operands().front());
+  const ShowBufferOptions options{.launches = checked_range(snapshot, read_launch_range(arguments)),
+                                  .before = arguments.has("before"),
+                                  .views = read_view_choices(arguments),
+                                  .format = read_print_format(arguments),
+                                  .all = arguments.has("all")};
+  if (!snapshot.is_finished()) {
+    std::cerr << "ptxstep: warning: " << printable(snapshot.unfinished_message()) << '\n';
+  }
+  if (arguments.has("verify")) {
+    snapshot.verify();
+  }
+  if (const auto form = arguments.text("code")) {
+    if (options.format != PrintFormat::Text) {
+      throw InputError("--code prints plain text, so it goes with neither --json nor --format");
+    }
+    show_code(snapshot.at(the_one_launch(snapshot, options.launches, "--code")).launch,
+              to_lower(*form));
+  } else if (arguments.operands().size() == 2) {
+    check_view_choices({.named = options.views.named}, snapshot, options.launches);
+    show_buffer(std::cout, snapshot, arguments.operands()[1], options);
+  } else {
+    show_launches(snapshot, options);
+  }
+  return 0;
+}
+
+}  // namespace
+
+CliCommand show_command_line() {
+  return {.name = "show",
+          .summary = "list a snapshot's launches, or print one of them or a buffer",
+          .operands = "SNAP [BUFFER]",
+          .least_operands = 1,
+          .most_operands = 2,
+          .options =
+              joined({{{"launch", "N[-M]", "this launch in full, or a list of these"},
+                       {"before", "", "a buffer as it was before the launch, not after"},
+                       {"as", "[BUFFER=]VIEW", "how to read the buffer, as f32[4x3,ld=8]"},
+                       {"format", "FORMAT", "text, matlab or csv"},
+                       {"code", "FORM", "print the launch's ptx or source"},
+                       {"verify", "", "first check all the snapshot's data against its checksums"}},
+                      report_options()}),
+          .example = "ptxstep show stpmv.snap ap --as 'f32[packed-upper,n=100]' --format matlab",
+          .run = execute_show};
+}
+
+}  // namespace ptxstep

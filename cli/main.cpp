@@ -1,0 +1,123 @@
+#include <algorithm>
+#include <csignal>
+#include <iostream>
+
+#include <sys/resource.h>
+
+#include "base/text.hpp"
+#include "cli/command.hpp"
+#include "harness/gpu/worker.hpp"
+#include "replay/report/render.hpp"
+
+namespace ptxstep {
+namespace {
+
+constexpr int could_not_do_it = 2;
+
+std::string general_help(const std::vector<CliCommand>& commands) {
+  std::vector<std::vector<std::string>> rows;
+  rows.reserve(commands.size());
+  for (const CliCommand& command : commands) {
+    rows.push_back({command.name, command.summary});
+  }
+  return "ptxstep catches a CUDA kernel launch, replays it anywhere, and finds where it goes "
+         "wrong.\n\n"
+         "usage: ptxstep COMMAND [OPTIONS]\n\n" +
+         format_table(rows) +
+         "\n`ptxstep COMMAND --help` gives a command's options.\n"
+         "Exit status: 0 same or clean, 1 a difference or a finding, 2 could not do it.\n";
+}
+
+std::string usage_line(const CliCommand& command) {
+  return fmt::format("usage: ptxstep {} [OPTIONS] {}", command.name, command.operands);
+}
+
+int dispatch_command(std::vector<std::string> words) {
+  const std::vector<CliCommand> commands{run_command_line(),  capture_command_line(),
+                                         show_command_line(), replay_command_line(),
+                                         diff_command_line(), doctor_command_line()};
+  if (words.empty()) {
+    std::cerr << general_help(commands);
+    return could_not_do_it;
+  }
+  if (words[0] == "help" && words.size() == 2) {
+    words = {words[1], "--help"};
+  }
+  if (words[0] == "--help" || words[0] == "-h" || words[0] == "help" || words[0] == "--version") {
+    std::cout << (words[0] == "--version" ? "ptxstep " PTXSTEP_VERSION "\n"
+                                          : general_help(commands));
+    return 0;
+  }
+  const auto command = std::ranges::find(commands, words[0], &CliCommand::name);
+  if (command == commands.end()) {
+    std::vector<std::string> names;
+    std::ranges::transform(commands, std::back_inserter(names), &CliCommand::name);
+    throw InputError("there is no command '{}'{} (the commands are {})", words[0],
+                     did_you_mean(words[0], names), join(names, ", "));
+  }
+
+  std::vector<Option> options = command->options;
+  options.push_back({"h,help", "", "print this"});
+  const Arguments arguments(options, {words.begin() + 1, words.end()});
+  if (arguments.has("help")) {
+    std::cout << fmt::format("{}\n\n{}\n\n{}\nexample: {}\n", command->summary,
+                             usage_line(*command), describe_options(options), command->example);
+    return 0;
+  }
+  const std::vector<std::string>& operands = arguments.operands();
+  if (operands.size() < command->least_operands) {
+    throw InputError("{} needs more arguments\n{}", command->name, usage_line(*command));
+  }
+  if (operands.size() > command->most_operands) {
+    throw InputError("'{}' is one argument too many\n{}", operands[command->most_operands],
+                     usage_line(*command));
+  }
+  return command->run(arguments);
+}
+
+int report_failure(const std::string& message, const std::vector<std::string>& words) {
+  std::cerr << "ptxstep: " << printable(message) << '\n';
+  if (std::count(words.begin(), std::ranges::find(words, "--"), "--json") != 0) {
+    std::cout << render_error_json(message);
+  }
+  return could_not_do_it;
+}
+
+int run_ptxstep(const std::vector<std::string>& words) {
+  try {
+    const int status = dispatch_command(words);
+    if (!std::cout.flush()) {
+      throw SystemError("cannot write to standard output");
+    }
+    return status;
+  } catch (const InternalError& error) {
+    return report_failure(
+        fmt::format("internal error, which is a bug in ptxstep: {}", error.what()), words);
+  } catch (const std::bad_alloc&) {
+    return report_failure("out of memory", words);
+  } catch (const std::exception& error) {
+    return report_failure(error.what(), words);
+  }
+}
+
+/// Ends as the captured program did, but leaves no core file to overwrite the program's.
+int end_by_signal(int signal) {
+  const rlimit no_core{};
+  ::setrlimit(RLIMIT_CORE, &no_core);
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+  return 128 + signal;
+}
+
+}  // namespace
+}  // namespace ptxstep
+
+int main(int argc, char** argv) {
+  const std::vector<std::string> words(argv + 1, argv + argc);
+  if (words.size() == 2 && words[0] == ptxstep::gpu_worker_argument) {
+    ptxstep::serve_as_gpu_worker(static_cast<int>(ptxstep::parse_unsigned(words[1]).value_or(0)));
+  }
+  ptxstep::use_own_executable_as_gpu_worker();
+  const int status = ptxstep::run_ptxstep(words);
+  return status >= 0 ? status : ptxstep::end_by_signal(-status);
+}

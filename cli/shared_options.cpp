@@ -1,0 +1,119 @@
+#include "cli/shared_options.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <iostream>
+
+#include "base/text.hpp"
+#include "harness/compile/options.hpp"
+#include "replay/report/render.hpp"
+
+namespace ptxstep {
+
+Options joined(std::initializer_list<Options> groups) {
+  Options all;
+  for (const Options& group : groups) {
+    all.insert(all.end(), group.begin(), group.end());
+  }
+  return all;
+}
+
+Options device_options() {
+  return {{"device", "DEVICE", "auto, cpu, gpu or gpu:N; auto is the GPU if there is one"},
+          {"threads", "N", "how many cores the CPU device uses (default: all)"},
+          {"timeout", "SECONDS",
+           "when a launch counts as hung (default: 60 on a GPU, 600 on the CPU; 0: never)"},
+          {"repeat", "N", "run each launch N times from the same inputs, and time it"}};
+}
+
+DeviceOptions read_device_options(const Arguments& arguments) {
+  return {.name = arguments.text("device").value_or("auto"),
+          .threads = static_cast<unsigned>(arguments.whole_number("threads", 1, 4096).value_or(0)),
+          .timeout_seconds = arguments.real_number("timeout")};
+}
+
+std::uint64_t read_repeat(const Arguments& arguments) {
+  return arguments.whole_number("repeat", 1).value_or(1);
+}
+
+Options compiler_options() {
+  return {{"D,define", "K=V", "define a macro; may be repeated"},
+          {"option", "FLAG", "an NVRTC option, as --option=--fmad=false; may be repeated"}};
+}
+
+Defines read_defines(const Arguments& arguments) {
+  Defines defines;
+  for (const std::string& definition : arguments.all("define")) {
+    add_define(defines, definition);
+  }
+  return defines;
+}
+
+Options output_options() {
+  return {{"o,output", "SNAP", "write a snapshot of what ran"},
+          {"force", "", "replace a snapshot that is already there"},
+          {"save", "DIR", "write each buffer's final contents as DIR/NAME.npy"}};
+}
+
+OutputOptions read_output_options(const Arguments& arguments) {
+  return {.snapshot = arguments.text("output"),
+          .overwrite = arguments.has("force"),
+          .save_folder = arguments.text("save")};
+}
+
+Options comparison_options() {
+  return {{"launch", "N[-M]", "only these launches"},
+          {"ulp", "N", "accept elements within N units in the last place"},
+          {"rtol", "X", "accept |a - b| <= atol + rtol * |a|"},
+          {"atol", "X", "see --rtol"},
+          {"as", "[BUFFER=]VIEW", "how to read a buffer, as x=f32[4x3]; may be repeated"}};
+}
+
+ViewChoices read_view_choices(const Arguments& arguments) {
+  ViewChoices choices;
+  for (const std::string& choice : arguments.all("as")) {
+    choices.add(choice);
+  }
+  return choices;
+}
+
+CompareOptions read_comparison_options(const Arguments& arguments) {
+  return {.tolerance = {arguments.whole_number("ulp", 0), arguments.real_number("rtol"),
+                        arguments.real_number("atol")},
+          .views = read_view_choices(arguments)};
+}
+
+LaunchRange read_launch_range(const Arguments& arguments) {
+  return parse_launch_range(arguments.text("launch").value_or("0-"));
+}
+
+Options report_options() {
+  return {{"all", "", "leave nothing out of the report"},
+          {"json", "", "print the report as one JSON object"}};
+}
+
+int print_report(const Report& report, const Arguments& arguments) {
+  std::cout << (arguments.has("json") ? render_json(report)
+                                      : render_text(report, arguments.has("all")))
+            << std::flush;
+  const std::vector<std::string> problems = report.all_problems();
+  if (!problems.empty()) {
+    const std::size_t most = arguments.has("all") ? problems.size() : 5;
+    std::cerr << "ptxstep: not checked: "
+              << printable(join_at_most(problems, "\nptxstep: not checked: ", most)) << '\n';
+  }
+  return exit_code(report.status());
+}
+
+std::string shell_quoted(const std::string& word) {
+  const auto is_plain_character = [](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 || contains("/._-+=:,@", {&c, 1});
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain_character)) {
+    return word;
+  }
+  const auto pieces = split(word, '\'');
+  return "'" + join({pieces.begin(), pieces.end()}, R"('\'')") + "'";
+}
+
+}  // namespace ptxstep

@@ -1,0 +1,41 @@
+#pragma once
+
+// Options that several commands take, and how each is read.
+
+#include <initializer_list>
+
+#include "capture/record/selection.hpp"
+#include "cli/arguments.hpp"
+#include "replay/diff/compare_launches.hpp"
+#include "replay/run/outputs.hpp"
+
+namespace ptxstep {
+
+using Options = std::vector<Option>;
+
+Options joined(std::initializer_list<Options> groups);
+
+Options device_options();
+DeviceOptions read_device_options(const Arguments& arguments);
+std::uint64_t read_repeat(const Arguments& arguments);
+
+Options compiler_options();
+Defines read_defines(const Arguments& arguments);
+
+Options output_options();
+OutputOptions read_output_options(const Arguments& arguments);
+
+Options comparison_options();
+CompareOptions read_comparison_options(const Arguments& arguments);
+ViewChoices read_view_choices(const Arguments& arguments);
+
+LaunchRange read_launch_range(const Arguments& arguments);
+
+Options report_options();
+/// Prints the report, with what could not be checked on standard error. Returns the exit status.
+int print_report(const Report& report, const Arguments& arguments);
+
+/// A word as a shell would need it typed.
+std::string shell_quoted(const std::string& word);
+
+}  // namespace ptxstep

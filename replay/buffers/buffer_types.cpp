@@ -1,0 +1,212 @@
+#include "replay/buffers/buffer_types.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/enum_names.hpp"
+#include "base/text.hpp"
+#include "harness/launch/signature.hpp"
+#include "replay/buffers/buffer_lookup.hpp"
+
+namespace ptxstep {
+namespace {
+
+constexpr EnumNames<TypeOrigin, 5> type_origin_names{
+    {"option", "spec", "ptx", "signature", "guess"}};
+
+struct InferredType {
+  ElementType type = ElementType::U8;
+  TypeOrigin origin = TypeOrigin::Guess;
+};
+
+/// Whether nearly all the values that are not zero, read as `Float`, have everyday magnitudes.
+template <typename Float>
+bool looks_like(ByteSpan sample) {
+  std::size_t ordinary = 0;
+  std::size_t odd = 0;
+  for (std::size_t at = 0; at + sizeof(Float) <= sample.size(); at += sizeof(Float)) {
+    const double magnitude = std::fabs(load<Float>(sample, at));
+    if (magnitude != 0 && !std::isnan(magnitude)) {
+      ++(magnitude > 1e-12 && magnitude < 1e12 ? ordinary : odd);
+    }
+  }
+  return ordinary > 9 * odd;
+}
+
+ElementType guess_from_contents(const Launch& launch, const Blob& contents) {
+  if (contents.size() % 4 != 0 || contents.size() == 0) {
+    return ElementType::U8;
+  }
+  const std::uint64_t start =
+      contents.pages().empty() ? 0 : contents.pages().front().index * page_size;
+  const Bytes sample = contents.read(start, std::min(contents.size() - start, page_size));
+  const bool holds_words = contents.size() % 8 == 0;
+  if (holds_words && AddressMap(launch.buffers).resolve({load<std::uint64_t>(sample)})) {
+    return ElementType::U64;
+  }
+  if (looks_like<float>(sample)) {
+    return ElementType::F32;
+  }
+  return holds_words && looks_like<double>(sample) ? ElementType::F64 : ElementType::I32;
+}
+
+std::optional<InferredType> type_behind(const Launch& launch, const ParameterPointer& pointer,
+                                        const std::vector<ptx::ParameterUse>& uses,
+                                        const std::vector<CppType>& declared) {
+  std::optional<ElementType> in_signature;
+  for (std::size_t i = 0; i < launch.parameters.size(); ++i) {
+    if (launch.parameters[i].offset == pointer.position && declared[i].is_pointer) {
+      in_signature = declared[i].element;
+    }
+  }
+  const auto use = std::ranges::find(uses, pointer.position, &ptx::ParameterUse::offset);
+  const std::optional<ElementType> in_ptx = use == uses.end() ? std::nullopt : use->pointee;
+  // PTX seldom shows whether an integer is signed, and never that two floats are one complex
+  // number.
+  const bool signature_knows_more =
+      in_signature &&
+      (!in_ptx || use->pointee_is_guess || class_of(*in_signature) == ElementClass::Complex ||
+       (is_integer(*in_ptx) && size_of(*in_signature) > 1));
+  if (signature_knows_more) {
+    return InferredType{*in_signature, TypeOrigin::Signature};
+  }
+  if (in_ptx) {
+    return InferredType{*in_ptx, use->pointee_is_guess ? TypeOrigin::Guess : TypeOrigin::Ptx};
+  }
+  return std::nullopt;
+}
+
+/// The types that the kernel reads and writes a buffer as, by the offset that each starts at.
+std::map<std::uint64_t, InferredType> types_in_use(const Launch& launch, std::size_t buffer) {
+  std::map<std::uint64_t, InferredType> types;
+  if (const std::string& symbol = launch.buffers[buffer].symbol;
+      !symbol.empty() && launch.code->has_ptx()) {
+    const ptx::KernelUse* use = ModuleFacts::of(launch.code)->use_of(launch.kernel);
+    if (use && use->variables.contains(symbol)) {
+      types[0] = {use->variables.at(symbol), TypeOrigin::Ptx};
+    }
+  }
+  const auto uses = parameter_uses(launch);
+  const auto declared = parameter_cpp_types(launch.kernel, launch.parameters.size());
+  for (const ParameterPointer& pointer : parameter_pointers(launch)) {
+    if (pointer.target.buffer != buffer || pointer.target.offset == launch.buffers[buffer].size()) {
+      continue;
+    }
+    const auto type = type_behind(launch, pointer, uses, declared);
+    if (type && (!types.contains(pointer.target.offset) || type->origin != TypeOrigin::Guess)) {
+      types[pointer.target.offset] = *type;
+    }
+  }
+  return types;
+}
+
+/// Each type holds from its pointer to the next pointer of another type.
+std::vector<TypedView> views_for_types(const std::map<std::uint64_t, InferredType>& types) {
+  std::vector<TypedView> views;
+  for (const auto& [offset, inferred] : types) {
+    TypedView next{plain_view(inferred.type), inferred.origin};
+    if (views.empty()) {
+      views.push_back(next);
+      continue;
+    }
+    View& last = views.back().view;
+    if (last.type == inferred.type) {
+      continue;
+    }
+    if (offset % size_of(last.type) != 0 || offset % size_of(inferred.type) != 0) {
+      return {{plain_view(ElementType::U8), TypeOrigin::Guess}};
+    }
+    last.length = offset / size_of(last.type) - last.offset;
+    next.view.offset = offset / size_of(inferred.type);
+    views.push_back(next);
+  }
+  return views;
+}
+
+std::vector<TypedView> views_without_choices(const Launch& launch, std::size_t index,
+                                             const Blob& contents) {
+  const Buffer& buffer = launch.buffers[index];
+  if (!buffer.view.empty()) {
+    return {{parse_view(buffer.view), TypeOrigin::Spec}};
+  }
+  if (buffer.type) {
+    return {{plain_view(*buffer.type), TypeOrigin::Spec}};
+  }
+  std::vector<TypedView> views = views_for_types(types_in_use(launch, index));
+  if (views.empty()) {
+    return {{plain_view(guess_from_contents(launch, contents)), TypeOrigin::Guess}};
+  }
+  // Where PTX shows only a width, the contents may show more.
+  TypedView& first = views.front();
+  if (views.size() == 1 && first.origin == TypeOrigin::Guess) {
+    const ElementType guess = guess_from_contents(launch, contents);
+    first.view.type = size_of(guess) == size_of(first.view.type) ? guess : first.view.type;
+  }
+  return views;
+}
+
+bool view_fits(const View& view, const Launch& launch, const Buffer& buffer) {
+  try {
+    const BoundView bound(view, buffer.name, buffer.contents, index_buffer_lookup(launch, nullptr));
+    return true;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+std::string_view to_string(TypeOrigin origin) { return type_origin_names.name(origin); }
+
+void ViewChoices::add(std::string_view text) {
+  const std::size_t equals = text.substr(0, text.find('[')).find('=');
+  if (equals == std::string_view::npos) {
+    unnamed = parse_view(text);
+  } else {
+    named[std::string(trim(text.substr(0, equals)))] = parse_view(text.substr(equals + 1));
+  }
+}
+
+std::string describe(const TypedView& typed) {
+  const std::string view = to_string(typed.view);
+  switch (typed.origin) {
+    case TypeOrigin::Ptx:
+      return view + " (from the PTX)";
+    case TypeOrigin::Signature:
+      return view + " (from the kernel's signature)";
+    case TypeOrigin::Guess:
+      return view + " (a guess; --as sets it)";
+    default:
+      return to_string(typed.view);
+  }
+}
+
+View view_from_offset(View view, std::uint64_t byte_offset, std::string_view name) {
+  if (byte_offset % size_of(view.type) != 0) {
+    throw InputError(
+        "{} points {} bytes into its buffer, which is not a whole number of {} elements", name,
+        byte_offset, to_string(view.type));
+  }
+  view.offset += byte_offset / size_of(view.type);
+  return view;
+}
+
+std::vector<TypedView> views_of(const Launch& launch, std::size_t buffer, const Blob& contents,
+                                const ViewChoices& choices) {
+  for (const auto& [name, view] : choices.named) {
+    if (const auto named = find_named_buffer(launch, name); named && named->buffer == buffer) {
+      return {{view_from_offset(view, named->offset, name), TypeOrigin::Option}};
+    }
+  }
+  std::vector<TypedView> views = views_without_choices(launch, buffer, contents);
+  if (const std::optional<View>& chosen = choices.unnamed; chosen && views.size() == 1) {
+    const bool is_unknown = views.front().origin == TypeOrigin::Guess;
+    const bool adds_a_shape = !is_plain(*chosen) && chosen->type == views.front().view.type;
+    if ((is_unknown || adds_a_shape) && view_fits(*chosen, launch, launch.buffers[buffer])) {
+      return {{*chosen, TypeOrigin::Option}};
+    }
+  }
+  return views;
+}
+
+}  // namespace ptxstep

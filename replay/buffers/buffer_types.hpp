@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/model/launch.hpp"
+#include "replay/views/view.hpp"
+
+namespace ptxstep {
+
+enum class TypeOrigin { Option, Spec, Ptx, Signature, Guess };
+
+/// "option", "spec", "ptx", "signature" or "guess".
+std::string_view to_string(TypeOrigin origin);
+
+/// The views that the user gave with --as.
+struct ViewChoices {
+  std::map<std::string, View> named;
+  /// A plain type is for buffers of unknown type. A shape is also for those of its type that it
+  /// fits.
+  std::optional<View> unnamed;
+
+  /// "VIEW" or "BUFFER=VIEW".
+  void add(std::string_view text);
+};
+
+struct TypedView {
+  View view;
+  TypeOrigin origin = TypeOrigin::Guess;
+};
+
+/// "f32[100]", followed by where the type came from unless it was declared.
+std::string describe(const TypedView& typed);
+
+/// `view` moved to start where a pointer points. Throws InputError if that splits an element.
+View view_from_offset(View view, std::uint64_t byte_offset, std::string_view name);
+
+/// How to read one of a launch's buffers. An allocation that the kernel uses as several arrays of
+/// different types gets a view for each. `contents` are looked at only to guess.
+std::vector<TypedView> views_of(const Launch& launch, std::size_t buffer, const Blob& contents,
+                                const ViewChoices& choices = {});
+
+}  // namespace ptxstep

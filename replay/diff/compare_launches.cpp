@@ -1,0 +1,369 @@
+#include "replay/diff/compare_launches.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "harness/model/kernel_name.hpp"
+#include "replay/buffers/buffer_lookup.hpp"
+#include "replay/diff/code_difference.hpp"
+#include "replay/diff/prior_differences.hpp"
+
+namespace ptxstep {
+namespace {
+
+/// A buffer on both sides, over the bytes that both have, with b's pointers translated.
+struct BufferStates {
+  Blob before_a;
+  Blob before_b;
+  Blob after_a;
+  Blob after_b;
+
+  /// Whether a byte that differs afterwards was changed on either side.
+  bool differs_where_written() const {
+    if (before_a == before_b) {
+      return after_a != after_b;
+    }
+    const std::vector<std::uint64_t> written_a = differing_pages(before_a, after_a);
+    const std::vector<std::uint64_t> written_b = differing_pages(before_b, after_b);
+    return std::ranges::any_of(differing_pages(after_a, after_b), [&](std::uint64_t page) {
+      return (std::ranges::binary_search(written_a, page) ||
+              std::ranges::binary_search(written_b, page)) &&
+             page_differs_where_written(page);
+    });
+  }
+
+  bool page_differs_where_written(std::uint64_t page) const {
+    const Bytes old_a = before_a.read_page(page);
+    const Bytes old_b = before_b.read_page(page);
+    const Bytes new_a = after_a.read_page(page);
+    const Bytes new_b = after_b.read_page(page);
+    for (std::size_t i = 0; i < new_a.size(); ++i) {
+      if (new_a[i] != new_b[i] && (new_a[i] != old_a[i] || new_b[i] != old_b[i])) {
+        return true;
+      }
+    }
+    return false;
+  }
+};
+
+class LaunchComparison {
+ public:
+  LaunchComparison(std::uint64_t number, const LaunchSide& a, const LaunchSide& b,
+                   const CompareOptions& options)
+      : a_(a),
+        b_(b),
+        options_(options),
+        matching_(a.launch, b.launch),
+        report_(begin_launch_report(number, a.launch)) {}
+
+  LaunchReport run() {
+    find_prior_differences();
+    if (!a_.outcome || !b_.outcome) {
+      report_missing_outcome();
+    } else if (a_.outcome->fault || b_.outcome->fault) {
+      report_faults();
+    } else {
+      compare_buffers();
+    }
+    add_what_the_devices_found();
+    return std::move(report_);
+  }
+
+ private:
+  void add_prior(Cause cause, const std::optional<std::string>& detail) {
+    if (detail) {
+      report_.prior.push_back({cause, *detail});
+    }
+  }
+
+  void find_prior_differences() {
+    add_prior(Cause::Code, code_difference(a_.launch, a_.device, b_.launch, b_.device));
+    add_prior(Cause::Shape, shape_difference(a_.launch.shape, b_.launch.shape));
+    add_prior(Cause::Parameters, parameter_difference(a_.launch, b_.launch, matching_));
+    std::vector<std::string> inputs;
+    std::optional<std::vector<bool>> may_be_read;
+    for (std::size_t i = 0; i < a_.launch.buffers.size(); ++i) {
+      const auto j = matching_.in_b(i);
+      if (!j || a_.launch.buffers[i].contents == b_.launch.buffers[*j].contents) {
+        continue;
+      }
+      if (!may_be_read) {
+        may_be_read = buffers_that_may_be_read(a_.launch);
+      }
+      if (auto detail = (*may_be_read)[i] ? input_difference(i, *j) : std::nullopt) {
+        inputs.push_back(std::move(*detail));
+      }
+    }
+    constexpr std::size_t most_listed = 3;
+    add_prior(Cause::Inputs, inputs.empty()
+                                 ? std::nullopt
+                                 : std::optional(join_at_most(inputs, ", ", most_listed)));
+  }
+
+  /// Both cut to the shorter length, and the second's pointers translated.
+  std::pair<Blob, Blob> comparable(const Blob& of_a, const Blob& of_b) const {
+    const std::uint64_t size = std::min(of_a.size(), of_b.size());
+    const Blob cut_a = of_a.slice(0, size);
+    return {cut_a, matching_.translated(cut_a, of_b.slice(0, size))};
+  }
+
+  /// The better informed side's views, or a plain one where sizes differ and a shape may not fit.
+  std::vector<TypedView> views_for(std::size_t i, std::size_t j, const Blob& of_a) const {
+    std::vector<TypedView> views = views_of(a_.launch, i, of_a, options_.views);
+    if (views.front().origin > TypeOrigin::Spec && b_.launch.buffers[j].type) {
+      views = views_of(b_.launch, j, of_a, options_.views);
+      // A sparse view names index buffers that only its own side has.
+      if (views.front().view.is_sparse()) {
+        views.front().view = plain_view(views.front().view.type);
+      }
+    }
+    if (a_.launch.buffers[i].size() != b_.launch.buffers[j].size()) {
+      return {{plain_view(views.front().view.type), views.front().origin}};
+    }
+    return views;
+  }
+
+  /// Bytes that no element of an inferred view covers are compared one by one instead.
+  std::vector<BufferReport> compare_contents(std::size_t i, std::size_t j,
+                                             const std::pair<Blob, Blob>& contents,
+                                             const Outcome* outcome,
+                                             const Tolerance& tolerance) const {
+    const std::string& name = a_.launch.buffers[i].name;
+    const BufferLookup lookup = index_buffer_lookup(a_.launch, outcome);
+    const auto compare_through = [&](const TypedView& typed) {
+      return BufferReport{name, b_.launch.buffers[j].name, typed,
+                          compare(BoundView(typed.view, name, contents.first, lookup),
+                                  BoundView(typed.view, name, contents.second, lookup), tolerance)};
+    };
+    const std::vector<TypedView> views = views_for(i, j, contents.first);
+    std::vector<BufferReport> reports;
+    std::ranges::transform(views, std::back_inserter(reports), compare_through);
+    const View& last = views.back().view;
+    const std::uint64_t tail = contents.first.size() % size_of(last.type);
+    const std::uint64_t tail_start = contents.first.size() - tail;
+    if (last.is_vector() && !last.length &&
+        contents.first.read(tail_start, tail) != contents.second.read(tail_start, tail)) {
+      reports.push_back(compare_through(
+          {View{.type = ElementType::U8, .offset = tail_start}, TypeOrigin::Guess}));
+    }
+    if (reports.size() > 1) {
+      std::erase_if(reports, [](const BufferReport& part) {
+        return part.comparison.count + part.comparison.tolerated == 0;
+      });
+      for (BufferReport& part : reports) {
+        part.comparison.differing_bytes_outside = 0;
+      }
+    }
+    return reports;
+  }
+
+  std::optional<std::string> input_difference(std::size_t i, std::size_t j) const {
+    const Buffer& x = a_.launch.buffers[i];
+    const Buffer& y = b_.launch.buffers[j];
+    const auto contents = comparable(x.contents, y.contents);
+    if (contents.first == contents.second) {
+      return x.size() == y.size()
+                 ? std::nullopt
+                 : std::optional(fmt::format("{} has {} and {} bytes", x.name, x.size(), y.size()));
+    }
+    for (const BufferReport& part : compare_contents(i, j, contents, nullptr, {})) {
+      if (const auto& first = part.comparison.first) {
+        return fmt::format("{} is {} and {}", describe_element(x.name, *first), first->a, first->b);
+      }
+    }
+    return std::nullopt;
+  }
+
+  void add_difference(Finding finding, bool is_output) {
+    finding.kind = FindingKind::Difference;
+    if (is_output) {
+      finding.cause = report_.prior.empty() ? "launch" : to_string(report_.prior.front().cause);
+      finding.message += "; " + describe_causes(report_.prior);
+      report_.add(std::move(finding));
+    } else {
+      finding.cause = to_string(Cause::Inputs);
+      finding.message += "; it already differed before the launch, and changed none of its outputs";
+      unwritten_differences_.push_back(std::move(finding));
+    }
+  }
+
+  void add_buffer_report(BufferReport buffer) {
+    const Comparison& figures = buffer.comparison;
+    if (const auto& first = figures.first) {
+      add_difference(
+          {.message =
+               fmt::format("{} of {} of {} differ{}, first {}: {} in {} and {} in {}",
+                           figures.count, counted(figures.elements, "element"), buffer.name,
+                           figures.count == 1 ? "s" : "", describe_element(buffer.name, *first),
+                           first->a, a_.label, first->b, b_.label) +
+               (buffer.typed.origin == TypeOrigin::Guess ? ", read as " + describe(buffer.typed)
+                                                         : ""),
+           .buffer = buffer.name,
+           .index = static_cast<std::int64_t>(first->index),
+           .row = first->row,
+           .column = first->column,
+           .count = figures.count},
+          buffer.written);
+    } else if (figures.tolerated != 0 && buffer.written) {
+      report_.notes.push_back(
+          fmt::format("{} differs within the tolerance, by at most {:.4g} ({} ULP)", buffer.name,
+                      figures.max_absolute, figures.max_ulp));
+    }
+    if (figures.differing_bytes_outside != 0) {
+      report_.notes.push_back(
+          fmt::format("{} of {} outside its view {} differ too, and are not counted",
+                      counted(figures.differing_bytes_outside, "byte"), buffer.name,
+                      to_string(buffer.typed.view)));
+    }
+    report_.buffers.push_back(std::move(buffer));
+  }
+
+  void compare_pair(std::size_t i, std::size_t j) {
+    const Buffer& x = a_.launch.buffers[i];
+    const Buffer& y = b_.launch.buffers[j];
+    const Blob& whole_a = a_.outcome->contents_after(a_.launch, i);
+    const Blob& whole_b = b_.outcome->contents_after(b_.launch, j);
+    const auto after = comparable(whole_a, whole_b);
+    if (after.first != after.second) {
+      const auto before = comparable(x.contents, y.contents);
+      const bool written = BufferStates{before.first, before.second, after.first, after.second}
+                               .differs_where_written();
+      for (BufferReport& part : compare_contents(i, j, after, &*a_.outcome, options_.tolerance)) {
+        part.written = written;
+        add_buffer_report(std::move(part));
+      }
+    }
+    if (x.size() != y.size()) {
+      const bool a_is_longer = x.size() > y.size();
+      const std::uint64_t common = after.first.size();
+      const std::uint64_t extra = std::max(x.size(), y.size()) - common;
+      const bool written = (a_is_longer ? whole_a : whole_b).slice(common, extra) !=
+                           (a_is_longer ? x : y).contents.slice(common, extra);
+      add_difference(
+          {.message = fmt::format("{} has {} in {} and {} in {}", x.name, counted(x.size(), "byte"),
+                                  a_.label, y.size(), b_.label),
+           .buffer = x.name},
+          written);
+    }
+  }
+
+  void report_unmatched(const LaunchSide& side, std::size_t buffer, const LaunchSide& other) {
+    const std::string& name = side.launch.buffers[buffer].name;
+    if (side.outcome->changed.contains(buffer)) {
+      add_difference({.message = fmt::format("in {} it wrote to {}, which has no counterpart in {}",
+                                             side.label, name, other.label),
+                      .buffer = name},
+                     true);
+    }
+  }
+
+  void compare_buffers() {
+    for (std::size_t i = 0; i < a_.launch.buffers.size(); ++i) {
+      if (const auto j = matching_.in_b(i)) {
+        compare_pair(i, *j);
+      } else {
+        report_unmatched(a_, i, b_);
+      }
+    }
+    for (std::size_t j = 0; j < b_.launch.buffers.size(); ++j) {
+      if (!matching_.in_a(j)) {
+        report_unmatched(b_, j, a_);
+      }
+    }
+    if (!report_.findings.empty()) {
+      report_.verdict = Verdict::Differs;
+    } else if (!unwritten_differences_.empty()) {
+      report_.verdict = Verdict::InputsDiffer;
+      for (Finding& finding : unwritten_differences_) {
+        report_.add(std::move(finding));
+      }
+    } else {
+      const bool any_tolerated = std::ranges::any_of(
+          report_.buffers, [](const BufferReport& each) { return each.comparison.tolerated != 0; });
+      report_.verdict = any_tolerated ? Verdict::WithinTolerance : Verdict::Same;
+      if (!report_.prior.empty() && !any_tolerated) {
+        report_.notes.push_back("the results are the same, though " +
+                                describe_causes(report_.prior));
+      }
+    }
+  }
+
+  void report_missing_outcome() {
+    const LaunchSide& other = a_.outcome ? a_ : b_;
+    report_.verdict = Verdict::NotChecked;
+    report_.problem = fmt::format(
+        "there is no outcome to compare with: the recording of {} stopped while the kernel ran",
+        a_.outcome ? b_.label : a_.label);
+    if (other.outcome && other.outcome->fault) {
+      report_.verdict = Verdict::Faulted;
+      report_.add(*other.outcome->fault);
+    }
+  }
+
+  void report_faults() {
+    const std::optional<Finding>& fault_a = a_.outcome->fault;
+    const std::optional<Finding>& fault_b = b_.outcome->fault;
+    report_.verdict = Verdict::Faulted;
+    // The CPU says more of a fault than a GPU can.
+    const bool prefer_a =
+        fault_a &&
+        (!fault_b || (fault_a->kind == fault_b->kind && fault_a->thread && !fault_b->thread));
+    const LaunchSide& other = prefer_a ? b_ : a_;
+    Finding finding = prefer_a ? *fault_a : *fault_b;
+    if (!other.outcome->fault) {
+      finding.message +=
+          fmt::format("; only in {}, not in {}", prefer_a ? a_.label : b_.label, other.label);
+      finding.message += report_.prior.empty() ? "" : "; " + describe_causes(report_.prior);
+    } else if (fault_a->kind == fault_b->kind) {
+      report_.notes.push_back(
+          fmt::format("{} and {} have the same kind of fault", a_.label, b_.label));
+    } else {
+      report_.notes.push_back(fmt::format("{} has another fault: {}", a_.label, fault_a->message));
+    }
+    report_.add(std::move(finding));
+  }
+
+  void add_what_the_devices_found() {
+    const LaunchSide& finder = b_.outcome && !b_.outcome->findings.empty() ? b_ : a_;
+    if (finder.outcome && !finder.outcome->findings.empty() &&
+        report_.verdict != Verdict::Faulted) {
+      std::vector<Finding> differences = std::exchange(report_.findings, {});
+      for (Finding finding : finder.outcome->findings) {
+        finding.message += "; in " + finder.label;
+        report_.add(std::move(finding));
+      }
+      std::ranges::move(differences, std::back_inserter(report_.findings));
+      report_.verdict = report_.verdict == Verdict::Differs ? Verdict::Differs : Verdict::Faulted;
+    }
+    for (const LaunchSide* side : {&a_, &b_}) {
+      if (side->outcome && report_.verdict == Verdict::Differs) {
+        std::ranges::copy_if(
+            side->outcome->notes, std::back_inserter(report_.notes),
+            [&](const std::string& note) { return std::ranges::count(report_.notes, note) == 0; });
+      }
+      if (!side->launch.gaps.empty() && report_.problem.empty()) {
+        report_.problem = "the snapshot lacks " + join(side->launch.gaps, ", ");
+      }
+    }
+  }
+
+  const LaunchSide& a_;
+  const LaunchSide& b_;
+  const CompareOptions& options_;
+  BufferMatching matching_;
+  LaunchReport report_;
+  std::vector<Finding> unwritten_differences_;
+};
+
+}  // namespace
+
+LaunchReport begin_launch_report(std::uint64_t number, const Launch& launch) {
+  return {.launch = number, .kernel = display_name(launch.kernel), .shape = launch.shape};
+}
+
+LaunchReport compare_launches(std::uint64_t number, const LaunchSide& a, const LaunchSide& b,
+                              const CompareOptions& options) {
+  return LaunchComparison(number, a, b, options).run();
+}
+
+}  // namespace ptxstep

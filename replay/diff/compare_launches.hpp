@@ -1,0 +1,27 @@
+#pragma once
+
+#include "replay/report/report.hpp"
+
+namespace ptxstep {
+
+struct CompareOptions {
+  Tolerance tolerance;
+  ViewChoices views;
+};
+
+/// One side of a comparison.
+struct LaunchSide {
+  const Launch& launch;
+  const std::optional<Outcome>& outcome;
+  const DeviceInfo& device;
+  const std::string& label;
+};
+
+/// A report that names the launch, and says nothing of it yet.
+LaunchReport begin_launch_report(std::uint64_t number, const Launch& launch);
+
+/// Compares what two launches did, and finds what already differed if that is not the same.
+LaunchReport compare_launches(std::uint64_t number, const LaunchSide& a, const LaunchSide& b,
+                              const CompareOptions& options);
+
+}  // namespace ptxstep

@@ -1,0 +1,156 @@
+#include "replay/diff/diff.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.hpp"
+#include "harness/model/kernel_name.hpp"
+#include "replay/buffers/buffer_lookup.hpp"
+#include "replay/diff/match_launches.hpp"
+
+namespace ptxstep {
+namespace {
+
+std::vector<LaunchIdentity> identities_in(const Snapshot& snapshot) {
+  std::vector<LaunchIdentity> identities;
+  identities.reserve(snapshot.size());
+  for (std::size_t i = 0; i < snapshot.size(); ++i) {
+    identities.push_back(identity_of(snapshot.at(i).launch));
+  }
+  return identities;
+}
+
+/// One finding for all the launches that only `snapshot` has, and one for a fault among them.
+void report_extra_launches(Report& report, const Snapshot& snapshot,
+                           const std::vector<std::size_t>& extra, const Snapshot& other) {
+  // A recording that was cut short lacks launches for no fault of the program's.
+  if (extra.empty() || (!other.is_finished() && extra.front() >= other.size())) {
+    return;
+  }
+  const std::string kernel = display_name(snapshot.at(extra.front()).launch.kernel);
+  report.unmatched.push_back(
+      {.message = fmt::format(
+           "launch {} ({}){} of {} {} no counterpart in {}", extra.front(), kernel,
+           extra.size() == 1 ? "" : fmt::format(" and {} more", extra.size() - 1),
+           snapshot.folder().string(), extra.size() == 1 ? "has" : "have", other.folder().string()),
+       .launch = extra.front(),
+       .kernel = kernel,
+       .count = extra.size(),
+       .cause = "unmatched"});
+}
+
+bool inputs_already_differed(const LaunchReport& launch) {
+  return !launch.prior.empty() && launch.prior.front().cause == Cause::Inputs;
+}
+
+/// Throws the reason why the view does not fit the first buffer that it might have been for.
+[[noreturn]] void refuse_unnamed_view(const View& view, const Launch& launch) {
+  for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
+    const Buffer& buffer = launch.buffers[i];
+    if (views_of(launch, i, buffer.contents).front().view.type == view.type) {
+      const BoundView bound(view, buffer.name, buffer.contents,
+                            index_buffer_lookup(launch, nullptr));
+    }
+  }
+  throw InputError("--as {}: it suits no buffer; name the one that it is for, as in --as BUFFER={}",
+                   to_string(view), to_string(view));
+}
+
+}  // namespace
+
+LaunchRange checked_range(const Snapshot& snapshot, LaunchRange launches) {
+  const std::uint64_t highest = launches.last == UINT64_MAX ? launches.first : launches.last;
+  if (!launches.is_everything() && highest >= snapshot.size()) {
+    throw InputError("{}: there is no launch {}: it has {}, numbered from 0",
+                     snapshot.folder().string(), highest,
+                     counted(snapshot.size(), "launch", "launches"));
+  }
+  return launches;
+}
+
+void check_view_choices(const ViewChoices& choices, const Snapshot& snapshot,
+                        LaunchRange launches) {
+  std::map<std::string, View> unused = choices.named;
+  bool unnamed_is_unused = choices.unnamed && !is_plain(*choices.unnamed);
+  std::set<std::string> names;
+  for (std::size_t n = launches.first;
+       n < snapshot.size() && launches.contains(n) && (unnamed_is_unused || !unused.empty()); ++n) {
+    const Launch launch = snapshot.at(n).launch;
+    std::erase_if(unused, [&](const auto& choice) {
+      return find_named_buffer(launch, choice.first).has_value();
+    });
+    for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
+      const Buffer& buffer = launch.buffers[i];
+      names.insert(buffer.name);
+      const TypedView typed = views_of(launch, i, buffer.contents, choices).front();
+      if (typed.origin == TypeOrigin::Option) {
+        const BoundView bound(typed.view, buffer.name, buffer.contents,
+                              index_buffer_lookup(launch, nullptr));
+        unnamed_is_unused = unnamed_is_unused && typed.view != choices.unnamed;
+      }
+    }
+  }
+  if (!unused.empty()) {
+    const std::string& name = unused.begin()->first;
+    throw InputError("--as {}=…: {} has no buffer '{}'{}", name, snapshot.folder().string(), name,
+                     did_you_mean(name, {names.begin(), names.end()}));
+  }
+  if (unnamed_is_unused && snapshot.size() != 0) {
+    refuse_unnamed_view(*choices.unnamed, snapshot.at(launches.first).launch);
+  }
+}
+
+void add_snapshot_caveats(Report& report, const Snapshot& snapshot, LaunchRange launches) {
+  // Launches that were asked for by number are checked in full, whatever else is missing.
+  std::vector<std::string>& caveats = launches.last == UINT64_MAX ? report.problems : report.notes;
+  for (const std::string& note : snapshot.notes()) {
+    caveats.push_back(fmt::format("{}: {}", snapshot.folder().string(), note));
+  }
+  if (!snapshot.is_finished()) {
+    caveats.push_back(snapshot.unfinished_message());
+  } else if (snapshot.size() == 0) {
+    caveats.push_back(fmt::format("{}: it holds no launches", snapshot.folder().string()));
+  }
+}
+
+Report diff_snapshots(const Snapshot& a, const Snapshot& b, const CompareOptions& options,
+                      LaunchRange launches) {
+  check_view_choices(options.views, a, checked_range(a, launches));
+  Report report{.side_a = a.folder(), .side_b = b.folder()};
+  std::vector<std::size_t> only_in_a;
+  std::vector<std::size_t> only_in_b;
+  bool any_differs = false;
+  for (const LaunchPair& pair : match_launches(identities_in(a), identities_in(b))) {
+    if (pair.a ? !launches.contains(*pair.a) : !launches.is_everything()) {
+      continue;
+    }
+    if (!pair.a || !pair.b) {
+      (pair.a ? only_in_a : only_in_b).push_back(pair.a ? *pair.a : *pair.b);
+      continue;
+    }
+    const RecordedLaunch of_a = a.at(*pair.a);
+    const RecordedLaunch of_b = b.at(*pair.b);
+    LaunchReport& launch = report.launches.emplace_back(
+        compare_launches(*pair.a, {of_a.launch, of_a.outcome, a.origin().device, report.side_a},
+                         {of_b.launch, of_b.outcome, b.origin().device, report.side_b}, options));
+    if (pair.a != pair.b) {
+      launch.other_launch = pair.b;
+    }
+    if (launch.verdict == Verdict::Differs && !std::exchange(any_differs, true)) {
+      report.unmatched_come_first =
+          inputs_already_differed(launch) && only_in_a.size() + only_in_b.size() != 0;
+    }
+  }
+  report_extra_launches(report, a, only_in_a, b);
+  report_extra_launches(report, b, only_in_b, a);
+  add_snapshot_caveats(report, a, launches);
+  add_snapshot_caveats(report, b, launches);
+  const std::string device_a = to_string(a.origin().device);
+  if (const std::string device_b = to_string(b.origin().device); device_a != device_b) {
+    report.notes.push_back(fmt::format("{} ran on {}, and {} on {}", report.side_a, device_a,
+                                       report.side_b, device_b));
+  }
+  return report;
+}
+
+}  // namespace ptxstep

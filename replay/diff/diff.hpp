@@ -1,0 +1,22 @@
+#pragma once
+
+#include "capture/record/selection.hpp"
+#include "capture/snapshot/snapshot.hpp"
+#include "replay/diff/compare_launches.hpp"
+
+namespace ptxstep {
+
+/// Compares two snapshots launch by launch. `launches` selects among a's.
+Report diff_snapshots(const Snapshot& a, const Snapshot& b, const CompareOptions& options,
+                      LaunchRange launches = {});
+
+/// Throws InputError if the range names a launch that the snapshot does not have.
+LaunchRange checked_range(const Snapshot& snapshot, LaunchRange launches);
+
+/// Throws InputError for a choice that names no buffer of those launches, or fits none.
+void check_view_choices(const ViewChoices& choices, const Snapshot& snapshot, LaunchRange launches);
+
+/// Adds the snapshot's notes, and that it is unfinished, to what the report could not check.
+void add_snapshot_caveats(Report& report, const Snapshot& snapshot, LaunchRange launches);
+
+}  // namespace ptxstep

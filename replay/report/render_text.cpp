@@ -1,0 +1,258 @@
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "base/text.hpp"
+#include "replay/report/render.hpp"
+
+namespace ptxstep {
+namespace {
+
+using TextRows = std::vector<std::vector<std::string>>;
+
+constexpr std::size_t most_launch_rows = 10;
+constexpr std::size_t most_buffers_in_full = 4;
+constexpr std::size_t most_notes = 8;
+
+std::string launch_title(const LaunchReport& launch, const Report& report) {
+  const std::string other =
+      launch.other_launch ? fmt::format("; launch {} of {}", *launch.other_launch, report.side_b)
+                          : "";
+  return fmt::format("launch {} ({}{})", launch.launch, launch.kernel, other);
+}
+
+std::string buffer_figures(const BufferReport& buffer, const Report& report) {
+  const Comparison& figures = buffer.comparison;
+  std::string text =
+      fmt::format("  {}{}, {}: {} of {} differ{}{}\n", buffer.name,
+                  buffer.other_name == buffer.name
+                      ? ""
+                      : fmt::format(" ({} in {})", buffer.other_name, report.side_b),
+                  describe(buffer.typed), figures.count, counted(figures.elements, "element"),
+                  figures.count == 1 ? "s" : "",
+                  figures.tolerated == 0
+                      ? ""
+                      : fmt::format(" beyond the tolerance, {} within it", figures.tolerated));
+  TextRows rows{{"", report.side_a, report.side_b}};
+  if (const auto& first = figures.first) {
+    rows.push_back({"first, " + describe_element(buffer.name, *first),
+                    fmt::format("{} ({})", first->a, first->a_bits),
+                    fmt::format("{} ({})", first->b, first->b_bits)});
+  }
+  rows.push_back({"infinity norm", fmt::format("{:.7g}", figures.norm_a),
+                  fmt::format("{:.7g}", figures.norm_b)});
+  if (!is_integer(buffer.typed.view.type)) {
+    rows.push_back({"NaNs, infinities", fmt::format("{}, {}", figures.nans_a, figures.infinities_a),
+                    fmt::format("{}, {}", figures.nans_b, figures.infinities_b)});
+  }
+  return text + format_table(rows, "    ") +
+         fmt::format(
+             "    greatest error {:.4g} absolute, {:.4g} relative, {} ULP; infinity norm of the "
+             "difference {:.4g}\n",
+             figures.max_absolute, figures.max_relative, figures.max_ulp, figures.norm_difference);
+}
+
+std::string launch_in_full(const LaunchReport& launch, const Report& report, bool all) {
+  std::string text = launch_title(launch, report);
+  if (launch.verdict == Verdict::Differs) {
+    text += fmt::format(" differs: {}\n", describe_causes(launch.prior));
+  } else if (launch.verdict == Verdict::InputsDiffer) {
+    text += " wrote the same, but its inputs already differed\n";
+  } else {
+    text += ":\n";
+  }
+  for (const Finding& finding : launch.findings) {
+    if (finding.kind != FindingKind::Difference || !finding.index) {
+      text += "  " + describe_finding(finding);
+    }
+  }
+  std::size_t shown = 0;
+  for (const BufferReport& buffer : launch.buffers) {
+    const bool is_part_of_verdict = buffer.written || launch.verdict == Verdict::InputsDiffer;
+    if (buffer.comparison.count != 0 && is_part_of_verdict &&
+        (++shown <= most_buffers_in_full || all)) {
+      text += buffer_figures(buffer, report);
+    }
+  }
+  if (shown > most_buffers_in_full && !all) {
+    text += fmt::format("  and {}; --all shows them\n",
+                        counted(shown - most_buffers_in_full, "more buffer"));
+  }
+  return text;
+}
+
+std::vector<std::string> launch_in_brief(const LaunchReport& launch) {
+  std::vector<std::string> row{fmt::format("launch {}", launch.launch), launch.kernel};
+  const Finding& finding = launch.findings.front();
+  const auto buffer = std::ranges::find(launch.buffers, finding.buffer, &BufferReport::name);
+  if (finding.kind != FindingKind::Difference || buffer == launch.buffers.end()) {
+    row.emplace_back(to_string(finding.kind));
+    return row;
+  }
+  const Comparison& figures = buffer->comparison;
+  row.push_back(fmt::format("{}: {} of {}", buffer->name, figures.count, figures.elements));
+  row.push_back(fmt::format("error {:.4g}", figures.norm_difference));
+  row.push_back(fmt::format("{} ULP", figures.max_ulp));
+  row.push_back(launch.prior.empty() ? "its own doing" : fmt::format("from its {}", finding.cause));
+  return row;
+}
+
+std::string limited_table(TextRows rows, bool all) {
+  const std::size_t hidden = all ? 0 : rows.size() - std::min(rows.size(), most_launch_rows);
+  if (hidden == 0) {
+    return format_table(rows);
+  }
+  // The last row stays, because it shows how far the error has grown.
+  rows.erase(rows.begin() + most_launch_rows - 1, rows.end() - 1);
+  rows.insert(rows.end() - 1, {"..."});
+  return format_table(rows) +
+         fmt::format("  {} not listed; --all lists them\n", counted(hidden, "launch", "launches"));
+}
+
+std::string findings_text(const Report& report, bool all) {
+  std::string text;
+  TextRows later;
+  bool first_is_shown = false;
+  std::map<std::uint64_t, const LaunchReport*> by_number;
+  for (const LaunchReport& launch : report.launches) {
+    by_number[launch.launch] = &launch;
+  }
+  for (const Finding& finding : report.findings()) {
+    if (finding.cause == "unmatched") {
+      text += finding.message + "\n";
+    } else if (auto launch = by_number.extract(finding.launch.value_or(0))) {
+      if (!std::exchange(first_is_shown, true) || all) {
+        text += launch_in_full(*launch.mapped(), report, all);
+      } else {
+        later.push_back(launch_in_brief(*launch.mapped()));
+      }
+    }
+  }
+  return later.empty() ? text : text + "also:\n" + limited_table(later, all);
+}
+
+std::string run_text(const Report& report, bool all) {
+  TextRows rows;
+  std::string printed;
+  for (const LaunchReport& launch : report.launches) {
+    printed += launch.printed;
+    if (launch.verdict == Verdict::Ran || launch.milliseconds.size() > 1) {
+      rows.push_back({fmt::format("launch {}", launch.launch), launch.kernel,
+                      "grid " + to_string(launch.shape.grid),
+                      "block " + to_string(launch.shape.block),
+                      describe_times(launch.milliseconds)});
+    }
+  }
+  TextRows outputs;
+  for (const OutputSummary& output : report.outputs) {
+    outputs.push_back({output.name, fmt::format("{}[{}]", output.type, output.count),
+                       fmt::format("infinity norm {:.7g}", output.infinity_norm),
+                       join(output.first_values, " ") +
+                           (output.first_values.size() < output.count ? " ..." : "")});
+  }
+  if (!printed.empty() && !printed.ends_with('\n')) {
+    printed += '\n';
+  }
+  return printed + limited_table(rows, all) +
+         (outputs.empty() ? "" : "wrote:\n" + format_table(outputs));
+}
+
+std::string notes_text(const Report& report, bool all) {
+  std::vector<std::string> lines = report.notes;
+  std::map<std::string, std::uint64_t> counts;
+  for (const LaunchReport& launch : report.launches) {
+    for (const std::string& note : launch.notes) {
+      ++counts[note];
+    }
+  }
+  for (const LaunchReport& launch : report.launches) {
+    for (const std::string& note : launch.notes) {
+      if (const std::uint64_t count = std::exchange(counts[note], 0); count != 0) {
+        lines.push_back(fmt::format("launch {}{}: {}", launch.launch,
+                                    count == 1 ? "" : fmt::format(" and {} more", count - 1),
+                                    note));
+      }
+    }
+  }
+  if (!all && lines.size() > most_notes) {
+    const std::size_t hidden = lines.size() - most_notes;
+    lines.resize(most_notes);
+    lines.push_back(fmt::format("{} more; --all lists them", hidden));
+  }
+  std::string text;
+  for (const std::string& line : lines) {
+    text += "note: " + line + "\n";
+  }
+  return text;
+}
+
+std::string verdict_line(const Report& report) {
+  std::map<Verdict, std::uint64_t> counts;
+  for (const LaunchReport& launch : report.launches) {
+    ++counts[launch.verdict];
+  }
+  constexpr std::array<std::string_view, 8> phrases{"ran",
+                                                    "identical",
+                                                    "within the tolerance",
+                                                    "different",
+                                                    "with the same outputs from other inputs",
+                                                    "at fault",
+                                                    "no longer at fault",
+                                                    "not checked"};
+  std::vector<std::string> parts;
+  parts.reserve(counts.size());
+  for (const auto& [verdict, count] : counts) {
+    parts.push_back(fmt::format(
+        "{} {}", parts.empty() ? counted(count, "launch", "launches") : std::to_string(count),
+        phrases.at(static_cast<std::size_t>(verdict))));
+  }
+  return fmt::format("{}: {}{}\n", to_string(report.status()),
+                     parts.empty() ? "no launches" : join(parts, ", "),
+                     report.device ? " on " + to_string(*report.device) : "");
+}
+
+}  // namespace
+
+std::string describe_times(std::vector<double> milliseconds) {
+  if (milliseconds.empty()) {
+    return {};
+  }
+  std::ranges::sort(milliseconds);
+  const std::size_t count = milliseconds.size();
+  const std::string median =
+      fmt::format("{:.4g} ms", (milliseconds[(count - 1) / 2] + milliseconds[count / 2]) / 2);
+  return count == 1 ? median
+                    : fmt::format("median {} of {} runs ({:.4g} to {:.4g})", median, count,
+                                  milliseconds.front(), milliseconds.back());
+}
+
+std::string describe_finding(const Finding& finding) {
+  std::vector<std::string> place;
+  if (!finding.file.empty()) {
+    place.push_back(finding.line ? fmt::format("{}:{}", finding.file, *finding.line)
+                                 : finding.file);
+  }
+  if (finding.ptx_line) {
+    place.push_back(fmt::format("PTX line {}", *finding.ptx_line));
+  }
+  if (finding.block && finding.thread) {
+    place.push_back(
+        fmt::format("block {}, thread {}", to_string(*finding.block), to_string(*finding.thread)));
+  }
+  return fmt::format("{}: {}\n{}", to_string(finding.kind), finding.message,
+                     place.empty() ? "" : fmt::format("    at {}\n", join(place, ", ")));
+}
+
+std::string render_text(const Report& report, bool all) {
+  std::string text = run_text(report, all) + findings_text(report, all) + notes_text(report, all);
+  if (!report.snapshot.empty()) {
+    text += fmt::format("snapshot: {}\n", report.snapshot);
+  }
+  text += verdict_line(report);
+  if (!report.next_command.empty()) {
+    text += fmt::format("next: {}\n", report.next_command);
+  }
+  return printable(text);
+}
+
+}  // namespace ptxstep

@@ -1,0 +1,115 @@
+#include "replay/report/report.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/enum_names.hpp"
+#include "base/text.hpp"
+
+namespace ptxstep {
+namespace {
+
+constexpr EnumNames<Status, 4> status_names{{"ok", "differs", "fault", "error"}};
+constexpr EnumNames<Verdict, 8> verdict_names{{"ran", "same", "within-tolerance", "differs",
+                                               "inputs-differ", "fault", "fixed", "not-checked"}};
+constexpr EnumNames<Cause, 4> cause_names{{"code", "shape", "parameters", "inputs"}};
+
+}  // namespace
+
+std::string_view to_string(Status status) { return status_names.name(status); }
+std::string_view to_string(Verdict verdict) { return verdict_names.name(verdict); }
+std::string_view to_string(Cause cause) { return cause_names.name(cause); }
+
+void LaunchReport::add(Finding finding) {
+  finding.launch = launch;
+  finding.kernel = kernel;
+  findings.push_back(std::move(finding));
+}
+
+std::vector<Finding> Report::findings() const {
+  std::vector<Finding> all = unmatched_come_first ? unmatched : std::vector<Finding>{};
+  std::set<std::string> reported;
+  for (const LaunchReport& launch : launches) {
+    if (launch.verdict != Verdict::InputsDiffer) {
+      for (const Finding& finding : launch.findings) {
+        all.push_back(finding);
+        reported.insert(finding.buffer);
+      }
+    }
+  }
+  if (!unmatched_come_first) {
+    all.insert(all.end(), unmatched.begin(), unmatched.end());
+  }
+  // Memory that differs and changes no result is often just unwritten, so it comes last, and once.
+  for (const LaunchReport& launch : launches) {
+    if (launch.verdict == Verdict::InputsDiffer) {
+      std::ranges::copy_if(launch.findings, std::back_inserter(all), [&](const Finding& finding) {
+        return reported.insert(finding.buffer).second;
+      });
+    }
+  }
+  return all;
+}
+
+std::vector<std::string> Report::all_problems() const {
+  std::map<std::string, std::uint64_t> counts;
+  for (const LaunchReport& launch : launches) {
+    ++counts[launch.problem];
+  }
+  std::vector<std::string> all;
+  for (const LaunchReport& launch : launches) {
+    const std::uint64_t count = std::exchange(counts[launch.problem], 0);
+    if (!launch.problem.empty() && count != 0) {
+      all.push_back(fmt::format("launch {} ({}){}: {}", launch.launch, launch.kernel,
+                                count == 1 ? "" : fmt::format(" and {} more", count - 1),
+                                launch.problem));
+    }
+  }
+  all.insert(all.end(), problems.begin(), problems.end());
+  return all;
+}
+
+Status Report::status() const {
+  const std::vector<Finding> all = findings();
+  if (std::ranges::any_of(
+          all, [](const Finding& each) { return each.kind != FindingKind::Difference; })) {
+    return Status::Fault;
+  }
+  if (!all.empty()) {
+    return Status::Differs;
+  }
+  return all_problems().empty() ? Status::Ok : Status::Error;
+}
+
+int exit_code(Status status) {
+  if (status == Status::Error) {
+    return 2;
+  }
+  return status == Status::Ok ? 0 : 1;
+}
+
+std::string describe_causes(const std::vector<PriorDifference>& prior) {
+  if (prior.empty()) {
+    return "the launch made the difference itself";
+  }
+  std::vector<std::string> parts;
+  parts.reserve(prior.size());
+  for (const PriorDifference& difference : prior) {
+    parts.push_back(fmt::format("its {} already differed ({})", to_string(difference.cause),
+                                difference.detail));
+  }
+  return join(parts, "; ");
+}
+
+std::string describe_element(const std::string& buffer, const ElementDifference& element) {
+  std::string text = fmt::format("{}[{}]", buffer, element.index);
+  if (element.row && element.column) {
+    text += fmt::format(" (row {}, column {})", *element.row, *element.column);
+  } else if (element.position && *element.position != element.index) {
+    text += fmt::format(" (element {} of the view)", *element.position);
+  }
+  return text;
+}
+
+}  // namespace ptxstep

@@ -1,0 +1,132 @@
+#include "replay/run/code_changer.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "harness/compile/options.hpp"
+#include "harness/launch/kernel_lookup.hpp"
+#include "harness/launch/signature.hpp"
+#include "harness/model/kernel_name.hpp"
+
+namespace ptxstep {
+namespace {
+
+bool mentions(const Code& code, const std::string& word) {
+  const auto holds_word = [&](const SourceFile& file) { return contains(file.text, word); };
+  return code.source &&
+         (holds_word(code.source->main) || std::ranges::any_of(code.source->headers, holds_word));
+}
+
+std::optional<Blob> initial_value(const std::shared_ptr<const Code>& code,
+                                  const std::string& symbol) {
+  const auto facts = ModuleFacts::of(code);
+  const auto found = std::ranges::find(facts->info().variables, symbol, &ptx::VariableInfo::name);
+  if (found == facts->info().variables.end() || !found->relocations.empty()) {
+    return std::nullopt;
+  }
+  return Blob(found->size).with_bytes(0, found->initial);
+}
+
+/// A variable that the program never set takes the new code's initial value: that may be the fix.
+void renew_untouched_variables(Launch& launch, const std::shared_ptr<const Code>& old_code) {
+  for (Buffer& buffer : launch.buffers) {
+    if (buffer.is_variable() && initial_value(old_code, buffer.symbol) == buffer.contents) {
+      const auto renewed = initial_value(launch.code, buffer.symbol);
+      if (renewed && renewed->size() == buffer.size()) {
+        buffer.contents = *renewed;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Compiled CodeChanger::load_file(const Launch& launch,
+                                const std::vector<std::string>& kernels) const {
+  CodeRequest request{
+      .path = *change_.file, .defines = change_.defines, .options_folder = ".", .kernels = kernels};
+  // A mended source is built as the recorded one was, unless told otherwise.
+  if (launch.code->source && is_cuda_source(request.path)) {
+    check_options_touch_no_files(launch.code->source->options);
+    request.options = launch.code->source->options;
+    request.defines.insert(launch.code->source->defines.begin(),
+                           launch.code->source->defines.end());
+  }
+  request.options.insert(request.options.end(), change_.options.begin(), change_.options.end());
+  return load_code(request, architecture_);
+}
+
+std::optional<CodeChanger::NewKernel> CodeChanger::build(const Launch& launch) {
+  const KernelName name = parse_kernel_name(launch.kernel);
+  Compiled compiled;
+  if (change_.file) {
+    compiled = load_file(launch, {});
+    if (name.qualified != name.scoped && mentions(*compiled.code, name.base)) {
+      compiled = load_file(launch, {name.qualified});
+    }
+  } else if (launch.code->source) {
+    Source source = *launch.code->source;
+    check_options_touch_no_files(source.options);
+    const SortedOptions added = sort_options(change_.options, ".");
+    merge_options(source.options, added.passed_on);
+    for (const Defines* defines : {&added.defines, &std::as_const(change_.defines)}) {
+      for (const auto& [key, value] : *defines) {
+        source.defines[key] = value;
+      }
+    }
+    compiled = compile_source(std::move(source), architecture_);
+  } else {
+    return std::nullopt;
+  }
+
+  const std::shared_ptr<const Code> code = codes_.share(compiled.code);
+  if (const auto made = compiled.symbols.find(name.qualified); made != compiled.symbols.end()) {
+    return NewKernel{code, made->second};
+  }
+  const std::vector<std::string> symbols = ModuleFacts::of(code)->kernel_symbols();
+  for (const std::string& wanted : {launch.kernel, name.signature, name.qualified}) {
+    if (const auto matches = match_kernels(wanted, symbols); matches.size() == 1) {
+      return NewKernel{code, matches.front()};
+    }
+  }
+  if (!change_.file) {
+    throw InputError("built that way, {} has no kernel {}. {}", code->name, name.signature,
+                     list_kernels(code));
+  }
+  return std::nullopt;
+}
+
+std::optional<Launch> CodeChanger::apply(const Launch& launch) {
+  if (change_.is_empty()) {
+    return std::nullopt;
+  }
+  auto found = kernels_.find({launch.code, launch.kernel});
+  if (found == kernels_.end()) {
+    found = kernels_.emplace(std::pair(launch.code, launch.kernel), build(launch)).first;
+  }
+  if (!found->second) {
+    return std::nullopt;
+  }
+  Launch changed = launch;
+  changed.code = found->second->code;
+  changed.kernel = found->second->symbol;
+  renew_untouched_variables(changed, launch.code);
+  const auto facts = ModuleFacts::of(changed.code);
+  const ptx::KernelInfo& kernel = facts->kernel(changed.kernel);
+  check_shape(changed.shape, kernel, changed.code->name);
+  return with_layout_of(std::move(changed), kernel);
+}
+
+void CodeChanger::refuse(const Launch& launch) {
+  if (!change_.file) {
+    throw InputError(
+        "-D and --option rebuild the code from its source, and the snapshot has none for {}; give "
+        "the source with --with",
+        display_name(launch.kernel));
+  }
+  throw InputError("{}: it defines none of the kernels that are replayed, such as {}. {}",
+                   change_.file->string(), parse_kernel_name(launch.kernel).signature,
+                   list_kernels(load_file(launch, {}).code));
+}
+
+}  // namespace ptxstep

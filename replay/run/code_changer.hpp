@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "harness/compile/compiler.hpp"
+#include "harness/model/launch.hpp"
+
+namespace ptxstep {
+
+/// What `replay --with`, `-D` and `--option` ask for.
+struct CodeChange {
+  std::optional<fs::path> file;
+  Defines defines;
+  std::vector<std::string> options;
+
+  bool is_empty() const { return !file && defines.empty() && options.empty(); }
+};
+
+/// Gives recorded launches other code.
+class CodeChanger {
+ public:
+  CodeChanger(CodeChange change, int architecture)
+      : change_(std::move(change)), architecture_(architecture) {}
+
+  /// The launch with the new code, or nothing if the change does not concern its kernel: the file
+  /// does not define it, or there is no source to rebuild.
+  std::optional<Launch> apply(const Launch& launch);
+
+  /// Throws InputError, saying why the change concerns no launch. `launch` is one of them.
+  [[noreturn]] void refuse(const Launch& launch);
+
+ private:
+  struct NewKernel {
+    std::shared_ptr<const Code> code;
+    std::string symbol;
+  };
+
+  std::optional<NewKernel> build(const Launch& launch);
+  Compiled load_file(const Launch& launch, const std::vector<std::string>& kernels) const;
+
+  CodeChange change_;
+  int architecture_;
+  std::map<std::pair<std::shared_ptr<const Code>, std::string>, std::optional<NewKernel>> kernels_;
+  CodePool codes_;
+};
+
+}  // namespace ptxstep

@@ -1,0 +1,185 @@
+#include "replay/run/replay.hpp"
+
+#include "base/text.hpp"
+#include "capture/snapshot/writer.hpp"
+#include "replay/buffers/final_contents.hpp"
+#include "replay/run/chain.hpp"
+#include "replay/run/repeat.hpp"
+
+namespace ptxstep {
+namespace {
+
+class Replayer {
+ public:
+  Replayer(const Snapshot& snapshot, Device& device, const ReplayOptions& options)
+      : snapshot_(snapshot),
+        device_(device),
+        options_(options),
+        changer_(options.code, device.info().architecture),
+        first_(checked_range(snapshot, options.launches).first),
+        end_(options.launches.last < snapshot.size() ? options.launches.last + 1 : snapshot.size()),
+        report_{.side_a = "the recording", .side_b = "the replay", .device = device.info()} {}
+
+  Report run() {
+    check_view_choices(options_.compare.views, snapshot_, options_.launches);
+    check_outputs();
+    check_code_change();
+    for (std::size_t number = first_; number < end_; ++number) {
+      const RecordedLaunch recorded = snapshot_.at(number);
+      try {
+        report_.launches.push_back(replay_launch(number, recorded));
+      } catch (const UnsupportedError& error) {
+        report_.launches.push_back(pass_over(number, recorded, error.what()));
+      }
+    }
+    finish_outputs();
+    add_snapshot_caveats(report_, snapshot_, options_.launches);
+    const std::string recorded_on = to_string(snapshot_.origin().device);
+    if (recorded_on != to_string(device_.info()) && snapshot_.size() != 0) {
+      report_.notes.insert(report_.notes.begin(), "recorded on " + recorded_on);
+    }
+    return std::move(report_);
+  }
+
+ private:
+  void check_outputs() const {
+    const OutputOptions& outputs = options_.outputs;
+    if (outputs.snapshot) {
+      check_is_another_folder(*outputs.snapshot, snapshot_);
+      check_snapshot_destination(*outputs.snapshot, outputs.overwrite);
+    }
+    if (outputs.save_folder) {
+      prepare_save_folder(*outputs.save_folder);
+    }
+  }
+
+  /// Builds the new code for every launch before any runs.
+  void check_code_change() {
+    if (options_.code.is_empty() || first_ == end_) {
+      return;
+    }
+    std::uint64_t unchanged = 0;
+    for (std::size_t number = first_; number < end_; ++number) {
+      unchanged += changer_.apply(snapshot_.at(number).launch) ? 0 : 1;
+    }
+    if (unchanged == end_ - first_) {
+      changer_.refuse(snapshot_.at(first_).launch);
+    }
+    if (unchanged != 0) {
+      report_.notes.push_back(
+          fmt::format("{} kept the recorded code", counted(unchanged, "launch", "launches")));
+    }
+  }
+
+  /// Opened at the first launch that runs, so that a replay that cannot start replaces nothing.
+  SnapshotWriter* writer() {
+    if (!writer_ && options_.outputs.snapshot) {
+      writer_.emplace(
+          *options_.outputs.snapshot,
+          Origin{"replay", {snapshot_.folder()}, device_.info(), snapshot_.origin().toolkit},
+          options_.outputs.overwrite);
+      report_.snapshot = *options_.outputs.snapshot;
+    }
+    return writer_ ? &*writer_ : nullptr;
+  }
+
+  LaunchReport replay_launch(std::size_t number, const RecordedLaunch& recorded) {
+    const std::optional<Launch> changed = changer_.apply(recorded.launch);
+    Launch launch = changed.value_or(recorded.launch);
+    if (options_.chain) {
+      chain_.feed(launch);
+    }
+    launch.code = device_.adapt(launch.code, report_.notes);
+    device_.check(launch);
+    if (writer()) {
+      writer()->add_launch(launch, recorded.sequence);
+      awaits_outcome_ = true;
+    }
+    const RepeatedOutcome ran = run_repeatedly(device_, launch, options_.repeat);
+    if (std::exchange(awaits_outcome_, false)) {
+      writer()->add_outcome(launch, ran.outcome);
+    }
+    if (options_.chain) {
+      chain_.advance(recorded, launch, ran.outcome);
+    }
+    if (options_.outputs.save_folder) {
+      final_contents_.update(launch, ran.outcome, options_.compare.views);
+    }
+    LaunchReport report = judge(number, recorded, launch, ran.outcome, changed.has_value());
+    ran.describe_in(report);
+    return report;
+  }
+
+  LaunchReport judge(std::size_t number, const RecordedLaunch& recorded, const Launch& launch,
+                     const std::optional<Outcome>& replayed, bool has_new_code) const {
+    const bool was_at_fault =
+        recorded.outcome && (recorded.outcome->fault || !recorded.outcome->findings.empty());
+    const bool is_fixed =
+        has_new_code && was_at_fault && !replayed->fault && replayed->findings.empty();
+    if (is_fixed && recorded.outcome->fault) {
+      LaunchReport report = begin_launch_report(number, launch);
+      report.verdict = Verdict::Fixed;
+      report.notes.push_back(
+          fmt::format("the recorded fault ({}) is gone; a fault leaves no outputs to compare with",
+                      to_string(recorded.outcome->fault->kind)));
+      return report;
+    }
+    std::optional<Outcome> expected = recorded.outcome;
+    if (is_fixed) {
+      expected->findings.clear();
+    }
+    return compare_launches(number,
+                            {recorded.launch, expected, snapshot_.origin().device, report_.side_a},
+                            {launch, replayed, device_.info(), report_.side_b}, options_.compare);
+  }
+
+  LaunchReport pass_over(std::size_t number, const RecordedLaunch& recorded,
+                         const std::string& reason) {
+    if (std::exchange(awaits_outcome_, false)) {
+      writer()->withdraw_launch();
+    }
+    chain_.skip(recorded);
+    ++passed_over_;
+    LaunchReport report = begin_launch_report(number, recorded.launch);
+    report.verdict = Verdict::NotChecked;
+    report.problem = reason;
+    return report;
+  }
+
+  void finish_outputs() {
+    if (writer_) {
+      for (const std::string& note : snapshot_.notes()) {
+        writer_->add_note(note);
+      }
+      if (passed_over_ != 0) {
+        writer_->add_note(fmt::format("{} could not be replayed, and left out",
+                                      counted(passed_over_, "launch", "launches")));
+      }
+      writer_->finish();
+    }
+    if (options_.outputs.save_folder) {
+      final_contents_.save(*options_.outputs.save_folder);
+    }
+  }
+
+  const Snapshot& snapshot_;
+  Device& device_;
+  const ReplayOptions& options_;
+  CodeChanger changer_;
+  std::size_t first_;
+  std::size_t end_;
+  Report report_;
+  Chain chain_;
+  FinalContents final_contents_;
+  std::optional<SnapshotWriter> writer_;
+  bool awaits_outcome_ = false;
+  std::uint64_t passed_over_ = 0;
+};
+
+}  // namespace
+
+Report replay_snapshot(const Snapshot& snapshot, Device& device, const ReplayOptions& options) {
+  return Replayer(snapshot, device, options).run();
+}
+
+}  // namespace ptxstep

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "replay/diff/diff.hpp"
+#include "replay/run/code_changer.hpp"
+#include "replay/run/outputs.hpp"
+
+namespace ptxstep {
+
+struct ReplayOptions {
+  LaunchRange launches;
+  bool chain = false;
+  std::uint64_t repeat = 1;
+  CodeChange code;
+  CompareOptions compare;
+  OutputOptions outputs;
+};
+
+/// Runs a snapshot's launches again, and compares each with its recorded outcome. One that the
+/// device cannot run is reported as not checked, and the rest still run.
+Report replay_snapshot(const Snapshot& snapshot, Device& device, const ReplayOptions& options);
+
+}  // namespace ptxstep

@@ -1,0 +1,144 @@
+#include "replay/run/run_spec.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "capture/snapshot/writer.hpp"
+#include "harness/data/element.hpp"
+#include "harness/launch/kernel_lookup.hpp"
+#include "harness/launch/workspace.hpp"
+#include "replay/buffers/buffer_lookup.hpp"
+#include "replay/buffers/final_contents.hpp"
+#include "replay/diff/compare_launches.hpp"
+#include "replay/run/repeat.hpp"
+
+namespace ptxstep {
+namespace {
+
+void check_spec_views(const Spec& spec, const Workspace& workspace) {
+  const Launch holder{.buffers = workspace.buffers()};
+  for (const BufferSpec& buffer : spec.buffers) {
+    if (buffer.view.empty()) {
+      continue;
+    }
+    try {
+      const BoundView bound(parse_view(buffer.view), buffer.name, buffer.contents,
+                            index_buffer_lookup(holder, nullptr));
+    } catch (const InputError& error) {
+      throw InputError("{}: {}", buffer.place, error.what());
+    }
+  }
+}
+
+Compiled load_spec_code(const Spec& spec, int architecture) {
+  CodeRequest request{.path = spec.source,
+                      .defines = spec.defines,
+                      .options = spec.options,
+                      .options_folder = spec.folder};
+  std::ranges::transform(spec.launches, std::back_inserter(request.kernels), &LaunchSpec::kernel);
+  return load_code(request, architecture);
+}
+
+std::vector<OutputSummary> summarize_outputs(const FinalContents& final_contents) {
+  constexpr std::uint64_t values_shown = 4;
+  std::vector<OutputSummary> outputs;
+  for (const auto& [name, entry] : final_contents.buffers()) {
+    if (!entry.changed) {
+      continue;
+    }
+    const ElementType type = entry.typed.view.type;
+    OutputSummary summary{name, std::string(to_string(type)), entry.contents.size() / size_of(type),
+                          infinity_norm(BoundView(plain_view(type), name, entry.contents, {}))};
+    for (std::uint64_t i = 0; i < std::min(summary.count, values_shown); ++i) {
+      summary.first_values.push_back(
+          format_element(type, entry.contents.read(i * size_of(type), size_of(type))));
+    }
+    outputs.push_back(std::move(summary));
+  }
+  return outputs;
+}
+
+}  // namespace
+
+LaunchReport report_run(std::uint64_t number, const Launch& launch, const RepeatedOutcome& ran) {
+  LaunchReport report = begin_launch_report(number, launch);
+  ran.describe_in(report);
+  for (const Finding& finding : ran.outcome.findings) {
+    report.add(finding);
+  }
+  if (ran.outcome.fault) {
+    report.add(*ran.outcome.fault);
+  }
+  report.verdict = report.findings.empty() ? Verdict::Ran : Verdict::Faulted;
+  return report;
+}
+
+Report run_spec(const Spec& spec, Device& device, const RunSpecOptions& options) {
+  const OutputOptions& outputs = options.outputs;
+  Report report{.device = device.info()};
+  Workspace workspace;
+  for (const BufferSpec& buffer : spec.buffers) {
+    workspace.add_buffer(buffer);
+  }
+  check_spec_views(spec, workspace);
+  if (outputs.snapshot) {
+    check_snapshot_destination(*outputs.snapshot, outputs.overwrite);
+  }
+
+  const Compiled compiled = load_spec_code(spec, device.info().architecture);
+  if (!compiled.warnings.empty()) {
+    report.notes.push_back("the compiler says:\n" + compiled.warnings);
+  }
+  const std::shared_ptr<const Code> code = device.adapt(compiled.code, report.notes);
+  std::vector<std::string> kernels;
+  for (const LaunchSpec& launch : spec.launches) {
+    kernels.push_back(find_kernel_symbol(compiled, launch.kernel, launch.place));
+    device.check(workspace.make_launch(code, kernels.back(), launch, report.notes));
+  }
+
+  if (outputs.save_folder) {
+    prepare_save_folder(*outputs.save_folder);
+  }
+  std::optional<SnapshotWriter> writer;
+  if (outputs.snapshot) {
+    writer.emplace(*outputs.snapshot, Origin{"run", {options.name}, device.info(), code->compiler},
+                   outputs.overwrite);
+    report.snapshot = *outputs.snapshot;
+  }
+  FinalContents final_contents;
+  bool faulted = false;
+  for (std::size_t i = 0; i < spec.launches.size() && !faulted; ++i) {
+    std::vector<std::string> warnings_again;
+    const Launch launch = workspace.make_launch(code, kernels[i], spec.launches[i], warnings_again);
+    if (writer) {
+      writer->add_launch(launch);
+    }
+    const RepeatedOutcome ran = run_repeatedly(device, launch, options.repeat);
+    if (writer) {
+      writer->add_outcome(launch, ran.outcome);
+    }
+    workspace.apply(launch, ran.outcome);
+    final_contents.update(launch, ran.outcome);
+    report.launches.push_back(report_run(i, launch, ran));
+    faulted = ran.outcome.fault.has_value();
+  }
+  if (writer) {
+    writer->finish();
+  }
+
+  if (const std::size_t left = spec.launches.size() - report.launches.size(); left != 0) {
+    report.notes.push_back(fmt::format("the fault kept {} from running",
+                                       counted(left, "later launch", "later launches")));
+  }
+  if (!faulted) {
+    report.outputs = summarize_outputs(final_contents);
+  }
+  if (outputs.save_folder && faulted) {
+    report.notes.emplace_back("nothing was saved, because a fault loses the device's memory");
+  } else if (outputs.save_folder) {
+    final_contents.save(*outputs.save_folder);
+  }
+  return report;
+}
+
+}  // namespace ptxstep

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "harness/spec/spec.hpp"
+#include "replay/report/report.hpp"
+#include "replay/run/outputs.hpp"
+#include "replay/run/repeat.hpp"
+
+namespace ptxstep {
+
+struct RunSpecOptions {
+  std::string name;  ///< What the snapshot says that it was made from.
+  std::uint64_t repeat = 1;
+  OutputOptions outputs;
+};
+
+/// Compiles a spec's code, checks every launch, and only then runs them in order, up to the first
+/// that faults.
+Report run_spec(const Spec& spec, Device& device, const RunSpecOptions& options);
+
+/// The report of a launch that has nothing to be compared with.
+LaunchReport report_run(std::uint64_t number, const Launch& launch, const RepeatedOutcome& ran);
+
+}  // namespace ptxstep

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <iosfwd>
+#include <string>
+
+#include "capture/record/selection.hpp"
+#include "capture/snapshot/snapshot.hpp"
+#include "replay/buffers/buffer_types.hpp"
+#include "replay/views/print.hpp"
+
+namespace ptxstep {
+
+struct ShowBufferOptions {
+  LaunchRange launches;
+  bool before = false;
+  ViewChoices views;
+  PrintFormat format = PrintFormat::Text;
+  bool all = false;
+};
+
+/// Prints a buffer as it was after the last of those launches that has it, or before the first.
+void show_buffer(std::ostream& out, const Snapshot& snapshot, const std::string& name,
+                 const ShowBufferOptions& options);
+
+}  // namespace ptxstep
