@@ -12,6 +12,9 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+# Most of a file's compile time goes on the headers that all files share.
+set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile several sources as one")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12 CACHE STRING "How many sources are compiled as one")
 
 option(PTXSTEP_TESTS "Build the tests" ON)
 option(PTXSTEP_WERROR "Treat warnings as errors" OFF)
@@ -28,6 +31,7 @@ add_subdirectory(capture)
 add_subdirectory(replay)
 add_subdirectory(api)
 add_subdirectory(cli)
+add_subdirectory(examples)
 
 if(PTXSTEP_TESTS)
   enable_testing()

@@ -6,12 +6,16 @@ find_library(LZ4_LIBRARY lz4 REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 # Only CUDA's headers are needed to build: its libraries are loaded at run time.
+set(PTXSTEP_CUDA_ROOT "" CACHE PATH "A CUDA toolkit, or a folder of NVIDIA's wheels")
+file(GLOB wheel_roots ${PTXSTEP_CUDA_ROOT}/nvidia/*)
 set(cuda_roots
-  ${PTXSTEP_CUDA_ROOT} $ENV{CUDA_HOME} $ENV{CUDA_PATH} $ENV{CONDA_PREFIX} /usr/local/cuda)
-set(cuda_suffixes include extras/CUPTI/include targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include)
-find_path(CUDA_INCLUDE_DIR cuda.h HINTS ${cuda_roots} PATH_SUFFIXES ${cuda_suffixes} REQUIRED)
-find_path(NVRTC_INCLUDE_DIR nvrtc.h HINTS ${cuda_roots} PATH_SUFFIXES ${cuda_suffixes} REQUIRED)
-find_path(CUPTI_INCLUDE_DIR cupti.h HINTS ${cuda_roots} PATH_SUFFIXES ${cuda_suffixes} REQUIRED)
+  ${wheel_roots} ${PTXSTEP_CUDA_ROOT} $ENV{CUDA_HOME} $ENV{CUDA_PATH} $ENV{CONDA_PREFIX}
+  /usr/local/cuda)
 add_library(cuda_headers INTERFACE)
-target_include_directories(cuda_headers SYSTEM INTERFACE
-  ${CUDA_INCLUDE_DIR} ${NVRTC_INCLUDE_DIR} ${CUPTI_INCLUDE_DIR})
+foreach(header cuda.h nvrtc.h cupti.h crt/host_defines.h)
+  string(MAKE_C_IDENTIFIER "FOLDER_OF_${header}" folder)
+  find_path(${folder} ${header} REQUIRED HINTS ${cuda_roots}
+    PATH_SUFFIXES include extras/CUPTI/include targets/x86_64-linux/include
+                  targets/sbsa-linux/include)
+  target_include_directories(cuda_headers SYSTEM INTERFACE ${${folder}})
+endforeach()

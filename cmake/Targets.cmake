@@ -22,7 +22,6 @@ endif()
 # ptxstep_library(NAME LIBRARY...): every source below the current folder, as ptxstep_NAME.
 function(ptxstep_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-  add_library(ptxstep_${name} STATIC ${sources} ${PROJECT_SOURCE_DIR}/base/error.hpp)
-  set_target_properties(ptxstep_${name} PROPERTIES LINKER_LANGUAGE CXX)
+  add_library(ptxstep_${name} STATIC ${sources})
   target_link_libraries(ptxstep_${name} PUBLIC ptxstep_options ${ARGN})
 endfunction()

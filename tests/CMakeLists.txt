@@ -10,14 +10,12 @@ target_compile_definitions(ptxstep_test_main PUBLIC
 # ptxstep_tests(FOLDER LIBRARY...): every source below tests/FOLDER, as the program FOLDER_tests.
 function(ptxstep_tests folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  if(NOT sources)
-    return()
-  endif()
   add_executable(${folder}_tests ${sources})
   target_link_libraries(${folder}_tests PRIVATE ptxstep_test_main ${ARGN})
   # Test bodies take long to optimise and gain nothing from it.
   target_compile_options(${folder}_tests PRIVATE -O0)
-  doctest_discover_tests(${folder}_tests TEST_PREFIX "${folder}: ")
+  doctest_discover_tests(${folder}_tests TEST_PREFIX "${folder}: "
+    PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")
 endfunction()
 
 ptxstep_tests(base ptxstep_base)
@@ -25,3 +23,15 @@ ptxstep_tests(ptx ptxstep_ptx)
 ptxstep_tests(harness ptxstep_harness)
 ptxstep_tests(capture ptxstep_capture)
 ptxstep_tests(replay ptxstep_replay)
+
+# The tests that use the product from outside are in Python, where NumPy is the reference.
+set(PTXSTEP_TEST_PYTHON ${PROJECT_BINARY_DIR}/venv/bin/python
+  CACHE FILEPATH "A Python with the packages of tests/requirements.txt")
+file(GLOB scripts RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS */test_*.py)
+foreach(script ${scripts})
+  get_filename_component(label ${script} DIRECTORY)
+  add_test(NAME ${script} COMMAND ${PTXSTEP_TEST_PYTHON} -B -m pytest -q ${script}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(${script} PROPERTIES
+    LABELS ${label} SKIP_RETURN_CODE 77 ENVIRONMENT PTXSTEP_BUILD=${PROJECT_BINARY_DIR})
+endforeach()

@@ -1,0 +1,43 @@
+import functools
+import json
+import subprocess
+
+import pytest
+from support.product import BINARY, Product
+
+SKIPPED_EXIT_STATUS = 77
+
+
+@functools.cache
+def has_gpu():
+    doctor = subprocess.run([BINARY, "doctor", "--json"], capture_output=True, check=False)
+    return any(part["part"] == "gpu:0" for part in json.loads(doctor.stdout)["parts"])
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not has_gpu():
+        pytest.skip("there is no GPU")
+
+
+def pytest_sessionfinish(session, exitstatus):
+    # CTest would show a file whose tests were all skipped as passed.
+    outcomes = session.config.pluginmanager.get_plugin("terminalreporter")
+    if (
+        exitstatus == 0
+        and outcomes
+        and "skipped" in outcomes.stats
+        and "passed" not in outcomes.stats
+    ):
+        session.exitstatus = SKIPPED_EXIT_STATUS
+
+
+@pytest.fixture(scope="session")
+def compile_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture
+def ptxstep(tmp_path, compile_cache, request):
+    """The product in a folder of its own, on the GPU for tests so marked and else on the CPU."""
+    device = "gpu" if request.node.get_closest_marker("gpu") else "cpu"
+    return Product(tmp_path, device, {"PTXSTEP_CACHE_DIR": str(compile_cache)})
