@@ -1,0 +1,89 @@
+#include "ptx/analysis/type_evidence.hpp"
+
+#include <algorithm>
+
+namespace ptxstep::ptx {
+namespace {
+
+bool is_among(std::string_view name, std::initializer_list<std::string_view> names) {
+  return std::ranges::find(names, name) != names.end();
+}
+
+/// The types that an instruction names, in order. Untyped bits leave a gap.
+std::vector<std::optional<ElementType>> named_types(const Instruction& instruction) {
+  std::vector<std::optional<ElementType>> types;
+  for (const std::string_view modifier : instruction.modifiers) {
+    if (const auto type = parse_type(modifier)) {
+      types.push_back(element_type_of(*type));
+    } else if (modifier == "tf32") {
+      types.emplace_back(ElementType::F32);
+    } else if (modifier.starts_with("e4m3") || modifier.starts_with("e5m2")) {
+      types.emplace_back(modifier[1] == '4' ? ElementType::E4M3 : ElementType::E5M2);
+    }
+  }
+  return types;
+}
+
+/// Whether the sign in an integer instruction's type reflects the source code. Compilers also pick
+/// unsigned forms for signed values that they know to be positive, as in shifts and widenings.
+bool depends_on_sign(const Instruction& instruction, ElementType type) {
+  const std::string_view name = instruction.mnemonic;
+  if (name == "setp" || name == "set") {
+    return !instruction.has("eq") && !instruction.has("ne");
+  }
+  if (name == "cvt") {
+    const auto is_floating = [](const auto& each) { return each && !is_integer(*each); };
+    return std::ranges::any_of(named_types(instruction), is_floating);
+  }
+  return is_among(name, {"div", "rem", "min", "max", "abs", "shr"}) ||
+         (instruction.has("wide") && class_of(type) == ElementClass::Signed);
+}
+
+}  // namespace
+
+ElementType unsigned_integer_of(std::size_t width) {
+  if (width <= 2) {
+    return width == 1 ? ElementType::U8 : ElementType::U16;
+  }
+  return width == 4 ? ElementType::U32 : ElementType::U64;
+}
+
+ElementType signed_integer_of(std::size_t width) {
+  if (width <= 2) {
+    return width == 1 ? ElementType::I8 : ElementType::I16;
+  }
+  return width == 4 ? ElementType::I32 : ElementType::I64;
+}
+
+std::vector<OperandEvidence> type_evidence(const Instruction& instruction) {
+  const std::string_view name = instruction.mnemonic;
+  const auto types = named_types(instruction);
+  std::vector<OperandEvidence> evidence;
+  const auto add = [&](std::size_t operand, std::optional<ElementType> type) {
+    const bool only_moves = is_among(name, {"mov", "selp", "slct", "cvta"});
+    if (type && operand < instruction.operands.size() && !(only_moves && is_integer(*type))) {
+      evidence.push_back(
+          {operand, *type, is_integer(*type) && !depends_on_sign(instruction, *type)});
+    }
+  };
+  if (name == "mma") {
+    for (std::size_t i = 0; i < types.size(); ++i) {
+      add(i, types[i]);
+    }
+    return evidence;
+  }
+  if (types.empty() || is_among(name, {"wmma", "wgmma", "tex", "tld4"})) {
+    return evidence;
+  }
+  if (!is_among(name, {"setp", "testp", "popc", "clz", "bfind"}) && !instruction.has("wide")) {
+    add(0, types.front());
+  }
+  const bool has_one_value = is_among(name, {"shl", "shr", "bfe"});
+  const std::size_t last = name == "fma" || (name == "mad" && !instruction.has("wide")) ? 3 : 2;
+  for (std::size_t i = 1; i <= (has_one_value ? 1 : last); ++i) {
+    add(i, name == "slct" ? types.front() : types.back());
+  }
+  return evidence;
+}
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "ptx/syntax/module.hpp"
+
+namespace ptxstep::ptx {
+
+using ValueId = std::uint32_t;
+
+/// What a kernel and the functions it calls do with their values, in no order. A value is a
+/// register, or a place among the parameters or on the stack, whatever it holds at any time.
+struct ValueGraph {
+  struct Flow {
+    ValueId from = 0;
+    ValueId to = 0;
+  };
+
+  /// An instruction that makes or uses a value as a type.
+  struct Use {
+    ValueId value = 0;
+    ElementType type = ElementType::I32;
+    bool is_weak = false;  ///< It would do the same for any integer of that width.
+  };
+
+  /// A load, store or atomic that may reach global or constant memory.
+  struct Access {
+    ValueId address = 0;
+    Type type = Type::B32;
+    std::vector<ValueId> values;
+    bool is_arithmetic = false;  ///< An atomic whose type is that of the data.
+  };
+
+  /// Some bytes of the kernel's parameters.
+  struct Field {
+    ValueId value = 0;
+    Type type = Type::B32;
+    bool is_marked_pointer = false;
+  };
+
+  struct Sum {
+    ValueId result = 0;
+    ValueId a = 0;
+    ValueId b = 0;
+  };
+
+  ValueId value_count = 0;
+  std::vector<Flow> copies;
+  std::vector<Flow> aliases;  ///< Values that are probably of one type.
+  std::vector<Flow> parts;    ///< `from` is packed in `to`.
+  std::vector<Flow> offsets;  ///< If `from` is a pointer, `to` points into the same buffer.
+  std::vector<Sum> sums;      ///< Of 64 bits. Either term may be a pointer.
+  std::vector<Sum> differences;
+  std::vector<ValueId> known_pointers;  ///< Converted to or from a global address.
+  std::vector<ValueId> known_numbers;   ///< Multiplied or shifted.
+  std::vector<Use> uses;
+  std::vector<Access> accesses;
+  std::map<std::uint32_t, Field> fields;                  ///< By offset.
+  std::map<const Variable*, ValueId> variable_addresses;  ///< Of the module's own.
+};
+
+ValueGraph build_value_graph(const Module& module, const Function& kernel, int architecture);
+
+}  // namespace ptxstep::ptx
