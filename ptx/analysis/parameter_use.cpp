@@ -214,19 +214,44 @@ std::optional<Pointee> pointee_of(const std::set<ValueId>& pointers, const Value
   return Pointee{winner->first, known.empty() || std::ranges::any_of(known, conflicts)};
 }
 
+/// Whether every read of global memory goes through a parameter or a variable.
+bool all_reads_are_traced(const ValueGraph& graph, const PointerFlow& flow) {
+  std::set<ValueId> traced;
+  for (const auto& [offset, field] : graph.fields) {
+    if (width_of(field.type) == 8 && !flow.is_number(field.value)) {
+      traced.merge(flow.derived_from(field.value));
+    }
+  }
+  for (const auto& [variable, address] : graph.variable_addresses) {
+    traced.merge(flow.derived_from(address));
+  }
+  return !graph.has_other_reads && std::ranges::all_of(graph.accesses, [&](const auto& access) {
+    return !access.reads || traced.contains(access.address);
+  });
+}
+
+bool is_read_through(const std::set<ValueId>& pointers, const ValueGraph& graph) {
+  return std::ranges::any_of(graph.accesses, [&](const auto& access) {
+    return access.reads && pointers.contains(access.address);
+  });
+}
+
 }  // namespace
 
 KernelUse analyze_use(const Module& module, std::string_view kernel, int architecture) {
   const ValueGraph graph = build_value_graph(module, module.kernel(kernel), architecture);
   const PointerFlow flow(graph);
   ValueTypes types(graph);
+  const bool reads_are_traced = all_reads_are_traced(graph, flow);
   KernelUse use;
   for (const auto& [offset, field] : graph.fields) {
     ParameterUse parameter{.offset = offset, .size = width_of(field.type)};
     const bool is_certain = flow.is_certain_pointer(field.value);
     if (parameter.size == 8 && !is_float(field.type) &&
         (is_certain || !flow.is_number(field.value))) {
-      const auto pointee = pointee_of(flow.derived_from(field.value), graph, types);
+      const std::set<ValueId> derived = flow.derived_from(field.value);
+      const auto pointee = pointee_of(derived, graph, types);
+      parameter.is_only_written = reads_are_traced && !is_read_through(derived, graph);
       parameter.is_pointer = is_certain || pointee;
       parameter.pointee = pointee ? std::optional(pointee->type) : std::nullopt;
       parameter.pointee_is_guess = pointee && pointee->is_guess;

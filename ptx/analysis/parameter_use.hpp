@@ -20,6 +20,7 @@ struct ParameterUse {
   bool is_pointer = false;
   std::optional<ElementType> pointee;  ///< From the loads, stores and atomics through it.
   bool pointee_is_guess = false;       ///< Only the width is known, or the uses conflict.
+  bool is_only_written = false;        ///< Nothing is read through it, for certain.
 };
 
 struct KernelUse {

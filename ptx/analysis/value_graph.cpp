@@ -145,6 +145,8 @@ class GraphBuilder {
   void visit(const Step& step) {
     const std::string_view name = step.instruction.mnemonic;
     const std::vector<Operand>& operands = step.instruction.operands;
+    graph_.has_other_reads |=
+        name == "cp" || name == "wmma" || name == "multimem" || name.starts_with("tex");
     if (name == "call") {
       visit_call(step);
     } else if (operands.size() < 2) {
@@ -190,7 +192,8 @@ class GraphBuilder {
     if (std::ranges::none_of(instruction.modifiers, is_elsewhere)) {
       const bool is_atomic = instruction.mnemonic == "atom" || instruction.mnemonic == "red";
       graph_.accesses.push_back({value_of(step, address), step.type, values,
-                                 is_atomic && type_class(step.type) != TypeClass::Bits});
+                                 is_atomic && type_class(step.type) != TypeClass::Bits,
+                                 is_atomic || !is_store});
     } else if (!address.name.empty() && !instruction.has("local")) {
       visit_shared_access(step, address, values);
     }
@@ -311,6 +314,8 @@ class GraphBuilder {
         at < operands.size() ? module_.find_function(operands[at].name) : nullptr;
     if (callee == nullptr || !callee->is_defined() || step.activation.depth == deepest_call ||
         visited_ > most_visited_instructions) {
+      // The driver's own functions, such as vprintf, are declared and not defined.
+      graph_.has_other_reads |= callee == nullptr || callee->is_defined();
       return;
     }
     Activation called{&body_of(*callee), step.activation.depth + 1};

@@ -31,6 +31,7 @@ struct ValueGraph {
     Type type = Type::B32;
     std::vector<ValueId> values;
     bool is_arithmetic = false;  ///< An atomic whose type is that of the data.
+    bool reads = false;
   };
 
   /// Some bytes of the kernel's parameters.
@@ -47,6 +48,8 @@ struct ValueGraph {
   };
 
   ValueId value_count = 0;
+  /// Global memory may be read by more than `accesses`: by a copy, or in a call not followed.
+  bool has_other_reads = false;
   std::vector<Flow> copies;
   std::vector<Flow> aliases;  ///< Values that are probably of one type.
   std::vector<Flow> parts;    ///< `from` is packed in `to`.

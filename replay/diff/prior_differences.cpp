@@ -93,7 +93,7 @@ std::vector<bool> buffers_that_may_be_read(const Launch& launch) {
     const auto use = std::ranges::find(uses, pointer.position, &ptx::ParameterUse::offset);
     const std::size_t buffer = pointer.target.buffer;
     is_pointed_to[buffer] = true;
-    may_be_read[buffer] = may_be_read[buffer] || use == uses.end() || true /*TODO*/;
+    may_be_read[buffer] = may_be_read[buffer] || use == uses.end() || !use->is_only_written;
     may_follow_pointers = may_follow_pointers || launch.buffers[buffer].type == ElementType::U64;
   }
   // A spec gives every launch every buffer; a capture holds only those that a launch can reach.
