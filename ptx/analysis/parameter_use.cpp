@@ -72,14 +72,19 @@ class ValueTypes {
         parents_[root_of(from)] = root_of(to);
       }
     }
+    std::map<std::pair<ValueId, std::size_t>, ValueId> first_at_place;
+    for (const auto& [part, whole, index] : graph.parts) {
+      const ValueId first = first_at_place.try_emplace({root_of(whole), index}, part).first->second;
+      parents_[root_of(part)] = root_of(first);
+    }
     for (const ValueGraph::Use& use : graph.uses) {
       votes_[root_of(use.value)].add(use.type, use.is_weak);
     }
-    const auto own_votes = votes_;
-    for (const auto& [part, whole] : graph.parts) {
-      if (const auto found = own_votes.find(root_of(part)); found != own_votes.end()) {
-        votes_[root_of(whole)].add(found->second);
-      }
+    // A pair of halves has the type of each, and the other way round.
+    auto own_votes = votes_;
+    for (const auto& [part, whole, index] : graph.parts) {
+      votes_[root_of(whole)].add(own_votes[root_of(part)]);
+      votes_[root_of(part)].add(own_votes[root_of(whole)]);
     }
   }
 

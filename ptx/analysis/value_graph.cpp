@@ -250,12 +250,14 @@ class GraphBuilder {
     std::vector<ValueId> results = values_of(step, operands[0]);
     results.resize(name == "shfl" ? std::min<std::size_t>(results.size(), 1) : results.size());
     const std::vector<ValueId> sources = values_of(step, operands[1]);
-    if (results.size() != 1 || sources.size() != 1) {
-      // Packing or unpacking: the whole has the type of its parts.
-      for (const ValueId part : results.size() == 1 ? sources : results) {
-        if (!results.empty() && !sources.empty()) {
-          graph_.parts.push_back({part, results.size() == 1 ? results[0] : sources[0]});
-        }
+    if (results.empty() || sources.empty()) {
+      return;
+    }
+    if (results.size() > 1 || sources.size() > 1) {
+      const bool packs = results.size() == 1;
+      const std::vector<ValueId>& parts = packs ? sources : results;
+      for (std::size_t i = 0; i < parts.size(); ++i) {
+        graph_.parts.push_back({parts[i], packs ? results[0] : sources[0], i});
       }
       return;
     }

@@ -41,6 +41,13 @@ struct ValueGraph {
     bool is_marked_pointer = false;
   };
 
+  /// A value that is packed into another, or unpacked from it.
+  struct Part {
+    ValueId part = 0;
+    ValueId whole = 0;
+    std::size_t index = 0;
+  };
+
   struct Sum {
     ValueId result = 0;
     ValueId a = 0;
@@ -52,7 +59,7 @@ struct ValueGraph {
   bool has_other_reads = false;
   std::vector<Flow> copies;
   std::vector<Flow> aliases;  ///< Values that are probably of one type.
-  std::vector<Flow> parts;    ///< `from` is packed in `to`.
+  std::vector<Part> parts;
   std::vector<Flow> offsets;  ///< If `from` is a pointer, `to` points into the same buffer.
   std::vector<Sum> sums;      ///< Of 64 bits. Either term may be a pointer.
   std::vector<Sum> differences;
