@@ -139,10 +139,11 @@ class CubinDescriber {
   }
 
   void add_relocation(std::uint32_t section, const ElfRelocation& relocation) {
-    auto owner = variable_at_.upper_bound({section, relocation.offset});
-    if (owner == variable_at_.begin() || (--owner)->first.first != section) {
+    const auto after = variable_at_.upper_bound({section, relocation.offset});
+    if (after == variable_at_.begin() || std::prev(after)->first.first != section) {
       return;
     }
+    const auto owner = std::prev(after);
     VariableInfo& variable = info_.variables[owner->second];
     const std::uint64_t offset = relocation.offset - owner->first.second;
     if (relocation.symbol >= symbols_.size()) {

@@ -82,7 +82,7 @@ Bytes decompress_entry(ByteSpan stored, const FatbinEntry& entry) {
       entry.compression == Compression::Zstd
           ? ZSTD_decompress(bytes.data(), bytes.size(), stored.data(), stored.size())
           : static_cast<std::size_t>(LZ4_decompress_safe(
-                text_of(stored).data(), reinterpret_cast<char*>(bytes.data()),
+                reinterpret_cast<const char*>(stored.data()), reinterpret_cast<char*>(bytes.data()),
                 static_cast<int>(stored.size()), static_cast<int>(bytes.size())));
   if (written != bytes.size()) {
     throw InputError("damaged fatbin: the entry at offset {} does not decompress to its {} bytes",

@@ -25,7 +25,7 @@ Lexer::Lexer(std::string_view text, std::string_view file_name, std::uint32_t fi
 
 Token Lexer::next() {
   const Token taken = token_;
-  taken_end_ = taken.text.data() + taken.text.size();
+  taken_end_ = taken.text.end();
   scan();
   return taken;
 }

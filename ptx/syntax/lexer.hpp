@@ -30,7 +30,7 @@ class Lexer {
   std::string_view expect(TokenKind kind, std::string_view what);
 
   /// The text from the start of `first` to the end of the last token taken.
-  std::string_view text_since(const Token& first) const { return {first.text.data(), taken_end_}; }
+  std::string_view text_since(const Token& first) const { return {first.text.begin(), taken_end_}; }
 
   [[noreturn]] void fail(std::string_view cause) const { fail_at(token_.line, cause); }
   [[noreturn]] void fail_at(std::uint32_t line, std::string_view cause) const;
@@ -56,7 +56,7 @@ class Lexer {
   std::size_t position_ = 0;
   std::uint32_t line_;
   Token token_;
-  const char* taken_end_ = nullptr;
+  std::string_view::const_iterator taken_end_{};
 };
 
 /// The text of a string token, without its quotes and escapes.

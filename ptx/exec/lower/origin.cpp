@@ -19,7 +19,7 @@ bool is_toolkit_file(std::string_view path) {
       {"cuda_fp", "cuda_bf16.h", "device_functions.h", "math_functions.h", "vector_functions.h",
        "__nv_nvrtc_builtin_header"});
   const std::string_view name = path.substr(path.rfind('/') + 1);
-  return std::ranges::any_of(folders, [&](auto folder) { return contains(path, folder); }) ||
+  return std::ranges::any_of(folders, [&](auto part) { return contains(path, part); }) ||
          std::ranges::any_of(names, [&](auto start) { return name.starts_with(start); });
 }
 

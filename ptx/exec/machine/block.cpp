@@ -30,7 +30,7 @@ void Block::start(std::uint64_t number) {
   }
 }
 
-void Block::start_warp(Warp& warp) {
+void Block::start_warp(Warp& warp) const {
   const LaunchState& launch = *state_.launch;
   const LoweredKernel& kernel = *launch.kernel;
   const std::uint32_t first_thread = warp.index * warp_size;

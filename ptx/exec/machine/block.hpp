@@ -46,7 +46,7 @@ class Block {
   Finding describe_hang();
 
  private:
-  void start_warp(Warp& warp);
+  void start_warp(Warp& warp) const;
 
   BlockState state_;
   std::uint64_t number_ = 0;

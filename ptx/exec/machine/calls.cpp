@@ -51,8 +51,8 @@ void enter_function(Warp& warp, Path& path) {
   const Site site{op, warp, first_lane(path.lanes)};
   const CallSite& call = kernel.call_sites[op.target];
   const LoweredFunction& callee = callee_at(site, kernel);
-  const bool is_recursive = std::any_of(path.calls.rbegin(), path.calls.rend(),
-                                        [&](const auto& each) { return each.callee == &callee; });
+  const bool is_recursive =
+      std::ranges::find(path.calls, &callee, &Path::Call::callee) != path.calls.end();
 
   const std::uint64_t stack_size = warp.stacks[site.lane].size();
   const std::uint64_t frame = align_up(stack_size + call_overhead, callee.frame_alignment);
