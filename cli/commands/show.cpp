@@ -16,7 +16,7 @@ PrintFormat read_print_format(const Arguments& arguments) {
     throw InputError("--json and --format each choose the output; give one of them");
   }
   if (arguments.has("json")) {
-    return PrintFormat::Json;
+    return PrintFormat::JsonObject;
   }
   if (name == "matlab" || name == "octave") {
     return PrintFormat::Matlab;
@@ -50,7 +50,7 @@ void show_code(const Launch& launch, const std::string& form) {
 void show_launches(const Snapshot& snapshot, const ShowBufferOptions& options) {
   const LaunchRange& launches = options.launches;
   check_view_choices(options.views, snapshot, launches);
-  if (options.format == PrintFormat::Json) {
+  if (options.format == PrintFormat::JsonObject) {
     std::cout << snapshot_json(snapshot, launches, options.views);
   } else if (options.format == PrintFormat::Csv) {
     throw InputError("--format csv prints one buffer: name it after the snapshot");

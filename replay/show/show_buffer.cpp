@@ -94,7 +94,7 @@ void show_buffer(std::ostream& out, const Snapshot& snapshot, const std::string&
     const BoundView bound(typed.view, name, contents, index_buffer_lookup(launch, outcome));
     const std::string moment =
         fmt::format("{} launch {}", options.before ? "before" : "after", found.number);
-    if (options.format == PrintFormat::Json) {
+    if (options.format == PrintFormat::JsonObject) {
       std::string head = dump_json({{"status", "ok"},
                                     {"findings", Json::array()},
                                     {"buffer", name},
@@ -113,7 +113,7 @@ void show_buffer(std::ostream& out, const Snapshot& snapshot, const std::string&
       fmt::print(stderr, "ptxstep: {} is read as {}\n", printable(name), describe(typed));
     }
     print_view(out, bound, options.format, {.all = options.all});
-    out << (options.format == PrintFormat::Json ? "}\n" : "");
+    out << (options.format == PrintFormat::JsonObject ? "}\n" : "");
   }
 }
 

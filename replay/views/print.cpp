@@ -76,7 +76,7 @@ void print_view(std::ostream& out, const BoundView& view, PrintFormat format,
     case PrintFormat::Csv:
       print_view_as_csv(out, view);
       break;
-    case PrintFormat::Json:
+    case PrintFormat::JsonObject:
       print_view_as_json(out, view);
       break;
   }

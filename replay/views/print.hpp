@@ -6,14 +6,14 @@
 
 namespace ptxstep {
 
-enum class PrintFormat { Text, Matlab, Csv, Json };
+enum class PrintFormat { Text, Matlab, Csv, JsonObject };
 
 struct PrintOptions {
   bool all = false;  ///< Text leaves out the middle of large data unless this is set.
 };
 
-/// Matlab, Csv and Json always print every element. Json prints one object, with "view",
-/// "infinity_norm", "shape", and "values" or "entries".
+/// Matlab, Csv and JsonObject always print every element. JsonObject prints one object, with
+/// "view", "infinity_norm", "shape", and "values" or "entries".
 void print_view(std::ostream& out, const BoundView& view, PrintFormat format,
                 const PrintOptions& options = {});
 

@@ -170,7 +170,7 @@ TEST_CASE("text leaves out the middle of large data unless all is asked for") {
 TEST_CASE("JSON holds every value, with strings for what it cannot say") {
   const Blob contents = blob_holding<float>({0.1F, -0.0F, -HUGE_VALF, 4});
   const auto json = [&](const std::string& view) {
-    return std::string(trim(printed_view(bind_sample(view, contents), PrintFormat::Json)));
+    return std::string(trim(printed_view(bind_sample(view, contents), PrintFormat::JsonObject)));
   };
   check_readings(
       json,
