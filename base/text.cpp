@@ -54,6 +54,14 @@ std::string to_lower(std::string_view text) {
   return lower;
 }
 
+std::string without(std::string text, std::string_view part) {
+  for (std::size_t at = text.find(part); at != std::string::npos && !part.empty();
+       at = text.find(part, at)) {
+    text.erase(at, part.size());
+  }
+  return text;
+}
+
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;
   for (std::size_t end = text.find(separator); end != std::string_view::npos;

@@ -10,6 +10,8 @@ namespace ptxstep {
 
 std::string_view trim(std::string_view text);
 std::string to_lower(std::string_view text);
+/// Removes every occurrence of `part`.
+std::string without(std::string text, std::string_view part);
 /// Keeps empty pieces.
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& pieces, std::string_view separator);

@@ -110,14 +110,13 @@ void diagnose_by_launching(Diagnoses& found, Device& device) {
         load_code({.path = "doctor.cu",
                    .text = R"(extern "C" __global__ void answer(int* out) { *out = 42; })"},
                   device.info().architecture);
-    const Spec spec =
-        parse_spec(R"({"source": "doctor.cu", "buffers": {"out": {"type": "i32", "count": 1}},
-                                     "kernel": "answer", "grid": [1], "block": [1], "args": [{"buffer": "out"}]})",
-                   "doctor.json");
     Workspace workspace;
-    workspace.add_buffer(spec.buffers.front());
+    workspace.add_buffer({.name = "out", .type = ElementType::I32, .contents = Blob(sizeof(int))});
+    const ArgumentSpec out{.bytes = Bytes(sizeof(DeviceAddress)),
+                           .fields = {{.is_pointer = true}},
+                           .pointers = {PointerSpec{}}};
     const Launch launch = workspace.make_launch(device.adapt(compiled.code, notes), "answer",
-                                                spec.launches.front(), notes);
+                                                {.arguments = {out}}, notes);
     const bool is_right = load<int>(device.run(launch).contents_after(launch, 0).read_all()) == 42;
     found.push_back({part, is_right ? Health::Found : Health::Broken,
                      fmt::format("compiled, and gave the {} answer on {}",

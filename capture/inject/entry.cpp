@@ -104,7 +104,7 @@ void subscribe(CaptureSession& session) {
        {CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, CUPTI_CBID_RESOURCE_MODULE_LOADED}) {
     PTXSTEP_CUPTI(cuptiEnableCallback)(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
   }
-  session.set_toolkit(cupti.path().filename());
+  session.set_toolkit("CUPTI " + without(cupti.path().filename(), "libcupti.so."));
 }
 
 void start_capture(const fs::path& control_folder) {

@@ -15,22 +15,18 @@
 namespace ptxstep {
 namespace {
 
-/// NVRTC matches an include against headers in memory by its exact spelling, ahead of any folder.
-/// Under this prefix, a user's "memory.h" cannot stand in for the toolkit's own.
-constexpr std::string_view private_prefix = "ptxstep-source/";
-
 std::string text_for_nvrtc(const SourceFile& file) {
   std::string text = file.text;
   const auto mentions = find_includes(text);
   for (const IncludeMention& mention : std::views::reverse(mentions)) {
     if (const auto found = file.includes.find(mention.name); found != file.includes.end()) {
       text.replace(mention.position, mention.name.size() + 2,
-                   fmt::format("\"{}{}\"", private_prefix, found->second));
+                   fmt::format("\"{}{}\"", virtual_source_folder, found->second));
     }
   }
   std::string name = file.name;
   std::ranges::replace_if(name, [](char c) { return c == '"' || c == '\\' || c == '\n'; }, '_');
-  return fmt::format("#line 1 \"{}\"\n{}\n", name, text);
+  return fmt::format("#line 1 \"{}{}\"\n{}\n", virtual_source_folder, name, text);
 }
 
 bool is_spelt_out(const Source& source, const std::string& header) {
@@ -56,13 +52,12 @@ std::string architecture_option(const Nvrtc& nvrtc, int architecture) {
 }
 
 NvrtcJob make_job(const Nvrtc& nvrtc, const Source& source, int architecture) {
-  // The made-up folder keeps the working folder out of the line information, and so out of the
-  // code.
-  NvrtcJob job{.main = {"/" + source.main.name, text_for_nvrtc(source.main)},
-               .options = source.options,
-               .name_expressions = source.instantiations};
+  NvrtcJob job{
+      .main = {std::string(virtual_source_folder) + source.main.name, text_for_nvrtc(source.main)},
+      .options = source.options,
+      .name_expressions = source.instantiations};
   for (const SourceFile& header : source.headers) {
-    const std::string_view prefix = is_spelt_out(source, header.name) ? private_prefix : "";
+    const std::string_view prefix = is_spelt_out(source, header.name) ? virtual_source_folder : "";
     job.headers.push_back({std::string(prefix) + header.name, text_for_nvrtc(header)});
   }
   for (const SourceFile& header : standard_headers()) {
@@ -76,7 +71,7 @@ NvrtcJob make_job(const Nvrtc& nvrtc, const Source& source, int architecture) {
   if (!has_option(job.options, "device-debug")) {
     merge_options(job.options, {"--generate-line-info"});
   }
-  merge_options(job.options, {"--no-source-include"});
+
   for (const auto& [name, value] : source.defines) {
     job.options.push_back(fmt::format("-D{}={}", name, value));
   }
@@ -125,6 +120,8 @@ CachedResult compile_finding_headers(Source& source, int architecture,
   const Nvrtc& nvrtc = Nvrtc::get();
   while (true) {
     CachedResult attempt = compile_cached(nvrtc, make_job(nvrtc, source, architecture));
+    attempt.result.log = without(attempt.result.log, virtual_source_folder);
+    attempt.result.ptx = without(attempt.result.ptx, virtual_source_folder);
     // An include whose name comes from a macro shows itself only by failing.
     const auto missing =
         attempt.result.succeeded ? std::nullopt : missing_header(attempt.result.log);

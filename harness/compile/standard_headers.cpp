@@ -81,6 +81,8 @@ constexpr std::string_view float_text = R"(
 )";
 
 constexpr std::string_view math_text = R"(
+// libcu++ defines INFINITY and NAN again, without looking first.
+#pragma nv_diag_suppress 47
 #ifndef INFINITY
 #define INFINITY (__builtin_huge_valf())
 #endif
@@ -115,16 +117,16 @@ constexpr std::string_view math_names =
     "tan tanf tanh tanhf tgamma trunc";
 
 constexpr std::string_view stddef_text = R"(
-#ifndef offsetof
+// libcu++'s is not a constant expression.
+#undef offsetof
 #define offsetof(type, member) ((size_t)__INTADDR__(&((type*)0)->member))
-#endif
 namespace std { typedef decltype(nullptr) nullptr_t; }
 )";
 
 // NVRTC has assert, printf, malloc and memcpy built in.
 constexpr std::array<CHeader, 11> c_headers{{
     {"assert", false, "", ""},
-    {"float", true, float_text, ""},
+    {"float", false, float_text, ""},
     {"inttypes", false, "#include <stdint.h>\n", ""},
     {"limits", true, limits_text, ""},
     {"math", false, math_text, math_names},

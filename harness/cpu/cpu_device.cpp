@@ -53,6 +53,7 @@ class CpuDevice final : public Device {
 
     Outcome outcome{.fault = std::move(result.fault), .printed = std::move(result.printed)};
     if (outcome.fault) {
+      outcome.fault->file = without(outcome.fault->file, virtual_source_folder);
       locate_in_buffers(*outcome.fault, launch, result.access_bytes);
       return outcome;
     }

@@ -51,7 +51,7 @@ void add_assert_details(Finding& fault, std::string_view driver_output) {
     }
     const std::string_view place = line.substr(0, line.find(": "));
     const std::size_t colon = place.rfind(':');
-    fault.file = place.substr(0, colon);
+    fault.file = without(std::string(place.substr(0, colon)), virtual_source_folder);
     fault.line = static_cast<std::uint32_t>(parse_unsigned(place.substr(colon + 1)).value_or(0));
     fault.block = block;
     fault.thread = thread;

@@ -40,7 +40,13 @@ const std::vector<std::size_t>& Workspace::variables_of(const std::shared_ptr<co
   if (const auto known = variables_.find(code); known != variables_.end()) {
     return known->second;
   }
-  const auto variables = program_variables(ModuleFacts::of(code)->info());
+  auto variables = program_variables(ModuleFacts::of(code)->info());
+  // NVRTC emits every constexpr as a variable, which is named where it is declared and nowhere
+  // else.
+  const std::string ptx = code->ptx_text();
+  std::erase_if(variables, [&](const ptx::VariableInfo& variable) {
+    return code->source && ptx.find(variable.name) == ptx.rfind(variable.name);
+  });
   std::vector<std::size_t>& places = variables_[code];
   for (const ptx::VariableInfo& variable : variables) {
     std::string name = parse_kernel_name(variable.name).signature;

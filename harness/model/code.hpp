@@ -10,6 +10,10 @@
 
 namespace ptxstep {
 
+/// Where the compiler is told that a Source's files lie. With no real folder in it, the code is the
+/// same on every machine, and a user's "memory.h" cannot stand in for the toolkit's own.
+constexpr std::string_view virtual_source_folder = "/ptxstep-source/";
+
 struct SourceFile {
   std::string name;  ///< As messages and line information give it. It is never opened.
   std::string text;

@@ -32,13 +32,6 @@ std::size_t opening_bracket(std::string_view text, char open, char close) {
   return text.size();
 }
 
-std::string without(std::string text, std::string_view part) {
-  for (std::size_t at = text.find(part); at != std::string::npos; at = text.find(part, at)) {
-    text.erase(at, part.size());
-  }
-  return text;
-}
-
 std::string comparable_name(std::string_view name) {
   std::string text = without(without(std::string(name), "(anonymous namespace)::"), " ");
   return text.starts_with("::") ? text.substr(2) : text;

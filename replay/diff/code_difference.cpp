@@ -15,10 +15,7 @@ namespace {
 
 /// Takes out what changes with a kernel's place in its file: its mangled name, and labels' numbers.
 std::string without_numbering(std::string line, const std::string& kernel) {
-  for (std::size_t at = line.find(kernel); at != std::string::npos && !kernel.empty();
-       at = line.find(kernel, at)) {
-    line.erase(at, kernel.size());
-  }
+  line = without(line, kernel);
   for (const std::string_view stem : {"$L__BB", "__local_depot"}) {
     if (const std::size_t at = line.find(stem); at != std::string::npos) {
       const std::size_t digits = at + stem.size();

@@ -150,3 +150,9 @@ def test_without_nvrtc_the_message_says_how_to_get_it(ptxstep):
     ptxstep("replay", "s", env=nothing)
     parts = {part["part"]: part["health"] for part in ptxstep.json("doctor", env=nothing)["parts"]}
     assert (parts["nvrtc"], parts["cupti"]) == ("missing", "missing")
+
+
+def test_doctor_compiles_and_launches(ptxstep):
+    parts = {part["part"]: part for part in ptxstep.json("doctor")["parts"]}
+    assert parts["nvrtc"]["health"] == parts["headers"]["health"] == "ok"
+    assert "the right answer" in parts["test launch"]["detail"]

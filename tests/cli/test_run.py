@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support.product import assert_has, buffers
+from support.product import EXAMPLES, assert_has, buffers
 
 SCALE = """struct Range { int first; float* data; };
 __global__ void scale(float* x, float alpha, int n) {
@@ -115,7 +115,10 @@ def test_an_impossible_view_in_a_spec_is_refused_at_its_place(ptxstep):
     [
         (["run", "absent.json"], "absent.json"),
         (["run", "k.json", "--devise", "cpu"], "did you mean '--device'"),
-        (["run", "k.json", "--device", "tpu"], "expected auto, cpu, gpu or gpu:N"),
+        (
+            ["run", EXAMPLES / "spmv/csr.json", "--device", "tpu"],
+            "expected auto, cpu, gpu or gpu:N",
+        ),
         (["run", "k.json", "--repeat", "0"], "--repeat 0"),
         (["run", "k.json", "--grid", "2"], "is a spec"),
         (["diff", "a"], "usage: ptxstep diff"),

@@ -5,7 +5,6 @@ import itertools
 
 import numpy as np
 import pytest
-
 from support.product import EXAMPLES, buffers
 
 stpmv_variants = list(itertools.product([0, 1], repeat=3))
