@@ -3,6 +3,7 @@ import pytest
 from support.product import EXAMPLES, assert_has, buffers, verdicts
 
 PIPELINE = EXAMPLES / "pipeline/pipeline.json"
+COUNTING = range(12)
 AXPY = """__global__ void axpy(float* y, const float* x, float a) {
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
   y[i] = a * x[i] + OFFSET;
@@ -11,7 +12,7 @@ __global__ void idle() {}
 """
 
 
-def record(ptxstep, name, x=range(12), a=1, block=12, offset=0, y=None, before=(), source=AXPY):
+def record(ptxstep, name, x=COUNTING, a=1, block=12, offset=0, y=None, before=(), source=AXPY):
     axpy = {"kernel": "axpy", "grid": 1, "block": block, "args": [*buffers("y", "x"), {"f32": a}]}
     ptxstep.write(f"{name}.npy", np.array(x, np.float32))
     declared = {

@@ -61,7 +61,8 @@ def test_the_toolkits_and_the_standard_headers_work_together(ptxstep):
         "algorithm array cassert cfloat climits cmath cstddef cstdint cstdio cstdlib cstring limits"
     )
     standard += " type_traits utility assert.h math.h stdint.h stdio.h"
-    toolkit = "cuda_runtime.h cuda_fp16.h cuda_bf16.h cooperative_groups.h mma.h cub/block/block_reduce.cuh"
+    toolkit = "cuda_runtime.h cuda_fp16.h cuda_bf16.h cooperative_groups.h mma.h"
+    toolkit += " cub/cub.cuh"
     source = "".join(f"#include <{name}>\n" for name in f"{standard} {toolkit}".split())
     source += """
     struct Pair { char a; std::int64_t b; };

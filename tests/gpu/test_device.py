@@ -101,7 +101,7 @@ def test_printf_stays_out_of_the_json(ptxstep):
 def test_repeats_start_from_the_same_inputs_and_are_timed(ptxstep):
     count = 3_000_001
     spec = ptxstep.spec(
-        f"__global__ void k(int* x) {{ for (int i = threadIdx.x; i < {count}; i += 50000) x[i] += i; }}",
+        f"__global__ void k(int* x) {{ for (int i = 0; i < {count}; i += 50000) x[i] += i; }}",
         kernel="k",
         buffers={"x": {"type": "i32", "count": count, "fill": 1}},
         args=buffers("x"),
@@ -117,7 +117,8 @@ def test_repeats_start_from_the_same_inputs_and_are_timed(ptxstep):
 def test_variables_keep_their_values_between_launches(ptxstep):
     launch = {"kernel": "k", "grid": [1], "block": [1], "args": buffers("out")}
     spec = ptxstep.spec(
-        "__device__ int n = 5; __device__ int* p = &n; __global__ void k(int* out) { *out = ++*p + n; }",
+        "__device__ int n = 5; __device__ int* p = &n;"
+        "__global__ void k(int* out) { *out = ++*p + n; }",
         buffers={"out": {"type": "i32", "count": 1}},
         launches=[launch, launch],
     )

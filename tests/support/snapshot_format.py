@@ -1,4 +1,4 @@
-"""A second reader of snapshots, written from docs/snapshot-format.md alone, and a way to forge one."""
+"""A second reader of snapshots, which follows docs/snapshot-format.md, and a way to forge one."""
 
 import json
 import struct
