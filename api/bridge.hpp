@@ -11,7 +11,7 @@
 
 namespace ptxstep::api {
 
-struct __attribute__((visibility("hidden"))) Snapshot::State {
+struct Snapshot::State {
   std::unique_ptr<TemporaryFolder> owned_folder;  ///< Where a session's snapshot lies.
   ptxstep::Snapshot snapshot;
 };

@@ -26,7 +26,7 @@ ArgumentSpec to_argument_spec(const Argument& argument, std::size_t position) {
 
 }  // namespace
 
-struct __attribute__((visibility("hidden"))) Session::State {
+struct Session::State {
   std::unique_ptr<Device> device;
   Workspace workspace;
   std::vector<RecordedLaunch> launches;

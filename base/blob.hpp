@@ -72,6 +72,15 @@ class Blob {
 /// The indices at which two blobs hold different pages, found without reading either.
 std::vector<std::uint64_t> differing_pages(const Blob& a, const Blob& b);
 
+/// A page on its way from a device. The bytes are valid only during the call that it is passed to.
+struct PageView {
+  std::uint64_t index = 0;
+  ByteSpan bytes;
+};
+
+/// Takes pages some at a time, in rising order.
+using PageSink = std::function<void(std::span<const PageView>)>;
+
 /// Keeps `bytes` in the process's scratch store for as long as the page is in use.
 Blob::Page make_page(std::uint64_t index, ByteSpan bytes);
 

@@ -1,8 +1,10 @@
 #include "base/process.hpp"
 
 #include <cerrno>
+#include <chrono>
 #include <csignal>
 #include <cstring>
+#include <thread>
 
 #include <spawn.h>
 #include <sys/wait.h>
@@ -64,6 +66,19 @@ Process::Process(const Command& command) {
 
 Process::~Process() { kill(); }
 
+bool Process::ends_within(double seconds) const {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
+  siginfo_t ended{};
+  while (!status_ && ::waitid(P_PID, id_, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+         ended.si_pid == 0) {
+    if (std::chrono::steady_clock::now() > deadline) {
+      return false;
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  return true;
+}
+
 ExitStatus Process::wait() {
   if (!status_) {
     int raw = 0;
@@ -94,7 +109,7 @@ CommandResult run_command(Command command) {
 std::optional<fs::path> find_on_path(std::string_view program) {
   const std::string path = environment_variable("PATH").value_or("");
   for (const std::string_view folder : split(path, ':')) {
-    const fs::path candidate = fs::path(folder) / program;
+    fs::path candidate = fs::path(folder) / program;
     if (!folder.empty() && ::access(candidate.c_str(), X_OK) == 0) {
       return candidate;
     }

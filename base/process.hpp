@@ -35,6 +35,7 @@ class Process {
   ~Process();
 
   pid_t id() const { return id_; }
+  bool ends_within(double seconds) const;
   ExitStatus wait();
   void kill();
 

@@ -165,6 +165,20 @@ std::string format_size(std::uint64_t bytes) {
   return fmt::format("{:.1f} {}", scaled, units[unit]);
 }
 
+std::optional<std::uint64_t> parse_size(std::string_view text) {
+  double number = -1;
+  const char* end = std::from_chars(text.data(), text.data() + text.size(), number).ptr;
+  const std::string unit = to_lower(trim(text.substr(static_cast<std::size_t>(end - text.data()))));
+  for (const std::string prefix : {"", "k", "m", "g", "t"}) {
+    if ((unit == prefix || unit == prefix + "b" || unit == prefix + "ib") && number >= 0 &&
+        number < 1e18) {
+      return static_cast<std::uint64_t>(number);
+    }
+    number *= 1024;
+  }
+  return std::nullopt;
+}
+
 std::string printable(std::string_view text) {
   std::string safe;
   while (!text.empty()) {
@@ -180,7 +194,8 @@ std::string printable(std::string_view text) {
 }
 
 std::string excerpt(std::string_view text) {
-  std::size_t length = std::min<std::size_t>({text.size(), text.find('\n'), 80});
+  constexpr std::size_t longest = 80;
+  std::size_t length = std::min({text.size(), text.find('\n'), longest});
   while (length != 0 && length < text.size() && is_continuation_byte(text[length])) {
     --length;
   }

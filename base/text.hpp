@@ -35,6 +35,8 @@ std::string did_you_mean(std::string_view word, const std::vector<std::string>& 
 std::string counted(std::uint64_t count, std::string_view singular, std::string_view plural = {});
 /// "400 B", "19.7 KiB".
 std::string format_size(std::uint64_t bytes);
+/// "500M", "2.5 GiB", or plain bytes. The units are powers of 1024.
+std::optional<std::uint64_t> parse_size(std::string_view text);
 
 /// Escapes control characters other than newline and tab, and bytes that are not UTF-8, so that
 /// text from a snapshot cannot drive a terminal.

@@ -2,8 +2,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS snapshot/*.cpp record/*.cpp)
 add_library(ptxstep_capture STATIC ${sources})
 target_link_libraries(ptxstep_capture PUBLIC ptxstep_harness)
 
-# The library that goes into other people's programs exports one symbol, and brings its own C++
-# library because theirs may be older.
+# The library that goes into other people's programs exports only its entry points, and brings its
+# own C++ library because theirs may be older.
 file(GLOB sources CONFIGURE_DEPENDS inject/*.cpp)
 add_library(ptxstep_inject MODULE ${sources})
 target_link_libraries(ptxstep_inject PRIVATE ptxstep_capture)

@@ -5,7 +5,6 @@
 #include <iostream>
 
 #include "base/text.hpp"
-#include "harness/compile/options.hpp"
 #include "replay/report/render.hpp"
 
 namespace ptxstep {
@@ -41,12 +40,12 @@ Options compiler_options() {
           {"option", "FLAG", "an NVRTC option, as --option=--fmad=false; may be repeated"}};
 }
 
-Defines read_defines(const Arguments& arguments) {
-  Defines defines;
+std::vector<std::string> read_compiler_options(const Arguments& arguments) {
+  std::vector<std::string> options = arguments.all("option");
   for (const std::string& definition : arguments.all("define")) {
-    add_define(defines, definition);
+    options.push_back("--define-macro=" + definition);
   }
-  return defines;
+  return options;
 }
 
 Options output_options() {

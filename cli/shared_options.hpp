@@ -20,7 +20,8 @@ DeviceOptions read_device_options(const Arguments& arguments);
 std::uint64_t read_repeat(const Arguments& arguments);
 
 Options compiler_options();
-Defines read_defines(const Arguments& arguments);
+/// -D and --option together, as NVRTC options.
+std::vector<std::string> read_compiler_options(const Arguments& arguments);
 
 Options output_options();
 OutputOptions read_output_options(const Arguments& arguments);

@@ -12,7 +12,7 @@ set(cuda_roots
   ${wheel_roots} ${PTXSTEP_CUDA_ROOT} $ENV{CUDA_HOME} $ENV{CUDA_PATH} $ENV{CONDA_PREFIX}
   /usr/local/cuda)
 add_library(cuda_headers INTERFACE)
-foreach(header cuda.h nvrtc.h cupti.h crt/host_defines.h)
+foreach(header cuda.h nvrtc.h cupti.h crt/host_defines.h nvtx3/nvToolsExt.h)
   string(MAKE_C_IDENTIFIER "FOLDER_OF_${header}" folder)
   find_path(${folder} ${header} REQUIRED HINTS ${cuda_roots}
     PATH_SUFFIXES include extras/CUPTI/include targets/x86_64-linux/include

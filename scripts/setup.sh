@@ -39,11 +39,12 @@ install_python_packages() {
   cp "$1" "$stamp"
 }
 
-# Whether a prefix has the headers of CUDA 12.4 or later, with NVRTC's and CUPTI's.
+# Whether a prefix has the headers of CUDA 12.4 or later, with NVRTC's, NVTX's and CUPTI's.
 is_whole_toolkit() {
   local folders=("$1/include" "$1"/targets/*/include "$1/extras/CUPTI/include")
   grep -qs cuFuncGetParamInfo "${folders[@]/%//cuda.h}" &&
     grep -qs nvrtcCompileProgram "${folders[@]/%//nvrtc.h}" &&
+    grep -qs nvtxRangePushA "${folders[@]/%//nvtx3/nvToolsExt.h}" &&
     grep -qs cupti_callbacks "${folders[@]/%//cupti.h}"
 }
 
@@ -59,9 +60,9 @@ find_toolkit() {
 }
 
 install_cuda_wheels() {
-  local wheels=(nvidia-cuda-{nvrtc,runtime,crt,cccl,cupti}'==13.0.*')
+  local wheels=(nvidia-{cuda-{nvrtc,runtime,crt,cccl,cupti},nvtx}'==13.0.*')
   if nvidia-smi 2>/dev/null | grep 'CUDA Version: 12' >/dev/null; then
-    wheels=(nvidia-cuda-{nvrtc,runtime,nvcc,cccl,cupti}'-cu12==12.9.*')
+    wheels=(nvidia-{cuda-{nvrtc,runtime,nvcc,cccl,cupti},nvtx}'-cu12==12.9.*')
   fi
   make_python_environment
   echo "setup: no CUDA toolkit of 12.4 or later; installing NVIDIA's wheels into $build/cuda: ${wheels[*]}"

@@ -1,8 +1,11 @@
 #include "capture/inject/capture_session.hpp"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/text.hpp"
+#include "capture/inject/nvtx_ranges.hpp"
+#include "capture/record/job.hpp"
 #include "harness/model/kernel_name.hpp"
 
 namespace ptxstep {
@@ -22,6 +25,10 @@ CaptureSession::CaptureSession(const fs::path& control_folder)
     : control_(control_folder),
       settings_(control_.read_settings()),
       filter_(settings_.kernel_pattern) {
+  // Going past the limit on a file's size would end the program with a signal.
+  if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0) {
+    settings_.budget = std::min<std::uint64_t>(settings_.budget, limit.rlim_cur);
+  }
   control_.post(CaptureEventKind::Attached, "");
 }
 
@@ -70,27 +77,51 @@ void CaptureSession::forget_context(CUcontext context) {
 const CaptureSession::KnownKernel& CaptureSession::kernel_of(CUfunction function) {
   auto found = kernels_.find(function);
   if (found == kernels_.end()) {
-    const std::string name = code_.name_of(function);
+    const std::string name = CodeRegistry::name_of(function);
     found = kernels_.emplace(function, KnownKernel{name, filter_.matches(name)}).first;
     control_.post(CaptureEventKind::Kernel, name);
   }
   return found->second;
 }
 
+bool CaptureSession::is_chosen(const KnownKernel& kernel) {
+  return kernel.selected && (settings_.nvtx_range.empty() || is_in_chosen_nvtx_range()) &&
+         (!settings_.profiler_range || is_profiling_) &&
+         settings_.launches.contains(launches_matched_++);
+}
+
+fs::path CaptureSession::claim_folder(CUdevice device) const {
+  const auto rank = rank_in_job();
+  std::string suffix = rank ? fmt::format(".rank{}", *rank) : "";
+  if (!control_.claim("snapshot" + suffix)) {
+    suffix += fmt::format(".pid{}.gpu{}", ::getpid(), device);
+  }
+  return settings_.snapshot.string() + suffix;
+}
+
+void CaptureSession::remark_on_streams(CUdevice device, CUstream stream) {
+  auto& seen = recorded_streams_[device];
+  if (seen.size() < 2) {
+    seen.emplace(stream == CU_STREAM_LEGACY ? nullptr : stream,
+                 stream == CU_STREAM_PER_THREAD ? std::this_thread::get_id() : std::thread::id());
+    if (seen.size() == 2) {
+      recorder_for(device).writer().add_remark(
+          "the program launched on several streams, which capture ran one at a time; a race "
+          "between them may not show");
+    }
+  }
+}
+
 Recorder& CaptureSession::recorder_for(CUdevice device) {
   if (const auto found = recorders_.find(device); found != recorders_.end()) {
     return found->second;
   }
-  fs::path folder = settings_.snapshot;
-  if (!control_.claim("snapshot")) {
-    folder += fmt::format(".pid{}.gpu{}", ::getpid(), device);
-  }
+  const fs::path folder = claim_folder(device);
   const Origin origin{.command = "capture",
                       .arguments = settings_.program,
                       .device = describe_gpu(device),
                       .toolkit = toolkit_};
-  Recorder& recorder =
-      recorders_.try_emplace(device, folder, origin, settings_.overwrite).first->second;
+  Recorder& recorder = recorders_.try_emplace(device, folder, origin, settings_).first->second;
   control_.post(CaptureEventKind::Snapshot, folder);
   for (const std::string& text : omissions_) {
     recorder.writer().add_note(text);
@@ -113,8 +144,7 @@ bool CaptureSession::enter_launch(const LaunchCall& call) {
   const std::uint64_t sequence = launches_seen_++;
   try {
     const KnownKernel& kernel = kernel_of(call.function);
-    return kernel.selected && settings_.launches.contains(launches_matched_++) &&
-           record(call, kernel.name, sequence);
+    return is_chosen(kernel) && record(call, kernel.name, sequence);
   } catch (const UnsupportedError& error) {
     note_omission(fmt::format("launches of {} were not recorded: {}",
                               display_name(kernel_of(call.function).name), error.what()));
@@ -149,7 +179,7 @@ bool CaptureSession::record(const LaunchCall& call, const std::string& kernel,
   driver().cuCtxGetDevice(&device);
   KernelCode code = code_.resolve(call.function, kernel, describe_gpu(device).architecture);
   for (const Allocation& variable : code.variables) {
-    addresses_.add(variable.address.value, variable.size);
+    addresses_.add_stretch(variable.address.value, variable.size);
   }
   std::size_t stack_bytes = 0;
   driver().cuCtxGetLimit(&stack_bytes, CU_LIMIT_STACK_SIZE);
@@ -162,6 +192,9 @@ bool CaptureSession::record(const LaunchCall& call, const std::string& kernel,
                 .parameter_bytes = call.parameter_bytes(code.parameters),
                 .parameters = std::move(code.parameters)};
 
+  launch.gaps = unsaved_.gaps_of(launch, *code.module);
+
+  remark_on_streams(device, call.stream);
   current_stream_ = call.stream;
   current_guest_.emplace(readers_[scope.context()], addresses_, device, only_stream);
   current_recorder_ = &recorder_for(device);
@@ -180,6 +213,7 @@ void CaptureSession::leave_launch(bool started) {
     }
   }
   if (current_recorder_->after_launch(*current_guest_, started)) {
+    control_.post(CaptureEventKind::Fault, current_recorder_->writer().folder());
     stopped_ = true;
   }
 }

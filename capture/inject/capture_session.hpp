@@ -3,11 +3,13 @@
 #include <map>
 #include <mutex>
 #include <set>
+#include <thread>
 #include <unordered_map>
 
 #include "capture/inject/code_registry.hpp"
 #include "capture/inject/driver_guest.hpp"
 #include "capture/inject/launch_call.hpp"
+#include "capture/inject/unsaved_state.hpp"
 #include "capture/record/control_folder.hpp"
 #include "capture/record/recorder.hpp"
 
@@ -21,7 +23,9 @@ class CaptureSession {
 
   std::mutex& mutex() { return mutex_; }
   CodeRegistry& code() { return code_; }
-  AddressFilter& addresses() { return addresses_; }
+  ProgramAddresses& addresses() { return addresses_; }
+  UnsavedState& unsaved() { return unsaved_; }
+  void set_profiling(bool is_on) { is_profiling_ = is_on; }
   void set_toolkit(std::string toolkit) { toolkit_ = std::move(toolkit); }
 
   /// Returns true if the launch is being recorded, and `leave_launch` must follow.
@@ -65,7 +69,10 @@ class CaptureSession {
   const KnownKernel& kernel_of(CUfunction function);
   bool record(const LaunchCall& call, const std::string& kernel, std::uint64_t sequence);
   void stop_for_earlier_fault(const Finding& fault, std::uint64_t sequence);
+  bool is_chosen(const KnownKernel& kernel);
+  fs::path claim_folder(CUdevice device) const;
   Recorder& recorder_for(CUdevice device);
+  void remark_on_streams(CUdevice device, CUstream stream);
 
   ControlFolder control_;
   CaptureSettings settings_;
@@ -75,7 +82,9 @@ class CaptureSession {
   bool stopped_ = false;
 
   CodeRegistry code_;
-  AddressFilter addresses_;
+  ProgramAddresses addresses_;
+  UnsavedState unsaved_;
+  bool is_profiling_ = false;
   std::unordered_map<CUfunction, KnownKernel> kernels_;
   std::uint64_t launches_seen_ = 0;
   std::uint64_t launches_matched_ = 0;
@@ -85,6 +94,8 @@ class CaptureSession {
   std::vector<std::string> omissions_;
   std::map<CUcontext, MemoryReader> readers_;
   std::map<CUdevice, Recorder> recorders_;
+  /// A per-thread default stream is another stream on each thread.
+  std::map<CUdevice, std::set<std::pair<CUstream, std::thread::id>>> recorded_streams_;
 
   // Of the launch that is being recorded.
   CUstream current_stream_ = nullptr;

@@ -162,6 +162,12 @@ std::shared_ptr<const Code> CodeRegistry::code_of(Image& image, const std::strin
     }
   }
   Code code = code_from_image(image.name, image.bytes, architecture, kernel);
+  if (!code.has_ptx() && !linked_from_.empty()) {
+    for (const Bytes& input : linked_from_[digest_of(image.bytes)]) {
+      const Code part = code_from_image(image.name, input, architecture, kernel);
+      code.ptx = contains(part.ptx_text(), ".entry " + kernel) ? part.ptx : code.ptx;
+    }
+  }
   const auto targets = cubin_targets_beside_ptx(image.bytes);
   if (targets && needs_compiling(*targets, architecture)) {
     std::set<Bytes> candidates;
@@ -201,7 +207,8 @@ KernelCode CodeRegistry::resolve(CUfunction handle, const std::string& name, int
   }
   return {.code = code_of(image, name, architecture),
           .parameters = parameter_layout(function, *image.info, name),
-          .variables = locate_module_variables(module, *image.info)};
+          .variables = locate_module_variables(module, *image.info),
+          .module = &*image.info};
 }
 
 }  // namespace ptxstep

@@ -18,6 +18,7 @@ struct KernelCode {
   std::shared_ptr<const Code> code;
   std::vector<Parameter> parameters;
   std::vector<Allocation> variables;
+  const ptx::ModuleInfo* module = nullptr;
 };
 
 /// The code that a program has given to the driver, and which kernels came from which.
@@ -31,6 +32,15 @@ class CodeRegistry {
   void remove(const void* handle);
   /// Machine code that the driver has loaded lazily, which it may have compiled from PTX.
   void add_loaded_cubin(ByteSpan cubin);
+
+  /// A cubin that the driver's linker makes does not hold the PTX that went into it.
+  void add_link_input(CUlinkState link, ByteSpan input) {
+    link_inputs_[link].push_back(to_bytes(input));
+  }
+  void complete_link(CUlinkState link, ByteSpan cubin) {
+    linked_from_[digest_of(cubin)] = link_inputs_[link];
+  }
+  void remove_link(CUlinkState link) { link_inputs_.erase(link); }
 
   /// `handle` is what was launched: a CUfunction or a CUkernel.
   static std::string name_of(CUfunction handle);
@@ -56,6 +66,8 @@ class CodeRegistry {
   std::unordered_map<const void*, const void*> parents_;
   /// For each image that holds PTX, the architectures of its cubins.
   std::set<std::set<int>> cubin_targets_;
+  std::map<CUlinkState, std::vector<Bytes>> link_inputs_;
+  std::map<Digest, std::vector<Bytes>> linked_from_;
   std::vector<Bytes> loaded_cubins_;
   std::uint64_t loaded_cubin_bytes_ = 0;
 };

@@ -30,7 +30,17 @@ AddressRange with_adjoining_mappings(AddressRange range, const AddressRange& res
 
 }  // namespace
 
-void AddressFilter::add(std::uint64_t address, std::uint64_t size) {
+void ProgramAddresses::add_allocation(std::uint64_t address, std::uint64_t size) {
+  allocations_.insert({address});
+  add_stretch(address, size);
+}
+
+void ProgramAddresses::remove_allocations(std::uint64_t address, std::uint64_t size) {
+  allocations_.erase(allocations_.lower_bound({address}),
+                     allocations_.lower_bound({std::max(address, address + size)}));
+}
+
+void ProgramAddresses::add_stretch(std::uint64_t address, std::uint64_t size) {
   // Coarse stretches keep the map small however many allocations come and go.
   std::uint64_t begin = align_down(address, 2 * mib);
   std::uint64_t end = align_up(address + size, 2 * mib);
@@ -43,11 +53,21 @@ void AddressFilter::add(std::uint64_t address, std::uint64_t size) {
   ends_[begin] = end;
 }
 
-bool AddressFilter::may_hold(std::uint64_t word) const {
-  if (ends_.empty() || word < ends_.begin()->first || word > ends_.rbegin()->second) {
-    return false;
+std::vector<DeviceAddress> ProgramAddresses::words_within_stretches(ByteSpan bytes) const {
+  std::vector<DeviceAddress> words;
+  if (ends_.empty()) {
+    return words;
   }
-  return word <= std::prev(ends_.upper_bound(word))->second;
+  const std::uint64_t lowest = ends_.begin()->first;
+  const std::uint64_t span = ends_.rbegin()->second - lowest;
+  for (std::size_t at = 0; at + sizeof(std::uint64_t) <= bytes.size();
+       at += sizeof(std::uint64_t)) {
+    const auto word = load<std::uint64_t>(bytes, at);
+    if (word - lowest <= span && word <= std::prev(ends_.upper_bound(word))->second) {
+      words.push_back({word});
+    }
+  }
+  return words;
 }
 
 std::optional<Finding> wait_for_gpu(std::optional<CUstream> only_stream) {
@@ -97,7 +117,7 @@ std::optional<Allocation> DriverGuest::find_allocation(DeviceAddress address) {
   }
   allocation.address = {range.begin};
   allocation.size = range.size();
-  addresses_.add(range.begin, range.size());
+  addresses_.add_stretch(range.begin, range.size());
   return allocation;
 }
 

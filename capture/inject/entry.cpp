@@ -1,4 +1,4 @@
-// The library's one exported function, and its subscription to CUPTI. Nothing here may throw into
+// Where the driver enters the library, and its subscription to CUPTI. Nothing here may throw into
 // the program, end it, or run in a child that it has forked.
 
 #include <atomic>
@@ -23,8 +23,8 @@ bool is_loaded(const std::string& library) {
   return ::dlopen(library.c_str(), RTLD_NOW | RTLD_NOLOAD) != nullptr;
 }
 
-/// The program's own CUPTI if it has one, since a process can use only one; else the newest that
-/// the driver supports.
+/// The program's own CUPTI if it has one, since a process can use only one; else that of the
+/// program's CUDA runtime; else the newest that the driver supports.
 SharedLibrary load_cupti() {
   int driver_cuda = 0;
   driver().cuDriverGetVersion(&driver_cuda);
@@ -32,6 +32,14 @@ SharedLibrary load_cupti() {
   for (int major = driver_cuda / 1000; major >= oldest_major; --major) {
     if (const std::string name = fmt::format("libcupti.so.{}", major); is_loaded(name)) {
       return SharedLibrary(name);
+    }
+  }
+  for (int major = driver_cuda / 1000; major >= oldest_major; --major) {
+    const auto found = is_loaded(fmt::format("libcudart.so.{}", major))
+                           ? find_cuda_library("cupti", major)
+                           : std::nullopt;
+    if (found) {
+      return SharedLibrary(*found);
     }
   }
   return SharedLibrary(find_cupti(driver_cuda));

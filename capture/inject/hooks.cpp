@@ -1,5 +1,7 @@
 #include "capture/inject/hooks.hpp"
 
+#include "ptx/container/image.hpp"
+
 namespace ptxstep {
 namespace {
 
@@ -96,7 +98,7 @@ template <typename Arguments, auto result, auto size>
 void on_allocate(const DriverCall& call) {
   if (call.has_succeeded()) {
     const auto& arguments = call.arguments<Arguments>();
-    call.session.addresses().add(as_address(*(arguments.*result)), arguments.*size);
+    call.session.addresses().add_allocation(as_address(*(arguments.*result)), arguments.*size);
   }
 }
 
@@ -104,19 +106,77 @@ template <typename Arguments, auto address, auto size>
 void on_map(const DriverCall& call) {
   if (call.has_succeeded()) {
     const auto& arguments = call.arguments<Arguments>();
-    call.session.addresses().add(as_address(arguments.*address), arguments.*size);
+    call.session.addresses().add_allocation(as_address(arguments.*address), arguments.*size);
   }
 }
 
 void on_allocate_pitched(const DriverCall& call) {
   if (call.has_succeeded()) {
     const auto& arguments = call.arguments<cuMemAllocPitch_v2_params>();
-    call.session.addresses().add(*arguments.dptr, *arguments.pPitch * arguments.Height);
+    call.session.addresses().add_allocation(*arguments.dptr, *arguments.pPitch * arguments.Height);
   }
 }
 
-/// Having taken the lock is all: memory must not go while a launch is being recorded.
-void on_free(const DriverCall& /*call*/) {}
+/// This also holds memory back from being freed while a launch is being recorded.
+template <typename Arguments, auto address>
+void on_free(const DriverCall& call) {
+  if (call.is_entering()) {
+    call.session.addresses().remove_allocations(as_address(call.arguments<Arguments>().*address),
+                                                1);
+  }
+}
+
+void on_unmap(const DriverCall& call) {
+  if (call.is_entering()) {
+    const auto& arguments = call.arguments<cuMemUnmap_params>();
+    call.session.addresses().remove_allocations(arguments.ptr, arguments.size);
+  }
+}
+
+template <typename Arguments, auto result>
+void on_create_texture(const DriverCall& call) {
+  if (call.has_succeeded()) {
+    call.session.unsaved().add_handle(*(call.arguments<Arguments>().*result));
+  }
+}
+
+template <typename Arguments, auto handle>
+void on_destroy_texture(const DriverCall& call) {
+  if (call.has_succeeded()) {
+    call.session.unsaved().remove_handle(call.arguments<Arguments>().*handle);
+  }
+}
+
+void on_link_data(const DriverCall& call) {
+  if (call.has_succeeded()) {
+    const auto& arguments = call.arguments<cuLinkAddData_v2_params>();
+    call.session.code().add_link_input(
+        arguments.state, {static_cast<const std::byte*>(arguments.data), arguments.size});
+  }
+}
+
+void on_link_file(const DriverCall& call) {
+  const auto& arguments = call.arguments<cuLinkAddFile_v2_params>();
+  if (call.has_succeeded() && arguments.type != CU_JIT_INPUT_LIBRARY) {
+    call.session.code().add_link_input(arguments.state, bytes_of(read_file(arguments.path)));
+  }
+}
+
+void on_link_complete(const DriverCall& call) {
+  const auto& arguments = call.arguments<cuLinkComplete_params>();
+  if (call.has_succeeded() && arguments.cubinOut != nullptr) {
+    call.session.code().complete_link(arguments.state, ptx::image_at(*arguments.cubinOut));
+  }
+}
+
+void on_link_destroy(const DriverCall& call) {
+  call.session.code().remove_link(call.arguments<cuLinkDestroy_params>().state);
+}
+
+template <bool is_on>
+void on_profiler(const DriverCall& call) {
+  call.session.set_profiling(is_on);
+}
 
 void on_begin_stream_capture(const DriverCall& call) {
   if (!call.has_succeeded()) {
@@ -141,7 +201,7 @@ void on_unsupported_launch(const DriverCall& call) {
 }  // namespace
 
 std::unique_lock<std::mutex>& lock_kept_for_launch() {
-  thread_local std::unique_lock<std::mutex> lock;
+  static thread_local std::unique_lock<std::mutex> lock;
   return lock;
 }
 
@@ -158,8 +218,8 @@ void on_cubin_loaded(CaptureSession& session, ByteSpan cubin) {
 #define LAUNCH_HOOK(function) HOOK(function, on_launch<function##_params>)
 #define HOOK_WITH(function, hook, first, second) \
   HOOK(function, (hook<function##_params, &function##_params::first, &function##_params::second>))
-#define UNLOAD_HOOK(function, handle) \
-  HOOK(function, (on_unload<function##_params, &function##_params::handle>))
+#define HOOK_ON(function, hook, member) \
+  HOOK(function, (hook<function##_params, &function##_params::member>))
 // NOLINTEND(bugprone-macro-parentheses)
 
 const std::map<CUpti_CallbackId, Hook>& driver_hooks() {
@@ -186,8 +246,12 @@ const std::map<CUpti_CallbackId, Hook>& driver_hooks() {
       HOOK_WITH(cuLibraryGetKernel, on_derive, pKernel, library),
       HOOK_WITH(cuLibraryGetModule, on_derive, pMod, library),
       HOOK_WITH(cuKernelGetFunction, on_derive, pFunc, kernel),
-      UNLOAD_HOOK(cuModuleUnload, hmod),
-      UNLOAD_HOOK(cuLibraryUnload, library),
+      HOOK_ON(cuModuleUnload, on_unload, hmod),
+      HOOK_ON(cuLibraryUnload, on_unload, library),
+      HOOK(cuLinkAddData_v2, on_link_data),
+      HOOK(cuLinkAddFile_v2, on_link_file),
+      HOOK(cuLinkComplete, on_link_complete),
+      HOOK(cuLinkDestroy, on_link_destroy),
 
       HOOK_WITH(cuMemAlloc_v2, on_allocate, dptr, bytesize),
       HOOK_WITH(cuMemAllocManaged, on_allocate, dptr, bytesize),
@@ -200,12 +264,19 @@ const std::map<CUpti_CallbackId, Hook>& driver_hooks() {
       HOOK_WITH(cuMemHostRegister_v2, on_map, p, bytesize),
       HOOK_WITH(cuMemMap, on_map, ptr, size),
       HOOK(cuMemAllocPitch_v2, on_allocate_pitched),
-      HOOK(cuMemFree_v2, on_free),
-      HOOK(cuMemFreeAsync, on_free),
-      HOOK(cuMemFreeAsync_ptsz, on_free),
-      HOOK(cuMemFreeHost, on_free),
-      HOOK(cuMemHostUnregister, on_free),
-      HOOK(cuMemUnmap, on_free),
+      HOOK_ON(cuMemFree_v2, on_free, dptr),
+      HOOK_ON(cuMemFreeAsync, on_free, dptr),
+      HOOK_ON(cuMemFreeAsync_ptsz, on_free, dptr),
+      HOOK_ON(cuMemFreeHost, on_free, p),
+      HOOK_ON(cuMemHostUnregister, on_free, p),
+      HOOK(cuMemUnmap, on_unmap),
+      HOOK_ON(cuTexObjectCreate, on_create_texture, pTexObject),
+      HOOK_ON(cuSurfObjectCreate, on_create_texture, pSurfObject),
+      HOOK_ON(cuTexObjectDestroy, on_destroy_texture, texObject),
+      HOOK_ON(cuSurfObjectDestroy, on_destroy_texture, surfObject),
+
+      HOOK(cuProfilerStart, on_profiler<true>),
+      HOOK(cuProfilerStop, on_profiler<false>),
 
       HOOK(cuStreamBeginCapture_v2, on_begin_stream_capture),
       HOOK(cuStreamBeginCapture_v2_ptsz, on_begin_stream_capture),
@@ -217,7 +288,7 @@ const std::map<CUpti_CallbackId, Hook>& driver_hooks() {
   return *hooks;
 }
 
-#undef UNLOAD_HOOK
+#undef HOOK_ON
 #undef HOOK_WITH
 #undef LAUNCH_HOOK
 #undef HOOK

@@ -17,9 +17,16 @@ std::vector<std::string> nul_ended_fields(const fs::path& path) {
 }  // namespace
 
 void ControlFolder::write_settings(const CaptureSettings& settings) const {
+  const auto flag = [](bool is_set) { return is_set ? "yes" : ""; };
   std::vector<std::string> fields{
-      settings.snapshot, settings.overwrite ? "overwrite" : "", settings.kernel_pattern,
-      fmt::format("{}-{}", settings.launches.first, settings.launches.last)};
+      settings.snapshot,
+      flag(settings.overwrite),
+      settings.kernel_pattern,
+      settings.nvtx_range,
+      flag(settings.profiler_range),
+      fmt::format("{}-{}", settings.launches.first, settings.launches.last),
+      flag(settings.all_memory),
+      std::to_string(settings.budget)};
   fields.insert(fields.end(), settings.program.begin(), settings.program.end());
   write_file(path_ / "settings", join(fields, std::string(1, '\0')) + '\0');
   write_file(path_ / "events", "");
@@ -30,8 +37,12 @@ CaptureSettings ControlFolder::read_settings() const {
   return {.snapshot = fields.at(0),
           .overwrite = !fields.at(1).empty(),
           .kernel_pattern = fields.at(2),
-          .launches = parse_launch_range(fields.at(3)),
-          .program = {fields.begin() + 4, fields.end()}};
+          .nvtx_range = fields.at(3),
+          .profiler_range = !fields.at(4).empty(),
+          .launches = parse_launch_range(fields.at(5)),
+          .all_memory = !fields.at(6).empty(),
+          .budget = parse_unsigned(fields.at(7)).value_or(0),
+          .program = {fields.begin() + 8, fields.end()}};
 }
 
 bool ControlFolder::claim(std::string_view name) const {

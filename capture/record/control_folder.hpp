@@ -18,7 +18,11 @@ struct CaptureSettings {
   fs::path snapshot;
   bool overwrite = false;
   std::string kernel_pattern;
-  LaunchRange launches;  ///< Counted among those whose kernel matches.
+  std::string nvtx_range;
+  bool profiler_range = false;
+  LaunchRange launches;  ///< Counted among those that the other choices let through.
+  bool all_memory = false;
+  std::uint64_t budget = UINT64_MAX;  ///< For each snapshot's data, in bytes.
   std::vector<std::string> program;
 };
 
@@ -27,6 +31,7 @@ enum class CaptureEventKind {
   Kernel,     ///< A kernel was launched for the first time.
   Snapshot,   ///< A snapshot was begun at that path.
   Abandoned,  ///< That snapshot lacks launches that it should have.
+  Fault,      ///< A launch in that snapshot has faulted.
   Warning,
 };
 

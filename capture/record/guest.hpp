@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <vector>
 
@@ -30,14 +29,16 @@ class Guest {
   /// Waits for the work that has been issued, and returns the fault if that ended in one.
   virtual std::optional<Finding> synchronize() = 0;
 
-  /// Quick enough for every word of memory. It may say yes of a word that is no pointer.
-  virtual bool may_be_address(std::uint64_t word) const = 0;
+  /// The aligned words among `bytes` that may be pointers; some may not be. Safe from many threads.
+  virtual std::vector<DeviceAddress> possible_pointers(ByteSpan bytes) const = 0;
+  /// An address in each allocation that the program has.
+  virtual std::vector<DeviceAddress> all_allocations() const = 0;
   virtual std::optional<Allocation> find_allocation(DeviceAddress address) = 0;
 
   /// Passes on, in order, the pages that may have changed since the last call with this `state`,
   /// or that may not be zeros if `state` is new.
   virtual void read_changed(const Allocation& allocation, std::vector<Digest>& state,
-                            const std::function<void(std::uint64_t, ByteSpan)>& sink) = 0;
+                            const PageSink& sink) = 0;
 };
 
 }  // namespace ptxstep

@@ -3,12 +3,16 @@
 #include <algorithm>
 #include <deque>
 
+#include "base/parallel.hpp"
 #include "harness/model/kernel_name.hpp"
 
 namespace ptxstep {
 namespace {
 
 constexpr std::size_t word_size = sizeof(std::uint64_t);
+/// Enough to keep the disk busy while others hash and compress.
+constexpr std::size_t most_saving_threads = 4;
+constexpr std::size_t least_pages_for_a_thread = 16;
 
 /// Allocations that do not overlap, by address.
 class AllocationSet {
@@ -36,15 +40,13 @@ class AllocationSet {
   std::map<DeviceAddress, DeviceAddress> ends_;
 };
 
-std::vector<DeviceAddress> pointers_in_page(Guest& guest, const Allocation& owner, ByteSpan page) {
+std::vector<DeviceAddress> one_pointer_for_each_target(Guest& guest, const Allocation& owner,
+                                                       const std::vector<DeviceAddress>& words) {
   std::vector<DeviceAddress> pointers;
   AllocationSet seen;
   seen.add(owner);
-  // Pages start at the allocation's own address, which need not be aligned.
-  for (std::size_t at = -owner.address.value % word_size; at + word_size <= page.size();
-       at += word_size) {
-    const DeviceAddress address{load<std::uint64_t>(page, at)};
-    if (address.value == 0 || !guest.may_be_address(address.value) || seen.holds(address)) {
+  for (const DeviceAddress address : words) {
+    if (seen.holds(address)) {
       continue;
     }
     // A dangling pointer is kept too: its address may be allocated again.
@@ -87,19 +89,33 @@ MemoryTracker::Tracked& MemoryTracker::track(const Allocation& allocation) {
 
 void MemoryTracker::refresh(Guest& guest, Tracked& tracked) {
   std::vector<Blob::Page> changes;
-  guest.read_changed(
-      tracked.allocation, tracked.read_state, [&](std::uint64_t index, ByteSpan bytes) {
-        const Blob::Page* old = tracked.contents.find_page(index);
-        Blob::Page page = writer_.store_page(index, bytes);
-        if (page.id == (old ? old->id : Digest{})) {
-          return;
-        }
-        changes.push_back(std::move(page));
-        tracked.pointers.erase(index);
-        if (auto pointers = pointers_in_page(guest, tracked.allocation, bytes); !pointers.empty()) {
-          tracked.pointers[index] = std::move(pointers);
-        }
-      });
+  guest.read_changed(tracked.allocation, tracked.read_state, [&](std::span<const PageView> views) {
+    std::vector<std::optional<Blob::Page>> changed(views.size());
+    std::vector<std::vector<DeviceAddress>> words(views.size());
+    parallel_for(
+        views.size(), std::min(most_saving_threads, views.size() / least_pages_for_a_thread),
+        [&](std::size_t i) {
+          const auto& [index, bytes] = views[i];
+          const Blob::Page* old = tracked.contents.find_page(index);
+          if (Blob::Page page = writer_.store_page(index, bytes);
+              page.id != (old ? old->id : Digest{})) {
+            changed[i] = std::move(page);
+            // Pages start at the allocation's own address, which need not be aligned.
+            const std::size_t first_word = -tracked.allocation.address.value % word_size;
+            words[i] = guest.possible_pointers(bytes.subspan(std::min(first_word, bytes.size())));
+          }
+        });
+    for (std::size_t i = 0; i < views.size(); ++i) {
+      if (changed[i]) {
+        changes.push_back(std::move(*changed[i]));
+        tracked.pointers.erase(views[i].index);
+      }
+      if (!words[i].empty()) {
+        tracked.pointers[views[i].index] =
+            one_pointer_for_each_target(guest, tracked.allocation, words[i]);
+      }
+    }
+  });
   tracked.contents = tracked.contents.with_pages(changes);
 }
 
@@ -131,8 +147,19 @@ void MemoryTracker::add_reachable(Guest& guest, const std::vector<Allocation>& v
     follow({load<std::uint64_t>(launch.parameter_bytes, at)});
   }
   waiting.insert(waiting.end(), variables.begin(), variables.end());
-  for (; !waiting.empty(); waiting.pop_front()) {
-    const Allocation allocation = waiting.front();
+  std::vector<DeviceAddress> unreached =
+      all_memory_ ? guest.all_allocations() : std::vector<DeviceAddress>{};
+  const auto add_the_rest = [&] {
+    for (const DeviceAddress address : std::exchange(unreached, {})) {
+      const auto allocation = guest.find_allocation(address);
+      if (allocation && !allocation->on_another_gpu) {
+        follow(address);
+      }
+    }
+    return !waiting.empty();
+  };
+  for (; !waiting.empty() || add_the_rest(); waiting.pop_front()) {
+    const Allocation& allocation = waiting.front();
     if (allocation.on_another_gpu) {
       launch.gaps.push_back(
           fmt::format("another GPU's memory at {}", to_string(allocation.address)));

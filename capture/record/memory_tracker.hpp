@@ -10,7 +10,9 @@ namespace ptxstep {
 /// Follows a program's memory from launch to launch, saving each page when it is first seen.
 class MemoryTracker {
  public:
-  explicit MemoryTracker(SnapshotWriter& writer) : writer_(writer) {}
+  /// With `all_memory`, every launch is taken to reach every allocation.
+  MemoryTracker(SnapshotWriter& writer, bool all_memory)
+      : writer_(writer), all_memory_(all_memory) {}
 
   /// Adds to the launch the module's variables, and every allocation that they or the parameters
   /// lead to, directly or through pointers stored in memory.
@@ -34,6 +36,7 @@ class MemoryTracker {
   void refresh(Guest& guest, Tracked& tracked);
 
   SnapshotWriter& writer_;
+  bool all_memory_;
   std::map<DeviceAddress, Tracked> tracked_;
   std::map<std::string, int> name_uses_;
 };

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "capture/record/control_folder.hpp"
 #include "capture/record/memory_tracker.hpp"
 
 namespace ptxstep {
@@ -9,8 +10,10 @@ namespace ptxstep {
 /// Records the launches of one process on one GPU into a snapshot.
 class Recorder {
  public:
-  Recorder(const fs::path& folder, const Origin& origin, bool overwrite)
-      : writer_(folder, origin, overwrite), memory_(writer_) {}
+  Recorder(const fs::path& folder, const Origin& origin, const CaptureSettings& settings)
+      : writer_(folder, origin, settings.overwrite), memory_(writer_, settings.all_memory) {
+    writer_.set_budget(settings.budget);
+  }
 
   /// Saves a launch that is about to start, with all the memory that it can reach. The GPU is idle.
   void before_launch(Guest& guest, Launch launch, const std::vector<Allocation>& variables,

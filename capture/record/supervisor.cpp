@@ -6,6 +6,8 @@
 
 #include <unistd.h>
 
+#include "base/text.hpp"
+#include "capture/record/job.hpp"
 #include "capture/snapshot/format.hpp"
 #include "capture/snapshot/manifest.hpp"
 #include "capture/snapshot/snapshot.hpp"
@@ -46,12 +48,17 @@ class SignalRelay {
   std::array<struct sigaction, signals.size()> previous_{};
 };
 
-void check_parent_is_writable(const fs::path& snapshot) {
-  fs::path existing = snapshot;
+fs::path nearest_existing(fs::path path) {
   std::error_code error;
-  while (!fs::exists(existing, error) && existing.has_relative_path()) {
-    existing = existing.parent_path();
+  while (!fs::exists(path, error) && path.has_relative_path()) {
+    path = path.parent_path();
   }
+  return path;
+}
+
+void check_parent_is_writable(const fs::path& snapshot) {
+  const fs::path existing = nearest_existing(snapshot);
+  std::error_code error;
   if (!fs::is_directory(existing, error) || ::access(existing.c_str(), W_OK) != 0) {
     throw InputError("{}: cannot create the snapshot: {} is not a folder that can be written",
                      snapshot.string(), existing.string());
@@ -72,7 +79,38 @@ void finish_if_whole(const fs::path& folder) {
   }
 }
 
+std::uint64_t bytes_recorded(const ControlFolder& control) {
+  std::uint64_t total = 0;
+  for (const CaptureEvent& event : control.events()) {
+    std::error_code error;
+    const std::uint64_t size = event.kind == CaptureEventKind::Snapshot
+                                   ? fs::file_size(fs::path(event.text) / pack_file_name, error)
+                                   : 0;
+    total += error ? 0 : size;
+  }
+  return total;
+}
+
+ExitStatus wait_with_progress(Process& program, const ControlFolder& control) {
+  constexpr int seconds_between_reports = 10;
+  std::uint64_t reported = 0;
+  for (int seconds = seconds_between_reports; !program.ends_within(seconds_between_reports);
+       seconds += seconds_between_reports) {
+    if (const std::uint64_t total = bytes_recorded(control);
+        std::exchange(reported, total) != total) {
+      fmt::print(stderr, "ptxstep: {} recorded in {} s\n", format_size(total), seconds);
+    }
+  }
+  return program.wait();
+}
+
 }  // namespace
+
+std::uint64_t default_budget(const fs::path& snapshot) {
+  std::error_code unknown;
+  return std::min<std::uint64_t>(
+      64 * gib, fs::space(nearest_existing(fs::absolute(snapshot)), unknown).available / 2);
+}
 
 fs::path find_injected_library() {
   constexpr std::string_view name = "libptxstep_inject.so";
@@ -85,7 +123,7 @@ fs::path find_injected_library() {
                     own_folder().string());
 }
 
-CaptureResult capture_program(CaptureSettings settings, bool output_to_standard_error) {
+CaptureResult capture_program(CaptureSettings settings, const ProgramOptions& options) {
   const KernelFilter checked(settings.kernel_pattern);
   check_snapshot_destination(settings.snapshot, settings.overwrite);
   settings.snapshot = fs::weakly_canonical(fs::absolute(settings.snapshot));
@@ -100,14 +138,20 @@ CaptureResult capture_program(CaptureSettings settings, bool output_to_standard_
   Command command{.arguments = settings.program,
                   .environment = {{"CUDA_INJECTION64_PATH", find_injected_library()},
                                   {control_folder_variable, folder.path()}}};
-  if (output_to_standard_error) {
+  if (!settings.nvtx_range.empty()) {
+    command.environment["NVTX_INJECTION64_PATH"] = find_injected_library();
+  }
+  if (options.exact_bounds) {
+    command.environment.merge(environment_without_pooling());
+  }
+  if (options.output_to_standard_error) {
     command.descriptors[STDOUT_FILENO] = STDERR_FILENO;
   }
   CaptureResult result;
   {
     Process program(command);
     const SignalRelay relay(program.id());
-    result.status = program.wait();
+    result.status = wait_with_progress(program, control);
   }
 
   std::vector<fs::path> abandoned;
@@ -124,6 +168,9 @@ CaptureResult capture_program(CaptureSettings settings, bool output_to_standard_
         break;
       case CaptureEventKind::Abandoned:
         abandoned.emplace_back(event.text);
+        break;
+      case CaptureEventKind::Fault:
+        result.faulted.emplace_back(event.text);
         break;
       case CaptureEventKind::Warning:
         result.warnings.push_back(event.text);

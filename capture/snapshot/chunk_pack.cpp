@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <zstd.h>
 
+#include "base/text.hpp"
 #include "capture/snapshot/format.hpp"
 
 namespace ptxstep {
@@ -106,21 +107,29 @@ void ChunkPack::add(const Digest& id, ByteSpan bytes) {
   if (contains(id)) {
     return;
   }
-  thread_local Bytes compressed;
+  static thread_local Bytes compressed;
   const std::size_t size =
       looks_compressible(bytes, compressed) ? compress_into(compressed, bytes) : 0;
   const ByteSpan stored = size == 0 ? bytes : ByteSpan(compressed).first(size);
 
-  const std::unique_lock lock(mutex_);
-  if (entries_.contains(id)) {
+  // The lock is not held while writing, so that other threads can go on looking chunks up.
+  std::unique_lock lock(mutex_);
+  if (entries_.contains(id) || !being_written_.insert(id).second) {
     return;
+  }
+  if (end_ + stored.size() > budget_) {
+    throw SystemError("the snapshot has reached its budget of {}; --budget sets another",
+                      format_size(budget_));
   }
   const Entry entry{id, end_, static_cast<std::uint32_t>(stored.size()),
                     static_cast<std::uint32_t>(bytes.size())};
-  pack_.write_at(end_, stored);
   end_ += stored.size();
+  lock.unlock();
+  pack_.write_at(entry.offset, stored);
+  lock.lock();
   entries_.emplace(id, entry);
   uncommitted_.push_back(entry);
+  being_written_.erase(id);
 }
 
 void ChunkPack::commit() {

@@ -3,6 +3,7 @@
 #include <memory>
 #include <shared_mutex>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "base/blob.hpp"
@@ -26,6 +27,8 @@ class ChunkPack final : public ChunkSource {
   void add(const Digest& id, ByteSpan bytes);
   /// Makes what has been added visible to readers. A record may name a chunk only after this.
   void commit();
+  /// Adding a chunk that would take the pack beyond this size throws SystemError.
+  void set_budget(std::uint64_t bytes) { budget_ = bytes; }
 
   std::uint64_t pack_size() const { return pack_.size(); }
   std::uint64_t index_size() const { return index_.size(); }
@@ -47,7 +50,9 @@ class ChunkPack final : public ChunkSource {
   mutable std::shared_mutex mutex_;
   std::unordered_map<Digest, Entry, DigestHash> entries_;
   std::vector<Entry> uncommitted_;
+  std::unordered_set<Digest, DigestHash> being_written_;
   std::uint64_t end_ = 0;
+  std::uint64_t budget_ = UINT64_MAX;
 };
 
 }  // namespace ptxstep

@@ -55,7 +55,7 @@ std::optional<SnapshotFileSizes> read_manifest(const fs::path& folder) {
         }
         const Json manifest = parse_shallow_json(file.text_from(0));
         if (manifest.at("format") != format_name) {
-          throw InputError("its \"format\" is not \"{}\"", format_name);
+          throw InputError(R"(its "format" is not "{}")", format_name);
         }
         version = unsigned_from(manifest.at("version"));
         oldest_reader = unsigned_from(manifest.at("min_reader_version"));

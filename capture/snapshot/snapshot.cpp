@@ -34,6 +34,7 @@ struct Snapshot::Contents {
   PackPointer pack;
   Origin origin;
   std::vector<std::string> notes;
+  std::vector<std::string> remarks;
   std::vector<LaunchEntries> launches;
   std::vector<JournalEntry> code_entries;
   std::map<std::uint64_t, std::shared_ptr<const Code>> codes;
@@ -51,9 +52,10 @@ struct Snapshot::Contents {
   void take(const JournalEntry& entry) {
     if (entry.type == "origin") {
       origin = read(entry, origin_from);
-    } else if (entry.type == "note") {
-      notes.push_back(
-          read(entry, [](const Json& record) { return record.at("text").get<std::string>(); }));
+    } else if (entry.type == "note" || entry.type == "remark") {
+      (entry.type == "note" ? notes : remarks).push_back(read(entry, [](const Json& record) {
+        return record.at("text").get<std::string>();
+      }));
     } else if (entry.type == "code") {
       code_entries.push_back(entry);
     } else if (entry.type == "launch") {
@@ -117,6 +119,7 @@ Snapshot::~Snapshot() = default;
 const fs::path& Snapshot::folder() const { return contents_->folder; }
 const Origin& Snapshot::origin() const { return contents_->origin; }
 const std::vector<std::string>& Snapshot::notes() const { return contents_->notes; }
+const std::vector<std::string>& Snapshot::remarks() const { return contents_->remarks; }
 bool Snapshot::is_finished() const { return contents_->finished; }
 std::size_t Snapshot::size() const { return contents_->launches.size(); }
 
@@ -167,6 +170,9 @@ void copy_snapshot(const Snapshot& snapshot, const fs::path& folder, bool overwr
   SnapshotWriter writer(folder, snapshot.origin(), overwrite);
   for (const std::string& note : snapshot.notes()) {
     writer.add_note(note);
+  }
+  for (const std::string& remark : snapshot.remarks()) {
+    writer.add_remark(remark);
   }
   for (std::size_t index = 0; index < snapshot.size(); ++index) {
     const RecordedLaunch recorded = snapshot.at(index);

@@ -28,7 +28,9 @@ class Snapshot {
 
   const fs::path& folder() const;
   const Origin& origin() const;
+  /// What the snapshot lacks.
   const std::vector<std::string>& notes() const;
+  const std::vector<std::string>& remarks() const;
 
   bool is_finished() const;
   /// Says that the snapshot is unfinished, and what it does hold.

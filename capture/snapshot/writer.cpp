@@ -107,6 +107,10 @@ void SnapshotWriter::add_note(const std::string& text) {
   append(journal_line({{"type", "note"}, {"text", text}}));
 }
 
+void SnapshotWriter::add_remark(const std::string& text) {
+  append(journal_line({{"type", "remark"}, {"text", text}}));
+}
+
 void SnapshotWriter::finish() { mark_snapshot_finished(folder_); }
 
 Blob::Page SnapshotWriter::store_page(std::uint64_t index, ByteSpan bytes) {

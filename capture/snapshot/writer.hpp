@@ -31,9 +31,15 @@ class SnapshotWriter {
   void withdraw_launch();
   /// Something that a reader of the whole snapshot must be told.
   void add_note(const std::string& text);
+  /// Something worth knowing that leaves the snapshot complete.
+  void add_remark(const std::string& text);
   void finish();
 
-  /// Stores a page straight away, so that it need not be held anywhere else.
+  /// Storing more than this many bytes of data throws SystemError.
+  void set_budget(std::uint64_t bytes) { pack_->set_budget(bytes); }
+
+  /// Stores a page straight away, so that it need not be held anywhere else. Safe from many
+  /// threads.
   Blob::Page store_page(std::uint64_t index, ByteSpan bytes);
 
  private:

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <iostream>
 #include <set>
 
@@ -26,7 +27,7 @@ std::string why_nothing_was_recorded(const CaptureResult& result) {
     names.insert(display_name(symbol));
   }
   return names.empty() ? "the program launched no kernel"
-                       : "--kernel and --launch chose none of the launches of " +
+                       : "the options chose none of the launches of " +
                              join_at_most({names.begin(), names.end()}, ", ", 12);
 }
 
@@ -56,22 +57,44 @@ std::string summarize_snapshot(const fs::path& folder, Report& report) {
   return text;
 }
 
+CaptureSettings read_capture_settings(const Arguments& arguments) {
+  const fs::path snapshot = arguments.text("output").value_or("ptxstep.snap");
+  const auto given_budget = arguments.text("budget");
+  const auto budget = given_budget ? parse_size(*given_budget) : default_budget(snapshot);
+  if (!budget) {
+    throw InputError("--budget {}: expected a size, such as 500M or 20G", *given_budget);
+  }
+  return {.snapshot = snapshot,
+          .overwrite = arguments.has("force"),
+          .kernel_pattern = arguments.text("kernel").value_or(""),
+          .nvtx_range = arguments.text("nvtx").value_or(""),
+          .profiler_range = arguments.has("profiler-range"),
+          .launches = read_launch_range(arguments),
+          .all_memory = arguments.has("all-memory"),
+          .budget = *budget,
+          .program = arguments.operands()};
+}
+
 int execute_capture(const Arguments& arguments) {
-  const CaptureResult result =
-      capture_program({.snapshot = arguments.text("output").value_or("ptxstep.snap"),
-                       .overwrite = arguments.has("force"),
-                       .kernel_pattern = arguments.text("kernel").value_or(""),
-                       .launches = read_launch_range(arguments),
-                       .program = arguments.operands()},
-                      arguments.has("json"));
+  const CaptureResult result = capture_program(read_capture_settings(arguments),
+                                               {.output_to_standard_error = arguments.has("json"),
+                                                .exact_bounds = arguments.has("exact-bounds")});
   Report report{.problems = result.warnings};
   std::vector<std::string> lines;
-  for (const fs::path& folder : result.snapshots) {
+  // Findings come in the order in which the processes faulted.
+  std::vector<fs::path> folders = result.snapshots;
+  std::ranges::stable_sort(folders, {}, [&](const fs::path& folder) {
+    return std::ranges::find(result.faulted, folder);
+  });
+  for (const fs::path& folder : folders) {
     try {
       lines.push_back(summarize_snapshot(folder, report));
     } catch (const Error& error) {
       report.problems.push_back(lines.emplace_back(error.what()));
     }
+  }
+  if (folders.size() > 1 && !result.faulted.empty()) {
+    lines.push_back("the first to fail was " + result.faulted.front().filename().string());
   }
   if (result.snapshots.empty()) {
     report.problems.push_back(
@@ -85,6 +108,9 @@ int execute_capture(const Arguments& arguments) {
         {"snapshots", std::vector<std::string>(result.snapshots.begin(), result.snapshots.end())}};
     json[result.status.signal == 0 ? "exit_status" : "signal"] =
         std::max(result.status.code, result.status.signal);
+    if (!result.faulted.empty()) {
+      json["first_to_fail"] = result.faulted.front().string();
+    }
     set_if_present(json, "problems", report.problems);
     std::cout << dump_json(json, 2) << '\n';
   }
@@ -100,12 +126,18 @@ CliCommand capture_command_line() {
       .operands = "-- PROGRAM [ARGS...]",
       .least_operands = 1,
       .most_operands = SIZE_MAX,
-      .options = {{"o,output", "SNAP", "where the snapshot goes (default: ptxstep.snap)"},
-                  {"force", "", "replace a snapshot that is already there"},
-                  {"kernel", "REGEX", "only kernels whose name this is found in"},
-                  {"launch", "N[-M]", "only these launches, counted from 0 among those kernels'"},
-                  {"json", "",
-                   "print a summary as JSON; the program's output goes to standard error"}},
+      .options =
+          {{"o,output", "SNAP", "where the snapshot goes (default: ptxstep.snap)"},
+           {"force", "", "replace a snapshot that is already there"},
+           {"kernel", "REGEX", "only kernels whose name this is found in"},
+           {"nvtx", "NAME", "only while an NVTX range of this name is open"},
+           {"profiler-range", "", "only between cudaProfilerStart and cudaProfilerStop"},
+           {"launch", "N[-M]", "only these launches, counted from 0 among those let through"},
+           {"all-memory", "", "save every allocation, not only those that a launch can reach"},
+           {"exact-bounds", "", "turn off PyTorch's and JAX's pools, so each tensor is a buffer"},
+           {"budget", "SIZE",
+            "stop recording at this size (default: half the free disk, up to 64G)"},
+           {"json", "", "print a summary as JSON; the program's output goes to standard error"}},
       .example = "ptxstep capture -o tpmv.snap --kernel tpmv -- ./solver input.dat",
       .run = execute_capture};
 }

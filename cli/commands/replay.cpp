@@ -7,13 +7,12 @@ namespace ptxstep {
 namespace {
 
 int execute_replay(const Arguments& arguments) {
-  const ReplayOptions options{
-      .launches = read_launch_range(arguments),
-      .chain = arguments.has("chain"),
-      .repeat = read_repeat(arguments),
-      .code = {arguments.text("with"), read_defines(arguments), arguments.all("option")},
-      .compare = read_comparison_options(arguments),
-      .outputs = read_output_options(arguments)};
+  const ReplayOptions options{.launches = read_launch_range(arguments),
+                              .chain = arguments.has("chain"),
+                              .repeat = read_repeat(arguments),
+                              .code = {arguments.text("with"), read_compiler_options(arguments)},
+                              .compare = read_comparison_options(arguments),
+                              .outputs = read_output_options(arguments)};
   const DeviceOptions device = read_device_options(arguments);
   const Snapshot snapshot(arguments.operands().front());
   Report report = replay_snapshot(snapshot, *open_device(device), options);

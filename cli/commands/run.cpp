@@ -38,10 +38,7 @@ int execute_run(const Arguments& arguments) {
                                read_output_options(arguments)};
   const DeviceOptions device = read_device_options(arguments);
   Spec spec = spec_from_arguments(arguments);
-  for (const auto& [name, value] : read_defines(arguments)) {
-    spec.defines[name] = value;
-  }
-  std::ranges::copy(arguments.all("option"), std::back_inserter(spec.options));
+  std::ranges::copy(read_compiler_options(arguments), std::back_inserter(spec.options));
   Report report = run_spec(spec, *open_device(device), options);
   if (report.status() == Status::Fault && report.device->kind == "gpu") {
     report.next_command = "run it with --device cpu, which names the line and the thread";

@@ -9,6 +9,7 @@
 #include "harness/compile/source_text.hpp"
 #include "harness/compile/standard_headers.hpp"
 #include "harness/data/text_file.hpp"
+#include "harness/model/kernel_name.hpp"
 #include "harness/toolkit/installations.hpp"
 #include "ptx/container/image.hpp"
 
@@ -72,6 +73,7 @@ NvrtcJob make_job(const Nvrtc& nvrtc, const Source& source, int architecture) {
     merge_options(job.options, {"--generate-line-info"});
   }
 
+  job.options.insert(job.options.begin(), fmt::format("--pre-include={}", prelude_header_name));
   for (const auto& [name, value] : source.defines) {
     job.options.push_back(fmt::format("-D{}={}", name, value));
   }
@@ -106,7 +108,8 @@ std::string first_error_place(const std::string& log, const std::string& fallbac
 std::string compile_hint(const std::string& log) {
   if (contains(log, "considered a host function") || contains(log, "host functions are not")) {
     return "\nNVRTC compiles device code only. Put host code inside `#ifndef __CUDACC_RTC__`, or "
-           "give a file made by `nvcc -ptx` or `nvcc -fatbin`.";
+           "give a file made by `nvcc -ptx` or `nvcc -fatbin`. The option -default-device takes "
+           "unmarked functions for device code.";
   }
   if (missing_header(log)) {
     return "\nAdd the header's folder with the option -I. `ptxstep doctor` shows which of the "
@@ -136,13 +139,13 @@ bool failed_on_a_name(const NvrtcResult& result) {
 }
 
 Compiled load_cuda_source(const CodeRequest& request, int architecture) {
-  SortedOptions sorted = sort_options(request.options, request.options_folder);
+  const SortedOptions sorted = sort_options(request.options, request.options_folder);
   Source source{.main = {request.path.filename(),
                          request.text ? *request.text : read_text_file(request.path)},
-                .defines = request.defines,
-                .options = sorted.passed_on};
-  source.defines.merge(sorted.defines);
-  for (const std::string& kernel : request.kernels) {
+                .defines = request.defines};
+  sorted.apply_to(source);
+  for (const std::string& wanted : request.kernels) {
+    const std::string kernel = parse_kernel_name(wanted).qualified;
     if (kernel.ends_with('>') && std::ranges::count(source.instantiations, kernel) == 0) {
       source.instantiations.push_back(kernel);
     }

@@ -72,13 +72,15 @@ bool is_harmless_ptxas_option(std::string_view option) {
 
 }  // namespace
 
-void add_define(Defines& defines, std::string_view definition) {
-  const std::size_t equals = definition.find('=');
-  const std::string name(trim(definition.substr(0, equals)));
-  if (name.empty()) {
-    throw InputError("-D {}: expected NAME or NAME=VALUE", definition);
+void SortedOptions::apply_to(Source& source) const {
+  merge_options(source.options, passed_on);
+  for (const auto& [name, value] : defines) {
+    if (value) {
+      source.defines[name] = *value;
+    } else if (source.defines.erase(name) == 0) {
+      source.options.push_back("--undefine-macro=" + name);
+    }
   }
-  defines[name] = equals == std::string_view::npos ? "1" : option_value(definition);
 }
 
 SortedOptions sort_options(const std::vector<std::string>& options, const fs::path& folder) {
@@ -88,7 +90,14 @@ SortedOptions sort_options(const std::vector<std::string>& options, const fs::pa
     if (name == "include-path") {
       sorted.include_folders.push_back(folder / option_value(option));
     } else if (name == "define-macro") {
-      add_define(sorted.defines, option_value(option));
+      const std::string definition = option_value(option);
+      const std::string macro(trim(split(definition, '=').front()));
+      if (macro.empty()) {
+        throw InputError("-D {}: expected NAME or NAME=VALUE", definition);
+      }
+      sorted.defines[macro] = contains(definition, "=") ? option_value(definition) : "1";
+    } else if (name == "undefine-macro") {
+      sorted.defines[option_value(option)] = std::nullopt;
     } else if (name == "pre-include") {
       sorted.pre_includes.push_back(option_value(option));
     } else if (!option.empty()) {

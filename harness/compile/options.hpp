@@ -10,10 +10,14 @@ namespace ptxstep {
 
 /// NVRTC options, sorted by what ptxstep does with them.
 struct SortedOptions {
-  Defines defines;
+  /// Nothing stands for -U.
+  std::map<std::string, std::optional<std::string>> defines;
   std::vector<fs::path> include_folders;
   std::vector<std::string> pre_includes;
   std::vector<std::string> passed_on;  ///< Each as one word, "name" or "name=value".
+
+  /// Puts the defines and the options to pass on over those that the source has.
+  void apply_to(Source& source) const;
 };
 
 /// Relative include folders are taken from `folder`.
@@ -29,8 +33,5 @@ void remove_option(std::vector<std::string>& options, std::string_view name);
 /// Refuses options that would make the compiler read or write files. A snapshot may be a
 /// stranger's.
 void check_options_touch_no_files(const std::vector<std::string>& options);
-
-/// "K=V", or "K" for "K=1".
-void add_define(Defines& defines, std::string_view definition);
 
 }  // namespace ptxstep

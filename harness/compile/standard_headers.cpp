@@ -84,14 +84,14 @@ constexpr std::string_view math_text = R"(
 // libcu++ defines INFINITY and NAN again, without looking first.
 #pragma nv_diag_suppress 47
 #ifndef INFINITY
-#define INFINITY (__builtin_huge_valf())
+#define INFINITY (__builtin_bit_cast(float, 0x7f800000))
 #endif
 #ifndef NAN
-#define NAN (__builtin_nanf(""))
+#define NAN (__builtin_bit_cast(float, 0x7fc00000))
 #endif
 #ifndef HUGE_VAL
-#define HUGE_VAL (__builtin_huge_val())
-#define HUGE_VALF (__builtin_huge_valf())
+#define HUGE_VAL (__builtin_bit_cast(double, 0x7ff0000000000000))
+#define HUGE_VALF (__builtin_bit_cast(float, 0x7f800000))
 #endif
 #define M_E 2.7182818284590452354
 #define M_LOG2E 1.4426950408889634074
@@ -150,6 +150,33 @@ template <class T> __device__ constexpr const T& clamp(const T& value, const T& 
 }
 )";
 
+constexpr std::string_view prelude_text =
+    "typedef unsigned short ushort;\ntypedef unsigned int uint;\n";
+
+// The real one declares host functions. This is what device code takes from it.
+constexpr std::string_view driver_header_text = R"(#pragma once
+#define CUDA_VERSION (__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)
+typedef unsigned int cuuint32_t;
+typedef unsigned long long cuuint64_t;
+typedef unsigned long long CUdeviceptr;
+typedef struct alignas(64) CUtensorMap_st { cuuint64_t opaque[16]; } CUtensorMap;
+)";
+
+/// The real one also brings in the device-wide algorithms, which are host code.
+std::string cub_header_text() {
+  constexpr std::string_view parts =
+      "block/block_adjacent_difference block/block_discontinuity block/block_exchange "
+      "block/block_histogram block/block_load block/block_merge_sort block/block_radix_rank "
+      "block/block_radix_sort block/block_reduce block/block_scan block/block_shuffle "
+      "block/block_store warp/warp_exchange warp/warp_load warp/warp_merge_sort warp/warp_reduce "
+      "warp/warp_scan warp/warp_store thread/thread_operators thread/thread_search";
+  std::string text;
+  for (const std::string_view part : split(parts, ' ')) {
+    text += fmt::format("#include <cub/{}.cuh>\n", part);
+  }
+  return text;
+}
+
 std::string c_header_text(const CHeader& header) {
   std::string text = "#pragma once\n";
   if (header.prefer_libcudacxx) {
@@ -169,7 +196,10 @@ std::string c_header_text(const CHeader& header) {
 
 std::vector<SourceFile> make_standard_headers() {
   std::vector<SourceFile> headers{{"algorithm", std::string(algorithm_text)},
-                                  {"initializer_list", ""}};
+                                  {"initializer_list", ""},
+                                  {std::string(prelude_header_name), std::string(prelude_text)},
+                                  {"cuda.h", std::string(driver_header_text)},
+                                  {"cub/cub.cuh", cub_header_text()}};
   for (const CHeader& header : c_headers) {
     headers.push_back({fmt::format("{}.h", header.name), c_header_text(header)});
     headers.push_back(

@@ -6,7 +6,10 @@
 
 namespace ptxstep {
 
-/// Stand-ins for the C and C++ headers that kernels include and NVRTC does not have.
+/// What nvcc's users have without including anything. It is one of the standard headers.
+constexpr std::string_view prelude_header_name = "ptxstep_prelude.h";
+
+/// Stand-ins for the headers that kernels include and NVRTC lacks or cannot compile.
 const std::vector<SourceFile>& standard_headers();
 
 }  // namespace ptxstep

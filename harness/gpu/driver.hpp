@@ -15,24 +15,25 @@
 #define PTXSTEP_DRIVER_FUNCTIONS(X)                                                                \
   X(cuCtxGetCurrent)                                                                               \
   X(cuCtxGetDevice)                                                                                \
-  X(cuCtxGetLimit) X(cuCtxPopCurrent) X(cuCtxPushCurrent) X(cuCtxSetCurrent) X(cuCtxSetLimit)      \
-      X(cuCtxSynchronize) X(cuDeviceGet) X(cuDeviceGetAttribute) X(cuDeviceGetCount) X(            \
-          cuDeviceGetName) X(cuDevicePrimaryCtxRetain) X(cuDriverGetVersion) X(cuEventCreate)      \
-          X(cuEventDestroy) X(cuEventElapsedTime) X(cuEventRecord) X(cuFuncGetAttribute) X(        \
-              cuFuncGetModule) X(cuFuncGetName) X(cuFuncGetParamInfo) X(cuFuncSetAttribute)        \
-              X(cuGetErrorName) X(cuGetErrorString) X(cuInit) X(cuKernelGetFunction) X(            \
-                  cuKernelGetLibrary) X(cuKernelGetName) X(cuLaunchKernel) X(cuLaunchKernelEx)     \
-                  X(cuLibraryGetGlobal) X(cuLibraryGetManaged) X(cuLibraryGetModule)               \
-                      X(cuLinkAddData) X(cuLinkComplete) X(cuLinkCreate) X(cuLinkDestroy) X(       \
-                          cuMemAddressFree) X(cuMemAddressReserve) X(cuMemAlloc) X(cuMemAllocHost) \
-                          X(cuMemCreate) X(cuMemFree) X(cuMemFreeHost) X(cuMemGetAddressRange)     \
-                              X(cuMemGetAllocationGranularity) X(cuMemMap) X(cuMemRelease)         \
-                                  X(cuMemSetAccess) X(cuMemUnmap) X(cuMemcpyAsync) X(cuMemcpyHtoD) \
-                                      X(cuMemsetD8) X(cuModuleGetFunction) X(cuModuleGetGlobal)    \
-                                          X(cuModuleLoadData) X(cuModuleUnload)                    \
-                                              X(cuPointerGetAttributes) X(cuStreamCreate)          \
-                                                  X(cuStreamDestroy) X(cuStreamGetCtx)             \
-                                                      X(cuStreamIsCapturing)                       \
+  X(cuCtxGetLimit)                                                                                 \
+  X(cuCtxPopCurrent)                                                                               \
+  X(cuCtxPushCurrent) X(cuCtxSetCurrent) X(cuCtxSetLimit) X(cuCtxSynchronize) X(cuDeviceGet) X(    \
+      cuDeviceGetAttribute) X(cuDeviceGetCount) X(cuDeviceGetName) X(cuDevicePrimaryCtxRetain)     \
+      X(cuDriverGetVersion) X(cuEventCreate) X(cuEventDestroy) X(cuEventElapsedTime)               \
+          X(cuEventRecord) X(cuFuncGetAttribute) X(cuFuncGetModule) X(cuFuncGetName) X(            \
+              cuFuncGetParamInfo) X(cuFuncSetAttribute) X(cuGetErrorName) X(cuGetErrorString)      \
+              X(cuInit) X(cuKernelGetFunction) X(cuKernelGetLibrary) X(cuKernelGetName) X(         \
+                  cuLaunchKernel) X(cuLaunchKernelEx) X(cuLibraryGetGlobal) X(cuLibraryGetManaged) \
+                  X(cuLibraryGetModule) X(cuLinkAddData) X(cuLinkComplete) X(cuLinkCreate)         \
+                      X(cuLinkDestroy) X(cuMemAddressFree) X(cuMemAddressReserve) X(cuMemAlloc)    \
+                          X(cuMemAllocHost) X(cuMemCreate) X(cuMemFree) X(cuMemFreeHost)           \
+                              X(cuMemGetAddressRange) X(cuMemGetAllocationGranularity) X(cuMemMap) \
+                                  X(cuMemRelease) X(cuMemSetAccess) X(cuMemUnmap) X(cuMemcpyAsync) \
+                                      X(cuMemcpyHtoD) X(cuMemsetD8) X(cuModuleGetFunction)         \
+                                          X(cuModuleGetGlobal) X(cuModuleLoadData)                 \
+                                              X(cuModuleUnload) X(cuPointerGetAttributes)          \
+                                                  X(cuStreamCreate) X(cuStreamDestroy)             \
+                                                      X(cuStreamGetCtx) X(cuStreamIsCapturing)     \
                                                           X(cuStreamSynchronize)                   \
                                                               X(cuThreadExchangeStreamCaptureMode)
 
@@ -86,11 +87,12 @@ class DriverFunction<CUresult(Arguments...)> {
 /// The Driver API, loaded at run time.
 struct Driver {
   SharedLibrary library{"libcuda.so.1"};
-// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is declared as a member.
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared as a member.
 #define PTXSTEP_DECLARE(name) \
   DriverFunction<decltype(::name)> name{library, PTXSTEP_SYMBOL_NAME(name)};
   PTXSTEP_DRIVER_FUNCTIONS(PTXSTEP_DECLARE)
 #undef PTXSTEP_DECLARE
+  // NOLINTEND(bugprone-macro-parentheses)
 };
 
 /// Throws NoGpuError if there is no driver. It does not initialise it.

@@ -156,10 +156,12 @@ void MemoryReader::copy_pages(DeviceAddress address, std::uint64_t size,
       first = end;
     }
     driver().cuStreamSynchronize(stream_.get());
-    for (std::size_t i = 0; i < batch.size(); ++i) {
-      sink(batch[i],
-           staging.subspan(i * page_size, std::min(page_size, size - batch[i] * page_size)));
+    std::vector<PageView> views;
+    for (const std::uint64_t index : batch) {
+      views.push_back({index, staging.subspan(views.size() * page_size,
+                                              std::min(page_size, size - index * page_size))});
     }
+    sink(views);
   }
 }
 

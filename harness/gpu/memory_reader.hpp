@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "base/digest.hpp"
+#include "base/blob.hpp"
 #include "harness/gpu/driver.hpp"
 
 namespace ptxstep {
@@ -12,8 +12,6 @@ namespace ptxstep {
 /// What each whole page of a range held when it was last looked at, as a hash made on the GPU.
 /// Empty, or null for a page, stands for zeros.
 using PageFingerprints = std::vector<Digest>;
-
-using PageSink = std::function<void(std::uint64_t index, ByteSpan page)>;
 
 /// Copies device memory to the host, leaving behind the pages that have not changed. It belongs to
 /// the context that is current when it is made, and works on a stream of its own.

@@ -155,9 +155,12 @@ class Worker {
 
   Message read(const Message& request) {
     const std::uint64_t address = request.header.at("address");
-    reader().read_changed(
-        {address}, request.header.at("size"), watched_[address],
-        [&](std::uint64_t index, ByteSpan page) { channel_.send({{"page", index}}, page); });
+    reader().read_changed({address}, request.header.at("size"), watched_[address],
+                          [&](std::span<const PageView> pages) {
+                            for (const PageView& page : pages) {
+                              channel_.send({{"page", page.index}}, page.bytes);
+                            }
+                          });
     return {Json::object()};
   }
 
@@ -166,13 +169,14 @@ class Worker {
     Json found = Json::object();
     std::uint64_t bytes = 0;
     for (const AddressRange& range : space_.slack()) {
-      reader().read_all({range.begin}, range.size(), [&](std::uint64_t index, ByteSpan page) {
-        if (std::memcmp(page.data(), intact.data(), page.size()) == 0) {
-          return;
+      reader().read_all({range.begin}, range.size(), [&](std::span<const PageView> pages) {
+        for (const auto& [index, page] : pages) {
+          if (std::memcmp(page.data(), intact.data(), page.size()) != 0) {
+            const auto first = std::ranges::mismatch(page, intact).in1 - page.begin();
+            found.emplace("address", range.begin + index * page_size + first);
+            bytes += page.size() - std::ranges::count(page, canary_byte);
+          }
         }
-        const auto first = std::ranges::mismatch(page, intact).in1 - page.begin();
-        found.emplace("address", range.begin + index * page_size + first);
-        bytes += page.size() - std::ranges::count(page, canary_byte);
       });
     }
     found["bytes"] = bytes;

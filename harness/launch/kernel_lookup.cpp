@@ -42,7 +42,7 @@ std::string why_not_found(const Compiled& compiled, const std::string& wanted,
   std::vector<std::string> bases;
   for (const KernelDeclaration& declaration : kernel_templates(*compiled.code)) {
     if (declaration.name == base) {
-      const auto refusal = compiled.refusals.find(wanted);
+      const auto refusal = compiled.refusals.find(parse_kernel_name(wanted).qualified);
       return refusal != compiled.refusals.end()
                  ? fmt::format(" ({}).", refusal->second)
                  : fmt::format("; it is a template, so give its arguments, as in {}<...>.", wanted);
@@ -70,7 +70,8 @@ std::string list_kernels(const std::shared_ptr<const Code>& code) {
 
 std::string find_kernel_symbol(const Compiled& compiled, const std::string& wanted,
                                std::string_view place) {
-  if (const auto made = compiled.symbols.find(wanted); made != compiled.symbols.end()) {
+  if (const auto made = compiled.symbols.find(parse_kernel_name(wanted).qualified);
+      made != compiled.symbols.end()) {
     return made->second;
   }
   const std::string& file = compiled.code->name;

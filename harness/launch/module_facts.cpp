@@ -7,6 +7,7 @@
 #include "harness/compile/compiler.hpp"
 #include "harness/compile/source_text.hpp"
 #include "harness/model/kernel_name.hpp"
+#include "ptx/analysis/kernel_digest.hpp"
 #include "ptx/container/image.hpp"
 #include "ptx/syntax/parser.hpp"
 
@@ -14,7 +15,7 @@ namespace ptxstep {
 
 std::shared_ptr<ModuleFacts> ModuleFacts::of(const std::shared_ptr<const Code>& code) {
   constexpr std::size_t most_kept = 64;
-  thread_local std::list<std::shared_ptr<ModuleFacts>> recent;
+  static thread_local std::list<std::shared_ptr<ModuleFacts>> recent;
   const auto found = std::ranges::find(recent, code, &ModuleFacts::code_);
   if (found != recent.end()) {
     recent.splice(recent.begin(), recent, found);
@@ -76,6 +77,14 @@ const ptx::Module& ModuleFacts::module() const {
                            code_->name);
   }
   return *module_;
+}
+
+Digest ModuleFacts::digest_of_kernel(const std::string& kernel) {
+  if (!digests_.contains(kernel)) {
+    digests_[kernel] = module_ && find_kernel(kernel) ? ptx::kernel_digest(*module_, kernel)
+                                                      : digest_of(code_->ptx.read_all());
+  }
+  return digests_[kernel];
 }
 
 const ptx::KernelUse* ModuleFacts::use_of(const std::string& kernel) {

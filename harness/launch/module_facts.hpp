@@ -29,6 +29,8 @@ class ModuleFacts {
 
   /// Throws UnsupportedError, saying why, if there is no PTX that can be read.
   const ptx::Module& module() const;
+  /// The same for two builds whose PTX does the same, as far as that kernel is concerned.
+  Digest digest_of_kernel(const std::string& kernel);
   /// Null without PTX.
   const ptx::KernelUse* use_of(const std::string& kernel);
 
@@ -48,6 +50,7 @@ class ModuleFacts {
   std::string ptx_problem_;
   ptx::ModuleInfo info_;
   std::map<std::string, ptx::KernelUse> uses_;
+  std::map<std::string, Digest> digests_;
 };
 
 /// The variables that a program can set or change: not string literals, nor libraries' empty tags.

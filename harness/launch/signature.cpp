@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "harness/data/element.hpp"
 #include "harness/model/kernel_name.hpp"
 
 namespace ptxstep {
@@ -21,6 +22,16 @@ CppType parse_cpp_type(std::string_view text) {
     return {.is_pointer = is_pointer};
   }
   return {.is_pointer = is_pointer, .element = parse_element_type(join(words, " "))};
+}
+
+/// An unmangled name has no types, but PTX shows for sure when floats are behind a pointer.
+CppType float_pointer_at(const ptx::KernelUse& use, std::uint32_t offset) {
+  const auto found = std::ranges::find(use.parameters, offset, &ptx::ParameterUse::offset);
+  if (found == use.parameters.end() || !found->pointee || found->pointee_is_guess ||
+      is_integer(*found->pointee)) {
+    return {};
+  }
+  return {.is_pointer = true, .element = found->pointee};
 }
 
 bool are_interchangeable(ElementType a, ElementType b) {
@@ -109,7 +120,7 @@ class ArgumentCheck {
     }
     const Buffer& buffer = buffers[argument_.pointers[0].buffer];
     if (!buffer.type || size_of(*declared.element) == 1 || size_of(*buffer.type) == 1 ||
-        are_interchangeable(*buffer.type, *declared.element)) {
+        are_interchangeable(component_type(*buffer.type), component_type(*declared.element))) {
       return std::nullopt;
     }
     return fmt::format("{}: {} points to {}, but the buffer {} holds {}", argument_.place, label_,
@@ -195,7 +206,10 @@ std::vector<std::string> check_arguments(const LaunchSpec& launch, const ptx::Ke
     if (use) {
       check.check_members(*use);
     }
-    if (auto warning = check.warn_of_pointee(types[i], buffers)) {
+    if (auto warning = check.warn_of_pointee(
+            types[i].is_pointer || !use ? types[i]
+                                        : float_pointer_at(*use, kernel.parameters[i].offset),
+            buffers)) {
       warnings.push_back(std::move(*warning));
     }
   }

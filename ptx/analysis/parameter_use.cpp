@@ -219,7 +219,7 @@ std::optional<Pointee> pointee_of(const std::set<ValueId>& pointers, const Value
   return Pointee{winner->first, known.empty() || std::ranges::any_of(known, conflicts)};
 }
 
-/// Whether every read of global memory goes through a parameter or a variable.
+/// Whether every load or atomic in global memory goes through a parameter or a variable.
 bool all_reads_are_traced(const ValueGraph& graph, const PointerFlow& flow) {
   std::set<ValueId> traced;
   for (const auto& [offset, field] : graph.fields) {
@@ -230,7 +230,7 @@ bool all_reads_are_traced(const ValueGraph& graph, const PointerFlow& flow) {
   for (const auto& [variable, address] : graph.variable_addresses) {
     traced.merge(flow.derived_from(address));
   }
-  return !graph.has_other_reads && std::ranges::all_of(graph.accesses, [&](const auto& access) {
+  return std::ranges::all_of(graph.accesses, [&](const auto& access) {
     return !access.reads || traced.contains(access.address);
   });
 }
@@ -247,8 +247,8 @@ KernelUse analyze_use(const Module& module, std::string_view kernel, int archite
   const ValueGraph graph = build_value_graph(module, module.kernel(kernel), architecture);
   const PointerFlow flow(graph);
   ValueTypes types(graph);
-  const bool reads_are_traced = all_reads_are_traced(graph, flow);
-  KernelUse use;
+  KernelUse use{.follows_other_pointers = !all_reads_are_traced(graph, flow)};
+  const bool reads_are_traced = !use.follows_other_pointers && !graph.has_other_reads;
   for (const auto& [offset, field] : graph.fields) {
     ParameterUse parameter{.offset = offset, .size = width_of(field.type)};
     const bool is_certain = flow.is_certain_pointer(field.value);

@@ -26,6 +26,8 @@ struct ParameterUse {
 struct KernelUse {
   std::vector<ParameterUse> parameters;          ///< By offset. A struct gives one for each field.
   std::map<std::string, ElementType> variables;  ///< The module variables that it accesses.
+  /// It reads through addresses that come from neither, such as pointers stored in memory.
+  bool follows_other_pointers = false;
 };
 
 /// Infers types from what a kernel and the functions it calls do with its parameters. The kernel

@@ -1,10 +1,10 @@
 #include "replay/diff/code_difference.hpp"
 
 #include <algorithm>
-#include <array>
 #include <set>
 
 #include "base/text.hpp"
+#include "harness/launch/module_facts.hpp"
 #include "harness/model/kernel_name.hpp"
 #include "ptx/container/elf.hpp"
 #include "ptx/container/fatbin.hpp"
@@ -12,49 +12,6 @@
 
 namespace ptxstep {
 namespace {
-
-/// Takes out what changes with a kernel's place in its file: its mangled name, and labels' numbers.
-std::string without_numbering(std::string line, const std::string& kernel) {
-  line = without(line, kernel);
-  for (const std::string_view stem : {"$L__BB", "__local_depot"}) {
-    if (const std::size_t at = line.find(stem); at != std::string::npos) {
-      const std::size_t digits = at + stem.size();
-      line.erase(digits,
-                 std::min(line.find_first_not_of("0123456789", digits), line.size()) - digits);
-    }
-  }
-  return line;
-}
-
-bool is_only_description(std::string_view line) {
-  constexpr std::array starts{".loc\t",  ".loc ",   ".file",    ".version",
-                              ".target", "$L__tmp", "$L__func_"};
-  return line.empty() ||
-         std::ranges::any_of(starts, [&](const char* start) { return line.starts_with(start); });
-}
-
-/// The lines of the module's PTX that decide what the kernel does.
-std::vector<std::string> effective_ptx(const Launch& launch) {
-  const std::string text = launch.code->ptx_text();
-  std::vector<std::string> lines;
-  bool skipping = false;
-  std::ptrdiff_t depth = 0;
-  for (std::string_view line : split(text, '\n')) {
-    line = trim(line.substr(0, line.find("//")));
-    const std::size_t entry = line.find(".entry ");
-    if (depth == 0 && entry != std::string_view::npos) {
-      const std::string_view name = trim(line.substr(entry + 7));
-      skipping = name.substr(0, name.find_first_of("( ")) != launch.kernel;
-    }
-    skipping = skipping || (depth == 0 && line.starts_with(".section"));
-    if (!skipping && !is_only_description(line)) {
-      lines.push_back(without_numbering(std::string(line), launch.kernel));
-    }
-    depth += std::ranges::count(line, '{') - std::ranges::count(line, '}');
-    skipping = skipping && !(depth == 0 && contains(line, "}"));
-  }
-  return lines;
-}
 
 /// The kernel's instructions in each of the binary's cubins for that family of GPUs.
 std::set<Digest> machine_code(const Launch& launch, int architecture) {
@@ -140,7 +97,9 @@ std::optional<std::string> code_difference(const Launch& a, const DeviceInfo& de
   const std::string from_source = have_source ? source_difference(x, y) : "";
   const std::string files = x.name == y.name ? "" : fmt::format(" of {} and {}", x.name, y.name);
   const bool have_ptx = x.has_ptx() && y.has_ptx();
-  if (have_ptx && x.ptx != y.ptx && effective_ptx(a) != effective_ptx(b)) {
+  if (have_ptx && x.ptx != y.ptx &&
+      ModuleFacts::of(a.code)->digest_of_kernel(a.kernel) !=
+          ModuleFacts::of(b.code)->digest_of_kernel(b.kernel)) {
     if (!have_source) {
       return "the PTX" + files;
     }

@@ -18,31 +18,36 @@ struct BufferStates {
   Blob after_a;
   Blob after_b;
 
-  /// Whether a byte that differs afterwards was changed on either side.
-  bool differs_where_written() const {
+  /// b's final contents, with a's in place of every element that neither launch changed.
+  Blob written_part_of_b(std::size_t element_size) const {
     if (before_a == before_b) {
-      return after_a != after_b;
+      return after_b;
     }
     const std::vector<std::uint64_t> written_a = differing_pages(before_a, after_a);
     const std::vector<std::uint64_t> written_b = differing_pages(before_b, after_b);
-    return std::ranges::any_of(differing_pages(after_a, after_b), [&](std::uint64_t page) {
-      return (std::ranges::binary_search(written_a, page) ||
-              std::ranges::binary_search(written_b, page)) &&
-             page_differs_where_written(page);
-    });
+    std::vector<Blob::Page> pages;
+    for (const std::uint64_t page : differing_pages(after_a, after_b)) {
+      if (std::ranges::binary_search(written_a, page) ||
+          std::ranges::binary_search(written_b, page)) {
+        pages.push_back(make_page(page, written_part_of_page(page, element_size)));
+      }
+    }
+    return after_a.with_pages(pages);
   }
 
-  bool page_differs_where_written(std::uint64_t page) const {
+  Bytes written_part_of_page(std::uint64_t page, std::size_t element_size) const {
     const Bytes old_a = before_a.read_page(page);
     const Bytes old_b = before_b.read_page(page);
     const Bytes new_a = after_a.read_page(page);
-    const Bytes new_b = after_b.read_page(page);
-    for (std::size_t i = 0; i < new_a.size(); ++i) {
-      if (new_a[i] != new_b[i] && (new_a[i] != old_a[i] || new_b[i] != old_b[i])) {
-        return true;
+    Bytes new_b = after_b.read_page(page);
+    for (std::size_t at = 0; at < new_a.size(); at += element_size) {
+      const std::size_t size = std::min(element_size, new_a.size() - at);
+      if (std::memcmp(&new_a[at], &old_a[at], size) == 0 &&
+          std::memcmp(&new_b[at], &old_b[at], size) == 0) {
+        std::memcpy(&new_b[at], &new_a[at], size);
       }
     }
-    return false;
+    return new_b;
   }
 };
 
@@ -76,21 +81,25 @@ class LaunchComparison {
     }
   }
 
+  bool may_be_read(std::size_t buffer) {
+    if (may_be_read_.empty()) {
+      may_be_read_ = buffers_that_may_be_read(a_.launch);
+    }
+    return may_be_read_[buffer];
+  }
+
   void find_prior_differences() {
     add_prior(Cause::Code, code_difference(a_.launch, a_.device, b_.launch, b_.device));
     add_prior(Cause::Shape, shape_difference(a_.launch.shape, b_.launch.shape));
     add_prior(Cause::Parameters, parameter_difference(a_.launch, b_.launch, matching_));
     std::vector<std::string> inputs;
-    std::optional<std::vector<bool>> may_be_read;
+
     for (std::size_t i = 0; i < a_.launch.buffers.size(); ++i) {
       const auto j = matching_.in_b(i);
       if (!j || a_.launch.buffers[i].contents == b_.launch.buffers[*j].contents) {
         continue;
       }
-      if (!may_be_read) {
-        may_be_read = buffers_that_may_be_read(a_.launch);
-      }
-      if (auto detail = (*may_be_read)[i] ? input_difference(i, *j) : std::nullopt) {
+      if (auto detail = may_be_read(i) ? input_difference(i, *j) : std::nullopt) {
         inputs.push_back(std::move(*detail));
       }
     }
@@ -226,10 +235,23 @@ class LaunchComparison {
     const auto after = comparable(whole_a, whole_b);
     if (after.first != after.second) {
       const auto before = comparable(x.contents, y.contents);
-      const bool written = BufferStates{before.first, before.second, after.first, after.second}
-                               .differs_where_written();
+      const std::size_t element_size = size_of(views_for(i, j, after.first).front().view.type);
+      const Blob written_b =
+          BufferStates{before.first, before.second, after.first, after.second}.written_part_of_b(
+              element_size);
+      const bool any_written = written_b != after.first;
+      // Only a difference beyond the tolerance in what was written is the launch's.
+      const auto fails = [](const BufferReport& part) { return part.comparison.count != 0; };
+      const bool written_fails =
+          any_written && (written_b == after.second ||
+                          std::ranges::any_of(compare_contents(i, j, {after.first, written_b},
+                                                               &*a_.outcome, options_.tolerance),
+                                              fails));
+      if (!any_written && x.is_variable() && !may_be_read(i)) {
+        return;
+      }
       for (BufferReport& part : compare_contents(i, j, after, &*a_.outcome, options_.tolerance)) {
-        part.written = written;
+        part.written = fails(part) ? written_fails : any_written;
         add_buffer_report(std::move(part));
       }
     }
@@ -280,8 +302,9 @@ class LaunchComparison {
     } else {
       const bool any_tolerated = std::ranges::any_of(
           report_.buffers, [](const BufferReport& each) { return each.comparison.tolerated != 0; });
-      report_.verdict = any_tolerated ? Verdict::WithinTolerance : Verdict::Same;
-      if (!report_.prior.empty() && !any_tolerated) {
+      const Verdict exact = report_.buffers.empty() ? Verdict::Same : Verdict::SameInViews;
+      report_.verdict = any_tolerated ? Verdict::WithinTolerance : exact;
+      if (!report_.prior.empty() && report_.verdict == Verdict::Same) {
         report_.notes.push_back("the results are the same, though " +
                                 describe_causes(report_.prior));
       }
@@ -353,6 +376,7 @@ class LaunchComparison {
   BufferMatching matching_;
   LaunchReport report_;
   std::vector<Finding> unwritten_differences_;
+  std::vector<bool> may_be_read_;
 };
 
 }  // namespace

@@ -106,6 +106,9 @@ void add_snapshot_caveats(Report& report, const Snapshot& snapshot, LaunchRange 
   for (const std::string& note : snapshot.notes()) {
     caveats.push_back(fmt::format("{}: {}", snapshot.folder().string(), note));
   }
+  for (const std::string& remark : snapshot.remarks()) {
+    report.notes.push_back(fmt::format("{}: {}", snapshot.folder().string(), remark));
+  }
   if (!snapshot.is_finished()) {
     caveats.push_back(snapshot.unfinished_message());
   } else if (snapshot.size() == 0) {

@@ -85,21 +85,20 @@ std::optional<std::string> parameter_difference(const Launch& a, const Launch& b
 }
 
 std::vector<bool> buffers_that_may_be_read(const Launch& launch) {
-  const std::vector<ptx::ParameterUse> uses = parameter_uses(launch);
-  std::vector<bool> is_pointed_to(launch.buffers.size());
-  std::vector<bool> may_be_read(launch.buffers.size());
-  bool may_follow_pointers = false;
-  for (const ParameterPointer& pointer : parameter_pointers(launch)) {
-    const auto use = std::ranges::find(uses, pointer.position, &ptx::ParameterUse::offset);
-    const std::size_t buffer = pointer.target.buffer;
-    is_pointed_to[buffer] = true;
-    may_be_read[buffer] = may_be_read[buffer] || use == uses.end() || !use->is_only_written;
-    may_follow_pointers = may_follow_pointers || launch.buffers[buffer].type == ElementType::U64;
+  const ptx::KernelUse* use =
+      launch.code->has_ptx() ? ModuleFacts::of(launch.code)->use_of(launch.kernel) : nullptr;
+  std::vector<bool> may_be_read;
+  for (const Buffer& buffer : launch.buffers) {
+    // A spec gives every launch every buffer; a capture holds only those that a launch can reach.
+
+    may_be_read.push_back(
+        use ? use->follows_other_pointers || use->variables.contains(buffer.symbol) : !buffer.type);
   }
-  // A spec gives every launch every buffer; a capture holds only those that a launch can reach.
-  for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
-    if (!is_pointed_to[i]) {
-      may_be_read[i] = may_follow_pointers || !launch.buffers[i].type;
+  const std::vector<ptx::ParameterUse> uses = parameter_uses(launch);
+  for (const ParameterPointer& pointer : parameter_pointers(launch)) {
+    const auto loaded = std::ranges::find(uses, pointer.position, &ptx::ParameterUse::offset);
+    if (loaded == uses.end() || !loaded->is_only_written) {
+      may_be_read[pointer.target.buffer] = true;
     }
   }
   return may_be_read;

@@ -56,6 +56,8 @@ std::string launch_in_full(const LaunchReport& launch, const Report& report, boo
   std::string text = launch_title(launch, report);
   if (launch.verdict == Verdict::Differs) {
     text += fmt::format(" differs: {}\n", describe_causes(launch.prior));
+  } else if (launch.verdict == Verdict::Nondeterministic) {
+    text += " differs, but so do its own runs from one another\n";
   } else if (launch.verdict == Verdict::InputsDiffer) {
     text += " wrote the same, but its inputs already differed\n";
   } else {
@@ -93,7 +95,12 @@ std::vector<std::string> launch_in_brief(const LaunchReport& launch) {
   row.push_back(fmt::format("{}: {} of {}", buffer->name, figures.count, figures.elements));
   row.push_back(fmt::format("error {:.4g}", figures.norm_difference));
   row.push_back(fmt::format("{} ULP", figures.max_ulp));
-  row.push_back(launch.prior.empty() ? "its own doing" : fmt::format("from its {}", finding.cause));
+  if (launch.verdict == Verdict::Nondeterministic) {
+    row.emplace_back("nondeterministic");
+  } else {
+    row.push_back(launch.prior.empty() ? "its own doing"
+                                       : fmt::format("from its {}", finding.cause));
+  }
   return row;
 }
 
@@ -191,14 +198,16 @@ std::string verdict_line(const Report& report) {
   for (const LaunchReport& launch : report.launches) {
     ++counts[launch.verdict];
   }
-  constexpr std::array<std::string_view, 8> phrases{"ran",
-                                                    "identical",
-                                                    "within the tolerance",
-                                                    "different",
-                                                    "with the same outputs from other inputs",
-                                                    "at fault",
-                                                    "no longer at fault",
-                                                    "not checked"};
+  constexpr std::array<std::string_view, 10> phrases{"ran",
+                                                     "identical",
+                                                     "within the tolerance",
+                                                     "different",
+                                                     "with the same outputs from other inputs",
+                                                     "at fault",
+                                                     "no longer at fault",
+                                                     "not checked",
+                                                     "nondeterministic",
+                                                     "the same within the views only"};
   std::vector<std::string> parts;
   parts.reserve(counts.size());
   for (const auto& [verdict, count] : counts) {

@@ -22,6 +22,8 @@ enum class Verdict {
   Faulted,
   Fixed,  ///< It faulted when recorded, and with changed code it does not.
   NotChecked,
+  Nondeterministic,  ///< Repeated runs disagree, in every buffer that differs from the recording.
+  SameInViews,       ///< Only padding, or what lies beyond a view, differs.
 };
 
 /// What was already different when a launch began.

@@ -30,11 +30,14 @@ std::optional<Blob> initial_value(const std::shared_ptr<const Code>& code,
 /// A variable that the program never set takes the new code's initial value: that may be the fix.
 void renew_untouched_variables(Launch& launch, const std::shared_ptr<const Code>& old_code) {
   for (Buffer& buffer : launch.buffers) {
-    if (buffer.is_variable() && initial_value(old_code, buffer.symbol) == buffer.contents) {
-      const auto renewed = initial_value(launch.code, buffer.symbol);
-      if (renewed && renewed->size() == buffer.size()) {
-        buffer.contents = *renewed;
-      }
+    const auto renewed =
+        buffer.is_variable() ? initial_value(launch.code, buffer.symbol) : std::nullopt;
+    if (renewed && renewed->size() != buffer.size()) {
+      throw InputError("{}: the variable {} has {}, but it was recorded with {}", launch.code->name,
+                       buffer.name, counted(renewed->size(), "byte"), buffer.size());
+    }
+    if (renewed && initial_value(old_code, buffer.symbol) == buffer.contents) {
+      buffer.contents = *renewed;
     }
   }
 }
@@ -43,14 +46,12 @@ void renew_untouched_variables(Launch& launch, const std::shared_ptr<const Code>
 
 Compiled CodeChanger::load_file(const Launch& launch,
                                 const std::vector<std::string>& kernels) const {
-  CodeRequest request{
-      .path = *change_.file, .defines = change_.defines, .options_folder = ".", .kernels = kernels};
+  CodeRequest request{.path = *change_.file, .options_folder = ".", .kernels = kernels};
   // A mended source is built as the recorded one was, unless told otherwise.
   if (launch.code->source && is_cuda_source(request.path)) {
     check_options_touch_no_files(launch.code->source->options);
     request.options = launch.code->source->options;
-    request.defines.insert(launch.code->source->defines.begin(),
-                           launch.code->source->defines.end());
+    request.defines = launch.code->source->defines;
   }
   request.options.insert(request.options.end(), change_.options.begin(), change_.options.end());
   return load_code(request, architecture_);
@@ -67,13 +68,7 @@ std::optional<CodeChanger::NewKernel> CodeChanger::build(const Launch& launch) {
   } else if (launch.code->source) {
     Source source = *launch.code->source;
     check_options_touch_no_files(source.options);
-    const SortedOptions added = sort_options(change_.options, ".");
-    merge_options(source.options, added.passed_on);
-    for (const Defines* defines : {&added.defines, &std::as_const(change_.defines)}) {
-      for (const auto& [key, value] : *defines) {
-        source.defines[key] = value;
-      }
-    }
+    sort_options(change_.options, ".").apply_to(source);
     compiled = compile_source(std::move(source), architecture_);
   } else {
     return std::nullopt;

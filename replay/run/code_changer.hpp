@@ -11,10 +11,10 @@ namespace ptxstep {
 /// What `replay --with`, `-D` and `--option` ask for.
 struct CodeChange {
   std::optional<fs::path> file;
-  Defines defines;
+
   std::vector<std::string> options;
 
-  bool is_empty() const { return !file && defines.empty() && options.empty(); }
+  bool is_empty() const { return !file && options.empty(); }
 };
 
 /// Gives recorded launches other code.

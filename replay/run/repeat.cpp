@@ -1,5 +1,7 @@
 #include "replay/run/repeat.hpp"
 
+#include <algorithm>
+
 namespace ptxstep {
 
 void RepeatedOutcome::describe_in(LaunchReport& report) const {
@@ -10,6 +12,19 @@ void RepeatedOutcome::describe_in(LaunchReport& report) const {
         fmt::format("the kernel is nondeterministic: {} of {} runs on the same inputs gave other "
                     "outputs than the first",
                     disagreeing_runs, milliseconds.size()));
+    const auto is_noise = [&](const Finding& finding) {
+      return finding.kind == FindingKind::Difference && finding.cause == "launch" &&
+             unstable_buffers.contains(finding.buffer);
+    };
+    // A buffer that every run fills alike, and unlike the recording, is a real difference.
+    if (report.verdict == Verdict::Same ||
+        (report.verdict == Verdict::Differs && std::ranges::all_of(report.findings, is_noise))) {
+      report.verdict = Verdict::Nondeterministic;
+      for (Finding& finding : report.findings) {
+        finding.cause = "nondeterministic";
+        finding.message += ", and does so from run to run";
+      }
+    }
   }
 }
 
@@ -24,6 +39,11 @@ RepeatedOutcome run_repeatedly(Device& device, const Launch& launch, std::uint64
       repeated.outcome = std::move(outcome);
     } else if (outcome.changed != repeated.outcome.changed) {
       ++repeated.disagreeing_runs;
+      for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
+        if (outcome.contents_after(launch, i) != repeated.outcome.contents_after(launch, i)) {
+          repeated.unstable_buffers.insert(launch.buffers[i].name);
+        }
+      }
     }
   }
   return repeated;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "replay/report/report.hpp"
 
 namespace ptxstep {
@@ -8,6 +10,7 @@ struct RepeatedOutcome {
   Outcome outcome;  ///< Of the first run, or of the first that faulted.
   std::vector<double> milliseconds;
   std::uint64_t disagreeing_runs = 0;
+  std::set<std::string> unstable_buffers;  ///< Those that the runs disagree on.
 
   /// Adds the times, what the kernel printed, and whether the runs agreed.
   void describe_in(LaunchReport& report) const;

@@ -84,6 +84,10 @@ class Replayer {
   }
 
   LaunchReport replay_launch(std::size_t number, const RecordedLaunch& recorded) {
+    // Whatever such a replay gave, it would be for want of what is missing.
+    if (!recorded.launch.gaps.empty()) {
+      throw UnsupportedError("the snapshot lacks {}", join(recorded.launch.gaps, ", "));
+    }
     const std::optional<Launch> changed = changer_.apply(recorded.launch);
     Launch launch = changed.value_or(recorded.launch);
     if (options_.chain) {
@@ -104,6 +108,11 @@ class Replayer {
     }
     if (options_.outputs.save_folder) {
       final_contents_.update(launch, ran.outcome, options_.compare.views);
+      if (ran.outcome.fault) {
+        report_.notes.push_back(fmt::format(
+            "--save has nothing from launch {}, because a fault loses the device's memory",
+            number));
+      }
     }
     LaunchReport report = judge(number, recorded, launch, ran.outcome, changed.has_value());
     ran.describe_in(report);

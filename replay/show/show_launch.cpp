@@ -205,8 +205,10 @@ std::string launch_list_text(const Snapshot& snapshot, LaunchRange launches, boo
   if (hidden != 0) {
     text += fmt::format("  {} before the last are not listed; --all lists them\n", hidden);
   }
-  for (const std::string& note : snapshot.notes()) {
-    text += "note: " + note + "\n";
+  for (const auto* list : {&snapshot.notes(), &snapshot.remarks()}) {
+    for (const std::string& note : *list) {
+      text += "note: " + note + "\n";
+    }
   }
   return printable(text);
 }
@@ -233,6 +235,7 @@ std::string snapshot_json(const Snapshot& snapshot, LaunchRange launches,
             {"finished", snapshot.is_finished()},
             {"origin", origin}};
   set_if_present(json, "notes", snapshot.notes());
+  set_if_present(json, "remarks", snapshot.remarks());
   Json listed = Json::array();
   for (std::size_t n = launches.first; n < snapshot.size() && launches.contains(n); ++n) {
     listed.push_back(launch_json(n, snapshot.at(n), choices));

@@ -17,4 +17,13 @@ TEST_CASE("table columns line up") {
   CHECK(format_table({{"a", "b"}, {"long", "c"}}, "") == "a     b\nlong  c\n");
 }
 
+TEST_CASE("sizes are read with or without units") {
+  CHECK(parse_size("1500") == 1500);
+  CHECK(parse_size("1.5 KiB") == 1536);
+  CHECK(parse_size("2g") == 2ULL << 30);
+  for (const char* wrong : {"", "G", "-1M", "3 apples", "nan", "1e30"}) {
+    CHECK_FALSE(parse_size(wrong));
+  }
+}
+
 }  // namespace ptxstep

@@ -1,6 +1,7 @@
 #include "capture/record/recorder.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "capture/record/selection.hpp"
 #include "capture/snapshot/snapshot.hpp"
@@ -13,7 +14,7 @@ namespace {
 class FakeGuest final : public Guest {
  public:
   DeviceAddress allocate(std::uint64_t size, std::optional<DeviceAddress> at = {}) {
-    const DeviceAddress address = at.value_or(DeviceAddress{0x7000'0000'0000 + next_id_ * mib});
+    const DeviceAddress address = at.value_or(DeviceAddress{0x7000'0000'0000 + next_id_ * gib});
     memory_[address] = {Allocation{.address = address, .size = size, .id = next_id_++},
                         Bytes(size)};
     return address;
@@ -26,7 +27,20 @@ class FakeGuest final : public Guest {
   }
 
   std::optional<Finding> synchronize() override { return fault; }
-  bool may_be_address(std::uint64_t word) const override { return word >> 44 == 7; }
+  std::vector<DeviceAddress> possible_pointers(ByteSpan bytes) const override {
+    std::vector<DeviceAddress> words;
+    for (std::size_t at = 0; at + 8 <= bytes.size(); at += 8) {
+      if (const auto word = load<std::uint64_t>(bytes, at); word >> 44 == 7) {
+        words.push_back({word});
+      }
+    }
+    return words;
+  }
+
+  std::vector<DeviceAddress> all_allocations() const override {
+    const auto addresses = std::views::keys(memory_);
+    return {addresses.begin(), addresses.end()};
+  }
 
   std::optional<Allocation> find_allocation(DeviceAddress address) override {
     for (const auto& [start, held] : memory_) {
@@ -38,11 +52,14 @@ class FakeGuest final : public Guest {
   }
 
   void read_changed(const Allocation& allocation, std::vector<Digest>& /*state*/,
-                    const std::function<void(std::uint64_t, ByteSpan)>& sink) override {
+                    const PageSink& sink) override {
     const ByteSpan bytes = memory_.at(allocation.address).second;
+    std::vector<PageView> pages;
     for (std::uint64_t offset = 0; offset < bytes.size(); offset += page_size) {
-      sink(offset / page_size, bytes.subspan(offset, std::min(page_size, bytes.size() - offset)));
+      pages.push_back(
+          {offset / page_size, bytes.subspan(offset, std::min(page_size, bytes.size() - offset))});
     }
+    sink(pages);
   }
 
   std::optional<Finding> fault;
@@ -76,7 +93,7 @@ struct Recording {
 
   TemporaryFolder folder;
   FakeGuest guest;
-  Recorder recorder{folder / "s", {}, false};
+  Recorder recorder{folder / "s", {}, {}};
   std::shared_ptr<const Code> code = std::make_shared<const Code>();
 };
 
@@ -146,6 +163,37 @@ TEST_CASE_FIXTURE(Recording, "a refused launch is taken back and a faulting one 
   guest.fault = Finding{.kind = FindingKind::Misaligned};
   CHECK(recorder.after_launch(guest, false));
   CHECK(last().outcome.value().fault.value().kind == FindingKind::Misaligned);
+}
+
+TEST_CASE_FIXTURE(Recording, "all memory is saved on request with what is reached first") {
+  const DeviceAddress unreached = guest.allocate(8);
+  const DeviceAddress reached = guest.allocate(8);
+  Recorder thorough(folder / "all", {}, {.all_memory = true});
+  thorough.before_launch(
+      guest, {.code = code, .parameter_bytes = to_bytes(std::as_bytes(std::span(&reached, 1)))}, {},
+      0);
+  const std::vector<Buffer> buffers = Snapshot(folder / "all").at(0).launch.buffers;
+  REQUIRE(buffers.size() == 2);
+  CHECK(buffers[0].address == reached);
+  CHECK(buffers[1].address == unreached);
+}
+
+TEST_CASE_FIXTURE(Recording, "many pages are saved side by side until the budget is spent") {
+  constexpr std::uint64_t pages = 100;
+  const DeviceAddress large = guest.allocate(pages * page_size);
+  for (std::uint64_t page = 0; page < pages; ++page) {
+    guest.put(large, page * page_size, 1 + page / 2);
+  }
+  reached_from({large});
+  BlobReader saved(last().launch.buffers[0].contents);
+  for (std::uint64_t page = 0; page < pages; ++page) {
+    CHECK(saved.value_at<std::uint64_t>(page * page_size) == 1 + page / 2);
+  }
+
+  recorder.writer().set_budget(1);
+  guest.put(large, 50 * page_size, 999);
+  CHECK_CONTAINS(test::error_of<SystemError>([&] { begin({large}); }), "--budget");
+  CHECK(snapshot().size() == 1);
 }
 
 TEST_CASE("a kernel filter searches names and not parameter types") {

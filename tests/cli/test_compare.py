@@ -89,7 +89,7 @@ def test_a_view_gives_coordinates_and_skips_padding(ptxstep):
     assert_has(
         ptxstep.finding("diff", "a", "b", "--as", "y=f32[3x3,ld=4]"), index=6, row=2, column=1
     )
-    assert "outside its view" in ptxstep("diff", "a", "b", "--as", "f32[2x3,ld=4]").stdout
+    assert verdicts(ptxstep.json("diff", "a", "b", "--as", "f32[2x3,ld=4]")) == ["same-in-views"]
     assert "no buffer 'z'" in ptxstep.error("diff", "a", "b", "--as", "z=f32")
     assert "f32[40x3]" in ptxstep.error("diff", "a", "b", "--as", "f32[40x3]")
 
@@ -161,3 +161,50 @@ def test_with_proves_a_fix(ptxstep):
 def test_an_option_changes_the_code(ptxstep):
     record(ptxstep, "s", x=np.linspace(0.1, 0.9, 12), a=0.3, offset="-0.1f")
     assert "--fmad=false" in ptxstep.finding("replay", "s", "--option=--fmad=false")["message"]
+
+
+def test_what_only_another_kernel_uses_is_neither_code_nor_input(ptxstep):
+    source = """__constant__ int table[1] = {K};
+    __device__ __noinline__ int helper(int x) { return x * K; }
+    __global__ void first(int* x) { *x = helper(*x) + table[0]; }
+    __global__ void second(int* y) { *y += 1; }"""
+    declared = {name: {"type": "i32", "values": [5]} for name in "xy"}
+    launches = [
+        {"kernel": kernel, "grid": 1, "block": 1, "args": buffers(name)}
+        for kernel, name in [("first", "x"), ("second", "y")]
+    ]
+    spec = ptxstep.spec(source, defines={"K": 2}, buffers=declared, launches=launches)
+    ptxstep("run", spec, "-o", "s")
+    second = ptxstep.json("replay", "s", "-D", "K=3", status=1)["launches"][1]
+    assert_has(second, verdict="same", already_differed=None)
+
+
+def test_an_input_behind_a_stored_pointer_is_the_cause(ptxstep):
+    source = """__global__ void keep(float** slot, float* x) { *slot = x; }
+    __global__ void use(float** slot, float* y) { *y = **slot; }"""
+    for name, value in (("a", 1), ("b", 2)):
+        declared = {
+            "slot": {"type": "u8", "count": 8},
+            "x": {"type": "f32", "values": [value]},
+            "y": {"type": "f32", "count": 1},
+        }
+        launches = [
+            {"kernel": kernel, "grid": 1, "block": 1, "args": buffers("slot", other)}
+            for kernel, other in [("keep", "x"), ("use", "y")]
+        ]
+        ptxstep("run", ptxstep.spec(source, buffers=declared, launches=launches), "-o", name)
+    assert_has(ptxstep.finding("diff", "a", "b"), launch=1, buffer="y", cause="inputs")
+
+
+def test_an_element_that_nobody_wrote_is_not_the_launchs_doing(ptxstep):
+    record(ptxstep, "a", [1] * 12, block=1)
+    record(ptxstep, "b", [1] * 12, block=1, a=1.0000001, y={"fill": 7})
+    assert_has(ptxstep.finding("diff", "a", "b", "--ulp", 4), index=1, cause="inputs")
+
+
+def test_with_refuses_a_variable_of_another_size(ptxstep):
+    source = "__constant__ int table[%d] = {1}; __global__ void k(int* x) { *x = table[*x]; }"
+    declared = {"x": {"type": "i32", "values": [0]}}
+    ptxstep("run", ptxstep.spec(source % 2, buffers=declared, args=buffers("x")), "-o", "s")
+    ptxstep.write("larger.cu", source % 4)
+    assert "table has 16 bytes" in ptxstep.error("replay", "s", "--with", "larger.cu")

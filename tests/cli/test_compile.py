@@ -29,6 +29,7 @@ def result(ptxstep, *words):
         ("ns::plain", 1),
         ("plain", 1),
         ("_ZN2ns5plainEPi", 1),
+        ("ns::scale<int, 9>(int*)", 9),
         ("twin(int*)", 2),
         ("local", 5),
         ("flat", 6),
@@ -62,7 +63,7 @@ def test_the_toolkits_and_the_standard_headers_work_together(ptxstep):
     )
     standard += " type_traits utility assert.h math.h stdint.h stdio.h"
     toolkit = "cuda_runtime.h cuda_fp16.h cuda_bf16.h cooperative_groups.h mma.h"
-    toolkit += " cub/cub.cuh"
+    toolkit += " cub/cub.cuh cuda.h"
     source = "".join(f"#include <{name}>\n" for name in f"{standard} {toolkit}".split())
     source += """
     struct Pair { char a; std::int64_t b; };
@@ -157,3 +158,25 @@ def test_doctor_compiles_and_launches(ptxstep):
     parts = {part["part"]: part for part in ptxstep.json("doctor")["parts"]}
     assert parts["nvrtc"]["health"] == parts["headers"]["health"] == "ok"
     assert "the right answer" in parts["test launch"]["detail"]
+
+
+def test_the_c_headers_need_no_others(ptxstep):
+    source = """#include <math.h>
+    #include <float.h>
+    __global__ void k(int* out) {
+      constexpr float top = INFINITY;
+      *out = uint(top > FLT_MAX) + isnan(NAN) + (HUGE_VAL > DBL_MAX);
+    }"""
+    assert result(ptxstep, ptxstep.spec(source, kernel="k", **OUT)) == 3
+
+
+@pytest.mark.parametrize(
+    ("flags", "value"), [([], 2), (["-DK=3"], 3), (["--option=-DK=4"], 4), (["--option=-UK"], 0)]
+)
+def test_the_command_line_has_the_last_word_on_a_macro(ptxstep, flags, value):
+    source = "#ifndef K\n#define K 0\n#endif\n__global__ void k(int* out) { *out = K; }"
+    spec = ptxstep.spec(source, kernel="k", defines={"K": 1}, options=["-DK=2"], **OUT)
+    assert result(ptxstep, spec, *flags) == value
+    ptxstep("run", spec, "-o", "s")
+    ptxstep("replay", "s", "--with", "k.cu", *flags, "-o", "t", status=int(value != 2))
+    assert ptxstep.values("t", "out") == [value]

@@ -4,22 +4,10 @@ import subprocess
 import time
 
 import pytest
+from support.capture import capture, launches
 from support.product import BINARY, assert_has, verdicts
 
 pytestmark = pytest.mark.gpu
-
-
-def capture(ptxstep, *command, options=(), output="s", status=0):
-    """Captures a program, and checks that it prints and exits as it does on its own."""
-    alone = subprocess.run(command, cwd=ptxstep.folder, capture_output=True, text=True, check=False)
-    assert alone.returncode == status, alone.stderr
-    captured = ptxstep("capture", "-o", output, *options, "--", *command, status=status)
-    assert captured.stdout == alone.stdout
-    return captured.stderr
-
-
-def launches(ptxstep, snapshot="s"):
-    return ptxstep.json("show", snapshot)["launches"]
 
 
 @pytest.mark.parametrize(
@@ -43,6 +31,7 @@ def test_a_program_replays_bit_for_bit(ptxstep, program, source, options, count,
     recorded = launches(ptxstep)
     assert len(recorded) == (count or len(recorded))
     assert all("binary" in launch["code"]["forms"] for launch in recorded)
+    assert all("PTX" in launch["code"]["forms"] for launch in recorded) or "-rdc=true" in options
     assert all(any(buffer["changed"] for buffer in launch["buffers"]) for launch in recorded)
     for device in devices:
         assert verdicts(ptxstep.json("replay", "s", "--device", device)) == ["same"] * len(recorded)

@@ -131,7 +131,7 @@ class Snapshot {
 
  private:
   friend class Session;
-  struct State;
+  struct [[gnu::visibility("hidden")]] State;
   explicit Snapshot(std::shared_ptr<const State> state) : state_(std::move(state)) {}
   std::shared_ptr<const State> state_;
 };
@@ -174,7 +174,7 @@ class Session {
   Snapshot snapshot() const;
 
  private:
-  struct State;
+  struct [[gnu::visibility("hidden")]] State;
   std::unique_ptr<State> state_;
 };
 

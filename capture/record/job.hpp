@@ -1,0 +1,18 @@
+#pragma once
+
+// What capture knows of the frameworks and launchers that programs run under.
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+namespace ptxstep {
+
+/// This process's rank, if torchrun, mpirun or srun started it as one of several.
+std::optional<std::uint64_t> rank_in_job();
+
+/// The documented variables that make frameworks allocate each tensor by itself.
+std::map<std::string, std::string> environment_without_pooling();
+
+}  // namespace ptxstep
