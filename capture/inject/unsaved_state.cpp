@@ -21,8 +21,8 @@ bool UnsavedState::may_use_a_handle(const Launch& launch) {
     const auto [known, is_new] = has_texture_instructions_.try_emplace(launch.code);
     if (is_new) {
       const std::string text = launch.code->ptx_text();
-      constexpr std::array mnemonics{"\ttex.", " tex.", "tld4.",  "txq.",
-                                     "suld.",  "sust.", "sured.", "suq."};
+      constexpr std::array mnemonics{"\ntex.", "\ttex.", " tex.",  "tld4.", "txq.",
+                                     "suld.",  "sust.",  "sured.", "suq."};
       known->second =
           std::ranges::any_of(mnemonics, [&](const char* name) { return contains(text, name); });
     }

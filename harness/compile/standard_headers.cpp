@@ -68,7 +68,9 @@ constexpr std::string_view limits_text = R"(
 #define ULLONG_MAX 18446744073709551615ULL
 )";
 
+// Some versions of libcu++ define these macros, and INFINITY and NAN, again: that is warning 47.
 constexpr std::string_view float_text = R"(
+#pragma nv_diag_suppress 47
 #define FLT_RADIX 2
 #define FLT_MANT_DIG 24
 #define FLT_EPSILON 1.19209289550781250e-7F
@@ -81,7 +83,6 @@ constexpr std::string_view float_text = R"(
 )";
 
 constexpr std::string_view math_text = R"(
-// libcu++ defines INFINITY and NAN again, without looking first.
 #pragma nv_diag_suppress 47
 #ifndef INFINITY
 #define INFINITY (__builtin_bit_cast(float, 0x7f800000))

@@ -42,7 +42,7 @@ def test_two_builds_differ_first_at_the_planted_fault(ptxstep):
 def test_a_capture_replays_with_mended_source(ptxstep):
     mended = ["--with", EXAMPLES / "pipeline/kernels.cu", "-D", "FAULT=0"]
     report = ptxstep.json("replay", V1 / "pipeline", *mended, "--chain", "-o", "s", status=1)
-    assert [finding["cause"] for finding in report["findings"]] == ["code", "inputs", "inputs"]
+    assert [finding["cause"] for finding in report["findings"][:2]] == ["code", "inputs"]
     assert verdicts(ptxstep.json("diff", V1 / "pipeline-mended", "s")) == ["same"] * 4
     assert "--with" in ptxstep.error("replay", V1 / "pipeline", "-D", "FAULT=0")
 

@@ -9,8 +9,8 @@ def program(tmp_path):
 
     def build(source, *options, name="program"):
         path = ROOT / source if "/" in source else ROOT / "tests/gpu/programs" / f"{source}.cu"
-        architecture = [] if any("-arch" in word for word in options) else ["-arch=all-major"]
-        nvcc(path, "-lineinfo", "-t0", "-o", tmp_path / name, *architecture, *options)
+        architecture = [] if any("-arch" in word for word in options) else ["-arch=native"]
+        nvcc(path, "-lineinfo", "-o", tmp_path / name, *architecture, *options)
         return f"./{name}"
 
     return build
