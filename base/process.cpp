@@ -6,6 +6,7 @@
 #include <cstring>
 #include <thread>
 
+#include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -51,8 +52,11 @@ Process::Process(const Command& command) {
   std::vector<std::string> environment = environment_with(command.environment);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
+  // Copies with high numbers, so that placing one cannot close another that is still to be placed.
+  std::vector<File> copies;
   for (const auto& [theirs, ours] : command.descriptors) {
-    posix_spawn_file_actions_adddup2(&actions, ours, theirs);
+    copies.emplace_back(::fcntl(ours, F_DUPFD_CLOEXEC, 16), "a child's descriptor");
+    posix_spawn_file_actions_adddup2(&actions, copies.back().descriptor(), theirs);
   }
   const int error = posix_spawnp(&id_, arguments.at(0).c_str(), &actions, nullptr,
                                  null_terminated_list(arguments).data(),

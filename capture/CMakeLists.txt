@@ -11,3 +11,11 @@ target_link_options(ptxstep_inject PRIVATE
   -static-libstdc++ -static-libgcc -Wl,-z,nodelete
   -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/inject/exports.map)
 set_target_properties(ptxstep_inject PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# The loader gives an auditor a namespace of its own, in which it needs only the C library.
+add_library(ptxstep_audit MODULE audit/nvrtc_watcher.cpp)
+target_include_directories(ptxstep_audit PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(ptxstep_audit PRIVATE ${PTXSTEP_WARNINGS} -fno-exceptions)
+target_link_libraries(ptxstep_audit PRIVATE cuda_headers ${CMAKE_DL_LIBS})
+target_link_options(ptxstep_audit PRIVATE -Wl,--as-needed)
+set_target_properties(ptxstep_audit PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

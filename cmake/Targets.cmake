@@ -1,16 +1,16 @@
+set(PTXSTEP_WARNINGS
+  -Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${PTXSTEP_WERROR}>:-Werror>)
+
 add_library(ptxstep_options INTERFACE)
 target_include_directories(ptxstep_options INTERFACE ${PROJECT_SOURCE_DIR})
 # The host compiler must never fuse a multiply and an add: results have to be the same everywhere.
 target_compile_options(ptxstep_options INTERFACE
-  -Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off
+  ${PTXSTEP_WARNINGS} -ffp-contract=off
   -ffunction-sections -fdata-sections)
 target_link_options(ptxstep_options INTERFACE -Wl,--gc-sections)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 reports overlapping copies inside std::string that cannot happen.
   target_compile_options(ptxstep_options INTERFACE -Wno-restrict)
-endif()
-if(PTXSTEP_WERROR)
-  target_compile_options(ptxstep_options INTERFACE -Werror)
 endif()
 if(PTXSTEP_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)

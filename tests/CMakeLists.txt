@@ -22,6 +22,7 @@ ptxstep_tests(base ptxstep_base)
 ptxstep_tests(ptx ptxstep_ptx)
 ptxstep_tests(harness ptxstep_harness)
 ptxstep_tests(capture ptxstep_capture)
+add_dependencies(capture_tests ptxstep_audit)
 ptxstep_tests(replay ptxstep_replay)
 
 # The tests that use the product from outside are in Python, where NumPy is the reference.

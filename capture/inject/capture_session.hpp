@@ -6,100 +6,105 @@
 #include <thread>
 #include <unordered_map>
 
-#include "capture/inject/code_registry.hpp"
 #include "capture/inject/driver_guest.hpp"
-#include "capture/inject/launch_call.hpp"
+#include "capture/inject/flight_recorder.hpp"
+#include "capture/inject/graph_registry.hpp"
 #include "capture/inject/unsaved_state.hpp"
-#include "capture/record/control_folder.hpp"
 #include "capture/record/recorder.hpp"
 
 namespace ptxstep {
 
-/// The capture of one process. Callers hold `mutex()`, and keep it from `enter_launch` to
-/// `leave_launch`, so that no other thread launches or frees in between.
+/// Set on threads whose driver calls are ptxstep's own, which the driver reports like any other.
+bool& is_own_driver_call();
+
+/// The capture of one process. Callers hold `mutex()`, and keep it from entering a launch to
+/// leaving it, so that no other thread launches or frees in between.
 class CaptureSession {
  public:
   explicit CaptureSession(const fs::path& control_folder);
 
   std::mutex& mutex() { return mutex_; }
+  SnapshotSet& snapshots() { return snapshots_; }
   CodeRegistry& code() { return code_; }
-  ProgramAddresses& addresses() { return addresses_; }
+  GraphRegistry& graphs() { return graphs_; }
   UnsavedState& unsaved() { return unsaved_; }
-  void set_profiling(bool is_on) { is_profiling_ = is_on; }
-  void set_toolkit(std::string toolkit) { toolkit_ = std::move(toolkit); }
 
-  /// Returns true if the launch is being recorded, and `leave_launch` must follow.
+  /// Whether launches run unhindered, to be recorded only once one has faulted or hung.
+  bool is_in_flight_mode() const;
+
+  /// These return true if `leave_launch` must follow the program's call.
   bool enter_launch(const LaunchCall& call);
+  bool enter_graph_launch(CUgraphExec graph, CUstream stream);
   void leave_launch(bool started);
 
+  /// A driver call has reported a fault.
+  void on_fault(const Finding& fault);
+  /// Finds a fault that the program has not waited for, and keeps the mirror off memory that goes.
+  void wait_for_flights();
+
+  void before_allocation(std::uint64_t size);
+  void add_allocation(std::uint64_t address, std::uint64_t size);
+  void remove_allocations(std::uint64_t address, std::uint64_t size);
+  void add_transfer(const Transfer& transfer);
   void unload_code(const void* handle);
   void forget_context(CUcontext context);
   void count_stream_captures(int change) {
     stream_captures_ = std::max(stream_captures_ + change, 0);
   }
-
-  /// Tells the user once, and every reader of the snapshots, of launches that they lack.
-  void note_omission(const std::string& text);
-  void warn(const std::string& text);
-  /// Stops recording for good. The program goes on.
-  void give_up(std::string_view reason);
-  bool has_stopped() const { return stopped_; }
+  void set_profiling(bool is_on) { is_profiling_ = is_on; }
 
  private:
   struct KnownKernel {
-    std::string name;
-    bool selected = false;
+    std::shared_ptr<const std::string> name;
+    bool matches = false;
+    std::map<CUcontext, std::shared_ptr<const KernelCode>> codes;
   };
 
-  /// The driver's state for our own calls: the launch's context, and no effect on graph captures.
-  class CallScope {
-   public:
-    explicit CallScope(CUstream stream);
-    CallScope(const CallScope&) = delete;
-    CallScope& operator=(const CallScope&) = delete;
-    ~CallScope();
-
-    CUcontext context() const { return context_; }
-
-   private:
-    CUcontext context_ = nullptr;
-    CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
-  };
-
-  const KnownKernel& kernel_of(CUfunction function);
-  bool record(const LaunchCall& call, const std::string& kernel, std::uint64_t sequence);
-  void stop_for_earlier_fault(const Finding& fault, std::uint64_t sequence);
-  bool is_chosen(const KnownKernel& kernel);
-  fs::path claim_folder(CUdevice device) const;
-  Recorder& recorder_for(CUdevice device);
+  KnownKernel& kernel_of(CUfunction function);
+  PlannedLaunch plan(const LaunchCall& call);
+  /// Gives a launch its place in the program, and says whether the options choose it.
+  void count_launch(PlannedLaunch& launch);
+  bool is_being_captured(CUstream stream) const;
+  bool submit(std::vector<PlannedLaunch> launches, CUstream stream);
   void remark_on_streams(CUdevice device, CUstream stream);
 
-  ControlFolder control_;
-  CaptureSettings settings_;
+  bool fly(std::vector<PlannedLaunch> launches, CUstream stream, CUcontext context,
+           CUdevice device);
+  FlightRecorder& flight_recorder(CUcontext context, CUdevice device);
+
+  bool begin_waiting(CUstream stream, CUcontext context, CUdevice device);
+  const Launch& begin_recording(const PlannedLaunch& planned);
+  bool end_recording(bool started, const std::vector<Finding>& findings);
+  void rehearse_graph(const std::vector<PlannedLaunch>& steps);
+
+  SnapshotSet snapshots_;
   KernelFilter filter_;
-  std::string toolkit_;
   std::mutex mutex_;
-  bool stopped_ = false;
 
   CodeRegistry code_;
+  GraphRegistry graphs_;
   ProgramAddresses addresses_;
   UnsavedState unsaved_;
-  bool is_profiling_ = false;
+  EventLog log_;
   std::unordered_map<CUfunction, KnownKernel> kernels_;
+  std::vector<Transfer> transfers_;
   std::uint64_t launches_seen_ = 0;
   std::uint64_t launches_matched_ = 0;
   int stream_captures_ = 0;
+  bool is_profiling_ = false;
 
-  std::set<std::string> warnings_;
-  std::vector<std::string> omissions_;
   std::map<CUcontext, MemoryReader> readers_;
   std::map<CUdevice, Recorder> recorders_;
+  /// Never freed: a watchdog may be looking, and their resources go with their contexts.
+  std::map<CUcontext, FlightRecorder*> flights_;
   /// A per-thread default stream is another stream on each thread.
   std::map<CUdevice, std::set<std::pair<CUstream, std::thread::id>>> recorded_streams_;
 
   // Of the launch that is being recorded.
   CUstream current_stream_ = nullptr;
-  Recorder* current_recorder_ = nullptr;
+  CUdevice current_device_ = 0;
+  std::uint64_t current_sequence_ = 0;
+  FlightRecorder* current_flight_ = nullptr;
   std::optional<DriverGuest> current_guest_;
 };
 

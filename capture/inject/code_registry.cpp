@@ -111,6 +111,18 @@ void CodeRegistry::add_file(const void* handle, const char* path, Bytes compiled
   add(handle, std::move(entry));
 }
 
+void CodeRegistry::add_function_of(CUfunction launched) {
+  auto* const kernel = reinterpret_cast<CUkernel>(launched);
+  CUmodule module = nullptr;
+  CUlibrary library = nullptr;
+  CUfunction function = nullptr;
+  if (driver().cuFuncGetModule.attempt(&module, launched) != CUDA_SUCCESS &&
+      driver().cuKernelGetLibrary.attempt(&library, kernel) == CUDA_SUCCESS &&
+      driver().cuKernelGetFunction.attempt(&function, kernel) == CUDA_SUCCESS) {
+    add_child(function, library);
+  }
+}
+
 void CodeRegistry::remove(const void* handle) {
   std::vector<const void*> descendants;
   for (const auto& [child, parent] : parents_) {
@@ -162,6 +174,7 @@ std::shared_ptr<const Code> CodeRegistry::code_of(Image& image, const std::strin
     }
   }
   Code code = code_from_image(image.name, image.bytes, architecture, kernel);
+  compilations_.complete(code, image.bytes);
   if (!code.has_ptx() && !linked_from_.empty()) {
     for (const Bytes& input : linked_from_[digest_of(image.bytes)]) {
       const Code part = code_from_image(image.name, input, architecture, kernel);
@@ -179,7 +192,7 @@ std::shared_ptr<const Code> CodeRegistry::code_of(Image& image, const std::strin
     // Where two modules define the kernel's name, there is no telling whose machine code is whose.
     if (!image.compiled.empty() || candidates.size() == 1) {
       code.binary = Blob::from_bytes(image.compiled.empty() ? *candidates.begin() : image.compiled);
-      code.compiler = "the driver's PTX compiler";
+      code.compiler = code.source ? code.compiler : "the driver's PTX compiler";
     }
   }
   return image.codes[{architecture, kernel}] = std::make_shared<const Code>(std::move(code));
@@ -208,7 +221,7 @@ KernelCode CodeRegistry::resolve(CUfunction handle, const std::string& name, int
   return {.code = code_of(image, name, architecture),
           .parameters = parameter_layout(function, *image.info, name),
           .variables = locate_module_variables(module, *image.info),
-          .module = &*image.info};
+          .uses_heap = std::ranges::count(image.info->external_functions, "malloc") != 0};
 }
 
 }  // namespace ptxstep

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "capture/record/compilations.hpp"
 #include "capture/record/guest.hpp"
 #include "harness/gpu/driver.hpp"
 #include "ptx/module_info.hpp"
@@ -18,17 +19,22 @@ struct KernelCode {
   std::shared_ptr<const Code> code;
   std::vector<Parameter> parameters;
   std::vector<Allocation> variables;
-  const ptx::ModuleInfo* module = nullptr;
+  bool uses_heap = false;
 };
 
 /// The code that a program has given to the driver, and which kernels came from which.
 class CodeRegistry {
  public:
+  explicit CodeRegistry(const fs::path& control_folder) : compilations_(control_folder) {}
+
   /// `handle` is a CUmodule or a CUlibrary. `compiled` is what the driver made of it, if known.
   void add_image(const void* handle, const void* image, Bytes compiled);
   void add_file(const void* handle, const char* path, Bytes compiled);
   /// Notes that a function, kernel or module was got from `parent`.
   void add_child(const void* child, const void* parent) { parents_[child] = parent; }
+  /// A graph names its nodes' kernels by their functions, which the program need never have asked
+  /// for.
+  void add_function_of(CUfunction launched);
   void remove(const void* handle);
   /// Machine code that the driver has loaded lazily, which it may have compiled from PTX.
   void add_loaded_cubin(ByteSpan cubin);
@@ -62,6 +68,7 @@ class CodeRegistry {
   const void* image_handle_of(const void* handle) const;
   std::shared_ptr<const Code> code_of(Image& image, const std::string& kernel, int architecture);
 
+  Compilations compilations_;
   std::unordered_map<const void*, Image> images_;
   std::unordered_map<const void*, const void*> parents_;
   /// For each image that holds PTX, the architectures of its cubins.

@@ -1,6 +1,8 @@
 #include "capture/inject/driver_guest.hpp"
 
 #include <array>
+#include <chrono>
+#include <thread>
 
 #include "harness/gpu/address_space.hpp"
 
@@ -31,11 +33,13 @@ AddressRange with_adjoining_mappings(AddressRange range, const AddressRange& res
 }  // namespace
 
 void ProgramAddresses::add_allocation(std::uint64_t address, std::uint64_t size) {
+  forget_details();
   allocations_.insert({address});
   add_stretch(address, size);
 }
 
 void ProgramAddresses::remove_allocations(std::uint64_t address, std::uint64_t size) {
+  forget_details();
   allocations_.erase(allocations_.lower_bound({address}),
                      allocations_.lower_bound({std::max(address, address + size)}));
 }
@@ -63,16 +67,83 @@ std::vector<DeviceAddress> ProgramAddresses::words_within_stretches(ByteSpan byt
   for (std::size_t at = 0; at + sizeof(std::uint64_t) <= bytes.size();
        at += sizeof(std::uint64_t)) {
     const auto word = load<std::uint64_t>(bytes, at);
-    if (word - lowest <= span && word <= std::prev(ends_.upper_bound(word))->second) {
+    if (word - lowest <= span && is_within_stretches(word)) {
       words.push_back({word});
     }
   }
   return words;
 }
 
-std::optional<Finding> wait_for_gpu(std::optional<CUstream> only_stream) {
-  const CUresult result = only_stream ? driver().cuStreamSynchronize.attempt(*only_stream)
-                                      : driver().cuCtxSynchronize.attempt();
+bool ProgramAddresses::is_within_stretches(std::uint64_t word) const {
+  const auto after = ends_.upper_bound(word);
+  return after != ends_.begin() && word <= std::prev(after)->second;
+}
+
+std::optional<Allocation> ProgramAddresses::find(DeviceAddress address, CUdevice device) {
+  if (!is_within_stretches(address.value)) {
+    return std::nullopt;
+  }
+  auto& found = details_[device].found;
+  if (const auto after = found.upper_bound(address);
+      after != found.begin() && address < std::prev(after)->second.end()) {
+    return std::prev(after)->second;
+  }
+  std::optional<Allocation> allocation = allocation_at(address, device);
+  if (allocation) {
+    found[allocation->address] = *allocation;
+  }
+  return allocation;
+}
+
+std::shared_ptr<const std::vector<Allocation>> ProgramAddresses::all(CUdevice device) {
+  // A program with this many does not pool, and would pay for the list at every launch.
+  constexpr std::size_t most_listed = 2048;
+  if (!details_[device].all && allocations_.size() <= most_listed) {
+    std::vector<Allocation> listed;
+    for (const DeviceAddress address : allocations_) {
+      const auto allocation = find(address, device);
+      if (allocation && !allocation->on_another_gpu &&
+          (listed.empty() || listed.back() != *allocation)) {
+        listed.push_back(*allocation);
+      }
+    }
+    details_[device].all = std::make_shared<const std::vector<Allocation>>(std::move(listed));
+  }
+  return details_[device].all;
+}
+
+void DriverGuest::restore(DeviceAddress address, const Blob& contents) {
+  std::vector<std::uint64_t> changed;
+  reader_.read_all(address, contents.size(), [&](std::span<const PageView> pages) {
+    for (const auto& [index, bytes] : pages) {
+      const Blob::Page* original = contents.find_page(index);
+      if (original ? digest_of(bytes) != original->id : !is_all_zero(bytes)) {
+        changed.push_back(index);
+      }
+    }
+  });
+  for (const std::uint64_t index : changed) {
+    const Bytes page = contents.read_page(index);
+    driver().cuMemcpyAsync(address.value + index * page_size,
+                           reinterpret_cast<CUdeviceptr>(page.data()), page.size(),
+                           waiting_.stream);
+    driver().cuStreamSynchronize(waiting_.stream);
+  }
+}
+
+std::optional<Finding> wait_for_gpu(const Waiting& waiting) {
+  const auto deadline =
+      std::chrono::steady_clock::now() + std::chrono::duration<double>(waiting.timeout_seconds);
+  while (waiting.timeout_seconds > 0 &&
+         driver().cuStreamQuery.attempt(waiting.stream) == CUDA_ERROR_NOT_READY) {
+    if (std::chrono::steady_clock::now() > deadline) {
+      return hang_after(waiting.timeout_seconds);
+    }
+    std::this_thread::yield();
+  }
+  const CUresult result = waiting.only_that_stream
+                              ? driver().cuStreamSynchronize.attempt(waiting.stream)
+                              : driver().cuCtxSynchronize.attempt();
   std::optional<Finding> fault = fault_from(result);
   if (!fault && result != CUDA_SUCCESS) {
     throw DriverError("waiting for the GPU", result);
@@ -81,16 +152,24 @@ std::optional<Finding> wait_for_gpu(std::optional<CUstream> only_stream) {
 }
 
 std::optional<Allocation> DriverGuest::find_allocation(DeviceAddress address) {
+  std::optional<Allocation> allocation = allocation_at(address, device_);
+  if (allocation) {
+    addresses_.add_stretch(allocation->address.value, allocation->size);
+  }
+  return allocation;
+}
+
+std::optional<Allocation> allocation_at(DeviceAddress address, CUdevice device) {
   unsigned memory_type = 0;
   unsigned managed = 0;
   unsigned long long id = 0;
-  int device = 0;
+  int owner = 0;
   CUdeviceptr start = 0;
   std::size_t size = 0;
   std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_IS_MANAGED,
                         CU_POINTER_ATTRIBUTE_BUFFER_ID,        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
                         CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
-  std::array<void*, attributes.size()> values{&memory_type, &managed, &id, &device, &start, &size};
+  std::array<void*, attributes.size()> values{&memory_type, &managed, &id, &owner, &start, &size};
   const CUresult result = driver().cuPointerGetAttributes.attempt(
       attributes.size(), attributes.data(), values.data(), address.value);
   if (result != CUDA_SUCCESS || memory_type == 0) {
@@ -104,7 +183,7 @@ std::optional<Allocation> DriverGuest::find_allocation(DeviceAddress address) {
   } else if (memory_type == CU_MEMORYTYPE_HOST) {
     allocation.kind = MemoryKind::PinnedHost;
   } else {
-    allocation.on_another_gpu = device != device_;
+    allocation.on_another_gpu = owner != device;
   }
   if (const auto mapping = mapping_at(address.value); mapping && *mapping != range) {
     range = with_adjoining_mappings(*mapping, range);
@@ -117,7 +196,7 @@ std::optional<Allocation> DriverGuest::find_allocation(DeviceAddress address) {
   }
   allocation.address = {range.begin};
   allocation.size = range.size();
-  addresses_.add_stretch(range.begin, range.size());
+
   return allocation;
 }
 

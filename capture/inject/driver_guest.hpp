@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <set>
 
 #include "capture/record/guest.hpp"
@@ -20,23 +21,48 @@ class ProgramAddresses {
   void add_stretch(std::uint64_t address, std::uint64_t size);
   std::vector<DeviceAddress> words_within_stretches(ByteSpan bytes) const;
 
+  /// These remember the driver's answers until the program next allocates or frees.
+  std::optional<Allocation> find(DeviceAddress address, CUdevice device);
+  std::shared_ptr<const std::vector<Allocation>> all(CUdevice device);
+  void forget_details() { details_.clear(); }
+
  private:
+  struct Details {
+    std::map<DeviceAddress, Allocation> found;
+    std::shared_ptr<const std::vector<Allocation>> all;
+  };
+
+  bool is_within_stretches(std::uint64_t word) const;
+
+  std::map<CUdevice, Details> details_;
   std::set<DeviceAddress> allocations_;
   std::map<std::uint64_t, std::uint64_t> ends_;
 };
 
-/// Waits for the current context, or for one stream, and returns the fault if there was one.
-std::optional<Finding> wait_for_gpu(std::optional<CUstream> only_stream);
+struct Waiting {
+  CUstream stream = nullptr;
+  /// Waiting for the other streams would break a graph capture that is under way.
+  bool only_that_stream = false;
+  double timeout_seconds = 0;  ///< For that stream; 0 for none.
+};
+
+/// Waits for the current context, and returns the fault or hang if there was one.
+std::optional<Finding> wait_for_gpu(const Waiting& waiting);
+
+/// Asks the driver. `device` is the GPU that is to use the memory.
+std::optional<Allocation> allocation_at(DeviceAddress address, CUdevice device);
 
 /// The real GPU, in the context that is current.
 class DriverGuest final : public Guest {
  public:
-  /// With `only_stream`, other streams are not waited for: waiting would break their graph capture.
   DriverGuest(MemoryReader& reader, ProgramAddresses& addresses, CUdevice device,
-              std::optional<CUstream> only_stream)
-      : reader_(reader), addresses_(addresses), device_(device), only_stream_(only_stream) {}
+              const Waiting& waiting)
+      : reader_(reader), addresses_(addresses), device_(device), waiting_(waiting) {}
 
-  std::optional<Finding> synchronize() override { return wait_for_gpu(only_stream_); }
+  /// Writes back whichever pages no longer hold `contents`.
+  void restore(DeviceAddress address, const Blob& contents);
+
+  std::optional<Finding> synchronize() override { return wait_for_gpu(waiting_); }
   std::vector<DeviceAddress> possible_pointers(ByteSpan bytes) const override {
     return addresses_.words_within_stretches(bytes);
   }
@@ -53,7 +79,7 @@ class DriverGuest final : public Guest {
   MemoryReader& reader_;
   ProgramAddresses& addresses_;
   CUdevice device_;
-  std::optional<CUstream> only_stream_;
+  Waiting waiting_;
 };
 
 }  // namespace ptxstep

@@ -16,8 +16,6 @@ namespace ptxstep {
 namespace {
 
 std::atomic<bool> is_forked_child = false;
-/// The driver reports our own calls to us too.
-thread_local bool is_inside_callback = false;
 
 bool is_loaded(const std::string& library) {
   return ::dlopen(library.c_str(), RTLD_NOW | RTLD_NOLOAD) != nullptr;
@@ -45,10 +43,23 @@ SharedLibrary load_cupti() {
   return SharedLibrary(find_cupti(driver_cuda));
 }
 
+std::optional<Finding> fault_reported_by(const CUpti_CallbackData& call) {
+  if (call.callbackSite != CUPTI_API_EXIT || call.functionReturnValue == nullptr) {
+    return std::nullopt;
+  }
+  return fault_from(*static_cast<const CUresult*>(call.functionReturnValue));
+}
+
 void dispatch(CaptureSession& session, CUpti_CallbackDomain domain, CUpti_CallbackId id,
               const void* data, std::unique_lock<std::mutex>& lock) {
   if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
-    driver_hooks().at(id)({session, *static_cast<const CUpti_CallbackData*>(data), lock});
+    const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+    if (const auto hook = driver_hooks().find(id); hook != driver_hooks().end()) {
+      hook->second({session, call, lock});
+    }
+    if (const auto fault = fault_reported_by(call); fault && !session.snapshots().has_stopped()) {
+      session.on_fault(*fault);
+    }
     return;
   }
   const auto& resource = *static_cast<const CUpti_ResourceData*>(data);
@@ -62,7 +73,13 @@ void dispatch(CaptureSession& session, CUpti_CallbackDomain domain, CUpti_Callba
 
 void give_up_quietly(CaptureSession& session, const std::exception& error) noexcept {
   try {
-    session.give_up(error.what());
+    // One of our own calls may be the first to meet the program's fault.
+    const auto* from_driver = dynamic_cast<const DriverError*>(&error);
+    if (const auto fault = from_driver ? fault_from(from_driver->result()) : std::nullopt) {
+      session.on_fault(*fault);
+    } else {
+      session.snapshots().give_up(error.what());
+    }
   } catch (const std::exception&) {
     std::fputs("ptxstep: warning: recording has stopped, and the program goes on\n", stderr);
   }
@@ -72,8 +89,18 @@ void CUPTIAPI on_callback(void* user_data, CUpti_CallbackDomain domain, CUpti_Ca
                           const void* data) {
   auto& session = *static_cast<CaptureSession*>(user_data);
   const bool is_resource = domain == CUPTI_CB_DOMAIN_RESOURCE;
+  bool& is_inside_callback = is_own_driver_call();
   if (is_forked_child || (is_inside_callback && !is_resource)) {
     return;
+  }
+  if (!is_resource && !driver_hooks().contains(id)) {
+    is_inside_callback = true;
+    const bool has_faulted =
+        fault_reported_by(*static_cast<const CUpti_CallbackData*>(data)).has_value();
+    is_inside_callback = false;
+    if (!has_faulted) {
+      return;
+    }
   }
   const int saved_errno = errno;
   const bool was_inside = std::exchange(is_inside_callback, true);
@@ -85,7 +112,7 @@ void CUPTIAPI on_callback(void* user_data, CUpti_CallbackDomain domain, CUpti_Ca
     lock = std::unique_lock(session.mutex());
   }
   try {
-    if (!session.has_stopped()) {
+    if (!session.snapshots().has_stopped()) {
       dispatch(session, domain, id, data, lock);
     }
   } catch (const std::exception& error) {
@@ -112,13 +139,29 @@ void subscribe(CaptureSession& session) {
        {CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, CUPTI_CBID_RESOURCE_MODULE_LOADED}) {
     PTXSTEP_CUPTI(cuptiEnableCallback)(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
   }
-  session.set_toolkit("CUPTI " + without(cupti.path().filename(), "libcupti.so."));
+  // Any call may be the one through which the program learns of a fault.
+  if (session.is_in_flight_mode()) {
+    PTXSTEP_CUPTI(cuptiEnableDomain)(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
+  }
+  session.snapshots().set_toolkit("CUPTI " + without(cupti.path().filename(), "libcupti.so."));
 }
 
 void start_capture(const fs::path& control_folder) {
   // Never destroyed: the program may launch from other threads while it exits.
   static auto* const session = new CaptureSession(control_folder);
   ::pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
+  // A program may end without ever waiting for its last launches.
+  std::atexit([] {
+    if (std::unique_lock lock(session->mutex(), std::try_to_lock);
+        lock && !is_forked_child && !session->snapshots().has_stopped()) {
+      is_own_driver_call() = true;
+      try {
+        session->wait_for_flights();
+      } catch (const std::exception& error) {
+        give_up_quietly(*session, error);
+      }
+    }
+  });
   try {
     subscribe(*session);
   } catch (const std::exception& error) {

@@ -15,9 +15,7 @@ template <typename Arguments>
 LaunchCall decode_launch(const Arguments& arguments) {
   LaunchCall call{.function = arguments.f, .parameters = arguments.kernelParams};
   const auto read_configuration = [&](const auto& from) {
-    call.shape.grid = {from.gridDimX, from.gridDimY, from.gridDimZ};
-    call.shape.block = {from.blockDimX, from.blockDimY, from.blockDimZ};
-    call.shape.shared_bytes = from.sharedMemBytes;
+    call.set_configuration(from);
     call.stream = from.hStream;
   };
   if constexpr (requires { arguments.config; }) {
@@ -37,22 +35,102 @@ LaunchCall decode_launch(const Arguments& arguments) {
   return call;
 }
 
+CUstream stream_of(const DriverCall& call, CUstream stream) {
+  return stream == nullptr && std::string_view(call.data.functionName).ends_with("_ptsz")
+             ? CU_STREAM_PER_THREAD
+             : stream;
+}
+
+/// `enter` returns whether the session must be told when the call returns.
+template <typename Enter>
+void around_launch(const DriverCall& call, const Enter& enter) {
+  if (call.is_entering()) {
+    *call.data.correlationData = 0;
+    if (enter()) {
+      *call.data.correlationData = 1;
+      lock_kept_for_launch() = std::move(call.lock);
+    }
+  } else if (*call.data.correlationData != 0) {
+    call.session.leave_launch(call.has_succeeded());
+  }
+}
+
 template <typename Arguments>
 void on_launch(const DriverCall& call) {
-  if (!call.is_entering()) {
-    if (*call.data.correlationData != 0) {
-      call.session.leave_launch(call.has_succeeded());
-    }
+  around_launch(call, [&] {
+    LaunchCall launch = decode_launch(call.arguments<Arguments>());
+    launch.stream = stream_of(call, launch.stream);
+    return call.session.enter_launch(launch);
+  });
+}
+
+void on_graph_launch(const DriverCall& call) {
+  const auto& arguments = call.arguments<cuGraphLaunch_params>();
+  around_launch(call, [&] {
+    return call.session.enter_graph_launch(arguments.hGraph, stream_of(call, arguments.hStream));
+  });
+}
+
+/// Every function that makes an executable graph starts with the same two arguments.
+void on_graph_made(const DriverCall& call) {
+  if (call.has_succeeded()) {
+    const auto& arguments = call.arguments<cuGraphInstantiateWithFlags_params>();
+    call.session.graphs().read(*arguments.phGraphExec, arguments.hGraph, false);
+  }
+}
+
+void on_graph_update(const DriverCall& call) {
+  if (call.has_succeeded()) {
+    const auto& arguments = call.arguments<cuGraphExecUpdate_v2_params>();
+    call.session.graphs().read(arguments.hGraphExec, arguments.hGraph, true);
+  }
+}
+
+template <typename Arguments, auto parameters>
+void on_node_change(const DriverCall& call) {
+  if (call.has_succeeded()) {
+    const auto& arguments = call.arguments<Arguments>();
+    call.session.graphs().set_parameters(arguments.hGraphExec, arguments.hNode,
+                                         *(arguments.*parameters));
+  }
+}
+
+void on_node_enabled(const DriverCall& call) {
+  if (call.has_succeeded()) {
+    const auto& arguments = call.arguments<cuGraphNodeSetEnabled_params>();
+    call.session.graphs().set_enabled(arguments.hGraphExec, arguments.hNode,
+                                      arguments.isEnabled != 0);
+  }
+}
+
+/// These functions, like the one that destroys it, take the executable graph first.
+void on_unsupported_graph_change(const DriverCall& call) {
+  if (call.has_succeeded()) {
+    call.session.graphs().set_unsupported(call.arguments<cuGraphExecDestroy_params>().hGraphExec,
+                                          fmt::format("{} changed it", call.data.functionName));
+  }
+}
+
+void on_graph_destroyed(const DriverCall& call) {
+  call.session.graphs().remove(call.arguments<cuGraphExecDestroy_params>().hGraphExec);
+}
+
+/// The synchronous, asynchronous and per-thread forms of a copy or a memset start alike.
+template <typename Arguments, std::uint64_t element_size = 1>
+void on_transfer(const DriverCall& call) {
+  if (!call.has_succeeded()) {
     return;
   }
-  LaunchCall launch = decode_launch(call.arguments<Arguments>());
-  if (launch.stream == nullptr && std::string_view(call.data.functionName).ends_with("_ptsz")) {
-    launch.stream = CU_STREAM_PER_THREAD;
-  }
-  *call.data.correlationData = 0;
-  if (call.session.enter_launch(launch)) {
-    *call.data.correlationData = 1;
-    lock_kept_for_launch() = std::move(call.lock);
+  const auto& arguments = call.arguments<Arguments>();
+  if constexpr (requires { arguments.N; }) {
+    call.session.add_transfer({{arguments.dstDevice}, arguments.N * element_size});
+  } else if constexpr (requires { arguments.srcHost; }) {
+    call.session.add_transfer({{arguments.dstDevice}, arguments.ByteCount});
+  } else if constexpr (requires { arguments.srcDevice; }) {
+    call.session.add_transfer(
+        {{arguments.dstDevice}, arguments.ByteCount, DeviceAddress{arguments.srcDevice}});
+  } else {
+    call.session.add_transfer({{arguments.dst}, arguments.ByteCount, DeviceAddress{arguments.src}});
   }
 }
 
@@ -96,9 +174,11 @@ std::uint64_t as_address(Pointer pointer) {
 
 template <typename Arguments, auto result, auto size>
 void on_allocate(const DriverCall& call) {
-  if (call.has_succeeded()) {
+  if (call.is_entering()) {
+    call.session.before_allocation(call.arguments<Arguments>().*size);
+  } else if (call.has_succeeded()) {
     const auto& arguments = call.arguments<Arguments>();
-    call.session.addresses().add_allocation(as_address(*(arguments.*result)), arguments.*size);
+    call.session.add_allocation(as_address(*(arguments.*result)), arguments.*size);
   }
 }
 
@@ -106,14 +186,14 @@ template <typename Arguments, auto address, auto size>
 void on_map(const DriverCall& call) {
   if (call.has_succeeded()) {
     const auto& arguments = call.arguments<Arguments>();
-    call.session.addresses().add_allocation(as_address(arguments.*address), arguments.*size);
+    call.session.add_allocation(as_address(arguments.*address), arguments.*size);
   }
 }
 
 void on_allocate_pitched(const DriverCall& call) {
   if (call.has_succeeded()) {
     const auto& arguments = call.arguments<cuMemAllocPitch_v2_params>();
-    call.session.addresses().add_allocation(*arguments.dptr, *arguments.pPitch * arguments.Height);
+    call.session.add_allocation(*arguments.dptr, *arguments.pPitch * arguments.Height);
   }
 }
 
@@ -121,15 +201,30 @@ void on_allocate_pitched(const DriverCall& call) {
 template <typename Arguments, auto address>
 void on_free(const DriverCall& call) {
   if (call.is_entering()) {
-    call.session.addresses().remove_allocations(as_address(call.arguments<Arguments>().*address),
-                                                1);
+    if constexpr (!requires(Arguments arguments) { arguments.hStream; }) {
+      call.session.wait_for_flights();
+    }
+    call.session.remove_allocations(as_address(call.arguments<Arguments>().*address), 1);
+  }
+}
+
+void on_create_memory(const DriverCall& call) {
+  if (call.is_entering()) {
+    call.session.before_allocation(call.arguments<cuMemCreate_params>().size);
+  }
+}
+
+void on_context_ending(const DriverCall& call) {
+  if (call.is_entering()) {
+    call.session.wait_for_flights();
   }
 }
 
 void on_unmap(const DriverCall& call) {
   if (call.is_entering()) {
+    call.session.wait_for_flights();
     const auto& arguments = call.arguments<cuMemUnmap_params>();
-    call.session.addresses().remove_allocations(arguments.ptr, arguments.size);
+    call.session.remove_allocations(arguments.ptr, arguments.size);
   }
 }
 
@@ -193,7 +288,7 @@ void on_end_stream_capture(const DriverCall& call) {
 void on_unsupported_launch(const DriverCall& call) {
   if (call.has_succeeded()) {
     const std::string_view name = call.data.functionName;
-    call.session.note_omission(
+    call.session.snapshots().note_omission(
         fmt::format("the kernels that {} ran were not recorded", name.substr(0, name.find('_'))));
   }
 }
@@ -220,6 +315,12 @@ void on_cubin_loaded(CaptureSession& session, ByteSpan cubin) {
   HOOK(function, (hook<function##_params, &function##_params::first, &function##_params::second>))
 #define HOOK_ON(function, hook, member) \
   HOOK(function, (hook<function##_params, &function##_params::member>))
+#define TRANSFER_HOOKS(function, async, size)                                            \
+  {CUPTI_DRIVER_TRACE_CBID_##function, on_transfer<function##_params, size>},            \
+      {CUPTI_DRIVER_TRACE_CBID_##function##_ptds, on_transfer<function##_params, size>}, \
+      {CUPTI_DRIVER_TRACE_CBID_##async, on_transfer<function##_params, size>}, {         \
+    CUPTI_DRIVER_TRACE_CBID_##async##_ptsz, on_transfer<function##_params, size>         \
+  }
 // NOLINTEND(bugprone-macro-parentheses)
 
 const std::map<CUpti_CallbackId, Hook>& driver_hooks() {
@@ -230,12 +331,35 @@ const std::map<CUpti_CallbackId, Hook>& driver_hooks() {
       LAUNCH_HOOK(cuLaunchKernelEx_ptsz),
       LAUNCH_HOOK(cuLaunchCooperativeKernel),
       LAUNCH_HOOK(cuLaunchCooperativeKernel_ptsz),
-      HOOK(cuGraphLaunch, on_unsupported_launch),
-      HOOK(cuGraphLaunch_ptsz, on_unsupported_launch),
+
       HOOK(cuLaunch, on_unsupported_launch),
       HOOK(cuLaunchGrid, on_unsupported_launch),
       HOOK(cuLaunchGridAsync, on_unsupported_launch),
       HOOK(cuLaunchCooperativeKernelMultiDevice, on_unsupported_launch),
+
+      HOOK(cuGraphLaunch, on_graph_launch),
+      HOOK(cuGraphLaunch_ptsz, on_graph_launch),
+      HOOK(cuGraphInstantiate_v2, on_graph_made),
+      HOOK(cuGraphInstantiateWithFlags, on_graph_made),
+      HOOK(cuGraphInstantiateWithParams, on_graph_made),
+      HOOK(cuGraphInstantiateWithParams_ptsz, on_graph_made),
+      HOOK(cuGraphExecUpdate, on_graph_update),
+      HOOK(cuGraphExecUpdate_v2, on_graph_update),
+      HOOK_ON(cuGraphExecKernelNodeSetParams_v2, on_node_change, nodeParams),
+      HOOK_ON(cuGraphExecMemcpyNodeSetParams, on_node_change, copyParams),
+      HOOK_ON(cuGraphExecMemsetNodeSetParams, on_node_change, memsetParams),
+      HOOK(cuGraphNodeSetEnabled, on_node_enabled),
+      HOOK(cuGraphExecKernelNodeSetParams, on_unsupported_graph_change),
+      HOOK(cuGraphExecNodeSetParams, on_unsupported_graph_change),
+      HOOK(cuGraphExecChildGraphNodeSetParams, on_unsupported_graph_change),
+      HOOK(cuGraphExecDestroy, on_graph_destroyed),
+
+      TRANSFER_HOOKS(cuMemcpy, cuMemcpyAsync, 1),
+      TRANSFER_HOOKS(cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2, 1),
+      TRANSFER_HOOKS(cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2, 1),
+      TRANSFER_HOOKS(cuMemsetD8_v2, cuMemsetD8Async, 1),
+      TRANSFER_HOOKS(cuMemsetD16_v2, cuMemsetD16Async, 2),
+      TRANSFER_HOOKS(cuMemsetD32_v2, cuMemsetD32Async, 4),
 
       HOOK_WITH(cuModuleLoad, on_load, module, fname),
       HOOK_WITH(cuModuleLoadData, on_load, module, image),
@@ -269,7 +393,11 @@ const std::map<CUpti_CallbackId, Hook>& driver_hooks() {
       HOOK_ON(cuMemFreeAsync_ptsz, on_free, dptr),
       HOOK_ON(cuMemFreeHost, on_free, p),
       HOOK_ON(cuMemHostUnregister, on_free, p),
+      HOOK(cuMemCreate, on_create_memory),
       HOOK(cuMemUnmap, on_unmap),
+      HOOK(cuCtxDestroy_v2, on_context_ending),
+      HOOK(cuDevicePrimaryCtxReset_v2, on_context_ending),
+      HOOK(cuDevicePrimaryCtxRelease_v2, on_context_ending),
       HOOK_ON(cuTexObjectCreate, on_create_texture, pTexObject),
       HOOK_ON(cuSurfObjectCreate, on_create_texture, pSurfObject),
       HOOK_ON(cuTexObjectDestroy, on_destroy_texture, texObject),
@@ -288,6 +416,7 @@ const std::map<CUpti_CallbackId, Hook>& driver_hooks() {
   return *hooks;
 }
 
+#undef TRANSFER_HOOKS
 #undef HOOK_ON
 #undef HOOK_WITH
 #undef LAUNCH_HOOK

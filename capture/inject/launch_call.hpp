@@ -14,6 +14,14 @@ struct LaunchCall {
   void** parameters = nullptr;
   void** extra = nullptr;
 
+  /// From any of the driver's structs that hold a grid and a block.
+  template <typename Configuration>
+  void set_configuration(const Configuration& from) {
+    shape.grid = {from.gridDimX, from.gridDimY, from.gridDimZ};
+    shape.block = {from.blockDimX, from.blockDimY, from.blockDimZ};
+    shape.shared_bytes = from.sharedMemBytes;
+  }
+
   void add_attributes(std::span<const CUlaunchAttribute> attributes);
 
   /// The values, whether they came one by one or packed in `extra`. Gaps between them are zeros.

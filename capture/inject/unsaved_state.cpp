@@ -13,14 +13,14 @@ void UnsavedState::remove_handle(std::uint64_t handle) {
   }
 }
 
-bool UnsavedState::may_use_a_handle(const Launch& launch) {
+bool UnsavedState::may_use_a_handle(const PlannedLaunch& launch) {
   if (handles_.empty()) {
     return false;
   }
-  if (launch.code->has_ptx()) {
-    const auto [known, is_new] = has_texture_instructions_.try_emplace(launch.code);
+  if (launch.code->code->has_ptx()) {
+    const auto [known, is_new] = has_texture_instructions_.try_emplace(launch.code->code);
     if (is_new) {
-      const std::string text = launch.code->ptx_text();
+      const std::string text = launch.code->code->ptx_text();
       constexpr std::array mnemonics{"\ntex.", "\ttex.", " tex.",  "tld4.", "txq.",
                                      "suld.",  "sust.",  "sured.", "suq."};
       known->second =
@@ -38,13 +38,12 @@ bool UnsavedState::may_use_a_handle(const Launch& launch) {
   return false;
 }
 
-std::vector<std::string> UnsavedState::gaps_of(const Launch& launch,
-                                               const ptx::ModuleInfo& module) {
+std::vector<std::string> UnsavedState::gaps_of(const PlannedLaunch& launch) {
   std::vector<std::string> gaps;
   if (may_use_a_handle(launch)) {
     gaps.emplace_back("the textures or surfaces that its module uses");
   }
-  if (std::ranges::count(module.external_functions, "malloc") != 0) {
+  if (launch.code->uses_heap) {
     gaps.emplace_back("the heap of the device's malloc, which its module calls");
   }
   return gaps;

@@ -4,8 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/model/launch.hpp"
-#include "ptx/module_info.hpp"
+#include "capture/inject/planned_launch.hpp"
 
 namespace ptxstep {
 
@@ -17,10 +16,10 @@ class UnsavedState {
   void remove_handle(std::uint64_t handle);
 
   /// Names whatever of that the launch may use.
-  std::vector<std::string> gaps_of(const Launch& launch, const ptx::ModuleInfo& module);
+  std::vector<std::string> gaps_of(const PlannedLaunch& launch);
 
  private:
-  bool may_use_a_handle(const Launch& launch);
+  bool may_use_a_handle(const PlannedLaunch& launch);
 
   std::multiset<std::uint64_t> handles_;
   std::map<std::shared_ptr<const Code>, bool> has_texture_instructions_;

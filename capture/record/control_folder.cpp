@@ -26,7 +26,12 @@ void ControlFolder::write_settings(const CaptureSettings& settings) const {
       flag(settings.profiler_range),
       fmt::format("{}-{}", settings.launches.first, settings.launches.last),
       flag(settings.all_memory),
-      std::to_string(settings.budget)};
+      std::to_string(settings.budget),
+      flag(settings.triggers.fault),
+      flag(settings.triggers.nan),
+      flag(settings.triggers.hang),
+      std::to_string(settings.history),
+      std::to_string(static_cast<std::uint64_t>(1000 * settings.timeout_seconds))};
   fields.insert(fields.end(), settings.program.begin(), settings.program.end());
   write_file(path_ / "settings", join(fields, std::string(1, '\0')) + '\0');
   write_file(path_ / "events", "");
@@ -42,7 +47,10 @@ CaptureSettings ControlFolder::read_settings() const {
           .launches = parse_launch_range(fields.at(5)),
           .all_memory = !fields.at(6).empty(),
           .budget = parse_unsigned(fields.at(7)).value_or(0),
-          .program = {fields.begin() + 8, fields.end()}};
+          .triggers = {!fields.at(8).empty(), !fields.at(9).empty(), !fields.at(10).empty()},
+          .history = parse_unsigned(fields.at(11)).value_or(0),
+          .timeout_seconds = static_cast<double>(parse_unsigned(fields.at(12)).value_or(0)) / 1000,
+          .program = {fields.begin() + 13, fields.end()}};
 }
 
 bool ControlFolder::claim(std::string_view name) const {

@@ -7,12 +7,18 @@
 #include <vector>
 
 #include "base/files.hpp"
+#include "capture/record/compilation_fields.hpp"
 #include "capture/record/selection.hpp"
 
 namespace ptxstep {
 
-/// Names the folder, in the captured program's environment.
-constexpr const char* control_folder_variable = "PTXSTEP_CAPTURE";
+struct Triggers {
+  bool fault = false;
+  bool nan = false;
+  bool hang = false;
+
+  bool any() const { return fault || nan || hang; }
+};
 
 struct CaptureSettings {
   fs::path snapshot;
@@ -23,6 +29,9 @@ struct CaptureSettings {
   LaunchRange launches;  ///< Counted among those that the other choices let through.
   bool all_memory = false;
   std::uint64_t budget = UINT64_MAX;  ///< For each snapshot's data, in bytes.
+  Triggers triggers;
+  std::uint64_t history = 0;  ///< How many launches to keep before the one that sets a trigger off.
+  double timeout_seconds = 60;
   std::vector<std::string> program;
 };
 

@@ -18,6 +18,7 @@ struct Allocation {
   bool on_another_gpu = false;
 
   DeviceAddress end() const { return address + size; }
+  std::string as_gap() const { return "another GPU's memory at " + to_string(address); }
   friend bool operator==(const Allocation&, const Allocation&) = default;
 };
 

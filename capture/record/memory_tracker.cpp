@@ -97,8 +97,7 @@ void MemoryTracker::refresh(Guest& guest, Tracked& tracked) {
         [&](std::size_t i) {
           const auto& [index, bytes] = views[i];
           const Blob::Page* old = tracked.contents.find_page(index);
-          if (Blob::Page page = writer_.store_page(index, bytes);
-              page.id != (old ? old->id : Digest{})) {
+          if (Blob::Page page = store_(index, bytes); page.id != (old ? old->id : Digest{})) {
             changed[i] = std::move(page);
             // Pages start at the allocation's own address, which need not be aligned.
             const std::size_t first_word = -tracked.allocation.address.value % word_size;
@@ -161,8 +160,7 @@ void MemoryTracker::add_reachable(Guest& guest, const std::vector<Allocation>& v
   for (; !waiting.empty() || add_the_rest(); waiting.pop_front()) {
     const Allocation& allocation = waiting.front();
     if (allocation.on_another_gpu) {
-      launch.gaps.push_back(
-          fmt::format("another GPU's memory at {}", to_string(allocation.address)));
+      launch.gaps.push_back(allocation.as_gap());
       continue;
     }
     Tracked& tracked = track(allocation);

@@ -3,16 +3,18 @@
 #include <map>
 
 #include "capture/record/guest.hpp"
-#include "capture/snapshot/writer.hpp"
 
 namespace ptxstep {
+
+/// Keeps a page somewhere. It is called from many threads.
+using PageStore = std::function<Blob::Page(std::uint64_t, ByteSpan)>;
 
 /// Follows a program's memory from launch to launch, saving each page when it is first seen.
 class MemoryTracker {
  public:
   /// With `all_memory`, every launch is taken to reach every allocation.
-  MemoryTracker(SnapshotWriter& writer, bool all_memory)
-      : writer_(writer), all_memory_(all_memory) {}
+  MemoryTracker(PageStore store, bool all_memory)
+      : store_(std::move(store)), all_memory_(all_memory) {}
 
   /// Adds to the launch the module's variables, and every allocation that they or the parameters
   /// lead to, directly or through pointers stored in memory.
@@ -35,7 +37,7 @@ class MemoryTracker {
   std::string new_name(const Allocation& allocation);
   void refresh(Guest& guest, Tracked& tracked);
 
-  SnapshotWriter& writer_;
+  PageStore store_;
   bool all_memory_;
   std::map<DeviceAddress, Tracked> tracked_;
   std::map<std::string, int> name_uses_;

@@ -1,26 +1,86 @@
 #include "capture/record/recorder.hpp"
 
+#include "capture/record/nan_detector.hpp"
+
 namespace ptxstep {
 
-void Recorder::before_launch(Guest& guest, Launch launch, const std::vector<Allocation>& variables,
-                             std::uint64_t sequence) {
+Recorder::Recorder(std::function<SnapshotWriter&()> writer, const CaptureSettings& settings,
+                   std::function<std::vector<std::string>()> log)
+    : writer_(std::move(writer)),
+      log_(std::move(log)),
+      triggers_(settings.triggers),
+      history_(settings.history),
+      memory_(
+          [this](std::uint64_t index, ByteSpan bytes) {
+            return triggers_.any() ? make_page(index, bytes) : writer_().store_page(index, bytes);
+          },
+          settings.all_memory) {}
+
+const Launch& Recorder::before_launch(Guest& guest, Launch launch,
+                                      const std::vector<Allocation>& variables,
+                                      Provenance provenance, bool wanted) {
   memory_.add_reachable(guest, variables, launch);
-  writer_.add_launch(launch, sequence);
-  current_ = std::move(launch);
+  is_wanted_ = wanted;
+  if (wanted && !triggers_.any()) {
+    writer_().add_launch(launch, provenance);
+  }
+  while (recent_.size() > history_) {
+    recent_.pop_front();
+  }
+  return recent_
+      .emplace_back(
+          RecordedLaunch{.launch = std::move(launch), .provenance = std::move(provenance)})
+      .launch;
 }
 
-bool Recorder::after_launch(Guest& guest, bool started) {
+std::optional<Finding> Recorder::trigger_in(const Launch& launch, Outcome& outcome) const {
+  if (outcome.fault || !triggers_.any()) {
+    return outcome.fault;
+  }
+  if (triggers_.fault && !outcome.findings.empty()) {
+    return outcome.findings.front();
+  }
+  std::optional<Finding> nan =
+      triggers_.nan && is_wanted_ ? find_new_nan(launch, outcome) : std::nullopt;
+  if (nan) {
+    outcome.findings.push_back(*nan);
+  }
+  return nan;
+}
+
+std::optional<Finding> Recorder::after_launch(Guest& guest, bool started,
+                                              std::vector<Finding> findings) {
+  RecordedLaunch& current = recent_.back();
   // A quick kernel can fault before its launch call returns, and the call then reports that fault.
-  Outcome outcome{.fault = guest.synchronize()};
-  if (!started && !outcome.fault) {
-    writer_.withdraw_launch();
-    return false;
+  Outcome outcome{.fault = guest.synchronize(), .findings = std::move(findings)};
+  const bool ran = started || outcome.fault;
+  for (std::size_t i = 0; i < current.launch.buffers.size() && ran && !outcome.fault; ++i) {
+    outcome.set_contents(current.launch, i, memory_.read_again(guest, current.launch.buffers[i]));
   }
-  for (std::size_t i = 0; i < current_.buffers.size() && !outcome.fault; ++i) {
-    outcome.set_contents(current_, i, memory_.read_again(guest, current_.buffers[i]));
+  std::optional<Finding> trigger = trigger_in(current.launch, outcome);
+  current.outcome = std::move(outcome);
+
+  if (triggers_.any() && trigger) {
+    write_history();
+  } else if (is_wanted_ && !triggers_.any() && ran) {
+    writer_().add_outcome(current.launch, *current.outcome);
+  } else if (is_wanted_ && !triggers_.any()) {
+    writer_().withdraw_launch();
   }
-  writer_.add_outcome(current_, outcome);
-  return outcome.fault.has_value();
+  if (!ran || !is_wanted_) {
+    recent_.pop_back();
+  }
+  return trigger;
+}
+
+void Recorder::write_history() {
+  if (log_) {
+    recent_.back().provenance.log = log_();
+  }
+  for (const RecordedLaunch& recorded : recent_) {
+    writer_().add_launch(recorded.launch, recorded.provenance);
+    writer_().add_outcome(recorded.launch, *recorded.outcome);
+  }
 }
 
 }  // namespace ptxstep

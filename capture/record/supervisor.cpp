@@ -141,6 +141,13 @@ CaptureResult capture_program(CaptureSettings settings, const ProgramOptions& op
   if (!settings.nvtx_range.empty()) {
     command.environment["NVTX_INJECTION64_PATH"] = find_injected_library();
   }
+  if (const fs::path watcher = find_injected_library().replace_filename("libptxstep_audit.so");
+      options.watch_nvrtc && fs::exists(watcher)) {
+    const auto others = environment_variable("LD_AUDIT");
+    command.environment["LD_AUDIT"] = watcher.string() + (others ? ":" + *others : "");
+    // A kernel that CuPy takes from its cache on disk is never shown to NVRTC.
+    command.environment["CUPY_CACHE_IN_MEMORY"] = "1";
+  }
   if (options.exact_bounds) {
     command.environment.merge(environment_without_pooling());
   }

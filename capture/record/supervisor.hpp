@@ -22,6 +22,7 @@ struct CaptureResult {
 struct ProgramOptions {
   bool output_to_standard_error = false;
   bool exact_bounds = false;
+  bool watch_nvrtc = true;
 };
 
 /// Half the room that is left where a snapshot would go, and at most 64 GiB.

@@ -284,6 +284,38 @@ Launch launch_from(const Json& record, const PackPointer& pack) {
   return launch;
 }
 
+Json provenance_keys(const Provenance& provenance) {
+  Json keys = Json::object();
+  set_if_present(keys, "sequence", provenance.sequence);
+  set_if_present(keys, "graph_node", provenance.graph_node);
+  set_if_present(keys, "call_site", provenance.call_site);
+  for (const Transfer& transfer : provenance.transfers) {
+    Json entry{{"to", transfer.to}, {"size", transfer.size}};
+    set_if_present(entry, "from", transfer.from);
+    keys["transfers"].push_back(entry);
+  }
+  set_if_present(keys, "log", provenance.log);
+  return keys;
+}
+
+Provenance provenance_from(const Json& record) {
+  Provenance provenance;
+  get_if_present(record, "sequence", provenance.sequence);
+  get_if_present(record, "graph_node", provenance.graph_node);
+  get_if_present(record, "call_site", provenance.call_site);
+  for (const Json& entry : array_at(record, "transfers")) {
+    Transfer transfer{entry.at("to").get<DeviceAddress>(),
+                      unsigned_from(entry.at("size"), address_limit)};
+    get_if_present(entry, "from", transfer.from);
+    if (std::max(transfer.to, transfer.from.value_or(transfer.to)).value >= address_limit) {
+      throw InputError("a transfer has an impossible address");
+    }
+    provenance.transfers.push_back(transfer);
+  }
+  get_if_present(record, "log", provenance.log);
+  return provenance;
+}
+
 Json outcome_record(const Launch& launch, const Outcome& outcome, ChunkPack& pack) {
   Json record{{"type", "outcome"}};
   set_if_present(record, "fault", outcome.fault);

@@ -6,6 +6,7 @@
 
 #include "capture/snapshot/chunk_pack.hpp"
 #include "capture/snapshot/origin.hpp"
+#include "capture/snapshot/provenance.hpp"
 #include "harness/model/json.hpp"
 
 namespace ptxstep {
@@ -18,12 +19,15 @@ Json code_record(const Code& code, ChunkPack& pack);
 Json launch_record(const Launch& launch, std::uint64_t code, ChunkPack& pack);
 Json outcome_record(const Launch& launch, const Outcome& outcome, ChunkPack& pack);
 
+Json provenance_keys(const Provenance& provenance);
+
 // These check everything that they read, and throw InputError or Json::exception.
 using PackPointer = std::shared_ptr<const ChunkPack>;
 Origin origin_from(const Json& record);
 Code code_from(const Json& record, const PackPointer& pack);
 /// Leaves the launch's code for the caller to fill in.
 Launch launch_from(const Json& record, const PackPointer& pack);
+Provenance provenance_from(const Json& record);
 Outcome outcome_from(const Json& record, const Launch& launch, const PackPointer& pack);
 
 }  // namespace ptxstep

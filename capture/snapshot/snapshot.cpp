@@ -137,7 +137,7 @@ RecordedLaunch Snapshot::at(std::size_t index) const {
   RecordedLaunch recorded = contents.read(entries.launch, [&](const Json& record) {
     RecordedLaunch read{.launch = launch_from(record, contents.pack)};
     read.launch.code = contents.code(unsigned_from(record.at("code")));
-    get_if_present(record, "sequence", read.sequence);
+    read.provenance = provenance_from(record);
     return read;
   });
   if (entries.outcome) {
@@ -176,7 +176,7 @@ void copy_snapshot(const Snapshot& snapshot, const fs::path& folder, bool overwr
   }
   for (std::size_t index = 0; index < snapshot.size(); ++index) {
     const RecordedLaunch recorded = snapshot.at(index);
-    writer.add_launch(recorded.launch, recorded.sequence);
+    writer.add_launch(recorded.launch, recorded.provenance);
     if (recorded.outcome) {
       writer.add_outcome(recorded.launch, *recorded.outcome);
     }

@@ -7,6 +7,7 @@
 
 #include "base/files.hpp"
 #include "capture/snapshot/origin.hpp"
+#include "capture/snapshot/provenance.hpp"
 
 namespace ptxstep {
 
@@ -14,8 +15,7 @@ struct RecordedLaunch {
   Launch launch;
   /// Absent if the recording stopped while the kernel ran.
   std::optional<Outcome> outcome;
-  /// Its place among all of the captured program's launches.
-  std::optional<std::uint64_t> sequence;
+  Provenance provenance;
 };
 
 /// A snapshot opened for reading. Launches are read when asked for, and their memory when used.

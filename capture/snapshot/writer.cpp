@@ -87,13 +87,13 @@ void SnapshotWriter::append(const std::string& line) {
   journal_.write(bytes_of(line));
 }
 
-void SnapshotWriter::add_launch(const Launch& launch, std::optional<std::uint64_t> sequence) {
+void SnapshotWriter::add_launch(const Launch& launch, const Provenance& provenance) {
   if (!code_numbers_.contains(launch.code)) {
     append(journal_line(code_record(*launch.code, *pack_)));
     code_numbers_.emplace(launch.code, code_numbers_.size());
   }
   Json record = launch_record(launch, code_numbers_.at(launch.code), *pack_);
-  set_if_present(record, "sequence", sequence);
+  record.update(provenance_keys(provenance));
   append(journal_line(record));
 }
 

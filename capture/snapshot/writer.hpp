@@ -6,6 +6,7 @@
 
 #include "capture/snapshot/chunk_pack.hpp"
 #include "capture/snapshot/origin.hpp"
+#include "capture/snapshot/provenance.hpp"
 
 namespace ptxstep {
 
@@ -23,8 +24,8 @@ class SnapshotWriter {
 
   const fs::path& folder() const { return folder_; }
 
-  /// Call it before the kernel starts. `sequence` is its place among all of a program's launches.
-  void add_launch(const Launch& launch, std::optional<std::uint64_t> sequence = {});
+  /// Call it before the kernel starts.
+  void add_launch(const Launch& launch, const Provenance& provenance = {});
   /// The outcome of the launch that was added last.
   void add_outcome(const Launch& launch, const Outcome& outcome);
   /// Takes back the launch that was added last, because it never started.

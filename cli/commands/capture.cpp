@@ -41,20 +41,49 @@ std::string summarize_snapshot(const fs::path& folder, Report& report) {
   if (!snapshot.is_finished()) {
     report.problems.push_back(text = snapshot.unfinished_message());
   }
-  if (snapshot.size() != 0) {
-    const std::size_t last = snapshot.size() - 1;
-    if (const RecordedLaunch recorded = snapshot.at(last);
-        recorded.outcome && recorded.outcome->fault) {
-      LaunchReport& launch =
-          report.launches.emplace_back(begin_launch_report(last, recorded.launch));
-      launch.add(*recorded.outcome->fault);
-      text += fmt::format(
-          "\nptxstep: launch {} ({}) faulted: {}\nptxstep: next: ptxstep replay {} --launch {}{}",
-          last, launch.kernel, recorded.outcome->fault->message, shell_quoted(shown), last,
-          recorded.launch.code->has_ptx() ? " --device cpu" : "");
+  for (std::size_t number = 0; number < snapshot.size(); ++number) {
+    const RecordedLaunch recorded = snapshot.at(number);
+    if (!recorded.outcome || (!recorded.outcome->fault && recorded.outcome->findings.empty())) {
+      continue;
     }
+    const Finding& finding = recorded.outcome->findings.empty()
+                                 ? *recorded.outcome->fault
+                                 : recorded.outcome->findings.front();
+    LaunchReport& launch =
+        report.launches.emplace_back(begin_launch_report(number, recorded.launch));
+    launch.add(finding);
+    text +=
+        fmt::format("\nptxstep: launch {} ({}) {}: {}", number, launch.kernel,
+                    finding.kind == FindingKind::Nan ? "made a NaN" : "faulted", finding.message);
+    if (const auto& frames = recorded.provenance.call_site; !frames.empty()) {
+      text += "\nptxstep: launched from " + join_at_most(frames, "\n                       ", 6);
+    }
+    text += fmt::format("\nptxstep: next: ptxstep replay {} --launch {}{}", shell_quoted(shown),
+                        number, recorded.launch.code->has_ptx() ? " --device cpu" : "");
+    break;
   }
   return text;
+}
+
+Triggers read_triggers(const Arguments& arguments) {
+  Triggers triggers;
+  for (const std::string& list : arguments.all("on")) {
+    for (const std::string_view word : split(list, ',')) {
+      const std::string name = to_lower(word);
+      if (name != "fault" && name != "nan" && name != "hang") {
+        throw InputError("--on {}: expected fault, nan or hang", word);
+      }
+      triggers = {triggers.fault || name == "fault", triggers.nan || name == "nan",
+                  triggers.hang || name == "hang"};
+    }
+  }
+  if (arguments.has("history") && !triggers.any()) {
+    throw InputError("--history goes with --on; without it every chosen launch is recorded");
+  }
+  if (arguments.has("timeout") && (!triggers.hang || arguments.real_number("timeout") < 0.001)) {
+    throw InputError("--timeout goes with --on hang, and must be above 0");
+  }
+  return triggers;
 }
 
 CaptureSettings read_capture_settings(const Arguments& arguments) {
@@ -72,13 +101,17 @@ CaptureSettings read_capture_settings(const Arguments& arguments) {
           .launches = read_launch_range(arguments),
           .all_memory = arguments.has("all-memory"),
           .budget = *budget,
+          .triggers = read_triggers(arguments),
+          .history = arguments.whole_number("history", 0).value_or(0),
+          .timeout_seconds = std::min(arguments.real_number("timeout").value_or(60), 1e9),
           .program = arguments.operands()};
 }
 
 int execute_capture(const Arguments& arguments) {
   const CaptureResult result = capture_program(read_capture_settings(arguments),
                                                {.output_to_standard_error = arguments.has("json"),
-                                                .exact_bounds = arguments.has("exact-bounds")});
+                                                .exact_bounds = arguments.has("exact-bounds"),
+                                                .watch_nvrtc = !arguments.has("no-sources")});
   Report report{.problems = result.warnings};
   std::vector<std::string> lines;
   // Findings come in the order in which the processes faulted.
@@ -96,7 +129,11 @@ int execute_capture(const Arguments& arguments) {
   if (folders.size() > 1 && !result.faulted.empty()) {
     lines.push_back("the first to fail was " + result.faulted.front().filename().string());
   }
-  if (result.snapshots.empty()) {
+  if (result.snapshots.empty() && arguments.has("on") && result.warnings.empty() &&
+      !result.kernels.empty()) {
+    lines.push_back(fmt::format("no chosen launch set off --on {}, so nothing was recorded",
+                                join(arguments.all("on"), ",")));
+  } else if (result.snapshots.empty()) {
     report.problems.push_back(
         lines.emplace_back("nothing was recorded: " + why_nothing_was_recorded(result)));
   }
@@ -133,8 +170,12 @@ CliCommand capture_command_line() {
            {"nvtx", "NAME", "only while an NVTX range of this name is open"},
            {"profiler-range", "", "only between cudaProfilerStart and cudaProfilerStop"},
            {"launch", "N[-M]", "only these launches, counted from 0 among those let through"},
+           {"on", "TRIGGER", "record only the launch that goes wrong: fault, nan or hang"},
+           {"history", "N", "with --on, also keep the N launches before it"},
+           {"timeout", "SECONDS", "with --on hang, when a launch counts as hung (default: 60)"},
            {"all-memory", "", "save every allocation, not only those that a launch can reach"},
            {"exact-bounds", "", "turn off PyTorch's and JAX's pools, so each tensor is a buffer"},
+           {"no-sources", "", "do not watch what the program compiles with NVRTC"},
            {"budget", "SIZE",
             "stop recording at this size (default: half the free disk, up to 64G)"},
            {"json", "", "print a summary as JSON; the program's output goes to standard error"}},

@@ -152,11 +152,7 @@ Compiled load_cuda_source(const CodeRequest& request, int architecture) {
   }
   const fs::path folder = request.path.parent_path();
   const HeaderCollector collector(folder.empty() ? "." : folder, sorted.include_folders);
-  collector.collect(source);
-  for (const std::string& header : sorted.pre_includes) {
-    collector.add_by_name(source, header);
-    source.options.push_back("--pre-include=" + header);
-  }
+  collector.collect(source, sorted.pre_includes);
   return compile_source(std::move(source), architecture, &collector);
 }
 

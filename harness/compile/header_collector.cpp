@@ -18,7 +18,11 @@ HeaderCollector::HeaderCollector(const fs::path& main_folder, std::vector<fs::pa
     : main_folder_(fs::weakly_canonical(fs::absolute(main_folder / "."))),
       include_folders_(std::move(include_folders)) {}
 
-void HeaderCollector::collect(Source& source) const {
+void HeaderCollector::collect(Source& source, const std::vector<std::string>& pre_includes) const {
+  for (const std::string& header : pre_includes) {
+    add_by_name(source, header);
+    source.options.push_back("--pre-include=" + header);
+  }
   source.main.includes = add_includes_of(source, source.main.text, main_folder_);
 }
 

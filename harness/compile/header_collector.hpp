@@ -14,8 +14,8 @@ class HeaderCollector {
   /// Headers are named by their path from `main_folder`.
   HeaderCollector(const fs::path& main_folder, std::vector<fs::path> include_folders);
 
-  /// Adds all that the main file includes, directly or not.
-  void collect(Source& source) const;
+  /// Adds the pre-includes, and all that they and the main file include, directly or not.
+  void collect(Source& source, const std::vector<std::string>& pre_includes) const;
 
   /// Adds a header that no `#include` spells out, under the name that the compiler will ask for.
   /// Returns false if it cannot be found or is already there.

@@ -102,10 +102,7 @@ void AddressSpace::map(const AddressRange& range) {
   }
   // The mapping keeps the memory alive after the handle is released.
   const Owned<CUmemGenericAllocationHandle> memory(handle, driver().cuMemRelease);
-  driver().cuMemMap(range.begin, range.size(), 0, handle, 0);
-  mappings_.emplace(range, Owned<CUdeviceptr>(range.begin, driver().cuMemUnmap, range.size()));
-  const CUmemAccessDesc access{properties_.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-  driver().cuMemSetAccess(range.begin, range.size(), &access, 1);
+  mappings_.emplace(range, map_memory(range.begin, range.size(), handle, properties_.location.id));
 }
 
 }  // namespace ptxstep

@@ -97,4 +97,44 @@ std::optional<Finding> fault_from(CUresult result) {
   return finding;
 }
 
+Finding hang_after(double seconds) {
+  return {.kind = FindingKind::Hang,
+          .message = fmt::format(
+              "the kernel was still running after {} s; --timeout allows it longer", seconds)};
+}
+
+Owned<CUdeviceptr> map_memory(CUdeviceptr address, std::uint64_t size,
+                              CUmemGenericAllocationHandle memory, CUdevice device) {
+  driver().cuMemMap(address, size, 0, memory, 0);
+  Owned<CUdeviceptr> mapping(address, driver().cuMemUnmap, size);
+  const CUmemAccessDesc access{{CU_MEM_LOCATION_TYPE_DEVICE, device},
+                               CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  driver().cuMemSetAccess(address, size, &access, 1);
+  return mapping;
+}
+
+CUresult launch_kernel(CUfunction function, const LaunchShape& shape, ByteSpan bytes,
+                       const std::vector<Parameter>& parameters, CUstream stream) {
+  std::vector<CUlaunchAttribute> attributes;
+  if (shape.cluster) {
+    attributes.push_back({.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION});
+    attributes.back().value.clusterDim = {shape.cluster->x, shape.cluster->y, shape.cluster->z};
+  }
+  if (shape.cooperative) {
+    attributes.push_back({.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE});
+    attributes.back().value.cooperative = 1;
+  }
+  const CUlaunchConfig config{shape.grid.x,       shape.grid.y,
+                              shape.grid.z,       shape.block.x,
+                              shape.block.y,      shape.block.z,
+                              shape.shared_bytes, stream,
+                              attributes.data(),  static_cast<unsigned>(attributes.size())};
+  std::vector<void*> pointers;
+  pointers.reserve(parameters.size());
+  for (const Parameter& parameter : parameters) {
+    pointers.push_back(const_cast<std::byte*>(bytes.data()) + parameter.offset);
+  }
+  return driver().cuLaunchKernelEx.attempt(&config, function, pointers.data(), nullptr);
+}
+
 }  // namespace ptxstep

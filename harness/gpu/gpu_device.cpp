@@ -169,10 +169,7 @@ class GpuDevice final : public Device {
     Outcome outcome;
     if (reply.contains("started")) {
       if (timeout_ > 0 && !worker.answers_within(timeout_)) {
-        outcome.fault = Finding{
-            .kind = FindingKind::Hang,
-            .message = fmt::format(
-                "the kernel was still running after {} s; --timeout allows it longer", timeout_)};
+        outcome.fault = hang_after(timeout_);
         return outcome;
       }
       reply = worker.receive().header;

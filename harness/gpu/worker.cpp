@@ -44,14 +44,21 @@ Owned<CUevent> make_event() {
 
 class Worker {
  public:
-  Worker(const Channel& channel, CUdevice device) : channel_(channel), space_(device) {}
+  Worker(const Channel& channel, CUdevice device)
+      : channel_(channel), device_(device), space_(device) {}
 
   Message handle(const Message& request) {
     using Handler = Message (Worker::*)(const Message&);
-    static const std::map<std::string, Handler> handlers{
-        {"load", &Worker::load},   {"variable", &Worker::variable}, {"place", &Worker::place},
-        {"write", &Worker::write}, {"watch", &Worker::watch},       {"launch", &Worker::launch},
-        {"read", &Worker::read},   {"overrun", &Worker::overrun}};
+    static const std::map<std::string, Handler> handlers{{"load", &Worker::load},
+                                                         {"variable", &Worker::variable},
+                                                         {"place", &Worker::place},
+                                                         {"write", &Worker::write},
+                                                         {"watch", &Worker::watch},
+                                                         {"launch", &Worker::launch},
+                                                         {"read", &Worker::read},
+                                                         {"overrun", &Worker::overrun},
+                                                         {"import", &Worker::import_memory},
+                                                         {"peek", &Worker::peek}};
     return (this->*handlers.at(request.header.at("op")))(request);
   }
 
@@ -183,35 +190,50 @@ class Worker {
     return {found};
   }
 
-  static std::vector<CUlaunchAttribute> prepare_function(CUfunction function,
-                                                         const LaunchShape& shape) {
+  static void prepare_function(CUfunction function, const LaunchShape& shape) {
     if (shape.shared_bytes != 0) {
       driver().cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                                   static_cast<int>(shape.shared_bytes));
     }
-    std::vector<CUlaunchAttribute> attributes;
     if (shape.cluster) {
       driver().cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
-      attributes.push_back({.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION});
-      attributes.back().value.clusterDim = {shape.cluster->x, shape.cluster->y, shape.cluster->z};
     }
-    if (shape.cooperative) {
-      attributes.push_back({.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE});
-      attributes.back().value.cooperative = 1;
-    }
-    return attributes;
+  }
+
+  /// Maps the memory that the process which started this one has shared.
+  Message import_memory(const Message& request) {
+    const std::uint64_t size = request.header.at("size");
+    CUmemGenericAllocationHandle memory = 0;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes a descriptor in a pointer.
+    driver().cuMemImportFromShareableHandle(&memory,
+                                            reinterpret_cast<void*>(shared_memory_descriptor),
+                                            CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
+    CUdeviceptr address = 0;
+    driver().cuMemAddressReserve(&address, size, 0, 0, 0);
+    imported_.emplace(map_memory(address, size, memory, device_));
+    return {{{"address", address}}};
+  }
+
+  // NOLINTNEXTLINE(readability-convert-member-functions-to-static): it is in the handler table.
+  Message peek(const Message& request) {
+    Bytes bytes(request.header.at("size").get<std::size_t>());
+    driver().cuMemcpyDtoH(bytes.data(), request.header.at("address"), bytes.size());
+    return {Json::object(), std::move(bytes)};
   }
 
   Message launch(const Message& request) {
     const auto shape = request.header.at("shape").get<LaunchShape>();
     const std::string kernel = request.header.at("kernel");
-    // The driver reads each parameter at the kernel's own size, whatever a snapshot claims.
+    // The driver reads as many parameters as the kernel has, each at its own size, whatever a
+    // snapshot claims.
     constexpr std::size_t most_parameter_bytes = 32 * kib;
     Bytes parameter_bytes = request.payload;
     parameter_bytes.resize(parameter_bytes.size() + most_parameter_bytes);
-    std::vector<void*> parameters(most_parameter_bytes, &parameter_bytes[request.payload.size()]);
+    constexpr std::size_t most_parameters = 1024;
+    std::vector<Parameter> parameters(
+        std::max(most_parameters, request.header.at("offsets").size()));
     std::ranges::transform(request.header.at("offsets"), parameters.begin(),
-                           [&](std::size_t offset) { return &parameter_bytes.at(offset); });
+                           [](std::uint32_t offset) { return Parameter{.offset = offset}; });
     const Owned<CUevent> start = make_event();
     const Owned<CUevent> stop = make_event();
     try {
@@ -220,16 +242,15 @@ class Worker {
       if (const std::size_t stack = request.header.at("stack_bytes"); stack != 0) {
         driver().cuCtxSetLimit(CU_LIMIT_STACK_SIZE, stack);
       }
-      auto attributes = prepare_function(function, shape);
-      const CUlaunchConfig config{shape.grid.x,       shape.grid.y,
-                                  shape.grid.z,       shape.block.x,
-                                  shape.block.y,      shape.block.z,
-                                  shape.shared_bytes, nullptr,
-                                  attributes.data(),  static_cast<unsigned>(attributes.size())};
+      prepare_function(function, shape);
       driver().cuCtxSynchronize();
       channel_.send({{"started", true}});
       driver().cuEventRecord(start.get(), nullptr);
-      driver().cuLaunchKernelEx(&config, function, parameters.data(), nullptr);
+      if (const CUresult result =
+              launch_kernel(function, shape, parameter_bytes, parameters, nullptr);
+          result != CUDA_SUCCESS) {
+        throw DriverError("cuLaunchKernelEx", result);
+      }
       driver().cuEventRecord(stop.get(), nullptr);
       driver().cuCtxSynchronize();
     } catch (const DriverError& error) {
@@ -245,7 +266,9 @@ class Worker {
   MemoryReader& reader() { return reader_ ? *reader_ : reader_.emplace(); }
 
   const Channel& channel_;
+  CUdevice device_;
   AddressSpace space_;
+  std::optional<Owned<CUdeviceptr>> imported_;
   std::optional<MemoryReader> reader_;
   std::vector<Bytes> images_;
   std::vector<Owned<CUmodule>> modules_;

@@ -23,7 +23,7 @@ fs::path find_worker_program() {
   if (const auto named = environment_variable("PTXSTEP_EXECUTABLE")) {
     return *named;
   }
-  for (const char* relative : {"ptxstep", "../bin/ptxstep"}) {
+  for (const char* relative : {"ptxstep", "../bin/ptxstep", "../../bin/ptxstep"}) {
     if (const fs::path path = own_folder() / relative; fs::is_regular_file(path)) {
       return path;
     }
@@ -40,7 +40,7 @@ fs::path find_worker_program() {
 
 void use_own_executable_as_gpu_worker() { own_executable_serves = true; }
 
-WorkerClient::WorkerClient(int ordinal, bool low_layout) {
+WorkerClient::WorkerClient(int ordinal, bool low_layout, std::optional<int> shared_memory) {
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw SystemError("cannot make a socket for the GPU worker: {}", last_system_error());
@@ -51,6 +51,11 @@ WorkerClient::WorkerClient(int ordinal, bool low_layout) {
                   .descriptors = {{STDOUT_FILENO, output_.file.descriptor()},
                                   {STDERR_FILENO, errors_.file.descriptor()},
                                   {gpu_worker_descriptor, ends[1]}}};
+  if (shared_memory) {
+    command.descriptors[shared_memory_descriptor] = *shared_memory;
+  }
+  // A captured program's worker must not be captured in turn.
+  command.environment["PTXSTEP_CAPTURE"] = "";
   if (low_layout) {
     // Linux leaves room below the stack for its limit, so with none, mappings start far lower.
     command.arguments.insert(

@@ -11,7 +11,8 @@ namespace ptxstep {
 class WorkerClient {
  public:
   /// With `low_layout`, its own libraries and heap lie far from where programs' usually do.
-  WorkerClient(int ordinal, bool low_layout);
+  /// `shared_memory` is a descriptor of GPU memory for it to import.
+  WorkerClient(int ordinal, bool low_layout, std::optional<int> shared_memory = {});
 
   const DeviceInfo& info() const { return info_; }
 

@@ -2,18 +2,6 @@
 
 namespace ptxstep {
 
-std::vector<ParameterPointer> parameter_pointers(const Launch& launch) {
-  const AddressMap addresses(launch.buffers);
-  std::vector<ParameterPointer> pointers;
-  for (std::uint32_t at = 0; at + sizeof(DeviceAddress) <= launch.parameter_bytes.size();
-       at += sizeof(DeviceAddress)) {
-    if (const auto target = addresses.resolve({load<std::uint64_t>(launch.parameter_bytes, at)})) {
-      pointers.push_back({at, *target});
-    }
-  }
-  return pointers;
-}
-
 std::optional<BufferOffset> find_named_buffer(const Launch& launch, std::string_view name) {
   if (const Buffer* buffer = launch.find_buffer(name)) {
     return BufferOffset{.buffer = static_cast<std::size_t>(buffer - launch.buffers.data())};

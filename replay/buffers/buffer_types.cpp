@@ -14,11 +14,6 @@ namespace {
 constexpr EnumNames<TypeOrigin, 5> type_origin_names{
     {"option", "spec", "ptx", "signature", "guess"}};
 
-struct InferredType {
-  ElementType type = ElementType::U8;
-  TypeOrigin origin = TypeOrigin::Guess;
-};
-
 /// Whether nearly all the values that are not zero, read as `Float`, have everyday magnitudes.
 template <typename Float>
 bool looks_like(ByteSpan sample) {
@@ -48,56 +43,6 @@ ElementType guess_from_contents(const Launch& launch, const Blob& contents) {
     return ElementType::F32;
   }
   return holds_words && looks_like<double>(sample) ? ElementType::F64 : ElementType::I32;
-}
-
-std::optional<InferredType> type_behind(const Launch& launch, const ParameterPointer& pointer,
-                                        const std::vector<ptx::ParameterUse>& uses,
-                                        const std::vector<CppType>& declared) {
-  std::optional<ElementType> in_signature;
-  for (std::size_t i = 0; i < launch.parameters.size(); ++i) {
-    if (launch.parameters[i].offset == pointer.position && declared[i].is_pointer) {
-      in_signature = declared[i].element;
-    }
-  }
-  const auto use = std::ranges::find(uses, pointer.position, &ptx::ParameterUse::offset);
-  const std::optional<ElementType> in_ptx = use == uses.end() ? std::nullopt : use->pointee;
-  // PTX seldom shows whether an integer is signed, and never that two floats are one complex
-  // number.
-  const bool signature_knows_more =
-      in_signature &&
-      (!in_ptx || use->pointee_is_guess || class_of(*in_signature) == ElementClass::Complex ||
-       (is_integer(*in_ptx) && size_of(*in_signature) > 1));
-  if (signature_knows_more) {
-    return InferredType{*in_signature, TypeOrigin::Signature};
-  }
-  if (in_ptx) {
-    return InferredType{*in_ptx, use->pointee_is_guess ? TypeOrigin::Guess : TypeOrigin::Ptx};
-  }
-  return std::nullopt;
-}
-
-/// The types that the kernel reads and writes a buffer as, by the offset that each starts at.
-std::map<std::uint64_t, InferredType> types_in_use(const Launch& launch, std::size_t buffer) {
-  std::map<std::uint64_t, InferredType> types;
-  if (const std::string& symbol = launch.buffers[buffer].symbol;
-      !symbol.empty() && launch.code->has_ptx()) {
-    const ptx::KernelUse* use = ModuleFacts::of(launch.code)->use_of(launch.kernel);
-    if (use && use->variables.contains(symbol)) {
-      types[0] = {use->variables.at(symbol), TypeOrigin::Ptx};
-    }
-  }
-  const auto uses = parameter_uses(launch);
-  const auto declared = parameter_cpp_types(launch.kernel, launch.parameters.size());
-  for (const ParameterPointer& pointer : parameter_pointers(launch)) {
-    if (pointer.target.buffer != buffer || pointer.target.offset == launch.buffers[buffer].size()) {
-      continue;
-    }
-    const auto type = type_behind(launch, pointer, uses, declared);
-    if (type && (!types.contains(pointer.target.offset) || type->origin != TypeOrigin::Guess)) {
-      types[pointer.target.offset] = *type;
-    }
-  }
-  return types;
 }
 
 /// Each type holds from its pointer to the next pointer of another type.

@@ -5,12 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "harness/model/launch.hpp"
+#include "harness/launch/pointer_types.hpp"
 #include "replay/views/view.hpp"
 
 namespace ptxstep {
-
-enum class TypeOrigin { Option, Spec, Ptx, Signature, Guess };
 
 /// "option", "spec", "ptx", "signature" or "guess".
 std::string_view to_string(TypeOrigin origin);

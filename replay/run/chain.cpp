@@ -4,27 +4,62 @@
 
 namespace ptxstep {
 
+Chain::Stretches Chain::within(DeviceAddress begin, DeviceAddress end) const {
+  Stretches parts;
+  for (const auto& [address, stretch] : stretches_) {
+    const DeviceAddress from = std::max(begin, address);
+    const DeviceAddress to = std::min(end, address + stretch.recorded.size());
+    if (from < to) {
+      Divergent part{stretch.recorded.slice(from - address, to - from),
+                     stretch.replayed.slice(from - address, to - from), stretch.element_size};
+      if (part.recorded != part.replayed) {
+        parts.emplace(from, std::move(part));
+      }
+    }
+  }
+  return parts;
+}
+
+void Chain::forget(DeviceAddress begin, std::uint64_t size) {
+  Stretches kept = within({0}, begin);
+  kept.merge(within(begin + size, {UINT64_MAX}));
+  stretches_ = std::move(kept);
+}
+
+void Chain::follow(const std::vector<Transfer>& transfers) {
+  for (const Transfer& transfer : transfers) {
+    const Stretches copied =
+        transfer.from ? within(*transfer.from, *transfer.from + transfer.size) : Stretches{};
+    forget(transfer.to, transfer.size);
+    for (const auto& [address, stretch] : copied) {
+      stretches_[transfer.to + (address - *transfer.from)] = stretch;
+    }
+  }
+}
+
 void Chain::feed(Launch& launch) const {
   for (Buffer& buffer : launch.buffers) {
-    const auto found = buffers_.find(buffer.name);
-    if (found == buffers_.end() || found->second.recorded.size() != buffer.size()) {
-      continue;
-    }
-    const Divergent& divergent = found->second;
-    std::vector<Blob::Page> changes;
-    for (const std::uint64_t index : differing_pages(divergent.recorded, buffer.contents)) {
-      const Bytes before = divergent.recorded.read_page(index);
-      const Bytes now = buffer.contents.read_page(index);
-      Bytes merged = divergent.replayed.read_page(index);
-      for (std::size_t at = 0; at < now.size(); at += divergent.element_size) {
-        const std::size_t length = std::min(divergent.element_size, now.size() - at);
-        if (std::memcmp(&before[at], &now[at], length) != 0) {
-          std::memcpy(&merged[at], &now[at], length);
+    for (const auto& [address, stretch] : within(buffer.address, buffer.address + buffer.size())) {
+      const std::uint64_t offset = address - buffer.address;
+      std::vector<Blob::Page> pages;
+      for (const std::uint64_t index : differing_pages(stretch.recorded, stretch.replayed)) {
+        const Bytes recorded = stretch.recorded.read_page(index);
+        const Bytes replayed = stretch.replayed.read_page(index);
+        Bytes now = buffer.contents.read(offset + index * page_size, recorded.size());
+        for (std::size_t at = 0; at < now.size(); at += stretch.element_size) {
+          const std::size_t length = std::min(stretch.element_size, now.size() - at);
+          if (std::memcmp(&recorded[at], &now[at], length) == 0) {
+            std::memcpy(&now[at], &replayed[at], length);
+          }
+        }
+        if (stretch.recorded.size() == buffer.size()) {
+          pages.push_back(make_page(index, now));
+        } else {
+          buffer.contents = buffer.contents.with_bytes(offset + index * page_size, now);
         }
       }
-      changes.push_back(make_page(index, merged));
+      buffer.contents = buffer.contents.with_pages(pages);
     }
-    buffer.contents = divergent.replayed.with_pages(changes);
   }
 }
 
@@ -34,23 +69,22 @@ void Chain::advance(const RecordedLaunch& recorded, const Launch& launch, const 
     return;
   }
   for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
+    forget(launch.buffers[i].address, launch.buffers[i].size());
     Divergent divergent{recorded.outcome->contents_after(recorded.launch, i),
                         replayed.contents_after(launch, i)};
-    if (divergent.recorded == divergent.replayed) {
-      buffers_.erase(launch.buffers[i].name);
-      continue;
+    if (divergent.recorded != divergent.replayed) {
+      for (const TypedView& typed : views_of(launch, i, divergent.recorded)) {
+        divergent.element_size = std::max(divergent.element_size, size_of(typed.view.type));
+      }
+      stretches_[launch.buffers[i].address] = std::move(divergent);
     }
-    for (const TypedView& typed : views_of(launch, i, divergent.recorded)) {
-      divergent.element_size = std::max(divergent.element_size, size_of(typed.view.type));
-    }
-    buffers_[launch.buffers[i].name] = std::move(divergent);
   }
 }
 
 void Chain::skip(const RecordedLaunch& recorded) {
   if (recorded.outcome) {
     for (const auto& [place, contents] : recorded.outcome->changed) {
-      buffers_.erase(recorded.launch.buffers[place].name);
+      forget(recorded.launch.buffers[place].address, contents.size());
     }
   }
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <string>
 
 #include "capture/snapshot/snapshot.hpp"
 
@@ -10,8 +9,11 @@ namespace ptxstep {
 /// Carries each replayed launch's outputs into the inputs of the next.
 class Chain {
  public:
+  /// Follows the copies and memsets that the program made before a launch.
+  void follow(const std::vector<Transfer>& transfers);
+
   /// Puts replayed values in place of recorded ones, except where the recording shows that
-  /// something other than a recorded launch has changed them since.
+  /// something else has changed them since.
   void feed(Launch& launch) const;
 
   /// `replayed` ran as `launch`, whose buffers are the recorded launch's.
@@ -20,13 +22,19 @@ class Chain {
   void skip(const RecordedLaunch& recorded);
 
  private:
+  /// A stretch of memory that the replay has left otherwise than the recording did.
   struct Divergent {
     Blob recorded;
     Blob replayed;
     std::size_t element_size = 1;
   };
+  using Stretches = std::map<DeviceAddress, Divergent>;
 
-  std::map<std::string, Divergent> buffers_;
+  /// The parts that lie within that range.
+  Stretches within(DeviceAddress begin, DeviceAddress end) const;
+  void forget(DeviceAddress begin, std::uint64_t size);
+
+  Stretches stretches_;
 };
 
 }  // namespace ptxstep

@@ -1,6 +1,9 @@
 #include "replay/run/replay.hpp"
 
+#include <algorithm>
+
 #include "base/text.hpp"
+#include "capture/record/nan_detector.hpp"
 #include "capture/snapshot/writer.hpp"
 #include "replay/buffers/final_contents.hpp"
 #include "replay/run/chain.hpp"
@@ -26,6 +29,7 @@ class Replayer {
     check_code_change();
     for (std::size_t number = first_; number < end_; ++number) {
       const RecordedLaunch recorded = snapshot_.at(number);
+      chain_.follow(recorded.provenance.transfers);
       try {
         report_.launches.push_back(replay_launch(number, recorded));
       } catch (const UnsupportedError& error) {
@@ -96,7 +100,7 @@ class Replayer {
     launch.code = device_.adapt(launch.code, report_.notes);
     device_.check(launch);
     if (writer()) {
-      writer()->add_launch(launch, recorded.sequence);
+      writer()->add_launch(launch, recorded.provenance);
       awaits_outcome_ = true;
     }
     const RepeatedOutcome ran = run_repeatedly(device_, launch, options_.repeat);
@@ -134,7 +138,18 @@ class Replayer {
       return report;
     }
     std::optional<Outcome> expected = recorded.outcome;
-    if (is_fixed) {
+    // No device looks for NaNs, so a recorded one is looked for again in what was replayed.
+    const auto is_nan = [](const Finding& finding) { return finding.kind == FindingKind::Nan; };
+    const bool nan_remains = is_fixed && std::ranges::any_of(expected->findings, is_nan) &&
+                             find_new_nan(launch, *replayed);
+    if (is_fixed && !nan_remains && std::ranges::any_of(expected->findings, is_nan)) {
+      LaunchReport report = begin_launch_report(number, launch);
+      report.verdict = Verdict::Fixed;
+      report.notes.emplace_back(
+          "the recorded NaN is gone; the recorded outputs held it, so they were not compared");
+      return report;
+    }
+    if (is_fixed && !nan_remains) {
       expected->findings.clear();
     }
     return compare_launches(number,

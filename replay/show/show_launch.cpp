@@ -56,8 +56,16 @@ std::string configuration_text(const RecordedLaunch& recorded) {
     rows.push_back({"cluster", to_string(*launch.shape.cluster)});
   }
   rows.push_back({"shared bytes", std::to_string(launch.shape.shared_bytes)});
-  if (recorded.sequence) {
-    rows.push_back({"in the program", fmt::format("launch {}", *recorded.sequence)});
+  const Provenance& provenance = recorded.provenance;
+  if (provenance.sequence) {
+    rows.push_back({"in the program",
+                    fmt::format("launch {}{}", *provenance.sequence,
+                                provenance.graph_node
+                                    ? fmt::format(", node {} of a graph", *provenance.graph_node)
+                                    : "")});
+  }
+  for (const std::string& frame : provenance.call_site) {
+    rows.push_back({&frame == provenance.call_site.data() ? "launched from" : "", frame});
   }
   const bool is_timed = recorded.outcome && recorded.outcome->milliseconds;
   rows.push_back(
@@ -116,8 +124,11 @@ std::vector<Finding> recorded_findings(const RecordedLaunch& recorded) {
   if (!recorded.outcome) {
     return {};
   }
-  return recorded.outcome->fault ? std::vector{*recorded.outcome->fault}
-                                 : recorded.outcome->findings;
+  std::vector<Finding> findings = recorded.outcome->findings;
+  if (recorded.outcome->fault) {
+    findings.push_back(*recorded.outcome->fault);
+  }
+  return findings;
 }
 
 Json launch_json(std::size_t number, const RecordedLaunch& recorded, const ViewChoices& choices) {
@@ -125,7 +136,7 @@ Json launch_json(std::size_t number, const RecordedLaunch& recorded, const ViewC
   Json json{{"launch", number},
             {"kernel", parse_kernel_name(launch.kernel).qualified},
             {"symbol", launch.kernel}};
-  set_if_present(json, "sequence", recorded.sequence);
+  json.update(provenance_keys(recorded.provenance));
   json.update(Json(launch.shape));
   json["code"] = {{"name", launch.code->name}, {"forms", code_forms(*launch.code)}};
   json["outcome"] = outcome_word(recorded);
@@ -219,6 +230,11 @@ std::string launch_text(std::size_t number, const RecordedLaunch& recorded,
                      parameters_text(recorded.launch, all) + buffers_text(recorded, choices, all);
   for (const Finding& finding : recorded_findings(recorded)) {
     text += describe_finding(finding);
+  }
+  if (const std::vector<std::string>& log = recorded.provenance.log; !log.empty()) {
+    constexpr std::ptrdiff_t most_log_lines = 12;
+    const auto first = all ? log.begin() : log.end() - std::min(most_log_lines, std::ssize(log));
+    text += fmt::format("before it\n  {}\n", join({first, log.end()}, "\n  "));
   }
   if (recorded.outcome && !recorded.outcome->printed.empty()) {
     text += fmt::format("printed\n{}\n", trim(recorded.outcome->printed));

@@ -69,13 +69,17 @@ class FakeGuest final : public Guest {
   std::uint64_t next_id_ = 1;
 };
 
+std::function<SnapshotWriter&()> writer_of(SnapshotWriter& writer) {
+  return [&]() -> SnapshotWriter& { return writer; };
+}
+
 struct Recording {
   void begin(const std::vector<DeviceAddress>& words,
              const std::vector<Allocation>& variables = {}) {
     recorder.before_launch(
         guest,
         {.code = code, .kernel = "k", .parameter_bytes = to_bytes(std::as_bytes(std::span(words)))},
-        variables, 0);
+        variables, {});
   }
 
   /// Records a launch that changes nothing, and returns the addresses of what it holds.
@@ -93,7 +97,8 @@ struct Recording {
 
   TemporaryFolder folder;
   FakeGuest guest;
-  Recorder recorder{folder / "s", {}, {}};
+  SnapshotWriter writer{folder / "s", {}, false};
+  Recorder recorder{writer_of(writer), {}};
   std::shared_ptr<const Code> code = std::make_shared<const Code>();
 };
 
@@ -168,11 +173,11 @@ TEST_CASE_FIXTURE(Recording, "a refused launch is taken back and a faulting one 
 TEST_CASE_FIXTURE(Recording, "all memory is saved on request with what is reached first") {
   const DeviceAddress unreached = guest.allocate(8);
   const DeviceAddress reached = guest.allocate(8);
-  Recorder thorough(folder / "all", {}, {.all_memory = true});
+  Recorder thorough(writer_of(writer), {.all_memory = true});
   thorough.before_launch(
       guest, {.code = code, .parameter_bytes = to_bytes(std::as_bytes(std::span(&reached, 1)))}, {},
-      0);
-  const std::vector<Buffer> buffers = Snapshot(folder / "all").at(0).launch.buffers;
+      {});
+  const std::vector<Buffer> buffers = last().launch.buffers;
   REQUIRE(buffers.size() == 2);
   CHECK(buffers[0].address == reached);
   CHECK(buffers[1].address == unreached);
@@ -190,10 +195,40 @@ TEST_CASE_FIXTURE(Recording, "many pages are saved side by side until the budget
     CHECK(saved.value_at<std::uint64_t>(page * page_size) == 1 + page / 2);
   }
 
-  recorder.writer().set_budget(1);
+  writer.set_budget(1);
   guest.put(large, 50 * page_size, 999);
   CHECK_CONTAINS(test::error_of<SystemError>([&] { begin({large}); }), "--budget");
   CHECK(snapshot().size() == 1);
+}
+
+TEST_CASE_FIXTURE(Recording, "a trigger writes only the launch that sets it off and its history") {
+  Recorder watching(writer_of(writer), {.triggers = {.nan = true}, .history = 2});
+  const DeviceAddress in = guest.allocate(8);
+  const DeviceAddress out = guest.allocate(8);
+  const std::vector pointers{in, out};
+  const auto launch_writing = [&](std::uint64_t sequence, std::uint64_t bits) {
+    Launch launch{.code = code,
+                  .kernel = "_Z1kPKfPf",
+                  .parameter_bytes = to_bytes(std::as_bytes(std::span(pointers))),
+                  .parameters = {{.offset = 0, .size = 8}, {.offset = 8, .size = 8}}};
+    watching.before_launch(guest, launch, {}, {.sequence = sequence});
+    guest.put(out, 0, bits);
+    return watching.after_launch(guest, true);
+  };
+  constexpr std::uint64_t nan_in_second_float = 0x7FFFFFFFULL << 32;
+  guest.put(in, 0, nan_in_second_float);
+  CHECK_FALSE(launch_writing(0, nan_in_second_float));
+  guest.put(in, 0, 0);
+  for (std::uint64_t sequence = 1; sequence < 5; ++sequence) {
+    CHECK_FALSE(launch_writing(sequence, 0x7F800000));
+  }
+  CHECK(snapshot().size() == 0);
+
+  const Finding finding = launch_writing(5, nan_in_second_float).value();
+  CHECK(finding.index == 1);
+  CHECK_CONTAINS(finding.message, "f32, from the kernel's signature");
+  REQUIRE(snapshot().size() == 3);
+  CHECK(snapshot().at(0).provenance.sequence == 3);
 }
 
 TEST_CASE("a kernel filter searches names and not parameter types") {

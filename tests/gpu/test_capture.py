@@ -103,11 +103,9 @@ def test_a_launch_that_the_driver_refuses_is_left_out(ptxstep, program):
     assert verdicts(ptxstep.json("replay", "s")) == ["same", "same"]
 
 
-def test_a_graph_is_not_disturbed_and_its_absence_is_said(ptxstep, program):
-    assert "cuGraphLaunch" in capture(ptxstep, program("graph"))
-    report = ptxstep.json("replay", "s", status=2)
-    assert verdicts(report) == ["same"]
-    assert "cuGraphLaunch" in report["message"]
+def test_a_graph_being_captured_is_not_disturbed(ptxstep, program):
+    assert "warning" not in capture(ptxstep, program("graph"))
+    assert verdicts(ptxstep.json("replay", "s")) == ["same", "same"]
 
 
 def test_each_process_gets_a_snapshot(ptxstep, program):

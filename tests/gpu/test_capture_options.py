@@ -71,3 +71,10 @@ def test_repeat_tells_noise_from_a_real_difference(ptxstep):
     ptxstep("run", spec, "-o", "s")
     assert ptxstep.finding("replay", "s", "--repeat", 3)["cause"] == "nondeterministic"
     assert verdicts(ptxstep.json("replay", "s", "--repeat", 3, "-DK=2", status=1)) == ["differs"]
+
+
+def test_a_tensor_map_leads_to_its_memory(ptxstep, program):
+    if "sm_90" not in ptxstep("doctor").stdout:
+        pytest.skip("this GPU has no tensor maps")
+    capture(ptxstep, program("tensor_map", "-lcuda"))
+    assert verdicts(ptxstep.json("replay", "s")) == ["same"]

@@ -59,4 +59,16 @@ TEST_CASE("a chain carries replayed values but not over what the host has since 
   CHECK(second.buffers[0].contents == blob_of_ints({0x101, 9, 0x103}));
 }
 
+TEST_CASE("a chain follows a copy and ends at a write of the same value") {
+  const RecordedLaunch first{launch_over({0, 0, 0}),
+                             Outcome{.changed = {{0, blob_of_ints({1, 2, 3})}}}};
+  Chain chain;
+  chain.advance(first, first.launch, {.changed = {{0, blob_of_ints({0x101, 0x102, 0x103})}}});
+  chain.follow(
+      {{.to = {mib + 8}, .size = 4, .from = DeviceAddress{mib}}, {.to = {mib + 4}, .size = 4}});
+  Launch second = launch_over({1, 2, 1});
+  chain.feed(second);
+  CHECK(second.buffers[0].contents == blob_of_ints({0x101, 2, 0x101}));
+}
+
 }  // namespace ptxstep

@@ -1,0 +1,57 @@
+import importlib.util
+import sys
+
+import pytest
+from support.capture import launches
+from support.product import verdicts
+
+pytestmark = pytest.mark.gpu
+
+
+def capture_python(ptxstep, package, text, *options, launcher=(), status=0, env=None):
+    if not importlib.util.find_spec(package):
+        pytest.skip(f"there is no {package}")
+    command = [sys.executable, *launcher, ptxstep.write("program.py", f"import {package}\n{text}")]
+    return ptxstep("capture", "-o", "s", *options, "--", *command, status=status, env=env).stderr
+
+
+def test_cupys_source_is_kept_and_rebuilds_on_the_cpu(ptxstep):
+    text = """twice = cupy.ElementwiseKernel("float32 x", "float32 y", '''
+#ifndef FACTOR
+#define FACTOR 2
+#endif
+y = FACTOR * x''', "twice")
+twice(cupy.asarray([1, 2, 3], dtype="float32"))"""
+    capture_python(ptxstep, "cupy", text, "--kernel", "twice")
+    assert launches(ptxstep)[0]["code"]["forms"] == ["source", "PTX", "binary"]
+    assert verdicts(ptxstep.json("replay", "s", "--device", "cpu")) == ["same"]
+    report = ptxstep.json("replay", "s", "--device", "cpu", "-DFACTOR=5", status=1)
+    assert report["launches"][0]["buffers"][0]["first"]["values"] == ["2", "5"]
+
+
+def test_exact_bounds_makes_each_tensor_a_buffer(ptxstep):
+    text = "torch.ones(1000, device='cuda') + torch.ones(1000, device='cuda')"
+    capture_python(ptxstep, "torch", text, "--exact-bounds")
+    assert [buffer["bytes"] for buffer in launches(ptxstep)[-1]["buffers"]] == [4000] * 3
+
+
+def test_a_tensor_across_expandable_segments_replays(ptxstep):
+    setting = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
+    capture_python(ptxstep, "torch", "torch.ones(30_000_000, device='cuda').sum()", env=setting)
+    assert set(verdicts(ptxstep.json("replay", "s"))) == {"same"}
+
+
+def test_torchrun_names_the_rank_that_failed(ptxstep):
+    text = """import os
+index = torch.tensor([99 * int(os.environ["RANK"])], device="cuda")
+torch.ones(4, device="cuda")[index].item()"""
+    launcher = [
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+        "--nproc-per-node=2",
+    ]
+    said = capture_python(ptxstep, "torch", text, "--on", "fault", launcher=launcher, status=1)
+    assert "recorded 1 launch in s.rank1" in said
+    assert ptxstep.finding("replay", "s.rank1")["kind"] == "assert"
