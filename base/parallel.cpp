@@ -5,7 +5,6 @@
 #include <csignal>
 #include <exception>
 #include <mutex>
-#include <system_error>
 #include <thread>
 #include <vector>
 
@@ -13,6 +12,7 @@ namespace ptxstep {
 
 void parallel_for(std::size_t count, std::size_t most_threads,
                   const std::function<void(std::size_t)>& work) {
+  static const std::size_t cores = std::thread::hardware_concurrency();
   std::atomic<std::size_t> next = 0;
   std::once_flag first_failure;
   std::exception_ptr error;
@@ -27,26 +27,27 @@ void parallel_for(std::size_t count, std::size_t most_threads,
     }
   };
 
-  std::vector<std::jthread> helpers;
-  if (most_threads > 1) {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    try {
-      while (helpers.size() + 1 <
-             std::min<std::size_t>({count, most_threads, std::thread::hardware_concurrency()})) {
-        helpers.emplace_back(take_work);
-      }
-    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads will do.
-    }
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  std::vector<std::future<void>> helpers;
+  while (helpers.size() + 1 < std::min({count, most_threads, cores})) {
+    helpers.push_back(start_in_background(take_work));
   }
   take_work();
   helpers.clear();
   if (error) {
     std::rethrow_exception(error);
   }
+}
+
+std::future<void> start_in_background(std::function<void()> work) {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  // Where no thread can be had, the work is done when its result is asked for.
+  std::future<void> result =
+      std::async(std::launch::async | std::launch::deferred, std::move(work));
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return result;
 }
 
 }  // namespace ptxstep

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <future>
 
 namespace ptxstep {
 
@@ -9,5 +10,8 @@ namespace ptxstep {
 /// and rethrows the first error. The other threads take no signals, which may be a host program's.
 void parallel_for(std::size_t count, std::size_t most_threads,
                   const std::function<void(std::size_t)>& work);
+
+/// Runs `work` on a thread that takes no signals.
+std::future<void> start_in_background(std::function<void()> work);
 
 }  // namespace ptxstep

@@ -55,7 +55,14 @@ def measure_step() -> None:
 
 def measure_save() -> None:
     run(
-        "nvcc", "-O2", "-arch=native", WORKLOADS / "incompressible.cu", "-lcheckpoint", "-o", "fill"
+        "nvcc",
+        "-O2",
+        "-arch=native",
+        WORKLOADS / "incompressible.cu",
+        "-lcheckpoint",
+        "-lcuda",
+        "-o",
+        "fill",
     )
     writes, saves, peak = [], [], 0.0
     for _ in range(ROUNDS):

@@ -46,9 +46,11 @@ int main(int, char** argv) {
   } else if (job == "write" && !write_plainly(block)) {
     return 1;
   } else if (job == "checkpoint") {
-    NV::Cupti::Checkpoint::CUpti_Checkpoint checkpoint{sizeof checkpoint};
-    // Leaving the GPU no room for the copy sends it to the host.
-    checkpoint.reserveDeviceMB = 1 << 20;
+    using NV::Cupti::Checkpoint::CUpti_Checkpoint;
+    CUpti_Checkpoint checkpoint{CUpti_Checkpoint_STRUCT_SIZE};
+    cuCtxGetCurrent(&checkpoint.ctx);
+    // This sends the copy to the host.
+    checkpoint.reserveDeviceMB = static_cast<std::size_t>(-1);
     if (NV::Cupti::Checkpoint::cuptiCheckpointSave(&checkpoint) != CUPTI_SUCCESS) {
       return 1;
     }

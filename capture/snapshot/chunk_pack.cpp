@@ -5,11 +5,14 @@
 #include <fcntl.h>
 #include <zstd.h>
 
+#include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "capture/snapshot/format.hpp"
 
 namespace ptxstep {
 namespace {
+
+constexpr std::size_t gathered_write_size = 8 * mib;
 
 /// The size of `bytes` compressed into `out`, or 0 if that saves less than an eighth.
 std::size_t compress_into(Bytes& out, ByteSpan bytes) {
@@ -66,7 +69,15 @@ bool ChunkPack::contains(const Digest& id) const {
 }
 
 void ChunkPack::read(const Digest& id, MutableByteSpan out) const {
-  const std::shared_lock lock(mutex_);
+  std::shared_lock lock(mutex_);
+  if (!uncommitted_.empty()) {
+    lock.unlock();
+    {
+      const std::unique_lock alone(mutex_);
+      flush();
+    }
+    lock.lock();
+  }
   const auto found = entries_.find(id);
   if (found == entries_.end() || found->second.size != out.size()) {
     throw CorruptSnapshotError(
@@ -112,9 +123,8 @@ void ChunkPack::add(const Digest& id, ByteSpan bytes) {
       looks_compressible(bytes, compressed) ? compress_into(compressed, bytes) : 0;
   const ByteSpan stored = size == 0 ? bytes : ByteSpan(compressed).first(size);
 
-  // The lock is not held while writing, so that other threads can go on looking chunks up.
-  std::unique_lock lock(mutex_);
-  if (entries_.contains(id) || !being_written_.insert(id).second) {
+  const std::unique_lock lock(mutex_);
+  if (entries_.contains(id)) {
     return;
   }
   if (end_ + stored.size() > budget_) {
@@ -124,16 +134,33 @@ void ChunkPack::add(const Digest& id, ByteSpan bytes) {
   const Entry entry{id, end_, static_cast<std::uint32_t>(stored.size()),
                     static_cast<std::uint32_t>(bytes.size())};
   end_ += stored.size();
-  lock.unlock();
-  pack_.write_at(entry.offset, stored);
-  lock.lock();
+  gathered_.insert(gathered_.end(), stored.begin(), stored.end());
   entries_.emplace(id, entry);
   uncommitted_.push_back(entry);
-  being_written_.erase(id);
+  if (gathered_.size() >= gathered_write_size) {
+    await_write();
+    std::swap(gathered_, being_written_);
+    gathered_.clear();
+    write_ = start_in_background(
+        [this, offset = end_ - being_written_.size()] { pack_.write_at(offset, being_written_); });
+  }
+}
+
+void ChunkPack::await_write() const {
+  if (write_.valid()) {
+    write_.get();
+  }
+}
+
+void ChunkPack::flush() const {
+  await_write();
+  pack_.write_at(end_ - gathered_.size(), gathered_);
+  gathered_.clear();
 }
 
 void ChunkPack::commit() {
   const std::unique_lock lock(mutex_);
+  flush();
   index_.write(std::as_bytes(std::span(uncommitted_)));
   uncommitted_.clear();
 }

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <future>
 #include <memory>
 #include <shared_mutex>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "base/blob.hpp"
@@ -44,15 +44,23 @@ class ChunkPack final : public ChunkSource {
   static_assert(sizeof(Entry) == 32);
 
   void read_entry(const Entry& entry, MutableByteSpan out) const;
+  // The caller of these holds the lock alone.
+  void await_write() const;
+  void flush() const;
 
   File pack_;
   File index_;
   mutable std::shared_mutex mutex_;
   std::unordered_map<Digest, Entry, DigestHash> entries_;
   std::vector<Entry> uncommitted_;
-  std::unordered_set<Digest, DigestHash> being_written_;
+
   std::uint64_t end_ = 0;
   std::uint64_t budget_ = UINT64_MAX;
+
+  // New chunks are gathered and written while the next are hashed: large writes are much quicker.
+  mutable Bytes gathered_;
+  mutable Bytes being_written_;
+  mutable std::future<void> write_;
 };
 
 }  // namespace ptxstep

@@ -150,6 +150,7 @@ class GpuDevice final : public Device {
   }
 
   Outcome run_once(const Launch& launch) {
+    session().memory.map_buffers(launch);
     const int module = module_for(launch.code);
     WorkerClient& worker = session().worker;
     const Bytes parameters = session().memory.restore(launch, module);

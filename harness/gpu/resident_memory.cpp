@@ -118,7 +118,6 @@ void ResidentMemory::upload(DeviceAddress address, const Blob& contents,
 }
 
 Bytes ResidentMemory::restore(const Launch& launch, int module) {
-  map_buffers(launch);
   locate_variables(launch, module);
   const AddressMap recorded(launch.buffers);
   for (std::size_t i = 0; i < launch.buffers.size(); ++i) {

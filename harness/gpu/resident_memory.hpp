@@ -14,6 +14,8 @@ class ResidentMemory {
  public:
   explicit ResidentMemory(WorkerClient& worker) : worker_(worker) {}
 
+  /// It comes before the launch's code is loaded, which can take addresses that the buffers need.
+  void map_buffers(const Launch& launch);
   /// Returns the parameter bytes to launch with.
   Bytes restore(const Launch& launch, int module);
   /// Adds what the launch changed, and any store just outside its buffers, to `outcome`.
@@ -27,7 +29,6 @@ class ResidentMemory {
     std::map<std::uint64_t, Bytes> loader_words;
   };
 
-  void map_buffers(const Launch& launch);
   void locate_variables(const Launch& launch, int module);
   const std::optional<Variable>& find_variable(const Launch& launch, const std::string& symbol,
                                                int module);
