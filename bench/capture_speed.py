@@ -60,6 +60,7 @@ def measure_save() -> None:
         "-arch=native",
         WORKLOADS / "incompressible.cu",
         "-lcheckpoint",
+        "-lcupti",
         "-lcuda",
         "-o",
         "fill",

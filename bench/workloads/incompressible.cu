@@ -51,7 +51,8 @@ int main(int, char** argv) {
     cuCtxGetCurrent(&checkpoint.ctx);
     // This sends the copy to the host.
     checkpoint.reserveDeviceMB = static_cast<std::size_t>(-1);
-    if (NV::Cupti::Checkpoint::cuptiCheckpointSave(&checkpoint) != CUPTI_SUCCESS) {
+    if (const int status = NV::Cupti::Checkpoint::cuptiCheckpointSave(&checkpoint); status != 0) {
+      std::fprintf(stderr, "CUPTI's checkpoint failed with error %d\n", status);
       return 1;
     }
   }

@@ -34,8 +34,8 @@ class PythonStack {
             ::dlsym(RTLD_DEFAULT, "PyUnstable_InterpreterFrame_GetLine"))) {
     const auto* version = static_cast<const unsigned long*>(::dlsym(RTLD_DEFAULT, "Py_Version"));
     // A build that traces references has larger objects.
-    is_readable_ = version && *version >> 16 == 0x030C && thread_state_ && line_of_ &&
-                   !::dlsym(RTLD_DEFAULT, "_Py_ForgetReference");
+    is_readable_ = version != nullptr && *version >> 16 == 0x030C && thread_state_ != nullptr &&
+                   line_of_ != nullptr && ::dlsym(RTLD_DEFAULT, "_Py_ForgetReference") == nullptr;
   }
 
   std::string frames() const {

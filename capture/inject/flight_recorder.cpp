@@ -183,7 +183,7 @@ void FlightRecorder::record(const Finding& fault) {
     snapshots_.stop_for(device_, fault);
     return;
   }
-  const bool is_known = running && !running->launches.empty();
+  const bool is_known = running != nullptr && !running->launches.empty();
   snapshots_.note_omission(fmt::format(
       "{} went wrong, and was not among those recorded: {}",
       is_known ? "a launch of " + display_name(*running->launches.front().name) : "work on the GPU",

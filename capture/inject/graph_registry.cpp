@@ -123,10 +123,15 @@ void GraphRegistry::set_launch(Step& step, const LaunchCall& call) const {
   }
   step.targets.clear();
   const Bytes& bytes = step.launch.parameter_bytes;
-  for (std::size_t at = 0; at + sizeof(DeviceAddress) <= bytes.size();
-       at += sizeof(DeviceAddress)) {
-    if (const auto target = services_.find_allocation({load<std::uint64_t>(bytes, at)})) {
-      step.targets[at] = *target;
+  // Large structs have unused entries, whose stale pointers would be blamed for nothing.
+  constexpr std::uint32_t largest_watched_parameter = 128;
+  for (const Parameter& parameter : step.launch.code->parameters) {
+    const std::size_t end =
+        parameter.size <= largest_watched_parameter ? parameter.offset + parameter.size : 0;
+    for (std::size_t at = align_up(parameter.offset, 8); at + 8 <= end; at += 8) {
+      if (const auto target = services_.find_allocation({load<std::uint64_t>(bytes, at)})) {
+        step.targets[at] = *target;
+      }
     }
   }
 }

@@ -116,8 +116,8 @@ int execute_capture(const Arguments& arguments) {
   std::vector<std::string> lines;
   // Findings come in the order in which the processes faulted.
   std::vector<fs::path> folders = result.snapshots;
-  std::ranges::stable_sort(folders, {}, [&](const fs::path& folder) {
-    return std::ranges::find(result.faulted, folder);
+  std::ranges::sort(folders, {}, [&](const fs::path& folder) {
+    return std::pair(std::ranges::find(result.faulted, folder), folder);
   });
   for (const fs::path& folder : folders) {
     try {

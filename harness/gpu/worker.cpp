@@ -204,9 +204,7 @@ class Worker {
   Message import_memory(const Message& request) {
     const std::uint64_t size = request.header.at("size");
     CUmemGenericAllocationHandle memory = 0;
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes a descriptor in a pointer.
-    driver().cuMemImportFromShareableHandle(&memory,
-                                            reinterpret_cast<void*>(shared_memory_descriptor),
+    driver().cuMemImportFromShareableHandle(&memory, std::bit_cast<void*>(shared_memory_descriptor),
                                             CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
     CUdeviceptr address = 0;
     driver().cuMemAddressReserve(&address, size, 0, 0, 0);

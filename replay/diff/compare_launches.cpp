@@ -348,8 +348,7 @@ class LaunchComparison {
 
   void add_what_the_devices_found() {
     const LaunchSide& finder = b_.outcome && !b_.outcome->findings.empty() ? b_ : a_;
-    if (finder.outcome && !finder.outcome->findings.empty() &&
-        report_.verdict != Verdict::Faulted) {
+    if (finder.outcome && !finder.outcome->findings.empty()) {
       std::vector<Finding> differences = std::exchange(report_.findings, {});
       for (Finding finding : finder.outcome->findings) {
         finding.message += "; in " + finder.label;

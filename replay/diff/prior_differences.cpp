@@ -88,6 +88,7 @@ std::vector<bool> buffers_that_may_be_read(const Launch& launch) {
   const ptx::KernelUse* use =
       launch.code->has_ptx() ? ModuleFacts::of(launch.code)->use_of(launch.kernel) : nullptr;
   std::vector<bool> may_be_read;
+  may_be_read.reserve(launch.buffers.size());
   for (const Buffer& buffer : launch.buffers) {
     // A spec gives every launch every buffer; a capture holds only those that a launch can reach.
 

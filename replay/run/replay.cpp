@@ -88,10 +88,6 @@ class Replayer {
   }
 
   LaunchReport replay_launch(std::size_t number, const RecordedLaunch& recorded) {
-    // Whatever such a replay gave, it would be for want of what is missing.
-    if (!recorded.launch.gaps.empty()) {
-      throw UnsupportedError("the snapshot lacks {}", join(recorded.launch.gaps, ", "));
-    }
     const std::optional<Launch> changed = changer_.apply(recorded.launch);
     Launch launch = changed.value_or(recorded.launch);
     if (options_.chain) {
@@ -119,6 +115,13 @@ class Replayer {
       }
     }
     LaunchReport report = judge(number, recorded, launch, ran.outcome, changed.has_value());
+    // What goes wrong only in the replay may be for want of what the snapshot lacks.
+    const bool recorded_a_fault = recorded.outcome && recorded.outcome->fault;
+    if (!launch.gaps.empty() && !report.findings.empty() && !recorded_a_fault) {
+      report = begin_launch_report(number, launch);
+      report.verdict = Verdict::NotChecked;
+      report.problem = "the replay differs, but the snapshot lacks " + join(launch.gaps, ", ");
+    }
     ran.describe_in(report);
     return report;
   }
@@ -167,6 +170,9 @@ class Replayer {
     LaunchReport report = begin_launch_report(number, recorded.launch);
     report.verdict = Verdict::NotChecked;
     report.problem = reason;
+    for (const std::string& gap : recorded.launch.gaps) {
+      report.problem += "; the snapshot also lacks " + gap;
+    }
     return report;
   }
 
