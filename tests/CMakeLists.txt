@@ -15,7 +15,7 @@ function(ptxstep_tests folder)
   # Test bodies take long to optimise and gain nothing from it.
   target_compile_options(${folder}_tests PRIVATE -O0)
   doctest_discover_tests(${folder}_tests TEST_PREFIX "${folder}: "
-    PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")
+    PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:" ENVIRONMENT PTXSTEP_CUDA_ROOT=${PTXSTEP_CUDA_ROOT})
 endfunction()
 
 ptxstep_tests(base ptxstep_base)

@@ -127,6 +127,8 @@ bool FlightRecorder::wait() {
   if (fault) {
     record(*fault);
   }
+  // The watchdog may be writing a snapshot, which the program must not cut short by ending.
+  const std::lock_guard lock(mutex_);
   return !fault;
 }
 

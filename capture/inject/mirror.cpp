@@ -14,6 +14,9 @@ namespace {
 constexpr std::uint64_t mirror_table_offset = 256;
 constexpr std::uint64_t mirror_slots_offset = 32 * mib;
 constexpr std::uint32_t page_of_zeros = 0xFFFFFFFF;
+/// In place of a counter, when all pages fit: each takes the slot of its own number, which is
+/// quicker.
+constexpr std::uint32_t no_counter = 2;
 
 /// The kernel's parameters. Ranges beyond the last have a first page that no block reaches.
 struct MirrorJob {
@@ -41,7 +44,7 @@ constexpr const char* mirror_ptx = R"(
 .visible .entry mirror_pages(.param .align 8 .b8 job[824]) .reqntid 512, 1, 1
 {
   .shared .align 4 .b32 chosen_slot;
-  .reg .pred %p, %first, %whole, %keep;
+  .reg .pred %p, %first, %whole, %keep, %dense;
   .reg .b32 %thread, %block, %slot, %a, %b;
   .reg .b64 %arena, %page, %range, %from, %to, %left, %x, %y, %v<16>;
 
@@ -50,6 +53,7 @@ constexpr const char* mirror_ptx = R"(
   setp.eq.u32 %first, %thread, 0;
   ld.param.u64 %arena, [job];
   ld.param.u32 %a, [job+24];
+  setp.eq.u32 %dense, %a, 2;
   setp.eq.and.u32 %p, %block, 0, %first;
   @!%p bra find_range;
   ld.param.u64 %x, [job+8];
@@ -94,6 +98,7 @@ next_range:
   ld.global.cs.v2.u64 {%v10, %v11}, [%x+40960];
   ld.global.cs.v2.u64 {%v12, %v13}, [%x+49152];
   ld.global.cs.v2.u64 {%v14, %v15}, [%x+57344];
+  @%dense bra choose_slot;
   or.b64 %y, %v0, %v1;  or.b64 %y, %y, %v2;  or.b64 %y, %y, %v3;  or.b64 %y, %y, %v4;
   or.b64 %y, %y, %v5;   or.b64 %y, %y, %v6;  or.b64 %y, %y, %v7;  or.b64 %y, %y, %v8;
   or.b64 %y, %y, %v9;   or.b64 %y, %y, %v10; or.b64 %y, %y, %v11; or.b64 %y, %y, %v12;
@@ -102,6 +107,12 @@ next_range:
   bar.red.or.pred %keep, 0, %p;
 
 choose_slot:
+  @!%dense bra take_slot;
+  cvt.u32.u64 %slot, %page;
+  mad.lo.u64 %x, %page, 4, %arena;
+  @%first st.global.u32 [%x+256], %slot;
+  bra store_page;
+take_slot:
   @!%first bra await_slot;
   mov.u32 %slot, -1;
   mad.wide.u32 %x, %a, 4, %arena;
@@ -115,6 +126,7 @@ await_slot:
   ld.param.u32 %b, [job+28];
   setp.ge.u32 %p, %slot, %b;
   @%p ret;
+store_page:
   mad.wide.u32 %to, %slot, 65536, %arena;
   add.u64 %to, %to, 33554432;
   cvt.u64.u32 %x, %thread;
@@ -195,12 +207,16 @@ void Mirror::resize(std::uint64_t bytes) {
 
 void Mirror::copy_in_stream(CUstream stream, std::uint64_t number,
                             const std::vector<Allocation>& ranges) {
-  const MirrorJob blank{
-      .arena = arena_->mapping.get(),
-      .marker = reinterpret_cast<std::uint64_t>(marker_.get()),
-      .number = number,
-      .counter = copies_++ % 2,
-      .slots = static_cast<std::uint32_t>((arena_->size - mirror_slots_offset) / page_size)};
+  const auto slots = static_cast<std::uint32_t>((arena_->size - mirror_slots_offset) / page_size);
+  std::uint64_t all_pages = 0;
+  for (const Allocation& range : ranges) {
+    all_pages += divide_up(range.size, page_size);
+  }
+  const MirrorJob blank{.arena = arena_->mapping.get(),
+                        .marker = reinterpret_cast<std::uint64_t>(marker_.get()),
+                        .number = number,
+                        .counter = all_pages <= slots ? no_counter : copies_++ % 2,
+                        .slots = slots};
   std::uint64_t page = 0;
   std::size_t next = 0;
   do {

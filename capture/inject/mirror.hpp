@@ -24,7 +24,7 @@ class Mirror {
   void resize(std::uint64_t bytes);
   void release() { arena_.reset(); }
 
-  /// Copies the pages that are not zeros, and then makes `started` return `number`.
+  /// Copies the ranges, without their zeros if room is short, and makes `started` return `number`.
   void copy_in_stream(CUstream stream, std::uint64_t number, const std::vector<Allocation>& ranges);
   /// The number of the last copy that began, or 0. It can be read after a fault.
   std::uint64_t started() const {

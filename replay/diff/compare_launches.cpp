@@ -314,9 +314,9 @@ class LaunchComparison {
   void report_missing_outcome() {
     const LaunchSide& other = a_.outcome ? a_ : b_;
     report_.verdict = Verdict::NotChecked;
-    report_.problem = fmt::format(
-        "there is no outcome to compare with: the recording of {} stopped while the kernel ran",
-        a_.outcome ? b_.label : a_.label);
+    report_.problem =
+        fmt::format("there is no outcome to compare with: {} was cut short while the kernel ran",
+                    a_.outcome ? b_.label : a_.label);
     if (other.outcome && other.outcome->fault) {
       report_.verdict = Verdict::Faulted;
       report_.add(*other.outcome->fault);
