@@ -49,8 +49,11 @@ int main(int, char** argv) {
     using NV::Cupti::Checkpoint::CUpti_Checkpoint;
     CUpti_Checkpoint checkpoint{CUpti_Checkpoint_STRUCT_SIZE};
     cuCtxGetCurrent(&checkpoint.ctx);
-    // This sends the copy to the host.
-    checkpoint.reserveDeviceMB = static_cast<std::size_t>(-1);
+    // Leaving it only 1 GiB of the GPU sends the copy to the host.
+    std::size_t available = 0;
+    std::size_t total = 0;
+    check(cudaMemGetInfo(&available, &total));
+    checkpoint.reserveDeviceMB = (available >> 20) - 1024;
     if (const int status = NV::Cupti::Checkpoint::cuptiCheckpointSave(&checkpoint); status != 0) {
       std::fprintf(stderr, "CUPTI's checkpoint failed with error %d\n", status);
       return 1;

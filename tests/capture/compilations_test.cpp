@@ -12,7 +12,9 @@ TEST_CASE("what a program compiles with NVRTC is found again by its cubin") {
   const TemporaryFolder folder;
   write_file(folder / "factor.h", "constexpr int factor = 3;\n");
   write_file(folder / "program.py", R"(
-import ctypes, sys
+import ctypes, glob, os, sys
+for builtins in glob.glob(os.path.dirname(sys.argv[1]) + "/libnvrtc-builtins.so.*"):
+    ctypes.CDLL(builtins)
 nvrtc, program, size = ctypes.CDLL(sys.argv[1]), ctypes.c_void_p(), ctypes.c_size_t()
 source = b"#include <factor.h>\n__global__ void k(int* x) { *x *= factor + EXTRA; }"
 nvrtc.nvrtcCreateProgram(ctypes.byref(program), source, b"k.cu", 0, None, None)

@@ -62,7 +62,8 @@ def test_a_fault_in_a_block_larger_than_the_mirror_is_saved_without_its_zeros(pt
 block = torch.zeros(int(0.4 * free) // 4, dtype=torch.int32, device="cuda")
 block[100_000] = 7
 block[:200_000][torch.tensor([300_000], device="cuda")].item()"""
-    assert "warning" not in capture_python(ptxstep, "torch", text, "--on", "fault", status=1)
+    capture_python(ptxstep, "torch", text, "--on", "fault", status=1)
+    assert "gaps" not in launches(ptxstep)[0]
     largest = max(launches(ptxstep)[0]["buffers"], key=lambda buffer: buffer["bytes"])
     view = ["--before", "--as", "i32[2,offset=99999]"]
     assert ptxstep.values("s", largest["name"], *view) == [0, 7]
