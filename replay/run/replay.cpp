@@ -20,7 +20,7 @@ class Replayer {
         options_(options),
         changer_(options.code, device.info().architecture),
         first_(checked_range(snapshot, options.launches).first),
-        end_(options.launches.last < snapshot.size() ? options.launches.last + 1 : snapshot.size()),
+        end_(options.launches.end_within(snapshot.size())),
         report_{.side_a = "the recording", .side_b = "the replay", .device = device.info()} {}
 
   Report run() {

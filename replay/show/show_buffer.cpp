@@ -20,8 +20,7 @@ struct FoundBuffer {
 FoundBuffer find_in_launches(const Snapshot& snapshot, const std::string& name,
                              const ShowBufferOptions& options) {
   const std::size_t first = options.launches.first;
-  const std::size_t end =
-      options.launches.last < snapshot.size() ? options.launches.last + 1 : snapshot.size();
+  const std::size_t end = options.launches.end_within(snapshot.size());
   std::set<std::string> names;
   for (std::size_t step = first; step < end; ++step) {
     const std::size_t number = options.before ? step : end - 1 - (step - first);
