@@ -1,6 +1,6 @@
 """Measures capture beside its baselines, on a GPU with PyTorch, JAX, CuPy and nvcc.
 
-python3 bench/capture_speed.py build/ptxstep [step] [save] [jax]
+python3 bench/capture_speed.py build/ptxstep [step] [waiting] [save] [jax]
 """
 
 import os
@@ -37,20 +37,66 @@ def capture(*options: str) -> list[Word]:
     return [PTXSTEP, "capture", "-o", "snapshot", "--force", *options, "--"]
 
 
+class Trainer:
+    """A process that trains for as many steps as it is asked to."""
+
+    def __init__(self, *prefix: Word) -> None:
+        self.process = subprocess.Popen(
+            [*prefix, sys.executable, WORKLOADS / "training_step.py"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+
+    def ask(self, steps: int) -> None:
+        print(steps, file=self.process.stdin, flush=True)
+
+    def answer(self) -> list[float]:
+        """The median step, and the part of it that the host took to issue, in milliseconds."""
+        assert self.process.stdout is not None
+        return [1000 * float(word) for word in self.process.stdout.readline().split()]
+
+
+def compare_steps(ways: dict[str, list[Word]], copies: int, turns: int, steps: int) -> None:
+    """Processes take short turns, so that all of them meet the same noise."""
+    trainers = [(name, Trainer(*way)) for _ in range(copies) for name, way in ways.items()]
+    for _, trainer in trainers:
+        trainer.ask(steps)
+    for _, trainer in trainers:
+        trainer.answer()
+    times: dict[str, list[list[float]]] = {name: [] for name in ways}
+    for name, trainer in trainers * turns:
+        trainer.ask(steps)
+        times[name].append(trainer.answer())
+    for _, trainer in trainers:
+        trainer.process.communicate()
+    plain = statistics.median(step for step, _ in times["plain"])
+    for name, each in times.items():
+        low, step, high = statistics.quantiles([step for step, _ in each])
+        host = statistics.median(host for _, host in each)
+        print(
+            f"step, {name}: {step:.2f} ms (quartiles {low:.2f} and {high:.2f}; "
+            f"the host {host:.2f}), {step / plain:.2f}x"
+        )
+
+
 def measure_step() -> None:
-    step: list[Word] = [sys.executable, WORKLOADS / "training_step.py", "200"]
     ways = {
         "plain": [],
         "attached": capture("--kernel", "^$"),
+        "attached, --no-sources": capture("--kernel", "^$", "--no-sources"),
         "--on fault": capture("--on", "fault"),
     }
-    rounds = [{name: seconds(*way, *step) for name, way in ways.items()} for _ in range(ROUNDS)]
-    plain = statistics.median(times["plain"] for times in rounds)
-    for name in ways:
-        each = [1000 * times[name] for times in rounds]
-        median = statistics.median(each)
-        spread = f"{min(each):.2f} to {max(each):.2f}"
-        print(f"step, {name}: {median:.2f} ms ({spread}), {median / plain / 1000:.2f}x")
+    compare_steps(ways, copies=3, turns=8, steps=15)
+
+
+def measure_waiting() -> None:
+    ways = {
+        "plain": [],
+        "--on fault --history 4": capture("--on", "fault", "--history", "4"),
+        "--on nan": capture("--on", "nan"),
+    }
+    compare_steps(ways, copies=1, turns=2, steps=1)
 
 
 def measure_save() -> None:
@@ -91,7 +137,7 @@ def measure_jax() -> None:
 
 
 def main() -> None:
-    measures = {"step": measure_step, "save": measure_save, "jax": measure_jax}
+    measures = {"step": measure_step, "waiting": measure_waiting, "save": measure_save, "jax": measure_jax}
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         for name in sys.argv[2:] or measures:

@@ -25,6 +25,13 @@ ptxstep_tests(capture ptxstep_capture)
 add_dependencies(capture_tests ptxstep_audit)
 ptxstep_tests(replay ptxstep_replay)
 
+# An uninstrumented Python cannot load a sanitized library.
+if(NOT PTXSTEP_SANITIZE)
+  add_library(call_site_probe MODULE support/call_site_probe.cpp)
+  target_link_libraries(call_site_probe PRIVATE ptxstep_capture)
+  set_target_properties(call_site_probe PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endif()
+
 # The tests that use the product from outside are in Python, where NumPy is the reference.
 set(PTXSTEP_TEST_PYTHON ${PROJECT_BINARY_DIR}/venv/bin/python
   CACHE FILEPATH "A Python with the packages of tests/requirements.txt")

@@ -1,7 +1,8 @@
 #include "capture/inject/capture_session.hpp"
 
 #include <algorithm>
-#include <csignal>
+
+#include <unistd.h>
 
 #include "capture/inject/nvtx_ranges.hpp"
 #include "harness/model/kernel_name.hpp"
@@ -9,27 +10,11 @@
 namespace ptxstep {
 namespace {
 
-/// The driver's state for our own calls: the stream's context, and no effect on graph captures.
-class CallScope {
- public:
-  explicit CallScope(CUstream stream) {
-    driver().cuStreamGetCtx(stream, &context_);
-    driver().cuCtxPushCurrent(context_);
-    driver().cuThreadExchangeStreamCaptureMode.attempt(&mode_);
-  }
-  CallScope(const CallScope&) = delete;
-  CallScope& operator=(const CallScope&) = delete;
-  ~CallScope() {
-    driver().cuThreadExchangeStreamCaptureMode.attempt(&mode_);
-    driver().cuCtxPopCurrent.attempt(&context_);
-  }
-
-  CUcontext context() const { return context_; }
-
- private:
-  CUcontext context_ = nullptr;
-  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
-};
+CUcontext current_context() {
+  CUcontext context = nullptr;
+  driver().cuCtxGetCurrent.attempt(&context);
+  return context;
+}
 
 CUdevice current_gpu() {
   CUdevice device = 0;
@@ -47,21 +32,21 @@ std::uint32_t raised_stack_limit() {
 
 }  // namespace
 
-bool& is_own_driver_call() {
-  static thread_local bool is_own = false;
-  return is_own;
-}
-
 CaptureSession::CaptureSession(const fs::path& control_folder)
     : snapshots_(control_folder),
       filter_(snapshots_.settings().kernel_pattern),
       code_(control_folder),
-      graphs_(
-          {.plan = [this](const LaunchCall& call) { return plan(call); },
-           .find_allocation =
-               [this](DeviceAddress address) { return addresses_.find(address, current_gpu()); },
-           .add_image = [this](CUmodule module,
-                               const void* image) { code_.add_image(module, image, {}); }}) {}
+      graphs_({.plan =
+                   [this](const LaunchCall& call) {
+                     return plan(call, kernel_of(call.function), current_context());
+                   },
+               .find_allocation =
+                   [this](DeviceAddress address) {
+                     const Allocation* found = addresses_.find(address, current_gpu());
+                     return found ? std::optional(*found) : std::nullopt;
+                   },
+               .add_image = [this](CUmodule module,
+                                   const void* image) { code_.add_image(module, image, {}); }}) {}
 
 bool CaptureSession::is_in_flight_mode() const {
   const CaptureSettings& settings = snapshots_.settings();
@@ -69,9 +54,14 @@ bool CaptureSession::is_in_flight_mode() const {
 }
 
 void CaptureSession::on_fault(const Finding& fault) {
-  CUcontext context = nullptr;
-  driver().cuCtxGetCurrent.attempt(&context);
-  if (const auto flight = flights_.find(context); flight != flights_.end()) {
+  // A thread can wait for another GPU than its current one.
+  auto flight = flights_.find(current_context());
+  if (flight == flights_.end() || !flight->second->has_faulted()) {
+    const auto other =
+        std::ranges::find_if(flights_, [](const auto& each) { return each.second->has_faulted(); });
+    flight = other == flights_.end() ? flight : other;
+  }
+  if (flight != flights_.end()) {
     flight->second->record(fault);
     return;
   }
@@ -80,10 +70,17 @@ void CaptureSession::on_fault(const Finding& fault) {
   snapshots_.stop();
 }
 
-void CaptureSession::wait_for_flights() {
+void CaptureSession::wait_for_flights(std::optional<CUdevice> device) {
   for (const auto& [context, flight] : flights_) {
-    flight->wait();
+    if (!device || flight->device() == *device) {
+      flight->wait();
+    }
   }
+}
+
+void CaptureSession::finish() {
+  wait_for_flights();
+  snapshots_.control().post(CaptureEventKind::Landed, std::to_string(::getpid()));
 }
 
 void CaptureSession::before_allocation(std::uint64_t size) {
@@ -104,14 +101,40 @@ void CaptureSession::add_allocation(std::uint64_t address, std::uint64_t size) {
   log_.add_allocation({address}, size);
 }
 
-void CaptureSession::remove_allocations(std::uint64_t address, std::uint64_t size) {
+void CaptureSession::add_import(std::uint64_t address) {
+  if (const auto allocation = allocation_at({address}, current_gpu())) {
+    add_allocation(address, allocation->end() - DeviceAddress{address});
+  }
+}
+
+void CaptureSession::add_upload(DeviceAddress address, const void* source, std::uint64_t size) {
+  if (is_in_flight_mode() && current_context() &&
+      is_host_memory({reinterpret_cast<std::uint64_t>(source)})) {
+    addresses_.add_upload(address, {static_cast<const std::byte*>(source), size}, current_gpu());
+  }
+}
+
+void CaptureSession::remove_allocations(std::uint64_t address, std::uint64_t size,
+                                        std::optional<CUstream> stream) {
+  // Only GPUs whose mirrors use it are waited for: others may be waiting for this thread.
+  const auto is_going = [&](const Allocation& allocation) {
+    return allocation.address.value < address + size && address < allocation.end().value;
+  };
+  for (const auto& [context, flight] : flights_) {
+    if ((stream && is_being_captured(*stream)) || !flight->may_read(is_going)) {
+      continue;
+    }
+    if (stream) {
+      flight->hold_back(*stream);
+    } else {
+      flight->wait();
+    }
+  }
   addresses_.remove_allocations(address, size);
   log_.add_free({address});
 }
 
 void CaptureSession::add_transfer(const Transfer& transfer) {
-  // Beyond this a chained replay goes by the recorded contents alone.
-  constexpr std::size_t most_transfers = 4096;
   if (!recorders_.empty() && transfers_.size() < most_transfers) {
     transfers_.push_back(transfer);
   }
@@ -119,7 +142,11 @@ void CaptureSession::add_transfer(const Transfer& transfer) {
 
 void CaptureSession::unload_code(const void* handle) {
   // The mirror may still be about to read the module's variables.
-  wait_for_flights();
+  for (const auto& [context, flight] : flights_) {
+    if (flight->may_read([](const Allocation& each) { return !each.symbol.empty(); })) {
+      flight->wait();
+    }
+  }
   code_.remove(handle);
   // The driver may give the same handles to other kernels.
   kernels_.clear();
@@ -147,10 +174,7 @@ CaptureSession::KnownKernel& CaptureSession::kernel_of(CUfunction function) {
   return found->second;
 }
 
-PlannedLaunch CaptureSession::plan(const LaunchCall& call) {
-  KnownKernel& kernel = kernel_of(call.function);
-  CUcontext context = nullptr;
-  driver().cuCtxGetCurrent(&context);
+PlannedLaunch CaptureSession::plan(const LaunchCall& call, KnownKernel& kernel, CUcontext context) {
   std::shared_ptr<const KernelCode>& code = kernel.codes[context];
   if (!code) {
     const DeviceInfo gpu = describe_gpu(current_gpu());
@@ -167,16 +191,15 @@ PlannedLaunch CaptureSession::plan(const LaunchCall& call) {
   return planned;
 }
 
-void CaptureSession::count_launch(PlannedLaunch& launch) {
+bool CaptureSession::count_launch(const KnownKernel& kernel, const LaunchShape& shape) {
   const CaptureSettings& settings = snapshots_.settings();
-  launch.sequence = launches_seen_++;
-  launch.is_chosen = kernel_of(launch.function).matches &&
-                     (settings.nvtx_range.empty() || is_in_chosen_nvtx_range()) &&
-                     (!settings.profiler_range || is_profiling_) &&
-                     settings.launches.contains(launches_matched_++);
   if (settings.triggers.any()) {
-    log_.add_launch(launch.sequence, launch.name, launch.shape.grid, launch.shape.block);
+    log_.add_launch(launches_seen_, kernel.name, shape.grid, shape.block);
   }
+  ++launches_seen_;
+  return kernel.matches && (settings.nvtx_range.empty() || is_in_chosen_nvtx_range()) &&
+         (!settings.profiler_range || is_profiling_) &&
+         settings.launches.contains(launches_matched_++);
 }
 
 bool CaptureSession::is_being_captured(CUstream stream) const {
@@ -195,25 +218,24 @@ bool CaptureSession::enter_launch(const LaunchCall& call) {
     code_.add_function_of(call.function);
     return false;
   }
-  PlannedLaunch counted{
-      .function = call.function, .name = kernel_of(call.function).name, .shape = call.shape};
-  count_launch(counted);
-  if (!counted.is_chosen && !is_in_flight_mode()) {
+  KnownKernel& kernel = kernel_of(call.function);
+  const std::uint64_t sequence = launches_seen_;
+  const bool is_chosen = count_launch(kernel, call.shape);
+  if (!is_chosen && !is_in_flight_mode()) {
     return false;
   }
   const CallScope scope(call.stream);
+  std::vector<PlannedLaunch> launches{{.name = kernel.name, .is_chosen = false}};
   try {
-    if (counted.is_chosen) {
-      PlannedLaunch whole = plan(call);
-      whole.sequence = counted.sequence;
-      counted = std::move(whole);
+    if (is_chosen) {
+      launches.front() = plan(call, kernel, scope.context());
     }
   } catch (const UnsupportedError& error) {
     snapshots_.note_omission(fmt::format("launches of {} were not recorded: {}",
-                                         display_name(*counted.name), error.what()));
-    counted.is_chosen = false;
+                                         display_name(*kernel.name), error.what()));
   }
-  return submit({std::move(counted)}, call.stream);
+  launches.front().sequence = sequence;
+  return submit(std::move(launches), call.stream, scope.context());
 }
 
 bool CaptureSession::enter_graph_launch(CUgraphExec graph, CUstream stream) {
@@ -229,14 +251,14 @@ bool CaptureSession::enter_graph_launch(CUgraphExec graph, CUstream stream) {
         fmt::format("the launches of a graph were not recorded: {}", error.what()));
   }
   for (PlannedLaunch& step : steps) {
-    count_launch(step);
+    step.sequence = launches_seen_;
+    step.is_chosen = count_launch(kernel_of(step.function), step.shape);
   }
-  return submit(std::move(steps), stream);
+  return submit(std::move(steps), stream, scope.context());
 }
 
-bool CaptureSession::submit(std::vector<PlannedLaunch> launches, CUstream stream) {
-  CUcontext context = nullptr;
-  driver().cuCtxGetCurrent(&context);
+bool CaptureSession::submit(std::vector<PlannedLaunch> launches, CUstream stream,
+                            CUcontext context) {
   current_device_ = current_gpu();
   current_stream_ = stream;
   const bool is_known_to_be_wrong = snapshots_.settings().triggers.fault &&
@@ -271,40 +293,20 @@ void CaptureSession::remark_on_streams(CUdevice device, CUstream stream) {
   }
 }
 
-FlightRecorder& CaptureSession::flight_recorder(CUcontext context, CUdevice device) {
-  if (const auto found = flights_.find(context); found != flights_.end()) {
-    return *found->second;
-  }
-  auto* flight = new FlightRecorder(device, snapshots_, log_);
-  flights_[context] = flight;
-  if (snapshots_.settings().triggers.hang) {
-    std::thread([this, flight] {
-      sigset_t all;
-      sigfillset(&all);
-      pthread_sigmask(SIG_SETMASK, &all, nullptr);
-      is_own_driver_call() = true;
-      try {
-        flight->watch_for_hangs(snapshots_.settings().timeout_seconds);
-      } catch (const std::exception& error) {
-        snapshots_.give_up(error.what());
-      }
-    }).detach();
-  }
-  return *flight;
-}
-
 bool CaptureSession::fly(std::vector<PlannedLaunch> launches, CUstream stream, CUcontext context,
                          CUdevice device) {
   Submission submission{.launches = std::move(launches)};
-  if (std::ranges::any_of(submission.launches, &PlannedLaunch::is_chosen)) {
-    submission.call_site = CallSite::here();
+  if (submission.is_chosen()) {
+    submission.call_site = call_sites_.here();
     submission.stack_bytes = raised_stack_limit();
-    submission.other_memory = addresses_.all(device);
-    submission.memory =
-        memory_to_mirror(submission, addresses_, device, snapshots_.settings().all_memory);
+    submission.choose_memory(addresses_, device, snapshots_.settings().all_memory);
   }
   remark_on_streams(device, stream);
-  current_flight_ = &flight_recorder(context, device);
+  if (!flights_.contains(context)) {
+    flights_.emplace(context, new FlightRecorder(device, snapshots_, log_));
+    snapshots_.control().post(CaptureEventKind::TookOff, std::to_string(::getpid()));
+  }
+  current_flight_ = flights_.at(context);
   current_flight_->before_submission(stream, std::move(submission));
   return true;
 }
@@ -322,7 +324,8 @@ bool CaptureSession::begin_waiting(CUstream stream, CUcontext context, CUdevice 
   current_guest_.emplace(readers_[context], addresses_, device, waiting);
   recorders_.try_emplace(
       device, [this, device]() -> SnapshotWriter& { return snapshots_.writer(device); }, settings,
-      [this] { return log_.lines_up_to(current_sequence_); });
+      [this] { return log_.lines_up_to(current_sequence_); },
+      [this](const std::string& text) { snapshots_.warn(text); });
   return true;
 }
 
@@ -331,7 +334,7 @@ const Launch& CaptureSession::begin_recording(const PlannedLaunch& planned) {
   launch.stack_bytes = raised_stack_limit();
 
   current_sequence_ = planned.sequence;
-  Provenance provenance{planned.sequence, planned.graph_node, CallSite::here().frames()};
+  Provenance provenance{planned.sequence, planned.graph_node, call_sites_.here()->frames()};
   if (planned.is_chosen) {
     provenance.transfers = std::exchange(transfers_, {});
   }
@@ -344,7 +347,8 @@ bool CaptureSession::end_recording(bool started, const std::vector<Finding>& fin
   const auto trigger =
       recorders_.at(current_device_).after_launch(*current_guest_, started, findings);
   if (trigger) {
-    snapshots_.stop_for(current_device_, *trigger);
+    snapshots_.announce_failure(current_device_);
+    snapshots_.stop_for(*trigger);
   }
   return !trigger;
 }
@@ -364,14 +368,20 @@ void CaptureSession::rehearse_graph(const std::vector<PlannedLaunch>& steps) {
     for (const PlannedLaunch& step : steps) {
       const Launch& launch = begin_recording(step);
       for (const Buffer& buffer : launch.buffers) {
-        originals.try_emplace(buffer.address, buffer);
+        // The host may be filling what a copy reads.
+        if (!step.only_writes || (*step.only_writes - buffer.address) < buffer.size()) {
+          originals.try_emplace(buffer.address, buffer);
+        }
       }
-      const bool started = launch_kernel(step.function, launch.shape, launch.parameter_bytes,
-                                         launch.parameters, current_stream_) == CUDA_SUCCESS;
+      // What is not saved could not be put back.
+      const bool started =
+          launch.gaps.empty() && launch_kernel(step.function, launch.shape, launch.parameter_bytes,
+                                               launch.parameters, current_stream_) == CUDA_SUCCESS;
       if (!started) {
         snapshots_.note_omission(
-            fmt::format("a graph was recorded only in part: {} would not run outside it",
-                        display_name(*step.name)));
+            fmt::format("a graph was recorded only in part: {} {}", display_name(*step.name),
+                        launch.gaps.empty() ? "would not run outside it"
+                                            : "may change " + launch.gaps.front()));
       }
       if (!end_recording(started, step.findings) || !started) {
         break;

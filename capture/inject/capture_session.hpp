@@ -9,13 +9,11 @@
 #include "capture/inject/driver_guest.hpp"
 #include "capture/inject/flight_recorder.hpp"
 #include "capture/inject/graph_registry.hpp"
+#include "capture/inject/own_calls.hpp"
 #include "capture/inject/unsaved_state.hpp"
 #include "capture/record/recorder.hpp"
 
 namespace ptxstep {
-
-/// Set on threads whose driver calls are ptxstep's own, which the driver reports like any other.
-bool& is_own_driver_call();
 
 /// The capture of one process. Callers hold `mutex()`, and keep it from entering a launch to
 /// leaving it, so that no other thread launches or frees in between.
@@ -39,18 +37,27 @@ class CaptureSession {
 
   /// A driver call has reported a fault.
   void on_fault(const Finding& fault);
-  /// Finds a fault that the program has not waited for, and keeps the mirror off memory that goes.
-  void wait_for_flights();
+  /// Finds a fault that the program has not waited for, on one GPU or all.
+  void wait_for_flights(std::optional<CUdevice> device = {});
+  /// The process is ending.
+  void finish();
 
   void before_allocation(std::uint64_t size);
   void add_allocation(std::uint64_t address, std::uint64_t size);
-  void remove_allocations(std::uint64_t address, std::uint64_t size);
+  /// Memory that another process or API made.
+  void add_import(std::uint64_t address);
+  /// With a stream, the memory goes in that stream's order.
+  void remove_allocations(std::uint64_t address, std::uint64_t size,
+                          std::optional<CUstream> stream = {});
+  void forget_memory_details() { addresses_.forget_details(); }
+  void add_upload(DeviceAddress address, const void* source, std::uint64_t size);
   void add_transfer(const Transfer& transfer);
   void unload_code(const void* handle);
   void forget_context(CUcontext context);
   void count_stream_captures(int change) {
     stream_captures_ = std::max(stream_captures_ + change, 0);
   }
+  bool is_being_captured(CUstream stream) const;
   void set_profiling(bool is_on) { is_profiling_ = is_on; }
 
  private:
@@ -61,16 +68,14 @@ class CaptureSession {
   };
 
   KnownKernel& kernel_of(CUfunction function);
-  PlannedLaunch plan(const LaunchCall& call);
+  PlannedLaunch plan(const LaunchCall& call, KnownKernel& kernel, CUcontext context);
   /// Gives a launch its place in the program, and says whether the options choose it.
-  void count_launch(PlannedLaunch& launch);
-  bool is_being_captured(CUstream stream) const;
-  bool submit(std::vector<PlannedLaunch> launches, CUstream stream);
+  bool count_launch(const KnownKernel& kernel, const LaunchShape& shape);
+  bool submit(std::vector<PlannedLaunch> launches, CUstream stream, CUcontext context);
   void remark_on_streams(CUdevice device, CUstream stream);
 
   bool fly(std::vector<PlannedLaunch> launches, CUstream stream, CUcontext context,
            CUdevice device);
-  FlightRecorder& flight_recorder(CUcontext context, CUdevice device);
 
   bool begin_waiting(CUstream stream, CUcontext context, CUdevice device);
   const Launch& begin_recording(const PlannedLaunch& planned);
@@ -86,6 +91,7 @@ class CaptureSession {
   ProgramAddresses addresses_;
   UnsavedState unsaved_;
   EventLog log_;
+  CallSites call_sites_;
   std::unordered_map<CUfunction, KnownKernel> kernels_;
   std::vector<Transfer> transfers_;
   std::uint64_t launches_seen_ = 0;

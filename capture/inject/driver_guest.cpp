@@ -9,6 +9,21 @@
 namespace ptxstep {
 namespace {
 
+/// Between cuMemMap and cuMemSetAccess, memory is there and cannot be read.
+bool is_closed_to(CUdevice device, std::uint64_t address) {
+  // The driver says that all memory is closed, unless the program mapped it itself.
+  CUmemGenericAllocationHandle memory = 0;
+  if (driver().cuMemRetainAllocationHandle.attempt(&memory, std::bit_cast<void*>(address)) !=
+      CUDA_SUCCESS) {
+    return false;
+  }
+  driver().cuMemRelease.attempt(memory);
+  const CUmemLocation location{CU_MEM_LOCATION_TYPE_DEVICE, device};
+  unsigned long long access = 0;
+  return driver().cuMemGetAccess.attempt(&access, &location, address) == CUDA_SUCCESS &&
+         access == CU_MEM_ACCESS_FLAGS_PROT_NONE;
+}
+
 std::optional<AddressRange> mapping_at(std::uint64_t address) {
   CUdeviceptr base = 0;
   std::size_t size = 0;
@@ -19,12 +34,16 @@ std::optional<AddressRange> mapping_at(std::uint64_t address) {
 }
 
 /// A program that maps memory itself may lay one array across many mappings of one reservation.
-AddressRange with_adjoining_mappings(AddressRange range, const AddressRange& reservation) {
-  while (const auto before =
-             range.begin > reservation.begin ? mapping_at(range.begin - 1) : std::nullopt) {
+AddressRange with_adjoining_mappings(AddressRange range, const AddressRange& reservation,
+                                     CUdevice owner) {
+  const auto neighbour_at = [&](std::uint64_t address) {
+    const bool is_inside = address >= reservation.begin && address < reservation.end;
+    return is_inside && !is_closed_to(owner, address) ? mapping_at(address) : std::nullopt;
+  };
+  while (const auto before = neighbour_at(range.begin - 1)) {
     range.begin = before->begin;
   }
-  while (const auto after = range.end < reservation.end ? mapping_at(range.end) : std::nullopt) {
+  while (const auto after = neighbour_at(range.end)) {
     range.end = after->end;
   }
   return range;
@@ -34,14 +53,30 @@ AddressRange with_adjoining_mappings(AddressRange range, const AddressRange& res
 
 void ProgramAddresses::add_allocation(std::uint64_t address, std::uint64_t size) {
   forget_details();
-  allocations_.insert({address});
+  allocations_[{address}] = size;
   add_stretch(address, size);
 }
 
 void ProgramAddresses::remove_allocations(std::uint64_t address, std::uint64_t size) {
   forget_details();
-  allocations_.erase(allocations_.lower_bound({address}),
-                     allocations_.lower_bound({std::max(address, address + size)}));
+  const auto first = allocations_.lower_bound({address});
+  const auto end = allocations_.lower_bound({std::max(address, address + size)});
+  for (auto each = first; each != end; ++each) {
+    stored_pointers_.set(each->first, each->second, {});
+  }
+  allocations_.erase(first, end);
+}
+
+void ProgramAddresses::add_upload(DeviceAddress address, ByteSpan bytes, CUdevice device) {
+  // Larger copies are of data, and searching them would slow the program down.
+  const ByteSpan searched = bytes.size() <= mib ? bytes : ByteSpan();
+  const std::size_t first_word = std::min(searched.size(), -address.value % sizeof(DeviceAddress));
+  std::vector<DeviceAddress> targets;
+  for (const DeviceAddress word : words_within_stretches(searched.subspan(first_word))) {
+    const Allocation* target = find(word, device);
+    targets.push_back(target ? target->address : word);
+  }
+  stored_pointers_.set(address, bytes.size(), std::move(targets));
 }
 
 void ProgramAddresses::add_stretch(std::uint64_t address, std::uint64_t size) {
@@ -79,37 +114,42 @@ bool ProgramAddresses::is_within_stretches(std::uint64_t word) const {
   return after != ends_.begin() && word <= std::prev(after)->second;
 }
 
-std::optional<Allocation> ProgramAddresses::find(DeviceAddress address, CUdevice device) {
+const Allocation* ProgramAddresses::find(DeviceAddress address, CUdevice device) {
   if (!is_within_stretches(address.value)) {
-    return std::nullopt;
+    return nullptr;
   }
   auto& found = details_[device].found;
   if (const auto after = found.upper_bound(address);
       after != found.begin() && address < std::prev(after)->second.end()) {
-    return std::prev(after)->second;
+    return &std::prev(after)->second;
   }
-  std::optional<Allocation> allocation = allocation_at(address, device);
-  if (allocation) {
-    found[allocation->address] = *allocation;
-  }
-  return allocation;
+  const std::optional<Allocation> allocation = allocation_at(address, device);
+  return allocation ? &(found[allocation->address] = *allocation) : nullptr;
 }
 
-std::shared_ptr<const std::vector<Allocation>> ProgramAddresses::all(CUdevice device) {
-  // A program with this many does not pool, and would pay for the list at every launch.
-  constexpr std::size_t most_listed = 2048;
-  if (!details_[device].all && allocations_.size() <= most_listed) {
+std::shared_ptr<const AllocationList> ProgramAddresses::all(CUdevice device) {
+  if (!details_[device].all) {
     std::vector<Allocation> listed;
-    for (const DeviceAddress address : allocations_) {
-      const auto allocation = find(address, device);
+    for (const auto& [address, size] : allocations_) {
+      const Allocation* allocation = find(address, device);
       if (allocation && !allocation->on_another_gpu &&
           (listed.empty() || listed.back() != *allocation)) {
         listed.push_back(*allocation);
       }
     }
-    details_[device].all = std::make_shared<const std::vector<Allocation>>(std::move(listed));
+    const std::uint64_t size = paged_size_of(listed);
+    details_[device].all =
+        std::make_shared<const AllocationList>(AllocationList{std::move(listed), size});
   }
   return details_[device].all;
+}
+
+std::vector<DeviceAddress> DriverGuest::all_allocations() const {
+  std::vector<DeviceAddress> starts;
+  for (const auto& [address, size] : addresses_.allocations()) {
+    starts.push_back(address);
+  }
+  return starts;
 }
 
 void DriverGuest::restore(DeviceAddress address, const Blob& contents) {
@@ -159,6 +199,15 @@ std::optional<Allocation> DriverGuest::find_allocation(DeviceAddress address) {
   return allocation;
 }
 
+bool is_host_memory(DeviceAddress address) {
+  unsigned type = 0;
+  CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+  void* value = &type;
+  return driver().cuPointerGetAttributes.attempt(1, &attribute, &value, address.value) ==
+             CUDA_SUCCESS &&
+         (type == 0 || type == CU_MEMORYTYPE_HOST);
+}
+
 std::optional<Allocation> allocation_at(DeviceAddress address, CUdevice device) {
   unsigned memory_type = 0;
   unsigned managed = 0;
@@ -186,12 +235,13 @@ std::optional<Allocation> allocation_at(DeviceAddress address, CUdevice device) 
     allocation.on_another_gpu = owner != device;
   }
   if (const auto mapping = mapping_at(address.value); mapping && *mapping != range) {
-    range = with_adjoining_mappings(*mapping, range);
+    range = with_adjoining_mappings(*mapping, range, owner);
     allocation.id = 0;
   } else if (!mapping && allocation.kind == MemoryKind::Device) {
     return std::nullopt;
   }
-  if (address.value < range.begin || address.value >= range.end) {
+  if (address.value < range.begin || address.value >= range.end ||
+      (allocation.kind == MemoryKind::Device && is_closed_to(owner, address.value))) {
     return std::nullopt;
   }
   allocation.address = {range.begin};

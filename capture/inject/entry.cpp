@@ -17,6 +17,10 @@ namespace {
 
 std::atomic<bool> is_forked_child = false;
 
+const HookTable driver_hooks = list_hooks();
+
+Hook hook_for(CUpti_CallbackId id) { return id < driver_hooks.size() ? driver_hooks[id] : nullptr; }
+
 bool is_loaded(const std::string& library) {
   return ::dlopen(library.c_str(), RTLD_NOW | RTLD_NOLOAD) != nullptr;
 }
@@ -54,8 +58,8 @@ void dispatch(CaptureSession& session, CUpti_CallbackDomain domain, CUpti_Callba
               const void* data, std::unique_lock<std::mutex>& lock) {
   if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
     const auto& call = *static_cast<const CUpti_CallbackData*>(data);
-    if (const auto hook = driver_hooks().find(id); hook != driver_hooks().end()) {
-      hook->second({session, call, lock});
+    if (const Hook hook = hook_for(id)) {
+      hook({session, call, lock});
     }
     if (const auto fault = fault_reported_by(call); fault && !session.snapshots().has_stopped()) {
       session.on_fault(*fault);
@@ -93,7 +97,7 @@ void CUPTIAPI on_callback(void* user_data, CUpti_CallbackDomain domain, CUpti_Ca
   if (is_forked_child || (is_inside_callback && !is_resource)) {
     return;
   }
-  if (!is_resource && !driver_hooks().contains(id)) {
+  if (!is_resource && !hook_for(id)) {
     is_inside_callback = true;
     const bool has_faulted =
         fault_reported_by(*static_cast<const CUpti_CallbackData*>(data)).has_value();
@@ -122,6 +126,17 @@ void CUPTIAPI on_callback(void* user_data, CUpti_CallbackDomain domain, CUpti_Ca
   errno = saved_errno;
 }
 
+/// These are called many times for each launch, and do not ask the GPU anything.
+constexpr std::array frequent_queries{CUPTI_DRIVER_TRACE_CBID_cuCtxGetCurrent,
+                                      CUPTI_DRIVER_TRACE_CBID_cuCtxSetCurrent,
+                                      CUPTI_DRIVER_TRACE_CBID_cuCtxGetDevice,
+                                      CUPTI_DRIVER_TRACE_CBID_cuCtxGetLimit,
+                                      CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxGetState,
+                                      CUPTI_DRIVER_TRACE_CBID_cuDeviceGetAttribute,
+                                      CUPTI_DRIVER_TRACE_CBID_cuKernelGetName,
+                                      CUPTI_DRIVER_TRACE_CBID_cuStreamGetCtx,
+                                      CUPTI_DRIVER_TRACE_CBID_cuThreadExchangeStreamCaptureMode};
+
 void subscribe(CaptureSession& session) {
   const SharedLibrary cupti = load_cupti();
   CUpti_SubscriberHandle subscriber = nullptr;
@@ -132,8 +147,10 @@ void subscribe(CaptureSession& session) {
     throw SystemError("{} would not attach, perhaps because a profiler is using it: {}",
                       cupti.path().string(), text);
   }
-  for (const auto& [id, hook] : driver_hooks()) {
-    PTXSTEP_CUPTI(cuptiEnableCallback)(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+  for (CUpti_CallbackId id = 0; id < driver_hooks.size(); ++id) {
+    if (hook_for(id)) {
+      PTXSTEP_CUPTI(cuptiEnableCallback)(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    }
   }
   for (const auto id :
        {CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, CUPTI_CBID_RESOURCE_MODULE_LOADED}) {
@@ -142,6 +159,9 @@ void subscribe(CaptureSession& session) {
   // Any call may be the one through which the program learns of a fault.
   if (session.is_in_flight_mode()) {
     PTXSTEP_CUPTI(cuptiEnableDomain)(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
+    for (const CUpti_CallbackId id : frequent_queries) {
+      PTXSTEP_CUPTI(cuptiEnableCallback)(0, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    }
   }
   session.snapshots().set_toolkit("CUPTI " + without(cupti.path().filename(), "libcupti.so."));
 }
@@ -156,10 +176,11 @@ void start_capture(const fs::path& control_folder) {
         lock && !is_forked_child && !session->snapshots().has_stopped()) {
       is_own_driver_call() = true;
       try {
-        session->wait_for_flights();
+        session->finish();
       } catch (const std::exception& error) {
         give_up_quietly(*session, error);
       }
+      is_own_driver_call() = false;
     }
   });
   try {

@@ -5,19 +5,22 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "capture/inject/copy_layout.hpp"
 
 namespace ptxstep {
 namespace {
 
-/// Each thread writes one byte at a time of `rows` rows of `width` bytes. `fetch` finds its value.
+/// Each thread writes one byte at a time of planes of rows of `width` bytes. `fetch` finds its
+/// value.
 std::string transfer_kernel(std::string_view name, std::string_view fetch) {
   return fmt::format(R"(
 .visible .entry {0}(.param .u64 to, .param .u64 to_pitch, .param .u64 from, .param .u64 from_pitch,
-                    .param .u64 width, .param .u64 rows)
+                    .param .u64 width, .param .u64 rows, .param .u64 planes,
+                    .param .u64 to_height, .param .u64 from_height)
 {{
   .reg .pred %done;
   .reg .b32 %a, %b, %value;
-  .reg .b64 %i, %step, %count, %width, %row, %column, %x, %y;
+  .reg .b64 %i, %step, %count, %width, %rows, %plane, %row, %column, %x, %y;
   mov.u32 %a, %ctaid.x;
   mov.u32 %b, %tid.x;
   cvt.u64.u32 %i, %b;
@@ -25,16 +28,22 @@ std::string transfer_kernel(std::string_view name, std::string_view fetch) {
   mov.u32 %a, %nctaid.x;
   mul.wide.u32 %step, %a, 256;
   ld.param.u64 %width, [width];
-  ld.param.u64 %count, [rows];
+  ld.param.u64 %rows, [rows];
+  ld.param.u64 %count, [planes];
+  mul.lo.u64 %count, %count, %rows;
   mul.lo.u64 %count, %count, %width;
 next:
   setp.ge.u64 %done, %i, %count;
   @%done ret;
   div.u64 %row, %i, %width;
   rem.u64 %column, %i, %width;
+  div.u64 %plane, %row, %rows;
+  rem.u64 %row, %row, %rows;
   ld.param.u64 %x, [from];
   ld.param.u64 %y, [from_pitch];
   {1}
+  ld.param.u64 %x, [to_height];
+  mad.lo.u64 %row, %plane, %x, %row;
   ld.param.u64 %x, [to];
   ld.param.u64 %y, [to_pitch];
   mad.lo.u64 %x, %row, %y, %x;
@@ -50,9 +59,11 @@ next:
 /// For a set node, `from` is the value and `from_pitch` its size in bytes.
 std::string transfer_ptx() {
   return ".version 6.3\n.target sm_50\n.address_size 64\n" +
-         transfer_kernel(
-             "graph_copy",
-             "mad.lo.u64 %x, %row, %y, %x; add.u64 %x, %x, %column; ld.global.u8 %value, [%x];") +
+         transfer_kernel("graph_copy",
+                         "{ .reg .b64 %line; ld.param.u64 %line, [from_height]; mad.lo.u64 %line, "
+                         "%plane, %line, %row;"
+                         "mad.lo.u64 %x, %line, %y, %x; } add.u64 %x, %x, %column; ld.global.u8 "
+                         "%value, [%x];") +
          transfer_kernel("graph_set",
                          "rem.u64 %y, %column, %y; cvt.u32.u64 %a, %y; shl.b32 %a, %a, 3; "
                          "cvt.u32.u64 %b, %x; shr.u32 %value, %b, %a;");
@@ -147,7 +158,7 @@ void GraphRegistry::set_kernel(Step& step, const CUDA_KERNEL_NODE_PARAMS& parame
 }
 
 void GraphRegistry::set_transfer(Step& step, const char* kernel,
-                                 std::array<std::uint64_t, 6> values) {
+                                 std::array<std::uint64_t, 9> values) {
   CUcontext context = nullptr;
   driver().cuCtxGetCurrent(&context);
   CUmodule& module = transfer_modules_[context];
@@ -159,36 +170,29 @@ void GraphRegistry::set_transfer(Step& step, const char* kernel,
   std::array<void*, values.size()> pointers{};
   std::ranges::transform(values, pointers.begin(), [](std::uint64_t& value) { return &value; });
   const auto blocks = static_cast<std::uint32_t>(
-      std::clamp<std::uint64_t>(divide_up(values[4] * values[5], 256), 1, 4096));
+      std::clamp<std::uint64_t>(divide_up(values[4] * values[5] * values[6], 256), 1, 4096));
   LaunchCall call{.shape = {.grid = {blocks}, .block = {256}}, .parameters = pointers.data()};
   driver().cuModuleGetFunction(&call.function, module, kernel);
   set_launch(step, call);
+  step.launch.only_writes = DeviceAddress{values[0]};
 }
 
 void GraphRegistry::set_copy(Step& step, const CUDA_MEMCPY3D& copy) {
-  const auto start = [](CUmemorytype type, const void* host, CUdeviceptr device,
-                        std::uint64_t offset) {
-    return (type == CU_MEMORYTYPE_HOST ? reinterpret_cast<std::uint64_t>(host) : device) + offset;
-  };
-  const std::uint64_t to = start(copy.dstMemoryType, copy.dstHost, copy.dstDevice,
-                                 copy.dstXInBytes + copy.dstY * copy.dstPitch);
-  const std::uint64_t from = start(copy.srcMemoryType, copy.srcHost, copy.srcDevice,
-                                   copy.srcXInBytes + copy.srcY * copy.srcPitch);
-  const bool is_flat = copy.Depth <= 1 && copy.srcZ == 0 && copy.dstZ == 0 &&
-                       copy.srcMemoryType != CU_MEMORYTYPE_ARRAY &&
-                       copy.dstMemoryType != CU_MEMORYTYPE_ARRAY;
-  if (!is_flat || !services_.find_allocation({to}) || !services_.find_allocation({from})) {
-    throw UnsupportedError(
-        "it copies in three dimensions, or with an array or memory that is not pinned");
+  const auto layout = CopyLayout::of(copy);
+  if (!layout || !services_.find_allocation(layout->to.start) ||
+      !services_.find_allocation(layout->from.start)) {
+    throw UnsupportedError("it copies an array, or memory that is not pinned");
   }
+  const auto& [to, from, width, rows, planes] = *layout;
   set_transfer(step, "graph_copy",
-               {to, copy.dstPitch, from, copy.srcPitch, copy.WidthInBytes, copy.Height});
+               {to.start.value, to.pitch, from.start.value, from.pitch, width, rows, planes,
+                to.height, from.height});
 }
 
 void GraphRegistry::set_fill(Step& step, const CUDA_MEMSET_NODE_PARAMS& fill) {
   set_transfer(step, "graph_set",
                {fill.dst, fill.pitch, fill.value, fill.elementSize, fill.width * fill.elementSize,
-                fill.height});
+                fill.height, 1, 0, 0});
 }
 
 void GraphRegistry::read_nodes(CUgraph graph, std::vector<Step>& steps) {

@@ -58,7 +58,7 @@ class GraphRegistry {
   void set_kernel(Step& step, const CUDA_KERNEL_NODE_PARAMS& parameters) const;
   void set_copy(Step& step, const CUDA_MEMCPY3D& copy);
   void set_fill(Step& step, const CUDA_MEMSET_NODE_PARAMS& fill);
-  void set_transfer(Step& step, const char* kernel, std::array<std::uint64_t, 6> values);
+  void set_transfer(Step& step, const char* kernel, std::array<std::uint64_t, 9> values);
 
   Services services_;
   std::map<CUgraphExec, Graph> graphs_;

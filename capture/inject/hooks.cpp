@@ -1,5 +1,6 @@
 #include "capture/inject/hooks.hpp"
 
+#include "capture/inject/copy_layout.hpp"
 #include "ptx/container/image.hpp"
 
 namespace ptxstep {
@@ -126,11 +127,36 @@ void on_transfer(const DriverCall& call) {
     call.session.add_transfer({{arguments.dstDevice}, arguments.N * element_size});
   } else if constexpr (requires { arguments.srcHost; }) {
     call.session.add_transfer({{arguments.dstDevice}, arguments.ByteCount});
+    call.session.add_upload({arguments.dstDevice}, arguments.srcHost, arguments.ByteCount);
   } else if constexpr (requires { arguments.srcDevice; }) {
     call.session.add_transfer(
         {{arguments.dstDevice}, arguments.ByteCount, DeviceAddress{arguments.srcDevice}});
   } else {
     call.session.add_transfer({{arguments.dst}, arguments.ByteCount, DeviceAddress{arguments.src}});
+    call.session.add_upload({arguments.dst}, std::bit_cast<const void*>(arguments.src),
+                            arguments.ByteCount);
+  }
+}
+
+template <typename Arguments, std::uint64_t element_size = 1>
+void on_pitched_transfer(const DriverCall& call) {
+  if (!call.has_succeeded()) {
+    return;
+  }
+  const auto& arguments = call.arguments<Arguments>();
+  if constexpr (requires { arguments.pCopy; }) {
+    if (const auto layout = CopyLayout::of(*arguments.pCopy)) {
+      for (const Transfer& row : layout->transfers()) {
+        call.session.add_transfer(row);
+      }
+    }
+  } else {
+    const CopyLayout layout{.to = {{arguments.dstDevice}, arguments.dstPitch},
+                            .width = arguments.Width * element_size,
+                            .rows = arguments.Height};
+    for (const Transfer& row : layout.transfers()) {
+      call.session.add_transfer(row);
+    }
   }
 }
 
@@ -201,12 +227,23 @@ void on_allocate_pitched(const DriverCall& call) {
 template <typename Arguments, auto address>
 void on_free(const DriverCall& call) {
   if (call.is_entering()) {
-    if constexpr (!requires(Arguments arguments) { arguments.hStream; }) {
-      call.session.wait_for_flights();
+    const auto& arguments = call.arguments<Arguments>();
+    std::optional<CUstream> stream;
+    if constexpr (requires { arguments.hStream; }) {
+      stream = stream_of(call, arguments.hStream);
     }
-    call.session.remove_allocations(as_address(call.arguments<Arguments>().*address), 1);
+    call.session.remove_allocations(as_address(arguments.*address), 1, stream);
   }
 }
+
+template <typename Arguments, auto result>
+void on_import(const DriverCall& call) {
+  if (call.has_succeeded() && call.arguments<Arguments>().*result != nullptr) {
+    call.session.add_import(*(call.arguments<Arguments>().*result));
+  }
+}
+
+void on_set_access(const DriverCall& call) { call.session.forget_memory_details(); }
 
 void on_create_memory(const DriverCall& call) {
   if (call.is_entering()) {
@@ -220,9 +257,14 @@ void on_context_ending(const DriverCall& call) {
   }
 }
 
+void on_primary_context_ending(const DriverCall& call) {
+  if (call.is_entering()) {
+    call.session.wait_for_flights(call.arguments<cuDevicePrimaryCtxRelease_v2_params>().dev);
+  }
+}
+
 void on_unmap(const DriverCall& call) {
   if (call.is_entering()) {
-    call.session.wait_for_flights();
     const auto& arguments = call.arguments<cuMemUnmap_params>();
     call.session.remove_allocations(arguments.ptr, arguments.size);
   }
@@ -279,8 +321,13 @@ void on_begin_stream_capture(const DriverCall& call) {
   }
 }
 
+/// A capture that has been spoilt ends with an error.
 void on_end_stream_capture(const DriverCall& call) {
-  if (call.has_succeeded()) {
+  const bool is_capturing = call.session.is_being_captured(
+      stream_of(call, call.arguments<cuStreamEndCapture_params>().hStream));
+  if (call.is_entering()) {
+    *call.data.correlationData = is_capturing ? 1 : 0;
+  } else if (*call.data.correlationData != 0 && !is_capturing) {
     call.session.count_stream_captures(-1);
   }
 }
@@ -315,16 +362,15 @@ void on_cubin_loaded(CaptureSession& session, ByteSpan cubin) {
   HOOK(function, (hook<function##_params, &function##_params::first, &function##_params::second>))
 #define HOOK_ON(function, hook, member) \
   HOOK(function, (hook<function##_params, &function##_params::member>))
-#define TRANSFER_HOOKS(function, async, size)                                            \
-  {CUPTI_DRIVER_TRACE_CBID_##function, on_transfer<function##_params, size>},            \
-      {CUPTI_DRIVER_TRACE_CBID_##function##_ptds, on_transfer<function##_params, size>}, \
-      {CUPTI_DRIVER_TRACE_CBID_##async, on_transfer<function##_params, size>}, {         \
-    CUPTI_DRIVER_TRACE_CBID_##async##_ptsz, on_transfer<function##_params, size>         \
-  }
+#define TRANSFER_HOOKS(hook, function, async, size)           \
+  HOOK(function, (hook<function##_params, size>)),            \
+      HOOK(function##_ptds, (hook<function##_params, size>)), \
+      HOOK(async, (hook<function##_params, size>)),           \
+      HOOK(async##_ptsz, (hook<function##_params, size>))
 // NOLINTEND(bugprone-macro-parentheses)
 
-const std::map<CUpti_CallbackId, Hook>& driver_hooks() {
-  static const auto* const hooks = new std::map<CUpti_CallbackId, Hook>{
+HookTable list_hooks() {
+  const std::initializer_list<std::pair<CUpti_CallbackId, Hook>> hooks{
       LAUNCH_HOOK(cuLaunchKernel),
       LAUNCH_HOOK(cuLaunchKernel_ptsz),
       LAUNCH_HOOK(cuLaunchKernelEx),
@@ -354,12 +400,19 @@ const std::map<CUpti_CallbackId, Hook>& driver_hooks() {
       HOOK(cuGraphExecChildGraphNodeSetParams, on_unsupported_graph_change),
       HOOK(cuGraphExecDestroy, on_graph_destroyed),
 
-      TRANSFER_HOOKS(cuMemcpy, cuMemcpyAsync, 1),
-      TRANSFER_HOOKS(cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2, 1),
-      TRANSFER_HOOKS(cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2, 1),
-      TRANSFER_HOOKS(cuMemsetD8_v2, cuMemsetD8Async, 1),
-      TRANSFER_HOOKS(cuMemsetD16_v2, cuMemsetD16Async, 2),
-      TRANSFER_HOOKS(cuMemsetD32_v2, cuMemsetD32Async, 4),
+      TRANSFER_HOOKS(on_transfer, cuMemcpy, cuMemcpyAsync, 1),
+      TRANSFER_HOOKS(on_transfer, cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2, 1),
+      TRANSFER_HOOKS(on_transfer, cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2, 1),
+      TRANSFER_HOOKS(on_transfer, cuMemsetD8_v2, cuMemsetD8Async, 1),
+      TRANSFER_HOOKS(on_transfer, cuMemsetD16_v2, cuMemsetD16Async, 2),
+      TRANSFER_HOOKS(on_transfer, cuMemsetD32_v2, cuMemsetD32Async, 4),
+      TRANSFER_HOOKS(on_pitched_transfer, cuMemcpy2D_v2, cuMemcpy2DAsync_v2, 1),
+      TRANSFER_HOOKS(on_pitched_transfer, cuMemcpy3D_v2, cuMemcpy3DAsync_v2, 1),
+      HOOK(cuMemcpy2DUnaligned_v2, on_pitched_transfer<cuMemcpy2D_v2_params>),
+      HOOK(cuMemcpy2DUnaligned_v2_ptds, on_pitched_transfer<cuMemcpy2D_v2_params>),
+      TRANSFER_HOOKS(on_pitched_transfer, cuMemsetD2D8_v2, cuMemsetD2D8Async, 1),
+      TRANSFER_HOOKS(on_pitched_transfer, cuMemsetD2D16_v2, cuMemsetD2D16Async, 2),
+      TRANSFER_HOOKS(on_pitched_transfer, cuMemsetD2D32_v2, cuMemsetD2D32Async, 4),
 
       HOOK_WITH(cuModuleLoad, on_load, module, fname),
       HOOK_WITH(cuModuleLoadData, on_load, module, image),
@@ -393,11 +446,16 @@ const std::map<CUpti_CallbackId, Hook>& driver_hooks() {
       HOOK_ON(cuMemFreeAsync_ptsz, on_free, dptr),
       HOOK_ON(cuMemFreeHost, on_free, p),
       HOOK_ON(cuMemHostUnregister, on_free, p),
+      HOOK_ON(cuIpcOpenMemHandle_v2, on_import, pdptr),
+      HOOK_ON(cuMemPoolImportPointer, on_import, ptr_out),
+      HOOK_ON(cuExternalMemoryGetMappedBuffer, on_import, devPtr),
+      HOOK_ON(cuIpcCloseMemHandle, on_free, dptr),
+      HOOK(cuMemSetAccess, on_set_access),
       HOOK(cuMemCreate, on_create_memory),
       HOOK(cuMemUnmap, on_unmap),
       HOOK(cuCtxDestroy_v2, on_context_ending),
-      HOOK(cuDevicePrimaryCtxReset_v2, on_context_ending),
-      HOOK(cuDevicePrimaryCtxRelease_v2, on_context_ending),
+      HOOK(cuDevicePrimaryCtxReset_v2, on_primary_context_ending),
+      HOOK(cuDevicePrimaryCtxRelease_v2, on_primary_context_ending),
       HOOK_ON(cuTexObjectCreate, on_create_texture, pTexObject),
       HOOK_ON(cuSurfObjectCreate, on_create_texture, pSurfObject),
       HOOK_ON(cuTexObjectDestroy, on_destroy_texture, texObject),
@@ -413,7 +471,11 @@ const std::map<CUpti_CallbackId, Hook>& driver_hooks() {
       HOOK(cuStreamEndCapture, on_end_stream_capture),
       HOOK(cuStreamEndCapture_ptsz, on_end_stream_capture),
   };
-  return *hooks;
+  HookTable table{};
+  for (const auto& [id, hook] : hooks) {
+    table.at(id) = hook;
+  }
+  return table;
 }
 
 #undef TRANSFER_HOOKS

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <map>
+#include <array>
 
 #include <cupti.h>
 
@@ -28,8 +28,9 @@ struct DriverCall {
 
 using Hook = void (*)(const DriverCall&);
 
-/// Every driver function that capture watches.
-const std::map<CUpti_CallbackId, Hook>& driver_hooks();
+/// By CUPTI's number for each driver function; null for those that capture does not watch.
+using HookTable = std::array<Hook, CUPTI_DRIVER_TRACE_CBID_SIZE>;
+HookTable list_hooks();
 
 /// The session's lock, if this thread kept it on its way into a launch.
 std::unique_lock<std::mutex>& lock_kept_for_launch();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -40,10 +41,14 @@ class Mirror {
  private:
   struct Arena {
     std::uint64_t size = 0;
+    std::uint32_t slots = 0;
     File shared;
     Owned<CUdeviceptr> reservation;
     Owned<CUdeviceptr> mapping;
   };
+
+  /// A range that goes to the same slots each time is written only where it has changed.
+  void find_homes(const std::vector<Allocation>& ranges);
 
   CUdevice device_;
   Owned<void*> marker_;
@@ -52,6 +57,8 @@ class Mirror {
   std::optional<Arena> arena_;
   std::uint64_t asked_for_ = 0;
   std::uint32_t copies_ = 0;
+  std::map<std::pair<DeviceAddress, std::uint64_t>, std::uint32_t> homes_;
+  std::uint32_t next_slot_ = 0;
 };
 
 }  // namespace ptxstep

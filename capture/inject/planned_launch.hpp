@@ -16,6 +16,7 @@ struct PlannedLaunch {
   LaunchShape shape;
   Bytes parameter_bytes;
   std::vector<std::string> gaps;
+  std::optional<DeviceAddress> only_writes;  ///< Where a copy or set node begins to write.
 
   // Set for each time that it runs.
   std::uint64_t sequence = 0;

@@ -80,9 +80,12 @@ void SnapshotSet::add_remark(const std::string& text) {
   }
 }
 
-void SnapshotSet::stop_for(int device, const Finding& finding) {
-  stopped_ = true;
+void SnapshotSet::announce_failure(int device) {
   control_.post(CaptureEventKind::Fault, writer(device).folder());
+}
+
+void SnapshotSet::stop_for(const Finding& finding) {
+  stopped_ = true;
   if (finding.kind == FindingKind::Hang) {
     ::kill(::getpid(), SIGKILL);
   }

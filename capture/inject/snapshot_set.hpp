@@ -24,19 +24,21 @@ class SnapshotSet {
   /// The snapshot is begun by the first call.
   SnapshotWriter& writer(int device);
 
+  void warn(const std::string& text);
   /// Tells the user once, and every reader of the snapshots, of launches that they lack.
   void note_omission(const std::string& text);
   void add_remark(const std::string& text);
 
-  /// Ends the recording, because a launch on that GPU went wrong. A hung program is ended too.
-  void stop_for(int device, const Finding& finding);
+  /// Takes this GPU's place in the order in which a job's processes failed.
+  void announce_failure(int device);
+  /// Ends the recording, because a launch went wrong. A hung program is ended too.
+  void stop_for(const Finding& finding);
   void stop() { stopped_ = true; }
   /// Ends the recording, with one warning. The program goes on.
   void give_up(std::string_view reason);
   bool has_stopped() const { return stopped_; }
 
  private:
-  void warn(const std::string& text);
   fs::path claim_folder(int device) const;
 
   ControlFolder control_;

@@ -42,6 +42,8 @@ enum class CaptureEventKind {
   Abandoned,  ///< That snapshot lacks launches that it should have.
   Fault,      ///< A launch in that snapshot has faulted.
   Warning,
+  TookOff,  ///< That process has launches that nothing waits for.
+  Landed,   ///< That process waited for them before it ended.
 };
 
 struct CaptureEvent {

@@ -22,6 +22,15 @@ struct Allocation {
   friend bool operator==(const Allocation&, const Allocation&) = default;
 };
 
+/// The room that they take when each begins a page.
+inline std::uint64_t paged_size_of(const std::vector<Allocation>& allocations) {
+  std::uint64_t total = 0;
+  for (const Allocation& allocation : allocations) {
+    total += align_up(allocation.size, page_size);
+  }
+  return total;
+}
+
 /// The GPU as a captured program has it: all that the recorder asks of the driver.
 class Guest {
  public:

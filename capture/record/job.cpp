@@ -4,6 +4,34 @@
 #include "base/text.hpp"
 
 namespace ptxstep {
+namespace {
+
+/// CuPy's setting is a call, so it is made as soon as the program has imported CuPy. Then the
+/// sitecustomize that this one hides is run.
+constexpr std::string_view cupy_without_pooling = R"(import importlib.util, os, sys
+
+class Finder:
+    def find_spec(self, name, path=None, target=None):
+        if name != "cupy":
+            return None
+        sys.meta_path.remove(self)
+        spec = importlib.util.find_spec(name)
+        sys.meta_path.insert(0, self)
+        if spec and spec.loader:
+            run = spec.loader.exec_module
+            spec.loader.exec_module = lambda cupy: (run(cupy), cupy.cuda.set_allocator(None))
+        return spec
+
+sys.meta_path.insert(0, Finder())
+sys.path.remove(os.path.dirname(__file__))
+this = sys.modules.pop("sitecustomize")
+if importlib.util.find_spec("sitecustomize"):
+    import sitecustomize
+else:
+    sys.modules["sitecustomize"] = this
+)";
+
+}  // namespace
 
 std::optional<std::uint64_t> rank_in_job() {
   const auto number_in = [](const char* name) {
@@ -19,8 +47,14 @@ std::optional<std::uint64_t> rank_in_job() {
   return std::nullopt;
 }
 
-std::map<std::string, std::string> environment_without_pooling() {
-  return {{"PYTORCH_NO_CUDA_MEMORY_CACHING", "1"}, {"XLA_PYTHON_CLIENT_ALLOCATOR", "platform"}};
+std::map<std::string, std::string> environment_without_pooling(const fs::path& scratch) {
+  const fs::path folder = scratch / "python";
+  fs::create_directory(folder);
+  write_file(folder / "sitecustomize.py", cupy_without_pooling);
+  const auto others = environment_variable("PYTHONPATH");
+  return {{"PYTORCH_NO_CUDA_MEMORY_CACHING", "1"},
+          {"XLA_PYTHON_CLIENT_ALLOCATOR", "platform"},
+          {"PYTHONPATH", folder.string() + (others && !others->empty() ? ":" + *others : "")}};
 }
 
 }  // namespace ptxstep

@@ -7,12 +7,14 @@
 #include <optional>
 #include <string>
 
+#include "base/files.hpp"
+
 namespace ptxstep {
 
 /// This process's rank, if torchrun, mpirun or srun started it as one of several.
 std::optional<std::uint64_t> rank_in_job();
 
 /// The documented variables that make frameworks allocate each tensor by itself.
-std::map<std::string, std::string> environment_without_pooling();
+std::map<std::string, std::string> environment_without_pooling(const fs::path& scratch);
 
 }  // namespace ptxstep

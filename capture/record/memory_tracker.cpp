@@ -4,7 +4,6 @@
 #include <deque>
 
 #include "base/parallel.hpp"
-#include "harness/model/kernel_name.hpp"
 
 namespace ptxstep {
 namespace {
@@ -61,19 +60,6 @@ std::vector<DeviceAddress> one_pointer_for_each_target(Guest& guest, const Alloc
 
 }  // namespace
 
-std::string MemoryTracker::new_name(const Allocation& allocation) {
-  if (allocation.symbol.empty()) {
-    std::string name;
-    do {
-      name = fmt::format("buf{}", name_uses_[""]++);
-    } while (name_uses_[name]++ != 0);
-    return name;
-  }
-  const std::string name = parse_kernel_name(allocation.symbol).signature;
-  const int uses = ++name_uses_[name];
-  return uses == 1 ? name : fmt::format("{}.{}", name, uses);
-}
-
 MemoryTracker::Tracked& MemoryTracker::track(const Allocation& allocation) {
   auto next = tracked_.lower_bound(allocation.address);
   if (next != tracked_.end() && next->second.allocation == allocation) {
@@ -84,7 +70,8 @@ MemoryTracker::Tracked& MemoryTracker::track(const Allocation& allocation) {
     --next;
   }
   tracked_.erase(next, tracked_.lower_bound(allocation.end()));
-  return tracked_[allocation.address] = {allocation, new_name(allocation), Blob(allocation.size)};
+  return tracked_[allocation.address] = {allocation, names_.next(allocation.symbol),
+                                         Blob(allocation.size)};
 }
 
 void MemoryTracker::refresh(Guest& guest, Tracked& tracked) {

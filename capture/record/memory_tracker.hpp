@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "capture/record/buffer_names.hpp"
 #include "capture/record/guest.hpp"
 
 namespace ptxstep {
@@ -34,13 +35,12 @@ class MemoryTracker {
   };
 
   Tracked& track(const Allocation& allocation);
-  std::string new_name(const Allocation& allocation);
   void refresh(Guest& guest, Tracked& tracked);
 
   PageStore store_;
   bool all_memory_;
   std::map<DeviceAddress, Tracked> tracked_;
-  std::map<std::string, int> name_uses_;
+  BufferNames names_;
 };
 
 }  // namespace ptxstep

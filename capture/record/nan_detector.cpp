@@ -63,9 +63,14 @@ bool looks_like_halves(ByteSpan page, std::size_t around) {
 struct NanSearch {
   ElementType type = ElementType::F32;
   bool is_guess = false;
+  bool seeks_infinity = false;
 
   bool is_nan_at(ByteSpan page, std::size_t at) const {
     const ByteSpan element = page.subspan(at, size_of(type));
+    if (seeks_infinity) {
+      return std::isinf(decode_element(type, element).real()) &&
+             (!is_guess || size_of(type) != 2 || looks_like_halves(page, at));
+    }
     if (!is_guess) {
       return std::isnan(decode_element(type, element).real());
     }
@@ -133,9 +138,10 @@ void count_nans(const TypedStretch& stretch, const NanSearch& search, const Blob
   }
 }
 
-/// A pool's block holds other arrays too, so only about as much is read as the launch wrote.
-bool reads_a_nan(const Launch& launch, const std::vector<TypedStretch>& stretches,
-                 std::uint64_t bytes_written) {
+/// Searches the inputs, at most `reach` bytes from each pointer, and names the first that it finds.
+std::optional<std::string> search_inputs(const Launch& launch,
+                                         const std::vector<TypedStretch>& stretches,
+                                         std::uint64_t reach, bool seeks_infinity) {
   const std::vector<ptx::ParameterUse> uses = parameter_uses(launch);
   for (const ParameterPointer& pointer : parameter_pointers(launch)) {
     const auto use = std::ranges::find(uses, pointer.position, &ptx::ParameterUse::offset);
@@ -146,23 +152,24 @@ bool reads_a_nan(const Launch& launch, const std::vector<TypedStretch>& stretche
         continue;
       }
       stretch.begin = offset;
-      stretch.end = std::min(stretch.end, offset + bytes_written);
+      stretch.end = offset + std::min(stretch.end - std::min(offset, stretch.end), reach);
       const Blob& contents = launch.buffers[stretch.buffer].contents;
       Finding found;
       for (const NanSearch& search : stretch.searches) {
-        count_nans(stretch, {search.type, true}, Blob(contents.size()), contents, found);
+        count_nans(stretch, {search.type, true, seeks_infinity}, Blob(contents.size()), contents,
+                   found);
       }
       if (found.count) {
-        return true;
+        return fmt::format("{}[{}]", launch.buffers[stretch.buffer].name, *found.index);
       }
     }
   }
-  return false;
+  return std::nullopt;
 }
 
 }  // namespace
 
-std::optional<Finding> find_new_nan(const Launch& launch, const Outcome& outcome) {
+std::optional<WrittenNan> find_written_nan(const Launch& launch, const Outcome& outcome) {
   const std::vector<TypedStretch> stretches =
       outcome.changed.empty() ? std::vector<TypedStretch>{} : float_stretches(launch);
   for (const TypedStretch& stretch : stretches) {
@@ -174,15 +181,24 @@ std::optional<Finding> find_new_nan(const Launch& launch, const Outcome& outcome
       if (!finding.count) {
         continue;
       }
-      if (reads_a_nan(launch, stretches,
-                      differing_pages(buffer.contents, after).size() * page_size)) {
-        return std::nullopt;
+      // A pool's block holds other arrays too, so only a NaN within about as much as the launch
+      // wrote excuses it.
+      const std::uint64_t reach = differing_pages(buffer.contents, after).size() * page_size;
+      const auto near = search_inputs(launch, stretches, reach, false);
+      std::string inputs = "inputs that held none";
+      if (near) {
+        inputs = fmt::format("inputs that held one already, at {}", *near);
+      } else if (const auto far = search_inputs(launch, stretches, UINT64_MAX, false)) {
+        inputs = fmt::format("inputs that held none, unless they extend to {}", *far);
+      } else if (const auto infinity = search_inputs(launch, stretches, reach, true)) {
+        inputs = fmt::format(
+            "inputs that held none, but an infinity at {}, which an earlier launch may have made",
+            *infinity);
       }
-      finding.message =
-          fmt::format("it wrote {} from inputs that held none, first at {}[{}]; the type is {}, {}",
-                      counted(*finding.count, "NaN"), buffer.name, *finding.index,
-                      to_string(search.type), stretch.decided_by);
-      return finding;
+      finding.message = fmt::format("it wrote {}, first at {}[{}], from {}; the type is {}, {}",
+                                    counted(*finding.count, "NaN"), buffer.name, *finding.index,
+                                    inputs, to_string(search.type), stretch.decided_by);
+      return WrittenNan{finding, near.has_value()};
     }
   }
   return std::nullopt;

@@ -6,7 +6,11 @@
 
 namespace ptxstep {
 
-/// A finding if the launch wrote a NaN and read none. It says how the element type was decided.
-std::optional<Finding> find_new_nan(const Launch& launch, const Outcome& outcome);
+struct WrittenNan {
+  Finding finding;            ///< It says how the element type was decided.
+  bool is_inherited = false;  ///< Memory that the launch may have read held a NaN already.
+};
+
+std::optional<WrittenNan> find_written_nan(const Launch& launch, const Outcome& outcome);
 
 }  // namespace ptxstep

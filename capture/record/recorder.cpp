@@ -1,13 +1,16 @@
 #include "capture/record/recorder.hpp"
 
 #include "capture/record/nan_detector.hpp"
+#include "harness/model/kernel_name.hpp"
 
 namespace ptxstep {
 
 Recorder::Recorder(std::function<SnapshotWriter&()> writer, const CaptureSettings& settings,
-                   std::function<std::vector<std::string>()> log)
+                   std::function<std::vector<std::string>()> log,
+                   std::function<void(const std::string&)> warn)
     : writer_(std::move(writer)),
       log_(std::move(log)),
+      warn_(std::move(warn)),
       triggers_(settings.triggers),
       history_(settings.history),
       memory_(
@@ -33,19 +36,24 @@ const Launch& Recorder::before_launch(Guest& guest, Launch launch,
       .launch;
 }
 
-std::optional<Finding> Recorder::trigger_in(const Launch& launch, Outcome& outcome) const {
+std::optional<Finding> Recorder::trigger_in(const Launch& launch, Outcome& outcome) {
   if (outcome.fault || !triggers_.any()) {
     return outcome.fault;
   }
   if (triggers_.fault && !outcome.findings.empty()) {
     return outcome.findings.front();
   }
-  std::optional<Finding> nan =
-      triggers_.nan && is_wanted_ ? find_new_nan(launch, outcome) : std::nullopt;
-  if (nan) {
-    outcome.findings.push_back(*nan);
+  const auto nan = triggers_.nan && is_wanted_ ? find_written_nan(launch, outcome) : std::nullopt;
+  if (nan && !nan->is_inherited) {
+    return outcome.findings.emplace_back(nan->finding);
   }
-  return nan;
+  // One such launch is followed by many, so only the first is told of.
+  if (nan && warn_) {
+    std::exchange(warn_,
+                  {})(fmt::format("{} may only have passed a NaN on, and was not recorded: {}",
+                                  display_name(launch.kernel), nan->finding.message));
+  }
+  return std::nullopt;
 }
 
 std::optional<Finding> Recorder::after_launch(Guest& guest, bool started,

@@ -17,7 +17,8 @@ class Recorder {
  public:
   /// `writer` is called only when there is something to write, and `log` when a trigger goes off.
   Recorder(std::function<SnapshotWriter&()> writer, const CaptureSettings& settings,
-           std::function<std::vector<std::string>()> log = {});
+           std::function<std::vector<std::string>()> log = {},
+           std::function<void(const std::string&)> warn = {});
 
   /// Takes in a launch that is about to start, with all the memory that it can reach. The GPU is
   /// idle. One that is not `wanted` is followed, and never written. Returns it with its buffers.
@@ -31,11 +32,12 @@ class Recorder {
                                       std::vector<Finding> findings = {});
 
  private:
-  std::optional<Finding> trigger_in(const Launch& launch, Outcome& outcome) const;
+  std::optional<Finding> trigger_in(const Launch& launch, Outcome& outcome);
   void write_history();
 
   std::function<SnapshotWriter&()> writer_;
   std::function<std::vector<std::string>()> log_;
+  std::function<void(const std::string&)> warn_;
   Triggers triggers_;
   std::uint64_t history_;
   MemoryTracker memory_;

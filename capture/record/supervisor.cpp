@@ -65,6 +65,18 @@ void check_parent_is_writable(const fs::path& snapshot) {
   }
 }
 
+/// A job's snapshots are named as its ranks start to write, which may be hours from now.
+void check_rank_destinations(const fs::path& snapshot, bool overwrite) {
+  const std::string stem = snapshot.filename().string() + ".rank";
+  std::error_code unreadable;
+  for (const auto& entry : fs::directory_iterator(snapshot.parent_path(), unreadable)) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with(stem) && parse_unsigned(name.substr(stem.size()))) {
+      check_snapshot_destination(entry.path(), overwrite);
+    }
+  }
+}
+
 void finish_if_whole(const fs::path& folder) {
   if (is_being_written(folder)) {
     return;
@@ -131,6 +143,7 @@ CaptureResult capture_program(CaptureSettings settings, const ProgramOptions& op
     settings.snapshot = settings.snapshot.parent_path();
   }
   check_parent_is_writable(settings.snapshot);
+  check_rank_destinations(settings.snapshot, settings.overwrite);
 
   const TemporaryFolder folder;
   const ControlFolder control(folder.path());
@@ -149,7 +162,7 @@ CaptureResult capture_program(CaptureSettings settings, const ProgramOptions& op
     command.environment["CUPY_CACHE_IN_MEMORY"] = "1";
   }
   if (options.exact_bounds) {
-    command.environment.merge(environment_without_pooling());
+    command.environment.merge(environment_without_pooling(folder.path()));
   }
   if (options.output_to_standard_error) {
     command.descriptors[STDOUT_FILENO] = STDERR_FILENO;
@@ -178,6 +191,12 @@ CaptureResult capture_program(CaptureSettings settings, const ProgramOptions& op
         break;
       case CaptureEventKind::Fault:
         result.faulted.emplace_back(event.text);
+        break;
+      case CaptureEventKind::TookOff:
+        result.unwaited_processes.insert(event.text);
+        break;
+      case CaptureEventKind::Landed:
+        result.unwaited_processes.erase(event.text);
         break;
       case CaptureEventKind::Warning:
         result.warnings.push_back(event.text);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,8 @@ struct CaptureResult {
   std::vector<fs::path> snapshots;
   std::vector<fs::path>
       faulted;  ///< Snapshots that end in a fault, in the order in which they did.
+  /// Those that ended abruptly, perhaps with launches that nothing had waited for.
+  std::set<std::string> unwaited_processes;
   std::vector<std::string> warnings;  ///< The program's standard error has had them already.
 };
 

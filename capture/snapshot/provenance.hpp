@@ -15,6 +15,9 @@ struct Transfer {
   std::optional<DeviceAddress> from;  ///< Of a copy within the device.
 };
 
+/// Beyond this many between two launches, a chained replay goes by the recorded contents alone.
+constexpr std::size_t most_transfers = 4096;
+
 /// Where a captured launch stood in its program.
 struct Provenance {
   std::optional<std::uint64_t> sequence;    ///< Among all of the program's launches.

@@ -133,6 +133,11 @@ int execute_capture(const Arguments& arguments) {
       !result.kernels.empty()) {
     lines.push_back(fmt::format("no chosen launch set off --on {}, so nothing was recorded",
                                 join(arguments.all("on"), ",")));
+    if (!result.unwaited_processes.empty()) {
+      report.problems.push_back(lines.emplace_back(
+          fmt::format("but {} ended abruptly, so any launch that was still running went unchecked",
+                      counted(result.unwaited_processes.size(), "process", "processes"))));
+    }
   } else if (result.snapshots.empty()) {
     report.problems.push_back(
         lines.emplace_back("nothing was recorded: " + why_nothing_was_recorded(result)));
@@ -174,7 +179,8 @@ CliCommand capture_command_line() {
            {"history", "N", "with --on, also keep the N launches before it"},
            {"timeout", "SECONDS", "with --on hang, when a launch counts as hung (default: 60)"},
            {"all-memory", "", "save every allocation, not only those that a launch can reach"},
-           {"exact-bounds", "", "turn off PyTorch's and JAX's pools, so each tensor is a buffer"},
+           {"exact-bounds", "",
+            "turn off the frameworks' memory pools, so each tensor is a buffer"},
            {"no-sources", "", "do not watch what the program compiles with NVRTC"},
            {"budget", "SIZE",
             "stop recording at this size (default: half the free disk, up to 64G)"},

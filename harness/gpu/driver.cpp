@@ -137,4 +137,16 @@ CUresult launch_kernel(CUfunction function, const LaunchShape& shape, ByteSpan b
   return driver().cuLaunchKernelEx.attempt(&config, function, pointers.data(), nullptr);
 }
 
+Owned<CUevent> make_event(CUevent_flags flags) {
+  CUevent event = nullptr;
+  driver().cuEventCreate(&event, flags);
+  return {event, driver().cuEventDestroy};
+}
+
+Owned<void*> allocate_pinned(std::size_t size) {
+  void* memory = nullptr;
+  driver().cuMemAllocHost(&memory, size);
+  return {memory, driver().cuMemFreeHost};
+}
+
 }  // namespace ptxstep

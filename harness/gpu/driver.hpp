@@ -15,24 +15,23 @@
 // clang-format off
 #define PTXSTEP_DRIVER_FUNCTIONS(X) \
   X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuCtxGetLimit) X(cuCtxPopCurrent) X(cuCtxPushCurrent) \
-  X(cuCtxSetCurrent) X(cuCtxSetLimit) X(cuCtxSynchronize) X(cuDeviceGet) \
-  X(cuDeviceGetAttribute) X(cuDeviceGetCount) X(cuDeviceGetName) X(cuDevicePrimaryCtxRetain) \
-  X(cuDriverGetVersion) X(cuEventCreate) X(cuEventDestroy) X(cuEventElapsedTime) \
-  X(cuEventQuery) X(cuEventRecord) X(cuEventSynchronize) X(cuFuncGetModule) X(cuFuncGetName) \
-  X(cuFuncGetParamInfo) X(cuFuncSetAttribute) X(cuGetErrorName) X(cuGetErrorString) \
-  X(cuGraphChildGraphNodeGetGraph) X(cuGraphGetEdges_v2) X(cuGraphGetNodes) \
-  X(cuGraphKernelNodeGetAttribute) X(cuGraphKernelNodeGetParams) X(cuGraphMemcpyNodeGetParams) \
-  X(cuGraphMemsetNodeGetParams) X(cuGraphNodeGetType) X(cuInit) X(cuKernelGetFunction) \
-  X(cuKernelGetLibrary) X(cuKernelGetName) X(cuLaunchKernel) X(cuLaunchKernelEx) \
-  X(cuLinkAddData) X(cuLinkComplete) X(cuLinkCreate) X(cuLinkDestroy) X(cuMemAddressFree) \
-  X(cuMemAddressReserve) X(cuMemAllocHost) X(cuMemCreate) X(cuMemExportToShareableHandle) \
-  X(cuMemFreeHost) X(cuMemGetAddressRange) X(cuMemGetAllocationGranularity) X(cuMemGetInfo) \
-  X(cuMemImportFromShareableHandle) X(cuMemMap) X(cuMemRelease) X(cuMemSetAccess) X(cuMemUnmap) \
-  X(cuMemcpyAsync) X(cuMemcpyDtoH) X(cuMemcpyHtoD) X(cuMemsetD8) X(cuModuleGetFunction) \
-  X(cuModuleGetGlobal) X(cuModuleLoadData) X(cuModuleUnload) X(cuPointerGetAttributes) \
-  X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamGetCtx) X(cuStreamIsCapturing) \
-  X(cuStreamQuery) X(cuStreamSynchronize) X(cuStreamWaitEvent) \
-  X(cuThreadExchangeStreamCaptureMode)
+  X(cuCtxSetCurrent) X(cuCtxSetLimit) X(cuCtxSynchronize) X(cuDeviceGet) X(cuDeviceGetAttribute) \
+  X(cuDeviceGetCount) X(cuDeviceGetName) X(cuDevicePrimaryCtxRetain) X(cuDriverGetVersion) \
+  X(cuEventCreate) X(cuEventDestroy) X(cuEventElapsedTime) X(cuEventQuery) X(cuEventRecord) \
+  X(cuEventSynchronize) X(cuFuncGetModule) X(cuFuncGetName) X(cuFuncGetParamInfo) \
+  X(cuFuncSetAttribute) X(cuGetErrorName) X(cuGetErrorString) X(cuGraphChildGraphNodeGetGraph) \
+  X(cuGraphGetEdges_v2) X(cuGraphGetNodes) X(cuGraphKernelNodeGetAttribute) \
+  X(cuGraphKernelNodeGetParams) X(cuGraphMemcpyNodeGetParams) X(cuGraphMemsetNodeGetParams) \
+  X(cuGraphNodeGetType) X(cuInit) X(cuKernelGetFunction) X(cuKernelGetLibrary) X(cuKernelGetName) \
+  X(cuLaunchKernel) X(cuLaunchKernelEx) X(cuLinkAddData) X(cuLinkComplete) X(cuLinkCreate) \
+  X(cuLinkDestroy) X(cuMemAddressFree) X(cuMemAddressReserve) X(cuMemAllocHost) X(cuMemCreate) \
+  X(cuMemExportToShareableHandle) X(cuMemFreeHost) X(cuMemGetAccess) X(cuMemGetAddressRange) \
+  X(cuMemGetAllocationGranularity) X(cuMemGetInfo) X(cuMemImportFromShareableHandle) X(cuMemMap) \
+  X(cuMemRelease) X(cuMemRetainAllocationHandle) X(cuMemSetAccess) X(cuMemUnmap) X(cuMemcpyAsync) \
+  X(cuMemcpyDtoH) X(cuMemcpyHtoD) X(cuMemsetD8) X(cuModuleGetFunction) X(cuModuleGetGlobal) \
+  X(cuModuleLoadData) X(cuModuleUnload) X(cuPointerGetAttributes) X(cuStreamCreate) \
+  X(cuStreamDestroy) X(cuStreamGetCtx) X(cuStreamIsCapturing) X(cuStreamQuery) \
+  X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuThreadExchangeStreamCaptureMode)
 // clang-format on
 
 namespace ptxstep {
@@ -137,5 +136,8 @@ Owned<CUdeviceptr> map_memory(CUdeviceptr address, std::uint64_t size,
 /// Launches with the shape's attributes. `parameters` say where each lies in `bytes`.
 CUresult launch_kernel(CUfunction function, const LaunchShape& shape, ByteSpan bytes,
                        const std::vector<Parameter>& parameters, CUstream stream);
+
+Owned<CUevent> make_event(CUevent_flags flags);
+Owned<void*> allocate_pinned(std::size_t size);
 
 }  // namespace ptxstep

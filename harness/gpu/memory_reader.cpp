@@ -81,15 +81,10 @@ Owned<CUstream> make_reader_stream() {
   return {stream, driver().cuStreamDestroy};
 }
 
-Owned<void*> make_staging() {
-  void* memory = nullptr;
-  driver().cuMemAllocHost(&memory, staging_size);
-  return {memory, driver().cuMemFreeHost};
-}
-
 }  // namespace
 
-MemoryReader::MemoryReader() : stream_(make_reader_stream()), staging_(make_staging()) {}
+MemoryReader::MemoryReader()
+    : stream_(make_reader_stream()), staging_(allocate_pinned(staging_size)) {}
 
 PageFingerprints MemoryReader::fingerprint(DeviceAddress address, std::uint64_t size) {
   if (size < least_size_worth_hashing || address.value % 8 != 0) {

@@ -36,12 +36,6 @@ CUdevice open_driver_device(int ordinal) {
   return device;
 }
 
-Owned<CUevent> make_event() {
-  CUevent event = nullptr;
-  driver().cuEventCreate(&event, CU_EVENT_DEFAULT);
-  return {event, driver().cuEventDestroy};
-}
-
 class Worker {
  public:
   Worker(const Channel& channel, CUdevice device)
@@ -232,8 +226,8 @@ class Worker {
         std::max(most_parameters, request.header.at("offsets").size()));
     std::ranges::transform(request.header.at("offsets"), parameters.begin(),
                            [](std::uint32_t offset) { return Parameter{.offset = offset}; });
-    const Owned<CUevent> start = make_event();
-    const Owned<CUevent> stop = make_event();
+    const Owned<CUevent> start = make_event(CU_EVENT_DEFAULT);
+    const Owned<CUevent> stop = make_event(CU_EVENT_DEFAULT);
     try {
       CUfunction function = nullptr;
       driver().cuModuleGetFunction(&function, module_of(request), kernel.c_str());

@@ -2,23 +2,58 @@
 
 #include <algorithm>
 
-namespace ptxstep {
+#include "base/text.hpp"
 
-void RepeatedOutcome::describe_in(LaunchReport& report) const {
+namespace ptxstep {
+namespace {
+
+/// Widens the range to hold every difference, in the units in which pools hand out arrays.
+void cover_differences(ByteRange& range, const Blob& a, const Blob& b) {
+  constexpr std::uint64_t unit = 512;
+  const std::vector<std::uint64_t> pages = differing_pages(a, b);
+  for (const std::uint64_t index :
+       pages.empty() ? pages : std::vector{pages.front(), pages.back()}) {
+    const Bytes left = a.read_page(index);
+    const Bytes right = b.read_page(index);
+    for (std::uint64_t at = 0; at < left.size(); at += unit) {
+      if (std::memcmp(&left[at], &right[at], std::min(unit, left.size() - at)) != 0) {
+        range = {std::min(range.begin, index * page_size + at),
+                 std::max(range.end, index * page_size + at + unit)};
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void RepeatedOutcome::describe_in(LaunchReport& report, const RecordedLaunch* recorded) const {
   report.milliseconds = milliseconds;
   report.printed = outcome.printed;
-  if (disagreeing_runs != 0) {
+  if (clean_runs_before_fault != 0) {
+    report.notes.push_back(
+        fmt::format("the fault is intermittent: it came after {} on the same inputs",
+                    counted(clean_runs_before_fault, "clean run")));
+  } else if (disagreeing_runs != 0) {
     report.notes.push_back(
         fmt::format("the kernel is nondeterministic: {} of {} runs on the same inputs gave other "
                     "outputs than the first",
                     disagreeing_runs, milliseconds.size()));
     const auto is_noise = [&](const Finding& finding) {
-      return finding.kind == FindingKind::Difference && finding.cause == "launch" &&
-             unstable_buffers.contains(finding.buffer);
+      const auto& buffers = recorded->launch.buffers;
+      const auto place = static_cast<std::size_t>(
+          std::ranges::find(buffers, finding.buffer, &Buffer::name) - buffers.begin());
+      if (finding.kind != FindingKind::Difference || finding.cause != "launch" ||
+          !unstable.contains(place) || place == buffers.size()) {
+        return false;
+      }
+      ByteRange differing;
+      cover_differences(differing, recorded->outcome->contents_after(recorded->launch, place),
+                        outcome.contents_after(recorded->launch, place));
+      return differing.begin >= unstable.at(place).begin && differing.end <= unstable.at(place).end;
     };
-    // A buffer that every run fills alike, and unlike the recording, is a real difference.
-    if (report.verdict == Verdict::Same ||
-        (report.verdict == Verdict::Differs && std::ranges::all_of(report.findings, is_noise))) {
+    // Memory that every run fills alike, and unlike the recording, is a real difference.
+    if (report.verdict == Verdict::Same || (report.verdict == Verdict::Differs && recorded &&
+                                            std::ranges::all_of(report.findings, is_noise))) {
       report.verdict = Verdict::Nondeterministic;
       for (Finding& finding : report.findings) {
         finding.cause = "nondeterministic";
@@ -37,11 +72,13 @@ RepeatedOutcome run_repeatedly(Device& device, const Launch& launch, std::uint64
     }
     if (run == 0 || outcome.fault) {
       repeated.outcome = std::move(outcome);
+      repeated.clean_runs_before_fault = run;
     } else if (outcome.changed != repeated.outcome.changed) {
       ++repeated.disagreeing_runs;
       for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
         if (outcome.contents_after(launch, i) != repeated.outcome.contents_after(launch, i)) {
-          repeated.unstable_buffers.insert(launch.buffers[i].name);
+          cover_differences(repeated.unstable[i], outcome.contents_after(launch, i),
+                            repeated.outcome.contents_after(launch, i));
         }
       }
     }

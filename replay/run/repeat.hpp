@@ -1,19 +1,27 @@
 #pragma once
 
-#include <set>
+#include <map>
 
+#include "capture/snapshot/snapshot.hpp"
 #include "replay/report/report.hpp"
 
 namespace ptxstep {
+
+struct ByteRange {
+  std::uint64_t begin = UINT64_MAX;
+  std::uint64_t end = 0;
+};
 
 struct RepeatedOutcome {
   Outcome outcome;  ///< Of the first run, or of the first that faulted.
   std::vector<double> milliseconds;
   std::uint64_t disagreeing_runs = 0;
-  std::set<std::string> unstable_buffers;  ///< Those that the runs disagree on.
+  /// For each buffer that the runs disagree on, the bytes within which they do.
+  std::map<std::size_t, ByteRange> unstable;
+  std::uint64_t clean_runs_before_fault = 0;
 
   /// Adds the times, what the kernel printed, and whether the runs agreed.
-  void describe_in(LaunchReport& report) const;
+  void describe_in(LaunchReport& report, const RecordedLaunch* recorded = nullptr) const;
 };
 
 /// Runs a launch `count` times, each from the same inputs.

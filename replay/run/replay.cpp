@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "capture/record/nan_detector.hpp"
 #include "capture/snapshot/writer.hpp"
 #include "replay/buffers/final_contents.hpp"
 #include "replay/run/chain.hpp"
+#include "replay/run/fix.hpp"
 #include "replay/run/repeat.hpp"
 
 namespace ptxstep {
@@ -122,42 +122,20 @@ class Replayer {
       report.verdict = Verdict::NotChecked;
       report.problem = "the replay differs, but the snapshot lacks " + join(launch.gaps, ", ");
     }
-    ran.describe_in(report);
+    ran.describe_in(report, &recorded);
     return report;
   }
 
   LaunchReport judge(std::size_t number, const RecordedLaunch& recorded, const Launch& launch,
-                     const std::optional<Outcome>& replayed, bool has_new_code) const {
-    const bool was_at_fault =
-        recorded.outcome && (recorded.outcome->fault || !recorded.outcome->findings.empty());
-    const bool is_fixed =
-        has_new_code && was_at_fault && !replayed->fault && replayed->findings.empty();
-    if (is_fixed && recorded.outcome->fault) {
-      LaunchReport report = begin_launch_report(number, launch);
-      report.verdict = Verdict::Fixed;
-      report.notes.push_back(
-          fmt::format("the recorded fault ({}) is gone; a fault leaves no outputs to compare with",
-                      to_string(recorded.outcome->fault->kind)));
-      return report;
+                     const std::optional<Outcome>& replayed, bool has_new_code) {
+    if (has_new_code) {
+      if (auto report = judge_fix(number, recorded, launch, *replayed, device_)) {
+        return std::move(*report);
+      }
     }
-    std::optional<Outcome> expected = recorded.outcome;
-    // No device looks for NaNs, so a recorded one is looked for again in what was replayed.
-    const auto is_nan = [](const Finding& finding) { return finding.kind == FindingKind::Nan; };
-    const bool nan_remains = is_fixed && std::ranges::any_of(expected->findings, is_nan) &&
-                             find_new_nan(launch, *replayed);
-    if (is_fixed && !nan_remains && std::ranges::any_of(expected->findings, is_nan)) {
-      LaunchReport report = begin_launch_report(number, launch);
-      report.verdict = Verdict::Fixed;
-      report.notes.emplace_back(
-          "the recorded NaN is gone; the recorded outputs held it, so they were not compared");
-      return report;
-    }
-    if (is_fixed && !nan_remains) {
-      expected->findings.clear();
-    }
-    return compare_launches(number,
-                            {recorded.launch, expected, snapshot_.origin().device, report_.side_a},
-                            {launch, replayed, device_.info(), report_.side_b}, options_.compare);
+    return compare_launches(
+        number, {recorded.launch, recorded.outcome, snapshot_.origin().device, report_.side_a},
+        {launch, replayed, device_.info(), report_.side_b}, options_.compare);
   }
 
   LaunchReport pass_over(std::size_t number, const RecordedLaunch& recorded,

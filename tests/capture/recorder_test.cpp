@@ -202,7 +202,9 @@ TEST_CASE_FIXTURE(Recording, "many pages are saved side by side until the budget
 }
 
 TEST_CASE_FIXTURE(Recording, "a trigger writes only the launch that sets it off and its history") {
-  Recorder watching(writer_of(writer), {.triggers = {.nan = true}, .history = 2});
+  std::string warned;
+  Recorder watching(writer_of(writer), {.triggers = {.nan = true}, .history = 2}, {},
+                    [&](const std::string& text) { warned += text; });
   const DeviceAddress in = guest.allocate(8);
   const DeviceAddress out = guest.allocate(8);
   const std::vector pointers{in, out};
@@ -218,7 +220,8 @@ TEST_CASE_FIXTURE(Recording, "a trigger writes only the launch that sets it off 
   constexpr std::uint64_t nan_in_second_float = 0x7FFFFFFFULL << 32;
   guest.put(in, 0, nan_in_second_float);
   CHECK_FALSE(launch_writing(0, nan_in_second_float));
-  guest.put(in, 0, 0);
+  CHECK_CONTAINS(warned, "held one already, at buf0[1]");
+  guest.put(in, 0, 0x7F800000);
   for (std::uint64_t sequence = 1; sequence < 5; ++sequence) {
     CHECK_FALSE(launch_writing(sequence, 0x7F800000));
   }
@@ -226,6 +229,7 @@ TEST_CASE_FIXTURE(Recording, "a trigger writes only the launch that sets it off 
 
   const Finding finding = launch_writing(5, nan_in_second_float).value();
   CHECK(finding.index == 1);
+  CHECK_CONTAINS(finding.message, "an infinity at buf0[0]");
   CHECK_CONTAINS(finding.message, "f32, from the kernel's signature");
   REQUIRE(snapshot().size() == 3);
   CHECK(snapshot().at(0).provenance.sequence == 3);

@@ -208,3 +208,11 @@ def test_with_refuses_a_variable_of_another_size(ptxstep):
     ptxstep("run", ptxstep.spec(source % 2, buffers=declared, args=buffers("x")), "-o", "s")
     ptxstep.write("larger.cu", source % 4)
     assert "table has 16 bytes" in ptxstep.error("replay", "s", "--with", "larger.cu")
+
+
+def test_a_fault_that_the_recorded_code_does_not_repeat_proves_no_fix(ptxstep):
+    source = "__global__ void k(volatile int* x) { for (int i = 0; i < 3000000; ++i) *x = i; }"
+    spec = ptxstep.spec(source, buffers={"x": {"type": "i32", "count": 1}}, args=buffers("x"))
+    ptxstep("run", spec, "-o", "s", "--timeout", 0.001, status=1)
+    said = ptxstep("replay", "s", "--with", "k.cu", status=2)
+    assert "proves no fix" in said.stdout + said.stderr

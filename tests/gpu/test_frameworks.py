@@ -35,6 +35,18 @@ def test_exact_bounds_makes_each_tensor_a_buffer(ptxstep):
     assert [buffer["bytes"] for buffer in launches(ptxstep)[-1]["buffers"]] == [4000] * 3
 
 
+@pytest.mark.parametrize(
+    ("package", "text"),
+    [
+        ("cupy", "x = cupy.ones(1000, 'f4'); y = x + x"),
+        ("jax", "(jax.numpy.arange(1000.0) * 2).block_until_ready()"),
+    ],
+)
+def test_exact_bounds_turns_other_pools_off_too(ptxstep, package, text):
+    capture_python(ptxstep, package, text, "--exact-bounds")
+    assert max(buffer["bytes"] for buffer in launches(ptxstep)[-1]["buffers"]) == 4000
+
+
 def test_a_tensor_across_expandable_segments_replays(ptxstep):
     setting = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
     capture_python(ptxstep, "torch", "torch.ones(30_000_000, device='cuda').sum()", env=setting)

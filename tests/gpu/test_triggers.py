@@ -143,7 +143,7 @@ def test_pytorch(ptxstep, trigger, line, status, kernel, kind):
     said = ptxstep(
         "capture", "-o", "s", "--on", trigger, "--", sys.executable, "train.py", status=status
     ).stderr
-    assert sys.version_info[:2] != (3, 12) or "train.py:4 in <module>" in said
+    assert "train.py:4 in <module>" in said
     finding = ptxstep.finding("replay", "s")
     assert finding["kind"] == kind
     assert kernel in finding["kernel"] or "gather" in finding["kernel"]

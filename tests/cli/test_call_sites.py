@@ -1,0 +1,40 @@
+"""Python's frames, as capture reads them, against Python's own traceback."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support.product import BUILD
+
+PROBE = BUILD / "libcall_site_probe.so"
+
+PROGRAM = """import ctypes, sys, traceback
+probe = ctypes.CDLL(sys.argv[1]).call_site
+probe.restype = ctypes.c_char_p
+
+def größe():
+    seen, stack = probe().decode(), traceback.extract_stack()
+    expected = [f"{each.filename}:{each.lineno} in {each.name}" for each in reversed(stack)]
+    assert seen.splitlines() == expected, (seen, expected)
+
+class 層:
+    def __init__(self):
+        größe()
+        größe()
+
+def steps():
+    yield 層()
+
+for _ in range(100):
+    層()
+    list(map(lambda _: list(steps()), [1]))
+"""
+
+
+@pytest.mark.parametrize("name", [sys.executable, *(f"python3.{n}" for n in range(9, 15))])
+def test_frames_are_those_of_the_traceback(tmp_path, name):
+    if not shutil.which(name) or not PROBE.exists():
+        pytest.skip(f"there is no {name}, or this is a sanitized build")
+    (tmp_path / "訓練.py").write_text(PROGRAM)
+    subprocess.run([name, tmp_path / "訓練.py", PROBE], check=True)

@@ -1,0 +1,67 @@
+import os
+
+import pytest
+from support.capture import capture, launches
+from support.product import verdicts
+
+pytestmark = pytest.mark.gpu
+
+ON_FAULT = ["--on", "fault"]
+
+
+@pytest.fixture
+def awkward(program):
+    return program("awkward", "-lcuda")
+
+
+def test_pointers_that_the_host_stored_are_followed(ptxstep, awkward):
+    said = capture(ptxstep, awkward, "pointer-table", options=ON_FAULT, status=3)
+    assert "warning" not in said
+    assert [buffer["bytes"] for buffer in launches(ptxstep)[0]["buffers"]] == [8, 4]
+    assert ptxstep.finding("replay", "s")["kind"] == "assert"
+
+
+def test_the_mirror_keeps_up_with_small_changes(ptxstep, awkward):
+    capture(ptxstep, awkward, "slow-changes", options=ON_FAULT, status=3)
+    expected = [i + (i > 1000 and i % 1000 == 2) for i in range(100_003)]
+    assert ptxstep.values("s", "arg0", "--before", "--as", "i32") == expected
+
+
+@pytest.mark.parametrize("case", ["slow-host-function", "launch-before-access"])
+def test_a_correct_program_is_not_blamed(ptxstep, awkward, case):
+    said = capture(ptxstep, awkward, case, options=["--on", "fault,hang", "--timeout", 0.4])
+    assert said == "ptxstep: no chosen launch set off --on fault,hang, so nothing was recorded\n"
+
+
+def test_the_mirror_gives_its_memory_back(ptxstep, awkward):
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        pytest.skip("it needs the GPU to itself")
+    assert "warning" not in capture(ptxstep, awkward, "all-free-memory", options=ON_FAULT)
+
+
+def test_launches_that_nothing_waited_for_are_not_called_clean(ptxstep, awkward):
+    assert "went unchecked" in capture(ptxstep, awkward, "abrupt-end", options=ON_FAULT)
+
+
+def test_an_updated_graph_with_a_copy_in_three_dimensions(ptxstep, awkward):
+    assert "warning" not in capture(ptxstep, awkward, "updated-graph")
+    values = ptxstep.values("s", "arg0", "--launch", 1, "--as", "i32")
+    assert values == [22, 23, 25, 26, 37, 38, 41, 42]
+    assert verdicts(ptxstep.json("replay", "s", "--device", "cpu")) == ["same"] * 2
+
+
+def test_a_chain_follows_a_pitched_copy(ptxstep, awkward):
+    capture(ptxstep, awkward, "pitched-copy")
+    ptxstep.write("other.cu", "__global__ void set_fifth(int* values) { values[4] = 7; }")
+    ptxstep("replay", "s", "--with", "other.cu", "--chain", "-o", "t", status=1)
+    assert ptxstep.values("t", "arg0", "--launch", 1, "--as", "i32") == [1, 8]
+
+
+def test_the_devices_heap_is_named_as_missing(ptxstep, program):
+    capture(ptxstep, program("heap"))
+    assert "heap" in ptxstep("replay", "s", status=2).stdout
+
+
+def test_the_kernel_is_named_even_if_it_cannot_be_saved(ptxstep, awkward):
+    said = capture(ptxstep, awkward, "slow-changes", options=[*ON_FAULT, "--budget", "1K"], status=3)
+    assert "a launch of stop_at" in said
