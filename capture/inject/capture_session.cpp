@@ -143,7 +143,8 @@ void CaptureSession::add_transfer(const Transfer& transfer) {
 void CaptureSession::unload_code(const void* handle) {
   // The mirror may still be about to read the module's variables.
   for (const auto& [context, flight] : flights_) {
-    if (flight->may_read([](const Allocation& each) { return !each.symbol.empty(); })) {
+    if (flight->may_read(
+            [](const Allocation& each) { return each.kind == MemoryKind::DeviceVariable; })) {
       flight->wait();
     }
   }

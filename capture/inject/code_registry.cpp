@@ -75,6 +75,20 @@ std::vector<Allocation> locate_module_variables(CUmodule module, const ptx::Modu
   return variables;
 }
 
+std::vector<Allocation> spans_of(std::vector<Allocation> variables) {
+  // Memory is mapped in units at least this large, so a shorter gap can be read.
+  constexpr std::uint64_t widest_gap = 4 * kib;
+  std::ranges::sort(variables, {}, &Allocation::address);
+  std::vector<Allocation> spans;
+  for (const Allocation& variable : variables) {
+    if (spans.empty() || variable.address >= spans.back().end() + widest_gap) {
+      spans.push_back({.address = variable.address, .kind = MemoryKind::DeviceVariable});
+    }
+    spans.back().size = std::max(spans.back().size, variable.end() - spans.back().address);
+  }
+  return spans;
+}
+
 }  // namespace
 
 void CodeRegistry::add(const void* handle, Image image) {
@@ -218,9 +232,11 @@ KernelCode CodeRegistry::resolve(CUfunction handle, const std::string& name, int
   if (!image.info) {
     image.info = ptx::describe_image(image.bytes, architecture);
   }
+  const std::vector<Allocation> variables = locate_module_variables(module, *image.info);
   return {.code = code_of(image, name, architecture),
           .parameters = parameter_layout(function, *image.info, name),
-          .variables = locate_module_variables(module, *image.info),
+          .variables = variables,
+          .variable_spans = spans_of(variables),
           .uses_heap = std::ranges::count(image.info->external_functions, "malloc") != 0};
 }
 

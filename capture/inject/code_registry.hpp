@@ -19,6 +19,8 @@ struct KernelCode {
   std::shared_ptr<const Code> code;
   std::vector<Parameter> parameters;
   std::vector<Allocation> variables;
+  /// The few stretches that hold them. A library's module has hundreds, side by side.
+  std::vector<Allocation> variable_spans;
   bool uses_heap = false;
 };
 

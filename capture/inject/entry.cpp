@@ -1,6 +1,7 @@
 // Where the driver enters the library, and its subscription to CUPTI. Nothing here may throw into
 // the program, end it, or run in a child that it has forked.
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 
@@ -126,16 +127,20 @@ void CUPTIAPI on_callback(void* user_data, CUpti_CallbackDomain domain, CUpti_Ca
   errno = saved_errno;
 }
 
-/// These are called many times for each launch, and do not ask the GPU anything.
-constexpr std::array frequent_queries{CUPTI_DRIVER_TRACE_CBID_cuCtxGetCurrent,
-                                      CUPTI_DRIVER_TRACE_CBID_cuCtxSetCurrent,
-                                      CUPTI_DRIVER_TRACE_CBID_cuCtxGetDevice,
-                                      CUPTI_DRIVER_TRACE_CBID_cuCtxGetLimit,
-                                      CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxGetState,
-                                      CUPTI_DRIVER_TRACE_CBID_cuDeviceGetAttribute,
-                                      CUPTI_DRIVER_TRACE_CBID_cuKernelGetName,
-                                      CUPTI_DRIVER_TRACE_CBID_cuStreamGetCtx,
-                                      CUPTI_DRIVER_TRACE_CBID_cuThreadExchangeStreamCaptureMode};
+/// Such calls are made many times for each launch, and do not ask the GPU anything.
+bool is_frequent_query(std::string_view function) {
+  constexpr std::array prefixes{"cuCtxGet",
+                                "cuCtxSetCurrent",
+                                "cuDeviceGet",
+                                "cuDevicePrimaryCtxGetState",
+                                "cuGetError",
+                                "cuKernelGetAttribute",
+                                "cuKernelGetName",
+                                "cuStreamGetCtx",
+                                "cuThreadExchangeStreamCaptureMode"};
+  return std::ranges::any_of(prefixes,
+                             [&](const char* prefix) { return function.starts_with(prefix); });
+}
 
 void subscribe(CaptureSession& session) {
   const SharedLibrary cupti = load_cupti();
@@ -159,8 +164,14 @@ void subscribe(CaptureSession& session) {
   // Any call may be the one through which the program learns of a fault.
   if (session.is_in_flight_mode()) {
     PTXSTEP_CUPTI(cuptiEnableDomain)(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
-    for (const CUpti_CallbackId id : frequent_queries) {
-      PTXSTEP_CUPTI(cuptiEnableCallback)(0, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    // The CUPTI that was loaded may know more functions than the headers did.
+    for (CUpti_CallbackId id = 1; id < 2 * driver_hooks.size(); ++id) {
+      const char* name = nullptr;
+      if (PTXSTEP_CUPTI(cuptiGetCallbackName)(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) ==
+              CUPTI_SUCCESS &&
+          name != nullptr && is_frequent_query(name)) {
+        PTXSTEP_CUPTI(cuptiEnableCallback)(0, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+      }
     }
   }
   session.snapshots().set_toolkit("CUPTI " + without(cupti.path().filename(), "libcupti.so."));

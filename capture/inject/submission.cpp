@@ -1,6 +1,7 @@
 #include "capture/inject/submission.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "capture/record/buffer_names.hpp"
 
@@ -21,6 +22,20 @@ std::vector<Buffer> as_buffers(const std::vector<Allocation>& allocations) {
   return buffers;
 }
 
+std::vector<Allocation> variables_and_allocations(const Submission& submission) {
+  std::vector<Allocation> parts;
+  std::set<DeviceAddress> seen;
+  for (const PlannedLaunch& launch : submission.launches) {
+    std::ranges::copy_if(
+        launch.code->variables, std::back_inserter(parts),
+        [&](const Allocation& variable) { return seen.insert(variable.address).second; });
+  }
+  std::ranges::copy_if(submission.memory, std::back_inserter(parts), [](const Allocation& range) {
+    return range.kind != MemoryKind::DeviceVariable;
+  });
+  return parts;
+}
+
 /// The launch over that memory, leaving out other modules' variables.
 Launch launch_over(const PlannedLaunch& planned, const std::vector<Buffer>& memory) {
   Launch launch = planned.to_launch();
@@ -38,10 +53,24 @@ bool Submission::is_chosen() const {
 }
 
 void Submission::choose_memory(ProgramAddresses& addresses, CUdevice device, bool all_memory) {
+  for (const PlannedLaunch& launch : launches) {
+    for (const Allocation& span : launch.code->variable_spans) {
+      // Those of two modules may overlap.
+      if (std::ranges::count(memory, span) == 0) {
+        memory.push_back(span);
+      }
+    }
+  }
+
+  const std::size_t spans = memory.size();
   std::map<DeviceAddress, DeviceAddress> ends;
   const auto add = [&](const Allocation& allocation) {
     const auto after = ends.lower_bound(allocation.end());
-    if (after == ends.begin() || std::prev(after)->second <= allocation.address) {
+    const auto overlaps = [&](const Allocation& span) {
+      return span.address < allocation.end() && allocation.address < span.end();
+    };
+    if ((after == ends.begin() || std::prev(after)->second <= allocation.address) &&
+        std::ranges::none_of(std::span(memory).first(spans), overlaps)) {
       ends[allocation.address] = allocation.end();
       memory.push_back(allocation);
     }
@@ -56,9 +85,6 @@ void Submission::choose_memory(ProgramAddresses& addresses, CUdevice device, boo
       add(*allocation);
     }
   };
-  for (const PlannedLaunch& launch : launches) {
-    std::ranges::for_each(launch.code->variables, add);
-  }
   std::size_t searched = 0;
   for (PlannedLaunch& launch : launches) {
     for (const DeviceAddress word : addresses.words_within_stretches(launch.parameter_bytes)) {
@@ -86,7 +112,7 @@ Suspects Submission::read_from(const Mirror& mirror, SnapshotWriter& writer,
   Suspects suspects{.fault = fault, .points_to_unsaved_memory = !program_memory};
   const AddressMap known(
       as_buffers(program_memory ? program_memory->allocations : std::vector<Allocation>{}));
-  std::vector<Buffer> buffers = as_buffers(memory);
+  std::vector<Buffer> buffers = as_buffers(variables_and_allocations(*this));
   const AddressMap saved(buffers);
   const auto contents = mirror.read(memory, [&](std::uint64_t index, ByteSpan bytes) {
     bool& found = suspects.points_to_unsaved_memory;
@@ -98,11 +124,14 @@ Suspects Submission::read_from(const Mirror& mirror, SnapshotWriter& writer,
     return writer.store_page(index, bytes);
   });
   std::vector<std::string> gaps;
-  for (std::size_t i = 0; i < buffers.size(); ++i) {
-    buffers[i].contents = contents[i].value_or(buffers[i].contents);
-    if (!contents[i]) {
-      gaps.push_back(
-          fmt::format("the contents of {}, for which the GPU had no room", buffers[i].name));
+  for (Buffer& buffer : buffers) {
+    const auto holder = std::ranges::find_if(memory, [&](const Allocation& range) {
+      return fits_within(buffer.address - range.address, buffer.size(), range.size);
+    });
+    if (const auto& held = contents.at(static_cast<std::size_t>(holder - memory.begin()))) {
+      buffer.contents = held->slice(buffer.address - holder->address, buffer.size());
+    } else {
+      gaps.push_back(fmt::format("the contents of {}, for which the GPU had no room", buffer.name));
     }
   }
   const std::vector<std::string> frames = call_site->frames();

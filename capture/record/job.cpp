@@ -53,7 +53,9 @@ std::map<std::string, std::string> environment_without_pooling(const fs::path& s
   write_file(folder / "sitecustomize.py", cupy_without_pooling);
   const auto others = environment_variable("PYTHONPATH");
   return {{"PYTORCH_NO_CUDA_MEMORY_CACHING", "1"},
-          {"XLA_PYTHON_CLIENT_ALLOCATOR", "platform"},
+          // JAX's "platform" allocator rounds each array up to 2 MiB.
+          {"XLA_PYTHON_CLIENT_ALLOCATOR", "cuda_async"},
+          {"XLA_PYTHON_CLIENT_PREALLOCATE", "false"},
           {"PYTHONPATH", folder.string() + (others && !others->empty() ? ":" + *others : "")}};
 }
 

@@ -59,7 +59,7 @@ def test_a_chain_follows_a_pitched_copy(ptxstep, awkward):
 
 def test_the_devices_heap_is_named_as_missing(ptxstep, program):
     capture(ptxstep, program("heap"))
-    assert "heap" in ptxstep("replay", "s", status=2).stdout
+    assert "heap" in ptxstep("replay", "s", status=2).stderr
 
 
 def test_the_kernel_is_named_even_if_it_cannot_be_saved(ptxstep, awkward):
