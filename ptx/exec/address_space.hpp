@@ -22,6 +22,19 @@ constexpr std::uint64_t functions_start = 8ULL << 56;
 constexpr std::uint64_t reserved_shared_bytes = kib;
 constexpr std::uint64_t largest_stack = 512 * kib;
 
+/// A shared address of another block of the cluster has that block's rank, plus one, above its
+/// offset.
+constexpr unsigned cluster_rank_shift = 24;
+
+constexpr std::uint64_t shared_offset_of(std::uint64_t address) {
+  return address % (1U << cluster_rank_shift);
+}
+
+/// The same place in the shared memory of the block with that rank.
+constexpr std::uint64_t in_block_of_rank(std::uint64_t shared_address, std::uint32_t rank) {
+  return (std::uint64_t{rank} + 1) << cluster_rank_shift | shared_offset_of(shared_address);
+}
+
 constexpr std::uint64_t window_of(Space space) {
   if (space == Space::Shared) {
     return shared_window;

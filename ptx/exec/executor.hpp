@@ -16,8 +16,9 @@
 namespace ptxstep::ptx {
 
 struct LoweringOptions {
-  bool contract = true;  ///< Fuse unrounded multiplies and adds, as ptxas does by default.
-  int architecture = 0;  ///< That laid out the parameters: see parameter_offsets.
+  bool contract = true;   ///< Fuse unrounded multiplies and adds, as ptxas does by default.
+  bool observed = false;  ///< Keep each instruction whole, and say what it uses.
+  int architecture = 0;   ///< That laid out the parameters: see parameter_offsets.
 };
 
 struct LoweredKernel;

@@ -43,6 +43,38 @@ struct TypedSlot {
   Type type = Type::B32;
 };
 
+/// A register that an instruction names.
+struct RegisterUse {
+  Slot slot = 0;
+  Type declared = Type::B32;
+  Type used_as = Type::B32;
+  bool is_address = false;
+  std::string name;
+};
+
+/// A variable that an instruction names, and where it lies: at a slot's value plus an offset.
+struct VariableUse {
+  std::string name;
+  Space space = Space::Global;
+  Slot base = 0;
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;   ///< Zero for dynamic shared memory.
+  bool is_address = false;  ///< It is accessed, rather than having its address taken.
+};
+
+/// What an instruction says, for those who observe it.
+struct InstructionUses {
+  std::string text;
+  std::string mnemonic;
+  std::vector<std::string> modifiers;
+  std::uint32_t first_op = 0;
+  std::uint32_t end_op = 0;
+  std::optional<RegisterUse> guard;
+  std::vector<RegisterUse> reads;
+  std::vector<RegisterUse> writes;
+  std::optional<VariableUse> variable;
+};
+
 /// Each function has slots of its own. Only a recursive call has to save them.
 struct LoweredFunction : Signature {
   std::string name;
@@ -86,6 +118,7 @@ struct LoweredKernel {
 
   std::vector<Op> ops;
   std::vector<Origin> origins;
+  std::vector<InstructionUses> uses;  ///< One for each origin, if it was lowered to be observed.
   std::vector<std::vector<std::uint32_t>> jump_tables;
   std::vector<CallSite> call_sites;
   std::map<std::uint64_t, LoweredFunction> functions;  ///< By address.

@@ -58,7 +58,7 @@ std::optional<Type> parse_type(std::string_view name) {
 }
 
 std::optional<Space> parse_space(std::string_view name) {
-  if (name == "shared::cta") {
+  if (name == "shared::cta" || name == "shared::cluster") {
     return Space::Shared;
   }
   if (name == "param::entry" || name == "param::func") {

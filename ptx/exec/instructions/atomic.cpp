@@ -1,5 +1,6 @@
 #include "ptx/analysis/registers.hpp"
 #include "ptx/exec/address_space.hpp"
+#include "ptx/exec/instructions/asynchronous.hpp"
 #include "ptx/exec/instructions/common_handlers.hpp"
 #include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/instructions/memory_operands.hpp"
@@ -93,7 +94,13 @@ void emit_fence(Decoder& d, bool spans_blocks) {
 }  // namespace
 
 void lower_atom(Decoder& d) { lower_atomic(d, true); }
-void lower_red(Decoder& d) { lower_atomic(d, false); }
+void lower_red(Decoder& d) {
+  if (d.take("async")) {
+    lower_red_async(d);
+  } else {
+    lower_atomic(d, false);
+  }
+}
 
 void lower_membar(Decoder& d) { emit_fence(d, d.take_one_of({"cta", "gl", "sys"}) != 0); }
 

@@ -1,3 +1,4 @@
+#include "ptx/exec/instructions/cluster.hpp"
 #include "ptx/exec/instructions/common_handlers.hpp"
 #include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/lower/decoder.hpp"
@@ -112,8 +113,9 @@ void lower_exit(Decoder& d) { d.emit(Flow::Exit); }
 void lower_trap(Decoder& d) { d.emit(run_trap, {}); }
 
 void lower_bar(Decoder& d) {
-  if (d.instruction().has("cluster")) {
-    d.unsupported("barriers that span a cluster");
+  if (d.take("cluster")) {
+    lower_cluster_barrier(d);
+    return;
   }
   if (d.take("warp")) {
     d.take_one_of({"sync"});

@@ -1,58 +1,16 @@
 #include "ptx/exec/address_space.hpp"
+#include "ptx/exec/instructions/asynchronous.hpp"
 #include "ptx/exec/instructions/common_handlers.hpp"
 #include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/instructions/memory_operands.hpp"
 #include "ptx/exec/lower/decoder.hpp"
 #include "ptx/exec/machine/access.hpp"
-#include "ptx/exec/machine/lanewise.hpp"
-#include "ptx/exec/math/lanes.hpp"
+#include "ptx/exec/machine/loads_and_stores.hpp"
 
 namespace ptxstep::ptx {
 namespace {
 
 constexpr TypeSet storable_types = plain_types | TypeSet{Type::B8, Type::U8, Type::S8};
-
-template <typename T>
-HostPointers locate_elements(const Op& op, Warp& warp, LaneMask lanes, AccessKind kind) {
-  HostPointers pointers;
-  const auto size = static_cast<std::uint32_t>(op.modes.count * sizeof(T));
-  locate_lanes(op, warp, lanes, {kind, op.modes.space, size}, pointers);
-  return pointers;
-}
-
-template <typename T>
-void run_load(const Op& op, Warp& warp, LaneMask lanes) {
-  using Stored = LaneStorage<T>;
-  const HostPointers pointers = locate_elements<T>(op, warp, lanes, AccessKind::Load);
-  for (std::size_t i = 0; i < op.modes.count; ++i) {
-    std::byte* const out = warp.at(op.slots[i + 1]);
-    const auto load_lane = [&](std::size_t lane) {
-      write_unaligned(out + lane * sizeof(Stored),
-                      math::resize<Stored>(read_unaligned<T>(pointers[lane] + i * sizeof(T))));
-    };
-    if (lanes == all_lanes) {
-#pragma GCC unroll 8
-      for (std::size_t lane = 0; lane < warp_size; ++lane) {
-        load_lane(lane);
-      }
-    } else {
-      for (const unsigned lane : Lanes(lanes)) {
-        load_lane(lane);
-      }
-    }
-  }
-}
-
-template <typename T>
-void run_store(const Op& op, Warp& warp, LaneMask lanes) {
-  const HostPointers pointers = locate_elements<T>(op, warp, lanes, AccessKind::Store);
-  for (std::size_t i = 0; i < op.modes.count; ++i) {
-    const LaneValues<T> values(warp.at(op.slots[i + 1]));
-    for (const unsigned lane : Lanes(lanes)) {
-      write_unaligned(pointers[lane] + i * sizeof(T), values[lane]);
-    }
-  }
-}
 
 /// These take the width of one part from `modes.source_type`.
 std::uint64_t pack_parts(const Sources& in, const Modes& modes) {
@@ -156,8 +114,7 @@ void lower_ld(Decoder& d) {
   if (has_policy) {
     d.source(Type::B64);
   }
-  const Handler handler =
-      by_any_integer_type(modes.type, []<typename T>(T) { return &run_load<T>; });
+  const Handler handler = load_handler(modes.type);
   Op& op = emit_access(d, handler, address, values, modes);
   if (may_poll) {
     note_communication(d, op);
@@ -165,6 +122,10 @@ void lower_ld(Decoder& d) {
 }
 
 void lower_st(Decoder& d) {
+  if (d.take("async")) {
+    lower_st_async(d);
+    return;
+  }
   const Modes modes{
       .type = d.take_type(storable_types), .space = d.take_space(), .count = take_vector_length(d)};
   take_ordering(d);
@@ -182,8 +143,7 @@ void lower_st(Decoder& d) {
   if (has_policy) {
     d.source(Type::B64);
   }
-  const Handler handler = by_any_integer_type(
-      modes.type, []<typename T>(T) { return &run_store<std::make_unsigned_t<T>>; });
+  const Handler handler = store_handler(modes.type);
   emit_access(d, handler, address, values, modes);
 }
 

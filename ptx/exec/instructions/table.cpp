@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <array>
 
+#include "ptx/exec/instructions/asynchronous.hpp"
+#include "ptx/exec/instructions/cluster.hpp"
 #include "ptx/exec/instructions/lowerings.hpp"
+#include "ptx/exec/instructions/matrix.hpp"
 #include "ptx/exec/lower/decoder.hpp"
 
 namespace ptxstep::ptx {
 namespace {
 
-constexpr std::string_view asynchronous_copies = "asynchronous copies and their barriers";
 constexpr std::string_view cache_policies = "cache control";
 constexpr std::string_view clusters = "instructions that span a cluster";
 constexpr std::string_view dynamic_stack = "dynamic stack allocation";
@@ -44,7 +46,7 @@ constexpr auto instruction_rows = std::to_array<InstructionRow>({
     {"cnot", lower_cnot},
     {"copysign", lower_float_copysign},
     {"cos", lower_float_cos},
-    {"cp", nullptr, nullptr, asynchronous_copies},
+    {"cp", lower_cp},
     {"createpolicy", lower_createpolicy},
     {"cvt", lower_cvt},
     {"cvta", lower_cvta},
@@ -58,27 +60,27 @@ constexpr auto instruction_rows = std::to_array<InstructionRow>({
     {"fence", lower_fence},
     {"fma", lower_float_fma},
     {"fns", lower_fns},
-    {"getctarank", nullptr, nullptr, clusters},
+    {"getctarank", lower_getctarank},
     {"griddepcontrol", lower_griddepcontrol},
     {"isspacep", lower_isspacep},
     {"istypep", nullptr, nullptr, textures},
     {"ld", lower_ld},
-    {"ldmatrix", nullptr, nullptr, tensor_cores},
+    {"ldmatrix", lower_ldmatrix},
     {"ldu", lower_ld},
     {"lg2", lower_float_lg2},
     {"lop3", lower_lop3},
     {"mad", lower_mad, lower_float_fma},
     {"mad24", lower_mad24},
     {"madc", lower_madc},
-    {"mapa", nullptr, nullptr, clusters},
+    {"mapa", lower_mapa},
     {"match", lower_match},
     {"max", lower_max, lower_float_max},
-    {"mbarrier", nullptr, nullptr, asynchronous_copies},
+    {"mbarrier", lower_mbarrier},
     {"membar", lower_membar},
     {"min", lower_min, lower_float_min},
-    {"mma", nullptr, nullptr, tensor_cores},
+    {"mma", lower_mma},
     {"mov", lower_mov},
-    {"movmatrix", nullptr, nullptr, tensor_cores},
+    {"movmatrix", lower_movmatrix},
     {"mul", lower_mul, lower_float_mul},
     {"mul24", lower_mul24},
     {"multimem", nullptr, nullptr, multimem},
@@ -100,7 +102,7 @@ constexpr auto instruction_rows = std::to_array<InstructionRow>({
     {"sad", lower_sad},
     {"selp", lower_selp},
     {"set", lower_set},
-    {"setmaxnreg", nullptr, nullptr, tensor_cores},
+    {"setmaxnreg", lower_setmaxnreg},
     {"setp", lower_setp},
     {"shf", lower_shf},
     {"shfl", lower_shfl},
@@ -112,7 +114,7 @@ constexpr auto instruction_rows = std::to_array<InstructionRow>({
     {"st", lower_st},
     {"stackrestore", nullptr, nullptr, dynamic_stack},
     {"stacksave", nullptr, nullptr, dynamic_stack},
-    {"stmatrix", nullptr, nullptr, tensor_cores},
+    {"stmatrix", lower_stmatrix},
     {"sub", lower_sub, lower_float_sub},
     {"subc", lower_subc},
     {"suld", nullptr, nullptr, textures},
@@ -122,7 +124,7 @@ constexpr auto instruction_rows = std::to_array<InstructionRow>({
     {"szext", lower_szext},
     {"tanh", lower_float_tanh},
     {"tcgen05", nullptr, nullptr, tensor_cores},
-    {"tensormap", nullptr, nullptr, asynchronous_copies},
+    {"tensormap", lower_tensormap},
     {"testp", lower_float_testp},
     {"tex", nullptr, nullptr, textures},
     {"tld4", nullptr, nullptr, textures},
@@ -152,8 +154,8 @@ constexpr auto instruction_rows = std::to_array<InstructionRow>({
     {"vsub", nullptr, nullptr, video},
     {"vsub2", nullptr, nullptr, video},
     {"vsub4", nullptr, nullptr, video},
-    {"wgmma", nullptr, nullptr, tensor_cores},
-    {"wmma", nullptr, nullptr, tensor_cores},
+    {"wgmma", lower_wgmma},
+    {"wmma", lower_wmma},
     {"xor", lower_xor},
 });
 

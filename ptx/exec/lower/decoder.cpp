@@ -1,6 +1,7 @@
 #include "ptx/exec/lower/decoder.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.hpp"
 #include "ptx/analysis/registers.hpp"
@@ -15,10 +16,18 @@ Decoder::Decoder(FunctionBuilder& function, std::uint32_t position)
       position_(position),
       first_op_(function.kernel().output().ops.size()),
       modifiers_(instruction_.modifiers) {
+  if (kernel().options().observed) {
+    uses_ = {.text = instruction_.display_text(),
+             .mnemonic = std::string(instruction_.mnemonic),
+             .modifiers = {modifiers_.begin(), modifiers_.end()}};
+  }
   if (!instruction_.guard) {
     return;
   }
   Slot guard = source({.kind = Operand::Kind::Name, .name = instruction_.guard->name}, Type::Pred);
+  if (uses_ && !uses_->reads.empty()) {
+    uses_->guard = std::exchange(uses_->reads, {}).front();
+  }
   // An instruction of several ops may overwrite its own guard before the last of them.
   const std::vector<Symbol> written = registers_written(function.body(), instruction_);
   if (std::ranges::find(written, find_register(*instruction_.guard)) != written.end()) {
@@ -41,6 +50,39 @@ void Decoder::finish() {
   ops.at(first_op_).starts_instruction = true;
   for (std::size_t i = first_op_; i < ops.size(); ++i) {
     ops[i].notes |= notes_;
+  }
+  if (uses_) {
+    uses_->first_op = static_cast<std::uint32_t>(first_op_);
+    uses_->end_op = static_cast<std::uint32_t>(ops.size());
+    kernel().output().uses.resize(kernel().output().origins.size());
+    kernel().output().uses.back() = std::move(*uses_);
+  }
+}
+
+void Decoder::note_read(const Operand& operand, Slot slot, Type declared, Type used_as,
+                        bool is_address) {
+  if (uses_) {
+    const std::string name = operand.component.empty()
+                                 ? std::string(operand.name)
+                                 : fmt::format("{}.{}", operand.name, operand.component);
+    uses_->reads.push_back({slot, declared, used_as, is_address, name});
+  }
+}
+
+void Decoder::note_write(const Operand& operand, Slot slot, Type declared, Type used_as) {
+  if (uses_) {
+    uses_->writes.push_back({slot, declared, used_as, false, std::string(operand.name)});
+  }
+}
+
+void Decoder::note_variable(const Variable& variable, const Address& address, bool is_address) {
+  if (uses_ && !uses_->variable) {
+    uses_->variable = {std::string(variable.name),
+                       address.space,
+                       address.base,
+                       address.offset,
+                       variable.is_extern && variable.space == Space::Shared ? 0 : variable.size,
+                       is_address};
   }
 }
 

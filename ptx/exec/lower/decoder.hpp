@@ -102,6 +102,12 @@ class Decoder {
     TypedSlot source;
   };
 
+  /// Every operand that names a register or a variable passes through these.
+  void note_read(const Operand& operand, Slot slot, Type declared, Type used_as,
+                 bool is_address = false);
+  void note_write(const Operand& operand, Slot slot, Type declared, Type used_as);
+  void note_variable(const Variable& variable, const Address& address, bool is_address);
+
   std::string place() const;
   void check_modifiers_taken() const;
   std::optional<Symbol> find_register(const Operand& operand) const;
@@ -120,6 +126,7 @@ class Decoder {
   LaneMask guard_flip_ = 0;
   Notes notes_ = 0;
   std::vector<Widening> widenings_;
+  std::optional<InstructionUses> uses_;
 };
 
 }  // namespace ptxstep::ptx

@@ -122,6 +122,7 @@ Slot Decoder::source(const Operand& operand, Type type, Fit fit) {
 Slot Decoder::named_source(const Operand& operand, Type type, Fit fit) {
   if (const auto symbol = find_register(operand)) {
     check_fit(operand, *symbol->variable, type, fit);
+    note_read(operand, function_.slot_of(*symbol), symbol->variable->type, type);
     const Slot value = resized({function_.slot_of(*symbol), symbol->variable->type}, type);
     if (operand.value == 0) {
       return value;
@@ -141,6 +142,9 @@ Slot Decoder::named_source(const Operand& operand, Type type, Fit fit) {
                                                       .offset = kernel().address_of(*function)};
   if (width_of(type) != 8 && (window_of(found.space) == 0 || width_of(type) != 4)) {
     unsupported("short addresses outside shared and local memory");
+  }
+  if (variable != nullptr) {
+    note_variable(*variable, found, false);
   }
   const std::uint64_t offset = found.offset + operand.value;
   if (found.base == constant(Type::U64, 0)) {
@@ -173,6 +177,7 @@ Slot Decoder::special_source(const Operand& operand, Type type) {
     note_approximation(std::string(operand.name));
   }
   const Slot slot = kernel().special_slot(*special, component);
+  note_read(operand, slot, Type::U32, Type::U32);
   if (type == Type::Pred) {
     return compute(not_handler(type), type,
                    {compute(equal_handler(Type::U32), type, {slot, constant(Type::U32, 0)})});
@@ -193,6 +198,7 @@ Slot Decoder::destination(const Operand& operand, Type type, Fit fit) {
   }
   check_fit(operand, *symbol->variable, type, fit);
   const Slot slot = function_.slot_of(*symbol);
+  note_write(operand, slot, symbol->variable->type, type);
   if (width_of(symbol->variable->type) == 8 && width_of(type) < 8) {
     widenings_.push_back({slot, {temporary(type), type}});
     return widenings_.back().source.slot;
@@ -211,6 +217,8 @@ Address Decoder::address(const Operand& operand, Space space) {
   }
   if (const auto symbol = find_register(operand)) {
     check_fit(operand, *symbol->variable, Type::B32, Fit::OrWider);
+    note_read(operand, function_.slot_of(*symbol), symbol->variable->type, symbol->variable->type,
+              true);
     return {function_.slot_of(*symbol), lane_width(symbol->variable->type), operand.value, space};
   }
   const Variable* variable = variable_named(operand);
@@ -221,6 +229,7 @@ Address Decoder::address(const Operand& operand, Space space) {
   if (space != Space::Generic && space != variable->space && space != found.space) {
     invalid(fmt::format("'{}' is in .{}", operand.name, name_of(variable->space)));
   }
+  note_variable(*variable, found, true);
   found.offset += operand.value;
   return found;
 }

@@ -146,10 +146,15 @@ PTXSTEP_WIDE_VECTORS bool locate_together_wide(const Op& op, Warp& warp, LaneMas
 }  // namespace
 
 std::byte* locate(const Site& site, const Access& access, std::uint64_t address) {
+  return locate_range(site, access, address, access.size);
+}
+
+std::byte* locate_range(const Site& site, const Access& access, std::uint64_t address,
+                        std::uint64_t length) {
   address &= address_mask(access.space);
   const Window window = window_at(site.warp, site.lane, access.space, address);
   const std::uint64_t offset = address - window.begin;
-  if (!fits_within(offset, access.size, window.size) || (address & (access.size - 1)) != 0 ||
+  if (!fits_within(offset, length, window.size) || (address & (access.size - 1)) != 0 ||
       !is_allowed(window, access.kind)) {
     raise_access_fault(site, access, window, address);
   }
@@ -157,7 +162,7 @@ std::byte* locate(const Site& site, const Access& access, std::uint64_t address)
     return window.host + offset;
   }
   site.warp.block->changed_global_memory |= access.kind == AccessKind::Store;
-  return window.region->bytes(offset, access.size, access.kind != AccessKind::Load).data();
+  return window.region->bytes(offset, length, access.kind != AccessKind::Load).data();
 }
 
 void locate_lanes(const Op& op, Warp& warp, LaneMask lanes, const Access& access,

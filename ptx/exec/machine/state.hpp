@@ -15,10 +15,13 @@
 
 namespace ptxstep::ptx {
 
+class Observer;
+
 /// What every block of a launch shares. Only global memory changes.
 struct LaunchState {
   const LoweredKernel* kernel = nullptr;
   GlobalMemory* memory = nullptr;
+  Observer* observer = nullptr;
   ThreadPlace place;         ///< Without a block or a thread.
   mutable Bytes parameters;  ///< Reached through plain pointers, but stores to it are refused.
   Bytes registers;           ///< The kernel's, with the variables' addresses filled in.
@@ -150,6 +153,7 @@ struct BlockState {
   const LaunchState* launch = nullptr;
   Tally* tally = nullptr;
   Dim3 position;
+  std::uint32_t cluster_rank = 0;
   Bytes shared;  ///< Indexed by shared address.
   std::vector<Warp> warps;
   std::array<Barrier, 16> barriers;

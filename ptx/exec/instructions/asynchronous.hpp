@@ -1,0 +1,13 @@
+#pragma once
+
+namespace ptxstep::ptx {
+
+class Decoder;
+
+void lower_cp(Decoder& d);
+void lower_mbarrier(Decoder& d);
+void lower_tensormap(Decoder& d);
+void lower_st_async(Decoder& d);
+void lower_red_async(Decoder& d);
+
+}  // namespace ptxstep::ptx
