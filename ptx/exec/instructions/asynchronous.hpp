@@ -5,6 +5,7 @@ namespace ptxstep::ptx {
 class Decoder;
 
 void lower_cp(Decoder& d);
+void lower_cp_async_mbarrier(Decoder& d);
 void lower_mbarrier(Decoder& d);
 void lower_tensormap(Decoder& d);
 void lower_st_async(Decoder& d);
