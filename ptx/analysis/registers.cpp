@@ -48,7 +48,9 @@ std::vector<Symbol> registers_written(const Body& body, const Instruction& instr
 
 std::vector<Symbol> registers_read(const Body& body, const Instruction& instruction) {
   std::vector<Symbol> found;
-  for (std::size_t i = has_destination(instruction) ? 1 : 0; i < instruction.operands.size(); ++i) {
+  // wgmma adds to its destination.
+  const bool skips_first = has_destination(instruction) && instruction.mnemonic != "wgmma";
+  for (std::size_t i = skips_first ? 1 : 0; i < instruction.operands.size(); ++i) {
     collect_registers(body, instruction, instruction.operands[i], found);
   }
   return found;

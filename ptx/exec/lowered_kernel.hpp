@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,6 +14,10 @@
 #include "ptx/module_info.hpp"
 
 namespace ptxstep::ptx {
+
+namespace matrix {
+struct Operands;
+}
 
 /// Where an op came from.
 struct Origin {
@@ -121,6 +126,7 @@ struct LoweredKernel {
   std::vector<InstructionUses> uses;  ///< One for each origin, if it was lowered to be observed.
   std::vector<std::vector<std::uint32_t>> jump_tables;
   std::vector<CallSite> call_sites;
+  std::vector<std::shared_ptr<const matrix::Operands>> matrix_operands;
   std::map<std::uint64_t, LoweredFunction> functions;  ///< By address.
   std::uint64_t address = 0;                           ///< The kernel's own.
 
