@@ -70,6 +70,34 @@ void check_resources(const LoweredKernel& kernel, const LaunchInput& launch) {
   }
 }
 
+/// Neighbouring registers are joined, so that there is little to do for each warp.
+std::vector<FrameRange> variable_registers_of(const LoweredKernel& kernel) {
+  std::vector<FrameRange> registers;
+  for (const auto& [address, function] : kernel.functions) {
+    for (const auto& [slot, type] : function.registers) {
+      const std::uint32_t lane_bytes = width_of(type) == 8 ? 8 : 4;
+      registers.push_back(
+          {slot, type == Type::Pred ? std::uint32_t{sizeof(LaneMask)} : warp_size * lane_bytes});
+    }
+  }
+  std::ranges::sort(registers, {}, &FrameRange::offset);
+  std::vector<FrameRange> joined;
+  for (const FrameRange& range : registers) {
+    if (!joined.empty() && joined.back().offset + joined.back().size == range.offset) {
+      joined.back().size += range.size;
+    } else {
+      joined.push_back(range);
+    }
+  }
+  return joined;
+}
+
+bool uses_stacks(const LoweredKernel& kernel) {
+  return kernel.functions.size() > 1 || kernel.functions.at(kernel.address).frame_size != 0 ||
+         std::ranges::any_of(kernel.ops,
+                             [](const Op& op) { return op.modes.space == Space::Local; });
+}
+
 /// Cooperative groups keep a grid's barrier in memory that the driver provides.
 std::uint64_t grid_workspace_in(GlobalMemory& memory) {
   const std::string symbol = "(grid workspace)";
@@ -96,10 +124,21 @@ RunResult run(const Program& program, const LaunchInput& launch, GlobalMemory& m
     check_cluster(kernel.info, *cluster, launch.grid);
   }
   check_resources(kernel, launch);
+  for (const Dim3& block : options.blocks) {
+    if (block.x >= launch.grid.x || block.y >= launch.grid.y || block.z >= launch.grid.z) {
+      throw InputError("there is no block {} in a grid of {}", to_string(block),
+                       to_string(launch.grid));
+    }
+  }
 
   LaunchState state;
   state.kernel = &kernel;
   state.memory = &memory;
+  state.observer = options.observer;
+  Chance chance(options.seed);
+  state.chance = options.seed != 0 ? &chance : nullptr;
+  state.variable_registers = variable_registers_of(kernel);
+  state.uses_stacks = uses_stacks(kernel);
   state.parameters = to_bytes(launch.parameters.first(kernel.parameter_bytes));
   state.registers = kernel.registers;
   state.shared_begin = kernel.uses_reserved_shared ? 0 : reserved_shared_bytes;

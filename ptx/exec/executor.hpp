@@ -45,9 +45,14 @@ struct LaunchInput {
   ByteSpan parameters;
 };
 
+class Observer;
+
 struct RunOptions {
   unsigned threads = 0;  ///< Zero for all cores.
   std::optional<double> timeout_seconds;
+  std::uint64_t seed = 0;        ///< Any but zero picks a random schedule, the same each time.
+  std::vector<Dim3> blocks;      ///< If there are any, only their clusters run.
+  Observer* observer = nullptr;  ///< The program must have been lowered to be observed.
 };
 
 struct RunResult {

@@ -138,6 +138,7 @@ struct LoweredKernel {
   std::uint64_t dynamic_shared_start = 0;
   std::uint64_t static_shared_bytes = 0;
   bool uses_reserved_shared = false;
+  bool uses_cluster_barrier = false;
   /// Its results may depend on the order of its blocks, so they run on one host thread.
   bool needs_block_order = false;
   std::vector<std::string> approximations;

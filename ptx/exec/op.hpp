@@ -70,8 +70,9 @@ enum class Flow : std::uint8_t {
   Call,           ///< Through call site `target`, to the function whose address is slots[0].
   Return,
   Exit,
-  Barrier,     ///< Slots: the barrier, its thread count or zero, a predicate, and their reduction.
-  Collective,  ///< Waits for the lanes in mask slots[0], each offering slots[1]; then the handler.
+  Barrier,      ///< Slots: the barrier, its thread count or zero, a predicate, and their reduction.
+  Collective,   ///< Waits for the lanes in mask slots[0], each offering slots[1]; then the handler.
+  ClusterWait,  ///< Waits for the phase in which its lanes arrived to end.
 };
 
 enum class BarrierKind : std::uint8_t { Sync, Arrive, Count, All, Any };

@@ -87,9 +87,12 @@ class KernelCase {
 
   void check(unsigned threads) {
     const std::vector<std::uint32_t> expected = take_words();
-    const ptx::LaunchInput launch{.grid = take_extent("grid"),
-                                  .block = take_extent("block"),
-                                  .shared_bytes = take_number("shared", 0)};
+    ptx::LaunchInput launch{.grid = take_extent("grid"),
+                            .block = take_extent("block"),
+                            .shared_bytes = take_number("shared", 0)};
+    if (settings_.contains("cluster")) {
+      launch.cluster = take_extent("cluster");
+    }
     const Blob buffer(expected.empty() ? 256 : 4 * expected.size());
     const double timeout = take_number("timeout ms", 60000) / 1000.0;
     const auto outcome = run_on_buffers(program_of(module_), launch, {buffer}, {threads, timeout});

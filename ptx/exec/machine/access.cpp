@@ -1,63 +1,14 @@
 #include "ptx/exec/machine/access.hpp"
 
 #include "ptx/exec/address_space.hpp"
-#include "ptx/exec/machine/lanewise.hpp"
+#include "ptx/exec/machine/observer.hpp"
+#include "ptx/exec/machine/window.hpp"
 
 namespace ptxstep::ptx {
 namespace {
 
-/// The stretch of valid addresses around, or nearest to, some address.
-struct Window {
-  Space space = Space::Global;
-  std::uint64_t origin = 0;  // What to subtract from an address to get the one within its space.
-  std::uint64_t begin = 0;
-  std::uint64_t size = 0;
-  std::byte* host = nullptr;  // Of `begin`.
-  MappedRegion* region = nullptr;
-};
-
-/// A GPU ignores the upper half of a shared or local address.
-std::uint64_t address_mask(Space space) {
-  return space == Space::Shared || space == Space::Local ? UINT32_MAX : UINT64_MAX;
-}
-
-Window window_at(Warp& warp, unsigned lane, Space space, std::uint64_t address) {
-  BlockState& block = *warp.block;
-  const LaunchState& launch = *block.launch;
-  Window window{space};
-  if (space == Space::Generic) {
-    window.space = space_at(address);
-    window.origin = window_of(window.space);
-  } else if (space == Space::Parameter && space_at(address) != Space::Parameter) {
-    window.space = Space::Local;  // A function's parameters are in its frame.
-  }
-  if (window.space == Space::Shared) {
-    window.begin = window.origin + launch.shared_begin;
-    window.size = launch.shared_end - launch.shared_begin;
-    window.host = block.shared.data() + launch.shared_begin;
-  } else if (window.space == Space::Local) {
-    window.begin = window.origin;
-    window.size = warp.stacks[lane].size();
-    window.host = warp.stacks[lane].data();
-  } else if (window.space == Space::Parameter) {
-    window.begin = parameter_window;
-    window.size = launch.parameters.size();
-    window.host = launch.parameters.data();
-  } else if (MappedRegion* region = launch.memory->find(address);
-             region != nullptr && (space != Space::Constant || region->is_constant())) {
-    window = {space, 0, region->address(), region->size(), region->host(), region};
-  }
-  return window;
-}
-
-bool is_allowed(const Window& window, AccessKind kind) {
-  return kind == AccessKind::Load || (window.space != Space::Parameter &&
-                                      (kind == AccessKind::Store || window.space != Space::Local));
-}
-
-[[noreturn]] void raise_access_fault(const Site& site, const Access& access, const Window& window,
-                                     std::uint64_t address) {
-  constexpr std::array<std::string_view, 3> verbs{"load from", "store to", "atomic on"};
+Fault access_fault(const Site& site, const Access& access, const Window& window,
+                   std::uint64_t address, std::uint64_t length) {
   const bool is_global = window.space == Space::Global || window.space == Space::Generic ||
                          window.space == Space::Constant;
   const std::uint64_t distance = address - window.begin;
@@ -67,11 +18,14 @@ bool is_allowed(const Window& window, AccessKind kind) {
   const std::string_view space =
       window.space == Space::Parameter ? "parameter" : name_of(window.space);
   std::string message = fmt::format(
-      "{}-byte {} {}", access.size, verbs.at(static_cast<std::size_t>(access.kind)),
+      "{}-byte {} {}", length, verb_for(access.kind),
       is_global ? to_string(DeviceAddress{address}) : fmt::format("{} offset {}", space, offset));
   FindingKind kind = FindingKind::OutOfBounds;
-  if (fits_within(distance, access.size, window.size)) {
-    const bool allowed = is_allowed(window, access.kind);
+  if (window.owner != nullptr && window.owner->live_warps == 0) {
+    message +=
+        fmt::format(" is in block {} of the cluster, which has exited", window.owner->cluster_rank);
+  } else if (fits_within(distance, length, window.size)) {
+    const bool allowed = window.allows(access.kind);
     kind = allowed ? FindingKind::Misaligned : FindingKind::Trap;
     message += allowed ? fmt::format(" is not aligned to {} bytes", access.size)
                        : " is not allowed in that space";
@@ -87,63 +41,27 @@ bool is_allowed(const Window& window, AccessKind kind) {
   if (is_global) {
     finding.address = DeviceAddress{address};
   }
-  throw Fault(finding, access.size);
+  return Fault(finding, access.size);
 }
 
-/// Handles the usual case, in which all lanes fall well within the first lane's window.
-template <typename Base>
-bool locate_in_one_window(const Op& op, Warp& warp, LaneMask lanes, const Access& access,
-                          HostPointers& pointers) {
-  const LaneValues<Base> bases(warp.at(op.slots[0]));
-  const std::uint64_t displacement = op.offset;
-  const std::uint64_t mask = address_mask(access.space);
-  const std::uint64_t first = (bases[first_lane(lanes)] + displacement) & mask;
-  const Window window = window_at(warp, first_lane(lanes), access.space, first);
-  // In a window that is aligned itself, no aligned access straddles two pages.
-  const std::uint64_t misalignment = access.size - 1;
-  if (window.space == Space::Local || window.size < access.size ||
-      (window.begin & misalignment) != 0 || !is_allowed(window, access.kind)) {
-    return false;
+void tell_observer(const Op& op, Warp& warp, LaneMask lanes, Access access, const Window& window,
+                   std::uint64_t length, std::span<std::uint64_t, warp_size> offsets) {
+  // A window of shared memory starts after the part that the system keeps.
+  const std::uint64_t skipped = window.owner != nullptr ? warp.block->launch->shared_begin : 0;
+  for (const unsigned lane : Lanes(skipped != 0 ? lanes : 0)) {
+    offsets[lane] += skipped;
   }
-  const std::uint64_t last_offset = window.size - access.size;
-  const std::uint64_t first_offset = first - window.begin;
-  std::array<std::uint64_t, warp_size> offsets;
-  std::uint64_t outside = 0;  // Its top bit is set by an offset below zero or above the last.
-  std::uint64_t varying = 0;
-  for (std::size_t lane = 0; lane < warp_size; ++lane) {
-    const auto on = lane_selector<std::uint64_t>(lanes, lane);
-    const std::uint64_t offset = (((bases[lane] + displacement) & mask) - window.begin) & on;
-    offsets[lane] = offset;
-    outside |= offset | (last_offset - offset);
-    varying |= (offset ^ first_offset) & on;
-  }
-  if ((outside >> 63) != 0 || ((varying | first_offset) & misalignment) != 0) {
-    return false;
-  }
-  if (window.region != nullptr) {
-    for (const unsigned lane : Lanes(varying < page_size ? 1U << first_lane(lanes) : lanes)) {
-      window.region->prepare(offsets[lane], access.kind != AccessKind::Load);
-    }
-    warp.block->changed_global_memory |= access.kind == AccessKind::Store;
-  }
-  for (std::size_t lane = 0; lane < warp_size; ++lane) {
-    pointers[lane] = window.host + offsets[lane];
-  }
-  return true;
-}
-
-bool locate_together(const Op& op, Warp& warp, LaneMask lanes, const Access& access,
-                     HostPointers& pointers) {
-  return op.widths[0] == 8 ? locate_in_one_window<std::uint64_t>(op, warp, lanes, access, pointers)
-                           : locate_in_one_window<std::uint32_t>(op, warp, lanes, access, pointers);
-}
-
-PTXSTEP_WIDE_VECTORS bool locate_together_wide(const Op& op, Warp& warp, LaneMask lanes,
-                                               const Access& access, HostPointers& pointers) {
-  return locate_together(op, warp, lanes, access, pointers);
+  access.space = window.space;
+  observer_of(warp)->access({op, warp, lanes, access, length, window.owner, window.region,
+                             window.host - skipped, offsets.data()});
 }
 
 }  // namespace
+
+std::string_view verb_for(AccessKind kind) {
+  constexpr std::array<std::string_view, 3> verbs{"load from", "store to", "atomic on"};
+  return verbs.at(static_cast<std::size_t>(kind));
+}
 
 std::byte* locate(const Site& site, const Access& access, std::uint64_t address) {
   return locate_range(site, access, address, access.size);
@@ -154,26 +72,44 @@ std::byte* locate_range(const Site& site, const Access& access, std::uint64_t ad
   address &= address_mask(access.space);
   const Window window = window_at(site.warp, site.lane, access.space, address);
   const std::uint64_t offset = address - window.begin;
+  Observer* const observer = observer_of(site.warp);
   if (!fits_within(offset, length, window.size) || (address & (access.size - 1)) != 0 ||
-      !is_allowed(window, access.kind)) {
-    raise_access_fault(site, access, window, address);
+      !window.allows(access.kind)) {
+    const Fault fault = access_fault(site, access, window, address, length);
+    if (observer == nullptr || !observer->tolerate(site, access, address, fault)) {
+      throw Fault(fault);
+    }
+    return site.warp.block->tally->nowhere(access.kind != AccessKind::Load, length);
   }
-  if (window.region == nullptr) {
-    return window.host + offset;
+  if (window.region != nullptr) {
+    site.warp.block->changed_global_memory |= access.kind == AccessKind::Store;
+    window.region->bytes(offset, length, access.kind != AccessKind::Load);
   }
-  site.warp.block->changed_global_memory |= access.kind == AccessKind::Store;
-  return window.region->bytes(offset, length, access.kind != AccessKind::Load).data();
+  if (observer != nullptr) {
+    std::array<std::uint64_t, warp_size> offsets;
+    offsets[site.lane] = offset;
+    tell_observer(site.op, site.warp, 1U << site.lane, access, window, length, offsets);
+  }
+  return window.host + offset;
 }
 
 void locate_lanes(const Op& op, Warp& warp, LaneMask lanes, const Access& access,
                   HostPointers& pointers) {
-  static const auto together = has_wide_vectors() ? locate_together_wide : locate_together;
-  if (together(op, warp, lanes, access, pointers)) {
+  Spread spread;
+  if (!find_spread(op, warp, lanes, access, spread)) {
+    for (const unsigned lane : Lanes(lanes)) {
+      const std::uint64_t base = warp.get_bits(op.slots[0], lane, op.widths[0]);
+      pointers[lane] = locate({op, warp, lane}, access, base + op.offset);
+    }
     return;
   }
-  for (const unsigned lane : Lanes(lanes)) {
-    const std::uint64_t base = warp.get_bits(op.slots[0], lane, op.widths[0]);
-    pointers[lane] = locate({op, warp, lane}, access, base + op.offset);
+  std::array<std::uint64_t, warp_size> offsets;
+  for (std::size_t lane = 0; lane < warp_size; ++lane) {
+    offsets[lane] = spread.first_offset + static_cast<std::uint64_t>(spread.distances[lane]);
+    pointers[lane] = spread.window.host + offsets[lane];
+  }
+  if (observer_of(warp) != nullptr) {
+    tell_observer(op, warp, lanes, access, spread.window, access.size, offsets);
   }
 }
 

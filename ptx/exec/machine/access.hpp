@@ -10,6 +10,9 @@ namespace ptxstep::ptx {
 
 enum class AccessKind : std::uint8_t { Load, Store, Atomic };
 
+/// Such as "load from".
+std::string_view verb_for(AccessKind kind);
+
 /// What an access still has to wait for, on a GPU, when its instruction ends. Here it is made at
 /// once.
 enum class Asynchrony : std::uint8_t {

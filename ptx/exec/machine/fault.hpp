@@ -27,6 +27,9 @@ struct Site {
 /// A finding with its block, thread and lines filled in.
 Finding finding_at(const Site& site, FindingKind kind, std::string message);
 
+/// "line 12 (PTX line 48)", or as much of that as is known.
+std::string place_of(const Finding& finding);
+
 [[noreturn]] void raise_fault(const Site& site, FindingKind kind, std::string message);
 
 /// For what only a run can show to be beyond the CPU.

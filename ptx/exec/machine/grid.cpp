@@ -1,15 +1,12 @@
 #include "ptx/exec/machine/grid.hpp"
 
 #include <algorithm>
-#include <cfenv>
 #include <list>
 #include <thread>
 
 #include <sched.h>
 
-#include "base/text.hpp"
-#include "ptx/exec/machine/block.hpp"
-#include "ptx/exec/machine/fault.hpp"
+#include "ptx/exec/machine/worker.hpp"
 
 namespace ptxstep::ptx {
 namespace {
@@ -22,101 +19,7 @@ unsigned usable_cores() {
   return std::max(std::thread::hardware_concurrency(), 1U);
 }
 
-/// One host thread's share of a launch. Workers take blocks in rising order.
-class alignas(64) Worker {
- public:
-  Worker(const LaunchState& launch, std::atomic<std::uint64_t>& next_block, StopSignal& stop)
-      : launch_(launch), next_block_(next_block), stop_(stop) {}
-
-  void run() {
-    // The host program may have asked for another rounding, or for subnormals to be flushed.
-    std::fenv_t environment;
-    std::fegetenv(&environment);
-    std::fesetenv(FE_DFL_ENV);
-    try {
-      run_blocks();
-    } catch (const Fault& caught) {
-      fault = caught;
-      stop_.raise();
-    } catch (...) {
-      error = std::current_exception();
-      stop_.raise();
-    }
-    std::fesetenv(&environment);
-  }
-
-  Tally tally;
-  std::optional<Fault> fault;
-  std::exception_ptr error;
-  std::optional<std::pair<std::uint64_t, Finding>> unfinished;  // Its lowest block, if stopped.
-
- private:
-  /// Blocks run one after another. More are let in only while all that are in seem to be waiting.
-  void run_blocks() {
-    while (!resident_.empty() || admit()) {
-      const std::size_t count = resident_.size();
-      for (auto block = resident_.begin(); block != resident_.end();) {
-        const Block::Status status = block->run(stop_);
-        if (status == Block::Status::Stopped) {
-          note_unfinished();
-          return;
-        }
-        const auto current = block++;
-        if (status == Block::Status::Finished) {
-          spare_.splice(spare_.begin(), resident_, current);
-        }
-      }
-      const std::size_t wanted = resident_.size() == count ? 2 * count : 0;
-      while (resident_.size() < wanted && admit()) {
-      }
-    }
-  }
-
-  bool admit() {
-    if (resident_.size() >= std::min(most_resident_blocks(launch_.place.block_size), room())) {
-      return false;
-    }
-    const std::uint64_t number = next_block_++;
-    if (number >= launch_.place.grid_size.volume()) {
-      return false;
-    }
-    if (spare_.empty()) {
-      spare_.emplace_back(launch_, tally);
-    }
-    resident_.splice(resident_.end(), spare_, spare_.begin());
-    resident_.back().start(number);
-    return true;
-  }
-
-  /// How many blocks fit in the host memory set aside for them.
-  std::uint64_t room() const {
-    const LoweredKernel& kernel = *launch_.kernel;
-    const std::uint64_t frame = kernel.functions.at(kernel.address).frame_size;
-    const std::uint64_t warp = sizeof(Warp) + launch_.registers.size() + warp_size * frame;
-    const std::uint64_t warps = divide_up(launch_.place.block_size.volume(), warp_size);
-    return std::max<std::uint64_t>(gib / (warps * warp + launch_.shared_end), 1);
-  }
-
-  void note_unfinished() {
-    const bool is_held_back = next_block_ < launch_.place.grid_size.volume() &&
-                              resident_.size() > 1 && resident_.size() == room();
-    if (is_held_back) {
-      throw UnsupportedError(
-          "{}: the blocks of this launch wait for one another, and the CPU has room for only {}",
-          launch_.kernel->file_name, room());
-    }
-    unfinished.emplace(resident_.front().number(), resident_.front().describe_hang());
-  }
-
-  const LaunchState& launch_;
-  std::atomic<std::uint64_t>& next_block_;
-  StopSignal& stop_;
-  std::list<Block> resident_;
-  std::list<Block> spare_;
-};
-
-RunResult gather_result(std::list<Worker>& workers, const LoweredKernel& kernel,
-                        const RunOptions& options) {
+RunResult gather_result(std::list<Worker>& workers, const LoweredKernel& kernel) {
   RunResult result;
   Notes notes = 0;
   std::optional<std::pair<std::uint64_t, Finding>> unfinished;
@@ -137,8 +40,6 @@ RunResult gather_result(std::list<Worker>& workers, const LoweredKernel& kernel,
   }
   if (unfinished && !result.fault) {
     result.fault = unfinished->second;
-    result.fault->message =
-        fmt::format("still running after {:g} s", options.timeout_seconds.value_or(0));
   }
   result.used_atomics = (notes & note_ordered_atomic) != 0;
   for (std::size_t i = 0; i < kernel.approximations.size(); ++i) {
@@ -152,18 +53,18 @@ RunResult gather_result(std::list<Worker>& workers, const LoweredKernel& kernel,
 
 RunResult run_on_threads(const LaunchState& launch, std::uint64_t count,
                          const RunOptions& options) {
-  std::atomic<std::uint64_t> next_block = 0;
+  ClusterQueue queue(launch.place, options.blocks);
   StopSignal stop(options.timeout_seconds);
   std::list<Worker> workers;
   {
-    Worker& own = workers.emplace_back(launch, next_block, stop);
+    Worker& own = workers.emplace_back(launch, queue, stop, options);
     std::vector<std::jthread> threads;
     for (std::uint64_t i = 1; i < count; ++i) {
-      threads.emplace_back(&Worker::run, &workers.emplace_back(launch, next_block, stop));
+      threads.emplace_back(&Worker::run, &workers.emplace_back(launch, queue, stop, options));
     }
     own.run();
   }
-  return gather_result(workers, *launch.kernel, options);
+  return gather_result(workers, *launch.kernel);
 }
 
 }  // namespace
@@ -171,8 +72,10 @@ RunResult run_on_threads(const LaunchState& launch, std::uint64_t count,
 RunResult run_grid(const LaunchState& launch, const RunOptions& options) {
   constexpr std::uint64_t most_threads = 1024;
   const std::uint64_t wanted = options.threads != 0 ? options.threads : usable_cores();
-  const std::uint64_t count = std::min({wanted, launch.place.grid_size.volume(), most_threads});
-  if (count == 1 || launch.kernel->needs_block_order) {
+  const std::uint64_t count =
+      std::min({wanted, ClusterQueue(launch.place, options.blocks).size(), most_threads});
+  if (count == 1 || launch.kernel->needs_block_order || launch.observer != nullptr ||
+      launch.chance != nullptr) {
     return run_on_threads(launch, 1, options);
   }
   launch.memory->commit();

@@ -1,17 +1,23 @@
 #pragma once
 
+#include <span>
+
 #include "ptx/exec/machine/access.hpp"
 
 namespace ptxstep::ptx {
 
-/// An access as it is about to be made, with its address resolved.
-struct MemoryEvent {
-  Access access;              ///< Its space is never generic.
-  std::uint64_t address = 0;  ///< Within that space.
+/// What some lanes are about to access, all within one buffer or one block's shared memory.
+struct Accesses {
+  const Op& op;
+  Warp& warp;
+  LaneMask lanes = 0;
+  Access access;  ///< Its space is never generic.
   std::uint64_t length = 0;
-  std::byte* host = nullptr;          ///< Null if the access is not valid.
   const BlockState* owner = nullptr;  ///< Of shared memory.
   const MappedRegion* region = nullptr;
+  std::byte* host = nullptr;  ///< Where the offsets count from.
+  /// For each lane: within the region, or else an address of its space.
+  const std::uint64_t* offsets = nullptr;
 };
 
 /// Is told of all that a launch does. An observed launch runs on one host thread.
@@ -21,6 +27,26 @@ struct MemoryEvent {
 class Observer {
  public:
   virtual ~Observer() = default;
+
+  virtual void start_block(BlockState& /*block*/) {}
+  /// Must call `run_ops` with these. They are part of one instruction, and none redirects `lanes`.
+  virtual void execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) = 0;
+  /// A path has come to an op that may redirect it. Its guard has not been applied.
+  virtual void reach(const Op& /*op*/, Warp& /*warp*/, LaneMask /*lanes*/) {}
+  /// The path's last call has just been entered, or is about to be left.
+  virtual void enter_call(Warp& /*warp*/, const Path& /*path*/) {}
+  virtual void leave_call(Warp& /*warp*/, const Path& /*path*/) {}
+
+  virtual void access(const Accesses& /*accesses*/) {}
+  /// True to go on past an access that would fault. It then reads zeros, and writes nothing.
+  virtual bool tolerate(const Site& /*site*/, const Access& /*access*/, std::uint64_t /*address*/,
+                        const Fault& /*fault*/) {
+    return false;
+  }
+
+  /// All of a warp's lanes that have not exited are at that barrier of their block.
+  virtual void arrive_at_barrier(Warp& /*warp*/, std::uint32_t /*number*/) {}
+  virtual void release_barrier(BlockState& /*block*/, std::uint32_t /*number*/) {}
 
   /// What the thread did so far comes before whatever follows the meeting's present phase.
   virtual void arrive(const Site& /*site*/, const void* /*meeting*/) {}
@@ -38,9 +64,23 @@ class Observer {
   /// The thread's asynchronous accesses of that kind so far end before the meeting's phase does.
   virtual void signal_when_done(const Site& /*site*/, Asynchrony /*kind*/,
                                 const void* /*meeting*/) {}
+
+  /// What a thread that seems to hang is polling, if anything. It may move `hang` to the poll.
+  virtual std::string describe_polling(const Site& /*site*/, Finding* /*hang*/) { return {}; }
 };
 
 /// Null if nothing observes the launch.
 inline Observer* observer_of(const Warp& warp) { return warp.block->launch->observer; }
+
+/// A collective's guard has been applied by the time that it completes.
+inline void run_ops(std::span<const Op> ops, Warp& warp, LaneMask lanes) {
+  for (const Op& op : ops) {
+    const LaneMask on =
+        op.flow == Flow::Next ? lanes & (warp.predicate(op.guard) ^ op.guard_flip) : lanes;
+    if (on != 0) {
+      op.handler(op, warp, on);
+    }
+  }
+}
 
 }  // namespace ptxstep::ptx

@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <deque>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -12,6 +13,7 @@
 #include "ptx/exec/memory.hpp"
 
 // All the state of a running launch, as plain data.
+#include "ptx/exec/machine/chance.hpp"
 
 namespace ptxstep::ptx {
 
@@ -22,9 +24,13 @@ struct LaunchState {
   const LoweredKernel* kernel = nullptr;
   GlobalMemory* memory = nullptr;
   Observer* observer = nullptr;
+  Chance* chance = nullptr;  ///< Only under a seeded schedule.
   ThreadPlace place;         ///< Without a block or a thread.
   mutable Bytes parameters;  ///< Reached through plain pointers, but stores to it are refused.
   Bytes registers;           ///< The kernel's, with the variables' addresses filled in.
+  std::vector<FrameRange>
+      variable_registers;  ///< The parts of those that each block starts at zero.
+  bool uses_stacks = false;
   std::uint64_t shared_begin = 0;
   std::uint64_t shared_end = 0;
 };
@@ -34,6 +40,17 @@ struct Tally {
   std::uint64_t thread_instructions = 0;
   Notes notes = 0;
   std::string printed;
+  /// What the faulty accesses that an observer tolerates are made on.
+  std::array<std::deque<Bytes>, 2> scratch;
+
+  /// Earlier pointers stay valid, as one instruction may hold many.
+  std::byte* nowhere(bool for_writing, std::size_t length) {
+    std::deque<Bytes>& pieces = scratch[for_writing ? 1 : 0];
+    if (pieces.empty() || pieces.back().size() < length) {
+      pieces.emplace_back(2 * length);
+    }
+    return pieces.back().data();
+  }
 };
 
 /// Lanes of a warp that are at the same op, by way of the same calls.
@@ -43,6 +60,7 @@ struct Path {
     AtCollective,  ///< Waiting for the other lanes of its mask.
     AtBarrier,     ///< Waiting for the rest of its warp.
     InBarrier,     ///< Waiting for other warps.
+    InClusterBarrier,
   };
 
   struct Call {
@@ -62,6 +80,7 @@ struct Path {
 };
 
 struct BlockState;
+struct ClusterState;
 
 /// A register file's unit of allocation, aligned for vector instructions.
 struct alignas(64) RegisterLine {
@@ -88,6 +107,7 @@ struct Warp {
   BlockState* block = nullptr;
   std::uint32_t index = 0;
   LaneMask live = 0;
+  LaneMask at_cluster_barrier = 0;  ///< Those that have arrived in its present phase.
   std::vector<RegisterLine> register_lines;
   std::vector<Path> paths;
   std::array<Bytes, warp_size> stacks;  ///< Local memory. Each ends where its top frame does.
@@ -152,12 +172,19 @@ struct Barrier {
 struct BlockState {
   const LaunchState* launch = nullptr;
   Tally* tally = nullptr;
+  ClusterState* cluster = nullptr;
   Dim3 position;
   std::uint32_t cluster_rank = 0;
   Bytes shared;  ///< Indexed by shared address.
   std::vector<Warp> warps;
+  std::uint32_t live_warps = 0;
   std::array<Barrier, 16> barriers;
+  void* observed = nullptr;            ///< The observer's own.
   bool changed_global_memory = false;  ///< Lately. A block that polls and does not is waiting.
+};
+
+struct ClusterState {
+  std::vector<BlockState> blocks;  ///< By rank.
 };
 
 /// The numbers of the lanes in a mask, lowest first.

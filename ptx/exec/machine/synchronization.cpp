@@ -1,9 +1,9 @@
 #include "ptx/exec/machine/synchronization.hpp"
 
 #include <algorithm>
-#include <map>
 
-#include "base/text.hpp"
+#include "ptx/exec/machine/lanewise.hpp"
+#include "ptx/exec/machine/observer.hpp"
 
 namespace ptxstep::ptx {
 namespace {
@@ -55,29 +55,68 @@ void pass_barrier(Warp& warp, Path& path, const Barrier& barrier) {
   ++path.pc;
 }
 
-std::string describe_wait(Warp& warp, const Path& path) {
-  const std::uint32_t line = warp.block->launch->kernel->origins[op_at(warp, path).origin].ptx_line;
-  if (path.state == Path::State::AtCollective) {
-    return fmt::format("for lanes {:#010x} at PTX line {}", warp.members[first_lane(path.lanes)],
-                       line);
+void complete_collective(const Op& op, Warp& warp, LaneMask lanes) {
+  if (Observer* observer = observer_of(warp)) {
+    observer->execute({&op, 1}, warp, lanes);
+  } else {
+    op.handler(op, warp, lanes);
   }
-  return fmt::format("at barrier {} at PTX line {}", barrier_operand(warp, path, 0), line);
+}
+
+void release_if_complete(BlockState& block, std::uint32_t number) {
+  Barrier& barrier = block.barriers[number];
+  const std::uint32_t expected =
+      barrier.expected_warps != 0 ? barrier.expected_warps : block.live_warps;
+  if (barrier.arrived_warps == 0 || barrier.arrived_warps < expected) {
+    return;
+  }
+  if (block.launch->observer != nullptr) {
+    block.launch->observer->release_barrier(block, number);
+  }
+  for (const unsigned index : Lanes(barrier.waiting_warps)) {
+    for (Path& path : block.warps[index].paths) {
+      if (path.state == Path::State::InBarrier) {
+        pass_barrier(block.warps[index], path, barrier);
+      }
+    }
+  }
+  barrier = {};
+}
+
+template <typename T>
+void take_offers(const Op& op, Warp& warp, LaneMask lanes, T mask) {
+  const LaneValues<T> values(warp.at(op.slots[1]));
+  for (std::size_t lane = 0; lane < warp_size; ++lane) {
+    const auto on = lane_selector<std::uint64_t>(lanes, lane);
+    warp.offers[lane] = (values[lane] & mask & on) | (warp.offers[lane] & ~on);
+  }
 }
 
 }  // namespace
 
 bool try_collective(const Op& op, Warp& warp, LaneMask lanes) {
+  const LaneValues<LaneMask> masks(warp.at(op.slots[0]));
   LaneMask needed = 0;
-  for (const unsigned lane : Lanes(lanes)) {
-    warp.members[lane] = warp.get<LaneMask>(op.slots[0], lane);
-    warp.offers[lane] = warp.get_bits(op.slots[1], lane, op.widths[1]);
-    needed |= warp.members[lane];
+  for (std::size_t lane = 0; lane < warp_size; ++lane) {
+    const auto on = lane_selector<LaneMask>(lanes, lane);
+    warp.members[lane] = (masks[lane] & on) | (warp.members[lane] & ~on);
+    needed |= masks[lane] & on;
+  }
+  if (op.widths[1] == 0) {
+    const LaneMask votes = warp.predicate(op.slots[1]);
+    for (const unsigned lane : Lanes(lanes)) {
+      warp.offers[lane] = votes >> lane & 1U;
+    }
+  } else if (op.widths[1] == 8) {
+    take_offers<std::uint64_t>(op, warp, lanes, UINT64_MAX);
+  } else {
+    take_offers<std::uint32_t>(op, warp, lanes, UINT32_MAX >> (32 - 8 * op.widths[1]));
   }
   if ((needed & warp.live & ~lanes) != 0) {
     return false;
   }
   warp.participants = lanes;
-  op.handler(op, warp, lanes);
+  complete_collective(op, warp, lanes);
   return true;
 }
 
@@ -92,8 +131,7 @@ void release_collectives(Warp& warp) {
     Path& path = warp.paths[i];
     const LaneMask lanes = path.lanes & warp.participants;
     if (lanes != 0) {
-      const Op& op = op_at(warp, path);
-      op.handler(op, warp, lanes);
+      complete_collective(op_at(warp, path), warp, lanes);
       path.lanes &= ~lanes;
       Path released{.lanes = lanes, .pc = path.pc + 1, .calls = path.calls};
       warp.paths.push_back(std::move(released));
@@ -120,6 +158,9 @@ void arrive_at_barrier(Warp& warp) {
                             "and count whole warps",
                             number, threads));
   }
+  if (Observer* observer = observer_of(warp)) {
+    observer->arrive_at_barrier(warp, number);
+  }
   Barrier& barrier = block.barriers[number];
   ++barrier.arrived_warps;
   barrier.expected_warps = threads / warp_size == block.warps.size() ? 0 : threads / warp_size;
@@ -135,54 +176,39 @@ void arrive_at_barrier(Warp& warp) {
       barrier.waiting_warps |= 1U << warp.index;
     }
   }
-  release_barriers(block);
+  release_if_complete(block, number);
 }
 
 void release_barriers(BlockState& block) {
-  const auto live_warps = static_cast<std::uint32_t>(
-      std::ranges::count_if(block.warps, [](const Warp& warp) { return warp.live != 0; }));
-  for (Barrier& barrier : block.barriers) {
-    const std::uint32_t expected =
-        barrier.expected_warps != 0 ? barrier.expected_warps : live_warps;
-    if (barrier.arrived_warps == 0 || barrier.arrived_warps < expected) {
-      continue;
-    }
-    for (const unsigned index : Lanes(barrier.waiting_warps)) {
-      for (Path& path : block.warps[index].paths) {
-        if (path.state == Path::State::InBarrier) {
-          pass_barrier(block.warps[index], path, barrier);
-        }
-      }
-    }
-    barrier = {};
+  for (std::uint32_t number = 0; number < block.barriers.size(); ++number) {
+    release_if_complete(block, number);
   }
 }
 
-Finding describe_deadlock(BlockState& block) {
-  struct Waiters {
-    std::uint32_t first_thread = UINT32_MAX;
-    std::uint64_t count = 0;
-  };
-  std::map<std::string, Waiters> waits;
-  for (Warp& warp : block.warps) {
-    for (const Path& path : warp.paths) {
-      Waiters& waiters = waits[describe_wait(warp, path)];
-      waiters.first_thread =
-          std::min(waiters.first_thread, warp.index * warp_size + first_lane(path.lanes));
-      waiters.count += static_cast<std::uint64_t>(std::popcount(path.lanes));
+void release_cluster_barrier(ClusterState& cluster) {
+  LaneMask arrived = 0;
+  for (const BlockState& block : cluster.blocks) {
+    for (const Warp& warp : block.warps) {
+      if ((warp.live & ~warp.at_cluster_barrier) != 0) {
+        return;
+      }
+      arrived |= warp.at_cluster_barrier;
     }
   }
-  std::vector<std::string> parts;
-  parts.reserve(waits.size());
-  for (const auto& [wait, waiters] : waits) {
-    parts.push_back(fmt::format("{} from thread {} {} {}", counted(waiters.count, "thread"),
-                                waiters.first_thread, waiters.count == 1 ? "waits" : "wait", wait));
+  if (Observer* observer = cluster.blocks.front().launch->observer; observer && arrived != 0) {
+    observer->end_phase(&cluster);
   }
-  Warp& warp = *std::ranges::find_if(block.warps, [](const Warp& each) { return each.live != 0; });
-  const Path& path = *std::ranges::min_element(
-      warp.paths, {}, [](const Path& each) { return first_lane(each.lanes); });
-  return finding_at({op_at(warp, path), warp, first_lane(path.lanes)}, FindingKind::Barrier,
-                    "deadlock: " + join(parts, "; "));
+  for (BlockState& block : cluster.blocks) {
+    for (Warp& warp : block.warps) {
+      warp.at_cluster_barrier = 0;
+      for (Path& path : warp.paths) {
+        if (path.state == Path::State::InClusterBarrier) {
+          path.state = Path::State::Ready;
+          ++path.pc;
+        }
+      }
+    }
+  }
 }
 
 }  // namespace ptxstep::ptx

@@ -16,7 +16,7 @@ void arrive_at_barrier(Warp& warp);
 /// Frees the warps at each barrier that is complete.
 void release_barriers(BlockState& block);
 
-/// Who waits where, for a block in which no thread can go on.
-Finding describe_deadlock(BlockState& block);
+/// Ends the phase of the cluster's barrier, if every thread has arrived or exited.
+void release_cluster_barrier(ClusterState& cluster);
 
 }  // namespace ptxstep::ptx

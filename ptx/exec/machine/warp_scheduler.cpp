@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "ptx/exec/machine/calls.hpp"
+#include "ptx/exec/machine/observer.hpp"
 #include "ptx/exec/machine/synchronization.hpp"
 
 namespace ptxstep::ptx {
@@ -99,13 +100,30 @@ void redirect(const Op& op, Warp& warp, LaneMask lanes) {
     case Flow::Call:
       --warp.loops_left;
       enter_function(warp, split_by_operand(op, warp));
+      if (Observer* observer = observer_of(warp)) {
+        observer->enter_call(warp, warp.paths[0]);
+      }
       break;
     case Flow::Return:
+      if (Observer* observer = observer_of(warp)) {
+        observer->leave_call(warp, path);
+      }
       leave_function(warp, path);
       break;
     case Flow::Exit:
       warp.live &= ~lanes;
       warp.paths.erase(warp.paths.begin());
+      warp.block->live_warps -= warp.live == 0 ? 1 : 0;
+      if (warp.block->launch->kernel->uses_cluster_barrier) {
+        release_cluster_barrier(*warp.block->cluster);
+      }
+      break;
+    case Flow::ClusterWait:
+      if ((lanes & warp.at_cluster_barrier) != 0) {
+        path.state = Path::State::InClusterBarrier;
+      } else {
+        ++path.pc;
+      }
       break;
     default:
       path.state = op.flow == Flow::Barrier ? Path::State::AtBarrier : Path::State::AtCollective;
@@ -148,6 +166,57 @@ void run_front_path(Warp& warp, std::uint32_t stop) {
   }
 }
 
+/// Takes the front path through one instruction, or up to where that redirects it.
+void step_front_path(Warp& warp) {
+  const std::span<const Op> ops = warp.block->launch->kernel->ops;
+  Observer* const observer = observer_of(warp);
+  Tally& tally = *warp.block->tally;
+  Path& path = warp.paths[0];
+  const Op& op = ops[path.pc];
+  tally.thread_instructions +=
+      op.starts_instruction ? static_cast<unsigned>(std::popcount(path.lanes)) : 0;
+  const LaneMask lanes = path.lanes & (warp.predicate(op.guard) ^ op.guard_flip);
+  if (op.flow != Flow::Next) {
+    if (observer != nullptr) {
+      observer->reach(op, warp, path.lanes);
+    }
+    if (lanes == 0 || (op.flow == Flow::Collective && try_collective(op, warp, lanes))) {
+      ++path.pc;
+    } else {
+      redirect(op, warp, lanes);
+    }
+    return;
+  }
+  std::uint32_t end = path.pc;
+  do {
+    tally.notes |= lanes != 0 ? ops[end].notes : 0;
+    warp.slice_notes |= lanes != 0 ? ops[end].notes : 0;
+  } while (!ops[++end].starts_instruction && ops[end].flow == Flow::Next);
+  const std::span<const Op> part = ops.subspan(path.pc, end - path.pc);
+  observer != nullptr ? observer->execute(part, warp, path.lanes) : run_ops(part, warp, path.lanes);
+  path.pc = end;
+}
+
+/// The inner loop of an observed or seeded launch. False if the steps ran out.
+bool walk_front_path(Warp& warp, std::uint32_t stop, std::uint64_t& steps_left) {
+  const std::vector<Op>& ops = warp.block->launch->kernel->ops;
+  for (bool goes_on = true; goes_on; --steps_left) {
+    if (steps_left == 0) {
+      return false;
+    }
+    const bool is_plain = ops[warp.paths[0].pc].flow == Flow::Next;
+    step_front_path(warp);
+    goes_on = is_plain && warp.paths[0].pc < stop;
+  }
+  return true;
+}
+
+/// Short slices find faults that need an unlucky switch, and long ones those that need a head
+/// start.
+std::uint64_t steps_for_slice(Chance* chance) {
+  return chance != nullptr ? 1 + chance->below(2ULL << chance->below(12)) : UINT64_MAX;
+}
+
 void wake_waiting_paths(Warp& warp) {
   if (warp.paths.empty()) {
     release_barriers(*warp.block);
@@ -160,9 +229,16 @@ void wake_waiting_paths(Warp& warp) {
 }  // namespace
 
 SliceEnd run_slice(Warp& warp) {
+  const LaunchState& launch = *warp.block->launch;
+  std::uint64_t steps_left = steps_for_slice(launch.chance);
   SliceEnd end = SliceEnd::Idle;
   while (std::ranges::any_of(warp.paths, is_ready)) {
-    run_front_path(warp, choose_path(warp.paths));
+    const std::uint32_t stop = choose_path(warp.paths);
+    if (launch.observer == nullptr && launch.chance == nullptr) {
+      run_front_path(warp, stop);
+    } else if (!walk_front_path(warp, stop, steps_left)) {
+      return SliceEnd::Expired;
+    }
     if (warp.loops_left == 0) {
       const bool is_polling = (warp.slice_notes & note_polls) != 0;
       warp.paths[0].has_yielded = is_polling;

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <optional>
+
+namespace ptxstep::ptx {
+
+/// Tells running blocks when to give up.
+class StopSignal {
+ public:
+  explicit StopSignal(std::optional<double> timeout_seconds) : timeout_(timeout_seconds) {}
+
+  void raise() { raised_ = true; }
+  bool is_raised() const { return raised_; }
+  /// This reads the clock, so it is for now and then.
+  void check_time() {
+    if (timeout_ && std::chrono::duration<double>(Clock::now() - start_).count() > *timeout_) {
+      raise();
+    }
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Clock::time_point start_ = Clock::now();
+  std::optional<double> timeout_;
+  std::atomic<bool> raised_ = false;
+};
+
+}  // namespace ptxstep::ptx

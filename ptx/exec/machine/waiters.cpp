@@ -1,0 +1,111 @@
+#include "ptx/exec/machine/waiters.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "ptx/exec/machine/observer.hpp"
+
+namespace ptxstep::ptx {
+namespace {
+
+/// Threads that do the same thing at the same place.
+struct Waiters {
+  Site first;
+  const Path* path = nullptr;
+  std::uint64_t count = 0;
+};
+
+std::vector<Waiters> gather_waiters(std::span<ClusterState* const> clusters) {
+  std::vector<Waiters> groups;
+  const auto add = [&](Warp& warp, const Path& path) {
+    const Op& op = warp.block->launch->kernel->ops[path.pc];
+    const auto is_alike = [&](const Waiters& group) {
+      const bool is_barrier = op.flow == Flow::Barrier && path.state != Path::State::Ready;
+      return group.path->pc == path.pc &&
+             (!is_barrier || group.first.warp.get<std::uint32_t>(op.slots[0], group.first.lane) ==
+                                 warp.get<std::uint32_t>(op.slots[0], first_lane(path.lanes)));
+    };
+    const auto found = std::ranges::find_if(groups, is_alike);
+    Waiters& group = found != groups.end()
+                         ? *found
+                         : groups.emplace_back(Waiters{{op, warp, first_lane(path.lanes)}, &path});
+    group.count += static_cast<std::uint64_t>(std::popcount(path.lanes));
+  };
+  for (ClusterState* cluster : clusters) {
+    for (BlockState& block : cluster->blocks) {
+      for (Warp& warp : block.warps) {
+        std::vector<const Path*> paths;
+        for (const Path& path : warp.paths) {
+          paths.push_back(&path);
+        }
+        std::ranges::sort(paths, {}, [](const Path* path) { return first_lane(path->lanes); });
+        for (const Path* path : paths) {
+          add(warp, *path);
+        }
+      }
+    }
+  }
+  return groups;
+}
+
+std::string awaited_by(const Waiters& group) {
+  const auto& [op, warp, lane] = group.first;
+  if (group.path->state == Path::State::AtCollective) {
+    return fmt::format("for lanes {:#010x}", warp.members[lane]);
+  }
+  if (group.path->state == Path::State::InClusterBarrier) {
+    return "at the cluster's barrier";
+  }
+  const auto threads = warp.get<std::uint32_t>(op.slots[1], lane);
+  return fmt::format("at barrier {}{}", warp.get<std::uint32_t>(op.slots[0], lane),
+                     threads != 0 ? fmt::format(" for {} threads", threads) : "");
+}
+
+std::string describe_waiters(const Waiters& group, bool names_block) {
+  const Finding place = finding_at(group.first, FindingKind::Barrier, {});
+  return fmt::format("{} from thread {}{} {} {} at {}", counted(group.count, "thread"),
+                     group.first.warp.index * warp_size + group.first.lane,
+                     names_block ? " of block " + to_string(*place.block) : "",
+                     group.count == 1 ? "waits" : "wait", awaited_by(group), place_of(place));
+}
+
+constexpr std::size_t most_groups_named = 6;
+
+}  // namespace
+
+Finding describe_deadlock(ClusterState& cluster) {
+  const std::array clusters{&cluster};
+  const std::vector<Waiters> groups = gather_waiters(clusters);
+  std::vector<std::string> parts;
+  parts.reserve(groups.size());
+  for (const Waiters& group : groups) {
+    parts.push_back(describe_waiters(group, cluster.blocks.size() > 1));
+  }
+  return finding_at(groups.front().first, FindingKind::Barrier,
+                    "deadlock: " + join_at_most(parts, "; ", most_groups_named));
+}
+
+Finding describe_hang(std::span<ClusterState* const> clusters, std::string_view how_it_is_known) {
+  const std::vector<Waiters> groups = gather_waiters(clusters);
+  const auto is_running = [](const Waiters& group) {
+    return group.path->state == Path::State::Ready;
+  };
+  const auto running = std::ranges::find_if(groups, is_running);
+  const Site& site = (running != groups.end() ? *running : groups.at(0)).first;
+  Finding hang = finding_at(site, FindingKind::Hang, std::string(how_it_is_known));
+  std::vector<std::string> parts;
+  Observer* observer = observer_of(site.warp);
+  for (const Waiters& group : groups) {
+    std::string part = is_running(group) ? "" : describe_waiters(group, true);
+    if (is_running(group) && observer != nullptr) {
+      part = observer->describe_polling(group.first, parts.empty() ? &hang : nullptr);
+    }
+    if (!part.empty() && std::ranges::count(parts, part) == 0) {
+      parts.push_back(std::move(part));
+    }
+  }
+  hang.message += parts.empty() ? "" : ": " + join_at_most(parts, "; ", most_groups_named);
+  return hang;
+}
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <list>
+
+#include "ptx/exec/executor.hpp"
+#include "ptx/exec/machine/cluster.hpp"
+#include "ptx/exec/machine/fault.hpp"
+
+namespace ptxstep::ptx {
+
+/// The clusters of a launch that have yet to start, in rising order. Safe from many threads.
+class alignas(64) ClusterQueue {
+ public:
+  /// Only those that hold one of `blocks`, if there are any.
+  ClusterQueue(const ThreadPlace& place, const std::vector<Dim3>& blocks);
+
+  std::uint64_t size() const { return size_; }
+  bool is_empty() const { return next_ >= size_; }
+  std::optional<std::uint64_t> take();
+
+ private:
+  std::vector<std::uint64_t> chosen_;
+  std::uint64_t size_ = 0;
+  std::atomic<std::uint64_t> next_ = 0;
+};
+
+/// One host thread's share of a launch.
+class alignas(64) Worker {
+ public:
+  Worker(const LaunchState& launch, ClusterQueue& queue, StopSignal& stop,
+         const RunOptions& options)
+      : launch_(launch), queue_(queue), stop_(stop), options_(options) {}
+
+  void run();
+
+  Tally tally;
+  std::optional<Fault> fault;
+  std::exception_ptr error;
+  std::optional<std::pair<std::uint64_t, Finding>> unfinished;  ///< Its lowest cluster, if stopped.
+
+ private:
+  void run_clusters();
+  std::vector<std::list<Cluster>::iterator> next_turns();
+  bool admit();
+  std::uint64_t room() const;
+  void watch_for_endless_polling();
+  Finding hang(std::string_view how_it_is_known);
+
+  const LaunchState& launch_;
+  ClusterQueue& queue_;
+  StopSignal& stop_;
+  const RunOptions& options_;
+  std::list<Cluster> resident_;
+  std::list<Cluster> spare_;
+
+  std::uint64_t idle_rounds_ = 0;
+  Digest remembered_state_;
+};
+
+}  // namespace ptxstep::ptx
