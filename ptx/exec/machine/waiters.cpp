@@ -38,7 +38,11 @@ std::vector<Waiters> gather_waiters(std::span<ClusterState* const> clusters) {
         for (const Path& path : warp.paths) {
           paths.push_back(&path);
         }
-        std::ranges::sort(paths, {}, [](const Path* path) { return first_lane(path->lanes); });
+        // Of those that are ready, it is the earliest in the code that runs.
+        std::ranges::sort(paths, {}, [](const Path* path) {
+          return std::pair(path->state == Path::State::Ready ? path->pc : 0,
+                           first_lane(path->lanes));
+        });
         for (const Path* path : paths) {
           add(warp, *path);
         }
