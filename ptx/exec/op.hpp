@@ -75,7 +75,7 @@ enum class Flow : std::uint8_t {
   ClusterWait,  ///< Waits for the phase in which its lanes arrived to end.
 };
 
-enum class BarrierKind : std::uint8_t { Sync, Arrive, Count, All, Any };
+enum class BarrierKind : std::uint8_t { Sync, Arrive, Count, All, Any, Warpgroup };
 
 /// Facts about ops, gathered as they run. The bits above these are LoweredKernel::approximations.
 using Notes = std::uint64_t;

@@ -161,6 +161,10 @@ inline std::uint8_t lane_width(Type type) {
   return type == Type::Pred ? 0 : static_cast<std::uint8_t>(width_of(type));
 }
 
+/// After the barriers that a program can name comes one for each warpgroup. An observer is told of
+/// such a one only as a meeting, at its address.
+constexpr std::uint32_t named_barrier_count = 16;
+
 struct Barrier {
   std::uint32_t arrived_warps = 0;
   std::uint32_t expected_warps = 0;  ///< Zero for all that have not exited.
@@ -178,7 +182,7 @@ struct BlockState {
   Bytes shared;  ///< Indexed by shared address.
   std::vector<Warp> warps;
   std::uint32_t live_warps = 0;
-  std::array<Barrier, 16> barriers;
+  std::array<Barrier, named_barrier_count + 8> barriers;
   void* observed = nullptr;            ///< The observer's own.
   bool changed_global_memory = false;  ///< Lately. A block that polls and does not is waiting.
 };

@@ -70,7 +70,9 @@ void release_if_complete(BlockState& block, std::uint32_t number) {
   if (barrier.arrived_warps == 0 || barrier.arrived_warps < expected) {
     return;
   }
-  if (block.launch->observer != nullptr) {
+  if (block.launch->observer != nullptr && number >= named_barrier_count) {
+    block.launch->observer->end_phase(&barrier);
+  } else if (block.launch->observer != nullptr) {
     block.launch->observer->release_barrier(block, number);
   }
   for (const unsigned index : Lanes(barrier.waiting_warps)) {
@@ -152,13 +154,15 @@ void arrive_at_barrier(Warp& warp) {
   BlockState& block = *warp.block;
   const std::uint32_t number = barrier_operand(warp, first, 0);
   const std::uint32_t threads = barrier_operand(warp, first, 1);
-  if (number >= block.barriers.size() || threads % warp_size != 0) {
+  const bool is_named =
+      op_at(warp, first).modes.variant_as<BarrierKind>() != BarrierKind::Warpgroup;
+  if ((is_named && number >= named_barrier_count) || threads % warp_size != 0) {
     raise_fault({op_at(warp, first), warp, first_lane(first.lanes)}, FindingKind::Barrier,
                 fmt::format("there is no barrier {} for {} threads: barriers are numbered 0 to 15 "
                             "and count whole warps",
                             number, threads));
   }
-  if (Observer* observer = observer_of(warp)) {
+  if (Observer* observer = observer_of(warp); observer != nullptr && is_named) {
     observer->arrive_at_barrier(warp, number);
   }
   Barrier& barrier = block.barriers[number];

@@ -60,6 +60,9 @@ std::string awaited_by(const Waiters& group) {
   if (group.path->state == Path::State::InClusterBarrier) {
     return "at the cluster's barrier";
   }
+  if (op.modes.variant_as<BarrierKind>() == BarrierKind::Warpgroup) {
+    return "for the rest of the warpgroup";
+  }
   const auto threads = warp.get<std::uint32_t>(op.slots[1], lane);
   return fmt::format("at barrier {}{}", warp.get<std::uint32_t>(op.slots[0], lane),
                      threads != 0 ? fmt::format(" for {} threads", threads) : "");
