@@ -1,0 +1,231 @@
+#include "ptx/exec/instructions/matrix_common.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include "ptx/exec/instructions/common_handlers.hpp"
+#include "ptx/exec/instructions/memory_operands.hpp"
+#include "ptx/exec/machine/fault.hpp"
+
+namespace ptxstep::ptx::matrix {
+namespace {
+
+constexpr int measured_architecture = 90;
+
+std::optional<Shape> parse_shape(std::string_view text) {
+  Shape shape;
+  for (const auto& [letter, size] : {std::pair{'m', &shape.m}, {'n', &shape.n}, {'k', &shape.k}}) {
+    if (!text.starts_with(letter)) {
+      return std::nullopt;
+    }
+    const auto [end, error] = std::from_chars(text.data() + 1, text.data() + text.size(), *size);
+    if (error != std::errc{} || *size == 0 || *size > 256) {
+      return std::nullopt;
+    }
+    text.remove_prefix(static_cast<std::size_t>(end - text.data()));
+  }
+  return text.empty() ? std::optional(shape) : std::nullopt;
+}
+
+bool can_multiply(Element a, Element b) {
+  const bool are_alike = bits_of(a) == bits_of(b) && bits_of(a) <= 8 && is_fp8(a) == is_fp8(b);
+  return (a == b || are_alike) && a != Element::S32 && a != Element::F32;
+}
+
+bool can_hold_sums(Element sums, Element factor) {
+  if (is_integer(factor)) {
+    return sums == Element::S32;
+  }
+  if (factor == Element::F64) {
+    return sums == Element::F64;
+  }
+  return sums == Element::F32 ||
+         (sums == Element::F16 && (factor == Element::F16 || is_fp8(factor)));
+}
+
+Summation take_summation(Decoder& d, Element factor) {
+  if (factor == Element::B1) {
+    d.take_one_of({"popc"});
+    return d.take_one_of({"and", "xor"}) == 0 ? Summation::CountAnd : Summation::CountXor;
+  }
+  if (is_integer(factor)) {
+    return d.take("satfinite") ? Summation::Saturating : Summation::Wrapping;
+  }
+  return factor == Element::F64 ? Summation::DoublePrecision : Summation::Fused;
+}
+
+Type register_type(Element element) {
+  switch (element) {
+    case Element::F16:
+      return Type::F16x2;
+    case Element::BF16:
+      return Type::BF16x2;
+    case Element::TF32:
+    case Element::F32:
+      return Type::F32;
+    case Element::F64:
+      return Type::F64;
+    default:
+      return Type::B32;
+  }
+}
+
+void run_register_product(const Op& op, Warp& warp, LaneMask lanes) {
+  require_whole_warp(op, warp, lanes);
+  const Operands& operands = operands_of(op, warp);
+  Matrices matrices{read_fragment(warp, operands.a), read_fragment(warp, operands.b),
+                    read_fragment(warp, operands.c)};
+  if (operands.metadata) {
+    matrices.positions = read_positions({op, warp, 0}, operands.product, *operands.metadata);
+  } else if (operands.product.summation == Summation::SinglePrecision) {
+    matrices.positions = quartered_positions();
+  }
+  multiply_and_add(operands.product, matrices);
+  write_fragment(warp, operands.d, matrices.sums);
+}
+
+}  // namespace
+
+void take_sync_aligned(Decoder& d) {
+  d.take_one_of({"sync"});
+  d.take("aligned");  // Early versions of wmma imply it.
+}
+
+Shape take_shape(Decoder& d) {
+  for (const std::string_view modifier : d.instruction().modifiers) {
+    if (const auto shape = parse_shape(modifier)) {
+      d.take(modifier);
+      return *shape;
+    }
+  }
+  d.unsupported(fmt::format("this shape of {}", d.instruction().mnemonic));
+}
+
+std::vector<Element> take_elements(Decoder& d, std::size_t count) {
+  std::vector<Element> elements;
+  for (const std::string_view modifier : d.instruction().modifiers) {
+    const auto* found = std::ranges::find(element_facts, modifier, &ElementFacts::name);
+    if (found != element_facts.end() && d.take(modifier)) {
+      elements.push_back(static_cast<Element>(found - element_facts.begin()));
+    }
+  }
+  require_form(d, elements.size() == count);
+  return elements;
+}
+
+std::vector<bool> take_layouts(Decoder& d, std::size_t count) {
+  std::vector<bool> layouts;
+  for (const std::string_view modifier : d.instruction().modifiers) {
+    if ((modifier == "row" || modifier == "col") && d.take(modifier)) {
+      layouts.push_back(modifier == "row");
+    }
+  }
+  require_form(d, layouts.size() == count);
+  return layouts;
+}
+
+Product take_product(Decoder& d, Shape shape, const std::vector<Element>& types, bool is_sparse) {
+  Product product{.a = types.at(1), .b = types.at(2), .c = types.at(3), .d = types.at(0)};
+  require_form(d, can_multiply(product.a, product.b) && can_hold_sums(product.c, product.a) &&
+                      can_hold_sums(product.d, product.a));
+  require_form(d, !is_sparse || (product.a != Element::B1 && product.a != Element::F64));
+  product.rows = shape.m;
+  product.columns = shape.n;
+  product.depth = cells_for(product.a, shape.k);
+  product.terms = is_sparse ? product.depth / 2 : product.depth;
+  product.fused_terms = product.terms;
+  product.summation = take_summation(d, product.a);
+  if (product.a == Element::F64) {
+    product.rounding = d.take_rounding().value_or(Rounding::NearestEven);
+  }
+  const int architecture = d.kernel().options().architecture;
+  if (!is_integer(product.a) && architecture != 0 && architecture != measured_architecture) {
+    d.note_approximation(fmt::format("{}.{}", d.instruction().mnemonic, facts_of(product.a).name));
+  }
+  return product;
+}
+
+void require_form(Decoder& d, bool exists) {
+  if (!exists) {
+    d.unsupported(fmt::format("the form {}", d.instruction().opcode()));
+  }
+}
+
+void take_sources(Decoder& d, Fragment& fragment, std::size_t count) {
+  bind_sources(d, fragment, next_elements(d, count != 0 ? count : fragment.register_count()));
+}
+
+void take_destinations(Decoder& d, Fragment& fragment, std::size_t count) {
+  bind_destinations(d, fragment, next_elements(d, count != 0 ? count : fragment.register_count()));
+}
+
+void bind_sources(Decoder& d, Fragment& fragment, const std::vector<Operand>& registers) {
+  const Type type = register_type(fragment.element);
+  for (const Operand& operand : registers) {
+    const bool is_raw_bits = operand.kind == Operand::Kind::Integer && type != Type::F64;
+    fragment.slots.push_back(d.source(operand, is_raw_bits ? Type::B32 : type));
+  }
+}
+
+void bind_destinations(Decoder& d, Fragment& fragment, const std::vector<Operand>& registers) {
+  for (const Operand& operand : registers) {
+    fragment.slots.push_back(d.destination(operand, register_type(fragment.element)));
+  }
+}
+
+std::int64_t next_constant(Decoder& d, std::int64_t least, std::int64_t greatest) {
+  const Operand& operand = d.next_operand();
+  const auto value = static_cast<std::int64_t>(operand.value);
+  if (operand.kind != Operand::Kind::Integer || value < least || value > greatest) {
+    d.invalid(fmt::format("a constant from {} to {} is needed", least, greatest));
+  }
+  return value;
+}
+
+Metadata next_metadata(Decoder& d, const Product& product) {
+  const Slot slot = d.source(Type::B32);
+  return {slot, static_cast<unsigned>(next_constant(d, 0, selector_count(product) - 1))};
+}
+
+void emit_warp_meeting(Decoder& d) {
+  // The variant keeps it from being taken for a bar.warp.sync that other lanes wait at.
+  d.emit(do_nothing, {d.constant(Type::B32, all_lanes)}, {.variant = 1}).flow = Flow::Collective;
+}
+
+std::uint32_t keep_operands(Decoder& d, Operands operands) {
+  auto& table = d.kernel().output().matrix_operands;
+  table.push_back(std::make_shared<const Operands>(std::move(operands)));
+  return static_cast<std::uint32_t>(table.size() - 1);
+}
+
+void emit_product(Decoder& d, Operands operands) {
+  emit_warp_meeting(d);
+  d.emit(run_register_product, {}).target = keep_operands(d, std::move(operands));
+}
+
+const Operands& operands_of(const Op& op, const Warp& warp) {
+  return *warp.block->launch->kernel->matrix_operands[op.target];
+}
+
+void require_whole_warp(const Op& op, Warp& warp, LaneMask lanes) {
+  if (lanes != all_lanes) {
+    raise_fault({op, warp, first_lane(lanes)}, FindingKind::Barrier,
+                fmt::format("a matrix instruction needs its whole warp, but only lanes {:#010x} "
+                            "run this one",
+                            lanes));
+  }
+}
+
+std::uint64_t uniform_value(const Op& op, Warp& warp, Slot slot, std::uint32_t width) {
+  const std::uint64_t value = warp.get_bits(slot, 0, width);
+  for (unsigned lane = 1; lane < warp_size; ++lane) {
+    if (warp.get_bits(slot, lane, width) != value) {
+      refuse_at({op, warp, lane},
+                "the lanes of a warp disagree on a matrix's address, stride or scale, so the "
+                "result is undefined");
+    }
+  }
+  return value;
+}
+
+}  // namespace ptxstep::ptx::matrix

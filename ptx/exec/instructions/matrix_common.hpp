@@ -1,0 +1,52 @@
+#pragma once
+
+#include <vector>
+
+#include "ptx/exec/lower/decoder.hpp"
+#include "ptx/exec/matrix/operands.hpp"
+
+// What the matrix instructions have in common.
+
+namespace ptxstep::ptx::matrix {
+
+struct Shape {
+  unsigned m = 0;
+  unsigned n = 0;
+  unsigned k = 0;
+
+  friend bool operator==(const Shape&, const Shape&) = default;
+};
+
+void take_sync_aligned(Decoder& d);
+Shape take_shape(Decoder& d);
+/// In the order that they are written.
+std::vector<Element> take_elements(Decoder& d, std::size_t count);
+/// Whether each of the next layouts is .row rather than .col.
+std::vector<bool> take_layouts(Decoder& d, std::size_t count);
+
+/// Takes the modifiers that belong to these types, which are those of D, A, B and C. Refuses types
+/// that no instruction combines.
+Product take_product(Decoder& d, Shape shape, const std::vector<Element>& types, bool is_sparse);
+void require_form(Decoder& d, bool exists);
+
+/// These take the next operand, which has `count` registers, or by default as many as are needed.
+void take_sources(Decoder& d, Fragment& fragment, std::size_t count = 0);
+void take_destinations(Decoder& d, Fragment& fragment, std::size_t count = 0);
+void bind_sources(Decoder& d, Fragment& fragment, const std::vector<Operand>& registers);
+void bind_destinations(Decoder& d, Fragment& fragment, const std::vector<Operand>& registers);
+std::int64_t next_constant(Decoder& d, std::int64_t least, std::int64_t greatest);
+Metadata next_metadata(Decoder& d, const Product& product);
+
+/// Makes the warp's lanes wait for one another, so that they run the next op together.
+void emit_warp_meeting(Decoder& d);
+/// Returns the `target` by which an op finds the operands.
+std::uint32_t keep_operands(Decoder& d, Operands operands);
+/// Emits a product whose operands are all in registers.
+void emit_product(Decoder& d, Operands operands);
+
+const Operands& operands_of(const Op& op, const Warp& warp);
+void require_whole_warp(const Op& op, Warp& warp, LaneMask lanes);
+/// Of an operand that must be the same in every lane. `width` is as for Warp::get_bits.
+std::uint64_t uniform_value(const Op& op, Warp& warp, Slot slot, std::uint32_t width);
+
+}  // namespace ptxstep::ptx::matrix

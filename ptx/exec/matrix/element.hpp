@@ -1,0 +1,66 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "base/small_float.hpp"
+
+namespace ptxstep::ptx::matrix {
+
+enum class Element : std::uint8_t {
+  B1,
+  S4,
+  U4,
+  S8,
+  U8,
+  S32,
+  E4M3,
+  E5M2,
+  F16,
+  BF16,
+  TF32,
+  F32,
+  F64
+};
+
+struct ElementFacts {
+  std::string_view name;
+  unsigned bits = 0;
+  FloatFormat format{};  ///< Of the leading bits. The tensor cores ignore the rest of a tf32.
+};
+
+constexpr std::array<ElementFacts, 13> element_facts{{
+    {"b1", 1},
+    {"s4", 4},
+    {"u4", 4},
+    {"s8", 8},
+    {"u8", 8},
+    {"s32", 32},
+    {"e4m3", 8, e4m3_format},
+    {"e5m2", 8, e5m2_format},
+    {"f16", 16, f16_format},
+    {"bf16", 16, bf16_format},
+    {"tf32", 32, {8, 10}},
+    {"f32", 32, f32_format},
+    {"f64", 64},
+}};
+
+constexpr const ElementFacts& facts_of(Element element) {
+  return element_facts[static_cast<std::size_t>(element)];
+}
+constexpr unsigned bits_of(Element element) { return facts_of(element).bits; }
+constexpr bool is_integer(Element element) { return element <= Element::S32; }
+constexpr bool is_fp8(Element element) {
+  return element == Element::E4M3 || element == Element::E5M2;
+}
+
+/// A cell of a matrix holds one element, or 32 of type b1.
+constexpr unsigned cell_bits(Element element) {
+  return element == Element::B1 ? 32 : bits_of(element);
+}
+constexpr unsigned cells_for(Element element, unsigned count) {
+  return count * bits_of(element) / cell_bits(element);
+}
+
+}  // namespace ptxstep::ptx::matrix

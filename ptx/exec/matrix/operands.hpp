@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+
+#include "ptx/exec/matrix/fragment.hpp"
+
+namespace ptxstep::ptx::matrix {
+
+/// The operands of a matrix instruction, which are too many for its op. Each instruction uses only
+/// some of them, and a fragment that it lacks has no slots.
+struct Operands {
+  Product product;
+  Fragment a;
+  Fragment b;
+  Fragment c;
+  Fragment d;
+  std::optional<Metadata> metadata;
+
+  // Of wgmma.
+  bool transposes_a = false;
+  bool transposes_b = false;
+  bool negates = false;
+
+  // Of wmma.load, which writes `d`, and wmma.store, which reads `c`.
+  unsigned lines = 0;
+  unsigned length = 0;
+  bool crosses_lines = false;  ///< Neighbours in memory belong to different lines.
+  unsigned alignment = 1;
+};
+
+}  // namespace ptxstep::ptx::matrix

@@ -1,0 +1,210 @@
+#include "ptx/exec/matrix/product.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "ptx/exec/math/floating.hpp"
+#include "ptx/exec/matrix/dot_product.hpp"
+
+namespace ptxstep::ptx::matrix {
+namespace {
+
+constexpr int fp8_adder_bits = 13;
+
+unsigned position_of(const Product& product, const Matrices& in, unsigned row, unsigned term) {
+  return in.positions.empty() ? term : in.positions[row * product.terms + term];
+}
+
+void convert_cells(Cells& cells, Element from, Element to) {
+  if (from == to) {
+    return;
+  }
+  for (std::uint64_t& cell : cells) {
+    const double value = decode_float(static_cast<std::uint32_t>(cell), facts_of(from).format);
+    cell = encode_float(value, facts_of(to).format);
+  }
+}
+
+/// B's strips, with those of the same columns together.
+std::vector<Strip> strips_of(const Product& product, const Cells& b) {
+  const ElementFacts facts = facts_of(product.b);
+  std::vector<Strip> strips(b.size() / strip_width);
+  for (std::size_t column = 0; column < product.columns; ++column) {
+    Strip* rows = &strips[column / strip_width * product.depth];
+    for (std::size_t k = 0; k < product.depth; ++k) {
+      const Factor factor = factor_of(b[column * product.depth + k], facts);
+      rows[k].significands[column % strip_width] = factor.significand;
+      rows[k].exponents[column % strip_width] = factor.exponent;
+    }
+  }
+  return strips;
+}
+
+void multiply_fused(const Product& product, Matrices& in) {
+  const bool is_f16 = product.c == Element::F16 && product.d == Element::F16;
+  const Element sum_type = is_f16 ? Element::F16 : Element::F32;
+  Adder adder{.has_f16_sums = is_f16};
+  if (is_fp8(product.a)) {
+    adder.fraction_bits = fp8_adder_bits;
+  }
+  const ElementFacts facts = facts_of(product.a);
+  const std::vector<Strip> strips = strips_of(product, in.b);
+  std::vector<Term> terms(product.terms);
+  convert_cells(in.sums, product.c, sum_type);
+  for (unsigned row = 0; row < product.rows; ++row) {
+    for (unsigned k = 0; k < product.terms; ++k) {
+      terms[k] = {factor_of(in.a[row * product.terms + k], facts),
+                  position_of(product, in, row, k)};
+    }
+    for (std::size_t column = 0; column < product.columns; column += strip_width) {
+      const StripSums sums(&in.sums[std::size_t{row} * product.columns + column], strip_width);
+      for (unsigned first = 0; first < product.terms; first += product.fused_terms) {
+        add_dot_products(adder, std::span(terms).subspan(first, product.fused_terms),
+                         &strips[column / strip_width * product.depth], sums);
+      }
+    }
+  }
+  convert_cells(in.sums, sum_type, product.d);
+}
+
+/// The first step takes the low half of each of A's registers, and the second the high half.
+void multiply_widened(const Product& product, Matrices& in) {
+  Matrices wide{.b = in.b, .sums = Cells(in.sums.size())};
+  for (unsigned row = 0; row < product.rows; ++row) {
+    for (const unsigned half : {0U, 2U}) {
+      for (unsigned k = 0; k < product.terms; ++k) {
+        if ((k & 2) == half) {
+          wide.a.push_back(in.a[row * product.terms + k]);
+          wide.positions.push_back(static_cast<std::uint8_t>(position_of(product, in, row, k)));
+        }
+      }
+    }
+  }
+  convert_cells(wide.a, product.a, Element::F16);
+  convert_cells(wide.b, product.b, Element::F16);
+  Product in_f16 = product;
+  in_f16.a = in_f16.b = Element::F16;
+  in_f16.fused_terms = product.terms / 2;
+  multiply_fused(in_f16, wide);
+  const Modes modes{.type = product.d == Element::F16 ? Type::F16 : Type::F32};
+  for (std::size_t i = 0; i < in.sums.size(); ++i) {
+    in.sums[i] = math::float_add({in.sums[i], wide.sums[i]}, modes);
+  }
+}
+
+/// Calls `sum(c, a, b)` with a line of A and the elements of B that it multiplies.
+template <typename Sum>
+void for_each_sum(const Product& product, Matrices& in, const Sum& sum) {
+  Cells gathered(in.positions.empty() ? 0 : product.terms);
+  for (unsigned row = 0; row < product.rows; ++row) {
+    const std::uint64_t* a = &in.a[std::size_t{row} * product.terms];
+    for (std::size_t column = 0; column < product.columns; ++column) {
+      const std::uint64_t* b = &in.b[column * product.depth];
+      for (unsigned k = 0; k < gathered.size(); ++k) {
+        gathered[k] = b[position_of(product, in, row, k)];
+      }
+      std::uint64_t& cell = in.sums[std::size_t{row} * product.columns + column];
+      cell = sum(cell, a, gathered.empty() ? b : gathered.data());
+    }
+  }
+}
+
+float widened(std::uint64_t bits, Element element) {
+  return static_cast<float>(
+      decode_float(static_cast<std::uint32_t>(bits), facts_of(element).format));
+}
+
+/// Of four f16 terms, whose products are exact in f32.
+void multiply_singles(const Product& product, Matrices& in) {
+  for_each_sum(product, in, [&](std::uint64_t c, const std::uint64_t* a, const std::uint64_t* b) {
+    const auto term = [&](int k) { return widened(a[k], product.a) * widened(b[k], product.b); };
+    const float start = widened(c, product.c);
+    const float sum = product.d == Element::F16
+                          ? (start + (term(0) + term(1))) + (term(2) + term(3))
+                          : start + (0.0F + term(0) + term(1) + term(2) + term(3));
+    return encode_float(sum, facts_of(product.d).format);
+  });
+}
+
+std::uint64_t double_step(std::uint64_t a, std::uint64_t b, std::uint64_t c, Rounding rounding) {
+  const auto real = [](std::uint64_t bits) { return std::bit_cast<double>(bits); };
+  const double nearest = std::fma(real(a), real(b), real(c));
+  if (!std::isnan(nearest)) {
+    return rounding == Rounding::NearestEven
+               ? std::bit_cast<std::uint64_t>(nearest)
+               : math::float_multiply_add({a, b, c}, {.type = Type::F64, .rounding = rounding});
+  }
+  for (const std::uint64_t source : {b, c, a}) {
+    if (std::isnan(real(source))) {
+      return source | math::f64_quiet_bit;
+    }
+  }
+  return math::f64_nan;
+}
+
+void multiply_doubles(const Product& product, Matrices& in) {
+  for_each_sum(product, in, [&](std::uint64_t c, const std::uint64_t* a, const std::uint64_t* b) {
+    for (unsigned k = 0; k < product.terms; ++k) {
+      c = double_step(a[k], b[k], c, product.rounding);
+    }
+    return c;
+  });
+}
+
+void extend_signs(Cells& cells, Element element) {
+  if (element == Element::S4 || element == Element::S8) {
+    const std::uint64_t sign = std::uint64_t{1} << (bits_of(element) - 1);
+    for (std::uint64_t& cell : cells) {
+      cell = (cell ^ sign) - sign;
+    }
+  }
+}
+
+void multiply_integers(const Product& product, Matrices& in) {
+  extend_signs(in.a, product.a);
+  extend_signs(in.b, product.b);
+  for_each_sum(product, in, [&](std::uint64_t c, const std::uint64_t* a, const std::uint64_t* b) {
+    std::int64_t sum = static_cast<std::int32_t>(c);
+    for (unsigned k = 0; k < product.terms; ++k) {
+      sum += static_cast<std::int64_t>(a[k] * b[k]);
+    }
+    if (product.summation == Summation::Saturating) {
+      sum = std::clamp<std::int64_t>(sum, INT32_MIN, INT32_MAX);
+    }
+    return static_cast<std::uint32_t>(sum);
+  });
+}
+
+void count_bits(const Product& product, Matrices& in) {
+  const bool is_xor = product.summation == Summation::CountXor;
+  for_each_sum(product, in, [&](std::uint64_t c, const std::uint64_t* a, const std::uint64_t* b) {
+    for (unsigned k = 0; k < product.terms; ++k) {
+      c += static_cast<unsigned>(std::popcount(is_xor ? a[k] ^ b[k] : a[k] & b[k]));
+    }
+    return static_cast<std::uint32_t>(c);
+  });
+}
+
+}  // namespace
+
+void multiply_and_add(const Product& product, Matrices& matrices) {
+  switch (product.summation) {
+    case Summation::Fused:
+      return multiply_fused(product, matrices);
+    case Summation::WidenedFp8:
+      return multiply_widened(product, matrices);
+    case Summation::SinglePrecision:
+      return multiply_singles(product, matrices);
+    case Summation::DoublePrecision:
+      return multiply_doubles(product, matrices);
+    case Summation::Wrapping:
+    case Summation::Saturating:
+      return multiply_integers(product, matrices);
+    case Summation::CountAnd:
+    case Summation::CountXor:
+      return count_bits(product, matrices);
+  }
+}
+
+}  // namespace ptxstep::ptx::matrix
