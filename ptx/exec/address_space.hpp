@@ -17,6 +17,7 @@ constexpr std::uint64_t local_window = 2ULL << 56;
 constexpr std::uint64_t parameter_window = 3ULL << 56;
 constexpr std::uint64_t placed_variables_start = 4ULL << 56;
 constexpr std::uint64_t functions_start = 8ULL << 56;
+constexpr std::uint64_t heap_start = 16ULL << 56;
 
 /// As on recent GPUs, a block's own shared memory starts after some that the system keeps.
 constexpr std::uint64_t reserved_shared_bytes = kib;

@@ -17,6 +17,12 @@ std::size_t mapping_size(std::uint64_t size) { return size + size / page_size + 
 
 MappedRegion::MappedRegion(Region region)
     : region_(std::move(region)), size_(region_.contents.size()) {
+  if (address() >= heap_start && size_ < page_size) {
+    small_.resize(mapping_size(size_));
+    host_ = small_.data();
+    states_ = reinterpret_cast<PageState*>(host_ + size_);
+    return;
+  }
   void* mapping = mmap(nullptr, mapping_size(size_), PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapping == MAP_FAILED) {
@@ -29,7 +35,11 @@ MappedRegion::MappedRegion(Region region)
   states_ = reinterpret_cast<PageState*>(host_ + size_);
 }
 
-MappedRegion::~MappedRegion() { munmap(host_, mapping_size(size_)); }
+MappedRegion::~MappedRegion() {
+  if (small_.empty()) {
+    munmap(host_, mapping_size(size_));
+  }
+}
 
 MutableByteSpan MappedRegion::page_bytes(std::uint64_t page) const {
   return {host_ + page * page_size, region_.contents.page_length(page)};
@@ -115,6 +125,9 @@ MappedRegion& GlobalMemory::add(Region region) {
 }
 
 MappedRegion* GlobalMemory::find(std::uint64_t address) const {
+  if (address >= heap_start) {
+    return heap_.find(address);
+  }
   const auto after = std::ranges::upper_bound(starts_, address, {}, &Start::address);
   if (after == starts_.begin()) {
     return nullptr;

@@ -11,6 +11,7 @@
 
 #include "base/blob.hpp"
 #include "base/geometry.hpp"
+#include "ptx/exec/heap.hpp"
 
 namespace ptxstep::ptx {
 
@@ -62,6 +63,7 @@ class MappedRegion {
   Region region_;
   std::uint64_t size_;
   bool is_constant_ = false;
+  Bytes small_;  // In place of a mapping, since the heap may hold millions of regions.
   std::byte* host_ = nullptr;
   PageState* states_ = nullptr;  // After the bytes, in the same mapping.
   std::mutex mutex_;
@@ -82,6 +84,7 @@ class GlobalMemory {
   MappedRegion* find_symbol(std::string_view symbol) const;
   /// Adds a variable that the launch did not bring, far from everything else.
   MappedRegion& place(const std::string& symbol, Blob contents);
+  Heap& heap() { return heap_; }
 
   /// Makes the present contents those that `roll_back` returns to.
   void commit();
@@ -98,6 +101,7 @@ class GlobalMemory {
   std::vector<std::unique_ptr<MappedRegion>> regions_;
   std::vector<Start> starts_;  // In rising order, without empty regions.
   std::map<std::string, MappedRegion*, std::less<>> symbols_;
+  Heap heap_;
 };
 
 }  // namespace ptxstep::ptx

@@ -33,6 +33,9 @@ Fault access_fault(const Site& site, const Access& access, const Window& window,
     message += fmt::format(" is outside the {} bytes of {} memory", window.size, space);
   } else if (window.region != nullptr) {
     message += " runs past the end of its buffer";
+  } else if (const Heap& heap = site.warp.block->launch->memory->heap(); heap.is_near(address)) {
+    message +=
+        heap.was_freed(address) ? " is in memory that was freed" : " is outside what malloc gave";
   } else {
     message += window.space == Space::Constant ? " is outside every constant variable"
                                                : " is outside every buffer";
