@@ -109,7 +109,7 @@ class ContractionFinder {
       ++writes_[symbol];
       held_.erase(symbol);
     }
-    if (result && written.size() == 1) {
+    if (result && written.size() == 1 && written[0].variable->vector_width == 1) {
       held_[written[0]] = *result;
     }
   }

@@ -43,11 +43,15 @@ constexpr auto special_registers = std::to_array<SpecialRegister>({
     {"%lanemask_gt", [](Place p) { return ~(2 * own_lane(p) - 1); }},
     {"%lanemask_ge", [](Place p) { return ~(own_lane(p) - 1); }},
     {"%dynamic_smem_size", [](Place p) { return p.dynamic_shared_bytes; }},
-    {"%total_smem_size", [](Place p) { return p.total_shared_bytes; }, nullptr, true},
+    {"%total_smem_size", [](Place p) { return low_word(align_up(p.total_shared_bytes, 128)); },
+     nullptr, true},
+    {"%aggr_smem_size",
+     [](Place p) { return low_word(p.total_shared_bytes + reserved_shared_bytes); }, nullptr, true},
+    {"%current_graph_exec", [](Place) { return 0U; }},
     {"%reserved_smem_offset_begin", [](Place) { return 0U; }},
     {"%reserved_smem_offset_0", [](Place) { return 0U; }},
-    {"%reserved_smem_offset_1", [](Place) { return 64U; }},
-    {"%reserved_smem_offset_end", [](Place) { return low_word(reserved_shared_bytes); }},
+    {"%reserved_smem_offset_1", [](Place) { return 0U; }},
+    {"%reserved_smem_offset_end", [](Place) { return 288U; }},
     {"%reserved_smem_offset_cap", [](Place) { return low_word(reserved_shared_bytes); }},
     {"%envreg1", [](Place p) { return low_word(p.grid_workspace >> 32); }},
     {"%envreg2", [](Place p) { return low_word(p.grid_workspace); }},
@@ -67,8 +71,7 @@ const SpecialRegister* find_special_register(std::string_view name) {
 }
 
 bool is_other_special_register(std::string_view name) {
-  return name.starts_with("%pm") || name.starts_with("%envreg") || name == "%aggr_smem_size" ||
-         name == "%current_graph_exec";
+  return name.starts_with("%pm") || name.starts_with("%envreg");
 }
 
 Dim3 position_in(const Dim3& size, std::uint64_t index) {

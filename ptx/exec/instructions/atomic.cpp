@@ -1,18 +1,35 @@
+#include <algorithm>
+
 #include "ptx/analysis/registers.hpp"
 #include "ptx/exec/address_space.hpp"
 #include "ptx/exec/instructions/asynchronous.hpp"
-#include "ptx/exec/instructions/common_handlers.hpp"
 #include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/instructions/memory_operands.hpp"
+#include "ptx/exec/instructions/move.hpp"
 #include "ptx/exec/lower/decoder.hpp"
 #include "ptx/exec/machine/access.hpp"
-#include "ptx/exec/math/floating.hpp"
+#include "ptx/exec/math/integer.hpp"
 #include "ptx/exec/math/reduction.hpp"
 
 namespace ptxstep::ptx {
 namespace {
 
 using math::Reduction;
+
+Modes modes_in_lane(const Op& op, Warp& warp, unsigned lane) {
+  Modes modes = op.modes;
+  if (modes.space == Space::Generic) {
+    modes.space = space_at(warp.get_bits(op.slots[0], lane, op.widths[0]) + op.offset);
+  }
+  return modes;
+}
+
+void write_atomically(Warp& warp, const Modes& modes, std::byte* at, const void* updated,
+                      std::size_t size) {
+  warp.block->changed_global_memory |=
+      modes.space == Space::Global && std::memcmp(at, updated, size) != 0;
+  std::memcpy(at, updated, size);
+}
 
 /// Slots: address, old value, b, c. Lanes take effect from the lowest up. No host atomics are
 /// needed, since a kernel with global atomics runs on one host thread.
@@ -21,19 +38,56 @@ void run_atomic(const Op& op, Warp& warp, LaneMask lanes) {
   HostPointers pointers;
   locate_lanes(op, warp, lanes, {AccessKind::Atomic, op.modes.space, width}, pointers);
   for (const unsigned lane : Lanes(lanes)) {
-    const std::uint64_t address = warp.get_bits(op.slots[0], lane, op.widths[0]) + op.offset;
-    const bool is_global = op.modes.space == Space::Global ||
-                           (op.modes.space == Space::Generic && space_at(address) == Space::Global);
-    Modes modes = op.modes;
-    modes.flush = is_global && modes.type == Type::F32;
+    const Modes modes = modes_in_lane(op, warp, lane);
     std::uint64_t old = 0;
     std::memcpy(&old, pointers[lane], width);
     const std::uint64_t updated = math::reduce(
         {old, warp.get_bits(op.slots[2], lane, width), warp.get_bits(op.slots[3], lane, width)},
         modes);
-    std::memcpy(pointers[lane], &updated, width);
-    warp.block->changed_global_memory |= is_global && std::memcmp(&old, &updated, width) != 0;
+    write_atomically(warp, modes, pointers[lane], &updated, width);
     warp.set_bits(op.slots[1], lane, width, old);
+  }
+}
+
+/// Up to 128 bits, as the halves of the access.
+using AtomicHalves = std::array<std::uint64_t, 2>;
+
+AtomicHalves reduce_halves(const AtomicHalves& old, const AtomicHalves& b, const AtomicHalves& c,
+                           const Modes& modes) {
+  if (modes.variant_as<Reduction>() == Reduction::CompareAndSwap) {
+    return old == b ? c : old;
+  }
+  const std::uint32_t bits = 8 * width_of(modes.type);
+  const std::uint64_t mask = math::low_mask(bits);
+  AtomicHalves updated{};
+  for (std::size_t half = 0; half < updated.size(); ++half) {
+    for (std::uint32_t at = 0; at < bits * modes.count / 2; at += bits) {
+      updated[half] |= math::reduce({(old[half] >> at) & mask, (b[half] >> at) & mask}, modes)
+                       << at;
+    }
+  }
+  return updated;
+}
+
+/// For vectors and .b128. Slots: address, and then two halves each of the old value, b and c.
+void run_wide_atomic(const Op& op, Warp& warp, LaneMask lanes) {
+  const std::uint32_t width = width_of(op.modes.type) * op.modes.count / 2;
+  HostPointers pointers;
+  locate_lanes(op, warp, lanes, {AccessKind::Atomic, op.modes.space, 2 * width}, pointers);
+  for (const unsigned lane : Lanes(lanes)) {
+    const auto halves = [&](std::size_t first) {
+      return AtomicHalves{warp.get_bits(op.slots[first], lane, width),
+                          warp.get_bits(op.slots[first + 1], lane, width)};
+    };
+    const Modes modes = modes_in_lane(op, warp, lane);
+    AtomicHalves old{};
+    std::memcpy(old.data(), pointers[lane], width);
+    std::memcpy(&old[1], pointers[lane] + width, width);
+    const AtomicHalves updated = reduce_halves(old, halves(3), halves(5), modes);
+    for (std::size_t half = 0; half < old.size(); ++half) {
+      write_atomically(warp, modes, pointers[lane] + half * width, &updated[half], width);
+      warp.set_bits(op.slots[1 + half], lane, width, old[half]);
+    }
   }
 }
 
@@ -43,31 +97,68 @@ TypeSet atomic_types(Reduction reduction) {
       return long_integer_types | float_types;
     case Reduction::Minimum:
     case Reduction::Maximum:
-      return long_integer_types;
+      return long_integer_types | half_types;
     case Reduction::Increment:
     case Reduction::Decrement:
       return {Type::U32};
+    case Reduction::Exchange:
+    case Reduction::CompareAndSwap:
+      return bit_types | TypeSet{Type::B128};
     default:
       return bit_types;
   }
 }
 
-void lower_atomic(Decoder& d, bool has_result) {
+Modes take_atomic_modes(Decoder& d) {
   const auto reduction = static_cast<Reduction>(
       d.take_one_of({"add", "min", "max", "and", "or", "xor", "inc", "dec", "exch", "cas"}));
-  Modes modes{.type = d.take_type(atomic_types(reduction)), .space = d.take_space()};
+  Modes modes = take_accessed_type(d, atomic_types(reduction));
   modes.set_variant(reduction);
-  const Type type = modes.type;
+  if (modes.count > 1 && !d.instruction().has("b128") &&
+      (!is_float(modes.type) || modes.type == Type::F64 ||
+       width_of(modes.type) * modes.count > 16)) {
+    d.unsupported("atomics on such a vector");
+  }
   take_ordering(d);
-  if (half_types.contains(type)) {
+  if (half_types.contains(modes.type)) {
     d.take_one_of({"noftz"});
   }
-  const bool has_policy = d.take("L2::cache_hint");
+  return modes;
+}
 
-  const Slot old = has_result ? d.destination(next_elements(d, 1)[0], type) : d.temporary(type);
+std::vector<Slot> new_atomic_halves(Decoder& d, const Modes& modes) {
+  const Type type = width_of(modes.type) * modes.count == 16 ? Type::B64 : Type::B32;
+  return {d.temporary(type), d.temporary(type)};
+}
+
+/// The slots that the handler takes for a value: one, or a vector's halves.
+std::vector<Slot> next_atomic_value(Decoder& d, const Modes& modes) {
+  std::vector<Slot> elements;
+  for (const Operand& element : next_elements(d, modes.count)) {
+    elements.push_back(d.source(element, modes.type));
+  }
+  if (modes.count <= 2) {
+    return elements;
+  }
+  std::vector<Slot> halves = new_atomic_halves(d, modes);
+  regroup(d, halves, elements, width_of(modes.type) * modes.count);
+  return halves;
+}
+
+void lower_atomic(Decoder& d, bool has_result) {
+  const Modes modes = take_atomic_modes(d);
+  const auto reduction = modes.variant_as<Reduction>();
+  const bool has_policy = d.take("L2::cache_hint");
+  std::vector<Slot> old;
+  for (const Operand& element :
+       has_result ? next_elements(d, modes.count)
+                  : std::vector(modes.count, Operand{.kind = Operand::Kind::Sink})) {
+    old.push_back(d.destination(element, modes.type));
+  }
   const Address address = next_address(d, modes.space);
-  const Slot b = d.source(next_elements(d, 1)[0], type);
-  const Slot c = reduction == Reduction::CompareAndSwap ? d.source(type) : b;
+  const std::vector<Slot> b = next_atomic_value(d, modes);
+  const std::vector<Slot> c =
+      reduction == Reduction::CompareAndSwap ? next_atomic_value(d, modes) : b;
   if (has_policy) {
     d.source(Type::B64);
   }
@@ -75,20 +166,23 @@ void lower_atomic(Decoder& d, bool has_result) {
     d.invalid("constant memory cannot be written");
   }
 
-  const std::vector<Symbol> results = registers_written(d.function().body(), d.instruction());
-  const bool is_result_used = !results.empty() && d.function().is_ever_read(results[0]);
-  Op& op = emit_access(d, run_atomic, address, {old, b, c}, modes);
+  const std::vector<Slot> old_halves = modes.count > 2 ? new_atomic_halves(d, modes) : old;
+  std::vector<Slot> values = old_halves;
+  values.insert(values.end(), b.begin(), b.end());
+  values.insert(values.end(), c.begin(), c.end());
+  const bool is_result_used =
+      std::ranges::any_of(registers_written(d.function().body(), d.instruction()),
+                          [&](const Symbol& result) { return d.function().is_ever_read(result); });
+  Op& op = emit_access(d, modes.count == 1 ? run_atomic : run_wide_atomic, address, values, modes);
   note_communication(d, op);
   op.notes = is_result_used ? note_polls : 0;
-  if (is_result_used || is_float(type) || reduction >= Reduction::Exchange) {
+  if (is_result_used || (is_float(modes.type) && reduction == Reduction::Add) ||
+      reduction >= Reduction::Exchange) {
     op.notes |= note_ordered_atomic;
   }
-}
-
-/// A loop of plain loads around a fence is an old way to wait for another block.
-void emit_fence(Decoder& d, bool spans_blocks) {
-  d.emit(do_nothing, {}).notes = note_polls;
-  d.kernel().output().needs_block_order |= spans_blocks;
+  if (modes.count > 2) {
+    regroup(d, old, old_halves, width_of(modes.type) * modes.count);
+  }
 }
 
 }  // namespace
@@ -100,13 +194,6 @@ void lower_red(Decoder& d) {
   } else {
     lower_atomic(d, false);
   }
-}
-
-void lower_membar(Decoder& d) { emit_fence(d, d.take_one_of({"cta", "gl", "sys"}) != 0); }
-
-void lower_fence(Decoder& d) {
-  d.take_any({"sc", "acq_rel", "acquire", "release"});
-  emit_fence(d, d.take_one_of({"cta", "cluster", "gpu", "sys"}) != 0);
 }
 
 }  // namespace ptxstep::ptx

@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "ptx/exec/instructions/common_handlers.hpp"
 #include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/lower/decoder.hpp"
@@ -52,9 +54,13 @@ void lower_shr(Decoder& d) {
 }
 
 void lower_shf(Decoder& d) {
-  const Scalar scalar = d.take_one_of({"l", "r"}) == 0 ? math::funnel_left : math::funnel_right;
-  d.emit_with_operands(scalar, {Type::B32, Type::B32, Type::B32, Type::U32},
-                       take_clamp_or_wrap(d, {Type::B32}));
+  const Handler handler = d.take_one_of({"l", "r"}) == 0 ? lanewise<math::funnel_left>()
+                                                         : lanewise<math::funnel_right>();
+  const bool clamps = take_clamp_or_wrap(d, {Type::B32}).saturate;
+  const Type type = Type::B32;
+  d.emit(handler, {d.destination(type), d.source(type), d.source(type),
+                   d.compute(clamps ? lanewise<math::minimum<std::uint32_t>>() : and_handler(type),
+                             type, {d.source(type), d.constant(type, clamps ? 32 : 31)})});
 }
 
 void lower_popc(Decoder& d) { lower_bit_count(d, math::population_count, long_bit_types); }
@@ -77,7 +83,12 @@ void lower_fns(Decoder& d) {
 
 void lower_bfe(Decoder& d) {
   const Type type = d.take_type(long_integer_types);
-  d.emit_with_operands(math::extract_field, {type, type, Type::U32, Type::U32}, {.type = type});
+  if (width_of(type) == 4) {
+    d.emit_with_operands(
+        by_word_type(type, []<typename T>(T) { return lanewise<math::word_field<T>>(); }), type, 3);
+  } else {
+    d.emit_with_operands(math::extract_field, {type, type, Type::U32, Type::U32}, {.type = type});
+  }
 }
 
 void lower_bfi(Decoder& d) {
@@ -98,15 +109,30 @@ void lower_szext(Decoder& d) {
 
 void lower_prmt(Decoder& d) {
   const Type type = d.take_type({Type::B32});
-  Modes modes;
-  modes.set_variant(d.take_any({"f4e", "b4e", "rc8", "ecl", "ecr", "rc16"})
-                        .value_or(static_cast<std::size_t>(math::PermuteMode::Selectors)));
-  d.emit_with_operands(math::permute_bytes, {type, type, type, type}, modes);
+  const auto mode = d.take_any({"f4e", "b4e", "rc8", "ecl", "ecr", "rc16"});
+  std::array slots{d.destination(type), d.source(type), d.source(type), d.source(type)};
+  if (mode) {
+    const Slot choice = std::exchange(slots[3], d.temporary(type));
+    d.emit(math::permute_selectors, {{slots[3], type}, {choice, type}}, {})
+        .modes.set_variant(*mode);
+  }
+  d.emit(lanewise<math::select_bytes>(), {slots[0], slots[1], slots[2], slots[3]});
 }
 
 void lower_lop3(Decoder& d) {
   const Type type = d.take_type({Type::B32});
-  d.emit_with_operands(math::lookup_logic, {type, type, type, type, type}, {});
+  const auto combination = d.take_any({"and", "or"});
+  const auto [value, predicate] =
+      combination ? d.next_pair() : std::array{d.next_operand(), Operand{}};
+  const Slot result = d.destination(value, type);
+  d.emit(lanewise<math::lookup_logic>(),
+         {result, d.source(type), d.source(type), d.source(type), d.source(type)});
+  if (combination) {
+    const Slot is_set = d.temporary(Type::Pred);
+    d.emit(equal_handler(type), {is_set, result, d.constant(type, 0)}, {.variant = 1});
+    d.emit((*combination == 0 ? and_handler : or_handler)(Type::Pred),
+           {d.destination(predicate, Type::Pred), is_set, d.source(Type::Pred)});
+  }
 }
 
 }  // namespace ptxstep::ptx

@@ -1,6 +1,7 @@
 #include "ptx/exec/instructions/common_handlers.hpp"
 
 #include "ptx/exec/machine/lanewise.hpp"
+#include "ptx/exec/math/half_lanes.hpp"
 #include "ptx/exec/math/lanes.hpp"
 
 namespace ptxstep::ptx {
@@ -74,6 +75,13 @@ Handler equal_handler(Type type) {
     return lanewise<math::equal<std::uint16_t>>();
   }
   return by_lane_width(type, []<typename T>(T) { return lanewise<math::equal<T>>(); });
+}
+
+Handler flush_handler() { return lanewise<math::flushed_single>(); }
+
+Handler widen_half_handler(Type type) {
+  return math::unpacked(type) == Type::F16 ? lanewise<math::Half::widen>()
+                                           : lanewise<math::BrainHalf::widen>();
 }
 
 void do_nothing(const Op& /*op*/, Warp& /*warp*/, LaneMask /*lanes*/) {}

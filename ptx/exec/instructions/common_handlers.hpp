@@ -21,6 +21,10 @@ Handler or_handler(Type type);
 Handler xor_handler(Type type);
 /// Of integers. An op's variant of 1 inverts the result.
 Handler equal_handler(Type type);
+/// Makes a subnormal f32 zero.
+Handler flush_handler();
+/// To f32, from the low half of a pair too. A NaN keeps its bits.
+Handler widen_half_handler(Type type);
 
 /// For a hint, or for what a sequential machine does anyway.
 void do_nothing(const Op& op, Warp& warp, LaneMask lanes);
@@ -51,6 +55,12 @@ Handler by_any_integer_type(Type type, const Choose& choose) {
     return is_signed(type) ? choose(std::int8_t{}) : choose(std::uint8_t{});
   }
   return by_integer_type(type, choose);
+}
+
+/// The same, for 32 bits.
+template <typename Choose>
+Handler by_word_type(Type type, const Choose& choose) {
+  return is_signed(type) ? choose(std::int32_t{}) : choose(std::uint32_t{});
 }
 
 /// For f32 and f64.

@@ -2,6 +2,7 @@
 #include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/lower/decoder.hpp"
 #include "ptx/exec/machine/lanewise.hpp"
+#include "ptx/exec/math/float_lanes.hpp"
 #include "ptx/exec/math/lanes.hpp"
 
 namespace ptxstep::ptx {
@@ -51,31 +52,43 @@ Handler vectorized_test(Type type, unsigned relation) {
                : by_integer_type(type, []<typename T>(T) { return lanewise<math::less<T>>(); });
   }
   return by_float_type(type, [&]<typename T>(T) {
-    if (relation == if_equal) {
-      return lanewise<math::equal<T>>();
+    switch (relation) {
+      case if_less:
+        return lanewise<math::less<T>>();
+      case if_equal:
+        return lanewise<math::equal<T>>();
+      case if_less | if_equal:
+        return lanewise<math::less_or_equal<T>>();
+      case if_less | if_greater:
+        return lanewise<math::less_or_greater<T>>();
+      default:
+        return lanewise<math::are_numbers<T>>();
     }
-    return relation == if_less ? lanewise<math::less<T>>() : lanewise<math::less_or_equal<T>>();
   });
 }
 
-/// Most comparisons are one of a few tests, inverted or with their operands swapped.
+/// Every comparison is one of a few tests, inverted or with its operands swapped.
 void emit_comparison(Decoder& d, const Modes& modes, Slot result, Slot a, Slot b) {
-  const Type type = modes.type;
+  Type type = modes.type;
+  if (half_types.contains(type) && modes.flush) {
+    d.emit(math::float_compare, {{result, Type::Pred}, {a, type}, {b, type}}, modes);
+    return;
+  }
+  if (half_types.contains(type) || modes.flush) {
+    const Handler prepare = modes.flush ? flush_handler() : widen_half_handler(type);
+    type = Type::F32;
+    a = d.compute(prepare, type, {a});
+    b = d.compute(prepare, type, {b});
+  }
   const unsigned ordered = if_less | if_equal | if_greater;
   const bool inverts =
       is_float(type) ? (modes.variant & if_unordered) != 0 : std::popcount(modes.variant) == 2;
   const unsigned relation = inverts ? ~unsigned{modes.variant} & ordered : modes.variant;
-  const bool swaps = (relation & if_greater) != 0;
-  if (half_types.contains(type) || modes.flush || (swaps && (relation & if_less) != 0)) {
-    d.emit(math::float_compare, {{result, Type::Pred}, {a, type}, {b, type}}, modes);
-    return;
-  }
+  const bool swaps = (relation & (if_less | if_greater)) == if_greater;
   d.emit(vectorized_test(type, swaps ? relation ^ (if_greater | if_less) : relation),
          {result, swaps ? b : a, swaps ? a : b})
       .modes.set_variant(inverts);
 }
-
-std::uint64_t high_half(const Sources& in, const Modes& /*modes*/) { return in.a >> 16; }
 
 /// Compares the next operands. The second result is that of the high halves of a packed type, and
 /// otherwise the opposite of the first.
@@ -85,10 +98,11 @@ std::array<Slot, 2> compare_next_operands(Decoder& d, const Comparison& comparis
   const std::array results{d.temporary(Type::Pred), d.temporary(Type::Pred)};
   emit_comparison(d, comparison.modes, results[0], sources[0], sources[1]);
   if (math::is_packed(type)) {
-    const std::array highs{d.temporary(type), d.temporary(type)};
-    for (std::size_t i = 0; i < highs.size(); ++i) {
-      d.emit(high_half, {{highs[i], type}, {sources[i], type}}, {});
-    }
+    const auto high_half = [&](Slot pair) {
+      return d.compute(lanewise<math::bits_from<std::uint32_t>>(), type,
+                       {pair, d.constant(type, 16)});
+    };
+    const std::array highs{high_half(sources[0]), high_half(sources[1])};
     emit_comparison(d, comparison.modes, results[1], highs[0], highs[1]);
   } else {
     d.emit(not_handler(Type::Pred), {results[1], results[0]});

@@ -41,6 +41,9 @@ Op& emit_builtin_call(Decoder& d, std::string_view name, const CallSite& call) {
     d.invalid(fmt::format("{} takes {} arguments", name, builtin->parameter_count));
   }
   d.kernel().output().needs_block_order |= builtin->needs_block_order;
+  if (builtin->is_arbitrary) {
+    d.note_approximation("malloc");
+  }
   return d.emit(builtin->handler, {});
 }
 

@@ -1,9 +1,14 @@
 #include "ptx/exec/math/conversion.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include "ptx/exec/instructions/common_handlers.hpp"
 #include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/lower/decoder.hpp"
-#include "ptx/exec/math/floating.hpp"
+#include "ptx/exec/machine/lanewise.hpp"
+#include "ptx/exec/math/half_lanes.hpp"
+#include "ptx/exec/math/lanes.hpp"
 
 namespace ptxstep::ptx {
 namespace {
@@ -19,6 +24,8 @@ Scalar take_conversion(Decoder& d, Modes& modes) {
     return modes.saturate ? math::saturate_integer : nullptr;
   }
   modes.flush = (modes.type == Type::F32 || modes.source_type == Type::F32) && d.take("ftz");
+  // On the way to f16, ptxas drops it.
+  modes.flush = modes.flush && modes.type != Type::F16;
   if (!to_float) {
     modes.rounding = static_cast<Rounding>(d.take_one_of({"rni", "rzi", "rmi", "rpi"}));
     return math::float_to_integer;
@@ -40,9 +47,125 @@ Scalar take_conversion(Decoder& d, Modes& modes) {
   return from_float ? math::float_to_float : math::integer_to_float;
 }
 
-}  // namespace
+template <typename Real>
+Handler truncation_handler(Type to) {
+  return by_word_type(to, []<typename T>(T) { return lanewise<math::truncate_to<T, Real>>(); });
+}
 
-void lower_cvt(Decoder& d) {
+Handler integral_handler(Rounding rounding) {
+  return std::array{lanewise<math::integral<Rounding::NearestEven>>,
+                    lanewise<math::integral<Rounding::TowardZero>>,
+                    lanewise<math::integral<Rounding::Down>>,
+                    lanewise<math::integral<Rounding::Up>>}
+      .at(static_cast<std::size_t>(rounding))();
+}
+
+/// The vectorised steps of a conversion from f32, or none.
+std::vector<Handler> steps_from_single(Scalar scalar, const Modes& modes) {
+  const Type to = modes.type;
+  if (scalar == math::float_to_integer && width_of(to) == 4) {
+    if (modes.rounding == Rounding::TowardZero) {
+      return {truncation_handler<float>(to)};
+    }
+    return {integral_handler(modes.rounding), truncation_handler<float>(to)};
+  }
+  if (to == Type::F32 && modes.saturate == (scalar == math::float_to_float)) {
+    return {modes.saturate ? lanewise<math::saturated>() : integral_handler(modes.rounding)};
+  }
+  if (modes != Modes{.type = to, .source_type = Type::F32}) {
+    return {};
+  }
+  switch (to) {
+    case Type::F16:
+      return {lanewise<math::Half::narrow>()};
+    case Type::BF16:
+      return {lanewise<math::BrainHalf::narrow>()};
+    case Type::F16x2:
+      return {lanewise<math::narrow_pair<math::Half>>()};
+    case Type::BF16x2:
+      return {lanewise<math::narrow_pair<math::BrainHalf>>()};
+    default:
+      return {};
+  }
+}
+
+/// The same for any conversion. All but the first step work in the destination.
+std::vector<Handler> vectorized_steps(Scalar scalar, const Modes& modes) {
+  const Type to = modes.type;
+  const Type from = modes.source_type;
+  if (from == Type::F32) {
+    std::vector<Handler> steps = steps_from_single(scalar, modes);
+    if (modes.flush && !steps.empty()) {
+      steps.insert(steps.begin(), flush_handler());
+    }
+    return steps;
+  }
+  if (from == Type::F64 && !is_float(to) && width_of(to) == 4 &&
+      modes.rounding == Rounding::TowardZero) {
+    return {truncation_handler<double>(to)};
+  }
+  if (modes != Modes{.type = to, .source_type = from} || !full_float_types.contains(to)) {
+    return {};
+  }
+  if (half_types.contains(from) && to == Type::F32) {
+    return {from == Type::F16 ? lanewise<math::widen_half>() : widen_half_handler(from)};
+  }
+  if (width_of(from) != 4) {
+    return {};
+  }
+  return {by_word_type(from, [&]<typename From>(From) {
+    return by_float_type(to, []<typename To>(To) { return lanewise<math::resize<To, From>>(); });
+  })};
+}
+
+void lower_cvt_pack(Decoder& d) {
+  d.take_one_of({"sat"});
+  const std::size_t index = d.take_one_of({"u16", "s16", "u8", "s8", "u4", "s4", "u2", "s2"});
+  const Modes modes{.type = index % 2 == 0 ? Type::U32 : Type::S32,
+                    .count = static_cast<std::uint8_t>(16U >> (index / 2))};
+  const Type word = d.take_type({Type::S32});
+  if (modes.count == 16) {
+    d.emit_with_operands(math::pack_saturated, {word, word, word}, modes);
+  } else {
+    d.emit_with_operands(math::pack_saturated, {word, word, word, d.take_type({Type::B32})}, modes);
+  }
+}
+
+void lower_cvt_tf32(Decoder& d) {
+  Modes modes{.source_type = d.take_type({Type::F32}), .finite = d.take("satfinite")};
+  if (d.take("rna")) {
+    modes.variant = math::ties_away;
+  } else {
+    modes.rounding = static_cast<Rounding>(d.take_one_of({"rn", "rz"}));
+    modes.relu = d.take("relu");
+  }
+  d.emit_with_operands(math::float_to_tf32, {Type::B32, Type::F32}, modes);
+}
+
+void lower_cvt_fp8(Decoder& d, std::size_t format) {
+  d.take_one_of({"rn"});
+  const auto& written = d.instruction().modifiers;
+  const auto other = d.take_type({Type::F32, Type::F16x2});
+  const bool is_from_fp8 = std::ranges::find(written, name_of(other)) <
+                           std::ranges::find(written, format == 0 ? "e4m3x2" : "e5m2x2");
+  Modes modes{.type = other, .source_type = other, .relu = d.take("relu")};
+  modes.set_variant(format);
+  if (is_from_fp8 && other == Type::F16x2) {
+    d.emit_with_operands(math::fp8_to_halves, {other, Type::B16}, modes);
+    return;
+  }
+  if (is_from_fp8) {
+    d.unsupported("conversions from fp8 to f32");
+  }
+  d.take_one_of({"satfinite"});
+  if (other == Type::F32) {
+    d.emit_with_operands(math::floats_to_fp8, {Type::B16, other, other}, modes);
+  } else {
+    d.emit_with_operands(math::floats_to_fp8, {Type::B16, other}, modes);
+  }
+}
+
+void lower_plain_cvt(Decoder& d) {
   const Type to = d.take_type(convertible_types | half_types);
   const Type from = d.take_type(math::is_packed(to) ? TypeSet{Type::F32} : convertible_types);
   Modes modes{.type = to, .source_type = from};
@@ -52,14 +175,33 @@ void lower_cvt(Decoder& d) {
   if (math::is_packed(to)) {
     operands.push_back({d.source(from), from});
   }
-  if (scalar != nullptr) {
-    d.emit(scalar, operands, modes);
-    return;
-  }
   const Slot destination = operands[0].slot;
-  d.emit(resize_handler(to, from), {destination, operands[1].slot});
-  if (width_of(to) < 4) {
-    d.emit(resize_handler(Type::B32, to), {destination, destination});
+  std::vector<Handler> steps{resize_handler(to, from)};
+  if (scalar != nullptr) {
+    steps = vectorized_steps(scalar, modes);
+  } else if (width_of(to) < 4) {
+    steps.push_back(resize_handler(Type::B32, to));
+  }
+  if (steps.empty()) {
+    d.emit(scalar, operands, modes);
+  }
+  Slot source = operands[1].slot;
+  for (const Handler step : steps) {
+    d.emit(step, {destination, std::exchange(source, destination), operands.back().slot});
+  }
+}
+
+}  // namespace
+
+void lower_cvt(Decoder& d) {
+  if (d.take("pack")) {
+    lower_cvt_pack(d);
+  } else if (d.take("tf32")) {
+    lower_cvt_tf32(d);
+  } else if (const auto format = d.take_any({"e4m3x2", "e5m2x2"})) {
+    lower_cvt_fp8(d, *format);
+  } else {
+    lower_plain_cvt(d);
   }
 }
 

@@ -6,46 +6,95 @@
 #include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/lower/decoder.hpp"
 #include "ptx/exec/machine/lanewise.hpp"
-#include "ptx/exec/math/lanes.hpp"
+#include "ptx/exec/math/float_lanes.hpp"
+#include "ptx/exec/math/half_lanes.hpp"
 
 namespace ptxstep::ptx {
 namespace {
 
 constexpr TypeSet flushable_types{Type::F32, Type::F16, Type::F16x2};
 
-/// One operation in its two forms: vectorised for plain f32 and f64, and general.
+/// One operation in its two forms: vectorised for the usual modifiers, and general.
 struct FloatOperation {
-  Handler (*plain)(Type) = nullptr;
+  Handler (*vectorized)(const Modes&) = nullptr;  ///< Gives null for the others.
   Scalar general = nullptr;
 };
 
-template <auto Single, auto Double>
-Handler plain_handler(Type type) {
-  return type == Type::F64 ? lanewise<Double>() : lanewise<Single>();
+template <auto Function>
+void run_with_host_rounding(const Op& op, Warp& warp, LaneMask lanes) {
+  const volatile Handler opaque = lanewise<Function>();
+  const math::HostRounding mode(op.modes.rounding);
+  opaque(op, warp, lanes);
 }
 
-constexpr FloatOperation addition{plain_handler<math::real_add<float>, math::real_add<double>>,
+template <auto Function>
+Handler rounded_handler(const Modes& modes) {
+  return modes.rounding == Rounding::NearestEven ? lanewise<Function>()
+                                                 : run_with_host_rounding<Function>;
+}
+
+template <auto Single, auto Double>
+Handler full_handler(const Modes& modes) {
+  if (modes.type == Type::F64) {
+    return rounded_handler<Double>(modes);
+  }
+  return modes.type == Type::F32 && !modes.flush ? rounded_handler<Single>(modes) : nullptr;
+}
+
+/// A lone half goes the way of a pair, since the bits above it mean nothing.
+template <auto Single, auto Double, auto Flushing, auto ForHalves = Single>
+Handler any_handler(const Modes& modes) {
+  if (!half_types.contains(modes.type)) {
+    return modes.flush ? rounded_handler<Flushing>(modes) : full_handler<Single, Double>(modes);
+  }
+  if (modes != Modes{.type = modes.type}) {
+    return nullptr;
+  }
+  return math::unpacked(modes.type) == Type::F16
+             ? lanewise<math::OnHalves<math::Half, ForHalves>::apply>()
+             : lanewise<math::OnHalves<math::BrainHalf, ForHalves>::apply>();
+}
+
+/// For operations that never round a subnormal result, so that .ftz is simple.
+template <auto Single, auto Double>
+constexpr auto exact_when_tiny = any_handler<Single, Double, math::Flushing<Single>::apply>;
+
+constexpr FloatOperation addition{exact_when_tiny<math::real_add<float>, math::real_add<double>>,
                                   math::float_add};
 constexpr FloatOperation subtraction{
-    plain_handler<math::real_subtract<float>, math::real_subtract<double>>, math::float_subtract};
+    exact_when_tiny<math::real_subtract<float>, math::real_subtract<double>>, math::float_subtract};
+constexpr FloatOperation least{
+    exact_when_tiny<math::real_minimum<float>, math::real_minimum<double>>, math::float_minimum};
+constexpr FloatOperation greatest{
+    exact_when_tiny<math::real_maximum<float>, math::real_maximum<double>>, math::float_maximum};
 constexpr FloatOperation multiplication{
-    plain_handler<math::real_multiply<float>, math::real_multiply<double>>, math::float_multiply};
+    any_handler<math::real_multiply<float>, math::real_multiply<double>, math::flushing_multiply>,
+    math::float_multiply};
 constexpr FloatOperation fused_multiplication{
-    plain_handler<math::real_multiply_add<float>, math::real_multiply_add<double>>,
+    any_handler<math::real_multiply_add<float>, math::real_multiply_add<double>,
+                math::flushing_multiply_add, math::multiply_add_for_halves>,
     math::float_multiply_add};
-constexpr FloatOperation division{
-    plain_handler<math::real_divide<float>, math::real_divide<double>>, math::float_divide};
-constexpr FloatOperation negation{
-    plain_handler<math::real_negate<float>, math::real_negate<double>>, math::float_negate};
+constexpr FloatOperation division{full_handler<math::real_divide<float>, math::real_divide<double>>,
+                                  math::float_divide};
+constexpr FloatOperation reciprocal{
+    full_handler<math::real_reciprocal<float>, math::real_reciprocal<double>>,
+    math::float_reciprocal};
+constexpr FloatOperation square_root{
+    full_handler<math::real_square_root<float>, math::real_square_root<double>>,
+    math::float_square_root};
+constexpr FloatOperation negation{full_handler<math::real_negate<float>, math::real_negate<double>>,
+                                  math::float_negate};
 constexpr FloatOperation magnitude{
-    plain_handler<math::real_absolute<float>, math::real_absolute<double>>, math::float_absolute};
+    full_handler<math::real_absolute<float>, math::real_absolute<double>>, math::float_absolute};
 
 /// `slots` are the destination and then the sources.
 void emit_float(Decoder& d, const FloatOperation& operation, const Modes& modes,
                 std::initializer_list<Slot> slots) {
-  if (operation.plain != nullptr && full_float_types.contains(modes.type) &&
-      modes == Modes{.type = modes.type}) {
-    d.emit(operation.plain(modes.type), slots);
+  if (const Handler handler = operation.vectorized ? operation.vectorized(modes) : nullptr) {
+    d.emit(handler, slots, modes);
+    if (modes.saturate) {
+      d.emit(lanewise<math::saturated>(), {*slots.begin(), *slots.begin()});
+    }
     return;
   }
   std::vector<TypedSlot> operands;
@@ -106,7 +155,7 @@ void lower_float_sum(Decoder& d, bool subtracts) {
               negates_addend ? negated(d, c, type) : c});
 }
 
-void lower_float_extremum(Decoder& d, Scalar scalar) {
+void lower_float_extremum(Decoder& d, FloatOperation operation) {
   Modes modes = take_type_and_flush(d, float_types);
   const Type type = modes.type;
   modes.keep_nan = type != Type::F64 && d.take("NaN");
@@ -114,36 +163,26 @@ void lower_float_extremum(Decoder& d, Scalar scalar) {
     modes.set_variant(d.take("xorsign") ? math::ExtremumOf::MagnitudesWithXorSign
                                         : math::ExtremumOf::Magnitudes);
   }
+  if (modes.keep_nan || modes.variant != 0) {
+    operation.vectorized = nullptr;
+  }
   const Slot destination = d.destination(type);
   Slot best = d.source(type);
   if (d.operands_left() == 2 && type == Type::F32) {
     const Slot first = std::exchange(best, d.temporary(type));
-    emit_float(d, {.general = scalar}, modes, {best, first, d.source(type)});
+    emit_float(d, operation, modes, {best, first, d.source(type)});
   }
-  emit_float(d, {.general = scalar}, modes, {destination, best, d.source(type)});
+  emit_float(d, operation, modes, {destination, best, d.source(type)});
 }
 
-void note_approximate_form(Decoder& d, std::string_view kind, const Modes& modes) {
-  d.note_approximation(fmt::format("{}.{}{}.{}", d.instruction().mnemonic, kind,
-                                   modes.flush ? ".ftz" : "", name_of(modes.type)));
-}
-
-void lower_approximation(Decoder& d, Scalar scalar, TypeSet types, TypeSet flushable) {
-  d.take_one_of({"approx"});
-  const Type type = d.take_type(types);
-  const Modes modes{.type = type, .flush = flushable.contains(type) && d.take("ftz")};
-  note_approximate_form(d, "approx", modes);
-  lower_unary(d, {.general = scalar}, modes);
-}
-
-void lower_single_approximation(Decoder& d, Scalar scalar) {
-  lower_approximation(d, scalar, {Type::F32}, {Type::F32});
-}
-
-void lower_rounded_unary(Decoder& d, Scalar scalar) {
+void lower_rounded_unary(Decoder& d, const FloatOperation& operation) {
   Modes modes = take_type_and_flush(d, full_float_types);
+  // ptxas takes .ftz on a rounded f64 reciprocal, to no effect.
+  if (modes.type == Type::F64 && d.instruction().mnemonic == "rcp") {
+    d.take("ftz");
+  }
   modes.rounding = take_required_rounding(d);
-  lower_unary(d, {.general = scalar}, modes);
+  lower_unary(d, operation, modes);
 }
 
 }  // namespace
@@ -172,66 +211,49 @@ void lower_float_fma(Decoder& d) {
   Modes modes = take_arithmetic_modes(d);
   const Type type = modes.type;
   modes.relu = half_types.contains(type) && d.take("relu");
-  emit_float(d, fused_multiplication, modes,
-             {d.destination(type), d.source(type), d.source(type), d.source(type)});
+  const bool checks_bounds = half_types.contains(type) && d.take("oob");
+  emit_float(d,
+             checks_bounds ? FloatOperation{.general = math::float_multiply_add_in_bounds}
+                           : fused_multiplication,
+             modes, {d.destination(type), d.source(type), d.source(type), d.source(type)});
 }
 
 void lower_float_div(Decoder& d) {
-  Modes modes = take_type_and_flush(d, full_float_types);
-  FloatOperation operation = division;
-  if (modes.type == Type::F32 && d.take("approx")) {
-    operation = {.general = math::approximate_divide};
-    note_approximate_form(d, "approx", modes);
-  } else if (modes.type == Type::F32 && d.take("full")) {
-    note_approximate_form(d, "full", modes);
-  } else {
-    modes.rounding = take_required_rounding(d);
+  if (d.instruction().has("approx") || d.instruction().has("full")) {
+    lower_approximate_div(d);
+    return;
   }
+  Modes modes = take_type_and_flush(d, full_float_types);
+  modes.rounding = take_required_rounding(d);
   const Type type = modes.type;
-  emit_float(d, operation, modes, {d.destination(type), d.source(type), d.source(type)});
+  emit_float(d, division, modes, {d.destination(type), d.source(type), d.source(type)});
 }
 
 void lower_float_rcp(Decoder& d) {
   if (d.instruction().has("approx")) {
-    lower_approximation(d, math::approximate_reciprocal, full_float_types, full_float_types);
+    lower_approximate_rcp(d);
   } else {
-    lower_rounded_unary(d, math::float_reciprocal);
+    lower_rounded_unary(d, reciprocal);
   }
 }
 
 void lower_float_sqrt(Decoder& d) {
   if (d.instruction().has("approx")) {
-    lower_single_approximation(d, math::float_square_root);
+    lower_approximate_sqrt(d);
   } else {
-    lower_rounded_unary(d, math::float_square_root);
+    lower_rounded_unary(d, square_root);
   }
-}
-
-void lower_float_rsqrt(Decoder& d) {
-  lower_approximation(d, math::approximate_reciprocal_root, full_float_types, full_float_types);
-}
-
-void lower_float_sin(Decoder& d) { lower_single_approximation(d, math::approximate_sine); }
-void lower_float_cos(Decoder& d) { lower_single_approximation(d, math::approximate_cosine); }
-void lower_float_lg2(Decoder& d) { lower_single_approximation(d, math::approximate_log2); }
-
-void lower_float_ex2(Decoder& d) {
-  lower_approximation(d, math::approximate_exp2, half_types | TypeSet{Type::F32},
-                      {Type::F32, Type::BF16, Type::BF16x2});
-}
-
-void lower_float_tanh(Decoder& d) {
-  lower_approximation(d, math::approximate_tanh, half_types | TypeSet{Type::F32}, {});
 }
 
 void lower_float_abs(Decoder& d) { lower_unary(d, magnitude, take_type_and_flush(d, float_types)); }
 void lower_float_neg(Decoder& d) { lower_unary(d, negation, take_type_and_flush(d, float_types)); }
-void lower_float_min(Decoder& d) { lower_float_extremum(d, math::float_minimum); }
-void lower_float_max(Decoder& d) { lower_float_extremum(d, math::float_maximum); }
+void lower_float_min(Decoder& d) { lower_float_extremum(d, least); }
+void lower_float_max(Decoder& d) { lower_float_extremum(d, greatest); }
 
 void lower_float_copysign(Decoder& d) {
   const Type type = d.take_type(full_float_types);
-  d.emit_with_operands(math::float_copy_sign, {type, type, type}, {.type = type});
+  d.emit_with_operands(
+      by_lane_width(type, []<typename T>(T) { return lanewise<math::copy_sign<T>>(); }), type, 2);
 }
 
 void lower_float_testp(Decoder& d) {

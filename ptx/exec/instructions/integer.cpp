@@ -2,6 +2,7 @@
 
 #include "ptx/exec/instructions/common_handlers.hpp"
 #include "ptx/exec/instructions/lowerings.hpp"
+#include "ptx/exec/instructions/video.hpp"
 #include "ptx/exec/lower/decoder.hpp"
 #include "ptx/exec/machine/lanewise.hpp"
 #include "ptx/exec/math/lanes.hpp"
@@ -37,14 +38,13 @@ Handler wide_multiply_handler(Type type) {
 void emit_carry_sum(Decoder& d, TypedSlot destination, Slot a, Slot b, Slot carry,
                     bool sets_carry) {
   const Type type = destination.type;
-  std::vector<TypedSlot> operands{
-      {d.temporary(Type::Pred), Type::Pred}, {a, type}, {b, type}, {carry, Type::Pred}};
-  const Slot carry_out = operands[0].slot;
+  const Slot carry_out = d.temporary(Type::Pred);
   if (sets_carry) {
-    d.emit(math::carry_of_add, operands, {.type = type});
+    d.emit(by_lane_width(type, []<typename T>(T) { return lanewise<math::carry_of_sum<T>>(); }),
+           {carry_out, a, b, carry});
   }
-  operands[0] = destination;
-  d.emit(math::add_with_carry, operands, {.type = type});
+  d.emit(by_lane_width(type, []<typename T>(T) { return lanewise<math::sum_with_carry<T>>(); }),
+         {destination.slot, a, b, carry});
   if (sets_carry) {
     d.emit(move_handler(Type::Pred), {d.function().carry_flag(), carry_out});
   }
@@ -62,8 +62,26 @@ void lower_carry_chain(Decoder& d, bool subtracts, bool takes_carry) {
   emit_carry_sum(d, {destination, type}, a, b, carry, sets_carry);
 }
 
+/// The type of each half, if the instruction is on a pair of them.
+std::optional<Type> take_halves(Decoder& d) {
+  const auto index = d.take_any({"u16x2", "s16x2"});
+  return index ? std::optional(*index == 0 ? Type::U16 : Type::S16) : std::nullopt;
+}
+
+void lower_on_halves(Decoder& d, math::VideoOperation operation, Type half) {
+  const bool relu = operation != math::VideoOperation::Add && half == Type::S16 && d.take("relu");
+  const std::array slots{d.destination(Type::B32), d.source(Type::B32), d.source(Type::B32)};
+  emit_on_halves(d, operation, half, slots);
+  if (relu) {
+    emit_on_halves(d, math::VideoOperation::Maximum, half,
+                   {slots[0], slots[0], d.constant(Type::B32, 0)});
+  }
+}
+
 void lower_integer_sum(Decoder& d, bool subtracts) {
-  if (d.instruction().has("cc")) {
+  if (const auto half = subtracts ? std::nullopt : take_halves(d)) {
+    lower_on_halves(d, math::VideoOperation::Add, *half);
+  } else if (d.instruction().has("cc")) {
     lower_carry_chain(d, subtracts, false);
   } else if (d.take("sat")) {
     const Type type = d.take_type({Type::S32});
@@ -95,6 +113,10 @@ void emit_product(Decoder& d, const ProductForm& form, Slot destination) {
   if (form.is_24_bit) {
     d.emit(form.part == ProductPart::Low ? math::multiply24_low : math::multiply24_high, operands,
            {.type = type});
+  } else if (form.part == ProductPart::High && width_of(type) == 4) {
+    d.emit(
+        by_word_type(type, []<typename T>(T) { return lanewise<math::multiply_high_word<T>>(); }),
+        {destination, a, b});
   } else if (form.part == ProductPart::High) {
     d.emit(math::multiply_high, operands, {.type = type});
   } else if (form.part == ProductPart::Wide) {
@@ -119,6 +141,12 @@ void lower_product_sum(Decoder& d, bool is_24_bit, bool takes_carry) {
     return;
   }
   const Slot destination = d.destination(type);
+  if (form.part == ProductPart::Wide && type == Type::U64 && !uses_carry) {
+    d.emit(by_word_type(form.type,
+                        []<typename T>(T) { return lanewise<math::multiply_add_wide<T>>(); }),
+           {destination, d.source(form.type), d.source(form.type), d.source(type)});
+    return;
+  }
   const Slot product = d.temporary(type);
   emit_product(d, form, product);
   const Slot c = d.source(type);
@@ -133,6 +161,11 @@ void lower_product_sum(Decoder& d, bool is_24_bit, bool takes_carry) {
 }
 
 void lower_integer_extremum(Decoder& d, bool wants_least) {
+  if (const auto half = take_halves(d)) {
+    using enum math::VideoOperation;
+    lower_on_halves(d, wants_least ? Minimum : Maximum, *half);
+    return;
+  }
   const Type type = d.take_type(integer_types);
   const bool relu = type == Type::S32 && d.take("relu");
   const Handler handler = by_integer_type(type, [&]<typename T>(T) {
@@ -174,17 +207,31 @@ void lower_mad24(Decoder& d) { lower_product_sum(d, true, false); }
 
 void lower_div(Decoder& d) {
   const Type type = d.take_type(integer_types);
-  d.emit_with_operands(math::quotient, {type, type, type}, {.type = type});
+  if (width_of(type) == 4) {
+    d.emit_with_operands(
+        by_word_type(type, []<typename T>(T) { return lanewise<math::word_quotient<T>>(); }), type,
+        2);
+  } else {
+    d.emit_with_operands(math::quotient, {type, type, type}, {.type = type});
+  }
 }
 
 void lower_rem(Decoder& d) {
   const Type type = d.take_type(integer_types);
-  d.emit_with_operands(math::remainder, {type, type, type}, {.type = type});
+  if (width_of(type) == 4) {
+    d.emit_with_operands(
+        by_word_type(type, []<typename T>(T) { return lanewise<math::word_remainder<T>>(); }), type,
+        2);
+  } else {
+    d.emit_with_operands(math::remainder, {type, type, type}, {.type = type});
+  }
 }
 
 void lower_abs(Decoder& d) {
   const Type type = d.take_type(signed_types);
-  d.emit_with_operands(math::absolute, {type, type}, {.type = type});
+  const Handler handler = by_integer_type(
+      type, []<typename T>(T) { return lanewise<math::absolute_value<std::make_signed_t<T>>>(); });
+  d.emit_with_operands(handler, type, 1);
 }
 
 void lower_neg(Decoder& d) {

@@ -57,19 +57,14 @@ void lower_slct(Decoder& d);
 void lower_cvt(Decoder& d);
 
 // memory.cpp
-void lower_mov(Decoder& d);
 void lower_ld(Decoder& d);
 void lower_st(Decoder& d);
 void lower_cvta(Decoder& d);
 void lower_isspacep(Decoder& d);
-void lower_prefetch(Decoder& d);
-void lower_createpolicy(Decoder& d);
 
 // atomic.cpp
 void lower_atom(Decoder& d);
 void lower_red(Decoder& d);
-void lower_membar(Decoder& d);
-void lower_fence(Decoder& d);
 
 // collective.cpp
 void lower_shfl(Decoder& d);
@@ -98,17 +93,41 @@ void lower_float_fma(Decoder& d);
 void lower_float_div(Decoder& d);
 void lower_float_rcp(Decoder& d);
 void lower_float_sqrt(Decoder& d);
-void lower_float_rsqrt(Decoder& d);
-void lower_float_sin(Decoder& d);
-void lower_float_cos(Decoder& d);
-void lower_float_lg2(Decoder& d);
-void lower_float_ex2(Decoder& d);
-void lower_float_tanh(Decoder& d);
 void lower_float_abs(Decoder& d);
 void lower_float_neg(Decoder& d);
 void lower_float_min(Decoder& d);
 void lower_float_max(Decoder& d);
 void lower_float_copysign(Decoder& d);
 void lower_float_testp(Decoder& d);
+
+// approximate.cpp
+void lower_approximate_div(Decoder& d);
+void lower_approximate_rcp(Decoder& d);
+void lower_approximate_sqrt(Decoder& d);
+void lower_rsqrt(Decoder& d);
+void lower_sin(Decoder& d);
+void lower_cos(Decoder& d);
+void lower_lg2(Decoder& d);
+void lower_ex2(Decoder& d);
+void lower_tanh(Decoder& d);
+
+// move.cpp
+void lower_mov(Decoder& d);
+
+// hints.cpp
+void lower_membar(Decoder& d);
+void lower_fence(Decoder& d);
+void lower_prefetch(Decoder& d);
+void lower_createpolicy(Decoder& d);
+void lower_cache_control(Decoder& d);
+void lower_pmevent(Decoder& d);
+
+// stack.cpp
+void lower_alloca(Decoder& d);
+void lower_stacksave(Decoder& d);
+void lower_stackrestore(Decoder& d);
+
+// video.cpp
+void lower_video(Decoder& d);
 
 }  // namespace ptxstep::ptx

@@ -7,6 +7,7 @@
 namespace ptxstep::ptx {
 
 bool take_ordering(Decoder& d) {
+  d.take("mmio");
   const bool has_order =
       d.take_any({"volatile", "relaxed", "acquire", "release", "acq_rel"}).has_value();
   d.take_any({"cta", "cluster", "gpu", "sys"});
@@ -26,12 +27,19 @@ std::uint8_t take_vector_length(Decoder& d) {
   return static_cast<std::uint8_t>(index ? 2U << *index : 1U);
 }
 
+Modes take_accessed_type(Decoder& d, TypeSet types) {
+  const Type type = d.take_type(types);
+  const Space space = d.take_space();
+  if (type == Type::B128) {
+    return {.type = Type::B64, .space = space, .count = 2};
+  }
+  return {.type = type, .space = space, .count = take_vector_length(d)};
+}
+
 std::vector<Operand> next_elements(Decoder& d, std::size_t count) {
   const Operand& operand = d.next_operand();
-  if (operand.kind != Operand::Kind::Vector && count > 1) {
-    d.unsupported("vector registers");
-  }
-  auto elements = operand.kind == Operand::Kind::Vector ? operand.items : std::vector{operand};
+  std::vector<Operand> elements =
+      operand.kind == Operand::Kind::Sink ? std::vector(count, operand) : d.parts_of(operand);
   if (elements.size() != count) {
     d.invalid(fmt::format("the vector must have {}", counted(count, "element")));
   }

@@ -18,7 +18,10 @@ bool take_cache_hints(Decoder& d);
 /// 1 if there is no .v2, .v4 or .v8.
 std::uint8_t take_vector_length(Decoder& d);
 
-/// The elements of `{a, b}`, or a plain operand as one element.
+/// Takes a type, a space and a vector length. A .b128 becomes two elements of 64 bits.
+Modes take_accessed_type(Decoder& d, TypeSet types);
+
+/// The next operand's parts, which must be that many.
 std::vector<Operand> next_elements(Decoder& d, std::size_t count);
 
 Address next_address(Decoder& d, Space space);

@@ -9,6 +9,14 @@
 #include "ptx/exec/machine/lanewise.hpp"
 
 namespace ptxstep::ptx {
+namespace {
+
+std::string register_name(const Operand& operand) {
+  return operand.component.empty() ? std::string(operand.name)
+                                   : fmt::format("{}.{}", operand.name, operand.component);
+}
+
+}  // namespace
 
 Decoder::Decoder(FunctionBuilder& function, std::uint32_t position)
     : function_(function),
@@ -30,7 +38,8 @@ Decoder::Decoder(FunctionBuilder& function, std::uint32_t position)
   }
   // An instruction of several ops may overwrite its own guard before the last of them.
   const std::vector<Symbol> written = registers_written(function.body(), instruction_);
-  if (std::ranges::find(written, find_register(*instruction_.guard)) != written.end()) {
+  const auto guard_register = register_of(function.body(), instruction_, *instruction_.guard);
+  if (std::ranges::find(written, guard_register) != written.end()) {
     guard = compute(move_handler(Type::Pred), Type::Pred, {guard});
   }
   guard_ = guard;
@@ -62,16 +71,13 @@ void Decoder::finish() {
 void Decoder::note_read(const Operand& operand, Slot slot, Type declared, Type used_as,
                         bool is_address) {
   if (uses_) {
-    const std::string name = operand.component.empty()
-                                 ? std::string(operand.name)
-                                 : fmt::format("{}.{}", operand.name, operand.component);
-    uses_->reads.push_back({slot, declared, used_as, is_address, name});
+    uses_->reads.push_back({slot, declared, used_as, is_address, register_name(operand)});
   }
 }
 
 void Decoder::note_write(const Operand& operand, Slot slot, Type declared, Type used_as) {
   if (uses_) {
-    uses_->writes.push_back({slot, declared, used_as, false, std::string(operand.name)});
+    uses_->writes.push_back({slot, declared, used_as, false, register_name(operand)});
   }
 }
 

@@ -73,6 +73,9 @@ class Decoder {
   Slot destination(const Operand& operand, Type type, Fit fit = Fit::Exact);
   /// The two sides of `a|b`. A plain operand has a sink for its second.
   std::array<Operand, 2> next_pair();
+  /// The items of `{a, b}`, the components of a vector register, or the 64-bit halves of a .b128
+  /// register. Any other operand is its own one part.
+  std::vector<Operand> parts_of(const Operand& operand) const;
   /// Of `[name+offset]` or `name+offset`, as an address in `space`.
   Address address(const Operand& operand, Space space);
   /// The memory variable that an operand names, if it names one.
@@ -110,8 +113,8 @@ class Decoder {
 
   std::string place() const;
   void check_modifiers_taken() const;
-  std::optional<Symbol> find_register(const Operand& operand) const;
-  void check_fit(const Operand& operand, const Variable& declared, Type type, Fit fit) const;
+  std::optional<TypedSlot> find_register(const Operand& operand);
+  void check_fit(const Operand& operand, Type declared, Type type, Fit fit) const;
   Slot named_source(const Operand& operand, Type type, Fit fit);
   Slot special_source(const Operand& operand, Type type);
   Slot resized(TypedSlot value, Type type);

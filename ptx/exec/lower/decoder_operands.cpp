@@ -1,5 +1,8 @@
 // The half of Decoder that turns operands into slots and addresses.
 
+#include <algorithm>
+#include <span>
+
 #include "ptx/analysis/registers.hpp"
 #include "ptx/exec/address_space.hpp"
 #include "ptx/exec/instructions/common_handlers.hpp"
@@ -17,6 +20,17 @@ void read_clock(const Op& op, Warp& warp, LaneMask lanes) {
   for (const unsigned lane : Lanes(lanes)) {
     warp.set(op.slots[0], lane, warp.clock >> op.offset);
   }
+}
+
+constexpr std::array<std::string_view, 8> component_names{"x", "y", "z", "w", "4", "5", "6", "7"};
+
+/// Each part of a register has a slot of its own.
+std::span<const std::string_view> part_names(const Variable& declared) {
+  static constexpr std::array<std::string_view, 2> halves{"low half", "high half"};
+  if (declared.type == Type::B128) {
+    return halves;
+  }
+  return std::span(component_names).first(declared.vector_width > 1 ? declared.vector_width : 0);
 }
 
 bool is_clock(std::string_view name) {
@@ -58,13 +72,49 @@ const Label& Decoder::next_label() {
   return *label;
 }
 
-std::optional<Symbol> Decoder::find_register(const Operand& operand) const {
-  const auto symbol = register_of(function_.body(), instruction_, operand);
-  if (symbol && (symbol->variable->vector_width > 1 || symbol->variable->is_array ||
-                 width_of(symbol->variable->type) > 8 || !operand.component.empty())) {
-    unsupported("vector and 128-bit registers");
+std::vector<Operand> Decoder::parts_of(const Operand& operand) const {
+  if (operand.kind == Operand::Kind::Vector) {
+    return operand.items;
   }
-  return symbol;
+  std::span<const std::string_view> names;
+  if (const auto symbol = register_of(function_.body(), instruction_, operand)) {
+    names = part_names(*symbol->variable);
+  } else if (const SpecialRegister* special = find_special_register(operand.name)) {
+    names = std::span(component_names).first(special->vector != nullptr ? 4 : 0);
+  }
+  if (names.empty() || !operand.component.empty()) {
+    return {operand};
+  }
+  std::vector<Operand> parts(names.size(), operand);
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    parts[i].component = names[i];
+  }
+  return parts;
+}
+
+std::optional<TypedSlot> Decoder::find_register(const Operand& operand) {
+  const auto symbol = register_of(function_.body(), instruction_, operand);
+  if (!symbol) {
+    return std::nullopt;
+  }
+  const Variable& declared = *symbol->variable;
+  if (declared.is_array || declared.vector_width * width_of(declared.type) > 16) {
+    unsupported("arrays of registers, and registers of more than 128 bits");
+  }
+  const auto names = part_names(declared);
+  const std::size_t colour = operand.component.size() == 1
+                                 ? std::string_view("rgba").find(operand.component[0])
+                                 : std::string_view::npos;
+  const auto part =
+      std::ranges::find(names, colour < 4 ? component_names.at(colour) : operand.component);
+  if (names.empty() ? !operand.component.empty() : part == names.end()) {
+    invalid(operand.component.empty()
+                ? fmt::format("all of '{}' cannot be used here", operand.name)
+                : fmt::format("'{}' has no part .{}", operand.name, operand.component));
+  }
+  const Type type = declared.type == Type::B128 ? Type::B64 : declared.type;
+  return TypedSlot{function_.slot_of(*symbol, static_cast<std::size_t>(part - names.begin()), type),
+                   type};
 }
 
 const Variable* Decoder::variable_named(const Operand& operand) {
@@ -82,12 +132,11 @@ const Variable* Decoder::variable_named(const Operand& operand) {
   return variable;
 }
 
-void Decoder::check_fit(const Operand& operand, const Variable& declared, Type type,
-                        Fit fit) const {
-  const bool is_wide_enough = fit == Fit::OrWider ? width_of(declared.type) >= width_of(type)
-                                                  : width_of(declared.type) == width_of(type);
-  if (!is_wide_enough || (declared.type == Type::Pred) != (type == Type::Pred)) {
-    invalid(fmt::format("'{}' is .{}, where .{} is needed", operand.name, name_of(declared.type),
+void Decoder::check_fit(const Operand& operand, Type declared, Type type, Fit fit) const {
+  const bool is_wide_enough = fit == Fit::OrWider ? width_of(declared) >= width_of(type)
+                                                  : width_of(declared) == width_of(type);
+  if (!is_wide_enough || (declared == Type::Pred) != (type == Type::Pred)) {
+    invalid(fmt::format("'{}' is .{}, where .{} is needed", operand.name, name_of(declared),
                         name_of(type)));
   }
 }
@@ -120,10 +169,10 @@ Slot Decoder::source(const Operand& operand, Type type, Fit fit) {
 }
 
 Slot Decoder::named_source(const Operand& operand, Type type, Fit fit) {
-  if (const auto symbol = find_register(operand)) {
-    check_fit(operand, *symbol->variable, type, fit);
-    note_read(operand, function_.slot_of(*symbol), symbol->variable->type, type);
-    const Slot value = resized({function_.slot_of(*symbol), symbol->variable->type}, type);
+  if (const auto named = find_register(operand)) {
+    check_fit(operand, named->type, type, fit);
+    note_read(operand, named->slot, named->type, type);
+    const Slot value = resized(*named, type);
     if (operand.value == 0) {
       return value;
     }
@@ -169,6 +218,9 @@ Slot Decoder::special_source(const Operand& operand, Type type) {
     }
     invalid(fmt::format("'{}' is not declared", operand.name));
   }
+  if (special->vector != nullptr && operand.component == "w") {
+    return constant(type, 0);
+  }
   const auto component = component_named(operand.component);
   if ((special->vector != nullptr) != (component != nullptr) || operand.value != 0) {
     unsupported(fmt::format("this use of {}", operand.name));
@@ -192,14 +244,14 @@ Slot Decoder::destination(const Operand& operand, Type type, Fit fit) {
   if (operand.kind != Operand::Kind::Name || operand.negated || operand.value != 0) {
     unsupported("this kind of destination");
   }
-  const auto symbol = find_register(operand);
-  if (!symbol) {
+  const auto named = find_register(operand);
+  if (!named) {
     invalid(fmt::format("'{}' is not a declared register", operand.name));
   }
-  check_fit(operand, *symbol->variable, type, fit);
-  const Slot slot = function_.slot_of(*symbol);
-  note_write(operand, slot, symbol->variable->type, type);
-  if (width_of(symbol->variable->type) == 8 && width_of(type) < 8) {
+  check_fit(operand, named->type, type, fit);
+  const Slot slot = named->slot;
+  note_write(operand, slot, named->type, type);
+  if (width_of(named->type) == 8 && width_of(type) < 8) {
     widenings_.push_back({slot, {temporary(type), type}});
     return widenings_.back().source.slot;
   }
@@ -209,17 +261,21 @@ Slot Decoder::destination(const Operand& operand, Type type, Fit fit) {
 Address Decoder::address(const Operand& operand, Space space) {
   const bool is_plain =
       operand.kind == Operand::Kind::Address || operand.kind == Operand::Kind::Name;
+  if (operand.kind == Operand::Kind::Address && operand.component == "unified") {
+    Operand plain = operand;
+    plain.component = {};
+    return address(plain, space);
+  }
   if (!is_plain || !operand.items.empty() || !operand.component.empty() || operand.negated) {
     unsupported("this kind of address");
   }
   if (operand.name.empty()) {
     return {constant(Type::U64, 0), 8, operand.value, space};
   }
-  if (const auto symbol = find_register(operand)) {
-    check_fit(operand, *symbol->variable, Type::B32, Fit::OrWider);
-    note_read(operand, function_.slot_of(*symbol), symbol->variable->type, symbol->variable->type,
-              true);
-    return {function_.slot_of(*symbol), lane_width(symbol->variable->type), operand.value, space};
+  if (const auto named = find_register(operand)) {
+    check_fit(operand, named->type, Type::B32, Fit::OrWider);
+    note_read(operand, named->slot, named->type, named->type, true);
+    return {named->slot, lane_width(named->type), operand.value, space};
   }
   const Variable* variable = variable_named(operand);
   if (variable == nullptr) {

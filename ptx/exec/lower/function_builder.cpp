@@ -8,6 +8,7 @@
 #include "ptx/exec/instructions/table.hpp"
 #include "ptx/exec/lower/decoder.hpp"
 #include "ptx/exec/lower/origin.hpp"
+#include "ptx/exec/lower/register_passing.hpp"
 
 namespace ptxstep::ptx {
 
@@ -95,6 +96,13 @@ void FunctionBuilder::lay_out_frame() {
       end = variable.space == Space::Local ? place_in_frame(variable, end) : end;
     }
   }
+  // Threads get stacks only if some frame needs one.
+  const auto uses_stack = [](const Instruction& instruction) {
+    return instruction.mnemonic == "alloca" || instruction.mnemonic.starts_with("stack");
+  };
+  if (end == 0 && std::ranges::any_of(body_.instructions, uses_stack)) {
+    end = 1;
+  }
   output_.frame_size = static_cast<std::uint32_t>(end);
   if (!function_.is_kernel) {
     output_.parameters = frame_ranges(function_.parameters);
@@ -117,21 +125,22 @@ std::uint64_t FunctionBuilder::place_in_frame(const Variable& variable, std::uin
 std::vector<FrameRange> FunctionBuilder::frame_ranges(const std::vector<Variable>& declared) {
   std::vector<FrameRange> ranges;
   for (const Variable& variable : declared) {
-    if (variable.space != Space::Parameter || variable.size == 0) {
-      throw UnsupportedError("{}:{}: the CPU cannot pass '{}': it is no .param of a stated size",
+    if (variable.size == 0) {
+      throw UnsupportedError("{}:{}: the CPU cannot pass '{}': its size is not stated",
                              kernel_.module().file_name, variable.line, variable.name);
     }
-    const std::uint64_t offset = frame_offsets_.at(&body_.scopes[0].variables.at(variable.name));
+    const std::uint64_t offset =
+        frame_offsets_.at(&body_.scopes[0].variables.at(carrier_name(variable)));
     ranges.push_back(
         {static_cast<std::uint32_t>(offset), static_cast<std::uint32_t>(variable.size)});
   }
   return ranges;
 }
 
-Slot FunctionBuilder::slot_of(const Symbol& symbol) {
-  const auto [entry, is_new] = slots_.try_emplace(symbol);
+Slot FunctionBuilder::slot_of(const Symbol& symbol, std::size_t part, Type type) {
+  const auto [entry, is_new] = slots_.try_emplace({symbol, part});
   if (is_new) {
-    entry->second = hidden_register(symbol.variable->type);
+    entry->second = hidden_register(type);
   }
   return entry->second;
 }

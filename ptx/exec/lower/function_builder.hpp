@@ -19,8 +19,10 @@ class FunctionBuilder {
   const Function& function() const { return function_; }
   const Body& body() const { return body_; }
   Slot frame() const { return output_.frame; }
+  std::uint32_t frame_size() const { return output_.frame_size; }
 
-  Slot slot_of(const Symbol& symbol);
+  /// Of one part of a register, which has that type.
+  Slot slot_of(const Symbol& symbol, std::size_t part, Type type);
   /// Free again after the current instruction.
   Slot temporary(Type type);
   /// A slot that no PTX register has.
@@ -50,7 +52,7 @@ class FunctionBuilder {
   const Body& body_;
   LoweredFunction& output_;
 
-  std::map<Symbol, Slot> slots_;
+  std::map<std::pair<Symbol, std::size_t>, Slot> slots_;
   std::map<const Variable*, std::uint64_t> frame_offsets_;
   std::array<std::vector<Slot>, 3> temporaries_;  // Predicates, then 32 and 64 bits.
   std::array<std::size_t, 3> temporaries_used_{};

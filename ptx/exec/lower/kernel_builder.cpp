@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "ptx/exec/address_space.hpp"
+#include "ptx/exec/lower/register_passing.hpp"
 #include "ptx/syntax/parser.hpp"
 
 namespace ptxstep::ptx {
@@ -33,7 +34,9 @@ KernelBuilder::KernelBuilder(const Module& module, const Function& kernel,
 }
 
 const Body& KernelBuilder::keep_body(const Function& function) {
-  return bodies_.emplace_back(parse_body(module_, function));
+  Body& body = bodies_.emplace_back(parse_body(module_, function));
+  pass_registers_in_frames(module_, function, body, added_names_);
+  return body;
 }
 
 Slot KernelBuilder::new_slot(Type type) {

@@ -68,6 +68,7 @@ class KernelBuilder {
   std::deque<const Function*> waiting_functions_;
   bool has_indirect_call_ = false;
   std::deque<Body> bodies_;
+  std::deque<std::string> added_names_;
 };
 
 }  // namespace ptxstep::ptx

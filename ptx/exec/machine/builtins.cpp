@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "base/text.hpp"
+#include "ptx/exec/address_space.hpp"
 #include "ptx/exec/machine/access.hpp"
 #include "ptx/exec/machine/calls.hpp"
 
@@ -23,6 +24,14 @@ std::uint64_t argument_of(const Site& site, std::size_t index) {
   std::uint64_t value = 0;
   std::memcpy(&value, bytes.data(), std::min(bytes.size(), sizeof(value)));
   return value;
+}
+
+template <typename T>
+void set_result(const Site& site, T result) {
+  const CallSite& call = call_site_of(site);
+  if (!call.results.empty() && call.results[0].size >= sizeof(result)) {
+    store(frame_bytes(site.warp, site.lane, call.frame, call.results[0]), 0, result);
+  }
 }
 
 template <typename T>
@@ -151,10 +160,7 @@ void run_printf(const Op& op, Warp& warp, LaneMask lanes) {
       printer.print(warp.block->tally->printed);
       result = printer.argument_count();
     }
-    const CallSite& call = call_site_of(site);
-    if (!call.results.empty() && call.results[0].size >= sizeof(result)) {
-      store(frame_bytes(warp, lane, call.frame, call.results[0]), 0, result);
-    }
+    set_result(site, result);
   }
 }
 
@@ -169,9 +175,43 @@ void run_assert_failure(const Op& op, Warp& warp, LaneMask lanes) {
   throw Fault(finding);
 }
 
-constexpr std::array<Builtin, 2> builtins{{
+/// Every allocation is aligned as well as any can ask for.
+void run_malloc(const Op& op, Warp& warp, LaneMask lanes) {
+  for (const unsigned lane : Lanes(lanes)) {
+    const Site site{op, warp, lane};
+    set_result(site, warp.block->launch->memory->heap().allocate(argument_of(site, 0)));
+  }
+}
+
+void run_free(const Op& op, Warp& warp, LaneMask lanes) {
+  const LaunchState& launch = *warp.block->launch;
+  for (const unsigned lane : Lanes(lanes)) {
+    const Site site{op, warp, lane};
+    const std::uint64_t address = argument_of(site, 0);
+    Heap& heap = launch.memory->heap();
+    if (address == 0 || heap.release(address, launch.observer != nullptr)) {
+      continue;
+    }
+    const bool is_known = heap.is_near(address) || launch.memory->find(address) != nullptr ||
+                          space_at(address) != Space::Global;
+    if (!is_known) {
+      refuse_at(site, fmt::format("the CPU cannot free {:#x}: it knows only what malloc gave in "
+                                  "this launch",
+                                  address));
+    }
+    raise_fault(
+        site, FindingKind::OutOfBounds,
+        fmt::format("free of {:#x}, which {}", address,
+                    heap.was_freed(address) ? "was freed before" : "malloc did not return"));
+  }
+}
+
+constexpr std::array<Builtin, 5> builtins{{
     {"vprintf", run_printf, 2, true},
     {"__assertfail", run_assert_failure, 5, false},
+    {"malloc", run_malloc, 1, true, true},
+    {"__cuda_syscall_aligned_malloc", run_malloc, 2, true, true},
+    {"free", run_free, 1, true},
 }};
 
 }  // namespace

@@ -12,6 +12,7 @@ struct Builtin {
   Handler handler = nullptr;
   std::size_t parameter_count = 0;
   bool needs_block_order = false;
+  bool is_arbitrary = false;  ///< A GPU gives another result.
 };
 
 const Builtin* find_builtin(std::string_view name);

@@ -54,7 +54,11 @@ void enter_function(Warp& warp, Path& path) {
   const bool is_recursive =
       std::ranges::find(path.calls, &callee, &Path::Call::callee) != path.calls.end();
 
-  const std::uint64_t stack_size = warp.stacks[site.lane].size();
+  // After an alloca the lanes' stacks differ, and the frame has to lie above them all.
+  std::uint64_t stack_size = 0;
+  for (const unsigned lane : Lanes(path.lanes)) {
+    stack_size = std::max<std::uint64_t>(stack_size, warp.stacks[lane].size());
+  }
   const std::uint64_t frame = align_up(stack_size + call_overhead, callee.frame_alignment);
   if (frame + callee.frame_size > largest_stack ||
       warp.saved_registers[site.lane].size() > most_saved_registers) {

@@ -21,6 +21,36 @@ std::uint64_t converted_bits(double value, Modes modes) {
   return float_bits(value, modes);
 }
 
+FloatFormat fp8_format(const Modes& modes) {
+  return modes.variant == 0 ? e4m3_format : e5m2_format;
+}
+
+int fraction_bits_of(Type type) {
+  if (width_of(type) == 2) {
+    return (type == Type::F16 ? f16_format : bf16_format).fraction_bits;
+  }
+  return type == Type::F32 ? 23 : 52;
+}
+
+/// A NaN's sign and the top of its payload survive to or from f64, and where bits are only moved.
+std::uint64_t converted_nan(std::uint64_t bits, const Modes& modes) {
+  const Type to = modes.type;
+  const Type from = modes.source_type;
+  if (!modes.flush && width_of(to) >= 4 &&
+      (from == to || (from == Type::BF16 && to == Type::F32))) {
+    return bits << (8 * (width_of(to) - width_of(from)));
+  }
+  const std::uint64_t all_ones = low_mask(8 * width_of(to) - 1);
+  if (to != Type::F64 && from != Type::F64) {
+    return all_ones;
+  }
+  bits = modes.flush && from == Type::F32 ? f32_nan : bits;
+  const std::uint64_t sign = bits >> (8 * width_of(from) - 1) << (8 * width_of(to) - 1);
+  const std::uint64_t payload =
+      bits << (64 - fraction_bits_of(from)) >> (64 - fraction_bits_of(to));
+  return sign | (all_ones & ~low_mask(fraction_bits_of(to) - 1)) | payload;
+}
+
 double integral_value(double value, Rounding rounding) {
   switch (rounding) {
     case Rounding::NearestEven:
@@ -76,20 +106,61 @@ std::uint64_t float_to_float(const Sources& in, const Modes& modes) {
   if (is_packed(modes.type)) {
     return (converted_bits(value, modes) << 16) | converted_bits(source_value(in.b, modes), modes);
   }
-  // Some conversions keep what they can of a NaN's bits.
-  if (std::isnan(value) && !modes.saturate && modes.type == Type::F32) {
-    if (modes.source_type == Type::F64) {
-      return std::bit_cast<std::uint32_t>(static_cast<float>(value));
-    }
-    if (modes.source_type != Type::F16 && !modes.flush) {
-      return modes.source_type == Type::BF16 ? in.a << 16 : in.a;
-    }
+  return std::isnan(value) && !modes.saturate ? converted_nan(in.a, modes)
+                                              : converted_bits(value, modes);
+}
+
+std::uint64_t float_to_tf32(const Sources& in, const Modes& modes) {
+  constexpr FloatFormat tf32_format{8, 10};
+  constexpr int unused_bits = 13;
+  constexpr std::uint64_t unit = 1U << unused_bits;
+  const double value = source_value(in.a, modes);
+  std::uint64_t bits = 0;
+  if (modes.variant == ties_away) {
+    bits = (in.a + (std::isfinite(value) ? unit / 2 : 0)) & ~(unit - 1);
+  } else if (!modes.relu || !(value <= 0)) {
+    bits = std::uint64_t{encode_float(value, tf32_format, modes.rounding)} << unused_bits;
   }
-  return converted_bits(value, modes);
+  // ptxas's sequence for .satfinite steps a NaN down just as it does an infinity.
+  return modes.finite && !std::isfinite(float_value(bits, Type::F32, false)) ? bits - unit : bits;
+}
+
+std::uint64_t floats_to_fp8(const Sources& in, const Modes& modes) {
+  const FloatFormat format = fp8_format(modes);
+  const double largest = decode_float(largest_finite_bits(format), format);
+  const auto convert = [&](std::uint64_t bits) -> std::uint64_t {
+    const double value = float_value(bits, modes.source_type, false);
+    return modes.relu && value <= 0 ? 0
+                                    : encode_float(std::clamp(value, -largest, largest), format);
+  };
+  return is_packed(modes.source_type) ? convert(in.a >> 16) << 8 | convert(in.a)
+                                      : convert(in.a) << 8 | convert(in.b);
+}
+
+std::uint64_t fp8_to_halves(const Sources& in, const Modes& modes) {
+  const auto convert = [&](std::uint64_t bits) {
+    return converted_bits(decode_float(bits & 0xFF, fp8_format(modes)), modes);
+  };
+  return convert(in.a >> 8) << 16 | convert(in.a);
+}
+
+std::uint64_t pack_saturated(const Sources& in, const Modes& modes) {
+  const std::uint32_t bits = modes.count;
+  const Int128 greatest = low_mask(bits - (is_signed(modes.type) ? 1 : 0));
+  const auto convert = [&](std::uint64_t word) {
+    const Int128 least = is_signed(modes.type) ? -greatest - 1 : 0;
+    return static_cast<std::uint64_t>(std::clamp(integer_value(word, Type::S32), least, greatest)) &
+           low_mask(bits);
+  };
+  return (in.c << bits | convert(in.a)) << bits | convert(in.b);
 }
 
 std::uint64_t round_to_integral(const Sources& in, const Modes& modes) {
-  return converted_bits(integral_value(source_value(in.a, modes), modes.rounding), modes);
+  const double value = source_value(in.a, modes);
+  if (modes.type == Type::F64 && std::isnan(value) && !modes.saturate) {
+    return in.a | f64_quiet_bit;
+  }
+  return converted_bits(integral_value(value, modes.rounding), modes);
 }
 
 }  // namespace ptxstep::ptx::math

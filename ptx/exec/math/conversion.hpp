@@ -16,4 +16,13 @@ std::uint64_t float_to_float(const Sources& in, const Modes& modes);
 /// To an integer in the same format.
 std::uint64_t round_to_integral(const Sources& in, const Modes& modes);
 
+/// The variant of .rna.
+constexpr std::uint8_t ties_away = 1;
+std::uint64_t float_to_tf32(const Sources& in, const Modes& modes);
+/// These convert a pair. Variant 0 is e4m3 and 1 is e5m2.
+std::uint64_t floats_to_fp8(const Sources& in, const Modes& modes);
+std::uint64_t fp8_to_halves(const Sources& in, const Modes& modes);
+/// Shifts a and then b into c, each clamped to `modes.count` bits with the sign of `modes.type`.
+std::uint64_t pack_saturated(const Sources& in, const Modes& modes);
+
 }  // namespace ptxstep::ptx::math

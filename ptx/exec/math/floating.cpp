@@ -5,6 +5,8 @@
 #include <cfenv>
 #include <cmath>
 
+#include "ptx/exec/math/float_lanes.hpp"
+
 namespace ptxstep::ptx::math {
 namespace {
 
@@ -29,30 +31,24 @@ std::uint64_t flushed(std::uint64_t bits, Type type) {
   return is_subnormal(bits, type) ? bits & sign_of(type) : bits;
 }
 
-/// Evaluates under one of the host's rounding modes. Volatile keeps the work between the switches.
+/// Volatile keeps the work between the switches of the host's mode.
 double evaluate_rounding(RealFunction function, double a, double b, double c, Rounding rounding) {
-  constexpr std::array host_modes{FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
   if (rounding == Rounding::NearestEven) {
     return function(a, b, c);
   }
   const volatile RealFunction opaque = function;
-  std::fesetround(host_modes.at(static_cast<std::size_t>(rounding)));
+  const HostRounding mode(rounding);
   const volatile double result = opaque(a, b, c);
-  std::fesetround(FE_TONEAREST);
   return result;
 }
 
-/// A double that rounds to any narrower format as the exact a * b + c does. The product of narrow
-/// values is exact, and an inexact sum is made odd, so that it is never taken for a tie.
-double narrow_multiply_add(double a, double b, double c) {
-  const double product = a * b;
-  const double sum = product + c;
-  const double part_of_c = sum - product;
-  const double error = (product - (sum - part_of_c)) + (c - part_of_c);
-  if (!std::isfinite(sum) || error == 0 || (std::bit_cast<std::uint64_t>(sum) & 1U) != 0) {
-    return sum;
-  }
-  return std::nextafter(sum, error > 0 ? HUGE_VAL : -HUGE_VAL);
+/// .ftz judges a result as it would be rounded if exponents had no lower limit.
+bool is_tiny(double value, const Modes& modes) {
+  const FloatFormat format = format_of(modes.type);
+  const double least_normal = decode_float(1U << format.fraction_bits, format);
+  return std::fabs(value) < least_normal &&
+         std::fabs(decode_float(encode_float(2 * value, format, modes.rounding), format)) <
+             2 * least_normal;
 }
 
 std::uint64_t on_halves(Scalar function, const Sources& in, Modes modes) {
@@ -70,12 +66,8 @@ std::uint64_t evaluate_one(RealFunction function, const Sources& in, const Modes
   if (modes.type != Type::F64 || !std::isnan(result)) {
     return float_bits(result, modes);
   }
-  for (const std::uint64_t source : {in.a, in.b, in.c}) {
-    if (std::isnan(value(source))) {
-      return source | f64_quiet_bit;
-    }
-  }
-  return f64_nan;
+  return std::bit_cast<std::uint64_t>(
+      with_device_nan(result, value(in.b), value(in.c), value(in.a)));
 }
 
 std::uint64_t evaluate(RealFunction function, const Sources& in, const Modes& modes) {
@@ -104,17 +96,14 @@ std::uint64_t extremum(const Sources& in, const Modes& modes, bool wants_least) 
   return float_bits(takes_a ? a : b, modes) | sign;
 }
 
-/// The quick f64 forms read and write only the high words.
-std::uint64_t evaluate_coarsely(RealFunction function, const Sources& in, const Modes& modes) {
-  constexpr std::uint64_t high_word = 0xFFFFFFFF00000000;
-  if (modes.type != Type::F64 || !modes.flush) {
-    return evaluate(function, in, modes);
-  }
-  const std::uint64_t bits = evaluate(function, {in.a & high_word}, modes);
-  return std::isnan(std::bit_cast<double>(bits)) ? std::uint64_t{f32_nan} << 32 : bits & high_word;
+}  // namespace
+
+HostRounding::HostRounding(Rounding rounding) {
+  constexpr std::array host_modes{FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
+  std::fesetround(host_modes.at(static_cast<std::size_t>(rounding)));
 }
 
-}  // namespace
+HostRounding::~HostRounding() { std::fesetround(FE_TONEAREST); }
 
 double float_value(std::uint64_t bits, Type type, bool flush) {
   bits = flush ? flushed(bits, type) : bits;
@@ -135,6 +124,9 @@ std::uint64_t float_bits(double value, const Modes& modes) {
   if (modes.relu && value <= 0) {
     value = 0;
   }
+  if (modes.flush && modes.type != Type::F64 && is_tiny(value, modes)) {
+    value = std::copysign(0.0, value);
+  }
   auto bits = std::bit_cast<std::uint64_t>(value);
   if (modes.type == Type::F32 && modes.rounding == Rounding::NearestEven) {
     bits = std::isnan(value) ? f32_nan : std::bit_cast<std::uint32_t>(static_cast<float>(value));
@@ -144,7 +136,7 @@ std::uint64_t float_bits(double value, const Modes& modes) {
   if (modes.finite && std::isinf(float_value(bits, modes.type, false))) {
     --bits;
   }
-  return modes.flush ? flushed(bits, modes.type) : bits;
+  return bits;
 }
 
 std::uint64_t float_add(const Sources& in, const Modes& modes) {
@@ -161,9 +153,17 @@ std::uint64_t float_multiply(const Sources& in, const Modes& modes) {
 
 std::uint64_t float_multiply_add(const Sources& in, const Modes& modes) {
   if (modes.type != Type::F64 && modes.rounding == Rounding::NearestEven) {
-    return evaluate(narrow_multiply_add, in, modes);
+    return evaluate(odd_multiply_add, in, modes);
   }
   return evaluate([](double a, double b, double c) { return std::fma(a, b, c); }, in, modes);
+}
+
+std::uint64_t float_multiply_add_in_bounds(const Sources& in, const Modes& modes) {
+  if (is_packed(modes.type)) {
+    return on_halves(float_multiply_add_in_bounds, in, modes);
+  }
+  const auto is_marked = [](std::uint64_t bits) { return (bits & 0x7FFF) == 0x7FF7; };
+  return is_marked(in.a) || is_marked(in.b) ? 0 : float_multiply_add(in, modes);
 }
 
 std::uint64_t float_divide(const Sources& in, const Modes& modes) {
@@ -184,10 +184,6 @@ std::uint64_t float_negate(const Sources& in, const Modes& modes) {
 
 std::uint64_t float_absolute(const Sources& in, const Modes& modes) {
   return evaluate([](double a, double, double) { return std::fabs(a); }, in, modes);
-}
-
-std::uint64_t float_copy_sign(const Sources& in, const Modes& modes) {
-  return (in.a & sign_of(modes.type)) | (in.b & ~sign_of(modes.type));
 }
 
 std::uint64_t float_minimum(const Sources& in, const Modes& modes) {
@@ -217,41 +213,6 @@ std::uint64_t float_compare(const Sources& in, const Modes& modes) {
   const unsigned outcome =
       (a < b ? if_less : 0U) | (a == b ? if_equal : 0U) | (a > b ? if_greater : 0U);
   return (modes.variant & (outcome != 0 ? outcome : if_unordered)) != 0 ? 1 : 0;
-}
-
-std::uint64_t approximate_divide(const Sources& in, const Modes& modes) {
-  // It multiplies by a reciprocal, which for a huge divisor is flushed to zero.
-  return evaluate([](double a, double b,
-                     double) { return std::fabs(b) > 0x1p126 ? a * std::copysign(0.0, b) : a / b; },
-                  in, modes);
-}
-
-std::uint64_t approximate_reciprocal(const Sources& in, const Modes& modes) {
-  return evaluate_coarsely([](double a, double, double) { return 1 / a; }, in, modes);
-}
-
-std::uint64_t approximate_reciprocal_root(const Sources& in, const Modes& modes) {
-  return evaluate_coarsely([](double a, double, double) { return 1 / std::sqrt(a); }, in, modes);
-}
-
-std::uint64_t approximate_sine(const Sources& in, const Modes& modes) {
-  return evaluate([](double a, double, double) { return std::sin(a); }, in, modes);
-}
-
-std::uint64_t approximate_cosine(const Sources& in, const Modes& modes) {
-  return evaluate([](double a, double, double) { return std::cos(a); }, in, modes);
-}
-
-std::uint64_t approximate_log2(const Sources& in, const Modes& modes) {
-  return evaluate([](double a, double, double) { return std::log2(a); }, in, modes);
-}
-
-std::uint64_t approximate_exp2(const Sources& in, const Modes& modes) {
-  return evaluate([](double a, double, double) { return std::exp2(a); }, in, modes);
-}
-
-std::uint64_t approximate_tanh(const Sources& in, const Modes& modes) {
-  return evaluate([](double a, double, double) { return std::tanh(a); }, in, modes);
 }
 
 }  // namespace ptxstep::ptx::math

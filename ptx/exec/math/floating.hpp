@@ -6,7 +6,7 @@
 
 // Floating-point instructions as pure functions of one lane, for every type and modifier. A packed
 // type applies the function to each half. Any NaN that f32, f16 or bf16 arithmetic gives is the
-// positive one with all bits set; f64 passes on its first NaN operand, quieted.
+// positive one with all bits set; f64 passes on a NaN operand, quieted.
 
 namespace ptxstep::ptx::math {
 
@@ -23,6 +23,15 @@ constexpr Type unpacked(Type type) {
   return type == Type::BF16x2 ? Type::BF16 : type;
 }
 
+/// While it lives, the host's arithmetic rounds in that way.
+class HostRounding {
+ public:
+  explicit HostRounding(Rounding rounding);
+  HostRounding(const HostRounding&) = delete;
+  HostRounding& operator=(const HostRounding&) = delete;
+  ~HostRounding();
+};
+
 /// Exact. With `flush`, a subnormal number counts as zero.
 double float_value(std::uint64_t bits, Type type, bool flush);
 /// Rounds once to `modes.type`, then applies .ftz, .sat, .satfinite and .relu.
@@ -32,12 +41,13 @@ std::uint64_t float_add(const Sources& in, const Modes& modes);
 std::uint64_t float_subtract(const Sources& in, const Modes& modes);
 std::uint64_t float_multiply(const Sources& in, const Modes& modes);
 std::uint64_t float_multiply_add(const Sources& in, const Modes& modes);
+/// fma.oob gives zero for a factor that is the NaN which tensor copies fill in out of bounds.
+std::uint64_t float_multiply_add_in_bounds(const Sources& in, const Modes& modes);
 std::uint64_t float_divide(const Sources& in, const Modes& modes);
 std::uint64_t float_reciprocal(const Sources& in, const Modes& modes);
 std::uint64_t float_square_root(const Sources& in, const Modes& modes);
 std::uint64_t float_negate(const Sources& in, const Modes& modes);
 std::uint64_t float_absolute(const Sources& in, const Modes& modes);
-std::uint64_t float_copy_sign(const Sources& in, const Modes& modes);
 
 enum class ExtremumOf : std::uint8_t { Values, Magnitudes, MagnitudesWithXorSign };
 std::uint64_t float_minimum(const Sources& in, const Modes& modes);
@@ -53,15 +63,5 @@ constexpr std::uint8_t if_greater = 4;
 constexpr std::uint8_t if_unordered = 8;
 /// Of a packed type, it compares the low halves.
 std::uint64_t float_compare(const Sources& in, const Modes& modes);
-
-// The approximate instructions give the nearest value, which is within the ISA's bounds.
-std::uint64_t approximate_divide(const Sources& in, const Modes& modes);
-std::uint64_t approximate_reciprocal(const Sources& in, const Modes& modes);
-std::uint64_t approximate_reciprocal_root(const Sources& in, const Modes& modes);
-std::uint64_t approximate_sine(const Sources& in, const Modes& modes);
-std::uint64_t approximate_cosine(const Sources& in, const Modes& modes);
-std::uint64_t approximate_log2(const Sources& in, const Modes& modes);
-std::uint64_t approximate_exp2(const Sources& in, const Modes& modes);
-std::uint64_t approximate_tanh(const Sources& in, const Modes& modes);
 
 }  // namespace ptxstep::ptx::math

@@ -56,14 +56,6 @@ std::uint64_t subtract_saturating(const Sources& in, const Modes& modes) {
   return clamp_to(integer_value(in.a, modes.type) - integer_value(in.b, modes.type), modes.type);
 }
 
-std::uint64_t add_with_carry(const Sources& in, const Modes& /*modes*/) {
-  return in.a + in.b + in.c;
-}
-
-std::uint64_t carry_of_add(const Sources& in, const Modes& modes) {
-  return static_cast<std::uint64_t>((Uint128{in.a} + in.b + in.c) >> bits_in(modes.type));
-}
-
 std::uint64_t multiply_high(const Sources& in, const Modes& modes) {
   const Uint128 product = static_cast<Uint128>(integer_value(in.a, modes.type)) *
                           static_cast<Uint128>(integer_value(in.b, modes.type));
@@ -86,10 +78,6 @@ std::uint64_t quotient(const Sources& in, const Modes& modes) {
 
 std::uint64_t remainder(const Sources& in, const Modes& modes) {
   return in.b == 0 ? UINT64_MAX : in.a - quotient(in, modes) * in.b;
-}
-
-std::uint64_t absolute(const Sources& in, const Modes& modes) {
-  return integer_value(in.a, modes.type) < 0 ? 0 - in.a : in.a;
 }
 
 std::uint64_t sum_of_absolute_difference(const Sources& in, const Modes& modes) {
@@ -143,41 +131,24 @@ std::uint64_t find_nth_set_bit(const Sources& in, const Modes& /*modes*/) {
   return UINT64_MAX;
 }
 
+/// Only the 32-bit forms of bfe and bfi ignore all but the low byte of a position or a length.
 std::uint64_t extract_field(const Sources& in, const Modes& modes) {
-  const std::uint64_t start = std::min<std::uint64_t>(in.b & 0xFF, 64);
-  const auto length = static_cast<std::uint32_t>(std::min<std::uint64_t>(in.c & 0xFF, 64));
+  const std::uint64_t start = std::min<std::uint64_t>(in.b, 64);
+  const auto length = static_cast<std::uint32_t>(std::min<std::uint64_t>(in.c, 64));
   const auto shifted = static_cast<std::uint64_t>(integer_value(in.a, modes.type) >> start);
   return length == 0
              ? 0
              : static_cast<std::uint64_t>(field_value(shifted, length, is_signed(modes.type)));
 }
 
-std::uint64_t insert_field(const Sources& in, const Modes& /*modes*/) {
-  const std::uint64_t start = in.c & 0xFF;
+std::uint64_t insert_field(const Sources& in, const Modes& modes) {
+  const std::uint64_t counted_bits = modes.type == Type::B32 ? 0xFF : UINT32_MAX;
+  const std::uint64_t start = in.c & counted_bits;
   if (start >= 64) {
     return in.b;
   }
-  const std::uint64_t mask = low_mask(in.d & 0xFF) << start;
+  const std::uint64_t mask = low_mask(in.d & counted_bits) << start;
   return (in.b & ~mask) | ((in.a << start) & mask);
-}
-
-std::uint64_t lookup_logic(const Sources& in, const Modes& /*modes*/) {
-  std::uint64_t result = 0;
-  for (unsigned row = 0; row < 8; ++row) {
-    if (((in.d >> row) & 1U) != 0) {
-      result |= ((row & 4U) != 0 ? in.a : ~in.a) & ((row & 2U) != 0 ? in.b : ~in.b) &
-                ((row & 1U) != 0 ? in.c : ~in.c);
-    }
-  }
-  return result;
-}
-
-std::uint64_t funnel_left(const Sources& in, const Modes& modes) {
-  return (((in.b << 32) | in.a) << bounded_count(in.c, modes)) >> 32;
-}
-
-std::uint64_t funnel_right(const Sources& in, const Modes& modes) {
-  return ((in.b << 32) | in.a) >> bounded_count(in.c, modes);
 }
 
 std::uint64_t field_mask(const Sources& in, const Modes& modes) {
@@ -188,7 +159,7 @@ std::uint64_t extend_field(const Sources& in, const Modes& modes) {
   return extract_field({in.a, 0, bounded_count(in.b, modes)}, modes);
 }
 
-std::uint64_t permute_bytes(const Sources& in, const Modes& modes) {
+std::uint64_t permute_selectors(const Sources& in, const Modes& modes) {
   // Each named mode is four sets of selectors, chosen by the low bits of c.
   constexpr std::array<std::array<std::uint16_t, 4>, 6> selectors_of_mode{{
       {0x3210, 0x4321, 0x5432, 0x6543},
@@ -198,16 +169,7 @@ std::uint64_t permute_bytes(const Sources& in, const Modes& modes) {
       {0x0000, 0x1110, 0x2210, 0x3210},
       {0x1010, 0x3232, 0x1010, 0x3232},
   }};
-  const bool is_named = modes.variant_as<PermuteMode>() != PermuteMode::Selectors;
-  const std::uint64_t selectors = is_named ? selectors_of_mode.at(modes.variant)[in.c % 4] : in.c;
-  const std::uint64_t bytes = (in.b << 32) | in.a;
-  std::uint64_t result = 0;
-  for (unsigned i = 0; i < 4; ++i) {
-    const std::uint64_t selector = selectors >> (4 * i);
-    const std::uint64_t byte = (bytes >> (8 * (selector & 7U))) & 0xFF;
-    result |= ((selector & 8U) != 0 ? (byte >> 7) * 0xFF : byte) << (8 * i);
-  }
-  return result;
+  return selectors_of_mode.at(modes.variant)[in.a % 4];
 }
 
 }  // namespace ptxstep::ptx::math

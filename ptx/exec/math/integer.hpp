@@ -22,16 +22,12 @@ std::uint64_t clamp_to(Int128 value, Type type);
 
 std::uint64_t add_saturating(const Sources& in, const Modes& modes);
 std::uint64_t subtract_saturating(const Sources& in, const Modes& modes);
-/// a + b + c, where c is a carry, and the carry out of that.
-std::uint64_t add_with_carry(const Sources& in, const Modes& modes);
-std::uint64_t carry_of_add(const Sources& in, const Modes& modes);
 std::uint64_t multiply_high(const Sources& in, const Modes& modes);
 std::uint64_t multiply24_low(const Sources& in, const Modes& modes);
 std::uint64_t multiply24_high(const Sources& in, const Modes& modes);
 /// By zero, both give all ones, as ptxas's sequences do.
 std::uint64_t quotient(const Sources& in, const Modes& modes);
 std::uint64_t remainder(const Sources& in, const Modes& modes);
-std::uint64_t absolute(const Sources& in, const Modes& modes);
 std::uint64_t sum_of_absolute_difference(const Sources& in, const Modes& modes);
 /// a has `modes.type` and b `modes.source_type`. In dp2a, variant 1 takes the high half of b.
 std::uint64_t dot_product4(const Sources& in, const Modes& modes);
@@ -45,22 +41,11 @@ std::uint64_t find_top_bit_shift(const Sources& in, const Modes& modes);
 std::uint64_t find_nth_set_bit(const Sources& in, const Modes& modes);
 std::uint64_t extract_field(const Sources& in, const Modes& modes);
 std::uint64_t insert_field(const Sources& in, const Modes& modes);
-std::uint64_t lookup_logic(const Sources& in, const Modes& modes);
-/// In these four, `modes.saturate` stands for .clamp, and its absence for .wrap.
-std::uint64_t funnel_left(const Sources& in, const Modes& modes);
-std::uint64_t funnel_right(const Sources& in, const Modes& modes);
+/// In these two, `modes.saturate` stands for .clamp, and its absence for .wrap.
 std::uint64_t field_mask(const Sources& in, const Modes& modes);
 std::uint64_t extend_field(const Sources& in, const Modes& modes);
 
-enum class PermuteMode : std::uint8_t {
-  Forward4,
-  Backward4,
-  Replicate8,
-  EdgeClampLeft,
-  EdgeClampRight,
-  Replicate16,
-  Selectors,
-};
-std::uint64_t permute_bytes(const Sources& in, const Modes& modes);
+/// The selectors that a stands for in prmt's mode .f4e, .b4e, .rc8, .ecl, .ecr or .rc16.
+std::uint64_t permute_selectors(const Sources& in, const Modes& modes);
 
 }  // namespace ptxstep::ptx::math

@@ -1,0 +1,104 @@
+// Instructions that change nothing on a machine with no caches, whose accesses are all in order.
+
+#include "ptx/exec/instructions/common_handlers.hpp"
+#include "ptx/exec/instructions/lowerings.hpp"
+#include "ptx/exec/instructions/memory_operands.hpp"
+
+namespace ptxstep::ptx {
+namespace {
+
+/// Returns whether the scope spans blocks.
+bool take_fence_scope(Decoder& d) { return d.take_one_of({"cta", "cluster", "gpu", "sys"}) != 0; }
+
+/// A loop of plain loads around a fence is an old way to wait for another block.
+void emit_fence(Decoder& d, bool spans_blocks) {
+  d.emit(do_nothing, {}).notes = note_polls;
+  d.kernel().output().needs_block_order |= spans_blocks;
+}
+
+void take_sync_restriction(Decoder& d) {
+  d.take_any({"sync_restrict::shared::cta", "sync_restrict::shared::cluster"});
+}
+
+void lower_proxy_fence(Decoder& d) {
+  if (d.take("async")) {
+    d.take_any({"global", "shared::cta", "shared::cluster"});
+  } else if (!d.take("alias")) {
+    const bool is_for_maps = d.take_one_of({"tensormap::generic", "async::generic"}) == 0;
+    const bool acquires = d.take_one_of({"acquire", "release"}) == 0;
+    take_sync_restriction(d);
+    take_fence_scope(d);
+    if (is_for_maps && acquires) {
+      next_address(d, Space::Generic);
+      d.source(Type::U32);
+    }
+  }
+  d.emit(do_nothing, {});
+}
+
+}  // namespace
+
+void lower_membar(Decoder& d) {
+  if (d.take("proxy")) {
+    lower_proxy_fence(d);
+  } else {
+    emit_fence(d, d.take_one_of({"cta", "gl", "sys"}) != 0);
+  }
+}
+
+void lower_fence(Decoder& d) {
+  if (d.take("proxy")) {
+    lower_proxy_fence(d);
+  } else if (d.take("mbarrier_init")) {
+    d.take_one_of({"release"});
+    d.take_one_of({"cluster"});
+    d.emit(do_nothing, {});
+  } else {
+    d.take_any({"sc", "acq_rel", "acquire", "release"});
+    take_sync_restriction(d);
+    emit_fence(d, take_fence_scope(d));
+  }
+}
+
+void lower_prefetch(Decoder& d) {
+  const Space space = d.take_space();
+  d.take_one_of({"L1", "L2", "L2::evict_last", "L2::evict_normal", "tensormap"});
+  next_address(d, space);
+  d.emit(do_nothing, {});
+}
+
+void lower_createpolicy(Decoder& d) {
+  const bool converts = d.take("cvt");
+  const bool has_range = !converts && d.take("range");
+  if (converts) {
+    d.take_one_of({"L2"});
+  } else {
+    d.take(has_range ? "global" : "fractional");
+    d.take_one_of({"L2::evict_last", "L2::evict_normal", "L2::evict_first", "L2::evict_unchanged"});
+    d.take_any({"L2::evict_first", "L2::evict_unchanged"});
+  }
+  const Type type = d.take_type({Type::B64});
+  d.emit(move_handler(type), {d.destination(type), d.constant(type, 0)});
+  if (has_range) {
+    next_address(d, Space::Global);
+    d.source(Type::U32);
+    d.source(Type::U32);
+  } else if (converts || d.operands_left() != 0) {
+    d.source(converts ? Type::B64 : Type::F32);
+  }
+}
+
+/// What is discarded may hold anything afterwards, so it may as well keep its value.
+void lower_cache_control(Decoder& d) {
+  d.take("global");
+  d.take_one_of({d.instruction().mnemonic == "discard" ? "L2" : "L2::evict_normal"});
+  next_address(d, Space::Global);
+  d.emit(do_nothing, {d.source(Type::U32)});
+}
+
+void lower_pmevent(Decoder& d) {
+  d.take("mask");
+  d.emit(do_nothing, {d.source(Type::U32)});
+}
+
+}  // namespace ptxstep::ptx

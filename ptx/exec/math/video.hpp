@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+
+#include "ptx/exec/op.hpp"
+
+// The video instructions as pure functions of one lane. `modes.type` gives the result's sign,
+// `modes.source_type` that of a, and the source d holds the bits of a VideoForm.
+
+namespace ptxstep::ptx::math {
+
+enum class VideoOperation : std::uint8_t {
+  Add,
+  Minimum,
+  Maximum,
+  Subtract,
+  AbsoluteDifference,
+  Average,
+  ShiftLeft,
+  ShiftRight,
+  Compare,  ///< By the relation in `modes.variant`.
+  None,
+};
+
+/// Of a scalar instruction's operand: the bytes 0 to 3, the halves 0 and 1, or all.
+constexpr std::uint16_t first_half_part = 4;
+constexpr std::uint16_t whole_part = 6;
+
+/// The variant of a shift, and the flags that make up that of vmad.
+constexpr std::uint8_t wraps_count = 1;
+constexpr std::uint8_t negates_product = 1;
+constexpr std::uint8_t negates_addend = 2;
+constexpr std::uint8_t adds_one = 4;
+
+struct VideoForm {
+  VideoOperation operation = VideoOperation::Add;
+  VideoOperation second = VideoOperation::None;  ///< Of the result and c.
+  Type b_type = Type::U32;
+  /// A part; or for a SIMD instruction a bit, and a hexadecimal digit, for each element.
+  std::uint8_t result_part = whole_part;
+  std::uint16_t a_part = whole_part;
+  std::uint16_t b_part = whole_part;
+};
+
+std::uint64_t scalar_video(const Sources& in, const Modes& modes);
+/// The sum is shifted right by `modes.count`.
+std::uint64_t video_multiply_add(const Sources& in, const Modes& modes);
+/// On `modes.count` elements.
+std::uint64_t simd_video(const Sources& in, const Modes& modes);
+
+}  // namespace ptxstep::ptx::math
