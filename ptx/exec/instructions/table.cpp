@@ -12,7 +12,6 @@
 namespace ptxstep::ptx {
 namespace {
 
-constexpr std::string_view clusters = "instructions that span a cluster";
 constexpr std::string_view multimem = "memory that spans GPUs";
 constexpr std::string_view tensor_cores = "tensor-core instructions";
 constexpr std::string_view textures = "textures and surfaces";
@@ -37,7 +36,7 @@ constexpr auto instruction_rows = std::to_array<InstructionRow>({
     {"brkpt", lower_trap},
     {"brx", lower_brx},
     {"call", lower_call},
-    {"clusterlaunchcontrol", nullptr, nullptr, clusters},
+    {"clusterlaunchcontrol", nullptr, nullptr, "launch control of clusters"},
     {"clz", lower_clz},
     {"cnot", lower_cnot},
     {"copysign", lower_float_copysign},
