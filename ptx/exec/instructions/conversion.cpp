@@ -76,6 +76,8 @@ std::vector<Handler> steps_from_single(Scalar scalar, const Modes& modes) {
     return {};
   }
   switch (to) {
+    case Type::F64:
+      return {lanewise<math::resize<double, float>>()};
     case Type::F16:
       return {lanewise<math::Half::narrow>()};
     case Type::BF16:
@@ -109,6 +111,9 @@ std::vector<Handler> vectorized_steps(Scalar scalar, const Modes& modes) {
   }
   if (half_types.contains(from) && to == Type::F32) {
     return {from == Type::F16 ? lanewise<math::widen_half>() : widen_half_handler(from)};
+  }
+  if (from == Type::F64 && to == Type::F32 && scalar == math::float_to_float) {
+    return {lanewise<math::resize<float, double>>()};
   }
   if (width_of(from) != 4) {
     return {};

@@ -84,13 +84,16 @@ std::int64_t saturate_scalar(std::int64_t value, const VideoForm& form, Type typ
 std::int64_t second_operation(std::int64_t value, std::uint64_t c, const VideoForm& form,
                               const Modes& modes) {
   using enum VideoOperation;
+  if (form.second == Add) {
+    return static_cast<std::int64_t>(static_cast<std::uint64_t>(value) + c);
+  }
   if (form.operation == Add || form.operation == Subtract ||
       (form.operation == ShiftLeft && modes.saturate)) {
     value = value_in(static_cast<std::uint64_t>(value), {}, Type::S32);
   }
   const Type type = form.operation == Compare ? modes.source_type : modes.type;
   const std::int64_t other = value_in(c, {}, type);
-  if (value < 0 && !is_signed(type) && form.second != Add) {
+  if (value < 0 && !is_signed(type)) {
     return form.second == Minimum ? other : value;
   }
   return operate(form.second, value, other, modes);
