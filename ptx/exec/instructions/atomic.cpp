@@ -141,7 +141,7 @@ std::vector<Slot> next_atomic_value(Decoder& d, const Modes& modes) {
     return elements;
   }
   std::vector<Slot> halves = new_atomic_halves(d, modes);
-  regroup(d, halves, elements, width_of(modes.type) * modes.count);
+  regroup(d, halves, elements, std::size_t{modes.count} * width_of(modes.type));
   return halves;
 }
 
@@ -181,7 +181,7 @@ void lower_atomic(Decoder& d, bool has_result) {
     op.notes |= note_ordered_atomic;
   }
   if (modes.count > 2) {
-    regroup(d, old, old_halves, width_of(modes.type) * modes.count);
+    regroup(d, old, old_halves, std::size_t{modes.count} * width_of(modes.type));
   }
 }
 

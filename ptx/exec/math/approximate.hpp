@@ -1,5 +1,7 @@
 #pragma once
 
+#include <numbers>
+
 #include "ptx/exec/math/float_lanes.hpp"
 
 // The approximate instructions. Each gives the nearest value or its neighbour, which is within the
@@ -33,11 +35,10 @@ inline float approximate_tanh(float a) { return nearest_single(std::tanh(double{
 /// A power of two times Taylor's series for the rest, since the host's exp2 does not vectorise.
 inline float approximate_exp2(float a) {
   constexpr double keeps_integers = 0x1.8p52;
-  constexpr double ln2 = 0x1.62e42fefa39efp-1;
   a = a < -200 ? -200 : a;
   const double x = a > 200 ? 200 : a;
   const double shifted = x + keeps_integers;
-  const double t = (x - (shifted - keeps_integers)) * ln2;
+  const double t = (x - (shifted - keeps_integers)) * std::numbers::ln2;
   const double square = t * t;
   const double low = (1 + t) + square * (1.0 / 2 + t * (1.0 / 6));
   const double high = (1.0 / 24 + t * (1.0 / 120)) + square * (1.0 / 720 + t * (1.0 / 5040));
