@@ -28,6 +28,15 @@ unsigned first_line_of(unsigned lane) { return lane / 16 * 4; }
 /// Each two-bit index picks a piece of this size from four.
 unsigned piece_bits(Element element) { return bits_of(element) >= 16 ? 16 : 8; }
 
+template <typename Word>
+void scatter_lanes(const std::byte* lanes, std::size_t shift, std::uint64_t mask,
+                   const Fragment& fragment, std::uint64_t* first) {
+  for (std::size_t lane = 0; lane < warp_size; ++lane) {
+    first[fragment.lane_places[lane]] =
+        (read_unaligned<Word>(lanes + lane * sizeof(Word)) >> shift) & mask;
+  }
+}
+
 }  // namespace
 
 std::size_t Fragment::register_count() const {
@@ -92,10 +101,10 @@ Cells read_fragment(Warp& warp, const Fragment& fragment) {
     const std::byte* lanes = warp.at(fragment.slots[i / per_register]);
     const std::size_t shift = i % per_register * bits;
     std::uint64_t* first = &cells[fragment.value_places[i]];
-    for (std::size_t lane = 0; lane < warp_size; ++lane) {
-      first[fragment.lane_places[lane]] =
-          bits == 64 ? read_unaligned<std::uint64_t>(lanes + 8 * lane)
-                     : (read_unaligned<std::uint32_t>(lanes + 4 * lane) >> shift) & mask;
+    if (bits == 64) {
+      scatter_lanes<std::uint64_t>(lanes, shift, mask, fragment, first);
+    } else {
+      scatter_lanes<std::uint32_t>(lanes, shift, mask, fragment, first);
     }
   }
   return cells;

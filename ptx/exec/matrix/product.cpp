@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "ptx/exec/math/floating.hpp"
 #include "ptx/exec/matrix/dot_product.hpp"
@@ -28,17 +29,29 @@ void convert_cells(Cells& cells, Element from, Element to) {
 
 /// B's strips, with those of the same columns together.
 std::vector<Strip> strips_of(const Product& product, const Cells& b) {
-  const ElementFacts facts = facts_of(product.b);
-  std::vector<Strip> strips(b.size() / strip_width);
-  for (std::size_t column = 0; column < product.columns; ++column) {
-    Strip* rows = &strips[column / strip_width * product.depth];
+  std::vector<Strip> strips;
+  strips.reserve(b.size() / strip_width);
+  for (std::size_t column = 0; column < product.columns; column += strip_width) {
     for (std::size_t k = 0; k < product.depth; ++k) {
-      const Factor factor = factor_of(b[column * product.depth + k], facts);
-      rows[k].significands[column % strip_width] = factor.significand;
-      rows[k].exponents[column % strip_width] = factor.exponent;
+      strips.push_back(strip_of(&b[column * product.depth + k], product.depth, product.b));
     }
   }
   return strips;
+}
+
+std::vector<Term> terms_of(const Product& product, const Matrices& in) {
+  std::vector<Term> terms(in.a.size());
+  for (std::size_t first = 0; first < terms.size(); first += strip_width) {
+    const Strip strip = strip_of(&in.a[first], 1, product.a);
+    for (std::size_t j = 0; j < strip_width; ++j) {
+      const std::size_t cell = first + j;
+      // A line's length is a power of two.
+      const std::size_t row =
+          in.positions.empty() ? cell & (product.terms - 1) : in.positions[cell];
+      terms[cell] = {strip.significands[j], strip.exponents[j], static_cast<std::uint32_t>(row)};
+    }
+  }
+  return terms;
 }
 
 void multiply_fused(const Product& product, Matrices& in) {
@@ -48,19 +61,15 @@ void multiply_fused(const Product& product, Matrices& in) {
   if (is_fp8(product.a)) {
     adder.fraction_bits = fp8_adder_bits;
   }
-  const ElementFacts facts = facts_of(product.a);
   const std::vector<Strip> strips = strips_of(product, in.b);
-  std::vector<Term> terms(product.terms);
+  const std::vector<Term> terms = terms_of(product, in);
   convert_cells(in.sums, product.c, sum_type);
   for (unsigned row = 0; row < product.rows; ++row) {
-    for (unsigned k = 0; k < product.terms; ++k) {
-      terms[k] = {factor_of(in.a[row * product.terms + k], facts),
-                  position_of(product, in, row, k)};
-    }
     for (std::size_t column = 0; column < product.columns; column += strip_width) {
       const StripSums sums(&in.sums[std::size_t{row} * product.columns + column], strip_width);
       for (unsigned first = 0; first < product.terms; first += product.fused_terms) {
-        add_dot_products(adder, std::span(terms).subspan(first, product.fused_terms),
+        add_dot_products(adder,
+                         std::span(terms).subspan(row * product.terms + first, product.fused_terms),
                          &strips[column / strip_width * product.depth], sums);
       }
     }
@@ -68,9 +77,25 @@ void multiply_fused(const Product& product, Matrices& in) {
   convert_cells(in.sums, sum_type, product.d);
 }
 
+Cells widened_to_f16(Cells cells, Element fp8) {
+  static const std::array<Cells, 2> tables = [] {
+    std::array<Cells, 2> made{Cells(256), Cells(256)};
+    for (std::size_t i = 0; i < made.size(); ++i) {
+      std::iota(made[i].begin(), made[i].end(), 0);
+      convert_cells(made[i], i == 0 ? Element::E4M3 : Element::E5M2, Element::F16);
+    }
+    return made;
+  }();
+  const Cells& table = tables[fp8 == Element::E4M3 ? 0 : 1];
+  for (std::uint64_t& cell : cells) {
+    cell = table[cell];
+  }
+  return cells;
+}
+
 /// The first step takes the low half of each of A's registers, and the second the high half.
 void multiply_widened(const Product& product, Matrices& in) {
-  Matrices wide{.b = in.b, .sums = Cells(in.sums.size())};
+  Matrices wide{.b = widened_to_f16(in.b, product.b), .sums = Cells(in.sums.size())};
   for (unsigned row = 0; row < product.rows; ++row) {
     for (const unsigned half : {0U, 2U}) {
       for (unsigned k = 0; k < product.terms; ++k) {
@@ -81,8 +106,7 @@ void multiply_widened(const Product& product, Matrices& in) {
       }
     }
   }
-  convert_cells(wide.a, product.a, Element::F16);
-  convert_cells(wide.b, product.b, Element::F16);
+  wide.a = widened_to_f16(std::move(wide.a), product.a);
   Product in_f16 = product;
   in_f16.a = in_f16.b = Element::F16;
   in_f16.fused_terms = product.terms / 2;
