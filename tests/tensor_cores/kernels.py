@@ -11,6 +11,7 @@ import numpy as np
 from tensor_cores.operands import FLOATS, STRETCH_BYTES, STYLES, pool
 
 HEADER = ".version 8.7\n.target sm_90a\n.address_size 64\n"
+BATCH = 50
 # Each round of styles starts further into the pools, by another distance for each operand.
 STEPS = {"a": 16 * 37, "b": 16 * 101, "c": 16 * 259, "e": 16 * 71}
 BITS = {"b1": 1, "s4": 4, "u4": 4, "s8": 8, "u8": 8, "s32": 32} | {
@@ -146,6 +147,11 @@ def write_spec(ptxstep, cases):
         )
     source = ptxstep.write("cases.ptx", module(cases))
     return ptxstep.write("cases.json", {"source": source, "buffers": buffers, "launches": launches})
+
+
+def batches(cases):
+    """Each launch of a spec maps all of its buffers, so long specs are slow."""
+    return [cases[start : start + BATCH] for start in range(0, len(cases), BATCH)]
 
 
 def run(ptxstep, cases):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 STYLES = 16
-STRETCH_BYTES = 1 << 16
+STRETCH_BYTES = 1 << 14
 
 # Exponent bits and fraction bits. The hardware is left to drop the last 13 bits of a tf32.
 FLOATS = {

@@ -20,8 +20,6 @@ from pathlib import Path
 from support.product import Product
 from tensor_cores import kernels, warp_cases, warpgroup_cases
 
-BATCH = 40
-
 
 def accepted_by_ptxas(cases):
     """ptxas reports every bad line before it compiles anything, so each pass drops many."""
@@ -48,21 +46,17 @@ def digests_on(device, cases):
     return {name: kernels.digest(output) for name, output in outputs.items()}
 
 
-def batches(cases):
-    return [cases[start : start + BATCH] for start in range(0, len(cases), BATCH)]
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int)
     rounds = parser.parse_args().rounds
     with ProcessPoolExecutor() as workers:
-        candidates = batches(warp_cases.candidates() + warpgroup_cases.candidates())
-        cases = list(itertools.chain(*workers.map(accepted_by_ptxas, candidates)))
+        candidates = warp_cases.candidates() + warpgroup_cases.candidates()
+        cases = list(itertools.chain(*workers.map(accepted_by_ptxas, kernels.batches(candidates))))
         cases = [replace(case, trials=case.trials * (rounds or 1)) for case in cases]
 
         def digests(device):
-            parts = workers.map(digests_on, itertools.repeat(device), batches(cases))
+            parts = workers.map(digests_on, itertools.repeat(device), kernels.batches(cases))
             return {name: digest for part in parts for name, digest in part.items()}
 
         recorded = digests("gpu")

@@ -18,5 +18,7 @@ def test_every_recording_has_its_case():
 
 @pytest.mark.parametrize("group", sorted({case.group for case in CASES}))
 def test_the_cpu_gives_the_gpus_bits(ptxstep, group):
-    outputs = kernels.run(ptxstep, [case for case in CASES if case.group == group])
+    outputs = {}
+    for batch in kernels.batches([case for case in CASES if case.group == group]):
+        outputs |= kernels.run(ptxstep, batch)
     assert [name for name in outputs if kernels.digest(outputs[name]) != RECORDED[name]] == []

@@ -136,7 +136,8 @@ def wmma_transfers():
             operands |= {(role, kind, shape): None for role in "ab"}
             operands |= {(role, each, shape): None for role in "cd" for each in sum_kinds(kind)}
     for (role, kind, shape), layout in itertools.product(operands, ["row", "col"]):
-        for space, stride_bits in [(".global", 0), (".shared", 1280), ("", 1536)]:
+        strided = (".shared", 1280) if layout == "row" else ("", 1152)
+        for space, stride_bits in [(".global", 0), strided]:
             yield wmma_transfer(role, kind, shape, layout, space, stride_bits // BITS[kind])
 
 

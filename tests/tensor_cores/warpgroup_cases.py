@@ -7,7 +7,6 @@ from tensor_cores.kernels import BITS, Case, Fragment, fill_shared
 from tensor_cores.warp_cases import PAIRS, is_integer, sum_kinds
 
 SWIZZLES = {0: 0, 128: 1, 64: 2, 32: 3}
-REGION_BYTES = 18 * 1024
 
 
 @dataclass
@@ -45,12 +44,12 @@ def case(group, sparse, n, d, a, b, option, how):
     k = (512 if sparse else 256) // BITS[a]
     opcode = f"wgmma.mma_async{sparse}.sync.aligned.m64n{n}k{k}.{d}.{a}.{b}{option}"
     threads = 128 * how.warpgroups
-    region = REGION_BYTES if n > 8 or how.stride > 512 else 6 * 1024
+    region = 4096 if n == 8 else 16384
     sums, left = Fragment.holding("c", d, n // 2), Fragment("a", "b32", 4)
     body = sums.load()
     body += left.load() if how.a_in_registers else fill_shared("a", 0, region, threads)
-    body += fill_shared("b", region, region, threads)
-    body += "bar.sync 0;\n" + Fragment("e", "b32", 1).load()
+    body += fill_shared("b", region, 2048 if n == 8 else region, threads)
+    body += "fence.proxy.async;\nbar.sync 0;\n" + Fragment("e", "b32", 1).load()
     body += how.descriptor("v", 0) + how.descriptor("w", region)
     operands = [sums, left if how.a_in_registers else "v", "w"]
     operands += ["e0", how.selector] if sparse else []

@@ -159,7 +159,7 @@ void lower_wmma_product(Decoder& d) {
   Product product = take_product(d, shape, take_wmma_types(d), false);
   require_form(d, is_wmma_shape(shape, Role::A, product.a) &&
                       (bits_of(product.a) >= 8 || (is_by_rows[0] && !is_by_rows[1])));
-  require_form(d, bits_of(product.a) == 4 || product.a == product.b);
+  require_form(d, product.a == product.b);
   if (product.a == Element::TF32) {
     product.fused_terms = 4;
   }

@@ -215,19 +215,25 @@ void count_bits(const Product& product, Matrices& in) {
 void multiply_and_add(const Product& product, Matrices& matrices) {
   switch (product.summation) {
     case Summation::Fused:
-      return multiply_fused(product, matrices);
+      multiply_fused(product, matrices);
+      break;
     case Summation::WidenedFp8:
-      return multiply_widened(product, matrices);
+      multiply_widened(product, matrices);
+      break;
     case Summation::SinglePrecision:
-      return multiply_singles(product, matrices);
+      multiply_singles(product, matrices);
+      break;
     case Summation::DoublePrecision:
-      return multiply_doubles(product, matrices);
+      multiply_doubles(product, matrices);
+      break;
     case Summation::Wrapping:
     case Summation::Saturating:
-      return multiply_integers(product, matrices);
+      multiply_integers(product, matrices);
+      break;
     case Summation::CountAnd:
     case Summation::CountXor:
-      return count_bits(product, matrices);
+      count_bits(product, matrices);
+      break;
   }
 }
 
