@@ -8,6 +8,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include "base/text.hpp"
 #include "capture/inject/hooks.hpp"
 #include "harness/toolkit/installations.hpp"
 
