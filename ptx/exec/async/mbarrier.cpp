@@ -16,6 +16,15 @@ constexpr unsigned pending_count_shift = 43;
 constexpr unsigned phase_parity_shift = 63;
 constexpr std::uint32_t transaction_count_mask = (1U << 21) - 1;
 
+// Two bits that an H100 leaves clear tell what it does not check: that an mbarrier has been
+// invalidated, and that one of all zeros is not fresh memory but has had every arrival dropped.
+constexpr std::uint64_t invalidated_mark = 1;
+constexpr std::uint64_t emptied_mark = std::uint64_t{1} << 42;
+
+std::uint64_t stored_form(const MbarrierState& state) {
+  return state.bits() != 0 ? state.bits() : emptied_mark;
+}
+
 std::byte* locate_mbarrier(const Site& site, AccessKind kind, Space space, std::uint64_t address) {
   if (space != Space::Shared && (space != Space::Generic || space_at(address) != Space::Shared)) {
     raise_fault(site, FindingKind::Barrier, "the mbarrier is not in shared memory");
@@ -59,13 +68,13 @@ Mbarrier::Mbarrier(const Site& site, Space space, std::uint64_t address)
     : site_(site), host_(locate_mbarrier(site, AccessKind::Atomic, space, address)) {
   const auto bits = read_unaligned<std::uint64_t>(host_);
   state_ = MbarrierState::from_bits(bits);
-  if (bits == 0 || state_.bits() != bits) {
+  if (stored_form(state_) != bits) {
     raise_fault(site, FindingKind::Barrier,
                 "the mbarrier is not initialised, or has been invalidated or overwritten");
   }
 }
 
-void Mbarrier::invalidate() { write_unaligned(host_, std::uint64_t{0}); }
+void Mbarrier::invalidate() { write_unaligned(host_, state_.bits() | invalidated_mark); }
 
 void Mbarrier::release() const {
   if (Observer* observer = observer_of(site_.warp)) {
@@ -131,7 +140,7 @@ void Mbarrier::store() {
       observer->end_phase(host_);
     }
   }
-  write_unaligned(host_, state_.bits());
+  write_unaligned(host_, stored_form(state_));
 }
 
 }  // namespace ptxstep::ptx

@@ -6,6 +6,17 @@
 
 namespace ptxstep::ptx {
 
+/// Bulk copies move memory in aligned pieces of this many bytes.
+constexpr std::uint32_t bulk_piece_bytes = 16;
+
 void copy_located(const Site& site, std::byte* to, const std::byte* from, std::size_t size);
+
+/// Combines each element into its counterpart. `modes` has the type, the space of `to`, and a
+/// math::Reduction.
+void reduce_located(const Site& site, std::byte* to, const std::byte* from, std::size_t size,
+                    const Modes& modes);
+
+/// Tells an mbarrier that the thread's latest signalled accesses, of that many bytes, are done.
+void signal_bytes(const Site& site, Space space, std::uint64_t mbarrier, std::uint32_t bytes);
 
 }  // namespace ptxstep::ptx

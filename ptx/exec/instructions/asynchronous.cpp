@@ -71,7 +71,7 @@ void lower_cp_async_copy(Decoder& d) {
 void lower_cp(Decoder& d) {
   d.take_one_of({"async"});
   if (d.take("bulk")) {
-    d.unsupported("bulk copies");
+    lower_cp_bulk(d);
   } else if (d.take("mbarrier")) {
     lower_cp_async_mbarrier(d);
   } else if (d.take("commit_group")) {
@@ -85,9 +85,5 @@ void lower_cp(Decoder& d) {
     lower_cp_async_copy(d);
   }
 }
-
-void lower_tensormap(Decoder& d) { d.unsupported("asynchronous instructions"); }
-void lower_st_async(Decoder& d) { d.unsupported("asynchronous instructions"); }
-void lower_red_async(Decoder& d) { d.unsupported("asynchronous instructions"); }
 
 }  // namespace ptxstep::ptx

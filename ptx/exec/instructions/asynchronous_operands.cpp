@@ -1,6 +1,5 @@
 #include "ptx/exec/instructions/asynchronous_operands.hpp"
 
-#include "ptx/exec/address_space.hpp"
 #include "ptx/exec/instructions/common_handlers.hpp"
 #include "ptx/exec/instructions/memory_operands.hpp"
 #include "ptx/exec/machine/observer.hpp"
@@ -21,6 +20,23 @@ void run_wait_async_group(const Op& op, Warp& warp, LaneMask lanes) {
     for (const unsigned lane : Lanes(lanes)) {
       observer->wait_for_groups({op, warp, lane}, op.modes.variant_as<Asynchrony>(), op.target);
     }
+  }
+}
+
+TypeSet bulk_reduction_types(math::Reduction reduction, bool is_global) {
+  constexpr TypeSet words{Type::U32, Type::S32};
+  constexpr TypeSet halves{Type::F16, Type::BF16};
+  switch (reduction) {
+    case math::Reduction::Add:
+      return words | TypeSet{Type::U64} | (is_global ? halves | full_float_types : words);
+    case math::Reduction::Minimum:
+    case math::Reduction::Maximum:
+      return is_global ? long_integer_types | halves : words;
+    case math::Reduction::Increment:
+    case math::Reduction::Decrement:
+      return {Type::U32};
+    default:
+      return is_global ? TypeSet{Type::B32, Type::B64} : TypeSet{Type::B32};
   }
 }
 
@@ -61,6 +77,24 @@ std::uint32_t next_count(Decoder& d) {
     d.invalid("a constant count is needed");
   }
   return static_cast<std::uint32_t>(operand.value);
+}
+
+void take_signal(Decoder& d) { d.take_one_of({"mbarrier::complete_tx::bytes"}); }
+
+math::Reduction take_bulk_reduction(Decoder& d) {
+  return static_cast<math::Reduction>(
+      d.take_one_of({"add", "min", "max", "and", "or", "xor", "inc", "dec"}));
+}
+
+Modes take_reduction_modes(Decoder& d, Space space) {
+  const math::Reduction reduction = take_bulk_reduction(d);
+  Modes modes{.type = d.take_type(bulk_reduction_types(reduction, space == Space::Global)),
+              .space = space};
+  modes.set_variant(reduction);
+  if (reduction == math::Reduction::Add && half_types.contains(modes.type)) {
+    d.take_one_of({"noftz"});
+  }
+  return modes;
 }
 
 void lower_commit_group(Decoder& d, Asynchrony kind) {
