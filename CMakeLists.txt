@@ -32,6 +32,7 @@ add_subdirectory(replay)
 add_subdirectory(api)
 add_subdirectory(cli)
 add_subdirectory(examples)
+add_subdirectory(bench)
 
 if(PTXSTEP_TESTS)
   enable_testing()

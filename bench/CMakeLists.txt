@@ -1,0 +1,2 @@
+add_executable(library_coverage EXCLUDE_FROM_ALL library_coverage.cpp)
+target_link_libraries(library_coverage PRIVATE ptxstep_ptx)
