@@ -1,0 +1,12 @@
+import pytest
+from support.capture import capture, launches
+from support.product import verdicts
+
+pytestmark = pytest.mark.gpu
+
+
+def test_cub_and_thrust_replay_on_the_cpu_bit_for_bit(ptxstep, program):
+    assert "warning" not in capture(ptxstep, program("device_algorithms"))
+    count = len(launches(ptxstep))
+    assert count > 30
+    assert verdicts(ptxstep.json("replay", "s", "--device", "cpu")) == ["same"] * count
