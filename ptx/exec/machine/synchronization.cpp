@@ -167,7 +167,7 @@ void arrive_at_barrier(Warp& warp) {
   }
   Barrier& barrier = block.barriers[number];
   ++barrier.arrived_warps;
-  barrier.expected_warps = threads / warp_size == block.warps.size() ? 0 : threads / warp_size;
+  barrier.expected_warps = threads / warp_size;
   for (Path& path : warp.paths) {
     const Op& op = op_at(warp, path);
     const LaneMask votes = warp.predicate(op.slots[2]);
