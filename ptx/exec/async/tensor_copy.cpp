@@ -91,6 +91,7 @@ TensorMap checked_tensor_map(const Site& site, const TensorRequest& request, std
                 fmt::format("the tensor map is for {} copies in {}",
                             map.is_im2col ? "im2col" : "tiled", counted(map.rank, "dimension")));
   }
+  check_bulk_size(site, BoxRows(map, request).count() * map.box[0] * map.pitches[0]);
   if (tile % 128 != 0) {
     raise_fault(site, FindingKind::Misaligned,
                 "a tensor's tile in shared memory is not aligned to 128 bytes");

@@ -7,6 +7,13 @@
 
 namespace ptxstep::ptx {
 
+void check_bulk_size(const Site& site, std::uint64_t size) {
+  if (size > 256 * kib) {
+    raise_fault(site, FindingKind::OutOfBounds,
+                fmt::format("a bulk copy of {} bytes is larger than any shared memory", size));
+  }
+}
+
 void copy_located(const Site& site, std::byte* to, const std::byte* from, std::size_t size) {
   std::memmove(to, from, size);
   if (Observer* observer = observer_of(site.warp)) {

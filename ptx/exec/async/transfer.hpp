@@ -9,6 +9,9 @@ namespace ptxstep::ptx {
 /// Bulk copies move memory in aligned pieces of this many bytes.
 constexpr std::uint32_t bulk_piece_bytes = 16;
 
+/// Faults for a size that no block's shared memory could hold, before any work is spent on it.
+void check_bulk_size(const Site& site, std::uint64_t size);
+
 void copy_located(const Site& site, std::byte* to, const std::byte* from, std::size_t size);
 
 /// Combines each element into its counterpart. `modes` has the type, the space of `to`, and a

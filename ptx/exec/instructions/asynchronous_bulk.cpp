@@ -16,6 +16,7 @@ void move_bulk_range(const Site& site, std::uint64_t to, Space from_space, std::
     raise_fault(site, FindingKind::Misaligned,
                 fmt::format("a bulk copy's size of {} bytes is no multiple of 16", size));
   }
+  check_bulk_size(site, size);
   if (size == 0) {
     return;
   }
