@@ -1,6 +1,8 @@
 #include "harness/launch/workspace.hpp"
 
 #include <algorithm>
+#include <cctype>
+#include <unordered_map>
 
 #include "harness/launch/signature.hpp"
 #include "harness/model/kernel_name.hpp"
@@ -12,6 +14,20 @@ namespace {
 constexpr DeviceAddress first_buffer_address{0x4000'0000'0000};
 /// Buffers lie far apart, so that an overrun lands in nothing rather than in a neighbour.
 constexpr std::uint64_t buffer_spacing = 64 * mib;
+
+std::unordered_map<std::string_view, std::size_t> count_words(std::string_view ptx) {
+  std::unordered_map<std::string_view, std::size_t> counts;
+  std::size_t start = 0;
+  for (std::size_t i = 0; i < ptx.size(); ++i) {
+    if (std::isalnum(static_cast<unsigned char>(ptx[i])) == 0 && ptx[i] != '_' && ptx[i] != '$') {
+      if (i != start) {
+        ++counts[ptx.substr(start, i - start)];
+      }
+      start = i + 1;
+    }
+  }
+  return counts;
+}
 
 }  // namespace
 
@@ -43,10 +59,12 @@ const std::vector<std::size_t>& Workspace::variables_of(const std::shared_ptr<co
   auto variables = program_variables(ModuleFacts::of(code)->info());
   // NVRTC emits every constexpr as a variable, which is named where it is declared and nowhere
   // else.
-  const std::string ptx = code->ptx_text();
-  std::erase_if(variables, [&](const ptx::VariableInfo& variable) {
-    return code->source && ptx.find(variable.name) == ptx.rfind(variable.name);
-  });
+  if (code->source) {
+    const std::string ptx = code->ptx_text();
+    auto mentions = count_words(ptx);
+    std::erase_if(variables,
+                  [&](const ptx::VariableInfo& variable) { return mentions[variable.name] < 2; });
+  }
   std::vector<std::size_t>& places = variables_[code];
   for (const ptx::VariableInfo& variable : variables) {
     std::string name = parse_kernel_name(variable.name).signature;
