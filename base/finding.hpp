@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/geometry.hpp"
 
@@ -27,6 +28,25 @@ enum class FindingKind {
 std::string_view to_string(FindingKind kind);
 std::optional<FindingKind> parse_finding_kind(std::string_view name);
 
+/// One instruction on the way to a bad address or value, as the guilty thread ran it.
+struct Step {
+  std::uint32_t ptx_line = 0;
+  std::optional<std::uint32_t> line;
+  std::string instruction;
+  std::vector<std::string> operands;  ///< The values of the registers that it read.
+  std::string result;
+  std::string note;
+};
+
+/// The other access of a race.
+struct OtherPlace {
+  std::string file;
+  std::optional<std::uint32_t> line;
+  std::optional<std::uint32_t> ptx_line;
+  std::optional<Dim3> block;
+  std::optional<Dim3> thread;
+};
+
 /// One thing wrong with a launch. What does not apply is left empty.
 struct Finding {
   FindingKind kind = FindingKind::Difference;
@@ -45,6 +65,9 @@ struct Finding {
   std::optional<std::uint64_t> count;
   std::optional<DeviceAddress> address;
   std::string cause;  ///< Of a difference: what already differed, or that the launch made it.
+  std::optional<OtherPlace> other;
+  std::vector<Step> steps;    ///< The earliest first.
+  bool is_suspicion = false;  ///< It rests on a guess at where arrays end.
 };
 
 }  // namespace ptxstep

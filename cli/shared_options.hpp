@@ -16,7 +16,8 @@ using Options = std::vector<Option>;
 Options joined(std::initializer_list<Options> groups);
 
 Options device_options();
-DeviceOptions read_device_options(const Arguments& arguments);
+/// With `block_chooses`, --block means the same as --only-block.
+DeviceOptions read_device_options(const Arguments& arguments, bool block_chooses);
 std::uint64_t read_repeat(const Arguments& arguments);
 
 Options compiler_options();

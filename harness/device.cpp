@@ -17,8 +17,13 @@ std::string to_string(const DeviceInfo& info) {
 
 std::unique_ptr<Device> open_device(const DeviceOptions& options) {
   const std::string name = to_lower(options.name);
-  if (name == "cpu") {
+  const bool needs_cpu = options.check || options.seed != 0 || !options.blocks.empty();
+  if (name == "cpu" || (name == "auto" && needs_cpu)) {
     return open_cpu(options);
+  }
+  if (needs_cpu) {
+    throw InputError("--device {}: --check, --seed and a choice of blocks are for the CPU",
+                     options.name);
   }
   if (name == "gpu") {
     return open_gpu(0, options);

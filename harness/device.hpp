@@ -37,6 +37,10 @@ class Device {
   /// it.
   virtual void check(const Launch& launch) = 0;
 
+  /// Whether it runs the checkers. If so, it is shown all of a job's launches before any runs.
+  virtual bool runs_checkers() const { return false; }
+  virtual void look_ahead(const Launch& /*launch*/) {}
+
   /// Runs a launch whose code has been adapted. A fault or a hang is an outcome, not an error.
   virtual Outcome run(const Launch& launch) = 0;
 };
@@ -46,6 +50,11 @@ struct DeviceOptions {
   unsigned threads = 0;       ///< For the CPU; 0 is all cores.
   /// How long one launch may take before it counts as a hang.
   std::optional<double> timeout_seconds;
+
+  // Only the CPU can do these.
+  bool check = false;
+  std::uint64_t seed = 0;    ///< Any but 0 picks a random schedule.
+  std::vector<Dim3> blocks;  ///< If there are any, only they run.
 };
 
 std::unique_ptr<Device> open_device(const DeviceOptions& options);

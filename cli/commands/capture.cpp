@@ -59,7 +59,7 @@ std::string summarize_snapshot(const fs::path& folder, Report& report) {
       text += "\nptxstep: launched from " + join_at_most(frames, "\n                       ", 6);
     }
     text += fmt::format("\nptxstep: next: ptxstep replay {} --launch {}{}", shell_quoted(shown),
-                        number, recorded.launch.code->has_ptx() ? " --device cpu" : "");
+                        number, recorded.launch.code->has_ptx() ? " --check" : "");
     break;
   }
   return text;

@@ -13,17 +13,17 @@ int execute_replay(const Arguments& arguments) {
                               .code = {arguments.text("with"), read_compiler_options(arguments)},
                               .compare = read_comparison_options(arguments),
                               .outputs = read_output_options(arguments)};
-  const DeviceOptions device = read_device_options(arguments);
+  const DeviceOptions device = read_device_options(arguments, true);
   const Snapshot snapshot(arguments.operands().front());
   Report report = replay_snapshot(snapshot, *open_device(device), options);
 
   const std::vector<Finding> findings = report.findings();
   const bool lacks_a_place =
       !findings.empty() && findings[0].kind != FindingKind::Difference && !findings[0].thread;
-  if (lacks_a_place && report.device->kind == "gpu" && options.code.is_empty() &&
+  if (lacks_a_place && !device.check && options.code.is_empty() &&
       snapshot.at(findings[0].launch.value_or(0)).launch.code->has_ptx()) {
     report.next_command =
-        fmt::format("ptxstep replay {} --launch {} --device cpu", shell_quoted(snapshot.folder()),
+        fmt::format("ptxstep replay {} --launch {} --check", shell_quoted(snapshot.folder()),
                     findings[0].launch.value_or(0));
   }
   return print_report(report, arguments);
@@ -39,7 +39,8 @@ CliCommand replay_command_line() {
           .most_operands = 1,
           .options =
               joined({{{"chain", "", "feed each launch the replayed outputs of those before it"},
-                       {"with", "FILE", "take the kernels from this .cu, .ptx, .cubin or .fatbin"}},
+                       {"with", "FILE", "take the kernels from this .cu, .ptx, .cubin or .fatbin"},
+                       {"block", "X[,Y,Z]", "the same as --only-block"}},
                       compiler_options(),
                       comparison_options(),
                       output_options(),

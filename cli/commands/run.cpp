@@ -9,18 +9,23 @@
 namespace ptxstep {
 namespace {
 
+bool names_a_spec(const Arguments& arguments) {
+  return to_lower(fs::path(arguments.operands().front()).extension().string()).starts_with(".json");
+}
+
 Spec spec_from_arguments(const Arguments& arguments) {
   const fs::path file = arguments.operands().front();
   const std::string extension = to_lower(file.extension().string());
   constexpr std::array launch_flags{"kernel", "grid", "block", "shared-bytes", "arg"};
-  const auto* flag =
-      std::ranges::find_if(launch_flags, [&](const char* name) { return arguments.has(name); });
+  const auto* flag = std::ranges::find_if(launch_flags, [&](const char* name) {
+    return arguments.has(name) && (name != std::string_view("block") || !names_a_spec(arguments));
+  });
   const bool is_code =
       extension == ".cu" || extension == ".ptx" || extension == ".cubin" || extension == ".fatbin";
   if (flag == launch_flags.end() && !is_code) {
     return read_spec(file);
   }
-  if (extension.starts_with(".json")) {
+  if (names_a_spec(arguments)) {
     throw InputError(
         "--{} is for running a source file with no spec; {} is a spec, so set it there", *flag,
         file.string());
@@ -36,12 +41,12 @@ Spec spec_from_arguments(const Arguments& arguments) {
 int execute_run(const Arguments& arguments) {
   const RunSpecOptions options{arguments.operands().front(), read_repeat(arguments),
                                read_output_options(arguments)};
-  const DeviceOptions device = read_device_options(arguments);
+  const DeviceOptions device = read_device_options(arguments, names_a_spec(arguments));
   Spec spec = spec_from_arguments(arguments);
   std::ranges::copy(read_compiler_options(arguments), std::back_inserter(spec.options));
   Report report = run_spec(spec, *open_device(device), options);
   if (report.status() == Status::Fault && report.device->kind == "gpu") {
-    report.next_command = "run it with --device cpu, which names the line and the thread";
+    report.next_command = "run it with --check, which names the line and the thread";
   }
   return print_report(report, arguments);
 }
@@ -61,7 +66,8 @@ CliCommand run_command_line() {
                {{"kernel", "NAME",
                  "with no spec: the kernel, plain, mangled, or as ns::scale<float, 4>"},
                 {"grid", "X[,Y,Z]", "with no spec: blocks in the grid"},
-                {"block", "X[,Y,Z]", "with no spec: threads in a block"},
+                {"block", "X[,Y,Z]",
+                 "with no spec: threads in a block; with one: the same as --only-block"},
                 {"shared-bytes", "N", "with no spec: dynamic shared memory"},
                 {"arg", "ARG", "with no spec: the next argument, as i32:100 or x=f32[100]:random"}},
                report_options()}),

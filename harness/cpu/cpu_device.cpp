@@ -4,18 +4,42 @@
 #include <map>
 
 #include "base/text.hpp"
+#include "harness/cpu/launch_checker.hpp"
 #include "harness/launch/signature.hpp"
-#include "ptx/exec/executor.hpp"
+#include "ptx/exec/lowered_kernel.hpp"
 
 namespace ptxstep {
 namespace {
 
 constexpr double default_cpu_timeout_seconds = 600;
 
+void use_the_users_file_names(Outcome& outcome) {
+  const auto mend = [](Finding& finding) {
+    finding.file = without(finding.file, virtual_source_folder);
+    if (finding.other) {
+      finding.other->file = without(finding.other->file, virtual_source_folder);
+    }
+  };
+  std::ranges::for_each(outcome.findings, mend);
+  if (outcome.fault) {
+    mend(*outcome.fault);
+  }
+  for (Footprint& footprint : outcome.footprints) {
+    if (footprint.crossing) {
+      mend(footprint.crossing->first);
+    }
+  }
+}
+
 class CpuDevice final : public Device {
  public:
   explicit CpuDevice(const DeviceOptions& options) {
     options_.threads = options.threads;
+    options_.seed = options.seed;
+    options_.blocks = options.blocks;
+    if (options.check) {
+      checker_.emplace();
+    }
     if (const double limit = options.timeout_seconds.value_or(default_cpu_timeout_seconds);
         limit > 0) {
       options_.timeout_seconds = limit;
@@ -32,35 +56,62 @@ class CpuDevice final : public Device {
 
   void check(const Launch& launch) override { program_for(launch); }
 
+  bool runs_checkers() const override { return checker_.has_value(); }
+  void look_ahead(const Launch& launch) override {
+    if (checker_) {
+      checker_->look_ahead(launch);
+    }
+  }
+
   Outcome run(const Launch& launch) override {
     const ptx::Program& program = program_for(launch);
-    std::vector<ptx::Region> regions;
-    regions.reserve(launch.buffers.size());
-    for (const Buffer& buffer : launch.buffers) {
-      regions.push_back({buffer.name, buffer.address, buffer.contents, buffer.symbol});
-    }
-    ptx::GlobalMemory memory(std::move(regions));
     const Bytes parameters =
         with_layout_of(launch, ModuleFacts::of(launch.code)->kernel(launch.kernel)).parameter_bytes;
     const LaunchShape& shape = launch.shape;
     const ptx::LaunchInput input{shape.grid,    shape.block,       shape.shared_bytes,
                                  shape.cluster, shape.cooperative, parameters};
-
+    Outcome outcome;
     const auto start = std::chrono::steady_clock::now();
-    ptx::RunResult result = ptx::run(program, input, memory, options_);
+    const ptx::CheckResult ran = checker_ ? checker_->run(program, launch, input, options_, outcome)
+                                          : run_unchecked(program, launch, input, outcome);
     const std::chrono::duration<double, std::milli> elapsed =
         std::chrono::steady_clock::now() - start;
+    outcome.printed = ran.run.printed;
+    use_the_users_file_names(outcome);
+    if (!options_.blocks.empty()) {
+      outcome.extent = program.lowered().needs_block_order
+                           ? Outcome::Extent::SomeBlocksThatCommunicate
+                           : Outcome::Extent::SomeBlocks;
+      outcome.caveats.emplace_back("only the chosen blocks ran, and nothing is said of the others");
+    }
+    if (!outcome.fault) {
+      outcome.milliseconds = elapsed.count();
+      for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
+        outcome.set_contents(launch, i, ran.memory->contents(i));
+      }
+      note_what_may_differ(ran.run, outcome);
+    }
+    return outcome;
+  }
 
-    Outcome outcome{.fault = std::move(result.fault), .printed = std::move(result.printed)};
+ private:
+  ptx::CheckResult run_unchecked(const ptx::Program& program, const Launch& launch,
+                                 const ptx::LaunchInput& input, Outcome& outcome) const {
+    std::vector<ptx::Region> regions;
+    regions.reserve(launch.buffers.size());
+    for (const Buffer& buffer : launch.buffers) {
+      regions.push_back({buffer.name, buffer.address, buffer.contents, buffer.symbol});
+    }
+    ptx::CheckResult result{.memory = std::make_unique<ptx::GlobalMemory>(std::move(regions))};
+    result.run = ptx::run(program, input, *result.memory, options_);
+    outcome.fault = result.run.fault;
     if (outcome.fault) {
-      outcome.fault->file = without(outcome.fault->file, virtual_source_folder);
-      locate_in_buffers(*outcome.fault, launch, result.access_bytes);
-      return outcome;
+      locate_in_buffers(*outcome.fault, launch, result.run.access_bytes);
     }
-    outcome.milliseconds = elapsed.count();
-    for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
-      outcome.set_contents(launch, i, memory.contents(i));
-    }
+    return result;
+  }
+
+  static void note_what_may_differ(const ptx::RunResult& result, Outcome& outcome) {
     if (!result.approximate_instructions.empty()) {
       outcome.notes.push_back(
           fmt::format("the CPU ran {} within the ISA's error bounds, not bit for bit as a GPU does",
@@ -69,18 +120,18 @@ class CpuDevice final : public Device {
     if (result.used_atomics) {
       outcome.notes.emplace_back("the result can depend on the order of the kernel's atomics");
     }
-    return outcome;
   }
-
- private:
   const ptx::Program& program_for(const Launch& launch) {
     const auto facts = ModuleFacts::of(launch.code);
-    return programs_.try_emplace({launch.code, launch.kernel}, facts->module(), launch.kernel)
+    return programs_
+        .try_emplace({launch.code, launch.kernel}, facts->module(), launch.kernel,
+                     ptx::LoweringOptions{.observed = runs_checkers()})
         .first->second;
   }
 
   DeviceInfo info_{.kind = "cpu", .name = "ptxstep " PTXSTEP_VERSION " PTX executor"};
   ptx::RunOptions options_;
+  std::optional<LaunchChecker> checker_;
   std::map<std::pair<std::shared_ptr<const Code>, std::string>, ptx::Program> programs_;
 };
 

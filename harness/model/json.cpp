@@ -22,6 +22,26 @@ void for_each_detail(FindingType& finding, const Visit& visit) {
   visit("count", finding.count);
   visit("address", finding.address);
   visit("cause", finding.cause);
+  visit("other", finding.other);
+  visit("steps", finding.steps);
+}
+
+template <typename Place, typename Visit>
+void for_each_coordinate(Place& place, const Visit& visit) {
+  visit("file", place.file);
+  visit("line", place.line);
+  visit("ptx_line", place.ptx_line);
+  visit("block", place.block);
+  visit("thread", place.thread);
+}
+
+template <typename StepType, typename Visit>
+void for_each_part(StepType& step, const Visit& visit) {
+  visit("line", step.line);
+  visit("instruction", step.instruction);
+  visit("operands", step.operands);
+  visit("result", step.result);
+  visit("note", step.note);
 }
 
 }  // namespace
@@ -74,13 +94,39 @@ void from_json(const Json& json, LaunchShape& shape) {
   get_if_present(json, "cooperative", shape.cooperative);
 }
 
+void to_json(Json& json, const OtherPlace& place) {
+  json = Json::object();
+  for_each_coordinate(
+      place, [&](const char* key, const auto& value) { set_if_present(json, key, value); });
+}
+
+void from_json(const Json& json, OtherPlace& place) {
+  for_each_coordinate(place,
+                      [&](const char* key, auto& value) { get_if_present(json, key, value); });
+}
+
+void to_json(Json& json, const Step& step) {
+  json = {{"ptx_line", step.ptx_line}};
+  for_each_part(step,
+                [&](const char* key, const auto& value) { set_if_present(json, key, value); });
+}
+
+void from_json(const Json& json, Step& step) {
+  json.at("ptx_line").get_to(step.ptx_line);
+  for_each_part(step, [&](const char* key, auto& value) { get_if_present(json, key, value); });
+}
+
 void to_json(Json& json, const Finding& finding) {
   json = {{"kind", to_string(finding.kind)}, {"message", finding.message}};
   for_each_detail(finding,
                   [&](const char* key, const auto& value) { set_if_present(json, key, value); });
+  if (finding.is_suspicion) {
+    json["suspicion"] = true;
+  }
 }
 
 void from_json(const Json& json, Finding& finding) {
+  get_if_present(json, "suspicion", finding.is_suspicion);
   const auto name = json.at("kind").get<std::string>();
   const auto kind = parse_finding_kind(name);
   if (!kind) {

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/finding.hpp"
+#include "base/footprint.hpp"
 #include "harness/model/launch.hpp"
 
 namespace ptxstep {
@@ -21,6 +23,18 @@ struct Outcome {
   std::string printed;             ///< By the kernel's printf.
   std::vector<std::string> notes;  ///< What a reader should know before trusting the result.
   std::optional<double> milliseconds;
+
+  // These are not saved.
+  enum class Extent : std::uint8_t { Whole, SomeBlocks, SomeBlocksThatCommunicate };
+  Extent extent = Extent::Whole;
+  std::vector<std::string> caveats;   ///< What the run left unchecked.
+  std::vector<Footprint> footprints;  ///< From the checkers.
+
+  /// The checkers list the fault among their findings, in its place.
+  bool lists_fault() const {
+    return fault && !findings.empty() &&
+           std::ranges::count(findings, fault->message, &Finding::message) != 0;
+  }
 
   const Blob& contents_after(const Launch& launch, std::size_t buffer) const {
     const auto found = changed.find(buffer);

@@ -350,8 +350,13 @@ class LaunchComparison {
     const LaunchSide& finder = b_.outcome && !b_.outcome->findings.empty() ? b_ : a_;
     if (finder.outcome && !finder.outcome->findings.empty()) {
       std::vector<Finding> differences = std::exchange(report_.findings, {});
+      if (finder.outcome->lists_fault()) {
+        std::erase_if(differences, [&](const Finding& each) {
+          return each.message.starts_with(finder.outcome->fault->message);
+        });
+      }
       for (Finding finding : finder.outcome->findings) {
-        finding.message += "; in " + finder.label;
+        finding.message += finder.is_fresh ? "" : "; in " + finder.label;
         report_.add(std::move(finding));
       }
       std::ranges::move(differences, std::back_inserter(report_.findings));

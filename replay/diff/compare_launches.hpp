@@ -15,6 +15,7 @@ struct LaunchSide {
   const std::optional<Outcome>& outcome;
   const DeviceInfo& device;
   const std::string& label;
+  bool is_fresh = false;  ///< It has just run, so its findings need not say whose they are.
 };
 
 /// A report that names the launch, and says nothing of it yet.

@@ -52,6 +52,18 @@ std::string buffer_figures(const BufferReport& buffer, const Report& report) {
              figures.max_absolute, figures.max_relative, figures.max_ulp, figures.norm_difference);
 }
 
+std::string steps_text(const Finding& finding) {
+  TextRows rows;
+  for (const Step& step : finding.steps) {
+    rows.push_back({step.line ? fmt::format("line {}", *step.line) : "",
+                    fmt::format("PTX {}", step.ptx_line), step.instruction,
+                    fmt::format("{}= {}{}",
+                                step.operands.empty() ? "" : "(" + join(step.operands, ", ") + ") ",
+                                step.result, step.note.empty() ? "" : ": " + step.note)});
+  }
+  return rows.empty() ? "" : "    computed by:\n" + format_table(rows, "      ");
+}
+
 std::string launch_in_full(const LaunchReport& launch, const Report& report, bool all) {
   std::string text = launch_title(launch, report);
   if (launch.verdict == Verdict::Differs) {
@@ -63,10 +75,17 @@ std::string launch_in_full(const LaunchReport& launch, const Report& report, boo
   } else {
     text += ":\n";
   }
+  constexpr std::size_t most_findings_in_full = 5;
+  std::size_t described = 0;
   for (const Finding& finding : launch.findings) {
-    if (finding.kind != FindingKind::Difference || !finding.index) {
-      text += "  " + describe_finding(finding);
+    if ((finding.kind != FindingKind::Difference || !finding.index) &&
+        (++described <= most_findings_in_full || all)) {
+      text += "  " + describe_finding(finding) + (described == 1 || all ? steps_text(finding) : "");
     }
+  }
+  if (described > most_findings_in_full && !all) {
+    text += fmt::format("  and {}; --all shows them\n",
+                        counted(described - most_findings_in_full, "more finding"));
   }
   std::size_t shown = 0;
   for (const BufferReport& buffer : launch.buffers) {
@@ -247,6 +266,9 @@ std::string describe_finding(const Finding& finding) {
   if (finding.block && finding.thread) {
     place.push_back(
         fmt::format("block {}, thread {}", to_string(*finding.block), to_string(*finding.thread)));
+  }
+  if (finding.thread && finding.count > 1U) {
+    place.back() += fmt::format("; the first of {}", *finding.count);
   }
   return fmt::format("{}: {}\n{}", to_string(finding.kind), finding.message,
                      place.empty() ? "" : fmt::format("    at {}\n", join(place, ", ")));

@@ -17,8 +17,7 @@ void cover_differences(ByteRange& range, const Blob& a, const Blob& b) {
     const Bytes right = b.read_page(index);
     for (std::uint64_t at = 0; at < left.size(); at += unit) {
       if (std::memcmp(&left[at], &right[at], std::min(unit, left.size() - at)) != 0) {
-        range = {std::min(range.begin, index * page_size + at),
-                 std::max(range.end, index * page_size + at + unit)};
+        range.cover(index * page_size + at, index * page_size + at + unit);
       }
     }
   }
@@ -29,6 +28,7 @@ void cover_differences(ByteRange& range, const Blob& a, const Blob& b) {
 void RepeatedOutcome::describe_in(LaunchReport& report, const RecordedLaunch* recorded) const {
   report.milliseconds = milliseconds;
   report.printed = outcome.printed;
+  std::ranges::copy(outcome.caveats, std::back_inserter(report.notes));
   if (clean_runs_before_fault != 0) {
     report.notes.push_back(
         fmt::format("the fault is intermittent: it came after {} on the same inputs",

@@ -7,11 +7,6 @@
 
 namespace ptxstep {
 
-struct ByteRange {
-  std::uint64_t begin = UINT64_MAX;
-  std::uint64_t end = 0;
-};
-
 struct RepeatedOutcome {
   Outcome outcome;  ///< Of the first run, or of the first that faulted.
   std::vector<double> milliseconds;

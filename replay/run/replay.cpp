@@ -7,7 +7,10 @@
 #include "replay/buffers/final_contents.hpp"
 #include "replay/run/chain.hpp"
 #include "replay/run/fix.hpp"
+#include "replay/run/partial.hpp"
 #include "replay/run/repeat.hpp"
+#include "replay/run/run_spec.hpp"
+#include "replay/run/suspicions.hpp"
 
 namespace ptxstep {
 namespace {
@@ -27,11 +30,13 @@ class Replayer {
     check_view_choices(options_.compare.views, snapshot_, options_.launches);
     check_outputs();
     check_code_change();
+    show_launches_to_checkers();
     for (std::size_t number = first_; number < end_; ++number) {
       const RecordedLaunch recorded = snapshot_.at(number);
       chain_.follow(recorded.provenance.transfers);
       try {
         report_.launches.push_back(replay_launch(number, recorded));
+        suspicions_.add(std::exchange(footprints_, {}), report_);
       } catch (const UnsupportedError& error) {
         report_.launches.push_back(pass_over(number, recorded, error.what()));
       }
@@ -75,6 +80,36 @@ class Replayer {
     }
   }
 
+  void show_launches_to_checkers() {
+    for (std::size_t number = 0; number < snapshot_.size() && device_.runs_checkers(); ++number) {
+      const RecordedLaunch recorded = snapshot_.at(number);
+      device_.look_ahead(recorded.launch);
+      if (number < first_) {
+        note_unseen_writes(recorded.launch);
+      }
+    }
+  }
+
+  void note_unseen_writes(const Launch& launch) {
+    for (const Buffer& buffer : launch.buffers) {
+      may_have_been_written_.insert(buffer.address);
+    }
+  }
+
+  void forget_what_is_unwritten(Launch& launch) {
+    for (Buffer& buffer : launch.buffers) {
+      if (buffer.poisoned && device_.runs_checkers() &&
+          may_have_been_written_.contains(buffer.address)) {
+        buffer.poisoned = false;
+        constexpr std::string_view note =
+            "earlier launches did not run here, so what they left unwritten is not known";
+        if (std::ranges::count(report_.notes, note) == 0) {
+          report_.notes.emplace_back(note);
+        }
+      }
+    }
+  }
+
   /// Opened at the first launch that runs, so that a replay that cannot start replaces nothing.
   SnapshotWriter* writer() {
     if (!writer_ && options_.outputs.snapshot) {
@@ -94,6 +129,7 @@ class Replayer {
       chain_.feed(launch);
     }
     launch.code = device_.adapt(launch.code, report_.notes);
+    forget_what_is_unwritten(launch);
     device_.check(launch);
     if (writer()) {
       writer()->add_launch(launch, recorded.provenance);
@@ -123,19 +159,32 @@ class Replayer {
       report.problem = "the replay differs, but the snapshot lacks " + join(launch.gaps, ", ");
     }
     ran.describe_in(report, &recorded);
+    footprints_ = ran.outcome.footprints;
+    is_partial_ = ran.outcome.extent != Outcome::Extent::Whole;
     return report;
   }
 
   LaunchReport judge(std::size_t number, const RecordedLaunch& recorded, const Launch& launch,
                      const std::optional<Outcome>& replayed, bool has_new_code) {
-    if (has_new_code) {
+    std::optional<Outcome> expected = recorded.outcome;
+    if (replayed->extent != Outcome::Extent::Whole) {
+      // The others' faults, and what they added to shared results, are no part of this run.
+      if (!expected || expected->fault ||
+          replayed->extent == Outcome::Extent::SomeBlocksThatCommunicate) {
+        LaunchReport report = report_run(number, launch, {*replayed});
+        report.notes.assign(
+            1, "its outputs were not compared, since the recording is of all its blocks");
+        return report;
+      }
+      expected = expected_of_chosen_blocks(launch, *expected, *replayed);
+    } else if (has_new_code) {
       if (auto report = judge_fix(number, recorded, launch, *replayed, device_)) {
         return std::move(*report);
       }
     }
     return compare_launches(
-        number, {recorded.launch, recorded.outcome, snapshot_.origin().device, report_.side_a},
-        {launch, replayed, device_.info(), report_.side_b}, options_.compare);
+        number, {recorded.launch, expected, snapshot_.origin().device, report_.side_a},
+        {launch, replayed, device_.info(), report_.side_b, true}, options_.compare);
   }
 
   LaunchReport pass_over(std::size_t number, const RecordedLaunch& recorded,
@@ -144,6 +193,7 @@ class Replayer {
       writer()->withdraw_launch();
     }
     chain_.skip(recorded);
+    note_unseen_writes(recorded.launch);
     ++passed_over_;
     LaunchReport report = begin_launch_report(number, recorded.launch);
     report.verdict = Verdict::NotChecked;
@@ -158,6 +208,9 @@ class Replayer {
     if (writer_) {
       for (const std::string& note : snapshot_.notes()) {
         writer_->add_note(note);
+      }
+      if (is_partial_) {
+        writer_->add_note("only some blocks of each launch ran");
       }
       if (passed_over_ != 0) {
         writer_->add_note(fmt::format("{} could not be replayed, and left out",
@@ -180,6 +233,10 @@ class Replayer {
   Chain chain_;
   FinalContents final_contents_;
   std::optional<SnapshotWriter> writer_;
+  OverrunSuspicions suspicions_;
+  std::vector<Footprint> footprints_;  ///< Of the launch that has just run.
+  std::set<DeviceAddress> may_have_been_written_;
+  bool is_partial_ = false;
   bool awaits_outcome_ = false;
   std::uint64_t passed_over_ = 0;
 };

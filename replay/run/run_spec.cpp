@@ -11,6 +11,7 @@
 #include "replay/buffers/final_contents.hpp"
 #include "replay/diff/compare_launches.hpp"
 #include "replay/run/repeat.hpp"
+#include "replay/run/suspicions.hpp"
 
 namespace ptxstep {
 namespace {
@@ -66,7 +67,7 @@ LaunchReport report_run(std::uint64_t number, const Launch& launch, const Repeat
   for (const Finding& finding : ran.outcome.findings) {
     report.add(finding);
   }
-  if (ran.outcome.fault) {
+  if (ran.outcome.fault && !ran.outcome.lists_fault()) {
     report.add(*ran.outcome.fault);
   }
   report.verdict = report.findings.empty() ? Verdict::Ran : Verdict::Faulted;
@@ -93,7 +94,9 @@ Report run_spec(const Spec& spec, Device& device, const RunSpecOptions& options)
   std::vector<std::string> kernels;
   for (const LaunchSpec& launch : spec.launches) {
     kernels.push_back(find_kernel_symbol(compiled, launch.kernel, launch.place));
-    device.check(workspace.make_launch(code, kernels.back(), launch, report.notes));
+    const Launch planned = workspace.make_launch(code, kernels.back(), launch, report.notes);
+    device.check(planned);
+    device.look_ahead(planned);
   }
 
   if (outputs.save_folder) {
@@ -106,6 +109,7 @@ Report run_spec(const Spec& spec, Device& device, const RunSpecOptions& options)
     report.snapshot = *outputs.snapshot;
   }
   FinalContents final_contents;
+  OverrunSuspicions suspicions;
   bool faulted = false;
   for (std::size_t i = 0; i < spec.launches.size() && !faulted; ++i) {
     std::vector<std::string> warnings_again;
@@ -120,6 +124,10 @@ Report run_spec(const Spec& spec, Device& device, const RunSpecOptions& options)
     workspace.apply(launch, ran.outcome);
     final_contents.update(launch, ran.outcome);
     report.launches.push_back(report_run(i, launch, ran));
+    suspicions.add(ran.outcome.footprints, report);
+    if (writer && i == 0 && ran.outcome.extent != Outcome::Extent::Whole) {
+      writer->add_note("only some blocks of each launch ran");
+    }
     faulted = ran.outcome.fault.has_value();
   }
   if (writer) {

@@ -3,6 +3,7 @@
 #include "ptx/exec/lower/decoder.hpp"
 #include "ptx/exec/machine/state.hpp"
 #include "ptx/exec/math/reduction.hpp"
+#include "ptx/exec/math/shuffle.hpp"
 
 // A collective op's slots are its member mask, the value that each lane offers, its destination,
 // a predicate destination, and further sources. Its handler reads other lanes only through their
@@ -11,7 +12,6 @@
 namespace ptxstep::ptx {
 namespace {
 
-enum class ShuffleMode : std::uint8_t { Up, Down, Butterfly, Index };
 enum class VoteMode : std::uint8_t { All, Any, Uniform, Ballot };
 
 LaneMask peers_of(const Warp& warp, unsigned lane) {
@@ -24,19 +24,6 @@ LaneMask lanes_offering(const Warp& warp, LaneMask lanes, std::uint64_t value) {
     found |= warp.offers[lane] == value ? 1U << lane : 0;
   }
   return found;
-}
-
-/// The lane to read, unless it is out of range.
-std::optional<unsigned> shuffle_source(ShuffleMode mode, unsigned lane, unsigned b, unsigned c) {
-  const unsigned segment = (c >> 8) % warp_size;
-  const unsigned bound = (lane & segment) | (c % warp_size & ~segment);
-  b %= warp_size;
-  if (mode == ShuffleMode::Up) {
-    return lane >= bound + b ? std::optional(lane - b) : std::nullopt;
-  }
-  const std::array sources{lane + b, lane ^ b, (lane & segment) | (b & ~segment)};
-  const unsigned source = sources.at(static_cast<std::size_t>(mode) - 1);
-  return source <= bound ? std::optional(source) : std::nullopt;
 }
 
 void run_shuffle(const Op& op, Warp& warp, LaneMask lanes) {

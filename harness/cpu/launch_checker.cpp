@@ -1,0 +1,90 @@
+#include "harness/cpu/launch_checker.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "harness/launch/pointer_types.hpp"
+
+namespace ptxstep {
+namespace {
+
+void note_what_is_not_known(const Launch& launch, Outcome& outcome) {
+  const auto is_captured = [](const Buffer& buffer) {
+    return !buffer.type && !buffer.is_variable();
+  };
+  if (std::ranges::any_of(launch.buffers, is_captured)) {
+    outcome.caveats.emplace_back(
+        "a capture does not know which of a buffer's bytes were never written, so reads of those "
+        "are not checked");
+  }
+  const auto is_pooled = [&](const ParameterPointer& pointer) {
+    const Buffer& buffer = launch.buffers[pointer.target.buffer];
+    return pointer.target.offset != 0 || (is_captured(buffer) && buffer.size() % (2 * mib) == 0);
+  };
+  if (std::ranges::any_of(parameter_pointers(launch), is_pooled)) {
+    outcome.caveats.emplace_back(
+        "bounds are those of whole buffers, so an overrun from one array into another in the same "
+        "buffer can only be suspected; capture's --exact-bounds gives each its own");
+  }
+}
+
+}  // namespace
+
+void LaunchChecker::look_ahead(const Launch& launch) {
+  for (const ParameterPointer& pointer : parameter_pointers(launch)) {
+    landmarks_.insert(launch.buffers[pointer.target.buffer].address + pointer.target.offset);
+  }
+}
+
+std::vector<ByteRange> LaunchChecker::unwritten_in(const Buffer& buffer) const {
+  if (!buffer.poisoned) {
+    return {};
+  }
+  const auto found = histories_.find(buffer.address);
+  if (found == histories_.end()) {
+    return {{0, buffer.size()}};
+  }
+  const History& history = found->second;
+  const bool is_repeated = buffer.contents == history.before && buffer.contents != history.after;
+  return is_repeated ? history.unwritten_before : history.unwritten_after;
+}
+
+ptx::CheckResult LaunchChecker::run(const ptx::Program& program, const Launch& launch,
+                                    const ptx::LaunchInput& input, const ptx::RunOptions& options,
+                                    Outcome& outcome) {
+  std::vector<ptx::CheckedRegion> regions;
+  regions.reserve(launch.buffers.size());
+  for (const Buffer& buffer : launch.buffers) {
+    regions.push_back({{buffer.name, buffer.address, buffer.contents, buffer.symbol},
+                       static_cast<std::uint32_t>(buffer.type ? size_of(*buffer.type) : 0),
+                       unwritten_in(buffer)});
+  }
+  ptx::CheckResult result =
+      ptx::check(program, input, regions, {landmarks_.begin(), landmarks_.end()}, options);
+  for (auto& [finding, access_bytes] : result.findings) {
+    if (finding.buffer.empty()) {
+      locate_in_buffers(finding, launch, access_bytes);
+    }
+    outcome.findings.push_back(finding);
+  }
+  if (result.stopping_finding && !outcome.findings.empty()) {
+    outcome.fault = outcome.findings[*result.stopping_finding];
+  }
+  outcome.footprints = result.footprints;
+  for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
+    if (const Buffer& buffer = launch.buffers[i]; buffer.poisoned) {
+      // Blocks that were left out may have written the rest.
+      histories_[buffer.address] = {
+          buffer.contents, result.memory->contents(i), regions[i].unwritten,
+          options.blocks.empty() ? result.unwritten[i] : std::vector<ByteRange>{}};
+    }
+  }
+  note_what_is_not_known(launch, outcome);
+  if (result.blocks_communicate && input.grid.volume() > 1 && outcome.findings.empty()) {
+    outcome.caveats.emplace_back(
+        "its blocks talk to one another, and one schedule was checked; --seed N picks others");
+  }
+  return result;
+}
+
+}  // namespace ptxstep

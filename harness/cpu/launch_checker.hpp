@@ -1,0 +1,36 @@
+#pragma once
+
+#include <set>
+
+#include "harness/model/outcome.hpp"
+#include "ptx/check/check.hpp"
+
+namespace ptxstep {
+
+/// Runs a job's launches under the checkers, and carries what they learn from one to the next.
+class LaunchChecker {
+ public:
+  /// Any pointer that a launch is given may be where an array begins.
+  void look_ahead(const Launch& launch);
+
+  /// Puts the findings, the footprints and what could not be checked into `outcome`.
+  ptx::CheckResult run(const ptx::Program& program, const Launch& launch,
+                       const ptx::LaunchInput& input, const ptx::RunOptions& options,
+                       Outcome& outcome);
+
+ private:
+  /// Of a buffer that began with no contents, around the last launch that had it.
+  struct History {
+    Blob before;
+    Blob after;
+    std::vector<ByteRange> unwritten_before;
+    std::vector<ByteRange> unwritten_after;
+  };
+
+  std::vector<ByteRange> unwritten_in(const Buffer& buffer) const;
+
+  std::set<DeviceAddress> landmarks_;
+  std::map<DeviceAddress, History> histories_;
+};
+
+}  // namespace ptxstep

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "ptx/check/finding_log.hpp"
+#include "ptx/check/rules.hpp"
+
+namespace ptxstep::ptx {
+
+/// Finds barriers that are used against the rules, and yet do not deadlock.
+class BarrierUse {
+ public:
+  struct Block {
+    struct Arrival {
+      Moment moment;
+      std::uint32_t threads = 0;
+    };
+    std::array<std::optional<Arrival>, 16> first_arrivals;
+    /// The last ops to access memory, each with the lanes of the warp for which it was the last.
+    std::vector<std::vector<std::pair<std::uint32_t, LaneMask>>> last_accesses;
+    /// Ops after a barrier that threads ran on their way out, without coming to that barrier.
+    std::map<std::uint32_t, std::pair<Moment, Moment>> skipped_into;
+  };
+
+  BarrierUse(FindingLog& log, const Rules& rules) : log_(log), rules_(rules) {}
+
+  static void start_block(Block& state, const BlockState& block);
+  void note_access(Block& state, const Op& op, Warp& warp, LaneMask lanes);
+  void check_collective(const Op& op, Warp& warp, LaneMask lanes);
+  void check_arrival(Block& state, Warp& warp, std::uint32_t number);
+  void check_release(Block& state, BlockState& block, std::uint32_t number);
+
+ private:
+  void report_apart(const Site& site, const Moment& other, std::string_view rule);
+
+  FindingLog& log_;
+  const Rules& rules_;
+};
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,259 @@
+// The half of DataFlow that goes from register to register.
+
+#include "ptx/check/data_flow.hpp"
+
+#include <algorithm>
+
+#include "ptx/exec/math/shuffle.hpp"
+
+namespace ptxstep::ptx {
+namespace {
+
+bool has_uniform_sources(const Execution& execution) {
+  return std::ranges::all_of(execution.rule->sources, [&](const ShadowedRegister& source) {
+    return execution.shadows->common(source.index, execution.lanes).has_value();
+  });
+}
+
+}  // namespace
+
+void DataFlow::require_written(const Op& op, Warp& warp, const ShadowedRegister& used,
+                               LaneMask lanes, std::string_view effect, Explain explain) {
+  const ShadowRegisters& shadows = shadow_of(warp).registers;
+  for (const unsigned lane : Lanes(lanes & shadows.unwritten(used.index))) {
+    const Site site{op, warp, lane};
+    unwritten_.report_use(unwritten_.read_register(site, used, shadows.at(used.index, lane)), site,
+                          effect, explain);
+  }
+}
+
+void DataFlow::before(Execution& execution, LaneMask reached) {
+  const Rule& rule = *execution.rule;
+  const ShadowRegisters& shadows = *execution.shadows;
+  if (rule.guard && (shadows.unwritten(rule.guard->index) & reached) != 0) {
+    require_written(execution.ops.back(), *execution.warp, *rule.guard, reached,
+                    "decides whether an instruction runs", Explain::Values);
+  }
+  for (const ShadowedRegister& address : rule.addresses) {
+    if ((shadows.unwritten(address.index) & execution.lanes) != 0) {
+      require_written(execution.ops.back(), *execution.warp, address, execution.lanes,
+                      "decides an address", Explain::Addresses);
+    }
+  }
+  tagged_lanes_ = 0;
+  unwritten_lanes_ = 0;
+  for (const ShadowedRegister& source : rule.sources) {
+    tagged_lanes_ |= shadows.tagged(source.index) & execution.lanes;
+    unwritten_lanes_ |= shadows.unwritten(source.index) & execution.lanes;
+  }
+  if (rule.overwrites_source &&
+      (rule.arithmetic || (tagged_lanes_ != 0 && rule.pointers == Rule::Pointers::Near))) {
+    execution.keep_sources();
+  }
+  // What a matrix instruction reads from memory is not known until it runs.
+  is_probe_ready_ =
+      rule.can_be_probed && (unwritten_lanes_ != 0 || rule.kind == Rule::Kind::Matrix);
+  if (is_probe_ready_) {
+    probe_.begin(execution);
+  }
+  loaded_unwritten_ = {};
+  loaded_birth_ = {};
+  reaches_.clear();
+  copies_.clear();
+}
+
+void DataFlow::stage(std::size_t result, LaneMask lanes, Tag tag) {
+  if (!tag) {
+    return;
+  }
+  if (!staged_.empty() && staged_.back().result == result && staged_.back().tag == tag) {
+    staged_.back().lanes |= lanes;
+  } else {
+    staged_.push_back({result, lanes, tag});
+  }
+}
+
+void DataFlow::commit(const Execution& execution) {
+  const std::vector<ShadowedRegister>& results = execution.rule->results;
+  for (const ShadowedRegister& result : results) {
+    execution.shadows->set(result.index, execution.lanes, {});
+  }
+  for (const Staged& staged : staged_) {
+    execution.shadows->set(results[staged.result].index, staged.lanes, staged.tag);
+  }
+  staged_.clear();
+}
+
+void DataFlow::after(const Execution& execution) {
+  switch (execution.rule->kind) {
+    case Rule::Kind::Compute:
+    case Rule::Kind::Matrix:
+      after_computation(execution);
+      break;
+    case Rule::Kind::Shuffle:
+      after_shuffle(execution);
+      break;
+    case Rule::Kind::Collective:
+      after_collective(execution);
+      break;
+    case Rule::Kind::Atomic:
+      after_atomic(execution);
+      break;
+    case Rule::Kind::Other:
+      after_stores(execution, {});
+      break;
+    default:
+      break;
+  }
+  commit(execution);
+}
+
+Tag DataFlow::unwritten_source(const Execution& execution, std::size_t source, unsigned lane) {
+  const Tag tag = execution.source_tag(source, lane);
+  return tag.unwritten_bytes() == 0
+             ? Tag()
+             : unwritten_.read_register(execution.site(lane), execution.rule->sources[source], tag);
+}
+
+Tag DataFlow::first_unwritten_source(const Execution& execution, unsigned lane) {
+  // One that has been read from somewhere says more than a register that the compiler left alone.
+  std::optional<std::size_t> chosen;
+  for (std::size_t i = 0; i < execution.rule->sources.size(); ++i) {
+    const Tag tag = execution.source_tag(i, lane);
+    if (tag.unwritten_origin() != 0) {
+      return tag;
+    }
+    chosen = chosen || tag.unwritten_bytes() == 0 ? chosen : i;
+  }
+  return chosen ? unwritten_source(execution, *chosen, lane) : Tag();
+}
+
+void DataFlow::after_computation(const Execution& execution) {
+  const Rule& rule = *execution.rule;
+  const bool is_matrix = rule.kind == Rule::Kind::Matrix;
+  Tag moved = loaded_birth_;
+  for (std::size_t i = 0; is_matrix && !moved && i < rule.sources.size(); ++i) {
+    for (const unsigned lane : Lanes(execution.shadows->tagged(rule.sources[i].index))) {
+      const Tag tag = execution.source_tag(i, lane);
+      moved = tag.kind() == Tag::Kind::NonFinite ? tag : moved;
+    }
+  }
+  for (std::size_t i = 0; i < rule.results.size(); ++i) {
+    const ShadowedRegister& result = rule.results[i];
+    const LaneMask tagged = tagged_lanes_ & ~unwritten_lanes_;
+    if (rule.arithmetic) {
+      for (const unsigned lane : Lanes(NonFiniteBirths::lanes_of(execution, result))) {
+        stage(i, 1U << lane,
+              births_.tag_for_arithmetic(execution, execution.value_of(result, lane), lane, moved));
+      }
+    } else if (is_matrix) {
+      stage(i, execution.lanes, moved);
+    } else if (rule.uses->variable && execution.lanes != 0) {
+      stage(i, execution.lanes, bounds_.tag_for_variable(execution));
+    } else if (tagged != 0 && rule.pointers != Rule::Pointers::Near &&
+               has_uniform_sources(execution)) {
+      const unsigned lane = first_lane(tagged);
+      const Tag pointer = Bounds::tag_for_result(execution, lane);
+      stage(i, tagged, pointer ? pointer : NonFiniteBirths::tag_for_move(execution, result, lane));
+    } else if (result.width != 0) {
+      for (const unsigned lane : Lanes(tagged)) {
+        const Tag pointer =
+            rule.results.size() == 1 ? Bounds::tag_for_result(execution, lane) : Tag();
+        stage(i, 1U << lane,
+              pointer ? pointer : NonFiniteBirths::tag_for_move(execution, result, lane));
+      }
+    }
+  }
+  if (unwritten_lanes_ != 0 || loaded_unwritten_) {
+    add_unwritten_results(execution);
+  } else if (is_matrix) {
+    after_stores(execution, moved);
+  }
+}
+
+void DataFlow::add_unwritten_results(const Execution& execution) {
+  const Rule& rule = *execution.rule;
+  const bool is_matrix = rule.kind == Rule::Kind::Matrix;
+  if (is_probe_ready_) {
+    is_probing_ = true;
+    probe_.run(execution);
+    is_probing_ = false;
+  }
+  Tag origin = loaded_unwritten_;
+  if (is_matrix && !origin) {
+    origin = first_unwritten_source(execution, first_lane(unwritten_lanes_));
+  }
+  for (std::size_t i = 0; i < rule.results.size(); ++i) {
+    const ShadowedRegister& result = rule.results[i];
+    for (const unsigned lane : Lanes(is_matrix ? execution.lanes : unwritten_lanes_)) {
+      const std::uint32_t bytes =
+          is_probe_ready_ ? probe_.dependent_bytes(i, lane) : result.all_bytes();
+      if (bytes != 0) {
+        stage(i, 1U << lane,
+              (is_matrix ? origin : first_unwritten_source(execution, lane))
+                  .with_unwritten_bytes(bytes));
+      } else if (rule.selects) {
+        const Tag pointer = Bounds::tag_for_result(execution, lane);
+        stage(i, 1U << lane,
+              pointer ? pointer : NonFiniteBirths::tag_for_move(execution, result, lane));
+      }
+    }
+  }
+  std::size_t place = 0;
+  for (const Reach& reach : reaches_) {
+    for (std::size_t at = 0; reach.writes && is_probe_ready_ && at < reach.bytes.size(); ++at) {
+      reach.tags.write(reach.lane, reach.offset + at, 1,
+                       probe_.is_dependent(place++) ? origin.with_unwritten_bytes(1) : Tag());
+    }
+  }
+}
+
+void DataFlow::after_shuffle(const Execution& execution) {
+  const Op& op = execution.ops.back();
+  Warp& warp = *execution.warp;
+  const std::vector<ShadowedRegister>& sources = execution.rule->sources;
+  const auto offered = std::ranges::find(sources, op.slots[1], &ShadowedRegister::slot);
+  const auto value =
+      std::ranges::find(execution.rule->results, op.slots[2], &ShadowedRegister::slot);
+  const bool is_plain = warp.participants == all_lanes && execution.lanes == all_lanes &&
+                        warp.members.front() == all_lanes && tagged_lanes_ == 0;
+  if (value == execution.rule->results.end() || is_plain) {
+    return;
+  }
+  const auto operand = [&](Slot slot, unsigned lane) {
+    const auto found = std::ranges::find(sources, slot, &ShadowedRegister::slot);
+    return found == sources.end() ? warp.get<std::uint32_t>(slot, lane)
+                                  : static_cast<std::uint32_t>(execution.source(
+                                        static_cast<std::size_t>(found - sources.begin()), lane));
+  };
+  const auto result = static_cast<std::size_t>(value - execution.rule->results.begin());
+  for (const unsigned lane : Lanes(execution.lanes)) {
+    const unsigned from = shuffle_source(op.modes.variant_as<ShuffleMode>(), lane,
+                                         operand(op.slots[4], lane), operand(op.slots[5], lane))
+                              .value_or(lane);
+    if (((warp.members[lane] & warp.participants) >> from & 1U) == 0) {
+      stage(result, 1U << lane, unwritten_.read_absent_lane(execution.site(lane), from));
+    } else if (offered != sources.end() && (execution.lanes >> from & 1U) != 0) {
+      const auto source = static_cast<std::size_t>(offered - sources.begin());
+      const Tag unwritten = unwritten_source(execution, source, from);
+      stage(result, 1U << lane, unwritten ? unwritten : execution.source_tag(source, from));
+    }
+  }
+}
+
+void DataFlow::after_collective(const Execution& execution) {
+  for (const unsigned lane : Lanes(unwritten_lanes_ != 0 ? execution.lanes : 0)) {
+    const LaneMask unwritten = unwritten_lanes_ & execution.warp->members[lane];
+    for (std::size_t i = 0; unwritten != 0 && i < execution.rule->results.size(); ++i) {
+      std::uint32_t bytes = execution.rule->results[i].all_bytes();
+      // Each byte of a ballot speaks of eight lanes.
+      for (const unsigned byte : Lanes(execution.rule->has("ballot") ? bytes : 0)) {
+        bytes &= (unwritten >> (8 * byte) & 0xFFU) == 0 ? ~(1U << byte) : bytes;
+      }
+      stage(i, 1U << lane,
+            first_unwritten_source(execution, first_lane(unwritten)).with_unwritten_bytes(bytes));
+    }
+  }
+}
+
+}  // namespace ptxstep::ptx

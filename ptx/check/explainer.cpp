@@ -1,0 +1,183 @@
+#include "ptx/check/explainer.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "ptx/check/values.hpp"
+
+namespace ptxstep::ptx {
+namespace {
+
+constexpr std::size_t most_traced_steps = 64 * kib;
+constexpr std::size_t most_shown_steps = 10;
+constexpr std::size_t most_explained = 32;
+
+bool has_modifier(const InstructionUses& uses, std::string_view modifier) {
+  return std::ranges::count(uses.modifiers, modifier) != 0;
+}
+
+std::vector<std::uint64_t> values_of(const std::vector<RegisterUse>& uses, Warp& warp,
+                                     unsigned lane) {
+  std::vector<std::uint64_t> values;
+  values.reserve(uses.size());
+  for (const RegisterUse& use : uses) {
+    values.push_back(warp.get_bits(use.slot, lane, lane_width(use.declared)));
+  }
+  return values;
+}
+
+/// Of the 32-bit arithmetic that offsets are made with, before the op runs.
+std::optional<std::int64_t> exact_result(const InstructionUses& uses, const Op& op, Warp& warp,
+                                         unsigned lane) {
+  if (uses.end_op != uses.first_op + 1 || uses.writes.size() != 1 ||
+      is_float(uses.writes[0].used_as) || width_of(uses.writes[0].used_as) != 4 ||
+      has_modifier(uses, "hi") || has_modifier(uses, "cc")) {
+    return std::nullopt;
+  }
+  const auto operand = [&](std::size_t i) -> std::int64_t {
+    return warp.get<std::int32_t>(op.slots[i], lane);
+  };
+  if (uses.mnemonic == "mul" || uses.mnemonic == "mad") {
+    return operand(1) * operand(2) + (uses.mnemonic == "mad" ? operand(3) : 0);
+  }
+  if (uses.mnemonic == "add" || uses.mnemonic == "sub") {
+    return operand(1) + (uses.mnemonic == "add" ? operand(2) : -operand(2));
+  }
+  if (uses.mnemonic == "shl" && operand(2) >= 0 && operand(2) < 32) {
+    return operand(1) * (std::int64_t{1} << operand(2));
+  }
+  return std::nullopt;
+}
+
+/// Whether an instruction takes 32 bits to 64, and if so whether with their sign.
+std::optional<bool> widens_with_sign(const InstructionUses& uses) {
+  const bool widens = !uses.writes.empty() && !uses.reads.empty() &&
+                      width_of(uses.writes[0].used_as) == 8 &&
+                      width_of(uses.reads[0].used_as) == 4 && !uses.reads[0].is_address;
+  return widens ? std::optional(is_signed(uses.reads[0].used_as)) : std::nullopt;
+}
+
+}  // namespace
+
+Explainer::Explainer(const LoweredKernel& kernel, std::vector<FindingLog::Entry>& entries)
+    : kernel_(kernel) {
+  for (FindingLog::Entry& entry : entries) {
+    if (entry.explain != Explain::Nothing && waiting_.size() < most_explained) {
+      waiting_.emplace(entry.subject.tick, &entry);
+      traces_[{entry.subject.block, entry.subject.thread}];
+    }
+  }
+}
+
+void Explainer::explain_due(const Op& op) {
+  for (++tick_; !waiting_.empty() && waiting_.begin()->first <= tick_;
+       waiting_.erase(waiting_.begin())) {
+    FindingLog::Entry& entry = *waiting_.begin()->second;
+    if (op.origin == kernel_.ops[entry.subject.op].origin) {
+      explain(entry, kernel_.uses[op.origin],
+              traces_.at({entry.subject.block, entry.subject.thread}));
+    }
+  }
+  if (waiting_.empty()) {
+    throw Done();
+  }
+}
+
+void Explainer::reach(const Op& op, Warp& /*warp*/, LaneMask /*lanes*/) { explain_due(op); }
+
+void Explainer::execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) {
+  const Op& last = ops.back();
+  explain_due(last);
+  const std::uint32_t block = block_number(*warp.block);
+  const auto first = traces_.lower_bound({block, warp.index * warp_size});
+  const auto end = traces_.lower_bound({block, (warp.index + 1) * warp_size});
+  const InstructionUses& uses = kernel_.uses[last.origin];
+  const LaneMask on =
+      uses.writes.empty() ? 0 : lanes & (warp.predicate(last.guard) ^ last.guard_flip);
+  for (auto& [thread, trace] : std::ranges::subrange(first, end)) {
+    if (const unsigned lane = thread.second % warp_size; (on >> lane & 1U) != 0) {
+      trace.push_back({last.origin,
+                       values_of(uses.reads, warp, lane),
+                       {},
+                       exact_result(uses, last, warp, lane)});
+    }
+  }
+  run_ops(ops, warp, lanes);
+  for (auto& [thread, trace] : std::ranges::subrange(first, end)) {
+    if (const unsigned lane = thread.second % warp_size; (on >> lane & 1U) != 0) {
+      trace.back().writes = values_of(uses.writes, warp, lane);
+    }
+    if (trace.size() > most_traced_steps) {
+      trace.pop_front();
+    }
+  }
+}
+
+Step Explainer::step_of(const Traced& traced) const {
+  const InstructionUses& uses = kernel_.uses[traced.instruction];
+  const Origin& origin = kernel_.origins[traced.instruction];
+  Step step{origin.ptx_line, origin.line != 0 ? std::optional(origin.line) : std::nullopt,
+            uses.text};
+  for (std::size_t i = 0; i < std::min<std::size_t>(traced.reads.size(), 4); ++i) {
+    step.operands.push_back(format_bits(traced.reads[i], uses.reads[i].used_as));
+  }
+  for (std::size_t i = 0; i < std::min<std::size_t>(traced.writes.size(), 4); ++i) {
+    step.result += (i == 0 ? "" : ", ") + format_bits(traced.writes[i], uses.writes[i].used_as);
+  }
+  return step;
+}
+
+/// Goes back through the steps that made the operands, as far as loads. Of an instruction in a loop
+/// the last time is shown, and the time at which it wrapped.
+void Explainer::explain(FindingLog::Entry& entry, const InstructionUses& at,
+                        const Trace& trace) const {
+  std::set<Slot> wanted;
+  for (const RegisterUse& use : at.reads) {
+    if (use.is_address == (entry.explain == Explain::Addresses)) {
+      wanted.insert(use.slot);
+    }
+  }
+  if (at.guard && entry.explain == Explain::Values && at.writes.empty()) {
+    wanted.insert(at.guard->slot);
+  }
+  std::vector<Step>& steps = entry.finding.steps;
+  std::set<std::uint32_t> shown;
+  std::optional<bool> is_signed_offset;
+  bool has_wrapped = entry.finding.kind != FindingKind::OutOfBounds;
+  for (auto traced = trace.rbegin(); traced != trace.rend() && !wanted.empty(); ++traced) {
+    const InstructionUses& uses = kernel_.uses[traced->instruction];
+    if (std::ranges::count_if(uses.writes, [&](const RegisterUse& use) {
+          return wanted.erase(use.slot) != 0;
+        }) == 0) {
+      continue;
+    }
+    for (const RegisterUse& use : uses.reads) {
+      if (!use.is_address) {
+        wanted.insert(use.slot);
+      }
+    }
+    is_signed_offset = widens_with_sign(uses) ? widens_with_sign(uses) : is_signed_offset;
+    std::string note;
+    if (traced->exact && is_signed_offset && !has_wrapped) {
+      const auto bits = static_cast<std::uint32_t>(traced->writes[0]);
+      const std::int64_t kept =
+          *is_signed_offset ? std::int64_t{static_cast<std::int32_t>(bits)} : bits;
+      has_wrapped = kept != *traced->exact;
+      note = has_wrapped ? fmt::format("{} became {} in 32 bits", *traced->exact, kept) : "";
+    }
+    const bool is_new = uses.mnemonic != "cvta" && shown.insert(traced->instruction).second;
+    if ((is_new && steps.size() < most_shown_steps) || !note.empty()) {
+      steps.push_back(step_of(*traced));
+      steps.back().note = note;
+    }
+    if (!note.empty()) {
+      entry.finding.message +=
+          fmt::format("; {}, at the {} of {}", note,
+                      uses.mnemonic.starts_with('m') ? "multiply" : uses.mnemonic,
+                      place_of({.line = steps.back().line, .ptx_line = steps.back().ptx_line}));
+    }
+  }
+  std::ranges::reverse(steps);
+}
+
+}  // namespace ptxstep::ptx

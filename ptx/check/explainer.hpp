@@ -1,0 +1,48 @@
+#pragma once
+
+#include <deque>
+
+#include "ptx/check/checker.hpp"
+
+namespace ptxstep::ptx {
+
+/// Says how each finding's address or value was computed. It watches a second run, which is the
+/// same as the first step for step, and keeps the recent steps of only the threads that were found
+/// at fault.
+class Explainer final : public Observer {
+ public:
+  /// Thrown once there is nothing left to explain.
+  struct Done : std::exception {};
+
+  Explainer(const LoweredKernel& kernel, std::vector<FindingLog::Entry>& entries);
+  bool has_work() const { return !waiting_.empty(); }
+
+  void execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) override;
+  void reach(const Op& op, Warp& warp, LaneMask lanes) override;
+  bool tolerate(const Site& /*site*/, const Access& /*access*/, std::uint64_t /*address*/,
+                const Fault& fault) override {
+    return tolerance_.allows(fault);
+  }
+
+ private:
+  struct Traced {
+    std::uint32_t instruction = 0;
+    std::vector<std::uint64_t> reads;
+    std::vector<std::uint64_t> writes;
+    /// Of 32-bit arithmetic: what the result would be with no limit.
+    std::optional<std::int64_t> exact;
+  };
+  using Trace = std::deque<Traced>;
+
+  void explain_due(const Op& op);
+  void explain(FindingLog::Entry& entry, const InstructionUses& at, const Trace& trace) const;
+  Step step_of(const Traced& traced) const;
+
+  const LoweredKernel& kernel_;
+  std::multimap<std::uint64_t, FindingLog::Entry*> waiting_;         ///< By tick.
+  std::map<std::pair<std::uint32_t, std::uint32_t>, Trace> traces_;  ///< By block and thread.
+  std::uint64_t tick_ = 0;
+  Tolerance tolerance_;
+};
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,167 @@
+#include "ptx/check/non_finite.hpp"
+
+#include <cmath>
+
+#include "base/text.hpp"
+#include "ptx/check/values.hpp"
+#include "ptx/exec/machine/lanewise.hpp"
+
+namespace ptxstep::ptx {
+namespace {
+
+template <typename T>
+LaneMask lanes_with_all(const std::byte* start, T exponent) {
+  const LaneValues<T> values(start);
+  LaneMask found = 0;
+  for (std::size_t lane = 0; lane < warp_size; ++lane) {
+    found |= (values[lane] & exponent) == exponent ? lane_bits<LaneMask>[lane] : 0;
+  }
+  return found;
+}
+
+Tag birth_in(Tag tag) { return tag.kind() == Tag::Kind::NonFinite ? tag : Tag(); }
+
+}  // namespace
+
+LaneMask NonFiniteBirths::lanes_of(const Execution& execution, const ShadowedRegister& result) {
+  const ElementType type = *execution.rule->arithmetic;
+  const std::byte* start = execution.warp->at(result.slot);
+  if (result.width < size_of(type) || (result.width == 8) != (type == ElementType::F64)) {
+    return 0;
+  }
+  if (type == ElementType::F64) {
+    return execution.lanes & lanes_with_all<std::uint64_t>(start, 0x7FF0'0000'0000'0000);
+  }
+  if (type == ElementType::F32) {
+    return execution.lanes & lanes_with_all<std::uint32_t>(start, 0x7F80'0000);
+  }
+  const std::uint32_t exponent = type == ElementType::BF16 ? 0x7F80 : 0x7C00;
+  return execution.lanes & (lanes_with_all(start, exponent) |
+                            (result.width == 4 ? lanes_with_all(start, exponent << 16) : 0));
+}
+
+Tag NonFiniteBirths::add(const Birth& birth) {
+  // Once records run short, an op's births share its last.
+  constexpr std::size_t most_births = 256 * kib;
+  Tag& last = last_births_[birth.moment.op];
+  if (births_.size() < (last ? most_births : Tag::most_numbers)) {
+    last = {Tag::Kind::NonFinite, static_cast<std::uint32_t>(births_.size())};
+    births_.push_back(birth);
+  }
+  return last;
+}
+
+Tag NonFiniteBirths::converted(Tag tag, ElementType type) {
+  if (!tag || births_[tag.number()].present_type == type || births_.size() == Tag::most_numbers) {
+    return tag;
+  }
+  const auto [entry, is_new] = conversions_.try_emplace({tag.number(), type}, Tag::Kind::NonFinite,
+                                                        static_cast<std::uint32_t>(births_.size()));
+  if (is_new) {
+    Birth copy = births_[tag.number()];
+    copy.present_type = type;
+    births_.push_back(copy);
+  }
+  return entry->second;
+}
+
+Tag NonFiniteBirths::tag_for_arithmetic(const Execution& execution, std::uint64_t result,
+                                        unsigned lane, Tag loaded) {
+  const Rule& rule = *execution.rule;
+  const ElementType type = *rule.arithmetic;
+  const bool mixes_lanes = rule.kind == Rule::Kind::Matrix;
+  Birth birth{log_.moment_of(execution.site(lane)), type, type};
+  birth.result = register_value(result, rule.results.front().width, type);
+  Tag inherited = birth_in(loaded);
+  bool has_nan = false;
+  bool has_infinity = false;
+  for (std::size_t i = 0; i < rule.sources.size(); ++i) {
+    const ShadowedRegister& source = rule.sources[i];
+    if (mixes_lanes) {
+      for (const unsigned other : Lanes(inherited ? 0 : execution.shadows->tagged(source.index))) {
+        inherited = inherited ? inherited : birth_in(execution.source_tag(i, other));
+      }
+    } else if (is_float(source.type)) {
+      const double value = register_value(execution.source(i, lane), width_of(source.type),
+                                          element_type_of(source.type).value());
+      has_nan = has_nan || std::isnan(value);
+      has_infinity = has_infinity || std::isinf(value);
+      inherited =
+          inherited || std::isfinite(value) ? inherited : birth_in(execution.source_tag(i, lane));
+      if (birth.operand_count < birth.operands.size()) {
+        birth.operands[birth.operand_count++] = value;
+      }
+    }
+  }
+  if (inherited || has_nan ||
+      (!std::isnan(birth.result) && (has_infinity || rule.has_infinite_constant))) {
+    return converted(inherited, type);
+  }
+  return add(birth);
+}
+
+Tag NonFiniteBirths::tag_for_move(const Execution& execution, const ShadowedRegister& result,
+                                  unsigned lane) {
+  const Rule& rule = *execution.rule;
+  for (std::size_t i = 0; i < rule.sources.size(); ++i) {
+    const Tag tag = birth_in(execution.source_tag(i, lane));
+    const bool is_chosen =
+        !rule.selects || execution.source(i, lane) == execution.value_of(result, lane);
+    if (tag && is_chosen && result.width != 0) {
+      return tag;
+    }
+  }
+  return {};
+}
+
+Tag NonFiniteBirths::tag_for_atomic(const Execution& execution, unsigned lane, std::uint64_t before,
+                                    std::uint64_t after, Tag stored) {
+  const Rule& rule = *execution.rule;
+  const ElementType type = *rule.arithmetic;
+  const std::uint32_t width = width_of(execution.ops.back().modes.type);
+  const double old = register_value(before, width, type);
+  const double term =
+      rule.sources.empty() ? 0 : register_value(execution.source(0, lane), width, type);
+  const double sum = register_value(after, width, type);
+  if (std::isfinite(sum) || birth_in(stored) || !std::isfinite(old)) {
+    return std::isfinite(sum) ? Tag() : birth_in(stored);
+  }
+  if (!std::isfinite(term)) {
+    return birth_in(execution.source_tag(0, lane));
+  }
+  // Another lane's term may have made it, and will say so.
+  return add({log_.moment_of(execution.site(lane)), type, type, 2, {old, term}, sum});
+}
+
+void NonFiniteBirths::report_output(Tag tag, const Extent& extent, std::uint64_t address,
+                                    const std::byte* word) {
+  const Birth& birth = births_[tag.number()];
+  const std::uint64_t size = size_of(birth.present_type);
+  for (std::uint64_t at = 0; at < 4 && address % size == 0 && extent.holds(address + at, size);
+       at += size) {
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, word + at, size);
+    const double value = real_value(bits, birth.present_type);
+    FindingLog::Entry* entry =
+        std::isfinite(value) ? nullptr : log_.add(FindingKind::Nan, birth.moment, "");
+    if (entry == nullptr) {
+      continue;
+    }
+    std::vector<std::string> operands;
+    bool follows_infinity = false;
+    for (const double operand : std::span(birth.operands).first(birth.operand_count)) {
+      operands.push_back(format_real(operand, birth.type));
+      follows_infinity = follows_infinity || std::isinf(operand);
+    }
+    entry->explain = Explain::Values;
+    entry->finding.message = fmt::format(
+        "{} of {} gives {} in {}, which reaches {}{}{}", log_.opcode_of(birth.moment.op),
+        operands.empty() ? "its operands" : join(operands, ", "),
+        format_real(birth.result, birth.type), to_string(birth.type),
+        extent.locate(entry->finding, address + at, size),
+        std::isnan(value) && !std::isnan(birth.result) ? " as a NaN" : "",
+        follows_infinity ? "; the infinity is a constant, or was in the launch's inputs" : "");
+  }
+}
+
+}  // namespace ptxstep::ptx

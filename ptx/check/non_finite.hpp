@@ -1,0 +1,49 @@
+#pragma once
+
+#include "ptx/check/execution.hpp"
+#include "ptx/check/extents.hpp"
+#include "ptx/check/finding_log.hpp"
+
+namespace ptxstep::ptx {
+
+/// Keeps where each infinity and NaN was born, and reports those that reach the launch's output.
+/// Constants and inputs are never blamed: a mask of -inf is meant.
+class NonFiniteBirths {
+ public:
+  explicit NonFiniteBirths(FindingLog& log) : log_(log), births_(1) {}
+
+  /// The lanes in which a result of arithmetic is not finite.
+  static LaneMask lanes_of(const Execution& execution, const ShadowedRegister& result);
+  /// For such a lane. `loaded` is the tag of what the instruction read from memory, if any.
+  Tag tag_for_arithmetic(const Execution& execution, std::uint64_t result, unsigned lane,
+                         Tag loaded);
+  /// For a result that only moves or chooses bits.
+  static Tag tag_for_move(const Execution& execution, const ShadowedRegister& result,
+                          unsigned lane);
+  /// For the value that an atomic has left in memory.
+  Tag tag_for_atomic(const Execution& execution, unsigned lane, std::uint64_t before,
+                     std::uint64_t after, Tag stored);
+
+  /// For a tagged word of a buffer.
+  void report_output(Tag tag, const Extent& extent, std::uint64_t address, const std::byte* word);
+
+ private:
+  struct Birth {
+    Moment moment;
+    ElementType type = ElementType::F32;
+    ElementType present_type = ElementType::F32;  ///< Each that it is converted to has a record.
+    std::uint8_t operand_count = 0;
+    std::array<double, 3> operands{};
+    double result = 0;
+  };
+
+  Tag add(const Birth& birth);
+  Tag converted(Tag tag, ElementType type);
+
+  FindingLog& log_;
+  std::vector<Birth> births_;
+  std::map<std::uint32_t, Tag> last_births_;  ///< By op.
+  std::map<std::pair<std::uint32_t, ElementType>, Tag> conversions_;
+};
+
+}  // namespace ptxstep::ptx

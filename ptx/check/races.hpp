@@ -1,0 +1,68 @@
+#pragma once
+
+#include "ptx/check/execution.hpp"
+#include "ptx/check/extents.hpp"
+#include "ptx/check/finding_log.hpp"
+#include "ptx/check/ordering.hpp"
+#include "ptx/check/shadow_memory.hpp"
+
+namespace ptxstep::ptx {
+
+/// Finds two accesses to one place, one of them a write, that nothing orders.
+class Races {
+ public:
+  Races(FindingLog& log, const Extents& extents, const Ordering& ordering)
+      : log_(log), extents_(extents), ordering_(ordering) {}
+
+  void check(const Execution& execution, const Accesses& accesses, LaneMask lanes,
+             const BlockOrder& order, ShadowMemory& shadow);
+  /// Once the instruction has run: stores that left the value as it was do not race with each
+  /// other.
+  void settle_stores() {
+    if (!rival_stores_.empty()) {
+      report_rival_stores();
+    }
+  }
+
+  /// The last store that is known of.
+  static std::optional<Touch> last_store(ShadowMemory& shadow, std::uint64_t offset);
+
+ private:
+  struct Visit {
+    const Execution& execution;
+    const Accesses& accesses;
+    const Knowledge* known = nullptr;
+    std::uint32_t block_time = 0;
+    unsigned lane = 0;
+    Touch touch;
+
+    bool follows(const Touch& earlier) const;
+  };
+  struct Conflict {
+    Site site;
+    Touch earlier;
+    Touch later;
+    Extent extent;
+    std::uint64_t address = 0;
+    std::uint64_t length = 0;
+  };
+  struct RivalStore {
+    Conflict conflict;
+    const std::byte* host = nullptr;
+    Bytes before;
+  };
+
+  void visit_lane(Visit& visit, ShadowMemory& shadow);
+  void visit_store(Visit& visit, ShadowMemory::Page& page, std::size_t cell, std::uint64_t offset);
+  void visit_other(Visit& visit, ShadowMemory::Page& page, std::size_t cell, std::uint64_t offset);
+  Conflict conflict_of(const Visit& visit, const Touch& earlier, std::uint64_t offset) const;
+  void report(const Conflict& conflict);
+  void report_rival_stores();
+
+  FindingLog& log_;
+  const Extents& extents_;
+  const Ordering& ordering_;
+  std::vector<RivalStore> rival_stores_;
+};
+
+}  // namespace ptxstep::ptx

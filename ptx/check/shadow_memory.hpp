@@ -1,0 +1,95 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "base/byte_range.hpp"
+#include "base/bytes.hpp"
+#include "ptx/check/tag.hpp"
+
+namespace ptxstep::ptx {
+
+/// One access of the past.
+struct Touch {
+  std::uint32_t time = 0;  ///< Zero for none.
+  std::uint32_t block = 0;
+  std::uint32_t op = 0;
+  std::uint16_t agent = 0;  ///< A thread of the block, or its asynchronous work.
+  bool writes : 1 = false;
+  bool is_strong : 1 = false;  ///< Atomic, volatile or relaxed.
+  bool spans_blocks : 1 = false;
+  bool swaps : 1 = false;
+  bool is_repeated : 1 = false;  ///< Another thread stored the same value alongside it.
+};
+
+/// What the checkers keep for one buffer, or one block's shared memory. It follows the pages
+/// touched.
+class ShadowMemory {
+ public:
+  static constexpr std::uint64_t page_bytes = 4 * kib;
+
+  struct Page {
+    std::vector<Tag> tags;  ///< One for every four bytes; empty if none has one.
+    /// Touches are kept for every four bytes too, until an access is smaller.
+    unsigned shift = 2;
+    std::vector<Touch> stores;                 ///< The last plain one.
+    std::vector<std::array<Touch, 2>> others;  ///< Since then.
+
+    void refine(unsigned finer_shift);
+  };
+
+  explicit ShadowMemory(std::vector<ByteRange> unwritten = {})
+      : unwritten_(std::move(unwritten)), has_tags_(!unwritten_.empty()) {}
+
+  Page& page(std::uint64_t offset) {
+    const std::uint64_t number = offset / page_bytes;
+    Recent& recent = recent_[number % recent_.size()];
+    if (recent.number != number) {
+      recent = {number, &find_page(number)};
+    }
+    return *recent.page;
+  }
+
+  /// The tags from that byte's word to the end of its page. Null if none has one.
+  const Tag* tags_at(std::uint64_t offset) {
+    if (!has_tags_) {
+      return nullptr;
+    }
+    const std::vector<Tag>& tags = page(offset).tags;
+    return tags.empty() ? nullptr : &tags[offset % page_bytes / 4];
+  }
+  Tag* writable_tags_at(std::uint64_t offset);
+  bool has_tags() const { return has_tags_; }
+
+  /// As it was at first, but keeping its room.
+  void reset();
+  const std::map<std::uint64_t, Page>& pages() const { return pages_; }
+  /// What was unwritten at first, and has not been stored to.
+  std::vector<ByteRange> still_unwritten() const;
+
+  /// Most buffers are only read, and their reads need not be kept.
+  bool keeps_reads = true;
+  bool has_dropped_reads = false;
+
+ private:
+  struct Recent {
+    std::uint64_t number = UINT64_MAX;
+    Page* page = nullptr;
+  };
+
+  Page& find_page(std::uint64_t number);
+  void mark_unwritten(std::uint64_t number, Page& page) const;
+
+  std::vector<ByteRange> unwritten_;
+  bool has_tags_;
+  std::map<std::uint64_t, Page> pages_;
+  std::array<Recent, 64> recent_;
+};
+
+/// The tag of a value of up to 8 bytes, `skip` bytes into `words`.
+Tag read_tag(const Tag* words, std::uint32_t skip, std::uint32_t size);
+void write_tag(Tag* words, std::uint32_t skip, std::uint32_t size, Tag tag);
+
+}  // namespace ptxstep::ptx
