@@ -230,7 +230,7 @@ void DataFlow::after_shuffle(const Execution& execution) {
   for (const unsigned lane : Lanes(execution.lanes)) {
     const unsigned from = shuffle_source(op.modes.variant_as<ShuffleMode>(), lane,
                                          operand(op.slots[4], lane), operand(op.slots[5], lane))
-                              .value_or(lane);
+                              .lane;
     if (((warp.members[lane] & warp.participants) >> from & 1U) == 0) {
       stage(result, 1U << lane, unwritten_.read_absent_lane(execution.site(lane), from));
     } else if (offered != sources.end() && (execution.lanes >> from & 1U) != 0) {

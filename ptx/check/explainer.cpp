@@ -1,6 +1,7 @@
 #include "ptx/check/explainer.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 #include "ptx/check/values.hpp"
@@ -47,6 +48,22 @@ std::optional<std::int64_t> exact_result(const InstructionUses& uses, const Op& 
     return operand(1) * (std::int64_t{1} << operand(2));
   }
   return std::nullopt;
+}
+
+/// For a sum that was fused with its multiply: what it would have been, if that is far off.
+std::optional<std::string> unfused_result(const InstructionUses& uses, const Op& op,
+                                          const std::vector<std::uint64_t>& reads,
+                                          std::uint64_t result) {
+  const bool is_fused = (uses.mnemonic == "add" || uses.mnemonic == "sub") && op.slots[3] != 0;
+  if (!is_fused || reads.size() != 2 || !is_float(uses.reads[0].used_as)) {
+    return std::nullopt;
+  }
+  const ElementType type = element_type_of(uses.reads[0].used_as).value();
+  const double unfused =
+      real_value(reads[0], type) + (uses.mnemonic == "add" ? 1 : -1) * real_value(reads[1], type);
+  const double fused = real_value(result, type);
+  return std::abs(fused - unfused) > std::abs(fused) / 4 ? std::optional(format_real(unfused, type))
+                                                         : std::nullopt;
 }
 
 /// Whether an instruction takes 32 bits to 64, and if so whether with their sign.
@@ -127,8 +144,39 @@ Step Explainer::step_of(const Traced& traced) const {
   return step;
 }
 
+std::string Explainer::likely_cause(Finding& finding, const Traced& traced,
+                                    std::optional<bool> is_signed_offset) const {
+  const InstructionUses& uses = kernel_.uses[traced.instruction];
+  const auto place = [&] {
+    const Step step = step_of(traced);
+    return place_of({.line = step.line, .ptx_line = step.ptx_line});
+  };
+  if (finding.kind == FindingKind::OutOfBounds && traced.exact && is_signed_offset) {
+    const auto bits = static_cast<std::uint32_t>(traced.writes[0]);
+    const std::int64_t kept =
+        *is_signed_offset ? std::int64_t{static_cast<std::int32_t>(bits)} : bits;
+    if (kept != *traced.exact) {
+      std::string note = fmt::format("{} became {} in 32 bits", *traced.exact, kept);
+      finding.message +=
+          fmt::format("; {}, at the {} of {}", note,
+                      uses.mnemonic.starts_with('m') ? "multiply" : uses.mnemonic, place());
+      return note;
+    }
+  }
+  const auto unfused =
+      unfused_result(uses, kernel_.ops[uses.end_op - 1], traced.reads, traced.writes[0]);
+  if (finding.kind == FindingKind::Nan && unfused) {
+    finding.message += fmt::format(
+        "; the sum at {} is fused with its multiply, as a compiler may do, and is {} instead of "
+        "{}: --fmad=false prevents that",
+        place(), step_of(traced).result, *unfused);
+    return "unfused it is " + *unfused;
+  }
+  return {};
+}
+
 /// Goes back through the steps that made the operands, as far as loads. Of an instruction in a loop
-/// the last time is shown, and the time at which it wrapped.
+/// the last time is shown, and any time that is a likely cause.
 void Explainer::explain(FindingLog::Entry& entry, const InstructionUses& at,
                         const Trace& trace) const {
   std::set<Slot> wanted;
@@ -143,7 +191,7 @@ void Explainer::explain(FindingLog::Entry& entry, const InstructionUses& at,
   std::vector<Step>& steps = entry.finding.steps;
   std::set<std::uint32_t> shown;
   std::optional<bool> is_signed_offset;
-  bool has_wrapped = entry.finding.kind != FindingKind::OutOfBounds;
+  bool has_cause = false;
   for (auto traced = trace.rbegin(); traced != trace.rend() && !wanted.empty(); ++traced) {
     const InstructionUses& uses = kernel_.uses[traced->instruction];
     if (std::ranges::count_if(uses.writes, [&](const RegisterUse& use) {
@@ -157,24 +205,13 @@ void Explainer::explain(FindingLog::Entry& entry, const InstructionUses& at,
       }
     }
     is_signed_offset = widens_with_sign(uses) ? widens_with_sign(uses) : is_signed_offset;
-    std::string note;
-    if (traced->exact && is_signed_offset && !has_wrapped) {
-      const auto bits = static_cast<std::uint32_t>(traced->writes[0]);
-      const std::int64_t kept =
-          *is_signed_offset ? std::int64_t{static_cast<std::int32_t>(bits)} : bits;
-      has_wrapped = kept != *traced->exact;
-      note = has_wrapped ? fmt::format("{} became {} in 32 bits", *traced->exact, kept) : "";
-    }
+    const std::string note =
+        has_cause ? "" : likely_cause(entry.finding, *traced, is_signed_offset);
+    has_cause = has_cause || !note.empty();
     const bool is_new = uses.mnemonic != "cvta" && shown.insert(traced->instruction).second;
     if ((is_new && steps.size() < most_shown_steps) || !note.empty()) {
       steps.push_back(step_of(*traced));
       steps.back().note = note;
-    }
-    if (!note.empty()) {
-      entry.finding.message +=
-          fmt::format("; {}, at the {} of {}", note,
-                      uses.mnemonic.starts_with('m') ? "multiply" : uses.mnemonic,
-                      place_of({.line = steps.back().line, .ptx_line = steps.back().ptx_line}));
     }
   }
   std::ranges::reverse(steps);

@@ -36,6 +36,9 @@ class Explainer final : public Observer {
 
   void explain_due(const Op& op);
   void explain(FindingLog::Entry& entry, const InstructionUses& at, const Trace& trace) const;
+  /// If the step is one, adds it to the finding's message, and returns a note for the step.
+  std::string likely_cause(Finding& finding, const Traced& traced,
+                           std::optional<bool> is_signed_offset) const;
   Step step_of(const Traced& traced) const;
 
   const LoweredKernel& kernel_;

@@ -1,6 +1,7 @@
 #include "replay/run/replay.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.hpp"
 #include "capture/snapshot/writer.hpp"

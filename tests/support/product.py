@@ -35,7 +35,8 @@ class Product:
             timeout=300,
             check=False,
         )
-        assert result.returncode == status, f"{words}\n{result.stdout}\n{result.stderr}"
+        allowed = status if isinstance(status, tuple) else (status,)
+        assert result.returncode in allowed, f"{words}\n{result.stdout}\n{result.stderr}"
         return result
 
     def json(self, command, *words, status=0, env=None):

@@ -1,7 +1,7 @@
 #include "ptx/exec/instructions/common_handlers.hpp"
 #include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/lower/decoder.hpp"
-#include "ptx/exec/machine/state.hpp"
+#include "ptx/exec/machine/lanewise.hpp"
 #include "ptx/exec/math/reduction.hpp"
 #include "ptx/exec/math/shuffle.hpp"
 
@@ -26,16 +26,43 @@ LaneMask lanes_offering(const Warp& warp, LaneMask lanes, std::uint64_t value) {
   return found;
 }
 
+/// The usual case, with no branches: every lane takes part.
+template <ShuffleMode mode>
+void shuffle_whole_warp(const Op& op, Warp& warp) {
+  const LaneValues<std::uint32_t> distances(warp.at(op.slots[4]));
+  const LaneValues<std::uint32_t> bounds(warp.at(op.slots[5]));
+  std::array<std::uint32_t, warp_size> sources;
+  LaneMask in_range = 0;
+  for (unsigned lane = 0; lane < warp_size; ++lane) {
+    const ShuffleSource source = shuffle_source(mode, lane, distances[lane], bounds[lane]);
+    sources[lane] = source.lane;
+    in_range |= source.is_in_range ? lane_bits<LaneMask>[lane] : 0;
+  }
+  std::byte* const out = warp.at(op.slots[2]);
+  for (unsigned lane = 0; lane < warp_size; ++lane) {
+    write_unaligned(out + lane * sizeof(std::uint32_t),
+                    static_cast<std::uint32_t>(warp.offers[sources[lane]]));
+  }
+  warp.set_predicate(op.slots[3], all_lanes, in_range);
+}
+
 void run_shuffle(const Op& op, Warp& warp, LaneMask lanes) {
+  if (lanes == all_lanes) {
+    using enum ShuffleMode;
+    constexpr std::array modes{shuffle_whole_warp<Up>, shuffle_whole_warp<Down>,
+                               shuffle_whole_warp<Butterfly>, shuffle_whole_warp<Index>};
+    modes.at(op.modes.variant)(op, warp);
+    return;
+  }
   LaneMask in_range = 0;
   for (const unsigned lane : Lanes(lanes)) {
     const auto source = shuffle_source(op.modes.variant_as<ShuffleMode>(), lane,
                                        warp.get<std::uint32_t>(op.slots[4], lane),
                                        warp.get<std::uint32_t>(op.slots[5], lane));
-    const unsigned from = source.value_or(lane);
+    const unsigned from = source.lane;
     const bool takes_part = ((warp.participants >> from) & 1U) != 0;
     warp.set_bits(op.slots[2], lane, 4, takes_part ? warp.offers[from] : 0);
-    in_range |= source ? 1U << lane : 0;
+    in_range |= source.is_in_range ? 1U << lane : 0;
   }
   warp.set_predicate(op.slots[3], lanes, in_range);
 }

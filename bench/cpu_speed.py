@@ -1,0 +1,160 @@
+"""Measures the CPU device beside plain loops, PoCL and Oclgrind.
+
+build/venv/bin/python bench/cpu_speed.py build/ptxstep [kernels] [memory] [pocl] [oclgrind]
+
+The last two need Debian's pocl-opencl-icd and oclgrind. Every time is the best of several.
+"""
+
+import ctypes
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[1]
+WORKLOADS = ROOT / "bench/workloads/cpu"
+PTXSTEP = Path(sys.argv[1]).resolve()
+ROUNDS = 7
+
+
+@dataclass
+class Workload:
+    kernel: str
+    loop: str
+    size: int
+    inputs: int
+    outputs: int
+    grid: list[int]
+    block: list[int]
+
+
+NAIVE = Workload("naive", "product", 256, 256**2, 256**2, [16, 16], [16, 16])
+KERNELS = [
+    NAIVE,
+    Workload("tiled", "product", 256, 256**2, 256**2, [16, 16], [16, 16]),
+    Workload("reduction", "reduction", 2**20, 2**20, 4096, [4096], [256]),
+    Workload("divergent", "divergent", 2**18, 2**18, 2**18, [1024], [256]),
+    Workload("softmax", "softmax", 781, 4096 * 781, 4096 * 781, [4096], [128]),
+]
+
+
+def output_of(*command: str | Path, **environment: str) -> str:
+    return subprocess.check_output(command, text=True, env=os.environ | environment)
+
+
+def write_spec(workload: Workload) -> None:
+    values = np.random.default_rng(0).random((2, workload.inputs), np.float32) * 2 - 1
+    np.save("a.npy", values[0])
+    np.save("b.npy", values[1])
+    spec: dict[str, Any] = {
+        "source": str(WORKLOADS / "kernels.cu"),
+        "kernel": workload.kernel,
+        "grid": workload.grid,
+        "block": workload.block,
+        "buffers": {
+            "out": {"type": "f32", "count": workload.outputs},
+            "a": {"file": "a.npy"},
+            "b": {"file": "b.npy"},
+        },
+        "args": [{"buffer": "out"}, {"buffer": "a"}, {"buffer": "b"}, {"i32": workload.size}],
+    }
+    if workload.kernel == "softmax":
+        recorded = ROOT / "tests/fixtures/triton/softmax"
+        Path("softmax.ptx").write_text(output_of(PTXSTEP, "show", recorded, "--code", "ptx"))
+        args = [*spec["args"][:2], spec["args"][3], {"u64": 0}, {"u64": 0}]
+        spec |= {"source": "softmax.ptx", "shared_bytes": 16, "args": args}
+    Path("spec.json").write_text(json.dumps(spec))
+
+
+def time_device(*options: str) -> tuple[float, int]:
+    """Seconds, and thread-instructions."""
+    words = ["run", "spec.json", "--device", "cpu", "--json", "--repeat", str(ROUNDS), *options]
+    launch = json.loads(output_of(PTXSTEP, *words))["launches"][0]
+    return min(launch["milliseconds"]) / 1000, launch["thread_instructions"]
+
+
+def time_loop(workload: Workload) -> float:
+    """It also holds the device's saved result against the loop's."""
+    if not Path("loops.so").exists():
+        output_of("g++", "-O2", "-shared", "-fPIC", WORKLOADS / "plain_loops.cpp", "-o", "loops.so")
+    loop = getattr(ctypes.CDLL("./loops.so"), workload.loop)
+    arrays = [np.zeros(workload.outputs, np.float32), np.load("a.npy"), np.load("b.npy")]
+    pointers = [ctypes.c_void_p(array.ctypes.data) for array in arrays]
+    times = []
+    for _ in range(ROUNDS):
+        start = time.perf_counter()
+        loop(*pointers, ctypes.c_size_t(workload.size))
+        times.append(time.perf_counter() - start)
+    # Fused arithmetic sends a few of the divergent kernel's points another way.
+    if np.isclose(np.load("saved/out.npy"), arrays[0], rtol=1e-3, atol=1e-5).mean() < 0.999:
+        sys.exit(f"{workload.kernel} is wrong")
+    return min(times)
+
+
+def measure_kernels() -> None:
+    print("| kernel | million a second | plain loop | ratio | two cores | `--check` |")
+    print("|---|---|---|---|---|---|")
+    for workload in KERNELS:
+        write_spec(workload)
+        one, instructions = time_device("--threads", "1", "--save", "saved")
+        loop = time_loop(workload)
+        two, checked = time_device("--threads", "2")[0], time_device("--check")[0]
+        print(
+            f"| {workload.kernel} | {instructions / one / 1e6:,.0f} | {1000 * loop:.1f} ms "
+            f"| {one / loop:.1f}× | {one / two:.2f}× | {checked / one:.1f}× |",
+            flush=True,
+        )
+
+
+def measure_memory() -> None:
+    for name, count, blocks in (("16 million threads", 2**24, 2**16), ("59 GiB", 59 * 2**28, 4)):
+        buffers = {"out": {"type": "f32", "count": count, "fill": 0}}
+        spec = {"source": str(WORKLOADS / "kernels.cu"), "kernel": "one_each", "buffers": buffers, "grid": [blocks], "block": [256], "args": [{"buffer": "out"}]}
+        Path("spec.json").write_text(json.dumps(spec))
+        for options in (["--device", "cpu"], ["--check"]):
+            start = time.perf_counter()
+            process = subprocess.Popen([PTXSTEP, "run", "spec.json", *options], stdout=subprocess.DEVNULL)
+            _, status, usage = os.wait4(process.pid, 0)
+            if status != 0:
+                sys.exit(f"{name} failed")
+            seconds = time.perf_counter() - start
+            print(f"{name}, {' '.join(options)}: {usage.ru_maxrss / 1024:.0f} MiB, {seconds:.1f} s")
+
+
+def measure_pocl() -> None:
+    write_spec(NAIVE)
+    script = WORKLOADS / "opencl_product.py"
+    pocl = float(output_of(sys.executable, script, str(ROUNDS), POCL_MAX_PTHREAD_COUNT="1"))
+    ours = time_device("--threads", "1")[0]
+    print(f"naive: PoCL {1000 * pocl:.1f} ms, ptxstep {1000 * ours:.1f} ms, {ours / pocl:.1f}×")
+
+
+def measure_oclgrind() -> None:
+    write_spec(NAIVE)
+    checks = ["--data-races", "--uninitialized", "--num-threads", "1"]
+    theirs = float(output_of("oclgrind", *checks, sys.executable, WORKLOADS / "opencl_product.py", "1"))
+    ours = time_device("--check")[0]
+    print(f"naive, checked: Oclgrind {theirs:.0f} s, ptxstep {ours:.2f} s, {theirs / ours:.0f}×")
+
+
+def main() -> None:
+    measures = {
+        "kernels": measure_kernels,
+        "memory": measure_memory,
+        "pocl": measure_pocl,
+        "oclgrind": measure_oclgrind,
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        for name in sys.argv[2:] or measures:
+            measures[name]()
+
+
+main()
