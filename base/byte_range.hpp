@@ -12,6 +12,7 @@ struct ByteRange {
 
   bool is_empty() const { return begin >= end; }
   std::uint64_t size() const { return is_empty() ? 0 : end - begin; }
+  bool overlaps(const ByteRange& other) const { return begin < other.end && other.begin < end; }
   /// Widens it to hold those bytes too.
   void cover(std::uint64_t from, std::uint64_t to) {
     begin = std::min(begin, from);

@@ -77,6 +77,7 @@ class CpuDevice final : public Device {
     const std::chrono::duration<double, std::milli> elapsed =
         std::chrono::steady_clock::now() - start;
     outcome.printed = ran.run.printed;
+    outcome.thread_instructions = ran.run.thread_instructions;
     use_the_users_file_names(outcome);
     if (!options_.blocks.empty()) {
       outcome.extent = program.lowered().needs_block_order

@@ -27,6 +27,7 @@ struct Outcome {
   // These are not saved.
   enum class Extent : std::uint8_t { Whole, SomeBlocks, SomeBlocksThatCommunicate };
   Extent extent = Extent::Whole;
+  std::optional<std::uint64_t> thread_instructions;
   std::vector<std::string> caveats;   ///< What the run left unchecked.
   std::vector<Footprint> footprints;  ///< From the checkers.
 

@@ -170,9 +170,9 @@ LaneMask Bounds::check(const Execution& execution, const Accesses& accesses) {
       continue;
     }
     Root& root = roots_[tag.number()];
-    // Every lane is within its region already.
     LaneMask outside = 0;
-    if (accesses.region == nullptr || accesses.region->address() != root.extent.begin) {
+    const std::uint64_t start = accesses.region != nullptr ? accesses.region->address() : 0;
+    if (!root.extent.holds(start + accesses.range.begin, accesses.range.size())) {
       for (const unsigned lane : Lanes(lanes)) {
         outside |= root.extent.holds(address_of(accesses, lane), accesses.length) ? 0 : 1U << lane;
       }

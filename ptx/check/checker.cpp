@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ptx/check/polling.hpp"
+#include "ptx/exec/address_space.hpp"
 
 namespace ptxstep::ptx {
 namespace {
@@ -55,6 +56,8 @@ void Checker::start_block(BlockState& block) {
   }
   BlockShadow& shadow = shadow_of(block);
   shadow.shared.reset();
+  shadow.put_off.pass_barrier();
+  shadow.put_off.written_asynchronously = {};
   shadow.warps.resize(block.warps.size());
   for (WarpShadow& warp : shadow.warps) {
     warp.registers.reset(rules_.register_count(), rules_.preset_count());
@@ -78,6 +81,9 @@ void Checker::execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) {
   BlockOrder& order = shadow_of(*warp.block).order;
   if (&last != rule.last_op) {
     run_ops(ops, warp, lanes);
+    return;
+  }
+  if (rule.is_simple && flow_.try_without_tags(execution_, lanes)) {
     return;
   }
   if (rule.kind == Rule::Kind::WarpBarrier) {
@@ -167,7 +173,15 @@ void Checker::leave_call(Warp& warp, const Path& path) {
 
 ShadowMemory& Checker::shadow_for(const MappedRegion& region) {
   if (last_buffer_.second == nullptr || last_buffer_.first != region.address()) {
-    last_buffer_ = {region.address(), &buffers_.try_emplace(region.address()).first->second};
+    auto found = buffers_.find(region.address());
+    if (found == buffers_.end()) {
+      const ByteRange unwritten{0, region.address() >= heap_start ? region.size() : 0};
+      found = buffers_
+                  .try_emplace(region.address(), unwritten.is_empty() ? std::vector<ByteRange>{}
+                                                                      : std::vector{unwritten})
+                  .first;
+    }
+    last_buffer_ = {region.address(), &found->second};
   }
   return *last_buffer_.second;
 }
@@ -175,9 +189,9 @@ ShadowMemory& Checker::shadow_for(const MappedRegion& region) {
 void Checker::order_strong_accesses(const Accesses& accesses, bool is_before_check) {
   WarpOrder& order = order_of(accesses.warp);
   for (LaneMask left = accesses.lanes; left != 0;) {
-    const std::uint64_t offset = accesses.offsets[first_lane(left)];
+    const std::uint64_t offset = accesses.offset(first_lane(left));
     LaneMask alike = 0;
-    for (; left != 0 && accesses.offsets[first_lane(left)] == offset; left &= left - 1) {
+    for (; left != 0 && accesses.offset(first_lane(left)) == offset; left &= left - 1) {
       alike |= 1U << first_lane(left);
     }
     if (is_before_check && accesses.access.kind != AccessKind::Store) {
@@ -222,7 +236,10 @@ void Checker::access(const Accesses& accesses) {
     order_strong_accesses(accesses, true);
   }
   if (memory->keeps_reads) {
-    races_.check(execution_, accesses, accesses.lanes & ~strays, block.order, *memory);
+    const bool is_blocks_own =
+        accesses.owner != nullptr && accesses.owner->cluster->blocks.size() == 1;
+    races_.check(execution_, accesses, accesses.lanes & ~strays, block.order, *memory,
+                 is_blocks_own ? &block.put_off : nullptr);
   }
   if (rule.is_strong) {
     order_strong_accesses(accesses, false);
@@ -262,7 +279,9 @@ void Checker::arrive_at_barrier(Warp& warp, std::uint32_t number) {
 
 void Checker::release_barrier(BlockState& block, std::uint32_t number) {
   barrier_use_.check_release(shadow_of(block).barriers, block, number);
-  ordering_.release_barrier(shadow_of(block).order, block, number);
+  if (ordering_.release_barrier(shadow_of(block).order, block, number)) {
+    shadow_of(block).put_off.pass_barrier();
+  }
 }
 
 void Checker::arrive(const Site& site, const void* meeting) {
@@ -319,7 +338,7 @@ std::string Checker::describe_polling(const Site& site, Finding* hang) {
 void Checker::check_outputs(const GlobalMemory& memory) {
   for (const auto& [address, shadow] : buffers_) {
     const MappedRegion* region = memory.find(address);
-    if (region == nullptr || !shadow.has_tags()) {
+    if (region == nullptr || !shadow.has_tags() || address >= heap_start) {
       continue;
     }
     const Extent extent = extents_.of(*region);

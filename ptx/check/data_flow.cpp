@@ -27,6 +27,30 @@ void DataFlow::require_written(const Op& op, Warp& warp, const ShadowedRegister&
   }
 }
 
+bool DataFlow::try_without_tags(Execution& execution, LaneMask reached) {
+  const Rule& rule = *execution.rule;
+  ShadowRegisters& shadows = *execution.shadows;
+  LaneMask tagged = rule.guard ? shadows.tagged(rule.guard->index) : 0;
+  for (const ShadowedRegister& source : rule.sources) {
+    tagged |= shadows.tagged(source.index);
+  }
+  if ((tagged & reached) != 0) {
+    return false;
+  }
+  if (rule.arithmetic && rule.overwrites_source) {
+    execution.keep_sources();
+  }
+  run_ops(execution.ops, *execution.warp, reached);
+  const ShadowedRegister& result = rule.results.front();
+  const LaneMask not_finite = rule.arithmetic ? NonFiniteBirths::lanes_of(execution, result) : 0;
+  for (const unsigned lane : Lanes(not_finite)) {
+    stage(0, 1U << lane,
+          births_.tag_for_arithmetic(execution, execution.value_of(result, lane), lane, {}));
+  }
+  commit(execution);
+  return true;
+}
+
 void DataFlow::before(Execution& execution, LaneMask reached) {
   const Rule& rule = *execution.rule;
   const ShadowRegisters& shadows = *execution.shadows;
@@ -117,15 +141,16 @@ Tag DataFlow::unwritten_source(const Execution& execution, std::size_t source, u
 
 Tag DataFlow::first_unwritten_source(const Execution& execution, unsigned lane) {
   // One that has been read from somewhere says more than a register that the compiler left alone.
+  Tag earliest;
   std::optional<std::size_t> chosen;
   for (std::size_t i = 0; i < execution.rule->sources.size(); ++i) {
     const Tag tag = execution.source_tag(i, lane);
-    if (tag.unwritten_origin() != 0) {
-      return tag;
+    if (tag.unwritten_origin() != 0 && (!earliest || tag.number() < earliest.number())) {
+      earliest = tag;
     }
     chosen = chosen || tag.unwritten_bytes() == 0 ? chosen : i;
   }
-  return chosen ? unwritten_source(execution, *chosen, lane) : Tag();
+  return chosen && !earliest ? unwritten_source(execution, *chosen, lane) : earliest;
 }
 
 void DataFlow::after_computation(const Execution& execution) {

@@ -14,6 +14,9 @@ class DataFlow {
   DataFlow(Bounds& bounds, UnwrittenReads& unwritten, NonFiniteBirths& births)
       : bounds_(bounds), unwritten_(unwritten), births_(births) {}
 
+  /// Runs a simple computation, unless one of its sources has a tag.
+  bool try_without_tags(Execution& execution, LaneMask reached);
+
   /// These go around the instruction. `reached` are the lanes before its guard is applied.
   void before(Execution& execution, LaneMask reached);
   void after(const Execution& execution);

@@ -25,9 +25,10 @@ class Execution {
     kept_.resize(std::max(kept_.size(), rule->sources.size()));
     for (std::size_t i = 0; i < rule->sources.size(); ++i) {
       if (const ShadowedRegister& source = rule->sources[i]; source.is_overwritten) {
-        for (std::size_t lane = 0; lane < warp_size; ++lane) {
-          kept_[i][lane] = warp->get_bits(source.slot, lane, source.width);
-        }
+        const std::size_t bytes = source.width == 0
+                                      ? sizeof(LaneMask)
+                                      : warp_size * std::max<std::size_t>(source.width, 4);
+        std::memcpy(kept_[i].data(), warp->at(source.slot), bytes);
       }
     }
   }
@@ -35,7 +36,15 @@ class Execution {
   /// As it was before the instruction ran.
   std::uint64_t source(std::size_t i, unsigned lane) const {
     const ShadowedRegister& used = rule->sources[i];
-    return used.is_overwritten ? kept_[i][lane] : value_of(used, lane);
+    if (!used.is_overwritten) {
+      return value_of(used, lane);
+    }
+    if (used.width == 0) {
+      return read_unaligned<LaneMask>(kept_[i].data()) >> lane & 1U;
+    }
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, &kept_[i][lane * std::max<std::size_t>(used.width, 4)], used.width);
+    return bits;
   }
   std::uint64_t value_of(const ShadowedRegister& used, unsigned lane) const {
     return warp->get_bits(used.slot, lane, used.width);
@@ -52,7 +61,7 @@ class Execution {
   ShadowRegisters* shadows = nullptr;
 
  private:
-  std::vector<std::array<std::uint64_t, warp_size>> kept_;
+  std::vector<std::array<std::byte, warp_size * sizeof(std::uint64_t)>> kept_;
 };
 
 }  // namespace ptxstep::ptx

@@ -29,7 +29,7 @@ struct Extent {
 inline Space home_of(Space space) { return space == Space::Constant ? Space::Global : space; }
 
 inline std::uint64_t address_of(const Accesses& accesses, unsigned lane) {
-  return accesses.offsets[lane] + (accesses.region != nullptr ? accesses.region->address() : 0);
+  return accesses.offset(lane) + (accesses.region != nullptr ? accesses.region->address() : 0);
 }
 
 /// The size of one of the values that an op moves.

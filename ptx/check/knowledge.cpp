@@ -109,6 +109,9 @@ void Knowledge::add_whole_block(std::uint32_t time) {
 }
 
 void Knowledge::join(const Knowledge& other) {
+  if (other == *this) {
+    return;
+  }
   others_ = joined(others_, other.others_);
   if (other.block_ == block_) {
     own_ = joined(own_, other.own_);

@@ -45,7 +45,7 @@ void DataFlow::access(const Execution& execution, const Accesses& accesses, Shad
 
 Tag DataFlow::loaded_tag(const Accesses& accesses, const TagView& tags, unsigned lane,
                          std::uint64_t skip, std::uint32_t size) {
-  const Tag tag = tags.read(lane, accesses.offsets[lane] + skip, size);
+  const Tag tag = tags.read(lane, accesses.offset(lane) + skip, size);
   if (tag.unwritten_bytes() != 0 && tag.unwritten_origin() == 0) {
     return unwritten_.read_memory(accesses, lane, address_of(accesses, lane) + skip, size,
                                   tag.unwritten_bytes());
@@ -58,7 +58,7 @@ Tag DataFlow::loaded_tag(const Accesses& accesses, const TagView& tags, unsigned
 void DataFlow::load(const Execution& execution, const Accesses& accesses, const TagView& tags) {
   const auto size = static_cast<std::uint32_t>(accesses.length / accesses.op.modes.count);
   const bool may_be_pointer = size == 8 && !is_float(accesses.op.modes.type);
-  if (!tags.may_have_tags() && !may_be_pointer) {
+  if (!may_be_pointer && !tags.may_have_tags(accesses.range)) {
     return;
   }
   const GlobalMemory& memory = *accesses.warp.block->launch->memory;
@@ -66,13 +66,21 @@ void DataFlow::load(const Execution& execution, const Accesses& accesses, const 
     const auto result = register_for(execution.rule->results, accesses.op, element);
     std::uint64_t last_value = 0;
     Tag last_pointer;
+    // All lanes read a parameter alike.
+    if (result && accesses.access.space == Space::Parameter &&
+        accesses.range.size() == accesses.length) {
+      const auto value =
+          read_unaligned<std::uint64_t>(accesses.host + accesses.first_offset + element * size);
+      stage(*result, accesses.lanes, bounds_.tag_for_value(value, memory, true));
+      continue;
+    }
     for (const unsigned lane : Lanes(result ? accesses.lanes : 0)) {
       const std::uint64_t skip = element * size;
-      if (tags.read(lane, accesses.offsets[lane] + skip, size)) {
+      if (tags.read(lane, accesses.offset(lane) + skip, size)) {
         stage(*result, 1U << lane, loaded_tag(accesses, tags, lane, skip, size));
       } else if (may_be_pointer) {
         const auto value =
-            read_unaligned<std::uint64_t>(accesses.host + accesses.offsets[lane] + skip);
+            read_unaligned<std::uint64_t>(accesses.host + accesses.offset(lane) + skip);
         if (std::exchange(last_value, value) != value) {
           last_pointer =
               bounds_.tag_for_value(value, memory, accesses.access.space == Space::Parameter);
@@ -84,7 +92,11 @@ void DataFlow::load(const Execution& execution, const Accesses& accesses, const 
 }
 
 void DataFlow::store(const Execution& execution, const Accesses& accesses, const TagView& tags) {
-  if (!tags.may_have_tags() && tagged_lanes_ == 0) {
+  if (tagged_lanes_ == 0 && !tags.may_have_tags(accesses.range)) {
+    return;
+  }
+  if (tagged_lanes_ == 0 && accesses.is_consecutive && accesses.length >= 4 && !tags.is_local()) {
+    tags.clear_words(accesses.range);
     return;
   }
   const std::size_t count = accesses.op.modes.count;
@@ -102,9 +114,10 @@ void DataFlow::store(const Execution& execution, const Accesses& accesses, const
     }
     for (std::size_t i = 0; i < count; ++i) {
       // The compiler fills a struct's padding from whatever register it likes.
-      const bool is_padding = is_partly_written && accesses.region != nullptr &&
+      const bool is_padding = is_partly_written && (count > 1 || size == 8) &&
+                              accesses.region != nullptr &&
                               unwritten_.is_from_register(values.at(i));
-      tags.write(lane, accesses.offsets[lane] + i * size, size, is_padding ? Tag() : values.at(i));
+      tags.write(lane, accesses.offset(lane) + i * size, size, is_padding ? Tag() : values.at(i));
     }
   }
 }
@@ -114,8 +127,8 @@ void DataFlow::note_reaches(const Execution& execution, const Accesses& accesses
   const Rule::Kind kind = execution.rule->kind;
   const bool writes = accesses.access.kind != AccessKind::Load;
   for (const unsigned lane : Lanes(accesses.lanes)) {
-    const MutableByteSpan bytes(accesses.host + accesses.offsets[lane], accesses.length);
-    Reach& reach = reaches_.emplace_back(Reach{tags, lane, accesses.offsets[lane], bytes, writes});
+    const MutableByteSpan bytes(accesses.host + accesses.offset(lane), accesses.length);
+    Reach& reach = reaches_.emplace_back(Reach{tags, lane, accesses.offset(lane), bytes, writes});
     if (kind == Rule::Kind::Matrix && writes) {
       probe_.add_stored(bytes);
     }

@@ -10,13 +10,25 @@ namespace ptxstep::ptx {
 namespace {
 
 template <typename T>
-LaneMask lanes_with_all(const std::byte* start, T exponent) {
+LaneMask find_lanes_with_all(const std::byte* start, T exponent) {
   const LaneValues<T> values(start);
   LaneMask found = 0;
   for (std::size_t lane = 0; lane < warp_size; ++lane) {
-    found |= (values[lane] & exponent) == exponent ? lane_bits<LaneMask>[lane] : 0;
+    found |= lane_bits<LaneMask>[lane] &
+             (0U - static_cast<LaneMask>((values[lane] & exponent) == exponent));
   }
   return found;
+}
+
+template <typename T>
+PTXSTEP_WIDE_VECTORS LaneMask find_lanes_widely(const std::byte* start, T exponent) {
+  return find_lanes_with_all(start, exponent);
+}
+
+template <typename T>
+LaneMask lanes_with_all(const std::byte* start, T exponent) {
+  static const auto find = has_wide_vectors() ? find_lanes_widely<T> : find_lanes_with_all<T>;
+  return find(start, exponent);
 }
 
 Tag birth_in(Tag tag) { return tag.kind() == Tag::Kind::NonFinite ? tag : Tag(); }
@@ -26,7 +38,8 @@ Tag birth_in(Tag tag) { return tag.kind() == Tag::Kind::NonFinite ? tag : Tag();
 LaneMask NonFiniteBirths::lanes_of(const Execution& execution, const ShadowedRegister& result) {
   const ElementType type = *execution.rule->arithmetic;
   const std::byte* start = execution.warp->at(result.slot);
-  if (result.width < size_of(type) || (result.width == 8) != (type == ElementType::F64)) {
+  if (result.width < (type == ElementType::F32 ? 4 : 2) ||
+      (result.width == 8) != (type == ElementType::F64)) {
     return 0;
   }
   if (type == ElementType::F64) {

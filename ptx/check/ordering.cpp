@@ -90,16 +90,17 @@ void Ordering::synchronize_lanes(BlockOrder& order, const Warp& warp, LaneMask l
 void Ordering::arrive_at_barrier(BlockOrder& order, const Warp& warp, std::uint32_t number) {
   const WarpOrder& own = order.warps[warp.index];
   BlockOrder::Gathering& gathering = order.barriers[number];
-  gathering.known.join(known_to_any(own, all_lanes));
+  gathering.known.join(own.lanes_apart == 0 ? own.common : known_to_any(own, all_lanes));
   gathering.fenced_far.join(own.fenced_far);
   gathering.arrivals.push_back({warp.index, all_lanes, release_time()});
 }
 
-void Ordering::release_barrier(BlockOrder& order, const BlockState& block, std::uint32_t number) {
+bool Ordering::release_barrier(BlockOrder& order, const BlockState& block, std::uint32_t number) {
   const Knowledge nothing(order.number);
   BlockOrder::Gathering gathering = std::exchange(order.barriers[number], {nothing, nothing});
   const std::uint32_t waiting = block.barriers[number].waiting_warps;
-  if (static_cast<std::uint32_t>(std::popcount(waiting)) == block.live_warps) {
+  const bool is_whole = static_cast<std::uint32_t>(std::popcount(waiting)) == block.live_warps;
+  if (is_whole) {
     gathering.known.add_whole_block(release_time());
   } else {
     for (const Knowledge::Span& arrival : gathering.arrivals) {
@@ -113,6 +114,7 @@ void Ordering::release_barrier(BlockOrder& order, const BlockState& block, std::
     // All threads fence, and one of them then tells other blocks.
     warp.fenced_far = gathering.fenced_far;
   }
+  return is_whole;
 }
 
 void Ordering::fence(BlockOrder& order, const Warp& warp, LaneMask lanes, bool spans_blocks) {

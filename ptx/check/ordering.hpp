@@ -52,7 +52,8 @@ class Ordering {
 
   void synchronize_lanes(BlockOrder& order, const Warp& warp, LaneMask lanes);
   void arrive_at_barrier(BlockOrder& order, const Warp& warp, std::uint32_t number);
-  void release_barrier(BlockOrder& order, const BlockState& block, std::uint32_t number);
+  /// True if the whole block took part.
+  bool release_barrier(BlockOrder& order, const BlockState& block, std::uint32_t number);
 
   void fence(BlockOrder& order, const Warp& warp, LaneMask lanes, bool spans_blocks);
   /// For atomic, volatile and relaxed accesses to that place.

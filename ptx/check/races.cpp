@@ -28,8 +28,8 @@ bool lanes_store_other_values(const Accesses& accesses, unsigned lane) {
   const Op& op = accesses.op;
   const std::uint32_t width = width_of(op.modes.type);
   for (const unsigned other : Lanes(accesses.lanes & ((1U << lane) - 1))) {
-    for (std::size_t i = 1;
-         i <= op.modes.count && accesses.offsets[other] == accesses.offsets[lane]; ++i) {
+    for (std::size_t i = 1; i <= op.modes.count && accesses.offset(other) == accesses.offset(lane);
+         ++i) {
       if (accesses.warp.get_bits(op.slots[i], other, width) !=
           accesses.warp.get_bits(op.slots[i], lane, width)) {
         return true;
@@ -39,6 +39,27 @@ bool lanes_store_other_values(const Accesses& accesses, unsigned lane) {
   return false;
 }
 
+template <typename Visit>
+void for_each_cell(ShadowMemory& shadow, std::uint64_t begin, std::uint64_t length,
+                   const Visit& visit) {
+  const auto finest = static_cast<unsigned>(std::countr_zero(begin | length | 4));
+  for (std::uint64_t offset = begin; offset < begin + length;) {
+    ShadowMemory::Page& page = shadow.page(offset);
+    if (finest < page.shift) {
+      page.refine(finest);
+    }
+    visit(page, offset % ShadowMemory::page_bytes >> page.shift, offset);
+    offset += 1U << page.shift;
+  }
+}
+
+std::array<Touch, 2>& others_at(ShadowMemory::Page& page, std::size_t cell) {
+  if (page.others.empty()) {
+    page.others.resize(ShadowMemory::page_bytes >> page.shift);
+  }
+  return page.others[cell];
+}
+
 std::string name_access(const Touch& touch) {
   return fmt::format("{}{}", touch.agent >= most_block_agents ? "asynchronous " : "",
                      touch.writes ? "write" : "read");
@@ -46,7 +67,7 @@ std::string name_access(const Touch& touch) {
 
 }  // namespace
 
-bool Races::Visit::follows(const Touch& earlier) const {
+inline bool Races::Visit::follows(const Touch& earlier) const {
   if (earlier.block == touch.block && earlier.agent < most_block_agents &&
       (earlier.time <= block_time || earlier.agent == touch.agent % most_block_agents)) {
     return true;
@@ -55,7 +76,7 @@ bool Races::Visit::follows(const Touch& earlier) const {
 }
 
 void Races::check(const Execution& execution, const Accesses& accesses, LaneMask lanes,
-                  const BlockOrder& order, ShadowMemory& shadow) {
+                  const BlockOrder& order, ShadowMemory& shadow, PutOffReads* put_off) {
   const Rule& rule = *execution.rule;
   const WarpOrder& warp = order.warps[accesses.warp.index];
   Visit visit{execution, accesses};
@@ -67,12 +88,20 @@ void Races::check(const Execution& execution, const Accesses& accesses, LaneMask
                  .is_strong = rule.is_strong || accesses.access.kind == AccessKind::Atomic,
                  .spans_blocks = rule.spans_blocks || rule.kind == Rule::Kind::Other,
                  .swaps = rule.swaps};
+  if (put_off != nullptr && visit.touch.writes) {
+    (accesses.access.asynchrony == Asynchrony::None ? put_off->written
+                                                    : put_off->written_asynchronously)
+        .cover(accesses.range.begin, accesses.range.end);
+    catch_up(*put_off, accesses.range, warp.common.block_time(), shadow);
+  } else if (put_off != nullptr && put_off_read(visit, lanes, *put_off)) {
+    return;
+  }
   std::uint64_t previous = UINT64_MAX;
   unsigned repeats = 0;
   for (const unsigned lane : Lanes(lanes)) {
     // Only two readers of a place are kept, so more that know the same show nothing new.
     repeats =
-        std::exchange(previous, accesses.offsets[lane]) == accesses.offsets[lane] ? repeats + 1 : 0;
+        std::exchange(previous, accesses.offset(lane)) == accesses.offset(lane) ? repeats + 1 : 0;
     if (repeats >= 2 && !visit.touch.writes && warp.lanes_apart == 0) {
       continue;
     }
@@ -87,23 +116,59 @@ void Races::check(const Execution& execution, const Accesses& accesses, LaneMask
   }
 }
 
-void Races::visit_lane(Visit& visit, ShadowMemory& shadow) {
-  const std::uint64_t begin = visit.accesses.offsets[visit.lane];
-  const std::uint64_t end = begin + visit.accesses.length;
-  const auto finest = static_cast<unsigned>(std::countr_zero(begin | end | 4));
-  for (std::uint64_t offset = begin; offset < end;) {
-    ShadowMemory::Page& page = shadow.page(offset);
-    if (finest < page.shift) {
-      page.refine(finest);
-    }
-    const std::size_t cell = offset % ShadowMemory::page_bytes >> page.shift;
-    if (visit.touch.writes && !visit.touch.is_strong) {
-      visit_store(visit, page, cell, offset);
-    } else {
-      visit_other(visit, page, cell, offset);
-    }
-    offset += 1U << page.shift;
+bool Races::put_off_read(const Visit& visit, LaneMask lanes, PutOffReads& put_off) {
+  constexpr std::size_t most_put_off = 8192;
+  const Accesses& accesses = visit.accesses;
+  if (accesses.access.asynchrony != Asynchrony::None || put_off.reads.size() == most_put_off ||
+      put_off.written.overlaps(accesses.range) ||
+      put_off.written_asynchronously.overlaps(accesses.range)) {
+    return false;
   }
+  put_off.reads.push_back({visit.touch, lanes, accesses.range, accesses.length,
+                           accesses.first_offset, *accesses.distances});
+  put_off.reads.back().touch.agent = static_cast<std::uint16_t>(accesses.warp.index * warp_size);
+  put_off.read.cover(accesses.range.begin, accesses.range.end);
+  return true;
+}
+
+/// All of them are entered, so that a run of writes pays for this only once.
+void Races::catch_up(PutOffReads& put_off, const ByteRange& written, std::uint32_t block_time,
+                     ShadowMemory& shadow) {
+  const auto is_near = [&](const PutOffReads::Read& read) { return read.range.overlaps(written); };
+  constexpr std::size_t most_searched = 64;
+  if (!put_off.read.overlaps(written) ||
+      (put_off.reads.size() <= most_searched && std::ranges::none_of(put_off.reads, is_near))) {
+    return;
+  }
+  for (const PutOffReads::Read& read : put_off.reads) {
+    for (const unsigned lane : Lanes(read.lanes)) {
+      Touch touch = read.touch;
+      touch.agent = static_cast<std::uint16_t>(touch.agent + lane);
+      for_each_cell(
+          shadow, read.first_offset + static_cast<std::uint64_t>(read.distances[lane]), read.length,
+          [&](ShadowMemory::Page& page, std::size_t cell, std::uint64_t /*offset*/) {
+            std::array<Touch, 2>& others = others_at(page, cell);
+            const auto spare = [&](const Touch& other) {
+              const bool is_past = other.time <= block_time && other.agent < most_block_agents;
+              return is_past ? 3 : nearness(other, touch);
+            };
+            others[spare(others[0]) > spare(others[1]) ? 0 : 1] = touch;
+          });
+    }
+  }
+  put_off.reads.clear();
+  put_off.read = {};
+}
+
+void Races::visit_lane(Visit& visit, ShadowMemory& shadow) {
+  for_each_cell(shadow, visit.accesses.offset(visit.lane), visit.accesses.length,
+                [&](ShadowMemory::Page& page, std::size_t cell, std::uint64_t offset) {
+                  if (visit.touch.writes && !visit.touch.is_strong) {
+                    visit_store(visit, page, cell, offset);
+                  } else {
+                    visit_other(visit, page, cell, offset);
+                  }
+                });
 }
 
 void Races::visit_store(Visit& visit, ShadowMemory::Page& page, std::size_t cell,
@@ -146,10 +211,7 @@ void Races::visit_other(Visit& visit, ShadowMemory::Page& page, std::size_t cell
       report(conflict_of(visit, store, offset));
     }
   }
-  if (page.others.empty()) {
-    page.others.resize(ShadowMemory::page_bytes >> page.shift);
-  }
-  std::array<Touch, 2>& others = page.others[cell];
+  std::array<Touch, 2>& others = others_at(page, cell);
   std::array<int, 2> spare{};
   for (std::size_t i = 0; i < others.size(); ++i) {
     const Touch& other = others[i];

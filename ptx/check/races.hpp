@@ -4,6 +4,7 @@
 #include "ptx/check/extents.hpp"
 #include "ptx/check/finding_log.hpp"
 #include "ptx/check/ordering.hpp"
+#include "ptx/check/put_off_reads.hpp"
 #include "ptx/check/shadow_memory.hpp"
 
 namespace ptxstep::ptx {
@@ -15,7 +16,7 @@ class Races {
       : log_(log), extents_(extents), ordering_(ordering) {}
 
   void check(const Execution& execution, const Accesses& accesses, LaneMask lanes,
-             const BlockOrder& order, ShadowMemory& shadow);
+             const BlockOrder& order, ShadowMemory& shadow, PutOffReads* put_off);
   /// Once the instruction has run: stores that left the value as it was do not race with each
   /// other.
   void settle_stores() {
@@ -52,6 +53,9 @@ class Races {
     Bytes before;
   };
 
+  static bool put_off_read(const Visit& visit, LaneMask lanes, PutOffReads& put_off);
+  static void catch_up(PutOffReads& put_off, const ByteRange& written, std::uint32_t block_time,
+                       ShadowMemory& shadow);
   void visit_lane(Visit& visit, ShadowMemory& shadow);
   void visit_store(Visit& visit, ShadowMemory::Page& page, std::size_t cell, std::uint64_t offset);
   void visit_other(Visit& visit, ShadowMemory::Page& page, std::size_t cell, std::uint64_t offset);

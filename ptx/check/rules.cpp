@@ -136,6 +136,8 @@ Rules::Rules(const LoweredKernel& kernel) {
     rule.overwrites_source = std::ranges::any_of(rule.sources, &ShadowedRegister::is_overwritten);
     rule.is_call = rule.uses->mnemonic == "call";
     rule.kind = kind_of(rule);
+    rule.is_simple = rule.kind == Rule::Kind::Compute && rule.results.size() == 1 &&
+                     rule.addresses.empty() && !rule.uses->variable;
     describe_ordering(rule);
     if (rule.kind == Rule::Kind::Compute || rule.kind == Rule::Kind::Matrix ||
         rule.kind == Rule::Kind::Atomic) {

@@ -54,6 +54,7 @@ struct Rule {
 
   /// Whether running it again on other values shows which bytes of its results depend on which.
   bool can_be_probed = false;
+  bool is_simple = false;  ///< A computation of one result, from registers and numbers.
   bool overwrites_source = false;
   bool has_infinite_constant = false;
   bool is_call = false;

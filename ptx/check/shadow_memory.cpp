@@ -62,6 +62,31 @@ Tag* ShadowMemory::writable_tags_at(std::uint64_t offset) {
   return &tags[offset % page_bytes / 4];
 }
 
+bool ShadowMemory::may_have_tags(const ByteRange& range) {
+  if (!has_tags_ || range.size() > page_bytes / 2) {
+    return has_tags_;
+  }
+  for (std::uint64_t at = align_down(range.begin, 4); at < range.end;
+       at = align_up(at + 1, page_bytes)) {
+    const Tag* tags = tags_at(at);
+    const std::uint64_t count =
+        divide_up(std::min(range.end, align_up(at + 1, page_bytes)) - at, 4);
+    if (tags != nullptr && !is_all_zero(std::as_bytes(std::span(tags, count)))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void ShadowMemory::clear_tags(const ByteRange& range) {
+  for (std::uint64_t at = range.begin; at < range.end; at = align_up(at + 1, page_bytes)) {
+    if (tags_at(at) != nullptr) {
+      std::fill_n(writable_tags_at(at),
+                  (std::min(range.end, align_up(at + 1, page_bytes)) - at) / 4, Tag());
+    }
+  }
+}
+
 void ShadowMemory::reset() {
   for (auto& [number, page] : pages_) {
     page.tags.clear();

@@ -62,6 +62,9 @@ class ShadowMemory {
   }
   Tag* writable_tags_at(std::uint64_t offset);
   bool has_tags() const { return has_tags_; }
+  bool may_have_tags(const ByteRange& range);
+  /// Of whole words.
+  void clear_tags(const ByteRange& range);
 
   /// As it was at first, but keeping its room.
   void reset();

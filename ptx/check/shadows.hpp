@@ -3,6 +3,7 @@
 #include "ptx/check/barrier_use.hpp"
 #include "ptx/check/extents.hpp"
 #include "ptx/check/ordering.hpp"
+#include "ptx/check/put_off_reads.hpp"
 #include "ptx/check/shadow_memory.hpp"
 #include "ptx/check/shadow_registers.hpp"
 
@@ -36,6 +37,7 @@ struct BlockShadow {
   const BlockState* block = nullptr;
   std::vector<WarpShadow> warps;
   ShadowMemory shared;
+  PutOffReads put_off;
   BlockOrder order;
   BarrierUse::Block barriers;
 };
@@ -54,6 +56,13 @@ class TagView {
         is_local_(accesses.access.space == Space::Local) {}
 
   bool may_have_tags() const { return is_local_ || (memory_ != nullptr && memory_->has_tags()); }
+
+  /// False only if it is quickly seen that none of those bytes has a tag.
+  bool may_have_tags(const ByteRange& range) const {
+    return is_local_ || (memory_ != nullptr && memory_->may_have_tags(range));
+  }
+  void clear_words(const ByteRange& range) const { memory_->clear_tags(range); }
+  bool is_local() const { return is_local_; }
 
   /// Of an aligned value of up to 8 bytes.
   Tag read(unsigned lane, std::uint64_t offset, std::uint32_t size) const {

@@ -1,6 +1,7 @@
 #include "ptx/exec/memory.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include <sys/mman.h>
 
@@ -46,16 +47,26 @@ MutableByteSpan MappedRegion::page_bytes(std::uint64_t page) const {
 }
 
 void MappedRegion::advance(std::uint64_t page, PageState needed) {
-  const std::scoped_lock lock(mutex_);
+  // Threads that load different pages need not wait for one another.
+  static std::array<std::mutex, 64> page_mutexes;
+  const std::scoped_lock page_lock(page_mutexes[page % page_mutexes.size()]);
   const std::atomic_ref state(states_[page]);
   const PageState present = state.load(std::memory_order_relaxed);
   if (present >= needed) {
     return;
   }
-  if (present == PageState::Absent && region_.contents.find_page(page) != nullptr) {
+  const bool has_contents = region_.contents.find_page(page) != nullptr;
+#if defined(MADV_POPULATE_WRITE)
+  if (present == PageState::Absent && has_contents && small_.empty()) {
+    // One call is quicker than a fault for each of the host's pages. It is only a hint.
+    madvise(page_bytes(page).data(), page_bytes(page).size(), MADV_POPULATE_WRITE);
+  }
+#endif
+  if (present == PageState::Absent && has_contents) {
     region_.contents.read(page * page_size, page_bytes(page));
   }
   if (needed == PageState::Written) {
+    const std::scoped_lock lock(mutex_);
     written_pages_.push_back(page);
   }
   state.store(needed, std::memory_order_release);

@@ -350,11 +350,14 @@ class LaunchComparison {
     const LaunchSide& finder = b_.outcome && !b_.outcome->findings.empty() ? b_ : a_;
     if (finder.outcome && !finder.outcome->findings.empty()) {
       std::vector<Finding> differences = std::exchange(report_.findings, {});
-      if (finder.outcome->lists_fault()) {
-        std::erase_if(differences, [&](const Finding& each) {
-          return each.message.starts_with(finder.outcome->fault->message);
+      // The checkers say more of a fault than the device that only stopped at it.
+      std::erase_if(differences, [&](const Finding& each) {
+        return std::ranges::any_of(finder.outcome->findings, [&](const Finding& found) {
+          return found.ptx_line &&
+                 (found.kind == each.kind ||
+                  (finder.outcome->lists_fault() && each.kind == FindingKind::OutOfBounds));
         });
-      }
+      });
       for (Finding finding : finder.outcome->findings) {
         finding.message += finder.is_fresh ? "" : "; in " + finder.label;
         report_.add(std::move(finding));

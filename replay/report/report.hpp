@@ -60,6 +60,8 @@ struct LaunchReport {
   std::string printed;
   std::vector<double> milliseconds;  ///< For each time that it ran.
 
+  std::optional<std::uint64_t> thread_instructions;  ///< That the CPU ran.
+
   /// Adds a finding, marked as this launch's.
   void add(Finding finding);
 };

@@ -55,7 +55,7 @@ def test_an_offset_that_wraps(ptxstep, has_neighbour):
     finding = the_finding(ptxstep, "replay", "s")
     line = line_of("wrapping_offset.cu", "Here.")
     assert_has(finding, kind="out-of-bounds", buffer="cache", index=-(2**31), line=line)
-    assert "2 GiB before its start" in finding["message"]
+    assert "2.0 GiB before its start" in finding["message"]
     assert ("landing in other" in finding["message"]) == has_neighbour
     (step,) = [step for step in finding["steps"] if "note" in step]
     assert_has(step, line=line_of("wrapping_offset.cu", "Wraps."))

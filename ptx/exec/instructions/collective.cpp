@@ -28,7 +28,7 @@ LaneMask lanes_offering(const Warp& warp, LaneMask lanes, std::uint64_t value) {
 
 /// The usual case, with no branches: every lane takes part.
 template <ShuffleMode mode>
-void shuffle_whole_warp(const Op& op, Warp& warp) {
+PTXSTEP_WIDE_VECTORS void shuffle_whole_warp(const Op& op, Warp& warp) {
   const LaneValues<std::uint32_t> distances(warp.at(op.slots[4]));
   const LaneValues<std::uint32_t> bounds(warp.at(op.slots[5]));
   std::array<std::uint32_t, warp_size> sources;
@@ -36,7 +36,7 @@ void shuffle_whole_warp(const Op& op, Warp& warp) {
   for (unsigned lane = 0; lane < warp_size; ++lane) {
     const ShuffleSource source = shuffle_source(mode, lane, distances[lane], bounds[lane]);
     sources[lane] = source.lane;
-    in_range |= source.is_in_range ? lane_bits<LaneMask>[lane] : 0;
+    in_range |= lane_bits<LaneMask>[lane] & (0U - static_cast<LaneMask>(source.is_in_range));
   }
   std::byte* const out = warp.at(op.slots[2]);
   for (unsigned lane = 0; lane < warp_size; ++lane) {
@@ -47,7 +47,7 @@ void shuffle_whole_warp(const Op& op, Warp& warp) {
 }
 
 void run_shuffle(const Op& op, Warp& warp, LaneMask lanes) {
-  if (lanes == all_lanes) {
+  if (lanes == all_lanes && has_wide_vectors()) {
     using enum ShuffleMode;
     constexpr std::array modes{shuffle_whole_warp<Up>, shuffle_whole_warp<Down>,
                                shuffle_whole_warp<Butterfly>, shuffle_whole_warp<Index>};

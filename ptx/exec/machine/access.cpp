@@ -47,18 +47,6 @@ Fault access_fault(const Site& site, const Access& access, const Window& window,
   return Fault(finding, access.size);
 }
 
-void tell_observer(const Op& op, Warp& warp, LaneMask lanes, Access access, const Window& window,
-                   std::uint64_t length, std::span<std::uint64_t, warp_size> offsets) {
-  // A window of shared memory starts after the part that the system keeps.
-  const std::uint64_t skipped = window.owner != nullptr ? warp.block->launch->shared_begin : 0;
-  for (const unsigned lane : Lanes(skipped != 0 ? lanes : 0)) {
-    offsets[lane] += skipped;
-  }
-  access.space = window.space;
-  observer_of(warp)->access({op, warp, lanes, access, length, window.owner, window.region,
-                             window.host - skipped, offsets.data()});
-}
-
 }  // namespace
 
 std::string_view verb_for(AccessKind kind) {
@@ -89,9 +77,8 @@ std::byte* locate_range(const Site& site, const Access& access, std::uint64_t ad
     window.region->bytes(offset, length, access.kind != AccessKind::Load);
   }
   if (observer != nullptr) {
-    std::array<std::uint64_t, warp_size> offsets;
-    offsets[site.lane] = offset;
-    tell_observer(site.op, site.warp, 1U << site.lane, access, window, length, offsets);
+    tell_observer(site.op, site.warp, 1U << site.lane, access, length,
+                  {window, offset, {}, {offset, offset + length}});
   }
   return window.host + offset;
 }
@@ -106,13 +93,8 @@ void locate_lanes(const Op& op, Warp& warp, LaneMask lanes, const Access& access
     }
     return;
   }
-  std::array<std::uint64_t, warp_size> offsets;
   for (std::size_t lane = 0; lane < warp_size; ++lane) {
-    offsets[lane] = spread.first_offset + static_cast<std::uint64_t>(spread.distances[lane]);
-    pointers[lane] = spread.window.host + offsets[lane];
-  }
-  if (observer_of(warp) != nullptr) {
-    tell_observer(op, warp, lanes, access, spread.window, access.size, offsets);
+    pointers[lane] = spread.first() + spread.distances[lane];
   }
 }
 

@@ -97,6 +97,7 @@ void Cluster::start_block(BlockState& block, const Dim3& position) const {
   block.position = position;
   block.shared.assign(launch_.shared_end, std::byte{0});
   block.barriers = {};
+  block.barriers_in_use = 0;
   block.live_warps = static_cast<std::uint32_t>(block.warps.size());
   for (Warp& warp : block.warps) {
     start_warp(warp, launch_);

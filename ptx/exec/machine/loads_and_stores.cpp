@@ -3,8 +3,8 @@
 #include "ptx/exec/instructions/common_handlers.hpp"
 #include "ptx/exec/machine/access.hpp"
 #include "ptx/exec/machine/lanewise.hpp"
-#include "ptx/exec/machine/observer.hpp"
 #include "ptx/exec/machine/window.hpp"
+#include "ptx/exec/machine/word_access.hpp"
 #include "ptx/exec/math/lanes.hpp"
 
 namespace ptxstep::ptx {
@@ -13,6 +13,12 @@ namespace {
 template <typename T>
 Access access_by(const Op& op, AccessKind kind) {
   return {kind, op.modes.space, static_cast<std::uint32_t>(op.modes.count * sizeof(T))};
+}
+
+HostPointers locate_one_by_one(const Op& op, Warp& warp, LaneMask lanes, const Access& access) {
+  HostPointers pointers;
+  locate_lanes(op, warp, lanes, access, pointers);
+  return pointers;
 }
 
 /// Where each of a whole warp's lanes reads, `place` says.
@@ -53,9 +59,8 @@ template <typename T>
 void run_load(const Op& op, Warp& warp, LaneMask lanes) {
   const Access access = access_by<T>(op, AccessKind::Load);
   Spread spread;
-  if (observer_of(warp) != nullptr || !find_spread(op, warp, lanes, access, spread)) {
-    HostPointers pointers;
-    locate_lanes(op, warp, lanes, access, pointers);
+  if (!find_spread(op, warp, lanes, access, spread)) {
+    const HostPointers pointers = locate_one_by_one(op, warp, lanes, access);
     load_some_lanes<T>(op, warp, lanes, [&](std::size_t lane) { return pointers[lane]; });
     return;
   }
@@ -80,9 +85,8 @@ template <typename T>
 void run_store(const Op& op, Warp& warp, LaneMask lanes) {
   const Access access = access_by<T>(op, AccessKind::Store);
   Spread spread;
-  if (observer_of(warp) != nullptr || !find_spread(op, warp, lanes, access, spread)) {
-    HostPointers pointers;
-    locate_lanes(op, warp, lanes, access, pointers);
+  if (!find_spread(op, warp, lanes, access, spread)) {
+    const HostPointers pointers = locate_one_by_one(op, warp, lanes, access);
     store_some_lanes<T>(op, warp, lanes, [&](std::size_t lane) { return pointers[lane]; });
   } else if (spread.is_consecutive && op.modes.count == 1 && sizeof(T) == sizeof(LaneStorage<T>)) {
     std::memcpy(spread.first(), warp.at(op.slots[1]), warp_size * sizeof(T));
@@ -95,11 +99,25 @@ void run_store(const Op& op, Warp& warp, LaneMask lanes) {
 
 }  // namespace
 
+void load_words_slowly(const Op& op, Warp& warp, LaneMask lanes) {
+  run_load<std::uint32_t>(op, warp, lanes);
+}
+
+void store_words_slowly(const Op& op, Warp& warp, LaneMask lanes) {
+  run_store<std::uint32_t>(op, warp, lanes);
+}
+
 Handler load_handler(Type type) {
+  if (width_of(type) == 4) {
+    return word_load_handler();
+  }
   return by_any_integer_type(type, []<typename T>(T) { return &run_load<T>; });
 }
 
 Handler store_handler(Type type) {
+  if (width_of(type) == 4) {
+    return word_store_handler();
+  }
   return by_any_integer_type(type,
                              []<typename T>(T) { return &run_store<std::make_unsigned_t<T>>; });
 }

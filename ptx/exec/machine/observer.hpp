@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "base/byte_range.hpp"
 #include "ptx/exec/machine/access.hpp"
 
 namespace ptxstep::ptx {
@@ -16,8 +17,15 @@ struct Accesses {
   const BlockState* owner = nullptr;  ///< Of shared memory.
   const MappedRegion* region = nullptr;
   std::byte* host = nullptr;  ///< Where the offsets count from.
-  /// For each lane: within the region, or else an address of its space.
-  const std::uint64_t* offsets = nullptr;
+  std::uint64_t first_offset = 0;
+  const std::array<std::int32_t, warp_size>* distances = nullptr;
+  ByteRange range;              ///< Holds the offsets of all the bytes.
+  bool is_consecutive = false;  ///< All lanes are on, and they fill the range in order.
+
+  /// Within the region, or else an address of its space.
+  std::uint64_t offset(unsigned lane) const {
+    return first_offset + static_cast<std::uint64_t>((*distances)[lane]);
+  }
 };
 
 /// Is told of all that a launch does. An observed launch runs on one host thread.

@@ -183,6 +183,7 @@ struct BlockState {
   std::vector<Warp> warps;
   std::uint32_t live_warps = 0;
   std::array<Barrier, named_barrier_count + 8> barriers;
+  std::uint32_t barriers_in_use = 0;   ///< One bit each.
   void* observed = nullptr;            ///< The observer's own.
   bool changed_global_memory = false;  ///< Lately. A block that polls and does not is waiting.
 };

@@ -83,22 +83,24 @@ void release_if_complete(BlockState& block, std::uint32_t number) {
     }
   }
   barrier = {};
+  block.barriers_in_use &= ~(1U << number);
 }
 
 template <typename T>
 void take_offers(const Op& op, Warp& warp, LaneMask lanes, T mask) {
   const LaneValues<T> values(warp.at(op.slots[1]));
+  PTXSTEP_INDEPENDENT_LANES
   for (std::size_t lane = 0; lane < warp_size; ++lane) {
     const auto on = lane_selector<std::uint64_t>(lanes, lane);
     warp.offers[lane] = (values[lane] & mask & on) | (warp.offers[lane] & ~on);
   }
 }
 
-}  // namespace
-
-bool try_collective(const Op& op, Warp& warp, LaneMask lanes) {
+/// Returns all the lanes that they name.
+LaneMask take_members_and_offers(const Op& op, Warp& warp, LaneMask lanes) {
   const LaneValues<LaneMask> masks(warp.at(op.slots[0]));
   LaneMask needed = 0;
+  PTXSTEP_INDEPENDENT_LANES
   for (std::size_t lane = 0; lane < warp_size; ++lane) {
     const auto on = lane_selector<LaneMask>(lanes, lane);
     warp.members[lane] = (masks[lane] & on) | (warp.members[lane] & ~on);
@@ -114,7 +116,20 @@ bool try_collective(const Op& op, Warp& warp, LaneMask lanes) {
   } else {
     take_offers<std::uint32_t>(op, warp, lanes, UINT32_MAX >> (32 - 8 * op.widths[1]));
   }
-  if ((needed & warp.live & ~lanes) != 0) {
+  return needed;
+}
+
+PTXSTEP_WIDE_VECTORS LaneMask take_members_and_offers_widely(const Op& op, Warp& warp,
+                                                             LaneMask lanes) {
+  return take_members_and_offers(op, warp, lanes);
+}
+
+}  // namespace
+
+bool try_collective(const Op& op, Warp& warp, LaneMask lanes) {
+  static const auto take =
+      has_wide_vectors() ? take_members_and_offers_widely : take_members_and_offers;
+  if ((take(op, warp, lanes) & warp.live & ~lanes) != 0) {
     return false;
   }
   warp.participants = lanes;
@@ -148,7 +163,8 @@ void arrive_at_barrier(Warp& warp) {
     return path.state == Path::State::AtBarrier &&
            barrier_operand(warp, path, 0) == barrier_operand(warp, first, 0);
   };
-  if (!std::ranges::all_of(warp.paths, is_with_first)) {
+  if (first.state != Path::State::AtBarrier ||
+      !std::all_of(warp.paths.begin() + 1, warp.paths.end(), is_with_first)) {
     return;
   }
   BlockState& block = *warp.block;
@@ -167,6 +183,7 @@ void arrive_at_barrier(Warp& warp) {
   }
   Barrier& barrier = block.barriers[number];
   ++barrier.arrived_warps;
+  block.barriers_in_use |= 1U << number;
   barrier.expected_warps = threads / warp_size;
   for (Path& path : warp.paths) {
     const Op& op = op_at(warp, path);
@@ -184,7 +201,7 @@ void arrive_at_barrier(Warp& warp) {
 }
 
 void release_barriers(BlockState& block) {
-  for (std::uint32_t number = 0; number < block.barriers.size(); ++number) {
+  for (const unsigned number : Lanes(block.barriers_in_use)) {
     release_if_complete(block, number);
   }
 }

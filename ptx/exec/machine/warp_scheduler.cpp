@@ -1,7 +1,6 @@
 #include "ptx/exec/machine/warp_scheduler.hpp"
 
 #include <algorithm>
-#include <tuple>
 
 #include "ptx/exec/machine/calls.hpp"
 #include "ptx/exec/machine/observer.hpp"
@@ -13,8 +12,10 @@ namespace {
 bool is_ready(const Path& path) { return path.state == Path::State::Ready; }
 
 bool goes_before(const Path& a, const Path& b) {
-  return std::tuple(!is_ready(a), a.has_yielded, b.calls.size(), a.pc) <
-         std::tuple(!is_ready(b), b.has_yielded, a.calls.size(), b.pc);
+  if (is_ready(a) != is_ready(b) || a.has_yielded != b.has_yielded) {
+    return is_ready(a) != is_ready(b) ? is_ready(a) : b.has_yielded;
+  }
+  return a.calls.size() != b.calls.size() ? a.calls.size() > b.calls.size() : a.pc < b.pc;
 }
 
 /// Moves the path that should run next to the front, joined with any others at its place.
@@ -24,7 +25,9 @@ std::uint32_t choose_path(std::vector<Path>& paths) {
     paths[0].has_yielded = false;
     return UINT32_MAX;
   }
-  std::iter_swap(paths.begin(), std::ranges::min_element(paths, goes_before));
+  if (const auto first = std::ranges::min_element(paths, goes_before); first != paths.begin()) {
+    std::iter_swap(paths.begin(), first);
+  }
   Path& chosen = paths[0];
   const bool all_have_yielded = chosen.has_yielded;
   chosen.has_yielded = false;
@@ -87,8 +90,29 @@ void jump_by_index(const Op& op, Warp& warp, Path& path) {
   jump(warp, path, table[index]);
 }
 
+/// Lanes that leave a loop one after another all join the first of them, with no path of their own.
+bool leave_for_waiting_path(const Op& op, Warp& warp, LaneMask taking) {
+  Path& front = warp.paths[0];
+  const bool goes_back = op.target <= front.pc;
+  const std::uint32_t later = goes_back ? front.pc + 1 : op.target;
+  const LaneMask leaving = goes_back ? front.lanes & ~taking : taking;
+  for (std::size_t i = 1; i < warp.paths.size() && leaving != front.lanes; ++i) {
+    if (Path& other = warp.paths[i];
+        other.pc == later && is_ready(other) && other.calls == front.calls) {
+      other.lanes |= leaving;
+      front.lanes &= ~leaving;
+      jump(warp, front, goes_back ? op.target : front.pc + 1);
+      return true;
+    }
+  }
+  return false;
+}
+
 /// Carries out an op that may split the front path, or stop it.
 void redirect(const Op& op, Warp& warp, LaneMask lanes) {
+  if (op.flow == Flow::Branch && leave_for_waiting_path(op, warp, lanes)) {
+    return;
+  }
   Path& path = split_front(warp, lanes, warp.paths[0].pc + 1);
   switch (op.flow) {
     case Flow::Branch:
@@ -220,8 +244,12 @@ std::uint64_t steps_for_slice(Chance* chance) {
 void wake_waiting_paths(Warp& warp) {
   if (warp.paths.empty()) {
     release_barriers(*warp.block);
-  } else if (!std::ranges::all_of(warp.paths, is_ready)) {
+    return;
+  }
+  if (std::ranges::count(warp.paths, Path::State::AtCollective, &Path::state) != 0) {
     release_collectives(warp);
+  }
+  if (warp.paths.front().state == Path::State::AtBarrier) {
     arrive_at_barrier(warp);
   }
 }

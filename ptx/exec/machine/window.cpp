@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ptx/exec/machine/lanewise.hpp"
+#include "ptx/exec/machine/observer.hpp"
 
 namespace ptxstep::ptx {
 namespace {
@@ -58,6 +59,7 @@ bool spread_of(const Op& op, Warp& warp, LaneMask lanes, const Access& access, S
   if (begin > last || last + access.size > window.size || (bits & misalignment) != 0) {
     return false;
   }
+  spread.range = {begin, last + access.size};
   spread.is_uniform = bits == 0;
   spread.is_consecutive = out_of_step == 0 && lanes == all_lanes;
   if (window.region != nullptr) {
@@ -82,7 +84,31 @@ PTXSTEP_WIDE_VECTORS bool wide_spread_of(const Op& op, Warp& warp, LaneMask lane
 
 bool find_spread(const Op& op, Warp& warp, LaneMask lanes, const Access& access, Spread& spread) {
   static const auto chosen = has_wide_vectors() ? wide_spread_of : spread_of;
-  return chosen(op, warp, lanes, access, spread);
+  const bool is_found = chosen(op, warp, lanes, access, spread);
+  if (is_found && observer_of(warp) != nullptr) {
+    tell_observer(op, warp, lanes, access, access.size, spread);
+  }
+  return is_found;
+}
+
+void tell_observer(const Op& op, Warp& warp, LaneMask lanes, Access access, std::uint64_t length,
+                   const Spread& spread) {
+  const Window& window = spread.window;
+  // A window of shared memory starts after the part that the system keeps.
+  const std::uint64_t skipped = window.owner != nullptr ? warp.block->launch->shared_begin : 0;
+  access.space = window.space;
+  observer_of(warp)->access({op,
+                             warp,
+                             lanes,
+                             access,
+                             length,
+                             window.owner,
+                             window.region,
+                             window.host - skipped,
+                             spread.first_offset + skipped,
+                             &spread.distances,
+                             {spread.range.begin + skipped, spread.range.end + skipped},
+                             spread.is_consecutive});
 }
 
 }  // namespace ptxstep::ptx

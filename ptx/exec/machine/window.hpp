@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/byte_range.hpp"
 #include "ptx/exec/address_space.hpp"
 #include "ptx/exec/machine/access.hpp"
 
@@ -68,13 +69,18 @@ struct Spread {
   Window window;
   std::uint64_t first_offset = 0;
   alignas(32) std::array<std::int32_t, warp_size> distances;  ///< Zero for lanes that are off.
+  ByteRange range;                                            ///< Of offsets.
   bool is_uniform = false;
   bool is_consecutive = false;
 
   std::byte* first() const { return window.host + first_offset; }
 };
 
-/// The usual case, with its pages made ready. Anything else is for `locate`, lane by lane.
+/// The usual case, with its pages made ready. Anything else is for `locate`, lane by lane. An
+/// observer is told of it.
 bool find_spread(const Op& op, Warp& warp, LaneMask lanes, const Access& access, Spread& spread);
+
+void tell_observer(const Op& op, Warp& warp, LaneMask lanes, Access access, std::uint64_t length,
+                   const Spread& spread);
 
 }  // namespace ptxstep::ptx

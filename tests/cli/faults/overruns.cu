@@ -28,6 +28,6 @@ __global__ void in_variable(int* out, int i) {
 }
 
 __global__ void misaligned(int* out, int i) {
-  *reinterpret_cast<int*>(reinterpret_cast<char*>(out) + 4 * threadIdx.x + (i == 4)) =
-      1;  // misaligned
+  char* bytes = reinterpret_cast<char*>(out + threadIdx.x);
+  *reinterpret_cast<int*>(bytes + (i == 4)) = 1;  // misaligned
 }

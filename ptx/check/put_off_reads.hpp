@@ -1,0 +1,34 @@
+#pragma once
+
+#include <vector>
+
+#include "base/byte_range.hpp"
+#include "ptx/check/shadow_memory.hpp"
+#include "ptx/exec/op.hpp"
+
+namespace ptxstep::ptx {
+
+/// Most reads of shared memory lie between two barriers with no write near them, and can race with
+/// nothing. So they are only listed, and looked at one by one if such a write does come.
+struct PutOffReads {
+  struct Read {
+    Touch touch;  ///< Its agent is the warp's first thread.
+    LaneMask lanes = 0;
+    ByteRange range;
+    std::uint64_t length = 0;
+    std::uint64_t first_offset = 0;
+    std::array<std::int32_t, warp_size> distances;
+  };
+
+  std::vector<Read> reads;
+  ByteRange read;     ///< Holds all of those.
+  ByteRange written;  ///< Since the last barrier of the whole block.
+  ByteRange written_asynchronously;
+
+  void pass_barrier() {
+    reads.clear();
+    read = written = {};
+  }
+};
+
+}  // namespace ptxstep::ptx
