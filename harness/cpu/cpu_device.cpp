@@ -115,7 +115,7 @@ class CpuDevice final : public Device {
   static void note_what_may_differ(const ptx::RunResult& result, Outcome& outcome) {
     if (!result.approximate_instructions.empty()) {
       outcome.notes.push_back(
-          fmt::format("the CPU ran {} within the ISA's error bounds, not bit for bit as a GPU does",
+          fmt::format("the CPU ran {} within the ISA's bounds, not bit for bit as a GPU does",
                       join(result.approximate_instructions, ", ")));
     }
     if (result.used_atomics) {

@@ -80,6 +80,11 @@ ptx::CheckResult LaunchChecker::run(const ptx::Program& program, const Launch& l
     }
   }
   note_what_is_not_known(launch, outcome);
+  if (result.has_harmless_branches) {
+    outcome.caveats.emplace_back(
+        "it branches on unwritten data, but its outputs are the same with those branches forced "
+        "either way");
+  }
   if (result.blocks_communicate && input.grid.volume() > 1 && outcome.findings.empty()) {
     outcome.caveats.emplace_back(
         "its blocks talk to one another, and one schedule was checked; --seed N picks others");

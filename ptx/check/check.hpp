@@ -27,7 +27,8 @@ struct CheckResult {
   std::optional<std::size_t> stopping_finding;    ///< That at which a GPU would have stopped.
   std::vector<std::vector<ByteRange>> unwritten;  ///< For each region, what still is.
   std::vector<Footprint> footprints;
-  bool blocks_communicate = false;  ///< So another schedule may find more.
+  bool has_harmless_branches = false;  ///< On unwritten data, which end alike either way.
+  bool blocks_communicate = false;     ///< So another schedule may find more.
 };
 
 /// Runs a launch under every checker. The program must have been lowered to be observed. At each of

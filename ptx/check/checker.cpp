@@ -75,6 +75,9 @@ void Checker::execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) {
   ordering_.begin_instruction();
   const Op& last = ops.back();
   const Rule& rule = rules_.of(last);
+  if (rule.guard && last.flow == Flow::Next) {
+    flow_.check_guard(last, warp, *rule.guard, lanes, forcing_);
+  }
   const LaneMask on =
       last.flow == Flow::Next ? lanes & (warp.predicate(last.guard) ^ last.guard_flip) : lanes;
   execution_.begin(rule, ops, warp, on, shadow_of(warp).registers);
@@ -101,7 +104,7 @@ void Checker::execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) {
     ordering_.synchronize_lanes(order, warp, on);
     ordering_.begin_instruction();
   }
-  flow_.before(execution_, lanes);
+  flow_.before(execution_);
   run_ops(ops, warp, lanes);
   races_.settle_stores();
   flow_.after(execution_);
@@ -111,7 +114,9 @@ void Checker::execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) {
 }
 
 void Checker::reach(const Op& op, Warp& warp, LaneMask lanes) {
-  ++log_.tick;
+  if (++log_.tick > (forcing_ != nullptr ? forcing_->most_ticks : UINT64_MAX)) {
+    throw ForcedTooLong();
+  }
   const Rule& rule = rules_.of(op);
   if (op.flow == Flow::Collective) {
     barrier_use_.check_collective(op, warp, lanes & (warp.predicate(op.guard) ^ op.guard_flip));
@@ -122,7 +127,7 @@ void Checker::reach(const Op& op, Warp& warp, LaneMask lanes) {
     return;
   }
   if (rule.guard) {
-    flow_.require_written(op, warp, *rule.guard, lanes, "decides a branch", Explain::Values);
+    flow_.check_guard(op, warp, *rule.guard, lanes, forcing_);
   }
   lanes &= warp.predicate(op.guard) ^ op.guard_flip;
   for (const ShadowedRegister& source : rule.sources) {
@@ -357,9 +362,9 @@ void Checker::check_outputs(const GlobalMemory& memory) {
   }
 }
 
-std::vector<FindingLog::Entry> Checker::finish() {
+std::vector<FindingLog::Entry> Checker::finish(const std::set<ReadKey>& harmless) {
   bounds_.finish();
-  unwritten_.finish();
+  unwritten_.finish(harmless);
   return log_.entries();
 }
 

@@ -13,6 +13,8 @@ struct ReadsWereNeeded : std::exception {
   std::uint64_t address;
 };
 
+struct ForcedTooLong : std::exception {};
+
 /// Says how many faulty accesses a run goes on past: an overrun may be a loop that never ends.
 class Tolerance {
  public:
@@ -34,7 +36,11 @@ class Checker final : public Observer {
   /// Looks at what the launch has left in memory.
   void check_outputs(const GlobalMemory& memory);
   /// Completes the findings.
-  std::vector<FindingLog::Entry> finish();
+  std::vector<FindingLog::Entry> finish(const std::set<ReadKey>& harmless);
+  std::vector<ReadKey> only_branched_on() const { return unwritten_.only_branched_on(); }
+  std::uint64_t ticks() const { return log_.tick; }
+  /// Before the run. One that takes too long then throws ForcedTooLong.
+  void force(const Forcing* forcing) { forcing_ = forcing; }
   std::vector<ByteRange> still_unwritten(DeviceAddress buffer) const;
   std::vector<Footprint> footprints() const { return bounds_.footprints(); }
   /// The first access that would have stopped the launch on a GPU.
@@ -77,6 +83,7 @@ class Checker final : public Observer {
   BarrierUse barrier_use_;
   DataFlow flow_;
 
+  const Forcing* forcing_ = nullptr;
   Execution execution_;
   std::deque<BlockShadow> blocks_;
   std::map<std::uint64_t, ShadowMemory> buffers_;  ///< By address.

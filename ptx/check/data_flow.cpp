@@ -27,10 +27,23 @@ void DataFlow::require_written(const Op& op, Warp& warp, const ShadowedRegister&
   }
 }
 
+void DataFlow::check_guard(const Op& op, Warp& warp, const ShadowedRegister& guard, LaneMask lanes,
+                           const Forcing* forcing) {
+  const ShadowRegisters& shadows = shadow_of(warp).registers;
+  for (const unsigned lane : Lanes(lanes & shadows.unwritten(guard.index))) {
+    const Site site{op, warp, lane};
+    const Tag tag = unwritten_.read_register(site, guard, shadows.at(guard.index, lane));
+    unwritten_.report_branch(tag, site);
+    if (forcing != nullptr && forcing->reads.contains(unwritten_.key_of(tag).value_or(ReadKey{}))) {
+      warp.set_predicate(guard.slot, 1U << lane, forcing->value ? all_lanes : 0);
+    }
+  }
+}
+
 bool DataFlow::try_without_tags(Execution& execution, LaneMask reached) {
   const Rule& rule = *execution.rule;
   ShadowRegisters& shadows = *execution.shadows;
-  LaneMask tagged = rule.guard ? shadows.tagged(rule.guard->index) : 0;
+  LaneMask tagged = 0;
   for (const ShadowedRegister& source : rule.sources) {
     tagged |= shadows.tagged(source.index);
   }
@@ -51,13 +64,9 @@ bool DataFlow::try_without_tags(Execution& execution, LaneMask reached) {
   return true;
 }
 
-void DataFlow::before(Execution& execution, LaneMask reached) {
+void DataFlow::before(Execution& execution) {
   const Rule& rule = *execution.rule;
   const ShadowRegisters& shadows = *execution.shadows;
-  if (rule.guard && (shadows.unwritten(rule.guard->index) & reached) != 0) {
-    require_written(execution.ops.back(), *execution.warp, *rule.guard, reached,
-                    "decides whether an instruction runs", Explain::Values);
-  }
   for (const ShadowedRegister& address : rule.addresses) {
     if ((shadows.unwritten(address.index) & execution.lanes) != 0) {
       require_written(execution.ops.back(), *execution.warp, address, execution.lanes,

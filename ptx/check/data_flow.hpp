@@ -8,6 +8,13 @@
 
 namespace ptxstep::ptx {
 
+/// Makes a run take one way at every branch that some unwritten reads decide.
+struct Forcing {
+  std::set<ReadKey> reads;
+  bool value = false;
+  std::uint64_t most_ticks = 0;
+};
+
 /// Carries tags from each instruction's sources to its results, through registers and memory.
 class DataFlow {
  public:
@@ -17,8 +24,8 @@ class DataFlow {
   /// Runs a simple computation, unless one of its sources has a tag.
   bool try_without_tags(Execution& execution, LaneMask reached);
 
-  /// These go around the instruction. `reached` are the lanes before its guard is applied.
-  void before(Execution& execution, LaneMask reached);
+  /// These go around the instruction.
+  void before(Execution& execution);
   void after(const Execution& execution);
   /// While it runs. `memory` is null but for global and shared memory.
   void access(const Execution& execution, const Accesses& accesses, ShadowMemory* memory);
@@ -27,6 +34,9 @@ class DataFlow {
   /// Reports the lanes in which the register is unwritten.
   void require_written(const Op& op, Warp& warp, const ShadowedRegister& used, LaneMask lanes,
                        std::string_view effect, Explain explain);
+  /// The same for a guard, which it changes if the run is forced.
+  void check_guard(const Op& op, Warp& warp, const ShadowedRegister& guard, LaneMask lanes,
+                   const Forcing* forcing);
   /// While this is true, what the instruction does is not real.
   bool is_probing() const { return is_probing_; }
 

@@ -115,7 +115,14 @@ void Probe::run(const Execution& execution) {
   for (unsigned round = 0; round < 3; ++round) {
     restore_inputs();
     disturb(execution, round);
-    run_ops(execution.ops, warp, execution.lanes);
+    try {
+      run_ops(execution.ops, warp, execution.lanes);
+    } catch (const std::exception&) {
+      // Some values of a descriptor or of sparse metadata are refused outright.
+      for (auto& lanes : results_) {
+        lanes.fill(Tag::all_bytes);
+      }
+    }
     compare(execution, results, stored);
   }
   restore_inputs();

@@ -1,12 +1,17 @@
 #include "ptx/check/unwritten.hpp"
 
 namespace ptxstep::ptx {
+namespace {
+
+constexpr std::string_view branch_effect = "decides a branch";
+
+}  // namespace
 
 UnwrittenReads::Group& UnwrittenReads::group_of(const Moment& moment, const std::string& name,
                                                 bool is_memory) {
   // Without lines, the copies of an unrolled load are told only by what they read.
   const std::uint64_t place = log_.has_line(moment.op) ? log_.place_number(moment.op) : 0;
-  return groups_.try_emplace({place, name}, Group{name, is_memory}).first->second;
+  return groups_.try_emplace({place, name}, Group{place, name, is_memory}).first->second;
 }
 
 std::uint32_t UnwrittenReads::add(const Moment& moment, Group& group, std::int64_t index) {
@@ -52,47 +57,69 @@ bool UnwrittenReads::is_from_register(Tag tag) const {
   return group != nullptr && !group->is_memory && !group->name.empty();
 }
 
-FindingLog::Entry* UnwrittenReads::first_effect(Tag tag, std::string effect) {
-  const Read& read = reads_[tag.unwritten_origin()];
-  Group* group = read.group;
-  if (group == nullptr || group->entry != nullptr) {
+UnwrittenReads::Group* UnwrittenReads::take_effect(Tag tag, bool is_branch) {
+  Group* group = reads_[tag.unwritten_origin()].group;
+  if (group == nullptr ||
+      (group->guilty_read != 0 && (is_branch || !group->only_decides_branches))) {
     return nullptr;
   }
-  group->entry = log_.add(FindingKind::Uninitialized, read.moment, group->name);
-  group->effect = std::move(effect);
-  if (group->entry != nullptr && group->is_memory) {
-    group->entry->finding.buffer = group->name;
-    group->entry->finding.index = read.index;
-    group->entry->explain = Explain::Addresses;
-  }
-  return group->entry;
+  group->guilty_read = tag.unwritten_origin();
+  group->only_decides_branches = is_branch;
+  group->use.reset();
+  return group;
 }
 
 void UnwrittenReads::report_use(Tag tag, const Site& site, std::string_view effect,
                                 Explain explain) {
-  const Group* group = reads_[tag.unwritten_origin()].group;
-  if (group == nullptr || group->entry != nullptr) {
-    return;
+  if (Group* group = take_effect(tag, effect == branch_effect)) {
+    group->effect =
+        fmt::format("{} at {}", effect, place_of(finding_at(site, FindingKind::Uninitialized, {})));
+    group->use = log_.moment_of(site);
+    group->explain = explain;
   }
-  const std::string place = place_of(finding_at(site, FindingKind::Uninitialized, {}));
-  if (FindingLog::Entry* entry = first_effect(tag, fmt::format("{} at {}", effect, place))) {
-    entry->subject = log_.moment_of(site);
-    entry->explain = explain;
-  }
+}
+
+void UnwrittenReads::report_branch(Tag tag, const Site& site) {
+  report_use(tag, site, branch_effect, Explain::Values);
 }
 
 void UnwrittenReads::report_output(Tag tag, const Extent& extent, std::uint64_t address) {
-  const Group* group = reads_[tag.unwritten_origin()].group;
-  if (group != nullptr && group->entry == nullptr) {
-    first_effect(tag, fmt::format("reaches {}[{}]", extent.name, extent.index_at(address, 4)));
+  if (Group* group = take_effect(tag, false)) {
+    group->effect = fmt::format("reaches {}[{}]", extent.name, extent.index_at(address, 4));
+    group->explain = group->is_memory ? Explain::Addresses : Explain::Nothing;
   }
 }
 
-void UnwrittenReads::finish() {
+std::optional<ReadKey> UnwrittenReads::key_of(Tag tag) const {
+  const Group* group = reads_[tag.unwritten_origin()].group;
+  return group != nullptr ? std::optional(ReadKey{group->place, group->name}) : std::nullopt;
+}
+
+std::vector<ReadKey> UnwrittenReads::only_branched_on() const {
+  std::vector<ReadKey> keys;
   for (const auto& [key, group] : groups_) {
-    if (group.entry == nullptr) {
+    if (group.only_decides_branches) {
+      keys.push_back(key);
+    }
+  }
+  return keys;
+}
+
+void UnwrittenReads::finish(const std::set<ReadKey>& harmless) {
+  for (const auto& [key, group] : groups_) {
+    const Read& read = reads_[group.guilty_read];
+    FindingLog::Entry* entry = group.guilty_read == 0 || harmless.contains(key)
+                                   ? nullptr
+                                   : log_.add(FindingKind::Uninitialized, read.moment, group.name);
+    if (entry == nullptr) {
       continue;
     }
+    if (group.is_memory) {
+      entry->finding.buffer = group.name;
+      entry->finding.index = read.index;
+    }
+    entry->subject = group.use.value_or(read.moment);
+    entry->explain = group.explain;
     std::string what = group.name + " is read before it is written";
     if (group.name.empty()) {
       what = fmt::format("a shuffle reads lane {}, which takes no part in it", group.lowest);
@@ -102,8 +129,8 @@ void UnwrittenReads::finish() {
       what = fmt::format("{0}[{1}] to {0}[{2}] are read unwritten", group.name, group.lowest,
                          group.highest);
     }
-    group.entry->finding.count = group.count;
-    group.entry->finding.message = fmt::format("{}, and the value {}", what, group.effect);
+    entry->finding.count = group.count;
+    entry->finding.message = fmt::format("{}, and the value {}", what, group.effect);
   }
 }
 

@@ -1,10 +1,15 @@
 #pragma once
 
+#include <set>
+
 #include "ptx/check/execution.hpp"
 #include "ptx/check/extents.hpp"
 #include "ptx/check/finding_log.hpp"
 
 namespace ptxstep::ptx {
+
+/// What was read, and where: a line of the source, or 0.
+using ReadKey = std::pair<std::uint64_t, std::string>;
 
 /// Keeps each read of something that was never written. Correct code makes many, so one is a
 /// finding only if its value goes on to decide an address, a branch or the launch's output.
@@ -23,20 +28,29 @@ class UnwrittenReads {
 
   /// `effect` ends a sentence: "decides an address".
   void report_use(Tag tag, const Site& site, std::string_view effect, Explain explain);
+  /// That may make no difference in the end, which only another run can show.
+  void report_branch(Tag tag, const Site& site);
+  std::optional<ReadKey> key_of(Tag tag) const;
+  /// The reads whose only effect was on branches.
+  std::vector<ReadKey> only_branched_on() const;
   void report_output(Tag tag, const Extent& extent, std::uint64_t address);
-  void finish();
+  void finish(const std::set<ReadKey>& harmless);
 
  private:
   /// All the reads of one thing at one place in the source.
   struct Group {
+    std::uint64_t place = 0;
     std::string name;
     bool is_memory = false;
     std::int64_t lowest = INT64_MAX;
     std::int64_t highest = INT64_MIN;
     std::uint64_t count = 0;
     std::uint32_t last_read = 0;
-    FindingLog::Entry* entry = nullptr;
+    std::uint32_t guilty_read = 0;
     std::string effect;
+    bool only_decides_branches = false;
+    std::optional<Moment> use;
+    Explain explain = Explain::Nothing;
   };
   struct Read {
     Moment moment;
@@ -46,12 +60,13 @@ class UnwrittenReads {
 
   Group& group_of(const Moment& moment, const std::string& name, bool is_memory);
   std::uint32_t add(const Moment& moment, Group& group, std::int64_t index);
-  FindingLog::Entry* first_effect(Tag tag, std::string effect);
+  /// Null unless the tag's group has yet to have an effect as sure as this.
+  Group* take_effect(Tag tag, bool is_branch);
 
   FindingLog& log_;
   const Extents& extents_;
   std::vector<Read> reads_;
-  std::map<std::pair<std::uint64_t, std::string>, Group> groups_;
+  std::map<ReadKey, Group> groups_;
   Extent last_extent_;
 };
 

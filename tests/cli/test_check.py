@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support.library.specs import LIBRARY_SPECS, run_library_spec
 from support.product import EXAMPLES, FIXTURES, ROOT, assert_has, buffers, verdicts
 from support.snapshot_format import Reader
 
@@ -206,7 +207,8 @@ REGISTER_PTX = """.version 8.0
     [
         ("add.u32 %r1, %r0, 1;", "reaches out[0]"),
         ("mov.u32 %r1, 1; setp.eq.u32 %p, %r0, 5; @%p ret;", "decides a branch"),
-        ("mov.u32 %r1, 1; mad.wide.u32 %a, %r0, 4, %a;", "decides an address"),
+        ("mov.u32 %r1, 1; setp.eq.u32 %p, %r0, 5; @%p mov.u32 %r2, 2;", None),
+("mov.u32 %r1, 1; mad.wide.u32 %a, %r0, 4, %a;", "decides an address"),
         ("shl.b32 %r2, %r0, 8; and.b32 %r1, %r2, 0x1ff;", "reaches out[0]"),
         ("shl.b32 %r2, %r0, 8; and.b32 %r1, %r2, 0xff;", None),
         ("setp.eq.u32 %p, 1, 1; selp.b32 %r1, 7, %r0, %p;", None),

@@ -199,11 +199,11 @@ void step_front_path(Warp& warp) {
   const Op& op = ops[path.pc];
   tally.thread_instructions +=
       op.starts_instruction ? static_cast<unsigned>(std::popcount(path.lanes)) : 0;
+  if (op.flow != Flow::Next && observer != nullptr) {
+    observer->reach(op, warp, path.lanes);
+  }
   const LaneMask lanes = path.lanes & (warp.predicate(op.guard) ^ op.guard_flip);
   if (op.flow != Flow::Next) {
-    if (observer != nullptr) {
-      observer->reach(op, warp, path.lanes);
-    }
     if (lanes == 0 || (op.flow == Flow::Collective && try_collective(op, warp, lanes))) {
       ++path.pc;
     } else {

@@ -68,8 +68,8 @@ inline Window window_at(Warp& warp, unsigned lane, Space space, std::uint64_t ad
 struct Spread {
   Window window;
   std::uint64_t first_offset = 0;
-  alignas(32) std::array<std::int32_t, warp_size> distances;  ///< Zero for lanes that are off.
-  ByteRange range;                                            ///< Of offsets.
+  std::array<std::int32_t, warp_size> distances;  ///< Zero for lanes that are off.
+  ByteRange range;                                ///< Of offsets.
   bool is_uniform = false;
   bool is_consecutive = false;
 
