@@ -137,7 +137,12 @@ def measure_jax() -> None:
 
 
 def main() -> None:
-    measures = {"step": measure_step, "waiting": measure_waiting, "save": measure_save, "jax": measure_jax}
+    measures = {
+        "step": measure_step,
+        "waiting": measure_waiting,
+        "save": measure_save,
+        "jax": measure_jax,
+    }
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         for name in sys.argv[2:] or measures:

@@ -116,11 +116,20 @@ def measure_kernels() -> None:
 def measure_memory() -> None:
     for name, count, blocks in (("16 million threads", 2**24, 2**16), ("59 GiB", 59 * 2**28, 4)):
         buffers = {"out": {"type": "f32", "count": count, "fill": 0}}
-        spec = {"source": str(WORKLOADS / "kernels.cu"), "kernel": "one_each", "buffers": buffers, "grid": [blocks], "block": [256], "args": [{"buffer": "out"}]}
+        spec = {
+            "source": str(WORKLOADS / "kernels.cu"),
+            "kernel": "one_each",
+            "buffers": buffers,
+            "grid": [blocks],
+            "block": [256],
+            "args": [{"buffer": "out"}],
+        }
         Path("spec.json").write_text(json.dumps(spec))
         for options in (["--device", "cpu"], ["--check"]):
             start = time.perf_counter()
-            process = subprocess.Popen([PTXSTEP, "run", "spec.json", *options], stdout=subprocess.DEVNULL)
+            process = subprocess.Popen(
+                [PTXSTEP, "run", "spec.json", *options], stdout=subprocess.DEVNULL
+            )
             _, status, usage = os.wait4(process.pid, 0)
             if status != 0:
                 sys.exit(f"{name} failed")
@@ -139,7 +148,9 @@ def measure_pocl() -> None:
 def measure_oclgrind() -> None:
     write_spec(NAIVE)
     checks = ["--data-races", "--uninitialized", "--num-threads", "1"]
-    theirs = float(output_of("oclgrind", *checks, sys.executable, WORKLOADS / "opencl_product.py", "1"))
+    theirs = float(
+        output_of("oclgrind", *checks, sys.executable, WORKLOADS / "opencl_product.py", "1")
+    )
     ours = time_device("--check")[0]
     print(f"naive, checked: Oclgrind {theirs:.0f} s, ptxstep {ours:.2f} s, {theirs / ours:.0f}×")
 

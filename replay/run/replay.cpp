@@ -159,6 +159,13 @@ class Replayer {
       report.verdict = Verdict::NotChecked;
       report.problem = "the replay differs, but the snapshot lacks " + join(launch.gaps, ", ");
     }
+    const DeviceInfo& origin = snapshot_.origin().device;
+    if (report.verdict == Verdict::Differs && device_.info().kind == "cpu" &&
+        origin.kind == "gpu" && origin.architecture != 90 &&
+        contains(launch.code->ptx_text(), "mma.")) {
+      report.notes.emplace_back(
+          "the CPU rounds tensor-core sums as an H100 does, and the recording's GPU may not");
+    }
     ran.describe_in(report, &recorded);
     footprints_ = ran.outcome.footprints;
     is_partial_ = ran.outcome.extent != Outcome::Extent::Whole;

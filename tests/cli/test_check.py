@@ -38,7 +38,7 @@ def assert_clean(ptxstep, *words):
 
 
 def wrapping_spec(ptxstep, page):
-    declared = {"out": zeros("u8", 1),  "cache": zeros("u8", 2**31)}
+    declared = {"out": zeros("u8", 1), "cache": zeros("u8", 2**31)}
     args = [*buffers("out", "cache"), {"i32": page}, {"i32": 65536}]
     return spec_for(ptxstep, "wrapping_offset.cu", buffers=declared, args=args)
 
@@ -51,7 +51,9 @@ def test_an_offset_that_wraps(ptxstep, has_neighbour):
         snapshot = Reader(ptxstep.folder / "s")
         by_name = {buffer["name"]: buffer for buffer in snapshot.of_type("launch")[0]["buffers"]}
         address = int(by_name["cache"]["address"], 16) - 2**31
-        snapshot.of_type("launch")[0]["buffers"].append(by_name["out"] | {"name": "other", "address": hex(address)})
+        snapshot.of_type("launch")[0]["buffers"].append(
+            by_name["out"] | {"name": "other", "address": hex(address)}
+        )
         snapshot.rewrite()
     finding = the_finding(ptxstep, "replay", "s")
     line = line_of("wrapping_offset.cu", "Here.")
@@ -101,7 +103,9 @@ def test_a_bounds_test_and_views_that_rightly_overlap(ptxstep, layout):
 def test_an_overrun_with_known_bounds_is_one_finding_with_a_count(ptxstep):
     args = [*buffers("a"), {"i32": 1024}]
     declared = {"a": zeros("f32", 1000)}
-    spec = spec_for(ptxstep, "pool.cu", kernel="fill", grid=4, block=256, buffers=declared, args=args)
+    spec = spec_for(
+        ptxstep, "pool.cu", kernel="fill", grid=4, block=256, buffers=declared, args=args
+    )
     finding = the_finding(ptxstep, "run", spec)
     assert_has(finding, buffer="a", index=1000, count=24, block=[3, 0, 0], thread=[232, 0, 0])
     assert finding["steps"][-1]["result"] == finding["address"]
@@ -113,7 +117,9 @@ def test_an_overrun_with_known_bounds_is_one_finding_with_a_count(ptxstep):
 def test_chosen_blocks_are_compared_with_their_part_of_the_recording(ptxstep):
     args = [*buffers("a"), {"i32": 1000}]
     declared = {"a": zeros("f32", 1000)}
-    spec = spec_for(ptxstep, "pool.cu", kernel="fill", grid=4, block=256, buffers=declared, args=args)
+    spec = spec_for(
+        ptxstep, "pool.cu", kernel="fill", grid=4, block=256, buffers=declared, args=args
+    )
     ptxstep("run", spec, "-o", "s")
     assert verdicts(ptxstep.json("replay", "s", "--block", 1)) == ["same"]
     ptxstep.write("other.cu", (FAULTS / "pool.cu").read_text().replace("= 1;", "= 3;"))
@@ -123,7 +129,9 @@ def test_chosen_blocks_are_compared_with_their_part_of_the_recording(ptxstep):
 
 def out_spec(ptxstep, source, count=64, **fields):
     declared = {"out": {"type": "i32", "count": count}}
-    return spec_for(ptxstep, source, **({"block": count, "buffers": declared, "args": buffers("out")} | fields))
+    return spec_for(
+        ptxstep, source, **({"block": count, "buffers": declared, "args": buffers("out")} | fields)
+    )
 
 
 def test_a_tile_reused_too_soon(ptxstep):
@@ -142,7 +150,10 @@ def test_threads_at_different_barriers(ptxstep):
     assert finding["kind"] == "barrier"
     for thread, barrier, mark in ((0, 1, "Here."), (32, 2, "There.")):
         line = line_of("different_barriers.cu", mark)
-        assert f"thread {thread} wait at barrier {barrier} for 64 threads at line {line}" in finding["message"]
+        assert (
+            f"thread {thread} wait at barrier {barrier} for 64 threads at line {line}"
+            in finding["message"]
+        )
     assert_clean(ptxstep, "run", spec, "-DRIGHT=1")
 
 
@@ -164,11 +175,20 @@ def test_a_counter_reset_while_it_is_polled(ptxstep):
 
 
 def test_the_unwritten_tail_of_a_tile(ptxstep):
-    declared = {"out": {"type": "f32", "count": 32}, "w": {"type": "f32", "values": [1] * 20 + [0] * 12}}
+    declared = {
+        "out": {"type": "f32", "count": 32},
+        "w": {"type": "f32", "values": [1] * 20 + [0] * 12},
+    }
     args = [*buffers("out", "w"), {"i32": 20}]
     spec = spec_for(ptxstep, "tile_tail.cu", block=32, buffers=declared, args=args)
     finding = the_finding(ptxstep, "run", spec, "-DRIGHT=0")
-    assert_has(finding, kind="uninitialized", buffer="tile", index=20, line=line_of("tile_tail.cu", "Here."))
+    assert_has(
+        finding,
+        kind="uninitialized",
+        buffer="tile",
+        index=20,
+        line=line_of("tile_tail.cu", "Here."),
+    )
     assert "tile[20] to tile[31]" in finding["message"]
     for right in (1, 2):
         assert_clean(ptxstep, "run", spec, f"-DRIGHT={right}")
@@ -208,7 +228,7 @@ REGISTER_PTX = """.version 8.0
         ("add.u32 %r1, %r0, 1;", "reaches out[0]"),
         ("mov.u32 %r1, 1; setp.eq.u32 %p, %r0, 5; @%p ret;", "decides a branch"),
         ("mov.u32 %r1, 1; setp.eq.u32 %p, %r0, 5; @%p mov.u32 %r2, 2;", None),
-("mov.u32 %r1, 1; mad.wide.u32 %a, %r0, 4, %a;", "decides an address"),
+        ("mov.u32 %r1, 1; mad.wide.u32 %a, %r0, 4, %a;", "decides an address"),
         ("shl.b32 %r2, %r0, 8; and.b32 %r1, %r2, 0x1ff;", "reaches out[0]"),
         ("shl.b32 %r2, %r0, 8; and.b32 %r1, %r2, 0xff;", None),
         ("setp.eq.u32 %p, 1, 1; selp.b32 %r1, 7, %r0, %p;", None),
@@ -228,10 +248,19 @@ def test_an_unwritten_register_matters_only_if_it_has_an_effect(ptxstep, body, e
 
 def test_a_half_accumulator_that_overflows(ptxstep):
     launches = [
-        {"kernel": "accumulate", "grid": 1, "block": 2, "args": [*buffers("x", "term"), {"i32": 128}]},
+        {
+            "kernel": "accumulate",
+            "grid": 1,
+            "block": 2,
+            "args": [*buffers("x", "term"), {"i32": 128}],
+        },
         {"kernel": "subtract_maximum", "grid": 1, "block": 2, "args": buffers("y", "x")},
     ]
-    declared = {"x": zeros("f32", 2), "y": zeros("f32", 2), "term": {"type": "f16", "values": [1024]}}
+    declared = {
+        "x": zeros("f32", 2),
+        "y": zeros("f32", 2),
+        "term": {"type": "f16", "values": [1024]},
+    }
     spec = spec_for(ptxstep, "half_overflow.cu", buffers=declared, launches=launches)
     birth, later = findings(ptxstep, "run", spec, "-DRIGHT=0")
     assert_has(birth, kind="nan", launch=0, buffer="x", index=0, count=1)
@@ -297,7 +326,9 @@ def test_races_by_the_memory_model(ptxstep, kernel, seed):
 @pytest.mark.parametrize("kernel", ["skipped", "left_out_of_mask", "other_counts", "early_exit"])
 def test_barriers_that_are_misused_without_a_deadlock(ptxstep, kernel):
     def spec(right):
-        return out_spec(ptxstep, "barriers.cu", kernel=kernel, args=[*buffers("out"), {"i32": right}])
+        return out_spec(
+            ptxstep, "barriers.cu", kernel=kernel, args=[*buffers("out"), {"i32": right}]
+        )
 
     assert_clean(ptxstep, "run", spec(1))
     if kernel != "early_exit":
@@ -321,7 +352,17 @@ def test_the_examples_are_clean(ptxstep, spec):
     assert_clean(ptxstep, "run", spec)
 
 
-@pytest.mark.parametrize("snapshot", sorted((FIXTURES / "triton").glob("*/")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "snapshot", sorted((FIXTURES / "triton").glob("*/")), ids=lambda path: path.name
+)
 def test_tritons_kernels_are_clean(ptxstep, snapshot):
     report = ptxstep.json("replay", snapshot, "--check", status=(0, 1))
     assert {finding["kind"] for finding in report["findings"]} <= {"difference"}
+
+
+@pytest.mark.parametrize("write_spec", LIBRARY_SPECS)
+def test_nvidias_libraries_are_clean(ptxstep, write_spec):
+    spec, expected = write_spec(ptxstep)
+    outputs = run_library_spec(ptxstep, spec, "--check")
+    for name, values in expected.items():
+        np.testing.assert_array_equal(outputs[name], values, name)

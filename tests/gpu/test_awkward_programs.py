@@ -63,5 +63,7 @@ def test_the_devices_heap_is_named_as_missing(ptxstep, program):
 
 
 def test_the_kernel_is_named_even_if_it_cannot_be_saved(ptxstep, awkward):
-    said = capture(ptxstep, awkward, "slow-changes", options=[*ON_FAULT, "--budget", "1K"], status=3)
+    said = capture(
+        ptxstep, awkward, "slow-changes", options=[*ON_FAULT, "--budget", "1K"], status=3
+    )
     assert "a launch of stop_at" in said
