@@ -12,7 +12,7 @@
 namespace ptxstep {
 namespace {
 
-constexpr std::size_t most_frames = 32;
+constexpr std::size_t most_call_frames = 32;
 constexpr std::size_t most_known_sites = 16384;
 
 struct StackWalk {
@@ -28,7 +28,7 @@ _Unwind_Reason_Code add_frame(_Unwind_Context* frame, void* data) {
     walk.slots.push_back(reinterpret_cast<const void* const*>(_Unwind_GetCFA(frame)) - 1);
   }
   // NOLINTEND(performance-no-int-to-ptr)
-  return walk.addresses.size() < most_frames ? _URC_NO_REASON : _URC_END_OF_STACK;
+  return walk.addresses.size() < most_call_frames ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
 }  // namespace
@@ -70,13 +70,13 @@ std::shared_ptr<const CallSite> CallSites::here() {
     native_sites_.clear();
   }
   python_identity_.clear();
-  identify_python_stack(python_identity_, most_frames);
+  identify_python_stack(python_identity_, most_call_frames);
   if (python_identity_.empty()) {
     return native_site();
   }
   auto& site = python_sites_[digest_of(std::as_bytes(std::span(python_identity_)))];
   if (!site) {
-    site = std::make_shared<const CallSite>(CallSite{describe_python_stack(most_frames)});
+    site = std::make_shared<const CallSite>(CallSite{describe_python_stack(most_call_frames)});
   }
   return site;
 }

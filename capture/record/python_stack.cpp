@@ -52,7 +52,10 @@ T* python_symbol(const char* name) {
 }
 
 void append_code_point(std::string& text, std::uint32_t point) {
-  const unsigned following = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+  unsigned following = 0;
+  for (const std::uint32_t limit : {0x80U, 0x800U, 0x10000U}) {
+    following += point >= limit ? 1 : 0;
+  }
   constexpr std::array<unsigned, 4> leads{0, 0xC0, 0xE0, 0xF0};
   text += static_cast<char>(leads[following] | point >> (6 * following));
   for (unsigned left = following; left-- > 0;) {

@@ -69,8 +69,8 @@ PTXSTEP_WIDE_VECTORS inline bool find_word_spread(const Op& op, Warp& warp, Lane
   const std::uint64_t begin = window.region != nullptr ? align_down(offset, page_size) : 0;
   const std::uint64_t end =
       window.region != nullptr ? std::min(window.size, begin + page_size) : window.size;
-  const __m256i least = _mm256_set1_epi32(static_cast<std::int32_t>(begin - offset));
-  const __m256i most = _mm256_set1_epi32(static_cast<std::int32_t>(end - offset - 4));
+  const __m256i lowest_allowed = _mm256_set1_epi32(static_cast<std::int32_t>(begin - offset));
+  const __m256i highest_allowed = _mm256_set1_epi32(static_cast<std::int32_t>(end - offset - 4));
   const std::byte* const bases = warp.at(op.slots[0]);
   __m256i wrong = _mm256_setzero_si256();
 #pragma GCC unroll 4
@@ -82,8 +82,8 @@ PTXSTEP_WIDE_VECTORS inline bool find_word_spread(const Op& op, Warp& warp, Lane
     const __m256i distances =
         is_long ? narrow_distances(bases, i, base, far)
                 : _mm256_sub_epi32(vector_at(bases, i), _mm256_set1_epi32(static_cast<int>(base)));
-    const __m256i outside =
-        _mm256_or_si256(_mm256_cmpgt_epi32(least, distances), _mm256_cmpgt_epi32(distances, most));
+    const __m256i outside = _mm256_or_si256(_mm256_cmpgt_epi32(lowest_allowed, distances),
+                                            _mm256_cmpgt_epi32(distances, highest_allowed));
     const __m256i odd = _mm256_or_si256(far, _mm256_and_si256(distances, _mm256_set1_epi32(3)));
     wrong = _mm256_or_si256(wrong, _mm256_and_si256(on, _mm256_or_si256(outside, odd)));
     spread.groups[i] = {_mm256_and_si256(distances, on), on};
