@@ -85,16 +85,22 @@ void BarrierUse::check_arrival(Block& state, Warp& warp, std::uint32_t number) {
 
 void BarrierUse::check_release(Block& state, BlockState& block, std::uint32_t number) {
   const std::optional<Block::Arrival> arrival = std::exchange(state.first_arrivals[number], {});
-  if (!arrival || arrival->threads != 0 || block.launch->kernel->functions.size() > 1) {
+  if (!arrival || arrival->threads != 0) {
     return;
   }
   const Moment& barrier = arrival->moment;
+  // Only within the kernel's own ops does a later one follow an earlier.
+  std::uint32_t own_end = UINT32_MAX;
+  for (const auto& [address, function] : block.launch->kernel->functions) {
+    own_end = function.entry != 0 ? std::min(own_end, function.entry) : own_end;
+  }
   for (Warp& warp : block.warps) {
     for (const auto& [op, lanes] : state.last_accesses[warp.index]) {
       // The compiler joins the last stores of an early exit and of the main path, and gives it no
       // line.
       const bool is_merged = log_.has_line(barrier.op) && !log_.has_line(op);
-      if (const LaneMask gone = lanes & ~warp.live; gone != 0 && op > barrier.op && !is_merged) {
+      if (const LaneMask gone = lanes & ~warp.live;
+          gone != 0 && op > barrier.op && op < own_end && !is_merged) {
         const Moment skipper{0, barrier.block, op, warp.index * warp_size + first_lane(gone)};
         state.skipped_into.try_emplace(op, barrier, skipper);
       }

@@ -117,9 +117,10 @@ Tag Bounds::tag_for_result(const Execution& execution, unsigned lane) {
       if (has_two && first == last) {
         return first == mixed_pointer ? first : Tag();
       }
-      return (has_two ? !last : rule.sources[0].slot == execution.ops.back().slots[1])
-                 ? first
-                 : mixed_pointer;
+      if (has_two) {
+        return last ? mixed_pointer : first;
+      }
+      return rule.sources[0].slot == execution.ops.back().slots[1] ? first : mixed_pointer;
     case Rule::Pointers::Negate:
       return mixed_pointer;
     default:

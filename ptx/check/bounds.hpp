@@ -50,7 +50,7 @@ class Bounds {
   Tag add_root(Root root);
   Tag pointer_of(const Execution& execution, unsigned lane, Space space, std::uint64_t address,
                  std::uint64_t length);
-  void add_to_footprint(Root& root, const Accesses& accesses, LaneMask lanes);
+  static void add_to_footprint(Root& root, const Accesses& accesses, LaneMask lanes);
   void report_stray(const Accesses& accesses, unsigned lane, Root& root);
   static void describe(FindingLog::Entry& entry, const Extent& extent, const Op& op,
                        const Stray& stray);

@@ -10,6 +10,15 @@ namespace {
 
 WarpOrder& order_of(const Warp& warp) { return shadow_of(*warp.block).order.warps[warp.index]; }
 
+/// A function that calls itself has one register for both frames, so the caller's is worked out.
+std::uint64_t frame_of_caller(Warp& warp, unsigned lane, const Path::Call& call,
+                              const CallSite& site) {
+  const LoweredFunction& callee = *call.callee;
+  return site.frame == callee.frame
+             ? align_down(call.stack_size - callee.frame_size, callee.frame_alignment)
+             : warp.get<std::uint64_t>(site.frame, lane);
+}
+
 void copy_frame_tags(WarpShadow& shadow, unsigned lane, std::uint64_t from_frame,
                      const std::vector<FrameRange>& from, std::uint64_t to_frame,
                      const std::vector<FrameRange>& to) {
@@ -51,7 +60,8 @@ Checker::Checker(const LoweredKernel& kernel, const LaunchInput& launch,
 
 void Checker::start_block(BlockState& block) {
   if (block.observed == nullptr) {
-    const std::vector<ByteRange> all{{0, block.shared.size()}};
+    // What the system keeps is its own to set up.
+    const std::vector<ByteRange> all{{reserved_shared_bytes, block.shared.size()}};
     block.observed = &blocks_.emplace_back(BlockShadow{&block, {}, ShadowMemory(all)});
   }
   BlockShadow& shadow = shadow_of(block);
@@ -149,7 +159,7 @@ void Checker::enter_call(Warp& warp, const Path& path) {
   for (const unsigned lane : Lanes(path.lanes)) {
     shadow.stacks[lane].resize(
         std::min<std::size_t>(shadow.stacks[lane].size(), divide_up(call.stack_size, 4)));
-    copy_frame_tags(shadow, lane, warp.get<std::uint64_t>(site.frame, lane), site.parameters,
+    copy_frame_tags(shadow, lane, frame_of_caller(warp, lane, call, site), site.parameters,
                     warp.get<std::uint64_t>(call.callee->frame, lane), call.callee->parameters);
   }
 }
@@ -160,12 +170,8 @@ void Checker::leave_call(Warp& warp, const Path& path) {
   const CallSite& site = kernel.call_sites[kernel.ops[call.op].target];
   WarpShadow& shadow = shadow_of(warp);
   for (const unsigned lane : Lanes(path.lanes)) {
-    const auto frame = warp.get<std::uint64_t>(call.callee->frame, lane);
-    const std::uint64_t callers =
-        site.frame == call.callee->frame
-            ? align_down(call.stack_size - call.callee->frame_size, call.callee->frame_alignment)
-            : warp.get<std::uint64_t>(site.frame, lane);
-    copy_frame_tags(shadow, lane, frame, call.callee->results, callers, site.results);
+    copy_frame_tags(shadow, lane, warp.get<std::uint64_t>(call.callee->frame, lane),
+                    call.callee->results, frame_of_caller(warp, lane, call, site), site.results);
   }
   // The caller's registers come back without their tags.
   for (const TypedSlot& saved :
@@ -200,7 +206,10 @@ void Checker::order_strong_accesses(const Accesses& accesses, bool is_before_che
       alike |= 1U << first_lane(left);
     }
     if (is_before_check && accesses.access.kind != AccessKind::Store) {
-      ordering_.load_strongly(order, accesses.warp, alike, accesses.host + offset);
+      // One lane acquires, and shuffles the news to the rest.
+      const bool serves_warp = execution_.rule->has("acquire") || execution_.rule->has("acq_rel");
+      ordering_.load_strongly(order, accesses.warp, serves_warp ? all_lanes : alike,
+                              accesses.host + offset);
     } else if (!is_before_check && accesses.access.kind != AccessKind::Load) {
       ordering_.store_strongly(order, accesses.host + offset, execution_.rule->spans_blocks);
     }

@@ -15,6 +15,23 @@ bool has_uniform_sources(const Execution& execution) {
   });
 }
 
+Tag any_birth_among_sources(const Execution& execution) {
+  for (std::size_t i = 0; i < execution.rule->sources.size(); ++i) {
+    for (const unsigned lane : Lanes(execution.shadows->tagged(execution.rule->sources[i].index))) {
+      if (const Tag tag = execution.source_tag(i, lane); tag.kind() == Tag::Kind::NonFinite) {
+        return tag;
+      }
+    }
+  }
+  return {};
+}
+
+Tag passed_on_tag(const Execution& execution, const ShadowedRegister& result, unsigned lane) {
+  const Tag pointer =
+      execution.rule->results.size() == 1 ? Bounds::tag_for_result(execution, lane) : Tag();
+  return pointer ? pointer : NonFiniteBirths::tag_for_move(execution, result, lane);
+}
+
 }  // namespace
 
 void DataFlow::require_written(const Op& op, Warp& warp, const ShadowedRegister& used,
@@ -165,13 +182,8 @@ Tag DataFlow::first_unwritten_source(const Execution& execution, unsigned lane) 
 void DataFlow::after_computation(const Execution& execution) {
   const Rule& rule = *execution.rule;
   const bool is_matrix = rule.kind == Rule::Kind::Matrix;
-  Tag moved = loaded_birth_;
-  for (std::size_t i = 0; is_matrix && !moved && i < rule.sources.size(); ++i) {
-    for (const unsigned lane : Lanes(execution.shadows->tagged(rule.sources[i].index))) {
-      const Tag tag = execution.source_tag(i, lane);
-      moved = tag.kind() == Tag::Kind::NonFinite ? tag : moved;
-    }
-  }
+  const Tag moved =
+      is_matrix && !loaded_birth_ ? any_birth_among_sources(execution) : loaded_birth_;
   for (std::size_t i = 0; i < rule.results.size(); ++i) {
     const ShadowedRegister& result = rule.results[i];
     const LaneMask tagged = tagged_lanes_ & ~unwritten_lanes_;
@@ -186,15 +198,10 @@ void DataFlow::after_computation(const Execution& execution) {
       stage(i, execution.lanes, bounds_.tag_for_variable(execution));
     } else if (tagged != 0 && rule.pointers != Rule::Pointers::Near &&
                has_uniform_sources(execution)) {
-      const unsigned lane = first_lane(tagged);
-      const Tag pointer = Bounds::tag_for_result(execution, lane);
-      stage(i, tagged, pointer ? pointer : NonFiniteBirths::tag_for_move(execution, result, lane));
+      stage(i, tagged, passed_on_tag(execution, result, first_lane(tagged)));
     } else if (result.width != 0) {
       for (const unsigned lane : Lanes(tagged)) {
-        const Tag pointer =
-            rule.results.size() == 1 ? Bounds::tag_for_result(execution, lane) : Tag();
-        stage(i, 1U << lane,
-              pointer ? pointer : NonFiniteBirths::tag_for_move(execution, result, lane));
+        stage(i, 1U << lane, passed_on_tag(execution, result, lane));
       }
     }
   }
@@ -223,16 +230,18 @@ void DataFlow::add_unwritten_results(const Execution& execution) {
       const std::uint32_t bytes =
           is_probe_ready_ ? probe_.dependent_bytes(i, lane) : result.all_bytes();
       if (bytes != 0) {
-        stage(i, 1U << lane,
-              (is_matrix ? origin : first_unwritten_source(execution, lane))
-                  .with_unwritten_bytes(bytes));
+        const Tag tag = is_matrix ? origin : first_unwritten_source(execution, lane);
+        unwritten_.note_use(tag, rule);
+        stage(i, 1U << lane, tag.with_unwritten_bytes(bytes));
       } else if (rule.selects) {
-        const Tag pointer = Bounds::tag_for_result(execution, lane);
-        stage(i, 1U << lane,
-              pointer ? pointer : NonFiniteBirths::tag_for_move(execution, result, lane));
+        stage(i, 1U << lane, passed_on_tag(execution, result, lane));
       }
     }
   }
+  add_unwritten_stores(origin);
+}
+
+void DataFlow::add_unwritten_stores(Tag origin) {
   std::size_t place = 0;
   for (const Reach& reach : reaches_) {
     for (std::size_t at = 0; reach.writes && is_probe_ready_ && at < reach.bytes.size(); ++at) {

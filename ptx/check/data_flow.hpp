@@ -61,6 +61,7 @@ class DataFlow {
   Tag first_unwritten_source(const Execution& execution, unsigned lane);
   void after_computation(const Execution& execution);
   void add_unwritten_results(const Execution& execution);
+  void add_unwritten_stores(Tag origin);
   void after_shuffle(const Execution& execution);
   void after_collective(const Execution& execution);
   void stage(std::size_t result, LaneMask lanes, Tag tag);

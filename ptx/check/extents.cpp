@@ -60,6 +60,9 @@ Extents::Extents(const LoweredKernel& kernel, const std::vector<CheckedRegion>& 
 }
 
 Extent Extents::of(const MappedRegion& region) const {
+  if (region.address() >= heap_start) {
+    return {"an allocation of malloc", Space::Global, region.address(), region.size()};
+  }
   const auto typed = element_sizes_.find(region.address());
   return {typed != element_sizes_.end() ? region.name() : plain_name(region.name()), Space::Global,
           region.address(), region.size(), typed != element_sizes_.end() ? typed->second : 0};

@@ -51,7 +51,8 @@ std::uint64_t FindingLog::place_number(std::uint32_t op) const {
 
 FindingLog::Entry* FindingLog::add(FindingKind kind, const Moment& moment, std::string_view topic,
                                    std::optional<std::uint32_t> other_op) {
-  const std::uint64_t here = place_number(moment.op);
+  // One unguarded write races with every read of its data, so a race goes by its write alone.
+  const std::uint64_t here = place_number(kind == FindingKind::Race ? other_op.value() : moment.op);
   const std::uint64_t there = place_number(other_op.value_or(moment.op));
   const auto [found, is_new] = entries_.try_emplace(
       {kind, std::min(here, there), std::max(here, there), std::string(topic)});
@@ -76,12 +77,10 @@ FindingLog::Entry* FindingLog::add(FindingKind kind, const Site& site, std::stri
 std::vector<FindingLog::Entry> FindingLog::entries() const {
   // A load that races with its store may come before it, and is then no second fault.
   const auto follows_from_race = [&](const Entry& entry) {
-    const std::uint64_t place = place_number(entry.cause.op);
     return entry.finding.kind == FindingKind::Uninitialized &&
            std::ranges::any_of(entries_, [&](const auto& other) {
              const auto& [kind, first, second, topic] = other.first;
-             return kind == FindingKind::Race && topic == entry.finding.buffer &&
-                    (first == place || second == place);
+             return kind == FindingKind::Race && topic == entry.finding.buffer;
            });
   };
   std::multimap<std::uint64_t, const Entry*> by_time;

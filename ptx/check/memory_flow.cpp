@@ -113,10 +113,9 @@ void DataFlow::store(const Execution& execution, const Accesses& accesses, const
           is_partly_written || (values.at(i).unwritten_bytes() & low_bits(size)) != low_bits(size);
     }
     for (std::size_t i = 0; i < count; ++i) {
-      // The compiler fills a struct's padding from whatever register it likes.
+      // A struct's padding is stored along with its members.
       const bool is_padding = is_partly_written && (count > 1 || size == 8) &&
-                              accesses.region != nullptr &&
-                              unwritten_.is_from_register(values.at(i));
+                              accesses.region != nullptr && unwritten_.was_only_moved(values.at(i));
       tags.write(lane, accesses.offset(lane) + i * size, size, is_padding ? Tag() : values.at(i));
     }
   }

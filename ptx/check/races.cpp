@@ -177,8 +177,15 @@ void Races::visit_store(Visit& visit, ShadowMemory::Page& page, std::size_t cell
     page.stores.resize(ShadowMemory::page_bytes >> page.shift);
   }
   if (!page.others.empty()) {
-    for (const Touch& other : std::exchange(page.others[cell], {})) {
-      if (!visit.follows(other)) {
+    const std::array<Touch, 2> others = std::exchange(page.others[cell], {});
+    // Whoever has seen a counter's last atomic has seen the rest, and may reset it.
+    const bool has_seen_atomics = std::ranges::any_of(others, [&](const Touch& other) {
+      return other.is_strong && other.time >= std::max(others[0].time, others[1].time) &&
+             visit.follows(other);
+    });
+    for (const Touch& other : others) {
+      const bool is_seen = has_seen_atomics && other.is_strong;
+      if (!is_seen && !visit.follows(other)) {
         report(conflict_of(visit, other, offset));
       }
     }
@@ -207,7 +214,8 @@ void Races::visit_other(Visit& visit, ShadowMemory::Page& page, std::size_t cell
   if (!page.stores.empty()) {
     // Of several threads that stored one value, the reader may be any.
     const Touch& store = page.stores[cell];
-    if (!visit.follows(store) && !(store.is_repeated && nearness(store, touch) == 2)) {
+    const bool may_be_own = store.is_repeated && nearness(store, touch) == 2;
+    if (!may_be_own && !visit.follows(store)) {
       report(conflict_of(visit, store, offset));
     }
   }
@@ -221,7 +229,8 @@ void Races::visit_other(Visit& visit, ShadowMemory::Page& page, std::size_t cell
     }
     const bool is_last_store = other.writes && !touch.writes &&
                                (!others[1 - i].writes || other.time >= others[1 - i].time);
-    spare[i] = is_last_store ? -1 : (is_ordered ? 3 : nearness(other, touch));
+    spare[i] = is_ordered ? 3 : nearness(other, touch);
+    spare[i] = is_last_store ? -1 : spare[i];
   }
   others[spare[0] > spare[1] ? 0 : 1] = touch;
 }
@@ -237,7 +246,9 @@ Races::Conflict Races::conflict_of(const Visit& visit, const Touch& earlier,
 
 void Races::report(const Conflict& conflict) {
   const auto& [site, earlier, later, extent, address, length] = conflict;
-  FindingLog::Entry* entry = log_.add(FindingKind::Race, site, extent.name, earlier.op);
+  std::uint32_t writer = earlier.writes ? earlier.op : later.op;
+  writer = later.writes ? std::min(writer, later.op) : writer;
+  FindingLog::Entry* entry = log_.add(FindingKind::Race, site, extent.name, writer);
   if (entry == nullptr) {
     return;
   }

@@ -70,6 +70,9 @@ void describe_computation(Rule& rule) {
   rule.has_infinite_constant = std::ranges::any_of(
       std::array{"0f7f800000", "0fff800000", "0d7ff0000000000000", "0dfff0000000000000"},
       [&](const char* constant) { return contains(text, constant); });
+  rule.only_moves =
+      is_any_of(name, {"mov", "selp", "prmt", "bfi", "bfe", "and", "or", "shl", "shr"}) ||
+      (name == "cvt" && !is_floating);
   rule.selects = is_any_of(name, {"selp", "slct", "min", "max"});
   const bool moves_bits = is_any_of(name, {"mov", "selp", "neg", "abs", "copysign"});
   const bool compares = is_any_of(name, {"setp", "set", "testp", "slct", "min", "max", "isspacep"});

@@ -58,6 +58,7 @@ struct Rule {
   bool overwrites_source = false;
   bool has_infinite_constant = false;
   bool is_call = false;
+  bool only_moves = false;                ///< It copies, packs or picks out bits.
   bool selects = false;                   ///< Its result is one of its sources, but for the sign.
   std::optional<ElementType> arithmetic;  ///< Set if it can make an infinity or a NaN of that type.
 

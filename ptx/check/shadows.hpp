@@ -66,8 +66,8 @@ class TagView {
 
   /// Of an aligned value of up to 8 bytes.
   Tag read(unsigned lane, std::uint64_t offset, std::uint32_t size) const {
-    const Tag* words = is_local_ ? warp_->stack_tags(lane, offset, size)
-                                 : (memory_ != nullptr ? memory_->tags_at(offset) : nullptr);
+    const Tag* words = memory_ != nullptr ? memory_->tags_at(offset) : nullptr;
+    words = is_local_ ? warp_->stack_tags(lane, offset, size) : words;
     if (words == nullptr || (!words[0] && size < 8)) {
       return {};
     }

@@ -52,9 +52,16 @@ Tag UnwrittenReads::read_absent_lane(const Site& site, unsigned source) {
   return {Tag::Kind::Unwritten, add(moment, group_of(moment, "", false), source), low_bits(4)};
 }
 
-bool UnwrittenReads::is_from_register(Tag tag) const {
+void UnwrittenReads::note_use(Tag tag, const Rule& rule) {
+  Group* group = reads_[tag.unwritten_origin()].group;
+  if (group != nullptr && !rule.only_moves) {
+    group->was_computed_with = true;
+  }
+}
+
+bool UnwrittenReads::was_only_moved(Tag tag) const {
   const Group* group = reads_[tag.unwritten_origin()].group;
-  return group != nullptr && !group->is_memory && !group->name.empty();
+  return group != nullptr && !group->was_computed_with && !group->name.empty();
 }
 
 UnwrittenReads::Group* UnwrittenReads::take_effect(Tag tag, bool is_branch) {

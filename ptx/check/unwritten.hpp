@@ -24,7 +24,9 @@ class UnwrittenReads {
   Tag read_register(const Site& site, const ShadowedRegister& used, Tag tag);
   Tag read_absent_lane(const Site& site, unsigned source);
 
-  bool is_from_register(Tag tag) const;
+  void note_use(Tag tag, const Rule& rule);
+  /// As padding is: no arithmetic has been done on it.
+  bool was_only_moved(Tag tag) const;
 
   /// `effect` ends a sentence: "decides an address".
   void report_use(Tag tag, const Site& site, std::string_view effect, Explain explain);
@@ -49,6 +51,7 @@ class UnwrittenReads {
     std::uint32_t guilty_read = 0;
     std::string effect;
     bool only_decides_branches = false;
+    bool was_computed_with = false;
     std::optional<Moment> use;
     Explain explain = Explain::Nothing;
   };

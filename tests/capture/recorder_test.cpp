@@ -220,7 +220,7 @@ TEST_CASE_FIXTURE(Recording, "a trigger writes only the launch that sets it off 
   constexpr std::uint64_t nan_in_second_float = 0x7FFFFFFFULL << 32;
   guest.put(in, 0, nan_in_second_float);
   CHECK_FALSE(launch_writing(0, nan_in_second_float));
-  CHECK_CONTAINS(std::string_view(warned), "held one already, at buf0[1]");
+  CHECK_CONTAINS(std::exchange(warned, {}), "held one already, at buf0[1]");
   guest.put(in, 0, 0x7F800000);
   for (std::uint64_t sequence = 1; sequence < 5; ++sequence) {
     CHECK_FALSE(launch_writing(sequence, 0x7F800000));

@@ -229,6 +229,11 @@ REGISTER_PTX = """.version 8.0
         ("mov.u32 %r1, 1; setp.eq.u32 %p, %r0, 5; @%p ret;", "decides a branch"),
         ("mov.u32 %r1, 1; setp.eq.u32 %p, %r0, 5; @%p mov.u32 %r2, 2;", None),
         ("mov.u32 %r1, 1; mad.wide.u32 %a, %r0, 4, %a;", "decides an address"),
+        (
+            "mov.u32 %r1, 1; add.u32 %r2, %r0, 1; st.global.v2.u32 [%a], {%r1, %r2};",
+            "reaches out[1]",
+        ),
+        ("mov.u32 %r1, 1; st.global.v2.u32 [%a], {%r1, %r0};", None),
         ("shl.b32 %r2, %r0, 8; and.b32 %r1, %r2, 0x1ff;", "reaches out[0]"),
         ("shl.b32 %r2, %r0, 8; and.b32 %r1, %r2, 0xff;", None),
         ("setp.eq.u32 %p, 1, 1; selp.b32 %r1, 7, %r0, %p;", None),
@@ -236,7 +241,7 @@ REGISTER_PTX = """.version 8.0
 )
 def test_an_unwritten_register_matters_only_if_it_has_an_effect(ptxstep, body, effect):
     words = ["run", ptxstep.write("k.ptx", REGISTER_PTX.format(body)), "--grid", 1, "--block", 1]
-    words += ["--arg", "out=i32[1]"]
+    words += ["--arg", "out=i32[2]"]
     if effect is None:
         assert_clean(ptxstep, *words)
     else:
@@ -366,3 +371,23 @@ def test_nvidias_libraries_are_clean(ptxstep, write_spec):
     outputs = run_library_spec(ptxstep, spec, "--check")
     for name, values in expected.items():
         np.testing.assert_array_equal(outputs[name], values, name)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "kind"),
+    [
+        ("barrier_beside_recursion", "barrier"),
+        ("last_block_resets", "race"),
+        ("many_allocations", "out-of-bounds"),
+    ],
+)
+def test_subtle_kernels(ptxstep, kernel, kind):
+    def spec(wrong):
+        declared = {"out": zeros("i32", 256), "count": zeros("i32", 1)}
+        args = [*buffers("out", "count"), {"i32": wrong}]
+        return spec_for(
+            ptxstep, "subtle.cu", kernel=kernel, grid=4, block=64, buffers=declared, args=args
+        )
+
+    assert_clean(ptxstep, "run", spec(0))
+    assert the_finding(ptxstep, "run", spec(1))["kind"] == kind

@@ -35,6 +35,7 @@ std::vector<Waiters> gather_waiters(std::span<ClusterState* const> clusters) {
     for (BlockState& block : cluster->blocks) {
       for (Warp& warp : block.warps) {
         std::vector<const Path*> paths;
+        paths.reserve(warp.paths.size());
         for (const Path& path : warp.paths) {
           paths.push_back(&path);
         }

@@ -215,7 +215,8 @@ void step_front_path(Warp& warp) {
   do {
     tally.notes |= lanes != 0 ? ops[end].notes : 0;
     warp.slice_notes |= lanes != 0 ? ops[end].notes : 0;
-  } while (!ops[++end].starts_instruction && ops[end].flow == Flow::Next);
+    ++end;
+  } while (!ops[end].starts_instruction && ops[end].flow == Flow::Next);
   const std::span<const Op> part = ops.subspan(path.pc, end - path.pc);
   observer != nullptr ? observer->execute(part, warp, path.lanes) : run_ops(part, warp, path.lanes);
   path.pc = end;
