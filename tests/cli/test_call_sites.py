@@ -34,7 +34,9 @@ for _ in range(100):
 
 @pytest.mark.parametrize("name", [sys.executable, *(f"python3.{n}" for n in range(9, 15))])
 def test_frames_are_those_of_the_traceback(tmp_path, name):
-    if not shutil.which(name) or not PROBE.exists():
+    # A version manager has stand-ins for Pythons that it will not run.
+    runs = shutil.which(name) and subprocess.run([name, "-V"], check=False).returncode == 0
+    if not runs or not PROBE.exists():
         pytest.skip(f"there is no {name}, or this is a sanitized build")
     (tmp_path / "訓練.py").write_text(PROGRAM)
     subprocess.run([name, tmp_path / "訓練.py", PROBE], check=True)

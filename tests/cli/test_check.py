@@ -390,4 +390,6 @@ def test_subtle_kernels(ptxstep, kernel, kind):
         )
 
     assert_clean(ptxstep, "run", spec(0))
-    assert the_finding(ptxstep, "run", spec(1))["kind"] == kind
+    found = findings(ptxstep, "run", spec(1))
+    # The reset races both with the other resets and with the atomics.
+    assert [finding["kind"] for finding in found] == [kind] * (2 if kind == "race" else 1)
