@@ -11,7 +11,7 @@
 namespace ptxstep::ptx {
 namespace {
 
-constexpr std::size_t row_bytes = warp_size * sizeof(std::uint32_t);
+constexpr std::size_t register_row_bytes = warp_size * sizeof(std::uint32_t);
 constexpr std::size_t largest_register_file = 32 * mib;
 
 }  // namespace
@@ -27,7 +27,7 @@ KernelBuilder::KernelBuilder(const Module& module, const Function& kernel,
     const ParameterInfo& last = output_.info.parameters.back();
     output_.parameter_bytes = last.offset + last.size;
   }
-  output_.registers.resize(row_bytes);
+  output_.registers.resize(register_row_bytes);
   store(output_.registers, true_slot, all_lanes);
   next_predicate_ = false_slot + sizeof(LaneMask);
   dynamic_shared_ = new_slot(Type::U64);
@@ -40,7 +40,7 @@ const Body& KernelBuilder::keep_body(const Function& function) {
 }
 
 Slot KernelBuilder::new_slot(Type type) {
-  if (type == Type::Pred && next_predicate_ % row_bytes != 0) {
+  if (type == Type::Pred && next_predicate_ % register_row_bytes != 0) {
     return std::exchange(next_predicate_, next_predicate_ + sizeof(LaneMask));
   }
   const auto slot = static_cast<Slot>(output_.registers.size());
@@ -49,7 +49,7 @@ Slot KernelBuilder::new_slot(Type type) {
                            module_.file_name, output_.info.name,
                            format_size(largest_register_file));
   }
-  output_.registers.resize(slot + (width_of(type) == 8 ? 2 : 1) * row_bytes);
+  output_.registers.resize(slot + (width_of(type) == 8 ? 2 : 1) * register_row_bytes);
   next_predicate_ = type == Type::Pred ? slot + sizeof(LaneMask) : next_predicate_;
   return slot;
 }
