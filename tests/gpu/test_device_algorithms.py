@@ -10,4 +10,4 @@ def test_cub_and_thrust_replay_on_the_cpu_bit_for_bit(ptxstep, program):
     count = len(launches(ptxstep))
     assert count > 30
     assert verdicts(ptxstep.json("replay", "s", "--device", "cpu")) == ["same"] * count
-    assert ptxstep.json("replay", "s", "--check")["findings"] == []
+    assert ptxstep.json("replay", "s", "--check", "--device", "cpu")["findings"] == []
