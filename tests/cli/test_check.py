@@ -9,6 +9,12 @@ from support.snapshot_format import Reader
 FAULTS = ROOT / "tests/cli/faults"
 
 
+@pytest.fixture(scope="module")
+def compile_cache():
+    """Compiling is most of the time, above all under the sanitizers, so every build shares one."""
+    return ROOT / "build" / "check-cache"
+
+
 def line_of(source, mark):
     lines = (FAULTS / source).read_text().splitlines()
     (number,) = [i + 1 for i, line in enumerate(lines) if line.endswith(f"// {mark}")]
