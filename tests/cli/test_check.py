@@ -325,7 +325,9 @@ def test_races_by_the_memory_model(ptxstep, kernel, seed):
     def words(right):
         declared = {"out": zeros("i32", 128), "scratch": zeros("i32", 2)}
         args = [*buffers("out", "scratch"), {"i32": right}]
-        fields = {"kernel": kernel, "grid": 2, "block": 64, "buffers": declared, "args": args}
+        # Every thread that waits for the lock spins meanwhile.
+        block = 4 if kernel == "lock" else 64
+        fields = {"kernel": kernel, "grid": 2, "block": block, "buffers": declared, "args": args}
         return ["run", spec_for(ptxstep, "races.cu", **fields), "--seed", seed]
 
     finding = the_finding(ptxstep, *words(0))
