@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ ROOT = Path(__file__).resolve().parents[1]
 WORKLOADS = ROOT / "bench/workloads/cpu"
 PTXSTEP = Path(sys.argv[1]).resolve()
 ROUNDS = 7
+TURNS = 3
 
 
 @dataclass
@@ -98,17 +100,34 @@ def time_loop(workload: Workload) -> float:
     return min(times)
 
 
+def time_side_by_side() -> float:
+    """Two separate runs on one thread each: what the host's two cores can give at best."""
+    with ThreadPoolExecutor() as pool:
+        return max(seconds for seconds, _ in pool.map(time_device, ["--threads=1"] * 2))
+
+
 def measure_kernels() -> None:
-    print("| kernel | million a second | plain loop | ratio | two cores | `--check` |")
-    print("|---|---|---|---|---|---|")
+    print("| kernel | million a second | plain loop | ratio | two cores | at best | `--check` |")
+    print("|---|---|---|---|---|---|---|")
     for workload in KERNELS:
         write_spec(workload)
-        one, instructions = time_device("--threads", "1", "--save", "saved")
-        loop = time_loop(workload)
-        two, checked = time_device("--threads", "2")[0], time_device("--check")[0]
+        instructions = time_device("--threads", "1", "--save", "saved")[1]
+        # They take turns, since a shared host's speed drifts.
+        turns = [
+            (
+                time_device("--threads", "1")[0],
+                time_loop(workload),
+                time_device("--threads", "2")[0],
+                time_side_by_side(),
+            )
+            for _ in range(TURNS)
+        ]
+        one, loop, two, side_by_side = np.min(turns, axis=0)
+        checked = time_device("--check")[0]
         print(
             f"| {workload.kernel} | {instructions / one / 1e6:,.0f} | {1000 * loop:.1f} ms "
-            f"| {one / loop:.1f}× | {one / two:.2f}× | {checked / one:.1f}× |",
+            f"| {one / loop:.1f}× | {one / two:.2f}× | {2 * one / side_by_side:.2f}× "
+            f"| {checked / one:.1f}× |",
             flush=True,
         )
 

@@ -57,7 +57,7 @@ class MappedRegion {
  private:
   enum class PageState : std::uint8_t { Absent, Loaded, Written };
 
-  void advance(std::uint64_t page, PageState needed);
+  [[gnu::noinline]] void advance(std::uint64_t page, PageState needed);
   MutableByteSpan page_bytes(std::uint64_t page) const;
 
   Region region_;

@@ -83,14 +83,19 @@ std::byte* locate_range(const Site& site, const Access& access, std::uint64_t ad
   return window.host + offset;
 }
 
+void locate_one_by_one(const Op& op, Warp& warp, LaneMask lanes, const Access& access,
+                       HostPointers& pointers) {
+  for (const unsigned lane : Lanes(lanes)) {
+    const std::uint64_t base = warp.get_bits(op.slots[0], lane, op.widths[0]);
+    pointers[lane] = locate({op, warp, lane}, access, base + op.offset);
+  }
+}
+
 void locate_lanes(const Op& op, Warp& warp, LaneMask lanes, const Access& access,
                   HostPointers& pointers) {
   Spread spread;
   if (!find_spread(op, warp, lanes, access, spread)) {
-    for (const unsigned lane : Lanes(lanes)) {
-      const std::uint64_t base = warp.get_bits(op.slots[0], lane, op.widths[0]);
-      pointers[lane] = locate({op, warp, lane}, access, base + op.offset);
-    }
+    locate_one_by_one(op, warp, lanes, access, pointers);
     return;
   }
   for (std::size_t lane = 0; lane < warp_size; ++lane) {

@@ -44,4 +44,8 @@ std::byte* locate_range(const Site& site, const Access& access, std::uint64_t ad
 void locate_lanes(const Op& op, Warp& warp, LaneMask lanes, const Access& access,
                   HostPointers& pointers);
 
+/// The same where the lanes are known not to point near one another.
+void locate_one_by_one(const Op& op, Warp& warp, LaneMask lanes, const Access& access,
+                       HostPointers& pointers);
+
 }  // namespace ptxstep::ptx

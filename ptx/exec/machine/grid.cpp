@@ -19,6 +19,25 @@ unsigned usable_cores() {
   return std::max(std::thread::hardware_concurrency(), 1U);
 }
 
+/// Linux may leave new threads on their parent's core for longer than a short launch lasts.
+void start_on_own_core(std::uint64_t number) {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0) {
+    return;
+  }
+  std::uint64_t skipped = number % static_cast<unsigned>(CPU_COUNT(&allowed));
+  for (std::size_t core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &allowed) && skipped-- == 0) {
+      cpu_set_t only;
+      CPU_ZERO(&only);
+      CPU_SET(core, &only);
+      sched_setaffinity(0, sizeof(only), &only);
+      sched_setaffinity(0, sizeof(allowed), &allowed);
+      return;
+    }
+  }
+}
+
 RunResult gather_result(std::list<Worker>& workers, const LoweredKernel& kernel) {
   RunResult result;
   Notes notes = 0;
@@ -56,13 +75,20 @@ RunResult run_on_threads(const LaunchState& launch, std::uint64_t count,
   ClusterQueue queue(launch.place, options.blocks);
   StopSignal stop(options.timeout_seconds);
   std::list<Worker> workers;
-  {
-    Worker& own = workers.emplace_back(launch, queue, stop, options);
+  if (count == 1) {
+    workers.emplace_back(launch, queue, stop, options, 1).run();
+  } else {
+    // This thread takes no share: what it allocated would lie in the cache lines of the kernel's
+    // ops, which all the others read.
+    const std::uint64_t batch = std::clamp<std::uint64_t>(queue.size() / (64 * count), 1, 64);
     std::vector<std::jthread> threads;
-    for (std::uint64_t i = 1; i < count; ++i) {
-      threads.emplace_back(&Worker::run, &workers.emplace_back(launch, queue, stop, options));
+    for (std::uint64_t i = 0; i < count; ++i) {
+      threads.emplace_back(
+          [&worker = workers.emplace_back(launch, queue, stop, options, batch), i] {
+            start_on_own_core(i);
+            worker.run();
+          });
     }
-    own.run();
   }
   return gather_result(workers, *launch.kernel);
 }

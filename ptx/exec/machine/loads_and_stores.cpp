@@ -15,12 +15,6 @@ Access access_by(const Op& op, AccessKind kind) {
   return {kind, op.modes.space, static_cast<std::uint32_t>(op.modes.count * sizeof(T))};
 }
 
-HostPointers locate_one_by_one(const Op& op, Warp& warp, LaneMask lanes, const Access& access) {
-  HostPointers pointers;
-  locate_lanes(op, warp, lanes, access, pointers);
-  return pointers;
-}
-
 /// Where each of a whole warp's lanes reads, `place` says.
 template <typename T, typename Place>
 void load_all_lanes(const Op& op, Warp& warp, const Place& place) {
@@ -60,7 +54,8 @@ void run_load(const Op& op, Warp& warp, LaneMask lanes) {
   const Access access = access_by<T>(op, AccessKind::Load);
   Spread spread;
   if (!find_spread(op, warp, lanes, access, spread)) {
-    const HostPointers pointers = locate_one_by_one(op, warp, lanes, access);
+    HostPointers pointers;
+    locate_one_by_one(op, warp, lanes, access, pointers);
     load_some_lanes<T>(op, warp, lanes, [&](std::size_t lane) { return pointers[lane]; });
     return;
   }
@@ -86,7 +81,8 @@ void run_store(const Op& op, Warp& warp, LaneMask lanes) {
   const Access access = access_by<T>(op, AccessKind::Store);
   Spread spread;
   if (!find_spread(op, warp, lanes, access, spread)) {
-    const HostPointers pointers = locate_one_by_one(op, warp, lanes, access);
+    HostPointers pointers;
+    locate_one_by_one(op, warp, lanes, access, pointers);
     store_some_lanes<T>(op, warp, lanes, [&](std::size_t lane) { return pointers[lane]; });
   } else if (spread.is_consecutive && op.modes.count == 1 && sizeof(T) == sizeof(LaneStorage<T>)) {
     std::memcpy(spread.first(), warp.at(op.slots[1]), warp_size * sizeof(T));

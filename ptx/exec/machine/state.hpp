@@ -40,6 +40,7 @@ struct Tally {
   std::uint64_t thread_instructions = 0;
   Notes notes = 0;
   std::string printed;
+  std::array<MappedRegion*, 64> recent_regions{};  ///< By the instruction that used them.
   /// What the faulty accesses that an observer tolerates are made on.
   std::array<std::deque<Bytes>, 2> scratch;
 

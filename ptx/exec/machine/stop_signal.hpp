@@ -7,7 +7,7 @@
 namespace ptxstep::ptx {
 
 /// Tells running blocks when to give up.
-class StopSignal {
+class alignas(64) StopSignal {
  public:
   explicit StopSignal(std::optional<double> timeout_seconds) : timeout_(timeout_seconds) {}
 

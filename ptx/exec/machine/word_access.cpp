@@ -16,92 +16,124 @@ namespace {
 constexpr std::size_t group_size = 8;
 constexpr std::size_t group_count = warp_size / group_size;
 
-/// Eight lanes.
+/// A page of a buffer, or a block's shared memory.
+struct Stretch {
+  std::byte* host = nullptr;
+  std::uint64_t address = 0;
+  std::uint64_t size = 0;  ///< Zero if the access is one for the slow handlers.
+  MappedRegion* region = nullptr;
+};
+
+/// Eight lanes' offsets in a stretch. Lanes that are off have the first lane's.
 struct LaneGroup {
-  __m256i distances;  ///< From the first lane that is on; zero for lanes that are off.
-  __m256i on;
+  __m256i offsets;
 };
 
 struct WordSpread {
-  std::byte* first = nullptr;
+  std::byte* host = nullptr;
   std::array<LaneGroup, group_count> groups;
 };
+
+inline Stretch page_around(MappedRegion& region, std::uint64_t address) {
+  const std::uint64_t begin = align_down(address - region.address(), page_size);
+  return {region.host() + begin, region.address() + begin,
+          std::min(region.size() - begin, page_size), &region};
+}
+
+inline Stretch stretch_around(const Op& op, Warp& warp, unsigned lane, std::uint64_t address,
+                              AccessKind kind) {
+  // An instruction nearly always goes back to the buffer that it used last.
+  auto& recent_regions = warp.block->tally->recent_regions;
+  MappedRegion*& recent = recent_regions[op.origin % recent_regions.size()];
+  if (op.modes.space == Space::Global && recent != nullptr &&
+      address - recent->address() < recent->size()) {
+    return page_around(*recent, address);
+  }
+  const Window window = window_at(warp, lane, op.modes.space, address);
+  if (address - window.begin >= window.size || window.space == Space::Local ||
+      !window.allows(kind)) {
+    return {};
+  }
+  if (window.region == nullptr) {
+    return {window.host, window.begin, window.size};
+  }
+  recent = address < heap_start ? window.region : recent;  // What malloc gave may be freed.
+  return page_around(*window.region, address);
+}
 
 PTXSTEP_WIDE_VECTORS inline __m256i vector_at(const void* start, std::size_t index) {
   return _mm256_loadu_si256(static_cast<const __m256i*>(start) + index);
 }
 
-/// The low halves of the distances of eight 64-bit addresses. Where one does not fit, `far` gets
-/// bits.
-PTXSTEP_WIDE_VECTORS inline __m256i narrow_distances(const std::byte* bases, std::size_t group,
-                                                     std::uint64_t first, __m256i& far) {
-  // The bias makes every distance that fits positive, so that its upper half is zero.
-  const __m256i origin = _mm256_set1_epi64x(static_cast<std::int64_t>(first - (1ULL << 31)));
-  const __m256 low = _mm256_castsi256_ps(_mm256_sub_epi64(vector_at(bases, 2 * group), origin));
-  const __m256 high =
-      _mm256_castsi256_ps(_mm256_sub_epi64(vector_at(bases, 2 * group + 1), origin));
-  constexpr int in_order = 0xD8;
-  far = _mm256_permute4x64_epi64(_mm256_castps_si256(_mm256_shuffle_ps(low, high, 0xDD)), in_order);
-  return _mm256_xor_si256(
-      _mm256_permute4x64_epi64(_mm256_castps_si256(_mm256_shuffle_ps(low, high, 0x88)), in_order),
-      _mm256_set1_epi32(INT32_MIN));
+PTXSTEP_WIDE_VECTORS inline __m256i lanes_on(LaneMask lanes, std::size_t group) {
+  const __m256i bits = vector_at(lane_bits<LaneMask>.data(), group);
+  return _mm256_cmpeq_epi32(_mm256_and_si256(_mm256_set1_epi32(static_cast<int>(lanes)), bits),
+                            bits);
 }
 
-/// True if every lane is valid and within the first one's page of a buffer, or its shared memory.
+/// How far eight 64-bit addresses lie past `origin`, or all ones where that takes over 32 bits.
+PTXSTEP_WIDE_VECTORS inline __m256i narrow_offsets(const std::byte* bases, std::size_t group,
+                                                   std::uint64_t origin) {
+  const __m256i origins = _mm256_set1_epi64x(static_cast<std::int64_t>(origin));
+  const __m256 a = _mm256_castsi256_ps(_mm256_sub_epi64(vector_at(bases, 2 * group), origins));
+  const __m256 b = _mm256_castsi256_ps(_mm256_sub_epi64(vector_at(bases, 2 * group + 1), origins));
+  const __m256i lower = _mm256_castps_si256(_mm256_shuffle_ps(a, b, 0x88));
+  const __m256i upper = _mm256_castps_si256(_mm256_shuffle_ps(a, b, 0xDD));
+  const __m256i fits = _mm256_cmpeq_epi32(upper, _mm256_setzero_si256());
+  constexpr int in_order = 0xD8;
+  return _mm256_permute4x64_epi64(
+      _mm256_or_si256(lower, _mm256_xor_si256(fits, _mm256_set1_epi32(-1))), in_order);
+}
+
+/// True if every lane is valid and within the first one's stretch.
+template <bool IsLong, bool IsWhole>
 PTXSTEP_WIDE_VECTORS inline bool find_word_spread(const Op& op, Warp& warp, LaneMask lanes,
                                                   AccessKind kind, WordSpread& spread) {
-  const bool is_long = op.widths[0] == 8;
-  const Space space = op.modes.space;
-  if (op.modes.count != 1 || warp.block->launch->observer != nullptr ||
-      (!is_long && space != Space::Shared)) {
+  using Base = std::conditional_t<IsLong, std::uint64_t, std::uint32_t>;
+  const unsigned leader = IsWhole ? 0 : first_lane(lanes);
+  const Base base = warp.get<Base>(op.slots[0], leader);
+  const std::uint64_t address = (base + op.offset) & address_mask(op.modes.space);
+  const Stretch stretch = stretch_around(op, warp, leader, address, kind);
+  if (stretch.size < 4 || stretch.address % 4 != 0) {
     return false;
   }
-  const unsigned leader = first_lane(lanes);
-  const std::uint64_t base = is_long ? warp.get<std::uint64_t>(op.slots[0], leader)
-                                     : warp.get<std::uint32_t>(op.slots[0], leader);
-  const std::uint64_t address = (base + op.offset) & address_mask(space);
-  const Window window = window_at(warp, leader, space, address);
-  const std::uint64_t offset = address - window.begin;
-  if (!fits_within(offset, 4, window.size) || (address | offset) % 4 != 0 ||
-      window.space == Space::Local || !window.allows(kind)) {
-    return false;
-  }
-  const std::uint64_t begin = window.region != nullptr ? align_down(offset, page_size) : 0;
-  const std::uint64_t end =
-      window.region != nullptr ? std::min(window.size, begin + page_size) : window.size;
-  const __m256i lowest_allowed = _mm256_set1_epi32(static_cast<std::int32_t>(begin - offset));
-  const __m256i highest_allowed = _mm256_set1_epi32(static_cast<std::int32_t>(end - offset - 4));
+  const std::uint64_t first_offset = address - stretch.address;
+  const std::uint64_t origin = base - first_offset;
   const std::byte* const bases = warp.at(op.slots[0]);
-  __m256i wrong = _mm256_setzero_si256();
+  __m256i highest = _mm256_setzero_si256();
+  __m256i bits = _mm256_setzero_si256();
 #pragma GCC unroll 4
   for (std::size_t i = 0; i < group_count; ++i) {
-    const __m256i bits = vector_at(lane_bits<LaneMask>.data(), i);
-    const __m256i on = _mm256_cmpeq_epi32(
-        _mm256_and_si256(_mm256_set1_epi32(static_cast<int>(lanes)), bits), bits);
-    __m256i far = _mm256_setzero_si256();
-    const __m256i distances =
-        is_long ? narrow_distances(bases, i, base, far)
-                : _mm256_sub_epi32(vector_at(bases, i), _mm256_set1_epi32(static_cast<int>(base)));
-    const __m256i outside = _mm256_or_si256(_mm256_cmpgt_epi32(lowest_allowed, distances),
-                                            _mm256_cmpgt_epi32(distances, highest_allowed));
-    const __m256i odd = _mm256_or_si256(far, _mm256_and_si256(distances, _mm256_set1_epi32(3)));
-    wrong = _mm256_or_si256(wrong, _mm256_and_si256(on, _mm256_or_si256(outside, odd)));
-    spread.groups[i] = {_mm256_and_si256(distances, on), on};
+    __m256i offsets =
+        IsLong ? narrow_offsets(bases, i, origin)
+               : _mm256_sub_epi32(vector_at(bases, i), _mm256_set1_epi32(static_cast<int>(origin)));
+    if constexpr (!IsWhole) {
+      offsets = _mm256_blendv_epi8(_mm256_set1_epi32(static_cast<int>(first_offset)), offsets,
+                                   lanes_on(lanes, i));
+    }
+    highest = _mm256_max_epu32(highest, offsets);
+    bits = _mm256_or_si256(bits, offsets);
+    spread.groups[i] = {offsets};
   }
+  const __m256i last = _mm256_set1_epi32(static_cast<int>(stretch.size - 4));
+  const __m256i wrong = _mm256_or_si256(_mm256_xor_si256(_mm256_max_epu32(highest, last), last),
+                                        _mm256_and_si256(bits, _mm256_set1_epi32(3)));
   if (_mm256_testz_si256(wrong, wrong) == 0) {
     return false;
   }
-  if (window.region != nullptr) {
-    window.region->prepare(offset, kind != AccessKind::Load);
-    warp.block->changed_global_memory |= kind == AccessKind::Store;
+  if (stretch.region != nullptr) {
+    stretch.region->prepare(stretch.address - stretch.region->address(), kind != AccessKind::Load);
   }
-  spread.first = window.host + offset;
+  if (stretch.region != nullptr && kind == AccessKind::Store) {
+    warp.block->changed_global_memory = true;
+  }
+  spread.host = stretch.host;
   return true;
 }
 
 PTXSTEP_WIDE_VECTORS inline __m256i steps_within(const LaneGroup& group) {
-  return _mm256_sub_epi32(group.distances,
-                          _mm256_broadcastd_epi32(_mm256_castsi256_si128(group.distances)));
+  return _mm256_sub_epi32(group.offsets,
+                          _mm256_broadcastd_epi32(_mm256_castsi256_si128(group.offsets)));
 }
 
 PTXSTEP_WIDE_VECTORS inline bool are_consecutive(__m256i steps) {
@@ -109,17 +141,17 @@ PTXSTEP_WIDE_VECTORS inline bool are_consecutive(__m256i steps) {
   return _mm256_testz_si256(astray, astray) != 0;
 }
 
-PTXSTEP_WIDE_VECTORS void load_words_widely(const Op& op, Warp& warp, LaneMask lanes) {
+template <bool IsLong, bool IsWhole>
+PTXSTEP_WIDE_VECTORS bool load_words(const Op& op, Warp& warp, LaneMask lanes) {
   WordSpread spread;
-  if (!find_word_spread(op, warp, lanes, AccessKind::Load, spread)) {
-    load_words_slowly(op, warp, lanes);
-    return;
+  if (!find_word_spread<IsLong, IsWhole>(op, warp, lanes, AccessKind::Load, spread)) {
+    return false;
   }
   auto* const out = reinterpret_cast<__m256i*>(warp.at(op.slots[1]));
 #pragma GCC unroll 4
   for (std::size_t i = 0; i < group_count; ++i) {
     const LaneGroup& group = spread.groups[i];
-    const std::byte* const start = spread.first + _mm256_cvtsi256_si32(group.distances);
+    const std::byte* const start = spread.host + _mm256_cvtsi256_si32(group.offsets);
     const __m256i steps = steps_within(group);
     __m256i values;
     if (_mm256_testz_si256(steps, steps) != 0) {
@@ -127,33 +159,66 @@ PTXSTEP_WIDE_VECTORS void load_words_widely(const Op& op, Warp& warp, LaneMask l
     } else if (are_consecutive(steps)) {
       values = vector_at(start, 0);
     } else {
-      values =
-          _mm256_i32gather_epi32(reinterpret_cast<const int*>(spread.first), group.distances, 1);
+      values = _mm256_i32gather_epi32(reinterpret_cast<const int*>(spread.host), group.offsets, 1);
     }
-    _mm256_storeu_si256(out + i, _mm256_blendv_epi8(vector_at(out, i), values, group.on));
+    if constexpr (!IsWhole) {
+      values = _mm256_blendv_epi8(vector_at(out, i), values, lanes_on(lanes, i));
+    }
+    _mm256_storeu_si256(out + i, values);
   }
+  return true;
 }
 
-PTXSTEP_WIDE_VECTORS void store_words_widely(const Op& op, Warp& warp, LaneMask lanes) {
+template <bool IsLong>
+PTXSTEP_WIDE_VECTORS bool store_words(const Op& op, Warp& warp, LaneMask lanes) {
   WordSpread spread;
-  if (!find_word_spread(op, warp, lanes, AccessKind::Store, spread)) {
-    store_words_slowly(op, warp, lanes);
-    return;
+  if (!find_word_spread<IsLong, false>(op, warp, lanes, AccessKind::Store, spread)) {
+    return false;
   }
   for (std::size_t i = 0; i < group_count; ++i) {
     const LaneGroup& group = spread.groups[i];
     const LaneMask on = lanes >> (group_size * i) & 0xFFU;
     if (on == 0xFFU && are_consecutive(steps_within(group))) {
       _mm256_storeu_si256(
-          reinterpret_cast<__m256i*>(spread.first + _mm256_cvtsi256_si32(group.distances)),
+          reinterpret_cast<__m256i*>(spread.host + _mm256_cvtsi256_si32(group.offsets)),
           vector_at(warp.at(op.slots[1]), i));
       continue;
     }
-    const auto distances = std::bit_cast<std::array<std::int32_t, group_size>>(group.distances);
+    const auto offsets = std::bit_cast<std::array<std::int32_t, group_size>>(group.offsets);
     for (const unsigned lane : Lanes(on)) {
-      write_unaligned(spread.first + distances[lane],
+      write_unaligned(spread.host + offsets[lane],
                       warp.get<std::uint32_t>(op.slots[1], group_size * i + lane));
     }
+  }
+  return true;
+}
+
+inline bool is_for_wide_handlers(const Op& op, const Warp& warp) {
+  return op.modes.count == 1 && warp.block->launch->observer == nullptr &&
+         (op.widths[0] == 8 || op.modes.space == Space::Shared);
+}
+
+template <bool IsLong>
+PTXSTEP_WIDE_VECTORS inline bool load_words(const Op& op, Warp& warp, LaneMask lanes) {
+  return lanes == all_lanes ? load_words<IsLong, true>(op, warp, lanes)
+                            : load_words<IsLong, false>(op, warp, lanes);
+}
+
+PTXSTEP_WIDE_VECTORS void load_words_widely(const Op& op, Warp& warp, LaneMask lanes) {
+  const bool is_done =
+      is_for_wide_handlers(op, warp) &&
+      (op.widths[0] == 8 ? load_words<true>(op, warp, lanes) : load_words<false>(op, warp, lanes));
+  if (!is_done) {
+    load_words_slowly(op, warp, lanes);
+  }
+}
+
+PTXSTEP_WIDE_VECTORS void store_words_widely(const Op& op, Warp& warp, LaneMask lanes) {
+  const bool is_done =
+      is_for_wide_handlers(op, warp) && (op.widths[0] == 8 ? store_words<true>(op, warp, lanes)
+                                                           : store_words<false>(op, warp, lanes));
+  if (!is_done) {
+    store_words_slowly(op, warp, lanes);
   }
 }
 

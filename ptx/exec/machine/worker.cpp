@@ -22,14 +22,6 @@ ClusterQueue::ClusterQueue(const ThreadPlace& place, const std::vector<Dim3>& bl
   size_ = blocks.empty() ? place.grid_size.volume() / size.volume() : chosen_.size();
 }
 
-std::optional<std::uint64_t> ClusterQueue::take() {
-  const std::uint64_t place = next_++;
-  if (place >= size_) {
-    return std::nullopt;
-  }
-  return chosen_.empty() ? place : chosen_[place];
-}
-
 void Worker::run() {
   // The host program may have asked for another rounding, or for subnormals to be flushed.
   std::fenv_t environment;
@@ -103,15 +95,18 @@ bool Worker::admit() {
   if (!resident_.empty() && resident_.size() >= std::min(most, room())) {
     return false;
   }
-  const auto number = queue_.take();
-  if (!number) {
+  if (next_place_ == end_of_batch_) {
+    next_place_ = queue_.take(batch_);
+    end_of_batch_ = next_place_ + batch_;
+  }
+  if (next_place_ >= queue_.size()) {
     return false;
   }
   if (spare_.empty()) {
     spare_.emplace_back(launch_, tally);
   }
   resident_.splice(resident_.end(), spare_, spare_.begin());
-  resident_.back().start(*number);
+  resident_.back().start(queue_.number_at(next_place_++));
   return true;
 }
 

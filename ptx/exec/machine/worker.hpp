@@ -16,7 +16,11 @@ class alignas(64) ClusterQueue {
 
   std::uint64_t size() const { return size_; }
   bool is_empty() const { return next_ >= size_; }
-  std::optional<std::uint64_t> take();
+  /// The first of `count` places in the queue, some or all of which may lie past its end.
+  std::uint64_t take(std::uint64_t count) { return next_.fetch_add(count); }
+  std::uint64_t number_at(std::uint64_t place) const {
+    return chosen_.empty() ? place : chosen_[place];
+  }
 
  private:
   std::vector<std::uint64_t> chosen_;
@@ -27,9 +31,10 @@ class alignas(64) ClusterQueue {
 /// One host thread's share of a launch.
 class alignas(64) Worker {
  public:
+  /// It takes `batch` clusters at a time, so that neighbours in memory are written by one core.
   Worker(const LaunchState& launch, ClusterQueue& queue, StopSignal& stop,
-         const RunOptions& options)
-      : launch_(launch), queue_(queue), stop_(stop), options_(options) {}
+         const RunOptions& options, std::uint64_t batch)
+      : launch_(launch), queue_(queue), stop_(stop), options_(options), batch_(batch) {}
 
   void run();
 
@@ -50,6 +55,9 @@ class alignas(64) Worker {
   ClusterQueue& queue_;
   StopSignal& stop_;
   const RunOptions& options_;
+  std::uint64_t batch_;
+  std::uint64_t next_place_ = 0;
+  std::uint64_t end_of_batch_ = 0;
   std::list<Cluster> resident_;
   std::list<Cluster> spare_;
 
