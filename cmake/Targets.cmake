@@ -12,6 +12,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   # GCC 12 reports overlapping copies inside std::string that cannot happen.
   target_compile_options(ptxstep_options INTERFACE -Wno-restrict)
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  target_compile_options(ptxstep_options INTERFACE -Wno-missing-designated-field-initializers
+    -Wno-unknown-warning-option)
+endif()
 if(PTXSTEP_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   target_compile_options(ptxstep_options INTERFACE ${sanitizers})

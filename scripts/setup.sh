@@ -91,7 +91,7 @@ case $step in
     install_python_packages "$root/tests/requirements.txt"
     ;;
   lint)
-    install_packages clang-format-19 clang-tidy-19 octave
+    install_packages clang-19 libclang-rt-19-dev clang-format-19 clang-tidy-19 octave
     install_python_packages "$root/.ci/lint-requirements.txt"
     ;;
   *)

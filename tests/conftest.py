@@ -3,7 +3,7 @@ import json
 import subprocess
 
 import pytest
-from support.product import BINARY, Product
+from support.product import BINARY, ROOT, Product
 
 SKIPPED_EXIT_STATUS = 77
 
@@ -32,8 +32,9 @@ def pytest_sessionfinish(session, exitstatus):
 
 
 @pytest.fixture(scope="session")
-def compile_cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("cache")
+def compile_cache():
+    """Every build shares it, since NVRTC is very slow under a sanitizer."""
+    return ROOT / "build" / "test-cache"
 
 
 @pytest.fixture
