@@ -139,6 +139,7 @@ struct LoweredKernel {
   std::uint64_t static_shared_bytes = 0;
   bool uses_reserved_shared = false;
   bool uses_cluster_barrier = false;
+  bool runs_in_lockstep = false;  ///< Its target is older than independent thread scheduling.
   /// Its results may depend on the order of its blocks, so they run on one host thread.
   bool needs_block_order = false;
   std::vector<std::string> approximations;

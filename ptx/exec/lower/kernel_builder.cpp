@@ -22,6 +22,7 @@ KernelBuilder::KernelBuilder(const Module& module, const Function& kernel,
   output_.info = describe_kernel(module, kernel, options.architecture);
   output_.file_name = module.file_name;
   output_.source_files = module.source_files;
+  output_.runs_in_lockstep = module.architecture() < 70;
   output_.address = address_of(kernel);
   if (!output_.info.parameters.empty()) {
     const ParameterInfo& last = output_.info.parameters.back();
