@@ -1,12 +1,67 @@
 #include "ptx/check/barrier_use.hpp"
 
 #include <algorithm>
+#include <set>
 
 namespace ptxstep::ptx {
+namespace {
+
+/// A thread that meets no barrier keeps in a register what the others have to load again.
+bool loads_again(const LoweredKernel& kernel, const Op& load, std::uint32_t branch) {
+  return kernel.uses[load.origin].mnemonic == "ld" &&
+         std::ranges::any_of(std::span(kernel.ops).first(branch), [&](const Op& op) {
+           const std::string& name = kernel.uses[op.origin].mnemonic;
+           return (name == "ld" || name == "st") && op.slots[0] == load.slots[0] &&
+                  op.offset == load.offset;
+         });
+}
+
+/// Whether the access takes a value from the code that is jumped over along with the barrier.
+bool uses_value_from_skipped_code(const LoweredKernel& kernel, std::uint32_t barrier,
+                                  std::uint32_t access) {
+  std::uint32_t begin = barrier;
+  std::uint32_t end = barrier;
+  for (std::uint32_t i = 0; i < barrier; ++i) {
+    if (const Op& op = kernel.ops[i];
+        op.flow == Flow::Branch && op.target > barrier && op.target <= access) {
+      begin = std::min(begin, i);
+      end = std::max(end, op.target);
+    }
+  }
+  std::set<Slot> needed;
+  const auto is_needed = [&](const RegisterUse& use) { return needed.contains(use.slot); };
+  for (std::uint32_t i = access; i > begin; --i) {
+    const InstructionUses& uses = kernel.uses[kernel.ops[i].origin];
+    if (i != access && std::ranges::none_of(uses.writes, is_needed)) {
+      continue;
+    }
+    if (i < end && !loads_again(kernel, kernel.ops[i], begin)) {
+      return true;
+    }
+    for (const RegisterUse& use : uses.reads) {
+      needed.insert(use.slot);
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+/// The compiler joins the last stores of an early exit and of the main path into one, to which each
+/// path brings its own value.
+bool BarrierUse::may_be_early_exit(const LoweredKernel& kernel, std::uint32_t barrier,
+                                   std::uint32_t access) {
+  const auto [found, is_new] = merged_tails_.try_emplace({barrier, access});
+  if (is_new) {
+    found->second = uses_value_from_skipped_code(kernel, barrier, access);
+  }
+  return found->second;
+}
 
 void BarrierUse::start_block(Block& state, const BlockState& block) {
   state.first_arrivals = {};
   state.skipped_into.clear();
+  state.comers.clear();
   state.last_accesses.resize(block.warps.size());
   for (auto& accesses : state.last_accesses) {
     accesses.clear();
@@ -26,6 +81,9 @@ void BarrierUse::note_access(Block& state, const Op& op, Warp& warp, LaneMask la
   }
   const auto [barrier, skipper] = skipped->second;
   state.skipped_into.erase(skipped);
+  if (mismatched_.contains(log_.place_number(barrier.op))) {
+    return;
+  }
   if (FindingLog::Entry* entry = log_.add(FindingKind::Barrier, barrier, "skipped")) {
     entry->finding.message =
         fmt::format("not all of the block's threads come to this barrier: {} goes round it, to {}",
@@ -49,6 +107,7 @@ void BarrierUse::check_collective(const Op& op, Warp& warp, LaneMask lanes) {
 }
 
 void BarrierUse::report_apart(const Site& site, const Moment& other, std::string_view rule) {
+  mismatched_.insert({log_.place_number(log_.moment_of(site).op), log_.place_number(other.op)});
   if (FindingLog::Entry* entry = log_.add(FindingKind::Barrier, site, "apart", other.op)) {
     const Finding there = log_.finding_of(other, FindingKind::Barrier);
     entry->finding.message =
@@ -65,6 +124,7 @@ void BarrierUse::check_arrival(Block& state, Warp& warp, std::uint32_t number) {
     const Site site{ops[path.pc], warp, first_lane(path.lanes)};
     const auto threads = warp.get<std::uint32_t>(site.op.slots[1], site.lane);
     first = first.value_or(Block::Arrival{log_.moment_of(site), threads});
+    state.comers[log_.place_number(path.pc)][warp.index] |= path.lanes;
     const std::uint64_t whole = warp.block->warps.size() * warp_size;
     const bool is_elsewhere = log_.place_number(first->moment.op) != log_.place_number(path.pc) &&
                               rules_.of(site.op).is_aligned &&
@@ -96,11 +156,17 @@ void BarrierUse::check_release(Block& state, BlockState& block, std::uint32_t nu
   }
   for (Warp& warp : block.warps) {
     for (const auto& [op, lanes] : state.last_accesses[warp.index]) {
-      // The compiler joins the last stores of an early exit and of the main path, and gives it no
-      // line.
-      const bool is_merged = log_.has_line(barrier.op) && !log_.has_line(op);
-      if (const LaneMask gone = lanes & ~warp.live;
-          gone != 0 && op > barrier.op && op < own_end && !is_merged) {
+      LaneMask gone = lanes & ~warp.live;
+      // A store that the compiler has made of two may have no line.
+      if (gone == 0 || op <= barrier.op || op >= own_end ||
+          (log_.has_line(barrier.op) && !log_.has_line(op))) {
+        continue;
+      }
+      // Those that have been here before are leaving a loop that the rest go on with.
+      if (may_be_early_exit(*block.launch->kernel, barrier.op, op)) {
+        gone &= state.comers[log_.place_number(barrier.op)][warp.index];
+      }
+      if (gone != 0) {
         const Moment skipper{0, barrier.block, op, warp.index * warp_size + first_lane(gone)};
         state.skipped_into.try_emplace(op, barrier, skipper);
       }

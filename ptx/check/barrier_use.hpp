@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "ptx/check/finding_log.hpp"
 #include "ptx/check/rules.hpp"
 
@@ -18,6 +20,8 @@ class BarrierUse {
     std::vector<std::vector<std::pair<std::uint32_t, LaneMask>>> last_accesses;
     /// Ops after a barrier that threads ran on their way out, without coming to that barrier.
     std::map<std::uint32_t, std::pair<Moment, Moment>> skipped_into;
+    /// The lanes of each warp that have come to a barrier, by its place in the source.
+    std::map<std::uint64_t, std::array<LaneMask, 32>> comers;
   };
 
   BarrierUse(FindingLog& log, const Rules& rules) : log_(log), rules_(rules) {}
@@ -29,10 +33,15 @@ class BarrierUse {
   void check_release(Block& state, BlockState& block, std::uint32_t number);
 
  private:
+  bool may_be_early_exit(const LoweredKernel& kernel, std::uint32_t barrier, std::uint32_t access);
   void report_apart(const Site& site, const Moment& other, std::string_view rule);
 
   FindingLog& log_;
   const Rules& rules_;
+  /// The places of barriers that paired wrongly. That threads then miss one is no second fault.
+  std::set<std::uint64_t> mismatched_;
+  std::map<std::pair<std::uint32_t, std::uint32_t>, bool>
+      merged_tails_;  ///< By barrier and access.
 };
 
 }  // namespace ptxstep::ptx
