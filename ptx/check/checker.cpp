@@ -10,6 +10,11 @@ namespace {
 
 WarpOrder& order_of(const Warp& warp) { return shadow_of(*warp.block).order.warps[warp.index]; }
 
+/// One that names `.async` is of no particular kind.
+bool is_proxy_fence(const Rule& rule) {
+  return (rule.kind == Rule::Kind::Fence || rule.kind == Rule::Kind::Other) && rule.has("proxy");
+}
+
 /// A function that calls itself has one register for both frames, so the caller's is worked out.
 std::uint64_t frame_of_caller(Warp& warp, unsigned lane, const Path::Call& call,
                               const CallSite& site) {
@@ -46,7 +51,7 @@ Checker::Checker(const LoweredKernel& kernel, const LaunchInput& launch,
       bounds_(log_, extents_, landmarks),
       unwritten_(log_, extents_),
       births_(log_),
-      races_(log_, extents_, ordering_),
+      races_(kernel, log_, extents_, ordering_),
       barrier_use_(log_, rules_),
       flow_(bounds_, unwritten_, births_) {
   for (const CheckedRegion& each : regions) {
@@ -105,7 +110,9 @@ void Checker::execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) {
       ordering_.synchronize_lanes(order, warp, together);
       left &= ~(together | 1U << first_lane(left));
     }
-  } else if (on != 0 && ((rule.kind == Rule::Kind::Fence && !rule.has("proxy")) || rule.releases)) {
+  } else if (on != 0 && is_proxy_fence(rule)) {
+    ordering_.fence_proxies(order);
+  } else if (on != 0 && (rule.kind == Rule::Kind::Fence || rule.releases)) {
     ordering_.fence(order, warp, on, rule.spans_blocks);
   }
   // A warp moves a matrix as one, whichever lanes' addresses and registers it goes by.
@@ -299,7 +306,13 @@ void Checker::release_barrier(BlockState& block, std::uint32_t number) {
 }
 
 void Checker::arrive(const Site& site, const void* meeting) {
-  ordering_.arrive(order_of(site.warp), site, meeting);
+  const Rule& rule = rules_.of(site.op);
+  // A warpgroup that waits for its products has read all that went into them, and that is all.
+  if (rule.has("relaxed") || rule.uses->mnemonic == "wgmma") {
+    ordering_.arrive_relaxed(order_of(site.warp), site, meeting, rule.has("cluster"));
+  } else {
+    ordering_.arrive(order_of(site.warp), site, meeting);
+  }
 }
 
 void Checker::depart(const Site& site, const void* meeting) {
@@ -316,7 +329,8 @@ void Checker::commit_group(const Site& site, Asynchrony kind) {
 }
 
 void Checker::wait_for_groups(const Site& site, Asynchrony kind, std::uint32_t most_pending) {
-  ordering_.wait_for_groups(order_of(site.warp), site, kind, most_pending);
+  ordering_.wait_for_groups(order_of(site.warp), site, kind, most_pending,
+                            rules_.of(site.op).has("read"));
 }
 
 void Checker::signal_when_done(const Site& site, Asynchrony kind, const void* meeting) {

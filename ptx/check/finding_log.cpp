@@ -51,7 +51,7 @@ std::uint64_t FindingLog::place_number(std::uint32_t op) const {
 
 FindingLog::Entry* FindingLog::add(FindingKind kind, const Moment& moment, std::string_view topic,
                                    std::optional<std::uint32_t> other_op) {
-  // One unguarded write races with every read of its data, so a race goes by its write alone.
+  // One unguarded access races with many others, so a race goes by that one alone.
   const std::uint64_t here = place_number(kind == FindingKind::Race ? other_op.value() : moment.op);
   const std::uint64_t there = place_number(other_op.value_or(moment.op));
   const auto [found, is_new] = entries_.try_emplace(
@@ -78,10 +78,7 @@ std::vector<FindingLog::Entry> FindingLog::entries() const {
   // A load that races with its store may come before it, and is then no second fault.
   const auto follows_from_race = [&](const Entry& entry) {
     return entry.finding.kind == FindingKind::Uninitialized &&
-           std::ranges::any_of(entries_, [&](const auto& other) {
-             const auto& [kind, first, second, topic] = other.first;
-             return kind == FindingKind::Race && topic == entry.finding.buffer;
-           });
+           raced_buffers_.contains(entry.finding.buffer);
   };
   std::multimap<std::uint64_t, const Entry*> by_time;
   for (const auto& [key, entry] : entries_) {

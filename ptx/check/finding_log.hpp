@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <tuple>
 #include <vector>
 
@@ -58,6 +59,8 @@ class FindingLog {
   Entry* add(FindingKind kind, const Site& site, std::string_view topic,
              std::optional<std::uint32_t> other_op = {});
 
+  void note_race_in(const std::string& buffer) { raced_buffers_.insert(buffer); }
+
   /// In causal order.
   std::vector<Entry> entries() const;
 
@@ -68,6 +71,7 @@ class FindingLog {
   Dim3 grid_;
   Dim3 block_;
   std::map<Key, Entry> entries_;
+  std::set<std::string> raced_buffers_;
 };
 
 }  // namespace ptxstep::ptx

@@ -6,6 +6,8 @@ namespace ptxstep::ptx {
 namespace {
 
 constexpr std::uint32_t warps_of_threads = most_block_agents / warp_size;
+/// The span of a warp's reads alone has a number this much higher, beyond those of all agents.
+constexpr std::uint32_t warps_of_agents = 16 * warps_of_threads;
 
 /// One of the two, if the result is no different, so that later joins can stop at once.
 template <typename T>
@@ -44,7 +46,7 @@ Knowledge::BlockPointer Knowledge::joined(const BlockPointer& a, const BlockPoin
   if (!a || !b || a == b) {
     return a ? a : b;
   }
-  Block result{std::max(a->time, b->time), a->spans};
+  Block result{std::max(a->time, b->time), std::max(a->read_time, b->read_time), a->spans};
   std::erase_if(result.spans, [&](const Span& span) {
     return span.warp < warps_of_threads && span.time <= result.time;
   });
@@ -96,6 +98,29 @@ bool Knowledge::covers(std::uint32_t block, std::uint32_t agent, std::uint32_t t
       [&](const Span& span) {
         return (span.lanes >> agent % warp_size & 1U) != 0 && time <= span.time;
       });
+}
+
+bool Knowledge::covers_read(std::uint32_t block, std::uint32_t agent, std::uint32_t time) const {
+  const Block* known = (block == block_ ? own_ : find(others_.get(), block)).get();
+  return (known != nullptr && agent < most_block_agents && time <= known->read_time) ||
+         covers(block, agent, time) || covers(block, agent + warps_of_agents * warp_size, time);
+}
+
+Knowledge Knowledge::without_stores() const {
+  Knowledge result = *this;
+  if (own_) {
+    Block block{0, std::max(own_->time, own_->read_time)};
+    for (Span span : own_->spans) {
+      span.warp += span.warp < warps_of_threads ? warps_of_agents : 0;
+      block.add(span);
+    }
+    result.own_ = std::make_shared<const Block>(std::move(block));
+  }
+  return result;
+}
+
+void Knowledge::add_reads(const Span& span) {
+  add({span.warp + warps_of_agents, span.lanes, span.time});
 }
 
 void Knowledge::add(const Span& span) {

@@ -34,7 +34,14 @@ class Knowledge {
   std::uint32_t block_time() const { return own_ ? own_->time : 0; }
   bool covers(std::uint32_t block, std::uint32_t agent, std::uint32_t time) const;
 
+  /// The same for a read, which more may be known of.
+  bool covers_read(std::uint32_t block, std::uint32_t agent, std::uint32_t time) const;
+  /// Without the stores of its own block's threads.
+  Knowledge without_stores() const;
+
   void add(const Span& span);
+  /// Only their reads.
+  void add_reads(const Span& span);
   void add_whole_block(std::uint32_t time);
   void join(const Knowledge& other);
 
@@ -44,6 +51,7 @@ class Knowledge {
  private:
   struct Block {
     std::uint32_t time = 0;
+    std::uint32_t read_time = 0;
     std::vector<Span> spans;  ///< By warp. No two hold the same lane.
 
     void add(Span span);

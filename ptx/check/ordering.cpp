@@ -44,6 +44,7 @@ std::uint32_t Ordering::release_time() {
 void Ordering::start_block(BlockOrder& order, const BlockState& block, std::uint32_t number) {
   const Knowledge nothing(number);
   order.number = number;
+  order.proxy_fence_time = 0;
   order.warps.assign(block.warps.size(),
                      {.common = nothing, .fenced_near = nothing, .fenced_far = nothing});
   order.barriers.fill({nothing, nothing});
@@ -90,7 +91,7 @@ void Ordering::synchronize_lanes(BlockOrder& order, const Warp& warp, LaneMask l
 void Ordering::arrive_at_barrier(BlockOrder& order, const Warp& warp, std::uint32_t number) {
   const WarpOrder& own = order.warps[warp.index];
   BlockOrder::Gathering& gathering = order.barriers[number];
-  gathering.known.join(own.lanes_apart == 0 ? own.common : known_to_any(own, all_lanes));
+  gathering.known.join(known_to_any(own, all_lanes));
   gathering.fenced_far.join(own.fenced_far);
   gathering.arrivals.push_back({warp.index, all_lanes, release_time()});
 }
@@ -99,7 +100,10 @@ bool Ordering::release_barrier(BlockOrder& order, const BlockState& block, std::
   const Knowledge nothing(order.number);
   BlockOrder::Gathering gathering = std::exchange(order.barriers[number], {nothing, nothing});
   const std::uint32_t waiting = block.barriers[number].waiting_warps;
-  const bool is_whole = static_cast<std::uint32_t>(std::popcount(waiting)) == block.live_warps;
+  // A barrier for some warps would not have waited for the others, had they still been running.
+  const std::uint32_t expected = block.barriers[number].expected_warps;
+  const bool is_whole = static_cast<std::uint32_t>(std::popcount(waiting)) == block.live_warps &&
+                        (expected == 0 || expected >= block.warps.size());
   if (is_whole) {
     gathering.known.add_whole_block(release_time());
   } else {
@@ -169,6 +173,14 @@ void Ordering::arrive(const WarpOrder& order, const Site& site, const void* meet
   arriving_at(meeting, known.block()).join(known);
 }
 
+void Ordering::arrive_relaxed(const WarpOrder& order, const Site& site, const void* meeting,
+                              bool spans_blocks) {
+  Knowledge known = order.of(site.lane).without_stores();
+  known.add_reads(span_of(site, Asynchrony::None, release_time()));
+  known.join(spans_blocks ? order.fenced_far : order.fenced_near);
+  arriving_at(meeting, known.block()).join(known);
+}
+
 void Ordering::end_phase(const void* meeting) {
   Meeting& place = meetings_[meeting];
   place.ended = place.arriving.value_or(place.ended);
@@ -185,12 +197,17 @@ void Ordering::commit_group(WarpOrder& order, const Site& site, Asynchrony kind)
 }
 
 void Ordering::wait_for_groups(WarpOrder& order, const Site& site, Asynchrony kind,
-                               std::uint32_t most_pending) {
+                               std::uint32_t most_pending, bool awaits_only_reads) {
   std::deque<std::uint32_t>& groups = order.groups[{kind, site.lane}];
   if (groups.size() > most_pending) {
     Knowledge done(order.common.block());
-    done.add(span_of(site, kind, groups[groups.size() - most_pending - 1]));
-    groups.erase(groups.begin(), groups.end() - most_pending);
+    const Knowledge::Span span = span_of(site, kind, groups[groups.size() - most_pending - 1]);
+    if (awaits_only_reads) {
+      done.add_reads(span);
+    } else {
+      done.add(span);
+      groups.erase(groups.begin(), groups.end() - most_pending);
+    }
     learn(order, site.warp, kind == Asynchrony::Matrix ? all_lanes : 1U << site.lane, done);
   }
 }

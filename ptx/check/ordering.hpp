@@ -34,6 +34,7 @@ struct BlockOrder {
   };
 
   std::uint32_t number = 0;
+  std::uint32_t proxy_fence_time = 0;  ///< Of the last by any of its threads.
   std::vector<WarpOrder> warps;
   std::array<Gathering, 16> barriers;
 };
@@ -56,17 +57,21 @@ class Ordering {
   bool release_barrier(BlockOrder& order, const BlockState& block, std::uint32_t number);
 
   void fence(BlockOrder& order, const Warp& warp, LaneMask lanes, bool spans_blocks);
+  void fence_proxies(BlockOrder& order) { order.proxy_fence_time = release_time(); }
   /// For atomic, volatile and relaxed accesses to that place.
   void store_strongly(const WarpOrder& order, const void* place, bool spans_blocks);
   void load_strongly(WarpOrder& order, const Warp& warp, LaneMask lanes, const void* place);
 
   void arrive(const WarpOrder& order, const Site& site, const void* meeting);
+  /// Says that reads and awaited work are done, but hands on only the stores that were fenced.
+  void arrive_relaxed(const WarpOrder& order, const Site& site, const void* meeting,
+                      bool spans_blocks);
   void end_phase(const void* meeting);
   void depart(WarpOrder& order, const Site& site, const void* meeting);
 
   void commit_group(WarpOrder& order, const Site& site, Asynchrony kind);
   void wait_for_groups(WarpOrder& order, const Site& site, Asynchrony kind,
-                       std::uint32_t most_pending);
+                       std::uint32_t most_pending, bool awaits_only_reads);
   void signal_when_done(const WarpOrder& order, const Site& site, Asynchrony kind,
                         const void* meeting);
 

@@ -1,21 +1,13 @@
 #include "ptx/check/races.hpp"
 
 #include <algorithm>
+#include <ranges>
+
+#include "ptx/exec/math/integer.hpp"
+#include "ptx/exec/math/reduction.hpp"
 
 namespace ptxstep::ptx {
 namespace {
-
-/// Two strong accesses are in order if each one's scope takes in the other thread. A plain load is
-/// also how a compare-and-swap loop gets its first guess.
-bool may_overlap(const Touch& a, const Touch& b) {
-  if (!a.writes && !b.writes) {
-    return true;
-  }
-  if (a.is_strong && b.is_strong) {
-    return a.block == b.block || (a.spans_blocks && b.spans_blocks);
-  }
-  return (a.swaps && !b.writes) || (b.swaps && !a.writes);
-}
 
 /// The nearer an earlier access is to the present one, the less is lost by keeping only the
 /// present.
@@ -60,6 +52,52 @@ std::array<Touch, 2>& others_at(ShadowMemory::Page& page, std::size_t cell) {
   return page.others[cell];
 }
 
+/// Keeps an access in place of the one that tells least, but never of the last change. A read by
+/// another warp that may still race is put aside.
+template <typename IsPast>
+void keep_other(ShadowMemory::Page& page, std::size_t cell, const Touch& touch,
+                const std::array<bool, 2>& are_past, const IsPast& is_past) {
+  std::array<Touch, 2>& others = page.others[cell];
+  const auto spare = [&](std::size_t i) {
+    if (others[i].changes && !touch.changes &&
+        (!others[1 - i].changes || others[i].time >= others[1 - i].time)) {
+      return -1;
+    }
+    return are_past[i] ? 3 : nearness(others[i], touch);
+  };
+  const std::array spares{spare(0), spare(1)};
+  const std::size_t i = spares[0] > spares[1] ? 0 : 1;
+  if (spares[i] < 2 && !others[i].writes && (!others[i].is_strong || others[i].moves_data)) {
+    page.more_reads.add(cell, page.others.size(), others[i], is_past);
+  }
+  others[i] = touch;
+}
+
+void note_twin(TwinStores& twins, std::size_t cell, const Touch& store) {
+  const auto twin = twins.try_emplace({cell, store.block, store.agent / warp_size}, 0U, store.time);
+  twin.first->second.first |= 1U << store.agent % warp_size;
+}
+
+/// Those whose atomic is about to leave its place as it was: a failed swap, say, or adding zero.
+LaneMask idle_lanes(const Accesses& accesses) {
+  const Op& op = accesses.op;
+  const std::uint32_t width = width_of(op.modes.type);
+  LaneMask idle = 0;
+  std::uint64_t previous = UINT64_MAX;
+  std::uint64_t value = 0;
+  for (const unsigned lane : Lanes(op.modes.count == 1 ? accesses.lanes : 0)) {
+    if (std::exchange(previous, accesses.offset(lane)) != accesses.offset(lane)) {
+      value = 0;
+      std::memcpy(&value, accesses.host + previous, width);
+    }
+    const std::uint64_t old = value;
+    value = math::reduce({old, accesses.warp.get_bits(op.slots[2], lane, width),
+                          accesses.warp.get_bits(op.slots[3], lane, width)}, op.modes) & math::low_mask(8 * width);
+    idle |= value == old ? 1U << lane : 0;
+  }
+  return idle;
+}
+
 std::string name_access(const Touch& touch) {
   return fmt::format("{}{}", touch.agent >= most_block_agents ? "asynchronous " : "",
                      touch.writes ? "write" : "read");
@@ -75,31 +113,81 @@ inline bool Races::Visit::follows(const Touch& earlier) const {
   return earlier.time == 0 || known->covers(earlier.block, earlier.agent, earlier.time);
 }
 
+bool Races::Visit::is_safe_after(const Touch& earlier) const {
+  return follows(earlier) || (!earlier.writes && known->covers_read(earlier.block, earlier.agent, earlier.time));
+}
+
+/// Whoever follows one of several stores of the same value finds that value.
+bool Races::Visit::follows_a_twin(const TwinStores& twins, std::size_t cell) const {
+  for (const auto& [key, stores] :
+       std::ranges::subrange(twins.lower_bound({cell, touch.block, 0}),
+                             twins.upper_bound({cell, touch.block, UINT32_MAX}))) {
+    const std::uint32_t first_agent = std::get<2>(key) * warp_size;
+    if (first_agent / warp_size == touch.agent / warp_size && (stores.first >> lane & 1U) != 0) {
+      return true;
+    }
+    for (const unsigned storer : Lanes(stores.first)) {
+      if (known->covers(touch.block, first_agent + storer, stores.second)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+/// Two strong accesses are in order if each one's scope takes in the other thread, but `volatile`
+/// is no guard for data. A plain load is also how a compare-and-swap loop gets its first guess.
+bool Races::may_overlap(const Touch& a, const Touch& b) const {
+  if (!a.writes && !b.writes) {
+    return true;
+  }
+  if (a.moves_data && b.moves_data && a.writes != b.writes) {
+    return has_lockstep_ && nearness(a, b) == 2;
+  }
+  if (a.is_strong && b.is_strong) {
+    return a.block == b.block || (a.spans_blocks && b.spans_blocks);
+  }
+  return (a.swaps && !b.writes) || (b.swaps && !a.writes);
+}
+
+inline Touch Races::touch_of(const Rule& rule, const Accesses& accesses, std::uint32_t block) {
+  const bool writes = accesses.access.kind != AccessKind::Load;
+  return {.time = ordering_.now(),
+          .block = block,
+          .op = static_cast<std::uint32_t>(&accesses.op - accesses.warp.block->launch->kernel->ops.data()),
+          .writes = writes,
+          .changes = writes,
+          .is_strong = rule.is_strong || accesses.access.kind == AccessKind::Atomic,
+          .moves_data = rule.is_strong && rule.has("volatile") &&
+                        (writes || volatile_reads_.fetches_data(accesses.op, accesses.region != nullptr)),
+          .spans_blocks = rule.spans_blocks || rule.kind == Rule::Kind::Other,
+          .swaps = rule.swaps};
+}
+
 void Races::check(const Execution& execution, const Accesses& accesses, LaneMask lanes,
                   const BlockOrder& order, ShadowMemory& shadow, PutOffReads* put_off) {
   const Rule& rule = *execution.rule;
   const WarpOrder& warp = order.warps[accesses.warp.index];
   Visit visit{execution, accesses};
-  visit.touch = {.time = ordering_.now(),
-                 .block = order.number,
-                 .op = static_cast<std::uint32_t>(&accesses.op -
-                                                  accesses.warp.block->launch->kernel->ops.data()),
-                 .writes = accesses.access.kind != AccessKind::Load,
-                 .is_strong = rule.is_strong || accesses.access.kind == AccessKind::Atomic,
-                 .spans_blocks = rule.spans_blocks || rule.kind == Rule::Kind::Other,
-                 .swaps = rule.swaps};
+  visit.touch = touch_of(rule, accesses, order.number);
+  const Asynchrony asynchrony = accesses.access.asynchrony;
+  if (asynchrony != Asynchrony::None && !visit.touch.writes && accesses.owner != nullptr) {
+    visit.proxy_fence_time = order.proxy_fence_time;
+  }
   if (put_off != nullptr && visit.touch.writes) {
-    (accesses.access.asynchrony == Asynchrony::None ? put_off->written
+    (asynchrony == Asynchrony::None ? put_off->written
                                                     : put_off->written_asynchronously)
         .cover(accesses.range.begin, accesses.range.end);
     catch_up(*put_off, accesses.range, warp.common.block_time(), shadow);
   } else if (put_off != nullptr && put_off_read(visit, lanes, *put_off)) {
     return;
   }
+  const bool may_poll = rule.kind == Rule::Kind::Atomic && (accesses.op.notes & note_polls) != 0;
+  const LaneMask idle = may_poll ? idle_lanes(accesses) : 0;
   std::uint64_t previous = UINT64_MAX;
   unsigned repeats = 0;
   for (const unsigned lane : Lanes(lanes)) {
-    // Only two readers of a place are kept, so more that know the same show nothing new.
+    // Only two of a warp's readers of a place are kept, so more that know the same show nothing new.
     repeats =
         std::exchange(previous, accesses.offset(lane)) == accesses.offset(lane) ? repeats + 1 : 0;
     if (repeats >= 2 && !visit.touch.writes && warp.lanes_apart == 0) {
@@ -110,8 +198,11 @@ void Races::check(const Execution& execution, const Accesses& accesses, LaneMask
       visit.block_time = known->block_time();
     }
     visit.lane = lane;
+    if (idle != 0) {
+      visit.touch.changes = (idle >> lane & 1U) == 0;
+    }
     visit.touch.agent = static_cast<std::uint16_t>(
-        agent_of(accesses.warp.index * warp_size + lane, accesses.access.asynchrony));
+        agent_of(accesses.warp.index * warp_size + lane, asynchrony));
     visit_lane(visit, shadow);
   }
 }
@@ -140,6 +231,9 @@ void Races::catch_up(PutOffReads& put_off, const ByteRange& written, std::uint32
       (put_off.reads.size() <= most_searched && std::ranges::none_of(put_off.reads, is_near))) {
     return;
   }
+  const auto is_past = [&](const Touch& other) {
+    return other.time <= block_time && other.agent < most_block_agents;
+  };
   for (const PutOffReads::Read& read : put_off.reads) {
     for (const unsigned lane : Lanes(read.lanes)) {
       Touch touch = read.touch;
@@ -147,12 +241,8 @@ void Races::catch_up(PutOffReads& put_off, const ByteRange& written, std::uint32
       for_each_cell(
           shadow, read.first_offset + static_cast<std::uint64_t>(read.distances[lane]), read.length,
           [&](ShadowMemory::Page& page, std::size_t cell, std::uint64_t /*offset*/) {
-            std::array<Touch, 2>& others = others_at(page, cell);
-            const auto spare = [&](const Touch& other) {
-              const bool is_past = other.time <= block_time && other.agent < most_block_agents;
-              return is_past ? 3 : nearness(other, touch);
-            };
-            others[spare(others[0]) > spare(others[1]) ? 0 : 1] = touch;
+            const std::array<Touch, 2>& others = others_at(page, cell);
+            keep_other(page, cell, touch, {is_past(others[0]), is_past(others[1])}, is_past);
           });
     }
   }
@@ -171,30 +261,55 @@ void Races::visit_lane(Visit& visit, ShadowMemory& shadow) {
                 });
 }
 
+void Races::check_more_reads(Visit& visit, ShadowMemory::Page& page, std::size_t cell,
+                             std::uint64_t offset) {
+  page.more_reads.take_each(cell, [&](const Touch& read) {
+    if (!visit.is_safe_after(read) && !may_overlap(read, visit.touch)) {
+      report(conflict_of(visit, read, offset));
+    }
+  });
+}
+
+inline void Races::check_others_before_store(Visit& visit, ShadowMemory::Page& page, std::size_t cell,
+                        std::uint64_t offset, bool is_rival) {
+  const std::array<Touch, 2> others = std::exchange(page.others[cell], {});
+  // Whoever has seen a counter's last atomic has seen the rest, and may reset it.
+  const bool has_seen_atomics = std::ranges::any_of(others, [&](const Touch& other) {
+    return other.is_strong && other.time >= std::max(others[0].time, others[1].time) &&
+           visit.follows(other);
+  });
+  for (const Touch& other : others) {
+    const bool is_seen = has_seen_atomics && other.is_strong;
+    // A rival store either changes nothing that was read, or races with the store before it.
+    const bool is_harmless = is_rival && !other.writes;
+    if (!is_seen && !is_harmless && !visit.follows(other) && !visit.is_safe_after(other)) {
+      report(conflict_of(visit, other, offset));
+    }
+  }
+  if (!is_rival && !page.more_reads.is_empty()) {
+    check_more_reads(visit, page, cell, offset);
+  }
+}
+
 void Races::visit_store(Visit& visit, ShadowMemory::Page& page, std::size_t cell,
                         std::uint64_t offset) {
   if (page.stores.empty()) {
     page.stores.resize(ShadowMemory::page_bytes >> page.shift);
   }
-  if (!page.others.empty()) {
-    const std::array<Touch, 2> others = std::exchange(page.others[cell], {});
-    // Whoever has seen a counter's last atomic has seen the rest, and may reset it.
-    const bool has_seen_atomics = std::ranges::any_of(others, [&](const Touch& other) {
-      return other.is_strong && other.time >= std::max(others[0].time, others[1].time) &&
-             visit.follows(other);
-    });
-    for (const Touch& other : others) {
-      const bool is_seen = has_seen_atomics && other.is_strong;
-      if (!is_seen && !visit.follows(other)) {
-        report(conflict_of(visit, other, offset));
-      }
-    }
-  }
   const Touch earlier = std::exchange(page.stores[cell], visit.touch);
-  if (visit.follows(earlier)) {
+  const bool is_rival = !visit.follows(earlier);
+  if (!page.others.empty()) {
+    check_others_before_store(visit, page, cell, offset, is_rival);
+  }
+  if (!is_rival) {
     return;
   }
   page.stores[cell].is_repeated = true;
+  if (!earlier.is_repeated) {
+    page.twins.erase(page.twins.lower_bound({cell, 0, 0}), page.twins.lower_bound({cell + 1, 0, 0}));
+    note_twin(page.twins, cell, earlier);
+  }
+  note_twin(page.twins, cell, visit.touch);
   const bool is_same_instruction = earlier.op == visit.touch.op &&
                                    earlier.time == visit.touch.time &&
                                    nearness(earlier, visit.touch) == 2;
@@ -212,27 +327,31 @@ void Races::visit_other(Visit& visit, ShadowMemory::Page& page, std::size_t cell
                         std::uint64_t offset) {
   const Touch& touch = visit.touch;
   if (!page.stores.empty()) {
-    // Of several threads that stored one value, the reader may be any.
     const Touch& store = page.stores[cell];
-    const bool may_be_own = store.is_repeated && nearness(store, touch) == 2;
-    if (!may_be_own && !visit.follows(store)) {
-      report(conflict_of(visit, store, offset));
+    if (!visit.follows(store)) {
+      if (!store.is_repeated || !visit.follows_a_twin(page.twins, cell)) {
+        report(conflict_of(visit, store, offset));
+      }
+    } else if (store.time > visit.proxy_fence_time && store.agent < most_block_agents &&
+               store.block == touch.block) {
+      Conflict conflict = conflict_of(visit, store, offset);
+      conflict.lacks_proxy_fence = true;
+      report(conflict);
     }
   }
-  std::array<Touch, 2>& others = others_at(page, cell);
-  std::array<int, 2> spare{};
+  const std::array<Touch, 2>& others = others_at(page, cell);
+  std::array<bool, 2> are_past{};
   for (std::size_t i = 0; i < others.size(); ++i) {
     const Touch& other = others[i];
-    const bool is_ordered = visit.follows(other);
-    if (!is_ordered && !may_overlap(other, touch)) {
+    are_past[i] = visit.follows(other);
+    if (!are_past[i] && !may_overlap(other, touch) && !visit.is_safe_after(other)) {
       report(conflict_of(visit, other, offset));
     }
-    const bool is_last_store = other.writes && !touch.writes &&
-                               (!others[1 - i].writes || other.time >= others[1 - i].time);
-    spare[i] = is_ordered ? 3 : nearness(other, touch);
-    spare[i] = is_last_store ? -1 : spare[i];
   }
-  others[spare[0] > spare[1] ? 0 : 1] = touch;
+  if (touch.writes && !page.more_reads.is_empty()) {
+    check_more_reads(visit, page, cell, offset);
+  }
+  keep_other(page, cell, touch, are_past, [&](const Touch& other) { return visit.follows(other); });
 }
 
 Races::Conflict Races::conflict_of(const Visit& visit, const Touch& earlier,
@@ -244,29 +363,45 @@ Races::Conflict Races::conflict_of(const Visit& visit, const Touch& earlier,
           extents_.around(accesses, address),       address, accesses.length};
 }
 
+std::string_view Races::what_is_lacking(const Conflict& conflict) {
+  const Touch& earlier = conflict.earlier;
+  const Touch& later = conflict.later;
+  const bool is_one_warp = nearness(earlier, later) == 2;
+  if (conflict.lacks_proxy_fence) {
+    return "no fence.proxy.async comes between them";
+  }
+  if (earlier.agent >= most_block_agents) {
+    return "nothing waited for that to finish";
+  }
+  if (earlier.moves_data && later.moves_data) {
+    return is_one_warp ? "no __syncwarp orders them, and since sm_70 volatile does not"
+                       : "no barrier or fence orders them, and volatile does not";
+  }
+  if (earlier.is_strong && later.is_strong) {
+    return "their scopes do not reach the other block";
+  }
+  return is_one_warp ? "no __syncwarp or barrier orders them" : "no barrier or fence orders them";
+}
+
 void Races::report(const Conflict& conflict) {
-  const auto& [site, earlier, later, extent, address, length] = conflict;
-  std::uint32_t writer = earlier.writes ? earlier.op : later.op;
-  writer = later.writes ? std::min(writer, later.op) : writer;
-  FindingLog::Entry* entry = log_.add(FindingKind::Race, site, extent.name, writer);
+  const auto& [site, earlier, later, extent, address, length, lacks_proxy_fence] = conflict;
+  RaceGroups::Group& group = groups_.group_of(earlier, later, extent.name);
+  FindingLog::Entry* entry = log_.add(FindingKind::Race, site, group.buffer, group.op);
+  log_.note_race_in(extent.name);
   if (entry == nullptr) {
+    if (group.entry != nullptr && group.buffers.insert(extent.name).second) {
+      group.entry->finding.message += fmt::format("; likewise for {}", extent.name);
+    }
     return;
   }
+  group.entry = entry;
   const Moment other{0, earlier.block, earlier.op, earlier.agent % most_block_agents};
-  std::string_view lack = "no barrier or fence orders them";
-  if (earlier.agent >= most_block_agents) {
-    lack = "nothing waited for that to finish";
-  } else if (earlier.is_strong && later.is_strong) {
-    lack = "their scopes do not reach the other block";
-  } else if (nearness(earlier, later) == 2) {
-    lack = "no __syncwarp or barrier orders them";
-  }
   const Finding there = log_.finding_of(other, FindingKind::Race);
   entry->explain = Explain::Addresses;
   entry->finding.message = fmt::format(
       "this {} of {} races with the {} by {} at {}: {}", name_access(later),
       extent.locate(entry->finding, address, value_size_of(site.op, length)), name_access(earlier),
-      log_.name_thread(other, &entry->cause), place_of(there), lack);
+      log_.name_thread(other, &entry->cause), place_of(there), what_is_lacking(conflict));
   entry->finding.other = {there.file, there.line, there.ptx_line, there.block, there.thread};
 }
 
@@ -283,7 +418,7 @@ std::optional<Touch> Races::last_store(ShadowMemory& shadow, std::uint64_t offse
   const std::size_t cell = offset % ShadowMemory::page_bytes >> page.shift;
   Touch last = page.stores.empty() ? Touch{} : page.stores[cell];
   for (const Touch& other : page.others.empty() ? std::array<Touch, 2>{} : page.others[cell]) {
-    last = other.writes && other.time >= last.time ? other : last;
+    last = other.changes && other.time >= last.time ? other : last;
   }
   return last.time != 0 ? std::optional(last) : std::nullopt;
 }

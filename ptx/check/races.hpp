@@ -5,15 +5,18 @@
 #include "ptx/check/finding_log.hpp"
 #include "ptx/check/ordering.hpp"
 #include "ptx/check/put_off_reads.hpp"
+#include "ptx/check/race_groups.hpp"
 #include "ptx/check/shadow_memory.hpp"
+#include "ptx/check/volatile_reads.hpp"
 
 namespace ptxstep::ptx {
 
 /// Finds two accesses to one place, one of them a write, that nothing orders.
 class Races {
  public:
-  Races(FindingLog& log, const Extents& extents, const Ordering& ordering)
-      : log_(log), extents_(extents), ordering_(ordering) {}
+  Races(const LoweredKernel& kernel, FindingLog& log, const Extents& extents, const Ordering& ordering)
+      : log_(log), extents_(extents), ordering_(ordering), groups_(log), volatile_reads_(kernel),
+        has_lockstep_(kernel.runs_in_lockstep) {}
 
   void check(const Execution& execution, const Accesses& accesses, LaneMask lanes,
              const BlockOrder& order, ShadowMemory& shadow, PutOffReads* put_off);
@@ -25,7 +28,7 @@ class Races {
     }
   }
 
-  /// The last store that is known of.
+  /// The last store that is known of, leaving out polls that changed nothing.
   static std::optional<Touch> last_store(ShadowMemory& shadow, std::uint64_t offset);
 
  private:
@@ -36,8 +39,13 @@ class Races {
     std::uint32_t block_time = 0;
     unsigned lane = 0;
     Touch touch;
+    /// Later stores by threads are out of this access's sight.
+    std::uint32_t proxy_fence_time = UINT32_MAX;
 
     bool follows(const Touch& earlier) const;
+    /// Slower, and sees too what orders only reads.
+    bool is_safe_after(const Touch& earlier) const;
+    bool follows_a_twin(const TwinStores& twins, std::size_t cell) const;
   };
   struct Conflict {
     Site site;
@@ -46,6 +54,7 @@ class Races {
     Extent extent;
     std::uint64_t address = 0;
     std::uint64_t length = 0;
+    bool lacks_proxy_fence = false;
   };
   struct RivalStore {
     Conflict conflict;
@@ -53,19 +62,27 @@ class Races {
     Bytes before;
   };
 
+  Touch touch_of(const Rule& rule, const Accesses& accesses, std::uint32_t block);
+  bool may_overlap(const Touch& a, const Touch& b) const;
   static bool put_off_read(const Visit& visit, LaneMask lanes, PutOffReads& put_off);
   static void catch_up(PutOffReads& put_off, const ByteRange& written, std::uint32_t block_time,
                        ShadowMemory& shadow);
   void visit_lane(Visit& visit, ShadowMemory& shadow);
   void visit_store(Visit& visit, ShadowMemory::Page& page, std::size_t cell, std::uint64_t offset);
+  void check_others_before_store(Visit& visit, ShadowMemory::Page& page, std::size_t cell, std::uint64_t offset, bool is_rival);
+  void check_more_reads(Visit& visit, ShadowMemory::Page& page, std::size_t cell, std::uint64_t offset);
   void visit_other(Visit& visit, ShadowMemory::Page& page, std::size_t cell, std::uint64_t offset);
   Conflict conflict_of(const Visit& visit, const Touch& earlier, std::uint64_t offset) const;
+  static std::string_view what_is_lacking(const Conflict& conflict);
   void report(const Conflict& conflict);
   void report_rival_stores();
 
   FindingLog& log_;
   const Extents& extents_;
   const Ordering& ordering_;
+  RaceGroups groups_;
+  VolatileReads volatile_reads_;
+  bool has_lockstep_;
   std::vector<RivalStore> rival_stores_;
 };
 

@@ -28,6 +28,13 @@ void append_range(std::vector<ByteRange>& ranges, const ByteRange& range) {
 void ShadowMemory::Page::refine(unsigned finer_shift) {
   repeat_each(stores, 1U << (shift - finer_shift));
   repeat_each(others, 1U << (shift - finer_shift));
+  for (const auto& [key, lanes] : std::exchange(twins, {})) {
+    const auto& [cell, block, warp] = key;
+    for (std::size_t part = 0; part < 1U << (shift - finer_shift); ++part) {
+      twins[{cell << (shift - finer_shift) | part, block, warp}] = lanes;
+    }
+  }
+  more_reads.clear();
   shift = finer_shift;
 }
 
@@ -92,6 +99,8 @@ void ShadowMemory::reset() {
     page.tags.clear();
     page.stores.clear();
     page.others.clear();
+    page.more_reads.clear();
+    page.twins.clear();
     mark_unwritten(number, page);
   }
 }

@@ -8,21 +8,9 @@
 #include "base/byte_range.hpp"
 #include "base/bytes.hpp"
 #include "ptx/check/tag.hpp"
+#include "ptx/check/touch_history.hpp"
 
 namespace ptxstep::ptx {
-
-/// One access of the past.
-struct Touch {
-  std::uint32_t time = 0;  ///< Zero for none.
-  std::uint32_t block = 0;
-  std::uint32_t op = 0;
-  std::uint16_t agent = 0;  ///< A thread of the block, or its asynchronous work.
-  bool writes : 1 = false;
-  bool is_strong : 1 = false;  ///< Atomic, volatile or relaxed.
-  bool spans_blocks : 1 = false;
-  bool swaps : 1 = false;
-  bool is_repeated : 1 = false;  ///< Another thread stored the same value alongside it.
-};
 
 /// What the checkers keep for one buffer, or one block's shared memory. It follows the pages
 /// touched.
@@ -36,6 +24,8 @@ class ShadowMemory {
     unsigned shift = 2;
     std::vector<Touch> stores;                 ///< The last plain one.
     std::vector<std::array<Touch, 2>> others;  ///< Since then.
+    MoreReads more_reads;
+    TwinStores twins;  ///< Of the stores that are repeated.
 
     void refine(unsigned finer_shift);
   };

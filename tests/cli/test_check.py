@@ -2,45 +2,16 @@
 
 import numpy as np
 import pytest
+from support.checking import FAULTS, assert_clean, findings, line_of, spec_for, the_finding, zeros
 from support.library.specs import LIBRARY_SPECS, run_library_spec
 from support.product import EXAMPLES, FIXTURES, ROOT, assert_has, buffers, verdicts
 from support.snapshot_format import Reader
-
-FAULTS = ROOT / "tests/cli/faults"
 
 
 @pytest.fixture(scope="module")
 def compile_cache():
     """Compiling is most of the time, above all under the sanitizers, so every build shares one."""
     return ROOT / "build" / "check-cache"
-
-
-def line_of(source, mark):
-    lines = (FAULTS / source).read_text().splitlines()
-    (number,) = [i + 1 for i, line in enumerate(lines) if line.endswith(f"// {mark}")]
-    return number
-
-
-def zeros(kind, count):
-    return {"type": kind, "count": count, "fill": 0}
-
-
-def spec_for(ptxstep, source, **fields):
-    shape = {} if "launches" in fields else {"grid": 1, "block": 1}
-    return ptxstep.write("spec.json", {"source": str(FAULTS / source)} | shape | fields)
-
-
-def findings(ptxstep, *words):
-    return ptxstep.json(*words, "--check", status=1)["findings"]
-
-
-def the_finding(ptxstep, *words):
-    (finding,) = findings(ptxstep, *words)
-    return finding
-
-
-def assert_clean(ptxstep, *words):
-    assert ptxstep.json(*words, "--check")["findings"] == []
 
 
 def wrapping_spec(ptxstep, page):
@@ -398,6 +369,4 @@ def test_subtle_kernels(ptxstep, kernel, kind):
         )
 
     assert_clean(ptxstep, "run", spec(0))
-    found = findings(ptxstep, "run", spec(1))
-    # The reset races both with the other resets and with the atomics.
-    assert [finding["kind"] for finding in found] == [kind] * (2 if kind == "race" else 1)
+    assert the_finding(ptxstep, "run", spec(1))["kind"] == kind

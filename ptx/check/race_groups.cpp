@@ -1,0 +1,69 @@
+#include "ptx/check/race_groups.hpp"
+
+#include <algorithm>
+
+namespace ptxstep::ptx {
+namespace {
+
+/// A plain access among atomics is the one to change, and otherwise a write is.
+bool is_culprit(const Touch& touch, const Touch& other) {
+  const auto is_atomic = [](const Touch& each) { return each.is_strong && !each.moves_data; };
+  return is_atomic(touch) == is_atomic(other) ? touch.writes : is_atomic(other);
+}
+
+/// Leaves in `gap` what it has in common with `other`, if there is any.
+bool narrow_gap(std::optional<RaceGroups::Gap>& gap, const std::optional<RaceGroups::Gap>& other) {
+  if (!gap || !other || gap->writes_first != other->writes_first ||
+      gap->spans_blocks != other->spans_blocks || gap->after >= other->before ||
+      other->after >= gap->before) {
+    return false;
+  }
+  gap->after = std::max(gap->after, other->after);
+  gap->before = std::min(gap->before, other->before);
+  return true;
+}
+
+}  // namespace
+
+std::optional<RaceGroups::Gap> RaceGroups::gap_between(const Touch& a, const Touch& b) const {
+  const std::uint64_t write = log_.place_number(a.writes ? a.op : b.op);
+  const std::uint64_t read = log_.place_number(a.writes ? b.op : a.op);
+  if (a.writes == b.writes || write == read || log_.has_line(a.op) != log_.has_line(b.op)) {
+    return std::nullopt;
+  }
+  return Gap{std::min(write, read), std::max(write, read), write < read, a.block != b.block};
+}
+
+RaceGroups::Group& RaceGroups::group_of(const Touch& earlier, const Touch& later,
+                                        const std::string& buffer) {
+  const auto [known, is_new] = by_ops_.try_emplace({earlier.op, later.op, buffer});
+  if (!is_new) {
+    return groups_[known->second];
+  }
+  std::set<std::pair<std::string, std::uint64_t>> culprits;
+  for (const auto& [touch, other] : {std::pair(earlier, later), std::pair(later, earlier)}) {
+    if (is_culprit(touch, other)) {
+      // With no lines, an unrolled loop's copies cannot be told from other accesses to the buffer.
+      culprits.emplace(buffer, log_.has_line(touch.op) ? log_.place_number(touch.op) : 0);
+    }
+  }
+  const std::optional<Gap> gap = gap_between(earlier, later);
+  auto group = std::ranges::find_if(groups_, [&](const Group& each) {
+    return std::ranges::any_of(culprits, [&](const auto& one) { return each.culprits.contains(one); });
+  });
+  if (group == groups_.end()) {
+    group = groups_.begin();
+    while (group != groups_.end() && !narrow_gap(group->gap, gap)) {
+      ++group;
+    }
+  }
+  if (group == groups_.end()) {
+    const std::uint32_t op = is_culprit(earlier, later) ? earlier.op : later.op;
+    group = groups_.insert(group, {op, buffer, {buffer}, {}, gap});
+  }
+  group->culprits.merge(culprits);
+  known->second = static_cast<std::size_t>(group - groups_.begin());
+  return *group;
+}
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <set>
+
+#include "ptx/check/finding_log.hpp"
+#include "ptx/check/shadow_memory.hpp"
+
+namespace ptxstep::ptx {
+
+/// Puts together the races that have one cause: those of one unguarded access, and those that one
+/// barrier would mend.
+class RaceGroups {
+ public:
+  /// Where that barrier could go, by FindingLog::place_number.
+  struct Gap {
+    std::uint64_t after = 0;
+    std::uint64_t before = 0;
+    bool writes_first = false;
+    bool spans_blocks = false;
+  };
+  struct Group {
+    std::uint32_t op = 0;  ///< These two are its key in the log.
+    std::string buffer;
+    std::set<std::string> buffers;
+    std::set<std::pair<std::string, std::uint64_t>> culprits;
+    std::optional<Gap> gap;
+    FindingLog::Entry* entry = nullptr;
+  };
+
+  explicit RaceGroups(const FindingLog& log) : log_(log) {}
+
+  Group& group_of(const Touch& earlier, const Touch& later, const std::string& buffer);
+
+ private:
+  std::optional<Gap> gap_between(const Touch& a, const Touch& b) const;
+
+  const FindingLog& log_;
+  std::vector<Group> groups_;
+  std::map<std::tuple<std::uint32_t, std::uint32_t, std::string>, std::size_t> by_ops_;
+};
+
+}  // namespace ptxstep::ptx
