@@ -1,5 +1,7 @@
 #include "base/finding.hpp"
 
+#include <fmt/format.h>
+
 #include "base/enum_names.hpp"
 
 namespace ptxstep {
@@ -15,6 +17,12 @@ std::string_view to_string(FindingKind kind) { return finding_kind_names.name(ki
 
 std::optional<FindingKind> parse_finding_kind(std::string_view name) {
   return finding_kind_names.parse(name);
+}
+
+std::string name_line(std::string_view file, std::uint32_t line) {
+  const bool is_header = !file.empty() && !file.ends_with(".cu") && !file.ends_with(".py");
+  return is_header ? fmt::format("line {} of {}", line, file.substr(file.rfind('/') + 1))
+                   : fmt::format("line {}", line);
 }
 
 }  // namespace ptxstep

@@ -28,6 +28,9 @@ enum class FindingKind {
 std::string_view to_string(FindingKind kind);
 std::optional<FindingKind> parse_finding_kind(std::string_view name);
 
+/// "line 12", or "line 12 of tile.cuh" for a header, where a reader would not think to look.
+std::string name_line(std::string_view file, std::uint32_t line);
+
 /// One instruction on the way to a bad address or value, as the guilty thread ran it.
 struct Step {
   std::uint32_t ptx_line = 0;
@@ -36,6 +39,7 @@ struct Step {
   std::vector<std::string> operands;  ///< The values of the registers that it read.
   std::string result;
   std::string note;
+  std::string file;  ///< Left empty if it is the finding's own.
 };
 
 /// The other access of a race.

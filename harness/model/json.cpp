@@ -5,16 +5,21 @@
 namespace ptxstep {
 namespace {
 
+template <typename Place, typename Visit>
+void for_each_coordinate(Place& place, const Visit& visit) {
+  visit("file", place.file);
+  visit("line", place.line);
+  visit("ptx_line", place.ptx_line);
+  visit("block", place.block);
+  visit("thread", place.thread);
+}
+
 /// Calls `visit(key, member)` for each of a finding's optional keys, in the order they are printed.
 template <typename FindingType, typename Visit>
 void for_each_detail(FindingType& finding, const Visit& visit) {
   visit("launch", finding.launch);
   visit("kernel", finding.kernel);
-  visit("file", finding.file);
-  visit("line", finding.line);
-  visit("ptx_line", finding.ptx_line);
-  visit("block", finding.block);
-  visit("thread", finding.thread);
+  for_each_coordinate(finding, visit);
   visit("buffer", finding.buffer);
   visit("index", finding.index);
   visit("row", finding.row);
@@ -26,17 +31,9 @@ void for_each_detail(FindingType& finding, const Visit& visit) {
   visit("steps", finding.steps);
 }
 
-template <typename Place, typename Visit>
-void for_each_coordinate(Place& place, const Visit& visit) {
-  visit("file", place.file);
-  visit("line", place.line);
-  visit("ptx_line", place.ptx_line);
-  visit("block", place.block);
-  visit("thread", place.thread);
-}
-
 template <typename StepType, typename Visit>
 void for_each_part(StepType& step, const Visit& visit) {
+  visit("file", step.file);
   visit("line", step.line);
   visit("instruction", step.instruction);
   visit("operands", step.operands);

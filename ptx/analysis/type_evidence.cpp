@@ -2,12 +2,10 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
+
 namespace ptxstep::ptx {
 namespace {
-
-bool is_among(std::string_view name, std::initializer_list<std::string_view> names) {
-  return std::ranges::find(names, name) != names.end();
-}
 
 /// The types that an instruction names, in order. Untyped bits leave a gap.
 std::vector<std::optional<ElementType>> named_types(const Instruction& instruction) {

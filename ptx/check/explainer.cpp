@@ -13,10 +13,6 @@ constexpr std::size_t most_traced_steps = 64 * kib;
 constexpr std::size_t most_shown_steps = 10;
 constexpr std::size_t most_explained = 32;
 
-bool has_modifier(const InstructionUses& uses, std::string_view modifier) {
-  return std::ranges::count(uses.modifiers, modifier) != 0;
-}
-
 std::vector<std::uint64_t> values_of(const std::vector<RegisterUse>& uses, Warp& warp,
                                      unsigned lane) {
   std::vector<std::uint64_t> values;
@@ -31,8 +27,8 @@ std::vector<std::uint64_t> values_of(const std::vector<RegisterUse>& uses, Warp&
 std::optional<std::int64_t> exact_result(const InstructionUses& uses, const Op& op, Warp& warp,
                                          unsigned lane) {
   if (uses.end_op != uses.first_op + 1 || uses.writes.size() != 1 ||
-      is_float(uses.writes[0].used_as) || width_of(uses.writes[0].used_as) != 4 ||
-      has_modifier(uses, "hi") || has_modifier(uses, "cc")) {
+      is_float(uses.writes[0].used_as) || width_of(uses.writes[0].used_as) != 4 || uses.has("hi") ||
+      uses.has("cc")) {
     return std::nullopt;
   }
   const auto operand = [&](std::size_t i) -> std::int64_t {
@@ -130,11 +126,15 @@ void Explainer::execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) {
   }
 }
 
-Step Explainer::step_of(const Traced& traced) const {
+Step Explainer::step_of(const Traced& traced, const Finding& finding) const {
   const InstructionUses& uses = kernel_.uses[traced.instruction];
   const Origin& origin = kernel_.origins[traced.instruction];
   Step step{origin.ptx_line, origin.line != 0 ? std::optional(origin.line) : std::nullopt,
             uses.text};
+  if (const auto file = kernel_.source_files.find(origin.file);
+      step.line && file != kernel_.source_files.end() && file->second != finding.file) {
+    step.file = file->second;
+  }
   for (std::size_t i = 0; i < std::min<std::size_t>(traced.reads.size(), 4); ++i) {
     step.operands.push_back(format_bits(traced.reads[i], uses.reads[i].used_as));
   }
@@ -148,8 +148,8 @@ std::string Explainer::likely_cause(Finding& finding, const Traced& traced,
                                     std::optional<bool> is_signed_offset) const {
   const InstructionUses& uses = kernel_.uses[traced.instruction];
   const auto place = [&] {
-    const Step step = step_of(traced);
-    return place_of({.line = step.line, .ptx_line = step.ptx_line});
+    const Step step = step_of(traced, finding);
+    return place_of({.file = step.file, .line = step.line, .ptx_line = step.ptx_line});
   };
   if (finding.kind == FindingKind::OutOfBounds && traced.exact && is_signed_offset) {
     const auto bits = static_cast<std::uint32_t>(traced.writes[0]);
@@ -169,7 +169,7 @@ std::string Explainer::likely_cause(Finding& finding, const Traced& traced,
     finding.message += fmt::format(
         "; the sum at {} is fused with its multiply, as a compiler may do, and is {} instead of "
         "{}: --fmad=false prevents that",
-        place(), step_of(traced).result, *unfused);
+        place(), step_of(traced, finding).result, *unfused);
     return "unfused it is " + *unfused;
   }
   return {};
@@ -210,7 +210,7 @@ void Explainer::explain(FindingLog::Entry& entry, const InstructionUses& at,
     has_cause = has_cause || !note.empty();
     const bool is_new = uses.mnemonic != "cvta" && shown.insert(traced->instruction).second;
     if ((is_new && steps.size() < most_shown_steps) || !note.empty()) {
-      steps.push_back(step_of(*traced));
+      steps.push_back(step_of(*traced, entry.finding));
       steps.back().note = note;
     }
   }

@@ -14,13 +14,14 @@ std::uint32_t block_number(const BlockState& block) {
 Moment FindingLog::moment_of(const Site& site) const {
   return {tick, block_number(*site.warp.block),
           static_cast<std::uint32_t>(&site.op - kernel_.ops.data()),
-          site.warp.index * warp_size + site.lane};
+          site.warp.index * warp_size + site.lane,
+          static_cast<std::uint32_t>(&users_op(site) - kernel_.ops.data())};
 }
 
 Finding FindingLog::finding_of(const Moment& moment, FindingKind kind) const {
-  const Origin& origin = kernel_.origins[kernel_.ops[moment.op].origin];
+  const Origin& origin = kernel_.origins[kernel_.ops[moment.placed_op()].origin];
   Finding finding{.kind = kind,
-                  .ptx_line = origin.ptx_line,
+                  .ptx_line = kernel_.origins[kernel_.ops[moment.op].origin].ptx_line,
                   .block = position_in(grid_, moment.block),
                   .thread = position_in(block_, moment.thread)};
   if (origin.line != 0) {
@@ -52,8 +53,9 @@ std::uint64_t FindingLog::place_number(std::uint32_t op) const {
 FindingLog::Entry* FindingLog::add(FindingKind kind, const Moment& moment, std::string_view topic,
                                    std::optional<std::uint32_t> other_op) {
   // One unguarded access races with many others, so a race goes by that one alone.
-  const std::uint64_t here = place_number(kind == FindingKind::Race ? other_op.value() : moment.op);
-  const std::uint64_t there = place_number(other_op.value_or(moment.op));
+  const std::uint64_t here =
+      place_number(kind == FindingKind::Race ? other_op.value() : moment.placed_op());
+  const std::uint64_t there = place_number(other_op.value_or(moment.placed_op()));
   const auto [found, is_new] = entries_.try_emplace(
       {kind, std::min(here, there), std::max(here, there), std::string(topic)});
   Entry& entry = found->second;

@@ -15,6 +15,10 @@ struct Moment {
   std::uint32_t block = 0;  ///< Its number in the grid.
   std::uint32_t op = 0;
   std::uint32_t thread = 0;
+  std::uint32_t users_op = UINT32_MAX;  ///< The user's call, if `op` is in a library's function.
+
+  /// The op whose line of the source it goes by.
+  std::uint32_t placed_op() const { return users_op != UINT32_MAX ? users_op : op; }
 };
 
 std::uint32_t block_number(const BlockState& block);

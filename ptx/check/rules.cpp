@@ -8,24 +8,20 @@
 namespace ptxstep::ptx {
 namespace {
 
-bool is_any_of(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::ranges::find(words, word) != words.end();
-}
-
 Rule::Kind kind_of(const Rule& rule) {
   using enum Rule::Kind;
   const std::string& name = rule.uses->mnemonic;
-  if (rule.has("async") || is_any_of(name, {"cp", "mbarrier", "tensormap", "call", "alloca"})) {
+  if (rule.has("async") || is_among(name, {"cp", "mbarrier", "tensormap", "call", "alloca"})) {
     return Other;
   }
-  if (is_any_of(name, {"bar", "barrier"})) {
+  if (is_among(name, {"bar", "barrier"})) {
     return rule.has("warp") ? WarpBarrier : Other;
   }
   for (const auto& [kind, is_it] :
-       {std::pair(Load, is_any_of(name, {"ld", "ldu"})), std::pair(Store, name == "st"),
-        std::pair(Atomic, is_any_of(name, {"atom", "red"})),
-        std::pair(Fence, is_any_of(name, {"fence", "membar"})), std::pair(Shuffle, name == "shfl"),
-        std::pair(Collective, is_any_of(name, {"vote", "match", "redux", "elect"})),
+       {std::pair(Load, is_among(name, {"ld", "ldu"})), std::pair(Store, name == "st"),
+        std::pair(Atomic, is_among(name, {"atom", "red"})),
+        std::pair(Fence, is_among(name, {"fence", "membar"})), std::pair(Shuffle, name == "shfl"),
+        std::pair(Collective, is_among(name, {"vote", "match", "redux", "elect"})),
         std::pair(Matrix, name.ends_with("mma") || name.ends_with("matrix"))}) {
     if (is_it) {
       return kind;
@@ -37,9 +33,9 @@ Rule::Kind kind_of(const Rule& rule) {
 Rule::Pointers pointer_rule_of(const std::string& name) {
   using enum Rule::Pointers;
   for (const auto& [rule, is_it] :
-       {std::pair(Keep, is_any_of(name, {"cvta", "mapa"})), std::pair(Add, name == "add"),
+       {std::pair(Keep, is_among(name, {"cvta", "mapa"})), std::pair(Add, name == "add"),
         std::pair(MultiplyAdd, name == "mad"), std::pair(Subtract, name == "sub"),
-        std::pair(Negate, is_any_of(name, {"neg", "not"}))}) {
+        std::pair(Negate, is_among(name, {"neg", "not"}))}) {
     if (is_it) {
       return rule;
     }
@@ -71,17 +67,17 @@ void describe_computation(Rule& rule) {
       std::array{"0f7f800000", "0fff800000", "0d7ff0000000000000", "0dfff0000000000000"},
       [&](const char* constant) { return contains(text, constant); });
   rule.only_moves =
-      is_any_of(name, {"mov", "selp", "prmt", "bfi", "bfe", "and", "or", "shl", "shr"}) ||
+      is_among(name, {"mov", "selp", "prmt", "bfi", "bfe", "and", "or", "shl", "shr"}) ||
       (name == "cvt" && !is_floating);
-  rule.selects = is_any_of(name, {"selp", "slct", "min", "max"});
-  const bool moves_bits = is_any_of(name, {"mov", "selp", "neg", "abs", "copysign"});
-  const bool compares = is_any_of(name, {"setp", "set", "testp", "slct", "min", "max", "isspacep"});
+  rule.selects = is_among(name, {"selp", "slct", "min", "max"});
+  const bool moves_bits = is_among(name, {"mov", "selp", "neg", "abs", "copysign"});
+  const bool compares = is_among(name, {"setp", "set", "testp", "slct", "min", "max", "isspacep"});
   if (rule.kind == Rule::Kind::Matrix) {
     rule.can_be_probed = !rule.has("wait_group") && !rule.has("commit_group");
     rule.arithmetic = is_floating && is_product ? element_type_of(*type) : std::nullopt;
     return;
   }
-  const bool has_hidden_state = rule.has("cc") || is_any_of(name, {"addc", "subc", "madc"});
+  const bool has_hidden_state = rule.has("cc") || is_among(name, {"addc", "subc", "madc"});
   const bool is_packed = type == Type::F16x2 || type == Type::BF16x2;
   // A float's product may be kept for a later sum, which running it again would spoil.
   rule.can_be_probed =
@@ -92,9 +88,8 @@ void describe_computation(Rule& rule) {
 
 void describe_ordering(Rule& rule) {
   const std::string& name = rule.uses->mnemonic;
-  rule.is_strong = is_any_of(name, {"atom", "red"}) || rule.has("volatile") ||
-                   rule.has("relaxed") || rule.has("acquire") || rule.has("release") ||
-                   rule.has("cv");
+  rule.is_strong = is_among(name, {"atom", "red"}) || rule.has("volatile") || rule.has("relaxed") ||
+                   rule.has("acquire") || rule.has("release") || rule.has("cv");
   rule.spans_blocks = !rule.has("cta");
   rule.releases = rule.has("release") || rule.has("acq_rel");
   rule.swaps = rule.has("cas");
@@ -103,10 +98,6 @@ void describe_ordering(Rule& rule) {
 }
 
 }  // namespace
-
-bool Rule::has(std::string_view modifier) const {
-  return std::ranges::find(uses->modifiers, modifier) != uses->modifiers.end();
-}
 
 ShadowedRegister Rules::shadowed(const RegisterUse& use) {
   const auto index = indices_.try_emplace(use.slot, indices_.size()).first->second;

@@ -10,7 +10,8 @@ constexpr std::string_view branch_effect = "decides a branch";
 UnwrittenReads::Group& UnwrittenReads::group_of(const Moment& moment, const std::string& name,
                                                 bool is_memory) {
   // Without lines, the copies of an unrolled load are told only by what they read.
-  const std::uint64_t place = log_.has_line(moment.op) ? log_.place_number(moment.op) : 0;
+  const std::uint64_t place =
+      log_.has_line(moment.placed_op()) ? log_.place_number(moment.placed_op()) : 0;
   return groups_.try_emplace({place, name}, Group{place, name, is_memory}).first->second;
 }
 

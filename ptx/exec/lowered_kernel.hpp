@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -78,6 +79,8 @@ struct InstructionUses {
   std::vector<RegisterUse> reads;
   std::vector<RegisterUse> writes;
   std::optional<VariableUse> variable;
+
+  bool has(std::string_view modifier) const { return std::ranges::count(modifiers, modifier) != 0; }
 };
 
 /// Each function has slots of its own. Only a recursive call has to save them.

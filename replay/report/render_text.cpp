@@ -55,7 +55,9 @@ std::string buffer_figures(const BufferReport& buffer, const Report& report) {
 std::string steps_text(const Finding& finding) {
   TextRows rows;
   for (const Step& step : finding.steps) {
-    rows.push_back({step.line ? fmt::format("line {}", *step.line) : "",
+    const std::string file =
+        step.file.empty() ? "" : " of " + step.file.substr(step.file.rfind('/') + 1);
+    rows.push_back({step.line ? fmt::format("line {}{}", *step.line, file) : "",
                     fmt::format("PTX {}", step.ptx_line), step.instruction,
                     fmt::format("{}= {}{}",
                                 step.operands.empty() ? "" : "(" + join(step.operands, ", ") + ") ",

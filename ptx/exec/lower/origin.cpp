@@ -16,8 +16,16 @@ bool is_toolkit_file(std::string_view path) {
        "cooperative_groups", "-packages/nvidia/", "/triton/language/", "_intrinsics.h",
        "_atomic_functions.h"});
   constexpr auto names = std::to_array<std::string_view>(
-      {"cuda_fp", "cuda_bf16.h", "device_functions.h", "math_functions.h", "vector_functions.h",
-       "__nv_nvrtc_builtin_header"});
+      {"cuda_fp", "cuda_pipeline", "cuda_awbarrier", "cuda_bf16.h", "device_functions.h",
+       "math_functions.h", "vector_functions.h", "__nv_nvrtc_builtin_header"});
+  // A versioned toolkit, as cuda-13.0/include/.
+  const std::size_t include = path.rfind("/include/");
+  const std::string_view root = path.substr(0, include == std::string_view::npos ? 0 : include);
+  const std::string_view folder = root.substr(root.rfind('/') + 1);
+  if (folder.starts_with("cuda-") &&
+      folder.find_first_not_of("0123456789.", 5) == std::string_view::npos) {
+    return true;
+  }
   const std::string_view name = path.substr(path.rfind('/') + 1);
   return std::ranges::any_of(folders, [&](auto part) { return contains(path, part); }) ||
          std::ranges::any_of(names, [&](auto start) { return name.starts_with(start); });

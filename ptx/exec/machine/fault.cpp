@@ -3,26 +3,23 @@
 #include <algorithm>
 
 namespace ptxstep::ptx {
-namespace {
 
-/// The op's own origin, unless that is in a toolkit header and a caller's is not.
-const Origin& users_origin(const Site& site, const LoweredKernel& kernel) {
+const Op& users_op(const Site& site) {
+  const LoweredKernel& kernel = *site.warp.block->launch->kernel;
   const Origin& own = kernel.origins[site.op.origin];
   const auto path = std::ranges::find_if(
       site.warp.paths, [&](const Path& each) { return ((each.lanes >> site.lane) & 1U) != 0; });
   if ((own.line != 0 && !own.in_toolkit) || path == site.warp.paths.end()) {
-    return own;
+    return site.op;
   }
   for (std::size_t i = path->calls.size(); i-- > 0;) {
     const Origin& caller = kernel.origins[kernel.ops[path->calls[i].op].origin];
     if (caller.line != 0 && !caller.in_toolkit) {
-      return caller;
+      return kernel.ops[path->calls[i].op];
     }
   }
-  return own;
+  return site.op;
 }
-
-}  // namespace
 
 Finding finding_at(const Site& site, FindingKind kind, std::string message) {
   const LaunchState& launch = *site.warp.block->launch;
@@ -33,7 +30,7 @@ Finding finding_at(const Site& site, FindingKind kind, std::string message) {
   finding.ptx_line = kernel.origins[site.op.origin].ptx_line;
   finding.block = site.warp.block->position;
   finding.thread = position_in(launch.place.block_size, site.warp.index * warp_size + site.lane);
-  if (const Origin& origin = users_origin(site, kernel); origin.line != 0) {
+  if (const Origin& origin = kernel.origins[users_op(site).origin]; origin.line != 0) {
     finding.line = origin.line;
     if (const auto file = kernel.source_files.find(origin.file);
         file != kernel.source_files.end()) {
@@ -45,7 +42,7 @@ Finding finding_at(const Site& site, FindingKind kind, std::string message) {
 
 std::string place_of(const Finding& finding) {
   const std::string ptx = fmt::format("PTX line {}", finding.ptx_line.value_or(0));
-  return finding.line ? fmt::format("line {} ({})", *finding.line, ptx) : ptx;
+  return finding.line ? fmt::format("{} ({})", name_line(finding.file, *finding.line), ptx) : ptx;
 }
 
 void raise_fault(const Site& site, FindingKind kind, std::string message) {

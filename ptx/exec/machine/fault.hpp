@@ -24,6 +24,9 @@ struct Site {
   unsigned lane;
 };
 
+/// The op itself, unless that is in a library's function and a call that led to it is the user's.
+const Op& users_op(const Site& site);
+
 /// A finding with its block, thread and lines filled in.
 Finding finding_at(const Site& site, FindingKind kind, std::string message);
 
