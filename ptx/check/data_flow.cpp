@@ -97,7 +97,7 @@ void DataFlow::before(Execution& execution) {
     unwritten_lanes_ |= shadows.unwritten(source.index) & execution.lanes;
   }
   if (rule.overwrites_source &&
-      (rule.arithmetic || (tagged_lanes_ != 0 && rule.pointers == Rule::Pointers::Near))) {
+      (rule.arithmetic || rule.math_call != nullptr || (tagged_lanes_ != 0 && rule.pointers == Rule::Pointers::Near))) {
     execution.keep_sources();
   }
   // What a matrix instruction reads from memory is not known until it runs.
@@ -155,7 +155,22 @@ void DataFlow::after(const Execution& execution) {
     default:
       break;
   }
+  if (execution.rule->math_call != nullptr) {
+    after_math_call(execution);
+  }
   commit(execution);
+}
+
+void DataFlow::after_math_call(const Execution& execution) {
+  LaneMask lanes = NonFiniteBirths::lanes_of_call(execution);
+  for (const Staged& staged : staged_) {
+    lanes &= staged.tag.unwritten_bytes() != 0 ? ~staged.lanes : all_lanes;
+  }
+  for (const unsigned lane : Lanes(lanes)) {
+    if (const std::optional<Tag> tag = births_.tag_for_call(execution, lane)) {
+      staged_.push_back({0, 1U << lane, *tag});
+    }
+  }
 }
 
 Tag DataFlow::unwritten_source(const Execution& execution, std::size_t source, unsigned lane) {

@@ -60,6 +60,7 @@ class DataFlow {
   Tag unwritten_source(const Execution& execution, std::size_t source, unsigned lane);
   Tag first_unwritten_source(const Execution& execution, unsigned lane);
   void after_computation(const Execution& execution);
+  void after_math_call(const Execution& execution);
   void add_unwritten_results(const Execution& execution);
   void add_unwritten_stores(Tag origin);
   void after_shuffle(const Execution& execution);
@@ -72,6 +73,7 @@ class DataFlow {
                  std::uint32_t size);
   void load(const Execution& execution, const Accesses& accesses, const TagView& tags);
   void store(const Execution& execution, const Accesses& accesses, const TagView& tags);
+  bool is_padding(const Execution& execution, const Accesses& accesses, std::span<const Tag> values, std::size_t element) const;
   void note_reaches(const Execution& execution, const Accesses& accesses, const TagView& tags);
   void after_atomic(const Execution& execution);
   void after_stores(const Execution& execution, Tag moved);

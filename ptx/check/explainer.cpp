@@ -62,6 +62,12 @@ std::optional<std::string> unfused_result(const InstructionUses& uses, const Op&
                                                          : std::nullopt;
 }
 
+/// An argument or a result, on its way between a function and its caller.
+bool passes_parameter(const InstructionUses& uses, std::string_view mnemonic) {
+  return uses.mnemonic == mnemonic && uses.has("param") &&
+         !(uses.variable && uses.variable->space == Space::Parameter);
+}
+
 /// Whether an instruction takes 32 bits to 64, and if so whether with their sign.
 std::optional<bool> widens_with_sign(const InstructionUses& uses) {
   const bool widens = !uses.writes.empty() && !uses.reads.empty() &&
@@ -79,6 +85,9 @@ Explainer::Explainer(const LoweredKernel& kernel, std::vector<FindingLog::Entry>
       waiting_.emplace(entry.subject.tick, &entry);
       traces_[{entry.subject.block, entry.subject.thread}];
     }
+  }
+  if (has_work()) {
+    math_calls_ = find_math_calls(Definitions(kernel));
   }
 }
 
@@ -105,8 +114,10 @@ void Explainer::execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) {
   const auto first = traces_.lower_bound({block, warp.index * warp_size});
   const auto end = traces_.lower_bound({block, (warp.index + 1) * warp_size});
   const InstructionUses& uses = kernel_.uses[last.origin];
-  const LaneMask on =
-      uses.writes.empty() ? 0 : lanes & (warp.predicate(last.guard) ^ last.guard_flip);
+  const bool passes_value = passes_parameter(uses, "st");
+  const LaneMask on = uses.writes.empty() && !passes_value
+                          ? 0
+                          : lanes & (warp.predicate(last.guard) ^ last.guard_flip);
   for (auto& [thread, trace] : std::ranges::subrange(first, end)) {
     if (const unsigned lane = thread.second % warp_size; (on >> lane & 1U) != 0) {
       trace.push_back({last.origin,
@@ -118,7 +129,10 @@ void Explainer::execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) {
   run_ops(ops, warp, lanes);
   for (auto& [thread, trace] : std::ranges::subrange(first, end)) {
     if (const unsigned lane = thread.second % warp_size; (on >> lane & 1U) != 0) {
-      trace.back().writes = values_of(uses.writes, warp, lane);
+      trace.back().writes =
+          passes_value
+              ? std::vector{warp.get_bits(last.slots[1], lane, lane_width(last.modes.type))}
+              : values_of(uses.writes, warp, lane);
     }
     if (trace.size() > most_traced_steps) {
       trace.pop_front();
@@ -175,34 +189,58 @@ std::string Explainer::likely_cause(Finding& finding, const Traced& traced,
   return {};
 }
 
+bool Explainer::Wanted::take(const Traced& traced, const InstructionUses& uses) {
+  const bool is_passed = passes_parameter(uses, "st") && passed.erase(traced.writes[0]) != 0;
+  const auto written = std::ranges::count_if(
+      uses.writes, [&](const RegisterUse& use) { return registers.erase(use.slot) != 0; });
+  if (!is_passed && written == 0) {
+    return false;
+  }
+  for (const RegisterUse& use : uses.reads) {
+    if (!use.is_address) {
+      registers.insert(use.slot);
+    }
+  }
+  if (passes_parameter(uses, "ld")) {
+    passed.insert(traced.writes[0]);
+  }
+  return !is_passed;
+}
+
+Explainer::Wanted Explainer::operands_of(const FindingLog::Entry& entry,
+                                         const InstructionUses& at) const {
+  Wanted wanted;
+  if (const auto call = math_calls_.find(&at);
+      call != math_calls_.end() && entry.finding.kind == FindingKind::Nan) {
+    for (const MathCall::Argument& argument : call->second.arguments) {
+      wanted.registers.insert(argument.slot);
+    }
+    return wanted;
+  }
+  for (const RegisterUse& use : at.reads) {
+    if (use.is_address == (entry.explain == Explain::Addresses)) {
+      wanted.registers.insert(use.slot);
+    }
+  }
+  if (at.guard && entry.explain == Explain::Values && at.writes.empty()) {
+    wanted.registers.insert(at.guard->slot);
+  }
+  return wanted;
+}
+
 /// Goes back through the steps that made the operands, as far as loads. Of an instruction in a loop
 /// the last time is shown, and any time that is a likely cause.
 void Explainer::explain(FindingLog::Entry& entry, const InstructionUses& at,
                         const Trace& trace) const {
-  std::set<Slot> wanted;
-  for (const RegisterUse& use : at.reads) {
-    if (use.is_address == (entry.explain == Explain::Addresses)) {
-      wanted.insert(use.slot);
-    }
-  }
-  if (at.guard && entry.explain == Explain::Values && at.writes.empty()) {
-    wanted.insert(at.guard->slot);
-  }
+  Wanted wanted = operands_of(entry, at);
   std::vector<Step>& steps = entry.finding.steps;
   std::set<std::uint32_t> shown;
   std::optional<bool> is_signed_offset;
   bool has_cause = false;
-  for (auto traced = trace.rbegin(); traced != trace.rend() && !wanted.empty(); ++traced) {
+  for (auto traced = trace.rbegin(); traced != trace.rend() && !wanted.is_empty(); ++traced) {
     const InstructionUses& uses = kernel_.uses[traced->instruction];
-    if (std::ranges::count_if(uses.writes, [&](const RegisterUse& use) {
-          return wanted.erase(use.slot) != 0;
-        }) == 0) {
+    if (!wanted.take(*traced, uses)) {
       continue;
-    }
-    for (const RegisterUse& use : uses.reads) {
-      if (!use.is_address) {
-        wanted.insert(use.slot);
-      }
     }
     is_signed_offset = widens_with_sign(uses) ? widens_with_sign(uses) : is_signed_offset;
     const std::string note =

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <set>
 
 #include "ptx/check/checker.hpp"
 
@@ -33,7 +34,17 @@ class Explainer final : public Observer {
     std::optional<std::int64_t> exact;
   };
   using Trace = std::deque<Traced>;
+  /// What has yet to be explained, on the way back through a trace.
+  struct Wanted {
+    std::set<Slot> registers;
+    std::set<std::uint64_t> passed;  ///< Arguments and results of calls, known by their values.
 
+    bool is_empty() const { return registers.empty() && passed.empty(); }
+    /// If the step made one of these, wants its operands instead. True if it is worth showing.
+    bool take(const Traced& traced, const InstructionUses& uses);
+  };
+
+  Wanted operands_of(const FindingLog::Entry& entry, const InstructionUses& at) const;
   void explain_due(const Op& op);
   void explain(FindingLog::Entry& entry, const InstructionUses& at, const Trace& trace) const;
   /// If the step is one, adds it to the finding's message, and returns a note for the step.
@@ -42,6 +53,7 @@ class Explainer final : public Observer {
   Step step_of(const Traced& traced, const Finding& finding) const;
 
   const LoweredKernel& kernel_;
+  MathCalls math_calls_;
   std::multimap<std::uint64_t, FindingLog::Entry*> waiting_;         ///< By tick.
   std::map<std::pair<std::uint32_t, std::uint32_t>, Trace> traces_;  ///< By block and thread.
   std::uint64_t tick_ = 0;

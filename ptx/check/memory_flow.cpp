@@ -77,7 +77,11 @@ void DataFlow::load(const Execution& execution, const Accesses& accesses, const 
     for (const unsigned lane : Lanes(result ? accesses.lanes : 0)) {
       const std::uint64_t skip = element * size;
       if (tags.read(lane, accesses.offset(lane) + skip, size)) {
-        stage(*result, 1U << lane, loaded_tag(accesses, tags, lane, skip, size));
+        const Tag tag = loaded_tag(accesses, tags, lane, skip, size);
+        if ((execution.rule->piece.members >> element & 1U) != 0 && (tag.unwritten_bytes() & 1U) != 0) {
+          unwritten_.note_member(tag);
+        }
+        stage(*result, 1U << lane, tag);
       } else if (may_be_pointer) {
         const auto value =
             read_unaligned<std::uint64_t>(accesses.host + accesses.offset(lane) + skip);
@@ -89,6 +93,21 @@ void DataFlow::load(const Execution& execution, const Accesses& accesses, const 
       }
     }
   }
+}
+
+/// A struct's padding is copied along with its members: in one store, or in several in a row.
+bool DataFlow::is_padding(const Execution& execution, const Accesses& accesses,
+                          std::span<const Tag> values, std::size_t element) const {
+  if (accesses.region == nullptr || !unwritten_.was_only_moved(values[element])) {
+    return false;
+  }
+  const auto size = static_cast<std::uint32_t>(accesses.length / values.size());
+  const bool is_partly_written = std::ranges::any_of(values, [&](Tag value) {
+    return (value.unwritten_bytes() & low_bits(size)) != low_bits(size);
+  });
+  const bool follows_member = (values.front().unwritten_bytes() & 1U) == 0 && !is_float(accesses.op.modes.type);
+  return execution.rule->piece.may_store_padding || follows_member ||
+         (is_partly_written && (values.size() > 1 || size == 8));
 }
 
 void DataFlow::store(const Execution& execution, const Accesses& accesses, const TagView& tags) {
@@ -103,20 +122,15 @@ void DataFlow::store(const Execution& execution, const Accesses& accesses, const
   const auto size = static_cast<std::uint32_t>(accesses.length / count);
   for (const unsigned lane : Lanes(accesses.lanes)) {
     std::array<Tag, 8> values{};
-    bool is_partly_written = false;
     for (std::size_t i = 0; i < count && (tagged_lanes_ >> lane & 1U) != 0; ++i) {
       if (const auto source = register_for(execution.rule->sources, accesses.op, i)) {
         const Tag unwritten = unwritten_source(execution, *source, lane);
         values.at(i) = unwritten ? unwritten : execution.source_tag(*source, lane);
       }
-      is_partly_written =
-          is_partly_written || (values.at(i).unwritten_bytes() & low_bits(size)) != low_bits(size);
     }
     for (std::size_t i = 0; i < count; ++i) {
-      // A struct's padding is stored along with its members.
-      const bool is_padding = is_partly_written && (count > 1 || size == 8) &&
-                              accesses.region != nullptr && unwritten_.was_only_moved(values.at(i));
-      tags.write(lane, accesses.offset(lane) + i * size, size, is_padding ? Tag() : values.at(i));
+      const bool is_left_out = values.at(i).unwritten_bytes() != 0 && is_padding(execution, accesses, std::span(values).first(count), i);
+      tags.write(lane, accesses.offset(lane) + i * size, size, is_left_out ? Tag() : values.at(i));
     }
   }
 }

@@ -1,5 +1,6 @@
 #include "ptx/check/non_finite.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/text.hpp"
@@ -33,6 +34,14 @@ LaneMask lanes_with_all(const std::byte* start, T exponent) {
 
 Tag birth_in(Tag tag) { return tag.kind() == Tag::Kind::NonFinite ? tag : Tag(); }
 
+/// Of a packed operand, the half that went into the result's half at `shift`.
+double operand_value(const Execution& execution, std::size_t i, unsigned lane, unsigned shift) {
+  const Type type = execution.rule->sources[i].type;
+  const ElementType element = element_type_of(type).value();
+  return real_value(execution.source(i, lane) >> (size_of(element) == width_of(type) ? 0 : shift),
+                    element);
+}
+
 }  // namespace
 
 LaneMask NonFiniteBirths::lanes_of(const Execution& execution, const ShadowedRegister& result) {
@@ -51,6 +60,55 @@ LaneMask NonFiniteBirths::lanes_of(const Execution& execution, const ShadowedReg
   const std::uint32_t exponent = type == ElementType::BF16 ? 0x7F80 : 0x7C00;
   return execution.lanes & (lanes_with_all(start, exponent) |
                             (result.width == 4 ? lanes_with_all(start, exponent << 16) : 0));
+}
+
+LaneMask NonFiniteBirths::lanes_of_call(const Execution& execution) {
+  const MathCall& call = *execution.rule->math_call;
+  const ShadowedRegister& result = execution.rule->results.front();
+  const std::byte* start = execution.warp->at(result.slot);
+  const std::uint32_t exponent = call.gives_upper_half ? 0x7FF0'0000 : 0x7F80'0000;
+  return execution.lanes &
+         (result.width == 8 ? lanes_with_all<std::uint64_t>(start, 0x7FF0'0000'0000'0000)
+                            : lanes_with_all(start, exponent));
+}
+
+std::optional<Tag> NonFiniteBirths::tag_for_call(const Execution& execution, unsigned lane) {
+  const Rule& rule = *execution.rule;
+  const MathCall& call = *rule.math_call;
+  const std::uint64_t bits = execution.value_of(rule.results.front(), lane);
+  if (call.chosen_when &&
+      *call.chosen_when != (execution.source(rule.sources.size() - 1, lane) != 0)) {
+    return std::nullopt;
+  }
+  if (call.has_constant_arguments) {
+    return Tag();
+  }
+  Birth birth{log_.moment_of(execution.site(lane)), call.type, call.type};
+  birth.result = real_value(call.gives_upper_half ? bits << 32 : bits, call.type);
+  birth.call = &call;
+  if (call.line_op && birth.moment.placed_op() == birth.moment.op) {
+    birth.moment.users_op = *call.line_op;
+  }
+  for (const MathCall::Argument& argument : call.arguments) {
+    const auto source = std::ranges::find(rule.sources, argument.slot, &ShadowedRegister::slot);
+    const double value = real_value(
+        source != rule.sources.end()
+            ? execution.source(static_cast<std::size_t>(source - rule.sources.begin()), lane)
+            : execution.warp->get_bits(argument.slot, lane,
+                                       argument.type == ElementType::F64 ? 8 : 4),
+        argument.type);
+    if (!std::isfinite(value)) {
+      const Tag inherited =
+          argument.shadow ? birth_in(execution.shadows->at(*argument.shadow, lane)) : Tag();
+      if (inherited || std::isnan(value) || !std::isnan(birth.result)) {
+        return converted(inherited, call.type);
+      }
+    }
+    if (birth.operand_count < birth.operands.size()) {
+      birth.operands[birth.operand_count++] = value < 0 ? value / argument.scale : value;
+    }
+  }
+  return add(birth);
 }
 
 Tag NonFiniteBirths::add(const Birth& birth) {
@@ -85,6 +143,7 @@ Tag NonFiniteBirths::tag_for_arithmetic(const Execution& execution, std::uint64_
   const bool mixes_lanes = rule.kind == Rule::Kind::Matrix;
   Birth birth{log_.moment_of(execution.site(lane)), type, type};
   birth.result = register_value(result, rule.results.front().width, type);
+  const unsigned shift = shift_to_worse_half(result, rule.results.front().width, type);
   Tag inherited = birth_in(loaded);
   bool has_nan = false;
   bool has_infinity = false;
@@ -95,8 +154,7 @@ Tag NonFiniteBirths::tag_for_arithmetic(const Execution& execution, std::uint64_
         inherited = inherited ? inherited : birth_in(execution.source_tag(i, other));
       }
     } else if (is_float(source.type)) {
-      const double value = register_value(execution.source(i, lane), width_of(source.type),
-                                          element_type_of(source.type).value());
+      const double value = operand_value(execution, i, lane, shift);
       has_nan = has_nan || std::isnan(value);
       has_infinity = has_infinity || std::isinf(value);
       inherited =
@@ -132,9 +190,10 @@ Tag NonFiniteBirths::tag_for_atomic(const Execution& execution, unsigned lane, s
   const Rule& rule = *execution.rule;
   const ElementType type = *rule.arithmetic;
   const std::uint32_t width = width_of(execution.ops.back().modes.type);
-  const double old = register_value(before, width, type);
+  const unsigned shift = shift_to_worse_half(after, width, type);
+  const double old = real_value(before >> shift, type);
   const double term =
-      rule.sources.empty() ? 0 : register_value(execution.source(0, lane), width, type);
+      rule.sources.empty() ? 0 : real_value(execution.source(0, lane) >> shift, type);
   const double sum = register_value(after, width, type);
   if (std::isfinite(sum) || birth_in(stored) || !std::isfinite(old)) {
     return std::isfinite(sum) ? Tag() : birth_in(stored);
@@ -144,6 +203,19 @@ Tag NonFiniteBirths::tag_for_atomic(const Execution& execution, unsigned lane, s
   }
   // Another lane's term may have made it, and will say so.
   return add({log_.moment_of(execution.site(lane)), type, type, 2, {old, term}, sum});
+}
+
+std::string NonFiniteBirths::describe(const Birth& birth) const {
+  std::vector<std::string> values;
+  for (const double operand : std::span(birth.operands).first(birth.operand_count)) {
+    values.push_back(format_real(operand, birth.type));
+  }
+  const std::string operands = values.empty() ? "its operands" : join(values, ", ");
+  if (birth.call == nullptr) {
+    return fmt::format("{} of {}", log_.opcode_of(birth.moment.op), operands);
+  }
+  return birth.call->name.empty() ? "an inlined math function of " + operands
+                                  : fmt::format("{}({})", birth.call->name, operands);
 }
 
 void NonFiniteBirths::report_output(Tag tag, const Extent& extent, std::uint64_t address,
@@ -160,16 +232,11 @@ void NonFiniteBirths::report_output(Tag tag, const Extent& extent, std::uint64_t
     if (entry == nullptr) {
       continue;
     }
-    std::vector<std::string> operands;
-    bool follows_infinity = false;
-    for (const double operand : std::span(birth.operands).first(birth.operand_count)) {
-      operands.push_back(format_real(operand, birth.type));
-      follows_infinity = follows_infinity || std::isinf(operand);
-    }
+    const bool follows_infinity =
+        std::ranges::any_of(birth.operands, [](double operand) { return std::isinf(operand); });
     entry->explain = Explain::Values;
     entry->finding.message = fmt::format(
-        "{} of {} gives {} in {}, which reaches {}{}{}", log_.opcode_of(birth.moment.op),
-        operands.empty() ? "its operands" : join(operands, ", "),
+        "{} gives {} in {}, which reaches {}{}{}", describe(birth),
         format_real(birth.result, birth.type), to_string(birth.type),
         extent.locate(entry->finding, address + at, size),
         std::isnan(value) && !std::isnan(birth.result) ? " as a NaN" : "",

@@ -12,14 +12,17 @@ class NonFiniteBirths {
  public:
   explicit NonFiniteBirths(FindingLog& log) : log_(log), births_(1) {}
 
-  /// The lanes in which a result of arithmetic is not finite.
+  /// The lanes in which a result of arithmetic, or of a math call, is not finite.
   static LaneMask lanes_of(const Execution& execution, const ShadowedRegister& result);
+  static LaneMask lanes_of_call(const Execution& execution);
   /// For such a lane. `loaded` is the tag of what the instruction read from memory, if any.
   Tag tag_for_arithmetic(const Execution& execution, std::uint64_t result, unsigned lane,
                          Tag loaded);
   /// For a result that only moves or chooses bits.
   static Tag tag_for_move(const Execution& execution, const ShadowedRegister& result,
                           unsigned lane);
+  /// For the result of a math call, if that is where its tag is decided.
+  std::optional<Tag> tag_for_call(const Execution& execution, unsigned lane);
   /// For the value that an atomic has left in memory.
   Tag tag_for_atomic(const Execution& execution, unsigned lane, std::uint64_t before,
                      std::uint64_t after, Tag stored);
@@ -35,8 +38,11 @@ class NonFiniteBirths {
     std::uint8_t operand_count = 0;
     std::array<double, 3> operands{};
     double result = 0;
+    const MathCall* call = nullptr;
   };
 
+  /// "add.f16 of 64512, 1024", or "logf(0)".
+  std::string describe(const Birth& birth) const;
   Tag add(const Birth& birth);
   Tag converted(Tag tag, ElementType type);
 

@@ -139,6 +139,35 @@ Rules::Rules(const LoweredKernel& kernel) {
       describe_computation(rule);
     }
   }
+  add_context(kernel);
+}
+
+void Rules::add_context(const LoweredKernel& kernel) {
+  const Definitions definitions(kernel);
+  const auto rule_for = [&](const InstructionUses* uses) -> Rule& {
+    return rules_[static_cast<std::size_t>(uses - kernel.uses.data())];
+  };
+  math_calls_ = find_math_calls(definitions);
+  for (auto& [uses, call] : math_calls_) {
+    for (MathCall::Argument& argument : call.arguments) {
+      argument.shadow = index_of(argument.slot);
+    }
+    rule_for(uses).math_call = &call;
+    rule_for(uses).is_simple = false;
+  }
+  for (const auto& [uses, piece] : find_struct_pieces(definitions)) {
+    rule_for(uses).piece = piece;
+  }
+  // The compiler leaves -1.0f / 0.0f undone, but that is just a way to write a constant.
+  for (Rule& rule : rules_) {
+    const auto is_constant = [&](const RegisterUse& use) {
+      return definitions.constant_in(*rule.uses, use.slot, 4).has_value();
+    };
+    if (is_among(rule.uses->mnemonic, {"div", "rcp"}) &&
+        std::ranges::all_of(rule.uses->reads, is_constant)) {
+      rule.arithmetic.reset();
+    }
+  }
 }
 
 }  // namespace ptxstep::ptx

@@ -4,7 +4,8 @@
 #include <vector>
 
 #include "base/element_type.hpp"
-#include "ptx/exec/lowered_kernel.hpp"
+#include "ptx/check/math_calls.hpp"
+#include "ptx/check/struct_copies.hpp"
 
 namespace ptxstep::ptx {
 
@@ -61,6 +62,8 @@ struct Rule {
   bool only_moves = false;                ///< It copies, packs or picks out bits.
   bool selects = false;                   ///< Its result is one of its sources, but for the sign.
   std::optional<ElementType> arithmetic;  ///< Set if it can make an infinity or a NaN of that type.
+  const MathCall* math_call = nullptr;
+  StructPiece piece;
 
   bool is_strong = false;
   bool spans_blocks = true;
@@ -76,6 +79,8 @@ struct Rule {
 class Rules {
  public:
   explicit Rules(const LoweredKernel& kernel);
+  Rules(const Rules&) = delete;
+  Rules& operator=(const Rules&) = delete;
 
   const Rule& of(const Op& op) const { return rules_[op.origin]; }
   std::size_t register_count() const { return indices_.size(); }
@@ -85,7 +90,10 @@ class Rules {
 
  private:
   ShadowedRegister shadowed(const RegisterUse& use);
+  /// Adds what only the instructions around each one can tell.
+  void add_context(const LoweredKernel& kernel);
 
+  MathCalls math_calls_;
   std::vector<Rule> rules_;
   std::map<Slot, std::uint32_t> indices_;
   std::size_t preset_count_ = 0;

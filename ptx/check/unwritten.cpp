@@ -54,15 +54,20 @@ Tag UnwrittenReads::read_absent_lane(const Site& site, unsigned source) {
 }
 
 void UnwrittenReads::note_use(Tag tag, const Rule& rule) {
-  Group* group = reads_[tag.unwritten_origin()].group;
-  if (group != nullptr && !rule.only_moves) {
-    group->was_computed_with = true;
+  if (!rule.only_moves) {
+    note_member(tag);
+  }
+}
+
+void UnwrittenReads::note_member(Tag tag) {
+  if (Group* group = reads_[tag.unwritten_origin()].group) {
+    group->is_data = true;
   }
 }
 
 bool UnwrittenReads::was_only_moved(Tag tag) const {
   const Group* group = reads_[tag.unwritten_origin()].group;
-  return group != nullptr && !group->was_computed_with && !group->name.empty();
+  return group != nullptr && !group->is_data && !group->name.empty();
 }
 
 UnwrittenReads::Group* UnwrittenReads::take_effect(Tag tag, bool is_branch) {

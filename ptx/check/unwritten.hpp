@@ -25,7 +25,9 @@ class UnwrittenReads {
   Tag read_absent_lane(const Site& site, unsigned source);
 
   void note_use(Tag tag, const Rule& rule);
-  /// As padding is: no arithmetic has been done on it.
+  /// What was read is a member of a struct, which should have been assigned.
+  void note_member(Tag tag);
+  /// As padding is: it is no known member, and no arithmetic has been done on it.
   bool was_only_moved(Tag tag) const;
 
   /// `effect` ends a sentence: "decides an address".
@@ -51,7 +53,7 @@ class UnwrittenReads {
     std::uint32_t guilty_read = 0;
     std::string effect;
     bool only_decides_branches = false;
-    bool was_computed_with = false;
+    bool is_data = false;  ///< Rather than padding.
     std::optional<Moment> use;
     Explain explain = Explain::Nothing;
   };

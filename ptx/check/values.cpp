@@ -20,10 +20,14 @@ double real_value(std::uint64_t bits, ElementType type) {
   }
 }
 
-double register_value(std::uint64_t bits, std::uint32_t width, ElementType type) {
+unsigned shift_to_worse_half(std::uint64_t bits, std::uint32_t width, ElementType type) {
   const double low = real_value(bits, type);
   const double high = width == 4 && size_of(type) == 2 ? real_value(bits >> 16, type) : 0;
-  return std::isnan(high) || (std::isinf(high) && std::isfinite(low)) ? high : low;
+  return std::isnan(high) || (std::isinf(high) && std::isfinite(low)) ? 16 : 0;
+}
+
+double register_value(std::uint64_t bits, std::uint32_t width, ElementType type) {
+  return real_value(bits >> shift_to_worse_half(bits, width, type), type);
 }
 
 std::string format_real(double value, ElementType type) {

@@ -11,6 +11,8 @@ double real_value(std::uint64_t bits, ElementType type);
 /// The same for a register, which may hold two halves: then one that is not finite, if there is
 /// one.
 double register_value(std::uint64_t bits, std::uint32_t width, ElementType type);
+/// Where in the register that one is: 16 or 0.
+unsigned shift_to_worse_half(std::uint64_t bits, std::uint32_t width, ElementType type);
 
 /// With no more digits than the type needs.
 std::string format_real(double value, ElementType type);

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <map>
+
+#include "ptx/check/definitions.hpp"
+
+namespace ptxstep::ptx {
+
+/// What the loads and stores around one say of a struct that it may be copying a piece of.
+struct StructPiece {
+  /// A store of untyped bits, where only padding could lie unless they have been written.
+  bool may_store_padding = false;
+  /// Of a load, the elements that some other instruction assigns to, which padding never is.
+  std::uint8_t members = 0;
+};
+
+std::map<const InstructionUses*, StructPiece> find_struct_pieces(const Definitions& definitions);
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,1 @@
+__device__ inline int wrapped_offset(int page, int stride) { return page * stride; }

@@ -1,0 +1,100 @@
+"""`--check` on padding, on the math library and on places, in optimised and debug builds."""
+
+import re
+
+import pytest
+from support.product import ROOT, assert_has, buffers
+
+FAULTS = ROOT / "tests/cli/faults"
+builds = pytest.mark.parametrize("options", [[], ["--option=-G"]], ids=["optimised", "debug"])
+
+
+@pytest.fixture(scope="module")
+def compile_cache():
+    return ROOT / "build" / "check-cache"
+
+
+def marks_in(source):
+    lines = enumerate((FAULTS / source).read_text().splitlines(), 1)
+    return {line.split("  // ")[1]: number for number, line in lines if "  // " in line}
+
+
+def check(ptxstep, source, kernel, wrong, *options):
+    words = ["run", FAULTS / source, "--kernel", kernel, "--grid", 1, "--block", 32, "--check"]
+    count = 32 if source == "library_places.cu" else 256
+    words += ["--arg", f"out=i32[{count}]:0", "--arg", f"i32:{wrong}", *options]
+    return ptxstep.json(*words, status=wrong)["findings"]
+
+
+def the_finding(ptxstep, source, kernel, *options):
+    assert check(ptxstep, source, kernel, 0, *options) == []
+    (finding,) = check(ptxstep, source, kernel, 1, *options)
+    return finding
+
+
+@builds
+@pytest.mark.parametrize("kernel", ["entries", "ragged", "flagged", "points"])
+def test_padding_may_be_copied_but_not_an_unwritten_member(ptxstep, kernel, options):
+    finding = the_finding(ptxstep, "struct_copies.cu", kernel, *options)
+    assert_has(finding, kind="uninitialized", buffer="tile")
+
+
+def test_a_member_that_only_another_path_assigns_is_no_padding(ptxstep):
+    finding = the_finding(ptxstep, "struct_copies.cu", "last_member", "--option=-G")
+    assert "reaches out[3]" in finding["message"]
+
+
+def math_findings(ptxstep, kernel, x, options, status):
+    declared = {"out": {"type": "f32", "count": 16, "fill": 0}, "x": {"type": "f32", "values": x}}
+    spec = {"source": str(FAULTS / "math_calls.cu"), "kernel": kernel, "grid": 1, "block": 1}
+    spec = ptxstep.write("spec.json", spec | {"buffers": declared, "args": buffers("out", "x")})
+    return ptxstep.json("run", spec, "--check", *options, status=status)["findings"]
+
+
+BAD_ARGUMENTS = [0, -1.5, 2, 1000, "-inf"]
+
+
+@builds
+def test_a_math_function_outside_its_domain_is_blamed(ptxstep, options):
+    found = math_findings(ptxstep, "calls", BAD_ARGUMENTS, options, status=1)
+    calls = marks_in("math_calls.cu")
+    assert [finding["line"] for finding in found] == list(calls.values())
+    for call, finding in zip(calls, found, strict=True):
+        if options:
+            assert finding["message"].startswith(f"{call} gives ")
+        elif call.startswith("log"):
+            assert f"math function of {re.findall(r'[-.0-9]+', call)[0]} " in finding["message"]
+    assert math_findings(ptxstep, "calls", [0.5] * 5, options, status=0) == []
+
+
+@builds
+def test_masks_are_not_blamed(ptxstep, options):
+    assert math_findings(ptxstep, "masks", BAD_ARGUMENTS, options, status=0) == []
+
+
+@builds
+def test_each_call_of_a_library_function_has_its_own_finding(ptxstep, options):
+    marks = marks_in("library_places.cu")
+    assert check(ptxstep, "library_places.cu", "atomics", 0, *options) == []
+    past, before = check(ptxstep, "library_places.cu", "atomics", 1, *options)
+    assert_has(past, line=marks["Past."], index=32, count=32)
+    assert_has(before, line=marks["Before."], index=-32, count=32)
+
+
+def test_a_line_of_the_toolkit_gives_way_to_the_users(ptxstep):
+    finding = the_finding(ptxstep, "library_places.cu", "unawaited")
+    assert finding["other"]["line"] == marks_in("library_places.cu")["Copies."]
+
+
+def test_a_line_of_a_header_comes_with_its_file(ptxstep):
+    finding = the_finding(ptxstep, "library_places.cu", "in_header")
+    assert "line 1 of library_places.cuh" in finding["message"]
+    (step,) = [step for step in finding["steps"] if "note" in step]
+    assert step["file"].endswith("library_places.cuh")
+
+
+@builds
+def test_the_half_of_a_pair_that_overflowed_is_shown(ptxstep, options):
+    finding = the_finding(ptxstep, "library_places.cu", "upper_half", *options)
+    assert finding["line"] == marks_in("library_places.cu")["Overflows."]
+    assert "64512, 1024 gives inf" in finding["message"]
