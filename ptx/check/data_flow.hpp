@@ -73,8 +73,11 @@ class DataFlow {
                  std::uint32_t size);
   void load(const Execution& execution, const Accesses& accesses, const TagView& tags);
   void store(const Execution& execution, const Accesses& accesses, const TagView& tags);
-  bool is_padding(const Execution& execution, const Accesses& accesses, std::span<const Tag> values, std::size_t element) const;
+  bool is_padding(const Execution& execution, const Accesses& accesses, std::span<const Tag> values,
+                  std::size_t element) const;
   void note_reaches(const Execution& execution, const Accesses& accesses, const TagView& tags);
+  std::uint64_t sum_before(const Execution& execution, const Reach& reach,
+                           std::uint64_t after) const;
   void after_atomic(const Execution& execution);
   void after_stores(const Execution& execution, Tag moved);
   void copy_tags(const Copy& copy);

@@ -1,9 +1,11 @@
 #include "ptx/check/explainer.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <ranges>
 
+#include "base/text.hpp"
 #include "ptx/check/values.hpp"
 
 namespace ptxstep::ptx {
@@ -60,6 +62,12 @@ std::optional<std::string> unfused_result(const InstructionUses& uses, const Op&
   const double fused = real_value(result, type);
   return std::abs(fused - unfused) > std::abs(fused) / 4 ? std::optional(format_real(unfused, type))
                                                          : std::nullopt;
+}
+
+std::string ordinal(std::ptrdiff_t number) {
+  constexpr std::array endings{"th", "st", "nd", "rd"};
+  const auto last = static_cast<std::size_t>(number % 10);
+  return fmt::format("{}{}", number, endings.at(last > 3 || number / 10 % 10 == 1 ? 0 : last));
 }
 
 /// An argument or a result, on its way between a function and its caller.
@@ -189,6 +197,30 @@ std::string Explainer::likely_cause(Finding& finding, const Traced& traced,
   return {};
 }
 
+/// For an accumulator that overflows, says how far it had got.
+void Explainer::count_repeats(Finding& finding, const InstructionUses& at,
+                              const Trace& trace) const {
+  // Fewer may be one expression's, or a math function's.
+  constexpr std::ptrdiff_t least_repeats = 16;
+  const Origin& place = kernel_.origins[kernel_.ops[at.first_op].origin];
+  if (finding.kind != FindingKind::Nan || !is_among(at.mnemonic, {"add", "sub", "mul", "fma"}) ||
+      place.line == 0 || place.in_toolkit || trace.size() == most_traced_steps ||
+      math_calls_.contains(&at)) {
+    return;
+  }
+  const std::ptrdiff_t count = 1 + std::ranges::count_if(trace, [&](const Traced& traced) {
+                                 const Origin& origin = kernel_.origins[traced.instruction];
+                                 const InstructionUses& uses = kernel_.uses[traced.instruction];
+                                 return origin.line == place.line && origin.file == place.file &&
+                                        uses.mnemonic == at.mnemonic &&
+                                        uses.modifiers == at.modifiers;
+                               });
+  if (count >= least_repeats) {
+    finding.message +=
+        fmt::format("; it is the thread's {} {} on that line", ordinal(count), at.mnemonic);
+  }
+}
+
 bool Explainer::Wanted::take(const Traced& traced, const InstructionUses& uses) {
   const bool is_passed = passes_parameter(uses, "st") && passed.erase(traced.writes[0]) != 0;
   const auto written = std::ranges::count_if(
@@ -232,6 +264,7 @@ Explainer::Wanted Explainer::operands_of(const FindingLog::Entry& entry,
 /// the last time is shown, and any time that is a likely cause.
 void Explainer::explain(FindingLog::Entry& entry, const InstructionUses& at,
                         const Trace& trace) const {
+  count_repeats(entry.finding, at, trace);
   Wanted wanted = operands_of(entry, at);
   std::vector<Step>& steps = entry.finding.steps;
   std::set<std::uint32_t> shown;

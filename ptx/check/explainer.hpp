@@ -50,6 +50,7 @@ class Explainer final : public Observer {
   /// If the step is one, adds it to the finding's message, and returns a note for the step.
   std::string likely_cause(Finding& finding, const Traced& traced,
                            std::optional<bool> is_signed_offset) const;
+  void count_repeats(Finding& finding, const InstructionUses& at, const Trace& trace) const;
   Step step_of(const Traced& traced, const Finding& finding) const;
 
   const LoweredKernel& kernel_;

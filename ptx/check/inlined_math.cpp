@@ -275,7 +275,8 @@ const RegisterUse* SpecialCase::unprepared(const RegisterUse& use) const {
         only_input(definitions_.only_writer_of(writer.reads[0].slot), "mul");
     return scaled != nullptr && scaled->slot == writer.reads[1].slot ? scaled : nullptr;
   }
-  const bool keeps_value = is_among(writer.mnemonic, {"mov", "abs"}) ||
+  const bool keeps_value = writer.mnemonic == "mov" ||
+                           (writer.mnemonic == "abs" && at_.mnemonic != "add") ||
                            (writer.mnemonic == "cvt" && (writer.has("rmi") || writer.has("rzi")));
   return keeps_value ? only_input(&writer, writer.mnemonic) : nullptr;
 }

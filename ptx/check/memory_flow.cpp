@@ -1,8 +1,10 @@
 // The half of DataFlow that goes between registers and memory.
 
 #include <algorithm>
+#include <cmath>
 
 #include "ptx/check/data_flow.hpp"
+#include "ptx/check/values.hpp"
 
 namespace ptxstep::ptx {
 namespace {
@@ -78,7 +80,8 @@ void DataFlow::load(const Execution& execution, const Accesses& accesses, const 
       const std::uint64_t skip = element * size;
       if (tags.read(lane, accesses.offset(lane) + skip, size)) {
         const Tag tag = loaded_tag(accesses, tags, lane, skip, size);
-        if ((execution.rule->piece.members >> element & 1U) != 0 && (tag.unwritten_bytes() & 1U) != 0) {
+        if ((execution.rule->piece.members >> element & 1U) != 0 &&
+            (tag.unwritten_bytes() & 1U) != 0) {
           unwritten_.note_member(tag);
         }
         stage(*result, 1U << lane, tag);
@@ -105,7 +108,8 @@ bool DataFlow::is_padding(const Execution& execution, const Accesses& accesses,
   const bool is_partly_written = std::ranges::any_of(values, [&](Tag value) {
     return (value.unwritten_bytes() & low_bits(size)) != low_bits(size);
   });
-  const bool follows_member = (values.front().unwritten_bytes() & 1U) == 0 && !is_float(accesses.op.modes.type);
+  const bool follows_member =
+      (values.front().unwritten_bytes() & 1U) == 0 && execution.rule->piece.is_copied_piece;
   return execution.rule->piece.may_store_padding || follows_member ||
          (is_partly_written && (values.size() > 1 || size == 8));
 }
@@ -129,7 +133,8 @@ void DataFlow::store(const Execution& execution, const Accesses& accesses, const
       }
     }
     for (std::size_t i = 0; i < count; ++i) {
-      const bool is_left_out = values.at(i).unwritten_bytes() != 0 && is_padding(execution, accesses, std::span(values).first(count), i);
+      const bool is_left_out = values.at(i).unwritten_bytes() != 0 &&
+                               is_padding(execution, accesses, std::span(values).first(count), i);
       tags.write(lane, accesses.offset(lane) + i * size, size, is_left_out ? Tag() : values.at(i));
     }
   }
@@ -167,6 +172,23 @@ void DataFlow::note_reaches(const Execution& execution, const Accesses& accesses
   }
 }
 
+/// What a lane's atomic sum found in memory, after the lower lanes' sums to the same place.
+std::uint64_t DataFlow::sum_before(const Execution& execution, const Reach& reach,
+                                   std::uint64_t after) const {
+  const Rule& rule = *execution.rule;
+  const auto width = static_cast<std::uint32_t>(reach.bytes.size());
+  std::uint64_t sum = reach.before;
+  if (rule.sources.empty() || std::isfinite(register_value(after, width, *rule.arithmetic))) {
+    return sum;
+  }
+  for (const Reach& earlier : std::span(reaches_.data(), &reach)) {
+    if (earlier.bytes.data() == reach.bytes.data()) {
+      sum = add_bits(sum, execution.source(0, earlier.lane), width, *rule.arithmetic);
+    }
+  }
+  return sum;
+}
+
 void DataFlow::after_atomic(const Execution& execution) {
   const Rule& rule = *execution.rule;
   if (tagged_lanes_ == 0 && !loaded_unwritten_ && !rule.arithmetic) {
@@ -184,7 +206,8 @@ void DataFlow::after_atomic(const Execution& execution) {
     if (!tag && rule.arithmetic && size == width_of(execution.ops.back().modes.type)) {
       std::uint64_t after = 0;
       std::memcpy(&after, reach.bytes.data(), size);
-      tag = births_.tag_for_atomic(execution, reach.lane, reach.before, after, stored);
+      tag = births_.tag_for_atomic(execution, reach.lane, sum_before(execution, reach, after),
+                                   after, stored);
     }
     reach.tags.write(reach.lane, reach.offset, size, tag);
   }

@@ -190,6 +190,10 @@ Tag NonFiniteBirths::tag_for_atomic(const Execution& execution, unsigned lane, s
   const Rule& rule = *execution.rule;
   const ElementType type = *rule.arithmetic;
   const std::uint32_t width = width_of(execution.ops.back().modes.type);
+  if (std::isfinite(register_value(after, width, type))) {
+    return {};
+  }
+  after = rule.sources.empty() ? after : add_bits(before, execution.source(0, lane), width, type);
   const unsigned shift = shift_to_worse_half(after, width, type);
   const double old = real_value(before >> shift, type);
   const double term =
@@ -201,7 +205,6 @@ Tag NonFiniteBirths::tag_for_atomic(const Execution& execution, unsigned lane, s
   if (!std::isfinite(term)) {
     return birth_in(execution.source_tag(0, lane));
   }
-  // Another lane's term may have made it, and will say so.
   return add({log_.moment_of(execution.site(lane)), type, type, 2, {old, term}, sum});
 }
 
@@ -227,8 +230,9 @@ void NonFiniteBirths::report_output(Tag tag, const Extent& extent, std::uint64_t
     std::uint64_t bits = 0;
     std::memcpy(&bits, word + at, size);
     const double value = real_value(bits, birth.present_type);
-    FindingLog::Entry* entry =
-        std::isfinite(value) ? nullptr : log_.add(FindingKind::Nan, birth.moment, "");
+    FindingLog::Entry* entry = std::isfinite(value) || (tag.unwritten_bytes() >> at & 1U) != 0
+                                   ? nullptr
+                                   : log_.add(FindingKind::Nan, birth.moment, "");
     if (entry == nullptr) {
       continue;
     }

@@ -53,9 +53,9 @@ void mark_padding_stores(const Definitions& definitions, const std::vector<Place
     const bool may_be_upper_word = store.size == 4 && store.count == 1 && end - start >= 16 &&
                                    (store.offset - start) % 8 == 4 && !store.uses->has("global");
     const bool may_be_narrow_gap = store.size < 4 && (store.offset - start) % widest != 0;
-    if (!is_float(definitions.op_of(*store.uses).modes.type) &&
-        (may_be_narrow_gap || may_be_upper_word)) {
-      pieces[store.uses].may_store_padding = true;
+    if (stores.size() > 1 && !is_float(definitions.op_of(*store.uses).modes.type)) {
+      pieces[store.uses].is_copied_piece = true;
+      pieces[store.uses].may_store_padding = may_be_narrow_gap || may_be_upper_word;
     }
   }
 }

@@ -8,6 +8,8 @@ namespace ptxstep::ptx {
 
 /// What the loads and stores around one say of a struct that it may be copying a piece of.
 struct StructPiece {
+  /// One of several stores of untyped bits in a row, so its upper bytes may be padding.
+  bool is_copied_piece = false;
   /// A store of untyped bits, where only padding could lie unless they have been written.
   bool may_store_padding = false;
   /// Of a load, the elements that some other instruction assigns to, which padding never is.

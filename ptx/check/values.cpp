@@ -30,6 +30,20 @@ double register_value(std::uint64_t bits, std::uint32_t width, ElementType type)
   return real_value(bits >> shift_to_worse_half(bits, width, type), type);
 }
 
+std::uint64_t add_bits(std::uint64_t a, std::uint64_t b, std::uint32_t width, ElementType type) {
+  const double sum = real_value(a, type) + real_value(b, type);
+  if (type == ElementType::F64) {
+    return std::bit_cast<std::uint64_t>(sum);
+  }
+  if (type == ElementType::F32) {
+    return std::bit_cast<std::uint32_t>(static_cast<float>(real_value(a, type)) +
+                                        static_cast<float>(real_value(b, type)));
+  }
+  const FloatFormat format = type == ElementType::BF16 ? bf16_format : f16_format;
+  const double high = width == 4 ? real_value(a >> 16, type) + real_value(b >> 16, type) : 0;
+  return encode_float(high, format) << 16 | encode_float(sum, format);
+}
+
 std::string format_real(double value, ElementType type) {
   if (std::isnan(value)) {
     return "NaN";

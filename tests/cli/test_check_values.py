@@ -3,15 +3,10 @@
 import re
 
 import pytest
-from support.product import ROOT, assert_has, buffers
+from support.checking import FAULTS
+from support.product import assert_has, buffers
 
-FAULTS = ROOT / "tests/cli/faults"
 builds = pytest.mark.parametrize("options", [[], ["--option=-G"]], ids=["optimised", "debug"])
-
-
-@pytest.fixture(scope="module")
-def compile_cache():
-    return ROOT / "build" / "check-cache"
 
 
 def marks_in(source):
@@ -26,7 +21,7 @@ def check(ptxstep, source, kernel, wrong, *options):
     return ptxstep.json(*words, status=wrong)["findings"]
 
 
-def the_finding(ptxstep, source, kernel, *options):
+def only_fault(ptxstep, source, kernel, *options):
     assert check(ptxstep, source, kernel, 0, *options) == []
     (finding,) = check(ptxstep, source, kernel, 1, *options)
     return finding
@@ -35,12 +30,12 @@ def the_finding(ptxstep, source, kernel, *options):
 @builds
 @pytest.mark.parametrize("kernel", ["entries", "ragged", "flagged", "points"])
 def test_padding_may_be_copied_but_not_an_unwritten_member(ptxstep, kernel, options):
-    finding = the_finding(ptxstep, "struct_copies.cu", kernel, *options)
+    finding = only_fault(ptxstep, "struct_copies.cu", kernel, *options)
     assert_has(finding, kind="uninitialized", buffer="tile")
 
 
 def test_a_member_that_only_another_path_assigns_is_no_padding(ptxstep):
-    finding = the_finding(ptxstep, "struct_copies.cu", "last_member", "--option=-G")
+    finding = only_fault(ptxstep, "struct_copies.cu", "last_member", "--option=-G")
     assert "reaches out[3]" in finding["message"]
 
 
@@ -82,12 +77,12 @@ def test_each_call_of_a_library_function_has_its_own_finding(ptxstep, options):
 
 
 def test_a_line_of_the_toolkit_gives_way_to_the_users(ptxstep):
-    finding = the_finding(ptxstep, "library_places.cu", "unawaited")
+    finding = only_fault(ptxstep, "library_places.cu", "unawaited")
     assert finding["other"]["line"] == marks_in("library_places.cu")["Copies."]
 
 
 def test_a_line_of_a_header_comes_with_its_file(ptxstep):
-    finding = the_finding(ptxstep, "library_places.cu", "in_header")
+    finding = only_fault(ptxstep, "library_places.cu", "in_header")
     assert "line 1 of library_places.cuh" in finding["message"]
     (step,) = [step for step in finding["steps"] if "note" in step]
     assert step["file"].endswith("library_places.cuh")
@@ -95,6 +90,19 @@ def test_a_line_of_a_header_comes_with_its_file(ptxstep):
 
 @builds
 def test_the_half_of_a_pair_that_overflowed_is_shown(ptxstep, options):
-    finding = the_finding(ptxstep, "library_places.cu", "upper_half", *options)
+    finding = only_fault(ptxstep, "library_places.cu", "upper_half", *options)
     assert finding["line"] == marks_in("library_places.cu")["Overflows."]
     assert "64512, 1024 gives inf" in finding["message"]
+    assert options or "64th add" in finding["message"]
+
+
+def test_the_lane_whose_atomic_overflows_is_blamed(ptxstep):
+    finding = only_fault(ptxstep, "library_places.cu", "atomic_sum")
+    assert_has(finding, thread=[15, 0, 0], count=1)
+    assert "61440, 4096 gives inf" in finding["message"]
+
+
+@builds
+def test_an_offset_is_followed_through_calls(ptxstep, options):
+    finding = only_fault(ptxstep, "library_places.cu", "through_calls", *options)
+    assert "2147483648 became -2147483648" in finding["message"]

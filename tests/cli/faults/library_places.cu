@@ -5,6 +5,8 @@
 
 __device__ int source[32];
 
+__device__ __noinline__ int offset_by_call(int page, int stride) { return page * stride; }
+
 extern "C" {
 
 __global__ void atomics(int* out, int wrong) {
@@ -35,5 +37,11 @@ __global__ void upper_half(float* out, int wrong) {
     sum = __hadd2(sum, __floats2half2_rn(1, 1023 * wrong + 1));  // Overflows.
   }
   out[threadIdx.x] = __high2float(sum);
+}
+
+__global__ void atomic_sum(half* out, int wrong) { atomicAdd(out, half(4095 * wrong + 1)); }
+
+__global__ void through_calls(int* out, int wrong) {
+  atomicAdd(out + offset_by_call(wrong * 32768, blockDim.x * 2048), 1);
 }
 }
