@@ -52,7 +52,7 @@ std::uint64_t FindingLog::place_number(std::uint32_t op) const {
 
 FindingLog::Entry* FindingLog::add(FindingKind kind, const Moment& moment, std::string_view topic,
                                    std::optional<std::uint32_t> other_op) {
-  // One unguarded access races with many others, so a race goes by that one alone.
+  // A race goes by the op that stands for its group.
   const std::uint64_t here =
       place_number(kind == FindingKind::Race ? other_op.value() : moment.placed_op());
   const std::uint64_t there = place_number(other_op.value_or(moment.placed_op()));

@@ -100,10 +100,10 @@ bool Ordering::release_barrier(BlockOrder& order, const BlockState& block, std::
   const Knowledge nothing(order.number);
   BlockOrder::Gathering gathering = std::exchange(order.barriers[number], {nothing, nothing});
   const std::uint32_t waiting = block.barriers[number].waiting_warps;
-  // A barrier for some warps would not have waited for the others, had they still been running.
-  const std::uint32_t expected = block.barriers[number].expected_warps;
-  const bool is_whole = static_cast<std::uint32_t>(std::popcount(waiting)) == block.live_warps &&
-                        (expected == 0 || expected >= block.warps.size());
+  // Only a barrier with no count would have waited for the warps that have exited.
+  const bool is_counted = block.barriers[number].expected_warps != 0;
+  const bool is_whole = static_cast<std::size_t>(std::popcount(waiting)) ==
+                        (is_counted ? block.warps.size() : block.live_warps);
   if (is_whole) {
     gathering.known.add_whole_block(release_time());
   } else {

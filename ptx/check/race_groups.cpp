@@ -5,11 +5,7 @@
 namespace ptxstep::ptx {
 namespace {
 
-/// A plain access among atomics is the one to change, and otherwise a write is.
-bool is_culprit(const Touch& touch, const Touch& other) {
-  const auto is_atomic = [](const Touch& each) { return each.is_strong && !each.moves_data; };
-  return is_atomic(touch) == is_atomic(other) ? touch.writes : is_atomic(other);
-}
+bool is_atomic_touch(const Touch& touch) { return touch.is_strong && !touch.moves_data; }
 
 /// Leaves in `gap` what it has in common with `other`, if there is any.
 bool narrow_gap(std::optional<RaceGroups::Gap>& gap, const std::optional<RaceGroups::Gap>& other) {
@@ -35,21 +31,29 @@ std::optional<RaceGroups::Gap> RaceGroups::gap_between(const Touch& a, const Tou
 }
 
 RaceGroups::Group& RaceGroups::group_of(const Touch& earlier, const Touch& later,
-                                        const std::string& buffer) {
+                                        const std::string& buffer, const Op* poll) {
   const auto [known, is_new] = by_ops_.try_emplace({earlier.op, later.op, buffer});
   if (!is_new) {
     return groups_[known->second];
   }
-  std::set<std::pair<std::string, std::uint64_t>> culprits;
+  std::set<std::pair<std::string, std::uint64_t>> places;
+  std::uint32_t op = 0;
   for (const auto& [touch, other] : {std::pair(earlier, later), std::pair(later, earlier)}) {
-    if (is_culprit(touch, other)) {
+    // Of a plain access and an atomic, the plain one is at fault.
+    if (!is_atomic_touch(touch) || is_atomic_touch(other)) {
       // With no lines, an unrolled loop's copies cannot be told from other accesses to the buffer.
-      culprits.emplace(buffer, log_.has_line(touch.op) ? log_.place_number(touch.op) : 0);
+      places.emplace(buffer, log_.has_line(touch.op) ? log_.place_number(touch.op) : 0);
+      op = touch.op;
     }
   }
   const std::optional<Gap> gap = gap_between(earlier, later);
+  std::optional<Handover> handover;
+  if (poll != nullptr) {
+    handover = Handover{earlier.block, earlier.agent, later.block, later.agent, poll};
+  }
   auto group = std::ranges::find_if(groups_, [&](const Group& each) {
-    return std::ranges::any_of(culprits, [&](const auto& one) { return each.culprits.contains(one); });
+    return (handover && each.handover == handover) ||
+           std::ranges::any_of(places, [&](const auto& one) { return each.places.contains(one); });
   });
   if (group == groups_.end()) {
     group = groups_.begin();
@@ -58,10 +62,9 @@ RaceGroups::Group& RaceGroups::group_of(const Touch& earlier, const Touch& later
     }
   }
   if (group == groups_.end()) {
-    const std::uint32_t op = is_culprit(earlier, later) ? earlier.op : later.op;
-    group = groups_.insert(group, {op, buffer, {buffer}, {}, gap});
+    group = groups_.insert(group, {op, buffer, {buffer}, {}, gap, handover});
   }
-  group->culprits.merge(culprits);
+  group->places.merge(places);
   known->second = static_cast<std::size_t>(group - groups_.begin());
   return *group;
 }

@@ -9,7 +9,7 @@
 namespace ptxstep::ptx {
 
 /// Puts together the races that have one cause: those of one unguarded access, and those that one
-/// barrier would mend.
+/// barrier or one fence would mend.
 class RaceGroups {
  public:
   /// Where that barrier could go, by FindingLog::place_number.
@@ -19,18 +19,24 @@ class RaceGroups {
     bool writes_first = false;
     bool spans_blocks = false;
   };
+  /// The block and agent of each access, and the poll by which the later one waited.
+  using Handover =
+      std::tuple<std::uint32_t, std::uint16_t, std::uint32_t, std::uint16_t, const Op*>;
   struct Group {
     std::uint32_t op = 0;  ///< These two are its key in the log.
     std::string buffer;
     std::set<std::string> buffers;
-    std::set<std::pair<std::string, std::uint64_t>> culprits;
+    std::set<std::pair<std::string, std::uint64_t>> places;
     std::optional<Gap> gap;
+    std::optional<Handover> handover;
     FindingLog::Entry* entry = nullptr;
   };
 
   explicit RaceGroups(const FindingLog& log) : log_(log) {}
 
-  Group& group_of(const Touch& earlier, const Touch& later, const std::string& buffer);
+  /// `poll` is the last by the later access's warp, if any.
+  Group& group_of(const Touch& earlier, const Touch& later, const std::string& buffer,
+                  const Op* poll);
 
  private:
   std::optional<Gap> gap_between(const Touch& a, const Touch& b) const;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
-#include "ptx/exec/math/integer.hpp"
-#include "ptx/exec/math/reduction.hpp"
+#include "ptx/check/shadows.hpp"
+#include "ptx/check/stored_values.hpp"
 
 namespace ptxstep::ptx {
 namespace {
@@ -13,22 +13,6 @@ namespace {
 /// present.
 int nearness(const Touch& a, const Touch& b) {
   return a.block != b.block ? 0 : 1 + (a.agent / warp_size == b.agent / warp_size ? 1 : 0);
-}
-
-/// Whether a lower lane of the same plain store has the same address and another value.
-bool lanes_store_other_values(const Accesses& accesses, unsigned lane) {
-  const Op& op = accesses.op;
-  const std::uint32_t width = width_of(op.modes.type);
-  for (const unsigned other : Lanes(accesses.lanes & ((1U << lane) - 1))) {
-    for (std::size_t i = 1; i <= op.modes.count && accesses.offset(other) == accesses.offset(lane);
-         ++i) {
-      if (accesses.warp.get_bits(op.slots[i], other, width) !=
-          accesses.warp.get_bits(op.slots[i], lane, width)) {
-        return true;
-      }
-    }
-  }
-  return false;
 }
 
 template <typename Visit>
@@ -78,26 +62,6 @@ void note_twin(TwinStores& twins, std::size_t cell, const Touch& store) {
   twin.first->second.first |= 1U << store.agent % warp_size;
 }
 
-/// Those whose atomic is about to leave its place as it was: a failed swap, say, or adding zero.
-LaneMask idle_lanes(const Accesses& accesses) {
-  const Op& op = accesses.op;
-  const std::uint32_t width = width_of(op.modes.type);
-  LaneMask idle = 0;
-  std::uint64_t previous = UINT64_MAX;
-  std::uint64_t value = 0;
-  for (const unsigned lane : Lanes(op.modes.count == 1 ? accesses.lanes : 0)) {
-    if (std::exchange(previous, accesses.offset(lane)) != accesses.offset(lane)) {
-      value = 0;
-      std::memcpy(&value, accesses.host + previous, width);
-    }
-    const std::uint64_t old = value;
-    value = math::reduce({old, accesses.warp.get_bits(op.slots[2], lane, width),
-                          accesses.warp.get_bits(op.slots[3], lane, width)}, op.modes) & math::low_mask(8 * width);
-    idle |= value == old ? 1U << lane : 0;
-  }
-  return idle;
-}
-
 std::string name_access(const Touch& touch) {
   return fmt::format("{}{}", touch.agent >= most_block_agents ? "asynchronous " : "",
                      touch.writes ? "write" : "read");
@@ -114,7 +78,8 @@ inline bool Races::Visit::follows(const Touch& earlier) const {
 }
 
 bool Races::Visit::is_safe_after(const Touch& earlier) const {
-  return follows(earlier) || (!earlier.writes && known->covers_read(earlier.block, earlier.agent, earlier.time));
+  return follows(earlier) ||
+         (!earlier.writes && known->covers_read(earlier.block, earlier.agent, earlier.time));
 }
 
 /// Whoever follows one of several stores of the same value finds that value.
@@ -154,12 +119,14 @@ inline Touch Races::touch_of(const Rule& rule, const Accesses& accesses, std::ui
   const bool writes = accesses.access.kind != AccessKind::Load;
   return {.time = ordering_.now(),
           .block = block,
-          .op = static_cast<std::uint32_t>(&accesses.op - accesses.warp.block->launch->kernel->ops.data()),
+          .op = static_cast<std::uint32_t>(&accesses.op -
+                                           accesses.warp.block->launch->kernel->ops.data()),
           .writes = writes,
           .changes = writes,
           .is_strong = rule.is_strong || accesses.access.kind == AccessKind::Atomic,
-          .moves_data = rule.is_strong && rule.has("volatile") &&
-                        (writes || volatile_reads_.fetches_data(accesses.op, accesses.region != nullptr)),
+          .moves_data =
+              rule.is_strong && rule.has("volatile") &&
+              (writes || volatile_reads_.fetches_data(accesses.op, accesses.region != nullptr)),
           .spans_blocks = rule.spans_blocks || rule.kind == Rule::Kind::Other,
           .swaps = rule.swaps};
 }
@@ -175,19 +142,20 @@ void Races::check(const Execution& execution, const Accesses& accesses, LaneMask
     visit.proxy_fence_time = order.proxy_fence_time;
   }
   if (put_off != nullptr && visit.touch.writes) {
-    (asynchrony == Asynchrony::None ? put_off->written
-                                                    : put_off->written_asynchronously)
+    (asynchrony == Asynchrony::None ? put_off->written : put_off->written_asynchronously)
         .cover(accesses.range.begin, accesses.range.end);
     catch_up(*put_off, accesses.range, warp.common.block_time(), shadow);
   } else if (put_off != nullptr && put_off_read(visit, lanes, *put_off)) {
     return;
   }
   const bool may_poll = rule.kind == Rule::Kind::Atomic && (accesses.op.notes & note_polls) != 0;
-  const LaneMask idle = may_poll ? idle_lanes(accesses) : 0;
+  const LaneMask idle =
+      may_poll || (visit.touch.moves_data && visit.touch.writes) ? idle_lanes(accesses) : 0;
   std::uint64_t previous = UINT64_MAX;
   unsigned repeats = 0;
   for (const unsigned lane : Lanes(lanes)) {
-    // Only two of a warp's readers of a place are kept, so more that know the same show nothing new.
+    // Only two of a warp's readers of a place are kept, so more that know the same show nothing
+    // new.
     repeats =
         std::exchange(previous, accesses.offset(lane)) == accesses.offset(lane) ? repeats + 1 : 0;
     if (repeats >= 2 && !visit.touch.writes && warp.lanes_apart == 0) {
@@ -199,10 +167,11 @@ void Races::check(const Execution& execution, const Accesses& accesses, LaneMask
     }
     visit.lane = lane;
     if (idle != 0) {
-      visit.touch.changes = (idle >> lane & 1U) == 0;
+      visit.is_idle = (idle >> lane & 1U) != 0;
+      visit.touch.changes = !may_poll || !visit.is_idle;
     }
-    visit.touch.agent = static_cast<std::uint16_t>(
-        agent_of(accesses.warp.index * warp_size + lane, asynchrony));
+    visit.touch.agent =
+        static_cast<std::uint16_t>(agent_of(accesses.warp.index * warp_size + lane, asynchrony));
     visit_lane(visit, shadow);
   }
 }
@@ -261,17 +230,18 @@ void Races::visit_lane(Visit& visit, ShadowMemory& shadow) {
                 });
 }
 
-void Races::check_more_reads(Visit& visit, ShadowMemory::Page& page, std::size_t cell,
+void Races::check_more_reads(const Visit& visit, const Touch& write, ShadowMemory::Page& page, std::size_t cell,
                              std::uint64_t offset) {
   page.more_reads.take_each(cell, [&](const Touch& read) {
-    if (!visit.is_safe_after(read) && !may_overlap(read, visit.touch)) {
+    if (!visit.is_safe_after(read) && !may_overlap(read, write)) {
       report(conflict_of(visit, read, offset));
     }
   });
 }
 
-inline void Races::check_others_before_store(Visit& visit, ShadowMemory::Page& page, std::size_t cell,
-                        std::uint64_t offset, bool is_rival) {
+inline void Races::check_others_before_store(Visit& visit, ShadowMemory::Page& page,
+                                             std::size_t cell, std::uint64_t offset,
+                                             bool is_rival) {
   const std::array<Touch, 2> others = std::exchange(page.others[cell], {});
   // Whoever has seen a counter's last atomic has seen the rest, and may reset it.
   const bool has_seen_atomics = std::ranges::any_of(others, [&](const Touch& other) {
@@ -287,7 +257,7 @@ inline void Races::check_others_before_store(Visit& visit, ShadowMemory::Page& p
     }
   }
   if (!is_rival && !page.more_reads.is_empty()) {
-    check_more_reads(visit, page, cell, offset);
+    check_more_reads(visit, visit.touch, page, cell, offset);
   }
 }
 
@@ -306,7 +276,8 @@ void Races::visit_store(Visit& visit, ShadowMemory::Page& page, std::size_t cell
   }
   page.stores[cell].is_repeated = true;
   if (!earlier.is_repeated) {
-    page.twins.erase(page.twins.lower_bound({cell, 0, 0}), page.twins.lower_bound({cell + 1, 0, 0}));
+    page.twins.erase(page.twins.lower_bound({cell, 0, 0}),
+                     page.twins.lower_bound({cell + 1, 0, 0}));
     note_twin(page.twins, cell, earlier);
   }
   note_twin(page.twins, cell, visit.touch);
@@ -325,7 +296,7 @@ void Races::visit_store(Visit& visit, ShadowMemory::Page& page, std::size_t cell
 
 void Races::visit_other(Visit& visit, ShadowMemory::Page& page, std::size_t cell,
                         std::uint64_t offset) {
-  const Touch& touch = visit.touch;
+  Touch touch = visit.touch;
   if (!page.stores.empty()) {
     const Touch& store = page.stores[cell];
     if (!visit.follows(store)) {
@@ -339,7 +310,16 @@ void Races::visit_other(Visit& visit, ShadowMemory::Page& page, std::size_t cell
       report(conflict);
     }
   }
-  const std::array<Touch, 2>& others = others_at(page, cell);
+  std::array<Touch, 2>& others = others_at(page, cell);
+  if (touch.is_strong && (!touch.moves_data || visit.is_idle)) {
+    // A store that is polled, or that another thread repeats, turns out to be of a flag.
+    for (Touch& other : others) {
+      if (other.writes && !visit.follows(other)) {
+        other.moves_data = false;
+        touch.moves_data = false;
+      }
+    }
+  }
   std::array<bool, 2> are_past{};
   for (std::size_t i = 0; i < others.size(); ++i) {
     const Touch& other = others[i];
@@ -349,7 +329,7 @@ void Races::visit_other(Visit& visit, ShadowMemory::Page& page, std::size_t cell
     }
   }
   if (touch.writes && !page.more_reads.is_empty()) {
-    check_more_reads(visit, page, cell, offset);
+    check_more_reads(visit, touch, page, cell, offset);
   }
   keep_other(page, cell, touch, are_past, [&](const Touch& other) { return visit.follows(other); });
 }
@@ -385,7 +365,8 @@ std::string_view Races::what_is_lacking(const Conflict& conflict) {
 
 void Races::report(const Conflict& conflict) {
   const auto& [site, earlier, later, extent, address, length, lacks_proxy_fence] = conflict;
-  RaceGroups::Group& group = groups_.group_of(earlier, later, extent.name);
+  RaceGroups::Group& group =
+      groups_.group_of(earlier, later, extent.name, shadow_of(site.warp).last_poll.op);
   FindingLog::Entry* entry = log_.add(FindingKind::Race, site, group.buffer, group.op);
   log_.note_race_in(extent.name);
   if (entry == nullptr) {

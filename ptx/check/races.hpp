@@ -14,8 +14,13 @@ namespace ptxstep::ptx {
 /// Finds two accesses to one place, one of them a write, that nothing orders.
 class Races {
  public:
-  Races(const LoweredKernel& kernel, FindingLog& log, const Extents& extents, const Ordering& ordering)
-      : log_(log), extents_(extents), ordering_(ordering), groups_(log), volatile_reads_(kernel),
+  Races(const LoweredKernel& kernel, FindingLog& log, const Extents& extents,
+        const Ordering& ordering)
+      : log_(log),
+        extents_(extents),
+        ordering_(ordering),
+        groups_(log),
+        volatile_reads_(kernel),
         has_lockstep_(kernel.runs_in_lockstep) {}
 
   void check(const Execution& execution, const Accesses& accesses, LaneMask lanes,
@@ -39,6 +44,7 @@ class Races {
     std::uint32_t block_time = 0;
     unsigned lane = 0;
     Touch touch;
+    bool is_idle = false;  ///< Known only of polls and volatile stores.
     /// Later stores by threads are out of this access's sight.
     std::uint32_t proxy_fence_time = UINT32_MAX;
 
@@ -69,8 +75,10 @@ class Races {
                        ShadowMemory& shadow);
   void visit_lane(Visit& visit, ShadowMemory& shadow);
   void visit_store(Visit& visit, ShadowMemory::Page& page, std::size_t cell, std::uint64_t offset);
-  void check_others_before_store(Visit& visit, ShadowMemory::Page& page, std::size_t cell, std::uint64_t offset, bool is_rival);
-  void check_more_reads(Visit& visit, ShadowMemory::Page& page, std::size_t cell, std::uint64_t offset);
+  void check_others_before_store(Visit& visit, ShadowMemory::Page& page, std::size_t cell,
+                                 std::uint64_t offset, bool is_rival);
+  void check_more_reads(const Visit& visit, const Touch& write, ShadowMemory::Page& page, std::size_t cell,
+                        std::uint64_t offset);
   void visit_other(Visit& visit, ShadowMemory::Page& page, std::size_t cell, std::uint64_t offset);
   Conflict conflict_of(const Visit& visit, const Touch& earlier, std::uint64_t offset) const;
   static std::string_view what_is_lacking(const Conflict& conflict);

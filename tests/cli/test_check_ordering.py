@@ -22,11 +22,14 @@ def run_of(ptxstep, source, kernel, right, **fields):
     [
         ("volatile.cu", "across_warps", "volatile does not"),
         ("volatile.cu", "within_warp", "since sm_70"),
+        ("volatile.cu", "unrolled", "since sm_70"),
         ("volatile.cu", "no_fence_before_count", "no barrier or fence"),
         ("volatile.cu", "no_fence_before_flag", "no barrier or fence"),
         ("ordering.cu", "read_beside_equal_stores", "no __syncwarp"),
         ("ordering.cu", "each_warp_stores_the_same", "no __syncwarp"),
         ("ordering.cu", "one_reader_of_many", "read by thread (32,0,0)"),
+        ("ordering.cu", "store_after_arrival", "no barrier or fence"),
+        ("ordering.cu", "no_fence_before_unlock", "likewise for scratch"),
         ("hopper.cu", "relaxed_mbarrier", "no barrier or fence"),
         ("hopper.cu", "relaxed_after_reads", "no barrier or fence"),
         ("hopper.cu", "relaxed_cluster_barrier", "no barrier or fence"),
@@ -46,7 +49,14 @@ def test_what_does_not_put_accesses_in_order(ptxstep, source, kernel, reason):
 
 
 @pytest.mark.parametrize(
-    "kernel", ["stops_once_found", "one_looks_for_all", "flag_and_value_in_one_word"]
+    "kernel",
+    [
+        "stops_once_found",
+        "one_looks_for_all",
+        "flag_and_value_in_one_word",
+        "flag_read_once_seen",
+        "all_store_the_same",
+    ],
 )
 def test_volatile_flags_are_no_race(ptxstep, kernel):
     for seed in (0, 3):

@@ -41,6 +41,34 @@ __global__ void one_reader_of_many(int* out, int* scratch, int right) {
   }
 }
 
+__global__ void store_after_arrival(int* out, int* scratch, int right) {
+  __shared__ int tile[64];
+  if (threadIdx.x >= 64) {
+    asm volatile("bar.sync 1, 128;" ::: "memory");
+    out[blockIdx.x * 128 + threadIdx.x] = tile[threadIdx.x - 64];  // store_after_arrival
+    return;
+  }
+  tile[threadIdx.x] = 1;
+  asm volatile("bar.arrive 1, 128;" ::: "memory");
+  if (!right) {
+    tile[threadIdx.x] = 2;
+  }
+}
+
+__global__ void no_fence_before_unlock(int* out, int* lock, int right) {
+  if (threadIdx.x == 0) {
+    while (atomicCAS(lock, 0, 1) != 0) {
+    }
+    out[0] += 1;  // no_fence_before_unlock
+    out[1] += out[0];
+    lock[1] = out[1];
+    if (right) {
+      __threadfence();
+    }
+    atomicExch(lock, 0);
+  }
+}
+
 __global__ void halo(int* out, int* scratch, int right) {
   __shared__ int tile[130], weights[3];
   const int x = threadIdx.x + 1;

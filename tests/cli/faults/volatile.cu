@@ -26,6 +26,20 @@ __global__ void within_warp(int* out, int* scratch, int right) {
   }
 }
 
+__global__ void unrolled(int* out, int* scratch, int right) {
+  __shared__ volatile int sums[64];
+  const int t = threadIdx.x;
+  sums[t] = t;
+  __syncthreads();
+  const int distance = right ? 0 : 1;
+  if (t < 32) {
+    sums[t] += sums[t + 32];  // unrolled
+    sums[t] += sums[t + 16 * distance];
+    sums[t] += sums[t + 8 * distance];
+    sums[t] += sums[t + 4 * distance];
+  }
+}
+
 __global__ void no_fence_before_count(volatile int* out, int* scratch, int right) {
   if (threadIdx.x == 0) {
     out[blockIdx.x] = blockIdx.x;  // no_fence_before_count
@@ -83,4 +97,19 @@ __global__ void flag_and_value_in_one_word(int* out, volatile int* words, int ri
     out[blockIdx.x] = word >> 1;
     words[blockIdx.x] = word + 2;
   }
+}
+
+__global__ void flag_read_once_seen(int* out, volatile int* flag, int right) {
+  if (threadIdx.x == 0 && blockIdx.x == 0) {
+    *flag = 5;
+  }
+  while (threadIdx.x == 32 && *flag == 0) {
+  }
+  out[blockIdx.x * 64 + threadIdx.x] = threadIdx.x == 32 ? *flag : 0;
+}
+
+__global__ void all_store_the_same(int* out, int* scratch, int right) {
+  __shared__ volatile int size;
+  size = gridDim.x;
+  out[blockIdx.x * 64 + threadIdx.x] = size;
 }
