@@ -55,7 +55,10 @@ const std::optional<ResidentMemory::Variable>& ResidentMemory::find_variable(
   }
   const Blob as_loaded = download(variable->address, Blob(variable->size), nullptr);
   for (const ptx::Relocation& word : info->relocations) {
-    if (std::ranges::count(launch.buffers, word.symbol, &Buffer::symbol) == 0 &&
+    // Only aligned pointers are moved, so one in a packed struct is left to the loader too.
+    const bool is_moved = word.offset % sizeof(DeviceAddress) == 0 &&
+                          std::ranges::count(launch.buffers, word.symbol, &Buffer::symbol) != 0;
+    if (!is_moved &&
         fits_within(word.offset, sizeof(DeviceAddress), variable->size)) {
       variable->loader_words[word.offset] = as_loaded.read(word.offset, sizeof(DeviceAddress));
     }
