@@ -3,6 +3,17 @@
 #include <algorithm>
 
 namespace ptxstep::ptx {
+namespace {
+
+/// Whether the pointer that `word` is part of is of use as the launch recorded it.
+bool leads_to_memory(GlobalMemory& memory, MappedRegion& holder, const AddressWord& word) {
+  const std::uint64_t start = word.offset - word.first_byte;
+  return fits_within(start, sizeof(std::uint64_t), holder.size()) &&
+         memory.find(load<std::uint64_t>(holder.bytes(start, sizeof(std::uint64_t), false))) !=
+             nullptr;
+}
+
+}  // namespace
 
 VariableBinding::VariableBinding(LaunchState& launch) {
   const LoweredKernel& kernel = *launch.kernel;
@@ -27,19 +38,26 @@ VariableBinding::VariableBinding(LaunchState& launch) {
   }
 
   for (std::size_t i = 0; i < regions.size(); ++i) {
+    // Packed structs hold an address byte by byte, so nothing is written until all is judged.
+    std::vector<Patch> patches;
     for (const AddressWord& word : kernel.variables[i].addresses) {
-      if ((word.variable && !is_new[i]) ||
-          !fits_within(word.offset, word.size, regions[i]->size())) {
+      if (!fits_within(word.offset, word.size, regions[i]->size()) ||
+          (word.variable && !is_new[i] &&
+           (!is_new[*word.variable] || leads_to_memory(*launch.memory, *regions[i], word)))) {
         continue;
       }
       const std::uint64_t base = word.variable ? regions[*word.variable]->address() : 0;
       const std::uint64_t value = (base + word.addend) >> (8 * word.first_byte);
-      const ByteSpan ours = std::as_bytes(std::span(&value, 1)).first(word.size);
-      const MutableByteSpan bytes = regions[i]->bytes(word.offset, word.size, true);
-      if (!is_new[i]) {
-        patches_.push_back({regions[i], word.offset, to_bytes(bytes), to_bytes(ours)});
-      }
-      std::ranges::copy(ours, bytes.begin());
+      patches.push_back({regions[i], word.offset,
+                         to_bytes(regions[i]->bytes(word.offset, word.size, false)),
+                         to_bytes(std::as_bytes(std::span(&value, 1)).first(word.size))});
+    }
+    for (const Patch& patch : patches) {
+      std::ranges::copy(patch.ours,
+                        regions[i]->bytes(patch.offset, patch.ours.size(), true).begin());
+    }
+    if (!is_new[i]) {
+      patches_.insert(patches_.end(), patches.begin(), patches.end());
     }
   }
 }
