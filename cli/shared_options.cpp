@@ -5,40 +5,21 @@
 #include <iostream>
 
 #include "base/text.hpp"
+#include "cli/block_choice.hpp"
 #include "replay/report/render.hpp"
 
 namespace ptxstep {
 
 namespace {
 
-std::vector<Dim3> parse_blocks(const std::vector<std::string>& choices) {
-  constexpr std::uint64_t most_blocks = mib;
-  std::vector<Dim3> blocks;
-  for (const std::string& choice : choices) {
-    // As a report prints one, or bare.
-    const std::string bare = without(without(choice, "("), ")");
-    std::vector<std::string_view> parts = split(bare, ',');
-    const std::vector<std::string_view> ends = split(parts.front(), '-');
-    const bool has_shape = parts.size() <= 3 && ends.size() <= 2;
-    parts.resize(3, "0");
-    const auto number = [&](std::string_view text) {
-      const auto value = parse_unsigned(trim(text));
-      if (!has_shape || !value || *value > UINT32_MAX) {
-        throw InputError("--block {}: expected a block's place, as 3, 3,1,0 or 2-5", choice);
-      }
-      return static_cast<std::uint32_t>(*value);
-    };
-    const std::uint32_t first = number(ends.front());
-    const std::uint32_t last = number(ends.back());
-    if (last < first || last - first + blocks.size() > most_blocks) {
-      throw InputError("--block {}: a range must rise, and hold at most {} blocks", choice,
-                       most_blocks);
-    }
-    for (std::uint64_t x = first; x <= last; ++x) {
-      blocks.push_back({static_cast<std::uint32_t>(x), number(parts[1]), number(parts[2])});
-    }
+std::uint64_t read_seed(const Arguments& arguments) {
+  const std::string given = arguments.text("seed").value_or("0");
+  const auto seed = parse_unsigned(trim(given));
+  if (!seed) {
+    throw InputError("--seed {}: expected one whole number, from 0 to {}", excerpt(given),
+                     UINT64_MAX);
   }
-  return blocks;
+  return *seed;
 }
 
 }  // namespace
@@ -61,7 +42,7 @@ Options device_options() {
            "look for overruns, races, unwritten data, barrier misuse and NaNs, on the CPU"},
           {"seed", "N", "on the CPU, run threads and blocks in the random order that N picks"},
           {"only-block", "X[,Y,Z]",
-           "on the CPU, run only this block; X may be a range, 2-5; may be repeated"}};
+           "on the CPU, run only this block; each may be a range, 2-5; may be repeated"}};
 }
 
 DeviceOptions read_device_options(const Arguments& arguments, bool block_chooses) {
@@ -69,11 +50,13 @@ DeviceOptions read_device_options(const Arguments& arguments, bool block_chooses
   if (block_chooses) {
     std::ranges::copy(arguments.all("block"), std::back_inserter(chosen));
   }
-  return {.name = arguments.text("device").value_or("auto"),
+  const std::string name = arguments.text("device").value_or("auto");
+  // Seed 0 is the plain order, but it is still one of the CPU's.
+  return {.name = name == "auto" && arguments.has("seed") ? "cpu" : name,
           .threads = static_cast<unsigned>(arguments.whole_number("threads", 1, 4096).value_or(0)),
           .timeout_seconds = arguments.real_number("timeout"),
           .check = arguments.has("check"),
-          .seed = arguments.whole_number("seed", 0).value_or(0),
+          .seed = read_seed(arguments),
           .blocks = parse_blocks(chosen)};
 }
 
