@@ -66,7 +66,7 @@ def test_what_failed_on_the_gpu_is_a_finding(ptxstep, case):
 
 @pytest.mark.parametrize(
     ("word", "bits", "cause"),
-    [(0, 1 << 11, "an interleaved layout"), (0, 1 << 19, "bits set"), (14, 1 << 63, "bits set")],
+    [(0, 3 << 11, "fields that"), (0, 1 << 19, "bits set"), (14, 1 << 63, "bits set")],
 )
 def test_a_tensor_map_that_is_not_understood_is_refused(ptxstep, word, bits, cause):
     def with_bits(words):

@@ -1,6 +1,7 @@
 #include "ptx/exec/async/tensor_copy.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.hpp"
 #include "ptx/exec/async/transfer.hpp"
@@ -66,8 +67,9 @@ void for_each_box_piece(const TensorMap& map, const TensorRequest& request, std:
   const std::int64_t width = width_of(map.element);
   const std::int64_t row_bytes = map.box[0] * width;
   // Swizzled rows are as far apart as the swizzle is wide, however short they are.
+  const bool is_padded = map.swizzle_bits != 0 && map.interleave_bytes == 0;
   const std::int64_t row_pitch =
-      map.swizzle_bits != 0 ? bulk_piece_bytes << map.swizzle_bits : row_bytes;
+      is_padded ? bulk_piece_bytes << map.swizzle_bits : row_bytes;
   const std::uint64_t swizzle_mask = (1U << map.swizzle_bits) - 1;
   BoxRows rows(map, request);
   for (std::uint64_t left = rows.count(); left != 0; --left, rows.advance(), tile += row_pitch) {
@@ -83,13 +85,36 @@ void for_each_box_piece(const TensorMap& map, const TensorRequest& request, std:
   }
 }
 
+/// An interleaved tensor's dimensions are the spatial ones, the slices of channels, and the images.
+/// A copy takes one slice, so it is a plain copy from the tensor that has only those channels.
+void narrow_to_slice(TensorMap& map, TensorRequest& request) {
+  const std::uint32_t slices = map.rank - 2;
+  const std::int64_t slice = request.start[slices];
+  const std::int64_t channels = map.interleave_bytes / width_of(map.element);
+  const bool is_inside = slice >= 0 && slice < map.sizes[slices];
+  map.address += static_cast<std::uint64_t>(slice) * map.pitches[slices];
+  map.pitches[0] = map.interleave_bytes;
+  const auto put_first = [&](auto& values, auto value) {
+    std::shift_right(values.begin(), values.begin() + slices + 1, 1);
+    values[0] = value;
+  };
+  put_first(map.sizes, is_inside ? channels : 0);
+  put_first(map.pitches, width_of(map.element));
+  put_first(map.steps, 1);
+  put_first(map.box, channels);
+  put_first(request.start, 0);
+}
+
 /// Raises the faults that a GPU does before it copies anything.
-TensorMap checked_tensor_map(const Site& site, const TensorRequest& request, std::uint64_t tile) {
-  const TensorMap map = read_tensor_map(site, request.map_address);
+std::pair<TensorMap, TensorRequest> checked_tensor_copy(const Site& site, TensorRequest request, std::uint64_t tile) {
+  TensorMap map = read_tensor_map(site, request.map_address);
   if (map.rank != request.rank || map.is_im2col != request.is_im2col) {
     raise_fault(site, FindingKind::Trap,
                 fmt::format("the tensor map is for {} copies in {}",
                             map.is_im2col ? "im2col" : "tiled", counted(map.rank, "dimension")));
+  }
+  if (map.interleave_bytes != 0) {
+    narrow_to_slice(map, request);
   }
   check_bulk_size(site, BoxRows(map, request).count() * map.box[0] * map.pitches[0]);
   if (tile % 128 != 0) {
@@ -112,7 +137,7 @@ TensorMap checked_tensor_map(const Site& site, const TensorRequest& request, std
       raise_fault(site, FindingKind::Trap, "an im2col copy starts outside its map's corners");
     }
   }
-  return map;
+  return {map, request};
 }
 
 /// To the nearest, with ties to even.
@@ -147,11 +172,11 @@ bool can_reduce_tensor(math::Reduction reduction, Type element) {
 std::uint32_t load_tensor_box(const Site& site, const TensorRequest& request, std::uint64_t tile) {
   constexpr Access read{AccessKind::Load, Space::Global, bulk_piece_bytes, Asynchrony::Signalled};
   constexpr Access write{AccessKind::Store, Space::Shared, bulk_piece_bytes, Asynchrony::Signalled};
-  const TensorMap map = checked_tensor_map(site, request, tile);
+  const auto [map, box] = checked_tensor_copy(site, request, tile);
   // The same 16 bits, repeated, are a NaN in every floating-point type.
   const std::uint64_t fill = map.fills_with_nan ? 0x7FF77FF77FF77FF7 : 0;
   std::uint32_t bytes = 0;
-  for_each_box_piece(map, request, tile, [&](const BoxPiece& piece) {
+  for_each_box_piece(map, box, tile, [&](const BoxPiece& piece) {
     std::byte* to = locate(site, write, piece.shared);
     write_unaligned(to, std::array{fill, fill});
     bytes += bulk_piece_bytes;
@@ -170,7 +195,7 @@ std::uint32_t load_tensor_box(const Site& site, const TensorRequest& request, st
 
 void store_tensor_box(const Site& site, const TensorRequest& request, std::uint64_t tile,
                       std::optional<math::Reduction> reduction) {
-  const TensorMap map = checked_tensor_map(site, request, tile);
+  const auto [map, box] = checked_tensor_copy(site, request, tile);
   if (std::ranges::min(request.start) < 0) {
     raise_fault(site, FindingKind::Trap, "a store to a tensor starts at a negative coordinate");
   }
@@ -184,7 +209,7 @@ void store_tensor_box(const Site& site, const TensorRequest& request, std::uint6
   Modes modes{.type = map.element, .space = Space::Global, .flush = map.flushes};
   modes.set_variant(reduction.value_or(math::Reduction::Exchange));
   // An H100 writes whole pieces, even where a row of the tensor ends inside one.
-  for_each_box_piece(map, request, tile, [&](const BoxPiece& piece) {
+  for_each_box_piece(map, box, tile, [&](const BoxPiece& piece) {
     if (piece.bytes_inside == 0) {
       return;
     }

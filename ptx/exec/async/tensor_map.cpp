@@ -99,6 +99,15 @@ void take_tensor_shape(MapReader& reader, TensorMap& map) {
   }
 }
 
+bool has_valid_layout(const TensorMap& map) {
+  if (map.interleave_bytes == 0) {
+    return map.swizzle_bits == 0 ||
+           map.box[0] * map.pitches[0] <= bulk_piece_bytes << map.swizzle_bits;
+  }
+  return map.rank >= 3 &&
+         (map.interleave_bytes == 16 || (map.interleave_bytes == 32 && map.swizzle_bits == 1));
+}
+
 [[noreturn]] void refuse_tensor_map(const Site& site, std::string_view what) {
   refuse_at(site, fmt::format("the CPU cannot use a tensor map with {}", what));
 }
@@ -124,9 +133,7 @@ TensorMap read_tensor_map(const Site& site, std::uint64_t address) {
   map.element = map_layout::elements.at(element);
   map.flushes = element == map_layout::flushed_f32_element;
   take_tensor_shape(reader, map);
-  if (reader.take(map_layout::interleave) != 0) {
-    refuse_tensor_map(site, "an interleaved layout");
-  }
+  map.interleave_bytes = 16 * reader.take(map_layout::interleave);
   for (const MapBits hint : map_layout::hints) {
     reader.take(hint);
   }
@@ -134,11 +141,13 @@ TensorMap read_tensor_map(const Site& site, std::uint64_t address) {
     refuse_tensor_map(site, "bits set whose meaning is not known");
   }
   const std::uint64_t row_bytes = map.box[0] * map.pitches[0];
-  if (row_bytes % bulk_piece_bytes != 0 ||
-      (map.swizzle_bits != 0 && row_bytes > bulk_piece_bytes << map.swizzle_bits) ||
+  if (row_bytes % bulk_piece_bytes != 0 || !has_valid_layout(map) ||
       (map.rounds_to_tf32 && map.element != Type::F32) ||
       (map.fills_with_nan && !is_float(map.element))) {
     refuse_tensor_map(site, "fields that the driver would not accept together");
+  }
+  if (map.is_im2col && map.interleave_bytes != 0 && row_bytes != map.interleave_bytes) {
+    refuse_tensor_map(site, "im2col pixels that are not one slice of its interleaved channels");
   }
   return map;
 }

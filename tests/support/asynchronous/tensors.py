@@ -56,6 +56,10 @@ def store(rank, im2col=False, reduction=None):
 
 
 def box_bytes(tensor):
+    if tensor.interleave:
+        counts = [-(-size // step) for size, step in zip(tensor.box, tensor.steps, strict=False)]
+        pixels = tensor.box[1] if tensor.corners else math.prod(counts[:-2] + counts[-1:])
+        return pixels * 16 * tensor.interleave
     if tensor.corners:
         return math.prod(tensor.box) * width_of(tensor.element)
     outer = zip(tensor.box[1:], tensor.steps[1:], strict=True)
@@ -131,7 +135,36 @@ def random_columns(name, rank, element, is_load):
     return tensor_case(name, action, tensor, start, 128 * random.randint(8), offsets)
 
 
+def random_interleaved(name, rank, element, is_load, im2col):
+    """The dimensions are the spatial ones, then the slices of channels, and then the images."""
+    random = generator(name)
+    interleave = random.randint(1, 3)
+    sizes = [random.randint(3, 20)] + [random.randint(2, 4) for _ in range(rank - 1)]
+    pitches = [(sizes[0] + random.randint(2)) * 16 * interleave]
+    for size in sizes[1:-1]:
+        pitches.append(pitches[-1] * size)
+    steps = [int(random.choice([1, 1, 1, 2, 3])) for _ in range(rank)]
+    swizzle = 1 if interleave == 2 else random.randint(4)
+    box = [max(4, 16 // width_of(element))] + [random.randint(1, 3) for _ in range(rank - 1)]
+    tensor = TensorMap(TENSOR_START, element, sizes, pitches, box, steps, swizzle)
+    tensor.interleave = interleave
+    tensor.nan_fill = random.randint(2) if "f" in ELEMENTS[element] else 0
+    start = [random.randint(-is_load, 3)] + [random.randint(2) for _ in range(rank - 1)]
+    start[-2] = random.choice([0, 1, 1, 1, 1, sizes[-2]])
+    if im2col:
+        tensor.box = [16 * interleave // width_of(element), random.randint(1, 40)]
+        tensor.corners = [-int(is_load)] * (rank - 2), [-random.randint(2)] * (rank - 2)
+        start[:-2] = [min(at, size - 2) for at, size in zip(start[:-2], sizes, strict=False)]
+    action = load(rank, im2col) if is_load else store(rank, im2col)
+    offsets = random.randint(2, size=rank - 2)
+    extent = pitches[-1] * (sizes[-1] + 1)
+    return tensor_case(name, action, tensor, start, 256 * random.randint(4), offsets, extent)
+
+
 def random_cases():
+    for i in range(72):
+        is_load, im2col = i % 4 != 0, i >= 48
+        yield random_interleaved(f"interleaved {i}", i % 3 + 3, i % 13, is_load, im2col)
     for i in range(130):
         yield random_tile(f"tile load {i}", i % 5 + 1, i % 13, True)
     for i in range(65):
