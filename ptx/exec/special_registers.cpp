@@ -70,9 +70,12 @@ const SpecialRegister* find_special_register(std::string_view name) {
   return found == special_registers.end() ? nullptr : found;
 }
 
-bool is_other_special_register(std::string_view name) {
-  return name.starts_with("%pm") || name.starts_with("%envreg");
+bool is_performance_counter(std::string_view name) {
+  return name.size() > 3 && name.starts_with("%pm") && name[3] >= '0' && name[3] <= '7' &&
+         (name.size() == 4 || name.substr(4) == "_64");
 }
+
+bool is_other_special_register(std::string_view name) { return name.starts_with("%envreg"); }
 
 Dim3 position_in(const Dim3& size, std::uint64_t index) {
   if (index < size.x) {

@@ -30,6 +30,8 @@ struct SpecialRegister {
 };
 
 const SpecialRegister* find_special_register(std::string_view name);
+/// %pm0 to %pm7 and their 64-bit forms, which count only under a profiler.
+bool is_performance_counter(std::string_view name);
 /// Whether the ISA has such a register, which the CPU lacks.
 bool is_other_special_register(std::string_view name);
 

@@ -139,7 +139,9 @@ Variable parse_qualifiers(Lexer& lexer) {
       variable.vector_width = static_cast<std::uint32_t>(word[1] - '0');
     } else if (const auto named = parse_type(word); named && !type) {
       type = named;
-    } else if (!variable.is_pointer || !parse_space(word)) {
+    } else if (variable.is_pointer && parse_space(word)) {
+      variable.points_to_constants = word == "const";
+    } else {
       lexer.fail(fmt::format("unexpected '.{}' in a declaration", word));
     }
   }

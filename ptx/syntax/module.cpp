@@ -1,6 +1,7 @@
 #include "ptx/syntax/module.hpp"
 
 #include <algorithm>
+#include <utility>
 #include <charconv>
 
 #include "base/text.hpp"
@@ -74,6 +75,21 @@ std::optional<Symbol> Body::find_symbol(std::uint32_t scope, std::string_view na
     }
   }
   return std::nullopt;
+}
+
+void Body::append_rewritten(std::vector<Instruction> original, const std::function<void(Instruction)>& add) {
+  instructions.reserve(original.size());
+  std::vector<std::uint32_t> positions;
+  for (Instruction& instruction : original) {
+    positions.push_back(static_cast<std::uint32_t>(instructions.size()));
+    add(std::move(instruction));
+  }
+  positions.push_back(static_cast<std::uint32_t>(instructions.size()));
+  for (Scope& scope : scopes) {
+    for (auto& [name, label] : scope.labels) {
+      label.position = positions.at(label.position);
+    }
+  }
 }
 
 const Label* Body::find_label(std::uint32_t scope, std::string_view name) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -39,6 +40,7 @@ struct Variable {
   bool is_array = false;
   bool is_extern = false;
   bool is_pointer = false;  ///< A parameter marked `.ptr`.
+  bool points_to_constants = false;  ///< One marked `.ptr .const`.
   Bytes initial;            ///< May be shorter than `size`; the rest is zero.
   std::vector<AddressInitializer> addresses;
   std::uint32_t line = 0;
@@ -119,6 +121,9 @@ struct Body {
   /// These search `scope` and those around it, but not the module.
   std::optional<Symbol> find_symbol(std::uint32_t scope, std::string_view name) const;
   const Label* find_label(std::uint32_t scope, std::string_view name) const;
+
+  /// Has `add` append what replaces each of the body's `original` instructions. Labels follow.
+  void append_rewritten(std::vector<Instruction> original, const std::function<void(Instruction)>& add);
 };
 
 struct Function {

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.library import mathematics
+from support.library import mathematics, printing
 from support.library.specs import LIBRARY_SPECS, run_library_spec
 from support.product import FIXTURES
 
@@ -37,3 +37,9 @@ def test_the_math_library_agrees_with_an_h100(ptxstep):
             if row.max() > (0 if call.split("*")[0] in mathematics.EXACT else 4):
                 wrong.append(f"{kind} {call}: {row.max()} ULPs at input {row.argmax()}")
     assert not wrong, "\n".join(wrong)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+def test_printf_prints_and_returns_what_it_did_on_an_h100(ptxstep, device):
+    recorded = (FIXTURES / "library" / "printing.txt").read_text()
+    assert printing.printed(ptxstep).splitlines() == recorded.splitlines()

@@ -187,7 +187,8 @@ class Recording {
     if (result.fault) {
       throw InternalError("{}", result.fault->message);
     }
-    CHECK(result.approximate_instructions.empty() != form.is_approximate());
+    // The counters are zero, unless a profiler is at work.
+  CHECK(result.approximate_instructions.empty() != (form.is_approximate() || contains(form.text, "%pm")));
     Words results(operands.size());
     std::memcpy(results.data(), bytes(1).data(), size);
     return results;

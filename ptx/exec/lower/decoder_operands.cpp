@@ -213,6 +213,10 @@ Slot Decoder::special_source(const Operand& operand, Type type) {
   }
   const SpecialRegister* special = find_special_register(operand.name);
   if (special == nullptr) {
+    if (is_performance_counter(operand.name)) {
+      note_approximation("%pm");
+      return constant(type, 0);
+    }
     if (is_other_special_register(operand.name)) {
       unsupported(fmt::format("the register {}", operand.name));
     }
@@ -275,7 +279,9 @@ Address Decoder::address(const Operand& operand, Space space) {
   if (const auto named = find_register(operand)) {
     check_fit(operand, named->type, Type::B32, Fit::OrWider);
     note_read(operand, named->slot, named->type, named->type, true);
-    return {named->slot, lane_width(named->type), operand.value, space};
+    const bool may_be_buffer = space == Space::Constant && kernel().has_constant_buffers();
+    return {named->slot, lane_width(named->type), operand.value,
+            may_be_buffer ? Space::Global : space};
   }
   const Variable* variable = variable_named(operand);
   if (variable == nullptr) {

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "ptx/exec/address_space.hpp"
+#include "ptx/exec/lower/array_elements.hpp"
 #include "ptx/exec/lower/register_passing.hpp"
 #include "ptx/syntax/parser.hpp"
 
@@ -18,7 +19,9 @@ constexpr std::size_t largest_register_file = 32 * mib;
 
 KernelBuilder::KernelBuilder(const Module& module, const Function& kernel,
                              const LoweringOptions& options)
-    : module_(module), options_(options) {
+    : module_(module),
+      options_(options),
+      has_constant_buffers_(std::ranges::any_of(kernel.parameters, &Variable::points_to_constants)) {
   output_.info = describe_kernel(module, kernel, options.architecture);
   output_.file_name = module.file_name;
   output_.source_files = module.source_files;
@@ -36,6 +39,7 @@ KernelBuilder::KernelBuilder(const Module& module, const Function& kernel,
 
 const Body& KernelBuilder::keep_body(const Function& function) {
   Body& body = bodies_.emplace_back(parse_body(module_, function));
+  spell_out_array_elements(module_, body, added_names_);
   pass_registers_in_frames(module_, function, body, added_names_);
   return body;
 }

@@ -25,6 +25,8 @@ class KernelBuilder {
   const Module& module() const { return module_; }
   const LoweringOptions& options() const { return options_; }
   LoweredKernel& output() { return output_; }
+  /// As in OpenCL, where a constant pointer can lead to a buffer.
+  bool has_constant_buffers() const { return has_constant_buffers_; }
 
   /// Variables are known by where they are in their bodies, so those are kept to the end.
   const Body& keep_body(const Function& function);
@@ -55,6 +57,7 @@ class KernelBuilder {
 
   const Module& module_;
   LoweringOptions options_;
+  bool has_constant_buffers_;
   LoweredKernel output_;
 
   Slot next_predicate_ = 0;

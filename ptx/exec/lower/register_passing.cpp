@@ -25,11 +25,8 @@ class RegisterPassing {
       }
     }
     std::vector<Instruction> original = std::exchange(body_.instructions, {});
-    body_.instructions.reserve(original.size());
     copy_own("ld", function_.parameters, boundary);
-    std::vector<std::uint32_t> positions;
-    for (Instruction& instruction : original) {
-      positions.push_back(static_cast<std::uint32_t>(body_.instructions.size()));
+    body_.append_rewritten(std::move(original), [&](Instruction instruction) {
       if (instruction.mnemonic == "ret") {
         copy_own("st", function_.results, instruction);
       }
@@ -38,14 +35,8 @@ class RegisterPassing {
       } else {
         body_.instructions.push_back(std::move(instruction));
       }
-    }
-    positions.push_back(static_cast<std::uint32_t>(body_.instructions.size()));
+    });
     copy_own("st", function_.results, boundary);
-    for (Scope& scope : body_.scopes) {
-      for (auto& [name, label] : scope.labels) {
-        label.position = positions.at(label.position);
-      }
-    }
   }
 
  private:

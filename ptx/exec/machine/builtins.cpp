@@ -41,7 +41,8 @@ T load_generic(const Site& site, std::uint64_t address) {
 
 std::string string_at(const Site& site, std::uint64_t address, std::size_t limit = longest_string) {
   if (address == 0) {
-    return "(null)";
+    constexpr std::string_view null = "(null)";  // All of it or nothing, as glibc prints it.
+    return std::string(limit < null.size() ? "" : null);
   }
   std::string text;
   while (text.size() < limit) {

@@ -307,6 +307,11 @@ def movement_forms() -> Iterator[Form]:
         "isspacep(.global|.shared|.shared::cta|.shared::cluster|.local|.const) %xp, (%generic"
         "|%global); ld.b32 %y32, [%in]",
         "cvta.to.shared.u64 %u, %generic; ld.shared.b32 %x32, [%u]",
+        ".local .b32 list[8]; and.b32 %n, %a32, 3; cvt.u64.u32 %u, %n; st.local.b32 list[0], %b32; "
+        "st.local.b32 list[%n+1], %c32; st.local.b32 list[%u], %d32; ld.local.b32 %x32, list[0]; "
+        "ld(|.local).b32 %y32, list[%n+1]",
+        ".shared .b64 list[4]; mov.u32 %x32, list[3]; mov.u32 %y32, list; "
+        "sub.u32 %x32, %x32, %y32; mov.u32 %y32, 0",
         "stacksave.u64 %v; alloca.u64 %u, 24, 16; st.local.b64 [%u+16], %a64; "
         "ld.local.b64 %x64, [%u+16]; and.b64 %y64, %u, 15; stackrestore.u64 %v",
         "membar(.cta|.gl|.sys|.proxy.alias|.proxy.async)",
@@ -339,6 +344,8 @@ def special_register_forms() -> Iterator[Form]:
         "mov.v4.u32 {%w0, %w1, %w2, %w3}, %(tid|ntid)",
         "mov.u64 %x64, %current_graph_exec",
         "mov.u32 %x32, WARP_SZ",
+        "mov.u32 %x32, %pm(0|1|2|3|4|5|6|7)",
+        "mov.u64 %x64, %pm(0|7)_64",
         "mov.u32 %x32, %reserved_smem_offset_(begin|end|cap|0|1)",
     )
 

@@ -1,4 +1,4 @@
-"""Correct kernels built from NVIDIA's libraries, and what NumPy says that they compute.
+"""Correct kernels, most built from NVIDIA's libraries, and what NumPy says that they compute.
 
 Each function of LIBRARY_SPECS writes a spec into a Product's folder. It returns the spec's name and
 the expected contents of its output buffers.
@@ -53,7 +53,7 @@ class Spec:
         )
 
     def write(self, source):
-        if source.endswith(".cu"):
+        if (FOLDER / source).exists():
             self.ptxstep.write(source, (FOLDER / source).read_text())
         fields = {"source": source, "buffers": self.buffers, "launches": self.launches}
         return self.ptxstep.write("library.json", fields), self.expected
@@ -199,4 +199,26 @@ def thrust(ptxstep):
     return spec.write("k.ptx")
 
 
-LIBRARY_SPECS = [cub_blocks, cub_device, groups, synchronization, thrust]
+def runtime(ptxstep):
+    spec = Spec(ptxstep)
+
+    def sums_of_runs(period):
+        return [KEYS[t : t + t % period].sum() for t in range(128)]
+
+    outputs = spec.out("list_sums", sums_of_runs(5)[::-1]), spec.out("oddities", [0] * 128)
+    spec.launch("lists", 1, 128, spec.keys, *outputs)
+    spec.launch("stacks", 1, 128, spec.keys, spec.out("stack_sums", sums_of_runs(11)))
+    nvcc(FOLDER / "runtime.cu", "-ptx", "-arch=sm_90", "-o", ptxstep.folder / "k.ptx")
+    return spec.write("k.ptx")
+
+
+def by_hand(ptxstep):
+    spec = Spec(ptxstep)
+    fibonacci = [1, 1, 2, 3, 5, 8, 13, 21]
+    results = [fibonacci[t % 8] if t % 2 else t // 2 - 7 for t in range(40)]
+    spec.launch("in_registers", 1, 40, spec.out("results", results))
+    spec.launch("trade_registers", 1, 256, spec.keys, spec.out("reversed", KEYS[127::-1]))
+    return spec.write("by_hand.ptx")
+
+
+LIBRARY_SPECS = [cub_blocks, cub_device, groups, synchronization, thrust, runtime, by_hand]
