@@ -15,13 +15,14 @@ bool is_proxy_fence(const Rule& rule) {
   return (rule.kind == Rule::Kind::Fence || rule.kind == Rule::Kind::Other) && rule.has("proxy");
 }
 
-/// A function that calls itself has one register for both frames, so the caller's is worked out.
+/// A function that calls itself has one register for both frames, so the caller's is the first
+/// of those that the call saved.
 std::uint64_t frame_of_caller(Warp& warp, unsigned lane, const Path::Call& call,
                               const CallSite& site) {
   const LoweredFunction& callee = *call.callee;
-  return site.frame == callee.frame
-             ? align_down(call.stack_size - callee.frame_size, callee.frame_alignment)
-             : warp.get<std::uint64_t>(site.frame, lane);
+  const std::vector<std::uint64_t>& saved = warp.saved_registers[lane];
+  return site.frame == callee.frame ? saved.at(saved.size() - callee.registers.size())
+                                    : warp.get<std::uint64_t>(site.frame, lane);
 }
 
 void copy_frame_tags(WarpShadow& shadow, unsigned lane, std::uint64_t from_frame,
