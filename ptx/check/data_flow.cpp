@@ -96,8 +96,8 @@ void DataFlow::before(Execution& execution) {
     tagged_lanes_ |= shadows.tagged(source.index) & execution.lanes;
     unwritten_lanes_ |= shadows.unwritten(source.index) & execution.lanes;
   }
-  if (rule.overwrites_source &&
-      (rule.arithmetic || rule.math_call != nullptr || (tagged_lanes_ != 0 && rule.pointers == Rule::Pointers::Near))) {
+  if (rule.overwrites_source && (rule.arithmetic || rule.math_call != nullptr ||
+                                 (tagged_lanes_ != 0 && rule.pointers == Rule::Pointers::Near))) {
     execution.keep_sources();
   }
   // What a matrix instruction reads from memory is not known until it runs.
@@ -243,7 +243,8 @@ void DataFlow::add_unwritten_results(const Execution& execution) {
     const ShadowedRegister& result = rule.results[i];
     for (const unsigned lane : Lanes(is_matrix ? execution.lanes : unwritten_lanes_)) {
       const std::uint32_t bytes =
-          is_probe_ready_ ? probe_.dependent_bytes(i, lane) : result.all_bytes();
+          (is_probe_ready_ ? probe_.dependent_bytes(i, lane) : result.all_bytes()) &
+          ~std::uint32_t{rule.piece.bytes_with_fields};
       if (bytes != 0) {
         const Tag tag = is_matrix ? origin : first_unwritten_source(execution, lane);
         unwritten_.note_use(tag, rule);

@@ -73,7 +73,7 @@ std::string ordinal(std::ptrdiff_t number) {
 /// An argument or a result, on its way between a function and its caller.
 bool passes_parameter(const InstructionUses& uses, std::string_view mnemonic) {
   return uses.mnemonic == mnemonic && uses.has("param") &&
-         !(uses.variable && uses.variable->space == Space::Parameter);
+         (!uses.variable || uses.variable->space != Space::Parameter);
 }
 
 /// Whether an instruction takes 32 bits to 64, and if so whether with their sign.

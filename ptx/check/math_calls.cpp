@@ -43,13 +43,13 @@ MathCalls find_math_calls(const Definitions& definitions) {
       continue;
     }
     MathCall call{callee->name.starts_with("__internal_") ? "" : callee->name, *type, {}, true};
-    for (std::size_t j = i; j-- > 0 && moves_parameter(all[j], "st");) {
-      const Op& store = definitions.op_of(all[j]);
+    for (std::size_t j = i; j > 0 && moves_parameter(all[j - 1], "st"); --j) {
+      const Op& store = definitions.op_of(all[j - 1]);
       if (const auto argument = real_type_of(store)) {
         call.arguments.insert(call.arguments.begin(), {store.slots[1], *argument});
       }
       call.has_constant_arguments =
-          call.has_constant_arguments && definitions.constant_in(all[j], store.slots[1], 4);
+          call.has_constant_arguments && definitions.constant_in(all[j - 1], store.slots[1], 4);
     }
     if (!call.arguments.empty()) {
       calls.emplace(&all[i + 1], std::move(call));

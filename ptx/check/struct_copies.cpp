@@ -4,6 +4,8 @@
 #include <set>
 #include <utility>
 
+#include "base/text.hpp"
+
 namespace ptxstep::ptx {
 namespace {
 
@@ -51,7 +53,8 @@ void mark_padding_stores(const Definitions& definitions, const std::vector<Place
   for (const PlacedAccess& store : stores) {
     // A debug build copies by words, whatever the members are, and names no state space.
     const bool may_be_upper_word = store.size == 4 && store.count == 1 && end - start >= 16 &&
-                                   (store.offset - start) % 8 == 4 && !store.uses->has("global");
+                                   (store.offset - start) % 8 == 4 &&
+                                   (widest == 8 || !store.uses->has("global"));
     const bool may_be_narrow_gap = store.size < 4 && (store.offset - start) % widest != 0;
     if (stores.size() > 1 && !is_float(definitions.op_of(*store.uses).modes.type)) {
       pieces[store.uses].is_copied_piece = true;
@@ -67,6 +70,49 @@ bool is_assignment(const Definitions& definitions, const PlacedAccess& store) {
   return store.count == 1 &&
          (is_float(op.modes.type) || definitions.constant_in(*store.uses, op.slots[1], 4) ||
           (!writers.empty() && writers.front()->mnemonic != "ld"));
+}
+
+/// Those in which an `and` with a constant clears any bit.
+std::uint8_t bytes_masked_by(const Definitions& definitions, const InstructionUses& mask) {
+  const std::uint32_t size = width_of(mask.writes[0].used_as);
+  const std::uint64_t bits =
+      ~definitions.constant_in(mask, definitions.op_of(mask).slots[2], size).value_or(UINT64_MAX);
+  unsigned bytes = 0;
+  for (std::uint32_t i = 0; i < std::min(size, 8U); ++i) {
+    bytes |= (bits >> (8 * i) & 0xFFU) != 0 ? 1U << i : 0;
+  }
+  return static_cast<std::uint8_t>(bytes);
+}
+
+/// An assignment to a bit-field loads its word, masks the field off, and stores the word back.
+void mark_field_masks(const Definitions& definitions, const PlacedAccess& store,
+                      StructPieces& pieces) {
+  constexpr std::size_t most_steps = 32;
+  struct Value {
+    Slot slot = 0;
+    std::vector<const InstructionUses*> masks;  ///< Between it and the store.
+  };
+  std::vector<Value> values{{definitions.op_of(*store.uses).slots[1]}};
+  for (std::size_t i = 0; i < std::min(values.size(), most_steps); ++i) {
+    const InstructionUses* writer = definitions.only_writer_of(values[i].slot);
+    std::vector<const InstructionUses*> masks = values[i].masks;
+    if (writer != nullptr && is_among(writer->mnemonic, {"and", "or", "cvt", "selp"})) {
+      if (writer->mnemonic == "and") {
+        masks.push_back(writer);
+      }
+      for (const RegisterUse& use : writer->reads) {
+        values.push_back({use.slot, masks});
+      }
+    } else if (writer != nullptr && writer->mnemonic == "ld") {
+      const PlacedAccess load = placed_access(definitions, *writer);
+      if (load.base != store.base || load.offset != store.offset) {
+        continue;
+      }
+      for (const InstructionUses* mask : masks) {
+        pieces[mask].bytes_with_fields = bytes_masked_by(definitions, *mask);
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -92,6 +138,7 @@ StructPieces find_struct_pieces(const Definitions& definitions) {
     } else if (uses.mnemonic == "st" && !uses.has("param")) {
       const PlacedAccess store = placed_access(definitions, uses);
       run_of_stores[store.base].push_back(store);
+      mark_field_masks(definitions, store, pieces);
       if (is_assignment(definitions, store)) {
         assigned.emplace(store.base, store.offset);
       }

@@ -6,7 +6,7 @@
 
 namespace ptxstep::ptx {
 
-/// What the loads and stores around one say of a struct that it may be copying a piece of.
+/// What the loads and stores around an instruction say of a struct that it handles a piece of.
 struct StructPiece {
   /// One of several stores of untyped bits in a row, so its upper bytes may be padding.
   bool is_copied_piece = false;
@@ -14,6 +14,9 @@ struct StructPiece {
   bool may_store_padding = false;
   /// Of a load, the elements that some other instruction assigns to, which padding never is.
   std::uint8_t members = 0;
+  /// Of a mask, the bytes in which it makes room for a bit-field. They count as written from then
+  /// on.
+  std::uint8_t bytes_with_fields = 0;
 };
 
 std::map<const InstructionUses*, StructPiece> find_struct_pieces(const Definitions& definitions);

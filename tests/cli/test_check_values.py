@@ -28,7 +28,7 @@ def only_fault(ptxstep, source, kernel, *options):
 
 
 @builds
-@pytest.mark.parametrize("kernel", ["entries", "ragged", "flagged", "points"])
+@pytest.mark.parametrize("kernel", ["entries", "ragged", "flagged", "points", "fields"])
 def test_padding_may_be_copied_but_not_an_unwritten_member(ptxstep, kernel, options):
     finding = only_fault(ptxstep, "struct_copies.cu", kernel, *options)
     assert_has(finding, kind="uninitialized", buffer="tile")

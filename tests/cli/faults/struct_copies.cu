@@ -20,6 +20,10 @@ struct __align__(16) Point {
   float x, y, z;
 };
 
+struct Fields {
+  unsigned low : 3, middle : 5, high : 4;
+};
+
 template <typename T>
 __device__ void reverse_into(void* out, const T* tile) {
   __syncthreads();
@@ -69,6 +73,16 @@ __global__ void points(void* out, int wrong) {
     tile[threadIdx.x].z = threadIdx.x;
   }
   reverse_into(out, tile);
+}
+
+__global__ void fields(int* out, int wrong) {
+  __shared__ Fields tile[32];
+  tile[threadIdx.x].low = threadIdx.x;
+  if (!wrong) {
+    tile[threadIdx.x].high = blockDim.y;
+  }
+  __syncthreads();
+  out[threadIdx.x] = tile[31 - threadIdx.x].low + tile[31 - threadIdx.x].high;
 }
 
 // Only a debug build keeps this fault: an optimised one assigns `w` regardless.
