@@ -104,7 +104,8 @@ class BlockChoice {
     const std::uint32_t first = take_coordinate();
     // "1 -1" is two numbers, and "1 - 1" a range.
     const bool is_sign = rest_.starts_with(" -") && !rest_.starts_with(" - ");
-    const std::uint32_t last = !is_sign && (accept("-") || accept("..")) ? take_coordinate() : first;
+    const std::uint32_t last =
+        !is_sign && (accept("-") || accept("..")) ? take_coordinate() : first;
     if (last < first) {
       fail("a range must rise");
     }

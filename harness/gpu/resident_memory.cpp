@@ -58,8 +58,7 @@ const std::optional<ResidentMemory::Variable>& ResidentMemory::find_variable(
     // Only aligned pointers are moved, so one in a packed struct is left to the loader too.
     const bool is_moved = word.offset % sizeof(DeviceAddress) == 0 &&
                           std::ranges::count(launch.buffers, word.symbol, &Buffer::symbol) != 0;
-    if (!is_moved &&
-        fits_within(word.offset, sizeof(DeviceAddress), variable->size)) {
+    if (!is_moved && fits_within(word.offset, sizeof(DeviceAddress), variable->size)) {
       variable->loader_words[word.offset] = as_loaded.read(word.offset, sizeof(DeviceAddress));
     }
   }

@@ -230,8 +230,8 @@ void Races::visit_lane(Visit& visit, ShadowMemory& shadow) {
                 });
 }
 
-void Races::check_more_reads(const Visit& visit, const Touch& write, ShadowMemory::Page& page, std::size_t cell,
-                             std::uint64_t offset) {
+void Races::check_more_reads(const Visit& visit, const Touch& write, ShadowMemory::Page& page,
+                             std::size_t cell, std::uint64_t offset) {
   page.more_reads.take_each(cell, [&](const Touch& read) {
     if (!visit.is_safe_after(read) && !may_overlap(read, write)) {
       report(conflict_of(visit, read, offset));

@@ -77,8 +77,8 @@ class Races {
   void visit_store(Visit& visit, ShadowMemory::Page& page, std::size_t cell, std::uint64_t offset);
   void check_others_before_store(Visit& visit, ShadowMemory::Page& page, std::size_t cell,
                                  std::uint64_t offset, bool is_rival);
-  void check_more_reads(const Visit& visit, const Touch& write, ShadowMemory::Page& page, std::size_t cell,
-                        std::uint64_t offset);
+  void check_more_reads(const Visit& visit, const Touch& write, ShadowMemory::Page& page,
+                        std::size_t cell, std::uint64_t offset);
   void visit_other(Visit& visit, ShadowMemory::Page& page, std::size_t cell, std::uint64_t offset);
   Conflict conflict_of(const Visit& visit, const Touch& earlier, std::uint64_t offset) const;
   static std::string_view what_is_lacking(const Conflict& conflict);

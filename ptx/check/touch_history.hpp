@@ -17,8 +17,8 @@ struct Touch {
   std::uint32_t op = 0;
   std::uint16_t agent = 0;  ///< A thread of the block, or its asynchronous work.
   bool writes : 1 = false;
-  bool changes : 1 = false;    ///< It writes, and is not a poll that leaves the value as it was.
-  bool is_strong : 1 = false;  ///< Atomic, volatile or relaxed.
+  bool changes : 1 = false;     ///< It writes, and is not a poll that leaves the value as it was.
+  bool is_strong : 1 = false;   ///< Atomic, volatile or relaxed.
   bool moves_data : 1 = false;  ///< A volatile store, or a volatile load that is not of a flag.
   bool spans_blocks : 1 = false;
   bool swaps : 1 = false;

@@ -1,8 +1,8 @@
 #include "ptx/syntax/module.hpp"
 
 #include <algorithm>
-#include <utility>
 #include <charconv>
+#include <utility>
 
 #include "base/text.hpp"
 
@@ -77,7 +77,8 @@ std::optional<Symbol> Body::find_symbol(std::uint32_t scope, std::string_view na
   return std::nullopt;
 }
 
-void Body::append_rewritten(std::vector<Instruction> original, const std::function<void(Instruction)>& add) {
+void Body::append_rewritten(std::vector<Instruction> original,
+                            const std::function<void(Instruction)>& add) {
   instructions.reserve(original.size());
   std::vector<std::uint32_t> positions;
   for (Instruction& instruction : original) {

@@ -39,9 +39,9 @@ struct Variable {
   std::optional<std::uint64_t> name_count;  ///< `%r<4>` declares %r0 to %r3.
   bool is_array = false;
   bool is_extern = false;
-  bool is_pointer = false;  ///< A parameter marked `.ptr`.
+  bool is_pointer = false;           ///< A parameter marked `.ptr`.
   bool points_to_constants = false;  ///< One marked `.ptr .const`.
-  Bytes initial;            ///< May be shorter than `size`; the rest is zero.
+  Bytes initial;                     ///< May be shorter than `size`; the rest is zero.
   std::vector<AddressInitializer> addresses;
   std::uint32_t line = 0;
 };
@@ -123,7 +123,8 @@ struct Body {
   const Label* find_label(std::uint32_t scope, std::string_view name) const;
 
   /// Has `add` append what replaces each of the body's `original` instructions. Labels follow.
-  void append_rewritten(std::vector<Instruction> original, const std::function<void(Instruction)>& add);
+  void append_rewritten(std::vector<Instruction> original,
+                        const std::function<void(Instruction)>& add);
 };
 
 struct Function {

@@ -188,7 +188,8 @@ class Recording {
       throw InternalError("{}", result.fault->message);
     }
     // The counters are zero, unless a profiler is at work.
-  CHECK(result.approximate_instructions.empty() != (form.is_approximate() || contains(form.text, "%pm")));
+    CHECK(result.approximate_instructions.empty() !=
+          (form.is_approximate() || contains(form.text, "%pm")));
     Words results(operands.size());
     std::memcpy(results.data(), bytes(1).data(), size);
     return results;

@@ -68,8 +68,7 @@ void for_each_box_piece(const TensorMap& map, const TensorRequest& request, std:
   const std::int64_t row_bytes = map.box[0] * width;
   // Swizzled rows are as far apart as the swizzle is wide, however short they are.
   const bool is_padded = map.swizzle_bits != 0 && map.interleave_bytes == 0;
-  const std::int64_t row_pitch =
-      is_padded ? bulk_piece_bytes << map.swizzle_bits : row_bytes;
+  const std::int64_t row_pitch = is_padded ? bulk_piece_bytes << map.swizzle_bits : row_bytes;
   const std::uint64_t swizzle_mask = (1U << map.swizzle_bits) - 1;
   BoxRows rows(map, request);
   for (std::uint64_t left = rows.count(); left != 0; --left, rows.advance(), tile += row_pitch) {
@@ -106,7 +105,8 @@ void narrow_to_slice(TensorMap& map, TensorRequest& request) {
 }
 
 /// Raises the faults that a GPU does before it copies anything.
-std::pair<TensorMap, TensorRequest> checked_tensor_copy(const Site& site, TensorRequest request, std::uint64_t tile) {
+std::pair<TensorMap, TensorRequest> checked_tensor_copy(const Site& site, TensorRequest request,
+                                                        std::uint64_t tile) {
   TensorMap map = read_tensor_map(site, request.map_address);
   if (map.rank != request.rank || map.is_im2col != request.is_im2col) {
     raise_fault(site, FindingKind::Trap,

@@ -101,8 +101,8 @@ void take_tensor_shape(MapReader& reader, TensorMap& map) {
 
 bool has_valid_layout(const TensorMap& map) {
   if (map.interleave_bytes == 0) {
-    return map.swizzle_bits == 0 ||
-           map.box[0] * map.pitches[0] <= bulk_piece_bytes << map.swizzle_bits;
+    return map.swizzle_bits == 0 || map.box[0] * map.pitches[0] <= bulk_piece_bytes
+                                                                       << map.swizzle_bits;
   }
   return map.rank >= 3 &&
          (map.interleave_bytes == 16 || (map.interleave_bytes == 32 && map.swizzle_bits == 1));

@@ -25,7 +25,7 @@ struct TensorMap {
   bool fills_with_nan = false;
   bool is_im2col = false;
   std::uint32_t interleave_bytes = 0;  ///< Of a pixel's slice of channels, if they are sliced.
-  std::uint32_t swizzle_bits = 0;  ///< How many bits of a shared address are changed.
+  std::uint32_t swizzle_bits = 0;      ///< How many bits of a shared address are changed.
   PerDimension<std::int64_t> sizes{};
   PerDimension<std::uint64_t> pitches{};  ///< In bytes.
   PerDimension<std::int64_t> steps{};

@@ -96,7 +96,8 @@ class ElementSpeller {
 void spell_out_array_elements(const Module& module, Body& body, std::deque<std::string>& names) {
   if (std::ranges::any_of(body.instructions, names_an_element)) {
     ElementSpeller speller(module, body, names);
-    body.append_rewritten(std::exchange(body.instructions, {}), [&](Instruction instruction) { speller.add(std::move(instruction)); });
+    body.append_rewritten(std::exchange(body.instructions, {}),
+                          [&](Instruction instruction) { speller.add(std::move(instruction)); });
   }
 }
 

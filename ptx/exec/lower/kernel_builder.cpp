@@ -21,7 +21,8 @@ KernelBuilder::KernelBuilder(const Module& module, const Function& kernel,
                              const LoweringOptions& options)
     : module_(module),
       options_(options),
-      has_constant_buffers_(std::ranges::any_of(kernel.parameters, &Variable::points_to_constants)) {
+      has_constant_buffers_(
+          std::ranges::any_of(kernel.parameters, &Variable::points_to_constants)) {
   output_.info = describe_kernel(module, kernel, options.architecture);
   output_.file_name = module.file_name;
   output_.source_files = module.source_files;
