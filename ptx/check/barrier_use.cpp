@@ -72,11 +72,20 @@ void BarrierUse::start_block(Block& state, const BlockState& block) {
 void BarrierUse::note_access(Block& state, const Op& op, Warp& warp, LaneMask lanes) {
   const auto number = static_cast<std::uint32_t>(&op - warp.block->launch->kernel->ops.data());
   auto& accesses = state.last_accesses[warp.index];
-  std::erase_if(accesses, [&](auto& each) { return (each.second &= ~lanes) == 0; });
-  accesses.emplace_back(number, lanes);
+  if (accesses.size() == 1 && (accesses[0].second & ~lanes) == 0) {
+    accesses[0] = {number, lanes};
+  } else {
+    std::erase_if(accesses, [&](auto& each) { return (each.second &= ~lanes) == 0; });
+    accesses.emplace_back(number, lanes);
+  }
+  if (!state.skipped_into.empty()) {
+    check_skipped_into(state, number);
+  }
+}
 
-  // Threads may leave early. But these went round the barrier, to code that the others reach too.
-  const auto skipped = state.skipped_into.find(number);
+/// Threads may leave early. But these went round the barrier, to code that the others reach too.
+void BarrierUse::check_skipped_into(Block& state, std::uint32_t op) {
+  const auto skipped = state.skipped_into.find(op);
   if (skipped == state.skipped_into.end()) {
     return;
   }

@@ -33,6 +33,7 @@ class BarrierUse {
   void check_release(Block& state, BlockState& block, std::uint32_t number);
 
  private:
+  void check_skipped_into(Block& state, std::uint32_t op);
   bool may_be_early_exit(const LoweredKernel& kernel, std::uint32_t barrier, std::uint32_t access);
   void report_apart(const Site& site, const Moment& other, std::string_view rule);
 

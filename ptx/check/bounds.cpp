@@ -153,7 +153,31 @@ Tag Bounds::pointer_of(const Execution& execution, unsigned lane, Space space,
   return chosen;
 }
 
-LaneMask Bounds::check(const Execution& execution, const Accesses& accesses) {
+bool Bounds::try_whole_warp(const Execution& execution, const Accesses& accesses) {
+  const Rule& rule = *execution.rule;
+  const Tag tag = rule.has_one_pointer
+                      ? execution.shadows->uniform(rule.addresses[0].index, accesses.lanes)
+                      : Tag();
+  if (tag.kind() != Tag::Kind::Pointer || tag == mixed_pointer) {
+    return false;
+  }
+  Root& root = roots_[tag.number()];
+  const std::uint64_t start = accesses.region != nullptr ? accesses.region->address() : 0;
+  const ByteRange range{start + accesses.range.begin, start + accesses.range.end};
+  const bool writes = accesses.access.kind != AccessKind::Load;
+  if (root.extent.space != home_of(accesses.access.space) ||
+      !root.extent.holds(range.begin, range.end - range.begin) ||
+      (writes && range.end > root.next_landmark)) {
+    return false;
+  }
+  root.was_used_within = true;
+  if (root.footprint) {
+    (writes ? root.footprint->written : root.footprint->read).cover(range.begin, range.end);
+  }
+  return true;
+}
+
+LaneMask Bounds::check_lanes(const Execution& execution, const Accesses& accesses) {
   const Rule& rule = *execution.rule;
   const Space space = home_of(accesses.access.space);
   const bool is_simple = rule.addresses.size() == 1 && !rule.uses->variable;

@@ -22,7 +22,9 @@ class Bounds {
   static Tag tag_for_result(const Execution& execution, unsigned lane);
 
   /// Returns the lanes that are outside what their pointers came from.
-  LaneMask check(const Execution& execution, const Accesses& accesses);
+  LaneMask check(const Execution& execution, const Accesses& accesses) {
+    return try_whole_warp(execution, accesses) ? 0 : check_lanes(execution, accesses);
+  }
   /// For an access that would fault. False if nothing is known of its pointer.
   bool report_fault(const Execution& execution, const Site& site, const Access& access,
                     std::uint64_t address);
@@ -47,6 +49,9 @@ class Bounds {
     std::string landing;
   };
 
+  /// True if all lanes have one pointer, and stay within what it came from.
+  bool try_whole_warp(const Execution& execution, const Accesses& accesses);
+  LaneMask check_lanes(const Execution& execution, const Accesses& accesses);
   Tag add_root(Root root);
   Tag pointer_of(const Execution& execution, unsigned lane, Space space, std::uint64_t address,
                  std::uint64_t length);

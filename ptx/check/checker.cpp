@@ -97,14 +97,20 @@ void Checker::execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) {
   const LaneMask on =
       last.flow == Flow::Next ? lanes & (warp.predicate(last.guard) ^ last.guard_flip) : lanes;
   execution_.begin(rule, ops, warp, on, shadow_of(warp).registers);
-  BlockOrder& order = shadow_of(*warp.block).order;
   if (&last != rule.last_op) {
     run_ops(ops, warp, lanes);
-    return;
+  } else if (rule.is_plain_load) {
+    flow_.run_plain_load(execution_, lanes);
+  } else if (!rule.is_simple || !flow_.try_simply(execution_, lanes)) {
+    execute_in_full(lanes);
   }
-  if (rule.is_simple && flow_.try_without_tags(execution_, lanes)) {
-    return;
-  }
+}
+
+void Checker::execute_in_full(LaneMask reached) {
+  const Rule& rule = *execution_.rule;
+  Warp& warp = *execution_.warp;
+  const LaneMask on = execution_.lanes;
+  BlockOrder& order = shadow_of(*warp.block).order;
   if (rule.kind == Rule::Kind::WarpBarrier) {
     for (LaneMask left = on; left != 0;) {
       const LaneMask together = warp.members[first_lane(left)] & warp.participants;
@@ -123,7 +129,7 @@ void Checker::execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) {
     ordering_.begin_instruction();
   }
   flow_.before(execution_);
-  run_ops(ops, warp, lanes);
+  run_ops(execution_.ops, warp, reached);
   races_.settle_stores();
   flow_.after(execution_);
   if (moves_matrix) {
@@ -191,18 +197,24 @@ void Checker::leave_call(Warp& warp, const Path& path) {
 }
 
 ShadowMemory& Checker::shadow_for(const MappedRegion& region) {
-  if (last_buffer_.second == nullptr || last_buffer_.first != region.address()) {
-    auto found = buffers_.find(region.address());
-    if (found == buffers_.end()) {
-      const ByteRange unwritten{0, region.address() >= heap_start ? region.size() : 0};
-      found = buffers_
-                  .try_emplace(region.address(), unwritten.is_empty() ? std::vector<ByteRange>{}
-                                                                      : std::vector{unwritten})
-                  .first;
-    }
-    last_buffer_ = {region.address(), &found->second};
+  auto found = buffers_.find(region.address());
+  if (found == buffers_.end()) {
+    const ByteRange unwritten{0, region.address() >= heap_start ? region.size() : 0};
+    found = buffers_
+                .try_emplace(region.address(), unwritten.is_empty() ? std::vector<ByteRange>{}
+                                                                    : std::vector{unwritten})
+                .first;
   }
-  return *last_buffer_.second;
+  return found->second;
+}
+
+inline ShadowMemory& Checker::shadow_for(const MappedRegion& region, const Op& op) {
+  auto& [address, shadow] = recent_buffers_[op.origin % recent_buffers_.size()];
+  if (shadow == nullptr || address != region.address()) {
+    shadow = &shadow_for(region);
+    address = region.address();
+  }
+  return *shadow;
 }
 
 void Checker::order_strong_accesses(const Accesses& accesses, bool is_before_check) {
@@ -231,11 +243,15 @@ void Checker::access(const Accesses& accesses) {
   const Rule& rule = *execution_.rule;
   const LaneMask strays = bounds_.check(execution_, accesses);
   ShadowMemory* memory = accesses.owner != nullptr ? &shadow_of(*accesses.owner).shared : nullptr;
-  memory = accesses.region != nullptr ? &shadow_for(*accesses.region) : memory;
-  Accesses proper = accesses;
-  // What a stray load finds there is no second fault.
-  proper.lanes &= accesses.access.kind == AccessKind::Load ? ~strays : all_lanes;
-  flow_.access(execution_, proper, memory);
+  memory = accesses.region != nullptr ? &shadow_for(*accesses.region, accesses.op) : memory;
+  if (strays != 0 && accesses.access.kind == AccessKind::Load) {
+    // What a stray load finds there is no second fault.
+    Accesses proper = accesses;
+    proper.lanes &= ~strays;
+    flow_.access(execution_, proper, memory);
+  } else {
+    flow_.access(execution_, accesses, memory);
+  }
   if (memory == nullptr) {
     return;
   }

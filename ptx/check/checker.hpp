@@ -68,7 +68,11 @@ class Checker final : public Observer {
   std::string describe_polling(const Site& site, Finding* hang) override;
 
  private:
+  /// For any instruction, once `execution_` has begun. Out of line, to keep the usual ones quick.
+  [[gnu::noinline]] void execute_in_full(LaneMask reached);
   ShadowMemory& shadow_for(const MappedRegion& region);
+  /// The same, remembered for each instruction.
+  ShadowMemory& shadow_for(const MappedRegion& region, const Op& op);
   void order_strong_accesses(const Accesses& accesses, bool is_before_check);
   bool has_exited(const Touch& touch) const;
 
@@ -87,7 +91,7 @@ class Checker final : public Observer {
   Execution execution_;
   std::deque<BlockShadow> blocks_;
   std::map<std::uint64_t, ShadowMemory> buffers_;  ///< By address.
-  std::pair<std::uint64_t, ShadowMemory*> last_buffer_;
+  std::array<std::pair<std::uint64_t, ShadowMemory*>, 64> recent_buffers_{};
   Tolerance tolerance_;
   std::optional<Moment> first_fault_;
   bool blocks_communicate_ = false;

@@ -57,7 +57,7 @@ void DataFlow::check_guard(const Op& op, Warp& warp, const ShadowedRegister& gua
   }
 }
 
-bool DataFlow::try_without_tags(Execution& execution, LaneMask reached) {
+bool DataFlow::try_simply(Execution& execution, LaneMask reached) {
   const Rule& rule = *execution.rule;
   ShadowRegisters& shadows = *execution.shadows;
   LaneMask tagged = 0;
@@ -65,7 +65,7 @@ bool DataFlow::try_without_tags(Execution& execution, LaneMask reached) {
     tagged |= shadows.tagged(source.index);
   }
   if ((tagged & reached) != 0) {
-    return false;
+    return (tagged & execution.lanes) != 0 && try_pointer_arithmetic(execution, reached);
   }
   if (rule.arithmetic && rule.overwrites_source) {
     execution.keep_sources();
@@ -73,23 +73,64 @@ bool DataFlow::try_without_tags(Execution& execution, LaneMask reached) {
   run_ops(execution.ops, *execution.warp, reached);
   const ShadowedRegister& result = rule.results.front();
   const LaneMask not_finite = rule.arithmetic ? NonFiniteBirths::lanes_of(execution, result) : 0;
+  if (not_finite == 0) {
+    shadows.clear(result.index, execution.lanes);
+  } else {
+    add_births(execution, not_finite);
+  }
+  return true;
+}
+
+void DataFlow::add_births(const Execution& execution, LaneMask not_finite) {
+  const ShadowedRegister& result = execution.rule->results.front();
   for (const unsigned lane : Lanes(not_finite)) {
     stage(0, 1U << lane,
           births_.tag_for_arithmetic(execution, execution.value_of(result, lane), lane, {}));
   }
   commit(execution);
+}
+
+inline bool DataFlow::try_pointer_arithmetic(const Execution& execution, LaneMask reached) {
+  const Rule& rule = *execution.rule;
+  ShadowRegisters& shadows = *execution.shadows;
+  if (rule.pointers == Rule::Pointers::Near || rule.arithmetic) {
+    return false;
+  }
+  for (const ShadowedRegister& source : rule.sources) {
+    if (!shadows.is_written_alike(source.index, execution.lanes)) {
+      return false;
+    }
+  }
+  run_ops(execution.ops, *execution.warp, reached);
+  const ShadowedRegister& result = rule.results.front();
+  shadows.set(result.index, execution.lanes,
+              passed_on_tag(execution, result, first_lane(execution.lanes)));
   return true;
+}
+
+inline void DataFlow::require_written_addresses(const Execution& execution) {
+  for (const ShadowedRegister& address : execution.rule->addresses) {
+    if ((execution.shadows->unwritten(address.index) & execution.lanes) != 0) {
+      require_written(execution.ops.back(), *execution.warp, address, execution.lanes,
+                      "decides an address", Explain::Addresses);
+    }
+  }
+}
+
+void DataFlow::run_plain_load(const Execution& execution, LaneMask reached) {
+  require_written_addresses(execution);
+  run_ops(execution.ops, *execution.warp, reached);
+  if (staged_.empty() && execution.rule->results.size() == 1) {
+    execution.shadows->clear(execution.rule->results.front().index, execution.lanes);
+  } else {
+    commit(execution);
+  }
 }
 
 void DataFlow::before(Execution& execution) {
   const Rule& rule = *execution.rule;
   const ShadowRegisters& shadows = *execution.shadows;
-  for (const ShadowedRegister& address : rule.addresses) {
-    if ((shadows.unwritten(address.index) & execution.lanes) != 0) {
-      require_written(execution.ops.back(), *execution.warp, address, execution.lanes,
-                      "decides an address", Explain::Addresses);
-    }
-  }
+  require_written_addresses(execution);
   tagged_lanes_ = 0;
   unwritten_lanes_ = 0;
   for (const ShadowedRegister& source : rule.sources) {
@@ -126,7 +167,7 @@ void DataFlow::stage(std::size_t result, LaneMask lanes, Tag tag) {
 void DataFlow::commit(const Execution& execution) {
   const std::vector<ShadowedRegister>& results = execution.rule->results;
   for (const ShadowedRegister& result : results) {
-    execution.shadows->set(result.index, execution.lanes, {});
+    execution.shadows->clear(result.index, execution.lanes);
   }
   for (const Staged& staged : staged_) {
     execution.shadows->set(results[staged.result].index, staged.lanes, staged.tag);

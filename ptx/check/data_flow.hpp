@@ -21,10 +21,11 @@ class DataFlow {
   DataFlow(Bounds& bounds, UnwrittenReads& unwritten, NonFiniteBirths& births)
       : bounds_(bounds), unwritten_(unwritten), births_(births) {}
 
-  /// Runs a simple computation, unless one of its sources has a tag.
-  bool try_without_tags(Execution& execution, LaneMask reached);
+  /// Runs a simple computation if its sources have no tags, or if it moves all lanes' pointers alike.
+  bool try_simply(Execution& execution, LaneMask reached);
+  void run_plain_load(const Execution& execution, LaneMask reached);
 
-  /// These go around the instruction.
+  /// These go around any other instruction.
   void before(Execution& execution);
   void after(const Execution& execution);
   /// While it runs. `memory` is null but for global and shared memory.
@@ -57,6 +58,9 @@ class DataFlow {
   };
 
   // data_flow.cpp
+  bool try_pointer_arithmetic(const Execution& execution, LaneMask reached);
+  void add_births(const Execution& execution, LaneMask not_finite);
+  void require_written_addresses(const Execution& execution);
   Tag unwritten_source(const Execution& execution, std::size_t source, unsigned lane);
   Tag first_unwritten_source(const Execution& execution, unsigned lane);
   void after_computation(const Execution& execution);
@@ -71,7 +75,7 @@ class DataFlow {
   // memory_flow.cpp
   Tag loaded_tag(const Accesses& accesses, const TagView& tags, unsigned lane, std::uint64_t skip,
                  std::uint32_t size);
-  void load(const Execution& execution, const Accesses& accesses, const TagView& tags);
+  void load(const Execution& execution, const Accesses& accesses, const TagView& tags, bool may_be_pointer);
   void store(const Execution& execution, const Accesses& accesses, const TagView& tags);
   bool is_padding(const Execution& execution, const Accesses& accesses, std::span<const Tag> values,
                   std::size_t element) const;

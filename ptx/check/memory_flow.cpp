@@ -37,7 +37,11 @@ void for_each_piece(std::uint64_t offset, std::uint64_t length, const Visit& vis
 void DataFlow::access(const Execution& execution, const Accesses& accesses, ShadowMemory* memory) {
   const TagView tags(accesses, memory);
   if (execution.rule->kind == Rule::Kind::Load) {
-    load(execution, accesses, tags);
+    const Modes& modes = accesses.op.modes;
+    const bool may_be_pointer = accesses.length == 8ULL * modes.count && !is_float(modes.type);
+    if (may_be_pointer || tags.may_have_tags(accesses.range)) {
+      load(execution, accesses, tags, may_be_pointer);
+    }
   } else if (execution.rule->kind == Rule::Kind::Store) {
     store(execution, accesses, tags);
   } else {
@@ -57,12 +61,8 @@ Tag DataFlow::loaded_tag(const Accesses& accesses, const TagView& tags, unsigned
   return is_part_of_pointer ? Tag() : tag;
 }
 
-void DataFlow::load(const Execution& execution, const Accesses& accesses, const TagView& tags) {
+void DataFlow::load(const Execution& execution, const Accesses& accesses, const TagView& tags, bool may_be_pointer) {
   const auto size = static_cast<std::uint32_t>(accesses.length / accesses.op.modes.count);
-  const bool may_be_pointer = size == 8 && !is_float(accesses.op.modes.type);
-  if (!may_be_pointer && !tags.may_have_tags(accesses.range)) {
-    return;
-  }
   const GlobalMemory& memory = *accesses.warp.block->launch->memory;
   for (std::size_t element = 0; element < accesses.op.modes.count; ++element) {
     const auto result = register_for(execution.rule->results, accesses.op, element);

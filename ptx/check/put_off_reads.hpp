@@ -4,7 +4,7 @@
 
 #include "base/byte_range.hpp"
 #include "ptx/check/shadow_memory.hpp"
-#include "ptx/exec/op.hpp"
+#include "ptx/exec/machine/observer.hpp"
 
 namespace ptxstep::ptx {
 
@@ -12,11 +12,18 @@ namespace ptxstep::ptx {
 /// nothing. So they are only listed, and looked at one by one if such a write does come.
 struct PutOffReads {
   struct Read {
+    Read(const Accesses& accesses, LaneMask its_lanes)
+        : lanes(its_lanes),
+          range(accesses.range),
+          length(accesses.length),
+          first_offset(accesses.first_offset),
+          distances(*accesses.distances) {}
+
     Touch touch;  ///< Its agent is the warp's first thread.
-    LaneMask lanes = 0;
+    LaneMask lanes;
     ByteRange range;
-    std::uint64_t length = 0;
-    std::uint64_t first_offset = 0;
+    std::uint64_t length;
+    std::uint64_t first_offset;
     std::array<std::int32_t, warp_size> distances;
   };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "ptx/check/safe_stores.hpp"
 #include "ptx/check/shadows.hpp"
 #include "ptx/check/stored_values.hpp"
 
@@ -70,11 +71,8 @@ std::string name_access(const Touch& touch) {
 }  // namespace
 
 inline bool Races::Visit::follows(const Touch& earlier) const {
-  if (earlier.block == touch.block && earlier.agent < most_block_agents &&
-      (earlier.time <= block_time || earlier.agent == touch.agent % most_block_agents)) {
-    return true;
-  }
-  return earlier.time == 0 || known->covers(earlier.block, earlier.agent, earlier.time);
+  return is_past_in_block(earlier, touch.block, touch.agent % most_block_agents, block_time) ||
+         earlier.time == 0 || known->covers(earlier.block, earlier.agent, earlier.time);
 }
 
 bool Races::Visit::is_safe_after(const Touch& earlier) const {
@@ -131,7 +129,7 @@ inline Touch Races::touch_of(const Rule& rule, const Accesses& accesses, std::ui
           .swaps = rule.swaps};
 }
 
-void Races::check(const Execution& execution, const Accesses& accesses, LaneMask lanes,
+void Races::check_now(const Execution& execution, const Accesses& accesses, LaneMask lanes,
                   const BlockOrder& order, ShadowMemory& shadow, PutOffReads* put_off) {
   const Rule& rule = *execution.rule;
   const WarpOrder& warp = order.warps[accesses.warp.index];
@@ -145,8 +143,9 @@ void Races::check(const Execution& execution, const Accesses& accesses, LaneMask
     (asynchrony == Asynchrony::None ? put_off->written : put_off->written_asynchronously)
         .cover(accesses.range.begin, accesses.range.end);
     catch_up(*put_off, accesses.range, warp.common.block_time(), shadow);
-  } else if (put_off != nullptr && put_off_read(visit, lanes, *put_off)) {
-    return;
+  }
+  if (visit.touch.writes && !visit.touch.is_strong && asynchrony == Asynchrony::None) {
+    lanes = enter_safe_stores(accesses, lanes, visit.touch, warp, shadow);
   }
   const bool may_poll = rule.kind == Rule::Kind::Atomic && (accesses.op.notes & note_polls) != 0;
   const LaneMask idle =
@@ -176,17 +175,16 @@ void Races::check(const Execution& execution, const Accesses& accesses, LaneMask
   }
 }
 
-bool Races::put_off_read(const Visit& visit, LaneMask lanes, PutOffReads& put_off) {
+bool Races::put_off_read(const Rule& rule, const Accesses& accesses, LaneMask lanes, std::uint32_t block, PutOffReads& put_off) {
   constexpr std::size_t most_put_off = 8192;
-  const Accesses& accesses = visit.accesses;
-  if (accesses.access.asynchrony != Asynchrony::None || put_off.reads.size() == most_put_off ||
+  if (accesses.access.kind != AccessKind::Load || accesses.access.asynchrony != Asynchrony::None || put_off.reads.size() == most_put_off ||
       put_off.written.overlaps(accesses.range) ||
       put_off.written_asynchronously.overlaps(accesses.range)) {
     return false;
   }
-  put_off.reads.push_back({visit.touch, lanes, accesses.range, accesses.length,
-                           accesses.first_offset, *accesses.distances});
-  put_off.reads.back().touch.agent = static_cast<std::uint16_t>(accesses.warp.index * warp_size);
+  Touch& touch = put_off.reads.emplace_back(accesses, lanes).touch;
+  touch = touch_of(rule, accesses, block);
+  touch.agent = static_cast<std::uint16_t>(accesses.warp.index * warp_size);
   put_off.read.cover(accesses.range.begin, accesses.range.end);
   return true;
 }

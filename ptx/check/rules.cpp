@@ -134,6 +134,8 @@ Rules::Rules(const LoweredKernel& kernel) {
     rule.is_simple = rule.kind == Rule::Kind::Compute && rule.results.size() == 1 &&
                      rule.addresses.empty() && !rule.uses->variable;
     describe_ordering(rule);
+    rule.is_plain_load = rule.kind == Rule::Kind::Load && rule.sources.empty() && !rule.is_strong && !rule.releases;
+    rule.has_one_pointer = rule.addresses.size() == 1 && !rule.uses->variable && !rule.addresses_tensor;
     if (rule.kind == Rule::Kind::Compute || rule.kind == Rule::Kind::Matrix ||
         rule.kind == Rule::Kind::Atomic) {
       describe_computation(rule);
@@ -154,6 +156,7 @@ void Rules::add_context(const LoweredKernel& kernel) {
     }
     rule_for(uses).math_call = &call;
     rule_for(uses).is_simple = false;
+    rule_for(uses).is_plain_load = false;
   }
   for (const auto& [uses, piece] : find_struct_pieces(definitions)) {
     rule_for(uses).piece = piece;

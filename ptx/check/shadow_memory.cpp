@@ -1,6 +1,7 @@
 #include "ptx/check/shadow_memory.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 namespace ptxstep::ptx {
 namespace {
@@ -69,16 +70,12 @@ Tag* ShadowMemory::writable_tags_at(std::uint64_t offset) {
   return &tags[offset % page_bytes / 4];
 }
 
-bool ShadowMemory::may_have_tags(const ByteRange& range) {
-  if (!has_tags_ || range.size() > page_bytes / 2) {
-    return has_tags_;
-  }
-  for (std::uint64_t at = align_down(range.begin, 4); at < range.end;
-       at = align_up(at + 1, page_bytes)) {
+bool ShadowMemory::finds_tags(const ByteRange& range) {
+  static constexpr std::array<Tag, page_bytes / 4> no_tags{};
+  for (std::uint64_t at = align_down(range.begin, 4), end = 0; at < range.end; at = end) {
+    end = std::min(range.end, align_down(at, page_bytes) + page_bytes);
     const Tag* tags = tags_at(at);
-    const std::uint64_t count =
-        divide_up(std::min(range.end, align_up(at + 1, page_bytes)) - at, 4);
-    if (tags != nullptr && !is_all_zero(std::as_bytes(std::span(tags, count)))) {
+    if (tags != nullptr && std::memcmp(tags, no_tags.data(), align_down(end - at + 3, 4)) != 0) {
       return true;
     }
   }

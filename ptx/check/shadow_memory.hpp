@@ -52,7 +52,9 @@ class ShadowMemory {
   }
   Tag* writable_tags_at(std::uint64_t offset);
   bool has_tags() const { return has_tags_; }
-  bool may_have_tags(const ByteRange& range);
+  bool may_have_tags(const ByteRange& range) {
+    return has_tags_ && (range.size() > page_bytes / 2 || finds_tags(range));
+  }
   /// Of whole words.
   void clear_tags(const ByteRange& range);
 
@@ -72,6 +74,7 @@ class ShadowMemory {
     Page* page = nullptr;
   };
 
+  bool finds_tags(const ByteRange& range);
   Page& find_page(std::uint64_t number);
   void mark_unwritten(std::uint64_t number, Page& page) const;
 

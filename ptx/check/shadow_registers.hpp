@@ -31,6 +31,12 @@ class ShadowRegisters {
     return head.uniform ? head.uniform : lanes_[index][lane];
   }
 
+  /// The one tag that all those lanes are quickly seen to have, or else none.
+  Tag uniform(std::uint32_t index, LaneMask lanes) const {
+    const Head& head = heads_[index];
+    return (lanes & ~head.tagged) == 0 ? head.uniform : Tag();
+  }
+
   /// The tag of all those lanes, if it is quickly seen to be one and the same.
   std::optional<Tag> common(std::uint32_t index, LaneMask lanes) const {
     const Head& head = heads_[index];
@@ -40,10 +46,21 @@ class ShadowRegisters {
     return head.uniform && (lanes & ~head.tagged) == 0 ? std::optional(head.uniform) : std::nullopt;
   }
 
+  /// Whether those lanes have a `common` tag, and it is of a value that was written.
+  bool is_written_alike(std::uint32_t index, LaneMask lanes) const {
+    const Head& head = heads_[index];
+    return (head.tagged & lanes) == 0 ||
+           (head.uniform && (lanes & (~head.tagged | head.unwritten)) == 0);
+  }
+
+  void clear(std::uint32_t index, LaneMask lanes) {
+    heads_[index].tagged &= ~lanes;
+    heads_[index].unwritten &= ~lanes;
+  }
+
   void set(std::uint32_t index, LaneMask lanes, Tag tag) {
     Head& head = heads_[index];
-    head.tagged &= ~lanes;
-    head.unwritten &= ~lanes;
+    clear(index, lanes);
     if (!tag) {
       return;
     }

@@ -51,7 +51,7 @@ inline WarpShadow& shadow_of(const Warp& warp) { return shadow_of(*warp.block).w
 class TagView {
  public:
   TagView(const Accesses& accesses, ShadowMemory* memory)
-      : warp_(&shadow_of(accesses.warp)),
+      : warp_(&accesses.warp),
         memory_(memory),
         is_local_(accesses.access.space == Space::Local) {}
 
@@ -67,7 +67,7 @@ class TagView {
   /// Of an aligned value of up to 8 bytes.
   Tag read(unsigned lane, std::uint64_t offset, std::uint32_t size) const {
     const Tag* words = memory_ != nullptr ? memory_->tags_at(offset) : nullptr;
-    words = is_local_ ? warp_->stack_tags(lane, offset, size) : words;
+    words = is_local_ ? shadow_of(*warp_).stack_tags(lane, offset, size) : words;
     if (words == nullptr || (!words[0] && size < 8)) {
       return {};
     }
@@ -76,14 +76,14 @@ class TagView {
 
   void write(unsigned lane, std::uint64_t offset, std::uint32_t size, Tag tag) const {
     if (is_local_) {
-      write_tag(warp_->stack_tags(lane, offset, size), offset % 4, size, tag);
+      write_tag(shadow_of(*warp_).stack_tags(lane, offset, size), offset % 4, size, tag);
     } else if (memory_ != nullptr && (tag || memory_->tags_at(offset) != nullptr)) {
       write_tag(memory_->writable_tags_at(offset), offset % 4, size, tag);
     }
   }
 
  private:
-  WarpShadow* warp_;
+  const Warp* warp_;
   ShadowMemory* memory_;
   bool is_local_;
 };

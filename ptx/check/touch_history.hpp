@@ -22,7 +22,9 @@ struct Touch {
   bool moves_data : 1 = false;  ///< A volatile store, or a volatile load that is not of a flag.
   bool spans_blocks : 1 = false;
   bool swaps : 1 = false;
-  bool is_repeated : 1 = false;  ///< Another thread stored the same value alongside it.
+  /// Another thread stored the same value alongside it. With this last byte in use, a touch is
+  /// copied in one move.
+  bool is_repeated = false;
 };
 
 /// The reads of a page's cells that did not fit in the cells themselves. A list for each cell.

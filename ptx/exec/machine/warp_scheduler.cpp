@@ -190,49 +190,56 @@ void run_front_path(Warp& warp, std::uint32_t stop) {
   }
 }
 
-/// Takes the front path through one instruction, or up to where that redirects it.
-void step_front_path(Warp& warp) {
-  const std::span<const Op> ops = warp.block->launch->kernel->ops;
-  Observer* const observer = observer_of(warp);
-  Tally& tally = *warp.block->tally;
+/// Takes the front path through an op that may redirect it.
+void step_through_control(const Op& op, Warp& warp) {
   Path& path = warp.paths[0];
-  const Op& op = ops[path.pc];
-  tally.thread_instructions +=
+  warp.block->tally->thread_instructions +=
       op.starts_instruction ? static_cast<unsigned>(std::popcount(path.lanes)) : 0;
-  if (op.flow != Flow::Next && observer != nullptr) {
+  if (Observer* observer = observer_of(warp)) {
     observer->reach(op, warp, path.lanes);
   }
   const LaneMask lanes = path.lanes & (warp.predicate(op.guard) ^ op.guard_flip);
-  if (op.flow != Flow::Next) {
-    if (lanes == 0 || (op.flow == Flow::Collective && try_collective(op, warp, lanes))) {
-      ++path.pc;
-    } else {
-      redirect(op, warp, lanes);
-    }
-    return;
+  if (lanes == 0 || (op.flow == Flow::Collective && try_collective(op, warp, lanes))) {
+    ++path.pc;
+  } else {
+    redirect(op, warp, lanes);
   }
-  std::uint32_t end = path.pc;
-  do {
-    tally.notes |= lanes != 0 ? ops[end].notes : 0;
-    warp.slice_notes |= lanes != 0 ? ops[end].notes : 0;
-    ++end;
-  } while (!ops[end].starts_instruction && ops[end].flow == Flow::Next);
-  const std::span<const Op> part = ops.subspan(path.pc, end - path.pc);
-  observer != nullptr ? observer->execute(part, warp, path.lanes) : run_ops(part, warp, path.lanes);
-  path.pc = end;
 }
 
-/// The inner loop of an observed or seeded launch. False if the steps ran out.
-bool walk_front_path(Warp& warp, std::uint32_t stop, std::uint64_t& steps_left) {
-  const std::vector<Op>& ops = warp.block->launch->kernel->ops;
-  for (bool goes_on = true; goes_on; --steps_left) {
+/// The inner loop of an observed or seeded launch. A step is one instruction, or its ops up to one
+/// that may redirect the path. False if the steps ran out. Out of line, so that the other loop has
+/// the host's registers to itself.
+[[gnu::noinline]] bool walk_front_path(Warp& warp, std::uint32_t stop, std::uint64_t& steps_left) {
+  const Op* const ops = warp.block->launch->kernel->ops.data();
+  Observer* const observer = observer_of(warp);
+  Tally& tally = *warp.block->tally;
+  Path& path = warp.paths[0];
+  const LaneMask lanes = path.lanes;
+  const auto threads = static_cast<unsigned>(std::popcount(lanes));
+  std::uint32_t pc = path.pc;
+  do {
     if (steps_left == 0) {
       return false;
     }
-    const bool is_plain = ops[warp.paths[0].pc].flow == Flow::Next;
-    step_front_path(warp);
-    goes_on = is_plain && warp.paths[0].pc < stop;
-  }
+    --steps_left;
+    const Op& op = ops[pc];
+    if (op.flow != Flow::Next) {
+      step_through_control(op, warp);
+      return true;
+    }
+    tally.thread_instructions += op.starts_instruction ? threads : 0;
+    Notes notes = 0;
+    do {
+      notes |= ops[pc++].notes;
+    } while (!ops[pc].starts_instruction && ops[pc].flow == Flow::Next);
+    if (notes != 0 && (lanes & (warp.predicate(op.guard) ^ op.guard_flip)) != 0) {
+      tally.notes |= notes;
+      warp.slice_notes |= notes;
+    }
+    const std::span<const Op> part(&op, ops + pc);
+    observer != nullptr ? observer->execute(part, warp, lanes) : run_ops(part, warp, lanes);
+    path.pc = pc;
+  } while (pc < stop);
   return true;
 }
 

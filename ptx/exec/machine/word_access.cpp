@@ -1,6 +1,7 @@
 #include "ptx/exec/machine/word_access.hpp"
 
 #include "ptx/exec/machine/lanewise.hpp"
+#include "ptx/exec/machine/observer.hpp"
 #include "ptx/exec/machine/window.hpp"
 
 #if defined(__x86_64__)
@@ -22,6 +23,8 @@ struct Stretch {
   std::uint64_t address = 0;
   std::uint64_t size = 0;  ///< Zero if the access is one for the slow handlers.
   MappedRegion* region = nullptr;
+  Space space = Space::Global;
+  const BlockState* owner = nullptr;
 };
 
 /// Eight lanes' offsets in a stretch. Lanes that are off have the first lane's.
@@ -34,10 +37,10 @@ struct WordSpread {
   std::array<LaneGroup, group_count> groups;
 };
 
-inline Stretch page_around(MappedRegion& region, std::uint64_t address) {
+inline Stretch page_around(MappedRegion& region, Space space, std::uint64_t address) {
   const std::uint64_t begin = align_down(address - region.address(), page_size);
   return {region.host() + begin, region.address() + begin,
-          std::min(region.size() - begin, page_size), &region};
+          std::min(region.size() - begin, page_size), &region, space};
 }
 
 inline Stretch stretch_around(const Op& op, Warp& warp, unsigned lane, std::uint64_t address,
@@ -47,7 +50,7 @@ inline Stretch stretch_around(const Op& op, Warp& warp, unsigned lane, std::uint
   MappedRegion*& recent = recent_regions[op.origin % recent_regions.size()];
   if (op.modes.space == Space::Global && recent != nullptr &&
       address - recent->address() < recent->size()) {
-    return page_around(*recent, address);
+    return page_around(*recent, Space::Global, address);
   }
   const Window window = window_at(warp, lane, op.modes.space, address);
   if (address - window.begin >= window.size || window.space == Space::Local ||
@@ -55,10 +58,10 @@ inline Stretch stretch_around(const Op& op, Warp& warp, unsigned lane, std::uint
     return {};
   }
   if (window.region == nullptr) {
-    return {window.host, window.begin, window.size};
+    return {window.host, window.begin, window.size, nullptr, window.space, window.owner};
   }
   recent = address < heap_start ? window.region : recent;  // What malloc gave may be freed.
-  return page_around(*window.region, address);
+  return page_around(*window.region, window.space, address);
 }
 
 PTXSTEP_WIDE_VECTORS inline __m256i vector_at(const void* start, std::size_t index) {
@@ -85,8 +88,59 @@ PTXSTEP_WIDE_VECTORS inline __m256i narrow_offsets(const std::byte* bases, std::
       _mm256_or_si256(lower, _mm256_xor_si256(fits, _mm256_set1_epi32(-1))), in_order);
 }
 
-/// True if every lane is valid and within the first one's stretch.
-template <bool IsLong, bool IsWhole>
+/// The least of eight unsigned numbers.
+PTXSTEP_WIDE_VECTORS inline std::uint32_t least_of(__m256i numbers) {
+  __m128i least =
+      _mm_min_epu32(_mm256_castsi256_si128(numbers), _mm256_extracti128_si256(numbers, 1));
+  least = _mm_min_epu32(least, _mm_shuffle_epi32(least, 0x4E));
+  least = _mm_min_epu32(least, _mm_shuffle_epi32(least, 0xB1));
+  return static_cast<std::uint32_t>(_mm_cvtsi128_si32(least));
+}
+
+PTXSTEP_WIDE_VECTORS inline std::uint32_t greatest_of(__m256i numbers) {
+  return ~least_of(_mm256_xor_si256(numbers, _mm256_set1_epi32(-1)));
+}
+
+PTXSTEP_WIDE_VECTORS inline void tell_of_words(const Op& op, Warp& warp, LaneMask lanes,
+                                               AccessKind kind, const Stretch& stretch,
+                                               std::uint64_t first_offset,
+                                               const WordSpread& spread) {
+  const __m256i first = _mm256_set1_epi32(static_cast<int>(first_offset));
+  __m256i lowest = first;
+  __m256i highest = first;
+  __m256i in_step = _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28);
+  __m256i astray = _mm256_setzero_si256();
+  alignas(__m256i) std::array<std::int32_t, warp_size> distances;
+#pragma GCC unroll 4
+  for (std::size_t i = 0; i < group_count; ++i) {
+    const __m256i offsets = spread.groups[i].offsets;
+    const __m256i steps = _mm256_sub_epi32(offsets, first);
+    _mm256_store_si256(reinterpret_cast<__m256i*>(distances.data()) + i, steps);
+    lowest = _mm256_min_epu32(lowest, offsets);
+    highest = _mm256_max_epu32(highest, offsets);
+    astray = _mm256_or_si256(astray, _mm256_xor_si256(steps, in_step));
+    in_step = _mm256_add_epi32(in_step, _mm256_set1_epi32(4 * group_size));
+  }
+  // An observer counts from the start of the buffer, or of all the block's shared memory.
+  std::uint64_t skipped = stretch.owner != nullptr ? warp.block->launch->shared_begin : 0;
+  skipped = stretch.region != nullptr ? stretch.address - stretch.region->address() : skipped;
+  observer_of(warp)->access(
+      {.op = op,
+       .warp = warp,
+       .lanes = lanes,
+       .access = {kind, stretch.space, 4},
+       .length = 4,
+       .owner = stretch.owner,
+       .region = stretch.region,
+       .host = stretch.host - skipped,
+       .first_offset = skipped + first_offset,
+       .distances = &distances,
+       .range = {skipped + least_of(lowest), skipped + greatest_of(highest) + 4},
+       .is_consecutive = lanes == all_lanes && _mm256_testz_si256(astray, astray) != 0});
+}
+
+/// True if every lane is valid and within the first one's stretch. An observer is then told.
+template <bool IsObserved, bool IsLong, bool IsWhole>
 PTXSTEP_WIDE_VECTORS inline bool find_word_spread(const Op& op, Warp& warp, LaneMask lanes,
                                                   AccessKind kind, WordSpread& spread) {
   using Base = std::conditional_t<IsLong, std::uint64_t, std::uint32_t>;
@@ -128,6 +182,9 @@ PTXSTEP_WIDE_VECTORS inline bool find_word_spread(const Op& op, Warp& warp, Lane
     warp.block->changed_global_memory = true;
   }
   spread.host = stretch.host;
+  if constexpr (IsObserved) {
+    tell_of_words(op, warp, lanes, kind, stretch, first_offset, spread);
+  }
   return true;
 }
 
@@ -141,10 +198,10 @@ PTXSTEP_WIDE_VECTORS inline bool are_consecutive(__m256i steps) {
   return _mm256_testz_si256(astray, astray) != 0;
 }
 
-template <bool IsLong, bool IsWhole>
+template <bool IsObserved, bool IsLong, bool IsWhole>
 PTXSTEP_WIDE_VECTORS bool load_words(const Op& op, Warp& warp, LaneMask lanes) {
   WordSpread spread;
-  if (!find_word_spread<IsLong, IsWhole>(op, warp, lanes, AccessKind::Load, spread)) {
+  if (!find_word_spread<IsObserved, IsLong, IsWhole>(op, warp, lanes, AccessKind::Load, spread)) {
     return false;
   }
   auto* const out = reinterpret_cast<__m256i*>(warp.at(op.slots[1]));
@@ -169,10 +226,10 @@ PTXSTEP_WIDE_VECTORS bool load_words(const Op& op, Warp& warp, LaneMask lanes) {
   return true;
 }
 
-template <bool IsLong>
+template <bool IsObserved, bool IsLong>
 PTXSTEP_WIDE_VECTORS bool store_words(const Op& op, Warp& warp, LaneMask lanes) {
   WordSpread spread;
-  if (!find_word_spread<IsLong, false>(op, warp, lanes, AccessKind::Store, spread)) {
+  if (!find_word_spread<IsObserved, IsLong, false>(op, warp, lanes, AccessKind::Store, spread)) {
     return false;
   }
   for (std::size_t i = 0; i < group_count; ++i) {
@@ -193,41 +250,59 @@ PTXSTEP_WIDE_VECTORS bool store_words(const Op& op, Warp& warp, LaneMask lanes) 
   return true;
 }
 
-inline bool is_for_wide_handlers(const Op& op, const Warp& warp) {
-  return op.modes.count == 1 && warp.block->launch->observer == nullptr &&
-         (op.widths[0] == 8 || op.modes.space == Space::Shared);
+inline bool is_for_wide_handlers(const Op& op) {
+  return op.modes.count == 1 && (op.widths[0] == 8 || op.modes.space == Space::Shared);
 }
 
-template <bool IsLong>
-PTXSTEP_WIDE_VECTORS inline bool load_words(const Op& op, Warp& warp, LaneMask lanes) {
-  return lanes == all_lanes ? load_words<IsLong, true>(op, warp, lanes)
-                            : load_words<IsLong, false>(op, warp, lanes);
+template <bool IsObserved, bool IsLong>
+PTXSTEP_WIDE_VECTORS inline bool load_any_lanes(const Op& op, Warp& warp, LaneMask lanes) {
+  return lanes == all_lanes ? load_words<IsObserved, IsLong, true>(op, warp, lanes)
+                            : load_words<IsObserved, IsLong, false>(op, warp, lanes);
 }
 
-PTXSTEP_WIDE_VECTORS void load_words_widely(const Op& op, Warp& warp, LaneMask lanes) {
-  const bool is_done =
-      is_for_wide_handlers(op, warp) &&
-      (op.widths[0] == 8 ? load_words<true>(op, warp, lanes) : load_words<false>(op, warp, lanes));
+template <bool IsObserved>
+PTXSTEP_WIDE_VECTORS inline void load_by_any_address(const Op& op, Warp& warp, LaneMask lanes) {
+  const bool is_done = is_for_wide_handlers(op) &&
+                       (op.widths[0] == 8 ? load_any_lanes<IsObserved, true>(op, warp, lanes)
+                                          : load_any_lanes<IsObserved, false>(op, warp, lanes));
   if (!is_done) {
     load_words_slowly(op, warp, lanes);
   }
 }
 
-PTXSTEP_WIDE_VECTORS void store_words_widely(const Op& op, Warp& warp, LaneMask lanes) {
-  const bool is_done =
-      is_for_wide_handlers(op, warp) && (op.widths[0] == 8 ? store_words<true>(op, warp, lanes)
-                                                           : store_words<false>(op, warp, lanes));
+template <bool IsObserved>
+PTXSTEP_WIDE_VECTORS inline void store_by_any_address(const Op& op, Warp& warp, LaneMask lanes) {
+  const bool is_done = is_for_wide_handlers(op) &&
+                       (op.widths[0] == 8 ? store_words<IsObserved, true>(op, warp, lanes)
+                                          : store_words<IsObserved, false>(op, warp, lanes));
   if (!is_done) {
     store_words_slowly(op, warp, lanes);
+  }
+}
+
+/// Kept out of line, so that a launch with no observer pays nothing for it.
+template <Handler Observed>
+[[gnu::noinline]] PTXSTEP_WIDE_VECTORS void run_apart(const Op& op, Warp& warp, LaneMask lanes) {
+  Observed(op, warp, lanes);
+}
+
+template <Handler Unobserved, Handler Observed>
+PTXSTEP_WIDE_VECTORS void access_words_widely(const Op& op, Warp& warp, LaneMask lanes) {
+  if (observer_of(warp) == nullptr) {
+    Unobserved(op, warp, lanes);
+  } else {
+    run_apart<Observed>(op, warp, lanes);
   }
 }
 
 }  // namespace
 // NOLINTEND(portability-simd-intrinsics)
 
-Handler word_load_handler() { return has_wide_vectors() ? load_words_widely : load_words_slowly; }
+Handler word_load_handler() {
+  return has_wide_vectors() ? access_words_widely<load_by_any_address<false>, load_by_any_address<true>> : load_words_slowly;
+}
 Handler word_store_handler() {
-  return has_wide_vectors() ? store_words_widely : store_words_slowly;
+  return has_wide_vectors() ? access_words_widely<store_by_any_address<false>, store_by_any_address<true>> : store_words_slowly;
 }
 #else
 Handler word_load_handler() { return load_words_slowly; }
