@@ -154,39 +154,42 @@ void redirect(const Op& op, Warp& warp, LaneMask lanes) {
   }
 }
 
-/// The interpreter's inner loop. Runs the front path until it reaches `stop` or is redirected.
-void run_front_path(Warp& warp, std::uint32_t stop) {
-  const Op* const ops = warp.block->launch->kernel->ops.data();
+/// The interpreter's inner loop. Runs the front path until it reaches `stop` or is redirected. Out
+/// of line, so that it has the host's registers to itself.
+[[gnu::noinline]] void run_front_path(Warp& warp, std::uint32_t stop) {
+  const std::span<const Op> ops = warp.block->launch->kernel->ops;
+  const Op* const end = ops.data() + std::min<std::size_t>(stop, ops.size());
   const LaneMask path_lanes = warp.paths[0].lanes;
-  std::uint32_t pc = warp.paths[0].pc;
+  const Op* next = &ops[warp.paths[0].pc];
   std::uint64_t instructions = 0;
   Notes notes = 0;
   LaneMask redirected = 0;
   do {
-    const Op& op = ops[pc];
+    const Op& op = *next;
     const LaneMask lanes = path_lanes & (warp.predicate(op.guard) ^ op.guard_flip);
     instructions += op.starts_instruction ? 1 : 0;
     if (op.flow == Flow::Next && lanes != 0) {
       notes |= op.notes;
       op.handler(op, warp, lanes);
-      ++pc;
+      ++next;
     } else if (op.flow == Flow::Branch && lanes == path_lanes && warp.loops_left > 1) {
-      warp.loops_left -= op.target <= pc ? 1 : 0;
-      pc = op.target;
+      next = &ops[op.target];
+      warp.loops_left -= next <= &op ? 1 : 0;
     } else if (lanes == 0 || (op.flow == Flow::Collective && try_collective(op, warp, lanes))) {
-      ++pc;
+      ++next;
     } else {
       redirected = lanes;
+      break;
     }
-  } while (pc < stop && redirected == 0);
+  } while (next < end);
 
   Tally& tally = *warp.block->tally;
   tally.thread_instructions += instructions * static_cast<std::uint64_t>(std::popcount(path_lanes));
   tally.notes |= notes;
   warp.slice_notes |= notes;
-  warp.paths[0].pc = pc;
+  warp.paths[0].pc = static_cast<std::uint32_t>(next - ops.data());
   if (redirected != 0) {
-    redirect(ops[pc], warp, redirected);
+    redirect(*next, warp, redirected);
   }
 }
 
@@ -207,9 +210,8 @@ void step_through_control(const Op& op, Warp& warp) {
 }
 
 /// The inner loop of an observed or seeded launch. A step is one instruction, or its ops up to one
-/// that may redirect the path. False if the steps ran out. Out of line, so that the other loop has
-/// the host's registers to itself.
-[[gnu::noinline]] bool walk_front_path(Warp& warp, std::uint32_t stop, std::uint64_t& steps_left) {
+/// that may redirect the path. False if the steps ran out.
+bool walk_front_path(Warp& warp, std::uint32_t stop, std::uint64_t& steps_left) {
   const Op* const ops = warp.block->launch->kernel->ops.data();
   Observer* const observer = observer_of(warp);
   Tally& tally = *warp.block->tally;
