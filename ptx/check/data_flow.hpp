@@ -21,7 +21,8 @@ class DataFlow {
   DataFlow(Bounds& bounds, UnwrittenReads& unwritten, NonFiniteBirths& births)
       : bounds_(bounds), unwritten_(unwritten), births_(births) {}
 
-  /// Runs a simple computation if its sources have no tags, or if it moves all lanes' pointers alike.
+  /// Runs a simple computation if its sources have no tags, or if it moves all lanes' pointers
+  /// alike.
   bool try_simply(Execution& execution, LaneMask reached);
   void run_plain_load(const Execution& execution, LaneMask reached);
 
@@ -58,7 +59,7 @@ class DataFlow {
   };
 
   // data_flow.cpp
-  bool try_pointer_arithmetic(const Execution& execution, LaneMask reached);
+  static bool try_pointer_arithmetic(const Execution& execution, LaneMask reached);
   void add_births(const Execution& execution, LaneMask not_finite);
   void require_written_addresses(const Execution& execution);
   Tag unwritten_source(const Execution& execution, std::size_t source, unsigned lane);
@@ -75,7 +76,8 @@ class DataFlow {
   // memory_flow.cpp
   Tag loaded_tag(const Accesses& accesses, const TagView& tags, unsigned lane, std::uint64_t skip,
                  std::uint32_t size);
-  void load(const Execution& execution, const Accesses& accesses, const TagView& tags, bool may_be_pointer);
+  void load(const Execution& execution, const Accesses& accesses, const TagView& tags,
+            bool may_be_pointer);
   void store(const Execution& execution, const Accesses& accesses, const TagView& tags);
   bool is_padding(const Execution& execution, const Accesses& accesses, std::span<const Tag> values,
                   std::size_t element) const;
