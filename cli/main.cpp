@@ -85,6 +85,10 @@ int report_failure(const std::string& message, const std::vector<std::string>& w
 
 int run_ptxstep(const std::vector<std::string>& words) {
   try {
+    if (words.size() == 2 && words[0] == gpu_worker_argument) {
+      serve_as_gpu_worker(static_cast<int>(parse_unsigned(words[1]).value_or(0)));
+    }
+    use_own_executable_as_gpu_worker();
     const int status = dispatch_command(words);
     if (!std::cout.flush()) {
       throw SystemError("cannot write to standard output");
@@ -114,10 +118,7 @@ int end_by_signal(int signal) {
 
 int main(int argc, char** argv) {
   const std::vector<std::string> words(argv + 1, argv + argc);
-  if (words.size() == 2 && words[0] == ptxstep::gpu_worker_argument) {
-    ptxstep::serve_as_gpu_worker(static_cast<int>(ptxstep::parse_unsigned(words[1]).value_or(0)));
-  }
-  ptxstep::use_own_executable_as_gpu_worker();
+
   const int status = ptxstep::run_ptxstep(words);
   return status >= 0 ? status : ptxstep::end_by_signal(-status);
 }

@@ -82,6 +82,7 @@ RunResult run_on_threads(const LaunchState& launch, std::uint64_t count,
     // ops, which all the others read.
     const std::uint64_t batch = std::clamp<std::uint64_t>(queue.size() / (64 * count), 1, 64);
     std::vector<std::jthread> threads;
+    threads.reserve(count);
     for (std::uint64_t i = 0; i < count; ++i) {
       threads.emplace_back(
           [&worker = workers.emplace_back(launch, queue, stop, options, batch), i] {
