@@ -1,6 +1,8 @@
 #include "harness/compile/compile_cache.hpp"
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 
 #include <sys/stat.h>
 
@@ -32,8 +34,18 @@ Digest toolkit_stamp(const Nvrtc& nvrtc) {
   return digest_of(bytes_of(join(stamps, "\n")));
 }
 
+Digest remembered_toolkit_stamp(const Nvrtc& nvrtc) {
+  static std::mutex mutex;
+  static std::map<fs::path, Digest> stamps;
+  const std::scoped_lock lock(mutex);
+  if (!stamps.contains(nvrtc.path())) {
+    stamps.emplace(nvrtc.path(), toolkit_stamp(nvrtc));
+  }
+  return stamps.at(nvrtc.path());
+}
+
 Digest cache_key(const Nvrtc& nvrtc, const NvrtcJob& job) {
-  static const Digest toolkit = toolkit_stamp(nvrtc);
+  const Digest toolkit = remembered_toolkit_stamp(nvrtc);
   DigestBuilder key;
   key.add("ptxstep compile cache 1").add(to_string(toolkit)).add(job.main.name).add(job.main.text);
   key.add(fmt::format("{} {}", job.headers.size(), job.options.size()));

@@ -72,6 +72,12 @@ NvrtcJob make_job(const Nvrtc& nvrtc, const Source& source, int architecture) {
   if (!has_option(job.options, "device-debug")) {
     merge_options(job.options, {"--generate-line-info"});
   }
+  // Where there is a driver, NVRTC keeps a cache of its own, and that of 13.0 answers a build with
+  // --ftz=true with the cubin of one without it.
+  constexpr int first_version_with_cache = 12090;
+  if (nvrtc.version() >= first_version_with_cache) {
+    merge_options(job.options, {"--no-cache"});
+  }
 
   job.options.insert(job.options.begin(), fmt::format("--pre-include={}", prelude_header_name));
   for (const auto& [name, value] : source.defines) {
@@ -118,9 +124,8 @@ std::string compile_hint(const std::string& log) {
   return {};
 }
 
-CachedResult compile_finding_headers(Source& source, int architecture,
+CachedResult compile_finding_headers(const Nvrtc& nvrtc, Source& source, int architecture,
                                      const HeaderCollector* collector) {
-  const Nvrtc& nvrtc = Nvrtc::get();
   while (true) {
     CachedResult attempt = compile_cached(nvrtc, make_job(nvrtc, source, architecture));
     attempt.result.log = without(attempt.result.log, virtual_source_folder);
@@ -158,21 +163,22 @@ Compiled load_cuda_source(const CodeRequest& request, int architecture) {
 
 }  // namespace
 
-Compiled compile_source(Source source, int architecture, const HeaderCollector* collector) {
+Compiled compile_source(Source source, int architecture, const HeaderCollector* collector, const Nvrtc* compiler) {
+  const Nvrtc& nvrtc = compiler != nullptr ? *compiler : Nvrtc::get();
   Compiled compiled;
-  CachedResult attempt = compile_finding_headers(source, architecture, collector);
+  CachedResult attempt = compile_finding_headers(nvrtc, source, architecture, collector);
   if (failed_on_a_name(attempt.result)) {
     // Keep the instantiations that work, so that the caller can say which kernels do exist.
     for (const std::string& name : std::exchange(source.instantiations, {})) {
       source.instantiations.push_back(name);
-      const NvrtcResult trial = compile_finding_headers(source, architecture, collector).result;
+      const NvrtcResult trial = compile_finding_headers(nvrtc, source, architecture, collector).result;
       if (failed_on_a_name(trial)) {
         const std::string_view first_line = split(trial.log, '\n').front();
         compiled.refusals[name] = trim(first_line.substr(first_line.find(':') + 1));
         source.instantiations.pop_back();
       }
     }
-    attempt = compile_finding_headers(source, architecture, collector);
+    attempt = compile_finding_headers(nvrtc, source, architecture, collector);
   }
 
   const NvrtcResult& result = attempt.result;
@@ -194,7 +200,7 @@ Compiled compile_source(Source source, int architecture, const HeaderCollector* 
            .binary = Blob::from_bytes(bytes_of(result.cubin)),
            .ptx = Blob::from_bytes(bytes_of(result.ptx)),
            .source = source,
-           .compiler = "NVRTC " + cuda_version_text(Nvrtc::get().version())});
+           .compiler = "NVRTC " + cuda_version_text(nvrtc.version())});
   return compiled;
 }
 

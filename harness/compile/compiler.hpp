@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "harness/compile/header_collector.hpp"
+#include "harness/compile/nvrtc.hpp"
 #include "harness/model/code.hpp"
 
 namespace ptxstep {
@@ -24,9 +25,9 @@ struct Compiled {
 
 /// Compiles to PTX and a cubin. `architecture` is used unless the options name one; 0 means the
 /// default. With `collector`, headers that turn out to be missing are read from disk.
-/// Throws InputError with the compiler's whole log.
+/// `compiler` is used in place of the machine's own NVRTC. Throws InputError with its whole log.
 Compiled compile_source(Source source, int architecture,
-                        const HeaderCollector* collector = nullptr);
+                        const HeaderCollector* collector = nullptr, const Nvrtc* compiler = nullptr);
 
 /// A file of code, and how to build it.
 struct CodeRequest {

@@ -24,6 +24,17 @@ fs::path locate_nvrtc() {
       "set PTXSTEP_CUDA_ROOT to where it is");
 }
 
+fs::path nvrtc_under(const fs::path& folder) {
+  std::vector<Installation> places = installations_under(folder);
+  places.push_back({.library_folders = {folder}});
+  for (const Installation& place : places) {
+    if (const auto library = place.find_library("nvrtc")) {
+      return fs::canonical(*library);
+    }
+  }
+  throw InputError("the folder holds no libnvrtc.so");
+}
+
 std::vector<const char*> c_strings(const std::vector<std::string>& strings) {
   std::vector<const char*> pointers;
   pointers.reserve(strings.size());
@@ -51,6 +62,19 @@ std::string up_to_nul(const std::string& text) { return text.substr(0, text.find
 const Nvrtc& Nvrtc::get() {
   static const Nvrtc nvrtc(locate_nvrtc());
   return nvrtc;
+}
+
+Nvrtc Nvrtc::at(const fs::path& path) {
+  std::error_code error;
+  const fs::path real = fs::canonical(path, error);
+  if (error) {
+    throw InputError("{}: {}", path.string(), error.message());
+  }
+  try {
+    return Nvrtc(fs::is_directory(real) ? nvrtc_under(real) : real);
+  } catch (const Error& failure) {
+    throw InputError("{}: it is not a usable NVRTC: {}", path.string(), failure.what());
+  }
 }
 
 Nvrtc::Nvrtc(const fs::path& path) : library_(path), path_(path) {

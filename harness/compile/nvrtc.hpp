@@ -29,6 +29,8 @@ class Nvrtc {
  public:
   /// The one that this machine has. Throws SystemError, saying how to get it, if there is none.
   static const Nvrtc& get();
+  /// Another: its library, or a folder that it is installed under. Throws InputError.
+  static Nvrtc at(const fs::path& path);
 
   const fs::path& path() const { return path_; }
   int version() const { return version_; }  ///< 13000 for 13.0.

@@ -122,6 +122,12 @@ bool has_option(const std::vector<std::string>& options, std::string_view name) 
   return std::ranges::count(options, name, option_name) != 0;
 }
 
+std::optional<std::string> find_option(const std::vector<std::string>& options,
+                                       std::string_view name) {
+  const auto found = std::ranges::find(options, name, option_name);
+  return found == options.end() ? std::nullopt : std::optional(option_value(*found));
+}
+
 void remove_option(std::vector<std::string>& options, std::string_view name) {
   std::erase_if(options, [&](const std::string& option) { return option_name(option) == name; });
 }

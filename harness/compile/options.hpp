@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,9 @@ void merge_options(std::vector<std::string>& options, const std::vector<std::str
 
 /// Whether one of `options` is that option, which is named without dashes, in its long form.
 bool has_option(const std::vector<std::string>& options, std::string_view name);
+/// The value of that option, which is empty for a flag, if it is among them.
+std::optional<std::string> find_option(const std::vector<std::string>& options,
+                                       std::string_view name);
 void remove_option(std::vector<std::string>& options, std::string_view name);
 
 /// Refuses options that would make the compiler read or write files. A snapshot may be a

@@ -69,7 +69,7 @@ std::optional<CodeChanger::NewKernel> CodeChanger::build(const Launch& launch) {
     Source source = *launch.code->source;
     check_options_touch_no_files(source.options);
     sort_options(change_.options, ".").apply_to(source);
-    compiled = compile_source(std::move(source), architecture_);
+    compiled = compile_source(std::move(source), architecture_, nullptr, change_.compiler);
   } else {
     return std::nullopt;
   }

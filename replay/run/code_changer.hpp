@@ -14,7 +14,9 @@ struct CodeChange {
 
   std::vector<std::string> options;
 
-  bool is_empty() const { return !file && options.empty(); }
+  const Nvrtc* compiler = nullptr;  ///< If set, it rebuilds the snapshot's source.
+
+  bool is_empty() const { return !file && options.empty() && compiler == nullptr; }
 };
 
 /// Gives recorded launches other code.
