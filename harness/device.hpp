@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/error.hpp"
 #include "harness/model/outcome.hpp"
 
 namespace ptxstep {
@@ -21,6 +22,12 @@ struct DeviceInfo {
 /// "cpu", or "gpu (NVIDIA H100 80GB HBM3, sm_90)".
 std::string to_string(const DeviceInfo& info);
 
+/// How PTX is made into machine code.
+struct AssemblyOptions {
+  int level = 3;                ///< Of optimisation.
+  unsigned most_registers = 0;  ///< For each thread; 0 leaves it to the assembler.
+};
+
 /// Turns a launch into an outcome.
 class Device {
  public:
@@ -36,6 +43,11 @@ class Device {
   /// Throws what `run` would for a launch that this device is known not to take, without running
   /// it.
   virtual void check(const Launch& launch) = 0;
+
+  /// The cubin that a GPU's driver makes of PTX. Throws UnsupportedError with the driver's log.
+  virtual Blob assemble(const std::string& /*ptx*/, const AssemblyOptions& /*options*/) {
+    throw UnsupportedError("only a GPU's driver makes machine code");
+  }
 
   /// Whether it runs the checkers. If so, it is shown all of a job's launches before any runs.
   virtual bool runs_checkers() const { return false; }

@@ -78,6 +78,8 @@ class CpuDevice final : public Device {
         std::chrono::steady_clock::now() - start;
     outcome.printed = ran.run.printed;
     outcome.thread_instructions = ran.run.thread_instructions;
+    outcome.approximate_instructions = ran.run.approximate_instructions;
+    outcome.depends_on_atomics = ran.run.used_atomics;
     use_the_users_file_names(outcome);
     if (!options_.blocks.empty()) {
       outcome.extent = program.lowered().needs_block_order

@@ -45,6 +45,16 @@ class GpuDevice final : public Device {
 
   void check(const Launch& launch) override { module_for(launch.code); }
 
+  Blob assemble(const std::string& ptx, const AssemblyOptions& options) override {
+    const Message reply = session().worker.call(
+        {{"op", "assemble"}, {"level", options.level}, {"registers", options.most_registers}},
+        bytes_of(ptx));
+    if (reply.header.contains("refused")) {
+      throw UnsupportedError(reason_in(reply));
+    }
+    return Blob::from_bytes(reply.payload);
+  }
+
   Outcome run(const Launch& launch) override {
     for (int attempt = 1;; ++attempt) {
       try {

@@ -1,6 +1,6 @@
 #include "harness/gpu/worker.hpp"
 
-#include <array>
+#include <bit>
 #include <cstdio>
 #include <thread>
 
@@ -44,6 +44,7 @@ class Worker {
   Message handle(const Message& request) {
     using Handler = Message (Worker::*)(const Message&);
     static const std::map<std::string, Handler> handlers{{"load", &Worker::load},
+                                                         {"assemble", &Worker::assemble},
                                                          {"variable", &Worker::variable},
                                                          {"place", &Worker::place},
                                                          {"write", &Worker::write},
@@ -58,11 +59,16 @@ class Worker {
 
  private:
   /// PTX goes through the linker, which unlike a plain load hands back the machine code.
-  static Message compile_ptx(ByteSpan ptx) {
+  static Message compile_ptx(ByteSpan ptx,
+                             const std::map<CUjit_option, std::uintptr_t>& settings = {}) {
     std::vector<char> log(64 * kib);
-    std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    std::vector options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes numbers in pointers.
-    std::array<void*, 2> values{log.data(), reinterpret_cast<void*>(log.size() - 1)};
+    std::vector<void*> values{log.data(), reinterpret_cast<void*>(log.size() - 1)};
+    for (const auto& [option, value] : settings) {
+      options.push_back(option);
+      values.push_back(std::bit_cast<void*>(value));
+    }
     CUlinkState state = nullptr;
     driver().cuLinkCreate(options.size(), options.data(), values.data(), &state);
     const Owned<CUlinkState> link(state, driver().cuLinkDestroy);
@@ -78,6 +84,16 @@ class Worker {
       return {refusal(DriverError("the driver's PTX compiler", result), log.data())};
     }
     return {Json::object(), to_bytes({static_cast<const std::byte*>(cubin), size})};
+  }
+
+  // NOLINTNEXTLINE(readability-convert-member-functions-to-static): it is in the handler table.
+  Message assemble(const Message& request) {
+    std::map<CUjit_option, std::uintptr_t> settings;
+    settings[CU_JIT_OPTIMIZATION_LEVEL] = request.header.at("level");
+    if (const std::uintptr_t registers = request.header.at("registers"); registers != 0) {
+      settings[CU_JIT_MAX_REGISTERS] = registers;
+    }
+    return compile_ptx(request.payload, settings);
   }
 
   static Json refusal(const DriverError& error, std::string_view log = {}) {

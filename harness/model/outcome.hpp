@@ -30,6 +30,9 @@ struct Outcome {
   std::optional<std::uint64_t> thread_instructions;
   std::vector<std::string> caveats;   ///< What the run left unchecked.
   std::vector<Footprint> footprints;  ///< From the checkers.
+  /// What the CPU ran that a GPU may do otherwise, such as "ex2.approx.f32" or "%clock".
+  std::vector<std::string> approximate_instructions;
+  bool depends_on_atomics = false;  ///< The CPU saw that their order could matter.
 
   /// The checkers list the fault among their findings, in its place.
   bool lists_fault() const {
