@@ -24,6 +24,7 @@ CliCommand capture_command_line();
 CliCommand show_command_line();
 CliCommand replay_command_line();
 CliCommand diff_command_line();
+CliCommand sweep_command_line();
 CliCommand doctor_command_line();
 
 }  // namespace ptxstep

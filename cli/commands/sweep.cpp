@@ -1,0 +1,91 @@
+#include "replay/sweep/sweep.hpp"
+
+#include <iostream>
+
+#include "base/text.hpp"
+#include "cli/command.hpp"
+#include "cli/shared_options.hpp"
+#include "replay/sweep/render.hpp"
+
+namespace ptxstep {
+namespace {
+
+std::string command_after_sweep(const sweep::SweepReport& report, const Snapshot& snapshot) {
+  using sweep::Stage;
+  const sweep::Diagnosis& verdict = report.diagnoses.front();
+  const std::string folder = shell_quoted(snapshot.folder());
+  const std::string launch = fmt::format("{} --launch {}", folder, report.launch);
+  if (report.findings.empty() || !snapshot.at(report.launch).launch.code->has_ptx()) {
+    return {};
+  }
+  if (verdict.stage < Stage::Noise) {
+    return fmt::format("ptxstep replay {} --check", launch);
+  }
+  if (verdict.stage == Stage::Noise && verdict.gap == sweep::Gap::Slight) {
+    return fmt::format("ptxstep sweep {} --rtol 1e-4", launch);
+  }
+  // The recorded code does not show what only another build of it does.
+  const std::string option = verdict.odd_row ? report.rows[*verdict.odd_row].setting.option : "";
+  if (!option.empty() && verdict.stage != Stage::Noise) {
+    return fmt::format("ptxstep replay {0} --option={1} -o rebuilt.snap; ptxstep step {2} rebuilt.snap --launch {3}",
+                       launch, option, folder, report.launch);
+  }
+  const bool is_allowed = verdict.stage > Stage::Unknown || verdict.stage == Stage::Noise;
+  return fmt::format("ptxstep step {}{}", launch, is_allowed ? "" : " --unexplained");
+}
+
+int execute_sweep(const Arguments& arguments) {
+  sweep::SweepOptions options{.launch = arguments.whole_number("launch", 0),
+                              .device = read_device_options(arguments, false),
+                              .compare = read_comparison_options(arguments)};
+  options.repeat = arguments.whole_number("repeat", 2).value_or(options.repeat);
+  const Snapshot snapshot(arguments.operands().front());
+  for (const std::string& path : arguments.all("ptxas")) {
+    options.assemblers.emplace_back(path);
+  }
+  for (const std::string& path : arguments.all("nvrtc")) {
+    options.compilers.push_back(Nvrtc::at(path));
+  }
+
+  sweep::SweepReport report = sweep::sweep_snapshot(snapshot, options);
+  report.next_command = command_after_sweep(report, snapshot);
+  const bool as_json = arguments.has("json");
+  std::cout << (as_json ? sweep_as_json(report) : sweep_as_text(report, arguments.has("all")))
+            << std::flush;
+  if (report.status() == Status::Error) {
+    for (const std::string& problem : report.problems) {
+      std::cerr << "ptxstep: not checked: " << printable(split(problem, '\n').front()) << '\n';
+    }
+  }
+  return exit_code(report.status());
+}
+
+Options sweep_options() {
+  Options tolerances = comparison_options();
+  std::erase_if(tolerances, [](const Option& option) { return option.names == "launch"; });
+  return joined(
+      {{{"launch", "N", "which launch (default: the first that does not replay as recorded)"},
+        {"ptxas", "PATH", "also assemble the PTX with this ptxas; may be repeated"},
+        {"nvrtc", "PATH", "also compile the source with this libnvrtc; may be repeated"},
+        {"device", "DEVICE", "auto, gpu or gpu:N; cpu leaves out the settings that need a GPU"},
+        {"threads", "N", "how many cores the CPU device uses (default: all)"},
+        {"timeout", "SECONDS", "for each run (default: 10 on a GPU, 120 on the CPU; 0: no limit)"},
+        {"repeat", "N", "how many times each setting runs on the GPU (default: 3)"}},
+       tolerances,
+       report_options()});
+}
+
+}  // namespace
+
+CliCommand sweep_command_line() {
+  return {.name = "sweep",
+          .summary = "replay a launch under many compiler settings, and say which stage matters",
+          .operands = "SNAP",
+          .least_operands = 1,
+          .most_operands = 1,
+          .options = sweep_options(),
+          .example = "ptxstep sweep wrong.snap --launch 3 --ptxas /usr/local/cuda-12.6/bin/ptxas",
+          .run = execute_sweep};
+}
+
+}  // namespace ptxstep

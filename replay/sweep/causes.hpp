@@ -1,0 +1,25 @@
+#pragma once
+
+// The parts of the verdict. Each may assume that the checkers found nothing and that no row varies.
+
+#include <string>
+#include <vector>
+
+#include "replay/sweep/verdict.hpp"
+
+namespace ptxstep::sweep {
+
+/// From the rows that stand for the captured PTX: what lies after it.
+std::vector<Diagnosis> causes_after_ptx(const Table& table);
+/// From the rows that rebuild the source: what lies before it.
+std::vector<Diagnosis> causes_before_ptx(const Table& table);
+
+Diagnosis between(const Table& table, Stage stage, const Row& odd, const Row& plain,
+                  std::string message);
+
+/// As `between`, unless something other than a compiler could still be the cause: then the stage is
+/// unknown, and the message says what stands in the way.
+Diagnosis blame(const Table& table, Stage stage, const Row& odd, const Row& plain,
+                const std::string& evidence, const std::string& conclusion);
+
+}  // namespace ptxstep::sweep

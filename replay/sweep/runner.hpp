@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "capture/snapshot/snapshot.hpp"
+#include "replay/sweep/results.hpp"
+#include "replay/sweep/table.hpp"
+
+namespace ptxstep::sweep {
+
+/// Runs settings on the GPU and the CPU, and enters what they give in a table.
+class Runner {
+ public:
+  /// Builds a setting's launch. What it throws becomes the row's reason.
+  using Builder = std::function<Launch()>;
+
+  /// Throws if the options name a GPU and it is not there. Each GPU row runs `repeat` times.
+  Runner(const RecordedLaunch& recorded, const DeviceInfo& recorded_on, DeviceOptions options,
+         std::uint64_t repeat, Results& results, Table& table);
+
+  /// Null if there is none.
+  Device* gpu() const { return gpu_.get(); }
+
+  void run(const Setting& setting, const Builder& build);
+  void leave_out(const Setting& setting, std::string reason, bool has_failed);
+  /// Runs the checkers. Returns what they say that they could not see.
+  std::vector<std::string> check(const Launch& launch);
+
+ private:
+  /// Tells a launch that never ends from one that is slow under some setting.
+  struct Clock {
+    double limit = 0;
+    std::optional<double> fastest;  ///< In seconds, of the runs that ended.
+  };
+
+  Outcome run_timed(Device& device, const Launch& launch, Clock& clock);
+  void run_on_gpu(const Launch& launch, Row& row);
+  std::size_t run_on_cpu(const Launch& launch, bool is_shuffled);
+  void note_liberties(const Outcome& outcome);
+
+  DeviceOptions options_;
+  std::uint64_t repeat_;
+  Results& results_;
+  Table& table_;
+  std::unique_ptr<Device> gpu_;
+  Clock gpu_clock_;
+  Clock cpu_clock_;
+  bool has_hung_ = false;
+  std::string cpu_too_slow_;  ///< Once it has said why, the CPU is not tried again.
+  /// By the kernel's instructions: most options change nothing in most kernels.
+  std::map<std::string, std::size_t> cpu_results_;
+  std::uint64_t shuffles_ = 0;
+};
+
+}  // namespace ptxstep::sweep
