@@ -1,14 +1,46 @@
 #include "base/digest.hpp"
 
 #define XXH_INLINE_ALL
+#if defined(__x86_64__)
+// The switches with which xxHash's own dispatcher asks for the AVX2 loops as well.
+#include <immintrin.h>
+#define XXH_X86DISPATCH
+#define XXH_DISPATCH_AVX2 1
+#define XXH_TARGET_AVX2 __attribute__((target("avx2")))
+#endif
 #include <xxhash.h>
 
 #include "base/text.hpp"
 
 namespace ptxstep {
 
+namespace {
+
+// Those loops are not a stable interface, so they are used only in the releases that are known.
+#if defined(__x86_64__) && XXH_VERSION_NUMBER >= 801 && XXH_VERSION_NUMBER <= 803
+[[gnu::target("avx2"), gnu::flatten]] XXH128_hash_t hash_long_in_avx2(ByteSpan bytes) {
+  return XXH3_hashLong_128b_internal(bytes.data(), bytes.size(), XXH3_kSecret, sizeof(XXH3_kSecret),
+#if XXH_VERSION_NUMBER == 801
+                                     XXH3_accumulate_512_avx2,
+#else
+                                     XXH3_accumulate_avx2,
+#endif
+                                     XXH3_scrambleAcc_avx2);
+}
+
+XXH128_hash_t hash_bytes(ByteSpan bytes) {
+  return bytes.size() >= kib && __builtin_cpu_supports("avx2")
+             ? hash_long_in_avx2(bytes)
+             : XXH3_128bits(bytes.data(), bytes.size());
+}
+#else
+XXH128_hash_t hash_bytes(ByteSpan bytes) { return XXH3_128bits(bytes.data(), bytes.size()); }
+#endif
+
+}  // namespace
+
 Digest digest_of(ByteSpan bytes) {
-  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  const XXH128_hash_t hash = hash_bytes(bytes);
   return {.low = hash.low64, .high = hash.high64};
 }
 
