@@ -51,6 +51,10 @@ std::span<const Blob::Page> Blob::pages() const {
 
 const Blob::Page* Blob::find_page(std::uint64_t index) const {
   const auto all = pages();
+  // Most blobs have no pages of zeros.
+  if (index < all.size() && all[index].index == index) {
+    return &all[index];
+  }
   const auto found = std::ranges::lower_bound(all, index, {}, &Page::index);
   return found != all.end() && found->index == index ? &*found : nullptr;
 }
@@ -129,18 +133,17 @@ bool operator==(const Blob& a, const Blob& b) {
 
 std::vector<std::uint64_t> differing_pages(const Blob& a, const Blob& b) {
   std::vector<std::uint64_t> indices;
-  for (const Blob::Page& page : a.pages()) {
-    const Blob::Page* other = b.find_page(page.index);
-    if (other == nullptr || other->id != page.id) {
-      indices.push_back(page.index);
+  const auto of_a = a.pages();
+  const auto of_b = b.pages();
+  for (std::size_t i = 0, j = 0; i < of_a.size() || j < of_b.size();) {
+    const std::uint64_t in_a = i < of_a.size() ? of_a[i].index : UINT64_MAX;
+    const std::uint64_t in_b = j < of_b.size() ? of_b[j].index : UINT64_MAX;
+    if (in_a != in_b || of_a[i].id != of_b[j].id) {
+      indices.push_back(std::min(in_a, in_b));
     }
+    i += in_a <= in_b ? 1 : 0;
+    j += in_b <= in_a ? 1 : 0;
   }
-  for (const Blob::Page& page : b.pages()) {
-    if (a.find_page(page.index) == nullptr) {
-      indices.push_back(page.index);
-    }
-  }
-  std::ranges::sort(indices);
   return indices;
 }
 

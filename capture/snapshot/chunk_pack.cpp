@@ -94,7 +94,8 @@ void ChunkPack::read_entry(const Entry& entry, MutableByteSpan out) const {
   } else {
     thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(
         ZSTD_createDCtx(), ZSTD_freeDCtx);
-    Bytes stored(entry.stored_size);
+    static thread_local Bytes room(page_size);
+    const MutableByteSpan stored = std::span(room).first(entry.stored_size);
     pack_.read_at(entry.offset, stored);
     size = ZSTD_decompressDCtx(context.get(), out.data(), out.size(), stored.data(), stored.size());
   }

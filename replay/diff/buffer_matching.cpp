@@ -1,6 +1,11 @@
 #include "replay/diff/buffer_matching.hpp"
 
 #include <algorithm>
+#include <cstring>
+#include <map>
+#include <set>
+
+#include "replay/views/compare.hpp"
 
 namespace ptxstep {
 namespace {
@@ -15,6 +20,21 @@ std::vector<std::uint64_t> shared_differing_pages(const Blob& a, const Blob& b) 
   return pages;
 }
 
+/// Calls `visit(offset)` for each word that both have, if a's is at most `span` above `lowest`.
+template <typename Visit>
+void for_each_word_in_range(ByteSpan of_a, ByteSpan of_b, std::uint64_t lowest, std::uint64_t span,
+                            const Visit& visit) {
+  const std::size_t end = align_down(std::min(of_a.size(), of_b.size()), pointer_size);
+#pragma GCC unroll 4
+  for (std::size_t at = 0; at < end; at += pointer_size) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, &of_a[at], pointer_size);
+    if (word - lowest <= span) [[unlikely]] {
+      visit(at);
+    }
+  }
+}
+
 }  // namespace
 
 BufferMatching::BufferMatching(const Launch& a, const Launch& b)
@@ -24,6 +44,12 @@ BufferMatching::BufferMatching(const Launch& a, const Launch& b)
       addresses_b_(b.buffers),
       a_to_b_(a.buffers.size()),
       b_to_a_(b.buffers.size()) {
+  for (const Buffer& buffer : a.buffers) {
+    lowest_in_a_ = std::min(lowest_in_a_, buffer.address.value);
+  }
+  for (const Buffer& buffer : a.buffers) {
+    span_of_a_ = std::max(span_of_a_, buffer.address.value - lowest_in_a_ + buffer.size());
+  }
   std::map<std::string_view, std::size_t> named_in_b;
   for (std::size_t j = 0; j < b.buffers.size(); ++j) {
     named_in_b[b.buffers[j].name] = j;
@@ -56,33 +82,95 @@ void BufferMatching::pair(std::size_t of_a, std::size_t of_b) {
 }
 
 void BufferMatching::pair_targets(ByteSpan of_a, ByteSpan of_b) {
-  for (std::size_t at = 0; at + pointer_size <= std::min(of_a.size(), of_b.size());
-       at += pointer_size) {
+  for_each_word_in_range(of_a, of_b, lowest_in_a_, span_of_a_, [&](std::size_t at) {
     const auto target_a = addresses_a_.resolve({load<std::uint64_t>(of_a, at)});
     const auto target_b =
         target_a ? addresses_b_.resolve({load<std::uint64_t>(of_b, at)}) : std::nullopt;
     if (target_b) {
       pair(target_a->buffer, target_b->buffer);
     }
+  });
+}
+
+bool BufferMatching::is_complete() const {
+  return paired_.size() == std::min(a_.buffers.size(), b_.buffers.size());
+}
+
+bool BufferMatching::unpaired_buffers_overlap() const {
+  for (std::size_t i = 0; i < a_.buffers.size(); ++i) {
+    const Buffer& x = a_.buffers[i];
+    for (std::size_t j = 0; !a_to_b_[i] && j < b_.buffers.size(); ++j) {
+      const Buffer& y = b_.buffers[j];
+      if (!b_to_a_[j] && x.address <= y.address + y.size() && y.address <= x.address + x.size()) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+/// Returns whether it read every page that could have paired something.
+bool BufferMatching::pair_targets_in(const Blob& of_a, const Blob& of_b) {
+  // A pointer in a page that both sides share can only pair buffers that have an address in common.
+  std::optional<bool> shared_pages_matter;
+  const bool is_small = of_a.pages().size() * page_size <= most_shared_bytes_read;
+  bool read_all = true;
+  for (const Blob::Page& page : of_a.pages()) {
+    const Blob::Page* other = of_b.find_page(page.index);
+    if (other == nullptr || is_complete()) {
+      continue;
+    }
+    if (other->id != page.id) {
+      pair_targets(of_a.read_page(page.index), of_b.read_page(page.index));
+      continue;
+    }
+    if (!shared_pages_matter) {
+      shared_pages_matter = unpaired_buffers_overlap();
+    }
+    if (*shared_pages_matter && is_small) {
+      const Bytes bytes = of_a.read_page(page.index);
+      pair_targets(bytes, bytes);
+    } else if (*shared_pages_matter) {
+      read_all = false;
+    }
+  }
+  return read_all;
+}
+
+/// A capture holds only what its launch can reach, so some pointer leads to each of these.
+void BufferMatching::pair_captured_at_one_address() {
+  for (std::size_t i = 0; i < a_.buffers.size(); ++i) {
+    const Buffer& x = a_.buffers[i];
+    const auto target = addresses_b_.resolve(x.address);
+    if (target && target->offset == 0 && !x.type && !b_.buffers[target->buffer].type) {
+      pair(i, target->buffer);
+    }
   }
 }
 
 void BufferMatching::pair_by_stored_pointers() {
-  const std::size_t most = std::min(a_.buffers.size(), b_.buffers.size());
-  for (std::size_t next = 0; next < paired_.size() && paired_.size() < most; ++next) {
-    const Blob& of_a = a_.buffers[paired_[next]].contents;
-    const Blob& of_b = b_.buffers[*a_to_b_[paired_[next]]].contents;
-    for (const Blob::Page& page : of_a.pages()) {
-      if (paired_.size() < most && of_b.find_page(page.index)) {
-        pair_targets(of_a.read_page(page.index), of_b.read_page(page.index));
-      }
+  // Tables of pointers are small, so going by size usually ends before the large arrays are read.
+  std::set<std::pair<std::uint64_t, std::size_t>> waiting;
+  bool left_pages_unread = false;
+  for (std::size_t queued = 0; !is_complete();) {
+    if (waiting.empty() && queued == paired_.size() && left_pages_unread) {
+      pair_captured_at_one_address();
+    }
+    for (; queued < paired_.size(); ++queued) {
+      waiting.emplace(a_.buffers[paired_[queued]].size(), queued);
+    }
+    if (waiting.empty()) {
+      return;
+    }
+    const std::size_t i = paired_[waiting.extract(waiting.begin()).value().second];
+    if (!pair_targets_in(a_.buffers[i].contents, b_.buffers[*a_to_b_[i]].contents)) {
+      left_pages_unread = true;
     }
   }
 }
 
 void BufferMatching::translate(ByteSpan of_a, MutableByteSpan of_b) const {
-  for (std::size_t at = 0; at + pointer_size <= std::min(of_a.size(), of_b.size());
-       at += pointer_size) {
+  for_each_word_in_range(of_a, of_b, lowest_in_a_, span_of_a_, [&](std::size_t at) {
     const DeviceAddress word_a{load<std::uint64_t>(of_a, at)};
     const DeviceAddress word_b{load<std::uint64_t>(of_b, at)};
     const auto target = word_a != word_b && addresses_a_.resolve(word_a)
@@ -91,7 +179,19 @@ void BufferMatching::translate(ByteSpan of_a, MutableByteSpan of_b) const {
     if (target && b_to_a_[target->buffer]) {
       store(of_b, at, (a_.buffers[*b_to_a_[target->buffer]].address + target->offset).value);
     }
+  });
+}
+
+Digest BufferMatching::translation_digest() const {
+  std::vector<std::uint64_t> words{a_.buffers.size()};
+  for (const Buffer& buffer : a_.buffers) {
+    words.insert(words.end(), {buffer.address.value, buffer.size()});
   }
+  for (std::size_t j = 0; j < b_.buffers.size(); ++j) {
+    const Buffer& buffer = b_.buffers[j];
+    words.insert(words.end(), {buffer.address.value, buffer.size(), b_to_a_[j].value_or(SIZE_MAX)});
+  }
+  return digest_of(std::as_bytes(std::span(words)));
 }
 
 Blob BufferMatching::translated(const Blob& of_a, const Blob& of_b) const {

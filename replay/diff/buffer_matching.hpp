@@ -21,16 +21,27 @@ class BufferMatching {
   /// they compare as buffer plus offset.
   void translate(ByteSpan of_a, MutableByteSpan of_b) const;
   Blob translated(const Blob& of_a, const Blob& of_b) const;
+  /// If no matched buffer has moved, there is nothing to translate.
+  bool any_moved() const { return any_moved_; }
+  /// Matchings that agree in this translate alike.
+  Digest translation_digest() const;
 
  private:
   void pair(std::size_t of_a, std::size_t of_b);
   void pair_targets(ByteSpan of_a, ByteSpan of_b);
   void pair_by_stored_pointers();
+  bool pair_targets_in(const Blob& of_a, const Blob& of_b);
+  void pair_captured_at_one_address();
+  bool is_complete() const;
+  bool unpaired_buffers_overlap() const;
 
   const Launch& a_;
   const Launch& b_;
   AddressMap addresses_a_;
   AddressMap addresses_b_;
+  /// Around all of a's buffers: a test that nearly every word of data fails at once.
+  std::uint64_t lowest_in_a_ = UINT64_MAX;
+  std::uint64_t span_of_a_ = 0;
   std::vector<std::optional<std::size_t>> a_to_b_;
   std::vector<std::optional<std::size_t>> b_to_a_;
   std::vector<std::size_t> paired_;  ///< Buffers of a, in the order in which they were matched.

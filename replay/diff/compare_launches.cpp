@@ -1,63 +1,27 @@
 #include "replay/diff/compare_launches.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include "base/text.hpp"
 #include "harness/model/kernel_name.hpp"
 #include "replay/buffers/buffer_lookup.hpp"
 #include "replay/diff/code_difference.hpp"
+#include "replay/diff/comparison_cache.hpp"
+#include "replay/diff/paired_contents.hpp"
 #include "replay/diff/prior_differences.hpp"
 
 namespace ptxstep {
 namespace {
 
-/// A buffer on both sides, over the bytes that both have, with b's pointers translated.
-struct BufferStates {
-  Blob before_a;
-  Blob before_b;
-  Blob after_a;
-  Blob after_b;
-
-  /// b's final contents, with a's in place of every element that neither launch changed.
-  Blob written_part_of_b(std::size_t element_size) const {
-    if (before_a == before_b) {
-      return after_b;
-    }
-    const std::vector<std::uint64_t> written_a = differing_pages(before_a, after_a);
-    const std::vector<std::uint64_t> written_b = differing_pages(before_b, after_b);
-    std::vector<Blob::Page> pages;
-    for (const std::uint64_t page : differing_pages(after_a, after_b)) {
-      if (std::ranges::binary_search(written_a, page) ||
-          std::ranges::binary_search(written_b, page)) {
-        pages.push_back(make_page(page, written_part_of_page(page, element_size)));
-      }
-    }
-    return after_a.with_pages(pages);
-  }
-
-  Bytes written_part_of_page(std::uint64_t page, std::size_t element_size) const {
-    const Bytes old_a = before_a.read_page(page);
-    const Bytes old_b = before_b.read_page(page);
-    const Bytes new_a = after_a.read_page(page);
-    Bytes new_b = after_b.read_page(page);
-    for (std::size_t at = 0; at < new_a.size(); at += element_size) {
-      const std::size_t size = std::min(element_size, new_a.size() - at);
-      if (std::memcmp(&new_a[at], &old_a[at], size) == 0 &&
-          std::memcmp(&new_b[at], &old_b[at], size) == 0) {
-        std::memcpy(&new_b[at], &new_a[at], size);
-      }
-    }
-    return new_b;
-  }
-};
-
 class LaunchComparison {
  public:
   LaunchComparison(std::uint64_t number, const LaunchSide& a, const LaunchSide& b,
-                   const CompareOptions& options)
+                   const CompareOptions& options, ComparisonCache& cache)
       : a_(a),
         b_(b),
         options_(options),
+        cache_(cache),
         matching_(a.launch, b.launch),
         report_(begin_launch_report(number, a.launch)) {}
 
@@ -109,13 +73,6 @@ class LaunchComparison {
                                  : std::optional(join_at_most(inputs, ", ", most_listed)));
   }
 
-  /// Both cut to the shorter length, and the second's pointers translated.
-  std::pair<Blob, Blob> comparable(const Blob& of_a, const Blob& of_b) const {
-    const std::uint64_t size = std::min(of_a.size(), of_b.size());
-    const Blob cut_a = of_a.slice(0, size);
-    return {cut_a, matching_.translated(cut_a, of_b.slice(0, size))};
-  }
-
   /// The better informed side's views, or a plain one where sizes differ and a shape may not fit.
   std::vector<TypedView> views_for(std::size_t i, std::size_t j, const Blob& of_a) const {
     std::vector<TypedView> views = views_of(a_.launch, i, of_a, options_.views);
@@ -132,26 +89,38 @@ class LaunchComparison {
     return views;
   }
 
+  /// What a comparison is for. A search needs no figure that shared pages add to.
+  enum class Purpose : std::uint8_t { Report, Search };
+
   /// Bytes that no element of an inferred view covers are compared one by one instead.
   std::vector<BufferReport> compare_contents(std::size_t i, std::size_t j,
-                                             const std::pair<Blob, Blob>& contents,
-                                             const Outcome* outcome,
-                                             const Tolerance& tolerance) const {
+                                             const PairedContents& contents,
+                                             const std::vector<TypedView>& views,
+                                             const Outcome* outcome, Purpose purpose) const {
     const std::string& name = a_.launch.buffers[i].name;
     const BufferLookup lookup = index_buffer_lookup(a_.launch, outcome);
+    // Inputs that differ at all may be the cause, whatever the outputs are allowed.
+    const Tolerance tolerance = outcome ? options_.tolerance : Tolerance{};
     const auto compare_through = [&](const TypedView& typed) {
+      const BoundView bound(typed.view, name, contents.a, lookup);
+      const auto compute = [&] {
+        const Coverage coverage = purpose == Purpose::Report
+                                      ? affordable_coverage(bound, contents.b)
+                                      : Coverage::DifferingPages;
+        return compare(bound, bound.over(contents.b), tolerance, coverage, contents.translate);
+      };
       return BufferReport{name, b_.launch.buffers[j].name, typed,
-                          compare(BoundView(typed.view, name, contents.first, lookup),
-                                  BoundView(typed.view, name, contents.second, lookup), tolerance)};
+                          purpose == Purpose::Report
+                              ? cache_.figures(contents, typed.view, matching_, compute)
+                              : compute()};
     };
-    const std::vector<TypedView> views = views_for(i, j, contents.first);
     std::vector<BufferReport> reports;
     std::ranges::transform(views, std::back_inserter(reports), compare_through);
     const View& last = views.back().view;
-    const std::uint64_t tail = contents.first.size() % size_of(last.type);
-    const std::uint64_t tail_start = contents.first.size() - tail;
-    if (last.is_vector() && !last.length &&
-        contents.first.read(tail_start, tail) != contents.second.read(tail_start, tail)) {
+    const std::uint64_t tail = contents.a.size() % size_of(last.type);
+    const std::uint64_t tail_start = contents.a.size() - tail;
+    if (last.is_vector() && !last.length && tail != 0 &&
+        differ_from_offset(contents.a, contents.b, tail_start)) {
       reports.push_back(compare_through(
           {View{.type = ElementType::U8, .offset = tail_start}, TypeOrigin::Guess}));
     }
@@ -169,15 +138,21 @@ class LaunchComparison {
   std::optional<std::string> input_difference(std::size_t i, std::size_t j) const {
     const Buffer& x = a_.launch.buffers[i];
     const Buffer& y = b_.launch.buffers[j];
-    const auto contents = comparable(x.contents, y.contents);
-    if (contents.first == contents.second) {
+    const PairedContents contents = pair_contents(x.contents, y.contents, matching_);
+    if (!contents.differ()) {
       return x.size() == y.size()
                  ? std::nullopt
                  : std::optional(fmt::format("{} has {} and {} bytes", x.name, x.size(), y.size()));
     }
-    for (const BufferReport& part : compare_contents(i, j, contents, nullptr, {})) {
-      if (const auto& first = part.comparison.first) {
-        return fmt::format("{} is {} and {}", describe_element(x.name, *first), first->a, first->b);
+    const std::vector<TypedView> views = views_for(i, j, contents.a);
+    // The first page has the answer, unless it differs only outside the view.
+    for (const PairedContents& searched : {contents.first_differing_page(), contents}) {
+      for (const BufferReport& part :
+           compare_contents(i, j, searched, views, nullptr, Purpose::Search)) {
+        if (const auto& first = part.comparison.first) {
+          return fmt::format("{} is {} and {}", describe_element(x.name, *first), first->a,
+                             first->b);
+        }
       }
     }
     return std::nullopt;
@@ -227,40 +202,49 @@ class LaunchComparison {
     report_.buffers.push_back(std::move(buffer));
   }
 
+  /// Returns false for a variable that neither launch had anything to do with.
+  bool report_differing_contents(std::size_t i, std::size_t j, const PairedContents& after) {
+    const Buffer& x = a_.launch.buffers[i];
+    const PairedContents before =
+        pair_contents(x.contents, b_.launch.buffers[j].contents, matching_);
+    const std::vector<TypedView> views = views_for(i, j, after.a);
+    const auto was_written = [&](const std::function<bool(const PairedContents&)>& test) {
+      return !before.differ() ||
+             any_written_difference(before, after, size_of(views.front().view.type), test);
+    };
+    const bool any_written = was_written([](const PairedContents&) { return true; });
+    if (!any_written && x.is_variable() && !may_be_read(i)) {
+      return false;
+    }
+    // Only a difference beyond the tolerance in what was written is the launch's.
+    const auto fails = [](const BufferReport& part) { return part.comparison.count != 0; };
+    std::vector<BufferReport> parts =
+        compare_contents(i, j, after, views, &*a_.outcome, Purpose::Report);
+    const bool written_fails =
+        any_written && std::ranges::any_of(parts, fails) &&
+        was_written([&](const PairedContents& share) {
+          return std::ranges::any_of(
+              compare_contents(i, j, share, views, &*a_.outcome, Purpose::Search), fails);
+        });
+    for (BufferReport& part : parts) {
+      part.written = fails(part) ? written_fails : any_written;
+      add_buffer_report(std::move(part));
+    }
+    return true;
+  }
+
   void compare_pair(std::size_t i, std::size_t j) {
     const Buffer& x = a_.launch.buffers[i];
     const Buffer& y = b_.launch.buffers[j];
     const Blob& whole_a = a_.outcome->contents_after(a_.launch, i);
     const Blob& whole_b = b_.outcome->contents_after(b_.launch, j);
-    const auto after = comparable(whole_a, whole_b);
-    if (after.first != after.second) {
-      const auto before = comparable(x.contents, y.contents);
-      const std::size_t element_size = size_of(views_for(i, j, after.first).front().view.type);
-      const Blob written_b =
-          BufferStates{before.first, before.second, after.first, after.second}.written_part_of_b(
-              element_size);
-      const bool any_written = written_b != after.first;
-      // Only a difference beyond the tolerance in what was written is the launch's.
-      const auto fails = [](const BufferReport& part) { return part.comparison.count != 0; };
-      const bool written_fails =
-          any_written && (written_b == after.second ||
-                          std::ranges::any_of(compare_contents(i, j, {after.first, written_b},
-                                                               &*a_.outcome, options_.tolerance),
-                                              fails));
-      if (!any_written && x.is_variable() && !may_be_read(i)) {
-        return;
-      }
-      for (BufferReport& part : compare_contents(i, j, after, &*a_.outcome, options_.tolerance)) {
-        part.written = fails(part) ? written_fails : any_written;
-        add_buffer_report(std::move(part));
-      }
+    const PairedContents after = pair_contents(whole_a, whole_b, matching_);
+    if (after.differ() && !report_differing_contents(i, j, after)) {
+      return;
     }
     if (x.size() != y.size()) {
-      const bool a_is_longer = x.size() > y.size();
-      const std::uint64_t common = after.first.size();
-      const std::uint64_t extra = std::max(x.size(), y.size()) - common;
-      const bool written = (a_is_longer ? whole_a : whole_b).slice(common, extra) !=
-                           (a_is_longer ? x : y).contents.slice(common, extra);
+      const bool written = x.size() > y.size() ? differ_from_offset(whole_a, x.contents, y.size())
+                                               : differ_from_offset(whole_b, y.contents, x.size());
       add_difference(
           {.message = fmt::format("{} has {} in {} and {} in {}", x.name, counted(x.size(), "byte"),
                                   a_.label, y.size(), b_.label),
@@ -380,6 +364,7 @@ class LaunchComparison {
   const LaunchSide& a_;
   const LaunchSide& b_;
   const CompareOptions& options_;
+  ComparisonCache& cache_;
   BufferMatching matching_;
   LaunchReport report_;
   std::vector<Finding> unwritten_differences_;
@@ -394,7 +379,13 @@ LaunchReport begin_launch_report(std::uint64_t number, const Launch& launch) {
 
 LaunchReport compare_launches(std::uint64_t number, const LaunchSide& a, const LaunchSide& b,
                               const CompareOptions& options) {
-  return LaunchComparison(number, a, b, options).run();
+  ComparisonCache cache;
+  return compare_launches(number, a, b, options, cache);
+}
+
+LaunchReport compare_launches(std::uint64_t number, const LaunchSide& a, const LaunchSide& b,
+                              const CompareOptions& options, ComparisonCache& cache) {
+  return LaunchComparison(number, a, b, options, cache).run();
 }
 
 }  // namespace ptxstep

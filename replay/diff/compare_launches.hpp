@@ -4,6 +4,8 @@
 
 namespace ptxstep {
 
+class ComparisonCache;
+
 struct CompareOptions {
   Tolerance tolerance;
   ViewChoices views;
@@ -24,5 +26,8 @@ LaunchReport begin_launch_report(std::uint64_t number, const Launch& launch);
 /// Compares what two launches did, and finds what already differed if that is not the same.
 LaunchReport compare_launches(std::uint64_t number, const LaunchSide& a, const LaunchSide& b,
                               const CompareOptions& options);
+/// The same, for one of a series of comparisons that have the same options.
+LaunchReport compare_launches(std::uint64_t number, const LaunchSide& a, const LaunchSide& b,
+                              const CompareOptions& options, ComparisonCache& cache);
 
 }  // namespace ptxstep

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "harness/model/kernel_name.hpp"
 #include "replay/buffers/buffer_lookup.hpp"
+#include "replay/diff/comparison_cache.hpp"
 #include "replay/diff/match_launches.hpp"
 
 namespace ptxstep {
@@ -123,6 +124,7 @@ Report diff_snapshots(const Snapshot& a, const Snapshot& b, const CompareOptions
   std::vector<std::size_t> only_in_a;
   std::vector<std::size_t> only_in_b;
   bool any_differs = false;
+  ComparisonCache cache;
   for (const LaunchPair& pair : match_launches(identities_in(a), identities_in(b))) {
     if (pair.a ? !launches.contains(*pair.a) : !launches.is_everything()) {
       continue;
@@ -133,9 +135,9 @@ Report diff_snapshots(const Snapshot& a, const Snapshot& b, const CompareOptions
     }
     const RecordedLaunch of_a = a.at(*pair.a);
     const RecordedLaunch of_b = b.at(*pair.b);
-    LaunchReport& launch = report.launches.emplace_back(
-        compare_launches(*pair.a, {of_a.launch, of_a.outcome, a.origin().device, report.side_a},
-                         {of_b.launch, of_b.outcome, b.origin().device, report.side_b}, options));
+    LaunchReport& launch = report.launches.emplace_back(compare_launches(
+        *pair.a, {of_a.launch, of_a.outcome, a.origin().device, report.side_a},
+        {of_b.launch, of_b.outcome, b.origin().device, report.side_b}, options, cache));
     if (pair.a != pair.b) {
       launch.other_launch = pair.b;
     }

@@ -125,17 +125,27 @@ BoundView::BoundView(View view, std::string buffer_name, Blob contents, const Bu
   }
 }
 
-void BoundView::require_span(std::uint64_t span) const {
+BoundView BoundView::over(Blob contents) const {
+  if (contents.size() != contents_.size()) {
+    throw InternalError("a view of {} bytes cannot move to {}", contents_.size(), contents.size());
+  }
+  BoundView moved = *this;
+  moved.contents_ = std::move(contents);
+  return moved;
+}
+
+void BoundView::claim_span(std::uint64_t span) {
   if (!fits_within(view_.offset, span, capacity())) {
     throw InputError("it reaches past the buffer: it needs {}, and the buffer holds {}",
                      counted(view_.offset + span, "element"), capacity());
   }
+  end_index_ = view_.offset + span;
 }
 
 void BoundView::bind_vector() {
   const std::uint64_t available = capacity() - std::min(view_.offset, capacity());
   rows_ = view_.length.value_or(divide_up(available, vector_stride(view_)));
-  require_span(span_of_lines(rows_, vector_stride(view_), 1));
+  claim_span(span_of_lines(rows_, vector_stride(view_), 1));
   element_count_ = rows_;
 }
 
@@ -146,13 +156,13 @@ void BoundView::bind_dense() {
     throw InputError("{}={} is below the {} count, {}", by_rows ? "pitch" : "ld", view_.pitch,
                      by_rows ? "column" : "row", line_length);
   }
-  require_span(span_of_lines(by_rows ? view_.rows : view_.columns, view_.pitch, line_length));
+  claim_span(span_of_lines(by_rows ? view_.rows : view_.columns, view_.pitch, line_length));
   element_count_ = view_.rows * view_.columns;
 }
 
 void BoundView::bind_packed() {
   element_count_ = span_of_lines(rows_, rows_ + 1, rows_ + 1) / 2;
-  require_span(element_count_);
+  claim_span(element_count_);
 }
 
 void BoundView::bind_csr(const BufferLookup& lookup) {
@@ -169,7 +179,7 @@ void BoundView::bind_csr(const BufferLookup& lookup) {
     }
   }
   element_count_ = starts[rows_] - view_.base;
-  require_span(element_count_);
+  claim_span(element_count_);
   column_indices_ = find_index_buffer(view_, view_.column_indices, element_count_, lookup);
   IndexReader columns(column_indices_);
   for (std::uint64_t position = 0; position < element_count_; ++position) {
@@ -182,7 +192,7 @@ void BoundView::bind_ell(const BufferLookup& lookup) {
     throw InputError("pitch={} is below the row count, {}", view_.pitch, rows_);
   }
   const std::uint64_t span = span_of_lines(view_.width, view_.pitch, rows_);
-  require_span(span);
+  claim_span(span);
   column_indices_ = find_index_buffer(view_, view_.column_indices, span, lookup);
   if (span == 0) {
     return;

@@ -20,6 +20,12 @@ struct ElementRun {
   std::uint64_t stride = 1;
   std::uint64_t row = 0;       ///< Of the first element.
   std::uint64_t row_step = 0;  ///< 0 along a row, 1 down a column.
+
+  void skip(std::uint64_t elements) {
+    index += elements * stride;
+    row += elements * row_step;
+    count -= elements;
+  }
 };
 
 /// A place in a matrix, from 0. A vector is one column.
@@ -53,6 +59,10 @@ class BoundView {
   std::uint64_t columns() const { return view_.is_vector() ? 1 : view_.columns; }
   /// How many stored elements the view shows. Padding is not counted.
   std::uint64_t element_count() const { return element_count_; }
+  /// No element that the view shows is at or beyond this index.
+  std::uint64_t end_index() const { return end_index_; }
+  /// The same view of other contents of the same size, without checking the indices again.
+  BoundView over(Blob contents) const;
 
   /// Visits the elements of rows [first_row, end_row) by rising index. Here alone, a vector's rows
   /// are numbered in the order of memory, whatever the sign of its increment.
@@ -68,7 +78,7 @@ class BoundView {
 
  private:
   std::uint64_t capacity() const { return contents_.size() / size_of(view_.type); }
-  void require_span(std::uint64_t span) const;
+  void claim_span(std::uint64_t span);
   void bind_vector();
   void bind_dense();
   void bind_packed();
@@ -84,6 +94,7 @@ class BoundView {
   Blob contents_;
   std::uint64_t rows_ = 0;
   std::uint64_t element_count_ = 0;
+  std::uint64_t end_index_ = 0;
   IndexBuffer row_pointers_;
   IndexBuffer column_indices_;
 };

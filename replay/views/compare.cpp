@@ -2,124 +2,154 @@
 
 #include <algorithm>
 #include <atomic>
-#include <future>
-#include <thread>
+#include <mutex>
 #include <vector>
 
+#include "base/parallel.hpp"
 #include "harness/data/element.hpp"
+#include "replay/views/outside_bytes.hpp"
+#include "replay/views/page_pair.hpp"
 #include "replay/views/tally.hpp"
+
+// A comparison goes by bands of rows, which bound the row sums held and are shared among threads.
+// Where there are too few bands for that, each is cut into slabs of memory. The cuts depend only on
+// the view, so the figures are the same on any number of cores.
 
 namespace ptxstep {
 namespace {
 
-/// A comparison goes by bands of rows, which bound the row sums held and are shared among threads.
 constexpr std::uint64_t most_band_rows = 256 * kib;
-constexpr std::uint64_t most_comparing_threads = 16;
+constexpr std::uint64_t least_slab_size = 4 * mib;
 
-/// The same page of two blobs, read only when asked for.
-class PagePair {
- public:
-  PagePair(const Blob& a, const Blob& b) : a_{.blob = a}, b_{.blob = b} {}
-
-  void move_to(std::uint64_t index) {
-    if (index_ != index) {
-      index_ = index;
-      a_.page = a_.blob.find_page(index);
-      b_.page = b_.blob.find_page(index);
-      a_.loaded = b_.loaded = false;
-    }
-  }
-
-  bool both_zero() const { return a_.page == nullptr && b_.page == nullptr; }
-  bool same() const {
-    return both_zero() || (a_.page != nullptr && b_.page != nullptr && a_.page->id == b_.page->id);
-  }
-  const std::byte* a() { return load_side(a_); }
-  const std::byte* b() { return load_side(same() ? a_ : b_); }
-
- private:
-  struct Side {
-    Blob blob;
-    const Blob::Page* page = nullptr;
-    bool loaded = false;
-    Bytes bytes{};
-  };
-
-  const std::byte* load_side(Side& side) const {
-    if (!side.loaded) {
-      side.bytes.resize(side.blob.page_length(*index_));
-      side.blob.read(*index_ * page_size, side.bytes);
-      side.loaded = true;
-    }
-    return side.bytes.data();
-  }
-
-  Side a_;
-  Side b_;
-  std::optional<std::uint64_t> index_;
+/// What all the threads of one comparison share.
+struct ComparisonJob {
+  const BoundView& a;
+  const Blob& b;
+  const Tolerance& tolerance;
+  Coverage coverage;
+  const PageRewriter& rewrite;
+  OutsideBytes& outside;
 };
 
-/// Compares bands of rows, on one thread.
-class BandComparer {
- public:
-  BandComparer(const BoundView& a, const Blob& b, const Tolerance& tolerance, Coverage coverage)
-      : view_(a),
-        tolerance_(tolerance),
-        coverage_(coverage),
-        element_size_(size_of(a.view().type)),
-        common_elements_(std::min(a.contents().size(), b.size()) / element_size_),
-        pages_(a.contents(), b) {}
+/// The elements of some rows that lie in a range of indices.
+struct ViewTile {
+  std::uint64_t first_row = 0;
+  std::uint64_t end_row = 0;
+  std::uint64_t first_index = 0;
+  std::uint64_t end_index = UINT64_MAX;
+};
 
-  void compare_band(std::uint64_t first_row, std::uint64_t end_row) {
-    row_sums_.assign(view_.view().is_vector() ? 0 : end_row - first_row, {});
-    view_.for_each_run(first_row, end_row, [&](ElementRun run) {
-      run.row -= first_row;
-      compare_run(run);
-    });
-    for (const Magnitudes& sums : row_sums_) {
-      tally_.add_to_norms(sums);
+/// Starting a run costs more than comparing such a row, so many of them are made into one run.
+bool has_short_adjoining_rows(const View& view) {
+  return view.kind == ViewKind::RowMajor && view.pitch == view.columns && view.columns <= 128;
+}
+
+/// Compares tiles, on one thread.
+class TileComparer {
+ public:
+  explicit TileComparer(const ComparisonJob& job)
+      : job_(job),
+        element_size_(size_of(job.a.view().type)),
+        common_elements_(std::min(job.a.contents().size(), job.b.size()) / element_size_),
+        joins_rows_(has_short_adjoining_rows(job.a.view())),
+        pages_(job.a.contents(), job.b, job.rewrite) {}
+
+  /// A matrix's norms are left in the row sums, which are empty if nothing was read.
+  void compare_tile(const ViewTile& tile) {
+    row_sums_.clear();
+    tile_rows_ = tile.end_row - tile.first_row;
+    const std::uint64_t end_index = std::min(tile.end_index, common_elements_);
+    if (joins_rows_) {
+      const std::uint64_t columns = job_.a.columns();
+      tile_start_ = job_.a.view().offset + tile.first_row * columns;
+      compare_run({.index = tile_start_, .count = tile_rows_ * columns}, end_index);
+      return;
     }
+    job_.a.for_each_run(tile.first_row, tile.end_row, [&](ElementRun run) {
+      run.row -= tile.first_row;
+      if (run.index < tile.first_index) {
+        run.skip(std::min(run.count, divide_up(tile.first_index - run.index, run.stride)));
+      }
+      compare_run(run, end_index);
+    });
   }
 
-  const Tally& tally() const { return tally_; }
+  Tally& tally() { return tally_; }
+  RowSums& row_sums() { return row_sums_; }
 
  private:
-  void compare_run(ElementRun run) {
-    const std::uint64_t per_page = page_size / element_size_;
-    while (run.count != 0 && run.index < common_elements_) {
-      const std::uint64_t page = run.index / per_page;
-      const std::uint64_t end = std::min((page + 1) * per_page, common_elements_);
+  void compare_run(ElementRun run, std::uint64_t end_index) {
+    while (run.count != 0 && run.index < end_index) {
+      const std::uint64_t page = run.index * element_size_ / page_size;
+      const std::uint64_t end = std::min((page + 1) * (page_size / element_size_), end_index);
       ElementRun piece = run;
       piece.count = std::min(run.count, divide_up(end - run.index, run.stride));
       pages_.move_to(page);
-      if (coverage_ == Coverage::Everything ? !pages_.both_zero() : !pages_.same()) {
-        const std::size_t within = run.index % per_page * element_size_;
-        tally_.add_pairs(view_.view().type,
-                         {.a = pages_.a() + within,
-                          .b = pages_.b() + within,
-                          .run = piece,
-                          .row_sum = row_sums_.empty() ? nullptr : &row_sums_[run.row]},
-                         tolerance_);
+      if (!pages_.same() || (job_.coverage == Coverage::Everything && !pages_.both_zero())) {
+        compare_piece(page, piece);
+      } else if (!pages_.both_zero()) {
+        tally_.figures.left_out_shared_pages = true;
       }
-      run.index += piece.count * run.stride;
-      run.row += piece.count * run.row_step;
-      run.count -= piece.count;
+      run.skip(piece.count);
     }
   }
 
-  const BoundView& view_;
-  Tolerance tolerance_;
-  Coverage coverage_;
+  void compare_piece(std::uint64_t page, const ElementRun& piece) {
+    const View& view = job_.a.view();
+    if (!view.is_vector() && row_sums_.empty()) {
+      row_sums_.reset(tile_rows_);
+    }
+    const std::size_t within = piece.index * element_size_ % page_size;
+    const ElementPairs pairs{.a = &pages_.a()[within],
+                             .b = &pages_.b()[within],
+                             .run = piece,
+                             .row_sums = view.is_vector() ? nullptr : &row_sums_};
+    if (joins_rows_) {
+      add_joined_rows(pairs);
+    } else {
+      tally_.add_pairs(view.type, pairs, job_.tolerance);
+    }
+    if (job_.outside.has_gaps() && !pages_.same()) {
+      job_.outside.note_page(page, pages_);
+      tally_.differing_bytes += job_.outside.count_inside(pairs);
+    }
+  }
+
+  /// Takes each element for a row of its own, and then adds those up into the true rows.
+  void add_joined_rows(ElementPairs pairs) {
+    const std::uint64_t columns = job_.a.columns();
+    terms_.reset(pairs.run.count);
+    pairs.row_sums = &terms_;
+    pairs.run.row_step = 1;
+    tally_.add_pairs(job_.a.view().type, pairs, job_.tolerance);
+    const std::uint64_t start = pairs.run.index - tile_start_;
+    for (std::uint64_t i = 0, row = start / columns; i < pairs.run.count; ++row) {
+      Magnitudes sum;
+      for (const auto end = std::min((row + 1) * columns - start, pairs.run.count); i < end; ++i) {
+        sum = {sum.a + terms_.a[i], sum.b + terms_.b[i], sum.difference + terms_.difference[i]};
+      }
+      row_sums_.add(row, sum);
+    }
+  }
+
+  const ComparisonJob& job_;
   std::size_t element_size_;
   std::uint64_t common_elements_;
+  bool joins_rows_;
   PagePair pages_;
-  std::vector<Magnitudes> row_sums_;
+  std::uint64_t tile_rows_ = 0;
+  std::uint64_t tile_start_ = 0;  ///< Its first index, if rows are joined.
+  RowSums terms_;
+  RowSums row_sums_;
   Tally tally_;
 };
 
 /// Enough rows for a band to read long stretches of memory, and so seldom share a page.
 std::uint64_t rows_in_band(const BoundView& view) {
   const ViewKind kind = view.view().kind;
+  if (kind == ViewKind::Vector) {
+    return mib / size_of(view.view().type);
+  }
   if (kind != ViewKind::RowMajor && kind != ViewKind::Csr) {
     return most_band_rows;
   }
@@ -127,86 +157,85 @@ std::uint64_t rows_in_band(const BoundView& view) {
   return std::clamp<std::uint64_t>(mib / mean_row_length, 1, most_band_rows);
 }
 
-Tally tally_all_bands(const BoundView& a, const Blob& b, const Tolerance& tolerance,
-                      Coverage coverage) {
-  const bool all_zero = a.contents().pages().empty() && b.pages().empty();
-  if (a.element_count() == 0 || all_zero) {
+ViewTile band_of(const BoundView& view, std::uint64_t band) {
+  const std::uint64_t rows = rows_in_band(view);
+  return {.first_row = band * rows, .end_row = std::min((band + 1) * rows, view.rows())};
+}
+
+Tally tally_by_bands(const ComparisonJob& job, std::uint64_t bands) {
+  std::atomic<std::uint64_t> next_band = 0;
+  std::mutex mutex;
+  Tally total;
+  parallel_for(std::min(bands, most_comparing_threads), most_comparing_threads, [&](std::size_t) {
+    TileComparer comparer(job);
+    for (std::uint64_t band = next_band++; band < bands; band = next_band++) {
+      comparer.compare_tile(band_of(job.a, band));
+      comparer.tally().add_to_norms(comparer.row_sums());
+    }
+    const std::lock_guard lock(mutex);
+    total.merge(comparer.tally());
+  });
+  return total;
+}
+
+Tally tally_by_slabs(const ComparisonJob& job, std::uint64_t bands, std::uint64_t slabs) {
+  const std::uint64_t per_page = page_size / size_of(job.a.view().type);
+  Tally total;
+  for (std::uint64_t band = 0; band < bands; ++band) {
+    const ViewTile whole = band_of(job.a, band);
+    std::uint64_t first = UINT64_MAX;
+    std::uint64_t end = 0;
+    job.a.for_each_run(whole.first_row, whole.end_row, [&](const ElementRun& run) {
+      first = std::min(first, align_down(run.index, per_page));
+      end = run.index + run.count * run.stride;
+    });
+    const std::uint64_t length = align_up(divide_up(end - first, slabs), per_page);
+    std::vector<Tally> tallies(slabs);
+    std::vector<RowSums> row_sums(slabs);
+    parallel_for(slabs, most_comparing_threads, [&](std::size_t slab) {
+      TileComparer comparer(job);
+      comparer.compare_tile(
+          {whole.first_row, whole.end_row, first + slab * length, first + (slab + 1) * length});
+      tallies[slab] = comparer.tally();
+      row_sums[slab] = std::move(comparer.row_sums());
+    });
+    RowSums band_sums;
+    for (std::size_t slab = 0; slab < slabs; ++slab) {
+      total.merge(tallies[slab]);
+      band_sums.add(row_sums[slab]);
+    }
+    total.add_to_norms(band_sums);
+  }
+  return total;
+}
+
+Tally tally_view(const ComparisonJob& job) {
+  const BoundView& a = job.a;
+  if (a.element_count() == 0 || (a.contents().pages().empty() && job.b.pages().empty())) {
     return {};
   }
-  const std::uint64_t band_rows = rows_in_band(a);
-  std::atomic<std::uint64_t> next_row = 0;
-  const auto work = [&] {
-    BandComparer comparer(a, b, tolerance, coverage);
-    for (std::uint64_t row = next_row.fetch_add(band_rows); row < a.rows();
-         row = next_row.fetch_add(band_rows)) {
-      comparer.compare_band(row, std::min(row + band_rows, a.rows()));
-    }
-    return comparer.tally();
-  };
-  const auto threads =
-      std::min<std::uint64_t>({std::thread::hardware_concurrency(), most_comparing_threads,
-                               divide_up(a.rows(), band_rows)});
-  std::vector<std::future<Tally>> others;
-  for (std::uint64_t i = 1; i < threads; ++i) {
-    // Where no thread can be started, the work is deferred, and this thread will have done it.
-    others.push_back(std::async(std::launch::async | std::launch::deferred, work));
-  }
-  Tally tally = work();
-  for (auto& other : others) {
-    tally.merge(other.get());
-  }
-  return tally;
+  const std::uint64_t bands = divide_up(a.rows(), rows_in_band(a));
+  const std::uint64_t band_size = a.element_count() * size_of(a.view().type) / bands;
+  // Every slab walks all the runs of its band, which for a sparse view means reading its indices.
+  const bool can_be_cut = !a.view().is_sparse() && !has_short_adjoining_rows(a.view());
+  const std::uint64_t slabs = std::min(band_size / least_slab_size, most_comparing_threads);
+  return can_be_cut && slabs > bands ? tally_by_slabs(job, bands, slabs)
+                                     : tally_by_bands(job, bands);
 }
 
-std::uint64_t count_differing_bytes_outside(const BoundView& a, const Blob& b) {
-  if (a.contents() == b) {
-    return 0;
-  }
-  const std::uint64_t common = std::min(a.contents().size(), b.size());
-  std::uint64_t count = std::max(a.contents().size(), b.size()) - common;
-  PagePair pages(a.contents(), b);
-  const auto count_gap = [&](std::uint64_t begin, std::uint64_t end) {
-    while (begin < end) {
-      const std::uint64_t stop = std::min(end, align_down(begin, page_size) + page_size);
-      pages.move_to(begin / page_size);
-      if (!pages.same()) {
-        const std::byte* page_a = pages.a();
-        const std::byte* page_b = pages.b();
-        for (; begin < stop; ++begin) {
-          count += page_a[begin % page_size] != page_b[begin % page_size] ? 1 : 0;
-        }
-      }
-      begin = stop;
-    }
-  };
-
-  const std::size_t size = size_of(a.view().type);
-  const std::uint64_t whole_elements_end = align_down(common, size);
-  std::uint64_t gap_begin = 0;
-  a.for_each_run(0, a.rows(), [&](const ElementRun& run) {
-    const std::uint64_t stretch = run.stride == 1 ? run.count : 1;
-    for (std::uint64_t i = 0; i < run.count; i += stretch) {
-      const std::uint64_t start = (run.index + i * run.stride) * size;
-      count_gap(gap_begin, std::min(start, whole_elements_end));
-      gap_begin = std::min(start + stretch * size, whole_elements_end);
-    }
-  });
-  count_gap(gap_begin, common);
-  return count;
-}
-
-ElementDifference describe_element_difference(const BoundView& a, const Blob& b,
-                                              std::uint64_t index) {
-  const View& view = a.view();
+ElementDifference describe_element_difference(const ComparisonJob& job, std::uint64_t index) {
+  const View& view = job.a.view();
   const std::size_t size = size_of(view.type);
-  const Bytes bytes_a = a.contents().read(index * size, size);
-  const Bytes bytes_b = b.read(index * size, size);
+  PagePair pages(job.a.contents(), job.b, job.rewrite);
+  pages.move_to(index * size / page_size);
+  const ByteSpan bytes_a = pages.a().subspan(index * size % page_size, size);
+  const ByteSpan bytes_b = pages.b().subspan(index * size % page_size, size);
   ElementDifference difference{.index = index,
                                .a = format_element(view.type, bytes_a),
                                .b = format_element(view.type, bytes_b),
                                .a_bits = format_element_bits(view.type, bytes_a),
                                .b_bits = format_element_bits(view.type, bytes_b)};
-  const Coordinates place = a.locate(index);
+  const Coordinates place = job.a.locate(index);
   if (!view.is_vector()) {
     difference.row = place.row;
     difference.column = place.column;
@@ -218,23 +247,39 @@ ElementDifference describe_element_difference(const BoundView& a, const Blob& b,
 
 }  // namespace
 
+Coverage affordable_coverage(const BoundView& a, const Blob& b) {
+  const std::size_t size = size_of(a.view().type);
+  const std::uint64_t first_page = a.view().offset * size / page_size;
+  const std::uint64_t end_page = divide_up(a.end_index() * size, page_size);
+  std::uint64_t shared_bytes = 0;
+  for (const Blob::Page& page : a.contents().pages()) {
+    const Blob::Page* other =
+        page.index >= first_page && page.index < end_page ? b.find_page(page.index) : nullptr;
+    shared_bytes += other != nullptr && other->id == page.id ? page_size : 0;
+    if (shared_bytes > most_shared_bytes_read) {
+      return Coverage::DifferingPages;
+    }
+  }
+  return Coverage::Everything;
+}
+
 Comparison compare(const BoundView& a, const BoundView& b, const Tolerance& tolerance,
-                   Coverage coverage) {
+                   Coverage coverage, const PageRewriter& rewrite) {
   if (a.view() != b.view()) {
     throw InternalError("cannot compare {} with {}", to_string(a.view()), to_string(b.view()));
   }
-  const Tally tally = tally_all_bands(a, b.contents(), tolerance, coverage);
+  OutsideBytes outside(a, b.contents());
+  const ComparisonJob job{a, b.contents(), tolerance, coverage, rewrite, outside};
+  const Tally tally = tally_view(job);
   Comparison comparison = tally.figures;
   comparison.elements = a.element_count();
-  comparison.differing_bytes_outside = count_differing_bytes_outside(a, b.contents());
+  comparison.differing_bytes_outside = outside.finish(tally.differing_bytes, rewrite);
   if (tally.first_index != Tally::no_index) {
-    comparison.first = describe_element_difference(a, b.contents(), tally.first_index);
+    comparison.first = describe_element_difference(job, tally.first_index);
   }
   return comparison;
 }
 
-double infinity_norm(const BoundView& view) {
-  return tally_all_bands(view, view.contents(), {}, Coverage::Everything).figures.norm_a;
-}
+double infinity_norm(const BoundView& view) { return compare(view, view, {}).norm_a; }
 
 }  // namespace ptxstep

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -49,6 +50,8 @@ struct Comparison {
   std::uint64_t nans_b = 0;
   std::uint64_t infinities_a = 0;
   std::uint64_t infinities_b = 0;
+  /// Then norm_a, norm_b and the four counts above are of the differing pages only.
+  bool left_out_shared_pages = false;
 
   /// In padding, beyond the view, or in one buffer only. They are not in `count`.
   std::uint64_t differing_bytes_outside = 0;
@@ -61,8 +64,18 @@ enum class Coverage {
   DifferingPages,
 };
 
+constexpr std::uint64_t most_comparing_threads = 16;
+/// Reading this much of what both sides share takes a few milliseconds.
+constexpr std::uint64_t most_shared_bytes_read = 16 * mib;
+
+/// Everything, unless the view spans more shared pages than are worth reading.
+Coverage affordable_coverage(const BoundView& a, const Blob& b);
+
+/// Changes a page of b that differs from a's, before they are compared. Called from many threads.
+using PageRewriter = std::function<void(ByteSpan of_a, MutableByteSpan of_b)>;
+
 /// Compares two bindings of one view. Where their sparse patterns differ, a's is used for both.
 Comparison compare(const BoundView& a, const BoundView& b, const Tolerance& tolerance,
-                   Coverage coverage = Coverage::Everything);
+                   Coverage coverage = Coverage::Everything, const PageRewriter& rewrite = {});
 
 }  // namespace ptxstep

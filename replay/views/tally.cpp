@@ -86,7 +86,11 @@ struct ComplexMeasure {
     const PairMeasure real = FloatMeasure<Bits>{}(at_a, at_b);
     const PairMeasure imaginary = FloatMeasure<Bits>{}(at_a + sizeof(Bits), at_b + sizeof(Bits));
     const auto modulus = [&](double Magnitudes::* side) {
-      return std::hypot(real.magnitudes.*side, imaginary.magnitudes.*side);
+      const double x = real.magnitudes.*side;
+      const double y = imaginary.magnitudes.*side;
+      // std::hypot is many times slower, and needed only where a square may leave the range.
+      const double square = x * x + y * y;
+      return square > 1e-290 && square < 1e290 ? std::sqrt(square) : std::hypot(x, y);
     };
     return {.magnitudes = {modulus(&Magnitudes::a), modulus(&Magnitudes::b),
                            modulus(&Magnitudes::difference)},
@@ -127,12 +131,6 @@ struct ToleranceLimits {
   }
 };
 
-void add_to_row_sum(Magnitudes& sum, const Magnitudes& term) {
-  sum.a += term.a;
-  sum.b += term.b;
-  sum.difference += term.difference;
-}
-
 /// Counts pair `i`, in which a NaN or an infinity takes part.
 void tally_special_pair(Tally& tally, ElementType type, const ElementPairs& pairs, std::uint64_t i,
                         bool exact) {
@@ -161,8 +159,8 @@ void tally_special_pair(Tally& tally, ElementType type, const ElementPairs& pair
       tally.first_index = std::min(tally.first_index, pairs.run.index + i * pairs.run.stride);
     }
   }
-  if (pairs.row_sum) {
-    add_to_row_sum(pairs.row_sum[i * pairs.run.row_step], magnitudes);
+  if (pairs.row_sums) {
+    pairs.row_sums->add(pairs.run.row + i * pairs.run.row_step, magnitudes);
   } else {
     tally.add_to_norms(magnitudes);
   }
@@ -187,7 +185,7 @@ bool tally_finite_pairs(Tally& tally, const ElementPairs pairs, const ToleranceL
       continue;
     }
     if constexpr (IsMatrix) {
-      add_to_row_sum(pairs.row_sum[i * pairs.run.row_step], pair.magnitudes);
+      pairs.row_sums->add(pairs.run.row + i * pairs.run.row_step, pair.magnitudes);
     } else {
       greatest.a = std::max(greatest.a, pair.magnitudes.a);
       greatest.b = std::max(greatest.b, pair.magnitudes.b);
@@ -217,8 +215,9 @@ template <typename Measure>
 void tally_with(Tally& tally, ElementType type, const ElementPairs& pairs,
                 const ToleranceLimits& limits, const Measure& measure) {
   const std::uint64_t count_before = tally.figures.count;
-  const bool has_special = pairs.row_sum ? tally_finite_pairs<true>(tally, pairs, limits, measure)
-                                         : tally_finite_pairs<false>(tally, pairs, limits, measure);
+  const bool has_special = pairs.row_sums
+                               ? tally_finite_pairs<true>(tally, pairs, limits, measure)
+                               : tally_finite_pairs<false>(tally, pairs, limits, measure);
   const bool may_hold_first =
       tally.figures.count != count_before && pairs.run.index < tally.first_index;
   if (!has_special && !may_hold_first) {
@@ -240,14 +239,30 @@ double greater_or_nan(double a, double b) { return std::isnan(b) ? b : std::max(
 
 }  // namespace
 
-void Tally::add_pairs(ElementType type, const ElementPairs& pairs, const Tolerance& tolerance) {
-  if (type == ElementType::F32 && !pairs.row_sum && pairs.run.stride == 1 &&
-      pairs.run.count % 4 == 0) {
-    const auto quick = compare_finite_f32(pairs.a, pairs.b, pairs.run.count, tolerance);
-    if (quick && (quick->count == 0 || first_index < pairs.run.index)) {
-      merge({.figures = *quick});
+void RowSums::reset(std::size_t rows) {
+  a.assign(rows, 0);
+  b.assign(rows, 0);
+  difference.assign(rows, 0);
+}
+
+void RowSums::add(const RowSums& other) {
+  if (empty()) {
+    *this = other;
+    return;
+  }
+  for (std::size_t row = 0; row < other.a.size(); ++row) {
+    add(row, {other.a[row], other.b[row], other.difference[row]});
+  }
+}
+
+void Tally::add_pairs(ElementType type, ElementPairs pairs, const Tolerance& tolerance) {
+  if (const std::uint64_t done = tally_in_lanes(*this, type, pairs, tolerance); done != 0) {
+    if (done == pairs.run.count) {
       return;
     }
+    pairs.a += done * size_of(type);
+    pairs.b += done * size_of(type);
+    pairs.run.skip(done);
   }
   const auto with = [&](const auto& measure) {
     tally_with(*this, type, pairs, ToleranceLimits(tolerance), measure);
@@ -281,6 +296,12 @@ void Tally::add_to_norms(const Magnitudes& magnitudes) {
   figures.norm_difference = greater_or_nan(figures.norm_difference, magnitudes.difference);
 }
 
+void Tally::add_to_norms(const RowSums& sums) {
+  for (std::size_t row = 0; row < sums.a.size(); ++row) {
+    add_to_norms(Magnitudes{sums.a[row], sums.b[row], sums.difference[row]});
+  }
+}
+
 void Tally::merge(const Tally& other) {
   const Comparison& more = other.figures;
   figures.count += more.count;
@@ -288,11 +309,13 @@ void Tally::merge(const Tally& other) {
   figures.max_absolute = std::max(figures.max_absolute, more.max_absolute);
   figures.max_relative = std::max(figures.max_relative, more.max_relative);
   figures.max_ulp = std::max(figures.max_ulp, more.max_ulp);
-  add_to_norms({more.norm_a, more.norm_b, more.norm_difference});
+  add_to_norms(Magnitudes{more.norm_a, more.norm_b, more.norm_difference});
   figures.nans_a += more.nans_a;
   figures.nans_b += more.nans_b;
   figures.infinities_a += more.infinities_a;
   figures.infinities_b += more.infinities_b;
+  figures.left_out_shared_pages = figures.left_out_shared_pages || more.left_out_shared_pages;
+  differing_bytes += other.differing_bytes;
   first_index = std::min(first_index, other.first_index);
 }
 

@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <limits>
+#include <vector>
 
 #include "replay/views/compare.hpp"
 
@@ -24,13 +26,29 @@ struct Magnitudes {
   double difference = 0;
 };
 
+/// The sums of magnitudes in some rows of a matrix. Empty stands for all zeros.
+struct RowSums {
+  std::vector<double> a;
+  std::vector<double> b;
+  std::vector<double> difference;
+
+  bool empty() const { return a.empty(); }
+  void clear() { reset(0); }
+  void reset(std::size_t rows);
+  void add(std::size_t row, const Magnitudes& term) {
+    a[row] += term.a;
+    b[row] += term.b;
+    difference[row] += term.difference;
+  }
+  void add(const RowSums& other);
+};
+
 /// Evenly spaced elements of both sides.
 struct ElementPairs {
   const std::byte* a = nullptr;
   const std::byte* b = nullptr;
   ElementRun run;
-  /// A matrix's sum for the row of the first element. Null for a vector.
-  Magnitudes* row_sum = nullptr;
+  RowSums* row_sums = nullptr;  ///< Null for a vector.
 };
 
 struct Tally {
@@ -38,16 +56,18 @@ struct Tally {
 
   Comparison figures;
   std::uint64_t first_index = no_index;
+  std::uint64_t differing_bytes = 0;  ///< Counted only where the view has gaps.
 
   /// Counts the pairs. A vector's elements go into the norms, a matrix's into its row sums.
-  void add_pairs(ElementType type, const ElementPairs& pairs, const Tolerance& tolerance);
+  void add_pairs(ElementType type, ElementPairs pairs, const Tolerance& tolerance);
   void add_to_norms(const Magnitudes& magnitudes);
+  void add_to_norms(const RowSums& sums);
   void merge(const Tally& other);
 };
 
-/// The figures of a vector of consecutive elements, a multiple of 4 and at most a page of them,
-/// without the first difference. Empty if any is not finite.
-std::optional<Comparison> compare_finite_f32(const std::byte* a, const std::byte* b,
-                                             std::uint64_t count, const Tolerance& tolerance);
+/// Counts as many of the first pairs as the processor's vector instructions can, which may be none,
+/// and returns how many.
+std::uint64_t tally_in_lanes(Tally& tally, ElementType type, const ElementPairs& pairs,
+                             const Tolerance& tolerance);
 
 }  // namespace ptxstep

@@ -1,0 +1,34 @@
+#include "replay/diff/comparison_cache.hpp"
+
+#include <array>
+#include <vector>
+
+namespace ptxstep {
+namespace {
+
+Digest digest_of_page_names(const Blob& blob) {
+  std::vector<std::uint64_t> words{blob.size()};
+  for (const Blob::Page& page : blob.pages()) {
+    words.insert(words.end(), {page.index, page.id.low, page.id.high});
+  }
+  return digest_of(std::as_bytes(std::span(words)));
+}
+
+}  // namespace
+
+Comparison ComparisonCache::figures(const PairedContents& contents, const View& view,
+                                    const BufferMatching& matching,
+                                    const std::function<Comparison()>& compute) {
+  // A sparse view's figures depend on its index buffers too.
+  if (contents.a.size() < mib || view.is_sparse()) {
+    return compute();
+  }
+  const std::array parts{digest_of_page_names(contents.a), digest_of_page_names(contents.b),
+                         digest_of(bytes_of(to_string(view))),
+                         contents.translate ? matching.translation_digest() : Digest{}};
+  const Digest key = digest_of(std::as_bytes(std::span(parts)));
+  const auto found = known_.find(key);
+  return found != known_.end() ? found->second : known_.emplace(key, compute()).first->second;
+}
+
+}  // namespace ptxstep
