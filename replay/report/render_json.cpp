@@ -37,6 +37,9 @@ Json buffer_report_json(const BufferReport& buffer) {
   json["norm_of_difference"] = json_number(figures.norm_difference);
   json["nans"] = {figures.nans_a, figures.nans_b};
   json["infinities"] = {figures.infinities_a, figures.infinities_b};
+  if (figures.left_out_shared_pages) {
+    json["of_differing_pages_only"] = Json::array({"norms", "nans", "infinities"});
+  }
   json["bytes_outside_view"] = figures.differing_bytes_outside;
   return json;
 }

@@ -45,6 +45,11 @@ std::string buffer_figures(const BufferReport& buffer, const Report& report) {
     rows.push_back({"NaNs, infinities", fmt::format("{}, {}", figures.nans_a, figures.infinities_a),
                     fmt::format("{}, {}", figures.nans_b, figures.infinities_b)});
   }
+  if (figures.left_out_shared_pages) {
+    for (std::size_t row = figures.first ? 2 : 1; row < rows.size(); ++row) {
+      rows[row].front() += " (differing pages only)";
+    }
+  }
   return text + format_table(rows, "    ") +
          fmt::format(
              "    greatest error {:.4g} absolute, {:.4g} relative, {} ULP; infinity norm of the "
