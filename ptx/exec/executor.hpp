@@ -53,6 +53,8 @@ struct RunOptions {
   std::uint64_t seed = 0;        ///< Any but zero picks a random schedule, the same each time.
   std::vector<Dim3> blocks;      ///< If there are any, only their clusters run.
   Observer* observer = nullptr;  ///< The program must have been lowered to be observed.
+  /// Those before it are taken to have run, for an observer that resumes a launch.
+  std::uint64_t first_cluster = 0;
 };
 
 struct RunResult {

@@ -127,6 +127,9 @@ Cluster::Round Cluster::run_round() {
   if (launch_.chance != nullptr) {
     launch_.chance->shuffle(turns_);
   }
+  if (launch_.observer != nullptr) {
+    launch_.observer->start_round(state_);
+  }
   Round round;
   for (Warp* warp : turns_) {
     const SliceEnd end = run_slice(*warp);
@@ -140,7 +143,7 @@ Cluster::Status Cluster::run(StopSignal& stop) {
   // One that polls and writes too is probably at work, but must not hold the host for ever.
   constexpr int most_polling_rounds = 256;
   constexpr unsigned rounds_between_looks_at_the_clock = 16;
-  int polling_rounds = 0;
+  state_.polling_rounds = 0;
   while (!stop.is_raised()) {
     const Round round = run_round();
     bool has_written = false;
@@ -157,7 +160,7 @@ Cluster::Status Cluster::run(StopSignal& stop) {
     if (!round.has_run) {
       throw Fault(describe_deadlock(state_));
     }
-    if (round.is_polling && (!has_written || ++polling_rounds == most_polling_rounds)) {
+    if (round.is_polling && (!has_written || ++state_.polling_rounds == most_polling_rounds)) {
       return Status::Stalled;
     }
     if (launch_.chance != nullptr) {

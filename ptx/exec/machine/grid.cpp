@@ -73,6 +73,7 @@ RunResult gather_result(std::list<Worker>& workers, const LoweredKernel& kernel)
 RunResult run_on_threads(const LaunchState& launch, std::uint64_t count,
                          const RunOptions& options) {
   ClusterQueue queue(launch.place, options.blocks);
+  queue.take(options.first_cluster);
   StopSignal stop(options.timeout_seconds);
   std::list<Worker> workers;
   if (count == 1) {

@@ -37,6 +37,8 @@ class Observer {
   virtual ~Observer() = default;
 
   virtual void start_block(BlockState& /*block*/) {}
+  /// Each of its warps is about to have a turn. Its state may be saved here, or put back.
+  virtual void start_round(ClusterState& /*cluster*/) {}
   /// Must call `run_ops` with these. They are part of one instruction, and none redirects `lanes`.
   virtual void execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) = 0;
   /// A path has come to an op that may redirect it. Its guard has not been applied.

@@ -191,6 +191,7 @@ struct BlockState {
 
 struct ClusterState {
   std::vector<BlockState> blocks;  ///< By rank.
+  int polling_rounds = 0;          ///< In its present turn.
 };
 
 /// The numbers of the lanes in a mask, lowest first.
