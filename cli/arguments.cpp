@@ -30,6 +30,19 @@ std::vector<std::string> with_defines_split(const std::vector<std::string>& word
   return result;
 }
 
+std::vector<std::string> with_dashes_doubled(std::vector<std::string> words,
+                                             const std::vector<Option>& options) {
+  for (auto word = words.begin(); word != words.end() && *word != "--"; ++word) {
+    if (std::ranges::any_of(options, [&](const Option& option) {
+          return option.takes_one_dash &&
+                 word->substr(0, word->find('=')) == "-" + long_name(option);
+        })) {
+      word->insert(0, "-");
+    }
+  }
+  return words;
+}
+
 [[noreturn]] void refuse_unknown_option(const std::string& word,
                                         const std::vector<Option>& options) {
   std::vector<std::string> known;
@@ -51,7 +64,7 @@ Arguments::Arguments(const std::vector<Option>& options, const std::vector<std::
     parser.add_options()(option.names, option.help,
                          option.value.empty() ? value->implicit_value("") : value);
   }
-  std::vector<std::string> own = with_defines_split(words);
+  std::vector<std::string> own = with_defines_split(with_dashes_doubled(words, options));
   const auto divider = std::ranges::find(own, "--");
   std::vector<const char*> pointers;
   std::transform(own.begin(), divider, std::back_inserter(pointers),
@@ -61,6 +74,7 @@ Arguments::Arguments(const std::vector<Option>& options, const std::vector<std::
         parser.parse(static_cast<int>(pointers.size()), pointers.data());
     for (const cxxopts::KeyValue& given : result.arguments()) {
       values_[given.key()].push_back(given.value());
+      in_order_.push_back({given.key(), given.value()});
     }
     operands_ = result.unmatched();
   } catch (const std::exception& error) {

@@ -11,6 +11,12 @@ struct Option {
   std::string names;  ///< "output", or "o,output" with a short form.
   std::string value;  ///< What its value is called in help. Empty for a flag.
   std::string help;
+  bool takes_one_dash = false;  ///< Its long form may also be spelt as gdb's are.
+};
+
+struct GivenOption {
+  std::string option;
+  std::string value;
 };
 
 /// A command's arguments, checked against its options.
@@ -25,6 +31,7 @@ class Arguments {
   /// The last value given.
   std::optional<std::string> text(const std::string& name) const;
   std::vector<std::string> all(const std::string& name) const;
+  const std::vector<GivenOption>& in_order() const { return in_order_; }
   std::optional<std::uint64_t> whole_number(const std::string& name, std::uint64_t least,
                                             std::uint64_t most = UINT64_MAX) const;
   /// Finite, and not negative.
@@ -33,6 +40,7 @@ class Arguments {
  private:
   std::vector<std::string> operands_;
   std::map<std::string, std::vector<std::string>> values_;
+  std::vector<GivenOption> in_order_;
 };
 
 /// The options as aligned lines of help.

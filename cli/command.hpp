@@ -25,6 +25,7 @@ CliCommand show_command_line();
 CliCommand replay_command_line();
 CliCommand diff_command_line();
 CliCommand sweep_command_line();
+CliCommand debug_command_line();
 CliCommand doctor_command_line();
 
 }  // namespace ptxstep

@@ -87,7 +87,7 @@ case $step in
     echo "$toolkit" >"$build/cuda-root"
     ;;
   test)
-    install_packages libblas3
+    install_packages libblas3 libedit2
     install_python_packages "$root/tests/requirements.txt"
     ;;
   lint)
