@@ -88,13 +88,13 @@ PTXSTEP_WIDE_VECTORS inline __m256i narrow_offsets(const std::byte* bases, std::
       _mm256_or_si256(lower, _mm256_xor_si256(fits, _mm256_set1_epi32(-1))), in_order);
 }
 
-/// The least of eight unsigned numbers.
+/// The lowest of eight unsigned numbers.
 PTXSTEP_WIDE_VECTORS inline std::uint32_t least_of(__m256i numbers) {
-  __m128i least =
+  __m128i lowest =
       _mm_min_epu32(_mm256_castsi256_si128(numbers), _mm256_extracti128_si256(numbers, 1));
-  least = _mm_min_epu32(least, _mm_shuffle_epi32(least, 0x4E));
-  least = _mm_min_epu32(least, _mm_shuffle_epi32(least, 0xB1));
-  return static_cast<std::uint32_t>(_mm_cvtsi128_si32(least));
+  lowest = _mm_min_epu32(lowest, _mm_shuffle_epi32(lowest, 0x4E));
+  lowest = _mm_min_epu32(lowest, _mm_shuffle_epi32(lowest, 0xB1));
+  return static_cast<std::uint32_t>(_mm_cvtsi128_si32(lowest));
 }
 
 PTXSTEP_WIDE_VECTORS inline std::uint32_t greatest_of(__m256i numbers) {
@@ -299,10 +299,14 @@ PTXSTEP_WIDE_VECTORS void access_words_widely(const Op& op, Warp& warp, LaneMask
 // NOLINTEND(portability-simd-intrinsics)
 
 Handler word_load_handler() {
-  return has_wide_vectors() ? access_words_widely<load_by_any_address<false>, load_by_any_address<true>> : load_words_slowly;
+  return has_wide_vectors()
+             ? access_words_widely<load_by_any_address<false>, load_by_any_address<true>>
+             : load_words_slowly;
 }
 Handler word_store_handler() {
-  return has_wide_vectors() ? access_words_widely<store_by_any_address<false>, store_by_any_address<true>> : store_words_slowly;
+  return has_wide_vectors()
+             ? access_words_widely<store_by_any_address<false>, store_by_any_address<true>>
+             : store_words_slowly;
 }
 #else
 Handler word_load_handler() { return load_words_slowly; }
