@@ -132,6 +132,11 @@ void remove_option(std::vector<std::string>& options, std::string_view name) {
   std::erase_if(options, [&](const std::string& option) { return option_name(option) == name; });
 }
 
+bool forbids_contraction(const Code& code) {
+  const auto fmad = code.source ? find_option(code.source->options, "fmad") : std::nullopt;
+  return fmad && is_one_of(to_lower(*fmad), "false 0");
+}
+
 void check_options_touch_no_files(const std::vector<std::string>& options) {
   constexpr std::string_view harmless =
       "gpu-architecture device-debug generate-line-info dopt Ofast-compile maxrregcount ftz "

@@ -34,6 +34,10 @@ std::optional<std::string> find_option(const std::vector<std::string>& options,
                                        std::string_view name);
 void remove_option(std::vector<std::string>& options, std::string_view name);
 
+/// Whether the code was built with --fmad=false. Its PTX need not show that: inline assembly, as in
+/// the operators of `__half`, is left for ptxas to treat so.
+bool forbids_contraction(const Code& code);
+
 /// Refuses options that would make the compiler read or write files. A snapshot may be a
 /// stranger's.
 void check_options_touch_no_files(const std::vector<std::string>& options);

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/text.hpp"
+#include "harness/compile/options.hpp"
 #include "harness/cpu/launch_checker.hpp"
 #include "harness/launch/signature.hpp"
 #include "ptx/exec/lowered_kernel.hpp"
@@ -128,7 +129,8 @@ class CpuDevice final : public Device {
     const auto facts = ModuleFacts::of(launch.code);
     return programs_
         .try_emplace({launch.code, launch.kernel}, facts->module(), launch.kernel,
-                     ptx::LoweringOptions{.observed = runs_checkers()})
+                     ptx::LoweringOptions{.contract = !forbids_contraction(*launch.code),
+                                          .observed = runs_checkers()})
         .first->second;
   }
 
