@@ -71,7 +71,12 @@ Nvrtc Nvrtc::at(const fs::path& path) {
     throw InputError("{}: {}", path.string(), error.message());
   }
   try {
-    return Nvrtc(fs::is_directory(real) ? nvrtc_under(real) : real);
+    Nvrtc nvrtc(fs::is_directory(real) ? nvrtc_under(real) : real);
+    // It is often installed alone, and most headers of another version suit it.
+    if (nvrtc.include_folders_.empty() && find_cuda_library("nvrtc")) {
+      nvrtc.include_folders_ = get().include_folders_;
+    }
+    return nvrtc;
   } catch (const Error& failure) {
     throw InputError("{}: it is not a usable NVRTC: {}", path.string(), failure.what());
   }

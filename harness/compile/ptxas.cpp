@@ -26,9 +26,9 @@ std::string_view version_after(std::string_view text, std::string_view marker) {
 /// Returns what it printed. Throws UnsupportedError if it fails or takes too long.
 std::string run_ptxas(std::vector<std::string> words, int seconds) {
   const File log = File::anonymous();
-  Process process({.arguments = std::move(words),
-                   .descriptors = {{STDOUT_FILENO, log.descriptor()},
-                                   {STDERR_FILENO, log.descriptor()}}});
+  Process process(
+      {.arguments = std::move(words),
+       .descriptors = {{STDOUT_FILENO, log.descriptor()}, {STDERR_FILENO, log.descriptor()}}});
   if (!process.ends_within(seconds)) {
     throw UnsupportedError("it did not end within {} s", seconds);
   }
@@ -97,6 +97,16 @@ std::optional<std::string> with_accepted_version(std::string ptx, std::string_vi
     return std::nullopt;
   }
   ptx.replace(at, directive.size(), fmt::format(".version {}", accepted));
+  return ptx;
+}
+
+std::optional<std::string> with_older_target(std::string ptx, int architecture) {
+  const auto header = ptx::read_header(ptx);
+  if (!header || header->architecture() <= architecture) {
+    return std::nullopt;
+  }
+  const std::size_t at = ptx.find(header->target, ptx.find(".target"));
+  ptx.replace(at, header->target.size(), fmt::format("sm_{}", architecture));
   return ptx;
 }
 

@@ -31,4 +31,8 @@ class Ptxas {
 /// version that it takes. It still refuses any instruction that is really too new for it.
 std::optional<std::string> with_accepted_version(std::string ptx, std::string_view log);
 
+/// If the PTX is for a newer GPU, as libraries' often is, the same PTX marked as being for this
+/// one.
+std::optional<std::string> with_older_target(std::string ptx, int architecture);
+
 }  // namespace ptxstep

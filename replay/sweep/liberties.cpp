@@ -30,7 +30,8 @@ bool mentions_any(const ptx::Operand& operand, const std::set<std::string_view>&
                              [&](const ptx::Operand& item) { return mentions_any(item, names); });
 }
 
-/// Whether a product that the CPU rounds reaches a sum, or goes where inlining could bring it to one.
+/// Whether a product that the CPU rounds reaches a sum, or goes where inlining could bring it to
+/// one.
 bool has_unfused_pair(const ptx::Body& body) {
   const ptx::Contractions fused = ptx::find_contractions(body, ptx::ordered_blocks(body));
   std::set<std::string_view> products;
@@ -43,8 +44,9 @@ bool has_unfused_pair(const ptx::Body& body) {
   }
   const auto reads_product = [&](const ptx::Instruction& instruction) {
     return instruction.operands.size() > 1 &&
-           std::any_of(instruction.operands.begin() + 1, instruction.operands.end(),
-                       [&](const ptx::Operand& operand) { return mentions_any(operand, products); });
+           std::any_of(
+               instruction.operands.begin() + 1, instruction.operands.end(),
+               [&](const ptx::Operand& operand) { return mentions_any(operand, products); });
   };
   for (std::size_t known = 0; known != products.size();) {
     known = products.size();
@@ -81,9 +83,7 @@ class Surveyor {
       }
     }
     liberties_.may_fuse = has_product_ && has_sum_;
-    // The CPU fuses nothing in a -G build, which an optimising assembler still may.
-    liberties_.may_fuse_otherwise =
-        liberties_.may_fuse && (liberties_.may_fuse_otherwise || module_.is_debug);
+    liberties_.may_fuse_otherwise = liberties_.may_fuse_otherwise && liberties_.may_fuse;
     return {liberties_, unfused_text()};
   }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "harness/compile/options.hpp"
 #include "harness/launch/module_facts.hpp"
 
 namespace ptxstep::sweep {
@@ -85,7 +86,8 @@ void Runner::run_on_gpu(const Launch& launch, Row& row) {
     const Outcome outcome = run_timed(*gpu_, launch, gpu_clock_);
     const std::size_t result = results_.add(outcome);
     (row.result.value_or(result) == result ? row.result : row.other_result) = result;
-    // A hang costs the whole time limit, and a fault a new process, so only a new fault is repeated.
+    // A hang costs the whole time limit, and a fault a new process, so only a new fault is
+    // repeated.
     if (is_hang(outcome) || (outcome.fault && table_.rows.front().result == result)) {
       return;
     }
@@ -99,9 +101,9 @@ std::size_t Runner::run_on_cpu(const Launch& launch, bool is_shuffled) {
   const auto facts = ModuleFacts::of(launch.code);
   DeviceOptions options = options_;
   options.seed = is_shuffled ? ++shuffles_ : 0;
-  const bool is_debug = facts->module().is_debug;
+  const bool never_fuses = facts->module().is_debug || forbids_contraction(*launch.code);
   const std::string key = fmt::format("{} {} {}", to_string(facts->digest_of_kernel(launch.kernel)),
-                                      is_debug, options.seed);
+                                      never_fuses, options.seed);
   if (const auto known = cpu_results_.find(key); known != cpu_results_.end()) {
     return known->second;
   }

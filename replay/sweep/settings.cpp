@@ -66,9 +66,15 @@ class SettingsRun {
     ptx_ = code_.ptx_text();
     if (const auto header = ptx::read_header(ptx_)) {
       ptx_architecture_ = header->architecture();
+      is_debug_ = header->is_debug;
     }
     try {
       PtxSurvey survey = survey_ptx(ModuleFacts::of(launch_.code)->module(), launch_.kernel);
+      if (forbids_contraction(code_)) {
+        ptx_ = survey.unfused;
+        survey.liberties.may_fuse = false;
+        survey.liberties.may_fuse_otherwise = false;
+      }
       table_.liberties = survey.liberties;
       unfused_ptx_ = survey.liberties.may_fuse ? std::move(survey.unfused) : "";
     } catch (const Error&) {
@@ -96,9 +102,15 @@ class SettingsRun {
   }
 
   /// An older assembler refuses newer PTX for its version alone, and that is the one worth trying.
-  Blob assemble(const Assembler& assembler, const std::string& ptx, int level) {
+  Blob assemble(const Assembler& assembler, std::string ptx, int level) {
+    if (auto retargeted = with_older_target(ptx, gpu_->info().architecture)) {
+      ptx = std::move(*retargeted);
+      note(fmt::format("the PTX is for sm_{}, and its .target was lowered for this GPU",
+                       ptx_architecture_));
+    }
     constexpr int usual_level = 3;
-    const AssemblyOptions options{level, level < usual_level ? registers_that_fit(launch_.shape) : 0};
+    const AssemblyOptions options{level,
+                                  level < usual_level ? registers_that_fit(launch_.shape) : 0};
     try {
       return assembler.assemble(ptx, options);
     } catch (const UnsupportedError& error) {
@@ -123,6 +135,8 @@ class SettingsRun {
         runner_.leave_out(setting, no_ptx, true);
       } else if (gpu_ == nullptr) {
         runner_.leave_out(setting, no_gpu_, was_named);
+      } else if (is_debug_ && level > 0) {
+        runner_.leave_out(setting, "PTX built with -G cannot be optimised", false);
       } else {
         runner_.run(setting, [&] { return with_code(ptx, assemble(assembler, ptx, level)); });
       }
@@ -149,17 +163,19 @@ class SettingsRun {
   }
 
   void run_assemblers() {
-    const std::string jit = gpu_ == nullptr ? "the driver's JIT"
-                                            : fmt::format("the driver's JIT {}",
-                                                          cuda_version_text(gpu_->info().driver_cuda));
+    const std::string jit =
+        gpu_ == nullptr
+            ? "the driver's JIT"
+            : fmt::format("the driver's JIT {}", cuda_version_text(gpu_->info().driver_cuda));
     run_assembler({jit, 4,
                    [&](const std::string& ptx, const AssemblyOptions& how) {
                      return gpu_->assemble(ptx, how);
                    }},
                   false);
     for (const Ptxas& ptxas : options_.assemblers) {
-      const std::string name = unique_name(
-          ptxas.version().empty() ? ptxas.path().string() : "ptxas " + ptxas.version(), ptxas.path());
+      const std::string name =
+          unique_name(ptxas.version().empty() ? ptxas.path().string() : "ptxas " + ptxas.version(),
+                      ptxas.path());
       if (!name.empty()) {
         run_assembler({name, 3,
                        [&](const std::string& ptx, const AssemblyOptions& how) {
@@ -306,8 +322,9 @@ class SettingsRun {
 
   /// Whether no more rows could change the verdict.
   bool is_settled() const {
-    return !table_.misdeeds.empty() ||
-           std::ranges::any_of(table_.rows, [](const Row& row) { return row.other_result.has_value(); });
+    return !table_.misdeeds.empty() || std::ranges::any_of(table_.rows, [](const Row& row) {
+      return row.other_result.has_value();
+    });
   }
 
   static constexpr const char* no_ptx = "the snapshot has no PTX for this kernel";
@@ -322,6 +339,7 @@ class SettingsRun {
   std::string ptx_;
   std::string unfused_ptx_;  ///< Empty if nothing can be fused.
   int ptx_architecture_ = 0;
+  bool is_debug_ = false;
   std::set<std::string> tool_names_;
   std::vector<std::string> notes_;
 };

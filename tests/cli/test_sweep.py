@@ -169,3 +169,11 @@ def test_a_strangers_options_are_not_passed_on(ptxstep):
     (problem,) = report["problems"]
     assert "--time=written.csv" in problem
     assert not (ptxstep.folder / "written.csv").exists()
+
+
+def test_fmad_reaches_the_inline_assembly_of_halves(ptxstep):
+    source = """#include <cuda_fp16.h>
+    extern "C" __global__ void k(__half* out, const __half* in) { *out = *in * *in - __half(1); }"""
+    near_one = [1 + 2**-6 + 2**-10]
+    assert stages(sweep(ptxstep, record(ptxstep, source, "f16", near_one))) == ["contraction"]
+    sweep(ptxstep, record(ptxstep, source, "f16", near_one, "--option=--fmad=false"), status=0)

@@ -93,3 +93,26 @@ def test_arithmetic(ptxstep, expression, inputs, expected):
 def test_the_front_end(ptxstep):
     report = sweep(ptxstep, record(ptxstep, SIGNED_OVERFLOW, "i32", [2**31 - 1]))
     assert stages(report) == ["front-end"]
+
+
+def test_a_debug_build_is_clean_without_its_optimised_levels(ptxstep):
+    report = sweep(ptxstep, record(ptxstep, SIGNED_OVERFLOW, "i32", [5], "--option=-G"), status=0)
+    assert groups_of(report, "PTX by") == ["A", None, None, None, None]
+
+
+def test_ptx_for_a_newer_gpu(ptxstep):
+    ptxstep(
+        "run",
+        "--device",
+        "cpu",
+        "-o",
+        "s",
+        ptxstep.spec(
+            elementwise("x + 1"),
+            kernel="k",
+            options=["-arch=compute_120"],
+            buffers={"x": {"type": "f32", "values": [2]}},
+            args=[{"buffer": "x"}] * 2,
+        ),
+    )
+    assert groups_of(sweep(ptxstep, "s", status=0), "PTX by") == ["A"] * 5

@@ -222,5 +222,12 @@ TEST_CASE("sweep: PTX is marked with the version that an older ptxas takes") {
   CHECK_FALSE(with_accepted_version(".version 9.0\n", "Unknown symbol").has_value());
 }
 
+TEST_CASE("sweep: PTX for a newer GPU is marked for this one") {
+  const std::string newer = "// sm_120\n.version 9.0\n.target sm_120\n.address_size 64\n";
+  CHECK(with_older_target(newer, 90) ==
+        "// sm_120\n.version 9.0\n.target sm_90\n.address_size 64\n");
+  CHECK_FALSE(with_older_target(newer, 120).has_value());
+}
+
 }  // namespace
 }  // namespace ptxstep::sweep
