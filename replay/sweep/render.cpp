@@ -75,6 +75,7 @@ std::string result_text(const SweepReport& report, const Group& group, bool all)
                                                                            : "it runs to its end";
   }
   std::vector<std::string> lines;
+  lines.reserve(group.differences.size());
   for (const BufferReport& buffer : group.differences) {
     lines.push_back(describe_difference(buffer, group.compared_with, group.name));
   }
