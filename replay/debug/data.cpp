@@ -159,7 +159,8 @@ std::string format_members(const Context& context, std::string_view name, char l
   std::vector<std::string> members;
   for (const std::string& member : context.symbols.all_names()) {
     if (member.size() > name.size() && member.starts_with(name) &&
-        contains(".+", member.substr(name.size(), 1)) && !context.launch.find_buffer(member)) {
+        contains(".+", member.substr(name.size(), 1)) &&
+        context.launch.find_buffer(member) == nullptr) {
       const Value value = context.symbols.find(member)(context.scope());
       members.push_back(
           fmt::format("{} = {}", member.substr(name.size() + (member[name.size()] == '.' ? 1 : 0)),

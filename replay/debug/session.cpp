@@ -12,7 +12,8 @@ namespace {
 std::string own_name(const Command& command) { return std::string(split(command.names, ' ')[0]); }
 
 /// By any of its names, or else by the start of its own.
-const Command& find_command(const Commands& commands, std::string_view word, std::string_view kind) {
+const Command& find_command(const Commands& commands, std::string_view word,
+                            std::string_view kind) {
   std::vector<std::string> names;
   std::vector<std::string> matches;
   const Command* match = nullptr;
@@ -41,7 +42,8 @@ void show_for_cuda_gdb(Context& context, const Request& request);
 
 const Commands& info_topics() {
   static const Commands topics{
-      {"breakpoints b break watchpoints watch", "[N...]", "breakpoints and watchpoints", show_points},
+      {"breakpoints b break watchpoints watch", "[N...]", "breakpoints and watchpoints",
+       show_points},
       {"registers r reg all-registers locals", "[REGISTER...]",
        "the thread's registers, or some across the warp", show_registers},
       {"threads blocks warps lanes", "", "where each thread of the block is", show_threads},
@@ -60,9 +62,9 @@ std::string describe_commands(const Commands& commands, std::string_view prefix 
   for (const Command& command : commands) {
     const std::vector<std::string_view> names = split(command.names, ' ');
     const bool is_short = names.size() > 1 && names[1].size() <= 3 && prefix.empty();
-    rows.push_back({fmt::format("{}{}{}", prefix, names[0],
-                                is_short ? fmt::format(", {}", names[1]) : ""),
-                    std::string(command.help)});
+    rows.push_back(
+        {fmt::format("{}{}{}", prefix, names[0], is_short ? fmt::format(", {}", names[1]) : ""),
+         std::string(command.help)});
   }
   return format_table(rows);
 }
@@ -88,7 +90,8 @@ void change_setting(Context& context, const Request& request) {
     context.prints_all = text == "0" || text == "unlimited";
   } else if (!is_among(name, {"print", "pagination", "confirm", "height", "width", "cuda"})) {
     // Those are habits that gdb needs, and that change nothing here.
-    throw InputError("a replay cannot be changed, and the one setting is `print elements unlimited`");
+    throw InputError(
+        "a replay cannot be changed, and the one setting is `print elements unlimited`");
   }
 }
 
@@ -111,7 +114,8 @@ const Commands& all_commands() {
     }
     all.insert(
         all.end(),
-        {{"info i inf", "TOPIC", "show breakpoints, registers, threads, args or buffers", show_info},
+        {{"info i inf", "TOPIC", "show breakpoints, registers, threads, args or buffers",
+          show_info},
          {"set", "print elements unlimited", "leave nothing out of arrays", change_setting},
          {"echo", "TEXT", "print the text", echo_text},
          {"source", "FILE", "run the commands in a file"},
@@ -125,8 +129,9 @@ const Commands& all_commands() {
 void show_help(Context& context, const Request& request) {
   if (request.text.empty()) {
     context.say(describe_commands(all_commands()));
-    context.say("`help COMMAND` gives its operands. Any unique start of a name will do, and an "
-                "empty line repeats a step.");
+    context.say(
+        "`help COMMAND` gives its operands. Any unique start of a name will do, and an "
+        "empty line repeats a step.");
     return;
   }
   std::string_view text = request.text;
@@ -164,7 +169,9 @@ void Session::execute_one(std::string_view line) {
     return;
   }
   if (request.text.starts_with('/') && command.run != echo_text) {
-    request.format = take_word(request.text).substr(1);
+    const std::string_view rest = request.text.substr(1);
+    request.format = rest.substr(0, rest.find_first_of(" \t%$&*("));
+    request.text = trim(rest.substr(request.format.size()));
   }
   command.run(*context_, request);
   if (command.repeat != Command::Repeat::Never) {

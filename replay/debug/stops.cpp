@@ -80,6 +80,18 @@ void report_failure(Context& context, const Failure& failure) {
   report_place(context, "", true);
 }
 
+/// In a library's function, the line that matters is the one that called it.
+void show_users_call(const Context& context, const Stack& stack) {
+  std::size_t users = stack.size() - 1;
+  while (users > 0 && stack[users].place == nullptr) {
+    --users;
+  }
+  if (users + 1 != stack.size() && stack[users].place != nullptr) {
+    context.say("Called from " + context.describe(stack[users]));
+    context.say(context.source_line(*stack[users].place));
+  }
+}
+
 std::string_view remark_on(ThreadState state) {
   switch (state) {
     case ThreadState::NotBegun:
@@ -103,15 +115,17 @@ std::string name_of_touched(const Context& context, const Hit& hit) {
 
 void report_place(Context& context, std::string_view headline, bool with_ptx) {
   const Stack stack = context.visible_stack();
-  const std::string who =
-      fmt::format("{}{}{}", headline, headline.empty() ? "In " : ", ", context.describe(context.focus));
+  const std::string who = fmt::format("{}{}{}", headline, headline.empty() ? "In " : ", ",
+                                      context.describe(context.focus));
   if (stack.empty()) {
-    context.say(fmt::format("{}, which has {}", who,
-                            context.thread().state() == ThreadState::Exited ? "exited" : "not begun"));
+    context.say(
+        fmt::format("{}, which has {}", who,
+                    context.thread().state() == ThreadState::Exited ? "exited" : "not begun"));
   } else {
     context.say(fmt::format("{}, {}{}", who, context.describe(stack.back()),
                             remark_on(context.thread().state())));
     context.show_lines(stack.back(), with_ptx);
+    show_users_call(context, stack);
   }
   context.listed = {};
   show_displays(context, {});

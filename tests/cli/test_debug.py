@@ -241,13 +241,35 @@ def test_a_fault_stops_at_its_thread_and_can_be_backed_away_from(recorded):
     assert "#0  k at k.cu:14" in text
 
 
+def test_a_fault_in_a_library_names_the_users_line(ptxstep):
+    source = "__global__ void k(int* y) {\n  y[0] = 1;\n  atomicAdd(y + 1, 1);\n}"
+    spec = ptxstep.spec(source, buffers={"y": {"type": "i32", "count": 1}}, args=buffers("y"))
+    ptxstep("run", spec, "--option=-G", "-o", "s", status=1)
+    text = debug(ptxstep, "run", "reverse-next", "p y[0]", status=1)
+    assert "Called from k at k.cu:3\n" in text
+    assert lines(text) == [3, 3]
+    assert printed(text) == ["1"]
+
+
+def test_a_deadlock_shows_who_waits_where(ptxstep):
+    source = """__global__ void k() {
+      if (threadIdx.x < 32) asm volatile("bar.sync 1, 64;");
+      else asm volatile("bar.sync 2, 64;");
+    }"""
+    ptxstep("run", ptxstep.spec(source, block=[64], args=[]), "-o", "s", status=1)
+    text = debug(ptxstep, "run", "info threads", status=1)
+    assert text.startswith("Fault, ")
+    assert re.search(r"threads 0-31 +at a barrier, k at k.cu:2", text)
+    assert re.search(r"threads 32-63 .* k at k.cu:3", text)
+
+
 def test_registers_of_ptx_without_line_information(ptxstep):
     record_counter(ptxstep, blocks=2, threads=40, rounds=5)
     line = COUNTER.splitlines().index("again:") + 2
     text = debug(
         ptxstep,
         *("p %sum", f"b ptx:{line} if %t == 34 && %i == 3", "r", "p %sum", "p $i", "p %f + 1"),
-        *("lanes %t / 3", "who %sum", "d", "watch %sum", "c", "d", "until done", "si", "p/x %f"),
+        *("lanes %t / 3", "who %sum", "d", "watch %sum", "c", "d", "until done", "si", "p/x%f"),
     )
     unwritten = "<not written yet>"
     assert printed(text) == [unwritten, "102", "3", unwritten, hex(np.float32(170).view("u4"))]
