@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/byte_range.hpp"
 #include "base/bytes.hpp"
 #include "base/geometry.hpp"
 #include "ptx/exec/op.hpp"
@@ -68,6 +69,19 @@ struct VariableUse {
   bool is_address = false;  ///< It is accessed, rather than having its address taken.
 };
 
+/// A number that an instruction spells out.
+struct ConstantUse {
+  std::size_t reads_before = 0;
+  Type type = Type::B32;
+  std::uint64_t bits = 0;
+};
+
+/// An instruction's first `[name+displacement]`.
+struct AddressUse {
+  std::string name;  ///< Empty for a plain number.
+  std::uint64_t displacement = 0;
+};
+
 /// What an instruction says, for those who observe it.
 struct InstructionUses {
   std::string text;
@@ -81,6 +95,9 @@ struct InstructionUses {
   std::optional<VariableUse> variable;
 
   bool has(std::string_view modifier) const { return std::ranges::count(modifiers, modifier) != 0; }
+  std::vector<ConstantUse> constants;
+  std::optional<AddressUse> address;
+  ByteRange spelling;  ///< In the module's text. Empty for one that lowering made up.
 };
 
 /// Each function has slots of its own. Only a recursive call has to save them.

@@ -1,6 +1,7 @@
 #include "ptx/exec/lower/decoder.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "base/text.hpp"
@@ -16,6 +17,23 @@ std::string register_name(const Operand& operand) {
                                    : fmt::format("{}.{}", operand.name, operand.component);
 }
 
+std::optional<AddressUse> first_address(const Instruction& instruction) {
+  const auto found =
+      std::ranges::find(instruction.operands, Operand::Kind::Address, &Operand::kind);
+  if (found == instruction.operands.end()) {
+    return std::nullopt;
+  }
+  return AddressUse{std::string(found->name), found->value};
+}
+
+ByteRange spelling_of(const Instruction& instruction, std::string_view module_text) {
+  const std::uint64_t offset = std::bit_cast<std::uintptr_t>(instruction.text.data()) -
+                               std::bit_cast<std::uintptr_t>(module_text.data());
+  const std::uint64_t end = offset + instruction.text.size();
+  return offset < module_text.size() && module_text[end] == ';' ? ByteRange{offset, end + 1}
+                                                                : ByteRange{};
+}
+
 }  // namespace
 
 Decoder::Decoder(FunctionBuilder& function, std::uint32_t position)
@@ -27,7 +45,9 @@ Decoder::Decoder(FunctionBuilder& function, std::uint32_t position)
   if (kernel().options().observed) {
     uses_ = {.text = instruction_.display_text(),
              .mnemonic = std::string(instruction_.mnemonic),
-             .modifiers = {modifiers_.begin(), modifiers_.end()}};
+             .modifiers = {modifiers_.begin(), modifiers_.end()},
+             .address = first_address(instruction_),
+             .spelling = spelling_of(instruction_, *kernel().module().text)};
   }
   if (!instruction_.guard) {
     return;

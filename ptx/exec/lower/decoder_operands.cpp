@@ -165,6 +165,9 @@ Slot Decoder::source(const Operand& operand, Type type, Fit fit) {
   if (!bits) {
     invalid(fmt::format("the constant is no .{}", name_of(type)));
   }
+  if (uses_) {
+    uses_->constants.push_back({uses_->reads.size(), type, *bits});
+  }
   return constant(type, *bits);
 }
 

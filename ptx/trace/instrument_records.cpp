@@ -1,0 +1,119 @@
+#include "ptx/trace/instrument.hpp"
+
+namespace ptxstep::ptx {
+namespace {
+
+constexpr std::string_view save_place = "@%_on st.global.u64 [%_home],%_next;";
+constexpr std::string_view restore_place = "@%_on ld.global.u64 %_next,[%_home];";
+
+class RecordCode {
+ public:
+  RecordCode(const TraceSite& site, std::size_t number) : site_(site), number_(number) {}
+
+  /// The value is `%_v`, or for an address `%_a`.
+  std::string record(RecordKind kind) const {
+    const std::uint64_t header = number_ | std::uint64_t{static_cast<std::uint8_t>(kind)}
+                                               << record_kind_shift;
+    const bool is_guarded = site_.uses->guard && kind != RecordKind::Step;
+    const bool is_address = kind == RecordKind::Address;
+    const std::string make_header = is_address ? fmt::format("mad.lo.u64 %_t,%_s,{:#x},{:#x};",
+                                                             1ULL << record_space_shift, header)
+                                               : fmt::format("mov.b64 %_t,{:#x};", header);
+    return make_header +
+           fmt::format(
+               "{} @%_p st.global.v2.b64 [%_next],{{%_t,{}}}; {}add.s64 %_next,%_next,%_row;",
+               is_guarded ? "setp.lt.and.u64 %_p,%_next,%_end,%_g;"
+                          : "setp.lt.u64 %_p,%_next,%_end;",
+               is_address ? "%_a" : "%_v", is_guarded ? "@%_g " : "");
+  }
+
+  std::string step() const {
+    return (site_.uses->guard ? code_for_guard(site_) + "selp.b64 %_v,1,0,%_g;"
+                              : "mov.b64 %_v,1;") +
+           record(RecordKind::Step);
+  }
+
+  std::string address() const {
+    return code_for_address(site_) + code_for_space(site_) + record(RecordKind::Address);
+  }
+
+  std::string values(bool with_step) const {
+    std::string code;
+    for (std::size_t i = 0; i < site_.value_count(); ++i) {
+      code += site_.role == Role::Store ? code_for_bits(site_.inputs.at(site_.first_stored() + i))
+                                        : code_for_bits(site_.uses->writes[i]);
+      code += record(with_step && i == 0 ? RecordKind::StepAndValue : RecordKind::Value);
+    }
+    return code;
+  }
+
+ private:
+  const TraceSite& site_;
+  std::size_t number_;
+};
+
+void add_records(TraceEditor& editor, const TraceSite& site, std::size_t number, Detail detail) {
+  const RecordCode code(site, number);
+  const bool has_values = records_values(site, detail) && site.value_count() != 0;
+  if (has_values && site.role == Role::Compute && !site.uses->guard) {
+    editor.after(site, code.values(true));
+    return;
+  }
+  // These come first, so that they are there if the instruction faults.
+  editor.before(site, code.step());
+  if (records_address(site)) {
+    editor.before(site, code.address());
+  }
+  if (site.role == Role::Store) {
+    editor.before(site, code.values(false));
+  } else if (site.has("mma_async")) {
+    // Its results may not be read until it has been waited for.
+    editor.after(site, "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" +
+                           code.values(false) + "wgmma.fence.sync.aligned;");
+  } else if (has_values) {
+    editor.after(site, code.values(false));
+  }
+  if (site.op->flow == Flow::Call || site.op->flow == Flow::Return) {
+    editor.before(site, save_place);
+  }
+  if (site.op->flow == Flow::Call) {
+    editor.after(site, restore_place);
+  }
+}
+
+std::string code_to_publish_variables(const TracedKernel& kernel) {
+  std::string code;
+  for (std::size_t i = 0; i < kernel.variables().size(); ++i) {
+    code += fmt::format("mov.u64 %_t,{}; @%_on st.global.u64 [%_data+{}],%_t;",
+                        kernel.variables()[i]->name, i * sizeof(std::uint64_t));
+  }
+  return code;
+}
+
+}  // namespace
+
+std::string instrument_for_records(const TracedKernel& kernel, const TraceTarget& target,
+                                   Detail detail) {
+  const std::string prologue = fmt::format(
+      ".reg .b64 %_home,%_next,%_end,%_row; .reg .pred %_on; ld.global.u64 %_end,[%_t+24];"
+      "sub.s64 %_t,%_thread,%_first; setp.lt.u64 %_on,%_t,%_count;"
+      "add.s64 %_end,%_end,%_data; selp.b64 %_end,%_end,0,%_on; mul.lo.u64 %_row,%_count,{0};"
+      "mad.lo.u64 %_home,%_t,{0},%_data; add.s64 %_home,%_home,{1}; add.s64 %_next,%_home,%_row;",
+      sizeof(Record), rows_offset(kernel));
+  TraceEditor editor(kernel, target);
+  for (const auto& [address, function] : kernel.lowered().functions) {
+    editor.at_start(function, prologue);
+    if (address == kernel.lowered().address) {
+      editor.at_start(function, code_to_publish_variables(kernel));
+    } else {
+      editor.at_start(function, restore_place);
+      editor.at_end(function, save_place);
+    }
+  }
+  for (std::size_t i = 0; i < kernel.sites().size(); ++i) {
+    add_records(editor, kernel.sites()[i], i, detail);
+  }
+  return editor.finish();
+}
+
+}  // namespace ptxstep::ptx

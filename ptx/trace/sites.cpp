@@ -1,0 +1,222 @@
+#include "ptx/trace/sites.hpp"
+
+#include <algorithm>
+#include <set>
+#include <span>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace ptxstep::ptx {
+namespace {
+
+std::span<const Op> ops_of(const LoweredKernel& kernel, const InstructionUses& uses) {
+  return std::span(kernel.ops).subspan(uses.first_op, uses.end_op - uses.first_op);
+}
+
+/// Others only prepare its operands or widen its results, and have no modes.
+const Op& main_op(std::span<const Op> ops) {
+  const auto found = std::ranges::find_if(ops, [](const Op& op) {
+    return op.flow != Flow::Next || op.modes != Modes{} || op.widths[0] != 0;
+  });
+  return found != ops.end() ? *found : ops.back();
+}
+
+bool reads_arbitrary_register(const LoweredKernel& kernel, const TraceSite& site) {
+  for (std::size_t i = 0; i < kernel.approximations.size(); ++i) {
+    if ((site.op->notes >> (first_approximation_note + i) & 1U) != 0 &&
+        kernel.approximations[i].starts_with('%')) {
+      return true;
+    }
+  }
+  return std::ranges::any_of(site.uses->reads, [](const RegisterUse& use) {
+    return use.name.starts_with("%envreg") || use.name.ends_with("_smem_size");
+  });
+}
+
+Role role_of_access(const TraceSite& site) {
+  if (site.has("async")) {
+    return Role::HiddenStore;
+  }
+  if (site.is("atom") || site.is("red")) {
+    return Role::Atomic;
+  }
+  if (site.is("st")) {
+    return Role::Store;
+  }
+  const bool is_of_kernel =
+      site.op->modes.space == Space::Parameter && site.uses->variable.has_value();
+  return is_of_kernel ? Role::Parameter : Role::Load;
+}
+
+Role role_of_matrix_instruction(const TraceSite& site) {
+  if (site.is("stmatrix") || site.has("store")) {
+    return Role::HiddenStore;
+  }
+  if (site.is("ldmatrix") || site.has("load") || site.has("mma_async")) {
+    return Role::HiddenLoad;
+  }
+  return site.uses->writes.empty() ? Role::Other : Role::Collective;
+}
+
+Role role_of(const LoweredKernel& kernel, const TraceSite& site) {
+  static const std::map<std::string_view, Role> by_mnemonic{{"activemask", Role::Arbitrary},
+                                                            {"alloca", Role::Placement},
+                                                            {"bar", Role::Barrier},
+                                                            {"barrier", Role::Barrier},
+                                                            {"call", Role::Call},
+                                                            {"createpolicy", Role::Placement},
+                                                            {"elect", Role::Arbitrary},
+                                                            {"mapa", Role::Placement},
+                                                            {"match", Role::Collective},
+                                                            {"mbarrier", Role::Arbitrary},
+                                                            {"redux", Role::Collective},
+                                                            {"ret", Role::Return},
+                                                            {"shfl", Role::Shuffle},
+                                                            {"stacksave", Role::Placement},
+                                                            {"vote", Role::Collective},
+                                                            {"isspacep", Role::Placement},
+                                                            {"getctarank", Role::Placement}};
+  static const std::set<std::string_view> accesses{"atom", "ld", "ldu", "red", "st"};
+  const std::string& mnemonic = site.uses->mnemonic;
+  if (const auto found = by_mnemonic.find(mnemonic); found != by_mnemonic.end()) {
+    return site.has("warp") ? Role::Other : found->second;
+  }
+  if (accesses.contains(mnemonic)) {
+    return role_of_access(site);
+  }
+  if (mnemonic.ends_with("mma") || mnemonic.ends_with("matrix")) {
+    return role_of_matrix_instruction(site);
+  }
+  if (site.uses->writes.empty()) {
+    const bool copies = site.is("cp") && site.uses->address && !site.has("mbarrier");
+    return copies ? Role::HiddenStore : Role::Other;
+  }
+  if (reads_arbitrary_register(kernel, site)) {
+    return Role::Arbitrary;
+  }
+  const bool is_placed =
+      site.uses->variable || site.inputs.empty() || (site.is("cvta") && !site.has("global"));
+  return is_placed ? Role::Placement : Role::Compute;
+}
+
+std::vector<Input> inputs_of(const InstructionUses& uses) {
+  std::vector<Input> inputs;
+  auto constant = uses.constants.begin();
+  for (std::size_t i = 0; i <= uses.reads.size(); ++i) {
+    for (; constant != uses.constants.end() && constant->reads_before == i; ++constant) {
+      inputs.push_back({nullptr, constant->bits & mask_of(constant->type), constant->type});
+    }
+    if (i < uses.reads.size()) {
+      inputs.push_back({&uses.reads[i], 0, uses.reads[i].used_as});
+    }
+  }
+  return inputs;
+}
+
+bool is_unrounded(const TraceSite& site) {
+  return site.role == Role::Compute && is_float(site.type_of_value(0)) && !site.has("rn") &&
+         !site.has("rz") && !site.has("rm") && !site.has("rp");
+}
+
+/// ptxas sees through these.
+bool passes_product_on(const TraceSite& site) {
+  return site.role == Role::Compute && (site.is("mov") || site.is("neg")) &&
+         site.uses->reads.size() == 1 && site.uses->writes.size() == 1;
+}
+
+}  // namespace
+
+bool TraceSite::has(std::string_view modifier) const {
+  return std::ranges::any_of(uses->modifiers, [&](std::string_view own) {
+    return own.substr(0, own.find("::")) == modifier;
+  });
+}
+
+bool TraceSite::is_unrounded_sum() const { return (is("add") || is("sub")) && is_unrounded(*this); }
+
+Type TraceSite::type_of_value(std::size_t index) const {
+  return role == Role::Store ? op->modes.type : uses->writes.at(index).used_as;
+}
+
+TracedKernel::TracedKernel(const Module& module, std::string_view kernel)
+    : text_(module.text), program_(module, kernel, {.contract = false, .observed = true}) {
+  std::map<std::uint32_t, const LoweredFunction*> by_entry;
+  for (const auto& [address, function] : lowered().functions) {
+    const std::string_view body = module.find_function(function.name)->body_text;
+    const auto begin = static_cast<std::uint64_t>(body.data() - text_->data());
+    bodies_[&function] = {begin, begin + body.size()};
+    by_entry[function.entry] = &function;
+  }
+  for (std::size_t i = 0; i < lowered().uses.size(); ++i) {
+    const InstructionUses& uses = lowered().uses[i];
+    if (uses.mnemonic.empty()) {
+      continue;
+    }
+    TraceSite& site = sites_.emplace_back();
+    site.uses = &uses;
+    site.op = &main_op(ops_of(lowered(), uses));
+    site.function = std::prev(by_entry.upper_bound(uses.first_op))->second;
+    site.origin = lowered().origins[i];
+    site.opcode = uses.mnemonic + (uses.modifiers.empty() ? "" : ".") + join(uses.modifiers, ".");
+    site.inputs = inputs_of(uses);
+    site.starts_function = uses.first_op == site.function->entry;
+    site.role = role_of(lowered(), site);
+    site.is_approximate = site.has("approx") || site.has("full");
+    if (uses.spelling.is_empty() || uses.spelling.begin < body_of(*site.function).begin) {
+      throw UnsupportedError("{}:{}: a function that takes or gives a .reg cannot be traced",
+                             module.file_name, site.origin.ptx_line);
+    }
+  }
+  for (const LoweredVariable& variable : lowered().variables) {
+    if (!variable.is_constant && module.find_variable(variable.name) != nullptr) {
+      variables_.push_back(&variable);
+    }
+  }
+  mark_products();
+}
+
+/// It goes by the registers' names alone, and so marks every product that ptxas could fuse.
+void TracedKernel::mark_products() {
+  std::set<Slot> summed;
+  std::set<Slot> products;
+  for (const TraceSite& site : sites_) {
+    for (const RegisterUse& read : site.uses->reads) {
+      if (site.is_unrounded_sum()) {
+        summed.insert(read.slot);
+      }
+    }
+    if (site.is("mul") && is_unrounded(site)) {
+      products.insert(site.uses->writes[0].slot);
+    }
+  }
+  for (bool has_grown = true; has_grown;) {
+    has_grown = false;
+    for (const TraceSite& site : sites_) {
+      if (passes_product_on(site)) {
+        const Slot from = site.uses->reads[0].slot;
+        const Slot to = site.uses->writes[0].slot;
+        has_grown |= summed.contains(to) && summed.insert(from).second;
+        has_grown |= products.contains(from) && products.insert(to).second;
+      }
+    }
+  }
+  for (TraceSite& site : sites_) {
+    const bool holds_product =
+        (site.is("mul") && is_unrounded(site)) ||
+        (passes_product_on(site) && products.contains(site.uses->reads[0].slot));
+    site.is_product = holds_product && summed.contains(site.uses->writes[0].slot);
+  }
+}
+
+bool TracedKernel::has_hidden_stores() const {
+  return std::ranges::count(sites_, Role::HiddenStore, &TraceSite::role) != 0;
+}
+
+bool TracedKernel::calls(std::string_view function) const {
+  return std::ranges::any_of(sites_, [&](const TraceSite& site) {
+    return site.role == Role::Call && contains(site.uses->text, function);
+  });
+}
+
+}  // namespace ptxstep::ptx
