@@ -51,6 +51,13 @@ struct OtherPlace {
   std::optional<Dim3> thread;
 };
 
+/// What one side of a divergence did.
+struct SideOfStep {
+  std::string label;
+  Step step;
+  std::string bits;  ///< Of the result, in hexadecimal.
+};
+
 /// One thing wrong with a launch. What does not apply is left empty.
 struct Finding {
   FindingKind kind = FindingKind::Difference;
@@ -68,10 +75,16 @@ struct Finding {
   std::optional<std::uint64_t> column;
   std::optional<std::uint64_t> count;
   std::optional<DeviceAddress> address;
-  std::string cause;  ///< Of a difference: what already differed, or that the launch made it.
+  std::string cause;  ///< Of a difference, what already differed. Of a divergence, its class.
   std::optional<OtherPlace> other;
   std::vector<Step> steps;    ///< The earliest first.
   bool is_suspicion = false;  ///< It rests on a guess at where arrays end.
+
+  // Of a divergence.
+  std::string source;  ///< The text of the line.
+  std::string instruction;
+  std::vector<SideOfStep> sides;
+  std::optional<std::uint64_t> ulp;
 };
 
 }  // namespace ptxstep

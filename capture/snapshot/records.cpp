@@ -316,6 +316,36 @@ Provenance provenance_from(const Json& record) {
   return provenance;
 }
 
+namespace {
+
+Json trace_record(const StoredTrace& trace, ChunkPack& pack) {
+  Json record{{"hashes", blob_record(trace.hashes, pack)},
+              {"light", trace.is_light},
+              {"repeatable", trace.is_repeatable}};
+  for (const TracedThreads& threads : trace.threads) {
+    record["threads"].push_back({{"first", threads.first},
+                                 {"count", threads.count},
+                                 {"records", blob_record(threads.records, pack)}});
+  }
+  set_if_present(record, "problem", trace.problem);
+  return record;
+}
+
+StoredTrace trace_from(const Json& record, BlobLoader& blobs) {
+  StoredTrace trace{.hashes = blobs.load(record.at("hashes"), 16 * gib)};
+  for (const Json& threads : array_at(record, "threads")) {
+    trace.threads.push_back({unsigned_from(threads.at("first"), UINT32_MAX),
+                             unsigned_from(threads.at("count"), UINT32_MAX),
+                             blobs.load(threads.at("records"), 256 * mib)});
+  }
+  get_if_present(record, "light", trace.is_light);
+  get_if_present(record, "repeatable", trace.is_repeatable);
+  get_if_present(record, "problem", trace.problem);
+  return trace;
+}
+
+}  // namespace
+
 Json outcome_record(const Launch& launch, const Outcome& outcome, ChunkPack& pack) {
   Json record{{"type", "outcome"}};
   set_if_present(record, "fault", outcome.fault);
@@ -328,6 +358,9 @@ Json outcome_record(const Launch& launch, const Outcome& outcome, ChunkPack& pac
   set_if_present(record, "printed", outcome.printed.substr(0, mib));
   set_if_present(record, "notes", outcome.notes);
   set_if_present(record, "milliseconds", outcome.milliseconds);
+  if (outcome.trace) {
+    record["trace"] = trace_record(*outcome.trace, pack);
+  }
   return record;
 }
 
@@ -348,6 +381,9 @@ Outcome outcome_from(const Json& record, const Launch& launch, const PackPointer
   get_if_present(record, "printed", outcome.printed);
   get_if_present(record, "notes", outcome.notes);
   get_if_present(record, "milliseconds", outcome.milliseconds);
+  if (record.contains("trace")) {
+    outcome.trace = trace_from(record.at("trace"), blobs);
+  }
   return outcome;
 }
 

@@ -32,6 +32,16 @@ void use_the_users_file_names(Outcome& outcome) {
   }
 }
 
+ptx::MappedRegion& place_log(const LaunchLog& log, ptx::GlobalMemory& memory) {
+  ptx::MappedRegion& region = memory.place("(log)", Blob(log.size));
+  const std::uint64_t address = region.address();
+  ptx::MappedRegion& holder = *memory.find(log.pointer.value);
+  std::ranges::copy(
+      std::as_bytes(std::span(&address, 1)),
+      holder.bytes(log.pointer.value - holder.address(), sizeof(address), true).begin());
+  return region;
+}
+
 class CpuDevice final : public Device {
  public:
   explicit CpuDevice(const DeviceOptions& options) {
@@ -107,7 +117,9 @@ class CpuDevice final : public Device {
       regions.push_back({buffer.name, buffer.address, buffer.contents, buffer.symbol});
     }
     ptx::CheckResult result{.memory = std::make_unique<ptx::GlobalMemory>(std::move(regions))};
+    const ptx::MappedRegion* log = launch.log ? &place_log(*launch.log, *result.memory) : nullptr;
     result.run = ptx::run(program, input, *result.memory, options_);
+    outcome.log = log != nullptr ? log->contents() : Blob();
     outcome.fault = result.run.fault;
     if (outcome.fault) {
       locate_in_buffers(*outcome.fault, launch, result.run.access_bytes);

@@ -164,6 +164,10 @@ class GpuDevice final : public Device {
     const int module = module_for(launch.code);
     WorkerClient& worker = session().worker;
     const Bytes parameters = session().memory.restore(launch, module);
+    if (launch.log) {
+      worker.call(
+          {{"op", "open log"}, {"pointer", launch.log->pointer.value}, {"size", launch.log->size}});
+    }
     Json offsets = Json::array();
     for (const Parameter& parameter : launch.parameters) {
       offsets.push_back(parameter.offset);
@@ -192,6 +196,9 @@ class GpuDevice final : public Device {
           counted(launch.shape.shared_bytes, "byte"), reply.at("reason").get<std::string>());
     }
     outcome.printed = worker.take_output();
+    if (launch.log) {
+      outcome.log = Blob::from_bytes(worker.call({{"op", "read log"}}).payload);
+    }
     if (reply.contains("fault")) {
       outcome.fault = reply.at("fault").get<Finding>();
       add_assert_details(*outcome.fault, worker.take_errors());

@@ -53,7 +53,9 @@ class Worker {
                                                          {"read", &Worker::read},
                                                          {"overrun", &Worker::overrun},
                                                          {"import", &Worker::import_memory},
-                                                         {"peek", &Worker::peek}};
+                                                         {"peek", &Worker::peek},
+                                                         {"open log", &Worker::open_log},
+                                                         {"read log", &Worker::read_log}};
     return (this->*handlers.at(request.header.at("op")))(request);
   }
 
@@ -229,6 +231,21 @@ class Worker {
     return {Json::object(), std::move(bytes)};
   }
 
+  /// Pinned host memory keeps what a kernel wrote, after a fault has lost the device's.
+  Message open_log(const Message& request) {
+    log_size_ = request.header.at("size");
+    const void* const address =
+        std::memset(log_.emplace(allocate_pinned(log_size_)).get(), 0, log_size_);
+    driver().cuMemcpyHtoD(request.header.at("pointer"), static_cast<const void*>(&address),
+                          sizeof(address));
+    return {Json::object()};
+  }
+
+  Message read_log(const Message& /*request*/) {
+    return {Json::object(),
+            to_bytes({static_cast<const std::byte*>(log_.value().get()), log_size_})};
+  }
+
   Message launch(const Message& request) {
     const auto shape = request.header.at("shape").get<LaunchShape>();
     const std::string kernel = request.header.at("kernel");
@@ -278,6 +295,8 @@ class Worker {
   AddressSpace space_;
   std::optional<Owned<CUdeviceptr>> imported_;
   std::optional<MemoryReader> reader_;
+  std::optional<Owned<void*>> log_;
+  std::size_t log_size_ = 0;
   std::vector<Bytes> images_;
   std::vector<Owned<CUmodule>> modules_;
   std::map<std::uint64_t, PageFingerprints> watched_;

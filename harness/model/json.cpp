@@ -27,6 +27,10 @@ void for_each_detail(FindingType& finding, const Visit& visit) {
   visit("count", finding.count);
   visit("address", finding.address);
   visit("cause", finding.cause);
+  visit("source", finding.source);
+  visit("instruction", finding.instruction);
+  visit("sides", finding.sides);
+  visit("ulp", finding.ulp);
   visit("other", finding.other);
   visit("steps", finding.steps);
 }
@@ -111,6 +115,18 @@ void to_json(Json& json, const Step& step) {
 void from_json(const Json& json, Step& step) {
   json.at("ptx_line").get_to(step.ptx_line);
   for_each_part(step, [&](const char* key, auto& value) { get_if_present(json, key, value); });
+}
+
+void to_json(Json& json, const SideOfStep& side) {
+  json = {{"label", side.label}};
+  json.update(side.step);
+  set_if_present(json, "bits", side.bits);
+}
+
+void from_json(const Json& json, SideOfStep& side) {
+  json.at("label").get_to(side.label);
+  json.get_to(side.step);
+  get_if_present(json, "bits", side.bits);
 }
 
 void to_json(Json& json, const Finding& finding) {

@@ -27,6 +27,8 @@ void to_json(Json& json, const OtherPlace& place);
 void from_json(const Json& json, OtherPlace& place);
 void to_json(Json& json, const Step& step);
 void from_json(const Json& json, Step& step);
+void to_json(Json& json, const SideOfStep& side);
+void from_json(const Json& json, SideOfStep& side);
 void to_json(Json& json, const Finding& finding);
 void from_json(const Json& json, Finding& finding);
 void to_json(Json& json, const DeviceInfo& info);

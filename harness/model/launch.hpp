@@ -61,6 +61,12 @@ struct LaunchShape {
   friend bool operator==(const LaunchShape&, const LaunchShape&) = default;
 };
 
+/// Zeroed memory that outlives a fault. The device writes its address at `pointer`, in a buffer.
+struct LaunchLog {
+  DeviceAddress pointer;
+  std::uint64_t size = 0;
+};
+
 /// All that a device needs to run one kernel once.
 struct Launch {
   std::shared_ptr<const Code> code;
@@ -71,6 +77,7 @@ struct Launch {
   std::vector<Parameter> parameters;
   std::vector<Buffer> buffers;    ///< They never overlap.
   std::vector<std::string> gaps;  ///< What the kernel may use and the launch does not hold.
+  std::optional<LaunchLog> log;   ///< It is not saved.
 
   const Buffer* find_buffer(std::string_view name) const;
   ByteSpan bytes_of(const Parameter& parameter) const {

@@ -12,6 +12,22 @@
 
 namespace ptxstep {
 
+/// The steps of some neighbouring threads: each one's records, and then one of zeros.
+struct TracedThreads {
+  std::uint64_t first = 0;
+  std::uint64_t count = 0;
+  Blob records;
+};
+
+/// What `replay --trace` keeps, so that `step` needs no GPU.
+struct StoredTrace {
+  Blob hashes;  ///< Of each thread's stores.
+  std::vector<TracedThreads> threads;
+  bool is_light = false;
+  bool is_repeatable = true;
+  std::string problem;  ///< Why there is nothing else.
+};
+
 /// What a launch did.
 struct Outcome {
   /// Set if the launch faulted or hung. Its memory is then lost, and `changed` is empty.
@@ -23,6 +39,7 @@ struct Outcome {
   std::string printed;             ///< By the kernel's printf.
   std::vector<std::string> notes;  ///< What a reader should know before trusting the result.
   std::optional<double> milliseconds;
+  std::optional<StoredTrace> trace;
 
   // These are not saved.
   enum class Extent : std::uint8_t { Whole, SomeBlocks, SomeBlocksThatCommunicate };
@@ -33,6 +50,7 @@ struct Outcome {
   /// What the CPU ran that a GPU may do otherwise, such as "ex2.approx.f32" or "%clock".
   std::vector<std::string> approximate_instructions;
   bool depends_on_atomics = false;  ///< The CPU saw that their order could matter.
+  Blob log;
 
   /// The checkers list the fault among their findings, in its place.
   bool lists_fault() const {

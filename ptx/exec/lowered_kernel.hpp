@@ -93,11 +93,11 @@ struct InstructionUses {
   std::vector<RegisterUse> reads;
   std::vector<RegisterUse> writes;
   std::optional<VariableUse> variable;
-
-  bool has(std::string_view modifier) const { return std::ranges::count(modifiers, modifier) != 0; }
   std::vector<ConstantUse> constants;
   std::optional<AddressUse> address;
   ByteRange spelling;  ///< In the module's text. Empty for one that lowering made up.
+
+  bool has(std::string_view modifier) const { return std::ranges::count(modifiers, modifier) != 0; }
 };
 
 /// Each function has slots of its own. Only a recursive call has to save them.

@@ -17,12 +17,12 @@ std::size_t input_count(const TraceSite& site) {
 
 class HistoryBuilder {
  public:
-  HistoryBuilder(History& history, std::span<const Record> records, Detail detail,
-                 const ThreadPlace& place, Evaluator& evaluator)
+  HistoryBuilder(History& history, std::span<const Record> records, const ThreadPlace& place,
+                 Evaluator& evaluator)
       : history_(history),
         kernel_(*history.kernel_),
         records_(records),
-        detail_(detail),
+
         evaluator_(evaluator),
         visits_(kernel_.sites().size()) {
     for (const SpecialSlot& special : kernel_.lowered().special_slots) {
@@ -51,14 +51,11 @@ class HistoryBuilder {
     throw InputError("the trace does not fit the kernel's code: something has overwritten it");
   }
 
-  /// Null where the trace ends.
-  const Record* take(RecordKind kind, std::uint32_t site) {
-    if (records_.empty()) {
-      return nullptr;
-    }
+  /// Null unless the next record is that.
+  const Record* take(RecordKind kind, const TraceSite& site) {
     const Record* record = records_.data();
-    if (record->site != site || record->kind != kind || record->space > RecordedSpace::Other) {
-      refuse();
+    if (records_.empty() || record->offset != site.uses->spelling.begin || record->kind != kind) {
+      return nullptr;
     }
     records_ = records_.subspan(1);
     return record;
@@ -115,28 +112,26 @@ class HistoryBuilder {
 
   void add_event() {
     const Record first = records_.front();
-    if (first.site >= kernel_.sites().size()) {
+    const auto number = kernel_.site_at(first.offset);
+    if (!number || (first.kind != RecordKind::Step && first.kind != RecordKind::StepAndValue)) {
       refuse();
     }
-    const TraceSite& site = kernel_.sites()[first.site];
+    records_ = records_.subspan(1);
+    const TraceSite& site = kernel_.sites()[*number];
     follow_calls(site);
-    const bool starts_with_value = first.kind == RecordKind::StepAndValue &&
-                                   records_values(site, detail_) && site.role == Role::Compute;
-    Event& event = history_.events_.emplace_back(
-        Event{.site = first.site,
-              .occurrence = visits_[first.site]++,
-              .epoch = epoch_,
-              .first_value = static_cast<std::uint32_t>(history_.values_.size())});
-    if (!starts_with_value) {
-      event.is_executed = take(RecordKind::Step, first.site)->value != 0;
-    }
+    Event& event = history_.events_.emplace_back(Event{
+        .site = *number,
+        .occurrence = visits_[*number]++,
+        .epoch = epoch_,
+        .first_value = static_cast<std::uint32_t>(history_.values_.size()),
+        .is_executed = first.kind != RecordKind::Step || first.value != 0 || !site.uses->guard});
     if (site.uses->guard) {
       history_.values_.push_back(value_of(*site.uses->guard));
     }
     if (event.is_executed) {
       add_inputs(site);
       add_address(site, event);
-      add_results(site, event, starts_with_value);
+      add_results(site, event, first.kind == RecordKind::StepAndValue ? &first : nullptr);
       epoch_ += site.role == Role::Barrier && !site.has("arrive") ? 1 : 0;
     }
   }
@@ -163,27 +158,25 @@ class HistoryBuilder {
     if (site.passes_argument()) {
       event.space = RecordedSpace::Local;
       event.address = argument_address(site);
-    } else if (const Record* record =
-                   site.accesses_memory() ? take(RecordKind::Address, event.site) : nullptr) {
-      event.space = record->space;
+    } else if (const Record* record = take(RecordKind::Address, site)) {
+      event.space = std::min(record->space, RecordedSpace::Other);
       event.address = record->value;
     }
   }
 
-  void add_results(const TraceSite& site, Event& event, bool starts_with_value) {
+  void add_results(const TraceSite& site, Event& event, const Record* first) {
     const std::uint32_t index = history_.size() - 1;
-    const bool is_recorded = records_values(site, detail_);
-    const bool is_known = is_recorded || evaluate(site);
+    first = first != nullptr ? first : take(RecordKind::Value, site);
+    event.is_recorded = first != nullptr;
+    const bool is_worked_out = !event.is_recorded && site.role == Role::Compute && evaluate(site);
     for (std::size_t i = 0; i < site.value_count(); ++i) {
-      TracedValue value{0, index, static_cast<std::uint16_t>(i), is_known};
-      if (!is_recorded) {
-        value.bits = evaluator_.result(site, i);
-      } else if (const Record* record = take(
-                     starts_with_value && i == 0 ? RecordKind::StepAndValue : RecordKind::Value,
-                     event.site)) {
+      TracedValue value{0, index, static_cast<std::uint16_t>(i)};
+      if (const Record* record = i == 0 ? first : take(RecordKind::Value, site)) {
         value.bits = record->value;
+      } else if (is_worked_out) {
+        value.bits = evaluator_.result(site, i);
       } else {
-        value.is_known = event.is_finished = false;
+        value.is_known = false;
       }
       if (site.role == Role::Store) {
         value.bits &= mask_of(site.op->modes.type);
@@ -205,7 +198,7 @@ class HistoryBuilder {
   History& history_;
   const TracedKernel& kernel_;
   std::span<const Record> records_;
-  Detail detail_;
+
   Evaluator& evaluator_;
   std::vector<std::uint32_t> visits_;
   std::unordered_map<Slot, std::uint32_t> specials_;
@@ -214,10 +207,10 @@ class HistoryBuilder {
   std::uint32_t epoch_ = 0;
 };
 
-History::History(const TracedKernel& kernel, std::span<const Record> records, Detail detail,
+History::History(const TracedKernel& kernel, std::span<const Record> records,
                  const ThreadPlace& place, Evaluator& evaluator)
     : kernel_(&kernel) {
-  HistoryBuilder(*this, records, detail, place, evaluator).build();
+  HistoryBuilder(*this, records, place, evaluator).build();
 }
 
 std::span<const TracedValue> History::inputs(std::uint32_t index) const {

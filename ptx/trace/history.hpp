@@ -27,7 +27,7 @@ struct Event {
   std::uint32_t first_value = 0;
   RecordedSpace space = RecordedSpace::Global;
   bool is_executed = true;  ///< False if its guard was.
-  bool is_finished = true;  ///< False if the trace ends within it.
+  bool is_recorded = true;  ///< False if its results were worked out, or are not known.
 };
 
 /// All that one thread did, with each operand tied to the event that made it.
@@ -35,8 +35,8 @@ class History {
  public:
   /// Values that were not recorded are worked out. Throws InputError if the records do not fit the
   /// kernel.
-  History(const TracedKernel& kernel, std::span<const Record> records, Detail detail,
-          const ThreadPlace& place, Evaluator& evaluator);
+  History(const TracedKernel& kernel, std::span<const Record> records, const ThreadPlace& place,
+          Evaluator& evaluator);
 
   std::uint32_t size() const { return static_cast<std::uint32_t>(events_.size()); }
   const Event& event(std::uint32_t index) const { return events_[index]; }

@@ -16,8 +16,8 @@ namespace ptxstep::ptx {
 std::string instrument_for_hashes(const TracedKernel& kernel, const TraceTarget& target,
                                   std::string_view variable = {});
 
-/// With a `count` of at least this, the hashes also cover what reaches memory by hidden stores.
-constexpr std::uint64_t all_addresses = 1ULL << 62;
+/// With this bit in `count`, the hashes also cover what reaches global memory by hidden stores.
+constexpr std::uint64_t with_hidden_stores = 1ULL << 62;
 
 /// The control block's threads leave a Record of each step, for as long as there is room.
 std::string instrument_for_records(const TracedKernel& kernel, const TraceTarget& target,

@@ -49,8 +49,7 @@ std::string code_to_hash_global_store(const TraceSite& site) {
 
 /// Its address is not one that two devices need agree on.
 std::string code_to_hash_values(const TraceSite& site) {
-  return code_for_guard(site) +
-         fmt::format("setp.ge.and.u64 %_g,%_count,{},%_g; mov.b64 %_a,0;", all_addresses) +
+  return code_for_guard(site) + "and.pred %_g,%_g,%_hidden; mov.b64 %_a,0;" +
          code_to_hash_inputs(site);
 }
 
@@ -69,7 +68,10 @@ std::string instrument_for_hashes(const TracedKernel& kernel, const TraceTarget&
       "@%_p add.u32 %_w,%_w,%_hash; @%_p st.global.u32 [%_t],%_w; mov.u32 %_hash,0;";
   TraceEditor editor(kernel, target);
   for (const auto& [address, function] : kernel.lowered().functions) {
-    editor.at_start(function, ".reg .b32 %_hash; mov.u32 %_hash,0;");
+    editor.at_start(function,
+                    fmt::format(".reg .b32 %_hash; .reg .pred %_hidden; mov.u32 %_hash,0;"
+                                "setp.ge.u64 %_hidden,%_count,{}; and.b64 %_count,%_count,{};",
+                                with_hidden_stores, with_hidden_stores - 1));
     if (!variable.empty()) {
       editor.at_start(function,
                       fmt::format("mov.u64 %_t,{}; add.s64 %_first,%_first,%_t;", variable));

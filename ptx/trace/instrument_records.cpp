@@ -8,12 +8,13 @@ constexpr std::string_view restore_place = "@%_on ld.global.u64 %_next,[%_home];
 
 class RecordCode {
  public:
-  RecordCode(const TraceSite& site, std::size_t number) : site_(site), number_(number) {}
+  explicit RecordCode(const TraceSite& site) : site_(site) {}
 
   /// The value is `%_v`, or for an address `%_a`.
   std::string record(RecordKind kind) const {
-    const std::uint64_t header = number_ | std::uint64_t{static_cast<std::uint8_t>(kind)}
-                                               << record_kind_shift;
+    const std::uint64_t header =
+        site_.uses->spelling.begin | std::uint64_t{static_cast<std::uint8_t>(kind)}
+                                         << record_kind_shift;
     const bool is_guarded = site_.uses->guard && kind != RecordKind::Step;
     const bool is_address = kind == RecordKind::Address;
     const std::string make_header = is_address ? fmt::format("mad.lo.u64 %_t,%_s,{:#x},{:#x};",
@@ -49,11 +50,10 @@ class RecordCode {
 
  private:
   const TraceSite& site_;
-  std::size_t number_;
 };
 
-void add_records(TraceEditor& editor, const TraceSite& site, std::size_t number, Detail detail) {
-  const RecordCode code(site, number);
+void add_records(TraceEditor& editor, const TraceSite& site, Detail detail) {
+  const RecordCode code(site);
   const bool has_values = records_values(site, detail) && site.value_count() != 0;
   if (has_values && site.role == Role::Compute && !site.uses->guard) {
     editor.after(site, code.values(true));
@@ -110,8 +110,8 @@ std::string instrument_for_records(const TracedKernel& kernel, const TraceTarget
       editor.at_end(function, save_place);
     }
   }
-  for (std::size_t i = 0; i < kernel.sites().size(); ++i) {
-    add_records(editor, kernel.sites()[i], i, detail);
+  for (const TraceSite& site : kernel.sites()) {
+    add_records(editor, site, detail);
   }
   return editor.finish();
 }

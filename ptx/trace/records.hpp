@@ -28,7 +28,7 @@ enum class RecordKind : std::uint8_t {
 enum class RecordedSpace : std::uint8_t { Global, Shared, Local, Other };
 
 struct Record {
-  std::uint32_t site = 0;
+  std::uint32_t offset = 0;  ///< Of the instruction, in the text of the PTX.
   RecordKind kind = RecordKind::None;
   RecordedSpace space = RecordedSpace::Global;
   std::uint16_t unused = 0;

@@ -114,6 +114,8 @@ std::vector<Input> inputs_of(const InstructionUses& uses) {
   return inputs;
 }
 
+std::uint64_t offset_of(const TraceSite& site) { return site.uses->spelling.begin; }
+
 bool is_unrounded(const TraceSite& site) {
   return site.role == Role::Compute && is_float(site.type_of_value(0)) && !site.has("rn") &&
          !site.has("rz") && !site.has("rm") && !site.has("rp");
@@ -173,7 +175,16 @@ TracedKernel::TracedKernel(const Module& module, std::string_view kernel)
       variables_.push_back(&variable);
     }
   }
+  std::ranges::sort(sites_, {}, offset_of);
   mark_products();
+}
+
+std::optional<std::uint32_t> TracedKernel::site_at(std::uint64_t offset) const {
+  const auto found = std::ranges::lower_bound(sites_, offset, {}, offset_of);
+  if (found == sites_.end() || offset_of(*found) != offset) {
+    return std::nullopt;
+  }
+  return static_cast<std::uint32_t>(found - sites_.begin());
 }
 
 /// It goes by the registers' names alone, and so marks every product that ptxas could fuse.

@@ -82,7 +82,10 @@ class TracedKernel {
 
   const std::string& text() const { return *text_; }
   const LoweredKernel& lowered() const { return program_.lowered(); }
+  /// In the order of the text.
   const std::vector<TraceSite>& sites() const { return sites_; }
+  /// The number of the one that starts at that offset in the text.
+  std::optional<std::uint32_t> site_at(std::uint64_t offset) const;
   /// Where a function's body lies in the text, with its braces.
   ByteRange body_of(const LoweredFunction& function) const { return bodies_.at(&function); }
   /// The module's variables in global memory that the kernel names.

@@ -71,9 +71,25 @@ std::string steps_text(const Finding& finding) {
   return rows.empty() ? "" : "    computed by:\n" + format_table(rows, "      ");
 }
 
+std::string sides_text(const Finding& finding) {
+  TextRows rows;
+  for (const auto& [label, step, bits] : finding.sides) {
+    rows.push_back({label, step.instruction,
+                    step.operands.empty() ? "" : "(" + join(step.operands, ", ") + ")",
+                    step.result.empty() ? step.note : "= " + step.result, bits});
+  }
+  return (finding.source.empty()
+              ? ""
+              : fmt::format("      {} | {}\n", finding.line.value_or(0), finding.source)) +
+         format_table(rows, "    ") +
+         (finding.ulp ? fmt::format("    {} ULP apart\n", *finding.ulp) : "");
+}
+
 std::string launch_in_full(const LaunchReport& launch, const Report& report, bool all) {
   std::string text = launch_title(launch, report);
-  if (launch.verdict == Verdict::Differs) {
+  if (!launch.findings.empty() && launch.findings.front().kind == FindingKind::Divergence) {
+    text += " diverges:\n";
+  } else if (launch.verdict == Verdict::Differs) {
     text += fmt::format(" differs: {}\n", describe_causes(launch.prior));
   } else if (launch.verdict == Verdict::Nondeterministic) {
     text += " differs, but so do its own runs from one another\n";
@@ -87,7 +103,8 @@ std::string launch_in_full(const LaunchReport& launch, const Report& report, boo
   for (const Finding& finding : launch.findings) {
     if ((finding.kind != FindingKind::Difference || !finding.index) &&
         (++described <= most_findings_in_full || all)) {
-      text += "  " + describe_finding(finding) + (described == 1 || all ? steps_text(finding) : "");
+      text += "  " + describe_finding(finding) + sides_text(finding) +
+              (described == 1 || all ? steps_text(finding) : "");
     }
   }
   if (described > most_findings_in_full && !all) {

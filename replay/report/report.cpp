@@ -73,8 +73,9 @@ std::vector<std::string> Report::all_problems() const {
 
 Status Report::status() const {
   const std::vector<Finding> all = findings();
-  if (std::ranges::any_of(
-          all, [](const Finding& each) { return each.kind != FindingKind::Difference; })) {
+  if (std::ranges::any_of(all, [](const Finding& each) {
+        return each.kind != FindingKind::Difference && each.kind != FindingKind::Divergence;
+      })) {
     return Status::Fault;
   }
   if (!all.empty()) {

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "replay/step/divergence.hpp"
+
+namespace ptxstep {
+
+/// The finding for a divergence. A side that has no timeline is null.
+Finding describe_divergence(const Divergence& divergence, const Timeline* a, const Timeline* b);
+
+/// One side's row for a value, or for `bits` in its place.
+SideOfStep describe_side(const Timeline& side, ValueRef value);
+SideOfStep describe_untraced_side(const std::string& label, std::uint64_t bits, ptx::Type type);
+
+/// The type that a value has, by what made it if its own instruction does not say.
+ptx::Type type_to_show(const Timeline& side, ValueRef value);
+
+/// How the event's operands were computed.
+std::vector<Step> describe_steps_behind(const Timeline& side, EventRef at, const std::string& file);
+
+}  // namespace ptxstep

@@ -1,0 +1,57 @@
+#include "replay/step/pairing.hpp"
+
+#include "replay/step/places.hpp"
+
+namespace ptxstep {
+
+Pairing::Pairing(Timeline& first, Timeline& second)
+    : a(first),
+      b(second),
+      matching_(a.side().launch, b.side().launch),
+      is_one_build_(a.side().launch.kernel == b.side().launch.kernel &&
+                    a.kernel().text() == b.kernel().text()) {
+  const std::vector<Buffer>& buffers = a.side().launch.buffers;
+  for (std::size_t i = 0; i < buffers.size(); ++i) {
+    has_same_addresses_ &= address_in_b(buffers[i].address.value) == buffers[i].address.value;
+  }
+}
+
+std::uint64_t Pairing::address_in_b(std::uint64_t address) const {
+  const auto place = a.resolve(address);
+  const auto buffer = place ? matching_.in_b(place->buffer) : std::nullopt;
+  return buffer ? b.side().launch.buffers[*buffer].address.value + place->offset : address;
+}
+
+std::uint64_t Pairing::address_in_a(std::uint64_t address) const {
+  const auto place = b.resolve(address);
+  const auto buffer = place ? matching_.in_a(place->buffer) : std::nullopt;
+  return buffer ? a.side().launch.buffers[*buffer].address.value + place->offset : address;
+}
+
+bool Pairing::are_on_same_line(EventRef in_a, EventRef in_b) const {
+  const auto text_of_line = [](const Timeline& side, EventRef at) {
+    const ptx::Origin& origin = side.site(at).origin;
+    return source_line(*side.side().launch.code, file_of(side.kernel(), origin), origin.line);
+  };
+  const std::uint32_t line_a = a.site(in_a).origin.line;
+  const std::uint32_t line_b = b.site(in_b).origin.line;
+  if (line_a == line_b || line_a == 0 || line_b == 0) {
+    return true;
+  }
+  const auto [entry, is_new] = same_lines_.try_emplace({a.event(in_a).site, b.event(in_b).site});
+  if (is_new) {
+    const std::string text = text_of_line(a, in_a);
+    entry->second = !text.empty() && text == text_of_line(b, in_b);
+  }
+  return entry->second;
+}
+
+void Pairing::trace_around(std::uint64_t thread) {
+  for (Timeline* side : {&a, &b}) {
+    if (thread / side->block_size() < side->side().launch.shape.grid.volume()) {
+      side->trace_around(thread);
+    }
+  }
+}
+
+}  // namespace ptxstep

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "replay/step/divergence.hpp"
+
+namespace ptxstep {
+
+/// The events that a value was computed by in its own thread, in order, with its own last.
+/// It stops at loads, and at `most` events, of which it keeps the nearest.
+std::vector<EventRef> steps_behind(const Timeline& side, EventRef at, std::size_t most);
+
+/// Says what can be said of a store by which `culprit` wrote `wrong`, where the steps of `side`
+/// lead to another value, and nothing is known of the culprit's own steps. With `across_threads`,
+/// not even its loads are known. Only the result's kind and reason are set.
+Divergence blame_steps_before(Timeline& side, ValueRef store, const std::string& culprit,
+                              std::uint64_t wrong, bool across_threads);
+
+}  // namespace ptxstep
