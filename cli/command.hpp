@@ -26,6 +26,7 @@ CliCommand replay_command_line();
 CliCommand diff_command_line();
 CliCommand sweep_command_line();
 CliCommand debug_command_line();
+CliCommand step_command_line();
 CliCommand doctor_command_line();
 
 }  // namespace ptxstep

@@ -34,8 +34,9 @@ std::string usage_line(const CliCommand& command) {
 
 int dispatch_command(std::vector<std::string> words) {
   const std::vector<CliCommand> commands{
-      run_command_line(),  capture_command_line(), show_command_line(),  replay_command_line(),
-      diff_command_line(), debug_command_line(),   sweep_command_line(), doctor_command_line()};
+      run_command_line(),    capture_command_line(), show_command_line(),
+      replay_command_line(), diff_command_line(),    step_command_line(),
+      debug_command_line(),  sweep_command_line(),   doctor_command_line()};
   if (words.empty()) {
     std::cerr << general_help(commands);
     return could_not_do_it;

@@ -1,5 +1,6 @@
 #include "replay/run/replay.hpp"
 
+#include "cli/block_choice.hpp"
 #include "cli/command.hpp"
 #include "cli/shared_options.hpp"
 
@@ -7,13 +8,23 @@ namespace ptxstep {
 namespace {
 
 int execute_replay(const Arguments& arguments) {
+  const DeviceOptions device = read_device_options(arguments, true);
   const ReplayOptions options{.launches = read_launch_range(arguments),
                               .chain = arguments.has("chain"),
                               .repeat = read_repeat(arguments),
                               .code = {arguments.text("with"), read_compiler_options(arguments)},
                               .compare = read_comparison_options(arguments),
-                              .outputs = read_output_options(arguments)};
-  const DeviceOptions device = read_device_options(arguments, true);
+                              .outputs = read_output_options(arguments),
+                              .trace = arguments.has("trace") || arguments.has("trace-block"),
+                              .trace_blocks = parse_blocks(arguments.all("trace-block")),
+                              .device = device};
+  if (options.trace && !options.outputs.snapshot) {
+    throw InputError("--trace stores the trace in a snapshot: name one with -o");
+  }
+  if (options.trace && (device.check || !device.blocks.empty())) {
+    throw InputError(
+        "--trace needs a plain run of the whole launch: leave out --check and --block");
+  }
   const Snapshot snapshot(arguments.operands().front());
   Report report = replay_snapshot(snapshot, *open_device(device), options);
 
@@ -32,22 +43,26 @@ int execute_replay(const Arguments& arguments) {
 }  // namespace
 
 CliCommand replay_command_line() {
-  return {.name = "replay",
-          .summary = "run a snapshot again and compare with what it recorded",
-          .operands = "SNAP",
-          .least_operands = 1,
-          .most_operands = 1,
-          .options =
-              joined({{{"chain", "", "feed each launch the replayed outputs of those before it"},
-                       {"with", "FILE", "take the kernels from this .cu, .ptx, .cubin or .fatbin"},
-                       {"block", "X[,Y,Z]", "the same as --only-block"}},
-                      compiler_options(),
-                      comparison_options(),
-                      output_options(),
-                      device_options(),
-                      report_options()}),
-          .example = "ptxstep replay crash.snap --with fixed.cu --device cpu",
-          .run = execute_replay};
+  return {
+      .name = "replay",
+      .summary = "run a snapshot again and compare with what it recorded",
+      .operands = "SNAP",
+      .least_operands = 1,
+      .most_operands = 1,
+      .options = joined(
+          {{{"chain", "", "feed each launch the replayed outputs of those before it"},
+            {"with", "FILE", "take the kernels from this .cu, .ptx, .cubin or .fatbin"},
+            {"block", "X[,Y,Z]", "the same as --only-block"},
+            {"trace", "", "store each launch's steps in the output, so that `step` needs no GPU"},
+            {"trace-block", "X[,Y,Z]",
+             "with --trace, a block to include if not all fit; may be repeated"}},
+           compiler_options(),
+           comparison_options(),
+           output_options(),
+           device_options(),
+           report_options()}),
+      .example = "ptxstep replay crash.snap --with fixed.cu --device cpu",
+      .run = execute_replay};
 }
 
 }  // namespace ptxstep

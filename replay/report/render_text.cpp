@@ -241,7 +241,7 @@ std::string verdict_line(const Report& report) {
   for (const LaunchReport& launch : report.launches) {
     ++counts[launch.verdict];
   }
-  constexpr std::array<std::string_view, 10> phrases{"ran",
+  constexpr std::array<std::string_view, 11> phrases{"ran",
                                                      "identical",
                                                      "within the tolerance",
                                                      "different",
@@ -250,7 +250,8 @@ std::string verdict_line(const Report& report) {
                                                      "no longer at fault",
                                                      "not checked",
                                                      "nondeterministic",
-                                                     "the same within the views only"};
+                                                     "the same within the views only",
+                                                     "different only as the ISA allows"};
   std::vector<std::string> parts;
   parts.reserve(counts.size());
   for (const auto& [verdict, count] : counts) {

@@ -11,9 +11,9 @@ namespace ptxstep {
 namespace {
 
 constexpr EnumNames<Status, 4> status_names{{"ok", "differs", "fault", "error"}};
-constexpr EnumNames<Verdict, 10> verdict_names{{"ran", "same", "within-tolerance", "differs",
+constexpr EnumNames<Verdict, 11> verdict_names{{"ran", "same", "within-tolerance", "differs",
                                                 "inputs-differ", "fault", "fixed", "not-checked",
-                                                "nondeterministic", "same-in-views"}};
+                                                "nondeterministic", "same-in-views", "explained"}};
 constexpr EnumNames<Cause, 4> cause_names{{"code", "shape", "parameters", "inputs"}};
 
 }  // namespace

@@ -24,6 +24,7 @@ enum class Verdict {
   NotChecked,
   Nondeterministic,  ///< Repeated runs disagree, in every buffer that differs from the recording.
   SameInViews,       ///< Only padding, or what lies beyond a view, differs.
+  Explained,         ///< Every step that differs is allowed to.
 };
 
 /// What was already different when a launch began.

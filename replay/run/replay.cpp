@@ -12,6 +12,7 @@
 #include "replay/run/repeat.hpp"
 #include "replay/run/run_spec.hpp"
 #include "replay/run/suspicions.hpp"
+#include "replay/step/stored_trace.hpp"
 
 namespace ptxstep {
 namespace {
@@ -136,7 +137,10 @@ class Replayer {
       writer()->add_launch(launch, recorded.provenance);
       awaits_outcome_ = true;
     }
-    const RepeatedOutcome ran = run_repeatedly(device_, launch, options_.repeat);
+    RepeatedOutcome ran = run_repeatedly(device_, launch, options_.repeat);
+    if (options_.trace) {
+      add_trace(launch, recorded, ran.outcome);
+    }
     if (std::exchange(awaits_outcome_, false)) {
       writer()->add_outcome(launch, ran.outcome);
     }
@@ -170,6 +174,18 @@ class Replayer {
     footprints_ = ran.outcome.footprints;
     is_partial_ = ran.outcome.extent != Outcome::Extent::Whole;
     return report;
+  }
+
+  void add_trace(const Launch& launch, const RecordedLaunch& recorded, Outcome& outcome) {
+    Side side{.label = device_.info().kind,
+              .launch = launch,
+              .outcome = outcome,
+              .info = device_.info(),
+              .device = {std::shared_ptr<void>(), &device_},
+              .options = options_.device};
+    side.is_repeatable = repeats_itself(side);
+    store_trace(side, options_.trace_blocks, recorded.outcome, side.outcome.caveats);
+    outcome = std::move(side.outcome);
   }
 
   LaunchReport judge(std::size_t number, const RecordedLaunch& recorded, const Launch& launch,

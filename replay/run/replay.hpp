@@ -13,6 +13,9 @@ struct ReplayOptions {
   CodeChange code;
   CompareOptions compare;
   OutputOptions outputs;
+  bool trace = false;
+  std::vector<Dim3> trace_blocks;
+  DeviceOptions device;  ///< How the device was opened.
 };
 
 /// Runs a snapshot's launches again, and compares each with its recorded outcome. One that the

@@ -103,7 +103,7 @@ Blob LiveTracer::run(std::shared_ptr<const Code>& code, ptx::TraceControl contro
     launch.code = code = device->adapt(code, notes);
     outcome = device->run(launch);
   } catch (const Error& error) {
-    throw TraceError("its traced code does not run: {}", error.what());
+    throw TraceError("the traced code does not run on {}: {}", side_.label, error.what());
   }
   milliseconds_ = outcome.milliseconds;
   const Blob data = launch.log ? outcome.log : outcome.contents_after(launch, own_buffers + 1);
@@ -113,7 +113,7 @@ Blob LiveTracer::run(std::shared_ptr<const Code>& code, ptx::TraceControl contro
                               : expected_of_chosen_blocks(side_.launch, side_.outcome, outcome));
   if (!is_faithful &&
       (side_.is_repeatable || outcome.fault.has_value() != side_.outcome.fault.has_value())) {
-    throw TracingChangesResult("tracing changes its result");
+    throw TracingChangesResult("tracing changes the result on {}", side_.label);
   }
   return data;
 }

@@ -20,11 +20,9 @@ struct Side {
 };
 
 /// Whether two runs of one launch ended alike: with the same memory, or the same kind of fault.
-inline bool is_same_result(const Outcome& a, const Outcome& b) {
-  if (a.fault || b.fault) {
-    return a.fault && b.fault && a.fault->kind == b.fault->kind;
-  }
-  return a.changed == b.changed;
-}
+bool is_same_result(const Outcome& a, const Outcome& b);
+
+/// Whether a few more runs on its device end as the first did.
+bool repeats_itself(const Side& side);
 
 }  // namespace ptxstep

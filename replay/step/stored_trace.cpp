@@ -149,8 +149,9 @@ class StoredTracer final : public Tracer {
       return stand_in()->records(threads);
     }
     const Dim3 block = ptx::position_in(side_.launch.shape.grid, first / block_size);
-    throw TraceError("its trace lacks block {}; make it again with --trace-block {},{},{}",
-                     to_string(block), block.x, block.y, block.z);
+    throw TraceError(
+        "the trace in {} lacks block {} (`replay --trace --trace-block {},{},{}` adds it)",
+        side_.label, to_string(block), block.x, block.y, block.z);
   }
 
  private:

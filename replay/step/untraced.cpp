@@ -88,11 +88,14 @@ std::vector<Latitude> latitudes_before(Timeline& side, EventRef store, bool acro
   return all;
 }
 
-/// What the store would write if one of the steps handed its operand on unchanged.
-std::uint64_t stored_without(Timeline& side, const std::vector<EventRef>& steps, EventRef skipped,
-                             ValueRef store) {
-  std::map<std::pair<std::uint32_t, std::uint16_t>, std::uint64_t> changed{
-      {{skipped.index, 0}, side.inputs(skipped)[0].bits}};
+/// What the store would write with nothing fused, and with any `skipped` step handing its operand
+/// on.
+std::uint64_t stored_again(Timeline& side, const std::vector<EventRef>& steps,
+                           std::optional<EventRef> skipped, ValueRef store) {
+  std::map<std::pair<std::uint32_t, std::uint16_t>, std::uint64_t> changed;
+  if (skipped) {
+    changed[{skipped->index, 0}] = side.inputs(*skipped)[0].bits;
+  }
   const auto bits_of = [&](const ptx::TracedValue& input) {
     const auto found = changed.find({input.maker, input.index});
     return found != changed.end() ? found->second : input.bits;
@@ -128,7 +131,7 @@ std::string guess_lost_step(Timeline& side, ValueRef store, std::uint64_t wrong)
     const ptx::TraceSite& site = side.site(at);
     if (site.role == ptx::Role::Compute && site.inputs.size() == 1 && site.value_count() == 1 &&
         side.inputs(at)[0].bits != side.bits({at}) &&
-        stored_without(side, steps, at, store) == wrong) {
+        stored_again(side, steps, at, store) == wrong) {
       return fmt::format(", as if {} had been left out", name_step(site));
     }
   }
@@ -182,6 +185,18 @@ Divergence blame_steps_before(Timeline& side, ValueRef store, const std::string&
                         "than these steps give{}",
                         culprit, guess_lost_step(side, store, wrong))};
   }
+  const ptx::Type type = stored_type(side, store);
+  if (latitudes.front().kind == DivergenceClass::Contraction && across_threads) {
+    const std::uint64_t unfused =
+        stored_again(side, steps_behind(side, store.event, 4096), std::nullopt, store);
+    if (unfused == wrong ||
+        (!are_roughly_equal(right, wrong, type) && are_roughly_equal(unfused, wrong, type))) {
+      return {DivergenceClass::Contraction,
+              fmt::format("{} stores what these steps give with no multiply fused into a sum, such "
+                          "as {}; a compiler may do either",
+                          culprit, name_step(side.site(latitudes.front().at)))};
+    }
+  }
   // The CPU fuses nearly as ptxas does, so anything else is likelier.
   const Latitude& likeliest =
       latitudes.front().kind == DivergenceClass::Contraction && latitudes.size() > 1
@@ -189,7 +204,7 @@ Divergence blame_steps_before(Timeline& side, ValueRef store, const std::string&
           : latitudes.front();
   const std::string step = name_step(side.site(likeliest.at));
   const bool is_rounding = likeliest.kind <= DivergenceClass::Approximate;
-  if (is_rounding && are_roughly_equal(right, wrong, stored_type(side, store))) {
+  if (is_rounding && are_roughly_equal(right, wrong, type)) {
     return {likeliest.kind,
             fmt::format("most likely {}, which may be rounded in more than one way", step)};
   }

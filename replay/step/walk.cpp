@@ -44,10 +44,7 @@ void Walk::add(const Pair& pair, DivergenceClass kind, std::string why, Rank ran
   add({kind, std::move(why), pair.a, pair.b, rank}, pair.context);
 }
 
-std::vector<Divergence> Walk::finish() {
-  // Where everything differs, the first causes that are found are as good as any.
-  constexpr std::size_t most_visits_after_a_cause = 200'000;
-  std::size_t visits_left = most_visits_after_a_cause;
+std::vector<Divergence> Walk::finish(std::size_t visits_left) {
   bool has_cause = false;
   while (!pending_.empty() && visits_left != 0) {
     const Pair pair = pending_.back();

@@ -25,8 +25,9 @@ class Walk {
   /// From an event of one side that faults, as the other does not.
   void start_from_fault(const Timeline& side, EventRef at);
 
-  /// The best account first.
-  std::vector<Divergence> finish();
+  /// The best account first. Where everything differs, the first causes that are found are as good
+  /// as any, so it gives up that many steps after the first.
+  std::vector<Divergence> finish(std::size_t visits_left = 200'000);
   /// The first output that it started from, on the first side.
   const std::optional<Location>& symptom() const { return symptom_; }
 

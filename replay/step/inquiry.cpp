@@ -1,0 +1,111 @@
+#include "replay/step/inquiry.hpp"
+
+#include <algorithm>
+
+#include "replay/step/live_tracer.hpp"
+#include "replay/step/stored_trace.hpp"
+
+namespace ptxstep {
+namespace {
+
+const BufferReport* first_differing(const LaunchReport& report) {
+  const auto found = std::ranges::find_if(report.buffers, [](const BufferReport& buffer) {
+    return buffer.written && buffer.comparison.first;
+  });
+  return found != report.buffers.end() ? &*found : nullptr;
+}
+
+}  // namespace
+
+Inquiry::Inquiry(Side& first, Side& second, const StepOptions& given, LaunchReport& compared)
+    : a(first),
+      b(second),
+      options(given),
+      report(compared),
+      kernel_a_(traced_kernel_of(a.launch)),
+      kernel_b_(a.launch.code->ptx == b.launch.code->ptx && a.launch.kernel == b.launch.kernel
+                    ? kernel_a_
+                    : traced_kernel_of(b.launch)) {}
+
+Timeline Inquiry::timeline_of(const Side& side, ptx::Detail detail) const {
+  if (side.device) {
+    return {side, kernel_of(side), std::make_unique<LiveTracer>(side, kernel_of(side), detail)};
+  }
+  if (!side.outcome.trace) {
+    throw TraceError("{} holds no trace", side.label);
+  }
+  return {side, kernel_of(side), open_stored_trace(side, kernel_of(side))};
+}
+
+std::optional<std::uint64_t> Inquiry::differing_address(bool worst) const {
+  const BufferReport* buffer = first_differing(report);
+  LaunchReport beyond;
+  if (buffer != nullptr && worst) {
+    std::uint64_t greatest = 1;
+    for (const BufferReport& each : report.buffers) {
+      greatest = std::max(greatest, each.comparison.max_ulp);
+    }
+    const std::optional<Outcome> of_a = a.outcome;
+    const std::optional<Outcome> of_b = b.outcome;
+    beyond =
+        compare_launches(0, {a.launch, of_a, a.info, a.label}, {b.launch, of_b, b.info, b.label},
+                         {{.ulp = greatest - 1}, options.compare.views});
+    buffer = first_differing(beyond) != nullptr ? first_differing(beyond) : buffer;
+  }
+  if (buffer == nullptr) {
+    return std::nullopt;
+  }
+  const auto after = [](const Side& side, const std::string& name) -> const Blob& {
+    return side.outcome.contents_after(
+        side.launch,
+        static_cast<std::size_t>(side.launch.find_buffer(name) - side.launch.buffers.data()));
+  };
+  const std::size_t size = size_of(buffer->typed.view.type);
+  const std::uint64_t offset = buffer->comparison.first->index * size;
+  const Bytes of_a = after(a, buffer->name).read(offset, size);
+  const Bytes of_b = after(b, buffer->other_name).read(offset, size);
+  const auto within =
+      static_cast<std::uint64_t>(std::ranges::mismatch(of_a, of_b).in1 - of_a.begin());
+  return a.launch.find_buffer(buffer->name)->address.value + offset + within % size;
+}
+
+void Inquiry::name_output(Finding& finding, std::uint64_t address) const {
+  const auto place = AddressMap(a.launch.buffers).resolve({address});
+  if (!place) {
+    return;
+  }
+  finding.buffer = a.launch.buffers[place->buffer].name;
+  const auto buffer = std::ranges::find(report.buffers, finding.buffer, &BufferReport::name);
+  finding.index =
+      place->offset / (buffer != report.buffers.end() ? size_of(buffer->typed.view.type) : 1);
+  finding.message += fmt::format("; it reaches {}[{}]", finding.buffer, *finding.index);
+}
+
+std::optional<Finding> Inquiry::checkers_find(FindingKind kind) {
+  if (!checked_) {
+    checked_.emplace();
+    DeviceOptions checking = options.device;
+    checking.name = "cpu";
+    checking.check = true;
+    for (const Side* side : kernel_a_ == kernel_b_ ? std::vector{&a} : std::vector{&a, &b}) {
+      const std::unique_ptr<Device> device = open_device(checking);
+      device->look_ahead(side->launch);
+      std::ranges::move(device->run(side->launch).findings, std::back_inserter(*checked_));
+    }
+  }
+  const auto found = std::ranges::find(*checked_, kind, &Finding::kind);
+  return found != checked_->end() ? std::optional(*found) : std::nullopt;
+}
+
+void Inquiry::lead_with(Finding finding) {
+  report.add(std::move(finding));
+  std::rotate(report.findings.begin(), report.findings.end() - 1, report.findings.end());
+}
+
+void Inquiry::note(const std::string& text) {
+  if (std::ranges::count(report.notes, text) == 0) {
+    report.notes.push_back(text);
+  }
+}
+
+}  // namespace ptxstep

@@ -1,0 +1,142 @@
+#include "replay/step/unexplained.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/text.hpp"
+#include "replay/step/audit.hpp"
+#include "replay/step/walk.hpp"
+
+namespace ptxstep {
+namespace {
+
+class UnexplainedSearch {
+ public:
+  UnexplainedSearch(Inquiry& inquiry, Pairing& sides)
+      : inquiry_(inquiry), sides_(sides), audit_(sides), block_size_(sides.a.block_size()) {}
+
+  std::optional<Divergence> run() {
+    // About a minute's work.
+    constexpr std::uint64_t most_steps = 200'000'000;
+    constexpr std::size_t most_batches = 64;
+    std::optional<Divergence> found = check_worst_block();
+    const std::vector<std::uint64_t> blocks = diverging_blocks();
+    auto next = blocks.begin();
+    for (std::size_t batch = 0;
+         !found && next != blocks.end() && batch < most_batches && steps_ < most_steps; ++batch) {
+      const ThreadRange threads = trace_batch(*next, blocks.back());
+      found = check(threads);
+      next = std::lower_bound(next, blocks.end(), threads.end() / block_size_);
+    }
+    if (const auto explained = audit_.explained(); !explained.empty()) {
+      inquiry_.note("allowed, and passed over: " + join_at_most(explained, "; ", 6));
+    }
+    std::vector<std::string> unchecked = audit_.unjudged();
+    if (const auto left = static_cast<std::uint64_t>(blocks.end() - next); left != 0) {
+      unchecked.push_back(
+          fmt::format("{} of the {} that diverge", left, counted(blocks.size(), "block")));
+    }
+    if (!found && !unchecked.empty()) {
+      inquiry_.report.problem =
+          "no difference that was checked is unexplained, but these were not checked: " +
+          join_at_most(unchecked, "; ", 4);
+    }
+    return found;
+  }
+
+ private:
+  std::vector<std::uint64_t> diverging_blocks() {
+    if (!sides_.has_same_addresses()) {
+      std::vector<std::uint64_t> all(inquiry_.a.launch.shape.grid.volume());
+      std::iota(all.begin(), all.end(), 0);
+      return all;
+    }
+    std::vector<std::uint64_t> blocks =
+        compare_hashes(sides_.a.tracer().hashes(), sides_.b.tracer().hashes(), block_size_,
+                       SIZE_MAX)
+            .threads;
+    for (std::uint64_t& block : blocks) {
+      block /= block_size_;
+    }
+    return blocks;
+  }
+
+  /// Where rounding makes every block differ, the greatest error is the likeliest to be real.
+  std::optional<Divergence> check_worst_block() {
+    const auto address = inquiry_.differing_address(true);
+    if (!address) {
+      return std::nullopt;
+    }
+    Walk walk = new_walk();
+    walk.start_from_output(*address);
+    const std::vector<Divergence> all = walk.finish();
+    for (const Divergence& each : all) {
+      if (!is_allowed(each.kind) && (each.rank == Divergence::Rank::Cause || &each == all.data())) {
+        return each;
+      }
+    }
+    return all.empty() || !all[0].a
+               ? std::nullopt
+               : Audit(sides_).check(sides_.a.block_of(all[0].a->event.thread));
+  }
+
+  ThreadRange trace_batch(std::uint64_t first_block, std::uint64_t last_block) {
+    sides_.a.forget();
+    sides_.b.forget();
+    // A step takes up to three records, and other threads may take more steps than those so far.
+    const std::uint64_t room =
+        longest_ == 0 ? 1 : most_record_bytes / sizeof(ptx::Record) / (4 * longest_ * block_size_);
+    const std::uint64_t count = std::clamp<std::uint64_t>(room, 1, last_block - first_block + 1);
+    ThreadRange threads{first_block * block_size_, count * block_size_};
+    try {
+      sides_.a.trace(threads);
+      sides_.b.trace(threads);
+    } catch (const TracingChangesResult&) {
+      throw;
+    } catch (const TraceError&) {
+      // A stored trace may hold single blocks.
+      threads.count = block_size_;
+      sides_.trace_around(threads.first);
+    }
+    for (std::uint64_t thread = threads.first; thread < threads.end(); ++thread) {
+      longest_ = std::max<std::uint64_t>(longest_, sides_.a.history(thread).size());
+      steps_ += sides_.a.history(thread).size();
+    }
+    return threads;
+  }
+
+  std::optional<Divergence> check(ThreadRange threads) {
+    if (auto found = audit_.check(threads); found || sides_.is_one_build()) {
+      return found;
+    }
+    Walk walk = new_walk();
+    for (std::uint64_t thread = threads.first; thread < threads.end(); ++thread) {
+      walk.start_from_thread(thread, SIZE_MAX);
+    }
+    for (const Divergence& each : walk.finish(SIZE_MAX)) {
+      if (!is_allowed(each.kind) && each.rank <= Divergence::Rank::Possible) {
+        return each;
+      }
+    }
+    return std::nullopt;
+  }
+
+  Walk new_walk() {
+    return {sides_, [this] { return inquiry_.checkers_find(FindingKind::Race).has_value(); }};
+  }
+
+  Inquiry& inquiry_;
+  Pairing& sides_;
+  Audit audit_;
+  std::uint64_t block_size_;
+  std::uint64_t longest_ = 0;
+  std::uint64_t steps_ = 0;
+};
+
+}  // namespace
+
+std::optional<Divergence> find_unexplained(Inquiry& inquiry, Pairing& sides) {
+  return UnexplainedSearch(inquiry, sides).run();
+}
+
+}  // namespace ptxstep
