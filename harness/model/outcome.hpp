@@ -25,7 +25,8 @@ struct StoredTrace {
   std::vector<TracedThreads> threads;
   bool is_light = false;
   bool is_repeatable = true;
-  std::string problem;  ///< Why there is nothing else.
+  std::string problem;                         ///< Why there is nothing else.
+  std::optional<double> hashing_milliseconds;  ///< It is not saved.
 };
 
 /// What a launch did.

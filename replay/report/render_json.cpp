@@ -57,6 +57,7 @@ Json launch_report_json(const LaunchReport& launch) {
   }
   set_if_present(json, "milliseconds", launch.milliseconds);
   set_if_present(json, "thread_instructions", launch.thread_instructions);
+  set_if_present(json, "hashing_milliseconds", launch.hashing_milliseconds);
   set_if_present(json, "printed", launch.printed);
   set_if_present(json, "notes", launch.notes);
   set_if_present(json, "problem", launch.problem);

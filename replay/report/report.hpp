@@ -62,6 +62,7 @@ struct LaunchReport {
   std::vector<double> milliseconds;  ///< For each time that it ran.
 
   std::optional<std::uint64_t> thread_instructions;  ///< That the CPU ran.
+  std::optional<double> hashing_milliseconds;
 
   /// Adds a finding, marked as this launch's.
   void add(Finding finding);

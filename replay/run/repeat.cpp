@@ -28,6 +28,7 @@ void cover_differences(ByteRange& range, const Blob& a, const Blob& b) {
 void RepeatedOutcome::describe_in(LaunchReport& report, const RecordedLaunch* recorded) const {
   report.milliseconds = milliseconds;
   report.printed = outcome.printed;
+  report.hashing_milliseconds = outcome.trace ? outcome.trace->hashing_milliseconds : std::nullopt;
   report.thread_instructions = outcome.thread_instructions;
   std::ranges::copy(outcome.caveats, std::back_inserter(report.notes));
   if (clean_runs_before_fault != 0) {

@@ -43,6 +43,25 @@ std::string name_address(const Timeline& side, ValueRef value) {
   return fmt::format("{:#x}", location.address);
 }
 
+/// Compilers move floats about as untyped bits.
+std::optional<ptx::Type> float_type_read_as(const Timeline& side, ValueRef value) {
+  constexpr std::uint32_t farthest = 1024;
+  const std::uint32_t end =
+      std::min(side.history(value.event.thread).size(), value.event.index + farthest);
+  const std::uint32_t width = ptx::width_of(side.site(value.event).type_of_value(value.index));
+  for (EventRef later = value.event; ++later.index < end;) {
+    const auto inputs = side.inputs(later);
+    for (std::size_t i = 0; i < std::min(inputs.size(), side.site(later).inputs.size()); ++i) {
+      const ptx::Type type = side.site(later).inputs[i].type;
+      if (inputs[i].maker == value.event.index && inputs[i].index == value.index &&
+          ptx::is_float(type) && ptx::width_of(type) == width) {
+        return type;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
 std::string in_hexadecimal(std::uint64_t bits, ptx::Type type) {
   return fmt::format("{:#0{}x}", bits & ptx::mask_of(type),
                      2 + 2 * std::max(ptx::width_of(type), 1U));
@@ -80,7 +99,12 @@ Step step_at(const Timeline& side, ValueRef value) {
 ptx::Type type_to_show(const Timeline& side, ValueRef value) {
   const ptx::TraceSite& site = side.site(value.event);
   const ptx::Type own = site.type_of_value(value.index);
-  if (site.role != ptx::Role::Store || ptx::is_float(own)) {
+  if (site.role != ptx::Role::Store) {
+    return ptx::type_class(own) == ptx::TypeClass::Bits
+               ? float_type_read_as(side, value).value_or(own)
+               : own;
+  }
+  if (ptx::is_float(own)) {
     return own;
   }
   const ptx::TracedValue& stored = side.inputs(value.event)[site.first_stored() + value.index];
@@ -105,10 +129,10 @@ SideOfStep describe_untraced_side(const std::string& label, std::uint64_t bits, 
           in_hexadecimal(bits, type)};
 }
 
-std::vector<Step> describe_steps_behind(const Timeline& side, EventRef at,
-                                        const std::string& file) {
+std::vector<Step> describe_steps_behind(const Timeline& side, EventRef at, const std::string& file,
+                                        bool of_address) {
   constexpr std::size_t most_steps = 8;
-  std::vector<EventRef> events = steps_behind(side, at, most_steps + 1);
+  std::vector<EventRef> events = steps_behind(side, at, most_steps + 1, of_address);
   std::vector<Step> steps;
   for (std::size_t i = 0; i + 1 < events.size(); ++i) {
     // Of several results, the one that a later step reads.
@@ -160,7 +184,8 @@ Finding describe_divergence(const Divergence& divergence, const Timeline* a, con
     finding.ulp = ulps_between(a->bits(*divergence.a), b->bits(*divergence.b),
                                type_to_show(*a, *divergence.a));
   }
-  finding.steps = describe_steps_behind(side, at, finding.file);
+  finding.steps =
+      describe_steps_behind(side, at, finding.file, side.site(at).role == ptx::Role::Load);
   return finding;
 }
 

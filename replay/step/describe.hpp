@@ -14,7 +14,8 @@ SideOfStep describe_untraced_side(const std::string& label, std::uint64_t bits, 
 /// The type that a value has, by what made it if its own instruction does not say.
 ptx::Type type_to_show(const Timeline& side, ValueRef value);
 
-/// How the event's operands were computed.
-std::vector<Step> describe_steps_behind(const Timeline& side, EventRef at, const std::string& file);
+/// How the event's operands, or its address, were computed.
+std::vector<Step> describe_steps_behind(const Timeline& side, EventRef at, const std::string& file,
+                                        bool of_address);
 
 }  // namespace ptxstep

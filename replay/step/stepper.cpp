@@ -177,7 +177,8 @@ class TracedInquiry {
     }
     for (Finding& finding : inquiry_.report.findings) {
       if (finding.ptx_line == fault.ptx_line && finding.steps.empty()) {
-        finding.steps = describe_steps_behind(side, *faulting, finding.file);
+        finding.steps = describe_steps_behind(side, *faulting, finding.file,
+                                              side.site(*faulting).accesses_memory());
       }
     }
     if (inquiry_.a.outcome.fault && inquiry_.b.outcome.fault) {

@@ -59,6 +59,7 @@ class TraceStorer {
           first_thread_of(side_.launch.shape, side_.outcome.fault->block.value_or(Dim3{0, 0, 0})));
     } else {
       trace_.hashes = tracer_.hashes();
+      trace_.hashing_milliseconds = tracer_.milliseconds();
       if (add_whole_grid()) {
         return trace_;
       }

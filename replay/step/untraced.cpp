@@ -151,7 +151,8 @@ ptx::Type stored_type(const Timeline& side, ValueRef store) {
 
 }  // namespace
 
-std::vector<EventRef> steps_behind(const Timeline& side, EventRef at, std::size_t most) {
+std::vector<EventRef> steps_behind(const Timeline& side, EventRef at, std::size_t most,
+                                   bool of_address) {
   std::vector<EventRef> steps;
   for (std::set<std::uint32_t> wanted{at.index}; !wanted.empty() && steps.size() < most;) {
     const EventRef step{at.thread, wanted.extract(std::prev(wanted.end())).value()};
@@ -159,8 +160,7 @@ std::vector<EventRef> steps_behind(const Timeline& side, EventRef at, std::size_
     const ptx::TraceSite& site = side.site(step);
     for (std::size_t i = 0; i < std::min(site.inputs.size(), side.inputs(step).size()); ++i) {
       const std::uint32_t maker = side.inputs(step)[i].maker;
-      if (maker != ptx::no_event &&
-          (!site.inputs[i].is_address() || (step == at && site.role != ptx::Role::Store))) {
+      if (maker != ptx::no_event && site.inputs[i].is_address() == (step == at && of_address)) {
         wanted.insert(maker);
       }
     }

@@ -23,6 +23,24 @@ std::vector<EventRef> decisions_of(const Timeline& side, std::uint64_t thread, s
   return decisions;
 }
 
+/// In another build: that of the same kind on the same line, after as many before it.
+std::optional<EventRef> same_access_in(const Timeline& other, const Timeline& side, EventRef at) {
+  const auto alike_in = [&](const Timeline& timeline, std::uint32_t end) {
+    std::vector<EventRef> alike;
+    for (EventRef each{at.thread, 0}; each.index < end; ++each.index) {
+      if (timeline.site(each).role == side.site(at).role &&
+          timeline.site(each).origin.line == side.site(at).origin.line &&
+          timeline.event(each).space == side.event(at).space) {
+        alike.push_back(each);
+      }
+    }
+    return alike;
+  };
+  const std::size_t earlier = alike_in(side, at.index).size();
+  const std::vector<EventRef> others = alike_in(other, other.history(at.thread).size());
+  return earlier < others.size() ? std::optional(others[earlier]) : std::nullopt;
+}
+
 /// A compiler may test the opposite and branch the other way.
 std::string_view test_or_its_opposite(const ptx::TraceSite& site) {
   static const std::map<std::string_view, std::string_view> tests{
@@ -137,11 +155,10 @@ void Walk::follow_guards(EventRef in_a, EventRef in_b) {
 
 void Walk::start_from_fault(const Timeline& side, EventRef at) {
   const bool is_a = &side == &sides_.a;
-  const auto other = sides_.is_one_build()
-                         ? (is_a ? sides_.b : sides_.a).find(at.thread, side.event(at))
-                         : std::nullopt;
-  if (other && side.site(at).accesses_memory() &&
-      (is_a ? sides_.b : sides_.a).event(*other).is_executed) {
+  const Timeline& others = is_a ? sides_.b : sides_.a;
+  const auto other = sides_.is_one_build() ? others.find(at.thread, side.event(at))
+                                           : same_access_in(others, side, at);
+  if (other && side.site(at).accesses_memory() && others.event(*other).is_executed) {
     follow_address({{is_a ? at : *other}, {is_a ? *other : at}, {}});
   } else {
     follow_control(side, at);

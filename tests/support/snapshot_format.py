@@ -53,6 +53,20 @@ class Reader:
             data[page * PAGE : page * PAGE + len(chunk)] = chunk
         return bytes(data)
 
+    def store(self, data):
+        """Adds at most a page of data, and returns its blob."""
+        digest = xxhash.xxh3_128_intdigest(data)
+        entry = struct.pack(
+            "<QQQII", digest % 2**64, digest >> 64, len(self.pack), *[len(data)] * 2
+        )
+        self.pack += data
+        (self.folder / "chunks.pack").write_bytes(self.pack)
+        with (self.folder / "chunks.index").open("ab") as index:
+            index.write(entry)
+            sizes = {"chunks.pack": len(self.pack), "chunks.index": index.tell()}
+        edit_manifest(self.folder, lambda manifest: manifest["sizes"].update(sizes))
+        return {"size": len(data), "root": f"{digest:032x}"}
+
     def rewrite(self):
         """Saves changed records with good checksums, as a hostile writer would."""
         journal = b""
