@@ -1,24 +1,37 @@
 #include "replay/step/step.hpp"
 
+#include <algorithm>
+
 #include "cli/command.hpp"
 #include "cli/shared_options.hpp"
 
 namespace ptxstep {
 namespace {
 
-std::string command_to_try_next(const Report& report, const std::vector<std::string>& snapshots) {
+std::string command_to_try_next(const Report& report, const Arguments& arguments) {
   const std::vector<Finding> findings = report.findings();
   if (findings.empty()) {
     return {};
   }
   const Finding& first = findings.front();
   const std::string launch = fmt::format("--launch {}", first.launch.value_or(0));
-  const std::string snapshot = shell_quoted(snapshots.front());
+  const std::string snapshot = shell_quoted(arguments.operands().front());
   if (first.cause == "race" || first.cause == "unwritten") {
     return fmt::format("ptxstep replay {} {} --check", snapshot, launch);
   }
   if (first.cause == "unexplained" || first.cause == "undetermined") {
     return fmt::format("ptxstep sweep {} {}", snapshot, launch);
+  }
+  const bool is_traced =
+      first.sides.size() == 2 && std::ranges::none_of(first.sides, [](const SideOfStep& side) {
+        return side.step.ptx_line == 0;
+      });
+  if (is_traced && !arguments.has("unexplained") &&
+      (first.cause == "approximate" || first.cause == "fused-multiply-add" ||
+       first.cause == "flush-to-zero")) {
+    const std::string second =
+        arguments.operands().size() == 2 ? " " + shell_quoted(arguments.operands().back()) : "";
+    return fmt::format("ptxstep step {}{} {} --unexplained", snapshot, second, launch);
   }
   return {};
 }
@@ -34,7 +47,7 @@ int execute_step(const Arguments& arguments) {
   Report report = snapshots.size() == 1
                       ? step_snapshot(first, options)
                       : step_snapshots(first, Snapshot(snapshots.back()), options);
-  report.next_command = command_to_try_next(report, snapshots);
+  report.next_command = command_to_try_next(report, arguments);
   return print_report(report, arguments);
 }
 

@@ -113,13 +113,16 @@ void to_json(Json& json, const Step& step) {
 }
 
 void from_json(const Json& json, Step& step) {
-  json.at("ptx_line").get_to(step.ptx_line);
+  get_if_present(json, "ptx_line", step.ptx_line);
   for_each_part(step, [&](const char* key, auto& value) { get_if_present(json, key, value); });
 }
 
 void to_json(Json& json, const SideOfStep& side) {
   json = {{"label", side.label}};
   json.update(side.step);
+  if (side.step.ptx_line == 0) {
+    json.erase("ptx_line");
+  }
   set_if_present(json, "bits", side.bits);
 }
 

@@ -114,6 +114,11 @@ std::vector<Input> inputs_of(const InstructionUses& uses) {
   return inputs;
 }
 
+/// Lowering gives such a register a name that PTX cannot spell.
+bool is_made_up(const RegisterUse& use) {
+  return contains(use.name, " ") && !use.name.ends_with(" half");
+}
+
 std::uint64_t offset_of(const TraceSite& site) { return site.uses->spelling.begin; }
 
 bool is_unrounded(const TraceSite& site) {
@@ -165,9 +170,11 @@ TracedKernel::TracedKernel(const Module& module, std::string_view kernel)
     site.starts_function = uses.first_op == site.function->entry;
     site.role = role_of(lowered(), site);
     site.is_approximate = site.has("approx") || site.has("full");
-    if (uses.spelling.is_empty() || uses.spelling.begin < body_of(*site.function).begin) {
-      throw UnsupportedError("{}:{}: a function that takes or gives a .reg cannot be traced",
-                             module.file_name, site.origin.ptx_line);
+    if (uses.spelling.is_empty() || uses.spelling.begin < body_of(*site.function).begin ||
+        std::ranges::any_of(uses.reads, is_made_up)) {
+      throw UnsupportedError(
+          "{}:{}: .reg parameters and operands such as array[i] cannot be traced", module.file_name,
+          site.origin.ptx_line);
     }
   }
   for (const LoweredVariable& variable : lowered().variables) {

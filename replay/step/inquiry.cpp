@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "replay/step/divergence.hpp"
 #include "replay/step/live_tracer.hpp"
+#include "replay/step/places.hpp"
 #include "replay/step/stored_trace.hpp"
 
 namespace ptxstep {
@@ -95,6 +97,23 @@ std::optional<Finding> Inquiry::checkers_find(FindingKind kind) {
   }
   const auto found = std::ranges::find(*checked_, kind, &Finding::kind);
   return found != checked_->end() ? std::optional(*found) : std::nullopt;
+}
+
+std::optional<Finding> Inquiry::broken_rule() {
+  for (const auto& [kind, cause] : {std::pair(FindingKind::Race, DivergenceClass::Race),
+                                    {FindingKind::Uninitialized, DivergenceClass::Unwritten},
+                                    {FindingKind::Barrier, DivergenceClass::Race},
+                                    {FindingKind::OutOfBounds, DivergenceClass::Unwritten}}) {
+    if (auto finding = checkers_find(kind)) {
+      finding->message = fmt::format("most likely the kernel's own fault, {}: {}", to_string(kind),
+                                     finding->message);
+      finding->kind = FindingKind::Divergence;
+      finding->cause = divergence_class_names.name(cause);
+      finding->source = source_line(*a.launch.code, finding->file, finding->line.value_or(0));
+      return finding;
+    }
+  }
+  return std::nullopt;
 }
 
 void Inquiry::lead_with(Finding finding) {

@@ -31,6 +31,10 @@ class Inquiry {
   /// The first finding of that kind that the checkers make, on either side's code.
   std::optional<Finding> checkers_find(FindingKind kind);
 
+  /// The checkers' gravest finding, as a divergence. A kernel that breaks the rules may give
+  /// anything.
+  std::optional<Finding> broken_rule();
+
   /// Puts it ahead of the comparison's findings.
   void lead_with(Finding finding);
   void note(const std::string& text);

@@ -51,23 +51,6 @@ std::uint64_t output_of(const Side& side, const Timeline& storing, ValueRef stor
   return bits;
 }
 
-/// A kernel that breaks the rules may give anything, so this comes before any blame.
-std::optional<Finding> broken_rule(Inquiry& inquiry) {
-  for (const auto& [kind, cause] : {std::pair(FindingKind::Race, DivergenceClass::Race),
-                                    {FindingKind::Uninitialized, DivergenceClass::Unwritten},
-                                    {FindingKind::Barrier, DivergenceClass::Race},
-                                    {FindingKind::OutOfBounds, DivergenceClass::Unwritten}}) {
-    if (auto finding = inquiry.checkers_find(kind)) {
-      finding->message = fmt::format("most likely the kernel's own fault, {}: {}", to_string(kind),
-                                     finding->message);
-      finding->kind = FindingKind::Divergence;
-      finding->cause = divergence_class_names.name(cause);
-      return finding;
-    }
-  }
-  return std::nullopt;
-}
-
 bool blame_store(Inquiry& inquiry, Timeline& reference, std::uint64_t address) {
   const auto store = writer_of(reference, place_in(reference.side(), inquiry.a, address));
   if (!store) {
@@ -112,7 +95,7 @@ bool blame_store(Inquiry& inquiry, Timeline& reference, std::uint64_t address) {
 void inquire_without_trace(Inquiry& inquiry) {
   // The steps behind the greatest error say most about whether rounding can be to blame.
   const auto address = inquiry.differing_address(true);
-  if (auto finding = broken_rule(inquiry)) {
+  if (auto finding = inquiry.broken_rule()) {
     inquiry.lead_with(std::move(*finding));
     return;
   }

@@ -87,7 +87,13 @@ class TracedInquiry {
     if (!first) {
       return false;
     }
-    if (inquiry_.options.only_unexplained && is_allowed(first->kind)) {
+    // Atomics look innocent beside a plain store that races with them, in a block that was not
+    // traced.
+    const bool is_in_doubt =
+        first->kind == DivergenceClass::Atomics || first->kind == DivergenceClass::Undetermined;
+    if (auto finding = is_in_doubt ? inquiry_.broken_rule() : std::nullopt) {
+      inquiry_.lead_with(std::move(*finding));
+    } else if (inquiry_.options.only_unexplained && is_allowed(first->kind)) {
       go_past(describe(*first));
     } else {
       inquiry_.lead_with(describe(*first));
@@ -203,19 +209,22 @@ class TracedInquiry {
 
 /// From the fullest tracing that leaves the results as they are.
 bool inquire_by_tracing(Inquiry& inquiry) {
+  std::string change;
   for (const ptx::Detail detail : {ptx::Detail::Everything, ptx::Detail::Memory}) {
     try {
-      return TracedInquiry(inquiry, detail).run();
+      const bool is_found = TracedInquiry(inquiry, detail).run();
+      if (!change.empty()) {
+        inquiry.note(change + ", so only accesses to memory were traced");
+      }
+      return is_found;
     } catch (const TracingChangesResult& error) {
-      inquiry.note(fmt::format("{}, so {}", error.what(),
-                               detail == ptx::Detail::Everything
-                                   ? "only accesses to memory were traced"
-                                   : "its untraced outputs were used instead"));
+      change = error.what();
     } catch (const TraceError& error) {
       inquiry.note(fmt::format("{}, so its outputs were used instead", error.what()));
       return false;
     }
   }
+  inquiry.note(change + ", however light it is, so its untraced outputs were used instead");
   compare_with_fresh_build(inquiry, inquiry.a, inquiry.b);
   compare_with_fresh_build(inquiry, inquiry.b, inquiry.a);
   return false;
@@ -225,10 +234,9 @@ void inquire(Inquiry& inquiry) {
   for (Side* side : {&inquiry.a, &inquiry.b}) {
     side->is_repeatable = side->is_repeatable && repeats_itself(*side);
     if (!side->is_repeatable) {
-      inquiry.note(
-          fmt::format("runs on {} differ from one another, so its traced runs cannot be held "
-                      "against an untraced one",
-                      side->label));
+      inquiry.note(fmt::format(
+          "{} gives other results from run to run, so its trace is of another run than its outputs",
+          side->label));
     }
   }
   const bool has_fault = inquiry.a.outcome.fault || inquiry.b.outcome.fault;
@@ -244,6 +252,9 @@ void inquire(Inquiry& inquiry) {
           return prior.cause == Cause::Code;
         })) {
       inquire_without_trace(inquiry);
+      if (inquiry.options.only_unexplained) {
+        inquiry.note("--unexplained cannot go past a difference without a trace of each side");
+      }
     } else {
       inquiry.note("no step was found at which the difference starts");
     }

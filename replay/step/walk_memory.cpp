@@ -126,6 +126,8 @@ void Walk::follow_output(const Location& in_a) {
     at_stores.why = "different threads store this element in the two builds";
     add(at_stores, {});
   } else if (a.is_contradicted || b.is_contradicted) {
+    // It is also how things look where the traced run is not the one that left the outputs.
+    at_stores.rank = Divergence::Rank::Placement;
     at_stores.why = "the output is not what this store wrote, and no later store was traced";
     add(at_stores, {});
   }

@@ -48,6 +48,12 @@ def test_each_difference_gets_its_class(ptxstep, kernel, grid, cause):
     step(ptxstep, "a", "--unexplained", status=1 if kernel == "race" else 0)
 
 
+def test_a_store_that_races_with_atomics_is_not_excused_by_their_order(ptxstep):
+    record(ptxstep, DEVICES, "cleared_late", 16, 64)
+    keep_trace(ptxstep, "cleared-late")
+    assert divergence(ptxstep, "a")["cause"] == "race"
+
+
 def test_unwritten_shared_memory_is_named(ptxstep):
     launches = [
         {"kernel": kernel, "grid": grid, "block": 64, "args": buffers("out", "in")}
@@ -56,7 +62,7 @@ def test_unwritten_shared_memory_is_named(ptxstep):
     declared = {name: {"type": "f32", "count": 64, "fill": 1} for name in ("out", "in")}
     spec = {"source": str(DEVICES), "buffers": declared, "launches": launches}
     ptxstep("run", ptxstep.write("spec.json", spec), "-o", "a")
-    keep_trace(ptxstep, "unwritten")
+    keep_as_fixture(ptxstep, "a", "unwritten")
     assert_blames(divergence(ptxstep, "a"), DEVICES, "unwritten", "unwritten")
 
 
@@ -119,7 +125,8 @@ def test_the_math_library_holds_nothing_unexplained(ptxstep):
 
 def assert_traces_and_blames_no_compiler(ptxstep, snapshot):
     report = ptxstep.json("replay", snapshot, "--trace", "-o", "traced", status=(0, 1))
-    assert "no trace was stored" not in notes(report)
+    refusals = [line for line in notes(report).splitlines() if "no trace was stored" in line]
+    assert all(".reg parameters" in line for line in refusals)
     report = step(ptxstep, snapshot, "--unexplained", status=(0, 2))
     assert report["findings"] == []
     assert all("were not checked" in problem for problem in report.get("problems", []))

@@ -29,9 +29,9 @@ extern "C" __global__ void race(float* out, const float* in) {
   const int i = blockIdx.x * 64 + threadIdx.x;
   tile[threadIdx.x] = 0;
   __syncthreads();
-  // The first warp is late on a GPU, and early on the CPU.
+  // The second warp is late on a GPU, and early on the CPU.
   float value = in[i];
-  for (int turn = 0; turn < (threadIdx.x < 32 ? 100 : 0); ++turn) {
+  for (int turn = 0; turn < (threadIdx.x < 32 ? 0 : 100); ++turn) {
     value = fmaf(value, 0.5F, 1);
   }
   tile[threadIdx.x] = value;
@@ -78,12 +78,19 @@ extern "C" __global__ void wild_on_gpu(float* out, const float* in) {
 extern "C" __global__ void misaligned(float* out, const float* in) {
   __shared__ float tile[65];
   const int skew = blockIdx.x == 1 && threadIdx.x == 40 ? 2 : 0;
-  *reinterpret_cast<float*>(reinterpret_cast<char*>(tile + threadIdx.x) + skew) =
-      in[0];  // misaligned
+  char* const place = reinterpret_cast<char*>(tile + threadIdx.x) + skew;
+  *reinterpret_cast<float*>(place) = in[0];  // misaligned
   __syncthreads();
   out[threadIdx.x] = tile[threadIdx.x];
 }
 
 extern "C" __global__ void magnitude(float* out, const float* in) {
   out[threadIdx.x] = fmaxf(fabsf(in[threadIdx.x]), 6);  // magnitude
+}
+
+extern "C" __global__ void cleared_late(float* out, const float* in) {
+  if (blockIdx.x == 15 && threadIdx.x == 0) {
+    *out = 0;
+  }
+  atomicAdd(out, in[blockIdx.x * 64 + threadIdx.x]);
 }
