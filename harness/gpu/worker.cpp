@@ -43,19 +43,14 @@ class Worker {
 
   Message handle(const Message& request) {
     using Handler = Message (Worker::*)(const Message&);
-    static const std::map<std::string, Handler> handlers{{"load", &Worker::load},
-                                                         {"assemble", &Worker::assemble},
-                                                         {"variable", &Worker::variable},
-                                                         {"place", &Worker::place},
-                                                         {"write", &Worker::write},
-                                                         {"watch", &Worker::watch},
-                                                         {"launch", &Worker::launch},
-                                                         {"read", &Worker::read},
-                                                         {"overrun", &Worker::overrun},
-                                                         {"import", &Worker::import_memory},
-                                                         {"peek", &Worker::peek},
-                                                         {"open log", &Worker::open_log},
-                                                         {"read log", &Worker::read_log}};
+    static const std::map<std::string, Handler> handlers{
+        {"load", &Worker::load},         {"assemble", &Worker::assemble},
+        {"variable", &Worker::variable}, {"place", &Worker::place},
+        {"write", &Worker::write},       {"watch", &Worker::watch},
+        {"launch", &Worker::launch},     {"read", &Worker::read},
+        {"overrun", &Worker::overrun},   {"import", &Worker::import_memory},
+        {"peek", &Worker::peek},         {"open log", &Worker::open_log},
+        {"read log", &Worker::read_log}};
     return (this->*handlers.at(request.header.at("op")))(request);
   }
 
