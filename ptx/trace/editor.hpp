@@ -13,6 +13,7 @@ struct TraceTarget {
   Dim3 grid;
   Dim3 block;
   DeviceAddress control;  ///< Of a TraceControl.
+  bool may_fuse = true;   ///< False if it was built with --fmad=false.
 };
 
 /// Adds instructions to a kernel's text. They go on the lines that are there, so that line numbers

@@ -3,6 +3,7 @@
 #include <ostream>
 
 #include "base/text.hpp"
+#include "harness/compile/options.hpp"
 #include "harness/launch/signature.hpp"
 #include "harness/model/kernel_name.hpp"
 
@@ -28,7 +29,8 @@ std::vector<ptx::Region> regions_of(const Launch& launch) {
 
 Context::Context(const Launch& recorded, std::ostream& output, const SessionOptions& options)
     : launch(with_layout_of(recorded, ModuleFacts::of(recorded.code)->kernel(recorded.kernel))),
-      program(ModuleFacts::of(launch.code)->module(), launch.kernel, {.observed = true}),
+      program(ModuleFacts::of(launch.code)->module(), launch.kernel,
+              {.contract = !forbids_contraction(*launch.code), .observed = true}),
       code(ModuleFacts::of(launch.code)->module(), program.lowered()),
       timeline(program, code, input_of(launch), regions_of(launch)),
       sources(*launch.code, code, options.sources),

@@ -12,14 +12,6 @@ namespace {
 
 constexpr std::size_t pointer_size = sizeof(DeviceAddress);
 
-/// The pages that two blobs both have and that differ.
-std::vector<std::uint64_t> shared_differing_pages(const Blob& a, const Blob& b) {
-  std::vector<std::uint64_t> pages = differing_pages(a, b);
-  std::erase_if(pages,
-                [&](std::uint64_t index) { return !a.find_page(index) || !b.find_page(index); });
-  return pages;
-}
-
 /// Calls `visit(offset)` for each word that both have, if a's is at most `span` above `lowest`.
 template <typename Visit>
 void for_each_word_in_range(ByteSpan of_a, ByteSpan of_b, std::uint64_t lowest, std::uint64_t span,
@@ -192,22 +184,6 @@ Digest BufferMatching::translation_digest() const {
     words.insert(words.end(), {buffer.address.value, buffer.size(), b_to_a_[j].value_or(SIZE_MAX)});
   }
   return digest_of(std::as_bytes(std::span(words)));
-}
-
-Blob BufferMatching::translated(const Blob& of_a, const Blob& of_b) const {
-  if (!any_moved_) {
-    return of_b;
-  }
-  std::vector<Blob::Page> changes;
-  for (const std::uint64_t index : shared_differing_pages(of_a, of_b)) {
-    const Bytes original = of_b.read_page(index);
-    Bytes page = original;
-    translate(of_a.read_page(index), page);
-    if (page != original) {
-      changes.push_back(make_page(index, page));
-    }
-  }
-  return of_b.with_pages(changes);
 }
 
 }  // namespace ptxstep

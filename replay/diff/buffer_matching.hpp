@@ -20,7 +20,6 @@ class BufferMatching {
   /// Rewrites the pointers in b's bytes to a's addresses, wherever a has a pointer too, so that
   /// they compare as buffer plus offset.
   void translate(ByteSpan of_a, MutableByteSpan of_b) const;
-  Blob translated(const Blob& of_a, const Blob& of_b) const;
   /// If no matched buffer has moved, there is nothing to translate.
   bool any_moved() const { return any_moved_; }
   /// Matchings that agree in this translate alike.

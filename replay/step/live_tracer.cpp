@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "harness/compile/options.hpp"
 #include "ptx/exec/address_space.hpp"
 #include "ptx/exec/machine/access.hpp"
 #include "replay/run/partial.hpp"
@@ -72,7 +73,8 @@ LiveTracer::LiveTracer(const Side& side, std::shared_ptr<const ptx::TracedKernel
     : side_(side),
       kernel_(std::move(kernel)),
       detail_(detail),
-      target_{side.launch.shape.grid, side.launch.shape.block, free_place_for_trace(side.launch)} {}
+      target_{side.launch.shape.grid, side.launch.shape.block, free_place_for_trace(side.launch),
+              !forbids_contraction(*side.launch.code)} {}
 
 std::shared_ptr<const Code> LiveTracer::code_from(const std::string& ptx) const {
   return std::make_shared<const Code>(

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support.checking import line_of
-from support.product import assert_has
+from support.product import assert_has, buffers
 from support.stepping import BUILDS, assert_blames, divergence, notes, record, step
 
 pytestmark = pytest.mark.parametrize("device", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
@@ -103,3 +103,17 @@ def test_stored_traces_are_enough(ptxstep, device):
     report = step(ptxstep, "a", "b", "--device", "gpu:99")
     assert_blames(report["findings"][0], BUILDS, "reduce", "code", thread=[37, 0, 0])
     assert "the stores of 1 thread in 1 block differ" in notes(report)
+
+
+def test_half_precision_is_traced_unfused_if_it_was_built_so(ptxstep, device):
+    source = """#include <cuda_fp16.h>
+    extern "C" __global__ void k(__half* x) { x[1] = x[0] * x[0] - __half(1); }"""
+    x = 1 + 2**-6 + 2**-10
+    declared = {"x": {"type": "f16", "values": [x, 0]}}
+    ptxstep("run", ptxstep.spec(source, kernel="k", buffers=declared, args=buffers("x")), "-o", "a")
+    ptxstep("replay", "a", "--option=--fmad=false", "-o", "b", status=1)
+    report = step(ptxstep, "a", "b", "--device", device)
+    assert_has(report["findings"][0], cause="fused-multiply-add", line=2)
+    results = [np.float16(side["result"]) for side in report["findings"][0]["sides"]]
+    assert results == [np.float16(x * x - 1), np.float16(x * x) - np.float16(1)]
+    assert "tracing changes" not in notes(report)
