@@ -18,22 +18,26 @@ std::optional<Divergence> Audit::check(ThreadRange threads) {
       for (EventRef at{thread, 0}; at.index < side->history(thread).size(); ++at.index) {
         const std::pair time(side->event(at).epoch, at.index);
         if (auto found = time < earliest ? check_event(*side, at) : std::nullopt) {
-          const ValueRef value = found->a.value();
-          const auto other =
-              sides_.is_one_build()
-                  ? (side == &sides_.a ? sides_.b : sides_.a).find(thread, side->event(at))
-                  : std::nullopt;
-          found->b = other ? std::optional(ValueRef{*other, value.index}) : std::nullopt;
-          if (side != &sides_.a) {
-            std::swap(found->a, found->b);
-          }
-          first = found;
+          first = with_both_sides(*side, *found);
           earliest = time;
         }
       }
     }
   }
   return first;
+}
+
+/// Puts the step of `side` in its own place, and the other side's beside it.
+Divergence Audit::with_both_sides(const Timeline& side, Divergence divergence) const {
+  const ValueRef value = divergence.a.value();
+  const Timeline& other = &side == &sides_.a ? sides_.b : sides_.a;
+  const auto like = sides_.is_one_build() ? other.find(value.event.thread, side.event(value.event))
+                                          : std::nullopt;
+  divergence.b = like ? std::optional(ValueRef{*like, value.index}) : std::nullopt;
+  if (&side != &sides_.a) {
+    std::swap(divergence.a, divergence.b);
+  }
+  return divergence;
 }
 
 /// With the first result in which it differs. Two builds have none, so theirs is the event itself.

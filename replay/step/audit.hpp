@@ -22,6 +22,7 @@ class Audit {
  private:
   std::optional<Divergence> check_event(Timeline& side, EventRef at);
   std::optional<Divergence> check_load(Timeline& side, EventRef at);
+  Divergence with_both_sides(const Timeline& side, Divergence divergence) const;
   std::optional<ValueRef> differing_counterpart(const Timeline& side, EventRef at) const;
   std::vector<std::string> tally_lines(bool allowed) const;
 

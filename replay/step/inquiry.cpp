@@ -118,7 +118,7 @@ std::optional<Finding> Inquiry::broken_rule() {
 
 void Inquiry::lead_with(Finding finding) {
   report.add(std::move(finding));
-  std::rotate(report.findings.begin(), report.findings.end() - 1, report.findings.end());
+  std::ranges::rotate(report.findings, report.findings.end() - 1);
 }
 
 void Inquiry::note(const std::string& text) {

@@ -24,7 +24,8 @@ bool evaluate_with_carries(Timeline& side, EventRef at) {
          side.inputs(chain.back()).back().maker != ptx::no_event) {
     chain.push_back({at.thread, side.inputs(chain.back()).back().maker});
   }
-  return std::all_of(chain.rbegin(), chain.rend(), [&](EventRef link) {
+  std::ranges::reverse(chain);
+  return std::ranges::all_of(chain, [&](EventRef link) {
     load_inputs(side, link, 0);
     return side.evaluator().run(side.site(link));
   });

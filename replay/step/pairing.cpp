@@ -10,9 +10,8 @@ Pairing::Pairing(Timeline& first, Timeline& second)
       matching_(a.side().launch, b.side().launch),
       is_one_build_(a.side().launch.kernel == b.side().launch.kernel &&
                     a.kernel().text() == b.kernel().text()) {
-  const std::vector<Buffer>& buffers = a.side().launch.buffers;
-  for (std::size_t i = 0; i < buffers.size(); ++i) {
-    has_same_addresses_ &= address_in_b(buffers[i].address.value) == buffers[i].address.value;
+  for (const Buffer& buffer : a.side().launch.buffers) {
+    has_same_addresses_ &= address_in_b(buffer.address.value) == buffer.address.value;
   }
 }
 

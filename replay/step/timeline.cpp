@@ -183,22 +183,38 @@ std::vector<ValueRef> Timeline::writes_to(const Location& location,
   return found;
 }
 
-Provenances Timeline::provenance(const Location& location, std::uint64_t found,
-                                 const std::optional<EventRef>& reader) {
+bool Timeline::are_unordered(EventRef a, EventRef b) const {
+  return a.thread != b.thread &&
+         (a.thread / block_size() != b.thread / block_size() || event(a).epoch == event(b).epoch);
+}
+
+bool Timeline::is_before(EventRef write, const std::optional<EventRef>& reader) const {
+  if (!reader) {
+    return true;
+  }
+  if (write.thread == reader->thread) {
+    return write.index < reader->index;
+  }
+  return !are_unordered(write, *reader) && event(write).epoch < event(*reader).epoch;
+}
+
+std::optional<ValueRef> Timeline::last_before(const std::vector<ValueRef>& writes,
+                                              const std::optional<EventRef>& reader) const {
   const auto time_of = [&](const ValueRef& write) {
     return std::tuple(event(write.event).epoch, reader && write.event.thread == reader->thread,
                       write.event.index);
   };
-  const auto are_unordered = [&](EventRef a, EventRef b) {
-    return a.thread != b.thread &&
-           (a.thread / block_size() != b.thread / block_size() || event(a).epoch == event(b).epoch);
-  };
-  const auto is_before_reader = [&](EventRef write) {
-    return !reader ||
-           (write.thread == reader->thread
-                ? write.index < reader->index
-                : !are_unordered(write, *reader) && event(write).epoch < event(*reader).epoch);
-  };
+  std::optional<ValueRef> last;
+  for (const ValueRef& write : writes) {
+    if (is_before(write.event, reader) && (!last || time_of(write) > time_of(*last))) {
+      last = write;
+    }
+  }
+  return last;
+}
+
+Provenances Timeline::provenance(const Location& location, std::uint64_t found,
+                                 const std::optional<EventRef>& reader) {
   const auto holds_it = [&](const ValueRef& write) {
     return agree(location_of(write), bits(write), location, found);
   };
@@ -210,11 +226,7 @@ Provenances Timeline::provenance(const Location& location, std::uint64_t found,
         })) {
       return {.atomics = writes};
     }
-    std::optional<ValueRef> last;
-    for (const ValueRef& write : writes) {
-      last = is_before_reader(write.event) && (!last || time_of(write) > time_of(*last)) ? write
-                                                                                         : last;
-    }
+    const std::optional<ValueRef> last = last_before(writes, reader);
     const Location byte{rest.space, rest.thread, rest.address, 1};
     std::optional<ValueRef> seen = last;
     bool is_explained =
@@ -224,7 +236,7 @@ Provenances Timeline::provenance(const Location& location, std::uint64_t found,
                      location, found);
     for (const ValueRef& write : writes) {
       if ((reader && are_unordered(write.event, *reader)) ||
-          (last && is_before_reader(write.event) && are_unordered(write.event, last->event))) {
+          (last && is_before(write.event, reader) && are_unordered(write.event, last->event))) {
         from.rival = write;
         seen = !is_explained && holds_it(write) ? write : seen;
         is_explained = is_explained || holds_it(write);

@@ -96,6 +96,11 @@ class Timeline {
   std::uint64_t key_of(const Location& location, std::uint64_t address) const;
   std::vector<ValueRef> writes_to(const Location& location,
                                   const std::optional<EventRef>& reader) const;
+  bool are_unordered(EventRef a, EventRef b) const;
+  /// With no reader, every write is before the launch's end.
+  bool is_before(EventRef write, const std::optional<EventRef>& reader) const;
+  std::optional<ValueRef> last_before(const std::vector<ValueRef>& writes,
+                                      const std::optional<EventRef>& reader) const;
   Provenances provenance(const Location& location, std::uint64_t found,
                          const std::optional<EventRef>& reader);
   std::optional<std::uint64_t> read(std::map<std::size_t, BlobReader>& readers,

@@ -92,7 +92,7 @@ std::vector<Latitude> latitudes_before(Timeline& side, EventRef store, bool acro
 /// on.
 std::uint64_t stored_again(Timeline& side, const std::vector<EventRef>& steps,
                            std::optional<EventRef> skipped, ValueRef store) {
-  std::map<std::pair<std::uint32_t, std::uint16_t>, std::uint64_t> changed;
+  std::map<std::pair<std::uint32_t, std::size_t>, std::uint64_t> changed;
   if (skipped) {
     changed[{skipped->index, 0}] = side.inputs(*skipped)[0].bits;
   }
@@ -109,7 +109,7 @@ std::uint64_t stored_again(Timeline& side, const std::vector<EventRef>& steps,
       side.evaluator().set_input(site.inputs[i], 0, bits_of(side.inputs(at)[i]));
     }
     side.evaluator().run(site);
-    for (std::uint16_t i = 0; i < site.value_count(); ++i) {
+    for (std::size_t i = 0; i < site.value_count(); ++i) {
       changed[{at.index, i}] = side.evaluator().result(site, i);
     }
   }

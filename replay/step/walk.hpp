@@ -65,9 +65,11 @@ class Walk {
   void follow_output(const Location& in_a);
   void trace_writers(const Location& in_a);
   void follow_stores(const Provenances& a, const Provenances& b, const Context& context);
+  void follow_stores_of_builds(const Provenances& a, const Provenances& b, const Context& context);
   void follow_atomics(const Provenances& a, const Provenances& b, const std::optional<Pair>& load);
   void follow_shared_stores(std::uint64_t thread, std::uint32_t last_epoch, const Context& context);
   void explain_load(const Pair& pair, const Provenances& a, const Provenances& b);
+  void explain_unstored_load(const Pair& pair);
   void add_order(Divergence divergence, const Timeline& side, ValueRef rival,
                  const Context& context);
 

@@ -133,17 +133,22 @@ void Walk::follow_output(const Location& in_a) {
   }
 }
 
-void Walk::follow_stores(const Provenances& a, const Provenances& b, const Context& context) {
-  if (!sides_.is_one_build()) {
-    if (a.stores.empty() != b.stores.empty()) {
-      follow_control(a.stores.empty() ? sides_.b : sides_.a,
-                     (a.stores.empty() ? b : a).stores.front().event);
-    }
-    for (std::size_t i = 0;
-         i < std::min(a.stores.size(), b.stores.size()) && are_same_threads(a.stores, b.stores);
-         ++i) {
+void Walk::follow_stores_of_builds(const Provenances& a, const Provenances& b,
+                                   const Context& context) {
+  if (a.stores.empty() != b.stores.empty()) {
+    follow_control(a.stores.empty() ? sides_.b : sides_.a,
+                   (a.stores.empty() ? b : a).stores.front().event);
+  }
+  if (are_same_threads(a.stores, b.stores)) {
+    for (std::size_t i = 0; i < std::min(a.stores.size(), b.stores.size()); ++i) {
       enqueue(a.stores[i], b.stores[i], context);
     }
+  }
+}
+
+void Walk::follow_stores(const Provenances& a, const Provenances& b, const Context& context) {
+  if (!sides_.is_one_build()) {
+    follow_stores_of_builds(a, b, context);
     return;
   }
   for (const bool is_a : {true, false}) {
@@ -257,6 +262,20 @@ void Walk::visit_load(const Pair& pair) {
   explain_load(pair, a, b);
 }
 
+/// No thread stored what it loads from global memory, the parameters or constants.
+void Walk::explain_unstored_load(const Pair& pair) {
+  const std::string already_differed = "what it loads already differed before the launch";
+  if (sides_.a.event(pair.a.event).space == ptx::RecordedSpace::Other) {
+    follow_inputs(pair);
+    add(pair, DivergenceClass::Inputs, already_differed, Divergence::Rank::Possible);
+  } else if (sides_.a.bits_before(sides_.a.location_of(pair.a))) {
+    add(pair, DivergenceClass::Inputs, already_differed, Divergence::Rank::Cause);
+  } else {
+    add(pair, DivergenceClass::Unwritten, "it loads from outside every buffer",
+        Divergence::Rank::Cause);
+  }
+}
+
 void Walk::explain_load(const Pair& pair, const Provenances& a, const Provenances& b) {
   using enum Divergence::Rank;
   const ptx::RecordedSpace space = sides_.a.event(pair.a.event).space;
@@ -273,15 +292,7 @@ void Walk::explain_load(const Pair& pair, const Provenances& a, const Provenance
               a.rival ? *a.rival : *b.rival, pair.context);
   } else if (is_from_inputs && a.stores.empty() && b.stores.empty() && !a.is_contradicted &&
              !b.is_contradicted) {
-    if (space == ptx::RecordedSpace::Other) {
-      follow_inputs(pair);
-    }
-    const bool is_input =
-        space == ptx::RecordedSpace::Other || sides_.a.bits_before(sides_.a.location_of(pair.a));
-    add(pair, is_input ? DivergenceClass::Inputs : DivergenceClass::Unwritten,
-        is_input ? "what it loads already differed before the launch"
-                 : "it loads from outside every buffer",
-        space == ptx::RecordedSpace::Other ? Possible : Cause);
+    explain_unstored_load(pair);
   } else if (!is_from_inputs && (a.has_unstored_bytes || b.has_unstored_bytes) && !is_unseen) {
     add(pair, DivergenceClass::Unwritten,
         fmt::format("it loads {} memory that nothing has written",
