@@ -1,3 +1,5 @@
+#include <set>
+
 #include "ptx/trace/instrument.hpp"
 
 namespace ptxstep::ptx {
@@ -8,7 +10,8 @@ constexpr std::string_view restore_place = "@%_on ld.global.u64 %_next,[%_home];
 
 class RecordCode {
  public:
-  explicit RecordCode(const TraceSite& site) : site_(site) {}
+  RecordCode(const TraceSite& site, bool avoids_guards)
+      : site_(site), avoids_guards_(avoids_guards) {}
 
   /// The value is `%_v`, or for an address `%_a`.
   std::string record(RecordKind kind) const {
@@ -20,12 +23,16 @@ class RecordCode {
     const std::string make_header = is_address ? fmt::format("mad.lo.u64 %_t,%_s,{:#x},{:#x};",
                                                              1ULL << record_space_shift, header)
                                                : fmt::format("mov.b64 %_t,{:#x};", header);
+    const std::string_view value = is_address ? "%_a" : "%_v";
+    const std::string store =
+        avoids_guards_
+            ? fmt::format("selp.b64 %_to,%_next,%_spill,%_p; st.global.v2.b64 [%_to],{{%_t,{}}};",
+                          value)
+            : fmt::format("@%_p st.global.v2.b64 [%_next],{{%_t,{}}};", value);
     return make_header +
-           fmt::format(
-               "{} @%_p st.global.v2.b64 [%_next],{{%_t,{}}}; {}add.s64 %_next,%_next,%_row;",
-               is_guarded ? "setp.lt.and.u64 %_p,%_next,%_end,%_g;"
-                          : "setp.lt.u64 %_p,%_next,%_end;",
-               is_address ? "%_a" : "%_v", is_guarded ? "@%_g " : "");
+           (is_guarded ? "setp.lt.and.u64 %_p,%_next,%_end,%_g;"
+                       : "setp.lt.u64 %_p,%_next,%_end;") +
+           store + (is_guarded ? "@%_g " : "") + "add.s64 %_next,%_next,%_row;";
   }
 
   std::string step() const {
@@ -50,10 +57,33 @@ class RecordCode {
 
  private:
   const TraceSite& site_;
+  bool avoids_guards_;
 };
 
-void add_records(TraceEditor& editor, const TraceSite& site, Detail detail) {
-  const RecordCode code(site);
+/// ptxas fuses half-precision operations only if no guarded store lies between them.
+class OpenHalfProducts {
+ public:
+  /// Whether a product awaits its sum after this site.
+  bool pass(const TraceSite& site) {
+    for (const RegisterUse& read : site.uses->reads) {
+      slots_.erase(read.slot);
+    }
+    const Type type = site.op->modes.type;
+    if (site.is_product && type != Type::F32 && type != Type::F64) {
+      slots_.insert(site.uses->writes[0].slot);
+    }
+    if (site.op->flow != Flow::Next) {
+      slots_.clear();
+    }
+    return !slots_.empty();
+  }
+
+ private:
+  std::set<Slot> slots_;
+};
+
+void add_records(TraceEditor& editor, const TraceSite& site, Detail detail, bool avoids_guards) {
+  const RecordCode code(site, avoids_guards);
   const bool has_values = records_values(site, detail) && site.value_count() != 0;
   if (has_values && site.role == Role::Compute && !site.uses->guard) {
     editor.after(site, code.values(true));
@@ -95,9 +125,10 @@ std::string code_to_publish_variables(const TracedKernel& kernel) {
 std::string instrument_for_records(const TracedKernel& kernel, const TraceTarget& target,
                                    Detail detail) {
   const std::string prologue = fmt::format(
-      ".reg .b64 %_home,%_next,%_end,%_row; .reg .pred %_on; ld.global.u64 %_end,[%_t+24];"
+      ".reg .b64 %_home,%_next,%_end,%_row,%_spill,%_to; .reg .pred %_on; ld.global.u64 "
+      "%_end,[%_t+24];"
       "sub.s64 %_t,%_thread,%_first; setp.lt.u64 %_on,%_t,%_count;"
-      "add.s64 %_end,%_end,%_data; selp.b64 %_end,%_end,0,%_on; mul.lo.u64 %_row,%_count,{0};"
+      "add.s64 %_spill,%_end,%_data; selp.b64 %_end,%_spill,0,%_on; mul.lo.u64 %_row,%_count,{0};"
       "mad.lo.u64 %_home,%_t,{0},%_data; add.s64 %_home,%_home,{1}; add.s64 %_next,%_home,%_row;",
       sizeof(Record), rows_offset(kernel));
   TraceEditor editor(kernel, target);
@@ -110,8 +141,9 @@ std::string instrument_for_records(const TracedKernel& kernel, const TraceTarget
       editor.at_end(function, save_place);
     }
   }
+  OpenHalfProducts products;
   for (const TraceSite& site : kernel.sites()) {
-    add_records(editor, site, detail);
+    add_records(editor, site, detail, products.pass(site));
   }
   return editor.finish();
 }

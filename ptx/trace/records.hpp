@@ -54,7 +54,7 @@ struct TraceControl {
   std::uint64_t data = 0;   ///< Where it writes.
   std::uint64_t first = 0;  ///< The threads to record, or the addresses whose stores are hashed.
   std::uint64_t count = 0;
-  std::uint64_t end = 0;  ///< Of the records, from `data`.
+  std::uint64_t end = 0;  ///< Of the records, from `data`. One more lies there, for waste.
 };
 
 /// The records of `count` threads lie in rows, one from each, so that a warp's stores coalesce.

@@ -140,6 +140,8 @@ bool TraceSite::has(std::string_view modifier) const {
   });
 }
 
+bool TraceSite::is_unrounded_product() const { return is("mul") && is_unrounded(*this); }
+
 bool TraceSite::is_unrounded_sum() const { return (is("add") || is("sub")) && is_unrounded(*this); }
 
 Type TraceSite::type_of_value(std::size_t index) const {
@@ -204,7 +206,7 @@ void TracedKernel::mark_products() {
         summed.insert(read.slot);
       }
     }
-    if (site.is("mul") && is_unrounded(site)) {
+    if (site.is_unrounded_product()) {
       products.insert(site.uses->writes[0].slot);
     }
   }
@@ -221,7 +223,7 @@ void TracedKernel::mark_products() {
   }
   for (TraceSite& site : sites_) {
     const bool holds_product =
-        (site.is("mul") && is_unrounded(site)) ||
+        site.is_unrounded_product() ||
         (passes_product_on(site) && products.contains(site.uses->reads[0].slot));
     site.is_product = holds_product && summed.contains(site.uses->writes[0].slot);
   }

@@ -60,6 +60,7 @@ struct TraceSite {
   bool passes_argument() const { return accesses_memory() && has("param"); }
   /// An `add` or `sub` that may be fused with a multiply.
   bool is_unrounded_sum() const;
+  bool is_unrounded_product() const;
   bool reads_carry() const { return is("addc") || is("subc") || is("madc"); }
 
   /// Of a memory access.

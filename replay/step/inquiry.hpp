@@ -36,6 +36,8 @@ class Inquiry {
   std::optional<Finding> broken_rule();
 
   /// Puts it ahead of the comparison's findings.
+  /// If not, a trace is of another run than the outputs, and cannot account for them.
+  bool are_outputs_traced() const { return a.is_repeatable && b.is_repeatable; }
   void lead_with(Finding finding);
   void note(const std::string& text);
 

@@ -175,7 +175,7 @@ std::vector<ThreadRecords> LiveTracer::records(ThreadRange threads) {
   const std::uint64_t end =
       start + std::max<std::uint64_t>(most_record_bytes / row_size, 2) * row_size;
   const Blob data = run(recording_, {.first = threads.first, .count = threads.count, .end = end},
-                        end, blocks_to_run(threads));
+                        end + sizeof(ptx::Record), blocks_to_run(threads));
   std::vector<ThreadRecords> records(threads.count);
   std::vector<ptx::Record> row(threads.count);
   BlobReader reader(data);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "harness/compile/options.hpp"
 #include "replay/step/describe.hpp"
 #include "replay/step/live_tracer.hpp"
 #include "replay/step/places.hpp"
@@ -43,7 +44,8 @@ std::optional<std::string> locate_fault(Side& side) {
 
 /// Whether it is compiling the PTX again that changes the result, rather than tracing.
 void compare_with_fresh_build(Inquiry& inquiry, const Side& side, const Side& other) {
-  if (!side.device || side.info.kind != "gpu") {
+  // The driver cannot be told not to fuse.
+  if (!side.device || side.info.kind != "gpu" || forbids_contraction(*side.launch.code)) {
     return;
   }
   Launch launch = side.launch;
@@ -117,7 +119,8 @@ class TracedInquiry {
     }
     std::optional<Divergence> found;
     // With a tolerance, most threads that diverge are of no interest.
-    if (!diverging_.threads.empty() && inquiry_.options.compare.tolerance.is_exact()) {
+    if (!diverging_.threads.empty() &&
+        (inquiry_.options.compare.tolerance.is_exact() || !inquiry_.are_outputs_traced())) {
       found = walk_from([&](Walk& walk) { walk.start_from_thread(diverging_.threads[0], 1); });
     }
     if (const auto address = found ? std::nullopt : inquiry_.differing_address()) {

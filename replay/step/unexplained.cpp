@@ -64,7 +64,7 @@ class UnexplainedSearch {
   /// Where rounding makes every block differ, the greatest error is the likeliest to be real.
   std::optional<Divergence> check_worst_block() {
     const auto address = inquiry_.differing_address(true);
-    if (!address) {
+    if (!address || !inquiry_.are_outputs_traced()) {
       return std::nullopt;
     }
     Walk walk = new_walk();

@@ -15,10 +15,31 @@ struct Latitude {
   EventRef at;
 };
 
+/// ptxas sees through steps that change nothing, such as a select on a constant, and then fuses
+/// what is left.
+bool is_unrounded_product(const Timeline& side, std::uint64_t thread, ptx::TracedValue value) {
+  while (value.maker != ptx::no_event) {
+    const EventRef maker{thread, value.maker};
+    const ptx::TraceSite& site = side.site(maker);
+    if (site.is_unrounded_product()) {
+      return true;
+    }
+    const auto inputs = side.inputs(maker);
+    const auto handed_on = site.is_product
+                               ? inputs.begin()
+                               : std::ranges::find(inputs, value.bits, &ptx::TracedValue::bits);
+    if (site.role != ptx::Role::Compute || handed_on == inputs.end()) {
+      break;
+    }
+    value = *handed_on;
+  }
+  return false;
+}
+
 std::optional<DivergenceClass> latitude_at(const Timeline& side, EventRef at) {
   const ptx::TraceSite& site = side.site(at);
   const auto is_product = [&](const ptx::TracedValue& input) {
-    return product_behind(side, at.thread, input).has_value();
+    return is_unrounded_product(side, at.thread, input);
   };
   if (site.is_unrounded_sum() && std::ranges::any_of(side.inputs(at), is_product)) {
     return DivergenceClass::Contraction;

@@ -55,9 +55,10 @@ def test_a_store_that_races_with_atomics_is_not_excused_by_their_order(ptxstep):
 
 
 def test_unwritten_shared_memory_is_named(ptxstep):
+    # A kernel's first launch loads it, which may clear what `dirty` left.
     launches = [
         {"kernel": kernel, "grid": grid, "block": 64, "args": buffers("out", "in")}
-        for kernel, grid in (("dirty", 1024), ("unwritten", 1))
+        for kernel, grid in (("unwritten", 1), ("dirty", 1024), ("unwritten", 1))
     ]
     declared = {name: {"type": "f32", "count": 64, "fill": 1} for name in ("out", "in")}
     spec = {"source": str(DEVICES), "buffers": declared, "launches": launches}
@@ -106,6 +107,20 @@ def test_a_binary_that_disagrees_with_its_ptx_is_found_though_tracing_hides_it(p
     assert_has(report["findings"][1], kind="difference", index=0, count=10)
     assert "tracing changes the result on gpu" in notes(report)
     assert "a fresh build of the PTX agrees with cpu" in notes(report)
+
+
+def test_tracing_that_changes_the_result_is_made_lighter(ptxstep):
+    record(ptxstep, DEVICES, "light", 1, 64)
+    keep_trace(ptxstep, "light")
+    report = step(ptxstep, "a")
+    assert_blames(report["findings"][0], DEVICES, "light", "approximate")
+    assert "only accesses to memory were traced" in notes(report)
+
+
+def test_fusing_that_any_tracing_prevents_is_not_blamed_on_the_compiler(ptxstep):
+    record(ptxstep, DEVICES, "fused_from_afar", 1, 64)
+    keep_as_fixture(ptxstep, "a", "fused-from-afar")
+    assert divergence(ptxstep, "a")["cause"] == "fused-multiply-add"
 
 
 def test_code_with_no_ptx_gets_the_buffers_difference(ptxstep):

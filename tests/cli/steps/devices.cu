@@ -16,7 +16,7 @@ extern "C" __global__ void approximate(float* out, const float* in) {
 }
 
 extern "C" __global__ void atomics(float* out, const float* in) {
-  atomicAdd(out, in[blockIdx.x * 64 + threadIdx.x]);  // atomics
+  atomicAdd(out + threadIdx.x % 16, in[blockIdx.x * 64 + threadIdx.x]);  // atomics
 }
 
 extern "C" __global__ void tickets(float* out, const float* in) {
@@ -93,4 +93,17 @@ extern "C" __global__ void cleared_late(float* out, const float* in) {
     *out = 0;
   }
   atomicAdd(out, in[blockIdx.x * 64 + threadIdx.x]);
+}
+
+// ptxas fuses the multiply inside the division into the sum, unless the quotient is recorded.
+extern "C" __global__ void light(float* out, const float* in) {
+  const int i = threadIdx.x;
+  out[i] = __fdividef(in[i], in[i + 1]) + in[i + 2];  // light
+}
+
+extern "C" __global__ void fused_from_afar(float* out, const float* in) {
+  const int i = threadIdx.x;
+  asm("{.reg .b32 t; mul.f32 t, %1, %2; or.b32 t, t, 0; add.f32 %0, t, %3;}"
+      : "=f"(out[i])
+      : "f"(in[i]), "f"(in[i + 1]), "f"(in[i + 2]));
 }
