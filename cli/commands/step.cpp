@@ -2,25 +2,49 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/shared_options.hpp"
 
 namespace ptxstep {
 namespace {
 
+/// The command for each snapshot, since either may be the one at fault.
+std::string for_each_snapshot(std::string_view command, std::string_view options,
+                              const LaunchReport& launch, const Arguments& arguments) {
+  std::vector<std::string> commands;
+  for (const std::string& snapshot : arguments.operands()) {
+    const std::uint64_t number =
+        commands.empty() ? launch.launch : launch.other_launch.value_or(launch.launch);
+    commands.push_back(fmt::format("ptxstep {} {} --launch {}{}", command, shell_quoted(snapshot),
+                                   number, options));
+  }
+  return join(commands, "; ");
+}
+
+/// Those that choose the two sides, and what counts as a difference.
+std::string options_to_keep(const Arguments& arguments) {
+  std::string options;
+  for (const char* name : {"device", "against", "ulp", "rtol", "atol", "as"}) {
+    for (const std::string& value : arguments.all(name)) {
+      options += fmt::format(" --{} {}", name, shell_quoted(value));
+    }
+  }
+  return options;
+}
+
 std::string command_to_try_next(const Report& report, const Arguments& arguments) {
-  const std::vector<Finding> findings = report.findings();
-  if (findings.empty()) {
+  const auto launch = std::ranges::find_if(
+      report.launches, [](const LaunchReport& each) { return !each.findings.empty(); });
+  if (launch == report.launches.end()) {
     return {};
   }
-  const Finding& first = findings.front();
-  const std::string launch = fmt::format("--launch {}", first.launch.value_or(0));
-  const std::string snapshot = shell_quoted(arguments.operands().front());
+  const Finding& first = launch->findings.front();
   if (first.cause == "race" || first.cause == "unwritten") {
-    return fmt::format("ptxstep replay {} {} --check", snapshot, launch);
+    return for_each_snapshot("replay", " --check", *launch, arguments);
   }
   if (first.cause == "unexplained" || first.cause == "undetermined") {
-    return fmt::format("ptxstep sweep {} {}", snapshot, launch);
+    return for_each_snapshot("sweep", "", *launch, arguments);
   }
   const bool is_traced =
       first.sides.size() == 2 && std::ranges::none_of(first.sides, [](const SideOfStep& side) {
@@ -31,7 +55,9 @@ std::string command_to_try_next(const Report& report, const Arguments& arguments
        first.cause == "flush-to-zero")) {
     const std::string second =
         arguments.operands().size() == 2 ? " " + shell_quoted(arguments.operands().back()) : "";
-    return fmt::format("ptxstep step {}{} {} --unexplained", snapshot, second, launch);
+    return fmt::format("ptxstep step {}{} --launch {}{} --unexplained",
+                       shell_quoted(arguments.operands().front()), second, launch->launch,
+                       options_to_keep(arguments));
   }
   return {};
 }

@@ -132,6 +132,21 @@ bool passes_product_on(const TraceSite& site) {
          site.uses->reads.size() == 1 && site.uses->writes.size() == 1;
 }
 
+bool any_reads_atomic_result(const std::vector<TraceSite>& sites) {
+  std::set<Slot> results;
+  for (const TraceSite& site : sites) {
+    for (const RegisterUse& written : site.uses->writes) {
+      if (site.role == Role::Atomic) {
+        results.insert(written.slot);
+      }
+    }
+  }
+  return std::ranges::any_of(sites, [&](const TraceSite& site) {
+    return std::ranges::any_of(site.uses->reads,
+                               [&](const RegisterUse& use) { return results.contains(use.slot); });
+  });
+}
+
 }  // namespace
 
 bool TraceSite::has(std::string_view modifier) const {
@@ -185,7 +200,13 @@ TracedKernel::TracedKernel(const Module& module, std::string_view kernel)
     }
   }
   std::ranges::sort(sites_, {}, offset_of);
+  for (const TraceSite& site : sites_) {
+    if (site.is_approximate || site.opcode == range_reduction) {
+      approximate_sites_.push_back(&site);
+    }
+  }
   mark_products();
+  reads_atomic_results_ = any_reads_atomic_result(sites_);
 }
 
 std::optional<std::uint32_t> TracedKernel::site_at(std::uint64_t offset) const {

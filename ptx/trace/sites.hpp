@@ -75,6 +75,9 @@ struct TraceSite {
   }
 };
 
+/// The accurate `expf` ends in the same `ex2` as the fast one, and is known by this.
+constexpr std::string_view range_reduction = "fma.rm.f32";
+
 /// A kernel's instructions, numbered for tracing.
 class TracedKernel {
  public:
@@ -85,6 +88,8 @@ class TracedKernel {
   const LoweredKernel& lowered() const { return program_.lowered(); }
   /// In the order of the text.
   const std::vector<TraceSite>& sites() const { return sites_; }
+  /// Range reductions among them.
+  const std::vector<const TraceSite*>& approximate_sites() const { return approximate_sites_; }
   /// The number of the one that starts at that offset in the text.
   std::optional<std::uint32_t> site_at(std::uint64_t offset) const;
   /// Where a function's body lies in the text, with its braces.
@@ -93,6 +98,7 @@ class TracedKernel {
   const std::vector<const LoweredVariable*>& variables() const { return variables_; }
 
   bool has_hidden_stores() const;
+  bool reads_atomic_results() const { return reads_atomic_results_; }
   bool calls(std::string_view function) const;
 
  private:
@@ -101,8 +107,10 @@ class TracedKernel {
   std::shared_ptr<const std::string> text_;
   Program program_;
   std::vector<TraceSite> sites_;
+  std::vector<const TraceSite*> approximate_sites_;
   std::map<const LoweredFunction*, ByteRange> bodies_;
   std::vector<const LoweredVariable*> variables_;
+  bool reads_atomic_results_ = false;
 };
 
 /// The bits that a value of that type has.

@@ -159,6 +159,10 @@ class Aligner {
   void match_by_position() {
     std::vector<TracedValue>& x = a_.values;
     std::vector<TracedValue>& y = b_.values;
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      std::tie(x[i], y[i]) = originals_of(sides_, a_.thread, sides_.a.inputs(result_a_.event)[i],
+                                          b_.thread, sides_.b.inputs(result_b_.event)[i]);
+    }
     if (is_commutative(sides_.a.site(result_a_.event)) &&
         distance(x[0], y[1]) + distance(x[1], y[0]) < distance(x[0], y[0]) + distance(x[1], y[1])) {
       std::swap(y[0], y[1]);
@@ -267,6 +271,18 @@ TracedValue original_of(Timeline& side, std::uint64_t thread, TracedValue input)
     input = *copied;
   }
   return input;
+}
+
+std::pair<TracedValue, TracedValue> originals_of(Pairing& sides, std::uint64_t thread_a,
+                                                 TracedValue a, std::uint64_t thread_b,
+                                                 TracedValue b) {
+  if (a.bits != b.bits && a.maker != ptx::no_event && b.maker != ptx::no_event &&
+      sides.a.event({thread_a, a.maker}).space == ptx::RecordedSpace::Local &&
+      sides.load_each_others_elements({{thread_a, a.maker}, a.index},
+                                      {{thread_b, b.maker}, b.index})) {
+    return {a, b};
+  }
+  return {original_of(sides.a, thread_a, a), original_of(sides.b, thread_b, b)};
 }
 
 Alignment align(Pairing& sides, ValueRef a, ValueRef b) { return Aligner(sides, a, b).run(); }

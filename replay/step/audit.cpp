@@ -11,10 +11,14 @@ namespace ptxstep {
 std::optional<Divergence> Audit::check(ThreadRange threads) {
   std::optional<Divergence> first;
   std::pair<std::uint32_t, std::uint32_t> earliest{UINT32_MAX, UINT32_MAX};
+  for (std::uint64_t thread = threads.first; thread < threads.end(); ++thread) {
+    const bool is_whole =
+        sides_.a.history(thread).is_whole() && sides_.b.history(thread).is_whole();
+    cut_short_ += is_whole ? 0 : 1;
+  }
   for (Timeline* side : {&sides_.a, &sides_.b}) {
     for (std::uint64_t thread = threads.first;
          thread < threads.end() && side->side().info.kind != "cpu"; ++thread) {
-      cut_short_ += side->history(thread).is_whole() ? 0 : 1;
       for (EventRef at{thread, 0}; at.index < side->history(thread).size(); ++at.index) {
         const std::pair time(side->event(at).epoch, at.index);
         if (auto found = time < earliest ? check_event(*side, at) : std::nullopt) {

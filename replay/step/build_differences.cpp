@@ -1,4 +1,4 @@
-// The half of alignment.hpp that says how two builds' instructions differ.
+// The part of alignment.hpp that says how two builds' instructions differ.
 
 #include <algorithm>
 #include <cmath>
@@ -6,6 +6,7 @@
 #include "ptx/check/values.hpp"
 #include "replay/step/alignment.hpp"
 #include "replay/step/numbers.hpp"
+#include "replay/step/untraced.hpp"
 
 namespace ptxstep {
 namespace {
@@ -16,8 +17,7 @@ struct Arithmetic {
   bool only_multiplies_and_adds = true;
   bool flushes = false;
   bool meets_subnormal = false;
-  double largest = 0;                    ///< Of its products and sums.
-  std::set<std::string> approximations;  ///< Anywhere on their source lines.
+  double largest = 0;  ///< Of its products and sums.
 };
 
 void note_values(Arithmetic& facts, const Timeline& side, EventRef at) {
@@ -39,21 +39,60 @@ void note_values(Arithmetic& facts, const Timeline& side, EventRef at) {
 Arithmetic arithmetic_of(const Timeline& side, const std::vector<EventRef>& instructions) {
   static const std::set<std::string_view> plain{"add", "fma", "mad", "mov", "mul", "neg", "sub"};
   Arithmetic facts;
-  std::set<std::uint32_t> lines;
   for (const EventRef& at : instructions) {
     const ptx::TraceSite& site = side.site(at);
     facts.fused += site.is("fma") || site.is("mad") ? 1 : 0;
     facts.only_multiplies_and_adds &= plain.contains(site.uses->mnemonic);
     facts.flushes |= site.has("ftz");
-    lines.insert(site.origin.line);
     note_values(facts, side, at);
   }
-  for (const ptx::TraceSite& site : side.kernel().sites()) {
-    if (site.is_approximate && lines.contains(site.origin.line)) {
-      facts.approximations.insert(site.opcode);
+  return facts;
+}
+
+/// The approximate instructions of one side, on the source lines of either side's events.
+std::set<std::string> approximations_of(const Pairing& sides, const Timeline& side,
+                                        const std::vector<EventRef>& of_a,
+                                        const std::vector<EventRef>& of_b) {
+  const bool is_a = &side == &sides.a;
+  std::set<std::string> opcodes;
+  for (const ptx::TraceSite* site : side.kernel().approximate_sites()) {
+    const auto is_beside_own = [&](EventRef at) {
+      return side.site(at).origin.line == site->origin.line;
+    };
+    const auto is_beside_others = [&](EventRef at) {
+      return is_a ? sides.are_on_same_line(*site, sides.b.site(at))
+                  : sides.are_on_same_line(sides.a.site(at), *site);
+    };
+    if (std::ranges::any_of(is_a ? of_a : of_b, is_beside_own) ||
+        std::ranges::any_of(is_a ? of_b : of_a, is_beside_others)) {
+      opcodes.insert(site->opcode);
     }
   }
-  return facts;
+  if (!opcodes.contains("ex2.approx.ftz.f32")) {
+    opcodes.erase(std::string(ptx::range_reduction));
+  }
+  return opcodes;
+}
+
+/// Whether to flush an operand or a result can make one of them out of the other.
+bool may_be_flushed(const Pairing& sides, ValueRef a, ValueRef b, const Alignment& alignment,
+                    bool has_product) {
+  const ptx::TraceSite& site = sides.a.site(a.event);
+  const ptx::Type type = site.type_of_value(a.index);
+  const auto results = real_pair(sides.a.bits(a), sides.b.bits(b), type);
+  const auto is_extreme = [](double value) { return value == 0 || !std::isfinite(value); };
+  return (results && (is_extreme(results->a) || is_extreme(results->b))) ||
+         (!alignment.has_unmatched_input &&
+          (has_product || sides.b.site(b.event).is(site.uses->mnemonic)));
+}
+
+/// Whether the second side had the first one's result, a few steps before its own.
+bool second_goes_further(const Pairing& sides, ValueRef a, ValueRef b) {
+  constexpr std::size_t most_steps = 8;
+  return std::ranges::any_of(steps_behind(sides.b, b.event, most_steps), [&](EventRef at) {
+    return sides.are_on_same_line(a.event, at) && (sides.a.bits(a) == sides.b.bits({at}) ||
+                                                   closeness_of(sides, a, {at}) == Closeness::Near);
+  });
 }
 
 /// The two differ by no more than rounding a product can make them.
@@ -66,8 +105,64 @@ bool is_rounding_of_product(const RealPair& results, const Arithmetic& a, const 
 
 }  // namespace
 
+std::optional<std::string> other_approximation(const Pairing& sides, const std::vector<EventRef>& a,
+                                               const std::vector<EventRef>& b) {
+  const std::set<std::string> in_a = approximations_of(sides, sides.a, a, b);
+  const std::set<std::string> in_b = approximations_of(sides, sides.b, a, b);
+  std::vector<std::string> own;
+  std::ranges::set_symmetric_difference(in_a, in_b, std::back_inserter(own));
+  if (own.empty()) {
+    return std::nullopt;
+  }
+  return fmt::format(
+      "the builds approximate this line differently: only {} uses {}",
+      (in_a.contains(own.front()) ? sides.a : sides.b).side().label,
+      own.front() == ptx::range_reduction ? "the library's accurate exponential" : own.front());
+}
+
+Closeness closeness_of(const Pairing& sides, ValueRef a, ValueRef b) {
+  const ptx::Type type = sides.a.site(a.event).type_of_value(a.index);
+  const auto results = real_pair(sides.a.bits(a), sides.b.bits(b), type);
+  if (!results) {
+    return Closeness::Far;
+  }
+  if (ulps_between(sides.a.bits(a), sides.b.bits(b), type).value_or(UINT64_MAX) <= 4) {
+    return Closeness::Near;
+  }
+  // A sum that cancels keeps the errors of its terms.
+  double scale = std::min(std::abs(results->a), std::abs(results->b));
+  for (const auto& [side, at] : {std::pair(&sides.a, a.event), {&sides.b, b.event}}) {
+    const ptx::TraceSite& site = side->site(at);
+    if (site.is("add") || site.is("sub") || site.is("fma")) {
+      const std::uint64_t term = side->inputs(at).back().bits >> results->shift;
+      scale = std::max(scale, std::abs(ptx::real_value(term, results->type)));
+    }
+  }
+  // The ISA's bounds: near zero, those of sin, cos and lg2 are absolute.
+  double relative = std::max(0x1p-15, 4 * epsilon_of(results->type));
+  double absolute = 0;
+  for (const Timeline* side : {&sides.a, &sides.b}) {
+    for (const std::string& opcode : approximations_of(sides, *side, {a.event}, {b.event})) {
+      if (opcode.starts_with("tanh")) {
+        relative = std::max(relative, 0x1p-10);
+      } else if (opcode.starts_with("sin") || opcode.starts_with("cos") ||
+                 opcode.starts_with("lg2")) {
+        absolute = 0x1p-19;
+      }
+    }
+  }
+  const double error = std::abs(results->a - results->b);
+  if (!std::isfinite(error)) {
+    return Closeness::Far;
+  }
+  if (error <= std::max(relative * scale, absolute)) {
+    return Closeness::Near;
+  }
+  return error <= 0x1p-10 * scale ? Closeness::Rough : Closeness::Far;
+}
+
 Divergence classify_builds(Pairing& sides, ValueRef a, ValueRef b, const Alignment& alignment,
-                           bool line_is_close) {
+                           bool is_near) {
   const std::string& label_a = sides.a.side().label;
   const std::string& label_b = sides.b.side().label;
   const Arithmetic of_a = arithmetic_of(sides.a, alignment.a);
@@ -77,14 +172,15 @@ Divergence classify_builds(Pairing& sides, ValueRef a, ValueRef b, const Alignme
   const auto as = [&](DivergenceClass kind, std::string why) {
     return Divergence{kind, std::move(why), a, b};
   };
-  if (of_a.flushes != of_b.flushes && (of_a.meets_subnormal || of_b.meets_subnormal)) {
+  const bool has_product = of_a.fused + of_b.fused != 0;
+  if (of_a.flushes != of_b.flushes && (of_a.meets_subnormal || of_b.meets_subnormal) &&
+      (is_near || may_be_flushed(sides, a, b, alignment, has_product))) {
     return as(DivergenceClass::Flush,
               fmt::format("{} flushes subnormal numbers to zero here, and {} keeps them",
                           of_a.flushes ? label_a : label_b, of_a.flushes ? label_b : label_a));
   }
   // One build may leave to ptxas what the other spells out or forbids.
   const bool are_sums = of_a.only_multiplies_and_adds && of_b.only_multiplies_and_adds;
-  const bool has_product = of_a.fused + of_b.fused != 0;
   if (results && are_sums && has_product && !alignment.has_unmatched_input &&
       !alignment.is_extra_round && is_rounding_of_product(*results, of_a, of_b)) {
     return as(
@@ -94,21 +190,20 @@ Divergence classify_builds(Pairing& sides, ValueRef a, ValueRef b, const Alignme
             of_a.fused >= of_b.fused ? label_a : label_b,
             of_a.fused >= of_b.fused ? label_b : label_a));
   }
-  const bool is_close = line_is_close || are_roughly_equal(sides.a.bits(a), sides.b.bits(b), type);
-  if (is_close && of_a.approximations != of_b.approximations) {
-    std::vector<std::string> own;
-    std::ranges::set_symmetric_difference(of_a.approximations, of_b.approximations,
-                                          std::back_inserter(own));
-    return as(
-        DivergenceClass::Approximate,
-        fmt::format("the builds approximate this line differently: only {} uses {}",
-                    of_a.approximations.contains(own.front()) ? label_a : label_b, own.front()));
+  if (auto why = is_near ? other_approximation(sides, alignment.a, alignment.b) : std::nullopt) {
+    return as(DivergenceClass::Approximate, std::move(*why));
   }
   if (alignment.is_extra_round) {
     return as(DivergenceClass::ControlFlow, "one build runs this step once more than the other");
   }
   if (type == ptx::Type::Pred) {
     return as(DivergenceClass::ControlFlow, "the builds test different conditions here");
+  }
+  if (!sides.are_on_same_line(a.event, b.event) && second_goes_further(sides, a, b)) {
+    Divergence divergence =
+        as(DivergenceClass::Code, fmt::format("only {} takes this further step", label_b));
+    divergence.is_placed_in_b = true;
+    return divergence;
   }
   return as(DivergenceClass::Code,
             "the builds compute different things here, each as its own PTX says");

@@ -151,8 +151,9 @@ std::vector<Step> describe_steps_behind(const Timeline& side, EventRef at, const
 }
 
 Finding describe_divergence(const Divergence& divergence, const Timeline* a, const Timeline* b) {
-  const Timeline& side = *(divergence.a ? a : b);
-  const EventRef at = (divergence.a ? divergence.a : divergence.b)->event;
+  const bool is_in_a = divergence.a && !divergence.is_placed_in_b;
+  const Timeline& side = *(is_in_a ? a : b);
+  const EventRef at = (is_in_a ? divergence.a : divergence.b)->event;
   Finding finding{
       .kind = FindingKind::Divergence,
       .message = fmt::format("{}: {}", divergence_titles.name(divergence.kind), divergence.why),

@@ -44,6 +44,7 @@ struct Divergence {
   Rank rank = Rank::Cause;
   std::optional<OtherPlace> other;
   std::optional<std::uint32_t> branch_line;  ///< Of a branch that it sent the other way.
+  bool is_placed_in_b = false;  ///< The line to name is that of `b`, though `a` is set.
 };
 
 }  // namespace ptxstep

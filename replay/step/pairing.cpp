@@ -27,22 +27,27 @@ std::uint64_t Pairing::address_in_a(std::uint64_t address) const {
   return buffer ? a.side().launch.buffers[*buffer].address.value + place->offset : address;
 }
 
-bool Pairing::are_on_same_line(EventRef in_a, EventRef in_b) const {
-  const auto text_of_line = [](const Timeline& side, EventRef at) {
-    const ptx::Origin& origin = side.site(at).origin;
+bool Pairing::are_on_same_line(const ptx::TraceSite& in_a, const ptx::TraceSite& in_b) const {
+  const auto text_of_line = [](const Timeline& side, const ptx::Origin& origin) {
     return source_line(*side.side().launch.code, file_of(side.kernel(), origin), origin.line);
   };
-  const std::uint32_t line_a = a.site(in_a).origin.line;
-  const std::uint32_t line_b = b.site(in_b).origin.line;
+  const std::uint32_t line_a = in_a.origin.line;
+  const std::uint32_t line_b = in_b.origin.line;
   if (line_a == line_b || line_a == 0 || line_b == 0) {
     return true;
   }
-  const auto [entry, is_new] = same_lines_.try_emplace({a.event(in_a).site, b.event(in_b).site});
+  const auto [entry, is_new] = same_lines_.try_emplace({&in_a, &in_b});
   if (is_new) {
-    const std::string text = text_of_line(a, in_a);
-    entry->second = !text.empty() && text == text_of_line(b, in_b);
+    const std::string text = text_of_line(a, in_a.origin);
+    entry->second = !text.empty() && text == text_of_line(b, in_b.origin);
   }
   return entry->second;
+}
+
+bool Pairing::load_each_others_elements(ValueRef in_a, ValueRef in_b) {
+  return a.site(in_a.event).role == ptx::Role::Load && b.site(in_b.event).role == ptx::Role::Load &&
+         a.would_load(in_a, b.location_of(in_b).address, b.bits(in_b)) &&
+         b.would_load(in_b, a.location_of(in_a).address, a.bits(in_a));
 }
 
 void Pairing::trace_around(std::uint64_t thread) {

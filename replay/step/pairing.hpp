@@ -29,7 +29,13 @@ class Pairing {
     return of_a == of_b || (!has_same_addresses_ && address_in_b(of_a) == of_b);
   }
   /// By number, or by text in case the source was edited. True where lines are not known.
-  bool are_on_same_line(EventRef in_a, EventRef in_b) const;
+  bool are_on_same_line(const ptx::TraceSite& in_a, const ptx::TraceSite& in_b) const;
+  bool are_on_same_line(EventRef in_a, EventRef in_b) const {
+    return are_on_same_line(a.site(in_a), b.site(in_b));
+  }
+
+  /// For two loads: whether each side has what the other loads, where the other loads it.
+  bool load_each_others_elements(ValueRef in_a, ValueRef in_b);
 
   void trace_around(std::uint64_t thread);
 
@@ -37,7 +43,7 @@ class Pairing {
   BufferMatching matching_;
   bool is_one_build_;
   bool has_same_addresses_ = true;
-  mutable std::map<std::pair<std::uint32_t, std::uint32_t>, bool> same_lines_;
+  mutable std::map<std::pair<const ptx::TraceSite*, const ptx::TraceSite*>, bool> same_lines_;
 };
 
 }  // namespace ptxstep

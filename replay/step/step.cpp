@@ -129,8 +129,14 @@ class SnapshotStepper {
     std::optional<Side> second = run_on_second(recorded.launch);
     if (second) {
       LaunchReport launch = step_sides(number, first, *second, options_, report_);
-      if (launch.verdict != Verdict::Same || !recorded.outcome ||
-          is_same_result(*recorded.outcome, first.outcome)) {
+      if (!recorded.outcome || is_same_result(*recorded.outcome, first.outcome)) {
+        return launch;
+      }
+      if (launch.verdict != Verdict::Same) {
+        if (launch.findings.empty() && !is_same_result(*recorded.outcome, second->outcome)) {
+          launch.notes.emplace_back(
+              "neither gives the recorded result, which `--against recording` looks into");
+        }
         return launch;
       }
     }
@@ -177,6 +183,7 @@ LaunchReport step_recordings(const LaunchReport& compared, Side a, Side b,
   // What differed beforehand can be followed on any device that it makes a difference to.
   const bool any_run_will_do = !compared.prior.empty() && again_a && again_b &&
                                !is_same_result(again_a->outcome, again_b->outcome);
+  bool shows_other_run = false;
   for (const auto& [side, again] : {std::pair(&a, &again_a), {&b, &again_b}}) {
     const bool is_reproduced = *again && is_same_result(side->outcome, (*again)->outcome);
     if (*again && !is_reproduced) {
@@ -187,10 +194,18 @@ LaunchReport step_recordings(const LaunchReport& compared, Side a, Side b,
     }
     if (is_reproduced || any_run_will_do) {
       *side = **again;
+      shows_other_run = shows_other_run || !is_reproduced;
     }
   }
   LaunchReport launch = step_sides(compared.launch, a, b, options, report);
   launch.other_launch = compared.other_launch;
+  // That another run is in order says nothing of the recorded one.
+  if (shows_other_run && launch.findings.empty()) {
+    launch = compared;
+    launch.notes.emplace_back(
+        "run again here, the two differ only as is allowed, which does not clear the recordings; "
+        "`replay --trace` where they were recorded keeps their steps");
+  }
   return launch;
 }
 
@@ -201,6 +216,13 @@ Report step_snapshot(const Snapshot& snapshot, const StepOptions& options) {
 }
 
 Report step_snapshots(const Snapshot& a, const Snapshot& b, const StepOptions& options) {
+  if (const std::string against = to_lower(options.against.value_or("cpu"));
+      against != "cpu" && against != "auto" && !against.starts_with("gpu")) {
+    throw InputError(
+        "--against {}: with two snapshots it is the device that the second runs on: cpu, gpu or "
+        "gpu:N",
+        *options.against);
+  }
   Report report = diff_snapshots(a, b, options.compare, options.launches);
   for (LaunchReport& launch : report.launches) {
     if (!needs_stepping(launch)) {

@@ -96,7 +96,7 @@ class TracedInquiry {
     if (auto finding = is_in_doubt ? inquiry_.broken_rule() : std::nullopt) {
       inquiry_.lead_with(std::move(*finding));
     } else if (inquiry_.options.only_unexplained && is_allowed(first->kind)) {
-      go_past(describe(*first));
+      go_past(describe_divergence(*first, &a_, &b_));
     } else {
       inquiry_.lead_with(describe(*first));
     }
@@ -154,8 +154,8 @@ class TracedInquiry {
     LaunchReport& report = inquiry_.report;
     report.findings.clear();
     report.verdict = report.problem.empty() ? Verdict::Explained : Verdict::NotChecked;
-    inquiry_.note(fmt::format("the first difference, at PTX line {}: {}",
-                              first.ptx_line.value_or(0), first.message));
+    inquiry_.note(fmt::format("the first difference, at {}line {}: {}", first.line ? "" : "PTX ",
+                              first.line.value_or(first.ptx_line.value_or(0)), first.message));
     // Loads are taken as they come, so a race or unwritten memory would otherwise pass.
     for (const FindingKind kind : {FindingKind::Uninitialized, FindingKind::Race}) {
       if (auto finding = inquiry_.checkers_find(kind)) {

@@ -256,6 +256,13 @@ Provenances Timeline::provenance_of_load(ValueRef load) {
   return provenance(location_of(load), bits(load), load.event);
 }
 
+bool Timeline::would_load(ValueRef load, std::uint64_t address, std::uint64_t bits) {
+  Location location = location_of(load);
+  location.address = address;
+  const Provenances from = provenance(location, bits, load.event);
+  return !from.stores.empty() && !from.has_unstored_bytes && !from.is_contradicted;
+}
+
 Provenances Timeline::provenance_of_output(const Location& location) {
   return provenance(location, bits_after(location).value_or(0), std::nullopt);
 }

@@ -83,6 +83,8 @@ class Timeline {
   /// Of one element of an access.
   Location location_of(ValueRef value) const;
   Provenances provenance_of_load(ValueRef load);
+  /// Whether the load would have found that a store had left `bits` at another address.
+  bool would_load(ValueRef load, std::uint64_t address, std::uint64_t bits);
   Provenances provenance_of_output(const Location& location);
   /// What global memory held. Nothing outside the buffers.
   std::optional<std::uint64_t> bits_before(const Location& location);

@@ -36,6 +36,7 @@ class UnexplainedSearch {
       unchecked.push_back(
           fmt::format("{} of the {} that diverge", left, counted(blocks.size(), "block")));
     }
+    add_blind_spots(unchecked);
     if (!found && !unchecked.empty()) {
       inquiry_.report.problem =
           "no difference that was checked is unexplained, but these were not checked: " +
@@ -45,6 +46,27 @@ class UnexplainedSearch {
   }
 
  private:
+  /// The audit takes each side's inputs as they come, and the walk starts only from traced stores.
+  void add_blind_spots(std::vector<std::string>& unchecked) const {
+    if (sides_.is_one_build()) {
+      for (const PriorDifference& prior : inquiry_.report.prior) {
+        if (prior.cause == Cause::Inputs || prior.cause == Cause::Parameters) {
+          unchecked.push_back(
+              fmt::format("what follows from inputs that differ ({})", prior.detail));
+        }
+      }
+      return;
+    }
+    const auto& sites = sides_.a.kernel().sites();
+    const auto hidden = std::ranges::find_if(sites, [](const ptx::TraceSite& site) {
+      return site.role == ptx::Role::HiddenStore &&
+             site.opcode.find(".global") < site.opcode.find(".shared");
+    });
+    if (hidden != sites.end()) {
+      unchecked.push_back(fmt::format("what {} stores", hidden->opcode));
+    }
+  }
+
   std::vector<std::uint64_t> diverging_blocks() {
     if (!sides_.has_same_addresses()) {
       std::vector<std::uint64_t> all(inquiry_.a.launch.shape.grid.volume());

@@ -61,6 +61,18 @@ std::vector<Divergence> Walk::finish(std::size_t visits_left) {
   return std::move(found_);
 }
 
+/// What lies behind one thing alone, which this walk cannot tell since it visits each step once.
+std::vector<Divergence> Walk::look_aside(const std::function<void(Walk&)>& start) {
+  constexpr std::size_t further_visits = 64;
+  Walk aside(sides_, has_race_);
+  aside.is_aside_ = true;
+  aside.watched_ = std::move(watched_);
+  start(aside);
+  std::vector<Divergence> found = aside.finish(further_visits);
+  watched_ = std::move(aside.watched_);
+  return found;
+}
+
 void Walk::visit(const Pair& pair) {
   const ptx::Event& event_a = sides_.a.event(pair.a.event);
   const ptx::Event& event_b = sides_.b.event(pair.b.event);
@@ -135,8 +147,7 @@ bool Walk::follow_input(const Pair& pair, std::size_t input_a, std::size_t input
     return false;
   }
   if (!sides_.is_one_build()) {
-    a = original_of(sides_.a, thread_a, a);
-    b = original_of(sides_.b, thread_b, b);
+    std::tie(a, b) = originals_of(sides_, thread_a, a, thread_b, b);
   }
   if (a.maker != ptx::no_event && b.maker != ptx::no_event) {
     enqueue({{thread_a, a.maker}, a.index}, {{thread_b, b.maker}, b.index}, pair.context);
@@ -188,44 +199,6 @@ void Walk::visit_computation(const Pair& pair) {
   if (!follow_inputs(pair) && sides_.a.bits(pair.a) != sides_.b.bits(pair.b)) {
     judge_both(pair);
   }
-}
-
-void Walk::visit_builds(Pair pair) {
-  const ptx::TraceSite& site_a = sides_.a.site(pair.a.event);
-  const ptx::TraceSite& site_b = sides_.b.site(pair.b.event);
-  const bool is_close = are_roughly_equal(sides_.a.bits(pair.a), sides_.b.bits(pair.b),
-                                          site_a.type_of_value(pair.a.index));
-  const Alignment alignment = align(sides_, pair.a, pair.b);
-  for (const auto& [a, b] : alignment.differing_inputs) {
-    Context context = pair.context;
-    context.line_is_close = (is_close || context.line_is_close) &&
-                            sides_.a.site(a.event).origin.line == site_a.origin.line;
-    enqueue(a, b, context);
-  }
-  const bool is_all_inherited = !alignment.differing_inputs.empty();
-  if (is_all_inherited && (!alignment.has_unmatched_input || is_close)) {
-    return;
-  }
-  Divergence divergence =
-      classify_builds(sides_, pair.a, pair.b, alignment, pair.context.line_is_close);
-  // If the builds' PTX does not account for it, what ptxas or the device made of one may.
-  const bool is_alike = site_a.role == ptx::Role::Compute && site_b.role == ptx::Role::Compute &&
-                        !alignment.has_unmatched_input;
-  if (is_alike && !is_all_inherited && !is_allowed(divergence.kind) && judge_both(pair)) {
-    return;
-  }
-  // Builds count their loops and work out addresses in many ways.
-  const bool is_in_loop =
-      sides_.a.event(pair.a.event).occurrence != 0 || sides_.b.event(pair.b.event).occurrence != 0;
-  const bool is_on_one_line = sides_.are_on_same_line(pair.a.event, pair.b.event);
-  if (!is_allowed(divergence.kind) && pair.context.is_address && (is_in_loop || !is_on_one_line)) {
-    return;
-  }
-  if (!is_allowed(divergence.kind) && (!is_on_one_line || pair.context.branch_line)) {
-    divergence.rank = Rank::Possible;
-    follow_branches(sides_.a, pair.a.event);
-  }
-  add(std::move(divergence), pair.context);
 }
 
 void Walk::visit_shuffle(const Pair& pair) {

@@ -23,23 +23,37 @@ std::vector<EventRef> decisions_of(const Timeline& side, std::uint64_t thread, s
   return decisions;
 }
 
-/// In another build: that of the same kind on the same line, after as many before it.
-std::optional<EventRef> same_access_in(const Timeline& other, const Timeline& side, EventRef at) {
-  const auto alike_in = [&](const Timeline& timeline, std::uint32_t end) {
-    std::vector<EventRef> alike;
-    for (EventRef each{at.thread, 0}; each.index < end; ++each.index) {
-      if (timeline.site(each).role == side.site(at).role &&
-          timeline.site(each).origin.line == side.site(at).origin.line &&
-          timeline.event(each).space == side.event(at).space) {
-        alike.push_back(each);
+/// The accesses that both sides' thread makes in the same way and on the same line as `at`.
+struct AlikeAccesses {
+  std::vector<EventRef> own;
+  std::vector<EventRef> others;
+
+  AlikeAccesses(const Pairing& sides, const Timeline& side, EventRef at) {
+    const bool is_a = &side == &sides.a;
+    const Timeline& other = is_a ? sides.b : sides.a;
+    const auto is_alike = [&](const Timeline& timeline, EventRef each) {
+      return timeline.site(each).role == side.site(at).role &&
+             timeline.event(each).space == side.event(at).space;
+    };
+    for (EventRef each{at.thread, 0}; each.index < side.history(at.thread).size(); ++each.index) {
+      if (is_alike(side, each) && side.site(each).origin.line == side.site(at).origin.line) {
+        own.push_back(each);
       }
     }
-    return alike;
-  };
-  const std::size_t earlier = alike_in(side, at.index).size();
-  const std::vector<EventRef> others = alike_in(other, other.history(at.thread).size());
-  return earlier < others.size() ? std::optional(others[earlier]) : std::nullopt;
-}
+    const std::uint32_t end = other.has(at.thread) ? other.history(at.thread).size() : 0;
+    for (EventRef each{at.thread, 0}; each.index < end; ++each.index) {
+      if (is_alike(other, each) && sides.are_on_same_line(is_a ? at : each, is_a ? each : at)) {
+        others.push_back(each);
+      }
+    }
+  }
+
+  /// The other side's, after as many before it.
+  std::optional<EventRef> counterpart_of(EventRef at) const {
+    const auto earlier = static_cast<std::size_t>(std::ranges::find(own, at) - own.begin());
+    return earlier < others.size() ? std::optional(others[earlier]) : std::nullopt;
+  }
+};
 
 /// A compiler may test the opposite and branch the other way.
 std::string_view test_or_its_opposite(const ptx::TraceSite& site) {
@@ -53,6 +67,39 @@ std::string_view test_or_its_opposite(const ptx::TraceSite& site) {
 
 }  // namespace
 
+/// The write, with the one that the other side makes in its stead, if that goes somewhere else.
+std::optional<Walk::Pair> Walk::moved_write(const Timeline& side, ValueRef write,
+                                            const Context& context) const {
+  const bool is_a = &side == &sides_.a;
+  const Timeline& others = is_a ? sides_.b : sides_.a;
+  std::optional<EventRef> other;
+  if (sides_.is_one_build()) {
+    other = others.find(write.event.thread, side.event(write.event));
+  } else if (const AlikeAccesses alike(sides_, side, write.event);
+             alike.own.size() == alike.others.size()) {
+    other = alike.counterpart_of(write.event);
+  }
+  if (!other || !others.event(*other).is_executed ||
+      others.site(*other).access_bytes() != side.site(write.event).access_bytes()) {
+    return std::nullopt;
+  }
+  const ValueRef like{*other, write.index};
+  const Pair pair{is_a ? write : like, is_a ? like : write, context};
+  return sides_.are_same(sides_.a.location_of(pair.a).address, sides_.b.location_of(pair.b).address)
+             ? std::nullopt
+             : std::optional(pair);
+}
+
+/// For a write to a place that the same thread does not write to on the other side.
+void Walk::follow_lone_write(const Timeline& side, ValueRef write, bool compares_addresses,
+                             const Context& context) {
+  if (const auto moved = compares_addresses ? moved_write(side, write, context) : std::nullopt) {
+    explain_address(*moved);
+  } else {
+    follow_control(side, write.event);
+  }
+}
+
 void Walk::follow_control(const Timeline& side, EventRef at) {
   if (sides_.is_one_build()) {
     follow_paths(at.thread);
@@ -62,6 +109,13 @@ void Walk::follow_control(const Timeline& side, EventRef at) {
       .kind = DivergenceClass::ControlFlow,
       .why = fmt::format("only {} takes this step in this thread", side.side().label),
       .rank = Divergence::Rank::Timing};
+  const Timeline& other = &side == &sides_.a ? sides_.b : sides_.a;
+  // Where no branch accounts for it, the step itself is the best account there is.
+  if (!is_aside_ && other.has(at.thread) && other.history(at.thread).is_whole() &&
+      !compared_paths_.contains(at.thread) &&
+      look_aside([&](Walk& aside) { aside.follow_branches(side, at); }).empty()) {
+    divergence.rank = Divergence::Rank::Possible;
+  }
   (&side == &sides_.a ? divergence.a : divergence.b) = ValueRef{at};
   add(std::move(divergence), {});
   follow_branches(side, at);
@@ -157,7 +211,7 @@ void Walk::start_from_fault(const Timeline& side, EventRef at) {
   const bool is_a = &side == &sides_.a;
   const Timeline& others = is_a ? sides_.b : sides_.a;
   const auto other = sides_.is_one_build() ? others.find(at.thread, side.event(at))
-                                           : same_access_in(others, side, at);
+                                           : AlikeAccesses(sides_, side, at).counterpart_of(at);
   if (other && side.site(at).accesses_memory() && others.event(*other).is_executed) {
     follow_address({{is_a ? at : *other}, {is_a ? *other : at}, {}});
   } else {

@@ -26,19 +26,6 @@ std::optional<ValueRef> first_of(const std::vector<ValueRef>& all) {
   return all.empty() ? std::nullopt : std::optional(std::ranges::min(all));
 }
 
-/// The one of `others` that the same thread made, after as many before it.
-std::optional<ValueRef> counterpart_among(const std::vector<ValueRef>& own, ValueRef write,
-                                          std::vector<ValueRef> others) {
-  const auto earlier =
-      static_cast<std::size_t>(std::ranges::count_if(own, [&](const ValueRef& each) {
-        return each.event.thread == write.event.thread && each < write;
-      }));
-  std::erase_if(others,
-                [&](const ValueRef& each) { return each.event.thread != write.event.thread; });
-  std::ranges::sort(others);
-  return earlier < others.size() ? std::optional(others[earlier]) : std::nullopt;
-}
-
 }  // namespace
 
 void Walk::start_from_thread(std::uint64_t thread, std::size_t most) {
@@ -101,6 +88,9 @@ void Walk::follow_output(const Location& in_a) {
   Location in_b = in_a;
   in_b.address = sides_.address_in_b(in_a.address);
   symptom_ = symptom_.value_or(in_a);
+  if (!followed_outputs_.insert(in_a.address).second) {
+    return;
+  }
   Provenances a = sides_.a.provenance_of_output(in_a);
   Provenances b = sides_.b.provenance_of_output(in_b);
   if (a.is_contradicted || b.is_contradicted) {
@@ -112,7 +102,7 @@ void Walk::follow_output(const Location& in_a) {
     follow_atomics(a, b, std::nullopt);
     return;
   }
-  follow_stores(a, b, {});
+  const bool is_accounted_for = follow_stores(a, b, std::nullopt);
   Divergence at_stores{
       .a = first_of(a.stores), .b = first_of(b.stores), .rank = Divergence::Rank::Possible};
   if (!at_stores.a && !at_stores.b) {
@@ -121,7 +111,7 @@ void Walk::follow_output(const Location& in_a) {
   if ((a.rival || b.rival) && !are_same_threads(a.stores, b.stores)) {
     add_order(at_stores, a.rival ? sides_.a : sides_.b, a.rival ? *a.rival : *b.rival, {});
   } else if (at_stores.a && at_stores.b && !are_same_threads(a.stores, b.stores) &&
-             !sides_.is_one_build()) {
+             !sides_.is_one_build() && !is_accounted_for) {
     at_stores.kind = DivergenceClass::Code;
     at_stores.why = "different threads store this element in the two builds";
     add(at_stores, {});
@@ -133,24 +123,39 @@ void Walk::follow_output(const Location& in_a) {
   }
 }
 
-void Walk::follow_stores_of_builds(const Provenances& a, const Provenances& b,
-                                   const Context& context) {
-  if (a.stores.empty() != b.stores.empty()) {
-    follow_control(a.stores.empty() ? sides_.b : sides_.a,
-                   (a.stores.empty() ? b : a).stores.front().event);
-  }
+bool Walk::follow_stores_of_builds(const Provenances& a, const Provenances& b,
+                                   const std::optional<Pair>& load) {
+  const Context context = load ? load->context : Context{};
+  const bool compares_addresses = !load || addresses_compare(*load);
   if (are_same_threads(a.stores, b.stores)) {
     for (std::size_t i = 0; i < std::min(a.stores.size(), b.stores.size()); ++i) {
       enqueue(a.stores[i], b.stores[i], context);
     }
+    return false;
   }
+  if (a.stores.empty() || b.stores.empty()) {
+    follow_lone_write(a.stores.empty() ? sides_.b : sides_.a,
+                      (a.stores.empty() ? b : a).stores.front(), compares_addresses, context);
+    return true;
+  }
+  for (const auto& [side, store] :
+       {std::pair(&sides_.a, a.stores.front()), {&sides_.b, b.stores.front()}}) {
+    const auto moved = compares_addresses ? moved_write(*side, store, context) : std::nullopt;
+    if (moved && sides_.are_same(sides_.a.bits(moved->a), sides_.b.bits(moved->b))) {
+      explain_address(*moved);
+      return true;
+    }
+  }
+  return false;
 }
 
-void Walk::follow_stores(const Provenances& a, const Provenances& b, const Context& context) {
+/// True if it has found out why the builds' stores are not by the same threads.
+bool Walk::follow_stores(const Provenances& a, const Provenances& b,
+                         const std::optional<Pair>& load) {
   if (!sides_.is_one_build()) {
-    follow_stores_of_builds(a, b, context);
-    return;
+    return follow_stores_of_builds(a, b, load);
   }
+  const Context context = load ? load->context : Context{};
   for (const bool is_a : {true, false}) {
     const Timeline& side = is_a ? sides_.a : sides_.b;
     for (const ValueRef& store : (is_a ? a : b).stores) {
@@ -164,56 +169,50 @@ void Walk::follow_stores(const Provenances& a, const Provenances& b, const Conte
       }
     }
   }
+  return false;
 }
 
-void Walk::follow_atomics(const Provenances& a, const Provenances& b,
-                          const std::optional<Pair>& load) {
-  const Context context = load ? load->context : Context{};
-  for (const ValueRef& write : a.atomics) {
-    if (const auto other = counterpart_among(a.atomics, write, b.atomics)) {
-      follow_inputs({write, *other, context});
-    } else if (const auto elsewhere =
-                   sides_.is_one_build()
-                       ? sides_.b.find(write.event.thread, sides_.a.event(write.event))
-                       : std::nullopt;
-               !elsewhere || !sides_.b.event(*elsewhere).is_executed ||
-               !follow_address({write, {*elsewhere}, context})) {
-      follow_control(sides_.a, write.event);
-    }
-  }
-  for (const ValueRef& write : b.atomics) {
-    if (!counterpart_among(b.atomics, write, a.atomics)) {
-      follow_control(sides_.b, write.event);
-    }
-  }
-  add({DivergenceClass::Atomics,
-       "the same atomics took effect in another order, which nothing fixes",
-       load ? load->a : first_of(a.atomics), load ? load->b : first_of(b.atomics),
-       Divergence::Rank::Timing},
-      context);
+/// Two builds may lay out shared and local memory each in its own way.
+bool Walk::addresses_compare(const Pair& pair) const {
+  const Location a = sides_.a.location_of(pair.a);
+  return a.space == ptx::RecordedSpace::Global || a.address == sides_.b.location_of(pair.b).address;
 }
 
 /// False if both access the same place, as far as can be told.
 bool Walk::follow_address(const Pair& pair) {
   const Location a = sides_.a.location_of(pair.a);
   const Location b = sides_.b.location_of(pair.b);
-  const ptx::TraceSite& site_a = sides_.a.site(pair.a.event);
-  const ptx::TraceSite& site_b = sides_.b.site(pair.b.event);
   const bool is_global = a.space == ptx::RecordedSpace::Global;
-  if (sides_.are_same(a.address, b.address) || site_a.passes_argument() ||
-      (!is_global && !sides_.is_one_build())) {
+  if (sides_.are_same(a.address, b.address) || sides_.a.site(pair.a.event).passes_argument() ||
+      (!is_global && !sides_.is_one_build() && !sides_.load_each_others_elements(pair.a, pair.b))) {
     return false;
   }
-  if (site_a.first_stored() == 1 && site_b.first_stored() == 1) {
-    Pair of_address = pair;
-    of_address.context.is_address = true;
-    follow_input(of_address, 0, 0);
+  explain_address(pair);
+  return is_global || !sides_.is_one_build();
+}
+
+void Walk::explain_address(const Pair& pair) {
+  const auto follow = [&](Walk& walk) {
+    if (sides_.a.site(pair.a.event).first_stored() == 1 &&
+        sides_.b.site(pair.b.event).first_stored() == 1) {
+      Pair of_address = pair;
+      of_address.context.is_address = true;
+      walk.follow_input(of_address, 0, 0);
+    }
+  };
+  follow(*this);
+  const Location a = sides_.a.location_of(pair.a);
+  if (sides_.is_one_build() || is_aside_ ||
+      (a.space == ptx::RecordedSpace::Global && !sides_.a.resolve(a.address))) {
+    return;
   }
-  if (is_global && !sides_.is_one_build() && sides_.a.resolve(a.address)) {
+  // An index that comes from a float or an atomic may differ for no fault of the code's.
+  if (std::ranges::none_of(look_aside(follow), [](const Divergence& each) {
+        return is_allowed(each.kind) && each.rank != Divergence::Rank::Placement;
+      })) {
     add(pair, DivergenceClass::Code, "the builds access different elements here",
         Divergence::Rank::Cause);
   }
-  return is_global;
 }
 
 void Walk::visit_store(const Pair& pair) {
@@ -258,8 +257,10 @@ void Walk::visit_load(const Pair& pair) {
     follow_atomics(a, b, pair);
     return;
   }
-  follow_stores(a, b, pair.context);
-  explain_load(pair, a, b);
+  const bool is_accounted_for = follow_stores(a, b, pair);
+  if (!is_accounted_for || a.rival || b.rival || a.has_unstored_bytes || b.has_unstored_bytes) {
+    explain_load(pair, a, b);
+  }
 }
 
 /// No thread stored what it loads from global memory, the parameters or constants.
