@@ -24,9 +24,9 @@ std::uint32_t pair_score(const LaunchIdentity& a, const LaunchIdentity& b) {
 }
 
 /// The matching with the best total score, by dynamic programming over a band around the diagonal.
-class Alignment {
+class LaunchAlignment {
  public:
-  Alignment(const Identities& shorter, const Identities& longer)
+  LaunchAlignment(const Identities& shorter, const Identities& longer)
       : shorter_(shorter),
         longer_(longer),
         slack_(std::min(alignment_slack, shorter.size())),
@@ -106,7 +106,7 @@ Matches match_by_kernel(const Identities& a, const Identities& b) {
     }
     return matches;
   }
-  Alignment alignment(a, b);
+  LaunchAlignment alignment(a, b);
   return alignment.is_affordable() ? alignment.solve() : match_greedily(a, b);
 }
 

@@ -35,9 +35,10 @@ class Inquiry {
   /// anything.
   std::optional<Finding> broken_rule();
 
-  /// Puts it ahead of the comparison's findings.
   /// If not, a trace is of another run than the outputs, and cannot account for them.
   bool are_outputs_traced() const { return a.is_repeatable && b.is_repeatable; }
+
+  /// Puts it ahead of the comparison's findings.
   void lead_with(Finding finding);
   void note(const std::string& text);
 
