@@ -41,6 +41,13 @@ Closeness closeness_of(const Pairing& sides, ValueRef a, ValueRef b);
 std::optional<std::string> other_approximation(const Pairing& sides, const std::vector<EventRef>& a,
                                                const std::vector<EventRef>& b);
 
+/// Where the inputs differ only by rounding: whether the second side's instructions, given the
+/// first side's inputs, would still miss its result by more than fusing accounts for.
+bool differ_given_same_inputs(Pairing& sides, ValueRef a, ValueRef b, const Alignment& alignment);
+
+/// A compiler may test the opposite and branch the other way.
+std::string_view test_or_its_opposite(const ptx::TraceSite& site);
+
 /// Whether both are sums of the same floats, bracketed differently.
 bool is_reordered_sum(Pairing& sides, ValueRef a, ValueRef b);
 

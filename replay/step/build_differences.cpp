@@ -16,6 +16,7 @@ struct Arithmetic {
   std::size_t fused = 0;
   bool only_multiplies_and_adds = true;
   bool flushes = false;
+  bool approximates = false;
   bool meets_subnormal = false;
   double largest = 0;  ///< Of its products and sums.
 };
@@ -43,6 +44,7 @@ Arithmetic arithmetic_of(const Timeline& side, const std::vector<EventRef>& inst
     const ptx::TraceSite& site = side.site(at);
     facts.fused += site.is("fma") || site.is("mad") ? 1 : 0;
     facts.only_multiplies_and_adds &= plain.contains(site.uses->mnemonic);
+    facts.approximates |= site.is_approximate;
     facts.flushes |= site.has("ftz");
     note_values(facts, side, at);
   }
@@ -103,7 +105,75 @@ bool is_rounding_of_product(const RealPair& results, const Arithmetic& a, const 
          std::abs(results.a - results.b) <= 4 * epsilon_of(results.type) * largest + least;
 }
 
+/// What the second side's instructions give from the first side's inputs.
+std::optional<std::uint64_t> result_with_adopted_inputs(Pairing& sides, ValueRef b,
+                                                        const Alignment& alignment) {
+  Timeline& side = sides.b;
+  std::map<std::uint64_t, std::uint64_t> adopted;
+  for (const auto& [in_a, in_b] : alignment.differing_inputs) {
+    adopted[side.bits(in_b)] = sides.a.bits(in_a);
+  }
+  std::map<ValueRef, std::uint64_t> results;
+  for (const EventRef& at : std::set(alignment.b.begin(), alignment.b.end())) {
+    const ptx::TraceSite& site = side.site(at);
+    std::vector<std::uint64_t> inputs;
+    for (const ptx::TracedValue& input : side.inputs(at)) {
+      const ptx::TracedValue original = original_of(side, at.thread, input);
+      const auto made = results.find({{at.thread, original.maker}, original.index});
+      const bool is_adopted = original.maker != ptx::no_event && adopted.contains(input.bits);
+      const std::uint64_t given = is_adopted ? adopted.at(input.bits) : input.bits;
+      inputs.push_back(made != results.end() ? made->second : given);
+    }
+    for (std::size_t i = 0; i < site.inputs.size(); ++i) {
+      side.evaluator().set_input(site.inputs[i], 0, inputs[i]);
+    }
+    if (!side.evaluator().run(site)) {
+      return std::nullopt;
+    }
+    for (const ptx::TracedValue& result : side.results(at)) {
+      results[{at, result.index}] = side.evaluator().result(site, result.index);
+    }
+  }
+  return results.at(b);
+}
+
 }  // namespace
+
+std::string_view test_or_its_opposite(const ptx::TraceSite& site) {
+  static const std::map<std::string_view, std::string_view> tests{
+      {"ge", "lt"}, {"geu", "lt"}, {"hs", "lt"}, {"lo", "lt"}, {"ltu", "lt"},
+      {"le", "gt"}, {"leu", "gt"}, {"ls", "gt"}, {"hi", "gt"}, {"gtu", "gt"},
+      {"ne", "eq"}, {"neu", "eq"}, {"equ", "eq"}};
+  const std::string& test = site.uses->modifiers.front();
+  return tests.contains(test) ? tests.at(test) : test;
+}
+
+bool differ_given_same_inputs(Pairing& sides, ValueRef a, ValueRef b, const Alignment& alignment) {
+  const ptx::TraceSite& site_a = sides.a.site(a.event);
+  const ptx::TraceSite& site_b = sides.b.site(b.event);
+  const bool is_same_step = site_a.is("setp") && site_b.is("setp")
+                                ? test_or_its_opposite(site_a) == test_or_its_opposite(site_b)
+                                : site_a.opcode == site_b.opcode;
+  const auto is_far = [&](const std::pair<ValueRef, ValueRef>& input) {
+    return closeness_of(sides, input.first, input.second) == Closeness::Far;
+  };
+  if ((is_same_step && !alignment.has_unmatched_input) || site_a.role != ptx::Role::Compute ||
+      site_b.role != ptx::Role::Compute ||
+      std::ranges::any_of(alignment.differing_inputs, is_far) ||
+      other_approximation(sides, alignment.a, alignment.b)) {
+    return false;
+  }
+  const Arithmetic of_a = arithmetic_of(sides.a, alignment.a);
+  const Arithmetic of_b = arithmetic_of(sides.b, alignment.b);
+  const auto adopted = result_with_adopted_inputs(sides, b, alignment);
+  if (!adopted || *adopted == sides.a.bits(a) || of_a.approximates || of_b.approximates ||
+      of_a.meets_subnormal || of_b.meets_subnormal) {
+    return false;
+  }
+  const auto results = real_pair(sides.a.bits(a), *adopted, site_a.type_of_value(a.index));
+  return !results ||
+         (!std::isnan(results->a - results->b) && !is_rounding_of_product(*results, of_a, of_b));
+}
 
 std::optional<std::string> other_approximation(const Pairing& sides, const std::vector<EventRef>& a,
                                                const std::vector<EventRef>& b) {

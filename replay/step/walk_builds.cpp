@@ -55,17 +55,6 @@ bool are_opposite_floats(const Pairing& sides, const InputPair& values) {
   return reals && reals->a == -reals->b;
 }
 
-/// Whether the differences of the inputs are too slight to account for that of the results.
-bool adds_own_difference(const Pairing& sides, const InputPair& results,
-                         const Alignment& alignment) {
-  const ptx::TraceSite& site = sides.a.site(results.first.event);
-  return ptx::is_float(site.type_of_value(results.first.index)) &&
-         !sides.b.site(results.second.event).is(site.uses->mnemonic) &&
-         std::ranges::all_of(alignment.differing_inputs, [&](const InputPair& input) {
-           return closeness_of(sides, input.first, input.second) == Closeness::Near;
-         });
-}
-
 }  // namespace
 
 /// Two implementations of a function share no steps, so only what goes into the line is compared.
@@ -141,10 +130,10 @@ void Walk::visit_builds(const Pair& pair) {
         is_near && sides_.a.site(a.event).origin.line == sides_.a.site(pair.a.event).origin.line;
     enqueue(a, b, context);
   }
-  const bool is_all_inherited = !alignment.differing_inputs.empty() &&
-                                (closeness != Closeness::Far || pair.context.is_address ||
-                                 (!alignment.has_unmatched_input &&
-                                  !adds_own_difference(sides_, {pair.a, pair.b}, alignment)));
+  const bool is_all_inherited =
+      !alignment.differing_inputs.empty() &&
+      (closeness != Closeness::Far || pair.context.is_address || !alignment.has_unmatched_input) &&
+      (pair.context.is_address || !differ_given_same_inputs(sides_, pair.a, pair.b, alignment));
   if (!is_all_inherited) {
     explain_builds(pair, alignment, is_near);
   }

@@ -55,16 +55,6 @@ struct AlikeAccesses {
   }
 };
 
-/// A compiler may test the opposite and branch the other way.
-std::string_view test_or_its_opposite(const ptx::TraceSite& site) {
-  static const std::map<std::string_view, std::string_view> tests{
-      {"ge", "lt"}, {"geu", "lt"}, {"hs", "lt"}, {"lo", "lt"}, {"ltu", "lt"},
-      {"le", "gt"}, {"leu", "gt"}, {"ls", "gt"}, {"hi", "gt"}, {"gtu", "gt"},
-      {"ne", "eq"}, {"neu", "eq"}, {"equ", "eq"}};
-  const std::string& test = site.uses->modifiers.front();
-  return tests.contains(test) ? tests.at(test) : test;
-}
-
 }  // namespace
 
 /// The write, with the one that the other side makes in its stead, if that goes somewhere else.

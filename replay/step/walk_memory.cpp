@@ -138,15 +138,16 @@ bool Walk::follow_stores_of_builds(const Provenances& a, const Provenances& b,
                       (a.stores.empty() ? b : a).stores.front(), compares_addresses, context);
     return true;
   }
-  for (const auto& [side, store] :
-       {std::pair(&sides_.a, a.stores.front()), {&sides_.b, b.stores.front()}}) {
-    const auto moved = compares_addresses ? moved_write(*side, store, context) : std::nullopt;
-    if (moved && sides_.are_same(sides_.a.bits(moved->a), sides_.b.bits(moved->b))) {
-      explain_address(*moved);
-      return true;
+  const auto follow_if_moved = [&](const Timeline& side, ValueRef store) {
+    const auto moved = moved_write(side, store, context);
+    if (!moved || !sides_.are_same(sides_.a.bits(moved->a), sides_.b.bits(moved->b))) {
+      return false;
     }
-  }
-  return false;
+    explain_address(*moved);
+    return true;
+  };
+  return compares_addresses && (follow_if_moved(sides_.a, a.stores.front()) ||
+                                follow_if_moved(sides_.b, b.stores.front()));
 }
 
 /// True if it has found out why the builds' stores are not by the same threads.

@@ -43,9 +43,13 @@ def test_the_line_that_changed_is_blamed(ptxstep, kernel, options, cause):
     assert_blames(divergence(ptxstep, *words, "--unexplained"), CASES, kernel, cause)
 
 
-def test_a_change_is_found_though_rounding_reaches_it_in_every_thread(ptxstep):
-    words = two_builds(ptxstep, "after_rounding", "-DWRONG=1", UNFUSED, inputs=FUSED_DIFFERENTLY)
-    assert_blames(divergence(ptxstep, *words, "--unexplained"), CASES, "after_rounding", "code")
+@pytest.mark.parametrize(
+    ("kernel", "cause"),
+    [("after_rounding", "code"), ("other_constant", "code"), ("other_test", "control-flow")],
+)
+def test_a_change_is_found_though_rounding_reaches_it_in_every_thread(ptxstep, kernel, cause):
+    words = two_builds(ptxstep, kernel, "-DWRONG=1", UNFUSED, inputs=FUSED_DIFFERENTLY)
+    assert_blames(divergence(ptxstep, *words, "--unexplained"), CASES, kernel, cause)
 
 
 @pytest.mark.parametrize(

@@ -89,10 +89,20 @@ KERNEL(beside_subnormal) {
   out[threadIdx.x] = in[threadIdx.x] * 1e-39F + (1 + WRONG);  // beside_subnormal
 }
 
-// Every thread's sum is rounded differently before it meets the line that differs.
+// In these three, every thread's sum is rounded differently before it meets the line that differs.
 KERNEL(after_rounding) {
   const float sum = in[0] * in[0] + in[1];
   out[threadIdx.x] = WRONG ? fminf(sum, in[2]) : fmaxf(sum, in[2]);  // after_rounding
+}
+
+KERNEL(other_constant) {
+  const float sum = in[0] * in[0] + in[1];
+  out[threadIdx.x] = sum * (WRONG ? 3.1416F : 3.1415927F) + sum;  // other_constant
+}
+
+KERNEL(other_test) {
+  const float sum = in[0] * in[0] + in[1];
+  out[threadIdx.x] = (WRONG ? sum > in[2] : sum < in[2]) ? 1 : 2;  // other_test
 }
 
 KERNEL(softmax) {
