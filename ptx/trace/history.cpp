@@ -22,7 +22,6 @@ class HistoryBuilder {
       : history_(history),
         kernel_(*history.kernel_),
         records_(records),
-
         evaluator_(evaluator),
         visits_(kernel_.sites().size()) {
     for (const SpecialSlot& special : kernel_.lowered().special_slots) {
@@ -37,6 +36,12 @@ class HistoryBuilder {
     history_.values_.reserve(3 * records_.size());
     while (!records_.empty()) {
       add_event();
+    }
+    const LoweredKernel& lowered = kernel_.lowered();
+    const auto first_site = std::ranges::find(
+        kernel_.sites(), &lowered.functions.at(lowered.address), &TraceSite::function);
+    if (history_.size() != 0 && &history_.site(0) != std::to_address(first_site)) {
+      refuse();
     }
   }
 

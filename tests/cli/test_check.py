@@ -332,8 +332,11 @@ def test_the_checkers_are_refused_on_a_gpu(ptxstep):
 
 
 @pytest.mark.parametrize("spec", sorted(EXAMPLES.glob("*/*.json")), ids=lambda path: path.stem)
-def test_the_examples_are_clean(ptxstep, spec):
-    assert_clean(ptxstep, "run", spec)
+def test_the_examples_are_clean_but_for_their_planted_faults(ptxstep, spec):
+    if planted := {"reduce": "out-of-bounds", "smooth": "race"}.get(spec.stem):
+        assert ptxstep.finding("run", spec, "--check")["kind"] == planted
+    else:
+        assert_clean(ptxstep, "run", spec)
 
 
 @pytest.mark.parametrize(
