@@ -130,7 +130,16 @@ class StoredTracer final : public Tracer {
 
   std::optional<Blob> hashes_within(std::size_t buffer, ByteRange bytes) override {
     // Who stores where seldom depends on the device. The records then show whether it did.
-    return stand_in() != nullptr ? stand_in()->hashes_within(buffer, bytes) : std::nullopt;
+    if (stand_in() == nullptr) {
+      return std::nullopt;
+    }
+    if (!finder_) {
+      // So it does not matter that a race gives this run other outputs than the last.
+      any_run_ = cpu_;
+      any_run_->is_repeatable = false;
+      finder_.emplace(*any_run_, kernel_, ptx::Detail::Everything);
+    }
+    return finder_->hashes_within(buffer, bytes);
   }
 
   std::vector<ThreadRecords> records(ThreadRange threads) override {
@@ -171,6 +180,8 @@ class StoredTracer final : public Tracer {
   KernelPointer kernel_;
   std::optional<Side> cpu_;
   std::optional<LiveTracer> stand_in_;
+  std::optional<Side> any_run_;
+  std::optional<LiveTracer> finder_;
 };
 
 StoredTrace trace_of(Side& side, const std::vector<Dim3>& blocks,
