@@ -29,4 +29,7 @@ CliCommand debug_command_line();
 CliCommand step_command_line();
 CliCommand doctor_command_line();
 
+/// In the order that help lists them.
+std::vector<CliCommand> all_commands();
+
 }  // namespace ptxstep

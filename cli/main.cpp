@@ -33,10 +33,7 @@ std::string usage_line(const CliCommand& command) {
 }
 
 int dispatch_command(std::vector<std::string> words) {
-  const std::vector<CliCommand> commands{
-      run_command_line(),    capture_command_line(), show_command_line(),
-      replay_command_line(), diff_command_line(),    step_command_line(),
-      debug_command_line(),  sweep_command_line(),   doctor_command_line()};
+  const std::vector<CliCommand> commands = all_commands();
   if (words.empty()) {
     std::cerr << general_help(commands);
     return could_not_do_it;

@@ -23,6 +23,21 @@ if(PTXSTEP_SANITIZE)
   target_link_options(ptxstep_options INTERFACE ${sanitizers})
 endif()
 
+# ptxstep_embed_assets(TARGET): for each file in an assets/ folder below the current one,
+# `#include "FOLDER/assets/FILE.inc"` gives its text as a string literal.
+function(ptxstep_embed_assets target)
+  file(GLOB_RECURSE assets RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS *)
+  list(FILTER assets INCLUDE REGEX "/assets/")
+  foreach(asset ${assets})
+    set(literal ${PROJECT_BINARY_DIR}/generated/${asset}.inc)
+    add_custom_command(OUTPUT ${literal} DEPENDS ${PROJECT_SOURCE_DIR}/${asset}
+      COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR}/${asset} -DOUTPUT=${literal}
+              -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+    target_sources(${target} PRIVATE ${literal})
+  endforeach()
+  target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/generated)
+endfunction()
+
 # ptxstep_library(NAME LIBRARY...): every source below the current folder, as ptxstep_NAME.
 function(ptxstep_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)

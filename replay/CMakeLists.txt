@@ -1,1 +1,2 @@
 ptxstep_library(replay ptxstep_capture)
+ptxstep_embed_assets(ptxstep_replay)

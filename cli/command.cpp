@@ -1,0 +1,23 @@
+#include "cli/command.hpp"
+
+namespace ptxstep {
+
+std::vector<CliCommand> all_commands() {
+  std::vector<CliCommand> commands;
+  for (const auto describe : {
+           run_command_line,
+           capture_command_line,
+           show_command_line,
+           replay_command_line,
+           diff_command_line,
+           step_command_line,
+           debug_command_line,
+           sweep_command_line,
+           doctor_command_line,
+       }) {
+    commands.push_back(describe());
+  }
+  return commands;
+}
+
+}  // namespace ptxstep
