@@ -13,6 +13,7 @@ std::vector<CliCommand> all_commands() {
            step_command_line,
            debug_command_line,
            sweep_command_line,
+           pack_command_line,
            doctor_command_line,
        }) {
     commands.push_back(describe());

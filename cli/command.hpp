@@ -27,6 +27,7 @@ CliCommand diff_command_line();
 CliCommand sweep_command_line();
 CliCommand debug_command_line();
 CliCommand step_command_line();
+CliCommand pack_command_line();
 CliCommand doctor_command_line();
 
 /// In the order that help lists them.

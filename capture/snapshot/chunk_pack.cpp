@@ -36,13 +36,11 @@ bool looks_compressible(ByteSpan bytes, Bytes& scratch) {
 std::shared_ptr<ChunkPack> ChunkPack::create(const fs::path& folder) {
   File pack = File::open(folder / pack_file_name, O_RDWR | O_CREAT | O_EXCL);
   File index = File::open(folder / index_file_name, O_WRONLY | O_CREAT | O_EXCL | O_APPEND);
-  return std::make_shared<ChunkPack>(std::move(pack), std::move(index));
+  return std::make_shared<ChunkPack>(FilePart(std::move(pack)), FilePart(std::move(index)));
 }
 
-std::shared_ptr<ChunkPack> ChunkPack::open(const fs::path& folder) {
-  File pack = open_snapshot_file(folder, pack_file_name);
-  auto chunks =
-      std::make_shared<ChunkPack>(std::move(pack), open_snapshot_file(folder, index_file_name));
+std::shared_ptr<ChunkPack> ChunkPack::open(FilePart pack, FilePart index) {
+  auto chunks = std::make_shared<ChunkPack>(std::move(pack), std::move(index));
   const std::uint64_t count = chunks->index_size() / sizeof(Entry);
   const std::uint64_t pack_size = chunks->pack_size();
   std::vector<Entry> batch;
@@ -142,8 +140,9 @@ void ChunkPack::add(const Digest& id, ByteSpan bytes) {
     await_write();
     std::swap(gathered_, being_written_);
     gathered_.clear();
-    write_ = start_in_background(
-        [this, offset = end_ - being_written_.size()] { pack_.write_at(offset, being_written_); });
+    write_ = start_in_background([this, offset = end_ - being_written_.size()] {
+      pack_.file().write_at(offset, being_written_);
+    });
   }
 }
 
@@ -155,14 +154,14 @@ void ChunkPack::await_write() const {
 
 void ChunkPack::flush() const {
   await_write();
-  pack_.write_at(end_ - gathered_.size(), gathered_);
+  pack_.file().write_at(end_ - gathered_.size(), gathered_);
   gathered_.clear();
 }
 
 void ChunkPack::commit() {
   const std::unique_lock lock(mutex_);
   flush();
-  index_.write(std::as_bytes(std::span(uncommitted_)));
+  index_.file().write(std::as_bytes(std::span(uncommitted_)));
   uncommitted_.clear();
 }
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/blob.hpp"
-#include "base/files.hpp"
+#include "capture/snapshot/file_part.hpp"
 
 namespace ptxstep {
 
@@ -15,8 +15,8 @@ namespace ptxstep {
 class ChunkPack final : public ChunkSource {
  public:
   static std::shared_ptr<ChunkPack> create(const fs::path& folder);
-  static std::shared_ptr<ChunkPack> open(const fs::path& folder);
-  ChunkPack(File pack, File index) : pack_(std::move(pack)), index_(std::move(index)) {}
+  static std::shared_ptr<ChunkPack> open(FilePart pack, FilePart index);
+  ChunkPack(FilePart pack, FilePart index) : pack_(std::move(pack)), index_(std::move(index)) {}
 
   void read(const Digest& id, MutableByteSpan out) const override;
   bool contains(const Digest& id) const;
@@ -48,8 +48,8 @@ class ChunkPack final : public ChunkSource {
   void await_write() const;
   void flush() const;
 
-  File pack_;
-  File index_;
+  FilePart pack_;
+  FilePart index_;
   mutable std::shared_mutex mutex_;
   std::unordered_map<Digest, Entry, DigestHash> entries_;
   std::vector<Entry> uncommitted_;

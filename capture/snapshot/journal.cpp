@@ -12,11 +12,12 @@ std::string record_ending(std::string_view body) {
   return fmt::format(R"(,"check":"{}"}})", to_string(digest_of(bytes_of(body))));
 }
 
-std::string journal_place(const File& journal, std::uint64_t line) {
+std::string journal_place(const FilePart& journal, std::uint64_t line) {
   return fmt::format("{}:{}", journal.path().string(), line);
 }
 
-std::string verified_record_type(std::string_view line, const File& journal, std::uint64_t number) {
+std::string verified_record_type(std::string_view line, const FilePart& journal,
+                                 std::uint64_t number) {
   static const std::size_t ending_size = record_ending("").size();
   if (line.size() <= ending_size + record_start.size() || !line.starts_with(record_start) ||
       !line.ends_with(record_ending(line.substr(0, line.size() - ending_size)))) {
@@ -39,7 +40,7 @@ std::string journal_line(const Json& record) {
   return body + record_ending(body) + "\n";
 }
 
-std::vector<JournalEntry> scan_journal(const File& journal, bool finished) {
+std::vector<JournalEntry> scan_journal(const FilePart& journal, bool finished) {
   std::vector<JournalEntry> entries;
   const std::uint64_t size = journal.size();
   std::string pending;
@@ -69,10 +70,8 @@ std::vector<JournalEntry> scan_journal(const File& journal, bool finished) {
   return entries;
 }
 
-Json read_record(const File& journal, const JournalEntry& entry) {
-  Bytes line(entry.length);
-  journal.read_at(entry.offset, line);
-  return parse_shallow_json(text_of(line));
+Json read_record(const FilePart& journal, const JournalEntry& entry) {
+  return parse_shallow_json(text_of(journal.read(entry.offset, entry.length)));
 }
 
 Json parse_shallow_json(std::string_view text) {

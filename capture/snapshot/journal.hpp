@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "capture/snapshot/file_part.hpp"
 #include "capture/snapshot/format.hpp"
 #include "harness/model/json.hpp"
 
@@ -21,9 +22,9 @@ struct JournalEntry {
 
 /// Finds every record and verifies its checksum, without parsing it. An unfinished snapshot may end
 /// in part of a line, which is left out.
-std::vector<JournalEntry> scan_journal(const File& journal, bool finished);
+std::vector<JournalEntry> scan_journal(const FilePart& journal, bool finished);
 
-Json read_record(const File& journal, const JournalEntry& entry);
+Json read_record(const FilePart& journal, const JournalEntry& entry);
 
 /// Refuses nesting deep enough to overflow the stack.
 Json parse_shallow_json(std::string_view text);

@@ -21,31 +21,10 @@ void write_manifest(const fs::path& folder, bool finished) {
   write_file(folder / manifest_file_name, dump_json(manifest, 2) + "\n", 0600);
 }
 
-void require_snapshot_folder(const fs::path& folder) {
-  std::error_code error;
-  const fs::file_type type = fs::status(folder, error).type();
-  if (type == fs::file_type::not_found) {
-    throw InputError("{}: the snapshot is missing: there is no such folder", folder.string());
-  }
-  if (type != fs::file_type::directory && !error) {
-    throw InputError("{}: this is a file, and a snapshot is a folder", folder.string());
-  }
-  const auto holds = [&](const char* name) {
-    return fs::exists(fs::symlink_status(folder / name, error));
-  };
-  if (!holds(manifest_file_name) && !holds(journal_file_name)) {
-    const bool denied = error == std::errc::permission_denied;
-    throw InputError("{}: {}", folder.string(),
-                     denied ? "cannot read it: a snapshot is created readable by its owner alone"
-                            : "this folder is not a snapshot: it has no snapshot.json");
-  }
-}
-
 }  // namespace
 
-std::optional<SnapshotFileSizes> read_manifest(const fs::path& folder) {
-  require_snapshot_folder(folder);
-  const File file = open_snapshot_file(folder, manifest_file_name);
+std::optional<SnapshotFileSizes> read_manifest(const SnapshotFiles& files) {
+  const FilePart file = files.open(manifest_file_name);
   std::uint64_t version = 0;
   std::uint64_t oldest_reader = 0;
   const auto sizes =
@@ -53,7 +32,7 @@ std::optional<SnapshotFileSizes> read_manifest(const fs::path& folder) {
         if (file.size() > mib) {
           throw InputError("it is far too large");
         }
-        const Json manifest = parse_shallow_json(file.text_from(0));
+        const Json manifest = parse_shallow_json(text_of(file.read(0, file.size())));
         if (manifest.at("format") != format_name) {
           throw InputError(R"(its "format" is not "{}")", format_name);
         }
@@ -79,7 +58,7 @@ std::optional<SnapshotFileSizes> read_manifest(const fs::path& folder) {
         "{}: the snapshot is too new: it has format version {} and needs a reader of version {}, "
         "but "
         "ptxstep {} reads up to version {}; upgrade ptxstep",
-        folder.string(), version, oldest_reader, PTXSTEP_VERSION, snapshot_format_version);
+        files.path().string(), version, oldest_reader, PTXSTEP_VERSION, snapshot_format_version);
   }
   return sizes;
 }

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "base/files.hpp"
+#include "capture/snapshot/snapshot_files.hpp"
 
 namespace ptxstep {
 
@@ -16,8 +16,8 @@ struct SnapshotFileSizes {
 };
 
 /// The sizes that a finished snapshot's files must have, or nothing if it is unfinished. Throws
-/// InputError for one that is missing, too new or corrupt.
-std::optional<SnapshotFileSizes> read_manifest(const fs::path& folder);
+/// InputError for one that is too new or corrupt.
+std::optional<SnapshotFileSizes> read_manifest(const SnapshotFiles& files);
 
 void write_unfinished_manifest(const fs::path& folder);
 

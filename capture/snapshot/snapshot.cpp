@@ -12,11 +12,11 @@ namespace {
 /// Up to this size all data is verified on opening; beyond it, each chunk when it is read.
 constexpr std::uint64_t largest_pack_verified_on_opening = 64 * mib;
 
-void check_file_size(const fs::path& path, std::uint64_t actual, std::uint64_t expected) {
-  if (actual != expected) {
-    throw CorruptSnapshotError(
-        path.string(), fmt::format("this file has {} bytes, but {} says that it had {}", actual,
-                                   manifest_file_name, expected));
+void check_file_size(const FilePart& file, std::uint64_t expected) {
+  if (const std::uint64_t actual = file.size(); actual != expected) {
+    throw CorruptSnapshotError(file.path().string(),
+                               fmt::format("this file has {} bytes, but {} says that it had {}",
+                                           actual, manifest_file_name, expected));
   }
 }
 
@@ -30,7 +30,7 @@ struct Snapshot::Contents {
 
   fs::path folder;
   bool finished = false;
-  File journal;
+  FilePart journal;
   PackPointer pack;
   Origin origin;
   std::vector<std::string> notes;
@@ -88,23 +88,24 @@ struct Snapshot::Contents {
 Snapshot::Snapshot(const fs::path& folder) : contents_(std::make_unique<Contents>()) {
   Contents& contents = *contents_;
   contents.folder = folder;
-  const std::optional<SnapshotFileSizes> sizes = read_manifest(folder);
+  const SnapshotFiles files(folder);
+  const std::optional<SnapshotFileSizes> sizes = read_manifest(files);
   contents.finished = sizes.has_value();
   // The journal is the last file that a writer creates.
-  if (!sizes && !fs::exists(folder / journal_file_name)) {
+  if (!sizes && !files.has(journal_file_name)) {
     return;
   }
-  contents.journal = open_snapshot_file(folder, journal_file_name);
+  contents.journal = files.open(journal_file_name);
+  FilePart pack = files.open(pack_file_name);
+  FilePart index = files.open(index_file_name);
   if (sizes) {
-    check_file_size(contents.journal.path(), contents.journal.size(), sizes->journal);
-    check_file_size(folder / pack_file_name, open_snapshot_file(folder, pack_file_name).size(),
-                    sizes->pack);
-    check_file_size(folder / index_file_name, open_snapshot_file(folder, index_file_name).size(),
-                    sizes->index);
+    check_file_size(contents.journal, sizes->journal);
+    check_file_size(pack, sizes->pack);
+    check_file_size(index, sizes->index);
   }
   // The journal is read first: while a writer is at work, the chunks that it names are already in.
   const std::vector<JournalEntry> entries = scan_journal(contents.journal, contents.finished);
-  contents.pack = ChunkPack::open(folder);
+  contents.pack = ChunkPack::open(std::move(pack), std::move(index));
   if (contents.pack->pack_size() <= largest_pack_verified_on_opening) {
     contents.pack->verify();
   }

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+
+#include "base/files.hpp"
+
+namespace ptxstep {
+
+/// A whole file, or a stretch of one that is read as though it were a file.
+class FilePart {
+ public:
+  FilePart() = default;
+  /// All of `file`, however it grows.
+  explicit FilePart(File file) : file_(std::move(file)) {}
+  /// The caller has checked that the stretch lies in `file`. `path` is for messages.
+  FilePart(const File& file, std::uint64_t start, std::uint64_t size, const fs::path& path);
+
+  /// For writing to a whole file.
+  const File& file() const { return file_; }
+  const fs::path& path() const { return file_.path(); }
+  std::uint64_t size() const { return size_ ? *size_ : file_.size(); }
+
+  /// Fills `out`, or throws InputError because the part ends first.
+  void read_at(std::uint64_t offset, MutableByteSpan out) const;
+  Bytes read(std::uint64_t offset, std::size_t size) const;
+
+  /// Passes the first `size` bytes to `take`, a piece at a time.
+  template <typename Take>
+  void stream(std::uint64_t size, const Take& take) const {
+    Bytes piece;
+    for (std::uint64_t offset = 0; offset < size; offset += piece.size()) {
+      piece.resize(std::min(mib, size - offset));
+      read_at(offset, piece);
+      take(ByteSpan(piece));
+    }
+  }
+
+ private:
+  File file_;
+  std::uint64_t start_ = 0;
+  std::optional<std::uint64_t> size_;
+};
+
+}  // namespace ptxstep

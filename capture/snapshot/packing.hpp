@@ -1,0 +1,14 @@
+#pragma once
+
+#include "capture/snapshot/snapshot.hpp"
+
+namespace ptxstep {
+
+/// Beside the snapshot, and named after it.
+fs::path default_packed_path(const fs::path& snapshot);
+
+/// Checks all of the snapshot's data, writes it as one ZIP file, and returns that file's size.
+/// `overwrite` replaces a packed snapshot, and never anything else.
+std::uint64_t pack_snapshot(const Snapshot& snapshot, const fs::path& file, bool overwrite);
+
+}  // namespace ptxstep
