@@ -17,6 +17,8 @@ struct CliCommand {
   std::string example;
   /// Returns the exit status, or the negated signal that this process should end by.
   int (*run)(const Arguments&) = nullptr;
+  /// With a program or a prompt, which a line of progress would write over.
+  bool shares_terminal = false;
 };
 
 CliCommand run_command_line();

@@ -4,7 +4,9 @@
 
 #include <sys/resource.h>
 
+#include "base/progress.hpp"
 #include "base/text.hpp"
+#include "cli/colour.hpp"
 #include "cli/command.hpp"
 #include "harness/gpu/worker.hpp"
 #include "replay/report/render.hpp"
@@ -70,11 +72,14 @@ int dispatch_command(std::vector<std::string> words) {
     throw InputError("'{}' is one argument too many\n{}", operands[command->most_operands],
                      usage_line(*command));
   }
+  if (!command->shares_terminal) {
+    show_progress();
+  }
   return command->run(arguments);
 }
 
 int report_failure(const std::string& message, const std::vector<std::string>& words) {
-  std::cerr << "ptxstep: " << printable(message) << '\n';
+  std::cerr << error_prefix() << printable(message) << '\n';
   if (std::count(words.begin(), std::ranges::find(words, "--"), "--json") != 0) {
     std::cout << render_error_json(message);
   }

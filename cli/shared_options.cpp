@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "cli/block_choice.hpp"
+#include "cli/colour.hpp"
 #include "replay/report/render.hpp"
 
 namespace ptxstep {
@@ -122,7 +123,7 @@ Options report_options() {
 
 int print_report(const Report& report, const Arguments& arguments) {
   std::cout << (arguments.has("json") ? render_json(report)
-                                      : render_text(report, arguments.has("all")))
+                                      : coloured_report(render_text(report, arguments.has("all"))))
             << std::flush;
   const std::vector<std::string> problems = report.all_problems();
   if (!problems.empty()) {

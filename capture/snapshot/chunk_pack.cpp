@@ -6,6 +6,7 @@
 #include <zstd.h>
 
 #include "base/parallel.hpp"
+#include "base/progress.hpp"
 #include "base/text.hpp"
 #include "capture/snapshot/format.hpp"
 
@@ -106,10 +107,12 @@ void ChunkPack::read_entry(const Entry& entry, MutableByteSpan out) const {
 
 void ChunkPack::verify() const {
   const std::shared_lock lock(mutex_);
+  Progress progress("verifying", entries_.size());
   Bytes bytes;
   for (const auto& [id, entry] : entries_) {
     bytes.resize(entry.size);
     read_entry(entry, bytes);
+    progress.advance();
   }
 }
 

@@ -6,6 +6,7 @@
 #include "capture/record/supervisor.hpp"
 #include "capture/snapshot/snapshot.hpp"
 #include "cli/command.hpp"
+#include "cli/next_command.hpp"
 #include "cli/shared_options.hpp"
 #include "harness/model/json.hpp"
 #include "harness/model/kernel_name.hpp"
@@ -31,10 +32,13 @@ std::string why_nothing_was_recorded(const CaptureResult& result) {
                              join_at_most({names.begin(), names.end()}, ", ", 12);
 }
 
+fs::path as_shown(const fs::path& folder) {
+  return fs::proximate(folder).string().starts_with("..") ? folder : fs::proximate(folder);
+}
+
 /// Says what a snapshot holds, and adds the fault that ended it, if one did, to `report`.
 std::string summarize_snapshot(const fs::path& folder, Report& report) {
-  const fs::path shown =
-      fs::proximate(folder).string().starts_with("..") ? folder : fs::proximate(folder);
+  const fs::path shown = as_shown(folder);
   const Snapshot snapshot(shown);
   std::string text = fmt::format("recorded {} in {}",
                                  counted(snapshot.size(), "launch", "launches"), shown.string());
@@ -58,8 +62,9 @@ std::string summarize_snapshot(const fs::path& folder, Report& report) {
     if (const auto& frames = recorded.provenance.call_site; !frames.empty()) {
       text += "\nptxstep: launched from " + join_at_most(frames, "\n                       ", 6);
     }
-    text += fmt::format("\nptxstep: next: ptxstep replay {} --launch {}{}", shell_quoted(shown),
-                        number, recorded.launch.code->has_ptx() ? " --check" : "");
+    if (report.next_command.empty()) {
+      report.next_command = command_to_explain(snapshot, number);
+    }
     break;
   }
   return text;
@@ -142,6 +147,12 @@ int execute_capture(const Arguments& arguments) {
     report.problems.push_back(
         lines.emplace_back("nothing was recorded: " + why_nothing_was_recorded(result)));
   }
+  if (report.next_command.empty() && !folders.empty()) {
+    report.next_command = "ptxstep show " + shell_quoted(as_shown(folders.front()));
+  }
+  if (!report.next_command.empty()) {
+    lines.push_back("next: " + report.next_command);
+  }
   std::cerr << "ptxstep: " << printable(join(lines, "\nptxstep: ")) << '\n';
   if (arguments.has("json")) {
     Json json{
@@ -154,6 +165,7 @@ int execute_capture(const Arguments& arguments) {
       json["first_to_fail"] = result.faulted.front().string();
     }
     set_if_present(json, "problems", report.problems);
+    set_if_present(json, "next", report.next_command);
     std::cout << dump_json(json, 2) << '\n';
   }
   return result.status.signal == 0 ? result.status.code : -result.status.signal;
@@ -186,7 +198,8 @@ CliCommand capture_command_line() {
             "stop recording at this size (default: half the free disk, up to 64G)"},
            {"json", "", "print a summary as JSON; the program's output goes to standard error"}},
       .example = "ptxstep capture -o tpmv.snap --kernel tpmv -- ./solver input.dat",
-      .run = execute_capture};
+      .run = execute_capture,
+      .shares_terminal = true};
 }
 
 }  // namespace ptxstep

@@ -154,7 +154,8 @@ CliCommand debug_command_line() {
           .least_operands = 1,
           .most_operands = 1,
           .options = {{"launch", "N", "this launch; otherwise one that faulted, or else the first"},
-                      {"ex", "COMMAND", "run this command first; -ex will do, as often as needed", true},
+                      {"ex", "COMMAND", "run this command first; -ex will do, as often as needed",
+                       true},
                       {"x,command", "FILE", "run the commands in this file first"},
                       {"batch", "", "leave after those, without reading standard input", true},
                       {"block", "X[,Y[,Z]]", "begin in this block"},
@@ -165,7 +166,8 @@ CliCommand debug_command_line() {
                       {"device", "cpu", "the only one that can be debugged"},
                       {"q,quiet", "", "do not say which launch it is", true}},
           .example = "ptxstep debug stpmv.snap -ex 'break 12 if threadIdx.x == 3' -ex run",
-          .run = execute_debug};
+          .run = execute_debug,
+          .shares_terminal = true};
 }
 
 }  // namespace ptxstep

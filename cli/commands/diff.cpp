@@ -1,6 +1,7 @@
 #include "replay/diff/diff.hpp"
 
 #include "cli/command.hpp"
+#include "cli/next_command.hpp"
 #include "cli/shared_options.hpp"
 
 namespace ptxstep {
@@ -10,7 +11,9 @@ int execute_diff(const Arguments& arguments) {
   const CompareOptions options = read_comparison_options(arguments);
   const Snapshot a(arguments.operands()[0]);
   const Snapshot b(arguments.operands()[1]);
-  return print_report(diff_snapshots(a, b, options, read_launch_range(arguments)), arguments);
+  Report report = diff_snapshots(a, b, options, read_launch_range(arguments));
+  report.next_command = command_after_diff(report, a, b, arguments);
+  return print_report(report, arguments);
 }
 
 }  // namespace

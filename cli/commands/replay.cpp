@@ -2,6 +2,7 @@
 
 #include "cli/block_choice.hpp"
 #include "cli/command.hpp"
+#include "cli/next_command.hpp"
 #include "cli/shared_options.hpp"
 
 namespace ptxstep {
@@ -27,16 +28,7 @@ int execute_replay(const Arguments& arguments) {
   }
   const Snapshot snapshot(arguments.operands().front());
   Report report = replay_snapshot(snapshot, *open_device(device), options);
-
-  const std::vector<Finding> findings = report.findings();
-  const bool lacks_a_place =
-      !findings.empty() && findings[0].kind != FindingKind::Difference && !findings[0].thread;
-  if (lacks_a_place && !device.check && options.code.is_empty() &&
-      snapshot.at(findings[0].launch.value_or(0)).launch.code->has_ptx()) {
-    report.next_command =
-        fmt::format("ptxstep replay {} --launch {} --check", shell_quoted(snapshot.folder()),
-                    findings[0].launch.value_or(0));
-  }
+  report.next_command = command_after_replay(report, snapshot, arguments);
   return print_report(report, arguments);
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/text.hpp"
 #include "cli/command.hpp"
+#include "cli/next_command.hpp"
 #include "cli/shared_options.hpp"
 #include "replay/run/run_spec.hpp"
 
@@ -45,9 +46,7 @@ int execute_run(const Arguments& arguments) {
   Spec spec = spec_from_arguments(arguments);
   std::ranges::copy(read_compiler_options(arguments), std::back_inserter(spec.options));
   Report report = run_spec(spec, *open_device(device), options);
-  if (report.status() == Status::Fault && report.device->kind == "gpu") {
-    report.next_command = "run it with --check, which names the line and the thread";
-  }
+  report.next_command = command_after_run(report, arguments, names_a_spec(arguments));
   return print_report(report, arguments);
 }
 

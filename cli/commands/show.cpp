@@ -1,7 +1,9 @@
 #include <iostream>
 
 #include "base/text.hpp"
+#include "cli/colour.hpp"
 #include "cli/command.hpp"
+#include "cli/next_command.hpp"
 #include "cli/shared_options.hpp"
 #include "replay/diff/diff.hpp"
 #include "replay/show/show_buffer.hpp"
@@ -47,6 +49,18 @@ void show_code(const Launch& launch, const std::string& form) {
   std::cout << printable(form == "ptx" ? code.ptx_text() : code.source->main.text);
 }
 
+std::string launches_as_text(const Snapshot& snapshot, const ShowBufferOptions& options) {
+  const LaunchRange& launches = options.launches;
+  const bool is_list = launches.first != launches.last;
+  std::string text = is_list ? launch_list_text(snapshot, launches, options.all) : "";
+  if (!is_list || snapshot.size() == 1) {
+    text += (is_list ? "\n" : "") +
+            launch_text(launches.first, snapshot.at(launches.first), options.views, options.all);
+  }
+  const std::string next = command_after_show(snapshot, launches);
+  return next.empty() ? text : text + printable("next: " + next + "\n");
+}
+
 void show_launches(const Snapshot& snapshot, const ShowBufferOptions& options) {
   const LaunchRange& launches = options.launches;
   check_view_choices(options.views, snapshot, launches);
@@ -59,14 +73,8 @@ void show_launches(const Snapshot& snapshot, const ShowBufferOptions& options) {
     for (const Buffer& buffer : launch.buffers) {
       show_buffer(std::cout, snapshot, buffer.name, options);
     }
-  } else if (launches.first == launches.last) {
-    std::cout << launch_text(launches.first, snapshot.at(launches.first), options.views,
-                             options.all);
   } else {
-    std::cout << launch_list_text(snapshot, launches, options.all);
-    if (snapshot.size() == 1) {
-      std::cout << '\n' << launch_text(0, snapshot.at(0), options.views, options.all);
-    }
+    std::cout << coloured_report(launches_as_text(snapshot, options));
   }
 }
 

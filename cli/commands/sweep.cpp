@@ -3,36 +3,14 @@
 #include <iostream>
 
 #include "base/text.hpp"
+#include "cli/colour.hpp"
 #include "cli/command.hpp"
+#include "cli/next_command.hpp"
 #include "cli/shared_options.hpp"
 #include "replay/sweep/render.hpp"
 
 namespace ptxstep {
 namespace {
-
-std::string command_after_sweep(const sweep::SweepReport& report, const Snapshot& snapshot) {
-  using sweep::Stage;
-  const sweep::Diagnosis& verdict = report.diagnoses.front();
-  const std::string folder = shell_quoted(snapshot.folder());
-  const std::string launch = fmt::format("{} --launch {}", folder, report.launch);
-  if (report.findings.empty() || !snapshot.at(report.launch).launch.code->has_ptx()) {
-    return {};
-  }
-  if (verdict.stage < Stage::Noise) {
-    return fmt::format("ptxstep replay {} --check", launch);
-  }
-  if (verdict.stage == Stage::Noise && verdict.gap == sweep::Gap::Slight) {
-    return fmt::format("ptxstep sweep {} --rtol 1e-4", launch);
-  }
-  // The recorded code does not show what only another build of it does.
-  const std::string option = verdict.odd_row ? report.rows[*verdict.odd_row].setting.option : "";
-  if (!option.empty() && verdict.stage != Stage::Noise) {
-    return fmt::format("ptxstep replay {0} --option={1} -o rebuilt.snap; ptxstep step {2} rebuilt.snap --launch {3}",
-                       launch, option, folder, report.launch);
-  }
-  const bool is_allowed = verdict.stage > Stage::Unknown || verdict.stage == Stage::Noise;
-  return fmt::format("ptxstep step {}{}", launch, is_allowed ? "" : " --unexplained");
-}
 
 int execute_sweep(const Arguments& arguments) {
   sweep::SweepOptions options{.launch = arguments.whole_number("launch", 0),
@@ -50,7 +28,8 @@ int execute_sweep(const Arguments& arguments) {
   sweep::SweepReport report = sweep::sweep_snapshot(snapshot, options);
   report.next_command = command_after_sweep(report, snapshot);
   const bool as_json = arguments.has("json");
-  std::cout << (as_json ? sweep_as_json(report) : sweep_as_text(report, arguments.has("all")))
+  std::cout << (as_json ? sweep_as_json(report)
+                        : coloured_report(sweep_as_text(report, arguments.has("all"))))
             << std::flush;
   if (report.status() == Status::Error) {
     for (const std::string& problem : report.problems) {

@@ -4,6 +4,7 @@
 
 #include <nvrtc.h>
 
+#include "base/progress.hpp"
 #include "harness/toolkit/installations.hpp"
 
 #define PTXSTEP_NVRTC(function) library_.require<decltype(function)>(#function)
@@ -121,6 +122,7 @@ NvrtcResult Nvrtc::compile(const NvrtcJob& job) const {
     PTXSTEP_NVRTC(nvrtcAddNameExpression)(program, expression.c_str());
   }
   if (status == NVRTC_SUCCESS) {
+    const Progress progress("compiling");
     status = PTXSTEP_NVRTC(nvrtcCompileProgram)(program, static_cast<int>(job.options.size()),
                                                 c_strings(job.options).data());
   }

@@ -1,5 +1,6 @@
 #include "harness/gpu/gpu_device.hpp"
 
+#include "base/progress.hpp"
 #include "base/text.hpp"
 #include "harness/compile/compiler.hpp"
 #include "harness/compile/options.hpp"
@@ -56,6 +57,7 @@ class GpuDevice final : public Device {
   }
 
   Outcome run(const Launch& launch) override {
+    const Progress progress("running on the GPU");
     for (int attempt = 1;; ++attempt) {
       try {
         Outcome outcome = run_once(launch);

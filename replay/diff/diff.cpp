@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/progress.hpp"
 #include "base/text.hpp"
 #include "harness/model/kernel_name.hpp"
 #include "replay/buffers/buffer_lookup.hpp"
@@ -119,6 +120,7 @@ void add_snapshot_caveats(Report& report, const Snapshot& snapshot, LaunchRange 
 
 Report diff_snapshots(const Snapshot& a, const Snapshot& b, const CompareOptions& options,
                       LaunchRange launches) {
+  Progress progress("comparing", a.size(), "launches");
   check_view_choices(options.views, a, checked_range(a, launches));
   Report report{.side_a = a.folder(), .side_b = b.folder()};
   std::vector<std::size_t> only_in_a;
@@ -126,6 +128,7 @@ Report diff_snapshots(const Snapshot& a, const Snapshot& b, const CompareOptions
   bool any_differs = false;
   ComparisonCache cache;
   for (const LaunchPair& pair : match_launches(identities_in(a), identities_in(b))) {
+    progress.advance(pair.a ? 1 : 0);
     if (pair.a ? !launches.contains(*pair.a) : !launches.is_everything()) {
       continue;
     }

@@ -89,6 +89,7 @@ std::string render_json(const Report& report) {
   }
   set_if_present(json, "snapshot", report.snapshot);
   set_if_present(json, "notes", report.notes);
+  set_if_present(json, "next", report.next_command);
   return dump_json(json, 2) + "\n";
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/progress.hpp"
 #include "base/text.hpp"
 #include "capture/snapshot/writer.hpp"
 #include "replay/buffers/final_contents.hpp"
@@ -29,6 +30,7 @@ class Replayer {
         report_{.side_a = "the recording", .side_b = "the replay", .device = device.info()} {}
 
   Report run() {
+    Progress progress("replaying", end_ - first_, "launches");
     check_view_choices(options_.compare.views, snapshot_, options_.launches);
     check_outputs();
     check_code_change();
@@ -42,6 +44,7 @@ class Replayer {
       } catch (const UnsupportedError& error) {
         report_.launches.push_back(pass_over(number, recorded, error.what()));
       }
+      progress.advance();
     }
     finish_outputs();
     add_snapshot_caveats(report_, snapshot_, options_.launches);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/progress.hpp"
 #include "base/text.hpp"
 #include "capture/snapshot/writer.hpp"
 #include "harness/data/element.hpp"
@@ -76,6 +77,7 @@ LaunchReport report_run(std::uint64_t number, const Launch& launch, const Repeat
 
 Report run_spec(const Spec& spec, Device& device, const RunSpecOptions& options) {
   const OutputOptions& outputs = options.outputs;
+  Progress progress("running", spec.launches.size(), "launches");
   Report report{.device = device.info()};
   Workspace workspace;
   for (const BufferSpec& buffer : spec.buffers) {
@@ -129,6 +131,7 @@ Report run_spec(const Spec& spec, Device& device, const RunSpecOptions& options)
       writer->add_note("only some blocks of each launch ran");
     }
     faulted = ran.outcome.fault.has_value();
+    progress.advance();
   }
   if (writer) {
     writer->finish();

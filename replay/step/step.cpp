@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/progress.hpp"
 #include "base/text.hpp"
 #include "replay/step/stepper.hpp"
 
@@ -76,8 +77,9 @@ class SnapshotStepper {
   Report run() {
     check_view_choices(options_.compare.views, snapshot_, options_.launches);
     const std::size_t end = options_.launches.end_within(snapshot_.size());
-    for (std::size_t number = checked_range(snapshot_, options_.launches).first; number < end;
-         ++number) {
+    const std::size_t first = checked_range(snapshot_, options_.launches).first;
+    Progress progress("stepping", end - first, "launches");
+    for (std::size_t number = first; number < end; ++number, progress.advance()) {
       const RecordedLaunch recorded = snapshot_.at(number);
       try {
         report_.launches.push_back(step_launch(number, recorded));
@@ -224,6 +226,7 @@ Report step_snapshots(const Snapshot& a, const Snapshot& b, const StepOptions& o
         *options.against);
   }
   Report report = diff_snapshots(a, b, options.compare, options.launches);
+  const Progress progress("stepping");
   for (LaunchReport& launch : report.launches) {
     if (!needs_stepping(launch)) {
       continue;

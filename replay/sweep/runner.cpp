@@ -130,6 +130,7 @@ void Runner::note_liberties(const Outcome& outcome) {
 }
 
 void Runner::run(const Setting& setting, const Builder& build) {
+  progress_.advance();
   Row row{.setting = setting};
   try {
     if (setting.on_gpu) {

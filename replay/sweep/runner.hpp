@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "base/progress.hpp"
 #include "capture/snapshot/snapshot.hpp"
 #include "replay/sweep/results.hpp"
 #include "replay/sweep/table.hpp"
@@ -54,6 +55,7 @@ class Runner {
   /// By the kernel's instructions: most options change nothing in most kernels.
   std::map<std::string, std::size_t> cpu_results_;
   std::uint64_t shuffles_ = 0;
+  Progress progress_{"sweeping", 0, "setting"};
 };
 
 }  // namespace ptxstep::sweep

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/parallel.hpp"
+#include "base/progress.hpp"
 #include "harness/data/element.hpp"
 #include "replay/views/outside_bytes.hpp"
 #include "replay/views/page_pair.hpp"
@@ -164,6 +165,7 @@ ViewTile band_of(const BoundView& view, std::uint64_t band) {
 
 Tally tally_by_bands(const ComparisonJob& job, std::uint64_t bands) {
   std::atomic<std::uint64_t> next_band = 0;
+  const Progress progress("comparing a buffer", bands, {}, [&] { return next_band.load(); });
   std::mutex mutex;
   Tally total;
   parallel_for(std::min(bands, most_comparing_threads), most_comparing_threads, [&](std::size_t) {
@@ -180,8 +182,9 @@ Tally tally_by_bands(const ComparisonJob& job, std::uint64_t bands) {
 
 Tally tally_by_slabs(const ComparisonJob& job, std::uint64_t bands, std::uint64_t slabs) {
   const std::uint64_t per_page = page_size / size_of(job.a.view().type);
+  Progress progress("comparing a buffer", bands);
   Tally total;
-  for (std::uint64_t band = 0; band < bands; ++band) {
+  for (std::uint64_t band = 0; band < bands; ++band, progress.advance()) {
     const ViewTile whole = band_of(job.a, band);
     std::uint64_t first = UINT64_MAX;
     std::uint64_t end = 0;

@@ -6,6 +6,7 @@
 
 #include <sched.h>
 
+#include "base/progress.hpp"
 #include "ptx/exec/machine/worker.hpp"
 
 namespace ptxstep::ptx {
@@ -74,6 +75,7 @@ RunResult run_on_threads(const LaunchState& launch, std::uint64_t count,
                          const RunOptions& options) {
   ClusterQueue queue(launch.place, options.blocks);
   queue.take(options.first_cluster);
+  const Progress progress("running on the CPU", queue.size(), {}, [&] { return queue.taken(); });
   StopSignal stop(options.timeout_seconds);
   std::list<Worker> workers;
   if (count == 1) {

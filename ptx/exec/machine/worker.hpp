@@ -15,6 +15,7 @@ class alignas(64) ClusterQueue {
   ClusterQueue(const ThreadPlace& place, const std::vector<Dim3>& blocks);
 
   std::uint64_t size() const { return size_; }
+  std::uint64_t taken() const { return next_; }
   bool is_empty() const { return next_ >= size_; }
   /// The first of `count` places in the queue, some or all of which may lie past its end.
   std::uint64_t take(std::uint64_t count) { return next_.fetch_add(count); }

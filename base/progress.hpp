@@ -1,0 +1,44 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace ptxstep {
+
+/// Work that may take long. Once it has, all that are alive show on one line of standard error, the
+/// outermost first. Nothing shows unless the program has called `show_progress`.
+class Progress {
+ public:
+  /// Shows as "replaying 3 of 10 launches", or with no unit as "replaying 30%". A total of zero is
+  /// not known, and shows as "sweeping setting 3". The words must outlive it.
+  explicit Progress(std::string_view activity, std::uint64_t total = 0, std::string_view unit = {});
+  /// For work that keeps its own count. Another thread calls `done`.
+  Progress(std::string_view activity, std::uint64_t total, std::string_view unit,
+           std::function<std::uint64_t()> done);
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress();
+
+  /// Any thread may call it.
+  void advance(std::uint64_t amount = 1) { done_.fetch_add(amount, std::memory_order_relaxed); }
+  std::string text() const;
+
+ private:
+  std::string_view activity_;
+  std::uint64_t total_;
+  std::string_view unit_;
+  std::atomic<std::uint64_t> done_ = 0;
+  std::function<std::uint64_t()> count_;
+};
+
+/// On a terminal the line is redrawn in place, and erased at the end. Elsewhere, as in a log, a
+/// line is added now and then.
+void show_progress();
+
+/// Whether a descriptor is a terminal that understands escape sequences.
+bool is_capable_terminal(int descriptor);
+
+}  // namespace ptxstep

@@ -1,0 +1,27 @@
+#pragma once
+
+// The command that takes a user on from a report, ready to paste. Empty if there is none.
+
+#include <string>
+
+#include "capture/record/selection.hpp"
+#include "capture/snapshot/snapshot.hpp"
+#include "cli/arguments.hpp"
+#include "replay/report/report.hpp"
+#include "replay/sweep/sweep.hpp"
+
+namespace ptxstep {
+
+std::string command_after_run(const Report& report, const Arguments& arguments, bool has_spec);
+std::string command_after_replay(const Report& report, const Snapshot& snapshot,
+                                 const Arguments& arguments);
+std::string command_after_diff(const Report& report, const Snapshot& a, const Snapshot& b,
+                               const Arguments& arguments);
+std::string command_after_show(const Snapshot& snapshot, LaunchRange launches);
+std::string command_after_step(const Report& report, const Arguments& arguments);
+std::string command_after_sweep(const sweep::SweepReport& report, const Snapshot& snapshot);
+
+/// For a launch that went wrong when it was recorded.
+std::string command_to_explain(const Snapshot& snapshot, std::uint64_t launch);
+
+}  // namespace ptxstep
