@@ -181,6 +181,18 @@ std::string findings_text(const Report& report, bool all) {
   return later.empty() ? text : text + "also:\n" + limited_table(later, all);
 }
 
+/// A flood of output would bury a finding, and keep the report from being pasted anywhere.
+std::string with_middle_left_out(const std::string& printed) {
+  constexpr std::ptrdiff_t kept = 10;
+  const std::vector<std::string_view> lines = split(trim(printed), '\n');
+  if (std::ssize(lines) <= 4 * kept) {
+    return printed;
+  }
+  return fmt::format("{}\n... {} more lines were printed; --all shows them\n{}\n",
+                     join({lines.begin(), lines.begin() + kept}, "\n"),
+                     std::ssize(lines) - 2 * kept, join({lines.end() - kept, lines.end()}, "\n"));
+}
+
 std::string run_text(const Report& report, bool all) {
   TextRows rows;
   std::string printed;
@@ -202,6 +214,9 @@ std::string run_text(const Report& report, bool all) {
   }
   if (!printed.empty() && !printed.ends_with('\n')) {
     printed += '\n';
+  }
+  if (!all && !report.findings().empty()) {
+    printed = with_middle_left_out(printed);
   }
   return printed + limited_table(rows, all) +
          (outputs.empty() ? "" : "wrote:\n" + format_table(outputs));

@@ -78,3 +78,17 @@ def test_long_work_shows_progress_and_then_erases_it(ptxstep):
     assert shown.endswith("\r\x1b[K")
     assert "\n" not in shown
     assert output.startswith("{")
+
+
+def test_a_flood_of_printf_does_not_bury_a_finding(ptxstep):
+    spec = ptxstep.spec(
+        r'__global__ void k(int* x) { printf("thread %d\n", threadIdx.x); x[threadIdx.x] = N; }',
+        kernel="k",
+        block=[500],
+        buffers={"x": {"type": "i32", "count": 500}},
+        args=buffers("x"),
+    )
+    assert ptxstep("run", spec, "-DN=1", "-o", "s").stdout.count("thread ") == 500
+    report = ptxstep("replay", "s", "-DN=2", status=1).stdout
+    assert "thread 9\n... 480 more lines were printed; --all shows them\nthread 490\n" in report
+    assert ptxstep("replay", "s", "-DN=2", "--all", status=1).stdout.count("thread ") == 500
