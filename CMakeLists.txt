@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
-project(ptxstep VERSION 0.1.0 LANGUAGES CXX)
+project(ptxstep VERSION 0.1.0 LANGUAGES NONE
+  DESCRIPTION "Capture, replay and diff CUDA kernel launches")
+include(cmake/Compiler.cmake)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -16,7 +18,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile several sources as one")
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 40 CACHE STRING "How many sources are compiled as one")
 
-option(PTXSTEP_TESTS "Build the tests" ON)
+option(PTXSTEP_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(PTXSTEP_WERROR "Treat warnings as errors" OFF)
 option(PTXSTEP_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
@@ -33,6 +35,10 @@ add_subdirectory(api)
 add_subdirectory(cli)
 add_subdirectory(examples)
 add_subdirectory(bench)
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/Install.cmake)
+endif()
 
 if(PTXSTEP_TESTS)
   enable_testing()

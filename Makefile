@@ -1,13 +1,14 @@
-# `make`, `make demo` and `make test` each install what they need first.
+# Each target installs what it needs first.
 
 BUILD ?= build
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
+PREFIX ?= /usr/local
 
-.PHONY: all configure demo test clean
+.PHONY: all configure demo test install deb wheel clean
 
 all: configure
-	cmake --build $(BUILD) -j $(JOBS) --target ptxstep
+	cmake --build $(BUILD) -j $(JOBS) --target ptxstep ptxstep_api
 
 configure:
 	@scripts/setup.sh build $(BUILD)
@@ -21,6 +22,13 @@ test: configure
 	@scripts/setup.sh test $(BUILD)
 	cmake --build $(BUILD) -j $(JOBS)
 	cd $(BUILD) && ctest -j $(JOBS) --output-on-failure
+
+install: all
+	cmake --install $(BUILD) --prefix "$(PREFIX)" --strip
+
+deb wheel: all
+	@scripts/setup.sh $@ $(BUILD)
+	scripts/package.sh $@ $(BUILD) $(BUILD)/dist
 
 clean:
 	rm -rf $(BUILD)

@@ -1,10 +1,19 @@
-find_path(CXXOPTS_INCLUDE_DIR cxxopts.hpp REQUIRED)
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(ptxstep ${sources})
 target_link_libraries(ptxstep PRIVATE ptxstep_replay)
-target_include_directories(ptxstep SYSTEM PRIVATE ${CXXOPTS_INCLUDE_DIR})
 set_target_properties(ptxstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(ptxstep ptxstep_inject ptxstep_audit)
 # Nothing here is hot, and it is slow to optimise.
 target_compile_options(ptxstep PRIVATE -O1)
+if(NOT PTXSTEP_SANITIZE)
+  # The wheel goes to machines whose C++ library may be older.
+  target_link_options(ptxstep PRIVATE -static-libstdc++ -static-libgcc)
+endif()
+
+set(help ${PROJECT_BINARY_DIR}/help)
+file(MAKE_DIRECTORY ${help})
+add_custom_command(TARGET ptxstep POST_BUILD VERBATIM COMMAND ptxstep manual > ${help}/ptxstep.1)
+foreach(shell bash zsh fish)
+  add_custom_command(TARGET ptxstep POST_BUILD VERBATIM
+    COMMAND ptxstep completion ${shell} > ${help}/ptxstep.${shell})
+endforeach()

@@ -13,8 +13,6 @@
 namespace ptxstep {
 namespace {
 
-std::string long_name(const Option& option) { return std::string(split(option.names, ',').back()); }
-
 /// `-DK=V` becomes two words, which older versions of cxxopts need.
 std::vector<std::string> with_defines_split(const std::vector<std::string>& words) {
   std::vector<std::string> result{"ptxstep"};
@@ -55,6 +53,12 @@ std::vector<std::string> with_dashes_doubled(std::vector<std::string> words,
 }
 
 }  // namespace
+
+std::string long_name(const Option& option) { return std::string(split(option.names, ',').back()); }
+
+std::string short_name(const Option& option) {
+  return contains(option.names, ",") ? option.names.substr(0, 1) : "";
+}
 
 Arguments::Arguments(const std::vector<Option>& options, const std::vector<std::string>& words) {
   cxxopts::Options parser("ptxstep");
@@ -126,17 +130,6 @@ std::optional<double> Arguments::real_number(const std::string& name) const {
     throw InputError("--{} {}: expected a number that is not negative", name, *given);
   }
   return number;
-}
-
-std::string describe_options(const std::vector<Option>& options) {
-  std::vector<std::vector<std::string>> rows;
-  for (const Option& option : options) {
-    const std::string short_form =
-        contains(option.names, ",") ? fmt::format("-{}, ", option.names.front()) : "    ";
-    rows.push_back(
-        {fmt::format("{}--{} {}", short_form, long_name(option), option.value), option.help});
-  }
-  return format_table(rows);
 }
 
 }  // namespace ptxstep

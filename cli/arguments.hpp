@@ -9,10 +9,16 @@ namespace ptxstep {
 
 struct Option {
   std::string names;  ///< "output", or "o,output" with a short form.
-  std::string value;  ///< What its value is called in help. Empty for a flag.
+  /// What its value is called in help. Empty for a flag. Shells complete paths for FILE, DIR, PATH
+  /// and SNAP, and the words of "text|csv".
+  std::string value;
   std::string help;
   bool takes_one_dash = false;  ///< Its long form may also be spelt as gdb's are.
 };
+
+std::string long_name(const Option& option);
+/// Empty if it has none.
+std::string short_name(const Option& option);
 
 struct GivenOption {
   std::string option;
@@ -42,8 +48,5 @@ class Arguments {
   std::map<std::string, std::vector<std::string>> values_;
   std::vector<GivenOption> in_order_;
 };
-
-/// The options as aligned lines of help.
-std::string describe_options(const std::vector<Option>& options);
 
 }  // namespace ptxstep

@@ -15,8 +15,13 @@ std::vector<CliCommand> all_commands() {
            sweep_command_line,
            pack_command_line,
            doctor_command_line,
+           examples_command_line,
+           completion_command_line,
+           manual_command_line,
        }) {
     commands.push_back(describe());
+    commands.back().options.push_back(
+        {"h,help", "", "print this command's options, and an example"});
   }
   return commands;
 }

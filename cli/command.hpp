@@ -31,8 +31,11 @@ CliCommand debug_command_line();
 CliCommand step_command_line();
 CliCommand pack_command_line();
 CliCommand doctor_command_line();
+CliCommand examples_command_line();
+CliCommand completion_command_line();
+CliCommand manual_command_line();
 
-/// In the order that help lists them.
+/// In the order that help lists them, each with `--help` among its options.
 std::vector<CliCommand> all_commands();
 
 }  // namespace ptxstep

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "cli/colour.hpp"
 #include "cli/command.hpp"
+#include "cli/help/help.hpp"
 #include "harness/gpu/worker.hpp"
 #include "replay/report/render.hpp"
 
@@ -15,24 +16,6 @@ namespace ptxstep {
 namespace {
 
 constexpr int could_not_do_it = 2;
-
-std::string general_help(const std::vector<CliCommand>& commands) {
-  std::vector<std::vector<std::string>> rows;
-  rows.reserve(commands.size());
-  for (const CliCommand& command : commands) {
-    rows.push_back({command.name, command.summary});
-  }
-  return "ptxstep catches a CUDA kernel launch, replays it anywhere, and finds where it goes "
-         "wrong.\n\n"
-         "usage: ptxstep COMMAND [OPTIONS]\n\n" +
-         format_table(rows) +
-         "\n`ptxstep COMMAND --help` gives a command's options.\n"
-         "Exit status: 0 same or clean, 1 a difference or a finding, 2 could not do it.\n";
-}
-
-std::string usage_line(const CliCommand& command) {
-  return fmt::format("usage: ptxstep {} [OPTIONS] {}", command.name, command.operands);
-}
 
 int dispatch_command(std::vector<std::string> words) {
   const std::vector<CliCommand> commands = all_commands();
@@ -56,21 +39,18 @@ int dispatch_command(std::vector<std::string> words) {
                      did_you_mean(words[0], names), join(names, ", "));
   }
 
-  std::vector<Option> options = command->options;
-  options.push_back({"h,help", "", "print this"});
-  const Arguments arguments(options, {words.begin() + 1, words.end()});
+  const Arguments arguments(command->options, {words.begin() + 1, words.end()});
   if (arguments.has("help")) {
-    std::cout << fmt::format("{}\n\n{}\n\n{}\nexample: {}\n", command->summary,
-                             usage_line(*command), describe_options(options), command->example);
+    std::cout << command_help(*command);
     return 0;
   }
   const std::vector<std::string>& operands = arguments.operands();
   if (operands.size() < command->least_operands) {
-    throw InputError("{} needs more arguments\n{}", command->name, usage_line(*command));
+    throw InputError("{} needs more arguments\nusage: {}", command->name, synopsis(*command));
   }
   if (operands.size() > command->most_operands) {
-    throw InputError("'{}' is one argument too many\n{}", operands[command->most_operands],
-                     usage_line(*command));
+    throw InputError("'{}' is one argument too many\nusage: {}", operands[command->most_operands],
+                     synopsis(*command));
   }
   if (!command->shares_terminal) {
     show_progress();

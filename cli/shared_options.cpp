@@ -34,7 +34,7 @@ Options joined(std::initializer_list<Options> groups) {
 }
 
 Options device_options() {
-  return {{"device", "DEVICE", "auto, cpu, gpu or gpu:N; auto is the GPU if there is one"},
+  return {{"device", "auto|cpu|gpu", "or gpu:N; auto is the GPU if there is one"},
           {"threads", "N", "how many cores the CPU device uses (default: all)"},
           {"timeout", "SECONDS",
            "when a launch counts as hung (default: 60 on a GPU, 600 on the CPU; 0: never)"},

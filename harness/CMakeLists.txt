@@ -1,1 +1,1 @@
-ptxstep_library(harness ptxstep_ptx nlohmann_json::nlohmann_json cuda_headers)
+ptxstep_library(harness ptxstep_ptx cuda_headers)

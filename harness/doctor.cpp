@@ -63,11 +63,9 @@ void diagnose_headers(Diagnoses& found, const Nvrtc& nvrtc) {
          fmt::format("CUDA {} in {}, which does not go with NVRTC {}", cuda_version_text(version),
                      folders, cuda_version_text(nvrtc.version()))});
   } else if (!missing.empty()) {
-    found.push_back(
-        {"headers", Health::Missing,
-         fmt::format(
-             "no {}; `pip install nvidia-cuda-runtime nvidia-cuda-crt nvidia-cuda-cccl` has them",
-             join(missing, ", "))});
+    found.push_back({"headers", Health::Missing,
+                     fmt::format("no {}; `{}` has them", join(missing, ", "),
+                                 pip_command_for({"runtime", "crt", "cccl"}, nvrtc.version()))});
   } else {
     found.push_back({"headers", Health::Found,
                      fmt::format("CUDA {} in {}", cuda_version_text(version), folders)});

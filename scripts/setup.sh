@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what is missing for a step, and says what it installs.
 #
-#   scripts/setup.sh build|test|lint BUILD_FOLDER
+#   scripts/setup.sh build|test|deb|wheel|lint BUILD_FOLDER
 set -euo pipefail
 step=$1
 build=$2
@@ -87,15 +87,22 @@ case $step in
     echo "$toolkit" >"$build/cuda-root"
     ;;
   test)
-    install_packages libblas3 libedit2
+    install_packages libblas3 libedit2 dpkg-dev file
     install_python_packages "$root/tests/requirements.txt"
+    install_python_packages "$root/scripts/wheel-requirements.txt"
+    ;;
+  deb)
+    install_packages dpkg-dev file
+    ;;
+  wheel)
+    install_python_packages "$root/scripts/wheel-requirements.txt"
     ;;
   lint)
-    install_packages clang-19 libclang-rt-19-dev clang-format-19 clang-tidy-19 octave
+    install_packages clang-19 libclang-rt-19-dev clang-format-19 clang-tidy-19 octave mandoc zsh fish
     install_python_packages "$root/.ci/lint-requirements.txt"
     ;;
   *)
-    echo "usage: scripts/setup.sh build|test|lint BUILD_FOLDER" >&2
+    echo "usage: scripts/setup.sh build|test|deb|wheel|lint BUILD_FOLDER" >&2
     exit 2
     ;;
 esac

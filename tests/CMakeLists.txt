@@ -36,6 +36,9 @@ endif()
 set(PTXSTEP_TEST_PYTHON ${PROJECT_BINARY_DIR}/venv/bin/python
   CACHE FILEPATH "A Python with the packages of tests/requirements.txt")
 file(GLOB scripts RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS */test_*.py)
+if(PTXSTEP_SANITIZE)
+  list(FILTER scripts EXCLUDE REGEX "^install/")
+endif()
 foreach(script ${scripts})
   get_filename_component(label ${script} DIRECTORY)
   add_test(NAME ${script} COMMAND ${PTXSTEP_TEST_PYTHON} -B -m pytest -q ${script}

@@ -131,7 +131,7 @@ fs::path find_injected_library() {
       return fs::canonical(path);
     }
   }
-  throw SystemError("capturing needs {}, which belongs beside ptxstep in {}", name,
+  throw SystemError("capturing needs {}, which belongs in {} or in ../lib/ptxstep from there", name,
                     own_folder().string());
 }
 

@@ -187,7 +187,7 @@ CliCommand capture_command_line() {
            {"nvtx", "NAME", "only while an NVTX range of this name is open"},
            {"profiler-range", "", "only between cudaProfilerStart and cudaProfilerStop"},
            {"launch", "N[-M]", "only these launches, counted from 0 among those let through"},
-           {"on", "TRIGGER", "record only the launch that goes wrong: fault, nan or hang"},
+           {"on", "fault|nan|hang", "record only the launch that goes wrong in that way"},
            {"history", "N", "with --on, also keep the N launches before it"},
            {"timeout", "SECONDS", "with --on hang, when a launch counts as hung (default: 60)"},
            {"all-memory", "", "save every allocation, not only those that a launch can reach"},

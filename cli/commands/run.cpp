@@ -53,25 +53,26 @@ int execute_run(const Arguments& arguments) {
 }  // namespace
 
 CliCommand run_command_line() {
-  return {.name = "run",
-          .summary = "compile a kernel and launch it",
-          .operands = "SPEC.json | FILE.cu",
-          .least_operands = 1,
-          .most_operands = 1,
-          .options = joined(
-              {compiler_options(),
-               output_options(),
-               device_options(),
-               {{"kernel", "NAME",
-                 "with no spec: the kernel, plain, mangled, or as ns::scale<float, 4>"},
-                {"grid", "X[,Y,Z]", "with no spec: blocks in the grid"},
-                {"block", "X[,Y,Z]",
-                 "with no spec: threads in a block; with one: the same as --only-block"},
-                {"shared-bytes", "N", "with no spec: dynamic shared memory"},
-                {"arg", "ARG", "with no spec: the next argument, as i32:100 or x=f32[100]:random"}},
-               report_options()}),
-          .example = "ptxstep run examples/stpmv/stpmv.json -D UPPER=0 -o lower.snap",
-          .run = execute_run};
+  return {
+      .name = "run",
+      .summary = "compile a kernel and launch it",
+      .operands = "SPEC.json | FILE.cu",
+      .least_operands = 1,
+      .most_operands = 1,
+      .options = joined(
+          {compiler_options(),
+           output_options(),
+           device_options(),
+           {{"kernel", "NAME",
+             "with no spec: the kernel, plain, mangled, or as ns::scale<float, 4>"},
+            {"grid", "X[,Y,Z]", "with no spec: blocks in the grid"},
+            {"block", "X[,Y,Z]",
+             "with no spec: threads in a block; with one: the same as --only-block"},
+            {"shared-bytes", "N", "with no spec: dynamic shared memory"},
+            {"arg", "ARG", "with no spec: the next argument, as i32:100 or x=f32[100]:random"}},
+           report_options()}),
+      .example = "ptxstep run \"$(ptxstep examples)/stpmv/stpmv.json\" -D UPPER=0 -o lower.snap",
+      .run = execute_run};
 }
 
 }  // namespace ptxstep

@@ -37,7 +37,7 @@ CliCommand step_command_line() {
           .least_operands = 1,
           .most_operands = 2,
           .options =
-              joined({{{"against", "DEVICE",
+              joined({{{"against", "cpu|gpu|recording",
                         "the other side: cpu, gpu, gpu:N or recording (default: cpu, or with no "
                         "GPU the recording)"},
                        {"unexplained", "",

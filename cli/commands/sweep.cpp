@@ -46,7 +46,7 @@ Options sweep_options() {
       {{{"launch", "N", "which launch (default: the first that does not replay as recorded)"},
         {"ptxas", "PATH", "also assemble the PTX with this ptxas; may be repeated"},
         {"nvrtc", "PATH", "also compile the source with this libnvrtc; may be repeated"},
-        {"device", "DEVICE", "auto, gpu or gpu:N; cpu leaves out the settings that need a GPU"},
+        {"device", "auto|cpu|gpu", "or gpu:N; cpu leaves out the settings that need a GPU"},
         {"threads", "N", "how many cores the CPU device uses (default: all)"},
         {"timeout", "SECONDS", "for each run (default: 10 on a GPU, 120 on the CPU; 0: no limit)"},
         {"repeat", "N", "how many times each setting runs on the GPU (default: 3)"}},

@@ -21,8 +21,8 @@ fs::path locate_nvrtc() {
   }
   throw SystemError(
       "compiling CUDA C++ needs NVRTC, and libnvrtc was not found. Install the CUDA toolkit, or "
-      "`pip install nvidia-cuda-nvrtc nvidia-cuda-runtime nvidia-cuda-crt nvidia-cuda-cccl`, or "
-      "set PTXSTEP_CUDA_ROOT to where it is");
+      "set PTXSTEP_CUDA_ROOT to where it is, or run\n  {}",
+      pip_command_for({"nvrtc", "runtime", "crt", "cccl"}));
 }
 
 fs::path nvrtc_under(const fs::path& folder) {

@@ -65,6 +65,10 @@ std::vector<fs::path> search_prefixes() {
     }
   }
   add_if_folder(prefixes, own_folder() / "cuda");
+  // A Python environment counts without being activated. The system's own turn comes last.
+  if (const auto own = own_prefix(); own && *own != "/usr") {
+    add_if_folder(prefixes, *own);
+  }
   if (const auto nvcc = find_on_path("nvcc")) {
     add_if_folder(prefixes, fs::weakly_canonical(*nvcc).parent_path().parent_path());
   }
@@ -111,6 +115,18 @@ std::optional<Installation> first_installation(
     }
   }
   return std::nullopt;
+}
+
+/// Asking does not start the driver.
+std::optional<int> cuda_of_driver() {
+  try {
+    const SharedLibrary library("libcuda.so.1");
+    int version = 0;
+    library.require<int(int*)>("cuDriverGetVersion")(&version);
+    return version >= 12000 ? std::optional(version) : std::nullopt;
+  } catch (const SystemError&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace
@@ -163,6 +179,7 @@ std::vector<Installation> installations_under(const fs::path& prefix) {
   add_wheels(found, prefix);
   for (const fs::path& python : entries_starting(prefix / "lib", "python3")) {
     add_wheels(found, python / "site-packages");
+    add_wheels(found, python / "dist-packages");
   }
   return found;
 }
@@ -189,9 +206,9 @@ fs::path find_cupti(int driver_cuda) {
   }
   if (!found) {
     throw SystemError(
-        "capturing needs CUPTI, and no libcupti was found{}; install the CUDA toolkit, or `pip "
-        "install nvidia-cuda-cupti`",
-        driver_cuda == 0 ? "" : " for CUDA " + cuda_version_text(driver_cuda) + " or older");
+        "capturing needs CUPTI, and no libcupti was found{}; install the CUDA toolkit, or run `{}`",
+        driver_cuda == 0 ? "" : " for CUDA " + cuda_version_text(driver_cuda) + " or older",
+        pip_command_for({"cupti"}, driver_cuda));
   }
   return *found;
 }
@@ -218,11 +235,23 @@ std::string cuda_version_text(int version) {
   return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
 }
 
-fs::path own_folder() {
-  const auto file = file_mapped_at(reinterpret_cast<const void*>(&own_folder));
-  // For the main program the loader reports the name as it was typed, which may not be a path.
-  const bool is_library = file && contains(file->filename().string(), ".so");
-  return (is_library ? fs::weakly_canonical(*file) : own_executable()).parent_path();
+std::string pip_command_for(const std::vector<std::string>& parts, int cuda_version) {
+  const int newest = cuda_version != 0 ? cuda_version : cuda_of_driver().value_or(13000);
+  const bool is_before_13 = newest < 13000;
+  const auto prefix = own_prefix();
+  std::string command =
+      prefix && fs::exists(*prefix / "pyvenv.cfg") && fs::exists(*prefix / "bin/pip")
+          ? (*prefix / "bin/pip").string()
+          : "pip";
+  if (contains(command, " ")) {
+    command = "'" + command + "'";
+  }
+  command += " install";
+  for (const std::string& part : parts) {
+    command += fmt::format(" nvidia-cuda-{}{}'<{}'", is_before_13 && part == "crt" ? "nvcc" : part,
+                           is_before_13 ? "-cu12" : "", cuda_version_text(newest + 10));
+  }
+  return command;
 }
 
 }  // namespace ptxstep

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/files.hpp"
+#include "harness/toolkit/own_files.hpp"
 
 namespace ptxstep {
 
@@ -39,7 +40,8 @@ std::vector<fs::path> find_include_folders(const fs::path& library, int cuda_ver
 /// "13.0" for 13000.
 std::string cuda_version_text(int version);
 
-/// The folder of the program or library that ptxstep's own code was loaded from.
-fs::path own_folder();
+/// The pip command that installs NVIDIA's wheels of these parts, such as "nvrtc", where ptxstep
+/// will find them, and no newer than that CUDA. With 0, no newer than the driver.
+std::string pip_command_for(const std::vector<std::string>& parts, int cuda_version = 0);
 
 }  // namespace ptxstep

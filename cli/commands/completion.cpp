@@ -1,0 +1,25 @@
+#include <iostream>
+
+#include "cli/help/help.hpp"
+
+namespace ptxstep {
+namespace {
+
+int execute_completion(const Arguments& arguments) {
+  std::cout << completion_script(arguments.operands().front(), all_commands());
+  return 0;
+}
+
+}  // namespace
+
+CliCommand completion_command_line() {
+  return {.name = "completion",
+          .summary = "print the script with which a shell completes these commands",
+          .operands = "bash|zsh|fish",
+          .least_operands = 1,
+          .most_operands = 1,
+          .example = "source <(ptxstep completion bash)",
+          .run = execute_completion};
+}
+
+}  // namespace ptxstep

@@ -1,0 +1,59 @@
+# The libraries that are compiled in. `pip install` cannot install a system's packages, so under it
+# those that are missing are unpacked into the build folder, which needs no privileges.
+
+set(debian_packages libfmt-dev nlohmann-json3-dev libcxxopts-dev libzstd-dev liblz4-dev libxxhash-dev)
+set(unpacked ${PROJECT_BINARY_DIR}/libraries)
+option(PTXSTEP_FETCH_LIBRARIES "Unpack missing libraries from the system's apt sources" OFF)
+
+# ptxstep_find_libraries(MISSING): sets MISSING to the files that were not found.
+function(ptxstep_find_libraries missing)
+  set(prefixes $ENV{CONDA_PREFIX} ${unpacked}/usr)
+  set(absent)
+  foreach(header fmt/format.h nlohmann/json.hpp cxxopts.hpp zstd.h lz4.h xxhash.h)
+    string(REGEX MATCH "^[a-z0-9]+" name ${header})
+    string(TOUPPER ${name}_INCLUDE_DIR folder)
+    find_path(${folder} ${header} PATHS ${prefixes} PATH_SUFFIXES include)
+    if(NOT ${folder})
+      list(APPEND absent ${header})
+    endif()
+  endforeach()
+  foreach(name zstd lz4)
+    string(TOUPPER ${name}_LIBRARY library)
+    # An archive comes first, so that the program runs where these are not installed.
+    find_library(${library} NAMES lib${name}.a ${name}
+      PATHS ${prefixes} PATH_SUFFIXES lib lib/${CMAKE_LIBRARY_ARCHITECTURE})
+    if(NOT ${library})
+      list(APPEND absent lib${name})
+    endif()
+  endforeach()
+  list(JOIN absent ", " absent)
+  set(${missing} "${absent}" PARENT_SCOPE)
+endfunction()
+
+ptxstep_find_libraries(missing)
+if(missing AND PTXSTEP_FETCH_LIBRARIES)
+  message(STATUS "No ${missing}: unpacking the system's packages into ${unpacked}")
+  execute_process(COMMAND bash ${PROJECT_SOURCE_DIR}/scripts/unpack-packages.sh ${unpacked} ${debian_packages})
+  ptxstep_find_libraries(missing)
+endif()
+if(missing)
+  list(JOIN debian_packages " " names)
+  message(FATAL_ERROR "Building ptxstep needs ${missing}. Run one of these, and try again:\n"
+    "  sudo apt-get install ${names}\n"
+    "  sudo dnf install fmt-devel json-devel cxxopts-devel libzstd-devel lz4-devel xxhash-devel libstdc++-static\n"
+    "  conda install -c conda-forge fmt nlohmann_json cxxopts zstd lz4-c xxhash\n")
+endif()
+
+add_library(third_party INTERFACE)
+target_include_directories(third_party SYSTEM INTERFACE
+  ${FMT_INCLUDE_DIR} ${NLOHMANN_INCLUDE_DIR} ${CXXOPTS_INCLUDE_DIR}
+  ${ZSTD_INCLUDE_DIR} ${LZ4_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
+target_link_libraries(third_party INTERFACE ${ZSTD_LIBRARY} ${LZ4_LIBRARY})
+# fmt is compiled in, so that the injected library cannot clash with the copy its host uses.
+# A sanitized build goes into no other program, and is much quicker to compile with the shared one.
+if(PTXSTEP_SANITIZE)
+  find_package(fmt 8 REQUIRED)
+  target_link_libraries(third_party INTERFACE fmt::fmt)
+else()
+  target_compile_definitions(third_party INTERFACE FMT_HEADER_ONLY=1)
+endif()

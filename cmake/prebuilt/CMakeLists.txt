@@ -1,0 +1,5 @@
+# Lets scikit-build-core pack the finished build in PTXSTEP_BUILD, without compiling it again.
+cmake_minimum_required(VERSION 3.22)
+project(ptxstep_prebuilt LANGUAGES NONE)
+add_custom_target(ptxstep)
+install(SCRIPT ${PTXSTEP_BUILD}/cmake_install.cmake ALL_COMPONENTS)
