@@ -13,26 +13,10 @@ namespace {
 
 bool is_continuation_byte(char c) { return (static_cast<unsigned char>(c) & 0xC0U) == 0x80U; }
 
-/// The length of the well-formed, non-control character that starts `text`, or 0.
-std::size_t printable_character_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) {
-    return (lead >= 0x20 && lead != 0x7F) || lead == '\n' || lead == '\t' ? 1 : 0;
-  }
-  if (lead < 0xC2 || lead > 0xF4) {
-    return 0;
-  }
-  const std::size_t length = 2U + (lead >= 0xE0 ? 1U : 0U) + (lead >= 0xF0 ? 1U : 0U);
-  if (text.size() < length ||
-      !std::ranges::all_of(text.substr(1, length - 1), is_continuation_byte)) {
-    return 0;
-  }
-  const bool is_c1_control = lead == 0xC2 && static_cast<unsigned char>(text[1]) < 0xA0;
-  return is_c1_control ? 0 : length;
-}
-
 std::size_t display_width(std::string_view text) {
-  return text.size() - static_cast<std::size_t>(std::ranges::count_if(text, is_continuation_byte));
+  const std::string shown = printable(text);
+  return shown.size() -
+         static_cast<std::size_t>(std::ranges::count_if(shown, is_continuation_byte));
 }
 
 }  // namespace
@@ -55,10 +39,14 @@ std::string to_lower(std::string_view text) {
 }
 
 std::string without(std::string text, std::string_view part) {
-  for (std::size_t at = text.find(part); at != std::string::npos && !part.empty();
-       at = text.find(part, at)) {
-    text.erase(at, part.size());
+  std::size_t kept = 0;
+  for (std::size_t at = 0; at < text.size();) {
+    const std::size_t end = part.empty() ? text.size() : std::min(text.find(part, at), text.size());
+    std::char_traits<char>::move(&text[kept], &text[at], end - at);
+    kept += end - at;
+    at = end + part.size();
   }
+  text.resize(kept);
   return text;
 }
 
@@ -177,20 +165,6 @@ std::optional<std::uint64_t> parse_size(std::string_view text) {
     number *= 1024;
   }
   return std::nullopt;
-}
-
-std::string printable(std::string_view text) {
-  std::string safe;
-  while (!text.empty()) {
-    const std::size_t length = printable_character_length(text);
-    if (length == 0) {
-      safe += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
-    } else {
-      safe += text.substr(0, length);
-    }
-    text.remove_prefix(std::max<std::size_t>(length, 1));
-  }
-  return safe;
 }
 
 std::string excerpt(std::string_view text) {

@@ -4,6 +4,7 @@
 
 #include <sys/resource.h>
 
+#include "base/escape.hpp"
 #include "base/progress.hpp"
 #include "base/text.hpp"
 #include "cli/colour.hpp"
@@ -59,7 +60,7 @@ int dispatch_command(std::vector<std::string> words) {
 }
 
 int report_failure(const std::string& message, const std::vector<std::string>& words) {
-  std::cerr << error_prefix() << printable(message) << '\n';
+  std::cerr << error_prefix() << printable_message(message) << '\n';
   if (std::count(words.begin(), std::ranges::find(words, "--"), "--json") != 0) {
     std::cout << render_error_json(message);
   }

@@ -4,6 +4,7 @@
 #include <cctype>
 #include <iostream>
 
+#include "base/escape.hpp"
 #include "base/text.hpp"
 #include "cli/block_choice.hpp"
 #include "cli/colour.hpp"
@@ -125,11 +126,12 @@ int print_report(const Report& report, const Arguments& arguments) {
   std::cout << (arguments.has("json") ? render_json(report)
                                       : coloured_report(render_text(report, arguments.has("all"))))
             << std::flush;
-  const std::vector<std::string> problems = report.all_problems();
+  std::vector<std::string> problems = report.all_problems();
+  std::ranges::transform(problems, problems.begin(), printable_message);
   if (!problems.empty()) {
     const std::size_t most = arguments.has("all") ? problems.size() : 5;
     std::cerr << "ptxstep: not checked: "
-              << printable(join_at_most(problems, "\nptxstep: not checked: ", most)) << '\n';
+              << join_at_most(problems, "\nptxstep: not checked: ", most) << '\n';
   }
   return exit_code(report.status());
 }
@@ -140,6 +142,14 @@ std::string shell_quoted(const std::string& word) {
   };
   if (!word.empty() && std::ranges::all_of(word, is_plain_character)) {
     return word;
+  }
+  if (printable(word) != word || contains(word, "\n")) {
+    // Within $'…' a shell reads the escapes back.
+    std::string text;
+    for (const char c : word) {
+      text += c == '\\' || c == '\'' ? std::string{'\\', c} : std::string{c};
+    }
+    return "$'" + printable(escape_line_breaks(text)) + "'";
   }
   const auto pieces = split(word, '\'');
   return "'" + join({pieces.begin(), pieces.end()}, R"('\'')") + "'";

@@ -6,6 +6,7 @@
 
 #include <unistd.h>
 
+#include "base/escape.hpp"
 #include "base/text.hpp"
 #include "capture/record/job.hpp"
 #include "capture/snapshot/format.hpp"
@@ -209,7 +210,7 @@ CaptureResult capture_program(CaptureSettings settings, const ProgramOptions& op
         finish_if_whole(snapshot);
       }
     } catch (const Error& error) {
-      fmt::print(stderr, "ptxstep: warning: {}\n", error.what());
+      fmt::print(stderr, "ptxstep: warning: {}\n", printable_message(error.what()));
       result.warnings.emplace_back(error.what());
     }
   }

@@ -1,6 +1,8 @@
 #include "capture/snapshot/journal.hpp"
 
 #include "base/digest.hpp"
+#include "base/escape.hpp"
+#include "base/text.hpp"
 
 namespace ptxstep {
 namespace {
@@ -26,6 +28,20 @@ std::string verified_record_type(std::string_view line, const FilePart& journal,
   }
   line.remove_prefix(record_start.size());
   return std::string(line.substr(0, line.find('"')));
+}
+
+/// Names and messages reach reports by too many ways to guard each, so they are kept to one line
+/// here. What a kernel printed has lines of its own.
+void keep_strings_on_one_line(Json& value) {
+  if (value.is_string()) {
+    value = escape_line_breaks(value.get_ref<const std::string&>());
+  } else if (value.is_structured()) {
+    for (auto member = value.begin(); member != value.end(); ++member) {
+      if (!value.is_object() || member.key() != "printed") {
+        keep_strings_on_one_line(*member);
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -71,7 +87,12 @@ std::vector<JournalEntry> scan_journal(const FilePart& journal, bool finished) {
 }
 
 Json read_record(const FilePart& journal, const JournalEntry& entry) {
-  return parse_shallow_json(text_of(journal.read(entry.offset, entry.length)));
+  const Bytes line = journal.read(entry.offset, entry.length);
+  Json record = parse_shallow_json(text_of(line));
+  if (contains(text_of(line), "\\")) {
+    keep_strings_on_one_line(record);
+  }
+  return record;
 }
 
 Json parse_shallow_json(std::string_view text) {

@@ -1,5 +1,6 @@
 #include "capture/snapshot/snapshot.hpp"
 
+#include "base/escape.hpp"
 #include "base/text.hpp"
 #include "capture/snapshot/journal.hpp"
 #include "capture/snapshot/manifest.hpp"
@@ -118,6 +119,7 @@ Snapshot::Snapshot(Snapshot&& other) noexcept = default;
 Snapshot::~Snapshot() = default;
 
 const fs::path& Snapshot::folder() const { return contents_->folder; }
+std::string Snapshot::name() const { return escape_line_breaks(folder().string()); }
 const Origin& Snapshot::origin() const { return contents_->origin; }
 const std::vector<std::string>& Snapshot::notes() const { return contents_->notes; }
 const std::vector<std::string>& Snapshot::remarks() const { return contents_->remarks; }
@@ -126,8 +128,7 @@ std::size_t Snapshot::size() const { return contents_->launches.size(); }
 
 std::string Snapshot::unfinished_message() const {
   const bool was_running = size() != 0 && !contents_->launches.back().outcome;
-  return fmt::format("{}: the snapshot is unfinished: its recording stopped after {}{}",
-                     folder().string(),
+  return fmt::format("{}: the snapshot is unfinished: its recording stopped after {}{}", name(),
                      counted(size() - (was_running ? 1 : 0), "whole launch", "whole launches"),
                      was_running ? " and the inputs of one more" : "");
 }

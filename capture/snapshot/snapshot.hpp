@@ -27,6 +27,8 @@ class Snapshot {
   ~Snapshot();
 
   const fs::path& folder() const;
+  /// Its path on one line, for messages.
+  std::string name() const;
   const Origin& origin() const;
   /// What the snapshot lacks.
   const std::vector<std::string>& notes() const;

@@ -4,10 +4,12 @@
 
 #include <unistd.h>
 
+#include "base/escape.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/line_editor.hpp"
 #include "cli/shared_options.hpp"
+#include "harness/data/text_file.hpp"
 #include "harness/model/kernel_name.hpp"
 #include "replay/debug/session.hpp"
 #include "replay/diff/diff.hpp"
@@ -44,7 +46,7 @@ debug::SessionOptions read_session_options(const Arguments& arguments) {
       .interrupt = &is_interrupted,
       .timeout_seconds = arguments.real_number("timeout").value_or(default_timeout_seconds)};
   for (const std::string& path : arguments.all("source")) {
-    options.sources.push_back({.name = path, .text = read_file(path)});
+    options.sources.push_back({.name = path, .text = read_text_file(path)});
   }
   return options;
 }
@@ -58,7 +60,7 @@ bool attempt_command(const std::function<void()>& command) {
     throw;
   } catch (const Error& error) {
     std::cout.flush();
-    std::cerr << "error: " << printable(error.what()) << '\n';
+    std::cerr << "error: " << printable_message(error.what()) << '\n';
     return false;
   }
   return static_cast<bool>(std::cout.flush());
@@ -90,7 +92,7 @@ bool run_given_commands(debug::Session& session, const Arguments& arguments) {
 bool run_piped_commands(debug::Session& session) {
   bool went_well = true;
   for (std::optional<std::string> line; !session.has_quit() && (line = read_plain_line());) {
-    went_well &= attempt_line(session, *line);
+    went_well &= attempt_line(session, decode_text(*line, "standard input"));
   }
   return went_well;
 }

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <iostream>
 
 #include "base/text.hpp"
@@ -61,6 +62,16 @@ std::string launches_as_text(const Snapshot& snapshot, const ShowBufferOptions& 
   return next.empty() ? text : text + printable("next: " + next + "\n");
 }
 
+void show_as_matlab(const Snapshot& snapshot, const Launch& launch, ShowBufferOptions options) {
+  std::vector<std::string> names;
+  std::ranges::transform(launch.buffers, std::back_inserter(names), &Buffer::name);
+  const std::vector<std::string> variables = matlab_variables(names);
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    options.matlab_variable = variables[i];
+    show_buffer(std::cout, snapshot, names[i], options);
+  }
+}
+
 void show_launches(const Snapshot& snapshot, const ShowBufferOptions& options) {
   const LaunchRange& launches = options.launches;
   check_view_choices(options.views, snapshot, launches);
@@ -70,9 +81,7 @@ void show_launches(const Snapshot& snapshot, const ShowBufferOptions& options) {
     throw InputError("--format csv prints one buffer: name it after the snapshot");
   } else if (options.format == PrintFormat::Matlab) {
     const Launch launch = snapshot.at(the_one_launch(snapshot, launches, "--format matlab")).launch;
-    for (const Buffer& buffer : launch.buffers) {
-      show_buffer(std::cout, snapshot, buffer.name, options);
-    }
+    show_as_matlab(snapshot, launch, options);
   } else {
     std::cout << coloured_report(launches_as_text(snapshot, options));
   }

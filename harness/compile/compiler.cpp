@@ -145,9 +145,10 @@ bool failed_on_a_name(const NvrtcResult& result) {
 
 Compiled load_cuda_source(const CodeRequest& request, int architecture) {
   const SortedOptions sorted = sort_options(request.options, request.options_folder);
-  Source source{.main = {request.path.filename(),
-                         request.text ? *request.text : read_text_file(request.path)},
-                .defines = request.defines};
+  Source source{
+      .main = {request.path.filename(),
+               request.text ? *request.text : read_text_file(request.path, most_source_bytes)},
+      .defines = request.defines};
   sorted.apply_to(source);
   for (const std::string& wanted : request.kernels) {
     const std::string kernel = parse_kernel_name(wanted).qualified;
@@ -163,7 +164,8 @@ Compiled load_cuda_source(const CodeRequest& request, int architecture) {
 
 }  // namespace
 
-Compiled compile_source(Source source, int architecture, const HeaderCollector* collector, const Nvrtc* compiler) {
+Compiled compile_source(Source source, int architecture, const HeaderCollector* collector,
+                        const Nvrtc* compiler) {
   const Nvrtc& nvrtc = compiler != nullptr ? *compiler : Nvrtc::get();
   Compiled compiled;
   CachedResult attempt = compile_finding_headers(nvrtc, source, architecture, collector);
@@ -171,7 +173,8 @@ Compiled compile_source(Source source, int architecture, const HeaderCollector* 
     // Keep the instantiations that work, so that the caller can say which kernels do exist.
     for (const std::string& name : std::exchange(source.instantiations, {})) {
       source.instantiations.push_back(name);
-      const NvrtcResult trial = compile_finding_headers(nvrtc, source, architecture, collector).result;
+      const NvrtcResult trial =
+          compile_finding_headers(nvrtc, source, architecture, collector).result;
       if (failed_on_a_name(trial)) {
         const std::string_view first_line = split(trial.log, '\n').front();
         compiled.refusals[name] = trim(first_line.substr(first_line.find(':') + 1));
@@ -195,12 +198,12 @@ Compiled compile_source(Source source, int architecture, const HeaderCollector* 
   }
   compiled.warnings = trim(result.log);
   compiled.was_cached = attempt.was_cached;
-  compiled.code = std::make_shared<const Code>(
-      Code{.name = source.main.name,
-           .binary = Blob::from_bytes(bytes_of(result.cubin)),
-           .ptx = Blob::from_bytes(bytes_of(result.ptx)),
-           .source = source,
-           .compiler = "NVRTC " + cuda_version_text(nvrtc.version())});
+  compiled.code =
+      std::make_shared<const Code>(Code{.name = source.main.name,
+                                        .binary = Blob::from_bytes(bytes_of(result.cubin)),
+                                        .ptx = Blob::from_bytes(bytes_of(result.ptx)),
+                                        .source = source,
+                                        .compiler = "NVRTC " + cuda_version_text(nvrtc.version())});
   return compiled;
 }
 

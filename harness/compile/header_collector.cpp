@@ -23,7 +23,7 @@ void HeaderCollector::collect(Source& source, const std::vector<std::string>& pr
     add_by_name(source, header);
     source.options.push_back("--pre-include=" + header);
   }
-  source.main.includes = add_includes_of(source, source.main.text, main_folder_);
+  source.main.includes = add_includes_of(source, source.main.text, main_folder_, 0);
 }
 
 bool HeaderCollector::add_by_name(Source& source, const std::string& name) const {
@@ -31,7 +31,7 @@ bool HeaderCollector::add_by_name(Source& source, const std::string& name) const
   if (!path || holds_header(source, name)) {
     return false;
   }
-  add_header(source, name, *path);
+  add_header(source, name, *path, 1);
   return true;
 }
 
@@ -52,7 +52,8 @@ std::optional<fs::path> HeaderCollector::resolve(const std::string& name,
 
 std::map<std::string, std::string> HeaderCollector::add_includes_of(Source& source,
                                                                     const std::string& text,
-                                                                    const fs::path& folder) const {
+                                                                    const fs::path& folder,
+                                                                    int depth) const {
   std::map<std::string, std::string> includes;
   for (const IncludeMention& mention : find_includes(text)) {
     const bool searches_own_folder = mention.quoted || mention.name.starts_with('/');
@@ -60,20 +61,24 @@ std::map<std::string, std::string> HeaderCollector::add_includes_of(Source& sour
       const std::string name = path->lexically_relative(main_folder_);
       includes[mention.name] = name;
       if (!holds_header(source, name)) {
-        add_header(source, name, *path);
+        add_header(source, name, *path, depth + 1);
       }
     }
   }
   return includes;
 }
 
-void HeaderCollector::add_header(Source& source, const std::string& name,
-                                 const fs::path& path) const {
-  const std::string text = read_text_file(path);
+void HeaderCollector::add_header(Source& source, const std::string& name, const fs::path& path,
+                                 int depth) const {
+  if (constexpr int deepest = 1000; depth > deepest) {
+    throw InputError("{}: headers include one another deeper than the limit of {}", path.string(),
+                     deepest);
+  }
+  const std::string text = read_text_file(path, most_source_bytes);
   // It is listed before its own includes are followed, which ends cycles.
   const std::size_t index = source.headers.size();
   source.headers.push_back({name, text});
-  auto includes = add_includes_of(source, text, path.parent_path());
+  auto includes = add_includes_of(source, text, path.parent_path(), depth);
   source.headers[index].includes = std::move(includes);
 }
 

@@ -7,6 +7,9 @@
 
 namespace ptxstep {
 
+/// Of a CUDA C++ file or a header.
+constexpr std::uint64_t most_source_bytes = 128 * mib;
+
 /// Reads a user's headers into a Source. NVRTC is never shown the user's folders, so a Source holds
 /// every file that the compiler saw: the cache key is exact and the snapshot needs nothing else.
 class HeaderCollector {
@@ -25,8 +28,8 @@ class HeaderCollector {
   std::optional<fs::path> resolve(const std::string& name, const fs::path* own_folder) const;
   /// Returns the `includes` of a file with that text.
   std::map<std::string, std::string> add_includes_of(Source& source, const std::string& text,
-                                                     const fs::path& folder) const;
-  void add_header(Source& source, const std::string& name, const fs::path& path) const;
+                                                     const fs::path& folder, int depth) const;
+  void add_header(Source& source, const std::string& name, const fs::path& path, int depth) const;
 
   fs::path main_folder_;
   std::vector<fs::path> include_folders_;

@@ -5,6 +5,30 @@
 #include "base/text.hpp"
 
 namespace ptxstep {
+namespace {
+
+/// Any file whose size fits would otherwise be read as numbers that mean nothing.
+void refuse_other_formats(const File& file, ElementType type) {
+  const std::string extension = to_lower(file.path().extension().string());
+  if (size_of(type) == 1 || is_among(extension, {".bin", ".raw"})) {
+    return;
+  }
+  std::string start(std::min(file.size(), 4 * kib), '\0');
+  file.read_at(0, std::as_writable_bytes(std::span(start)));
+  const auto is_text = [](char c) { return (c >= ' ' && c <= '~') || contains("\t\r\n", {&c, 1}); };
+  if (start.size() >= 8 && contains(start, "\n") && std::ranges::all_of(start, is_text)) {
+    throw InputError("{}: it holds text; name it .txt to read it as a table, or .bin for its bytes",
+                     file.path().string());
+  }
+  if (is_among(extension, {".xlsx", ".xls", ".ods", ".mat", ".pt", ".pth", ".pkl", ".safetensors",
+                           ".h5", ".hdf5", ".parquet", ".json", ".gz", ".zip"})) {
+    throw InputError(
+        "{}: {} files are not read; save the array as .npy or .csv, or name it .bin for its bytes",
+        file.path().string(), extension);
+  }
+}
+
+}  // namespace
 
 MutableByteSpan ArrayBuilder::append() {
   if (page_.size() == page_size) {
@@ -53,6 +77,7 @@ Array read_raw_array(const fs::path& path, ElementType type) {
     throw InputError("{}: it is larger than the limit of {}", path.string(),
                      format_size(most_array_bytes));
   }
+  refuse_other_formats(file, type);
   if (size % size_of(type) != 0) {
     throw InputError("{}: its {} are not a whole number of {} elements", path.string(),
                      counted(size, "byte"), to_string(type));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "base/blob.hpp"
@@ -16,6 +17,7 @@ struct Array {
   ElementType type = ElementType::U8;
   std::vector<std::uint64_t> shape;  ///< Empty for a single number.
   Blob contents;
+  std::string warning;  ///< If the file may not have been read as it was meant.
 };
 
 /// Makes a blob of elements that come one at a time.
@@ -40,7 +42,7 @@ class ArrayBuilder {
 /// `count` copies of one element. They share a single page.
 Blob repeat_element(ByteSpan element, std::uint64_t count);
 
-/// A file that is nothing but little-endian elements.
+/// A file that is nothing but little-endian elements. Throws InputError if it is plainly not.
 Array read_raw_array(const fs::path& path, ElementType type);
 
 }  // namespace ptxstep

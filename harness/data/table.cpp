@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 
 #include "base/text.hpp"
 #include "harness/data/element.hpp"
@@ -65,6 +66,13 @@ char detect_table_delimiter(std::string_view text) {
   return end.ends_with(';') || end.ends_with(',') ? end.back() : ' ';
 }
 
+/// As pandas heads columns that have no names.
+bool counts_columns(const TableRow& row) {
+  std::uint64_t column = 0;
+  return std::ranges::all_of(row.cells,
+                             [&](auto cell) { return parse_unsigned(cell) == column++; });
+}
+
 std::string heading_hint(const TableRow& row) {
   return fmt::format("; if this line is a heading, give \"skip_rows\": {}", row.line);
 }
@@ -98,6 +106,7 @@ class TableParser {
       }
     }
     Array array = builder.finish();
+    array.warning = doubt_about_the_top(rows);
     if (!ragged && rows != 0) {
       array.shape = {rows, first_.cells.size() - label_columns_};
     }
@@ -107,6 +116,26 @@ class TableParser {
  private:
   [[noreturn]] void fail(const TableRow& row, std::string_view cause) const {
     throw InputError("{}:{}: {}", name_, row.line, cause);
+  }
+
+  /// What stands first was read in the likelier of two ways, and nothing in the spec confirms it.
+  std::string doubt_about_the_top(std::uint64_t rows) const {
+    if (options_.allow_ragged_rows || options_.skip_rows != 0) {
+      return {};
+    }
+    const auto& heading = header_.cells;
+    if (first_.cells.size() == 1 && !heading.empty() && header_.line + 1 == first_.line &&
+        heading.back().find_first_of(".,") != std::string_view::npos &&
+        std::isdigit(static_cast<unsigned char>(heading.back().back())) != 0) {
+      return fmt::format("{}:{}: this line ends in a number, '{}', but was left out as a heading",
+                         name_, header_.line, excerpt(heading.back()));
+    }
+    if (heading.empty() && rows > 1 && !is_integer(type_) && first_.cells.size() > 1 &&
+        counts_columns(first_)) {
+      return fmt::format("{}:{}: this row numbers the columns, but was read as data{}", name_,
+                         first_.line, heading_hint(first_));
+    }
+    return {};
   }
 
   TableRowReader open(std::string_view text) {
@@ -130,11 +159,19 @@ class TableParser {
     return {text, line, delimiter_};
   }
 
+  /// `rest` reads the rows below it.
+  static bool is_heading(const TableRow& row, TableRowReader rest) {
+    TableRow below;
+    const bool heads_labelled_rows =
+        row.first_column == 1 && counts_columns(row) && rest.next(below) && below.first_column == 0;
+    return heads_labelled_rows || !is_data_cell(row.cells[0]);
+  }
+
   /// Moves `data_` to the first row that starts with data.
   void skip_headings() {
     const TableRowReader top = data_;
     std::uint64_t headings = 0;
-    for (TableRowReader reader = top; reader.next(first_) && !is_data_cell(first_.cells[0]);) {
+    for (TableRowReader reader = top; reader.next(first_) && is_heading(first_, reader);) {
       ++headings;
       header_ = first_;
       data_ = reader;
@@ -147,7 +184,7 @@ class TableParser {
     TableRow row;
     for (TableRowReader reader = top; reader.next(row) && row.line < first_.line;) {
       const bool rest_are_numbers =
-          row.cells.size() > 1 &&
+          row.cells.size() > 1 && !counts_columns(row) &&
           std::all_of(row.cells.begin() + 1, row.cells.end(), is_number_cell);
       const bool follows_a_heading = headings > 1 && row.line == header_.line;
       if (rest_are_numbers && (row.cells.size() == first_.cells.size() || follows_a_heading)) {

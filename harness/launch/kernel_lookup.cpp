@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "harness/compile/source_text.hpp"
+#include "harness/launch/loose_kernel_names.hpp"
 #include "harness/launch/module_facts.hpp"
 #include "harness/model/kernel_name.hpp"
 
@@ -75,9 +76,12 @@ std::string find_kernel_symbol(const Compiled& compiled, const std::string& want
     return made->second;
   }
   const std::string& file = compiled.code->name;
-  const std::vector<std::string> symbols = ModuleFacts::of(compiled.code)->kernel_symbols();
-  const std::vector<std::string> matches =
-      wanted.empty() ? symbols : match_kernels(wanted, symbols);
+  const auto facts = ModuleFacts::of(compiled.code);
+  std::vector<std::string> matches =
+      wanted.empty() ? facts->kernel_symbols() : facts->kernel_index().match(wanted);
+  if (matches.empty()) {
+    matches = match_kernels_loosely(wanted, facts->kernel_symbols());
+  }
   if (matches.size() == 1) {
     return matches.front();
   }
@@ -87,7 +91,8 @@ std::string find_kernel_symbol(const Compiled& compiled, const std::string& want
   }
   if (matches.empty()) {
     throw InputError("{}: {} has no kernel '{}'{} {}", place, file, wanted,
-                     why_not_found(compiled, wanted, symbols), list_kernels(compiled.code));
+                     why_not_found(compiled, wanted, facts->kernel_symbols()),
+                     list_kernels(compiled.code));
   }
   throw InputError("{}: '{}' could be any of these kernels of {}; give one in full:{}", place,
                    wanted, file, as_indented_lines(signatures_of(matches)));

@@ -27,6 +27,13 @@ std::shared_ptr<ModuleFacts> ModuleFacts::of(const std::shared_ptr<const Code>& 
 }
 
 ModuleFacts::ModuleFacts(std::shared_ptr<const Code> code) : code_(std::move(code)) {
+  describe_code();
+  for (const ptx::KernelInfo& kernel : info_.kernels) {
+    kernels_.emplace(kernel.name, &kernel);
+  }
+}
+
+void ModuleFacts::describe_code() {
   if (code_->has_ptx()) {
     try {
       module_ = ptx::parse_module(code_->ptx_text(), ptx_file_name(*code_));
@@ -49,8 +56,8 @@ ModuleFacts::ModuleFacts(std::shared_ptr<const Code> code) : code_(std::move(cod
 }
 
 const ptx::KernelInfo* ModuleFacts::find_kernel(std::string_view symbol) const {
-  const auto found = std::ranges::find(info_.kernels, symbol, &ptx::KernelInfo::name);
-  return found == info_.kernels.end() ? nullptr : &*found;
+  const auto found = kernels_.find(symbol);
+  return found == kernels_.end() ? nullptr : found->second;
 }
 
 const ptx::KernelInfo& ModuleFacts::kernel(const std::string& symbol) const {
@@ -66,6 +73,13 @@ std::vector<std::string> ModuleFacts::kernel_symbols() const {
   std::vector<std::string> symbols;
   std::ranges::transform(info_.kernels, std::back_inserter(symbols), &ptx::KernelInfo::name);
   return symbols;
+}
+
+const KernelIndex& ModuleFacts::kernel_index() {
+  if (!kernel_index_) {
+    kernel_index_.emplace(kernel_symbols());
+  }
+  return *kernel_index_;
 }
 
 const ptx::Module& ModuleFacts::module() const {
@@ -98,43 +112,43 @@ const ptx::KernelUse* ModuleFacts::use_of(const std::string& kernel) {
 }
 
 std::optional<std::vector<std::string>> ModuleFacts::declared_parameters(const std::string& kernel,
-                                                                         std::size_t count) const {
+                                                                         std::size_t count) {
   if (!code_->source) {
     return std::nullopt;
   }
-  const std::string base = parse_kernel_name(kernel).base;
-  std::vector<const SourceFile*> files{&code_->source->main};
-  for (const SourceFile& header : code_->source->headers) {
-    files.push_back(&header);
+  if (!declarations_) {
+    declarations_.emplace();
+    const auto add = [&](const SourceFile& file) {
+      for (KernelDeclaration& declaration : find_kernel_declarations(file.text)) {
+        declarations_->emplace(declaration.name, std::move(declaration.parameters));
+      }
+    };
+    add(code_->source->main);
+    std::ranges::for_each(code_->source->headers, add);
   }
   std::optional<std::vector<std::string>> found;
-  for (const SourceFile* file : files) {
-    if (!contains(file->text, base)) {
-      continue;
-    }
-    for (const KernelDeclaration& declaration : find_kernel_declarations(file->text)) {
-      if (declaration.name != base || declaration.parameters.size() != count) {
-        continue;
-      }
+  for (auto [each, end] = declarations_->equal_range(parse_kernel_name(kernel).base); each != end;
+       ++each) {
+    if (each->second.size() == count) {
       // Overloads cannot be told apart by their text, and a wrong name is worse than none.
-      if (found && *found != declaration.parameters) {
+      if (found && *found != each->second) {
         return std::nullopt;
       }
-      found = declaration.parameters;
+      found = each->second;
     }
   }
   return found;
 }
 
 std::vector<std::string> ModuleFacts::parameter_declarations(const std::string& kernel,
-                                                             std::size_t count) const {
+                                                             std::size_t count) {
   auto declarations =
       declared_parameters(kernel, count).value_or(parse_kernel_name(kernel).parameter_types);
   return declarations.size() == count ? declarations : std::vector<std::string>(count);
 }
 
 std::vector<std::string> ModuleFacts::parameter_names(const std::string& kernel,
-                                                      std::size_t count) const {
+                                                      std::size_t count) {
   auto names = declared_parameters(kernel, count).value_or(std::vector<std::string>(count));
   std::ranges::transform(names, names.begin(), declared_name);
   return names;

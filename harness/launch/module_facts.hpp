@@ -6,6 +6,7 @@
 #include <string>
 
 #include "harness/model/code.hpp"
+#include "harness/model/kernel_name.hpp"
 #include "ptx/analysis/parameter_use.hpp"
 #include "ptx/module_info.hpp"
 #include "ptx/syntax/module.hpp"
@@ -20,12 +21,15 @@ class ModuleFacts {
 
   /// Throws InputError if neither the PTX nor the binary can be read.
   explicit ModuleFacts(std::shared_ptr<const Code> code);
+  ModuleFacts(const ModuleFacts&) = delete;
+  ModuleFacts& operator=(const ModuleFacts&) = delete;
 
   const ptx::ModuleInfo& info() const { return info_; }
   const ptx::KernelInfo* find_kernel(std::string_view symbol) const;
   /// Throws InputError if there is no such kernel.
   const ptx::KernelInfo& kernel(const std::string& symbol) const;
   std::vector<std::string> kernel_symbols() const;
+  const KernelIndex& kernel_index();
 
   /// Throws UnsupportedError, saying why, if there is no PTX that can be read.
   const ptx::Module& module() const;
@@ -36,19 +40,23 @@ class ModuleFacts {
 
   /// The kernel's parameters as its source declares them, such as "const float* x", or else their
   /// types from its mangled name. Empty strings where neither is known.
-  std::vector<std::string> parameter_declarations(const std::string& kernel,
-                                                  std::size_t count) const;
+  std::vector<std::string> parameter_declarations(const std::string& kernel, std::size_t count);
   /// Empty strings where the source does not give them.
-  std::vector<std::string> parameter_names(const std::string& kernel, std::size_t count) const;
+  std::vector<std::string> parameter_names(const std::string& kernel, std::size_t count);
 
  private:
   std::optional<std::vector<std::string>> declared_parameters(const std::string& kernel,
-                                                              std::size_t count) const;
+                                                              std::size_t count);
+  void describe_code();
 
   std::shared_ptr<const Code> code_;
   std::optional<ptx::Module> module_;
   std::string ptx_problem_;
   ptx::ModuleInfo info_;
+  std::map<std::string_view, const ptx::KernelInfo*> kernels_;
+  std::optional<KernelIndex> kernel_index_;
+  /// The parameters of each kernel that the source declares, by its bare name.
+  std::optional<std::multimap<std::string, std::vector<std::string>>> declarations_;
   std::map<std::string, ptx::KernelUse> uses_;
   std::map<std::string, Digest> digests_;
 };

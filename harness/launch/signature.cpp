@@ -47,6 +47,13 @@ bool is_null_pointer(const ArgumentSpec& argument, const Field& field) {
          load<std::uint64_t>(argument.bytes, field.offset) == 0;
 }
 
+bool declares_a_size(std::string_view declaration) {
+  return declaration.find_first_of("*&[<") == std::string_view::npos &&
+         std::ranges::any_of(split(declaration, ' '), [](std::string_view word) {
+           return is_among(word, {"size_t", "std::size_t", "cuda::std::size_t"});
+         });
+}
+
 /// Checks one argument against all that is known of its parameter.
 class ArgumentCheck {
  public:
@@ -85,6 +92,18 @@ class ArgumentCheck {
     if (!scalar && parameter_.type && !field.is_pointer &&
         (field.type == ElementType::F32 || field.type == ElementType::F64)) {
       refuse(field, parameter_.size == 8 ? "an integer or a pointer" : "an integer");
+    }
+  }
+
+  /// An integer may carry an address, but a size that the kernel never follows does not.
+  void check_size_is_no_buffer(std::string_view declaration, const ptx::KernelUse& use) const {
+    const auto used =
+        std::ranges::find(use.parameters, parameter_.offset, &ptx::ParameterUse::offset);
+    const bool is_followed =
+        used != use.parameters.end() && (used->is_pointer || use.follows_other_pointers);
+    if (is_whole() && argument_.fields[0].is_pointer && !argument_.pointers.empty() &&
+        declares_a_size(declaration) && !is_followed) {
+      refuse(argument_.fields[0], "a number");
     }
   }
 
@@ -204,6 +223,7 @@ std::vector<std::string> check_arguments(const LaunchSpec& launch, const ptx::Ke
     check.check_size();
     check.check_kind(types[i]);
     if (use) {
+      check.check_size_is_no_buffer(declarations[i], *use);
       check.check_members(*use);
     }
     if (auto warning = check.warn_of_pointee(

@@ -37,12 +37,13 @@ std::size_t Workspace::add(Buffer buffer) {
     const Buffer& last = buffers_.back();
     buffer.address = last.address + align_up(last.size(), buffer_spacing) + buffer_spacing;
   }
+  names_.insert(buffer.name);
   buffers_.push_back(std::move(buffer));
   return buffers_.size() - 1;
 }
 
 std::size_t Workspace::add_buffer(const BufferSpec& spec) {
-  if (std::ranges::count(buffers_, spec.name, &Buffer::name) != 0) {
+  if (names_.contains(spec.name)) {
     throw InputError("there is already a buffer named '{}'", spec.name);
   }
   return add({.name = spec.name,
@@ -66,9 +67,10 @@ const std::vector<std::size_t>& Workspace::variables_of(const std::shared_ptr<co
                   [&](const ptx::VariableInfo& variable) { return mentions[variable.name] < 2; });
   }
   std::vector<std::size_t>& places = variables_[code];
+  std::unordered_map<std::string_view, DeviceAddress> addresses;
   for (const ptx::VariableInfo& variable : variables) {
     std::string name = parse_kernel_name(variable.name).signature;
-    while (std::ranges::count(buffers_, name, &Buffer::name) != 0) {
+    while (names_.contains(name)) {
       name += "_";
     }
     places.push_back(add(
@@ -76,13 +78,12 @@ const std::vector<std::size_t>& Workspace::variables_of(const std::shared_ptr<co
          .kind = variable.is_constant ? MemoryKind::ConstantVariable : MemoryKind::DeviceVariable,
          .contents = Blob(variable.size).with_bytes(0, variable.initial),
          .symbol = variable.name}));
+    addresses[variable.name] = buffers_.back().address;
   }
   for (std::size_t i = 0; i < variables.size(); ++i) {
     for (const ptx::Relocation& word : variables[i].relocations) {
-      const auto target = std::ranges::find(variables, word.symbol, &ptx::VariableInfo::name);
-      if (target != variables.end()) {
-        const DeviceAddress address = buffers_[places[target - variables.begin()]].address +
-                                      static_cast<std::uint64_t>(word.addend);
+      if (const auto target = addresses.find(word.symbol); target != addresses.end()) {
+        const DeviceAddress address = target->second + static_cast<std::uint64_t>(word.addend);
         Blob& contents = buffers_[places[i]].contents;
         contents = contents.with_bytes(word.offset, std::as_bytes(std::span(&address.value, 1)));
       }
@@ -114,20 +115,35 @@ Launch Workspace::make_launch(const std::shared_ptr<const Code>& code, const std
       store(MutableByteSpan(launch.parameter_bytes), offset + pointer.position, address.value);
     }
   }
+  launch.buffers = buffers_for(code, spec);
+  return launch;
+}
 
+std::vector<Buffer> Workspace::buffers_for(const std::shared_ptr<const Code>& code,
+                                           const LaunchSpec& spec) {
   const std::vector<std::size_t>& variables = variables_of(code);
+  std::vector<Buffer> held;
+  if (reach_) {
+    std::set<std::size_t> places = reach_->places_for(spec);
+    places.insert(variables.begin(), variables.end());
+    std::ranges::transform(places, std::back_inserter(held), [&](auto i) { return buffers_[i]; });
+    return held;
+  }
   for (std::size_t i = 0; i < buffers_.size(); ++i) {
-    if (!buffers_[i].is_variable() || std::ranges::count(variables, i) != 0) {
-      launch.buffers.push_back(buffers_[i]);
+    if (!buffers_[i].is_variable() || std::ranges::binary_search(variables, i)) {
+      held.push_back(buffers_[i]);
     }
   }
-  return launch;
+  return held;
 }
 
 void Workspace::apply(const Launch& launch, const Outcome& outcome) {
   for (const auto& [place, contents] : outcome.changed) {
-    std::ranges::find(buffers_, launch.buffers[place].address, &Buffer::address)->contents =
-        contents;
+    std::ranges::lower_bound(buffers_, launch.buffers[place].address, {}, &Buffer::address)
+        ->contents = contents;
+  }
+  if (reach_) {
+    reach_->follow(launch, outcome);
   }
 }
 

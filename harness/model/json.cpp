@@ -1,5 +1,6 @@
 #include "harness/model/json.hpp"
 
+#include "base/escape.hpp"
 #include "base/text.hpp"
 
 namespace ptxstep {
@@ -48,7 +49,7 @@ void for_each_part(StepType& step, const Visit& visit) {
 }  // namespace
 
 std::string dump_json(const Json& json, int indent) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+  return escape_controls_in_json(json.dump(indent, ' ', false, Json::error_handler_t::replace));
 }
 
 std::uint64_t unsigned_from(const Json& json, std::uint64_t most) {

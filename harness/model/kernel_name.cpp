@@ -89,31 +89,35 @@ std::string display_name(const std::string& symbol) {
   return too_long ? name.scoped + "<...>" : name.qualified;
 }
 
-std::vector<std::string> match_kernels(std::string_view wanted,
-                                       const std::vector<std::string>& symbols) {
-  if (wanted.starts_with("void ")) {
-    wanted.remove_prefix(5);
-  }
-  const std::string key = comparable_name(wanted);
-  // From the most exact form to the least; the first that matches anything wins.
-  std::array<std::vector<std::string>, 6> matches;
-  for (const std::string& symbol : symbols) {
-    const KernelName name = parse_kernel_name(symbol);
+KernelIndex::KernelIndex(std::vector<std::string> symbols) : symbols_(std::move(symbols)) {
+  for (std::size_t i = 0; i < symbols_.size(); ++i) {
+    const KernelName name = parse_kernel_name(symbols_[i]);
     const std::string unscoped = name.base + name.qualified.substr(name.scoped.size());
-    const std::array forms{symbol,      name.signature, name.qualified,
+    // From the most exact to the least.
+    const std::array forms{symbols_[i], name.signature, name.qualified,
                            name.scoped, unscoped,       name.base};
     for (std::size_t form = 0; form < forms.size(); ++form) {
-      if (comparable_name(forms[form]) == key) {
-        matches[form].push_back(symbol);
+      Matches& matches = by_name_[comparable_name(forms[form])];
+      if (matches.symbols.empty() || form < matches.form) {
+        matches = {form, {i}};
+      } else if (form == matches.form) {
+        matches.symbols.push_back(i);
       }
     }
   }
-  for (const auto& found : matches) {
-    if (!found.empty()) {
-      return found;
+}
+
+std::vector<std::string> KernelIndex::match(std::string_view wanted) const {
+  if (wanted.starts_with("void ")) {
+    wanted.remove_prefix(5);
+  }
+  std::vector<std::string> symbols;
+  if (const auto found = by_name_.find(comparable_name(wanted)); found != by_name_.end()) {
+    for (const std::size_t i : found->second.symbols) {
+      symbols.push_back(symbols_[i]);
     }
   }
-  return {};
+  return symbols;
 }
 
 }  // namespace ptxstep

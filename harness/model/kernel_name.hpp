@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 namespace ptxstep {
@@ -20,9 +21,22 @@ KernelName parse_kernel_name(const std::string& symbol);
 /// The name for reports: qualified, and with template arguments unless they are very long.
 std::string display_name(const std::string& symbol);
 
-/// The symbols that `wanted` names. It may be mangled, plain, or any of KernelName's forms.
-std::vector<std::string> match_kernels(std::string_view wanted,
-                                       const std::vector<std::string>& symbols);
+/// Finds kernels by a name that is mangled, plain, or any of KernelName's forms.
+class KernelIndex {
+ public:
+  explicit KernelIndex(std::vector<std::string> symbols);
+
+  /// The symbols that `wanted` names, in the most exact form that names any.
+  std::vector<std::string> match(std::string_view wanted) const;
+
+ private:
+  struct Matches {
+    std::size_t form = 0;
+    std::vector<std::size_t> symbols;
+  };
+  std::vector<std::string> symbols_;
+  std::unordered_map<std::string, Matches> by_name_;
+};
 
 /// Splits at the commas that are outside all brackets, and trims the pieces.
 std::vector<std::string> split_arguments(std::string_view text);

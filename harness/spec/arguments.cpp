@@ -105,8 +105,8 @@ const JsonNode& find_argument_value(const JsonNode& node) {
   }
   if (has_unknown_key) {
     keys.insert(keys.end(), kinds.begin(), kinds.end());
-    std::ranges::copy(element_type_names(), std::back_inserter(keys));
-    if (value) {
+    std::ranges::copy(usual_type_names(), std::back_inserter(keys));
+    if (value && std::ranges::count(keys, value->key) == 0) {
       keys.emplace_back(value->key);
     }
     node.allow_keys(keys);

@@ -23,7 +23,7 @@ using AnyElement = std::array<std::byte, 16>;
 
 void check_buffer_name(const std::string& name, const JsonNode& definition) {
   if (name.empty() || name.size() > most_buffer_name_bytes || name.starts_with('.') ||
-      name.find_first_of("/\\\n\t") != std::string::npos || printable(name) != name) {
+      name.find_first_of("/\\\n\t") != std::string::npos || contains(printable(name), "\\x")) {
     definition.fail(fmt::format(
         "a buffer's name is also a file name: 1 to {} bytes, with no slash, control character "
         "or leading dot",
@@ -31,11 +31,18 @@ void check_buffer_name(const std::string& name, const JsonNode& definition) {
   }
 }
 
+void check_total_buffer_size(std::uint64_t size, const JsonNode& definition) {
+  if (size > most_total_buffer_bytes) {
+    definition.fail(fmt::format("together the buffers are larger than the limit of {}",
+                                format_size(most_total_buffer_bytes)));
+  }
+}
+
 ElementType read_buffer_type(const JsonNode& node) {
   if (const auto type = parse_element_type(node.as_string())) {
     return *type;
   }
-  const std::string hint = did_you_mean(node.text, element_type_names());
+  const std::string hint = did_you_mean(node.text, usual_type_names());
   node.fail(
       fmt::format("unknown type '{}'{}", excerpt(node.text),
                   hint.empty() ? "; the types are " + join(element_type_names(), ", ") : hint));
@@ -236,7 +243,8 @@ BufferSpec read_buffer_spec(const std::string& name, const JsonNode& definition,
                     .place = definition.place(),
                     .type = array.type,
                     .contents = array.contents,
-                    .poisoned = !has_contents};
+                    .poisoned = !has_contents,
+                    .warning = array.warning};
   if (const JsonNode* view = definition.find("view")) {
     buffer.view = view->as_string();
   } else if (array.shape.size() == 2 && array.shape[0] > 1 && array.shape[1] > 1) {
@@ -247,6 +255,23 @@ BufferSpec read_buffer_spec(const std::string& name, const JsonNode& definition,
 
 }  // namespace
 
+void BufferSpecs::define_all(const JsonNode& definitions) {
+  // Making the contents takes time, so sizes that are stated are added up first.
+  std::uint64_t stated_size = 0;
+  for (const JsonNode& definition : definitions.members()) {
+    const JsonNode* type = definition.find("type");
+    const JsonNode* count = definition.find("count");
+    if (type && count) {
+      const ElementType element = read_buffer_type(*type);
+      stated_size += read_buffer_count(*count, element) * size_of(element);
+      check_total_buffer_size(stated_size, definition);
+    }
+  }
+  for (const JsonNode& definition : definitions.children) {
+    define(std::string(definition.key), definition);
+  }
+}
+
 std::size_t BufferSpecs::define(const std::string& name, const JsonNode& definition) {
   check_buffer_name(name, definition);
   if (const auto other = indices_.find(name); other != indices_.end()) {
@@ -255,10 +280,7 @@ std::size_t BufferSpecs::define(const std::string& name, const JsonNode& definit
   }
   buffers_.push_back(read_buffer_spec(name, definition, folder_));
   total_size_ += buffers_.back().contents.size();
-  if (total_size_ > most_total_buffer_bytes) {
-    definition.fail(fmt::format("together the buffers are larger than the limit of {}",
-                                format_size(most_total_buffer_bytes)));
-  }
+  check_total_buffer_size(total_size_, definition);
   return indices_[name] = buffers_.size() - 1;
 }
 
@@ -270,6 +292,13 @@ std::size_t BufferSpecs::find(const JsonNode& reference) const {
   std::ranges::transform(buffers_, std::back_inserter(names), &BufferSpec::name);
   reference.fail(fmt::format("there is no buffer named '{}'{}", excerpt(reference.text),
                              did_you_mean(reference.text, names)));
+}
+
+std::vector<std::string> usual_type_names() {
+  std::vector<std::string> names = element_type_names();
+  names.insert(names.end(), {"float", "double", "half", "int", "float16", "bfloat16", "float32",
+                             "float64", "int32", "int64", "uint8", "uint32", "uint64"});
+  return names;
 }
 
 bool is_element_list(const JsonNode& node, ElementType type) {

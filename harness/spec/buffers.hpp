@@ -18,6 +18,8 @@ class BufferSpecs {
 
   /// Makes or reads the contents that `definition` describes, and returns the buffer's index.
   std::size_t define(const std::string& name, const JsonNode& definition);
+  /// The same for each member of an object.
+  void define_all(const JsonNode& definitions);
   /// The index of the buffer whose name `reference` holds.
   std::size_t find(const JsonNode& reference) const;
   bool has(std::string_view name) const { return indices_.contains(name); }
@@ -30,6 +32,9 @@ class BufferSpecs {
   std::map<std::string, std::size_t, std::less<>> indices_;
   std::uint64_t total_size_ = 0;
 };
+
+/// The names of types that a misspelt one is held against: our own, and the common ones of others.
+std::vector<std::string> usual_type_names();
 
 /// Reads one element: a number, a string such as "nan" or "1+2i", or [real, imaginary].
 void read_json_element(const JsonNode& node, ElementType type, MutableByteSpan out);

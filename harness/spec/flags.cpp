@@ -154,7 +154,7 @@ JsonMembers value_flag_members(std::string_view text, const BufferSpecs& buffers
   throw InputError(
       "expected i32:100, x=f32[100], x=f32[100]:random, x=@x.npy, an earlier buffer's name or a "
       "JSON object{}",
-      word.size() < text.size() ? did_you_mean(word, element_type_names()) : "");
+      word.size() < text.size() ? did_you_mean(word, usual_type_names()) : "");
 }
 
 std::string argument_flag_as_json(std::string_view text, const BufferSpecs& buffers) {

@@ -1,11 +1,38 @@
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "base/text.hpp"
 #include "harness/data/element.hpp"
 #include "harness/spec/json_text.hpp"
 
 namespace ptxstep {
+namespace {
+
+/// Besides slips of the finger there are other forms of a word: `arguments`, `gridDim`, `src`.
+std::string suggest_key(std::string_view written, const std::vector<std::string>& keys) {
+  if (!did_you_mean(written, keys).empty()) {
+    std::map<std::size_t, std::vector<std::string>> by_distance;
+    for (const std::string& key : keys) {
+      by_distance[edit_distance(written, key)].push_back(key);
+    }
+    return fmt::format("; did you mean '{}'?", join(by_distance.begin()->second, "' or '"));
+  }
+  const std::string lower = to_lower(written);
+  const auto is_another_form = [&](const std::string& key) {
+    std::size_t at = 0;
+    const bool abbreviates_it = std::ranges::all_of(lower, [&](char letter) {
+      at = key.find(letter, at);
+      return at++ != std::string::npos;
+    });
+    return lower.size() >= 3 && lower[0] == key[0] &&
+           (abbreviates_it || key.starts_with(lower.substr(0, 3)));
+  };
+  const auto found = std::ranges::find_if(keys, is_another_form);
+  return found == keys.end() ? "" : fmt::format("; did you mean '{}'?", *found);
+}
+
+}  // namespace
 
 bool is_spelling_of(std::string_view written, std::string_view fixed_key) {
   const auto letters = [](std::string_view key) {
@@ -102,7 +129,7 @@ void JsonNode::allow_keys(const std::vector<std::string>& fixed_keys) const {
     };
     if (std::ranges::count(fixed_keys, member.key) == 0 &&
         std::ranges::none_of(fixed_keys, matches)) {
-      const std::string hint = did_you_mean(member.key, fixed_keys);
+      const std::string hint = suggest_key(member.key, fixed_keys);
       member.fail(
           fmt::format("unknown key '{}'{}", excerpt(member.key),
                       hint.empty() ? "; the keys here are " + join(fixed_keys, ", ") : hint));

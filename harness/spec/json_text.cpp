@@ -3,17 +3,21 @@
 #include <algorithm>
 #include <cctype>
 #include <unordered_set>
+#include <utility>
 
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
 #include "harness/data/element.hpp"
+#include "harness/model/json.hpp"
 
 namespace ptxstep {
 
 class JsonText::Parser {
  public:
-  explicit Parser(JsonText& owner) : owner_(owner), rest_(owner.text_) {}
+  enum class Mode { Check, Keep };
+
+  Parser(JsonText& owner, Mode mode) : owner_(owner), rest_(owner.text_), mode_(mode) {}
 
   JsonNode parse_document() {
     JsonNode root = parse_value(0);
@@ -50,8 +54,13 @@ class JsonText::Parser {
   }
 
   void skip_blanks() {
-    while (true) {
-      if (take("//") || take("#")) {
+    while (!rest_.empty()) {
+      const char next = rest_[0];
+      if (next == ' ' || next == '\n' || next == '\t' || next == '\r') {
+        rest_.remove_prefix(1);
+      } else if (next != '/' && next != '#' && next != '\xC2') {
+        return;
+      } else if (take("//") || take("#")) {
         rest_.remove_prefix(std::min(rest_.find('\n'), rest_.size()));
       } else if (rest_.starts_with("/*")) {
         const std::size_t end = rest_.find("*/", 2);
@@ -59,7 +68,7 @@ class JsonText::Parser {
           fail_at(offset(), "this comment is never closed");
         }
         rest_.remove_prefix(end + 2);
-      } else if (!take(" ") && !take("\n") && !take("\t") && !take("\r") && !take("\u00A0")) {
+      } else if (!take("\u00A0")) {
         return;
       }
     }
@@ -115,7 +124,7 @@ class JsonText::Parser {
       fail_expecting("a key in double quotes, or '}'");
     }
     const std::string_view key = parse_string();
-    if (!keys.insert(key).second) {
+    if (mode_ == Mode::Keep && !keys.insert(key).second) {
       fail_at(start, fmt::format("the key '{}' is given twice", excerpt(key)));
     }
     if (!take_token(":")) {
@@ -134,7 +143,10 @@ class JsonText::Parser {
     const std::string_view close = node.is_object() ? "}" : "]";
     std::unordered_set<std::string_view> keys;
     while (!take_token(close)) {
-      node.children.push_back(node.is_object() ? parse_member(depth, keys) : parse_value(depth));
+      JsonNode child = node.is_object() ? parse_member(depth, keys) : parse_value(depth);
+      if (mode_ == Mode::Keep) {
+        node.children.push_back(std::move(child));
+      }
       if (!take_token(",") && !rest_.starts_with(close)) {
         fail_expecting(fmt::format("',' or '{}'", close));
       }
@@ -164,6 +176,7 @@ class JsonText::Parser {
 
   JsonText& owner_;
   std::string_view rest_;
+  Mode mode_;
   std::uint64_t values_ = 0;
 };
 
@@ -177,7 +190,14 @@ JsonText::JsonText(std::string text, std::string name, Places places)
       line_starts_.push_back(i + 1);
     }
   }
-  root_ = Parser(*this).parse_document();
+  // Values take many times the room of their text, so too many are refused before any is kept.
+  // Each has a comma before it, or is the first in brackets.
+  const auto could_start_value = [](char c) { return c == ',' || c == '[' || c == '{'; };
+  if (std::cmp_greater_equal(std::ranges::count_if(text_, could_start_value), most_spec_values)) {
+    Parser(*this, Parser::Mode::Check).parse_document();
+    unescaped_.clear();
+  }
+  root_ = Parser(*this, Parser::Mode::Keep).parse_document();
 }
 
 std::string JsonText::position(std::size_t offset) const {
@@ -205,8 +225,6 @@ std::string JsonText::place_of(const JsonNode& node) const {
   return fmt::format("{}: {}", position(node.offset), path);
 }
 
-std::string json_quoted(std::string_view text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
+std::string json_quoted(std::string_view text) { return dump_json(text); }
 
 }  // namespace ptxstep

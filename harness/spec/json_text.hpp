@@ -13,8 +13,8 @@
 
 namespace ptxstep {
 
-constexpr std::uint64_t most_spec_bytes = 64 * mib;
-constexpr std::uint64_t most_spec_values = 5'000'000;
+constexpr std::uint64_t most_spec_bytes = 128 * mib;
+constexpr std::uint64_t most_spec_values = 10'000'000;
 constexpr int most_spec_depth = 64;
 
 class JsonText;

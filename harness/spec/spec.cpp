@@ -86,8 +86,8 @@ std::vector<LaunchSpec> read_launch_specs(const JsonNode& root, BufferSpecs& buf
 
 }  // namespace
 
-Spec parse_spec(std::string_view text, const fs::path& path) {
-  const JsonText json(decode_text(std::string(text), path.string()), path.string());
+Spec parse_spec(std::string text, const fs::path& path) {
+  const JsonText json(decode_text(std::move(text), path.string()), path.string());
   const JsonNode& root = json.root();
   std::vector<std::string> keys{"source", "defines", "options", "buffers", "launches"};
   std::ranges::copy(launch_spec_keys(), std::back_inserter(keys));
@@ -105,9 +105,7 @@ Spec parse_spec(std::string_view text, const fs::path& path) {
   }
   BufferSpecs buffers(path.parent_path());
   if (const JsonNode* definitions = root.find("buffers")) {
-    for (const JsonNode& definition : definitions->members()) {
-      buffers.define(std::string(definition.key), definition);
-    }
+    buffers.define_all(*definitions);
   }
   spec.launches = read_launch_specs(root, buffers);
   spec.buffers = buffers.all();

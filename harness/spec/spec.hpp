@@ -16,7 +16,8 @@ struct BufferSpec {
   ElementType type = ElementType::U8;
   Blob contents;
   bool poisoned = false;
-  std::string view;  ///< As written, or as a file's shape implies. It has not been parsed.
+  std::string view;     ///< As written, or as a file's shape implies. It has not been parsed.
+  std::string warning;  ///< If its file may not have been read as it was meant.
 };
 
 /// A pointer inside an argument, to be filled in when the buffers have addresses.
@@ -56,7 +57,7 @@ struct Spec {
 /// Reads a spec file. Throws InputError naming the file, line, column and key.
 Spec read_spec(const fs::path& path);
 /// The same for text in memory. `path` is for messages and for relative paths.
-Spec parse_spec(std::string_view text, const fs::path& path);
+Spec parse_spec(std::string text, const fs::path& path);
 
 /// The flags of `run FILE.cu --kernel K --grid … --block … --arg …`, as typed.
 struct SpecFlags {

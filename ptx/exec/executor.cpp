@@ -59,6 +59,13 @@ void check_resources(const LoweredKernel& kernel, const LaunchInput& launch) {
                      format_size(kernel.static_shared_bytes), format_size(launch.shared_bytes),
                      format_size(most_shared_bytes));
   }
+  const std::uint64_t register_bytes =
+      kernel.registers.size() * divide_up(launch.block.volume(), warp_size);
+  if (register_bytes > most_register_bytes) {
+    throw UnsupportedError("{} needs {} of registers for a block of {}, and the CPU's limit is {}",
+                           kernel.info.name, format_size(register_bytes), to_string(launch.block),
+                           format_size(most_register_bytes));
+  }
   if (launch.parameters.size() < kernel.parameter_bytes) {
     throw InputError("{} takes {} bytes of parameters, but the launch has {}", kernel.info.name,
                      kernel.parameter_bytes, launch.parameters.size());

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/escape.hpp"
 #include "ptx/syntax/constant.hpp"
 #include "ptx/syntax/declaration.hpp"
 
@@ -248,7 +249,7 @@ void read_file_directive(Lexer& lexer, std::map<std::uint64_t, std::string>& fil
   while (lexer.accept(",")) {
     parse_literal(lexer);
   }
-  files[number] = name;
+  files[number] = escape_line_breaks(name);
 }
 
 }  // namespace ptxstep::ptx

@@ -2,6 +2,7 @@
 
 #include <ostream>
 
+#include "base/escape.hpp"
 #include "base/text.hpp"
 #include "harness/compile/options.hpp"
 #include "harness/launch/signature.hpp"
@@ -36,8 +37,9 @@ Context::Context(const Launch& recorded, std::ostream& output, const SessionOpti
       sources(*launch.code, code, options.sources),
       symbols(launch, timeline, sources, options.views),
       out(output),
-      waiter{options.interrupt, options.timeout_seconds,
-             [&output](std::string_view text) { output << printable(text) << std::flush; }} {}
+      waiter{options.interrupt, options.timeout_seconds, [&output](std::string_view text) {
+               output << printable(quote_lines(text)) << std::flush;
+             }} {}
 
 Stack Context::visible_stack() const {
   Stack stack = thread().stack();

@@ -34,7 +34,8 @@ Dim3 parse_position(std::string_view text, const Dim3& size, std::string_view wh
 
 std::optional<std::uint32_t> parse_line_number(std::string_view text) {
   const auto number = parse_unsigned(trim(text));
-  return number ? std::optional(static_cast<std::uint32_t>(std::min<std::uint64_t>(*number, INT32_MAX)))
+  return number ? std::optional(
+                      static_cast<std::uint32_t>(std::min<std::uint64_t>(*number, INT32_MAX)))
                 : std::nullopt;
 }
 
@@ -65,7 +66,7 @@ StopPoint on_source_line(const Context& context, std::uint64_t file, std::uint32
 StopPoint on_name(const Context& context, std::string_view name) {
   const std::vector<std::string> symbols = context.code.function_symbols();
   StopPoint point{.what = std::string(name)};
-  for (const std::string& symbol : match_kernels(name, symbols)) {
+  for (const std::string& symbol : KernelIndex(symbols).match(name)) {
     std::ranges::copy(context.code.sites_of_function(symbol), std::back_inserter(point.sites));
   }
   if (!point.sites.empty()) {

@@ -4,6 +4,7 @@
 #include <ostream>
 
 #include "base/text.hpp"
+#include "harness/data/text_file.hpp"
 #include "replay/debug/commands.hpp"
 
 namespace ptxstep::debug {
@@ -209,7 +210,7 @@ void Session::execute_file(const fs::path& path) {
   if (constexpr int deepest = 16; file_depth_ == deepest) {
     throw InputError("files run one another {} deep", deepest);
   }
-  const std::string script = read_file(path, 64 * mib);
+  const std::string script = read_text_file(path, 64 * mib);
   const std::vector<std::string_view> lines = split(script, '\n');
   ++file_depth_;
   for (std::size_t i = 0; i < lines.size() && !has_quit(); ++i) {

@@ -31,10 +31,10 @@ void report_extra_launches(Report& report, const Snapshot& snapshot,
   }
   const std::string kernel = display_name(snapshot.at(extra.front()).launch.kernel);
   report.unmatched.push_back(
-      {.message = fmt::format(
-           "launch {} ({}){} of {} {} no counterpart in {}", extra.front(), kernel,
-           extra.size() == 1 ? "" : fmt::format(" and {} more", extra.size() - 1),
-           snapshot.folder().string(), extra.size() == 1 ? "has" : "have", other.folder().string()),
+      {.message =
+           fmt::format("launch {} ({}){} of {} {} no counterpart in {}", extra.front(), kernel,
+                       extra.size() == 1 ? "" : fmt::format(" and {} more", extra.size() - 1),
+                       snapshot.name(), extra.size() == 1 ? "has" : "have", other.name()),
        .launch = extra.front(),
        .kernel = kernel,
        .count = extra.size(),
@@ -63,9 +63,8 @@ bool inputs_already_differed(const LaunchReport& launch) {
 LaunchRange checked_range(const Snapshot& snapshot, LaunchRange launches) {
   const std::uint64_t highest = launches.last == UINT64_MAX ? launches.first : launches.last;
   if (!launches.is_everything() && highest >= snapshot.size()) {
-    throw InputError("{}: there is no launch {}: it has {}, numbered from 0",
-                     snapshot.folder().string(), highest,
-                     counted(snapshot.size(), "launch", "launches"));
+    throw InputError("{}: there is no launch {}: it has {}, numbered from 0", snapshot.name(),
+                     highest, counted(snapshot.size(), "launch", "launches"));
   }
   return launches;
 }
@@ -94,7 +93,7 @@ void check_view_choices(const ViewChoices& choices, const Snapshot& snapshot,
   }
   if (!unused.empty()) {
     const std::string& name = unused.begin()->first;
-    throw InputError("--as {}=…: {} has no buffer '{}'{}", name, snapshot.folder().string(), name,
+    throw InputError("--as {}=…: {} has no buffer '{}'{}", name, snapshot.name(), name,
                      did_you_mean(name, {names.begin(), names.end()}));
   }
   if (unnamed_is_unused && snapshot.size() != 0) {
@@ -106,15 +105,15 @@ void add_snapshot_caveats(Report& report, const Snapshot& snapshot, LaunchRange 
   // Launches that were asked for by number are checked in full, whatever else is missing.
   std::vector<std::string>& caveats = launches.last == UINT64_MAX ? report.problems : report.notes;
   for (const std::string& note : snapshot.notes()) {
-    caveats.push_back(fmt::format("{}: {}", snapshot.folder().string(), note));
+    caveats.push_back(fmt::format("{}: {}", snapshot.name(), note));
   }
   for (const std::string& remark : snapshot.remarks()) {
-    report.notes.push_back(fmt::format("{}: {}", snapshot.folder().string(), remark));
+    report.notes.push_back(fmt::format("{}: {}", snapshot.name(), remark));
   }
   if (!snapshot.is_finished()) {
     caveats.push_back(snapshot.unfinished_message());
   } else if (snapshot.size() == 0) {
-    caveats.push_back(fmt::format("{}: it holds no launches", snapshot.folder().string()));
+    caveats.push_back(fmt::format("{}: it holds no launches", snapshot.name()));
   }
 }
 
@@ -122,7 +121,7 @@ Report diff_snapshots(const Snapshot& a, const Snapshot& b, const CompareOptions
                       LaunchRange launches) {
   Progress progress("comparing", a.size(), "launches");
   check_view_choices(options.views, a, checked_range(a, launches));
-  Report report{.side_a = a.folder(), .side_b = b.folder()};
+  Report report{.side_a = a.name(), .side_b = b.name()};
   std::vector<std::size_t> only_in_a;
   std::vector<std::size_t> only_in_b;
   bool any_differs = false;

@@ -2,6 +2,7 @@
 #include <array>
 #include <map>
 
+#include "base/escape.hpp"
 #include "base/text.hpp"
 #include "replay/report/render.hpp"
 
@@ -218,7 +219,8 @@ std::string run_text(const Report& report, bool all) {
   if (!all && !report.findings().empty()) {
     printed = with_middle_left_out(printed);
   }
-  return printed + limited_table(rows, all) +
+  // What a snapshot's kernel prints must not pass for the report.
+  return (report.side_a.empty() ? printed : quote_lines(printed)) + limited_table(rows, all) +
          (outputs.empty() ? "" : "wrote:\n" + format_table(outputs));
 }
 
@@ -246,7 +248,7 @@ std::string notes_text(const Report& report, bool all) {
   }
   std::string text;
   for (const std::string& line : lines) {
-    text += "note: " + line + "\n";
+    text += "note: " + printable_message(line) + "\n";
   }
   return text;
 }
@@ -317,7 +319,7 @@ std::string describe_finding(const Finding& finding) {
 std::string render_text(const Report& report, bool all) {
   std::string text = run_text(report, all) + findings_text(report, all) + notes_text(report, all);
   if (!report.snapshot.empty()) {
-    text += fmt::format("snapshot: {}\n", report.snapshot);
+    text += fmt::format("snapshot: {}\n", escape_line_breaks(report.snapshot));
   }
   text += verdict_line(report);
   if (!report.next_command.empty()) {

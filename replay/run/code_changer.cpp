@@ -78,9 +78,9 @@ std::optional<CodeChanger::NewKernel> CodeChanger::build(const Launch& launch) {
   if (const auto made = compiled.symbols.find(name.qualified); made != compiled.symbols.end()) {
     return NewKernel{code, made->second};
   }
-  const std::vector<std::string> symbols = ModuleFacts::of(code)->kernel_symbols();
+  const auto facts = ModuleFacts::of(code);
   for (const std::string& wanted : {launch.kernel, name.signature, name.qualified}) {
-    if (const auto matches = match_kernels(wanted, symbols); matches.size() == 1) {
+    if (const auto matches = facts->kernel_index().match(wanted); matches.size() == 1) {
       return NewKernel{code, matches.front()};
     }
   }

@@ -1,6 +1,7 @@
 #include "replay/run/run_spec.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "base/progress.hpp"
 #include "base/text.hpp"
@@ -82,8 +83,14 @@ Report run_spec(const Spec& spec, Device& device, const RunSpecOptions& options)
   Workspace workspace;
   for (const BufferSpec& buffer : spec.buffers) {
     workspace.add_buffer(buffer);
+    if (!buffer.warning.empty()) {
+      report.notes.push_back(buffer.warning);
+    }
   }
   check_spec_views(spec, workspace);
+  if (BufferReach::is_needed_for(spec)) {
+    workspace.hold_only_reached_buffers(spec);
+  }
   if (outputs.snapshot) {
     check_snapshot_destination(*outputs.snapshot, outputs.overwrite);
   }
@@ -93,10 +100,13 @@ Report run_spec(const Spec& spec, Device& device, const RunSpecOptions& options)
     report.notes.push_back("the compiler says:\n" + compiled.warnings);
   }
   const std::shared_ptr<const Code> code = device.adapt(compiled.code, report.notes);
-  std::vector<std::string> kernels;
+  std::map<std::string, std::string> symbols;
   for (const LaunchSpec& launch : spec.launches) {
-    kernels.push_back(find_kernel_symbol(compiled, launch.kernel, launch.place));
-    const Launch planned = workspace.make_launch(code, kernels.back(), launch, report.notes);
+    std::string& symbol = symbols[launch.kernel];
+    if (symbol.empty()) {
+      symbol = find_kernel_symbol(compiled, launch.kernel, launch.place);
+    }
+    const Launch planned = workspace.make_launch(code, symbol, launch, report.notes);
     device.check(planned);
     device.look_ahead(planned);
   }
@@ -115,7 +125,8 @@ Report run_spec(const Spec& spec, Device& device, const RunSpecOptions& options)
   bool faulted = false;
   for (std::size_t i = 0; i < spec.launches.size() && !faulted; ++i) {
     std::vector<std::string> warnings_again;
-    const Launch launch = workspace.make_launch(code, kernels[i], spec.launches[i], warnings_again);
+    const Launch launch = workspace.make_launch(code, symbols.at(spec.launches[i].kernel),
+                                                spec.launches[i], warnings_again);
     if (writer) {
       writer->add_launch(launch);
     }

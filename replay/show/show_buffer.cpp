@@ -34,7 +34,7 @@ FoundBuffer find_in_launches(const Snapshot& snapshot, const std::string& name,
   }
   const std::vector<std::string> known(names.begin(), names.end());
   const std::string hint = did_you_mean(name, known);
-  throw InputError("{}: {} no buffer '{}'{} {}", snapshot.folder().string(),
+  throw InputError("{}: {} no buffer '{}'{} {}", snapshot.name(),
                    end - first == 1 ? fmt::format("launch {} has", first) : "it has", name,
                    hint.empty() ? "." : hint,
                    known.empty()
@@ -75,8 +75,7 @@ void show_buffer(std::ostream& out, const Snapshot& snapshot, const std::string&
   const std::optional<Outcome>& recorded_outcome = found.recorded.outcome;
   if (!options.before && (!recorded_outcome || recorded_outcome->fault)) {
     throw InputError("{}: launch {} left no outputs ({}); --launch {} --before shows its inputs",
-                     snapshot.folder().string(), found.number, outcome_word(found.recorded),
-                     found.number);
+                     snapshot.name(), found.number, outcome_word(found.recorded), found.number);
   }
   const Outcome* outcome = options.before ? nullptr : &*recorded_outcome;
   const Blob& contents = outcome ? outcome->contents_after(launch, found.place.buffer)
@@ -111,7 +110,8 @@ void show_buffer(std::ostream& out, const Snapshot& snapshot, const std::string&
     } else if (typed.origin == TypeOrigin::Guess) {
       fmt::print(stderr, "ptxstep: {} is read as {}\n", printable(name), describe(typed));
     }
-    print_view(out, bound, options.format, {.all = options.all});
+    print_view(out, bound, options.format,
+               {.all = options.all, .variable = options.matlab_variable});
     out << (options.format == PrintFormat::JsonObject ? "}\n" : "");
   }
 }

@@ -16,6 +16,7 @@ struct ShowBufferOptions {
   ViewChoices views;
   PrintFormat format = PrintFormat::Text;
   bool all = false;
+  std::string matlab_variable;  ///< Otherwise it is made from the buffer's name.
 };
 
 /// Prints a buffer as it was after the last of those launches that has it, or before the first.

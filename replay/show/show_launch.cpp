@@ -1,5 +1,6 @@
 #include "replay/show/show_launch.hpp"
 
+#include "base/escape.hpp"
 #include "base/text.hpp"
 #include "capture/snapshot/records.hpp"
 #include "harness/model/kernel_name.hpp"
@@ -43,7 +44,7 @@ std::string configuration_text(const RecordedLaunch& recorded) {
   if (code.source) {
     std::vector<std::string> options = code.source->options;
     for (const auto& [name, value] : code.source->defines) {
-      options.push_back(fmt::format("-D{}={}", name, value));
+      options.push_back(fmt::format("-D{}={}", escape_line_breaks(name), value));
     }
     if (!options.empty()) {
       rows.push_back({"options", join(options, " ")});
@@ -190,7 +191,7 @@ std::string launch_list_text(const Snapshot& snapshot, LaunchRange launches, boo
   if (!origin.toolkit.empty()) {
     setting.push_back(origin.toolkit);
   }
-  std::string text = fmt::format("{}: {} from `{} {}`\n  on {}, {}\n", snapshot.folder().string(),
+  std::string text = fmt::format("{}: {} from `{} {}`\n  on {}, {}\n", snapshot.name(),
                                  counted(snapshot.size(), "launch", "launches"), origin.command,
                                  join(origin.arguments, " "), join(setting, ", "), origin.created);
   Table rows{{"launch", "kernel", "grid", "block", "outcome", "changed"}};
@@ -237,7 +238,7 @@ std::string launch_text(std::size_t number, const RecordedLaunch& recorded,
     text += fmt::format("before it\n  {}\n", join({first, log.end()}, "\n  "));
   }
   if (recorded.outcome && !recorded.outcome->printed.empty()) {
-    text += fmt::format("printed\n{}\n", trim(recorded.outcome->printed));
+    text += "printed\n" + quote_lines(recorded.outcome->printed);
   }
   return printable(text);
 }

@@ -40,7 +40,7 @@ Side recorded_side(std::string label, const Snapshot& snapshot, const RecordedLa
   if (!recorded.outcome) {
     throw UnsupportedError(
         "there is no outcome to compare with: {} was cut short while the kernel ran",
-        snapshot.folder().string());
+        snapshot.name());
   }
   const auto& trace = recorded.outcome->trace;
   return {.label = std::move(label),

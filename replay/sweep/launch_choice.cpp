@@ -34,7 +34,7 @@ std::uint64_t choose_launch(const Snapshot& snapshot, const SweepOptions& option
     return checked_range(snapshot, {*options.launch, *options.launch}).first;
   }
   if (snapshot.size() == 0) {
-    throw InputError("{}: it holds no launches", snapshot.folder().string());
+    throw InputError("{}: it holds no launches", snapshot.name());
   }
   if (snapshot.size() == 1) {
     return 0;
@@ -56,7 +56,7 @@ std::uint64_t choose_launch(const Snapshot& snapshot, const SweepOptions& option
   throw InputError(
       "{}: it holds {} launches, and {} on {}; choose one with --launch N (`ptxstep show` lists "
       "them)",
-      snapshot.folder().string(), snapshot.size(),
+      snapshot.name(), snapshot.size(),
       unchecked == 0 ? "each replays as recorded"
                      : fmt::format("none differs, though {} could not be replayed", unchecked),
       where);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/enum_names.hpp"
+#include "base/escape.hpp"
 #include "base/text.hpp"
 #include "harness/model/json.hpp"
 #include "replay/report/render.hpp"
@@ -188,7 +189,7 @@ std::string sweep_as_text(const SweepReport& report, bool all) {
                                  report.gpu ? to_string(*report.gpu) + " and cpu" : "cpu",
                                  table_text(report, all));
   for (const std::string& note : report.notes) {
-    text += fmt::format("note: {}\n", note);
+    text += fmt::format("note: {}\n", printable_message(note));
   }
   for (const Diagnosis& diagnosis : report.diagnoses) {
     const bool is_verdict = &diagnosis == &report.diagnoses.front();

@@ -28,7 +28,8 @@ void forget_poison(Launch& launch, const Snapshot& snapshot, std::uint64_t numbe
     for (std::size_t i = 0; i < recorded.launch.buffers.size(); ++i) {
       const auto same =
           std::ranges::find(launch.buffers, recorded.launch.buffers[i].address, &Buffer::address);
-      if (same != launch.buffers.end() && recorded.outcome && recorded.outcome->changed.contains(i)) {
+      if (same != launch.buffers.end() && recorded.outcome &&
+          recorded.outcome->changed.contains(i)) {
         any_forgotten = std::exchange(same->poisoned, false) || any_forgotten;
       }
     }
@@ -122,7 +123,8 @@ std::vector<Group> group_rows(const Table& table, Results& results) {
   return groups;
 }
 
-std::vector<Finding> findings_for(const Diagnosis& diagnosis, const Table& table, Results& results) {
+std::vector<Finding> findings_for(const Diagnosis& diagnosis, const Table& table,
+                                  Results& results) {
   if (!diagnosis.odd_row || !diagnosis.plain_row) {
     return {};
   }
@@ -196,7 +198,7 @@ SweepReport sweep_snapshot(const Snapshot& snapshot, const SweepOptions& options
   report.kernel = display_name(launch.kernel);
   forget_poison(launch, snapshot, report.launch, report.notes);
   for (const std::string& note : snapshot.notes()) {
-    report.notes.push_back(fmt::format("{}: {}", snapshot.folder().string(), note));
+    report.notes.push_back(fmt::format("{}: {}", snapshot.name(), note));
   }
 
   Results results(launch, options.compare);

@@ -71,7 +71,7 @@ void print_view(std::ostream& out, const BoundView& view, PrintFormat format,
       print_view_as_text(out, view, options);
       break;
     case PrintFormat::Matlab:
-      print_view_as_matlab(out, view);
+      print_view_as_matlab(out, view, options);
       break;
     case PrintFormat::Csv:
       print_view_as_csv(out, view);

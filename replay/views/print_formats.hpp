@@ -12,7 +12,7 @@
 namespace ptxstep {
 
 void print_view_as_text(std::ostream& out, const BoundView& view, const PrintOptions& options);
-void print_view_as_matlab(std::ostream& out, const BoundView& view);
+void print_view_as_matlab(std::ostream& out, const BoundView& view, const PrintOptions& options);
 
 struct RowPunctuation {
   std::string_view before_row;

@@ -18,8 +18,9 @@ constexpr std::string_view reserved_matlab_names =
     " persistent return spmd switch try until unwind_protect unwind_protect_cleanup while"
     " Inf NaN complex sparse zeros ";
 
+constexpr std::size_t longest_matlab_name = 63;
+
 std::string matlab_identifier(std::string_view buffer_name) {
-  constexpr std::size_t longest = 63;
   std::string name(buffer_name);
   std::ranges::replace_if(
       name, [](unsigned char c) { return c >= 0x80 || std::isalnum(c) == 0; }, '_');
@@ -29,7 +30,7 @@ std::string matlab_identifier(std::string_view buffer_name) {
   if (contains(reserved_matlab_names, fmt::format(" {} ", name))) {
     name += '_';
   }
-  return name.substr(0, longest);
+  return name.substr(0, longest_matlab_name);
 }
 
 std::string matlab_double(double value) {
@@ -89,8 +90,24 @@ void print_sparse_matlab(std::ostream& out, const BoundView& view, const std::st
 
 }  // namespace
 
-void print_view_as_matlab(std::ostream& out, const BoundView& view) {
-  const std::string name = matlab_identifier(view.buffer_name());
+std::vector<std::string> matlab_variables(const std::vector<std::string>& names) {
+  std::unordered_set<std::string> taken(names.begin(), names.end());
+  std::vector<std::string> variables;
+  for (const std::string& name : names) {
+    std::string variable = matlab_identifier(name);
+    const std::string stem = variable.substr(0, longest_matlab_name - 8);
+    const bool is_changed = variable != name;
+    for (std::size_t n = variables.size(); is_changed && !taken.insert(variable).second; ++n) {
+      variable = fmt::format("{}_{}", stem, n);
+    }
+    variables.push_back(variable);
+  }
+  return variables;
+}
+
+void print_view_as_matlab(std::ostream& out, const BoundView& view, const PrintOptions& options) {
+  const std::string name =
+      options.variable.empty() ? matlab_identifier(view.buffer_name()) : options.variable;
   if (view.view().is_sparse()) {
     print_sparse_matlab(out, view, name);
   } else if (view.element_count() == 0) {

@@ -12,6 +12,8 @@ __global__ void plain(int* out) { *out = 1; }
 }
 __global__ void twin(int* out) { *out = 2; }
 __global__ void twin(float* out) { *out = 3; }
+namespace lib { inline namespace v2 { __global__ void plain2(int* out) { *out = 7; } } }
+namespace other { __global__ void plain2(int* out) { *out = 8; } }
 static __global__ void local(int* out) { *out = 5; }
 extern "C" __global__ void flat(int* out) { *out = 6; }
 """
@@ -31,6 +33,12 @@ def result(ptxstep, *words):
         ("_ZN2ns5plainEPi", 1),
         ("ns::scale<int, 9>(int*)", 9),
         ("twin(int*)", 2),
+        ("twin(int *o)", 2),
+        ("void twin(int* __restrict__ const_out)", 2),
+        ("twin(int32_t out[])", 2),
+        ("flat(int* out)", 6),
+        ("lib::plain2", 7),
+        ("lib::plain2(int* out)", 7),
         ("local", 5),
         ("flat", 6),
     ],
@@ -49,12 +57,27 @@ def test_kernels_are_found_by_any_of_their_names(ptxstep, name, value):
         ),
         ("ns::scale", ["it is a template"]),
         ("ns::scale<4>", ["k.cu has no kernel", "flat"]),
+        ("twin(const int* o)", ["k.cu has no kernel", "twin(int*)"]),
+        ("ns::plain2", ["k.cu has no kernel", "lib::v2::plain2"]),
         ("twin", ["could be any", "twin(int*)", "twin(float*)"]),
     ],
 )
 def test_a_near_name_gets_the_kernels_that_exist(ptxstep, name, parts):
     message = ptxstep.error("run", ptxstep.spec(FAMILY, kernel=name, **OUT))
     assert [part for part in ["k.json", *parts] if part not in message] == [], message
+
+
+def test_a_buffer_is_no_size_unless_the_kernel_follows_it(ptxstep):
+    source = """__global__ void sized(int* out, size_t n) { out[n] = 1; }
+    __global__ void follows(size_t out) { *(int*)out = 2; }
+    __global__ void keeps(int* out, unsigned long p) { *out = p != 0; }"""
+
+    def spec(kernel, count):
+        return ptxstep.spec(source, kernel=kernel, **OUT | {"args": buffers("out") * count})
+
+    assert "(size_t n) of sized takes a number" in ptxstep.error("run", spec("sized", 2))
+    assert result(ptxstep, spec("follows", 1)) == 2
+    assert result(ptxstep, spec("keeps", 2)) == 1
 
 
 def test_the_toolkits_and_the_standard_headers_work_together(ptxstep):

@@ -312,7 +312,7 @@ def test_blocks_that_wait_for_later_ones_and_allocate(ptxstep):
     ptxstep("run", ptxstep.spec(source, grid=[3], buffers=y, args=buffers("y")), "-o", "s")
     text = debug(ptxstep, "r", "p y[0]@3", "watch y", "rc", "rc", "p y[0]@3", "d", "c", "p y[0]@3")
     assert printed(text) == ["{6, 5, 3}", "{0, 0, 3}", "{6, 5, 3}"]
-    assert re.findall(r"^block (\d)$", text, re.M) == ["2", "1", "0", "1", "0"]
+    assert re.findall(r"^  \| block (\d)$", text, re.M) == ["2", "1", "0", "1", "0"]
 
 
 def test_products_are_fused_as_in_a_replay(ptxstep):

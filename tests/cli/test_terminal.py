@@ -90,5 +90,5 @@ def test_a_flood_of_printf_does_not_bury_a_finding(ptxstep):
     )
     assert ptxstep("run", spec, "-DN=1", "-o", "s").stdout.count("thread ") == 500
     report = ptxstep("replay", "s", "-DN=2", status=1).stdout
-    assert "thread 9\n... 480 more lines were printed; --all shows them\nthread 490\n" in report
+    assert "9\n  | ... 480 more lines were printed; --all shows them\n  | thread 490\n" in report
     assert ptxstep("replay", "s", "-DN=2", "--all", status=1).stdout.count("thread ") == 500

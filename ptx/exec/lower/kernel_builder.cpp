@@ -13,7 +13,6 @@ namespace ptxstep::ptx {
 namespace {
 
 constexpr std::size_t register_row_bytes = warp_size * sizeof(std::uint32_t);
-constexpr std::size_t largest_register_file = 32 * mib;
 
 }  // namespace
 
@@ -50,10 +49,9 @@ Slot KernelBuilder::new_slot(Type type) {
     return std::exchange(next_predicate_, next_predicate_ + sizeof(LaneMask));
   }
   const auto slot = static_cast<Slot>(output_.registers.size());
-  if (slot > largest_register_file) {
+  if (slot > most_register_bytes) {
     throw UnsupportedError("{}: {} needs more than {} of registers for each warp",
-                           module_.file_name, output_.info.name,
-                           format_size(largest_register_file));
+                           module_.file_name, output_.info.name, format_size(most_register_bytes));
   }
   output_.registers.resize(slot + (width_of(type) == 8 ? 2 : 1) * register_row_bytes);
   next_predicate_ = type == Type::Pred ? slot + sizeof(LaneMask) : next_predicate_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "base/escape.hpp"
 #include "base/text.hpp"
 #include "ptx/exec/address_space.hpp"
 #include "ptx/exec/machine/access.hpp"
@@ -167,11 +168,12 @@ void run_printf(const Op& op, Warp& warp, LaneMask lanes) {
 
 void run_assert_failure(const Op& op, Warp& warp, LaneMask lanes) {
   const Site site{op, warp, first_lane(lanes)};
-  Finding finding = finding_at(
-      site, FindingKind::Assert,
-      printable(fmt::format("assertion '{}' failed in {}", string_at(site, argument_of(site, 0)),
-                            string_at(site, argument_of(site, 3)))));
-  finding.file = string_at(site, argument_of(site, 1));
+  Finding finding =
+      finding_at(site, FindingKind::Assert,
+                 escape_line_breaks(printable(fmt::format("assertion '{}' failed in {}",
+                                                          string_at(site, argument_of(site, 0)),
+                                                          string_at(site, argument_of(site, 3))))));
+  finding.file = escape_line_breaks(string_at(site, argument_of(site, 1)));
   finding.line = static_cast<std::uint32_t>(argument_of(site, 2));
   throw Fault(finding);
 }
