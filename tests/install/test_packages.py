@@ -45,7 +45,9 @@ def diagnosis(program, part, **variables):
 @pytest.fixture(scope="module")
 def tree(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tree")
-    run("cmake", "--install", BUILD, "--prefix", folder / "first")
+    # One at a time, which leaves the manifest of a real install as it is.
+    for component in ("Runtime", "Development"):
+        run("cmake", "--install", BUILD, "--prefix", folder / "first", "--component", component)
     return (folder / "first").rename(folder / "moved to café")
 
 
