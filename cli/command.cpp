@@ -14,6 +14,7 @@ std::vector<CliCommand> all_commands() {
            debug_command_line,
            sweep_command_line,
            pack_command_line,
+           export_command_line,
            doctor_command_line,
            examples_command_line,
            completion_command_line,

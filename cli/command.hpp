@@ -30,6 +30,7 @@ CliCommand sweep_command_line();
 CliCommand debug_command_line();
 CliCommand step_command_line();
 CliCommand pack_command_line();
+CliCommand export_command_line();
 CliCommand doctor_command_line();
 CliCommand examples_command_line();
 CliCommand completion_command_line();

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "base/progress.hpp"
 #include "capture/snapshot/zip_records.hpp"
 #include "capture/snapshot/zlib.hpp"
 
@@ -50,10 +51,12 @@ void ZipWriter::add(const std::string& name, std::uint32_t mode, const FilePart&
   }
 
   end_ += sizeof(zip::LocalHeader) + name.size() + local_extra.size();
+  Progress progress("packing", size);
   contents.stream(size, [&](ByteSpan piece) {
     member.crc = extend_crc(member.crc, piece);
     file_.write_at(end_, piece);
     end_ += piece.size();
+    progress.advance(piece.size());
   });
   file_.write_at(offset,
                  bytes_of(zip_bytes(zip::LocalHeader{.member = member}) + name + local_extra));

@@ -249,26 +249,38 @@ Array read_npy(const fs::path& path, std::optional<ElementType> type) {
   return array;
 }
 
-void write_npy(const fs::path& path, ElementType type, const Blob& contents) {
-  if (contents.size() % size_of(type) != 0) {
-    type = ElementType::U8;
-  } else if (!numpy_has_type(type)) {
-    type = size_of(type) == 1 ? ElementType::U8 : ElementType::U16;
+ElementType npy_type_for(ElementType type) {
+  if (numpy_has_type(type)) {
+    return type;
   }
-  std::string header =
-      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({},), }}",
-                  size_of(type) == 1 ? '|' : '<',
-                  std::ranges::find(npy_type_codes, type, &NpyTypeCode::type)->code,
-                  contents.size() / size_of(type));
-  // Padded so that the data starts at byte 128, as NumPy's own files of this kind do.
-  constexpr std::uint8_t header_length = 118;
-  header.resize(header_length - 1, ' ');
-  const std::array<std::uint8_t, 4> version_and_length{1, 0, header_length, 0};
+  return size_of(type) == 1 ? ElementType::U8 : ElementType::U16;
+}
 
+std::string npy_description(ElementType type) {
+  return fmt::format("'{}{}'", size_of(type) == 1 ? '|' : '<',
+                     std::ranges::find(npy_type_codes, type, &NpyTypeCode::type)->code);
+}
+
+std::string npy_header(std::string_view description, const std::vector<std::uint64_t>& shape,
+                       bool is_column_major) {
+  std::string extents;
+  for (const std::uint64_t extent : shape) {
+    extents += fmt::format("{},", extent);
+  }
+  std::string text = fmt::format("{{'descr': {}, 'fortran_order': {}, 'shape': ({}), }}",
+                                 description, is_column_major ? "True" : "False", extents);
+  // Padded so that the data is aligned as in NumPy's own files.
+  std::string start = std::string(npy_magic) + std::string("\1\0\0\0", 4);
+  text.resize(align_up(start.size() + text.size() + 1, 64) - start.size() - 1, ' ');
+  store(std::as_writable_bytes(std::span(start)), start.size() - 2,
+        static_cast<std::uint16_t>(text.size() + 1));
+  return start + text + '\n';
+}
+
+void write_npy(const fs::path& path, ElementType type, const Blob& contents) {
+  type = contents.size() % size_of(type) != 0 ? ElementType::U8 : npy_type_for(type);
   const File file = File::open(path, O_WRONLY | O_CREAT | O_TRUNC, 0666);
-  file.write(bytes_of(npy_magic));
-  file.write(std::as_bytes(std::span(version_and_length)));
-  file.write(bytes_of(header + '\n'));
+  file.write(bytes_of(npy_header(npy_description(type), {contents.size() / size_of(type)})));
   for (std::uint64_t page = 0; page < contents.page_count(); ++page) {
     file.write(contents.read(page * page_size, contents.page_length(page)));
   }

@@ -14,6 +14,14 @@ bool has_npy_magic(const fs::path& path);
 /// `type`, if given, must be the file's, or a type that NumPy lacks and whose bits the file holds.
 Array read_npy(const fs::path& path, std::optional<ElementType> type = std::nullopt);
 
+/// The type itself if NumPy has it, or else the unsigned type that holds its bits.
+ElementType npy_type_for(ElementType type);
+/// Such as '<f4', with its quotes, for a type that NumPy has.
+std::string npy_description(ElementType type);
+/// All that comes before an array's data.
+std::string npy_header(std::string_view description, const std::vector<std::uint64_t>& shape,
+                       bool is_column_major = false);
+
 /// Writes a one-dimensional array. Types that NumPy lacks are written as their bits, in unsigned
 /// integers. Contents that are not a whole number of elements are written as u8.
 void write_npy(const fs::path& path, ElementType type, const Blob& contents);

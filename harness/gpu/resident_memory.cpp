@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 #include "harness/gpu/address_space.hpp"
-#include "harness/launch/module_facts.hpp"
+#include "harness/launch/loader_words.hpp"
 
 namespace ptxstep {
 namespace {
@@ -48,19 +48,13 @@ const std::optional<ResidentMemory::Variable>& ResidentMemory::find_variable(
     return variable;
   }
   variable = Variable{.address = {reply.at("address")}, .size = reply.at("size")};
-  const auto facts = ModuleFacts::of(launch.code);
-  const auto info = std::ranges::find(facts->info().variables, symbol, &ptx::VariableInfo::name);
-  if (info == facts->info().variables.end() || info->relocations.empty()) {
+  const std::vector<std::uint64_t> offsets = loader_word_offsets(launch, symbol, variable->size);
+  if (offsets.empty()) {
     return variable;
   }
   const Blob as_loaded = download(variable->address, Blob(variable->size), nullptr);
-  for (const ptx::Relocation& word : info->relocations) {
-    // Only aligned pointers are moved, so one in a packed struct is left to the loader too.
-    const bool is_moved = word.offset % sizeof(DeviceAddress) == 0 &&
-                          std::ranges::count(launch.buffers, word.symbol, &Buffer::symbol) != 0;
-    if (!is_moved && fits_within(word.offset, sizeof(DeviceAddress), variable->size)) {
-      variable->loader_words[word.offset] = as_loaded.read(word.offset, sizeof(DeviceAddress));
-    }
+  for (const std::uint64_t offset : offsets) {
+    variable->loader_words[offset] = as_loaded.read(offset, sizeof(DeviceAddress));
   }
   return variable;
 }

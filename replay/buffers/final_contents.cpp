@@ -1,26 +1,14 @@
 #include "replay/buffers/final_contents.hpp"
 
-#include <algorithm>
-#include <cctype>
-#include <set>
-
 #include "harness/data/npy.hpp"
+#include "replay/buffers/file_names.hpp"
 
 namespace ptxstep {
-namespace {
 
-/// A snapshot's names are a stranger's, and must not lead out of the folder.
-std::string safe_file_name(std::string name) {
-  constexpr std::size_t longest = 200;
-  name.resize(std::min(name.size(), longest));
-  std::ranges::replace_if(
-      name,
-      [](unsigned char c) { return c == '/' || c == '\\' || c == ':' || std::iscntrl(c) != 0; },
-      '_');
-  return name.starts_with('.') ? "_" + name : name;
+TypedView as_one_type(const std::vector<TypedView>& views, std::uint64_t size) {
+  const bool is_one_type = views.size() == 1 && size % size_of(views[0].view.type) == 0;
+  return is_one_type ? views[0] : TypedView{plain_view(ElementType::U8), TypeOrigin::Guess};
 }
-
-}  // namespace
 
 void FinalContents::update(const Launch& launch, const Outcome& outcome,
                            const ViewChoices& choices) {
@@ -33,23 +21,16 @@ void FinalContents::update(const Launch& launch, const Outcome& outcome,
     entry.contents = outcome.contents_after(launch, i);
     entry.changed = entry.changed || outcome.changed.contains(i);
     if (is_new || entry.typed.origin == TypeOrigin::Guess) {
-      const std::vector<TypedView> views = views_of(launch, i, entry.contents, choices);
-      const bool is_one_type =
-          views.size() == 1 && entry.contents.size() % size_of(views[0].view.type) == 0;
       entry.typed =
-          is_one_type ? views[0] : TypedView{plain_view(ElementType::U8), TypeOrigin::Guess};
+          as_one_type(views_of(launch, i, entry.contents, choices), entry.contents.size());
     }
   }
 }
 
 void FinalContents::save(const fs::path& folder) const {
-  std::set<std::string> taken;
+  FileNames names;
   for (const auto& [name, entry] : buffers_) {
-    std::string file = safe_file_name(name);
-    while (!taken.insert(file).second) {
-      file += '_';
-    }
-    write_npy(folder / (file + ".npy"), entry.typed.view.type, entry.contents);
+    write_npy(folder / (names.take(name) + ".npy"), entry.typed.view.type, entry.contents);
   }
 }
 

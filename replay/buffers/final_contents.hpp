@@ -9,6 +9,9 @@
 
 namespace ptxstep {
 
+/// A buffer's only view, or else its bytes.
+TypedView as_one_type(const std::vector<TypedView>& views, std::uint64_t size);
+
 /// What each buffer held after the last launch that had it and ran to its end.
 class FinalContents {
  public:

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "capture/record/selection.hpp"
+#include "capture/snapshot/snapshot.hpp"
+#include "replay/buffers/buffer_types.hpp"
+#include "replay/export/array_file.hpp"
+#include "replay/export/output_folder.hpp"
+
+namespace ptxstep {
+
+struct ArrayExportOptions {
+  std::vector<std::string> names;  ///< As `show` takes them. None means every buffer.
+  LaunchRange launches;
+  bool before = false;
+  bool keep_bits = false;
+  ViewChoices views;
+};
+
+struct ExportedArray {
+  std::string file;
+  std::string buffer;
+  std::size_t launch = 0;
+  /// Also true, unasked, if that launch left no outputs.
+  bool before = false;
+  TypedView typed;
+  WrittenArray written;
+};
+
+/// Writes each buffer as it was after the last of the launches that has it, or before the first.
+std::vector<ExportedArray> export_arrays(const Snapshot& snapshot,
+                                         const ArrayExportOptions& options, OutputFolder& folder);
+
+}  // namespace ptxstep
