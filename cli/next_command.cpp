@@ -13,14 +13,8 @@ using OptionNames = std::initializer_list<std::string_view>;
 /// The options of these names that the user gave, to give again.
 std::string given_again(const Arguments& arguments, OptionNames names) {
   std::string text;
-  for (const auto& [option, value] : arguments.in_order()) {
-    if (!is_among(option, names)) {
-      continue;
-    }
-    text += option == "define" ? " -D" : " --" + option;
-    if (!value.empty()) {
-      text += (value.starts_with('-') ? "=" : " ") + shell_quoted(value);
-    }
+  for (const GivenOption& given : arguments.in_order()) {
+    text += is_among(given.option, names) ? as_typed(given) : "";
   }
   return text;
 }

@@ -81,7 +81,7 @@ std::vector<std::string> read_compiler_options(const Arguments& arguments) {
 
 Options output_options() {
   return {{"o,output", "SNAP", "write a snapshot of what ran"},
-          {"force", "", "replace a snapshot that is already there"},
+          {"force", "", "replace a snapshot or a page that is already there"},
           {"save", "DIR", "write each buffer's final contents as DIR/NAME.npy"}};
 }
 
@@ -110,7 +110,8 @@ ViewChoices read_view_choices(const Arguments& arguments) {
 CompareOptions read_comparison_options(const Arguments& arguments) {
   return {.tolerance = {arguments.whole_number("ulp", 0), arguments.real_number("rtol"),
                         arguments.real_number("atol")},
-          .views = read_view_choices(arguments)};
+          .views = read_view_choices(arguments),
+          .keeps_contents = arguments.has("html")};
 }
 
 LaunchRange read_launch_range(const Arguments& arguments) {
@@ -134,6 +135,13 @@ int print_report(const Report& report, const Arguments& arguments) {
               << join_at_most(problems, "\nptxstep: not checked: ", most) << '\n';
   }
   return exit_code(report.status());
+}
+
+std::string as_typed(const GivenOption& given) {
+  const std::string name = given.option == "define" ? " -D" : " --" + given.option;
+  return given.value.empty()
+             ? name
+             : name + (given.value.starts_with('-') ? "=" : " ") + shell_quoted(given.value);
 }
 
 std::string shell_quoted(const std::string& word) {

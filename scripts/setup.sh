@@ -88,6 +88,8 @@ case $step in
     ;;
   test)
     install_packages libblas3 libedit2 dpkg-dev file
+    # Ubuntu has Chromium only as a snap. Without a browser, the page's tests are skipped.
+    if grep -qsx ID=debian /etc/os-release; then install_packages chromium; fi
     install_python_packages "$root/tests/requirements.txt"
     install_python_packages "$root/scripts/wheel-requirements.txt"
     ;;

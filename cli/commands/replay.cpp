@@ -3,12 +3,14 @@
 #include "cli/block_choice.hpp"
 #include "cli/command.hpp"
 #include "cli/next_command.hpp"
+#include "cli/page_option.hpp"
 #include "cli/shared_options.hpp"
 
 namespace ptxstep {
 namespace {
 
 int execute_replay(const Arguments& arguments) {
+  const PageOutput page("replay", arguments);
   const DeviceOptions device = read_device_options(arguments, true);
   const ReplayOptions options{.launches = read_launch_range(arguments),
                               .chain = arguments.has("chain"),
@@ -29,7 +31,7 @@ int execute_replay(const Arguments& arguments) {
   const Snapshot snapshot(arguments.operands().front());
   Report report = replay_snapshot(snapshot, *open_device(device), options);
   report.next_command = command_after_replay(report, snapshot, arguments);
-  return print_report(report, arguments);
+  return page.deliver(report);
 }
 
 }  // namespace
@@ -52,7 +54,8 @@ CliCommand replay_command_line() {
            comparison_options(),
            output_options(),
            device_options(),
-           report_options()}),
+           report_options(),
+           page_option()}),
       .example = "ptxstep replay crash.snap --with fixed.cu --device cpu",
       .run = execute_replay};
 }

@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/next_command.hpp"
+#include "cli/page_option.hpp"
 #include "cli/shared_options.hpp"
 #include "replay/run/run_spec.hpp"
 
@@ -40,6 +41,7 @@ Spec spec_from_arguments(const Arguments& arguments) {
 }
 
 int execute_run(const Arguments& arguments) {
+  const PageOutput page("run", arguments);
   const RunSpecOptions options{arguments.operands().front(), read_repeat(arguments),
                                read_output_options(arguments)};
   const DeviceOptions device = read_device_options(arguments, names_a_spec(arguments));
@@ -47,7 +49,7 @@ int execute_run(const Arguments& arguments) {
   std::ranges::copy(read_compiler_options(arguments), std::back_inserter(spec.options));
   Report report = run_spec(spec, *open_device(device), options);
   report.next_command = command_after_run(report, arguments, names_a_spec(arguments));
-  return print_report(report, arguments);
+  return page.deliver(report);
 }
 
 }  // namespace
@@ -70,7 +72,8 @@ CliCommand run_command_line() {
              "with no spec: threads in a block; with one: the same as --only-block"},
             {"shared-bytes", "N", "with no spec: dynamic shared memory"},
             {"arg", "ARG", "with no spec: the next argument, as i32:100 or x=f32[100]:random"}},
-           report_options()}),
+           report_options(),
+           page_option()}),
       .example = "ptxstep run \"$(ptxstep examples)/stpmv/stpmv.json\" -D UPPER=0 -o lower.snap",
       .run = execute_run};
 }

@@ -5,8 +5,10 @@
 #include "cli/colour.hpp"
 #include "cli/command.hpp"
 #include "cli/next_command.hpp"
+#include "cli/page_option.hpp"
 #include "cli/shared_options.hpp"
 #include "replay/diff/diff.hpp"
+#include "replay/html/snapshot_page.hpp"
 #include "replay/show/show_buffer.hpp"
 #include "replay/show/show_launch.hpp"
 
@@ -74,7 +76,6 @@ void show_as_matlab(const Snapshot& snapshot, const Launch& launch, ShowBufferOp
 
 void show_launches(const Snapshot& snapshot, const ShowBufferOptions& options) {
   const LaunchRange& launches = options.launches;
-  check_view_choices(options.views, snapshot, launches);
   if (options.format == PrintFormat::JsonObject) {
     std::cout << snapshot_json(snapshot, launches, options.views);
   } else if (options.format == PrintFormat::Csv) {
@@ -88,6 +89,7 @@ void show_launches(const Snapshot& snapshot, const ShowBufferOptions& options) {
 }
 
 int execute_show(const Arguments& arguments) {
+  const PageOutput page("show", arguments);
   const Snapshot snapshot(arguments.operands().front());
   const ShowBufferOptions options{.launches = checked_range(snapshot, read_launch_range(arguments)),
                                   .before = arguments.has("before"),
@@ -100,18 +102,29 @@ int execute_show(const Arguments& arguments) {
   if (arguments.has("verify")) {
     snapshot.verify();
   }
+  const std::optional<std::string> buffer =
+      arguments.operands().size() == 2 ? std::optional(arguments.operands()[1]) : std::nullopt;
   if (const auto form = arguments.text("code")) {
+    if (arguments.has("html")) {
+      throw InputError("--code prints plain text, so it does not go with --html");
+    }
     if (options.format != PrintFormat::Text) {
       throw InputError("--code prints plain text, so it goes with neither --json nor --format");
     }
     show_code(snapshot.at(the_one_launch(snapshot, options.launches, "--code")).launch,
               to_lower(*form));
-  } else if (arguments.operands().size() == 2) {
-    check_view_choices({.named = options.views.named}, snapshot, options.launches);
-    show_buffer(std::cout, snapshot, arguments.operands()[1], options);
-  } else {
-    show_launches(snapshot, options);
+    return 0;
   }
+  check_view_choices(buffer ? ViewChoices{.named = options.views.named} : options.views, snapshot,
+                     options.launches);
+  const auto describe_page = [&] {
+    html::Page made = snapshot_page(snapshot, buffer, options);
+    set_if_present(made.verdict, "next", command_after_show(snapshot, options.launches));
+    return made;
+  };
+  page.deliver(describe_page, [&] {
+    buffer ? show_buffer(std::cout, snapshot, *buffer, options) : show_launches(snapshot, options);
+  });
   return 0;
 }
 
@@ -130,7 +143,8 @@ CliCommand show_command_line() {
                        {"format", "text|matlab|csv", "how to print the buffer"},
                        {"code", "ptx|source", "print the launch's code"},
                        {"verify", "", "first check all the snapshot's data against its checksums"}},
-                      report_options()}),
+                      report_options(),
+                      page_option_with_force()}),
           .example = "ptxstep show stpmv.snap ap --as 'f32[packed-upper,n=100]' --format matlab",
           .run = execute_show};
 }

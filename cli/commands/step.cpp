@@ -4,12 +4,14 @@
 
 #include "cli/command.hpp"
 #include "cli/next_command.hpp"
+#include "cli/page_option.hpp"
 #include "cli/shared_options.hpp"
 
 namespace ptxstep {
 namespace {
 
 int execute_step(const Arguments& arguments) {
+  const PageOutput page("step", arguments);
   const StepOptions options{.launches = read_launch_range(arguments),
                             .device = read_device_options(arguments, false),
                             .against = arguments.text("against"),
@@ -21,7 +23,7 @@ int execute_step(const Arguments& arguments) {
                       ? step_snapshot(first, options)
                       : step_snapshots(first, Snapshot(snapshots.back()), options);
   report.next_command = command_after_step(report, arguments);
-  return print_report(report, arguments);
+  return page.deliver(report);
 }
 
 }  // namespace
@@ -44,7 +46,8 @@ CliCommand step_command_line() {
                         "go past allowed rounding, to the first difference that is not allowed"}},
                       devices,
                       comparison_options(),
-                      report_options()}),
+                      report_options(),
+                      page_option_with_force()}),
           .example = "ptxstep step wrong.snap --device gpu --against cpu",
           .run = execute_step};
 }

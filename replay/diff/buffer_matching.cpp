@@ -5,8 +5,6 @@
 #include <map>
 #include <set>
 
-#include "replay/views/compare.hpp"
-
 namespace ptxstep {
 namespace {
 
@@ -26,6 +24,25 @@ void for_each_word_in_range(ByteSpan of_a, ByteSpan of_b, std::uint64_t lowest, 
     }
   }
 }
+
+struct PointerTranslation {
+  AddressMap a;
+  AddressMap b;
+  std::uint64_t lowest_in_a = 0;
+  std::uint64_t span_of_a = 0;
+  NewAddresses b_in_a{};
+
+  void apply(ByteSpan of_a, MutableByteSpan of_b) const {
+    for_each_word_in_range(of_a, of_b, lowest_in_a, span_of_a, [&](std::size_t at) {
+      const DeviceAddress word_a{load<std::uint64_t>(of_a, at)};
+      const DeviceAddress word_b{load<std::uint64_t>(of_b, at)};
+      const auto target = word_a != word_b && a.resolve(word_a) ? b.resolve(word_b) : std::nullopt;
+      if (target && b_in_a[target->buffer]) {
+        store(of_b, at, (*b_in_a[target->buffer] + target->offset).value);
+      }
+    });
+  }
+};
 
 }  // namespace
 
@@ -62,6 +79,7 @@ BufferMatching::BufferMatching(const Launch& a, const Launch& b)
     return x.address == y.address && x.size() == y.size();
   });
   pair_by_stored_pointers();
+  translator_ = make_translator();
 }
 
 void BufferMatching::pair(std::size_t of_a, std::size_t of_b) {
@@ -161,17 +179,13 @@ void BufferMatching::pair_by_stored_pointers() {
   }
 }
 
-void BufferMatching::translate(ByteSpan of_a, MutableByteSpan of_b) const {
-  for_each_word_in_range(of_a, of_b, lowest_in_a_, span_of_a_, [&](std::size_t at) {
-    const DeviceAddress word_a{load<std::uint64_t>(of_a, at)};
-    const DeviceAddress word_b{load<std::uint64_t>(of_b, at)};
-    const auto target = word_a != word_b && addresses_a_.resolve(word_a)
-                            ? addresses_b_.resolve(word_b)
-                            : std::nullopt;
-    if (target && b_to_a_[target->buffer]) {
-      store(of_b, at, (a_.buffers[*b_to_a_[target->buffer]].address + target->offset).value);
-    }
-  });
+PageRewriter BufferMatching::make_translator() const {
+  const auto translation = std::make_shared<PointerTranslation>(
+      PointerTranslation{addresses_a_, addresses_b_, lowest_in_a_, span_of_a_});
+  for (const std::optional<std::size_t>& in_a : b_to_a_) {
+    translation->b_in_a.push_back(in_a ? std::optional(a_.buffers[*in_a].address) : std::nullopt);
+  }
+  return [translation](ByteSpan of_a, MutableByteSpan of_b) { translation->apply(of_a, of_b); };
 }
 
 Digest BufferMatching::translation_digest() const {

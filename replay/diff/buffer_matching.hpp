@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "harness/model/outcome.hpp"
+#include "replay/views/compare.hpp"
 
 namespace ptxstep {
 
@@ -19,7 +20,9 @@ class BufferMatching {
 
   /// Rewrites the pointers in b's bytes to a's addresses, wherever a has a pointer too, so that
   /// they compare as buffer plus offset.
-  void translate(ByteSpan of_a, MutableByteSpan of_b) const;
+  void translate(ByteSpan of_a, MutableByteSpan of_b) const { translator_(of_a, of_b); }
+  /// The same, as a function that may outlive the launches.
+  const PageRewriter& translator() const { return translator_; }
   /// If no matched buffer has moved, there is nothing to translate.
   bool any_moved() const { return any_moved_; }
   /// Matchings that agree in this translate alike.
@@ -31,6 +34,7 @@ class BufferMatching {
   void pair_by_stored_pointers();
   bool pair_targets_in(const Blob& of_a, const Blob& of_b);
   void pair_captured_at_one_address();
+  PageRewriter make_translator() const;
   bool is_complete() const;
   bool unpaired_buffers_overlap() const;
 
@@ -45,6 +49,7 @@ class BufferMatching {
   std::vector<std::optional<std::size_t>> b_to_a_;
   std::vector<std::size_t> paired_;  ///< Buffers of a, in the order in which they were matched.
   bool any_moved_ = false;
+  PageRewriter translator_;
 };
 
 }  // namespace ptxstep

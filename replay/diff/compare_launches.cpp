@@ -26,6 +26,7 @@ class LaunchComparison {
         report_(begin_launch_report(number, a.launch)) {}
 
   LaunchReport run() {
+    report_.code.second = b_.launch.code;
     find_prior_differences();
     if (!a_.outcome || !b_.outcome) {
       report_missing_outcome();
@@ -109,10 +110,15 @@ class LaunchComparison {
                                       : Coverage::DifferingPages;
         return compare(bound, bound.over(contents.b), tolerance, coverage, contents.translate);
       };
-      return BufferReport{name, b_.launch.buffers[j].name, typed,
+      BufferReport report{name, b_.launch.buffers[j].name, typed,
                           purpose == Purpose::Report
                               ? cache_.figures(contents, typed.view, matching_, compute)
                               : compute()};
+      if (purpose == Purpose::Report && options_.keeps_contents) {
+        report.contents = std::make_shared<const KeptContents>(
+            KeptContents{bound, contents.b, contents.translate, tolerance});
+      }
+      return report;
     };
     std::vector<BufferReport> reports;
     std::ranges::transform(views, std::back_inserter(reports), compare_through);
@@ -295,6 +301,13 @@ class LaunchComparison {
     }
   }
 
+  void add_found_in(const LaunchSide& side, Finding finding) {
+    if (&side == &b_) {
+      report_.code.place_in_second(finding);
+    }
+    report_.add(std::move(finding));
+  }
+
   void report_missing_outcome() {
     const LaunchSide& other = a_.outcome ? a_ : b_;
     report_.verdict = Verdict::NotChecked;
@@ -303,7 +316,7 @@ class LaunchComparison {
                     a_.outcome ? b_.label : a_.label);
     if (other.outcome && other.outcome->fault) {
       report_.verdict = Verdict::Faulted;
-      report_.add(*other.outcome->fault);
+      add_found_in(other, *other.outcome->fault);
     }
   }
 
@@ -327,7 +340,7 @@ class LaunchComparison {
     } else {
       report_.notes.push_back(fmt::format("{} has another fault: {}", a_.label, fault_a->message));
     }
-    report_.add(std::move(finding));
+    add_found_in(prefer_a ? a_ : b_, std::move(finding));
   }
 
   void add_what_the_devices_found() {
@@ -344,7 +357,7 @@ class LaunchComparison {
       });
       for (Finding finding : finder.outcome->findings) {
         finding.message += finder.is_fresh ? "" : "; in " + finder.label;
-        report_.add(std::move(finding));
+        add_found_in(finder, std::move(finding));
       }
       std::ranges::move(differences, std::back_inserter(report_.findings));
       report_.verdict = report_.verdict == Verdict::Differs ? Verdict::Differs : Verdict::Faulted;
@@ -374,7 +387,10 @@ class LaunchComparison {
 }  // namespace
 
 LaunchReport begin_launch_report(std::uint64_t number, const Launch& launch) {
-  return {.launch = number, .kernel = display_name(launch.kernel), .shape = launch.shape};
+  LaunchReport report{
+      .launch = number, .kernel = display_name(launch.kernel), .shape = launch.shape};
+  report.code.first = launch.code;
+  return report;
 }
 
 LaunchReport compare_launches(std::uint64_t number, const LaunchSide& a, const LaunchSide& b,

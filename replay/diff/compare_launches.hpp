@@ -9,6 +9,7 @@ class ComparisonCache;
 struct CompareOptions {
   Tolerance tolerance;
   ViewChoices views;
+  bool keeps_contents = false;  ///< Whether the report holds on to what differs, for a page.
 };
 
 /// One side of a comparison.

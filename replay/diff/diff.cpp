@@ -126,6 +126,7 @@ Report diff_snapshots(const Snapshot& a, const Snapshot& b, const CompareOptions
   std::vector<std::size_t> only_in_b;
   bool any_differs = false;
   ComparisonCache cache;
+  KeptContentsLimit limit;
   for (const LaunchPair& pair : match_launches(identities_in(a), identities_in(b))) {
     progress.advance(pair.a ? 1 : 0);
     if (pair.a ? !launches.contains(*pair.a) : !launches.is_everything()) {
@@ -140,6 +141,7 @@ Report diff_snapshots(const Snapshot& a, const Snapshot& b, const CompareOptions
     LaunchReport& launch = report.launches.emplace_back(compare_launches(
         *pair.a, {of_a.launch, of_a.outcome, a.origin().device, report.side_a},
         {of_b.launch, of_b.outcome, b.origin().device, report.side_b}, options, cache));
+    limit.apply(launch);
     if (pair.a != pair.b) {
       launch.other_launch = pair.b;
     }

@@ -52,7 +52,7 @@ PairedContents pair_contents(const Blob& of_a, const Blob& of_b, const BufferMat
   if (!matching.any_moved() || !contents.differ()) {
     return contents;
   }
-  contents.translate = [&matching](ByteSpan a, MutableByteSpan b) { matching.translate(a, b); };
+  contents.translate = matching.translator();
   std::vector<Blob::Page> alike;
   PagePair pages(contents.a, contents.b, contents.translate);
   for (const std::uint64_t index : differing_pages(contents.a, contents.b)) {

@@ -22,7 +22,7 @@ struct PairedContents {
 };
 
 /// Cuts both to the shorter length. Reads as far as the first page that truly differs, and only if
-/// a buffer has moved. `matching` must outlive the result.
+/// a buffer has moved.
 PairedContents pair_contents(const Blob& of_a, const Blob& of_b, const BufferMatching& matching);
 
 /// Whether `test` holds for some share of the differences in elements that either launch changed.

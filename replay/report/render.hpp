@@ -16,6 +16,9 @@ std::string render_json(const Report& report);
 /// The object that --json prints when a command could not start or go on.
 std::string render_error_json(const std::string& message);
 
+/// "3 launches identical, 1 different", and the device if one ran them.
+std::string describe_verdicts(const Report& report);
+
 /// The median, with the least and greatest if there are several.
 std::string describe_times(std::vector<double> milliseconds);
 

@@ -1,12 +1,10 @@
 #include <cmath>
 
-#include "harness/model/json.hpp"
+#include "replay/report/json.hpp"
 #include "replay/report/render.hpp"
 
 namespace ptxstep {
-namespace {
 
-/// JSON has no numbers for these, so they are strings.
 Json json_number(double value) {
   return std::isfinite(value) ? Json(value) : Json(fmt::format("{}", std::fabs(value)));
 }
@@ -43,6 +41,8 @@ Json buffer_report_json(const BufferReport& buffer) {
   json["bytes_outside_view"] = figures.differing_bytes_outside;
   return json;
 }
+
+namespace {
 
 Json launch_report_json(const LaunchReport& launch) {
   Json json{

@@ -225,22 +225,7 @@ std::string run_text(const Report& report, bool all) {
 }
 
 std::string notes_text(const Report& report, bool all) {
-  std::vector<std::string> lines = report.notes;
-  std::map<std::string, std::uint64_t> counts;
-  for (const LaunchReport& launch : report.launches) {
-    for (const std::string& note : launch.notes) {
-      ++counts[note];
-    }
-  }
-  for (const LaunchReport& launch : report.launches) {
-    for (const std::string& note : launch.notes) {
-      if (const std::uint64_t count = std::exchange(counts[note], 0); count != 0) {
-        lines.push_back(fmt::format("launch {}{}: {}", launch.launch,
-                                    count == 1 ? "" : fmt::format(" and {} more", count - 1),
-                                    note));
-      }
-    }
-  }
+  std::vector<std::string> lines = report.all_notes();
   if (!all && lines.size() > most_notes) {
     const std::size_t hidden = lines.size() - most_notes;
     lines.resize(most_notes);
@@ -253,7 +238,9 @@ std::string notes_text(const Report& report, bool all) {
   return text;
 }
 
-std::string verdict_line(const Report& report) {
+}  // namespace
+
+std::string describe_verdicts(const Report& report) {
   std::map<Verdict, std::uint64_t> counts;
   for (const LaunchReport& launch : report.launches) {
     ++counts[launch.verdict];
@@ -276,12 +263,9 @@ std::string verdict_line(const Report& report) {
         "{} {}", parts.empty() ? counted(count, "launch", "launches") : std::to_string(count),
         phrases.at(static_cast<std::size_t>(verdict))));
   }
-  return fmt::format("{}: {}{}\n", to_string(report.status()),
-                     parts.empty() ? "no launches" : join(parts, ", "),
+  return fmt::format("{}{}", parts.empty() ? "no launches" : join(parts, ", "),
                      report.device ? " on " + to_string(*report.device) : "");
 }
-
-}  // namespace
 
 std::string describe_times(std::vector<double> milliseconds) {
   if (milliseconds.empty()) {
@@ -321,7 +305,7 @@ std::string render_text(const Report& report, bool all) {
   if (!report.snapshot.empty()) {
     text += fmt::format("snapshot: {}\n", escape_line_breaks(report.snapshot));
   }
-  text += verdict_line(report);
+  text += fmt::format("{}: {}\n", to_string(report.status()), describe_verdicts(report));
   if (!report.next_command.empty()) {
     text += fmt::format("next: {}\n", report.next_command);
   }

@@ -71,6 +71,26 @@ std::vector<std::string> Report::all_problems() const {
   return all;
 }
 
+std::vector<std::string> Report::all_notes() const {
+  std::vector<std::string> lines = notes;
+  std::map<std::string, std::uint64_t> counts;
+  for (const LaunchReport& launch : launches) {
+    for (const std::string& note : launch.notes) {
+      ++counts[note];
+    }
+  }
+  for (const LaunchReport& launch : launches) {
+    for (const std::string& note : launch.notes) {
+      if (const std::uint64_t count = std::exchange(counts[note], 0); count != 0) {
+        lines.push_back(fmt::format("launch {}{}: {}", launch.launch,
+                                    count == 1 ? "" : fmt::format(" and {} more", count - 1),
+                                    note));
+      }
+    }
+  }
+  return lines;
+}
+
 Status Report::status() const {
   const std::vector<Finding> all = findings();
   if (std::ranges::any_of(all, [](const Finding& each) {
@@ -82,6 +102,16 @@ Status Report::status() const {
     return Status::Differs;
   }
   return all_problems().empty() ? Status::Ok : Status::Error;
+}
+
+void KeptContentsLimit::apply(LaunchReport& launch) {
+  for (BufferReport& buffer : launch.buffers) {
+    ReadingAllowance& allowance =
+        buffer.written && buffer.comparison.count != 0 ? of_failures_ : of_others_;
+    if (buffer.contents && !allowance.take(*buffer.contents)) {
+      buffer.contents.reset();
+    }
+  }
 }
 
 int exit_code(Status status) {

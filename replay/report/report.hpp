@@ -7,7 +7,7 @@
 #include "base/finding.hpp"
 #include "harness/device.hpp"
 #include "replay/buffers/buffer_types.hpp"
-#include "replay/views/compare.hpp"
+#include "replay/report/evidence.hpp"
 
 namespace ptxstep {
 
@@ -45,6 +45,7 @@ struct BufferReport {
   TypedView typed;
   Comparison comparison;
   bool written = false;  ///< Whether the launch wrote, on either side, to a byte that differs.
+  std::shared_ptr<const KeptContents> contents;  ///< Only if a page is to show them.
 };
 
 struct LaunchReport {
@@ -63,6 +64,7 @@ struct LaunchReport {
 
   std::optional<std::uint64_t> thread_instructions;  ///< That the CPU ran.
   std::optional<double> hashing_milliseconds;
+  LaunchCode code;
 
   /// Adds a finding, marked as this launch's.
   void add(Finding finding);
@@ -75,9 +77,10 @@ struct OutputSummary {
   std::uint64_t count = 0;
   double infinity_norm = 0;
   std::vector<std::string> first_values;
+  std::optional<BoundView> contents;
 };
 
-/// The result of `run`, `replay` or `diff`. Text and JSON are two renderings of it.
+/// The result of `run`, `replay` or `diff`. Text, JSON and the page are renderings of it.
 struct Report {
   std::string side_a;  ///< What the two sides of a comparison are called.
   std::string side_b;
@@ -96,7 +99,21 @@ struct Report {
   std::vector<Finding> findings() const;
   /// Everything that was not checked, each reason once.
   std::vector<std::string> all_problems() const;
+  /// Its own notes and then its launches', each once.
+  std::vector<std::string> all_notes() const;
   Status status() const;
+};
+
+/// Drops the contents that a series of launches' reports keep, once they come to more than a page
+/// would read.
+class KeptContentsLimit {
+ public:
+  void apply(LaunchReport& launch);
+
+ private:
+  /// Memory that merely differs must not crowd out a later launch that goes wrong.
+  ReadingAllowance of_failures_;
+  ReadingAllowance of_others_;
 };
 
 /// 0 for the same or clean, 1 for a difference or a finding, 2 for what could not be done.

@@ -40,6 +40,7 @@ class Replayer {
       chain_.follow(recorded.provenance.transfers);
       try {
         report_.launches.push_back(replay_launch(number, recorded));
+        kept_contents_.apply(report_.launches.back());
         suspicions_.add(std::exchange(footprints_, {}), report_);
       } catch (const UnsupportedError& error) {
         report_.launches.push_back(pass_over(number, recorded, error.what()));
@@ -257,6 +258,7 @@ class Replayer {
   std::size_t first_;
   std::size_t end_;
   Report report_;
+  KeptContentsLimit kept_contents_;
   Chain chain_;
   FinalContents final_contents_;
   std::optional<SnapshotWriter> writer_;

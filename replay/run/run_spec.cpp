@@ -56,6 +56,9 @@ std::vector<OutputSummary> summarize_outputs(const FinalContents& final_contents
       summary.first_values.push_back(
           format_element(type, entry.contents.read(i * size_of(type), size_of(type))));
     }
+    // A sparse view's index buffers are no longer at hand.
+    summary.contents.emplace(entry.typed.view.is_sparse() ? plain_view(type) : entry.typed.view,
+                             name, entry.contents, BufferLookup{});
     outputs.push_back(std::move(summary));
   }
   return outputs;

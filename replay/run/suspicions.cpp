@@ -60,6 +60,7 @@ void OverrunSuspicions::add(const std::vector<Footprint>& footprints, Report& re
       }
       LaunchReport& guilty = report.launches[overrun.place];
       guilty.add(suspicion_of(overrun.footprint, report.launches.back(), overrun.place == place));
+      guilty.code.place_in_second(guilty.findings.back());
       std::ranges::rotate(guilty.findings, guilty.findings.end() - 1);
       guilty.verdict = Verdict::Faulted;
       return true;

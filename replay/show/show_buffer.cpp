@@ -5,21 +5,26 @@
 #include "base/text.hpp"
 #include "harness/model/json.hpp"
 #include "replay/buffers/buffer_lookup.hpp"
-#include "replay/buffers/found_buffer.hpp"
 #include "replay/show/show_launch.hpp"
 
 namespace ptxstep {
 
-void show_buffer(std::ostream& out, const Snapshot& snapshot, const std::string& name,
-                 const ShowBufferOptions& options) {
-  const FoundBuffer found = find_in_launches(snapshot, name, options.launches, options.before);
-  const Launch& launch = found.recorded.launch;
-  const std::optional<Outcome>& recorded_outcome = found.recorded.outcome;
-  if (!options.before && (!recorded_outcome || recorded_outcome->fault)) {
+FoundBuffer find_buffer_to_show(const Snapshot& snapshot, const std::string& name,
+                                const ShowBufferOptions& options) {
+  FoundBuffer found = find_in_launches(snapshot, name, options.launches, options.before);
+  const std::optional<Outcome>& outcome = found.recorded.outcome;
+  if (!options.before && (!outcome || outcome->fault)) {
     throw InputError("{}: launch {} left no outputs ({}); --launch {} --before shows its inputs",
                      snapshot.name(), found.number, outcome_word(found.recorded), found.number);
   }
-  const Outcome* outcome = options.before ? nullptr : &*recorded_outcome;
+  return found;
+}
+
+void show_buffer(std::ostream& out, const Snapshot& snapshot, const std::string& name,
+                 const ShowBufferOptions& options) {
+  const FoundBuffer found = find_buffer_to_show(snapshot, name, options);
+  const Launch& launch = found.recorded.launch;
+  const Outcome* outcome = options.before ? nullptr : &*found.recorded.outcome;
   const Blob& contents = outcome ? outcome->contents_after(launch, found.place.buffer)
                                  : launch.buffers[found.place.buffer].contents;
   const std::vector<TypedView> views = views_of_found(found, name, contents, options.views);

@@ -5,7 +5,7 @@
 
 #include "capture/record/selection.hpp"
 #include "capture/snapshot/snapshot.hpp"
-#include "replay/buffers/buffer_types.hpp"
+#include "replay/buffers/found_buffer.hpp"
 #include "replay/views/print.hpp"
 
 namespace ptxstep {
@@ -18,6 +18,10 @@ struct ShowBufferOptions {
   bool all = false;
   std::string matlab_variable;  ///< Otherwise it is made from the buffer's name.
 };
+
+/// Throws InputError if its contents after the launch are wanted, and the launch left none.
+FoundBuffer find_buffer_to_show(const Snapshot& snapshot, const std::string& name,
+                                const ShowBufferOptions& options);
 
 /// Prints a buffer as it was after the last of those launches that has it, or before the first.
 void show_buffer(std::ostream& out, const Snapshot& snapshot, const std::string& name,

@@ -34,7 +34,7 @@ std::vector<std::string> code_forms(const Code& code) {
   return forms;
 }
 
-std::string configuration_text(const RecordedLaunch& recorded) {
+Table configuration_rows(const RecordedLaunch& recorded) {
   const Launch& launch = recorded.launch;
   const Code& code = *launch.code;
   Table rows{{"kernel", parse_kernel_name(launch.kernel).signature},
@@ -75,10 +75,10 @@ std::string configuration_text(const RecordedLaunch& recorded) {
   for (const std::string& gap : launch.gaps) {
     rows.push_back({"not saved", gap});
   }
-  return format_table(rows);
+  return rows;
 }
 
-std::string parameters_text(const Launch& launch, bool all) {
+Table parameter_rows(const Launch& launch) {
   Table rows{{"offset", "name", "type", "value", "points to"}};
   for (const ParameterField& field : parameter_fields(launch)) {
     const bool is_stray = field.type == "pointer" && field.value != "null" && !field.target;
@@ -86,7 +86,7 @@ std::string parameters_text(const Launch& launch, bool all) {
                     field.target ? describe_target(launch, *field.target)
                                  : std::string(is_stray ? "no buffer" : "")});
   }
-  return rows.size() == 1 ? "" : "parameters\n" + table_text(rows, all, "fields");
+  return rows;
 }
 
 std::vector<std::string> view_descriptions(const RecordedLaunch& recorded, std::size_t buffer,
@@ -108,7 +108,7 @@ bool was_changed(const RecordedLaunch& recorded, std::size_t buffer) {
   return recorded.outcome && recorded.outcome->changed.contains(buffer);
 }
 
-std::string buffers_text(const RecordedLaunch& recorded, const ViewChoices& choices, bool all) {
+Table buffer_rows(const RecordedLaunch& recorded, const ViewChoices& choices) {
   Table rows{{"name", "address", "size", "memory", "changed", "view"}};
   const bool is_known = recorded.outcome && !recorded.outcome->fault;
   for (std::size_t i = 0; i < recorded.launch.buffers.size(); ++i) {
@@ -118,18 +118,7 @@ std::string buffers_text(const RecordedLaunch& recorded, const ViewChoices& choi
                     std::string(to_string(buffer.kind)), is_known ? changed : "?",
                     join(view_descriptions(recorded, i, choices), "; ")});
   }
-  return rows.size() == 1 ? "" : "buffers\n" + table_text(rows, all, "buffers");
-}
-
-std::vector<Finding> recorded_findings(const RecordedLaunch& recorded) {
-  if (!recorded.outcome) {
-    return {};
-  }
-  std::vector<Finding> findings = recorded.outcome->findings;
-  if (recorded.outcome->fault) {
-    findings.push_back(*recorded.outcome->fault);
-  }
-  return findings;
+  return rows;
 }
 
 Json launch_json(std::size_t number, const RecordedLaunch& recorded, const ViewChoices& choices) {
@@ -173,6 +162,45 @@ Json launch_json(std::size_t number, const RecordedLaunch& recorded, const ViewC
 
 }  // namespace
 
+std::vector<Finding> recorded_findings(const RecordedLaunch& recorded) {
+  if (!recorded.outcome) {
+    return {};
+  }
+  std::vector<Finding> findings = recorded.outcome->findings;
+  if (recorded.outcome->fault) {
+    findings.push_back(*recorded.outcome->fault);
+  }
+  return findings;
+}
+
+LaunchTables launch_tables(const RecordedLaunch& recorded, const ViewChoices& choices) {
+  return {configuration_rows(recorded), parameter_rows(recorded.launch),
+          buffer_rows(recorded, choices)};
+}
+
+std::string describe_origin(const Origin& origin, std::string_view separator) {
+  std::vector<std::string> setting{to_string(origin.device)};
+  if (origin.device.driver_cuda != 0) {
+    setting.push_back(fmt::format("driver {} for CUDA {}", origin.device.driver,
+                                  cuda_version_text(origin.device.driver_cuda)));
+  }
+  if (!origin.toolkit.empty()) {
+    setting.push_back(origin.toolkit);
+  }
+  return fmt::format("from `{} {}`{}on {}, {}", origin.command, join(origin.arguments, " "),
+                     separator, join(setting, ", "), origin.created);
+}
+
+std::string describe_changed_buffers(const RecordedLaunch& recorded) {
+  std::vector<std::string> changed;
+  for (std::size_t i = 0; i < recorded.launch.buffers.size(); ++i) {
+    if (was_changed(recorded, i)) {
+      changed.push_back(recorded.launch.buffers[i].name);
+    }
+  }
+  return join_at_most(changed, ", ", 4);
+}
+
 std::string_view outcome_word(const RecordedLaunch& recorded) {
   const std::vector<Finding> findings = recorded_findings(recorded);
   if (!findings.empty()) {
@@ -182,18 +210,9 @@ std::string_view outcome_word(const RecordedLaunch& recorded) {
 }
 
 std::string launch_list_text(const Snapshot& snapshot, LaunchRange launches, bool all) {
-  const Origin& origin = snapshot.origin();
-  std::vector<std::string> setting{to_string(origin.device)};
-  if (origin.device.driver_cuda != 0) {
-    setting.push_back(fmt::format("driver {} for CUDA {}", origin.device.driver,
-                                  cuda_version_text(origin.device.driver_cuda)));
-  }
-  if (!origin.toolkit.empty()) {
-    setting.push_back(origin.toolkit);
-  }
-  std::string text = fmt::format("{}: {} from `{} {}`\n  on {}, {}\n", snapshot.name(),
-                                 counted(snapshot.size(), "launch", "launches"), origin.command,
-                                 join(origin.arguments, " "), join(setting, ", "), origin.created);
+  std::string text =
+      fmt::format("{}: {} {}\n", snapshot.name(), counted(snapshot.size(), "launch", "launches"),
+                  describe_origin(snapshot.origin(), "\n  "));
   Table rows{{"launch", "kernel", "grid", "block", "outcome", "changed"}};
   std::size_t hidden = 0;
   for (std::size_t n = launches.first; n < snapshot.size() && launches.contains(n); ++n) {
@@ -203,15 +222,9 @@ std::string launch_list_text(const Snapshot& snapshot, LaunchRange launches, boo
       continue;
     }
     const RecordedLaunch recorded = snapshot.at(n);
-    std::vector<std::string> changed;
-    for (std::size_t i = 0; i < recorded.launch.buffers.size(); ++i) {
-      if (was_changed(recorded, i)) {
-        changed.push_back(recorded.launch.buffers[i].name);
-      }
-    }
     rows.push_back({std::to_string(n), display_name(recorded.launch.kernel),
                     to_string(recorded.launch.shape.grid), to_string(recorded.launch.shape.block),
-                    std::string(outcome_word(recorded)), join_at_most(changed, ", ", 4)});
+                    std::string(outcome_word(recorded)), describe_changed_buffers(recorded)});
   }
   text += rows.size() == 1 ? "" : "\n" + format_table(rows);
   if (hidden != 0) {
@@ -227,8 +240,11 @@ std::string launch_list_text(const Snapshot& snapshot, LaunchRange launches, boo
 
 std::string launch_text(std::size_t number, const RecordedLaunch& recorded,
                         const ViewChoices& choices, bool all) {
-  std::string text = fmt::format("launch {}\n", number) + configuration_text(recorded) +
-                     parameters_text(recorded.launch, all) + buffers_text(recorded, choices, all);
+  const auto [configuration, parameters, buffers] = launch_tables(recorded, choices);
+  std::string text =
+      fmt::format("launch {}\n", number) + format_table(configuration) +
+      (parameters.size() == 1 ? "" : "parameters\n" + table_text(parameters, all, "fields")) +
+      (buffers.size() == 1 ? "" : "buffers\n" + table_text(buffers, all, "buffers"));
   for (const Finding& finding : recorded_findings(recorded)) {
     text += describe_finding(finding);
   }

@@ -19,6 +19,25 @@ std::string launch_text(std::size_t number, const RecordedLaunch& recorded,
 std::string snapshot_json(const Snapshot& snapshot, LaunchRange launches,
                           const ViewChoices& choices);
 
+/// What `launch_text` prints as tables. The last two begin with their headings.
+struct LaunchTables {
+  using Rows = std::vector<std::vector<std::string>>;
+  Rows configuration;
+  Rows parameters;
+  Rows buffers;
+};
+
+LaunchTables launch_tables(const RecordedLaunch& recorded, const ViewChoices& choices);
+
+/// The command that recorded a snapshot, then `separator`, then where and when it ran.
+std::string describe_origin(const Origin& origin, std::string_view separator);
+
+/// The first few buffers that it changed.
+std::string describe_changed_buffers(const RecordedLaunch& recorded);
+
+/// What was found when it was recorded, and last its fault.
+std::vector<Finding> recorded_findings(const RecordedLaunch& recorded);
+
 /// "ok", "no outcome", or the kind of its fault or first finding.
 std::string_view outcome_word(const RecordedLaunch& recorded);
 

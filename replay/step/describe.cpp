@@ -176,6 +176,8 @@ Finding describe_divergence(const Divergence& divergence, const Timeline* a, con
   for (const auto& [timeline, value] : {std::pair(a, divergence.a), {b, divergence.b}}) {
     if (value) {
       finding.sides.push_back(describe_side(*timeline, *value));
+      const std::string file = file_of(timeline->kernel(), timeline->site(value->event).origin);
+      finding.sides.back().step.file = file == finding.file ? "" : file;
     } else if (timeline != nullptr) {
       finding.sides.push_back({timeline->side().label, {.instruction = "(no such step)"}});
     }

@@ -92,7 +92,12 @@ std::optional<Finding> Inquiry::checkers_find(FindingKind kind) {
     for (const Side* side : kernel_a_ == kernel_b_ ? std::vector{&a} : std::vector{&a, &b}) {
       const std::unique_ptr<Device> device = open_device(checking);
       device->look_ahead(side->launch);
-      std::ranges::move(device->run(side->launch).findings, std::back_inserter(*checked_));
+      for (Finding& finding : device->run(side->launch).findings) {
+        if (side == &b && std::ranges::count(*checked_, finding.kind, &Finding::kind) == 0) {
+          report.code.place_in_second(finding);
+        }
+        checked_->push_back(std::move(finding));
+      }
     }
   }
   const auto found = std::ranges::find(*checked_, kind, &Finding::kind);
@@ -109,7 +114,8 @@ std::optional<Finding> Inquiry::broken_rule() {
                                      finding->message);
       finding->kind = FindingKind::Divergence;
       finding->cause = divergence_class_names.name(cause);
-      finding->source = source_line(*a.launch.code, finding->file, finding->line.value_or(0));
+      finding->source =
+          source_line(*report.code.of(*finding), finding->file, finding->line.value_or(0));
       return finding;
     }
   }

@@ -20,19 +20,26 @@ std::string file_of(const ptx::TracedKernel& kernel, const ptx::Origin& origin) 
                                                   : "";
 }
 
-std::string source_line(const Code& code, const std::string& file, std::uint32_t line) {
-  if (!code.source || line == 0) {
-    return {};
+const SourceFile* source_file_named(const Code& code, const std::string& file) {
+  if (!code.source) {
+    return nullptr;
   }
   const auto is_named = [&](const SourceFile& each) {
     return file == each.name || file.ends_with("/" + each.name);
   };
+  if (is_named(code.source->main)) {
+    return &code.source->main;
+  }
   const auto header = std::ranges::find_if(code.source->headers, is_named);
-  if (header == code.source->headers.end() && !is_named(code.source->main)) {
+  return header != code.source->headers.end() ? &*header : nullptr;
+}
+
+std::string source_line(const Code& code, const std::string& file, std::uint32_t line) {
+  const SourceFile* source = source_file_named(code, file);
+  if (source == nullptr || line == 0) {
     return {};
   }
-  const auto lines =
-      split(is_named(code.source->main) ? code.source->main.text : header->text, '\n');
+  const auto lines = split(source->text, '\n');
   constexpr std::size_t longest = 200;
   return line <= lines.size() ? std::string(trim(lines[line - 1]).substr(0, longest)) : "";
 }

@@ -7,6 +7,9 @@
 
 namespace ptxstep {
 
+/// Null if the code came without that file's text.
+const SourceFile* source_file_named(const Code& code, const std::string& file);
+
 /// As the user knows it. Empty without line information.
 std::string file_of(const ptx::TracedKernel& kernel, const ptx::Origin& origin);
 

@@ -83,6 +83,7 @@ class SnapshotStepper {
       const RecordedLaunch recorded = snapshot_.at(number);
       try {
         report_.launches.push_back(step_launch(number, recorded));
+        kept_contents_.apply(report_.launches.back());
       } catch (const UnsupportedError& error) {
         report_.launches.push_back(begin_launch_report(number, recorded.launch));
         report_.launches.back().verdict = Verdict::NotChecked;
@@ -157,6 +158,7 @@ class SnapshotStepper {
   OpenDevice first_;
   std::optional<OpenDevice> second_;
   Report report_;
+  KeptContentsLimit kept_contents_;
   bool has_noted_stand_in_ = false;
 };
 

@@ -269,26 +269,26 @@ void BoundView::for_each_column_run(std::uint64_t first_row, std::uint64_t end_r
   }
 }
 
+void BoundView::for_each_stored_entry(const std::function<void(const SparseEntry&)>& visit) const {
+  IndexReader columns(column_indices_);
+  for_each_run(0, rows_, [&](ElementRun run) {
+    for (; run.count != 0; run.skip(1)) {
+      visit({run.row, columns[run.index - view_.offset] - view_.base, run.index});
+    }
+  });
+}
+
 void BoundView::for_each_entry(const std::function<void(const SparseEntry&)>& visit) const {
-  if (element_count_ == 0) {
+  if (view_.kind == ViewKind::Csr || element_count_ == 0) {
+    for_each_stored_entry(visit);
     return;
   }
   IndexReader columns(column_indices_);
-  const auto visit_position = [&](std::uint64_t row, std::uint64_t position) {
-    visit({.row = row, .column = columns[position] - view_.base, .index = view_.offset + position});
-  };
-  if (view_.kind == ViewKind::Csr) {
-    for_each_run(0, rows_, [&](const ElementRun& run) {
-      for (std::uint64_t i = 0; i < run.count; ++i) {
-        visit_position(run.row, run.index - view_.offset + i);
-      }
-    });
-    return;
-  }
   for (std::uint64_t row = 0; row < rows_; ++row) {
     for (std::uint64_t slot = 0; slot < view_.width; ++slot) {
-      if (!columns.is_padding(slot * view_.pitch + row, view_.base)) {
-        visit_position(row, slot * view_.pitch + row);
+      const std::uint64_t position = slot * view_.pitch + row;
+      if (!columns.is_padding(position, view_.base)) {
+        visit({row, columns[position] - view_.base, view_.offset + position});
       }
     }
   }

@@ -70,6 +70,8 @@ class BoundView {
                     const std::function<void(const ElementRun&)>& visit) const;
   /// Visits a sparse view's entries row by row, as they are stored within each.
   void for_each_entry(const std::function<void(const SparseEntry&)>& visit) const;
+  /// The same by rising index.
+  void for_each_stored_entry(const std::function<void(const SparseEntry&)>& visit) const;
 
   /// Where a view that is not sparse stores an element. Empty outside a packed triangle.
   std::optional<std::uint64_t> index_of(Coordinates place) const;
