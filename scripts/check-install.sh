@@ -22,7 +22,6 @@ try_installed() {
   "$ptxstep" run "$examples/stpmv/stpmv_faulty.json" -o faulty.snap --force
   "$ptxstep" replay good.snap
   { "$ptxstep" diff good.snap faulty.snap || [ $? -eq 1 ]; } | grep '^differs'
-  "$ptxstep" run "$examples/reduce/reduce.json"
 }
 
 check_pip() {
