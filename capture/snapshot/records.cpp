@@ -6,6 +6,7 @@
 #include "base/enum_names.hpp"
 #include "base/text.hpp"
 #include "capture/snapshot/blob_tree.hpp"
+#include "capture/snapshot/cut_record.hpp"
 #include "capture/snapshot/format.hpp"
 
 namespace ptxstep {
@@ -259,6 +260,7 @@ Json launch_record(const Launch& launch, std::uint64_t code, ChunkPack& pack) {
     record["buffers"].push_back(buffer_record(buffer, pack));
   }
   set_if_present(record, "gaps", launch.gaps);
+  add_cut_to_record(launch, record);
   return record;
 }
 
@@ -281,6 +283,7 @@ Launch launch_from(const Json& record, const PackPointer& pack) {
   }
   check_buffers_are_distinct(launch.buffers);
   get_if_present(record, "gaps", launch.gaps);
+  read_cut_from_record(record, launch);
   return launch;
 }
 

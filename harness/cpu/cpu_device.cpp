@@ -7,6 +7,7 @@
 #include "harness/compile/options.hpp"
 #include "harness/cpu/launch_checker.hpp"
 #include "harness/launch/signature.hpp"
+#include "harness/model/cut.hpp"
 #include "ptx/exec/lowered_kernel.hpp"
 
 namespace ptxstep {
@@ -81,10 +82,11 @@ class CpuDevice final : public Device {
     const LaunchShape& shape = launch.shape;
     const ptx::LaunchInput input{shape.grid,    shape.block,       shape.shared_bytes,
                                  shape.cluster, shape.cooperative, parameters};
+    const ptx::RunOptions options = options_for(launch);
     Outcome outcome;
     const auto start = std::chrono::steady_clock::now();
-    const ptx::CheckResult ran = checker_ ? checker_->run(program, launch, input, options_, outcome)
-                                          : run_unchecked(program, launch, input, outcome);
+    const ptx::CheckResult ran = checker_ ? checker_->run(program, launch, input, options, outcome)
+                                          : run_unchecked(program, launch, input, options, outcome);
     const std::chrono::duration<double, std::milli> elapsed =
         std::chrono::steady_clock::now() - start;
     outcome.printed = ran.run.printed;
@@ -103,14 +105,32 @@ class CpuDevice final : public Device {
       for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
         outcome.set_contents(launch, i, ran.memory->contents(i));
       }
+      drop_ignored_writes(launch, outcome);
       note_what_may_differ(ran.run, outcome);
     }
     return outcome;
   }
 
  private:
-  ptx::CheckResult run_unchecked(const ptx::Program& program, const Launch& launch,
-                                 const ptx::LaunchInput& input, Outcome& outcome) const {
+  ptx::RunOptions options_for(const Launch& launch) const {
+    ptx::RunOptions options = options_;
+    if (options.blocks.empty()) {
+      options.blocks = kept_blocks(launch);
+    } else if (launch.cut && !launch.cut->blocks.is_empty()) {
+      std::erase_if(options.blocks, [&](const Dim3& block) {
+        return !launch.cut->blocks.contains(block_number(block, launch.shape.grid));
+      });
+      if (options.blocks.empty()) {
+        throw UnsupportedError("shrink cut the chosen blocks, and kept only {}",
+                               describe_kept_blocks(launch));
+      }
+    }
+    return options;
+  }
+
+  static ptx::CheckResult run_unchecked(const ptx::Program& program, const Launch& launch,
+                                        const ptx::LaunchInput& input,
+                                        const ptx::RunOptions& options, Outcome& outcome) {
     std::vector<ptx::Region> regions;
     regions.reserve(launch.buffers.size());
     for (const Buffer& buffer : launch.buffers) {
@@ -118,7 +138,7 @@ class CpuDevice final : public Device {
     }
     ptx::CheckResult result{.memory = std::make_unique<ptx::GlobalMemory>(std::move(regions))};
     const ptx::MappedRegion* log = launch.log ? &place_log(*launch.log, *result.memory) : nullptr;
-    result.run = ptx::run(program, input, *result.memory, options_);
+    result.run = ptx::run(program, input, *result.memory, options);
     outcome.log = log != nullptr ? log->contents() : Blob();
     outcome.fault = result.run.fault;
     if (outcome.fault) {

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "harness/launch/pointer_types.hpp"
+#include "harness/model/cut.hpp"
 
 namespace ptxstep {
 namespace {
@@ -36,9 +37,17 @@ void LaunchChecker::look_ahead(const Launch& launch) {
   }
 }
 
-std::vector<ByteRange> LaunchChecker::unwritten_in(const Buffer& buffer) const {
+std::vector<ByteRange> LaunchChecker::unwritten_in(const Launch& launch,
+                                                   const Buffer& buffer) const {
   if (!buffer.poisoned) {
     return {};
+  }
+  if (launch.cut) {
+    std::vector<ByteRange> offsets = (launch.cut->unwritten & addresses_of(buffer)).ranges();
+    for (ByteRange& range : offsets) {
+      range = {range.begin - buffer.address.value, range.end - buffer.address.value};
+    }
+    return offsets;
   }
   const auto found = histories_.find(buffer.address);
   if (found == histories_.end()) {
@@ -57,7 +66,8 @@ ptx::CheckResult LaunchChecker::run(const ptx::Program& program, const Launch& l
   for (const Buffer& buffer : launch.buffers) {
     regions.push_back({{buffer.name, buffer.address, buffer.contents, buffer.symbol},
                        static_cast<std::uint32_t>(buffer.type ? size_of(*buffer.type) : 0),
-                       unwritten_in(buffer)});
+                       unwritten_in(launch, buffer)});
+    outcome.unwritten_before.push_back(regions.back().unwritten);
   }
   ptx::CheckResult result =
       ptx::check(program, input, regions, {landmarks_.begin(), landmarks_.end()}, options);

@@ -27,7 +27,7 @@ class LaunchChecker {
     std::vector<ByteRange> unwritten_after;
   };
 
-  std::vector<ByteRange> unwritten_in(const Buffer& buffer) const;
+  std::vector<ByteRange> unwritten_in(const Launch& launch, const Buffer& buffer) const;
 
   std::set<DeviceAddress> landmarks_;
   std::map<DeviceAddress, History> histories_;

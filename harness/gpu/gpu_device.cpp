@@ -5,9 +5,11 @@
 #include "harness/compile/compiler.hpp"
 #include "harness/compile/options.hpp"
 #include "harness/gpu/address_space.hpp"
+#include "harness/gpu/block_guard.hpp"
 #include "harness/gpu/diagnostics.hpp"
 #include "harness/gpu/resident_memory.hpp"
 #include "harness/launch/module_facts.hpp"
+#include "harness/model/cut.hpp"
 #include "harness/model/kernel_name.hpp"
 
 namespace ptxstep {
@@ -58,6 +60,38 @@ class GpuDevice final : public Device {
 
   Outcome run(const Launch& launch) override {
     const Progress progress("running on the GPU");
+    if (!launch.cut) {
+      return run_as_it_is(launch);
+    }
+    const bool needs_guard = !launch.cut->blocks.is_empty() && !launch.cut->may_run_all_blocks;
+    const CodePointer guarded = needs_guard ? code_for_kept_blocks(launch) : nullptr;
+    Launch runnable = launch;
+    runnable.code = guarded ? guarded : launch.code;
+    Outcome outcome = run_as_it_is(runnable);
+    outcome.ran_cut_blocks = needs_guard && !guarded;
+    if (guarded) {
+      outcome.caveats.emplace_back(
+          "so that only the kept blocks ran, the driver compiled its PTX with a test of the block");
+    }
+    drop_ignored_writes(launch, outcome);
+    return outcome;
+  }
+
+ private:
+  /// Null if there is no PTX that this GPU takes.
+  CodePointer code_for_kept_blocks(const Launch& launch) {
+    try {
+      const CodePointer code = guarded_.share(std::make_shared<const Code>(
+          Code{.name = launch.code->name,
+               .ptx = Blob::from_bytes(bytes_of(ptx_for_kept_blocks(launch)))}));
+      std::vector<std::string> notes;
+      return adapt(code, notes);
+    } catch (const UnsupportedError&) {
+      return nullptr;
+    }
+  }
+
+  Outcome run_as_it_is(const Launch& launch) {
     for (int attempt = 1;; ++attempt) {
       try {
         Outcome outcome = run_once(launch);
@@ -79,7 +113,6 @@ class GpuDevice final : public Device {
     }
   }
 
- private:
   GpuSession& session() { return session_ ? *session_ : session_.emplace(ordinal_, low_layout_); }
 
   /// The reply has "refused" if the driver would not have it, and else the cubin made from PTX.
@@ -217,6 +250,7 @@ class GpuDevice final : public Device {
   DeviceInfo info_;
   std::optional<GpuSession> session_;
   std::map<CodePointer, CodePointer> adapted_;
+  CodePool guarded_;
 };
 
 }  // namespace

@@ -67,6 +67,8 @@ struct LaunchLog {
   std::uint64_t size = 0;
 };
 
+struct Cut;
+
 /// All that a device needs to run one kernel once.
 struct Launch {
   std::shared_ptr<const Code> code;
@@ -75,9 +77,10 @@ struct Launch {
   std::uint32_t stack_bytes = 0;  ///< The program's limit for each thread; 0 for the default.
   Bytes parameter_bytes;
   std::vector<Parameter> parameters;
-  std::vector<Buffer> buffers;    ///< They never overlap.
-  std::vector<std::string> gaps;  ///< What the kernel may use and the launch does not hold.
-  std::optional<LaunchLog> log;   ///< It is not saved.
+  std::vector<Buffer> buffers;     ///< They never overlap.
+  std::vector<std::string> gaps;   ///< What the kernel may use and the launch does not hold.
+  std::optional<LaunchLog> log;    ///< It is not saved.
+  std::shared_ptr<const Cut> cut;  ///< Null unless `shrink` made it.
 
   const Buffer* find_buffer(std::string_view name) const;
   ByteSpan bytes_of(const Parameter& parameter) const {

@@ -48,6 +48,9 @@ struct Outcome {
   std::optional<std::uint64_t> thread_instructions;
   std::vector<std::string> caveats;   ///< What the run left unchecked.
   std::vector<Footprint> footprints;  ///< From the checkers.
+  /// From them too: for each buffer, the offsets that nothing had written when the launch began.
+  std::vector<std::vector<ByteRange>> unwritten_before;
+  bool ran_cut_blocks = false;  ///< The device could not leave out those that a cut does.
   /// What the CPU ran that a GPU may do otherwise, such as "ex2.approx.f32" or "%clock".
   std::vector<std::string> approximate_instructions;
   bool depends_on_atomics = false;  ///< The CPU saw that their order could matter.

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "harness/model/launch.hpp"
+
+namespace ptxstep {
+
+/// A GPU starts every block of a grid. In this PTX, those that the launch's cut leaves out end at
+/// once. Its line numbers are as they were. Throws UnsupportedError if there is no PTX.
+std::string ptx_for_kept_blocks(const Launch& launch);
+
+}  // namespace ptxstep
