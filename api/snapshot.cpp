@@ -2,6 +2,7 @@
 #include "replay/buffers/buffer_lookup.hpp"
 #include "replay/report/render.hpp"
 #include "replay/run/replay.hpp"
+#include "replay/shrink/replaying.hpp"
 
 namespace ptxstep::api {
 namespace {
@@ -60,8 +61,10 @@ std::vector<std::byte> Snapshot::read_bytes(std::size_t launch, const std::strin
 
 Report Snapshot::replay(const std::string& device, const Tolerance& tolerance) const {
   return with_public_errors([&] {
-    return to_public(replay_snapshot(state_->snapshot, *open_device({.name = device}),
-                                     {.compare = compare_options_for(tolerance)}));
+    const DeviceOptions chosen = shrink::options_to_replay(state_->snapshot, {.name = device});
+    return to_public(
+        replay_snapshot(state_->snapshot, *open_device(chosen),
+                        {.compare = compare_options_for(tolerance), .device = chosen}));
   });
 }
 

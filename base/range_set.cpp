@@ -37,7 +37,8 @@ RangeSet RangeSet::coarsened(std::size_t most_ranges) const {
   }
   std::vector<ByteRange> gaps =
       (RangeSet(ranges_.front().begin, ranges_.back().end) - *this).ranges_;
-  std::ranges::stable_sort(gaps, {}, &ByteRange::size);
+  std::ranges::sort(gaps, {},
+                    [](const ByteRange& gap) { return std::pair(gap.size(), gap.begin); });
   gaps.resize(ranges_.size() - most_ranges);
   return *this | RangeSet(std::move(gaps));
 }

@@ -198,7 +198,10 @@ std::optional<WrittenNan> find_written_nan(const Launch& launch, const Outcome& 
       finding.message = fmt::format("it wrote {}, first at {}[{}], from {}; the type is {}, {}",
                                     counted(*finding.count, "NaN"), buffer.name, *finding.index,
                                     inputs, to_string(search.type), stretch.decided_by);
-      return WrittenNan{finding, near.has_value()};
+      const std::uint64_t size = size_of(search.type);
+      const DeviceAddress first =
+          buffer.address + static_cast<std::uint64_t>(*finding.index) * size;
+      return WrittenNan{finding, near.has_value(), {first.value, first.value + size}};
     }
   }
   return std::nullopt;

@@ -9,6 +9,7 @@ namespace ptxstep {
 struct WrittenNan {
   Finding finding;            ///< It says how the element type was decided.
   bool is_inherited = false;  ///< Memory that the launch may have read held a NaN already.
+  ByteRange element;          ///< The addresses of the first.
 };
 
 std::optional<WrittenNan> find_written_nan(const Launch& launch, const Outcome& outcome);

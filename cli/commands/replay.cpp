@@ -5,6 +5,7 @@
 #include "cli/next_command.hpp"
 #include "cli/page_option.hpp"
 #include "cli/shared_options.hpp"
+#include "replay/shrink/replaying.hpp"
 
 namespace ptxstep {
 namespace {
@@ -12,15 +13,15 @@ namespace {
 int execute_replay(const Arguments& arguments) {
   const PageOutput page("replay", arguments);
   const DeviceOptions device = read_device_options(arguments, true);
-  const ReplayOptions options{.launches = read_launch_range(arguments),
-                              .chain = arguments.has("chain"),
-                              .repeat = read_repeat(arguments),
-                              .code = {arguments.text("with"), read_compiler_options(arguments)},
-                              .compare = read_comparison_options(arguments),
-                              .outputs = read_output_options(arguments),
-                              .trace = arguments.has("trace") || arguments.has("trace-block"),
-                              .trace_blocks = parse_blocks(arguments.all("trace-block")),
-                              .device = device};
+  ReplayOptions options{.launches = read_launch_range(arguments),
+                        .chain = arguments.has("chain"),
+                        .repeat = read_repeat(arguments),
+                        .code = {arguments.text("with"), read_compiler_options(arguments)},
+                        .compare = read_comparison_options(arguments),
+                        .outputs = read_output_options(arguments),
+                        .trace = arguments.has("trace") || arguments.has("trace-block"),
+                        .trace_blocks = parse_blocks(arguments.all("trace-block")),
+                        .device = device};
   if (options.trace && !options.outputs.snapshot) {
     throw InputError("--trace stores the trace in a snapshot: name one with -o");
   }
@@ -29,7 +30,10 @@ int execute_replay(const Arguments& arguments) {
         "--trace needs a plain run of the whole launch: leave out --check and --block");
   }
   const Snapshot snapshot(arguments.operands().front());
-  Report report = replay_snapshot(snapshot, *open_device(device), options);
+  if (!options.trace) {
+    options.device = shrink::options_to_replay(snapshot, device);
+  }
+  Report report = replay_snapshot(snapshot, *open_device(options.device), options);
   report.next_command = command_after_replay(report, snapshot, arguments);
   return page.deliver(report);
 }

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "harness/compile/options.hpp"
+#include "harness/cpu/executor_input.hpp"
 #include "harness/cpu/launch_checker.hpp"
 #include "harness/launch/signature.hpp"
 #include "harness/model/cut.hpp"
@@ -77,11 +78,9 @@ class CpuDevice final : public Device {
 
   Outcome run(const Launch& launch) override {
     const ptx::Program& program = program_for(launch);
-    const Bytes parameters =
-        with_layout_of(launch, ModuleFacts::of(launch.code)->kernel(launch.kernel)).parameter_bytes;
-    const LaunchShape& shape = launch.shape;
-    const ptx::LaunchInput input{shape.grid,    shape.block,       shape.shared_bytes,
-                                 shape.cluster, shape.cooperative, parameters};
+    const Launch laid_out =
+        with_layout_of(launch, ModuleFacts::of(launch.code)->kernel(launch.kernel));
+    const ptx::LaunchInput input = cpu_input_of(laid_out);
     const ptx::RunOptions options = options_for(launch);
     Outcome outcome;
     const auto start = std::chrono::steady_clock::now();
@@ -131,12 +130,7 @@ class CpuDevice final : public Device {
   static ptx::CheckResult run_unchecked(const ptx::Program& program, const Launch& launch,
                                         const ptx::LaunchInput& input,
                                         const ptx::RunOptions& options, Outcome& outcome) {
-    std::vector<ptx::Region> regions;
-    regions.reserve(launch.buffers.size());
-    for (const Buffer& buffer : launch.buffers) {
-      regions.push_back({buffer.name, buffer.address, buffer.contents, buffer.symbol});
-    }
-    ptx::CheckResult result{.memory = std::make_unique<ptx::GlobalMemory>(std::move(regions))};
+    ptx::CheckResult result{.memory = std::make_unique<ptx::GlobalMemory>(cpu_regions_of(launch))};
     const ptx::MappedRegion* log = launch.log ? &place_log(*launch.log, *result.memory) : nullptr;
     result.run = ptx::run(program, input, *result.memory, options);
     outcome.log = log != nullptr ? log->contents() : Blob();

@@ -24,8 +24,12 @@ bool has_allocated(ptx::GlobalMemory& memory) { return memory.heap().is_near(ptx
 }  // namespace
 
 Timeline::Timeline(const ptx::Program& program, const CodeMap& code, const ptx::LaunchInput& launch,
-                   std::vector<ptx::Region> regions)
-    : program_(program), code_(code), launch_(launch), regions_(std::move(regions)) {
+                   std::vector<ptx::Region> regions, std::vector<Dim3> chosen)
+    : program_(program),
+      code_(code),
+      launch_(launch),
+      regions_(std::move(regions)),
+      chosen_(std::move(chosen)) {
   start_running(0);
   run_until(0);
 }
@@ -40,8 +44,9 @@ void Timeline::start_running(std::uint64_t first_cluster) {
   }
   result_ = {};
   runner_ = std::make_unique<Coroutine>([this, first_cluster] {
-    result_ = ptx::run(program_, launch_, *memory_,
-                       {.threads = 1, .observer = this, .first_cluster = first_cluster});
+    result_ = ptx::run(
+        program_, launch_, *memory_,
+        {.threads = 1, .blocks = chosen_, .observer = this, .first_cluster = first_cluster});
   });
 }
 

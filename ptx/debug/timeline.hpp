@@ -63,12 +63,14 @@ struct Failure {
 class Timeline final : private ptx::Observer {
  public:
   /// Pauses at the first instruction. All that it is given by reference outlives it.
+  /// If any blocks are `chosen`, in rising order, only they run.
   Timeline(const ptx::Program& program, const CodeMap& code, const ptx::LaunchInput& launch,
-           std::vector<ptx::Region> regions);
+           std::vector<ptx::Region> regions, std::vector<Dim3> chosen = {});
   Timeline(const Timeline&) = delete;
   Timeline& operator=(const Timeline&) = delete;
   ~Timeline() override;
 
+  Dim3 first_block() const { return chosen_.empty() ? Dim3{0, 0, 0} : chosen_.front(); }
   Time now() const { return has_finished() ? next_time_ : event_.time; }
   bool has_finished() const { return runner_->has_ended(); }
   /// Once the launch has finished this is the last, and its warp is gone.
@@ -104,6 +106,7 @@ class Timeline final : private ptx::Observer {
   const CodeMap& code_;
   ptx::LaunchInput launch_;
   std::vector<ptx::Region> regions_;
+  std::vector<Dim3> chosen_;
   std::unique_ptr<ptx::GlobalMemory> memory_;
   ptx::ThreadPlace shape_;
   Checkpoints checkpoints_;

@@ -5,41 +5,27 @@
 #include "base/escape.hpp"
 #include "base/text.hpp"
 #include "harness/compile/options.hpp"
+#include "harness/cpu/executor_input.hpp"
 #include "harness/launch/signature.hpp"
+#include "harness/model/cut.hpp"
 #include "harness/model/kernel_name.hpp"
 
 namespace ptxstep::debug {
-namespace {
-
-ptx::LaunchInput input_of(const Launch& launch) {
-  const LaunchShape& shape = launch.shape;
-  return {shape.grid,    shape.block,       shape.shared_bytes,
-          shape.cluster, shape.cooperative, launch.parameter_bytes};
-}
-
-std::vector<ptx::Region> regions_of(const Launch& launch) {
-  std::vector<ptx::Region> regions;
-  regions.reserve(launch.buffers.size());
-  for (const Buffer& buffer : launch.buffers) {
-    regions.push_back({buffer.name, buffer.address, buffer.contents, buffer.symbol});
-  }
-  return regions;
-}
-
-}  // namespace
 
 Context::Context(const Launch& recorded, std::ostream& output, const SessionOptions& options)
     : launch(with_layout_of(recorded, ModuleFacts::of(recorded.code)->kernel(recorded.kernel))),
       program(ModuleFacts::of(launch.code)->module(), launch.kernel,
               {.contract = !forbids_contraction(*launch.code), .observed = true}),
       code(ModuleFacts::of(launch.code)->module(), program.lowered()),
-      timeline(program, code, input_of(launch), regions_of(launch)),
+      timeline(program, code, cpu_input_of(launch), cpu_regions_of(launch), kept_blocks(launch)),
       sources(*launch.code, code, options.sources),
       symbols(launch, timeline, sources, options.views),
       out(output),
       waiter{options.interrupt, options.timeout_seconds, [&output](std::string_view text) {
                output << printable(quote_lines(text)) << std::flush;
-             }} {}
+             }} {
+  focus.block = timeline.first_block();
+}
 
 Stack Context::visible_stack() const {
   Stack stack = thread().stack();

@@ -265,18 +265,21 @@ void run_until(Context& context, const Request& request) {
 template <Direction Way>
 void resume(Context& context, const Request& request) {
   const std::uint64_t count = parse_count(request.text, 1);
-  const auto stopped = std::ranges::find(context.points, context.point_stopped_at, &StopPoint::number);
+  const auto stopped =
+      std::ranges::find(context.points, context.point_stopped_at, &StopPoint::number);
   if (count > 1 && stopped == context.points.end()) {
-    throw InputError("a count is for passing the breakpoint that it is stopped at, and there is none");
+    throw InputError(
+        "a count is for passing the breakpoint that it is stopped at, and there is none");
   }
   if (count > 1) {
     stopped->hits_to_ignore = count - 1;
   }
   Query query = with_enabled_points(context);
   query.includes_now = Way == Direction::Forwards && !context.has_run;
-  report_stop(context,
-              Way == Direction::Forwards ? go_forwards(context, query) : go_backwards(context, query),
-              false);
+  report_stop(
+      context,
+      Way == Direction::Forwards ? go_forwards(context, query) : go_backwards(context, query),
+      false);
 }
 
 void rewind(Context& context, const Request& request) {
@@ -285,7 +288,7 @@ void rewind(Context& context, const Request& request) {
   }
   if (context.has_run || !context.was_chosen) {
     context.timeline.seek(0);
-    context.focus = {};
+    context.focus = {.block = context.timeline.first_block()};
   }
   context.frame = 0;
   context.has_run = false;
@@ -338,19 +341,28 @@ Commands motion_commands() {
   return {
       {"run r", "", "run the launch from its beginning", run_from_start},
       {"start starti", "", "go to the first instruction", stop_at_start},
-      {"continue c cont fg", "[N]", "run on; N passes this breakpoint N-1 times", resume<Forwards>, again},
-      {"step s", "[N]", "take the thread to its next line, into calls", step<Forwards, Enter>, again},
+      {"continue c cont fg", "[N]", "run on; N passes this breakpoint N-1 times", resume<Forwards>,
+       again},
+      {"step s", "[N]", "take the thread to its next line, into calls", step<Forwards, Enter>,
+       again},
       {"next n", "[N]", "the same, over calls", step<Forwards, PassOver>, again},
-      {"stepi si", "[N]", "run the thread's next instruction", step_instructions<Forwards, Enter>, again},
+      {"stepi si", "[N]", "run the thread's next instruction", step_instructions<Forwards, Enter>,
+       again},
       {"nexti ni", "[N]", "the same, over calls", step_instructions<Forwards, PassOver>, again},
       {"finish fin", "", "take the thread out of the selected frame", finish<Forwards>, again},
-      {"until u advance", "[PLACE]", "take the thread to a later line, or to that place", run_until, again},
-      {"reverse-continue rc", "[N]", "go back to the last breakpoint or watched access", resume<Backwards>, again},
-      {"reverse-step rs", "[N]", "go back to the start of the thread's last line", step<Backwards, Enter>, again},
+      {"until u advance", "[PLACE]", "take the thread to a later line, or to that place", run_until,
+       again},
+      {"reverse-continue rc", "[N]", "go back to the last breakpoint or watched access",
+       resume<Backwards>, again},
+      {"reverse-step rs", "[N]", "go back to the start of the thread's last line",
+       step<Backwards, Enter>, again},
       {"reverse-next rn", "[N]", "the same, over calls", step<Backwards, PassOver>, again},
-      {"reverse-stepi rsi", "[N]", "undo the thread's last instruction", step_instructions<Backwards, Enter>, again},
-      {"reverse-nexti rni", "[N]", "the same, over calls", step_instructions<Backwards, PassOver>, again},
-      {"reverse-finish rf", "", "go back to the call of the selected frame", finish<Backwards>, again},
+      {"reverse-stepi rsi", "[N]", "undo the thread's last instruction",
+       step_instructions<Backwards, Enter>, again},
+      {"reverse-nexti rni", "[N]", "the same, over calls", step_instructions<Backwards, PassOver>,
+       again},
+      {"reverse-finish rf", "", "go back to the call of the selected frame", finish<Backwards>,
+       again},
   };
 }
 

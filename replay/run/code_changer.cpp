@@ -17,16 +17,6 @@ bool mentions(const Code& code, const std::string& word) {
          (holds_word(code.source->main) || std::ranges::any_of(code.source->headers, holds_word));
 }
 
-std::optional<Blob> initial_value(const std::shared_ptr<const Code>& code,
-                                  const std::string& symbol) {
-  const auto facts = ModuleFacts::of(code);
-  const auto found = std::ranges::find(facts->info().variables, symbol, &ptx::VariableInfo::name);
-  if (found == facts->info().variables.end() || !found->relocations.empty()) {
-    return std::nullopt;
-  }
-  return Blob(found->size).with_bytes(0, found->initial);
-}
-
 /// A variable that the program never set takes the new code's initial value: that may be the fix.
 void renew_untouched_variables(Launch& launch, const std::shared_ptr<const Code>& old_code) {
   for (Buffer& buffer : launch.buffers) {
@@ -43,6 +33,16 @@ void renew_untouched_variables(Launch& launch, const std::shared_ptr<const Code>
 }
 
 }  // namespace
+
+std::optional<Blob> initial_value(const std::shared_ptr<const Code>& code,
+                                  const std::string& symbol) {
+  const auto facts = ModuleFacts::of(code);
+  const auto found = std::ranges::find(facts->info().variables, symbol, &ptx::VariableInfo::name);
+  if (found == facts->info().variables.end() || !found->relocations.empty()) {
+    return std::nullopt;
+  }
+  return Blob(found->size).with_bytes(0, found->initial);
+}
 
 Compiled CodeChanger::load_file(const Launch& launch,
                                 const std::vector<std::string>& kernels) const {

@@ -19,6 +19,10 @@ struct CodeChange {
   bool is_empty() const { return !file && options.empty() && compiler == nullptr; }
 };
 
+/// What the code sets a variable to. Nothing if it lacks the variable, or that holds addresses.
+std::optional<Blob> initial_value(const std::shared_ptr<const Code>& code,
+                                  const std::string& symbol);
+
 /// Gives recorded launches other code.
 class CodeChanger {
  public:

@@ -13,6 +13,7 @@
 #include "replay/run/repeat.hpp"
 #include "replay/run/run_spec.hpp"
 #include "replay/run/suspicions.hpp"
+#include "replay/shrink/replaying.hpp"
 #include "replay/step/stored_trace.hpp"
 
 namespace ptxstep {
@@ -166,6 +167,10 @@ class Replayer {
       report = begin_launch_report(number, launch);
       report.verdict = Verdict::NotChecked;
       report.problem = "the replay differs, but the snapshot lacks " + join(launch.gaps, ", ");
+    }
+    if (launch.cut) {
+      shrink::allow_for_cut({recorded, launch, ran.outcome, options_.device, changed.has_value()},
+                            report);
     }
     const DeviceInfo& origin = snapshot_.origin().device;
     if (report.verdict == Verdict::Differs && device_.info().kind == "cpu" &&

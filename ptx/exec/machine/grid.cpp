@@ -74,7 +74,7 @@ RunResult gather_result(std::list<Worker>& workers, const LoweredKernel& kernel)
 RunResult run_on_threads(const LaunchState& launch, std::uint64_t count,
                          const RunOptions& options) {
   ClusterQueue queue(launch.place, options.blocks);
-  queue.take(options.first_cluster);
+  queue.skip_to(options.first_cluster);
   const Progress progress("running on the CPU", queue.size(), {}, [&] { return queue.taken(); });
   StopSignal stop(options.timeout_seconds);
   std::list<Worker> workers;

@@ -22,6 +22,13 @@ ClusterQueue::ClusterQueue(const ThreadPlace& place, const std::vector<Dim3>& bl
   size_ = blocks.empty() ? place.grid_size.volume() / size.volume() : chosen_.size();
 }
 
+void ClusterQueue::skip_to(std::uint64_t number) {
+  next_ =
+      chosen_.empty()
+          ? number
+          : static_cast<std::uint64_t>(std::ranges::lower_bound(chosen_, number) - chosen_.begin());
+}
+
 void Worker::run() {
   // The host program may have asked for another rounding, or for subnormals to be flushed.
   std::fenv_t environment;

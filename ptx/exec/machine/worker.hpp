@@ -19,6 +19,8 @@ class alignas(64) ClusterQueue {
   bool is_empty() const { return next_ >= size_; }
   /// The first of `count` places in the queue, some or all of which may lie past its end.
   std::uint64_t take(std::uint64_t count) { return next_.fetch_add(count); }
+  /// Leaves out the clusters with lower numbers.
+  void skip_to(std::uint64_t number);
   std::uint64_t number_at(std::uint64_t place) const {
     return chosen_.empty() ? place : chosen_[place];
   }

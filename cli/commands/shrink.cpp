@@ -1,0 +1,73 @@
+#include "replay/shrink/shrink.hpp"
+
+#include <iostream>
+
+#include "base/text.hpp"
+#include "cli/colour.hpp"
+#include "cli/command.hpp"
+#include "cli/shared_options.hpp"
+#include "replay/shrink/render.hpp"
+
+namespace ptxstep {
+namespace {
+
+int execute_shrink(const Arguments& arguments) {
+  const std::optional<std::string> destination = arguments.text("output");
+  if (!destination || destination->empty()) {
+    throw InputError("shrink writes a new snapshot: name it with -o, as in -o small.snap");
+  }
+  shrink::ShrinkOptions options{.destination = *destination,
+                                .overwrite = arguments.has("force"),
+                                .launches = read_launch_range(arguments),
+                                .device = read_device_options(arguments, false),
+                                .repeat = read_repeat(arguments),
+                                .compare = read_comparison_options(arguments),
+                                .reduce = {.redact = arguments.has("redact")},
+                                .history = arguments.whole_number("history", 0).value_or(0)};
+  options.reduce.budget_seconds =
+      arguments.real_number("budget").value_or(options.reduce.budget_seconds);
+
+  shrink::ShrinkReport report = shrink_snapshot(Snapshot(arguments.operands().front()), options);
+  report.next_command = "ptxstep pack " + shell_quoted(*destination);
+  const shrink::Remains remains = shrink::list_remains(Snapshot(*destination));
+  std::cout << (arguments.has("json")
+                    ? shrink_as_json(report, remains)
+                    : coloured_report(shrink_as_text(report, remains, arguments.has("all"))));
+  return 0;
+}
+
+Options shrink_options() {
+  Options tolerances = comparison_options();
+  std::erase_if(tolerances, [](const Option& option) { return option.names == "launch"; });
+  return joined(
+      {{{"o,output", "SNAP2", "the snapshot to write"},
+        {"force", "", "replace a snapshot that is already there"},
+        {"redact", "", "also replace every value that the failure does not depend on"},
+        {"launch", "N[-M]", "look for the failure in these launches only"},
+        {"check", "",
+         "keep the checkers' first finding, even if a later launch was recorded to fail"},
+        {"history", "N", "also keep up to N earlier launches that made the values it depends on"},
+        {"budget", "SECONDS", "how long to go on bisecting each launch (default: 60)"},
+        {"device", "DEVICE", "auto, cpu, gpu or gpu:N; auto is the CPU if the failure shows there"},
+        {"threads", "N", "how many cores the CPU device uses (default: all)"},
+        {"timeout", "SECONDS", "when a launch counts as hung (default: 10 for a recorded hang)"},
+        {"seed", "N", "on the CPU, the random order of threads under which it fails"},
+        {"repeat", "N", "for a fault that comes and goes, how many times each trial runs"}},
+       tolerances,
+       report_options()});
+}
+
+}  // namespace
+
+CliCommand shrink_command_line() {
+  return {.name = "shrink",
+          .summary = "cut a snapshot to what its failure needs, and list what remains",
+          .operands = "SNAP -o SNAP2",
+          .least_operands = 1,
+          .most_operands = 1,
+          .options = shrink_options(),
+          .example = "ptxstep shrink crash.snap -o small.snap --redact",
+          .run = execute_shrink};
+}
+
+}  // namespace ptxstep

@@ -1,0 +1,26 @@
+#pragma once
+
+// A launch, as the executor takes it.
+
+#include "harness/model/launch.hpp"
+#include "ptx/exec/executor.hpp"
+
+namespace ptxstep {
+
+/// It refers to the launch's parameter bytes, which must be laid out as the PTX has them.
+inline ptx::LaunchInput cpu_input_of(const Launch& launch) {
+  const LaunchShape& shape = launch.shape;
+  return {shape.grid,    shape.block,       shape.shared_bytes,
+          shape.cluster, shape.cooperative, launch.parameter_bytes};
+}
+
+inline std::vector<ptx::Region> cpu_regions_of(const Launch& launch) {
+  std::vector<ptx::Region> regions;
+  regions.reserve(launch.buffers.size());
+  for (const Buffer& buffer : launch.buffers) {
+    regions.push_back({buffer.name, buffer.address, buffer.contents, buffer.symbol});
+  }
+  return regions;
+}
+
+}  // namespace ptxstep

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "harness/device.hpp"
+#include "harness/model/cut.hpp"
+
+namespace ptxstep::shrink {
+
+/// The addresses in buffers that a launch's kept blocks use. If they are very scattered, some of
+/// the gaps between them count too.
+struct Reach {
+  RangeSet read;
+  RangeSet written;
+};
+
+/// Runs the launch on the CPU, going on past bad accesses as the checkers do, since a GPU's other
+/// threads would. Throws UnsupportedError if the CPU cannot run it.
+Reach measure_reach(const Launch& launch, const DeviceOptions& options);
+
+}  // namespace ptxstep::shrink
