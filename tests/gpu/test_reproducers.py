@@ -61,6 +61,12 @@ def test_a_capture_gives_the_recorded_bits(ptxstep, program, reproducer, source,
     assert run(ptxstep, "--relocate", status=0).count("the same outputs") == count
 
 
+def test_a_librarys_kernels_give_the_recorded_bits(ptxstep, program, reproducer):
+    capture(ptxstep, program("examples/cublas/tpmv.cu", "-lcublas"))
+    reproducer("s")
+    assert "the same outputs" in run(ptxstep, status=0)
+
+
 @pytest.mark.parametrize("name", ["v1/no-ptx", "triton/matmul-tma"])
 def test_a_stored_binary_gives_the_recorded_bits(ptxstep, reproducer, name):
     if "H100" not in ptxstep("doctor").stdout and "H200" not in ptxstep("doctor").stdout:

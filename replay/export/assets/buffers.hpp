@@ -14,6 +14,11 @@ T value_at(const unsigned char* bytes) {
   return value;
 }
 
+inline bool is_all_zero(const Bytes& bytes) {
+  return bytes.empty() ||
+         (bytes[0] == 0 && std::equal(bytes.begin() + 1, bytes.end(), bytes.begin()));
+}
+
 inline std::string element_text(const Buffer& buffer, const unsigned char* bytes) {
   const std::string type = buffer.type;
   char text[64];
@@ -56,7 +61,10 @@ class Buffers {
   }
 
   void move_pointers(Bytes& bytes) const {
-    for (std::size_t at = 0; any_moved_ && at + 8 <= bytes.size(); at += 8) {
+    if (!any_moved_ || is_all_zero(bytes)) {
+      return;
+    }
+    for (std::size_t at = 0; at + 8 <= bytes.size(); at += 8) {
       const std::uint64_t word = moved(value_at<std::uint64_t>(&bytes[at]));
       std::memcpy(&bytes[at], &word, sizeof word);
     }
@@ -151,14 +159,14 @@ class Buffers {
     std::string first;
     for (std::uint64_t offset = 0; offset < buffer.size; offset += piece_size) {
       const Bytes recorded = after.read(offset, std::min(piece_size, buffer.size - offset));
+      Bytes actual(recorded.size());
+      CHECKED(cuMemcpyDtoH, actual.data(), placed.address + offset, actual.size());
+      if (actual == recorded) {
+        continue;
+      }
       Bytes expected = recorded;
       move_pointers(expected);
       keep_loader_words(placed, offset, expected);
-      Bytes actual(expected.size());
-      CHECKED(cuMemcpyDtoH, actual.data(), placed.address + offset, actual.size());
-      if (actual == expected) {
-        continue;
-      }
       // A result may look like a pointer and be none, and then it does not move.
       const auto matches = [&](const Bytes& other, std::size_t at) {
         return std::memcmp(&actual[at], &other[at], buffer.element_size) == 0;
