@@ -20,6 +20,7 @@ struct ExportResult {
 
 std::vector<std::string> exported_array_row(const ExportedArray& array) {
   std::vector<std::string> extents;
+  extents.reserve(array.written.shape.size());
   for (const std::uint64_t extent : array.written.shape) {
     extents.push_back(std::to_string(extent));
   }

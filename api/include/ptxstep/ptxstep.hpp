@@ -117,6 +117,7 @@ class Argument {
 /// Launches in order, with their outcomes.
 class Snapshot {
  public:
+  /// A snapshot's folder, or the file that `ptxstep pack` makes of it.
   static Snapshot load(const std::filesystem::path& folder);
   void save(const std::filesystem::path& folder, bool overwrite = false) const;
 
