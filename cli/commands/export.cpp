@@ -41,6 +41,7 @@ ExportResult export_for_numpy(const Snapshot& snapshot, LaunchRange launches,
   ExportResult result{.keys = {{"arrays", Json::array()}}};
   std::vector<std::vector<std::string>> rows;
   std::set<std::size_t> without_outputs;
+  std::vector<std::string> with_stand_ins;
   for (const ExportedArray& array : export_arrays(snapshot, options, folder)) {
     rows.push_back(exported_array_row(array));
     result.keys["arrays"].push_back({{"file", array.file},
@@ -51,10 +52,17 @@ ExportResult export_for_numpy(const Snapshot& snapshot, LaunchRange launches,
                                      {"shape", array.written.shape},
                                      {"view", to_string(array.typed.view)},
                                      {"type_from", to_string(array.typed.origin)}});
+    if (array.has_stand_ins) {
+      with_stand_ins.push_back(array.file);
+    }
     if (array.before && !options.before && without_outputs.insert(array.launch).second) {
       result.notes.push_back(fmt::format(
           "launch {} left no outputs, so its buffers are as they were before it", array.launch));
     }
+  }
+  if (!with_stand_ins.empty()) {
+    result.notes.push_back("the snapshot was shrunk, so not all the values are the program's in " +
+                           join_at_most(with_stand_ins, ", ", 5));
   }
   if (!snapshot.is_finished()) {
     result.notes.push_back(snapshot.unfinished_message());

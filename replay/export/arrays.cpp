@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/progress.hpp"
+#include "harness/model/cut.hpp"
 #include "replay/buffers/buffer_lookup.hpp"
 #include "replay/buffers/file_names.hpp"
 #include "replay/buffers/found_buffer.hpp"
@@ -19,6 +20,11 @@ View without_loss(const View& view, std::uint64_t size) {
   const bool is_dense = view.kind == ViewKind::RowMajor || view.kind == ViewKind::ColumnMajor;
   const bool is_whole = is_dense && view.rows * view.columns == size / size_of(view.type);
   return is_whole ? view : plain_view(view.type);
+}
+
+bool has_stand_ins(const Launch& launch, std::size_t buffer) {
+  const RangeSet addresses = addresses_of(launch.buffers[buffer]);
+  return launch.cut && !((launch.cut->removed | launch.cut->ignored) & addresses).is_empty();
 }
 
 class ArrayExporter {
@@ -110,6 +116,7 @@ class ArrayExporter {
            .buffer = name,
            .launch = found.number,
            .before = outcome_of(found) == nullptr,
+           .has_stand_ins = has_stand_ins(launch, found.place.buffer),
            .typed = typed,
            .written = write_array_file(folder_.create(file), bound, options_.keep_bits)});
       progress_.advance();

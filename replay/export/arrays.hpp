@@ -22,6 +22,7 @@ struct ExportedArray {
   std::size_t launch = 0;
   /// Also true, unasked, if that launch left no outputs.
   bool before = false;
+  bool has_stand_ins = false;  ///< `shrink` replaced some of the buffer's values.
   TypedView typed;
   WrittenArray written;
 };

@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "harness/launch/loader_words.hpp"
+#include "harness/model/cut.hpp"
 #include "harness/model/kernel_name.hpp"
 #include "replay/buffers/final_contents.hpp"
 #include "replay/buffers/parameter_fields.hpp"
@@ -123,15 +124,43 @@ std::vector<std::string> finding_literals(const Outcome& outcome) {
   return literals;
 }
 
+std::string cut_members(const Launch& launch) {
+  if (!launch.cut) {
+    return "";
+  }
+  std::vector<std::string> ignored;
+  for (const ByteRange& range : launch.cut->ignored.ranges()) {
+    ignored.push_back(fmt::format("{{{:#x}, {:#x}}}", range.begin, range.end));
+  }
+  return cpp_member("kept", cpp_literal(describe_kept_blocks(launch))) +
+         cpp_list_member("ignored", "", ignored);
+}
+
+/// Only a launch that hung has a limit, so that a debugger may take its time.
+std::string timeout_member(const RecordedLaunch& recorded) {
+  constexpr double usual_seconds = 60;
+  const std::optional<Outcome>& outcome = recorded.outcome;
+  if (!outcome || !outcome->fault || outcome->fault->kind != FindingKind::Hang) {
+    return "";
+  }
+  const auto& cut = recorded.launch.cut;
+  const double seconds = cut ? cut->timeout_seconds.value_or(0) : 0;
+  return cpp_member(
+      "timeout", fmt::format("{}", seconds > 0 ? std::min(seconds, usual_seconds) : usual_seconds));
+}
+
 std::string outcome_members(const RecordedLaunch& recorded) {
   const std::optional<Outcome>& outcome = recorded.outcome;
   std::string text;
   if (!outcome) {
-    text = cpp_member("no_outputs", cpp_literal("the recording stopped while it ran"));
+    text = cpp_member("has_no_outputs", "true");
   } else if (outcome->fault) {
     text = cpp_member("fault", cpp_literal(to_string(outcome->fault->kind)));
   } else if (std::ranges::count(outcome->findings, FindingKind::Nan, &Finding::kind) != 0) {
     text = cpp_member("makes_nan", "true");
+  } else if (recorded.launch.cut && recorded.launch.cut->needs_checkers &&
+             !outcome->findings.empty()) {
+    text = cpp_member("needs_a_checker", "true");
   }
   if (!recorded.launch.gaps.empty()) {
     text += cpp_member("lacks", cpp_literal_to_print(join(recorded.launch.gaps, ", ")));
@@ -157,7 +186,7 @@ std::string launch_source(std::size_t number, const RecordedLaunch& recorded, st
          parameter_members(launch) +
          cpp_list_member("buffers", "name, address, size, type, element size, before, after",
                          buffers) +
-         outcome_members(recorded) + "};\n\n";
+         cut_members(launch) + timeout_member(recorded) + outcome_members(recorded) + "};\n\n";
 }
 
 }  // namespace ptxstep

@@ -3,6 +3,8 @@
 #include "base/progress.hpp"
 #include "base/text.hpp"
 #include "harness/device.hpp"
+#include "harness/gpu/block_guard.hpp"
+#include "harness/model/cut.hpp"
 #include "ptx/container/fatbin.hpp"
 #include "replay/buffers/file_names.hpp"
 #include "replay/diff/diff.hpp"
@@ -53,6 +55,21 @@ std::string write_recorded_code(const Code& code, std::size_t number, OutputFold
                      cpp_literal_to_print(code.name), binary, ptx);
 }
 
+/// A GPU starts every block, so those that `shrink` cut must be made to end at once.
+void leave_out_cut_blocks(Launch& launch, CodePool& guarded) {
+  if (!launch.cut || launch.cut->blocks.is_empty() || launch.cut->may_run_all_blocks) {
+    return;
+  }
+  try {
+    Code code = *launch.code;
+    code.binary = {};
+    code.ptx = Blob::from_bytes(bytes_of(ptx_for_kept_blocks(launch)));
+    launch.code = guarded.share(std::make_shared<const Code>(std::move(code)));
+  } catch (const UnsupportedError&) {
+    launch.gaps.emplace_back("the data of the blocks that shrink cut, which without PTX run too");
+  }
+}
+
 /// The snapshot's own path is left out: it is of no use to whoever gets the reproducer.
 std::vector<std::string> recording_caveats(const Snapshot& snapshot, LaunchRange launches) {
   Report report;
@@ -90,10 +107,12 @@ ReproducerSummary export_reproducer(const Snapshot& snapshot, LaunchRange launch
   const std::vector<std::string> caveats = recording_caveats(snapshot, launches);
   ReproducerSummary summary{.notes = caveats};
   std::map<std::shared_ptr<const Code>, std::size_t> codes;
+  CodePool guarded;
   const std::size_t end = launches.end_within(snapshot.size());
   Progress progress("exporting", end - launches.first, "launches");
   for (std::size_t number = launches.first; number < end; ++number) {
-    const RecordedLaunch recorded = snapshot.at(number);
+    RecordedLaunch recorded = snapshot.at(number);
+    leave_out_cut_blocks(recorded.launch, guarded);
     const Launch& launch = recorded.launch;
     const auto [code, is_new] = codes.try_emplace(launch.code, codes.size());
     if (is_new) {

@@ -3,11 +3,13 @@
 import os
 import shutil
 import stat
+import struct
 import subprocess
 from pathlib import Path
 
 import pytest
 from support.product import FIXTURES, ROOT, Product, buffers
+from support.shrinking import record_through_table, shrink
 from support.snapshot_format import Reader, edit_manifest
 
 SOURCE = """
@@ -154,6 +156,27 @@ def test_what_the_recording_lacks_is_not_called_same_or_different(reproducer, sn
     snapshot.rewrite()
     edit_manifest(snapshot.folder, lambda manifest: manifest.update(finished=False))
     assert "stopped while it ran" in reproducer("s", "--force", "--launch", "1")(status=2)
+
+
+def test_only_what_shrink_kept_is_compared(ptxstep, reproducer, snapshot):
+    (change,) = [
+        each for each in snapshot.of_type("outcome")[1]["changed"] if each["buffer"] == "x"
+    ]
+    change["contents"] = snapshot.store(struct.pack("3f", 9, 5, 6))
+    snapshot.rewrite()
+    ptxstep("shrink", "s", "-o", "small", "--device", "cpu")
+    said = reproducer("small")(status=1, gpu="differ")
+    assert said.count("elements differ") == 1
+    assert "x: 1 of 3 f32 elements differ; x[0] is 2, and was recorded as 9" in said
+    assert "was shrunk" in ptxstep("export", "small", "--npy", "arrays").stderr
+
+
+def test_blocks_that_shrink_cut_do_not_run(ptxstep, tmp_path):
+    record_through_table(ptxstep)
+    shrink(ptxstep, "--redact")
+    ptxstep("export", "small", "--cuda", "r")
+    assert not list((tmp_path / "r/code").glob("*.cubin"))
+    assert "%_kept exit" in (tmp_path / "r/code/0.ptx").read_text()
 
 
 def test_a_snapshots_text_stays_text(reproducer, snapshot, common, tmp_path):

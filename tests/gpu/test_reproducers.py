@@ -4,7 +4,9 @@ import shutil
 import subprocess
 
 import pytest
+from support import shrinking
 from support.capture import capture
+from support.checking import zeros
 from support.product import EXAMPLES, FIXTURES, buffers
 
 pytestmark = pytest.mark.gpu
@@ -90,6 +92,29 @@ def test_a_recorded_fault_happens_again(ptxstep, reproducer, kind):
     reproducer(V1 / kind)
     said = run(ptxstep, status=1)
     assert f"): {kind} (CUDA_ERROR" in said
+    assert "as recorded" in said
+
+
+def test_a_shrunk_fault_happens_in_the_kept_block(ptxstep, reproducer):
+    ptxstep.device = "cpu"
+    (fault,) = shrinking.record_through_table(ptxstep)["findings"]
+    shrinking.shrink(ptxstep, "--redact", "--device", "cpu")
+    reproducer("small")
+    assert "as recorded" in run(ptxstep, status=1)
+    said = run(ptxstep, under=SANITIZER)
+    assert said.count("Invalid __global__") == 1
+    assert f"in block ({fault['block'][0]},0,0)" in said
+
+
+def test_a_shrunk_history_shows_no_false_difference(ptxstep, reproducer):
+    ptxstep.device = "cpu"
+    launches = [shrinking.launch("make_indices", "idx", "lengths"), shrinking.gather()]
+    contents = {"lengths": shrinking.indices() - 1, "idx": zeros("i32", shrinking.COUNT)}
+    shrinking.record(ptxstep, launches, x=shrinking.payload(1), **contents)
+    shrinking.shrink(ptxstep, "--history", 5, "--redact", "--device", "cpu")
+    reproducer("small")
+    said = run(ptxstep, status=1)
+    assert "(make_indices): the same outputs" in said
     assert "as recorded" in said
 
 

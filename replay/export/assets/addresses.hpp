@@ -16,13 +16,6 @@
 /// Memory is copied in pieces of this size, so that it need not fit in the host's.
 constexpr std::uint64_t piece_size = 4 << 20;
 
-struct Range {
-  std::uint64_t begin;
-  std::uint64_t end;
-
-  std::uint64_t size() const { return end - begin; }
-};
-
 /// The ranges widened to multiples of `alignment`, in order, with those that touch made one.
 inline std::vector<Range> cover(std::vector<Range> ranges, std::uint64_t alignment) {
   std::sort(ranges.begin(), ranges.end(), [](Range a, Range b) { return a.begin < b.begin; });

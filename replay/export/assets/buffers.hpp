@@ -41,7 +41,7 @@ inline std::string element_text(const Buffer& buffer, const unsigned char* bytes
 /// Each aligned 8-byte word that points into a buffer that has moved is moved with it.
 class Buffers {
  public:
-  Buffers(const Launch& launch, Module& module, bool relocate) : module_(module) {
+  Buffers(const Launch& launch, Module& module, bool relocate) : launch_(launch), module_(module) {
     for (const Buffer& buffer : launch.buffers) {
       CUdeviceptr address = buffer.address;
       if (buffer.symbol != nullptr) {
@@ -152,6 +152,17 @@ class Buffers {
     }
   }
 
+  /// Both hold the memory from the recorded address `start` on.
+  void undo_ignored(std::uint64_t start, const Bytes& recorded, Bytes& actual) const {
+    for (const Range ignored : launch_.ignored) {
+      const std::uint64_t begin = std::max(start, ignored.begin);
+      const std::uint64_t end = std::min(start + actual.size(), ignored.end);
+      if (begin < end) {
+        std::memcpy(&actual[begin - start], &recorded[begin - start], end - begin);
+      }
+    }
+  }
+
   std::string difference(Placed placed) const {
     const Buffer& buffer = *placed.buffer;
     const Contents after(buffer.after);
@@ -161,6 +172,7 @@ class Buffers {
       const Bytes recorded = after.read(offset, std::min(piece_size, buffer.size - offset));
       Bytes actual(recorded.size());
       CHECKED(cuMemcpyDtoH, actual.data(), placed.address + offset, actual.size());
+      undo_ignored(buffer.address + offset, recorded, actual);
       if (actual == recorded) {
         continue;
       }
@@ -187,6 +199,7 @@ class Buffers {
            " elements differ; " + buffer.name + first;
   }
 
+  const Launch& launch_;
   Module& module_;
   std::vector<Placed> placed_;
   std::vector<CUdeviceptr> allocations_;

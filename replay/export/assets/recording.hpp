@@ -8,6 +8,13 @@
 template <typename T>
 using List = std::initializer_list<T>;
 
+struct Range {
+  std::uint64_t begin;
+  std::uint64_t end;
+
+  std::uint64_t size() const { return end - begin; }
+};
+
 struct Dim3 {
   unsigned x, y, z;
 };
@@ -58,12 +65,20 @@ struct Launch {
   List<Argument> arguments = {};
   List<Buffer> buffers = {};
 
+  /// If the recording was shrunk: what is left, and the addresses whose outputs it no longer holds.
+  const char* kept = nullptr;
+  List<Range> ignored = {};
+  /// The seconds after which it counts as hung, or 0 for never.
+  double timeout = 0;
+
   /// The kind of fault that ended the recorded launch, such as "out-of-bounds".
   const char* fault = nullptr;
   /// Its recorded outputs hold a NaN that it made.
   bool makes_nan = false;
-  /// Why `after` cannot be compared with, if it cannot.
-  const char* no_outputs = nullptr;
+  /// The recording stopped while it ran.
+  bool has_no_outputs = false;
+  /// It was kept for a finding that leaves no mark on its outputs, such as a race.
+  bool needs_a_checker = false;
   /// What the kernel may use and the recording does not hold.
   const char* lacks = nullptr;
   List<const char*> findings = {};

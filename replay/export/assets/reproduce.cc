@@ -13,8 +13,7 @@ constexpr const char* usage =
     "usage: reproduce [--launch N] [--relocate] [--timeout SECONDS]\n"
     "  --launch N         run only that launch\n"
     "  --relocate         give each buffer an allocation of its own, and move pointers to it\n"
-    "  --timeout SECONDS  when a launch counts as hung (default: 60 if it hung before, else "
-    "never)\n"
+    "  --timeout SECONDS  when a launch counts as hung (default: never, unless it hung before)\n"
     "Exit status: 0 the same as the recording, 1 a difference or a fault, 2 could not check.";
 
 struct Options {
@@ -92,9 +91,8 @@ bool recorded_fault_is(const Launch& launch, const char* kind) {
   return launch.fault != nullptr && std::strcmp(launch.fault, kind) == 0;
 }
 
-/// By default only a recorded hang has a limit, so that a debugger may take its time.
 CUresult wait_for(const Launch& launch, double timeout) {
-  const double seconds = timeout >= 0 ? timeout : recorded_fault_is(launch, "hang") ? 60 : 0;
+  const double seconds = timeout >= 0 ? timeout : launch.timeout;
   for (double waited = 0; seconds > 0 && DRIVER(cuStreamQuery)(nullptr) == CUDA_ERROR_NOT_READY;
        waited += 0.01) {
     if (waited >= seconds) {
@@ -125,6 +123,9 @@ Verdict say(const Launch& launch, Verdict verdict, const std::string& text) {
   for (const char* finding : launch.findings) {
     std::printf("  recorded: %s\n", finding);
   }
+  if (launch.kept != nullptr) {
+    std::printf("  the recording was shrunk to %s\n", launch.kept);
+  }
   if (is_in_doubt) {
     std::printf("  this may be only because the recording lacks %s\n", launch.lacks);
   }
@@ -150,8 +151,8 @@ Verdict judge_memory(const Launch& launch, const Buffers& buffers, const Mapping
                std::string("it ran to its end, but the recording ended in ") + launch.fault +
                    "; compute-sanitizer sees faults that the GPU lets pass");
   }
-  if (launch.no_outputs != nullptr) {
-    return say(launch, Verdict::NotChecked, std::string("not checked: ") + launch.no_outputs);
+  if (launch.has_no_outputs) {
+    return say(launch, Verdict::NotChecked, "not checked: the recording stopped while it ran");
   }
   std::string differences;
   for (const std::string& line : buffers.differences()) {
@@ -160,8 +161,15 @@ Verdict judge_memory(const Launch& launch, const Buffers& buffers, const Mapping
   if (!differences.empty()) {
     return say(launch, Verdict::Wrong, "differs from the recording" + differences);
   }
-  return launch.makes_nan ? say(launch, Verdict::Wrong, "nan, as recorded")
-                          : say(launch, Verdict::Same, "the same outputs as the recording");
+  if (launch.makes_nan) {
+    return say(launch, Verdict::Wrong, "nan, as recorded");
+  }
+  if (launch.needs_a_checker) {
+    return say(launch, Verdict::NotChecked,
+               "not checked: its outputs are as recorded, but only a checker such as "
+               "compute-sanitizer can see the recorded finding");
+  }
+  return say(launch, Verdict::Same, "the same outputs as the recording");
 }
 
 Verdict run(const Launch& launch, CUdevice device, const Options& options) {
