@@ -370,9 +370,13 @@ Json outcome_record(const Launch& launch, const Outcome& outcome, ChunkPack& pac
 Outcome outcome_from(const Json& record, const Launch& launch, const PackPointer& pack) {
   Outcome outcome;
   BlobLoader blobs(pack, most_data_in_a_launch);
+  std::map<std::string_view, const Buffer*> buffers;
+  for (const Buffer& buffer : launch.buffers) {
+    buffers[buffer.name] = &buffer;
+  }
   for (const Json& change : array_at(record, "changed")) {
     const std::string name = change.at("buffer");
-    const Buffer* buffer = launch.find_buffer(name);
+    const Buffer* buffer = buffers.contains(name) ? buffers.at(name) : nullptr;
     Blob contents = blobs.load(change.at("contents"), largest_buffer);
     if (!buffer || buffer->size() != contents.size()) {
       throw InputError("its launch has no buffer '{}' of {} bytes", name, contents.size());

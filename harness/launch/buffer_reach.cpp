@@ -17,7 +17,7 @@ BufferReach::BufferReach(const Spec& spec, const std::vector<Buffer>& buffers)
   std::map<std::string_view, std::size_t> places;
   for (std::size_t i = 0; i < buffers.size(); ++i) {
     places[buffers[i].name] = i;
-    shared_.insert(i);
+    unnamed_.insert(i);
   }
   for (std::size_t i = 0; i < buffers.size(); ++i) {
     // A sparse view names them as in `f32[csr,4x5,rowptr=p,colind=c]`.
@@ -30,7 +30,7 @@ BufferReach::BufferReach(const Spec& spec, const std::vector<Buffer>& buffers)
   }
   for (const LaunchSpec& launch : spec.launches) {
     for (const std::size_t place : named_by(launch)) {
-      shared_.erase(place);
+      unnamed_.erase(place);
     }
   }
   for (const Buffer& buffer : buffers) {
@@ -42,14 +42,17 @@ BufferReach::BufferReach(const Spec& spec, const std::vector<Buffer>& buffers)
 
 std::set<std::size_t> BufferReach::places_for(const LaunchSpec& launch) const {
   std::set<std::size_t> places = named_by(launch);
-  for (const std::size_t place : shared_) {
-    places.insert(place);
-    places.insert(index_buffers_[place].begin(), index_buffers_[place].end());
+  for (const auto* others : {&pointed_to_, &unnamed_}) {
+    for (const std::size_t place : *others) {
+      places.insert(place);
+      places.insert(index_buffers_[place].begin(), index_buffers_[place].end());
+    }
   }
   return places;
 }
 
 void BufferReach::follow(const Launch& launch, const Outcome& outcome) {
+  unnamed_.clear();
   for (const auto& [place, contents] : outcome.changed) {
     share_targets_in(contents, launch.buffers[place].contents);
   }
@@ -66,7 +69,7 @@ void BufferReach::add_targets_in(ByteSpan bytes, std::set<std::size_t>& places) 
 
 void BufferReach::share_targets_in(const Blob& contents, const Blob& before) {
   for (const std::uint64_t page : differing_pages(contents, before)) {
-    add_targets_in(contents.read_page(page), shared_);
+    add_targets_in(contents.read_page(page), pointed_to_);
   }
 }
 

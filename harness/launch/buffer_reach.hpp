@@ -18,8 +18,8 @@ class BufferReach {
   /// `buffers` are the spec's, with their addresses.
   BufferReach(const Spec& spec, const std::vector<Buffer>& buffers);
 
-  /// The places of the launch's own buffers, of those that memory has ever pointed to, and of those
-  /// that no launch names.
+  /// The places of the launch's own buffers, and of those that memory has ever pointed to. Until
+  /// a launch has run, also of those that no launch names, so that the snapshot has them all.
   std::set<std::size_t> places_for(const LaunchSpec& launch) const;
 
   /// Looks for pointers in what a launch wrote.
@@ -32,7 +32,8 @@ class BufferReach {
 
   AddressMap addresses_;
   std::vector<std::vector<std::size_t>> index_buffers_;  ///< Of each buffer's view.
-  std::set<std::size_t> shared_;
+  std::set<std::size_t> pointed_to_;
+  std::set<std::size_t> unnamed_;
 };
 
 }  // namespace ptxstep

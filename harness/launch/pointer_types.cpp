@@ -31,6 +31,16 @@ std::optional<InferredType> type_behind(const Launch& launch, const ParameterPoi
   return std::nullopt;
 }
 
+/// Much quicker than resolving the pointers, which sorts all the launch's buffers.
+bool may_be_pointed_into(const Buffer& buffer, ByteSpan parameters) {
+  for (std::size_t at = 0; at + sizeof(DeviceAddress) <= parameters.size(); ++at) {
+    if (load<std::uint64_t>(parameters, at) - buffer.address.value < buffer.size()) {
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 std::vector<ParameterPointer> parameter_pointers(const Launch& launch) {
@@ -53,6 +63,9 @@ std::map<std::uint64_t, InferredType> types_in_use(const Launch& launch, std::si
     if (use && use->variables.contains(symbol)) {
       types[0] = {use->variables.at(symbol), TypeOrigin::Ptx};
     }
+  }
+  if (!may_be_pointed_into(launch.buffers[buffer], launch.parameter_bytes)) {
+    return types;
   }
   const auto uses = parameter_uses(launch);
   const auto declared = parameter_cpp_types(launch.kernel, launch.parameters.size());

@@ -4,9 +4,21 @@
 
 namespace ptxstep {
 
+Chain::StretchRange Chain::overlapping(DeviceAddress begin, DeviceAddress end) const {
+  if (begin >= end) {
+    return {stretches_.end(), stretches_.end()};
+  }
+  auto first = stretches_.lower_bound(begin);
+  if (first != stretches_.begin()) {
+    const auto& [address, stretch] = *std::prev(first);
+    first = address + stretch.recorded.size() > begin ? std::prev(first) : first;
+  }
+  return {first, stretches_.lower_bound(end)};
+}
+
 Chain::Stretches Chain::within(DeviceAddress begin, DeviceAddress end) const {
   Stretches parts;
-  for (const auto& [address, stretch] : stretches_) {
+  for (const auto& [address, stretch] : overlapping(begin, end)) {
     const DeviceAddress from = std::max(begin, address);
     const DeviceAddress to = std::min(end, address + stretch.recorded.size());
     if (from < to) {
@@ -21,9 +33,15 @@ Chain::Stretches Chain::within(DeviceAddress begin, DeviceAddress end) const {
 }
 
 void Chain::forget(DeviceAddress begin, std::uint64_t size) {
-  Stretches kept = within({0}, begin);
-  kept.merge(within(begin + size, {UINT64_MAX}));
-  stretches_ = std::move(kept);
+  const auto touched = overlapping(begin, begin + size);
+  if (touched.empty()) {
+    return;
+  }
+  const auto& [last_address, last] = touched.back();
+  Stretches kept = within(touched.front().first, begin);
+  kept.merge(within(begin + size, last_address + last.recorded.size()));
+  stretches_.erase(touched.begin(), touched.end());
+  stretches_.merge(kept);
 }
 
 void Chain::follow(const std::vector<Transfer>& transfers) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <ranges>
 
 #include "capture/snapshot/snapshot.hpp"
 
@@ -28,8 +29,10 @@ class Chain {
     Blob replayed;
     std::size_t element_size = 1;
   };
-  using Stretches = std::map<DeviceAddress, Divergent>;
+  using Stretches = std::map<DeviceAddress, Divergent>;  ///< They never overlap.
+  using StretchRange = std::ranges::subrange<Stretches::const_iterator>;
 
+  StretchRange overlapping(DeviceAddress begin, DeviceAddress end) const;
   /// The parts that lie within that range.
   Stretches within(DeviceAddress begin, DeviceAddress end) const;
   void forget(DeviceAddress begin, std::uint64_t size);

@@ -99,5 +99,6 @@ def test_a_launch_of_a_large_spec_holds_only_what_it_can_reach(ptxstep):
     assert [saved[name][0] for name in ("x101", "x7", "unused")] == [101, -1, 0]
     recorded = Reader(ptxstep.folder / "s").of_type("launch")
     held = [[buffer["name"] for buffer in launch["buffers"]] for launch in recorded]
-    assert (held[50], held[-1]) == (["x50", "x51", "unused"], ["x7", "table", "unused"])
+    assert held[:2] == [["x0", "x1", "unused"], ["x1", "x2"]]
+    assert held[-1] == ["x7", "table"]
     ptxstep("replay", "s", "--chain", "--check")

@@ -24,7 +24,6 @@ KernelBuilder::KernelBuilder(const Module& module, const Function& kernel,
           std::ranges::any_of(kernel.parameters, &Variable::points_to_constants)) {
   output_.info = describe_kernel(module, kernel, options.architecture);
   output_.file_name = module.file_name;
-  output_.source_files = module.source_files;
   output_.runs_in_lockstep = module.architecture() < 70;
   output_.address = address_of(kernel);
   if (!output_.info.parameters.empty()) {
@@ -41,6 +40,12 @@ const Body& KernelBuilder::keep_body(const Function& function) {
   Body& body = bodies_.emplace_back(parse_body(module_, function));
   spell_out_array_elements(module_, body, added_names_);
   pass_registers_in_frames(module_, function, body, added_names_);
+  for (const Location& location : body.locations) {
+    if (const auto file = module_.source_files.find(location.file);
+        file != module_.source_files.end()) {
+      output_.source_files.insert(*file);
+    }
+  }
   return body;
 }
 
