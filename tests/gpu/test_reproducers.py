@@ -119,10 +119,13 @@ def test_a_shrunk_history_shows_no_false_difference(ptxstep, reproducer):
 
 
 def test_a_hang_is_cut_short(ptxstep, reproducer):
-    source = 'extern "C" __global__ void spin(volatile int* flag) { while (*flag == 0) {} }'
+    # It ends by itself, after a few seconds on a GPU.
+    source = """extern "C" __global__ void spin(volatile int* flag) {
+      for (int i = 0; i < 20000000 && *flag == 0; ++i) {}
+    }"""
     flag = {"flag": {"type": "i32", "values": [0]}}
     spec = ptxstep.spec(source, kernel="spin", buffers=flag, args=buffers("flag"))
-    ptxstep("run", spec, "--device", "cpu", "--timeout", "0.2", "-o", "s", status=1)
+    ptxstep("run", spec, "--device", "cpu", "--timeout", "0.02", "-o", "s", status=1)
     reproducer("s")
     assert "as recorded" in run(ptxstep, "--timeout", "0.2", status=1)
 
