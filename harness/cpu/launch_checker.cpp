@@ -43,11 +43,7 @@ std::vector<ByteRange> LaunchChecker::unwritten_in(const Launch& launch,
     return {};
   }
   if (launch.cut) {
-    std::vector<ByteRange> offsets = (launch.cut->unwritten & addresses_of(buffer)).ranges();
-    for (ByteRange& range : offsets) {
-      range = {range.begin - buffer.address.value, range.end - buffer.address.value};
-    }
-    return offsets;
+    return offsets_in(buffer, launch.cut->unwritten);
   }
   const auto found = histories_.find(buffer.address);
   if (found == histories_.end()) {

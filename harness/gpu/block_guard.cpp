@@ -5,6 +5,10 @@
 
 namespace ptxstep {
 
+bool needs_block_guard(const Launch& launch) {
+  return launch.cut && !launch.cut->blocks.is_empty() && !launch.cut->may_run_all_blocks;
+}
+
 std::string ptx_for_kept_blocks(const Launch& launch) {
   std::string guard =
       " { .reg .b32 %_place; .reg .b64 %_wide,%_block; .reg .pred %_kept;"

@@ -63,7 +63,7 @@ class GpuDevice final : public Device {
     if (!launch.cut) {
       return run_as_it_is(launch);
     }
-    const bool needs_guard = !launch.cut->blocks.is_empty() && !launch.cut->may_run_all_blocks;
+    const bool needs_guard = needs_block_guard(launch);
     const CodePointer guarded = needs_guard ? code_for_kept_blocks(launch) : nullptr;
     Launch runnable = launch;
     runnable.code = guarded ? guarded : launch.code;

@@ -56,6 +56,14 @@ RangeSet addresses_of(const Launch& launch) {
   return RangeSet(std::move(ranges));
 }
 
+std::vector<ByteRange> offsets_in(const Buffer& buffer, const RangeSet& addresses) {
+  std::vector<ByteRange> offsets = (addresses & addresses_of(buffer)).ranges();
+  for (ByteRange& range : offsets) {
+    range = {range.begin - buffer.address.value, range.end - buffer.address.value};
+  }
+  return offsets;
+}
+
 void drop_ignored_writes(const Launch& launch, Outcome& outcome) {
   if (!launch.cut || launch.cut->ignored.is_empty()) {
     return;

@@ -42,6 +42,9 @@ RangeSet addresses_of(const Buffer& buffer);
 /// Of all its buffers.
 RangeSet addresses_of(const Launch& launch);
 
+/// Those of the addresses that lie in a buffer, counted from its start.
+std::vector<ByteRange> offsets_in(const Buffer& buffer, const RangeSet& addresses);
+
 /// Takes out of an outcome what the launch's cut ignores.
 void drop_ignored_writes(const Launch& launch, Outcome& outcome);
 

@@ -3,6 +3,7 @@
 #include "base/escape.hpp"
 #include "base/text.hpp"
 #include "capture/snapshot/records.hpp"
+#include "harness/model/cut.hpp"
 #include "harness/model/kernel_name.hpp"
 #include "harness/toolkit/installations.hpp"
 #include "replay/buffers/parameter_fields.hpp"
@@ -72,6 +73,11 @@ Table configuration_rows(const RecordedLaunch& recorded) {
   rows.push_back(
       {"outcome", std::string(outcome_word(recorded)) +
                       (is_timed ? ", " + describe_times({*recorded.outcome->milliseconds}) : "")});
+  if (launch.cut) {
+    rows.push_back({"shrunk to", fmt::format("{}; stand-ins replace {} of its data",
+                                             describe_kept_blocks(launch),
+                                             format_size(launch.cut->removed.size()))});
+  }
   for (const std::string& gap : launch.gaps) {
     rows.push_back({"not saved", gap});
   }

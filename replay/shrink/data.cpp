@@ -122,10 +122,9 @@ Bytes read_addresses(const Launch& launch, const Outcome& outcome, const RangeSe
   for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
     const Buffer& buffer = launch.buffers[i];
     BlobReader reader(outcome.contents_after(launch, i));
-    const RangeSet within = addresses & addresses_of(buffer);
-    for (const ByteRange& range : within.ranges()) {
+    for (const ByteRange& range : offsets_in(buffer, addresses)) {
       bytes.resize(bytes.size() + range.size());
-      reader.read(range.begin - buffer.address.value, MutableByteSpan(bytes).last(range.size()));
+      reader.read(range.begin, MutableByteSpan(bytes).last(range.size()));
     }
   }
   return bytes;
@@ -171,11 +170,10 @@ std::string describe_addresses(const Launch& launch, const RangeSet& addresses, 
   std::vector<std::string> names;
   for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
     const Buffer& buffer = launch.buffers[i];
-    const RangeSet within = addresses & addresses_of(buffer);
     const std::uint64_t size = size_of(element_type_in(launch, i));
-    for (const ByteRange& range : within.ranges()) {
-      const std::uint64_t first = (range.begin - buffer.address.value) / size;
-      const std::uint64_t last = (range.end - 1 - buffer.address.value) / size;
+    for (const ByteRange& range : offsets_in(buffer, addresses)) {
+      const std::uint64_t first = range.begin / size;
+      const std::uint64_t last = (range.end - 1) / size;
       names.push_back(first == last ? fmt::format("{}[{}]", buffer.name, first)
                                     : fmt::format("{}[{}..{}]", buffer.name, first, last));
     }

@@ -13,6 +13,7 @@ namespace {
 /// A launch that is known to hang is not given a replay's minutes to do so again.
 constexpr double seconds_for_a_known_hang = 10;
 constexpr double seconds_for_a_second_opinion = 10;
+constexpr double seconds_before_using_the_gpu = 60;
 constexpr std::uint64_t most_seeds_tried = 8;
 
 DeviceOptions on_cpu(DeviceOptions device, bool check) {
@@ -26,35 +27,37 @@ bool allows_cpu(const DeviceOptions& device) { return is_among(device.name, {"au
 }  // namespace
 
 /// The cheapest and most telling come first.
-std::vector<Attempt> FailureFinder::attempts_for(const Launch& launch, const Finding& wanted,
+std::vector<Attempt> FailureFinder::attempts_for(const Launch& launch, const Outcome& known,
                                                  const DeviceOptions& device) {
-  DeviceOptions limited = device;
+  const Finding wanted = failures_of(known).front();
+  const auto within = [&](double seconds) {
+    DeviceOptions limited = device;
+    limited.timeout_seconds = device.timeout_seconds.value_or(seconds);
+    return limited;
+  };
   const bool is_hang = wanted.kind == FindingKind::Hang;
-  if (is_hang && !device.timeout_seconds) {
-    limited.timeout_seconds = seconds_for_a_known_hang;
-  }
+  const DeviceOptions usual = is_hang ? within(seconds_for_a_known_hang) : device;
   const bool uses_cpu = allows_cpu(device) && launch.code->has_ptx();
-  const bool needs_checkers =
-      wanted.kind == FindingKind::Race || wanted.kind == FindingKind::Uninitialized ||
-      wanted.kind == FindingKind::Nan || !wanted.steps.empty() || device.check;
+  const bool uses_gpu = device.name != "cpu" && runner_.is_gpu(usual);
   std::vector<Attempt> attempts;
   if (uses_cpu) {
+    const DeviceOptions cpu = uses_gpu && !is_hang ? within(seconds_before_using_the_gpu) : usual;
+    const bool checks = device.check || wanted.kind == FindingKind::Nan ||
+                        (!known.findings.empty() && wanted.ptx_line);
     const RangeSet named = blocks_named_by(wanted, launch.shape.grid);
     if (wanted.ptx_line && !named.is_empty() && wanted.kind != FindingKind::Uninitialized &&
         !launch.cut && !launch.shape.cooperative) {
-      attempts.push_back({.device = on_cpu(limited, needs_checkers), .blocks = named});
+      attempts.push_back({.device = on_cpu(cpu, checks), .blocks = named});
     }
-    attempts.push_back({.device = on_cpu(limited, needs_checkers)});
-    attempts.push_back({.device = on_cpu(limited, !needs_checkers)});
+    attempts.push_back({.device = on_cpu(cpu, checks)});
+    attempts.push_back({.device = on_cpu(cpu, !checks)});
   }
-  if (!uses_cpu || (device.name != "cpu" && runner_.is_gpu(limited))) {
-    attempts.push_back({.device = limited});
+  if (!uses_cpu || uses_gpu) {
+    attempts.push_back({.device = usual});
   }
-  if (uses_cpu && is_hang) {
-    for (std::uint64_t seed = 1; seed <= most_seeds_tried && device.seed == 0; ++seed) {
-      attempts.push_back({.device = on_cpu(limited, true)});
-      attempts.back().device.seed = seed;
-    }
+  for (std::uint64_t seed = 1; uses_cpu && device.seed == 0 && seed <= most_seeds_tried; ++seed) {
+    attempts.push_back({.device = on_cpu(within(seconds_for_a_second_opinion), true)});
+    attempts.back().device.seed = seed;
   }
   for (Attempt& attempt : attempts) {
     attempt.preferred = wanted.kind;
@@ -63,41 +66,46 @@ std::vector<Attempt> FailureFinder::attempts_for(const Launch& launch, const Fin
   return attempts;
 }
 
-/// The CPU may need longer for a whole grid than was allowed, though no block hangs.
-bool FailureFinder::is_only_slow(const Failure& failure) {
-  Attempt alone = failure.attempt;
-  const Dim3 grid = snapshot_.at(failure.launch).launch.shape.grid;
-  alone.blocks = blocks_named_by(failure.finding, grid);
-  if (!is_timeout(failure.finding) || !failure.attempt.blocks.is_empty() ||
-      alone.blocks.is_empty() || grid.volume() == 1) {
+/// The CPU may need longer for a whole grid than it was given, though no block hangs. If so, that
+/// is noted as a problem. A limit that the user set is taken at its word.
+bool FailureFinder::is_only_slow(const Failure& failure, const DeviceOptions& device) {
+  if (!is_timeout(failure.finding) || !failure.finding.block || device.timeout_seconds) {
     return false;
   }
-  return !scan(failure.launch, failure.launch, alone);
+  const Launch launch = snapshot_.at(failure.launch).launch;
+  Attempt alone = failure.attempt;
+  alone.blocks = blocks_named_by(failure.finding, launch.shape.grid);
+  const bool should_end = failure.attempt.preferred.value_or(FindingKind::Hang) != FindingKind::Hang;
+  if (!should_end && (launch.shape.grid.volume() == 1 || scan(failure.launch, failure.launch, alone))) {
+    return false;
+  }
+  problems_[failure.launch] = "the CPU ran out of time; --timeout allows it longer";
+  return true;
 }
 
-std::optional<Failure> FailureFinder::reproduce(std::size_t number,
-                                                const std::vector<Finding>& known,
+std::optional<Failure> FailureFinder::reproduce(std::size_t number, const Outcome& known,
                                                 const DeviceOptions& device) {
-  const Finding& wanted = known.front();
+  const std::vector<Finding> wanted = failures_of(known);
   std::optional<Failure> other;
-  for (const Attempt& attempt : attempts_for(snapshot_.at(number).launch, wanted, device)) {
+  bool cpu_is_too_slow = false;
+  for (const Attempt& attempt : attempts_for(snapshot_.at(number).launch, known, device)) {
+    if (attempt.device.name == "cpu" && cpu_is_too_slow) {
+      continue;
+    }
     std::optional<Failure> failure = scan(number, number, attempt);
     if (!failure) {
       continue;
     }
     if (!attempt.blocks.is_empty()) {
-      if (is_same_failure(failure->finding, wanted) &&
-          adds_nothing_to(sites_of(known), failures_of(failure->outcome))) {
+      if (is_same_failure(failure->finding, wanted.front()) &&
+          adds_nothing_to(sites_of(wanted), failures_of(failure->outcome))) {
         return failure;
       }
-    } else if (!device.timeout_seconds && is_only_slow(*failure)) {
-      problems_[number] =
-          fmt::format("the CPU needs more than {} s for it; --timeout allows it longer",
-                      attempt.device.timeout_seconds.value_or(0));
-      break;
-    } else if (failure->finding.kind == wanted.kind) {
+    } else if (is_only_slow(*failure, device)) {
+      cpu_is_too_slow = true;
+    } else if (failure->finding.kind == wanted.front().kind) {
       return failure;
-    } else if (!other && failure->outcome.fault) {
+    } else if (!other && failure->outcome.fault && !is_timeout(failure->finding)) {
       // What is a hang or a trap to a GPU may be a deadlock or an overrun to the CPU.
       other = std::move(failure);
     }
@@ -107,13 +115,12 @@ std::optional<Failure> FailureFinder::reproduce(std::size_t number,
 
 Failure FailureFinder::find_recorded(std::size_t number, const DeviceOptions& device) {
   const Outcome recorded = snapshot_.at(number).outcome.value_or(Outcome{});
-  const std::vector<Finding> known = failures_of(recorded);
-  std::optional<Failure> failure = reproduce(number, known, device);
+  std::optional<Failure> failure = reproduce(number, recorded, device);
   if (!failure) {
     throw InputError(
         "{}: launch {} was recorded with a failure ({}), but that does not happen again here{}; "
         "nothing was written",
-        snapshot_.folder().string(), number, to_string(known.front().kind),
+        snapshot_.name(), number, to_string(failures_of(recorded).front().kind),
         problems_.empty() ? "; if it depends on timing, try --repeat N or --seed N"
                           : problems_text());
   }
@@ -137,7 +144,7 @@ std::optional<Failure> FailureFinder::explain_on_cpu(const Failure& failure,
     return explains ? cause : std::nullopt;
   }
   if (runner_.is_gpu(device)) {
-    cause = reproduce(failure.launch, {failure.finding}, device);
+    cause = reproduce(failure.launch, failure.outcome, device);
   }
   if (cause) {
     cause->kind_on_gpu = failure.finding.kind;
@@ -183,7 +190,7 @@ std::string FailureFinder::problems_text() const {
 }
 
 Failure FailureFinder::find(LaunchRange launches, const DeviceOptions& device) {
-  const std::string name = snapshot_.folder().string();
+  const std::string name = snapshot_.name();
   const std::size_t first = checked_range(snapshot_, launches).first;
   const std::size_t end = launches.end_within(snapshot_.size());
   if (first == end) {
@@ -198,6 +205,9 @@ Failure FailureFinder::find(LaunchRange launches, const DeviceOptions& device) {
   if (device.check) {
     failure = scan(first, std::min(recorded, end - 1), {.device = device});
   }
+  if (failure && is_only_slow(*failure, device)) {
+    failure.reset();
+  }
   if (!failure && recorded < end) {
     failure = find_recorded(recorded, device);
   }
@@ -205,6 +215,9 @@ Failure FailureFinder::find(LaunchRange launches, const DeviceOptions& device) {
     DeviceOptions plain = device;
     plain.check = false;
     failure = find_unrecorded(first, end - 1, plain);
+    if (failure && is_only_slow(*failure, device)) {
+      failure.reset();
+    }
   }
   if (!failure) {
     throw InputError(

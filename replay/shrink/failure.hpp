@@ -47,10 +47,10 @@ class FailureFinder {
   std::optional<Failure> judge(std::size_t number, const RecordedLaunch& recorded,
                                const Attempt& attempt, Outcome outcome);
   std::size_t prepare_checkers(std::size_t first, std::size_t last, const Attempt& attempt);
-  std::vector<Attempt> attempts_for(const Launch& launch, const Finding& wanted,
+  std::vector<Attempt> attempts_for(const Launch& launch, const Outcome& known,
                                     const DeviceOptions& device);
-  bool is_only_slow(const Failure& failure);
-  std::optional<Failure> reproduce(std::size_t number, const std::vector<Finding>& known,
+  bool is_only_slow(const Failure& failure, const DeviceOptions& device);
+  std::optional<Failure> reproduce(std::size_t number, const Outcome& known,
                                    const DeviceOptions& device);
   Failure find_recorded(std::size_t number, const DeviceOptions& device);
   std::optional<Failure> explain_on_cpu(const Failure& failure, const DeviceOptions& device);

@@ -97,7 +97,7 @@ class Planner {
   void keep_whole(std::size_t number, std::string_view reason) {
     if (options_.reduce.redact) {
       throw InputError("{}: launch {} cannot be redacted, because {}; nothing was written",
-                       snapshot_.folder().string(), number, reason);
+                       snapshot_.name(), number, reason);
     }
     RecordedLaunch recorded = snapshot_.at(number);
     Outcome outcome = recorded.outcome.value_or(failure_.outcome);

@@ -1,5 +1,6 @@
 #include "replay/shrink/render.hpp"
 
+#include "base/escape.hpp"
 #include "base/text.hpp"
 #include "harness/model/json.hpp"
 #include "harness/model/kernel_name.hpp"
@@ -43,7 +44,7 @@ class RemainsTable {
 
   void add(std::string label, const std::string& text) {
     if (!text.empty()) {
-      rows_.push_back({std::move(label), text});
+      rows_.push_back({std::move(label), escape_line_breaks(text)});
     }
   }
 
@@ -113,9 +114,8 @@ class RemainsTable {
 
 Json offsets_json(const Buffer& buffer, const RangeSet& addresses) {
   Json ranges = Json::array();
-  const RangeSet within = addresses & addresses_of(buffer);
-  for (const ByteRange& range : within.ranges()) {
-    ranges.push_back({{"offset", range.begin - buffer.address.value}, {"bytes", range.size()}});
+  for (const ByteRange& range : offsets_in(buffer, addresses)) {
+    ranges.push_back({{"offset", range.begin}, {"bytes", range.size()}});
   }
   return ranges;
 }
@@ -180,10 +180,10 @@ std::string shrink_as_text(const ShrinkReport& report, const Remains& remains, b
       fmt::format("launch {} ({}):\n  {}what remains:\n{}", report.finding.launch.value_or(0),
                   report.finding.kernel, describe_finding(report.finding), table.text());
   for (const std::string& note : report.notes) {
-    text += "note: " + note + "\n";
+    text += "note: " + printable_message(note) + "\n";
   }
   text += fmt::format("ok: {} has {} of {} and {} of {}, and fails in the same way on {}{}\n",
-                      report.snapshot.string(), report.kept_launches.size(),
+                      escape_line_breaks(report.snapshot.string()), report.kept_launches.size(),
                       counted(report.launches_before, "launch", "launches"),
                       format_size(report.bytes), format_size(report.bytes_before),
                       to_string(report.device), report.needs_checkers ? " under --check" : "");

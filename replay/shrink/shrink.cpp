@@ -34,7 +34,8 @@ std::vector<std::size_t> numbers_in(const Plan& plan) {
 
 void write_plan(const Plan& plan, const Snapshot& whole, bool redact, const fs::path& folder) {
   const Origin& was = whole.origin();
-  Origin origin{.command = "shrink", .device = plan.device, .toolkit = was.toolkit};
+  // The command and its arguments say where the data came from, and a remark that it was shrunk.
+  Origin origin{.command = was.command, .device = plan.device, .toolkit = was.toolkit};
   if (!redact) {
     origin.arguments = was.arguments;
   }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "harness/gpu/block_guard.hpp"
 #include "harness/model/kernel_name.hpp"
 #include "ptx/container/cubin.hpp"
 #include "ptx/container/fatbin.hpp"
@@ -206,6 +207,12 @@ SweepReport sweep_snapshot(const Snapshot& snapshot, const SweepOptions& options
               .lacks = launch.gaps};
   Runner runner(recorded, report.recorded_on, options.device, options.repeat, results, table);
   if (runner.gpu() != nullptr) {
+    if (needs_block_guard(launch)) {
+      throw InputError(
+          "{}: shrink cut blocks from launch {}, so a GPU would run one build of it for every "
+          "setting; sweep the whole snapshot, or give --device cpu",
+          snapshot.name(), report.launch);
+    }
     report.gpu = runner.gpu()->info();
   }
   add_recording(recorded, report.recorded_on, runner, results, table);

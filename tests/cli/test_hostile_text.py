@@ -37,6 +37,7 @@ COMMANDS = [
     ["diff", "b", SNAPSHOT, "--all"],
     ["step", SNAPSHOT, "b", "--device", "cpu", "--launch", "0"],
     ["sweep", SNAPSHOT, "--device", "cpu", "--launch", "0"],
+    ["shrink", SNAPSHOT, "-o", f"c{HOSTILE}", "--force", "--device", "cpu", "--all"],
 ]
 TEXT_ONLY = [
     ["show", SNAPSHOT, "--launch", "0", "--code", "source"],
