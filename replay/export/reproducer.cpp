@@ -57,7 +57,7 @@ std::string write_recorded_code(const Code& code, std::size_t number, OutputFold
 
 /// A GPU starts every block, so those that `shrink` cut must be made to end at once.
 void leave_out_cut_blocks(Launch& launch, CodePool& guarded) {
-  if (!launch.cut || launch.cut->blocks.is_empty() || launch.cut->may_run_all_blocks) {
+  if (!needs_block_guard(launch)) {
     return;
   }
   try {

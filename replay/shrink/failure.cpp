@@ -75,8 +75,10 @@ bool FailureFinder::is_only_slow(const Failure& failure, const DeviceOptions& de
   const Launch launch = snapshot_.at(failure.launch).launch;
   Attempt alone = failure.attempt;
   alone.blocks = blocks_named_by(failure.finding, launch.shape.grid);
-  const bool should_end = failure.attempt.preferred.value_or(FindingKind::Hang) != FindingKind::Hang;
-  if (!should_end && (launch.shape.grid.volume() == 1 || scan(failure.launch, failure.launch, alone))) {
+  const bool should_end =
+      failure.attempt.preferred.value_or(FindingKind::Hang) != FindingKind::Hang;
+  if (!should_end &&
+      (launch.shape.grid.volume() == 1 || scan(failure.launch, failure.launch, alone))) {
     return false;
   }
   problems_[failure.launch] = "the CPU ran out of time; --timeout allows it longer";

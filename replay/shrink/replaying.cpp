@@ -171,7 +171,8 @@ void allow_for_cut(const CutReplay& replay, LaunchReport& report) {
   if (!report.findings.empty() || report.verdict == Verdict::NotChecked) {
     return;
   }
-  if (replay.launch.cut->needs_checkers && !replay.device.check && report.verdict != Verdict::Fixed) {
+  if (replay.launch.cut->needs_checkers && !replay.device.check &&
+      report.verdict != Verdict::Fixed) {
     take_back(report, "the failure that shrink kept shows only under --check, on the CPU");
     return;
   }
