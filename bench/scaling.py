@@ -3,7 +3,7 @@
 python3 bench/scaling.py build/ptxstep [CASE...] [--scale 0.1]
 
 The larger job is ten times the smaller, so each ratio should be near 10 or below it. The script
-fails if one is above 20. It needs 1 GiB in TMPDIR.
+fails if one is above 20. It needs GNU time, 3 GiB of memory and 1 GiB in TMPDIR.
 """
 
 import argparse

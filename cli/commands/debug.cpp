@@ -1,6 +1,7 @@
 #include <atomic>
 #include <csignal>
 #include <iostream>
+#include <iterator>
 
 #include <unistd.h>
 
@@ -92,7 +93,17 @@ bool run_given_commands(debug::Session& session, const Arguments& arguments) {
 bool run_piped_commands(debug::Session& session) {
   bool went_well = true;
   for (std::optional<std::string> line; !session.has_quit() && (line = read_plain_line());) {
-    went_well &= attempt_line(session, decode_text(*line, "standard input"));
+    if (line->find('\0') != std::string::npos) {
+      // UTF-16, as PowerShell saves it, cannot be cut into lines before it is decoded.
+      *line += '\n' + std::string(std::istreambuf_iterator(std::cin), {});
+    }
+    std::string text = decode_text(*line, "standard input");
+    if (text.ends_with('\n')) {
+      text.pop_back();
+    }
+    for (const std::string_view command : split(text, '\n')) {
+      went_well &= session.has_quit() || attempt_line(session, std::string(command));
+    }
   }
   return went_well;
 }

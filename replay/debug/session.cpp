@@ -163,7 +163,7 @@ void Session::execute_one(std::string_view line) {
   });
   const std::string_view word(line.begin(), end == line.begin() ? line.end() : end);
   repeated_.clear();
-  const Command& command = find_command(all_commands(), word, "command");
+  const Command& command = find_command(all_commands(), to_lower(word), "command");
   Request request{.text = trim(line.substr(word.size()))};
   if (own_name(command) == "source") {
     execute_file(request.text);

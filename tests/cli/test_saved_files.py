@@ -1,10 +1,11 @@
 """Specs, sources, scripts, tables and arrays as people and their programs save them."""
 
 import json
+import subprocess
 
 import numpy as np
 import pytest
-from support.product import buffers
+from support.product import BINARY, buffers
 
 IDLE = ".version 8.0\n.target sm_80\n.address_size 64\n// déjà vu\n.entry k() {\n  ret;\n}\n"
 SAVED_AS = {
@@ -23,7 +24,7 @@ PROJECT = {
       "buffers": {"x": {"type": "Float32", "file": "mesures été.CSV",},},
       /* The last element. */ "args": [{"buffer": "x"}, {"int": 3},],
     }""",
-    "look.gdb": "# Où ?\nbreak 4\nrun\n\nprint n\n",
+    "look.gdb": "# Où ?\nBreak 4\nRUN\n\nprint n\n",
 }
 
 
@@ -43,6 +44,9 @@ def test_a_whole_project_works_however_it_was_saved(ptxstep, saved_as):
     debugged = ptxstep("debug", "à voir", "-batch", "-x", folder / "look.gdb").stdout
     assert "noyau é.cu:4" in debugged
     assert debugged.endswith("= 3\n")
+    script = SAVED_AS[saved_as]("break 4\nrun\nprint n\n")
+    piped = subprocess.check_output([BINARY, "debug", "à voir"], input=script, cwd=ptxstep.folder)
+    assert piped.decode() == debugged
     ptxstep("run", folder / "k.ptx", "--grid", 1, "--block", 1)
 
 
