@@ -15,7 +15,10 @@ template <typename Visit>
 void for_each_word_in_range(ByteSpan of_a, ByteSpan of_b, std::uint64_t lowest, std::uint64_t span,
                             const Visit& visit) {
   const std::size_t end = align_down(std::min(of_a.size(), of_b.size()), pointer_size);
+// Clang warns that it cannot.
+#ifndef __clang__
 #pragma GCC unroll 4
+#endif
   for (std::size_t at = 0; at < end; at += pointer_size) {
     std::uint64_t word = 0;
     std::memcpy(&word, &of_a[at], pointer_size);

@@ -27,6 +27,7 @@ PageMap map_of_values(std::string title, const BoundView& view);
 struct PageBuffer {
   Json facts;
   std::vector<PageMap> maps;
+  bool is_asked_for = false;  ///< --as gave its view, so its maps get room before the others'.
 };
 
 struct LaunchDetails {

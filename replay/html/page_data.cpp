@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
-#include <tuple>
 
 #include "replay/html/budget.hpp"
 #include "replay/html/heat_map.hpp"
@@ -16,6 +15,15 @@ constexpr std::uint64_t bytes_for_a_list_of_lines = 200'000;
 constexpr std::uint64_t bytes_for_launch_rows = 3'500'000;
 constexpr std::uint64_t least_map_bytes = 2'000;
 constexpr std::uint64_t most_map_bytes = 3'000'000;
+
+/// The places below `count` by rising key, and where keys are equal in their own order.
+template <typename KeyOf>
+std::vector<std::size_t> places_by(std::size_t count, const KeyOf& key_of) {
+  std::vector<std::size_t> places(count);
+  std::iota(places.begin(), places.end(), 0);
+  std::ranges::sort(places, {}, [&](std::size_t place) { return std::pair(key_of(place), place); });
+  return places;
+}
 
 /// Strings that many launches' rows share, which then give their places.
 class RowWords {
@@ -75,14 +83,11 @@ class PageFiller {
  private:
   /// Places in the page's launches, the most important first.
   std::vector<std::size_t> by_precedence() const {
-    std::vector<std::size_t> order(page_.launches.size());
-    std::iota(order.begin(), order.end(), 0);
     // The last comes early among its like, because it shows how far an error has grown.
-    std::ranges::sort(order, {}, [&](std::size_t place) {
+    return places_by(page_.launches.size(), [&](std::size_t place) {
       const bool is_an_end = place == 0 || place + 1 == page_.launches.size();
-      return std::tuple(page_.launches[place].precedence, !is_an_end, place);
+      return std::pair(page_.launches[place].precedence, !is_an_end);
     });
-    return order;
   }
 
   /// Returns those that fit, by precedence.
@@ -166,8 +171,11 @@ class PageFiller {
       }
       listed.push_back(std::move(json));
     }
-    for (std::size_t i = 0; i < listed.size(); ++i) {
-      Budget share = budget.share(i, listed.size());
+    const std::vector<std::size_t> order =
+        places_by(listed.size(), [&](std::size_t i) { return !buffers[i].is_asked_for; });
+    for (std::size_t rank = 0; rank < order.size(); ++rank) {
+      const std::size_t i = order[rank];
+      Budget share = budget.share(rank, order.size());
       const std::vector<PageMap>& maps = buffers[i].maps;
       for (std::size_t j = 0; j < maps.size(); ++j) {
         if (const auto place = add_map(maps[j], share.share(j, maps.size()))) {

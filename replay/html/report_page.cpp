@@ -93,6 +93,7 @@ html::PageBuffer compared_buffer(const BufferReport& buffer, const LaunchReport&
                           {"sides", sides},
                           {"is_aside", !is_behind_verdict(buffer, launch)},
                           {"figures", buffer_report_json(buffer)}}};
+  shown.is_asked_for = buffer.typed.origin == TypeOrigin::Option;
   // A browser would round it.
   shown.facts["figures"]["max_ulp"] = std::to_string(buffer.comparison.max_ulp);
   if (buffer.comparison.count + buffer.comparison.tolerated != 0) {

@@ -22,7 +22,8 @@ const Blob& contents_to_draw(const Launch& launch, const Outcome* outcome, std::
 }
 
 html::PageBuffer recorded_buffer(const Launch& launch, const Outcome* outcome, std::size_t index,
-                                 const std::string& name, const TypedView& typed) {
+                                 const TypedView& typed) {
+  const std::string& name = launch.buffers[index].name;
   const Blob& before = launch.buffers[index].contents;
   const Blob& contents = contents_to_draw(launch, outcome, index);
   const bool is_changed = contents != before;
@@ -31,6 +32,7 @@ html::PageBuffer recorded_buffer(const Launch& launch, const Outcome* outcome, s
                           {"view", describe(typed)},
                           {"state", is_changed ? "changed" : unchanged},
                           {"is_before", outcome == nullptr}}};
+  shown.is_asked_for = typed.origin == TypeOrigin::Option;
   const BoundView bound(typed.view, name, contents, index_buffer_lookup(launch, outcome));
   if (bound.element_count() == 0) {
     return shown;
@@ -57,11 +59,11 @@ std::vector<html::PageBuffer> recorded_buffers(const Launch& launch, const Outco
     std::vector<html::PageBuffer>& buffers = contents != buffer.contents ? changed : unchanged;
     for (const TypedView& typed : views_of(launch, i, contents, choices)) {
       try {
-        buffers.push_back(recorded_buffer(launch, outcome, i, buffer.name, typed));
+        buffers.push_back(recorded_buffer(launch, outcome, i, typed));
       } catch (const InputError& error) {
         // Bad sparse indices may be the very thing that the reader is looking for.
-        buffers.push_back(recorded_buffer(launch, outcome, i, buffer.name,
-                                          {plain_view(typed.view.type), typed.origin}));
+        buffers.push_back(
+            recorded_buffer(launch, outcome, i, {plain_view(typed.view.type), typed.origin}));
         buffers.back().facts["problem"] = error.what();
       }
     }
@@ -163,7 +165,7 @@ std::string add_one_buffer(html::Page& page, const Snapshot& snapshot, const std
   const Outcome* outcome = outcome_to_draw(found.recorded, options);
   const Blob& contents = contents_to_draw(launch, outcome, found.place.buffer);
   for (const TypedView& typed : views_of_found(found, name, contents, options.views)) {
-    details.buffers.push_back(recorded_buffer(launch, outcome, found.place.buffer, name, typed));
+    details.buffers.push_back(recorded_buffer(launch, outcome, found.place.buffer, typed));
   }
   page.details_of = [details](std::size_t) { return details; };
   RecordingLister lister(page);

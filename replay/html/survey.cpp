@@ -29,7 +29,8 @@ class Grader {
   }
 
   template <typename Measure>
-  Grade grade(const Measure& measure, const std::byte* a, const std::byte* b) const {
+  [[gnu::always_inline]] Grade grade(const Measure& measure, const std::byte* a,
+                                     const std::byte* b) const {
     const PairMeasure pair = measure(a, b);
     if (!pair.differs) {
       return {};

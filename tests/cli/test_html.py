@@ -144,25 +144,35 @@ def test_every_type_and_layout_agrees_with_numpy(ptxstep, browser, visit):
 
 
 def test_what_is_left_out_is_counted_and_one_command_away(ptxstep, browser, visit):
-    a = np.random.default_rng(2).uniform(1, 1.5, (600, 300))
-    b = (a.view("i8") + np.where(np.arange(300) < 100, 2, 5)).view("f8")
-    b[590, 290] = np.nan
-    for side, values in ("a", a), ("b", b):
-        memory = {"m": {"file": ptxstep.write("m.npy", values.ravel()), "view": "f64[600x300]"}}
-        spec = ptxstep.spec("__global__ void k(void*) {}", buffers=memory, args=buffers("m"))
-        ptxstep("run", spec, "-o", side)
-    visit("diff", "a", "b", "--ulp", 2)
-    assert browser.each(".legend b") == ["60,000", "119,999", "1"]
-    browser.press("Worst")
-    assert inspected(browser) == [f"m[{590 * 300 + 290}]", str(a[590, 290]), "nan"]
+    a = np.random.default_rng(2).uniform(1, 1.5, (200, 150))
+    b = (a.view("i8") + np.where(np.arange(150) < 50, 2, 5)).view("f8")
+    b[190, 140] = np.nan
+    # Among so many buffers, the matrix gets too small a share of the page.
+    names = [*"abc", "m", *"nopqrstuvwxyz"]
+    source = "__global__ void k(" + ", ".join(["void*"] * len(names)) + ") {}"
+    for side, values, other in ("a", a, 0), ("b", b, 9):
+        memory = {name: {"type": "i32", "values": [other]} for name in names}
+        memory["m"] = {"file": ptxstep.write("m.npy", values.ravel()), "view": "f64[200x150]"}
+        ptxstep("run", ptxstep.spec(source, buffers=memory, args=buffers(*names)), "-o", side)
+    card = '[data-buffer="m"]'
 
-    browser.enter("input", "581, 201")
-    assert browser.text("td[aria-selected]") == "left out"
-    assert "Hatched values were left out" in browser.text(".caption")
+    def go_to(place):
+        browser.click(f"{card} summary")
+        browser.settle()
+        browser.enter(f"{card} input", place)
+
+    visit("diff", "a", "b", "--ulp", 2)
+    go_to("190, 140")
+    assert inspected(browser, card) == [f"m[{190 * 150 + 140}]", str(a[190, 140]), "nan"]
+    assert browser.each(f"{card} .legend b") == ["10,000", "19,999", "1"]
+    browser.enter(f"{card} input", "171, 11")
+    assert browser.text(f"{card} td[aria-selected]") == "left out"
+    assert "Hatched values were left out" in browser.text(f"{card} .caption")
+
     ptxstep(*shlex.split(browser.text(".left-out code"))[1:], status=1)
     browser.open(ptxstep.folder / "part.html")
-    browser.enter("input", f"{581 - (600 - 128)}, 64")
-    assert inspected(browser) == [f"m[{581 * 300 + 201}]", str(a[581, 201]), str(b[581, 201])]
+    go_to(f"{171 - (200 - 128)}, 11")
+    assert inspected(browser, card) == [f"m[{171 * 150 + 11}]", str(a[171, 11]), str(b[171, 11])]
 
 
 def test_launches_come_in_order_with_the_errors_growth(ptxstep, browser, visit):

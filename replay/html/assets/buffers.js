@@ -50,7 +50,7 @@ function bufferBody(data, launch, buffer) {
     put(holder, typeof number === "number"
       ? new HeatMap(mapNumbered(data, number), { name: buffer.name, sides, commandFor }, aside).node
       : [el("div.brief", aside),
-        leftOut("This map was left out to keep the page small. This makes a page with more room for it:", commandFor())]);
+        leftOut("This map was left out to keep the page small. This makes a page with more room for it:", commandFor(figures?.view))]);
   };
   if (maps.length > 0) show(0);
   const first = figures?.first;

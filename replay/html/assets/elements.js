@@ -5,6 +5,13 @@ const floatFormats = {
   f16: [5, 10], bf16: [8, 7], f32: [8, 23], f64: [11, 52], e4m3: [4, 3], e5m2: [5, 2],
 };
 
+/** To that many significant digits. A tie goes to the even one, as in the terminal. */
+function roundedTo(value, digits) {
+  const longer = value.toExponential(digits);
+  const isTieAtEven = /[02468]\.?5e/.test(longer) && Number(longer) === value;
+  return Number(isTieAtEven ? longer.replace(/\.?5e/, "e") : value.toPrecision(digits));
+}
+
 class ElementType {
   constructor(name) {
     /** The type of each part of a complex element. */
@@ -78,11 +85,14 @@ class ElementType {
     const inward = Math.abs(value - this.#number(bits - 1n));
     const outward = Math.abs(this.#number(bits + 1n) - value);
     for (let digits = 1; ; ++digits) {
-      const candidate = Number(value.toPrecision(digits));
+      const candidate = roundedTo(value, digits);
       const isOutward = Math.abs(candidate) > Math.abs(value);
       const halfGap = (isOutward && Number.isFinite(outward) ? outward : inward) / 2;
       const error = Math.abs(candidate - value);
-      if (error < halfGap || (error === halfGap && bits % 2n === 0n)) return realText(candidate);
+      if (error < halfGap || (error === halfGap && bits % 2n === 0n)) {
+        const [short, exact] = [realText(candidate), realText(value)];
+        return this.part === "f32" || short.length < exact.length ? short : exact;
+      }
     }
   }
 }

@@ -7,6 +7,14 @@ const errorMeasures = [
 ];
 const toneOrder = ["plain", "good", "caution", "bad"];
 
+/** The least of 1, 2, 5, 10, 20, … that is at least `value`, and that `unit` divides. */
+function roundNumberFrom(value, unit = 1) {
+  for (let power = 1; ; power *= 10) {
+    const round = [power, 2 * power, 5 * power].find((each) => each >= value && each % unit === 0);
+    if (round) return round;
+  }
+}
+
 class GrowthChart {
   constructor(launches, choose) {
     Object.assign(this, { launches, choose, measure: errorMeasures[0] });
@@ -32,7 +40,7 @@ class GrowthChart {
 
   /** Neighbours share a column if there are too many, and the worst of them stands for it. */
   #columns(most) {
-    const size = Math.ceil(this.launches.length / most);
+    const size = roundNumberFrom(this.launches.length / most);
     const rank = (launch) => toneOrder.indexOf(launch.tone);
     return Array.from({ length: Math.ceil(this.launches.length / size) }, (_, i) => {
       const launches = this.launches.slice(i * size, (i + 1) * size);
@@ -75,10 +83,11 @@ class GrowthChart {
   #draw() {
     const width = this.node.clientWidth;
     const [left, strip] = this.hasErrors ? [56, 142] : [0, 4];
-    const columns = this.#columns(Math.floor((width - left) / 4));
+    const columns = this.#columns(Math.max((width - left) / 3, 1));
     const step = (width - left) / columns.length;
     const x = (i) => left + (i + 0.5) * step;
-    const labelEvery = Math.ceil(64 / step);
+    const size = columns[0].launches.length;
+    const labelEvery = roundNumberFrom((56 / Math.max(step, 1)) * size, size) / size;
     const gap = step >= 8 ? 2 : 0;
     put(this.node, svg("svg", { width, height: strip + 28, role: "img", "aria-label": "The launches in order" },
       columns.map(({ launches }, i) => launches.includes(this.marked) &&

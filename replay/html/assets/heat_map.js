@@ -69,11 +69,16 @@ class HeatMap {
   #click(event) {
     const bin = this.canvas.binUnder(event);
     if (bin === undefined) return;
-    const { worst } = this.canvas.bins[bin];
+    const { worst, vague } = this.canvas.bins[bin];
     const { row, column } = this.canvas.frame.regionOf(bin);
-    const isDeepest = this.zoom === this.spans.length - 1;
-    if (event.shiftKey) this.#select(this.selected, this.zoom - 1);
-    else this.#select(worst ?? { row, column }, isDeepest ? undefined : this.zoom + 1);
+    if (event.shiftKey) {
+      this.#select(this.selected, this.zoom - 1);
+    } else if (this.zoom === this.spans.length - 1) {
+      this.#select(worst ?? { row, column });
+    } else {
+      // Zooming into what was left out heads for the nearest value that the page holds.
+      this.#select((vague ? this.map.cellAt({ row, column })?.worst : worst) ?? { row, column }, this.zoom + 1);
+    }
   }
 
   #press(event) {
@@ -97,8 +102,9 @@ class HeatMap {
     const width = this.stage.clientWidth;
     const frames = this.spans.map((span) => new MapWindow(this.map, span, this.centre, this.canvas.roomIn(width)));
     // One height for every zoom keeps the page still under the pointer.
-    const height = Math.max(...frames.map((frame) => frame.down * frame.binHeight));
-    this.canvas.draw(frames[this.zoom], this.palette, this.selected, width, height);
+    const tallest = Math.max(...frames.map((frame) => frame.height));
+    this.caption.style.marginBottom = `${tallest - frames[this.zoom].height}px`;
+    this.canvas.draw(frames[this.zoom], this.palette, this.selected, width);
     this.values.draw(this.selected, this.palette);
     for (const each of this.zoomsOut) each.disabled = this.zoom === 0;
     this.zoomsIn.disabled = this.zoom === frames.length - 1;

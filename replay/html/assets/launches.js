@@ -89,7 +89,7 @@ function launchesSection(data, launches, choose) {
 }
 
 const verdictMeanings = {
-  same: "Every buffer has the same bits on both sides.",
+  same: "Its results are the same on both sides.",
   ran: "It ran to its end, with nothing to compare it with.",
 };
 

@@ -13,11 +13,11 @@ class MapCanvas {
   /** The room for bins, in a canvas of that width. A ring around one may stand out of it. */
   roomIn(width) { return width - this.left - 8; }
 
-  draw(frame, palette, selected, width, height) {
+  draw(frame, palette, selected, width) {
     this.frame = frame;
     this.bins = frame.fillBins();
     this.scale = devicePixelRatio;
-    Object.assign(this.node, { width: width * this.scale, height: (this.top + height + 8) * this.scale });
+    Object.assign(this.node, { width: width * this.scale, height: (this.top + frame.height + 8) * this.scale });
     this.node.style.width = `${width}px`;
     this.pen = this.node.getContext("2d");
     this.pen.scale(this.scale, this.scale);
@@ -57,7 +57,9 @@ class MapCanvas {
     const classes = [(level) => !map.showsValues && level !== 0, (level) => map.isGrave(level),
       (level) => map.isGrave(level) && map.isNotFinite(level)];
     const members = (isOfClass) => [...this.bins.keys()].filter((bin) => isOfClass(this.bins[bin].worst?.level ?? 0));
-    for (const bin of classes.map(members).find((bins) => bins.length > 0 && bins.length <= 32) ?? []) {
+    const rare = classes.map(members).find((bins) => bins.length > 0 && bins.length <= 32) ?? [];
+    // Rings around each of a stretch would hide it.
+    for (const bin of rare.filter((each) => !rare.includes(each - 1) || !rare.includes(each + 1))) {
       this.#outline(bin, palette[this.bins[bin].worst.level], 4, 1.5);
     }
   }

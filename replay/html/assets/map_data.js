@@ -56,7 +56,7 @@ class MapData {
     }
   }
 
-  /** Keeps the cells that count more elements above level 0 than the page holds. */
+  /** A cell is incomplete if it counts more elements above level 0 than the page holds. */
   #readCells(stream) {
     const across = Math.ceil(this.columns / this.cellColumns);
     const cells = new Map();
@@ -73,7 +73,7 @@ class MapData {
       if (element.level === 0) continue;
       const cell = this.cellAt(element);
       cell.missing -= 1;
-      cell.level = Math.max(cell.level, element.level);
+      if (element.level > cell.level) Object.assign(cell, { level: element.level, worst: element });
     }
     this.incompleteCells = [...cells.values()].filter((cell) => cell.missing > 0);
   }

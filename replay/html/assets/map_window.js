@@ -56,6 +56,8 @@ class MapWindow {
     if (isToScale) this.binWidth = this.binHeight = Math.min(this.binWidth, this.binHeight);
   }
 
+  get height() { return Math.ceil(this.down * this.binHeight); }
+
   holds({ row, column }) {
     return row >= this.row && row < this.row + this.rows &&
       column >= this.column && column < this.column + this.columns;
