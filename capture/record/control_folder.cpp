@@ -34,7 +34,9 @@ void ControlFolder::write_settings(const CaptureSettings& settings) const {
       std::to_string(static_cast<std::uint64_t>(1000 * settings.timeout_seconds))};
   fields.insert(fields.end(), settings.program.begin(), settings.program.end());
   write_file(path_ / "settings", join(fields, std::string(1, '\0')) + '\0');
-  write_file(path_ / "events", "");
+  // Room is set aside, so that the program can still report that the disk has filled.
+  const File events = File::open(path_ / "events", O_WRONLY | O_CREAT);
+  ::fallocate(events.descriptor(), FALLOC_FL_KEEP_SIZE, 0, mib);
 }
 
 CaptureSettings ControlFolder::read_settings() const {

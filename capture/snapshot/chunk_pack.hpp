@@ -60,7 +60,8 @@ class ChunkPack final : public ChunkSource {
   // New chunks are gathered and written while the next are hashed: large writes are much quicker.
   mutable Bytes gathered_;
   mutable Bytes being_written_;
-  mutable std::future<void> write_;
+  /// Shared, so that a failure is thrown each time: no entry may be listed for what it left out.
+  mutable std::shared_future<void> write_;
 };
 
 }  // namespace ptxstep

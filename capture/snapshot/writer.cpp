@@ -82,9 +82,18 @@ SnapshotWriter::SnapshotWriter(const fs::path& folder, Origin origin, bool overw
   append(journal_line(origin_record(origin)));
 }
 
+void SnapshotWriter::check_nothing_failed() const {
+  if (is_torn_) {
+    throw SystemError("{}: nothing more can be added, since a write failed", folder_.string());
+  }
+}
+
 void SnapshotWriter::append(const std::string& line) {
+  check_nothing_failed();
+  is_torn_ = true;
   pack_->commit();
   journal_.write(bytes_of(line));
+  is_torn_ = false;
 }
 
 void SnapshotWriter::add_launch(const Launch& launch, const Provenance& provenance) {
@@ -111,7 +120,10 @@ void SnapshotWriter::add_remark(const std::string& text) {
   append(journal_line({{"type", "remark"}, {"text", text}}));
 }
 
-void SnapshotWriter::finish() { mark_snapshot_finished(folder_); }
+void SnapshotWriter::finish() {
+  check_nothing_failed();
+  mark_snapshot_finished(folder_);
+}
 
 Blob::Page SnapshotWriter::store_page(std::uint64_t index, ByteSpan bytes) {
   if (is_all_zero(bytes)) {

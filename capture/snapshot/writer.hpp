@@ -44,11 +44,14 @@ class SnapshotWriter {
   Blob::Page store_page(std::uint64_t index, ByteSpan bytes);
 
  private:
+  void check_nothing_failed() const;
   void append(const std::string& line);
 
   fs::path folder_;
   std::shared_ptr<ChunkPack> pack_;
   File journal_;
+  /// A file may end in part of a record or entry, which anything after it would turn into damage.
+  bool is_torn_ = false;
   std::map<std::shared_ptr<const Code>, std::uint64_t> code_numbers_;
 };
 
