@@ -18,11 +18,15 @@ std::string journal_place(const FilePart& journal, std::uint64_t line) {
   return fmt::format("{}:{}", journal.path().string(), line);
 }
 
+bool matches_its_checksum(std::string_view line) {
+  static const std::size_t ending_size = record_ending("").size();
+  return line.size() > ending_size + record_start.size() && line.starts_with(record_start) &&
+         line.ends_with(record_ending(line.substr(0, line.size() - ending_size)));
+}
+
 std::string verified_record_type(std::string_view line, const FilePart& journal,
                                  std::uint64_t number) {
-  static const std::size_t ending_size = record_ending("").size();
-  if (line.size() <= ending_size + record_start.size() || !line.starts_with(record_start) ||
-      !line.ends_with(record_ending(line.substr(0, line.size() - ending_size)))) {
+  if (!matches_its_checksum(line)) {
     throw CorruptSnapshotError(journal_place(journal, number),
                                "this record does not match its checksum");
   }
@@ -79,7 +83,9 @@ std::vector<JournalEntry> scan_journal(const FilePart& journal, bool finished) {
                                  "this record is too long");
     }
   }
-  if (finished && !pending.empty()) {
+  // No kill leaves a whole record with something other than a newline after it.
+  if (!pending.empty() &&
+      (finished || matches_its_checksum(std::string_view(pending).substr(0, pending.size() - 1)))) {
     throw CorruptSnapshotError(journal_place(journal, entries.size() + 1),
                                "this record has no end");
   }

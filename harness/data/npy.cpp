@@ -279,10 +279,19 @@ std::string npy_header(std::string_view description, const std::vector<std::uint
 
 void write_npy(const fs::path& path, ElementType type, const Blob& contents) {
   type = contents.size() % size_of(type) != 0 ? ElementType::U8 : npy_type_for(type);
-  const File file = File::open(path, O_WRONLY | O_CREAT | O_TRUNC, 0666);
-  file.write(bytes_of(npy_header(npy_description(type), {contents.size() / size_of(type)})));
-  for (std::uint64_t page = 0; page < contents.page_count(); ++page) {
-    file.write(contents.read(page * page_size, contents.page_length(page)));
+  // A full disk or a damaged page must not leave part of an array, nor cost the one that was there.
+  const fs::path partial = path.string() + ".partial";
+  try {
+    const File file = File::open(partial, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, 0666);
+    file.write(bytes_of(npy_header(npy_description(type), {contents.size() / size_of(type)})));
+    for (std::uint64_t page = 0; page < contents.page_count(); ++page) {
+      file.write(contents.read_page(page));
+    }
+    fs::rename(partial, path);
+  } catch (...) {
+    std::error_code ignored;
+    fs::remove(partial, ignored);
+    throw;
   }
 }
 

@@ -37,6 +37,10 @@ void show_buffer(std::ostream& out, const Snapshot& snapshot, const std::string&
 
   for (const TypedView& typed : views) {
     const BoundView bound(typed.view, name, contents, index_buffer_lookup(launch, outcome));
+    if (options.format != PrintFormat::Text) {
+      // This reads all that will be printed, so damage is found before any of it has been.
+      infinity_norm(bound);
+    }
     const std::string moment =
         fmt::format("{} launch {}", options.before ? "before" : "after", found.number);
     if (options.format == PrintFormat::JsonObject) {

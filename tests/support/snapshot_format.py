@@ -14,10 +14,12 @@ class Reader:
     def __init__(self, folder):
         self.folder = folder
         self.pack = (folder / "chunks.pack").read_bytes()
-        entries = struct.iter_unpack("<QQQII", (folder / "chunks.index").read_bytes())
+        # An unfinished snapshot may end in part of an entry, and part of a line.
+        index = (folder / "chunks.index").read_bytes()
+        entries = struct.iter_unpack("<QQQII", index[: len(index) - len(index) % 32])
         self.index = {f"{high:016x}{low:016x}": place for low, high, *place in entries}
         self.records = []
-        for line in (folder / "journal.jsonl").read_bytes().splitlines():
+        for line in (folder / "journal.jsonl").read_bytes().split(b"\n")[:-1]:
             record = json.loads(line)
             assert record.pop("check") == xxhash.xxh3_128_hexdigest(
                 line[: line.rindex(b',"check":')]
