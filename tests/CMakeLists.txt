@@ -25,6 +25,16 @@ ptxstep_tests(capture ptxstep_capture)
 add_dependencies(capture_tests ptxstep_audit)
 ptxstep_tests(replay ptxstep_replay)
 
+# libFuzzer comes with Clang. fuzz/test_fuzz.py runs this program, and is skipped without it.
+if(PTXSTEP_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
+  add_executable(fuzz ${fuzz_sources})
+  target_link_libraries(fuzz PRIVATE ptxstep_replay)
+  target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+  target_compile_definitions(fuzz PRIVATE PTXSTEP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  set_target_properties(fuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endif()
+
 # An uninstrumented Python cannot load a sanitized library.
 if(NOT PTXSTEP_SANITIZE)
   add_library(call_site_probe MODULE support/call_site_probe.cpp)

@@ -72,19 +72,29 @@ FatbinEntry entry_from(const FatbinEntryHeader& header, std::uint64_t offset) {
   return entry;
 }
 
+/// What `stored` could decompress to, known before any memory is set aside for it.
+std::uint64_t greatest_decompressed_size(ByteSpan stored, Compression compression) {
+  if (compression == Compression::Lz4) {
+    return 255 * stored.size();
+  }
+  const std::uint64_t stated = ZSTD_getFrameContentSize(stored.data(), stored.size());
+  // A block of 128 KiB takes at least four bytes.
+  return stated == ZSTD_CONTENTSIZE_ERROR ? 0 : std::min(stated, 32 * kib * stored.size());
+}
+
 Bytes decompress_entry(ByteSpan stored, const FatbinEntry& entry) {
   if (entry.size > largest_entry || stored.size() > largest_entry) {
     throw InputError("damaged fatbin: the entry at offset {} claims {}, over the limit of {}",
                      entry.offset, format_size(entry.size), format_size(largest_entry));
   }
-  Bytes bytes(entry.size);
+  Bytes bytes(std::min(entry.size, greatest_decompressed_size(stored, entry.compression)));
   const std::size_t written =
       entry.compression == Compression::Zstd
           ? ZSTD_decompress(bytes.data(), bytes.size(), stored.data(), stored.size())
           : static_cast<std::size_t>(LZ4_decompress_safe(
                 reinterpret_cast<const char*>(stored.data()), reinterpret_cast<char*>(bytes.data()),
                 static_cast<int>(stored.size()), static_cast<int>(bytes.size())));
-  if (written != bytes.size()) {
+  if (written != entry.size) {
     throw InputError("damaged fatbin: the entry at offset {} does not decompress to its {} bytes",
                      entry.offset, entry.size);
   }
