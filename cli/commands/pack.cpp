@@ -1,5 +1,6 @@
 #include <iostream>
 
+#include "base/escape.hpp"
 #include "base/text.hpp"
 #include "capture/snapshot/packing.hpp"
 #include "cli/command.hpp"
@@ -31,7 +32,8 @@ int execute_pack(const Arguments& arguments) {
     std::cout << printable(fmt::format(
         "packed {} into {} ({})\nit holds the program's code and GPU memory: share it as you "
         "would those\n",
-        counted(snapshot.size(), "launch", "launches"), file, format_size(size)));
+        counted(snapshot.size(), "launch", "launches"), escape_line_breaks(file),
+        format_size(size)));
   }
   return 0;
 }

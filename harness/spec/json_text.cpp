@@ -58,11 +58,9 @@ class JsonText::Parser {
       const char next = rest_[0];
       if (next == ' ' || next == '\n' || next == '\t' || next == '\r') {
         rest_.remove_prefix(1);
-      } else if (next != '/' && next != '#' && next != '\xC2') {
-        return;
-      } else if (take("//") || take("#")) {
+      } else if (next == '#' || (next == '/' && take("//"))) {
         rest_.remove_prefix(std::min(rest_.find('\n'), rest_.size()));
-      } else if (rest_.starts_with("/*")) {
+      } else if (next == '/' && rest_.starts_with("/*")) {
         const std::size_t end = rest_.find("*/", 2);
         if (end == std::string_view::npos) {
           fail_at(offset(), "this comment is never closed");

@@ -57,24 +57,36 @@ Compiled CodeChanger::load_file(const Launch& launch,
   return load_code(request, architecture_);
 }
 
-std::optional<CodeChanger::NewKernel> CodeChanger::build(const Launch& launch) {
-  const KernelName name = parse_kernel_name(launch.kernel);
-  Compiled compiled;
+const Compiled& CodeChanger::rebuilt(const Launch& launch) {
+  // Without recorded source there are no recorded options, so one build serves every module.
+  Compiled& compiled = builds_[launch.code->source ? launch.code : nullptr];
+  if (compiled.code) {
+    return compiled;
+  }
   if (change_.file) {
     compiled = load_file(launch, {});
-    if (name.qualified != name.scoped && mentions(*compiled.code, name.base)) {
-      compiled = load_file(launch, {name.qualified});
-    }
-  } else if (launch.code->source) {
+  } else {
     Source source = *launch.code->source;
     check_options_touch_no_files(source.options);
     sort_options(change_.options, ".").apply_to(source);
     compiled = compile_source(std::move(source), architecture_, nullptr, change_.compiler);
-  } else {
+  }
+  compiled.code = codes_.share(compiled.code);
+  return compiled;
+}
+
+std::optional<CodeChanger::NewKernel> CodeChanger::build(const Launch& launch) {
+  if (!change_.file && !launch.code->source) {
     return std::nullopt;
   }
+  const KernelName name = parse_kernel_name(launch.kernel);
+  Compiled compiled = rebuilt(launch);
+  if (change_.file && name.qualified != name.scoped && mentions(*compiled.code, name.base)) {
+    compiled = load_file(launch, {name.qualified});
+    compiled.code = codes_.share(compiled.code);
+  }
 
-  const std::shared_ptr<const Code> code = codes_.share(compiled.code);
+  const std::shared_ptr<const Code> code = compiled.code;
   if (const auto made = compiled.symbols.find(name.qualified); made != compiled.symbols.end()) {
     return NewKernel{code, made->second};
   }

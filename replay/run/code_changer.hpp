@@ -43,11 +43,14 @@ class CodeChanger {
   };
 
   std::optional<NewKernel> build(const Launch& launch);
+  /// The new code for all the kernels of the launch's module, built once.
+  const Compiled& rebuilt(const Launch& launch);
   Compiled load_file(const Launch& launch, const std::vector<std::string>& kernels) const;
 
   CodeChange change_;
   int architecture_;
   std::map<std::pair<std::shared_ptr<const Code>, std::string>, std::optional<NewKernel>> kernels_;
+  std::map<std::shared_ptr<const Code>, Compiled> builds_;
   CodePool codes_;
 };
 

@@ -38,6 +38,8 @@ COMMANDS = [
     ["step", SNAPSHOT, "b", "--device", "cpu", "--launch", "0"],
     ["sweep", SNAPSHOT, "--device", "cpu", "--launch", "0"],
     ["shrink", SNAPSHOT, "-o", f"c{HOSTILE}", "--force", "--device", "cpu", "--all"],
+    ["pack", SNAPSHOT, "--force"],
+    ["export", SNAPSHOT, "--npy", "arrays", "--launch", "0", "--force"],
 ]
 TEXT_ONLY = [
     ["show", SNAPSHOT, "--launch", "0", "--code", "source"],
