@@ -231,6 +231,14 @@ def test_step_shows_each_build_its_own_code(ptxstep, browser, visit):
     assert inspected(browser) == ["x[0]", "15", "12"]
 
 
+def test_a_fault_in_changed_code_is_shown_in_that_code(ptxstep, browser, visit):
+    good, bad = (f"__global__ void k(int* x) {{ x[{index}] = 1; }}" for index in (0, 9))
+    spec = ptxstep.spec(good, buffers={"x": {"type": "i32", "values": [5]}}, args=buffers("x"))
+    ptxstep("run", spec, "-o", "s")
+    visit("replay", "s", "--with", ptxstep.write("k.cu", bad))
+    assert browser.each(".source .here code") == [bad]
+
+
 def test_what_was_not_checked_comes_right_after_the_verdict(ptxstep, browser, visit):
     visit("replay", FIXTURES / "v1/no-ptx", status=2)
     (problem,) = ptxstep.json("replay", FIXTURES / "v1/no-ptx", status=2)["problems"]

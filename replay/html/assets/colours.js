@@ -19,16 +19,21 @@ function colourAlong(stops, share) {
 function paletteOf(map) {
   const [same, tolerated, special] = ["same", "tolerated", "not-finite"].map(themeColour);
   const stops = themeColour(map.showsValues ? "magnitudes" : "errors").split(/\s+/);
-  const finite = map.json.histogram.map(([level]) => level).filter((level) => !map.isNotFinite(level));
+  const finite = map.json.histogram
+    .map(([level]) => level)
+    .filter((level) => !map.isNotFinite(level));
   const [least, greatest] = [finite[0], finite.at(-1)];
   const octaves = clamp(greatest - least, 1, 8);
   return Array.from({ length: 256 }, (_, level) => {
     if (level === 0) return same;
     if (!map.showsValues && !map.isGrave(level)) return tolerated;
     if (map.isNotFinite(level)) return special;
-    return colourAlong(stops, map.showsValues
-      ? 1 - (greatest - level) / octaves || 0
-      : (map.widthOf(level) - 1) / (map.type.width - 1));
+    return colourAlong(
+      stops,
+      map.showsValues
+        ? 1 - (greatest - level) / octaves || 0
+        : (map.widthOf(level) - 1) / (map.type.width - 1),
+    );
   });
 }
 

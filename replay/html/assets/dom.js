@@ -33,31 +33,60 @@ function button(label, onclick, title) {
 
 /** Buttons of which one is pressed, at first the one at `chosen`. */
 function switcher(labels, choose, chosen = 0) {
-  const press = (place) => buttons.forEach((each, i) => each.setAttribute("aria-pressed", i === place));
-  const buttons = labels.map((label, place) => button(label, () => {
-    press(place);
-    choose(place);
-  }));
+  const press = (place) =>
+    buttons.forEach((each, i) => each.setAttribute("aria-pressed", i === place));
+  const buttons = labels.map((label, place) =>
+    button(label, () => {
+      press(place);
+      choose(place);
+    }),
+  );
   press(chosen);
   return el("div.group", buttons);
 }
 
 function table(selector, headings, rows) {
-  return el("div.scrolls", el(selector,
-    headings && el("thead", el("tr", headings.map((heading) => el("th", heading)))),
-    el("tbody", rows.map((row) => el("tr", row.map((cell) => el("td", cell)))))));
+  return el(
+    "div.scrolls",
+    el(
+      selector,
+      headings &&
+        el(
+          "thead",
+          el(
+            "tr",
+            headings.map((heading) => el("th", heading)),
+          ),
+        ),
+      el(
+        "tbody",
+        rows.map((row) =>
+          el(
+            "tr",
+            row.map((cell) => el("td", cell)),
+          ),
+        ),
+      ),
+    ),
+  );
 }
 
 /** It wraps between words, and not after an option's dashes. */
 function commandText(command) {
-  return el("code", command.split(/( )/).map((word) => (word.startsWith("-") ? el("span.word", word) : word)));
+  return el(
+    "code",
+    command.split(/( )/).map((word) => (word.startsWith("-") ? el("span.word", word) : word)),
+  );
 }
 
 function commandBox(command) {
   const code = commandText(command);
   const copy = button("Copy", () => {
     getSelection().selectAllChildren(code);
-    navigator.clipboard?.writeText(command).then(() => put(copy, "Copied"), () => {});
+    navigator.clipboard?.writeText(command).then(
+      () => put(copy, "Copied"),
+      () => {},
+    );
   });
   return el("div.command", code, copy);
 }

@@ -2,7 +2,12 @@
 
 /** Bits of exponent and of fraction. */
 const floatFormats = {
-  f16: [5, 10], bf16: [8, 7], f32: [8, 23], f64: [11, 52], e4m3: [4, 3], e5m2: [5, 2],
+  f16: [5, 10],
+  bf16: [8, 7],
+  f32: [8, 23],
+  f64: [11, 52],
+  e4m3: [4, 3],
+  e5m2: [5, 2],
 };
 
 /** To that many significant digits. A tie goes to the even one, as in the terminal. */
@@ -26,7 +31,8 @@ class ElementType {
   read(bytes, at) {
     return Array.from({ length: this.parts }, (_, part) => {
       const start = at + (part * this.width) / 8;
-      return bytes.subarray(start, start + this.width / 8)
+      return bytes
+        .subarray(start, start + this.width / 8)
         .reduceRight((bits, byte) => (bits << 8n) | BigInt(byte), 0n);
     });
   }
@@ -51,7 +57,8 @@ class ElementType {
 
   /** Steps of the format between two finite elements: the greater of their parts'. */
   ulps(a, b) {
-    return a.map((bits, part) => this.#ordinal(bits) - this.#ordinal(b[part]))
+    return a
+      .map((bits, part) => this.#ordinal(bits) - this.#ordinal(b[part]))
       .map((steps) => (steps < 0n ? -steps : steps))
       .reduce((x, y) => (x > y ? x : y));
   }

@@ -11,13 +11,18 @@ class MapCanvas {
   }
 
   /** The room for bins, in a canvas of that width. A ring around one may stand out of it. */
-  roomIn(width) { return width - this.left - 8; }
+  roomIn(width) {
+    return width - this.left - 8;
+  }
 
   draw(frame, palette, selected, width) {
     this.frame = frame;
     this.bins = frame.fillBins();
     this.scale = devicePixelRatio;
-    Object.assign(this.node, { width: width * this.scale, height: (this.top + frame.height + 8) * this.scale });
+    Object.assign(this.node, {
+      width: width * this.scale,
+      height: (this.top + frame.height + 8) * this.scale,
+    });
     this.node.style.width = `${width}px`;
     this.pen = this.node.getContext("2d");
     this.pen.scale(this.scale, this.scale);
@@ -30,20 +35,31 @@ class MapCanvas {
   #rectangleOf(bin) {
     const { across, binWidth, binHeight } = this.frame;
     const snap = (value) => Math.round(value * this.scale) / this.scale;
-    const [x, y] = [this.left + (bin % across) * binWidth, this.top + Math.floor(bin / across) * binHeight];
+    const [x, y] = [
+      this.left + (bin % across) * binWidth,
+      this.top + Math.floor(bin / across) * binHeight,
+    ];
     const [gapX, gapY] = [binWidth, binHeight].map((side) => (side >= 7 ? 1 : 0));
-    return [snap(x), snap(y), snap(x + binWidth) - snap(x) - gapX, snap(y + binHeight) - snap(y) - gapY];
+    return [
+      snap(x),
+      snap(y),
+      snap(x + binWidth) - snap(x) - gapX,
+      snap(y + binHeight) - snap(y) - gapY,
+    ];
   }
 
   #drawBins(palette) {
     const { pen, frame, map } = this;
     const hatching = this.#hatching();
-    const unstored = map.json.layout === "sparse" && map.json.is_whole ? themeColour("sunken") : palette[0];
+    const unstored =
+      map.json.layout === "sparse" && map.json.is_whole ? themeColour("sunken") : palette[0];
     this.bins.forEach(({ worst, vague }, bin) => {
       const { row, column, rows, columns } = frame.regionOf(bin);
       if (!map.covers(row, column, rows, columns)) return;
       const rectangle = this.#rectangleOf(bin);
-      for (const style of vague ? [palette[vague], hatching] : [worst ? palette[worst.level] : unstored]) {
+      for (const style of vague
+        ? [palette[vague], hatching]
+        : [worst ? palette[worst.level] : unstored]) {
         pen.fillStyle = style;
         pen.fillRect(...rectangle);
       }
@@ -54,9 +70,13 @@ class MapCanvas {
   /** A few small bins are easy to miss, so the widest class that has few gets rings. */
   #ringRareBins(palette) {
     const { map } = this;
-    const classes = [(level) => !map.showsValues && level !== 0, (level) => map.isGrave(level),
-      (level) => map.isGrave(level) && map.isNotFinite(level)];
-    const members = (isOfClass) => [...this.bins.keys()].filter((bin) => isOfClass(this.bins[bin].worst?.level ?? 0));
+    const classes = [
+      (level) => !map.showsValues && level !== 0,
+      (level) => map.isGrave(level),
+      (level) => map.isGrave(level) && map.isNotFinite(level),
+    ];
+    const members = (isOfClass) =>
+      [...this.bins.keys()].filter((bin) => isOfClass(this.bins[bin].worst?.level ?? 0));
     const rare = classes.map(members).find((bins) => bins.length > 0 && bins.length <= 32) ?? [];
     // Rings around each of a stretch would hide it.
     for (const bin of rare.filter((each) => !rare.includes(each - 1) || !rare.includes(each + 1))) {
@@ -79,7 +99,13 @@ class MapCanvas {
     const [x, y, width, height] = this.#rectangleOf(bin);
     Object.assign(this.pen, { strokeStyle: colour, lineWidth });
     this.pen.beginPath();
-    this.pen.roundRect(x - margin / 2 - 1, y - margin / 2 - 1, width + margin + 2, height + margin + 2, 3);
+    this.pen.roundRect(
+      x - margin / 2 - 1,
+      y - margin / 2 - 1,
+      width + margin + 2,
+      height + margin + 2,
+      3,
+    );
     this.pen.stroke();
   }
 
@@ -90,11 +116,13 @@ class MapCanvas {
     for (let y = 0; y < frame.down; y += powerOfTwoFrom(20 / frame.binHeight)) {
       const region = frame.regionOf(y * frame.across);
       const label = map.isVector ? map.indexOf(region) : region.row;
-      if (region.rows > 0) pen.fillText(label, this.left - 8, this.top + (y + 0.5) * frame.binHeight);
+      if (region.rows > 0)
+        pen.fillText(label, this.left - 8, this.top + (y + 0.5) * frame.binHeight);
     }
-    const labelOf = (x) => (map.isVector
-      ? `+${map.indexOf(frame.regionOf(x)) - map.indexOf(frame)}`
-      : String(frame.regionOf(x).column));
+    const labelOf = (x) =>
+      map.isVector
+        ? `+${map.indexOf(frame.regionOf(x)) - map.indexOf(frame)}`
+        : String(frame.regionOf(x).column);
     const room = 7 * labelOf(frame.across - 1).length;
     pen.textAlign = "left";
     for (let x = 0; x < frame.across; x += powerOfTwoFrom((room + 24) / frame.binWidth)) {
@@ -107,14 +135,19 @@ class MapCanvas {
   binUnder({ offsetX, offsetY }) {
     const { across, down, binWidth, binHeight } = this.frame;
     const reach = [0, -2, 2, -4, 4];
-    const near = reach.flatMap((dy) => reach.map((dx) => {
-      const x = Math.floor((offsetX + dx - this.left) / binWidth);
-      const y = Math.floor((offsetY + dy - this.top) / binHeight);
-      return x >= 0 && x < across && y >= 0 && y < down ? y * across + x : undefined;
-    }));
+    const near = reach.flatMap((dy) =>
+      reach.map((dx) => {
+        const x = Math.floor((offsetX + dx - this.left) / binWidth);
+        const y = Math.floor((offsetY + dy - this.top) / binHeight);
+        return x >= 0 && x < across && y >= 0 && y < down ? y * across + x : undefined;
+      }),
+    );
     const mayMiss = Math.min(binWidth, binHeight) < 9 && !this.bins[near[0]]?.vague;
     const worst = (bin) => this.bins[bin]?.worst?.level ?? 0;
-    const bin = (mayMiss ? near.find((each) => this.map.isGrave(worst(each))) ?? near.find(worst) : undefined) ?? near[0];
+    const bin =
+      (mayMiss
+        ? (near.find((each) => this.map.isGrave(worst(each))) ?? near.find(worst))
+        : undefined) ?? near[0];
     if (bin === undefined) return undefined;
     const { row, column, rows, columns } = this.frame.regionOf(bin);
     return this.map.covers(row, column, rows, columns) ? bin : undefined;

@@ -2,7 +2,12 @@
 
 /** As in survey.hpp. */
 const levels = {
-  tolerated: 1, beyondTolerance: 128, widthIfNotFinite: 65, one: 128, infinity: 254, nan: 255,
+  tolerated: 1,
+  beyondTolerance: 128,
+  widthIfNotFinite: 65,
+  one: 128,
+  infinity: 254,
+  nan: 255,
 };
 
 class PackedStream {
@@ -13,7 +18,9 @@ class PackedStream {
     this.at = 0;
   }
 
-  get hasMore() { return this.at < this.bytes.length; }
+  get hasMore() {
+    return this.at < this.bytes.length;
+  }
 
   number() {
     for (let value = 0, scale = 1; ; scale *= 128) {
@@ -60,11 +67,14 @@ class MapData {
   #readCells(stream) {
     const across = Math.ceil(this.columns / this.cellColumns);
     const cells = new Map();
-    for (let number = 0; stream.hasMore;) {
+    for (let number = 0; stream.hasMore; ) {
       number += stream.number();
       const [row, column] = [Math.floor(number / across), number % across];
       cells.set(number, {
-        row: row * this.cellRows, column: column * this.cellColumns, missing: stream.number(), level: 0,
+        row: row * this.cellRows,
+        column: column * this.cellColumns,
+        missing: stream.number(),
+        level: 0,
       });
     }
     this.cellAt = ({ row, column }) =>
@@ -80,8 +90,13 @@ class MapData {
 
   /** The elements that the page holds in {row, column, rows, columns}. */
   within({ row, column, rows, columns }) {
-    return this.elements.filter((each) =>
-      each.row >= row && each.row < row + rows && each.column >= column && each.column < column + columns);
+    return this.elements.filter(
+      (each) =>
+        each.row >= row &&
+        each.row < row + rows &&
+        each.column >= column &&
+        each.column < column + columns,
+    );
   }
 
   /** Whether a rectangle has any of the view in it, as far as its layout tells. */
@@ -95,19 +110,28 @@ class MapData {
   indexOf({ row, column, stored }) {
     const { offset, pitch, increment, layout } = this.json;
     switch (layout) {
-      case "vector": return offset + row * Math.abs(increment);
-      case "rows": return offset + row * pitch + column;
-      case "columns": return offset + column * pitch + row;
-      case "upper": return offset + (column * (column + 1)) / 2 + row;
-      case "lower": return offset + (column * (2 * this.rows - column + 1)) / 2 + row - column;
-      default: return stored;
+      case "vector":
+        return offset + row * Math.abs(increment);
+      case "rows":
+        return offset + row * pitch + column;
+      case "columns":
+        return offset + column * pitch + row;
+      case "upper":
+        return offset + (column * (column + 1)) / 2 + row;
+      case "lower":
+        return offset + (column * (2 * this.rows - column + 1)) / 2 + row - column;
+      default:
+        return stored;
     }
   }
 
   /** Both sides of an element. A map of values has only b. */
   sidesOf({ at, level }) {
     const b = this.type.read(this.bytes, at);
-    return { a: this.showsValues || level === 0 ? b : this.type.read(this.bytes, at + this.type.size), b };
+    return {
+      a: this.showsValues || level === 0 ? b : this.type.read(this.bytes, at + this.type.size),
+      b,
+    };
   }
 
   /** Beyond the tolerance, or in a map of values not finite. */
@@ -125,8 +149,11 @@ class MapData {
   }
 
   get first() {
-    return this.elements.find((each) => this.isGrave(each.level)) ??
-      this.elements.find((each) => each.level !== 0) ?? this.elements[0];
+    return (
+      this.elements.find((each) => this.isGrave(each.level)) ??
+      this.elements.find((each) => each.level !== 0) ??
+      this.elements[0]
+    );
   }
 
   get worst() {
@@ -149,14 +176,18 @@ class MapData {
       return [first, Math.min(2 * reach, size)];
     };
     if (layout === "rows" || layout === "columns") {
-      const [[row, rows], [column, columns]] =
-        [near(place.row, this.rows, 64), near(place.column, this.columns, 64)];
+      const [[row, rows], [column, columns]] = [
+        near(place.row, this.rows, 64),
+        near(place.column, this.columns, 64),
+      ];
       const spacing = `${layout === "rows" ? "pitch" : "ld"}=${pitch}`;
       return `${type}[${rows}x${columns},${spacing},offset=${this.indexOf({ row, column })}]`;
     }
     const stride = this.isVector ? Math.abs(increment) : 1;
-    const index = this.indexOf(place) ??
-      this.elements.find((each) => this.cellAt(each) === this.cellAt(place))?.stored ?? offset;
+    const index =
+      this.indexOf(place) ??
+      this.elements.find((each) => this.cellAt(each) === this.cellAt(place))?.stored ??
+      offset;
     const [first, length] = near((index - offset) / stride, count, 8192);
     return `${type}[${length}${stride === 1 ? "" : `,inc=${stride}`},offset=${offset + first * stride}]`;
   }

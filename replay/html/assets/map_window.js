@@ -10,7 +10,7 @@ class MapWindow {
   static spansOf(map) {
     const [factor, least] = map.isVector ? [16, mapLimits.vectorSpan] : [8, mapLimits.matrixSide];
     const spans = [[map.rows, map.columns]];
-    for (let side = powerOfTwoFrom(Math.max(map.rows, map.columns / 2)); side > least;) {
+    for (let side = powerOfTwoFrom(Math.max(map.rows, map.columns / 2)); side > least; ) {
       side = Math.max(side / factor, least);
       spans.push([Math.min(map.rows, side), Math.min(map.columns, 2 * side)]);
     }
@@ -29,7 +29,12 @@ class MapWindow {
       const first = clamp(Math.floor(at / unit) - (units >> 1), 0, Math.ceil(size / unit) - units);
       return [first * unit, Math.min(units * unit, size - first * unit)];
     };
-    [this.row, this.rows] = place(centre.row, rows, map.rows, this.binRows * (map.isVector ? this.across : 1));
+    [this.row, this.rows] = place(
+      centre.row,
+      rows,
+      map.rows,
+      this.binRows * (map.isVector ? this.across : 1),
+    );
     [this.column, this.columns] = place(centre.column, columns, map.columns, this.binColumns);
   }
 
@@ -44,7 +49,10 @@ class MapWindow {
   }
 
   #cutMatrix(rows, columns, least, width) {
-    this.binRows = Math.max(powerOfTwoFrom((rows * mapLimits.leastBin) / mapLimits.height), least[0]);
+    this.binRows = Math.max(
+      powerOfTwoFrom((rows * mapLimits.leastBin) / mapLimits.height),
+      least[0],
+    );
     this.binColumns = Math.max(powerOfTwoFrom((columns * mapLimits.leastBin) / width), least[1]);
     // It keeps its proportions unless that would leave a sliver.
     const isToScale = Math.max(rows / columns, columns / rows) <= 4;
@@ -56,24 +64,35 @@ class MapWindow {
     if (isToScale) this.binWidth = this.binHeight = Math.min(this.binWidth, this.binHeight);
   }
 
-  get height() { return Math.ceil(this.down * this.binHeight); }
+  get height() {
+    return Math.ceil(this.down * this.binHeight);
+  }
 
   holds({ row, column }) {
-    return row >= this.row && row < this.row + this.rows &&
-      column >= this.column && column < this.column + this.columns;
+    return (
+      row >= this.row &&
+      row < this.row + this.rows &&
+      column >= this.column &&
+      column < this.column + this.columns
+    );
   }
 
   binAt({ row, column }) {
     const step = Math.floor((row - this.row) / this.binRows);
-    return this.map.isVector ? step : step * this.across + Math.floor((column - this.column) / this.binColumns);
+    return this.map.isVector
+      ? step
+      : step * this.across + Math.floor((column - this.column) / this.binColumns);
   }
 
   /** Its rectangle of the view, which is empty past the view's end. */
   regionOf(bin) {
-    const [down, across] = this.map.isVector ? [bin, 0] : [Math.floor(bin / this.across), bin % this.across];
+    const [down, across] = this.map.isVector
+      ? [bin, 0]
+      : [Math.floor(bin / this.across), bin % this.across];
     const [row, column] = [this.row + down * this.binRows, this.column + across * this.binColumns];
     return {
-      row, column,
+      row,
+      column,
       rows: Math.min(this.binRows, this.map.rows - row),
       columns: Math.min(this.binColumns, this.map.columns - column),
     };
@@ -96,7 +115,11 @@ class MapWindow {
       const endRow = Math.min(cell.row + map.cellRows, this.row + this.rows);
       const endColumn = Math.min(cell.column + map.cellColumns, this.column + this.columns);
       for (let row = Math.max(cell.row, this.row); row < endRow; row += this.binRows) {
-        for (let column = Math.max(cell.column, this.column); column < endColumn; column += this.binColumns) {
+        for (
+          let column = Math.max(cell.column, this.column);
+          column < endColumn;
+          column += this.binColumns
+        ) {
           const bin = bins[this.binAt({ row, column })];
           if (!bin.worst?.level && bin.held < this.binRows * this.binColumns) {
             bin.vague = Math.max(bin.vague, cell.level);
