@@ -81,7 +81,7 @@ std::vector<std::string> read_compiler_options(const Arguments& arguments) {
 
 Options output_options() {
   return {{"o,output", "SNAP", "write a snapshot of what ran"},
-          {"force", "", "replace a snapshot or a page that is already there"},
+          {"force", "", "replace a snapshot that is already there, or any file with --html"},
           {"save", "DIR", "write each buffer's final contents as DIR/NAME.npy"}};
 }
 

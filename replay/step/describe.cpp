@@ -1,6 +1,7 @@
 #include "replay/step/describe.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.hpp"
 #include "ptx/check/values.hpp"
@@ -29,6 +30,26 @@ const ptx::Origin& users_origin_of(const Timeline& side, EventRef at) {
     }
   }
   return own.origin;
+}
+
+/// Compilers hoist arithmetic out of loops, and leave it with no line or with a neighbour's.
+std::optional<ptx::Origin> first_line_to_use(const Timeline& side, EventRef at) {
+  constexpr std::uint32_t farthest = 4096;
+  const std::uint32_t end = std::min(side.history(at.thread).size(), at.index + farthest);
+  std::set<std::uint32_t> derived{at.index};
+  const auto is_derived = [&](const ptx::TracedValue& input) {
+    return derived.contains(input.maker);
+  };
+  for (EventRef later = at; ++later.index < end;) {
+    if (std::ranges::any_of(side.inputs(later), is_derived)) {
+      const ptx::Origin& origin = users_origin_of(side, later);
+      if (origin.line != 0 && origin.line != side.site(at).origin.line) {
+        return origin;
+      }
+      derived.insert(later.index);
+    }
+  }
+  return std::nullopt;
 }
 
 std::string name_address(const Timeline& side, ValueRef value) {
@@ -151,7 +172,10 @@ std::vector<Step> describe_steps_behind(const Timeline& side, EventRef at, const
 }
 
 Finding describe_divergence(const Divergence& divergence, const Timeline* a, const Timeline* b) {
-  const bool is_in_a = divergence.a && !divergence.is_placed_in_b;
+  const bool is_hoisted = divergence.kind == DivergenceClass::Code && divergence.a &&
+                          divergence.b && users_origin_of(*a, divergence.a->event).line == 0 &&
+                          first_line_to_use(*b, divergence.b->event);
+  const bool is_in_a = divergence.a && !divergence.is_placed_in_b && !is_hoisted;
   const Timeline& side = *(is_in_a ? a : b);
   const EventRef at = (is_in_a ? divergence.a : divergence.b)->event;
   Finding finding{
@@ -160,7 +184,12 @@ Finding describe_divergence(const Divergence& divergence, const Timeline* a, con
       .cause = std::string(divergence_class_names.name(divergence.kind)),
       .other = divergence.other,
       .instruction = side.site(at).uses->text};
-  ptx::Origin origin = users_origin_of(side, at);
+  ptx::Origin origin = is_hoisted ? *first_line_to_use(side, at) : users_origin_of(side, at);
+  if (is_hoisted) {
+    finding.message += fmt::format(
+        "; the compiler moved this off its line, so the line is the first in {} to use it",
+        side.side().label);
+  }
   origin.ptx_line = side.site(at).origin.ptx_line;
   set_place(finding, side.side().launch, side.kernel(), origin, at.thread);
   if (const auto& other = divergence.other) {

@@ -50,3 +50,12 @@ def test_the_api_example(ptxstep):
     assert "replay: ok\n" in printed
     assert "diff: x first differs at 32\n" in printed
     ptxstep("replay", "s")
+
+
+def test_step_leads_to_the_planted_fault_though_the_compiler_hoisted_it(ptxstep):
+    ptxstep("run", EXAMPLES / "stpmv/stpmv.json", "-o", "good")
+    ptxstep("run", EXAMPLES / "stpmv/stpmv_faulty.json", "-o", "bad")
+    finding = ptxstep.finding("step", "good", "bad", "--device", "cpu")
+    assert finding["source"].startswith("return args.x[")
+    lane = [step for step in finding["steps"] if step["operands"] == ["32", "31"]]
+    assert [step["result"] for step in lane] == ["0"]
