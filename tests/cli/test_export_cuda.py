@@ -99,10 +99,10 @@ def reproducer(ptxstep, common):
         ]
         subprocess.run(link, cwd=folder, check=True)
 
-        def run(*words, status, gpu=""):
+        def run(*words, status, gpu="", **environment):
             result = subprocess.run(
                 [folder / "reproduce", *words],
-                env=os.environ | {"LD_LIBRARY_PATH": str(common), "FAKE_GPU": gpu},
+                env=os.environ | {"LD_LIBRARY_PATH": str(common), "FAKE_GPU": gpu} | environment,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 text=True,
@@ -133,6 +133,9 @@ def test_it_says_why_it_cannot_run(reproducer, common, tmp_path):
     run = reproducer(common / "s", "--launch", "1")
     run(status=0, gpu="taken once")
     assert "--relocate" in run(status=2, gpu="always taken")
+    sanitizer = {"gpu": "always taken", "NV_SANITIZER_INJECTION_PORT_BASE": "49152"}
+    assert "an allocation of its own" in run(status=0, **sanitizer)
+    run("--in-place", status=2, **sanitizer)
     assert "no launch" in run("--launch", "0", status=2)
     assert "expected a number" in run("--timeout", status=2)
     os.truncate(tmp_path / "r" / "memory.bin", 100)

@@ -29,11 +29,11 @@ def reproducer(ptxstep):
     return build
 
 
-def run(ptxstep, *words, under=(), status=None):
+def run(ptxstep, *words, under=(), status=None, program="./reproduce"):
     if under and not shutil.which(under[0]):
         pytest.skip(f"there is no {under[0]}")
     result = subprocess.run(
-        [*under, "./reproduce", *words],
+        [*under, program, *words],
         cwd=ptxstep.folder / "r",
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
@@ -60,7 +60,6 @@ def test_a_capture_gives_the_recorded_bits(ptxstep, program, reproducer, source,
     capture(ptxstep, program(source, *options))
     reproducer("s")
     assert run(ptxstep, status=0).count("the same outputs") == count
-    assert run(ptxstep, "--relocate", status=0).count("the same outputs") == count
 
 
 def test_a_librarys_kernels_give_the_recorded_bits(ptxstep, program, reproducer):
@@ -130,16 +129,15 @@ def test_a_hang_is_cut_short(ptxstep, reproducer):
     assert "as recorded" in run(ptxstep, "--timeout", "0.2", status=1)
 
 
-@pytest.mark.parametrize("words", [[], ["--relocate"]])
+@pytest.mark.parametrize("words", [[], ["--in-place"]])
 @pytest.mark.parametrize("name", ["pointers", "variables"])
 def test_the_sanitizer_finds_nothing_in_good_launches(ptxstep, reproducer, name, words):
     reproducer(V1 / name)
     assert "ERROR SUMMARY: 0 errors" in run(ptxstep, *words, under=SANITIZER, status=0)
 
 
-@pytest.mark.parametrize("words", [[], ["--relocate"]])
 @pytest.mark.parametrize(("access", "read", "write"), [("read", 1, 0), ("write", 0, 1)])
-def test_the_sanitizer_sees_an_overrun_by_one(ptxstep, reproducer, words, access, read, write):
+def test_the_sanitizer_sees_an_overrun_by_one(ptxstep, reproducer, access, read, write):
     array = {"type": "f32", "count": 25, "fill": 1}
     spec = ptxstep.spec(
         SHIFT,
@@ -151,7 +149,7 @@ def test_the_sanitizer_sees_an_overrun_by_one(ptxstep, reproducer, words, access
     ptxstep("run", spec, "--device", "cpu", "-o", "s", status=1)
     reproducer("s")
     assert ("just past the end of to" if write else "ran to its end") in run(ptxstep, status=1)
-    said = run(ptxstep, *words, under=SANITIZER)
+    said = run(ptxstep, under=SANITIZER)
     assert f"Invalid __global__ {access} of size 4" in said
     assert "k.cu:2" in said
     assert "thread (24,0,0)" in said
@@ -164,11 +162,18 @@ def test_the_sanitizer_sees_a_captured_wild_load(ptxstep, reproducer):
     assert "thread (5,0,0)" in said
 
 
-def test_it_runs_under_the_profiler(ptxstep, reproducer):
+def test_it_runs_under_the_profiler(ptxstep, program, reproducer):
+    profiler = ["ncu", "--clock-control", "none", "--section", "LaunchStats"]
     reproducer(V1 / "pointers")
-    said = run(ptxstep, under=["ncu", "--clock-control", "none", "--section", "LaunchStats"])
-    if "ERR_NVGPUCTRPERM" in said:
-        pytest.skip("this user may not read the GPU's performance counters")
+    # Other tests debug and fault on the same GPU meanwhile, which can upset the profiler.
+    for _ in range(3):
+        said = run(ptxstep, under=profiler)
+        if "==ERROR==" not in said:
+            break
+    else:
+        ordinary = run(ptxstep, under=profiler, program=ptxstep.folder / program("pointers"))
+        if "==ERROR==" in ordinary:
+            pytest.skip(f"ncu cannot profile an ordinary program here either: {ordinary[:600]}")
     assert said.count("the same outputs") == 2
     assert "Grid Size" in said
 

@@ -9,10 +9,6 @@
 #include "files.hpp"
 #include "recording.hpp"
 
-#if __has_include(<nvtx3/nvToolsExtMem.h>)
-#include <nvtx3/nvToolsExtMem.h>
-#endif
-
 /// Memory is copied in pieces of this size, so that it need not fit in the host's.
 constexpr std::uint64_t piece_size = 4 << 20;
 
@@ -60,54 +56,6 @@ inline bool reserve_addresses(const std::vector<const Launch*>& launches) {
   return true;
 }
 
-/// Tells compute-sanitizer which parts of a mapping may be used. Without NVTX's memory interface it
-/// takes all of it for one allocation.
-class SanitizerPool {
- public:
-#ifdef NVTX_EXT_COMPATID_MEM
-  explicit SanitizerPool(Range whole) {
-    const nvtxMemVirtualRangeDesc_t range = describe(whole);
-    nvtxMemHeapDesc_t heap{NVTX_EXT_COMPATID_MEM, sizeof heap};
-    heap.usage = NVTX_MEM_HEAP_USAGE_TYPE_SUB_ALLOCATOR;
-    heap.type = NVTX_MEM_TYPE_VIRTUAL_ADDRESS;
-    heap.typeSpecificDescSize = sizeof range;
-    heap.typeSpecificDesc = &range;
-    heap_ = nvtxMemHeapRegister(domain(), &heap);
-  }
-
-  void allow(Range part) const {
-    const nvtxMemVirtualRangeDesc_t range = describe(part);
-    nvtxMemRegionHandle_t handle = nullptr;
-    const nvtxMemRegionsRegisterBatch_t batch{NVTX_EXT_COMPATID_MEM,
-                                              sizeof batch,
-                                              NVTX_MEM_TYPE_VIRTUAL_ADDRESS,
-                                              heap_,
-                                              1,
-                                              sizeof range,
-                                              &range,
-                                              &handle};
-    nvtxMemRegionsRegister(domain(), &batch);
-  }
-
-  void close() const { nvtxMemHeapUnregister(domain(), heap_); }
-
- private:
-  static nvtxDomainHandle_t domain() {
-    static const nvtxDomainHandle_t handle = nvtxDomainCreateA("reproduce");
-    return handle;
-  }
-  static nvtxMemVirtualRangeDesc_t describe(Range range) {
-    return {range.size(), reinterpret_cast<const void*>(range.begin)};
-  }
-
-  nvtxMemHeapHandle_t heap_;
-#else
-  explicit SanitizerPool(Range /*whole*/) {}
-  void allow(Range /*part*/) const {}
-  void close() const {}
-#endif
-};
-
 /// Memory under one launch's buffers and nowhere else, so that a stray access still faults. It
 /// comes in large pages, whose spare bytes hold a pattern that shows a stray store.
 class Mappings {
@@ -124,16 +72,15 @@ class Mappings {
       map(range, properties);
     }
     for (Mapping& mapping : mappings_) {
-      divide(mapping, buffers);
+      find_spare_bytes(mapping, buffers);
     }
   }
 
-  /// The first spare byte that the kernel changed, or 0. Call it once, after the launch.
+  /// The first spare byte that the kernel changed, or 0.
   std::uint64_t first_stray_store() const {
     static const Bytes intact(piece_size, pattern);
     for (const Mapping& mapping : mappings_) {
       for (const Range spare : mapping.spare) {
-        mapping.pool.allow(spare);
         for (std::uint64_t at = spare.begin; at < spare.end; at += piece_size) {
           Bytes bytes(std::min(piece_size, spare.end - at));
           CHECKED(cuMemcpyDtoH, bytes.data(), at, bytes.size());
@@ -150,7 +97,6 @@ class Mappings {
   /// Not a destructor, because after a fault every call to the driver fails.
   void release() const {
     for (const Mapping& mapping : mappings_) {
-      mapping.pool.close();
       CHECKED(cuMemUnmap, mapping.range.begin, mapping.range.size());
       CHECKED(cuMemRelease, mapping.memory);
     }
@@ -162,7 +108,6 @@ class Mappings {
   struct Mapping {
     Range range;
     CUmemGenericAllocationHandle memory;
-    SanitizerPool pool;
     std::vector<Range> spare;
   };
 
@@ -174,17 +119,16 @@ class Mappings {
     CHECKED(cuMemSetAccess, range.begin, range.size(), &access, 1);
     CHECKED(cuMemsetD8, range.begin, pattern, range.size());
     CHECKED(cuStreamSynchronize, nullptr);
-    mappings_.push_back({range, memory, SanitizerPool(range), {}});
+    mappings_.push_back({range, memory, {}});
   }
 
-  static void divide(Mapping& mapping, const std::vector<Range>& buffers) {
+  static void find_spare_bytes(Mapping& mapping, const std::vector<Range>& buffers) {
     std::uint64_t at = mapping.range.begin;
     for (const Range used : cover(buffers, 1)) {
       if (used.begin >= at && used.end <= mapping.range.end) {
         if (used.begin > at) {
           mapping.spare.push_back({at, used.begin});
         }
-        mapping.pool.allow(used);
         at = used.end;
       }
     }

@@ -10,9 +10,10 @@
 namespace {
 
 constexpr const char* usage =
-    "usage: reproduce [--launch N] [--relocate] [--timeout SECONDS]\n"
+    "usage: reproduce [--launch N] [--relocate | --in-place] [--timeout SECONDS]\n"
     "  --launch N         run only that launch\n"
     "  --relocate         give each buffer an allocation of its own, and move pointers to it\n"
+    "  --in-place         keep the recorded addresses, even under compute-sanitizer or ncu\n"
     "  --timeout SECONDS  when a launch counts as hung (default: never, unless it hung before)\n"
     "Exit status: 0 the same as the recording, 1 a difference or a fault, 2 could not check.";
 
@@ -42,12 +43,21 @@ const Launch* launch_numbered(double number) {
   throw std::runtime_error("launches.cpp has no launch of that number");
 }
 
+/// compute-sanitizer sees only whole mappings at the recorded addresses, and so misses small
+/// overruns. ncu is given ordinary allocations too, as in the programs that it is made for.
+bool is_under_sanitizer_or_profiler() {
+  return std::getenv("NV_SANITIZER_INJECTION_PORT_BASE") != nullptr ||
+         std::getenv("NV_SANITIZER_INJECTION_PORT_RANGE_BEGIN") != nullptr ||
+         std::getenv("NV_COMPUTE_PROFILER_PERFWORKS_DIR") != nullptr;
+}
+
 Options read_options(char** words) {
   Options options;
+  options.relocate = is_under_sanitizer_or_profiler();
   while (*++words != nullptr) {
     const std::string word = *words;
-    if (word == "--relocate") {
-      options.relocate = true;
+    if (word == "--relocate" || word == "--in-place") {
+      options.relocate = word == "--relocate";
     } else if (word == "--timeout") {
       options.timeout = number_in(*++words);
     } else if (word == "--launch") {
@@ -201,6 +211,11 @@ int run_all(CUdevice device, const Options& options) {
   char name[256] = "";
   CHECKED(cuDeviceGetName, name, sizeof name, device);
   std::printf("recorded on %s; running on %s\n", recording.device, name);
+  if (options.relocate) {
+    std::puts(
+        "note: each buffer has an allocation of its own, and aligned pointers into it were moved; "
+        "if the kernel uses other pointers, add --in-place");
+  }
   bool any_wrong = false;
   bool any_unchecked = false;
   for (const char* caveat : recording.caveats) {
