@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "harness/launch/loader_words.hpp"
 #include "harness/model/cut.hpp"
+#include "harness/model/failures.hpp"
 #include "harness/model/kernel_name.hpp"
 #include "replay/buffers/final_contents.hpp"
 #include "replay/buffers/parameter_fields.hpp"
@@ -107,10 +108,7 @@ std::string buffer_initializer(const RecordedLaunch& recorded, std::size_t index
 
 std::vector<std::string> finding_literals(const Outcome& outcome) {
   constexpr std::size_t most = 5;
-  std::vector<Finding> findings = outcome.findings;
-  if (outcome.fault && !outcome.lists_fault()) {
-    findings.push_back(*outcome.fault);
-  }
+  const std::vector<Finding> findings = failures_of(outcome);
   std::vector<std::string> literals;
   for (const Finding& finding : std::span(findings).first(std::min(most, findings.size()))) {
     const std::string place =

@@ -9,6 +9,7 @@
 #include "harness/data/element.hpp"
 #include "harness/launch/kernel_lookup.hpp"
 #include "harness/launch/workspace.hpp"
+#include "harness/model/failures.hpp"
 #include "replay/buffers/buffer_lookup.hpp"
 #include "replay/buffers/final_contents.hpp"
 #include "replay/diff/compare_launches.hpp"
@@ -69,11 +70,8 @@ std::vector<OutputSummary> summarize_outputs(const FinalContents& final_contents
 LaunchReport report_run(std::uint64_t number, const Launch& launch, const RepeatedOutcome& ran) {
   LaunchReport report = begin_launch_report(number, launch);
   ran.describe_in(report);
-  for (const Finding& finding : ran.outcome.findings) {
+  for (const Finding& finding : failures_of(ran.outcome)) {
     report.add(finding);
-  }
-  if (ran.outcome.fault && !ran.outcome.lists_fault()) {
-    report.add(*ran.outcome.fault);
   }
   report.verdict = report.findings.empty() ? Verdict::Ran : Verdict::Faulted;
   return report;

@@ -193,8 +193,9 @@ std::string describe_origin(const Origin& origin, std::string_view separator) {
   if (!origin.toolkit.empty()) {
     setting.push_back(origin.toolkit);
   }
-  return fmt::format("from `{} {}`{}on {}, {}", origin.command, join(origin.arguments, " "),
-                     separator, join(setting, ", "), origin.created);
+  return fmt::format("from `{}`{}on {}, {}",
+                     trim(origin.command + " " + join(origin.arguments, " ")), separator,
+                     join(setting, ", "), origin.created);
 }
 
 std::string describe_changed_buffers(const RecordedLaunch& recorded) {

@@ -11,13 +11,14 @@ namespace ptxstep::shrink {
 namespace {
 
 Bytes page_of_stand_ins(StandIn stand_in, ElementType type) {
+  Bytes page(page_size);
   if (stand_in == StandIn::Huge || stand_in == StandIn::MinusOne) {
-    return Bytes(page_size, std::byte(stand_in == StandIn::Huge ? 0x7F : 0xFF));
+    std::ranges::fill(page, std::byte(stand_in == StandIn::Huge ? 0x7F : 0xFF));
+    return page;
   }
   // It is prime, so that no usual stride meets the same value twice, and fits every type.
   constexpr std::size_t period = 113;
   const std::size_t size = size_of(type);
-  Bytes page(page_size);
   for (std::size_t i = 0; i < period; ++i) {
     const std::uint64_t value = stand_in == StandIn::Ones ? 1 : i + 1;
     const MutableByteSpan element = MutableByteSpan(page).subspan(i * size, size);
@@ -42,6 +43,7 @@ Blob blob_of_stand_ins(const Launch& launch, std::size_t buffer, StandIn stand_i
   const Bytes bytes = page_of_stand_ins(stand_in, component_type(element_type_in(launch, buffer)));
   const Blob::Page whole = make_page(0, bytes);
   std::vector<Blob::Page> pages;
+  pages.reserve(zeros.page_count());
   const std::uint64_t last = zeros.page_count() - 1;
   for (std::uint64_t index = 0; index < last; ++index) {
     pages.push_back({index, whole.id, whole.source});

@@ -2,6 +2,7 @@
 
 // A launch's memory by device address, and stand-ins for what is cut from it.
 
+#include <array>
 #include <functional>
 
 #include "harness/model/cut.hpp"
@@ -18,6 +19,8 @@ enum class StandIn : std::uint8_t {
   Huge,      ///< Bytes of 0x7F.
   MinusOne,  ///< Bytes of 0xFF.
 };
+
+constexpr std::array mild_stand_ins{StandIn::Zeros, StandIn::Ones, StandIn::Counting};
 
 /// A copy of the launch, with a change to its cut.
 Launch with_cut(Launch launch, const std::function<void(Cut&)>& change);

@@ -222,12 +222,12 @@ Failure FailureFinder::find(LaunchRange launches, const DeviceOptions& device) {
     }
   }
   if (!failure) {
-    throw InputError(
-        "{}: there is no failure to keep: none was recorded, and {} on {} shows none{}; nothing "
-        "was "
-        "written",
-        name, allows_cpu(device) ? "checking it and replaying it" : "replaying it",
-        to_string(runner_.device(device).info()), problems_text());
+    throw InputError("{}: {}{}: none was recorded, and {} on {} shows one{}; nothing was written",
+                     name,
+                     problems_.empty() ? "there is no failure to keep" : "no failure was found",
+                     launches.is_everything() ? "" : " in the chosen launches",
+                     allows_cpu(device) ? "neither the checkers nor a replay" : "no replay",
+                     to_string(runner_.device(device).info()), problems_text());
   }
   return std::move(*failure);
 }

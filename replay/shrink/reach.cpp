@@ -82,12 +82,34 @@ Reach measure_reach(const Launch& launch, const DeviceOptions& options) {
   ptx::GlobalMemory memory(cpu_regions_of(laid_out));
   ReachObserver observer;
   const double seconds = options.timeout_seconds.value_or(0);
-  ptx::run(program, cpu_input_of(laid_out), memory,
-           {.timeout_seconds = seconds > 0 ? std::optional(seconds) : std::nullopt,
-            .seed = options.seed,
-            .blocks = kept_blocks(launch),
-            .observer = &observer});
-  return observer.within(addresses_of(launch));
+  const ptx::RunResult result =
+      ptx::run(program, cpu_input_of(laid_out), memory,
+               {.timeout_seconds = seconds > 0 ? std::optional(seconds) : std::nullopt,
+                .seed = options.seed,
+                .blocks = kept_blocks(launch),
+                .observer = &observer});
+  Reach reach = observer.within(addresses_of(launch));
+  reach.was_stopped = result.fault && (result.fault->kind == FindingKind::Assert ||
+                                       result.fault->kind == FindingKind::Trap);
+  return reach;
+}
+
+Reach measure_whole_reach(const Launch& launch, const DeviceOptions& options) {
+  Reach reach = measure_reach(launch, options);
+  if (!reach.was_stopped) {
+    return reach;
+  }
+  // Stand-ins may make it loop for ever.
+  DeviceOptions brief = options;
+  brief.timeout_seconds = 5;
+  const RangeSet values = reach.read - stored_pointers(launch, reach.read);
+  for (const StandIn stand_in : mild_stand_ins) {
+    if (const Reach more = measure_reach(with_stand_ins(launch, values, stand_in), brief);
+        !more.was_stopped) {
+      return {(reach.read | more.read).coarsened(most_ranges), reach.written | more.written};
+    }
+  }
+  return reach;
 }
 
 }  // namespace ptxstep::shrink

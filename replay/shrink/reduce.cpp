@@ -34,7 +34,7 @@ class Reducer {
   bool cut_to_footprint() {
     Reach reach;
     try {
-      reach = measure_reach(launch_, goal().is_timeout() ? trials_.device() : goal().device);
+      reach = measure_whole_reach(launch_, goal().is_timeout() ? trials_.device() : goal().device);
     } catch (const UnsupportedError&) {
       return false;
     }
@@ -58,8 +58,11 @@ class Reducer {
       candidates = candidates - pointers;
     }
     candidates = candidates - goal().pinned;
+    if (!goal().is_vague()) {
+      return bisect_bytes(candidates, by_element, stand_in_that_cures(candidates));
+    }
     const Launch start = launch_;
-    // Most failures owe nothing to the zeros, so only the end result is tested for that at first.
+    // Zeros seldom meet a goal by themselves, so at first only the result is tested for that.
     const bool is_done = bisect_bytes(candidates, by_element, std::nullopt);
     const auto other = stand_in_that_fails(candidates & launch_.cut->removed);
     if (!other) {
@@ -140,14 +143,24 @@ class Reducer {
     }
   }
 
+  /// One that does not make the failure by itself, nor another that the failure would hide.
+  std::optional<StandIn> stand_in_that_cures(const RangeSet& data) {
+    // All that a race needs of its values is that they differ.
+    if (data.is_empty() || goal().is_race()) {
+      return std::nullopt;
+    }
+    const auto found = std::ranges::find_if(mild_stand_ins, [&](StandIn stand_in) {
+      return trials_.is_cured(with_stand_ins(launch_, data, stand_in));
+    });
+    return found != mild_stand_ins.end() ? std::optional(*found) : std::nullopt;
+  }
+
   /// If a vague goal is lost when other stand-ins replace these, they were what met it.
   std::optional<StandIn> stand_in_that_fails(const RangeSet& replaced) {
     const auto fails = [&](StandIn stand_in) {
-      return !trials_.passes_unchecked(with_stand_ins(launch_, replaced, stand_in));
+      return !replaced.is_empty() &&
+             !trials_.passes_unchecked(with_stand_ins(launch_, replaced, stand_in));
     };
-    if (!goal().is_vague() || replaced.is_empty()) {
-      return std::nullopt;
-    }
     // Small numbers keep many a loop going that ends at -1.
     if (goal().is_timeout() && fails(StandIn::MinusOne)) {
       return StandIn::MinusOne;
@@ -155,23 +168,25 @@ class Reducer {
     return fails(StandIn::Counting) ? std::optional(StandIn::Counting) : std::nullopt;
   }
 
-  /// `harmless` is a stand-in that is known not to meet the goal by itself, where zeros do.
+  /// `harmless` is a stand-in that is known not to meet the goal by itself.
   bool try_removing(const RangeSet& part, std::optional<StandIn> harmless) {
     const auto accepts = [&](StandIn stand_in) {
       return accept(with_stand_ins(launch_, part, stand_in));
     };
+    const auto survives = [&](StandIn stand_in) {
+      return trials_.passes_unchecked(with_stand_ins(launch_, part, stand_in));
+    };
+    if (!goal().is_vague()) {
+      // Zeros make NaNs of quotients, and stores that are all alike do not race.
+      return (harmless && accepts(*harmless)) ||
+             ((!harmless || survives(*harmless)) && std::ranges::any_of(mild_stand_ins, accepts));
+    }
     if (harmless) {
       // A value that is written must not depend on the part at all, and either may equal it.
-      return (goal().finding ||
-              trials_.passes_unchecked(with_stand_ins(launch_, part, StandIn::Zeros))) &&
-             accepts(*harmless);
+      return (goal().finding || survives(StandIn::Zeros)) && accepts(*harmless);
     }
-    if (goal().is_vague()) {
-      return accepts(StandIn::Zeros) ||
-             (trials_.is_on_cpu() && !goal().is_timeout() && accepts(StandIn::Ones));
-    }
-    // Zeros make NaNs of quotients, and stores that are all alike do not race.
-    return accepts(StandIn::Zeros) || accepts(StandIn::Ones) || accepts(StandIn::Counting);
+    return accepts(StandIn::Zeros) ||
+           (trials_.is_on_cpu() && !goal().is_timeout() && accepts(StandIn::Ones));
   }
 
   std::vector<RangeSet> split(const RangeSet& part, bool by_element) const {

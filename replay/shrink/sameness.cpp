@@ -7,14 +7,6 @@
 
 namespace ptxstep::shrink {
 
-std::vector<Finding> failures_of(const Outcome& outcome) {
-  std::vector<Finding> findings = outcome.findings;
-  if (outcome.fault && !outcome.lists_fault()) {
-    findings.push_back(*outcome.fault);
-  }
-  return findings;
-}
-
 bool is_timeout(const Finding& finding) {
   return finding.kind == FindingKind::Hang && contains(finding.message, "still running after");
 }

@@ -5,11 +5,9 @@
 #include <map>
 
 #include "harness/model/cut.hpp"
+#include "harness/model/failures.hpp"
 
 namespace ptxstep::shrink {
-
-/// Its findings and its fault, the first cause first.
-std::vector<Finding> failures_of(const Outcome& outcome);
 
 /// A launch that ran out of time was stopped at no particular place.
 bool is_timeout(const Finding& finding);

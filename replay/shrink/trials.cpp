@@ -85,6 +85,16 @@ bool Trials::run_trial(const Launch& launch, bool minds_checkers) {
   }
 }
 
+bool Trials::is_cured(const Launch& launch) {
+  try {
+    const Seen seen = observe(launch, hurried_);
+    return !seen.outcome.fault && goal_.finding &&
+           std::ranges::count(seen.findings, goal_.finding->kind, &Finding::kind) == 0;
+  } catch (const UnsupportedError&) {
+    return false;
+  }
+}
+
 std::optional<Outcome> Trials::confirm(const Launch& launch) {
   Seen seen = observe(launch, goal_.device);
   return meets_goal(launch, seen) ? std::optional(std::move(seen.outcome)) : std::nullopt;

@@ -21,6 +21,7 @@ struct Goal {
   std::optional<Launch> after;
 
   bool is_timeout() const { return finding && shrink::is_timeout(*finding); }
+  bool is_race() const { return finding && finding->kind == FindingKind::Race; }
   /// Stand-ins could meet it by accident, as a zeroed length may cause a fault of its own.
   bool is_vague() const {
     return !finding || is_timeout() || (!finding->ptx_line && !finding->address);
@@ -42,7 +43,9 @@ class Trials {
   bool passes(const Launch& launch) { return run_trial(launch, true); }
   /// The same, whatever else the checkers would find.
   bool passes_unchecked(const Launch& launch) { return run_trial(launch, false); }
-  /// The same with the goal's own timeout, and the outcome if it does.
+  /// Whether it runs to its end with nothing of the goal's kind.
+  bool is_cured(const Launch& launch);
+  /// The outcome, if it meets the goal within the goal's own timeout.
   std::optional<Outcome> confirm(const Launch& launch);
 
   /// From now on a trial fails if it takes far longer than `launch`, as stand-ins may make it loop

@@ -110,9 +110,13 @@ def test_other_blocks_do_not_follow_pointers_that_were_cut(ptxstep):
     assert verdicts(ptxstep.json("replay", "small", "-D", "FIX=1")) == ["fixed"]
 
 
-def test_an_assert_keeps_its_thread(ptxstep):
-    (fault,) = record(ptxstep, [launch("require_small", "idx")], idx=indices())["findings"]
+def test_an_assert_keeps_its_value_though_a_stand_in_would_fail_too(ptxstep):
+    idx = indices(bad=-77) + 1
+    (fault,) = record(ptxstep, [launch("require_positive", "idx")], idx=idx)["findings"]
     assert kept(shrink(ptxstep, "--redact"), "idx") == [(4 * BAD_PLACE, 4)]
+    assert ptxstep.values("small", "idx", "--before")[BAD_PLACE] == -76
+    # Nor do the stand-ins of later threads fail, once the first no longer hides them.
+    assert verdicts(ptxstep.json("replay", "small", "-D", "FIX=1")) == ["fixed"]
     assert_fails_alike(ptxstep, fault)
 
 

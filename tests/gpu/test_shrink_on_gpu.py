@@ -29,7 +29,7 @@ def cubin(ptxstep, name, *options):
 def test_a_fault_in_a_bare_cubin_is_bisected(ptxstep):
     x = payload(1, 2**20)
     record(ptxstep, [gather()], source=cubin(ptxstep, "k.cubin"), x=x, idx=indices())
-    report = shrink(ptxstep)
+    report = shrink(ptxstep, "--budget", 250)
     assert report["device"] == "gpu", report
     assert (kept(report, "idx"), kept(report, "x")) == ([(8192, 4096)], []), report
     assert report["bytes"] < 100_000 < 4_000_000 < report["original_bytes"], report

@@ -49,7 +49,13 @@ __global__ void scan_all(float* out, const float* x, const int* idx, int n) {
   out[threadIdx.x] = sum;
 }
 
-__global__ void require_small(const int* idx) { assert(idx[place()] < 4096); }
+__global__ void require_positive(const int* idx) {
+#if FIX == 1
+  assert(idx[place()] != 0);
+#else
+  assert(idx[place()] > 0);
+#endif
+}
 
 __global__ void scatter(float* out, const float* x, const int* idx) {
   const int i = place();
