@@ -12,8 +12,8 @@ for step in build test lint; do scripts/setup.sh $step build; done
 cmake -S . -B $build -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++-19 \
   -DPTXSTEP_SANITIZE=ON -DPTXSTEP_CUDA_ROOT="$(cat build/cuda-root)" -DCMAKE_BUILD_TYPE=Debug \
   -DCMAKE_CXX_FLAGS_DEBUG="-O1 -gline-tables-only -fsanitize-coverage=inline-8bit-counters,pc-table"
-cmake --build $build --target fuzz
-PYTHONPATH=tests build/venv/bin/python -B -m fuzz.seeds $build/corpus
+cmake --build $build --target fuzz ptxstep
+PTXSTEP_BUILD=$build PYTHONPATH=tests build/venv/bin/python -B -m fuzz.seeds $build/corpus
 
 targets=("${@:2}")
 [ ${#targets[@]} -gt 0 ] || mapfile -t targets < <(ls $build/corpus)

@@ -57,10 +57,10 @@ bool has_timed_out(const Outcome& outcome) {
 
 /// Whether the outcome may depend on the order in which threads ran, or on the time.
 bool may_vary(const Outcome& outcome, std::string_view text) {
-  return !outcome.approximate_instructions.empty() || outcome.depends_on_atomics ||
-         std::ranges::any_of(std::array{"volatile", "relaxed", "acquire", "release", "atom", "red",
-                                        "mbarrier", "activemask", "malloc"},
-                             [&](const char* word) { return contains(text, word); });
+  constexpr std::array words{"volatile", "relaxed", "acquire",    "release", "atom",
+                             "\nred",    " red",    "activemask", "malloc",  "mbarrier"};
+  return contains(join(outcome.approximate_instructions, ""), "%") || outcome.depends_on_atomics ||
+         std::ranges::any_of(words, [&](const char* word) { return contains(text, word); });
 }
 
 }  // namespace
@@ -120,8 +120,9 @@ void try_executor(std::string_view input) {
   const Outcome checked = checking->run(launch);
 
   // The two are lowered apart, and the plain run takes short cuts, so each tests the other.
-  if (checked.fault || !checked.findings.empty() || has_timed_out(plain) ||
-      may_vary(checked, parts[0])) {
+  const bool is_sound = std::ranges::all_of(
+      checked.findings, [](const Finding& finding) { return finding.kind == FindingKind::Nan; });
+  if (checked.fault || !is_sound || has_timed_out(plain) || may_vary(checked, parts[0])) {
     return;
   }
   require(!plain.fault, "a launch that the checkers call clean does not fault");

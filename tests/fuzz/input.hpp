@@ -44,7 +44,8 @@ class ShortOutput : std::streambuf, public std::ostream {
 
  private:
   std::streamsize xsputn(const char* /*text*/, std::streamsize size) override {
-    if ((room_ -= size) < 0) {
+    room_ -= size;
+    if (room_ < 0) {
       throw EnoughOutput{};
     }
     return size;

@@ -10,6 +10,7 @@ import io
 import json
 import re
 import sys
+import tempfile
 import zipfile
 from pathlib import Path
 from unittest import mock
@@ -17,7 +18,7 @@ from unittest import mock
 import numpy as np
 from support.asynchronous.case import HEADER, noise
 from support.asynchronous.recording import all_cases, read_recording
-from support.product import EXAMPLES, FIXTURES, ROOT
+from support.product import EXAMPLES, FIXTURES, ROOT, Product
 from support.snapshot_format import NULL, Reader
 from tensor_cores import kernels as matrix_kernels
 from tensor_cores.test_forms import CASES as MATRIX_CASES
@@ -31,8 +32,11 @@ ld.param.u64 out, [buffer]; mov.u32 t, %tid.x; mad.wide.u32 mine, t, 4, out;
 """
 LOADS = """mad.wide.u32 l, t, 32, out; ld.v2.b64 {l1, l2}, [l]; ld.v4.b32 {r1, r2, r3, r4}, [l+16];
 ld.v4.b16 {h1, h2, h3, h4}, [l]; setp.lt.u32 p1, t, 7; mad.wide.u32 l4, t, 32, out;
+mov.b32 r, r4; mov.b16 h, h4; mov.b64 l3, l2; setp.lt.s32 p, r1, 0; setp.lt.s32 p2, r2, 0;
+setp.lt.s32 p3, r3, 0;
 """
-STORES = "st.b64 [l4], l; st.b32 [l4+8], r; st.b16 [l4+12], h; @p st.b16 [l4+14], 1;\n"
+MIX = "xor.b64 l1, l1, l; xor.b32 r1, r1, r; xor.b16 h1, h1, h;"
+STORES = "st.b64 [l4], l1; st.b32 [l4+8], r1; st.b16 [l4+12], h1; @p st.b16 [l4+14], 1;\n"
 
 
 def joined(*parts):
@@ -79,8 +83,10 @@ def instruction_kernels():
     for path in files(TESTS, "ptx/instructions/*.txt"):
         lines += re.findall(r"^([^/\n].*) => (?!unsupported|invalid)", path.read_text(), re.M)
     lines = one_of_each(lines, lambda line: tuple(re.split(r"[. ]", line)[:2]))
+    lines.append("mul.f32 r5, r1, r2; add.f32 r, r5, r3")
     for start in range(0, len(lines), 8):
-        body = "".join(f"{line};\n" for line in lines[start : start + 8])
+        # Each line takes the results of those before it, so that none is lost.
+        body = "".join(f"{line}; {MIX}\n" for line in lines[start : start + 8])
         yield f"{HEADER}{KERNEL_START}{LOADS}{body}{STORES}}}\n", "1 33 0 1 0", EDGE_VALUES
 
 
@@ -189,7 +195,11 @@ def opened_up(folder):
 
 
 def snapshot():
-    return [opened_up(folder) for folder in files(FIXTURES, "v1/*/", "sweep/*/")]
+    with tempfile.TemporaryDirectory() as name:
+        ptxstep = Product(Path(name), "cpu", {})
+        ptxstep("shrink", FIXTURES / "v1/out-of-bounds", "--redact", "--device", "cpu", "-o", "s")
+        folders = [*files(FIXTURES, "v1/*/", "sweep/*/"), ptxstep.folder / "s"]
+        return [opened_up(folder) for folder in folders]
 
 
 def trace():

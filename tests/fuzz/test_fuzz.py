@@ -13,10 +13,10 @@ FUZZ = BUILD / "fuzz"
 FOUND = Path(__file__).with_name("found")
 # How many seeds are taken, and how many changed inputs are made of them.
 EFFORT = {
-    "ptx": (10, 60),
-    "executor": (8, 30),
-    "snapshot": (3, 20),
-    "trace": (1, 4),
+    "ptx": (20, 120),
+    "executor": (12, 60),
+    "snapshot": (4, 40),
+    "trace": (2, 10),
     "debugger": (4, 10),
 }
 USUAL_EFFORT = (100, 300)

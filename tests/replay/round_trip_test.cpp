@@ -23,7 +23,7 @@ class Arbitrary {
   /// With all that JSON might trip on. Names are kept to one line, so it has no newline.
   std::string text() {
     using namespace std::string_view_literals;
-    const std::array pieces{"a"sv, "\""sv, "\\"sv, "\r"sv, "é"sv, "{["sv, "\0"sv, "\x7f"sv};
+    const std::array pieces{"a"sv, R"(")"sv, R"(\)"sv, "\r"sv, "é"sv, "{["sv, "\0"sv, "\x7f"sv};
     std::string text;
     for (std::uint64_t left = below(6); left != 0; --left) {
       text += below(10) == 0 ? R"(,"check":")" : pieces.at(below(pieces.size()));
