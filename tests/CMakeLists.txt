@@ -39,6 +39,7 @@ endif()
 if(NOT PTXSTEP_SANITIZE)
   add_library(call_site_probe MODULE support/call_site_probe.cpp)
   target_link_libraries(call_site_probe PRIVATE ptxstep_capture)
+  target_link_options(call_site_probe PRIVATE -Wl,--exclude-libs,ALL)
   set_target_properties(call_site_probe PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endif()
 
