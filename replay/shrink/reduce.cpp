@@ -149,10 +149,12 @@ class Reducer {
     if (data.is_empty() || goal().is_race()) {
       return std::nullopt;
     }
-    const auto found = std::ranges::find_if(mild_stand_ins, [&](StandIn stand_in) {
-      return trials_.is_cured(with_stand_ins(launch_, data, stand_in));
-    });
-    return found != mild_stand_ins.end() ? std::optional(*found) : std::nullopt;
+    for (const StandIn stand_in : mild_stand_ins) {
+      if (trials_.is_cured(with_stand_ins(launch_, data, stand_in))) {
+        return stand_in;
+      }
+    }
+    return std::nullopt;
   }
 
   /// If a vague goal is lost when other stand-ins replace these, they were what met it.
