@@ -20,7 +20,7 @@ enum class StandIn : std::uint8_t {
   MinusOne,  ///< Bytes of 0xFF.
 };
 
-constexpr std::array mild_stand_ins{StandIn::Zeros, StandIn::Ones, StandIn::Counting};
+inline constexpr std::array mild_stand_ins{StandIn::Zeros, StandIn::Ones, StandIn::Counting};
 
 /// A copy of the launch, with a change to its cut.
 Launch with_cut(Launch launch, const std::function<void(Cut&)>& change);
