@@ -1,5 +1,5 @@
 __device__ float square(float value) {
-  return value * value;
+  return value * value;  // Inlined, but the debugger still steps into it.
 }
 
 // Each block adds up the squares of 64 elements, but forgets that x may end first.

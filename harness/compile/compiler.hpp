@@ -26,8 +26,8 @@ struct Compiled {
 /// Compiles to PTX and a cubin. `architecture` is used unless the options name one; 0 means the
 /// default. With `collector`, headers that turn out to be missing are read from disk.
 /// `compiler` is used in place of the machine's own NVRTC. Throws InputError with its whole log.
-Compiled compile_source(Source source, int architecture,
-                        const HeaderCollector* collector = nullptr, const Nvrtc* compiler = nullptr);
+Compiled compile_source(Source source, int architecture, const HeaderCollector* collector = nullptr,
+                        const Nvrtc* compiler = nullptr);
 
 /// A file of code, and how to build it.
 struct CodeRequest {

@@ -282,7 +282,7 @@ void write_npy(const fs::path& path, ElementType type, const Blob& contents) {
   // A full disk or a damaged page must not leave part of an array, nor cost the one that was there.
   const fs::path partial = path.string() + ".partial";
   try {
-    const File file = File::open(partial, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, 0666);
+    const File file = File::open(partial, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
     file.write(bytes_of(npy_header(npy_description(type), {contents.size() / size_of(type)})));
     for (std::uint64_t page = 0; page < contents.page_count(); ++page) {
       file.write(contents.read_page(page));

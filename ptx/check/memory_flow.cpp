@@ -61,7 +61,8 @@ Tag DataFlow::loaded_tag(const Accesses& accesses, const TagView& tags, unsigned
   return is_part_of_pointer ? Tag() : tag;
 }
 
-void DataFlow::load(const Execution& execution, const Accesses& accesses, const TagView& tags, bool may_be_pointer) {
+void DataFlow::load(const Execution& execution, const Accesses& accesses, const TagView& tags,
+                    bool may_be_pointer) {
   const auto size = static_cast<std::uint32_t>(accesses.length / accesses.op.modes.count);
   const GlobalMemory& memory = *accesses.warp.block->launch->memory;
   for (std::size_t element = 0; element < accesses.op.modes.count; ++element) {

@@ -130,7 +130,7 @@ inline Touch Races::touch_of(const Rule& rule, const Accesses& accesses, std::ui
 }
 
 void Races::check_now(const Execution& execution, const Accesses& accesses, LaneMask lanes,
-                  const BlockOrder& order, ShadowMemory& shadow, PutOffReads* put_off) {
+                      const BlockOrder& order, ShadowMemory& shadow, PutOffReads* put_off) {
   const Rule& rule = *execution.rule;
   const WarpOrder& warp = order.warps[accesses.warp.index];
   Visit visit{execution, accesses};
@@ -175,10 +175,11 @@ void Races::check_now(const Execution& execution, const Accesses& accesses, Lane
   }
 }
 
-bool Races::put_off_read(const Rule& rule, const Accesses& accesses, LaneMask lanes, std::uint32_t block, PutOffReads& put_off) {
+bool Races::put_off_read(const Rule& rule, const Accesses& accesses, LaneMask lanes,
+                         std::uint32_t block, PutOffReads& put_off) {
   constexpr std::size_t most_put_off = 8192;
-  if (accesses.access.kind != AccessKind::Load || accesses.access.asynchrony != Asynchrony::None || put_off.reads.size() == most_put_off ||
-      put_off.written.overlaps(accesses.range) ||
+  if (accesses.access.kind != AccessKind::Load || accesses.access.asynchrony != Asynchrony::None ||
+      put_off.reads.size() == most_put_off || put_off.written.overlaps(accesses.range) ||
       put_off.written_asynchronously.overlaps(accesses.range)) {
     return false;
   }

@@ -25,7 +25,8 @@ class Races {
 
   void check(const Execution& execution, const Accesses& accesses, LaneMask lanes,
              const BlockOrder& order, ShadowMemory& shadow, PutOffReads* put_off) {
-    if (put_off == nullptr || !put_off_read(*execution.rule, accesses, lanes, order.number, *put_off)) {
+    if (put_off == nullptr ||
+        !put_off_read(*execution.rule, accesses, lanes, order.number, *put_off)) {
       check_now(execution, accesses, lanes, order, shadow, put_off);
     }
   }
@@ -74,9 +75,10 @@ class Races {
 
   Touch touch_of(const Rule& rule, const Accesses& accesses, std::uint32_t block);
   bool may_overlap(const Touch& a, const Touch& b) const;
-  bool put_off_read(const Rule& rule, const Accesses& accesses, LaneMask lanes, std::uint32_t block, PutOffReads& put_off);
+  bool put_off_read(const Rule& rule, const Accesses& accesses, LaneMask lanes, std::uint32_t block,
+                    PutOffReads& put_off);
   void check_now(const Execution& execution, const Accesses& accesses, LaneMask lanes,
-             const BlockOrder& order, ShadowMemory& shadow, PutOffReads* put_off);
+                 const BlockOrder& order, ShadowMemory& shadow, PutOffReads* put_off);
   static void catch_up(PutOffReads& put_off, const ByteRange& written, std::uint32_t block_time,
                        ShadowMemory& shadow);
   void visit_lane(Visit& visit, ShadowMemory& shadow);

@@ -134,8 +134,10 @@ Rules::Rules(const LoweredKernel& kernel) {
     rule.is_simple = rule.kind == Rule::Kind::Compute && rule.results.size() == 1 &&
                      rule.addresses.empty() && !rule.uses->variable;
     describe_ordering(rule);
-    rule.is_plain_load = rule.kind == Rule::Kind::Load && rule.sources.empty() && !rule.is_strong && !rule.releases;
-    rule.has_one_pointer = rule.addresses.size() == 1 && !rule.uses->variable && !rule.addresses_tensor;
+    rule.is_plain_load =
+        rule.kind == Rule::Kind::Load && rule.sources.empty() && !rule.is_strong && !rule.releases;
+    rule.has_one_pointer =
+        rule.addresses.size() == 1 && !rule.uses->variable && !rule.addresses_tensor;
     if (rule.kind == Rule::Kind::Compute || rule.kind == Rule::Kind::Matrix ||
         rule.kind == Rule::Kind::Atomic) {
       describe_computation(rule);

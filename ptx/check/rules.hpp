@@ -55,8 +55,8 @@ struct Rule {
 
   /// Whether running it again on other values shows which bytes of its results depend on which.
   bool can_be_probed = false;
-  bool is_simple = false;  ///< A computation of one result, from registers and numbers.
-  bool is_plain_load = false;  ///< It reads no register but for its address, and orders nothing.
+  bool is_simple = false;        ///< A computation of one result, from registers and numbers.
+  bool is_plain_load = false;    ///< It reads no register but for its address, and orders nothing.
   bool has_one_pointer = false;  ///< All that it accesses is at the address in one register.
   bool overwrites_source = false;
   bool has_infinite_constant = false;

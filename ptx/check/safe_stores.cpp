@@ -10,7 +10,8 @@ LaneMask enter_safe_stores(const Accesses& accesses, LaneMask lanes, const Touch
     return lanes;
   }
   ShadowMemory::Page& page = shadow.page(accesses.range.begin);
-  if (accesses.range.begin % 4 != 0 || page.shift != 2 || page.stores.empty() || !page.more_reads.is_empty()) {
+  if (accesses.range.begin % 4 != 0 || page.shift != 2 || page.stores.empty() ||
+      !page.more_reads.is_empty()) {
     return lanes;
   }
   const std::uint32_t block_time = order.common.block_time();

@@ -10,7 +10,7 @@ namespace ptxstep::ptx {
 
 /// Whether it is that thread's own, or came before the block's last barrier.
 inline bool is_past_in_block(const Touch& earlier, std::uint32_t block, std::uint32_t thread,
-                      std::uint32_t block_time) {
+                             std::uint32_t block_time) {
   return earlier.block == block && earlier.agent < most_block_agents &&
          (earlier.time <= block_time || earlier.agent == thread);
 }

@@ -51,9 +51,7 @@ inline WarpShadow& shadow_of(const Warp& warp) { return shadow_of(*warp.block).w
 class TagView {
  public:
   TagView(const Accesses& accesses, ShadowMemory* memory)
-      : warp_(&accesses.warp),
-        memory_(memory),
-        is_local_(accesses.access.space == Space::Local) {}
+      : warp_(&accesses.warp), memory_(memory), is_local_(accesses.access.space == Space::Local) {}
 
   bool may_have_tags() const { return is_local_ || (memory_ != nullptr && memory_->has_tags()); }
 

@@ -113,9 +113,9 @@ void ThreadView::read(std::uint64_t address, MutableByteSpan out) const {
     ptx::MappedRegion* region = timeline_->memory().find(address);
     if (region == nullptr ||
         !fits_within(address - region->address(), out.size(), region->size())) {
-      throw InputError("cannot read {} bytes at {:#x}: that is {}", out.size(), address,
-                       region == nullptr ? "outside every buffer"
-                                         : "past the end of " + region->name());
+      throw InputError(
+          "cannot read {} bytes at {:#x}: that is {}", out.size(), address,
+          region == nullptr ? "outside every buffer" : "past the end of " + region->name());
     }
     std::ranges::copy(region->bytes(address - region->address(), out.size(), false), out.begin());
     return;

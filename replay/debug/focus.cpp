@@ -178,9 +178,9 @@ void show_threads(Context& context, const Request& /*request*/) {
                     (numbers.size() == 1 ? "thread " : "threads ") + describe_numbers(numbers),
                     state});
   }
-  context.say(fmt::format("Block {} of a grid of {}, with threads {}:",
-                          to_string(context.focus.block), to_string(shape.grid),
-                          to_string(shape.block)));
+  context.say(
+      fmt::format("Block {} of a grid of {}, with threads {}:", to_string(context.focus.block),
+                  to_string(shape.grid), to_string(shape.block)));
   context.say(format_table(rows, ""));
 }
 
@@ -195,13 +195,21 @@ void show_place(Context& context, const Request& /*request*/) {
 Commands focus_commands() {
   return {
       {"block", "[X[,Y[,Z]]]", "choose a block, moving in time if it is not running",
-       [](Context& c, const Request& r) { choose_by_coordinates(c, fmt::format("block {}", r.text)); }},
+       [](Context& c, const Request& r) {
+         choose_by_coordinates(c, fmt::format("block {}", r.text));
+       }},
       {"thread t", "[X[,Y[,Z]]]", "choose a thread of the block, likewise",
-       [](Context& c, const Request& r) { choose_by_coordinates(c, fmt::format("thread {}", r.text)); }},
+       [](Context& c, const Request& r) {
+         choose_by_coordinates(c, fmt::format("thread {}", r.text));
+       }},
       {"warp", "[N]", "choose the same lane of another warp",
-       [](Context& c, const Request& r) { choose_by_coordinates(c, fmt::format("warp {}", r.text)); }},
+       [](Context& c, const Request& r) {
+         choose_by_coordinates(c, fmt::format("warp {}", r.text));
+       }},
       {"lane", "[N]", "choose another lane of the warp",
-       [](Context& c, const Request& r) { choose_by_coordinates(c, fmt::format("lane {}", r.text)); }},
+       [](Context& c, const Request& r) {
+         choose_by_coordinates(c, fmt::format("lane {}", r.text));
+       }},
       {"cuda", "block B thread T", "choose several of those at once",
        [](Context& c, const Request& r) { choose_by_coordinates(c, r.text); }},
       {"backtrace bt where", "[N]", "list the thread's calls, inlined ones too", backtrace},

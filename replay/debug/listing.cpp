@@ -111,15 +111,16 @@ void disassemble(Context& context, const Request& request) {
     constexpr std::uint32_t reach = 40;
     const std::uint32_t here = context.scope().instruction.value_or(0);
     show_instructions(context, [&](std::uint32_t i) {
-      return code.at(i).function == code.at(here).function && i + reach >= here && i <= here + reach;
+      return code.at(i).function == code.at(here).function && i + reach >= here &&
+             i <= here + reach;
     });
     return;
   }
   if (!contains(request.text, ",") &&
       !parse_unsigned(request.text.substr(request.text.rfind(':') + 1))) {
     const std::uint32_t first = breakpoint_at(context, request.text).sites.front().instruction;
-    show_instructions(context,
-                      [&](std::uint32_t i) { return code.at(i).function == code.at(first).function; });
+    show_instructions(
+        context, [&](std::uint32_t i) { return code.at(i).function == code.at(first).function; });
     return;
   }
   const ListedLines lines = lines_named(context, request.text);
@@ -137,11 +138,11 @@ void disassemble(Context& context, const Request& request) {
 }  // namespace
 
 Commands listing_commands() {
-  return {{"list l", "[PLACE[,LAST]]", "show source, or PTX as written with ptx:LINE", list_lines,
-           Command::Repeat::WithoutText},
-          {"disassemble disas", "[PLACE[,LAST]]",
-           "show the instructions around the thread's, or those of lines or a function",
-           disassemble}};
+  return {
+      {"list l", "[PLACE[,LAST]]", "show source, or PTX as written with ptx:LINE", list_lines,
+       Command::Repeat::WithoutText},
+      {"disassemble disas", "[PLACE[,LAST]]",
+       "show the instructions around the thread's, or those of lines or a function", disassemble}};
 }
 
 }  // namespace ptxstep::debug

@@ -47,12 +47,12 @@ StopPoint& add_point(Context& context, std::string_view text,
 
 template <bool IsTemporary>
 void add_breakpoint(Context& context, const Request& request) {
-  StopPoint& point = add_point(context, request.text,
-                               [&](std::string_view place) { return breakpoint_at(context, place); });
+  StopPoint& point = add_point(
+      context, request.text, [&](std::string_view place) { return breakpoint_at(context, place); });
   point.is_temporary = IsTemporary;
   context.say(fmt::format(
-      "{} {} at {}{}", IsTemporary ? "Temporary breakpoint" : "Breakpoint", point.number, point.what,
-      point.sites.size() > 1 ? fmt::format(", in {} places", point.sites.size()) : ""));
+      "{} {} at {}{}", IsTemporary ? "Temporary breakpoint" : "Breakpoint", point.number,
+      point.what, point.sites.size() > 1 ? fmt::format(", in {} places", point.sites.size()) : ""));
 }
 
 /// Says whose it is, for what each thread or block has of its own.
@@ -162,7 +162,8 @@ void collect_commands(Context& context, const Request& request) {
 
 void find_writer(Context& context, const Request& request) {
   std::string_view text = request.text;
-  for (std::string_view rest = text; is_among(take_word(rest), {"last", "wrote"}) && !rest.empty();) {
+  for (std::string_view rest = text;
+       is_among(take_word(rest), {"last", "wrote"}) && !rest.empty();) {
     text = rest;
   }
   StopPoint point{.kind = StopPoint::Kind::Write,
@@ -171,12 +172,12 @@ void find_writer(Context& context, const Request& request) {
   const bool is_global = point.watched.source == nullptr &&
                          ptx::space_at(point.watched.range.begin) == ptx::Space::Global;
   const Time now = context.timeline.now();
-  const SearchResult result = search_backwards(
-      context.timeline,
-      {.points = {&point},
-       .thread = context.focus,
-       .earliest = is_global ? 0 : context.thread().block_start()},
-      context.waiter);
+  const SearchResult result =
+      search_backwards(context.timeline,
+                       {.points = {&point},
+                        .thread = context.focus,
+                        .earliest = is_global ? 0 : context.thread().block_start()},
+                       context.waiter);
   context.timeline.seek(now);
   context.last_writer.reset();
   if (result.end == SearchResult::End::NoHistory) {
@@ -194,13 +195,15 @@ void find_writer(Context& context, const Request& request) {
                           context.symbols.format(hit.after, 0), context.describe(hit.thread),
                           context.describe(frame)));
   if (const auto others = static_cast<unsigned>(std::popcount(hit.lanes) - 1); others != 0) {
-    context.say(fmt::format("and by {} of its warp at the same time", counted(others, "other lane")));
+    context.say(
+        fmt::format("and by {} of its warp at the same time", counted(others, "other lane")));
   }
   if (frame.place != nullptr) {
     context.say(context.source_line(*frame.place));
   }
   context.say(context.ptx_line(hit.instruction, false));
-  context.say(fmt::format("Old value = {}. `goto` goes there.", context.symbols.format(hit.before, 0)));
+  context.say(
+      fmt::format("Old value = {}. `goto` goes there.", context.symbols.format(hit.before, 0)));
   context.last_writer = hit;
   context.last_writer->point = nullptr;
 }
@@ -242,11 +245,12 @@ void show_points(Context& context, const Request& request) {
   std::vector<std::vector<std::string>> rows{{"Num", "Type", "Enabled", "Hits", "What"}};
   for (const StopPoint* point : numbered_points(context, request.text)) {
     const bool is_break = point->kind == StopPoint::Kind::Break;
-    rows.push_back({std::to_string(point->number),
-                    point->is_temporary ? "tbreak" : kinds.at(static_cast<std::size_t>(point->kind)),
-                    point->is_enabled ? "y" : "n", std::to_string(point->hits),
-                    (is_break ? point->what : describe_watched(context, *point)) +
-                        describe_limits(context, *point)});
+    rows.push_back(
+        {std::to_string(point->number),
+         point->is_temporary ? "tbreak" : kinds.at(static_cast<std::size_t>(point->kind)),
+         point->is_enabled ? "y" : "n", std::to_string(point->hits),
+         (is_break ? point->what : describe_watched(context, *point)) +
+             describe_limits(context, *point)});
   }
   context.say(rows.size() > 1 ? format_table(rows, "") : "No breakpoints or watchpoints.");
 }
@@ -260,7 +264,8 @@ Commands point_commands() {
       {"watch wa", "EXPR [if EXPR]", "stop when a register, element, array or address changes",
        add_watchpoint<Kind::Change>},
       {"rwatch rw", "EXPR [if EXPR]", "stop when it is read", add_watchpoint<Kind::Read>},
-      {"awatch aw", "EXPR [if EXPR]", "stop when it is read or written", add_watchpoint<Kind::Access>},
+      {"awatch aw", "EXPR [if EXPR]", "stop when it is read or written",
+       add_watchpoint<Kind::Access>},
       {"condition cond", "N [EXPR]", "set or remove a condition", change_condition},
       {"ignore", "N COUNT", "pass the next hits", ignore_hits},
       {"commands", "[N]", "run the lines up to `end` at each hit", collect_commands},
@@ -268,7 +273,8 @@ Commands point_commands() {
       {"clear", "[PLACE]", "remove those at a place", clear_place},
       {"disable dis disa", "[N...]", "turn these off, or all", enable_points<false>},
       {"enable en", "[N...]", "turn them on again", enable_points<true>},
-      {"who who-wrote whowrote", "EXPR", "say who last wrote a register, element, array or address", find_writer},
+      {"who who-wrote whowrote", "EXPR", "say who last wrote a register, element, array or address",
+       find_writer},
       {"goto", "[EXPR]", "go to just before that write", go_to_writer},
   };
 }

@@ -229,10 +229,9 @@ Value apply_unary(char operation, const Value& value) {
     return Value::truth(!is_true(value));
   }
   const Value factor = Value::integer(ElementType::I32, operation == '+' ? 1 : UINT64_MAX);
-  return operation == '~'
-             ? Value::integer(is_real(value) ? ElementType::I32 : promoted(value.type),
-                              ~whole_number(value))
-             : apply_binary("*", value, factor);
+  return operation == '~' ? Value::integer(is_real(value) ? ElementType::I32 : promoted(value.type),
+                                           ~whole_number(value))
+                          : apply_binary("*", value, factor);
 }
 
 Value apply_binary(std::string_view operation, const Value& left, const Value& right) {
@@ -282,8 +281,8 @@ std::string format_number(const Value& value, char format) {
   if (value.kind == Value::Kind::Truth) {
     return value.bits != 0 ? "true" : "false";
   }
-  if (value.source != nullptr && (value.source->type == ptx::Type::F16x2 ||
-                                  value.source->type == ptx::Type::BF16x2)) {
+  if (value.source != nullptr &&
+      (value.source->type == ptx::Type::F16x2 || value.source->type == ptx::Type::BF16x2)) {
     return ptx::format_bits(value.bits, value.source->type);
   }
   return format_element(value.type, bytes_in(value));

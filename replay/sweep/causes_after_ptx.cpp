@@ -103,16 +103,16 @@ class MachineCodeJudge {
     }
     if (may_be_fused(row)) {
       return about(row, Stage::Contraction,
-                   start + ", and the PTX leaves an assembler to choose which multiplies and adds "
-                           "to fuse.");
+                   start +
+                       ", and the PTX leaves an assembler to choose which multiplies and adds "
+                       "to fuse.");
     }
     return std::nullopt;
   }
 
   std::optional<Diagnosis> excuse_gross(const Row& row) const {
-    const std::string start =
-        fmt::format("The result of {} is far from that of {}", row.setting.name(),
-                    nearest_meaning(row).setting.name());
+    const std::string start = fmt::format("The result of {} is far from that of {}",
+                                          row.setting.name(), nearest_meaning(row).setting.name());
     const Row* twin = unfused_twin(row);
     if (may_be_fused(row) && twin != nullptr && distance(*twin) != Gap::Gross) {
       const bool is_plausible = liberties_.may_fuse_otherwise || is_touchy();
@@ -120,17 +120,20 @@ class MachineCodeJudge {
                  ? about(row, Stage::Contraction,
                          start + ", but not once fusing is forbidden. The PTX allows fusing.")
                  : about(row, Stage::Unknown,
-                         start + ", but not once fusing is forbidden. That may be contraction "
-                                 "where the CPU sees none, or a fault in how it is done.");
+                         start +
+                             ", but not once fusing is forbidden. That may be contraction "
+                             "where the CPU sees none, or a fault in how it is done.");
     }
     if (may_be_fused(row) && twin == nullptr &&
         (is_touchy() || (liberties_.may_fuse_otherwise && fresh_.empty()))) {
       return about(row, Stage::Unknown,
-                   start + ". Either its machine code is wrong, or it fuses other multiplies and "
-                           "adds than the CPU does and the kernel magnifies that.");
+                   start +
+                       ". Either its machine code is wrong, or it fuses other multiplies and "
+                       "adds than the CPU does and the kernel magnifies that.");
     }
     const bool ran_elsewhere = &row == recording_ && table_.recorded_elsewhere;
-    if (!liberties_.approximate.empty() && (ran_elsewhere || !has_fresh_build_within(Gap::Slight))) {
+    if (!liberties_.approximate.empty() &&
+        (ran_elsewhere || !has_fresh_build_within(Gap::Slight))) {
       return about(row, Stage::Unknown,
                    fmt::format("{}. Either its machine code is wrong, or the kernel magnifies the "
                                "allowed error of {}.",
@@ -180,7 +183,8 @@ class MachineCodeJudge {
       found_.push_back(about(
           odd, Stage::Unknown,
           "No build gives the CPU's result, not even an unoptimised one. The PTX may do something "
-          "undefined, such as divide an integer by zero; or every assembler is wrong, or the CPU."));
+          "undefined, such as divide an integer by zero; or every assembler is wrong, or the "
+          "CPU."));
       return;
     }
     // The unfused builds of a level say nothing more than its plain one.
@@ -201,17 +205,15 @@ class MachineCodeJudge {
   void judge_binary() {
     const bool recorded_a_binary = recording_ != nullptr && recording_->setting.on_gpu;
     const Row* captured = binary_ == nullptr && recorded_a_binary ? recording_ : binary_;
-    if (captured == nullptr ||
-        std::ranges::count(fresh_, captured->result, &Row::result) != 0 ||
+    if (captured == nullptr || std::ranges::count(fresh_, captured->result, &Row::result) != 0 ||
         !is_unexplained(*captured)) {
       return;
     }
     const std::string evidence =
-        fresh_.empty()
-            ? fmt::format("The result of {} is not what the PTX gives on the CPU.",
-                          captured->setting.name())
-            : fmt::format("The result of {} is not what {}fresh builds of the PTX give.",
-                          captured->setting.name(), has_cpu_ ? "the CPU and " : "");
+        fresh_.empty() ? fmt::format("The result of {} is not what the PTX gives on the CPU.",
+                                     captured->setting.name())
+                       : fmt::format("The result of {} is not what {}fresh builds of the PTX give.",
+                                     captured->setting.name(), has_cpu_ ? "the CPU and " : "");
     if (!table_.ptx_mismatch.empty()) {
       found_.push_back(about(*captured, Stage::Unknown,
                              fmt::format("{} But {}, so they need not be the same program.",

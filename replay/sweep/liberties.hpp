@@ -11,8 +11,8 @@ namespace ptxstep::sweep {
 struct PtxSurvey {
   /// Those that the text shows. Which approximations and atomics matter, only a run tells.
   Liberties liberties;
-  /// The module with `.rn` on each of the kernel's multiplies and sums that named no rounding, which
-  /// forbids any assembler to fuse them. Its lines keep their numbers.
+  /// The module with `.rn` on each of the kernel's multiplies and sums that named no rounding,
+  /// which forbids any assembler to fuse them. Its lines keep their numbers.
   std::string unfused;
 };
 

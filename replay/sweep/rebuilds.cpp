@@ -60,11 +60,10 @@ Rebuild with_other_fast_math(Rebuild rebuild) {
 }  // namespace
 
 Rebuild plain_rebuild(const Source& source, const Nvrtc& compiler, std::string compiler_name) {
-  return {.setting = {.form = Form::Source,
-                      .tool = std::move(compiler_name),
-                      .variant = "as recorded"},
-          .compiler = &compiler,
-          .options = source.options};
+  return {
+      .setting = {.form = Form::Source, .tool = std::move(compiler_name), .variant = "as recorded"},
+      .compiler = &compiler,
+      .options = source.options};
 }
 
 std::vector<Rebuild> with_other_arithmetic(const Rebuild& plain) {

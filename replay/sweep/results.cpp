@@ -37,7 +37,8 @@ Gap gap_in(const BufferReport& buffer) {
 /// Only what a run's result is judged by. A store out of bounds is a fault even where a GPU lets it
 /// pass.
 Outcome bare_outcome(const Outcome& outcome) {
-  const auto overrun = std::ranges::find(outcome.findings, FindingKind::OutOfBounds, &Finding::kind);
+  const auto overrun =
+      std::ranges::find(outcome.findings, FindingKind::OutOfBounds, &Finding::kind);
   if (!outcome.fault && overrun != outcome.findings.end()) {
     return {.fault = *overrun};
   }
@@ -51,7 +52,8 @@ std::vector<BufferReport> Results::compare_outcomes(const std::optional<Outcome>
   const DeviceInfo device;
   const std::string label;
   std::vector<BufferReport> buffers =
-      compare_launches(0, {launch_, a, device, label}, {launch_, b, device, label}, options_).buffers;
+      compare_launches(0, {launch_, a, device, label}, {launch_, b, device, label}, options_)
+          .buffers;
   std::erase_if(buffers, [](const BufferReport& buffer) { return buffer.comparison.count == 0; });
   return buffers;
 }

@@ -20,8 +20,8 @@ enum class Arithmetic { AsRecorded, Unfused, Fused, Ftz, FastMath };
 struct Setting {
   Form form = Form::Ptx;
   bool on_gpu = false;
-  std::string tool;     ///< What assembles the PTX or compiles the source, as "ptxas 12.6.85".
-  std::string variant;  ///< How it is told to, as "-O2" or "--ftz=true".
+  std::string tool;          ///< What assembles the PTX or compiles the source, as "ptxas 12.6.85".
+  std::string variant;       ///< How it is told to, as "-O2" or "--ftz=true".
   std::optional<int> level;  ///< Of an assembler's optimisation.
   Arithmetic arithmetic = Arithmetic::AsRecorded;
   bool is_shuffled = false;   ///< The CPU runs its threads in a random order.
@@ -68,11 +68,11 @@ struct Table {
   std::function<Gap(std::size_t, std::size_t)> measure;
   Liberties liberties;
 
-  std::string own_compiler;        ///< The tool of the rows that vary the arithmetic.
-  std::vector<Finding> misdeeds;   ///< What the checkers found that leaves the result undefined.
-  std::string why_unchecked;       ///< Set if the checkers did not run to the end.
-  std::vector<std::string> lacks;  ///< What the kernel may use and the snapshot does not hold.
-  std::string ptx_mismatch;        ///< Why the binary may not have been built from the PTX.
+  std::string own_compiler;         ///< The tool of the rows that vary the arithmetic.
+  std::vector<Finding> misdeeds;    ///< What the checkers found that leaves the result undefined.
+  std::string why_unchecked;        ///< Set if the checkers did not run to the end.
+  std::vector<std::string> lacks;   ///< What the kernel may use and the snapshot does not hold.
+  std::string ptx_mismatch;         ///< Why the binary may not have been built from the PTX.
   bool has_foreign_binary = false;  ///< There is a binary, and no source that it was built from.
   bool recorded_elsewhere = false;  ///< On another model of GPU than this machine's.
 

@@ -14,10 +14,10 @@
 namespace ptxstep::sweep {
 namespace {
 
-constexpr EnumNames<Stage, 15> stage_names{
-    {"race", "unwritten-memory", "kernel-fault", "noise", "optimiser", "binary", "front-end",
-     "recording", "unknown", "contraction", "flush-to-zero", "approximation", "fast-math",
-     "nan-bits", "none"}};
+constexpr EnumNames<Stage, 15> stage_names{{"race", "unwritten-memory", "kernel-fault", "noise",
+                                            "optimiser", "binary", "front-end", "recording",
+                                            "unknown", "contraction", "flush-to-zero",
+                                            "approximation", "fast-math", "nan-bits", "none"}};
 
 constexpr EnumNames<Stage, 15> stage_headlines{
     {"a race in the kernel", "the kernel reads unwritten memory", "the kernel's own fault",
@@ -80,10 +80,10 @@ std::optional<Diagnosis> diagnose_noise(const Table& table) {
   Diagnosis noise;
   if (!varying.empty()) {
     const Row& row = *varying.front();
-    noise = between(table, Stage::Noise, row, row,
-                    fmt::format("Runs of {} on the same inputs disagree.",
-                                varying.size() > 3 ? counted(varying.size(), "setting")
-                                                   : name_rows(varying)));
+    noise = between(
+        table, Stage::Noise, row, row,
+        fmt::format("Runs of {} on the same inputs disagree.",
+                    varying.size() > 3 ? counted(varying.size(), "setting") : name_rows(varying)));
     noise.gap = table.measure(row.result.value(), row.other_result.value());
   } else if (!shuffled.empty()) {
     noise = between(table, Stage::Noise, *shuffled.front(), *in_order,
@@ -119,8 +119,9 @@ Diagnosis diagnose_agreement(const Table& table, const std::vector<const Row*>& 
       std::ranges::any_of(rows, [](const Row* row) { return row->setting.on_gpu; });
   if (!ran_machine_code && table.has_foreign_binary) {
     return {.stage = Stage::Unknown,
-            .message = "The rows agree, but the binary has never run: the recording is the CPU's "
-                       "too."};
+            .message =
+                "The rows agree, but the binary has never run: the recording is the CPU's "
+                "too."};
   }
   std::vector<const Row*> others =
       table.all([](const Setting& setting) { return setting.is_ruled_out; });

@@ -61,8 +61,9 @@ std::uint64_t OutsideBytes::finish(std::uint64_t inside, const PageRewriter& rew
   if (has_gaps()) {
     constexpr std::size_t pages_in_a_task = 16;
     std::vector<std::uint64_t> rest = differing_pages(a_, b_);
-    std::erase_if(
-        rest, [&](std::uint64_t index) { return index >= is_counted_.size() || is_counted_[index]; });
+    std::erase_if(rest, [&](std::uint64_t index) {
+      return index >= is_counted_.size() || is_counted_[index];
+    });
     parallel_for(divide_up(rest.size(), pages_in_a_task), most_comparing_threads,
                  [&](std::size_t task) {
                    PagePair pages(a_, b_, rewrite);

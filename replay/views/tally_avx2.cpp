@@ -77,7 +77,8 @@ class LaneFigures {
       figures.norm_difference =
           difference_has_nan_ ? std::nan("") : avx2::greatest(norms_.difference);
     } else if (!goes_down_) {
-      row_sums_->add(row_, {avx2::sum(norms_.a), avx2::sum(norms_.b), avx2::sum(norms_.difference)});
+      row_sums_->add(row_,
+                     {avx2::sum(norms_.a), avx2::sum(norms_.b), avx2::sum(norms_.difference)});
     }
   }
 
