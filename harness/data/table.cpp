@@ -73,6 +73,23 @@ bool counts_columns(const TableRow& row) {
                              [&](auto cell) { return parse_unsigned(cell) == column++; });
 }
 
+/// The cell that makes a heading look like a value with something before it: "about 1", "$5",
+/// "O.5".
+std::optional<std::string_view> number_in_heading(const TableRow& heading) {
+  const auto is_letter = [](char c) { return std::isalpha(static_cast<unsigned char>(c)) != 0; };
+  for (const std::string_view cell : heading.cells) {
+    const std::size_t before_digits = cell.find_last_not_of("0123456789");
+    const bool ends_in_digit = !cell.empty() && before_digits != cell.size() - 1;
+    // "x1" and "run_2" are names.
+    if (is_number_cell(cell) ||
+        (ends_in_digit && (cell.find_first_of(".,") != std::string_view::npos ||
+                           std::ranges::none_of(cell, is_letter)))) {
+      return cell;
+    }
+  }
+  return std::nullopt;
+}
+
 std::string heading_hint(const TableRow& row) {
   return fmt::format("; if this line is a heading, give \"skip_rows\": {}", row.line);
 }
@@ -124,11 +141,10 @@ class TableParser {
       return {};
     }
     const auto& heading = header_.cells;
-    if (first_.cells.size() == 1 && !heading.empty() && header_.line + 1 == first_.line &&
-        heading.back().find_first_of(".,") != std::string_view::npos &&
-        std::isdigit(static_cast<unsigned char>(heading.back().back())) != 0) {
-      return fmt::format("{}:{}: this line ends in a number, '{}', but was left out as a heading",
-                         name_, header_.line, excerpt(heading.back()));
+    if (const auto number = number_in_heading(header_);
+        number && first_.cells.size() == 1 && header_.line + 1 == first_.line) {
+      return fmt::format("{}:{}: this line holds a number, '{}', but was left out as a heading",
+                         name_, header_.line, excerpt(*number));
     }
     if (heading.empty() && rows > 1 && !is_integer(type_) && first_.cells.size() > 1 &&
         counts_columns(first_)) {

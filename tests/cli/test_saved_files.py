@@ -82,7 +82,12 @@ def test_the_row_and_column_numbers_of_pandas_are_left_out(ptxstep, text, values
 
 @pytest.mark.parametrize(
     ("text", "part", "count"),
-    [("0,1,2\n.5,.5,.5\n", "numbers the columns", 6), ("$1.50\n2.5\n", "'$1.50'", 1)],
+    [
+        ("0,1,2\n.5,.5,.5\n", "numbers the columns", 6),
+        ("$1.50\n2.5\n", "'$1.50'", 1),
+        ("about 1\n2\n3\n", "'1'", 2),
+        ("~4\n2\n", "'~4'", 1),
+    ],
 )
 def test_a_doubtful_first_row_gets_a_note_unless_the_count_settles_it(ptxstep, text, part, count):
     (note,) = ptxstep.json("run", table_spec(ptxstep, "t.csv", text))["notes"]
