@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what is missing for a step, and says what it installs.
 #
-#   scripts/setup.sh build|test|deb|wheel|lint BUILD_FOLDER
+#   scripts/setup.sh build|test|deb|wheel|fuzz|lint BUILD_FOLDER
 set -euo pipefail
 step=$1
 build=$2
@@ -99,12 +99,15 @@ case $step in
   wheel)
     install_python_packages "$root/scripts/wheel-requirements.txt"
     ;;
+  fuzz)
+    install_packages clang-19 libclang-rt-19-dev
+    ;;
   lint)
     install_packages clang-19 libclang-rt-19-dev clang-format-19 clang-tidy-19 octave mandoc zsh fish
     install_python_packages "$root/.ci/lint-requirements.txt"
     ;;
   *)
-    echo "usage: scripts/setup.sh build|test|deb|wheel|lint BUILD_FOLDER" >&2
+    echo "usage: scripts/setup.sh build|test|deb|wheel|fuzz|lint BUILD_FOLDER" >&2
     exit 2
     ;;
 esac
