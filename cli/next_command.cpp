@@ -1,9 +1,11 @@
 #include "cli/next_command.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.hpp"
 #include "cli/shared_options.hpp"
+#include "harness/model/cut.hpp"
 
 namespace ptxstep {
 namespace {
@@ -27,14 +29,20 @@ std::string on_launch(std::string_view command, const fs::path& snapshot, std::u
   return fmt::format("ptxstep {} {} --launch {}", command, shell_quoted(snapshot), launch);
 }
 
-/// "STEM.snap", or with a number if that is taken.
-std::string unused_snapshot_name(std::string_view stem) {
-  std::string name = fmt::format("{}.snap", stem);
+/// With a number after the stem if the name is taken.
+std::string unused_name(std::string_view stem, std::string_view extension = ".snap") {
+  std::string name = fmt::format("{}{}", stem, extension);
   std::error_code ignored;
   for (int number = 2; fs::exists(name, ignored); ++number) {
-    name = fmt::format("{}{}.snap", stem, number);
+    name = fmt::format("{}{}{}", stem, number, extension);
   }
   return name;
+}
+
+/// What the finding may not show without. The checkers are too slow for any other timeout.
+std::string schedule_given(const Arguments& arguments, const Finding& finding) {
+  return given_again(arguments, {"seed", "only-block"}) +
+         (finding.kind == FindingKind::Hang ? given_again(arguments, {"timeout"}) : "");
 }
 
 /// The launch with the report's first finding, unless that is a launch which one side lacks.
@@ -57,11 +65,20 @@ bool went_wrong_when_recorded(const Snapshot& snapshot, std::uint64_t launch) {
   return outcome && (outcome->fault || !outcome->findings.empty());
 }
 
+/// The debugger and `step` run threads in the plain order, in which such a launch may not fail.
+bool is_shuffled(const Snapshot& snapshot, std::uint64_t launch, const Arguments& arguments) {
+  const std::shared_ptr<const Cut> cut = snapshot.at(launch).launch.cut;
+  return arguments.has("seed") || (cut && cut->seed != 0);
+}
+
 /// The debugger stops at a fault by itself. What only the checkers see needs a breakpoint.
 std::string command_to_debug(const fs::path& snapshot, std::uint64_t launch, const Finding& finding,
                              const Arguments& arguments) {
   std::string command = on_launch("debug", snapshot, launch);
-  if (arguments.has("check") || finding.kind == FindingKind::Hang) {
+  constexpr std::array run_past{FindingKind::Hang, FindingKind::Race, FindingKind::Uninitialized,
+                                FindingKind::Nan};
+  if (arguments.has("check") || finding.is_suspicion ||
+      std::ranges::count(run_past, finding.kind) != 0) {
     if (!finding.ptx_line || !finding.block || !finding.thread) {
       return command;
     }
@@ -86,11 +103,15 @@ std::string command_after_changed_replay(const LaunchReport& launch, const Repor
                                          const Snapshot& snapshot, const Arguments& arguments) {
   const Finding& first = launch.findings.front();
   const std::string again = on_launch("replay", snapshot.folder(), launch.launch) +
-                            given_again(arguments, {"with", "define", "option"});
+                            given_again(arguments, {"with", "define", "option", "block"}) +
+                            schedule_given(arguments, first);
   if (wants_checkers(launch, arguments)) {
     return again + " --check";
   }
-  const std::string kept = unused_snapshot_name("changed");
+  if (is_shuffled(snapshot, launch.launch, arguments)) {
+    return {};
+  }
+  const std::string kept = unused_name("changed");
   const std::string keep =
       fmt::format("{}{} -o {}; ", again, given_again(arguments, {"device"}), kept);
   if (first.kind != FindingKind::Difference) {
@@ -124,26 +145,27 @@ std::string command_to_explain(const Snapshot& snapshot, std::uint64_t launch) {
          (has_ptx(snapshot, launch) ? " --check" : "");
 }
 
-std::string command_after_run(const Report& report, const Arguments& arguments, bool has_spec) {
+std::string command_after_run(const Report& report, const Arguments& arguments) {
   const LaunchReport* launch = first_to_go_wrong(report);
   if (launch == nullptr) {
     return {};
   }
-  std::string again =
-      "ptxstep run " + shell_quoted(arguments.operands().front()) +
-      given_again(arguments, {"define", "option", "kernel", "grid", "shared-bytes", "arg"});
-  if (!has_spec) {
-    again += given_again(arguments, {"block"});
-  }
   const Finding& first = launch->findings.front();
+  const std::string again = "ptxstep run " + shell_quoted(arguments.operands().front()) +
+                            given_again(arguments, {"define", "option", "kernel", "grid", "block",
+                                                    "shared-bytes", "arg"}) +
+                            schedule_given(arguments, first);
   if (wants_checkers(*launch, arguments)) {
     return again + " --check";
+  }
+  if (arguments.has("seed")) {
+    return {};
   }
   if (!report.snapshot.empty()) {
     return command_to_debug(report.snapshot, launch->launch, first, arguments);
   }
-  const std::string kept = unused_snapshot_name("failing");
-  return fmt::format("{}{} -o {}; {}", again, given_again(arguments, {"device", "timeout"}), kept,
+  const std::string kept = unused_name("failing");
+  return fmt::format("{}{} -o {}; {}", again, given_again(arguments, {"device"}), kept,
                      command_to_debug(kept, launch->launch, first, arguments));
 }
 
@@ -164,10 +186,15 @@ std::string command_after_replay(const Report& report, const Snapshot& snapshot,
                  ? ""
                  : on_launch("replay", snapshot.folder(), launch->launch) + " --repeat 10";
     }
-    return on_launch("export", snapshot.folder(), launch->launch) + " --cuda reproducer";
+    return on_launch("export", snapshot.folder(), launch->launch) + " --cuda " +
+           unused_name("reproducer", "");
   }
   if (wants_checkers(*launch, arguments)) {
-    return command_to_explain(snapshot, launch->launch);
+    return command_to_explain(snapshot, launch->launch) + given_again(arguments, {"block"}) +
+           schedule_given(arguments, first);
+  }
+  if (is_shuffled(snapshot, launch->launch, arguments)) {
+    return {};
   }
   if (!is_difference) {
     return command_to_debug(snapshot.folder(), launch->launch, first, arguments);
@@ -259,7 +286,7 @@ std::string command_after_sweep(const sweep::SweepReport& report, const Snapshot
   // The recorded code does not show what only another build of it does.
   const std::string option = verdict.odd_row ? report.rows[*verdict.odd_row].setting.option : "";
   if (!option.empty() && verdict.stage != Stage::Noise) {
-    const std::string kept = unused_snapshot_name("rebuilt");
+    const std::string kept = unused_name("rebuilt");
     return fmt::format("{0} --option={1} -o {2}; ptxstep step {3} {2} --launch {4}", here("replay"),
                        option, kept, shell_quoted(snapshot.folder()), report.launch);
   }

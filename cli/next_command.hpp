@@ -12,7 +12,7 @@
 
 namespace ptxstep {
 
-std::string command_after_run(const Report& report, const Arguments& arguments, bool has_spec);
+std::string command_after_run(const Report& report, const Arguments& arguments);
 std::string command_after_replay(const Report& report, const Snapshot& snapshot,
                                  const Arguments& arguments);
 std::string command_after_diff(const Report& report, const Snapshot& a, const Snapshot& b,

@@ -48,7 +48,7 @@ int execute_run(const Arguments& arguments) {
   Spec spec = spec_from_arguments(arguments);
   std::ranges::copy(read_compiler_options(arguments), std::back_inserter(spec.options));
   Report report = run_spec(spec, *open_device(device), options);
-  report.next_command = command_after_run(report, arguments, names_a_spec(arguments));
+  report.next_command = command_after_run(report, arguments);
   return page.deliver(report);
 }
 

@@ -56,14 +56,26 @@ def test_a_run_that_kept_nothing_leads_to_the_debugger(ptxstep):
     assert (ptxstep.folder / taken).read_text() == "precious"
 
 
-def test_a_checkers_finding_leads_to_a_breakpoint_in_its_thread(ptxstep):
+@pytest.mark.parametrize("is_recorded", [False, True])
+def test_a_checkers_finding_leads_to_a_breakpoint_in_its_thread(ptxstep, is_recorded):
     source = "__global__ void k(int* x) { x[threadIdx.x / 40] = threadIdx.x; }"
     x = {"type": "i32", "count": 2, "fill": 0}
     spec = ptxstep.spec(source, kernel="k", block=[64], buffers={"x": x}, args=buffers("x"))
-    ptxstep("run", spec, "-o", "s")
+    ptxstep("run", spec, "-o", "s", *["--check"] * is_recorded, status=int(is_recorded))
     thread = ptxstep.finding("replay", "s", "--check")["thread"][0]
-    _, printed = follow(ptxstep, "replay", "s", "--check")
-    assert f"thread ({thread},0,0)" in printed.rpartition("Breakpoint 1")[2]
+    _, printed = follow(ptxstep, "replay", "s", *["--check"] * (not is_recorded))
+    assert f"thread ({thread},0,0)" in printed.partition("Breakpoint 1,")[2]
+
+
+def test_a_fault_that_needs_a_seed_keeps_it(ptxstep):
+    source = "__global__ void k(int* x) { x[(atomicAdd(x, 1) - (int)blockIdx.x) * 999 + 1] = 1; }"
+    x = {"type": "i32", "count": 2, "fill": 0}
+    spec = ptxstep.spec(source, kernel="k", grid=[8], buffers={"x": x}, args=buffers("x"))
+    ptxstep("run", spec, "-o", "s", "--threads", 1)
+    for words in (("run", spec), ("replay", "s")):
+        assert "out-of-bounds" in follow(ptxstep, *words, "--seed", 1)[1]
+        # The debugger has no seeds, and would run to the end.
+        assert "next" not in ptxstep.json(*words, "--seed", 1, "--check", status=1)
 
 
 @pytest.mark.parametrize("keep", [[], ["-o", "kept"]])
