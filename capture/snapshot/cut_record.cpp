@@ -45,6 +45,7 @@ void add_cut_to_record(const Launch& launch, Json& record) {
   set_ranges<DeviceAddress>(keys, "removed", cut.removed);
   set_ranges<DeviceAddress>(keys, "ignored", cut.ignored);
   set_ranges<DeviceAddress>(keys, "unwritten", cut.unwritten);
+  set_ranges<std::uint64_t>(keys, "replaced_parameters", cut.replaced_parameters);
   record["gaps"].push_back(gap_for_older_readers);
   record["cut"] = std::move(keys);
 }
@@ -59,6 +60,8 @@ void read_cut_from_record(const Json& record, Launch& launch) {
           .removed = ranges_from(keys, "removed", UINT64_MAX),
           .ignored = ranges_from(keys, "ignored", UINT64_MAX),
           .unwritten = ranges_from(keys, "unwritten", UINT64_MAX),
+          .replaced_parameters =
+              ranges_from(keys, "replaced_parameters", launch.parameter_bytes.size()),
           .needs_checkers = keys.at("check"),
           .seed = unsigned_from(keys.at("seed"))};
   get_if_present(keys, "timeout", cut.timeout_seconds);

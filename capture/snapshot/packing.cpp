@@ -20,26 +20,6 @@ bool is_packed_snapshot_or_empty(const fs::path& file) {
   }
 }
 
-void check_packed_destination(const fs::path& file, bool overwrite) {
-  std::error_code error;
-  if (!file.has_filename() || fs::is_directory(file, error)) {
-    throw InputError("{}: it names a folder, and a packed snapshot is a file", file.string());
-  }
-  if (file.has_parent_path() && !fs::is_directory(file.parent_path(), error)) {
-    throw InputError("{}: there is no folder {}", file.string(), file.parent_path().string());
-  }
-  if (!fs::exists(fs::symlink_status(file, error))) {
-    return;
-  }
-  if (!is_packed_snapshot_or_empty(file)) {
-    throw InputError("{}: it exists and is not a packed snapshot, so it is never replaced",
-                     file.string());
-  }
-  if (!overwrite) {
-    throw InputError("{}: it already exists; --force replaces it", file.string());
-  }
-}
-
 /// The folder that unzipping makes. It must not have the name of the file itself.
 std::string unzipped_folder_name(const fs::path& file) {
   std::string name = printable(file.stem().string());
@@ -74,6 +54,26 @@ fs::path default_packed_path(const fs::path& snapshot) {
     path = fs::weakly_canonical(path);
   }
   return path += ".zip";
+}
+
+void check_packed_destination(const fs::path& file, bool overwrite) {
+  std::error_code error;
+  if (!file.has_filename() || fs::is_directory(file, error)) {
+    throw InputError("{}: it names a folder, and a packed snapshot is a file", file.string());
+  }
+  if (file.has_parent_path() && !fs::is_directory(file.parent_path(), error)) {
+    throw InputError("{}: there is no folder {}", file.string(), file.parent_path().string());
+  }
+  if (!fs::exists(fs::symlink_status(file, error))) {
+    return;
+  }
+  if (!is_packed_snapshot_or_empty(file)) {
+    throw InputError("{}: it exists and is not a packed snapshot, so it is never replaced",
+                     file.string());
+  }
+  if (!overwrite) {
+    throw InputError("{}: it already exists; --force replaces it", file.string());
+  }
 }
 
 std::uint64_t pack_snapshot(const Snapshot& snapshot, const fs::path& file, bool overwrite) {

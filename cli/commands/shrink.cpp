@@ -28,7 +28,9 @@ int execute_shrink(const Arguments& arguments) {
       arguments.real_number("budget").value_or(options.reduce.budget_seconds);
 
   shrink::ShrinkReport report = shrink_snapshot(Snapshot(arguments.operands().front()), options);
-  report.next_command = "ptxstep pack " + shell_quoted(*destination);
+  if (fs::is_directory(*destination)) {
+    report.next_command = "ptxstep pack " + shell_quoted(*destination);
+  }
   const shrink::Remains remains = shrink::list_remains(Snapshot(*destination));
   std::cout << (arguments.has("json")
                     ? shrink_as_json(report, remains)
@@ -40,7 +42,7 @@ Options shrink_options() {
   Options tolerances = comparison_options();
   std::erase_if(tolerances, [](const Option& option) { return option.names == "launch"; });
   return joined(
-      {{{"o,output", "SNAP2", "the snapshot to write"},
+      {{{"o,output", "SNAP2", "the snapshot to write; packed, if its name ends in .zip"},
         {"force", "", "replace a snapshot that is already there"},
         {"redact", "", "also replace every value that the failure does not depend on"},
         {"launch", "N[-M]", "look for the failure in these launches only"},

@@ -64,6 +64,22 @@ std::vector<ByteRange> offsets_in(const Buffer& buffer, const RangeSet& addresse
   return offsets;
 }
 
+bool holds_stand_ins(const Launch& launch, std::size_t buffer, const Outcome* outcome) {
+  if (!launch.cut) {
+    return false;
+  }
+  const Cut& cut = *launch.cut;
+  const RangeSet replaced = outcome ? cut.removed | cut.ignored : cut.removed;
+  const bool ran_otherwise =
+      !cut.blocks.is_empty() || !cut.removed.is_empty() || !cut.replaced_parameters.is_empty();
+  return !(replaced & addresses_of(launch.buffers[buffer])).is_empty() ||
+         (ran_otherwise && outcome && outcome->changed.contains(buffer));
+}
+
+bool is_replaced_parameter(const Launch& launch, std::uint32_t position) {
+  return launch.cut && launch.cut->replaced_parameters.contains(position);
+}
+
 void drop_ignored_writes(const Launch& launch, Outcome& outcome) {
   if (!launch.cut || launch.cut->ignored.is_empty()) {
     return;

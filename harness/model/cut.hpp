@@ -24,6 +24,8 @@ struct Cut {
   RangeSet ignored;    ///< What is written here is left out of the outcome.
   RangeSet unwritten;  ///< Of poisoned buffers, what no earlier launch wrote.
 
+  RangeSet replaced_parameters;  ///< Places in the parameter bytes that hold stand-ins.
+
   // How the failure shows.
   bool needs_checkers = false;
   std::uint64_t seed = 0;
@@ -44,6 +46,11 @@ RangeSet addresses_of(const Launch& launch);
 
 /// Those of the addresses that lie in a buffer, counted from its start.
 std::vector<ByteRange> offsets_in(const Buffer& buffer, const RangeSet& addresses);
+
+/// Whether `shrink` left values in a buffer that are not the program's: after the launch has had
+/// that outcome, or with none, before it.
+bool holds_stand_ins(const Launch& launch, std::size_t buffer, const Outcome* outcome);
+bool is_replaced_parameter(const Launch& launch, std::uint32_t position);
 
 /// Takes out of an outcome what the launch's cut ignores.
 void drop_ignored_writes(const Launch& launch, Outcome& outcome);

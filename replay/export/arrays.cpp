@@ -22,11 +22,6 @@ View without_loss(const View& view, std::uint64_t size) {
   return is_whole ? view : plain_view(view.type);
 }
 
-bool has_stand_ins(const Launch& launch, std::size_t buffer) {
-  const RangeSet addresses = addresses_of(launch.buffers[buffer]);
-  return launch.cut && !((launch.cut->removed | launch.cut->ignored) & addresses).is_empty();
-}
-
 class ArrayExporter {
  public:
   ArrayExporter(const Snapshot& snapshot, const ArrayExportOptions& options, OutputFolder& folder)
@@ -116,7 +111,7 @@ class ArrayExporter {
            .buffer = name,
            .launch = found.number,
            .before = outcome_of(found) == nullptr,
-           .has_stand_ins = has_stand_ins(launch, found.place.buffer),
+           .has_stand_ins = holds_stand_ins(launch, found.place.buffer, outcome_of(found)),
            .typed = typed,
            .written = write_array_file(folder_.create(file), bound, options_.keep_bits)});
       progress_.advance();

@@ -103,16 +103,18 @@ class Replayer {
     }
   }
 
+  void note_once(std::string_view note) {
+    if (std::ranges::count(report_.notes, note) == 0) {
+      report_.notes.emplace_back(note);
+    }
+  }
+
   void forget_what_is_unwritten(Launch& launch) {
     for (Buffer& buffer : launch.buffers) {
       if (buffer.poisoned && device_.runs_checkers() &&
           may_have_been_written_.contains(buffer.address)) {
         buffer.poisoned = false;
-        constexpr std::string_view note =
-            "earlier launches did not run here, so what they left unwritten is not known";
-        if (std::ranges::count(report_.notes, note) == 0) {
-          report_.notes.emplace_back(note);
-        }
+        note_once("earlier launches did not run here, so what they left unwritten is not known");
       }
     }
   }
@@ -231,6 +233,18 @@ class Replayer {
     LaunchReport report = begin_launch_report(number, recorded.launch);
     report.verdict = Verdict::NotChecked;
     report.problem = reason;
+    if (device_.info().kind == "cpu" && !recorded.launch.code->has_ptx() && !options_.code.file) {
+      note_once(
+          "the CPU needs a kernel's PTX: give its source or PTX with --with FILE, or capture a "
+          "build that embeds it, as nvcc -arch=sm_90 does");
+      note_once(
+          "machine code needs a GPU: replay it there without --check, or run what `export --cuda` "
+          "writes under compute-sanitizer");
+    }
+    if (recorded.outcome && recorded.outcome->fault) {
+      report.problem +=
+          fmt::format("; it was recorded to fail ({})", to_string(recorded.outcome->fault->kind));
+    }
     for (const std::string& gap : recorded.launch.gaps) {
       report.problem += "; the snapshot also lacks " + gap;
     }
@@ -241,6 +255,9 @@ class Replayer {
     if (writer_) {
       for (const std::string& note : snapshot_.notes()) {
         writer_->add_note(note);
+      }
+      for (const std::string& remark : snapshot_.remarks()) {
+        writer_->add_remark(remark);
       }
       if (is_partial_) {
         writer_->add_note("only some blocks of each launch ran");

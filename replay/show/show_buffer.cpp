@@ -3,6 +3,7 @@
 #include <ostream>
 
 #include "base/text.hpp"
+#include "harness/model/cut.hpp"
 #include "harness/model/json.hpp"
 #include "replay/buffers/buffer_lookup.hpp"
 #include "replay/show/show_launch.hpp"
@@ -33,6 +34,12 @@ void show_buffer(std::ostream& out, const Snapshot& snapshot, const std::string&
         "{} holds arrays of several types; choose one with --as, or name it by its parameter, as "
         "argN",
         name);
+  }
+  if (holds_stand_ins(launch, found.place.buffer, outcome)) {
+    fmt::print(stderr,
+               "ptxstep: warning: the snapshot was shrunk, so not all the values are the "
+               "program's in {}\n",
+               printable(name));
   }
 
   for (const TypedView& typed : views) {

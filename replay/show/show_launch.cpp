@@ -88,7 +88,10 @@ Table parameter_rows(const Launch& launch) {
   Table rows{{"offset", "name", "type", "value", "points to"}};
   for (const ParameterField& field : parameter_fields(launch)) {
     const bool is_stray = field.type == "pointer" && field.value != "null" && !field.target;
-    rows.push_back({std::to_string(field.position), field.name, field.type, field.value,
+    const std::string_view mark =
+        is_replaced_parameter(launch, field.position) ? " (a stand-in)" : "";
+    rows.push_back({std::to_string(field.position), field.name, field.type,
+                    field.value + std::string(mark),
                     field.target ? describe_target(launch, *field.target)
                                  : std::string(is_stray ? "no buffer" : "")});
   }

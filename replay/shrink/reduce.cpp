@@ -5,10 +5,10 @@
 
 #include "harness/data/element.hpp"
 #include "harness/launch/pointer_types.hpp"
-#include "replay/buffers/parameter_fields.hpp"
 #include "replay/shrink/bisect.hpp"
 #include "replay/shrink/blocks.hpp"
 #include "replay/shrink/data.hpp"
+#include "replay/shrink/parameters.hpp"
 #include "replay/shrink/reach.hpp"
 
 namespace ptxstep::shrink {
@@ -72,21 +72,14 @@ class Reducer {
     return bisect_bytes(candidates, by_element, other);
   }
 
-  /// Integers that could be sizes stay, since a fix is likely to test one that the bug ignores.
   void redact_parameters() {
-    const std::uint64_t largest_size = std::max(
-        addresses_of(launch_).size(), launch_.shape.grid.volume() * launch_.shape.block.volume());
     for (const ParameterField& field : parameter_fields(launch_)) {
-      const std::optional<ElementType> type = parse_element_type(field.type);
-      const bool is_float = type && !is_integer(*type);
-      std::uint64_t bits = 0;
-      std::memcpy(&bits, &launch_.parameter_bytes[field.position], std::min(field.size, 8U));
-      const std::uint64_t negated = -bits & (UINT64_MAX >> (64 - 8 * std::min(field.size, 8U)));
-      const bool is_no_size = field.type != "pointer" && std::min(bits, negated) > largest_size;
-      const bool is_told_apart = !goal().is_vague() || trials_.is_on_cpu();
-      if (is_float || (is_no_size && is_told_apart)) {
-        redact_field(field, is_float ? type : std::nullopt);
+      if (const std::optional<ElementType> type = float_type_of(field)) {
+        redact_float(field, *type);
       }
+    }
+    if (!goal().is_vague() || trials_.is_on_cpu()) {
+      redact_integers(payload_integers(launch_));
     }
   }
 
@@ -219,21 +212,26 @@ class Reducer {
   }
 
   /// One is tried before zero, which would switch off whatever it scales.
-  void redact_field(const ParameterField& field, std::optional<ElementType> float_type) {
-    for (const bool is_one : {true, false}) {
-      Launch changed = launch_;
-      const auto bytes =
-          MutableByteSpan(changed.parameter_bytes).subspan(field.position, field.size);
-      std::ranges::fill(bytes, std::byte{0});
-      if (is_one && float_type) {
-        encode_real(component_type(*float_type), 1, bytes);
-      } else if (is_one) {
-        continue;
-      }
-      if (changed.parameter_bytes == launch_.parameter_bytes || accept(std::move(changed))) {
-        return;
-      }
+  void redact_float(const ParameterField& field, ElementType type) {
+    const Launch with_zero = with_replaced_parameters(launch_, {&field, 1}, std::byte{0});
+    Launch with_one = with_zero;
+    encode_real(component_type(type), 1,
+                MutableByteSpan(with_one.parameter_bytes).subspan(field.position, field.size));
+    const auto settles = [&](const Launch& changed) {
+      return changed.parameter_bytes == launch_.parameter_bytes || accept(changed);
+    };
+    if (!settles(with_one)) {
+      settles(with_zero);
     }
+  }
+
+  void redact_integers(std::span<const ParameterField> fields) {
+    if (fields.empty() || accept(with_replaced_parameters(launch_, fields, std::byte{0})) ||
+        fields.size() == 1) {
+      return;
+    }
+    redact_integers(fields.first(fields.size() / 2));
+    redact_integers(fields.subspan(fields.size() / 2));
   }
 
   Launch launch_;

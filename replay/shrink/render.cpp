@@ -11,9 +11,13 @@
 namespace ptxstep::shrink {
 namespace {
 
-std::vector<std::string> parameter_texts(const Launch& launch) {
+/// Of those that were replaced, or of the others.
+std::vector<std::string> parameter_texts(const Launch& launch, bool replaced) {
   std::vector<std::string> texts;
   for (const ParameterField& field : parameter_fields(launch)) {
+    if (is_replaced_parameter(launch, field.position) != replaced) {
+      continue;
+    }
     texts.push_back(
         fmt::format("{} = {}", field.name,
                     field.target ? describe_target(launch, *field.target) : field.value));
@@ -69,7 +73,8 @@ class RemainsTable {
     }
     add_list("  no data", emptied);
     add_ranges("  outputs", launch, kept.outputs, "");
-    add_list("  parameters", parameter_texts(launch));
+    add_list("  parameters", parameter_texts(launch, false));
+    add_list("  replaced", parameter_texts(launch, true));
     add_list("  call site", kept.recorded.provenance.call_site);
     if (const auto& outcome = kept.recorded.outcome; outcome && !outcome->printed.empty()) {
       add("  printed", format_size(outcome->printed.size()) + " of text");
@@ -143,7 +148,9 @@ Json kept_launch_json(const Remains::OfLaunch& kept, std::size_t number, std::si
                                {"outputs", offsets_json(buffer, kept.outputs)}});
   }
   for (const ParameterField& field : parameter_fields(launch)) {
-    json["parameters"].push_back({{"name", field.name}, {"value", field.value}});
+    json["parameters"].push_back({{"name", field.name},
+                                  {"value", field.value},
+                                  {"replaced", is_replaced_parameter(launch, field.position)}});
   }
   set_if_present(json, "call_site", kept.recorded.provenance.call_site);
   set_if_present(json, "printed", kept.recorded.outcome ? kept.recorded.outcome->printed : "");

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "replay/shrink/data.hpp"
+#include "replay/shrink/parameters.hpp"
 #include "replay/shrink/reach.hpp"
 #include "replay/shrink/runner.hpp"
 #include "replay/shrink/sameness.hpp"
@@ -54,6 +55,31 @@ class CutProbe {
       return !ends_alike(launch, usual, other, runner_.run(other, cpu_));
     });
     return matters ? missed : RangeSet();
+  }
+
+  /// The name of a replaced parameter on which the new code's result depends.
+  std::optional<std::string> missed_parameter() {
+    const std::vector<ParameterField> replaced = parameters_to_probe(replay_.recorded.launch);
+    if (replaced.empty()) {
+      return std::nullopt;
+    }
+    const Launch& launch = replay_.launch;
+    const Outcome usual = runner_.run(launch, cpu_);
+    const auto matter = [&](std::span<const ParameterField> fields) {
+      return std::ranges::any_of(std::array{0x00, 0x7F, 0xFF}, [&](int byte) {
+        const Launch other = with_replaced_parameters(launch, fields, static_cast<std::byte>(byte));
+        return !ends_alike(launch, usual, other, runner_.run(other, cpu_));
+      });
+    };
+    std::span<const ParameterField> suspects = replaced;
+    if (!matter(suspects)) {
+      return std::nullopt;
+    }
+    while (suspects.size() > 1) {
+      const auto half = suspects.first(suspects.size() / 2);
+      suspects = matter(half) ? half : suspects.subspan(half.size());
+    }
+    return suspects.front().name;
   }
 
   /// A change may move a failure to a block that was cut. It is real if no stand-in alters it.
@@ -113,6 +139,10 @@ void probe_new_code(const CutReplay& replay, LaunchReport& report) {
       take_back(report, fmt::format("what the changed code does depends on {}, which shrink cut; "
                                     "replay the whole snapshot",
                                     describe_addresses(replay.launch, missed, 3)));
+    } else if (const std::optional<std::string> name = probe.missed_parameter()) {
+      take_back(report, fmt::format("what the changed code does depends on the parameter {}, which "
+                                    "shrink replaced; replay the whole snapshot",
+                                    *name));
     } else if (report.findings.empty() && !replay.launch.cut->blocks.is_empty() &&
                replay.device.blocks.empty()) {
       if (std::optional<Finding> finding = probe.failure_in_cut_blocks()) {

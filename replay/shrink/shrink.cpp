@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "capture/snapshot/packing.hpp"
 #include "capture/snapshot/writer.hpp"
 #include "harness/model/kernel_name.hpp"
 #include "replay/diff/diff.hpp"
@@ -97,7 +98,9 @@ Finding failure_in(const Snapshot& shrunk, const Plan& plan, const Failure& fail
 
 ShrinkReport shrink_snapshot(const Snapshot& snapshot, ShrinkOptions options) {
   check_is_another_folder(options.destination, snapshot);
-  check_snapshot_destination(options.destination, options.overwrite);
+  const bool is_packed = to_lower(options.destination.extension().string()) == ".zip";
+  (is_packed ? check_packed_destination : check_snapshot_destination)(options.destination,
+                                                                      options.overwrite);
   check_view_choices(options.compare.views, snapshot, checked_range(snapshot, options.launches));
   DeviceOptions& device = options.device;
   device = options_to_replay(snapshot, device);
@@ -139,6 +142,10 @@ ShrinkReport shrink_snapshot(const Snapshot& snapshot, ShrinkOptions options) {
   if (report.device.kind == "gpu" && failure.element.is_empty() && !failure.finding.address &&
       !failure.finding.line) {
     report.notes.emplace_back("a GPU tells only the kind of a fault, so only that was compared");
+  }
+  if (is_packed) {
+    report.bytes = pack_snapshot(shrunk, options.destination, options.overwrite);
+    return report;
   }
   const bool is_new = !fs::exists(options.destination);
   try {

@@ -198,8 +198,10 @@ SweepReport sweep_snapshot(const Snapshot& snapshot, const SweepOptions& options
   Launch& launch = recorded.launch;
   report.kernel = display_name(launch.kernel);
   forget_poison(launch, snapshot, report.launch, report.notes);
-  for (const std::string& note : snapshot.notes()) {
-    report.notes.push_back(fmt::format("{}: {}", snapshot.name(), note));
+  for (const auto* notes : {&snapshot.notes(), &snapshot.remarks()}) {
+    for (const std::string& note : *notes) {
+      report.notes.push_back(fmt::format("{}: {}", snapshot.name(), note));
+    }
   }
 
   Results results(launch, options.compare);
@@ -229,6 +231,12 @@ SweepReport sweep_snapshot(const Snapshot& snapshot, const SweepOptions& options
   }
   for (const Diagnosis& diagnosis : report.diagnoses) {
     std::ranges::move(findings_for(diagnosis, table, results), std::back_inserter(report.findings));
+  }
+  if (report.status() == Status::Ok && recorded.outcome && !recorded.outcome->findings.empty()) {
+    report.notes.push_back(fmt::format(
+        "the launch was recorded with a finding ({}), which a sweep does not judge: `replay "
+        "--check` does",
+        to_string(recorded.outcome->findings.front().kind)));
   }
   for (Finding& finding : report.findings) {
     finding.launch = report.launch;

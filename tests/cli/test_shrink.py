@@ -1,6 +1,7 @@
 """`shrink` keeps each kind of failure, and little else."""
 
 import shutil
+import zipfile
 
 import numpy as np
 import pytest
@@ -90,6 +91,41 @@ def test_redacting_leaves_only_what_the_failure_depends_on(ptxstep):
     assert not any(value.tobytes() in everything for value in x)
     assert_fails_alike(ptxstep, fault)
     assert [place_of(each)["thread"] for each in replayed(ptxstep, "--check")] == [fault["thread"]]
+
+
+def test_a_replaced_parameter_is_gone_and_proves_no_fix(ptxstep):
+    tokens = [101, 2023, 2003, 1037, 3595, 102]
+    request = {"tokens": {"i32": tokens}, "n": {"i32": COUNT}, "limit": {"i32": 2**31 - 1}}
+    launches = [launch("embed", "out", "x", "idx", {"struct": request})]
+    record(ptxstep, launches, x=payload(1), idx=indices())
+    parameters = shrink(ptxstep, "--redact")["launches"][0]["parameters"]
+    assert [each["name"] for each in parameters[3:] if not each["replaced"]] == ["request.n"]
+    everything = everything_in(ptxstep.folder / "small")
+    assert np.int32(tokens[1:3]).tobytes().hex().encode() not in everything
+    assert "0 (a stand-in)" in ptxstep("show", "small").stdout
+
+    assert verdicts(ptxstep.json("replay", "small", "-D", "FIX=1")) == ["fixed"]
+    # The real limit lets the bad index through, and its stand-in lets nothing through.
+    assert ptxstep.finding("replay", "whole", "-D", "FIX=2")["kind"] == "out-of-bounds"
+    assert "request.limit, which shrink replaced" in ptxstep.error("replay", "small", "-D", "FIX=2")
+
+
+def test_what_is_made_from_a_shrunk_snapshot_says_so(ptxstep):
+    x, y = payload(1), payload(2)
+    x[BAD_PLACE] = y[BAD_PLACE] = 0
+    record(ptxstep, [launch("ratio", "out", "x", "y")], status=0, x=x, y=y)
+    assert "next" not in ptxstep.json("shrink", "whole", "-o", "small.zip", "--redact")
+    assert zipfile.is_zipfile(ptxstep.folder / "small.zip")
+    assert "--force" in ptxstep.error("shrink", "whole", "-o", "small.zip")
+
+    for name in ("x", "out"):
+        assert "was shrunk" in ptxstep("show", "small.zip", name).stderr
+    assert not ptxstep("show", "small.zip", "out", "--before").stderr
+    assert "out.npy" in ptxstep("export", "small.zip", "--npy", "arrays").stderr
+    ptxstep("replay", "small.zip", "-o", "again", status=1)
+    assert "shrunk and redacted" in ptxstep("show", "again").stdout
+    swept = ptxstep("sweep", "small.zip", "--device", "cpu", status=(0, 1)).stdout
+    assert "shrunk and redacted" in swept
 
 
 def test_a_large_footprint_is_bisected(ptxstep):

@@ -98,3 +98,23 @@ __global__ void append(float* out, int* count, const float* x) {
     out[atomicAdd(count, 1)] = x[place()];
   }
 }
+
+struct Request {
+  int tokens[6];
+  int n;
+  int limit;
+};
+
+__global__ void embed(float* out, const float* x, const int* idx, Request request) {
+  const int i = place();
+#if FIX == 1
+  if (idx[i] >= request.n) {
+    return;
+  }
+#elif FIX == 2
+  if (idx[i] >= request.limit) {
+    return;
+  }
+#endif
+  out[i] = x[idx[i]] + request.tokens[i % 6];
+}
