@@ -63,13 +63,22 @@ class RemainsTable {
         fmt::format("{}, which was launch {}: {}", display_name(launch.kernel), was,
                     describe_kept_blocks(launch)));
     std::vector<std::string> emptied;
+    std::size_t with_data = 0;
+    std::uint64_t unlisted_bytes = 0;
     for (const Buffer& buffer : launch.buffers) {
       const RangeSet data = kept.inputs & addresses_of(buffer);
       if (data.is_empty()) {
         emptied.push_back(buffer.name);
-      } else {
+      } else if (with_data++ / 2 < most_) {
         add_ranges("  data", launch, data, " of " + format_size(buffer.size()));
+      } else {
+        unlisted_bytes += data.size();
       }
+    }
+    if (unlisted_bytes != 0) {
+      is_cut_short_ = true;
+      add("  data", fmt::format("{} in {}", format_size(unlisted_bytes),
+                                counted(with_data - 2 * most_, "more buffer")));
     }
     add_list("  no data", emptied);
     add_ranges("  outputs", launch, kept.outputs, "");

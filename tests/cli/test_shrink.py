@@ -128,6 +128,16 @@ def test_what_is_made_from_a_shrunk_snapshot_says_so(ptxstep):
     assert "shrunk and redacted" in swept
 
 
+def test_many_buffers_are_summed_up(ptxstep):
+    source = """struct Rows { const float* row[20]; };
+    __global__ void k(Rows rows, float* y) { for (auto row : rows.row) *y += *row; y[1] = 0; }"""
+    rows = [{"buffer": {"type": "f32", "count": 1, "fill": 1}} for _ in range(20)]
+    args = [{"array": rows}, {"buffer": zeros("f32", 1)}]
+    ptxstep("run", ptxstep.spec(source, args=args), "-o", "whole", status=1)
+    assert "32 B in 8 more buffers" in ptxstep("shrink", "whole", "-o", "small").stdout
+    assert ptxstep("shrink", "whole", "-o", "all", "--all").stdout.count("(4 B of 4 B)") == 20
+
+
 def test_a_large_footprint_is_bisected(ptxstep):
     count = 70_000
     idx = np.random.default_rng(0).integers(1, COUNT, count, dtype=np.int32)
