@@ -69,11 +69,11 @@ bool holds_stand_ins(const Launch& launch, std::size_t buffer, const Outcome* ou
     return false;
   }
   const Cut& cut = *launch.cut;
-  const RangeSet replaced = outcome ? cut.removed | cut.ignored : cut.removed;
+  const RangeSet replaced = outcome != nullptr ? cut.removed | cut.ignored : cut.removed;
   const bool ran_otherwise =
       !cut.blocks.is_empty() || !cut.removed.is_empty() || !cut.replaced_parameters.is_empty();
   return !(replaced & addresses_of(launch.buffers[buffer])).is_empty() ||
-         (ran_otherwise && outcome && outcome->changed.contains(buffer));
+         (ran_otherwise && outcome != nullptr && outcome->changed.contains(buffer));
 }
 
 bool is_replaced_parameter(const Launch& launch, std::uint32_t position) {
