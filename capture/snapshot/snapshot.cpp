@@ -139,6 +139,7 @@ RecordedLaunch Snapshot::at(std::size_t index) const {
   RecordedLaunch recorded = contents.read(entries.launch, [&](const Json& record) {
     RecordedLaunch read{.launch = launch_from(record, contents.pack)};
     read.launch.code = contents.code(unsigned_from(record.at("code")));
+    read.launch.recorded_architecture = origin().device.architecture;
     read.provenance = provenance_from(record);
     return read;
   });

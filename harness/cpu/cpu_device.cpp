@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <map>
+#include <tuple>
 
 #include "base/text.hpp"
 #include "harness/compile/options.hpp"
@@ -105,7 +106,7 @@ class CpuDevice final : public Device {
         outcome.set_contents(launch, i, ran.memory->contents(i));
       }
       drop_ignored_writes(launch, outcome);
-      note_what_may_differ(ran.run, outcome);
+      note_what_may_differ(ran.run, launch.recorded_architecture, outcome);
     }
     return outcome;
   }
@@ -141,29 +142,39 @@ class CpuDevice final : public Device {
     return result;
   }
 
-  static void note_what_may_differ(const ptx::RunResult& result, Outcome& outcome) {
-    if (!result.approximate_instructions.empty()) {
-      outcome.notes.push_back(
-          fmt::format("the CPU ran {} within the ISA's bounds, not bit for bit as a GPU does",
-                      join(result.approximate_instructions, ", ")));
+  static void note_what_may_differ(const ptx::RunResult& result, int architecture,
+                                   Outcome& outcome) {
+    const std::string names = join(result.approximate_instructions, ", ");
+    if (!names.empty() && ptx::is_measured_architecture(architecture)) {
+      outcome.notes.push_back(fmt::format(
+          "the CPU ran {} within the ISA's bounds, and a GPU's bits may differ", names));
+    } else if (!names.empty()) {
+      outcome.caveats.push_back(
+          fmt::format("sm_{} was not measured, so the CPU ran {} as an H100 does, which is only "
+                      "within the ISA's bounds",
+                      architecture, names));
+      outcome.notes.push_back(outcome.caveats.back());
     }
     if (result.used_atomics) {
       outcome.notes.emplace_back("the result can depend on the order of the kernel's atomics");
     }
   }
+
   const ptx::Program& program_for(const Launch& launch) {
     const auto facts = ModuleFacts::of(launch.code);
     return programs_
-        .try_emplace({launch.code, launch.kernel}, facts->module(), launch.kernel,
+        .try_emplace({launch.code, launch.kernel, launch.recorded_architecture}, facts->module(),
+                     launch.kernel,
                      ptx::LoweringOptions{.contract = !forbids_contraction(*launch.code),
-                                          .observed = runs_checkers()})
+                                          .observed = runs_checkers(),
+                                          .modelled_architecture = launch.recorded_architecture})
         .first->second;
   }
 
   DeviceInfo info_{.kind = "cpu", .name = "ptxstep " PTXSTEP_VERSION " PTX executor"};
   ptx::RunOptions options_;
   std::optional<LaunchChecker> checker_;
-  std::map<std::pair<std::shared_ptr<const Code>, std::string>, ptx::Program> programs_;
+  std::map<std::tuple<std::shared_ptr<const Code>, std::string, int>, ptx::Program> programs_;
 };
 
 }  // namespace

@@ -81,6 +81,8 @@ struct Launch {
   std::vector<std::string> gaps;   ///< What the kernel may use and the launch does not hold.
   std::optional<LaunchLog> log;    ///< It is not saved.
   std::shared_ptr<const Cut> cut;  ///< Null unless `shrink` made it.
+  /// Of the GPU that recorded it, which the CPU imitates; 0 if none did. It is not saved.
+  int recorded_architecture = 0;
 
   const Buffer* find_buffer(std::string_view name) const;
   ByteSpan bytes_of(const Parameter& parameter) const {

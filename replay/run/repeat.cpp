@@ -30,7 +30,9 @@ void RepeatedOutcome::describe_in(LaunchReport& report, const RecordedLaunch* re
   report.printed = outcome.printed;
   report.hashing_milliseconds = outcome.trace ? outcome.trace->hashing_milliseconds : std::nullopt;
   report.thread_instructions = outcome.thread_instructions;
-  std::ranges::copy(outcome.caveats, std::back_inserter(report.notes));
+  std::ranges::copy_if(
+      outcome.caveats, std::back_inserter(report.notes),
+      [&](const std::string& note) { return std::ranges::count(report.notes, note) == 0; });
   if (clean_runs_before_fault != 0) {
     report.notes.push_back(
         fmt::format("the fault is intermittent: it came after {} on the same inputs",

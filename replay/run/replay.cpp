@@ -174,13 +174,6 @@ class Replayer {
       shrink::allow_for_cut({recorded, launch, ran.outcome, options_.device, changed.has_value()},
                             report);
     }
-    const DeviceInfo& origin = snapshot_.origin().device;
-    if (report.verdict == Verdict::Differs && device_.info().kind == "cpu" &&
-        origin.kind == "gpu" && origin.architecture != 90 &&
-        contains(launch.code->ptx_text(), "mma.")) {
-      report.notes.emplace_back(
-          "the CPU rounds tensor-core sums as an H100 does, and the recording's GPU may not");
-    }
     ran.describe_in(report, &recorded);
     footprints_ = ran.outcome.footprints;
     is_partial_ = ran.outcome.extent != Outcome::Extent::Whole;

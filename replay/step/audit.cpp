@@ -77,7 +77,7 @@ std::optional<Divergence> Audit::check_event(Timeline& side, EventRef at) {
       if (input.is_known &&
           ((input.bits ^ stored.bits) & ptx::mask_of(site.type_of_value(0))) != 0) {
         Divergence divergence =
-            blame_steps_before(side, {at, stored.index}, side.side().label, stored.bits, false);
+            blame_steps_before(side, {at, stored.index}, side.side(), stored.bits, false);
         divergence.a = ValueRef{at, stored.index};
         if (divergence.kind == DivergenceClass::Unexplained) {
           return divergence;

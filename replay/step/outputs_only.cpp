@@ -66,7 +66,7 @@ bool blame_store(Inquiry& inquiry, Timeline& reference, std::uint64_t address) {
       is_atomic
           ? Divergence{DivergenceClass::Atomics,
                        "most likely the order of the atomics on this element, which nothing fixes"}
-          : blame_steps_before(reference, *store, (blames_a ? inquiry.a : inquiry.b).label,
+          : blame_steps_before(reference, *store, blames_a ? inquiry.a : inquiry.b,
                                outputs[blames_a ? 0 : 1], true);
   if (is_atomic && !are_roughly_equal(outputs[0], outputs[1], type) &&
       !reference.site(store->event).has("exch") && !reference.site(store->event).has("cas")) {

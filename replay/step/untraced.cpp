@@ -57,6 +57,14 @@ std::optional<DivergenceClass> latitude_at(const Timeline& side, EventRef at) {
                                             : std::nullopt;
 }
 
+/// Whether it is an approximate step for which the CPU gives the culprit's bits. It may still
+/// differ if ptxas has worked it out beforehand in a way that the CPU does not foresee.
+bool is_modelled(const Timeline& side, const Latitude& latitude, const Side& culprit) {
+  return latitude.kind == DivergenceClass::Approximate &&
+         ptx::is_measured_architecture(culprit.info.architecture) &&
+         (side.site(latitude.at).op->notes >> ptx::first_approximation_note) == 0;
+}
+
 /// Branches count, since a rounding can send one the other way.
 std::vector<EventRef> sources_of(Timeline& side, EventRef at, bool across_threads) {
   std::vector<EventRef> sources;
@@ -95,7 +103,11 @@ std::vector<Latitude> latitudes_before(Timeline& side, EventRef store, bool acro
     }
     if (const auto kind = latitude_at(side, at)) {
       EventRef& kept = earliest.try_emplace(*kind, at).first->second;
-      kept = at.index < kept.index ? at : kept;
+      // One that the CPU may get wrong says more than an earlier one that it cannot.
+      const auto rank = [&](EventRef each) {
+        return std::pair(side.site(each).op->notes == 0, each.index);
+      };
+      kept = rank(at) < rank(kept) ? at : kept;
     }
     if (across_threads || at == store || side.site(at).role == ptx::Role::Compute) {
       std::ranges::copy(sources_of(side, at, across_threads), std::back_inserter(pending));
@@ -194,7 +206,7 @@ std::vector<EventRef> steps_behind(const Timeline& side, EventRef at, std::size_
   return steps;
 }
 
-Divergence blame_steps_before(Timeline& side, ValueRef store, const std::string& culprit,
+Divergence blame_steps_before(Timeline& side, ValueRef store, const Side& culprit,
                               std::uint64_t wrong, bool across_threads) {
   const ptx::TraceSite& site = side.site(store.event);
   const std::uint64_t right = side.inputs(store.event)[site.first_stored() + store.index].bits &
@@ -204,7 +216,7 @@ Divergence blame_steps_before(Timeline& side, ValueRef store, const std::string&
     return {DivergenceClass::Unexplained,
             fmt::format("the machine code does not do what its PTX says: {} stores another value "
                         "than these steps give{}",
-                        culprit, guess_lost_step(side, store, wrong))};
+                        culprit.label, guess_lost_step(side, store, wrong))};
   }
   const ptx::Type type = stored_type(side, store);
   if (latitudes.front().kind == DivergenceClass::Contraction && across_threads) {
@@ -215,17 +227,18 @@ Divergence blame_steps_before(Timeline& side, ValueRef store, const std::string&
       return {DivergenceClass::Contraction,
               fmt::format("{} stores what these steps give with no multiply fused into a sum, such "
                           "as {}; a compiler may do either",
-                          culprit, name_step(side.site(latitudes.front().at)))};
+                          culprit.label, name_step(side.site(latitudes.front().at)))};
     }
   }
-  // The CPU fuses nearly as ptxas does, so anything else is likelier.
-  const Latitude& likeliest =
-      latitudes.front().kind == DivergenceClass::Contraction && latitudes.size() > 1
-          ? latitudes[1]
-          : latitudes.front();
+  // The CPU fuses nearly as ptxas does, so anything else that it may get wrong is likelier.
+  const auto open = std::ranges::find_if(latitudes, [&](const Latitude& each) {
+    return each.kind != DivergenceClass::Contraction && !is_modelled(side, each, culprit);
+  });
+  const Latitude& likeliest = open != latitudes.end() ? *open : latitudes.front();
   const std::string step = name_step(side.site(likeliest.at));
   const bool is_rounding = likeliest.kind <= DivergenceClass::Approximate;
-  if (is_rounding && are_roughly_equal(right, wrong, type)) {
+  const bool is_exact = is_modelled(side, likeliest, culprit);
+  if (is_rounding && !is_exact && are_roughly_equal(right, wrong, type)) {
     return {likeliest.kind,
             fmt::format("most likely {}, which may be rounded in more than one way", step)};
   }
@@ -233,14 +246,20 @@ Divergence blame_steps_before(Timeline& side, ValueRef store, const std::string&
     return {DivergenceClass::Unexplained,
             fmt::format("the machine code does not do what its PTX says: {} stores another value "
                         "than these steps give{}",
-                        culprit, lost)};
+                        culprit.label, lost)};
+  }
+  if (is_exact) {
+    return {DivergenceClass::Undetermined,
+            fmt::format("{} stores another value than these steps give, though the CPU gives an "
+                        "H100's bits for {}",
+                        culprit.label, step)};
   }
   if (is_rounding || likeliest.kind == DivergenceClass::Undetermined) {
     return {
         DivergenceClass::Undetermined,
         fmt::format(
             "{} stores another value than these steps give; {} can differ, but seldom by so much",
-            culprit, step)};
+            culprit.label, step)};
   }
   return {likeliest.kind, fmt::format("most likely {}, whose result depends on timing", step)};
 }

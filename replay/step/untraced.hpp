@@ -13,7 +13,7 @@ std::vector<EventRef> steps_behind(const Timeline& side, EventRef at, std::size_
 /// Says what can be said of a store by which `culprit` wrote `wrong`, where the steps of `side`
 /// lead to another value, and nothing is known of the culprit's own steps. With `across_threads`,
 /// not even its loads are known. Only the result's kind and reason are set.
-Divergence blame_steps_before(Timeline& side, ValueRef store, const std::string& culprit,
+Divergence blame_steps_before(Timeline& side, ValueRef store, const Side& culprit,
                               std::uint64_t wrong, bool across_threads);
 
 }  // namespace ptxstep

@@ -235,8 +235,7 @@ void Walk::visit_store(const Pair& pair) {
       (sides_.a.inputs(pair.a.event)[input_a].bits & mask) != sides_.a.bits(pair.a);
   Timeline& side = blames_a ? sides_.a : sides_.b;
   const ValueRef store = blames_a ? pair.a : pair.b;
-  Divergence divergence =
-      blame_steps_before(side, store, side.side().label, side.bits(store), false);
+  Divergence divergence = blame_steps_before(side, store, side.side(), side.bits(store), false);
   divergence.a = pair.a;
   divergence.b = pair.b;
   add(std::move(divergence), pair.context);

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "harness/compile/options.hpp"
 #include "harness/launch/module_facts.hpp"
+#include "ptx/exec/executor.hpp"
 
 namespace ptxstep::sweep {
 namespace {
@@ -109,7 +110,12 @@ std::size_t Runner::run_on_cpu(const Launch& launch, bool is_shuffled) {
   }
   const bool is_first = cpu_results_.empty();
   try {
-    const Outcome outcome = run_timed(*open_device(options), launch, cpu_clock_);
+    // The result is compared with this machine's GPU as well as with the recording.
+    Launch on_cpu = launch;
+    if (gpu_ && !ptx::is_measured_architecture(gpu_->info().architecture)) {
+      on_cpu.recorded_architecture = gpu_->info().architecture;
+    }
+    const Outcome outcome = run_timed(*open_device(options), on_cpu, cpu_clock_);
     if (is_first) {
       note_liberties(outcome);
     }

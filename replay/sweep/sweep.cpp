@@ -86,12 +86,6 @@ void note_what_the_gpus_add(const Launch& launch, const SweepReport& report, Tab
       report.gpu && recorded_on.kind == "gpu" && report.gpu->name != recorded_on.name;
   table.has_foreign_binary = launch.code->has_binary() && !launch.code->source;
   table.ptx_mismatch = mismatch_with_ptx(*launch.code, architecture);
-  // The CPU rounds them as an H100 does.
-  const auto rounds_otherwise = [](int each) { return each != 0 && each != 90; };
-  if ((rounds_otherwise(architecture) || rounds_otherwise(recorded_on.architecture)) &&
-      contains(launch.code->ptx_text(), "mma.")) {
-    table.liberties.approximate.emplace_back("tensor-core sums");
-  }
 }
 
 std::string group_name(std::size_t place) {

@@ -16,26 +16,17 @@ def test_a_librarys_algorithms_agree_with_numpy(ptxstep, write_spec, device):
         np.testing.assert_array_equal(outputs[name], values, name)
 
 
-def in_order(values):
-    """Python integers that count the numbers of the type from the lowest up."""
-    bits = values.view(f"i{values.itemsize}").astype(object)
-    return np.where(bits < 0, -(2 ** (8 * values.itemsize - 1)) - 1 - bits, bits)
-
-
-def test_the_math_library_agrees_with_an_h100(ptxstep):
-    """Most functions start from an approximate instruction, where the CPU may differ a little."""
+def test_the_math_library_gives_an_h100s_bits(ptxstep):
     outputs = run_library_spec(ptxstep, mathematics.write_spec(ptxstep))
     recorded = np.load(FIXTURES / "library" / "mathematics.npz")
     wrong = []
     for kind in ("float32", "float64"):
         found, expected = outputs[kind], recorded[kind]
-        distances = abs(in_order(found) - in_order(expected))
-        distances[np.isnan(found) & np.isnan(expected)] = 0
-        for call, row in zip(
-            mathematics.CALLS, distances.reshape(-1, mathematics.COUNT), strict=True
-        ):
-            if row.max() > (0 if call.split("*")[0] in mathematics.EXACT else 4):
-                wrong.append(f"{kind} {call}: {row.max()} ULPs at input {row.argmax()}")
+        bits = f"u{found.itemsize}"
+        differs = (found.view(bits) != expected.view(bits)).reshape(-1, mathematics.COUNT)
+        for call, row in zip(mathematics.CALLS, differs, strict=True):
+            if row.any():
+                wrong.append(f"{kind} {call}: inputs {np.flatnonzero(row)}")
     assert not wrong, "\n".join(wrong)
 
 

@@ -16,8 +16,9 @@ TRACES = FIXTURES / "traces"
 ON_CPU = ("--device", "cpu")
 
 
-def test_exact_code_does_not_diverge(ptxstep):
-    assert step(ptxstep, TRACES / "exact", *ON_CPU, status=0)["findings"] == []
+@pytest.mark.parametrize("kernel", ["exact", "approximate"])
+def test_code_that_the_cpu_models_does_not_diverge(ptxstep, kernel):
+    assert step(ptxstep, TRACES / kernel, *ON_CPU, status=0)["findings"] == []
 
 
 @pytest.mark.parametrize(
@@ -96,7 +97,7 @@ def test_a_binary_that_agrees_with_its_ptx_is_clean(ptxstep):
 
 def test_a_light_trace_says_so(ptxstep):
     report = step(ptxstep, TRACES / "light", *ON_CPU)
-    assert_blames(report["findings"][0], DEVICES, "light", "approximate")
+    assert_blames(report["findings"][0], DEVICES, "light", "undetermined")
     assert "holds a light trace" in notes(report)
 
 
@@ -109,7 +110,7 @@ def test_code_with_no_ptx_is_not_called_clean(ptxstep):
 
 
 def test_a_trace_of_nonsense_is_refused(ptxstep):
-    shutil.copytree(TRACES / "approximate", ptxstep.folder / "a")
+    shutil.copytree(TRACES / "timing", ptxstep.folder / "a")
     forged = Reader(ptxstep.folder / "a")
     (threads,) = forged.of_type("outcome")[0]["trace"]["threads"]
     threads["records"] = forged.store(struct.pack("<IBBHQ", 2**31, 4, 9, 0, 1) * 100)

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support.product import FIXTURES, assert_has
 from support.snapshot_format import Reader
@@ -59,12 +60,24 @@ def test_the_table_says_once_why_rows_did_not_run(ptxstep):
     ]
 
 
-def test_approximations_and_a_tolerance(ptxstep):
-    softmax = FIXTURES / "triton/softmax"
-    report = sweep(ptxstep, softmax)
-    assert stages(report) == ["approximation"]
-    assert "ex2.approx.f32" in report["causes"][0]["message"]
-    assert sweep(ptxstep, softmax, "--ulp", 16, status=0)["verdict"] == "none"
+def test_an_h100s_approximations_make_no_difference(ptxstep):
+    assert sweep(ptxstep, FIXTURES / "triton/softmax", status=0)["verdict"] == "none"
+
+
+@pytest.mark.parametrize(("architecture", "excused"), [(80, True), (90, False)])
+def test_approximations_excuse_only_a_gpu_that_was_not_measured(ptxstep, architecture, excused):
+    shutil.copytree(FIXTURES / "triton/softmax", ptxstep.folder / "s")
+    forged = Reader(ptxstep.folder / "s")
+    forged.of_type("origin")[0]["device"]["architecture"] = architecture
+    (changed,) = forged.of_type("outcome")[0]["changed"]
+    words = np.frombuffer(forged.blob(changed["contents"]), np.uint32) ^ np.uint32(1)
+    changed["contents"] = forged.store(words.tobytes())
+    forged.rewrite()
+    report = sweep(ptxstep, "s")
+    assert (stages(report) == ["approximation"]) == excused
+    assert ("ex2.approx.f32" in report["causes"][0]["message"]) == excused
+    assert sweep(ptxstep, "s", "--ulp", 1, status=0)["verdict"] == "none"
+    assert ptxstep.finding("step", "s", "--device", "cpu")["cause"] != "approximate" or excused
 
 
 @pytest.mark.parametrize("options", [[], ["--option=--use_fast_math"]])

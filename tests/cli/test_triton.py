@@ -1,7 +1,10 @@
 """Triton's kernels, captured on an H100 by tests/fixtures/triton/record.sh and replayed here."""
 
+import shutil
+
 import pytest
 from support.product import FIXTURES, verdicts
+from support.snapshot_format import Reader
 
 TRITON = FIXTURES / "triton"
 
@@ -11,11 +14,22 @@ def test_a_matmul_gives_the_gpus_bits(ptxstep, kind):
     assert verdicts(ptxstep.json("replay", TRITON / f"matmul-{kind}")) == ["same"]
 
 
-# These hold approximate instructions. The first has f32 results and the others f16.
+@pytest.mark.parametrize("name", ["softmax", "layer-norm", "attention"])
+def test_a_kernel_with_approximate_instructions_gives_the_gpus_bits(ptxstep, name):
+    report = ptxstep.json("replay", TRITON / name)
+    assert verdicts(report) == ["same"]
+    assert "bounds" not in str(report)
+
+
 @pytest.mark.parametrize(
-    ("name", "tolerance"),
-    [("softmax", ["--ulp", 8]), ("layer-norm", ["--ulp", 1]), ("attention", ["--atol", 2**-11])],
+    ("name", "named"), [("softmax", "ex2.approx.f32"), ("matmul-mma", "mma.f16")]
 )
-def test_a_kernel_with_approximate_instructions_comes_close(ptxstep, name, tolerance):
-    report = ptxstep.json("replay", TRITON / name, *tolerance)
-    assert verdicts(report) in (["same"], ["within-tolerance"])
+def test_the_report_says_when_the_recordings_gpu_was_not_measured(ptxstep, name, named):
+    shutil.copytree(TRITON / name, ptxstep.folder / "s")
+    snapshot = Reader(ptxstep.folder / "s")
+    snapshot.of_type("origin")[0]["device"]["architecture"] = 80
+    snapshot.rewrite()
+    (note,) = ptxstep.json("replay", "s")["launches"][0]["notes"]
+    assert note.startswith("sm_80 was not measured")
+    assert named in note
+    assert note.endswith("only within the ISA's bounds")

@@ -25,16 +25,17 @@ def keep_trace(ptxstep, name):
     keep_as_fixture(ptxstep, "traced", name)
 
 
-def test_exact_code_does_not_diverge(ptxstep):
-    record(ptxstep, DEVICES, "exact", 4, 64)
-    keep_trace(ptxstep, "exact")
+@pytest.mark.parametrize("kernel", ["exact", "approximate"])
+def test_code_that_the_cpu_models_does_not_diverge(ptxstep, kernel):
+    record(ptxstep, DEVICES, kernel, 4, 64)
+    keep_trace(ptxstep, kernel)
     assert step(ptxstep, "a", "--device", "gpu", "--against", "cpu", status=0)["findings"] == []
 
 
 @pytest.mark.parametrize(
     ("kernel", "grid", "cause"),
     [
-        ("approximate", 4, "approximate"),
+        ("twice_inverted", 4, "approximate"),
         ("atomics", 16, "atomics"),
         ("tickets", 16, "atomics"),
         ("race", 4, "race"),
@@ -43,7 +44,7 @@ def test_exact_code_does_not_diverge(ptxstep):
 )
 def test_each_difference_gets_its_class(ptxstep, kernel, grid, cause):
     record(ptxstep, DEVICES, kernel, grid, 64)
-    keep_trace(ptxstep, kernel)
+    keep_trace(ptxstep, kernel.replace("_", "-"))
     assert_blames(divergence(ptxstep, "a"), DEVICES, kernel, cause)
     step(ptxstep, "a", "--unexplained", status=1 if kernel == "race" else 0)
 
@@ -89,11 +90,11 @@ def test_a_fault_on_the_gpu_alone_is_followed_to_its_cause(ptxstep):
 
 
 def test_a_wrong_instruction_is_found_beyond_an_approximate_one(ptxstep):
-    record(ptxstep, DEVICES, "approximate", 4, 64)
+    record(ptxstep, DEVICES, "twice_inverted", 4, 64)
     wrong = miscompiled(ptxstep, "a", "0f40A00000", "0f40A00010", "--trace")
     keep_as_fixture(ptxstep, wrong, "wrong-after-approximate")
     finding = divergence(ptxstep, wrong, "--device", "cpu", "--unexplained")
-    assert_blames(finding, DEVICES, "after", "unexplained")
+    assert_blames(finding, DEVICES, "beyond", "unexplained")
 
 
 def test_a_binary_that_disagrees_with_its_ptx_is_found_though_tracing_hides_it(ptxstep):
@@ -113,7 +114,7 @@ def test_tracing_that_changes_the_result_is_made_lighter(ptxstep):
     record(ptxstep, DEVICES, "light", 1, 64)
     keep_trace(ptxstep, "light")
     report = step(ptxstep, "a")
-    assert_blames(report["findings"][0], DEVICES, "light", "approximate")
+    assert_blames(report["findings"][0], DEVICES, "light", "undetermined")
     assert "only accesses to memory were traced" in notes(report)
 
 

@@ -82,7 +82,7 @@ def test_float_atomics_are_noise(ptxstep):
     [
         ("x * 0.5f", [1e-38, 1], ["flush-to-zero"]),
         ("1.5f / x", [i / 7 for i in range(1, 200)], ["fast-math"]),
-        ("__sinf(x)", [i / 7 for i in range(1, 20)], ["approximation"]),
+        ("__fdividef(x, 7.0f) * __sinf(0.3f)", [i / 7 for i in range(1, 20)], ["approximation"]),
     ],
 )
 def test_arithmetic(ptxstep, expression, inputs, expected):

@@ -9,14 +9,9 @@
 namespace ptxstep::test {
 namespace {
 
-struct FormCounts {
-  std::size_t exact = 0;
-  std::size_t approximate = 0;
-};
-
 /// A form of several statements counts for each mnemonic in it.
-std::map<std::string, FormCounts> count_recorded_forms() {
-  std::map<std::string, FormCounts> counts;
+std::map<std::string, std::size_t> count_recorded_forms() {
+  std::map<std::string, std::size_t> counts;
   for (const RecordedForm& form : read_forms(committed_recording())) {
     std::set<std::string> mnemonics;
     for (std::string_view statement : split(form.text, ';')) {
@@ -24,7 +19,7 @@ std::map<std::string, FormCounts> count_recorded_forms() {
       mnemonics.emplace(statement.substr(0, statement.find_first_of(". ")));
     }
     for (const std::string& mnemonic : mnemonics) {
-      ++(form.is_approximate() ? counts[mnemonic].approximate : counts[mnemonic].exact);
+      ++counts[mnemonic];
     }
   }
   return counts;
@@ -45,18 +40,29 @@ std::string checked_elsewhere(std::string_view mnemonic) {
   return {};
 }
 
+std::string exactness_of(const ptx::InstructionRow& row) {
+  if (row.lower == nullptr) {
+    return fmt::format("refused: {}", row.missing);
+  }
+  if (is_among(row.mnemonic, {"cos", "div", "ex2", "lg2", "rcp", "rsqrt", "sin", "sqrt", "tanh"})) {
+    return "exact; [approximate forms](approximate.md) bounded off sm_90";
+  }
+  if (is_among(row.mnemonic, {"mma", "wgmma", "wmma"})) {
+    return "exact; floating-point forms bounded off sm_90";
+  }
+  return is_among(row.mnemonic, {"add", "mul", "sub"})
+             ? "exact, but for [contraction](contraction.md)"
+             : "exact";
+}
+
 std::string coverage_table() {
   auto counts = count_recorded_forms();
   std::string table =
-      "| instruction | on the CPU | exact forms | bounded forms | otherwise checked by |\n"
-      "|---|---|---|---|---|\n";
-  const auto cell = [](std::size_t count) { return count == 0 ? "" : std::to_string(count); };
+      "| instruction | on the CPU | recorded forms | otherwise checked by |\n|---|---|---|---|\n";
   for (const ptx::InstructionRow& row : ptx::instruction_table()) {
-    const FormCounts count = counts[std::string(row.mnemonic)];
-    table +=
-        fmt::format("| `{}` | {} | {} | {} | {} |\n", row.mnemonic,
-                    row.lower != nullptr ? "runs" : fmt::format("refused: {}", row.missing),
-                    cell(count.exact), cell(count.approximate), checked_elsewhere(row.mnemonic));
+    const std::size_t count = counts[std::string(row.mnemonic)];
+    table += fmt::format("| `{}` | {} | {} | {} |\n", row.mnemonic, exactness_of(row),
+                         count == 0 ? "" : std::to_string(count), checked_elsewhere(row.mnemonic));
   }
   return table +
          fmt::format("\nThe recording has {} forms.\n", read_forms(committed_recording()).size());

@@ -4,7 +4,7 @@ namespace ptxstep::test {
 namespace {
 
 CpuOutcome run_in_one_warp(std::string_view body, int architecture = 0) {
-  return run_on_buffers(program_of(kernel_around(body), {.architecture = architecture}),
+  return run_on_buffers(program_of(kernel_around(body), {.modelled_architecture = architecture}),
                         {.block = {32, 1, 1}}, {blob_holding(std::vector<std::uint32_t>(256))});
 }
 

@@ -1,9 +1,7 @@
 // Runs every form that was recorded on a GPU. docs/instructions.md says how that is done.
 
-#include <cmath>
 #include <map>
 
-#include "base/small_float.hpp"
 #include "tests/ptx/launching.hpp"
 #include "tests/ptx/recorded_forms.hpp"
 
@@ -48,72 +46,6 @@ std::string digest_of_results(const Words& words) {
   }
   return digest;
 }
-
-/// Judges an approximate form's results by the GPU's, which are within the same bounds.
-class ApproximationBound {
- public:
-  explicit ApproximationBound(std::string_view form)
-      : opcode_(form.substr(0, form.find(' '))), name_(form.substr(0, form.find('.'))) {
-    if (contains(opcode_, "f16")) {
-      format_ = contains(opcode_, "bf16") ? bf16_format : f16_format;
-    } else if (contains(opcode_, "f32")) {
-      format_ = f32_format;
-    }
-  }
-
-  bool allows(const std::uint64_t* operands, std::uint64_t ours, std::uint64_t theirs) const {
-    if (!opcode_.ends_with("x2")) {
-      return allows_one(operands[0], name_ == "div" ? operands[1] : operands[0], ours, theirs);
-    }
-    return allows_one(operands[0], operands[0], ours & 0xFFFF, theirs & 0xFFFF) &&
-           allows_one(operands[0] >> 16, operands[0] >> 16, ours >> 16, theirs >> 16);
-  }
-
- private:
-  double value(std::uint64_t bits) const {
-    return format_ ? decode_float(static_cast<std::uint32_t>(bits), *format_)
-                   : std::bit_cast<double>(bits);
-  }
-
-  bool allows_one(std::uint64_t a, std::uint64_t b, std::uint64_t ours,
-                  std::uint64_t theirs) const {
-    const auto is_special = [&](std::uint64_t bits) {
-      return value(bits) == 0 || !std::isfinite(value(bits));
-    };
-    if (ours == theirs || is_special(a) || is_special(b) || !std::isfinite(value(theirs))) {
-      return ours == theirs;
-    }
-    const double result = std::fabs(value(theirs));
-    const double unit = std::fabs(value(theirs ^ 1U) - value(theirs));
-    return std::fabs(value(ours) - value(theirs)) <=
-           stated_error(value(a), result, unit) + unit / 2;
-  }
-
-  /// The ISA's bound for an operand and a result whose last place is worth `unit`.
-  double stated_error(double operand, double result, double unit) const {
-    const int digits = format_ ? format_->fraction_bits : 52;
-    if (name_ == "sin" || name_ == "cos") {
-      return std::exp2(std::fabs(operand) <= 2 * M_PI ? -20.5 : -14.7);
-    }
-    if (name_ == "lg2") {
-      return 0x1p-22 * (operand > 0.5 && operand < 2 ? 1 : result);
-    }
-    if (name_ == "tanh") {
-      return digits == 23 ? 0x1p-11 * result : std::exp2(digits == 10 ? -10.987 : -8);
-    }
-    if (digits < 23) {
-      return std::max(std::exp2(digits == 10 ? -9.9 : -7) * result, unit);
-    }
-    if (digits == 52 && contains(opcode_, ".ftz")) {
-      return 0x1p32 * unit;
-    }
-    return name_ == "rcp" ? unit : 2 * unit;
-  }
-
-  std::string opcode_;
-  std::string name_;
-  std::optional<FloatFormat> format_;
-};
 
 class Recording {
  public:
@@ -188,8 +120,7 @@ class Recording {
       throw InternalError("{}", result.fault->message);
     }
     // The counters are zero, unless a profiler is at work.
-    CHECK(result.approximate_instructions.empty() !=
-          (form.is_approximate() || contains(form.text, "%pm")));
+    CHECK(result.approximate_instructions.empty() != contains(form.text, "%pm"));
     Words results(operands.size());
     std::memcpy(results.data(), bytes(1).data(), size);
     return results;
@@ -203,11 +134,9 @@ class Recording {
                          row_text(ours, row), theirs);
     };
     if (form.is_approximate()) {
-      const ApproximationBound bound(form.text);
       const auto values = split(form.summary, ',');
       for (std::size_t row = 0; row < rows; ++row) {
-        const std::size_t at = row * words_in_row;
-        if (!bound.allows(&operands[at], ours[at], hexadecimal(values.at(row)))) {
+        if (ours[row * words_in_row] != hexadecimal(values.at(row))) {
           return describe(row, std::string(values[row]));
         }
       }

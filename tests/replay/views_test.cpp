@@ -10,7 +10,8 @@
 namespace ptxstep::test {
 namespace {
 
-std::string printed_view(const BoundView& view, PrintFormat format, PrintOptions options = {}) {
+std::string printed_view(const BoundView& view, PrintFormat format,
+                         const PrintOptions& options = {}) {
   std::ostringstream out;
   print_view(out, view, format, options);
   return out.str();

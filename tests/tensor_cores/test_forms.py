@@ -1,7 +1,11 @@
 """Every form of the matrix instructions gives the bits that it gave on an H100."""
 
+import os
+import shutil
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from tensor_cores import kernels, warp_cases, warpgroup_cases
 
@@ -22,3 +26,23 @@ def test_the_cpu_gives_the_gpus_bits(ptxstep, group):
     for batch in kernels.batches([case for case in CASES if case.group == group]):
         outputs |= kernels.run(ptxstep, batch)
     assert [name for name in outputs if kernels.digest(outputs[name]) != RECORDED[name]] == []
+
+
+ROUNDED = [case for case in CASES if case.kinds[0] in ("f16", "bf16", "tf32", "e4m3", "e5m2")]
+PARTS = 28
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif("PTXSTEP_CAMPAIGN" not in os.environ, reason="it takes minutes of CPU time")
+@pytest.mark.parametrize("part", range(PARTS))
+def test_a_million_sums_of_each_form_give_the_gpus_bits(ptxstep, part):
+    bytes_of_a_million = 4 * 2**20
+    cases = [
+        replace(case, trials=-(-bytes_of_a_million // case.out_bytes))
+        for case in ROUNDED[part::PARTS]
+    ]
+    on_gpu = kernels.run(ptxstep, cases)
+    ptxstep.device = "cpu"
+    on_cpu = kernels.run(ptxstep, cases)
+    shutil.rmtree(ptxstep.folder / "saved")
+    assert [name for name in on_gpu if not np.array_equal(on_gpu[name], on_cpu[name])] == []

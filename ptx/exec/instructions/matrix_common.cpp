@@ -10,8 +10,6 @@
 namespace ptxstep::ptx::matrix {
 namespace {
 
-constexpr int measured_architecture = 90;
-
 std::optional<Shape> parse_shape(std::string_view text) {
   Shape shape;
   for (const auto& [letter, size] : {std::pair{'m', &shape.m}, {'n', &shape.n}, {'k', &shape.k}}) {
@@ -138,8 +136,7 @@ Product take_product(Decoder& d, Shape shape, const std::vector<Element>& types,
   if (product.a == Element::F64) {
     product.rounding = d.take_rounding().value_or(Rounding::NearestEven);
   }
-  const int architecture = d.kernel().options().architecture;
-  if (!is_integer(product.a) && architecture != 0 && architecture != measured_architecture) {
+  if (!is_integer(product.a) && !d.kernel().options().has_measured_model()) {
     d.note_approximation(fmt::format("{}.{}", d.instruction().mnemonic, facts_of(product.a).name));
   }
   return product;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "ptx/analysis/constants.hpp"
 #include "ptx/analysis/registers.hpp"
 #include "ptx/exec/address_space.hpp"
 #include "ptx/exec/instructions/table.hpp"
@@ -188,6 +189,13 @@ bool FunctionBuilder::is_ever_read(const Symbol& symbol) {
     }
   }
   return read_registers_->contains(symbol);
+}
+
+bool FunctionBuilder::is_constant(const Instruction& instruction, const Operand& operand) {
+  if (!constant_registers_) {
+    constant_registers_ = constant_registers(body_);
+  }
+  return is_constant_operand(body_, instruction, operand, *constant_registers_);
 }
 
 std::uint32_t FunctionBuilder::add_jump_table(std::vector<std::uint32_t> positions) {

@@ -31,6 +31,8 @@ class FunctionBuilder {
   /// Of a variable in any kind of memory.
   Address address_of(const Variable& variable);
   bool is_ever_read(const Symbol& symbol);
+  /// Whether an assembler knows the operand's value.
+  bool is_constant(const Instruction& instruction, const Operand& operand);
 
   /// The op's target, now the position of an instruction, is to become the number of its op.
   void link_branch(std::size_t op) { branches_.push_back(op); }
@@ -58,6 +60,7 @@ class FunctionBuilder {
   std::array<std::size_t, 3> temporaries_used_{};
   std::optional<Slot> carry_flag_;
   std::optional<std::set<Symbol>> read_registers_;
+  std::optional<std::set<Symbol>> constant_registers_;
   Contractions contractions_;
   std::map<std::uint32_t, std::array<Slot, 2>> factors_;
   std::vector<std::size_t> branches_;

@@ -97,12 +97,12 @@ Slot KernelBuilder::special_slot(const SpecialRegister& source, std::uint32_t Di
 
 Notes KernelBuilder::approximation_note(const std::string& name) {
   std::vector<std::string>& names = output_.approximations;
-  const auto index = static_cast<std::size_t>(std::ranges::find(names, name) - names.begin());
-  if (first_approximation_note + index >= 8 * sizeof(Notes)) {
-    throw InternalError("there are more kinds of approximate instruction than notes");
-  }
+  // The last note stands for all that have none of their own.
+  constexpr std::size_t last = 8 * sizeof(Notes) - first_approximation_note - 1;
+  const auto index =
+      std::min(static_cast<std::size_t>(std::ranges::find(names, name) - names.begin()), last);
   if (index == names.size()) {
-    names.push_back(name);
+    names.push_back(index == last ? "other approximate instructions" : name);
   }
   return Notes{1} << (first_approximation_note + index);
 }

@@ -107,3 +107,13 @@ extern "C" __global__ void fused_from_afar(float* out, const float* in) {
       : "=f"(out[i])
       : "f"(in[i]), "f"(in[i + 1]), "f"(in[i + 2]));
 }
+
+// ptxas takes the reciprocal of a reciprocal for the number itself, and the CPU works it out.
+extern "C" __global__ void twice_inverted(float* out, const float* in) {
+  const int i = blockIdx.x * 64 + threadIdx.x;
+  float x = in[i];
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));  // twice_inverted
+  const float scaled = fmaf(x, 5, 1);           // beyond
+  out[i] = scaled + __shfl_xor_sync(~0U, scaled, 1);
+}

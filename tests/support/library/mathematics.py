@@ -20,8 +20,6 @@ CALLS = [
     *(f"{name}*(x, y)" for name in BINARY.split()),
     *["ldexp*(x, i - 40)", "frexp*(x, &n)", "norm3d*(x, y, 2)", "jn*(3, x)", "x / y"],
 ]
-EXACT = {"ceil", "copysign", "fdim", "floor", "fmax", "fmod", "frexp", "ldexp", "logb", "nearbyint"}
-EXACT |= {"nextafter", "remainder", "round", "sqrt", "trunc", "x / y"}
 COUNT = 128
 
 

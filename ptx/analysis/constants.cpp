@@ -1,0 +1,63 @@
+#include "ptx/analysis/constants.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.hpp"
+#include "ptx/analysis/registers.hpp"
+
+namespace ptxstep::ptx {
+namespace {
+
+/// As its machine code shows, ptxas leaves correctly rounded quotients and roots, `fma`, and
+/// conversions of 64-bit integers to the GPU.
+bool assembler_can_fold(const Instruction& instruction) {
+  if (is_among(instruction.mnemonic, {"div", "rcp", "sqrt"})) {
+    return instruction.has("approx") || instruction.has("full");
+  }
+  if (instruction.mnemonic == "cvt" && instruction.has("f32")) {
+    return !instruction.has("s64") && !instruction.has("u64");
+  }
+  return is_among(instruction.mnemonic, {"mov",  "cvt",   "add", "sub", "mul", "neg", "abs", "min",
+                                         "max",  "and",   "or",  "xor", "not", "shl", "shr", "setp",
+                                         "selp", "rsqrt", "ex2", "lg2", "sin", "cos"});
+}
+
+}  // namespace
+
+bool is_constant_operand(const Body& body, const Instruction& instruction, const Operand& operand,
+                         const std::set<Symbol>& constants) {
+  using Kind = Operand::Kind;
+  if (operand.kind != Kind::Name) {
+    return operand.kind == Kind::Integer || operand.kind == Kind::Float32 ||
+           operand.kind == Kind::Float64;
+  }
+  const std::optional<Symbol> symbol = register_of(body, instruction, operand);
+  return symbol && constants.contains(*symbol);
+}
+
+std::set<Symbol> constant_registers(const Body& body) {
+  std::map<Symbol, std::size_t> writes;
+  for (const Instruction& instruction : body.instructions) {
+    for (const Symbol& symbol : registers_written(body, instruction)) {
+      ++writes[symbol];
+    }
+  }
+  std::set<Symbol> constants;
+  for (const Instruction& instruction : body.instructions) {
+    if (instruction.guard || instruction.operands.empty() || !assembler_can_fold(instruction)) {
+      continue;
+    }
+    const auto is_known = [&](const Operand& operand) {
+      return is_constant_operand(body, instruction, operand, constants);
+    };
+    const std::vector<Symbol> written = registers_written(body, instruction);
+    if (written.size() == 1 && writes[written[0]] == 1 &&
+        std::all_of(instruction.operands.begin() + 1, instruction.operands.end(), is_known)) {
+      constants.insert(written[0]);
+    }
+  }
+  return constants;
+}
+
+}  // namespace ptxstep::ptx
