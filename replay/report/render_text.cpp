@@ -263,7 +263,8 @@ std::string describe_verdicts(const Report& report) {
         "{} {}", parts.empty() ? counted(count, "launch", "launches") : std::to_string(count),
         phrases.at(static_cast<std::size_t>(verdict))));
   }
-  return fmt::format("{}{}", parts.empty() ? "no launches" : join(parts, ", "),
+  const char* const none = report.unmatched.empty() ? "no launches" : "no launches in common";
+  return fmt::format("{}{}", parts.empty() ? none : join(parts, ", "),
                      report.device ? " on " + to_string(*report.device) : "");
 }
 

@@ -1,5 +1,7 @@
 """Kernels whose code comes from NVIDIA's libraries, and so is compiled when the tests run."""
 
+import re
+
 import numpy as np
 import pytest
 from support.library import mathematics, printing
@@ -17,6 +19,8 @@ def test_a_librarys_algorithms_agree_with_numpy(ptxstep, write_spec, device):
 
 
 def test_the_math_library_gives_an_h100s_bits(ptxstep):
+    if not re.search(r"(?i)^nvrtc +ok +\D*13\.0\b", ptxstep("doctor").stdout, re.M):
+        pytest.skip("the recording is of CUDA 13.0's math library")
     outputs = run_library_spec(ptxstep, mathematics.write_spec(ptxstep))
     recorded = np.load(FIXTURES / "library" / "mathematics.npz")
     wrong = []

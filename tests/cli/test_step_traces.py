@@ -1,6 +1,5 @@
 """`step` with no GPU, on what tests/gpu/test_step_on_gpu.py recorded on an H100."""
 
-import math
 import re
 import shutil
 import struct
@@ -24,7 +23,7 @@ def test_code_that_the_cpu_models_does_not_diverge(ptxstep, kernel):
 @pytest.mark.parametrize(
     ("kernel", "cause"),
     [
-        ("approximate", "approximate"),
+        ("twice_inverted", "approximate"),
         ("atomics", "atomics"),
         ("tickets", "atomics"),
         ("race", "race"),
@@ -32,8 +31,9 @@ def test_code_that_the_cpu_models_does_not_diverge(ptxstep, kernel):
     ],
 )
 def test_each_difference_gets_its_class(ptxstep, kernel, cause):
-    assert_blames(divergence(ptxstep, TRACES / kernel, *ON_CPU), DEVICES, kernel, cause)
-    step(ptxstep, TRACES / kernel, *ON_CPU, "--unexplained", status=1 if cause == "race" else 0)
+    trace = TRACES / kernel.replace("_", "-")
+    assert_blames(divergence(ptxstep, trace, *ON_CPU), DEVICES, kernel, cause)
+    step(ptxstep, trace, *ON_CPU, "--unexplained", status=1 if cause == "race" else 0)
 
 
 def test_unwritten_shared_memory_is_named(ptxstep):
@@ -47,12 +47,12 @@ def test_unwritten_shared_memory_is_named(ptxstep):
 
 
 def test_both_results_are_given_with_their_distance(ptxstep):
-    finding = divergence(ptxstep, TRACES / "approximate", *ON_CPU)
+    finding = divergence(ptxstep, TRACES / "twice-inverted", *ON_CPU)
     thread = finding["block"][0] * 64 + finding["thread"][0]
-    operand = np.float32(ptxstep.values(TRACES / "approximate", "in")[thread])
+    number = ptxstep.values(TRACES / "twice-inverted", "in")[thread]
     for side in finding["sides"]:
-        assert np.float32(side["operands"][0]) == operand
-        assert float(side["result"]) == pytest.approx(math.sin(operand), abs=2**-20)
+        assert float(side["operands"][0]) == pytest.approx(1 / number, rel=2**-21)
+        assert float(side["result"]) == pytest.approx(number, rel=2**-21)
         assert int(side["bits"], 16) == np.float32(side["result"]).view(np.uint32)
     first, second = (int(side["bits"], 16) for side in finding["sides"])
     assert finding["ulp"] == abs(first - second) != 0
@@ -81,7 +81,7 @@ def test_a_fault_on_the_gpu_alone_is_followed_to_its_cause(ptxstep):
 
 def test_a_wrong_instruction_is_found_beyond_an_approximate_one(ptxstep):
     finding = divergence(ptxstep, TRACES / "wrong-after-approximate", *ON_CPU, "--unexplained")
-    assert_blames(finding, DEVICES, "after", "unexplained")
+    assert_blames(finding, DEVICES, "beyond", "unexplained")
 
 
 @pytest.mark.parametrize("snapshot", [TRACES / "lost-abs", FIXTURES / "sweep/wrong-cubin"])
@@ -129,7 +129,7 @@ def test_a_large_launch_keeps_the_steps_of_chosen_blocks(ptxstep):
 
 def test_the_walk_through_shows_what_is_printed(ptxstep):
     shutil.copytree(TRACES / "smooth", ptxstep.folder / "h100.snap")
-    shutil.copytree(TRACES / "approximate", ptxstep.folder / "sine.snap")
+    shutil.copytree(TRACES / "twice-inverted", ptxstep.folder / "rcp.snap")
     page = (ROOT / "docs/step.md").read_text()
     sessions = re.findall(r"^\$ ptxstep (.*)\n((?:(?!```|\$ ).*\n)*)", page, re.M)
     assert len(sessions) == 4

@@ -10,8 +10,8 @@ extern "C" __global__ void exact(float* out, const float* in) {
 
 extern "C" __global__ void approximate(float* out, const float* in) {
   const int i = blockIdx.x * 64 + threadIdx.x;
-  const float sine = __sinf(in[i]);       // approximate
-  const float scaled = fmaf(sine, 5, 1);  // after
+  const float sine = __sinf(in[i]);
+  const float scaled = fmaf(sine, 5, 1);
   out[i] = scaled + __shfl_xor_sync(~0U, scaled, 1);
 }
 
