@@ -147,7 +147,7 @@ def derive() -> str:
     text = "// Written by scripts/derive_special_functions.py, from an H100's results.\n"
     for name, segments in tables.items():
         rows = [f"    {{{constant}, {slope}, {bend}}},\n" for constant, slope, bend in segments]
-        text += f"\nconstexpr std::array<Segment, {len(rows)}> {name}_table{{{{\n"
+        text += f"\ninline constexpr std::array<Segment, {len(rows)}> {name}_table{{{{\n"
         text += "".join(rows) + "}};\n"
     return text
 

@@ -9,12 +9,21 @@ namespace {
 
 namespace unit = math::unit;
 
-/// For functions that look in tables, which gain nothing from a vectorised loop.
+/// For functions that look in tables, which gain nothing from a vectorised loop. Lanes often share
+/// an operand, as a row does its divisor.
 template <auto Function, typename Value = float>
-void run_each_lane(const Op& op, Warp& warp, LaneMask lanes) {
-  const LaneValues<Value> sources(warp.at(op.slots[1]));
+[[gnu::flatten]] void run_each_lane(const Op& op, Warp& warp, LaneMask lanes) {
+  using Bits = LaneStorage<Value>;
+  const LaneValues<Bits> sources(warp.at(op.slots[1]));
+  std::byte* const results = warp.at(op.slots[0]);
+  std::optional<Bits> operand;
+  Bits result = 0;
   for (const unsigned lane : Lanes(lanes)) {
-    warp.set(op.slots[0], lane, stored_bits(Function(sources[lane])));
+    if (sources[lane] != operand) {
+      operand = sources[lane];
+      result = stored_bits(Function(std::bit_cast<Value>(*operand)));
+    }
+    write_unaligned(results + lane * sizeof(Bits), result);
   }
 }
 
@@ -98,8 +107,8 @@ void lower_approximate_div(Decoder& d) {
   const ApproximateForm form =
       take_approximate_form(d, {Type::F32}, {Type::F32}, is_full ? "full" : "approx");
   const Handler for_full =
-      form.flush ? run_each_lane<math::large_divisor_scale> : lanewise<math::full_range_scale>();
-  const Handler for_approximate = form.flush ? nullptr : run_each_lane<math::small_divisor_scale>;
+      form.flush ? lanewise<math::large_divisor_scale>() : lanewise<math::full_range_scale>();
+  const Handler for_approximate = form.flush ? nullptr : lanewise<math::small_divisor_scale>();
   emit_quotient(d, form, is_full ? for_full : for_approximate,
                 {d.destination(Type::F32), d.source(Type::F32), d.source(Type::F32)});
 }

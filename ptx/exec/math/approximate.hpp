@@ -76,7 +76,7 @@ template <float (*Function)(float)>
 float truncated_for_half(float a) {
   const float result = Function(a);
   if (std::fabs(result) < 0x1p-14F) {
-    return std::trunc(result * 0x1p24F) * 0x1p-24F;
+    return std::copysign(static_cast<float>(static_cast<int>(result * 0x1p24F)), result) * 0x1p-24F;
   }
   return std::bit_cast<float>(std::bit_cast<std::uint32_t>(result) & UINT32_MAX << 13);
 }

@@ -1,6 +1,6 @@
 // Written by scripts/derive_special_functions.py, from an H100's results.
 
-constexpr std::array<Segment, 128> reciprocal_table{{
+inline constexpr std::array<Segment, 128> reciprocal_table{{
     {1099511631822, -65534, 2026},
     {1090988314574, -64522, 1978},
     {1082596102094, -63533, 1932},
@@ -131,7 +131,7 @@ constexpr std::array<Segment, 128> reciprocal_table{{
     {551911739342, -16513, 260},
 }};
 
-constexpr std::array<Segment, 128> reciprocal_root_table{{
+inline constexpr std::array<Segment, 128> reciprocal_root_table{{
     {1099511611390, -65531, 3016},
     {1091021029372, -64024, 2900},
     {1082724204543, -62575, 2792},
@@ -262,7 +262,7 @@ constexpr std::array<Segment, 128> reciprocal_root_table{{
     {551916027902, -16578, 388},
 }};
 
-constexpr std::array<Segment, 128> square_root_table{{
+inline constexpr std::array<Segment, 128> square_root_table{{
     {1099511660543, 65535, -1012},
     {1108068302844, 65029, -988},
     {1116559376382, 64534, -964},
@@ -393,7 +393,7 @@ constexpr std::array<Segment, 128> square_root_table{{
     {2190416510972, 65794, -518},
 }};
 
-constexpr std::array<Segment, 64> exp2_table{{
+inline constexpr std::array<Segment, 64> exp2_table{{
     {1099511750536, 90852, 1976},
     {1111484620680, 91840, 2004},
     {1123587940232, 92840, 2024},
@@ -460,7 +460,7 @@ constexpr std::array<Segment, 64> exp2_table{{
     {2175335554944, 179744, 3920},
 }};
 
-constexpr std::array<Segment, 64> log2_table{{
+inline constexpr std::array<Segment, 64> log2_table{{
     {118032, 189088, -5816},
     {24593730836, 186180, -5640},
     {48812002576, 183360, -5480},
@@ -527,7 +527,7 @@ constexpr std::array<Segment, 64> log2_table{{
     {1087070342420, 95292, -1488},
 }};
 
-constexpr std::array<Segment, 64> sine_table{{
+inline constexpr std::array<Segment, 64> sine_table{{
     {0, 205896, -112},
     {26983235584, 205840, -384},
     {53950414848, 205648, -608},
@@ -594,7 +594,7 @@ constexpr std::array<Segment, 64> sine_table{{
     {1099180474368, 5056, -10120},
 }};
 
-constexpr std::array<Segment, 51> tanh_table{{
+inline constexpr std::array<Segment, 51> tanh_table{{
     {4294967296, 32768, -4},
     {8589803520, 65532, -24},
     {17178558464, 131048, -208},
