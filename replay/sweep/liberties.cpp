@@ -105,6 +105,11 @@ class Surveyor {
       for (const ptx::Operand& operand : instruction.operands) {
         reach(operand.name);
       }
+      // Even where the CPU has the GPU's bits, an assembler may work one out beforehand.
+      const bool is_approximate = instruction.has("approx") || instruction.has("full");
+      if (is_approximate && std::ranges::count(liberties_.approximate, instruction.opcode()) == 0) {
+        liberties_.approximate.push_back(instruction.opcode());
+      }
       if (names_no_rounding(instruction)) {
         (instruction.mnemonic == "mul" ? has_product_ : has_sum_) = true;
         const auto start = instruction.mnemonic.data() - module_.text->data();

@@ -130,8 +130,11 @@ void Runner::note_liberties(const Outcome& outcome) {
   Liberties& liberties = table_.liberties;
   liberties.depends_on_atomics = outcome.depends_on_atomics;
   for (const std::string& name : outcome.approximate_instructions) {
-    const bool is_arithmetic = !name.starts_with('%') && name != "malloc";
-    (is_arithmetic ? liberties.approximate : liberties.machine_state).push_back(name);
+    if (name.starts_with('%') || name == "malloc") {
+      liberties.machine_state.push_back(name);
+    } else if (contains(name, "mma.")) {
+      liberties.approximate.push_back(name);
+    }
   }
 }
 

@@ -1,5 +1,6 @@
 """Every approximate form gives the bits that it gave on an H100."""
 
+import itertools
 import os
 from pathlib import Path
 
@@ -30,15 +31,15 @@ def test_every_input(ptxstep, form):
 
 
 def test_a_known_operand_gives_the_nearest_value(ptxstep):
-    """ptxas works these out itself. The unit is an ULP or more off for each."""
+    """ptxas works these out itself, but not in a debug build."""
     source = """__global__ void k(float* y) {
       y[0] = __fdividef(y[0], 7.0f);
-      asm("{.reg .f32 a; mov.f32 a, 0.3; sin.approx.f32 %0, a;}" : "=f"(y[1]));
+      asm("{.reg .f32 a; mov.f32 a, 0.03; sin.approx.f32 %0, a;}" : "=f"(y[1]));
       asm("{.reg .f32 a; cvt.rn.f32.s32 a, 3; lg2.approx.f32 %0, a;}" : "=f"(y[2]));
     }"""
     y = {"type": "f32", "values": [5, 0, 0]}
     spec = ptxstep.spec(source, kernel="k", buffers={"y": y}, args=buffers("y"))
-    nearest = np.float32([np.float32(1 / 7) * 5, np.sin(float(np.float32(0.3))), np.log2(3)])
+    nearest = np.float32([np.float32(1 / 7) * 5, np.sin(float(np.float32(0.03))), np.log2(3)])
     assert list(ptxstep.outputs("run", spec)["y"]) == list(nearest)
     assert list(ptxstep.outputs("run", spec, "--option=-G")["y"]) != list(nearest)
 
@@ -50,9 +51,8 @@ def test_known_operands_give_the_gpus_bits(ptxstep, options):
     unary = [f"{form} %0, a;" for form in FORMS if form.endswith("f32") and "div" not in form]
     quotients = [f"{form} %0, %0, a;" for form in FORMS if "div" in form]
     lines = [
-        f'asm("{{.reg .f32 a; mov.f32 a, 0f{number:08x}; {statement}}}" : "+f"(*y++));'
-        for number in numbers
-        for statement in unary + quotients
+        f'asm("{{.reg .f32 a; mov.f32 a, 0f{number:08x}; {statement}}}" : "+f"(y[{i}]));'
+        for i, (number, statement) in enumerate(itertools.product(numbers, unary + quotients))
     ]
     y = {"type": "f32", "count": len(lines), "random": {"seed": 1, "min": -9, "max": 9}}
     source = "__global__ void k(float* y) {\n" + "\n".join(lines) + "}"

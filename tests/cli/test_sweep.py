@@ -64,8 +64,8 @@ def test_an_h100s_approximations_make_no_difference(ptxstep):
     assert sweep(ptxstep, FIXTURES / "triton/softmax", status=0)["verdict"] == "none"
 
 
-@pytest.mark.parametrize(("architecture", "excused"), [(80, True), (90, False)])
-def test_approximations_excuse_only_a_gpu_that_was_not_measured(ptxstep, architecture, excused):
+@pytest.mark.parametrize(("architecture", "cause"), [(80, "approximate"), (90, "undetermined")])
+def test_a_last_bit_after_approximations(ptxstep, architecture, cause):
     shutil.copytree(FIXTURES / "triton/softmax", ptxstep.folder / "s")
     forged = Reader(ptxstep.folder / "s")
     forged.of_type("origin")[0]["device"]["architecture"] = architecture
@@ -74,10 +74,10 @@ def test_approximations_excuse_only_a_gpu_that_was_not_measured(ptxstep, archite
     changed["contents"] = forged.store(words.tobytes())
     forged.rewrite()
     report = sweep(ptxstep, "s")
-    assert (stages(report) == ["approximation"]) == excused
-    assert ("ex2.approx.f32" in report["causes"][0]["message"]) == excused
+    assert stages(report) == ["approximation"]
+    assert "ex2.approx.f32" in report["causes"][0]["message"]
     assert sweep(ptxstep, "s", "--ulp", 1, status=0)["verdict"] == "none"
-    assert ptxstep.finding("step", "s", "--device", "cpu")["cause"] != "approximate" or excused
+    assert ptxstep.finding("step", "s", "--device", "cpu")["cause"] == cause
 
 
 @pytest.mark.parametrize("options", [[], ["--option=--use_fast_math"]])

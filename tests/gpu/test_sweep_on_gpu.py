@@ -82,12 +82,18 @@ def test_float_atomics_are_noise(ptxstep):
     [
         ("x * 0.5f", [1e-38, 1], ["flush-to-zero"]),
         ("1.5f / x", [i / 7 for i in range(1, 200)], ["fast-math"]),
-        ("__fdividef(x, 7.0f) * __sinf(0.3f)", [i / 7 for i in range(1, 20)], ["approximation"]),
     ],
 )
 def test_arithmetic(ptxstep, expression, inputs, expected):
     snapshot = record(ptxstep, elementwise(expression), "f32", inputs)
     assert stages(sweep(ptxstep, snapshot)) == expected
+
+
+def test_an_approximation_that_ptxas_works_out_is_not_blamed_on_it(ptxstep):
+    source = """extern "C" __global__ void k(float* out, const float* in) {
+      asm("{.reg .f32 a; mov.f32 a, 0.03; sin.approx.f32 %0, a;}" : "=f"(*out));
+    }"""
+    assert stages(sweep(ptxstep, record(ptxstep, source, "f32", [0]))) == ["approximation"]
 
 
 def test_the_front_end(ptxstep):
