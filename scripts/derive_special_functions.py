@@ -29,7 +29,7 @@ TANH_SEGMENTS = [1, 1, 1, 2, 2, 4, 4, 4, 8, 16, 8]
 
 def measure(form: str, inputs: Integers) -> Integers:
     """The bits that an instruction gives for these bits."""
-    import cupy  # type: ignore[import-not-found]
+    import cupy
 
     body = (
         f'asm("{{.reg .b32 a, d; mov.b32 a, %1; {form} d, a; mov.b32 %0, d;}}" : "=r"(y) : "r"(x));'
