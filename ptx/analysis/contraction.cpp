@@ -1,49 +1,59 @@
 #include "ptx/analysis/contraction.hpp"
 
 #include <algorithm>
-#include <set>
-#include <utility>
 
+#include "base/text.hpp"
+#include "ptx/analysis/identities.hpp"
 #include "ptx/analysis/registers.hpp"
+#include "ptx/analysis/simplified_body.hpp"
 
 namespace ptxstep::ptx {
 namespace {
 
-/// The type of a floating-point instruction whose only other modifiers are .ftz, or .sat if
-/// allowed.
-std::optional<Type> unrounded_type(const Instruction& instruction, bool may_saturate) {
-  std::optional<Type> type;
-  for (const std::string_view modifier : instruction.modifiers) {
-    if (const auto named = parse_type(modifier); named && is_float(*named) && !type) {
-      type = named;
-    } else if (modifier != "ftz" && (modifier != "sat" || !may_saturate)) {
-      return std::nullopt;
-    }
+/// Whether it is on floating-point numbers, with no modifier but its type and `allowed`.
+bool is_real_with_only(const Instruction& instruction,
+                       std::initializer_list<std::string_view> allowed) {
+  const std::optional<Type> type = stated_type(instruction);
+  return type && is_float(*type) &&
+         std::ranges::all_of(instruction.modifiers, [&](std::string_view modifier) {
+           return parse_type(modifier) == type || is_among(modifier, allowed);
+         });
+}
+
+bool is_fusable_sum(const Instruction& instruction) {
+  return is_among(instruction.mnemonic, {"add", "sub"}) && instruction.operands.size() == 3 &&
+         is_real_with_only(instruction, {"ftz", "sat"});
+}
+
+/// An approximate quotient is the dividend times a reciprocal. A reciprocal that keeps subnormal
+/// numbers is scaled last.
+bool ends_in_multiply(const Instruction& instruction) {
+  const std::string_view name = instruction.mnemonic;
+  if (instruction.operands.size() != (name == "rcp" ? 2 : 3)) {
+    return false;
   }
-  return type;
+  if (name == "mul") {
+    return is_real_with_only(instruction, {"ftz"});
+  }
+  return instruction.has("f32") && (instruction.has("approx") || instruction.has("full")) &&
+         (name == "div" || (name == "rcp" && !instruction.has("ftz")));
 }
 
 class ContractionFinder {
  public:
-  explicit ContractionFinder(const Body& body) : body_(body) {}
+  ContractionFinder(const Body& body, const std::vector<BasicBlock>& blocks)
+      : body_(body), blocks_(blocks), simplified_(simplify(body, blocks)) {}
 
-  Contractions find(const std::vector<BasicBlock>& blocks) {
-    for (const BasicBlock& block : blocks) {
-      if (!block.continues_previous) {
-        end_block();
-      }
+  Contractions find() {
+    for (const BasicBlock& block : blocks_) {
       for (std::uint32_t position = block.begin; position < block.end; ++position) {
         visit(position);
       }
     }
-    end_block();
-    for (const auto& [symbol, multiply] : held_at_block_ends_) {
-      products_[multiply].has_other_use |= read_across_blocks_.contains(symbol);
-    }
     for (const bool single_use_only : {true, false}) {
-      for (const auto& [position, sum] : candidates_) {
-        if (!single_use_only || products_[sum.multiply].sums.size() == 1) {
-          fuse_if_possible(sum.multiply);
+      for (const std::uint32_t sum : sums_) {
+        if (!result_.sums.contains(sum)) {
+          fuse_best_product(sum, single_use_only);
         }
       }
     }
@@ -51,144 +61,127 @@ class ContractionFinder {
   }
 
  private:
-  using Candidate = std::pair<std::uint32_t, FusedSum>;
-
   struct Product {
-    std::vector<Candidate> sums;
-    std::vector<std::pair<Symbol, std::uint64_t>> factors;  // With their counts of writes.
-    bool has_other_use = false;
+    std::uint32_t sums = 0;  ///< Those that could take it.
+    bool is_addend = false;  ///< Of a fused sum, which is a use that no longer fuses.
     bool loses_factor = false;
+    std::vector<std::pair<Symbol, std::uint64_t>> factors;  ///< With their counts of writes.
   };
-
-  struct HeldProduct {
-    std::uint32_t multiply = 0;
-    bool negated = false;
-  };
-
-  void end_block() {
-    for (const auto& [symbol, held] : held_) {
-      held_at_block_ends_.emplace_back(symbol, held.multiply);
-    }
-    held_.clear();
-    written_in_block_.clear();
-  }
-
-  std::optional<HeldProduct> held_by(const Instruction& instruction, std::size_t operand) const {
-    const auto symbol = register_of(body_, instruction, instruction.operands[operand]);
-    const auto found = symbol ? held_.find(*symbol) : held_.end();
-    return found == held_.end() ? std::nullopt : std::optional(found->second);
-  }
 
   void visit(std::uint32_t position) {
     const Instruction& instruction = body_.instructions[position];
-    const std::vector<Symbol> read = registers_read(body_, instruction);
-    const std::vector<Symbol> written = registers_written(body_, instruction);
-    std::optional<HeldProduct> result = copied_product(instruction);
-    const bool is_fusable_use = result || add_sum(position);
-    for (const Symbol& symbol : read) {
-      if (!written_in_block_.contains(symbol)) {
-        read_across_blocks_.insert(symbol);
-      }
-      if (!is_fusable_use) {
-        spoil(symbol);
-      }
-    }
-    if (instruction.mnemonic == "mul" && !instruction.guard && unrounded_type(instruction, false)) {
-      result = HeldProduct{position};
+    if (simplified_[position].is_live && is_fusable_sum(instruction)) {
+      add_sum(position);
+    } else if (makes_product(position)) {
       Product& product = products_[position];
-      for (const Symbol& factor : read) {
+      for (const Symbol& factor : registers_read(body_, instruction)) {
         product.factors.emplace_back(factor, writes_[factor]);
       }
     }
-    for (const Symbol& symbol : written) {
-      if (instruction.guard) {
-        spoil(symbol);
-      } else {
-        written_in_block_.insert(symbol);
-      }
+    for (const Symbol& symbol : registers_written(body_, instruction)) {
       ++writes_[symbol];
-      held_.erase(symbol);
-    }
-    if (result && written.size() == 1 && written[0].variable->vector_width == 1) {
-      held_[written[0]] = *result;
     }
   }
 
-  void spoil(const Symbol& symbol) {
-    if (const auto found = held_.find(symbol); found != held_.end()) {
-      products_[found->second.multiply].has_other_use = true;
-    }
-  }
-
-  /// ptxas sees through moves and negations.
-  std::optional<HeldProduct> copied_product(const Instruction& instruction) const {
-    const bool is_negation = instruction.mnemonic == "neg";
-    if ((instruction.mnemonic != "mov" && !is_negation) || instruction.guard ||
-        instruction.operands.size() != 2 || instruction.operands[0].kind != Operand::Kind::Name) {
-      return std::nullopt;
-    }
-    auto held = held_by(instruction, 1);
-    if (held && is_negation) {
-      held->negated = !held->negated;
-      return matches_multiply(instruction, held->multiply) ? held : std::nullopt;
-    }
-    return held;
-  }
-
-  bool matches_multiply(const Instruction& instruction, std::uint32_t position) const {
-    const Instruction& multiply = body_.instructions[position];
-    return unrounded_type(instruction, true) == unrounded_type(multiply, false) &&
-           instruction.has("ftz") == multiply.has("ftz");
-  }
-
-  bool add_sum(std::uint32_t position) {
+  bool makes_product(std::uint32_t position) const {
     const Instruction& instruction = body_.instructions[position];
-    if ((instruction.mnemonic != "add" && instruction.mnemonic != "sub") ||
-        instruction.operands.size() != 3) {
+    const SimplifiedInstruction& simplified = simplified_[position];
+    if (!simplified.is_live || simplified.is_guarded || !ends_in_multiply(instruction)) {
       return false;
     }
-    for (const std::uint32_t operand : {0U, 1U}) {
-      const auto held = held_by(instruction, operand + 1);
-      if (!held) {
-        continue;
-      }
-      Product& product = products_[held->multiply];
-      const bool is_both_operands = !product.sums.empty() && product.sums.back().first == position;
-      product.has_other_use |= is_both_operands || !matches_multiply(instruction, held->multiply);
-      for (const auto& [factor, writes] : product.factors) {
-        product.loses_factor |= writes_[factor] != writes;
-      }
-      product.sums.emplace_back(position, FusedSum{held->multiply, operand, held->negated});
-      candidates_.push_back(product.sums.back());
-    }
-    return true;
+    const Type type = stated_type(instruction).value();
+    const std::vector<SourceValue>& sources = simplified.sources;
+    const bool is_folded = (type == Type::F32 || type == Type::F64) &&
+                           std::ranges::all_of(sources, &SourceValue::is_constant);
+    const bool is_by_one = sources.back().unit_sign(type) ||
+                           (has_plain_factors(instruction) && sources.front().unit_sign(type));
+    return !is_folded && !is_by_one;
   }
 
-  void fuse_if_possible(std::uint32_t multiply) {
-    const auto is_taken = [&](const Candidate& sum) { return result_.sums.contains(sum.first); };
-    Product& product = products_[multiply];
-    const std::vector<Candidate> sums = std::exchange(product.sums, {});
-    if (!sums.empty() && !product.has_other_use && std::ranges::none_of(sums, is_taken)) {
-      result_.sums.insert(sums.begin(), sums.end());
-      result_.multiplies[multiply] = product.loses_factor;
+  /// Other quotients scale both operands first, unless the divisor is a constant.
+  static bool has_plain_factors(const Instruction& instruction) {
+    return instruction.mnemonic == "mul" || (instruction.has("approx") && instruction.has("ftz"));
+  }
+
+  /// ptxas takes a product past a branch only if one factor needs no register.
+  bool crosses_branches(std::uint32_t multiply) const {
+    const Instruction& instruction = body_.instructions[multiply];
+    const std::vector<SourceValue>& sources = simplified_[multiply].sources;
+    return sources.back().is_constant ||
+           (instruction.mnemonic == "mul" && sources.back().is_in_constant_bank) ||
+           (has_plain_factors(instruction) &&
+            (sources.front().is_constant || sources.front().is_in_constant_bank));
+  }
+
+  void add_sum(std::uint32_t position) {
+    const Instruction& sum = body_.instructions[position];
+    const std::vector<SourceValue>& terms = simplified_[position].sources;
+    if (terms[0].maker == terms[1].maker) {
+      return;
+    }
+    sums_.push_back(position);
+    for (const SourceValue& term : terms) {
+      Product* product = product_in(term);
+      if (product == nullptr) {
+        continue;
+      }
+      const Instruction& multiply = body_.instructions[*term.maker];
+      const bool is_near = simplified_[*term.maker].stretch == simplified_[position].stretch;
+      if (stated_type(sum) == stated_type(multiply) && sum.has("ftz") == multiply.has("ftz") &&
+          (is_near || crosses_branches(*term.maker))) {
+        ++product->sums;
+      }
+      for (const auto& [factor, writes] : product->factors) {
+        product->loses_factor |= !is_near || writes_[factor] != writes;
+      }
+    }
+  }
+
+  Product* product_in(const SourceValue& term) {
+    const auto found = term.maker ? products_.find(*term.maker) : products_.end();
+    return found == products_.end() ? nullptr : &found->second;
+  }
+
+  void fuse_best_product(std::uint32_t sum, bool single_use_only) {
+    const std::vector<SourceValue>& terms = simplified_[sum].sources;
+    std::optional<std::uint32_t> best;
+    std::uint32_t too_many_sums = single_use_only ? 2 : UINT32_MAX;
+    for (const std::uint32_t operand : {0U, 1U}) {
+      const Product* product = product_in(terms[operand]);
+      if (product != nullptr && !product->is_addend && product->sums < too_many_sums &&
+          product->sums == simplified_[*terms[operand].maker].reads) {
+        best = operand;
+        too_many_sums = product->sums;
+      }
+    }
+    if (!best) {
+      return;
+    }
+    const SourceValue& term = terms[*best];
+    result_.sums[sum] = {term.maker.value(), *best, term.negated};
+    result_.multiplies[*term.maker] = product_in(term)->loses_factor;
+    if (Product* addend = product_in(terms[1 - *best])) {
+      addend->is_addend = true;
     }
   }
 
   const Body& body_;
+  const std::vector<BasicBlock>& blocks_;
+  const std::vector<SimplifiedInstruction> simplified_;
   std::map<std::uint32_t, Product> products_;
-  std::vector<Candidate> candidates_;
-  std::map<Symbol, HeldProduct> held_;
+  std::vector<std::uint32_t> sums_;
   std::map<Symbol, std::uint64_t> writes_;
-  std::set<Symbol> written_in_block_;
-  std::set<Symbol> read_across_blocks_;
-  std::vector<std::pair<Symbol, std::uint32_t>> held_at_block_ends_;
   Contractions result_;
 };
 
 }  // namespace
 
 Contractions find_contractions(const Body& body, const std::vector<BasicBlock>& blocks) {
-  return ContractionFinder(body).find(blocks);
+  if (std::ranges::none_of(body.instructions, is_fusable_sum) ||
+      std::ranges::none_of(body.instructions, ends_in_multiply)) {
+    return {};
+  }
+  return ContractionFinder(body, blocks).find();
 }
 
 }  // namespace ptxstep::ptx

@@ -52,10 +52,11 @@ TraceEditor::TraceEditor(const TracedKernel& kernel, const TraceTarget& target) 
     insertions_[{kernel.body_of(lowered.functions.at(lowered.address)).begin, 0}] =
         fmt::format(" .maxntid {},{},{} ", target.block.x, target.block.y, target.block.z);
   }
-  // The option does not go with the PTX, whose half-precision products still have no rounding.
+  // The option does not go with the PTX, whose half-precision sums still have no rounding.
   for (const TraceSite& site : kernel.sites()) {
-    if (!target.may_fuse && site.is_product && site.is("mul")) {
-      const std::uint64_t modifiers = kernel.text().find("mul.", site.uses->spelling.begin) + 3;
+    if (!target.may_fuse && site.is_unrounded_sum()) {
+      const std::uint64_t modifiers =
+          kernel.text().find(site.uses->mnemonic + ".", site.uses->spelling.begin) + 3;
       insertions_[{modifiers, 0}] = ".rn";
     }
   }

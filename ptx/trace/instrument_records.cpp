@@ -1,4 +1,5 @@
-#include <set>
+#include <algorithm>
+#include <map>
 
 #include "ptx/trace/instrument.hpp"
 
@@ -60,27 +61,33 @@ class RecordCode {
   bool avoids_guards_;
 };
 
-/// ptxas fuses half-precision operations only if no guarded store lies between them.
-class OpenHalfProducts {
- public:
-  /// Whether a product awaits its sum after this site.
-  bool pass(const TraceSite& site) {
-    for (const RegisterUse& read : site.uses->reads) {
-      slots_.erase(read.slot);
+/// For each site, whether it lies from a product to one of its sums. ptxas would not fuse the two
+/// across a guarded store.
+std::vector<bool> sites_within_pairs(const std::vector<TraceSite>& sites) {
+  std::vector<std::size_t> ends(sites.size());  // Of each product, one past its last reader.
+  std::map<Slot, std::size_t> products;
+  for (std::size_t i = 0; i < sites.size(); ++i) {
+    for (const RegisterUse& read : sites[i].uses->reads) {
+      if (const auto product = products.find(read.slot); product != products.end()) {
+        ends[product->second] = i + 1;
+      }
     }
-    const Type type = site.op->modes.type;
-    if (site.is_product && type != Type::F32 && type != Type::F64) {
-      slots_.insert(site.uses->writes[0].slot);
+    for (const RegisterUse& written : sites[i].uses->writes) {
+      if (sites[i].is_product) {
+        products[written.slot] = i;
+      } else {
+        products.erase(written.slot);
+      }
     }
-    if (site.op->flow != Flow::Next) {
-      slots_.clear();
-    }
-    return !slots_.empty();
   }
-
- private:
-  std::set<Slot> slots_;
-};
+  std::vector<bool> is_within(sites.size());
+  std::size_t end = 0;
+  for (std::size_t i = 0; i < sites.size(); ++i) {
+    end = std::max(end, ends[i]);
+    is_within[i] = i < end;
+  }
+  return is_within;
+}
 
 void add_records(TraceEditor& editor, const TraceSite& site, Detail detail, bool avoids_guards) {
   const RecordCode code(site, avoids_guards);
@@ -141,9 +148,9 @@ std::string instrument_for_records(const TracedKernel& kernel, const TraceTarget
       editor.at_end(function, save_place);
     }
   }
-  OpenHalfProducts products;
-  for (const TraceSite& site : kernel.sites()) {
-    add_records(editor, site, detail, products.pass(site));
+  const std::vector<bool> avoids_guards = sites_within_pairs(kernel.sites());
+  for (std::size_t i = 0; i < kernel.sites().size(); ++i) {
+    add_records(editor, kernel.sites()[i], detail, avoids_guards[i]);
   }
   return editor.finish();
 }

@@ -6,6 +6,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "ptx/analysis/contraction.hpp"
+#include "ptx/syntax/parser.hpp"
 
 namespace ptxstep::ptx {
 namespace {
@@ -155,7 +157,9 @@ bool TraceSite::has(std::string_view modifier) const {
   });
 }
 
-bool TraceSite::is_unrounded_product() const { return is("mul") && is_unrounded(*this); }
+bool TraceSite::is_unrounded_product() const {
+  return is_fused_quotient || (is("mul") && is_unrounded(*this));
+}
 
 bool TraceSite::is_unrounded_sum() const { return (is("add") || is("sub")) && is_unrounded(*this); }
 
@@ -205,6 +209,7 @@ TracedKernel::TracedKernel(const Module& module, std::string_view kernel)
       approximate_sites_.push_back(&site);
     }
   }
+  mark_fused_quotients(module);
   mark_products();
   reads_atomic_results_ = any_reads_atomic_result(sites_);
 }
@@ -215,6 +220,25 @@ std::optional<std::uint32_t> TracedKernel::site_at(std::uint64_t offset) const {
     return std::nullopt;
   }
   return static_cast<std::uint32_t>(found - sites_.begin());
+}
+
+/// Only those that the CPU would fuse, since a quotient is better recorded than worked out.
+void TracedKernel::mark_fused_quotients(const Module& module) {
+  std::set<const LoweredFunction*> dividing;
+  for (const TraceSite* site : approximate_sites_) {
+    if (site->is("div") || site->is("rcp")) {
+      dividing.insert(site->function);
+    }
+  }
+  for (const LoweredFunction* function : dividing) {
+    const Body body = parse_body(module, *module.find_function(function->name));
+    for (const auto& [position, _] : find_contractions(body, ordered_blocks(body)).multiplies) {
+      const auto offset = body.instructions[position].text.data() - text_->data();
+      if (const auto site = site_at(static_cast<std::uint64_t>(offset))) {
+        sites_[*site].is_fused_quotient = sites_[*site].is_approximate;
+      }
+    }
+  }
 }
 
 /// It goes by the registers' names alone, and so marks every product that ptxas could fuse.

@@ -50,6 +50,8 @@ struct TraceSite {
   bool is_approximate = false;
   /// An unrounded product on its way to a sum. To record it would stop the two being fused.
   bool is_product = false;
+  /// An approximate `div` or `rcp` whose last multiply goes into a sum.
+  bool is_fused_quotient = false;
 
   bool has(std::string_view modifier) const;
   bool is(std::string_view mnemonic) const { return uses->mnemonic == mnemonic; }
@@ -102,6 +104,7 @@ class TracedKernel {
   bool calls(std::string_view function) const;
 
  private:
+  void mark_fused_quotients(const Module& module);
   void mark_products();
 
   std::shared_ptr<const std::string> text_;

@@ -55,7 +55,8 @@ bool is_fused_result(const Timeline& side, EventRef at, const RealPair& results)
     return (i == 1 && site.is("sub") ? -1 : 1) * real(side.inputs(at)[i]);
   };
   for (const std::size_t i : {0U, 1U}) {
-    if (const auto product = product_behind(side, at.thread, side.inputs(at)[i])) {
+    const auto product = product_behind(side, at.thread, side.inputs(at)[i]);
+    if (product && side.site(*product).is("mul")) {
       const double x = std::copysign(real(side.inputs(*product)[0]), term(i));
       double sum =
           flushed(fused(x, std::abs(real(side.inputs(*product)[1])), term(1 - i), results.type));
@@ -66,6 +67,23 @@ bool is_fused_result(const Timeline& side, EventRef at, const RealPair& results)
     }
   }
   return false;
+}
+
+/// A quotient that is fused into a sum is not recorded, so what it did shows only in the sum.
+std::optional<DivergenceClass> class_from_quotients(const Timeline& side, EventRef at,
+                                                    const RealPair& results) {
+  double quotients = 0;
+  for (const ptx::TracedValue& input : side.inputs(at)) {
+    const auto product = product_behind(side, at.thread, input);
+    if (product && side.site(*product).is_fused_quotient) {
+      quotients += std::max(std::abs(ptx::real_value(input.bits, results.type)), 0x1p-126);
+    }
+  }
+  const double error = std::abs(results.a - results.b) - 0x1p-23 * std::abs(results.b);
+  if (quotients == 0 || !(error <= 0x1p-21 * quotients)) {
+    return std::nullopt;
+  }
+  return error <= 0x1p-24 * quotients ? DivergenceClass::Contraction : DivergenceClass::Approximate;
 }
 
 bool is_within_bounds(const Timeline& side, EventRef at, const RealPair& results,
@@ -102,6 +120,10 @@ DivergenceClass class_of_result(const Timeline& side, ValueRef value, std::uint6
   }
   if (site.is_unrounded_sum() && is_fused_result(side, value.event, *results)) {
     return DivergenceClass::Contraction;
+  }
+  if (const auto kind = class_from_quotients(side, value.event, *results);
+      kind && site.is_unrounded_sum()) {
+    return *kind;
   }
   const std::uint64_t ulps = ulps_between(side.bits(value), literal, type).value_or(UINT64_MAX);
   return site.is_approximate && is_within_bounds(side, value.event, *results, ulps)
@@ -150,7 +172,7 @@ std::optional<EventRef> product_behind(const Timeline& side, std::uint64_t threa
     if (!side.site(maker).is_product) {
       break;
     }
-    if (side.site(maker).is("mul")) {
+    if (side.site(maker).is_unrounded_product()) {
       return maker;
     }
     input = side.inputs(maker).front();
@@ -218,7 +240,7 @@ std::string explain_judgement(const Timeline& side, EventRef at, const Judgement
           label, site.uses->mnemonic);
     case DivergenceClass::Approximate:
       return fmt::format("{} is not exact, and each device may round it in its own way",
-                         site.opcode);
+                         site.is_unrounded_sum() ? "the quotient in this sum" : site.opcode);
     case DivergenceClass::Unspecified:
       return ptx::is_float(site.type_of_value(judgement.index))
                  ? "both give a NaN, whose bits the ISA leaves open"

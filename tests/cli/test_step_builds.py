@@ -105,6 +105,20 @@ def test_stored_traces_are_enough(ptxstep, device):
     assert "the stores of 1 thread in 1 block differ" in notes(report)
 
 
+@pytest.mark.parametrize(("opcode", "value"), [("mul", 1 / 3), ("div.full", 3)])
+def test_tracing_keeps_a_pair_fused_across_other_steps(ptxstep, device, opcode, value):
+    source = f"""extern "C" __global__ void k(float* x) {{
+      float term; asm volatile("{opcode}.f32 %0, %1, %2;" : "=f"(term) : "f"(x[0]), "f"(x[1]));
+      asm volatile("st.f32 [%0], %1;" : : "l"(x + 2), "f"(x[0]));
+      asm("sub.f32 %0, %1, 1.0;" : "=f"(x[3]) : "f"(term)); }}"""
+    declared = {"x": {"type": "f32", "values": [3, value, 0, 0]}}
+    ptxstep("run", ptxstep.spec(source, kernel="k", buffers=declared, args=buffers("x")), "-o", "a")
+    ptxstep("replay", "a", "--option=--fmad=false", "-o", "b", status=1)
+    report = step(ptxstep, "a", "b", "--device", device)
+    assert_has(report["findings"][0], cause="fused-multiply-add", line=4)
+    assert "tracing changes" not in notes(report)
+
+
 def test_half_precision_is_traced_unfused_if_it_was_built_so(ptxstep, device):
     source = """#include <cuda_fp16.h>
     extern "C" __global__ void k(__half* x) { x[1] = x[0] * x[0] - __half(1); }"""

@@ -101,8 +101,33 @@ def test_a_light_trace_says_so(ptxstep):
     assert "holds a light trace" in notes(report)
 
 
-def test_fusing_across_a_step_that_changes_nothing_is_allowed(ptxstep):
-    assert divergence(ptxstep, TRACES / "fused-from-afar", *ON_CPU)["cause"] == "fused-multiply-add"
+def with_identity(ptxstep, identity):
+    """The H100's fused results, with another step between the multiply and the sum.
+
+    ptxas removes each of these steps, and so emits the same machine code.
+    """
+    shutil.copytree(TRACES / "fused-from-afar", ptxstep.folder / "a")
+    forged = Reader(ptxstep.folder / "a")
+    (code,) = forged.of_type("code")
+    text = forged.blob(code["ptx"]).decode()
+    kernel = re.search(r"\.visible \.entry fused_from_afar.*?^\}", text, re.S | re.M)[0]
+    kernel, count = re.subn(r"\w+\.\w+ t, t, \w;", identity, kernel)
+    assert count == 1
+    files = re.findall(r"\.file.*\n", text)
+    header = text[: text.index(".address_size 64")] + ".address_size 64\n"
+    code["ptx"] = forged.store("\n".join([header, kernel, *files]).encode())
+    forged.rewrite()
+    return "a"
+
+
+def test_fusing_across_an_identity_that_the_cpu_knows_does_not_diverge(ptxstep):
+    snapshot = with_identity(ptxstep, "or.b32 t, t, 0;")
+    assert step(ptxstep, snapshot, *ON_CPU, status=0)["findings"] == []
+
+
+def test_fusing_that_the_cpu_does_not_foresee_is_explained(ptxstep):
+    snapshot = with_identity(ptxstep, "max.f32 t, t, t;")
+    assert divergence(ptxstep, snapshot, *ON_CPU)["cause"] == "fused-multiply-add"
 
 
 def test_code_with_no_ptx_is_not_called_clean(ptxstep):

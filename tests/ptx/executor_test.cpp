@@ -53,7 +53,8 @@ TEST_CASE("compiled code prints, and then fails its assertion") {
 
 TEST_CASE("a multiply and an add are left apart when asked, and in a debug build") {
   std::string text = kernel_around(
-      "mul.f32 r, 0f3F800001, 0f3F800001; sub.f32 r, r, 0f3F800002; st.global.f32 [out], r;");
+      "max.u32 r, t, 0x3F800001; mul.f32 r, r, r; sub.f32 r, r, 0f3F800002; st.global.f32 [out], "
+      "r;");
   const auto result = [&](bool contract) {
     return values_in<float>(
         run_on_buffers(program_of(text, {contract}), {}, {Blob(4)}).buffers[0])[0];

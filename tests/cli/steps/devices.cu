@@ -103,7 +103,7 @@ extern "C" __global__ void light(float* out, const float* in) {
 
 extern "C" __global__ void fused_from_afar(float* out, const float* in) {
   const int i = threadIdx.x;
-  asm("{.reg .b32 t; mul.f32 t, %1, %2; or.b32 t, t, 0; add.f32 %0, t, %3;}"
+  asm("{.reg .b32 t; mul.f32 t, %1, %2; max.f32 t, t, t; add.f32 %0, t, %3;}"
       : "=f"(out[i])
       : "f"(in[i]), "f"(in[i + 1]), "f"(in[i + 2]));
 }

@@ -1,0 +1,302 @@
+#include "ptx/analysis/simplified_body.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.hpp"
+#include "ptx/analysis/constants.hpp"
+#include "ptx/analysis/identities.hpp"
+#include "ptx/analysis/registers.hpp"
+
+namespace ptxstep::ptx {
+namespace {
+
+/// ptxas guards these with a predicate from the start. It branches around any other.
+bool only_computes(const Instruction& instruction) {
+  static const std::set<std::string_view> names{
+      "abs",  "add",  "and",  "bfe",   "bfi", "bfind", "brev", "clz",  "cnot",  "copysign",
+      "cos",  "cvt",  "cvta", "div",   "ex2", "fma",   "lg2",  "lop3", "mad",   "mad24",
+      "max",  "min",  "mov",  "mul",   "neg", "not",   "or",   "popc", "mul24", "prmt",
+      "rcp",  "rem",  "selp", "rsqrt", "set", "setp",  "shf",  "shl",  "shr",   "sin",
+      "slct", "sqrt", "sub",  "tanh",  "xor", "testp"};
+  return names.contains(instruction.mnemonic) && !instruction.has("cc");
+}
+
+bool may_be_dropped(const Instruction& instruction) {
+  return only_computes(instruction) ||
+         (instruction.mnemonic == "ld" && !instruction.has("volatile") &&
+          !instruction.has("relaxed") && !instruction.has("acquire"));
+}
+
+/// Whether ptxas's own code for the instruction holds a branch or a call.
+bool expands_to_branches(const Instruction& instruction) {
+  const std::string_view name = instruction.mnemonic;
+  if (is_among(name, {"div", "rem", "rcp", "sqrt", "rsqrt"})) {
+    if (instruction.has("approx") || instruction.has("full")) {
+      return instruction.has("f64") && !instruction.has("ftz");
+    }
+    return !instruction.has("u32") && !instruction.has("u16");
+  }
+  return name == "call" || (is_among(name, {"membar", "fence"}) && !instruction.has("proxy"));
+}
+
+class Simplifier {
+ public:
+  explicit Simplifier(const Body& body)
+      : body_(body),
+        constants_(constant_registers(body)),
+        result_(body.instructions.size()),
+        nodes_(body.instructions.size()) {
+    for (const Instruction& instruction : body.instructions) {
+      for (const Symbol& symbol : registers_written(body, instruction)) {
+        ++register_named(symbol).writes;
+      }
+    }
+  }
+
+  std::vector<SimplifiedInstruction> simplify(const std::vector<BasicBlock>& blocks) {
+    for (const BasicBlock& block : blocks) {
+      if (!block.continues_previous) {
+        end_run();
+      }
+      for (std::uint32_t position = block.begin; position < block.end; ++position) {
+        visit(position);
+      }
+    }
+    end_run();
+    mark_live();
+    number_stretches(blocks);
+    return std::move(result_);
+  }
+
+ private:
+  /// The first nodes are the instructions. The others each stand for all that a register may hold
+  /// where paths join.
+  using NodeId = std::uint32_t;
+  struct Node {
+    std::vector<NodeId> inputs;
+    std::uint32_t run = 0;
+  };
+
+  struct Held {
+    SourceValue value;
+    std::optional<NodeId> node;  ///< What a reader of it keeps alive.
+  };
+
+  struct Register {
+    std::uint32_t writes = 0;
+    NodeId join = 0;
+    std::optional<std::uint32_t> writer;  ///< The latest visited.
+    Held held;
+  };
+
+  Register& register_named(const Symbol& symbol) {
+    const auto [entry, is_new] = registers_.try_emplace(symbol);
+    if (is_new) {
+      entry->second.join = static_cast<NodeId>(nodes_.size());
+      nodes_.emplace_back();
+    }
+    return entry->second;
+  }
+
+  /// A run is a chain of blocks that always execute together.
+  void end_run() {
+    for (const Register* written : written_in_run_) {
+      nodes_[written->join].inputs.push_back(written->writer.value());
+    }
+    written_in_run_.clear();
+    ++run_;
+  }
+
+  Held held_by(const Symbol& symbol) {
+    const Register& source = register_named(symbol);
+    if (!source.writer || (nodes_[*source.writer].run != run_ && source.writes != 1)) {
+      return {.node = source.join};
+    }
+    // A copy made in a third run may be of an earlier execution of the maker than the latest.
+    const SourceValue& value = source.held.value;
+    const std::uint32_t copied_in = nodes_[*source.writer].run;
+    if (value.maker && copied_in != run_ && copied_in != nodes_[*value.maker].run) {
+      Held copy{value, source.writer};
+      copy.value.maker = source.writer;
+      return copy;
+    }
+    return source.held;
+  }
+
+  Held held_by(const Instruction& instruction, const Operand& operand) {
+    Held held;
+    const std::optional<Symbol> symbol = register_of(body_, instruction, operand);
+    if (operand.kind != Operand::Kind::Name) {
+      held.value.is_constant = is_constant_operand(body_, instruction, operand, constants_);
+      held.value.literal = held.value.is_constant ? &operand : nullptr;
+    } else if (symbol && symbol->variable->vector_width == 1 && operand.component.empty() &&
+               operand.value == 0) {
+      held = held_by(*symbol);
+      held.value.negated = held.value.negated != operand.negated;
+      held.value.is_constant |= constants_.contains(*symbol);
+    }
+    return held;
+  }
+
+  void add_input(std::uint32_t position, const Held& input) {
+    if (input.node) {
+      nodes_[position].inputs.push_back(*input.node);
+    }
+  }
+
+  void visit(std::uint32_t position) {
+    const Instruction& instruction = body_.instructions[position];
+    SimplifiedInstruction& simplified = result_[position];
+    nodes_[position].run = run_;
+    if (instruction.guard) {
+      const Held guard = held_by(instruction, *instruction.guard);
+      const std::optional<bool> truth = truth_of(guard.value);
+      if (truth == false) {
+        return;
+      }
+      simplified.is_guarded = !truth;
+      add_input(position, guard);
+    }
+    for (std::size_t i = 1; i < instruction.operands.size(); ++i) {
+      simplified.sources.push_back(held_by(instruction, instruction.operands[i]).value);
+    }
+    std::vector<Held> copies = copied_values(position);
+    simplified.is_copy = !copies.empty();
+    if (simplified.is_copy) {
+      for (const Held& copy : copies) {
+        add_input(position, copy);
+      }
+    } else {
+      for (const Symbol& symbol : registers_read(body_, instruction)) {
+        add_input(position, held_by(symbol));
+      }
+    }
+    remember_parts(position);
+    write_results(position, copies);
+    if (!may_be_dropped(instruction)) {
+      roots_.push_back(position);
+    }
+  }
+
+  /// One for each register that a copy writes, and none for any other instruction.
+  std::vector<Held> copied_values(std::uint32_t position) {
+    const Instruction& instruction = body_.instructions[position];
+    const SimplifiedInstruction& simplified = result_[position];
+    if (simplified.is_guarded || simplified.sources.empty()) {
+      return {};
+    }
+    if (instruction.mnemonic == "mov" && instruction.operands[0].kind == Operand::Kind::Vector) {
+      const SourceValue& whole = simplified.sources[0];
+      const auto packed = whole.maker && !whole.negated ? parts_.find(*whole.maker) : parts_.end();
+      const bool is_unpacking =
+          packed != parts_.end() && nodes_[packed->first].run == run_ &&
+          packed->second.size() == instruction.operands[0].items.size() &&
+          packed->second.size() == registers_written(body_, instruction).size();
+      return is_unpacking ? packed->second : std::vector<Held>{};
+    }
+    const auto value = copied_value(body_, instruction, simplified.sources);
+    if (!value || (!value->maker && value->literal == nullptr)) {
+      return {};
+    }
+    return {{*value, value->maker}};
+  }
+
+  void remember_parts(std::uint32_t position) {
+    const Instruction& instruction = body_.instructions[position];
+    if (instruction.mnemonic != "mov" || instruction.operands.size() != 2 ||
+        result_[position].is_guarded) {
+      return;
+    }
+    for (const Operand& part : instruction.operands[1].items) {
+      const Held held = held_by(instruction, part);
+      parts_[position].push_back(held.value.maker ? held : Held{{.maker = position}, position});
+    }
+  }
+
+  bool reads_constant_bank(const Instruction& instruction) const {
+    if (instruction.mnemonic != "ld" || instruction.operands.size() != 2) {
+      return false;
+    }
+    const Operand& address = instruction.operands[1];
+    return !register_of(body_, instruction, address) &&
+           (instruction.has("const") ||
+            (instruction.has("param") && body_.scopes[0].variables.contains(address.name)));
+  }
+
+  void write_results(std::uint32_t position, const std::vector<Held>& copies) {
+    const Instruction& instruction = body_.instructions[position];
+    const bool is_guarded = result_[position].is_guarded;
+    const std::vector<Symbol> written = registers_written(body_, instruction);
+    const Held made{
+        {.maker = position, .is_in_constant_bank = !is_guarded && reads_constant_bank(instruction)},
+        position};
+    for (std::size_t i = 0; i < written.size(); ++i) {
+      const bool is_vector = written[i].variable->vector_width != 1;
+      if (is_guarded || is_vector) {
+        add_input(position, held_by(written[i]));
+      }
+      Register& target = register_named(written[i]);
+      if (!target.writer || nodes_[*target.writer].run != run_) {
+        written_in_run_.push_back(&target);
+      }
+      target.writer = position;
+      target.held = i < copies.size() && !is_vector ? copies[i] : made;
+    }
+  }
+
+  void mark_live() {
+    std::vector<bool> is_live(nodes_.size());
+    for (std::vector<NodeId> waiting = roots_; !waiting.empty();) {
+      const NodeId node = waiting.back();
+      waiting.pop_back();
+      if (is_live[node]) {
+        continue;
+      }
+      is_live[node] = true;
+      if (node < result_.size()) {
+        result_[node].is_live = true;
+      }
+      for (const NodeId input : nodes_[node].inputs) {
+        waiting.push_back(input);
+        if (input < result_.size()) {
+          ++result_[input].reads;
+        }
+      }
+    }
+  }
+
+  void number_stretches(const std::vector<BasicBlock>& blocks) {
+    std::uint32_t stretch = 0;
+    for (const BasicBlock& block : blocks) {
+      stretch += block.continues_previous ? 0 : 1;
+      for (std::uint32_t position = block.begin; position < block.end; ++position) {
+        const Instruction& instruction = body_.instructions[position];
+        SimplifiedInstruction& simplified = result_[position];
+        const bool branches = expands_to_branches(instruction) ||
+                              (simplified.is_guarded && !only_computes(instruction));
+        stretch += simplified.is_live && branches ? 1 : 0;
+        simplified.stretch = stretch;
+      }
+    }
+  }
+
+  const Body& body_;
+  const std::set<Symbol> constants_;
+  std::vector<SimplifiedInstruction> result_;
+  std::vector<Node> nodes_;
+  std::vector<NodeId> roots_;
+  std::map<Symbol, Register> registers_;
+  std::vector<const Register*> written_in_run_;
+  std::map<std::uint32_t, std::vector<Held>> parts_;  // By the position of the `mov` that packs.
+  std::uint32_t run_ = 0;
+};
+
+}  // namespace
+
+std::vector<SimplifiedInstruction> simplify(const Body& body,
+                                            const std::vector<BasicBlock>& blocks) {
+  return Simplifier(body).simplify(blocks);
+}
+
+}  // namespace ptxstep::ptx
