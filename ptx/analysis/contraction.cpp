@@ -62,7 +62,11 @@ class ContractionFinder {
 
  private:
   struct Product {
-    std::uint32_t sums = 0;  ///< Those that could take it.
+    std::uint32_t uses = 0;
+    std::uint32_t sums = 0;  ///< The uses that could take it unrounded.
+    /// Its one reader is a `neg.ftz`. ptxas fuses those two, and from then on treats them as a
+    /// product that any sum may repeat.
+    bool is_repeatable = false;
     bool is_addend = false;  ///< Of a fused sum, which is a use that no longer fuses.
     bool loses_factor = false;
     std::vector<std::pair<Symbol, std::uint64_t>> factors;  ///< With their counts of writes.
@@ -72,8 +76,11 @@ class ContractionFinder {
     const Instruction& instruction = body_.instructions[position];
     if (simplified_[position].is_live && is_fusable_sum(instruction)) {
       add_sum(position);
+    } else if (simplified_[position].is_live && simplified_[position].is_flushing_copy) {
+      add_flushing_copy(position);
     } else if (makes_product(position)) {
       Product& product = products_[position];
+      product.uses = simplified_[position].reads;
       for (const Symbol& factor : registers_read(body_, instruction)) {
         product.factors.emplace_back(factor, writes_[factor]);
       }
@@ -113,6 +120,24 @@ class ContractionFinder {
             (sources.front().is_constant || sources.front().is_in_constant_bank));
   }
 
+  bool is_near(std::uint32_t multiply, std::uint32_t reader) const {
+    return simplified_[multiply].stretch == simplified_[reader].stretch;
+  }
+
+  void add_flushing_copy(std::uint32_t position) {
+    const SourceValue& source = simplified_[position].sources.front();
+    if (Product* product = product_in(source)) {
+      const std::uint32_t multiply = source.maker.value();
+      product->is_repeatable |= simplified_[multiply].reads == 1 && is_near(multiply, position);
+      product->uses += simplified_[position].reads - 1;
+    }
+  }
+
+  bool agree(const Instruction& sum, const SourceValue& product) const {
+    const Instruction& multiply = body_.instructions[product.maker.value()];
+    return stated_type(sum) == stated_type(multiply) && sum.has("ftz") == multiply.has("ftz");
+  }
+
   void add_sum(std::uint32_t position) {
     const Instruction& sum = body_.instructions[position];
     const std::vector<SourceValue>& terms = simplified_[position].sources;
@@ -125,14 +150,12 @@ class ContractionFinder {
       if (product == nullptr) {
         continue;
       }
-      const Instruction& multiply = body_.instructions[*term.maker];
-      const bool is_near = simplified_[*term.maker].stretch == simplified_[position].stretch;
-      if (stated_type(sum) == stated_type(multiply) && sum.has("ftz") == multiply.has("ftz") &&
-          (is_near || crosses_branches(*term.maker))) {
+      const bool is_close = is_near(term.maker.value(), position);
+      if (agree(sum, term) && (is_close || crosses_branches(term.maker.value()))) {
         ++product->sums;
       }
       for (const auto& [factor, writes] : product->factors) {
-        product->loses_factor |= !is_near || writes_[factor] != writes;
+        product->loses_factor |= !is_close || writes_[factor] != writes;
       }
     }
   }
@@ -145,13 +168,17 @@ class ContractionFinder {
   void fuse_best_product(std::uint32_t sum, bool single_use_only) {
     const std::vector<SourceValue>& terms = simplified_[sum].sources;
     std::optional<std::uint32_t> best;
-    std::uint32_t too_many_sums = single_use_only ? 2 : UINT32_MAX;
+    std::uint32_t too_many_uses = single_use_only ? 2 : UINT32_MAX;
     for (const std::uint32_t operand : {0U, 1U}) {
       const Product* product = product_in(terms[operand]);
-      if (product != nullptr && !product->is_addend && product->sums < too_many_sums &&
-          product->sums == simplified_[*terms[operand].maker].reads) {
+      if (product == nullptr || !agree(body_.instructions[sum], terms[operand])) {
+        continue;
+      }
+      const bool only_sums_use_it = product->sums == product->uses && !product->is_addend;
+      const std::uint32_t uses = product->is_repeatable ? 1 : product->uses;
+      if ((only_sums_use_it || product->is_repeatable) && uses < too_many_uses) {
         best = operand;
-        too_many_sums = product->sums;
+        too_many_uses = uses;
       }
     }
     if (!best) {
@@ -159,7 +186,7 @@ class ContractionFinder {
     }
     const SourceValue& term = terms[*best];
     result_.sums[sum] = {term.maker.value(), *best, term.negated};
-    result_.multiplies[*term.maker] = product_in(term)->loses_factor;
+    result_.multiplies[term.maker.value()] = product_in(term)->loses_factor;
     if (Product* addend = product_in(terms[1 - *best])) {
       addend->is_addend = true;
     }

@@ -119,6 +119,7 @@ class Simplifier {
     if (value.maker && copied_in != run_ && copied_in != nodes_[*value.maker].run) {
       Held copy{value, source.writer};
       copy.value.maker = source.writer;
+      copy.value.flushed_by.reset();
       return copy;
     }
     return source.held;
@@ -162,15 +163,16 @@ class Simplifier {
       simplified.sources.push_back(held_by(instruction, instruction.operands[i]).value);
     }
     std::vector<Held> copies = copied_values(position);
-    simplified.is_copy = !copies.empty();
-    if (simplified.is_copy) {
-      for (const Held& copy : copies) {
-        add_input(position, copy);
-      }
-    } else {
+    for (const Held& copy : copies) {
+      add_input(position, copy);
+    }
+    if (copies.empty()) {
       for (const Symbol& symbol : registers_read(body_, instruction)) {
         add_input(position, held_by(symbol));
       }
+    } else if (instruction.mnemonic == "neg" && instruction.has("ftz")) {
+      simplified.is_flushing_copy = true;
+      copies[0].node = copies[0].value.flushed_by = position;
     }
     remember_parts(position);
     write_results(position, copies);
@@ -199,7 +201,7 @@ class Simplifier {
     if (!value || (!value->maker && value->literal == nullptr)) {
       return {};
     }
-    return {{*value, value->maker}};
+    return {{*value, value->flushed_by ? value->flushed_by : value->maker}};
   }
 
   void remember_parts(std::uint32_t position) {

@@ -12,6 +12,8 @@ namespace ptxstep::ptx {
 struct SourceValue {
   /// The position of the instruction that made it, if only one can have.
   std::optional<std::uint32_t> maker;
+  /// The latest `neg.ftz` on the way. Unlike other copies it stays, and counts as the one reader.
+  std::optional<std::uint32_t> flushed_by;
   bool negated = false;
   bool is_constant = false;
   bool is_in_constant_bank = false;  ///< A parameter, or a `.const` word at a fixed address.
@@ -24,7 +26,7 @@ struct SourceValue {
 struct SimplifiedInstruction {
   bool is_live = false;  ///< False for a copy that every reader sees through, too.
   bool is_guarded = false;
-  bool is_copy = false;  ///< It only hands on a value, or its negation.
+  bool is_flushing_copy = false;  ///< A `neg.ftz` that its readers see through.
   /// Equal for instructions with no branch between them, not even one that ptxas adds.
   std::uint32_t stretch = 0;
   /// By live instructions. Reaching a join or a guarded write counts as one.
