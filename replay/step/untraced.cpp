@@ -21,7 +21,7 @@ bool is_unrounded_product(const Timeline& side, std::uint64_t thread, ptx::Trace
   while (value.maker != ptx::no_event) {
     const EventRef maker{thread, value.maker};
     const ptx::TraceSite& site = side.site(maker);
-    if (site.is_unrounded_product()) {
+    if (site.is_unrounded_product() || (site.is_approximate && site.is("div"))) {
       return true;
     }
     const auto inputs = side.inputs(maker);

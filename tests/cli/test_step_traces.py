@@ -96,8 +96,15 @@ def test_a_binary_that_agrees_with_its_ptx_is_clean(ptxstep):
 
 
 def test_a_light_trace_says_so(ptxstep):
-    report = step(ptxstep, TRACES / "light", *ON_CPU)
-    assert_blames(report["findings"][0], DEVICES, "light", "undetermined")
+    # With .ftz the CPU does not fuse the sum as the H100 did. The trace needs the same offsets.
+    shutil.copytree(TRACES / "light", ptxstep.folder / "a")
+    forged = Reader(ptxstep.folder / "a")
+    (code,) = forged.of_type("code")
+    text = forged.blob(code["ptx"])
+    code["ptx"] = forged.store(text.replace(b"add.f32 \t%f5, %f3, %f4", b"add.ftz.f32%f5,%f3,%f4"))
+    forged.rewrite()
+    report = step(ptxstep, "a", *ON_CPU)
+    assert_blames(report["findings"][0], DEVICES, "light", "fused-multiply-add")
     assert "holds a light trace" in notes(report)
 
 

@@ -114,7 +114,7 @@ def test_tracing_that_changes_the_result_is_made_lighter(ptxstep):
     record(ptxstep, DEVICES, "light", 1, 64)
     keep_trace(ptxstep, "light")
     report = step(ptxstep, "a")
-    assert_blames(report["findings"][0], DEVICES, "light", "undetermined")
+    assert_blames(report["findings"][0], DEVICES, "light", "fused-multiply-add")
     assert "only accesses to memory were traced" in notes(report)
 
 

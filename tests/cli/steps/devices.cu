@@ -95,10 +95,10 @@ extern "C" __global__ void cleared_late(float* out, const float* in) {
   atomicAdd(out, in[blockIdx.x * 64 + threadIdx.x]);
 }
 
-// ptxas fuses the multiply inside the division into the sum, unless the quotient is recorded.
 extern "C" __global__ void light(float* out, const float* in) {
-  const int i = threadIdx.x;
-  out[i] = __fdividef(in[i], in[i + 1]) + in[i + 2];  // light
+  float c = in[threadIdx.x + 1], a = __fdividef(c, in[threadIdx.x]);
+  asm("max.f32 %0, %0, %0;" : "+f"(a));  // ptxas fuses through it, unless `a` is recorded.
+  out[threadIdx.x] = c + a;              // light
 }
 
 extern "C" __global__ void fused_from_afar(float* out, const float* in) {
