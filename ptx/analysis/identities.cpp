@@ -8,7 +8,7 @@
 namespace ptxstep::ptx {
 namespace {
 
-std::uint64_t all_ones(Type type) {
+std::uint64_t every_bit_of(Type type) {
   return width_of(type) >= 8 ? UINT64_MAX : (1ULL << (8 * width_of(type))) - 1;
 }
 
@@ -31,7 +31,7 @@ std::uint64_t bits_of_one(Type type) {
 
 bool is_integer_literal(const SourceValue& value, std::uint64_t wanted, Type type) {
   return value.literal != nullptr && value.literal->kind == Operand::Kind::Integer &&
-         !value.negated && ((value.literal->value ^ wanted) & all_ones(type)) == 0;
+         !value.negated && ((value.literal->value ^ wanted) & every_bit_of(type)) == 0;
 }
 
 /// A floating-point identity stays if it may flush what its source's maker does not.
@@ -104,7 +104,7 @@ std::optional<int> SourceValue::unit_sign(Type type) const {
   }
   const bool is_pair = type == Type::F16x2 || type == Type::BF16x2;
   const std::uint64_t sign_bits = is_pair ? 0x80008000 : 1ULL << (8 * width_of(type) - 1);
-  const std::uint64_t difference = (literal->value ^ bits_of_one(type)) & all_ones(type);
+  const std::uint64_t difference = (literal->value ^ bits_of_one(type)) & every_bit_of(type);
   if (difference != 0 && difference != sign_bits) {
     return std::nullopt;
   }

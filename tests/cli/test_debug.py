@@ -318,7 +318,7 @@ def test_blocks_that_wait_for_later_ones_and_allocate(ptxstep):
 def test_products_are_fused_as_in_a_replay(ptxstep):
     fused = COUNTER.replace(
         "cvt.rn.f32.s32 %f, %sum;",
-        ".reg .f32 %a, %m; mov.f32 %a, 0f3F800800; mul.f32 %m, %a, %a;\n"
+        ".reg .b32 %a, %m; mov.u32 %a, %tid.x; or.b32 %a, %a, 0x3F800800; mul.f32 %m, %a, %a;\n"
         "sub.f32 %f, %m, 0f3F801000;\nfused:",
     )
     y = {"y": {"type": "i32", "count": 2, "fill": 0}}
