@@ -319,7 +319,7 @@ def test_products_are_fused_as_in_a_replay(ptxstep):
     fused = COUNTER.replace(
         "cvt.rn.f32.s32 %f, %sum;",
         ".reg .b32 %a, %m; mov.u32 %a, %tid.x; or.b32 %a, %a, 0x3F800800; mul.f32 %m, %a, %a;\n"
-        "sub.f32 %f, %m, 0f3F801000;\nfused:",
+        "sub.f32 %f, %m, 0f3F801000;\nfused: st.global.f32 [%at+4], %f;",
     )
     y = {"y": {"type": "i32", "count": 2, "fill": 0}}
     spec = {"source": ptxstep.write("f.ptx", fused), "grid": [1], "block": [1], "buffers": y}
