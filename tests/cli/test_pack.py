@@ -56,7 +56,7 @@ def test_commands_read_it_in_place(ptxstep):
 
 
 def test_stored_traces_are_read_from_it(ptxstep):
-    folder = FIXTURES / "traces" / "approximate"
+    folder = FIXTURES / "traces" / "twice-inverted"
     ptxstep("pack", folder, "-o", "traced")
     found = [ptxstep.finding("step", each, "--against", "cpu") for each in (folder, "traced")]
     assert found[0]["ptx_line"] == found[1]["ptx_line"]
