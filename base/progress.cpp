@@ -4,7 +4,6 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstdio>
-#include <cstdlib>
 #include <mutex>
 #include <optional>
 #include <utility>
@@ -14,6 +13,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/files.hpp"
 #include "base/parallel.hpp"
 
 namespace ptxstep {
@@ -137,8 +137,7 @@ std::string Progress::text() const {
 }
 
 bool is_capable_terminal(int descriptor) {
-  const char* terminal = std::getenv("TERM");
-  return ::isatty(descriptor) != 0 && (terminal == nullptr || std::string_view(terminal) != "dumb");
+  return ::isatty(descriptor) != 0 && environment_variable("TERM") != "dumb";
 }
 
 void show_progress() {

@@ -1,10 +1,10 @@
 #include "cli/colour.hpp"
 
-#include <cstdlib>
 #include <optional>
 
 #include <unistd.h>
 
+#include "base/files.hpp"
 #include "base/finding.hpp"
 #include "base/progress.hpp"
 #include "base/text.hpp"
@@ -23,8 +23,7 @@ constexpr std::string_view heading = "1";
 }  // namespace paint
 
 bool wants_colour(int descriptor) {
-  const char* refusal = std::getenv("NO_COLOR");
-  return is_capable_terminal(descriptor) && (refusal == nullptr || *refusal == '\0');
+  return is_capable_terminal(descriptor) && !environment_variable("NO_COLOR");
 }
 
 std::string painted(std::string_view text, std::string_view colour) {
