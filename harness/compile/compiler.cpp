@@ -207,12 +207,18 @@ Compiled compile_source(Source source, int architecture, const HeaderCollector* 
   return compiled;
 }
 
-Code code_from_image(std::string name, ByteSpan image, int architecture, std::string_view kernel) {
+Code code_from_image(std::string name, ByteSpan image, int architecture, std::string_view kernel,
+                     const std::vector<ByteSpan>& link_inputs) {
   Code code{.name = std::move(name)};
   if (ptx::image_kind(image) != ptx::ImageKind::Ptx) {
     code.binary = Blob::from_bytes(image);
   }
-  const std::vector<std::string> modules = ptx::ptx_in(image, architecture);
+  std::vector<std::string> modules = ptx::ptx_in(image, architecture);
+  if (modules.empty()) {
+    for (const ByteSpan input : link_inputs) {
+      std::ranges::move(ptx::ptx_in(input, architecture), std::back_inserter(modules));
+    }
+  }
   const auto defines_kernel = [&](const std::string& text) {
     return modules.size() == 1 || contains(text, fmt::format(".entry {}", kernel));
   };

@@ -48,6 +48,8 @@ bool is_cuda_source(const fs::path& path);
 Compiled load_code(const CodeRequest& request, int architecture);
 
 /// Code for a cubin, fatbin or PTX text, with the PTX inside it that defines `kernel`.
-Code code_from_image(std::string name, ByteSpan image, int architecture, std::string_view kernel);
+/// `link_inputs` are the images that were linked into it, which give the PTX if it has none.
+Code code_from_image(std::string name, ByteSpan image, int architecture, std::string_view kernel,
+                     const std::vector<ByteSpan>& link_inputs = {});
 
 }  // namespace ptxstep

@@ -1,7 +1,9 @@
 #include "ptx/container/image.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <iterator>
+#include <optional>
 #include <tuple>
 
 #include "base/text.hpp"
@@ -18,9 +20,26 @@ struct FatbinWrapper {
   std::uint32_t magic;
   std::uint32_t version;
   const void* fatbin;
+  const void* const* unlinked;  ///< In a linked wrapper only. A null pointer ends the list.
 };
 
 constexpr std::string_view wrapper_magic = "\xB1\x43\x62\x46";
+constexpr std::uint32_t linked_wrapper_version = 2;
+
+std::optional<FatbinWrapper> wrapper_at(const void* pointer) {
+  // The magic number holds no NUL, so this stops within any image.
+  if (pointer == nullptr || std::strncmp(static_cast<const char*>(pointer), wrapper_magic.data(),
+                                         wrapper_magic.size()) != 0) {
+    return std::nullopt;
+  }
+  return load<FatbinWrapper>({static_cast<const std::byte*>(pointer), sizeof(FatbinWrapper)});
+}
+
+ByteSpan fatbin_at(const void* pointer) {
+  const auto* start = static_cast<const std::byte*>(pointer);
+  return start != nullptr && is_fatbin({start, 4}) ? ByteSpan(start, fatbin_extent(start))
+                                                   : ByteSpan();
+}
 
 bool can_load(const FatbinEntry& entry, int architecture) {
   if (entry.is_specific) {
@@ -106,11 +125,8 @@ ByteSpan image_at(const void* pointer) {
   // No magic number holds a NUL, so this much can be read whatever the image is.
   const auto* start = static_cast<const std::byte*>(pointer);
   const std::string_view text = static_cast<const char*>(pointer);
-  if (text.starts_with(wrapper_magic)) {
-    start =
-        static_cast<const std::byte*>(load<FatbinWrapper>({start, sizeof(FatbinWrapper)}).fatbin);
-    const bool holds_fatbin = start != nullptr && is_fatbin({start, 4});
-    return holds_fatbin ? ByteSpan(start, fatbin_extent(start)) : ByteSpan();
+  if (const auto wrapper = wrapper_at(pointer)) {
+    return fatbin_at(wrapper->fatbin);
   }
   if (is_fatbin(bytes_of(text))) {
     return {start, fatbin_extent(start)};
@@ -119,6 +135,20 @@ ByteSpan image_at(const void* pointer) {
     return is_cuda_elf({start, 64}) ? ByteSpan(start, elf_extent(start)) : ByteSpan();
   }
   return read_header(text) ? bytes_of(text) : ByteSpan();
+}
+
+std::vector<ByteSpan> unlinked_images_at(const void* pointer) {
+  const auto wrapper = wrapper_at(pointer);
+  if (!wrapper || wrapper->version != linked_wrapper_version || wrapper->unlinked == nullptr) {
+    return {};
+  }
+  std::vector<ByteSpan> images;
+  for (const void* const* each = wrapper->unlinked; *each != nullptr; ++each) {
+    if (const ByteSpan fatbin = fatbin_at(*each); !fatbin.empty()) {
+      images.push_back(fatbin);
+    }
+  }
+  return images;
 }
 
 std::vector<std::string> ptx_in(ByteSpan image, int architecture) {

@@ -18,6 +18,10 @@ ImageKind image_kind(ByteSpan image);
 /// check against, this trusts the image's headers as far as the driver does.
 ByteSpan image_at(const void* pointer);
 
+/// The fatbins that were linked into the image at `pointer`, if that is a wrapper which lists them,
+/// as those of `nvcc -rdc` do. They have the PTX that the linked image lacks. Reads only headers.
+std::vector<ByteSpan> unlinked_images_at(const void* pointer);
+
 /// The PTX modules of the highest target not above `architecture`, or else of the lowest. An image
 /// with none gives the PTX that its cubins embed, if they do.
 std::vector<std::string> ptx_in(ByteSpan image, int architecture);
