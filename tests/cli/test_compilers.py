@@ -24,12 +24,16 @@ class Mixed(ctypes.Structure):
     )
 
 
-def clang(ptxstep, source, options):
+def clang(ptxstep, source, options, since=14):
     """Writes k.ptx. The version of PTX is stated, or it would depend on the toolkit."""
     compiler = os.environ.get("PTXSTEP_CLANG") or shutil.which("clang-19") or shutil.which("clang")
     if not compiler:
         pytest.skip("there is no Clang")
-    version = ["-Xclang", "-target-feature", "-Xclang", "+ptx78"]
+    release = int(subprocess.check_output([compiler, "-dumpversion"], text=True).split(".")[0])
+    if release < since:
+        pytest.skip(f"this needs Clang {since}, and {compiler} is Clang {release}")
+    # Clang ignores a version that it does not know, and falls back to one that lacks `vote`.
+    version = ["-Xclang", "-target-feature", "-Xclang", "+ptx78" if release >= 16 else "+ptx75"]
     words = [compiler, "-S", "-w", *options.split(), *version, source, "-o", "k.ptx"]
     subprocess.run(words, cwd=ptxstep.folder, check=True)
 
@@ -62,9 +66,12 @@ def check_language(ptxstep, expected):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("options", ["sm_50 -O0", "sm_70 -O0 -g", "sm_80 -O2 -g", "sm_90 -O2"])
-def test_clangs_cuda_agrees_with_the_host(ptxstep, hosts_results, options, device):
-    clang(ptxstep, FOLDER / "language.cu", f"{CUDA} --cuda-gpu-arch={options}")
+@pytest.mark.parametrize(
+    ("options", "since"),
+    [("sm_50 -O0", 14), ("sm_70 -O0 -g", 14), ("sm_80 -O2 -g", 14), ("sm_90 -O2", 16)],
+)
+def test_clangs_cuda_agrees_with_the_host(ptxstep, hosts_results, options, since, device):
+    clang(ptxstep, FOLDER / "language.cu", f"{CUDA} --cuda-gpu-arch={options}", since)
     check_language(ptxstep, hosts_results)
 
 
@@ -118,7 +125,8 @@ def test_c_has_variadic_functions_and_alloca(ptxstep, device):
         for (int i = 0; i <= t; ++i) copy[i] = in[i];
         out[t] = weighted(copy[t / 2], 3.0, copy[t]);
       }"""
-    clang(ptxstep, ptxstep.write("k.c", source), "-target nvptx64-nvidia-cuda -march=sm_80 -O1")
+    options = "-target nvptx64-nvidia-cuda -march=sm_80 -O1"
+    clang(ptxstep, ptxstep.write("k.c", source), options, since=19)
     spec, lanes = Spec(ptxstep), np.arange(32)
     spec.launch("k", 1, 32, spec.keys, spec.out("out", KEYS[lanes // 2] + 3 * KEYS[lanes]))
     check(ptxstep, spec)

@@ -54,7 +54,14 @@ CALLED Word fibonacci(Word n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(
 
 __constant__ int primes[] = {2, 3, 5, 7, 11, 13, 17, 19};
 __device__ int squares[] = {0, 1, 4, 9};
+// Clang 14 cannot put an unaligned address in an initialiser: ptxas refuses the PTX that it writes.
+#if defined(__clang__) && __clang_major__ < 16
+__device__ Packed packed = {'p', nullptr, -5};
+#define PACKED_POINTER (packed.pointer ? packed.pointer : &squares[2])
+#else
 __device__ Packed packed = {'p', &squares[2], -5};
+#define PACKED_POINTER packed.pointer
+#endif
 __device__ Word (*functions[])(Word) = {halve, rotate};
 __device__ const char* names[] = {"zero", "one", "two"};
 __device__ Square a_square;
@@ -107,7 +114,7 @@ extern "C" __device__ void compute(Word x, Mixed given, Word* out) {
 
   alignas(32) int local[10] = {};
   local[x % 10] = primes[x % 8];
-  const int* places[] = {&local[x % 10], &primes[x % 5], &squares[x % 4], packed.pointer};
+  const int* places[] = {&local[x % 10], &primes[x % 5], &squares[x % 4], PACKED_POINTER};
   *out++ = read(places[x >> 3 & 3]) + local[7] + reinterpret_cast<Word>(local) % 32;
   *out++ = names[x % 3][x >> 4 & 3] + packed.wide;
 
