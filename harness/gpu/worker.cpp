@@ -202,9 +202,10 @@ class Worker {
       driver().cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                                   static_cast<int>(shape.shared_bytes));
     }
-    if (shape.cluster) {
-      driver().cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
-    }
+    // The code may name a large cluster where the launch names none. A GPU with no clusters may
+    // refuse this.
+    driver().cuFuncSetAttribute.attempt(function,
+                                        CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
   }
 
   /// Maps the memory that the process which started this one has shared.

@@ -68,9 +68,11 @@ class Module {
       CHECKED(cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
               launch.shared_bytes);
     }
+    // The code may name a large cluster where the launch names none. A GPU with no clusters may
+    // refuse this.
+    DRIVER(cuFuncSetAttribute)(function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
     std::vector<CUlaunchAttribute> attributes;
     if (launch.cluster.x != 0) {
-      CHECKED(cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
       attributes.push_back({CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION});
       attributes.back().value.clusterDim = {launch.cluster.x, launch.cluster.y, launch.cluster.z};
     }
