@@ -8,7 +8,8 @@ VariableInfo describe_variable(const Module& module, const Variable& variable) {
                     variable.space == Space::Constant,
                     variable.size,
                     variable.initial,
-                    {}};
+                    {},
+                    !variable.is_array};
   for (const AddressInitializer& address : variable.addresses) {
     const bool starts_word = address.first_byte == 0 && (address.size == 8 || address.size == 1);
     if (starts_word && fits_within(address.offset, 8, variable.size)) {
@@ -22,11 +23,9 @@ VariableInfo describe_variable(const Module& module, const Variable& variable) {
 }  // namespace
 
 KernelInfo describe_kernel(const Module& module, const Function& kernel, int architecture) {
-  KernelInfo info{std::string(kernel.name),
-                  {},
-                  kernel.required_block,
-                  kernel.required_cluster,
-                  kernel.max_threads};
+  KernelInfo info{std::string(kernel.name), {},
+                  kernel.required_block,    kernel.required_cluster,
+                  kernel.max_threads,       kernel.blocks_are_clusters};
   const auto offsets = parameter_offsets(module, kernel, architecture);
   for (std::size_t i = 0; i < offsets.size(); ++i) {
     const Variable& parameter = kernel.parameters[i];

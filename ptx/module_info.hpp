@@ -26,6 +26,7 @@ struct KernelInfo {
   std::optional<Dim3> required_block;
   std::optional<Dim3> required_cluster;
   std::optional<std::uint64_t> max_threads;
+  bool blocks_are_clusters = false;  ///< The grid that the driver is given counts clusters.
 };
 
 /// An 8-byte word of an initialiser that holds an address.
@@ -42,6 +43,7 @@ struct VariableInfo {
   std::uint64_t size = 0;
   Bytes initial;  ///< May be shorter than `size`; the rest is zero.
   std::vector<Relocation> relocations;
+  bool is_scalar = false;  ///< Only PTX can say so.
 };
 
 /// What a module offers and needs, whether it came as PTX or as a cubin.

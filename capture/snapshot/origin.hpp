@@ -17,4 +17,13 @@ struct Origin {
   std::string created;  ///< In UTC. The writer fills it in.
 };
 
+/// `device`, for the origin of a snapshot that it makes from one of `recorder`'s. The CPU took that
+/// GPU's number of multiprocessors, and later replays need it too.
+inline DeviceInfo as_imitating(DeviceInfo device, const DeviceInfo& recorder) {
+  if (device.kind == "cpu") {
+    device.multiprocessors = recorder.multiprocessors;
+  }
+  return device;
+}
+
 }  // namespace ptxstep

@@ -8,6 +8,7 @@
 #include "capture/snapshot/blob_tree.hpp"
 #include "capture/snapshot/cut_record.hpp"
 #include "capture/snapshot/format.hpp"
+#include "harness/launch/cluster_grid.hpp"
 
 namespace ptxstep {
 namespace {
@@ -264,8 +265,9 @@ Json launch_record(const Launch& launch, std::uint64_t code, ChunkPack& pack) {
   return record;
 }
 
-Launch launch_from(const Json& record, const PackPointer& pack) {
-  Launch launch{.kernel = record.at("kernel"),
+Launch launch_from(const Json& record, std::shared_ptr<const Code> code, const PackPointer& pack) {
+  Launch launch{.code = std::move(code),
+                .kernel = record.at("kernel"),
                 .shape = record.get<LaunchShape>(),
                 .stack_bytes = u32_from(record.value("stack_bytes", Json(0))),
                 .parameter_bytes = bytes_from_hex(record.at("parameter_bytes").get<std::string>())};
@@ -283,6 +285,7 @@ Launch launch_from(const Json& record, const PackPointer& pack) {
   }
   check_buffers_are_distinct(launch.buffers);
   get_if_present(record, "gaps", launch.gaps);
+  launch.shape = shape_in_blocks(launch);
   read_cut_from_record(record, launch);
   return launch;
 }

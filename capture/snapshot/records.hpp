@@ -25,8 +25,7 @@ Json provenance_keys(const Provenance& provenance);
 using PackPointer = std::shared_ptr<const ChunkPack>;
 Origin origin_from(const Json& record);
 Code code_from(const Json& record, const PackPointer& pack);
-/// Leaves the launch's code for the caller to fill in.
-Launch launch_from(const Json& record, const PackPointer& pack);
+Launch launch_from(const Json& record, std::shared_ptr<const Code> code, const PackPointer& pack);
 Provenance provenance_from(const Json& record);
 Outcome outcome_from(const Json& record, const Launch& launch, const PackPointer& pack);
 

@@ -137,9 +137,11 @@ RecordedLaunch Snapshot::at(std::size_t index) const {
   Contents& contents = *contents_;
   const Contents::LaunchEntries& entries = contents.launches.at(index);
   RecordedLaunch recorded = contents.read(entries.launch, [&](const Json& record) {
-    RecordedLaunch read{.launch = launch_from(record, contents.pack)};
-    read.launch.code = contents.code(unsigned_from(record.at("code")));
+    RecordedLaunch read{
+        .launch =
+            launch_from(record, contents.code(unsigned_from(record.at("code"))), contents.pack)};
     read.launch.recorded_architecture = origin().device.architecture;
+    read.launch.recorded_multiprocessors = origin().device.multiprocessors;
     read.provenance = provenance_from(record);
     return read;
   });

@@ -7,11 +7,22 @@
 
 namespace ptxstep {
 
+inline std::uint32_t cpu_multiprocessors_for(const Launch& launch) {
+  return launch.recorded_multiprocessors > 0
+             ? static_cast<std::uint32_t>(launch.recorded_multiprocessors)
+             : ptx::default_multiprocessors;
+}
+
 /// It refers to the launch's parameter bytes, which must be laid out as the PTX has them.
 inline ptx::LaunchInput cpu_input_of(const Launch& launch) {
   const LaunchShape& shape = launch.shape;
-  return {shape.grid,    shape.block,       shape.shared_bytes,
-          shape.cluster, shape.cooperative, launch.parameter_bytes};
+  return {shape.grid,
+          shape.block,
+          shape.shared_bytes,
+          shape.cluster,
+          shape.cooperative,
+          launch.parameter_bytes,
+          cpu_multiprocessors_for(launch)};
 }
 
 inline std::vector<ptx::Region> cpu_regions_of(const Launch& launch) {

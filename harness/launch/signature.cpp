@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "harness/data/element.hpp"
+#include "harness/launch/cluster_grid.hpp"
 #include "harness/model/kernel_name.hpp"
 
 namespace ptxstep {
@@ -178,8 +179,9 @@ std::vector<CppType> parameter_cpp_types(const std::string& kernel, std::size_t 
 }
 
 void check_shape(const LaunchShape& shape, const ptx::KernelInfo& kernel, std::string_view place) {
-  const Dim3& grid = shape.grid;
-  const Dim3& block = shape.block;
+  const LaunchShape seen = in_blocks(shape, kernel);
+  const Dim3& grid = seen.grid;
+  const Dim3& block = seen.block;
   if (grid.volume() == 0 || grid.x > 0x7FFFFFFFU || grid.y > 65535 || grid.z > 65535) {
     throw InputError("{}: the grid {} is outside (1,1,1) to (2147483647,65535,65535)", place,
                      to_string(grid));
@@ -254,6 +256,7 @@ Launch with_layout_of(Launch launch, const ptx::KernelInfo& kernel) {
     parameter.offset = kernel.parameters[i].offset;
   }
   launch.parameter_bytes = std::move(bytes);
+  launch.shape = in_blocks(launch.shape, kernel);
   return launch;
 }
 

@@ -27,7 +27,8 @@ std::vector<std::string> check_arguments(const LaunchSpec& launch, const ptx::Ke
                                          ModuleFacts& facts, const std::vector<Buffer>& buffers);
 
 /// The launch with its parameters moved to where `kernel` expects them, which for those aligned to
-/// more than 16 bytes depends on the architecture. Throws InputError if their sizes differ.
+/// more than 16 bytes depends on the architecture, and its shape in blocks. Throws InputError if
+/// their sizes differ.
 Launch with_layout_of(Launch launch, const ptx::KernelInfo& kernel);
 
 /// What the kernel's PTX does with its parameters, at the launch's own offsets. Empty without PTX.

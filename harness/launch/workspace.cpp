@@ -4,6 +4,7 @@
 #include <cctype>
 #include <unordered_map>
 
+#include "harness/launch/cluster_grid.hpp"
 #include "harness/launch/signature.hpp"
 #include "harness/model/kernel_name.hpp"
 
@@ -99,7 +100,7 @@ Launch Workspace::make_launch(const std::shared_ptr<const Code>& code, const std
   check_shape(spec.shape, info, spec.place);
   std::ranges::move(check_arguments(spec, info, *facts, buffers_), std::back_inserter(warnings));
 
-  Launch launch{.code = code, .kernel = kernel, .shape = spec.shape};
+  Launch launch{.code = code, .kernel = kernel, .shape = in_blocks(spec.shape, info)};
   const auto names = facts->parameter_names(kernel, info.parameters.size());
   for (std::size_t i = 0; i < info.parameters.size(); ++i) {
     const ArgumentSpec& argument = spec.arguments[i];

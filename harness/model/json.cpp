@@ -81,7 +81,8 @@ void from_json(const Json& json, Dim3& dim) {
 }
 
 void to_json(Json& json, const LaunchShape& shape) {
-  json = {{"grid", shape.grid}, {"block", shape.block}, {"shared_bytes", shape.shared_bytes}};
+  const GridAndBlock given = shape.as_given();
+  json = {{"grid", given.grid}, {"block", given.block}, {"shared_bytes", shape.shared_bytes}};
   set_if_present(json, "cluster", shape.cluster);
   if (shape.cooperative) {
     json["cooperative"] = true;
@@ -161,6 +162,8 @@ void to_json(Json& json, const DeviceInfo& info) {
     json["multiprocessors"] = info.multiprocessors;
     json["driver_cuda"] = info.driver_cuda;
     json["driver"] = info.driver;
+  } else if (info.multiprocessors != 0) {
+    json["multiprocessors"] = info.multiprocessors;
   }
 }
 

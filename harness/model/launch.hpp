@@ -51,12 +51,24 @@ struct Buffer {
   }
 };
 
+struct GridAndBlock {
+  Dim3 grid;
+  Dim3 block;
+
+  friend bool operator==(const GridAndBlock&, const GridAndBlock&) = default;
+};
+
 struct LaunchShape {
   Dim3 grid;
   Dim3 block;
   std::uint32_t shared_bytes = 0;
   std::optional<Dim3> cluster;
   bool cooperative = false;
+  /// Set where `grid` and `block` are not the launch's own: see in_blocks.
+  std::optional<GridAndBlock> given{};
+
+  /// What the driver takes, and what a snapshot holds.
+  GridAndBlock as_given() const { return given.value_or(GridAndBlock{grid, block}); }
 
   friend bool operator==(const LaunchShape&, const LaunchShape&) = default;
 };
@@ -83,6 +95,7 @@ struct Launch {
   std::shared_ptr<const Cut> cut;  ///< Null unless `shrink` made it.
   /// Of the GPU that recorded it, which the CPU imitates; 0 if none did. It is not saved.
   int recorded_architecture = 0;
+  int recorded_multiprocessors = 0;  ///< Likewise.
 
   const Buffer* find_buffer(std::string_view name) const;
   ByteSpan bytes_of(const Parameter& parameter) const {

@@ -70,10 +70,10 @@ void check_resources(const LoweredKernel& kernel, const LaunchInput& launch) {
     throw InputError("{} takes {} bytes of parameters, but the launch has {}", kernel.info.name,
                      kernel.parameter_bytes, launch.parameters.size());
   }
-  if (launch.cooperative && launch.grid.volume() > most_resident_blocks(launch.block)) {
+  const std::uint64_t resident = most_resident_blocks(launch.block, launch.multiprocessors);
+  if (launch.cooperative && launch.grid.volume() > resident) {
     throw UnsupportedError("the CPU holds at most {} blocks of {} in a cooperative launch, not {}",
-                           most_resident_blocks(launch.block), to_string(launch.block),
-                           launch.grid.volume());
+                           resident, to_string(launch.block), launch.grid.volume());
   }
 }
 
@@ -158,7 +158,8 @@ RunResult run(const Program& program, const LaunchInput& launch, GlobalMemory& m
       .has_cluster = cluster.has_value(),
       .dynamic_shared_bytes = launch.shared_bytes,
       .total_shared_bytes = static_cast<std::uint32_t>(state.shared_end - reserved_shared_bytes),
-      .grid_workspace = launch.cooperative ? grid_workspace_in(memory) : 0};
+      .grid_workspace = launch.cooperative ? grid_workspace_in(memory) : 0,
+      .multiprocessors = launch.multiprocessors};
 
   VariableBinding variables(state);
   RunResult result = run_grid(state, options);

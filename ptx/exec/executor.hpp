@@ -11,6 +11,7 @@
 #include "base/finding.hpp"
 #include "base/geometry.hpp"
 #include "ptx/exec/memory.hpp"
+#include "ptx/exec/special_registers.hpp"
 #include "ptx/syntax/module.hpp"
 
 namespace ptxstep::ptx {
@@ -46,12 +47,13 @@ class Program {
 };
 
 struct LaunchInput {
-  Dim3 grid;
+  Dim3 grid;  ///< In blocks, even for a kernel marked .blocksareclusters.
   Dim3 block;
   std::uint32_t shared_bytes = 0;
   std::optional<Dim3> cluster;
   bool cooperative = false;
   ByteSpan parameters;
+  std::uint32_t multiprocessors = default_multiprocessors;  ///< Of the GPU to imitate.
 };
 
 class Observer;

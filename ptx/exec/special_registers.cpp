@@ -57,9 +57,9 @@ constexpr auto special_registers = std::to_array<SpecialRegister>({
     {"%envreg2", [](Place p) { return low_word(p.grid_workspace); }},
     {"%warpid", [](Place p) { return p.thread / warp_size; }, nullptr, true},
     {"%nwarpid", [](Place) { return 64U; }, nullptr, true},
-    {"%smid", [](Place p) { return number_in(p.grid_size, p.block) % multiprocessor_count; },
-     nullptr, true},
-    {"%nsmid", [](Place) { return multiprocessor_count; }, nullptr, true},
+    {"%smid", [](Place p) { return number_in(p.grid_size, p.block) % p.multiprocessors; }, nullptr,
+     true},
+    {"%nsmid", [](Place p) { return p.multiprocessors; }, nullptr, true},
     {"%gridid", [](Place) { return 1U; }, nullptr, true},
 });
 

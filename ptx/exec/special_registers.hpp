@@ -7,6 +7,9 @@
 
 namespace ptxstep::ptx {
 
+/// The multiprocessors that the CPU claims to have when no GPU recorded the launch: an H100's.
+constexpr std::uint32_t default_multiprocessors = 132;
+
 /// All that a special register can depend on.
 struct ThreadPlace {
   Dim3 grid_size;
@@ -18,6 +21,7 @@ struct ThreadPlace {
   std::uint32_t dynamic_shared_bytes = 0;
   std::uint32_t total_shared_bytes = 0;
   std::uint64_t grid_workspace = 0;  ///< Where a cooperative grid keeps its barrier.
+  std::uint32_t multiprocessors = default_multiprocessors;
 };
 
 /// A register whose value is fixed for a thread's life.
@@ -37,8 +41,5 @@ bool is_other_special_register(std::string_view name);
 
 /// The position of number `index` in a box of `size`, with x changing fastest.
 Dim3 position_in(const Dim3& size, std::uint64_t index);
-
-/// The multiprocessors that the CPU claims to have: an H100's.
-constexpr std::uint32_t multiprocessor_count = 132;
 
 }  // namespace ptxstep::ptx

@@ -31,8 +31,8 @@ std::string cpp_dim3(const Dim3& dim) { return fmt::format("{{{}, {}, {}}}", dim
 
 std::string shape_members(const Launch& launch) {
   const LaunchShape& shape = launch.shape;
-  std::string text =
-      cpp_member("grid", cpp_dim3(shape.grid)) + cpp_member("block", cpp_dim3(shape.block));
+  std::string text = cpp_member("grid", cpp_dim3(shape.as_given().grid)) +
+                     cpp_member("block", cpp_dim3(shape.as_given().block));
   if (shape.cluster) {
     text += cpp_member("cluster", cpp_dim3(*shape.cluster));
   }

@@ -122,10 +122,12 @@ class Replayer {
   /// Opened at the first launch that runs, so that a replay that cannot start replaces nothing.
   SnapshotWriter* writer() {
     if (!writer_ && options_.outputs.snapshot) {
-      writer_.emplace(
-          *options_.outputs.snapshot,
-          Origin{"replay", {snapshot_.folder()}, device_.info(), snapshot_.origin().toolkit},
-          options_.outputs.overwrite);
+      writer_.emplace(*options_.outputs.snapshot,
+                      Origin{"replay",
+                             {snapshot_.folder()},
+                             as_imitating(device_.info(), snapshot_.origin().device),
+                             snapshot_.origin().toolkit},
+                      options_.outputs.overwrite);
       report_.snapshot = *options_.outputs.snapshot;
     }
     return writer_ ? &*writer_ : nullptr;

@@ -36,7 +36,9 @@ std::vector<std::size_t> numbers_in(const Plan& plan) {
 void write_plan(const Plan& plan, const Snapshot& whole, bool redact, const fs::path& folder) {
   const Origin& was = whole.origin();
   // The command and its arguments say where the data came from, and a remark that it was shrunk.
-  Origin origin{.command = was.command, .device = plan.device, .toolkit = was.toolkit};
+  Origin origin{.command = was.command,
+                .device = as_imitating(plan.device, was.device),
+                .toolkit = was.toolkit};
   if (!redact) {
     origin.arguments = was.arguments;
   }

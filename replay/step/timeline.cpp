@@ -4,6 +4,7 @@
 #include <ranges>
 #include <utility>
 
+#include "harness/cpu/executor_input.hpp"
 #include "ptx/exec/address_space.hpp"
 #include "replay/step/places.hpp"
 
@@ -70,7 +71,8 @@ void Timeline::trace(ThreadRange threads) {
                          .cluster_size = cluster_,
                          .block_size = shape.block,
                          .has_cluster = shape.cluster.has_value(),
-                         .dynamic_shared_bytes = shape.shared_bytes};
+                         .dynamic_shared_bytes = shape.shared_bytes,
+                         .multiprocessors = cpu_multiprocessors_for(side_.launch)};
   std::vector<ThreadRecords> records = tracer_->records(threads);
   // A longer history of the same thread leaves the earlier events where they were.
   std::vector<std::uint64_t> replaced;

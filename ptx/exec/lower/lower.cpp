@@ -9,9 +9,9 @@ LoweredKernel lower_kernel(const Module& module, const Function& kernel,
   if (module.address_bits != 64) {
     throw UnsupportedError("{}: the CPU runs only PTX with .address_size 64", module.file_name);
   }
-  if (kernel.blocks_are_clusters) {
-    throw UnsupportedError("{}:{}: the CPU cannot run a kernel marked .blocksareclusters",
-                           module.file_name, kernel.body_line);
+  if (kernel.blocks_are_clusters && (!kernel.required_block || !kernel.required_cluster)) {
+    throw InputError("{}:{}: .blocksareclusters needs .reqntid and .reqnctapercluster",
+                     module.file_name, kernel.body_line);
   }
   KernelBuilder builder(module, kernel, options);
   while (const Function* function = builder.next_function()) {

@@ -119,9 +119,9 @@ RunResult run_grid(const LaunchState& launch, const RunOptions& options) {
   return in_order.fault && in_order.fault->kind == FindingKind::Hang ? result : in_order;
 }
 
-std::uint64_t most_resident_blocks(const Dim3& block_size) {
+std::uint64_t most_resident_blocks(const Dim3& block_size, std::uint32_t multiprocessors) {
   const std::uint64_t warps = divide_up(block_size.volume(), warp_size);
-  return multiprocessor_count * std::min<std::uint64_t>(64 / warps, 32);
+  return multiprocessors * std::min<std::uint64_t>(64 / warps, 32);
 }
 
 }  // namespace ptxstep::ptx

@@ -8,7 +8,7 @@ namespace ptxstep::ptx {
 /// Runs every block of a launch, with the result that one host thread would give.
 RunResult run_grid(const LaunchState& launch, const RunOptions& options);
 
-/// As many blocks as an H100 can hold at once, whatever their registers.
-std::uint64_t most_resident_blocks(const Dim3& block_size);
+/// As many blocks as that many of an H100's multiprocessors can hold, whatever their registers.
+std::uint64_t most_resident_blocks(const Dim3& block_size, std::uint32_t multiprocessors);
 
 }  // namespace ptxstep::ptx

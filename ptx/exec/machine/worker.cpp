@@ -97,8 +97,9 @@ void Worker::run_clusters() {
 }
 
 bool Worker::admit() {
-  const std::uint64_t most = divide_up(most_resident_blocks(launch_.place.block_size),
-                                       launch_.place.cluster_size.volume());
+  const ThreadPlace& place = launch_.place;
+  const std::uint64_t most = divide_up(
+      most_resident_blocks(place.block_size, place.multiprocessors), place.cluster_size.volume());
   if (!resident_.empty() && resident_.size() >= std::min(most, room())) {
     return false;
   }
