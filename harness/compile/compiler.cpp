@@ -12,6 +12,7 @@
 #include "harness/model/kernel_name.hpp"
 #include "harness/toolkit/installations.hpp"
 #include "ptx/container/image.hpp"
+#include "ptx/link/link.hpp"
 
 namespace ptxstep {
 namespace {
@@ -162,6 +163,40 @@ Compiled load_cuda_source(const CodeRequest& request, int architecture) {
   return compile_source(std::move(source), architecture, &collector);
 }
 
+std::vector<std::string> ptx_in_link_inputs(const std::vector<ByteSpan>& inputs, int architecture) {
+  std::vector<std::string> units;
+  for (const ByteSpan input : inputs) {
+    try {
+      std::ranges::move(ptx::ptx_in(input, architecture), std::back_inserter(units));
+    } catch (const InputError&) {
+      // The linked image still runs on a GPU, and the kernel may not need this unit.
+      continue;
+    }
+  }
+  return units;
+}
+
+/// With no kernel named, it is for any of them.
+std::optional<std::string> ptx_for_kernel(ByteSpan image, int architecture,
+                                          std::string_view kernel) {
+  const std::vector<std::string> units = ptx::ptx_in(image, architecture);
+  if (units.empty()) {
+    return std::nullopt;
+  }
+  if (ptx::image_kind(image) == ptx::ImageKind::Ptx || (kernel.empty() && units.size() == 1)) {
+    return units.front();
+  }
+  if (!kernel.empty()) {
+    return ptx::link_for_kernel(units, kernel);
+  }
+  try {
+    return ptx::link_all(units);
+  } catch (const InputError&) {
+    // The image still runs on a GPU.
+    return units.front();
+  }
+}
+
 }  // namespace
 
 Compiled compile_source(Source source, int architecture, const HeaderCollector* collector,
@@ -213,17 +248,14 @@ Code code_from_image(std::string name, ByteSpan image, int architecture, std::st
   if (ptx::image_kind(image) != ptx::ImageKind::Ptx) {
     code.binary = Blob::from_bytes(image);
   }
-  std::vector<std::string> modules = ptx::ptx_in(image, architecture);
-  if (modules.empty()) {
-    for (const ByteSpan input : link_inputs) {
-      std::ranges::move(ptx::ptx_in(input, architecture), std::back_inserter(modules));
-    }
+  // Link inputs come before what a cubin embeds, which has lost its source lines.
+  std::optional<std::string> text;
+  if (!link_inputs.empty() && !ptx::image_holds(image, ptx::ImageKind::Ptx)) {
+    text = ptx::link_for_kernel(ptx_in_link_inputs(link_inputs, architecture), kernel);
   }
-  const auto defines_kernel = [&](const std::string& text) {
-    return modules.size() == 1 || contains(text, fmt::format(".entry {}", kernel));
-  };
-  if (const auto found = std::ranges::find_if(modules, defines_kernel); found != modules.end()) {
-    code.ptx = Blob::from_bytes(bytes_of(*found));
+  text = text ? text : ptx_for_kernel(image, architecture, kernel);
+  if (text) {
+    code.ptx = Blob::from_bytes(bytes_of(*text));
   }
   return code;
 }

@@ -47,7 +47,8 @@ bool is_cuda_source(const fs::path& path);
 /// Reads a .cu, .ptx, .cubin or .fatbin file, and compiles it if it is CUDA C++.
 Compiled load_code(const CodeRequest& request, int architecture);
 
-/// Code for a cubin, fatbin or PTX text, with the PTX inside it that defines `kernel`.
+/// Code for a cubin, fatbin or PTX text, with the PTX inside it that defines `kernel`, joined with
+/// that of the other units which it needs. An empty `kernel` stands for all of them.
 /// `link_inputs` are the images that were linked into it, which give the PTX if it has none.
 Code code_from_image(std::string name, ByteSpan image, int architecture, std::string_view kernel,
                      const std::vector<ByteSpan>& link_inputs = {});

@@ -23,6 +23,7 @@ enum class KernelAttribute : std::uint8_t {
   Parameter = 0x17,
   RequiredCluster = 0x3D,
   LargeParameter = 0x45,
+  BlocksAreClusters = 0x5B,
 };
 
 void add_parameter(KernelInfo& kernel, ByteSpan record, bool is_large, std::size_t most) {
@@ -47,6 +48,7 @@ void read_attributes(KernelInfo& kernel, ByteSpan section) {
     const auto attribute = static_cast<KernelAttribute>(section[at + 1]);
     const ByteSpan record = section.subspan(at + 4, size);
     at += 4 + size;
+    kernel.blocks_are_clusters |= attribute == KernelAttribute::BlocksAreClusters;
     if (size != record_size) {
       continue;
     }
@@ -175,27 +177,31 @@ ModuleInfo describe_cubin(ByteSpan cubin) { return CubinDescriber(cubin).describ
 
 int cubin_architecture(ByteSpan cubin) { return elf_architecture(cubin); }
 
-std::optional<std::string> embedded_ptx(ByteSpan cubin) {
+std::vector<std::string> embedded_ptx(ByteSpan cubin) {
   const ElfFile file(cubin);
-  const auto section = std::ranges::find(file.sections(), ".nv_debug_ptx_txt", &ElfSection::name);
-  if (section == file.sections().end()) {
-    return std::nullopt;
-  }
-  std::string text(text_of(section->bytes));
-  std::ranges::replace(text, '\0', '\n');
-  try {
-    const Module module = parse_module(text, "embedded PTX");
-    const auto is_in_text = [&](const KernelInfo& kernel) {
-      const Function* function = module.find_function(kernel.name);
-      return function != nullptr && function->is_defined();
-    };
-    if (std::ranges::all_of(describe_cubin(cubin).kernels, is_in_text)) {
-      return text;
+  std::vector<std::string> units;
+  for (const ElfSection& section : file.sections()) {
+    const bool is_for_whole_cubin = section.name == ".nv_debug_ptx_txt";
+    if (!is_for_whole_cubin && !section.name.starts_with(".nv_debug_ptx_txt.")) {
+      continue;
     }
-    return std::nullopt;
-  } catch (const InputError&) {
-    return std::nullopt;
+    std::string text(text_of(section.bytes));
+    std::ranges::replace(text, '\0', '\n');
+    try {
+      const Module module = parse_module(text, "embedded PTX");
+      const auto is_in_text = [&](const KernelInfo& kernel) {
+        const Function* function = module.find_function(kernel.name);
+        return function != nullptr && function->is_defined();
+      };
+      if (!is_for_whole_cubin || std::ranges::all_of(describe_cubin(cubin).kernels, is_in_text)) {
+        units.push_back(std::move(text));
+      }
+    } catch (const InputError&) {
+      // The machine code is of use without it.
+      continue;
+    }
   }
+  return units;
 }
 
 }  // namespace ptxstep::ptx

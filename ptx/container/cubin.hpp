@@ -1,7 +1,7 @@
 #pragma once
 
-#include <optional>
 #include <string>
+#include <vector>
 
 #include "base/bytes.hpp"
 #include "ptx/module_info.hpp"
@@ -16,8 +16,8 @@ ModuleInfo describe_cubin(ByteSpan cubin);
 /// Such as 90.
 int cubin_architecture(ByteSpan cubin);
 
-/// The PTX that a build with line information keeps, if that is one whole module. Its lines keep
-/// their numbers, but comments and `.loc` directives are blank.
-std::optional<std::string> embedded_ptx(ByteSpan cubin);
+/// The PTX that a build with line information keeps: one whole module, or one for each unit that
+/// was compiled separately. Lines keep their numbers, but comments and `.loc` directives are blank.
+std::vector<std::string> embedded_ptx(ByteSpan cubin);
 
 }  // namespace ptxstep::ptx

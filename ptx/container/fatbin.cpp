@@ -1,5 +1,9 @@
 #include "ptx/container/fatbin.hpp"
 
+#include <algorithm>
+#include <iterator>
+#include <optional>
+
 #include <lz4.h>
 #include <zstd.h>
 
@@ -18,6 +22,14 @@ struct FatbinHeader {
   std::uint64_t entries_size;
 };
 
+/// How an entry of any kind begins.
+struct FatbinEntryFrame {
+  std::uint16_t kind;
+  std::uint16_t version;
+  std::uint32_t header_size;
+  std::uint64_t padded_size;
+};
+
 struct FatbinEntryHeader {
   std::uint16_t kind;
   std::uint16_t version;
@@ -33,6 +45,16 @@ struct FatbinEntryHeader {
   std::uint64_t reserved;
   std::uint64_t decompressed_size;
 };
+
+/// Where an entry's header has the options for ptxas.
+struct FatbinOptions {
+  std::uint32_t offset;
+  std::uint32_t size;
+};
+
+constexpr std::uint16_t ptx_entry_kind = 1;
+constexpr std::uint16_t cubin_entry_kind = 2;
+constexpr std::uint16_t group_entry_kind = 0x100;
 
 constexpr std::uint64_t lz4_flag = 0x2000;
 constexpr std::uint64_t zstd_flag = 0x8000;
@@ -52,13 +74,19 @@ T read_sized_header(ByteSpan bytes, std::uint64_t offset, std::uint64_t T::* pay
                    bytes.size());
 }
 
-FatbinEntry entry_from(const FatbinEntryHeader& header, std::uint64_t offset) {
+/// What a header says of its code, wherever that is stored.
+FatbinEntry target_of_entry(const FatbinEntryHeader& header) {
   FatbinEntry entry;
-  if (header.kind == 1 || header.kind == 2) {
-    entry.kind = header.kind == 1 ? ImageKind::Ptx : ImageKind::Cubin;
+  if (header.kind == ptx_entry_kind || header.kind == cubin_entry_kind) {
+    entry.kind = header.kind == ptx_entry_kind ? ImageKind::Ptx : ImageKind::Cubin;
   }
   entry.architecture = static_cast<int>(header.architecture & 0xFFFF);
   entry.is_specific = (header.flags & specific_flag) != 0;
+  return entry;
+}
+
+FatbinEntry entry_from(const FatbinEntryHeader& header, std::uint64_t offset) {
+  FatbinEntry entry = target_of_entry(header);
   entry.offset = offset + header.header_size;
   entry.stored_size = entry.size = header.padded_size;
   if ((header.flags & (lz4_flag | zstd_flag)) != 0) {
@@ -69,7 +97,81 @@ FatbinEntry entry_from(const FatbinEntryHeader& header, std::uint64_t offset) {
     entry.stored_size = header.compressed_size;
     entry.size = header.decompressed_size;
   }
+  entry.group_size = entry.size;
   return entry;
+}
+
+/// A member's header does not give its own length. It ends with its name or its options, each of
+/// which has a NUL and is padded.
+std::optional<std::uint64_t> member_header_size(ByteSpan bytes, const FatbinEntryHeader& header) {
+  const auto end_of = [](std::uint64_t offset, std::uint64_t size) {
+    return offset == 0 ? 0 : align_up(offset + size + 1, 8);
+  };
+  std::uint64_t size = std::max(sizeof(header), end_of(header.name_offset, header.name_size));
+  if (header.options_offset != 0) {
+    if (!fits_within(header.options_offset, sizeof(FatbinOptions), bytes.size())) {
+      return std::nullopt;
+    }
+    const auto options = load<FatbinOptions>(bytes, header.options_offset);
+    size = std::max(
+        {size, header.options_offset + sizeof(options), end_of(options.offset, options.size)});
+  }
+  return size <= bytes.size() ? std::optional(size) : std::nullopt;
+}
+
+/// The entries that `group` holds, or none if its header is not laid out as nvcc 13.5 does it: a
+/// count, a length, and a header for each member, whose `header_size` is its offset in the group.
+std::vector<FatbinEntry> members_of_group(ByteSpan header_bytes, const FatbinEntry& group) {
+  const std::uint64_t table = load<FatbinEntryHeader>(header_bytes).options_offset;
+  constexpr std::uint64_t count_and_length = 8;
+  if (!fits_within(table, count_and_length, header_bytes.size())) {
+    return {};
+  }
+  const auto count = load<std::uint32_t>(header_bytes, table);
+  ByteSpan rest = header_bytes.subspan(table + count_and_length);
+  std::vector<FatbinEntry> members;
+  while (members.size() < count) {
+    if (rest.size() < sizeof(FatbinEntryHeader)) {
+      return {};
+    }
+    const auto header = load<FatbinEntryHeader>(rest);
+    const auto header_size = member_header_size(rest, header);
+    if (!header_size || !fits_within(header.header_size, header.padded_size, group.size)) {
+      return {};
+    }
+    FatbinEntry& member = members.emplace_back(target_of_entry(header));
+    member.compression = group.compression;
+    member.offset = group.offset;
+    member.stored_size = group.stored_size;
+    member.size = header.padded_size;
+    member.group_size = group.size;
+    member.offset_in_group = header.header_size;
+    rest = rest.subspan(*header_size);
+  }
+  return members;
+}
+
+/// `bytes` is a whole entry, which lies at `offset` in its fatbin.
+std::vector<FatbinEntry> entries_from(ByteSpan bytes, std::uint64_t offset) {
+  const auto frame = load<FatbinEntryFrame>(bytes);
+  if (frame.kind == ptx_entry_kind || frame.kind == cubin_entry_kind) {
+    if (frame.header_size < sizeof(FatbinEntryHeader)) {
+      throw InputError("damaged fatbin: the entry at offset {} has too short a header", offset);
+    }
+    return {entry_from(load<FatbinEntryHeader>(bytes), offset)};
+  }
+  if (frame.kind == group_entry_kind && frame.header_size >= sizeof(FatbinEntryHeader)) {
+    auto members = members_of_group(bytes.first(frame.header_size),
+                                    entry_from(load<FatbinEntryHeader>(bytes), offset));
+    if (!members.empty()) {
+      return members;
+    }
+  }
+  // The rest of its header may mean anything.
+  return {{.offset = offset + frame.header_size,
+           .stored_size = frame.padded_size,
+           .size = frame.padded_size,
+           .group_size = frame.padded_size}};
 }
 
 /// What `stored` could decompress to, known before any memory is set aside for it.
@@ -83,20 +185,20 @@ std::uint64_t greatest_decompressed_size(ByteSpan stored, Compression compressio
 }
 
 Bytes decompress_entry(ByteSpan stored, const FatbinEntry& entry) {
-  if (entry.size > largest_entry || stored.size() > largest_entry) {
+  if (entry.group_size > largest_entry || stored.size() > largest_entry) {
     throw InputError("damaged fatbin: the entry at offset {} claims {}, over the limit of {}",
-                     entry.offset, format_size(entry.size), format_size(largest_entry));
+                     entry.offset, format_size(entry.group_size), format_size(largest_entry));
   }
-  Bytes bytes(std::min(entry.size, greatest_decompressed_size(stored, entry.compression)));
+  Bytes bytes(std::min(entry.group_size, greatest_decompressed_size(stored, entry.compression)));
   const std::size_t written =
       entry.compression == Compression::Zstd
           ? ZSTD_decompress(bytes.data(), bytes.size(), stored.data(), stored.size())
           : static_cast<std::size_t>(LZ4_decompress_safe(
                 reinterpret_cast<const char*>(stored.data()), reinterpret_cast<char*>(bytes.data()),
                 static_cast<int>(stored.size()), static_cast<int>(bytes.size())));
-  if (written != entry.size) {
+  if (written != entry.group_size) {
     throw InputError("damaged fatbin: the entry at offset {} does not decompress to its {} bytes",
-                     entry.offset, entry.size);
+                     entry.offset, entry.group_size);
   }
   return bytes;
 }
@@ -122,9 +224,10 @@ std::vector<FatbinEntry> fatbin_entries(ByteSpan fatbin) {
     at += header.header_size;
     const ByteSpan part = fatbin.first(at + header.entries_size);
     while (at < part.size()) {
-      const auto entry = read_sized_header(part, at, &FatbinEntryHeader::padded_size);
-      entries.push_back(entry_from(entry, at));
-      at += entry.header_size + entry.padded_size;
+      const auto entry = read_sized_header(part, at, &FatbinEntryFrame::padded_size);
+      const ByteSpan bytes = part.subspan(at, entry.header_size + entry.padded_size);
+      std::ranges::copy(entries_from(bytes, at), std::back_inserter(entries));
+      at += bytes.size();
     }
     while (at < fatbin.size() && fatbin[at] == std::byte{0}) {
       ++at;
@@ -140,6 +243,9 @@ Bytes extract(ByteSpan fatbin, const FatbinEntry& entry) {
   const ByteSpan stored = fatbin.subspan(entry.offset, entry.stored_size);
   Bytes bytes =
       entry.compression == Compression::None ? to_bytes(stored) : decompress_entry(stored, entry);
+  if (entry.size != bytes.size()) {
+    bytes = to_bytes(ByteSpan(bytes).subspan(entry.offset_in_group, entry.size));
+  }
   if (entry.kind == ImageKind::Ptx) {
     bytes.resize(text_of(bytes).find_last_not_of('\0') + 1);
   }

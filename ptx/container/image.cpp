@@ -67,7 +67,7 @@ std::vector<FatbinEntry> best_entries(ByteSpan fatbin, ImageKind kind, int archi
   constexpr std::uint64_t largest_total = 4 * gib;
   std::uint64_t total = 0;
   for (const FatbinEntry& entry : entries) {
-    total += std::min(entry.size, gib);
+    total += std::min(entry.group_size, gib);
   }
   if (total > largest_total) {
     throw InputError("the fatbin expands to more than {}", format_size(largest_total));
@@ -91,7 +91,7 @@ ModuleInfo describe_fatbin(ByteSpan fatbin, int architecture) {
       entries = std::move(texts);
     }
   }
-  if (entries.empty()) {
+  if (entries.empty() && fatbin_entries(fatbin).empty()) {
     throw InputError("the fatbin holds neither a cubin nor PTX");
   }
   ModuleInfo all;
@@ -151,27 +151,39 @@ std::vector<ByteSpan> unlinked_images_at(const void* pointer) {
   return images;
 }
 
+bool image_holds(ByteSpan image, ImageKind kind) {
+  if (!is_fatbin(image)) {
+    return image_kind(image) == kind;
+  }
+  return std::ranges::count(fatbin_entries(image), kind, &FatbinEntry::kind) != 0;
+}
+
+std::vector<Bytes> cubins_in(ByteSpan image, int architecture) {
+  std::vector<Bytes> cubins;
+  if (is_cuda_elf(image)) {
+    cubins.push_back(to_bytes(image));
+  } else if (is_fatbin(image)) {
+    for (const FatbinEntry& entry : best_entries(image, ImageKind::Cubin, architecture)) {
+      cubins.push_back(extract(image, entry));
+    }
+  }
+  return cubins;
+}
+
 std::vector<std::string> ptx_in(ByteSpan image, int architecture) {
   std::vector<std::string> modules;
-  const auto add_embedded = [&](ByteSpan cubin) {
-    if (auto text = embedded_ptx(cubin)) {
-      modules.push_back(std::move(*text));
-    }
-  };
   const ImageKind kind = image_kind(image);
   if (kind == ImageKind::Ptx) {
     const std::string_view text = text_of(image);
     modules.emplace_back(text.substr(0, text.find_last_not_of('\0') + 1));
-  } else if (kind == ImageKind::Cubin) {
-    add_embedded(image);
   } else if (kind == ImageKind::Fatbin) {
     for (const FatbinEntry& entry : best_entries(image, ImageKind::Ptx, architecture)) {
       modules.emplace_back(text_of(extract(image, entry)));
     }
-    if (modules.empty()) {
-      for (const FatbinEntry& entry : best_entries(image, ImageKind::Cubin, architecture)) {
-        add_embedded(extract(image, entry));
-      }
+  }
+  if (modules.empty()) {
+    for (const Bytes& cubin : cubins_in(image, architecture)) {
+      std::ranges::move(embedded_ptx(cubin), std::back_inserter(modules));
     }
   }
   return modules;

@@ -22,11 +22,18 @@ ByteSpan image_at(const void* pointer);
 /// as those of `nvcc -rdc` do. They have the PTX that the linked image lacks. Reads only headers.
 std::vector<ByteSpan> unlinked_images_at(const void* pointer);
 
+/// Whether the image is of that kind, or is a fatbin with an entry of that kind.
+bool image_holds(ByteSpan image, ImageKind kind);
+
+/// The cubins that a GPU of `architecture` would load, or else those of the nearest target.
+std::vector<Bytes> cubins_in(ByteSpan image, int architecture);
+
 /// The PTX modules of the highest target not above `architecture`, or else of the lowest. An image
 /// with none gives the PTX that its cubins embed, if they do.
 std::vector<std::string> ptx_in(ByteSpan image, int architecture);
 
 /// From the cubins that a GPU of `architecture` would load, or else from PTX, or else any cubin.
+/// Entries of other kinds are passed over, so a fatbin that has only those is described as empty.
 ModuleInfo describe_image(ByteSpan image, int architecture);
 
 }  // namespace ptxstep::ptx

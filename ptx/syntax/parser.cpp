@@ -198,6 +198,10 @@ Body parse_body(const Module& module, const Function& function) {
   return read_body(lexer, function, known_files);
 }
 
+bool may_call_indirectly(std::string_view text) {
+  return contains(text, ".callprototype") || contains(text, ".calltargets");
+}
+
 std::optional<Header> read_header(std::string_view text) {
   try {
     Lexer lexer(text.substr(0, text.find_last_not_of('\0') + 1), "");

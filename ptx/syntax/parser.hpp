@@ -15,6 +15,9 @@ Module parse_module(std::string text, std::string file_name);
 /// The statements of a function that `module` defines.
 Body parse_body(const Module& module, const Function& function);
 
+/// False if the text surely has no call through a pointer. It is much quicker than parsing.
+bool may_call_indirectly(std::string_view text);
+
 /// Reads only `.version` and `.target`. Empty if the text does not start as PTX does.
 std::optional<Header> read_header(std::string_view text);
 

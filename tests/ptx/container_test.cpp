@@ -24,8 +24,17 @@ std::string layout_of(const ptx::ModuleInfo& info, std::string_view kernel) {
   return text;
 }
 
-const auto module_images = std::to_array<std::string_view>(
-    {"module.ptx", "module.cubin", "module_speed.fatbin", "module_size.fatbin"});
+/// As fatbinary_section.h declares it.
+struct RuntimeWrapper {
+  int magic = 0x466243B1;
+  int version = 0;
+  const void* data = nullptr;
+  const void* filename_or_fatbins = nullptr;
+};
+
+const auto module_images =
+    std::to_array<std::string_view>({"module.ptx", "module.cubin", "module_speed.fatbin",
+                                     "module_size.fatbin", "module_concat.fatbin"});
 
 }  // namespace
 
@@ -83,6 +92,33 @@ TEST_CASE("a fatbin gives the PTX of the best target, however it is compressed")
   }
 }
 
+TEST_CASE("entries that were compressed together are those that nvcc compresses apart") {
+  const std::string together = ptx_fixture("module_concat.fatbin");
+  const std::string apart = ptx_fixture("module_size.fatbin");
+  CHECK(ptx::fatbin_entries(bytes_of(together)).size() == 6);
+  for (const int architecture : {80, 90, 100, 103}) {
+    const std::vector<Bytes> cubins = ptx::cubins_in(bytes_of(together), architecture);
+    REQUIRE(cubins.size() == 1);
+    CHECK(ptx::cubin_architecture(cubins[0]) == architecture);
+    CHECK(ptx::ptx_in(bytes_of(together), architecture) ==
+          ptx::ptx_in(bytes_of(apart), architecture));
+  }
+}
+
+TEST_CASE("entries of an unknown kind are passed over") {
+  std::string fatbin = ptx_fixture("module_size.fatbin");
+  constexpr std::size_t first_entry = 16;
+  for (std::size_t at = first_entry, left = 4; left-- > 0;) {
+    CHECK(ptx::describe_image(bytes_of(fatbin), 90).kernels.size() == 3);
+    // All but the lengths of its header and its contents.
+    fatbin.replace(at, 4, 4, '\x7F').replace(at + 16, 48, 48, '\xFF');
+    at += load<std::uint32_t>(bytes_of(fatbin), at + 4) +
+          load<std::uint64_t>(bytes_of(fatbin), at + 8);
+  }
+  CHECK(ptx::describe_image(bytes_of(fatbin), 90).kernels.empty());
+  CHECK(ptx::ptx_in(bytes_of(fatbin), 90).empty());
+}
+
 TEST_CASE("a cubin gives its embedded PTX only if that is whole") {
   std::string cubin = ptx_fixture("module.cubin");
   CHECK(ptx::cubin_architecture(bytes_of(cubin)) == 90);
@@ -90,20 +126,33 @@ TEST_CASE("a cubin gives its embedded PTX only if that is whole") {
   CHECK(ptx::describe(ptx::parse_module(modules.at(0), "embedded")).kernels.size() == 3);
 
   cubin.replace(cubin.find(".entry large"), 12, ".entry other");
-  CHECK(!ptx::embedded_ptx(bytes_of(cubin)));
+  CHECK(ptx::embedded_ptx(bytes_of(cubin)).empty());
 }
 
 TEST_CASE("the runtime's wrapper leads to its fatbin, and other bytes to nothing") {
   const std::string fatbin = ptx_fixture("module_size.fatbin");
-  const struct {
-    std::uint32_t magic;
-    std::uint32_t version;
-    const void* data;
-  } wrapper{0x466243B1, 1, fatbin.data()};
+  const RuntimeWrapper wrapper{.version = 1, .data = fatbin.data()};
   CHECK(ptx::image_at(&wrapper).data() == bytes_of(fatbin).data());
   CHECK(ptx::image_at(&wrapper).size() == fatbin.size());
   CHECK(ptx::image_at("no image").empty());
   CHECK(ptx::image_kind(bytes_of("no image")) == ptx::ImageKind::Unknown);
+}
+
+TEST_CASE("only a linked wrapper lists the fatbins that went into it") {
+  const std::string first = ptx_fixture("module_size.fatbin");
+  const std::string second = ptx_fixture("module_speed.fatbin");
+  const std::array<const void*, 3> list{first.data(), second.data(), nullptr};
+  RuntimeWrapper wrapper{.version = 2, .data = first.data(), .filename_or_fatbins = &list};
+  const std::vector<ByteSpan> images = ptx::unlinked_images_at(&wrapper);
+  REQUIRE(images.size() == 2);
+  CHECK(text_of(images[0]) == first);
+  CHECK(text_of(images[1]) == second);
+
+  wrapper.version = 1;
+  CHECK(ptx::unlinked_images_at(&wrapper).empty());
+  CHECK(ptx::unlinked_images_at(first.data()).empty());
+  CHECK(ptx::unlinked_images_at("").empty());
+  CHECK(ptx::unlinked_images_at(nullptr).empty());
 }
 
 TEST_CASE("a cut or damaged image is read or refused, and nothing worse") {
