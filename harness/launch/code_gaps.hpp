@@ -8,8 +8,8 @@
 
 namespace ptxstep {
 
-/// What a kernel's code relies on that no snapshot can hold, as sentences for Launch::gaps.
-/// Code that cannot be read has none. Answers are kept, so this may be asked at every launch.
+/// What a kernel's code relies on that no snapshot can hold, in words for Launch::gaps. Damaged
+/// code has none. Answers are kept, so any thread may ask at every launch.
 std::vector<std::string> gaps_in_code(const std::shared_ptr<const Code>& code,
                                       const std::string& kernel);
 

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "harness/compile/compiler.hpp"
 #include "harness/compile/source_text.hpp"
+#include "harness/launch/library_tags.hpp"
 #include "harness/model/kernel_name.hpp"
 #include "ptx/analysis/kernel_digest.hpp"
 #include "ptx/container/image.hpp"
@@ -160,11 +161,8 @@ std::vector<ptx::VariableInfo> program_variables(const ptx::ModuleInfo& info) {
     const std::string& name = variable.name;
     const bool is_the_compilers = name.starts_with("$") || name.starts_with("_$") ||
                                   name.starts_with("__unnamed_") || name.starts_with("__cudart_") ||
-                                  name.starts_with("__const") || name.starts_with("_ZTV");
-    const bool is_empty_tag = variable.size == 1 && name.starts_with("_ZN") &&
-                              (contains(name, "4cuda") || contains(name, "6thrust") ||
-                               contains(name, "3cub") || contains(name, "4cute"));
-    return variable.size != 0 && !is_the_compilers && !is_empty_tag;
+                                  name.starts_with("__const");
+    return variable.size != 0 && !is_the_compilers && !is_library_tag(variable);
   });
   return variables;
 }

@@ -61,7 +61,8 @@ class ModuleFacts {
   std::map<std::string, Digest> digests_;
 };
 
-/// The variables that a program can set or change: not string literals, nor libraries' empty tags.
+/// The variables that a program can set or change, and vtables, which its objects point to. String
+/// literals and libraries' empty tags are left out.
 std::vector<ptx::VariableInfo> program_variables(const ptx::ModuleInfo& info);
 
 /// The name that messages give the code's PTX.

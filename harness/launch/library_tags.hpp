@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ptx/module_info.hpp"
+
+namespace ptxstep {
+
+/// Whether a variable is an empty constant of libcu++, Thrust, CUB or CuTe, such as `thrust::seq`.
+/// Including one of their headers gives a module dozens, and none holds a value.
+bool is_library_tag(const ptx::VariableInfo& variable);
+
+}  // namespace ptxstep
