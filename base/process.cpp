@@ -16,6 +16,8 @@
 namespace ptxstep {
 namespace {
 
+constexpr int unknown_exit_status = 255;
+
 std::vector<char*> null_terminated_list(std::vector<std::string>& strings) {
   std::vector<char*> pointers;
   pointers.reserve(strings.size() + 1);
@@ -26,7 +28,7 @@ std::vector<char*> null_terminated_list(std::vector<std::string>& strings) {
   return pointers;
 }
 
-std::vector<std::string> environment_with(const std::map<std::string, std::string>& changes) {
+std::vector<std::string> environment_with(const Environment& changes) {
   std::vector<std::string> entries;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     if (!changes.contains(std::string(split(*entry, '=').front()))) {
@@ -34,7 +36,9 @@ std::vector<std::string> environment_with(const std::map<std::string, std::strin
     }
   }
   for (const auto& [name, value] : changes) {
-    entries.push_back(fmt::format("{}={}", name, value));
+    if (value) {
+      entries.push_back(fmt::format("{}={}", name, *value));
+    }
   }
   return entries;
 }
@@ -70,11 +74,15 @@ Process::Process(const Command& command) {
 
 Process::~Process() { kill(); }
 
+bool Process::has_ended() const {
+  siginfo_t ended{};
+  return status_ || ::waitid(P_PID, id_, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+         ended.si_pid != 0;
+}
+
 bool Process::ends_within(double seconds) const {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
-  siginfo_t ended{};
-  while (!status_ && ::waitid(P_PID, id_, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 &&
-         ended.si_pid == 0) {
+  while (!has_ended()) {
     if (std::chrono::steady_clock::now() > deadline) {
       return false;
     }
@@ -86,7 +94,10 @@ bool Process::ends_within(double seconds) const {
 ExitStatus Process::wait() {
   if (!status_) {
     int raw = 0;
-    while (::waitpid(id_, &raw, 0) < 0 && errno == EINTR) {
+    if (TEMP_FAILURE_RETRY(::waitpid(id_, &raw, 0)) < 0) {
+      // Where SIGCHLD is ignored, the system keeps no status. That must not pass for success.
+      status_ = ExitStatus{.code = unknown_exit_status};
+      return *status_;
     }
     status_ = WIFSIGNALED(raw) ? ExitStatus{.signal = WTERMSIG(raw)}
                                : ExitStatus{.code = WEXITSTATUS(raw)};

@@ -11,10 +11,13 @@
 
 namespace ptxstep {
 
+/// Variables to set on top of this process's own, or with no value to take away.
+using Environment = std::map<std::string, std::optional<std::string>>;
+
 struct Command {
-  std::vector<std::string> arguments;              ///< The first is looked up on PATH.
-  std::map<std::string, std::string> environment;  ///< Set on top of this process's own.
-  std::map<int, int> descriptors;                  ///< The child's number, and ours.
+  std::vector<std::string> arguments;  ///< The first is looked up on PATH.
+  Environment environment;
+  std::map<int, int> descriptors;  ///< The child's number, and ours.
 };
 
 struct ExitStatus {
@@ -35,6 +38,7 @@ class Process {
   ~Process();
 
   pid_t id() const { return id_; }
+  bool has_ended() const;
   bool ends_within(double seconds) const;
   ExitStatus wait();
   void kill();

@@ -1,6 +1,8 @@
 """Measures capture beside its baselines, on a GPU with PyTorch, JAX, CuPy and nvcc.
 
-python3 bench/capture_speed.py build/ptxstep [step] [waiting] [save] [jax]
+python3 bench/capture_speed.py build/ptxstep [MEASURE...]
+
+The measures are llama, decode, graph, encoder, attached, waiting, save and jax.
 """
 
 import os
@@ -9,6 +11,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 WORKLOADS = Path(__file__).resolve().parent / "workloads"
@@ -37,12 +40,18 @@ def capture(*options: str) -> list[Word]:
     return [PTXSTEP, "capture", "-o", "snapshot", "--force", *options, "--"]
 
 
-class Trainer:
-    """A process that trains for as many steps as it is asked to."""
+def gpu_memory_in_use() -> int:
+    """In MiB."""
+    query = ["--query-gpu=memory.used", "--format=csv,noheader,nounits", "--id=0"]
+    return int(run("nvidia-smi", *query)[0])
 
-    def __init__(self, *prefix: Word) -> None:
+
+class Stepper:
+    """A process that takes as many steps of a workload as it is asked to."""
+
+    def __init__(self, prefix: list[Word], workload: list[str]) -> None:
         self.process = subprocess.Popen(
-            [*prefix, sys.executable, WORKLOADS / "training_step.py"],
+            [*prefix, sys.executable, WORKLOADS / workload[0], *workload[1:]],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -56,47 +65,46 @@ class Trainer:
         assert self.process.stdout is not None
         return [1000 * float(word) for word in self.process.stdout.readline().split()]
 
+    def end(self) -> int:
+        """The GPU memory that it held, in MiB."""
+        before = gpu_memory_in_use()
+        self.process.communicate()
+        return before - gpu_memory_in_use()
 
-def compare_steps(ways: dict[str, list[Word]], copies: int, turns: int, steps: int) -> None:
-    """Processes take short turns, so that all of them meet the same noise."""
-    trainers = [(name, Trainer(*way)) for _ in range(copies) for name, way in ways.items()]
-    for _, trainer in trainers:
-        trainer.ask(steps)
-    for _, trainer in trainers:
-        trainer.answer()
-    times: dict[str, list[list[float]]] = {name: [] for name in ways}
-    for name, trainer in trainers * turns:
-        trainer.ask(steps)
-        times[name].append(trainer.answer())
-    for _, trainer in trainers:
-        trainer.process.communicate()
-    plain = statistics.median(step for step, _ in times["plain"])
-    for name, each in times.items():
-        low, step, high = statistics.quantiles([step for step, _ in each])
-        host = statistics.median(host for _, host in each)
+
+def compare_steps(
+    workload: list[str], ways: dict[str, list[Word]], turns: int, steps: int, copies: int = 1
+) -> None:
+    """Processes take short turns, and each turn is set against the plain one of its round, so that
+    both meet the same noise."""
+    ways = {"plain": [], **ways}
+    steppers = [(name, Stepper(way, workload)) for _ in range(copies) for name, way in ways.items()]
+    for _, stepper in steppers:
+        stepper.ask(steps)
+    for _, stepper in steppers:
+        stepper.answer()
+    times: dict[str, list[float]] = {name: [] for name in ways}
+    for name, stepper in steppers * turns:
+        stepper.ask(steps)
+        times[name].append(stepper.answer()[0])
+    memory = {name: stepper.end() for name, stepper in steppers}
+    for name in list(ways)[1:]:
+        ratios = [step / plain for step, plain in zip(times[name], times["plain"], strict=True)]
+        low, ratio, high = statistics.quantiles(ratios)
         print(
-            f"step, {name}: {step:.2f} ms (quartiles {low:.2f} and {high:.2f}; "
-            f"the host {host:.2f}), {step / plain:.2f}x"
+            f"{' '.join(workload)}, {name}: {statistics.median(times[name]):.2f} ms against "
+            f"{statistics.median(times['plain']):.2f}, {ratio:.3f}x (quartiles {low:.3f} and "
+            f"{high:.3f}), {memory[name] - memory['plain']} MiB more of the GPU",
+            flush=True,
         )
 
 
-def measure_step() -> None:
-    ways = {
-        "plain": [],
-        "attached": capture("--kernel", "^$"),
-        "attached, --no-sources": capture("--kernel", "^$", "--no-sources"),
-        "--on fault": capture("--on", "fault"),
-    }
-    compare_steps(ways, copies=3, turns=8, steps=15)
-
-
-def measure_waiting() -> None:
-    ways = {
-        "plain": [],
-        "--on fault --history 4": capture("--on", "fault", "--history", "4"),
-        "--on nan": capture("--on", "nan"),
-    }
-    compare_steps(ways, copies=1, turns=2, steps=1)
+WATCHED = {"--on fault,hang": capture("--on", "fault,hang")}
+ATTACHED = {"attached": capture("--kernel", "^$")}
+WAITING = {
+    "--on fault --history 4": capture("--on", "fault", "--history", "4"),
+    "--on nan": capture("--on", "nan"),
+}
 
 
 def measure_save() -> None:
@@ -137,9 +145,13 @@ def measure_jax() -> None:
 
 
 def main() -> None:
-    measures = {
-        "step": measure_step,
-        "waiting": measure_waiting,
+    measures: dict[str, Callable[[], None]] = {
+        "llama": lambda: compare_steps(["llama.py"], WATCHED, turns=4, steps=5),
+        "decode": lambda: compare_steps(["decode.py", "eager"], WATCHED, turns=20, steps=25),
+        "graph": lambda: compare_steps(["decode.py", "graph"], WATCHED, turns=8, steps=50),
+        "encoder": lambda: compare_steps(["encoder.py"], WATCHED, turns=6, steps=20, copies=3),
+        "attached": lambda: compare_steps(["encoder.py"], ATTACHED, turns=6, steps=20, copies=3),
+        "waiting": lambda: compare_steps(["encoder.py"], WAITING, turns=2, steps=1),
         "save": measure_save,
         "jax": measure_jax,
     }

@@ -15,7 +15,7 @@ WORKLOADS = Path(__file__).resolve().parent / "workloads"
 PTXSTEP = Path(sys.argv[1]).resolve()
 
 PROGRAMS = {
-    "PyTorch training step": ["training_step.py", "1"],
+    "PyTorch training step": ["encoder.py", "1"],
     "Triton softmax": ["frameworks.py", "triton_softmax"],
     "CuPy": ["frameworks.py", "cupy_arrays"],
     "cuBLAS": ["frameworks.py", "cublas_products"],

@@ -102,6 +102,8 @@ int end_by_signal(int signal) {
 
 int main(int argc, char** argv) {
   const std::vector<std::string> words(argv + 1, argv + argc);
+  // A job runner may have left it ignored, and then no child's exit status could be learnt.
+  std::signal(SIGCHLD, SIG_DFL);
 
   const int status = ptxstep::run_ptxstep(words);
   return status >= 0 ? status : ptxstep::end_by_signal(-status);

@@ -140,6 +140,27 @@ std::string for_each_snapshot(std::string_view command, std::string_view options
 
 }  // namespace
 
+std::string command_to_capture_again(const Arguments& arguments, LaunchRange launches,
+                                     FindingKind kind) {
+  std::string command =
+      fmt::format("ptxstep capture -o {} --launch {}", unused_name("exact"), launches.first);
+  if (launches.last != launches.first) {
+    command += fmt::format("-{}", launches.last);
+  }
+  command += given_again(arguments, {"kernel", "nvtx", "profiler-range", "all-memory",
+                                     "exact-bounds", "no-sources", "budget"});
+  // A hang must be ended, and with a history every chosen launch is waited for and kept.
+  if (kind == FindingKind::Hang) {
+    command += fmt::format(" --on hang --history {}{}", launches.last - launches.first + 1,
+                           given_again(arguments, {"timeout"}));
+  }
+  command += " --";
+  for (const std::string& word : arguments.operands()) {
+    command += ' ' + shell_quoted(word);
+  }
+  return command;
+}
+
 std::string command_to_explain(const Snapshot& snapshot, std::uint64_t launch) {
   return on_launch("replay", snapshot.folder(), launch) +
          (has_ptx(snapshot, launch) ? " --check" : "");

@@ -4,9 +4,9 @@
 
 #include <string>
 
-#include "capture/record/selection.hpp"
 #include "capture/snapshot/snapshot.hpp"
 #include "cli/arguments.hpp"
+#include "harness/model/launch_range.hpp"
 #include "replay/report/report.hpp"
 #include "replay/sweep/sweep.hpp"
 
@@ -20,6 +20,10 @@ std::string command_after_diff(const Report& report, const Snapshot& a, const Sn
 std::string command_after_show(const Snapshot& snapshot, LaunchRange launches);
 std::string command_after_step(const Report& report, const Arguments& arguments);
 std::string command_after_sweep(const sweep::SweepReport& report, const Snapshot& snapshot);
+
+/// Runs the same program under `capture` again, and records just those launches.
+std::string command_to_capture_again(const Arguments& arguments, LaunchRange launches,
+                                     FindingKind kind);
 
 /// For a launch that went wrong when it was recorded.
 std::string command_to_explain(const Snapshot& snapshot, std::uint64_t launch);

@@ -4,8 +4,8 @@
 
 #include <initializer_list>
 
-#include "capture/record/selection.hpp"
 #include "cli/arguments.hpp"
+#include "harness/model/launch_range.hpp"
 #include "replay/diff/compare_launches.hpp"
 #include "replay/run/outputs.hpp"
 

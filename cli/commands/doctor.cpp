@@ -4,7 +4,7 @@
 
 #include "base/enum_names.hpp"
 #include "base/text.hpp"
-#include "capture/record/supervisor.hpp"
+#include "capture/supervisor/supervisor.hpp"
 #include "cli/command.hpp"
 #include "harness/model/json.hpp"
 

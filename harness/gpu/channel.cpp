@@ -6,8 +6,29 @@
 
 #include <poll.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 namespace ptxstep {
+namespace {
+
+struct Preamble {
+  std::uint64_t header_size = 0;
+  std::uint64_t payload_size = 0;
+  std::uint64_t descriptors = 0;
+};
+
+/// A descriptor travels attached to one byte of data.
+struct DescriptorParcel {
+  char byte = 0;
+  iovec data{&byte, 1};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  msghdr message{.msg_iov = &data,
+                 .msg_iovlen = 1,
+                 .msg_control = control.data(),
+                 .msg_controllen = control.size()};
+};
+
+}  // namespace
 
 bool Channel::send_bytes(ByteSpan bytes) const {
   while (!bytes.empty()) {
@@ -28,24 +49,53 @@ bool Channel::receive_bytes(MutableByteSpan bytes) const {
   }
 }
 
-bool Channel::send(const Json& header, ByteSpan payload) const {
+bool Channel::send_descriptor(int descriptor) const {
+  DescriptorParcel parcel;
+  cmsghdr* control = CMSG_FIRSTHDR(&parcel.message);
+  control->cmsg_len = CMSG_LEN(sizeof descriptor);
+  control->cmsg_level = SOL_SOCKET;
+  control->cmsg_type = SCM_RIGHTS;
+  std::memcpy(CMSG_DATA(control), &descriptor, sizeof descriptor);
+  return TEMP_FAILURE_RETRY(::sendmsg(socket_.descriptor(), &parcel.message, MSG_NOSIGNAL)) == 1;
+}
+
+std::optional<File> Channel::receive_descriptor() const {
+  DescriptorParcel parcel;
+  if (TEMP_FAILURE_RETRY(::recvmsg(socket_.descriptor(), &parcel.message, MSG_CMSG_CLOEXEC)) != 1) {
+    return std::nullopt;
+  }
+  // It is dropped on the way if this process has no room for it.
+  int descriptor = -1;
+  if (cmsghdr* control = CMSG_FIRSTHDR(&parcel.message)) {
+    std::memcpy(&descriptor, CMSG_DATA(control), sizeof descriptor);
+  }
+  return File(descriptor, "a descriptor from another process");
+}
+
+bool Channel::send(const Json& header, ByteSpan payload, int descriptor) const {
   const std::string text = dump_json(header);
-  const std::array<std::uint64_t, 2> sizes{text.size(), payload.size()};
-  return send_bytes(std::as_bytes(std::span(sizes))) && send_bytes(bytes_of(text)) &&
-         send_bytes(payload);
+  const Preamble preamble{text.size(), payload.size(), descriptor >= 0 ? 1U : 0U};
+  // In one piece, so that the other end is woken once.
+  const std::string start = std::string(text_of(std::as_bytes(std::span(&preamble, 1)))) + text;
+  return send_bytes(bytes_of(start)) && send_bytes(payload) &&
+         (descriptor < 0 || send_descriptor(descriptor));
 }
 
 std::optional<Message> Channel::receive() const {
-  std::array<std::uint64_t, 2> sizes{};
-  if (!receive_bytes(std::as_writable_bytes(std::span(sizes)))) {
+  Preamble preamble;
+  if (!receive_bytes(std::as_writable_bytes(std::span(&preamble, 1)))) {
     return std::nullopt;
   }
-  Bytes text(sizes[0]);
-  Bytes payload(sizes[1]);
+  Bytes text(preamble.header_size);
+  Bytes payload(preamble.payload_size);
   if (!receive_bytes(text) || !receive_bytes(payload)) {
     return std::nullopt;
   }
-  return Message{Json::parse(text_of(text)), std::move(payload)};
+  std::optional<File> file = preamble.descriptors != 0 ? receive_descriptor() : File();
+  if (!file) {
+    return std::nullopt;
+  }
+  return Message{Json::parse(text_of(text)), std::move(payload), std::move(*file)};
 }
 
 bool Channel::wait(double seconds) const {

@@ -26,6 +26,12 @@ std::string driver_release() {
   return file.size() > stem.size() + 1 ? file.substr(stem.size()) : "";
 }
 
+Owned<CUmodule> load_own_module(const char* ptx) {
+  CUmodule module = nullptr;
+  driver().cuModuleLoadData(&module, ptx);
+  return {module, driver().cuModuleUnload};
+}
+
 }  // namespace
 
 DriverError::DriverError(std::string_view function, CUresult result)
@@ -50,6 +56,14 @@ const Driver& driver() {
   }
 }
 
+LoadedKernels::LoadedKernels(const char* ptx) : module_(load_own_module(ptx)) {}
+
+CUfunction LoadedKernels::find(const char* name) const {
+  CUfunction function = nullptr;
+  driver().cuModuleGetFunction(&function, module_.get(), name);
+  return function;
+}
+
 DeviceInfo describe_gpu(CUdevice device) {
   const auto attribute = [&](CUdevice_attribute which) {
     int value = 0;
@@ -69,8 +83,12 @@ DeviceInfo describe_gpu(CUdevice device) {
 }
 
 std::optional<Finding> fault_from(CUresult result) {
+  // Older headers do not name these two.
+  constexpr int contained_error = 226;
+  constexpr int tensor_memory_leak = 721;
   Finding finding;
-  switch (result) {
+  switch (static_cast<int>(result)) {
+    case contained_error:
     case CUDA_ERROR_ILLEGAL_ADDRESS:
     case CUDA_ERROR_INVALID_ADDRESS_SPACE:
       finding.kind = FindingKind::OutOfBounds;
@@ -88,6 +106,7 @@ std::optional<Finding> fault_from(CUresult result) {
     case CUDA_ERROR_ILLEGAL_INSTRUCTION:
     case CUDA_ERROR_INVALID_PC:
     case CUDA_ERROR_HARDWARE_STACK_ERROR:
+    case tensor_memory_leak:
       finding.kind = FindingKind::Trap;
       break;
     default:
@@ -141,6 +160,24 @@ Owned<CUevent> make_event(CUevent_flags flags) {
   CUevent event = nullptr;
   driver().cuEventCreate(&event, flags);
   return {event, driver().cuEventDestroy};
+}
+
+Owned<CUstream> make_stream() {
+  CUstream stream = nullptr;
+  driver().cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING);
+  return {stream, driver().cuStreamDestroy};
+}
+
+Owned<void*> register_host_memory(MutableByteSpan memory) {
+  driver().cuMemHostRegister(memory.data(), memory.size(),
+                             CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+  return {memory.data(), driver().cuMemHostUnregister};
+}
+
+CUdeviceptr device_address_of(void* pinned) {
+  CUdeviceptr address = 0;
+  driver().cuMemHostGetDevicePointer(&address, pinned, 0);
+  return address;
 }
 
 Owned<void*> allocate_pinned(std::size_t size) {

@@ -14,24 +14,38 @@
 /// Every Driver API function that ptxstep calls.
 // clang-format off
 #define PTXSTEP_DRIVER_FUNCTIONS(X) \
-  X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuCtxGetLimit) X(cuCtxPopCurrent) X(cuCtxPushCurrent) \
-  X(cuCtxSetCurrent) X(cuCtxSetLimit) X(cuCtxSynchronize) X(cuDeviceGet) X(cuDeviceGetAttribute) \
-  X(cuDeviceGetCount) X(cuDeviceGetName) X(cuDevicePrimaryCtxRetain) X(cuDriverGetVersion) \
-  X(cuEventCreate) X(cuEventDestroy) X(cuEventElapsedTime) X(cuEventQuery) X(cuEventRecord) \
-  X(cuEventSynchronize) X(cuFuncGetModule) X(cuFuncGetName) X(cuFuncGetParamInfo) \
-  X(cuFuncSetAttribute) X(cuGetErrorName) X(cuGetErrorString) X(cuGraphChildGraphNodeGetGraph) \
-  X(cuGraphGetEdges_v2) X(cuGraphGetNodes) X(cuGraphKernelNodeGetAttribute) \
-  X(cuGraphKernelNodeGetParams) X(cuGraphMemcpyNodeGetParams) X(cuGraphMemsetNodeGetParams) \
-  X(cuGraphNodeGetType) X(cuInit) X(cuKernelGetFunction) X(cuKernelGetLibrary) X(cuKernelGetName) \
-  X(cuLaunchKernel) X(cuLaunchKernelEx) X(cuLinkAddData) X(cuLinkComplete) X(cuLinkCreate) \
-  X(cuLinkDestroy) X(cuMemAddressFree) X(cuMemAddressReserve) X(cuMemAllocHost) X(cuMemCreate) \
-  X(cuMemExportToShareableHandle) X(cuMemFreeHost) X(cuMemGetAccess) X(cuMemGetAddressRange) \
-  X(cuMemGetAllocationGranularity) X(cuMemGetInfo) X(cuMemImportFromShareableHandle) X(cuMemMap) \
-  X(cuMemRelease) X(cuMemRetainAllocationHandle) X(cuMemSetAccess) X(cuMemUnmap) X(cuMemcpyAsync) \
-  X(cuMemcpyDtoH) X(cuMemcpyHtoD) X(cuMemsetD8) X(cuModuleGetFunction) X(cuModuleGetGlobal) \
-  X(cuModuleLoadData) X(cuModuleUnload) X(cuPointerGetAttributes) X(cuStreamCreate) \
-  X(cuStreamDestroy) X(cuStreamGetCtx) X(cuStreamIsCapturing) X(cuStreamQuery) \
-  X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuThreadExchangeStreamCaptureMode)
+  X(cuCtxFromGreenCtx) X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuCtxGetLimit) X(cuCtxPopCurrent) \
+  X(cuCtxPushCurrent) X(cuCtxSetCurrent) X(cuCtxSetLimit) X(cuCtxSynchronize) X(cuDeviceGet) \
+  X(cuDeviceGetAttribute) X(cuDeviceGetCount) X(cuDeviceGetDefaultMemPool) X(cuDeviceGetMemPool) \
+  X(cuDeviceGetName) X(cuDevicePrimaryCtxRelease) X(cuDevicePrimaryCtxRetain) \
+  X(cuDeviceSetMemPool) X(cuDriverGetVersion) X(cuEventCreate) X(cuEventDestroy) \
+  X(cuEventElapsedTime) X(cuEventQuery) X(cuEventRecord) X(cuEventSynchronize) \
+  X(cuFuncGetAttribute) X(cuFuncGetModule) X(cuFuncGetName) X(cuFuncGetParamInfo) \
+  X(cuFuncSetAttribute) X(cuGetErrorName) X(cuGetErrorString) X(cuGraphBatchMemOpNodeGetParams) \
+  X(cuGraphChildGraphNodeGetGraph) X(cuGraphCreate) X(cuGraphDestroy) \
+  X(cuGraphEventRecordNodeGetEvent) X(cuGraphEventWaitNodeGetEvent) X(cuGraphGetNodes) \
+  X(cuGraphHostNodeGetParams) X(cuGraphInstantiateWithFlags) X(cuGraphKernelNodeGetAttribute) \
+  X(cuGraphKernelNodeGetParams) X(cuGraphLaunch) X(cuGraphMemAllocNodeGetParams) \
+  X(cuGraphMemFreeNodeGetParams) X(cuGraphMemcpyNodeGetParams) X(cuGraphMemsetNodeGetParams) \
+  X(cuGraphNodeGetDependencies_v2) X(cuGraphNodeGetType) X(cuGraphNodeSetEnabled) X(cuGraphUpload) \
+  X(cuInit) X(cuIpcGetMemHandle) X(cuIpcOpenMemHandle) X(cuKernelGetFunction) \
+  X(cuKernelGetLibrary) X(cuKernelGetName) X(cuLaunchHostFunc) X(cuLaunchKernel) \
+  X(cuLaunchKernelEx) X(cuLibraryGetKernelCount) X(cuLinkAddData) X(cuLinkComplete) \
+  X(cuLinkCreate) X(cuLinkDestroy) X(cuMemAddressFree) X(cuMemAddressReserve) X(cuMemAllocHost) \
+  X(cuMemCreate) X(cuMemExportToShareableHandle) X(cuMemFreeHost) X(cuMemGetAddressRange) \
+  X(cuMemGetAllocationGranularity) X(cuMemGetAllocationPropertiesFromHandle) \
+  X(cuMemHostGetDevicePointer) X(cuMemHostRegister) X(cuMemHostUnregister) \
+  X(cuMemImportFromShareableHandle) X(cuMemMap) X(cuMemPoolCreate) X(cuMemPoolDestroy) \
+  X(cuMemPoolExportPointer) X(cuMemPoolExportToShareableHandle) X(cuMemPoolGetAccess) \
+  X(cuMemPoolGetAttribute) X(cuMemPoolImportFromShareableHandle) X(cuMemPoolImportPointer) \
+  X(cuMemPoolSetAccess) X(cuMemPoolSetAttribute) X(cuMemPoolTrimTo) X(cuMemRelease) \
+  X(cuMemRetainAllocationHandle) X(cuMemSetAccess) X(cuMemUnmap) X(cuMemcpy3DAsync) \
+  X(cuMemcpyAsync) X(cuMemcpyDtoH) X(cuMemcpyHtoD) X(cuMemsetD2D16Async) X(cuMemsetD2D32Async) \
+  X(cuMemsetD2D8Async) X(cuMemsetD8) X(cuModuleGetFunction) X(cuModuleGetGlobal) \
+  X(cuModuleLoadData) X(cuModuleUnload) X(cuPointerGetAttributes) X(cuStreamBatchMemOp) \
+  X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamGetCtx) X(cuStreamGetFlags) \
+  X(cuStreamGetGreenCtx) X(cuStreamIsCapturing) X(cuStreamQuery) X(cuStreamSynchronize) \
+  X(cuStreamWaitEvent) X(cuStreamWriteValue32) X(cuThreadExchangeStreamCaptureMode)
 // clang-format on
 
 namespace ptxstep {
@@ -90,6 +104,8 @@ struct Driver {
   PTXSTEP_DRIVER_FUNCTIONS(PTXSTEP_DECLARE)
 #undef PTXSTEP_DECLARE
   // NOLINTEND(bugprone-macro-parentheses)
+  /// The headers of CUDA 12.4 do not declare it.
+  DriverFunction<CUresult(CUcontext, CUevent)> record_context_event{library, "cuCtxRecordEvent"};
 };
 
 /// Throws NoGpuError if there is no driver. It does not initialise it.
@@ -122,6 +138,16 @@ class Owned {
   std::function<void()> release_;
 };
 
+/// Kernels of ptxstep's own, in the context that is current.
+class LoadedKernels {
+ public:
+  explicit LoadedKernels(const char* ptx);
+  CUfunction find(const char* name) const;
+
+ private:
+  Owned<CUmodule> module_;
+};
+
 DeviceInfo describe_gpu(CUdevice device);
 
 /// The finding that a driver error stands for, if it means that a kernel faulted.
@@ -138,6 +164,12 @@ CUresult launch_kernel(CUfunction function, const LaunchShape& shape, ByteSpan b
                        const std::vector<Parameter>& parameters, CUstream stream);
 
 Owned<CUevent> make_event(CUevent_flags flags);
+/// One that does not wait for the legacy stream.
+Owned<CUstream> make_stream();
 Owned<void*> allocate_pinned(std::size_t size);
+/// Pins the host's own memory, for kernels and copies of any context.
+Owned<void*> register_host_memory(MutableByteSpan memory);
+/// Where kernels find pinned memory.
+CUdeviceptr device_address_of(void* pinned);
 
 }  // namespace ptxstep

@@ -22,7 +22,8 @@ using CodePointer = std::shared_ptr<const Code>;
 
 /// A worker, and what it holds.
 struct GpuSession {
-  GpuSession(int ordinal, bool low_layout) : worker(ordinal, low_layout), memory(worker) {}
+  GpuSession(int ordinal, bool low_layout, const GpuSetup& setup)
+      : worker(ordinal, low_layout, setup.environment), memory(worker, setup.fixed_mappings) {}
 
   WorkerClient worker;
   ResidentMemory memory;
@@ -31,8 +32,10 @@ struct GpuSession {
 
 class GpuDevice final : public Device {
  public:
-  GpuDevice(int ordinal, const DeviceOptions& options)
-      : ordinal_(ordinal), timeout_(options.timeout_seconds.value_or(default_gpu_timeout_seconds)) {
+  GpuDevice(int ordinal, const DeviceOptions& options, GpuSetup setup)
+      : ordinal_(ordinal),
+        setup_(std::move(setup)),
+        timeout_(options.timeout_seconds.value_or(default_gpu_timeout_seconds)) {
     info_ = session().worker.info();
   }
 
@@ -113,7 +116,9 @@ class GpuDevice final : public Device {
     }
   }
 
-  GpuSession& session() { return session_ ? *session_ : session_.emplace(ordinal_, low_layout_); }
+  GpuSession& session() {
+    return session_ ? *session_ : session_.emplace(ordinal_, low_layout_, setup_);
+  }
 
   /// The reply has "refused" if the driver would not have it, and else the cubin made from PTX.
   Message load(const Blob& image, bool is_ptx) {
@@ -245,6 +250,7 @@ class GpuDevice final : public Device {
   }
 
   int ordinal_;
+  GpuSetup setup_;
   double timeout_;
   bool low_layout_ = false;
   DeviceInfo info_;
@@ -255,10 +261,10 @@ class GpuDevice final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> open_gpu(int ordinal, const DeviceOptions& options) {
+std::unique_ptr<Device> open_gpu(int ordinal, const DeviceOptions& options, GpuSetup setup) {
   // With no driver there is no need to start a worker to learn so.
   driver();
-  return std::make_unique<GpuDevice>(ordinal, options);
+  return std::make_unique<GpuDevice>(ordinal, options, std::move(setup));
 }
 
 }  // namespace ptxstep

@@ -1,11 +1,21 @@
 #pragma once
 
+#include "base/process.hpp"
 #include "harness/device.hpp"
-#include "harness/gpu/driver.hpp"
+#include "harness/gpu/address_space.hpp"
 
 namespace ptxstep {
 
+/// What replaying for a captured program needs beyond the usual options.
+struct GpuSetup {
+  /// The program's own, as far as it decides which GPU has which number.
+  Environment environment;
+  /// If there are any, these hold every launch's buffers. They stay mapped, and keep their contents
+  /// from launch to launch.
+  std::vector<AddressRange> fixed_mappings;
+};
+
 /// The device that runs launches on a GPU, in a child process. Throws NoGpuError.
-std::unique_ptr<Device> open_gpu(int ordinal, const DeviceOptions& options);
+std::unique_ptr<Device> open_gpu(int ordinal, const DeviceOptions& options, GpuSetup setup = {});
 
 }  // namespace ptxstep

@@ -8,7 +8,6 @@
 namespace ptxstep {
 namespace {
 
-constexpr std::uint64_t staging_size = 16 * mib;
 constexpr std::uint64_t least_size_worth_hashing = mib;
 
 // One block of 256 threads for each 64 KiB page. Each 8-byte word is multiplied by an odd number
@@ -75,46 +74,36 @@ next_word:
 }
 )";
 
-Owned<CUstream> make_reader_stream() {
-  CUstream stream = nullptr;
-  driver().cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING);
-  return {stream, driver().cuStreamDestroy};
-}
-
 }  // namespace
 
-MemoryReader::MemoryReader()
-    : stream_(make_reader_stream()), staging_(allocate_pinned(staging_size)) {}
+MemoryReader::MemoryReader(MutableByteSpan staging)
+    : stream_(make_stream()),
+      staging_(staging),
+      registration_(register_host_memory(staging)),
+      staging_on_device_(device_address_of(staging.data())),
+      hasher_(page_hasher_ptx),
+      hash_pages_(hasher_.find("hash_pages")) {}
 
 PageFingerprints MemoryReader::fingerprint(DeviceAddress address, std::uint64_t size) {
   if (size < least_size_worth_hashing || address.value % 8 != 0) {
     return {};
   }
-  if (!hasher_) {
-    CUmodule module = nullptr;
-    driver().cuModuleLoadData(&module, page_hasher_ptx);
-    hasher_.emplace(module, driver().cuModuleUnload);
-  }
-  CUfunction function = nullptr;
-  driver().cuModuleGetFunction(&function, hasher_->get(), "hash_pages");
-
   PageFingerprints hashes(size / page_size);
-  constexpr std::uint64_t batch = staging_size / sizeof(Digest);
+  const std::uint64_t batch = staging_.size() / sizeof(Digest);
   for (std::uint64_t first = 0; first < hashes.size(); first += batch) {
     const auto count = static_cast<unsigned>(std::min(batch, hashes.size() - first));
     std::uint64_t pages = address.value + first * page_size;
-    void* results = staging_.get();
-    std::array<void*, 2> arguments{&pages, static_cast<void*>(&results)};
-    driver().cuLaunchKernel(function, count, 1, 1, 256, 1, 1, 0, stream_.get(), arguments.data(),
+    std::array<void*, 2> arguments{&pages, &staging_on_device_};
+    driver().cuLaunchKernel(hash_pages_, count, 1, 1, 256, 1, 1, 0, stream_.get(), arguments.data(),
                             nullptr);
     driver().cuStreamSynchronize(stream_.get());
-    std::copy_n(static_cast<const Digest*>(results), count, &hashes[first]);
+    std::copy_n(reinterpret_cast<const Digest*>(staging_.data()), count, &hashes[first]);
   }
   return hashes;
 }
 
 void MemoryReader::read_changed(DeviceAddress address, std::uint64_t size, PageFingerprints& known,
-                                const PageSink& sink) {
+                                const PageSink& sink, const Copier& copy) {
   PageFingerprints current = fingerprint(address, size);
   known.resize(current.size());
   std::vector<std::uint64_t> pages;
@@ -123,21 +112,21 @@ void MemoryReader::read_changed(DeviceAddress address, std::uint64_t size, PageF
       pages.push_back(index);
     }
   }
-  copy_pages(address, size, pages, sink);
+  copy_pages(address, size, pages, sink, copy);
   known = std::move(current);
 }
 
 void MemoryReader::read_all(DeviceAddress address, std::uint64_t size, const PageSink& sink) {
   std::vector<std::uint64_t> pages(divide_up(size, page_size));
   std::iota(pages.begin(), pages.end(), 0);
-  copy_pages(address, size, pages, sink);
+  copy_pages(address, size, pages, sink, {});
 }
 
 void MemoryReader::copy_pages(DeviceAddress address, std::uint64_t size,
-                              const std::vector<std::uint64_t>& pages, const PageSink& sink) {
-  const MutableByteSpan staging(static_cast<std::byte*>(staging_.get()), staging_size);
+                              const std::vector<std::uint64_t>& pages, const PageSink& sink,
+                              const Copier& copy) {
   for (std::span rest(pages); !rest.empty();) {
-    const auto batch = rest.first(std::min<std::size_t>(rest.size(), staging_size / page_size));
+    const auto batch = rest.first(std::min<std::size_t>(rest.size(), staging_.size() / page_size));
     rest = rest.subspan(batch.size());
     for (std::size_t first = 0; first < batch.size();) {
       std::size_t end = first + 1;
@@ -145,16 +134,20 @@ void MemoryReader::copy_pages(DeviceAddress address, std::uint64_t size,
         ++end;
       }
       const std::uint64_t offset = batch[first] * page_size;
-      driver().cuMemcpyAsync(reinterpret_cast<CUdeviceptr>(&staging[first * page_size]),
-                             address.value + offset,
-                             std::min((end - first) * page_size, size - offset), stream_.get());
+      const CUdeviceptr to = staging_on_device_ + first * page_size;
+      const std::size_t length = std::min((end - first) * page_size, size - offset);
+      if (copy) {
+        copy(to, address.value + offset, length, stream_.get());
+      } else {
+        driver().cuMemcpyAsync(to, address.value + offset, length, stream_.get());
+      }
       first = end;
     }
     driver().cuStreamSynchronize(stream_.get());
     std::vector<PageView> views;
     for (const std::uint64_t index : batch) {
-      views.push_back({index, staging.subspan(views.size() * page_size,
-                                              std::min(page_size, size - index * page_size))});
+      views.push_back({index, staging_.subspan(views.size() * page_size,
+                                               std::min(page_size, size - index * page_size))});
     }
     sink(views);
   }

@@ -17,11 +17,15 @@ using PageFingerprints = std::vector<Digest>;
 /// the context that is current when it is made, and works on a stream of its own.
 class MemoryReader {
  public:
-  MemoryReader();
+  /// Puts a copy of device memory to pinned memory in a stream, as cuMemcpyAsync does.
+  using Copier = std::function<void(CUdeviceptr to, CUdeviceptr from, std::size_t size, CUstream)>;
+
+  /// Each batch of pages is laid side by side in `staging`, which it pins while it lives.
+  explicit MemoryReader(MutableByteSpan staging);
 
   /// Passes on, in order, every page that may differ from `known`, and brings `known` up to date.
   void read_changed(DeviceAddress address, std::uint64_t size, PageFingerprints& known,
-                    const PageSink& sink);
+                    const PageSink& sink, const Copier& copy = {});
 
   /// Passes on every page, in order.
   void read_all(DeviceAddress address, std::uint64_t size, const PageSink& sink);
@@ -31,11 +35,16 @@ class MemoryReader {
 
  private:
   void copy_pages(DeviceAddress address, std::uint64_t size,
-                  const std::vector<std::uint64_t>& pages, const PageSink& sink);
+                  const std::vector<std::uint64_t>& pages, const PageSink& sink,
+                  const Copier& copy);
 
   Owned<CUstream> stream_;
-  Owned<void*> staging_;
-  std::optional<Owned<CUmodule>> hasher_;
+  MutableByteSpan staging_;
+  Owned<void*> registration_;
+  CUdeviceptr staging_on_device_;
+  /// Loaded at once, since loading code later could wait for kernels that are running by then.
+  LoadedKernels hasher_;
+  CUfunction hash_pages_;
 };
 
 }  // namespace ptxstep

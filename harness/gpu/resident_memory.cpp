@@ -14,7 +14,13 @@ constexpr std::uint64_t most_bytes_per_write = 4 * mib;
 }  // namespace
 
 void ResidentMemory::map_buffers(const Launch& launch) {
+  if (has_fixed_mappings_) {
+    return;
+  }
   Json ranges = Json::array();
+  for (const AddressRange& range : fixed_mappings_) {
+    ranges.push_back({range.begin, range.end});
+  }
   std::map<DeviceAddress, Blob> kept;
   for (const Buffer& buffer : launch.buffers) {
     if (!buffer.is_variable()) {
@@ -33,6 +39,7 @@ void ResidentMemory::map_buffers(const Launch& launch) {
     });
   }
   resident_ = std::move(kept);
+  has_fixed_mappings_ = !fixed_mappings_.empty();
 }
 
 const std::optional<ResidentMemory::Variable>& ResidentMemory::find_variable(

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "harness/gpu/address_space.hpp"
 #include "harness/gpu/worker_client.hpp"
 
 namespace ptxstep {
@@ -12,7 +13,9 @@ namespace ptxstep {
 /// so pointers to variables are moved on the way in and moved back on the way out.
 class ResidentMemory {
  public:
-  explicit ResidentMemory(WorkerClient& worker) : worker_(worker) {}
+  /// For `fixed_mappings`, see GpuSetup.
+  ResidentMemory(WorkerClient& worker, std::vector<AddressRange> fixed_mappings)
+      : worker_(worker), fixed_mappings_(std::move(fixed_mappings)) {}
 
   /// It comes before the launch's code is loaded, which can take addresses that the buffers need.
   void map_buffers(const Launch& launch);
@@ -37,6 +40,8 @@ class ResidentMemory {
   void check_overrun(const Launch& launch, Outcome& outcome);
 
   WorkerClient& worker_;
+  std::vector<AddressRange> fixed_mappings_;
+  bool has_fixed_mappings_ = false;
   std::map<std::pair<int, std::string>, std::optional<Variable>> variables_;
   std::map<DeviceAddress, Blob> resident_;
   /// Each of these has an entry for every buffer of the current launch.

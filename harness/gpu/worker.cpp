@@ -9,7 +9,9 @@
 #include "base/text.hpp"
 #include "harness/gpu/address_space.hpp"
 #include "harness/gpu/channel.hpp"
+#include "harness/gpu/imported_memory.hpp"
 #include "harness/gpu/memory_reader.hpp"
+#include "harness/gpu/page_window.hpp"
 
 namespace ptxstep {
 namespace {
@@ -39,17 +41,24 @@ CUdevice open_driver_device(int ordinal) {
 class Worker {
  public:
   Worker(const Channel& channel, CUdevice device)
-      : channel_(channel), device_(device), space_(device) {}
+      : channel_(channel), space_(device), imports_(device) {}
 
   Message handle(const Message& request) {
     using Handler = Message (Worker::*)(const Message&);
     static const std::map<std::string, Handler> handlers{
-        {"load", &Worker::load},         {"assemble", &Worker::assemble},
-        {"variable", &Worker::variable}, {"place", &Worker::place},
-        {"write", &Worker::write},       {"watch", &Worker::watch},
-        {"launch", &Worker::launch},     {"read", &Worker::read},
-        {"overrun", &Worker::overrun},   {"import", &Worker::import_memory},
-        {"peek", &Worker::peek},         {"open log", &Worker::open_log},
+        {"load", &Worker::load},
+        {"assemble", &Worker::assemble},
+        {"variable", &Worker::variable},
+        {"place", &Worker::place},
+        {"write", &Worker::write},
+        {"watch", &Worker::watch},
+        {"launch", &Worker::launch},
+        {"read", &Worker::read},
+        {"overrun", &Worker::overrun},
+        {"import", &Worker::import_memory},
+        {"open window", &Worker::open_window},
+        {"read to window", &Worker::read_to_window},
+        {"open log", &Worker::open_log},
         {"read log", &Worker::read_log}};
     return (this->*handlers.at(request.header.at("op")))(request);
   }
@@ -208,23 +217,25 @@ class Worker {
                                         CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
   }
 
-  /// Maps the memory that the process which started this one has shared.
-  Message import_memory(const Message& request) {
-    const std::uint64_t size = request.header.at("size");
-    CUmemGenericAllocationHandle memory = 0;
-    driver().cuMemImportFromShareableHandle(&memory, std::bit_cast<void*>(shared_memory_descriptor),
-                                            CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
-    CUdeviceptr address = 0;
-    driver().cuMemAddressReserve(&address, size, 0, 0, 0);
-    imported_.emplace(map_memory(address, size, memory, device_));
-    return {{{"address", address}}};
+  /// Pages will go through the window that comes with the request.
+  Message open_window(const Message& request) {
+    window_.emplace(request.file);
+    return {Json::object()};
   }
 
-  // NOLINTNEXTLINE(readability-convert-member-functions-to-static): it is in the handler table.
-  Message peek(const Message& request) {
-    Bytes bytes(request.header.at("size").get<std::size_t>());
-    driver().cuMemcpyDtoH(bytes.data(), request.header.at("address"), bytes.size());
-    return {Json::object(), std::move(bytes)};
+  Message import_memory(const Message& request) {
+    try {
+      return {{{"address", imports_.open(request).value}}};
+    } catch (const DriverError& error) {
+      return {refusal(error)};
+    }
+  }
+
+  Message read_to_window(const Message& request) {
+    PageFingerprints zeros;
+    reader().read_changed({request.header.at("address")}, request.header.at("size"), zeros,
+                          [&](std::span<const PageView> pages) { offer_pages(channel_, pages); });
+    return {Json::object()};
   }
 
   /// Pinned host memory keeps what a kernel wrote, after a fault has lost the device's.
@@ -284,12 +295,17 @@ class Worker {
   }
 
   /// Made late, so that its memory cannot take an address that the first launch needs.
-  MemoryReader& reader() { return reader_ ? *reader_ : reader_.emplace(); }
+  MemoryReader& reader() {
+    if (!window_) {
+      window_.emplace();
+    }
+    return reader_ ? *reader_ : reader_.emplace(window_->bytes());
+  }
 
   const Channel& channel_;
-  CUdevice device_;
   AddressSpace space_;
-  std::optional<Owned<CUdeviceptr>> imported_;
+  ImportedMemory imports_;
+  std::optional<PageWindow> window_;
   std::optional<MemoryReader> reader_;
   std::optional<Owned<void*>> log_;
   std::size_t log_size_ = 0;

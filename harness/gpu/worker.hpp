@@ -9,8 +9,6 @@ namespace ptxstep {
 constexpr std::string_view gpu_worker_argument = "--gpu-worker";
 /// The descriptor at which a worker finds its socket.
 constexpr int gpu_worker_descriptor = 3;
-/// The one at which it finds GPU memory that was shared with it.
-constexpr std::intptr_t shared_memory_descriptor = 4;
 
 /// Carries out requests on a GPU until the other end hangs up. A fault poisons the whole process's
 /// context, and only killing the process ends a hang, so kernels never run in ptxstep's own.

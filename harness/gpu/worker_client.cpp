@@ -40,7 +40,7 @@ fs::path find_worker_program() {
 
 void use_own_executable_as_gpu_worker() { own_executable_serves = true; }
 
-WorkerClient::WorkerClient(int ordinal, bool low_layout, std::optional<int> shared_memory) {
+WorkerClient::WorkerClient(int ordinal, bool low_layout, const Environment& environment) {
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw SystemError("cannot make a socket for the GPU worker: {}", last_system_error());
@@ -48,12 +48,10 @@ WorkerClient::WorkerClient(int ordinal, bool low_layout, std::optional<int> shar
   channel_.emplace(File(ends[0], "the socket to the GPU worker"));
   Command command{.arguments = {find_worker_program(), std::string(gpu_worker_argument),
                                 std::to_string(ordinal)},
+                  .environment = environment,
                   .descriptors = {{STDOUT_FILENO, output_.file.descriptor()},
                                   {STDERR_FILENO, errors_.file.descriptor()},
                                   {gpu_worker_descriptor, ends[1]}}};
-  if (shared_memory) {
-    command.descriptors[shared_memory_descriptor] = *shared_memory;
-  }
   // A captured program's worker must not be captured in turn.
   command.environment["PTXSTEP_CAPTURE"] = "";
   if (low_layout) {
@@ -69,8 +67,8 @@ WorkerClient::WorkerClient(int ordinal, bool low_layout, std::optional<int> shar
   info_ = receive().header.get<DeviceInfo>();
 }
 
-void WorkerClient::send(const Json& request, ByteSpan payload) {
-  if (!channel_->send(request, payload)) {
+void WorkerClient::send(const Json& request, ByteSpan payload, int descriptor) {
+  if (!channel_->send(request, payload, descriptor)) {
     receive();
   }
 }
@@ -94,8 +92,8 @@ Message WorkerClient::receive() {
   throw SystemError(error);
 }
 
-Message WorkerClient::call(const Json& request, ByteSpan payload) {
-  send(request, payload);
+Message WorkerClient::call(const Json& request, ByteSpan payload, int descriptor) {
+  send(request, payload, descriptor);
   return receive();
 }
 

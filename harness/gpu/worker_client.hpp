@@ -11,15 +11,14 @@ namespace ptxstep {
 class WorkerClient {
  public:
   /// With `low_layout`, its own libraries and heap lie far from where programs' usually do.
-  /// `shared_memory` is a descriptor of GPU memory for it to import.
-  WorkerClient(int ordinal, bool low_layout, std::optional<int> shared_memory = {});
+  WorkerClient(int ordinal, bool low_layout, const Environment& environment);
 
   const DeviceInfo& info() const { return info_; }
 
-  void send(const Json& request, ByteSpan payload = {});
+  void send(const Json& request, ByteSpan payload = {}, int descriptor = -1);
   /// Throws what the worker reports: NoGpuError, AddressTakenError or SystemError.
   Message receive();
-  Message call(const Json& request, ByteSpan payload = {});
+  Message call(const Json& request, ByteSpan payload = {}, int descriptor = -1);
   bool answers_within(double seconds) const { return channel_->wait(seconds); }
 
   /// What the worker has written to that stream since the last call.

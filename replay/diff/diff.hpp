@@ -1,7 +1,7 @@
 #pragma once
 
-#include "capture/record/selection.hpp"
 #include "capture/snapshot/snapshot.hpp"
+#include "harness/model/launch_range.hpp"
 #include "replay/diff/compare_launches.hpp"
 
 namespace ptxstep {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "capture/record/selection.hpp"
 #include "capture/snapshot/snapshot.hpp"
+#include "harness/model/launch_range.hpp"
 #include "replay/buffers/buffer_types.hpp"
 #include "replay/export/array_file.hpp"
 #include "replay/export/output_folder.hpp"

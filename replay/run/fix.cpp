@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "capture/record/nan_detector.hpp"
+#include "harness/launch/nan_detector.hpp"
 #include "replay/diff/compare_launches.hpp"
 
 namespace ptxstep {

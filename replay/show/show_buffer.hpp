@@ -3,8 +3,8 @@
 #include <iosfwd>
 #include <string>
 
-#include "capture/record/selection.hpp"
 #include "capture/snapshot/snapshot.hpp"
+#include "harness/model/launch_range.hpp"
 #include "replay/buffers/found_buffer.hpp"
 #include "replay/views/print.hpp"
 

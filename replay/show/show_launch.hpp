@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "capture/record/selection.hpp"
 #include "capture/snapshot/snapshot.hpp"
+#include "harness/model/launch_range.hpp"
 #include "replay/buffers/buffer_types.hpp"
 
 namespace ptxstep {

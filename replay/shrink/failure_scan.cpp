@@ -5,7 +5,7 @@
 
 #include "base/progress.hpp"
 #include "base/text.hpp"
-#include "capture/record/nan_detector.hpp"
+#include "harness/launch/nan_detector.hpp"
 #include "replay/run/suspicions.hpp"
 #include "replay/shrink/data.hpp"
 #include "replay/shrink/failure.hpp"

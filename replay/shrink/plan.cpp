@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "base/text.hpp"
-#include "capture/record/nan_detector.hpp"
+#include "harness/launch/nan_detector.hpp"
 #include "harness/model/kernel_name.hpp"
 #include "replay/shrink/data.hpp"
 #include "replay/shrink/producers.hpp"

@@ -1,4 +1,4 @@
-#include "capture/record/call_site.hpp"
+#include "capture/frameworks/call_site.hpp"
 
 #include <algorithm>
 

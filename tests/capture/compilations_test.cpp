@@ -1,7 +1,7 @@
-#include "capture/record/compilations.hpp"
+#include "capture/supervisor/compilations.hpp"
 
 #include "base/process.hpp"
-#include "capture/record/compilation_fields.hpp"
+#include "capture/protocol/compilation_fields.hpp"
 #include "harness/compile/compiler.hpp"
 #include "harness/toolkit/installations.hpp"
 #include "tests/support/checks.hpp"

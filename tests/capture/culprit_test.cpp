@@ -1,14 +1,17 @@
-#include "capture/record/culprit.hpp"
+#include "capture/supervisor/culprit.hpp"
 
 #include <doctest/doctest.h>
 
-#include "capture/record/stored_pointers.hpp"
 #include "tests/support/checks.hpp"
 
 namespace ptxstep {
 namespace {
 
-/// Each kernel does what its name says.
+constexpr DeviceAddress cell_address{4096};
+
+Blob cell_holding(char value) { return Blob::from_bytes(bytes_of({&value, 1})); }
+
+/// Memory is one byte. "set N" stores N, "add" adds 1, and "fail N" faults if it is N or more.
 class ObedientDevice final : public Device {
  public:
   const DeviceInfo& info() const override { return info_; }
@@ -18,59 +21,97 @@ class ObedientDevice final : public Device {
   }
   void check(const Launch& /*launch*/) override {}
   Outcome run(const Launch& launch) override {
-    if (const auto kind = parse_finding_kind(launch.kernel)) {
-      return {.fault = Finding{.kind = *kind, .message = "again"}};
+    const char cell = text_of(launch.buffers[0].contents.read_all())[0];
+    if (launch.kernel.starts_with("fail")) {
+      return cell < launch.kernel.back()
+                 ? Outcome{}
+                 : Outcome{.fault = Finding{.kind = FindingKind::Assert, .message = "again"}};
     }
-    return {.changed = {{0, Blob::from_bytes(bytes_of("new"))}}};
+    const char written = launch.kernel == "add" ? static_cast<char>(cell + 1) : launch.kernel.back();
+    return {.changed = {{0, cell_holding(written)}}};
   }
 
  private:
   DeviceInfo info_;
 };
 
-Suspects suspects_of(const std::vector<std::string>& kernels, FindingKind kind) {
-  Suspects suspects{.fault = {.kind = kind, .message = "the program's"}};
+/// With no backup, so that `cell` is what the memory held after the fault.
+SavedBatch batch_over(char cell, const std::vector<std::string>& kernels) {
+  SavedBatch batch{.read_after_fault = {cell_address}};
+  const Buffer buffer{.name = "x", .address = cell_address, .contents = cell_holding(cell)};
   for (const std::string& kernel : kernels) {
-    const Buffer buffer{.name = "x", .address = {4096}, .contents = Blob(3)};
-    suspects.launches.push_back({Launch{.kernel = kernel, .buffers = {buffer}}, Outcome{}});
+    batch.launches.push_back(
+        {Launch{.code = std::make_shared<const Code>(), .kernel = kernel, .buffers = {buffer}}});
   }
-  return suspects;
+  return batch;
 }
 
-Culprit culprit_of(const Suspects& suspects) {
-  return find_culprit(suspects, [] { return std::make_unique<ObedientDevice>(); });
+Culprit culprit_among(const std::vector<SavedBatch>& batches,
+                      FindingKind kind = FindingKind::Assert) {
+  return find_culprit(batches, {.kind = kind},
+                      [](const SavedBatch&) { return std::make_unique<ObedientDevice>(); });
 }
 
-TEST_CASE("the node that faults again is the culprit, over what the nodes before it wrote") {
-  const Culprit culprit =
-      culprit_of(suspects_of({"write", "assert", "write"}, FindingKind::Assert));
+std::vector<std::string> accused_in(const Culprit& culprit) {
+  std::vector<std::string> kernels;
+  std::ranges::transform(culprit.accused, std::back_inserter(kernels),
+                         [](const Accused& each) { return each.launch.kernel; });
+  return kernels;
+}
+
+using Kernels = std::vector<std::string>;
+
+TEST_CASE("from a backup, the first launch to fault in order is blamed, over what it was given") {
+  SavedBatch batch = batch_over('0', {"add", "fail 1", "fail 0"});
+  batch.read_after_fault.clear();
+  const Culprit culprit = culprit_among({batch});
+  CHECK(culprit.is_blamed);
   CHECK(culprit.doubt.empty());
-  REQUIRE(culprit.launches.size() == 2);
-  CHECK(culprit.launches[1].outcome->fault->message == "again");
-  CHECK(text_of(culprit.launches[1].launch.buffers[0].contents.read_all()) == "new");
+  REQUIRE(accused_in(culprit) == Kernels{"fail 1"});
+  CHECK(culprit.accused[0].late.empty());
+  CHECK(culprit.accused[0].launch.buffers[0].contents == cell_holding('1'));
 }
 
-TEST_CASE("no node is blamed unless it goes wrong as the program did") {
-  Suspects suspects = suspects_of({"write", "out-of-bounds"}, FindingKind::OutOfBounds);
-  SUBCASE("another kind") { suspects.fault.kind = FindingKind::Assert; }
-  SUBCASE("no fault") { suspects.launches[1].launch.kernel = "write"; }
-  SUBCASE("unsaved memory") { suspects.points_to_unsaved_memory = true; }
-  SUBCASE("a gap") { suspects.launches[0].launch.gaps = {"a texture"}; }
-  const Culprit culprit = culprit_of(suspects);
+TEST_CASE("a launch that faults only because the batch ran a second time is not blamed") {
+  // The program went from 0 to 1, passed the first test and failed the second.
+  const Culprit culprit = culprit_among({batch_over('1', {"add", "fail 2", "fail 1"})});
+  CHECK(culprit.is_blamed);
+  REQUIRE(accused_in(culprit) == Kernels{"fail 1"});
+  CHECK(culprit.accused[0].late == Kernels{"x"});
+}
+
+TEST_CASE("a launch whose input was overwritten later is cleared by those before it") {
+  const Culprit culprit = culprit_among({batch_over('5', {"set 0", "fail 3", "set 5", "fail 4"})});
+  CHECK(culprit.is_blamed);
+  CHECK(accused_in(culprit) == Kernels{"fail 4"});
+}
+
+TEST_CASE("where more than one launch faults again, they are listed and none is blamed") {
+  std::vector<SavedBatch> batches{batch_over('5', {"fail 3"}), batch_over('5', {"fail 4"})};
+  SUBCASE("in two streams") {}
+  SUBCASE("in one") { batches = {batch_over('5', {"fail 3", "set 5", "fail 4"})}; }
+  const Culprit culprit = culprit_among(batches);
+  CHECK_FALSE(culprit.is_blamed);
+  CHECK(accused_in(culprit) == Kernels{"fail 3", "fail 4"});
+}
+
+TEST_CASE("among several launches, none is blamed unless it goes wrong as the program did") {
+  std::vector<SavedBatch> batches{batch_over('5', {"set 5"}), batch_over('5', {"fail 4"})};
+  FindingKind kind = FindingKind::Assert;
+  CHECK(culprit_among(batches, kind).is_blamed);
+  SUBCASE("another kind") { kind = FindingKind::OutOfBounds; }
+  SUBCASE("no fault") { batches[1].launches[0].launch.kernel = "fail 9"; }
+  SUBCASE("a gap") { batches[1].launches[0].launch.gaps = {"a texture"}; }
+  const Culprit culprit = culprit_among(batches, kind);
+  CHECK_FALSE(culprit.is_blamed);
   CHECK_FALSE(culprit.doubt.empty());
-  const Finding& fault = culprit.launches.back().outcome->fault.value();
-  CHECK(fault.kind == suspects.fault.kind);
-  CHECK_CONTAINS(fault.message, "one of the 2 nodes");
 }
 
-TEST_CASE("uploaded pointers last until their bytes are overwritten") {
-  StoredPointers stored;
-  stored.set({100}, 16, {{7}, {8}});
-  stored.set({100}, 8, {{9}});
-  stored.set({200}, 8, {{5}});
-  CHECK(stored.within({0}, {200}) == std::vector<DeviceAddress>{{7}, {8}, {9}});
-  stored.set({96}, 64, {});
-  CHECK(stored.within({0}, {300}) == std::vector<DeviceAddress>{{5}});
+TEST_CASE("the only launch in flight is blamed, with a doubt if it does not fault again") {
+  const Culprit culprit = culprit_among({batch_over('0', {"fail 1"})});
+  CHECK(culprit.is_blamed);
+  CHECK_FALSE(culprit.accused.at(0).fault);
+  CHECK_CONTAINS(culprit.doubt, "overwritten");
 }
 
 }  // namespace

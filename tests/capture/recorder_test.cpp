@@ -1,71 +1,53 @@
-#include "capture/record/recorder.hpp"
+#include "capture/supervisor/recorder.hpp"
 
 #include <algorithm>
-#include <ranges>
 
-#include "capture/record/selection.hpp"
 #include "capture/snapshot/snapshot.hpp"
+#include "capture/supervisor/kernel_filter.hpp"
 #include "tests/support/checks.hpp"
 
 namespace ptxstep {
 namespace {
 
 /// A program's memory, with no GPU behind it.
-class FakeGuest final : public Guest {
+class FakeGuest final : public ProgramMemory {
  public:
   DeviceAddress allocate(std::uint64_t size, std::optional<DeviceAddress> at = {}) {
     const DeviceAddress address = at.value_or(DeviceAddress{0x7000'0000'0000 + next_id_ * gib});
-    memory_[address] = {Allocation{.address = address, .size = size, .id = next_id_++},
-                        Bytes(size)};
+    add({.address = address, .size = size, .id = next_id_++});
     return address;
   }
 
-  void free(DeviceAddress address) { memory_.erase(address); }
+  void add(const Allocation& allocation) {
+    table.apply({allocation});
+    memory_[allocation.address] = Bytes(allocation.size);
+  }
+
+  void free(DeviceAddress address) {
+    table.apply({{.address = address}});
+    memory_.erase(address);
+  }
 
   void put(DeviceAddress buffer, std::uint64_t offset, std::uint64_t word) {
-    store(MutableByteSpan(memory_.at(buffer).second), offset, word);
+    store(MutableByteSpan(memory_.at(buffer)), offset, word);
   }
 
-  std::optional<Finding> synchronize() override { return fault; }
-  std::vector<DeviceAddress> possible_pointers(ByteSpan bytes) const override {
-    std::vector<DeviceAddress> words;
-    for (std::size_t at = 0; at + 8 <= bytes.size(); at += 8) {
-      if (const auto word = load<std::uint64_t>(bytes, at); word >> 44 == 7) {
-        words.push_back({word});
-      }
-    }
-    return words;
-  }
-
-  std::vector<DeviceAddress> all_allocations() const override {
-    const auto addresses = std::views::keys(memory_);
-    return {addresses.begin(), addresses.end()};
-  }
-
-  std::optional<Allocation> find_allocation(DeviceAddress address) override {
-    for (const auto& [start, held] : memory_) {
-      if (start <= address && address < held.first.end()) {
-        return held.first;
-      }
-    }
-    return std::nullopt;
-  }
-
-  void read_changed(const Allocation& allocation, std::vector<Digest>& /*state*/,
-                    const PageSink& sink) override {
-    const ByteSpan bytes = memory_.at(allocation.address).second;
+  std::string read_changed(const Allocation& allocation, bool /*is_first*/,
+                           const PageSink& sink) override {
+    const ByteSpan bytes = memory_.at(allocation.address);
     std::vector<PageView> pages;
     for (std::uint64_t offset = 0; offset < bytes.size(); offset += page_size) {
       pages.push_back(
           {offset / page_size, bytes.subspan(offset, std::min(page_size, bytes.size() - offset))});
     }
     sink(pages);
+    return {};
   }
 
-  std::optional<Finding> fault;
+  AllocationTable table;
 
  private:
-  std::map<DeviceAddress, std::pair<Allocation, Bytes>> memory_;
+  std::map<DeviceAddress, Bytes> memory_;
   std::uint64_t next_id_ = 1;
 };
 
@@ -77,16 +59,20 @@ struct Recording {
   void begin(const std::vector<DeviceAddress>& words,
              const std::vector<Allocation>& variables = {}) {
     recorder.before_launch(
-        guest,
-        {.code = code, .kernel = "k", .parameter_bytes = to_bytes(std::as_bytes(std::span(words)))},
-        variables, {});
+        ++last_id, guest,
+        {{.code = code, .kernel = "k", .parameter_bytes = to_bytes(std::as_bytes(std::span(words)))}},
+        variables);
+  }
+
+  std::optional<Finding> end(Recorder::Ending ending = {}) {
+    return recorder.after_launch(last_id, guest, std::move(ending));
   }
 
   /// Records a launch that changes nothing, and returns the addresses of what it holds.
   std::vector<DeviceAddress> reached_from(const std::vector<DeviceAddress>& words,
                                           const std::vector<Allocation>& variables = {}) {
     begin(words, variables);
-    recorder.after_launch(guest, true);
+    end();
     std::vector<DeviceAddress> addresses;
     std::ranges::transform(last().launch.buffers, std::back_inserter(addresses), &Buffer::address);
     return addresses;
@@ -98,7 +84,8 @@ struct Recording {
   TemporaryFolder folder;
   FakeGuest guest;
   SnapshotWriter writer{folder / "s", {}, false};
-  Recorder recorder{writer_of(writer), {}};
+  Recorder recorder{writer_of(writer), guest.table, 0, {}};
+  std::uint64_t last_id = 0;
   std::shared_ptr<const Code> code = std::make_shared<const Code>();
 };
 
@@ -153,7 +140,7 @@ TEST_CASE_FIXTURE(Recording, "inputs can be read while the kernel runs and outpu
   CHECK(load<std::uint64_t>(last().launch.buffers[0].contents.read_all()) == 11);
 
   guest.put(out, 0, 22);
-  CHECK_FALSE(recorder.after_launch(guest, true));
+  CHECK_FALSE(end());
   const Outcome outcome = last().outcome.value();
   REQUIRE(outcome.changed.size() == 1);
   CHECK(load<std::uint64_t>(outcome.changed.at(1).read_all()) == 22);
@@ -161,22 +148,20 @@ TEST_CASE_FIXTURE(Recording, "inputs can be read while the kernel runs and outpu
 
 TEST_CASE_FIXTURE(Recording, "a refused launch is taken back and a faulting one is kept") {
   begin({});
-  recorder.after_launch(guest, false);
+  end({.has_run = false});
   CHECK(snapshot().size() == 0);
 
   begin({guest.allocate(8)});
-  guest.fault = Finding{.kind = FindingKind::Misaligned};
-  CHECK(recorder.after_launch(guest, false));
+  CHECK(end({.fault = Finding{.kind = FindingKind::Misaligned}}));
   CHECK(last().outcome.value().fault.value().kind == FindingKind::Misaligned);
 }
 
 TEST_CASE_FIXTURE(Recording, "all memory is saved on request with what is reached first") {
   const DeviceAddress unreached = guest.allocate(8);
   const DeviceAddress reached = guest.allocate(8);
-  Recorder thorough(writer_of(writer), {.all_memory = true});
+  Recorder thorough(writer_of(writer), guest.table, 0, {.all_memory = true});
   thorough.before_launch(
-      guest, {.code = code, .parameter_bytes = to_bytes(std::as_bytes(std::span(&reached, 1)))}, {},
-      {});
+      1, guest, {{.code = code, .parameter_bytes = to_bytes(std::as_bytes(std::span(&reached, 1)))}}, {});
   const std::vector<Buffer> buffers = last().launch.buffers;
   REQUIRE(buffers.size() == 2);
   CHECK(buffers[0].address == reached);
@@ -203,7 +188,7 @@ TEST_CASE_FIXTURE(Recording, "many pages are saved side by side until the budget
 
 TEST_CASE_FIXTURE(Recording, "a trigger writes only the launch that sets it off and its history") {
   std::string warned;
-  Recorder watching(writer_of(writer), {.triggers = {.nan = true}, .history = 2}, {},
+  Recorder watching(writer_of(writer), guest.table, 0, {.watch = {.triggers = {.nan = true}, .history = 2}},
                     [&](const std::string& text) { warned += text; });
   const DeviceAddress in = guest.allocate(8);
   const DeviceAddress out = guest.allocate(8);
@@ -213,9 +198,9 @@ TEST_CASE_FIXTURE(Recording, "a trigger writes only the launch that sets it off 
                   .kernel = "_Z1kPKfPf",
                   .parameter_bytes = to_bytes(std::as_bytes(std::span(pointers))),
                   .parameters = {{.offset = 0, .size = 8}, {.offset = 8, .size = 8}}};
-    watching.before_launch(guest, launch, {}, {.sequence = sequence});
+    watching.before_launch(sequence, guest, {launch, {}, {.sequence = sequence}}, {});
     guest.put(out, 0, bits);
-    return watching.after_launch(guest, true);
+    return watching.after_launch(sequence, guest, {});
   };
   constexpr std::uint64_t nan_in_second_float = 0x7FFFFFFFULL << 32;
   guest.put(in, 0, nan_in_second_float);
@@ -231,8 +216,64 @@ TEST_CASE_FIXTURE(Recording, "a trigger writes only the launch that sets it off 
   CHECK(finding.index == 1);
   CHECK_CONTAINS(finding.message, "an infinity at buf0[0]");
   CHECK_CONTAINS(finding.message, "f32, from the kernel's signature");
+  watching.write_history({});
   REQUIRE(snapshot().size() == 3);
   CHECK(snapshot().at(0).provenance.sequence == 3);
+}
+
+TEST_CASE_FIXTURE(Recording, "launches that overlap are written in the order in which they end") {
+  const DeviceAddress waiters = guest.allocate(8);
+  const DeviceAddress setters = guest.allocate(8);
+  begin({waiters});
+  begin({setters});
+  end();
+  REQUIRE(snapshot().size() == 2);
+  CHECK_FALSE(last().outcome);
+  CHECK(last().launch.buffers[0].address == waiters);
+
+  recorder.after_launch(1, guest, {.gap = "the other's writes"});
+  REQUIRE(snapshot().size() == 2);
+  CHECK(snapshot().at(0).launch.buffers[0].address == setters);
+  CHECK(last().outcome);
+  CHECK(last().launch.gaps == std::vector<std::string>{"the other's writes"});
+}
+
+TEST_CASE_FIXTURE(Recording, "memory that is closed, mapped twice or another GPU's is not passed off") {
+  const auto map = [&](std::uint64_t address, std::uint64_t physical, std::uint64_t open_to = 1) {
+    guest.add({.address = {address},
+               .size = page_size,
+               .source = MemorySource::Mapping,
+               .device = 0,
+               .reservation = address,
+               .physical = physical,
+               .open_to = open_to});
+    return DeviceAddress{address};
+  };
+  const DeviceAddress first = map(gib, 1);
+  const DeviceAddress other = map(2 * gib, 2);
+  CHECK(reached_from({first, other, map(3 * gib, 3, 2)}) == std::vector{first, other});
+  CHECK(last().launch.gaps.empty());
+
+  reached_from({first, map(4 * gib, 1)});
+  CHECK_CONTAINS(last().launch.gaps.at(0), "mapped twice");
+
+  guest.add({.address = {5 * gib}, .size = 8, .device = 1});
+  CHECK(reached_from({{5 * gib}}).empty());
+  CHECK_CONTAINS(last().launch.gaps.at(0), "another GPU");
+}
+
+TEST_CASE("mappings are one allocation where they adjoin in one reservation") {
+  AllocationTable table;
+  for (const std::uint64_t piece : {0, 1, 2, 4, 5}) {
+    table.apply({{.address = {gib + piece * mib},
+                  .size = mib,
+                  .source = MemorySource::Mapping,
+                  .reservation = piece == 5 ? 2U : 1U}});
+  }
+  CHECK(table.find({gib + mib}, 0).value().address.value == gib);
+  CHECK(table.find({gib + mib}, 0).value().size == 3 * mib);
+  CHECK_FALSE(table.find({gib + 3 * mib}, 0));
+  CHECK(table.find({gib + 4 * mib}, 0).value().size == mib);
 }
 
 TEST_CASE("a kernel filter searches names and not parameter types") {

@@ -1,7 +1,7 @@
 // Lets a Python program see the call site that capture would record for it.
 
 #include "base/text.hpp"
-#include "capture/record/call_site.hpp"
+#include "capture/frameworks/call_site.hpp"
 
 extern "C" __attribute__((visibility("default"))) const char* call_site() {
   static ptxstep::CallSites sites;

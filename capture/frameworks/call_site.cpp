@@ -1,0 +1,105 @@
+#include "capture/frameworks/call_site.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <unwind.h>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "capture/frameworks/python_stack.hpp"
+#include "harness/model/kernel_name.hpp"
+
+namespace ptxstep {
+namespace {
+
+constexpr std::size_t most_call_frames = 32;
+constexpr std::size_t most_known_sites = 16384;
+
+struct StackWalk {
+  std::vector<const void*> addresses;
+  std::vector<const void* const*> slots;
+};
+
+_Unwind_Reason_Code add_frame(_Unwind_Context* frame, void* data) {
+  StackWalk& walk = *static_cast<StackWalk*>(data);
+  // NOLINTBEGIN(performance-no-int-to-ptr): the unwinder gives addresses as numbers.
+  if (const auto address = _Unwind_GetIP(frame); address != 0) {
+    walk.addresses.push_back(reinterpret_cast<const void*>(address));
+    walk.slots.push_back(reinterpret_cast<const void* const*>(_Unwind_GetCFA(frame)) - 1);
+  }
+  // NOLINTEND(performance-no-int-to-ptr)
+  return walk.addresses.size() < most_call_frames ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+}  // namespace
+
+// Each return address fixes its frame's size, and so where the next lies. Checked from the inside
+// out, only slots in use are read.
+[[gnu::no_sanitize_address]] bool CallSites::NativeSite::is_current() const {
+  // The first is the call of the unwinder itself.
+  for (std::size_t i = 1; i < slots.size(); ++i) {
+    if (*slots[i] != site->return_addresses[i]) {
+      return false;
+    }
+  }
+  return true;
+}
+
+[[gnu::noinline]] std::shared_ptr<const CallSite> CallSites::native_site() {
+  const void* depth = __builtin_frame_address(0);
+  for (auto [each, end] = native_sites_.equal_range(depth); each != end; ++each) {
+    if (each->second.is_current()) {
+      return each->second.site;
+    }
+  }
+  StackWalk walk;
+  _Unwind_Backtrace(add_frame, &walk);
+  const NativeSite walked{
+      std::make_shared<const CallSite>(CallSite{.return_addresses = std::move(walk.addresses)}),
+      std::move(walk.slots)};
+  // That fails where return addresses are not kept at the top of each frame.
+  if (walked.is_current()) {
+    native_sites_.emplace(depth, walked);
+  }
+  return walked.site;
+}
+
+std::shared_ptr<const CallSite> CallSites::here() {
+  if (python_sites_.size() + native_sites_.size() > most_known_sites) {
+    python_sites_.clear();
+    native_sites_.clear();
+  }
+  python_identity_.clear();
+  identify_python_stack(python_identity_, most_call_frames);
+  if (python_identity_.empty()) {
+    return native_site();
+  }
+  auto& site = python_sites_[digest_of(std::as_bytes(std::span(python_identity_)))];
+  if (!site) {
+    site = std::make_shared<const CallSite>(CallSite{describe_python_stack(most_call_frames)});
+  }
+  return site;
+}
+
+std::vector<std::string> CallSite::frames() const {
+  std::vector<std::string> frames = python_frames;
+  for (const void* address : return_addresses) {
+    Dl_info info{};
+    void* map = nullptr;
+    if (::dladdr1(address, &info, &map, RTLD_DL_LINKMAP) == 0) {
+      continue;
+    }
+    const std::string file = fs::path(info.dli_fname).filename();
+    if (!file.starts_with("libcuda.so") && !file.starts_with("libcupti") &&
+        !file.starts_with("libptxstep")) {
+      // The offset is that of the call itself, as addr2line takes it.
+      const std::uintptr_t offset =
+          reinterpret_cast<std::uintptr_t>(address) - static_cast<const link_map*>(map)->l_addr - 1;
+      frames.push_back(fmt::format("{}+{:#x}{}", file, offset,
+                                   info.dli_sname ? " in " + display_name(info.dli_sname) : ""));
+    }
+  }
+  return frames;
+}
+
+}  // namespace ptxstep

@@ -1,0 +1,172 @@
+// Frameworks launch with the interpreter's lock released, and taking it here could deadlock. So
+// Python's structures are read in place; a thread's own frames cannot change under it.
+
+#include "capture/frameworks/python_stack.hpp"
+
+#include <array>
+#include <cstring>
+#include <optional>
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+
+namespace ptxstep {
+namespace {
+
+/// Byte offsets in one version's structures.
+struct PythonLayout {
+  std::string_view version;
+  std::size_t frame_in_thread = 0;
+  std::optional<std::size_t> frame_in_call;  ///< Where the thread leads to a C call first.
+  std::size_t previous = 0;
+  std::size_t code = 0;
+  std::size_t position = 0;
+  std::size_t file_name = 0;  ///< The function's name follows it.
+  std::size_t ascii_text = 0;
+  std::size_t wide_text = 0;
+  /// Where a code object's instructions start, if a frame's position is a pointer to one.
+  std::size_t instructions = 0;
+};
+
+constexpr std::array<PythonLayout, 6> python_layouts{{
+    {"3.9.", 24, {}, 24, 32, 104, 104, 48, 72},
+    {"3.10.", 24, {}, 24, 32, 96, 104, 48, 72},
+    {"3.11.", 56, 8, 48, 32, 56, 112, 48, 72, 184},
+    {"3.12.", 56, 0, 8, 0, 56, 112, 40, 56, 192},
+    {"3.13.", 72, {}, 8, 0, 56, 112, 40, 56, 200},
+    {"3.14.", 72, {}, 8, 0, 56, 112, 40, 56, 208},
+}};
+
+template <typename T = const char*>
+T member_at(const char* object, std::size_t offset) {
+  T value{};
+  std::memcpy(static_cast<void*>(&value), object + offset, sizeof value);
+  return value;
+}
+
+template <typename T>
+T* python_symbol(const char* name) {
+  return reinterpret_cast<T*>(::dlsym(RTLD_DEFAULT, name));
+}
+
+void append_code_point(std::string& text, std::uint32_t point) {
+  unsigned following = 0;
+  for (const std::uint32_t limit : {0x80U, 0x800U, 0x10000U}) {
+    following += point >= limit ? 1 : 0;
+  }
+  constexpr std::array<unsigned, 4> leads{0, 0xC0, 0xE0, 0xF0};
+  text += static_cast<char>(leads[following] | point >> (6 * following));
+  for (unsigned left = following; left-- > 0;) {
+    text += static_cast<char>(0x80U | (point >> (6 * left) & 0x3FU));
+  }
+}
+
+struct PythonFrame {
+  const char* address = nullptr;
+  const char* code = nullptr;
+  std::uintptr_t position = 0;
+  const char* file = nullptr;
+  const char* function = nullptr;
+};
+
+class Interpreter {
+ public:
+  Interpreter() {
+    const auto version = python_symbol<const char*()>("Py_GetVersion");
+    const std::string_view text = version ? version() : "";
+    // Builds with no global lock have larger objects, as had those that traced references.
+    const bool is_plain = !contains(text, "free-threading") &&
+                          python_symbol<void>("PyModule_Create2TraceRefs") == nullptr;
+    for (const PythonLayout& layout : python_layouts) {
+      if (is_plain && text.starts_with(layout.version)) {
+        layout_ = &layout;
+      }
+    }
+  }
+
+  template <typename Visit>
+  void for_each_frame(std::size_t most, const Visit& visit) const {
+    const char* thread = layout_ && thread_state_ ? thread_state_() : nullptr;
+    const char* frame = thread ? member_at(thread, layout_->frame_in_thread) : nullptr;
+    if (frame && layout_->frame_in_call) {
+      frame = member_at(frame, *layout_->frame_in_call);
+    }
+    for (; frame && most > 0; frame = member_at(frame, layout_->previous), --most) {
+      // The low bits are tags, and the interpreter's own frames have no code.
+      const char* code = member_at(frame, layout_->code);
+      code -= reinterpret_cast<std::uintptr_t>(code) % alignof(void*);
+      if (code && member_at(code, sizeof(void*)) == code_type_) {
+        visit(PythonFrame{frame, code,
+                          layout_->instructions != 0
+                              ? member_at<std::uintptr_t>(frame, layout_->position)
+                              : member_at<unsigned>(frame, layout_->position),
+                          member_at(code, layout_->file_name),
+                          member_at(code, layout_->file_name + sizeof(void*))});
+      }
+    }
+  }
+
+  int line_of(const PythonFrame& frame) const {
+    const auto first = reinterpret_cast<std::uintptr_t>(frame.code) + layout_->instructions;
+    return layout_->instructions != 0
+               ? line_at_offset_(frame.code, static_cast<int>(frame.position - first))
+               : line_of_frame_(frame.address);
+  }
+
+  std::string text_of(const char* string) const {
+    const auto state = member_at<unsigned>(string, 32);
+    const bool is_compact = (state & 0x20U) != 0;
+    const bool is_ascii = (state & 0x40U) != 0;
+    const unsigned width = state >> 2U & 7U;
+    const char* characters = string + (is_ascii ? layout_->ascii_text : layout_->wide_text);
+    std::string text = is_compact ? "" : "?";
+    for (std::size_t i = 0; is_compact && i < member_at<std::size_t>(string, 16); ++i) {
+      std::uint32_t point = 0;
+      std::memcpy(&point, characters + i * width, width);
+      append_code_point(text, point);
+    }
+    return text;
+  }
+
+ private:
+  const PythonLayout* layout_ = nullptr;
+  const char* code_type_ = python_symbol<const char>("PyCode_Type");
+  const char* (*thread_state_)() = python_symbol<const char*()>("PyGILState_GetThisThreadState");
+  int (*line_at_offset_)(const void*,
+                         int) = python_symbol<int(const void*, int)>("PyCode_Addr2Line");
+  int (*line_of_frame_)(const void*) = python_symbol<int(const void*)>("PyFrame_GetLineNumber");
+};
+
+const Interpreter& interpreter() {
+  static const Interpreter found;
+  return found;
+}
+
+}  // namespace
+
+void identify_python_stack(std::vector<std::uintptr_t>& words, std::size_t most_frames) {
+  interpreter().for_each_frame(most_frames, [&](const PythonFrame& frame) {
+    // The names tell a code object from an earlier one at the same address.
+    words.insert(words.end(), {reinterpret_cast<std::uintptr_t>(frame.code), frame.position,
+                               reinterpret_cast<std::uintptr_t>(frame.file),
+                               reinterpret_cast<std::uintptr_t>(frame.function)});
+  });
+}
+
+std::vector<std::string> describe_python_stack(std::size_t most_frames) {
+  const Interpreter& python = interpreter();
+  std::vector<std::string> frames;
+  python.for_each_frame(most_frames, [&](const PythonFrame& frame) {
+    // The interpreter puts in frames of its own.
+    if (const std::string file = python.text_of(frame.file);
+        file != "<shim>" && file != "__init__") {
+      frames.push_back(
+          fmt::format("{}:{} in {}", file, python.line_of(frame), python.text_of(frame.function)));
+    }
+  });
+  return frames;
+}
+
+}  // namespace ptxstep

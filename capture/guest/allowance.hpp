@@ -1,0 +1,40 @@
+#pragma once
+
+#include <algorithm>
+
+#include "capture/guest/own_calls.hpp"
+
+namespace ptxstep {
+
+/// A token bucket. It lets a short program have all of something that is useful and costs time, and
+/// holds a long one to a steady rate.
+class Allowance {
+ public:
+  /// Savings grow at `per_second` up to `most_saved`, which may be less than there is at first.
+  Allowance(double at_first, double per_second, double most_saved)
+      : left_(at_first), per_second_(per_second), most_saved_(most_saved) {}
+
+  double left() {
+    const GuestClock::time_point now = GuestClock::now();
+    const double earned = per_second_ * std::chrono::duration<double>(now - updated_).count();
+    updated_ = now;
+    left_ = std::max(left_, std::min(left_ + earned, most_saved_));
+    return left_;
+  }
+
+  void spend(double amount) { left_ = std::max(left_ - amount, 0.0); }
+
+  bool take_one() {
+    const bool has_one = left() >= 1;
+    spend(has_one ? 1 : 0);
+    return has_one;
+  }
+
+ private:
+  double left_;
+  double per_second_;
+  double most_saved_;
+  GuestClock::time_point updated_ = GuestClock::now();
+};
+
+}  // namespace ptxstep

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "capture/guest/streams.hpp"
+#include "capture/guest/supervisor_link.hpp"
+#include "capture/protocol/allocation.hpp"
+
+namespace ptxstep {
+
+struct KernelIdentity {
+  const std::string* name = nullptr;  ///< It lasts as long as the process.
+  bool matches = false;               ///< Whether `--kernel` chooses it.
+};
+
+/// A kernel as one context has it.
+struct LoadedFunction {
+  std::uint64_t id = 0;  ///< The supervisor's number for it, or 0 if its code was never seen.
+  std::vector<Parameter> parameters;
+  std::vector<Allocation> variable_spans;
+  bool uses_graph_calls = false;  ///< Such as cudaGraphLaunch, which work only inside a graph.
+  std::optional<Dim3> cluster;    ///< One that the program set as the function's attribute.
+};
+
+/// The code that a program has given to the driver, and which kernels came from which. The
+/// supervisor is sent an image when a kernel of it is first needed, and does all the parsing. Safe
+/// from any thread.
+class CodeRegistry {
+ public:
+  explicit CodeRegistry(SupervisorLink& link) : link_(link) {}
+
+  /// `handle` is a CUmodule or a CUlibrary. `compiled` is what the driver made of it, if known.
+  void add_image(const void* handle, const void* image, Bytes compiled);
+  void add_file(const void* handle, const char* path, Bytes compiled);
+  /// Notes that a function, kernel or module was got from `parent`.
+  void add_child(const void* child, const void* parent);
+  /// A graph names its nodes' kernels by their functions, which the program need never have asked
+  /// for.
+  void add_function_of(CUfunction launched);
+  void remove(const void* handle);
+  /// Machine code that the driver has loaded lazily, which it may have compiled from PTX.
+  void add_loaded_cubin(ByteSpan cubin);
+
+  /// A cubin that the driver's linker makes does not hold the PTX that went into it.
+  void add_link_input(CUlinkState link, ByteSpan input);
+  void complete_link(CUlinkState link, ByteSpan cubin);
+  void remove_link(CUlinkState link);
+
+  /// What is known of functions no longer holds, as when a context has gone.
+  void forget_functions();
+  void note_cluster_attribute();
+
+  /// `handle` is what was launched: a CUfunction or a CUkernel.
+  KernelIdentity identify(CUfunction handle);
+  KernelIdentity identify(const std::string& name);
+  std::shared_ptr<const LoadedFunction> resolve(CUfunction handle, const GpuContext& context);
+
+ private:
+  struct Image {
+    std::string name;
+    ByteSpan bytes;
+    Bytes copy;  ///< Holds `bytes`, unless they lie in a loaded program or library.
+    Bytes compiled;
+    std::vector<ByteSpan> inputs;  ///< What was linked into it.
+    std::shared_ptr<const std::vector<Bytes>> copies_of_inputs;
+    std::uint64_t id = 0;
+    std::once_flag is_sent;
+  };
+
+  struct LoadedModule {
+    std::uint64_t id = 0;
+    std::vector<Allocation> variable_spans;
+    bool uses_graph_calls = false;
+  };
+
+  struct KnownKernel {
+    KernelIdentity identity;
+    std::map<const GpuContext*, std::shared_ptr<const LoadedFunction>> functions;
+  };
+
+  void add(const void* handle, std::shared_ptr<Image> image);
+  /// The handle of the loaded image that `handle` came from, or null. The caller holds the lock.
+  const void* image_handle_of(const void* handle) const;
+  std::shared_ptr<Image> find_image(std::initializer_list<const void*> routes);
+  void send_image(const Image& image);
+  LoadedModule describe_module(CUmodule module, Image& image, const GpuContext& context);
+  LoadedFunction describe_function(CUfunction handle, const GpuContext& context);
+
+  SupervisorLink& link_;
+  std::atomic<std::uint64_t> next_id_ = 1;
+  std::atomic<bool> has_cluster_attributes_ = false;
+
+  std::mutex mutex_;
+  std::unordered_map<const void*, std::shared_ptr<Image>> images_;
+  std::unordered_map<const void*, const void*> parents_;
+  std::unordered_map<CUfunction, KnownKernel> kernels_;
+  std::map<CUmodule, LoadedModule> modules_;
+  std::map<std::string, bool> names_;
+  std::map<CUlinkState, std::vector<Bytes>> link_inputs_;
+  std::map<Digest, std::shared_ptr<const std::vector<Bytes>>> linked_from_;
+  /// For each image that holds PTX, the architectures of its cubins.
+  std::set<std::set<int>> cubin_targets_;
+  std::vector<Bytes> unsent_cubins_;
+  std::uint64_t loaded_cubin_bytes_ = 0;
+};
+
+}  // namespace ptxstep

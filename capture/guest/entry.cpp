@@ -1,0 +1,163 @@
+// Where the driver enters the library. Nothing here may throw into the program, end it, or run in a
+// child that it has forked.
+
+#include <cerrno>
+
+#include <pthread.h>
+
+#include "capture/guest/session.hpp"
+#include "capture/protocol/compilation_fields.hpp"
+
+namespace ptxstep {
+namespace {
+
+std::atomic<Session*> guest_session = nullptr;
+const Subscription* guest_subscription = nullptr;
+
+/// What a hook wants done when this thread's call returns, whatever happens meanwhile.
+std::function<void(CUresult)>& return_action() {
+  // Never destroyed: a thread's destructors may still call the driver.
+  using Action = std::function<void(CUresult)>;
+  alignas(Action) thread_local std::array<std::byte, sizeof(Action)> room;
+  thread_local auto* const action = new (room.data()) Action;
+  return *action;
+}
+
+/// While it exists, this thread's driver calls are the guest's, and errno is kept for the program.
+class InsideGuest {
+ public:
+  InsideGuest() = default;
+  InsideGuest(const InsideGuest&) = delete;
+  InsideGuest& operator=(const InsideGuest&) = delete;
+  ~InsideGuest() {
+    is_own_driver_call() = was_inside_;
+    errno = saved_errno_;
+  }
+
+ private:
+  int saved_errno_ = errno;
+  bool was_inside_ = std::exchange(is_own_driver_call(), true);
+};
+
+void run_hook(const DriverCall& call) {
+  if (call.function.hook && (!call.session.has_stopped() || call.function.is_always_hooked)) {
+    call.session.guarded([&] { call.function.hook(call); });
+  }
+}
+
+void on_entering(const DriverCall& call) {
+  Session& session = call.session;
+  if (call.function.role == CallRole::Work && session.watch().is_post_mortem() &&
+      !session.has_stopped()) {
+    session.guarded([&] { session.marks().before_other_work(); });
+  }
+  run_hook(call);
+}
+
+void on_returning(const DriverCall& call) {
+  Session& session = call.session;
+  // A call that the driver makes inside another must leave the outer one's action alone.
+  if (*call.data.correlationData == std::bit_cast<std::uint64_t>(&call.on_return) &&
+      call.on_return) {
+    const auto action = std::exchange(call.on_return, nullptr);
+    session.guarded([&] { action(call.result()); });
+  }
+  run_hook(call);
+  if (session.has_stopped()) {
+    return;
+  }
+  session.guarded([&] {
+    if (call.result() == CUDA_SUCCESS || call.result() == CUDA_ERROR_NOT_READY) {
+      session.live().collect();
+    } else if (const std::optional<Finding> fault = fault_from(call.result())) {
+      session.on_fault(*fault);
+    }
+  });
+}
+
+void on_driver_call(Session& session, CUpti_CallbackId id, const CUpti_CallbackData& data) {
+  const WatchedFunction& function = guest_subscription->function(id);
+  const DriverCall call{session, data, function, return_action()};
+  if (call.is_entering()) {
+    const bool is_nested = call.on_return != nullptr;
+    *data.correlationData = is_nested ? 0 : std::bit_cast<std::uint64_t>(&call.on_return);
+    if (!is_nested) {
+      on_entering(call);
+    }
+  } else if (data.functionReturnValue != nullptr) {
+    on_returning(call);
+  }
+}
+
+void on_resource(Session& session, CUpti_CallbackId id, const CUpti_ResourceData& resource) {
+  if (session.has_stopped()) {
+    return;
+  }
+  session.guarded([&] {
+    if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
+      on_context_destroyed(session, resource.context);
+    } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
+      const auto& module =
+          *static_cast<const CUpti_ModuleResourceData*>(resource.resourceDescriptor);
+      on_cubin_loaded(session, bytes_of({module.pCubin, module.cubinSize}));
+    }
+  });
+}
+
+void CUPTIAPI on_callback(void* /*user_data*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                          const void* data) {
+  Session* session = guest_session.load(std::memory_order_acquire);
+  if (session == nullptr) {
+    return;
+  }
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+    const InsideGuest inside;
+    on_resource(*session, id, *static_cast<const CUpti_ResourceData*>(data));
+  } else if (is_own_driver_call()) {
+    Subscription::on_own_call(id, *static_cast<const CUpti_CallbackData*>(data));
+  } else {
+    const InsideGuest inside;
+    on_driver_call(*session, id, *static_cast<const CUpti_CallbackData*>(data));
+  }
+}
+
+void start_capture(const fs::path& control_folder) {
+  const InsideGuest inside;
+  guest_subscription = new Subscription(on_callback);
+  static auto* const session = new Session(control_folder, *guest_subscription);
+  guest_session = session;
+  ::pthread_atfork(nullptr, nullptr, [] {
+    if (guest_session.exchange(nullptr) != nullptr) {
+      session->link().close_after_fork();
+    }
+  });
+  std::atexit([] {
+    if (guest_session != nullptr) {
+      const InsideGuest exiting;
+      session->guarded([] { session->finish(); });
+    }
+  });
+  guest_subscription->watch_hooked_calls();
+  if (session->watch().triggers.any()) {
+    guest_subscription->watch_all_calls();
+  }
+}
+
+}  // namespace
+}  // namespace ptxstep
+
+/// The driver calls this from cuInit, in the library that CUDA_INJECTION64_PATH names.
+// NOLINTNEXTLINE(readability-identifier-naming): the driver chose the name.
+extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
+  static std::atomic_flag has_started;
+  // It is empty in a GPU worker that a captured program starts through the API.
+  const char* folder = std::getenv(ptxstep::control_folder_variable);
+  if (folder != nullptr && *folder != '\0' && !has_started.test_and_set()) {
+    try {
+      ptxstep::start_capture(folder);
+    } catch (const std::exception& error) {
+      ptxstep::report_lost(folder, error.what());
+    }
+  }
+  return 1;
+}

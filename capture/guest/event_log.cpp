@@ -1,0 +1,59 @@
+#include "capture/guest/event_log.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "harness/model/kernel_name.hpp"
+
+namespace ptxstep {
+
+void EventLog::add(const Event& event) {
+  constexpr std::size_t most_events = 16384;
+  const std::lock_guard lock(mutex_);
+  events_.push_back(event);
+  if (events_.size() > most_events) {
+    events_.pop_front();
+  }
+}
+
+void EventLog::add_launch(std::uint64_t sequence, const std::string* kernel, const Dim3& grid,
+                          const Dim3& block) {
+  add({kernel, sequence, grid, block});
+}
+
+void EventLog::add_graph(std::uint64_t sequence, std::uint64_t launches) {
+  add({.sequence = sequence, .graph_launches = launches});
+}
+
+void EventLog::add_allocation(DeviceAddress address, std::uint64_t size) {
+  add({.address = address, .size = size});
+}
+
+void EventLog::add_free(DeviceAddress address) { add({.address = address}); }
+
+std::vector<std::string> EventLog::lines_up_to(std::uint64_t sequence) const {
+  constexpr std::ptrdiff_t most_lines = 256;
+  const std::lock_guard lock(mutex_);
+  const auto end = std::ranges::find_if(events_, [&](const Event& event) {
+    return (event.kernel || event.graph_launches != 0) && event.sequence >= sequence;
+  });
+  std::vector<std::string> lines;
+  for (auto event = end - std::min(most_lines, end - events_.begin()); event != end; ++event) {
+    if (event->kernel) {
+      lines.push_back(fmt::format("launch {}: {}, grid {}, block {}", event->sequence,
+                                  display_name(*event->kernel), to_string(event->grid),
+                                  to_string(event->block)));
+    } else if (event->graph_launches != 0) {
+      lines.push_back(fmt::format("launch {}: a graph of {}", event->sequence,
+                                  counted(event->graph_launches, "launch", "launches")));
+    } else if (event->size != 0) {
+      lines.push_back(
+          fmt::format("allocate {} at {}", format_size(event->size), to_string(event->address)));
+    } else {
+      lines.push_back("free " + to_string(event->address));
+    }
+  }
+  return lines;
+}
+
+}  // namespace ptxstep

@@ -1,0 +1,56 @@
+#include "capture/guest/launch_call.hpp"
+
+#include <algorithm>
+
+namespace ptxstep {
+namespace {
+
+ByteSpan packed_parameters(void** extra) {
+  const void* buffer = nullptr;
+  std::size_t size = 0;
+  for (; extra != nullptr && extra[0] != nullptr; extra += 2) {
+    const auto key = reinterpret_cast<std::uintptr_t>(extra[0]);
+    if (key == CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT) {
+      buffer = extra[1];
+    } else if (key == CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT) {
+      size = *static_cast<const std::size_t*>(extra[1]);
+    }
+  }
+  return {static_cast<const std::byte*>(buffer), buffer ? size : 0};
+}
+
+}  // namespace
+
+void LaunchCall::add_attributes(std::span<const CUlaunchAttribute> attributes) {
+  for (const CUlaunchAttribute& attribute : attributes) {
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) {
+      shape.cooperative = attribute.value.cooperative != 0;
+    } else if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
+      const Dim3 cluster{attribute.value.clusterDim.x, attribute.value.clusterDim.y,
+                         attribute.value.clusterDim.z};
+      shape.cluster = cluster.volume() == 0 ? std::nullopt : std::optional(cluster);
+    } else if (attribute.id == preferred_cluster_attribute) {
+      // Its value is laid out as a cluster's.
+      has_preferred_cluster = attribute.value.clusterDim.x != 0;
+    }
+  }
+}
+
+Bytes LaunchCall::parameter_bytes(const std::vector<Parameter>& layout) const {
+  const ByteSpan packed = packed_parameters(extra);
+  Bytes bytes;
+  bytes.reserve(layout.empty() ? 0 : layout.back().offset + layout.back().size);
+  for (std::size_t i = 0; i < layout.size(); ++i) {
+    const Parameter& parameter = layout[i];
+    ByteSpan value = packed.subspan(std::min<std::size_t>(parameter.offset, packed.size()));
+    if (parameters != nullptr && parameters[i] != nullptr) {
+      value = {static_cast<const std::byte*>(parameters[i]), parameter.size};
+    }
+    bytes.resize(std::max<std::size_t>(bytes.size(), parameter.offset + parameter.size));
+    std::ranges::copy(value.first(std::min<std::size_t>(value.size(), parameter.size)),
+                      bytes.begin() + parameter.offset);
+  }
+  return bytes;
+}
+
+}  // namespace ptxstep

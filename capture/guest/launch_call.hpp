@@ -1,0 +1,35 @@
+#pragma once
+
+#include <vector>
+
+#include "harness/gpu/driver.hpp"
+
+namespace ptxstep {
+
+/// Headers before CUDA 12.8 do not name it.
+constexpr auto preferred_cluster_attribute = static_cast<CUlaunchAttributeID>(11);
+
+/// The arguments of any of the driver's launch functions.
+struct LaunchCall {
+  CUfunction function = nullptr;
+  LaunchShape shape;
+  bool has_preferred_cluster = false;
+  CUstream stream = nullptr;
+  void** parameters = nullptr;
+  void** extra = nullptr;
+
+  /// From any of the driver's structs that hold a grid and a block.
+  template <typename Configuration>
+  void set_configuration(const Configuration& from) {
+    shape.grid = {from.gridDimX, from.gridDimY, from.gridDimZ};
+    shape.block = {from.blockDimX, from.blockDimY, from.blockDimZ};
+    shape.shared_bytes = from.sharedMemBytes;
+  }
+
+  void add_attributes(std::span<const CUlaunchAttribute> attributes);
+
+  /// The values, whether they came one by one or packed in `extra`. Gaps between them are zeros.
+  Bytes parameter_bytes(const std::vector<Parameter>& layout) const;
+};
+
+}  // namespace ptxstep

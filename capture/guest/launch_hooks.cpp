@@ -1,0 +1,227 @@
+#include "capture/guest/graph_runner.hpp"
+#include "capture/guest/session.hpp"
+
+namespace ptxstep {
+namespace {
+
+template <typename Arguments>
+LaunchCall decode_launch(const Arguments& arguments) {
+  LaunchCall call{.function = arguments.f, .parameters = arguments.kernelParams};
+  const auto read_configuration = [&](const auto& from) {
+    call.set_configuration(from);
+    call.stream = from.hStream;
+  };
+  if constexpr (requires { arguments.config; }) {
+    if (arguments.config == nullptr) {
+      return {};
+    }
+    read_configuration(*arguments.config);
+    call.add_attributes({arguments.config->attrs, arguments.config->numAttrs});
+  } else {
+    read_configuration(arguments);
+  }
+  if constexpr (requires { arguments.extra; }) {
+    call.extra = arguments.extra;
+  } else {
+    call.shape.cooperative = true;
+  }
+  return call;
+}
+
+/// The driver will refuse the program's call for the same reason, so there is nothing to record.
+bool is_bad_argument(const DriverError& error) {
+  return error.result() == CUDA_ERROR_INVALID_HANDLE ||
+         error.result() == CUDA_ERROR_INVALID_VALUE || error.result() == CUDA_ERROR_INVALID_CONTEXT;
+}
+
+Submission count_submission(Session& session, const GpuStream& stream, Submission submission) {
+  session.note_launch();
+  submission.context = stream.context;
+  submission.stack_bytes = stream.context->stack_bytes.load(std::memory_order_relaxed);
+  session.counter().count(submission);
+  if (!session.watch().is_post_mortem()) {
+    session.live().prepare(*stream.context);
+  }
+  return submission;
+}
+
+void launch_marked(const DriverCall& call, const std::shared_ptr<GpuStream>& stream,
+                   Submission submission) {
+  Marks& marks = call.session.marks();
+  Marks::StreamMarks& marked = marks.before_launch(stream, std::move(submission));
+  call.on_return = [&marks, &marked](CUresult result) {
+    marks.after_launch(marked, result != CUDA_SUCCESS && !fault_from(result));
+  };
+}
+
+void launch_recorded(const DriverCall& call, const std::shared_ptr<GpuStream>& stream,
+                     const Submission& submission) {
+  Session& session = call.session;
+  const auto open = submission.is_chosen
+                        ? session.live().begin(stream, session.describer().describe(submission)[0])
+                        : nullptr;
+  if (open) {
+    call.on_return = [&session, open](CUresult result) { session.live().end(open, result); };
+  } else {
+    take_turn(call, stream->handle);
+  }
+}
+
+void enter_launch(const DriverCall& call, const LaunchCall& launch) {
+  Session& session = call.session;
+  // Such a call only adds a node to a graph, or fails.
+  if (is_being_captured(launch.stream)) {
+    session.code().add_function_of(launch.function);
+    return;
+  }
+  std::shared_ptr<GpuStream> stream;
+  KernelCall kernel{.handle = launch.function,
+                    .shape = launch.shape,
+                    .has_preferred_cluster = launch.has_preferred_cluster};
+  try {
+    stream = session.streams().find(launch.stream, call.data.context);
+    kernel.identity = session.code().identify(launch.function);
+  } catch (const DriverError& error) {
+    if (is_bad_argument(error)) {
+      return;
+    }
+    throw;
+  }
+  Submission submission = count_submission(session, *stream, {.call = std::move(kernel)});
+  if (submission.is_chosen) {
+    submission.call.function = session.code().resolve(launch.function, *stream->context);
+    submission.call.parameter_bytes = launch.parameter_bytes(submission.call.function->parameters);
+  }
+  if (session.watch().is_post_mortem()) {
+    launch_marked(call, stream, std::move(submission));
+  } else {
+    launch_recorded(call, stream, submission);
+  }
+}
+
+template <typename Arguments>
+void on_launch(const DriverCall& call) {
+  if (call.is_entering()) {
+    LaunchCall launch = decode_launch(call.arguments<Arguments>());
+    launch.stream = call.stream(launch.stream);
+    if (launch.function != nullptr) {
+      enter_launch(call, launch);
+    }
+  }
+}
+
+/// What a graph allocates and does not free is the program's from its launch on.
+void note_graph_memory(Session& session, const Graph& graph, std::uint64_t sequence) {
+  const auto held = graph.foreign_frees.empty() ? decltype(session.hold_off_reading())()
+                                                : session.hold_off_reading();
+  for (const DeviceAddress address : graph.foreign_frees) {
+    session.memory().remove(address, 1);
+  }
+  for (Allocation allocation : graph.lasting_allocations) {
+    allocation.first_launch = sequence;
+    session.memory().add({allocation});
+  }
+}
+
+void enter_graph_launch(const DriverCall& call) {
+  Session& session = call.session;
+  const auto& arguments = call.arguments<cuGraphLaunch_params>();
+  CUstream handle = call.stream(arguments.hStream);
+  if (arguments.hGraph == nullptr || is_being_captured(handle)) {
+    return;
+  }
+  const std::shared_ptr<GpuStream> stream = session.streams().find(handle, call.data.context);
+  const std::shared_ptr<const Graph> graph = session.graphs().find(arguments.hGraph);
+  const Submission submission = count_submission(session, *stream, {.graph = graph});
+  const Watch& watch = session.watch();
+  const bool needs_recording =
+      submission.is_chosen &&
+      (!watch.is_post_mortem() ||
+       (watch.triggers.fault && session.describer().has_freed_pointer(*graph)));
+  if (needs_recording && run_graph_by_nodes(call, stream, submission)) {
+    return;
+  }
+  if (watch.is_post_mortem()) {
+    launch_marked(call, stream, submission);
+  } else {
+    take_turn(call, handle);
+  }
+  if (!graph->lasting_allocations.empty() || !graph->foreign_frees.empty()) {
+    call.on_return = [&session, graph, sequence = submission.sequence,
+                      first = std::move(call.on_return)](CUresult result) {
+      if (result == CUDA_SUCCESS) {
+        note_graph_memory(session, *graph, sequence);
+      }
+      if (first) {
+        first(result);
+      }
+    };
+  }
+}
+
+void on_graph_launch(const DriverCall& call) {
+  if (call.is_entering()) {
+    enter_graph_launch(call);
+  }
+}
+
+void on_unsupported_launch(const DriverCall& call) {
+  if (call.has_succeeded()) {
+    call.session.note_omission(
+        fmt::format("the kernels that {} ran were not recorded", call.data.functionName));
+  }
+}
+
+template <bool is_on>
+void on_profiler(const DriverCall& call) {
+  call.session.counter().set_profiling(is_on);
+}
+
+template <typename Arguments, auto result>
+void on_create_texture(const DriverCall& call) {
+  if (call.has_succeeded()) {
+    call.session.describer().add_texture(*(call.arguments<Arguments>().*result));
+  }
+}
+
+template <typename Arguments, auto handle>
+void on_destroy_texture(const DriverCall& call) {
+  if (call.has_succeeded()) {
+    call.session.describer().remove_texture(call.arguments<Arguments>().*handle);
+  }
+}
+
+}  // namespace
+
+void take_turn(const DriverCall& call, std::optional<CUstream> stream) {
+  Session& session = call.session;
+  if (session.watch().is_post_mortem() || session.has_stopped()) {
+    return;
+  }
+  LiveRecorder& live = session.live();
+  const bool is_known = stream && call.data.context != nullptr;
+  live.begin_other_work(is_known ? session.streams().find(*stream, call.data.context).get()
+                                 : nullptr);
+  call.on_return = [&live](CUresult /*result*/) { live.end_other_work(); };
+}
+
+std::vector<HookRow> launch_hooks() {
+  return {
+      PTXSTEP_HOOK(cuLaunchKernel, on_launch),
+      PTXSTEP_HOOK(cuLaunchKernelEx, on_launch),
+      PTXSTEP_HOOK(cuLaunchCooperativeKernel, on_launch),
+      {"cuGraphLaunch", on_graph_launch},
+      {"cuLaunch", on_unsupported_launch},
+      {"cuLaunchGrid", on_unsupported_launch},
+      {"cuLaunchGridAsync", on_unsupported_launch},
+      {"cuLaunchCooperativeKernelMultiDevice", on_unsupported_launch},
+      {"cuProfilerStart", on_profiler<true>},
+      {"cuProfilerStop", on_profiler<false>},
+      PTXSTEP_HOOK_ON(cuTexObjectCreate, on_create_texture, pTexObject),
+      PTXSTEP_HOOK_ON(cuSurfObjectCreate, on_create_texture, pSurfObject),
+      PTXSTEP_HOOK_ON(cuTexObjectDestroy, on_destroy_texture, texObject),
+      PTXSTEP_HOOK_ON(cuSurfObjectDestroy, on_destroy_texture, surfObject),
+  };
+}
+
+}  // namespace ptxstep

@@ -1,0 +1,86 @@
+#pragma once
+
+// The state in which ptxstep makes its own calls to the driver, inside someone else's program.
+
+#include <chrono>
+#include <thread>
+
+#include "harness/gpu/driver.hpp"
+
+namespace ptxstep {
+
+/// Set on threads whose driver calls are ptxstep's own, which the driver reports like any other.
+inline bool& is_own_driver_call() {
+  static thread_local bool is_own = false;
+  return is_own;
+}
+
+/// Keeps this thread's calls from spoiling a graph capture that is under way.
+class RelaxedCapture {
+ public:
+  RelaxedCapture() { driver().cuThreadExchangeStreamCaptureMode.attempt(&mode_); }
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+  ~RelaxedCapture() { driver().cuThreadExchangeStreamCaptureMode.attempt(&mode_); }
+
+ private:
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
+/// Makes a context current, if it is not.
+class ContextScope {
+ public:
+  explicit ContextScope(CUcontext context) {
+    CUcontext current = nullptr;
+    driver().cuCtxGetCurrent.attempt(&current);
+    if (context != current) {
+      driver().cuCtxPushCurrent(context);
+      has_pushed_ = true;
+    }
+  }
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+  ~ContextScope() {
+    if (CUcontext popped = nullptr; has_pushed_) {
+      driver().cuCtxPopCurrent.attempt(&popped);
+    }
+  }
+
+ private:
+  bool has_pushed_ = false;
+};
+
+/// Whether work for the stream would become a graph's node, or be refused for a capture's sake.
+/// The driver is asked each time, since new releases add calls that begin a capture.
+inline bool is_being_captured(CUstream stream) {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  return driver().cuStreamIsCapturing.attempt(stream, &status) != CUDA_SUCCESS ||
+         status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+using GuestClock = std::chrono::steady_clock;
+
+inline double seconds_since(GuestClock::time_point start) {
+  return std::chrono::duration<double>(GuestClock::now() - start).count();
+}
+
+/// The guest never blocks on the GPU, which may be waiting for this very thread. It asks again and
+/// again for a limited time, and returns whether the answer came.
+template <typename IsDone>
+bool poll_for(double seconds, const IsDone& is_done) {
+  const GuestClock::time_point start = GuestClock::now();
+  while (!is_done()) {
+    const double waited = seconds_since(start);
+    if (waited > seconds) {
+      return false;
+    }
+    if (waited < 0.002) {
+      std::this_thread::yield();
+    } else {
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+    }
+  }
+  return true;
+}
+
+}  // namespace ptxstep

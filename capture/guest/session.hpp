@@ -1,0 +1,120 @@
+#pragma once
+
+#include <future>
+
+#include "capture/guest/graph_registry.hpp"
+#include "capture/guest/live_recorder.hpp"
+#include "capture/guest/marks.hpp"
+#include "capture/guest/physical_memory.hpp"
+#include "capture/guest/pools.hpp"
+#include "capture/guest/subscription.hpp"
+
+namespace ptxstep {
+
+/// For calls in which the driver would wait for the GPU itself.
+constexpr double longest_wait_before_a_free = 10;
+
+/// The guest in one process: its parts, and what it does when something goes wrong. Each part has a
+/// lock of its own, and none is held while the program's kernels are waited for. It is never
+/// destroyed, since the program may launch from other threads while it exits.
+class Session {
+ public:
+  /// Throws SystemError.
+  Session(fs::path control_folder, const Subscription& subscription);
+
+  const Watch& watch() const { return watch_; }
+  SupervisorLink& link() { return link_; }
+  Streams& streams() { return streams_; }
+  MemoryMap& memory() { return memory_; }
+  PhysicalMemory& physical_memory() { return physical_memory_; }
+  Pools& pools() { return pools_; }
+  CodeRegistry& code() { return code_; }
+  GraphRegistry& graphs() { return graphs_; }
+  EventLog& log() { return log_; }
+  LaunchCounter& counter() { return counter_; }
+  LaunchDescriber& describer() { return describer_; }
+  Marks& marks() { return marks_; }
+  LiveRecorder& live() { return live_; }
+
+  bool has_stopped() const { return has_stopped_; }
+
+  /// Runs `work`. Whatever it throws ends the recording and goes no further.
+  template <typename Work>
+  void guarded(const Work& work) noexcept {
+    try {
+      work();
+    } catch (...) {
+      on_exception();
+    }
+  }
+
+  /// Tells the user once, and every reader of the snapshot, of launches that it lacks.
+  void note_omission(const std::string& text) { say_once("omission", text); }
+  void add_remark(const std::string& text) { say_once("remark", text); }
+
+  void add_memory(MemoryMap::Entry entry);
+  /// Of the allocations that start in the range. It waits while they are being read.
+  void remove_memory(DeviceAddress address, std::uint64_t size);
+
+  /// The first time, this starts the watchdog.
+  void note_launch();
+  /// A driver call has reported a fault. Every thread that meets it is held here until the
+  /// supervisor has what it needs.
+  void on_fault(const Finding& fault);
+  /// Waits a while for the launches so far, of one context or all, and returns whether they ended.
+  /// It comes before calls that take memory away, so that a fault is saved while the memory is
+  /// there.
+  bool wait_for_launches(double seconds, const GpuContext* context = nullptr);
+  /// The same, for a call that would not have waited itself, so it waits only now and then.
+  void wait_briefly_for_launches();
+  /// While this is held, the supervisor is not reading the program's memory.
+  std::pair<std::unique_lock<std::recursive_mutex>, std::unique_lock<std::mutex>>
+  hold_off_reading();
+
+  /// The process is ending.
+  void finish();
+
+ private:
+  Watch greet(const Subscription& subscription);
+  void say_once(const char* op, const std::string& text);
+  void on_exception() noexcept;
+  void give_up(const std::string& reason) noexcept;
+  void obey(const Json& reply);
+  void report(const Finding& finding, const std::vector<MarkedBatch>& batches);
+  bool check_attached();
+  void run_watchdog();
+  void look_at_marks();
+
+  fs::path control_folder_;
+  std::atomic<bool> has_stopped_ = false;
+  SupervisorLink link_;
+  File window_;
+  Watch watch_;
+
+  Streams streams_;
+  MemoryMap memory_;
+  PhysicalMemory physical_memory_;
+  Pools pools_;
+  CodeRegistry code_{link_};
+  GraphRegistry graphs_{code_, memory_, streams_};
+  EventLog log_;
+  LaunchCounter counter_{watch_, log_};
+  LaunchDescriber describer_{watch_, memory_};
+  Marks marks_{streams_, memory_};
+  LiveRecorder live_;
+
+  std::atomic<bool> has_launched_ = false;
+  std::atomic<bool> is_exiting_ = false;
+  std::recursive_mutex incident_mutex_;
+  std::mutex watchdog_mutex_;  ///< Held for each of its rounds.
+  std::future<void> watchdog_;
+
+  std::mutex mutex_;
+  std::set<std::string> said_;
+  Allowance waiting_allowance_{2, 0.01, 0.1};  ///< In seconds.
+};
+
+/// Leaves word for the supervisor, when there is no other way to reach it.
+void report_lost(const fs::path& control_folder, std::string_view reason) noexcept;
+
+}  // namespace ptxstep

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <set>
+
+#include "capture/frameworks/call_site.hpp"
+#include "capture/guest/event_log.hpp"
+#include "capture/guest/graph.hpp"
+#include "capture/guest/memory_map.hpp"
+
+namespace ptxstep {
+
+/// One call of the program's that runs kernels: a launch, or a graph's.
+struct Submission {
+  KernelCall call;  ///< Empty for a graph.
+  std::shared_ptr<const Graph> graph;
+  std::shared_ptr<const CallSite> call_site;
+  const GpuContext* context = nullptr;
+  std::uint32_t stack_bytes = 0;
+
+  std::uint64_t sequence = 0;  ///< Of its first launch, among all of the process's.
+  /// The number, as `--launch` counts, of its first launch that `--kernel` chooses. It has none
+  /// outside the chosen NVTX or profiler range.
+  std::optional<std::uint64_t> choice;
+  bool is_chosen = false;  ///< Whether any of its launches is.
+};
+
+/// Numbers the program's launches, and decides which the options choose. Safe from any thread.
+class LaunchCounter {
+ public:
+  LaunchCounter(const Watch& watch, EventLog& log) : watch_(watch), log_(log) {}
+
+  /// Fills in its numbers, whether it is chosen, and if it may be needed, its call site.
+  void count(Submission& submission);
+  std::uint64_t next_sequence() const { return next_sequence_; }
+  void set_profiling(bool is_on) { is_profiling_ = is_on; }
+
+ private:
+  const Watch& watch_;
+  EventLog& log_;
+  std::atomic<bool> is_profiling_ = false;
+  std::atomic<std::uint64_t> next_sequence_ = 0;
+  std::mutex mutex_;
+  std::uint64_t next_choice_ = 0;
+  CallSites call_sites_;
+};
+
+/// Puts submissions in the supervisor's terms. Safe from any thread.
+class LaunchDescriber {
+ public:
+  LaunchDescriber(const Watch& watch, const MemoryMap& memory) : watch_(watch), memory_(memory) {}
+
+  /// A texture or surface object. The two kinds may share numbers.
+  void add_texture(std::uint64_t handle);
+  void remove_texture(std::uint64_t handle);
+
+  /// One for the kernel, or one for each of the graph's nodes that is a launch.
+  std::vector<LaunchDescription> describe(const Submission& submission) const;
+  /// Whether a node points into memory that was freed since it was set.
+  bool has_freed_pointer(const Graph& graph) const;
+  /// Gives each such node's description a finding. It holds only just before the graph's launch.
+  void add_freed_pointers(const Graph& graph, std::vector<LaunchDescription>& launches) const;
+
+ private:
+  LaunchDescription describe_kernel(const KernelCall& call, const GpuContext& context) const;
+  bool was_freed(const Allocation& then, DeviceAddress pointer) const;
+
+  const Watch& watch_;
+  const MemoryMap& memory_;
+  mutable std::mutex mutex_;
+  std::multiset<std::uint64_t> textures_;
+};
+
+}  // namespace ptxstep

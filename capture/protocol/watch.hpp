@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+
+#include "harness/model/launch_range.hpp"
+
+namespace ptxstep {
+
+struct Triggers {
+  bool fault = false;
+  bool nan = false;
+  bool hang = false;
+
+  bool any() const { return fault || nan || hang; }
+};
+
+/// The part of capture's options that a guest acts on.
+struct Watch {
+  bool needs_nvtx_range = false;
+  bool needs_profiler_range = false;
+  LaunchRange launches;  ///< Counted among those that the other choices let through.
+  Triggers triggers;
+  std::uint64_t history = 0;  ///< How many launches to keep before the one that sets a trigger off.
+  double timeout_seconds = 60;
+
+  /// Whether launches run unhindered, and memory is saved only once one has faulted or hung.
+  bool is_post_mortem() const { return triggers.any() && !triggers.nan && history == 0; }
+};
+
+}  // namespace ptxstep

@@ -1,0 +1,197 @@
+#include "capture/supervisor/code_store.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.hpp"
+#include "capture/protocol/cubin_targets.hpp"
+#include "capture/protocol/transfer_kernels.hpp"
+#include "harness/compile/compiler.hpp"
+#include "harness/launch/code_gaps.hpp"
+#include "harness/launch/module_facts.hpp"
+
+namespace ptxstep {
+namespace {
+
+/// Parameters hold many host addresses that no kernel follows, so the PTX is asked where there is
+/// some. Without it, only a parameter that is nothing but such an address counts.
+bool follows_host_pointer(const Launch& launch, std::uint32_t offset) {
+  if (const ptx::KernelUse* use =
+          launch.code->has_ptx() ? ModuleFacts::of(launch.code)->use_of(launch.kernel) : nullptr) {
+    return std::ranges::any_of(use->parameters, [&](const ptx::ParameterUse& each) {
+      return each.offset == offset && each.is_pointer;
+    });
+  }
+  return std::ranges::any_of(launch.parameters, [&](const Parameter& each) {
+    return each.offset == offset && each.size == sizeof(DeviceAddress);
+  });
+}
+
+}  // namespace
+
+void CodeStore::add_image(const Message& message) {
+  const std::string part = message.header.at("part");
+  const Blob bytes = Blob::from_bytes(message.payload);
+  if (part == "loaded cubin") {
+    loaded_cubins_.push_back(bytes);
+    return;
+  }
+  Image& image = images_[message.header.at("image")];
+  image.name = message.header.at("name");
+  if (part == "input") {
+    image.inputs.push_back(bytes);
+  } else {
+    (part == "whole" ? image.bytes : image.compiled) = bytes;
+  }
+}
+
+Json CodeStore::add_module(const Json& message) {
+  Module& module = modules_[message.at("module")];
+  module.image = &images_.at(message.at("image"));
+  module.architecture = message.at("gpu").get<DeviceInfo>().architecture;
+  ptx::ModuleInfo info;
+  try {
+    info = ptx::describe_image(module.image->bytes.read_all(), module.architecture);
+  } catch (const InputError& error) {
+    module.problem = fmt::format("{} cannot be read: {}", module.image->name, error.what());
+  }
+  std::vector<Allocation> variables;
+  std::set<std::string> listed;
+  for (const ptx::VariableInfo& variable : program_variables(info)) {
+    if (listed.insert(variable.name).second) {
+      variables.push_back(
+          {.kind = variable.is_constant ? MemoryKind::ConstantVariable : MemoryKind::DeviceVariable,
+           .source = MemorySource::Variable,
+           .symbol = variable.name});
+    }
+  }
+  module.uses_heap = std::ranges::count(info.external_functions, "malloc") != 0;
+  const bool uses_graph_calls = std::ranges::any_of(
+      info.external_functions, [](const std::string& name) { return contains(name, "Graph"); });
+  return {{"variables", variables}, {"uses_graph_calls", uses_graph_calls}};
+}
+
+void CodeStore::add_variables(const Json& message) {
+  message.at("variables").get_to(modules_.at(message.at("module")).variables);
+}
+
+void CodeStore::add_function(const Json& message) {
+  Function& function = functions_[message.at("function")];
+  function.module = &modules_.at(message.at("module"));
+  for (const Json& parameter : message.at("parameters")) {
+    function.parameters.push_back({.offset = parameter.at(0), .size = parameter.at(1)});
+  }
+}
+
+void CodeStore::use_compiled_cubin(const Image& image, const std::string& kernel,
+                                   Code& code) const {
+  std::vector<Blob> candidates;
+  for (const Blob& cubin : image.compiled.size() == 0 ? loaded_cubins_ : std::vector<Blob>()) {
+    if (std::ranges::count(candidates, cubin) == 0 &&
+        contains(text_of(cubin.read_all()), ".text." + kernel + '\0')) {
+      candidates.push_back(cubin);
+    }
+  }
+  // Where two modules define the kernel's name, there is no telling whose machine code is whose.
+  if (image.compiled.size() != 0 || candidates.size() == 1) {
+    code.binary = candidates.empty() ? image.compiled : candidates.front();
+    code.compiler = code.source ? code.compiler : "the driver's PTX compiler";
+  }
+}
+
+std::shared_ptr<const Code> CodeStore::code_of(Image& image, const std::string& kernel,
+                                               int architecture) {
+  if (const auto known = image.codes.find({architecture, kernel}); known != image.codes.end()) {
+    return known->second;
+  }
+  // Kernels share one Code where they can, so that a snapshot describes their module once.
+  // A linked image's PTX is put together for each kernel.
+  for (const auto& [key, code] : image.codes) {
+    if (key.first == architecture && image.inputs.empty() &&
+        (!code->has_ptx() || contains(code->ptx_text(), ".entry " + kernel))) {
+      return image.codes[{architecture, kernel}] = code;
+    }
+  }
+  const Bytes bytes = image.bytes.read_all();
+  std::vector<Bytes> inputs;
+  std::ranges::transform(image.inputs, std::back_inserter(inputs), &Blob::read_all);
+  Code code =
+      code_from_image(image.name, bytes, architecture, kernel, {inputs.begin(), inputs.end()});
+  compilations_.complete(code, bytes);
+  if (const auto targets = cubin_targets_beside_ptx(bytes);
+      targets && needs_compiling(*targets, architecture)) {
+    use_compiled_cubin(image, kernel, code);
+  }
+  const auto same =
+      std::ranges::find_if(image.codes, [&](const auto& each) { return *each.second == code; });
+  return image.codes[{architecture, kernel}] = same != image.codes.end()
+                                                   ? same->second
+                                                   : std::make_shared<const Code>(std::move(code));
+}
+
+bool CodeStore::may_use_textures(const LaunchDescription& description, const Launch& launch) {
+  if (!description.program_has_textures || !launch.code->has_ptx()) {
+    return description.parameter_is_texture;
+  }
+  const auto [known, is_new] = has_texture_instructions_.try_emplace(launch.code);
+  if (is_new) {
+    const std::string text = launch.code->ptx_text();
+    constexpr std::array mnemonics{"\ntex.", "\ttex.", " tex.",  "tld4.", "txq.",
+                                   "suld.",  "sust.",  "sured.", "suq."};
+    known->second =
+        std::ranges::any_of(mnemonics, [&](const char* name) { return contains(text, name); });
+  }
+  return known->second;
+}
+
+Launch CodeStore::launch_of(const LaunchDescription& description) {
+  if (!description.has_code) {
+    throw UnsupportedError("its code did not reach the driver by any route that ptxstep follows");
+  }
+  Launch launch{.kernel = description.kernel,
+                .shape = description.shape,
+                .stack_bytes = description.stack_bytes,
+                .parameter_bytes = description.parameter_bytes,
+                .gaps = description.gaps};
+  if (description.function == 0) {
+    if (!transfer_code_) {
+      transfer_code_ = std::make_shared<const Code>(Code{
+          .name = "a graph's copies", .ptx = Blob::from_bytes(bytes_of(transfer_kernels_ptx()))});
+    }
+    launch.code = transfer_code_;
+    launch.parameters = TransferParameters::layout();
+    return launch;
+  }
+  const Function& function = functions_.at(description.function);
+  const Module& module = *function.module;
+  try {
+    if (!module.problem.empty()) {
+      throw UnsupportedError(module.problem);
+    }
+    launch.code = code_of(*module.image, launch.kernel, module.architecture);
+    std::ranges::copy(gaps_in_code(launch.code, launch.kernel), std::back_inserter(launch.gaps));
+  } catch (const InputError& error) {
+    throw UnsupportedError(error.what());
+  }
+  launch.parameters = function.parameters;
+  if (may_use_textures(description, launch)) {
+    launch.gaps.emplace_back("the textures or surfaces that its module uses");
+  }
+  if (module.uses_heap) {
+    launch.gaps.emplace_back("the heap of the device's malloc, which its module calls");
+  }
+  for (const std::uint32_t offset : description.host_pointers) {
+    if (follows_host_pointer(launch, offset)) {
+      launch.gaps.push_back(fmt::format("the host's pageable memory at {:#x}",
+                                        load<std::uint64_t>(launch.parameter_bytes, offset)));
+    }
+  }
+  return launch;
+}
+
+const std::vector<Allocation>& CodeStore::variables_of(const LaunchDescription& description) const {
+  static const std::vector<Allocation> none;
+  return description.function == 0 ? none : functions_.at(description.function).module->variables;
+}
+
+}  // namespace ptxstep

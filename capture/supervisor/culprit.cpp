@@ -1,0 +1,197 @@
+#include "capture/supervisor/culprit.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.hpp"
+
+namespace ptxstep {
+namespace {
+
+/// Each launch that faults costs a new process, and a list of more helps nobody.
+constexpr std::size_t most_faulting_in_a_batch = 4;
+
+using Contents = std::map<DeviceAddress, Blob>;
+
+bool has_buffer_among(const Launch& launch, const std::set<DeviceAddress>& addresses) {
+  return std::ranges::any_of(
+      launch.buffers, [&](const Buffer& buffer) { return addresses.contains(buffer.address); });
+}
+
+/// The launch over `contents`, and where those are silent, over what the batch began with.
+Accused accuse(const std::vector<SavedBatch>& batches, std::size_t number, std::size_t place,
+               const Contents& contents = {}) {
+  const SavedBatch& batch = batches[number];
+  Accused accused{number, place, batch.launches[place].launch};
+  for (Buffer& buffer : accused.launch.buffers) {
+    const auto given = contents.find(buffer.address);
+    if (given != contents.end()) {
+      buffer.contents = given->second;
+    }
+    if (batch.read_after_fault.contains(buffer.address) ||
+        (&contents == &batch.after_fault && given != contents.end())) {
+      accused.late.push_back(buffer.name);
+    }
+  }
+  return accused;
+}
+
+/// Tries the launches of one batch.
+class Trial {
+ public:
+  Trial(const std::vector<SavedBatch>& batches, std::size_t number, FindingKind kind,
+        Device& device)
+      : batches_(batches), number_(number), batch_(batches[number]), kind_(kind), device_(device) {}
+
+  /// Those that go wrong as the program did, and that nothing clears.
+  std::vector<Accused> run() {
+    std::optional<Accused> first = run_in_order();
+    if (batch_.launches.size() == 1 || (first && is_exact_up_to(first->place))) {
+      return first ? std::vector{std::move(*first)} : std::vector<Accused>();
+    }
+    // The memory may be from later than the batch's start, so running it in order proves little.
+    // But the guilty launch left its own inputs behind, and should go wrong on them by itself.
+    std::vector<Accused> faulting;
+    if (first && (first->place == 0 || has_buffer_among(first->launch, batch_.scratch))) {
+      faulting.push_back(*first);
+    } else if (std::optional<Accused> alone = first ? run_alone(first->place) : std::nullopt) {
+      faulting.push_back(std::move(*alone));
+    }
+    // Those before it have just run without a fault, on inputs that were made afresh for them.
+    const std::size_t start = faulting.empty() ? 0 : first->place + 1;
+    for (std::size_t place = start;
+         place < batch_.launches.size() && faulting.size() < most_faulting_in_a_batch; ++place) {
+      const bool is_same_kernel = std::ranges::any_of(faulting, [&](const Accused& each) {
+        return each.launch.kernel == batch_.launches[place].launch.kernel;
+      });
+      if (std::optional<Accused> alone = is_same_kernel ? std::nullopt : run_alone(place)) {
+        faulting.push_back(std::move(*alone));
+      }
+    }
+    if (faulting.empty()) {
+      only_in_order_ = std::move(first);
+    }
+    return faulting;
+  }
+
+  /// One that faults after those before it, and not by itself.
+  std::optional<Accused>& only_in_order() { return only_in_order_; }
+  const std::optional<FindingKind>& other_kind() const { return other_kind_; }
+
+ private:
+  bool is_exact_up_to(std::size_t last) const {
+    return batch_.is_replayable &&
+           std::ranges::none_of(std::span(batch_.launches).first(last + 1), [&](const auto& each) {
+             return has_buffer_among(each.launch, batch_.read_after_fault) ||
+                    !each.launch.gaps.empty();
+           });
+  }
+
+  Outcome run_launch(Accused& accused) {
+    Launch runnable = accused.launch;
+    std::vector<std::string> notes;
+    runnable.code = device_.adapt(runnable.code, notes);
+    Outcome outcome = device_.run(runnable);
+    if (outcome.fault && outcome.fault->kind == kind_) {
+      accused.fault = outcome.fault;
+    } else if (outcome.fault) {
+      other_kind_ = outcome.fault->kind;
+    }
+    return outcome;
+  }
+
+  std::optional<Accused> run_in_order() {
+    Contents changed;
+    for (std::size_t place = 0; place < batch_.launches.size(); ++place) {
+      Accused accused = accuse(batches_, number_, place, changed);
+      accused.follows_replayed_launches = place != 0;
+      if (!accused.launch.code) {
+        return std::nullopt;
+      }
+      const Outcome outcome = run_launch(accused);
+      if (outcome.fault) {
+        return accused.fault ? std::optional(std::move(accused)) : std::nullopt;
+      }
+      for (const auto& [buffer, contents] : outcome.changed) {
+        changed[accused.launch.buffers[buffer].address] = contents;
+      }
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Accused> run_alone(std::size_t place) {
+    Accused accused = accuse(batches_, number_, place, batch_.after_fault);
+    if (accused.launch.code && !has_buffer_among(accused.launch, batch_.scratch)) {
+      run_launch(accused);
+    }
+    return accused.fault ? std::optional(std::move(accused)) : std::nullopt;
+  }
+
+  const std::vector<SavedBatch>& batches_;
+  std::size_t number_;
+  const SavedBatch& batch_;
+  FindingKind kind_;
+  Device& device_;
+  std::optional<Accused> only_in_order_;
+  std::optional<FindingKind> other_kind_;
+};
+
+}  // namespace
+
+Culprit untried_culprit(const std::vector<SavedBatch>& batches, std::string doubt) {
+  Culprit culprit{.doubt = std::move(doubt)};
+  for (std::size_t number = 0; number < batches.size(); ++number) {
+    for (std::size_t place = 0; place < batches[number].launches.size(); ++place) {
+      culprit.accused.push_back(accuse(batches, number, place));
+    }
+  }
+  // The marks show that it had begun and not ended, and that nothing else had.
+  culprit.is_blamed = culprit.accused.size() == 1;
+  return culprit;
+}
+
+Culprit find_culprit(const std::vector<SavedBatch>& batches, const Finding& fault,
+                     const std::function<std::unique_ptr<Device>(const SavedBatch&)>& open) {
+  std::vector<Accused> faulting;
+  std::vector<Accused> only_in_order;
+  std::optional<FindingKind> other_kind;
+  std::size_t in_flight = 0;
+  for (std::size_t number = 0; number < batches.size(); ++number) {
+    const SavedBatch& batch = batches[number];
+    in_flight += batch.launches.size();
+    if (std::ranges::none_of(batch.launches,
+                             [](const auto& each) { return each.launch.code != nullptr; })) {
+      continue;
+    }
+    const std::unique_ptr<Device> device = open(batch);
+    Trial trial(batches, number, fault.kind, *device);
+    std::ranges::move(trial.run(), std::back_inserter(faulting));
+    if (trial.only_in_order()) {
+      only_in_order.push_back(std::move(*trial.only_in_order()));
+    }
+    other_kind = trial.other_kind() ? trial.other_kind() : other_kind;
+  }
+  if (faulting.size() > 1) {
+    return {std::move(faulting), false, "more than one goes wrong when it is run again"};
+  }
+  if (faulting.size() == 1 && !faulting.front().launch.gaps.empty()) {
+    const std::string lacks = join(faulting.front().launch.gaps, ", ");
+    return {std::move(faulting), in_flight == 1,
+            "it goes wrong again, but that may be because the snapshot lacks " + lacks};
+  }
+  if (faulting.size() == 1) {
+    return {std::move(faulting), true};
+  }
+  if (!only_in_order.empty()) {
+    return {std::move(only_in_order), false,
+            "it goes wrong again only after those before it have run a second time"};
+  }
+  return untried_culprit(
+      batches, other_kind ? fmt::format("running again on the saved memory ends in another kind of "
+                                        "fault ({})",
+                                        to_string(*other_kind))
+                          : "nothing goes wrong when run again on the saved memory, so the inputs "
+                            "may have been overwritten, or the cause may be a race");
+}
+
+}  // namespace ptxstep

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <atomic>
+
+#include "capture/supervisor/kernel_filter.hpp"
+#include "capture/supervisor/post_mortem.hpp"
+#include "capture/supervisor/recorder.hpp"
+
+namespace ptxstep {
+
+/// All that the supervisor does for one captured process.
+class GuestSession {
+ public:
+  GuestSession(File socket, const fs::path& control_folder, const CaptureSettings& settings,
+               CaptureLog& log);
+
+  /// Answers the guest until it hangs up. It runs on a thread of its own, and throws nothing.
+  void serve();
+
+  // These two are safe from another thread.
+  /// Whether it is at work on something that the guest has said.
+  bool is_busy() const { return is_busy_; }
+  void hang_up() const;
+
+  // These are for when `serve` has returned.
+  int process_id() const { return process_.id; }
+  /// Whether the user has been told all that there is to tell of it.
+  bool has_concluded() const { return has_concluded_; }
+  /// For a process that just ended. `loss` is why its guest says that it lost the connection.
+  void conclude(const std::optional<std::string>& loss);
+
+ private:
+  /// A launch that is being recorded.
+  struct Running {
+    LaunchDescription description;
+    bool is_shared = false;
+  };
+
+  void handle(const Message& message);
+  void on_hello(const Message& message);
+  void on_kernel(const Message& message);
+  void on_before(const Message& message);
+  void on_after(const Message& message);
+  void on_log(const Message& message);
+  void on_incident(const Message& message);
+  void leave_waiting(const std::string& what, const std::string& reason);
+  Recorder& recorder_for(const Json& message);
+  Json final_reply(const Finding& finding) const;
+  void stop_recording(std::string_view reason);
+
+  const CaptureSettings& settings_;
+  CaptureLog& log_;
+  KernelFilter filter_;
+  GuestChannel guest_;
+  GuestProcess process_;
+  SnapshotSet snapshots_{settings_, process_, log_};
+  CodeStore code_;
+  AllocationTable table_;
+  std::map<int, Recorder> recorders_;
+  std::map<std::uint64_t, Running> running_;
+  std::map<int, std::uint64_t> first_streams_;
+  std::optional<std::size_t> failure_;  ///< Its place in the log.
+
+  std::atomic<bool> is_busy_ = false;
+  bool has_launched_ = false;
+  bool has_exited_cleanly_ = false;
+  bool has_concluded_ = false;
+  std::string still_waiting_;  ///< A slow launch that was left to run, and was not seen to end.
+};
+
+}  // namespace ptxstep

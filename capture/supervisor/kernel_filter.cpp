@@ -1,0 +1,37 @@
+#include "capture/supervisor/kernel_filter.hpp"
+
+#include <regex>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "harness/model/kernel_name.hpp"
+
+namespace ptxstep {
+
+struct KernelFilter::Pattern {
+  std::regex expression;
+  /// Mangled names are full of stray letters, so they are searched only when plainly meant.
+  bool is_for_mangled_names = false;
+};
+
+KernelFilter::KernelFilter(const std::string& pattern) {
+  try {
+    pattern_ =
+        std::make_shared<const Pattern>(Pattern{std::regex(pattern), contains(pattern, "_Z")});
+  } catch (const std::regex_error& error) {
+    throw InputError("--kernel {}: it is not a regular expression: {}", pattern, error.what());
+  }
+}
+
+bool KernelFilter::matches(const std::string& symbol) const {
+  // std::regex recurses for each character.
+  constexpr std::size_t longest_name = 4096;
+  const auto found_in = [&](const std::string& text) {
+    return std::regex_search(text.substr(0, longest_name), pattern_->expression);
+  };
+  const KernelName name = parse_kernel_name(symbol);
+  return found_in(name.base) || found_in(name.scoped) || found_in(name.qualified) ||
+         (pattern_->is_for_mangled_names && found_in(symbol));
+}
+
+}  // namespace ptxstep

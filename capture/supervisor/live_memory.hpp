@@ -1,0 +1,28 @@
+#pragma once
+
+#include <map>
+
+#include "capture/supervisor/guest_channel.hpp"
+#include "capture/supervisor/program_memory.hpp"
+
+namespace ptxstep {
+
+/// A process's memory at one moment, read by its guest, which is waiting for a reply.
+class LiveMemory final : public ProgramMemory {
+ public:
+  /// `variables` are those that may be asked for.
+  LiveMemory(GuestChannel& guest, const std::vector<Allocation>& variables);
+
+  std::string read_changed(const Allocation& allocation, bool is_first,
+                           const PageSink& sink) override;
+
+ private:
+  void ask_for(const Allocation& range, bool is_first, const PageSink& sink);
+
+  GuestChannel& guest_;
+  /// A module's hundreds of small variables are fetched a span at a time.
+  std::vector<Allocation> spans_;
+  std::map<DeviceAddress, Bytes> fetched_;
+};
+
+}  // namespace ptxstep

@@ -1,0 +1,209 @@
+#include "capture/supervisor/memory_tracker.hpp"
+
+#include <algorithm>
+#include <deque>
+
+#include "base/parallel.hpp"
+
+namespace ptxstep {
+namespace {
+
+constexpr std::size_t word_size = sizeof(std::uint64_t);
+/// Enough to keep the disk busy while others hash and compress.
+constexpr std::size_t most_saving_threads = 4;
+constexpr std::size_t least_pages_for_a_thread = 16;
+
+/// Allocations that do not overlap, by address.
+class AllocationSet {
+ public:
+  bool holds(DeviceAddress address) const {
+    const auto after = ends_.upper_bound(address);
+    return after != ends_.begin() && address < std::prev(after)->second;
+  }
+
+  void add(const Allocation& allocation) { ends_[allocation.address] = allocation.end(); }
+
+  /// Cuts `allocation` down to the stretch around `address` that none of these covers. A variable
+  /// whose address the program asked for may be listed with its neighbours.
+  void clip(Allocation& allocation, DeviceAddress address) const {
+    const auto after = ends_.upper_bound(address);
+    const DeviceAddress end =
+        after == ends_.end() ? allocation.end() : std::min(allocation.end(), after->first);
+    if (after != ends_.begin()) {
+      allocation.address = std::max(allocation.address, std::prev(after)->second);
+    }
+    allocation.size = end - allocation.address;
+  }
+
+ private:
+  std::map<DeviceAddress, DeviceAddress> ends_;
+};
+
+}  // namespace
+
+std::vector<DeviceAddress> MemoryTracker::one_pointer_for_each_target(
+    const Allocation& owner, const std::vector<DeviceAddress>& words) const {
+  std::vector<DeviceAddress> pointers;
+  AllocationSet seen;
+  seen.add(owner);
+  for (const DeviceAddress address : words) {
+    if (seen.holds(address)) {
+      continue;
+    }
+    // A dangling pointer is kept too: its address may be allocated again.
+    pointers.push_back(address);
+    Allocation target =
+        table_.find(address, device_).value_or(Allocation{.address = address, .size = 256});
+    seen.clip(target, address);
+    seen.add(target);
+  }
+  return pointers;
+}
+
+MemoryTracker::Tracked& MemoryTracker::track(const Allocation& allocation) {
+  auto next = tracked_.lower_bound(allocation.address);
+  const auto identity = [](const Allocation& each) {
+    return std::tie(each.address, each.size, each.id, each.symbol);
+  };
+  if (next != tracked_.end() && identity(next->second.allocation) == identity(allocation)) {
+    return next->second;
+  }
+  // Whatever it overlaps has been freed.
+  if (next != tracked_.begin() && std::prev(next)->second.allocation.end() > allocation.address) {
+    --next;
+  }
+  tracked_.erase(next, tracked_.lower_bound(allocation.end()));
+  return tracked_[allocation.address] = {allocation, names_.next(allocation.symbol),
+                                         Blob(allocation.size)};
+}
+
+void MemoryTracker::refresh(ProgramMemory& memory, Tracked& tracked) {
+  std::vector<Blob::Page> changes;
+  const PageSink save = [&](std::span<const PageView> views) {
+    std::vector<std::optional<Blob::Page>> changed(views.size());
+    std::vector<std::vector<DeviceAddress>> words(views.size());
+    parallel_for(
+        views.size(), std::min(most_saving_threads, views.size() / least_pages_for_a_thread),
+        [&](std::size_t i) {
+          const auto& [index, bytes] = views[i];
+          const Blob::Page* old = tracked.contents.find_page(index);
+          if (Blob::Page page = store_(index, bytes); page.id != (old ? old->id : Digest{})) {
+            changed[i] = std::move(page);
+            // Pages start at the allocation's own address, which need not be aligned.
+            const std::size_t first_word = -tracked.allocation.address.value % word_size;
+            words[i] = table_.possible_pointers(bytes.subspan(std::min(first_word, bytes.size())));
+          }
+        });
+    for (std::size_t i = 0; i < views.size(); ++i) {
+      if (changed[i]) {
+        changes.push_back(std::move(*changed[i]));
+        tracked.pointers.erase(views[i].index);
+      }
+      if (!words[i].empty()) {
+        tracked.pointers[views[i].index] =
+            one_pointer_for_each_target(tracked.allocation, words[i]);
+      }
+    }
+  };
+  tracked.problem +=
+      memory.read_changed(tracked.allocation, !std::exchange(tracked.has_been_read, true), save);
+  tracked.contents = tracked.contents.with_pages(changes);
+}
+
+std::string MemoryTracker::gap_for(const Allocation& allocation) const {
+  if (allocation.source == MemorySource::Unreadable) {
+    return "the memory of several devices at " + to_string(allocation.address);
+  }
+  const bool is_here = allocation.device == device_ || allocation.device == Allocation::on_host;
+  return is_here ? "" : "another GPU's memory at " + to_string(allocation.address);
+}
+
+bool MemoryTracker::add_reachable(ProgramMemory& memory, const std::vector<Allocation>& variables,
+                                  Launch& launch) {
+  AllocationSet reached;
+  std::deque<Allocation> waiting;
+  for (const Allocation& variable : variables) {
+    reached.add(variable);
+    table_.add_stretch(variable.address, variable.size);
+  }
+  const auto follow = [&](DeviceAddress address) {
+    if (address.value == 0 || reached.holds(address)) {
+      return;
+    }
+    std::optional<Allocation> allocation = table_.find(address, device_);
+    if (!allocation) {
+      // It may be an end pointer, from which a kernel walks backwards.
+      --address.value;
+      allocation = reached.holds(address) ? std::nullopt : table_.find(address, device_);
+    }
+    if (allocation) {
+      reached.clip(*allocation, address);
+      reached.add(*allocation);
+      waiting.push_back(*allocation);
+    }
+  };
+
+  for (std::size_t at = 0; at + word_size <= launch.parameter_bytes.size(); at += word_size) {
+    follow({load<std::uint64_t>(launch.parameter_bytes, at)});
+  }
+  waiting.insert(waiting.end(), variables.begin(), variables.end());
+  std::vector<DeviceAddress> unreached =
+      all_memory_ ? table_.starts() : std::vector<DeviceAddress>{};
+  const auto add_the_rest = [&] {
+    for (const DeviceAddress address : std::exchange(unreached, {})) {
+      const auto allocation = table_.find(address, device_);
+      if (allocation && gap_for(*allocation).empty()) {
+        follow(address);
+      }
+    }
+    return !waiting.empty();
+  };
+  bool is_shared = false;
+  std::vector<Allocation> saved;
+  for (; !waiting.empty() || add_the_rest(); waiting.pop_front()) {
+    const Allocation& allocation = waiting.front();
+    const std::string gap = gap_for(allocation);
+    is_shared = is_shared || allocation.is_shared || !gap.empty();
+    if (!gap.empty()) {
+      launch.gaps.push_back(gap);
+      continue;
+    }
+    Tracked& tracked = track(allocation);
+    refresh(memory, tracked);
+    if (!tracked.problem.empty()) {
+      launch.gaps.push_back(fmt::format("the contents of {} ({})", tracked.name, tracked.problem));
+    }
+    saved.push_back(allocation);
+    launch.buffers.push_back({.name = tracked.name,
+                              .address = allocation.address,
+                              .kind = allocation.kind,
+                              .contents = tracked.contents,
+                              .symbol = allocation.symbol});
+    for (const auto& [page, pointers] : tracked.pointers) {
+      std::ranges::for_each(pointers, follow);
+    }
+  }
+  if (const auto alias = table_.find_alias(saved)) {
+    launch.gaps.push_back(
+        fmt::format("the tie between {} and {}, where one piece of memory is mapped twice",
+                    to_string(alias->first), to_string(alias->second)));
+  }
+  return is_shared;
+}
+
+std::optional<Blob> MemoryTracker::read_again(ProgramMemory& memory, const Buffer& buffer) {
+  const auto found = tracked_.find(buffer.address);
+  if (found == tracked_.end() || found->second.name != buffer.name) {
+    return std::nullopt;
+  }
+  Tracked& tracked = found->second;
+  const std::optional<Allocation> now = table_.find(buffer.address, device_);
+  if (!buffer.is_variable() &&
+      (!now || now->id != tracked.allocation.id || now->end() < tracked.allocation.end())) {
+    return std::nullopt;
+  }
+  refresh(memory, tracked);
+  return tracked.contents;
+}
+
+}  // namespace ptxstep

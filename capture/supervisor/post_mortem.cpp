@@ -1,0 +1,306 @@
+#include "capture/supervisor/post_mortem.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "capture/frameworks/collectives.hpp"
+#include "harness/gpu/gpu_device.hpp"
+#include "harness/model/kernel_name.hpp"
+
+namespace ptxstep {
+namespace {
+
+constexpr std::size_t most_suspects_written = 16;
+
+/// A pack on the snapshot's disk whose files have no names, so that nothing can be left behind.
+std::shared_ptr<ChunkPack> make_staging_pack(const fs::path& snapshot) {
+  fs::create_directories(snapshot.parent_path());
+  std::string folder = snapshot.parent_path() / ".ptxstep-XXXXXX";
+  if (::mkdtemp(folder.data()) == nullptr) {
+    throw SystemError("{}: cannot create it: {}", folder, last_system_error());
+  }
+  auto pack = ChunkPack::create(folder);
+  fs::remove_all(folder);
+  return pack;
+}
+
+bool can_run(const LaunchDescription& launch) {
+  // Its peers would never answer.
+  return launch.has_code && !is_collective(launch.kernel);
+}
+
+std::string describe_memory(const Accused& accused) {
+  if (accused.late.empty()) {
+    return accused.follows_replayed_launches
+               ? "its memory is as before the launch: it was copied before the launches that came "
+                 "just before it, and those were run again"
+               : "its memory is as before the launch";
+  }
+  return fmt::format(
+      "{} read after the fault, and may hold what the launch had written by then{}",
+      accused.late.size() == accused.launch.buffers.size()
+          ? "its memory was"
+          : join_at_most(accused.late, ", ", 6) + (accused.late.size() == 1 ? " was" : " were"),
+      accused.late.size() == accused.launch.buffers.size() ? "" : "; the rest is as before it");
+}
+
+MemoryTime memory_time_of(const Accused& accused) {
+  if (accused.late.empty()) {
+    return MemoryTime::BeforeLaunch;
+  }
+  return accused.late.size() == accused.launch.buffers.size() ? MemoryTime::AfterFault
+                                                              : MemoryTime::Mixed;
+}
+
+}  // namespace
+
+PostMortem::PostMortem(const Json& message, const CaptureSettings& settings,
+                       const GuestProcess& process, CodeStore& code, SnapshotSet& snapshots)
+    : settings_(settings),
+      process_(process),
+      code_(code),
+      snapshots_(snapshots),
+      finding_(message.at("finding").get<Finding>()),
+      batches_(message.at("batches").get<std::vector<Batch>>()),
+      allocations_(message.at("allocations").get<std::vector<Allocation>>()),
+      arenas_(message.at("arenas").get<std::vector<Allocation>>()) {
+  std::erase_if(batches_, [](const Batch& batch) { return batch.launches.empty(); });
+  std::ranges::sort(batches_, {},
+                    [](const Batch& batch) { return batch.launches.front().provenance.sequence; });
+  for (const Batch& batch : batches_) {
+    snapshots.add_device(batch.device, batch.gpu);
+  }
+}
+
+std::string PostMortem::describe_launches() const {
+  std::vector<std::string> parts;
+  for (const Batch& batch : batches_) {
+    const LaunchDescription& first = batch.launches.front();
+    std::string text =
+        fmt::format("{} {}",
+                    batch.launches.size() == 1
+                        ? "a launch of"
+                        : fmt::format("{} launches that begin with", batch.launches.size()),
+                    display_name(first.kernel));
+    if (!first.provenance.call_site.empty()) {
+      text += fmt::format(" (from {})", join_at_most(first.provenance.call_site, ", ", 3));
+    }
+    parts.push_back(std::move(text));
+  }
+  return parts.empty() ? "work that was not recorded" : join_at_most(parts, " and ", 4);
+}
+
+std::string PostMortem::reason_to_wait() const {
+  for (const Batch& batch : batches_) {
+    if (std::ranges::any_of(batch.launches, is_collective, &LaunchDescription::kernel)) {
+      return "a collective may be waiting for another rank";
+    }
+    if (batch.may_wait) {
+      return "a node of the graph may be waiting for the host or another stream";
+    }
+  }
+  const auto has_chosen = [](const Batch& batch) {
+    return std::ranges::any_of(batch.launches, &LaunchDescription::is_chosen);
+  };
+  return std::ranges::any_of(batches_, has_chosen) ? "" : "it is not among the chosen launches";
+}
+
+AllocationTable PostMortem::table_for(const Batch& batch) const {
+  // The host may have allocated and freed far beyond where the GPU had come.
+  const std::uint64_t sequence = batch.launches.front().provenance.sequence.value_or(0);
+  std::vector<Allocation> alive;
+  std::ranges::copy_if(allocations_, std::back_inserter(alive), [&](const Allocation& each) {
+    return each.first_launch <= sequence && sequence < each.end_launch;
+  });
+  // A graph gives the same addresses to allocations that are not in use at once.
+  std::vector<AddressRange> scratch;
+  scratch.reserve(batch.scratch.size());
+  for (const Allocation& each : batch.scratch) {
+    scratch.push_back({each.address.value, each.end().value});
+  }
+  for (const AddressRange& range : aligned_cover(scratch, 1)) {
+    alive.push_back({.address = {range.begin},
+                     .size = range.size(),
+                     .source = MemorySource::GraphScratch,
+                     .device = batch.device});
+  }
+  AllocationTable table;
+  table.apply(alive);
+  return table;
+}
+
+PageStore PostMortem::page_store() {
+  const Batch& first = batches_.front();
+  is_written_early_ = finding_.kind != FindingKind::Hang && batches_.size() == 1 &&
+                      first.launches.size() == 1 && can_run(first.launches.front());
+  if (is_written_early_) {
+    return [&writer = snapshots_.writer(first.device)](std::uint64_t index, ByteSpan bytes) {
+      return writer.store_page(index, bytes);
+    };
+  }
+  // The snapshot will have only what the guilty launch reaches.
+  const std::shared_ptr<ChunkPack> pack = make_staging_pack(settings_.snapshot);
+  pack->set_budget(settings_.budget);
+  return [pack](std::uint64_t index, ByteSpan bytes) {
+    Blob::Page page{.index = index};
+    if (!is_all_zero(bytes)) {
+      page = {index, digest_of(bytes), pack};
+      pack->add(page.id, bytes);
+    }
+    return page;
+  };
+}
+
+bool PostMortem::save_batch(const Batch& batch, PostMortemReader& reader, const PageStore& store) {
+  AllocationTable table = table_for(batch);
+  const auto arena = std::ranges::find(arenas_, batch.arena, &Allocation::id);
+  PostMortemMemory at_start(reader, table, batch.backup,
+                            arena == arenas_.end() ? Allocation{} : *arena);
+  PostMortemMemory now(reader, table, {}, {});
+  MemoryTracker tracker(table, batch.device, names_, store, settings_.all_memory);
+  for (const LaunchDescription& description : batch.launches) {
+    for (const DeviceAddress word : table.possible_pointers(description.parameter_bytes)) {
+      if (const auto target = table.find(word, batch.device); target && target->id != 0) {
+        reader.open(*target);
+      }
+    }
+  }
+
+  bool is_shared = false;
+  SavedBatch& saved =
+      saved_.emplace_back(SavedBatch{.device = batch.device, .is_replayable = batch.is_replayable});
+  for (const LaunchDescription& description : batch.launches) {
+    RecordedLaunch& recorded = saved.launches.emplace_back(RecordedLaunch{
+        .launch = {.kernel = description.kernel}, .provenance = description.provenance});
+    if (recorded.provenance.log.empty()) {
+      recorded.provenance.log = batch.launches.front().provenance.log;
+    }
+    try {
+      recorded.launch = can_run(description) ? code_.launch_of(description) : recorded.launch;
+    } catch (const UnsupportedError& error) {
+      snapshots_.note_omission(fmt::format("a launch of {} was not saved: {}",
+                                           display_name(description.kernel), error.what()));
+    }
+    if (recorded.launch.code) {
+      is_shared |=
+          tracker.add_reachable(at_start, code_.variables_of(description), recorded.launch);
+    }
+    for (const Buffer& buffer : recorded.launch.buffers) {
+      const std::optional<Allocation> allocation = table.find(buffer.address, batch.device);
+      if (allocation && allocation->source == MemorySource::GraphScratch) {
+        saved.scratch.insert(buffer.address);
+      } else if (!at_start.is_backed_up(buffer.address, buffer.size())) {
+        saved.read_after_fault.insert(buffer.address);
+      } else if (batch.launches.size() > 1 && !buffer.is_variable() &&
+                 !saved.after_fault.contains(buffer.address)) {
+        saved.after_fault[buffer.address] = now.read_whole(*allocation).value_or(buffer.contents);
+      }
+    }
+  }
+  return is_shared;
+}
+
+bool PostMortem::save(GuestChannel& guest) {
+  const bool has_code = std::ranges::any_of(
+      batches_, [](const Batch& batch) { return std::ranges::any_of(batch.launches, can_run); });
+  if (!has_code) {
+    for (const Batch& batch : batches_) {
+      SavedBatch& saved = saved_.emplace_back();
+      for (const LaunchDescription& each : batch.launches) {
+        saved.launches.push_back(
+            {.launch = {.kernel = each.kernel}, .provenance = each.provenance});
+      }
+    }
+    return false;
+  }
+  const PageStore store = page_store();
+  std::map<int, PostMortemReader> readers;
+  bool is_shared = false;
+  for (const Batch& batch : batches_) {
+    PostMortemReader& reader =
+        readers.try_emplace(batch.device, guest, batch.device, process_.environment).first->second;
+    is_shared |= save_batch(batch, reader, store);
+  }
+  const RecordedLaunch& first = saved_.front().launches.front();
+  is_written_early_ = is_written_early_ && first.launch.code != nullptr;
+  if (is_written_early_) {
+    snapshots_.writer(batches_.front().device).add_launch(first.launch, first.provenance);
+  }
+  return is_shared;
+}
+
+Culprit PostMortem::confirm() const {
+  const DeviceOptions options{.timeout_seconds =
+                                  finding_.kind == FindingKind::Hang
+                                      ? std::optional(settings_.watch.timeout_seconds)
+                                      : std::nullopt};
+  return find_culprit(saved_, finding_, [&](const SavedBatch& batch) {
+    std::set<AddressRange> ranges;
+    for (const RecordedLaunch& each : batch.launches) {
+      for (const Buffer& buffer : each.launch.buffers) {
+        if (!buffer.is_variable()) {
+          ranges.insert({buffer.address.value, buffer.address.value + buffer.size()});
+        }
+      }
+    }
+    return open_gpu(batch.device, options, {process_.environment, {ranges.begin(), ranges.end()}});
+  });
+}
+
+Culprit PostMortem::without_confirming(const std::string& reason) const {
+  return untried_culprit(saved_, "nothing could be run again: " + reason);
+}
+
+void PostMortem::write(const Accused& accused, Finding fault) {
+  SnapshotWriter& writer = snapshots_.writer(batches_[accused.batch].device);
+  if (!is_written_early_) {
+    writer.add_launch(accused.launch, saved_[accused.batch].launches[accused.place].provenance);
+  }
+  writer.add_outcome(accused.launch,
+                     {.fault = std::move(fault), .notes = {describe_memory(accused)}});
+}
+
+void PostMortem::conclude(const Culprit& culprit, Failure& failure) {
+  std::vector<const Accused*> with_code;
+  for (const Accused& accused : culprit.accused) {
+    const LaunchDescription& description = batches_[accused.batch].launches[accused.place];
+    if (const std::optional<std::uint64_t> choice = description.choice) {
+      failure.launches = {std::min(*choice, failure.launches ? failure.launches->first : *choice),
+                          std::max(*choice, failure.launches ? failure.launches->last : *choice)};
+    }
+    if (!culprit.is_blamed || !accused.launch.code) {
+      failure.suspects.push_back({description.kernel, description.provenance.sequence.value_or(0),
+                                  description.provenance.call_site, accused.fault.has_value()});
+    }
+    if (accused.launch.code && with_code.size() < most_suspects_written) {
+      with_code.push_back(&accused);
+    }
+  }
+  failure.needs_second_run = !culprit.doubt.empty();
+  if (with_code.empty()) {
+    snapshots_.note_omission(fmt::format(
+        "{} {}, and recording ended there: {}", describe_launches(),
+        batches_.empty() ? "faulted" : "went wrong and could not be recorded", finding_.message));
+    return;
+  }
+  if (!culprit.doubt.empty()) {
+    snapshots_.note_omission(
+        fmt::format("the fault came during {}, but {}", describe_launches(), culprit.doubt));
+  }
+  for (const Accused* accused : with_code) {
+    Finding fault = accused->fault.value_or(finding_);
+    if (!culprit.is_blamed) {
+      fault.message = "one of the launches in flight, and perhaps not this one: " + fault.message;
+    }
+    write(*accused, std::move(fault));
+  }
+  const Accused& first = *with_code.front();
+  failure.snapshot = snapshots_.writer(batches_[first.batch].device).folder();
+  failure.memory = memory_time_of(first);
+  failure.memory_note = describe_memory(first);
+  if (failure.memory != MemoryTime::BeforeLaunch) {
+    snapshots_.add_remark(failure.memory_note);
+  }
+}
+
+}  // namespace ptxstep

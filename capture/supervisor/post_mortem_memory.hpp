@@ -1,0 +1,72 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "capture/protocol/messages.hpp"
+#include "capture/supervisor/allocation_table.hpp"
+#include "capture/supervisor/guest_channel.hpp"
+#include "capture/supervisor/program_memory.hpp"
+#include "harness/gpu/worker_client.hpp"
+
+namespace ptxstep {
+
+/// Reads the memory of a process whose GPU has faulted or hung, while its guest waits for a reply.
+/// The process can no longer use the GPU, so a worker opens what the guest exports.
+class PostMortemReader {
+ public:
+  /// It goes on without a worker if none can be had.
+  PostMortemReader(GuestChannel& guest, int device, const Environment& environment);
+
+  /// Opens it now, so that it can be read even if the process is killed.
+  void open(const Allocation& piece);
+  /// `piece` is as the guest listed it. Pages count from `offset`. Returns why it cannot be read,
+  /// if it cannot.
+  std::string read(const Allocation& piece, std::uint64_t offset, std::uint64_t size,
+                   const PageSink& sink);
+
+ private:
+  struct Opened {
+    DeviceAddress address;
+    std::string problem;
+  };
+
+  Opened import(const Allocation& piece);
+  std::string read_on_host(const Allocation& piece, std::uint64_t offset, std::uint64_t size,
+                           const PageSink& sink);
+
+  GuestChannel& guest_;
+  std::optional<WorkerClient> worker_;
+  std::string worker_problem_;
+  std::map<std::uint64_t, Opened> opened_;  ///< By id.
+};
+
+/// The memory that a batch of launches began with, as far as that is to be had: from its backup
+/// where that has it, and else as it is now.
+class PostMortemMemory final : public ProgramMemory {
+ public:
+  /// `arena` holds the backup. Without one, all is as it is now.
+  PostMortemMemory(PostMortemReader& reader, const AllocationTable& table,
+                   std::vector<BackedUpRange> backup, Allocation arena)
+      : reader_(reader), table_(table), backup_(std::move(backup)), arena_(std::move(arena)) {}
+
+  std::string read_changed(const Allocation& allocation, bool is_first,
+                           const PageSink& sink) override;
+
+  /// For a small allocation. Nothing if it cannot be read.
+  std::optional<Blob> read_whole(const Allocation& allocation);
+
+  bool is_backed_up(DeviceAddress address, std::uint64_t size) const {
+    return backup_of(address, size) != nullptr;
+  }
+
+ private:
+  const BackedUpRange* backup_of(DeviceAddress address, std::uint64_t size) const;
+
+  PostMortemReader& reader_;
+  const AllocationTable& table_;
+  std::vector<BackedUpRange> backup_;
+  Allocation arena_;
+};
+
+}  // namespace ptxstep

@@ -1,0 +1,120 @@
+#include "capture/supervisor/recorder.hpp"
+
+#include <algorithm>
+
+#include "harness/launch/nan_detector.hpp"
+#include "harness/model/kernel_name.hpp"
+
+namespace ptxstep {
+
+Recorder::Recorder(std::function<SnapshotWriter&()> writer, AllocationTable& table, int device,
+                   const CaptureSettings& settings, std::function<void(const std::string&)> warn)
+    : writer_(std::move(writer)),
+      warn_(std::move(warn)),
+      triggers_(settings.watch.triggers),
+      history_(settings.watch.history),
+      memory_(
+          table, device, names_,
+          [this](std::uint64_t index, ByteSpan bytes) {
+            return triggers_.any() ? make_page(index, bytes) : writer_().store_page(index, bytes);
+          },
+          settings.all_memory) {
+  // It is called from many threads later.
+  if (!triggers_.any()) {
+    writer_();
+  }
+}
+
+void Recorder::withdraw_last() {
+  if (std::exchange(last_written_, {})) {
+    writer_().withdraw_launch();
+  }
+}
+
+void Recorder::bring_to_end(std::uint64_t id) {
+  if (!triggers_.any() && last_written_ != id) {
+    withdraw_last();
+    writer_().add_launch(running_.at(id).launch, running_.at(id).provenance);
+    last_written_ = id;
+  }
+}
+
+bool Recorder::before_launch(std::uint64_t id, ProgramMemory& memory, RecordedLaunch launch,
+                             const std::vector<Allocation>& variables) {
+  const bool is_shared = memory_.add_reachable(memory, variables, launch.launch);
+  running_.emplace(id, std::move(launch));
+  bring_to_end(id);
+  return is_shared;
+}
+
+std::optional<Finding> Recorder::trigger_in(const Launch& launch, Outcome& outcome) {
+  if (outcome.fault || !triggers_.any()) {
+    return outcome.fault;
+  }
+  if (triggers_.fault && !outcome.findings.empty()) {
+    return outcome.findings.front();
+  }
+  const auto nan = triggers_.nan ? find_written_nan(launch, outcome) : std::nullopt;
+  if (nan && !nan->is_inherited) {
+    return outcome.findings.emplace_back(nan->finding);
+  }
+  // One such launch is followed by many, so only the first is told of.
+  if (nan && warn_) {
+    std::exchange(warn_,
+                  {})(fmt::format("{} may only have passed a NaN on, and was not recorded: {}",
+                                  display_name(launch.kernel), nan->finding.message));
+  }
+  return std::nullopt;
+}
+
+std::optional<Finding> Recorder::after_launch(std::uint64_t id, ProgramMemory& memory,
+                                              Ending ending) {
+  RecordedLaunch& current = running_.at(id);
+  Launch& launch = current.launch;
+  Outcome& outcome = current.outcome ? *current.outcome : current.outcome.emplace();
+  outcome.fault = ending.fault;
+  for (std::size_t i = 0; i < launch.buffers.size() && ending.has_run && !outcome.fault; ++i) {
+    if (std::optional<Blob> contents = memory_.read_again(memory, launch.buffers[i])) {
+      outcome.set_contents(launch, i, std::move(*contents));
+    } else {
+      ending.gap = fmt::format("what it wrote to {}, which was freed", launch.buffers[i].name);
+    }
+  }
+  const bool has_new_gap = !ending.gap.empty() && std::ranges::count(launch.gaps, ending.gap) == 0;
+  if (has_new_gap) {
+    launch.gaps.push_back(ending.gap);
+  }
+  if (last_written_ == id && (has_new_gap || !ending.has_run)) {
+    withdraw_last();
+  }
+  std::optional<Finding> trigger = ending.has_run ? trigger_in(launch, outcome) : std::nullopt;
+  if (ending.has_run && triggers_.any()) {
+    recent_.push_back(std::move(current));
+    if (recent_.size() > history_ + 1) {
+      recent_.pop_front();
+    }
+  } else if (ending.has_run) {
+    bring_to_end(id);
+    writer_().add_outcome(launch, outcome);
+    last_written_.reset();
+  }
+  running_.erase(id);
+  // If the process is killed, the snapshot should have the inputs of a launch that was running.
+  if (!running_.empty() && !trigger) {
+    bring_to_end(running_.rbegin()->first);
+  }
+  return trigger;
+}
+
+void Recorder::write_history(std::vector<std::string> log) {
+  if (recent_.empty()) {
+    return;
+  }
+  recent_.back().provenance.log = std::move(log);
+  for (const RecordedLaunch& recorded : std::exchange(recent_, {})) {
+    writer_().add_launch(recorded.launch, recorded.provenance);
+    writer_().add_outcome(recorded.launch, *recorded.outcome);
+  }
+}
+
+}  // namespace ptxstep

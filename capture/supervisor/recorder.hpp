@@ -1,0 +1,59 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+
+#include "capture/snapshot/snapshot.hpp"
+#include "capture/snapshot/writer.hpp"
+#include "capture/supervisor/memory_tracker.hpp"
+#include "capture/supervisor/settings.hpp"
+
+namespace ptxstep {
+
+/// Records the launches of one process on one GPU, each from its memory before and after. With a
+/// trigger it keeps only the last few, to be written when one sets the trigger off.
+class Recorder {
+ public:
+  /// How a launch ended.
+  struct Ending {
+    bool has_run = true;  ///< False if the driver refused it.
+    std::optional<Finding> fault;
+    std::string gap;  ///< One that arose while it ran.
+  };
+
+  /// `writer` is called only when there is something to write.
+  Recorder(std::function<SnapshotWriter&()> writer, AllocationTable& table, int device,
+           const CaptureSettings& settings, std::function<void(const std::string&)> warn = {});
+  Recorder(const Recorder&) = delete;
+  Recorder& operator=(const Recorder&) = delete;
+
+  /// Takes in a launch that is about to start, with all the memory that it can reach. Its outcome
+  /// holds what is known to be wrong already. Earlier ones may still be running. Returns whether
+  /// another process or GPU may write its memory.
+  bool before_launch(std::uint64_t id, ProgramMemory& memory, RecordedLaunch launch,
+                     const std::vector<Allocation>& variables);
+  /// Returns the finding that ends the recording, if there is one.
+  std::optional<Finding> after_launch(std::uint64_t id, ProgramMemory& memory, Ending ending);
+
+  /// After a trigger: writes the launch that set it off, and those kept from before it.
+  void write_history(std::vector<std::string> log);
+
+ private:
+  std::optional<Finding> trigger_in(const Launch& launch, Outcome& outcome);
+  /// Makes that launch the journal's last record, so that its outcome can follow.
+  void bring_to_end(std::uint64_t id);
+  void withdraw_last();
+
+  std::function<SnapshotWriter&()> writer_;
+  std::function<void(const std::string&)> warn_;
+  Triggers triggers_;
+  std::uint64_t history_;
+  BufferNames names_;
+  MemoryTracker memory_;
+  std::map<std::uint64_t, RecordedLaunch> running_;
+  std::optional<std::uint64_t> last_written_;  ///< A running launch that ends the journal.
+  std::deque<RecordedLaunch> recent_;
+};
+
+}  // namespace ptxstep

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+#include "capture/protocol/watch.hpp"
+
+namespace ptxstep {
+
+struct CaptureSettings {
+  fs::path snapshot;
+  bool overwrite = false;
+  std::string kernel_pattern;
+  std::string nvtx_range;
+  Watch watch;
+  bool all_memory = false;
+  std::uint64_t budget = UINT64_MAX;  ///< For each snapshot's data, in bytes.
+  std::vector<std::string> program;
+
+  bool output_to_standard_error = false;
+  bool exact_bounds = false;
+  bool watch_nvrtc = true;
+};
+
+}  // namespace ptxstep

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "capture/snapshot/writer.hpp"
+#include "capture/supervisor/capture_log.hpp"
+#include "capture/supervisor/settings.hpp"
+
+namespace ptxstep {
+
+/// Who a guest is.
+struct GuestProcess {
+  int id = 0;
+  std::optional<std::uint64_t> rank;
+  std::string toolkit;
+  Environment environment;  ///< What decides which GPU has which number.
+};
+
+/// One process's snapshots, one for each GPU, and what their readers must be told.
+class SnapshotSet {
+ public:
+  SnapshotSet(const CaptureSettings& settings, const GuestProcess& process, CaptureLog& log)
+      : settings_(settings), process_(process), log_(log) {}
+
+  void add_device(int device, const DeviceInfo& info) { devices_[device] = info; }
+  /// The snapshot is begun by the first call.
+  SnapshotWriter& writer(int device);
+
+  /// Tells the user once, and every reader of the snapshots, of launches that they lack.
+  void note_omission(const std::string& text);
+  void add_remark(const std::string& text);
+
+  /// Both close the snapshots. Only the first marks them as whole.
+  void finish();
+  void abandon() { writers_.clear(); }
+
+ private:
+  fs::path claim_folder(int device) const;
+
+  const CaptureSettings& settings_;
+  const GuestProcess& process_;
+  CaptureLog& log_;
+  std::set<std::string> omissions_;
+  std::set<std::string> remarks_;
+  std::map<int, DeviceInfo> devices_;
+  std::map<int, SnapshotWriter> writers_;
+};
+
+}  // namespace ptxstep

@@ -1,0 +1,210 @@
+#include "harness/launch/nan_detector.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "base/text.hpp"
+#include "harness/data/element.hpp"
+#include "harness/launch/pointer_types.hpp"
+#include "harness/model/kernel_name.hpp"
+
+namespace ptxstep {
+namespace {
+
+/// Libraries' kernels have no PTX, but their names mention the types that they work on.
+std::vector<ElementType> types_named_in(const std::string& kernel) {
+  std::string name = to_lower(parse_kernel_name(kernel).signature);
+  constexpr std::array<std::pair<std::string_view, ElementType>, 9> words{
+      {{"bfloat16", ElementType::BF16},
+       {"bf16", ElementType::BF16},
+       {"half", ElementType::F16},
+       {"f16", ElementType::F16},
+       {"float", ElementType::F32},
+       {"f32", ElementType::F32},
+       {"sgemm", ElementType::F32},
+       {"double", ElementType::F64},
+       {"f64", ElementType::F64}}};
+  std::vector<ElementType> types;
+  for (const auto& [word, type] : words) {
+    if (contains(name, word)) {
+      types.push_back(type);
+      name = without(name, word);
+    }
+  }
+  return types.empty() ? std::vector{ElementType::F32, ElementType::BF16, ElementType::F16} : types;
+}
+
+/// The few patterns that arithmetic and libraries make. Other data seldom holds them by chance.
+bool is_usual_nan(ElementType type, ByteSpan bytes) {
+  if (size_of(type) == 2) {
+    const auto bits = load<std::uint16_t>(bytes);
+    return bits == 0x7FFF || bits == (type == ElementType::BF16 ? 0x7FC0 : 0x7E00);
+  }
+  if (size_of(type) == 4) {
+    const auto bits = load<std::uint32_t>(bytes);
+    return bits == 0x7FFFFFFF || (bits & 0x7FFFFFFFU) == 0x7FC00000;
+  }
+  return size_of(type) == 8 && (load<std::uint64_t>(bytes) << 1) == 0xFFF0'0000'0000'0000;
+}
+
+/// The low half of an f32 is as good as random, and that of a pair of 16-bit floats is not.
+bool looks_like_halves(ByteSpan page, std::size_t around) {
+  const std::size_t begin = align_down(around, 512);
+  std::size_t odd = 0;
+  std::size_t count = 0;
+  for (std::size_t at = begin; at + 2 <= std::min(page.size(), begin + 512); at += 4, ++count) {
+    const unsigned exponent = (load<std::uint16_t>(page, at) >> 7U) & 0xFFU;
+    odd += (exponent != 0 && exponent < 40) || (exponent > 170 && exponent < 0xFC) ? 1 : 0;
+  }
+  return odd * 10 <= count;
+}
+
+struct NanSearch {
+  ElementType type = ElementType::F32;
+  bool is_guess = false;
+  bool seeks_infinity = false;
+
+  bool is_nan_at(ByteSpan page, std::size_t at) const {
+    const ByteSpan element = page.subspan(at, size_of(type));
+    if (seeks_infinity) {
+      return std::isinf(decode_element(type, element).real()) &&
+             (!is_guess || size_of(type) != 2 || looks_like_halves(page, at));
+    }
+    if (!is_guess) {
+      return std::isnan(decode_element(type, element).real());
+    }
+    return is_usual_nan(type, element) && (size_of(type) != 2 || looks_like_halves(page, at));
+  }
+};
+
+/// The stretch of a buffer from one of the kernel's pointers to the next.
+struct TypedStretch {
+  std::size_t buffer = 0;
+  std::uint64_t begin = 0;
+  std::uint64_t end = 0;
+  std::vector<NanSearch> searches;
+  std::string_view decided_by;
+};
+
+std::vector<TypedStretch> float_stretches(const Launch& launch) {
+  const std::vector<ElementType> named = types_named_in(launch.kernel);
+  std::vector<TypedStretch> stretches;
+  for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
+    std::map<std::uint64_t, InferredType> types = types_in_use(launch, i);
+    if (types.empty()) {
+      types[0] = {};
+    }
+    for (auto each = types.begin(); each != types.end(); ++each) {
+      const auto next = std::next(each);
+      TypedStretch stretch{i, each == types.begin() ? 0 : each->first,
+                           next == types.end() ? launch.buffers[i].size() : next->first};
+      if (each->second.origin == TypeOrigin::Guess) {
+        stretch.decided_by = "a guess from the kernel's name and the data";
+        std::ranges::transform(named, std::back_inserter(stretch.searches),
+                               [](ElementType type) { return NanSearch{type, true}; });
+      } else if (!is_integer(each->second.type)) {
+        stretch.decided_by =
+            each->second.origin == TypeOrigin::Ptx ? "from the PTX" : "from the kernel's signature";
+        stretch.searches.push_back({component_type(each->second.type)});
+      }
+      stretches.push_back(std::move(stretch));
+    }
+  }
+  return stretches;
+}
+
+/// Adds the NaNs in a stretch of `now` that `before` does not have in the same place.
+void count_nans(const TypedStretch& stretch, const NanSearch& search, const Blob& before,
+                const Blob& now, Finding& finding) {
+  const std::size_t size = size_of(search.type);
+  for (const std::uint64_t index : differing_pages(before, now)) {
+    const std::uint64_t start = index * page_size;
+    if (start >= stretch.end || start + page_size <= stretch.begin) {
+      continue;
+    }
+    const Bytes old_page = before.read_page(index);
+    const Bytes page = now.read_page(index);
+    const std::uint64_t end = std::min<std::uint64_t>(page.size(), stretch.end - start);
+    for (std::size_t at = align_up(std::max(start, stretch.begin) - start, size); at + size <= end;
+         at += size) {
+      // Every NaN that is looked for has these bits of its top byte set.
+      if ((page[at + size - 1] & std::byte{0x7C}) == std::byte{0x7C} &&
+          search.is_nan_at(page, at) && !search.is_nan_at(old_page, at)) {
+        finding.index = finding.index.value_or(static_cast<std::int64_t>((start + at) / size));
+        finding.count = finding.count.value_or(0) + 1;
+      }
+    }
+  }
+}
+
+/// Searches the inputs, at most `reach` bytes from each pointer, and names the first that it finds.
+std::optional<std::string> search_inputs(const Launch& launch,
+                                         const std::vector<TypedStretch>& stretches,
+                                         std::uint64_t reach, bool seeks_infinity) {
+  const std::vector<ptx::ParameterUse> uses = parameter_uses(launch);
+  for (const ParameterPointer& pointer : parameter_pointers(launch)) {
+    const auto use = std::ranges::find(uses, pointer.position, &ptx::ParameterUse::offset);
+    for (TypedStretch stretch : stretches) {
+      const std::uint64_t offset = pointer.target.offset;
+      if (stretch.buffer != pointer.target.buffer || offset < stretch.begin ||
+          (use != uses.end() && use->is_only_written)) {
+        continue;
+      }
+      stretch.begin = offset;
+      stretch.end = offset + std::min(stretch.end - std::min(offset, stretch.end), reach);
+      const Blob& contents = launch.buffers[stretch.buffer].contents;
+      Finding found;
+      for (const NanSearch& search : stretch.searches) {
+        count_nans(stretch, {search.type, true, seeks_infinity}, Blob(contents.size()), contents,
+                   found);
+      }
+      if (found.count) {
+        return fmt::format("{}[{}]", launch.buffers[stretch.buffer].name, *found.index);
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<WrittenNan> find_written_nan(const Launch& launch, const Outcome& outcome) {
+  const std::vector<TypedStretch> stretches =
+      outcome.changed.empty() ? std::vector<TypedStretch>{} : float_stretches(launch);
+  for (const TypedStretch& stretch : stretches) {
+    const Buffer& buffer = launch.buffers[stretch.buffer];
+    const Blob& after = outcome.contents_after(launch, stretch.buffer);
+    for (const NanSearch& search : stretch.searches) {
+      Finding finding{.kind = FindingKind::Nan, .buffer = buffer.name};
+      count_nans(stretch, search, buffer.contents, after, finding);
+      if (!finding.count) {
+        continue;
+      }
+      // A pool's block holds other arrays too, so only a NaN within about as much as the launch
+      // wrote excuses it.
+      const std::uint64_t reach = differing_pages(buffer.contents, after).size() * page_size;
+      const auto near = search_inputs(launch, stretches, reach, false);
+      std::string inputs = "inputs that held none";
+      if (near) {
+        inputs = fmt::format("inputs that held one already, at {}", *near);
+      } else if (const auto far = search_inputs(launch, stretches, UINT64_MAX, false)) {
+        inputs = fmt::format("inputs that held none, unless they extend to {}", *far);
+      } else if (const auto infinity = search_inputs(launch, stretches, reach, true)) {
+        inputs = fmt::format(
+            "inputs that held none, but an infinity at {}, which an earlier launch may have made",
+            *infinity);
+      }
+      finding.message = fmt::format("it wrote {}, first at {}[{}], from {}; the type is {}, {}",
+                                    counted(*finding.count, "NaN"), buffer.name, *finding.index,
+                                    inputs, to_string(search.type), stretch.decided_by);
+      const std::uint64_t size = size_of(search.type);
+      const DeviceAddress first =
+          buffer.address + static_cast<std::uint64_t>(*finding.index) * size;
+      return WrittenNan{finding, near.has_value(), {first.value, first.value + size}};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace ptxstep
