@@ -43,6 +43,8 @@ if(NOT PTXSTEP_SANITIZE)
   set_target_properties(call_site_probe PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endif()
 
+add_subdirectory(stand_in)
+
 # The tests that use the product from outside are in Python, where NumPy is the reference.
 set(PTXSTEP_TEST_PYTHON ${PROJECT_BINARY_DIR}/venv/bin/python
   CACHE FILEPATH "A Python with the packages of tests/requirements.txt")
