@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdio>
+#include <cstdlib>
 #include <map>
 
 #include <sys/mman.h>
@@ -39,9 +40,9 @@ void open_gpu() {
   share_gpu();
   must(cuModuleLoadData(&module, contents_of(kernels_path()).c_str()));
   // Loading a kernel later could wait for one that is running.
-  for (const char* name :
-       {"step", "check", "step_variable", "check_variable", "store_pointer", "check_through",
-        "step_and_check", "wait_and_check", "wait_for_flag", "ncclDevKernel_AllReduce"}) {
+  for (const char* name : {"step", "step_at_sum", "check", "step_variable", "check_variable",
+                           "store_pointer", "check_through", "step_and_check", "wait_and_check",
+                           "wait_for_flag", "ncclDevKernel_AllReduce"}) {
     must(cuModuleGetFunction(&kernels[name], module, name));
   }
 }
@@ -128,6 +129,11 @@ void expect_values(CUdeviceptr address, int expected, CUstream stream, Place pla
     std::fprintf(stderr, "the values begin with %d, and should all be %d\n", values[0], expected);
     expect(false, place);
   }
+}
+
+void finish_with_fault(Place place) {
+  expect_result(cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS, place);
+  std::exit(status_after_fault);
 }
 
 void save_handle(CUdeviceptr address, const std::string& file) {

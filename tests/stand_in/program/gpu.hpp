@@ -48,6 +48,9 @@ CUmemoryPool new_pool(CUmemAllocationHandleType type);
 void expect_values(CUdeviceptr address, int expected, CUstream stream = nullptr,
                    Place place = Place::current());
 
+/// Waits for the fault, and exits.
+[[noreturn]] void finish_with_fault(Place place = Place::current());
+
 void save_handle(CUdeviceptr address, const std::string& file);
 CUdeviceptr open_saved_handle(const std::string& file);
 

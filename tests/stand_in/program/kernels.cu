@@ -25,6 +25,10 @@ extern "C" {
 
 __global__ void step(int* state) { ++state[threadIdx.x]; }
 
+__global__ void step_at_sum(char* base, long long offset) {
+  ++reinterpret_cast<int*>(base + offset)[threadIdx.x];
+}
+
 __global__ void check(const int* state, int* out, int bad) {
   store_unless_bad(state[threadIdx.x], out, bad);
 }
