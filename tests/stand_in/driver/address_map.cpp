@@ -59,7 +59,7 @@ Mapping* AddressMap::find(std::uint64_t address) {
 
 Mapping& AddressMap::starting_at(std::uint64_t address, Mapping::Kind kind) {
   Mapping* mapping = find(address);
-  require(mapping && mapping->address == address && mapping->kind == kind);
+  require(mapping != nullptr && mapping->address == address && mapping->kind == kind);
   return *mapping;
 }
 

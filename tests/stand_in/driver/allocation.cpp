@@ -109,7 +109,7 @@ DRIVER_FUNCTION(cuMemHostGetDevicePointer, 3) {
   working_context();
   const auto address = reinterpret_cast<std::uint64_t>(call.p);
   const Mapping* mapping = the<AddressMap>().find(address);
-  require(mapping && mapping->is_on_host());
+  require(mapping != nullptr && mapping->is_on_host());
   *call.pdptr = address;
 }
 

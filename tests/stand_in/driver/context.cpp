@@ -166,7 +166,7 @@ DRIVER_FUNCTION(cuCtxSetLimit, 2) {
 }
 
 // With no arguments, it has no struct of them.
-STAND_IN_SIGNATURE(cuCtxSynchronize)() {
+STAND_IN_ENTRY(cuCtxSynchronize, cuCtxSynchronize, ()) {
   return enter_driver(CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, nullptr, synchronize_context);
 }
 

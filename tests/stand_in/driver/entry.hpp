@@ -41,17 +41,20 @@ std::tuple_element_t<index, std::tuple<Arguments...>> argument_type(CUresult (*)
 #define STAND_IN_PARAMETER(name, index) decltype(argument_type<index>(::name)) argument_##index
 #define STAND_IN_ARGUMENT(name, index) argument_##index
 
-#define STAND_IN_SIGNATURE(symbol)                                                        \
-  const bool has_##symbol = register_function(CUPTI_DRIVER_TRACE_CBID_##symbol, #symbol); \
-  extern "C" __attribute__((visibility("default"))) CUresult symbol
+/// Begins the definition of `symbol`, which must have the type that cuda.h gives to `name`.
+#define STAND_IN_ENTRY(symbol, name, parameters)                                              \
+  const bool has_##symbol = register_function(CUPTI_DRIVER_TRACE_CBID_##symbol, #symbol);     \
+  __attribute__((visibility("default"))) CUresult enter_##symbol parameters __asm__(#symbol); \
+  static_assert(std::is_same_v<decltype(enter_##symbol), decltype(::name)>);                  \
+  CUresult enter_##symbol parameters
 
 #define STAND_IN_EXPORT(symbol, name, count)                                                   \
-  STAND_IN_SIGNATURE(symbol)(STAND_IN_EACH_##count(STAND_IN_PARAMETER, name)) {                \
+  STAND_IN_ENTRY(symbol, name, (STAND_IN_EACH_##count(STAND_IN_PARAMETER, name))) {            \
     name##_params call{STAND_IN_EACH_##count(STAND_IN_ARGUMENT, name)};                        \
     return enter_driver(CUPTI_DRIVER_TRACE_CBID_##symbol, &call, [&] { serve_##name(call); }); \
   }
 
-#define STAND_IN_BODY(name) static void serve_##name([[maybe_unused]] const name##_params& call)
+#define STAND_IN_BODY(name) void serve_##name([[maybe_unused]] const name##_params& call)
 
 #define STAND_IN_ONE_FORM(name, count) \
   STAND_IN_BODY(name);                 \

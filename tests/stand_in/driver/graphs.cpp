@@ -24,7 +24,6 @@ Kind& work_in(CUgraphNode node) {
   return *work;
 }
 
-/// With no array, the caller asks only how many there are.
 template <typename T>
 void list_out(const std::vector<T>& items, T* array, std::size_t room) {
   if (array != nullptr) {
@@ -33,7 +32,9 @@ void list_out(const std::vector<T>& items, T* array, std::size_t room) {
   }
 }
 
-void count_out(std::size_t total, const void* array, std::size_t& count) {
+/// With no array, the caller asks only how many there are.
+template <typename T>
+void count_out(std::size_t total, const T* array, std::size_t& count) {
   count = array != nullptr ? std::min(count, total) : total;
 }
 

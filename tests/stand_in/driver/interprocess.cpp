@@ -22,7 +22,7 @@ struct SharedAllocation {
 DRIVER_FUNCTION(cuIpcGetMemHandle, 2) {
   working_context();
   const Mapping* mapping = the<AddressMap>().find(call.dptr);
-  require(mapping && mapping->kind == Mapping::Kind::Plain);
+  require(mapping != nullptr && mapping->kind == Mapping::Kind::Plain);
   const File& file = mapping->physical->file;
   *call.pHandle = {};
   store(std::as_writable_bytes(std::span(call.pHandle, 1)), 0,

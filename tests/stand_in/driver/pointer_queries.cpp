@@ -50,7 +50,7 @@ void answer_about(CUdeviceptr address, CUpointer_attribute attribute, void* plac
       answer<int>(place, found ? 0 : CU_DEVICE_INVALID);
       break;
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
-      answer<bool>(place, found && mapping.kind == Mapping::Kind::Plain);
+      answer<bool>(place, found != nullptr && mapping.kind == Mapping::Kind::Plain);
       break;
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
       answer<CUdeviceptr>(place, is_mapped ? mapping.reservation->address() : mapping.address);

@@ -66,7 +66,7 @@ DRIVER_FUNCTION(cuMemCreate, 4) {
 
 DRIVER_FUNCTION(cuMemRetainAllocationHandle, 2) {
   const Mapping* mapping = the<AddressMap>().find(reinterpret_cast<std::uint64_t>(call.addr));
-  require(mapping && mapping->kind == Mapping::Kind::Mapped);
+  require(mapping != nullptr && mapping->kind == Mapping::Kind::Mapped);
   *call.handle = retain_handle(mapping->physical);
 }
 
