@@ -20,8 +20,34 @@ endfunction()
 stand_in_library(cuda 1 driver ptxstep_ptx)
 stand_in_library(cupti ${cuda_major} cupti stand_in_cuda)
 
-# The program that the tests capture.
-file(GLOB scenario_sources CONFIGURE_DEPENDS program/*.cpp)
-add_executable(scenarios ${scenario_sources})
-target_link_libraries(scenarios PRIVATE ptxstep_options cuda_headers stand_in_cuda Threads::Threads)
-target_compile_options(scenarios PRIVATE -O0)
+# ThreadSanitizer is told to overlook the driver's calls, which must therefore come from its file.
+if(NOT PTXSTEP_SANITIZE)
+  target_link_options(stand_in_cuda PRIVATE -static-libstdc++)
+endif()
+
+# scenarios_program(NAME): the program that the tests capture.
+function(scenarios_program name)
+  file(GLOB sources CONFIGURE_DEPENDS program/*.cpp)
+  add_executable(${name} ${sources})
+  target_link_libraries(${name} PRIVATE
+    ptxstep_options cuda_headers stand_in_cuda Threads::Threads ${CMAKE_DL_LIBS})
+  target_compile_options(${name} PRIVATE -O0)
+endfunction()
+
+scenarios_program(scenarios)
+
+# The program and the injected library again, under ThreadSanitizer, which cannot be combined with
+# AddressSanitizer. Only the guest's own sources are compiled again: its threads meet in those.
+include(CheckLinkerFlag)
+check_linker_flag(CXX -fsanitize=thread PTXSTEP_HAS_THREAD_SANITIZER)
+if(PTXSTEP_HAS_THREAD_SANITIZER AND NOT PTXSTEP_SANITIZE)
+  scenarios_program(scenarios_tsan)
+  get_target_property(guest_sources ptxstep_inject SOURCES)
+  get_target_property(guest_libraries ptxstep_inject LINK_LIBRARIES)
+  add_library(ptxstep_inject_tsan MODULE ${guest_sources})
+  target_link_libraries(ptxstep_inject_tsan PRIVATE ${guest_libraries})
+  foreach(target scenarios_tsan ptxstep_inject_tsan)
+    target_compile_options(${target} PRIVATE -fsanitize=thread -O0 -g1)
+    target_link_options(${target} PRIVATE -fsanitize=thread)
+  endforeach()
+endif()

@@ -78,13 +78,23 @@ class Scenarios:
         return self.report_of(self.start_capture(scenario, options, **process_options), ending)
 
     def wait_for(self, announcement):
-        """The number of the process that announced it."""
+        """The number in that file, which is usually that of the process that wrote it."""
         path = self.folder / announcement
         wait_until(path.exists, announcement)
         return int(path.read_text())
 
     def let_go(self):
         (self.folder / "go").touch()
+
+    def status_without_supervisor(self, scenario, options):
+        """Kills ptxstep while the program pauses. A shell then tells how the program ended."""
+        self.program = ["sh", "-c", '"$@"; echo $? > e; mv e ended', "sh", *self.program]
+        capture = self.start_capture(scenario, options)
+        self.wait_for("paused")
+        capture.kill()
+        capture.wait()
+        self.let_go()
+        return self.wait_for("ended")
 
     def kernels_in(self, snapshot="s"):
         return [launch["kernel"] for launch in self.ptxstep.json("show", snapshot)["launches"]]

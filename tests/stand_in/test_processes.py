@@ -80,15 +80,7 @@ def test_what_was_recorded_outlives_the_program(scenarios):
 
 @pytest.mark.parametrize("options", ["", WATCH])
 def test_the_program_goes_on_when_the_supervisor_is_killed(scenarios, options):
-    # The shell is there to tell how the program ended.
-    scenarios.program = ["sh", "-c", '"$@"; echo $? > e; mv e ended', "sh", *scenarios.program]
-    capture = scenarios.start_capture("count pause fault", options)
-    program = scenarios.wait_for("paused")
-    capture.kill()
-    capture.wait()
-    scenarios.let_go()
-    assert scenarios.wait_for("ended") == STATUS_AFTER_FAULT
-    assert has_ended(program)
+    assert scenarios.status_without_supervisor("count pause fault", options) == STATUS_AFTER_FAULT
 
 
 def test_the_snapshot_survives_a_launcher_that_terminates_the_held_program(scenarios):

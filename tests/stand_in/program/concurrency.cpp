@@ -77,6 +77,10 @@ const Scenario threads("threads", [] {
       launch("step", own_stream, own_state);
       sleep_for(1);
     }
+    if (is_asked("pause")) {
+      announce("paused");
+      await("go");
+    }
     launch("check", own_stream, own_state, out, is_asked("fault") ? steps_of_each_thread : never);
   }
   if (is_asked("fault")) {
