@@ -25,7 +25,9 @@ struct Pool {
       {CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES, 1},
       {CU_MEMPOOL_ATTR_REUSE_ALLOW_OPPORTUNISTIC, 1},
       {CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES, 1}};
-  std::uint64_t release_threshold = 0;
+  std::map<CUmemPool_attribute, cuuint64_t> sizes{{CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 0},
+                                                  {CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH, 0},
+                                                  {CU_MEMPOOL_ATTR_USED_MEM_HIGH, 0}};
 };
 
 struct PoolBlock {
@@ -97,18 +99,12 @@ std::shared_ptr<Stream> stream_for_pool(CUstream handle) {
   return stream;
 }
 
-std::uint64_t allocate_from(CUmemoryPool handle, std::uint64_t size, CUstream stream_handle) {
-  const auto stream = stream_for_pool(stream_handle);
-  const auto pool = the<Pools>().at(handle);
-  require(!pool->is_imported);
-  if (size == 0) {
-    return 0;
-  }
-  const std::uint64_t extent = align_up(size, device_page_size);
+/// Zero if the stream can have none that was freed.
+std::uint64_t reuse_block(const Pool& pool, std::uint64_t size, const Stream& stream) {
   for (auto& [address, block] : the<Pools>().blocks) {
-    if (block.pool == pool && block.freed_at &&
-        (block.freed_at->stream == stream || block.freed_at->is_reached()) &&
-        mapping_of_block(address).contents->size() == extent) {
+    if (block.pool.get() == &pool && block.freed_at &&
+        (block.freed_at->stream.get() == &stream || block.freed_at->is_reached()) &&
+        mapping_of_block(address).contents->size() == align_up(size, device_page_size)) {
       block.freed_at.reset();
       Mapping again = mapping_of_block(address);
       again.size = size;
@@ -116,8 +112,27 @@ std::uint64_t allocate_from(CUmemoryPool handle, std::uint64_t size, CUstream st
       return the<AddressMap>().add(std::move(again)).address;
     }
   }
-  require(extent <= the<AddressMap>().free_device_bytes(), CUDA_ERROR_OUT_OF_MEMORY);
-  return add_block(handle, std::exchange(pool->next_offset, pool->next_offset + extent), size);
+  return 0;
+}
+
+std::uint64_t allocate_from(CUmemoryPool handle, std::uint64_t size, CUstream stream_handle) {
+  const auto stream = stream_for_pool(stream_handle);
+  const auto pool = the<Pools>().at(handle);
+  require(!pool->is_imported);
+  if (size == 0) {
+    return 0;
+  }
+  std::uint64_t address = reuse_block(*pool, size, *stream);
+  if (address == 0) {
+    require(size <= the<AddressMap>().free_device_bytes(), CUDA_ERROR_OUT_OF_MEMORY);
+    address = add_block(handle, pool->next_offset, size);
+    pool->next_offset += align_up(size, device_page_size);
+  }
+  for (const auto peak : {CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH, CU_MEMPOOL_ATTR_USED_MEM_HIGH}) {
+    pool->sizes[peak] =
+        std::max(pool->sizes[peak], bytes_in(*pool, peak == CU_MEMPOOL_ATTR_USED_MEM_HIGH));
+  }
+  return address;
 }
 
 }  // namespace
@@ -168,24 +183,24 @@ DRIVER_FUNCTION(cuDeviceSetMemPool, 2) {
 
 DRIVER_FUNCTION(cuMemPoolSetAttribute, 3) {
   const auto pool = the<Pools>().at(call.pool);
-  if (call.attr == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD) {
-    pool->release_threshold = *static_cast<const cuuint64_t*>(call.value);
+  if (pool->sizes.contains(call.attr)) {
+    pool->sizes[call.attr] = *static_cast<const cuuint64_t*>(call.value);
   } else {
-    require(pool->policies.contains(call.attr), CUDA_ERROR_NOT_SUPPORTED);
+    require(pool->policies.contains(call.attr));
     pool->policies[call.attr] = *static_cast<const int*>(call.value);
   }
 }
 
 DRIVER_FUNCTION(cuMemPoolGetAttribute, 3) {
   const auto pool = the<Pools>().at(call.pool);
-  if (call.attr == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD) {
-    *static_cast<cuuint64_t*>(call.value) = pool->release_threshold;
+  if (pool->sizes.contains(call.attr)) {
+    *static_cast<cuuint64_t*>(call.value) = pool->sizes[call.attr];
   } else if (call.attr == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT ||
              call.attr == CU_MEMPOOL_ATTR_USED_MEM_CURRENT) {
     *static_cast<cuuint64_t*>(call.value) =
         bytes_in(*pool, call.attr == CU_MEMPOOL_ATTR_USED_MEM_CURRENT);
   } else {
-    require(pool->policies.contains(call.attr), CUDA_ERROR_NOT_SUPPORTED);
+    require(pool->policies.contains(call.attr));
     *static_cast<int*>(call.value) = pool->policies[call.attr];
   }
 }
@@ -224,7 +239,8 @@ STREAM_FUNCTION(cuMemFreeAsync, 2) {
   the<AddressMap>().starting_at(call.dptr, Mapping::Kind::Pooled).is_freed = true;
   PoolBlock& block = the<Pools>().blocks.at(call.dptr);
   block.freed_at = stream->enqueue(NoWork{});
-  stream->enqueue(Bookkeeping{[pool = block.pool] { trim_pool(*pool, pool->release_threshold); }});
+  stream->enqueue(Bookkeeping{
+      [pool = block.pool] { trim_pool(*pool, pool->sizes[CU_MEMPOOL_ATTR_RELEASE_THRESHOLD]); }});
 }
 
 DRIVER_FUNCTION(cuMemPoolExportToShareableHandle, 4) {
