@@ -27,7 +27,8 @@ class ObedientDevice final : public Device {
                  ? Outcome{}
                  : Outcome{.fault = Finding{.kind = FindingKind::Assert, .message = "again"}};
     }
-    const char written = launch.kernel == "add" ? static_cast<char>(cell + 1) : launch.kernel.back();
+    const char written =
+        launch.kernel == "add" ? static_cast<char>(cell + 1) : launch.kernel.back();
     return {.changed = {{0, cell_holding(written)}}};
   }
 

@@ -58,10 +58,11 @@ std::function<SnapshotWriter&()> writer_of(SnapshotWriter& writer) {
 struct Recording {
   void begin(const std::vector<DeviceAddress>& words,
              const std::vector<Allocation>& variables = {}) {
-    recorder.before_launch(
-        ++last_id, guest,
-        {{.code = code, .kernel = "k", .parameter_bytes = to_bytes(std::as_bytes(std::span(words)))}},
-        variables);
+    recorder.before_launch(++last_id, guest,
+                           {{.code = code,
+                             .kernel = "k",
+                             .parameter_bytes = to_bytes(std::as_bytes(std::span(words)))}},
+                           variables);
   }
 
   std::optional<Finding> end(Recorder::Ending ending = {}) {
@@ -161,7 +162,8 @@ TEST_CASE_FIXTURE(Recording, "all memory is saved on request with what is reache
   const DeviceAddress reached = guest.allocate(8);
   Recorder thorough(writer_of(writer), guest.table, 0, {.all_memory = true});
   thorough.before_launch(
-      1, guest, {{.code = code, .parameter_bytes = to_bytes(std::as_bytes(std::span(&reached, 1)))}}, {});
+      1, guest,
+      {{.code = code, .parameter_bytes = to_bytes(std::as_bytes(std::span(&reached, 1)))}}, {});
   const std::vector<Buffer> buffers = last().launch.buffers;
   REQUIRE(buffers.size() == 2);
   CHECK(buffers[0].address == reached);
@@ -188,7 +190,8 @@ TEST_CASE_FIXTURE(Recording, "many pages are saved side by side until the budget
 
 TEST_CASE_FIXTURE(Recording, "a trigger writes only the launch that sets it off and its history") {
   std::string warned;
-  Recorder watching(writer_of(writer), guest.table, 0, {.watch = {.triggers = {.nan = true}, .history = 2}},
+  Recorder watching(writer_of(writer), guest.table, 0,
+                    {.watch = {.triggers = {.nan = true}, .history = 2}},
                     [&](const std::string& text) { warned += text; });
   const DeviceAddress in = guest.allocate(8);
   const DeviceAddress out = guest.allocate(8);
@@ -238,7 +241,8 @@ TEST_CASE_FIXTURE(Recording, "launches that overlap are written in the order in 
   CHECK(last().launch.gaps == std::vector<std::string>{"the other's writes"});
 }
 
-TEST_CASE_FIXTURE(Recording, "memory that is closed, mapped twice or another GPU's is not passed off") {
+TEST_CASE_FIXTURE(Recording,
+                  "memory that is closed, mapped twice or another GPU's is not passed off") {
   const auto map = [&](std::uint64_t address, std::uint64_t physical, std::uint64_t open_to = 1) {
     guest.add({.address = {address},
                .size = page_size,

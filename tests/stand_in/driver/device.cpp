@@ -16,7 +16,7 @@ int device_attribute(CUdevice_attribute attribute) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
       return device_architecture % 10;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
-      return ptx::multiprocessor_count;
+      return ptx::default_multiprocessors;
     case CU_DEVICE_ATTRIBUTE_WARP_SIZE:
       return ptx::warp_size;
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
