@@ -74,7 +74,7 @@ def test_what_was_recorded_outlives_the_program(scenarios):
     capture = scenarios.start_capture("count pause")
     os.kill(scenarios.wait_for("paused"), signal.SIGKILL)
     scenarios.report_of(capture, -signal.SIGKILL)
-    assert scenarios.kernels_in() == ["step"] * 3
+    assert scenarios.kernels_in() == ["step", "step", "step", "check"]
     assert scenarios.input_of(launch=2) == 2
 
 

@@ -42,8 +42,7 @@ CUresult try_step(CUstream stream, CUdeviceptr state) {
                               : try_launch("step", stream, state);
 }
 
-void launch_check(CUstream stream, CUdeviceptr state, CUdeviceptr table, CUdeviceptr out) {
-  const int bad = is_asked("fault") ? step_count() : never;
+void launch_check(CUstream stream, CUdeviceptr state, CUdeviceptr table, CUdeviceptr out, int bad) {
   if (is_asked("variable")) {
     launch("check_variable", stream, out, bad);
   } else if (is_asked("stored")) {
@@ -92,11 +91,13 @@ const Scenario count("count", [] {
     must(try_step(stream, state));
   }
   if (is_asked("pause")) {
+    // A kernel's first launch needs the supervisor, which the test may stop meanwhile.
+    launch_check(stream, state, table, out, never);
     must(cuStreamSynchronize(stream));
     announce("paused");
     await("go");
   }
-  launch_check(stream, state, table, out);
+  launch_check(stream, state, table, out, is_asked("fault") ? step_count() : never);
   if (is_asked("unwaited")) {
     return;
   }
