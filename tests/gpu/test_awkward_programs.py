@@ -21,7 +21,7 @@ def test_pointers_that_the_host_stored_are_followed(ptxstep, awkward):
     assert ptxstep.finding("replay", "s")["kind"] == "assert"
 
 
-def test_the_mirror_keeps_up_with_small_changes(ptxstep, awkward):
+def test_a_backup_has_every_small_change(ptxstep, awkward):
     capture(ptxstep, awkward, "slow-changes", options=ON_FAULT, status=3)
     expected = [i + (i > 1000 and i % 1000 == 2) for i in range(100_003)]
     assert ptxstep.values("s", "arg0", "--before", "--as", "i32") == expected
@@ -33,7 +33,7 @@ def test_a_correct_program_is_not_blamed(ptxstep, awkward, case):
     assert said == "ptxstep: no chosen launch set off --on fault,hang, so nothing was recorded\n"
 
 
-def test_the_mirror_gives_its_memory_back(ptxstep, awkward):
+def test_nearly_all_free_memory_is_still_the_programs(ptxstep, awkward):
     if "PYTEST_XDIST_WORKER" in os.environ:
         pytest.skip("it needs the GPU to itself")
     assert "warning" not in capture(ptxstep, awkward, "all-free-memory", options=ON_FAULT)
@@ -67,3 +67,41 @@ def test_the_kernel_is_named_even_if_it_cannot_be_saved(ptxstep, awkward):
         ptxstep, awkward, "slow-changes", options=[*ON_FAULT, "--budget", "1K"], status=3
     )
     assert "a launch of stop_at" in said
+
+
+def test_a_fault_is_saved_before_a_free_takes_its_memory(ptxstep, awkward):
+    assert "warning" not in capture(ptxstep, awkward, "free-first", options=ON_FAULT, status=3)
+    assert ptxstep.finding("replay", "s")["kind"] == "assert"
+
+
+@pytest.mark.parametrize("case", ["graph-scratch", "graph-result"])
+def test_a_graph_that_allocates_is_recorded_and_runs_once(ptxstep, awkward, case):
+    assert "warning" not in capture(ptxstep, awkward, case)
+    assert [launch["kernel"] for launch in launches(ptxstep)].count("graph_set") == 1
+    assert set(verdicts(ptxstep.json("replay", "s"))) == {"same"}
+    assert "warning" not in capture(ptxstep, awkward, case, options=ON_FAULT, output="t")
+
+
+def test_a_fault_in_a_graphs_own_memory_replays(ptxstep, awkward):
+    capture(ptxstep, awkward, "graph-scratch-fault", options=ON_FAULT, status=3)
+    assert ptxstep.finding("replay", "s")["kernel"] == "stop_at"
+
+
+def test_a_graphs_collective_is_named_and_its_other_kernels_recorded(ptxstep, awkward):
+    assert "ncclDevKernel" in capture(ptxstep, awkward, "graph-collective")
+    assert [launch["kernel"] for launch in launches(ptxstep)] == ["add_one"] * 2
+    assert ptxstep.values("s", "arg0", "--launch", 1, "--before", "--as", "i32") == [2]
+
+
+def test_a_cluster_that_was_set_on_the_function_is_recorded(ptxstep, awkward):
+    capture(ptxstep, awkward, "function-cluster")
+    assert verdicts(ptxstep.json("replay", "s")) == ["same"]
+    assert ptxstep.values("s", "arg0", "--as", "i32") == [2]
+
+
+@pytest.mark.parametrize("case", ["batched-copy", "copy-to-pinned", "peer-copy"])
+def test_a_chain_follows_every_kind_of_copy(ptxstep, awkward, case):
+    capture(ptxstep, awkward, case)
+    ptxstep.write("other.cu", "__global__ void set_fifth(int* values) { values[4] = 7; }")
+    ptxstep("replay", "s", "--with", "other.cu", "--chain", "-o", "t", status=1)
+    assert ptxstep.values("t", "arg0", "--launch", 1, "--as", "i32") == [8]

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.gpu
         ("examples/cublas/tpmv.cu", ["-lcublas"], None, ["gpu"]),
         ("pointers", [], 2, ["gpu", "cpu"]),
         ("variables", [], 3, ["gpu", "cpu"]),
-        ("variables", ["-rdc=true"], 3, ["gpu"]),
+        ("variables", ["-rdc=true"], 3, ["gpu", "cpu"]),
         ("driver_api", ["-lcuda"], 5, ["gpu"]),
         ("memory_kinds", ["-lcuda"], 8, ["gpu", "cpu"]),
         ("launch_kinds", [], 23, ["gpu"]),
@@ -31,7 +31,7 @@ def test_a_program_replays_bit_for_bit(ptxstep, program, source, options, count,
     recorded = launches(ptxstep)
     assert len(recorded) == (count or len(recorded))
     assert all("binary" in launch["code"]["forms"] for launch in recorded)
-    assert all("PTX" in launch["code"]["forms"] for launch in recorded) or "-rdc=true" in options
+    assert all("PTX" in launch["code"]["forms"] for launch in recorded)
     assert all(any(buffer["changed"] for buffer in launch["buffers"]) for launch in recorded)
     for device in devices:
         assert verdicts(ptxstep.json("replay", "s", "--device", device)) == ["same"] * len(recorded)

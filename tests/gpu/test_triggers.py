@@ -42,7 +42,7 @@ def test_a_good_program_sets_nothing_off(ptxstep, program, trigger):
         ("graph", []),
     ],
 )
-def test_the_mirror_disturbs_no_program(ptxstep, program, source, options):
+def test_watching_disturbs_no_program(ptxstep, program, source, options):
     assert "warning" not in capture(
         ptxstep, program(source, *options), options=["--on", "fault,hang"]
     )

@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include <cooperative_groups.h>
 #include <cuda.h>
 #include <unistd.h>
 
@@ -21,14 +22,14 @@ __global__ void stop_at(const int* values, int value) { assert(*values != value)
 
 int finish() { return cudaDeviceSynchronize() == cudaSuccess ? 0 : 3; }
 
-/// With too much memory for all of it to be mirrored.
+/// With too much memory for all of it to be backed up.
 int pointer_table() {
   to_device(std::vector<char>(64 << 20));
   read_through<<<1, 1>>>(to_device(std::vector<const int*>{to_device(std::vector<int>{42})}));
   return finish();
 }
 
-/// The mirror has seen the memory many times, changing in small parts, before the fault.
+/// The memory changes many times, in small parts, before the fault.
 int slow_changes() {
   constexpr int count = 100'003;
   std::vector<int> start(count);
@@ -71,7 +72,7 @@ int launch_before_access() {
   return finish();
 }
 
-/// The program can still have nearly all the memory that was free before the mirror took some.
+/// The program can still have nearly all the memory that was free before its first launch.
 int all_free_memory() {
   int* values = nullptr;
   check(cudaMalloc(&values, 2ULL << 30));
@@ -80,7 +81,7 @@ int all_free_memory() {
   check(cudaMemGetInfo(&available, &total));
   add_one<<<1, 1>>>(values, 1);
   void* rest = nullptr;
-  check(cudaMalloc(&rest, available - (1ULL << 30)));
+  check(cudaMalloc(&rest, available - (256ULL << 20)));
   add_one<<<1, 1>>>(values, 1);
   return finish();
 }
@@ -127,6 +128,127 @@ int pitched_copy() {
   return finish();
 }
 
+/// The copy that `copy` makes carries one kernel's result to the next.
+template <typename Copy>
+int copy_between_launches(int* to, const Copy& copy) {
+  int* from = to_device(std::vector<int>(8));
+  set_fifth<<<1, 1>>>(from);
+  check(cudaDeviceSynchronize());
+  check(copy(to, from + 4));
+  check(cudaDeviceSynchronize());
+  add_one<<<1, 1>>>(to, 1);
+  return finish();
+}
+
+int batched_copy() {
+  return copy_between_launches(to_device(std::vector<int>{0}), [](int* to, int* from) {
+    CUmemcpyAttributes attributes{CU_MEMCPY_SRC_ACCESS_ORDER_STREAM};
+    auto destination = reinterpret_cast<CUdeviceptr>(to);
+    auto source = reinterpret_cast<CUdeviceptr>(from);
+    std::size_t size = sizeof(int);
+    std::size_t first = 0;
+    return static_cast<cudaError_t>(cuMemcpyBatchAsync(&destination, &source, &size, 1, &attributes,
+                                                       &first, 1, CU_STREAM_PER_THREAD));
+  });
+}
+
+int copy_to_pinned() {
+  int* pinned = nullptr;
+  check(cudaMallocHost(&pinned, sizeof(int)));
+  return copy_between_launches(pinned, [](int* to, int* from) {
+    return cudaMemcpy(to, from, sizeof(int), cudaMemcpyDeviceToHost);
+  });
+}
+
+int peer_copy() {
+  return copy_between_launches(to_device(std::vector<int>{0}), [](int* to, int* from) {
+    return cudaMemcpyPeer(to, 0, from, 0, sizeof(int));
+  });
+}
+
+/// The program's first word with the GPU after the fault is a free.
+int free_first() {
+  int* values = to_device(std::vector<int>(16 << 20, 42));
+  stop_at<<<1, 1>>>(values, 42);
+  return cudaFree(values) == cudaSuccess ? 0 : 3;
+}
+
+/// Launches what `enqueue` puts in a stream as a graph, which it destroys first, as PyTorch does.
+template <typename Enqueue>
+void launch_as_graph(const Enqueue& enqueue) {
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t executable = nullptr;
+  check(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal));
+  enqueue(cudaStreamPerThread);
+  check(cudaStreamEndCapture(cudaStreamPerThread, &graph));
+  check(cudaGraphInstantiate(&executable, graph));
+  check(cudaGraphDestroy(graph));
+  check(cudaGraphLaunch(executable, cudaStreamPerThread));
+}
+
+int* counted_in_new_memory(cudaStream_t stream) {
+  int* value = nullptr;
+  check(cudaMallocAsync(&value, sizeof(int), stream));
+  check(cudaMemsetAsync(value, 0, sizeof(int), stream));
+  add_one<<<1, 1, 0, stream>>>(value, 1);
+  return value;
+}
+
+template <bool faults>
+int graph_scratch() {
+  int* result = to_device(std::vector<int>{0});
+  check(cudaFreeAsync(counted_in_new_memory(cudaStreamPerThread), cudaStreamPerThread));
+  launch_as_graph([&](cudaStream_t stream) {
+    int* scratch = counted_in_new_memory(stream);
+    stop_at<<<1, 1, 0, stream>>>(scratch, faults ? 1 : 0);
+    check(cudaMemcpyAsync(result, scratch, sizeof(int), cudaMemcpyDeviceToDevice, stream));
+    check(cudaFreeAsync(scratch, stream));
+  });
+  if (finish() != 0) {
+    return 3;
+  }
+  EXPECT(from_device(result, 1)[0] == 1);
+  return 0;
+}
+
+int graph_result() {
+  int* result = nullptr;
+  launch_as_graph([&](cudaStream_t stream) { result = counted_in_new_memory(stream); });
+  add_one<<<1, 1, 0, cudaStreamPerThread>>>(result, 1);
+  check(cudaDeviceSynchronize());
+  EXPECT(from_device(result, 1)[0] == 2);
+  check(cudaFree(result));
+  return 0;
+}
+
+__global__ void ncclDevKernel_AllReduce(int* value) { ++*value; }
+
+int graph_collective() {
+  int* value = to_device(std::vector<int>{0});
+  launch_as_graph([&](cudaStream_t stream) {
+    add_one<<<1, 1, 0, stream>>>(value, 1);
+    ncclDevKernel_AllReduce<<<1, 1, 0, stream>>>(value);
+    add_one<<<1, 1, 0, stream>>>(value, 1);
+  });
+  check(cudaDeviceSynchronize());
+  EXPECT(from_device(value, 1)[0] == 3);
+  return 0;
+}
+
+__global__ void count_cluster(int* blocks) {
+  *blocks = static_cast<int>(cooperative_groups::this_cluster().num_blocks());
+}
+
+int function_cluster() {
+  int* blocks = to_device(std::vector<int>{0});
+  check(cudaFuncSetAttribute(count_cluster, cudaFuncAttributeRequiredClusterWidth, 2));
+  check(cudaFuncSetAttribute(count_cluster, cudaFuncAttributeRequiredClusterHeight, 1));
+  check(cudaFuncSetAttribute(count_cluster, cudaFuncAttributeRequiredClusterDepth, 1));
+  count_cluster<<<4, 1>>>(blocks);
+  EXPECT(from_device(blocks, 1)[0] == 2);
+  return 0;
+}
+
 int main(int, char** argv) {
   const std::map<std::string, int (*)()> cases{{"pointer-table", pointer_table},
                                                {"slow-changes", slow_changes},
@@ -135,6 +257,15 @@ int main(int, char** argv) {
                                                {"launch-before-access", launch_before_access},
                                                {"all-free-memory", all_free_memory},
                                                {"updated-graph", updated_graph},
-                                               {"pitched-copy", pitched_copy}};
+                                               {"pitched-copy", pitched_copy},
+                                               {"batched-copy", batched_copy},
+                                               {"copy-to-pinned", copy_to_pinned},
+                                               {"peer-copy", peer_copy},
+                                               {"free-first", free_first},
+                                               {"graph-scratch", graph_scratch<false>},
+                                               {"graph-scratch-fault", graph_scratch<true>},
+                                               {"graph-result", graph_result},
+                                               {"graph-collective", graph_collective},
+                                               {"function-cluster", function_cluster}};
   return cases.at(argv[1])();
 }
