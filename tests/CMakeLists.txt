@@ -43,14 +43,18 @@ if(NOT PTXSTEP_SANITIZE)
   set_target_properties(call_site_probe PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endif()
 
-add_subdirectory(stand_in)
+# The stand-in runs the product's own kernels over large buffers too, which an executor that is
+# sanitized and not optimised is far too slow for. ThreadSanitizer needs a build with no other.
+if(NOT PTXSTEP_SANITIZE)
+  add_subdirectory(stand_in)
+endif()
 
 # The tests that use the product from outside are in Python, where NumPy is the reference.
 set(PTXSTEP_TEST_PYTHON ${PROJECT_BINARY_DIR}/venv/bin/python
   CACHE FILEPATH "A Python with the packages of tests/requirements.txt")
 file(GLOB scripts RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS */test_*.py)
 if(PTXSTEP_SANITIZE)
-  list(FILTER scripts EXCLUDE REGEX "^install/")
+  list(FILTER scripts EXCLUDE REGEX "^(install|stand_in)/")
 endif()
 foreach(script ${scripts})
   get_filename_component(label ${script} DIRECTORY)

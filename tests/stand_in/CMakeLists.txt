@@ -21,9 +21,7 @@ stand_in_library(cuda 1 driver ptxstep_ptx)
 stand_in_library(cupti ${cuda_major} cupti stand_in_cuda)
 
 # ThreadSanitizer is told to overlook the driver's calls, which must therefore come from its file.
-if(NOT PTXSTEP_SANITIZE)
-  target_link_options(stand_in_cuda PRIVATE -static-libstdc++)
-endif()
+target_link_options(stand_in_cuda PRIVATE -static-libstdc++)
 
 # scenarios_program(NAME): the program that the tests capture.
 function(scenarios_program name)
@@ -36,11 +34,11 @@ endfunction()
 
 scenarios_program(scenarios)
 
-# The program and the injected library again, under ThreadSanitizer, which cannot be combined with
-# AddressSanitizer. Only the guest's own sources are compiled again: its threads meet in those.
+# The program and the injected library again, under ThreadSanitizer. Only the guest's own sources
+# are compiled again: its threads meet in those.
 include(CheckLinkerFlag)
 check_linker_flag(CXX -fsanitize=thread PTXSTEP_HAS_THREAD_SANITIZER)
-if(PTXSTEP_HAS_THREAD_SANITIZER AND NOT PTXSTEP_SANITIZE)
+if(PTXSTEP_HAS_THREAD_SANITIZER)
   scenarios_program(scenarios_tsan)
   get_target_property(guest_sources ptxstep_inject SOURCES)
   get_target_property(guest_libraries ptxstep_inject LINK_LIBRARIES)

@@ -83,6 +83,12 @@ class Scenarios:
         wait_until(path.exists, announcement)
         return int(path.read_text())
 
+    def wait_for_pause(self, capture):
+        """The number of the program's process."""
+        wait_until(lambda: (self.folder / "paused").exists() or capture.poll() is not None, "pause")
+        assert capture.poll() is None, self.errors()
+        return self.wait_for("paused")
+
     def let_go(self):
         (self.folder / "go").touch()
 
@@ -90,7 +96,7 @@ class Scenarios:
         """Kills ptxstep while the program pauses. A shell then tells how the program ended."""
         self.program = ["sh", "-c", '"$@"; echo $? > e; mv e ended', "sh", *self.program]
         capture = self.start_capture(scenario, options)
-        self.wait_for("paused")
+        self.wait_for_pause(capture)
         capture.kill()
         capture.wait()
         self.let_go()

@@ -24,9 +24,12 @@ def sanitized(tmp_path, kernels):
     """Reports go to files, so that those of a process that is killed count too."""
     if not GUEST.exists():
         pytest.skip("this build has no ThreadSanitizer")
-    options = f"TSAN_OPTIONS=log_path={tmp_path}/race suppressions={SUPPRESSIONS} atexit_sleep_ms=0"
-    # Older runtimes cannot cope with the widest random layouts of addresses.
-    launcher = ["setarch", "-R", "env", f"CUDA_INJECTION64_PATH={GUEST}", options]
+    options = f"log_path={tmp_path}/race suppressions={SUPPRESSIONS} atexit_sleep_ms=0"
+    # The guest's watchdog may end before the process does, and nobody joins it.
+    options += " report_thread_leaks=0"
+    # Older runtimes cannot cope with the widest random layouts of addresses, nor with an auditor.
+    launcher = ["setarch", "-R", "env", "-u", "LD_AUDIT"]
+    launcher += [f"CUDA_INJECTION64_PATH={GUEST}", f"TSAN_OPTIONS={options}"]
     with Scenarios(tmp_path, [*launcher, STAND_IN / "scenarios_tsan", kernels], STAND_IN) as runs:
         yield runs
     reports = "".join(path.read_text() for path in tmp_path.glob("race.*"))

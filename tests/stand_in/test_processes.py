@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import time
 
 import pytest
@@ -72,7 +73,7 @@ def test_a_program_that_is_killed_is_not_all_clear(scenarios):
 
 def test_what_was_recorded_outlives_the_program(scenarios):
     capture = scenarios.start_capture("count pause")
-    os.kill(scenarios.wait_for("paused"), signal.SIGKILL)
+    os.kill(scenarios.wait_for_pause(capture), signal.SIGKILL)
     scenarios.report_of(capture, -signal.SIGKILL)
     assert scenarios.kernels_in() == ["step", "step", "step", "check"]
     assert scenarios.input_of(launch=2) == 2
@@ -85,7 +86,7 @@ def test_the_program_goes_on_when_the_supervisor_is_killed(scenarios, options):
 
 def test_the_snapshot_survives_a_launcher_that_terminates_the_held_program(scenarios):
     capture = scenarios.start_capture("count large pause fault", WATCH)
-    program = scenarios.wait_for("paused")
+    program = scenarios.wait_for_pause(capture)
     # While the supervisor cannot answer, the failing call is sure to be held.
     capture.send_signal(signal.SIGSTOP)
     scenarios.let_go()
@@ -99,7 +100,7 @@ def test_the_snapshot_survives_a_launcher_that_terminates_the_held_program(scena
 
 def test_a_schedulers_warning_reaches_the_program(scenarios):
     capture = scenarios.start_capture("warned", WATCH)
-    scenarios.wait_for("paused")
+    scenarios.wait_for_pause(capture)
     capture.send_signal(signal.SIGUSR1)
     assert_all_clear(scenarios.report_of(capture))
 
@@ -110,3 +111,15 @@ def test_the_exit_status_is_kept_though_children_were_ignored(scenarios):
 
     report = scenarios.capture("count fault", WATCH, STATUS_AFTER_FAULT, preexec_fn=ignore_children)
     scenarios.assert_caught(report)
+
+
+def test_a_program_whose_libraries_have_much_thread_local_storage_starts(scenarios):
+    # With an auditor, the loader sizes that storage before it has seen the program's libraries.
+    source = '__thread char room[8192] __attribute__((tls_model("initial-exec")));'
+    source += "char* use_room() { return room; }"
+    library = scenarios.folder / "libroom.so"
+    compiler = ["g++", "-shared", "-fPIC", "-o", library, "-xc++", "-"]
+    subprocess.run(compiler, input=source, text=True, check=True)
+    scenarios.program = ["env", f"LD_PRELOAD={library}", *scenarios.program]
+    assert scenarios.run_alone("count") == 0
+    assert_all_clear(scenarios.capture("count", WATCH))
