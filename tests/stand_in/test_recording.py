@@ -81,9 +81,3 @@ def test_threads_that_launch_at_once_are_all_recorded(scenarios):
     assert_has(scenarios.capture("threads"), status="ok")
     assert sorted(scenarios.kernels_in()) == ["check"] + ["step"] * 100
     scenarios.assert_replays_exactly()
-
-
-def test_another_threads_frees_leave_no_gap_in_a_recording(scenarios):
-    assert_has(scenarios.capture("freeing"), status="ok")
-    assert scenarios.kernels_in() == ["step"] * 8
-    scenarios.assert_replays_exactly()

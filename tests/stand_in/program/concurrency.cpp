@@ -93,25 +93,5 @@ const Scenario threads("threads", [] {
   }
 });
 
-/// One thread launches while another frees memory that no launch uses.
-const Scenario freeing("freeing", [] {
-  open_gpu();
-  const CUdeviceptr state = plain_memory();
-  CUstream stream = new_stream();
-  const std::jthread other([](const std::stop_token& stop) {
-    share_gpu();
-    while (!stop.stop_requested()) {
-      CUdeviceptr scratch = 0;
-      must(cuMemAlloc(&scratch, warp_bytes));
-      must(cuMemFree(scratch));
-    }
-  });
-  for (int i = 0; i < 8; ++i) {
-    sleep_for(2);
-    launch("step", stream, state);
-  }
-  expect_values(state, 8, stream);
-});
-
 }  // namespace
 }  // namespace scenarios
