@@ -1,5 +1,6 @@
 // Several streams and threads at once.
 
+#include <bit>
 #include <thread>
 
 #include "gpu.hpp"
@@ -14,7 +15,12 @@ const Scenario two_streams("two_streams", [] {
   const CUdeviceptr zeros = plain_memory();
   const std::array outs{plain_memory(size), plain_memory(size)};
   const std::array streams{new_stream(), new_stream()};
-  launch("wait_and_check", streams[0], zeros, outs[0], is_asked("older") ? 0 : never, 300);
+  const CUdeviceptr sign = pinned_memory();
+  launch("wait_and_check", streams[0], zeros, outs[0], is_asked("older") ? 0 : never, sign, 300);
+  // A launch that has not begun is rightly no suspect.
+  while (*std::bit_cast<const volatile int*>(sign) == 0) {
+    std::this_thread::yield();
+  }
   if (is_asked("newer")) {
     launch("check", streams[1], zeros, outs[1], 0);
   } else {

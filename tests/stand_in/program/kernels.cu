@@ -51,7 +51,10 @@ __global__ void step_and_check(int* state, int* out, int bad) {
   store_unless_bad(before, out, bad);
 }
 
-__global__ void wait_and_check(const int* flag, int* out, int bad, int milliseconds) {
+__global__ void wait_and_check(const int* flag, int* out, int bad, int* has_begun,
+                               int milliseconds) {
+  *has_begun = 1;
+  __threadfence_system();
   store_unless_bad(wait_at_most(flag, milliseconds), out, bad);
 }
 
