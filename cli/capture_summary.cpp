@@ -172,7 +172,7 @@ void CaptureSummary::add_second_run(const Failure& failure) {
 }
 
 void CaptureSummary::add_how_it_ended() {
-  const bool was_watched = settings_.watch.triggers.any() && !result_.kernels.empty();
+  const bool was_watched = settings_.watch.triggers.any() && result_.has_watched_launches;
   const bool was_killed =
       result_.status.signal != 0 && result_.failures.empty() && result_.used_cuda;
   if (result_.snapshots.empty() && was_watched && result_.warnings.empty() &&

@@ -13,7 +13,7 @@ namespace ptxstep {
 namespace {
 
 constexpr std::size_t most_call_frames = 32;
-constexpr std::size_t most_known_sites = 16384;
+constexpr std::size_t most_known_sites = 65536;
 
 struct StackWalk {
   std::vector<const void*> addresses;
@@ -45,7 +45,7 @@ _Unwind_Reason_Code add_frame(_Unwind_Context* frame, void* data) {
   return true;
 }
 
-[[gnu::noinline]] std::shared_ptr<const CallSite> CallSites::native_site() {
+[[gnu::noinline]] const CallSite* CallSites::native_site() {
   const void* depth = __builtin_frame_address(0);
   for (auto [each, end] = native_sites_.equal_range(depth); each != end; ++each) {
     if (each->second.is_current()) {
@@ -54,31 +54,37 @@ _Unwind_Reason_Code add_frame(_Unwind_Context* frame, void* data) {
   }
   StackWalk walk;
   _Unwind_Backtrace(add_frame, &walk);
-  const NativeSite walked{
-      std::make_shared<const CallSite>(CallSite{.return_addresses = std::move(walk.addresses)}),
-      std::move(walk.slots)};
+  const Digest identity = digest_of(std::as_bytes(std::span(walk.addresses)));
+  if (!walked_sites_.contains(identity) && sites_.size() == most_known_sites) {
+    return nullptr;
+  }
+  const CallSite*& site = walked_sites_[identity];
+  if (site == nullptr) {
+    site = &sites_.emplace_back(CallSite{.return_addresses = std::move(walk.addresses)});
+  }
+  const NativeSite walked{site, std::move(walk.slots)};
   // That fails where return addresses are not kept at the top of each frame.
-  if (walked.is_current()) {
+  if (walked.is_current() && native_sites_.size() < most_known_sites) {
     native_sites_.emplace(depth, walked);
   }
   return walked.site;
 }
 
-std::shared_ptr<const CallSite> CallSites::here() {
-  if (python_sites_.size() + native_sites_.size() > most_known_sites) {
-    python_sites_.clear();
-    native_sites_.clear();
-  }
+const CallSite* CallSites::here() {
   python_identity_.clear();
   identify_python_stack(python_identity_, most_call_frames);
   if (python_identity_.empty()) {
     return native_site();
   }
-  auto& site = python_sites_[digest_of(std::as_bytes(std::span(python_identity_)))];
-  if (!site) {
-    site = std::make_shared<const CallSite>(CallSite{describe_python_stack(most_call_frames)});
+  const Digest identity = digest_of(std::as_bytes(std::span(python_identity_)));
+  if (const auto known = python_sites_.find(identity); known != python_sites_.end()) {
+    return known->second;
   }
-  return site;
+  if (sites_.size() == most_known_sites) {
+    return nullptr;
+  }
+  return python_sites_[identity] =
+             &sites_.emplace_back(CallSite{describe_python_stack(most_call_frames)});
 }
 
 std::vector<std::string> CallSite::frames() const {

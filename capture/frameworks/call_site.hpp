@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
+#include <deque>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -23,22 +23,26 @@ struct CallSite {
 /// times what a launch does. So each place is walked once, and recognised from then on.
 class CallSites {
  public:
-  std::shared_ptr<const CallSite> here();
+  /// It lasts as long as this does. It is null for a new place, once very many are known.
+  const CallSite* here();
 
  private:
   struct NativeSite {
-    std::shared_ptr<const CallSite> site;
+    const CallSite* site = nullptr;
     /// Where each return address lay on the stack.
     std::vector<const void* const*> slots;
 
     bool is_current() const;
   };
 
-  std::shared_ptr<const CallSite> native_site();
+  const CallSite* native_site();
 
+  std::deque<CallSite> sites_;
   std::vector<std::uintptr_t> python_identity_;
-  std::unordered_map<Digest, std::shared_ptr<const CallSite>, DigestHash> python_sites_;
+  std::unordered_map<Digest, const CallSite*, DigestHash> python_sites_;
   std::unordered_multimap<const void*, NativeSite> native_sites_;  ///< By the stack's depth.
+  /// Where a stack cannot be recognised in place, it is walked each time and found here.
+  std::unordered_map<Digest, const CallSite*, DigestHash> walked_sites_;
 };
 
 }  // namespace ptxstep

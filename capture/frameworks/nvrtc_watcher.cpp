@@ -1,4 +1,5 @@
-// Keeps what a program gives to NVRTC, in files of capture's control folder.
+// Keeps what a program gives to NVRTC, in files of capture's control folder, and leaves word there
+// if it detaches CUPTI.
 //
 // CUPTI does not see NVRTC, and programs find its functions with dlsym, which LD_PRELOAD does not
 // catch. So this is a loader auditor (LD_AUDIT). It has a C library of its own, which knows nothing
@@ -19,6 +20,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "capture/frameworks/static_tls.hpp"
 #include "capture/protocol/compilation_fields.hpp"
 
 namespace ptxstep {
@@ -30,6 +32,7 @@ void* nvrtc_library = nullptr;
 decltype(&nvrtcCreateProgram) real_create = nullptr;
 decltype(&nvrtcAddNameExpression) real_add_name = nullptr;
 decltype(&nvrtcCompileProgram) real_compile = nullptr;
+int (*real_finalize)() = nullptr;
 std::atomic<std::uint64_t> compilations_finished = 0;
 
 using PathText = std::array<char, 4200>;
@@ -125,6 +128,19 @@ nvrtcResult watch_compile(nvrtcProgram program, int count, const char* const* op
   return result;
 }
 
+/// The guest cannot see this call, after which it sees nothing at all.
+int watch_finalize() {
+  PathText path{};
+  char* end = ::stpncpy(path.data(), watcher_folder, 4096);
+  *end++ = '/';
+  end = static_cast<char*>(::mempcpy(end, lost_guest_stem.data(), lost_guest_stem.size()));
+  std::to_chars(end, end + 24, ::getpid());
+  const int file = ::open(path.data(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+  [[maybe_unused]] const auto written = ::write(file, cupti_detached.data(), cupti_detached.size());
+  ::close(file);
+  return real_finalize();
+}
+
 template <typename Function>
 std::uintptr_t divert(Function*& real, std::uintptr_t address, Function* watcher) {
   real = reinterpret_cast<Function*>(address);  // NOLINT(performance-no-int-to-ptr)
@@ -146,6 +162,10 @@ extern "C" unsigned la_version(unsigned version) {
 extern "C" unsigned la_objopen(link_map* object, Lmid_t /*space*/, std::uintptr_t* /*cookie*/) {
   using namespace ptxstep;
   const bool is_capturing = watcher_folder != nullptr && *watcher_folder != '\0';
+  make_way_for_static_tls(*object);
+  if (is_capturing && std::strstr(object->l_name, "/libcupti.so") != nullptr) {
+    return LA_FLG_BINDTO;
+  }
   if (is_capturing && nvrtc_library == nullptr &&
       std::strstr(object->l_name, "/libnvrtc.so") != nullptr) {
     nvrtc_library = object;
@@ -159,6 +179,11 @@ extern "C" std::uintptr_t la_symbind64(Elf64_Sym* symbol, unsigned /*index*/,
                                        std::uintptr_t* /*user*/, std::uintptr_t* definer,
                                        unsigned* /*flags*/, const char* text) {
   using namespace ptxstep;
+  if (std::string_view(text) == "cuptiFinalize" &&
+      (real_finalize == nullptr ||
+       reinterpret_cast<std::uintptr_t>(real_finalize) == symbol->st_value)) {
+    return divert(real_finalize, symbol->st_value, &watch_finalize);
+  }
   // An object's cookie starts as the address of its link map.
   const std::string_view name =
       *definer == reinterpret_cast<std::uintptr_t>(nvrtc_library) ? text : "";
@@ -170,6 +195,10 @@ extern "C" std::uintptr_t la_symbind64(Elf64_Sym* symbol, unsigned /*index*/,
   }
   return name == "nvrtcCompileProgram" ? divert(real_compile, symbol->st_value, &watch_compile)
                                        : symbol->st_value;
+}
+
+extern "C" void la_activity(std::uintptr_t* /*cookie*/, unsigned activity) {
+  ptxstep::start_up.is_over |= activity == LA_ACT_CONSISTENT && ptxstep::start_up.objects > 2;
 }
 
 extern "C" unsigned la_objclose(std::uintptr_t* cookie) {

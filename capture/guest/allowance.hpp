@@ -22,7 +22,8 @@ class Allowance {
     return left_;
   }
 
-  void spend(double amount) { left_ = std::max(left_ - amount, 0.0); }
+  /// What cannot be done without is spent too, and a little of it is owed.
+  void spend(double amount) { left_ = std::max(left_ - amount, -most_saved_); }
 
   bool take_one() {
     const bool has_one = left() >= 1;

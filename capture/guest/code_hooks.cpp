@@ -80,7 +80,13 @@ void on_unload(const DriverCall& call) {
   // A backup of the module's variables may be still to come. The driver waits here too.
   Session& session = call.session;
   take_turn(call, {});
-  session.wait_for_launches(longest_wait_before_a_free);
+  if (session.watch().is_post_mortem()) {
+    // A module is one context's, and a library is every context's.
+    const bool is_module = std::is_same_v<Arguments, cuModuleUnload_params> && call.data.context;
+    session.wait_for_launches(
+        longest_wait_before_a_free,
+        is_module ? &session.streams().context_of(call.data.context) : nullptr);
+  }
   const void* unloaded = call.arguments<Arguments>().*handle;
   const auto held = session.hold_off_reading();
   session.code().remove(unloaded);

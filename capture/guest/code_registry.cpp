@@ -11,8 +11,8 @@ namespace {
 
 constexpr std::uint64_t most_loaded_cubin_bytes = 256 * mib;
 
-std::vector<Parameter> parameter_layout(CUfunction function) {
-  std::vector<Parameter> parameters;
+std::vector<ParameterPlace> parameter_layout(CUfunction function) {
+  std::vector<ParameterPlace> parameters;
   std::size_t offset = 0;
   std::size_t size = 0;
   while (true) {
@@ -50,6 +50,15 @@ std::string name_of_kernel(CUfunction handle) {
 }
 
 }  // namespace
+
+std::vector<Parameter> LoadedFunction::parameters() const {
+  std::vector<Parameter> listed;
+  listed.reserve(layout.size());
+  for (const auto& [offset, size] : layout) {
+    listed.push_back({.offset = offset, .size = size});
+  }
+  return listed;
+}
 
 void CodeRegistry::add(const void* handle, std::shared_ptr<Image> image) {
   image->id = next_id_++;
@@ -165,6 +174,7 @@ void CodeRegistry::forget_functions() {
   // The driver may give the same handles to other kernels and modules.
   const std::lock_guard lock(mutex_);
   kernels_.clear();
+  functions_.clear();
   modules_.clear();
 }
 
@@ -172,6 +182,7 @@ void CodeRegistry::note_cluster_attribute() {
   has_cluster_attributes_ = true;
   const std::lock_guard lock(mutex_);
   kernels_.clear();
+  functions_.clear();
 }
 
 const void* CodeRegistry::image_handle_of(const void* handle) const {
@@ -271,7 +282,7 @@ LoadedFunction CodeRegistry::describe_function(CUfunction handle, const GpuConte
     driver().cuFuncGetModule(&module, function);
   }
   LoadedFunction described{
-      .parameters = parameter_layout(function),
+      .layout = parameter_layout(function),
       .cluster = has_cluster_attributes_ ? required_cluster_of(function) : std::nullopt};
   const std::shared_ptr<Image> image = find_image({library, module, handle});
   if (!image) {
@@ -289,7 +300,7 @@ LoadedFunction CodeRegistry::describe_function(CUfunction handle, const GpuConte
     link_.tell({{"op", "image"}, {"part", "loaded cubin"}}, cubin);
   }
   Json layout = Json::array();
-  for (const Parameter& parameter : described.parameters) {
+  for (const ParameterPlace& parameter : described.layout) {
     layout.push_back({parameter.offset, parameter.size});
   }
   link_.tell({{"op", "function"},
@@ -299,22 +310,35 @@ LoadedFunction CodeRegistry::describe_function(CUfunction handle, const GpuConte
   return described;
 }
 
-std::shared_ptr<const LoadedFunction> CodeRegistry::resolve(CUfunction handle,
-                                                            const GpuContext& context) {
+const LoadedFunction* CodeRegistry::resolve(CUfunction handle, const GpuContext& context) {
   std::unique_lock lock(mutex_);
-  if (const auto kernel = kernels_.find(handle); kernel != kernels_.end()) {
-    if (const auto& known = kernel->second.functions[&context]) {
-      return known;
-    }
+  if (!functions_.contains({handle, &context})) {
+    // Loading the kernel may wait for the GPU.
+    lock.unlock();
+    LoadedFunction described = describe_function(handle, context);
+    lock.lock();
+    functions_[{handle, &context}] = &all_functions_.emplace_back(std::move(described));
   }
-  // Loading the kernel may wait for the GPU.
-  lock.unlock();
-  auto described = std::make_shared<const LoadedFunction>(describe_function(handle, context));
-  lock.lock();
+  const LoadedFunction* function = functions_.at({handle, &context});
   if (const auto kernel = kernels_.find(handle); kernel != kernels_.end()) {
-    kernel->second.functions[&context] = described;
+    kernel->second.context = &context;
+    kernel->second.function = function;
   }
-  return described;
+  return function;
+}
+
+LaunchedKernel CodeRegistry::launch(CUfunction handle, const GpuContext& context) {
+  constexpr std::uint32_t launches_while_new = 8;
+  std::unique_lock lock(mutex_);
+  const auto found = kernels_.find(handle);
+  if (found == kernels_.end()) {
+    lock.unlock();
+    return {.identity = identify(handle), .is_new = true};
+  }
+  KnownKernel& kernel = found->second;
+  const bool is_new = kernel.launches < launches_while_new;
+  kernel.launches += is_new ? 1 : 0;
+  return {kernel.identity, kernel.context == &context ? kernel.function : nullptr, is_new};
 }
 
 }  // namespace ptxstep

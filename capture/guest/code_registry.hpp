@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -8,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "capture/guest/launch_call.hpp"
 #include "capture/guest/streams.hpp"
 #include "capture/guest/supervisor_link.hpp"
 #include "capture/protocol/allocation.hpp"
@@ -19,13 +21,22 @@ struct KernelIdentity {
   bool matches = false;               ///< Whether `--kernel` chooses it.
 };
 
-/// A kernel as one context has it.
+/// A kernel as one context has it. It lasts as long as the process.
 struct LoadedFunction {
   std::uint64_t id = 0;  ///< The supervisor's number for it, or 0 if its code was never seen.
-  std::vector<Parameter> parameters;
+  std::vector<ParameterPlace> layout;
   std::vector<Allocation> variable_spans;
   bool uses_graph_calls = false;  ///< Such as cudaGraphLaunch, which work only inside a graph.
   std::optional<Dim3> cluster;    ///< One that the program set as the function's attribute.
+
+  std::vector<Parameter> parameters() const;
+};
+
+/// All that is known of a kernel that the program launches.
+struct LaunchedKernel {
+  KernelIdentity identity;
+  const LoadedFunction* function = nullptr;  ///< Null until `resolve` has been asked for it.
+  bool is_new = false;                       ///< It has been launched only a few times.
 };
 
 /// The code that a program has given to the driver, and which kernels came from which. The
@@ -59,7 +70,9 @@ class CodeRegistry {
   /// `handle` is what was launched: a CUfunction or a CUkernel.
   KernelIdentity identify(CUfunction handle);
   KernelIdentity identify(const std::string& name);
-  std::shared_ptr<const LoadedFunction> resolve(CUfunction handle, const GpuContext& context);
+  const LoadedFunction* resolve(CUfunction handle, const GpuContext& context);
+  /// Both in one look, for a launch, which it counts.
+  LaunchedKernel launch(CUfunction handle, const GpuContext& context);
 
  private:
   struct Image {
@@ -81,7 +94,10 @@ class CodeRegistry {
 
   struct KnownKernel {
     KernelIdentity identity;
-    std::map<const GpuContext*, std::shared_ptr<const LoadedFunction>> functions;
+    /// In the context that used it last.
+    const GpuContext* context = nullptr;
+    const LoadedFunction* function = nullptr;
+    std::uint32_t launches = 0;
   };
 
   void add(const void* handle, std::shared_ptr<Image> image);
@@ -100,6 +116,8 @@ class CodeRegistry {
   std::unordered_map<const void*, std::shared_ptr<Image>> images_;
   std::unordered_map<const void*, const void*> parents_;
   std::unordered_map<CUfunction, KnownKernel> kernels_;
+  std::map<std::pair<CUfunction, const GpuContext*>, const LoadedFunction*> functions_;
+  std::deque<LoadedFunction> all_functions_;
   std::map<CUmodule, LoadedModule> modules_;
   std::map<std::string, bool> names_;
   std::map<CUlinkState, std::vector<Bytes>> link_inputs_;

@@ -3,15 +3,44 @@
 namespace ptxstep {
 namespace {
 
-/// A fault that the program has not waited for would be lost with the context.
-void on_context_ending(const DriverCall& call) {
-  Session& session = call.session;
+/// A fault or a hang that the program has not waited for would be lost with the context.
+void wait_for_context(Session& session, const GpuContext* context) {
+  // The program may be ending a kernel that never would, so the wait has a limit.
+  const Watch& watch = session.watch();
+  if (context != nullptr) {
+    session.wait_for_launches(
+        longest_wait_before_a_free + (watch.triggers.hang ? watch.timeout_seconds : 0), context);
+  }
+  // Another thread's incident must be over first.
+  const auto held = session.hold_off_reading();
+}
+
+void on_destroy_context(const DriverCall& call) {
   if (call.is_entering()) {
-    session.wait_for_launches(longest_wait_before_a_free);
-    // Another thread's incident must be over first.
-    const auto held = session.hold_off_reading();
+    wait_for_context(call.session,
+                     call.session.streams().known(call.arguments<cuCtxDestroy_v2_params>().ctx));
   } else {
+    call.session.marks().free_forgotten();
+  }
+}
+
+void on_retain_context(const DriverCall& call) {
+  if (call.has_succeeded()) {
+    const auto& arguments = call.arguments<cuDevicePrimaryCtxRetain_params>();
+    call.session.streams().retain_primary(arguments.dev, *arguments.pctx);
+  }
+}
+
+template <bool is_reset>
+void on_release_context(const DriverCall& call) {
+  Session& session = call.session;
+  if (!call.is_entering()) {
     session.marks().free_forgotten();
+    return;
+  }
+  const CUdevice device = call.arguments<cuDevicePrimaryCtxRelease_v2_params>().dev;
+  if (CUcontext ending = session.streams().release_primary(device, is_reset)) {
+    wait_for_context(session, session.streams().known(ending));
   }
 }
 
@@ -49,12 +78,13 @@ void on_context_destroyed(Session& session, CUcontext context) {
 
 std::vector<HookRow> context_hooks() {
   return {
-      {"cuCtxDestroy", on_context_ending},
-      {"cuCtxDestroy_v2", on_context_ending},
-      {"cuDevicePrimaryCtxReset", on_context_ending},
-      {"cuDevicePrimaryCtxReset_v2", on_context_ending},
-      {"cuDevicePrimaryCtxRelease", on_context_ending},
-      {"cuDevicePrimaryCtxRelease_v2", on_context_ending},
+      {"cuCtxDestroy", on_destroy_context},
+      {"cuCtxDestroy_v2", on_destroy_context},
+      {"cuDevicePrimaryCtxRetain", on_retain_context},
+      {"cuDevicePrimaryCtxReset", on_release_context<true>},
+      {"cuDevicePrimaryCtxReset_v2", on_release_context<true>},
+      {"cuDevicePrimaryCtxRelease", on_release_context<false>},
+      {"cuDevicePrimaryCtxRelease_v2", on_release_context<false>},
       {"cuGreenCtxDestroy", on_green_context_ending},
       {"cuStreamDestroy", on_stream_destroyed},
       {"cuStreamDestroy_v2", on_stream_destroyed},

@@ -47,9 +47,10 @@ void run_hook(const DriverCall& call) {
 
 void on_entering(const DriverCall& call) {
   Session& session = call.session;
-  if (call.function.role == CallRole::Work && session.watch().is_post_mortem() &&
+  const CallRole role = call.function.role;
+  if ((role == CallRole::Work || role == CallRole::Transfer) && session.watch().is_post_mortem() &&
       !session.has_stopped()) {
-    session.guarded([&] { session.marks().before_other_work(); });
+    session.guarded([&] { session.marks().before_other_work(role == CallRole::Transfer); });
   }
   run_hook(call);
 }
@@ -69,6 +70,11 @@ void on_returning(const DriverCall& call) {
   session.guarded([&] {
     if (call.result() == CUDA_SUCCESS || call.result() == CUDA_ERROR_NOT_READY) {
       session.live().collect();
+      // A launch that is known to have ended cannot be suspected later.
+      if (call.function.waits && call.result() == CUDA_SUCCESS &&
+          session.watch().is_post_mortem()) {
+        session.marks().poll();
+      }
     } else if (const std::optional<Finding> fault = fault_from(call.result())) {
       session.on_fault(*fault);
     }

@@ -10,10 +10,12 @@ namespace ptxstep {
 void EventLog::add(const Event& event) {
   constexpr std::size_t most_events = 16384;
   const std::lock_guard lock(mutex_);
-  events_.push_back(event);
-  if (events_.size() > most_events) {
-    events_.pop_front();
+  if (ring_.size() < most_events) {
+    ring_.push_back(event);
+  } else {
+    ring_[added_ % most_events] = event;
   }
+  ++added_;
 }
 
 void EventLog::add_launch(std::uint64_t sequence, const std::string* kernel, const Dim3& grid,
@@ -34,11 +36,17 @@ void EventLog::add_free(DeviceAddress address) { add({.address = address}); }
 std::vector<std::string> EventLog::lines_up_to(std::uint64_t sequence) const {
   constexpr std::ptrdiff_t most_lines = 256;
   const std::lock_guard lock(mutex_);
-  const auto end = std::ranges::find_if(events_, [&](const Event& event) {
+  std::vector<Event> events;
+  if (!ring_.empty()) {
+    std::ranges::rotate_copy(ring_,
+                             ring_.begin() + static_cast<std::ptrdiff_t>(added_ % ring_.size()),
+                             std::back_inserter(events));
+  }
+  const auto end = std::ranges::find_if(events, [&](const Event& event) {
     return (event.kernel || event.graph_launches != 0) && event.sequence >= sequence;
   });
   std::vector<std::string> lines;
-  for (auto event = end - std::min(most_lines, end - events_.begin()); event != end; ++event) {
+  for (auto event = end - std::min(most_lines, end - events.begin()); event != end; ++event) {
     if (event->kernel) {
       lines.push_back(fmt::format("launch {}: {}, grid {}, block {}", event->sequence,
                                   display_name(*event->kernel), to_string(event->grid),

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -38,7 +37,8 @@ class EventLog {
   void add(const Event& event);
 
   mutable std::mutex mutex_;
-  std::deque<Event> events_;
+  std::vector<Event> ring_;
+  std::uint64_t added_ = 0;
 };
 
 }  // namespace ptxstep

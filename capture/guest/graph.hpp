@@ -15,7 +15,7 @@ namespace ptxstep {
 struct KernelCall {
   CUfunction handle = nullptr;
   KernelIdentity identity;
-  std::shared_ptr<const LoadedFunction> function;  ///< Null for a launch that is not chosen.
+  const LoadedFunction* function = nullptr;  ///< Null for a launch that is not chosen.
   LaunchShape shape;
   Bytes parameter_bytes;
   bool has_preferred_cluster = false;

@@ -143,8 +143,8 @@ void GraphReader::set_kernel(GraphNode& node, const CUDA_KERNEL_NODE_PARAMS& par
   call.identity = code_.identify(call.handle);
   call.function = code_.resolve(call.handle, context);
   call.shape = given.shape;
-  call.parameter_bytes = given.parameter_bytes(call.function->parameters);
-  note_pointers(node, call.parameter_bytes, call.function->parameters);
+  given.copy_parameters(call.function->layout, call.parameter_bytes);
+  note_pointers(node, call.parameter_bytes, call.function->parameters());
   node.matches = call.identity.matches;
 
   if (call.is_device_updatable || call.function->uses_graph_calls) {

@@ -61,6 +61,9 @@ std::string obstacle_to_running(const Graph& graph, const GpuStream& stream) {
   if (graph.context != nullptr && graph.context != stream.context) {
     return "it was launched in another context than its own";
   }
+  if (!graph.lasting_allocations.empty() && !graph.foreign_frees.empty()) {
+    return "it frees another graph's allocations, and makes some that outlive it";
+  }
   for (const GraphNode& node : graph.nodes) {
     const bool has_effect_of_its_own = std::holds_alternative<CUDA_HOST_NODE_PARAMS>(node.action) ||
                                        std::holds_alternative<MemoryOperations>(node.action) ||
@@ -84,7 +87,7 @@ struct NodeLauncher {
   CUstream stream;
 
   CUresult operator()(const KernelCall& call) const {
-    return launch_kernel(call.handle, call.shape, call.parameter_bytes, call.function->parameters,
+    return launch_kernel(call.handle, call.shape, call.parameter_bytes, call.function->parameters(),
                          stream);
   }
   CUresult operator()(const CUDA_MEMCPY3D& copy) const {
@@ -306,14 +309,8 @@ class GraphRun {
   std::vector<LaunchDescription> launches_;
 };
 
-/// Has the driver put memory behind the graph's allocation nodes, and does none of its work.
-void map_graph_memory(const Graph& graph, CUgraphExec executable, CUstream stream) {
-  if (!needs_real_launch(graph)) {
-    if (!graph.scratch_allocations.empty()) {
-      driver().cuGraphUpload(executable, stream);
-    }
-    return;
-  }
+/// Launches the graph for the sake of its allocation and free nodes, and does none of its work.
+void launch_without_work(const Graph& graph, CUgraphExec executable, CUstream stream) {
   std::vector<CUgraphNode> disabled;
   disabled.reserve(graph.nodes.size());
   CUresult result = CUDA_SUCCESS;
@@ -330,7 +327,7 @@ void map_graph_memory(const Graph& graph, CUgraphExec executable, CUstream strea
     driver().cuGraphNodeSetEnabled.attempt(executable, node, 1);
   }
   if (result != CUDA_SUCCESS) {
-    throw DriverError("allocating its memory", result);
+    throw DriverError("running its allocation and free nodes", result);
   }
 }
 
@@ -342,14 +339,20 @@ bool run_graph_by_nodes(const DriverCall& call, const std::shared_ptr<GpuStream>
   const RelaxedCapture relaxed;
   const ContextScope scope(stream->naming_context ? stream->naming_context
                                                   : stream->context->handle);
-  std::string obstacle = obstacle_to_running(*submission.graph, *stream);
+  const Graph& graph = *submission.graph;
+  CUgraphExec executable = call.arguments<cuGraphLaunch_params>().hGraph;
+  std::string obstacle = obstacle_to_running(graph, *stream);
   std::optional<GraphRun> run;
   try {
     if (obstacle.empty()) {
       session.marks().before_other_work();
       run.emplace(session, stream, submission);
-      map_graph_memory(*submission.graph, call.arguments<cuGraphLaunch_params>().hGraph,
-                       stream->handle);
+      // An upload waits for the graph's earlier launches, and maps the memory that it allocates.
+      if (graph.lasting_allocations.empty()) {
+        driver().cuGraphUpload(executable, stream->handle);
+      } else {
+        launch_without_work(graph, executable, stream->handle);
+      }
     }
   } catch (const DriverError& error) {
     if (fault_from(error.result())) {
@@ -366,6 +369,12 @@ bool run_graph_by_nodes(const DriverCall& call, const std::shared_ptr<GpuStream>
     // The rest of the graph has not run, and the program must not think that it has.
     call.changeable_arguments<cuGraphLaunch_params>().hGraph = nullptr;
     throw DriverError("running a graph's node by itself", failure);
+  }
+  if (!graph.foreign_frees.empty()) {
+    launch_without_work(graph, executable, stream->handle);
+  } else if (graph.lasting_allocations.empty()) {
+    // The driver then takes the graph to be in use until its nodes have run.
+    driver().cuGraphUpload.attempt(executable, stream->handle);
   }
   return true;
 }

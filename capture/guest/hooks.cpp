@@ -25,6 +25,10 @@ CallRole role_of(std::string_view name) {
                              "cuTensorMap"})) {
     return CallRole::Query;
   }
+  if (starts_with_any(name, {"cuMemcpy", "cuMemset", "cuMemPrefetch", "cuStreamWriteValue",
+                             "cuStreamBatchMemOp"})) {
+    return CallRole::Transfer;
+  }
   return is_among(name, {"cuLaunchKernel", "cuLaunchKernelEx", "cuLaunchCooperativeKernel",
                          "cuGraphLaunch"})
              ? CallRole::Launch
@@ -48,6 +52,8 @@ WatchedFunction how_to_watch(std::string_view name) {
                                name.ends_with("_ptsz") || name.ends_with("_ptds")};
   name.remove_suffix(function.uses_per_thread_stream ? std::string_view("_ptsz").size() : 0);
   function.role = role_of(name);
+  function.waits = contains(name, "Synchronize") || name.ends_with("Query") ||
+                   (name.starts_with("cuMemcpy") && !contains(name, "Async"));
   if (const auto row = std::ranges::find(rows, name, &HookRow::name); row != rows.end()) {
     function.hook = row->hook;
     function.is_always_hooked = row->is_always_hooked;

@@ -21,12 +21,14 @@ enum class CallRole {
   Ignored,  ///< It is made many times for each launch, and never tells of a fault.
   Query,    ///< It neither gives a stream work nor waits for one.
   Launch,
-  Work,  ///< Any other, and any that is not known.
+  Transfer,  ///< A copy or the like, which can fault too.
+  Work,      ///< Any other, and any that is not known.
 };
 
 struct WatchedFunction {
   Hook hook = nullptr;
   CallRole role = CallRole::Ignored;
+  bool waits = false;                   ///< When it succeeds, some launches have ended.
   bool uses_per_thread_stream = false;  ///< For it, a null stream is the thread's own.
   /// Its hook keeps up a change that the guest has made, and runs even once recording has stopped.
   bool is_always_hooked = false;

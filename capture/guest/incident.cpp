@@ -64,13 +64,26 @@ Message export_mapping(const Allocation& mapping) {
           File(descriptor, "mapped memory")};
 }
 
-Message export_memory(const MemoryMap::Entry& entry) {
+/// No launch after the fault has run, so an allocation that the host has since been given at the
+/// same addresses still holds what the freed one did.
+Message export_successor(const MemoryMap::Entry& freed, const MemoryMap& memory) {
+  const auto successor = memory.entry_holding(freed.allocation.address);
+  if (!freed.pool || !successor || successor->pool != freed.pool ||
+      successor->allocation.end() < freed.allocation.end()) {
+    throw UnsupportedError("the program had already freed it");
+  }
+  Message exported = freed.pool->export_allocation(successor->allocation.address, {});
+  exported.header["offset"] = freed.allocation.address - successor->allocation.address;
+  return exported;
+}
+
+Message export_memory(const MemoryMap::Entry& entry, const MemoryMap& memory) {
   const Allocation& allocation = entry.allocation;
+  if (entry.is_freed && entry.handle.empty()) {
+    return export_successor(entry, memory);
+  }
   if (allocation.source == MemorySource::Mapping) {
     return export_mapping(allocation);
-  }
-  if (entry.is_freed && entry.handle.empty()) {
-    throw UnsupportedError("the program had already given it back to its pool");
   }
   if (entry.pool) {
     return entry.pool->export_allocation(allocation.address, entry.handle);
@@ -121,6 +134,7 @@ class Incident {
     Batch batch{.device = context.device,
                 .gpu = context.info,
                 .is_replayable = !marked.is_unordered,
+                .is_followed_by_transfer = marked.is_followed_by_transfer,
                 .backup = marked.backup.ranges};
     for (const Submission& submission : marked.submissions) {
       std::vector<LaunchDescription> launches = sources_.describer.describe(submission);
@@ -170,7 +184,7 @@ class Incident {
     try {
       const MemoryMap::Entry entry = entry_for(ask.at("id"));
       if (ask.at("ask") == "export") {
-        answer = export_memory(entry);
+        answer = export_memory(entry, sources_.memory);
       } else {
         copy_host_memory(entry, ask, sources_.window);
       }

@@ -36,21 +36,20 @@ void LaunchCall::add_attributes(std::span<const CUlaunchAttribute> attributes) {
   }
 }
 
-Bytes LaunchCall::parameter_bytes(const std::vector<Parameter>& layout) const {
+void LaunchCall::copy_parameters(std::span<const ParameterPlace> layout, Bytes& bytes) const {
   const ByteSpan packed = packed_parameters(extra);
-  Bytes bytes;
-  bytes.reserve(layout.empty() ? 0 : layout.back().offset + layout.back().size);
+  bytes.clear();
   for (std::size_t i = 0; i < layout.size(); ++i) {
-    const Parameter& parameter = layout[i];
-    ByteSpan value = packed.subspan(std::min<std::size_t>(parameter.offset, packed.size()));
+    const auto [offset, size] = layout[i];
+    ByteSpan value = packed.subspan(std::min<std::size_t>(offset, packed.size()));
     if (parameters != nullptr && parameters[i] != nullptr) {
-      value = {static_cast<const std::byte*>(parameters[i]), parameter.size};
+      value = {static_cast<const std::byte*>(parameters[i]), size};
     }
-    bytes.resize(std::max<std::size_t>(bytes.size(), parameter.offset + parameter.size));
-    std::ranges::copy(value.first(std::min<std::size_t>(value.size(), parameter.size)),
-                      bytes.begin() + parameter.offset);
+    value = value.first(std::min<std::size_t>(value.size(), size));
+    bytes.resize(offset);
+    bytes.insert(bytes.end(), value.begin(), value.end());
+    bytes.resize(offset + size);
   }
-  return bytes;
 }
 
 }  // namespace ptxstep

@@ -9,6 +9,11 @@ namespace ptxstep {
 /// Headers before CUDA 12.8 do not name it.
 constexpr auto preferred_cluster_attribute = static_cast<CUlaunchAttributeID>(11);
 
+struct ParameterPlace {
+  std::uint32_t offset = 0;
+  std::uint32_t size = 0;
+};
+
 /// The arguments of any of the driver's launch functions.
 struct LaunchCall {
   CUfunction function = nullptr;
@@ -29,7 +34,7 @@ struct LaunchCall {
   void add_attributes(std::span<const CUlaunchAttribute> attributes);
 
   /// The values, whether they came one by one or packed in `extra`. Gaps between them are zeros.
-  Bytes parameter_bytes(const std::vector<Parameter>& layout) const;
+  void copy_parameters(std::span<const ParameterPlace> layout, Bytes& bytes) const;
 };
 
 }  // namespace ptxstep

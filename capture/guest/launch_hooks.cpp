@@ -34,21 +34,19 @@ bool is_bad_argument(const DriverError& error) {
          error.result() == CUDA_ERROR_INVALID_VALUE || error.result() == CUDA_ERROR_INVALID_CONTEXT;
 }
 
-Submission count_submission(Session& session, const GpuStream& stream, Submission submission) {
-  session.note_launch();
+void count_submission(Session& session, const GpuStream& stream, Submission& submission) {
+  if (session.note_launch_in(*stream.context) && !session.watch().is_post_mortem()) {
+    session.live().prepare(*stream.context);
+  }
   submission.context = stream.context;
   submission.stack_bytes = stream.context->stack_bytes.load(std::memory_order_relaxed);
   session.counter().count(submission);
-  if (!session.watch().is_post_mortem()) {
-    session.live().prepare(*stream.context);
-  }
-  return submission;
 }
 
 void launch_marked(const DriverCall& call, const std::shared_ptr<GpuStream>& stream,
-                   Submission submission) {
+                   Submission submission, const LaunchCall* launch) {
   Marks& marks = call.session.marks();
-  Marks::StreamMarks& marked = marks.before_launch(stream, std::move(submission));
+  StreamMarks& marked = marks.before_launch(stream, std::move(submission), launch);
   call.on_return = [&marks, &marked](CUresult result) {
     marks.after_launch(marked, result != CUDA_SUCCESS && !fault_from(result));
   };
@@ -57,9 +55,7 @@ void launch_marked(const DriverCall& call, const std::shared_ptr<GpuStream>& str
 void launch_recorded(const DriverCall& call, const std::shared_ptr<GpuStream>& stream,
                      const Submission& submission) {
   Session& session = call.session;
-  const auto open = submission.is_chosen
-                        ? session.live().begin(stream, session.describer().describe(submission)[0])
-                        : nullptr;
+  const auto open = session.live().begin(stream, session.describer().describe(submission)[0]);
   if (open) {
     call.on_return = [&session, open](CUresult result) { session.live().end(open, result); };
   } else {
@@ -70,32 +66,39 @@ void launch_recorded(const DriverCall& call, const std::shared_ptr<GpuStream>& s
 void enter_launch(const DriverCall& call, const LaunchCall& launch) {
   Session& session = call.session;
   // Such a call only adds a node to a graph, or fails.
-  if (is_being_captured(launch.stream)) {
+  if (session.may_be_capturing() && is_being_captured(launch.stream)) {
     session.code().add_function_of(launch.function);
     return;
   }
   std::shared_ptr<GpuStream> stream;
-  KernelCall kernel{.handle = launch.function,
-                    .shape = launch.shape,
-                    .has_preferred_cluster = launch.has_preferred_cluster};
+  LaunchedKernel kernel;
   try {
     stream = session.streams().find(launch.stream, call.data.context);
-    kernel.identity = session.code().identify(launch.function);
+    kernel = session.code().launch(launch.function, *stream->context);
   } catch (const DriverError& error) {
     if (is_bad_argument(error)) {
       return;
     }
     throw;
   }
-  Submission submission = count_submission(session, *stream, {.call = std::move(kernel)});
+  Submission submission{.call = {.handle = launch.function,
+                                 .identity = kernel.identity,
+                                 .shape = launch.shape,
+                                 .has_preferred_cluster = launch.has_preferred_cluster},
+                        .is_new = kernel.is_new};
+  count_submission(session, *stream, submission);
   if (submission.is_chosen) {
-    submission.call.function = session.code().resolve(launch.function, *stream->context);
-    submission.call.parameter_bytes = launch.parameter_bytes(submission.call.function->parameters);
+    submission.call.function = kernel.function
+                                   ? kernel.function
+                                   : session.code().resolve(launch.function, *stream->context);
   }
   if (session.watch().is_post_mortem()) {
-    launch_marked(call, stream, std::move(submission));
-  } else {
+    launch_marked(call, stream, std::move(submission), &launch);
+  } else if (submission.is_chosen) {
+    launch.copy_parameters(submission.call.function->layout, submission.call.parameter_bytes);
     launch_recorded(call, stream, submission);
+  } else {
+    take_turn(call, stream->handle);
   }
 }
 
@@ -132,17 +135,19 @@ void enter_graph_launch(const DriverCall& call) {
   }
   const std::shared_ptr<GpuStream> stream = session.streams().find(handle, call.data.context);
   const std::shared_ptr<const Graph> graph = session.graphs().find(arguments.hGraph);
-  const Submission submission = count_submission(session, *stream, {.graph = graph});
+  Submission submission{.graph = graph};
+  count_submission(session, *stream, submission);
   const Watch& watch = session.watch();
   const bool needs_recording =
       submission.is_chosen &&
       (!watch.is_post_mortem() ||
-       (watch.triggers.fault && session.describer().has_freed_pointer(*graph)));
+       (watch.triggers.fault && graph->lasting_allocations.empty() &&
+        graph->foreign_frees.empty() && session.describer().has_freed_pointer(*graph)));
   if (needs_recording && run_graph_by_nodes(call, stream, submission)) {
     return;
   }
   if (watch.is_post_mortem()) {
-    launch_marked(call, stream, submission);
+    launch_marked(call, stream, submission, nullptr);
   } else {
     take_turn(call, handle);
   }

@@ -10,6 +10,9 @@ namespace {
 /// How long the guest holds the program back for work that the GPU could run beside it.
 constexpr double patience_seconds = 1;
 
+/// A kernel that fills the GPU and never ends would keep the guest's own from running.
+constexpr double longest_read_seconds = 20;
+
 constexpr const char* overlap_gap = "what other work on the GPU wrote while it ran";
 
 /// Whether the work that `result` tells of has ended. Throws DriverError if it has gone wrong.
@@ -23,7 +26,7 @@ bool has_ended(CUresult result) {
 }  // namespace
 
 struct LiveRecorder::Tools {
-  explicit Tools(const File& file) : window(file), reader(window.bytes()) {}
+  explicit Tools(const File& file) : window(file), reader(window.bytes(), longest_read_seconds) {}
 
   PageWindow window;
   MemoryReader reader;
@@ -42,6 +45,7 @@ struct LiveRecorder::OpenLaunch {
   std::optional<GuestClock::time_point> started;  ///< Unset while its memory is being saved.
   std::shared_ptr<const Owned<CUevent>> ended;    ///< Set once it has been left open.
   bool is_overlapped = false;
+  bool may_wait = false;    ///< It reaches memory that the host or another process can write.
   bool is_excused = false;  ///< It may be waiting for another process, so it is no hang.
 
   bool has_run_for(double seconds) const { return started && seconds_since(*started) > seconds; }
@@ -78,13 +82,26 @@ LiveRecorder::Tools& LiveRecorder::tools_for(const GpuContext& context) {
 
 void LiveRecorder::prepare(const GpuContext& context) { tools_for(context); }
 
+double LiveRecorder::long_patience() const {
+  // A kernel that waits for the program's next step must get it before it counts as hung.
+  return watch_.triggers.hang ? watch_.timeout_seconds / 2 : watch_.timeout_seconds;
+}
+
 bool LiveRecorder::drain_stream(const GpuStream& stream) {
+  bool follows_open_launch = false;
+  wait_for_turn(&stream, false, [&] {
+    follows_open_launch = std::ranges::any_of(
+        open_, [&](const auto& launch) { return stream.follows(*launch->stream); });
+  });
   // The launch would wait for this too, so only a program that has yet to unblock it is held up.
-  const double seconds = may_wait_for_host_ ? patience_seconds : watch_.timeout_seconds + 1;
-  return poll_for(seconds, [&] {
+  double seconds = may_wait_for_host_ ? patience_seconds : long_patience();
+  seconds = follows_open_launch || stuck_stream_ == &stream ? 0 : seconds;
+  const bool is_drained = poll_for(seconds, [&] {
     collect();
     return has_ended(driver().cuStreamQuery.attempt(stream.handle));
   });
+  stuck_stream_ = is_drained ? nullptr : &stream;
+  return is_drained;
 }
 
 bool LiveRecorder::drain_context(const GpuStream& stream) {
@@ -107,10 +124,13 @@ bool LiveRecorder::drain_context(const GpuStream& stream) {
   return !tools.is_known_busy;
 }
 
-void LiveRecorder::wait_for_turn(const GpuStream* stream, const std::function<void()>& proceed) {
+void LiveRecorder::wait_for_turn(const GpuStream* stream, bool adds_work,
+                                 const std::function<void()>& proceed) {
   const auto must_wait_for = [&](const std::shared_ptr<OpenLaunch>& launch) {
     const bool follows_it = stream == nullptr || stream->follows(*launch->stream);
-    return !launch->has_run_for(follows_it ? watch_.timeout_seconds + 1 : patience_seconds);
+    return !launch->has_run_for(follows_it && !launch->may_wait
+                                    ? long_patience()
+                                    : std::min(patience_seconds, long_patience()));
   };
   poll_for(std::numeric_limits<double>::infinity(), [&] {
     collect();
@@ -119,7 +139,7 @@ void LiveRecorder::wait_for_turn(const GpuStream* stream, const std::function<vo
       return false;
     }
     for (const auto& launch : open_) {
-      launch->is_overlapped = true;
+      launch->is_overlapped = launch->is_overlapped || adds_work;
     }
     proceed();
     return true;
@@ -127,7 +147,7 @@ void LiveRecorder::wait_for_turn(const GpuStream* stream, const std::function<vo
 }
 
 void LiveRecorder::begin_other_work(const GpuStream* stream) {
-  wait_for_turn(stream, [&] { ++other_calls_; });
+  wait_for_turn(stream, true, [&] { ++other_calls_; });
 }
 
 void LiveRecorder::end_other_work() {
@@ -199,7 +219,7 @@ std::shared_ptr<LiveRecorder::OpenLaunch> LiveRecorder::begin(
   open->sequence = launch.provenance.sequence.value_or(0);
   open->stream = stream;
   bool is_alone = true;
-  wait_for_turn(stream.get(), [&] {
+  wait_for_turn(stream.get(), true, [&] {
     is_alone = open_.empty();
     open->id = next_id_++;
     open_.push_back(open);
@@ -226,6 +246,8 @@ std::shared_ptr<LiveRecorder::OpenLaunch> LiveRecorder::begin(
       forget(open);
       return nullptr;
     }
+    const std::lock_guard lock(mutex_);
+    open->may_wait = reply.at("may_wait");
   } catch (...) {
     forget(open);
     throw;
@@ -280,8 +302,7 @@ void LiveRecorder::end(const std::shared_ptr<OpenLaunch>& launch, CUresult resul
     finish(launch, fault_from(result).has_value(), fault_from(result));
     return;
   }
-  const double seconds =
-      watch_.triggers.hang ? std::min(patience_seconds, watch_.timeout_seconds) : patience_seconds;
+  const double seconds = std::min(patience_seconds, long_patience());
   if (poll_for(seconds, [&] {
         result = driver().cuStreamQuery.attempt(stream.handle);
         return result != CUDA_ERROR_NOT_READY;

@@ -60,11 +60,13 @@ class LiveRecorder {
   struct Tools;
 
   Tools& tools_for(const GpuContext& context);
+  /// How long the program is held back for work that its next call must follow anyway.
+  double long_patience() const;
   bool drain_stream(const GpuStream& stream);
   bool drain_context(const GpuStream& stream);
   /// Waits until every open launch is overdue, and those that `stream` follows for longer. Then it
   /// calls `proceed` with the lock held.
-  void wait_for_turn(const GpuStream* stream, const std::function<void()>& proceed);
+  void wait_for_turn(const GpuStream* stream, bool adds_work, const std::function<void()>& proceed);
   Json exchange(Json request, const GpuContext& context);
   void serve_read(const Json& ask, const Channel& channel, const GpuContext& context);
   void finish(const std::shared_ptr<OpenLaunch>& launch, bool has_run,
@@ -80,6 +82,7 @@ class LiveRecorder {
   Events events_;
   std::atomic<std::size_t> open_count_ = 0;
   std::atomic<bool> may_wait_for_host_ = false;
+  std::atomic<const GpuStream*> stuck_stream_ = nullptr;  ///< It was waited for in vain.
 
   std::mutex mutex_;
   std::list<std::shared_ptr<OpenLaunch>> open_;

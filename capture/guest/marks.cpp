@@ -5,20 +5,19 @@
 namespace ptxstep {
 namespace {
 
-// A mark takes about 1.3 µs of the host's time and 2 µs of the GPU's, and a backup about three
-// times that. These rates hold the two to about 2% and 0.5%, unless launches come more often than
-// one in 25 µs.
-constexpr std::size_t most_launches_in_a_batch = 4;
-constexpr double marks_per_second = 10'000;
-constexpr double backups_per_second = 1'000;
+// A mark takes about 2 µs of the host's time and as much of the GPU's, and a backup three times
+// that. These rates hold the two to about 1% and 0.1%, unless launches come more often than one in
+// 25 µs.
+constexpr std::size_t most_launches_in_a_batch = 8;
+constexpr double marks_per_second = 5'000;
+constexpr double backups_per_second = 200;
 
-/// The numbers wrap around.
-bool has_reached(std::uint32_t mark, std::uint32_t number) {
-  return static_cast<std::int32_t>(mark - number) >= 0;
-}
+/// Marks take room in a stream's queue, which has about 1,000 places, and a program may fill it
+/// before it lets the first launch end.
+constexpr std::size_t most_optional_marks_in_a_queue = 64;
 
 bool can_be_replayed(const Submission& submission) {
-  return submission.call.function && submission.call.function->id != 0;
+  return submission.call.function != nullptr && submission.call.function->id != 0;
 }
 
 const std::vector<Allocation>& variable_spans_of(const Submission& submission) {
@@ -29,91 +28,19 @@ const std::vector<Allocation>& variable_spans_of(const Submission& submission) {
   return submission.call.function ? submission.call.function->variable_spans : none;
 }
 
+CUcontext context_for(const GpuStream& stream) {
+  return stream.naming_context ? stream.naming_context : stream.context->handle;
+}
+
 }  // namespace
 
-/// The numbers of the last batch that began, and of the last that is marked as ended.
-struct MarkWords {
-  std::atomic<std::uint32_t> started = 0;
-  std::atomic<std::uint32_t> finished = 0;
-};
-
-/// A whole number of pages, so that pinning it pins nothing of the program's.
-struct alignas(64 * kib) MarkPage {
-  std::array<MarkWords, 64 * kib / sizeof(MarkWords)> words;
-};
-
-/// The page is the guest's own memory, so it can still be read once the context has gone. For the
-/// same reason none of this is ever destroyed.
-struct Marks::ContextMarks {
-  std::unique_ptr<MarkPage> page = std::make_unique<MarkPage>();
-  Owned<void*> registration = register_host_memory(std::as_writable_bytes(std::span(page->words)));
-  CUdeviceptr page_on_device = device_address_of(page.get());
-  std::size_t words_used = 0;
-  std::vector<std::size_t> free_words;
-  /// Nothing is ever recorded in it, so asking about it tells only of a fault.
-  Owned<CUevent> probe = make_event(CU_EVENT_DISABLE_TIMING);
-  std::optional<CopyKernel> copier;
-  std::unique_ptr<BackupArena> arena;
-
-  explicit ContextMarks(CUdevice device) {
-    try {
-      copier.emplace();
-      arena = std::make_unique<BackupArena>(device);
-    } catch (const DriverError&) {
-      // The GPU may be full. A snapshot then says what it lacks.
-      arena.reset();
-    }
-  }
-};
-
-struct Marks::StreamMarks {
-  std::shared_ptr<GpuStream> stream;
-  ContextMarks* context = nullptr;
-  std::size_t word = 0;
-
-  std::deque<MarkedBatch> batches;  ///< Those that are not known to have finished.
-  std::uint32_t last_number = 0;
-  std::uint64_t changes = 0;
-  int calls = 0;  ///< The program's launches in this stream that have not returned.
-  int users = 0;  ///< The threads that hold it while they do not hold the lock.
-  std::uint64_t other_work_at_launch = 0;
-
-  // The watchdog's.
-  std::optional<std::uint32_t> waited_for;
-  GuestClock::time_point running_since;
-  bool is_overdue = false;
-
-  const MarkWords& words() const { return context->page->words.at(word); }
-  CUdeviceptr words_on_device() const { return context->page_on_device + word * sizeof(MarkWords); }
-
-  void drop_finished() {
-    const std::uint32_t started = words().started;
-    const std::uint32_t finished = words().finished;
-    while (!batches.empty() && (batches.size() > 1 || calls == 0) &&
-           (has_reached(finished, batches.front().number) ||
-            has_reached(started, batches.front().number + 1))) {
-      batches.pop_front();
-    }
-  }
-
-  const MarkedBatch* running() {
-    drop_finished();
-    return !batches.empty() && has_reached(words().started, batches.front().number)
-               ? &batches.front()
-               : nullptr;
-  }
-};
-
 Marks::Marks(Streams& streams, const MemoryMap& memory)
-    : streams_(streams),
-      memory_(memory),
-      mark_allowance_(4096, marks_per_second, 256),
-      backup_allowance_(1024, backups_per_second, 16) {}
+    : mark_allowance_(4096, marks_per_second, 32),
+      backup_allowance_(1024, backups_per_second, 4),
+      streams_(streams),
+      memory_(memory) {}
 
-Marks::~Marks() = default;
-
-Marks::ContextMarks& Marks::marks_of(const GpuContext& context,
-                                     std::unique_lock<std::mutex>& lock) {
+ContextMarks& Marks::marks_of(const GpuContext& context, Lock& lock) {
   if (!contexts_.contains(&context)) {
     // No kernel of this context is running yet, so loading code here waits for none.
     lock.unlock();
@@ -131,25 +58,14 @@ Marks::ContextMarks& Marks::marks_of(const GpuContext& context,
   return *contexts_.at(&context);
 }
 
-Marks::StreamMarks& Marks::marks_of(const std::shared_ptr<GpuStream>& stream,
-                                    std::unique_lock<std::mutex>& lock) {
+StreamMarks& Marks::marks_of(const std::shared_ptr<GpuStream>& stream, Lock& lock) {
   if (open_ != nullptr && open_->stream == stream) {
     return *open_;
   }
   ContextMarks& context = marks_of(*stream->context, lock);
   if (!by_stream_.contains(stream.get())) {
     drop_finished_streams();
-    if (context.free_words.empty() && context.words_used == context.page->words.size()) {
-      throw UnsupportedError("the program launches on more than {} streams", context.words_used);
-    }
-    if (context.free_words.empty()) {
-      context.free_words.push_back(context.words_used++);
-    }
-    auto made =
-        std::make_unique<StreamMarks>(StreamMarks{stream, &context, context.free_words.back()});
-    context.free_words.pop_back();
-    made->last_number = made->words().started;
-    by_stream_[stream.get()] = std::move(made);
+    by_stream_.emplace(stream.get(), std::make_unique<StreamMarks>(stream, context));
   }
   return *by_stream_.at(stream.get());
 }
@@ -157,35 +73,45 @@ Marks::StreamMarks& Marks::marks_of(const std::shared_ptr<GpuStream>& stream,
 void Marks::drop_finished_streams() {
   std::erase_if(by_stream_, [&](const auto& entry) {
     StreamMarks& marks = *entry.second;
-    marks.drop_finished();
-    const bool is_done = marks.stream->is_gone && marks.batches.empty() && marks.users == 0 &&
-                         !marks.is_overdue && &marks != open_;
+    // Nothing says when a thread's own stream goes, and its entry is cheap to make again.
+    const bool is_done = (marks.stream->is_gone || marks.stream->is_per_thread()) &&
+                         marks.batches.empty() && marks.users == 0 && !marks.is_overdue &&
+                         &marks != open_;
     if (is_done) {
-      marks.context->free_words.push_back(marks.word);
+      marks.context.free_words.push_back(marks.word);
     }
     return is_done;
   });
 }
 
-void Marks::close(StreamMarks& marks, std::unique_lock<std::mutex>& lock) {
-  if (marks.batches.empty() || marks.calls != 0 || marks.batches.back().is_closed) {
+void Marks::close(StreamMarks& marks, Lock& lock) {
+  if (marks.batches.empty() || marks.calls != 0 || marks.batches.back().ended != nullptr) {
     return;
   }
-  marks.batches.back().is_closed = true;
+  std::vector<CUevent>& free_events = marks.context.free_events;
+  CUevent event = free_events.empty() ? nullptr : free_events.back();
+  free_events.resize(free_events.size() - (event ? 1 : 0));
   const std::uint32_t number = marks.batches.back().number;
   const GpuStream& stream = *marks.stream;
   ++marks.users;
   lock.unlock();
+  bool is_recorded = false;
   if (const auto pinned = streams_.pin(); !stream.is_gone) {
-    const ContextScope scope(stream.naming_context ? stream.naming_context
-                                                   : stream.context->handle);
-    if (!is_being_captured(stream.handle)) {
-      driver().cuStreamWriteValue32.attempt(
-          stream.handle, marks.words_on_device() + offsetof(MarkWords, finished), number, 0);
-    }
+    const ContextScope scope(context_for(stream));
+    is_recorded = !is_being_captured(stream.handle) &&
+                  (event || driver().cuEventCreate.attempt(&event, CU_EVENT_DISABLE_TIMING) ==
+                                CUDA_SUCCESS) &&
+                  driver().cuEventRecord.attempt(event, stream.handle) == CUDA_SUCCESS;
   }
   lock.lock();
   --marks.users;
+  const auto batch = std::find_if(marks.batches.rbegin(), marks.batches.rend(),
+                                  [&](const MarkedBatch& each) { return each.number == number; });
+  if (is_recorded && batch != marks.batches.rend() && batch->ended == nullptr) {
+    batch->ended = event;
+  } else if (event != nullptr) {
+    free_events.push_back(event);
+  }
 }
 
 bool Marks::can_join(const StreamMarks& marks, const Submission& submission) {
@@ -194,63 +120,67 @@ bool Marks::can_join(const StreamMarks& marks, const Submission& submission) {
   }
   const std::vector<Submission>& batch = marks.batches.back().submissions;
   // A module's variables cannot be read after a fault, so they need a backup, which is a mark too.
-  return !batch.empty() && batch.size() < most_launches_in_a_batch && !submission.graph &&
-         !batch.back().graph && can_be_replayed(submission) == can_be_replayed(batch.back()) &&
-         variable_spans_of(submission).empty() && mark_allowance_.left() < 1;
+  if (batch.empty() || batch.size() == most_launches_in_a_batch || submission.graph ||
+      batch.back().graph || can_be_replayed(submission) != can_be_replayed(batch.back()) ||
+      !variable_spans_of(submission).empty() || submission.is_new || batch.back().is_new) {
+    return false;
+  }
+  // One look at the clock is enough for a batch.
+  return batch.size() > 1 || marks.batches.size() > most_optional_marks_in_a_queue ||
+         mark_allowance_.left() < 2;
 }
 
-void Marks::start_batch(StreamMarks& marks, Submission submission,
-                        std::unique_lock<std::mutex>& lock) {
-  mark_allowance_.spend(1);
-  ContextMarks& context = *marks.context;
-  BackupArena::Backup backup;
-  if (submission.is_chosen && context.arena) {
-    std::vector<Allocation> wanted;
-    if (backup_allowance_.take_one()) {
-      wanted = memory_.worth_backing_up(*submission.context,
-                                        submission.graph
-                                            ? submission.graph->targets
-                                            : memory_.targets_of(submission.call.parameter_bytes),
-                                        BackupArena::slot_size);
-    }
-    if (!wanted.empty() || !variable_spans_of(submission).empty()) {
-      const auto last = std::find_if(marks.batches.rbegin(), marks.batches.rend(),
-                                     [](const MarkedBatch& each) { return each.backup.region; });
-      backup = context.arena->plan(last == marks.batches.rend() ? nullptr : last->backup.region,
+BackupArena::Backup Marks::plan_backup(const StreamMarks& marks, const Submission& submission) {
+  if (!submission.is_chosen || !marks.context.arena) {
+    return {};
+  }
+  std::vector<Allocation> wanted;
+  if (submission.is_new || backup_allowance_.take_one()) {
+    wanted = memory_.worth_backing_up(*submission.context,
+                                      submission.graph
+                                          ? submission.graph->targets
+                                          : memory_.targets_of(submission.call.parameter_bytes),
+                                      BackupArena::slot_size);
+  }
+  if (wanted.empty() && variable_spans_of(submission).empty()) {
+    return {};
+  }
+  const auto last = std::find_if(marks.batches.rbegin(), marks.batches.rend(),
+                                 [](const MarkedBatch& each) { return each.backup.region; });
+  return marks.context.arena->plan(last == marks.batches.rend() ? nullptr : last->backup.region,
                                    variable_spans_of(submission), wanted);
-    }
-  }
-  if (!marks.batches.empty()) {
-    marks.batches.back().is_closed = true;
-  }
-  const std::uint32_t number = ++marks.last_number;
-  MarkedBatch& batch = marks.batches.emplace_back(
-      MarkedBatch{.number = number, .backup = backup, .arena = context.arena.get()});
-  batch.submissions.reserve(most_launches_in_a_batch);
-  batch.submissions.push_back(std::move(submission));
-  const BackupArena* arena = context.arena.get();
+}
+
+void Marks::mark(StreamMarks& marks, Lock& lock) {
+  mark_allowance_.spend(1);
+  // A batch does not move or go while its launch call lasts.
+  MarkedBatch& batch = marks.batches.back();
+  batch.transfers_before = transfers_;
+  batch.backup = plan_backup(marks, batch.submissions.front());
+  const std::uint32_t number = batch.number;
+  const BackupArena* arena = batch.backup.region ? batch.arena : nullptr;
+  const BackupArena::Backup backup = batch.backup;
 
   // A stream that is full takes no more until the GPU has made room.
   lock.unlock();
   CUstream stream = marks.stream->handle;
-  const bool is_backed_up =
-      backup.region &&
-      arena->copy(*context.copier, backup, stream, marks.words_on_device(), number) == CUDA_SUCCESS;
-  if (!is_backed_up) {
-    driver().cuStreamWriteValue32(stream, marks.words_on_device(), number, 0);
+  if (arena != nullptr && arena->copy(*marks.context.copier, backup, stream,
+                                      marks.words_on_device(), number) == CUDA_SUCCESS) {
+    return;
   }
-  if (backup.region && !is_backed_up) {
+  driver().cuStreamWriteValue32(stream, marks.words_on_device(), number, 0);
+  if (arena != nullptr) {
     lock.lock();
     marks.batches.back().backup = {};
   }
 }
 
-Marks::StreamMarks& Marks::before_launch(const std::shared_ptr<GpuStream>& stream,
-                                         Submission submission) {
-  std::unique_lock lock(mutex_);
+StreamMarks& Marks::before_launch(const std::shared_ptr<GpuStream>& stream, Submission submission,
+                                  const LaunchCall* call) {
+  Lock lock(mutex_);
   StreamMarks& marks = marks_of(stream, lock);
   ++marks.users;
-  // The mark goes in before this launch can make the other stream wait for anything new.
+  // The event goes in before this launch can make the other stream wait for anything new.
   if (open_ != nullptr && open_ != &marks) {
     close(*std::exchange(open_, nullptr), lock);
   }
@@ -264,21 +194,21 @@ Marks::StreamMarks& Marks::before_launch(const std::shared_ptr<GpuStream>& strea
   }
   if (!joins) {
     marks.drop_finished();
+    marks.add_batch();
   }
   ++marks.calls;
   ++marks.changes;
   marks.other_work_at_launch = other_work_;
-  if (joins) {
-    marks.batches.back().is_unordered |= !is_alone;
-    marks.batches.back().submissions.push_back(std::move(submission));
-  } else {
-    start_batch(marks, std::move(submission), lock);
+  marks.batches.back().is_unordered |= !is_alone;
+  marks.add(std::move(submission), call);
+  if (!joins) {
+    mark(marks, lock);
   }
   return marks;
 }
 
 void Marks::after_launch(StreamMarks& marks, bool was_refused) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (was_refused && !marks.batches.empty() && !marks.batches.back().is_unordered) {
     marks.batches.back().submissions.pop_back();
   }
@@ -296,61 +226,78 @@ void Marks::after_launch(StreamMarks& marks, bool was_refused) {
   --marks.users;
 }
 
-void Marks::before_other_work() {
-  std::unique_lock lock(mutex_);
+void Marks::before_other_work(bool can_fault) {
+  Lock lock(mutex_);
   ++other_work_;
+  transfers_ += can_fault ? 1 : 0;
   if (open_ != nullptr) {
     close(*std::exchange(open_, nullptr), lock);
   }
 }
 
-std::optional<Finding> Marks::poll() {
-  struct Question {
-    StreamMarks* marks = nullptr;
-    std::uint64_t changes = 0;
-    bool is_idle = false;
-  };
-  std::vector<Question> questions;
-  std::unique_lock lock(mutex_);
-  for (const auto& [stream, marks] : by_stream_) {
-    marks->drop_finished();
-    if (!marks->batches.empty()) {
-      ++marks->users;
-      questions.push_back({marks.get(), marks->changes});
+/// Drops the first batch if the driver says that it has ended. Returns what the driver said.
+CUresult Marks::ask_about(StreamMarks& marks, Lock& lock) {
+  const GpuStream& stream = *marks.stream;
+  const std::uint32_t number = marks.batches.front().number;
+  const std::uint64_t changes = marks.changes;
+  CUevent ended = marks.batches.front().ended;
+  const bool is_last = marks.batches.size() == 1;
+  lock.unlock();
+  CUresult result = CUDA_ERROR_NOT_READY;
+  if (const auto pinned = streams_.pin(); !stream.context->is_gone) {
+    const bool can_ask_stream = ended == nullptr && is_last && !stream.is_gone &&
+                                !stream.is_per_thread() && !streams_.has_captures();
+    const ContextScope scope(can_ask_stream ? context_for(stream) : stream.context->handle);
+    if (can_ask_stream && !is_being_captured(stream.handle)) {
+      result = driver().cuStreamQuery.attempt(stream.handle);
+    } else {
+      result = driver().cuEventQuery.attempt(ended ? ended : marks.context.probe.get());
+      result = ended == nullptr && result == CUDA_SUCCESS ? CUDA_ERROR_NOT_READY : result;
     }
   }
-  lock.unlock();
+  lock.lock();
+  if (result != CUDA_SUCCESS) {
+    return result;
+  }
+  if (ended != nullptr || (marks.calls == 0 && marks.changes == changes)) {
+    marks.finish_up_to(number);
+    return result;
+  }
+  // A launch call can take long before it gives the GPU anything, as when it compiles PTX.
+  marks.running_since = GuestClock::now();
+  return CUDA_ERROR_NOT_READY;
+}
 
+std::optional<Finding> Marks::poll() {
   const RelaxedCapture relaxed;
+  Lock lock(mutex_);
   std::optional<Finding> fault;
-  for (Question& question : questions) {
-    const GpuStream& stream = *question.marks->stream;
-    const auto pinned = streams_.pin();
-    if (stream.context->is_gone || fault) {
-      continue;
+  // An entry that has a user stays in the map, so the loop can go on from it.
+  for (auto each = by_stream_.begin(); each != by_stream_.end() && !fault; ++each) {
+    StreamMarks& marks = *each->second;
+    ++marks.users;
+    marks.drop_finished();
+    CUresult result = CUDA_SUCCESS;
+    for (std::size_t left = marks.batches.size();
+         left > 0 && result == CUDA_SUCCESS && !marks.batches.empty(); --left) {
+      result = ask_about(marks, lock);
     }
-    const bool can_ask = !stream.is_gone && !stream.is_per_thread() && !streams_.has_captures();
-    const ContextScope scope(can_ask && stream.naming_context ? stream.naming_context
-                                                              : stream.context->handle);
-    const CUresult result =
-        can_ask && !is_being_captured(stream.handle)
-            ? driver().cuStreamQuery.attempt(stream.handle)
-            : driver().cuEventQuery.attempt(question.marks->context->probe.get());
-    question.is_idle = can_ask && result == CUDA_SUCCESS && !is_being_captured(stream.handle);
+    --marks.users;
     fault = fault_from(result);
   }
+  return fault;
+}
 
-  lock.lock();
-  for (const auto& [marks, changes, is_idle] : questions) {
-    --marks->users;
-    if (is_idle && marks->calls == 0 && marks->changes == changes) {
-      marks->batches.clear();
-    } else if (is_idle) {
-      // A launch call can take long before it gives the GPU anything, as when it compiles PTX.
-      marks->running_since = GuestClock::now();
+bool Marks::will_back_up(DeviceAddress address) {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [stream, marks] : by_stream_) {
+    for (const MarkedBatch& batch : marks->batches) {
+      if (std::ranges::count(batch.backup.ranges, address, &BackedUpRange::address) != 0) {
+        return true;
+      }
     }
   }
-  return fault;
+  return false;
 }
 
 std::optional<std::uint64_t> Marks::oldest_unfinished(const GpuContext* context) {
@@ -393,9 +340,10 @@ std::vector<MarkedBatch> Marks::take_overdue(double seconds) {
     if (batch == nullptr || batch->number != marks->waited_for || batch->submissions.empty()) {
       continue;
     }
-    // Only the driver can say whether a batch with no mark after it still runs.
-    const bool is_certain = batch->is_closed || (!stream->is_per_thread() && !stream->is_gone &&
-                                                 !streams_.has_captures());
+    // Only the driver can say whether a stream's last batch still runs.
+    const bool is_certain =
+        batch->ended != nullptr || marks->batches.size() > 1 ||
+        (!stream->is_per_thread() && !stream->is_gone && !streams_.has_captures());
     const double taken = is_certain ? seconds_since(marks->running_since) : 0;
     if (taken > seconds / 2) {
       slow.push_back(marks.get());
@@ -432,7 +380,10 @@ std::vector<MarkedBatch> Marks::in_flight() {
   std::unique_lock lock(mutex_);
   for (const auto& [stream, marks] : by_stream_) {
     if (const MarkedBatch* batch = marks->running(); batch && !batch->submissions.empty()) {
-      running.emplace_back(*batch, marks->context->probe.get());
+      running.emplace_back(*batch, marks->context.probe.get());
+      running.back().first.is_followed_by_transfer =
+          batch->transfers_before !=
+          (marks->batches.size() > 1 ? marks->batches[1].transfers_before : transfers_);
     }
   }
   lock.unlock();
@@ -451,6 +402,8 @@ void Marks::forget_context(const GpuContext& context) {
   const std::lock_guard lock(mutex_);
   for (const auto& [stream, marks] : by_stream_) {
     if (stream->context == &context) {
+      marks->drop_finished();
+      has_lost_launches_ = has_lost_launches_ || !marks->batches.empty();
       marks->batches.clear();
     }
   }

@@ -128,20 +128,19 @@ void on_free(const DriverCall& call) {
   }
   Session& session = call.session;
   const DeviceAddress freed = as_address(call.arguments<Arguments>().*address);
-  const std::optional<Allocation> allocation = session.memory().find(freed);
-  if (!allocation || allocation->address != freed) {
+  const std::optional<MemoryMap::Entry> entry = session.memory().entry_holding(freed);
+  if (!entry || entry->allocation.address != freed) {
     return;
   }
   take_turn(call, {});
-  // The driver waits for the GPU before it frees these. The first wait finds a fault while the
-  // memory is still there, and the second any backup that another thread planned meanwhile.
-  const bool waits =
-      allocation->source == MemorySource::Plain || allocation->source == MemorySource::Host;
-  const bool have_ended = waits && session.wait_for_launches(longest_wait_before_a_free);
-  session.remove_memory(freed, 1);
-  if (have_ended) {
-    session.wait_for_launches(longest_wait_before_a_free);
+  // The driver waits for the GPU before it frees these. Waiting first finds a fault while the
+  // memory is still there.
+  if (session.watch().is_post_mortem() && (entry->allocation.source == MemorySource::Plain ||
+                                           entry->allocation.source == MemorySource::Host)) {
+    session.wait_for_launches(longest_wait_before_a_free, entry->context);
   }
+  session.remove_memory(freed, 1);
+  session.wait_for_backups_of(freed);
 }
 
 /// Where the driver can, it is asked for memory that can be exported, which the program cannot tell

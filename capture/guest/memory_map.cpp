@@ -49,13 +49,16 @@ void MemoryMap::add_if_unknown(Entry entry) {
   }
 }
 
-void MemoryMap::remove(DeviceAddress address, std::uint64_t size) {
+std::vector<MemoryMap::Entry> MemoryMap::remove(DeviceAddress address, std::uint64_t size) {
   const std::lock_guard lock(mutex_);
+  std::vector<Entry> removed;
   for (auto each = entries_.lower_bound(address);
        each != entries_.end() && each->first - address < size;) {
     note_change(each->first);
+    removed.push_back(std::move(each->second));
     each = entries_.erase(each);
   }
+  return removed;
 }
 
 void MemoryMap::remove_if(const std::function<bool(const Entry&)>& is_gone) {
@@ -103,10 +106,10 @@ std::optional<Allocation> MemoryMap::find(DeviceAddress address) const {
   return entry ? std::optional(entry->allocation) : std::nullopt;
 }
 
-std::optional<MemoryMap::Entry> MemoryMap::entry_starting_at(DeviceAddress address) const {
+std::optional<MemoryMap::Entry> MemoryMap::entry_holding(DeviceAddress address) const {
   const std::lock_guard lock(mutex_);
-  const auto found = entries_.find(address);
-  return found == entries_.end() ? std::nullopt : std::optional(found->second);
+  const Entry* entry = entry_at(address);
+  return entry ? std::optional(*entry) : std::nullopt;
 }
 
 std::optional<MemoryMap::Entry> MemoryMap::find_by_id(std::uint64_t id) const {
@@ -148,7 +151,8 @@ std::vector<Allocation> MemoryMap::worth_backing_up(const GpuContext& context,
     constexpr std::uint64_t largest_over_the_bus = 256 * kib;
     const Allocation& each = entry.allocation;
     return entry.context == &context &&
-           ((each.source == MemorySource::Plain && each.size <= room) ||
+           (((each.source == MemorySource::Plain || each.source == MemorySource::Variable) &&
+             each.size <= room) ||
             (each.source == MemorySource::Host && each.size <= largest_over_the_bus));
   };
   const std::lock_guard lock(mutex_);

@@ -31,9 +31,9 @@ class MemoryMap {
   /// Does nothing where the address is known already.
   void add_if_unknown(Entry entry);
   /// Takes out those that start in the range. A size of 1 names a single allocation.
-  void remove(DeviceAddress address, std::uint64_t size);
+  std::vector<Entry> remove(DeviceAddress address, std::uint64_t size);
   void remove_if(const std::function<bool(const Entry&)>& is_gone);
-  /// Keeps one that was freed in a stream's order, for the launches that come before the free.
+  /// Keeps one that was freed, for the launches that come before the free.
   /// `oldest_launch` is the first that may not have finished.
   void retire(Entry entry, std::uint64_t oldest_launch);
   /// Edits those that overlap the range.
@@ -41,7 +41,7 @@ class MemoryMap {
               const std::function<void(Allocation&)>& edit);
 
   std::optional<Allocation> find(DeviceAddress address) const;
-  std::optional<Entry> entry_starting_at(DeviceAddress address) const;
+  std::optional<Entry> entry_holding(DeviceAddress address) const;
   std::optional<Entry> find_by_id(std::uint64_t id) const;
   std::uint64_t new_id() { return next_id_++; }
 

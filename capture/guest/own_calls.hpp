@@ -51,7 +51,6 @@ class ContextScope {
 };
 
 /// Whether work for the stream would become a graph's node, or be refused for a capture's sake.
-/// The driver is asked each time, since new releases add calls that begin a capture.
 inline bool is_being_captured(CUstream stream) {
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   return driver().cuStreamIsCapturing.attempt(stream, &status) != CUDA_SUCCESS ||

@@ -9,6 +9,14 @@ bool wants_exportable_memory(const DriverCall& call) {
   return call.session.watch().is_post_mortem() && Subscription::can_change_arguments();
 }
 
+/// It holds nothing where no pool is ever swapped.
+std::shared_ptr<std::unique_lock<std::mutex>> lock_current_pool(const DriverCall& call) {
+  using Lock = std::unique_lock<std::mutex>;
+  return std::make_shared<Lock>(call.session.watch().is_post_mortem()
+                                    ? Lock(call.session.pools().current_pool_mutex())
+                                    : Lock());
+}
+
 void add_pool_memory(Session& session, CUdeviceptr address, std::uint64_t size,
                      std::shared_ptr<ExportablePool> pool) {
   unsigned type = CU_MEMORYTYPE_DEVICE;
@@ -56,7 +64,7 @@ void on_allocate_in_stream(const DriverCall& call) {
   const CUdevice device =
       is_node ? 0 : session.streams().find(stream, call.data.context)->context->device;
   const bool swaps = !is_node && wants_exportable_memory(call);
-  auto lock = std::make_shared<std::unique_lock<std::mutex>>(session.pools().current_pool_mutex());
+  auto lock = lock_current_pool(call);
   CUmemoryPool current = nullptr;
   std::shared_ptr<ExportablePool> pool;
   if (swaps && driver().cuDeviceGetMemPool.attempt(&current, device) == CUDA_SUCCESS) {
@@ -66,7 +74,7 @@ void on_allocate_in_stream(const DriverCall& call) {
     if (pool) {
       driver().cuDeviceSetMemPool.attempt(device, current);
     }
-    lock->unlock();
+    *lock = {};
     if (result == CUDA_SUCCESS && !is_node) {
       add_pool_memory(session, *arguments.dptr, arguments.bytesize, pool);
     }
@@ -78,9 +86,7 @@ void on_allocate_in_stream(const DriverCall& call) {
 
 void on_current_pool(const DriverCall& call) {
   if (call.is_entering()) {
-    auto lock =
-        std::make_shared<std::unique_lock<std::mutex>>(call.session.pools().current_pool_mutex());
-    call.on_return = [lock](CUresult /*result*/) { lock->unlock(); };
+    call.on_return = [lock = lock_current_pool(call)](CUresult /*result*/) { *lock = {}; };
   }
 }
 
@@ -92,29 +98,21 @@ void on_free_in_stream(const DriverCall& call) {
   }
   Session& session = call.session;
   take_turn(call, stream);
-  const std::optional<MemoryMap::Entry> freed =
-      session.memory().entry_starting_at({arguments.dptr});
-  if (!freed) {
-    return;
-  }
+  const std::optional<MemoryMap::Entry> freed = session.memory().entry_holding({arguments.dptr});
   // Launches that are still to run may use it, and one of them may fault.
   Bytes handle;
-  if (freed->pool && session.marks().oldest_unfinished()) {
+  if (freed && freed->pool && session.marks().oldest_unfinished()) {
     const RelaxedCapture relaxed;
     handle = freed->pool->export_before_free(freed->allocation);
     if (handle.empty()) {
       session.wait_briefly_for_launches();
     }
   }
-  const std::optional<std::uint64_t> oldest = session.marks().oldest_unfinished();
-  if (oldest) {
-    MemoryMap::Entry retired = *freed;
-    retired.handle = std::move(handle);
-    retired.is_freed = true;
-    retired.allocation.end_launch = session.counter().next_sequence();
-    session.memory().retire(std::move(retired), *oldest);
+  session.remove_memory({arguments.dptr}, 1, handle);
+  // The call also takes what cuMemAlloc gave.
+  if (freed && freed->allocation.source == MemorySource::Plain) {
+    session.wait_for_backups_of({arguments.dptr});
   }
-  session.remove_memory({arguments.dptr}, 1);
 }
 
 void on_create_pool(const DriverCall& call) {
@@ -161,6 +159,23 @@ void on_get_pool_attribute(const DriverCall& call) {
   }
 }
 
+void on_get_pointer_attributes(const DriverCall& call) {
+  if (!call.has_succeeded()) {
+    return;
+  }
+  const auto& arguments = call.arguments<cuPointerGetAttributes_params>();
+  for (unsigned i = 0; i < arguments.numAttributes; ++i) {
+    call.session.pools().hide_twin(arguments.attributes[i], arguments.data[i]);
+  }
+}
+
+void on_get_pointer_attribute(const DriverCall& call) {
+  if (call.has_succeeded()) {
+    const auto& arguments = call.arguments<cuPointerGetAttribute_params>();
+    call.session.pools().hide_twin(arguments.attribute, arguments.data);
+  }
+}
+
 void on_trim_pool(const DriverCall& call) {
   const auto& arguments = call.arguments<cuMemPoolTrimTo_params>();
   if (CUmemoryPool twin =
@@ -186,6 +201,8 @@ std::vector<HookRow> pool_hooks() {
       {"cuMemPoolSetAttribute", on_set_pool_attribute, true},
       {"cuMemPoolGetAttribute", on_get_pool_attribute, true},
       {"cuMemPoolTrimTo", on_trim_pool, true},
+      {"cuPointerGetAttribute", on_get_pointer_attribute, true},
+      {"cuPointerGetAttributes", on_get_pointer_attributes, true},
   };
 }
 

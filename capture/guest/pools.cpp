@@ -94,9 +94,10 @@ Message ExportablePool::export_allocation(DeviceAddress address, Bytes handle) c
   int descriptor = -1;
   driver().cuMemPoolExportToShareableHandle(&descriptor, handle_,
                                             CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0);
-  Message message{{{"route", "pool"}, {"pool", std::bit_cast<std::uint64_t>(handle_)}},
-                  handle.empty() ? export_pool_pointer(address) : std::move(handle),
-                  File(descriptor, "a pool")};
+  Message message{
+      {{"route", "pool"}, {"offset", 0}, {"pool", std::bit_cast<std::uint64_t>(handle_)}},
+      handle.empty() ? export_pool_pointer(address) : std::move(handle),
+      File(descriptor, "a pool")};
   if (message.payload.empty()) {
     throw SystemError("the driver would not export it from its pool");
   }
@@ -144,6 +145,19 @@ CUmemoryPool Pools::twin_of(CUmemoryPool pool) {
   const auto found = pools_.find(pool);
   const ExportablePool* stand_in = found == pools_.end() ? nullptr : found->second.stand_in.get();
   return stand_in && stand_in->is_twin() ? stand_in->handle() : nullptr;
+}
+
+void Pools::hide_twin(CUpointer_attribute attribute, void* value) {
+  if (attribute != CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE) {
+    return;
+  }
+  CUmemoryPool& named = *static_cast<CUmemoryPool*>(value);
+  const std::lock_guard lock(mutex_);
+  for (const auto& [pool, known] : pools_) {
+    if (known.stand_in && known.stand_in->handle() == named) {
+      named = pool;
+    }
+  }
 }
 
 void Pools::mirror_settings(CUmemoryPool pool) {

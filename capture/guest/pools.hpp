@@ -50,6 +50,8 @@ class Pools {
   std::shared_ptr<ExportablePool> stand_in_for(CUmemoryPool pool);
   /// Null if it has none.
   CUmemoryPool twin_of(CUmemoryPool pool);
+  /// Makes a pointer's attribute name the program's pool, where it names a twin.
+  void hide_twin(CUpointer_attribute attribute, void* value);
   /// Gives the pool's settings to its twin.
   void mirror_settings(CUmemoryPool pool);
 

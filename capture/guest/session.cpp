@@ -41,6 +41,7 @@ void report_lost(const fs::path& control_folder, std::string_view reason) noexce
 Session::Session(fs::path control_folder, const Subscription& subscription)
     : control_folder_(std::move(control_folder)),
       link_(control_folder_),
+      knows_every_call_(subscription.is_as_new_as_driver()),
       watch_(greet(subscription)),
       live_(watch_, link_, window_, streams_, memory_, log_,
             {.on_reply = [this](const Json& reply) { obey(reply); },
@@ -72,10 +73,25 @@ void Session::add_memory(MemoryMap::Entry entry) {
   memory_.add(std::move(entry));
 }
 
-void Session::remove_memory(DeviceAddress address, std::uint64_t size) {
+void Session::remove_memory(DeviceAddress address, std::uint64_t size, const Bytes& pool_handle) {
+  const std::optional<std::uint64_t> oldest = marks_.oldest_unfinished();
   const auto held = hold_off_reading();
-  memory_.remove(address, size);
+  // A launch that came before may still go wrong, and its snapshot must not pass over this memory.
+  for (MemoryMap::Entry& entry : memory_.remove(address, size)) {
+    if (oldest) {
+      entry.handle = entry.pool ? pool_handle : entry.handle;
+      entry.is_freed = true;
+      entry.allocation.end_launch = counter_.next_sequence();
+      memory_.retire(std::move(entry), *oldest);
+    }
+  }
   log_.add_free(address);
+}
+
+void Session::wait_for_backups_of(DeviceAddress address) {
+  if (marks_.will_back_up(address)) {
+    wait_for_launches(longest_wait_before_a_free);
+  }
 }
 
 void Session::obey(const Json& reply) {
@@ -173,7 +189,7 @@ Session::hold_off_reading() {
 
 bool Session::check_attached() {
   if (!Subscription::is_attached()) {
-    give_up("CUPTI was detached, as cuptiFinalize does when a profiler ends");
+    give_up(std::string(cupti_detached));
   }
   return !has_stopped_;
 }
@@ -215,10 +231,14 @@ void Session::run_watchdog() {
   }
 }
 
-void Session::note_launch() {
-  if (!has_launched_.load(std::memory_order_relaxed) && !has_launched_.exchange(true)) {
+bool Session::note_launch_in(GpuContext& context) {
+  if (context.has_launched.load(std::memory_order_relaxed) || context.has_launched.exchange(true)) {
+    return false;
+  }
+  if (!has_launched_.exchange(true)) {
     watchdog_ = start_in_background([this] { run_watchdog(); });
   }
+  return true;
 }
 
 void Session::finish() {
@@ -230,7 +250,9 @@ void Session::finish() {
   const std::lock_guard watchdog(watchdog_mutex_);
   const std::lock_guard incident(incident_mutex_);
   if (!has_stopped_) {
-    link_.tell({{"op", "exiting"}, {"launches_have_ended", have_ended}});
+    link_.tell({{"op", "exiting"},
+                {"launches_have_ended", have_ended && !marks_.has_lost_launches()},
+                {"has_chosen_any", counter_.has_chosen_any()}});
   }
 }
 

@@ -54,10 +54,17 @@ class Session {
 
   void add_memory(MemoryMap::Entry entry);
   /// Of the allocations that start in the range. It waits while they are being read.
-  void remove_memory(DeviceAddress address, std::uint64_t size);
+  /// `pool_handle` is what ExportablePool::export_before_free gave, if anything.
+  void remove_memory(DeviceAddress address, std::uint64_t size, const Bytes& pool_handle = {});
+  /// For memory that has been removed, and that the driver is about to free.
+  void wait_for_backups_of(DeviceAddress address);
 
-  /// The first time, this starts the watchdog.
-  void note_launch();
+  /// Whether a stream may be capturing. A driver that is newer than CUPTI may have calls that begin
+  /// a capture unseen.
+  bool may_be_capturing() const { return streams_.has_captures() || !knows_every_call_; }
+
+  /// Returns whether it is the context's first. The very first starts the watchdog.
+  bool note_launch_in(GpuContext& context);
   /// A driver call has reported a fault. Every thread that meets it is held here until the
   /// supervisor has what it needs.
   void on_fault(const Finding& fault);
@@ -88,6 +95,7 @@ class Session {
   fs::path control_folder_;
   std::atomic<bool> has_stopped_ = false;
   SupervisorLink link_;
+  bool knows_every_call_;
   File window_;
   Watch watch_;
 

@@ -28,6 +28,13 @@ CUcontext context_that_owns(CUstream stream) {
   return context;
 }
 
+/// Unlike a thread's id, it is not given to another when the thread has ended.
+std::uint64_t number_of_this_thread() {
+  static std::atomic<std::uint64_t> last = 0;
+  thread_local const std::uint64_t number = ++last;
+  return number;
+}
+
 }  // namespace
 
 GpuContext& Streams::owner_of(CUstream handle) {
@@ -54,7 +61,7 @@ std::shared_ptr<GpuStream> Streams::find(CUstream handle, CUcontext current) {
   handle = handle == nullptr ? CU_STREAM_LEGACY : handle;
   const bool is_default = handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD;
   const Key key{handle, is_default ? current : nullptr,
-                handle == CU_STREAM_PER_THREAD ? std::this_thread::get_id() : std::thread::id()};
+                handle == CU_STREAM_PER_THREAD ? number_of_this_thread() : 0};
   {
     const std::lock_guard lock(mutex_);
     if (const auto found = streams_.find(key); found != streams_.end()) {
@@ -76,6 +83,24 @@ std::shared_ptr<GpuStream> Streams::find(CUstream handle, CUcontext current) {
 GpuContext& Streams::context_of(CUcontext handle) {
   const ContextScope scope(handle);
   return *find(CU_STREAM_LEGACY, handle)->context;
+}
+
+const GpuContext* Streams::known(CUcontext handle) {
+  const std::lock_guard lock(mutex_);
+  const auto found = contexts_.find(handle);
+  return found == contexts_.end() ? nullptr : found->second;
+}
+
+void Streams::retain_primary(CUdevice device, CUcontext handle) {
+  const std::lock_guard lock(mutex_);
+  primaries_[device] = {handle, primaries_[device].second + 1};
+}
+
+CUcontext Streams::release_primary(CUdevice device, bool is_reset) {
+  const std::lock_guard lock(mutex_);
+  auto& [handle, references] = primaries_[device];
+  references = std::max(references - (is_reset ? 0 : 1), 0);
+  return is_reset || references == 0 ? handle : nullptr;
 }
 
 void Streams::refresh_stack_limit(CUcontext current) {

@@ -5,7 +5,6 @@
 #include <memory>
 #include <mutex>
 #include <shared_mutex>
-#include <thread>
 #include <tuple>
 
 #include "capture/guest/own_calls.hpp"
@@ -21,6 +20,7 @@ struct GpuContext {
   bool reaches_pageable_memory = false;
   /// The program's limit on each thread's stack, or 0 if it is the default.
   std::atomic<std::uint32_t> stack_bytes = 0;
+  std::atomic<bool> has_launched = false;
   std::atomic<bool> is_gone = false;
 };
 
@@ -49,6 +49,12 @@ class Streams {
   std::shared_ptr<GpuStream> find(CUstream handle, CUcontext current);
   GpuContext& context_of(CUcontext handle);
 
+  /// Null if nothing has been done in it.
+  const GpuContext* known(CUcontext handle);
+  void retain_primary(CUdevice device, CUcontext handle);
+  /// Returns the context if this ends it, and else null.
+  CUcontext release_primary(CUdevice device, bool is_reset);
+
   void refresh_stack_limit(CUcontext current);
   void remove_stream(CUstream handle);
   /// Returns it, if it was known.
@@ -63,7 +69,8 @@ class Streams {
   std::shared_lock<std::shared_mutex> pin() { return std::shared_lock(lifetimes_); }
 
  private:
-  using Key = std::tuple<CUstream, CUcontext, std::thread::id>;
+  /// The last is the thread, for a stream that is a thread's own.
+  using Key = std::tuple<CUstream, CUcontext, std::uint64_t>;
 
   GpuContext& owner_of(CUstream handle);
 
@@ -71,6 +78,7 @@ class Streams {
   std::shared_mutex lifetimes_;
   std::map<Key, std::shared_ptr<GpuStream>> streams_;
   std::map<CUcontext, GpuContext*> contexts_;
+  std::map<CUdevice, std::pair<CUcontext, int>> primaries_;  ///< With the program's references.
   std::vector<std::unique_ptr<GpuContext>> all_contexts_;
   std::atomic<int> captures_ = 0;
 };

@@ -43,6 +43,7 @@ void LaunchCounter::count(Submission& submission) {
   }
   if (submission.is_chosen) {
     submission.call_site = call_sites_.here();
+    has_chosen_any_.store(true, std::memory_order_relaxed);
   }
   if (watch_.triggers.any() && graph == nullptr) {
     log_.add_launch(submission.sequence, submission.call.identity.name, submission.call.shape.grid,

@@ -15,7 +15,7 @@ namespace ptxstep {
 struct Submission {
   KernelCall call;  ///< Empty for a graph.
   std::shared_ptr<const Graph> graph;
-  std::shared_ptr<const CallSite> call_site;
+  const CallSite* call_site = nullptr;
   const GpuContext* context = nullptr;
   std::uint32_t stack_bytes = 0;
 
@@ -24,6 +24,9 @@ struct Submission {
   /// outside the chosen NVTX or profiler range.
   std::optional<std::uint64_t> choice;
   bool is_chosen = false;  ///< Whether any of its launches is.
+  /// Its kernel has hardly run yet. It is the likeliest to go wrong, so it gets a mark and a
+  /// backup.
+  bool is_new = false;
 };
 
 /// Numbers the program's launches, and decides which the options choose. Safe from any thread.
@@ -34,12 +37,14 @@ class LaunchCounter {
   /// Fills in its numbers, whether it is chosen, and if it may be needed, its call site.
   void count(Submission& submission);
   std::uint64_t next_sequence() const { return next_sequence_; }
+  bool has_chosen_any() const { return has_chosen_any_; }
   void set_profiling(bool is_on) { is_profiling_ = is_on; }
 
  private:
   const Watch& watch_;
   EventLog& log_;
   std::atomic<bool> is_profiling_ = false;
+  std::atomic<bool> has_chosen_any_ = false;
   std::atomic<std::uint64_t> next_sequence_ = 0;
   std::mutex mutex_;
   std::uint64_t next_choice_ = 0;

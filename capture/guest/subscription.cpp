@@ -86,6 +86,18 @@ std::string Subscription::toolkit() const {
   return "CUPTI " + without(cupti_.path().filename(), "libcupti.so.");
 }
 
+bool Subscription::is_as_new_as_driver() const {
+  // From CUDA 13 on, CUPTI's version is written as 130001 for 13.0.1. Older ones are smaller.
+  std::uint32_t version = 0;
+  int driver_cuda = 0;
+  if (auto* get = reinterpret_cast<decltype(cuptiGetVersion)*>(cupti_.find("cuptiGetVersion"))) {
+    get(&version);
+  }
+  driver().cuDriverGetVersion(&driver_cuda);
+  return std::pair(version / 10000, version / 100 % 100) >=
+         std::pair<std::uint32_t, std::uint32_t>(driver_cuda / 1000, driver_cuda % 1000 / 10);
+}
+
 void Subscription::enable(CUpti_CallbackDomain domain, CUpti_CallbackId id) const {
   PTXSTEP_CUPTI(cuptiEnableCallback)(1, subscriber_, domain, id);
 }

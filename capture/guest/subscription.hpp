@@ -18,6 +18,8 @@ class Subscription {
   /// Such as "CUPTI 13".
   std::string toolkit() const;
 
+  bool is_as_new_as_driver() const;
+
   void watch_hooked_calls() const;
   /// Any call may be the one through which the program learns of a fault.
   void watch_all_calls() const;

@@ -9,6 +9,12 @@ namespace ptxstep {
 /// Names capture's control folder, in the captured program's environment.
 constexpr const char* control_folder_variable = "PTXSTEP_CAPTURE";
 
+/// Starts the name of the file in which a guest says why it could not reach the supervisor.
+constexpr std::string_view lost_guest_stem = "lost-";
+
+constexpr std::string_view cupti_detached =
+    "CUPTI was detached, as cuptiFinalize does when a profiler ends";
+
 /// Starts the name of the file of each compilation that succeeded.
 constexpr std::string_view finished_compilation_stem = "compiled-";
 

@@ -13,9 +13,6 @@ namespace ptxstep {
 /// Holds the name that `--nvtx` gave. NVTX may load the guest long before CUDA starts.
 constexpr const char* nvtx_range_variable = "PTXSTEP_CAPTURE_NVTX";
 
-/// Starts the name of the file in which a guest says why it could not reach the supervisor.
-constexpr std::string_view lost_guest_stem = "lost-";
-
 /// These throw SystemError.
 File listen_in(const fs::path& control_folder);
 File connect_to(const fs::path& control_folder);

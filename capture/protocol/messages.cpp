@@ -33,8 +33,8 @@ auto members_of(Is<LaunchDescription> auto& v) {
 auto members_of(Is<BackedUpRange> auto& v) { return std::tie(v.address, v.size, v.offset); }
 
 auto members_of(Is<Batch> auto& v) {
-  return std::tie(v.device, v.gpu, v.launches, v.is_replayable, v.may_wait, v.arena, v.backup,
-                  v.scratch);
+  return std::tie(v.device, v.gpu, v.launches, v.is_replayable, v.may_wait,
+                  v.is_followed_by_transfer, v.arena, v.backup, v.scratch);
 }
 
 template <typename T>

@@ -52,6 +52,8 @@ struct Batch {
   bool is_replayable = true;
   /// Whether it may be waiting for the host or another stream, as a graph with such a node can.
   bool may_wait = false;
+  /// Whether it may have ended, and a copy or memset after it have faulted.
+  bool is_followed_by_transfer = false;
   std::uint64_t arena = 0;  ///< The id of the allocation that holds the backup.
   std::vector<BackedUpRange> backup;
   std::vector<Allocation> scratch;  ///< What its graph allocates and frees.

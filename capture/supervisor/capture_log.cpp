@@ -30,10 +30,4 @@ bool CaptureLog::claim(const std::string& name) {
   return claimed_.insert(name).second;
 }
 
-std::size_t CaptureLog::add_failure(const Finding& finding) {
-  const std::lock_guard lock(mutex_);
-  result_.failures.push_back({finding});
-  return result_.failures.size() - 1;
-}
-
 }  // namespace ptxstep

@@ -38,7 +38,8 @@ struct Failure {
 struct CaptureResult {
   ExitStatus status;
   bool used_cuda = false;
-  std::set<std::string> kernels;  ///< Every one that was launched, recorded or not.
+  bool has_watched_launches = false;  ///< False if the options are known to have chosen none.
+  std::set<std::string> kernels;      ///< Every one that was launched, recorded or not.
   std::vector<fs::path> snapshots;
   std::vector<Failure> failures;      ///< In the order in which they happened.
   std::vector<std::string> warnings;  ///< Standard error has had them already.
@@ -58,8 +59,6 @@ class CaptureLog {
   void warn(const std::string& text);
   /// True for the first caller only.
   bool claim(const std::string& name);
-  /// Takes the next place in the order of failures, for `update` to fill in.
-  std::size_t add_failure(const Finding& finding);
 
  private:
   mutable std::mutex mutex_;

@@ -68,14 +68,16 @@ class Trial {
         faulting.push_back(std::move(*alone));
       }
     }
-    if (faulting.empty()) {
-      only_in_order_ = std::move(first);
+    for (Accused& accused : faulting) {
+      accused.is_doubtful = start == 0;
+    }
+    if (first && faulting.empty()) {
+      first->is_doubtful = true;
+      faulting.push_back(std::move(*first));
     }
     return faulting;
   }
 
-  /// One that faults after those before it, and not by itself.
-  std::optional<Accused>& only_in_order() { return only_in_order_; }
   const std::optional<FindingKind>& other_kind() const { return other_kind_; }
 
  private:
@@ -132,7 +134,6 @@ class Trial {
   const SavedBatch& batch_;
   FindingKind kind_;
   Device& device_;
-  std::optional<Accused> only_in_order_;
   std::optional<FindingKind> other_kind_;
 };
 
@@ -146,14 +147,13 @@ Culprit untried_culprit(const std::vector<SavedBatch>& batches, std::string doub
     }
   }
   // The marks show that it had begun and not ended, and that nothing else had.
-  culprit.is_blamed = culprit.accused.size() == 1;
+  culprit.is_blamed = culprit.accused.size() == 1 && !batches.front().is_followed_by_transfer;
   return culprit;
 }
 
 Culprit find_culprit(const std::vector<SavedBatch>& batches, const Finding& fault,
                      const std::function<std::unique_ptr<Device>(const SavedBatch&)>& open) {
   std::vector<Accused> faulting;
-  std::vector<Accused> only_in_order;
   std::optional<FindingKind> other_kind;
   std::size_t in_flight = 0;
   for (std::size_t number = 0; number < batches.size(); ++number) {
@@ -166,25 +166,28 @@ Culprit find_culprit(const std::vector<SavedBatch>& batches, const Finding& faul
     const std::unique_ptr<Device> device = open(batch);
     Trial trial(batches, number, fault.kind, *device);
     std::ranges::move(trial.run(), std::back_inserter(faulting));
-    if (trial.only_in_order()) {
-      only_in_order.push_back(std::move(*trial.only_in_order()));
-    }
     other_kind = trial.other_kind() ? trial.other_kind() : other_kind;
   }
   if (faulting.size() > 1) {
     return {std::move(faulting), false, "more than one goes wrong when it is run again"};
   }
+  if (faulting.size() == 1 && faulting.front().is_doubtful) {
+    // It may not be the one, so a second run must record them all.
+    Culprit all = untried_culprit(
+        batches, "the one that goes wrong again may have had other inputs in the program");
+    std::erase_if(all.accused, [&](const Accused& each) {
+      return each.batch == faulting.front().batch && each.place == faulting.front().place;
+    });
+    all.accused.insert(all.accused.begin(), std::move(faulting.front()));
+    return all;
+  }
   if (faulting.size() == 1 && !faulting.front().launch.gaps.empty()) {
     const std::string lacks = join(faulting.front().launch.gaps, ", ");
-    return {std::move(faulting), in_flight == 1,
+    return {std::move(faulting), in_flight == 1 && !batches.front().is_followed_by_transfer,
             "it goes wrong again, but that may be because the snapshot lacks " + lacks};
   }
   if (faulting.size() == 1) {
     return {std::move(faulting), true};
-  }
-  if (!only_in_order.empty()) {
-    return {std::move(only_in_order), false,
-            "it goes wrong again only after those before it have run a second time"};
   }
   return untried_culprit(
       batches, other_kind ? fmt::format("running again on the saved memory ends in another kind of "

@@ -18,6 +18,8 @@ struct SavedBatch {
   std::vector<RecordedLaunch> launches;
   /// Whether nothing else wrote memory between them.
   bool is_replayable = true;
+  /// Whether they may all have ended, and a copy or memset after them have faulted.
+  bool is_followed_by_transfer = false;
   /// The buffers that had no backup, and so hold what they did after the fault.
   std::set<DeviceAddress> read_after_fault;
   /// What the other buffers held after the fault, where that could be read.
@@ -34,6 +36,9 @@ struct Accused {
   std::optional<Finding> fault;            ///< The one that it has when it is run again, if any.
   std::vector<std::string> late;           ///< Its buffers that were read after the fault.
   bool follows_replayed_launches = false;  ///< Its memory is what those before it left when rerun.
+  /// It goes wrong only after those before it have run again, or only without them. It may never
+  /// have run with such inputs in the program.
+  bool is_doubtful = false;
 };
 
 struct Culprit {

@@ -9,12 +9,6 @@
 #include "harness/model/kernel_name.hpp"
 
 namespace ptxstep {
-namespace {
-
-constexpr const char* shared_memory_reason =
-    "it shares memory with another process or GPU, and may be waiting for that";
-
-}  // namespace
 
 GuestSession::GuestSession(File socket, const fs::path& control_folder,
                            const CaptureSettings& settings, CaptureLog& log)
@@ -81,7 +75,8 @@ void GuestSession::on_before(const Message& message) {
   const bool is_shared =
       recorder_for(header).before_launch(id, memory, std::move(recorded), variables);
   running_[id] = {std::move(description), is_shared};
-  guest_.send({{"is_recorded", true}});
+  guest_.send({{"is_recorded", true},
+               {"may_wait", is_shared || recorder_for(header).reaches_host_memory(id)}});
 }
 
 void GuestSession::leave_waiting(const std::string& what, const std::string& reason) {
@@ -107,6 +102,10 @@ void GuestSession::on_after(const Message& message) {
   still_waiting_.clear();
   const bool is_in_doubt = ending.fault && ending.fault->kind != FindingKind::Hang &&
                            (!ending.gap.empty() || running_.size() > 1);
+  if (ending.fault) {
+    // What it wrote is lost anyway.
+    ending.gap.clear();
+  }
   if (is_in_doubt) {
     ending.fault->message =
         "this launch, or other work that ran beside it: " + ending.fault->message;
@@ -114,7 +113,6 @@ void GuestSession::on_after(const Message& message) {
   LiveMemory memory(guest_, code_.variables_of(description));
   const std::optional<Finding> trigger = recorder_for(header).after_launch(id, memory, ending);
   if (trigger) {
-    failure_ = log_.add_failure(*trigger);
     Failure failure{*trigger, snapshots_.writer(header.at("device")).folder()};
     if (description.choice) {
       failure.launches = {*description.choice, *description.choice};
@@ -123,10 +121,18 @@ void GuestSession::on_after(const Message& message) {
       failure.suspects = {{description.kernel, description.provenance.sequence.value_or(0),
                            description.provenance.call_site}};
     }
-    log_.update([&](CaptureResult& result) { result.failures[*failure_] = failure; });
+    report_failure(failure);
   }
   running_.erase(id);
   guest_.send(trigger ? Json{{"wants_log", true}} : Json::object());
+}
+
+void GuestSession::report_failure(const Failure& failure) {
+  log_.update([&](CaptureResult& result) {
+    failure_ = failure_.value_or(result.failures.size());
+    result.failures.resize(std::max(result.failures.size(), *failure_ + 1));
+    result.failures[*failure_] = failure;
+  });
 }
 
 Json GuestSession::final_reply(const Finding& finding) const {
@@ -154,7 +160,7 @@ void GuestSession::on_incident(const Message& message) {
   }
   // Ranks take different times to be saved, and their order is that of their faults.
   if (!is_hang) {
-    failure_ = log_.add_failure(incident.finding());
+    report_failure({incident.finding()});
   }
   try {
     if (incident.save(guest_) && is_hang) {
@@ -162,12 +168,15 @@ void GuestSession::on_incident(const Message& message) {
       return;
     }
   } catch (const Error& error) {
-    guest_.channel().send(final_reply(incident.finding()));
-    failure_ = failure_ ? failure_ : log_.add_failure(incident.finding());
+    // Only its memory could have shown that it waits for nobody.
+    guest_.channel().send(is_hang && incident.has_any_shared_memory()
+                              ? Json{{"stop", true}}
+                              : final_reply(incident.finding()));
+    report_failure(incident.give_up());
     throw SystemError("{} went wrong ({}), and could not be saved: {}",
                       incident.describe_launches(), incident.finding().message, error.what());
   }
-  failure_ = failure_ ? failure_ : log_.add_failure(incident.finding());
+  report_failure({incident.finding()});
   guest_.channel().send(final_reply(incident.finding()));
 
   std::optional<Culprit> culprit;
@@ -186,9 +195,7 @@ void GuestSession::on_incident(const Message& message) {
       }
     }
   }
-  Failure failure{incident.finding()};
-  incident.conclude(*culprit, failure);
-  log_.update([&](CaptureResult& result) { result.failures[*failure_] = failure; });
+  report_failure(incident.conclude(*culprit));
   recorders_.clear();
   snapshots_.finish();
   has_concluded_ = true;
@@ -220,6 +227,7 @@ void GuestSession::handle(const Message& message) {
     still_waiting_.clear();
   } else if (op == "exiting") {
     has_exited_cleanly_ = header.at("launches_have_ended");
+    has_chosen_none_ = !header.at("has_chosen_any").get<bool>();
   } else {
     stop_recording(header.at("reason").get<std::string>());
   }
@@ -269,6 +277,9 @@ void GuestSession::conclude(const std::optional<std::string>& loss) {
   }
   if (!still_waiting_.empty() && !has_exited_cleanly_) {
     log_.warn(still_waiting_ + "; it was not seen to end");
+  }
+  if (has_launched_ && !has_chosen_none_) {
+    log_.update([](CaptureResult& result) { result.has_watched_launches = true; });
   }
   if (settings_.watch.triggers.any() && has_launched_ && !has_exited_cleanly_) {
     log_.update([](CaptureResult& result) { ++result.unchecked_processes; });

@@ -45,6 +45,8 @@ class GuestSession {
   void on_incident(const Message& message);
   void leave_waiting(const std::string& what, const std::string& reason);
   Recorder& recorder_for(const Json& message);
+  /// The first call takes its place in the order of failures, and later ones replace it.
+  void report_failure(const Failure& failure);
   Json final_reply(const Finding& finding) const;
   void stop_recording(std::string_view reason);
 
@@ -64,6 +66,7 @@ class GuestSession {
   std::atomic<bool> is_busy_ = false;
   bool has_launched_ = false;
   bool has_exited_cleanly_ = false;
+  bool has_chosen_none_ = false;
   bool has_concluded_ = false;
   std::string still_waiting_;  ///< A slow launch that was left to run, and was not seen to end.
 };

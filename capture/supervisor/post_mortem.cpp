@@ -24,6 +24,11 @@ std::shared_ptr<ChunkPack> make_staging_pack(const fs::path& snapshot) {
   return pack;
 }
 
+bool may_be_written_elsewhere(const Allocation& allocation, int device) {
+  return allocation.is_shared ||
+         (allocation.device != device && allocation.device != Allocation::on_host);
+}
+
 bool can_run(const LaunchDescription& launch) {
   // Its peers would never answer.
   return launch.has_code && !is_collective(launch.kernel);
@@ -99,10 +104,35 @@ std::string PostMortem::reason_to_wait() const {
       return "a node of the graph may be waiting for the host or another stream";
     }
   }
+  if (std::ranges::any_of(batches_,
+                          [&](const Batch& batch) { return points_to_shared_memory(batch); })) {
+    return shared_memory_reason;
+  }
   const auto has_chosen = [](const Batch& batch) {
     return std::ranges::any_of(batch.launches, &LaunchDescription::is_chosen);
   };
   return std::ranges::any_of(batches_, has_chosen) ? "" : "it is not among the chosen launches";
+}
+
+bool PostMortem::points_to_shared_memory(const Batch& batch) const {
+  const AllocationTable table = table_for(batch);
+  for (const LaunchDescription& launch : batch.launches) {
+    for (const DeviceAddress word : table.possible_pointers(launch.parameter_bytes)) {
+      if (const auto target = table.find(word, batch.device);
+          target && may_be_written_elsewhere(*target, batch.device)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+bool PostMortem::has_any_shared_memory() const {
+  return std::ranges::any_of(batches_, [&](const Batch& batch) {
+    return std::ranges::any_of(allocations_, [&](const Allocation& each) {
+      return may_be_written_elsewhere(each, batch.device);
+    });
+  });
 }
 
 AllocationTable PostMortem::table_for(const Batch& batch) const {
@@ -168,7 +198,9 @@ bool PostMortem::save_batch(const Batch& batch, PostMortemReader& reader, const 
 
   bool is_shared = false;
   SavedBatch& saved =
-      saved_.emplace_back(SavedBatch{.device = batch.device, .is_replayable = batch.is_replayable});
+      saved_.emplace_back(SavedBatch{.device = batch.device,
+                                     .is_replayable = batch.is_replayable,
+                                     .is_followed_by_transfer = batch.is_followed_by_transfer});
   for (const LaunchDescription& description : batch.launches) {
     RecordedLaunch& recorded = saved.launches.emplace_back(RecordedLaunch{
         .launch = {.kernel = description.kernel}, .provenance = description.provenance});
@@ -185,6 +217,9 @@ bool PostMortem::save_batch(const Batch& batch, PostMortemReader& reader, const 
       is_shared |=
           tracker.add_reachable(at_start, code_.variables_of(description), recorded.launch);
     }
+    // What could not be read may have led to shared memory.
+    is_shared |=
+        (!recorded.launch.code || !recorded.launch.gaps.empty()) && has_any_shared_memory();
     for (const Buffer& buffer : recorded.launch.buffers) {
       const std::optional<Allocation> allocation = table.find(buffer.address, batch.device);
       if (allocation && allocation->source == MemorySource::GraphScratch) {
@@ -200,18 +235,22 @@ bool PostMortem::save_batch(const Batch& batch, PostMortemReader& reader, const 
   return is_shared;
 }
 
+void PostMortem::forget_saved() {
+  saved_.clear();
+  for (const Batch& batch : batches_) {
+    SavedBatch& saved = saved_.emplace_back();
+    for (const LaunchDescription& each : batch.launches) {
+      saved.launches.push_back({.launch = {.kernel = each.kernel}, .provenance = each.provenance});
+    }
+  }
+}
+
 bool PostMortem::save(GuestChannel& guest) {
   const bool has_code = std::ranges::any_of(
       batches_, [](const Batch& batch) { return std::ranges::any_of(batch.launches, can_run); });
   if (!has_code) {
-    for (const Batch& batch : batches_) {
-      SavedBatch& saved = saved_.emplace_back();
-      for (const LaunchDescription& each : batch.launches) {
-        saved.launches.push_back(
-            {.launch = {.kernel = each.kernel}, .provenance = each.provenance});
-      }
-    }
-    return false;
+    forget_saved();
+    return has_any_shared_memory();
   }
   const PageStore store = page_store();
   std::map<int, PostMortemReader> readers;
@@ -260,8 +299,8 @@ void PostMortem::write(const Accused& accused, Finding fault) {
                      {.fault = std::move(fault), .notes = {describe_memory(accused)}});
 }
 
-void PostMortem::conclude(const Culprit& culprit, Failure& failure) {
-  std::vector<const Accused*> with_code;
+Failure PostMortem::failure_for(const Culprit& culprit) const {
+  Failure failure{finding_};
   for (const Accused& accused : culprit.accused) {
     const LaunchDescription& description = batches_[accused.batch].launches[accused.place];
     if (const std::optional<std::uint64_t> choice = description.choice) {
@@ -272,20 +311,33 @@ void PostMortem::conclude(const Culprit& culprit, Failure& failure) {
       failure.suspects.push_back({description.kernel, description.provenance.sequence.value_or(0),
                                   description.provenance.call_site, accused.fault.has_value()});
     }
+  }
+  failure.needs_second_run = !culprit.doubt.empty();
+  return failure;
+}
+
+Failure PostMortem::give_up() {
+  forget_saved();
+  return failure_for(untried_culprit(saved_, {}));
+}
+
+Failure PostMortem::conclude(const Culprit& culprit) {
+  Failure failure = failure_for(culprit);
+  std::vector<const Accused*> with_code;
+  for (const Accused& accused : culprit.accused) {
     if (accused.launch.code && with_code.size() < most_suspects_written) {
       with_code.push_back(&accused);
     }
   }
-  failure.needs_second_run = !culprit.doubt.empty();
   if (with_code.empty()) {
     snapshots_.note_omission(fmt::format(
         "{} {}, and recording ended there: {}", describe_launches(),
         batches_.empty() ? "faulted" : "went wrong and could not be recorded", finding_.message));
-    return;
+    return failure;
   }
   if (!culprit.doubt.empty()) {
     snapshots_.note_omission(
-        fmt::format("the fault came during {}, but {}", describe_launches(), culprit.doubt));
+        fmt::format("the GPU went wrong during {}, but {}", describe_launches(), culprit.doubt));
   }
   for (const Accused* accused : with_code) {
     Finding fault = accused->fault.value_or(finding_);
@@ -301,6 +353,7 @@ void PostMortem::conclude(const Culprit& culprit, Failure& failure) {
   if (failure.memory != MemoryTime::BeforeLaunch) {
     snapshots_.add_remark(failure.memory_note);
   }
+  return failure;
 }
 
 }  // namespace ptxstep

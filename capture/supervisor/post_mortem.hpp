@@ -8,6 +8,10 @@
 
 namespace ptxstep {
 
+/// Why a slow launch is not taken for a hang.
+constexpr const char* shared_memory_reason =
+    "it shares memory with another process or GPU, and may be waiting for that";
+
 /// Turns one process's `incident` message into a snapshot and a verdict.
 class PostMortem {
  public:
@@ -18,8 +22,9 @@ class PostMortem {
   /// Such as "a launch of scale (from train.py:41 in step)".
   std::string describe_launches() const;
 
-  /// Why a slow launch should be left to run, if its name or its graph gives a reason.
+  /// Why a slow launch should be left to run, if that is plain without reading memory.
   std::string reason_to_wait() const;
+  bool has_any_shared_memory() const;
   /// Saves all that the launches in flight can reach, while the guest waits. Returns whether
   /// another process or GPU may write any of it.
   bool save(GuestChannel& guest);
@@ -27,11 +32,16 @@ class PostMortem {
   /// Runs them again. Throws Error if that cannot be done, as while the GPU is full.
   Culprit confirm() const;
   Culprit without_confirming(const std::string& reason) const;
-  /// Writes the snapshot, and fills in the rest of `failure`.
-  void conclude(const Culprit& culprit, Failure& failure);
+  /// Writes the snapshot.
+  Failure conclude(const Culprit& culprit);
+  /// For when `save` has failed. All the launches are then suspects.
+  Failure give_up();
 
  private:
   AllocationTable table_for(const Batch& batch) const;
+  bool points_to_shared_memory(const Batch& batch) const;
+  void forget_saved();
+  Failure failure_for(const Culprit& culprit) const;
   PageStore page_store();
   bool save_batch(const Batch& batch, PostMortemReader& reader, const PageStore& store);
   void write(const Accused& accused, Finding fault);

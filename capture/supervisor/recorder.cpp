@@ -47,6 +47,12 @@ bool Recorder::before_launch(std::uint64_t id, ProgramMemory& memory, RecordedLa
   return is_shared;
 }
 
+bool Recorder::reaches_host_memory(std::uint64_t id) const {
+  return std::ranges::any_of(running_.at(id).launch.buffers, [](const Buffer& buffer) {
+    return buffer.kind == MemoryKind::PinnedHost || buffer.kind == MemoryKind::Managed;
+  });
+}
+
 std::optional<Finding> Recorder::trigger_in(const Launch& launch, Outcome& outcome) {
   if (outcome.fault || !triggers_.any()) {
     return outcome.fault;

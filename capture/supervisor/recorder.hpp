@@ -33,6 +33,8 @@ class Recorder {
   /// another process or GPU may write its memory.
   bool before_launch(std::uint64_t id, ProgramMemory& memory, RecordedLaunch launch,
                      const std::vector<Allocation>& variables);
+  /// Whether the host can write some of a running launch's memory as it runs.
+  bool reaches_host_memory(std::uint64_t id) const;
   /// Returns the finding that ends the recording, if there is one.
   std::optional<Finding> after_launch(std::uint64_t id, ProgramMemory& memory, Ending ending);
 

@@ -75,7 +75,9 @@ Command command_for(const CaptureSettings& settings, const fs::path& control_fol
   return command;
 }
 
-/// The program's processes, each of which is served on a thread of its own.
+/// The program's processes, each of which is served on a thread of its own. Those threads block all
+/// signals, and the workers that they start inherit that, so a launcher's signals leave them at
+/// work.
 class Guests {
  public:
   Guests(fs::path control_folder, const CaptureSettings& settings, CaptureLog& log)

@@ -47,7 +47,7 @@ DeviceAddress ImportedMemory::open_from_pool(const Message& exported) {
   auto pointer = load<CUmemPoolPtrExportData>(exported.payload);
   CUdeviceptr address = 0;
   driver().cuMemPoolImportPointer(&address, pool, &pointer);
-  return {address};
+  return {address + exported.header.at("offset").get<std::uint64_t>()};
 }
 
 }  // namespace ptxstep

@@ -13,7 +13,8 @@ namespace ptxstep {
 /// An export is a message whose "route" is one of these:
 ///   ipc      the payload is a CUipcMemHandle;
 ///   mapping  the file is a cuMemCreate allocation, of which "size" bytes at "offset" are meant;
-///   pool     the file is the pool numbered "pool", and the payload is a CUmemPoolPtrExportData.
+///   pool     the file is the pool numbered "pool", and the payload is a CUmemPoolPtrExportData,
+///            of whose allocation the part from "offset" on is meant.
 class ImportedMemory {
  public:
   explicit ImportedMemory(CUdevice device) : device_(device) {}

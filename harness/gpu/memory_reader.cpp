@@ -1,7 +1,9 @@
 #include "harness/gpu/memory_reader.hpp"
 
 #include <array>
+#include <chrono>
 #include <numeric>
+#include <thread>
 
 #include "base/blob.hpp"
 
@@ -76,13 +78,25 @@ next_word:
 
 }  // namespace
 
-MemoryReader::MemoryReader(MutableByteSpan staging)
-    : stream_(make_stream()),
+MemoryReader::MemoryReader(MutableByteSpan staging, double timeout)
+    : timeout_(timeout),
+      stream_(make_stream()),
       staging_(staging),
       registration_(register_host_memory(staging)),
       staging_on_device_(device_address_of(staging.data())),
       hasher_(page_hasher_ptx),
       hash_pages_(hasher_.find("hash_pages")) {}
+
+void MemoryReader::wait() const {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::duration<double>(timeout_);
+  while (timeout_ > 0 && driver().cuStreamQuery.attempt(stream_.get()) == CUDA_ERROR_NOT_READY) {
+    if (std::chrono::steady_clock::now() > deadline) {
+      throw DriverError("copying from a busy GPU", CUDA_ERROR_TIMEOUT);
+    }
+    std::this_thread::yield();
+  }
+  driver().cuStreamSynchronize(stream_.get());
+}
 
 PageFingerprints MemoryReader::fingerprint(DeviceAddress address, std::uint64_t size) {
   if (size < least_size_worth_hashing || address.value % 8 != 0) {
@@ -96,7 +110,7 @@ PageFingerprints MemoryReader::fingerprint(DeviceAddress address, std::uint64_t 
     std::array<void*, 2> arguments{&pages, &staging_on_device_};
     driver().cuLaunchKernel(hash_pages_, count, 1, 1, 256, 1, 1, 0, stream_.get(), arguments.data(),
                             nullptr);
-    driver().cuStreamSynchronize(stream_.get());
+    wait();
     std::copy_n(reinterpret_cast<const Digest*>(staging_.data()), count, &hashes[first]);
   }
   return hashes;
@@ -143,7 +157,7 @@ void MemoryReader::copy_pages(DeviceAddress address, std::uint64_t size,
       }
       first = end;
     }
-    driver().cuStreamSynchronize(stream_.get());
+    wait();
     std::vector<PageView> views;
     for (const std::uint64_t index : batch) {
       views.push_back({index, staging_.subspan(views.size() * page_size,

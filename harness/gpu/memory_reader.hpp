@@ -21,7 +21,8 @@ class MemoryReader {
   using Copier = std::function<void(CUdeviceptr to, CUdeviceptr from, std::size_t size, CUstream)>;
 
   /// Each batch of pages is laid side by side in `staging`, which it pins while it lives.
-  explicit MemoryReader(MutableByteSpan staging);
+  /// With a `timeout` in seconds, a copy that takes longer throws DriverError.
+  explicit MemoryReader(MutableByteSpan staging, double timeout = 0);
 
   /// Passes on, in order, every page that may differ from `known`, and brings `known` up to date.
   void read_changed(DeviceAddress address, std::uint64_t size, PageFingerprints& known,
@@ -34,10 +35,12 @@ class MemoryReader {
   PageFingerprints fingerprint(DeviceAddress address, std::uint64_t size);
 
  private:
+  void wait() const;
   void copy_pages(DeviceAddress address, std::uint64_t size,
                   const std::vector<std::uint64_t>& pages, const PageSink& sink,
                   const Copier& copy);
 
+  double timeout_;
   Owned<CUstream> stream_;
   MutableByteSpan staging_;
   Owned<void*> registration_;

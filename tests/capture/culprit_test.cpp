@@ -76,9 +76,16 @@ TEST_CASE("from a backup, the first launch to fault in order is blamed, over wha
 TEST_CASE("a launch that faults only because the batch ran a second time is not blamed") {
   // The program went from 0 to 1, passed the first test and failed the second.
   const Culprit culprit = culprit_among({batch_over('1', {"add", "fail 2", "fail 1"})});
-  CHECK(culprit.is_blamed);
-  REQUIRE(accused_in(culprit) == Kernels{"fail 1"});
+  CHECK_FALSE(culprit.is_blamed);
+  REQUIRE(accused_in(culprit) == Kernels{"fail 1", "add", "fail 2"});
   CHECK(culprit.accused[0].late == Kernels{"x"});
+}
+
+TEST_CASE("a launch that faults only for want of those before it is not blamed") {
+  // Something before it faulted, and does not again, so its input was never made.
+  const Culprit culprit = culprit_among({batch_over('7', {"fail 9", "set 0", "fail 5"})});
+  CHECK_FALSE(culprit.is_blamed);
+  CHECK(culprit.accused.size() == 3);
 }
 
 TEST_CASE("a launch whose input was overwritten later is cleared by those before it") {
@@ -113,6 +120,10 @@ TEST_CASE("the only launch in flight is blamed, with a doubt if it does not faul
   CHECK(culprit.is_blamed);
   CHECK_FALSE(culprit.accused.at(0).fault);
   CHECK_CONTAINS(culprit.doubt, "overwritten");
+
+  SavedBatch before_a_copy = batch_over('0', {"fail 1"});
+  before_a_copy.is_followed_by_transfer = true;
+  CHECK_FALSE(culprit_among({before_a_copy}).is_blamed);
 }
 
 }  // namespace

@@ -1,0 +1,91 @@
+#pragma once
+
+// With an auditor, glibc fixes the size of each thread's static storage before it has loaded the
+// program's libraries. One that needs much of it, as jemalloc and ThreadSanitizer do, then keeps
+// the program from starting. Such a program is started again without the auditor, before any of its
+// own code has run. All that it loses is the source of what it compiles with NVRTC.
+
+#include <array>
+#include <cstring>
+#include <span>
+#include <string_view>
+
+#include <link.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+namespace ptxstep {
+
+struct StartUp {
+  char** arguments = nullptr;
+  char** environment = nullptr;
+  std::size_t objects = 0;
+  std::size_t static_tls_bytes = 0;
+  bool is_over = false;
+};
+
+inline StartUp start_up;
+
+/// glibc passes these to a library's constructors.
+[[gnu::constructor]] inline void note_arguments(int /*count*/, char** arguments,
+                                                char** environment) {
+  start_up.arguments = arguments;
+  start_up.environment = environment;
+}
+
+inline std::size_t static_tls_size_of(const link_map& library) {
+  bool is_static = false;
+  for (const ElfW(Dyn)* entry = library.l_ld; entry != nullptr && entry->d_tag != DT_NULL;
+       ++entry) {
+    is_static = is_static || (entry->d_tag == DT_FLAGS && (entry->d_un.d_val & DF_STATIC_TLS) != 0);
+  }
+  // A library that was moved when it was loaded starts with its header.
+  if (!is_static || library.l_addr == 0) {
+    return 0;
+  }
+  // NOLINTBEGIN(performance-no-int-to-ptr): the loader gives addresses as numbers.
+  const auto& header = *reinterpret_cast<const ElfW(Ehdr)*>(library.l_addr);
+  const auto* segments = reinterpret_cast<const ElfW(Phdr)*>(library.l_addr + header.e_phoff);
+  // NOLINTEND(performance-no-int-to-ptr)
+  for (const ElfW(Phdr) & segment : std::span(segments, header.e_phnum)) {
+    if (segment.p_type == PT_TLS) {
+      return segment.p_memsz;
+    }
+  }
+  return 0;
+}
+
+/// Returns only if that cannot be done.
+inline void restart_without_auditor() {
+  std::array<char, 4097> program{};
+  // Where the loader itself is the program, its arguments are no longer to be had.
+  if (::getauxval(AT_BASE) == 0 || start_up.environment == nullptr ||
+      ::readlink("/proc/self/exe", program.data(), program.size() - 1) < 0) {
+    return;
+  }
+  constexpr std::string_view variable = "LD_AUDIT=";
+  for (char** entry = start_up.environment; *entry != nullptr; ++entry) {
+    // Ours comes first in the list.
+    const std::string_view text = *entry;
+    const std::size_t end = std::min(text.find(':'), text.size());
+    if (text.starts_with(variable) && text.substr(0, end).ends_with("libptxstep_audit.so")) {
+      std::memmove(*entry + variable.size(), *entry + end, text.size() - end + 1);
+      ::execve(program.data(), start_up.arguments, start_up.environment);
+    }
+  }
+}
+
+/// For each object that the loader opens.
+inline void make_way_for_static_tls(const link_map& object) {
+  // glibc leaves a little over 1,600 bytes, and the C library takes some.
+  constexpr std::size_t most_bytes = 768;
+  ++start_up.objects;
+  if (!start_up.is_over && *object.l_name != '\0') {
+    start_up.static_tls_bytes += static_tls_size_of(object);
+    if (start_up.static_tls_bytes > most_bytes) {
+      restart_without_auditor();
+    }
+  }
+}
+
+}  // namespace ptxstep

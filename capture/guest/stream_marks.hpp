@@ -1,0 +1,95 @@
+#pragma once
+
+// What Marks keeps for each context and stream. Its lock guards all of it.
+
+#include <array>
+#include <deque>
+
+#include "capture/guest/backup_arena.hpp"
+#include "capture/guest/submission.hpp"
+
+namespace ptxstep {
+
+/// Neighbouring launches of one stream, with a mark before the first and none between them.
+struct MarkedBatch {
+  std::uint32_t number = 0;
+  std::vector<Submission> submissions;
+  BackupArena::Backup backup;
+  const BackupArena* arena = nullptr;
+  CUevent ended = nullptr;    ///< Set if something other than a mark comes next.
+  bool is_unordered = false;  ///< Two threads added to it at once.
+  /// The program's copies and memsets so far, when it began.
+  std::uint64_t transfers_before = 0;
+  /// Whether one of those came between it and the next mark. Only a batch in flight has this set.
+  bool is_followed_by_transfer = false;
+};
+
+/// The numbers of the last batch that began, and of the last that a backup found to have ended.
+struct MarkWords {
+  std::atomic<std::uint32_t> started = 0;
+  std::atomic<std::uint32_t> finished = 0;
+};
+
+/// The page is the guest's own memory, so it can still be read once the context has gone. For the
+/// same reason none of this is ever destroyed.
+struct ContextMarks {
+  /// A whole number of the host's pages, so that pinning it pins nothing of the program's.
+  struct alignas(64 * kib) Page {
+    std::array<MarkWords, 64 * kib / sizeof(MarkWords)> words;
+  };
+
+  /// For the current context.
+  explicit ContextMarks(CUdevice device);
+
+  std::size_t take_words();
+
+  std::unique_ptr<Page> page = std::make_unique<Page>();
+  Owned<void*> registration = register_host_memory(std::as_writable_bytes(std::span(page->words)));
+  CUdeviceptr page_on_device = device_address_of(page.get());
+  std::size_t words_used = 0;
+  std::vector<std::size_t> free_words;
+  std::vector<CUevent> free_events;
+  /// Nothing is ever recorded in it, so asking about it tells only of a fault.
+  Owned<CUevent> probe = make_event(CU_EVENT_DISABLE_TIMING);
+  std::optional<CopyKernel> copier;
+  std::unique_ptr<BackupArena> arena;
+};
+
+struct StreamMarks {
+  StreamMarks(std::shared_ptr<GpuStream> marked, ContextMarks& owner);
+
+  CUdeviceptr words_on_device() const { return context.page_on_device + word * sizeof(MarkWords); }
+
+  MarkedBatch& add_batch();
+  /// Adds to the last batch. A kernel's parameters are taken from `call`.
+  void add(Submission submission, const LaunchCall* call);
+  /// Forgets the batches up to that one.
+  void finish_up_to(std::uint32_t number);
+  /// The same for those that the marks show to have ended.
+  void drop_finished();
+  /// Null if none has begun and not ended.
+  const MarkedBatch* running();
+
+  std::shared_ptr<GpuStream> stream;
+  ContextMarks& context;
+  std::size_t word;
+
+  std::deque<MarkedBatch> batches;  ///< Those that are not known to have finished.
+  std::uint32_t last_number;
+  std::uint64_t changes = 0;
+  int calls = 0;  ///< The program's launches in this stream that have not returned.
+  int users = 0;  ///< The threads that hold it while they do not hold the lock.
+  std::uint64_t other_work_at_launch = 0;
+
+  // Between two launches the program pushes all of this out of the cache, and allocating then costs
+  // as much as the rest of a launch's bookkeeping. So memory is used again, the newest first.
+  std::vector<std::vector<Submission>> spare_lists;
+  std::vector<Bytes> spare_parameters;
+
+  // The watchdog's.
+  std::optional<std::uint32_t> waited_for;
+  GuestClock::time_point running_since;
+  bool is_overdue = false;
+};
+
+}  // namespace ptxstep
