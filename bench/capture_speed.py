@@ -146,11 +146,11 @@ def measure_jax() -> None:
 
 def main() -> None:
     measures: dict[str, Callable[[], None]] = {
-        "llama": lambda: compare_steps(["llama.py"], WATCHED, turns=4, steps=5),
-        "decode": lambda: compare_steps(["decode.py", "eager"], WATCHED, turns=20, steps=25),
-        "graph": lambda: compare_steps(["decode.py", "graph"], WATCHED, turns=8, steps=50),
-        "encoder": lambda: compare_steps(["encoder.py"], WATCHED, turns=6, steps=20, copies=3),
-        "attached": lambda: compare_steps(["encoder.py"], ATTACHED, turns=6, steps=20, copies=3),
+        "llama": lambda: compare_steps(["llama.py"], WATCHED, turns=12, steps=2),
+        "decode": lambda: compare_steps(["decode.py", "eager"], WATCHED, turns=150, steps=3),
+        "graph": lambda: compare_steps(["decode.py", "graph"], WATCHED, turns=50, steps=10),
+        "encoder": lambda: compare_steps(["encoder.py"], WATCHED, turns=50, steps=3, copies=2),
+        "attached": lambda: compare_steps(["encoder.py"], ATTACHED, turns=50, steps=3, copies=2),
         "waiting": lambda: compare_steps(["encoder.py"], WAITING, turns=2, steps=1),
         "save": measure_save,
         "jax": measure_jax,

@@ -13,6 +13,15 @@ def catch(scenarios, scenario, ending=STATUS_AFTER_FAULT):
     return scenarios.capture(f"{scenario} fault", "--on fault", ending)
 
 
+def run_again(scenarios, report):
+    """Runs the command that the report offers, and returns its snapshot."""
+    before = set(scenarios.folder.iterdir())
+    rerun = scenarios.start(["sh", "-c", report["rerun"]])
+    assert rerun.wait(PATIENCE_SECONDS) == STATUS_AFTER_FAULT, scenarios.errors()
+    (snapshot,) = set(scenarios.folder.iterdir()) - before
+    return snapshot
+
+
 def count_at_fault(words):
     return 5000 if "large" in words or "variable" in words else 3
 
@@ -80,10 +89,7 @@ def test_a_large_launch_that_overwrites_its_input_is_recorded_by_a_second_run(sc
     report = catch(scenarios, "count overwrite large")
     assert report["status"] != "ok"
     assert scenarios.input_of() == 5001
-    before = set(scenarios.folder.iterdir())
-    rerun = scenarios.start(["sh", "-c", report["rerun"]])
-    assert rerun.wait(PATIENCE_SECONDS) == STATUS_AFTER_FAULT, scenarios.errors()
-    (snapshot,) = set(scenarios.folder.iterdir()) - before or {"s"}
+    snapshot = run_again(scenarios, report)
     assert scenarios.kernels_in(snapshot) == ["step_and_check"]
     assert scenarios.input_of(snapshot=snapshot) == 5000
     scenarios.assert_fault_repeats("step_and_check", snapshot)
@@ -110,8 +116,17 @@ def test_a_fault_is_found_while_other_threads_launch(scenarios):
     scenarios.assert_caught(catch(scenarios, "threads"))
 
 
-@both_sizes
-def test_the_guilty_node_of_a_graph_is_found(scenarios, size):
-    report = catch(scenarios, f"graph {size}")
+def test_the_guilty_node_of_a_graph_is_found(scenarios):
+    report = catch(scenarios, "graph")
     scenarios.assert_caught(report)
     assert scenarios.input_of(launch=report["findings"][0]["launch"]) == 3
+
+
+def test_a_node_that_faults_only_without_those_before_it_is_proved_by_a_second_run(scenarios):
+    # It would do that too if an earlier node had faulted before making its inputs.
+    report = catch(scenarios, "graph large")
+    assert blamed(report) == []
+    assert [each["kernel"] for each in report["suspects"] if each["fails_again"]] == ["check"]
+    snapshot = run_again(scenarios, report)
+    assert scenarios.kernels_in(snapshot) == ["step", "check"]
+    scenarios.assert_fault_repeats("check", snapshot)
