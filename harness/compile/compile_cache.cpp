@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 
 #include "base/text.hpp"
+#include "harness/compile/macro_includes.hpp"
+#include "harness/toolkit/installations.hpp"
 
 namespace ptxstep {
 namespace {
@@ -22,7 +24,9 @@ std::string file_stamp(const fs::path& path) {
 
 /// Changes whenever the compiler or any header of its toolkit does.
 Digest toolkit_stamp(const Nvrtc& nvrtc) {
-  std::vector<std::string> stamps{file_stamp(nvrtc.path())};
+  const fs::path builtins =
+      nvrtc.path().parent_path() / ("libnvrtc-builtins.so." + cuda_version_text(nvrtc.version()));
+  std::vector<std::string> stamps{file_stamp(nvrtc.path()), file_stamp(builtins)};
   for (const fs::path& folder : nvrtc.include_folders()) {
     std::error_code unreadable;
     for (const auto& entry : fs::recursive_directory_iterator(
@@ -47,7 +51,7 @@ Digest remembered_toolkit_stamp(const Nvrtc& nvrtc) {
 Digest cache_key(const Nvrtc& nvrtc, const NvrtcJob& job) {
   const Digest toolkit = remembered_toolkit_stamp(nvrtc);
   DigestBuilder key;
-  key.add("ptxstep compile cache 1").add(to_string(toolkit)).add(job.main.name).add(job.main.text);
+  key.add("ptxstep compile cache 2").add(to_string(toolkit)).add(job.main.name).add(job.main.text);
   key.add(fmt::format("{} {}", job.headers.size(), job.options.size()));
   for (const SourceFile& header : job.headers) {
     key.add(header.name).add(header.text);
@@ -61,6 +65,7 @@ Digest cache_key(const Nvrtc& nvrtc, const NvrtcJob& job) {
 }
 
 /// An entry is the digest of its body, then the body: each field after its length and a newline.
+/// One with no PTX is a failure.
 std::string encode_entry(const NvrtcResult& result) {
   std::vector<std::string> fields{result.log, result.ptx, result.cubin};
   fields.insert(fields.end(), result.symbols.begin(), result.symbols.end());
@@ -90,7 +95,8 @@ std::optional<NvrtcResult> decode_entry(std::string_view entry) {
   if (fields.size() < 3) {
     return std::nullopt;
   }
-  return NvrtcResult{true, fields[0], fields[1], fields[2], {fields.begin() + 3, fields.end()}};
+  return NvrtcResult{
+      !fields[1].empty(), fields[0], fields[1], fields[2], {fields.begin() + 3, fields.end()}};
 }
 
 /// Removes the entries that were used longest ago, until the rest fit the budget.
@@ -157,7 +163,8 @@ std::optional<fs::path> compile_cache_folder() {
 
 CachedResult compile_cached(const Nvrtc& nvrtc, const NvrtcJob& job) {
   const auto folder = compile_cache_folder();
-  if (!folder || reads_the_clock(job.main) || std::ranges::any_of(job.headers, reads_the_clock)) {
+  if (!folder || job.may_read_other_files || reads_the_clock(job.main) ||
+      std::ranges::any_of(job.headers, reads_the_clock)) {
     return {nvrtc.compile(job)};
   }
   const fs::path path = *folder / (to_string(cache_key(nvrtc, job)) + ".nvrtc");
@@ -165,7 +172,7 @@ CachedResult compile_cached(const Nvrtc& nvrtc, const NvrtcJob& job) {
     return {std::move(*cached), true};
   }
   NvrtcResult result = nvrtc.compile(job);
-  if (result.succeeded) {
+  if (result.succeeded ? !result.ptx.empty() : find_include_question(result.log).has_value()) {
     write_entry(path, result);
   }
   return {std::move(result)};

@@ -14,8 +14,9 @@ struct CachedResult {
   bool was_cached = false;
 };
 
-/// Compiles, unless the same job has been done with the same compiler and toolkit headers. A cache
-/// that is damaged or cannot be written only costs time.
+/// Compiles, unless the same job has been done with the same compiler and toolkit headers. A job
+/// that may read other files is always compiled. A cache that is damaged or cannot be written only
+/// costs time.
 CachedResult compile_cached(const Nvrtc& nvrtc, const NvrtcJob& job);
 
 }  // namespace ptxstep

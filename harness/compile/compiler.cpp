@@ -1,13 +1,11 @@
 #include "harness/compile/compiler.hpp"
 
 #include <algorithm>
-#include <ranges>
 
 #include "base/text.hpp"
 #include "harness/compile/compile_cache.hpp"
+#include "harness/compile/job.hpp"
 #include "harness/compile/options.hpp"
-#include "harness/compile/source_text.hpp"
-#include "harness/compile/standard_headers.hpp"
 #include "harness/data/text_file.hpp"
 #include "harness/model/kernel_name.hpp"
 #include "harness/toolkit/installations.hpp"
@@ -16,89 +14,6 @@
 
 namespace ptxstep {
 namespace {
-
-std::string text_for_nvrtc(const SourceFile& file) {
-  std::string text = file.text;
-  const auto mentions = find_includes(text);
-  for (const IncludeMention& mention : std::views::reverse(mentions)) {
-    if (const auto found = file.includes.find(mention.name); found != file.includes.end()) {
-      text.replace(mention.position, mention.name.size() + 2,
-                   fmt::format("\"{}{}\"", virtual_source_folder, found->second));
-    }
-  }
-  std::string name = file.name;
-  std::ranges::replace_if(name, [](char c) { return c == '"' || c == '\\' || c == '\n'; }, '_');
-  return fmt::format("#line 1 \"{}{}\"\n{}\n", virtual_source_folder, name, text);
-}
-
-bool is_spelt_out(const Source& source, const std::string& header) {
-  const auto includes_it = [&](const SourceFile& file) {
-    return std::ranges::count(std::views::values(file.includes), header) != 0;
-  };
-  return includes_it(source.main) || std::ranges::any_of(source.headers, includes_it);
-}
-
-std::string architecture_option(const Nvrtc& nvrtc, int architecture) {
-  const int wanted = architecture == 0 ? default_architecture : architecture;
-  const std::vector<int> known = nvrtc.architectures();
-  if (std::ranges::count(known, wanted) != 0) {
-    return fmt::format("--gpu-architecture=sm_{}", wanted);
-  }
-  if (known.empty() || wanted < known.front()) {
-    throw UnsupportedError("NVRTC {} cannot compile for sm_{}; an older toolkit can",
-                           cuda_version_text(nvrtc.version()), wanted);
-  }
-  // The GPU is newer than the compiler, so its driver has to finish the job.
-  return fmt::format("--gpu-architecture=compute_{}",
-                     *std::prev(std::ranges::lower_bound(known, wanted)));
-}
-
-NvrtcJob make_job(const Nvrtc& nvrtc, const Source& source, int architecture) {
-  NvrtcJob job{
-      .main = {std::string(virtual_source_folder) + source.main.name, text_for_nvrtc(source.main)},
-      .options = source.options,
-      .name_expressions = source.instantiations};
-  for (const SourceFile& header : source.headers) {
-    const std::string_view prefix = is_spelt_out(source, header.name) ? virtual_source_folder : "";
-    job.headers.push_back({std::string(prefix) + header.name, text_for_nvrtc(header)});
-  }
-  for (const SourceFile& header : standard_headers()) {
-    if (std::ranges::count(job.headers, header.name, &SourceFile::name) == 0) {
-      job.headers.push_back(header);
-    }
-  }
-  if (!has_option(job.options, "gpu-architecture")) {
-    job.options.push_back(architecture_option(nvrtc, architecture));
-  }
-  if (!has_option(job.options, "device-debug")) {
-    merge_options(job.options, {"--generate-line-info"});
-  }
-  // Where there is a driver, NVRTC keeps a cache of its own, and that of 13.0 answers a build with
-  // --ftz=true with the cubin of one without it.
-  constexpr int first_version_with_cache = 12090;
-  if (nvrtc.version() >= first_version_with_cache) {
-    merge_options(job.options, {"--no-cache"});
-  }
-
-  job.options.insert(job.options.begin(), fmt::format("--pre-include={}", prelude_header_name));
-  for (const auto& [name, value] : source.defines) {
-    job.options.push_back(fmt::format("-D{}={}", name, value));
-  }
-  for (const fs::path& folder : nvrtc.include_folders()) {
-    job.options.push_back("-I" + folder.string());
-  }
-  return job;
-}
-
-std::optional<std::string> missing_header(const std::string& log) {
-  constexpr std::string_view marker = "open source file \"";
-  const std::size_t at = log.find(marker);
-  if (at == std::string::npos) {
-    return std::nullopt;
-  }
-  const std::size_t start = at + marker.size();
-  return log.substr(start, log.find('"', start) - start);
-}
 
 /// "file:line" of the first error in a log whose lines read "file(line): error: …".
 std::string first_error_place(const std::string& log, const std::string& fallback) {
@@ -127,14 +42,12 @@ std::string compile_hint(const std::string& log) {
 
 CachedResult compile_finding_headers(const Nvrtc& nvrtc, Source& source, int architecture,
                                      const HeaderCollector* collector) {
+  JobBuilder builder(nvrtc, source, architecture, collector);
   while (true) {
-    CachedResult attempt = compile_cached(nvrtc, make_job(nvrtc, source, architecture));
-    attempt.result.log = without(attempt.result.log, virtual_source_folder);
-    attempt.result.ptx = without(attempt.result.ptx, virtual_source_folder);
-    // An include whose name comes from a macro shows itself only by failing.
-    const auto missing =
-        attempt.result.succeeded ? std::nullopt : missing_header(attempt.result.log);
-    if (!missing || !collector || !collector->add_by_name(source, *missing)) {
+    CachedResult attempt = compile_cached(nvrtc, builder.job());
+    if (attempt.result.succeeded || !builder.learn_from(attempt.result.log)) {
+      attempt.result.log = without(attempt.result.log, virtual_source_folder);
+      attempt.result.ptx = without(attempt.result.ptx, virtual_source_folder);
       return attempt;
     }
   }

@@ -35,6 +35,23 @@ bool HeaderCollector::add_by_name(Source& source, const std::string& name) const
   return true;
 }
 
+void HeaderCollector::add_include(Source& source, std::size_t file,
+                                  const std::string& spelling) const {
+  const auto includer =
+      file == 0 ? std::nullopt : resolve(source.headers[file - 1].name, &main_folder_);
+  const fs::path folder = includer ? includer->parent_path() : main_folder_;
+  auto path = resolve(spelling, &folder);
+  path = path ? path : resolve(spelling, &main_folder_);
+  if (!path) {
+    return;
+  }
+  const std::string name = path->lexically_relative(main_folder_);
+  if (!holds_header(source, name)) {
+    add_header(source, name, *path, 1);
+  }
+  (file == 0 ? source.main : source.headers[file - 1]).includes[spelling] = name;
+}
+
 std::optional<fs::path> HeaderCollector::resolve(const std::string& name,
                                                  const fs::path* own_folder) const {
   std::vector<fs::path> folders = include_folders_;

@@ -24,6 +24,10 @@ class HeaderCollector {
   /// Returns false if it cannot be found or is already there.
   bool add_by_name(Source& source, const std::string& name) const;
 
+  /// Adds a header that a macro names, in the main file if `file` is 0, and else in that header,
+  /// counting from 1. Does nothing if it cannot be found.
+  void add_include(Source& source, std::size_t file, const std::string& spelling) const;
+
  private:
   std::optional<fs::path> resolve(const std::string& name, const fs::path* own_folder) const;
   /// Returns the `includes` of a file with that text.

@@ -14,6 +14,8 @@ struct NvrtcJob {
   std::vector<SourceFile> headers;
   std::vector<std::string> options;
   std::vector<std::string> name_expressions;
+  /// It may open a file that is neither among `headers` nor its toolkit's.
+  bool may_read_other_files = false;
 };
 
 struct NvrtcResult {

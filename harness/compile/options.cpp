@@ -137,7 +137,7 @@ bool forbids_contraction(const Code& code) {
   return fmad && is_one_of(to_lower(*fmad), "false 0");
 }
 
-void check_options_touch_no_files(const std::vector<std::string>& options) {
+bool touches_no_files(const std::string& option) {
   constexpr std::string_view harmless =
       "gpu-architecture device-debug generate-line-info dopt Ofast-compile maxrregcount ftz "
       "prec-sqrt prec-div fmad use_fast_math extra-device-vectorization modify-stack-limit "
@@ -145,13 +145,16 @@ void check_options_touch_no_files(const std::vector<std::string>& options) {
       "builtin-initializer-list disable-warnings restrict device-as-default-execution-space "
       "device-int128 device-float128 diag-error diag-suppress diag-warn brief-diagnostics minimal "
       "relocatable-device-code extensible-whole-program ewp split-compile no-cache pre-include";
+  std::string value = option_value(option);
+  std::ranges::replace(value, ' ', ',');
+  return option_name(option) == "ptxas-options"
+             ? std::ranges::all_of(split(value, ','), is_harmless_ptxas_option)
+             : is_one_of(option_name(option), harmless) && !contains(option, " ");
+}
+
+void check_options_touch_no_files(const std::vector<std::string>& options) {
   for (const std::string& option : options) {
-    std::string value = option_value(option);
-    std::ranges::replace(value, ' ', ',');
-    const bool allowed = option_name(option) == "ptxas-options"
-                             ? std::ranges::all_of(split(value, ','), is_harmless_ptxas_option)
-                             : is_one_of(option_name(option), harmless) && !contains(option, " ");
-    if (!allowed) {
+    if (!touches_no_files(option)) {
       throw InputError(
           "the snapshot's compiler option '{}' is not one known to leave this machine's files "
           "alone; give the source with --with instead",

@@ -38,6 +38,9 @@ void remove_option(std::vector<std::string>& options, std::string_view name);
 /// the operators of `__half`, is left for ptxas to treat so.
 bool forbids_contraction(const Code& code);
 
+/// Whether an option is known to make the compiler neither read nor write a file.
+bool touches_no_files(const std::string& option);
+
 /// Refuses options that would make the compiler read or write files. A snapshot may be a
 /// stranger's.
 void check_options_touch_no_files(const std::vector<std::string>& options);

@@ -15,38 +15,6 @@ bool is_name_character(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_';
 }
 
-/// The same text with spaces in place of its comments, so that positions still hold.
-std::string blank_comments(std::string_view source) {
-  std::string text(source);
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '"') {
-      for (++i; i < text.size() && text[i] != '"' && text[i] != '\n'; ++i) {
-        i += text[i] == '\\' ? 1 : 0;
-      }
-    } else if (text.compare(i, 2, "//") == 0 || text.compare(i, 2, "/*") == 0) {
-      const std::string_view closer = text[i + 1] == '/' ? "\n" : "*/";
-      const std::size_t found = text.find(closer, i + 2);
-      const std::size_t end = found == nowhere ? text.size() : found + closer.size();
-      for (; i < end; ++i) {
-        text[i] = text[i] == '\n' ? '\n' : ' ';
-      }
-      --i;
-    }
-  }
-  return text;
-}
-
-std::size_t closing_parenthesis(std::string_view text, std::size_t open) {
-  int depth = 0;
-  for (std::size_t i = open; i < text.size(); ++i) {
-    depth += text[i] == '(' ? 1 : 0;
-    if (text[i] == ')' && --depth == 0) {
-      return i;
-    }
-  }
-  return nowhere;
-}
-
 std::string_view trailing_name(std::string_view text) {
   text = trim(text);
   std::size_t start = text.size();
@@ -80,6 +48,39 @@ std::string template_head_before(std::string_view text) {
 }
 
 }  // namespace
+
+std::string blank_comments(std::string_view source) {
+  std::string text(source);
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text.compare(i, 3, "'\"'") == 0) {
+      i += 2;
+    } else if (text[i] == '"') {
+      for (++i; i < text.size() && text[i] != '"' && text[i] != '\n'; ++i) {
+        i += text[i] == '\\' ? 1 : 0;
+      }
+    } else if (text.compare(i, 2, "//") == 0 || text.compare(i, 2, "/*") == 0) {
+      const std::string_view closer = text[i + 1] == '/' ? "\n" : "*/";
+      const std::size_t found = text.find(closer, i + 2);
+      const std::size_t end = found == nowhere ? text.size() : found + closer.size();
+      for (; i < end; ++i) {
+        text[i] = text[i] == '\n' ? '\n' : ' ';
+      }
+      --i;
+    }
+  }
+  return text;
+}
+
+std::size_t closing_parenthesis(std::string_view text, std::size_t open) {
+  int depth = 0;
+  for (std::size_t i = open; i < text.size(); ++i) {
+    depth += text[i] == '(' ? 1 : 0;
+    if (text[i] == ')' && --depth == 0) {
+      return i;
+    }
+  }
+  return nowhere;
+}
 
 std::vector<IncludeMention> find_includes(std::string_view text) {
   const std::string code = blank_comments(text);

@@ -6,6 +6,12 @@
 
 namespace ptxstep {
 
+/// The same text with spaces in place of its comments, so that positions still hold.
+std::string blank_comments(std::string_view source);
+
+/// The position of the parenthesis that closes the one at `open`, or npos.
+std::size_t closing_parenthesis(std::string_view text, std::size_t open);
+
 /// A file name in an `#include` or a `__has_include`.
 struct IncludeMention {
   std::size_t position = 0;  ///< Of its opening quote or bracket.

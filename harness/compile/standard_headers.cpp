@@ -141,12 +141,17 @@ constexpr std::array<CHeader, 11> c_headers{{
     {"string", false, "", "size_t memcpy memset"},
 }};
 
+// Its names are reserved ones, which no define of the user's can change.
 constexpr std::string_view algorithm_text = R"(#pragma once
 namespace std {
-template <class T> __device__ constexpr const T& min(const T& a, const T& b) { return b < a ? b : a; }
-template <class T> __device__ constexpr const T& max(const T& a, const T& b) { return a < b ? b : a; }
-template <class T> __device__ constexpr const T& clamp(const T& value, const T& low, const T& high) {
-  return std::min(std::max(value, low), high);
+template <class _T> __device__ constexpr const _T& min(const _T& __a, const _T& __b) {
+  return __b < __a ? __b : __a;
+}
+template <class _T> __device__ constexpr const _T& max(const _T& __a, const _T& __b) {
+  return __a < __b ? __b : __a;
+}
+template <class _T> __device__ constexpr const _T& clamp(const _T& __x, const _T& __a, const _T& __b) {
+  return std::min(std::max(__x, __a), __b);
 }
 }
 )";

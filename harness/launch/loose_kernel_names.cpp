@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "base/element_type.hpp"
 #include "base/text.hpp"
 #include "harness/compile/source_text.hpp"

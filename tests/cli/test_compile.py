@@ -133,7 +133,8 @@ def test_the_cache_is_used_and_follows_all_that_affects_the_result(ptxstep):
     ptxstep.environment["PTXSTEP_CACHE_DIR"] = str(cache)
     spec = write_project(ptxstep, 1)
     assert result(ptxstep, spec) == 1011
-    (entry,) = cache.iterdir()
+    # The smaller entry is the question of which header the macro names.
+    _, entry = sorted(cache.iterdir(), key=lambda path: path.stat().st_size)
     first_write = entry.stat().st_ino
     assert result(ptxstep, spec) == 1011
     assert entry.stat().st_ino == first_write
@@ -144,7 +145,7 @@ def test_the_cache_is_used_and_follows_all_that_affects_the_result(ptxstep):
     assert result(ptxstep, write_project(ptxstep, 2)) == 1012
     ptxstep.write("src/by_macro.h", "constexpr int computed = 2000;")
     assert result(ptxstep, spec, "--option=--fmad=false") == 2012
-    assert len(list(cache.iterdir())) == 4
+    assert len(list(cache.iterdir())) == 8
 
 
 def test_a_snapshot_rebuilds_with_its_sources_gone(ptxstep):
