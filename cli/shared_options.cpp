@@ -39,7 +39,7 @@ Options device_options() {
           {"threads", "N", "how many cores the CPU device uses (default: all)"},
           {"timeout", "SECONDS",
            "when a launch counts as hung (default: 60 on a GPU, 600 on the CPU; 0: never)"},
-          {"repeat", "N", "run each launch N times from the same inputs, and time it"},
+          {"repeat", "N", "run each launch N times from the same inputs; they must agree"},
           {"check", "",
            "look for overruns, races, unwritten data, barrier misuse and NaNs, on the CPU"},
           {"seed", "N", "on the CPU, run threads and blocks in the random order that N picks"},
@@ -93,8 +93,8 @@ OutputOptions read_output_options(const Arguments& arguments) {
 
 Options comparison_options() {
   return {{"launch", "N[-M]", "only these launches"},
-          {"ulp", "N", "accept elements within N units in the last place"},
-          {"rtol", "X", "accept |a - b| <= atol + rtol * |a|"},
+          {"ulp", "N", "accept floats within N units in the last place"},
+          {"rtol", "X", "accept floats with |a - b| <= atol + rtol * |a|"},
           {"atol", "X", "see --rtol"},
           {"as", "[BUFFER=]VIEW", "how to read a buffer, as x=f32[4x3]; may be repeated"}};
 }

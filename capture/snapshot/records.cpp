@@ -361,7 +361,11 @@ Json outcome_record(const Launch& launch, const Outcome& outcome, ChunkPack& pac
         {{"buffer", launch.buffers[place].name}, {"contents", blob_record(contents, pack)}});
   }
   set_if_present(record, "findings", outcome.findings);
-  set_if_present(record, "printed", outcome.printed.substr(0, mib));
+  set_if_present(record, "printed", outcome.printed.substr(0, most_saved_printed_bytes));
+  if (!outcome.printed.empty()) {
+    record["printed_digest"] = to_string(outcome.printed_digest ? *outcome.printed_digest
+                                                                : digest_of_lines(outcome.printed));
+  }
   set_if_present(record, "notes", outcome.notes);
   set_if_present(record, "milliseconds", outcome.milliseconds);
   if (outcome.trace) {
@@ -389,6 +393,7 @@ Outcome outcome_from(const Json& record, const Launch& launch, const PackPointer
   get_if_present(record, "fault", outcome.fault);
   get_if_present(record, "findings", outcome.findings);
   get_if_present(record, "printed", outcome.printed);
+  outcome.printed_digest = parse_digest(record.value("printed_digest", ""));
   get_if_present(record, "notes", outcome.notes);
   get_if_present(record, "milliseconds", outcome.milliseconds);
   if (record.contains("trace")) {

@@ -149,6 +149,7 @@ RecordedLaunch Snapshot::at(std::size_t index) const {
     recorded.outcome = contents.read(*entries.outcome, [&](const Json& record) {
       return outcome_from(record, recorded.launch, contents.pack);
     });
+    recorded.outcome->is_printed_known = origin().command != "capture";
   }
   return recorded;
 }

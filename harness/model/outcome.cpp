@@ -6,6 +6,15 @@
 
 namespace ptxstep {
 
+Digest digest_of_lines(std::string_view text) {
+  Digest sum;
+  for (const std::string_view line : split(text, '\n')) {
+    const Digest digest = digest_of(bytes_of(line));
+    sum = {sum.low + digest.low, sum.high + digest.high};
+  }
+  return sum;
+}
+
 void locate_in_buffers(Finding& finding, const Launch& launch, std::uint32_t access_bytes) {
   if (!finding.address) {
     return;

@@ -37,7 +37,9 @@ struct Outcome {
   std::map<std::size_t, Blob> changed;
   /// What was found wrong with a launch that still ran to its end.
   std::vector<Finding> findings;
-  std::string printed;             ///< By the kernel's printf.
+  std::string printed;  ///< By the kernel's printf. A snapshot holds only its start.
+  /// From a snapshot: the digest of all the lines that were printed.
+  std::optional<Digest> printed_digest;
   std::vector<std::string> notes;  ///< What a reader should know before trusting the result.
   std::optional<double> milliseconds;
   std::optional<StoredTrace> trace;
@@ -45,6 +47,7 @@ struct Outcome {
   // These are not saved.
   enum class Extent : std::uint8_t { Whole, SomeBlocks, SomeBlocksThatCommunicate };
   Extent extent = Extent::Whole;
+  bool is_printed_known = true;  ///< A captured kernel prints to its program instead.
   std::optional<std::uint64_t> thread_instructions;
   std::vector<std::string> caveats;   ///< What the run left unchecked.
   std::vector<Footprint> footprints;  ///< From the checkers.
@@ -74,6 +77,11 @@ struct Outcome {
     }
   }
 };
+
+constexpr std::size_t most_saved_printed_bytes = mib;
+
+/// The same for two texts that have the same lines in any order.
+Digest digest_of_lines(std::string_view text);
 
 /// Names the buffer that a finding's address lies in or near, and says where in its message.
 /// `access_bytes` stands in for the element size of a buffer with no declared type.

@@ -5,6 +5,8 @@
 #include <map>
 #include <set>
 
+#include "harness/model/variable_name.hpp"
+
 namespace ptxstep {
 namespace {
 
@@ -77,6 +79,7 @@ BufferMatching::BufferMatching(const Launch& a, const Launch& b)
   pair_namesakes([](const Buffer& x, const Buffer& y) {
     return (x.type && y.type) || (x.is_variable() && y.is_variable());
   });
+  pair_variables_by_source_name();
   pair_targets(a.parameter_bytes, b.parameter_bytes);
   pair_namesakes([](const Buffer& x, const Buffer& y) {
     return x.address == y.address && x.size() == y.size();
@@ -91,6 +94,22 @@ void BufferMatching::pair(std::size_t of_a, std::size_t of_b) {
     b_to_a_[of_b] = of_a;
     paired_.push_back(of_a);
     any_moved_ = any_moved_ || a_.buffers[of_a].address != b_.buffers[of_b].address;
+  }
+}
+
+void BufferMatching::pair_variables_by_source_name() {
+  std::map<std::string, std::size_t> unpaired_in_b;
+  for (std::size_t j = 0; j < b_.buffers.size(); ++j) {
+    if (!b_to_a_[j] && b_.buffers[j].is_variable()) {
+      unpaired_in_b.emplace(name_in_source(b_.buffers[j].symbol), j);
+    }
+  }
+  for (std::size_t i = 0; i < a_.buffers.size() && !unpaired_in_b.empty(); ++i) {
+    if (!a_to_b_[i] && a_.buffers[i].is_variable()) {
+      if (const auto namesake = unpaired_in_b.extract(name_in_source(a_.buffers[i].symbol))) {
+        pair(i, namesake.mapped());
+      }
+    }
   }
 }
 

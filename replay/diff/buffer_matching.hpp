@@ -11,7 +11,7 @@ namespace ptxstep {
 /// Which buffer of one launch stands for which of another, whatever their addresses.
 class BufferMatching {
  public:
-  /// Declared buffers match by name and variables by symbol. The rest match if the same parameter,
+  /// Declared buffers and variables match by name. The rest match if the same parameter,
   /// or the same word of matched buffers, points to them.
   BufferMatching(const Launch& a, const Launch& b);
 
@@ -30,6 +30,7 @@ class BufferMatching {
 
  private:
   void pair(std::size_t of_a, std::size_t of_b);
+  void pair_variables_by_source_name();
   void pair_targets(ByteSpan of_a, ByteSpan of_b);
   void pair_by_stored_pointers();
   bool pair_targets_in(const Blob& of_a, const Blob& of_b);

@@ -1,14 +1,12 @@
 #include "replay/diff/compare_launches.hpp"
 
 #include <algorithm>
-#include <functional>
 
 #include "base/text.hpp"
 #include "harness/model/kernel_name.hpp"
-#include "replay/buffers/buffer_lookup.hpp"
 #include "replay/diff/code_difference.hpp"
-#include "replay/diff/comparison_cache.hpp"
-#include "replay/diff/paired_contents.hpp"
+#include "replay/diff/compare_buffers.hpp"
+#include "replay/diff/printed_difference.hpp"
 #include "replay/diff/prior_differences.hpp"
 
 namespace ptxstep {
@@ -64,7 +62,7 @@ class LaunchComparison {
       if (!j || a_.launch.buffers[i].contents == b_.launch.buffers[*j].contents) {
         continue;
       }
-      if (auto detail = may_be_read(i) ? input_difference(i, *j) : std::nullopt) {
+      if (auto detail = may_be_read(i) ? compare_buffer_inputs(buffer_pair(i, *j)) : std::nullopt) {
         inputs.push_back(std::move(*detail));
       }
     }
@@ -72,96 +70,6 @@ class LaunchComparison {
     add_prior(Cause::Inputs, inputs.empty()
                                  ? std::nullopt
                                  : std::optional(join_at_most(inputs, ", ", most_listed)));
-  }
-
-  /// The better informed side's views, or a plain one where sizes differ and a shape may not fit.
-  std::vector<TypedView> views_for(std::size_t i, std::size_t j, const Blob& of_a) const {
-    std::vector<TypedView> views = views_of(a_.launch, i, of_a, options_.views);
-    if (views.front().origin > TypeOrigin::Spec && b_.launch.buffers[j].type) {
-      views = views_of(b_.launch, j, of_a, options_.views);
-      // A sparse view names index buffers that only its own side has.
-      if (views.front().view.is_sparse()) {
-        views.front().view = plain_view(views.front().view.type);
-      }
-    }
-    if (a_.launch.buffers[i].size() != b_.launch.buffers[j].size()) {
-      return {{plain_view(views.front().view.type), views.front().origin}};
-    }
-    return views;
-  }
-
-  /// What a comparison is for. A search needs no figure that shared pages add to.
-  enum class Purpose : std::uint8_t { Report, Search };
-
-  /// Bytes that no element of an inferred view covers are compared one by one instead.
-  std::vector<BufferReport> compare_contents(std::size_t i, std::size_t j,
-                                             const PairedContents& contents,
-                                             const std::vector<TypedView>& views,
-                                             const Outcome* outcome, Purpose purpose) const {
-    const std::string& name = a_.launch.buffers[i].name;
-    const BufferLookup lookup = index_buffer_lookup(a_.launch, outcome);
-    // Inputs that differ at all may be the cause, whatever the outputs are allowed.
-    const Tolerance tolerance = outcome ? options_.tolerance : Tolerance{};
-    const auto compare_through = [&](const TypedView& typed) {
-      const BoundView bound(typed.view, name, contents.a, lookup);
-      const auto compute = [&] {
-        const Coverage coverage = purpose == Purpose::Report
-                                      ? affordable_coverage(bound, contents.b)
-                                      : Coverage::DifferingPages;
-        return compare(bound, bound.over(contents.b), tolerance, coverage, contents.translate);
-      };
-      BufferReport report{name, b_.launch.buffers[j].name, typed,
-                          purpose == Purpose::Report
-                              ? cache_.figures(contents, typed.view, matching_, compute)
-                              : compute()};
-      if (purpose == Purpose::Report && options_.keeps_contents) {
-        report.contents = std::make_shared<const KeptContents>(
-            KeptContents{bound, contents.b, contents.translate, tolerance});
-      }
-      return report;
-    };
-    std::vector<BufferReport> reports;
-    std::ranges::transform(views, std::back_inserter(reports), compare_through);
-    const View& last = views.back().view;
-    const std::uint64_t tail = contents.a.size() % size_of(last.type);
-    const std::uint64_t tail_start = contents.a.size() - tail;
-    if (last.is_vector() && !last.length && tail != 0 &&
-        differ_from_offset(contents.a, contents.b, tail_start)) {
-      reports.push_back(compare_through(
-          {View{.type = ElementType::U8, .offset = tail_start}, TypeOrigin::Guess}));
-    }
-    if (reports.size() > 1) {
-      std::erase_if(reports, [](const BufferReport& part) {
-        return part.comparison.count + part.comparison.tolerated == 0;
-      });
-      for (BufferReport& part : reports) {
-        part.comparison.differing_bytes_outside = 0;
-      }
-    }
-    return reports;
-  }
-
-  std::optional<std::string> input_difference(std::size_t i, std::size_t j) const {
-    const Buffer& x = a_.launch.buffers[i];
-    const Buffer& y = b_.launch.buffers[j];
-    const PairedContents contents = pair_contents(x.contents, y.contents, matching_);
-    if (!contents.differ()) {
-      return x.size() == y.size()
-                 ? std::nullopt
-                 : std::optional(fmt::format("{} has {} and {} bytes", x.name, x.size(), y.size()));
-    }
-    const std::vector<TypedView> views = views_for(i, j, contents.a);
-    // The first page has the answer, unless it differs only outside the view.
-    for (const PairedContents& searched : {contents.first_differing_page(), contents}) {
-      for (const BufferReport& part :
-           compare_contents(i, j, searched, views, nullptr, Purpose::Search)) {
-        if (const auto& first = part.comparison.first) {
-          return fmt::format("{} is {} and {}", describe_element(x.name, *first), first->a,
-                             first->b);
-        }
-      }
-    }
-    return std::nullopt;
   }
 
   void add_difference(Finding finding, bool is_output) {
@@ -182,10 +90,11 @@ class LaunchComparison {
     if (const auto& first = figures.first) {
       add_difference(
           {.message =
-               fmt::format("{} of {} of {} differ{}, first {}: {} in {} and {} in {}",
+               fmt::format("{} of {} of {} differ{}{}, first {}: {} in {} and {} in {}",
                            figures.count, counted(figures.elements, "element"), buffer.name,
-                           figures.count == 1 ? "s" : "", describe_element(buffer.name, *first),
-                           first->a, a_.label, first->b, b_.label) +
+                           figures.count == 1 ? "s" : "", describe_outside(buffer),
+                           describe_element(buffer.name, *first), first->a, a_.label, first->b,
+                           b_.label) +
                (buffer.typed.origin == TypeOrigin::Guess ? ", read as " + describe(buffer.typed)
                                                          : ""),
            .buffer = buffer.name,
@@ -199,42 +108,36 @@ class LaunchComparison {
           fmt::format("{} differs within the tolerance, by at most {:.4g} ({} ULP)", buffer.name,
                       figures.max_absolute, figures.max_ulp));
     }
-    if (figures.differing_bytes_outside != 0) {
+    if (figures.first && buffer.written && !options_.tolerance.is_exact() &&
+        is_integer(buffer.typed.view.type)) {
       report_.notes.push_back(
-          fmt::format("{} of {} outside its view {} differ too, and are not counted",
-                      counted(figures.differing_bytes_outside, "byte"), buffer.name,
-                      to_string(buffer.typed.view)));
+          fmt::format("{} holds integers, and no tolerance applies to those", buffer.name));
     }
     report_.buffers.push_back(std::move(buffer));
   }
 
+  BufferPair buffer_pair(std::size_t i, std::size_t j) const {
+    return {a_, b_, i, j, options_, matching_, cache_};
+  }
+
   /// Returns false for a variable that neither launch had anything to do with.
   bool report_differing_contents(std::size_t i, std::size_t j, const PairedContents& after) {
-    const Buffer& x = a_.launch.buffers[i];
-    const PairedContents before =
-        pair_contents(x.contents, b_.launch.buffers[j].contents, matching_);
-    const std::vector<TypedView> views = views_for(i, j, after.a);
-    const auto was_written = [&](const std::function<bool(const PairedContents&)>& test) {
-      return !before.differ() ||
-             any_written_difference(before, after, size_of(views.front().view.type), test);
+    const auto counts_unwritten = [&] {
+      return !a_.launch.buffers[i].is_variable() || may_be_read(i);
     };
-    const bool any_written = was_written([](const PairedContents&) { return true; });
-    if (!any_written && x.is_variable() && !may_be_read(i)) {
+    const auto parts = compare_buffer_outputs(buffer_pair(i, j), after, counts_unwritten);
+    if (!parts) {
       return false;
     }
-    // Only a difference beyond the tolerance in what was written is the launch's.
-    const auto fails = [](const BufferReport& part) { return part.comparison.count != 0; };
-    std::vector<BufferReport> parts =
-        compare_contents(i, j, after, views, &*a_.outcome, Purpose::Report);
-    const bool written_fails =
-        any_written && std::ranges::any_of(parts, fails) &&
-        was_written([&](const PairedContents& share) {
-          return std::ranges::any_of(
-              compare_contents(i, j, share, views, &*a_.outcome, Purpose::Search), fails);
-        });
-    for (BufferReport& part : parts) {
-      part.written = fails(part) ? written_fails : any_written;
-      add_buffer_report(std::move(part));
+    for (const BufferReport& part : *parts) {
+      add_buffer_report(part);
+    }
+    if (parts->size() == 1 && parts->front().comparison.differing_bytes_outside != 0) {
+      const BufferReport& inside = parts->front();
+      report_.notes.push_back(
+          fmt::format("{} of {} outside its view {} already differed, and neither side wrote there",
+                      counted(inside.comparison.differing_bytes_outside, "byte"), inside.name,
+                      to_string(inside.typed.view)));
     }
     return true;
   }
@@ -282,8 +185,15 @@ class LaunchComparison {
         report_unmatched(b_, j, a_);
       }
     }
+    PrintedComparison printed = compare_printed(a_, b_);
+    if (printed.difference) {
+      add_difference(std::move(*printed.difference), true);
+    }
+    report_.problem = printed.problem;
     if (!report_.findings.empty()) {
       report_.verdict = Verdict::Differs;
+    } else if (!report_.problem.empty()) {
+      report_.verdict = Verdict::NotChecked;
     } else if (!unwritten_differences_.empty()) {
       report_.verdict = Verdict::InputsDiffer;
       for (Finding& finding : unwritten_differences_) {

@@ -17,8 +17,7 @@ std::string tone_of_launch(const LaunchReport& launch) {
   if (!launch.findings.empty()) {
     return launch.verdict == Verdict::InputsDiffer ? "caution" : "bad";
   }
-  if (!launch.problem.empty() || launch.verdict == Verdict::SameInViews ||
-      launch.verdict == Verdict::Nondeterministic) {
+  if (!launch.problem.empty() || launch.verdict == Verdict::SameInViews) {
     return "caution";
   }
   return launch.verdict == Verdict::Ran ? "plain" : "good";

@@ -22,7 +22,7 @@ struct Grade {
 class Grader {
  public:
   Grader(const KeptContents& contents, MapKind kind)
-      : type_(contents.a.view().type), kind_(kind), limits_(contents.tolerance) {}
+      : type_(contents.a.view().type), kind_(kind), limits_(contents.tolerance.for_type(type_)) {}
 
   int least_grave_level() const {
     return kind_ == MapKind::Values ? levels::infinity : levels::beyond_tolerance;

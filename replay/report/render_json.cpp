@@ -39,6 +39,7 @@ Json buffer_report_json(const BufferReport& buffer) {
     json["of_differing_pages_only"] = Json::array({"norms", "nans", "infinities"});
   }
   json["bytes_outside_view"] = figures.differing_bytes_outside;
+  set_if_present(json, "outside_view", buffer.outside_of);
   return json;
 }
 

@@ -25,12 +25,12 @@ std::string launch_title(const LaunchReport& launch, const Report& report) {
 std::string buffer_figures(const BufferReport& buffer, const Report& report) {
   const Comparison& figures = buffer.comparison;
   std::string text =
-      fmt::format("  {}{}, {}: {} of {} differ{}{}\n", buffer.name,
+      fmt::format("  {}{}, {}: {} of {} differ{}{}{}\n", buffer.name,
                   buffer.other_name == buffer.name
                       ? ""
                       : fmt::format(" ({} in {})", buffer.other_name, report.side_b),
                   describe(buffer.typed), figures.count, counted(figures.elements, "element"),
-                  figures.count == 1 ? "s" : "",
+                  figures.count == 1 ? "s" : "", describe_outside(buffer),
                   figures.tolerated == 0
                       ? ""
                       : fmt::format(" beyond the tolerance, {} within it", figures.tolerated));
@@ -93,7 +93,7 @@ std::string launch_in_full(const LaunchReport& launch, const Report& report, boo
   } else if (launch.verdict == Verdict::Differs) {
     text += fmt::format(" differs: {}\n", describe_causes(launch.prior));
   } else if (launch.verdict == Verdict::Nondeterministic) {
-    text += " differs, but so do its own runs from one another\n";
+    text += " gives other results from run to run\n";
   } else if (launch.verdict == Verdict::InputsDiffer) {
     text += " wrote the same, but its inputs already differed\n";
   } else {
@@ -102,8 +102,9 @@ std::string launch_in_full(const LaunchReport& launch, const Report& report, boo
   constexpr std::size_t most_findings_in_full = 5;
   std::size_t described = 0;
   for (const Finding& finding : launch.findings) {
-    if ((finding.kind != FindingKind::Difference || !finding.index) &&
-        (++described <= most_findings_in_full || all)) {
+    const bool has_figures = finding.kind == FindingKind::Difference && finding.index &&
+                             finding.cause != "nondeterministic";
+    if (!has_figures && (++described <= most_findings_in_full || all)) {
       text += "  " + describe_finding(finding) + sides_text(finding) +
               (described == 1 || all ? steps_text(finding) : "");
     }
@@ -130,7 +131,9 @@ std::string launch_in_full(const LaunchReport& launch, const Report& report, boo
 std::vector<std::string> launch_in_brief(const LaunchReport& launch) {
   std::vector<std::string> row{fmt::format("launch {}", launch.launch), launch.kernel};
   const Finding& finding = launch.findings.front();
-  const auto buffer = std::ranges::find(launch.buffers, finding.buffer, &BufferReport::name);
+  const auto buffer = std::ranges::find_if(launch.buffers, [&](const BufferReport& each) {
+    return each.name == finding.buffer && each.comparison.count != 0;
+  });
   if (finding.kind != FindingKind::Difference || buffer == launch.buffers.end()) {
     row.emplace_back(to_string(finding.kind));
     return row;

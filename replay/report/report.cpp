@@ -134,6 +134,10 @@ std::string describe_causes(const std::vector<PriorDifference>& prior) {
   return join(parts, "; ");
 }
 
+std::string describe_outside(const BufferReport& buffer) {
+  return buffer.outside_of.empty() ? "" : " outside its view " + buffer.outside_of;
+}
+
 std::string describe_element(const std::string& buffer, const ElementDifference& element) {
   std::string text = fmt::format("{}[{}]", buffer, element.index);
   if (element.row && element.column) {

@@ -22,8 +22,8 @@ enum class Verdict {
   Faulted,
   Fixed,  ///< It faulted when recorded, and with changed code it does not.
   NotChecked,
-  Nondeterministic,  ///< Repeated runs disagree, in every buffer that differs from the recording.
-  SameInViews,       ///< Only padding, or what lies beyond a view, differs.
+  Nondeterministic,  ///< Repeated runs disagree, wherever it differs from any recording.
+  SameInViews,       ///< Only bytes outside a view differ, and neither side wrote them.
   Explained,         ///< Every step that differs is allowed to.
 };
 
@@ -46,6 +46,7 @@ struct BufferReport {
   Comparison comparison;
   bool written = false;  ///< Whether the launch wrote, on either side, to a byte that differs.
   std::shared_ptr<const KeptContents> contents;  ///< Only if a page is to show them.
+  std::string outside_of;  ///< Set if the figures are of what lies outside that view.
 };
 
 struct LaunchReport {
@@ -121,6 +122,9 @@ int exit_code(Status status);
 
 /// "its code already differed (…)", or that the launch made the difference itself.
 std::string describe_causes(const std::vector<PriorDifference>& prior);
+
+/// " outside its view f32[4x3]", or nothing.
+std::string describe_outside(const BufferReport& buffer);
 
 /// "x[32]", with the row and column where the view has them.
 std::string describe_element(const std::string& buffer, const ElementDifference& element);

@@ -155,6 +155,10 @@ class Planner {
     const RangeSet& element = failure_.element;
     const bool is_difference = failure_.finding.kind == FindingKind::Difference;
     const Outcome recorded = snapshot_.at(failure_.launch).outcome.value_or(Outcome{});
+    if (element.is_empty()) {
+      keep_whole(failure_.launch, "it differs in what it prints, and not in an element");
+      return;
+    }
     goal.addresses = element;
     goal.values = read_addresses(whole, failure_.outcome, element);
     const Bytes before = read_addresses(whole, {}, element);

@@ -272,7 +272,8 @@ Comparison compare(const BoundView& a, const BoundView& b, const Tolerance& tole
     throw InternalError("cannot compare {} with {}", to_string(a.view()), to_string(b.view()));
   }
   OutsideBytes outside(a, b.contents());
-  const ComparisonJob job{a, b.contents(), tolerance, coverage, rewrite, outside};
+  const Tolerance allowed = tolerance.for_type(a.view().type);
+  const ComparisonJob job{a, b.contents(), allowed, coverage, rewrite, outside};
   const Tally tally = tally_view(job);
   Comparison comparison = tally.figures;
   comparison.elements = a.element_count();

@@ -12,11 +12,13 @@ namespace ptxstep {
 /// With nothing given, elements must have the same bits. Otherwise an element passes if it is
 /// within `ulp`, or if |a - b| <= atol + rtol * |a|; NaN matches NaN, and an infinity only itself.
 struct Tolerance {
-  std::optional<std::uint64_t> ulp{};  ///< In the element's format; for integers, plain distance.
+  std::optional<std::uint64_t> ulp{};  ///< In the element's format.
   std::optional<double> rtol{};
   std::optional<double> atol{};
 
   bool is_exact() const { return !ulp && !rtol && !atol; }
+  /// Integers are never rounded, so they must be equal.
+  Tolerance for_type(ElementType type) const { return is_integer(type) ? Tolerance{} : *this; }
 };
 
 struct ElementDifference {

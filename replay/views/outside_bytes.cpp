@@ -1,6 +1,8 @@
 #include "replay/views/outside_bytes.hpp"
 
 #include <algorithm>
+#include <cstring>
+#include <optional>
 
 #include "base/parallel.hpp"
 
@@ -76,6 +78,44 @@ std::uint64_t OutsideBytes::finish(std::uint64_t inside, const PageRewriter& rew
   }
   const std::uint64_t in_one_only = std::max(a_.size(), b_.size()) - std::min(a_.size(), b_.size());
   return differing_ - inside + in_one_only;
+}
+
+Blob keep_only_differences_outside(const BoundView& a, const Blob& b) {
+  const std::size_t size = size_of(a.view().type);
+  const std::uint64_t per_page = page_size / size;
+  const PageRewriter as_it_is;
+  PagePair pair(a.contents(), b, as_it_is);
+  std::vector<Blob::Page> pages;
+  std::optional<std::uint64_t> open_page;
+  Bytes bytes;
+  const auto turn_to = [&](std::optional<std::uint64_t> page) {
+    if (open_page) {
+      pages.push_back(make_page(*open_page, bytes));
+    }
+    open_page = page;
+    bytes = page ? to_bytes(pair.b()) : Bytes();
+  };
+  a.for_each_run(0, a.rows(), [&](ElementRun run) {
+    while (run.count != 0) {
+      const std::uint64_t page = run.index / per_page;
+      const std::uint64_t count =
+          std::min(run.count, divide_up((page + 1) * per_page - run.index, run.stride));
+      pair.move_to(page);
+      if (!pair.same()) {
+        if (open_page != page) {
+          turn_to(page);
+        }
+        const std::uint64_t stretch = run.stride == 1 ? count : 1;
+        for (std::uint64_t i = 0; i < count; i += stretch) {
+          const std::size_t at = (run.index % per_page + i * run.stride) * size;
+          std::memcpy(&bytes[at], &pair.a()[at], stretch * size);
+        }
+      }
+      run.skip(count);
+    }
+  });
+  turn_to(std::nullopt);
+  return b.with_pages(pages);
 }
 
 }  // namespace ptxstep

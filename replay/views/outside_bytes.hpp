@@ -33,4 +33,8 @@ class OutsideBytes {
   std::atomic<std::uint64_t> differing_ = 0;
 };
 
+/// `b` with a's elements wherever the view shows one, so that they differ only outside it. Both
+/// have one size.
+Blob keep_only_differences_outside(const BoundView& a, const Blob& b);
+
 }  // namespace ptxstep

@@ -82,14 +82,14 @@ def test_tolerances(ptxstep, flags, status):
     )
 
 
-def test_a_view_gives_coordinates_and_skips_padding(ptxstep):
+def test_a_view_gives_coordinates(ptxstep):
     record(ptxstep, "a")
     record(ptxstep, "b", [0, 1, 2, 3, 4, 5, -1, 7, 8, 9, 10, 11])
     assert_has(ptxstep.finding("diff", "a", "b", "--as", "f32[4x3]"), index=6, row=2, column=0)
     assert_has(
         ptxstep.finding("diff", "a", "b", "--as", "y=f32[3x3,ld=4]"), index=6, row=2, column=1
     )
-    assert verdicts(ptxstep.json("diff", "a", "b", "--as", "f32[2x3,ld=4]")) == ["same-in-views"]
+    assert_has(ptxstep.finding("diff", "a", "b", "--as", "y=f32[2x3,ld=4]"), index=6, row=None)
     assert "no buffer 'z'" in ptxstep.error("diff", "a", "b", "--as", "z=f32")
     assert "f32[40x3]" in ptxstep.error("diff", "a", "b", "--as", "f32[40x3]")
 

@@ -124,8 +124,10 @@ TEST_CASE("a written difference is found behind many that were there before") {
       after_a = after_a.with_bytes(page * page_size, bytes_of_word(5));
       after_b = after_b.with_bytes(page * page_size, bytes_of_word(page == 11 ? last : 6));
     }
-    return compare_results(launch_at(gib, a), after_a, launch_at(gib, b), after_b, {.ulp = 1})
-        .verdict;
+    Launch of_a = launch_at(gib, a);
+    Launch of_b = launch_at(gib, b);
+    of_a.buffers.front().type = of_b.buffers.front().type = ElementType::F64;
+    return compare_results(of_a, after_a, of_b, after_b, {.ulp = 1}).verdict;
   };
   CHECK(verdict_if_last_is(6) == Verdict::InputsDiffer);
   CHECK(verdict_if_last_is(7) == Verdict::Differs);

@@ -48,7 +48,7 @@ struct Report {
   bool ok() const { return status == "ok"; }
 };
 
-/// Bit for bit unless one is set.
+/// Bit for bit unless one is set. Integers must always be equal.
 struct Tolerance {
   std::optional<std::uint64_t> ulp{};
   std::optional<double> rtol{};

@@ -107,7 +107,7 @@ function bufferBody(data, launch, buffer) {
     figures?.bytes_outside_view > 0 &&
       el(
         "p.notice.caution",
-        `Bytes that differ outside this view, and are not counted: ${grouped(figures.bytes_outside_view)}.`,
+        `Bytes that differ outside this view, which count if either side wrote them: ${grouped(figures.bytes_outside_view)}.`,
       ),
     figures && figuresOfSides(buffer),
   );

@@ -1,0 +1,216 @@
+#include "replay/diff/compare_buffers.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "replay/buffers/buffer_lookup.hpp"
+#include "replay/views/outside_bytes.hpp"
+
+namespace ptxstep {
+namespace {
+
+/// Whether either launch changed an element that differs, and that `test` minds.
+bool was_written(
+    const PairedContents& before, const PairedContents& after, const std::vector<TypedView>& views,
+    const std::function<bool(const PairedContents&)>& test = [](const auto&) { return true; }) {
+  return !before.differ() ||
+         any_written_difference(before, after, size_of(views.front().view.type), test);
+}
+
+class BufferComparison {
+ public:
+  explicit BufferComparison(const BufferPair& pair)
+      : a_(pair.a),
+        b_(pair.b),
+        i_(pair.in_a),
+        j_(pair.in_b),
+        options_(pair.options),
+        matching_(pair.matching),
+        cache_(pair.cache) {}
+
+  std::optional<std::string> input_difference() const {
+    const Buffer& x = a_.launch.buffers[i_];
+    const Buffer& y = b_.launch.buffers[j_];
+    const PairedContents contents = pair_contents(x.contents, y.contents, matching_);
+    if (!contents.differ()) {
+      return x.size() == y.size()
+                 ? std::nullopt
+                 : std::optional(fmt::format("{} has {} and {} bytes", x.name, x.size(), y.size()));
+    }
+    const std::vector<TypedView> views = views_for(contents.a);
+    if (auto inside = first_difference(contents, views)) {
+      return inside;
+    }
+    const std::optional<Remainder> rest = remainder_of(contents, views, nullptr);
+    const auto outside = rest ? first_difference(rest->contents, rest->views) : std::nullopt;
+    return outside ? std::optional(*outside + ", outside its view") : std::nullopt;
+  }
+
+  std::optional<std::vector<BufferReport>> compare_outputs(
+      const PairedContents& after, const std::function<bool()>& counts_unwritten) const {
+    const PairedContents before =
+        pair_contents(a_.launch.buffers[i_].contents, b_.launch.buffers[j_].contents, matching_);
+    const std::vector<TypedView> views = views_for(after.a);
+    const bool any_written = was_written(before, after, views);
+    if (!any_written && !counts_unwritten()) {
+      return std::nullopt;
+    }
+    std::vector<BufferReport> parts = compare_written(before, after, views, any_written);
+    // A view says how to read a buffer, and not which of a launch's stores count.
+    const bool differs_outside =
+        any_written && parts.size() == 1 && parts.front().comparison.differing_bytes_outside != 0;
+    const auto rest = differs_outside ? remainder_of(after, views, &*a_.outcome) : std::nullopt;
+    if (rest && was_written(before, rest->contents, rest->views)) {
+      for (BufferReport& part : compare_written(before, rest->contents, rest->views, true)) {
+        part.outside_of = to_string(views.front().view);
+        if (part.written) {
+          parts.push_back(std::move(part));
+        }
+      }
+    }
+    return parts;
+  }
+
+ private:
+  /// The better informed side's views, or a plain one where sizes differ and a shape may not fit.
+  std::vector<TypedView> views_for(const Blob& of_a) const {
+    std::vector<TypedView> views = views_of(a_.launch, i_, of_a, options_.views);
+    if (views.front().origin > TypeOrigin::Spec && b_.launch.buffers[j_].type) {
+      views = views_of(b_.launch, j_, of_a, options_.views);
+      // A sparse view names index buffers that only its own side has.
+      if (views.front().view.is_sparse()) {
+        views.front().view = plain_view(views.front().view.type);
+      }
+    }
+    if (a_.launch.buffers[i_].size() != b_.launch.buffers[j_].size()) {
+      return {{plain_view(views.front().view.type), views.front().origin}};
+    }
+    return views;
+  }
+
+  /// What a comparison is for. A search needs no figure that shared pages add to.
+  enum class Purpose : std::uint8_t { Report, Search };
+
+  /// Bytes that no element of an inferred view covers are compared one by one instead.
+  std::vector<BufferReport> compare_contents(const PairedContents& contents,
+                                             const std::vector<TypedView>& views,
+                                             const Outcome* outcome, Purpose purpose) const {
+    const std::string& name = a_.launch.buffers[i_].name;
+    const BufferLookup lookup = index_buffer_lookup(a_.launch, outcome);
+    // Inputs that differ at all may be the cause, whatever the outputs are allowed.
+    const Tolerance tolerance = outcome ? options_.tolerance : Tolerance{};
+    const auto compare_through = [&](const TypedView& typed) {
+      const BoundView bound(typed.view, name, contents.a, lookup);
+      const auto compute = [&] {
+        const Coverage coverage = purpose == Purpose::Report
+                                      ? affordable_coverage(bound, contents.b)
+                                      : Coverage::DifferingPages;
+        return compare(bound, bound.over(contents.b), tolerance, coverage, contents.translate);
+      };
+      BufferReport report{name, b_.launch.buffers[j_].name, typed,
+                          purpose == Purpose::Report
+                              ? cache_.figures(contents, typed.view, matching_, compute)
+                              : compute()};
+      if (purpose == Purpose::Report && options_.keeps_contents) {
+        report.contents = std::make_shared<const KeptContents>(
+            KeptContents{bound, contents.b, contents.translate, tolerance});
+      }
+      return report;
+    };
+    std::vector<BufferReport> reports;
+    std::ranges::transform(views, std::back_inserter(reports), compare_through);
+    const View& last = views.back().view;
+    const std::uint64_t tail = contents.a.size() % size_of(last.type);
+    const std::uint64_t tail_start = contents.a.size() - tail;
+    if ((views.size() > 1 || is_plain(last)) && !last.length && tail != 0 &&
+        differ_from_offset(contents.a, contents.b, tail_start)) {
+      reports.push_back(compare_through(
+          {View{.type = ElementType::U8, .offset = tail_start}, TypeOrigin::Guess}));
+    }
+    if (reports.size() > 1) {
+      std::erase_if(reports, [](const BufferReport& part) {
+        return part.comparison.count + part.comparison.tolerated == 0;
+      });
+      for (BufferReport& part : reports) {
+        part.comparison.differing_bytes_outside = 0;
+      }
+    }
+    return reports;
+  }
+
+  /// What a view with a shape leaves out of a buffer, and the buffer's own types to read that by.
+  struct Remainder {
+    PairedContents contents;
+    std::vector<TypedView> views;
+  };
+  std::optional<Remainder> remainder_of(const PairedContents& contents,
+                                        const std::vector<TypedView>& views,
+                                        const Outcome* outcome) const {
+    if (views.size() != 1 || is_plain(views.front().view)) {
+      return std::nullopt;
+    }
+    const Buffer& x = a_.launch.buffers[i_];
+    const BoundView bound(views.front().view, x.name, contents.a,
+                          index_buffer_lookup(a_.launch, outcome));
+    return Remainder{
+        {contents.a, keep_only_differences_outside(bound, contents.b), contents.translate},
+        x.type ? std::vector{TypedView{plain_view(*x.type), TypeOrigin::Spec}}
+               : views_of(a_.launch, i_, contents.a)};
+  }
+
+  std::optional<std::string> first_difference(const PairedContents& contents,
+                                              const std::vector<TypedView>& views) const {
+    // The first page has the answer, unless it differs only outside the view.
+    for (const PairedContents& searched : {contents.first_differing_page(), contents}) {
+      for (const BufferReport& part : compare_contents(searched, views, nullptr, Purpose::Search)) {
+        if (const auto& first = part.comparison.first) {
+          return fmt::format("{} is {} and {}", describe_element(part.name, *first), first->a,
+                             first->b);
+        }
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// Compares through the views, and marks what differs where a launch wrote.
+  std::vector<BufferReport> compare_written(const PairedContents& before,
+                                            const PairedContents& after,
+                                            const std::vector<TypedView>& views,
+                                            bool any_written) const {
+    // Only a difference beyond the tolerance in what was written is the launch's.
+    const auto fails = [](const BufferReport& part) { return part.comparison.count != 0; };
+    const auto share_fails = [&](const PairedContents& share) {
+      return std::ranges::any_of(compare_contents(share, views, &*a_.outcome, Purpose::Search),
+                                 fails);
+    };
+    std::vector<BufferReport> parts = compare_contents(after, views, &*a_.outcome, Purpose::Report);
+    const bool written_fails = any_written && std::ranges::any_of(parts, fails) &&
+                               was_written(before, after, views, share_fails);
+    for (BufferReport& part : parts) {
+      part.written = fails(part) ? written_fails : any_written;
+    }
+    return parts;
+  }
+
+  const LaunchSide& a_;
+  const LaunchSide& b_;
+  std::size_t i_;
+  std::size_t j_;
+  const CompareOptions& options_;
+  const BufferMatching& matching_;
+  ComparisonCache& cache_;
+};
+
+}  // namespace
+
+std::optional<std::string> compare_buffer_inputs(const BufferPair& pair) {
+  return BufferComparison(pair).input_difference();
+}
+
+std::optional<std::vector<BufferReport>> compare_buffer_outputs(
+    const BufferPair& pair, const PairedContents& after,
+    const std::function<bool()>& counts_unwritten) {
+  return BufferComparison(pair).compare_outputs(after, counts_unwritten);
+}
+
+}  // namespace ptxstep
