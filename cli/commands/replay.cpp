@@ -5,6 +5,7 @@
 #include "cli/next_command.hpp"
 #include "cli/page_option.hpp"
 #include "cli/shared_options.hpp"
+#include "replay/run/fix.hpp"
 #include "replay/shrink/replaying.hpp"
 
 namespace ptxstep {
@@ -32,6 +33,9 @@ int execute_replay(const Arguments& arguments) {
   const Snapshot snapshot(arguments.operands().front());
   if (!options.trace) {
     options.device = shrink::options_to_replay(snapshot, device);
+  }
+  if (!options.trace && !options.code.is_empty()) {
+    options.device = options_to_judge_fix(snapshot, options.launches, options.device);
   }
   Report report = replay_snapshot(snapshot, *open_device(options.device), options);
   report.next_command = command_after_replay(report, snapshot, arguments);

@@ -4,9 +4,12 @@
 
 #include "base/text.hpp"
 #include "harness/compile/options.hpp"
+#include "harness/compile/source_text.hpp"
 #include "harness/launch/kernel_lookup.hpp"
 #include "harness/launch/signature.hpp"
 #include "harness/model/kernel_name.hpp"
+#include "replay/run/recorded_arguments.hpp"
+#include "replay/run/recorded_variables.hpp"
 
 namespace ptxstep {
 namespace {
@@ -17,32 +20,16 @@ bool mentions(const Code& code, const std::string& word) {
          (holds_word(code.source->main) || std::ranges::any_of(code.source->headers, holds_word));
 }
 
-/// A variable that the program never set takes the new code's initial value: that may be the fix.
-void renew_untouched_variables(Launch& launch, const std::shared_ptr<const Code>& old_code) {
-  for (Buffer& buffer : launch.buffers) {
-    const auto renewed =
-        buffer.is_variable() ? initial_value(launch.code, buffer.symbol) : std::nullopt;
-    if (renewed && renewed->size() != buffer.size()) {
-      throw InputError("{}: the variable {} has {}, but it was recorded with {}", launch.code->name,
-                       buffer.name, counted(renewed->size(), "byte"), buffer.size());
-    }
-    if (renewed && initial_value(old_code, buffer.symbol) == buffer.contents) {
-      buffer.contents = *renewed;
-    }
-  }
+bool declares(const Code& code, const std::string& kernel) {
+  const auto declares_it = [&](const SourceFile& file) {
+    return std::ranges::count(find_kernel_declarations(file.text), kernel,
+                              &KernelDeclaration::name) != 0;
+  };
+  return code.source &&
+         (declares_it(code.source->main) || std::ranges::any_of(code.source->headers, declares_it));
 }
 
 }  // namespace
-
-std::optional<Blob> initial_value(const std::shared_ptr<const Code>& code,
-                                  const std::string& symbol) {
-  const auto facts = ModuleFacts::of(code);
-  const auto found = std::ranges::find(facts->info().variables, symbol, &ptx::VariableInfo::name);
-  if (found == facts->info().variables.end() || !found->relocations.empty()) {
-    return std::nullopt;
-  }
-  return Blob(found->size).with_bytes(0, found->initial);
-}
 
 Compiled CodeChanger::load_file(const Launch& launch,
                                 const std::vector<std::string>& kernels) const {
@@ -96,7 +83,11 @@ std::optional<CodeChanger::NewKernel> CodeChanger::build(const Launch& launch) {
       return NewKernel{code, matches.front()};
     }
   }
-  if (!change_.file) {
+  // To keep the recorded code of a kernel that the file does define would pass for a test of it.
+  const bool is_defined =
+      facts->kernel_index().match(name.qualified).size() > 1 ||
+      (compiled.refusals.contains(name.qualified) && declares(*code, name.base));
+  if (!change_.file || is_defined) {
     throw InputError("built that way, {} has no kernel {}. {}", code->name, name.signature,
                      list_kernels(code));
   }
@@ -108,7 +99,8 @@ std::optional<Launch> CodeChanger::apply(const Launch& launch) {
     return std::nullopt;
   }
   auto found = kernels_.find({launch.code, launch.kernel});
-  if (found == kernels_.end()) {
+  const bool is_new = found == kernels_.end();
+  if (is_new) {
     found = kernels_.emplace(std::pair(launch.code, launch.kernel), build(launch)).first;
   }
   if (!found->second) {
@@ -117,11 +109,25 @@ std::optional<Launch> CodeChanger::apply(const Launch& launch) {
   Launch changed = launch;
   changed.code = found->second->code;
   changed.kernel = found->second->symbol;
-  renew_untouched_variables(changed, launch.code);
+  carry_variables_over(changed, launch.code);
   const auto facts = ModuleFacts::of(changed.code);
   const ptx::KernelInfo& kernel = facts->kernel(changed.kernel);
   check_shape(changed.shape, kernel, changed.code->name);
-  return with_layout_of(std::move(changed), kernel);
+  changed = with_layout_of(std::move(changed), kernel);
+  if (is_new) {
+    found->second->warnings = check_recorded_arguments(launch, changed.code, changed.kernel);
+  }
+  return changed;
+}
+
+std::vector<std::string> CodeChanger::warnings() const {
+  std::vector<std::string> all;
+  for (const auto& [recorded, kernel] : kernels_) {
+    if (kernel) {
+      std::ranges::copy(kernel->warnings, std::back_inserter(all));
+    }
+  }
+  return all;
 }
 
 void CodeChanger::refuse(const Launch& launch) {

@@ -19,10 +19,6 @@ struct CodeChange {
   bool is_empty() const { return !file && options.empty() && compiler == nullptr; }
 };
 
-/// What the code sets a variable to. Nothing if it lacks the variable, or that holds addresses.
-std::optional<Blob> initial_value(const std::shared_ptr<const Code>& code,
-                                  const std::string& symbol);
-
 /// Gives recorded launches other code.
 class CodeChanger {
  public:
@@ -33,6 +29,13 @@ class CodeChanger {
   /// does not define it, or there is no source to rebuild.
   std::optional<Launch> apply(const Launch& launch);
 
+  /// Why the new code may misread the memory of a launch that it has been applied to.
+  const std::vector<std::string>& doubts_about(const Launch& launch) const {
+    return kernels_.at({launch.code, launch.kernel}).value().warnings;
+  }
+  /// The same for all of them.
+  std::vector<std::string> warnings() const;
+
   /// Throws InputError, saying why the change concerns no launch. `launch` is one of them.
   [[noreturn]] void refuse(const Launch& launch);
 
@@ -40,6 +43,7 @@ class CodeChanger {
   struct NewKernel {
     std::shared_ptr<const Code> code;
     std::string symbol;
+    std::vector<std::string> warnings{};
   };
 
   std::optional<NewKernel> build(const Launch& launch);

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "harness/launch/nan_detector.hpp"
+#include "harness/model/failures.hpp"
 #include "replay/diff/compare_launches.hpp"
 
 namespace ptxstep {
@@ -13,10 +14,26 @@ bool has_nan(const Outcome& outcome) {
   return std::ranges::count(outcome.findings, FindingKind::Nan, &Finding::kind) != 0;
 }
 
+/// Only the checkers give a place to what does not stop a launch.
+bool is_the_checkers(const Finding& finding) { return finding.ptx_line.has_value(); }
+
+/// What the checkers found, and a plain run would not have stopped at.
+std::optional<FindingKind> fault_that_needs_checkers(const Outcome& outcome) {
+  const auto found = std::ranges::find_if(outcome.findings, [&](const Finding& finding) {
+    return is_the_checkers(finding) &&
+           (!outcome.fault || outcome.fault->message != finding.message);
+  });
+  return found == outcome.findings.end() ? std::nullopt : std::optional(found->kind);
+}
+
 /// Empty if the recorded code goes wrong here as it did when it was recorded.
 std::string why_no_proof(const RecordedLaunch& recorded, Device& device) {
   if (!recorded.launch.gaps.empty()) {
     return "the snapshot lacks " + join(recorded.launch.gaps, ", ");
+  }
+  const std::optional<FindingKind> subtle = fault_that_needs_checkers(*recorded.outcome);
+  if (subtle && !device.runs_checkers()) {
+    return "the checkers found it, and they did not run; give --check, which uses the CPU";
   }
   try {
     Launch control = recorded.launch;
@@ -24,6 +41,10 @@ std::string why_no_proof(const RecordedLaunch& recorded, Device& device) {
     control.code = device.adapt(control.code, notes);
     device.check(control);
     const Outcome outcome = device.run(control);
+    if (subtle && std::ranges::count(outcome.findings, *subtle, &Finding::kind) == 0) {
+      return "the recorded code does not show it here either; if it was found with --seed, give "
+             "that again, and if it is unwritten memory, replay the earlier launches too";
+    }
     const bool goes_wrong = outcome.fault || !outcome.findings.empty() ||
                             (!recorded.outcome->fault && has_nan(*recorded.outcome) &&
                              find_written_nan(control, outcome));
@@ -36,27 +57,36 @@ std::string why_no_proof(const RecordedLaunch& recorded, Device& device) {
 
 }  // namespace
 
+DeviceOptions options_to_judge_fix(const Snapshot& snapshot, LaunchRange launches,
+                                   DeviceOptions given) {
+  const bool may_use_cpu = is_among(to_lower(given.name), {"auto", "cpu"});
+  for (std::size_t number = launches.first;
+       may_use_cpu && !given.check && number < launches.end_within(snapshot.size()); ++number) {
+    const std::optional<Outcome> outcome = snapshot.at(number).outcome;
+    given.check = outcome && std::ranges::any_of(outcome->findings, is_the_checkers);
+  }
+  return given;
+}
+
 std::optional<LaunchReport> judge_fix(std::size_t number, const RecordedLaunch& recorded,
-                                      const Launch& launch, const Outcome& replayed,
-                                      Device& device) {
-  if (!recorded.outcome || replayed.fault || !replayed.findings.empty()) {
+                                      const Launch& launch, const Outcome& replayed, Device& device,
+                                      const std::vector<std::string>& doubts) {
+  if (!recorded.outcome || !failures_of(replayed).empty() || host_fault_in(*recorded.outcome)) {
     return std::nullopt;
   }
-  // Any other finding, such as a pointer that a graph kept, is the host's doing.
   const auto& findings = recorded.outcome->findings;
-  const bool is_the_kernels_doing = std::ranges::all_of(findings, [](const Finding& finding) {
-    return finding.kind == FindingKind::Nan || finding.ptx_line;
-  });
   const std::optional<Finding>& fault = recorded.outcome->fault;
   const bool nan_remains =
       !fault && has_nan(*recorded.outcome) && find_written_nan(launch, replayed);
-  if (!is_the_kernels_doing || (!fault && findings.empty()) || nan_remains) {
+  if ((!fault && findings.empty()) || nan_remains) {
     return std::nullopt;
   }
   LaunchReport report = begin_launch_report(number, launch);
-  const std::string gone = fmt::format("the recorded fault ({}) is gone",
-                                       to_string(fault ? fault->kind : findings.front().kind));
-  if (const std::string reason = why_no_proof(recorded, device); !reason.empty()) {
+  const std::string gone = fmt::format(
+      "the recorded fault ({}) is gone{}", to_string(fault ? fault->kind : findings.front().kind),
+      replayed.extent == Outcome::Extent::Whole ? "" : " from the chosen blocks");
+  const std::string reason = doubts.empty() ? why_no_proof(recorded, device) : doubts.front();
+  if (!reason.empty()) {
     report.verdict = Verdict::NotChecked;
     report.problem = fmt::format("{}, but that proves no fix: {}", gone, reason);
   } else {

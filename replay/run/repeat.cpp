@@ -23,7 +23,48 @@ void cover_differences(ByteRange& range, const Blob& a, const Blob& b) {
   }
 }
 
+std::optional<Finding> disagreement_between(const Launch& launch, const Outcome& first,
+                                            const Outcome& later, std::uint64_t run,
+                                            const CompareOptions& compare) {
+  if (first.changed == later.changed && first.printed == later.printed) {
+    return std::nullopt;
+  }
+  const std::optional<Outcome> of_first =
+      Outcome{.changed = first.changed, .printed = first.printed};
+  const std::optional<Outcome> of_later =
+      Outcome{.changed = later.changed, .printed = later.printed};
+  const Report labels{.side_a = "run 1", .side_b = fmt::format("run {}", run + 1)};
+  const DeviceInfo device;
+  const std::vector<Finding> findings =
+      compare_launches(0, {launch, of_first, device, labels.side_a, true},
+                       {launch, of_later, device, labels.side_b, true},
+                       {compare.tolerance, compare.views})
+          .findings;
+  if (findings.empty()) {
+    return std::nullopt;
+  }
+  Finding finding = findings.front();
+  finding.message = without(finding.message, "; " + describe_causes({}));
+  finding.cause = "nondeterministic";
+  return finding;
+}
+
 }  // namespace
+
+/// Memory that every run fills alike, and unlike the recording, is a real difference.
+bool RepeatedOutcome::is_noise(const Finding& finding, const RecordedLaunch& recorded) const {
+  const auto& buffers = recorded.launch.buffers;
+  const auto place = static_cast<std::size_t>(
+      std::ranges::find(buffers, finding.buffer, &Buffer::name) - buffers.begin());
+  if (finding.kind != FindingKind::Difference || finding.cause != "launch" ||
+      !unstable.contains(place) || !recorded.outcome) {
+    return false;
+  }
+  ByteRange differing;
+  cover_differences(differing, recorded.outcome->contents_after(recorded.launch, place),
+                    outcome.contents_after(recorded.launch, place));
+  return differing.begin >= unstable.at(place).begin && differing.end <= unstable.at(place).end;
+}
 
 void RepeatedOutcome::describe_in(LaunchReport& report, const RecordedLaunch* recorded) const {
   report.milliseconds = milliseconds;
@@ -37,48 +78,48 @@ void RepeatedOutcome::describe_in(LaunchReport& report, const RecordedLaunch* re
     report.notes.push_back(
         fmt::format("the fault is intermittent: it came after {} on the same inputs",
                     counted(clean_runs_before_fault, "clean run")));
-  } else if (disagreeing_runs != 0) {
-    report.notes.push_back(
-        fmt::format("the kernel is nondeterministic: {} of {} runs on the same inputs gave other "
-                    "outputs than the first",
-                    disagreeing_runs, milliseconds.size()));
-    const auto is_noise = [&](const Finding& finding) {
-      const auto& buffers = recorded->launch.buffers;
-      const auto place = static_cast<std::size_t>(
-          std::ranges::find(buffers, finding.buffer, &Buffer::name) - buffers.begin());
-      if (finding.kind != FindingKind::Difference || finding.cause != "launch" ||
-          !unstable.contains(place) || place == buffers.size()) {
-        return false;
-      }
-      ByteRange differing;
-      cover_differences(differing, recorded->outcome->contents_after(recorded->launch, place),
-                        outcome.contents_after(recorded->launch, place));
-      return differing.begin >= unstable.at(place).begin && differing.end <= unstable.at(place).end;
-    };
-    // Memory that every run fills alike, and unlike the recording, is a real difference.
-    if (report.verdict == Verdict::Same || (report.verdict == Verdict::Differs && recorded &&
-                                            std::ranges::all_of(report.findings, is_noise))) {
-      report.verdict = Verdict::Nondeterministic;
-      for (Finding& finding : report.findings) {
-        finding.cause = "nondeterministic";
-        finding.message += ", and does so from run to run";
-      }
+  }
+  if (!disagreement || clean_runs_before_fault != 0) {
+    return;
+  }
+  Finding between_runs = *disagreement;
+  between_runs.message = fmt::format(
+      "the kernel is nondeterministic: {} of {} runs on the same inputs gave other outputs than "
+      "the first; {}",
+      disagreeing_runs, milliseconds.size(), between_runs.message);
+  const bool is_all_noise =
+      recorded != nullptr && std::ranges::all_of(report.findings, [&](const Finding& finding) {
+        return is_noise(finding, *recorded);
+      });
+  if (report.verdict == Verdict::InputsDiffer) {
+    report.findings.clear();
+  }
+  if (report.findings.empty() || is_all_noise) {
+    report.verdict = Verdict::Nondeterministic;
+    for (Finding& finding : report.findings) {
+      finding.cause = "nondeterministic";
+      finding.message += ", and does so from run to run";
     }
   }
+  report.add(std::move(between_runs));
 }
 
-RepeatedOutcome run_repeatedly(Device& device, const Launch& launch, std::uint64_t count) {
+RepeatedOutcome run_repeatedly(Device& device, const Launch& launch, std::uint64_t count,
+                               const CompareOptions& compare) {
   RepeatedOutcome repeated;
   for (std::uint64_t run = 0; run < count && !repeated.outcome.fault; ++run) {
     Outcome outcome = device.run(launch);
     if (outcome.milliseconds) {
       repeated.milliseconds.push_back(*outcome.milliseconds);
     }
-    if (run == 0 || outcome.fault) {
+    if (run == 0 || outcome.fault ||
+        (!outcome.findings.empty() && repeated.outcome.findings.empty())) {
       repeated.outcome = std::move(outcome);
       repeated.clean_runs_before_fault = run;
-    } else if (outcome.changed != repeated.outcome.changed) {
-      ++repeated.disagreeing_runs;
+    } else if (auto found = disagreement_between(launch, repeated.outcome, outcome, run, compare)) {
+      if (repeated.disagreeing_runs++ == 0) {
+        repeated.disagreement = std::move(found);
+      }
       for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
         if (outcome.contents_after(launch, i) != repeated.outcome.contents_after(launch, i)) {
           cover_differences(repeated.unstable[i], outcome.contents_after(launch, i),

@@ -6,6 +6,7 @@
 #include "base/progress.hpp"
 #include "base/text.hpp"
 #include "capture/snapshot/writer.hpp"
+#include "harness/model/failures.hpp"
 #include "replay/buffers/final_contents.hpp"
 #include "replay/run/chain.hpp"
 #include "replay/run/fix.hpp"
@@ -81,6 +82,7 @@ class Replayer {
     if (unchanged == end_ - first_) {
       changer_.refuse(snapshot_.at(first_).launch);
     }
+    std::ranges::copy(changer_.warnings(), std::back_inserter(report_.notes));
     if (unchanged != 0) {
       report_.notes.push_back(
           fmt::format("{} kept the recorded code", counted(unchanged, "launch", "launches")));
@@ -146,7 +148,11 @@ class Replayer {
       writer()->add_launch(launch, recorded.provenance);
       awaits_outcome_ = true;
     }
-    RepeatedOutcome ran = run_repeatedly(device_, launch, options_.repeat);
+    RepeatedOutcome ran = run_repeatedly(device_, launch, options_.repeat, options_.compare);
+    // The replay has the program's pointers, so it has its fault, though it cannot see that.
+    if (const auto fault = recorded.outcome ? host_fault_in(*recorded.outcome) : std::nullopt) {
+      ran.outcome.findings.insert(ran.outcome.findings.begin(), *fault);
+    }
     if (options_.trace) {
       add_trace(launch, recorded, ran.outcome);
     }
@@ -194,27 +200,69 @@ class Replayer {
     outcome = std::move(side.outcome);
   }
 
+  LaunchReport compare_with(std::size_t number, const Launch& before,
+                            const std::optional<Outcome>& expected, const Launch& launch,
+                            const std::optional<Outcome>& replayed) const {
+    return compare_launches(number, {before, expected, snapshot_.origin().device, report_.side_a},
+                            {launch, replayed, device_.info(), report_.side_b, true},
+                            options_.compare);
+  }
+
   LaunchReport judge(std::size_t number, const RecordedLaunch& recorded, const Launch& launch,
-                     const std::optional<Outcome>& replayed, bool has_new_code) {
-    std::optional<Outcome> expected = recorded.outcome;
-    if (replayed->extent != Outcome::Extent::Whole) {
-      // The others' faults, and what they added to shared results, are no part of this run.
-      if (!expected || expected->fault ||
-          replayed->extent == Outcome::Extent::SomeBlocksThatCommunicate) {
-        LaunchReport report = report_run(number, launch, {*replayed});
-        report.notes.assign(
-            1, "its outputs were not compared, since the recording is of all its blocks");
-        return report;
-      }
-      expected = expected_of_chosen_blocks(launch, *expected, *replayed);
-    } else if (has_new_code) {
-      if (auto report = judge_fix(number, recorded, launch, *replayed, device_)) {
+                     const Outcome& replayed, bool has_new_code) {
+    if (has_new_code) {
+      if (auto report = judge_fix(number, recorded, launch, replayed, device_,
+                                  changer_.doubts_about(recorded.launch))) {
         return std::move(*report);
       }
     }
-    return compare_launches(
-        number, {recorded.launch, expected, snapshot_.origin().device, report_.side_a},
-        {launch, replayed, device_.info(), report_.side_b, true}, options_.compare);
+    return replayed.extent == Outcome::Extent::Whole
+               ? compare_with(number, recorded.launch, recorded.outcome, launch, replayed)
+               : judge_chosen_blocks(number, recorded, launch, replayed, has_new_code);
+  }
+
+  LaunchReport judge_chosen_blocks(std::size_t number, const RecordedLaunch& recorded,
+                                   const Launch& launch, const Outcome& replayed,
+                                   bool has_new_code) {
+    // The others' faults, and what they added to shared results, are no part of this run.
+    const auto has_own_share = [&](const Outcome& outcome) {
+      return recorded.outcome && !recorded.outcome->fault &&
+             outcome.extent != Outcome::Extent::SomeBlocksThatCommunicate;
+    };
+    if (!has_own_share(replayed) && (!has_new_code || !failures_of(replayed).empty())) {
+      LaunchReport report = report_run(number, launch, {replayed});
+      const std::string uncompared =
+          "its outputs were not compared, since the recording is of all its blocks";
+      // Unless a fault is being looked for, comparing is all that a replay is for.
+      if (report.findings.empty() && !device_.runs_checkers() && recorded.outcome &&
+          !recorded.outcome->fault) {
+        report.verdict = Verdict::NotChecked;
+        report.problem = uncompared;
+      } else {
+        report.notes.assign(1, uncompared);
+      }
+      return report;
+    }
+    const Outcome control = has_new_code && !replayed.fault ? run_control(recorded) : replayed;
+    return compare_with(
+        number, recorded.launch,
+        has_own_share(replayed) && has_own_share(control)
+            ? expected_of_chosen_blocks(recorded.launch, *recorded.outcome, replayed, &control)
+            : control,
+        launch, replayed);
+  }
+
+  /// Runs the chosen blocks of the recorded code, on a device that keeps no history.
+  Outcome run_control(const RecordedLaunch& recorded) const {
+    DeviceOptions plain = options_.device;
+    plain.check = false;
+    try {
+      return open_device(plain)->run(recorded.launch);
+    } catch (const UnsupportedError& error) {
+      throw UnsupportedError(
+          "the recorded code cannot run here, to show what the chosen blocks should write: {}",
+          error.what());
+    }
   }
 
   LaunchReport pass_over(std::size_t number, const RecordedLaunch& recorded,

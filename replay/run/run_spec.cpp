@@ -69,11 +69,11 @@ std::vector<OutputSummary> summarize_outputs(const FinalContents& final_contents
 
 LaunchReport report_run(std::uint64_t number, const Launch& launch, const RepeatedOutcome& ran) {
   LaunchReport report = begin_launch_report(number, launch);
-  ran.describe_in(report);
   for (const Finding& finding : failures_of(ran.outcome)) {
     report.add(finding);
   }
   report.verdict = report.findings.empty() ? Verdict::Ran : Verdict::Faulted;
+  ran.describe_in(report);
   return report;
 }
 

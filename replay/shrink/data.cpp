@@ -5,7 +5,7 @@
 #include "base/text.hpp"
 #include "harness/data/element.hpp"
 #include "harness/launch/pointer_types.hpp"
-#include "replay/run/code_changer.hpp"
+#include "replay/run/recorded_variables.hpp"
 
 namespace ptxstep::shrink {
 namespace {

@@ -203,6 +203,13 @@ Failure FailureFinder::find(LaunchRange launches, const DeviceOptions& device) {
          failures_of(snapshot_.at(recorded).outcome.value_or(Outcome{})).empty()) {
     ++recorded;
   }
+  if (const auto fault =
+          recorded < end ? host_fault_in(*snapshot_.at(recorded).outcome) : std::nullopt) {
+    throw InputError(
+        "{}: the fault of launch {} is the host program's, and no replay shows it: {}; nothing was "
+        "written",
+        name, recorded, fault->message);
+  }
   std::optional<Failure> failure;
   if (device.check) {
     failure = scan(first, std::min(recorded, end - 1), {.device = device});

@@ -153,8 +153,14 @@ void probe_new_code(const CutReplay& replay, LaunchReport& report) {
       }
     }
   } catch (const UnsupportedError&) {
-    report.notes.emplace_back(
-        "the CPU cannot run the code, to see whether the change reads data that shrink cut");
+    const std::string doubt =
+        "the CPU cannot run the code, to see whether the change reads data that shrink cut; replay "
+        "the whole snapshot";
+    if (report.findings.empty()) {
+      take_back(report, doubt);
+    } else {
+      report.notes.push_back(doubt);
+    }
   }
 }
 

@@ -323,7 +323,7 @@ def test_barriers_that_are_misused_without_a_deadlock(ptxstep, kernel):
 def test_a_fix_is_proved_under_the_checkers(ptxstep):
     ptxstep("run", out_spec(ptxstep, "tile_reused.cu"), "-DRIGHT=0", "--check", "-o", "s", status=1)
     assert verdicts(ptxstep.json("replay", "s", "-DRIGHT=1", "--check")) == ["fixed"]
-    assert verdicts(ptxstep.json("replay", "s", "-DRIGHT=1", status=2)) == ["not-checked"]
+    assert verdicts(ptxstep.json("replay", "s", "-DRIGHT=1")) == ["fixed"]
 
 
 def test_the_checkers_are_refused_on_a_gpu(ptxstep):
