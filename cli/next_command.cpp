@@ -295,13 +295,14 @@ std::string command_after_sweep(const sweep::SweepReport& report, const Snapshot
   const auto here = [&](std::string_view command) {
     return on_launch(command, snapshot.folder(), report.launch);
   };
-  if (report.findings.empty() || !has_ptx(snapshot, report.launch)) {
+  if (report.findings.empty() || !has_ptx(snapshot, report.launch) ||
+      verdict.stage == Stage::HostFault || (verdict.stage == Stage::FrontEnd && !verdict.odd_row)) {
     return {};
   }
   if (verdict.stage < Stage::Noise) {
     return here("replay") + " --check";
   }
-  if (verdict.stage == Stage::Noise && verdict.gap == sweep::Gap::Slight) {
+  if (verdict.stage == Stage::Noise && verdict.gap == sweep::Gap::Rounding) {
     return here("sweep") + " --rtol 1e-4";
   }
   // The recorded code does not show what only another build of it does.

@@ -198,6 +198,19 @@ std::optional<fs::path> find_cuda_library(std::string_view name, std::optional<i
   return owner ? owner->find_library(name, major) : std::nullopt;
 }
 
+std::vector<fs::path> find_cuda_libraries(std::string_view name) {
+  std::vector<fs::path> libraries;
+  first_installation([&](const Installation& each) {
+    std::error_code missing;
+    const fs::path real = fs::canonical(each.find_library(name).value_or(""), missing);
+    if (!missing && std::ranges::count(libraries, real) == 0) {
+      libraries.push_back(real);
+    }
+    return false;
+  });
+  return libraries;
+}
+
 fs::path find_cupti(int driver_cuda) {
   std::optional<fs::path> found = driver_cuda == 0 ? find_cuda_library("cupti") : std::nullopt;
   constexpr int oldest_major = 12;

@@ -31,6 +31,9 @@ std::vector<Installation> find_installations();
 /// The first `lib<name>` among them. If there is none, asks python3 where pip puts its packages.
 std::optional<fs::path> find_cuda_library(std::string_view name, std::optional<int> major = {});
 
+/// Every `lib<name>` on this machine, pip's included, each once.
+std::vector<fs::path> find_cuda_libraries(std::string_view name);
+
 /// The newest CUPTI that a driver for that CUDA supports, or any if it is 0. Throws SystemError.
 fs::path find_cupti(int driver_cuda);
 

@@ -52,8 +52,10 @@ class MachineCodeJudge {
   }
   Gap distance(const Row& row) const { return table_.gap(row, nearest_meaning(row)); }
 
-  /// Whether one rounding is enough to change this launch's result grossly.
-  bool is_touchy() const { return table_.gap(*meanings_.front(), *meanings_.back()) == Gap::Gross; }
+  /// Whether one rounding is enough to send this launch another way, as through a comparison.
+  bool is_touchy() const {
+    return table_.gap(*meanings_.front(), *meanings_.back()) == Gap::Unaccounted;
+  }
 
   bool has_fresh_build_within(Gap gap) const {
     return std::ranges::any_of(fresh_, [&](const Row* row) { return distance(*row) <= gap; });
@@ -87,42 +89,39 @@ class MachineCodeJudge {
     }
   }
 
-  std::optional<Diagnosis> excuse_slight(const Row& row) const {
-    const std::string start = fmt::format("The results of {} and {} differ by the size of rounding",
+  std::optional<Diagnosis> excuse_rounding(const Row& row) const {
+    const std::string start = fmt::format("Rounding accounts for the difference between {} and {}",
                                           row.setting.name(), nearest_meaning(row).setting.name());
     if (liberties_.depends_on_atomics) {
       return about(row, Stage::Noise,
-                   start + ", and depend on the order of the kernel's atomics, which is allowed.");
+                   start + ": they depend on the order of the kernel's atomics, which is allowed.");
     }
     const Row* twin = unfused_twin(row);
     const bool fusing_is_all = twin != nullptr && distance(*twin) == Gap::None;
     if (!liberties_.approximate.empty() && !(may_be_fused(row) && fusing_is_all)) {
       return about(row, Stage::Approximation,
-                   fmt::format("{}, and the kernel runs {}, whose last bits are not fixed.", start,
+                   fmt::format("{}: the kernel runs {}, whose last bits are not fixed.", start,
                                join_at_most(liberties_.approximate, ", ", 3)));
     }
     if (may_be_fused(row)) {
       return about(row, Stage::Contraction,
                    start +
-                       ", and the PTX leaves an assembler to choose which multiplies and adds "
+                       ": the PTX leaves an assembler to choose which multiplies and adds "
                        "to fuse.");
     }
     return std::nullopt;
   }
 
-  std::optional<Diagnosis> excuse_gross(const Row& row) const {
-    const std::string start = fmt::format("The result of {} is far from that of {}",
-                                          row.setting.name(), nearest_meaning(row).setting.name());
+  std::optional<Diagnosis> excuse_unaccounted(const Row& row) const {
+    const std::string start =
+        fmt::format("The result of {} is further from that of {} than rounding was seen to take it",
+                    row.setting.name(), nearest_meaning(row).setting.name());
     const Row* twin = unfused_twin(row);
-    if (may_be_fused(row) && twin != nullptr && distance(*twin) != Gap::Gross) {
-      const bool is_plausible = liberties_.may_fuse_otherwise || is_touchy();
-      return is_plausible
-                 ? about(row, Stage::Contraction,
-                         start + ", but not once fusing is forbidden. The PTX allows fusing.")
-                 : about(row, Stage::Unknown,
-                         start +
-                             ", but not once fusing is forbidden. That may be contraction "
-                             "where the CPU sees none, or a fault in how it is done.");
+    if (may_be_fused(row) && twin != nullptr && distance(*twin) != Gap::Unaccounted) {
+      return about(row, Stage::Unknown,
+                   start +
+                       ", but not once fusing is forbidden. Either the kernel magnifies "
+                       "contraction, as a comparison can, or there is a fault in how it is done.");
     }
     if (may_be_fused(row) && twin == nullptr &&
         (is_touchy() || (liberties_.may_fuse_otherwise && fresh_.empty()))) {
@@ -133,7 +132,7 @@ class MachineCodeJudge {
     }
     const bool ran_elsewhere = &row == recording_ && table_.recorded_elsewhere;
     if (!liberties_.approximate.empty() &&
-        (ran_elsewhere || !has_fresh_build_within(Gap::Slight))) {
+        (ran_elsewhere || !has_fresh_build_within(Gap::Rounding))) {
       return about(row, Stage::Unknown,
                    fmt::format("{}. Either its machine code is wrong, or the kernel magnifies the "
                                "allowed error of {}.",
@@ -156,11 +155,11 @@ class MachineCodeJudge {
         excuse = about(row, Stage::NanBits,
                        "The results differ only in which NaN they hold, which PTX leaves open.");
         break;
-      case Gap::Slight:
-        excuse = excuse_slight(row);
+      case Gap::Rounding:
+        excuse = excuse_rounding(row);
         break;
-      case Gap::Gross:
-        excuse = excuse_gross(row);
+      case Gap::Unaccounted:
+        excuse = excuse_unaccounted(row);
         break;
     }
     if (excuse) {
@@ -245,11 +244,12 @@ class MachineCodeJudge {
     if (table_.recorded_elsewhere && !meanings_.empty() && !is_unexplained(*recording_)) {
       return;
     }
-    const bool is_slight = table_.gap(*recording_, *again) != Gap::Gross;
-    if (is_slight && liberties_.depends_on_atomics) {
-      found_.push_back(between(table_, Stage::Noise, *recording_, *again,
-                               "The recording is off by the size of rounding, and depends on the "
-                               "order of the kernel's atomics, which is allowed."));
+    const bool is_rounding = table_.gap(*recording_, *again) != Gap::Unaccounted;
+    if (is_rounding && liberties_.depends_on_atomics) {
+      found_.push_back(
+          between(table_, Stage::Noise, *recording_, *again,
+                  "The recording is off by what rounding accounts for, and depends on the "
+                  "order of the kernel's atomics, which is allowed."));
       return;
     }
     found_.push_back(blame(

@@ -79,23 +79,43 @@ class SourceJudge {
     }
   }
 
+  /// Sorts the builds by whether they agree with the unoptimised one, contraction aside.
+  void weigh_compilers(Diagnosis& diagnosis) const {
+    const std::vector<const Row*> builds = table_.all([&](const Setting& each) {
+      const bool is_captured = each.form == Form::Ptx && !each.on_gpu && !each.is_shuffled;
+      return each.arithmetic == Arithmetic::AsRecorded &&
+             (is_captured || (each.form == Form::Source && each.on_gpu == on_gpu_));
+    });
+    const auto debug =
+        std::ranges::find_if(builds, [](const Row* row) { return row->setting.is_debug; });
+    std::vector<const Row*> wrong;
+    std::vector<const Row*> right;
+    for (const Row* row : builds) {
+      const bool agrees = debug != builds.end() && table_.gap(*row, **debug) != Gap::Unaccounted;
+      (agrees ? right : wrong).push_back(row);
+    }
+    name_suspect(table_, wrong, right, diagnosis);
+  }
+
   void blame_front_end(const Row& odd, const Row& plain, const std::string& evidence) {
     if (table_.gap(odd, plain) == Gap::NanBits) {
       found_.push_back(
           between(table_, Stage::NanBits, odd, plain,
                   evidence + " Only the NaNs that they hold differ, which is allowed."));
-    } else if (table_.gap(odd, plain) != Gap::Slight) {
+    } else if (table_.gap(odd, plain) != Gap::Rounding) {
       found_.push_back(
           blame(table_, Stage::FrontEnd, odd, plain, evidence,
-                "The PTX already differs. Look first for undefined behaviour in the source, such "
-                "as signed overflow or type punning, for code that depends on the compiler's "
-                "version or options, and for a math function whose last bits the kernel "
-                "magnifies; failing that, one compiler is wrong."));
+                "The PTX already differs, by more than its rounding accounts for. That "
+                "means a miscompilation or undefined behaviour."));
+      if (found_.back().stage == Stage::FrontEnd) {
+        weigh_compilers(found_.back());
+      }
     } else {
       found_.push_back(between(
           table_, Stage::Approximation, odd, plain,
-          evidence + " It is off by the size of rounding, as when a math function is folded, or "
-                     "comes from another version of the library."));
+          evidence +
+              " The rounding of its instructions accounts for that, as when a math function is "
+              "folded, or comes from another version of the library."));
     }
   }
 
@@ -120,11 +140,11 @@ class SourceJudge {
     const Row* strict = strict_build(plain_, on_gpu_);
     const Gap effect_of_fusing = strict == nullptr ? Gap::None : table_.gap(*strict, plain_);
     if (effect_of_fusing >= table_.gap(plain_, other)) {
-      found_.push_back(
-          between(table_, effect_of_fusing == Gap::Gross ? Stage::Unknown : Stage::Contraction,
-                  plain_, other,
-                  evidence + " Contraction changes it as much, and two compilers need not fuse the "
-                             "same pairs."));
+      found_.push_back(between(
+          table_, effect_of_fusing == Gap::Unaccounted ? Stage::Unknown : Stage::Contraction,
+          plain_, other,
+          evidence + " Contraction changes it as much, and two compilers need not fuse the "
+                     "same pairs."));
     } else {
       blame_front_end(plain_, other, evidence);
     }
@@ -138,10 +158,10 @@ class SourceJudge {
     const Liberties& liberties = table_.liberties;
     const bool may_be_fused = liberties.may_fuse && &odd != strict_build(odd, true);
     const Gap gap = table_.gap(odd, plain);
-    if (gap == Gap::NanBits || (gap == Gap::Slight && !liberties.approximate.empty())) {
+    if (gap == Gap::NanBits || (gap == Gap::Rounding && !liberties.approximate.empty())) {
       blame_front_end(odd, plain, evidence);
     } else if (may_be_fused) {
-      found_.push_back(between(table_, gap == Gap::Slight ? Stage::Contraction : Stage::Unknown,
+      found_.push_back(between(table_, gap == Gap::Rounding ? Stage::Contraction : Stage::Unknown,
                                odd, plain,
                                evidence + " Its ptxas may fuse other multiplies and adds."));
     } else if (odd.setting.level == 0 && table_.is_fault(odd)) {

@@ -15,6 +15,9 @@ std::optional<std::string> trouble_with(const RecordedLaunch& recorded, Device& 
   if (!recorded.outcome || recorded.outcome->fault) {
     return "did not run to its end";
   }
+  if (!recorded.outcome->findings.empty()) {
+    return "was recorded with a finding";
+  }
   Launch launch = recorded.launch;
   std::vector<std::string> notes;
   launch.code = device.adapt(launch.code, notes);

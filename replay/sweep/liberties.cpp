@@ -11,19 +11,6 @@
 namespace ptxstep::sweep {
 namespace {
 
-bool names_no_rounding(const ptx::Instruction& instruction) {
-  const auto is_float_type = [](std::string_view modifier) {
-    const auto type = ptx::parse_type(modifier);
-    return type && ptx::is_float(*type);
-  };
-  const auto is_rounding = [](std::string_view modifier) {
-    return is_among(modifier, {"rn", "rz", "rm", "rp"});
-  };
-  return is_among(instruction.mnemonic, {"mul", "add", "sub"}) && !instruction.operands.empty() &&
-         std::ranges::any_of(instruction.modifiers, is_float_type) &&
-         std::ranges::none_of(instruction.modifiers, is_rounding);
-}
-
 bool mentions_any(const ptx::Operand& operand, const std::set<std::string_view>& names) {
   return names.contains(operand.name) ||
          std::ranges::any_of(operand.items,
@@ -70,17 +57,8 @@ class Surveyor {
   explicit Surveyor(const ptx::Module& module) : module_(module) {}
 
   PtxSurvey survey(std::string_view kernel) {
-    reach(module_.kernel(kernel).name);
-    while (!waiting_.empty()) {
-      const std::string_view name = waiting_.back();
-      waiting_.pop_back();
-      if (const ptx::Variable* variable = module_.find_variable(name)) {
-        for (const ptx::AddressInitializer& address : variable->addresses) {
-          reach(address.symbol);
-        }
-      } else {
-        read_function(*module_.find_function(name));
-      }
+    for (const ptx::Function* function : reachable_functions(module_, kernel)) {
+      read_function(*function);
     }
     liberties_.may_fuse = has_product_ && has_sum_;
     liberties_.may_fuse_otherwise = liberties_.may_fuse_otherwise && liberties_.may_fuse;
@@ -88,23 +66,11 @@ class Surveyor {
   }
 
  private:
-  void reach(std::string_view name) {
-    const ptx::Function* function = module_.find_function(name);
-    const bool is_defined =
-        (function != nullptr && function->is_defined()) || module_.find_variable(name) != nullptr;
-    if (is_defined && reached_.insert(name).second) {
-      waiting_.push_back(name);
-    }
-  }
-
   void read_function(const ptx::Function& function) {
     const ptx::Body body = ptx::parse_body(module_, function);
     liberties_.makes_calls = liberties_.makes_calls || !function.is_kernel;
     liberties_.may_fuse_otherwise = liberties_.may_fuse_otherwise || has_unfused_pair(body);
     for (const ptx::Instruction& instruction : body.instructions) {
-      for (const ptx::Operand& operand : instruction.operands) {
-        reach(operand.name);
-      }
       // Even where the CPU has the GPU's bits, an assembler may work one out beforehand.
       const bool is_approximate = instruction.has("approx") || instruction.has("full");
       if (is_approximate && std::ranges::count(liberties_.approximate, instruction.opcode()) == 0) {
@@ -129,8 +95,6 @@ class Surveyor {
   }
 
   const ptx::Module& module_;
-  std::set<std::string_view> reached_;
-  std::vector<std::string_view> waiting_;
   std::set<std::size_t> unrounded_;  ///< Where each such mnemonic ends in the module's text.
   Liberties liberties_;
   bool has_product_ = false;
@@ -138,6 +102,46 @@ class Surveyor {
 };
 
 }  // namespace
+
+bool names_no_rounding(const ptx::Instruction& instruction) {
+  const auto is_float_type = [](std::string_view modifier) {
+    const auto type = ptx::parse_type(modifier);
+    return type && ptx::is_float(*type);
+  };
+  const auto is_rounding = [](std::string_view modifier) {
+    return is_among(modifier, {"rn", "rz", "rm", "rp"});
+  };
+  return is_among(instruction.mnemonic, {"mul", "add", "sub"}) && !instruction.operands.empty() &&
+         std::ranges::any_of(instruction.modifiers, is_float_type) &&
+         std::ranges::none_of(instruction.modifiers, is_rounding);
+}
+
+std::vector<const ptx::Function*> reachable_functions(const ptx::Module& module,
+                                                      std::string_view kernel) {
+  std::vector<const ptx::Function*> functions;
+  std::set<std::string_view> reached;
+  for (std::vector waiting{module.kernel(kernel).name}; !waiting.empty();) {
+    const std::string_view name = waiting.back();
+    waiting.pop_back();
+    if (!reached.insert(name).second) {
+      continue;
+    }
+    const ptx::Function* function = module.find_function(name);
+    if (const ptx::Variable* variable = module.find_variable(name)) {
+      for (const ptx::AddressInitializer& address : variable->addresses) {
+        waiting.emplace_back(address.symbol);
+      }
+    } else if (function != nullptr && function->is_defined()) {
+      functions.push_back(function);
+      for (const ptx::Instruction& instruction : ptx::parse_body(module, *function).instructions) {
+        for (const ptx::Operand& operand : instruction.operands) {
+          waiting.push_back(operand.name);
+        }
+      }
+    }
+  }
+  return functions;
+}
 
 PtxSurvey survey_ptx(const ptx::Module& module, std::string_view kernel) {
   return Surveyor(module).survey(kernel);

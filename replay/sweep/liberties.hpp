@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "ptx/syntax/module.hpp"
 #include "replay/sweep/table.hpp"
@@ -15,6 +16,13 @@ struct PtxSurvey {
   /// which forbids any assembler to fuse them. Its lines keep their numbers.
   std::string unfused;
 };
+
+/// Whether it is a floating-point `mul`, `add` or `sub` that an assembler may fuse.
+bool names_no_rounding(const ptx::Instruction& instruction);
+
+/// The kernel, and each defined function that it may call.
+std::vector<const ptx::Function*> reachable_functions(const ptx::Module& module,
+                                                      std::string_view kernel);
 
 /// Reads the kernel and every function that it can reach.
 PtxSurvey survey_ptx(const ptx::Module& module, std::string_view kernel);

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "harness/compile/options.hpp"
+#include "harness/toolkit/installations.hpp"
 #include "replay/run/code_changer.hpp"
 
 namespace ptxstep::sweep {
@@ -59,11 +60,20 @@ Rebuild with_other_fast_math(Rebuild rebuild) {
 
 }  // namespace
 
+unsigned registers_that_fit(const LaunchShape& shape) {
+  constexpr std::uint64_t in_a_quarter = 512;  // For each lane of a multiprocessor's four parts.
+  const std::uint64_t warps_in_each = (shape.block.volume() + 127) / 128;
+  return warps_in_each <= 2 ? 0 : static_cast<unsigned>(in_a_quarter / warps_in_each / 8 * 8);
+}
+
 Rebuild plain_rebuild(const Source& source, const Nvrtc& compiler, std::string compiler_name) {
-  return {
-      .setting = {.form = Form::Source, .tool = std::move(compiler_name), .variant = "as recorded"},
-      .compiler = &compiler,
-      .options = source.options};
+  return {.setting = {.form = Form::Source,
+                      .tool = std::move(compiler_name),
+                      .variant = "as recorded",
+                      .compiler = "NVRTC " + cuda_version_text(compiler.version()),
+                      .is_debug = has_option(source.options, "device-debug")},
+          .compiler = &compiler,
+          .options = source.options};
 }
 
 std::vector<Rebuild> with_other_arithmetic(const Rebuild& plain) {
@@ -72,6 +82,7 @@ std::vector<Rebuild> with_other_arithmetic(const Rebuild& plain) {
 
 Rebuild with_other_debugging(Rebuild rebuild, unsigned most_registers) {
   rebuild.setting.variant.clear();
+  rebuild.setting.is_debug = !rebuild.setting.is_debug;
   if (has_option(rebuild.options, "device-debug")) {
     remove_option(rebuild.options, "device-debug");
     rebuild.setting.tool += " without -G";

@@ -14,7 +14,12 @@ struct Rebuild {
   Setting setting;
   const Nvrtc* compiler = nullptr;
   std::vector<std::string> options;  ///< All of them, in place of the recorded ones.
+  bool is_optional = false;  ///< Nobody asked for it, so it is no failure if it cannot be built.
 };
+
+/// Unoptimised code takes many registers, and a large block could not be launched with them. 0 if
+/// there is room for any number.
+unsigned registers_that_fit(const LaunchShape& shape);
 
 /// With the recorded options.
 Rebuild plain_rebuild(const Source& source, const Nvrtc& compiler, std::string compiler_name);

@@ -80,6 +80,9 @@ std::string result_text(const SweepReport& report, const Group& group, bool all)
   for (const BufferReport& buffer : group.differences) {
     lines.push_back(describe_difference(buffer, group.compared_with, group.name));
   }
+  if (!group.printed_difference.empty()) {
+    lines.push_back(group.printed_difference);
+  }
   return join_at_most(lines, "\n   ", all ? lines.size() : most_listed_in_sweep);
 }
 
@@ -153,6 +156,7 @@ Json group_json(const SweepReport& report, const Group& group) {
   }
   set_if_present(json, "fault", group.fault);
   set_if_present(json, "compared_with", group.compared_with);
+  set_if_present(json, "printed_difference", group.printed_difference);
   for (const BufferReport& buffer : group.differences) {
     const ElementDifference& first = buffer.comparison.first.value();
     json["buffers"].push_back({{"buffer", buffer.name},
@@ -175,9 +179,9 @@ std::string describe_difference(const BufferReport& buffer, const std::string& a
   const bool counts_ulps = !is_integer(buffer.typed.view.type) && figures.max_ulp != 0 &&
                            figures.max_ulp <= most_ulps_worth_counting &&
                            std::isfinite(figures.norm_difference);
-  return fmt::format("{} of {} of {} differ{}{}, first {}: {} in {} and {} in {}", figures.count,
+  return fmt::format("{} of {} of {} differ{}{}{}, first {}: {} in {} and {} in {}", figures.count,
                      counted(figures.elements, "element"), buffer.name,
-                     figures.count == 1 ? "s" : "",
+                     figures.count == 1 ? "s" : "", describe_outside(buffer),
                      counts_ulps ? fmt::format(" by up to {} ULP", figures.max_ulp) : "",
                      describe_element(buffer.name, first), look_alike ? first.a_bits : first.a, a,
                      look_alike ? first.b_bits : first.b, b);
@@ -193,7 +197,7 @@ std::string sweep_as_text(const SweepReport& report, bool all) {
   }
   for (const Diagnosis& diagnosis : report.diagnoses) {
     const bool is_verdict = &diagnosis == &report.diagnoses.front();
-    text += fmt::format("{}: {}\n", is_verdict ? "verdict" : "also", headline(diagnosis.stage));
+    text += fmt::format("{}: {}\n", is_verdict ? "verdict" : "also", headline(diagnosis));
     text += is_verdict ? faults_text(report, all) : "";
     text += wrapped(diagnosis.message, "  ");
   }
@@ -217,6 +221,9 @@ std::string sweep_as_json(const SweepReport& report) {
   for (const Diagnosis& diagnosis : report.diagnoses) {
     json["causes"].push_back(
         {{"stage", to_string(diagnosis.stage)}, {"message", diagnosis.message}});
+    if (diagnosis.stage == Stage::FrontEnd) {
+      json["causes"].back()["suspect"] = to_string(diagnosis.suspect);
+    }
   }
   json["groups"] = Json::array();
   for (const Row& row : report.rows) {

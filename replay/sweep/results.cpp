@@ -1,48 +1,28 @@
 #include "replay/sweep/results.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <string>
 
-#include "base/text.hpp"
+#include "harness/launch/nan_detector.hpp"
+#include "harness/model/failures.hpp"
+#include "replay/diff/printed_difference.hpp"
 
 namespace ptxstep::sweep {
 namespace {
-
-/// The relative error that is put down to rounding. Doubles are often computed through floats.
-double rounding_allowance(ElementType type) {
-  if (size_of(type) == 1) {
-    return 0x1p-2;
-  }
-  return size_of(type) == 2 ? 0x1p-6 : 1e-4;
-}
-
-Gap gap_in(const BufferReport& buffer) {
-  const Comparison& figures = buffer.comparison;
-  const ElementType type = buffer.typed.view.type;
-  if (is_integer(type) || !std::isfinite(figures.norm_difference) || !figures.first) {
-    return Gap::Gross;
-  }
-  if (figures.norm_difference == 0 && contains(to_lower(figures.first->a), "nan")) {
-    return Gap::NanBits;
-  }
-  // A sum that nearly cancels is off by a share of its terms, for which the largest element stands.
-  const double allowance = rounding_allowance(type);
-  const bool is_slight =
-      figures.max_relative <= allowance ||
-      (std::isfinite(figures.norm_a) && figures.max_absolute <= allowance * figures.norm_a);
-  return is_slight ? Gap::Slight : Gap::Gross;
-}
 
 /// Only what a run's result is judged by. A store out of bounds is a fault even where a GPU lets it
 /// pass.
 Outcome bare_outcome(const Outcome& outcome) {
   const auto overrun =
       std::ranges::find(outcome.findings, FindingKind::OutOfBounds, &Finding::kind);
-  if (!outcome.fault && overrun != outcome.findings.end()) {
+  if (!outcome.fault && overrun != outcome.findings.end() && !host_fault_in(outcome)) {
     return {.fault = *overrun};
   }
-  return {.fault = outcome.fault, .changed = outcome.changed};
+  return {.fault = outcome.fault,
+          .changed = outcome.changed,
+          .printed = outcome.printed,
+          .printed_digest = outcome.printed_digest,
+          .is_printed_known = outcome.is_printed_known};
 }
 
 }  // namespace
@@ -62,14 +42,29 @@ bool Results::matches(const std::optional<Outcome>& a, const std::optional<Outco
   if (a->fault || b->fault) {
     return a->fault && b->fault && a->fault->kind == b->fault->kind;
   }
-  if (a->changed == b->changed) {
-    return true;
-  }
-  const auto has_view = [](const Buffer& buffer) { return !buffer.view.empty(); };
-  const bool every_bit_counts = options_.tolerance.is_exact() && options_.views.named.empty() &&
-                                !options_.views.unnamed &&
-                                std::ranges::none_of(launch_.buffers, has_view);
-  return !every_bit_counts && compare_outcomes(a, b).empty();
+  return !compare_printed_by(a, b, "", "") &&
+         (a->changed == b->changed ||
+          (!options_.tolerance.is_exact() && compare_outcomes(a, b).empty()));
+}
+
+std::optional<Finding> Results::compare_printed_by(const std::optional<Outcome>& a,
+                                                   const std::optional<Outcome>& b,
+                                                   const std::string& label_a,
+                                                   const std::string& label_b) const {
+  const DeviceInfo device;
+  return compare_printed({launch_, a, device, label_a}, {launch_, b, device, label_b}).difference;
+}
+
+std::optional<Finding> Results::printed_difference(std::size_t a, std::size_t b,
+                                                   const std::string& label_a,
+                                                   const std::string& label_b) const {
+  return is_fault(a) || is_fault(b)
+             ? std::nullopt
+             : compare_printed_by(outcomes_.at(a), outcomes_.at(b), label_a, label_b);
+}
+
+bool Results::writes_nan(std::size_t result) const {
+  return !is_fault(result) && find_written_nan(launch_, *outcomes_.at(result)).has_value();
 }
 
 std::size_t Results::add(const Outcome& outcome) {
@@ -79,6 +74,10 @@ std::size_t Results::add(const Outcome& outcome) {
       // The CPU says more of a fault than a GPU can.
       if (bare->fault && bare->fault->thread && !outcomes_[number]->fault->thread) {
         outcomes_[number] = std::move(bare);
+      } else if (!outcomes_[number]->is_printed_known) {
+        // Else rows that print different things would all match a captured launch.
+        outcomes_[number]->printed = bare->printed;
+        outcomes_[number]->is_printed_known = bare->is_printed_known;
       }
       return number;
     }
@@ -102,17 +101,6 @@ const std::vector<BufferReport>& Results::differences(std::size_t a, std::size_t
     entry->second = compare_outcomes(outcomes_.at(a), outcomes_.at(b));
   }
   return entry->second;
-}
-
-Gap Results::gap(std::size_t a, std::size_t b) {
-  if (outcomes_.at(a)->fault || outcomes_.at(b)->fault) {
-    return Gap::Gross;
-  }
-  Gap widest = Gap::NanBits;
-  for (const BufferReport& buffer : differences(std::min(a, b), std::max(a, b))) {
-    widest = std::max(widest, gap_in(buffer));
-  }
-  return widest;
 }
 
 }  // namespace ptxstep::sweep

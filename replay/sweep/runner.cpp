@@ -27,13 +27,26 @@ bool is_hang(const Outcome& outcome) {
   return outcome.fault && outcome.fault->kind == FindingKind::Hang;
 }
 
-/// The others are results like any other: rounding alone can make a NaN or fail an assertion.
+/// The same for two builds that the CPU runs alike.
+std::string key_of_build(const Launch& launch) {
+  const auto facts = ModuleFacts::of(launch.code);
+  const bool never_fuses = facts->module().is_debug || forbids_contraction(*launch.code);
+  return fmt::format("{} {}", to_string(facts->digest_of_kernel(launch.kernel)), never_fuses);
+}
+
+}  // namespace
+
 bool leaves_result_undefined(const Finding& finding) {
   return finding.kind != FindingKind::Nan && finding.kind != FindingKind::Assert &&
          finding.kind != FindingKind::Trap && finding.kind != FindingKind::Hang;
 }
 
-}  // namespace
+Launch with_ptx(Launch launch, const std::string& ptx, Blob binary) {
+  launch.code = std::make_shared<const Code>(Code{.name = launch.code->name,
+                                                  .binary = std::move(binary),
+                                                  .ptx = Blob::from_bytes(bytes_of(ptx))});
+  return launch;
+}
 
 Runner::Runner(const RecordedLaunch& recorded, const DeviceInfo& recorded_on, DeviceOptions options,
                std::uint64_t repeat, Results& results, Table& table)
@@ -99,12 +112,9 @@ std::size_t Runner::run_on_cpu(const Launch& launch, bool is_shuffled) {
   if (!cpu_too_slow_.empty()) {
     throw UnsupportedError(cpu_too_slow_);
   }
-  const auto facts = ModuleFacts::of(launch.code);
   DeviceOptions options = options_;
   options.seed = is_shuffled ? ++shuffles_ : 0;
-  const bool never_fuses = facts->module().is_debug || forbids_contraction(*launch.code);
-  const std::string key = fmt::format("{} {} {}", to_string(facts->digest_of_kernel(launch.kernel)),
-                                      never_fuses, options.seed);
+  const std::string key = fmt::format("{} {}", key_of_build(launch), options.seed);
   if (const auto known = cpu_results_.find(key); known != cpu_results_.end()) {
     return known->second;
   }
@@ -142,10 +152,11 @@ void Runner::run(const Setting& setting, const Builder& build) {
   progress_.advance();
   Row row{.setting = setting};
   try {
+    row.launch = std::make_shared<const Launch>(build());
     if (setting.on_gpu) {
-      run_on_gpu(build(), row);
+      run_on_gpu(*row.launch, row);
     } else {
-      row.result = run_on_cpu(build(), setting.is_shuffled);
+      row.result = run_on_cpu(*row.launch, setting.is_shuffled);
     }
     table_.rows.push_back(std::move(row));
   } catch (const InternalError&) {
@@ -160,20 +171,54 @@ void Runner::leave_out(const Setting& setting, std::string reason, bool has_fail
       {.setting = setting, .reason = std::move(reason), .has_failed = has_failed});
 }
 
-std::vector<std::string> Runner::check(const Launch& launch) {
+std::optional<Outcome> Runner::run_trial(const Launch& launch) {
+  if (!cpu_too_slow_.empty()) {
+    return std::nullopt;
+  }
+  progress_.advance();
+  Outcome outcome = open_device(options_)->run(launch);
+  return outcome.fault ? std::nullopt : std::optional(std::move(outcome));
+}
+
+std::vector<std::string> Runner::check(std::size_t row) {
+  if (std::ranges::count(table_.checked, row, &CheckedBuild::row) != 0) {
+    return {};
+  }
   try {
     if (!cpu_too_slow_.empty()) {
       throw UnsupportedError(cpu_too_slow_);
     }
-    DeviceOptions options = options_;
-    options.check = true;
-    const std::unique_ptr<Device> checker = open_device(options);
-    checker->look_ahead(launch);
-    Clock clock = cpu_clock_;
-    const Outcome outcome = run_timed(*checker, launch, clock);
-    std::ranges::copy_if(outcome.findings, std::back_inserter(table_.misdeeds),
-                         leaves_result_undefined);
-    return outcome.caveats;
+    const Launch& launch = *table_.rows.at(row).launch;
+    const std::string key = key_of_build(launch);
+    std::vector<std::string> caveats;
+    if (!checked_.contains(key)) {
+      DeviceOptions options = options_;
+      options.check = true;
+      const std::unique_ptr<Device> checker = open_device(options);
+      checker->look_ahead(launch);
+      Clock clock = cpu_clock_;
+      const Outcome outcome = run_timed(*checker, launch, clock);
+      const auto nan = std::ranges::find(outcome.findings, FindingKind::Nan, &Finding::kind);
+      if (checked_.empty() && nan != outcome.findings.end()) {
+        first_nan_ = *nan;
+      }
+      CheckedBuild& build = checked_[key];
+      build.has_ended = !outcome.fault;
+      std::ranges::copy_if(outcome.findings, std::back_inserter(build.misdeeds),
+                           leaves_result_undefined);
+      caveats = outcome.caveats;
+    }
+    CheckedBuild& build = table_.checked.emplace_back(checked_.at(key));
+    build.row = row;
+    if (table_.misdeeds.empty()) {
+      table_.misdeeds = build.misdeeds;
+      const Setting& setting = table_.rows[row].setting;
+      for (Finding& finding : table_.misdeeds) {
+        finding.message +=
+            setting.form == Form::Source ? fmt::format("; as {} builds it", setting.tool) : "";
+      }
+    }
+    return caveats;
   } catch (const InternalError&) {
     throw;
   } catch (const Error& error) {

@@ -13,6 +13,13 @@
 
 namespace ptxstep::sweep {
 
+/// The launch with other PTX, and no source.
+Launch with_ptx(Launch launch, const std::string& ptx, Blob binary = {});
+
+/// The other findings are results like any other: rounding alone can make a NaN or fail an
+/// assertion.
+bool leaves_result_undefined(const Finding& finding);
+
 /// Runs settings on the GPU and the CPU, and enters what they give in a table.
 class Runner {
  public:
@@ -28,8 +35,13 @@ class Runner {
 
   void run(const Setting& setting, const Builder& build);
   void leave_out(const Setting& setting, std::string reason, bool has_failed);
-  /// Runs the checkers. Returns what they say that they could not see.
-  std::vector<std::string> check(const Launch& launch);
+  /// Runs the checkers on the PTX of a row that has run, unless they already have. Returns what
+  /// they say that they could not see.
+  std::vector<std::string> check(std::size_t row);
+  /// A NaN or an infinity that they saw born in the first PTX that they checked.
+  const std::optional<Finding>& first_nan() const { return first_nan_; }
+  /// Runs a launch on the CPU, outside the table. Nothing if it does not run to its end.
+  std::optional<Outcome> run_trial(const Launch& launch);
 
  private:
   /// Tells a launch that never ends from one that is slow under some setting.
@@ -54,6 +66,8 @@ class Runner {
   std::string cpu_too_slow_;  ///< Once it has said why, the CPU is not tried again.
   /// By the kernel's instructions: most options change nothing in most kernels.
   std::map<std::string, std::size_t> cpu_results_;
+  std::map<std::string, CheckedBuild> checked_;
+  std::optional<Finding> first_nan_;
   std::uint64_t shuffles_ = 0;
   Progress progress_{"sweeping", 0, "setting"};
 };

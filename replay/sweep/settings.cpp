@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <memory>
-#include <set>
 #include <utility>
 
 #include "base/text.hpp"
@@ -13,6 +11,8 @@
 #include "ptx/syntax/parser.hpp"
 #include "replay/sweep/liberties.hpp"
 #include "replay/sweep/rebuilds.hpp"
+#include "replay/sweep/source_settings.hpp"
+#include "replay/sweep/tool_names.hpp"
 
 namespace ptxstep::sweep {
 namespace {
@@ -23,13 +23,6 @@ struct Assembler {
   int highest_level = 0;
   std::function<Blob(const std::string&, const AssemblyOptions&)> assemble;
 };
-
-/// Unoptimised code takes many registers, and a large block could not be launched with them.
-unsigned registers_that_fit(const LaunchShape& shape) {
-  constexpr std::uint64_t in_a_quarter = 512;  // For each lane of a multiprocessor's four parts.
-  const std::uint64_t warps_in_each = (shape.block.volume() + 127) / 128;
-  return warps_in_each <= 2 ? 0 : static_cast<unsigned>(in_a_quarter / warps_in_each / 8 * 8);
-}
 
 class SettingsRun {
  public:
@@ -48,7 +41,10 @@ class SettingsRun {
     run_binary();
     run_assemblers();
     run_ptx_on_cpu();
-    run_source();
+    for (const std::string& text :
+         run_source_settings(launch_, options_, ptx_architecture_, runner_, table_)) {
+      note(text);
+    }
     return std::move(notes_);
   }
 
@@ -81,13 +77,6 @@ class SettingsRun {
       // The CPU's row will say why, and an assembler may still take it.
       table_.liberties = {.may_fuse = true, .may_fuse_otherwise = true};
     }
-  }
-
-  Launch with_code(const std::string& ptx, Blob binary = {}) const {
-    Launch launch = launch_;
-    launch.code = std::make_shared<const Code>(Code{
-        .name = code_.name, .binary = std::move(binary), .ptx = Blob::from_bytes(bytes_of(ptx))});
-    return launch;
   }
 
   void run_binary() {
@@ -138,7 +127,8 @@ class SettingsRun {
       } else if (is_debug_ && level > 0) {
         runner_.leave_out(setting, "PTX built with -G cannot be optimised", false);
       } else {
-        runner_.run(setting, [&] { return with_code(ptx, assemble(assembler, ptx, level)); });
+        runner_.run(setting,
+                    [&] { return with_ptx(launch_, ptx, assemble(assembler, ptx, level)); });
       }
     }
   }
@@ -153,15 +143,6 @@ class SettingsRun {
     }
   }
 
-  /// Two tools of one version are told apart by where they are.
-  std::string unique_name(std::string name, const fs::path& path) {
-    if (!tool_names_.insert(name).second) {
-      name += " at " + path.string();
-      return tool_names_.insert(name).second ? name : "";
-    }
-    return name;
-  }
-
   void run_assemblers() {
     const std::string jit =
         gpu_ == nullptr
@@ -173,9 +154,9 @@ class SettingsRun {
                    }},
                   false);
     for (const Ptxas& ptxas : options_.assemblers) {
-      const std::string name =
-          unique_name(ptxas.version().empty() ? ptxas.path().string() : "ptxas " + ptxas.version(),
-                      ptxas.path());
+      const std::string name = tool_names_.add(
+          ptxas.version().empty() ? ptxas.path().string() : "ptxas " + ptxas.version(),
+          ptxas.path());
       if (!name.empty()) {
         run_assembler({name, 3,
                        [&](const std::string& ptx, const AssemblyOptions& how) {
@@ -186,19 +167,14 @@ class SettingsRun {
     }
   }
 
-  void check(const Launch& launch) {
-    for (const std::string& caveat : runner_.check(launch)) {
-      note("the checkers: " + caveat);
-    }
-  }
-
   void run_ptx_on_cpu() {
     if (!code_.has_ptx()) {
       runner_.leave_out({}, no_ptx, true);
       table_.why_unchecked = no_ptx;
       return;
     }
-    runner_.run({}, [&] { return launch_; });
+    const std::size_t row = table_.rows.size();
+    runner_.run({.compiler = code_.compiler, .is_debug = is_debug_}, [&] { return launch_; });
     if (!table_.rows.back().result) {
       table_.why_unchecked = table_.rows.back().reason;
       return;
@@ -211,120 +187,12 @@ class SettingsRun {
       }
     }
     if (!unfused_ptx_.empty()) {
-      runner_.run({.arithmetic = Arithmetic::Unfused}, [&] { return with_code(unfused_ptx_); });
+      runner_.run({.arithmetic = Arithmetic::Unfused},
+                  [&] { return with_ptx(launch_, unfused_ptx_); });
     }
-    check(launch_);
-  }
-
-  Launch build(const Rebuild& rebuild) const {
-    return apply_rebuild(rebuild, launch_,
-                         gpu_ != nullptr ? gpu_->info().architecture : ptx_architecture_);
-  }
-
-  std::optional<std::size_t> run_rebuild(const Rebuild& rebuild, bool on_gpu) {
-    Setting setting = rebuild.setting;
-    setting.on_gpu = on_gpu;
-    const auto is_same = [&](const Row& row) { return row.setting.name() == setting.name(); };
-    if (const auto done = std::ranges::find_if(table_.rows, is_same); done != table_.rows.end()) {
-      return done->result;
+    for (const std::string& caveat : runner_.check(row)) {
+      note("the checkers: " + caveat);
     }
-    runner_.run(setting, [&] { return build(rebuild); });
-    return table_.rows.back().result;
-  }
-
-  /// Unwritten data or an overrun may show in one compiler's PTX and not in another's.
-  void check_rebuild(const Rebuild& rebuild) {
-    if (table_.misdeeds.empty() && table_.why_unchecked.empty()) {
-      check(build(rebuild));
-      for (Finding& finding : table_.misdeeds) {
-        finding.message += fmt::format("; as {} builds it", rebuild.setting.tool);
-      }
-    }
-  }
-
-  /// Adds the rows that tell why two compilers differ.
-  void follow_up(const Rebuild& plain, const Rebuild& other) {
-    const bool fuses = allows_contraction(plain);
-    const Rebuild ours = fuses ? without_contraction(plain) : plain;
-    const Rebuild theirs = fuses ? without_contraction(other) : other;
-    if (run_rebuild(ours, gpu_ != nullptr) != run_rebuild(theirs, gpu_ != nullptr)) {
-      run_rebuild(ours, false);
-      run_rebuild(theirs, false);
-      check_rebuild(other);
-    }
-  }
-
-  Rebuild rebuild_by(const Nvrtc& compiler) {
-    Rebuild rebuild = plain_rebuild(
-        code_.source.value(), compiler,
-        unique_name("NVRTC " + cuda_version_text(compiler.version()), compiler.path()));
-    if (gpu_ != nullptr && gpu_->info().architecture != ptx_architecture_) {
-      remove_option(rebuild.options, "gpu-architecture");
-      note(fmt::format("the source was rebuilt for sm_{}, and the captured PTX is for sm_{}",
-                       gpu_->info().architecture, ptx_architecture_));
-    }
-    return rebuild;
-  }
-
-  /// Those to compare, this machine's own first.
-  std::vector<Rebuild> compilers() {
-    std::vector<Rebuild> found;
-    try {
-      found.push_back(rebuild_by(Nvrtc::get()));
-    } catch (const SystemError& error) {
-      runner_.leave_out(any_rebuild("NVRTC"), error.what(), options_.compilers.empty());
-    }
-    for (const Nvrtc& compiler : options_.compilers) {
-      if (Rebuild rebuild = rebuild_by(compiler); !rebuild.setting.tool.empty()) {
-        found.push_back(std::move(rebuild));
-      }
-    }
-    return found;
-  }
-
-  Setting any_rebuild(std::string tool) const {
-    return {.form = Form::Source,
-            .on_gpu = gpu_ != nullptr,
-            .tool = std::move(tool),
-            .variant = "fmad, ftz, fast math, -G"};
-  }
-
-  void run_source() {
-    if (!code_.source) {
-      runner_.leave_out(any_rebuild("NVRTC"), "the snapshot has no source",
-                        !options_.compilers.empty());
-      return;
-    }
-    std::vector<Rebuild> others = compilers();
-    if (others.empty()) {
-      return;
-    }
-    const Rebuild plain = others.front();
-    table_.own_compiler = plain.setting.tool;
-    others.front() = with_other_debugging(plain, registers_that_fit(launch_.shape));
-    const bool on_gpu = gpu_ != nullptr;
-    const std::optional<std::size_t> result = run_rebuild(plain, on_gpu);
-    const bool is_new = std::ranges::count(table_.rows, result, &Row::result) == 1;
-    for (const Rebuild& rebuild : with_other_arithmetic(plain)) {
-      run_rebuild(rebuild, on_gpu);
-    }
-    if (result && is_new && !is_settled()) {
-      run_rebuild(plain, false);
-      check_rebuild(plain);
-    }
-    for (const Rebuild& other : others) {
-      const std::optional<std::size_t> theirs = run_rebuild(other, on_gpu);
-      if (result && theirs && theirs != result && !is_settled()) {
-        follow_up(plain, other);
-      }
-    }
-  }
-
-  /// Whether no more rows could change the verdict.
-  bool is_settled() const {
-    return !table_.misdeeds.empty() || std::ranges::any_of(table_.rows, [](const Row& row) {
-      return row.other_result.has_value();
-    });
   }
 
   static constexpr const char* no_ptx = "the snapshot has no PTX for this kernel";
@@ -340,7 +208,7 @@ class SettingsRun {
   std::string unfused_ptx_;  ///< Empty if nothing can be fused.
   int ptx_architecture_ = 0;
   bool is_debug_ = false;
-  std::set<std::string> tool_names_;
+  ToolNames tool_names_;
   std::vector<std::string> notes_;
 };
 

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "harness/gpu/block_guard.hpp"
+#include "harness/model/failures.hpp"
 #include "harness/model/kernel_name.hpp"
 #include "ptx/container/cubin.hpp"
 #include "ptx/container/fatbin.hpp"
@@ -14,6 +15,7 @@
 #include "replay/diff/diff.hpp"
 #include "replay/sweep/launch_choice.hpp"
 #include "replay/sweep/render.hpp"
+#include "replay/sweep/rounding.hpp"
 #include "replay/sweep/settings.hpp"
 
 namespace ptxstep::sweep {
@@ -88,6 +90,52 @@ void note_what_the_gpus_add(const Launch& launch, const SweepReport& report, Tab
   table.ptx_mismatch = mismatch_with_ptx(*launch.code, architecture);
 }
 
+/// The checkers try one order of threads, and know nothing of the program, so the recording may
+/// hold a finding that they do not make.
+void add_recorded_findings(const Outcome& recorded, std::optional<Finding> nan,
+                           const Results& results, Table& table) {
+  table.host_fault = host_fault_in(recorded);
+  if (table.misdeeds.empty()) {
+    std::ranges::copy_if(recorded.findings, std::back_inserter(table.misdeeds),
+                         [](const Finding& finding) {
+                           return finding.ptx_line && leaves_result_undefined(finding);
+                         });
+  }
+  const Row* maker =
+      table.first([](const Setting& each) { return each.form == Form::Ptx && !each.on_gpu; });
+  if (const auto found = std::ranges::find(recorded.findings, FindingKind::Nan, &Finding::kind);
+      !nan && found != recorded.findings.end()) {
+    nan = *found;
+    maker = &table.rows.front();
+  }
+  const auto makes_it = [&](const Row* row) {
+    return row->result == maker->result || results.writes_nan(*row->result);
+  };
+  if (nan && maker != nullptr &&
+      std::ranges::all_of(table.all([](const Setting& each) { return !each.is_ruled_out; }),
+                          makes_it)) {
+    table.lasting_nan = nan;
+  }
+}
+
+/// Those that no comparison of two rows shows.
+std::vector<Finding> findings_in_kernel(const Table& table, const Diagnosis& verdict) {
+  if (table.host_fault) {
+    return {*table.host_fault};
+  }
+  if (!table.lacks.empty()) {
+    return {};
+  }
+  std::vector<Finding> findings = table.misdeeds;
+  if (findings.empty() && table.lasting_nan) {
+    findings.push_back(*table.lasting_nan);
+  }
+  for (Finding& finding : findings) {
+    finding.cause = verdict.stage == Stage::FrontEnd ? to_string(verdict.stage) : "";
+  }
+  return findings;
+}
+
 std::string group_name(std::size_t place) {
   constexpr std::size_t letters = 26;
   const std::string last(1, static_cast<char>('A' + place % letters));
@@ -108,6 +156,9 @@ std::vector<Group> group_rows(const Table& table, Results& results) {
       if (!group.fault && reference) {
         group.compared_with = groups[places[*reference]].name;
         group.differences = results.differences(*reference, *result);
+        const auto printed =
+            results.printed_difference(*reference, *result, group.compared_with, group.name);
+        group.printed_difference = printed ? printed->message : "";
       } else if (!group.fault) {
         reference = result;
       }
@@ -132,16 +183,18 @@ std::vector<Finding> findings_for(const Diagnosis& diagnosis, const Table& table
     Finding& fault = findings.emplace_back(table.faults[table.faults[b] ? b : a].value());
     fault.message += a == b ? "" : "; in " + (table.faults[b] ? odd : plain).setting.name();
   }
+  const std::string odd_name = &odd == &plain ? "its next run" : odd.setting.name();
   for (const BufferReport& buffer : results.differences(a, b)) {
     const ElementDifference& first = buffer.comparison.first.value();
-    findings.push_back(
-        {.message = describe_difference(buffer, plain.setting.name(),
-                                        &odd == &plain ? "its next run" : odd.setting.name()),
-         .buffer = buffer.name,
-         .index = static_cast<std::int64_t>(first.index),
-         .row = first.row,
-         .column = first.column,
-         .count = buffer.comparison.count});
+    findings.push_back({.message = describe_difference(buffer, plain.setting.name(), odd_name),
+                        .buffer = buffer.name,
+                        .index = static_cast<std::int64_t>(first.index),
+                        .row = first.row,
+                        .column = first.column,
+                        .count = buffer.comparison.count});
+  }
+  if (auto printed = results.printed_difference(a, b, plain.setting.name(), odd_name)) {
+    findings.push_back(std::move(*printed));
   }
   for (Finding& finding : findings) {
     finding.cause = to_string(diagnosis.stage);
@@ -199,8 +252,7 @@ SweepReport sweep_snapshot(const Snapshot& snapshot, const SweepOptions& options
   }
 
   Results results(launch, options.compare);
-  Table table{.measure = [&](std::size_t a, std::size_t b) { return results.gap(a, b); },
-              .lacks = launch.gaps};
+  Table table{.lacks = launch.gaps};
   Runner runner(recorded, report.recorded_on, options.device, options.repeat, results, table);
   if (runner.gpu() != nullptr) {
     if (needs_block_guard(launch)) {
@@ -215,22 +267,17 @@ SweepReport sweep_snapshot(const Snapshot& snapshot, const SweepOptions& options
   std::ranges::move(run_settings(launch, options, runner, table), std::back_inserter(report.notes));
   note_what_the_gpus_add(launch, report, table);
   table.faults = results.faults();
+  add_recorded_findings(recorded.outcome.value_or(Outcome{}), runner.first_nan(), results, table);
+  RoundingModel rounding(launch, table, results, runner);
+  table.measure = [&](const Row& a, const Row& b) { return rounding.gap(a, b); };
 
   report.rows = table.rows;
   report.groups = group_rows(table, results);
   report.diagnoses = diagnose_sweep(table);
   report.problems = problems_in(table);
-  if (table.lacks.empty()) {
-    report.findings = table.misdeeds;
-  }
+  report.findings = findings_in_kernel(table, report.diagnoses.front());
   for (const Diagnosis& diagnosis : report.diagnoses) {
     std::ranges::move(findings_for(diagnosis, table, results), std::back_inserter(report.findings));
-  }
-  if (report.status() == Status::Ok && recorded.outcome && !recorded.outcome->findings.empty()) {
-    report.notes.push_back(fmt::format(
-        "the launch was recorded with a finding ({}), which a sweep does not judge: `replay "
-        "--check` does",
-        to_string(recorded.outcome->findings.front().kind)));
   }
   for (Finding& finding : report.findings) {
     finding.launch = report.launch;

@@ -28,6 +28,7 @@ struct Group {
   std::optional<Finding> fault;
   std::string compared_with;  ///< The first group that is no fault, unless this is that one.
   std::vector<BufferReport> differences;
+  std::string printed_difference;
 };
 
 struct SweepReport {

@@ -30,7 +30,7 @@ std::string Setting::name() const {
 }
 
 Gap Table::gap(const Row& a, const Row& b) const {
-  return a.result == b.result ? Gap::None : measure(a.result.value(), b.result.value());
+  return a.result == b.result ? Gap::None : measure(a, b);
 }
 
 std::vector<const Row*> Table::all(const Filter& wanted) const {

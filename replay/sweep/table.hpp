@@ -3,11 +3,16 @@
 // What a sweep has seen. The verdict is drawn from this alone, so it can be tested with no device.
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/finding.hpp"
+
+namespace ptxstep {
+struct Launch;
+}
 
 namespace ptxstep::sweep {
 
@@ -27,6 +32,8 @@ struct Setting {
   bool is_shuffled = false;   ///< The CPU runs its threads in a random order.
   bool is_ruled_out = false;  ///< The recorded options forbid it, so its result is only shown.
   std::string option;         ///< What `replay --option` makes this build with, if anything does.
+  std::string compiler;       ///< What made its PTX, as "NVRTC 13.0", where that is known.
+  bool is_debug = false;      ///< That PTX was made with -G.
 
   /// The setting without its variant: "the PTX by the driver's JIT".
   std::string family() const;
@@ -40,14 +47,22 @@ struct Row {
   std::optional<std::size_t> other_result;
   std::string reason;       ///< Why it has no result.
   bool has_failed = false;  ///< It has none, though it applies and the machine for it is here.
+  std::shared_ptr<const Launch> launch{};  ///< As it ran.
 };
 
 /// How far apart two results are.
 enum class Gap {
   None,
-  NanBits,  ///< Only in which NaN they hold.
-  Slight,   ///< By no more than rounding commonly adds up to.
-  Gross,    ///< By more, or in integers, infinities, NaNs or faults.
+  NanBits,   ///< Only in which NaN they hold.
+  Rounding,  ///< By no more than the kernel's inexact instructions account for, in every element.
+  Unaccounted,
+};
+
+/// What the checkers made of the PTX of one row.
+struct CheckedBuild {
+  std::size_t row = 0;
+  std::vector<Finding> misdeeds;
+  bool has_ended = false;  ///< It ran to its end.
 };
 
 /// The ways in which the kernel's PTX leaves its result open.
@@ -64,17 +79,21 @@ struct Table {
   std::vector<Row> rows;
   /// For each result, the fault that it is, if it is one.
   std::vector<std::optional<Finding>> faults;
-  /// Of two different results.
-  std::function<Gap(std::size_t, std::size_t)> measure;
+  /// Of two rows with different results.
+  std::function<Gap(const Row&, const Row&)> measure;
   Liberties liberties;
 
-  std::string own_compiler;         ///< The tool of the rows that vary the arithmetic.
-  std::vector<Finding> misdeeds;    ///< What the checkers found that leaves the result undefined.
-  std::string why_unchecked;        ///< Set if the checkers did not run to the end.
-  std::vector<std::string> lacks;   ///< What the kernel may use and the snapshot does not hold.
-  std::string ptx_mismatch;         ///< Why the binary may not have been built from the PTX.
-  bool has_foreign_binary = false;  ///< There is a binary, and no source that it was built from.
-  bool recorded_elsewhere = false;  ///< On another model of GPU than this machine's.
+  std::string own_compiler;       ///< The tool of the rows that vary the arithmetic.
+  std::vector<Finding> misdeeds;  ///< What the checkers found that leaves the result undefined.
+  std::vector<CheckedBuild> checked;
+  std::optional<Finding> lasting_nan;  ///< One that the launch makes under every setting.
+  std::optional<Finding> host_fault;
+  bool source_tests_compiler = false;  ///< It asks for the compiler's version, or for -G.
+  std::string why_unchecked;           ///< Set if the checkers did not run to the end.
+  std::vector<std::string> lacks;      ///< What the kernel may use and the snapshot does not hold.
+  std::string ptx_mismatch;            ///< Why the binary may not have been built from the PTX.
+  bool has_foreign_binary = false;     ///< There is a binary, and no source that it was built from.
+  bool recorded_elsewhere = false;     ///< On another model of GPU than this machine's.
 
   Gap gap(const Row& a, const Row& b) const;
   bool is_fault(const Row& row) const { return faults.at(row.result.value()).has_value(); }

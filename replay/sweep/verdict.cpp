@@ -14,34 +14,25 @@
 namespace ptxstep::sweep {
 namespace {
 
-constexpr EnumNames<Stage, 15> stage_names{{"race", "unwritten-memory", "kernel-fault", "noise",
-                                            "optimiser", "binary", "front-end", "recording",
-                                            "unknown", "contraction", "flush-to-zero",
-                                            "approximation", "fast-math", "nan-bits", "none"}};
+constexpr EnumNames<Stage, 16> stage_names{
+    {"host-fault", "race", "unwritten-memory", "kernel-fault", "noise", "optimiser", "binary",
+     "front-end", "recording", "unknown", "contraction", "flush-to-zero", "approximation",
+     "fast-math", "nan-bits", "none"}};
 
-constexpr EnumNames<Stage, 15> stage_headlines{
-    {"a race in the kernel", "the kernel reads unwritten memory", "the kernel's own fault",
-     "run-to-run noise", "ptxas's optimiser", "after the PTX, in the captured binary",
-     "the front end", "the recording alone", "it cannot be told", "allowed contraction",
-     "flush to zero", "approximate instructions", "fast math", "the bits of a NaN",
-     "nothing differs"}};
+constexpr EnumNames<Stage, 16> stage_headlines{
+    {"the host program's fault", "a race in the kernel", "the kernel reads unwritten memory",
+     "the kernel's own fault", "run-to-run noise", "ptxas's optimiser",
+     "after the PTX, in the captured binary", "the front end", "the recording alone",
+     "it cannot be told", "allowed contraction", "flush to zero", "approximate instructions",
+     "fast math", "the bits of a NaN", "nothing differs"}};
+
+constexpr EnumNames<Suspect, 3> suspect_names{{"either", "compiler", "source"}};
+constexpr EnumNames<Suspect, 3> suspect_headlines{
+    {"the front end: a miscompilation or undefined behaviour",
+     "the front end: most likely a miscompilation",
+     "the front end: most likely undefined behaviour in the source"}};
 
 bool counts_in_verdict(const Setting& setting) { return !setting.is_ruled_out; }
-
-Diagnosis diagnose_misdeed(const Finding& finding, bool results_differ) {
-  Stage stage = Stage::KernelFault;
-  if (finding.kind == FindingKind::Race) {
-    stage = Stage::Race;
-  } else if (finding.kind == FindingKind::Uninitialized) {
-    stage = Stage::UnwrittenMemory;
-  }
-  return {.stage = stage,
-          .message = results_differ
-                         ? "The checkers fault the kernel, so its result is undefined and the "
-                           "differences say nothing about the compiler. Mend that first."
-                         : "The settings agree, but the checkers fault the kernel, so another "
-                           "build or another run need not."};
-}
 
 std::string source_of_noise(const Table& table) {
   if (table.liberties.depends_on_atomics) {
@@ -58,13 +49,13 @@ std::string source_of_noise(const Table& table) {
   return "The checkers found no race in the order that they tried, so the cause is not known.";
 }
 
-/// The row that is grossly far from the first, if there is one.
+/// A row that is further from the first than rounding accounts for, if there is one.
 const Row* outlier_among(const Table& table) {
   const std::vector<const Row*> rows = table.all([](const Setting& setting) {
     return setting.form != Form::Source && setting.arithmetic == Arithmetic::AsRecorded;
   });
   const auto found = std::ranges::find_if(
-      rows, [&](const Row* row) { return table.gap(*rows.front(), *row) == Gap::Gross; });
+      rows, [&](const Row* row) { return table.gap(*rows.front(), *row) == Gap::Unaccounted; });
   return found == rows.end() ? nullptr : *found;
 }
 
@@ -84,7 +75,9 @@ std::optional<Diagnosis> diagnose_noise(const Table& table) {
         table, Stage::Noise, row, row,
         fmt::format("Runs of {} on the same inputs disagree.",
                     varying.size() > 3 ? counted(varying.size(), "setting") : name_rows(varying)));
-    noise.gap = table.measure(row.result.value(), row.other_result.value());
+    Row next_run = row;
+    next_run.result = row.other_result;
+    noise.gap = table.gap(row, next_run);
   } else if (!shuffled.empty()) {
     noise = between(table, Stage::Noise, *shuffled.front(), *in_order,
                     "The CPU gives another result when threads take their turns in another order.");
@@ -92,11 +85,11 @@ std::optional<Diagnosis> diagnose_noise(const Table& table) {
     return std::nullopt;
   }
   noise.message += " " + source_of_noise(table);
-  if (noise.gap == Gap::Slight) {
+  if (noise.gap == Gap::Rounding) {
     noise.message += outlier_among(table) != nullptr
-                         ? " Some settings differ by far more than the noise: a tolerance looks "
+                         ? " Some settings differ by more than the noise: a tolerance looks "
                            "past it."
-                         : " The noise is the size of rounding: a tolerance looks past it.";
+                         : " Rounding accounts for the noise: a tolerance looks past it.";
   }
   return noise;
 }
@@ -137,7 +130,26 @@ Diagnosis diagnose_agreement(const Table& table, const std::vector<const Row*>& 
 /// Among the allowed differences, the widest matters most.
 auto rank_of(const Diagnosis& diagnosis) {
   const bool is_allowed = diagnosis.stage > Stage::Unknown;
-  return std::tuple(is_allowed, is_allowed && diagnosis.gap != Gap::Gross, diagnosis.stage);
+  return std::tuple(is_allowed, is_allowed && diagnosis.gap != Gap::Unaccounted, diagnosis.stage);
+}
+
+std::vector<Diagnosis> diagnose_differences(const Table& table, const Row& odd, const Row& first) {
+  if (auto noise = diagnose_noise(table)) {
+    return {std::move(*noise)};
+  }
+
+  std::vector<Diagnosis> found = causes_after_ptx(table);
+  std::ranges::move(causes_before_ptx(table), std::back_inserter(found));
+  if (found.empty()) {
+    return {between(table, Stage::Unknown, odd, first,
+                    "The results differ, and the settings that would tell why could not be run.")};
+  }
+  std::vector<Diagnosis> ranked;
+  while (!found.empty()) {
+    ranked.push_back(*std::ranges::min_element(found, {}, rank_of));
+    std::erase_if(found, [&](const Diagnosis& each) { return each.stage == ranked.back().stage; });
+  }
+  return ranked;
 }
 
 std::string doubt_about_blame(const Table& table) {
@@ -157,7 +169,12 @@ std::string doubt_about_blame(const Table& table) {
 }  // namespace
 
 std::string_view to_string(Stage stage) { return stage_names.name(stage); }
-std::string_view headline(Stage stage) { return stage_headlines.name(stage); }
+std::string_view to_string(Suspect suspect) { return suspect_names.name(suspect); }
+
+std::string_view headline(const Diagnosis& diagnosis) {
+  return diagnosis.stage == Stage::FrontEnd ? suspect_headlines.name(diagnosis.suspect)
+                                            : stage_headlines.name(diagnosis.stage);
+}
 
 Diagnosis between(const Table& table, Stage stage, const Row& odd, const Row& plain,
                   std::string message) {
@@ -184,33 +201,31 @@ std::vector<Diagnosis> diagnose_sweep(const Table& table) {
     return row->other_result || row->result != rows.front()->result;
   });
   const bool results_differ = odd != rows.end();
-  if (!table.lacks.empty() && (results_differ || !table.misdeeds.empty())) {
+  if (table.host_fault) {
+    return {
+        {.stage = Stage::HostFault,
+         .message = "The program gave the kernel a bad pointer, and no build of it mends that."}};
+  }
+  if (!table.lacks.empty() && (results_differ || !table.misdeeds.empty() || table.lasting_nan)) {
     return {{.stage = Stage::Unknown,
              .message = fmt::format("The snapshot lacks {}, which may be all that is wrong.",
                                     join(table.lacks, ", "))}};
   }
   if (!table.misdeeds.empty()) {
-    return {diagnose_misdeed(table.misdeeds.front(), results_differ)};
+    return {cause_of_misdeeds(table, results_differ)};
   }
-  if (!results_differ) {
+  if (!results_differ && !table.lasting_nan) {
     return {diagnose_agreement(table, rows)};
   }
-  if (auto noise = diagnose_noise(table)) {
-    return {std::move(*noise)};
+  std::vector<Diagnosis> found;
+  if (table.lasting_nan) {
+    found.push_back({.stage = Stage::KernelFault,
+                     .message = "It makes a NaN or an infinity under every setting that ran."});
   }
-
-  std::vector<Diagnosis> found = causes_after_ptx(table);
-  std::ranges::move(causes_before_ptx(table), std::back_inserter(found));
-  if (found.empty()) {
-    return {between(table, Stage::Unknown, **odd, *rows.front(),
-                    "The results differ, and the settings that would tell why could not be run.")};
+  if (results_differ) {
+    std::ranges::move(diagnose_differences(table, **odd, *rows.front()), std::back_inserter(found));
   }
-  std::vector<Diagnosis> ranked;
-  while (!found.empty()) {
-    ranked.push_back(*std::ranges::min_element(found, {}, rank_of));
-    std::erase_if(found, [&](const Diagnosis& each) { return each.stage == ranked.back().stage; });
-  }
-  return ranked;
+  return found;
 }
 
 }  // namespace ptxstep::sweep

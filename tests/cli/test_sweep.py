@@ -190,3 +190,54 @@ def test_fmad_reaches_the_inline_assembly_of_halves(ptxstep):
     near_one = [1 + 2**-6 + 2**-10]
     assert stages(sweep(ptxstep, record(ptxstep, source, "f16", near_one))) == ["contraction"]
     sweep(ptxstep, record(ptxstep, source, "f16", near_one, "--option=--fmad=false"), status=0)
+
+
+def test_a_nan_under_every_setting_is_the_kernels_fault(ptxstep):
+    source = elementwise("x / x")
+    for words, status in [(["--check"], 1), ([], 0)]:
+        report = sweep(ptxstep, record(ptxstep, source, "f32", [0, 1], *words, status=status))
+        assert_has(report, status="fault", verdict="kernel-fault")
+        assert report["findings"][0]["kind"] == "nan"
+
+
+def test_a_finding_that_only_the_captured_ptx_has_is_not_the_kernels(ptxstep):
+    source = 'extern "C" __global__ void k(int* out, const int* in) { *out = in[*in & MASK]; }'
+    snapshot = record(ptxstep, source, "i32", [256, 0], "-DMASK=511", block=1, status=1)
+    assert sweep(ptxstep, snapshot)["verdict"] == "kernel-fault"
+    forged = Reader(ptxstep.folder / snapshot)
+    (code,) = forged.of_type("code")
+    code["source"]["defines"]["MASK"] = "1"
+    code["compiler"] = "NVRTC 99.0"
+    forged.rewrite()
+    report = sweep(ptxstep, snapshot)
+    assert_has(report["causes"][0], stage="front-end", suspect="compiler")
+    assert "miscompilation by the recorded NVRTC 99.0" in report["causes"][0]["message"]
+    assert_has(report["findings"][0], kind="out-of-bounds", cause="front-end")
+
+
+def test_an_overrun_that_only_fusing_makes_is_the_kernels(ptxstep):
+    source = """extern "C" __global__ void k(float* out, const float* in) {
+      out[in[0] * in[1] - in[2] != 0 ? 100 : 0] = 1;
+    }"""
+    snapshot = record(ptxstep, source, "f32", [777.7, 1e7, 7776999936], block=1, status=1)
+    report = sweep(ptxstep, snapshot)
+    assert report["verdict"] == "kernel-fault"
+    assert "--fmad=false" in report["causes"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("index", "ulps", "is_rounding"), [(0, 2, True), (0, 200, False), (1, 1, False)]
+)
+def test_only_instructions_account_for_rounding(ptxstep, index, ulps, is_rounding):
+    source = """extern "C" __global__ void k(float* out, const float* in) {
+      asm("ex2.approx.f32 %0, %1;" : "=f"(out[0]) : "f"(in[0]));
+      out[1] = in[0] * in[1];
+    }"""
+    forged = Reader(ptxstep.folder / record(ptxstep, source, "f32", [0.3, 0.7], block=1))
+    forged.of_type("origin")[0]["device"] = {"kind": "gpu", "name": "A100", "architecture": 80}
+    (changed,) = forged.of_type("outcome")[0]["changed"]
+    words = np.frombuffer(forged.blob(changed["contents"]), np.uint32).copy()
+    words[index] += ulps
+    changed["contents"] = forged.store(words.tobytes())
+    forged.rewrite()
+    assert stages(sweep(ptxstep, "s")) == ["approximation" if is_rounding else "unknown"]

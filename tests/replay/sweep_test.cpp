@@ -15,11 +15,13 @@
 namespace ptxstep::sweep {
 namespace {
 
-/// Results with the same tens digit are a rounding apart; any others are far apart.
+/// Results with the same tens digit differ by what rounding accounts for; no others do.
 struct MadeUpSweep {
   Table table{.faults = std::vector<std::optional<Finding>>(100),
-              .measure = [](std::size_t a,
-                            std::size_t b) { return a / 10 == b / 10 ? Gap::Slight : Gap::Gross; },
+              .measure =
+                  [](const Row& a, const Row& b) {
+                    return *a.result / 10 == *b.result / 10 ? Gap::Rounding : Gap::Unaccounted;
+                  },
               .own_compiler = "NVRTC 13.0"};
 
   MadeUpSweep& add(const Setting& setting, std::size_t result) {
@@ -118,9 +120,8 @@ TEST_CASE("sweep: levels that differ only while they may fuse are not blamed") {
 
   MadeUpSweep unseen;
   unseen.captured(10).jit({0, 10}).unfused_jit({0, 0}).cpu(0, 0);
-  CHECK(unseen.stages() == "unknown");
   unseen.table.liberties.may_fuse_otherwise = true;
-  CHECK(unseen.stages() == "contraction");
+  CHECK(unseen.stages() == "unknown");
 }
 
 TEST_CASE("sweep: rounding does not hide a miscompilation") {
@@ -192,6 +193,44 @@ TEST_CASE("sweep: captured PTX that this machine's NVRTC does not repeat") {
   CHECK(made.stages() == "front-end");
   made.table.rows.back().result = 20;
   CHECK(made.stages() == "unknown contraction");
+}
+
+TEST_CASE("sweep: a finding that some builds lack is the compiler's or the source's") {
+  MadeUpSweep made;
+  made.table.misdeeds = {{.kind = FindingKind::OutOfBounds}};
+  const auto build = [&](const std::string& compiler, bool is_debug, bool is_faulty) {
+    made.table.checked.push_back(
+        {.row = made.table.rows.size(),
+         .misdeeds = is_faulty ? made.table.misdeeds : std::vector<Finding>{},
+         .has_ended = !is_faulty});
+    made.add({.form = Form::Source,
+              .tool = compiler + (is_debug ? " with -G" : ""),
+              .compiler = compiler,
+              .is_debug = is_debug},
+             is_faulty ? 10 : 0);
+  };
+  const auto suspect = [&] { return diagnose_sweep(made.table).front().suspect; };
+  build("NVRTC 13.2", false, true);
+  CHECK(made.stages() == "kernel-fault");
+
+  SUBCASE("the unoptimised build has it too") {
+    build("NVRTC 13.2", true, true);
+    build("NVRTC 13.0", false, false);
+    CHECK(made.stages() == "kernel-fault");
+    CHECK(made.says("optimising only hides it"));
+  }
+  SUBCASE("the unoptimised build is clean") {
+    build("NVRTC 13.2", true, false);
+    CHECK(made.stages() == "front-end");
+    CHECK(suspect() == Suspect::Either);
+    build("NVRTC 12.6", false, true);
+    CHECK(suspect() == Suspect::Source);
+    build("NVRTC 13.0", false, false);
+    CHECK(suspect() == Suspect::Compiler);
+    CHECK(made.says("miscompilation by NVRTC 13.2 and NVRTC 12.6"));
+    made.table.source_tests_compiler = true;
+    CHECK(suspect() == Suspect::Either);
+  }
 }
 
 TEST_CASE("sweep: unfusing names a rounding in all that the kernel reaches") {
