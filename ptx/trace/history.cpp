@@ -32,8 +32,7 @@ class HistoryBuilder {
   }
 
   void build() {
-    history_.events_.reserve(records_.size());
-    history_.values_.reserve(3 * records_.size());
+    reserve();
     while (!records_.empty()) {
       add_event();
     }
@@ -54,6 +53,23 @@ class HistoryBuilder {
 
   [[noreturn]] static void refuse() {
     throw InputError("the trace does not fit the kernel's code: something has overwritten it");
+  }
+
+  /// The arena does not take back what a growing vector leaves behind.
+  void reserve() {
+    std::size_t events = 0;
+    std::size_t values = 0;
+    for (const Record& record : records_) {
+      const bool is_step =
+          record.kind == RecordKind::Step || record.kind == RecordKind::StepAndValue;
+      if (const auto number = is_step ? kernel_.site_at(record.offset) : std::nullopt) {
+        const TraceSite& site = kernel_.sites()[*number];
+        ++events;
+        values += (site.uses->guard ? 1 : 0) + input_count(site) + site.value_count();
+      }
+    }
+    history_.events_.reserve(events);
+    history_.values_.reserve(values);
   }
 
   /// Null unless the next record is that.
@@ -213,8 +229,8 @@ class HistoryBuilder {
 };
 
 History::History(const TracedKernel& kernel, std::span<const Record> records,
-                 const ThreadPlace& place, Evaluator& evaluator)
-    : kernel_(&kernel) {
+                 const ThreadPlace& place, Evaluator& evaluator, SpillArena& arena)
+    : kernel_(&kernel), arena_(&arena), events_(&arena), values_(&arena), by_site_(&arena) {
   HistoryBuilder(*this, records, place, evaluator).build();
 }
 
@@ -232,7 +248,7 @@ std::span<const TracedValue> History::results(std::uint32_t index) const {
 
 std::uint32_t History::find(std::uint32_t site, std::uint32_t occurrence) const {
   const auto key = [&](std::uint32_t index) {
-    return std::pair(events_[index].site, events_[index].occurrence);
+    return std::pair(event(index).site, events_[index].occurrence);
   };
   if (by_site_.empty()) {
     by_site_.resize(size());

@@ -5,6 +5,7 @@
 
 #include "ptx/trace/evaluator.hpp"
 #include "ptx/trace/records.hpp"
+#include "ptx/trace/spill_arena.hpp"
 
 namespace ptxstep::ptx {
 
@@ -36,16 +37,17 @@ class History {
   /// Values that were not recorded are worked out. Throws InputError if the records do not fit the
   /// kernel.
   History(const TracedKernel& kernel, std::span<const Record> records, const ThreadPlace& place,
-          Evaluator& evaluator);
+          Evaluator& evaluator, SpillArena& arena);
 
   std::uint32_t size() const { return static_cast<std::uint32_t>(events_.size()); }
-  const Event& event(std::uint32_t index) const { return events_[index]; }
-  const TraceSite& site(std::uint32_t index) const { return kernel_->sites()[events_[index].site]; }
+  const Event& event(std::uint32_t index) const {
+    arena_->note_access();
+    return events_[index];
+  }
+  const TraceSite& site(std::uint32_t index) const { return kernel_->sites()[event(index).site]; }
 
   /// Only if the site has one.
-  const TracedValue& guard(std::uint32_t index) const {
-    return values_[events_[index].first_value];
-  }
+  const TracedValue& guard(std::uint32_t index) const { return values_[event(index).first_value]; }
   /// One for each of the site's, and then one that stands for any carry. None unless it ran.
   std::span<const TracedValue> inputs(std::uint32_t index) const;
   /// Its results, or what it stored.
@@ -60,9 +62,10 @@ class History {
   friend class HistoryBuilder;
 
   const TracedKernel* kernel_;
-  std::vector<Event> events_;
-  std::vector<TracedValue> values_;
-  mutable std::vector<std::uint32_t> by_site_;  // Sorted when first needed.
+  SpillArena* arena_;
+  std::pmr::vector<Event> events_;
+  std::pmr::vector<TracedValue> values_;
+  mutable std::pmr::vector<std::uint32_t> by_site_;  // Sorted when first needed.
 };
 
 }  // namespace ptxstep::ptx

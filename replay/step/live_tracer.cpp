@@ -177,6 +177,11 @@ std::vector<ThreadRecords> LiveTracer::records(ThreadRange threads) {
   const Blob data = run(recording_, {.first = threads.first, .count = threads.count, .end = end},
                         end + sizeof(ptx::Record), blocks_to_run(threads));
   std::vector<ThreadRecords> records(threads.count);
+  // Vectors that grow side by side would leave holes as large as themselves.
+  const std::uint64_t rows = std::min(data.pages().size() * page_size, end) / row_size;
+  for (ThreadRecords& each : records) {
+    each.reserve(rows);
+  }
   std::vector<ptx::Record> row(threads.count);
   BlobReader reader(data);
   for (std::uint64_t number = 0, at = start + row_size; at < end; ++number, at += row_size) {

@@ -78,7 +78,7 @@ void Timeline::trace(ThreadRange threads) {
     place.block = ptx::position_in(shape.grid, thread / block_size());
     place.thread = static_cast<std::uint32_t>(thread % block_size());
     ptx::History made(*kernel_, std::exchange(records[thread - threads.first], {}), place,
-                      evaluator_);
+                      evaluator_, arena_);
     if (!has(thread)) {
       histories_.emplace(thread, std::move(made));
       index_stores(thread);
@@ -88,17 +88,20 @@ void Timeline::trace(ThreadRange threads) {
     }
   }
   if (!replaced.empty()) {
-    writes_.clear();
+    writes_->clear();
     for (const auto& [thread, unused] : histories_) {
       index_stores(thread);
     }
   }
+  arena_.evict();
 }
 
 void Timeline::forget() {
   histories_.clear();
   traced_alone_.clear();
-  writes_.clear();
+  writes_.reset();
+  arena_.release();
+  writes_.emplace(&arena_);
 }
 
 bool Timeline::is_whole_around(std::uint64_t thread) const {
@@ -152,7 +155,7 @@ void Timeline::index_stores(std::uint64_t thread) {
       const ValueRef write{{thread, index}, element};
       const Location location = location_of(write);
       for (std::uint64_t offset = 0; offset < location.size; offset += indexed_word_size) {
-        writes_[key_of(location, location.address + offset)].push_back(write);
+        (*writes_)[key_of(location, location.address + offset)].push_back(write);
       }
     }
   }
@@ -162,8 +165,8 @@ void Timeline::index_stores(std::uint64_t thread) {
 std::vector<ValueRef> Timeline::writes_to(const Location& location,
                                           const std::optional<EventRef>& reader) const {
   std::vector<ValueRef> found;
-  const auto listed = writes_.find(key_of(location, location.address));
-  if (listed == writes_.end()) {
+  const auto listed = writes_->find(key_of(location, location.address));
+  if (listed == writes_->end()) {
     return found;
   }
   std::span<const ValueRef> writes = listed->second;

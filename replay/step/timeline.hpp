@@ -114,10 +114,12 @@ class Timeline {
   ptx::Evaluator evaluator_;
   AddressMap addresses_;
   Dim3 cluster_;
+  ptx::SpillArena arena_;
   std::map<std::uint64_t, ptx::History> histories_;
   std::set<std::uint64_t> traced_alone_;
   /// By a hash of the word that they touch. A thread's are together, and in its order.
-  std::unordered_map<std::uint64_t, std::vector<ValueRef>> writes_;
+  std::optional<std::pmr::unordered_map<std::uint64_t, std::pmr::vector<ValueRef>>> writes_{
+      &arena_};
   std::map<std::size_t, BlobReader> before_;
   std::map<std::size_t, BlobReader> after_;
 };
