@@ -250,7 +250,8 @@ std::string command_after_step(const Report& report, const Arguments& arguments)
   if (is_among(first.cause, {"race", "unwritten"})) {
     return for_each_snapshot("replay", " --check", *launch, arguments);
   }
-  if (is_among(first.cause, {"unexplained", "undetermined"})) {
+  const bool has_other_code = !launch->prior.empty() && launch->prior[0].cause == Cause::Code;
+  if (first.cause == "unexplained" || (first.cause == "undetermined" && !has_other_code)) {
     return for_each_snapshot("sweep", "", *launch, arguments);
   }
   const bool is_traced =

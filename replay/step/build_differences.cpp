@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "ptx/check/values.hpp"
 #include "replay/step/alignment.hpp"
@@ -74,6 +75,64 @@ std::set<std::string> approximations_of(const Pairing& sides, const Timeline& si
     opcodes.erase(std::string(ptx::range_reduction));
   }
   return opcodes;
+}
+
+std::multiset<std::string_view> all_approximations_of(const Timeline& side) {
+  std::multiset<std::string_view> opcodes;
+  for (const ptx::TraceSite* site : side.kernel().approximate_sites()) {
+    opcodes.insert(site->opcode);
+  }
+  return opcodes;
+}
+
+/// The magnitudes of the floating-point constants on the source lines of these events.
+std::set<double> constants_beside(const Timeline& side, const std::vector<EventRef>& events) {
+  std::set<std::uint32_t> lines;
+  for (const EventRef& at : events) {
+    lines.insert(side.site(at).origin.line);
+  }
+  std::set<double> constants;
+  for (const ptx::TraceSite& site : side.kernel().sites()) {
+    if (site.origin.line == 0 || !lines.contains(site.origin.line)) {
+      continue;
+    }
+    for (const ptx::ConstantUse& constant : site.uses->constants) {
+      const ptx::Type type = constant.type == ptx::Type::B32 ? ptx::Type::F32 : constant.type;
+      if (const auto real = real_pair(constant.bits, 0, type); real && std::isnormal(real->a)) {
+        constants.insert(std::abs(real->a));
+      }
+    }
+  }
+  return constants;
+}
+
+/// A fast function has only the constants that change a base, and a library's polynomial has no
+/// reason to come near any other. So two that are close, but further apart than rounding makes
+/// them, are the user's, and no approximation accounts for them.
+bool has_mistyped_constant(const Pairing& sides, const std::vector<EventRef>& a,
+                           const std::vector<EventRef>& b) {
+  const std::set<double> of_a = constants_beside(sides.a, a);
+  const std::set<double> of_b = constants_beside(sides.b, b);
+  const std::set<double>& fewer = of_a.size() <= of_b.size() ? of_a : of_b;
+  const std::set<double>& more = of_a.size() <= of_b.size() ? of_b : of_a;
+  const auto lies_within = [](const auto& all, double value, double share) {
+    return std::ranges::any_of(
+        all, [&](double each) { return std::abs(each - value) <= share * value; });
+  };
+  constexpr std::array of_functions{std::numbers::log2e,
+                                    std::numbers::ln2,
+                                    std::numbers::log2e * 2,
+                                    std::numbers::log10e * std::numbers::ln2,
+                                    std::numbers::ln10 * std::numbers::log2e,
+                                    0.5,
+                                    1.0,
+                                    2.0};
+  return std::ranges::any_of(fewer, [&](double value) {
+    return !lies_within(of_functions, value, 0x1p-22) && !lies_within(more, value, 0x1p-22) &&
+           std::ranges::any_of(more, [&](double other) {
+             return !fewer.contains(other) && lies_within(std::array{other}, value, 0x1p-3);
+           });
+  });
 }
 
 /// Whether to flush an operand or a result can make one of them out of the other.
@@ -181,7 +240,9 @@ std::optional<std::string> other_approximation(const Pairing& sides, const std::
   const std::set<std::string> in_b = approximations_of(sides, sides.b, a, b);
   std::vector<std::string> own;
   std::ranges::set_symmetric_difference(in_a, in_b, std::back_inserter(own));
-  if (own.empty()) {
+  // Builds that approximate alike throughout have only had their lines mistaken for each other.
+  if (own.empty() || all_approximations_of(sides.a) == all_approximations_of(sides.b) ||
+      has_mistyped_constant(sides, a, b)) {
     return std::nullopt;
   }
   return fmt::format(

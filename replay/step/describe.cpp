@@ -117,6 +117,17 @@ Step step_at(const Timeline& side, ValueRef value) {
 
 }  // namespace
 
+void set_cause(Finding& finding, DivergenceClass kind, const std::string& why) {
+  finding.kind = FindingKind::Divergence;
+  finding.message = fmt::format("{}: {}", divergence_titles.name(kind), why);
+  finding.cause = divergence_class_names.name(kind);
+}
+
+ptx::Origin origin_to_blame(const Timeline& side, EventRef at) {
+  const ptx::Origin& origin = users_origin_of(side, at);
+  return origin.line != 0 ? origin : first_line_to_use(side, at).value_or(origin);
+}
+
 ptx::Type type_to_show(const Timeline& side, ValueRef value) {
   const ptx::TraceSite& site = side.site(value.event);
   const ptx::Type own = site.type_of_value(value.index);
@@ -178,12 +189,8 @@ Finding describe_divergence(const Divergence& divergence, const Timeline* a, con
   const bool is_in_a = divergence.a && !divergence.is_placed_in_b && !is_hoisted;
   const Timeline& side = *(is_in_a ? a : b);
   const EventRef at = (is_in_a ? divergence.a : divergence.b)->event;
-  Finding finding{
-      .kind = FindingKind::Divergence,
-      .message = fmt::format("{}: {}", divergence_titles.name(divergence.kind), divergence.why),
-      .cause = std::string(divergence_class_names.name(divergence.kind)),
-      .other = divergence.other,
-      .instruction = side.site(at).uses->text};
+  Finding finding{.other = divergence.other, .instruction = side.site(at).uses->text};
+  set_cause(finding, divergence.kind, divergence.why);
   ptx::Origin origin = is_hoisted ? *first_line_to_use(side, at) : users_origin_of(side, at);
   if (is_hoisted) {
     finding.message += fmt::format(

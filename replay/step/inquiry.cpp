@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
+#include "replay/diff/buffer_matching.hpp"
 #include "replay/step/divergence.hpp"
 #include "replay/step/live_tracer.hpp"
 #include "replay/step/places.hpp"
@@ -15,6 +17,22 @@ const BufferReport* first_differing(const LaunchReport& report) {
     return buffer.written && buffer.comparison.first;
   });
   return found != report.buffers.end() ? &*found : nullptr;
+}
+
+std::multiset<std::string> synchronisation_of(const ptx::TracedKernel& kernel) {
+  std::multiset<std::string> opcodes;
+  for (const ptx::TraceSite& site : kernel.sites()) {
+    if (is_among(site.uses->mnemonic,
+                 {"atom", "bar", "barrier", "fence", "mbarrier", "membar", "red"}) ||
+        site.has("volatile") || site.has("acquire") || site.has("release")) {
+      opcodes.insert(site.opcode);
+    }
+  }
+  return opcodes;
+}
+
+bool already_differed(const LaunchReport& report, Cause cause) {
+  return std::ranges::count(report.prior, cause, &PriorDifference::cause) != 0;
 }
 
 }  // namespace
@@ -96,6 +114,9 @@ std::optional<Finding> Inquiry::checkers_find(FindingKind kind) {
         if (side == &b && std::ranges::count(*checked_, finding.kind, &Finding::kind) == 0) {
           report.code.place_in_second(finding);
         }
+        if (finding.kind == FindingKind::Race) {
+          racing_.insert(side);
+        }
         checked_->push_back(std::move(finding));
       }
     }
@@ -120,6 +141,32 @@ std::optional<Finding> Inquiry::broken_rule() {
     }
   }
   return std::nullopt;
+}
+
+bool Inquiry::may_differ_by_race() {
+  return (!are_outputs_traced() ||
+          synchronisation_of(*kernel_a_) != synchronisation_of(*kernel_b_)) &&
+         checkers_find(FindingKind::Race);
+}
+
+bool Inquiry::races_on_both_sides() {
+  return checkers_find(FindingKind::Race) && (kernel_a_ == kernel_b_ || racing_.size() == 2);
+}
+
+bool Inquiry::inputs_differ() const {
+  return already_differed(report, Cause::Inputs) || already_differed(report, Cause::Parameters);
+}
+
+bool Inquiry::inputs_differ_only_in_variables() const {
+  const BufferMatching matching(a.launch, b.launch);
+  for (std::size_t i = 0; i < a.launch.buffers.size(); ++i) {
+    const Buffer& own = a.launch.buffers[i];
+    const auto other = matching.in_b(i);
+    if (!own.is_variable() && (!other || b.launch.buffers[*other].contents != own.contents)) {
+      return false;
+    }
+  }
+  return !already_differed(report, Cause::Parameters);
 }
 
 void Inquiry::lead_with(Finding finding) {

@@ -35,6 +35,13 @@ class Inquiry {
   /// anything.
   std::optional<Finding> broken_rule();
 
+  /// Whether the checkers find a race, where the builds synchronise differently or runs vary.
+  bool may_differ_by_race();
+  bool races_on_both_sides();
+
+  bool inputs_differ() const;
+  bool inputs_differ_only_in_variables() const;
+
   /// If not, a trace is of another run than the outputs, and cannot account for them.
   bool are_outputs_traced() const { return a.is_repeatable && b.is_repeatable; }
 
@@ -46,6 +53,7 @@ class Inquiry {
   std::shared_ptr<const ptx::TracedKernel> kernel_a_;
   std::shared_ptr<const ptx::TracedKernel> kernel_b_;
   std::optional<std::vector<Finding>> checked_;
+  std::set<const Side*> racing_;
 };
 
 /// With no trace of one side: blames the store that the other side makes, or a step behind it.

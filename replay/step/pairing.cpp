@@ -8,8 +8,13 @@ Pairing::Pairing(Timeline& first, Timeline& second)
     : a(first),
       b(second),
       matching_(a.side().launch, b.side().launch),
+      lines_(*a.side().launch.code, a.kernel(), *b.side().launch.code, b.kernel()),
       is_one_build_(a.side().launch.kernel == b.side().launch.kernel &&
                     a.kernel().text() == b.kernel().text()) {
+  const std::optional<Source>& of_a = a.side().launch.code->source;
+  const std::optional<Source>& of_b = b.side().launch.code->source;
+  is_one_source_ = of_a && of_b && of_a->main.text == of_b->main.text &&
+                   of_a->headers == of_b->headers && of_a->defines == of_b->defines;
   for (const Buffer& buffer : a.side().launch.buffers) {
     has_same_addresses_ &= address_in_b(buffer.address.value) == buffer.address.value;
   }
@@ -33,7 +38,8 @@ bool Pairing::are_on_same_line(const ptx::TraceSite& in_a, const ptx::TraceSite&
   };
   const std::uint32_t line_a = in_a.origin.line;
   const std::uint32_t line_b = in_b.origin.line;
-  if (line_a == line_b || line_a == 0 || line_b == 0) {
+  if (line_a == 0 || line_b == 0 ||
+      (in_a.origin.in_toolkit ? line_a == line_b : lines_.correspond(line_a, line_b))) {
     return true;
   }
   const auto [entry, is_new] = same_lines_.try_emplace({&in_a, &in_b});

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "replay/diff/buffer_matching.hpp"
+#include "replay/step/line_map.hpp"
 #include "replay/step/timeline.hpp"
 
 namespace ptxstep {
@@ -15,6 +16,8 @@ class Pairing {
 
   /// If so, both number their sites alike.
   bool is_one_build() const { return is_one_build_; }
+  /// If so, only the compiler or its options differ.
+  bool is_one_source() const { return is_one_source_; }
   /// If so, their hashes compare.
   bool has_same_addresses() const { return has_same_addresses_; }
 
@@ -28,11 +31,13 @@ class Pairing {
   bool are_same(std::uint64_t of_a, std::uint64_t of_b) const {
     return of_a == of_b || (!has_same_addresses_ && address_in_b(of_a) == of_b);
   }
-  /// By number, or by text in case the source was edited. True where lines are not known.
+  /// Allowing for edits to the source. True where lines are not known.
   bool are_on_same_line(const ptx::TraceSite& in_a, const ptx::TraceSite& in_b) const;
   bool are_on_same_line(EventRef in_a, EventRef in_b) const {
     return are_on_same_line(a.site(in_a), b.site(in_b));
   }
+
+  const LineMap& lines() const { return lines_; }
 
   /// For two loads: whether each side has what the other loads, where the other loads it.
   bool load_each_others_elements(ValueRef in_a, ValueRef in_b);
@@ -41,7 +46,9 @@ class Pairing {
 
  private:
   BufferMatching matching_;
+  LineMap lines_;
   bool is_one_build_;
+  bool is_one_source_ = false;
   bool has_same_addresses_ = true;
   mutable std::map<std::pair<const ptx::TraceSite*, const ptx::TraceSite*>, bool> same_lines_;
 };

@@ -36,12 +36,14 @@ const SourceFile* source_file_named(const Code& code, const std::string& file) {
 
 std::string source_line(const Code& code, const std::string& file, std::uint32_t line) {
   const SourceFile* source = source_file_named(code, file);
-  if (source == nullptr || line == 0) {
-    return {};
-  }
-  const auto lines = split(source->text, '\n');
+  return source != nullptr ? source_line(*source, line) : "";
+}
+
+std::string source_line(const SourceFile& file, std::uint32_t line) {
+  const auto lines = split(file.text, '\n');
   constexpr std::size_t longest = 200;
-  return line <= lines.size() ? std::string(trim(lines[line - 1]).substr(0, longest)) : "";
+  return line != 0 && line <= lines.size() ? std::string(trim(lines[line - 1]).substr(0, longest))
+                                           : "";
 }
 
 void set_place(Finding& finding, const Launch& launch, const ptx::TracedKernel& kernel,

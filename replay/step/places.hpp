@@ -15,6 +15,7 @@ std::string file_of(const ptx::TracedKernel& kernel, const ptx::Origin& origin);
 
 /// Without the space around it. Empty unless the code holds that file.
 std::string source_line(const Code& code, const std::string& file, std::uint32_t line);
+std::string source_line(const SourceFile& file, std::uint32_t line);
 
 /// Sets the file, the lines, the line's text, the block and the thread.
 void set_place(Finding& finding, const Launch& launch, const ptx::TracedKernel& kernel,

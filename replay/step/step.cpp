@@ -127,6 +127,18 @@ class SnapshotStepper {
     }
   }
 
+  /// That two devices agree says nothing of a recording that differs from both.
+  static void doubt_recording(LaunchReport& launch, const Side& first) {
+    const std::string doubt =
+        "neither gives the recorded result, which `--against recording` looks into";
+    if (first.is_repeatable && launch.verdict == Verdict::Explained) {
+      launch.verdict = Verdict::NotChecked;
+      launch.problem = doubt;
+    } else {
+      launch.notes.push_back(doubt);
+    }
+  }
+
   LaunchReport step_launch(std::size_t number, const RecordedLaunch& recorded) {
     Side first = first_.run(label_of(first_), recorded.launch, report_.notes);
     std::optional<Side> second = run_on_second(recorded.launch);
@@ -135,17 +147,16 @@ class SnapshotStepper {
       if (!recorded.outcome || is_same_result(*recorded.outcome, first.outcome)) {
         return launch;
       }
-      if (launch.verdict != Verdict::Same) {
+      if (launch.verdict != Verdict::Same && launch.verdict != Verdict::WithinTolerance) {
         if (launch.findings.empty() && !is_same_result(*recorded.outcome, second->outcome)) {
-          launch.notes.emplace_back(
-              "neither gives the recorded result, which `--against recording` looks into");
+          doubt_recording(launch, first);
         }
         return launch;
       }
     }
     Side recording = recorded_side("the recording", snapshot_, recorded, options_.device);
     LaunchReport launch = step_sides(number, recording, first, options_, report_);
-    if (second) {
+    if (second && !launch.findings.empty()) {
       launch.notes.push_back(
           fmt::format("{} and {} agree with each other, but not with the recording", first.label,
                       second->label));

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "harness/compile/options.hpp"
 #include "replay/step/describe.hpp"
+#include "replay/step/edit_blame.hpp"
 #include "replay/step/live_tracer.hpp"
 #include "replay/step/places.hpp"
 #include "replay/step/unexplained.hpp"
@@ -65,6 +66,14 @@ void compare_with_fresh_build(Inquiry& inquiry, const Side& side, const Side& ot
   }
 }
 
+/// False if there are none.
+bool lead_with_all(Inquiry& inquiry, std::vector<Finding> findings) {
+  for (std::size_t i = findings.size(); i-- > 0;) {
+    inquiry.lead_with(std::move(findings[i]));
+  }
+  return !findings.empty();
+}
+
 class TracedInquiry {
  public:
   TracedInquiry(Inquiry& inquiry, ptx::Detail detail)
@@ -83,9 +92,16 @@ class TracedInquiry {
     }
     if (inquiry_.a.outcome.fault || inquiry_.b.outcome.fault) {
       follow_fault(inquiry_.a.outcome.fault ? a_ : b_);
+      // A hang leaves no trace, and nor does every fault.
+      if (!has_sought_edit_) {
+        lead_with_edit(std::nullopt);
+      }
       return true;
     }
     const std::optional<Divergence> first = find_first();
+    if (lead_with_edit(first)) {
+      return true;
+    }
     if (!first) {
       return false;
     }
@@ -110,7 +126,35 @@ class TracedInquiry {
     start(walk);
     const std::vector<Divergence> all = walk.finish();
     symptom_ = walk.symptom();
-    return all.empty() ? std::nullopt : std::optional(all.front());
+    return all.empty() ? std::nullopt : std::optional(held_against_inputs(all.front()));
+  }
+
+  /// The walk may pair one parameter or constant of a build with another of the other.
+  Divergence held_against_inputs(Divergence divergence) const {
+    if (divergence.kind == DivergenceClass::Inputs && !sides_.is_one_build() &&
+        !inquiry_.inputs_differ()) {
+      divergence.kind = DivergenceClass::Undetermined;
+      divergence.why = "the builds read different parts of the same inputs here";
+    }
+    return divergence;
+  }
+
+  /// False if the walk's account stands.
+  bool lead_with_edit(const std::optional<Divergence>& first,
+                      std::optional<std::uint64_t> faulting_thread = std::nullopt) {
+    has_sought_edit_ = true;
+    TraceEvidence evidence{&sides_, first, faulting_thread};
+    if (!faulting_thread && first) {
+      evidence.thread = (first->a ? first->a : first->b)->event.thread;
+    } else if (!faulting_thread && !diverging_.threads.empty()) {
+      evidence.thread = diverging_.threads[0];
+    }
+    std::vector<Finding> findings = blame_edit(inquiry_, evidence);
+    if (!findings.empty()) {
+      add_symptom(findings.front());
+      findings.front().message += faulting_thread ? "; it leads to the fault" : "";
+    }
+    return lead_with_all(inquiry_, std::move(findings));
   }
 
   std::optional<Divergence> find_first() {
@@ -134,6 +178,11 @@ class TracedInquiry {
 
   Finding describe(const Divergence& divergence) const {
     Finding finding = describe_divergence(divergence, &a_, &b_);
+    add_symptom(finding);
+    return finding;
+  }
+
+  void add_symptom(Finding& finding) const {
     if (symptom_) {
       inquiry_.name_output(finding, symptom_->address);
     }
@@ -142,13 +191,14 @@ class TracedInquiry {
                                 counted(diverging_.thread_count, "thread"),
                                 counted(diverging_.block_count, "block")));
     }
-    return finding;
   }
 
   void go_past(const Finding& first) {
     symptom_.reset();
     if (const auto found = find_unexplained(inquiry_, sides_)) {
-      inquiry_.lead_with(describe(*found));
+      if (const Divergence held = held_against_inputs(*found); !lead_with_edit(held)) {
+        inquiry_.lead_with(describe(held));
+      }
       return;
     }
     LaunchReport& report = inquiry_.report;
@@ -195,7 +245,7 @@ class TracedInquiry {
     }
     sides_.trace_around(*thread);
     const auto found = walk_from([&](Walk& walk) { walk.start_from_fault(side, *faulting); });
-    if (found && found->rank != Divergence::Rank::Placement) {
+    if (!lead_with_edit(found, thread) && found && found->rank != Divergence::Rank::Placement) {
       Finding finding = describe(*found);
       finding.message += "; it leads to the fault";
       inquiry_.lead_with(std::move(finding));
@@ -208,7 +258,26 @@ class TracedInquiry {
   Pairing sides_;
   HashDifference diverging_;
   std::optional<Location> symptom_;
+  bool has_sought_edit_ = false;
 };
+
+/// On the CPU, tracing changes a result only where blocks race, as an edit to an index makes them.
+/// A trace of any run then shows the edit.
+bool inquire_with_racing_blocks(Inquiry& inquiry) {
+  const auto runs_on_cpu = [](const Side& side) { return side.device && side.info.kind == "cpu"; };
+  if (inquiry.kernel_of(inquiry.a) == inquiry.kernel_of(inquiry.b) || !runs_on_cpu(inquiry.a) ||
+      !runs_on_cpu(inquiry.b)) {
+    return false;
+  }
+  inquiry.a.is_repeatable = inquiry.b.is_repeatable = false;
+  try {
+    const bool is_found = TracedInquiry(inquiry, ptx::Detail::Everything).run();
+    inquiry.note("the order of the blocks changes the result, so the trace is of another run");
+    return is_found;
+  } catch (const TraceError&) {
+    return false;
+  }
+}
 
 /// From the fullest tracing that leaves the results as they are.
 bool inquire_by_tracing(Inquiry& inquiry) {
@@ -226,6 +295,9 @@ bool inquire_by_tracing(Inquiry& inquiry) {
       inquiry.note(fmt::format("{}, so its outputs were used instead", error.what()));
       return false;
     }
+  }
+  if (inquire_with_racing_blocks(inquiry)) {
+    return true;
   }
   inquiry.note(change + ", however light it is, so its untraced outputs were used instead");
   compare_with_fresh_build(inquiry, inquiry.a, inquiry.b);
@@ -249,7 +321,8 @@ void inquire(Inquiry& inquiry) {
     if (!has_fault) {
       inquire_into_shapes(inquiry);
     }
-  } else if (!inquire_by_tracing(inquiry) && !has_fault) {
+  } else if (!inquire_by_tracing(inquiry) && !lead_with_all(inquiry, blame_edit(inquiry, {})) &&
+             !has_fault) {
     if (inquiry.kernel_of(inquiry.a) == inquiry.kernel_of(inquiry.b) &&
         std::ranges::all_of(inquiry.report.prior, [](const PriorDifference& prior) {
           return prior.cause == Cause::Code;

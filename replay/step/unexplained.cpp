@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "replay/step/audit.hpp"
+#include "replay/step/suspects.hpp"
 #include "replay/step/walk.hpp"
 
 namespace ptxstep {
@@ -56,6 +57,18 @@ class UnexplainedSearch {
         }
       }
       return;
+    }
+    if (const auto use = approximated_use_of_changed_define(inquiry_, sides_)) {
+      unchecked.push_back(
+          fmt::format("{}, which both a macro and the options change (change one at a time)",
+                      name_line(use->file, use->line)));
+    }
+    const auto printed_by = [](const Side& side) {
+      const std::vector<std::string_view> lines = split(side.outcome.printed, '\n');
+      return std::multiset<std::string_view>(lines.begin(), lines.end());
+    };
+    if (printed_by(inquiry_.a) != printed_by(inquiry_.b)) {
+      unchecked.emplace_back("what the kernels printed, which differs");
     }
     const auto& sites = sides_.a.kernel().sites();
     const auto hidden = std::ranges::find_if(sites, [](const ptx::TraceSite& site) {

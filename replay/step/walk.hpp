@@ -61,6 +61,7 @@ class Walk {
   // In walk_builds.cpp.
   void visit_builds(const Pair& pair);
   bool follow_close_results(const Pair& pair, Alignment& alignment);
+  bool follow_inputs_of_line(const Pair& pair);
   void cross_approximated_line(const Pair& pair, std::string why);
   void explain_builds(const Pair& pair, const Alignment& alignment, bool is_near);
 

@@ -57,12 +57,13 @@ bool are_opposite_floats(const Pairing& sides, const InputPair& values) {
 
 }  // namespace
 
-/// Two implementations of a function share no steps, so only what goes into the line is compared.
-void Walk::cross_approximated_line(const Pair& pair, std::string why) {
-  const ptx::Type type = sides_.a.site(pair.a.event).type_of_value(pair.a.index);
+/// False unless some value that goes into the source line is rounded differently on the two sides.
+bool Walk::follow_inputs_of_line(const Pair& pair) {
+  const ptx::Type own = sides_.a.site(pair.a.event).type_of_value(pair.a.index);
   const std::vector<ValueRef> of_b = inputs_of_line(sides_.b, pair.b);
   bool inherits = false;
   for (const ValueRef& a : inputs_of_line(sides_.a, pair.a)) {
+    const ptx::Type type = ptx::is_float(own) ? own : sides_.a.site(a.event).type_of_value(a.index);
     const auto is_same = [&](ValueRef b) { return sides_.a.bits(a) == sides_.b.bits(b); };
     const auto is_like = [&](ValueRef b) {
       return sides_.are_on_same_line(a.event, b.event) &&
@@ -74,8 +75,13 @@ void Walk::cross_approximated_line(const Pair& pair, std::string why) {
       inherits = true;
     }
   }
+  return inherits;
+}
+
+/// Two implementations of a function share no steps, so only what goes into the line is compared.
+void Walk::cross_approximated_line(const Pair& pair, std::string why) {
   add(pair, DivergenceClass::Approximate, std::move(why),
-      inherits ? Divergence::Rank::Timing : Divergence::Rank::Cause);
+      follow_inputs_of_line(pair) ? Divergence::Rank::Timing : Divergence::Rank::Cause);
 }
 
 /// Results that are close may come by ways that do not line up. True if that is all there is to it.
@@ -145,11 +151,18 @@ void Walk::explain_builds(const Pair& pair, const Alignment& alignment, bool is_
     add(std::move(divergence), pair.context);
     return;
   }
+  // One source's test may be spelt in two ways, and neither is at fault if its operand differs.
+  if (divergence.kind == DivergenceClass::ControlFlow && !alignment.is_extra_round &&
+      sides_.is_one_source() && follow_inputs_of_line(pair)) {
+    return;
+  }
   // If the builds' PTX does not account for it, what ptxas or the device made of one may.
   const bool is_alike = sides_.a.site(pair.a.event).role == ptx::Role::Compute &&
                         sides_.b.site(pair.b.event).role == ptx::Role::Compute &&
                         !alignment.has_unmatched_input && alignment.differing_inputs.empty();
-  if (is_alike && judge_both(pair)) {
+  const bool may_be_rounding =
+      is_near || sides_.a.site(pair.a.event).opcode == sides_.b.site(pair.b.event).opcode;
+  if (is_alike && may_be_rounding && judge_both(pair)) {
     return;
   }
   // Builds count their loops and work out addresses in many ways.

@@ -55,7 +55,8 @@ def test_the_api_example(ptxstep):
 def test_step_leads_to_the_planted_fault_though_the_compiler_hoisted_it(ptxstep):
     ptxstep("run", EXAMPLES / "stpmv/stpmv.json", "-o", "good")
     ptxstep("run", EXAMPLES / "stpmv/stpmv_faulty.json", "-o", "bad")
-    finding = ptxstep.finding("step", "good", "bad", "--device", "cpu")
-    assert finding["source"].startswith("return args.x[")
+    findings = ptxstep.json("step", "good", "bad", "--device", "cpu", status=1)["findings"]
+    assert "const int lane = threadIdx.x % 32;" in [each.get("source") for each in findings[:4]]
+    finding = findings[0]
     lane = [step for step in finding["steps"] if step["operands"] == ["32", "31"]]
     assert [step["result"] for step in lane] == ["0"]

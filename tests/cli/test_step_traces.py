@@ -162,9 +162,12 @@ def test_a_large_launch_keeps_the_steps_of_chosen_blocks(ptxstep):
 def test_the_walk_through_shows_what_is_printed(ptxstep):
     shutil.copytree(TRACES / "smooth", ptxstep.folder / "h100.snap")
     shutil.copytree(TRACES / "twice-inverted", ptxstep.folder / "rcp.snap")
+    ptxstep("run", ROOT / "examples/step/mean.json", "-o", "old.snap", *ON_CPU)
+    edited = ROOT / "examples/step/mean_edited.cu"
+    ptxstep("replay", "old.snap", "--with", edited, "-o", "new.snap", *ON_CPU, status=1)
     page = (ROOT / "docs/step.md").read_text()
     sessions = re.findall(r"^\$ ptxstep (.*)\n((?:(?!```|\$ ).*\n)*)", page, re.M)
-    assert len(sessions) == 4
+    assert len(sessions) == 5
     for command, shown in sessions:
         printed = ptxstep(*command.split(), status=(0, 1)).stdout
         assert re.fullmatch(".*".join(map(re.escape, shown.split("…\n"))), printed, re.S), printed

@@ -22,8 +22,8 @@ extern "C" __global__ void dot(float* out, const float* in) {
 
 extern "C" __global__ void rounds(float* out, const float* in) {
   float sum = 0;
-  for (int i = 0; i < 9 + WRONG; ++i) {
-    sum += in[threadIdx.x + i];  // rounds
+  for (int i = 0; i < 9 + WRONG; ++i) {  // rounds
+    sum += in[threadIdx.x + i];
   }
   out[threadIdx.x] = sum;
 }
@@ -98,8 +98,8 @@ extern "C" __global__ void variable(float* out, const float* in) {
 }
 
 extern "C" __global__ void wild(float* out, const float* in) {
-  const long long far = threadIdx.x == 9 ? WRONG * (1LL << 36) : 0;
-  out[threadIdx.x + far] = in[threadIdx.x];  // wild
+  const long long far = threadIdx.x == 9 ? WRONG * (1LL << 36) : 0;  // wild
+  out[threadIdx.x + far] = in[threadIdx.x];
 }
 
 extern "C" __global__ void hashed(unsigned* out, const float* in) {

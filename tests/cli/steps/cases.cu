@@ -19,8 +19,8 @@ KERNEL(other_bin) {
 }
 
 KERNEL(lost_atomic) {
-  if (!WRONG || threadIdx.x != 9) {
-    atomicAdd(reinterpret_cast<int*>(out), 1);  // lost_atomic
+  if (!WRONG || threadIdx.x != 9) {  // lost_atomic
+    atomicAdd(reinterpret_cast<int*>(out), 1);
   }
 }
 
