@@ -271,10 +271,12 @@ class EditBlame {
     if (std::ranges::any_of(diff_.kept(), [&](const auto& each) { return each.a == change.a; })) {
       return "this line uses a macro that the builds define differently";
     }
-    return statement_of(change).key() == diff_.b()[*change.b].key()
-               ? fmt::format("in {} this line has moved to {}", inquiry_.b.label, name_place(in_b))
-               : fmt::format("in {} this line is `{}` ({})", inquiry_.b.label,
-                             sources_.text_at(in_b), name_place(in_b));
+    const std::string text = sources_.text_at(in_b);
+    if (statement_of(change).key() == diff_.b()[*change.b].key()) {
+      return fmt::format("in {} this line has moved to {}", inquiry_.b.label, name_place(in_b));
+    }
+    return fmt::format("in {} this line is {} ({})", inquiry_.b.label,
+                       text.empty() ? "different" : '`' + text + '`', name_place(in_b));
   }
 
   Finding describe(const SourceChange& change, const std::string& proof) {

@@ -131,7 +131,7 @@ bool SourcePair::covers(const Statement& statement, const SourceLine& place) con
 std::string SourcePair::text_at(const SourceLine& place) const {
   const std::vector<SourceFile>& files = place.is_in_b ? b : a;
   const auto file = std::ranges::find(files, place.file, &SourceFile::name);
-  return file != files.end() ? source_line(*file, place.line) : "";
+  return is_recorded && file != files.end() ? source_line(*file, place.line) : "";
 }
 
 }  // namespace ptxstep

@@ -27,6 +27,7 @@ struct SourcePair {
   /// Where the change's first differing token is, on a side that has the statement.
   SourceLine place_of(const SourceDiff& diff, const SourceChange& change, bool in_b) const;
   bool covers(const Statement& statement, const SourceLine& place) const;
+  /// Empty for a file that was read from disk: a stranger's snapshot must not get it into a report.
   std::string text_at(const SourceLine& place) const;
 };
 
