@@ -12,6 +12,7 @@
 namespace ptxstep {
 
 constexpr std::uint64_t page_size = 64 * kib;
+constexpr std::uint64_t pages_in_a_leaf = 256;
 
 /// Where chunks are kept, by the hash of their bytes. Reading is safe from many threads.
 class ChunkSource {
@@ -31,10 +32,53 @@ class Blob {
     std::shared_ptr<const ChunkSource> source;
   };
 
+  /// The pages of one stretch of `pages_in_a_leaf` that are not all zeros; there is at least one.
+  /// Blobs share the leaves that they have in common, so a change costs only those that it touches.
+  struct Leaf {
+    /// `held` are in rising order.
+    explicit Leaf(std::vector<Page> held);
+
+    std::uint64_t number() const { return pages.front().index / pages_in_a_leaf; }
+
+    std::vector<Page> pages;
+    Digest id;  ///< Of their indices and names.
+  };
+  using Leaves = std::vector<std::shared_ptr<const Leaf>>;
+
+  /// The pages of a blob's leaves, one after another.
+  class PageRange {
+   public:
+    struct Iterator {
+      using value_type = Page;
+      using difference_type = std::ptrdiff_t;
+
+      const Page& operator*() const { return (*leaf)->pages[place]; }
+      Iterator& operator++();
+      Iterator operator++(int);
+      friend bool operator==(const Iterator&, const Iterator&) = default;
+
+      const Leaves::value_type* leaf = nullptr;
+      std::size_t place = 0;
+    };
+
+    explicit PageRange(std::span<const Leaves::value_type> leaves) : leaves_(leaves) {}
+
+    Iterator begin() const { return {leaves_.data()}; }
+    Iterator end() const { return {leaves_.data() + leaves_.size()}; }
+    bool empty() const { return leaves_.empty(); }
+    std::size_t size() const;
+    const Page& front() const { return *begin(); }
+
+   private:
+    std::span<const Leaves::value_type> leaves_;
+  };
+
   Blob() = default;
   /// `pages` are in rising order; those left out hold zeros.
   explicit Blob(std::uint64_t size, std::vector<Page> pages = {});
 
+  /// `leaves` are in rising order.
+  static Blob from_leaves(std::uint64_t size, Leaves leaves);
   static Blob from_bytes(ByteSpan bytes);
   /// Calls `fill(offset, page)` for each page in order. `page` starts as zeros.
   static Blob generate(std::uint64_t size,
@@ -45,7 +89,10 @@ class Blob {
   /// The last page may be short.
   std::size_t page_length(std::uint64_t index) const;
   /// The pages that are not all zeros, in rising order.
-  std::span<const Page> pages() const;
+  PageRange pages() const { return PageRange(leaves()); }
+  std::span<const Leaves::value_type> leaves() const;
+  /// Equal for equal blobs, and found without reading them.
+  Digest digest() const;
   /// Null for a page of zeros.
   const Page* find_page(std::uint64_t index) const;
 
@@ -66,7 +113,7 @@ class Blob {
 
  private:
   std::uint64_t size_ = 0;
-  std::shared_ptr<const std::vector<Page>> pages_;
+  std::shared_ptr<const Leaves> leaves_;
 };
 
 /// The indices at which two blobs hold different pages, found without reading either.

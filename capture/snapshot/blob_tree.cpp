@@ -9,6 +9,7 @@ namespace ptxstep {
 namespace {
 
 constexpr std::uint64_t node_width = 256;
+static_assert(node_width == pages_in_a_leaf, "each of a blob's leaves is one node of its tree");
 using TreeNode = std::array<Digest, node_width>;
 
 /// The chunks of one level of the tree that are not all zeros, by their place in that level.
@@ -29,6 +30,21 @@ TreeLevel store_parents(ChunkPack& pack, const TreeLevel& children) {
   return parents;
 }
 
+TreeLevel store_pages(ChunkPack& pack, const Blob& blob, const Blob::Leaf& leaf) {
+  TreeLevel level;
+  for (const Blob::Page& page : leaf.pages) {
+    if (page.source.get() != &pack && !pack.contains(page.id)) {
+      pack.add(page.id, blob.read_page(page.index));
+    }
+    level.emplace_back(page.index, page.id);
+  }
+  return level;
+}
+
+[[noreturn]] void refuse_too_many_pages() {
+  throw InputError("one launch holds more than {} of data", format_size(most_data_in_a_launch));
+}
+
 TreeLevel load_children(const ChunkPack& pack, const TreeLevel& parents, std::uint64_t most) {
   TreeLevel children;
   TreeNode node;
@@ -40,7 +56,7 @@ TreeLevel load_children(const ChunkPack& pack, const TreeLevel& parents, std::ui
       }
     }
     if (children.size() > most) {
-      throw InputError("one launch holds more than {} of data", format_size(most_data_in_a_launch));
+      refuse_too_many_pages();
     }
   }
   return children;
@@ -49,41 +65,89 @@ TreeLevel load_children(const ChunkPack& pack, const TreeLevel& parents, std::ui
 }  // namespace
 
 Digest store_blob(ChunkPack& pack, const Blob& blob) {
-  TreeLevel level;
-  for (const Blob::Page& page : blob.pages()) {
-    if (page.source.get() != &pack && !pack.contains(page.id)) {
-      pack.add(page.id, blob.read_page(page.index));
-    }
-    level.emplace_back(page.index, page.id);
+  if (blob.leaves().empty()) {
+    return {};
   }
-  for (std::uint64_t width = blob.page_count(); width > 1; width = divide_up(width, node_width)) {
+  if (blob.page_count() == 1) {
+    return store_pages(pack, blob, *blob.leaves().front()).front().second;
+  }
+  TreeLevel level;
+  for (const auto& leaf : blob.leaves()) {
+    std::optional<Digest> node = pack.node_of_leaf(leaf->id);
+    if (!node) {
+      node = store_parents(pack, store_pages(pack, blob, *leaf)).front().second;
+      pack.set_node_of_leaf(leaf->id, *node);
+    }
+    level.emplace_back(leaf->number(), *node);
+  }
+  for (std::uint64_t width = divide_up(blob.page_count(), node_width); width > 1;
+       width = divide_up(width, node_width)) {
     level = store_parents(pack, level);
   }
-  return level.empty() ? Digest{} : level.front().second;
+  return level.front().second;
 }
 
-Blob load_blob(const std::shared_ptr<const ChunkPack>& pack, std::uint64_t size, const Digest& root,
-               std::uint64_t& pages_left) {
+Blob::Page BlobTreeReader::page_at(std::uint64_t index, const Digest& id) const {
+  if (!pack_->contains(id)) {
+    throw InputError("page {} of its data is not in {}", index, index_file_name);
+  }
+  return {index, id, pack_};
+}
+
+std::shared_ptr<const Blob::Leaf> BlobTreeReader::read_leaf(std::uint64_t number,
+                                                            const Digest& node) const {
+  std::vector<Blob::Page> pages;
+  for (const auto& [index, id] : load_children(*pack_, {{number, node}}, node_width)) {
+    pages.push_back(page_at(index, id));
+  }
+  return pages.empty() ? nullptr : std::make_shared<const Blob::Leaf>(std::move(pages));
+}
+
+std::shared_ptr<const Blob::Leaf> BlobTreeReader::kept_leaf(std::uint64_t number,
+                                                            const Digest& node) {
+  // They describe 64 GiB, and take 40 MiB.
+  constexpr std::size_t most_kept = 4096;
+  if (leaves_.size() == most_kept) {
+    leaves_.clear();
+  }
+  std::shared_ptr<const Blob::Leaf>& leaf = leaves_[{number, node}];
+  if (!leaf) {
+    leaf = read_leaf(number, node);
+  }
+  return leaf;
+}
+
+Blob BlobTreeReader::load(std::uint64_t size, const Digest& root, std::uint64_t& pages_left) {
   if (root.is_null()) {
     return Blob(size);
   }
   const std::uint64_t page_count = divide_up(size, page_size);
+  if (page_count == 1) {
+    pages_left -= std::min<std::uint64_t>(1, pages_left);
+    return Blob(size, {page_at(0, root)});
+  }
   TreeLevel level{{0, root}};
-  for (std::uint64_t width = page_count; width > 1; width = divide_up(width, node_width)) {
-    level = load_children(*pack, level, pages_left);
+  for (std::uint64_t width = divide_up(page_count, node_width); width > 1;
+       width = divide_up(width, node_width)) {
+    level = load_children(*pack_, level, pages_left);
   }
-  pages_left -= std::min<std::uint64_t>(level.size(), pages_left);
-
-  std::vector<Blob::Page> pages;
-  pages.reserve(level.size());
-  for (const auto& [index, id] : level) {
-    if (index >= page_count || !pack->contains(id)) {
-      throw InputError("page {} of {} bytes of data is out of place or not in {}", index, size,
-                       index_file_name);
+  Blob::Leaves leaves;
+  for (const auto& [number, node] : level) {
+    auto leaf = kept_leaf(number, node);
+    if (!leaf) {
+      continue;
     }
-    pages.push_back({index, id, pack});
+    if (leaf->pages.back().index >= page_count) {
+      throw InputError("page {} of {} bytes of data is out of place", leaf->pages.back().index,
+                       size);
+    }
+    if (leaf->pages.size() > pages_left) {
+      refuse_too_many_pages();
+    }
+    pages_left -= leaf->pages.size();
+    leaves.push_back(std::move(leaf));
   }
-  return Blob(size, std::move(pages));
+  return Blob::from_leaves(size, std::move(leaves));
 }
 
 }  // namespace ptxstep

@@ -35,8 +35,9 @@ bool looks_compressible(ByteSpan bytes, Bytes& scratch) {
 }  // namespace
 
 std::shared_ptr<ChunkPack> ChunkPack::create(const fs::path& folder) {
-  File pack = File::open(folder / pack_file_name, O_RDWR | O_CREAT | O_EXCL);
   File index = File::open(folder / index_file_name, O_WRONLY | O_CREAT | O_EXCL | O_APPEND);
+  // A snapshot's writer has made it already, to hold its lock.
+  File pack = File::open(folder / pack_file_name, O_RDWR | O_CREAT | O_NOFOLLOW);
   return std::make_shared<ChunkPack>(FilePart(std::move(pack)), FilePart(std::move(index)));
 }
 
@@ -147,6 +148,17 @@ void ChunkPack::add(const Digest& id, ByteSpan bytes) {
       pack_.file().write_at(offset, being_written_);
     });
   }
+}
+
+std::optional<Digest> ChunkPack::node_of_leaf(const Digest& leaf) const {
+  const std::shared_lock lock(mutex_);
+  const auto found = nodes_of_leaves_.find(leaf);
+  return found == nodes_of_leaves_.end() ? std::nullopt : std::optional(found->second);
+}
+
+void ChunkPack::set_node_of_leaf(const Digest& leaf, const Digest& node) {
+  const std::unique_lock lock(mutex_);
+  nodes_of_leaves_.emplace(leaf, node);
 }
 
 void ChunkPack::await_write() const {

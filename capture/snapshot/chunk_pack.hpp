@@ -2,6 +2,7 @@
 
 #include <future>
 #include <memory>
+#include <optional>
 #include <shared_mutex>
 #include <unordered_map>
 #include <vector>
@@ -30,6 +31,10 @@ class ChunkPack final : public ChunkSource {
   /// Adding a chunk that would take the pack beyond this size throws SystemError.
   void set_budget(std::uint64_t bytes) { budget_ = bytes; }
 
+  /// The chunk that lists the pages of a blob's leaf, once it and they have all been added.
+  std::optional<Digest> node_of_leaf(const Digest& leaf) const;
+  void set_node_of_leaf(const Digest& leaf, const Digest& node);
+
   std::uint64_t pack_size() const { return pack_.size(); }
   std::uint64_t index_size() const { return index_.size(); }
 
@@ -53,6 +58,7 @@ class ChunkPack final : public ChunkSource {
   mutable std::shared_mutex mutex_;
   std::unordered_map<Digest, Entry, DigestHash> entries_;
   std::vector<Entry> uncommitted_;
+  std::unordered_map<Digest, Digest, DigestHash> nodes_of_leaves_;
 
   std::uint64_t end_ = 0;
   std::uint64_t budget_ = UINT64_MAX;

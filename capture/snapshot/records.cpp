@@ -5,7 +5,6 @@
 
 #include "base/enum_names.hpp"
 #include "base/text.hpp"
-#include "capture/snapshot/blob_tree.hpp"
 #include "capture/snapshot/cut_record.hpp"
 #include "capture/snapshot/format.hpp"
 
@@ -25,19 +24,19 @@ Json blob_record(const Blob& blob, ChunkPack& pack) {
 /// Reads the blobs of one record, within one limit on all their data.
 class BlobLoader {
  public:
-  BlobLoader(PackPointer pack, std::uint64_t most_data)
-      : pack_(std::move(pack)), pages_left_(most_data / page_size) {}
+  BlobLoader(BlobTreeReader& trees, std::uint64_t most_data)
+      : trees_(trees), pages_left_(most_data / page_size) {}
 
   Blob load(const Json& record, std::uint64_t largest) {
     const auto root = parse_digest(record.at("root").get<std::string>());
     if (!root) {
       throw InputError("a \"root\" is not 32 hexadecimal digits");
     }
-    return load_blob(pack_, unsigned_from(record.at("size"), largest), *root, pages_left_);
+    return trees_.load(unsigned_from(record.at("size"), largest), *root, pages_left_);
   }
 
  private:
-  PackPointer pack_;
+  BlobTreeReader& trees_;
   std::uint64_t pages_left_;
 };
 
@@ -219,8 +218,8 @@ Json code_record(const Code& code, ChunkPack& pack) {
   return record;
 }
 
-Code code_from(const Json& record, const PackPointer& pack) {
-  BlobLoader blobs(pack, 3 * largest_code_file);
+Code code_from(const Json& record, BlobTreeReader& trees) {
+  BlobLoader blobs(trees, 3 * largest_code_file);
   Code code{.name = record.at("name")};
   get_if_present(record, "compiler", code.compiler);
   if (record.contains("binary")) {
@@ -264,7 +263,7 @@ Json launch_record(const Launch& launch, std::uint64_t code, ChunkPack& pack) {
   return record;
 }
 
-Launch launch_from(const Json& record, const PackPointer& pack) {
+Launch launch_from(const Json& record, BlobTreeReader& trees) {
   Launch launch{.kernel = record.at("kernel"),
                 .shape = record.get<LaunchShape>(),
                 .stack_bytes = u32_from(record.value("stack_bytes", Json(0))),
@@ -277,7 +276,7 @@ Launch launch_from(const Json& record, const PackPointer& pack) {
   for (const Json& parameter : array_at(record, "parameters")) {
     launch.parameters.push_back(parameter_from(parameter, launch.parameter_bytes.size()));
   }
-  BlobLoader blobs(pack, most_data_in_a_launch);
+  BlobLoader blobs(trees, most_data_in_a_launch);
   for (const Json& buffer : array_at(record, "buffers")) {
     launch.buffers.push_back(buffer_from(buffer, blobs));
   }
@@ -367,9 +366,9 @@ Json outcome_record(const Launch& launch, const Outcome& outcome, ChunkPack& pac
   return record;
 }
 
-Outcome outcome_from(const Json& record, const Launch& launch, const PackPointer& pack) {
+Outcome outcome_from(const Json& record, const Launch& launch, BlobTreeReader& trees) {
   Outcome outcome;
-  BlobLoader blobs(pack, most_data_in_a_launch);
+  BlobLoader blobs(trees, most_data_in_a_launch);
   std::map<std::string_view, const Buffer*> buffers;
   for (const Buffer& buffer : launch.buffers) {
     buffers[buffer.name] = &buffer;

@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "capture/snapshot/chunk_pack.hpp"
+#include "capture/snapshot/blob_tree.hpp"
 #include "capture/snapshot/origin.hpp"
 #include "capture/snapshot/provenance.hpp"
 #include "harness/model/json.hpp"
@@ -22,12 +22,11 @@ Json outcome_record(const Launch& launch, const Outcome& outcome, ChunkPack& pac
 Json provenance_keys(const Provenance& provenance);
 
 // These check everything that they read, and throw InputError or Json::exception.
-using PackPointer = std::shared_ptr<const ChunkPack>;
 Origin origin_from(const Json& record);
-Code code_from(const Json& record, const PackPointer& pack);
+Code code_from(const Json& record, BlobTreeReader& trees);
 /// Leaves the launch's code for the caller to fill in.
-Launch launch_from(const Json& record, const PackPointer& pack);
+Launch launch_from(const Json& record, BlobTreeReader& trees);
 Provenance provenance_from(const Json& record);
-Outcome outcome_from(const Json& record, const Launch& launch, const PackPointer& pack);
+Outcome outcome_from(const Json& record, const Launch& launch, BlobTreeReader& trees);
 
 }  // namespace ptxstep

@@ -32,7 +32,8 @@ struct Snapshot::Contents {
   fs::path folder;
   bool finished = false;
   FilePart journal;
-  PackPointer pack;
+  std::shared_ptr<const ChunkPack> pack;
+  BlobTreeReader trees{nullptr};
   Origin origin;
   std::vector<std::string> notes;
   std::vector<std::string> remarks;
@@ -79,7 +80,7 @@ struct Snapshot::Contents {
     std::shared_ptr<const Code>& loaded = codes[number];
     if (!loaded) {
       loaded = read(code_entries[number], [&](const Json& record) {
-        return std::make_shared<const Code>(code_from(record, pack));
+        return std::make_shared<const Code>(code_from(record, trees));
       });
     }
     return loaded;
@@ -107,6 +108,7 @@ Snapshot::Snapshot(const fs::path& folder) : contents_(std::make_unique<Contents
   // The journal is read first: while a writer is at work, the chunks that it names are already in.
   const std::vector<JournalEntry> entries = scan_journal(contents.journal, contents.finished);
   contents.pack = ChunkPack::open(std::move(pack), std::move(index));
+  contents.trees = BlobTreeReader(contents.pack);
   if (contents.pack->pack_size() <= largest_pack_verified_on_opening) {
     contents.pack->verify();
   }
@@ -137,7 +139,7 @@ RecordedLaunch Snapshot::at(std::size_t index) const {
   Contents& contents = *contents_;
   const Contents::LaunchEntries& entries = contents.launches.at(index);
   RecordedLaunch recorded = contents.read(entries.launch, [&](const Json& record) {
-    RecordedLaunch read{.launch = launch_from(record, contents.pack)};
+    RecordedLaunch read{.launch = launch_from(record, contents.trees)};
     read.launch.code = contents.code(unsigned_from(record.at("code")));
     read.launch.recorded_architecture = origin().device.architecture;
     read.provenance = provenance_from(record);
@@ -145,7 +147,7 @@ RecordedLaunch Snapshot::at(std::size_t index) const {
   });
   if (entries.outcome) {
     recorded.outcome = contents.read(*entries.outcome, [&](const Json& record) {
-      return outcome_from(record, recorded.launch, contents.pack);
+      return outcome_from(record, recorded.launch, contents.trees);
     });
   }
   return recorded;

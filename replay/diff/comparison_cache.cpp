@@ -1,20 +1,8 @@
 #include "replay/diff/comparison_cache.hpp"
 
 #include <array>
-#include <vector>
 
 namespace ptxstep {
-namespace {
-
-Digest digest_of_page_names(const Blob& blob) {
-  std::vector<std::uint64_t> words{blob.size()};
-  for (const Blob::Page& page : blob.pages()) {
-    words.insert(words.end(), {page.index, page.id.low, page.id.high});
-  }
-  return digest_of(std::as_bytes(std::span(words)));
-}
-
-}  // namespace
 
 Comparison ComparisonCache::figures(const PairedContents& contents, const View& view,
                                     const BufferMatching& matching,
@@ -23,7 +11,7 @@ Comparison ComparisonCache::figures(const PairedContents& contents, const View& 
   if (contents.a.size() < mib || view.is_sparse()) {
     return compute();
   }
-  const std::array parts{digest_of_page_names(contents.a), digest_of_page_names(contents.b),
+  const std::array parts{contents.a.digest(), contents.b.digest(),
                          digest_of(bytes_of(to_string(view))),
                          contents.translate ? matching.translation_digest() : Digest{}};
   const Digest key = digest_of(std::as_bytes(std::span(parts)));

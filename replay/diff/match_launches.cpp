@@ -119,8 +119,8 @@ LaunchIdentity identity_of(const Launch& launch) {
                   NewAddresses(launch.buffers.size(), DeviceAddress{}));
   inputs.add(parameters);
   for (const Buffer& buffer : launch.buffers) {
-    for (const Blob::Page& page : buffer.contents.pages()) {
-      inputs.add(std::as_bytes(std::span(&page.id, 1)));
+    for (const auto& leaf : buffer.contents.leaves()) {
+      inputs.add(std::as_bytes(std::span(&leaf->id, 1)));
     }
   }
   return {

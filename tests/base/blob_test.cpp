@@ -16,6 +16,26 @@ TEST_CASE("a blob reads back what was written across pages and stores no zeros")
   CHECK(blob.with_bytes(2 * page_size - 6, Bytes(text.size())) == empty);
 }
 
+TEST_CASE("a change to a large blob shares the leaves that it does not touch") {
+  constexpr std::uint64_t leaf_size = pages_in_a_leaf * page_size;
+  const Blob before =
+      Blob(5 * leaf_size).with_bytes(7, bytes_of("a")).with_bytes(3 * leaf_size, bytes_of("b"));
+  const Blob after = before.with_bytes(2 * leaf_size - 1, bytes_of("cd"));
+
+  REQUIRE(after.leaves().size() == 4);
+  CHECK(after.leaves().front() == before.leaves().front());
+  CHECK(after.leaves().back() == before.leaves().back());
+  CHECK(differing_pages(before, after) == std::vector<std::uint64_t>{511, 512});
+  std::vector<std::uint64_t> indices;
+  for (const Blob::Page& page : after.pages()) {
+    indices.push_back(page.index);
+  }
+  CHECK(indices == std::vector<std::uint64_t>{0, 511, 512, 768});
+  CHECK(before.find_page(512) == nullptr);
+  CHECK(after.digest() != before.digest());
+  CHECK(after.with_bytes(2 * leaf_size - 1, Bytes(2)).digest() == before.digest());
+}
+
 TEST_CASE("a blob larger than the scratch memory reads back whole") {
   const Blob blob = Blob::generate(
       200 * mib, [](std::uint64_t offset, MutableByteSpan page) { store(page, 8, offset + 1); });

@@ -132,7 +132,7 @@ TEST_CASE_FIXTURE(SpecFolder, "huge filled buffers hold at most two pages") {
   CHECK(zeros.size() == 240'000'000'000);
   CHECK(zeros.pages().empty());
   const Blob ones = buffer(R"("type": "f32", "count": 1000000001, "fill": 1)").contents;
-  CHECK(ones.pages()[0].source == ones.pages()[60000].source);
+  CHECK(ones.find_page(0)->source == ones.find_page(60000)->source);
   CHECK(load<float>(ones.read(ones.size() - 4, 4)) == 1);
 }
 
