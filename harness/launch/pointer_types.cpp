@@ -55,30 +55,40 @@ std::vector<ParameterPointer> parameter_pointers(const Launch& launch) {
   return pointers;
 }
 
-std::map<std::uint64_t, InferredType> types_in_use(const Launch& launch, std::size_t buffer) {
+std::map<std::uint64_t, InferredType> BufferUses::types_of(std::size_t buffer) {
   std::map<std::uint64_t, InferredType> types;
-  if (const std::string& symbol = launch.buffers[buffer].symbol;
-      !symbol.empty() && launch.code->has_ptx()) {
-    const ptx::KernelUse* use = ModuleFacts::of(launch.code)->use_of(launch.kernel);
+  if (const std::string& symbol = launch_.buffers[buffer].symbol;
+      !symbol.empty() && launch_.code->has_ptx()) {
+    const ptx::KernelUse* use = ModuleFacts::of(launch_.code)->use_of(launch_.kernel);
     if (use && use->variables.contains(symbol)) {
       types[0] = {use->variables.at(symbol), TypeOrigin::Ptx};
     }
   }
-  if (!may_be_pointed_into(launch.buffers[buffer], launch.parameter_bytes)) {
-    return types;
-  }
-  const auto uses = parameter_uses(launch);
-  const auto declared = parameter_cpp_types(launch.kernel, launch.parameters.size());
-  for (const ParameterPointer& pointer : parameter_pointers(launch)) {
-    if (pointer.target.buffer != buffer || pointer.target.offset == launch.buffers[buffer].size()) {
-      continue;
+  if (!pointers_) {
+    if (!may_be_pointed_into(launch_.buffers[buffer], launch_.parameter_bytes)) {
+      return types;
     }
-    const auto type = type_behind(launch, pointer, uses, declared);
-    if (type && (!types.contains(pointer.target.offset) || type->origin != TypeOrigin::Guess)) {
-      types[pointer.target.offset] = *type;
+    uses_ = parameter_uses(launch_);
+    declared_ = parameter_cpp_types(launch_.kernel, launch_.parameters.size());
+    pointers_.emplace();
+    for (const ParameterPointer& pointer : parameter_pointers(launch_)) {
+      pointers_->emplace(pointer.target.buffer, pointer);
+    }
+  }
+  for (auto [each, end] = pointers_->equal_range(buffer); each != end; ++each) {
+    const std::uint64_t offset = each->second.target.offset;
+    const auto type = offset == launch_.buffers[buffer].size()
+                          ? std::nullopt
+                          : type_behind(launch_, each->second, uses_, declared_);
+    if (type && (!types.contains(offset) || type->origin != TypeOrigin::Guess)) {
+      types[offset] = *type;
     }
   }
   return types;
+}
+
+std::map<std::uint64_t, InferredType> types_in_use(const Launch& launch, std::size_t buffer) {
+  return BufferUses(launch).types_of(buffer);
 }
 
 }  // namespace ptxstep

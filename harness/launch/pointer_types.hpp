@@ -22,7 +22,22 @@ struct InferredType {
   TypeOrigin origin = TypeOrigin::Guess;
 };
 
-/// The types that the kernel reads and writes a buffer as, by the offset that each starts at.
+/// The types that a kernel reads and writes its buffers as. What all of them need is found once.
+class BufferUses {
+ public:
+  explicit BufferUses(const Launch& launch) : launch_(launch) {}
+
+  /// By the offset that each type starts at.
+  std::map<std::uint64_t, InferredType> types_of(std::size_t buffer);
+
+ private:
+  const Launch& launch_;
+  std::optional<std::multimap<std::size_t, ParameterPointer>> pointers_;  ///< By their buffer.
+  std::vector<ptx::ParameterUse> uses_;
+  std::vector<CppType> declared_;
+};
+
+/// For a single buffer.
 std::map<std::uint64_t, InferredType> types_in_use(const Launch& launch, std::size_t buffer);
 
 }  // namespace ptxstep

@@ -28,23 +28,6 @@ bool looks_like(ByteSpan sample) {
   return ordinary > 9 * odd;
 }
 
-ElementType guess_from_contents(const Launch& launch, const Blob& contents) {
-  if (contents.size() % 4 != 0 || contents.size() == 0) {
-    return ElementType::U8;
-  }
-  const std::uint64_t start =
-      contents.pages().empty() ? 0 : contents.pages().front().index * page_size;
-  const Bytes sample = contents.read(start, std::min(contents.size() - start, page_size));
-  const bool holds_words = contents.size() % 8 == 0;
-  if (holds_words && AddressMap(launch.buffers).resolve({load<std::uint64_t>(sample)})) {
-    return ElementType::U64;
-  }
-  if (looks_like<float>(sample)) {
-    return ElementType::F32;
-  }
-  return holds_words && looks_like<double>(sample) ? ElementType::F64 : ElementType::I32;
-}
-
 /// Each type holds from its pointer to the next pointer of another type.
 std::vector<TypedView> views_for_types(const std::map<std::uint64_t, InferredType>& types) {
   std::vector<TypedView> views;
@@ -64,28 +47,6 @@ std::vector<TypedView> views_for_types(const std::map<std::uint64_t, InferredTyp
     last.length = offset / size_of(last.type) - last.offset;
     next.view.offset = offset / size_of(inferred.type);
     views.push_back(next);
-  }
-  return views;
-}
-
-std::vector<TypedView> views_without_choices(const Launch& launch, std::size_t index,
-                                             const Blob& contents) {
-  const Buffer& buffer = launch.buffers[index];
-  if (!buffer.view.empty()) {
-    return {{parse_view(buffer.view), TypeOrigin::Spec}};
-  }
-  if (buffer.type) {
-    return {{plain_view(*buffer.type), TypeOrigin::Spec}};
-  }
-  std::vector<TypedView> views = views_for_types(types_in_use(launch, index));
-  if (views.empty()) {
-    return {{plain_view(guess_from_contents(launch, contents)), TypeOrigin::Guess}};
-  }
-  // Where PTX shows only a width, the contents may show more.
-  TypedView& first = views.front();
-  if (views.size() == 1 && first.origin == TypeOrigin::Guess) {
-    const ElementType guess = guess_from_contents(launch, contents);
-    first.view.type = size_of(guess) == size_of(first.view.type) ? guess : first.view.type;
   }
   return views;
 }
@@ -136,22 +97,75 @@ View view_from_offset(View view, std::uint64_t byte_offset, std::string_view nam
   return view;
 }
 
-std::vector<TypedView> views_of(const Launch& launch, std::size_t buffer, const Blob& contents,
-                                const ViewChoices& choices) {
+LaunchViews::LaunchViews(const Launch& launch, const ViewChoices& choices)
+    : launch_(launch), choices_(choices), uses_(launch) {
   for (const auto& [name, view] : choices.named) {
-    if (const auto named = find_named_buffer(launch, name); named && named->buffer == buffer) {
-      return {{view_from_offset(view, named->offset, name), TypeOrigin::Option}};
+    if (const auto named = find_named_buffer(launch, name)) {
+      chosen_.try_emplace(named->buffer, name, named->offset);
     }
   }
-  std::vector<TypedView> views = views_without_choices(launch, buffer, contents);
-  if (const std::optional<View>& chosen = choices.unnamed; chosen && views.size() == 1) {
+}
+
+ElementType LaunchViews::guess_from(const Blob& contents) {
+  if (contents.size() % 4 != 0 || contents.size() == 0) {
+    return ElementType::U8;
+  }
+  const std::uint64_t start =
+      contents.pages().empty() ? 0 : contents.pages().front().index * page_size;
+  const Bytes sample = contents.read(start, std::min(contents.size() - start, page_size));
+  const bool holds_words = contents.size() % 8 == 0;
+  if (holds_words && !addresses_) {
+    addresses_.emplace(launch_.buffers);
+  }
+  if (holds_words && addresses_->resolve({load<std::uint64_t>(sample)})) {
+    return ElementType::U64;
+  }
+  if (looks_like<float>(sample)) {
+    return ElementType::F32;
+  }
+  return holds_words && looks_like<double>(sample) ? ElementType::F64 : ElementType::I32;
+}
+
+std::vector<TypedView> LaunchViews::without_choices(std::size_t index, const Blob& contents) {
+  const Buffer& buffer = launch_.buffers[index];
+  if (!buffer.view.empty()) {
+    return {{parse_view(buffer.view), TypeOrigin::Spec}};
+  }
+  if (buffer.type) {
+    return {{plain_view(*buffer.type), TypeOrigin::Spec}};
+  }
+  std::vector<TypedView> views = views_for_types(uses_.types_of(index));
+  if (views.empty()) {
+    return {{plain_view(guess_from(contents)), TypeOrigin::Guess}};
+  }
+  // Where PTX shows only a width, the contents may show more.
+  TypedView& first = views.front();
+  if (views.size() == 1 && first.origin == TypeOrigin::Guess) {
+    const ElementType guess = guess_from(contents);
+    first.view.type = size_of(guess) == size_of(first.view.type) ? guess : first.view.type;
+  }
+  return views;
+}
+
+std::vector<TypedView> LaunchViews::of(std::size_t buffer, const Blob& contents) {
+  if (const auto named = chosen_.find(buffer); named != chosen_.end()) {
+    const auto& [name, offset] = named->second;
+    return {{view_from_offset(choices_.named.at(name), offset, name), TypeOrigin::Option}};
+  }
+  std::vector<TypedView> views = without_choices(buffer, contents);
+  if (const std::optional<View>& chosen = choices_.unnamed; chosen && views.size() == 1) {
     const bool is_unknown = views.front().origin == TypeOrigin::Guess;
     const bool adds_a_shape = !is_plain(*chosen) && chosen->type == views.front().view.type;
-    if ((is_unknown || adds_a_shape) && view_fits(*chosen, launch, launch.buffers[buffer])) {
+    if ((is_unknown || adds_a_shape) && view_fits(*chosen, launch_, launch_.buffers[buffer])) {
       return {{*chosen, TypeOrigin::Option}};
     }
   }
   return views;
+}
+
+std::vector<TypedView> views_of(const Launch& launch, std::size_t buffer, const Blob& contents,
+                                const ViewChoices& choices) {
+  return LaunchViews(launch, choices).of(buffer, contents);
 }
 
 }  // namespace ptxstep

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "harness/launch/pointer_types.hpp"
-#include "replay/views/view.hpp"
+#include "harness/model/view.hpp"
 
 namespace ptxstep {
 
@@ -35,8 +35,28 @@ std::string describe(const TypedView& typed);
 /// `view` moved to start where a pointer points. Throws InputError if that splits an element.
 View view_from_offset(View view, std::uint64_t byte_offset, std::string_view name);
 
-/// How to read one of a launch's buffers. An allocation that the kernel uses as several arrays of
-/// different types gets a view for each. `contents` are looked at only to guess.
+/// How to read a launch's buffers. What all of them need is found once, so a loop over them keeps
+/// one of these.
+class LaunchViews {
+ public:
+  LaunchViews(const Launch& launch, const ViewChoices& choices);
+
+  /// An allocation that the kernel uses as several arrays of different types gets a view for each.
+  /// `contents` are looked at only to guess.
+  std::vector<TypedView> of(std::size_t buffer, const Blob& contents);
+
+ private:
+  std::vector<TypedView> without_choices(std::size_t index, const Blob& contents);
+  ElementType guess_from(const Blob& contents);
+
+  const Launch& launch_;
+  const ViewChoices& choices_;
+  std::map<std::size_t, std::pair<std::string, std::uint64_t>> chosen_;  ///< A name and its offset.
+  BufferUses uses_;
+  std::optional<AddressMap> addresses_;
+};
+
+/// For a single buffer.
 std::vector<TypedView> views_of(const Launch& launch, std::size_t buffer, const Blob& contents,
                                 const ViewChoices& choices = {});
 

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "harness/model/launch.hpp"
-#include "replay/views/view.hpp"
+#include "harness/model/view.hpp"
 
 namespace ptxstep {
 

@@ -40,6 +40,17 @@ struct View {
 
 /// Throws InputError, quoting the text. Whether the shape is possible is BoundView's to check.
 View parse_view(std::string_view text);
+
+/// What a view of a matrix that is already known may leave out.
+struct ViewDefaults {
+  std::uint64_t rows = 0;
+  std::uint64_t columns = 0;
+  std::uint64_t width = 0;
+  std::string row_pointers;
+  std::string column_indices;
+};
+View parse_view_with_defaults(std::string_view text, const ViewDefaults& defaults);
+
 /// Text that parse_view reads back to the same view.
 std::string to_string(const View& view);
 

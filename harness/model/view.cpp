@@ -1,4 +1,4 @@
-#include "replay/views/view.hpp"
+#include "harness/model/view.hpp"
 
 #include <algorithm>
 #include <array>
@@ -99,7 +99,7 @@ class ViewSettings {
   ViewKind kind() const { return kind_.value_or(ViewKind::Vector); }
   bool has(std::string_view key) const { return values_.contains(key); }
 
-  std::string_view take(std::string_view key) {
+  std::string take(std::string_view key) {
     const auto entry = values_.extract(key);
     if (!entry) {
       const bool is_side = key == "rows" || key == "columns";
@@ -112,6 +112,23 @@ class ViewSettings {
   std::uint64_t take_number(std::string_view key) { return parse_view_number(key, take(key)); }
   std::uint64_t take_number_or(std::string_view key, std::uint64_t otherwise) {
     return has(key) ? take_number(key) : otherwise;
+  }
+
+  /// Adds what a matrix view of this kind needs and lacks.
+  void fill_in(const ViewDefaults& defaults) {
+    if (!has("n") && !has("rows") && !has("columns")) {
+      set("rows", std::to_string(defaults.rows));
+      set("columns", std::to_string(defaults.columns));
+    }
+    if (kind() == ViewKind::Csr) {
+      values_.emplace("rowptr", defaults.row_pointers);
+    }
+    if (kind() == ViewKind::Ell) {
+      values_.emplace("width", std::to_string(defaults.width));
+    }
+    if (kind() == ViewKind::Csr || kind() == ViewKind::Ell) {
+      values_.emplace("colind", defaults.column_indices);
+    }
   }
 
   void refuse_the_rest() const {
@@ -164,7 +181,7 @@ class ViewSettings {
   }
 
   std::optional<ViewKind> kind_;
-  std::map<std::string_view, std::string_view> values_;
+  std::map<std::string_view, std::string> values_;
 };
 
 void read_vector_settings(View& view, ViewSettings& settings) {
@@ -172,7 +189,7 @@ void read_vector_settings(View& view, ViewSettings& settings) {
     view.length = settings.take_number("n");
   }
   if (settings.has("inc")) {
-    const std::string_view text = settings.take("inc");
+    const std::string text = settings.take("inc");
     const bool has_sign = text.starts_with('-') || text.starts_with('+');
     const auto step =
         static_cast<std::int64_t>(parse_view_number("inc", text.substr(has_sign ? 1 : 0)));
@@ -229,7 +246,7 @@ void read_matrix_settings(View& view, ViewSettings& settings) {
   }
 }
 
-View parse_trimmed_view(std::string_view text) {
+View parse_trimmed_view(std::string_view text, const ViewDefaults* defaults) {
   const std::size_t open = text.find('[');
   View view = plain_view(parse_view_type(text.substr(0, open)));
   if (open == std::string_view::npos) {
@@ -244,20 +261,29 @@ View parse_trimmed_view(std::string_view text) {
   if (view.is_vector()) {
     read_vector_settings(view, settings);
   } else {
+    if (defaults != nullptr) {
+      settings.fill_in(*defaults);
+    }
     read_matrix_settings(view, settings);
   }
   settings.refuse_the_rest();
   return view;
 }
 
-}  // namespace
-
-View parse_view(std::string_view text) {
+View parse_quoting_view(std::string_view text, const ViewDefaults* defaults) {
   try {
-    return parse_trimmed_view(trim(text));
+    return parse_trimmed_view(trim(text), defaults);
   } catch (const InputError& error) {
     throw InputError("view '{}': {}", excerpt(text), error.what());
   }
+}
+
+}  // namespace
+
+View parse_view(std::string_view text) { return parse_quoting_view(text, nullptr); }
+
+View parse_view_with_defaults(std::string_view text, const ViewDefaults& defaults) {
+  return parse_quoting_view(text, &defaults);
 }
 
 std::string to_string(const View& view) {
