@@ -1,11 +1,12 @@
 #include "harness/launch/module_facts.hpp"
 
 #include <algorithm>
-#include <list>
+#include <unordered_map>
 
 #include "base/text.hpp"
 #include "harness/compile/compiler.hpp"
 #include "harness/compile/source_text.hpp"
+#include "harness/launch/reachable_symbols.hpp"
 #include "harness/model/kernel_name.hpp"
 #include "ptx/analysis/kernel_digest.hpp"
 #include "ptx/container/image.hpp"
@@ -14,22 +15,25 @@
 namespace ptxstep {
 
 std::shared_ptr<ModuleFacts> ModuleFacts::of(const std::shared_ptr<const Code>& code) {
-  constexpr std::size_t most_kept = 64;
-  static thread_local std::list<std::shared_ptr<ModuleFacts>> recent;
-  const auto found = std::ranges::find(recent, code, &ModuleFacts::code_);
-  if (found != recent.end()) {
-    recent.splice(recent.begin(), recent, found);
-  } else {
-    recent.push_front(std::make_shared<ModuleFacts>(code));
-    recent.resize(std::min(recent.size(), most_kept));
+  static thread_local std::unordered_map<const Code*, std::shared_ptr<ModuleFacts>> known;
+  static thread_local std::size_t size_to_prune_at = 0;
+  if (const auto found = known.find(code.get()); found != known.end()) {
+    return found->second;
   }
-  return recent.front();
+  if (known.size() >= size_to_prune_at) {
+    std::erase_if(known, [](const auto& entry) { return entry.second->code_.use_count() == 1; });
+    size_to_prune_at = 2 * known.size();
+  }
+  return known.emplace(code.get(), std::make_shared<ModuleFacts>(code)).first->second;
 }
 
 ModuleFacts::ModuleFacts(std::shared_ptr<const Code> code) : code_(std::move(code)) {
   describe_code();
   for (const ptx::KernelInfo& kernel : info_.kernels) {
     kernels_.emplace(kernel.name, &kernel);
+  }
+  for (const ptx::VariableInfo& variable : info_.variables) {
+    variables_.emplace(variable.name, &variable);
   }
 }
 
@@ -80,6 +84,24 @@ const KernelIndex& ModuleFacts::kernel_index() {
     kernel_index_.emplace(kernel_symbols());
   }
   return *kernel_index_;
+}
+
+const ptx::VariableInfo* ModuleFacts::find_variable(std::string_view symbol) const {
+  const auto found = variables_.find(symbol);
+  return found == variables_.end() ? nullptr : found->second;
+}
+
+const std::vector<std::string_view>& ModuleFacts::variables_named_by(const std::string& kernel) {
+  const auto [entry, is_new] = named_variables_.try_emplace(kernel);
+  if (is_new && module_ && find_kernel(kernel)) {
+    std::ranges::copy_if(reachable_symbols(*module_, {kernel}), std::back_inserter(entry->second),
+                         [&](std::string_view symbol) { return variables_.contains(symbol); });
+  } else if (is_new) {
+    for (const auto& [symbol, variable] : variables_) {
+      entry->second.push_back(symbol);
+    }
+  }
+  return entry->second;
 }
 
 const ptx::Module& ModuleFacts::module() const {

@@ -16,7 +16,7 @@ namespace ptxstep {
 /// What can be learnt about code without running it.
 class ModuleFacts {
  public:
-  /// Recent results are kept, since a snapshot's launches share a few modules.
+  /// The result is kept for as long as the code is in use, since launches share modules.
   static std::shared_ptr<ModuleFacts> of(const std::shared_ptr<const Code>& code);
 
   /// Throws InputError if neither the PTX nor the binary can be read.
@@ -30,6 +30,10 @@ class ModuleFacts {
   const ptx::KernelInfo& kernel(const std::string& symbol) const;
   std::vector<std::string> kernel_symbols() const;
   const KernelIndex& kernel_index();
+  const ptx::VariableInfo* find_variable(std::string_view symbol) const;
+  /// The symbols of the variables that the kernel's code can name. Without PTX, that is all of
+  /// them.
+  const std::vector<std::string_view>& variables_named_by(const std::string& kernel);
 
   /// Throws UnsupportedError, saying why, if there is no PTX that can be read.
   const ptx::Module& module() const;
@@ -54,6 +58,8 @@ class ModuleFacts {
   std::string ptx_problem_;
   ptx::ModuleInfo info_;
   std::map<std::string_view, const ptx::KernelInfo*> kernels_;
+  std::map<std::string_view, const ptx::VariableInfo*> variables_;
+  std::map<std::string, std::vector<std::string_view>> named_variables_;
   std::optional<KernelIndex> kernel_index_;
   /// The parameters of each kernel that the source declares, by its bare name.
   std::optional<std::multimap<std::string, std::vector<std::string>>> declarations_;

@@ -188,20 +188,41 @@ struct Pointee {
   bool is_guess = false;
 };
 
+using AccessList = std::vector<const ValueGraph::Access*>;
+
+/// Finds the accesses through some pointers without looking at all the others.
+class AccessIndex {
+ public:
+  explicit AccessIndex(const ValueGraph& graph) {
+    for (const ValueGraph::Access& access : graph.accesses) {
+      by_address_.emplace(access.address, &access);
+    }
+  }
+
+  AccessList through(const std::set<ValueId>& pointers) const {
+    AccessList found;
+    for (const ValueId pointer : pointers) {
+      for (auto [each, end] = by_address_.equal_range(pointer); each != end; ++each) {
+        found.push_back(each->second);
+      }
+    }
+    return found;
+  }
+
+ private:
+  std::multimap<ValueId, const ValueGraph::Access*> by_address_;
+};
+
 /// Each access votes. One that only copies counts only if no other knows better.
-std::optional<Pointee> pointee_of(const std::set<ValueId>& pointers, const ValueGraph& graph,
-                                  ValueTypes& types) {
+std::optional<Pointee> pointee_of(const AccessList& accesses, ValueTypes& types) {
   std::map<ElementType, std::size_t> known;
   std::map<ElementType, std::size_t> guessed;
-  for (const ValueGraph::Access& access : graph.accesses) {
-    if (!pointers.contains(access.address)) {
-      continue;
+  for (const ValueGraph::Access* access : accesses) {
+    std::optional<ElementType> type = types.type_of(access->values, access->type);
+    const std::size_t width = width_of(access->type);
+    if (access->is_arithmetic && !type) {
+      type = signed_integer_of(width);
     }
-    std::optional<ElementType> type = types.type_of(access.values, access.type);
-    if (access.is_arithmetic && !type) {
-      type = signed_integer_of(width_of(access.type));
-    }
-    const std::size_t width = width_of(access.type);
     ++(type ? known[*type] : guessed[width == 1 ? ElementType::U8 : signed_integer_of(width)]);
   }
   const auto& votes = known.empty() ? guessed : known;
@@ -235,18 +256,13 @@ bool all_reads_are_traced(const ValueGraph& graph, const PointerFlow& flow) {
   });
 }
 
-bool is_read_through(const std::set<ValueId>& pointers, const ValueGraph& graph) {
-  return std::ranges::any_of(graph.accesses, [&](const auto& access) {
-    return access.reads && pointers.contains(access.address);
-  });
-}
-
 }  // namespace
 
 KernelUse analyze_use(const Module& module, std::string_view kernel, int architecture) {
   const ValueGraph graph = build_value_graph(module, module.kernel(kernel), architecture);
   const PointerFlow flow(graph);
   ValueTypes types(graph);
+  const AccessIndex accesses(graph);
   KernelUse use{.follows_other_pointers = !all_reads_are_traced(graph, flow)};
   const bool reads_are_traced = !use.follows_other_pointers && !graph.has_other_reads;
   for (const auto& [offset, field] : graph.fields) {
@@ -254,9 +270,10 @@ KernelUse analyze_use(const Module& module, std::string_view kernel, int archite
     const bool is_certain = flow.is_certain_pointer(field.value);
     if (parameter.size == 8 && !is_float(field.type) &&
         (is_certain || !flow.is_number(field.value))) {
-      const std::set<ValueId> derived = flow.derived_from(field.value);
-      const auto pointee = pointee_of(derived, graph, types);
-      parameter.is_only_written = reads_are_traced && !is_read_through(derived, graph);
+      const AccessList through = accesses.through(flow.derived_from(field.value));
+      const auto pointee = pointee_of(through, types);
+      parameter.is_only_written =
+          reads_are_traced && std::ranges::none_of(through, &ValueGraph::Access::reads);
       parameter.is_pointer = is_certain || pointee;
       parameter.pointee = pointee ? std::optional(pointee->type) : std::nullopt;
       parameter.pointee_is_guess = pointee && pointee->is_guess;
@@ -270,7 +287,7 @@ KernelUse analyze_use(const Module& module, std::string_view kernel, int archite
     use.parameters.push_back(parameter);
   }
   for (const auto& [variable, address] : graph.variable_addresses) {
-    const auto pointee = pointee_of(flow.derived_from(address), graph, types);
+    const auto pointee = pointee_of(accesses.through(flow.derived_from(address)), types);
     if (pointee) {
       use.variables.emplace(variable->name, is_float(variable->type)
                                                 ? *element_type_of(variable->type)

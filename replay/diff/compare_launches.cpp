@@ -76,7 +76,7 @@ class LaunchComparison {
 
   /// The better informed side's views, or a plain one where sizes differ and a shape may not fit.
   std::vector<TypedView> views_for(std::size_t i, std::size_t j, const Blob& of_a) const {
-    std::vector<TypedView> views = views_of(a_.launch, i, of_a, options_.views);
+    std::vector<TypedView> views = views_of_a_.of(i, of_a);
     if (views.front().origin > TypeOrigin::Spec && b_.launch.buffers[j].type) {
       views = views_of(b_.launch, j, of_a, options_.views);
       // A sparse view names index buffers that only its own side has.
@@ -378,6 +378,7 @@ class LaunchComparison {
   const LaunchSide& b_;
   const CompareOptions& options_;
   ComparisonCache& cache_;
+  mutable LaunchViews views_of_a_{a_.launch, options_.views};
   BufferMatching matching_;
   LaunchReport report_;
   std::vector<Finding> unwritten_differences_;

@@ -80,10 +80,11 @@ void check_view_choices(const ViewChoices& choices, const Snapshot& snapshot,
     std::erase_if(unused, [&](const auto& choice) {
       return find_named_buffer(launch, choice.first).has_value();
     });
+    LaunchViews views(launch, choices);
     for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
       const Buffer& buffer = launch.buffers[i];
       names.insert(buffer.name);
-      const TypedView typed = views_of(launch, i, buffer.contents, choices).front();
+      const TypedView typed = views.of(i, buffer.contents).front();
       if (typed.origin == TypeOrigin::Option) {
         const BoundView bound(typed.view, buffer.name, buffer.contents,
                               index_buffer_lookup(launch, nullptr));

@@ -65,8 +65,9 @@ class ArrayExporter {
     for (std::size_t step = 0; step < count; ++step) {
       const std::size_t number = first + (options_.before ? step : count - 1 - step);
       FoundBuffer found{number, snapshot_.at(number)};
+      LaunchViews views(found.recorded.launch, options_.views);
       for (const Buffer& buffer : found.recorded.launch.buffers) {
-        visit(buffer.name, found);
+        visit(buffer.name, found, views);
         ++found.place.buffer;
       }
     }
@@ -75,20 +76,20 @@ class ArrayExporter {
   void write_every_buffer() {
     // Another launch may know a buffer's type better than the one that its contents come from.
     std::map<std::string, std::vector<TypedView>> views;
-    for_each_buffer([&](const std::string& name, const FoundBuffer& found) {
+    for_each_buffer([&](const std::string& name, const FoundBuffer& found, LaunchViews& in_launch) {
       std::vector<TypedView>& best = views[name];
       if (best.empty() || best.front().origin == TypeOrigin::Guess ||
           !options_.views.named.empty()) {
-        const auto these =
-            views_of(found.recorded.launch, found.place.buffer, contents_of(found), options_.views);
+        const auto these = in_launch.of(found.place.buffer, contents_of(found));
         best = best.empty() || these.front().origin < best.front().origin ? these : best;
       }
     });
-    for_each_buffer([&](const std::string& name, const FoundBuffer& found) {
-      if (const auto unwritten = views.extract(name)) {
-        write(name, found, unwritten.mapped());
-      }
-    });
+    for_each_buffer(
+        [&](const std::string& name, const FoundBuffer& found, LaunchViews& /*in_launch*/) {
+          if (const auto unwritten = views.extract(name)) {
+            write(name, found, unwritten.mapped());
+          }
+        });
   }
 
   void write(const std::string& name, const FoundBuffer& found,

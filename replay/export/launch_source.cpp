@@ -85,12 +85,12 @@ std::string parameter_members(const Launch& launch) {
 }
 
 std::string buffer_initializer(const RecordedLaunch& recorded, std::size_t index,
-                               MemoryFile& memory) {
+                               LaunchViews& views, MemoryFile& memory) {
   const Launch& launch = recorded.launch;
   const Buffer& buffer = launch.buffers[index];
   const Blob& after =
       recorded.outcome ? recorded.outcome->contents_after(launch, index) : buffer.contents;
-  const ElementType type = as_one_type(views_of(launch, index, after), buffer.size()).view.type;
+  const ElementType type = as_one_type(views.of(index, after), buffer.size()).view.type;
   const std::uint64_t position_before = memory.add(buffer.contents);
   std::string text =
       fmt::format(R"({{{}, {}, {}, "{}", {}, {}, {})", cpp_literal_to_print(buffer.name),
@@ -173,8 +173,10 @@ std::string launch_source(std::size_t number, const RecordedLaunch& recorded, st
   const Launch& launch = recorded.launch;
   std::vector<std::string> buffers;
   buffers.reserve(launch.buffers.size());
+  const ViewChoices no_choices;
+  LaunchViews views(recorded.launch, no_choices);
   for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
-    buffers.push_back(buffer_initializer(recorded, i, memory));
+    buffers.push_back(buffer_initializer(recorded, i, views, memory));
   }
   return fmt::format("const Launch launch_{} = {{\n", number) +
          cpp_member("number", std::to_string(number)) +

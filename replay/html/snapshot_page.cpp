@@ -53,11 +53,12 @@ std::vector<html::PageBuffer> recorded_buffers(const Launch& launch, const Outco
                                                const ViewChoices& choices) {
   std::vector<html::PageBuffer> changed;
   std::vector<html::PageBuffer> unchanged;
+  LaunchViews views(launch, choices);
   for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
     const Buffer& buffer = launch.buffers[i];
     const Blob& contents = contents_to_draw(launch, outcome, i);
     std::vector<html::PageBuffer>& buffers = contents != buffer.contents ? changed : unchanged;
-    for (const TypedView& typed : views_of(launch, i, contents, choices)) {
+    for (const TypedView& typed : views.of(i, contents)) {
       try {
         buffers.push_back(recorded_buffer(launch, outcome, i, typed));
       } catch (const InputError& error) {

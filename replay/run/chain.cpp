@@ -86,12 +86,14 @@ void Chain::advance(const RecordedLaunch& recorded, const Launch& launch, const 
     skip(recorded);
     return;
   }
+  const ViewChoices no_choices;
+  LaunchViews views(launch, no_choices);
   for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
     forget(launch.buffers[i].address, launch.buffers[i].size());
     Divergent divergent{recorded.outcome->contents_after(recorded.launch, i),
                         replayed.contents_after(launch, i)};
     if (divergent.recorded != divergent.replayed) {
-      for (const TypedView& typed : views_of(launch, i, divergent.recorded)) {
+      for (const TypedView& typed : views.of(i, divergent.recorded)) {
         divergent.element_size = std::max(divergent.element_size, size_of(typed.view.type));
       }
       stretches_[launch.buffers[i].address] = std::move(divergent);

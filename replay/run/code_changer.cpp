@@ -37,8 +37,8 @@ void renew_untouched_variables(Launch& launch, const std::shared_ptr<const Code>
 std::optional<Blob> initial_value(const std::shared_ptr<const Code>& code,
                                   const std::string& symbol) {
   const auto facts = ModuleFacts::of(code);
-  const auto found = std::ranges::find(facts->info().variables, symbol, &ptx::VariableInfo::name);
-  if (found == facts->info().variables.end() || !found->relocations.empty()) {
+  const ptx::VariableInfo* found = facts->find_variable(symbol);
+  if (!found || !found->relocations.empty()) {
     return std::nullopt;
   }
   return Blob(found->size).with_bytes(0, found->initial);

@@ -99,12 +99,12 @@ Table parameter_rows(const Launch& launch) {
 }
 
 std::vector<std::string> view_descriptions(const RecordedLaunch& recorded, std::size_t buffer,
-                                           const ViewChoices& choices) {
+                                           LaunchViews& views) {
   const Launch& launch = recorded.launch;
   const Blob& contents = recorded.outcome ? recorded.outcome->contents_after(launch, buffer)
                                           : launch.buffers[buffer].contents;
   std::vector<std::string> descriptions;
-  for (TypedView typed : views_of(launch, buffer, contents, choices)) {
+  for (TypedView typed : views.of(buffer, contents)) {
     if (is_plain(typed.view)) {
       typed.view.length = contents.size() / size_of(typed.view.type);
     }
@@ -120,12 +120,13 @@ bool was_changed(const RecordedLaunch& recorded, std::size_t buffer) {
 Table buffer_rows(const RecordedLaunch& recorded, const ViewChoices& choices) {
   Table rows{{"name", "address", "size", "memory", "changed", "view"}};
   const bool is_known = recorded.outcome && !recorded.outcome->fault;
+  LaunchViews views(recorded.launch, choices);
   for (std::size_t i = 0; i < recorded.launch.buffers.size(); ++i) {
     const Buffer& buffer = recorded.launch.buffers[i];
     const char* changed = was_changed(recorded, i) ? "yes" : "no";
     rows.push_back({buffer.name, to_string(buffer.address), format_size(buffer.size()),
                     std::string(to_string(buffer.kind)), is_known ? changed : "?",
-                    join(view_descriptions(recorded, i, choices), "; ")});
+                    join(view_descriptions(recorded, i, views), "; ")});
   }
   return rows;
 }
@@ -155,9 +156,10 @@ Json launch_json(std::size_t number, const RecordedLaunch& recorded, const ViewC
     json["parameters"].push_back(entry);
   }
   json["buffers"] = Json::array();
+  LaunchViews views(launch, choices);
   for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
     const Buffer& buffer = launch.buffers[i];
-    const TypedView typed = views_of(launch, i, buffer.contents, choices).front();
+    const TypedView typed = views.of(i, buffer.contents).front();
     json["buffers"].push_back({{"name", buffer.name},
                                {"address", buffer.address},
                                {"bytes", buffer.size()},
