@@ -32,8 +32,8 @@ ssize_t transfer(std::size_t size, const Call& call) {
   return static_cast<ssize_t>(done);
 }
 
-std::string temporary_name_pattern() {
-  return environment_variable("TMPDIR").value_or("/tmp") + "/ptxstep-XXXXXX";
+std::string temporary_name_prefix() {
+  return environment_variable("TMPDIR").value_or("/tmp") + "/ptxstep-";
 }
 
 }  // namespace
@@ -75,7 +75,8 @@ File File::open(const fs::path& path, int flags, unsigned mode) {
 }
 
 File File::anonymous() {
-  std::string name = temporary_name_pattern();
+  std::string name = temporary_name_prefix() + "XXXXXX";
+  const BlockedSignals until_it_has_no_name;
   const int descriptor = ::mkostemp(name.data(), O_CLOEXEC);
   if (descriptor < 0) {
     throw SystemError("{}: cannot create a temporary file: {}", name, last_system_error());
@@ -157,17 +158,17 @@ std::string read_file(const fs::path& path, std::uint64_t limit) {
   throw InputError("{}: it is larger than the limit of {}", path.string(), format_size(limit));
 }
 
-void write_file(const fs::path& path, std::string_view contents, unsigned mode) {
-  const fs::path partial = fmt::format("{}.{}.partial", path.string(), ::gettid());
-  try {
-    File::open(partial, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, mode).write(bytes_of(contents));
-    if (::rename(partial.c_str(), path.c_str()) != 0) {
-      throw SystemError("{}: cannot write it: {}", path.string(), last_system_error());
-    }
-  } catch (const Error&) {
-    ::unlink(partial.c_str());
-    throw;
+void replace_file(const fs::path& path, unsigned mode, const std::function<void(File)>& write) {
+  ScratchPath partial(fmt::format("{}.{}.partial", path.string(), ::gettid()));
+  write(File::open(partial.path(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, mode));
+  if (::rename(partial.path().c_str(), path.c_str()) != 0) {
+    throw SystemError("{}: cannot write it: {}", path.string(), last_system_error());
   }
+  partial.keep();
+}
+
+void write_file(const fs::path& path, std::string_view contents, unsigned mode) {
+  replace_file(path, mode, [&](const File& file) { file.write(bytes_of(contents)); });
 }
 
 std::string last_system_error() { return std::generic_category().message(errno); }
@@ -180,17 +181,15 @@ std::optional<std::string> environment_variable(const char* name) {
   return value;
 }
 
-TemporaryFolder::TemporaryFolder() {
-  std::string name = temporary_name_pattern();
+TemporaryFolder::TemporaryFolder() : TemporaryFolder(temporary_name_prefix()) {}
+
+TemporaryFolder::TemporaryFolder(const fs::path& prefix) {
+  std::string name = prefix.string() + "XXXXXX";
+  const BlockedSignals until_it_is_listed;
   if (::mkdtemp(name.data()) == nullptr) {
     throw SystemError("{}: cannot create a temporary folder: {}", name, last_system_error());
   }
-  path_ = fs::absolute(name);
-}
-
-TemporaryFolder::~TemporaryFolder() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
+  folder_.emplace(name);
 }
 
 }  // namespace ptxstep

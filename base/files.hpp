@@ -2,12 +2,14 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include "base/bytes.hpp"
+#include "base/scratch_path.hpp"
 
 namespace ptxstep {
 
@@ -53,7 +55,9 @@ class File {
 /// A whole file. One larger than `limit` is refused.
 std::string read_file(const fs::path& path, std::uint64_t limit = gib);
 
-/// Replaces the file in one step, so that no reader sees half of it.
+/// Replaces the file in one step, so that no reader sees half of it, and neither a failure nor an
+/// interrupt leaves half. `write` gets the new file, empty.
+void replace_file(const fs::path& path, unsigned mode, const std::function<void(File)>& write);
 void write_file(const fs::path& path, std::string_view contents, unsigned mode = 0666);
 
 /// The text of `errno`.
@@ -62,19 +66,19 @@ std::string last_system_error();
 /// An environment variable, unless it is unset or empty.
 std::optional<std::string> environment_variable(const char* name);
 
-/// A private folder that is removed with all it holds.
+/// A private folder that is removed with all it holds, also if a signal ends the program.
 class TemporaryFolder {
  public:
+  /// In the system's folder for such things.
   TemporaryFolder();
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder();
+  /// Named `prefix` and six random characters.
+  explicit TemporaryFolder(const fs::path& prefix);
 
-  const fs::path& path() const { return path_; }
-  fs::path operator/(const fs::path& name) const { return path_ / name; }
+  const fs::path& path() const { return folder_->path(); }
+  fs::path operator/(const fs::path& name) const { return path() / name; }
 
  private:
-  fs::path path_;
+  std::optional<ScratchPath> folder_;
 };
 
 }  // namespace ptxstep

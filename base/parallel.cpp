@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <atomic>
-#include <csignal>
 #include <exception>
 #include <mutex>
 #include <thread>
 #include <vector>
+
+#include "base/scratch_path.hpp"
 
 namespace ptxstep {
 
@@ -39,15 +40,9 @@ void parallel_for(std::size_t count, std::size_t most_threads,
 }
 
 std::future<void> start_in_background(std::function<void()> work) {
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const BlockedSignals for_the_new_thread;
   // Where no thread can be had, the work is done when its result is asked for.
-  std::future<void> result =
-      std::async(std::launch::async | std::launch::deferred, std::move(work));
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  return result;
+  return std::async(std::launch::async | std::launch::deferred, std::move(work));
 }
 
 }  // namespace ptxstep

@@ -6,6 +6,7 @@
 
 #include "base/escape.hpp"
 #include "base/progress.hpp"
+#include "base/scratch_path.hpp"
 #include "base/text.hpp"
 #include "cli/colour.hpp"
 #include "cli/command.hpp"
@@ -73,6 +74,7 @@ int run_ptxstep(const std::vector<std::string>& words) {
       serve_as_gpu_worker(static_cast<int>(parse_unsigned(words[1]).value_or(0)));
     }
     use_own_executable_as_gpu_worker();
+    ScratchPath::remove_all_on_signals();
     const int status = dispatch_command(words);
     if (!std::cout.flush()) {
       throw SystemError("cannot write to standard output");

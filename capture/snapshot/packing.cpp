@@ -1,8 +1,5 @@
 #include "capture/snapshot/packing.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "base/text.hpp"
 #include "capture/snapshot/format.hpp"
 #include "capture/snapshot/snapshot_files.hpp"
@@ -80,17 +77,14 @@ std::uint64_t pack_snapshot(const Snapshot& snapshot, const fs::path& file, bool
   check_is_another_folder(file, snapshot);
   check_packed_destination(file, overwrite);
   snapshot.verify();
-  const fs::path partial = fmt::format("{}.{}.partial", file.string(), ::getpid());
-  File out = File::open(partial, O_WRONLY | O_CREAT | O_EXCL);
-  try {
-    const std::uint64_t size = write_packed_snapshot(SnapshotFiles(snapshot.folder()),
-                                                     unzipped_folder_name(file), std::move(out));
-    fs::rename(partial, file);
-    return size;
-  } catch (...) {
-    ::unlink(partial.c_str());
-    throw;
-  }
+  std::uint64_t size = 0;
+  replace_file(file, 0600, [&](File out) {
+    size = write_packed_snapshot(SnapshotFiles(snapshot.folder()), unzipped_folder_name(file),
+                                 std::move(out));
+    // Another job may have taken the name meanwhile.
+    check_packed_destination(file, overwrite);
+  });
+  return size;
 }
 
 }  // namespace ptxstep
