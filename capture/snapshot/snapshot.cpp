@@ -117,6 +117,10 @@ Snapshot::Snapshot(const fs::path& folder) : contents_(std::make_unique<Contents
   }
 }
 
+Snapshot::Snapshot(const fs::path& folder, const fs::path& made_from) : Snapshot(folder) {
+  contents_->folder = made_from;
+}
+
 Snapshot::Snapshot(Snapshot&& other) noexcept = default;
 Snapshot::~Snapshot() = default;
 
@@ -172,7 +176,7 @@ void check_is_another_folder(const fs::path& destination, const Snapshot& source
 
 void copy_snapshot(const Snapshot& snapshot, const fs::path& folder, bool overwrite) {
   check_is_another_folder(folder, snapshot);
-  SnapshotWriter writer(folder, snapshot.origin(), overwrite);
+  SnapshotWriter writer(folder, snapshot.origin(), overwrite, IfUnfinished::Remove);
   for (const std::string& note : snapshot.notes()) {
     writer.add_note(note);
   }
@@ -188,6 +192,8 @@ void copy_snapshot(const Snapshot& snapshot, const fs::path& folder, bool overwr
   }
   if (snapshot.is_finished()) {
     writer.finish();
+  } else {
+    writer.leave_unfinished();
   }
 }
 

@@ -23,6 +23,8 @@ class Snapshot {
  public:
   /// Throws InputError for a snapshot that is missing, corrupt or too new.
   explicit Snapshot(const fs::path& folder);
+  /// One that stands for the file it was made from. Its folder may go once it is open.
+  Snapshot(const fs::path& folder, const fs::path& made_from);
   Snapshot(Snapshot&& other) noexcept;
   ~Snapshot();
 
@@ -52,7 +54,7 @@ class Snapshot {
 /// Throws InputError if writing there would destroy `source`.
 void check_is_another_folder(const fs::path& destination, const Snapshot& source);
 
-/// Writes all that `snapshot` holds to another folder.
+/// Writes all that `snapshot` holds to another folder, or else nothing.
 void copy_snapshot(const Snapshot& snapshot, const fs::path& folder, bool overwrite);
 
 }  // namespace ptxstep

@@ -43,6 +43,9 @@ std::string_view why_it_is_no_snapshot(const fs::path& path, std::string_view st
   if (is_snapshot_file_name(path.filename().string())) {
     return "it is one of a snapshot's four files; give their folder";
   }
+  if (to_lower(path.extension().string()).starts_with(".json")) {
+    return "if it is a spec, `ptxstep run SPEC -o SNAP` makes a snapshot of it";
+  }
   if (starts_like_another_archive(start)) {
     return "it is an archive, but not a ZIP file; unpack it and open the folder";
   }

@@ -5,24 +5,22 @@
 #include <optional>
 
 #include "capture/snapshot/chunk_pack.hpp"
+#include "capture/snapshot/destination.hpp"
 #include "capture/snapshot/origin.hpp"
 #include "capture/snapshot/provenance.hpp"
 
 namespace ptxstep {
 
-/// Throws InputError unless a snapshot may be written there. `overwrite` replaces a snapshot, and
-/// never anything else.
-void check_snapshot_destination(const fs::path& folder, bool overwrite);
-
-/// Whether another process still has a writer open on the snapshot.
-bool is_being_written(const fs::path& folder);
-
 /// Writes a snapshot. What each call adds is in the files when it returns, and survives a kill.
 class SnapshotWriter {
  public:
-  SnapshotWriter(const fs::path& folder, Origin origin, bool overwrite);
+  SnapshotWriter(const fs::path& folder, Origin origin, bool overwrite,
+                 IfUnfinished if_unfinished = IfUnfinished::Keep);
 
+  /// The name that it has once it is finished.
   const fs::path& folder() const { return folder_; }
+  /// Where it is now. Until it is finished, one that replaces another lies beside that one.
+  const fs::path& current_folder() const { return destination_.folder(); }
 
   /// Call it before the kernel starts.
   void add_launch(const Launch& launch, const Provenance& provenance = {});
@@ -35,6 +33,8 @@ class SnapshotWriter {
   /// Something worth knowing that leaves the snapshot complete.
   void add_remark(const std::string& text);
   void finish();
+  /// Ends a whole copy of a snapshot that is itself unfinished.
+  void leave_unfinished();
 
   /// Storing more than this many bytes of data throws SystemError.
   void set_budget(std::uint64_t bytes) { pack_->set_budget(bytes); }
@@ -48,6 +48,7 @@ class SnapshotWriter {
   void append(const std::string& line);
 
   fs::path folder_;
+  SnapshotDestination destination_;
   std::shared_ptr<ChunkPack> pack_;
   File journal_;
   /// A file may end in part of a record or entry, which anything after it would turn into damage.
