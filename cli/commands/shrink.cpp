@@ -44,7 +44,8 @@ Options shrink_options() {
   return joined(
       {{{"o,output", "SNAP2", "the snapshot to write; packed, if its name ends in .zip"},
         {"force", "", "replace a snapshot that is already there"},
-        {"redact", "", "also replace every value that the failure does not depend on"},
+        {"redact", "",
+         "also drop paths, other kernels, and every value that the failure does not need"},
         {"launch", "N[-M]", "look for the failure in these launches only"},
         {"check", "",
          "keep the checkers' first finding, even if a later launch was recorded to fail"},

@@ -90,7 +90,7 @@ class RemainsTable {
     }
   }
 
-  void add_code(const Code& code) {
+  void add_code(const Code& code, bool is_redacted) {
     std::vector<std::string> forms;
     if (code.source) {
       forms.push_back("the source of " + join(source_names(*code.source), ", "));
@@ -101,7 +101,9 @@ class RemainsTable {
     if (code.has_binary()) {
       forms.push_back(format_size(code.binary.size()) + " of binary, which may hold paths too");
     }
-    add("code", fmt::format("all of {}: {}", code.name, join(forms, "; ")));
+    add("code",
+        fmt::format("{} of {}: {}", is_redacted && !code.has_binary() ? "the kept kernels" : "all",
+                    code.name, join(forms, "; ")));
     if (code.source) {
       add_list("  built with", build_options_of(*code.source));
     }
@@ -184,7 +186,7 @@ std::string shrink_as_text(const ShrinkReport& report, const Remains& remains, b
     table.add_launch(remains.launches[i], i, report.kept_launches[i]);
   }
   for (const auto& code : remains.codes) {
-    table.add_code(*code);
+    table.add_code(*code, report.is_redacted);
   }
   table.add_list("paths", remains.paths);
   table.add("command line", join(remains.origin.arguments, " "));

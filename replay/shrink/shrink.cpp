@@ -8,6 +8,7 @@
 #include "harness/model/kernel_name.hpp"
 #include "replay/diff/diff.hpp"
 #include "replay/shrink/plan.hpp"
+#include "replay/shrink/redact_code.hpp"
 #include "replay/shrink/replaying.hpp"
 
 namespace ptxstep::shrink {
@@ -40,7 +41,7 @@ void write_plan(const Plan& plan, const Snapshot& whole, bool redact, const fs::
   if (!redact) {
     origin.arguments = was.arguments;
   }
-  SnapshotWriter writer(folder, origin, false);
+  SnapshotWriter writer(folder, origin, true);
   std::vector<std::string> numbers;
   for (const auto& [number, recorded] : plan.launches) {
     writer.add_launch(recorded.launch, recorded.provenance);
@@ -68,8 +69,8 @@ bool fails_on_gpu_too(const Plan& plan, const Failure& failure, Runner& runner, 
 }
 
 /// Looks for the failure in the written snapshot, as it was looked for in the whole one.
-Finding failure_in(const Snapshot& shrunk, const Plan& plan, const Failure& failure, Runner& runner,
-                   const CompareOptions& compare) {
+std::optional<Finding> failure_in(const Snapshot& shrunk, const Plan& plan, const Failure& failure,
+                                  Runner& runner, const CompareOptions& compare) {
   const auto place = static_cast<std::size_t>(
       std::distance(plan.launches.begin(), plan.launches.find(failure.launch)));
   Attempt attempt = failure.attempt;
@@ -84,14 +85,33 @@ Finding failure_in(const Snapshot& shrunk, const Plan& plan, const Failure& fail
                                          has_failure(failures_of(again->outcome), failure.finding)
                                    : !(again->element & failure.element).is_empty()));
   if (!is_same) {
-    throw InputError(
-        "launch {} fails ({}), but did not do so again once it was written, so nothing was kept; "
-        "if it depends on timing, try --repeat N",
-        failure.launch, to_string(failure.finding.kind));
+    return std::nullopt;
   }
   again->finding.launch = again->launch;
   again->finding.kernel = display_name(shrunk.at(again->launch).launch.kernel);
   return again->finding;
+}
+
+/// What may be written, the most private first.
+std::vector<Plan> candidates_for(const Plan& plan, const Failure& failure, Runner& runner,
+                                 const ShrinkOptions& options) {
+  if (!options.reduce.redact) {
+    return {plan};
+  }
+  // What a GPU recorded may be the doing of its machine code, whatever the CPU makes of the PTX.
+  const bool is_evidence =
+      failure.finding.kind == FindingKind::Difference && plan.device.kind == "gpu";
+  if (is_evidence) {
+    return {with_code_redacted(plan, Binaries::Keep)};
+  }
+  const Plan bare = with_code_redacted(plan, Binaries::Drop);
+  if (runner.is_gpu(failure.attempt.device)) {
+    return {bare, with_code_redacted(plan, Binaries::Keep)};
+  }
+  const bool is_for_gpu_too = failure.kind_on_gpu && options.device.name == "auto";
+  return {!is_for_gpu_too || fails_on_gpu_too(bare, failure, runner, options.device)
+              ? bare
+              : with_code_redacted(plan, Binaries::Keep)};
 }
 
 }  // namespace
@@ -125,10 +145,24 @@ ShrinkReport shrink_snapshot(const Snapshot& snapshot, ShrinkOptions options) {
 
   // Nothing is replaced until the new snapshot has proved itself.
   const TemporaryFolder scratch;
-  write_plan(plan, snapshot, options.reduce.redact, scratch / "shrunk");
+  std::optional<Finding> finding;
+  for (const Plan& candidate : candidates_for(plan, failure, runner, options)) {
+    plan = candidate;
+    write_plan(plan, snapshot, options.reduce.redact, scratch / "shrunk");
+    finding = failure_in(Snapshot(scratch / "shrunk"), plan, failure, runner, options.compare);
+    if (finding) {
+      break;
+    }
+  }
+  if (!finding) {
+    throw InputError(
+        "launch {} fails ({}), but did not do so again once it was written, so nothing was kept; "
+        "if it depends on timing, try --repeat N",
+        failure.launch, to_string(failure.finding.kind));
+  }
   const Snapshot shrunk(scratch / "shrunk");
   ShrinkReport report{.snapshot = options.destination,
-                      .finding = failure_in(shrunk, plan, failure, runner, options.compare),
+                      .finding = *finding,
                       .device = runner.device(failure.attempt.device).info(),
                       .needs_checkers = failure.attempt.device.check,
                       .is_redacted = options.reduce.redact,
@@ -145,16 +179,8 @@ ShrinkReport shrink_snapshot(const Snapshot& snapshot, ShrinkOptions options) {
   }
   if (is_packed) {
     report.bytes = pack_snapshot(shrunk, options.destination, options.overwrite);
-    return report;
-  }
-  const bool is_new = !fs::exists(options.destination);
-  try {
+  } else {
     copy_snapshot(shrunk, options.destination, options.overwrite);
-  } catch (const SystemError&) {
-    if (std::error_code ignored; is_new) {
-      fs::remove_all(options.destination, ignored);
-    }
-    throw;
   }
   return report;
 }
