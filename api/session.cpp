@@ -5,6 +5,7 @@
 #include "harness/launch/kernel_lookup.hpp"
 #include "harness/launch/workspace.hpp"
 #include "replay/run/run_spec.hpp"
+#include "replay/run/workspace_launch.hpp"
 
 namespace ptxstep::api {
 namespace {
@@ -76,10 +77,9 @@ Report Session::launch(const Module& module, const std::string& kernel, const Sh
       spec.arguments.push_back(to_argument_spec(argument, spec.arguments.size()));
     }
     const std::string symbol = find_kernel_symbol(compiled, kernel, spec.place);
-    const Launch launch = state_->workspace.make_launch(device.adapt(compiled.code, report.notes),
-                                                        symbol, spec, report.notes);
-    const RepeatedOutcome ran = run_repeatedly(device, launch, 1);
-    state_->workspace.apply(launch, ran.outcome);
+    const std::shared_ptr<const Code> code = device.adapt(compiled.code, report.notes);
+    state_->workspace.plan_launch(code, symbol, spec, report.notes);
+    const auto [launch, ran] = run_in_workspace(state_->workspace, device, code, symbol, spec);
     report.launches.push_back(report_run(state_->launches.size(), launch, ran));
     state_->launches.push_back({launch, ran.outcome});
     return to_public(report);

@@ -111,7 +111,7 @@ def measure_kernels() -> None:
     print("|---|---|---|---|---|---|---|")
     for workload in KERNELS:
         write_spec(workload)
-        instructions = time_device("--threads", "1", "--save", "saved")[1]
+        instructions = time_device("--threads", "1", "--save", "saved", "--force")[1]
         # They take turns, since a shared host's speed drifts.
         turns = [
             (

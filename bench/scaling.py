@@ -66,6 +66,11 @@ def many_buffers(count: int) -> tuple[Iterable[str], Launches]:
     return kernel("k", 1), [launch("k", f"x{i}") for i in range(count)]
 
 
+def many_variables(count: int) -> tuple[Iterable[str], Launches]:
+    variables = (f".global .f32 coefficient{i} = 1.0;\n" for i in range(count))
+    return itertools.chain(variables, kernel("k", 1)), [launch("k")] * count
+
+
 def many_kernels(size: int) -> tuple[Iterable[str], Launches]:
     count = size // len("".join(kernel("k10000", 10)))
     code = itertools.chain.from_iterable(kernel(f"k{i}", 10) for i in range(count))
@@ -85,6 +90,7 @@ class Case:
 CASES = {
     "launches": Case(many_launches, 10_000),
     "buffers": Case(many_buffers, 10_000),
+    "variables": Case(many_variables, 2_000),
     "kernels": Case(many_kernels, 10_000_000),
     "one-kernel": Case(one_kernel, 10_000_000),
 }

@@ -45,10 +45,11 @@ std::string schedule_given(const Arguments& arguments, const Finding& finding) {
          (finding.kind == FindingKind::Hang ? given_again(arguments, {"timeout"}) : "");
 }
 
-/// The launch with the report's first finding, unless that is a launch which one side lacks.
+/// The launch with the report's first finding, unless that is a launch which one side lacks, or a
+/// difference from a reference array, which has no steps to look into.
 const LaunchReport* first_to_go_wrong(const Report& report) {
   const std::vector<Finding> findings = report.findings();
-  if (findings.empty() || findings.front().cause == "unmatched") {
+  if (findings.empty() || is_among(findings.front().cause, {"unmatched", "reference"})) {
     return nullptr;
   }
   const auto launch = std::ranges::find(report.launches, findings.front().launch.value_or(0),
@@ -227,9 +228,10 @@ std::string command_after_diff(const Report& report, const Snapshot& a, const Sn
     return fmt::format("ptxstep step {} {} --launch {}{}", name_a, name_b, launch->launch,
                        comparison_given(arguments));
   }
-  return arguments.has("html") ? ""
-                               : fmt::format("ptxstep diff {} {}{} --html diff.html", name_a,
-                                             name_b, comparison_given(arguments));
+  return arguments.has("html")
+             ? ""
+             : fmt::format("ptxstep diff {} {}{} --html {}", name_a, name_b,
+                           comparison_given(arguments), unused_name("diff", ".html"));
 }
 
 std::string command_after_show(const Snapshot& snapshot, LaunchRange launches) {

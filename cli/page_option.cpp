@@ -1,7 +1,6 @@
 #include "cli/page_option.hpp"
 
 #include <algorithm>
-#include <fstream>
 
 #include <unistd.h>
 
@@ -23,22 +22,13 @@ bool is_or_lies_in(const fs::path& path, const fs::path& other) {
   return !outer.empty() && std::ranges::mismatch(inner, outer).in2 == outer.end();
 }
 
-/// One that may be replaced without asking: a report is easily made again.
-bool is_page_or_empty(const fs::path& path) {
-  std::string start(1024, '\0');
-  std::ifstream file(path);
-  file.read(start.data(), std::ssize(start));
-  return file.is_open() &&
-         (file.gcount() == 0 || contains(start, R"(<meta name="generator" content="ptxstep">)"));
-}
-
 }  // namespace
 
 Options page_option() { return {{"html", "FILE", "also write it as a self-contained web page"}}; }
 
 Options page_option_with_force() {
   return joined(
-      {page_option(), {{"force", "", "let --html replace a file that is not one of its pages"}}});
+      {page_option(), {{"force", "", "let --html replace a file that is already there"}}});
 }
 
 PageOutput::PageOutput(std::string command, const Arguments& arguments)
@@ -69,9 +59,9 @@ void PageOutput::check_destination() const {
   if (fs::exists(status) && !fs::is_regular_file(status)) {
     throw InputError("--html {}: it is already there, and is not an ordinary file", name);
   }
-  if (fs::exists(status) && !is_page_or_empty(*path_) && !arguments_.has("force")) {
-    throw InputError(
-        "--html {}: it already exists, and is no page of ptxstep's; --force replaces it", name);
+  // An empty one, as mktemp leaves, holds nothing to lose.
+  if (fs::exists(status) && !fs::is_empty(*path_) && !arguments_.has("force")) {
+    throw InputError("--html {}: it already exists; --force replaces it", name);
   }
   const fs::path folder = path_->has_parent_path() ? path_->parent_path() : ".";
   if (::access((folder / ".").c_str(), W_OK | X_OK) != 0) {
@@ -96,9 +86,9 @@ html::PageCommands PageOutput::commands() const {
     if (given.option == "as") {
       commands.views += option;
     } else if (needs_saving && is_among(given.option, {"ulp", "rtol", "atol"})) {
-      comparing += option;
+      comparing += command_ == "run" ? "" : option;
     } else if (!is_among(given.option, {"html", "force", "json", "all", "output", "save", "trace",
-                                        "trace-block", "format"}) &&
+                                        "trace-block", "format", "expect"}) &&
                (given.option != "launch" || needs_saving)) {
       commands.to_narrow += option;
     }

@@ -81,7 +81,7 @@ std::vector<std::string> read_compiler_options(const Arguments& arguments) {
 
 Options output_options() {
   return {{"o,output", "SNAP", "write a snapshot of what ran"},
-          {"force", "", "replace a snapshot that is already there, or any file with --html"},
+          {"force", "", "replace a snapshot, saved array or page that is already there"},
           {"save", "DIR", "write each buffer's final contents as DIR/NAME.npy"}};
 }
 
@@ -112,6 +112,17 @@ CompareOptions read_comparison_options(const Arguments& arguments) {
                         arguments.real_number("atol")},
           .views = read_view_choices(arguments),
           .keeps_contents = arguments.has("html")};
+}
+
+Options reference_options() {
+  return {
+      {"expect", "NAME=FILE.npy", "compare a buffer's result with this array; may be repeated"}};
+}
+
+References read_references(const Arguments& arguments, const std::vector<std::string>& given) {
+  std::vector<Reference> references;
+  std::ranges::transform(given, std::back_inserter(references), parse_reference);
+  return {references, read_comparison_options(arguments)};
 }
 
 LaunchRange read_launch_range(const Arguments& arguments) {

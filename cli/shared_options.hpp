@@ -7,6 +7,7 @@
 #include "capture/record/selection.hpp"
 #include "cli/arguments.hpp"
 #include "replay/diff/compare_launches.hpp"
+#include "replay/diff/references.hpp"
 #include "replay/run/outputs.hpp"
 
 namespace ptxstep {
@@ -30,6 +31,10 @@ OutputOptions read_output_options(const Arguments& arguments);
 Options comparison_options();
 CompareOptions read_comparison_options(const Arguments& arguments);
 ViewChoices read_view_choices(const Arguments& arguments);
+
+Options reference_options();
+/// Each of `given` is NAME=FILE.npy.
+References read_references(const Arguments& arguments, const std::vector<std::string>& given);
 
 LaunchRange read_launch_range(const Arguments& arguments);
 

@@ -113,7 +113,7 @@ void diagnose_by_launching(Diagnoses& found, Device& device) {
     const ArgumentSpec out{.bytes = Bytes(sizeof(DeviceAddress)),
                            .fields = {{.is_pointer = true}},
                            .pointers = {PointerSpec{}}};
-    const Launch launch = workspace.make_launch(device.adapt(compiled.code, notes), "answer",
+    const Launch launch = workspace.plan_launch(device.adapt(compiled.code, notes), "answer",
                                                 {.arguments = {out}}, notes);
     const bool is_right = load<int>(device.run(launch).contents_after(launch, 0).read_all()) == 42;
     found.push_back({part, is_right ? Health::Found : Health::Broken,

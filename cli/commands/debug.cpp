@@ -10,6 +10,7 @@
 #include "cli/command.hpp"
 #include "cli/line_editor.hpp"
 #include "cli/shared_options.hpp"
+#include "cli/snapshot_operand.hpp"
 #include "harness/data/text_file.hpp"
 #include "harness/model/kernel_name.hpp"
 #include "replay/debug/session.hpp"
@@ -128,7 +129,9 @@ int execute_debug(const Arguments& arguments) {
   if (!is_among(arguments.text("device").value_or("cpu"), {"cpu", "auto"})) {
     throw InputError("debug runs on the CPU only");
   }
-  const Snapshot snapshot(arguments.operands().front());
+  const Snapshot snapshot = open_snapshot_or_spec_to_debug(
+      arguments.operands().front(), arguments.real_number("timeout"),
+      arguments.has("launch") ? std::optional(read_launch_range(arguments).first) : std::nullopt);
   const std::size_t number = launch_to_debug(snapshot, arguments);
   const Launch launch = snapshot.at(number).launch;
   const debug::SessionOptions options = read_session_options(arguments);
@@ -163,7 +166,7 @@ int execute_debug(const Arguments& arguments) {
 CliCommand debug_command_line() {
   return {.name = "debug",
           .summary = "step through a launch on the CPU, forwards and backwards",
-          .operands = "SNAP",
+          .operands = "SNAP | SPEC.json",
           .least_operands = 1,
           .most_operands = 1,
           .options = {{"launch", "N", "this launch; otherwise one that faulted, or else the first"},

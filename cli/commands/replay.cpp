@@ -5,6 +5,7 @@
 #include "cli/next_command.hpp"
 #include "cli/page_option.hpp"
 #include "cli/shared_options.hpp"
+#include "cli/snapshot_operand.hpp"
 #include "replay/shrink/replaying.hpp"
 
 namespace ptxstep {
@@ -21,7 +22,8 @@ int execute_replay(const Arguments& arguments) {
                         .outputs = read_output_options(arguments),
                         .trace = arguments.has("trace") || arguments.has("trace-block"),
                         .trace_blocks = parse_blocks(arguments.all("trace-block")),
-                        .device = device};
+                        .device = device,
+                        .references = read_references(arguments, arguments.all("expect"))};
   if (options.trace && !options.outputs.snapshot) {
     throw InputError("--trace stores the trace in a snapshot: name one with -o");
   }
@@ -29,7 +31,7 @@ int execute_replay(const Arguments& arguments) {
     throw InputError(
         "--trace needs a plain run of the whole launch: leave out --check and --block");
   }
-  const Snapshot snapshot(arguments.operands().front());
+  const Snapshot snapshot = open_snapshot_or_spec(arguments.operands().front(), device);
   if (!options.trace) {
     options.device = shrink::options_to_replay(snapshot, device);
   }
@@ -44,7 +46,7 @@ CliCommand replay_command_line() {
   return {
       .name = "replay",
       .summary = "run a snapshot again and compare with what it recorded",
-      .operands = "SNAP",
+      .operands = "SNAP | SPEC.json",
       .least_operands = 1,
       .most_operands = 1,
       .options = joined(
@@ -55,6 +57,7 @@ CliCommand replay_command_line() {
             {"trace-block", "X[,Y,Z]",
              "with --trace, a block to include if not all fit; may be repeated"}},
            compiler_options(),
+           reference_options(),
            comparison_options(),
            output_options(),
            device_options(),

@@ -6,13 +6,14 @@
 #include "cli/next_command.hpp"
 #include "cli/page_option.hpp"
 #include "cli/shared_options.hpp"
+#include "cli/snapshot_operand.hpp"
 #include "replay/run/run_spec.hpp"
 
 namespace ptxstep {
 namespace {
 
 bool names_a_spec(const Arguments& arguments) {
-  return to_lower(fs::path(arguments.operands().front()).extension().string()).starts_with(".json");
+  return has_spec_extension(arguments.operands().front());
 }
 
 Spec spec_from_arguments(const Arguments& arguments) {
@@ -40,10 +41,24 @@ Spec spec_from_arguments(const Arguments& arguments) {
                           .arguments = arguments.all("arg")});
 }
 
+/// Those of a comparison that a reference array needs.
+Options expectation_options() {
+  Options options = comparison_options();
+  std::erase_if(options, [](const Option& option) { return option.names == "launch"; });
+  return options;
+}
+
 int execute_run(const Arguments& arguments) {
+  for (const Option& option : expectation_options()) {
+    if (arguments.has(option.names) && !arguments.has("expect")) {
+      throw InputError("--{} is for comparing, and run compares only with --expect NAME=FILE.npy",
+                       option.names);
+    }
+  }
   const PageOutput page("run", arguments);
   const RunSpecOptions options{arguments.operands().front(), read_repeat(arguments),
-                               read_output_options(arguments)};
+                               read_output_options(arguments),
+                               read_references(arguments, arguments.all("expect"))};
   const DeviceOptions device = read_device_options(arguments, names_a_spec(arguments));
   Spec spec = spec_from_arguments(arguments);
   std::ranges::copy(read_compiler_options(arguments), std::back_inserter(spec.options));
@@ -64,6 +79,8 @@ CliCommand run_command_line() {
       .options = joined(
           {compiler_options(),
            output_options(),
+           reference_options(),
+           expectation_options(),
            device_options(),
            {{"kernel", "NAME",
              "with no spec: the kernel, plain, mangled, or as ns::scale<float, 4>"},

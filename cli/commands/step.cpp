@@ -6,6 +6,7 @@
 #include "cli/next_command.hpp"
 #include "cli/page_option.hpp"
 #include "cli/shared_options.hpp"
+#include "cli/snapshot_operand.hpp"
 
 namespace ptxstep {
 namespace {
@@ -18,10 +19,13 @@ int execute_step(const Arguments& arguments) {
                             .compare = read_comparison_options(arguments),
                             .only_unexplained = arguments.has("unexplained")};
   const std::vector<std::string>& snapshots = arguments.operands();
-  const Snapshot first(snapshots.front());
-  Report report = snapshots.size() == 1
-                      ? step_snapshot(first, options)
-                      : step_snapshots(first, Snapshot(snapshots.back()), options);
+  const Snapshot first = open_snapshot_or_spec(snapshots.front(), options.device);
+  DeviceOptions for_second = options.device;
+  for_second.name = options.against.value_or(for_second.name);
+  Report report =
+      snapshots.size() == 1
+          ? step_snapshot(first, options)
+          : step_snapshots(first, open_snapshot_or_spec(snapshots.back(), for_second), options);
   report.next_command = command_after_step(report, arguments);
   return page.deliver(report);
 }

@@ -7,6 +7,7 @@
 #include "cli/command.hpp"
 #include "cli/next_command.hpp"
 #include "cli/shared_options.hpp"
+#include "cli/snapshot_operand.hpp"
 #include "replay/sweep/render.hpp"
 
 namespace ptxstep {
@@ -17,7 +18,7 @@ int execute_sweep(const Arguments& arguments) {
                               .device = read_device_options(arguments, false),
                               .compare = read_comparison_options(arguments)};
   options.repeat = arguments.whole_number("repeat", 2).value_or(options.repeat);
-  const Snapshot snapshot(arguments.operands().front());
+  const Snapshot snapshot = open_snapshot_or_spec(arguments.operands().front(), options.device);
   for (const std::string& path : arguments.all("ptxas")) {
     options.assemblers.emplace_back(path);
   }
@@ -59,7 +60,7 @@ Options sweep_options() {
 CliCommand sweep_command_line() {
   return {.name = "sweep",
           .summary = "replay a launch under many compiler settings, and say which stage matters",
-          .operands = "SNAP",
+          .operands = "SNAP | SPEC.json",
           .least_operands = 1,
           .most_operands = 1,
           .options = sweep_options(),

@@ -15,13 +15,22 @@ void refuse_other_formats(const File& file, ElementType type) {
   }
   std::string start(std::min(file.size(), 4 * kib), '\0');
   file.read_at(0, std::as_writable_bytes(std::span(start)));
+  // Windows puts a byte order mark before text, and in UTF-16 a zero beside each character.
+  if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF")) {
+    std::erase(start.erase(0, 2), '\0');
+  } else if (start.starts_with("\xEF\xBB\xBF")) {
+    start.erase(0, 3);
+  }
   const auto is_text = [](char c) { return (c >= ' ' && c <= '~') || contains("\t\r\n", {&c, 1}); };
-  if (start.size() >= 8 && contains(start, "\n") && std::ranges::all_of(start, is_text)) {
+  if (start.size() >= 8 && start.find_first_of("\n\r\t ,;") != std::string::npos &&
+      std::ranges::all_of(start, is_text)) {
     throw InputError("{}: it holds text; name it .txt to read it as a table, or .bin for its bytes",
                      file.path().string());
   }
-  if (is_among(extension, {".xlsx", ".xls", ".ods", ".mat", ".pt", ".pth", ".pkl", ".safetensors",
-                           ".h5", ".hdf5", ".parquet", ".json", ".gz", ".zip"})) {
+  if (is_among(extension,
+               {".xlsx", ".xls",     ".ods",     ".mat",    ".pt", ".pth", ".pkl", ".safetensors",
+                ".h5",   ".hdf5",    ".parquet", ".json",   ".gz", ".zip", ".bz2", ".xz",
+                ".zst",  ".feather", ".arrow",   ".pickle", ".nc", ".rds", ".jld2"})) {
     throw InputError(
         "{}: {} files are not read; save the array as .npy or .csv, or name it .bin for its bytes",
         file.path().string(), extension);

@@ -17,7 +17,6 @@ struct Array {
   ElementType type = ElementType::U8;
   std::vector<std::uint64_t> shape;  ///< Empty for a single number.
   Blob contents;
-  std::string warning;  ///< If the file may not have been read as it was meant.
 };
 
 /// Makes a blob of elements that come one at a time.

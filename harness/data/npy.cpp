@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <array>
 
-#include <fcntl.h>
 #include <sys/mman.h>
 
 #include "base/text.hpp"
@@ -124,31 +123,49 @@ NpyHeader read_npy_header(const File& file) {
           .data_offset = text_offset + length};
 }
 
+std::string_view npy_type_code(std::string_view descr) {
+  return descr.substr(std::min(descr.find_first_not_of("<>|="), descr.size()));
+}
+
+std::optional<ElementType> type_named_by(std::string_view descr) {
+  // ml_dtypes saves float8_e5m2 so, and every other type of its own as opaque bytes.
+  if (npy_type_code(descr) == "f1") {
+    return ElementType::E5M2;
+  }
+  const auto* const found =
+      std::ranges::find(npy_type_codes, npy_type_code(descr), &NpyTypeCode::code);
+  return found == npy_type_codes.end() ? std::nullopt : std::optional(found->type);
+}
+
 ElementType choose_npy_type(const fs::path& path, std::string_view descr,
                             std::optional<ElementType> wanted) {
-  const std::string_view code =
-      descr.substr(std::min(descr.find_first_not_of("<>|="), descr.size()));
-  // ml_dtypes saves its types as opaque bytes ("V2") or as floats that NumPy lacks ("f1").
-  const bool opaque = code == "V1" || code == "V2" || code == "f1";
+  const std::string_view code = npy_type_code(descr);
+  // NumPy's own opaque bytes have no byte order, and ml_dtypes' have one.
+  if (descr == "<V1" && wanted == ElementType::E5M2) {
+    throw InputError(
+        "{}: it holds one of ml_dtypes' types other than e5m2, which is saved as '<f1'; if that "
+        "is float8_e4m3fn, give \"type\" as e4m3",
+        path.string());
+  }
   if (wanted && !numpy_has_type(*wanted) && code.size() == 2 &&
-      (opaque || code[0] == 'u' || code[0] == 'i') &&
-      parse_unsigned(code.substr(1)) == size_of(*wanted)) {
+      contains("Vui", code.substr(0, 1)) && parse_unsigned(code.substr(1)) == size_of(*wanted)) {
     return *wanted;
   }
-  if (opaque) {
+  if (code == "V1" || code == "V2") {
     throw InputError("{}: NumPy has no name for its elements ('{}'); give \"type\" as {}",
-                     path.string(), excerpt(descr), code == "V2" ? "bf16" : "e4m3 or e5m2");
+                     path.string(), excerpt(descr),
+                     code == "V2" ? "bf16" : "e4m3 if they are float8_e4m3fn");
   }
-  const auto* const found = std::ranges::find(npy_type_codes, code, &NpyTypeCode::code);
-  if (found == npy_type_codes.end()) {
+  const std::optional<ElementType> held = type_named_by(descr);
+  if (!held) {
     throw InputError("{}: its elements ('{}') are not numbers of a type that a kernel can use",
                      path.string(), excerpt(descr));
   }
-  if (wanted && *wanted != found->type) {
+  if (wanted && wanted != held) {
     throw InputError("{}: it holds {}, not {}; convert it with astype, or leave the type out",
-                     path.string(), to_string(found->type), to_string(*wanted));
+                     path.string(), to_string(*held), to_string(*wanted));
   }
-  return found->type;
+  return *held;
 }
 
 std::uint64_t checked_npy_data_size(const File& file, const NpyHeader& header, ElementType type) {
@@ -223,6 +240,18 @@ bool has_npy_magic(const fs::path& path) {
   return text_of(start) == npy_magic;
 }
 
+std::optional<ElementType> npy_element_type(const fs::path& path) {
+  return type_named_by(read_npy_header(File::open_for_reading(path)).descr);
+}
+
+Array describe_npy(const fs::path& path, std::optional<ElementType> type) {
+  const File file = File::open_for_reading(path);
+  const NpyHeader header = read_npy_header(file);
+  Array array{.type = choose_npy_type(path, header.descr, type), .shape = header.shape};
+  array.contents = Blob(checked_npy_data_size(file, header, array.type));
+  return array;
+}
+
 Array read_npy(const fs::path& path, std::optional<ElementType> type) {
   const File file = File::open_for_reading(path);
   const NpyHeader header = read_npy_header(file);
@@ -277,21 +306,11 @@ std::string npy_header(std::string_view description, const std::vector<std::uint
   return start + text + '\n';
 }
 
-void write_npy(const fs::path& path, ElementType type, const Blob& contents) {
+void write_npy(const File& file, ElementType type, const Blob& contents) {
   type = contents.size() % size_of(type) != 0 ? ElementType::U8 : npy_type_for(type);
-  // A full disk or a damaged page must not leave part of an array, nor cost the one that was there.
-  const fs::path partial = path.string() + ".partial";
-  try {
-    const File file = File::open(partial, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
-    file.write(bytes_of(npy_header(npy_description(type), {contents.size() / size_of(type)})));
-    for (std::uint64_t page = 0; page < contents.page_count(); ++page) {
-      file.write(contents.read_page(page));
-    }
-    fs::rename(partial, path);
-  } catch (...) {
-    std::error_code ignored;
-    fs::remove(partial, ignored);
-    throw;
+  file.write(bytes_of(npy_header(npy_description(type), {contents.size() / size_of(type)})));
+  for (std::uint64_t page = 0; page < contents.page_count(); ++page) {
+    file.write(contents.read_page(page));
   }
 }
 

@@ -14,6 +14,11 @@ bool has_npy_magic(const fs::path& path);
 /// `type`, if given, must be the file's, or a type that NumPy lacks and whose bits the file holds.
 Array read_npy(const fs::path& path, std::optional<ElementType> type = std::nullopt);
 
+/// The same with zeros for contents, for which only the header is read.
+Array describe_npy(const fs::path& path, std::optional<ElementType> type);
+/// The type of the file's elements, unless it does not say, as for most of ml_dtypes' types.
+std::optional<ElementType> npy_element_type(const fs::path& path);
+
 /// The type itself if NumPy has it, or else the unsigned type that holds its bits.
 ElementType npy_type_for(ElementType type);
 /// Such as '<f4', with its quotes, for a type that NumPy has.
@@ -24,6 +29,6 @@ std::string npy_header(std::string_view description, const std::vector<std::uint
 
 /// Writes a one-dimensional array. Types that NumPy lacks are written as their bits, in unsigned
 /// integers. Contents that are not a whole number of elements are written as u8.
-void write_npy(const fs::path& path, ElementType type, const Blob& contents);
+void write_npy(const File& file, ElementType type, const Blob& contents);
 
 }  // namespace ptxstep

@@ -13,14 +13,20 @@ constexpr std::uint64_t most_table_bytes = 256 * mib;
 
 /// What a table does not settle by itself. Messages call these by their keys in a spec.
 struct TableOptions {
-  std::optional<char> delimiter{};  ///< A space stands for any run of blanks.
-  std::optional<char> decimal{};    ///< '.' or ','.
-  std::uint64_t skip_rows = 0;      ///< Lines at the top.
-  bool allow_ragged_rows = false;   ///< For a caller that knows how many elements to expect.
+  std::optional<char> delimiter{};              ///< A space stands for any run of blanks.
+  std::optional<char> decimal{};                ///< '.' or ','.
+  std::optional<std::uint64_t> skip_rows{};     ///< Lines at the top.
+  std::optional<std::uint64_t> skip_columns{};  ///< Cells at the start of each row.
+  /// The value of an empty cell, or `skip_empty_rows`.
+  std::optional<std::string> missing{};
+  /// Whatever could be a label or a number is then a number, if that makes so many.
+  std::optional<std::uint64_t> count{};
 };
 
-/// Reads the numbers of a table row by row, leaving out titles, headers and empty rows. Throws
-/// InputError naming the line if a cell is wrong or could be read in two ways.
+constexpr std::string_view skip_empty_rows = "skip";
+
+/// Reads the numbers of a table row by row, leaving out titles and headers. Throws InputError
+/// naming the line if a cell is wrong or could be read in two ways.
 Array parse_table(std::string_view text, std::string_view name, ElementType type,
                   const TableOptions& options = {});
 

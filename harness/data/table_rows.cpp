@@ -65,27 +65,42 @@ std::string_view TableRowReader::read_cell() {
   return quoted ? trim_table_cell(cell.substr(1, cell.size() - 2)) : cell;
 }
 
-bool TableRowReader::next(TableRow& row) {
+bool TableRowReader::next_line(TableRow& row) {
   row.cells.clear();
-  while (row.cells.empty() && !rest_.empty()) {
-    row.line = line_;
-    row.first_column = 0;
-    skip_blanks();
-    for (bool more = !starts_table_comment(rest_); more;) {
-      const std::string_view cell = read_cell();
-      if (cell.empty() && row.cells.empty()) {
-        ++row.first_column;
-      } else {
-        row.cells.push_back(cell);
-      }
-      more = !rest_.empty() && rest_[0] != '\n';
-      rest_.remove_prefix(more ? 1 : 0);
-    }
+  for (skip_blanks(); starts_table_comment(rest_); skip_blanks()) {
     take_line(rest_);
     ++line_;
-    while (!row.cells.empty() && row.cells.back().empty()) {
-      row.cells.pop_back();
+  }
+  if (rest_.empty()) {
+    return false;
+  }
+  row.line = line_;
+  row.first_column = 0;
+  row.width = 0;
+  for (bool more = rest_[0] != '\n'; more; ++row.width) {
+    const std::string_view cell = read_cell();
+    if ((cell.empty() && row.cells.empty()) || row.width < skipped_columns_) {
+      ++row.first_column;
+    } else {
+      row.cells.push_back(cell);
     }
+    more = !rest_.empty() && rest_[0] != '\n';
+    rest_.remove_prefix(more ? 1 : 0);
+  }
+  take_line(rest_);
+  ++line_;
+  while (!row.cells.empty() && row.cells.back().empty()) {
+    row.cells.pop_back();
+  }
+  // Blanks at the end of a line set nothing apart.
+  if (delimiter_ == ' ' && !row.cells.empty()) {
+    row.width = row.end_column();
+  }
+  return true;
+}
+
+bool TableRowReader::next(TableRow& row) {
+  while (next_line(row) && row.cells.empty()) {
   }
   return !row.cells.empty();
 }

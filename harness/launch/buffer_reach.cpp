@@ -1,88 +1,71 @@
 #include "harness/launch/buffer_reach.hpp"
 
 #include <algorithm>
-#include <map>
-
-#include "base/text.hpp"
+#include <cstring>
 
 namespace ptxstep {
 
-bool BufferReach::is_needed_for(const Spec& spec) {
-  constexpr std::size_t most_of_both = 100;
-  return std::min(spec.buffers.size(), spec.launches.size()) > most_of_both;
+std::optional<std::size_t> BufferReach::target_of(const std::vector<Buffer>& buffers,
+                                                  std::uint64_t address) {
+  const auto after =
+      std::ranges::upper_bound(buffers, DeviceAddress{address}, {}, &Buffer::address);
+  if (after == buffers.begin() ||
+      address - std::prev(after)->address.value > std::prev(after)->size()) {
+    return std::nullopt;
+  }
+  return static_cast<std::size_t>(after - buffers.begin()) - 1;
 }
 
-BufferReach::BufferReach(const Spec& spec, const std::vector<Buffer>& buffers)
-    : addresses_(buffers), index_buffers_(buffers.size()) {
-  std::map<std::string_view, std::size_t> places;
-  for (std::size_t i = 0; i < buffers.size(); ++i) {
-    places[buffers[i].name] = i;
-    unnamed_.insert(i);
+void BufferReach::add_targets_in(const std::vector<Buffer>& buffers, ByteSpan bytes,
+                                 std::size_t stride, std::set<std::size_t>& places) {
+  if (buffers.empty()) {
+    return;
   }
-  for (std::size_t i = 0; i < buffers.size(); ++i) {
-    // A sparse view names them as in `f32[csr,4x5,rowptr=p,colind=c]`.
-    for (const std::string_view value : split(buffers[i].view, '=')) {
-      const auto found = places.find(trim(value.substr(0, value.find_first_of(",]"))));
-      if (found != places.end()) {
-        index_buffers_[i].push_back(found->second);
+  // The bits above these are free for a program's tags.
+  constexpr std::uint64_t address_bits = (std::uint64_t{1} << 48) - 1;
+  const std::uint64_t lowest = buffers.front().address.value;
+  const std::uint64_t span = buffers.back().address.value + buffers.back().size() - lowest;
+  const std::byte* const start = bytes.data();
+  for (std::size_t at = 0, size = bytes.size(); at + sizeof(std::uint64_t) <= size; at += stride) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, start + at, sizeof(word));
+    word &= address_bits;
+    if (const auto target = word - lowest <= span ? target_of(buffers, word) : std::nullopt) {
+      places.insert(*target);
+    }
+  }
+}
+
+const std::set<std::size_t>& BufferReach::targets_of(const std::vector<Buffer>& buffers,
+                                                     std::size_t place) {
+  const Buffer& buffer = buffers[place];
+  Scan& scan = scans_[place];
+  // Bytes may hold packed structs, whose pointers are not aligned.
+  const std::size_t stride =
+      std::min<std::size_t>(size_of(buffer.type.value_or(ElementType::U8)), 8);
+  Digest last;
+  for (const std::uint64_t index : differing_pages(buffer.contents, scan.contents)) {
+    // A filled buffer has one page many times over.
+    if (const Blob::Page* page = buffer.contents.find_page(index);
+        page != nullptr && std::exchange(last, page->id) != page->id) {
+      add_targets_in(buffers, buffer.contents.read_page(index), stride, scan.targets);
+    }
+  }
+  scan.contents = buffer.contents;
+  return scan.targets;
+}
+
+void BufferReach::close(const std::vector<Buffer>& buffers, std::set<std::size_t>& places) {
+  std::vector<std::size_t> waiting(places.begin(), places.end());
+  while (!waiting.empty() && places.size() < buffers.size()) {
+    const std::size_t place = waiting.back();
+    waiting.pop_back();
+    for (const std::size_t target : targets_of(buffers, place)) {
+      if (places.insert(target).second) {
+        waiting.push_back(target);
       }
     }
   }
-  for (const LaunchSpec& launch : spec.launches) {
-    for (const std::size_t place : named_by(launch)) {
-      unnamed_.erase(place);
-    }
-  }
-  for (const Buffer& buffer : buffers) {
-    if (!buffer.poisoned) {
-      share_targets_in(buffer.contents, Blob(buffer.size()));
-    }
-  }
-}
-
-std::set<std::size_t> BufferReach::places_for(const LaunchSpec& launch) const {
-  std::set<std::size_t> places = named_by(launch);
-  for (const auto* others : {&pointed_to_, &unnamed_}) {
-    for (const std::size_t place : *others) {
-      places.insert(place);
-      places.insert(index_buffers_[place].begin(), index_buffers_[place].end());
-    }
-  }
-  return places;
-}
-
-void BufferReach::follow(const Launch& launch, const Outcome& outcome) {
-  unnamed_.clear();
-  for (const auto& [place, contents] : outcome.changed) {
-    share_targets_in(contents, launch.buffers[place].contents);
-  }
-}
-
-void BufferReach::add_targets_in(ByteSpan bytes, std::set<std::size_t>& places) const {
-  for (std::size_t at = 0; at + sizeof(DeviceAddress) <= bytes.size();
-       at += sizeof(DeviceAddress)) {
-    if (const auto target = addresses_.resolve({load<std::uint64_t>(bytes, at)})) {
-      places.insert(target->buffer);
-    }
-  }
-}
-
-void BufferReach::share_targets_in(const Blob& contents, const Blob& before) {
-  for (const std::uint64_t page : differing_pages(contents, before)) {
-    add_targets_in(contents.read_page(page), pointed_to_);
-  }
-}
-
-std::set<std::size_t> BufferReach::named_by(const LaunchSpec& launch) const {
-  std::set<std::size_t> places;
-  for (const ArgumentSpec& argument : launch.arguments) {
-    add_targets_in(argument.bytes, places);
-    for (const PointerSpec& pointer : argument.pointers) {
-      places.insert(pointer.buffer);
-      places.insert(index_buffers_[pointer.buffer].begin(), index_buffers_[pointer.buffer].end());
-    }
-  }
-  return places;
 }
 
 }  // namespace ptxstep

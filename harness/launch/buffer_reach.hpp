@@ -1,39 +1,37 @@
 #pragma once
 
+#include <optional>
 #include <set>
+#include <unordered_map>
 #include <vector>
 
-#include "harness/model/outcome.hpp"
-#include "harness/spec/spec.hpp"
+#include "harness/model/launch.hpp"
 
 namespace ptxstep {
 
-/// Which of a spec's buffers a launch can reach. Giving every launch every buffer would cost the
-/// product of their numbers.
+/// Which buffers a launch can reach by following pointers. Giving every launch every buffer would
+/// cost the product of their numbers. `buffers` are always the same ones, by rising address.
 class BufferReach {
  public:
-  /// Whether the spec is so large that this matters.
-  static bool is_needed_for(const Spec& spec);
+  /// The place of the buffer that an address lies in or just past.
+  static std::optional<std::size_t> target_of(const std::vector<Buffer>& buffers,
+                                              std::uint64_t address);
+  /// Adds the buffers that the words of `bytes` point to. Words start every `stride` bytes.
+  static void add_targets_in(const std::vector<Buffer>& buffers, ByteSpan bytes, std::size_t stride,
+                             std::set<std::size_t>& places);
 
-  /// `buffers` are the spec's, with their addresses.
-  BufferReach(const Spec& spec, const std::vector<Buffer>& buffers);
-
-  /// The places of the launch's own buffers, and of those that memory has ever pointed to. Until
-  /// a launch has run, also of those that no launch names, so that the snapshot has them all.
-  std::set<std::size_t> places_for(const LaunchSpec& launch) const;
-
-  /// Looks for pointers in what a launch wrote.
-  void follow(const Launch& launch, const Outcome& outcome);
+  /// Adds to `places` all that they point to, or ever did, and so on from there.
+  void close(const std::vector<Buffer>& buffers, std::set<std::size_t>& places);
 
  private:
-  void add_targets_in(ByteSpan bytes, std::set<std::size_t>& places) const;
-  void share_targets_in(const Blob& contents, const Blob& before);
-  std::set<std::size_t> named_by(const LaunchSpec& launch) const;
+  struct Scan {
+    Blob contents;  ///< As they were when last looked at.
+    std::set<std::size_t> targets;
+  };
 
-  AddressMap addresses_;
-  std::vector<std::vector<std::size_t>> index_buffers_;  ///< Of each buffer's view.
-  std::set<std::size_t> pointed_to_;
-  std::set<std::size_t> unnamed_;
+  const std::set<std::size_t>& targets_of(const std::vector<Buffer>& buffers, std::size_t place);
+
+  std::unordered_map<std::size_t, Scan> scans_;
 };
 
 }  // namespace ptxstep

@@ -142,8 +142,17 @@ class ArgumentCheck {
         are_interchangeable(component_type(*buffer.type), component_type(*declared.element))) {
       return std::nullopt;
     }
-    return fmt::format("{}: {} points to {}, but the buffer {} holds {}", argument_.place, label_,
-                       to_string(*declared.element), buffer.name, to_string(*buffer.type));
+    std::string message =
+        fmt::format("{}: {} points to {}, but the buffer {} holds {}", argument_.place, label_,
+                    to_string(*declared.element), buffer.name, to_string(*buffer.type));
+    // NumPy's default types are seldom a kernel's, and nobody chose to have their bits misread.
+    const bool holds_its_bits = declared.element == ElementType::BF16 &&
+                                are_interchangeable(*buffer.type, ElementType::U16);
+    if (argument_.pointers[0].type_is_from_file && !holds_its_bits) {
+      throw InputError(R"({}; convert its file, or give "type": "{}" if its bits are meant)",
+                       message, to_string(*buffer.type));
+    }
+    return message;
   }
 
  private:

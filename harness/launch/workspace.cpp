@@ -5,7 +5,9 @@
 #include <unordered_map>
 
 #include "harness/launch/signature.hpp"
+#include "harness/model/failures.hpp"
 #include "harness/model/kernel_name.hpp"
+#include "harness/model/view.hpp"
 
 namespace ptxstep {
 namespace {
@@ -37,15 +39,16 @@ std::size_t Workspace::add(Buffer buffer) {
     const Buffer& last = buffers_.back();
     buffer.address = last.address + align_up(last.size(), buffer_spacing) + buffer_spacing;
   }
-  names_.insert(buffer.name);
+  places_.emplace(buffer.name, buffers_.size());
   buffers_.push_back(std::move(buffer));
   return buffers_.size() - 1;
 }
 
 std::size_t Workspace::add_buffer(const BufferSpec& spec) {
-  if (names_.contains(spec.name)) {
+  if (places_.contains(spec.name)) {
     throw InputError("there is already a buffer named '{}'", spec.name);
   }
+  unclaimed_.insert(buffers_.size());
   return add({.name = spec.name,
               .contents = spec.contents,
               .type = spec.type,
@@ -53,7 +56,7 @@ std::size_t Workspace::add_buffer(const BufferSpec& spec) {
               .poisoned = spec.poisoned});
 }
 
-const std::vector<std::size_t>& Workspace::variables_of(const std::shared_ptr<const Code>& code) {
+Workspace::ModuleVariables& Workspace::variables_of(const std::shared_ptr<const Code>& code) {
   if (const auto known = variables_.find(code); known != variables_.end()) {
     return known->second;
   }
@@ -66,39 +69,35 @@ const std::vector<std::size_t>& Workspace::variables_of(const std::shared_ptr<co
     std::erase_if(variables,
                   [&](const ptx::VariableInfo& variable) { return mentions[variable.name] < 2; });
   }
-  std::vector<std::size_t>& places = variables_[code];
-  std::unordered_map<std::string_view, DeviceAddress> addresses;
+  ModuleVariables& module = variables_[code];
   for (const ptx::VariableInfo& variable : variables) {
     std::string name = parse_kernel_name(variable.name).signature;
-    while (names_.contains(name)) {
+    while (places_.contains(name)) {
       name += "_";
     }
-    places.push_back(add(
+    module.places[variable.name] = add(
         {.name = name,
          .kind = variable.is_constant ? MemoryKind::ConstantVariable : MemoryKind::DeviceVariable,
          .contents = Blob(variable.size).with_bytes(0, variable.initial),
-         .symbol = variable.name}));
-    addresses[variable.name] = buffers_.back().address;
+         .symbol = variable.name});
   }
-  for (std::size_t i = 0; i < variables.size(); ++i) {
-    for (const ptx::Relocation& word : variables[i].relocations) {
-      if (const auto target = addresses.find(word.symbol); target != addresses.end()) {
-        const DeviceAddress address = target->second + static_cast<std::uint64_t>(word.addend);
-        Blob& contents = buffers_[places[i]].contents;
+  for (const ptx::VariableInfo& variable : variables) {
+    for (const ptx::Relocation& word : variable.relocations) {
+      if (const auto target = module.places.find(word.symbol); target != module.places.end()) {
+        const DeviceAddress address =
+            buffers_[target->second].address + static_cast<std::uint64_t>(word.addend);
+        Blob& contents = buffers_[module.places.at(variable.name)].contents;
         contents = contents.with_bytes(word.offset, std::as_bytes(std::span(&address.value, 1)));
       }
     }
   }
-  return places;
+  return module;
 }
 
-Launch Workspace::make_launch(const std::shared_ptr<const Code>& code, const std::string& kernel,
-                              const LaunchSpec& spec, std::vector<std::string>& warnings) {
+Launch Workspace::launch_without_buffers(const std::shared_ptr<const Code>& code,
+                                         const std::string& kernel, const LaunchSpec& spec) const {
   const auto facts = ModuleFacts::of(code);
   const ptx::KernelInfo& info = facts->kernel(kernel);
-  check_shape(spec.shape, info, spec.place);
-  std::ranges::move(check_arguments(spec, info, *facts, buffers_), std::back_inserter(warnings));
-
   Launch launch{.code = code, .kernel = kernel, .shape = spec.shape};
   const auto names = facts->parameter_names(kernel, info.parameters.size());
   for (std::size_t i = 0; i < info.parameters.size(); ++i) {
@@ -115,36 +114,104 @@ Launch Workspace::make_launch(const std::shared_ptr<const Code>& code, const std
       store(MutableByteSpan(launch.parameter_bytes), offset + pointer.position, address.value);
     }
   }
-  launch.buffers = buffers_for(code, spec);
   return launch;
 }
 
-std::vector<Buffer> Workspace::buffers_for(const std::shared_ptr<const Code>& code,
-                                           const LaunchSpec& spec) {
-  const std::vector<std::size_t>& variables = variables_of(code);
-  std::vector<Buffer> held;
-  if (reach_) {
-    std::set<std::size_t> places = reach_->places_for(spec);
-    places.insert(variables.begin(), variables.end());
-    std::ranges::transform(places, std::back_inserter(held), [&](auto i) { return buffers_[i]; });
-    return held;
-  }
-  for (std::size_t i = 0; i < buffers_.size(); ++i) {
-    if (!buffers_[i].is_variable() || std::ranges::binary_search(variables, i)) {
-      held.push_back(buffers_[i]);
+Workspace::Places Workspace::named_by(const Launch& launch) const {
+  Places places;
+  BufferReach::add_targets_in(buffers_, launch.parameter_bytes, 1, places);
+  return places;
+}
+
+void Workspace::add_index_buffers(Places& places) const {
+  for (const std::size_t place : Places(places)) {
+    if (const std::string& view = buffers_[place].view; !view.empty()) {
+      for (const std::string& name : index_buffers(parse_view(view))) {
+        places.insert(places_.at(name));
+      }
     }
   }
-  return held;
+}
+
+Workspace::Places Workspace::reached_by(const Launch& launch) {
+  const ModuleVariables& module = variables_of(launch.code);
+  Places places = named_by(launch);
+  places.insert(unclaimed_.begin(), unclaimed_.end());
+  places.insert(module.written.begin(), module.written.end());
+  for (std::size_t place = 0; holds_all_ && place < buffers_.size(); ++place) {
+    places.insert(place);
+  }
+  if (!module.has_run) {
+    for (const auto& [symbol, place] : module.places) {
+      places.insert(place);
+    }
+  }
+  for (const std::string_view symbol :
+       ModuleFacts::of(launch.code)->variables_named_by(launch.kernel)) {
+    if (const auto found = module.places.find(symbol); found != module.places.end()) {
+      places.insert(found->second);
+    }
+  }
+  reach_.close(buffers_, places);
+  add_index_buffers(places);
+  // Another module's variable would be taken for this one's of the same symbol.
+  std::erase_if(places, [&](std::size_t place) {
+    const auto own = module.places.find(buffers_[place].symbol);
+    return buffers_[place].is_variable() && (own == module.places.end() || own->second != place);
+  });
+  return places;
+}
+
+Launch Workspace::plan_launch(const std::shared_ptr<const Code>& code, const std::string& kernel,
+                              const LaunchSpec& spec, std::vector<std::string>& warnings) {
+  const auto facts = ModuleFacts::of(code);
+  const ptx::KernelInfo& info = facts->kernel(kernel);
+  check_shape(spec.shape, info, spec.place);
+  std::ranges::move(check_arguments(spec, info, *facts, buffers_), std::back_inserter(warnings));
+
+  variables_of(code);
+  Launch launch = launch_without_buffers(code, kernel, spec);
+  Places places = named_by(launch);
+  add_index_buffers(places);
+  for (const std::size_t place : places) {
+    launch.buffers.push_back(buffers_[place]);
+    unclaimed_.erase(place);
+  }
+  return launch;
+}
+
+Launch Workspace::make_launch(const std::shared_ptr<const Code>& code, const std::string& kernel,
+                              const LaunchSpec& spec) {
+  Launch launch = launch_without_buffers(code, kernel, spec);
+  for (const std::size_t place : reached_by(launch)) {
+    launch.buffers.push_back(buffers_[place]);
+  }
+  return launch;
+}
+
+bool Workspace::widen_after(const Launch& launch, const Outcome& outcome) {
+  const auto lies_in_another_buffer = [&](const Finding& finding) {
+    const auto place =
+        finding.address ? BufferReach::target_of(buffers_, finding.address->value) : std::nullopt;
+    return place && !launch.find_buffer(buffers_[*place].name);
+  };
+  const bool needs_more =
+      !holds_all_ && std::ranges::any_of(failures_of(outcome), lies_in_another_buffer);
+  holds_all_ = holds_all_ || needs_more;
+  return needs_more;
 }
 
 void Workspace::apply(const Launch& launch, const Outcome& outcome) {
-  for (const auto& [place, contents] : outcome.changed) {
-    std::ranges::lower_bound(buffers_, launch.buffers[place].address, {}, &Buffer::address)
-        ->contents = contents;
+  ModuleVariables& module = variables_of(launch.code);
+  for (const auto& [held, contents] : outcome.changed) {
+    const std::size_t place = places_.at(launch.buffers[held].name);
+    buffers_[place].contents = contents;
+    if (buffers_[place].is_variable()) {
+      module.written.insert(place);
+    }
   }
-  if (reach_) {
-    reach_->follow(launch, outcome);
-  }
+  module.has_run = true;
+  unclaimed_.clear();
 }
 
 }  // namespace ptxstep

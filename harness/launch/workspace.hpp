@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -18,27 +17,48 @@ class Workspace {
   /// Returns the buffer's place, which PointerSpec::buffer refers to.
   std::size_t add_buffer(const BufferSpec& spec);
   const std::vector<Buffer>& buffers() const { return buffers_; }
-  /// From now on each launch holds only the buffers that it can reach. They must be the spec's.
-  void hold_only_reached_buffers(const Spec& spec) { reach_.emplace(spec, buffers_); }
 
-  /// A launch of `kernel` over the memory as it is now. Checks the shape and the arguments, and
-  /// adds to `warnings` what is odd but allowed.
-  Launch make_launch(const std::shared_ptr<const Code>& code, const std::string& kernel,
+  /// Checks the shape and the arguments, and adds to `warnings` what is odd but allowed. The launch
+  /// holds only the buffers that its arguments name, and must be made anew to run.
+  Launch plan_launch(const std::shared_ptr<const Code>& code, const std::string& kernel,
                      const LaunchSpec& spec, std::vector<std::string>& warnings);
+
+  /// A planned launch, over the memory that it can reach as that is now. It also holds what no
+  /// launch has held or been planned to, so that a snapshot has everything.
+  Launch make_launch(const std::shared_ptr<const Code>& code, const std::string& kernel,
+                     const LaunchSpec& spec);
+
+  /// Whether the launch went wrong in a buffer that it did not hold, as it may through a pointer
+  /// that was stored in disguise. It must then be made again, and from now on launches hold all.
+  bool widen_after(const Launch& launch, const Outcome& outcome);
 
   /// Keeps what the launch changed.
   void apply(const Launch& launch, const Outcome& outcome);
 
  private:
-  std::size_t add(Buffer buffer);
-  std::vector<Buffer> buffers_for(const std::shared_ptr<const Code>& code, const LaunchSpec& spec);
-  /// The places of the module's variables, which get their initial values on first use.
-  const std::vector<std::size_t>& variables_of(const std::shared_ptr<const Code>& code);
+  using Places = std::set<std::size_t>;
+  /// A module's variables get their initial values on its first use.
+  struct ModuleVariables {
+    std::map<std::string, std::size_t, std::less<>> places;  ///< By symbol.
+    /// Changed code may read them, so every launch holds those that any has written.
+    Places written;
+    bool has_run = false;
+  };
 
-  std::vector<Buffer> buffers_;  ///< By rising address.
-  std::set<std::string> names_;
-  std::optional<BufferReach> reach_;
-  std::map<std::shared_ptr<const Code>, std::vector<std::size_t>> variables_;
+  std::size_t add(Buffer buffer);
+  ModuleVariables& variables_of(const std::shared_ptr<const Code>& code);
+  Launch launch_without_buffers(const std::shared_ptr<const Code>& code, const std::string& kernel,
+                                const LaunchSpec& spec) const;
+  Places named_by(const Launch& launch) const;
+  Places reached_by(const Launch& launch);
+  void add_index_buffers(Places& places) const;
+
+  std::vector<Buffer> buffers_;                ///< By rising address.
+  std::map<std::string, std::size_t> places_;  ///< By name.
+  Places unclaimed_;                           ///< Never held by a launch, nor planned to be.
+  BufferReach reach_;
+  bool holds_all_ = false;
+  std::map<std::shared_ptr<const Code>, ModuleVariables> variables_;
 };
 
 }  // namespace ptxstep

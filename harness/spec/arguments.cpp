@@ -181,6 +181,7 @@ class ArgumentLayout {
       const std::size_t size = size_of(buffer.type);
       pointer.byte_offset = offset->as_unsigned(0, buffer.contents.size() / size) * size;
     }
+    pointer.type_is_from_file = buffers_.all()[pointer.buffer].type_is_from_file;
     value.pointers.push_back(pointer);
     return value;
   }

@@ -7,10 +7,8 @@
 
 #include "base/text.hpp"
 #include "harness/data/element.hpp"
-#include "harness/data/npy.hpp"
 #include "harness/data/random.hpp"
-#include "harness/data/table.hpp"
-#include "harness/data/text_file.hpp"
+#include "harness/spec/buffer_files.hpp"
 
 namespace ptxstep {
 namespace {
@@ -142,59 +140,6 @@ Array read_listed_values(const JsonNode& node, ElementType type) {
   return array;
 }
 
-TableOptions read_table_options(const JsonNode& definition) {
-  const auto read_mark = [&](std::string_view key, std::string_view marks,
-                             std::string_view described) -> std::optional<char> {
-    const JsonNode* node = definition.find(key);
-    if (!node) {
-      return std::nullopt;
-    }
-    if (node->as_string().size() != 1 || !contains(marks, node->text)) {
-      node->fail_expecting(described);
-    }
-    return node->text[0];
-  };
-  const JsonNode* skip_rows = definition.find("skip_rows");
-  return {.delimiter = read_mark("delimiter", ",;\t| ", R"(",", ";", "\t", "|" or " ")"),
-          .decimal = read_mark("decimal", ".,", R"("." or ",")"),
-          .skip_rows = skip_rows ? skip_rows->as_unsigned(0, most_table_bytes) : 0,
-          .allow_ragged_rows = definition.find("count") != nullptr};
-}
-
-bool names_a_table(const JsonNode& file) {
-  const std::string extension = to_lower(fs::path(file.text).extension().string());
-  return extension == ".csv" || extension == ".tsv" || extension == ".txt";
-}
-
-Array read_buffer_file(const JsonNode& definition, const JsonNode& file, const fs::path& folder) {
-  const fs::path path = read_json_path(file, folder);
-  if (!fs::is_regular_file(path)) {
-    file.fail(fmt::format("{} is not a regular file", printable(path.string())));
-  }
-  const JsonNode* type_node = definition.find("type");
-  const auto type = type_node ? std::optional(read_buffer_type(*type_node)) : std::nullopt;
-  const TableOptions options = read_table_options(definition);
-  try {
-    const std::string extension = to_lower(path.extension().string());
-    if (extension == ".npy" || extension == ".npz" || has_npy_magic(path)) {
-      return read_npy(path, type);
-    }
-    if (!type) {
-      throw InputError("{}: only a .npy file knows its element type; give the type too",
-                       path.string());
-    }
-    Array array = names_a_table(file) ? parse_table(read_text_file(path, most_table_bytes),
-                                                    path.string(), *type, options)
-                                      : read_raw_array(path, *type);
-    if (array.contents.size() == 0 && !definition.find("count")) {
-      throw InputError("{}: it is empty; if that is meant, give \"count\": 0", path.string());
-    }
-    return array;
-  } catch (const InputError& error) {
-    file.fail(error.what());
-  }
-}
-
 /// Contents that have no length of their own.
 Array make_counted_contents(const JsonNode& definition, const std::string& name) {
   const ElementType type = read_buffer_type(definition.at("type"));
@@ -212,26 +157,36 @@ Array make_counted_contents(const JsonNode& definition, const std::string& name)
   return array;
 }
 
-BufferSpec read_buffer_spec(const std::string& name, const JsonNode& definition,
-                            const fs::path& folder) {
-  definition.allow_keys({"type", "count", "file", "values", "fill", "random", "view", "delimiter",
-                         "decimal", "skip_rows"});
-  const bool has_contents = find_buffer_contents(definition) != nullptr;
-  const JsonNode* file = definition.find("file");
-  for (const std::string_view key : {"delimiter", "decimal", "skip_rows"}) {
-    if (const JsonNode* node = definition.find(key); node && !(file && names_a_table(*file))) {
-      node->fail("this applies only to a .csv, .tsv or .txt file");
-    }
+BufferContents read_buffer_contents(const std::string& name, const JsonNode& definition,
+                                    const fs::path& folder) {
+  if (definition.find("file")) {
+    const JsonNode* type_node = definition.find("type");
+    const JsonNode* count = definition.find("count");
+    const auto type = type_node ? std::optional(read_buffer_type(*type_node)) : std::nullopt;
+    return read_buffer_file(
+        name, definition, folder, type,
+        count ? std::optional(read_buffer_count(*count, type.value_or(ElementType::U8)))
+              : std::nullopt);
   }
+  refuse_table_keys(definition);
+  if (const JsonNode* values = definition.find("values")) {
+    return {read_listed_values(*values, read_buffer_type(definition.at("type")))};
+  }
+  return {make_counted_contents(definition, name)};
+}
 
-  Array array;
-  if (file) {
-    array = read_buffer_file(definition, *file, folder);
-  } else if (const JsonNode* values = definition.find("values")) {
-    array = read_listed_values(*values, read_buffer_type(definition.at("type")));
-  } else {
-    array = make_counted_contents(definition, name);
-  }
+/// The buffer, and then any that hold its indices.
+std::vector<BufferSpec> read_buffer_specs(const std::string& name, const JsonNode& definition,
+                                          const fs::path& folder) {
+  static const std::vector<std::string> keys = [] {
+    std::vector<std::string> all{"type", "count", "file", "values", "fill", "random", "view"};
+    all.insert(all.end(), table_keys().begin(), table_keys().end());
+    return all;
+  }();
+  definition.allow_keys(keys);
+  const bool has_contents = find_buffer_contents(definition) != nullptr;
+  const BufferContents contents = read_buffer_contents(name, definition, folder);
+  const Array& array = contents.array;
   const std::uint64_t held = array.contents.size() / size_of(array.type);
   if (const JsonNode* count = definition.find("count");
       count && read_buffer_count(*count, array.type) != held) {
@@ -239,18 +194,28 @@ BufferSpec read_buffer_spec(const std::string& name, const JsonNode& definition,
                             counted(held, "element")));
   }
 
-  BufferSpec buffer{.name = name,
-                    .place = definition.place(),
-                    .type = array.type,
-                    .contents = array.contents,
-                    .poisoned = !has_contents,
-                    .warning = array.warning};
-  if (const JsonNode* view = definition.find("view")) {
-    buffer.view = view->as_string();
-  } else if (array.shape.size() == 2 && array.shape[0] > 1 && array.shape[1] > 1) {
-    buffer.view = fmt::format("{}[{}x{}]", to_string(array.type), array.shape[0], array.shape[1]);
+  const JsonNode* view = definition.find("view");
+  std::vector<BufferSpec> buffers{
+      {.name = name,
+       .place = definition.place(),
+       .type = array.type,
+       .contents = array.contents,
+       .poisoned = !has_contents,
+       .view = contents.view,
+       .type_is_from_file = view == nullptr && definition.find("type") == nullptr}};
+  if (view && contents.view.empty()) {
+    buffers[0].view = view->as_string();
+  } else if (!view && array.shape.size() == 2 && array.shape[0] > 1 && array.shape[1] > 1) {
+    buffers[0].view =
+        fmt::format("{}[{}x{}]", to_string(array.type), array.shape[0], array.shape[1]);
   }
-  return buffer;
+  for (const auto& [index_name, indices] : contents.index_buffers) {
+    buffers.push_back({.name = index_name,
+                       .place = definition.place(),
+                       .type = indices.type,
+                       .contents = indices.contents});
+  }
+  return buffers;
 }
 
 }  // namespace
@@ -272,16 +237,24 @@ void BufferSpecs::define_all(const JsonNode& definitions) {
   }
 }
 
-std::size_t BufferSpecs::define(const std::string& name, const JsonNode& definition) {
+void BufferSpecs::check_name_is_free(const std::string& name, const JsonNode& definition) const {
   check_buffer_name(name, definition);
   if (const auto other = indices_.find(name); other != indices_.end()) {
     definition.fail(fmt::format("the buffer '{}' is already defined, at {}", name,
                                 buffers_[other->second].place));
   }
-  buffers_.push_back(read_buffer_spec(name, definition, folder_));
-  total_size_ += buffers_.back().contents.size();
-  check_total_buffer_size(total_size_, definition);
-  return indices_[name] = buffers_.size() - 1;
+}
+
+std::size_t BufferSpecs::define(const std::string& name, const JsonNode& definition) {
+  check_name_is_free(name, definition);
+  for (BufferSpec& buffer : read_buffer_specs(name, definition, folder_)) {
+    check_name_is_free(buffer.name, definition);
+    total_size_ += buffer.contents.size();
+    check_total_buffer_size(total_size_, definition);
+    indices_[buffer.name] = buffers_.size();
+    buffers_.push_back(std::move(buffer));
+  }
+  return indices_.at(name);
 }
 
 std::size_t BufferSpecs::find(const JsonNode& reference) const {

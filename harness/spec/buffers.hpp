@@ -27,6 +27,8 @@ class BufferSpecs {
   const std::vector<BufferSpec>& all() const { return buffers_; }
 
  private:
+  void check_name_is_free(const std::string& name, const JsonNode& definition) const;
+
   fs::path folder_;
   std::vector<BufferSpec> buffers_;
   std::map<std::string, std::size_t, std::less<>> indices_;

@@ -1,6 +1,7 @@
 // Each flag is short for a piece of a spec. It is rewritten as that piece, and read as one.
 
 #include <algorithm>
+#include <map>
 
 #include "base/text.hpp"
 #include "harness/data/element.hpp"
@@ -57,7 +58,8 @@ std::string random_flag_member(std::string_view settings) {
 bool flag_names_a_file(std::string_view text) {
   const std::string extension = to_lower(fs::path(text).extension().string());
   return text.starts_with('@') ||
-         (!extension.empty() && contains(".npy .npz .csv .tsv .txt .bin .raw ", extension + ' '));
+         (!extension.empty() &&
+          contains(".npy .npz .csv .tsv .txt .mtx .bin .raw ", extension + ' '));
 }
 
 std::string contents_flag_member(std::string_view text, bool has_count) {
@@ -152,7 +154,7 @@ JsonMembers value_flag_members(std::string_view text, const BufferSpecs& buffers
   }
   const std::string_view word = text.substr(0, text.find_first_of(":["));
   throw InputError(
-      "expected i32:100, x=f32[100], x=f32[100]:random, x=@x.npy, an earlier buffer's name or a "
+      "expected i32:100, x=f32[100], x=f32[100]:random, x=@x.npy, another buffer's name or a "
       "JSON object{}",
       word.size() < text.size() ? did_you_mean(word, usual_type_names()) : "");
 }
@@ -178,6 +180,25 @@ std::string argument_flag_as_json(std::string_view text, const BufferSpecs& buff
   return fmt::format("{{{}}}", join(members, ","));
 }
 
+/// A kernel takes the indices of a sparse matrix before the values whose file defines them.
+bool may_name_a_later_buffer(std::string_view text, const BufferSpecs& buffers) {
+  const std::string_view name = trim(text.substr(0, text.find('+')));
+  return name.find_first_of("=:[@{.") == std::string_view::npos && !buffers.has(name);
+}
+
+ArgumentSpec read_argument_flag(const std::string& text, std::size_t position,
+                                BufferSpecs& buffers) {
+  const std::string place = fmt::format("--arg '{}'", excerpt(text));
+  std::string json;
+  try {
+    json = argument_flag_as_json(text, buffers);
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", place, error.what());
+  }
+  const JsonText parsed(json, place, JsonText::Places::NameOnly);
+  return read_argument_spec(parsed.root(), position, buffers);
+}
+
 /// Calls `read(node)` on a flag's value as a JSON string.
 template <typename Read>
 auto read_flag_value(std::string_view flag, const std::string& value, const Read& read) {
@@ -198,16 +219,17 @@ Spec spec_from_flags(const SpecFlags& flags) {
         read_flag_value("--shared-bytes", flags.shared_bytes, read_shared_bytes);
   }
   BufferSpecs buffers({});
-  for (const std::string& text : flags.arguments) {
-    const std::string place = fmt::format("--arg '{}'", excerpt(text));
-    std::string json;
-    try {
-      json = argument_flag_as_json(text, buffers);
-    } catch (const InputError& error) {
-      throw InputError("{}: {}", place, error.what());
+  std::map<std::size_t, ArgumentSpec> arguments;
+  for (const bool is_last_try : {false, true}) {
+    for (std::size_t i = 0; i < flags.arguments.size(); ++i) {
+      const std::string& text = flags.arguments[i];
+      if (!arguments.contains(i) && (is_last_try || !may_name_a_later_buffer(text, buffers))) {
+        arguments[i] = read_argument_flag(text, i, buffers);
+      }
     }
-    const JsonText parsed(json, place, JsonText::Places::NameOnly);
-    launch.arguments.push_back(read_argument_spec(parsed.root(), launch.arguments.size(), buffers));
+  }
+  for (auto& [position, argument] : arguments) {
+    launch.arguments.push_back(std::move(argument));
   }
   return {.source = flags.source,
           .folder = ".",

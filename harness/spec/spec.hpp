@@ -16,8 +16,8 @@ struct BufferSpec {
   ElementType type = ElementType::U8;
   Blob contents;
   bool poisoned = false;
-  std::string view;     ///< As written, or as a file's shape implies. It has not been parsed.
-  std::string warning;  ///< If its file may not have been read as it was meant.
+  std::string view;  ///< As written, or as a file's shape implies. It has not been parsed.
+  bool type_is_from_file = false;  ///< The spec does not state it.
 };
 
 /// A pointer inside an argument, to be filled in when the buffers have addresses.
@@ -25,6 +25,7 @@ struct PointerSpec {
   std::uint32_t position = 0;  ///< In the argument's bytes.
   std::size_t buffer = 0;      ///< In Spec::buffers.
   std::uint64_t byte_offset = 0;
+  bool type_is_from_file = false;  ///< As its buffer has it.
 };
 
 /// One kernel argument, laid out as C++ lays it out, with zeros for padding and pointers.

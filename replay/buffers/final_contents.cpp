@@ -2,6 +2,7 @@
 
 #include "harness/data/npy.hpp"
 #include "replay/buffers/file_names.hpp"
+#include "replay/buffers/output_folder.hpp"
 
 namespace ptxstep {
 
@@ -15,30 +16,32 @@ void FinalContents::update(const Launch& launch, const Outcome& outcome,
   if (outcome.fault) {
     return;
   }
+  LaunchViews views(launch, choices);
   for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
     const auto [place, is_new] = buffers_.try_emplace(launch.buffers[i].name);
     Entry& entry = place->second;
     entry.contents = outcome.contents_after(launch, i);
     entry.changed = entry.changed || outcome.changed.contains(i);
     if (is_new || entry.typed.origin == TypeOrigin::Guess) {
-      entry.typed =
-          as_one_type(views_of(launch, i, entry.contents, choices), entry.contents.size());
+      entry.typed = as_one_type(views.of(i, entry.contents), entry.contents.size());
     }
   }
 }
 
-void FinalContents::save(const fs::path& folder) const {
-  FileNames names;
+void FinalContents::save(const fs::path& folder, bool overwrite) const {
+  OutputFolder output(folder, overwrite);
+  FileNames files;
   for (const auto& [name, entry] : buffers_) {
-    write_npy(folder / (names.take(name) + ".npy"), entry.typed.view.type, entry.contents);
+    write_npy(output.create(files.take(name) + ".npy"), entry.typed.view.type, entry.contents);
   }
+  output.finish();
 }
 
-void prepare_save_folder(const fs::path& folder) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (error) {
-    throw InputError("{}: cannot create the folder: {}", folder.string(), error.message());
+void check_save_folder(const fs::path& folder, const std::set<std::string>& names, bool overwrite) {
+  const OutputFolder output(folder, overwrite);
+  FileNames files;
+  for (const std::string& name : names) {
+    output.check_way_is_clear(files.take(name) + ".npy");
   }
 }
 

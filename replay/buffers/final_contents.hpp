@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "base/files.hpp"
@@ -24,14 +25,14 @@ class FinalContents {
   void update(const Launch& launch, const Outcome& outcome, const ViewChoices& choices = {});
   const std::map<std::string, Entry>& buffers() const { return buffers_; }
 
-  /// Writes each buffer as NAME.npy.
-  void save(const fs::path& folder) const;
+  /// Writes each buffer as NAME.npy: all of them, or none.
+  void save(const fs::path& folder, bool overwrite) const;
 
  private:
   std::map<std::string, Entry> buffers_;
 };
 
-/// Creates the folder, so that a bad path is refused before any work is done.
-void prepare_save_folder(const fs::path& folder);
+/// Throws InputError unless buffers of these names could be saved, before any work is done.
+void check_save_folder(const fs::path& folder, const std::set<std::string>& names, bool overwrite);
 
 }  // namespace ptxstep

@@ -90,8 +90,7 @@ std::vector<bool> buffers_that_may_be_read(const Launch& launch) {
   std::vector<bool> may_be_read;
   may_be_read.reserve(launch.buffers.size());
   for (const Buffer& buffer : launch.buffers) {
-    // A spec gives every launch every buffer; a capture holds only those that a launch can reach.
-
+    // A spec's launch may hold buffers that it cannot reach; a captured one never does.
     may_be_read.push_back(
         use ? use->follows_other_pointers || use->variables.contains(buffer.symbol) : !buffer.type);
   }

@@ -3,8 +3,8 @@
 #include "capture/record/selection.hpp"
 #include "capture/snapshot/snapshot.hpp"
 #include "replay/buffers/buffer_types.hpp"
+#include "replay/buffers/output_folder.hpp"
 #include "replay/export/array_file.hpp"
-#include "replay/export/output_folder.hpp"
 
 namespace ptxstep {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "replay/export/output_folder.hpp"
+#include "replay/buffers/output_folder.hpp"
 
 namespace ptxstep {
 

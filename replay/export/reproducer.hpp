@@ -2,7 +2,7 @@
 
 #include "capture/record/selection.hpp"
 #include "capture/snapshot/snapshot.hpp"
-#include "replay/export/output_folder.hpp"
+#include "replay/buffers/output_folder.hpp"
 
 namespace ptxstep {
 

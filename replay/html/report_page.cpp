@@ -87,7 +87,7 @@ html::LaunchRow row_of_launch(const LaunchReport& launch, bool is_first_cause) {
 
 html::PageBuffer compared_buffer(const BufferReport& buffer, const LaunchReport& launch,
                                  const Report& report) {
-  const std::vector<std::string> sides{report.side_a, report.side_b};
+  const std::vector<std::string> sides = sides_of(buffer, report);
   html::PageBuffer shown{{{"name", buffer.name},
                           {"view", describe(buffer.typed)},
                           {"sides", sides},
@@ -113,7 +113,7 @@ html::LaunchDetails details_of_launch(const LaunchReport& launch, const Report& 
       launch.milliseconds.empty() ? "" : "; " + describe_times(launch.milliseconds));
   if (launch.verdict == Verdict::Differs && !launch.findings.empty() &&
       launch.findings.front().kind == FindingKind::Difference) {
-    facts["why"] = describe_causes(launch.prior);
+    facts["why"] = describe_causes(launch);
   } else if (launch.verdict == Verdict::InputsDiffer) {
     facts["why"] = "it wrote the same, but its inputs already differed";
   } else if (launch.verdict == Verdict::Nondeterministic) {

@@ -19,6 +19,7 @@ Json buffer_report_json(const BufferReport& buffer) {
             {"elements", figures.elements},
             {"count", figures.count},
             {"tolerated", figures.tolerated}};
+  set_if_present(json, "reference", buffer.reference);
   if (const auto& first = figures.first) {
     Json element{{"index", first->index}};
     set_if_present(element, "position", first->position);

@@ -34,7 +34,8 @@ std::string buffer_figures(const BufferReport& buffer, const Report& report) {
                   figures.tolerated == 0
                       ? ""
                       : fmt::format(" beyond the tolerance, {} within it", figures.tolerated));
-  TextRows rows{{"", report.side_a, report.side_b}};
+  const std::vector<std::string> sides = sides_of(buffer, report);
+  TextRows rows{{"", sides[0], sides[1]}};
   if (const auto& first = figures.first) {
     rows.push_back({"first, " + describe_element(buffer.name, *first),
                     fmt::format("{} ({})", first->a, first->a_bits),
@@ -91,7 +92,7 @@ std::string launch_in_full(const LaunchReport& launch, const Report& report, boo
   if (!launch.findings.empty() && launch.findings.front().kind == FindingKind::Divergence) {
     text += " diverges:\n";
   } else if (launch.verdict == Verdict::Differs) {
-    text += fmt::format(" differs: {}\n", describe_causes(launch.prior));
+    text += fmt::format(" differs: {}\n", describe_causes(launch));
   } else if (launch.verdict == Verdict::Nondeterministic) {
     text += " differs, but so do its own runs from one another\n";
   } else if (launch.verdict == Verdict::InputsDiffer) {
@@ -141,6 +142,8 @@ std::vector<std::string> launch_in_brief(const LaunchReport& launch) {
   row.push_back(fmt::format("{} ULP", figures.max_ulp));
   if (launch.verdict == Verdict::Nondeterministic) {
     row.emplace_back("nondeterministic");
+  } else if (!buffer->reference.empty()) {
+    row.push_back("from " + buffer->reference);
   } else {
     row.push_back(launch.prior.empty() ? "its own doing"
                                        : fmt::format("from its {}", finding.cause));

@@ -134,6 +134,20 @@ std::string describe_causes(const std::vector<PriorDifference>& prior) {
   return join(parts, "; ");
 }
 
+std::string describe_causes(const LaunchReport& launch) {
+  const bool is_from_reference =
+      !launch.findings.empty() && launch.findings.front().cause == "reference";
+  return is_from_reference ? launch.findings.front().buffer + " is not what its reference holds"
+                           : describe_causes(launch.prior);
+}
+
+std::vector<std::string> sides_of(const BufferReport& buffer, const Report& report) {
+  if (buffer.reference.empty()) {
+    return {report.side_a, report.side_b};
+  }
+  return {buffer.reference, report.side_b.empty() ? "the run" : report.side_b};
+}
+
 std::string describe_element(const std::string& buffer, const ElementDifference& element) {
   std::string text = fmt::format("{}[{}]", buffer, element.index);
   if (element.row && element.column) {

@@ -46,6 +46,7 @@ struct BufferReport {
   Comparison comparison;
   bool written = false;  ///< Whether the launch wrote, on either side, to a byte that differs.
   std::shared_ptr<const KeptContents> contents;  ///< Only if a page is to show them.
+  std::string reference;  ///< The file of the array that is its first side, if it is one.
 };
 
 struct LaunchReport {
@@ -121,6 +122,12 @@ int exit_code(Status status);
 
 /// "its code already differed (…)", or that the launch made the difference itself.
 std::string describe_causes(const std::vector<PriorDifference>& prior);
+
+/// The same for a launch that differs, which may be from a reference array only.
+std::string describe_causes(const LaunchReport& launch);
+
+/// What the two sides of a buffer's comparison are called.
+std::vector<std::string> sides_of(const BufferReport& buffer, const Report& report);
 
 /// "x[32]", with the row and column where the view has them.
 std::string describe_element(const std::string& buffer, const ElementDifference& element);

@@ -13,6 +13,7 @@
 #include "replay/run/repeat.hpp"
 #include "replay/run/run_spec.hpp"
 #include "replay/run/suspicions.hpp"
+#include "replay/run/unlisted_variables.hpp"
 #include "replay/shrink/replaying.hpp"
 #include "replay/step/stored_trace.hpp"
 
@@ -35,11 +36,16 @@ class Replayer {
     check_view_choices(options_.compare.views, snapshot_, options_.launches);
     check_outputs();
     check_code_change();
+    references_.observe(snapshot_, options_.launches);
+    references_.await_replay();
     show_launches_to_checkers();
     for (std::size_t number = first_; number < end_; ++number) {
-      const RecordedLaunch recorded = snapshot_.at(number);
+      RecordedLaunch recorded = snapshot_.at(number);
       chain_.follow(recorded.provenance.transfers);
       try {
+        if (const std::optional<Launch> changed = changer_.apply(recorded.launch)) {
+          unlisted_variables_.add_to(recorded.launch, *changed);
+        }
         report_.launches.push_back(replay_launch(number, recorded));
         kept_contents_.apply(report_.launches.back());
         suspicions_.add(std::exchange(footprints_, {}), report_);
@@ -49,6 +55,7 @@ class Replayer {
       progress.advance();
     }
     finish_outputs();
+    references_.compare_in(report_);
     add_snapshot_caveats(report_, snapshot_, options_.launches);
     const std::string recorded_on = to_string(snapshot_.origin().device);
     if (recorded_on != to_string(device_.info()) && snapshot_.size() != 0) {
@@ -65,7 +72,14 @@ class Replayer {
       check_snapshot_destination(*outputs.snapshot, outputs.overwrite);
     }
     if (outputs.save_folder) {
-      prepare_save_folder(*outputs.save_folder);
+      std::set<std::string> names;
+      for (std::size_t number = first_; number < end_; ++number) {
+        const Launch launch = snapshot_.at(number).launch;
+        for (const Buffer& buffer : launch.buffers) {
+          names.insert(buffer.name);
+        }
+      }
+      check_save_folder(*outputs.save_folder, names, outputs.overwrite);
     }
   }
 
@@ -162,7 +176,9 @@ class Replayer {
             number));
       }
     }
-    LaunchReport report = judge(number, recorded, launch, ran.outcome, changed.has_value());
+    LaunchReport report =
+        judge(number, references_.take_over(number, recorded, launch, ran.outcome), launch,
+              ran.outcome, changed.has_value());
     // What goes wrong only in the replay may be for want of what the snapshot lacks.
     const bool recorded_a_fault = recorded.outcome && recorded.outcome->fault;
     if (!launch.gaps.empty() && !report.findings.empty() && !recorded_a_fault) {
@@ -262,7 +278,7 @@ class Replayer {
       writer_->finish();
     }
     if (options_.outputs.save_folder) {
-      final_contents_.save(*options_.outputs.save_folder);
+      final_contents_.save(*options_.outputs.save_folder, options_.outputs.overwrite);
     }
   }
 
@@ -275,6 +291,8 @@ class Replayer {
   Report report_;
   KeptContentsLimit kept_contents_;
   Chain chain_;
+  References references_ = options_.references;
+  UnlistedVariables unlisted_variables_{snapshot_};
   FinalContents final_contents_;
   std::optional<SnapshotWriter> writer_;
   OverrunSuspicions suspicions_;

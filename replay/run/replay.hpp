@@ -1,6 +1,7 @@
 #pragma once
 
 #include "replay/diff/diff.hpp"
+#include "replay/diff/references.hpp"
 #include "replay/run/code_changer.hpp"
 #include "replay/run/outputs.hpp"
 
@@ -16,6 +17,7 @@ struct ReplayOptions {
   bool trace = false;
   std::vector<Dim3> trace_blocks;
   DeviceOptions device;  ///< How the device was opened.
+  References references;
 };
 
 /// Runs a snapshot's launches again, and compares each with its recorded outcome. One that the

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/progress.hpp"
 #include "base/text.hpp"
@@ -15,6 +16,7 @@
 #include "replay/diff/compare_launches.hpp"
 #include "replay/run/repeat.hpp"
 #include "replay/run/suspicions.hpp"
+#include "replay/run/workspace_launch.hpp"
 
 namespace ptxstep {
 namespace {
@@ -43,6 +45,20 @@ Compiled load_spec_code(const Spec& spec, int architecture) {
   return load_code(request, architecture);
 }
 
+/// What would be refused once the launches have run is refused now.
+void check_spec_outputs(const Workspace& workspace, const std::shared_ptr<const Code>& code,
+                        const OutputOptions& outputs, References references) {
+  references.observe(0, {{.code = code, .buffers = workspace.buffers()}});
+  references.check();
+  if (outputs.save_folder) {
+    std::set<std::string> names;
+    for (const Buffer& buffer : workspace.buffers()) {
+      names.insert(buffer.name);
+    }
+    check_save_folder(*outputs.save_folder, names, outputs.overwrite);
+  }
+}
+
 std::vector<OutputSummary> summarize_outputs(const FinalContents& final_contents) {
   constexpr std::uint64_t values_shown = 4;
   std::vector<OutputSummary> outputs;
@@ -65,6 +81,16 @@ std::vector<OutputSummary> summarize_outputs(const FinalContents& final_contents
   return outputs;
 }
 
+void note_what_a_fault_stopped(Report& report, const Spec& spec, const OutputOptions& outputs) {
+  if (const std::size_t left = spec.launches.size() - report.launches.size(); left != 0) {
+    report.notes.push_back(fmt::format("the fault kept {} from running",
+                                       counted(left, "later launch", "later launches")));
+  }
+  if (outputs.save_folder) {
+    report.notes.emplace_back("nothing was saved, because a fault loses the device's memory");
+  }
+}
+
 }  // namespace
 
 LaunchReport report_run(std::uint64_t number, const Launch& launch, const RepeatedOutcome& ran) {
@@ -84,14 +110,8 @@ Report run_spec(const Spec& spec, Device& device, const RunSpecOptions& options)
   Workspace workspace;
   for (const BufferSpec& buffer : spec.buffers) {
     workspace.add_buffer(buffer);
-    if (!buffer.warning.empty()) {
-      report.notes.push_back(buffer.warning);
-    }
   }
   check_spec_views(spec, workspace);
-  if (BufferReach::is_needed_for(spec)) {
-    workspace.hold_only_reached_buffers(spec);
-  }
   if (outputs.snapshot) {
     check_snapshot_destination(*outputs.snapshot, outputs.overwrite);
   }
@@ -102,19 +122,19 @@ Report run_spec(const Spec& spec, Device& device, const RunSpecOptions& options)
   }
   const std::shared_ptr<const Code> code = device.adapt(compiled.code, report.notes);
   std::map<std::string, std::string> symbols;
+  References planned_references = options.references;
   for (const LaunchSpec& launch : spec.launches) {
     std::string& symbol = symbols[launch.kernel];
     if (symbol.empty()) {
       symbol = find_kernel_symbol(compiled, launch.kernel, launch.place);
     }
-    const Launch planned = workspace.make_launch(code, symbol, launch, report.notes);
+    const Launch planned = workspace.plan_launch(code, symbol, launch, report.notes);
     device.check(planned);
     device.look_ahead(planned);
+    planned_references.observe(0, {planned});
   }
+  check_spec_outputs(workspace, code, outputs, std::move(planned_references));
 
-  if (outputs.save_folder) {
-    prepare_save_folder(*outputs.save_folder);
-  }
   std::optional<SnapshotWriter> writer;
   if (outputs.snapshot) {
     writer.emplace(*outputs.snapshot, Origin{"run", {options.name}, device.info(), code->compiler},
@@ -122,20 +142,20 @@ Report run_spec(const Spec& spec, Device& device, const RunSpecOptions& options)
     report.snapshot = *outputs.snapshot;
   }
   FinalContents final_contents;
+  References references = options.references;
   OverrunSuspicions suspicions;
   bool faulted = false;
   for (std::size_t i = 0; i < spec.launches.size() && !faulted; ++i) {
-    std::vector<std::string> warnings_again;
-    const Launch launch = workspace.make_launch(code, symbols.at(spec.launches[i].kernel),
-                                                spec.launches[i], warnings_again);
-    if (writer) {
-      writer->add_launch(launch);
+    const std::string& symbol = symbols.at(spec.launches[i].kernel);
+    if (writer && options.stop_at == i) {
+      writer->add_launch(workspace.make_launch(code, symbol, spec.launches[i]));
+      break;
     }
-    const RepeatedOutcome ran = run_repeatedly(device, launch, options.repeat);
-    if (writer) {
-      writer->add_outcome(launch, ran.outcome);
+    const auto [launch, ran] = run_in_workspace(workspace, device, code, symbol, spec.launches[i],
+                                                options.repeat, writer ? &*writer : nullptr);
+    if (!references.is_empty()) {
+      references.observe(i, {launch, ran.outcome});
     }
-    workspace.apply(launch, ran.outcome);
     final_contents.update(launch, ran.outcome);
     report.launches.push_back(report_run(i, launch, ran));
     suspicions.add(ran.outcome.footprints, report);
@@ -149,18 +169,15 @@ Report run_spec(const Spec& spec, Device& device, const RunSpecOptions& options)
     writer->finish();
   }
 
-  if (const std::size_t left = spec.launches.size() - report.launches.size(); left != 0) {
-    report.notes.push_back(fmt::format("the fault kept {} from running",
-                                       counted(left, "later launch", "later launches")));
+  if (faulted) {
+    note_what_a_fault_stopped(report, spec, outputs);
+    return report;
   }
-  if (!faulted) {
-    report.outputs = summarize_outputs(final_contents);
+  report.outputs = summarize_outputs(final_contents);
+  if (outputs.save_folder) {
+    final_contents.save(*outputs.save_folder, outputs.overwrite);
   }
-  if (outputs.save_folder && faulted) {
-    report.notes.emplace_back("nothing was saved, because a fault loses the device's memory");
-  } else if (outputs.save_folder) {
-    final_contents.save(*outputs.save_folder);
-  }
+  references.compare_in(report);
   return report;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "harness/spec/spec.hpp"
+#include "replay/diff/references.hpp"
 #include "replay/report/report.hpp"
 #include "replay/run/outputs.hpp"
 #include "replay/run/repeat.hpp"
@@ -11,6 +12,9 @@ struct RunSpecOptions {
   std::string name;  ///< What the snapshot says that it was made from.
   std::uint64_t repeat = 1;
   OutputOptions outputs;
+  References references;
+  /// A launch whose inputs are recorded, and which is not run, nor is any after it.
+  std::optional<std::uint64_t> stop_at;
 };
 
 /// Compiles a spec's code, checks every launch, and only then runs them in order, up to the first

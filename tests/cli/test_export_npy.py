@@ -98,9 +98,11 @@ def test_a_capture_is_read_by_parameter_and_a_fault_gives_its_inputs(ptxstep):
 def test_no_name_leads_outside_the_folder(ptxstep, snapshot, tmp_path):
     forged = Reader(shutil.copytree(snapshot, tmp_path / "s"))
     names = ["../up", "/tmp/root", "a/b", "a\\b", "a\0b", "x" * 5000]
+    honest = [buffer["name"] for buffer in forged.of_type("launch")[0]["buffers"][1:]]
+    renamed = dict(zip(honest, names, strict=True))
     for launch in forged.of_type("launch"):
-        for buffer, name in zip(launch["buffers"][1:], names, strict=True):
-            buffer["name"] = name
+        for buffer in launch["buffers"]:
+            buffer["name"] = renamed.get(buffer["name"], buffer["name"])
     forged.rewrite()
     assert len(exported(ptxstep, "s")) == 7
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out", "s"]

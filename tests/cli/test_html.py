@@ -289,7 +289,7 @@ def test_the_page_is_private_and_changes_nothing_else(ptxstep, words, status):
     assert (with_page.returncode, with_page.stdout) == (plain.returncode, plain.stdout)
     assert (ptxstep.folder / "p").stat().st_mode & 0o777 == 0o600
     assert (ptxstep.folder / "p").read_text().startswith("<!doctype html>")
-    ptxstep(*words, "--html", "p", status=status)
+    assert "--force replaces it" in ptxstep.error(*words, "--html", "p")
 
 
 def test_a_page_that_cannot_be_written_is_refused_before_any_work(ptxstep):

@@ -18,7 +18,7 @@ PROJECT = {
     "noyau é.cu": '// Für alle\n#include "en-tête.cuh"\n__global__ void k(float* x, int n) {\n'
     "  x[n] = TWICE(x[0]);\n}",
     "en-tête.cuh": "#define TWICE(a) \\\n  (2 * (a))\n",
-    "mesures été.CSV": "Mesures d'été\n\na;b\n1,5;-2\n;\n1 000,25;4\n\n",
+    "mesures été.CSV": "Mesures d'été\n\na;b\n1,5;-2\n\n1 000,25;4\n\n",
     "k.json": """{ // Doubles one value.
       "Source": "noyau é.cu", "GRID": 1, "block": [1,],
       "buffers": {"x": {"type": "Float32", "file": "mesures été.CSV",},},
@@ -81,19 +81,44 @@ def test_the_row_and_column_numbers_of_pandas_are_left_out(ptxstep, text, values
 
 
 @pytest.mark.parametrize(
-    ("text", "part", "count"),
+    ("text", "keys", "values"),
     [
-        ("0,1,2\n.5,.5,.5\n", "numbers the columns", 6),
-        ("$1.50\n2.5\n", "'$1.50'", 1),
-        ("about 1\n2\n3\n", "'1'", 2),
-        ("~4\n2\n", "'~4'", 1),
+        ("0,1\n.5,2\n", {"skip_rows": 1}, [0.5, 2]),
+        ("0,.5\n1,2\n", {"skip_columns": 1}, [0.5, 2]),
+        ("$1.50\n2.5\n", {"skip_rows": 1}, [2.5]),
+        ('""\n2.5\n', {"missing": "skip"}, [2.5]),
+        ('""\n2.5\n', {"missing": "nan"}, [np.nan, 2.5]),
     ],
 )
-def test_a_doubtful_first_row_gets_a_note_unless_the_count_settles_it(ptxstep, text, part, count):
-    (note,) = ptxstep.json("run", table_spec(ptxstep, "t.csv", text))["notes"]
-    assert note.startswith("t.csv:1: ")
-    assert part in note
-    assert "notes" not in ptxstep.json("run", table_spec(ptxstep, "t.csv", text, count=count))
+def test_a_table_that_reads_in_two_ways_is_refused_with_the_key(ptxstep, text, keys, values):
+    message = ptxstep.error("run", table_spec(ptxstep, "t.csv", text))
+    assert "t.csv:1: " in message
+    assert json.dumps(keys)[1:-1] in message
+    saved = ptxstep.outputs("run", table_spec(ptxstep, "t.csv", text, **keys))
+    np.testing.assert_array_equal(saved["x"], values)
+
+
+def test_ml_dtypes_eight_bit_floats_are_not_taken_for_one_another(ptxstep):
+    def spec(descr, **keys):
+        with (ptxstep.folder / "x.npy").open("wb") as file:
+            header = {"descr": descr, "fortran_order": False, "shape": (2,)}
+            np.lib.format.write_array_header_1_0(file, header)
+            file.write(b"\x3c\xc4")
+        return idle_spec(ptxstep, buffers={"x": {"file": "x.npy"} | keys})
+
+    ptxstep("run", spec("<f1"), "-o", "e5m2")
+    assert ptxstep.values("e5m2", "x") == [1, -4]
+    ptxstep("run", spec("<V1", type="e4m3"), "-o", "e4m3")
+    assert ptxstep.values("e4m3", "x") == [1.5, -3]
+    assert "it holds e5m2, not e4m3" in ptxstep.error("run", spec("<f1", type="e4m3"))
+    assert "other than e5m2" in ptxstep.error("run", spec("<V1", type="e5m2"))
+
+
+def test_numpys_default_type_is_not_read_as_the_kernels_unasked(ptxstep):
+    run = ["run", ptxstep.write("k.cu", "__global__ void k(float* x) {}"), "--grid=1", "--block=1"]
+    ptxstep.write("x.npy", np.ones(2))
+    assert "points to f32, but the buffer x holds f64" in ptxstep.error(*run, "--arg", "x=@x.npy")
+    ptxstep(*run, "--arg", "x=f64:@x.npy")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 #include <regex>
 
 #include "base/text.hpp"
+#include "harness/data/matrix_market.hpp"
 #include "harness/data/npy.hpp"
 #include "harness/data/table.hpp"
 #include "harness/data/text_file.hpp"
@@ -24,7 +25,8 @@ bool may_ask_for_much_data(std::string_view text) {
 fs::path make_folder_for_specs() {
   write_file(scratch_path("k.cu"), "");
   write_file(scratch_path("t.csv"), "1,2\n3,4\n");
-  write_npy(scratch_path("x.npy"), ElementType::F32, Blob(64));
+  replace_file(scratch_path("x.npy"), 0600,
+               [](const File& file) { write_npy(file, ElementType::F32, Blob(64)); });
   return scratch_path("");
 }
 
@@ -84,7 +86,14 @@ void try_table(std::string_view input) {
   const auto parts = parts_of(input, 2);
   const ElementType type = parse_element_type(parts[1]).value_or(ElementType::F32);
   const std::string text = decode_text(std::string(parts[0]), "t.csv");
-  accepts([&] { parse_table(text, "t.csv", type, {' ', ',', 1, true}); });
+  accepts([&] { parse_table(text, "t.csv", type, {' ', ',', 1, 1, "0", 4}); });
+  accepts([&] {
+    const SparseMatrix matrix = parse_matrix_market(text, "t.mtx", type);
+    require(matrix.values.size() == matrix.places.size() * size_of(type), "each entry has a value");
+    for (const auto& [row, column] : matrix.places) {
+      require(row < matrix.rows && column < matrix.columns, "each entry lies in its matrix");
+    }
+  });
   require_shape_fits(parse_table(text, "t.csv", type));
 }
 

@@ -155,6 +155,10 @@ def npy():
 
 def table():
     texts = [text for text in cpp_strings("harness/*_test.cpp") if re.search(r"\d\n", text)]
+    texts += [
+        "%%MatrixMarket matrix coordinate complex hermitian\n2 2 2\n2 1 1 2\n2 1 3 4\n",
+        "%%MatrixMarket matrix array real skew-symmetric\n3 3\n1\n2\n3\n",
+    ]
     forms = [("f32", "utf-8"), ("i16", "utf-16"), ("c64", "utf-8-sig"), ("e4m3", "utf-32")]
     return [joined(text.encode(encoding), name) for text in texts for name, encoding in forms]
 

@@ -19,7 +19,7 @@ void try_spec(std::string_view input);
 /// A value of --arg, and then one of --grid.
 void try_flags(std::string_view input);
 void try_npy(std::string_view input);
-/// A table, and then its element type.
+/// A table or a Matrix Market file, and then its element type.
 void try_table(std::string_view input);
 /// A view, and then its buffer, another to compare it with, and the buffers rowptr and colind.
 void try_view(std::string_view input);

@@ -174,15 +174,18 @@ TEST_CASE("a damaged .npy file is refused") {
 TEST_CASE("a .npy file is written as NumPy writes it") {
   const TemporaryFolder folder;
   const fs::path path = folder / "a.npy";
-  write_npy(path, ElementType::F32, blob_holding<float>({1.5, -2, 3}));
+  const auto save = [&](ElementType type, const Blob& contents) {
+    replace_file(path, 0600, [&](const File& file) { write_npy(file, type, contents); });
+  };
+  save(ElementType::F32, blob_holding<float>({1.5, -2, 3}));
   CHECK(read_file(path) == read_file(npy_fixture("vector")));
-  write_npy(path, ElementType::BF16, blob_holding<std::uint16_t>({0x3F80, 0xC000}));
+  save(ElementType::BF16, blob_holding<std::uint16_t>({0x3F80, 0xC000}));
   CHECK(read_file(path) == read_file(npy_fixture("bits")));
-  write_npy(path, ElementType::F32, blob_holding<std::uint8_t>({1, 2, 3}));
+  save(ElementType::F32, blob_holding<std::uint8_t>({1, 2, 3}));
   CHECK(describe_array(read_npy(path)) == "u8[3] 1 2 3");
 
   const Blob large = Blob(3 * page_size + 16).with_bytes(page_size - 1, bytes_of("abc"));
-  write_npy(path, ElementType::C128, large);
+  save(ElementType::C128, large);
   CHECK(read_npy(path).contents == large);
 }
 
@@ -197,9 +200,9 @@ TEST_CASE("a table reads the same however it was saved") {
            "\"1.5\",\"2\"\n\"-3\",\"4,000\"\n",
            "\"1,5\",2\n-3,4000\n",
            "sep=|\n1.5|2\n-3|4000\n",
-           "Matrix A; 2 by 2\n\nleft,\"right,\nside\"\n1.5, 2,\n,,\n\n-3, 4000,\n",
+           "Matrix A; 2 by 2\n\nleft,\"right,\nside\"\n1.5, 2,\n\n-3, 4000,\n",
            "# saved by numpy\n1.5 2\n% and so on\n-3 4000\n",
-           ";;\n;1,5;2\n;-3;4000\n",
+           ";;\n;a;b\n;1,5;2\n;-3;4000\n",
            ",a,b\n0,1.5,2\n1,-3,4000\n",
        }) {
     INFO(text);
@@ -217,10 +220,11 @@ TEST_CASE("a table that is wrong or ambiguous is refused by line") {
       {
           {"x\n1,5\n2\n", "t.csv:2: '1,5' could be two numbers or one"},
           {"1;2\n1.234;5\n", "t.csv:2: the mark in '1.234' could be decimal"},
+          {"950.5\n12,000.5\n", "t.csv:2: its commas could set cells apart or group thousands"},
           {"1,5;2\n2.5;3\n", "t.csv:2: column 1: '2.5' is not a number in a table whose"},
           {"1,2,3\n4,,6\n", "t.csv:2: column 2: the cell is empty"},
           {"1,2,3\n4,5\n", "t.csv:2: this row fills columns 1 to 2"},
-          {"1,2,3\n,5,6\n", "t.csv:2: this row fills columns 2 to 3"},
+          {"1,2,3\n,5,6\n", "t.csv:2: column 1: the cell is empty"},
           {"l,2,3\n4,5,6\n", "t.csv:1: 'l' is not a number"},
           {"x\nabout 1.5\n2\n", "t.csv:2: 'about' is not a number"},
           {"x\n\uFF11\n2\n", "t.csv:2: column 1"},
@@ -238,13 +242,67 @@ TEST_CASE("options settle what a table leaves open") {
   CHECK(read_f32_table("1,5\n2,25\n", {.delimiter = ','}) == "f32[2x2] 1 5 2 25");
   CHECK(read_f32_table("1.234;5\n", {.decimal = '.'}) == "f32[1x2] 1.234 5");
   CHECK(read_f32_table("2024 results\n1 2\n", {.skip_rows = 1}) == "f32[1x2] 1 2");
-  CHECK(read_f32_table("1\n2 3\n", {.allow_ragged_rows = true}) == "f32[3] 1 2 3");
+  CHECK(read_f32_table("1\n2 3\n", {.count = 3}) == "f32[3] 1 2 3");
+}
+
+TEST_CASE("what pandas writes for missing values is never dropped") {
+  struct Case {
+    std::string text;
+    std::string refusal;
+    std::string filled;
+  };
+  for (const Case& one : std::vector<Case>{
+           {"x\n1.5\n\"\"\n2.5\n", "t.csv:3: this row is empty", "f32[3x1] 1.5 nan 2.5"},
+           {"x\n1.5\n\n\n2.5\n\n", "t.csv:3: this row is empty", "f32[4x1] 1.5 nan nan 2.5"},
+           {"x\n\"\"\n1.5\n", "t.csv:2: this row is empty", "f32[2x1] nan 1.5"},
+           {"1.5\n\"\"\n", "t.csv:2: this row is empty", "f32[2x1] 1.5 nan"},
+           {"a,b\n1.5,2\n,\n", "t.csv:3: this row is empty", "f32[2x2] 1.5 2 nan nan"},
+           {",a\n0,1.5\n1,\n2,3\n", "t.csv:3: this row is empty", "f32[3x1] 1.5 nan 3"},
+           {",a,b\n0,,\n1,2.5,3\n", "t.csv:2: this row is empty", "f32[2x2] nan nan 2.5 3"},
+           {"a,b\n1.5,\n2.5,\n", "t.csv:2: column 2: the cell", "f32[2x2] 1.5 nan 2.5 nan"},
+           {"a\tb\n1.5\t\n2.5\t\n", "t.csv:2: column 2: the cell", "f32[2x2] 1.5 nan 2.5 nan"},
+           {"a,b\n,1.5\n,2.5\n", "t.csv:2: column 1: the cell", "f32[2x2] nan 1.5 nan 2.5"},
+           {"1.5,\n,2.5\n", "t.csv:1: column 2: the cell", "f32[2x2] 1.5 nan nan 2.5"},
+           {"1.5,NA\n", "t.csv:1: column 2: 'NA'", "f32[1x2] 1.5 nan"},
+       }) {
+    INFO(one.text);
+    const std::string refusal = error_of([&] { read_f32_table(one.text); });
+    CHECK_CONTAINS(refusal, one.refusal);
+    CHECK_CONTAINS(refusal, R"("missing": "nan")");
+    CHECK(read_f32_table(one.text, {.missing = "nan"}) == one.filled);
+  }
+  CHECK(read_f32_table("1.5,2\n,\n3,4\n", {.missing = "skip"}) == "f32[2x2] 1.5 2 3 4");
+  CHECK(read_f32_table("1.5,2\n,\n3,4\n", {.count = 4}) == "f32[2x2] 1.5 2 3 4");
+  CHECK_CONTAINS(error_of([] { read_f32_table("1.5,2\n,\n3,4\n", {.count = 6}); }), "is empty");
+}
+
+TEST_CASE("numbers that could be labels are read only when a key says what they are") {
+  const std::string top = "0,1\n7.5,8\n9,4\n";
+  const std::string side = "0,7.5,8\n1,9,4\n";
+  check_refusals([](const std::string& text) { read_f32_table(text); },
+                 {{top, R"(t.csv:1: this row numbers the columns)"},
+                  {"0\n7.5\n", R"("skip_rows": 1)"},
+                  {side, R"(t.csv:1: the first column numbers the rows)"},
+                  {"0,7.5,8.5\n", R"("skip_columns": 1)"},
+                  {"Unnamed: 0,a\n0,7.5\n1,8\n", R"("skip_columns": 1)"},
+                  {"name,a\nleft,7.5\n", R"("skip_columns": 1)"},
+                  {"$1.50\n2.5\n", "t.csv:1: '$1.50' could be a heading or a mistyped number"},
+                  {"about 1\n2\n3\n", R"("skip_rows": 1)"}});
+  CHECK(read_f32_table(top, {.skip_rows = 1}) == "f32[2x2] 7.5 8 9 4");
+  CHECK(read_f32_table(top, {.skip_rows = 0}) == "f32[3x2] 0 1 7.5 8 9 4");
+  CHECK(read_f32_table(top, {.count = 6}) == "f32[3x2] 0 1 7.5 8 9 4");
+  CHECK(read_f32_table(side, {.skip_columns = 1}) == "f32[2x2] 7.5 8 9 4");
+  CHECK(read_f32_table(side, {.skip_columns = 0}) == "f32[2x3] 0 7.5 8 1 9 4");
+  CHECK(read_f32_table("name,a\nleft,7.5\n", {.skip_columns = 1}) == "f32[1x1] 7.5");
+  CHECK(read_f32_table("0,1,2,3\n") == "f32[1x4] 0 1 2 3");
+  CHECK(read_f32_table("x\n0\n1\n") == "f32[2x1] 0 1");
+  CHECK(read_f32_table("0.0,1.0\n1.0,3.0\n") == "f32[2x2] 0 1 1 3");
 }
 
 TEST_CASE("a table of many pages keeps its order") {
   std::string text;
   std::vector<std::int64_t> expected;
-  for (std::int64_t i = 0; i < 20000; ++i) {
+  for (std::int64_t i = 1; i < 20000; ++i) {
     text += fmt::format("{};{}\n", i, -i);
     expected.insert(expected.end(), {i, -i});
   }

@@ -167,7 +167,7 @@ TEST_CASE("any array reads back from a .npy file") {
     const std::uint64_t count = (any.coin() ? 1 : page_size / size_of(type)) + any.below(3) - 1;
     const Blob contents = any.blob(count * size_of(type));
     const fs::path path = folder / fmt::format("{}.npy", trial);
-    write_npy(path, type, contents);
+    replace_file(path, 0600, [&](const File& file) { write_npy(file, type, contents); });
     const Array array = read_npy(path, type);
     INFO(count, " of ", to_string(type));
     CHECK(array.shape == std::vector{count});

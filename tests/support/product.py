@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,6 +68,7 @@ class Product:
 
     def outputs(self, *words):
         """Runs or replays with --save, and returns each buffer's final contents."""
+        shutil.rmtree(self.folder / "saved", ignore_errors=True)
         self(*words, "--save", "saved")
         return {path.stem: np.load(path) for path in (self.folder / "saved").glob("*.npy")}
 

@@ -1,6 +1,4 @@
-#include "replay/export/output_folder.hpp"
-
-#include <cstdlib>
+#include "replay/buffers/output_folder.hpp"
 
 #include <fcntl.h>
 
@@ -23,22 +21,13 @@ bool make_private_folders(const fs::path& folder) {
 }  // namespace
 
 OutputFolder::OutputFolder(fs::path folder, bool overwrite)
-    : folder_(std::move(folder)),
-      overwrite_(overwrite),
-      made_folder_(make_private_folders(folder_)) {
-  std::string pattern = folder_ / ".partial-XXXXXX";
-  if (::mkdtemp(pattern.data()) == nullptr) {
-    throw SystemError("{}: cannot write there: {}", folder_.string(), last_system_error());
+    : folder_(std::move(folder)), overwrite_(overwrite) {
+  const BlockedSignals until_it_is_listed;
+  if (make_private_folders(folder_)) {
+    made_folder_.emplace(folder_, ScratchPath::Removal::IfEmpty);
   }
-  staging_ = pattern;
-}
-
-OutputFolder::~OutputFolder() {
-  std::error_code ignored;
-  fs::remove_all(staging_, ignored);
-  if (made_folder_) {
-    fs::remove(folder_, ignored);
-  }
+  // Its name is not hidden, since nothing can remove it after SIGKILL.
+  staging_.emplace(folder_ / "partial-");
 }
 
 void OutputFolder::check_way_is_clear(const fs::path& name) const {
@@ -61,7 +50,7 @@ void OutputFolder::check_way_is_clear(const fs::path& name) const {
 File OutputFolder::create(const fs::path& name) {
   check_way_is_clear(name);
   const File staged =
-      File::open(staging_ / std::to_string(names_.size()), O_WRONLY | O_CREAT | O_EXCL);
+      File::open(*staging_ / std::to_string(names_.size()), O_WRONLY | O_CREAT | O_EXCL);
   names_.push_back(name);
   // Messages give the name that the user expects.
   return {::fcntl(staged.descriptor(), F_DUPFD_CLOEXEC, 0), folder_ / name};
@@ -75,12 +64,19 @@ void OutputFolder::write(const fs::path& name, const Blob& contents) {
 }
 
 void OutputFolder::finish() {
+  // Another job may have taken a name meanwhile.
+  for (const fs::path& name : names_) {
+    check_way_is_clear(name);
+  }
+  const BlockedSignals until_all_are_in_place;
   for (std::size_t i = 0; i < names_.size(); ++i) {
     const fs::path path = folder_ / names_[i];
     make_private_folders(path.parent_path());
-    fs::rename(staging_ / std::to_string(i), path);
+    fs::rename(*staging_ / std::to_string(i), path);
   }
-  made_folder_ = false;
+  if (made_folder_) {
+    made_folder_->keep();
+  }
 }
 
 }  // namespace ptxstep

@@ -12,11 +12,9 @@ namespace ptxstep {
 class OutputFolder {
  public:
   OutputFolder(fs::path folder, bool overwrite);
-  OutputFolder(const OutputFolder&) = delete;
-  OutputFolder& operator=(const OutputFolder&) = delete;
-  ~OutputFolder();
 
   /// `name` is relative, and safe. Throws InputError if it would replace what it may not.
+  void check_way_is_clear(const fs::path& name) const;
   File create(const fs::path& name);
   void write(const fs::path& name, std::string_view text) { create(name).write(bytes_of(text)); }
   void write(const fs::path& name, const Blob& contents);
@@ -25,12 +23,10 @@ class OutputFolder {
   void finish();
 
  private:
-  void check_way_is_clear(const fs::path& name) const;
-
   fs::path folder_;
   bool overwrite_;
-  bool made_folder_ = false;
-  fs::path staging_;
+  std::optional<ScratchPath> made_folder_;
+  std::optional<TemporaryFolder> staging_;
   std::vector<fs::path> names_;
 };
 

@@ -1,0 +1,188 @@
+#include "replay/diff/reference_array.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "base/text.hpp"
+#include "harness/data/element.hpp"
+#include "harness/data/npy.hpp"
+#include "replay/buffers/buffer_lookup.hpp"
+
+namespace ptxstep {
+namespace {
+
+std::uint64_t elements_in_shape(const std::vector<std::uint64_t>& shape) {
+  return std::accumulate(shape.begin(), shape.end(), std::uint64_t{1}, std::multiplies());
+}
+
+std::string array_shape_text(const std::vector<std::uint64_t>& shape) {
+  std::vector<std::string> sides;
+  std::ranges::transform(shape, std::back_inserter(sides),
+                         [](auto n) { return std::to_string(n); });
+  return shape.empty() ? "1" : join(sides, "x");
+}
+
+bool is_nan_element(ElementType type, ByteSpan bytes) {
+  return class_of(type) == ElementClass::Float && std::isnan(decode_element(type, bytes).real());
+}
+
+/// By value, rounding to nearest. Throws InputError if `to` cannot hold it.
+void convert_element(ElementType from, ByteSpan value, ElementType to, MutableByteSpan out) {
+  if (from == to) {
+    std::ranges::copy(value, out.begin());
+    return;
+  }
+  if (is_integer(to)) {
+    parse_element(to,
+                  is_integer(from) ? format_element(from, value)
+                                   : fmt::format("{}", decode_element(from, value).real()),
+                  out);
+    return;
+  }
+  const std::complex<double> number = decode_element(from, value);
+  const ElementType part = component_type(to);
+  encode_real(part, number.real(), out);
+  if (part != to) {
+    encode_real(part, number.imag(), out.subspan(size_of(part)));
+  }
+  if (std::isfinite(std::abs(number)) && !std::isfinite(std::abs(decode_element(to, out)))) {
+    throw InputError("{} is outside the range of {}", format_element(from, value), to_string(to));
+  }
+}
+
+/// `onto`, after `write(index, out)` has been called for each element of the view by rising index.
+template <typename Write>
+Blob rewrite_view(const BoundView& bound, const Blob& onto, const Write& write) {
+  const std::size_t size = size_of(bound.view().type);
+  std::vector<Blob::Page> pages;
+  Bytes bytes;
+  std::uint64_t page = 0;
+  const auto keep_page = [&] {
+    if (!bytes.empty()) {
+      pages.push_back(make_page(page, bytes));
+    }
+  };
+  bound.for_each_run(0, bound.rows(), [&](const ElementRun& run) {
+    for (std::uint64_t i = 0; i < run.count; ++i) {
+      const std::uint64_t index = run.index + i * run.stride;
+      if (bytes.empty() || index * size / page_size != page) {
+        keep_page();
+        page = index * size / page_size;
+        bytes = onto.read_page(page);
+      }
+      write(index, MutableByteSpan(bytes).subspan(index * size % page_size, size));
+    }
+  });
+  keep_page();
+  return onto.with_pages(pages);
+}
+
+}  // namespace
+
+ReferenceArray::ReferenceArray(fs::path file, const std::string& name, const FoundBuffer& found,
+                               const ViewChoices& choices)
+    : file_(std::move(file)) {
+  const Launch& launch = found.recorded.launch;
+  const Outcome* outcome = found.recorded.outcome ? &*found.recorded.outcome : nullptr;
+  const Blob& contents = outcome ? outcome->contents_after(launch, found.place.buffer)
+                                 : launch.buffers[found.place.buffer].contents;
+  const std::vector<TypedView> views = views_of_found(found, name, contents, choices);
+  typed_ = views.front();
+  const ElementType type = typed_.view.type;
+  // Types that NumPy lacks may come as their bits, as --save writes them.
+  const std::optional<ElementType> named = npy_element_type(file_);
+  const Array array =
+      describe_npy(file_, !named || named == npy_type_for(type) ? std::optional(type) : named);
+  file_type_ = array.type;
+  choose_view(views, array.shape);
+  if (class_of(file_type_) == ElementClass::Complex &&
+      class_of(typed_.view.type) != ElementClass::Complex) {
+    throw InputError("{0}: it holds {1}, and {2} holds {3}; --as {2}={1} reads it as complex",
+                     file_.string(), to_string(file_type_), name, to_string(type));
+  }
+  result_.emplace(typed_.view, name, contents, index_buffer_lookup(launch, outcome));
+  check_shape(name, array.shape);
+  if (typed_.view.is_vector() && typed_.view.increment == 1 && array.shape.size() == 2) {
+    typed_.view = {.type = typed_.view.type,
+                   .kind = ViewKind::RowMajor,
+                   .offset = typed_.view.offset,
+                   .rows = array.shape[0],
+                   .columns = array.shape[1],
+                   .pitch = array.shape[1]};
+    result_.emplace(typed_.view, name, contents, BufferLookup{});
+  }
+}
+
+void ReferenceArray::choose_view(const std::vector<TypedView>& views,
+                                 const std::vector<std::uint64_t>& shape) {
+  View& view = typed_.view;
+  const std::uint64_t start = view.offset * size_of(view.type);
+  if (typed_.origin == TypeOrigin::Guess && views.size() == 1 && !view.length &&
+      start % size_of(file_type_) == 0) {
+    view = {.type = file_type_, .offset = start / size_of(file_type_)};
+  }
+  // A flat array stands for the memory as it lies, unless it has just the view's elements and the
+  // view has them in the same order.
+  const bool is_in_order = view.is_vector() || view.kind == ViewKind::RowMajor;
+  const std::uint64_t shown = view.is_vector() ? view.length.value_or(0) : view.rows * view.columns;
+  const bool stands_for_view = is_in_order && elements_in_shape(shape) == shown;
+  if (shape.size() < 2 && typed_.origin == TypeOrigin::Spec && !stands_for_view) {
+    view = plain_view(view.type);
+  }
+}
+
+void ReferenceArray::check_shape(const std::string& name,
+                                 const std::vector<std::uint64_t>& shape) const {
+  const View& view = typed_.view;
+  const std::uint64_t count = elements_in_shape(shape);
+  if (view.is_sparse()) {
+    throw InputError("{}: {} is sparse, so compare a flat array of its stored values, with no view",
+                     file_.string(), name);
+  }
+  const bool is_in_order = view.is_vector() || view.kind == ViewKind::RowMajor;
+  const bool fits = shape.size() == 2 && !view.is_vector()
+                        ? shape[0] == view.rows && shape[1] == view.columns
+                        : is_in_order && count == result_->element_count();
+  if (!fits) {
+    throw InputError(
+        "{0}: its array is {1}, but {2} is {3}, with {4}; --as {2}=VIEW compares a part of it, or "
+        "gives it another shape",
+        file_.string(), array_shape_text(shape), name, describe(typed_),
+        counted(result_->element_count(), "element"));
+  }
+}
+
+Blob ReferenceArray::expected() const {
+  const ElementType type = typed_.view.type;
+  BlobReader values(read_npy(file_, file_type_).contents);
+  Bytes value(size_of(file_type_));
+  Bytes converted(size_of(type));
+  const std::size_t part = size_of(component_type(type));
+  return rewrite_view(*result_, result_->contents(), [&](std::uint64_t index, MutableByteSpan out) {
+    const Coordinates place = result_->locate(index);
+    const std::uint64_t position = place.row * result_->columns() + place.column;
+    values.read(position * value.size(), value);
+    try {
+      convert_element(file_type_, value, type, converted);
+    } catch (const InputError& error) {
+      throw InputError("{}: element {}: {}", file_.string(), position, error.what());
+    }
+    // NumPy's NaN does not have a GPU's bits.
+    for (std::size_t at = 0; at < out.size(); at += part) {
+      const ByteSpan wanted = ByteSpan(converted).subspan(at, part);
+      if (!is_nan_element(component_type(type), wanted) ||
+          !is_nan_element(component_type(type), out.subspan(at))) {
+        std::ranges::copy(wanted, out.subspan(at).begin());
+      }
+    }
+  });
+}
+
+Blob ReferenceArray::with_result_in(const Blob& others) const {
+  BlobReader result(result_->contents());
+  return rewrite_view(*result_, others, [&](std::uint64_t index, MutableByteSpan out) {
+    result.read(index * out.size(), out);
+  });
+}
+
+}  // namespace ptxstep
