@@ -117,15 +117,17 @@ class ModuleRedactor {
       : launches_(std::move(launches)), notes_(notes), code_(*launches_.front()->launch.code) {}
 
   void run(Binaries binaries) {
-    const auto facts = ModuleFacts::of(launches_.front()->launch.code);
-    for (RecordedLaunch* recorded : launches_) {
-      drop_unused_variables(*recorded, *facts);
+    const auto facts = code_.has_ptx() ? ModuleFacts::of(launches_.front()->launch.code) : nullptr;
+    const ptx::Module* module = facts ? readable_ptx_of(*facts) : nullptr;
+    if (module != nullptr) {
+      for (RecordedLaunch* recorded : launches_) {
+        drop_unused_variables(*recorded, *facts);
+      }
     }
     if (code_.source) {
       redact_its_source();
     }
     code_.name = ShortNames().of(code_.name);
-    const ptx::Module* module = readable_ptx_of(*facts);
     RedactedPtx ptx = module != nullptr ? redact_ptx(*module, roots(), files_) : RedactedPtx{};
     code_.ptx = Blob::from_bytes(bytes_of(ptx.text));
     if (module != nullptr && binaries == Binaries::Drop) {
