@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "capture/snapshot/cut_record.hpp"
 #include "capture/snapshot/format.hpp"
+#include "harness/launch/cluster_grid.hpp"
 
 namespace ptxstep {
 namespace {
@@ -263,8 +264,9 @@ Json launch_record(const Launch& launch, std::uint64_t code, ChunkPack& pack) {
   return record;
 }
 
-Launch launch_from(const Json& record, BlobTreeReader& trees) {
-  Launch launch{.kernel = record.at("kernel"),
+Launch launch_from(const Json& record, std::shared_ptr<const Code> code, BlobTreeReader& trees) {
+  Launch launch{.code = std::move(code),
+                .kernel = record.at("kernel"),
                 .shape = record.get<LaunchShape>(),
                 .stack_bytes = u32_from(record.value("stack_bytes", Json(0))),
                 .parameter_bytes = bytes_from_hex(record.at("parameter_bytes").get<std::string>())};
@@ -282,6 +284,7 @@ Launch launch_from(const Json& record, BlobTreeReader& trees) {
   }
   check_buffers_are_distinct(launch.buffers);
   get_if_present(record, "gaps", launch.gaps);
+  launch.shape = shape_in_blocks(launch);
   read_cut_from_record(record, launch);
   return launch;
 }

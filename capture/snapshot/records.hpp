@@ -24,8 +24,7 @@ Json provenance_keys(const Provenance& provenance);
 // These check everything that they read, and throw InputError or Json::exception.
 Origin origin_from(const Json& record);
 Code code_from(const Json& record, BlobTreeReader& trees);
-/// Leaves the launch's code for the caller to fill in.
-Launch launch_from(const Json& record, BlobTreeReader& trees);
+Launch launch_from(const Json& record, std::shared_ptr<const Code> code, BlobTreeReader& trees);
 Provenance provenance_from(const Json& record);
 Outcome outcome_from(const Json& record, const Launch& launch, BlobTreeReader& trees);
 

@@ -4,6 +4,7 @@
 #include <cctype>
 #include <unordered_map>
 
+#include "harness/launch/cluster_grid.hpp"
 #include "harness/launch/signature.hpp"
 #include "harness/model/failures.hpp"
 #include "harness/model/kernel_name.hpp"
@@ -98,7 +99,7 @@ Launch Workspace::launch_without_buffers(const std::shared_ptr<const Code>& code
                                          const std::string& kernel, const LaunchSpec& spec) const {
   const auto facts = ModuleFacts::of(code);
   const ptx::KernelInfo& info = facts->kernel(kernel);
-  Launch launch{.code = code, .kernel = kernel, .shape = spec.shape};
+  Launch launch{.code = code, .kernel = kernel, .shape = in_blocks(spec.shape, info)};
   const auto names = facts->parameter_names(kernel, info.parameters.size());
   for (std::size_t i = 0; i < info.parameters.size(); ++i) {
     const ArgumentSpec& argument = spec.arguments[i];

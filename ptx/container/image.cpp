@@ -1,7 +1,9 @@
 #include "ptx/container/image.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <iterator>
+#include <optional>
 #include <tuple>
 
 #include "base/text.hpp"
@@ -18,9 +20,26 @@ struct FatbinWrapper {
   std::uint32_t magic;
   std::uint32_t version;
   const void* fatbin;
+  const void* const* unlinked;  ///< In a linked wrapper only. A null pointer ends the list.
 };
 
 constexpr std::string_view wrapper_magic = "\xB1\x43\x62\x46";
+constexpr std::uint32_t linked_wrapper_version = 2;
+
+std::optional<FatbinWrapper> wrapper_at(const void* pointer) {
+  // The magic number holds no NUL, so this stops within any image.
+  if (pointer == nullptr || std::strncmp(static_cast<const char*>(pointer), wrapper_magic.data(),
+                                         wrapper_magic.size()) != 0) {
+    return std::nullopt;
+  }
+  return load<FatbinWrapper>({static_cast<const std::byte*>(pointer), sizeof(FatbinWrapper)});
+}
+
+ByteSpan fatbin_at(const void* pointer) {
+  const auto* start = static_cast<const std::byte*>(pointer);
+  return start != nullptr && is_fatbin({start, 4}) ? ByteSpan(start, fatbin_extent(start))
+                                                   : ByteSpan();
+}
 
 bool can_load(const FatbinEntry& entry, int architecture) {
   if (entry.is_specific) {
@@ -48,7 +67,7 @@ std::vector<FatbinEntry> best_entries(ByteSpan fatbin, ImageKind kind, int archi
   constexpr std::uint64_t largest_total = 4 * gib;
   std::uint64_t total = 0;
   for (const FatbinEntry& entry : entries) {
-    total += std::min(entry.size, gib);
+    total += std::min(entry.group_size, gib);
   }
   if (total > largest_total) {
     throw InputError("the fatbin expands to more than {}", format_size(largest_total));
@@ -72,7 +91,7 @@ ModuleInfo describe_fatbin(ByteSpan fatbin, int architecture) {
       entries = std::move(texts);
     }
   }
-  if (entries.empty()) {
+  if (entries.empty() && fatbin_entries(fatbin).empty()) {
     throw InputError("the fatbin holds neither a cubin nor PTX");
   }
   ModuleInfo all;
@@ -106,11 +125,8 @@ ByteSpan image_at(const void* pointer) {
   // No magic number holds a NUL, so this much can be read whatever the image is.
   const auto* start = static_cast<const std::byte*>(pointer);
   const std::string_view text = static_cast<const char*>(pointer);
-  if (text.starts_with(wrapper_magic)) {
-    start =
-        static_cast<const std::byte*>(load<FatbinWrapper>({start, sizeof(FatbinWrapper)}).fatbin);
-    const bool holds_fatbin = start != nullptr && is_fatbin({start, 4});
-    return holds_fatbin ? ByteSpan(start, fatbin_extent(start)) : ByteSpan();
+  if (const auto wrapper = wrapper_at(pointer)) {
+    return fatbin_at(wrapper->fatbin);
   }
   if (is_fatbin(bytes_of(text))) {
     return {start, fatbin_extent(start)};
@@ -121,27 +137,53 @@ ByteSpan image_at(const void* pointer) {
   return read_header(text) ? bytes_of(text) : ByteSpan();
 }
 
+std::vector<ByteSpan> unlinked_images_at(const void* pointer) {
+  const auto wrapper = wrapper_at(pointer);
+  if (!wrapper || wrapper->version != linked_wrapper_version || wrapper->unlinked == nullptr) {
+    return {};
+  }
+  std::vector<ByteSpan> images;
+  for (const void* const* each = wrapper->unlinked; *each != nullptr; ++each) {
+    if (const ByteSpan fatbin = fatbin_at(*each); !fatbin.empty()) {
+      images.push_back(fatbin);
+    }
+  }
+  return images;
+}
+
+bool image_holds(ByteSpan image, ImageKind kind) {
+  if (!is_fatbin(image)) {
+    return image_kind(image) == kind;
+  }
+  return std::ranges::count(fatbin_entries(image), kind, &FatbinEntry::kind) != 0;
+}
+
+std::vector<Bytes> cubins_in(ByteSpan image, int architecture) {
+  std::vector<Bytes> cubins;
+  if (is_cuda_elf(image)) {
+    cubins.push_back(to_bytes(image));
+  } else if (is_fatbin(image)) {
+    for (const FatbinEntry& entry : best_entries(image, ImageKind::Cubin, architecture)) {
+      cubins.push_back(extract(image, entry));
+    }
+  }
+  return cubins;
+}
+
 std::vector<std::string> ptx_in(ByteSpan image, int architecture) {
   std::vector<std::string> modules;
-  const auto add_embedded = [&](ByteSpan cubin) {
-    if (auto text = embedded_ptx(cubin)) {
-      modules.push_back(std::move(*text));
-    }
-  };
   const ImageKind kind = image_kind(image);
   if (kind == ImageKind::Ptx) {
     const std::string_view text = text_of(image);
     modules.emplace_back(text.substr(0, text.find_last_not_of('\0') + 1));
-  } else if (kind == ImageKind::Cubin) {
-    add_embedded(image);
   } else if (kind == ImageKind::Fatbin) {
     for (const FatbinEntry& entry : best_entries(image, ImageKind::Ptx, architecture)) {
       modules.emplace_back(text_of(extract(image, entry)));
     }
-    if (modules.empty()) {
-      for (const FatbinEntry& entry : best_entries(image, ImageKind::Cubin, architecture)) {
-        add_embedded(extract(image, entry));
-      }
+  }
+  if (modules.empty()) {
+    for (const Bytes& cubin : cubins_in(image, architecture)) {
+      std::ranges::move(embedded_ptx(cubin), std::back_inserter(modules));
     }
   }
   return modules;
