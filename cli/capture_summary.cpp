@@ -26,6 +26,9 @@ std::string why_nothing_was_recorded(const CaptureResult& result) {
   if (!result.warnings.empty()) {
     return result.warnings.front();
   }
+  if (result.has_watched_launches) {
+    return "the program ended before any launch was saved";
+  }
   std::set<std::string> names;
   for (const std::string& symbol : result.kernels) {
     names.insert(display_name(symbol));

@@ -155,6 +155,11 @@ void LiveRecorder::end_other_work() {
   --other_calls_;
 }
 
+bool LiveRecorder::has_other_calls() {
+  const std::lock_guard lock(mutex_);
+  return other_calls_ != 0;
+}
+
 void LiveRecorder::add_transfers(const std::vector<Transfer>& transfers) {
   const std::lock_guard lock(mutex_);
   const std::size_t room = next_id_ == 1 ? 0 : most_transfers - transfers_.size();
@@ -169,7 +174,10 @@ void LiveRecorder::serve_read(const Json& ask, const Channel& channel, const Gpu
     fingerprints_.erase(fingerprints_.lower_bound({context.device, address}),
                         fingerprints_.lower_bound({context.device, address + size}));
   }
-  // Outside its graph, the driver does not take such memory for the GPU's, but kernels reach it.
+  // The driver will not copy a graph's memory outside it, nor several variables at once. And a copy
+  // can queue behind one of the program's that is still waiting for a kernel.
+  const bool needs_kernel = ask.at("source") == MemorySource::GraphScratch ||
+                            ask.at("source") == MemorySource::Variable || has_other_calls();
   const MemoryReader::Copier by_kernel = [&](CUdeviceptr to, CUdeviceptr from, std::size_t length,
                                              CUstream stream) {
     const BackedUpRange range{{from}, length};
@@ -179,7 +187,7 @@ void LiveRecorder::serve_read(const Json& ask, const Channel& channel, const Gpu
     tools.reader.read_changed(
         address, size, fingerprints_[{context.device, address}],
         [&](std::span<const PageView> pages) { offer_pages(channel, pages); },
-        ask.at("source") == MemorySource::GraphScratch ? by_kernel : MemoryReader::Copier());
+        needs_kernel ? by_kernel : MemoryReader::Copier());
     channel.send(Json::object());
   } catch (const DriverError& error) {
     channel.send({{"refused", error.what()}});
@@ -226,10 +234,7 @@ std::shared_ptr<LiveRecorder::OpenLaunch> LiveRecorder::begin(
     open_count_ = open_.size();
   });
   try {
-    is_alone = is_alone && poll_for(patience_seconds, [&] {
-                 const std::lock_guard lock(mutex_);
-                 return other_calls_ == 0;
-               });
+    is_alone = is_alone && poll_for(patience_seconds, [&] { return !has_other_calls(); });
     if (!is_alone || !drain_context(*stream)) {
       launch.gaps.emplace_back(overlap_gap);
     }

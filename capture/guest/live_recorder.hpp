@@ -62,6 +62,7 @@ class LiveRecorder {
   Tools& tools_for(const GpuContext& context);
   /// How long the program is held back for work that its next call must follow anyway.
   double long_patience() const;
+  bool has_other_calls();
   bool drain_stream(const GpuStream& stream);
   bool drain_context(const GpuStream& stream);
   /// Waits until every open launch is overdue, and those that `stream` follows for longer. Then it

@@ -32,7 +32,8 @@ struct Snapshot::Contents {
   fs::path folder;
   bool finished = false;
   FilePart journal;
-  PackPointer pack;
+  std::shared_ptr<const ChunkPack> pack;
+  BlobTreeReader trees{nullptr};
   Origin origin;
   std::vector<std::string> notes;
   std::vector<std::string> remarks;
@@ -79,7 +80,7 @@ struct Snapshot::Contents {
     std::shared_ptr<const Code>& loaded = codes[number];
     if (!loaded) {
       loaded = read(code_entries[number], [&](const Json& record) {
-        return std::make_shared<const Code>(code_from(record, pack));
+        return std::make_shared<const Code>(code_from(record, trees));
       });
     }
     return loaded;
@@ -107,12 +108,17 @@ Snapshot::Snapshot(const fs::path& folder) : contents_(std::make_unique<Contents
   // The journal is read first: while a writer is at work, the chunks that it names are already in.
   const std::vector<JournalEntry> entries = scan_journal(contents.journal, contents.finished);
   contents.pack = ChunkPack::open(std::move(pack), std::move(index));
+  contents.trees = BlobTreeReader(contents.pack);
   if (contents.pack->pack_size() <= largest_pack_verified_on_opening) {
     contents.pack->verify();
   }
   for (const JournalEntry& entry : entries) {
     contents.take(entry);
   }
+}
+
+Snapshot::Snapshot(const fs::path& folder, const fs::path& made_from) : Snapshot(folder) {
+  contents_->folder = made_from;
 }
 
 Snapshot::Snapshot(Snapshot&& other) noexcept = default;
@@ -139,7 +145,7 @@ RecordedLaunch Snapshot::at(std::size_t index) const {
   RecordedLaunch recorded = contents.read(entries.launch, [&](const Json& record) {
     RecordedLaunch read{
         .launch =
-            launch_from(record, contents.code(unsigned_from(record.at("code"))), contents.pack)};
+            launch_from(record, contents.code(unsigned_from(record.at("code"))), contents.trees)};
     read.launch.recorded_architecture = origin().device.architecture;
     read.launch.recorded_multiprocessors = origin().device.multiprocessors;
     read.provenance = provenance_from(record);
@@ -147,7 +153,7 @@ RecordedLaunch Snapshot::at(std::size_t index) const {
   });
   if (entries.outcome) {
     recorded.outcome = contents.read(*entries.outcome, [&](const Json& record) {
-      return outcome_from(record, recorded.launch, contents.pack);
+      return outcome_from(record, recorded.launch, contents.trees);
     });
     recorded.outcome->is_printed_known = origin().command != "capture";
   }
@@ -173,7 +179,7 @@ void check_is_another_folder(const fs::path& destination, const Snapshot& source
 
 void copy_snapshot(const Snapshot& snapshot, const fs::path& folder, bool overwrite) {
   check_is_another_folder(folder, snapshot);
-  SnapshotWriter writer(folder, snapshot.origin(), overwrite);
+  SnapshotWriter writer(folder, snapshot.origin(), overwrite, IfUnfinished::Remove);
   for (const std::string& note : snapshot.notes()) {
     writer.add_note(note);
   }
@@ -189,6 +195,8 @@ void copy_snapshot(const Snapshot& snapshot, const fs::path& folder, bool overwr
   }
   if (snapshot.is_finished()) {
     writer.finish();
+  } else {
+    writer.leave_unfinished();
   }
 }
 

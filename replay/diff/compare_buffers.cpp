@@ -26,7 +26,8 @@ class BufferComparison {
         j_(pair.in_b),
         options_(pair.options),
         matching_(pair.matching),
-        cache_(pair.cache) {}
+        cache_(pair.cache),
+        views_of_a_(pair.views_of_a) {}
 
   std::optional<std::string> input_difference() const {
     const Buffer& x = a_.launch.buffers[i_];
@@ -74,7 +75,7 @@ class BufferComparison {
  private:
   /// The better informed side's views, or a plain one where sizes differ and a shape may not fit.
   std::vector<TypedView> views_for(const Blob& of_a) const {
-    std::vector<TypedView> views = views_of(a_.launch, i_, of_a, options_.views);
+    std::vector<TypedView> views = views_of_a_.of(i_, of_a);
     if (views.front().origin > TypeOrigin::Spec && b_.launch.buffers[j_].type) {
       views = views_of(b_.launch, j_, of_a, options_.views);
       // A sparse view names index buffers that only its own side has.
@@ -199,6 +200,7 @@ class BufferComparison {
   const CompareOptions& options_;
   const BufferMatching& matching_;
   ComparisonCache& cache_;
+  LaunchViews& views_of_a_;
 };
 
 }  // namespace

@@ -19,6 +19,7 @@ struct BufferPair {
   const CompareOptions& options;
   const BufferMatching& matching;
   ComparisonCache& cache;
+  LaunchViews& views_of_a;
 };
 
 /// How their contents differed before the launches, if they did.

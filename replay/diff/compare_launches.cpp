@@ -117,7 +117,7 @@ class LaunchComparison {
   }
 
   BufferPair buffer_pair(std::size_t i, std::size_t j) const {
-    return {a_, b_, i, j, options_, matching_, cache_};
+    return {a_, b_, i, j, options_, matching_, cache_, views_of_a_};
   }
 
   /// Returns false for a variable that neither launch had anything to do with.
@@ -288,6 +288,7 @@ class LaunchComparison {
   const LaunchSide& b_;
   const CompareOptions& options_;
   ComparisonCache& cache_;
+  mutable LaunchViews views_of_a_{a_.launch, options_.views};
   BufferMatching matching_;
   LaunchReport report_;
   std::vector<Finding> unwritten_differences_;

@@ -3,8 +3,8 @@
 #include "capture/snapshot/snapshot.hpp"
 #include "harness/model/launch_range.hpp"
 #include "replay/buffers/buffer_types.hpp"
+#include "replay/buffers/output_folder.hpp"
 #include "replay/export/array_file.hpp"
-#include "replay/export/output_folder.hpp"
 
 namespace ptxstep {
 

@@ -2,7 +2,7 @@
 
 #include "capture/snapshot/snapshot.hpp"
 #include "harness/model/launch_range.hpp"
-#include "replay/export/output_folder.hpp"
+#include "replay/buffers/output_folder.hpp"
 
 namespace ptxstep {
 

@@ -47,6 +47,7 @@ struct BufferReport {
   bool written = false;  ///< Whether the launch wrote, on either side, to a byte that differs.
   std::shared_ptr<const KeptContents> contents;  ///< Only if a page is to show them.
   std::string outside_of;  ///< Set if the figures are of what lies outside that view.
+  std::string reference;  ///< The file of the array that is its first side, if it is one.
 };
 
 struct LaunchReport {
@@ -125,6 +126,12 @@ std::string describe_causes(const std::vector<PriorDifference>& prior);
 
 /// " outside its view f32[4x3]", or nothing.
 std::string describe_outside(const BufferReport& buffer);
+
+/// The same for a launch that differs, which may be from a reference array only.
+std::string describe_causes(const LaunchReport& launch);
+
+/// What the two sides of a buffer's comparison are called.
+std::vector<std::string> sides_of(const BufferReport& buffer, const Report& report);
 
 /// "x[32]", with the row and column where the view has them.
 std::string describe_element(const std::string& buffer, const ElementDifference& element);

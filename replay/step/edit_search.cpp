@@ -7,7 +7,7 @@
 #include "harness/compile/compiler.hpp"
 #include "harness/compile/options.hpp"
 #include "harness/launch/module_facts.hpp"
-#include "replay/run/code_changer.hpp"
+#include "replay/run/recorded_variables.hpp"
 
 namespace ptxstep {
 namespace {

@@ -92,7 +92,9 @@ def test_a_fault_is_saved_from_each_of_pytorchs_allocators(ptxstep, setting):
 index[-1] = 99
 torch.ones(4, device="cuda")[index].sum().item()"""
     environment = {"PYTORCH_CUDA_ALLOC_CONF": setting}
-    said = capture_python(ptxstep, "torch", text, "--on", "fault", status=1, env=environment)
+    # That allocator throws from a destructor once the GPU has faulted.
+    status = -signal.SIGABRT if "Async" in setting else 1
+    said = capture_python(ptxstep, "torch", text, "--on", "fault", status=status, env=environment)
     assert "ptxstep: warning" not in said
     assert ptxstep.finding("replay", "s")["kind"] == "assert"
 

@@ -61,6 +61,8 @@ void count_in_thread(CUstream stream, CUdeviceptr state) {
     result = try_launch("step", stream, state);
     if (i % 4 == 0 && cuMemAlloc(&scratch, warp_bytes) == CUDA_SUCCESS) {
       cuMemFree(scratch);
+      // The driver's locks are not fair, so threads that never rest starve the others.
+      sleep_for(i < steps_of_each_thread ? 0 : 20);
     }
   }
   expect_result(result, is_asked("fault") ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_SUCCESS);

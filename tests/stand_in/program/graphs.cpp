@@ -36,7 +36,9 @@ const Scenario counting_graph("graph", [] {
   must(cuGraphDestroy(graph));
   must(cuGraphUpload(executable, stream));
   for (int i = 0; i < 3; ++i) {
-    must(cuGraphLaunch(executable, stream));
+    // The last may fault before its call returns.
+    const CUresult result = cuGraphLaunch(executable, stream);
+    expect(result == CUDA_SUCCESS || is_asked("fault"));
   }
   cuGraphExecDestroy(executable);
   if (is_asked("fault")) {

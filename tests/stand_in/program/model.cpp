@@ -86,6 +86,9 @@ const Scenario after_fault("after_fault", [] {
   CUipcMemHandle handle{};
   expect_result(cuIpcGetMemHandle(&handle, address_of_variable()), CUDA_ERROR_INVALID_VALUE);
   save_handle(plain, "plain");
+  // A pool must have been exported before any of its pointers.
+  int descriptor = -1;
+  must(cuMemPoolExportToShareableHandle(&descriptor, pool, by_descriptor, 0));
   std::array<CUmemPoolPtrExportData, 2> blocks{};
   must(cuMemPoolExportPointer(blocks.data(), freed));
 
@@ -100,7 +103,6 @@ const Scenario after_fault("after_fault", [] {
   expect_result(cuStreamQuery(nullptr), CUDA_ERROR_ILLEGAL_ADDRESS);
   expect(*std::bit_cast<const int*>(pinned) == 1 && *std::bit_cast<const int*>(managed) == 1);
 
-  int descriptor = -1;
   expect(cuIpcGetMemHandle(&handle, plain) != CUDA_SUCCESS);
   expect(export_mapped(unshared, &descriptor) != CUDA_SUCCESS);
   expect(cuMemPoolExportPointer(&blocks[1], freed) != CUDA_SUCCESS);
