@@ -17,7 +17,9 @@ SEQUENCES, POSITIONS, WINDOW = 32, 8192, 256
 
 
 @triton.jit
-def store_in_cache(cache: tl.tensor, rows: tl.tensor, slots: tl.tensor, width: tl.constexpr) -> None:
+def store_in_cache(
+    cache: tl.tensor, rows: tl.tensor, slots: tl.tensor, width: tl.constexpr
+) -> None:
     sequence = tl.program_id(0)
     columns = tl.arange(0, width)
     slot = tl.load(slots + sequence)

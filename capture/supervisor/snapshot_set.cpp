@@ -1,5 +1,7 @@
 #include "capture/supervisor/snapshot_set.hpp"
 
+#include <algorithm>
+
 namespace ptxstep {
 
 fs::path SnapshotSet::claim_folder(int device) const {
@@ -48,6 +50,25 @@ void SnapshotSet::add_remark(const std::string& text) {
       open.add_remark(text);
     }
   }
+}
+
+void SnapshotSet::abandon() {
+  // One that was to replace another stays beside it, under a name of its own.
+  for (const auto& entry : writers_) {
+    const SnapshotWriter& open = entry.second;
+    if (open.current_folder() == fs::weakly_canonical(open.folder())) {
+      continue;
+    }
+    log_.update([&](CaptureResult& result) {
+      std::ranges::replace(result.snapshots, open.folder(), open.current_folder());
+      for (Failure& failure : result.failures) {
+        if (failure.snapshot == open.folder()) {
+          failure.snapshot = open.current_folder();
+        }
+      }
+    });
+  }
+  writers_.clear();
 }
 
 void SnapshotSet::finish() {

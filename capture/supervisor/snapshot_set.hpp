@@ -33,7 +33,7 @@ class SnapshotSet {
 
   /// Both close the snapshots. Only the first marks them as whole.
   void finish();
-  void abandon() { writers_.clear(); }
+  void abandon();
 
  private:
   fs::path claim_folder(int device) const;

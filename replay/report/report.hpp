@@ -47,7 +47,7 @@ struct BufferReport {
   bool written = false;  ///< Whether the launch wrote, on either side, to a byte that differs.
   std::shared_ptr<const KeptContents> contents;  ///< Only if a page is to show them.
   std::string outside_of;  ///< Set if the figures are of what lies outside that view.
-  std::string reference;  ///< The file of the array that is its first side, if it is one.
+  std::string reference;   ///< The file of the array that is its first side, if it is one.
 };
 
 struct LaunchReport {

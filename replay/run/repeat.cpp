@@ -44,7 +44,8 @@ std::optional<Finding> disagreement_between(const Launch& launch, const Outcome&
     return std::nullopt;
   }
   Finding finding = findings.front();
-  finding.message = without(finding.message, "; " + describe_causes({}));
+  finding.message =
+      without(finding.message, "; " + describe_causes(std::vector<PriorDifference>()));
   finding.cause = "nondeterministic";
   return finding;
 }

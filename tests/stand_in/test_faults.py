@@ -130,3 +130,14 @@ def test_a_node_that_faults_only_without_those_before_it_is_proved_by_a_second_r
     snapshot = run_again(scenarios, report)
     assert scenarios.kernels_in(snapshot) == ["step", "check"]
     scenarios.assert_fault_repeats("check", snapshot)
+
+
+def test_a_node_that_never_ran_is_not_blamed_for_lacking_its_inputs(scenarios):
+    report = catch(scenarios, "misleading_graph")
+    assert blamed(report) == []
+    scenarios.assert_fault_repeats("step_and_check", run_again(scenarios, report))
+
+
+@pytest.mark.parametrize("scenario", ["free_before_fault", "successive_threads"])
+def test_a_slow_launch_is_blamed_whatever_the_host_does_meanwhile(scenarios, scenario):
+    scenarios.assert_caught(catch(scenarios, scenario), "wait_and_check")

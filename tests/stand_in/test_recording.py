@@ -81,3 +81,14 @@ def test_threads_that_launch_at_once_are_all_recorded(scenarios):
     assert_has(scenarios.capture("threads"), status="ok")
     assert sorted(scenarios.kernels_in()) == ["check"] + ["step"] * 100
     scenarios.assert_replays_exactly()
+
+
+@pytest.mark.parametrize("call", ["release", "launch", "many_launches"])
+def test_a_watched_kernel_may_wait_for_the_host(scenarios, call):
+    assert_all_clear(scenarios.capture(f"wait_for_host {call}", WATCH))
+
+
+@pytest.mark.parametrize("call", ["release", "launch"])
+def test_a_recorded_kernel_may_wait_for_the_host(scenarios, call):
+    scenarios.capture(f"wait_for_host {call}")
+    assert scenarios.kernels_in()[0] == "wait_for_flag"

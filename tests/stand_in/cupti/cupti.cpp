@@ -93,6 +93,11 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, con
   return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiGetVersion(std::uint32_t* version) {
+  *version = CUDA_VERSION / 1000 * 10000 + CUDA_VERSION % 1000 / 10 * 100;
+  return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiGetResultString(CUptiResult result, const char** str) {
   switch (result) {
     case CUPTI_SUCCESS:

@@ -47,6 +47,23 @@ const Scenario counting_graph("graph", [] {
   expect_values(out, 4, stream);
 });
 
+/// The first node faults on an input that it overwrites. The last would fault only without the
+/// middle one.
+const Scenario misleading_graph("misleading_graph", [] {
+  open_gpu();
+  const CUdeviceptr overwritten = plain_memory(64 << 20);
+  const CUdeviceptr state = plain_memory(64 << 20);
+  const CUdeviceptr out = plain_memory();
+  CUstream stream = new_stream();
+  CUgraphExec executable = instantiate(captured_graph(stream, [&] {
+    launch("step_and_check", stream, overwritten, out, 0);
+    launch("step", stream, state);
+    launch("check", stream, state, out, 0);
+  }));
+  cuGraphLaunch(executable, stream);
+  finish_with_fault();
+});
+
 /// Between its two launches, one node is given another state and the other is turned off.
 const Scenario changed_graph("changed_graph", [] {
   open_gpu();
