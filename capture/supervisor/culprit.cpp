@@ -54,7 +54,7 @@ class Trial {
     std::vector<Accused> faulting;
     if (first && (first->place == 0 || has_buffer_among(first->launch, batch_.scratch))) {
       faulting.push_back(*first);
-    } else if (std::optional<Accused> alone = first ? run_alone(first->place) : std::nullopt) {
+    } else if (std::optional<Accused> alone = first ? run_alone_again(*first) : std::nullopt) {
       faulting.push_back(std::move(*alone));
     }
     // Those before it have just run without a fault, on inputs that were made afresh for them.
@@ -121,8 +121,22 @@ class Trial {
     return std::nullopt;
   }
 
+  /// Variables cannot be read after a fault, so they stay as the launches before it left them.
+  std::optional<Accused> run_alone_again(const Accused& in_order) {
+    Accused accused = accuse(batches_, number_, in_order.place, batch_.after_fault);
+    for (std::size_t i = 0; i < accused.launch.buffers.size(); ++i) {
+      if (accused.launch.buffers[i].is_variable()) {
+        accused.launch.buffers[i] = in_order.launch.buffers[i];
+      }
+    }
+    return if_it_goes_wrong(std::move(accused));
+  }
+
   std::optional<Accused> run_alone(std::size_t place) {
-    Accused accused = accuse(batches_, number_, place, batch_.after_fault);
+    return if_it_goes_wrong(accuse(batches_, number_, place, batch_.after_fault));
+  }
+
+  std::optional<Accused> if_it_goes_wrong(Accused accused) {
     if (accused.launch.code && !has_buffer_among(accused.launch, batch_.scratch)) {
       run_launch(accused);
     }

@@ -1,4 +1,5 @@
 import importlib.util
+import signal
 import sys
 
 import pytest
