@@ -2,7 +2,7 @@
 
 python3 bench/capture_speed.py build/ptxstep [MEASURE...]
 
-The measures are llama, decode, graph, encoder, attached, waiting, save and jax.
+The measures are llama, decode, graph, encoder, waiting, save and jax.
 """
 
 import os
@@ -100,7 +100,7 @@ def compare_steps(
 
 
 WATCHED = {"--on fault,hang": capture("--on", "fault,hang")}
-ATTACHED = {"attached": capture("--kernel", "^$")}
+BOTH = {**WATCHED, "attached": capture("--kernel", "^$")}
 WAITING = {
     "--on fault --history 4": capture("--on", "fault", "--history", "4"),
     "--on nan": capture("--on", "nan"),
@@ -147,10 +147,9 @@ def measure_jax() -> None:
 def main() -> None:
     measures: dict[str, Callable[[], None]] = {
         "llama": lambda: compare_steps(["llama.py"], WATCHED, turns=12, steps=2),
-        "decode": lambda: compare_steps(["decode.py", "eager"], WATCHED, turns=150, steps=3),
+        "decode": lambda: compare_steps(["decode.py", "eager"], BOTH, turns=150, steps=3),
         "graph": lambda: compare_steps(["decode.py", "graph"], WATCHED, turns=50, steps=10),
-        "encoder": lambda: compare_steps(["encoder.py"], WATCHED, turns=50, steps=3, copies=2),
-        "attached": lambda: compare_steps(["encoder.py"], ATTACHED, turns=50, steps=3, copies=2),
+        "encoder": lambda: compare_steps(["encoder.py"], BOTH, turns=40, steps=3, copies=2),
         "waiting": lambda: compare_steps(["encoder.py"], WAITING, turns=2, steps=1),
         "save": measure_save,
         "jax": measure_jax,

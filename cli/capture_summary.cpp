@@ -139,6 +139,7 @@ void CaptureSummary::add_suspects(const Failure& failure) {
     return;
   }
   std::vector<std::string> listed;
+  listed.reserve(failure.suspects.size());
   for (const Suspect& suspect : failure.suspects) {
     listed.push_back(fmt::format(
         "{}, the program's launch {}{}{}", display_name(suspect.kernel), suspect.sequence,

@@ -36,14 +36,17 @@ bool has_spec_extension(const fs::path& path) {
   return to_lower(path.extension().string()).starts_with(".json");
 }
 
-Snapshot open_snapshot_or_spec(const fs::path& path, const DeviceOptions& device) {
+Snapshot open_snapshot_or_spec(const fs::path& path, const DeviceOptions& device,
+                               bool records_findings) {
   if (!is_spec_file(path)) {
     return Snapshot(path);
   }
   // The recording is of a plain run of every block, wherever the command is to run.
   const bool needs_cpu = device.name == "auto" && (device.check || !device.blocks.empty());
   return record_spec(read_spec(path), path,
-                     {needs_cpu ? "cpu" : device.name, device.threads, device.timeout_seconds}, {});
+                     {needs_cpu ? "cpu" : device.name, device.threads, device.timeout_seconds,
+                      records_findings, records_findings ? device.seed : 0},
+                     {});
 }
 
 Snapshot open_snapshot_or_spec_to_debug(const fs::path& path, std::optional<double> timeout_seconds,

@@ -8,8 +8,9 @@ namespace ptxstep {
 bool has_spec_extension(const fs::path& path);
 
 /// Opens a snapshot, or runs a spec on that device and opens what it recorded, which then goes by
-/// the spec's name.
-Snapshot open_snapshot_or_spec(const fs::path& path, const DeviceOptions& device);
+/// the spec's name. The checkers run only if `records_findings`, which a fix needs to be judged.
+Snapshot open_snapshot_or_spec(const fs::path& path, const DeviceOptions& device,
+                               bool records_findings = false);
 
 /// The same on the CPU, for a debugger. It runs its launch itself, and may be there because that
 /// never ends, so a spec's `launch`, or its only one, is recorded without being run.

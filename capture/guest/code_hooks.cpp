@@ -39,6 +39,31 @@ void on_derive(const DriverCall& call) {
   }
 }
 
+/// Finding a module's variables waits for any thread that is blocked in the driver. A program loads
+/// a kernel ahead of time when others will be waiting for it, so that is the time to find them.
+/// With no filter, the module's first launch does it.
+void describe_early(const DriverCall& call, CUfunction function) {
+  Session& session = call.session;
+  if (session.watch().needs_kernel_name && call.data.context &&
+      session.code().identify(function).matches) {
+    session.code().resolve(function, session.streams().context_of(call.data.context));
+  }
+}
+
+void on_get_module_function(const DriverCall& call) {
+  if (call.has_succeeded()) {
+    describe_early(call, *call.arguments<cuModuleGetFunction_params>().hfunc);
+  }
+}
+
+void on_get_kernel_function(const DriverCall& call) {
+  if (call.has_succeeded()) {
+    const auto& arguments = call.arguments<cuKernelGetFunction_params>();
+    call.session.code().add_child(*arguments.pFunc, arguments.kernel);
+    describe_early(call, *arguments.pFunc);
+  }
+}
+
 void on_enumerate_kernels(const DriverCall& call) {
   const auto& arguments = call.arguments<cuLibraryEnumerateKernels_params>();
   unsigned count = 0;
@@ -153,7 +178,8 @@ std::vector<HookRow> code_hooks() {
       PTXSTEP_HOOK_WITH(cuLibraryLoadFromFile, on_load, library, fileName),
       PTXSTEP_HOOK_WITH(cuLibraryGetKernel, on_derive, pKernel, library),
       PTXSTEP_HOOK_WITH(cuLibraryGetModule, on_derive, pMod, library),
-      PTXSTEP_HOOK_WITH(cuKernelGetFunction, on_derive, pFunc, kernel),
+      {"cuKernelGetFunction", on_get_kernel_function},
+      {"cuModuleGetFunction", on_get_module_function},
       {"cuLibraryEnumerateKernels", on_enumerate_kernels},
       PTXSTEP_HOOK_ON(cuModuleGetGlobal_v2, on_get_variable, hmod),
       PTXSTEP_HOOK_ON(cuLibraryGetGlobal, on_get_variable, library),

@@ -206,7 +206,7 @@ void GraphReader::set(GraphNode& node, const CUDA_BATCH_MEM_OP_NODE_PARAMS& batc
 
 void GraphReader::set(GraphNode& node, const CUgraphNodeParams& parameters) {
   if (parameters.type == CU_GRAPH_NODE_TYPE_KERNEL) {
-    const auto& [func, x, y, z, i, j, k, shared, values, extra, kern, ctx] = parameters.kernel;
+    auto [func, x, y, z, i, j, k, shared, values, extra, kern, ctx] = parameters.kernel;
     set(node, CUDA_KERNEL_NODE_PARAMS{func, x, y, z, i, j, k, shared, values, extra, kern, ctx});
   } else if (parameters.type == CU_GRAPH_NODE_TYPE_MEMCPY) {
     set(node, parameters.memcpy.copyParams);

@@ -1,6 +1,7 @@
 #include "capture/guest/marks.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 namespace ptxstep {
 namespace {
@@ -100,14 +101,14 @@ void Marks::close(StreamMarks& marks, Lock& lock) {
   if (const auto pinned = streams_.pin(); !stream.is_gone) {
     const ContextScope scope(context_for(stream));
     is_recorded = !is_being_captured(stream.handle) &&
-                  (event || driver().cuEventCreate.attempt(&event, CU_EVENT_DISABLE_TIMING) ==
-                                CUDA_SUCCESS) &&
+                  (event != nullptr || driver().cuEventCreate.attempt(
+                                           &event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS) &&
                   driver().cuEventRecord.attempt(event, stream.handle) == CUDA_SUCCESS;
   }
   lock.lock();
   --marks.users;
-  const auto batch = std::find_if(marks.batches.rbegin(), marks.batches.rend(),
-                                  [&](const MarkedBatch& each) { return each.number == number; });
+  const auto batch =
+      std::ranges::find(std::views::reverse(marks.batches), number, &MarkedBatch::number);
   if (is_recorded && batch != marks.batches.rend() && batch->ended == nullptr) {
     batch->ended = event;
   } else if (event != nullptr) {
@@ -154,8 +155,9 @@ BackupArena::Backup Marks::plan_backup(const StreamMarks& marks, const Submissio
   if (wanted.empty() && variable_spans_of(submission).empty()) {
     return {};
   }
-  const auto last = std::find_if(marks.batches.rbegin(), marks.batches.rend(),
-                                 [](const MarkedBatch& each) { return each.backup.region; });
+  const auto last =
+      std::ranges::find_if(std::views::reverse(marks.batches),
+                           [](const MarkedBatch& each) { return each.backup.region != nullptr; });
   return marks.context.arena->plan(last == marks.batches.rend() ? nullptr : last->backup.region,
                                    variable_spans_of(submission), wanted);
 }

@@ -162,7 +162,8 @@ std::vector<Allocation> MemoryMap::worth_backing_up(const GpuContext& context,
       chosen.push_back(entry->allocation);
     }
   }
-  std::ranges::stable_sort(chosen, {}, &Allocation::size);
+  std::ranges::sort(chosen, {},
+                    [](const Allocation& each) { return std::pair(each.size, each.address); });
 
   // The rest may be reached through pointers in memory.
   constexpr std::size_t most_in_a_small_program = 48;

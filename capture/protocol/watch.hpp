@@ -16,6 +16,7 @@ struct Triggers {
 
 /// The part of capture's options that a guest acts on.
 struct Watch {
+  bool needs_kernel_name = false;
   bool needs_nvtx_range = false;
   bool needs_profiler_range = false;
   LaunchRange launches;  ///< Counted among those that the other choices let through.

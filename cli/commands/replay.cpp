@@ -32,7 +32,8 @@ int execute_replay(const Arguments& arguments) {
     throw InputError(
         "--trace needs a plain run of the whole launch: leave out --check and --block");
   }
-  const Snapshot snapshot = open_snapshot_or_spec(arguments.operands().front(), device);
+  const Snapshot snapshot = open_snapshot_or_spec(arguments.operands().front(), device,
+                                                  device.check && !options.code.is_empty());
   if (!options.trace) {
     options.device = shrink::options_to_replay(snapshot, device);
   }

@@ -64,4 +64,11 @@ bool is_library_tag(const ptx::VariableInfo& variable) {
           is_among(namespaces.front(), {"cuda", "thrust", "cub", "cute"}));
 }
 
+bool is_library_table(const ptx::VariableInfo& variable) {
+  return is_among(variable.name,
+                  {"precalc_xorwow_matrix", "precalc_xorwow_offset_matrix", "mrg32k3aM1",
+                   "mrg32k3aM2", "mrg32k3aM1SubSeq", "mrg32k3aM2SubSeq", "mrg32k3aM1Seq",
+                   "mrg32k3aM2Seq", "__cr_lgamma_table"});
+}
+
 }  // namespace ptxstep

@@ -177,15 +177,18 @@ std::vector<std::string> ModuleFacts::parameter_names(const std::string& kernel,
   return names;
 }
 
+bool is_program_variable(const ptx::VariableInfo& variable) {
+  const std::string& name = variable.name;
+  const bool is_the_compilers = name.starts_with("$") || name.starts_with("_$") ||
+                                name.starts_with("__unnamed_") || name.starts_with("__cudart_") ||
+                                name.starts_with("__const");
+  return variable.size != 0 && !is_the_compilers && !is_library_tag(variable) &&
+         !is_library_table(variable);
+}
+
 std::vector<ptx::VariableInfo> program_variables(const ptx::ModuleInfo& info) {
   std::vector<ptx::VariableInfo> variables;
-  std::ranges::copy_if(info.variables, std::back_inserter(variables), [](const auto& variable) {
-    const std::string& name = variable.name;
-    const bool is_the_compilers = name.starts_with("$") || name.starts_with("_$") ||
-                                  name.starts_with("__unnamed_") || name.starts_with("__cudart_") ||
-                                  name.starts_with("__const");
-    return variable.size != 0 && !is_the_compilers && !is_library_tag(variable);
-  });
+  std::ranges::copy_if(info.variables, std::back_inserter(variables), is_program_variable);
   return variables;
 }
 

@@ -70,6 +70,7 @@ class ModuleFacts {
 /// The variables that a program can set or change, and vtables, which its objects point to. String
 /// literals and libraries' empty tags are left out.
 std::vector<ptx::VariableInfo> program_variables(const ptx::ModuleInfo& info);
+bool is_program_variable(const ptx::VariableInfo& variable);
 
 /// The name that messages give the code's PTX.
 std::string ptx_file_name(const Code& code);

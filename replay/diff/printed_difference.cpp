@@ -62,12 +62,16 @@ PrintedComparison compare_printed(const LaunchSide& a, const LaunchSide& b) {
   }
   const PrintedText of_a(a);
   const PrintedText of_b(b);
-  if (of_a.digest && of_a.digest == of_b.digest) {
+  const bool has_same_lines = of_a.digest && of_a.digest == of_b.digest;
+  if (has_same_lines && of_a.text == of_b.text) {
     return {};
   }
   PrintfFormats formats;
   formats.add_those_of(a.launch);
   formats.add_those_of(b.launch);
+  if (has_same_lines && !formats.any_spans_lines()) {
+    return {};
+  }
   const std::vector<std::string_view> calls_a = sorted_calls(of_a, formats);
   const std::vector<std::string_view> calls_b = sorted_calls(of_b, formats);
   std::vector<std::string> parts;
@@ -84,7 +88,7 @@ PrintedComparison compare_printed(const LaunchSide& a, const LaunchSide& b) {
   if (!of_a.is_cut) {
     add_surplus(calls_b, calls_a, b.label);
   }
-  if (parts.empty() && of_a.digest && of_b.digest && formats.all_end_lines()) {
+  if (parts.empty() && of_a.digest && of_b.digest && !has_same_lines && formats.all_end_lines()) {
     parts.emplace_back("in a part that a snapshot does not hold");
   }
   if (!parts.empty()) {

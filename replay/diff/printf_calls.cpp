@@ -74,6 +74,15 @@ bool PrintfFormats::all_end_lines() const {
       formats_, [](const Format& format) { return format.back().literal.ends_with('\n'); });
 }
 
+bool PrintfFormats::any_spans_lines() const {
+  return std::ranges::any_of(formats_, [](const Format& format) {
+    // Only a break between two conversions parts values that belong together.
+    return format.size() > 2 &&
+           std::any_of(format.begin() + 1, format.end() - 1,
+                       [](const Part& part) { return contains(part.literal, "\n"); });
+  });
+}
+
 std::size_t PrintfFormats::match(const Format& format, std::string_view text) {
   std::size_t length = 0;
   for (const Part& part : format) {
@@ -99,7 +108,7 @@ std::size_t PrintfFormats::match(const Format& format, std::string_view text) {
 }
 
 std::vector<std::string_view> PrintfFormats::split_calls(std::string_view printed) const {
-  const bool needs_formats = !all_end_lines();
+  const bool needs_formats = !all_end_lines() || any_spans_lines();
   std::vector<std::string_view> calls;
   while (!printed.empty()) {
     std::size_t length = 0;

@@ -18,6 +18,8 @@ class PrintfFormats {
 
   /// Then lines are calls, or whole parts of them.
   bool all_end_lines() const;
+  /// Then the same lines may have come from other calls.
+  bool any_spans_lines() const;
 
   /// Text that fits no format is cut at the ends of lines.
   std::vector<std::string_view> split_calls(std::string_view printed) const;

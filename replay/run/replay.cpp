@@ -55,8 +55,9 @@ class Replayer {
       }
       progress.advance();
     }
-    finish_outputs();
+    // Saving may replace a reference.
     references_.compare_in(report_);
+    finish_outputs();
     add_snapshot_caveats(report_, snapshot_, options_.launches);
     const std::string recorded_on = to_string(snapshot_.origin().device);
     if (recorded_on != to_string(device_.info()) && snapshot_.size() != 0) {

@@ -174,10 +174,11 @@ Report run_spec(const Spec& spec, Device& device, const RunSpecOptions& options)
     return report;
   }
   report.outputs = summarize_outputs(final_contents);
+  // Saving may replace a reference.
+  references.compare_in(report);
   if (outputs.save_folder) {
     final_contents.save(*outputs.save_folder, outputs.overwrite);
   }
-  references.compare_in(report);
   return report;
 }
 

@@ -3,11 +3,13 @@
 #include <map>
 
 #include "capture/snapshot/snapshot.hpp"
+#include "ptx/module_info.hpp"
 
 namespace ptxstep {
 
 /// A spec's launch leaves out the variables that its kernel cannot name and that nothing has
-/// written. Changed code may name them. The first launch of each module lists them all.
+/// written. Changed code may name them, or declare others. The first launch of each module lists
+/// those that any of its kernels names.
 class UnlistedVariables {
  public:
   explicit UnlistedVariables(const Snapshot& snapshot) : snapshot_(snapshot) {}
@@ -19,10 +21,12 @@ class UnlistedVariables {
   using Variables = std::map<std::string, Buffer, std::less<>>;  ///< By symbol.
 
   const Variables& first_listed(const std::shared_ptr<const Code>& code);
+  Buffer as_initialised(const ptx::VariableInfo& variable);
 
   const Snapshot& snapshot_;
   std::size_t launches_read_ = 0;
   std::map<std::shared_ptr<const Code>, Variables> modules_;
+  std::map<std::string, std::size_t> places_;  ///< Of those that no launch lists.
 };
 
 }  // namespace ptxstep

@@ -29,6 +29,9 @@ class EditBlame {
   std::vector<Finding> run() {
     if (sources_.is_recorded && !diff_.changes().empty()) {
       if (const auto result = search()) {
+        if (result->inputs_matter) {
+          return describe_beside_inputs(*result);
+        }
         if (!is_left_to_walk(*result)) {
           return describe(*result);
         }
@@ -81,9 +84,7 @@ class EditBlame {
   }
 
   bool lies_on(const SourceChange& change, bool in_b, const std::optional<ValueRef>& value) const {
-    const std::optional<std::size_t> index = in_b ? change.b : change.a;
-    return index && value &&
-           sources_.covers((in_b ? diff_.b() : diff_.a())[*index], place_of(in_b, *value));
+    return value && is_on(change, place_of(in_b, *value));
   }
 
   bool walk_ends_on(const SourceChange& change) const {
@@ -138,8 +139,10 @@ class EditBlame {
     if (walk_says(DivergenceClass::Race)) {
       return !substantive_.empty() && !inquiry_.races_on_both_sides();
     }
-    return !walk_says(DivergenceClass::Inputs) &&
-           (!walk_says(DivergenceClass::Unwritten) || !substantive_.empty());
+    if (walk_says(DivergenceClass::Inputs)) {
+      return !substantive_.empty() && inquiry_.inputs_differ_only_in_initial_values();
+    }
+    return !walk_says(DivergenceClass::Unwritten) || !substantive_.empty();
   }
 
   std::vector<Finding> blame_by_traces() {
@@ -160,6 +163,13 @@ class EditBlame {
     }
     const std::vector<SourceChange> suspects =
         changes_behind(*evidence_.sides, differences(), sources_, diff_, changes);
+    if (suspects.size() == 1 && may_have_unseen_cause(suspects[0])) {
+      std::vector<SourceLine> places = places_of(suspects);
+      std::ranges::copy_if(lines_behind(*evidence_.sides, differences()),
+                           std::back_inserter(places),
+                           [&](const SourceLine& line) { return !is_on(suspects[0], line); });
+      return describe_candidates(places);
+    }
     if (suspects.size() == 1) {
       return {describe(suspects[0], "no other change leads to the values that differ")};
     }
@@ -169,8 +179,24 @@ class EditBlame {
     if (!suspects.empty()) {
       return describe_candidates(places_of(suspects));
     }
-    const bool stands = sources_.is_recorded || (first_ && is_allowed(first_->kind));
+    const bool stands = sources_.is_recorded || walk_says(DivergenceClass::Inputs) ||
+                        (first_ && is_allowed(first_->kind));
     return stands ? std::vector<Finding>{} : blame_without_sources();
+  }
+
+  bool is_on(const SourceChange& change, const SourceLine& line) const {
+    const std::optional<std::size_t> index = line.is_in_b ? change.b : change.a;
+    return index && sources_.covers((line.is_in_b ? diff_.b() : diff_.a())[*index], line);
+  }
+
+  /// The only change that can be seen may be harmless, beside other inputs or an unseen header.
+  bool may_have_unseen_cause(const SourceChange& suspect) {
+    if (inquiry_.inputs_differ() && !inquiry_.inputs_differ_only_in_initial_values()) {
+      return true;
+    }
+    return !walk_says(DivergenceClass::Inputs) && sources_.may_hide_changes(diff_) &&
+           std::ranges::none_of(lines_behind(*evidence_.sides, differences()),
+                                [&](const SourceLine& line) { return is_on(suspect, line); });
   }
 
   /// Where synchronisation is all that can have changed, which line of it matters little.
@@ -331,6 +357,17 @@ class EditBlame {
     return findings;
   }
 
+  /// An edit that only rounds otherwise is no cause beside inputs that matter.
+  std::vector<Finding> describe_beside_inputs(const EditSearchResult& result) {
+    std::vector<Finding> findings = result.is_slight ? std::vector<Finding>{} : describe(result);
+    Finding inputs;
+    set_cause(inputs, DivergenceClass::Inputs,
+              fmt::format("{}'s source gives another result on the inputs of {}", inquiry_.a.label,
+                          inquiry_.b.label));
+    findings.insert(findings.begin(), std::move(inputs));
+    return findings;
+  }
+
   std::vector<SourceLine> places_of(const std::vector<SourceChange>& changes) const {
     std::vector<SourceLine> places;
     for (const SourceChange& change : changes) {
@@ -379,8 +416,8 @@ std::vector<Finding> blame_edit(Inquiry& inquiry, const TraceEvidence& evidence)
   const bool is_miscompiled = first && first->kind == DivergenceClass::Unexplained &&
                               first->rank == Divergence::Rank::Cause;
   // What the inputs do would hide behind an edit, except that a variable's value may be one.
-  const bool is_from_inputs =
-      first && first->kind == DivergenceClass::Inputs && !inquiry.inputs_differ_only_in_variables();
+  const bool is_from_inputs = first && first->kind == DivergenceClass::Inputs &&
+                              !inquiry.inputs_differ_only_in_initial_values();
   if (is_miscompiled || is_from_inputs ||
       inquiry.kernel_of(inquiry.a) == inquiry.kernel_of(inquiry.b)) {
     return {};

@@ -118,6 +118,8 @@ class EditSearch {
     }
     EditSearchResult result = order.size() == 1 ? EditSearchResult{order} : minimise(order);
     result.is_slight = whole_gap_ <= 1;
+    result.inputs_matter = inquiry_.inputs_differ() &&
+                           gap_to(inquiry_.a.outcome, &inquiry_.a.launch) > greatest_rest();
     return result;
   }
 
@@ -125,7 +127,7 @@ class EditSearch {
   static constexpr std::size_t most_builds = 128;
 
   /// From the first source's result. At 1, it is the most that rounding is taken to account for.
-  double gap_to(const std::optional<Outcome>& outcome) const {
+  double gap_to(const std::optional<Outcome>& outcome, const Launch* launch = nullptr) const {
     if (is_same_result(*first_, *outcome)) {
       return 0;
     }
@@ -135,19 +137,21 @@ class EditSearch {
     const Side& b = inquiry_.b;
     const LaunchReport compared =
         compare_launches(0, {b.launch, first_, runner_.info(), b.label},
-                         {b.launch, outcome, runner_.info(), b.label},
+                         {launch != nullptr ? *launch : b.launch, outcome, runner_.info(), b.label},
                          {inquiry_.options.compare.tolerance, inquiry_.options.compare.views});
     double gap = 0;
     for (const BufferReport& buffer : compared.buffers) {
       const Comparison& figures = buffer.comparison;
       const ElementType type = buffer.typed.view.type;
       const double scale = figures.norm_a * (size_of(type) <= 2 ? 0x1p-6 : 0x1p-12);
-      if (figures.count != 0) {
+      if (figures.count != 0 && buffer.written) {
         const double own = figures.norm_difference / scale;
         gap = std::max(gap, is_integer(type) || !(own > 0) ? HUGE_VAL : own);
       }
     }
-    return gap == 0 && !compared.findings.empty() ? HUGE_VAL : gap;
+    return gap == 0 && !compared.findings.empty() && compared.verdict != Verdict::InputsDiffer
+               ? HUGE_VAL
+               : gap;
   }
 
   /// Nothing if it does not compile, or the builds have run out.
@@ -164,10 +168,14 @@ class EditSearch {
   }
 
   /// Harmless changes may alter the rounding, so it need not bring back every bit.
-  bool restores_first(const ChangeSet& undone) {
+  double greatest_rest() const {
     constexpr double least_improvement = 32;
+    return std::min(1.0, whole_gap_ / least_improvement);
+  }
+
+  bool restores_first(const ChangeSet& undone) {
     const auto gap = undone.empty() ? std::nullopt : gap_without(undone);
-    return gap && *gap <= std::min(1.0, whole_gap_ / least_improvement);
+    return gap && *gap <= greatest_rest();
   }
 
   static ChangeSet without_some(ChangeSet all, std::span<const std::size_t> some) {

@@ -11,8 +11,9 @@ struct EditSearchResult {
   std::vector<std::size_t> changes;
   /// There are two, and either compiles without the other. In a larger set, some may be harmless.
   bool are_separate = false;
-  bool is_exact = true;    ///< If not, the other changes still alter its rounding.
-  bool is_slight = false;  ///< All the changes together do no more than rounding might.
+  bool is_exact = true;        ///< If not, the other changes still alter its rounding.
+  bool is_slight = false;      ///< All the changes together do no more than rounding might.
+  bool inputs_matter = false;  ///< The first source gives another result on the second's inputs.
 };
 
 /// Both sources get the second side's inputs, defines and options, so only their text differs.

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "replay/diff/buffer_matching.hpp"
+#include "replay/run/recorded_variables.hpp"
 #include "replay/step/divergence.hpp"
 #include "replay/step/live_tracer.hpp"
 #include "replay/step/places.hpp"
@@ -29,6 +30,10 @@ std::multiset<std::string> synchronisation_of(const ptx::TracedKernel& kernel) {
     }
   }
   return opcodes;
+}
+
+bool is_as_initialised(const Side& side, const Buffer& buffer) {
+  return buffer.is_variable() && initial_value(side.launch.code, buffer.symbol) == buffer.contents;
 }
 
 bool already_differed(const LaunchReport& report, Cause cause) {
@@ -157,12 +162,15 @@ bool Inquiry::inputs_differ() const {
   return already_differed(report, Cause::Inputs) || already_differed(report, Cause::Parameters);
 }
 
-bool Inquiry::inputs_differ_only_in_variables() const {
+bool Inquiry::inputs_differ_only_in_initial_values() const {
   const BufferMatching matching(a.launch, b.launch);
   for (std::size_t i = 0; i < a.launch.buffers.size(); ++i) {
     const Buffer& own = a.launch.buffers[i];
     const auto other = matching.in_b(i);
-    if (!own.is_variable() && (!other || b.launch.buffers[*other].contents != own.contents)) {
+    const bool differs =
+        other ? b.launch.buffers[*other].contents != own.contents : !own.is_variable();
+    if (differs &&
+        !(other && is_as_initialised(a, own) && is_as_initialised(b, b.launch.buffers[*other]))) {
       return false;
     }
   }

@@ -40,7 +40,7 @@ class Inquiry {
   bool races_on_both_sides();
 
   bool inputs_differ() const;
-  bool inputs_differ_only_in_variables() const;
+  bool inputs_differ_only_in_initial_values() const;
 
   /// If not, a trace is of another run than the outputs, and cannot account for them.
   bool are_outputs_traced() const { return a.is_repeatable && b.is_repeatable; }

@@ -123,6 +123,35 @@ SourceLine SourcePair::place_of(const SourceDiff& diff, const SourceChange& chan
           (token != own.tokens.end() ? *token : own.tokens.front()).line};
 }
 
+bool SourcePair::may_hide_changes(const SourceDiff& diff) const {
+  if (is_recorded) {
+    return false;
+  }
+  std::set<std::string> undefined;
+  for (const Statement& statement : diff.b()) {
+    const auto is_quoted = [](const SourceToken& token) { return token.text.starts_with('"'); };
+    if (statement.is_python) {
+      continue;
+    }
+    if (statement.is_directive() && statement.names().contains("include") &&
+        std::ranges::any_of(statement.tokens, is_quoted)) {
+      return true;
+    }
+    undefined.merge(statement.names());
+  }
+  for (const Statement& statement : diff.b()) {
+    const bool defines =
+        statement.is_directive() || statement.assignment() != statement.tokens.size();
+    for (const std::string& name : defines ? statement.written_names() : std::set<std::string>{}) {
+      undefined.erase(name);
+    }
+  }
+  // A macro may have come from -D.
+  return std::ranges::any_of(undefined, [](const std::string& name) {
+    return std::ranges::none_of(name, [](char c) { return c >= 'a' && c <= 'z'; });
+  });
+}
+
 bool SourcePair::covers(const Statement& statement, const SourceLine& place) const {
   const std::string& name = (place.is_in_b ? b : a)[statement.file].name;
   return statement.spans(place.line) && (place.file == name || place.file.ends_with("/" + name));

@@ -26,6 +26,8 @@ struct SourcePair {
 
   /// Where the change's first differing token is, on a side that has the statement.
   SourceLine place_of(const SourceDiff& diff, const SourceChange& change, bool in_b) const;
+  /// Whether the preprocessor may have changed the code in ways that these files do not show.
+  bool may_hide_changes(const SourceDiff& diff) const;
   bool covers(const Statement& statement, const SourceLine& place) const;
   /// Empty for a file that was read from disk: a stranger's snapshot must not get it into a report.
   std::string text_at(const SourceLine& place) const;

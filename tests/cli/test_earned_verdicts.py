@@ -63,6 +63,7 @@ def test_an_unnamed_view_hides_no_store(ptxstep):
     [
         r'printf("%d has %d\n", t, x[t])',
         'printf("%d:%d ", t, x[t])',
+        r'printf("thread %d\nvalue %d\n", t, x[t])',
         r'printf("["); printf("%d %5.1f", t, 1.0 * x[t]); printf("]\n")',
     ],
 )
@@ -142,8 +143,27 @@ def test_a_fix_meets_the_checkers_that_found_the_fault(ptxstep):
     run(ptxstep, source, "y=i32[64]", block=64, words=["--check", "-DWAIT="], status=1)
     assert verdicts(ptxstep.json("replay", "a", "-DWAIT=__syncthreads()")) == ["fixed"]
     assert ptxstep.finding("replay", "a", "-DWAIT=__syncwarp()")["kind"] == "race"
+    spec = ptxstep.spec(
+        source.replace("WAIT", ""),
+        "racy",
+        buffers={"y": {"type": "i32", "count": 64}},
+        block=64,
+        args=buffers("y"),
+    )
+    mended = ptxstep.write("mended.cu", source.replace("WAIT", "__syncthreads()"))
+    assert verdicts(ptxstep.json("replay", spec, "--check", "--with", mended)) == ["fixed"]
     unchecked = ["-DWAIT=__syncthreads()", "--trace", "-o", "b"]
     assert "--check" in ptxstep.error("replay", "a", *unchecked)
+
+
+@pytest.mark.parametrize("declared", ["", "__device__ int count;"])
+def test_a_store_to_a_variable_that_was_not_recorded_counts(ptxstep, declared):
+    run(ptxstep, declared + "__global__ void k(int* y) { *y = 1; }", "y=i32[1]")
+    writes = "__device__ int count; __global__ void k(int* y) { *y = 1; count = 7; }"
+    assert replay_with(ptxstep, writes, "-o", "b", status=1)["findings"][0]["buffer"] == "count"
+    assert "count" in ptxstep.finding("diff", "a", "b")["message"]
+    reads = "__device__ int count = 1; __global__ void k(int* y) { *y = count; }"
+    assert verdicts(replay_with(ptxstep, reads, "--chain", status=0)) == ["same"]
 
 
 def test_changed_code_keeps_the_recorded_variables(ptxstep):

@@ -41,6 +41,13 @@ def test_each_command_gives_diffs_figures_and_tolerances(ptxstep, words):
     assert verdicts(ptxstep.json(*wrong, "--ulp", 1)) == ["within-tolerance"]
 
 
+@pytest.mark.parametrize("command", ["run", "replay"])
+def test_a_reference_is_compared_before_it_is_saved_over(ptxstep, command):
+    ptxstep("run", spec(ptxstep, factor=3), "--save", "out")
+    words = ["--expect", "y=out/y.npy", "--save", "out", "--force"]
+    assert ptxstep.finding(command, spec(ptxstep), *words)["cause"] == "reference"
+
+
 def test_the_reference_is_read_by_value_and_through_the_view(ptxstep):
     ptxstep("run", spec(ptxstep, view="f32[2x3,ld=2]"), "-o", "s")
     matrix = (2 * X).reshape(3, 2).T.astype(np.float64) + 1e-12

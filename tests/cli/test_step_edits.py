@@ -145,6 +145,32 @@ def test_an_edit_to_a_table_is_not_called_an_input(ptxstep):
     source = "__constant__ float w[2] = {1, 2};\n" + edited(GELU, ("0.5f", "w[n % 2]"))
     words = two_sources(ptxstep, source, edited(source, ("{1, 2}", "{3, 2}")))
     assert blamed(step(ptxstep, *words)) == [(1, "code")]
+    assert blamed(step(ptxstep, *as_captured(ptxstep, ptxstep.folder))) == [(1, "code")]
+
+
+@pytest.mark.parametrize(
+    ("edit", "causes"),
+    [(("0.044715f * v * v * v", "v * v * v * 0.044715f"), []), (("0.5f", "0.7f"), ["code"])],
+)
+def test_an_edit_does_not_hide_other_inputs(ptxstep, edit, causes):
+    source = edited(GELU, ("(1 + ", "(n + "))
+    record(ptxstep, "a", ptxstep.write("a.cu", source))
+    launch = ("--grid", "1", "--block", "64", *ARGUMENTS, "--arg", "i32:9")
+    ptxstep("run", ptxstep.write("b.cu", edited(source, edit)), *launch, "-o", "b", *ON_CPU)
+    found = step(ptxstep, "a", "b", *ON_CPU)["findings"]
+    found = [each["cause"] for each in found if each["kind"] == "divergence"]
+    assert found in (["inputs", *causes], ["inputs"])
+
+
+@pytest.mark.parametrize("harmless", [("++j", "j += 1"), ("sum = 0;", "sum = min(n, 0);")])
+def test_a_change_is_not_blamed_for_a_header_that_cannot_be_seen(ptxstep, harmless):
+    source = edited(REDUCTION, ("sum * scale", "sum * SCALE"))
+    for name, text, scale in [("a", source, 2), ("b", edited(source, harmless), 3)]:
+        ptxstep.write(f"{name}.h", f"#define SCALE {scale}.5f\n")
+        record(ptxstep, name, ptxstep.write(f"{name}.cu", f'#include "{name}.h"\n{text}'))
+    found = blamed(step(ptxstep, *as_captured(ptxstep, ptxstep.folder)))
+    assert 11 in [line for line, _ in found]
+    assert all(line == 11 or cause == "undetermined" for line, cause in found)
 
 
 def test_fast_math_does_not_excuse_a_mistyped_constant(ptxstep):

@@ -86,7 +86,7 @@ TEST_CASE("libraries' empty tags are dropped, and a program's bytes and vtables 
         "_ZN34_INTERNAL_4ec8551e_4_t_cu_9e4262a17wrapped6thrust23THRUST_300001_SM_900_NS3seqE",
         "_ZN28_INTERNAL_7639dc6b_5_t2_cu_k4cute1_E",
         "__nv_static_19__7639dc6b_5_t2_cu_k__ZN28_INTERNAL_7639dc6b_5_t2_cu_k4cute1_E",
-        "_ZN6thrustL3seqE"}) {
+        "_ZN6thrustL3seqE", "precalc_xorwow_matrix"}) {
     CHECK_MESSAGE(!is_kept(tag), tag);
   }
   for (const char* own : {"_ZN5mylib4cuda7verboseE", "_ZN4cuda7verboseE", "_ZN6rocket6thrust2onE",

@@ -266,9 +266,9 @@ TEST_CASE("what pandas writes for missing values is never dropped") {
            {"1.5,NA\n", "t.csv:1: column 2: 'NA'", "f32[1x2] 1.5 nan"},
        }) {
     INFO(one.text);
-    const std::string refusal = error_of([&] { read_f32_table(one.text); });
-    CHECK_CONTAINS(refusal, one.refusal);
-    CHECK_CONTAINS(refusal, R"("missing": "nan")");
+    const auto refusal = [&] { return error_of([&] { read_f32_table(one.text); }); };
+    CHECK_CONTAINS(refusal(), one.refusal);
+    CHECK_CONTAINS(refusal(), R"("missing": "nan")");
     CHECK(read_f32_table(one.text, {.missing = "nan"}) == one.filled);
   }
   CHECK(read_f32_table("1.5,2\n,\n3,4\n", {.missing = "skip"}) == "f32[2x2] 1.5 2 3 4");

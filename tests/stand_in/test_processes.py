@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 from scenarios import (
@@ -65,6 +66,14 @@ def test_a_fault_is_caught_though_nothing_can_be_printed(scenarios, unwritable):
 def test_a_recording_that_stops_is_unfinished_though_nothing_can_be_printed(scenarios, unwritable):
     assert_cut_short(scenarios.capture("mixed_graph", "--budget 1K", stderr=unwritable))
     assert scenarios.ptxstep.json("show", "s", status=(0, 2))["finished"] is False
+
+
+def test_an_unfinished_recording_replaces_nothing_and_is_named(scenarios):
+    scenarios.capture("count")
+    whole = scenarios.kernels_in()
+    report = scenarios.capture("mixed_graph", "--budget 1K --force")
+    assert [Path(each).name for each in report["snapshots"]] == ["s.unfinished"]
+    assert scenarios.kernels_in() == whole
 
 
 def test_a_program_that_is_killed_is_not_all_clear(scenarios):

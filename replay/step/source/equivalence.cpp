@@ -94,7 +94,7 @@ class Fingerprinter {
 
   std::uint64_t of(const Statement& statement) {
     is_python_ = statement.is_python;
-    return evaluate(statement.tokens);
+    return evaluate(statement.tokens, true);
   }
 
  private:
@@ -129,7 +129,8 @@ class Fingerprinter {
     return found;
   }
 
-  std::uint64_t evaluate(TokenSpan tokens) const {
+  /// A statement's value is not used, so there `++i` and `i++` are both `i += 1`.
+  std::uint64_t evaluate(TokenSpan tokens, bool is_statement = false) const {
     constexpr std::size_t most_tokens = 512;
     if (tokens.empty() || tokens.size() > most_tokens) {
       std::uint64_t hash = 1;
@@ -139,11 +140,18 @@ class Fingerprinter {
       return hash_in_order("", hash);
     }
     if (tokens.back().text == ";") {
-      return evaluate(tokens.first(tokens.size() - 1));
+      return evaluate(tokens.first(tokens.size() - 1), is_statement);
     }
     if (const auto at = main_operator(tokens)) {
       return apply_operator(tokens[*at].text, evaluate(tokens.first(*at)),
-                            evaluate(tokens.subspan(*at + 1)));
+                            evaluate(tokens.subspan(*at + 1), tokens[*at].text == ";"));
+    }
+    if (is_statement && !is_python_ && tokens.size() == 2) {
+      const bool is_prefix = !tokens[0].is_name();
+      const std::string& op = tokens[is_prefix ? 0 : 1].text;
+      if (is_among(op, {"++", "--"})) {
+        return apply_operator(op == "++" ? "+=" : "-=", value_of(tokens[is_prefix ? 1 : 0]), 1);
+      }
     }
     if (tokens.front().text == "-") {
       return 0 - evaluate(tokens.subspan(1));

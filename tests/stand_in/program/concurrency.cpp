@@ -1,6 +1,8 @@
 // Several streams and threads at once.
 
 #include <bit>
+#include <future>
+#include <latch>
 #include <thread>
 
 #include "gpu.hpp"
@@ -76,10 +78,16 @@ const Scenario threads("threads", [] {
   const CUdeviceptr out = plain_memory();
   CUstream own_stream = new_stream();
   {
-    std::vector<std::jthread> counters;
-    counters.reserve(streams.size());
+    // Driver 580 livelocks when a thread exits while others are calling it or exiting.
+    std::latch finished(streams.size());
+    std::array<std::promise<void>, streams.size()> may_exit;
+    std::array<std::thread, streams.size()> counters;
     for (std::size_t i = 0; i < streams.size(); ++i) {
-      counters.emplace_back(count_in_thread, streams[i], states[i]);
+      counters[i] = std::thread([&, i, turn = may_exit[i].get_future()] {
+        count_in_thread(streams[i], states[i]);
+        finished.count_down();
+        turn.wait();
+      });
     }
     for (int i = 0; i < steps_of_each_thread; ++i) {
       launch("step", own_stream, own_state);
@@ -90,6 +98,11 @@ const Scenario threads("threads", [] {
       await("go");
     }
     launch("check", own_stream, own_state, out, is_asked("fault") ? steps_of_each_thread : never);
+    finished.wait();
+    for (std::size_t i = 0; i < streams.size(); ++i) {
+      may_exit[i].set_value();
+      counters[i].join();
+    }
   }
   if (is_asked("fault")) {
     finish_with_fault();
