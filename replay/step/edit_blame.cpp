@@ -194,9 +194,12 @@ class EditBlame {
     if (inquiry_.inputs_differ() && !inquiry_.inputs_differ_only_in_initial_values()) {
       return true;
     }
+    const auto starts_elsewhere = [&](bool in_b) {
+      return std::ranges::any_of((in_b ? differences().b : differences().a).first,
+                                 [&](ValueRef value) { return !lies_on(suspect, in_b, value); });
+    };
     return !walk_says(DivergenceClass::Inputs) && sources_.may_hide_changes(diff_) &&
-           std::ranges::none_of(lines_behind(*evidence_.sides, differences()),
-                                [&](const SourceLine& line) { return is_on(suspect, line); });
+           (starts_elsewhere(false) || starts_elsewhere(true));
   }
 
   /// Where synchronisation is all that can have changed, which line of it matters little.

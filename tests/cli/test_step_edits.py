@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 from support.product import assert_has
 from support.stepping import divergence, step
@@ -150,27 +151,27 @@ def test_an_edit_to_a_table_is_not_called_an_input(ptxstep):
 
 @pytest.mark.parametrize(
     ("edit", "causes"),
-    [(("0.044715f * v * v * v", "v * v * v * 0.044715f"), []), (("0.5f", "0.7f"), ["code"])],
+    [(("0.044715f * v * v * v", "v * v * v * 0.044715f"), []), (("0.044715f", "0.4f"), ["code"])],
 )
 def test_an_edit_does_not_hide_other_inputs(ptxstep, edit, causes):
-    source = edited(GELU, ("(1 + ", "(n + "))
-    record(ptxstep, "a", ptxstep.write("a.cu", source))
-    launch = ("--grid", "1", "--block", "64", *ARGUMENTS, "--arg", "i32:9")
-    ptxstep("run", ptxstep.write("b.cu", edited(source, edit)), *launch, "-o", "b", *ON_CPU)
+    source = edited(GELU, ("* v)));", "* v)));\n  y[threadIdx.x] += x[64 + threadIdx.x];"))
+    for name, text, later in [("a", source, 1), ("b", edited(source, edit), 2)]:
+        x = ptxstep.write(f"{name}.npy", np.r_[np.linspace(0.1, 2, 64), [later] * 64].astype("f4"))
+        launch = ("--grid=1", "--block=64", "--arg=y=f32[64]", f"--arg=x=@{x}", "--arg=i32:8")
+        ptxstep("run", ptxstep.write(f"{name}.cu", text), *launch, "-o", name, *ON_CPU)
     found = step(ptxstep, "a", "b", *ON_CPU)["findings"]
-    found = [each["cause"] for each in found if each["kind"] == "divergence"]
-    assert found in (["inputs", *causes], ["inputs"])
+    assert [each["cause"] for each in found if each["kind"] == "divergence"] == ["inputs", *causes]
 
 
 @pytest.mark.parametrize("harmless", [("++j", "j += 1"), ("sum = 0;", "sum = min(n, 0);")])
 def test_a_change_is_not_blamed_for_a_header_that_cannot_be_seen(ptxstep, harmless):
-    source = edited(REDUCTION, ("sum * scale", "sum * SCALE"))
+    source = edited(REDUCTION, ("y[t] = partial[0]", "y[t] = partial[0] * SCALE"))
     for name, text, scale in [("a", source, 2), ("b", edited(source, harmless), 3)]:
         ptxstep.write(f"{name}.h", f"#define SCALE {scale}.5f\n")
         record(ptxstep, name, ptxstep.write(f"{name}.cu", f'#include "{name}.h"\n{text}'))
     found = blamed(step(ptxstep, *as_captured(ptxstep, ptxstep.folder)))
-    assert 11 in [line for line, _ in found]
-    assert all(line == 11 or cause == "undetermined" for line, cause in found)
+    assert 17 in [line for line, _ in found]
+    assert all(line == 17 or cause == "undetermined" for line, cause in found)
 
 
 def test_fast_math_does_not_excuse_a_mistyped_constant(ptxstep):

@@ -61,11 +61,14 @@ void count_in_thread(CUstream stream, CUdeviceptr state) {
   for (int i = 0; result == CUDA_SUCCESS && (i < steps_of_each_thread || is_asked("fault")); ++i) {
     CUdeviceptr scratch = 0;
     result = try_launch("step", stream, state);
+    if (result == CUDA_SUCCESS && i >= steps_of_each_thread) {
+      result = cuStreamSynchronize(stream);
+    }
     if (i % 4 == 0 && cuMemAlloc(&scratch, warp_bytes) == CUDA_SUCCESS) {
       cuMemFree(scratch);
-      // The driver's locks are not fair, so threads that never rest starve the others.
-      sleep_for(i < steps_of_each_thread ? 0 : 20);
     }
+    // The driver's locks are not fair, so threads that never rest starve the others.
+    sleep_for(i < steps_of_each_thread ? 0 : 5);
   }
   expect_result(result, is_asked("fault") ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_SUCCESS);
 }
@@ -99,13 +102,13 @@ const Scenario threads("threads", [] {
     }
     launch("check", own_stream, own_state, out, is_asked("fault") ? steps_of_each_thread : never);
     finished.wait();
+    if (is_asked("fault")) {
+      finish_with_fault();
+    }
     for (std::size_t i = 0; i < streams.size(); ++i) {
       may_exit[i].set_value();
       counters[i].join();
     }
-  }
-  if (is_asked("fault")) {
-    finish_with_fault();
   }
   must(cuCtxSynchronize());
   expect_values(out, steps_of_each_thread);
