@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(ptxstep_api SHARED ${sources})
 add_library(ptxstep::ptxstep ALIAS ptxstep_api)
-target_link_libraries(ptxstep_api PRIVATE ptxstep_replay)
+target_link_libraries(ptxstep_api PRIVATE ptxstep_report)
 target_include_directories(ptxstep_api PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_features(ptxstep_api PUBLIC cxx_std_20)
 target_link_options(ptxstep_api PRIVATE -Wl,--exclude-libs,ALL)

@@ -6,8 +6,8 @@
 
 #include <ptxstep/ptxstep.hpp>
 
-#include "capture/snapshot/snapshot.hpp"
-#include "replay/report/report.hpp"
+#include "replay/result/report.hpp"
+#include "snapshot/format/snapshot.hpp"
 
 namespace ptxstep::api {
 

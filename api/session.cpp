@@ -1,11 +1,12 @@
 #include <algorithm>
 
 #include "api/bridge.hpp"
-#include "capture/snapshot/writer.hpp"
 #include "harness/launch/kernel_lookup.hpp"
 #include "harness/launch/workspace.hpp"
+#include "harness/open_device.hpp"
+#include "replay/launch/workspace_launch.hpp"
 #include "replay/run/run_spec.hpp"
-#include "replay/run/workspace_launch.hpp"
+#include "snapshot/format/writer.hpp"
 
 namespace ptxstep::api {
 namespace {

@@ -1,8 +1,9 @@
 #include "api/bridge.hpp"
+#include "harness/open_device.hpp"
 #include "replay/buffers/buffer_lookup.hpp"
-#include "replay/report/render.hpp"
+#include "replay/cut/replaying.hpp"
 #include "replay/run/replay.hpp"
-#include "replay/shrink/replaying.hpp"
+#include "report/render/render.hpp"
 
 namespace ptxstep::api {
 namespace {

@@ -250,9 +250,9 @@ std::vector<std::uint64_t> differing_pages(const Blob& a, const Blob& b) {
 }
 
 ByteSpan BlobReader::page(std::uint64_t index) {
-  constexpr std::uint64_t most_slots = 256;
+  constexpr std::uint64_t max_slots = 256;
   if (slots_.empty()) {
-    slots_.resize(std::clamp<std::uint64_t>(blob_.page_count(), 1, most_slots));
+    slots_.resize(std::clamp<std::uint64_t>(blob_.page_count(), 1, max_slots));
   }
   Slot& slot = slots_[index % slots_.size()];
   if (slot.bytes.empty() || slot.index != index) {

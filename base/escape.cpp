@@ -33,9 +33,9 @@ std::optional<Utf8Character> first_utf8_character(std::string_view text) {
     }
     code = (code << 6) | (static_cast<unsigned char>(byte) & 0x3FU);
   }
-  constexpr std::array<std::uint32_t, 3> least_of_length{0x80, 0x800, 0x10000};
+  constexpr std::array<std::uint32_t, 3> min_of_length{0x80, 0x800, 0x10000};
   const bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
-  if (code < least_of_length.at(length - 2) || is_surrogate || code > 0x10FFFF) {
+  if (code < min_of_length.at(length - 2) || is_surrogate || code > 0x10FFFF) {
     return std::nullopt;
   }
   return Utf8Character{code, length};

@@ -11,7 +11,7 @@
 
 namespace ptxstep {
 
-void parallel_for(std::size_t count, std::size_t most_threads,
+void parallel_for(std::size_t count, std::size_t max_threads,
                   const std::function<void(std::size_t)>& work) {
   static const std::size_t cores = std::thread::hardware_concurrency();
   std::atomic<std::size_t> next = 0;
@@ -29,7 +29,7 @@ void parallel_for(std::size_t count, std::size_t most_threads,
   };
 
   std::vector<std::future<void>> helpers;
-  while (helpers.size() + 1 < std::min({count, most_threads, cores})) {
+  while (helpers.size() + 1 < std::min({count, max_threads, cores})) {
     helpers.push_back(start_in_background(take_work));
   }
   take_work();

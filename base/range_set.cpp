@@ -31,15 +31,15 @@ bool RangeSet::contains(std::uint64_t number) const {
   return next != ranges_.end() && next->begin <= number;
 }
 
-RangeSet RangeSet::coarsened(std::size_t most_ranges) const {
-  if (ranges_.size() <= most_ranges) {
+RangeSet RangeSet::coarsened(std::size_t max_ranges) const {
+  if (ranges_.size() <= max_ranges) {
     return *this;
   }
   std::vector<ByteRange> gaps =
       (RangeSet(ranges_.front().begin, ranges_.back().end) - *this).ranges_;
   std::ranges::sort(gaps, {},
                     [](const ByteRange& gap) { return std::pair(gap.size(), gap.begin); });
-  gaps.resize(ranges_.size() - most_ranges);
+  gaps.resize(ranges_.size() - max_ranges);
   return *this | RangeSet(std::move(gaps));
 }
 

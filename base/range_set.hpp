@@ -23,7 +23,7 @@ class RangeSet {
   bool contains(std::uint64_t number) const;
 
   /// The same with its narrowest gaps filled, until it has at most that many ranges.
-  RangeSet coarsened(std::size_t most_ranges) const;
+  RangeSet coarsened(std::size_t max_ranges) const;
 
   friend RangeSet operator|(const RangeSet& a, const RangeSet& b);
   friend RangeSet operator&(const RangeSet& a, const RangeSet& b);

@@ -50,8 +50,8 @@ void remove_tree_at(int parent, const char* name) {
     return;
   }
   // Other threads may still be adding to it.
-  constexpr int most_passes = 8;
-  for (int pass = 0; pass < most_passes; ++pass) {
+  constexpr int max_passes = 8;
+  for (int pass = 0; pass < max_passes; ++pass) {
     alignas(dirent64) std::array<char, 4096> entries{};
     ::lseek(folder, 0, SEEK_SET);
     for (long size = 0;

@@ -11,7 +11,7 @@ std::uint32_t sign_bit(FloatFormat format) {
   return 1U << (format.exponent_bits + format.fraction_bits);
 }
 
-int least_normal_exponent(FloatFormat format) { return 2 - (1 << (format.exponent_bits - 1)); }
+int min_normal_exponent(FloatFormat format) { return 2 - (1 << (format.exponent_bits - 1)); }
 
 }  // namespace
 
@@ -33,8 +33,8 @@ double decode_float(std::uint32_t bits, FloatFormat format) {
       std::max(static_cast<int>(magnitude >> format.fraction_bits) - 1, 0);
   const std::uint32_t significand =
       magnitude - (static_cast<std::uint32_t>(steps_above_least) << format.fraction_bits);
-  return sign * std::ldexp(significand, least_normal_exponent(format) + steps_above_least -
-                                            format.fraction_bits);
+  return sign * std::ldexp(significand,
+                           min_normal_exponent(format) + steps_above_least - format.fraction_bits);
 }
 
 std::uint32_t encode_float(double value, FloatFormat format, Rounding rounding) {
@@ -50,7 +50,7 @@ std::uint32_t encode_float(double value, FloatFormat format, Rounding rounding) 
     return overflow;
   }
 
-  const int exponent = std::max(std::ilogb(value), least_normal_exponent(format));
+  const int exponent = std::max(std::ilogb(value), min_normal_exponent(format));
   const double scaled = std::ldexp(std::fabs(value), format.fraction_bits - exponent);
   auto significand = static_cast<std::uint64_t>(scaled);
   const double rest = scaled - static_cast<double>(significand);
@@ -60,8 +60,7 @@ std::uint32_t encode_float(double value, FloatFormat format, Rounding rounding) 
     ++significand;
   }
   // The significand's leading bit, and any carry out of it, add into the exponent field.
-  const auto steps_above_least =
-      static_cast<std::uint64_t>(exponent - least_normal_exponent(format));
+  const auto steps_above_least = static_cast<std::uint64_t>(exponent - min_normal_exponent(format));
   const std::uint64_t magnitude = (steps_above_least << format.fraction_bits) + significand;
   if (magnitude > largest) {
     return nearest || away ? overflow : sign | largest;

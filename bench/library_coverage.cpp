@@ -87,7 +87,7 @@ class Survey {
   }
 
   void print(const fs::path& library) const {
-    constexpr std::size_t most_reasons = 10;
+    constexpr std::size_t max_reasons = 10;
     fmt::print("{}: parsed {} of {} ({}); {} of their {} can run ({:.2f}%)\n",
                library.filename().string(), modules_,
                counted(modules_ + unparsed_.size(), "PTX module"), format_size(bytes_), runnable_,
@@ -100,12 +100,12 @@ class Survey {
       ranked.emplace_back(count, reason);
     }
     std::ranges::sort(ranked, std::greater{});
-    ranked.resize(std::min(ranked.size(), most_reasons));
+    ranked.resize(std::min(ranked.size(), max_reasons));
     for (const auto& [count, reason] : ranked) {
       fmt::print("{:8}  {}\n", count, reason);
     }
     if (!unparsed_.empty()) {
-      fmt::print("  not parsed: {}\n", join_at_most(unparsed_, "\n    ", most_reasons));
+      fmt::print("  not parsed: {}\n", join_at_most(unparsed_, "\n    ", max_reasons));
     }
     std::fflush(stdout);
   }

@@ -18,9 +18,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-MOST_RATIO = 20
+MAX_RATIO = 20
 # Below this, a time is mostly the clock's noise.
-LEAST_SECONDS = 0.05
+MIN_SECONDS = 0.05
 HEADER = '.version 8.0\n.target sm_80\n.address_size 64\n.file 1 "generated.cu"\n'
 Launches = list[dict[str, Any]]
 
@@ -147,14 +147,14 @@ def main() -> int:
         for command, (time, memory), (time_10, memory_10) in zip(
             COMMANDS, small, large, strict=True
         ):
-            ratios = time_10 / max(time, LEAST_SECONDS), memory_10 / memory
+            ratios = time_10 / max(time, MIN_SECONDS), memory_10 / memory
             worst = max(worst, *ratios)
             print(
                 f"| {name} | `{command}` | {time:.2f} s, {time_10:.2f} s | {ratios[0]:.1f} "
                 f"| {memory:,.0f} MiB, {memory_10:,.0f} MiB | {ratios[1]:.1f} |",
                 flush=True,
             )
-    return int(worst > MOST_RATIO)
+    return int(worst > MAX_RATIO)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ list(FILTER sources EXCLUDE REGEX nvrtc_watcher)
 add_library(ptxstep_protocol STATIC ${sources})
 target_link_libraries(ptxstep_protocol PUBLIC ptxstep_harness)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS snapshot/*.cpp supervisor/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS supervisor/*.cpp)
 add_library(ptxstep_capture STATIC ${sources})
 target_link_libraries(ptxstep_capture PUBLIC ptxstep_protocol)
 

@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(ptxstep ${sources})
-target_link_libraries(ptxstep PRIVATE ptxstep_replay)
+target_link_libraries(ptxstep PRIVATE ptxstep_report ptxstep_capture)
 set_target_properties(ptxstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(ptxstep ptxstep_inject ptxstep_audit)
 # Nothing here is hot, and it is slow to optimise.

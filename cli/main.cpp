@@ -8,11 +8,11 @@
 #include "base/progress.hpp"
 #include "base/scratch_path.hpp"
 #include "base/text.hpp"
-#include "cli/colour.hpp"
-#include "cli/command.hpp"
+#include "cli/common/colour.hpp"
+#include "cli/common/command.hpp"
 #include "cli/help/help.hpp"
 #include "harness/gpu/worker.hpp"
-#include "replay/report/render.hpp"
+#include "report/render/render.hpp"
 
 namespace ptxstep {
 namespace {
@@ -47,11 +47,11 @@ int dispatch_command(std::vector<std::string> words) {
     return 0;
   }
   const std::vector<std::string>& operands = arguments.operands();
-  if (operands.size() < command->least_operands) {
+  if (operands.size() < command->min_operands) {
     throw InputError("{} needs more arguments\nusage: {}", command->name, synopsis(*command));
   }
-  if (operands.size() > command->most_operands) {
-    throw InputError("'{}' is one argument too many\nusage: {}", operands[command->most_operands],
+  if (operands.size() > command->max_operands) {
+    throw InputError("'{}' is one argument too many\nusage: {}", operands[command->max_operands],
                      synopsis(*command));
   }
   if (!command->shares_terminal) {

@@ -44,3 +44,12 @@ function(ptxstep_library name)
   add_library(ptxstep_${name} STATIC ${sources})
   target_link_libraries(ptxstep_${name} PUBLIC ptxstep_options ${ARGN})
 endfunction()
+
+# ptxstep_vectorise_lanes(TARGET): for code that loops over the lanes of a warp.
+function(ptxstep_vectorise_lanes target)
+  # A GPU has neither errno nor floating-point traps, and they keep lane loops from being vectorised.
+  target_compile_options(${target} PRIVATE -fno-math-errno -fno-trapping-math)
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    target_compile_options(${target} PRIVATE -mpopcnt)
+  endif()
+endfunction()

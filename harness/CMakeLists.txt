@@ -1,1 +1,1 @@
-ptxstep_library(harness ptxstep_ptx cuda_headers)
+ptxstep_library(harness ptxstep_snapshot ptxstep_check cuda_headers)

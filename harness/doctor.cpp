@@ -6,6 +6,7 @@
 #include "harness/gpu/diagnostics.hpp"
 #include "harness/gpu/gpu_device.hpp"
 #include "harness/launch/workspace.hpp"
+#include "harness/open_device.hpp"
 #include "harness/toolkit/installations.hpp"
 
 namespace ptxstep {

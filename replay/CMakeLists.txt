@@ -1,2 +1,1 @@
-ptxstep_library(replay ptxstep_capture)
-ptxstep_embed_assets(ptxstep_replay)
+ptxstep_library(replay ptxstep_harness)

@@ -7,13 +7,13 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "capture/frameworks/python_stack.hpp"
-#include "harness/model/kernel_name.hpp"
+#include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
 namespace {
 
-constexpr std::size_t most_call_frames = 32;
-constexpr std::size_t most_known_sites = 65536;
+constexpr std::size_t max_call_frames = 32;
+constexpr std::size_t max_known_sites = 65536;
 
 struct StackWalk {
   std::vector<const void*> addresses;
@@ -28,7 +28,7 @@ _Unwind_Reason_Code add_frame(_Unwind_Context* frame, void* data) {
     walk.slots.push_back(reinterpret_cast<const void* const*>(_Unwind_GetCFA(frame)) - 1);
   }
   // NOLINTEND(performance-no-int-to-ptr)
-  return walk.addresses.size() < most_call_frames ? _URC_NO_REASON : _URC_END_OF_STACK;
+  return walk.addresses.size() < max_call_frames ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
 }  // namespace
@@ -55,7 +55,7 @@ _Unwind_Reason_Code add_frame(_Unwind_Context* frame, void* data) {
   StackWalk walk;
   _Unwind_Backtrace(add_frame, &walk);
   const Digest identity = digest_of(std::as_bytes(std::span(walk.addresses)));
-  if (!walked_sites_.contains(identity) && sites_.size() == most_known_sites) {
+  if (!walked_sites_.contains(identity) && sites_.size() == max_known_sites) {
     return nullptr;
   }
   const CallSite*& site = walked_sites_[identity];
@@ -64,7 +64,7 @@ _Unwind_Reason_Code add_frame(_Unwind_Context* frame, void* data) {
   }
   const NativeSite walked{site, std::move(walk.slots)};
   // That fails where return addresses are not kept at the top of each frame.
-  if (walked.is_current() && native_sites_.size() < most_known_sites) {
+  if (walked.is_current() && native_sites_.size() < max_known_sites) {
     native_sites_.emplace(depth, walked);
   }
   return walked.site;
@@ -72,7 +72,7 @@ _Unwind_Reason_Code add_frame(_Unwind_Context* frame, void* data) {
 
 const CallSite* CallSites::here() {
   python_identity_.clear();
-  identify_python_stack(python_identity_, most_call_frames);
+  identify_python_stack(python_identity_, max_call_frames);
   if (python_identity_.empty()) {
     return native_site();
   }
@@ -80,11 +80,11 @@ const CallSite* CallSites::here() {
   if (const auto known = python_sites_.find(identity); known != python_sites_.end()) {
     return known->second;
   }
-  if (sites_.size() == most_known_sites) {
+  if (sites_.size() == max_known_sites) {
     return nullptr;
   }
   return python_sites_[identity] =
-             &sites_.emplace_back(CallSite{describe_python_stack(most_call_frames)});
+             &sites_.emplace_back(CallSite{describe_python_stack(max_call_frames)});
 }
 
 std::vector<std::string> CallSite::frames() const {

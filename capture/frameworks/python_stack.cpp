@@ -146,8 +146,8 @@ const Interpreter& interpreter() {
 
 }  // namespace
 
-void identify_python_stack(std::vector<std::uintptr_t>& words, std::size_t most_frames) {
-  interpreter().for_each_frame(most_frames, [&](const PythonFrame& frame) {
+void identify_python_stack(std::vector<std::uintptr_t>& words, std::size_t max_frames) {
+  interpreter().for_each_frame(max_frames, [&](const PythonFrame& frame) {
     // The names tell a code object from an earlier one at the same address.
     words.insert(words.end(), {reinterpret_cast<std::uintptr_t>(frame.code), frame.position,
                                reinterpret_cast<std::uintptr_t>(frame.file),
@@ -155,10 +155,10 @@ void identify_python_stack(std::vector<std::uintptr_t>& words, std::size_t most_
   });
 }
 
-std::vector<std::string> describe_python_stack(std::size_t most_frames) {
+std::vector<std::string> describe_python_stack(std::size_t max_frames) {
   const Interpreter& python = interpreter();
   std::vector<std::string> frames;
-  python.for_each_frame(most_frames, [&](const PythonFrame& frame) {
+  python.for_each_frame(max_frames, [&](const PythonFrame& frame) {
     // The interpreter puts in frames of its own.
     if (const std::string file = python.text_of(frame.file);
         file != "<shim>" && file != "__init__") {

@@ -78,11 +78,11 @@ inline void restart_without_auditor() {
 /// For each object that the loader opens.
 inline void make_way_for_static_tls(const link_map& object) {
   // glibc leaves a little over 1,600 bytes, and the C library takes some.
-  constexpr std::size_t most_bytes = 768;
+  constexpr std::size_t max_bytes = 768;
   ++start_up.objects;
   if (!start_up.is_over && *object.l_name != '\0') {
     start_up.static_tls_bytes += static_tls_size_of(object);
-    if (start_up.static_tls_bytes > most_bytes) {
+    if (start_up.static_tls_bytes > max_bytes) {
       restart_without_auditor();
     }
   }

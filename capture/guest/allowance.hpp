@@ -10,20 +10,20 @@ namespace ptxstep {
 /// holds a long one to a steady rate.
 class Allowance {
  public:
-  /// Savings grow at `per_second` up to `most_saved`, which may be less than there is at first.
-  Allowance(double at_first, double per_second, double most_saved)
-      : left_(at_first), per_second_(per_second), most_saved_(most_saved) {}
+  /// Savings grow at `per_second` up to `max_saved`, which may be less than there is at first.
+  Allowance(double at_first, double per_second, double max_saved)
+      : left_(at_first), per_second_(per_second), max_saved_(max_saved) {}
 
   double left() {
     const GuestClock::time_point now = GuestClock::now();
     const double earned = per_second_ * std::chrono::duration<double>(now - updated_).count();
     updated_ = now;
-    left_ = std::max(left_, std::min(left_ + earned, most_saved_));
+    left_ = std::max(left_, std::min(left_ + earned, max_saved_));
     return left_;
   }
 
   /// What cannot be done without is spent too, and a little of it is owed.
-  void spend(double amount) { left_ = std::max(left_ - amount, -most_saved_); }
+  void spend(double amount) { left_ = std::max(left_ - amount, -max_saved_); }
 
   bool take_one() {
     const bool has_one = left() >= 1;
@@ -34,7 +34,7 @@ class Allowance {
  private:
   double left_;
   double per_second_;
-  double most_saved_;
+  double max_saved_;
   GuestClock::time_point updated_ = GuestClock::now();
 };
 

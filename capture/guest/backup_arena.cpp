@@ -65,7 +65,7 @@ BackupArena::Backup BackupArena::plan(std::shared_ptr<const Region> current,
   std::uint64_t used = 0;
   const auto add_within = [&](const std::vector<Allocation>& parts, std::uint64_t limit) {
     for (const Allocation& part : parts) {
-      if (fits_within(used, part.size, limit) && backup.ranges.size() < CopyKernel::most_ranges) {
+      if (fits_within(used, part.size, limit) && backup.ranges.size() < CopyKernel::max_ranges) {
         backup.ranges.push_back({part.address, part.size, used});
         used += align_up(part.size, backup_alignment);
       }

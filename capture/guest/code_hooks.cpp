@@ -44,7 +44,7 @@ void on_derive(const DriverCall& call) {
 /// With no filter, the module's first launch does it.
 void describe_early(const DriverCall& call, CUfunction function) {
   Session& session = call.session;
-  if (session.watch().needs_kernel_name && call.data.context &&
+  if (session.watch().needs_kernel_name && call.data.context != nullptr &&
       session.code().identify(function).matches) {
     session.code().resolve(function, session.streams().context_of(call.data.context));
   }

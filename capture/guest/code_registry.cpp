@@ -9,7 +9,7 @@
 namespace ptxstep {
 namespace {
 
-constexpr std::uint64_t most_loaded_cubin_bytes = 256 * mib;
+constexpr std::uint64_t max_loaded_cubin_bytes = 256 * mib;
 
 std::vector<ParameterPlace> parameter_layout(CUfunction function) {
   std::vector<ParameterPlace> parameters;
@@ -149,7 +149,7 @@ void CodeRegistry::add_loaded_cubin(ByteSpan cubin) {
   const bool may_be_compiled = std::ranges::any_of(
       cubin_targets_,
       [&](const std::set<int>& targets) { return needs_compiling(targets, architecture); });
-  if (may_be_compiled && loaded_cubin_bytes_ + cubin.size() <= most_loaded_cubin_bytes) {
+  if (may_be_compiled && loaded_cubin_bytes_ + cubin.size() <= max_loaded_cubin_bytes) {
     unsent_cubins_.push_back(to_bytes(cubin));
     loaded_cubin_bytes_ += cubin.size();
   }

@@ -18,7 +18,7 @@ struct CopyJob {
   std::uint64_t counter = 0;
   std::uint64_t marks = 0;
   std::uint64_t batch = 0;
-  std::array<Range, CopyKernel::most_ranges> ranges{};
+  std::array<Range, CopyKernel::max_ranges> ranges{};
 };
 static_assert(sizeof(CopyJob) == 1056);
 

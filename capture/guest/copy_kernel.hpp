@@ -11,7 +11,7 @@ namespace ptxstep {
 /// copy that waits for one stream could hold up another.
 class CopyKernel {
  public:
-  static constexpr std::size_t most_ranges = 64;
+  static constexpr std::size_t max_ranges = 64;
 
   /// Where a copy says how far its stream has come.
   struct Signal {

@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "capture/snapshot/provenance.hpp"
 #include "harness/gpu/driver.hpp"
+#include "snapshot/format/provenance.hpp"
 
 namespace ptxstep {
 
@@ -59,7 +59,7 @@ struct CopyLayout {
   /// One for each row, as far as a snapshot keeps them.
   std::vector<Transfer> transfers() const {
     std::vector<Transfer> each;
-    for (std::uint64_t i = 0; i < std::min<std::uint64_t>(rows * planes, most_transfers); ++i) {
+    for (std::uint64_t i = 0; i < std::min<std::uint64_t>(rows * planes, max_transfers); ++i) {
       each.push_back(
           {to.row_at(i / rows, i % rows), width,
            from.start.value != 0 ? std::optional(from.row_at(i / rows, i % rows)) : std::nullopt});

@@ -3,17 +3,17 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "harness/model/kernel_name.hpp"
+#include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
 
 void EventLog::add(const Event& event) {
-  constexpr std::size_t most_events = 16384;
+  constexpr std::size_t max_events = 16384;
   const std::lock_guard lock(mutex_);
-  if (ring_.size() < most_events) {
+  if (ring_.size() < max_events) {
     ring_.push_back(event);
   } else {
-    ring_[added_ % most_events] = event;
+    ring_[added_ % max_events] = event;
   }
   ++added_;
 }
@@ -34,7 +34,7 @@ void EventLog::add_allocation(DeviceAddress address, std::uint64_t size) {
 void EventLog::add_free(DeviceAddress address) { add({.address = address}); }
 
 std::vector<std::string> EventLog::lines_up_to(std::uint64_t sequence) const {
-  constexpr std::ptrdiff_t most_lines = 256;
+  constexpr std::ptrdiff_t max_lines = 256;
   const std::lock_guard lock(mutex_);
   std::vector<Event> events;
   if (!ring_.empty()) {
@@ -46,7 +46,7 @@ std::vector<std::string> EventLog::lines_up_to(std::uint64_t sequence) const {
     return (event.kernel || event.graph_launches != 0) && event.sequence >= sequence;
   });
   std::vector<std::string> lines;
-  for (auto event = end - std::min(most_lines, end - events.begin()); event != end; ++event) {
+  for (auto event = end - std::min(max_lines, end - events.begin()); event != end; ++event) {
     if (event->kernel) {
       lines.push_back(fmt::format("launch {}: {}, grid {}, block {}", event->sequence,
                                   display_name(*event->kernel), to_string(event->grid),

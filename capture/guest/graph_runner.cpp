@@ -4,7 +4,7 @@
 
 #include "capture/frameworks/collectives.hpp"
 #include "capture/guest/copy_layout.hpp"
-#include "harness/model/kernel_name.hpp"
+#include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
 namespace {
@@ -135,9 +135,9 @@ class Lanes {
       const auto lane = static_cast<std::size_t>(continued - last_in_lane.begin());
       last_in_lane.resize(std::max(last_in_lane.size(), lane + 1));
       last_in_lane[lane] = lanes_.size();
-      lanes_.push_back(lane % most_lanes);
+      lanes_.push_back(lane % max_lanes);
     }
-    for (std::size_t lane = 1; lane < std::min(last_in_lane.size(), most_lanes); ++lane) {
+    for (std::size_t lane = 1; lane < std::min(last_in_lane.size(), max_lanes); ++lane) {
       CUstream handle = owned_.emplace_back(make_stream()).get();
       streams_.push_back(session.streams().find(handle, nullptr));
     }
@@ -181,7 +181,7 @@ class Lanes {
   }
 
  private:
-  static constexpr std::size_t most_lanes = 8;
+  static constexpr std::size_t max_lanes = 8;
 
   void order(std::size_t first, std::size_t second) const {
     driver().cuEventRecord.attempt(events_.back().get(), streams_[first]->handle);

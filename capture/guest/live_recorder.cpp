@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "harness/model/kernel_name.hpp"
+#include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
 namespace {
@@ -162,7 +162,7 @@ bool LiveRecorder::has_other_calls() {
 
 void LiveRecorder::add_transfers(const std::vector<Transfer>& transfers) {
   const std::lock_guard lock(mutex_);
-  const std::size_t room = next_id_ == 1 ? 0 : most_transfers - transfers_.size();
+  const std::size_t room = next_id_ == 1 ? 0 : max_transfers - transfers_.size();
   std::copy_n(transfers.begin(), std::min(room, transfers.size()), std::back_inserter(transfers_));
 }
 

@@ -9,14 +9,14 @@ namespace {
 // A mark takes about 2 µs of the host's time and as much of the GPU's, and a backup three times
 // that. These rates hold the two to about 1% and 0.1%, unless launches come more often than one in
 // 25 µs.
-constexpr std::size_t most_launches_in_a_batch = 8;
+constexpr std::size_t max_launches_in_a_batch = 8;
 constexpr double marks_per_second = 5'000;
 constexpr double backups_per_second = 200;
 
 /// Marks take room in a stream's queue, which has about 1,000 places, and a program may fill it
 /// before it lets the first launch end.
-constexpr std::size_t most_optional_marks_in_a_queue = 64;
-constexpr std::size_t most_backups_in_a_queue = 192;
+constexpr std::size_t max_optional_marks_in_a_queue = 64;
+constexpr std::size_t max_backups_in_a_queue = 192;
 
 bool can_be_replayed(const Submission& submission) {
   return submission.call.function != nullptr && submission.call.function->id != 0;
@@ -121,7 +121,7 @@ bool Marks::can_join(const StreamMarks& marks, const Submission& submission) {
     return false;
   }
   const std::vector<Submission>& batch = marks.batches.back().submissions;
-  if (batch.empty() || batch.size() == most_launches_in_a_batch || submission.graph ||
+  if (batch.empty() || batch.size() == max_launches_in_a_batch || submission.graph ||
       batch.back().graph || can_be_replayed(submission) != can_be_replayed(batch.back()) ||
       submission.is_new || batch.back().is_new) {
     return false;
@@ -129,14 +129,14 @@ bool Marks::can_join(const StreamMarks& marks, const Submission& submission) {
   // A module's variables cannot be read after a fault, so they need a backup, which is a mark too.
   // One from earlier in the batch is second best.
   if (const auto& variables = variable_spans_of(submission); !variables.empty()) {
-    return marks.batches.size() > most_backups_in_a_queue &&
+    return marks.batches.size() > max_backups_in_a_queue &&
            std::ranges::all_of(variables, [&](const Allocation& span) {
              return std::ranges::count(marks.batches.back().backup.ranges, span.address,
                                        &BackedUpRange::address) != 0;
            });
   }
   // One look at the clock is enough for a batch.
-  return batch.size() > 1 || marks.batches.size() > most_optional_marks_in_a_queue ||
+  return batch.size() > 1 || marks.batches.size() > max_optional_marks_in_a_queue ||
          mark_allowance_.left() < 2;
 }
 

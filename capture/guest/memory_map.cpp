@@ -76,13 +76,13 @@ void MemoryMap::remove_if(const std::function<bool(const Entry&)>& is_gone) {
 void MemoryMap::retire(Entry entry, std::uint64_t oldest_launch) {
   // A launch that never ends must not make the list grow for ever. The newest are the least likely
   // to be that launch's.
-  constexpr std::size_t most_retired = 65536;
+  constexpr std::size_t max_retired = 65536;
   const std::lock_guard lock(mutex_);
   while (!retired_.empty() && retired_.front().allocation.end_launch <= oldest_launch) {
     retired_.pop_front();
   }
-  if (retired_.size() == most_retired) {
-    retired_.erase(retired_.begin() + most_retired / 4, retired_.begin() + most_retired / 2);
+  if (retired_.size() == max_retired) {
+    retired_.erase(retired_.begin() + max_retired / 4, retired_.begin() + max_retired / 2);
   }
   retired_.push_back(std::move(entry));
 }
@@ -166,8 +166,8 @@ std::vector<Allocation> MemoryMap::worth_backing_up(const GpuContext& context,
                     [](const Allocation& each) { return std::pair(each.size, each.address); });
 
   // The rest may be reached through pointers in memory.
-  constexpr std::size_t most_in_a_small_program = 48;
-  if (entries_.size() > most_in_a_small_program) {
+  constexpr std::size_t max_in_a_small_program = 48;
+  if (entries_.size() > max_in_a_small_program) {
     return chosen;
   }
   std::vector<Allocation> rest;

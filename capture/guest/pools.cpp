@@ -65,7 +65,7 @@ void ExportablePool::destroy() {
 
 Bytes ExportablePool::export_before_free(const Allocation& allocation) {
   constexpr std::uint64_t block_size = 32 * mib;
-  constexpr std::size_t most_blocks = 4;
+  constexpr std::size_t max_blocks = 4;
   const std::lock_guard lock(mutex_);
   // The block may be far larger than the allocation, if a large one was there before.
   std::uint64_t reserved = 0;
@@ -79,7 +79,7 @@ Bytes ExportablePool::export_before_free(const Allocation& allocation) {
        block * block_size < allocation.end().value; ++block) {
     blocks.insert(block);
   }
-  if (blocks != exported_blocks_ && reserved > most_blocks * block_size) {
+  if (blocks != exported_blocks_ && reserved > max_blocks * block_size) {
     return {};
   }
   exported_blocks_ = std::move(blocks);

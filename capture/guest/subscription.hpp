@@ -4,8 +4,8 @@
 
 #include <cupti.h>
 
+#include "base/shared_library.hpp"
 #include "capture/guest/hooks.hpp"
-#include "harness/toolkit/shared_library.hpp"
 
 namespace ptxstep {
 

@@ -83,12 +83,12 @@ std::vector<Transfer> transfers_in(const Arguments& arguments) {
   } else if constexpr (requires { arguments.paramArray; }) {
     transfers = transfers_of({arguments.paramArray, arguments.count});
   } else if constexpr (requires { arguments.dsts; }) {
-    for (std::size_t i = 0; i < std::min(arguments.count, most_transfers); ++i) {
+    for (std::size_t i = 0; i < std::min(arguments.count, max_transfers); ++i) {
       transfers.push_back(
           {{arguments.dsts[i]}, arguments.sizes[i], DeviceAddress{arguments.srcs[i]}});
     }
   } else if constexpr (requires { arguments.opList; }) {
-    for (std::size_t i = 0; i < arguments.numOps && transfers.size() < most_transfers; ++i) {
+    for (std::size_t i = 0; i < arguments.numOps && transfers.size() < max_transfers; ++i) {
       std::ranges::copy(transfers_of_box(arguments.opList[i]), std::back_inserter(transfers));
     }
   } else {

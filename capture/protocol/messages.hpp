@@ -8,8 +8,8 @@
 
 #include "capture/protocol/allocation.hpp"
 #include "capture/protocol/watch.hpp"
-#include "capture/snapshot/provenance.hpp"
-#include "harness/model/json.hpp"
+#include "snapshot/format/provenance.hpp"
+#include "snapshot/model/json.hpp"
 
 namespace ptxstep {
 

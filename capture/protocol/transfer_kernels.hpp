@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/model/launch.hpp"
+#include "snapshot/model/launch.hpp"
 
 namespace ptxstep {
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "harness/model/launch_range.hpp"
+#include "snapshot/model/launch_range.hpp"
 
 namespace ptxstep {
 

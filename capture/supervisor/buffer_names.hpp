@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "harness/model/kernel_name.hpp"
+#include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
 

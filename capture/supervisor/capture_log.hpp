@@ -8,7 +8,7 @@
 
 #include "base/finding.hpp"
 #include "base/process.hpp"
-#include "harness/model/launch_range.hpp"
+#include "snapshot/model/launch_range.hpp"
 
 namespace ptxstep {
 

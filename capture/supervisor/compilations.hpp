@@ -4,7 +4,7 @@
 #include <set>
 
 #include "base/files.hpp"
-#include "harness/model/code.hpp"
+#include "snapshot/model/code.hpp"
 
 namespace ptxstep {
 

@@ -9,7 +9,7 @@ namespace ptxstep {
 namespace {
 
 /// Each launch that faults costs a new process, and a list of more helps nobody.
-constexpr std::size_t most_faulting_in_a_batch = 4;
+constexpr std::size_t max_faulting_in_a_batch = 4;
 
 using Contents = std::map<DeviceAddress, Blob>;
 
@@ -60,7 +60,7 @@ class Trial {
     // Those before it have just run without a fault, on inputs that were made afresh for them.
     const std::size_t start = faulting.empty() ? 0 : first->place + 1;
     for (std::size_t place = start;
-         place < batch_.launches.size() && faulting.size() < most_faulting_in_a_batch; ++place) {
+         place < batch_.launches.size() && faulting.size() < max_faulting_in_a_batch; ++place) {
       const bool is_same_kernel = std::ranges::any_of(faulting, [&](const Accused& each) {
         return each.launch.kernel == batch_.launches[place].launch.kernel;
       });

@@ -4,8 +4,8 @@
 #include <memory>
 #include <set>
 
-#include "capture/snapshot/snapshot.hpp"
-#include "harness/device.hpp"
+#include "harness/device/device.hpp"
+#include "snapshot/format/snapshot.hpp"
 
 namespace ptxstep {
 

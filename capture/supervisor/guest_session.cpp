@@ -6,7 +6,7 @@
 
 #include "capture/frameworks/collectives.hpp"
 #include "capture/supervisor/live_memory.hpp"
-#include "harness/model/kernel_name.hpp"
+#include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
 

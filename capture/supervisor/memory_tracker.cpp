@@ -10,8 +10,8 @@ namespace {
 
 constexpr std::size_t word_size = sizeof(std::uint64_t);
 /// Enough to keep the disk busy while others hash and compress.
-constexpr std::size_t most_saving_threads = 4;
-constexpr std::size_t least_pages_for_a_thread = 16;
+constexpr std::size_t max_saving_threads = 4;
+constexpr std::size_t min_pages_for_a_thread = 16;
 
 /// Allocations that do not overlap, by address.
 class AllocationSet {
@@ -83,7 +83,7 @@ void MemoryTracker::refresh(ProgramMemory& memory, Tracked& tracked) {
     std::vector<std::optional<Blob::Page>> changed(views.size());
     std::vector<std::vector<DeviceAddress>> words(views.size());
     parallel_for(
-        views.size(), std::min(most_saving_threads, views.size() / least_pages_for_a_thread),
+        views.size(), std::min(max_saving_threads, views.size() / min_pages_for_a_thread),
         [&](std::size_t i) {
           const auto& [index, bytes] = views[i];
           const Blob::Page* old = tracked.contents.find_page(index);

@@ -5,12 +5,12 @@
 #include "base/text.hpp"
 #include "capture/frameworks/collectives.hpp"
 #include "harness/gpu/gpu_device.hpp"
-#include "harness/model/kernel_name.hpp"
+#include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
 namespace {
 
-constexpr std::size_t most_suspects_written = 16;
+constexpr std::size_t max_suspects_written = 16;
 
 /// A pack on the snapshot's disk whose files have no names, so that nothing can be left behind.
 std::shared_ptr<ChunkPack> make_staging_pack(const fs::path& snapshot) {
@@ -325,7 +325,7 @@ Failure PostMortem::conclude(const Culprit& culprit) {
   Failure failure = failure_for(culprit);
   std::vector<const Accused*> with_code;
   for (const Accused& accused : culprit.accused) {
-    if (accused.launch.code && with_code.size() < most_suspects_written) {
+    if (accused.launch.code && with_code.size() < max_suspects_written) {
       with_code.push_back(&accused);
     }
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "harness/launch/nan_detector.hpp"
-#include "harness/model/kernel_name.hpp"
+#include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
 

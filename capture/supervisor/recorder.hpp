@@ -4,10 +4,10 @@
 #include <functional>
 #include <optional>
 
-#include "capture/snapshot/snapshot.hpp"
-#include "capture/snapshot/writer.hpp"
 #include "capture/supervisor/memory_tracker.hpp"
 #include "capture/supervisor/settings.hpp"
+#include "snapshot/format/snapshot.hpp"
+#include "snapshot/format/writer.hpp"
 
 namespace ptxstep {
 

@@ -3,9 +3,9 @@
 #include <map>
 #include <set>
 
-#include "capture/snapshot/writer.hpp"
 #include "capture/supervisor/capture_log.hpp"
 #include "capture/supervisor/settings.hpp"
+#include "snapshot/format/writer.hpp"
 
 namespace ptxstep {
 

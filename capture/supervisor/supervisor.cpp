@@ -12,10 +12,10 @@
 #include "base/text.hpp"
 #include "capture/frameworks/job.hpp"
 #include "capture/protocol/control_folder.hpp"
-#include "capture/snapshot/format.hpp"
 #include "capture/supervisor/guest_session.hpp"
 #include "capture/supervisor/signal_relay.hpp"
 #include "harness/toolkit/own_files.hpp"
+#include "snapshot/format/format.hpp"
 
 namespace ptxstep {
 namespace {

@@ -3,9 +3,9 @@
 
 #include "base/text.hpp"
 #include "capture/supervisor/supervisor.hpp"
-#include "cli/capture_summary.hpp"
-#include "cli/command.hpp"
-#include "cli/shared_options.hpp"
+#include "cli/common/capture_summary.hpp"
+#include "cli/common/command.hpp"
+#include "cli/common/shared_options.hpp"
 
 namespace ptxstep {
 namespace {
@@ -76,8 +76,8 @@ CliCommand capture_command_line() {
       .name = "capture",
       .summary = "record the kernel launches of an unmodified program",
       .operands = "-- PROGRAM [ARGS...]",
-      .least_operands = 1,
-      .most_operands = SIZE_MAX,
+      .min_operands = 1,
+      .max_operands = SIZE_MAX,
       .options =
           {{"o,output", "SNAP", "where the snapshot goes (default: ptxstep.snap)"},
            {"force", "", "replace a snapshot that is already there"},

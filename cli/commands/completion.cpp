@@ -16,8 +16,8 @@ CliCommand completion_command_line() {
   return {.name = "completion",
           .summary = "print the script with which a shell completes these commands",
           .operands = "bash|zsh|fish",
-          .least_operands = 1,
-          .most_operands = 1,
+          .min_operands = 1,
+          .max_operands = 1,
           .example = "source <(ptxstep completion bash)",
           .run = execute_completion};
 }

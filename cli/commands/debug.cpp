@@ -7,14 +7,14 @@
 
 #include "base/escape.hpp"
 #include "base/text.hpp"
-#include "cli/command.hpp"
-#include "cli/line_editor.hpp"
-#include "cli/shared_options.hpp"
-#include "cli/snapshot_operand.hpp"
+#include "cli/common/command.hpp"
+#include "cli/common/line_editor.hpp"
+#include "cli/common/shared_options.hpp"
+#include "cli/common/snapshot_operand.hpp"
 #include "harness/data/text_file.hpp"
-#include "harness/model/kernel_name.hpp"
-#include "replay/debug/session.hpp"
+#include "investigate/debug/session.hpp"
 #include "replay/diff/diff.hpp"
+#include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
 namespace {
@@ -167,8 +167,8 @@ CliCommand debug_command_line() {
   return {.name = "debug",
           .summary = "step through a launch on the CPU, forwards and backwards",
           .operands = "SNAP | SPEC.json",
-          .least_operands = 1,
-          .most_operands = 1,
+          .min_operands = 1,
+          .max_operands = 1,
           .options = {{"launch", "N", "this launch; otherwise one that faulted, or else the first"},
                       {"ex", "COMMAND", "run this command first; -ex will do, as often as needed",
                        true},

@@ -1,10 +1,10 @@
 #include "replay/diff/diff.hpp"
 
 #include "base/text.hpp"
-#include "cli/command.hpp"
-#include "cli/next_command.hpp"
-#include "cli/page_option.hpp"
-#include "cli/shared_options.hpp"
+#include "cli/common/command.hpp"
+#include "cli/common/next_command.hpp"
+#include "cli/common/page_option.hpp"
+#include "cli/common/shared_options.hpp"
 
 namespace ptxstep {
 namespace {
@@ -44,8 +44,8 @@ CliCommand diff_command_line() {
   return {.name = "diff",
           .summary = "compare two snapshots launch by launch, or one with reference arrays",
           .operands = "A B | SNAP NAME=FILE.npy...",
-          .least_operands = 2,
-          .most_operands = SIZE_MAX,
+          .min_operands = 2,
+          .max_operands = SIZE_MAX,
           .options = joined({comparison_options(), report_options(), page_option_with_force()}),
           .example = "ptxstep diff h100.snap h200.snap --ulp 2",
           .run = execute_diff};

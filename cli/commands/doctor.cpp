@@ -5,8 +5,8 @@
 #include "base/enum_names.hpp"
 #include "base/text.hpp"
 #include "capture/supervisor/supervisor.hpp"
-#include "cli/command.hpp"
-#include "harness/model/json.hpp"
+#include "cli/common/command.hpp"
+#include "snapshot/model/json.hpp"
 
 namespace ptxstep {
 namespace {

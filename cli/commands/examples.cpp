@@ -1,7 +1,7 @@
 #include <iostream>
 
 #include "base/error.hpp"
-#include "cli/command.hpp"
+#include "cli/common/command.hpp"
 #include "harness/toolkit/own_files.hpp"
 
 namespace ptxstep {

@@ -2,12 +2,12 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "cli/command.hpp"
-#include "cli/shared_options.hpp"
-#include "harness/model/json.hpp"
+#include "cli/common/command.hpp"
+#include "cli/common/shared_options.hpp"
+#include "investigate/export/arrays.hpp"
+#include "investigate/export/reproducer.hpp"
 #include "replay/diff/diff.hpp"
-#include "replay/export/arrays.hpp"
-#include "replay/export/reproducer.hpp"
+#include "snapshot/model/json.hpp"
 
 namespace ptxstep {
 namespace {
@@ -67,13 +67,13 @@ ExportResult export_for_numpy(const Snapshot& snapshot, LaunchRange launches,
   if (!snapshot.is_finished()) {
     result.notes.push_back(snapshot.unfinished_message());
   }
-  constexpr std::size_t most_rows = 40;
+  constexpr std::size_t max_rows = 40;
   const std::size_t count = rows.size();
-  rows.resize(std::min(count, most_rows));
+  rows.resize(std::min(count, max_rows));
   result.text = fmt::format("wrote {} to {}\n{}", counted(count, "array"), *arguments.text("npy"),
                             format_table(rows));
-  if (count > most_rows) {
-    result.text += fmt::format("  and {} more, which --json lists\n", count - most_rows);
+  if (count > max_rows) {
+    result.text += fmt::format("  and {} more, which --json lists\n", count - max_rows);
   }
   return result;
 }
@@ -134,8 +134,8 @@ CliCommand export_command_line() {
       .name = "export",
       .summary = "write buffers for NumPy, or a reproducer that needs only the CUDA toolkit",
       .operands = "SNAP [BUFFER...]",
-      .least_operands = 1,
-      .most_operands = SIZE_MAX,
+      .min_operands = 1,
+      .max_operands = SIZE_MAX,
       .options = {{"npy", "DIR", "write each buffer, or those named, as DIR/NAME.npy"},
                   {"cuda", "DIR", "write a program that runs the launches and checks them"},
                   {"launch", "N[-M]", "only these launches"},

@@ -2,9 +2,9 @@
 
 #include "base/escape.hpp"
 #include "base/text.hpp"
-#include "capture/snapshot/packing.hpp"
-#include "cli/command.hpp"
-#include "harness/model/json.hpp"
+#include "cli/common/command.hpp"
+#include "snapshot/format/packing.hpp"
+#include "snapshot/model/json.hpp"
 
 namespace ptxstep {
 namespace {
@@ -44,8 +44,8 @@ CliCommand pack_command_line() {
   return {.name = "pack",
           .summary = "make a snapshot into one ZIP file, which every command opens",
           .operands = "SNAP",
-          .least_operands = 1,
-          .most_operands = 1,
+          .min_operands = 1,
+          .max_operands = 1,
           .options = {{"o,output", "FILE", "the file to write (default: SNAP.zip)"},
                       {"force", "", "replace a packed snapshot that is already there"},
                       {"json", "", "print the result as one JSON object"}},

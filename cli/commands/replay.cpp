@@ -1,13 +1,15 @@
 #include "replay/run/replay.hpp"
 
-#include "cli/block_choice.hpp"
-#include "cli/command.hpp"
-#include "cli/next_command.hpp"
-#include "cli/page_option.hpp"
-#include "cli/shared_options.hpp"
-#include "cli/snapshot_operand.hpp"
+#include "cli/common/block_choice.hpp"
+#include "cli/common/command.hpp"
+#include "cli/common/next_command.hpp"
+#include "cli/common/page_option.hpp"
+#include "cli/common/shared_options.hpp"
+#include "cli/common/snapshot_operand.hpp"
+#include "harness/open_device.hpp"
+#include "investigate/step/stored_trace.hpp"
+#include "replay/cut/replaying.hpp"
 #include "replay/run/fix.hpp"
-#include "replay/shrink/replaying.hpp"
 
 namespace ptxstep {
 namespace {
@@ -21,26 +23,32 @@ int execute_replay(const Arguments& arguments) {
                         .code = {arguments.text("with"), read_compiler_options(arguments)},
                         .compare = read_comparison_options(arguments),
                         .outputs = read_output_options(arguments),
-                        .trace = arguments.has("trace") || arguments.has("trace-block"),
-                        .trace_blocks = parse_blocks(arguments.all("trace-block")),
                         .device = device,
                         .references = read_references(arguments, arguments.all("expect"))};
-  if (options.trace && !options.outputs.snapshot) {
+  const bool traces = arguments.has("trace") || arguments.has("trace-block");
+  const std::vector<Dim3> traced_blocks = parse_blocks(arguments.all("trace-block"));
+  if (traces && !options.outputs.snapshot) {
     throw InputError("--trace stores the trace in a snapshot: name one with -o");
   }
-  if (options.trace && (device.check || !device.blocks.empty())) {
+  if (traces && (device.check || !device.blocks.empty())) {
     throw InputError(
         "--trace needs a plain run of the whole launch: leave out --check and --block");
   }
   const Snapshot snapshot = open_snapshot_or_spec(arguments.operands().front(), device,
                                                   device.check && !options.code.is_empty());
-  if (!options.trace) {
+  if (!traces) {
     options.device = shrink::options_to_replay(snapshot, device);
   }
-  if (!options.trace && !options.code.is_empty()) {
+  if (!traces && !options.code.is_empty()) {
     options.device = options_to_judge_fix(snapshot, options.launches, options.device);
   }
-  Report report = replay_snapshot(snapshot, *open_device(options.device), options);
+  const std::unique_ptr<Device> opened = open_device(options.device);
+  if (traces) {
+    options.annotate = [&](const RecordedLaunch& recorded, const Launch& launch, Outcome& outcome) {
+      add_trace(*opened, device, traced_blocks, recorded.outcome, launch, outcome);
+    };
+  }
+  Report report = replay_snapshot(snapshot, *opened, options);
   report.next_command = command_after_replay(report, snapshot, arguments);
   return page.deliver(report);
 }
@@ -52,8 +60,8 @@ CliCommand replay_command_line() {
       .name = "replay",
       .summary = "run a snapshot again and compare with what it recorded",
       .operands = "SNAP | SPEC.json",
-      .least_operands = 1,
-      .most_operands = 1,
+      .min_operands = 1,
+      .max_operands = 1,
       .options = joined(
           {{{"chain", "", "feed each launch the replayed outputs of those before it"},
             {"with", "FILE", "take the kernels from this .cu, .ptx, .cubin or .fatbin"},

@@ -2,11 +2,12 @@
 #include <array>
 
 #include "base/text.hpp"
-#include "cli/command.hpp"
-#include "cli/next_command.hpp"
-#include "cli/page_option.hpp"
-#include "cli/shared_options.hpp"
-#include "cli/snapshot_operand.hpp"
+#include "cli/common/command.hpp"
+#include "cli/common/next_command.hpp"
+#include "cli/common/page_option.hpp"
+#include "cli/common/shared_options.hpp"
+#include "cli/common/snapshot_operand.hpp"
+#include "harness/open_device.hpp"
 #include "replay/run/run_spec.hpp"
 
 namespace ptxstep {
@@ -74,8 +75,8 @@ CliCommand run_command_line() {
       .name = "run",
       .summary = "compile a kernel and launch it",
       .operands = "SPEC.json | FILE.cu",
-      .least_operands = 1,
-      .most_operands = 1,
+      .min_operands = 1,
+      .max_operands = 1,
       .options = joined(
           {compiler_options(),
            output_options(),

@@ -2,15 +2,15 @@
 #include <iostream>
 
 #include "base/text.hpp"
-#include "cli/colour.hpp"
-#include "cli/command.hpp"
-#include "cli/next_command.hpp"
-#include "cli/page_option.hpp"
-#include "cli/shared_options.hpp"
+#include "cli/common/colour.hpp"
+#include "cli/common/command.hpp"
+#include "cli/common/next_command.hpp"
+#include "cli/common/page_option.hpp"
+#include "cli/common/shared_options.hpp"
 #include "replay/diff/diff.hpp"
-#include "replay/html/snapshot_page.hpp"
-#include "replay/show/show_buffer.hpp"
-#include "replay/show/show_launch.hpp"
+#include "report/html/snapshot_page.hpp"
+#include "report/show/show_buffer.hpp"
+#include "report/show/show_launch.hpp"
 
 namespace ptxstep {
 namespace {
@@ -134,8 +134,8 @@ CliCommand show_command_line() {
   return {.name = "show",
           .summary = "list a snapshot's launches, or print one of them or a buffer",
           .operands = "SNAP [BUFFER]",
-          .least_operands = 1,
-          .most_operands = 2,
+          .min_operands = 1,
+          .max_operands = 2,
           .options =
               joined({{{"launch", "N[-M]", "this launch in full, or a list of these"},
                        {"before", "", "a buffer as it was before the launch, not after"},

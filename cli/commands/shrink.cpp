@@ -1,12 +1,12 @@
-#include "replay/shrink/shrink.hpp"
+#include "investigate/shrink/shrink.hpp"
 
 #include <iostream>
 
 #include "base/text.hpp"
-#include "cli/colour.hpp"
-#include "cli/command.hpp"
-#include "cli/shared_options.hpp"
-#include "replay/shrink/render.hpp"
+#include "cli/common/colour.hpp"
+#include "cli/common/command.hpp"
+#include "cli/common/shared_options.hpp"
+#include "report/render/shrink_report.hpp"
 
 namespace ptxstep {
 namespace {
@@ -66,8 +66,8 @@ CliCommand shrink_command_line() {
   return {.name = "shrink",
           .summary = "cut a snapshot to what its failure needs, and list what remains",
           .operands = "SNAP -o SNAP2",
-          .least_operands = 1,
-          .most_operands = 1,
+          .min_operands = 1,
+          .max_operands = 1,
           .options = shrink_options(),
           .example = "ptxstep shrink crash.snap -o small.snap --redact",
           .run = execute_shrink};

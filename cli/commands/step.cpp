@@ -1,12 +1,12 @@
-#include "replay/step/step.hpp"
+#include "investigate/step/step.hpp"
 
 #include <algorithm>
 
-#include "cli/command.hpp"
-#include "cli/next_command.hpp"
-#include "cli/page_option.hpp"
-#include "cli/shared_options.hpp"
-#include "cli/snapshot_operand.hpp"
+#include "cli/common/command.hpp"
+#include "cli/common/next_command.hpp"
+#include "cli/common/page_option.hpp"
+#include "cli/common/shared_options.hpp"
+#include "cli/common/snapshot_operand.hpp"
 
 namespace ptxstep {
 namespace {
@@ -40,8 +40,8 @@ CliCommand step_command_line() {
   return {.name = "step",
           .summary = "find the first instruction at which two devices, or two builds, part ways",
           .operands = "A [B]",
-          .least_operands = 1,
-          .most_operands = 2,
+          .min_operands = 1,
+          .max_operands = 2,
           .options =
               joined({{{"against", "cpu|gpu|recording",
                         "the other side: cpu, gpu, gpu:N or recording (default: cpu, or with no "

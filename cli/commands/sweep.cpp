@@ -1,14 +1,14 @@
-#include "replay/sweep/sweep.hpp"
+#include "investigate/sweep/sweep.hpp"
 
 #include <iostream>
 
 #include "base/text.hpp"
-#include "cli/colour.hpp"
-#include "cli/command.hpp"
-#include "cli/next_command.hpp"
-#include "cli/shared_options.hpp"
-#include "cli/snapshot_operand.hpp"
-#include "replay/sweep/render.hpp"
+#include "cli/common/colour.hpp"
+#include "cli/common/command.hpp"
+#include "cli/common/next_command.hpp"
+#include "cli/common/shared_options.hpp"
+#include "cli/common/snapshot_operand.hpp"
+#include "report/render/sweep_report.hpp"
 
 namespace ptxstep {
 namespace {
@@ -61,8 +61,8 @@ CliCommand sweep_command_line() {
   return {.name = "sweep",
           .summary = "replay a launch under many compiler settings, and say which stage matters",
           .operands = "SNAP | SPEC.json",
-          .least_operands = 1,
-          .most_operands = 1,
+          .min_operands = 1,
+          .max_operands = 1,
           .options = sweep_options(),
           .example = "ptxstep sweep wrong.snap --launch 3 --ptxas /usr/local/cuda-12.6/bin/ptxas",
           .run = execute_sweep};

@@ -1,7 +1,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "cli/common/shared_options.hpp"
 #include "cli/help/help.hpp"
-#include "cli/shared_options.hpp"
 
 namespace ptxstep {
 namespace {
@@ -29,7 +29,7 @@ Offer offer_for(const Option& option) {
 Offer offer_for(const CliCommand& command) {
   const std::string words = literal_choices(command.operands);
   return {.words = words,
-          .paths = words.empty() && command.most_operands != 0,
+          .paths = words.empty() && command.max_operands != 0,
           .program = command.operands.starts_with("-- ")};
 }
 
@@ -137,7 +137,7 @@ std::string zsh_case(const CliCommand& command) {
   }
   if (const Offer offer = offer_for(command); offer.program) {
     specs.emplace_back("'(-)1:program:_command_names -e' '*::argument:_normal'");
-  } else if (command.most_operands != 0) {
+  } else if (command.max_operands != 0) {
     specs.push_back(shell_quoted("*:operand:" + zsh_action(offer)));
   }
   return fmt::format("    {})\n      {} ;;\n", command.name, join(specs, " \\\n        "));

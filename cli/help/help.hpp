@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/command.hpp"
+#include "cli/common/command.hpp"
 
 // Everything that describes the commands is made from their table, so none of it can go stale.
 

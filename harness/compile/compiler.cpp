@@ -7,10 +7,10 @@
 #include "harness/compile/job.hpp"
 #include "harness/compile/options.hpp"
 #include "harness/data/text_file.hpp"
-#include "harness/model/kernel_name.hpp"
 #include "harness/toolkit/installations.hpp"
 #include "ptx/container/image.hpp"
 #include "ptx/link/link.hpp"
+#include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
 namespace {
@@ -61,7 +61,7 @@ Compiled load_cuda_source(const CodeRequest& request, int architecture) {
   const SortedOptions sorted = sort_options(request.options, request.options_folder);
   Source source{
       .main = {request.path.filename(),
-               request.text ? *request.text : read_text_file(request.path, most_source_bytes)},
+               request.text ? *request.text : read_text_file(request.path, max_source_bytes)},
       .defines = request.defines};
   sorted.apply_to(source);
   for (const std::string& wanted : request.kernels) {

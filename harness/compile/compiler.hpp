@@ -6,7 +6,7 @@
 
 #include "harness/compile/header_collector.hpp"
 #include "harness/compile/nvrtc.hpp"
-#include "harness/model/code.hpp"
+#include "snapshot/model/code.hpp"
 
 namespace ptxstep {
 

@@ -91,7 +91,7 @@ void HeaderCollector::add_header(Source& source, const std::string& name, const 
     throw InputError("{}: headers include one another deeper than the limit of {}", path.string(),
                      deepest);
   }
-  const std::string text = read_text_file(path, most_source_bytes);
+  const std::string text = read_text_file(path, max_source_bytes);
   // It is listed before its own includes are followed, which ends cycles.
   const std::size_t index = source.headers.size();
   source.headers.push_back({name, text});

@@ -3,12 +3,12 @@
 #include <vector>
 
 #include "base/files.hpp"
-#include "harness/model/code.hpp"
+#include "snapshot/model/code.hpp"
 
 namespace ptxstep {
 
 /// Of a CUDA C++ file or a header.
-constexpr std::uint64_t most_source_bytes = 128 * mib;
+constexpr std::uint64_t max_source_bytes = 128 * mib;
 
 /// Reads a user's headers into a Source. NVRTC is never shown the user's folders, so a Source holds
 /// every file that the compiler saw: the cache key is exact and the snapshot needs nothing else.

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/model/code.hpp"
+#include "snapshot/model/code.hpp"
 
 namespace ptxstep {
 

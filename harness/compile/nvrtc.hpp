@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "harness/model/code.hpp"
-#include "harness/toolkit/shared_library.hpp"
+#include "base/shared_library.hpp"
+#include "snapshot/model/code.hpp"
 
 namespace ptxstep {
 

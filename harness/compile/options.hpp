@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/files.hpp"
-#include "harness/model/code.hpp"
+#include "snapshot/model/code.hpp"
 
 namespace ptxstep {
 

@@ -54,9 +54,9 @@ std::string ptxas_target(const std::string& ptx, int architecture) {
 }  // namespace
 
 Ptxas::Ptxas(fs::path program) : program_(std::move(program)) {
-  constexpr int most_seconds = 30;
+  constexpr int max_seconds = 30;
   try {
-    version_ = version_after(run_ptxas({program_, "--version"}, most_seconds), ", V");
+    version_ = version_after(run_ptxas({program_, "--version"}, max_seconds), ", V");
   } catch (const UnsupportedError& error) {
     throw InputError("{}: it does not answer --version as ptxas does: {}", program_.string(),
                      excerpt(error.what()));
@@ -65,19 +65,19 @@ Ptxas::Ptxas(fs::path program) : program_(std::move(program)) {
 
 Blob Ptxas::assemble(const std::string& ptx, int architecture,
                      const AssemblyOptions& options) const {
-  constexpr int most_seconds = 600;
+  constexpr int max_seconds = 600;
   const TemporaryFolder folder;
   const fs::path input = folder / "kernel.ptx";
   const fs::path output = folder / "kernel.cubin";
   write_file(input, ptx, 0600);
   std::vector<std::string> words{program_, ptxas_target(ptx, architecture),
                                  fmt::format("-O{}", options.level)};
-  if (options.most_registers != 0) {
-    words.push_back(fmt::format("--maxrregcount={}", options.most_registers));
+  if (options.max_registers != 0) {
+    words.push_back(fmt::format("--maxrregcount={}", options.max_registers));
   }
   words.insert(words.end(), {"-o", output, input});
   try {
-    run_ptxas(std::move(words), most_seconds);
+    run_ptxas(std::move(words), max_seconds);
   } catch (const UnsupportedError& error) {
     throw UnsupportedError(without(error.what(), folder.path().string() + "/"));
   }

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "base/files.hpp"
-#include "harness/device.hpp"
+#include "harness/device/device.hpp"
 
 namespace ptxstep {
 

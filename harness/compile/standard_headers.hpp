@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "harness/model/code.hpp"
+#include "snapshot/model/code.hpp"
 
 namespace ptxstep {
 

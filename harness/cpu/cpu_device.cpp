@@ -9,8 +9,8 @@
 #include "harness/cpu/executor_input.hpp"
 #include "harness/cpu/launch_checker.hpp"
 #include "harness/launch/signature.hpp"
-#include "harness/model/cut.hpp"
 #include "ptx/exec/lowered_kernel.hpp"
+#include "snapshot/model/cut.hpp"
 
 namespace ptxstep {
 namespace {

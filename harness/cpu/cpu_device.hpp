@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/device.hpp"
+#include "harness/device/device.hpp"
 
 namespace ptxstep {
 

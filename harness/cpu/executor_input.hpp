@@ -2,8 +2,8 @@
 
 // A launch, as the executor takes it.
 
-#include "harness/model/launch.hpp"
 #include "ptx/exec/executor.hpp"
+#include "snapshot/model/launch.hpp"
 
 namespace ptxstep {
 

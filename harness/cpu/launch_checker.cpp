@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 #include "harness/launch/pointer_types.hpp"
-#include "harness/model/cut.hpp"
+#include "snapshot/model/cut.hpp"
 
 namespace ptxstep {
 namespace {

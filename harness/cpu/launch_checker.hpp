@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "harness/model/outcome.hpp"
-#include "ptx/check/check.hpp"
+#include "check/check.hpp"
+#include "snapshot/model/outcome.hpp"
 
 namespace ptxstep {
 

@@ -82,9 +82,9 @@ Blob repeat_element(ByteSpan element, std::uint64_t count) {
 Array read_raw_array(const fs::path& path, ElementType type) {
   const File file = File::open_for_reading(path);
   const std::uint64_t size = file.size();
-  if (size > most_array_bytes) {
+  if (size > max_array_bytes) {
     throw InputError("{}: it is larger than the limit of {}", path.string(),
-                     format_size(most_array_bytes));
+                     format_size(max_array_bytes));
   }
   refuse_other_formats(file, type);
   if (size % size_of(type) != 0) {

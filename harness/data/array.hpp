@@ -10,7 +10,7 @@
 
 namespace ptxstep {
 
-constexpr std::uint64_t most_array_bytes = 256 * gib;
+constexpr std::uint64_t max_array_bytes = 256 * gib;
 
 /// Elements read from a file, in row-major order.
 struct Array {

@@ -8,7 +8,7 @@
 
 namespace ptxstep {
 
-constexpr std::uint64_t most_matrix_market_bytes = gib;
+constexpr std::uint64_t max_matrix_market_bytes = gib;
 
 /// Whether the file starts with the format's banner, whatever it is called.
 bool has_matrix_market_banner(const fs::path& path);

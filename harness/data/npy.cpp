@@ -15,8 +15,8 @@ namespace ptxstep {
 namespace {
 
 constexpr std::string_view npy_magic = "\x93NUMPY";
-constexpr std::uint64_t most_npy_header_bytes = mib;
-constexpr std::size_t most_npy_dimensions = 64;
+constexpr std::uint64_t max_npy_header_bytes = mib;
+constexpr std::size_t max_npy_dimensions = 64;
 
 struct NpyTypeCode {
   std::string_view code;
@@ -76,7 +76,7 @@ std::vector<std::uint64_t> parse_npy_shape(const File& file, std::string_view te
   for (const std::string_view piece : pieces) {
     // Python 2 wrote long integers as "3L".
     const auto length = parse_unsigned(trim(piece.substr(0, piece.rfind('L'))));
-    if (!length || shape.size() == most_npy_dimensions) {
+    if (!length || shape.size() == max_npy_dimensions) {
       throw damaged();
     }
     shape.push_back(*length);
@@ -101,9 +101,9 @@ NpyHeader read_npy_header(const File& file) {
   const std::uint64_t text_offset = version == 1 ? 10 : 12;
   const std::uint64_t length =
       version == 1 ? load<std::uint16_t>(start, 8) : load<std::uint32_t>(start, 8);
-  if (length > most_npy_header_bytes) {
+  if (length > max_npy_header_bytes) {
     throw InputError("{}: its header is larger than the limit of {}", name,
-                     format_size(most_npy_header_bytes));
+                     format_size(max_npy_header_bytes));
   }
   Bytes bytes(length);
   file.read_at(text_offset, bytes);
@@ -171,9 +171,9 @@ ElementType choose_npy_type(const fs::path& path, std::string_view descr,
 std::uint64_t checked_npy_data_size(const File& file, const NpyHeader& header, ElementType type) {
   std::uint64_t size = std::ranges::count(header.shape, 0U) != 0 ? 0 : size_of(type);
   for (const std::uint64_t length : header.shape) {
-    if (__builtin_mul_overflow(size, length, &size) || size > most_array_bytes) {
+    if (__builtin_mul_overflow(size, length, &size) || size > max_array_bytes) {
       throw InputError("{}: its array is larger than the limit of {}", file.path().string(),
-                       format_size(most_array_bytes));
+                       format_size(max_array_bytes));
     }
   }
   if (const std::uint64_t held = file.size() - header.data_offset; held != size) {

@@ -10,13 +10,13 @@ namespace {
 
 /// `offset + lines * pitch` elements, which must be within the limit on a buffer.
 std::uint64_t checked_matrix_size(const View& view, std::uint64_t lines, std::uint64_t pitch) {
-  const std::uint64_t most = most_array_bytes / size_of(view.type);
+  const std::uint64_t most = max_array_bytes / size_of(view.type);
   std::uint64_t count = 0;
   if (__builtin_mul_overflow(lines, pitch, &count) || count > most || view.offset > most - count) {
     throw InputError(
         "stored so, it is larger than the limit of {}; "
         R"("view": "{}[csr]" stores only its entries)",
-        format_size(most_array_bytes), to_string(view.type));
+        format_size(max_array_bytes), to_string(view.type));
   }
   return view.offset + count;
 }

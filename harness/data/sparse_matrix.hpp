@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "harness/data/array.hpp"
-#include "harness/model/view.hpp"
+#include "snapshot/model/view.hpp"
 
 namespace ptxstep {
 

@@ -9,7 +9,7 @@
 
 namespace ptxstep {
 
-constexpr std::uint64_t most_table_bytes = 256 * mib;
+constexpr std::uint64_t max_table_bytes = 256 * mib;
 
 /// What a table does not settle by itself. Messages call these by their keys in a spec.
 struct TableOptions {

@@ -1,7 +1,7 @@
 #include "harness/gpu/block_guard.hpp"
 
 #include "harness/launch/module_facts.hpp"
-#include "harness/model/cut.hpp"
+#include "snapshot/model/cut.hpp"
 
 namespace ptxstep {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "harness/model/launch.hpp"
+#include "snapshot/model/launch.hpp"
 
 namespace ptxstep {
 

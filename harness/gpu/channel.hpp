@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "base/files.hpp"
-#include "harness/model/json.hpp"
+#include "snapshot/model/json.hpp"
 
 namespace ptxstep {
 

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "base/finding.hpp"
-#include "harness/model/code.hpp"
+#include "snapshot/model/code.hpp"
 
 namespace ptxstep {
 

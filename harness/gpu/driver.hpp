@@ -8,8 +8,8 @@
 #include <cuda.h>
 
 #include "base/finding.hpp"
-#include "harness/device.hpp"
-#include "harness/toolkit/shared_library.hpp"
+#include "base/shared_library.hpp"
+#include "harness/device/device.hpp"
 
 /// Every Driver API function that ptxstep calls.
 // clang-format off

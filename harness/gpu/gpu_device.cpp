@@ -9,14 +9,14 @@
 #include "harness/gpu/diagnostics.hpp"
 #include "harness/gpu/resident_memory.hpp"
 #include "harness/launch/module_facts.hpp"
-#include "harness/model/cut.hpp"
-#include "harness/model/kernel_name.hpp"
+#include "snapshot/model/cut.hpp"
+#include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
 namespace {
 
 constexpr double default_gpu_timeout_seconds = 60;
-constexpr int most_layout_attempts = 6;
+constexpr int max_layout_attempts = 6;
 
 using CodePointer = std::shared_ptr<const Code>;
 
@@ -53,7 +53,7 @@ class GpuDevice final : public Device {
 
   Blob assemble(const std::string& ptx, const AssemblyOptions& options) override {
     const Message reply = session().worker.call(
-        {{"op", "assemble"}, {"level", options.level}, {"registers", options.most_registers}},
+        {{"op", "assemble"}, {"level", options.level}, {"registers", options.max_registers}},
         bytes_of(ptx));
     if (reply.header.contains("refused")) {
       throw UnsupportedError(reason_in(reply));
@@ -106,7 +106,7 @@ class GpuDevice final : public Device {
         // A new process gets another layout.
         session_.reset();
         low_layout_ = attempt % 2 == 1;
-        if (attempt == most_layout_attempts) {
+        if (attempt == max_layout_attempts) {
           throw SystemError("cannot put the launch's memory back where it was: {}", error.what());
         }
       } catch (const Error&) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/process.hpp"
-#include "harness/device.hpp"
+#include "harness/device/device.hpp"
 #include "harness/gpu/address_space.hpp"
 
 namespace ptxstep {

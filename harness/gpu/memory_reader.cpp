@@ -10,7 +10,7 @@
 namespace ptxstep {
 namespace {
 
-constexpr std::uint64_t least_size_worth_hashing = mib;
+constexpr std::uint64_t min_size_worth_hashing = mib;
 
 // One block of 256 threads for each 64 KiB page. Each 8-byte word is multiplied by an odd number
 // that depends on its place and then mixed, both reversibly, so a change to any one word changes
@@ -99,7 +99,7 @@ void MemoryReader::wait() const {
 }
 
 PageFingerprints MemoryReader::fingerprint(DeviceAddress address, std::uint64_t size) {
-  if (size < least_size_worth_hashing || address.value % 8 != 0) {
+  if (size < min_size_worth_hashing || address.value % 8 != 0) {
     return {};
   }
   PageFingerprints hashes(size / page_size);

@@ -9,7 +9,7 @@
 namespace ptxstep {
 namespace {
 
-constexpr std::uint64_t most_bytes_per_write = 4 * mib;
+constexpr std::uint64_t max_bytes_per_write = 4 * mib;
 
 }  // namespace
 
@@ -107,7 +107,7 @@ void ResidentMemory::upload(DeviceAddress address, const Blob& contents,
     const std::uint64_t offset = pages[next] * page_size;
     std::uint64_t length = 0;
     while (next < pages.size() && pages[next] * page_size == offset + length &&
-           length < most_bytes_per_write) {
+           length < max_bytes_per_write) {
       length += contents.page_length(pages[next++]);
     }
     Bytes bytes = contents.read(offset, length);

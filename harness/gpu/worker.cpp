@@ -258,12 +258,12 @@ class Worker {
     const std::string kernel = request.header.at("kernel");
     // The driver reads as many parameters as the kernel has, each at its own size, whatever a
     // snapshot claims.
-    constexpr std::size_t most_parameter_bytes = 32 * kib;
+    constexpr std::size_t max_parameter_bytes = 32 * kib;
     Bytes parameter_bytes = request.payload;
-    parameter_bytes.resize(parameter_bytes.size() + most_parameter_bytes);
-    constexpr std::size_t most_parameters = 1024;
+    parameter_bytes.resize(parameter_bytes.size() + max_parameter_bytes);
+    constexpr std::size_t max_parameters = 1024;
     std::vector<Parameter> parameters(
-        std::max(most_parameters, request.header.at("offsets").size()));
+        std::max(max_parameters, request.header.at("offsets").size()));
     std::ranges::transform(request.header.at("offsets"), parameters.begin(),
                            [](std::uint32_t offset) { return Parameter{.offset = offset}; });
     const Owned<CUevent> start = make_event(CU_EVENT_DEFAULT);

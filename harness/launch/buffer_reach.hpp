@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "harness/model/launch.hpp"
+#include "snapshot/model/launch.hpp"
 
 namespace ptxstep {
 

@@ -4,11 +4,11 @@
 #include <set>
 
 #include "harness/compile/compiler.hpp"
-#include "harness/launch/code_cache.hpp"
 #include "ptx/analysis/indirect_calls.hpp"
 #include "ptx/container/call_graph.hpp"
 #include "ptx/container/image.hpp"
 #include "ptx/syntax/parser.hpp"
+#include "snapshot/model/code_cache.hpp"
 
 namespace ptxstep {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/model/code.hpp"
+#include "snapshot/model/code.hpp"
 
 namespace ptxstep {
 

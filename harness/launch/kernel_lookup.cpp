@@ -6,7 +6,7 @@
 #include "harness/compile/source_text.hpp"
 #include "harness/launch/loose_kernel_names.hpp"
 #include "harness/launch/module_facts.hpp"
-#include "harness/model/kernel_name.hpp"
+#include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
 namespace {
@@ -24,8 +24,8 @@ std::vector<KernelDeclaration> kernel_templates(const Code& code) {
 }
 
 std::string as_indented_lines(const std::vector<std::string>& lines) {
-  constexpr std::size_t most_lines = 20;
-  return "\n  " + join_at_most(lines, "\n  ", most_lines);
+  constexpr std::size_t max_lines = 20;
+  return "\n  " + join_at_most(lines, "\n  ", max_lines);
 }
 
 std::vector<std::string> signatures_of(const std::vector<std::string>& symbols) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/model/launch.hpp"
+#include "snapshot/model/launch.hpp"
 
 namespace ptxstep {
 

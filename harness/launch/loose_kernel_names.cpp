@@ -7,7 +7,7 @@
 #include "base/element_type.hpp"
 #include "base/text.hpp"
 #include "harness/compile/source_text.hpp"
-#include "harness/model/kernel_name.hpp"
+#include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
 namespace {

@@ -8,10 +8,10 @@
 #include "harness/compile/source_text.hpp"
 #include "harness/launch/library_tags.hpp"
 #include "harness/launch/reachable_symbols.hpp"
-#include "harness/model/kernel_name.hpp"
 #include "ptx/analysis/kernel_digest.hpp"
 #include "ptx/container/image.hpp"
 #include "ptx/syntax/parser.hpp"
+#include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
 

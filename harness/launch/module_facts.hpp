@@ -5,11 +5,11 @@
 #include <optional>
 #include <string>
 
-#include "harness/model/code.hpp"
-#include "harness/model/kernel_name.hpp"
 #include "ptx/analysis/parameter_use.hpp"
 #include "ptx/module_info.hpp"
 #include "ptx/syntax/module.hpp"
+#include "snapshot/model/code.hpp"
+#include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
 

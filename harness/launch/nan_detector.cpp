@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "harness/data/element.hpp"
 #include "harness/launch/pointer_types.hpp"
-#include "harness/model/kernel_name.hpp"
+#include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "harness/model/outcome.hpp"
+#include "snapshot/model/outcome.hpp"
 
 namespace ptxstep {
 

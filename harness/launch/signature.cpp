@@ -4,8 +4,8 @@
 
 #include "base/text.hpp"
 #include "harness/data/element.hpp"
-#include "harness/launch/cluster_grid.hpp"
-#include "harness/model/kernel_name.hpp"
+#include "snapshot/model/cluster_grid.hpp"
+#include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
 namespace {

@@ -4,11 +4,11 @@
 #include <cctype>
 #include <unordered_map>
 
-#include "harness/launch/cluster_grid.hpp"
 #include "harness/launch/signature.hpp"
-#include "harness/model/failures.hpp"
-#include "harness/model/kernel_name.hpp"
-#include "harness/model/view.hpp"
+#include "snapshot/model/cluster_grid.hpp"
+#include "snapshot/model/failures.hpp"
+#include "snapshot/model/kernel_name.hpp"
+#include "snapshot/model/view.hpp"
 
 namespace ptxstep {
 namespace {

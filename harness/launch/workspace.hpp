@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "harness/launch/buffer_reach.hpp"
-#include "harness/model/outcome.hpp"
 #include "harness/spec/spec.hpp"
+#include "snapshot/model/outcome.hpp"
 
 namespace ptxstep {
 

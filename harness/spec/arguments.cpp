@@ -10,7 +10,7 @@ namespace ptxstep {
 namespace {
 
 /// What CUDA allows for all of a kernel's parameters together.
-constexpr std::size_t most_argument_bytes = 32764;
+constexpr std::size_t max_argument_bytes = 32764;
 
 /// A scalar, pointer, array or struct, laid out from offset 0.
 struct LaidOutValue {
@@ -25,9 +25,9 @@ struct LaidOutValue {
 void append_laid_out_member(LaidOutValue& whole, const LaidOutValue& member, std::string_view label,
                             const JsonNode& node) {
   const auto offset = static_cast<std::uint32_t>(align_up(whole.bytes.size(), member.alignment));
-  if (offset + member.bytes.size() > most_argument_bytes) {
+  if (offset + member.bytes.size() > max_argument_bytes) {
     node.fail(
-        fmt::format("the argument grows beyond CUDA's limit of {} bytes", most_argument_bytes));
+        fmt::format("the argument grows beyond CUDA's limit of {} bytes", max_argument_bytes));
   }
   whole.bytes.resize(offset);
   whole.bytes.insert(whole.bytes.end(), member.bytes.begin(), member.bytes.end());

@@ -43,10 +43,10 @@ TableOptions read_table_options(const JsonNode& definition, ElementType type) {
           read_table_mark(definition.find("delimiter"), ",;\t| ", R"(",", ";", "\t", "|" or " ")"),
       .decimal = read_table_mark(definition.find("decimal"), ".,", R"("." or ",")")};
   if (const JsonNode* rows = definition.find("skip_rows")) {
-    options.skip_rows = rows->as_unsigned(0, most_table_bytes);
+    options.skip_rows = rows->as_unsigned(0, max_table_bytes);
   }
   if (const JsonNode* columns = definition.find("skip_columns")) {
-    options.skip_columns = columns->as_unsigned(0, most_table_bytes);
+    options.skip_columns = columns->as_unsigned(0, max_table_bytes);
   }
   if (const JsonNode* missing = definition.find("missing")) {
     if (!missing->is_scalar()) {
@@ -68,7 +68,7 @@ BufferContents read_matrix_file(const std::string& name, const fs::path& path,
     type = parse_view(trim(*view_text).substr(0, trim(*view_text).find('['))).type;
   }
   const SparseMatrix matrix =
-      parse_matrix_market(read_text_file(path, most_matrix_market_bytes), path.string(), type);
+      parse_matrix_market(read_text_file(path, max_matrix_market_bytes), path.string(), type);
   try {
     const View view = view_text ? parse_view_with_defaults(
                                       *view_text, {matrix.rows, matrix.columns, matrix.width(),
@@ -131,7 +131,7 @@ BufferContents read_buffer_file(const std::string& name, const JsonNode& definit
   options.count = count;
   const Array array = in_the_file([&] {
     return format == DataFormat::Table
-               ? parse_table(read_text_file(path, most_table_bytes), path.string(), *type, options)
+               ? parse_table(read_text_file(path, max_table_bytes), path.string(), *type, options)
                : read_raw_array(path, *type);
   });
   if (array.contents.size() == 0 && !count) {

@@ -13,26 +13,26 @@
 namespace ptxstep {
 namespace {
 
-constexpr std::uint64_t most_total_buffer_bytes = 1024 * gib;
-constexpr std::size_t most_buffer_name_bytes = 128;
+constexpr std::uint64_t max_total_buffer_bytes = 1024 * gib;
+constexpr std::size_t max_buffer_name_bytes = 128;
 
 /// Room for an element of any type.
 using AnyElement = std::array<std::byte, 16>;
 
 void check_buffer_name(const std::string& name, const JsonNode& definition) {
-  if (name.empty() || name.size() > most_buffer_name_bytes || name.starts_with('.') ||
+  if (name.empty() || name.size() > max_buffer_name_bytes || name.starts_with('.') ||
       name.find_first_of("/\\\n\t") != std::string::npos || contains(printable(name), "\\x")) {
     definition.fail(fmt::format(
         "a buffer's name is also a file name: 1 to {} bytes, with no slash, control character "
         "or leading dot",
-        most_buffer_name_bytes));
+        max_buffer_name_bytes));
   }
 }
 
 void check_total_buffer_size(std::uint64_t size, const JsonNode& definition) {
-  if (size > most_total_buffer_bytes) {
+  if (size > max_total_buffer_bytes) {
     definition.fail(fmt::format("together the buffers are larger than the limit of {}",
-                                format_size(most_total_buffer_bytes)));
+                                format_size(max_total_buffer_bytes)));
   }
 }
 
@@ -48,9 +48,9 @@ ElementType read_buffer_type(const JsonNode& node) {
 
 std::uint64_t read_buffer_count(const JsonNode& node, ElementType type) {
   const std::uint64_t count = node.as_unsigned(0, std::numeric_limits<std::uint64_t>::max());
-  if (count > most_array_bytes / size_of(type)) {
+  if (count > max_array_bytes / size_of(type)) {
     node.fail(fmt::format("{} elements of {} are more than the limit of {}", count, to_string(type),
-                          format_size(most_array_bytes)));
+                          format_size(max_array_bytes)));
   }
   return count;
 }

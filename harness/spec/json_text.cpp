@@ -9,7 +9,7 @@
 
 #include "base/text.hpp"
 #include "harness/data/element.hpp"
-#include "harness/model/json.hpp"
+#include "snapshot/model/json.hpp"
 
 namespace ptxstep {
 
@@ -135,8 +135,8 @@ class JsonText::Parser {
   }
 
   void parse_children(JsonNode& node, int depth) {
-    if (depth > most_spec_depth) {
-      fail_at(node.offset, fmt::format("this nests deeper than the limit of {}", most_spec_depth));
+    if (depth > max_spec_depth) {
+      fail_at(node.offset, fmt::format("this nests deeper than the limit of {}", max_spec_depth));
     }
     const std::string_view close = node.is_object() ? "}" : "]";
     std::unordered_set<std::string_view> keys;
@@ -153,10 +153,10 @@ class JsonText::Parser {
 
   JsonNode parse_value(int depth) {
     skip_blanks();
-    if (++values_ > most_spec_values) {
+    if (++values_ > max_spec_values) {
       fail_at(offset(), fmt::format("there are more values than the limit of {}; keep large data "
                                     "in a file",
-                                    most_spec_values));
+                                    max_spec_values));
     }
     JsonNode node{.owner = &owner_, .offset = offset()};
     if (rest_.starts_with('{') || rest_.starts_with('[')) {
@@ -180,8 +180,8 @@ class JsonText::Parser {
 
 JsonText::JsonText(std::string text, std::string name, Places places)
     : text_(std::move(text)), name_(std::move(name)), places_(places), line_starts_{0} {
-  if (text_.size() > most_spec_bytes) {
-    throw InputError("{}: it is larger than the limit of {}", name_, format_size(most_spec_bytes));
+  if (text_.size() > max_spec_bytes) {
+    throw InputError("{}: it is larger than the limit of {}", name_, format_size(max_spec_bytes));
   }
   for (std::uint32_t i = 0; i < text_.size(); ++i) {
     if (text_[i] == '\n') {
@@ -191,7 +191,7 @@ JsonText::JsonText(std::string text, std::string name, Places places)
   // Values take many times the room of their text, so too many are refused before any is kept.
   // Each has a comma before it, or is the first in brackets.
   const auto could_start_value = [](char c) { return c == ',' || c == '[' || c == '{'; };
-  if (std::cmp_greater_equal(std::ranges::count_if(text_, could_start_value), most_spec_values)) {
+  if (std::cmp_greater_equal(std::ranges::count_if(text_, could_start_value), max_spec_values)) {
     Parser(*this, Parser::Mode::Check).parse_document();
     unescaped_.clear();
   }

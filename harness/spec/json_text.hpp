@@ -13,9 +13,9 @@
 
 namespace ptxstep {
 
-constexpr std::uint64_t most_spec_bytes = 128 * mib;
-constexpr std::uint64_t most_spec_values = 10'000'000;
-constexpr int most_spec_depth = 64;
+constexpr std::uint64_t max_spec_bytes = 128 * mib;
+constexpr std::uint64_t max_spec_values = 10'000'000;
+constexpr int max_spec_depth = 64;
 
 class JsonText;
 

@@ -10,7 +10,7 @@ namespace {
 
 constexpr Dim3 largest_spec_grid{std::numeric_limits<std::int32_t>::max(), 65535, 65535};
 constexpr Dim3 largest_spec_block{1024, 1024, 64};
-constexpr std::uint64_t most_spec_block_threads = 1024;
+constexpr std::uint64_t max_spec_block_threads = 1024;
 
 std::vector<std::uint64_t> read_size_numbers(const JsonNode& node) {
   constexpr std::uint64_t most = std::numeric_limits<std::uint32_t>::max();
@@ -56,9 +56,9 @@ Dim3 read_grid_size(const JsonNode& node) { return read_size_within(node, larges
 
 Dim3 read_block_size(const JsonNode& node) {
   const Dim3 block = read_size_within(node, largest_spec_block);
-  if (block.volume() > most_spec_block_threads) {
+  if (block.volume() > max_spec_block_threads) {
     node.fail(fmt::format("a block of {} threads is beyond CUDA's limit of {}", block.volume(),
-                          most_spec_block_threads));
+                          max_spec_block_threads));
   }
   return block;
 }

@@ -112,6 +112,6 @@ Spec parse_spec(std::string text, const fs::path& path) {
   return spec;
 }
 
-Spec read_spec(const fs::path& path) { return parse_spec(read_file(path, most_spec_bytes), path); }
+Spec read_spec(const fs::path& path) { return parse_spec(read_file(path, max_spec_bytes), path); }
 
 }  // namespace ptxstep

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/files.hpp"
-#include "harness/model/launch.hpp"
+#include "snapshot/model/launch.hpp"
 
 namespace ptxstep {
 

@@ -4,8 +4,8 @@
 #include <functional>
 
 #include "base/process.hpp"
+#include "base/shared_library.hpp"
 #include "base/text.hpp"
-#include "harness/toolkit/shared_library.hpp"
 
 namespace ptxstep {
 namespace {

@@ -1,8 +1,8 @@
 #include "harness/toolkit/own_files.hpp"
 
 #include "base/process.hpp"
+#include "base/shared_library.hpp"
 #include "base/text.hpp"
-#include "harness/toolkit/shared_library.hpp"
 
 namespace ptxstep {
 namespace {

@@ -10,7 +10,7 @@ namespace ptxstep::ptx {
 namespace {
 
 /// Bounds the work that a module of many calls can cause.
-constexpr std::size_t most_visited_instructions = 2'000'000;
+constexpr std::size_t max_visited_instructions = 2'000'000;
 constexpr int deepest_call = 12;
 
 /// A place in a parameter or on the stack whose address is known.
@@ -315,7 +315,7 @@ class GraphBuilder {
     const Function* callee =
         at < operands.size() ? module_.find_function(operands[at].name) : nullptr;
     if (callee == nullptr || !callee->is_defined() || step.activation.depth == deepest_call ||
-        visited_ > most_visited_instructions) {
+        visited_ > max_visited_instructions) {
       // The driver's own functions, such as vprintf, are declared and not defined.
       graph_.has_other_reads |= callee == nullptr || callee->is_defined();
       return;

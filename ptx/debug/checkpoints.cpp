@@ -5,7 +5,7 @@
 namespace ptxstep::debug {
 namespace {
 
-constexpr std::size_t most_checkpoints = 32;
+constexpr std::size_t max_checkpoints = 32;
 /// About a millisecond of running.
 constexpr Time checkpoint_spacing = 20'000;
 
@@ -65,7 +65,7 @@ void Checkpoints::take(Time now, std::uint64_t cluster_number, const ptx::Cluste
     checkpoint.memory.push_back(region->contents());
   }
   by_time_.emplace(now, std::move(checkpoint));
-  if (by_time_.size() > most_checkpoints) {
+  if (by_time_.size() > max_checkpoints) {
     drop_least_useful(now);
   }
   // A kernel that scatters its stores makes them dear. They take a fifth of the time at most.

@@ -23,7 +23,7 @@ constexpr std::uint64_t heap_start = 16ULL << 56;
 constexpr std::uint64_t reserved_shared_bytes = kib;
 constexpr std::uint64_t largest_stack = 512 * kib;
 /// Of all a block's warps together. Each register that the PTX uses has room of its own.
-constexpr std::uint64_t most_register_bytes = gib;
+constexpr std::uint64_t max_register_bytes = gib;
 
 /// A shared address of another block of the cluster has that block's rank, plus one, above its
 /// offset.

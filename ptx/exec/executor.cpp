@@ -12,9 +12,9 @@ namespace ptxstep::ptx {
 namespace {
 
 // The greatest limits of any GPU so far.
-constexpr std::uint64_t most_block_threads = 1024;
-constexpr std::uint64_t most_cluster_blocks = 16;
-constexpr std::uint64_t most_shared_bytes = 227 * kib;
+constexpr std::uint64_t max_block_threads = 1024;
+constexpr std::uint64_t max_cluster_blocks = 16;
+constexpr std::uint64_t max_shared_bytes = 227 * kib;
 constexpr Dim3 largest_block{1024, 1024, 64};
 constexpr Dim3 largest_grid{INT32_MAX, 65535, 65535};
 
@@ -29,7 +29,7 @@ void check_extent(std::string_view what, const Dim3& size, const Dim3& limit) {
 void check_block(const KernelInfo& kernel, const Dim3& block) {
   check_extent("block", block, largest_block);
   const std::uint64_t limit =
-      std::min(most_block_threads, kernel.max_threads.value_or(most_block_threads));
+      std::min(max_block_threads, kernel.max_threads.value_or(max_block_threads));
   if (block.volume() > limit) {
     throw InputError("a block of {} has {} threads, but {} allows at most {}", to_string(block),
                      block.volume(), kernel.name, limit);
@@ -46,31 +46,31 @@ void check_cluster(const KernelInfo& kernel, const Dim3& cluster, const Dim3& gr
     throw InputError("{} requires a cluster of {}, not {}", kernel.name,
                      to_string(*kernel.required_cluster), to_string(cluster));
   }
-  if (cluster.volume() > most_cluster_blocks || grid.x % cluster.x != 0 ||
-      grid.y % cluster.y != 0 || grid.z % cluster.z != 0) {
+  if (cluster.volume() > max_cluster_blocks || grid.x % cluster.x != 0 || grid.y % cluster.y != 0 ||
+      grid.z % cluster.z != 0) {
     throw InputError("a cluster of {} must divide the grid {} and have at most {} blocks",
-                     to_string(cluster), to_string(grid), most_cluster_blocks);
+                     to_string(cluster), to_string(grid), max_cluster_blocks);
   }
 }
 
 void check_resources(const LoweredKernel& kernel, const LaunchInput& launch) {
-  if (kernel.static_shared_bytes + launch.shared_bytes > most_shared_bytes) {
+  if (kernel.static_shared_bytes + launch.shared_bytes > max_shared_bytes) {
     throw InputError("{} of static and {} of dynamic shared memory exceed a block's {}",
                      format_size(kernel.static_shared_bytes), format_size(launch.shared_bytes),
-                     format_size(most_shared_bytes));
+                     format_size(max_shared_bytes));
   }
   const std::uint64_t register_bytes =
       kernel.registers.size() * divide_up(launch.block.volume(), warp_size);
-  if (register_bytes > most_register_bytes) {
+  if (register_bytes > max_register_bytes) {
     throw UnsupportedError("{} needs {} of registers for a block of {}, and the CPU's limit is {}",
                            kernel.info.name, format_size(register_bytes), to_string(launch.block),
-                           format_size(most_register_bytes));
+                           format_size(max_register_bytes));
   }
   if (launch.parameters.size() < kernel.parameter_bytes) {
     throw InputError("{} takes {} bytes of parameters, but the launch has {}", kernel.info.name,
                      kernel.parameter_bytes, launch.parameters.size());
   }
-  const std::uint64_t resident = most_resident_blocks(launch.block, launch.multiprocessors);
+  const std::uint64_t resident = max_resident_blocks(launch.block, launch.multiprocessors);
   if (launch.cooperative && launch.grid.volume() > resident) {
     throw UnsupportedError("the CPU holds at most {} blocks of {} in a cooperative launch, not {}",
                            resident, to_string(launch.block), launch.grid.volume());

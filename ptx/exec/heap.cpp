@@ -13,7 +13,7 @@ constexpr std::uint64_t heap_capacity = 2 * gib;
 constexpr std::uint64_t allocation_overhead = 512;
 constexpr std::uint64_t allocation_stride = 4 * gib;
 constexpr std::uint64_t allocation_margin = gib;
-constexpr std::uint64_t most_allocations = (UINT64_MAX - heap_start) / allocation_stride;
+constexpr std::uint64_t max_allocations = (UINT64_MAX - heap_start) / allocation_stride;
 
 std::uint64_t allocation_number(std::uint64_t address) {
   return (address - heap_start) / allocation_stride;
@@ -26,7 +26,7 @@ Heap::~Heap() = default;
 
 std::uint64_t Heap::allocate(std::uint64_t size) {
   if (size > heap_capacity || used_bytes_ + size + allocation_overhead > heap_capacity ||
-      count_ == most_allocations) {
+      count_ == max_allocations) {
     return 0;
   }
   const std::uint64_t address = heap_start + count_ * allocation_stride + allocation_margin;

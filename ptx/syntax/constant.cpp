@@ -219,8 +219,8 @@ Constant parse_term(Lexer& lexer, int depth) {
   return value;
 }
 
-Constant parse_binary(Lexer& lexer, Constant left, int least_precedence, int depth) {
-  for (int level = precedence_of(lexer.peek()); level >= least_precedence;
+Constant parse_binary(Lexer& lexer, Constant left, int min_precedence, int depth) {
+  for (int level = precedence_of(lexer.peek()); level >= min_precedence;
        level = precedence_of(lexer.peek())) {
     const Token op = lexer.next();
     const Constant right = parse_binary(lexer, parse_term(lexer, depth + 1), level + 1, depth + 1);

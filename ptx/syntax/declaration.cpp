@@ -93,8 +93,8 @@ class InitializerParser {
       lexer_.fail(fmt::format("this is no value of type .{}", name_of(variable_.type)));
     }
     // Short rows are padded with zeros, so a little text could otherwise ask for any amount.
-    constexpr std::uint64_t most_bytes_per_character = 1024;
-    if (offset > most_bytes_per_character * lexer_.text_since(first_).size()) {
+    constexpr std::uint64_t max_bytes_per_character = 1024;
+    if (offset > max_bytes_per_character * lexer_.text_since(first_).size()) {
       lexer_.fail(fmt::format("the initialiser of '{}' is too sparse", variable_.name));
     }
     variable_.initial.resize(offset + width);

@@ -11,8 +11,8 @@ namespace {
 
 std::optional<Symbol> find_numbered(const Scope& scope, std::string_view name) {
   // A prefix may itself end in digits, so each split of the trailing digits is tried.
-  constexpr std::size_t most_digits = 10;
-  for (std::size_t digits = 1; digits < name.size() && digits <= most_digits; ++digits) {
+  constexpr std::size_t max_digits = 10;
+  for (std::size_t digits = 1; digits < name.size() && digits <= max_digits; ++digits) {
     const std::size_t split = name.size() - digits;
     if (name[split] < '0' || name[split] > '9') {
       break;

@@ -61,8 +61,8 @@ void SpillArena::add_mapping(std::uint64_t size) {
 
 /// A page comes in only by a fault, which brings at most 64 KiB.
 void SpillArena::evict_if_grown() {
-  constexpr std::uint64_t most_faults = 1024;
-  if (page_faults_so_far() - faults_at_eviction_ > most_faults) {
+  constexpr std::uint64_t max_faults = 1024;
+  if (page_faults_so_far() - faults_at_eviction_ > max_faults) {
     evict();
   }
 }

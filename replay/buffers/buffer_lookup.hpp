@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "harness/launch/pointer_types.hpp"
-#include "harness/model/outcome.hpp"
 #include "replay/views/bound_view.hpp"
+#include "snapshot/model/outcome.hpp"
 
 namespace ptxstep {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "harness/launch/pointer_types.hpp"
-#include "harness/model/view.hpp"
+#include "snapshot/model/view.hpp"
 
 namespace ptxstep {
 

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "base/files.hpp"
-#include "harness/model/outcome.hpp"
 #include "replay/buffers/buffer_types.hpp"
+#include "snapshot/model/outcome.hpp"
 
 namespace ptxstep {
 

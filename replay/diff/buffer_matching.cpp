@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "harness/model/variable_name.hpp"
+#include "snapshot/model/variable_name.hpp"
 
 namespace ptxstep {
 namespace {
@@ -145,7 +145,7 @@ bool BufferMatching::unpaired_buffers_overlap() const {
 bool BufferMatching::pair_targets_in(const Blob& of_a, const Blob& of_b) {
   // A pointer in a page that both sides share can only pair buffers that have an address in common.
   std::optional<bool> shared_pages_matter;
-  const bool is_small = of_a.pages().size() * page_size <= most_shared_bytes_read;
+  const bool is_small = of_a.pages().size() * page_size <= max_shared_bytes_read;
   bool read_all = true;
   for (const Blob::Page& page : of_a.pages()) {
     const Blob::Page* other = of_b.find_page(page.index);

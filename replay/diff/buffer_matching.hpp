@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "harness/model/outcome.hpp"
 #include "replay/views/compare.hpp"
+#include "snapshot/model/outcome.hpp"
 
 namespace ptxstep {
 

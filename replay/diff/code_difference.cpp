@@ -5,10 +5,10 @@
 
 #include "base/text.hpp"
 #include "harness/launch/module_facts.hpp"
-#include "harness/model/kernel_name.hpp"
 #include "ptx/container/elf.hpp"
 #include "ptx/container/fatbin.hpp"
 #include "ptx/container/image.hpp"
+#include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "harness/device.hpp"
+#include "harness/device/device.hpp"
 
 namespace ptxstep {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "harness/model/kernel_name.hpp"
 #include "replay/diff/code_difference.hpp"
 #include "replay/diff/compare_buffers.hpp"
 #include "replay/diff/printed_difference.hpp"
 #include "replay/diff/prior_differences.hpp"
+#include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
 namespace {
@@ -66,10 +66,10 @@ class LaunchComparison {
         inputs.push_back(std::move(*detail));
       }
     }
-    constexpr std::size_t most_listed = 3;
+    constexpr std::size_t max_listed = 3;
     add_prior(Cause::Inputs, inputs.empty()
                                  ? std::nullopt
-                                 : std::optional(join_at_most(inputs, ", ", most_listed)));
+                                 : std::optional(join_at_most(inputs, ", ", max_listed)));
   }
 
   void add_difference(Finding finding, bool is_output) {

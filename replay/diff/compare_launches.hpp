@@ -1,6 +1,6 @@
 #pragma once
 
-#include "replay/report/report.hpp"
+#include "replay/result/report.hpp"
 
 namespace ptxstep {
 

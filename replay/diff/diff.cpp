@@ -5,10 +5,10 @@
 
 #include "base/progress.hpp"
 #include "base/text.hpp"
-#include "harness/model/kernel_name.hpp"
 #include "replay/buffers/buffer_lookup.hpp"
 #include "replay/diff/comparison_cache.hpp"
 #include "replay/diff/match_launches.hpp"
+#include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "capture/snapshot/snapshot.hpp"
-#include "harness/model/launch_range.hpp"
 #include "replay/diff/compare_launches.hpp"
+#include "snapshot/format/snapshot.hpp"
+#include "snapshot/model/launch_range.hpp"
 
 namespace ptxstep {
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <map>
 
-#include "harness/model/kernel_name.hpp"
+#include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
 namespace {
@@ -14,7 +14,7 @@ using Matches = std::vector<std::pair<std::size_t, std::size_t>>;
 
 /// How far one side may run ahead of the other, beyond the difference in their lengths.
 constexpr std::size_t alignment_slack = 512;
-constexpr std::uint64_t most_alignment_cells = 256 * mib;
+constexpr std::uint64_t max_alignment_cells = 256 * mib;
 
 std::uint32_t pair_score(const LaunchIdentity& a, const LaunchIdentity& b) {
   if (a.kernel != b.kernel) {
@@ -32,7 +32,7 @@ class LaunchAlignment {
         slack_(std::min(alignment_slack, shorter.size())),
         width_(longer.size() - shorter.size() + 2 * slack_ + 1) {}
 
-  bool is_affordable() const { return shorter_.size() * width_ <= most_alignment_cells; }
+  bool is_affordable() const { return shorter_.size() * width_ <= max_alignment_cells; }
 
   Matches solve() {
     choose_moves();

@@ -69,7 +69,7 @@ PairedContents pair_contents(const Blob& of_a, const Blob& of_b, const BufferMat
 bool any_written_difference(const PairedContents& before, const PairedContents& after,
                             std::size_t element_size,
                             const std::function<bool(const PairedContents&)>& test) {
-  constexpr std::size_t most_pages_in_a_share = 1024;
+  constexpr std::size_t max_pages_in_a_share = 1024;
   std::vector<std::uint64_t> written;
   std::ranges::set_union(differing_pages(before.a, after.a), differing_pages(before.b, after.b),
                          std::back_inserter(written));
@@ -78,8 +78,8 @@ bool any_written_difference(const PairedContents& before, const PairedContents& 
                                 std::back_inserter(suspects));
   for (std::size_t done = 0; done < suspects.size();) {
     std::vector<Blob::Page> pages(
-        std::min({done + 1, most_pages_in_a_share, suspects.size() - done}));
-    parallel_for(pages.size(), most_comparing_threads, [&](std::size_t i) {
+        std::min({done + 1, max_pages_in_a_share, suspects.size() - done}));
+    parallel_for(pages.size(), max_comparing_threads, [&](std::size_t i) {
       pages[i] = written_part_of_page(before, after, suspects[done + i], element_size);
     });
     const PairedContents share{after.a, after.a.with_pages(pages)};

@@ -5,8 +5,8 @@
 
 #include "base/escape.hpp"
 #include "base/text.hpp"
-#include "harness/model/json.hpp"
 #include "replay/diff/printf_calls.hpp"
+#include "snapshot/model/json.hpp"
 
 namespace ptxstep {
 namespace {
@@ -24,8 +24,8 @@ struct PrintedText {
     text = Json::parse(dump_json(outcome.printed)).get<std::string>();
     if (outcome.printed_digest) {
       digest = outcome.printed_digest;
-      is_cut = size >= most_saved_printed_bytes && digest != held;
-    } else if (size >= most_saved_printed_bytes && !side.is_fresh) {
+      is_cut = size >= max_saved_printed_bytes && digest != held;
+    } else if (size >= max_saved_printed_bytes && !side.is_fresh) {
       is_cut = true;
     } else if (!contains(outcome.printed, "\uFFFD")) {
       digest = held;

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "harness/model/launch.hpp"
+#include "snapshot/model/launch.hpp"
 
 namespace ptxstep {
 

@@ -80,8 +80,8 @@ std::optional<std::string> parameter_difference(const Launch& a, const Launch& b
                                   field.is_known ? "" : ", unless that is padding"));
     }
   }
-  constexpr std::size_t most_listed = 3;
-  return parts.empty() ? std::nullopt : std::optional(join_at_most(parts, "; ", most_listed));
+  constexpr std::size_t max_listed = 3;
+  return parts.empty() ? std::nullopt : std::optional(join_at_most(parts, "; ", max_listed));
 }
 
 std::vector<bool> buffers_that_may_be_read(const Launch& launch) {

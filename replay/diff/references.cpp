@@ -4,10 +4,10 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "harness/model/cut.hpp"
 #include "replay/buffers/buffer_lookup.hpp"
 #include "replay/diff/diff.hpp"
 #include "replay/diff/reference_array.hpp"
+#include "snapshot/model/cut.hpp"
 
 namespace ptxstep {
 namespace {

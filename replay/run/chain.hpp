@@ -3,7 +3,7 @@
 #include <map>
 #include <ranges>
 
-#include "capture/snapshot/snapshot.hpp"
+#include "snapshot/format/snapshot.hpp"
 
 namespace ptxstep {
 

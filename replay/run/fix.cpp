@@ -4,8 +4,8 @@
 
 #include "base/text.hpp"
 #include "harness/launch/nan_detector.hpp"
-#include "harness/model/failures.hpp"
 #include "replay/diff/compare_launches.hpp"
+#include "snapshot/model/failures.hpp"
 
 namespace ptxstep {
 namespace {

@@ -5,18 +5,18 @@
 
 #include "base/progress.hpp"
 #include "base/text.hpp"
-#include "capture/snapshot/writer.hpp"
-#include "harness/model/failures.hpp"
+#include "harness/open_device.hpp"
 #include "replay/buffers/final_contents.hpp"
+#include "replay/cut/replaying.hpp"
+#include "replay/launch/partial.hpp"
+#include "replay/launch/repeat.hpp"
+#include "replay/launch/suspicions.hpp"
 #include "replay/run/chain.hpp"
 #include "replay/run/fix.hpp"
-#include "replay/run/partial.hpp"
-#include "replay/run/repeat.hpp"
 #include "replay/run/run_spec.hpp"
-#include "replay/run/suspicions.hpp"
 #include "replay/run/unlisted_variables.hpp"
-#include "replay/shrink/replaying.hpp"
-#include "replay/step/stored_trace.hpp"
+#include "snapshot/format/writer.hpp"
+#include "snapshot/model/failures.hpp"
 
 namespace ptxstep {
 namespace {
@@ -168,8 +168,8 @@ class Replayer {
     if (const auto fault = recorded.outcome ? host_fault_in(*recorded.outcome) : std::nullopt) {
       ran.outcome.findings.insert(ran.outcome.findings.begin(), *fault);
     }
-    if (options_.trace) {
-      add_trace(launch, recorded, ran.outcome);
+    if (options_.annotate) {
+      options_.annotate(recorded, launch, ran.outcome);
     }
     if (std::exchange(awaits_outcome_, false)) {
       writer()->add_outcome(launch, ran.outcome);
@@ -203,18 +203,6 @@ class Replayer {
     footprints_ = ran.outcome.footprints;
     is_partial_ = ran.outcome.extent != Outcome::Extent::Whole;
     return report;
-  }
-
-  void add_trace(const Launch& launch, const RecordedLaunch& recorded, Outcome& outcome) {
-    Side side{.label = device_.info().kind,
-              .launch = launch,
-              .outcome = outcome,
-              .info = device_.info(),
-              .device = {std::shared_ptr<void>(), &device_},
-              .options = options_.device};
-    side.is_repeatable = repeats_itself(side);
-    store_trace(side, options_.trace_blocks, recorded.outcome, side.outcome.caveats);
-    outcome = std::move(side.outcome);
   }
 
   LaunchReport compare_with(std::size_t number, const Launch& before,

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <functional>
+
 #include "replay/diff/diff.hpp"
 #include "replay/diff/references.hpp"
-#include "replay/run/code_changer.hpp"
+#include "replay/launch/code_changer.hpp"
 #include "replay/run/outputs.hpp"
 
 namespace ptxstep {
@@ -14,8 +16,8 @@ struct ReplayOptions {
   CodeChange code;
   CompareOptions compare;
   OutputOptions outputs;
-  bool trace = false;
-  std::vector<Dim3> trace_blocks;
+  /// If set, it may add to each outcome before that is stored and compared, as a trace does.
+  std::function<void(const RecordedLaunch&, const Launch& as_run, Outcome&)> annotate;
   DeviceOptions device;  ///< How the device was opened.
   References references;
 };

@@ -6,17 +6,17 @@
 
 #include "base/progress.hpp"
 #include "base/text.hpp"
-#include "capture/snapshot/writer.hpp"
 #include "harness/data/element.hpp"
 #include "harness/launch/kernel_lookup.hpp"
 #include "harness/launch/workspace.hpp"
-#include "harness/model/failures.hpp"
 #include "replay/buffers/buffer_lookup.hpp"
 #include "replay/buffers/final_contents.hpp"
 #include "replay/diff/compare_launches.hpp"
-#include "replay/run/repeat.hpp"
-#include "replay/run/suspicions.hpp"
-#include "replay/run/workspace_launch.hpp"
+#include "replay/launch/repeat.hpp"
+#include "replay/launch/suspicions.hpp"
+#include "replay/launch/workspace_launch.hpp"
+#include "snapshot/format/writer.hpp"
+#include "snapshot/model/failures.hpp"
 
 namespace ptxstep {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "harness/spec/spec.hpp"
 #include "replay/diff/references.hpp"
-#include "replay/report/report.hpp"
+#include "replay/launch/repeat.hpp"
+#include "replay/result/report.hpp"
 #include "replay/run/outputs.hpp"
-#include "replay/run/repeat.hpp"
 
 namespace ptxstep {
 

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "harness/launch/module_facts.hpp"
-#include "harness/model/kernel_name.hpp"
+#include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
 

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "capture/snapshot/snapshot.hpp"
 #include "ptx/module_info.hpp"
+#include "snapshot/format/snapshot.hpp"
 
 namespace ptxstep {
 

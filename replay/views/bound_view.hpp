@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "harness/model/launch.hpp"
-#include "harness/model/view.hpp"
+#include "snapshot/model/launch.hpp"
+#include "snapshot/model/view.hpp"
 
 namespace ptxstep {
 

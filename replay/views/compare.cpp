@@ -19,8 +19,8 @@
 namespace ptxstep {
 namespace {
 
-constexpr std::uint64_t most_band_rows = 256 * kib;
-constexpr std::uint64_t least_slab_size = 4 * mib;
+constexpr std::uint64_t max_band_rows = 256 * kib;
+constexpr std::uint64_t min_slab_size = 4 * mib;
 
 /// What all the threads of one comparison share.
 struct ComparisonJob {
@@ -152,10 +152,10 @@ std::uint64_t rows_in_band(const BoundView& view) {
     return mib / size_of(view.view().type);
   }
   if (kind != ViewKind::RowMajor && kind != ViewKind::Csr) {
-    return most_band_rows;
+    return max_band_rows;
   }
   const std::uint64_t mean_row_length = divide_up(view.element_count(), view.rows());
-  return std::clamp<std::uint64_t>(mib / mean_row_length, 1, most_band_rows);
+  return std::clamp<std::uint64_t>(mib / mean_row_length, 1, max_band_rows);
 }
 
 ViewTile band_of(const BoundView& view, std::uint64_t band) {
@@ -168,7 +168,7 @@ Tally tally_by_bands(const ComparisonJob& job, std::uint64_t bands) {
   const Progress progress("comparing a buffer", bands, {}, [&] { return next_band.load(); });
   std::mutex mutex;
   Tally total;
-  parallel_for(std::min(bands, most_comparing_threads), most_comparing_threads, [&](std::size_t) {
+  parallel_for(std::min(bands, max_comparing_threads), max_comparing_threads, [&](std::size_t) {
     TileComparer comparer(job);
     for (std::uint64_t band = next_band++; band < bands; band = next_band++) {
       comparer.compare_tile(band_of(job.a, band));
@@ -195,7 +195,7 @@ Tally tally_by_slabs(const ComparisonJob& job, std::uint64_t bands, std::uint64_
     const std::uint64_t length = align_up(divide_up(end - first, slabs), per_page);
     std::vector<Tally> tallies(slabs);
     std::vector<RowSums> row_sums(slabs);
-    parallel_for(slabs, most_comparing_threads, [&](std::size_t slab) {
+    parallel_for(slabs, max_comparing_threads, [&](std::size_t slab) {
       TileComparer comparer(job);
       comparer.compare_tile(
           {whole.first_row, whole.end_row, first + slab * length, first + (slab + 1) * length});
@@ -221,7 +221,7 @@ Tally tally_view(const ComparisonJob& job) {
   const std::uint64_t band_size = a.element_count() * size_of(a.view().type) / bands;
   // Every slab walks all the runs of its band, which for a sparse view means reading its indices.
   const bool can_be_cut = !a.view().is_sparse() && !has_short_adjoining_rows(a.view());
-  const std::uint64_t slabs = std::min(band_size / least_slab_size, most_comparing_threads);
+  const std::uint64_t slabs = std::min(band_size / min_slab_size, max_comparing_threads);
   return can_be_cut && slabs > bands ? tally_by_slabs(job, bands, slabs)
                                      : tally_by_bands(job, bands);
 }
@@ -259,7 +259,7 @@ Coverage affordable_coverage(const BoundView& a, const Blob& b) {
     const Blob::Page* other =
         page.index >= first_page && page.index < end_page ? b.find_page(page.index) : nullptr;
     shared_bytes += other != nullptr && other->id == page.id ? page_size : 0;
-    if (shared_bytes > most_shared_bytes_read) {
+    if (shared_bytes > max_shared_bytes_read) {
       return Coverage::DifferingPages;
     }
   }

@@ -66,9 +66,9 @@ enum class Coverage {
   DifferingPages,
 };
 
-constexpr std::uint64_t most_comparing_threads = 16;
+constexpr std::uint64_t max_comparing_threads = 16;
 /// Reading this much of what both sides share takes a few milliseconds.
-constexpr std::uint64_t most_shared_bytes_read = 16 * mib;
+constexpr std::uint64_t max_shared_bytes_read = 16 * mib;
 
 /// Everything, unless the view spans more shared pages than are worth reading.
 Coverage affordable_coverage(const BoundView& a, const Blob& b);

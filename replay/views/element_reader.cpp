@@ -31,10 +31,10 @@ void ElementReader::load_band(std::uint64_t first_row, std::uint64_t rows) {
 }
 
 ByteSpan ElementReader::at(Coordinates place) {
-  constexpr std::uint64_t most_band_bytes = 32 * mib;
+  constexpr std::uint64_t max_band_bytes = 32 * mib;
   const View& view = view_.view();
   const std::size_t size = size_of(view.type);
-  const std::uint64_t rows_that_fit = most_band_bytes / size / view_.columns();
+  const std::uint64_t rows_that_fit = max_band_bytes / size / view_.columns();
   if (view.is_vector() || view.kind == ViewKind::RowMajor || rows_that_fit < 2) {
     return read_directly(place);
   }

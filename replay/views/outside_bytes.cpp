@@ -66,7 +66,7 @@ std::uint64_t OutsideBytes::finish(std::uint64_t inside, const PageRewriter& rew
     std::erase_if(rest, [&](std::uint64_t index) {
       return index >= is_counted_.size() || is_counted_[index];
     });
-    parallel_for(divide_up(rest.size(), pages_in_a_task), most_comparing_threads,
+    parallel_for(divide_up(rest.size(), pages_in_a_task), max_comparing_threads,
                  [&](std::size_t task) {
                    PagePair pages(a_, b_, rewrite);
                    const std::size_t end = std::min((task + 1) * pages_in_a_task, rest.size());

@@ -45,16 +45,16 @@ void print_text_gap(std::ostream& out, const ShownPositions& shown, std::string_
 }
 
 void print_vector_text(std::ostream& out, const BoundView& view, const PrintOptions& options) {
-  constexpr std::uint64_t most_per_line = 8;
+  constexpr std::uint64_t max_per_line = 8;
   ShownPositions shown = choose_shown(view.rows(), 256, 64, options);
-  shown.gap_end = align_up(shown.gap_end, most_per_line);
+  shown.gap_end = align_up(shown.gap_end, max_per_line);
   ElementReader reader(view);
   const auto text_at = [&](std::uint64_t i) {
     return format_element(view.view().type, reader.at({.row = i}));
   };
   std::size_t width = 0;
   shown.for_each([&](std::uint64_t i) { width = std::max(width, text_at(i).size()); });
-  std::uint64_t per_line = most_per_line;
+  std::uint64_t per_line = max_per_line;
   while (per_line > 1 && per_line * (width + 2) > 88) {
     per_line /= 2;
   }

@@ -5,8 +5,8 @@
 
 #include <sys/resource.h>
 
-#include "capture/snapshot/snapshot.hpp"
-#include "capture/snapshot/writer.hpp"
+#include "snapshot/format/snapshot.hpp"
+#include "snapshot/format/writer.hpp"
 #include "tests/support/checks.hpp"
 
 namespace ptxstep::test {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "capture/snapshot/snapshot.hpp"
 #include "capture/supervisor/kernel_filter.hpp"
+#include "snapshot/format/snapshot.hpp"
 #include "tests/support/checks.hpp"
 
 namespace ptxstep {

@@ -37,7 +37,7 @@ COMMANDS = re.findall(r"^  ([a-z]+)  ", help_of(), re.M)
 
 
 def test_help_lists_every_command():
-    declared = re.findall(r"(\w+)_command_line\(\);", (ROOT / "cli/command.hpp").read_text())
+    declared = re.findall(r"(\w+)_command_line\(\);", (ROOT / "cli/common/command.hpp").read_text())
     assert sorted(COMMANDS) == sorted(declared)
 
 

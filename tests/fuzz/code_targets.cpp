@@ -2,8 +2,9 @@
 
 #include "base/text.hpp"
 #include "harness/compile/source_text.hpp"
-#include "harness/device.hpp"
+#include "harness/device/device.hpp"
 #include "harness/launch/module_facts.hpp"
+#include "harness/open_device.hpp"
 #include "ptx/analysis/kernel_digest.hpp"
 #include "ptx/container/cubin.hpp"
 #include "ptx/container/fatbin.hpp"

@@ -42,9 +42,9 @@ def fuzz(folder, target, *words):
 
 
 def short_run(folder, target):
-    most_seeds, changed = EFFORT.get(target, USUAL_EFFORT)
+    max_seeds, changed = EFFORT.get(target, USUAL_EFFORT)
     seeds = SEEDS[target]()
-    seeds = random.Random(0).sample(seeds, min(most_seeds, len(seeds)))
+    seeds = random.Random(0).sample(seeds, min(max_seeds, len(seeds)))
     write_seeds(seeds, folder / "seeds")
     names = ",".join(str(path) for path in sorted((folder / "seeds").iterdir()))
     # With no coverage to go by, libFuzzer would drop the seeds. What it learns from comparisons

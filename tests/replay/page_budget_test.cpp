@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
-#include "replay/html/budget.hpp"
-#include "replay/html/page_data.hpp"
+#include "report/html/budget.hpp"
+#include "report/html/page_data.hpp"
 
 namespace ptxstep::html {
 namespace {

@@ -1,6 +1,6 @@
 // Runs that disagree, on a device that is told what each run gives.
 
-#include "replay/run/repeat.hpp"
+#include "replay/launch/repeat.hpp"
 
 #include <doctest/doctest.h>
 

@@ -3,12 +3,12 @@
 #include <random>
 #include <sstream>
 
-#include "capture/snapshot/packing.hpp"
-#include "capture/snapshot/writer.hpp"
 #include "harness/data/element.hpp"
 #include "harness/data/npy.hpp"
 #include "harness/data/table.hpp"
 #include "replay/views/print.hpp"
+#include "snapshot/format/packing.hpp"
+#include "snapshot/format/writer.hpp"
 #include "tests/support/checks.hpp"
 
 namespace ptxstep::test {

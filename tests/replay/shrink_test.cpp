@@ -1,11 +1,12 @@
-#include "replay/shrink/shrink.hpp"
+#include "investigate/shrink/shrink.hpp"
 
 #include <random>
 #include <set>
 
-#include "capture/snapshot/writer.hpp"
 #include "harness/gpu/block_guard.hpp"
-#include "replay/shrink/data.hpp"
+#include "harness/open_device.hpp"
+#include "replay/cut/data.hpp"
+#include "snapshot/format/writer.hpp"
 #include "tests/support/checks.hpp"
 
 namespace ptxstep::shrink {

@@ -1,4 +1,4 @@
-#include "replay/step/source/source_diff.hpp"
+#include "investigate/step/source/source_diff.hpp"
 
 #include <algorithm>
 #include <array>
@@ -7,9 +7,9 @@
 #include <doctest/doctest.h>
 
 #include "base/text.hpp"
-#include "replay/step/source/dependence.hpp"
-#include "replay/step/source/equivalence.hpp"
-#include "replay/step/source/subsequence.hpp"
+#include "investigate/step/source/dependence.hpp"
+#include "investigate/step/source/equivalence.hpp"
+#include "investigate/step/source/subsequence.hpp"
 
 namespace ptxstep::test {
 namespace {

@@ -8,9 +8,9 @@
 
 #include "base/text.hpp"
 #include "harness/compile/ptxas.hpp"
+#include "investigate/sweep/liberties.hpp"
+#include "investigate/sweep/verdict.hpp"
 #include "ptx/syntax/parser.hpp"
-#include "replay/sweep/liberties.hpp"
-#include "replay/sweep/verdict.hpp"
 
 namespace ptxstep::sweep {
 namespace {

@@ -79,9 +79,9 @@ def floats(seed, exponent_bits, fraction_bits, spread):
     dropped = max(fraction_bits - spread.kept_bits, 0)
     fractions = random_bytes(seed + " fraction", STRETCH_BYTES).view(word).astype(np.uint64)
     bits = exponents << fraction_bits | fractions % (1 << fraction_bits) >> dropped << dropped
-    infinity, least_normal = top << fraction_bits, 1 << fraction_bits
-    nans = [infinity + 1, infinity + least_normal // 2 + 1, infinity + least_normal - 1]
-    edges = np.array([0, 1, least_normal, infinity - 1, infinity, infinity, *nans], np.uint64)
+    infinity, min_normal = top << fraction_bits, 1 << fraction_bits
+    nans = [infinity + 1, infinity + min_normal // 2 + 1, infinity + min_normal - 1]
+    edges = np.array([0, 1, min_normal, infinity - 1, infinity, infinity, *nans], np.uint64)
     bits = np.where(dice[2] < spread.edges, edges[dice[0] % len(edges)], bits)
     bits[dice[2] >= 256 - spread.zeros] = 0
     signs = (dice[3] < spread.negatives).astype(np.uint64)

@@ -101,10 +101,10 @@ void lower_commit_group(Decoder& d, Asynchrony kind) {
   d.emit(run_commit_async_group, {}).modes.set_variant(kind);
 }
 
-void lower_wait_group(Decoder& d, Asynchrony kind, std::uint32_t most_pending) {
+void lower_wait_group(Decoder& d, Asynchrony kind, std::uint32_t max_pending) {
   Op& op = d.emit(run_wait_async_group, {});
   op.modes.set_variant(kind);
-  op.target = most_pending;
+  op.target = max_pending;
 }
 
 }  // namespace ptxstep::ptx

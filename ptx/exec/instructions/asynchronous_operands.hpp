@@ -45,6 +45,6 @@ void for_each_recipient(std::optional<std::uint16_t> mask, std::uint64_t destina
 }
 
 void lower_commit_group(Decoder& d, Asynchrony kind);
-void lower_wait_group(Decoder& d, Asynchrony kind, std::uint32_t most_pending);
+void lower_wait_group(Decoder& d, Asynchrony kind, std::uint32_t max_pending);
 
 }  // namespace ptxstep::ptx

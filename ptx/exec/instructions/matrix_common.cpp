@@ -184,7 +184,7 @@ Metadata next_metadata(Decoder& d, const Product& product) {
   return {slot, static_cast<unsigned>(next_constant(d, 0, selector_count(product) - 1))};
 }
 
-void emit_warp_meeting(Decoder& d) {
+void emit_warp_convergence(Decoder& d) {
   // The variant keeps it from being taken for a bar.warp.sync that other lanes wait at.
   d.emit(do_nothing, {d.constant(Type::B32, all_lanes)}, {.variant = 1}).flow = Flow::Collective;
 }
@@ -196,7 +196,7 @@ std::uint32_t keep_operands(Decoder& d, Operands operands) {
 }
 
 void emit_product(Decoder& d, Operands operands) {
-  emit_warp_meeting(d);
+  emit_warp_convergence(d);
   d.emit(run_register_product, {}).target = keep_operands(d, std::move(operands));
 }
 

@@ -38,7 +38,7 @@ std::int64_t next_constant(Decoder& d, std::int64_t least, std::int64_t greatest
 Metadata next_metadata(Decoder& d, const Product& product);
 
 /// Makes the warp's lanes wait for one another, so that they run the next op together.
-void emit_warp_meeting(Decoder& d);
+void emit_warp_convergence(Decoder& d);
 /// Returns the `target` by which an op finds the operands.
 std::uint32_t keep_operands(Decoder& d, Operands operands);
 /// Emits a product whose operands are all in registers.

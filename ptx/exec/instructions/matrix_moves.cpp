@@ -84,7 +84,7 @@ void lower_ldmatrix(Decoder& d) {
     tiles.push_back(d.destination(operand, Type::B32));
   }
   const Address address = next_address(d, modes.space);
-  matrix::emit_warp_meeting(d);
+  matrix::emit_warp_convergence(d);
   emit_access(d, matrix::run_ldmatrix, address, tiles, modes);
 }
 
@@ -95,7 +95,7 @@ void lower_stmatrix(Decoder& d) {
   for (const Operand& operand : next_elements(d, modes.count)) {
     tiles.push_back(d.source(operand, Type::B32));
   }
-  matrix::emit_warp_meeting(d);
+  matrix::emit_warp_convergence(d);
   emit_access(d, matrix::run_stmatrix, address, tiles, modes);
 }
 
@@ -106,7 +106,7 @@ void lower_movmatrix(Decoder& d) {
   d.take_type({Type::B16});
   const Slot result = d.destination(Type::B32);
   const Slot tile = d.source(Type::B32);
-  matrix::emit_warp_meeting(d);
+  matrix::emit_warp_convergence(d);
   d.emit(matrix::run_movmatrix, {result, tile});
 }
 

@@ -79,11 +79,11 @@ void run_warpgroup_departure(const Op& op, Warp& warp, LaneMask lanes) {
 
 /// After this wait, one thread may hand back what all four warps read. So they must all be here.
 void lower_wgmma_wait(Decoder& d) {
-  const auto most_pending = static_cast<std::uint32_t>(next_constant(d, 0, INT32_MAX));
+  const auto max_pending = static_cast<std::uint32_t>(next_constant(d, 0, INT32_MAX));
   const Slot barrier = d.temporary(Type::U32);
   const Slot threads = d.constant(Type::U32, std::uint64_t{warps_per_group} * warp_size);
-  emit_warp_meeting(d);
-  d.emit(run_wgmma_wait, {barrier}).target = most_pending;
+  emit_warp_convergence(d);
+  d.emit(run_wgmma_wait, {barrier}).target = max_pending;
   d.emit(Flow::Barrier, {barrier, threads}).modes.set_variant(BarrierKind::Warpgroup);
   d.emit(run_warpgroup_departure, {});
 }
@@ -148,7 +148,7 @@ void lower_wgmma_product(Decoder& d) {
     operands.transposes_a = operands.a.slots.empty() && next_constant(d, 0, 1) != 0;
     operands.transposes_b = next_constant(d, 0, 1) != 0;
   }
-  emit_warp_meeting(d);
+  emit_warp_convergence(d);
   d.emit(run_wgmma, {a, b, adds}).target = keep_operands(d, std::move(operands));
 }
 
@@ -163,7 +163,7 @@ void lower_wgmma(Decoder& d) {
     matrix::lower_wgmma_wait(d);
   } else {
     const bool commits = d.take_one_of({"fence", "commit_group"}) == 1;
-    matrix::emit_warp_meeting(d);
+    matrix::emit_warp_convergence(d);
     d.emit(commits ? matrix::run_wgmma_commit : matrix::require_whole_warp, {});
   }
 }
@@ -176,7 +176,7 @@ void lower_setmaxnreg(Decoder& d) {
   if (matrix::next_constant(d, 24, 256) % 8 != 0) {
     d.invalid("the count must be a multiple of 8");
   }
-  matrix::emit_warp_meeting(d);
+  matrix::emit_warp_convergence(d);
   d.emit(matrix::require_whole_warp, {});
 }
 

@@ -136,7 +136,7 @@ void lower_transfer(Decoder& d, Role role, bool is_load) {
       (form.crosses_lines ? form.lines : form.length) * cell_bits(element) / bits_of(element);
   const Slot stride =
       d.operands_left() != 0 ? d.source(Type::U32) : d.constant(Type::U32, dense_stride);
-  emit_warp_meeting(d);
+  emit_warp_convergence(d);
   emit_access(d, is_load ? run_wmma_load : run_wmma_store, address, {stride}, {}).target =
       keep_operands(d, std::move(form));
 }

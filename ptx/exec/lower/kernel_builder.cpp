@@ -54,9 +54,9 @@ Slot KernelBuilder::new_slot(Type type) {
     return std::exchange(next_predicate_, next_predicate_ + sizeof(LaneMask));
   }
   const auto slot = static_cast<Slot>(output_.registers.size());
-  if (slot > most_register_bytes) {
+  if (slot > max_register_bytes) {
     throw UnsupportedError("{}: {} needs more than {} of registers for each warp",
-                           module_.file_name, output_.info.name, format_size(most_register_bytes));
+                           module_.file_name, output_.info.name, format_size(max_register_bytes));
   }
   output_.registers.resize(slot + (width_of(type) == 8 ? 2 : 1) * register_row_bytes);
   next_predicate_ = type == Type::Pred ? slot + sizeof(LaneMask) : next_predicate_;

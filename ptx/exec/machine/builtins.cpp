@@ -13,7 +13,7 @@ namespace ptxstep::ptx {
 namespace {
 
 constexpr std::size_t longest_string = 64 * kib;
-constexpr std::size_t most_printed_bytes = 64 * mib;
+constexpr std::size_t max_printed_bytes = 64 * mib;
 
 const CallSite& call_site_of(const Site& site) {
   return site.warp.block->launch->kernel->call_sites[site.op.target];
@@ -64,7 +64,7 @@ class DevicePrinter {
       : site_(site), rest_(format), next_argument_(arguments) {}
 
   void print(std::string& out) {
-    while (!rest_.empty() && out.size() < most_printed_bytes) {
+    while (!rest_.empty() && out.size() < max_printed_bytes) {
       out += take(rest_.find('%'));
       out += rest_.empty() ? "" : convert();
     }

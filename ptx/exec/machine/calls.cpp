@@ -11,7 +11,7 @@ namespace {
 
 /// Even a function with no frame uses up some stack, so that endless recursion ends.
 constexpr std::uint64_t call_overhead = 16;
-constexpr std::uint64_t most_saved_registers = 256 * kib;
+constexpr std::uint64_t max_saved_registers = 256 * kib;
 
 const LoweredFunction& callee_at(const Site& site, const LoweredKernel& kernel) {
   const auto address = site.warp.get<std::uint64_t>(site.op.slots[0], site.lane);
@@ -61,7 +61,7 @@ void enter_function(Warp& warp, Path& path) {
   }
   const std::uint64_t frame = align_up(stack_size + call_overhead, callee.frame_alignment);
   if (frame + callee.frame_size > largest_stack ||
-      warp.saved_registers[site.lane].size() > most_saved_registers) {
+      warp.saved_registers[site.lane].size() > max_saved_registers) {
     raise_fault(site, FindingKind::OutOfBounds,
                 fmt::format("the stack overflows after {}", counted(path.calls.size(), "call")));
   }

@@ -141,7 +141,7 @@ Cluster::Round Cluster::run_round() {
 
 Cluster::Status Cluster::run(StopSignal& stop) {
   // One that polls and writes too is probably at work, but must not hold the host for ever.
-  constexpr int most_polling_rounds = 256;
+  constexpr int max_polling_rounds = 256;
   constexpr unsigned rounds_between_looks_at_the_clock = 16;
   state_.polling_rounds = 0;
   while (!stop.is_raised()) {
@@ -160,7 +160,7 @@ Cluster::Status Cluster::run(StopSignal& stop) {
     if (!round.has_run) {
       throw Fault(describe_deadlock(state_));
     }
-    if (round.is_polling && (!has_written || ++state_.polling_rounds == most_polling_rounds)) {
+    if (round.is_polling && (!has_written || ++state_.polling_rounds == max_polling_rounds)) {
       return Status::Stalled;
     }
     if (launch_.chance != nullptr) {

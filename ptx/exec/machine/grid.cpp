@@ -100,10 +100,10 @@ RunResult run_on_threads(const LaunchState& launch, std::uint64_t count,
 }  // namespace
 
 RunResult run_grid(const LaunchState& launch, const RunOptions& options) {
-  constexpr std::uint64_t most_threads = 1024;
+  constexpr std::uint64_t max_threads = 1024;
   const std::uint64_t wanted = options.threads != 0 ? options.threads : usable_cores();
   const std::uint64_t count =
-      std::min({wanted, ClusterQueue(launch.place, options.blocks).size(), most_threads});
+      std::min({wanted, ClusterQueue(launch.place, options.blocks).size(), max_threads});
   if (count == 1 || launch.kernel->needs_block_order || launch.observer != nullptr ||
       launch.chance != nullptr) {
     return run_on_threads(launch, 1, options);
@@ -119,7 +119,7 @@ RunResult run_grid(const LaunchState& launch, const RunOptions& options) {
   return in_order.fault && in_order.fault->kind == FindingKind::Hang ? result : in_order;
 }
 
-std::uint64_t most_resident_blocks(const Dim3& block_size, std::uint32_t multiprocessors) {
+std::uint64_t max_resident_blocks(const Dim3& block_size, std::uint32_t multiprocessors) {
   const std::uint64_t warps = divide_up(block_size.volume(), warp_size);
   return multiprocessors * std::min<std::uint64_t>(64 / warps, 32);
 }

@@ -9,6 +9,6 @@ namespace ptxstep::ptx {
 RunResult run_grid(const LaunchState& launch, const RunOptions& options);
 
 /// As many blocks as that many of an H100's multiprocessors can hold, whatever their registers.
-std::uint64_t most_resident_blocks(const Dim3& block_size, std::uint32_t multiprocessors);
+std::uint64_t max_resident_blocks(const Dim3& block_size, std::uint32_t multiprocessors);
 
 }  // namespace ptxstep::ptx

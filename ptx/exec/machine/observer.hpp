@@ -30,7 +30,7 @@ struct Accesses {
 
 /// Is told of all that a launch does. An observed launch runs on one host thread.
 ///
-/// A `meeting` names something that threads synchronise through, by any host address that is its
+/// A `barrier` names something that threads synchronise through, by any host address that is its
 /// own: that of an mbarrier's bytes, say.
 class Observer {
  public:
@@ -58,11 +58,11 @@ class Observer {
   virtual void arrive_at_barrier(Warp& /*warp*/, std::uint32_t /*number*/) {}
   virtual void release_barrier(BlockState& /*block*/, std::uint32_t /*number*/) {}
 
-  /// What the thread did so far comes before whatever follows the meeting's present phase.
-  virtual void arrive(const Site& /*site*/, const void* /*meeting*/) {}
-  virtual void end_phase(const void* /*meeting*/) {}
+  /// What the thread did so far comes before whatever follows the barrier's present phase.
+  virtual void arrive(const Site& /*site*/, const void* /*barrier*/) {}
+  virtual void end_phase(const void* /*barrier*/) {}
   /// The thread has seen a phase end.
-  virtual void depart(const Site& /*site*/, const void* /*meeting*/) {}
+  virtual void depart(const Site& /*site*/, const void* /*barrier*/) {}
 
   /// Bytes have been copied unchanged, between places that were located for this instruction.
   virtual void copy(const Site& /*site*/, const std::byte* /*to*/, const std::byte* /*from*/,
@@ -70,10 +70,10 @@ class Observer {
   /// The thread's asynchronous accesses of that kind since its last commit become a group.
   virtual void commit_group(const Site& /*site*/, Asynchrony /*kind*/) {}
   virtual void wait_for_groups(const Site& /*site*/, Asynchrony /*kind*/,
-                               std::uint32_t /*most_pending*/) {}
-  /// The thread's asynchronous accesses of that kind so far end before the meeting's phase does.
+                               std::uint32_t /*max_pending*/) {}
+  /// The thread's asynchronous accesses of that kind so far end before the barrier's phase does.
   virtual void signal_when_done(const Site& /*site*/, Asynchrony /*kind*/,
-                                const void* /*meeting*/) {}
+                                const void* /*barrier*/) {}
 
   /// What a thread that seems to hang is polling, if anything. It may move `hang` to the poll.
   virtual std::string describe_polling(const Site& /*site*/, Finding* /*hang*/) { return {}; }

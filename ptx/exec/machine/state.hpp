@@ -163,7 +163,7 @@ inline std::uint8_t lane_width(Type type) {
 }
 
 /// After the barriers that a program can name comes one for each warpgroup. An observer is told of
-/// such a one only as a meeting, at its address.
+/// such a one only as a phased barrier, at its address.
 constexpr std::uint32_t named_barrier_count = 16;
 
 struct Barrier {

@@ -77,7 +77,7 @@ std::string describe_waiters(const Waiters& group, bool names_block) {
                      group.count == 1 ? "waits" : "wait", awaited_by(group), place_of(place));
 }
 
-constexpr std::size_t most_groups_named = 6;
+constexpr std::size_t max_groups_named = 6;
 
 }  // namespace
 
@@ -90,7 +90,7 @@ Finding describe_deadlock(ClusterState& cluster) {
     parts.push_back(describe_waiters(group, cluster.blocks.size() > 1));
   }
   return finding_at(groups.front().first, FindingKind::Barrier,
-                    "deadlock: " + join_at_most(parts, "; ", most_groups_named));
+                    "deadlock: " + join_at_most(parts, "; ", max_groups_named));
 }
 
 Finding describe_hang(std::span<ClusterState* const> clusters, std::string_view how_it_is_known) {
@@ -112,7 +112,7 @@ Finding describe_hang(std::span<ClusterState* const> clusters, std::string_view 
       parts.push_back(std::move(part));
     }
   }
-  hang.message += parts.empty() ? "" : ": " + join_at_most(parts, "; ", most_groups_named);
+  hang.message += parts.empty() ? "" : ": " + join_at_most(parts, "; ", max_groups_named);
   return hang;
 }
 

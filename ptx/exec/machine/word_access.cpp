@@ -89,7 +89,7 @@ PTXSTEP_WIDE_VECTORS inline __m256i narrow_offsets(const std::byte* bases, std::
 }
 
 /// The lowest of eight unsigned numbers.
-PTXSTEP_WIDE_VECTORS inline std::uint32_t least_of(__m256i numbers) {
+PTXSTEP_WIDE_VECTORS inline std::uint32_t min_of(__m256i numbers) {
   __m128i lowest =
       _mm_min_epu32(_mm256_castsi256_si128(numbers), _mm256_extracti128_si256(numbers, 1));
   lowest = _mm_min_epu32(lowest, _mm_shuffle_epi32(lowest, 0x4E));
@@ -98,7 +98,7 @@ PTXSTEP_WIDE_VECTORS inline std::uint32_t least_of(__m256i numbers) {
 }
 
 PTXSTEP_WIDE_VECTORS inline std::uint32_t greatest_of(__m256i numbers) {
-  return ~least_of(_mm256_xor_si256(numbers, _mm256_set1_epi32(-1)));
+  return ~min_of(_mm256_xor_si256(numbers, _mm256_set1_epi32(-1)));
 }
 
 PTXSTEP_WIDE_VECTORS inline void tell_of_words(const Op& op, Warp& warp, LaneMask lanes,
@@ -135,7 +135,7 @@ PTXSTEP_WIDE_VECTORS inline void tell_of_words(const Op& op, Warp& warp, LaneMas
        .host = stretch.host - skipped,
        .first_offset = skipped + first_offset,
        .distances = &distances,
-       .range = {skipped + least_of(lowest), skipped + greatest_of(highest) + 4},
+       .range = {skipped + min_of(lowest), skipped + greatest_of(highest) + 4},
        .is_consecutive = lanes == all_lanes && _mm256_testz_si256(astray, astray) != 0});
 }
 

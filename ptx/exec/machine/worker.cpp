@@ -98,8 +98,8 @@ void Worker::run_clusters() {
 
 bool Worker::admit() {
   const ThreadPlace& place = launch_.place;
-  const std::uint64_t most = divide_up(
-      most_resident_blocks(place.block_size, place.multiprocessors), place.cluster_size.volume());
+  const std::uint64_t most = divide_up(max_resident_blocks(place.block_size, place.multiprocessors),
+                                       place.cluster_size.volume());
   if (!resident_.empty() && resident_.size() >= std::min(most, room())) {
     return false;
   }
@@ -131,7 +131,7 @@ std::uint64_t Worker::room() const {
 /// A state that comes round again, while memory stays as it is, will do so for ever. A loop that
 /// counts its polls never repeats, so an observed launch is also given up after very many.
 void Worker::watch_for_endless_polling() {
-  constexpr std::uint64_t most_observed_rounds = 4096;
+  constexpr std::uint64_t max_observed_rounds = 4096;
   ++idle_rounds_;
   // Under a seed the order of turns is part of the state, and never repeats.
   if (launch_.chance == nullptr && idle_rounds_ >= 4) {
@@ -147,7 +147,7 @@ void Worker::watch_for_endless_polling() {
     remembered_state_ = std::has_single_bit(idle_rounds_) ? state : remembered_state_;
   }
   if ((launch_.observer != nullptr || launch_.chance != nullptr) &&
-      idle_rounds_ == most_observed_rounds) {
+      idle_rounds_ == max_observed_rounds) {
     throw Fault(hang("it has polled a million times while nothing changed"));
   }
 }

@@ -10,7 +10,7 @@ namespace ptxstep::ptx::math {
 
 constexpr float subnormal_scale = 0x1p24F;
 
-inline bool is_below_normal(float a) { return std::fabs(a) < least_normal_single; }
+inline bool is_below_normal(float a) { return std::fabs(a) < min_normal_single; }
 
 // These bring a divisor to where the unit can take its reciprocal.
 inline float large_divisor_scale(float divisor) {

@@ -15,7 +15,7 @@ namespace ptxstep::ptx::math {
 template <typename T>
 using BitsOf = std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>;
 
-constexpr float least_normal_single = std::numeric_limits<float>::min();
+constexpr float min_normal_single = std::numeric_limits<float>::min();
 
 /// `result` with the GPU's choice of NaN in place of the host's. The operands come in the order in
 /// which f64 arithmetic prefers their NaNs.
@@ -126,7 +126,7 @@ inline float zero_if(bool is_zero, float a) {
   return std::bit_cast<float>(std::bit_cast<std::uint32_t>(a) & (is_zero ? 1U << 31 : UINT32_MAX));
 }
 
-inline float flushed_single(float a) { return zero_if(std::fabs(a) < least_normal_single, a); }
+inline float flushed_single(float a) { return zero_if(std::fabs(a) < min_normal_single, a); }
 
 /// `Function` with its subnormal operands and result made zero.
 template <auto Function, typename = decltype(Function)>
@@ -142,8 +142,8 @@ struct Flushing<Function, float (*)(Floats...)> {
 /// .ftz also takes a result that reaches the least normal number only because subnormal numbers
 /// are coarse. Twice the result has all its digits, and so tells them apart.
 inline float flushed_product(float result, float doubled) {
-  const float judged = std::fabs(result) == least_normal_single ? doubled : 2 * result;
-  return zero_if(std::fabs(judged) < 2 * least_normal_single, result);
+  const float judged = std::fabs(result) == min_normal_single ? doubled : 2 * result;
+  return zero_if(std::fabs(judged) < 2 * min_normal_single, result);
 }
 
 inline float flushing_multiply(float a, float b) {

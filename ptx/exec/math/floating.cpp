@@ -45,10 +45,10 @@ double evaluate_rounding(RealFunction function, double a, double b, double c, Ro
 /// .ftz judges a result as it would be rounded if exponents had no lower limit.
 bool is_tiny(double value, const Modes& modes) {
   const FloatFormat format = format_of(modes.type);
-  const double least_normal = decode_float(1U << format.fraction_bits, format);
-  return std::fabs(value) < least_normal &&
+  const double min_normal = decode_float(1U << format.fraction_bits, format);
+  return std::fabs(value) < min_normal &&
          std::fabs(decode_float(encode_float(2 * value, format, modes.rounding), format)) <
-             2 * least_normal;
+             2 * min_normal;
 }
 
 std::uint64_t on_halves(Scalar function, const Sources& in, Modes modes) {

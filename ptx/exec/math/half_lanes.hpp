@@ -11,7 +11,7 @@ constexpr std::uint32_t half_nan = 0x7FFF;
 
 struct Half {
   static constexpr std::uint32_t infinity = 0x7C00;
-  static constexpr std::uint32_t least_normal = 0x0400;
+  static constexpr std::uint32_t min_normal = 0x0400;
   static constexpr std::uint32_t extra_bias = 112U << 23;
   /// Beside one half, the last digit of an f32 is worth the least subnormal f16.
   static constexpr std::uint32_t one_half = 0x3F000000;
@@ -21,7 +21,7 @@ struct Half {
     const float subnormal = std::bit_cast<float>(one_half + magnitude) - 0.5F;
     const std::uint32_t normal = (magnitude << 13) + (magnitude < infinity ? 1 : 2) * extra_bias;
     return std::bit_cast<float>(
-        (magnitude < least_normal ? std::bit_cast<std::uint32_t>(subnormal) : normal) |
+        (magnitude < min_normal ? std::bit_cast<std::uint32_t>(subnormal) : normal) |
         (bits & 0x8000) << 16);
   }
 

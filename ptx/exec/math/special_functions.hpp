@@ -32,12 +32,12 @@ constexpr float not_a_number = std::bit_cast<float>(f32_nan);
 
 /// The squarer leaves out the partial products below 2^19, so an offset's two low bits never count.
 inline constexpr auto truncated_squares = [] {
-  constexpr int least_weight = 19;
+  constexpr int min_weight = 19;
   std::array<std::uint16_t, 1U << (offset_bits - 2)> squares{};
   for (int top = 2; top < offset_bits; ++top) {
-    const std::uint32_t with_itself = 2 * top >= least_weight ? 1U << (2 * top - least_weight) : 0;
+    const std::uint32_t with_itself = 2 * top >= min_weight ? 1U << (2 * top - min_weight) : 0;
     for (std::uint32_t rest = 0; rest < 1U << top; rest += 4) {
-      const std::uint32_t with_rest = rest >> (least_weight - 1 - top);
+      const std::uint32_t with_rest = rest >> (min_weight - 1 - top);
       squares[(1U << top | rest) >> 2] =
           static_cast<std::uint16_t>(squares[rest >> 2] + with_itself + with_rest);
     }

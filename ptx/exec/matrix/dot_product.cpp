@@ -14,7 +14,7 @@ using StripIntegers = std::array<std::int32_t, strip_width>;
 constexpr std::int32_t zero_exponent = -1000;
 constexpr std::int32_t not_finite_exponent = 10000;
 /// The adder aligns to no lower exponent than this, however small its addends are.
-constexpr std::int32_t least_alignment = -133;
+constexpr std::int32_t min_alignment = -133;
 /// So many aligned products fit in 32 bits.
 constexpr std::size_t terms_per_subtotal = 8;
 
@@ -25,7 +25,7 @@ Strip unpack_strip(const std::uint64_t* cells, std::size_t step, Element element
   const auto bias = static_cast<std::int32_t>(top / 2);
   const std::uint32_t fraction_mask = ((1U << format.fraction_bits) - 1)
                                       << (23 - format.fraction_bits);
-  const std::uint32_t least_not_finite = format.has_infinity ? 0 : fraction_mask;
+  const std::uint32_t min_not_finite = format.has_infinity ? 0 : fraction_mask;
   std::array<std::uint32_t, strip_width> words;
   for (std::size_t j = 0; j < strip_width; ++j) {
     words[j] = static_cast<std::uint32_t>(cells[j * step]);
@@ -42,7 +42,7 @@ Strip unpack_strip(const std::uint64_t* cells, std::size_t step, Element element
     std::int32_t exponent = std::max(static_cast<std::int32_t>(field), 1) - bias;
     exponent = (field | fraction) == 0 ? zero_exponent : exponent;
     strip.exponents[j] =
-        (field << 23 | fraction) >= (top << 23 | least_not_finite) ? not_finite_exponent : exponent;
+        (field << 23 | fraction) >= (top << 23 | min_not_finite) ? not_finite_exponent : exponent;
   }
   return strip;
 }
@@ -99,7 +99,7 @@ void add_fused(const Adder& adder, std::span<const Term> terms, const Strip* row
                                           : unpack_strip(sums.data(), 1, Element::F32);
   StripIntegers greatest;
   for (std::size_t j = 0; j < strip_width; ++j) {
-    greatest[j] = std::max(starts.exponents[j], least_alignment);
+    greatest[j] = std::max(starts.exponents[j], min_alignment);
   }
   for (const Term& term : terms) {
     for (std::size_t j = 0; j < strip_width; ++j) {

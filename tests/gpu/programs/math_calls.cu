@@ -5,7 +5,7 @@
 #include <random>
 
 constexpr int count = 8192;
-constexpr int most_results = 8;
+constexpr int max_results = 8;
 
 template <typename Real>
 __device__ void store(Real* out, std::initializer_list<Real> results) {
@@ -68,8 +68,8 @@ void launch(void (*kernel)(const Real*, const Real*, Real*)) {
     cudaMemcpy(input, values, sizeof values, cudaMemcpyHostToDevice);
   }
   Real* out = nullptr;
-  cudaMalloc(&out, most_results * count * sizeof(Real));
-  cudaMemset(out, 0, most_results * count * sizeof(Real));
+  cudaMalloc(&out, max_results * count * sizeof(Real));
+  cudaMemset(out, 0, max_results * count * sizeof(Real));
   kernel<<<count / 256, 256>>>(inputs[0], inputs[1], out);
 }
 

@@ -20,7 +20,7 @@ int device_attribute(CUdevice_attribute attribute) {
     case CU_DEVICE_ATTRIBUTE_WARP_SIZE:
       return ptx::warp_size;
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
-      return most_threads_in_block;
+      return max_threads_in_block;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK:
       return usual_shared_limit;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:

@@ -7,7 +7,7 @@ namespace ptxstep::stand_in {
 
 constexpr int device_architecture = 90;
 constexpr std::uint64_t device_memory_size = 16 * gib;
-constexpr int most_threads_in_block = 1024;
+constexpr int max_threads_in_block = 1024;
 constexpr int usual_shared_limit = 48 * kib;
 constexpr int highest_shared_limit = 227 * kib;
 

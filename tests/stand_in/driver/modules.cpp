@@ -42,12 +42,12 @@ CUmodule load_module(const void* image) {
   CUmodule handle = the<Modules>().add(module);
   place_variables(*module, info.variables);
   for (const ptx::KernelInfo& kernel : info.kernels) {
-    const auto most_threads = static_cast<int>(kernel.max_threads.value_or(most_threads_in_block));
+    const auto max_threads = static_cast<int>(kernel.max_threads.value_or(max_threads_in_block));
     module->functions[kernel.name] = the<Functions>().add(std::make_shared<Function>(
         Function{handle,
                  code,
                  kernel,
-                 {{CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, most_threads},
+                 {{CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, max_threads},
                   {CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, usual_shared_limit},
                   {CU_FUNC_ATTRIBUTE_PTX_VERSION, code->architecture()},
                   {CU_FUNC_ATTRIBUTE_BINARY_VERSION, device_architecture}}}));

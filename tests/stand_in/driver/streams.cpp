@@ -11,7 +11,7 @@
 namespace ptxstep::stand_in {
 namespace {
 
-constexpr std::size_t most_queued_steps = 1024;
+constexpr std::size_t max_queued_steps = 1024;
 
 struct Performer {
   Context& context;
@@ -63,8 +63,8 @@ void Stream::close() {
 }
 
 void Stream::wait_for_room() {
-  if (steps_.size() >= most_queued_steps) {
-    context_->wait_for([&] { return steps_.size() < most_queued_steps; });
+  if (steps_.size() >= max_queued_steps) {
+    context_->wait_for([&] { return steps_.size() < max_queued_steps; });
   }
 }
 

@@ -85,8 +85,8 @@ def tensor_case(name, action, tensor, start, place=0, offsets=(), extent=None, *
 def random_tensor(random, rank, element, swizzle):
     """Its box is left to the caller, but for the first dimension."""
     piece = 16 // width_of(element)
-    most_pieces = 1 << swizzle if swizzle else 5
-    pieces = most_pieces if random.rand() < 0.6 else random.randint(1, most_pieces + 1)
+    max_pieces = 1 << swizzle if swizzle else 5
+    pieces = max_pieces if random.rand() < 0.6 else random.randint(1, max_pieces + 1)
     sizes = [random.randint(piece, (pieces + 2) * piece)]
     sizes += [random.randint(1, [0, 0, 30, 9, 6, 4][rank] + 1) for _ in range(rank - 1)]
     pitches = [(-(-sizes[0] // piece) + random.randint(2)) * 16]

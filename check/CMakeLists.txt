@@ -1,0 +1,2 @@
+ptxstep_library(check ptxstep_ptx)
+ptxstep_vectorise_lanes(ptxstep_check)

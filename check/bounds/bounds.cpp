@@ -1,0 +1,317 @@
+#include "check/bounds/bounds.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "ptx/exec/address_space.hpp"
+
+namespace ptxstep::ptx {
+namespace {
+
+Tag pointer_in(const Execution& execution, std::size_t source, unsigned lane) {
+  const Tag tag = execution.source_tag(source, lane);
+  return tag.kind() == Tag::Kind::Pointer ? tag : Tag();
+}
+
+/// Aligning, swizzling and choosing leave a pointer close to what it was.
+Tag nearest_pointer(const Execution& execution, unsigned lane) {
+  const Rule& rule = *execution.rule;
+  const std::uint64_t result = execution.value_of(rule.results.front(), lane);
+  std::uint64_t least = rule.selects ? 1 : 256 * kib;
+  Tag nearest;
+  for (std::size_t i = 0; i < rule.sources.size() && rule.results.front().width >= 4; ++i) {
+    const std::uint64_t source = execution.source(i, lane);
+    const std::uint64_t distance = std::max(source, result) - std::min(source, result);
+    // What is left of a shared address once its upper bits are masked off is no pointer.
+    if (const Tag tag = pointer_in(execution, i, lane);
+        tag && distance < least && distance <= result / 2) {
+      nearest = tag;
+      least = distance;
+    }
+  }
+  return nearest;
+}
+
+std::string distance_from(const Extent& extent, std::uint64_t address, std::uint64_t length) {
+  const std::int64_t offset =
+      Extent{.space = extent.space, .begin = extent.begin}.index_at(address, 1);
+  const auto distance = static_cast<std::uint64_t>(offset);
+  if (offset < 0) {
+    return format_size(0 - distance) + " before its start";
+  }
+  if (distance < extent.size) {
+    return fmt::format("running {} past its end", format_size(distance + length - extent.size));
+  }
+  return distance == extent.size ? "just past its end"
+                                 : format_size(distance - extent.size) + " past its end";
+}
+
+}  // namespace
+
+Tag Bounds::add_root(Root root) {
+  if (roots_.size() == Tag::max_numbers) {
+    return {};
+  }
+  roots_.push_back(std::move(root));
+  return {Tag::Kind::Pointer, static_cast<std::uint32_t>(roots_.size() - 1)};
+}
+
+Tag Bounds::tag_for_value(std::uint64_t value, const GlobalMemory& memory, bool is_parameter) {
+  const MappedRegion* at = memory.find(value);
+  const MappedRegion* before =
+      at == nullptr || at->address() == value ? memory.find(value - 1) : nullptr;
+  const MappedRegion* region = at != nullptr ? at : before;
+  if (region == nullptr) {
+    return {};
+  }
+  const bool is_between = at != nullptr && before != nullptr;
+  const std::uint64_t key =
+      is_parameter || at == nullptr ? value : region->address() + (is_between ? 0 : 1);
+  const auto [entry, is_new] = global_roots_.try_emplace({key, is_parameter});
+  if (is_new) {
+    Root root{extents_.of(*region),
+              is_between ? std::optional(extents_.of(*before)) : std::nullopt};
+    const auto next = std::ranges::upper_bound(landmarks_, DeviceAddress{value});
+    if (next != landmarks_.end() && root.extent.holds(next->value, 1)) {
+      root.next_landmark = next->value;
+    }
+    if (is_parameter && (value != region->address() || root.next_landmark != UINT64_MAX)) {
+      root.footprint = Footprint{{value}};
+    }
+    entry->second = add_root(std::move(root));
+  }
+  return entry->second;
+}
+
+Tag Bounds::tag_for_variable(const Execution& execution) {
+  const VariableUse& variable = *execution.rule->uses->variable;
+  const unsigned lane = first_lane(execution.lanes);
+  const auto base = execution.warp->get<std::uint64_t>(variable.base, lane);
+  const auto [entry, is_new] = variable_roots_.try_emplace({&variable, base});
+  if (is_new) {
+    const MappedRegion* region = home_of(variable.space) == Space::Global
+                                     ? execution.warp->block->launch->memory->find(base)
+                                     : nullptr;
+    entry->second = add_root(
+        {region != nullptr ? extents_.of(*region) : Extents::of(variable, *execution.warp, lane)});
+  }
+  return entry->second;
+}
+
+Tag Bounds::tag_for_result(const Execution& execution, unsigned lane) {
+  const Rule& rule = *execution.rule;
+  const Tag first = pointer_in(execution, 0, lane);
+  const Tag last = pointer_in(execution, rule.sources.size() - 1, lane);
+  const bool has_two = rule.sources.size() > 1;
+  switch (rule.pointers) {
+    case Rule::Pointers::Keep:
+      return first;
+    case Rule::Pointers::Add:
+      if (has_two && first && last) {
+        return mixed_pointer;
+      }
+      return first ? first : last;
+    case Rule::Pointers::MultiplyAdd:
+      return rule.sources.back().slot == execution.ops.back().slots[3] ? last : mixed_pointer;
+    case Rule::Pointers::Subtract:
+      if (has_two && first == last) {
+        return first == mixed_pointer ? first : Tag();
+      }
+      if (has_two) {
+        return last ? mixed_pointer : first;
+      }
+      return rule.sources[0].slot == execution.ops.back().slots[1] ? first : mixed_pointer;
+    case Rule::Pointers::Negate:
+      return mixed_pointer;
+    default:
+      return nearest_pointer(execution, lane);
+  }
+}
+
+/// Of an instruction with several addresses, the one that fits is taken, and none if any is
+/// unknown.
+Tag Bounds::pointer_of(const Execution& execution, unsigned lane, Space space,
+                       std::uint64_t address, std::uint64_t length) {
+  const Rule& rule = *execution.rule;
+  if (rule.addresses_tensor && space != Space::Shared) {
+    return {};
+  }
+  const bool names_variable = rule.uses->variable && rule.uses->variable->is_address;
+  Tag chosen;
+  for (std::size_t i = 0; i < rule.addresses.size() + (names_variable ? 1 : 0); ++i) {
+    const Tag tag = i < rule.addresses.size() ? execution.shadows->at(rule.addresses[i].index, lane)
+                                              : tag_for_variable(execution);
+    if (tag.kind() != Tag::Kind::Pointer || tag == mixed_pointer) {
+      return {};
+    }
+    const Extent& extent = roots_[tag.number()].extent;
+    if (extent.space == space && extent.holds(address, length)) {
+      return tag;
+    }
+    chosen = extent.space == space && !chosen ? tag : chosen;
+  }
+  return chosen;
+}
+
+bool Bounds::try_whole_warp(const Execution& execution, const Accesses& accesses) {
+  const Rule& rule = *execution.rule;
+  const Tag tag = rule.has_one_pointer
+                      ? execution.shadows->uniform(rule.addresses[0].index, accesses.lanes)
+                      : Tag();
+  if (tag.kind() != Tag::Kind::Pointer || tag == mixed_pointer) {
+    return false;
+  }
+  Root& root = roots_[tag.number()];
+  const std::uint64_t start = accesses.region != nullptr ? accesses.region->address() : 0;
+  const ByteRange range{start + accesses.range.begin, start + accesses.range.end};
+  const bool writes = accesses.access.kind != AccessKind::Load;
+  if (root.extent.space != home_of(accesses.access.space) ||
+      !root.extent.holds(range.begin, range.end - range.begin) ||
+      (writes && range.end > root.next_landmark)) {
+    return false;
+  }
+  root.was_used_within = true;
+  if (root.footprint) {
+    (writes ? root.footprint->written : root.footprint->read).cover(range.begin, range.end);
+  }
+  return true;
+}
+
+LaneMask Bounds::check_lanes(const Execution& execution, const Accesses& accesses) {
+  const Rule& rule = *execution.rule;
+  const Space space = home_of(accesses.access.space);
+  const bool is_simple = rule.addresses.size() == 1 && !rule.uses->variable;
+  const bool is_uniform =
+      rule.addresses.empty() ||
+      (is_simple && execution.shadows->common(rule.addresses[0].index, accesses.lanes));
+  LaneMask strays = 0;
+  for (LaneMask left = accesses.lanes; left != 0;) {
+    const unsigned leader = first_lane(left);
+    const LaneMask lanes = is_uniform ? left : 1U << leader;
+    left &= ~lanes;
+    const Tag tag =
+        pointer_of(execution, leader, space, address_of(accesses, leader), accesses.length);
+    if (!tag) {
+      continue;
+    }
+    Root& root = roots_[tag.number()];
+    LaneMask outside = 0;
+    const std::uint64_t start = accesses.region != nullptr ? accesses.region->address() : 0;
+    if (!root.extent.holds(start + accesses.range.begin, accesses.range.size())) {
+      for (const unsigned lane : Lanes(lanes)) {
+        outside |= root.extent.holds(address_of(accesses, lane), accesses.length) ? 0 : 1U << lane;
+      }
+    }
+    root.was_used_within = root.was_used_within || outside != lanes;
+    if (root.footprint) {
+      add_to_footprint(root, accesses, lanes & ~outside);
+    }
+    for (const unsigned lane : Lanes(outside)) {
+      report_stray(accesses, lane, root);
+    }
+    strays |= root.before && !root.was_used_within ? 0 : outside;
+  }
+  return strays;
+}
+
+void Bounds::add_to_footprint(Root& root, const Accesses& accesses, LaneMask lanes) {
+  Footprint& footprint = *root.footprint;
+  for (const unsigned lane : Lanes(lanes)) {
+    const std::uint64_t address = address_of(accesses, lane);
+    const bool writes = accesses.access.kind != AccessKind::Load;
+    (writes ? footprint.written : footprint.read).cover(address, address + accesses.length);
+    if (!writes || address + accesses.length <= root.next_landmark) {
+      continue;
+    }
+    const Site site{accesses.op, accesses.warp, lane};
+    if (!footprint.crossing) {
+      Finding first = finding_at(site, FindingKind::OutOfBounds, {});
+      root.extent.locate(first, address, value_size_of(accesses.op, accesses.length));
+      footprint.crossing = {{root.next_landmark}, std::move(first)};
+    }
+    footprint.crossing->first.count = footprint.crossing->first.count.value_or(0) + 1;
+    footprint.crossing->last_block = accesses.warp.block->position;
+    footprint.crossing->last_thread = position_in(accesses.warp.block->launch->place.block_size,
+                                                  accesses.warp.index * warp_size + lane);
+  }
+}
+
+void Bounds::describe(FindingLog::Entry& entry, const Extent& extent, const Op& op,
+                      const Stray& stray) {
+  const std::uint64_t value_size = value_size_of(op, stray.length);
+  const std::uint64_t unit = extent.element_size_for(value_size);
+  // Of a vector that starts inside, it is the first element outside that is named.
+  const std::uint64_t named =
+      extent.holds(stray.address, 1) ? extent.begin + extent.size : stray.address;
+  entry.explain = Explain::Addresses;
+  entry.finding.message =
+      fmt::format("{}-byte {} {}, {}{}; {} has {}{}", stray.length, verb_for(stray.kind),
+                  extent.locate(entry.finding, named, value_size),
+                  distance_from(extent, stray.address, stray.length), stray.landing, extent.name,
+                  counted(extent.size / unit, "element"),
+                  extent.element_size == 0 ? " of " + counted(unit, "byte") : "");
+}
+
+void Bounds::report_stray(const Accesses& accesses, unsigned lane, Root& root) {
+  const Site site{accesses.op, accesses.warp, lane};
+  const std::uint64_t address = address_of(accesses, lane);
+  if (root.before && !root.was_used_within && root.before->holds(address, accesses.length)) {
+    constexpr std::size_t max_kept = 1024;
+    if (root.uses_before.size() < max_kept) {
+      root.uses_before.emplace_back(log_.moment_of(site), address);
+    }
+    return;
+  }
+  const std::string topic = root.extent.name + std::string(verb_for(accesses.access.kind));
+  if (FindingLog::Entry* entry = log_.add(FindingKind::OutOfBounds, site, topic)) {
+    const Extent other = extents_.around(accesses, address);
+    const bool is_named = other.size != 0 && other.begin != root.extent.begin;
+    describe(*entry, root.extent, accesses.op,
+             {accesses.access.kind, address, accesses.length,
+              is_named ? ", landing in " + other.name : ""});
+  }
+}
+
+bool Bounds::report_fault(const Execution& execution, const Site& site, const Access& access,
+                          std::uint64_t address) {
+  const Space space = home_of(access.space == Space::Generic ? space_at(address) : access.space);
+  address -= access.space == Space::Generic ? window_of(space) : 0;
+  address -= space == Space::Parameter ? parameter_window : 0;
+  const Tag tag = pointer_of(execution, site.lane, space, address, access.size);
+  const Extent& extent = roots_[tag.number()].extent;
+  const std::uint64_t own = space == Space::Shared ? shared_offset_of(address) : address;
+  if (!tag || extent.holds(own, access.size)) {
+    return false;
+  }
+  const std::string topic = extent.name + std::string(verb_for(access.kind));
+  if (FindingLog::Entry* entry = log_.add(FindingKind::OutOfBounds, site, topic)) {
+    describe(*entry, extent, site.op, {access.kind, address, access.size});
+  }
+  return true;
+}
+
+void Bounds::finish() {
+  for (const Root& root : roots_) {
+    for (std::size_t i = 0; root.was_used_within && i < root.uses_before.size(); ++i) {
+      const auto& [moment, address] = root.uses_before[i];
+      if (FindingLog::Entry* entry = log_.add(FindingKind::OutOfBounds, moment, root.extent.name)) {
+        entry->explain = Explain::Addresses;
+        entry->finding.message = fmt::format(
+            "access to {}, {}, landing in {}", root.extent.locate(entry->finding, address, 4),
+            distance_from(root.extent, address, 1), root.before->name);
+      }
+    }
+  }
+}
+
+std::vector<Footprint> Bounds::footprints() const {
+  std::vector<Footprint> all;
+  for (const Root& root : roots_) {
+    if (root.footprint) {
+      all.push_back(*root.footprint);
+    }
+  }
+  return all;
+}
+
+}  // namespace ptxstep::ptx

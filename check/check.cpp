@@ -1,0 +1,141 @@
+#include "check/check.hpp"
+
+#include <algorithm>
+
+#include "check/explainer.hpp"
+
+namespace ptxstep::ptx {
+namespace {
+
+std::unique_ptr<GlobalMemory> fresh_memory(const std::vector<CheckedRegion>& checked) {
+  std::vector<Region> regions;
+  regions.reserve(checked.size());
+  for (const CheckedRegion& each : checked) {
+    regions.push_back(each.region);
+  }
+  return std::make_unique<GlobalMemory>(std::move(regions));
+}
+
+/// One launch, to be run as often as its findings need.
+struct Job {
+  const Program& program;
+  const LaunchInput& launch;
+  const std::vector<CheckedRegion>& regions;
+  const std::vector<DeviceAddress>& landmarks;
+  RunOptions options;
+  std::set<std::uint64_t> keep_reads;
+
+  std::unique_ptr<Checker> run_checked(CheckResult& result, const Forcing* forcing) {
+    for (;;) {
+      try {
+        auto checker =
+            std::make_unique<Checker>(program.lowered(), launch, regions, landmarks, keep_reads);
+        checker->force(forcing);
+        options.observer = checker.get();
+        result.memory = fresh_memory(regions);
+        result.run = run(program, launch, *result.memory, options);
+        return checker;
+      } catch (const ReadsWereNeeded& needed) {
+        keep_reads.insert(needed.address);
+      }
+    }
+  }
+};
+
+/// Whether the launch ends the same with those reads' branches all taken, and all not taken.
+bool ends_alike_either_way(Job& job, const CheckResult& usual, Forcing forcing) {
+  for (const bool value : {false, true}) {
+    forcing.value = value;
+    CheckResult forced;
+    try {
+      if (job.run_checked(forced, &forcing)->first_fault() || forced.run.fault ||
+          forced.run.printed != usual.run.printed) {
+        return false;
+      }
+    } catch (const ForcedTooLong&) {
+      return false;
+    }
+    for (std::size_t i = 0; i < job.regions.size(); ++i) {
+      if (forced.memory->contents(i) != usual.memory->contents(i)) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+/// Library code compares what lies beyond a partial tile, and drops the answer later.
+std::set<ReadKey> harmless_reads(Job& job, const Checker& checker, const CheckResult& usual) {
+  constexpr std::size_t max_tried_alone = 8;
+  const std::vector<ReadKey> keys = checker.only_branched_on();
+  const std::uint64_t max_ticks = 4 * checker.ticks() + mib;
+  std::set<ReadKey> harmless(keys.begin(), keys.end());
+  if (keys.empty() || ends_alike_either_way(job, usual, {harmless, false, max_ticks})) {
+    return harmless;
+  }
+  harmless.clear();
+  for (std::size_t i = 0; keys.size() > 1 && i < std::min(keys.size(), max_tried_alone); ++i) {
+    if (ends_alike_either_way(job, usual, {{keys[i]}, false, max_ticks})) {
+      harmless.insert(keys[i]);
+    }
+  }
+  // Together they do matter.
+  return harmless.size() == keys.size() ? std::set<ReadKey>{} : harmless;
+}
+
+void explain_findings(Job& job, std::vector<FindingLog::Entry>& entries) {
+  Explainer explainer(job.program.lowered(), entries);
+  job.options.observer = &explainer;
+  try {
+    if (explainer.has_work()) {
+      run(job.program, job.launch, *fresh_memory(job.regions), job.options);
+    }
+  } catch (const Explainer::Done&) {
+    return;
+  }
+}
+
+}  // namespace
+
+CheckResult check(const Program& program, const LaunchInput& launch,
+                  const std::vector<CheckedRegion>& regions,
+                  const std::vector<DeviceAddress>& landmarks, RunOptions options) {
+  Job job{program, launch, regions, landmarks, std::move(options)};
+  CheckResult result;
+  std::unique_ptr<Checker> checker = job.run_checked(result, nullptr);
+  std::set<ReadKey> harmless;
+  if (!result.run.fault && !checker->first_fault()) {
+    checker->check_outputs(*result.memory);
+    harmless = harmless_reads(job, *checker, result);
+  }
+  result.has_harmless_branches = !harmless.empty();
+  std::vector<FindingLog::Entry> entries = checker->finish(harmless);
+  result.footprints = checker->footprints();
+  result.blocks_communicate = checker->blocks_communicate();
+  for (const CheckedRegion& each : regions) {
+    result.unwritten.push_back(checker->still_unwritten(each.region.address));
+  }
+  const std::optional<Moment> first_fault = checker->first_fault();
+  checker.reset();
+
+  explain_findings(job, entries);
+  for (const FindingLog::Entry& entry : entries) {
+    result.findings.push_back({entry.finding, entry.access_bytes});
+  }
+  if (!first_fault) {
+    if (result.run.fault) {
+      result.stopping_finding = result.findings.size();
+      result.findings.push_back({*result.run.fault, result.run.access_bytes});
+    }
+    return result;
+  }
+  // A GPU would have stopped there. What ended this run later may only follow from going on.
+  const auto is_due_by_then = [&](const FindingLog::Entry& entry) {
+    return entry.cause.tick <= first_fault->tick;
+  };
+  const auto stopping = std::ranges::count_if(entries, is_due_by_then);
+  result.stopping_finding = static_cast<std::size_t>(std::max<std::ptrdiff_t>(stopping - 1, 0));
+  return result;
+}
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "check/core/execution.hpp"
+
+namespace ptxstep::ptx {
+
+/// Finds which bytes of an instruction's results depend on unwritten bytes, by running it again
+/// with those set to other values. So masks, selects and matrix products need no rules of their
+/// own.
+class Probe {
+ public:
+  /// Before the instruction runs.
+  void begin(const Execution& execution);
+  /// While it runs: the memory that it reads unwritten, and that it stores to.
+  void add_unwritten(std::byte* byte) { unwritten_.push_back(byte); }
+  void add_stored(MutableByteSpan bytes) { stored_.push_back(bytes); }
+
+  /// After it has run. Everything is left as the instruction left it.
+  void run(const Execution& execution);
+
+  std::uint32_t dependent_bytes(std::size_t result, unsigned lane) const {
+    return results_[result][lane];
+  }
+  /// By the place of its bytes among all those added.
+  bool is_dependent(std::size_t stored_byte) const { return stored_dependence_[stored_byte]; }
+
+ private:
+  using LaneValues = std::array<std::uint64_t, warp_size>;
+
+  void disturb(const Execution& execution, unsigned round) const;
+  void compare(const Execution& execution, const std::vector<LaneValues>& results,
+               const Bytes& stored);
+
+  std::vector<LaneValues> inputs_;
+  std::vector<std::byte*> unwritten_;
+  std::vector<MutableByteSpan> stored_;
+  std::vector<std::array<std::uint8_t, warp_size>> results_;
+  std::vector<bool> stored_dependence_;
+};
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "check/core/execution.hpp"
+#include "check/core/extents.hpp"
+#include "check/core/finding_log.hpp"
+
+namespace ptxstep::ptx {
+
+/// Keeps where each infinity and NaN was born, and reports those that reach the launch's output.
+/// Constants and inputs are never blamed: a mask of -inf is meant.
+class NonFiniteOrigins {
+ public:
+  explicit NonFiniteOrigins(FindingLog& log) : log_(log), non_finite_(1) {}
+
+  /// The lanes in which a result of arithmetic, or of a math call, is not finite.
+  static LaneMask lanes_of(const Execution& execution, const ShadowedRegister& result);
+  static LaneMask lanes_of_call(const Execution& execution);
+  /// For such a lane. `loaded` is the tag of what the instruction read from memory, if any.
+  Tag tag_for_arithmetic(const Execution& execution, std::uint64_t result, unsigned lane,
+                         Tag loaded);
+  /// For a result that only moves or chooses bits.
+  static Tag tag_for_move(const Execution& execution, const ShadowedRegister& result,
+                          unsigned lane);
+  /// For the result of a math call, if that is where its tag is decided.
+  std::optional<Tag> tag_for_call(const Execution& execution, unsigned lane);
+  /// For the value that an atomic has left in memory.
+  Tag tag_for_atomic(const Execution& execution, unsigned lane, std::uint64_t before,
+                     std::uint64_t after, Tag stored);
+
+  /// For a tagged word of a buffer.
+  void report_output(Tag tag, const Extent& extent, std::uint64_t address, const std::byte* word);
+
+ private:
+  struct NonFiniteOrigin {
+    Moment moment;
+    ElementType type = ElementType::F32;
+    ElementType present_type = ElementType::F32;  ///< Each that it is converted to has a record.
+    std::uint8_t operand_count = 0;
+    std::array<double, 3> operands{};
+    double result = 0;
+    const MathCall* call = nullptr;
+  };
+
+  /// "add.f16 of 64512, 1024", or "logf(0)".
+  std::string describe(const NonFiniteOrigin& origin) const;
+  Tag add(const NonFiniteOrigin& origin);
+  Tag converted(Tag tag, ElementType type);
+
+  FindingLog& log_;
+  std::vector<NonFiniteOrigin> origins_;
+  std::map<std::uint32_t, Tag> last_origins_;  ///< By op.
+  std::map<std::pair<std::uint32_t, ElementType>, Tag> conversions_;
+};
+
+}  // namespace ptxstep::ptx

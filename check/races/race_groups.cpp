@@ -1,0 +1,73 @@
+#include "check/races/race_groups.hpp"
+
+#include <algorithm>
+
+namespace ptxstep::ptx {
+namespace {
+
+bool is_atomic(const ShadowAccess& access) { return access.is_strong && !access.moves_data; }
+
+/// Leaves in `gap` what it has in common with `other`, if there is any.
+bool narrow_gap(std::optional<RaceGroups::Gap>& gap, const std::optional<RaceGroups::Gap>& other) {
+  if (!gap || !other || gap->writes_first != other->writes_first ||
+      gap->spans_blocks != other->spans_blocks || gap->after >= other->before ||
+      other->after >= gap->before) {
+    return false;
+  }
+  gap->after = std::max(gap->after, other->after);
+  gap->before = std::min(gap->before, other->before);
+  return true;
+}
+
+}  // namespace
+
+std::optional<RaceGroups::Gap> RaceGroups::gap_between(const ShadowAccess& a,
+                                                       const ShadowAccess& b) const {
+  const std::uint64_t write = log_.place_number(a.writes ? a.op : b.op);
+  const std::uint64_t read = log_.place_number(a.writes ? b.op : a.op);
+  if (a.writes == b.writes || write == read || log_.has_line(a.op) != log_.has_line(b.op)) {
+    return std::nullopt;
+  }
+  return Gap{std::min(write, read), std::max(write, read), write < read, a.block != b.block};
+}
+
+RaceGroups::Group& RaceGroups::group_of(const ShadowAccess& earlier, const ShadowAccess& later,
+                                        const std::string& buffer, const Op* poll) {
+  const auto [known, is_new] = by_ops_.try_emplace({earlier.op, later.op, buffer});
+  if (!is_new) {
+    return groups_[known->second];
+  }
+  std::set<std::pair<std::string, std::uint64_t>> places;
+  std::uint32_t op = 0;
+  for (const auto& [access, other] : {std::pair(earlier, later), std::pair(later, earlier)}) {
+    // Of a plain access and an atomic, the plain one is at fault.
+    if (!is_atomic(access) || is_atomic(other)) {
+      // With no lines, an unrolled loop's copies cannot be told from other accesses to the buffer.
+      places.emplace(buffer, log_.has_line(access.op) ? log_.place_number(access.op) : 0);
+      op = access.op;
+    }
+  }
+  const std::optional<Gap> gap = gap_between(earlier, later);
+  std::optional<ReleaseClocks> clocks;
+  if (poll != nullptr) {
+    clocks = ReleaseClocks{earlier.block, earlier.agent, later.block, later.agent, poll};
+  }
+  auto group = std::ranges::find_if(groups_, [&](const Group& each) {
+    return (clocks && each.clocks == clocks) ||
+           std::ranges::any_of(places, [&](const auto& one) { return each.places.contains(one); });
+  });
+  if (group == groups_.end()) {
+    group = groups_.begin();
+    while (group != groups_.end() && !narrow_gap(group->gap, gap)) {
+      ++group;
+    }
+  }
+  if (group == groups_.end()) {
+    group = groups_.insert(group, {op, buffer, {buffer}, {}, gap, clocks});
+  }
+  group->places.merge(places);
+  known->second = static_cast<std::size_t>(group - groups_.begin());
+  return *group;
+}
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <set>
+
+#include "check/core/finding_log.hpp"
+#include "check/shadow/shadow_memory.hpp"
+
+namespace ptxstep::ptx {
+
+/// Puts together the races that have one cause: those of one unguarded access, and those that one
+/// barrier or one fence would mend.
+class RaceGroups {
+ public:
+  /// Where that barrier could go, by FindingLog::place_number.
+  struct Gap {
+    std::uint64_t after = 0;
+    std::uint64_t before = 0;
+    bool writes_first = false;
+    bool spans_blocks = false;
+  };
+  /// The block and agent of each access, and the poll by which the later one waited.
+  using ReleaseClocks =
+      std::tuple<std::uint32_t, std::uint16_t, std::uint32_t, std::uint16_t, const Op*>;
+  struct Group {
+    std::uint32_t op = 0;  ///< These two are its key in the log.
+    std::string buffer;
+    std::set<std::string> buffers;
+    std::set<std::pair<std::string, std::uint64_t>> places;
+    std::optional<Gap> gap;
+    std::optional<ReleaseClocks> clocks;
+    FindingLog::Entry* entry = nullptr;
+  };
+
+  explicit RaceGroups(const FindingLog& log) : log_(log) {}
+
+  /// `poll` is the last by the later access's warp, if any.
+  Group& group_of(const ShadowAccess& earlier, const ShadowAccess& later, const std::string& buffer,
+                  const Op* poll);
+
+ private:
+  std::optional<Gap> gap_between(const ShadowAccess& a, const ShadowAccess& b) const;
+
+  const FindingLog& log_;
+  std::vector<Group> groups_;
+  std::map<std::tuple<std::uint32_t, std::uint32_t, std::string>, std::size_t> by_ops_;
+};
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,412 @@
+#include "check/races/races.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "check/races/safe_stores.hpp"
+#include "check/races/stored_values.hpp"
+#include "check/shadow/shadows.hpp"
+
+namespace ptxstep::ptx {
+namespace {
+
+/// The nearer an earlier access is to the present one, the less is lost by keeping only the
+/// present.
+int nearness(const ShadowAccess& a, const ShadowAccess& b) {
+  return a.block != b.block ? 0 : 1 + (a.agent / warp_size == b.agent / warp_size ? 1 : 0);
+}
+
+template <typename Visit>
+void for_each_cell(ShadowMemory& shadow, std::uint64_t begin, std::uint64_t length,
+                   const Visit& visit) {
+  const auto finest = static_cast<unsigned>(std::countr_zero(begin | length | 4));
+  for (std::uint64_t offset = begin; offset < begin + length;) {
+    ShadowMemory::Page& page = shadow.page(offset);
+    if (finest < page.shift) {
+      page.refine(finest);
+    }
+    visit(page, offset % ShadowMemory::page_bytes >> page.shift, offset);
+    offset += 1U << page.shift;
+  }
+}
+
+std::array<ShadowAccess, 2>& others_at(ShadowMemory::Page& page, std::size_t cell) {
+  if (page.others.empty()) {
+    page.others.resize(ShadowMemory::page_bytes >> page.shift);
+  }
+  return page.others[cell];
+}
+
+/// Keeps an access in place of the one that tells least, but never of the last change. A read by
+/// another warp that may still race is put aside.
+template <typename IsPast>
+void keep_other(ShadowMemory::Page& page, std::size_t cell, const ShadowAccess& access,
+                const std::array<bool, 2>& are_past, const IsPast& is_past) {
+  std::array<ShadowAccess, 2>& others = page.others[cell];
+  const auto spare = [&](std::size_t i) {
+    if (others[i].changes && !access.changes &&
+        (!others[1 - i].changes || others[i].time >= others[1 - i].time)) {
+      return -1;
+    }
+    return are_past[i] ? 3 : nearness(others[i], access);
+  };
+  const std::array spares{spare(0), spare(1)};
+  const std::size_t i = spares[0] > spares[1] ? 0 : 1;
+  if (spares[i] < 2 && !others[i].writes && (!others[i].is_strong || others[i].moves_data)) {
+    page.overflow_reads.add(cell, page.others.size(), others[i], is_past);
+  }
+  others[i] = access;
+}
+
+void note_twin(IdenticalStores& identical, std::size_t cell, const ShadowAccess& store) {
+  const auto twin =
+      identical.try_emplace({cell, store.block, store.agent / warp_size}, 0U, store.time);
+  twin.first->second.first |= 1U << store.agent % warp_size;
+}
+
+std::string name_access(const ShadowAccess& access) {
+  return fmt::format("{}{}", access.agent >= max_block_agents ? "asynchronous " : "",
+                     access.writes ? "write" : "read");
+}
+
+}  // namespace
+
+inline bool Races::Visit::follows(const ShadowAccess& earlier) const {
+  return is_past_in_block(earlier, access.block, access.agent % max_block_agents, block_time) ||
+         earlier.time == 0 || clock->covers(earlier.block, earlier.agent, earlier.time);
+}
+
+bool Races::Visit::is_safe_after(const ShadowAccess& earlier) const {
+  return follows(earlier) ||
+         (!earlier.writes && clock->covers_read(earlier.block, earlier.agent, earlier.time));
+}
+
+/// Whoever follows one of several stores of the same value finds that value.
+bool Races::Visit::follows_a_twin(const IdenticalStores& identical, std::size_t cell) const {
+  for (const auto& [key, stores] :
+       std::ranges::subrange(identical.lower_bound({cell, access.block, 0}),
+                             identical.upper_bound({cell, access.block, UINT32_MAX}))) {
+    const std::uint32_t first_agent = std::get<2>(key) * warp_size;
+    if (first_agent / warp_size == access.agent / warp_size && (stores.first >> lane & 1U) != 0) {
+      return true;
+    }
+    for (const unsigned storer : Lanes(stores.first)) {
+      if (clock->covers(access.block, first_agent + storer, stores.second)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+/// Two strong accesses are in order if each one's scope takes in the other thread, but `volatile`
+/// is no guard for data. A plain load is also how a compare-and-swap loop gets its first guess.
+bool Races::may_overlap(const ShadowAccess& a, const ShadowAccess& b) const {
+  if (!a.writes && !b.writes) {
+    return true;
+  }
+  if (a.moves_data && b.moves_data && a.writes != b.writes) {
+    return has_lockstep_ && nearness(a, b) == 2;
+  }
+  if (a.is_strong && b.is_strong) {
+    return a.block == b.block || (a.spans_blocks && b.spans_blocks);
+  }
+  return (a.swaps && !b.writes) || (b.swaps && !a.writes);
+}
+
+inline ShadowAccess Races::shadow_access_of(const Rule& rule, const Accesses& accesses,
+                                            std::uint32_t block) {
+  const bool writes = accesses.access.kind != AccessKind::Load;
+  return {.time = ordering_.now(),
+          .block = block,
+          .op = static_cast<std::uint32_t>(&accesses.op -
+                                           accesses.warp.block->launch->kernel->ops.data()),
+          .writes = writes,
+          .changes = writes,
+          .is_strong = rule.is_strong || accesses.access.kind == AccessKind::Atomic,
+          .moves_data =
+              rule.is_strong && rule.has("volatile") &&
+              (writes || volatile_reads_.fetches_data(accesses.op, accesses.region != nullptr)),
+          .spans_blocks = rule.spans_blocks || rule.kind == Rule::Kind::Other,
+          .swaps = rule.swaps};
+}
+
+void Races::check_now(const Execution& execution, const Accesses& accesses, LaneMask lanes,
+                      const BlockOrder& order, ShadowMemory& shadow, DeferredReads* deferred) {
+  const Rule& rule = *execution.rule;
+  const WarpOrder& warp = order.warps[accesses.warp.index];
+  Visit visit{execution, accesses};
+  visit.access = shadow_access_of(rule, accesses, order.number);
+  const Asynchrony asynchrony = accesses.access.asynchrony;
+  if (asynchrony != Asynchrony::None && !visit.access.writes && accesses.owner != nullptr) {
+    visit.proxy_fence_time = order.proxy_fence_time;
+  }
+  if (deferred != nullptr && visit.access.writes) {
+    (asynchrony == Asynchrony::None ? deferred->written : deferred->written_asynchronously)
+        .cover(accesses.range.begin, accesses.range.end);
+    catch_up(*deferred, accesses.range, warp.common.block_time(), shadow);
+  }
+  if (visit.access.writes && !visit.access.is_strong && asynchrony == Asynchrony::None) {
+    lanes = enter_safe_stores(accesses, lanes, visit.access, warp, shadow);
+  }
+  const bool may_poll = rule.kind == Rule::Kind::Atomic && (accesses.op.notes & note_polls) != 0;
+  const LaneMask idle =
+      may_poll || (visit.access.moves_data && visit.access.writes) ? idle_lanes(accesses) : 0;
+  std::uint64_t previous = UINT64_MAX;
+  unsigned repeats = 0;
+  for (const unsigned lane : Lanes(lanes)) {
+    // Only two of a warp's readers of a place are kept, so more that know the same show nothing
+    // new.
+    repeats =
+        std::exchange(previous, accesses.offset(lane)) == accesses.offset(lane) ? repeats + 1 : 0;
+    if (repeats >= 2 && !visit.access.writes && warp.diverged_lanes == 0) {
+      continue;
+    }
+    if (const VectorClock* clock = &warp.of(lane); clock != visit.clock) {
+      visit.clock = clock;
+      visit.block_time = clock->block_time();
+    }
+    visit.lane = lane;
+    if (idle != 0) {
+      visit.is_idle = (idle >> lane & 1U) != 0;
+      visit.access.changes = !may_poll || !visit.is_idle;
+    }
+    visit.access.agent =
+        static_cast<std::uint16_t>(agent_of(accesses.warp.index * warp_size + lane, asynchrony));
+    visit_lane(visit, shadow);
+  }
+}
+
+bool Races::defer_read(const Rule& rule, const Accesses& accesses, LaneMask lanes,
+                       std::uint32_t block, DeferredReads& deferred) {
+  constexpr std::size_t max_deferred = 8192;
+  if (accesses.access.kind != AccessKind::Load || accesses.access.asynchrony != Asynchrony::None ||
+      deferred.reads.size() == max_deferred || deferred.written.overlaps(accesses.range) ||
+      deferred.written_asynchronously.overlaps(accesses.range)) {
+    return false;
+  }
+  ShadowAccess& access = deferred.reads.emplace_back(accesses, lanes).access;
+  access = shadow_access_of(rule, accesses, block);
+  access.agent = static_cast<std::uint16_t>(accesses.warp.index * warp_size);
+  deferred.read.cover(accesses.range.begin, accesses.range.end);
+  return true;
+}
+
+/// All of them are entered, so that a run of writes pays for this only once.
+void Races::catch_up(DeferredReads& deferred, const ByteRange& written, std::uint32_t block_time,
+                     ShadowMemory& shadow) {
+  const auto is_near = [&](const DeferredReads::Read& read) {
+    return read.range.overlaps(written);
+  };
+  constexpr std::size_t max_searched = 64;
+  if (!deferred.read.overlaps(written) ||
+      (deferred.reads.size() <= max_searched && std::ranges::none_of(deferred.reads, is_near))) {
+    return;
+  }
+  const auto is_past = [&](const ShadowAccess& other) {
+    return other.time <= block_time && other.agent < max_block_agents;
+  };
+  for (const DeferredReads::Read& read : deferred.reads) {
+    for (const unsigned lane : Lanes(read.lanes)) {
+      ShadowAccess access = read.access;
+      access.agent = static_cast<std::uint16_t>(access.agent + lane);
+      for_each_cell(
+          shadow, read.first_offset + static_cast<std::uint64_t>(read.distances[lane]), read.length,
+          [&](ShadowMemory::Page& page, std::size_t cell, std::uint64_t /*offset*/) {
+            const std::array<ShadowAccess, 2>& others = others_at(page, cell);
+            keep_other(page, cell, access, {is_past(others[0]), is_past(others[1])}, is_past);
+          });
+    }
+  }
+  deferred.reads.clear();
+  deferred.read = {};
+}
+
+void Races::visit_lane(Visit& visit, ShadowMemory& shadow) {
+  for_each_cell(shadow, visit.accesses.offset(visit.lane), visit.accesses.length,
+                [&](ShadowMemory::Page& page, std::size_t cell, std::uint64_t offset) {
+                  if (visit.access.writes && !visit.access.is_strong) {
+                    visit_store(visit, page, cell, offset);
+                  } else {
+                    visit_other(visit, page, cell, offset);
+                  }
+                });
+}
+
+void Races::check_more_reads(const Visit& visit, const ShadowAccess& write,
+                             ShadowMemory::Page& page, std::size_t cell, std::uint64_t offset) {
+  page.overflow_reads.take_each(cell, [&](const ShadowAccess& read) {
+    if (!visit.is_safe_after(read) && !may_overlap(read, write)) {
+      report(conflict_of(visit, read, offset));
+    }
+  });
+}
+
+inline void Races::check_others_before_store(Visit& visit, ShadowMemory::Page& page,
+                                             std::size_t cell, std::uint64_t offset,
+                                             bool is_rival) {
+  const std::array<ShadowAccess, 2> others = std::exchange(page.others[cell], {});
+  // Whoever has seen a counter's last atomic has seen the rest, and may reset it.
+  const bool has_seen_atomics = std::ranges::any_of(others, [&](const ShadowAccess& other) {
+    return other.is_strong && other.time >= std::max(others[0].time, others[1].time) &&
+           visit.follows(other);
+  });
+  for (const ShadowAccess& other : others) {
+    const bool is_seen = has_seen_atomics && other.is_strong;
+    // A rival store either changes nothing that was read, or races with the store before it.
+    const bool is_harmless = is_rival && !other.writes;
+    if (!is_seen && !is_harmless && !visit.follows(other) && !visit.is_safe_after(other)) {
+      report(conflict_of(visit, other, offset));
+    }
+  }
+  if (!is_rival && !page.overflow_reads.is_empty()) {
+    check_more_reads(visit, visit.access, page, cell, offset);
+  }
+}
+
+void Races::visit_store(Visit& visit, ShadowMemory::Page& page, std::size_t cell,
+                        std::uint64_t offset) {
+  if (page.stores.empty()) {
+    page.stores.resize(ShadowMemory::page_bytes >> page.shift);
+  }
+  const ShadowAccess earlier = std::exchange(page.stores[cell], visit.access);
+  const bool is_rival = !visit.follows(earlier);
+  if (!page.others.empty()) {
+    check_others_before_store(visit, page, cell, offset, is_rival);
+  }
+  if (!is_rival) {
+    return;
+  }
+  page.stores[cell].is_repeated = true;
+  if (!earlier.is_repeated) {
+    page.identical.erase(page.identical.lower_bound({cell, 0, 0}),
+                         page.identical.lower_bound({cell + 1, 0, 0}));
+    note_twin(page.identical, cell, earlier);
+  }
+  note_twin(page.identical, cell, visit.access);
+  const bool is_same_instruction = earlier.op == visit.access.op &&
+                                   earlier.time == visit.access.time &&
+                                   nearness(earlier, visit.access) == 2;
+  if (!is_same_instruction) {
+    const std::byte* host = visit.accesses.host + offset;
+    rival_stores_.push_back(
+        {conflict_of(visit, earlier, offset), host, {host, host + (1U << page.shift)}});
+  } else if (visit.execution.rule->kind == Rule::Kind::Store &&
+             lanes_store_other_values(visit.accesses, visit.lane)) {
+    report(conflict_of(visit, earlier, offset));
+  }
+}
+
+void Races::visit_other(Visit& visit, ShadowMemory::Page& page, std::size_t cell,
+                        std::uint64_t offset) {
+  ShadowAccess access = visit.access;
+  if (!page.stores.empty()) {
+    const ShadowAccess& store = page.stores[cell];
+    if (!visit.follows(store)) {
+      if (!store.is_repeated || !visit.follows_a_twin(page.identical, cell)) {
+        report(conflict_of(visit, store, offset));
+      }
+    } else if (store.time > visit.proxy_fence_time && store.agent < max_block_agents &&
+               store.block == access.block) {
+      Conflict conflict = conflict_of(visit, store, offset);
+      conflict.lacks_proxy_fence = true;
+      report(conflict);
+    }
+  }
+  std::array<ShadowAccess, 2>& others = others_at(page, cell);
+  if (access.is_strong && (!access.moves_data || visit.is_idle)) {
+    // A store that is polled, or that another thread repeats, turns out to be of a flag.
+    for (ShadowAccess& other : others) {
+      if (other.writes && !visit.follows(other)) {
+        other.moves_data = false;
+        access.moves_data = false;
+      }
+    }
+  }
+  std::array<bool, 2> are_past{};
+  for (std::size_t i = 0; i < others.size(); ++i) {
+    const ShadowAccess& other = others[i];
+    are_past[i] = visit.follows(other);
+    if (!are_past[i] && !may_overlap(other, access) && !visit.is_safe_after(other)) {
+      report(conflict_of(visit, other, offset));
+    }
+  }
+  if (access.writes && !page.overflow_reads.is_empty()) {
+    check_more_reads(visit, access, page, cell, offset);
+  }
+  keep_other(page, cell, access, are_past,
+             [&](const ShadowAccess& other) { return visit.follows(other); });
+}
+
+Races::Conflict Races::conflict_of(const Visit& visit, const ShadowAccess& earlier,
+                                   std::uint64_t offset) const {
+  const Accesses& accesses = visit.accesses;
+  const std::uint64_t address =
+      offset + (accesses.region != nullptr ? accesses.region->address() : 0);
+  return {{accesses.op, accesses.warp, visit.lane}, earlier, visit.access,
+          extents_.around(accesses, address),       address, accesses.length};
+}
+
+std::string_view Races::what_is_lacking(const Conflict& conflict) {
+  const ShadowAccess& earlier = conflict.earlier;
+  const ShadowAccess& later = conflict.later;
+  const bool is_one_warp = nearness(earlier, later) == 2;
+  if (conflict.lacks_proxy_fence) {
+    return "no fence.proxy.async comes between them";
+  }
+  if (earlier.agent >= max_block_agents) {
+    return "nothing waited for that to finish";
+  }
+  if (earlier.moves_data && later.moves_data) {
+    return is_one_warp ? "no __syncwarp orders them, and since sm_70 volatile does not"
+                       : "no barrier or fence orders them, and volatile does not";
+  }
+  if (earlier.is_strong && later.is_strong) {
+    return "their scopes do not reach the other block";
+  }
+  return is_one_warp ? "no __syncwarp or barrier orders them" : "no barrier or fence orders them";
+}
+
+void Races::report(const Conflict& conflict) {
+  const auto& [site, earlier, later, extent, address, length, lacks_proxy_fence] = conflict;
+  RaceGroups::Group& group =
+      groups_.group_of(earlier, later, extent.name, shadow_of(site.warp).last_poll.op);
+  FindingLog::Entry* entry = log_.add(FindingKind::Race, site, group.buffer, group.op);
+  log_.note_race_in(extent.name);
+  if (entry == nullptr) {
+    if (group.entry != nullptr && group.buffers.insert(extent.name).second) {
+      group.entry->finding.message += fmt::format("; likewise for {}", extent.name);
+    }
+    return;
+  }
+  group.entry = entry;
+  const Moment other{0, earlier.block, earlier.op, earlier.agent % max_block_agents};
+  const Finding there = log_.finding_of(other, FindingKind::Race);
+  entry->explain = Explain::Addresses;
+  entry->finding.message = fmt::format(
+      "this {} of {} races with the {} by {} at {}: {}", name_access(later),
+      extent.locate(entry->finding, address, value_size_of(site.op, length)), name_access(earlier),
+      log_.name_thread(other, &entry->cause), place_of(there), what_is_lacking(conflict));
+  entry->finding.other = {there.file, there.line, there.ptx_line, there.block, there.thread};
+}
+
+void Races::report_rival_stores() {
+  for (const RivalStore& rival : std::exchange(rival_stores_, {})) {
+    if (!std::ranges::equal(rival.before, std::span(rival.host, rival.before.size()))) {
+      report(rival.conflict);
+    }
+  }
+}
+
+std::optional<ShadowAccess> Races::last_store(ShadowMemory& shadow, std::uint64_t offset) {
+  const ShadowMemory::Page& page = shadow.page(offset);
+  const std::size_t cell = offset % ShadowMemory::page_bytes >> page.shift;
+  ShadowAccess last = page.stores.empty() ? ShadowAccess{} : page.stores[cell];
+  for (const ShadowAccess& other :
+       page.others.empty() ? std::array<ShadowAccess, 2>{} : page.others[cell]) {
+    last = other.changes && other.time >= last.time ? other : last;
+  }
+  return last.time != 0 ? std::optional(last) : std::nullopt;
+}
+
+}  // namespace ptxstep::ptx

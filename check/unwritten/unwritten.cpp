@@ -1,0 +1,150 @@
+#include "check/unwritten/unwritten.hpp"
+
+namespace ptxstep::ptx {
+namespace {
+
+constexpr std::string_view branch_effect = "decides a branch";
+
+}  // namespace
+
+UnwrittenReads::Group& UnwrittenReads::group_of(const Moment& moment, const std::string& name,
+                                                bool is_memory) {
+  // Without lines, the copies of an unrolled load are told only by what they read.
+  const std::uint64_t place =
+      log_.has_line(moment.placed_op()) ? log_.place_number(moment.placed_op()) : 0;
+  return groups_.try_emplace({place, name}, Group{place, name, is_memory}).first->second;
+}
+
+std::uint32_t UnwrittenReads::add(const Moment& moment, Group& group, std::int64_t index) {
+  group.lowest = std::min(group.lowest, index);
+  group.highest = std::max(group.highest, index);
+  ++group.count;
+  // Once records run short, a group's reads share its last. The rest is kept for new groups.
+  if (reads_.size() < (group.last_read == 0 ? Tag::max_numbers : Tag::max_numbers / 2)) {
+    group.last_read = static_cast<std::uint32_t>(reads_.size());
+    reads_.push_back({moment, &group, index});
+  }
+  return group.last_read;
+}
+
+Tag UnwrittenReads::read_memory(const Accesses& accesses, unsigned lane, std::uint64_t address,
+                                std::uint32_t size, std::uint32_t unwritten_bytes) {
+  if (last_extent_.space != home_of(accesses.access.space) || !last_extent_.holds(address, 1)) {
+    last_extent_ = extents_.around(accesses, address);
+  }
+  const Moment moment = log_.moment_of({accesses.op, accesses.warp, lane});
+  return {
+      Tag::Kind::Unwritten,
+      add(moment, group_of(moment, last_extent_.name, true), last_extent_.index_at(address, size)),
+      unwritten_bytes};
+}
+
+Tag UnwrittenReads::read_register(const Site& site, const ShadowedRegister& used, Tag tag) {
+  std::uint32_t origin = tag.unwritten_origin();
+  if (origin == 0) {
+    const Moment moment = log_.moment_of(site);
+    origin = add(moment, group_of(moment, "the register " + used.use->name, false), 0);
+  }
+  return {Tag::Kind::Unwritten, origin, tag.unwritten_bytes() & used.all_bytes()};
+}
+
+Tag UnwrittenReads::read_absent_lane(const Site& site, unsigned source) {
+  const Moment moment = log_.moment_of(site);
+  return {Tag::Kind::Unwritten, add(moment, group_of(moment, "", false), source), low_bits(4)};
+}
+
+void UnwrittenReads::note_use(Tag tag, const Rule& rule) {
+  if (!rule.only_moves) {
+    note_member(tag);
+  }
+}
+
+void UnwrittenReads::note_member(Tag tag) {
+  if (Group* group = reads_[tag.unwritten_origin()].group) {
+    group->is_data = true;
+  }
+}
+
+bool UnwrittenReads::was_only_moved(Tag tag) const {
+  const Group* group = reads_[tag.unwritten_origin()].group;
+  return group != nullptr && !group->is_data && !group->name.empty();
+}
+
+UnwrittenReads::Group* UnwrittenReads::take_effect(Tag tag, bool is_branch) {
+  Group* group = reads_[tag.unwritten_origin()].group;
+  if (group == nullptr ||
+      (group->guilty_read != 0 && (is_branch || !group->only_decides_branches))) {
+    return nullptr;
+  }
+  group->guilty_read = tag.unwritten_origin();
+  group->only_decides_branches = is_branch;
+  group->use.reset();
+  return group;
+}
+
+void UnwrittenReads::report_use(Tag tag, const Site& site, std::string_view effect,
+                                Explain explain) {
+  if (Group* group = take_effect(tag, effect == branch_effect)) {
+    group->effect =
+        fmt::format("{} at {}", effect, place_of(finding_at(site, FindingKind::Uninitialized, {})));
+    group->use = log_.moment_of(site);
+    group->explain = explain;
+  }
+}
+
+void UnwrittenReads::report_branch(Tag tag, const Site& site) {
+  report_use(tag, site, branch_effect, Explain::Values);
+}
+
+void UnwrittenReads::report_output(Tag tag, const Extent& extent, std::uint64_t address) {
+  if (Group* group = take_effect(tag, false)) {
+    group->effect = fmt::format("reaches {}[{}]", extent.name, extent.index_at(address, 4));
+    group->explain = group->is_memory ? Explain::Addresses : Explain::Nothing;
+  }
+}
+
+std::optional<ReadKey> UnwrittenReads::key_of(Tag tag) const {
+  const Group* group = reads_[tag.unwritten_origin()].group;
+  return group != nullptr ? std::optional(ReadKey{group->place, group->name}) : std::nullopt;
+}
+
+std::vector<ReadKey> UnwrittenReads::only_branched_on() const {
+  std::vector<ReadKey> keys;
+  for (const auto& [key, group] : groups_) {
+    if (group.only_decides_branches) {
+      keys.push_back(key);
+    }
+  }
+  return keys;
+}
+
+void UnwrittenReads::finish(const std::set<ReadKey>& harmless) {
+  for (const auto& [key, group] : groups_) {
+    const Read& read = reads_[group.guilty_read];
+    FindingLog::Entry* entry = group.guilty_read == 0 || harmless.contains(key)
+                                   ? nullptr
+                                   : log_.add(FindingKind::Uninitialized, read.moment, group.name);
+    if (entry == nullptr) {
+      continue;
+    }
+    if (group.is_memory) {
+      entry->finding.buffer = group.name;
+      entry->finding.index = read.index;
+    }
+    entry->subject = group.use.value_or(read.moment);
+    entry->explain = group.explain;
+    std::string what = group.name + " is read before it is written";
+    if (group.name.empty()) {
+      what = fmt::format("a shuffle reads lane {}, which takes no part in it", group.lowest);
+    } else if (group.is_memory && group.lowest == group.highest) {
+      what = fmt::format("{}[{}] is read unwritten", group.name, group.lowest);
+    } else if (group.is_memory) {
+      what = fmt::format("{0}[{1}] to {0}[{2}] are read unwritten", group.name, group.lowest,
+                         group.highest);
+    }
+    entry->finding.count = group.count;
+    entry->finding.message = fmt::format("{}, and the value {}", what, group.effect);
+  }
+}
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <set>
+
+#include "check/core/execution.hpp"
+#include "check/core/extents.hpp"
+#include "check/core/finding_log.hpp"
+
+namespace ptxstep::ptx {
+
+/// What was read, and where: a line of the source, or 0.
+using ReadKey = std::pair<std::uint64_t, std::string>;
+
+/// Keeps each read of something that was never written. Correct code makes many, so one is a
+/// finding only if its value goes on to decide an address, a branch or the launch's output.
+class UnwrittenReads {
+ public:
+  UnwrittenReads(FindingLog& log, const Extents& extents)
+      : log_(log), extents_(extents), reads_(1) {}
+
+  /// These give the tag that the value carries from here on.
+  Tag read_memory(const Accesses& accesses, unsigned lane, std::uint64_t address,
+                  std::uint32_t size, std::uint32_t unwritten_bytes);
+  Tag read_register(const Site& site, const ShadowedRegister& used, Tag tag);
+  Tag read_absent_lane(const Site& site, unsigned source);
+
+  void note_use(Tag tag, const Rule& rule);
+  /// What was read is a member of a struct, which should have been assigned.
+  void note_member(Tag tag);
+  /// As padding is: it is no known member, and no arithmetic has been done on it.
+  bool was_only_moved(Tag tag) const;
+
+  /// `effect` ends a sentence: "decides an address".
+  void report_use(Tag tag, const Site& site, std::string_view effect, Explain explain);
+  /// That may make no difference in the end, which only another run can show.
+  void report_branch(Tag tag, const Site& site);
+  std::optional<ReadKey> key_of(Tag tag) const;
+  /// The reads whose only effect was on branches.
+  std::vector<ReadKey> only_branched_on() const;
+  void report_output(Tag tag, const Extent& extent, std::uint64_t address);
+  void finish(const std::set<ReadKey>& harmless);
+
+ private:
+  /// All the reads of one thing at one place in the source.
+  struct Group {
+    std::uint64_t place = 0;
+    std::string name;
+    bool is_memory = false;
+    std::int64_t lowest = INT64_MAX;
+    std::int64_t highest = INT64_MIN;
+    std::uint64_t count = 0;
+    std::uint32_t last_read = 0;
+    std::uint32_t guilty_read = 0;
+    std::string effect;
+    bool only_decides_branches = false;
+    bool is_data = false;  ///< Rather than padding.
+    std::optional<Moment> use;
+    Explain explain = Explain::Nothing;
+  };
+  struct Read {
+    Moment moment;
+    Group* group = nullptr;
+    std::int64_t index = 0;
+  };
+
+  Group& group_of(const Moment& moment, const std::string& name, bool is_memory);
+  std::uint32_t add(const Moment& moment, Group& group, std::int64_t index);
+  /// Null unless the tag's group has yet to have an effect as sure as this.
+  Group* take_effect(Tag tag, bool is_branch);
+
+  FindingLog& log_;
+  const Extents& extents_;
+  std::vector<Read> reads_;
+  std::map<ReadKey, Group> groups_;
+  Extent last_extent_;
+};
+
+}  // namespace ptxstep::ptx

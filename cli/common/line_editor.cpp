@@ -1,0 +1,145 @@
+#include "cli/common/line_editor.hpp"
+
+#include <clocale>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <iostream>
+#include <memory>
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/shared_library.hpp"
+#include "base/text.hpp"
+
+namespace ptxstep {
+namespace {
+
+LineEditor* current_editor = nullptr;
+
+std::optional<SharedLibrary> load_libedit() {
+  if (const auto named = environment_variable("PTXSTEP_LIBEDIT")) {
+    return *named == "none" ? std::nullopt : std::optional(SharedLibrary(*named));
+  }
+  // Debian numbers it 2, and the others 0.
+  for (const char* name : {"libedit.so.2", "libedit.so.0"}) {
+    try {
+      return SharedLibrary(name);
+    } catch (const SystemError&) {
+      continue;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<fs::path> state_folder() {
+  if (const auto state = environment_variable("XDG_STATE_HOME")) {
+    return fs::path(*state) / "ptxstep";
+  }
+  if (const auto home = environment_variable("HOME")) {
+    return fs::path(*home) / ".local/state/ptxstep";
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<std::string> read_plain_line() {
+  std::string line;
+  std::clearerr(stdin);
+  int character = std::getchar();
+  for (; character != EOF && character != '\n'; character = std::getchar()) {
+    line.push_back(static_cast<char>(character));
+  }
+  if (std::ferror(stdin) != 0 || (character == EOF && line.empty())) {
+    return std::nullopt;
+  }
+  return line;
+}
+
+LineEditor::LineEditor(const std::string& history_name, Completer completer)
+    : completer_(std::move(completer)) {
+  const std::optional<SharedLibrary> library = load_libedit();
+  if (!library) {
+    return;
+  }
+  std::setlocale(LC_CTYPE, "");
+  read_line_ = library->require<char*(const char*)>("readline");
+  add_history_ = library->require<int(const char*)>("add_history");
+  line_so_far_ = library->require<char*>("rl_line_buffer");
+  *library->require<decltype(&next_completion)>("rl_completion_entry_function") = next_completion;
+  library->require<int()>("rl_initialize")();
+  current_editor = this;
+  if (const auto folder = state_folder()) {
+    try {
+      std::error_code ignored;
+      fs::create_directories(folder->parent_path(), ignored);
+      ::mkdir(folder->c_str(), 0700);
+      load_history(*folder / history_name);
+    } catch (const Error& error) {
+      std::cerr << "ptxstep: warning: no history is kept: " << printable(error.what()) << '\n';
+    }
+  }
+}
+
+LineEditor::~LineEditor() { current_editor = nullptr; }
+
+void LineEditor::load_history(const fs::path& path) {
+  constexpr std::size_t max_lines = 1000;
+  const std::string text = fs::is_regular_file(fs::status(path)) ? read_file(path) : "";
+  std::vector<std::string_view> lines = split(text, '\n');
+  std::erase(lines, "");
+  std::string kept;
+  for (std::size_t i = lines.size() - std::min(lines.size(), max_lines); i < lines.size(); ++i) {
+    last_line_ = lines[i];
+    add_history_(last_line_.c_str());
+    kept += last_line_ + '\n';
+  }
+  if (lines.size() > 2 * max_lines) {
+    write_file(path, kept, 0600);
+  }
+  // Each line is added as it is typed, so that sessions side by side lose none.
+  history_ = File::open(path, O_WRONLY | O_CREAT | O_APPEND, 0600);
+}
+
+void LineEditor::remember(const std::string& line) {
+  if (trim(line).empty() || line == last_line_) {
+    return;
+  }
+  last_line_ = line;
+  add_history_(line.c_str());
+  try {
+    if (history_) {
+      history_->write(bytes_of(line + '\n'));
+    }
+  } catch (const SystemError&) {
+    history_.reset();
+  }
+}
+
+char* LineEditor::next_completion(const char* start, int matches_so_far) {
+  std::vector<std::string>& matches = current_editor->matches_;
+  if (matches_so_far == 0) {
+    const char* const line = *current_editor->line_so_far_;
+    matches = current_editor->completer_(line != nullptr ? line : "");
+    std::erase_if(matches, [&](const std::string& word) { return !word.starts_with(start); });
+  }
+  const auto next = static_cast<std::size_t>(matches_so_far);
+  return next < matches.size() ? ::strdup(matches[next].c_str()) : nullptr;
+}
+
+std::optional<std::string> LineEditor::read(const std::string& prompt) {
+  if (read_line_ == nullptr) {
+    std::cout << prompt << std::flush;
+    return read_plain_line();
+  }
+  const std::unique_ptr<char, decltype(&std::free)> line(read_line_(prompt.c_str()), std::free);
+  if (!line) {
+    return std::nullopt;
+  }
+  remember(line.get());
+  return line.get();
+}
+
+}  // namespace ptxstep

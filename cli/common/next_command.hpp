@@ -1,0 +1,31 @@
+#pragma once
+
+// The command that takes a user on from a report, ready to paste. Empty if there is none.
+
+#include <string>
+
+#include "cli/common/arguments.hpp"
+#include "investigate/sweep/sweep.hpp"
+#include "replay/result/report.hpp"
+#include "snapshot/format/snapshot.hpp"
+#include "snapshot/model/launch_range.hpp"
+
+namespace ptxstep {
+
+std::string command_after_run(const Report& report, const Arguments& arguments);
+std::string command_after_replay(const Report& report, const Snapshot& snapshot,
+                                 const Arguments& arguments);
+std::string command_after_diff(const Report& report, const Snapshot& a, const Snapshot& b,
+                               const Arguments& arguments);
+std::string command_after_show(const Snapshot& snapshot, LaunchRange launches);
+std::string command_after_step(const Report& report, const Arguments& arguments);
+std::string command_after_sweep(const sweep::SweepReport& report, const Snapshot& snapshot);
+
+/// Runs the same program under `capture` again, and records just those launches.
+std::string command_to_capture_again(const Arguments& arguments, LaunchRange launches,
+                                     FindingKind kind);
+
+/// For a launch that went wrong when it was recorded.
+std::string command_to_explain(const Snapshot& snapshot, std::uint64_t launch);
+
+}  // namespace ptxstep

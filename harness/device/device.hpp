@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/error.hpp"
+#include "snapshot/model/device_info.hpp"
+#include "snapshot/model/outcome.hpp"
+
+namespace ptxstep {
+
+/// How PTX is made into machine code.
+struct AssemblyOptions {
+  int level = 3;               ///< Of optimisation.
+  unsigned max_registers = 0;  ///< For each thread; 0 leaves it to the assembler.
+};
+
+/// Turns a launch into an outcome.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual const DeviceInfo& info() const = 0;
+
+  /// The code in a form that this device runs: itself where possible, else built from its PTX or
+  /// source, with a note that says so. Throws UnsupportedError if there is no way.
+  virtual std::shared_ptr<const Code> adapt(const std::shared_ptr<const Code>& code,
+                                            std::vector<std::string>& notes) = 0;
+
+  /// Throws what `run` would for a launch that this device is known not to take, without running
+  /// it.
+  virtual void check(const Launch& launch) = 0;
+
+  /// The cubin that a GPU's driver makes of PTX. Throws UnsupportedError with the driver's log.
+  virtual Blob assemble(const std::string& /*ptx*/, const AssemblyOptions& /*options*/) {
+    throw UnsupportedError("only a GPU's driver makes machine code");
+  }
+
+  /// Whether it runs the checkers. If so, it is shown all of a job's launches before any runs.
+  virtual bool runs_checkers() const { return false; }
+  virtual void look_ahead(const Launch& /*launch*/) {}
+
+  /// Runs a launch whose code has been adapted. A fault or a hang is an outcome, not an error.
+  virtual Outcome run(const Launch& launch) = 0;
+};
+
+struct DeviceOptions {
+  std::string name = "auto";  ///< auto, cpu, gpu or gpu:N.
+  unsigned threads = 0;       ///< For the CPU; 0 is all cores.
+  /// How long one launch may take before it counts as a hang.
+  std::optional<double> timeout_seconds;
+
+  // Only the CPU can do these.
+  bool check = false;
+  std::uint64_t seed = 0;    ///< Any but 0 picks a random schedule.
+  std::vector<Dim3> blocks;  ///< If there are any, only they run.
+};
+
+}  // namespace ptxstep

@@ -1,0 +1,2 @@
+ptxstep_library(investigate ptxstep_replay)
+ptxstep_embed_assets(ptxstep_investigate)

@@ -1,0 +1,137 @@
+#include "investigate/export/arrays.hpp"
+
+#include <map>
+
+#include "base/progress.hpp"
+#include "replay/buffers/buffer_lookup.hpp"
+#include "replay/buffers/file_names.hpp"
+#include "replay/buffers/found_buffer.hpp"
+#include "replay/diff/diff.hpp"
+#include "snapshot/model/cut.hpp"
+
+namespace ptxstep {
+namespace {
+
+/// A view that the user did not ask for here may shape a buffer, and never leaves any of it out.
+View without_loss(const View& view, std::uint64_t size) {
+  if (size % size_of(view.type) != 0) {
+    return plain_view(ElementType::U8);
+  }
+  const bool is_dense = view.kind == ViewKind::RowMajor || view.kind == ViewKind::ColumnMajor;
+  const bool is_whole = is_dense && view.rows * view.columns == size / size_of(view.type);
+  return is_whole ? view : plain_view(view.type);
+}
+
+class ArrayExporter {
+ public:
+  ArrayExporter(const Snapshot& snapshot, const ArrayExportOptions& options, OutputFolder& folder)
+      : snapshot_(snapshot), options_(options), folder_(folder) {}
+
+  std::vector<ExportedArray> run() {
+    if (options_.names.empty()) {
+      check_view_choices(options_.views, snapshot_, options_.launches);
+      write_every_buffer();
+      std::ranges::sort(arrays_, {}, &ExportedArray::file);
+    } else {
+      check_view_choices({.named = options_.views.named}, snapshot_, options_.launches);
+      for (const std::string& name : options_.names) {
+        const FoundBuffer found =
+            find_in_launches(snapshot_, name, options_.launches, options_.before);
+        write(name, found, views_of_found(found, name, contents_of(found), options_.views));
+      }
+    }
+    return std::move(arrays_);
+  }
+
+ private:
+  /// Null for the inputs, which are all that is known of a launch that did not end.
+  const Outcome* outcome_of(const FoundBuffer& found) const {
+    const std::optional<Outcome>& outcome = found.recorded.outcome;
+    return options_.before || !outcome || outcome->fault ? nullptr : &*outcome;
+  }
+
+  const Blob& contents_of(const FoundBuffer& found) const {
+    const Launch& launch = found.recorded.launch;
+    const Outcome* outcome = outcome_of(found);
+    return outcome ? outcome->contents_after(launch, found.place.buffer)
+                   : launch.buffers[found.place.buffer].contents;
+  }
+
+  /// Visits each buffer of each launch, starting with the launch whose contents are wanted most.
+  template <typename Visit>
+  void for_each_buffer(const Visit& visit) const {
+    const std::size_t first = options_.launches.first;
+    const std::size_t count = options_.launches.end_within(snapshot_.size()) - first;
+    for (std::size_t step = 0; step < count; ++step) {
+      const std::size_t number = first + (options_.before ? step : count - 1 - step);
+      FoundBuffer found{number, snapshot_.at(number)};
+      LaunchViews views(found.recorded.launch, options_.views);
+      for (const Buffer& buffer : found.recorded.launch.buffers) {
+        visit(buffer.name, found, views);
+        ++found.place.buffer;
+      }
+    }
+  }
+
+  void write_every_buffer() {
+    // Another launch may know a buffer's type better than the one that its contents come from.
+    std::map<std::string, std::vector<TypedView>> views;
+    for_each_buffer([&](const std::string& name, const FoundBuffer& found, LaunchViews& in_launch) {
+      std::vector<TypedView>& best = views[name];
+      if (best.empty() || best.front().origin == TypeOrigin::Guess ||
+          !options_.views.named.empty()) {
+        const auto these = in_launch.of(found.place.buffer, contents_of(found));
+        best = best.empty() || these.front().origin < best.front().origin ? these : best;
+      }
+    });
+    for_each_buffer(
+        [&](const std::string& name, const FoundBuffer& found, LaunchViews& /*in_launch*/) {
+          if (const auto unwritten = views.extract(name)) {
+            write(name, found, unwritten.mapped());
+          }
+        });
+  }
+
+  void write(const std::string& name, const FoundBuffer& found,
+             const std::vector<TypedView>& views) {
+    const Launch& launch = found.recorded.launch;
+    const Blob& contents = contents_of(found);
+    const bool is_whole_buffer =
+        views.size() == 1 && name == launch.buffers[found.place.buffer].name;
+    for (TypedView typed : views) {
+      if (is_whole_buffer && typed.origin != TypeOrigin::Option) {
+        typed.view = without_loss(typed.view, contents.size());
+      }
+      const BoundView bound(typed.view, name, contents,
+                            index_buffer_lookup(launch, outcome_of(found)));
+      const std::uint64_t offset = typed.view.offset * size_of(typed.view.type);
+      const std::string file =
+          names_.take(views.size() == 1 ? name : fmt::format("{}+{}", name, offset)) + ".npy";
+      arrays_.push_back(
+          {.file = file,
+           .buffer = name,
+           .launch = found.number,
+           .before = outcome_of(found) == nullptr,
+           .has_stand_ins = holds_stand_ins(launch, found.place.buffer, outcome_of(found)),
+           .typed = typed,
+           .written = write_array_file(folder_.create(file), bound, options_.keep_bits)});
+      progress_.advance();
+    }
+  }
+
+  const Snapshot& snapshot_;
+  const ArrayExportOptions& options_;
+  OutputFolder& folder_;
+  FileNames names_;
+  Progress progress_{"writing", 0, "array"};
+  std::vector<ExportedArray> arrays_;
+};
+
+}  // namespace
+
+std::vector<ExportedArray> export_arrays(const Snapshot& snapshot,
+                                         const ArrayExportOptions& options, OutputFolder& folder) {
+  return ArrayExporter(snapshot, options, folder).run();
+}
+
+}  // namespace ptxstep

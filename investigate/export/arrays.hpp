@@ -1,0 +1,34 @@
+#pragma once
+
+#include "investigate/export/array_file.hpp"
+#include "replay/buffers/buffer_types.hpp"
+#include "replay/buffers/output_folder.hpp"
+#include "snapshot/format/snapshot.hpp"
+#include "snapshot/model/launch_range.hpp"
+
+namespace ptxstep {
+
+struct ArrayExportOptions {
+  std::vector<std::string> names;  ///< As `show` takes them. None means every buffer.
+  LaunchRange launches;
+  bool before = false;
+  bool keep_bits = false;
+  ViewChoices views;
+};
+
+struct ExportedArray {
+  std::string file;
+  std::string buffer;
+  std::size_t launch = 0;
+  /// Also true, unasked, if that launch left no outputs.
+  bool before = false;
+  bool has_stand_ins = false;  ///< `shrink` replaced some of the buffer's values.
+  TypedView typed;
+  WrittenArray written;
+};
+
+/// Writes each buffer as it was after the last of the launches that has it, or before the first.
+std::vector<ExportedArray> export_arrays(const Snapshot& snapshot,
+                                         const ArrayExportOptions& options, OutputFolder& folder);
+
+}  // namespace ptxstep

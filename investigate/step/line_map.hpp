@@ -1,0 +1,29 @@
+#pragma once
+
+#include <set>
+
+#include "ptx/trace/sites.hpp"
+#include "snapshot/model/code.hpp"
+
+namespace ptxstep {
+
+/// Which source lines of one build stand for which of another, after lines have come and gone.
+class LineMap {
+ public:
+  /// It goes by the sources if both are recorded, and otherwise by each line's instructions.
+  LineMap(const Code& code_a, const ptx::TracedKernel& a, const Code& code_b,
+          const ptx::TracedKernel& b);
+
+  bool correspond(std::uint32_t in_a, std::uint32_t in_b) const {
+    return mapped_.contains(in_a) ? pairs_.contains({in_a, in_b}) : in_a == in_b;
+  }
+
+ private:
+  void map_by_source(const SourceFile& a, const SourceFile& b);
+  void map_by_instructions(const ptx::TracedKernel& a, const ptx::TracedKernel& b);
+
+  std::set<std::uint32_t> mapped_;
+  std::set<std::pair<std::uint32_t, std::uint32_t>> pairs_;
+};
+
+}  // namespace ptxstep

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "investigate/step/side.hpp"
+#include "investigate/step/step.hpp"
+
+namespace ptxstep {
+
+/// Compares two runs of a launch. If they differ, the first finding says where they part ways.
+/// It names the two in `whole`.
+LaunchReport step_sides(std::uint64_t number, Side& a, Side& b, const StepOptions& options,
+                        Report& whole);
+
+}  // namespace ptxstep

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "investigate/sweep/table.hpp"
+#include "ptx/syntax/module.hpp"
+
+namespace ptxstep::sweep {
+
+struct PtxSurvey {
+  /// Those that the text shows. Which approximations and atomics matter, only a run tells.
+  Liberties liberties;
+  /// The module with `.rn` on each of the kernel's multiplies and sums that named no rounding,
+  /// which forbids any assembler to fuse them. Its lines keep their numbers.
+  std::string unfused;
+};
+
+/// Whether it is a floating-point `mul`, `add` or `sub` that an assembler may fuse.
+bool names_no_rounding(const ptx::Instruction& instruction);
+
+/// The kernel, and each defined function that it may call.
+std::vector<const ptx::Function*> reachable_functions(const ptx::Module& module,
+                                                      std::string_view kernel);
+
+/// Reads the kernel and every function that it can reach.
+PtxSurvey survey_ptx(const ptx::Module& module, std::string_view kernel);
+
+}  // namespace ptxstep::sweep

@@ -1,0 +1,261 @@
+#include "investigate/sweep/perturbation.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <map>
+#include <set>
+#include <vector>
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "investigate/sweep/liberties.hpp"
+#include "ptx/syntax/parser.hpp"
+#include "snapshot/model/kernel_name.hpp"
+
+namespace ptxstep::sweep {
+namespace {
+
+// The random numbers follow the thread and its count of draws, and never the values. So the runs of
+// a seed and of its negation stay opposite all the way.
+constexpr std::string_view perturbation_prologue =
+    " .reg .b32 %pert_state, %pert_bits, %pert_high; .reg .pred %pert_applies;"
+    " .reg .f32 %pert_error_f32, %pert_size_f32, %pert_a_f32, %pert_b_f32;"
+    " .reg .f64 %pert_error_f64, %pert_size_f64, %pert_a_f64, %pert_b_f64; .reg .b16 %pert_half;"
+    " mov.u32 %pert_state, %ctaid.x; mov.u32 %pert_bits, %tid.x;"
+    " mad.lo.u32 %pert_state, %pert_state, 1024, %pert_bits; mov.u32 %pert_bits, %tid.y;"
+    " mad.lo.u32 %pert_state, %pert_state, 1021, %pert_bits; ";
+
+std::string_view float_modifier_of(const ptx::Instruction& instruction) {
+  const auto found = std::ranges::find_if(instruction.modifiers, [](std::string_view modifier) {
+    const auto type = ptx::parse_type(modifier);
+    return type && ptx::is_float(*type);
+  });
+  return found == instruction.modifiers.end() ? "" : *found;
+}
+
+/// Half a unit in the last place, as a share of the value.
+double unit_roundoff(std::string_view type) {
+  if (type.starts_with("bf16")) {
+    return 0x1p-8;
+  }
+  if (type.starts_with("f16")) {
+    return 0x1p-11;
+  }
+  return type == "f32" ? 0x1p-24 : 0x1p-53;
+}
+
+/// The relative error that the ISA allows an approximate instruction.
+double approximation_bound(const ptx::Instruction& instruction, std::string_view type) {
+  if (type == "f64") {
+    return instruction.has("ftz") ? 0x1p-20 : 0x1p-51;
+  }
+  if (type != "f32") {
+    return 2 * unit_roundoff(type);
+  }
+  return instruction.mnemonic == "tanh" ? 0x1p-11 : 0x1p-22;
+}
+
+void insert_names(const ptx::Operand& operand, std::set<std::string_view>& names) {
+  names.insert(operand.name);
+  for (const ptx::Operand& item : operand.items) {
+    insert_names(item, names);
+  }
+}
+
+/// The registers whose value may reach a sum that could be fused, here or after inlining.
+std::set<std::string_view> registers_that_reach_sums(const ptx::Body& body) {
+  std::set<std::string_view> names;
+  for (std::size_t known = SIZE_MAX; known != names.size();) {
+    known = names.size();
+    for (const ptx::Instruction& each : body.instructions) {
+      std::set<std::string_view> results;
+      if (is_among(each.mnemonic, {"mov", "neg", "selp"}) && !each.operands.empty()) {
+        insert_names(each.operands.front(), results);
+      }
+      const bool leads_to_one =
+          (each.mnemonic != "mul" && names_no_rounding(each)) ||
+          (each.mnemonic == "st" && (each.has("param") || each.has("local"))) ||
+          std::ranges::any_of(results,
+                              [&](auto name) { return !name.empty() && names.contains(name); });
+      for (std::size_t i = 1; leads_to_one && i < each.operands.size(); ++i) {
+        insert_names(each.operands[i], names);
+      }
+    }
+  }
+  return names;
+}
+
+class Perturber {
+ public:
+  Perturber(const ptx::Module& module, const Perturbation& how) : module_(module), how_(how) {}
+
+  std::string write(std::string_view kernel) {
+    for (const ptx::Function* function : reachable_functions(module_, kernel)) {
+      const std::uint32_t known = sites_;
+      const ptx::Body body = ptx::parse_body(module_, *function);
+      const std::set<std::string_view> summed = registers_that_reach_sums(body);
+      for (const ptx::Instruction& instruction : body.instructions) {
+        perturb(instruction, summed);
+      }
+      if (sites_ != known) {
+        insertions_[position_of(function->body_text) + 1].insert(0, perturbation_prologue);
+      }
+    }
+    std::string text;
+    std::size_t copied = 0;
+    for (const auto& [position, inserted] : insertions_) {
+      text.append(*module_.text, copied, position - copied).append(inserted);
+      copied = position;
+    }
+    return sites_ == 0 ? "" : text.append(*module_.text, copied);
+  }
+
+ private:
+  /// An instruction whose result is to be moved.
+  struct Site {
+    std::string type;
+    std::string guard;
+    std::vector<std::string> operands;
+
+    bool is_wide() const { return type == "f32" || type == "f64"; }
+  };
+
+  std::size_t position_of(std::string_view part) const {
+    return static_cast<std::size_t>(part.data() - module_.text->data());
+  }
+
+  static Site site_of(const ptx::Instruction& instruction, std::string_view type) {
+    const std::string_view text = instruction.text;
+    const std::string_view last = instruction.modifiers.back();
+    const auto start = static_cast<std::size_t>(instruction.mnemonic.data() - text.data());
+    const auto end = static_cast<std::size_t>(last.data() - text.data()) + last.size();
+    return {std::string(type), std::string(text.substr(0, start)),
+            split_arguments(text.substr(end))};
+  }
+
+  /// Sets %pert_error_f32 and %pert_error_f64 to a share of the bound, of either sign.
+  std::string draw(double bound) {
+    const double scale = (how_.is_negated ? -1 : 1) * bound * perturbation_gain * 0x1p-31;
+    return fmt::format(
+        " mad.lo.u32 %pert_state, %pert_state, 747796405, {};"
+        " shr.u32 %pert_high, %pert_state, 15; xor.b32 %pert_bits, %pert_state, %pert_high;"
+        " mul.lo.u32 %pert_bits, %pert_bits, 2246822519; shr.u32 %pert_high, %pert_bits, 13;"
+        " xor.b32 %pert_bits, %pert_bits, %pert_high; mul.lo.u32 %pert_bits, %pert_bits, "
+        "3266489917;"
+        " cvt.rn.f64.s32 %pert_error_f64, %pert_bits;"
+        " mul.rn.f64 %pert_error_f64, %pert_error_f64, 0d{:016X};"
+        " cvt.rn.f32.f64 %pert_error_f32, %pert_error_f64;",
+        (how_.seed * 0x9E3779B9U + ++sites_ * 0x85EBCA6BU) | 1U,
+        std::bit_cast<std::uint64_t>(scale));
+  }
+
+  /// Adds a share of %pert_size to a register, unless that size is not finite.
+  std::string add_error(const Site& site, const std::string& result, double bound) {
+    return draw(bound) + fmt::format(
+                             " testp.finite.{0} %pert_applies, %pert_size_{0};"
+                             " selp.{0} %pert_size_{0}, %pert_size_{0}, 0.0, %pert_applies;"
+                             " {1} fma.rn.{0} {2}, %pert_size_{0}, %pert_error_{0}, {2};",
+                             site.type, site.guard, result);
+  }
+
+  std::string scale_result(const Site& site, const std::string& result, double bound) {
+    if (site.is_wide()) {
+      return fmt::format(" mov.{0} %pert_size_{0}, {1};", site.type, result) +
+             add_error(site, result, bound);
+    }
+    const bool is_pair = site.type.ends_with("x2");
+    return draw(bound) +
+           fmt::format(
+               " cvt.rn.{0}.f32 {1}, %pert_error_f32{2}; {3} fma.rn.{0} {4}, {4}, {1}, {4};",
+               site.type, is_pair ? "%pert_bits" : "%pert_half", is_pair ? ", %pert_error_f32" : "",
+               site.guard, result);
+  }
+
+  /// Sets %pert_size to the product, or to 0 if it is exact, so that fusing changes nothing.
+  static std::string measure_product(const Site& site) {
+    return fmt::format(
+        "mov.{0} %pert_a_{0}, {1}; mov.{0} %pert_b_{0}, {2};"
+        " mul.rn.{0} %pert_size_{0}, %pert_a_{0}, %pert_b_{0};"
+        " neg.{0} %pert_error_{0}, %pert_size_{0};"
+        " fma.rn.{0} %pert_error_{0}, %pert_a_{0}, %pert_b_{0}, %pert_error_{0};"
+        " setp.ne.{0} %pert_applies, %pert_error_{0}, 0.0;"
+        " selp.{0} %pert_size_{0}, %pert_size_{0}, 0.0, %pert_applies; ",
+        site.type, site.operands.at(1), site.operands.at(2));
+  }
+
+  std::string perturb_approximation(const ptx::Instruction& instruction, const Site& site) {
+    const std::string& result = site.operands.front();
+    if (site.type != "f32" || !is_among(instruction.mnemonic, {"sin", "cos", "lg2"})) {
+      return scale_result(site, result, approximation_bound(instruction, site.type));
+    }
+    // Their bounds are absolute near zero.
+    return fmt::format(" abs.f32 %pert_size_f32, {}; max.f32 %pert_size_f32, %pert_size_f32, 1.0;",
+                       result) +
+           add_error(site, result, 0x1p-21);
+  }
+
+  /// Another order rounds the running total otherwise.
+  std::string perturb_atomic(const ptx::Instruction& instruction, const Site& site) {
+    std::string space;
+    for (const std::string_view modifier : instruction.modifiers) {
+      if (modifier == "global" || modifier.starts_with("shared")) {
+        space = fmt::format(".{}", modifier);
+      }
+    }
+    return draw(unit_roundoff(site.type)) +
+           fmt::format(
+               " {1} atom{2}.add.{0} %pert_size_{0}, {3}, 0.0;"
+               " mul.rn.{0} %pert_size_{0}, %pert_size_{0}, %pert_error_{0};"
+               " {1} red{2}.add.{0} {3}, %pert_size_{0}; ",
+               site.type, site.guard, space,
+               site.operands.at(instruction.mnemonic == "atom" ? 1 : 0));
+  }
+
+  void perturb(const ptx::Instruction& instruction, const std::set<std::string_view>& summed) {
+    const std::string_view type = float_modifier_of(instruction);
+    if (type.empty() || instruction.operands.size() < 2 || instruction.has("sat")) {
+      return;
+    }
+    const Site site = site_of(instruction, type);
+    const std::string_view mnemonic = instruction.mnemonic;
+    const bool is_product =
+        (how_.products && mnemonic == "mul" && names_no_rounding(instruction) &&
+         summed.contains(instruction.operands.front().name)) ||
+        (how_.fused && mnemonic == "fma" && instruction.has("rn") && !instruction.has("relu"));
+    std::string before;
+    std::string after;
+    if (is_product && site.is_wide()) {
+      before = measure_product(site);
+      after = add_error(site, site.operands.front(), unit_roundoff(type));
+    } else if (is_product) {
+      after = scale_result(site, site.operands.front(), unit_roundoff(type));
+    } else if (instruction.has("approx") || instruction.has("full")) {
+      after = perturb_approximation(instruction, site);
+    } else if (is_among(mnemonic, {"atom", "red"}) && instruction.has("add") && site.is_wide() &&
+               !contains(instruction.text, "{") && !instruction.has("async")) {
+      before = perturb_atomic(instruction, site);
+    } else if (how_.tensor_sums && type == "f32" && (mnemonic == "mma" || instruction.has("mma"))) {
+      for (const ptx::Operand& sum : instruction.operands.front().items) {
+        after += scale_result(site, std::string(sum.name), 0x1p-21);
+      }
+    }
+    insertions_[position_of(instruction.text)] += before;
+    insertions_[position_of(instruction.text) + instruction.text.size() + 1] += after;
+  }
+
+  const ptx::Module& module_;
+  const Perturbation& how_;
+  std::map<std::size_t, std::string> insertions_;
+  std::uint32_t sites_ = 0;
+};
+
+}  // namespace
+
+std::string perturb_ptx(const ptx::Module& module, std::string_view kernel,
+                        const Perturbation& perturbation) {
+  return Perturber(module, perturbation).write(kernel);
+}
+
+}  // namespace ptxstep::sweep

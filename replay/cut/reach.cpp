@@ -1,0 +1,115 @@
+#include "replay/cut/reach.hpp"
+
+#include "harness/compile/options.hpp"
+#include "harness/cpu/executor_input.hpp"
+#include "harness/launch/signature.hpp"
+#include "ptx/exec/executor.hpp"
+#include "ptx/exec/machine/observer.hpp"
+#include "replay/cut/data.hpp"
+
+namespace ptxstep::shrink {
+namespace {
+
+/// Gathers ranges in memory that does not grow with their number.
+class RangeGatherer {
+ public:
+  void add(std::uint64_t begin, std::uint64_t end) {
+    if (!recent_.empty() && recent_.back().begin <= begin && begin <= recent_.back().end) {
+      recent_.back().cover(begin, end);
+      return;
+    }
+    if (recent_.size() == 16 * max_ranges) {
+      all();
+    }
+    recent_.push_back({begin, end});
+  }
+
+  const RangeSet& all() {
+    all_ = (all_ | RangeSet(std::exchange(recent_, {}))).coarsened(max_ranges);
+    return all_;
+  }
+
+ private:
+  RangeSet all_;
+  std::vector<ByteRange> recent_;
+};
+
+class ReachObserver final : public ptx::Observer {
+ public:
+  void execute(std::span<const ptx::Op> ops, ptx::Warp& warp, ptx::LaneMask lanes) override {
+    ptx::run_ops(ops, warp, lanes);
+  }
+
+  void access(const ptx::Accesses& accesses) override {
+    if (accesses.region == nullptr) {
+      return;
+    }
+    const std::uint64_t start = accesses.region->address();
+    RangeGatherer& gatherer = accesses.access.kind == ptx::AccessKind::Store ? written_ : read_;
+    if (accesses.is_consecutive) {
+      gatherer.add(start + accesses.range.begin, start + accesses.range.end);
+      return;
+    }
+    for (const unsigned lane : ptx::Lanes(accesses.lanes)) {
+      const std::uint64_t address = start + accesses.offset(lane);
+      gatherer.add(address, address + accesses.length);
+    }
+  }
+
+  /// A loop that has run off its array may never end.
+  bool tolerate(const ptx::Site& /*site*/, const ptx::Access& /*access*/, std::uint64_t /*address*/,
+                const ptx::Fault& /*fault*/) override {
+    return ++tolerated_ <= 64 * kib;
+  }
+
+  Reach within(const RangeSet& buffers) {
+    return {read_.all() & buffers, written_.all() & buffers};
+  }
+
+ private:
+  RangeGatherer read_;
+  RangeGatherer written_;
+  std::uint64_t tolerated_ = 0;
+};
+
+}  // namespace
+
+Reach measure_reach(const Launch& launch, const DeviceOptions& options) {
+  const auto facts = ModuleFacts::of(launch.code);
+  const ptx::Program program(facts->module(), launch.kernel,
+                             {.contract = !forbids_contraction(*launch.code), .observed = true});
+  const Launch laid_out = with_layout_of(launch, facts->kernel(launch.kernel));
+  ptx::GlobalMemory memory(cpu_regions_of(laid_out));
+  ReachObserver observer;
+  const double seconds = options.timeout_seconds.value_or(0);
+  const ptx::RunResult result =
+      ptx::run(program, cpu_input_of(laid_out), memory,
+               {.timeout_seconds = seconds > 0 ? std::optional(seconds) : std::nullopt,
+                .seed = options.seed,
+                .blocks = kept_blocks(launch),
+                .observer = &observer});
+  Reach reach = observer.within(addresses_of(launch));
+  reach.was_stopped = result.fault && (result.fault->kind == FindingKind::Assert ||
+                                       result.fault->kind == FindingKind::Trap);
+  return reach;
+}
+
+Reach measure_whole_reach(const Launch& launch, const DeviceOptions& options) {
+  Reach reach = measure_reach(launch, options);
+  if (!reach.was_stopped) {
+    return reach;
+  }
+  // Stand-ins may make it loop for ever.
+  DeviceOptions brief = options;
+  brief.timeout_seconds = 5;
+  const RangeSet values = reach.read - stored_pointers(launch, reach.read);
+  for (const StandIn stand_in : mild_stand_ins) {
+    if (const Reach more = measure_reach(with_stand_ins(launch, values, stand_in), brief);
+        !more.was_stopped) {
+      return {(reach.read | more.read).coarsened(max_ranges), reach.written | more.written};
+    }
+  }
+  return reach;
+}
+
+}  // namespace ptxstep::shrink

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "harness/device/device.hpp"
+
+namespace ptxstep::shrink {
+
+using DeviceOpener = std::function<std::unique_ptr<Device>(const DeviceOptions&)>;
+
+/// Runs launches on whichever device is asked for, and keeps devices open between runs.
+class Runner {
+ public:
+  /// A launch that does not fault is run `repeat` times.
+  explicit Runner(DeviceOpener open = open_device, std::uint64_t repeat = 1)
+      : open_(std::move(open)), repeat_(repeat) {}
+
+  /// A GPU is valid until another is asked for.
+  Device& device(const DeviceOptions& options);
+  bool is_gpu(const DeviceOptions& options) { return device(options).info().kind == "gpu"; }
+  /// So that the checkers know nothing of the launches that they have run.
+  void restart_cpus() { cpus_.clear(); }
+
+  /// Throws UnsupportedError if the device cannot run it.
+  Outcome run(Launch launch, const DeviceOptions& options);
+  std::uint64_t runs() const { return runs_; }
+
+ private:
+  DeviceOpener open_;
+  std::uint64_t repeat_;
+  std::uint64_t runs_ = 0;
+  std::map<std::string, std::unique_ptr<Device>> cpus_;
+  std::unique_ptr<Device> gpu_;
+  std::string gpu_key_;
+};
+
+}  // namespace ptxstep::shrink

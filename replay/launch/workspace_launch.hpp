@@ -1,0 +1,18 @@
+#pragma once
+
+#include "harness/launch/workspace.hpp"
+#include "replay/launch/repeat.hpp"
+#include "snapshot/format/writer.hpp"
+
+namespace ptxstep {
+
+/// Runs a launch that has been planned, over the workspace's memory, and keeps what it changed.
+/// With a writer, it is recorded.
+std::pair<Launch, RepeatedOutcome> run_in_workspace(Workspace& workspace, Device& device,
+                                                    const std::shared_ptr<const Code>& code,
+                                                    const std::string& kernel,
+                                                    const LaunchSpec& spec,
+                                                    std::uint64_t repeat = 1,
+                                                    SnapshotWriter* writer = nullptr);
+
+}  // namespace ptxstep

@@ -1,0 +1,139 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/finding.hpp"
+#include "harness/device/device.hpp"
+#include "replay/buffers/buffer_types.hpp"
+#include "replay/result/evidence.hpp"
+
+namespace ptxstep {
+
+enum class Status { Ok, Differs, Fault, Error };
+
+enum class Verdict {
+  Ran,  ///< There was nothing to compare it with.
+  Same,
+  WithinTolerance,
+  Differs,       ///< In what it wrote.
+  InputsDiffer,  ///< What it wrote is the same, and other memory is not.
+  Faulted,
+  Fixed,  ///< It faulted when recorded, and with changed code it does not.
+  NotChecked,
+  Nondeterministic,  ///< Repeated runs disagree, wherever it differs from any recording.
+  SameInViews,       ///< Only bytes outside a view differ, and neither side wrote them.
+  Explained,         ///< Every step that differs is allowed to.
+};
+
+/// What was already different when a launch began.
+enum class Cause { Code, Shape, Parameters, Inputs };
+
+std::string_view to_string(Status status);
+std::string_view to_string(Verdict verdict);
+std::string_view to_string(Cause cause);
+
+struct PriorDifference {
+  Cause cause = Cause::Code;
+  std::string detail;
+};
+
+struct BufferReport {
+  std::string name;
+  std::string other_name;  ///< On the second side.
+  TypedView typed;
+  Comparison comparison;
+  bool written = false;  ///< Whether the launch wrote, on either side, to a byte that differs.
+  std::shared_ptr<const KeptContents> contents;  ///< Only if a page is to show them.
+  std::string outside_of;  ///< Set if the figures are of what lies outside that view.
+  std::string reference;   ///< The file of the array that is its first side, if it is one.
+};
+
+struct LaunchReport {
+  std::uint64_t launch = 0;
+  std::optional<std::uint64_t> other_launch;  ///< On the second side, if that is another number.
+  std::string kernel;
+  LaunchShape shape;
+  Verdict verdict = Verdict::Ran;
+  std::vector<PriorDifference> prior;
+  std::vector<BufferReport> buffers;  ///< Those whose contents afterwards are not identical.
+  std::vector<Finding> findings;
+  std::vector<std::string> notes;
+  std::string problem;  ///< Why it was not checked.
+  std::string printed;
+  std::vector<double> milliseconds;  ///< For each time that it ran.
+
+  std::optional<std::uint64_t> thread_instructions;  ///< That the CPU ran.
+  std::optional<double> hashing_milliseconds;
+  LaunchCode code;
+
+  /// Adds a finding, marked as this launch's.
+  void add(Finding finding);
+};
+
+/// A buffer that `run` changed.
+struct OutputSummary {
+  std::string name;
+  std::string type;
+  std::uint64_t count = 0;
+  double infinity_norm = 0;
+  std::vector<std::string> first_values;
+  std::optional<BoundView> contents;
+};
+
+/// The result of `run`, `replay` or `diff`. Text, JSON and the page are renderings of it.
+struct Report {
+  std::string side_a;  ///< What the two sides of a comparison are called.
+  std::string side_b;
+  std::optional<DeviceInfo> device;
+  std::vector<LaunchReport> launches;
+  std::vector<Finding> unmatched;  ///< Launches that only one side has.
+  /// Whether one of those came before the first launch whose inputs differ, and may be why.
+  bool unmatched_come_first = false;
+  std::vector<OutputSummary> outputs;
+  std::vector<std::string> notes;
+  std::vector<std::string> problems;  ///< What kept the whole from being checked.
+  std::string snapshot;               ///< The one that was written.
+  std::string next_command;
+
+  /// The first cause first.
+  std::vector<Finding> findings() const;
+  /// Everything that was not checked, each reason once.
+  std::vector<std::string> all_problems() const;
+  /// Its own notes and then its launches', each once.
+  std::vector<std::string> all_notes() const;
+  Status status() const;
+};
+
+/// Drops the contents that a series of launches' reports keep, once they come to more than a page
+/// would read.
+class KeptContentsLimit {
+ public:
+  void apply(LaunchReport& launch);
+
+ private:
+  /// Memory that merely differs must not crowd out a later launch that goes wrong.
+  ReadingAllowance of_failures_;
+  ReadingAllowance of_others_;
+};
+
+/// 0 for the same or clean, 1 for a difference or a finding, 2 for what could not be done.
+int exit_code(Status status);
+
+/// "its code already differed (…)", or that the launch made the difference itself.
+std::string describe_causes(const std::vector<PriorDifference>& prior);
+
+/// " outside its view f32[4x3]", or nothing.
+std::string describe_outside(const BufferReport& buffer);
+
+/// The same for a launch that differs, which may be from a reference array only.
+std::string describe_causes(const LaunchReport& launch);
+
+/// What the two sides of a buffer's comparison are called.
+std::vector<std::string> sides_of(const BufferReport& buffer, const Report& report);
+
+/// "x[32]", with the row and column where the view has them.
+std::string describe_element(const std::string& buffer, const ElementDifference& element);
+
+}  // namespace ptxstep

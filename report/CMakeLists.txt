@@ -1,0 +1,2 @@
+ptxstep_library(report ptxstep_investigate)
+ptxstep_embed_assets(ptxstep_report)

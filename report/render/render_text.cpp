@@ -1,0 +1,322 @@
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "base/escape.hpp"
+#include "base/text.hpp"
+#include "report/render/render.hpp"
+
+namespace ptxstep {
+namespace {
+
+using TextRows = std::vector<std::vector<std::string>>;
+
+constexpr std::size_t max_launch_rows = 10;
+constexpr std::size_t max_buffers_in_full = 4;
+constexpr std::size_t max_notes = 8;
+
+std::string launch_title(const LaunchReport& launch, const Report& report) {
+  const std::string other =
+      launch.other_launch ? fmt::format("; launch {} of {}", *launch.other_launch, report.side_b)
+                          : "";
+  return fmt::format("launch {} ({}{})", launch.launch, launch.kernel, other);
+}
+
+std::string buffer_figures(const BufferReport& buffer, const Report& report) {
+  const Comparison& figures = buffer.comparison;
+  std::string text =
+      fmt::format("  {}{}, {}: {} of {} differ{}{}{}\n", buffer.name,
+                  buffer.other_name == buffer.name
+                      ? ""
+                      : fmt::format(" ({} in {})", buffer.other_name, report.side_b),
+                  describe(buffer.typed), figures.count, counted(figures.elements, "element"),
+                  figures.count == 1 ? "s" : "", describe_outside(buffer),
+                  figures.tolerated == 0
+                      ? ""
+                      : fmt::format(" beyond the tolerance, {} within it", figures.tolerated));
+  const std::vector<std::string> sides = sides_of(buffer, report);
+  TextRows rows{{"", sides[0], sides[1]}};
+  if (const auto& first = figures.first) {
+    rows.push_back({"first, " + describe_element(buffer.name, *first),
+                    fmt::format("{} ({})", first->a, first->a_bits),
+                    fmt::format("{} ({})", first->b, first->b_bits)});
+  }
+  rows.push_back({"infinity norm", fmt::format("{:.7g}", figures.norm_a),
+                  fmt::format("{:.7g}", figures.norm_b)});
+  if (!is_integer(buffer.typed.view.type)) {
+    rows.push_back({"NaNs, infinities", fmt::format("{}, {}", figures.nans_a, figures.infinities_a),
+                    fmt::format("{}, {}", figures.nans_b, figures.infinities_b)});
+  }
+  if (figures.left_out_shared_pages) {
+    for (std::size_t row = figures.first ? 2 : 1; row < rows.size(); ++row) {
+      rows[row].front() += " (differing pages only)";
+    }
+  }
+  return text + format_table(rows, "    ") +
+         fmt::format(
+             "    greatest error {:.4g} absolute, {:.4g} relative, {} ULP; infinity norm of the "
+             "difference {:.4g}\n",
+             figures.max_absolute, figures.max_relative, figures.max_ulp, figures.norm_difference);
+}
+
+std::string steps_text(const Finding& finding) {
+  TextRows rows;
+  for (const Step& step : finding.steps) {
+    const std::string file =
+        step.file.empty() ? "" : " of " + step.file.substr(step.file.rfind('/') + 1);
+    rows.push_back({step.line ? fmt::format("line {}{}", *step.line, file) : "",
+                    fmt::format("PTX {}", step.ptx_line), step.instruction,
+                    fmt::format("{}= {}{}",
+                                step.operands.empty() ? "" : "(" + join(step.operands, ", ") + ") ",
+                                step.result, step.note.empty() ? "" : ": " + step.note)});
+  }
+  return rows.empty() ? "" : "    computed by:\n" + format_table(rows, "      ");
+}
+
+std::string sides_text(const Finding& finding) {
+  TextRows rows;
+  for (const auto& [label, step, bits] : finding.sides) {
+    rows.push_back({label, step.instruction,
+                    step.operands.empty() ? "" : "(" + join(step.operands, ", ") + ")",
+                    step.result.empty() ? step.note : "= " + step.result, bits});
+  }
+  return (finding.source.empty()
+              ? ""
+              : fmt::format("      {} | {}\n", finding.line.value_or(0), finding.source)) +
+         format_table(rows, "    ") +
+         (finding.ulp ? fmt::format("    {} ULP apart\n", *finding.ulp) : "");
+}
+
+std::string launch_in_full(const LaunchReport& launch, const Report& report, bool all) {
+  std::string text = launch_title(launch, report);
+  if (!launch.findings.empty() && launch.findings.front().kind == FindingKind::Divergence) {
+    text += " diverges:\n";
+  } else if (launch.verdict == Verdict::Differs) {
+    text += fmt::format(" differs: {}\n", describe_causes(launch));
+  } else if (launch.verdict == Verdict::Nondeterministic) {
+    text += " gives other results from run to run\n";
+  } else if (launch.verdict == Verdict::InputsDiffer) {
+    text += " wrote the same, but its inputs already differed\n";
+  } else {
+    text += ":\n";
+  }
+  constexpr std::size_t max_findings_in_full = 5;
+  std::size_t described = 0;
+  for (const Finding& finding : launch.findings) {
+    const bool has_figures = finding.kind == FindingKind::Difference && finding.index &&
+                             finding.cause != "nondeterministic";
+    if (!has_figures && (++described <= max_findings_in_full || all)) {
+      text += "  " + describe_finding(finding) + sides_text(finding) +
+              (described == 1 || all ? steps_text(finding) : "");
+    }
+  }
+  if (described > max_findings_in_full && !all) {
+    text += fmt::format("  and {}; --all shows them\n",
+                        counted(described - max_findings_in_full, "more finding"));
+  }
+  std::size_t shown = 0;
+  for (const BufferReport& buffer : launch.buffers) {
+    const bool is_part_of_verdict = buffer.written || launch.verdict == Verdict::InputsDiffer;
+    if (buffer.comparison.count != 0 && is_part_of_verdict &&
+        (++shown <= max_buffers_in_full || all)) {
+      text += buffer_figures(buffer, report);
+    }
+  }
+  if (shown > max_buffers_in_full && !all) {
+    text += fmt::format("  and {}; --all shows them\n",
+                        counted(shown - max_buffers_in_full, "more buffer"));
+  }
+  return text;
+}
+
+std::vector<std::string> launch_in_brief(const LaunchReport& launch) {
+  std::vector<std::string> row{fmt::format("launch {}", launch.launch), launch.kernel};
+  const Finding& finding = launch.findings.front();
+  const auto buffer = std::ranges::find_if(launch.buffers, [&](const BufferReport& each) {
+    return each.name == finding.buffer && each.comparison.count != 0;
+  });
+  if (finding.kind != FindingKind::Difference || buffer == launch.buffers.end()) {
+    row.emplace_back(to_string(finding.kind));
+    return row;
+  }
+  const Comparison& figures = buffer->comparison;
+  row.push_back(fmt::format("{}: {} of {}", buffer->name, figures.count, figures.elements));
+  row.push_back(fmt::format("error {:.4g}", figures.norm_difference));
+  row.push_back(fmt::format("{} ULP", figures.max_ulp));
+  if (launch.verdict == Verdict::Nondeterministic) {
+    row.emplace_back("nondeterministic");
+  } else if (!buffer->reference.empty()) {
+    row.push_back("from " + buffer->reference);
+  } else {
+    row.push_back(launch.prior.empty() ? "its own doing"
+                                       : fmt::format("from its {}", finding.cause));
+  }
+  return row;
+}
+
+std::string limited_table(TextRows rows, bool all) {
+  const std::size_t hidden = all ? 0 : rows.size() - std::min(rows.size(), max_launch_rows);
+  if (hidden == 0) {
+    return format_table(rows);
+  }
+  // The last row stays, because it shows how far the error has grown.
+  rows.erase(rows.begin() + max_launch_rows - 1, rows.end() - 1);
+  rows.insert(rows.end() - 1, {"..."});
+  return format_table(rows) +
+         fmt::format("  {} not listed; --all lists them\n", counted(hidden, "launch", "launches"));
+}
+
+std::string findings_text(const Report& report, bool all) {
+  std::string text;
+  TextRows later;
+  bool first_is_shown = false;
+  std::map<std::uint64_t, const LaunchReport*> by_number;
+  for (const LaunchReport& launch : report.launches) {
+    by_number[launch.launch] = &launch;
+  }
+  for (const Finding& finding : report.findings()) {
+    if (finding.cause == "unmatched") {
+      text += finding.message + "\n";
+    } else if (auto launch = by_number.extract(finding.launch.value_or(0))) {
+      if (!std::exchange(first_is_shown, true) || all) {
+        text += launch_in_full(*launch.mapped(), report, all);
+      } else {
+        later.push_back(launch_in_brief(*launch.mapped()));
+      }
+    }
+  }
+  return later.empty() ? text : text + "also:\n" + limited_table(later, all);
+}
+
+/// A flood of output would bury a finding, and keep the report from being pasted anywhere.
+std::string with_middle_left_out(const std::string& printed) {
+  constexpr std::ptrdiff_t kept = 10;
+  const std::vector<std::string_view> lines = split(trim(printed), '\n');
+  if (std::ssize(lines) <= 4 * kept) {
+    return printed;
+  }
+  return fmt::format("{}\n... {} more lines were printed; --all shows them\n{}\n",
+                     join({lines.begin(), lines.begin() + kept}, "\n"),
+                     std::ssize(lines) - 2 * kept, join({lines.end() - kept, lines.end()}, "\n"));
+}
+
+std::string run_text(const Report& report, bool all) {
+  TextRows rows;
+  std::string printed;
+  for (const LaunchReport& launch : report.launches) {
+    printed += launch.printed;
+    if (launch.verdict == Verdict::Ran || launch.milliseconds.size() > 1) {
+      rows.push_back({fmt::format("launch {}", launch.launch), launch.kernel,
+                      "grid " + to_string(launch.shape.grid),
+                      "block " + to_string(launch.shape.block),
+                      describe_times(launch.milliseconds)});
+    }
+  }
+  TextRows outputs;
+  for (const OutputSummary& output : report.outputs) {
+    outputs.push_back({output.name, fmt::format("{}[{}]", output.type, output.count),
+                       fmt::format("infinity norm {:.7g}", output.infinity_norm),
+                       join(output.first_values, " ") +
+                           (output.first_values.size() < output.count ? " ..." : "")});
+  }
+  if (!printed.empty() && !printed.ends_with('\n')) {
+    printed += '\n';
+  }
+  if (!all && !report.findings().empty()) {
+    printed = with_middle_left_out(printed);
+  }
+  // What a snapshot's kernel prints must not pass for the report.
+  return (report.side_a.empty() ? printed : quote_lines(printed)) + limited_table(rows, all) +
+         (outputs.empty() ? "" : "wrote:\n" + format_table(outputs));
+}
+
+std::string notes_text(const Report& report, bool all) {
+  std::vector<std::string> lines = report.all_notes();
+  if (!all && lines.size() > max_notes) {
+    const std::size_t hidden = lines.size() - max_notes;
+    lines.resize(max_notes);
+    lines.push_back(fmt::format("{} more; --all lists them", hidden));
+  }
+  std::string text;
+  for (const std::string& line : lines) {
+    text += "note: " + printable_message(line) + "\n";
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string describe_verdicts(const Report& report) {
+  std::map<Verdict, std::uint64_t> counts;
+  for (const LaunchReport& launch : report.launches) {
+    ++counts[launch.verdict];
+  }
+  constexpr std::array<std::string_view, 11> phrases{"ran",
+                                                     "identical",
+                                                     "within the tolerance",
+                                                     "different",
+                                                     "with the same outputs from other inputs",
+                                                     "at fault",
+                                                     "no longer at fault",
+                                                     "not checked",
+                                                     "nondeterministic",
+                                                     "the same within the views only",
+                                                     "different only as the ISA allows"};
+  std::vector<std::string> parts;
+  parts.reserve(counts.size());
+  for (const auto& [verdict, count] : counts) {
+    parts.push_back(fmt::format(
+        "{} {}", parts.empty() ? counted(count, "launch", "launches") : std::to_string(count),
+        phrases.at(static_cast<std::size_t>(verdict))));
+  }
+  const char* const none = report.unmatched.empty() ? "no launches" : "no launches in common";
+  return fmt::format("{}{}", parts.empty() ? none : join(parts, ", "),
+                     report.device ? " on " + to_string(*report.device) : "");
+}
+
+std::string describe_times(std::vector<double> milliseconds) {
+  if (milliseconds.empty()) {
+    return {};
+  }
+  std::ranges::sort(milliseconds);
+  const std::size_t count = milliseconds.size();
+  const std::string median =
+      fmt::format("{:.4g} ms", (milliseconds[(count - 1) / 2] + milliseconds[count / 2]) / 2);
+  return count == 1 ? median
+                    : fmt::format("median {} of {} runs ({:.4g} to {:.4g})", median, count,
+                                  milliseconds.front(), milliseconds.back());
+}
+
+std::string describe_finding(const Finding& finding) {
+  std::vector<std::string> place;
+  if (!finding.file.empty()) {
+    place.push_back(finding.line ? fmt::format("{}:{}", finding.file, *finding.line)
+                                 : finding.file);
+  }
+  if (finding.ptx_line) {
+    place.push_back(fmt::format("PTX line {}", *finding.ptx_line));
+  }
+  if (finding.block && finding.thread) {
+    place.push_back(
+        fmt::format("block {}, thread {}", to_string(*finding.block), to_string(*finding.thread)));
+  }
+  if (finding.thread && finding.count > 1U) {
+    place.back() += fmt::format("; the first of {}", *finding.count);
+  }
+  return fmt::format("{}: {}\n{}", to_string(finding.kind), finding.message,
+                     place.empty() ? "" : fmt::format("    at {}\n", join(place, ", ")));
+}
+
+std::string render_text(const Report& report, bool all) {
+  std::string text = run_text(report, all) + findings_text(report, all) + notes_text(report, all);
+  if (!report.snapshot.empty()) {
+    text += fmt::format("snapshot: {}\n", escape_line_breaks(report.snapshot));
+  }
+  text += fmt::format("{}: {}\n", to_string(report.status()), describe_verdicts(report));
+  if (!report.next_command.empty()) {
+    text += fmt::format("next: {}\n", report.next_command);
+  }
+  return printable(text);
+}
+
+}  // namespace ptxstep

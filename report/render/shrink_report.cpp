@@ -1,0 +1,239 @@
+#include "report/render/shrink_report.hpp"
+
+#include "base/escape.hpp"
+#include "base/text.hpp"
+#include "replay/buffers/parameter_fields.hpp"
+#include "replay/cut/data.hpp"
+#include "report/render/render.hpp"
+#include "snapshot/model/json.hpp"
+#include "snapshot/model/kernel_name.hpp"
+
+namespace ptxstep::shrink {
+namespace {
+
+/// Of those that were replaced, or of the others.
+std::vector<std::string> parameter_texts(const Launch& launch, bool replaced) {
+  std::vector<std::string> texts;
+  for (const ParameterField& field : parameter_fields(launch)) {
+    if (is_replaced_parameter(launch, field.position) != replaced) {
+      continue;
+    }
+    texts.push_back(
+        fmt::format("{} = {}", field.name,
+                    field.target ? describe_target(launch, *field.target) : field.value));
+  }
+  return texts;
+}
+
+std::vector<std::string> build_options_of(const Source& source) {
+  std::vector<std::string> options = source.options;
+  for (const auto& [name, value] : source.defines) {
+    options.push_back(fmt::format("-D{}={}", name, value));
+  }
+  return options;
+}
+
+std::vector<std::string> source_names(const Source& source) {
+  std::vector<std::string> names{source.main.name};
+  for (const SourceFile& header : source.headers) {
+    names.push_back(header.name);
+  }
+  return names;
+}
+
+/// The rows of "what remains", each left out if it has nothing to say.
+class RemainsTable {
+ public:
+  explicit RemainsTable(bool all) : most_(all ? SIZE_MAX : 6) {}
+
+  void add(std::string label, const std::string& text) {
+    if (!text.empty()) {
+      rows_.push_back({std::move(label), escape_line_breaks(text)});
+    }
+  }
+
+  void add_list(std::string label, const std::vector<std::string>& items) {
+    is_cut_short_ |= items.size() > 2 * std::min<std::size_t>(most_, items.size());
+    add(std::move(label), join_at_most(items, ", ", 2 * std::min(most_, items.size())));
+  }
+
+  void add_launch(const Remains::OfLaunch& kept, std::size_t number, std::size_t was) {
+    const Launch& launch = kept.recorded.launch;
+    add(fmt::format("launch {}", number),
+        fmt::format("{}, which was launch {}: {}", display_name(launch.kernel), was,
+                    describe_kept_blocks(launch)));
+    std::vector<std::string> emptied;
+    std::size_t with_data = 0;
+    std::uint64_t unlisted_bytes = 0;
+    for (const Buffer& buffer : launch.buffers) {
+      const RangeSet data = kept.inputs & addresses_of(buffer);
+      if (data.is_empty()) {
+        emptied.push_back(buffer.name);
+      } else if (with_data++ / 2 < most_) {
+        add_ranges("  data", launch, data, " of " + format_size(buffer.size()));
+      } else {
+        unlisted_bytes += data.size();
+      }
+    }
+    if (unlisted_bytes != 0) {
+      is_cut_short_ = true;
+      add("  data", fmt::format("{} in {}", format_size(unlisted_bytes),
+                                counted(with_data - 2 * most_, "more buffer")));
+    }
+    add_list("  no data", emptied);
+    add_ranges("  outputs", launch, kept.outputs, "");
+    add_list("  parameters", parameter_texts(launch, false));
+    add_list("  replaced", parameter_texts(launch, true));
+    add_list("  call site", kept.recorded.provenance.call_site);
+    if (const auto& outcome = kept.recorded.outcome; outcome && !outcome->printed.empty()) {
+      add("  printed", format_size(outcome->printed.size()) + " of text");
+    }
+  }
+
+  void add_code(const Code& code, bool is_redacted) {
+    std::vector<std::string> forms;
+    if (code.source) {
+      forms.push_back("the source of " + join(source_names(*code.source), ", "));
+    }
+    if (code.has_ptx()) {
+      forms.push_back(format_size(code.ptx.size()) + " of PTX");
+    }
+    if (code.has_binary()) {
+      forms.push_back(format_size(code.binary.size()) + " of binary, which may hold paths too");
+    }
+    add("code",
+        fmt::format("{} of {}: {}", is_redacted && !code.has_binary() ? "the kept kernels" : "all",
+                    code.name, join(forms, "; ")));
+    if (code.source) {
+      add_list("  built with", build_options_of(*code.source));
+    }
+  }
+
+  std::string text() const {
+    return format_table(rows_) + (is_cut_short_ ? "  --all or --json lists everything\n" : "");
+  }
+
+ private:
+  void add_ranges(std::string label, const Launch& launch, const RangeSet& addresses,
+                  const std::string& of) {
+    is_cut_short_ |= addresses.ranges().size() > most_;
+    if (!addresses.is_empty()) {
+      add(std::move(label), fmt::format("{} ({}{})", describe_addresses(launch, addresses, most_),
+                                        format_size(addresses.size()), of));
+    }
+  }
+
+  std::size_t most_;
+  bool is_cut_short_ = false;
+  std::vector<std::vector<std::string>> rows_;
+};
+
+Json offsets_json(const Buffer& buffer, const RangeSet& addresses) {
+  Json ranges = Json::array();
+  for (const ByteRange& range : offsets_in(buffer, addresses)) {
+    ranges.push_back({{"offset", range.begin}, {"bytes", range.size()}});
+  }
+  return ranges;
+}
+
+Json kept_launch_json(const Remains::OfLaunch& kept, std::size_t number, std::size_t was) {
+  const Launch& launch = kept.recorded.launch;
+  const RangeSet blocks = launch.cut && !launch.cut->blocks.is_empty()
+                              ? launch.cut->blocks
+                              : RangeSet(0, launch.shape.grid.volume());
+  Json json{{"launch", number},
+            {"original_launch", was},
+            {"kernel", display_name(launch.kernel)},
+            {"grid", launch.shape.grid},
+            {"buffers", Json::array()},
+            {"parameters", Json::array()}};
+  for (const ByteRange& range : blocks.ranges()) {
+    json["blocks"].push_back(
+        {{"first", block_at(range.begin, launch.shape.grid)}, {"count", range.size()}});
+  }
+  for (const Buffer& buffer : launch.buffers) {
+    json["buffers"].push_back({{"name", buffer.name},
+                               {"bytes", buffer.size()},
+                               {"kept_bytes", (kept.inputs & addresses_of(buffer)).size()},
+                               {"kept", offsets_json(buffer, kept.inputs)},
+                               {"outputs", offsets_json(buffer, kept.outputs)}});
+  }
+  for (const ParameterField& field : parameter_fields(launch)) {
+    json["parameters"].push_back({{"name", field.name},
+                                  {"value", field.value},
+                                  {"replaced", is_replaced_parameter(launch, field.position)}});
+  }
+  set_if_present(json, "call_site", kept.recorded.provenance.call_site);
+  set_if_present(json, "printed", kept.recorded.outcome ? kept.recorded.outcome->printed : "");
+  return json;
+}
+
+Json kept_code_json(const Code& code) {
+  Json json{
+      {"name", code.name}, {"ptx_bytes", code.ptx.size()}, {"binary_bytes", code.binary.size()}};
+  if (code.source) {
+    json["source"] = source_names(*code.source);
+    json["options"] = build_options_of(*code.source);
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string shrink_as_text(const ShrinkReport& report, const Remains& remains, bool all) {
+  RemainsTable table(all);
+  for (std::size_t i = 0; i < remains.launches.size(); ++i) {
+    table.add_launch(remains.launches[i], i, report.kept_launches[i]);
+  }
+  for (const auto& code : remains.codes) {
+    table.add_code(*code, report.is_redacted);
+  }
+  table.add_list("paths", remains.paths);
+  table.add("command line", join(remains.origin.arguments, " "));
+  table.add("also",
+            "the names, sizes and addresses of buffers; the device, driver and toolkit; "
+            "today's date");
+
+  std::string text =
+      fmt::format("launch {} ({}):\n  {}what remains:\n{}", report.finding.launch.value_or(0),
+                  report.finding.kernel, describe_finding(report.finding), table.text());
+  for (const std::string& note : report.notes) {
+    text += "note: " + printable_message(note) + "\n";
+  }
+  text += fmt::format("ok: {} has {} of {} and {} of {}, and fails in the same way on {}{}\n",
+                      escape_line_breaks(report.snapshot.string()), report.kept_launches.size(),
+                      counted(report.launches_before, "launch", "launches"),
+                      format_size(report.bytes), format_size(report.bytes_before),
+                      to_string(report.device), report.needs_checkers ? " under --check" : "");
+  if (!report.next_command.empty()) {
+    text += fmt::format("next: {}\n", report.next_command);
+  }
+  return printable(text);
+}
+
+std::string shrink_as_json(const ShrinkReport& report, const Remains& remains) {
+  Json json{{"status", "ok"},
+            {"findings", std::vector{report.finding}},
+            {"snapshot", report.snapshot.string()},
+            {"bytes", report.bytes},
+            {"original_bytes", report.bytes_before},
+            {"original_launches", report.launches_before},
+            {"device", report.device.kind},
+            {"device_info", report.device},
+            {"check", report.needs_checkers},
+            {"redacted", report.is_redacted},
+            {"runs", report.runs}};
+  for (std::size_t i = 0; i < remains.launches.size(); ++i) {
+    json["launches"].push_back(kept_launch_json(remains.launches[i], i, report.kept_launches[i]));
+  }
+  for (const auto& code : remains.codes) {
+    json["code"].push_back(kept_code_json(*code));
+  }
+  json["paths"] = remains.paths;
+  json["command_line"] = remains.origin.arguments;
+  set_if_present(json, "notes", report.notes);
+  set_if_present(json, "next", report.next_command);
+  return dump_json(json, 2) + "\n";
+}
+
+}  // namespace ptxstep::shrink

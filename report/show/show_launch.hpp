@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+
+#include "replay/buffers/buffer_types.hpp"
+#include "snapshot/format/snapshot.hpp"
+#include "snapshot/model/launch_range.hpp"
+
+namespace ptxstep {
+
+/// Where the snapshot came from, and a line for each launch. Long lists are cut unless `all`.
+std::string launch_list_text(const Snapshot& snapshot, LaunchRange launches, bool all);
+
+/// One launch's configuration, parameters, buffers and outcome.
+std::string launch_text(std::size_t number, const RecordedLaunch& recorded,
+                        const ViewChoices& choices, bool all);
+
+/// One JSON object with all of that, for each of the launches.
+std::string snapshot_json(const Snapshot& snapshot, LaunchRange launches,
+                          const ViewChoices& choices);
+
+/// What `launch_text` prints as tables. The last two begin with their headings.
+struct LaunchTables {
+  using Rows = std::vector<std::vector<std::string>>;
+  Rows configuration;
+  Rows parameters;
+  Rows buffers;
+};
+
+LaunchTables launch_tables(const RecordedLaunch& recorded, const ViewChoices& choices);
+
+/// The command that recorded a snapshot, then `separator`, then where and when it ran.
+std::string describe_origin(const Origin& origin, std::string_view separator);
+
+/// The first few buffers that it changed.
+std::string describe_changed_buffers(const RecordedLaunch& recorded);
+
+/// What was found when it was recorded, and last its fault.
+std::vector<Finding> recorded_findings(const RecordedLaunch& recorded);
+
+/// "ok", "no outcome", or the kind of its fault or first finding.
+std::string_view outcome_word(const RecordedLaunch& recorded);
+
+}  // namespace ptxstep

@@ -1,0 +1,1 @@
+ptxstep_library(snapshot ptxstep_ptx)

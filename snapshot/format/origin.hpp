@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "snapshot/model/device_info.hpp"
+
+namespace ptxstep {
+
+/// Where a snapshot came from.
+struct Origin {
+  std::string command;                 ///< "run", "capture", "replay" or "api".
+  std::vector<std::string> arguments;  ///< The spec, the program's command line, or the snapshot.
+  DeviceInfo device;
+  std::string toolkit;  ///< Such as "NVRTC 13.0" or "CUDA 13.0", where known.
+  std::string producer = "ptxstep " PTXSTEP_VERSION;
+  std::string created;  ///< In UTC. The writer fills it in.
+};
+
+/// `device`, for the origin of a snapshot that it makes from one of `recorder`'s. The CPU took that
+/// GPU's number of multiprocessors, and later replays need it too.
+inline DeviceInfo as_imitating(DeviceInfo device, const DeviceInfo& recorder) {
+  if (device.kind == "cpu") {
+    device.multiprocessors = recorder.multiprocessors;
+  }
+  return device;
+}
+
+}  // namespace ptxstep

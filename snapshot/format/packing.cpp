@@ -1,0 +1,90 @@
+#include "snapshot/format/packing.hpp"
+
+#include "base/text.hpp"
+#include "snapshot/format/format.hpp"
+#include "snapshot/format/snapshot_files.hpp"
+#include "snapshot/format/zip_writer.hpp"
+
+namespace ptxstep {
+namespace {
+
+bool is_packed_snapshot_or_empty(const fs::path& file) {
+  try {
+    return fs::is_regular_file(file) &&
+           (fs::is_empty(file) || SnapshotFiles(file).has(manifest_file_name));
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+/// The folder that unzipping makes. It must not have the name of the file itself.
+std::string unzipped_folder_name(const fs::path& file) {
+  std::string name = printable(file.stem().string());
+  std::ranges::replace(name, '\\', '_');
+  if (name.find_first_not_of('.') == std::string::npos) {
+    name = "snapshot";
+  }
+  return name + (file.has_extension() ? "/" : ".snap/");
+}
+
+std::uint64_t write_packed_snapshot(const SnapshotFiles& files, const std::string& folder,
+                                    File out) {
+  ZipWriter zip(std::move(out));
+  zip.add_folder(folder);
+  // The reverse of a writer's order, so that a snapshot that is still growing packs as a whole one.
+  for (const char* name :
+       {manifest_file_name, journal_file_name, index_file_name, pack_file_name}) {
+    if (files.has(name)) {
+      const FilePart contents = files.open(name);
+      zip.add_file(folder + name, contents, contents.size());
+    }
+  }
+  return zip.finish();
+}
+
+}  // namespace
+
+fs::path default_packed_path(const fs::path& snapshot) {
+  fs::path path = snapshot.lexically_normal();
+  path = path.has_filename() ? path : path.parent_path();
+  if (is_among(path.filename().string(), {".", ".."})) {
+    path = fs::weakly_canonical(path);
+  }
+  return path += ".zip";
+}
+
+void check_packed_destination(const fs::path& file, bool overwrite) {
+  std::error_code error;
+  if (!file.has_filename() || fs::is_directory(file, error)) {
+    throw InputError("{}: it names a folder, and a packed snapshot is a file", file.string());
+  }
+  if (file.has_parent_path() && !fs::is_directory(file.parent_path(), error)) {
+    throw InputError("{}: there is no folder {}", file.string(), file.parent_path().string());
+  }
+  if (!fs::exists(fs::symlink_status(file, error))) {
+    return;
+  }
+  if (!is_packed_snapshot_or_empty(file)) {
+    throw InputError("{}: it exists and is not a packed snapshot, so it is never replaced",
+                     file.string());
+  }
+  if (!overwrite) {
+    throw InputError("{}: it already exists; --force replaces it", file.string());
+  }
+}
+
+std::uint64_t pack_snapshot(const Snapshot& snapshot, const fs::path& file, bool overwrite) {
+  check_is_another_folder(file, snapshot);
+  check_packed_destination(file, overwrite);
+  snapshot.verify();
+  std::uint64_t size = 0;
+  replace_file(file, 0600, [&](File out) {
+    size = write_packed_snapshot(SnapshotFiles(snapshot.folder()), unzipped_folder_name(file),
+                                 std::move(out));
+    // Another job may have taken the name meanwhile.
+    check_packed_destination(file, overwrite);
+  });
+  return size;
+}
+
+}  // namespace ptxstep

@@ -1,0 +1,31 @@
+#pragma once
+
+// The journal's records, to and from the launch model.
+
+#include <functional>
+
+#include "snapshot/format/blob_tree.hpp"
+#include "snapshot/format/origin.hpp"
+#include "snapshot/format/provenance.hpp"
+#include "snapshot/model/json.hpp"
+
+namespace ptxstep {
+
+std::string_view to_string(MemoryKind kind);
+
+// These add the data that the record names to the pack.
+Json origin_record(const Origin& origin);
+Json code_record(const Code& code, ChunkPack& pack);
+Json launch_record(const Launch& launch, std::uint64_t code, ChunkPack& pack);
+Json outcome_record(const Launch& launch, const Outcome& outcome, ChunkPack& pack);
+
+Json provenance_keys(const Provenance& provenance);
+
+// These check everything that they read, and throw InputError or Json::exception.
+Origin origin_from(const Json& record);
+Code code_from(const Json& record, BlobTreeReader& trees);
+Launch launch_from(const Json& record, std::shared_ptr<const Code> code, BlobTreeReader& trees);
+Provenance provenance_from(const Json& record);
+Outcome outcome_from(const Json& record, const Launch& launch, BlobTreeReader& trees);
+
+}  // namespace ptxstep

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+#include "snapshot/format/origin.hpp"
+#include "snapshot/format/provenance.hpp"
+
+namespace ptxstep {
+
+struct RecordedLaunch {
+  Launch launch;
+  /// Absent if the recording stopped while the kernel ran.
+  std::optional<Outcome> outcome;
+  Provenance provenance;
+};
+
+/// A snapshot opened for reading. Launches are read when asked for, and their memory when used.
+class Snapshot {
+ public:
+  /// Throws InputError for a snapshot that is missing, corrupt or too new.
+  explicit Snapshot(const fs::path& folder);
+  /// One that stands for the file it was made from. Its folder may go once it is open.
+  Snapshot(const fs::path& folder, const fs::path& made_from);
+  Snapshot(Snapshot&& other) noexcept;
+  ~Snapshot();
+
+  const fs::path& folder() const;
+  /// Its path on one line, for messages.
+  std::string name() const;
+  const Origin& origin() const;
+  /// What the snapshot lacks.
+  const std::vector<std::string>& notes() const;
+  const std::vector<std::string>& remarks() const;
+
+  bool is_finished() const;
+  /// Says that the snapshot is unfinished, and what it does hold.
+  std::string unfinished_message() const;
+
+  std::size_t size() const;
+  RecordedLaunch at(std::size_t index) const;
+
+  /// Reads all of its data. Throws InputError if any is damaged.
+  void verify() const;
+
+ private:
+  struct Contents;
+  std::unique_ptr<Contents> contents_;
+};
+
+/// Throws InputError if writing there would destroy `source`.
+void check_is_another_folder(const fs::path& destination, const Snapshot& source);
+
+/// Writes all that `snapshot` holds to another folder, or else nothing.
+void copy_snapshot(const Snapshot& snapshot, const fs::path& folder, bool overwrite);
+
+}  // namespace ptxstep

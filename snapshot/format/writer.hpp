@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "snapshot/format/chunk_pack.hpp"
+#include "snapshot/format/destination.hpp"
+#include "snapshot/format/origin.hpp"
+#include "snapshot/format/provenance.hpp"
+
+namespace ptxstep {
+
+/// Writes a snapshot. What each call adds is in the files when it returns, and survives a kill.
+class SnapshotWriter {
+ public:
+  SnapshotWriter(const fs::path& folder, Origin origin, bool overwrite,
+                 IfUnfinished if_unfinished = IfUnfinished::Keep);
+
+  /// The name that it has once it is finished.
+  const fs::path& folder() const { return folder_; }
+  /// Where it is now. Until it is finished, one that replaces another lies beside that one.
+  const fs::path& current_folder() const { return destination_.folder(); }
+
+  /// Call it before the kernel starts.
+  void add_launch(const Launch& launch, const Provenance& provenance = {});
+  /// The outcome of the launch that was added last.
+  void add_outcome(const Launch& launch, const Outcome& outcome);
+  /// Takes back the launch that was added last, because it never started.
+  void withdraw_launch();
+  /// Something that a reader of the whole snapshot must be told.
+  void add_note(const std::string& text);
+  /// Something worth knowing that leaves the snapshot complete.
+  void add_remark(const std::string& text);
+  void finish();
+  /// Ends a whole copy of a snapshot that is itself unfinished.
+  void leave_unfinished();
+
+  /// Storing more than this many bytes of data throws SystemError.
+  void set_budget(std::uint64_t bytes) { pack_->set_budget(bytes); }
+
+  /// Stores a page straight away, so that it need not be held anywhere else. Safe from many
+  /// threads.
+  Blob::Page store_page(std::uint64_t index, ByteSpan bytes);
+
+ private:
+  void check_nothing_failed() const;
+  void append(const std::string& line);
+
+  fs::path folder_;
+  SnapshotDestination destination_;
+  std::shared_ptr<ChunkPack> pack_;
+  File journal_;
+  /// A file may end in part of a record or entry, which anything after it would turn into damage.
+  bool is_torn_ = false;
+  std::map<std::shared_ptr<const Code>, std::uint64_t> code_numbers_;
+};
+
+}  // namespace ptxstep

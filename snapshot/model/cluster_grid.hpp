@@ -1,0 +1,17 @@
+#pragma once
+
+#include "ptx/module_info.hpp"
+#include "snapshot/model/launch.hpp"
+
+// A kernel marked `__block_size__`, or `.blocksareclusters` in PTX, is launched with a grid that
+// counts clusters, and may leave its block as 1. All but the driver want blocks and threads.
+
+namespace ptxstep {
+
+/// The shape with `grid` and `block` as the kernel sees them in gridDim and blockDim.
+LaunchShape in_blocks(LaunchShape shape, const ptx::KernelInfo& kernel);
+
+/// The same, for a launch whose code may be unreadable. It parses only PTX with such a kernel.
+LaunchShape shape_in_blocks(const Launch& launch);
+
+}  // namespace ptxstep

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "base/text.hpp"
+#include "snapshot/model/outcome.hpp"
+
+namespace ptxstep {
+
+/// An outcome's findings and its fault, each once, the first cause first.
+inline std::vector<Finding> failures_of(const Outcome& outcome) {
+  std::vector<Finding> findings = outcome.findings;
+  if (outcome.fault && !outcome.lists_fault()) {
+    findings.push_back(*outcome.fault);
+  }
+  return findings;
+}
+
+/// A finding that the host program caused, such as a graph's pointer into freed memory. No replay
+/// sees it again, and no change to the kernel mends it.
+inline std::optional<Finding> host_fault_in(const Outcome& outcome) {
+  const auto found = std::ranges::find_if(outcome.findings, [](const Finding& finding) {
+    // The only other overrun with no place is a store that a GPU let pass.
+    return !finding.ptx_line && !finding.thread && finding.kind == FindingKind::OutOfBounds &&
+           !contains(finding.message, "without faulting");
+  });
+  return found == outcome.findings.end() ? std::nullopt : std::optional(*found);
+}
+
+}  // namespace ptxstep

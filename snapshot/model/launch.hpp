@@ -1,0 +1,137 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/blob.hpp"
+#include "base/element_type.hpp"
+#include "base/geometry.hpp"
+#include "snapshot/model/code.hpp"
+
+namespace ptxstep {
+
+/// One scalar or pointer inside a parameter.
+struct Field {
+  std::string name;          ///< Such as "dims.n". Empty if it is the whole parameter, or unnamed.
+  std::uint32_t offset = 0;  ///< From the start of its parameter.
+  ElementType type = ElementType::U64;
+  bool is_pointer = false;
+};
+
+struct Parameter {
+  std::string name;          ///< Empty if unknown.
+  std::uint32_t offset = 0;  ///< In the launch's parameter bytes.
+  std::uint32_t size = 0;
+  std::vector<Field> fields;  ///< Empty if unknown, as in a captured launch.
+};
+
+enum class MemoryKind { Device, Managed, PinnedHost, DeviceVariable, ConstantVariable };
+
+/// The byte that fills a buffer with no contents: NaN in every floating-point type.
+constexpr std::byte poison_byte{0xFF};
+
+/// An allocation or module variable, with its contents just before a launch.
+struct Buffer {
+  std::string name;  ///< Within a snapshot, one name always means one allocation.
+  DeviceAddress address;
+  MemoryKind kind = MemoryKind::Device;
+  Blob contents;
+  std::optional<ElementType> type;  ///< Set only where it was declared, never inferred.
+  std::string view;
+  std::string symbol;     ///< A variable's name in its module.
+  bool poisoned = false;  ///< It began with no contents.
+
+  std::uint64_t size() const { return contents.size(); }
+  bool is_variable() const {
+    return kind == MemoryKind::DeviceVariable || kind == MemoryKind::ConstantVariable;
+  }
+};
+
+struct GridAndBlock {
+  Dim3 grid;
+  Dim3 block;
+
+  friend bool operator==(const GridAndBlock&, const GridAndBlock&) = default;
+};
+
+struct LaunchShape {
+  Dim3 grid;
+  Dim3 block;
+  std::uint32_t shared_bytes = 0;
+  std::optional<Dim3> cluster;
+  bool cooperative = false;
+  /// Set where `grid` and `block` are not the launch's own: see in_blocks.
+  std::optional<GridAndBlock> given{};
+
+  /// What the driver takes, and what a snapshot holds.
+  GridAndBlock as_given() const { return given.value_or(GridAndBlock{grid, block}); }
+
+  friend bool operator==(const LaunchShape&, const LaunchShape&) = default;
+};
+
+/// Zeroed memory that outlives a fault. The device writes its address at `pointer`, in a buffer.
+struct LaunchLog {
+  DeviceAddress pointer;
+  std::uint64_t size = 0;
+};
+
+struct Cut;
+
+/// All that a device needs to run one kernel once.
+struct Launch {
+  std::shared_ptr<const Code> code;
+  std::string kernel;  ///< As the module names it, so usually mangled.
+  LaunchShape shape;
+  std::uint32_t stack_bytes = 0;  ///< The program's limit for each thread; 0 for the default.
+  Bytes parameter_bytes;
+  std::vector<Parameter> parameters;
+  std::vector<Buffer> buffers;     ///< They never overlap.
+  std::vector<std::string> gaps;   ///< What the kernel may use and the launch does not hold.
+  std::optional<LaunchLog> log;    ///< It is not saved.
+  std::shared_ptr<const Cut> cut;  ///< Null unless `shrink` made it.
+  /// Of the GPU that recorded it, which the CPU imitates; 0 if none did. It is not saved.
+  int recorded_architecture = 0;
+  int recorded_multiprocessors = 0;  ///< Likewise.
+
+  const Buffer* find_buffer(std::string_view name) const;
+  ByteSpan bytes_of(const Parameter& parameter) const {
+    return ByteSpan(parameter_bytes).subspan(parameter.offset, parameter.size);
+  }
+};
+
+/// A pointer, as a buffer of a launch and a byte offset into it.
+struct BufferOffset {
+  std::size_t buffer = 0;
+  std::uint64_t offset = 0;
+};
+
+/// Finds the buffer that an address points into.
+class AddressMap {
+ public:
+  explicit AddressMap(const std::vector<Buffer>& buffers);
+
+  /// The address just past a buffer's end belongs to it too, unless another starts there.
+  std::optional<BufferOffset> resolve(DeviceAddress address) const;
+  /// The buffer that holds `address`, or else the nearest one.
+  std::optional<std::size_t> nearest(DeviceAddress address) const;
+
+ private:
+  struct Range {
+    DeviceAddress begin;
+    DeviceAddress end;
+    std::size_t buffer = 0;
+  };
+  std::vector<Range> ranges_;
+};
+
+/// For each buffer of a launch, where it lies now, if it has moved.
+using NewAddresses = std::vector<std::optional<DeviceAddress>>;
+
+/// Moves each aligned 8-byte word that points into a moved buffer along with that buffer.
+void rebase_pointers(MutableByteSpan bytes, const AddressMap& from, const NewAddresses& to);
+
+}  // namespace ptxstep

@@ -1,0 +1,53 @@
+#include "snapshot/model/outcome.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace ptxstep {
+
+Digest digest_of_lines(std::string_view text) {
+  Digest sum;
+  for (const std::string_view line : split(text, '\n')) {
+    const Digest digest = digest_of(bytes_of(line));
+    sum = {sum.low + digest.low, sum.high + digest.high};
+  }
+  return sum;
+}
+
+void locate_in_buffers(Finding& finding, const Launch& launch, std::uint32_t access_bytes) {
+  if (!finding.address) {
+    return;
+  }
+  const DeviceAddress address = *finding.address;
+  if (address.value < mib) {
+    finding.message += address.value == 0 ? ": a null pointer" : ": an offset from a null pointer";
+    return;
+  }
+  const auto nearest = AddressMap(launch.buffers).nearest(address);
+  if (!nearest) {
+    return;
+  }
+  const Buffer& buffer = launch.buffers[*nearest];
+  const DeviceAddress end = buffer.address + buffer.size();
+  const bool before = address < buffer.address;
+  const std::uint64_t distance = before ? buffer.address - address : std::max(address, end) - end;
+  // Far from every buffer, the nearest one is no likelier than any other to be the one meant.
+  if (distance > std::max(16 * mib, buffer.size())) {
+    return;
+  }
+
+  const auto element_size =
+      static_cast<std::int64_t>(buffer.type ? size_of(*buffer.type) : std::max(access_bytes, 1U));
+  const auto offset = static_cast<std::int64_t>(address - buffer.address);
+  finding.buffer = buffer.name;
+  finding.index = (before ? offset - element_size + 1 : offset) / element_size;
+  const std::uint64_t elements = buffer.size() / static_cast<std::uint64_t>(element_size);
+  finding.message += fmt::format(": {}[{}], and {} has {}", buffer.name, *finding.index,
+                                 buffer.name, counted(elements, "element"));
+  if (!buffer.type) {
+    finding.message += fmt::format(" of {}", counted(element_size, "byte"));
+  }
+}
+
+}  // namespace ptxstep
