@@ -29,6 +29,12 @@ inline bool is_among(std::string_view word, std::initializer_list<std::string_vi
   return std::ranges::find(words, word) != words.end();
 }
 
+template <typename Enum>
+  requires std::is_enum_v<Enum>
+bool is_among(Enum value, std::initializer_list<Enum> values) {
+  return std::ranges::find(values, value) != values.end();
+}
+
 /// The whole text as a decimal number, or a hexadecimal one after "0x".
 std::optional<std::uint64_t> parse_unsigned(std::string_view text);
 

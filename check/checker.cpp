@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "check/polling/polling.hpp"
-#include "ptx/exec/address_space.hpp"
+#include "ptx/exec/program/address_space.hpp"
 
 namespace ptxstep::ptx {
 namespace {
@@ -12,7 +12,8 @@ WarpOrder& order_of(const Warp& warp) { return shadow_of(*warp.block).order.warp
 
 /// One that names `.async` is of no particular kind.
 bool is_proxy_fence(const Rule& rule) {
-  return (rule.kind == Rule::Kind::Fence || rule.kind == Rule::Kind::Other) && rule.has("proxy");
+  return (rule.kind == Rule::Kind::Fence || rule.kind == Rule::Kind::Other) &&
+         rule.has(Modifier::Proxy);
 }
 
 /// A function that calls itself has one register for both frames, so the caller's is the first
@@ -227,7 +228,7 @@ void Checker::order_strong_accesses(const Accesses& accesses, bool is_before_che
     }
     if (is_before_check && accesses.access.kind != AccessKind::Store) {
       // One lane acquires, and shuffles the news to the rest.
-      const bool serves_warp = execution_.rule->has("acquire") || execution_.rule->has("acq_rel");
+      const bool serves_warp = execution_.rule->uses->acquires();
       ordering_.load_strongly(order, accesses.warp, serves_warp ? all_lanes : alike,
                               accesses.host + offset);
     } else if (!is_before_check && accesses.access.kind != AccessKind::Load) {
@@ -325,8 +326,9 @@ void Checker::release_barrier(BlockState& block, std::uint32_t number) {
 void Checker::arrive(const Site& site, const void* barrier) {
   const Rule& rule = rules_.of(site.op);
   // A warpgroup that waits for its products has read all that went into them, and that is all.
-  if (rule.has("relaxed") || rule.uses->mnemonic == "wgmma") {
-    ordering_.arrive_relaxed(order_of(site.warp), site, barrier, rule.has("cluster"));
+  if (rule.uses->semantics == Semantics::Relaxed || rule.uses->is(Opcode::Wgmma)) {
+    ordering_.arrive_relaxed(order_of(site.warp), site, barrier,
+                             rule.uses->memory_scope == MemoryScope::Cluster);
   } else {
     ordering_.arrive(order_of(site.warp), site, barrier);
   }
@@ -347,7 +349,7 @@ void Checker::commit_group(const Site& site, Asynchrony kind) {
 
 void Checker::wait_for_groups(const Site& site, Asynchrony kind, std::uint32_t max_pending) {
   ordering_.wait_for_groups(order_of(site.warp), site, kind, max_pending,
-                            rules_.of(site.op).has("read"));
+                            rules_.of(site.op).has(Modifier::Read));
 }
 
 void Checker::signal_when_done(const Site& site, Asynchrony kind, const void* barrier) {

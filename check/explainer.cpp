@@ -29,20 +29,20 @@ std::vector<std::uint64_t> values_of(const std::vector<RegisterUse>& uses, Warp&
 std::optional<std::int64_t> exact_result(const InstructionUses& uses, const Op& op, Warp& warp,
                                          unsigned lane) {
   if (uses.end_op != uses.first_op + 1 || uses.writes.size() != 1 ||
-      is_float(uses.writes[0].used_as) || width_of(uses.writes[0].used_as) != 4 || uses.has("hi") ||
-      uses.has("cc")) {
+      is_float(uses.writes[0].used_as) || width_of(uses.writes[0].used_as) != 4 ||
+      uses.has(Modifier::Hi) || uses.has(Modifier::Cc)) {
     return std::nullopt;
   }
   const auto operand = [&](std::size_t i) -> std::int64_t {
     return warp.get<std::int32_t>(op.slots[i], lane);
   };
-  if (uses.mnemonic == "mul" || uses.mnemonic == "mad") {
-    return operand(1) * operand(2) + (uses.mnemonic == "mad" ? operand(3) : 0);
+  if (uses.is(Opcode::Mul, Opcode::Mad)) {
+    return operand(1) * operand(2) + (uses.is(Opcode::Mad) ? operand(3) : 0);
   }
-  if (uses.mnemonic == "add" || uses.mnemonic == "sub") {
-    return operand(1) + (uses.mnemonic == "add" ? operand(2) : -operand(2));
+  if (uses.is(Opcode::Add, Opcode::Sub)) {
+    return operand(1) + (uses.is(Opcode::Add) ? operand(2) : -operand(2));
   }
-  if (uses.mnemonic == "shl" && operand(2) >= 0 && operand(2) < 32) {
+  if (uses.is(Opcode::Shl) && operand(2) >= 0 && operand(2) < 32) {
     return operand(1) * (std::int64_t{1} << operand(2));
   }
   return std::nullopt;
@@ -52,13 +52,13 @@ std::optional<std::int64_t> exact_result(const InstructionUses& uses, const Op& 
 std::optional<std::string> unfused_result(const InstructionUses& uses, const Op& op,
                                           const std::vector<std::uint64_t>& reads,
                                           std::uint64_t result) {
-  const bool is_fused = (uses.mnemonic == "add" || uses.mnemonic == "sub") && op.slots[3] != 0;
+  const bool is_fused = (uses.is(Opcode::Add, Opcode::Sub)) && op.slots[3] != 0;
   if (!is_fused || reads.size() != 2 || !is_float(uses.reads[0].used_as)) {
     return std::nullopt;
   }
   const ElementType type = element_type_of(uses.reads[0].used_as).value();
   const double unfused =
-      real_value(reads[0], type) + (uses.mnemonic == "add" ? 1 : -1) * real_value(reads[1], type);
+      real_value(reads[0], type) + (uses.is(Opcode::Add) ? 1 : -1) * real_value(reads[1], type);
   const double fused = real_value(result, type);
   return std::abs(fused - unfused) > std::abs(fused) / 4 ? std::optional(format_real(unfused, type))
                                                          : std::nullopt;
@@ -71,8 +71,8 @@ std::string ordinal(std::ptrdiff_t number) {
 }
 
 /// An argument or a result, on its way between a function and its caller.
-bool passes_parameter(const InstructionUses& uses, std::string_view mnemonic) {
-  return uses.mnemonic == mnemonic && uses.has("param") &&
+bool passes_parameter(const InstructionUses& uses, Category category) {
+  return uses.is(category) && uses.has(Space::Parameter) &&
          (!uses.variable || uses.variable->space != Space::Parameter);
 }
 
@@ -122,7 +122,7 @@ void Explainer::execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) {
   const auto first = traces_.lower_bound({block, warp.index * warp_size});
   const auto end = traces_.lower_bound({block, (warp.index + 1) * warp_size});
   const InstructionUses& uses = kernel_.uses[last.origin];
-  const bool passes_value = passes_parameter(uses, "st");
+  const bool passes_value = passes_parameter(uses, Category::Store);
   const LaneMask on = uses.writes.empty() && !passes_value
                           ? 0
                           : lanes & (warp.predicate(last.guard) ^ last.guard_flip);
@@ -181,7 +181,7 @@ std::string Explainer::likely_cause(Finding& finding, const Traced& traced,
       std::string note = fmt::format("{} became {} in 32 bits", *traced.exact, kept);
       finding.message +=
           fmt::format("; {}, at the {} of {}", note,
-                      uses.mnemonic.starts_with('m') ? "multiply" : uses.mnemonic, place());
+                      uses.is(Opcode::Mul, Opcode::Mad) ? "multiply" : uses.mnemonic, place());
       return note;
     }
   }
@@ -203,17 +203,16 @@ void Explainer::count_repeats(Finding& finding, const InstructionUses& at,
   // Fewer may be one expression's, or a math function's.
   constexpr std::ptrdiff_t min_repeats = 16;
   const Origin& place = kernel_.origins[kernel_.ops[at.first_op].origin];
-  if (finding.kind != FindingKind::Nan || !is_among(at.mnemonic, {"add", "sub", "mul", "fma"}) ||
-      place.line == 0 || place.in_toolkit || trace.size() == max_traced_steps ||
-      math_calls_.contains(&at)) {
+  if (finding.kind != FindingKind::Nan ||
+      !at.is(Opcode::Add, Opcode::Sub, Opcode::Mul, Opcode::Fma) || place.line == 0 ||
+      place.in_toolkit || trace.size() == max_traced_steps || math_calls_.contains(&at)) {
     return;
   }
   const std::ptrdiff_t count = 1 + std::ranges::count_if(trace, [&](const Traced& traced) {
                                  const Origin& origin = kernel_.origins[traced.instruction];
                                  const InstructionUses& uses = kernel_.uses[traced.instruction];
                                  return origin.line == place.line && origin.file == place.file &&
-                                        uses.mnemonic == at.mnemonic &&
-                                        uses.modifiers == at.modifiers;
+                                        uses.opcode == at.opcode && uses.modifiers == at.modifiers;
                                });
   if (count >= min_repeats) {
     finding.message +=
@@ -222,7 +221,8 @@ void Explainer::count_repeats(Finding& finding, const InstructionUses& at,
 }
 
 bool Explainer::Wanted::take(const Traced& traced, const InstructionUses& uses) {
-  const bool is_passed = passes_parameter(uses, "st") && passed.erase(traced.writes[0]) != 0;
+  const bool is_passed =
+      passes_parameter(uses, Category::Store) && passed.erase(traced.writes[0]) != 0;
   const auto written = std::ranges::count_if(
       uses.writes, [&](const RegisterUse& use) { return registers.erase(use.slot) != 0; });
   if (!is_passed && written == 0) {
@@ -233,7 +233,7 @@ bool Explainer::Wanted::take(const Traced& traced, const InstructionUses& uses) 
       registers.insert(use.slot);
     }
   }
-  if (passes_parameter(uses, "ld")) {
+  if (passes_parameter(uses, Category::Load)) {
     passed.insert(traced.writes[0]);
   }
   return !is_passed;
@@ -279,7 +279,7 @@ void Explainer::explain(FindingLog::Entry& entry, const InstructionUses& at,
     const std::string note =
         has_cause ? "" : likely_cause(entry.finding, *traced, is_signed_offset);
     has_cause = has_cause || !note.empty();
-    const bool is_new = uses.mnemonic != "cvta" && shown.insert(traced->instruction).second;
+    const bool is_new = !uses.is(Opcode::Cvta) && shown.insert(traced->instruction).second;
     if ((is_new && steps.size() < max_shown_steps) || !note.empty()) {
       steps.push_back(step_of(*traced, entry.finding));
       steps.back().note = note;

@@ -4,7 +4,7 @@ target_link_libraries(ptxstep PRIVATE ptxstep_report ptxstep_capture)
 set_target_properties(ptxstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(ptxstep ptxstep_inject ptxstep_audit)
 # Nothing here is hot, and it is slow to optimise.
-target_compile_options(ptxstep PRIVATE -O1)
+target_compile_options(ptxstep PRIVATE $<$<CONFIG:Release>:-O1>)
 if(NOT PTXSTEP_SANITIZE)
   # The wheel goes to machines whose C++ library may be older.
   target_link_options(ptxstep PRIVATE -static-libstdc++ -static-libgcc)

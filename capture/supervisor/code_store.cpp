@@ -9,6 +9,7 @@
 #include "harness/compile/compiler.hpp"
 #include "harness/launch/code_gaps.hpp"
 #include "harness/launch/module_facts.hpp"
+#include "ptx/syntax/parser.hpp"
 
 namespace ptxstep {
 namespace {
@@ -135,11 +136,7 @@ bool CodeStore::may_use_textures(const LaunchDescription& description, const Lau
   }
   const auto [known, is_new] = has_texture_instructions_.try_emplace(launch.code);
   if (is_new) {
-    const std::string text = launch.code->ptx_text();
-    constexpr std::array mnemonics{"\ntex.", "\ttex.", " tex.",  "tld4.", "txq.",
-                                   "suld.",  "sust.",  "sured.", "suq."};
-    known->second =
-        std::ranges::any_of(mnemonics, [&](const char* name) { return contains(text, name); });
+    known->second = ptx::may_have_instruction(launch.code->ptx_text(), ptx::Category::Texture);
   }
   return known->second;
 }

@@ -8,7 +8,7 @@
 #include "capture/protocol/messages.hpp"
 #include "capture/supervisor/compilations.hpp"
 #include "harness/gpu/channel.hpp"
-#include "ptx/module_info.hpp"
+#include "ptx/container/module_info.hpp"
 
 namespace ptxstep {
 

@@ -9,11 +9,10 @@ namespace {
 
 /// A thread that meets no barrier keeps in a register what the others have to load again.
 bool loads_again(const LoweredKernel& kernel, const Op& load, std::uint32_t branch) {
-  return kernel.uses[load.origin].mnemonic == "ld" &&
+  return kernel.uses[load.origin].is(Category::Load) &&
          std::ranges::any_of(std::span(kernel.ops).first(branch), [&](const Op& op) {
-           const std::string& name = kernel.uses[op.origin].mnemonic;
-           return (name == "ld" || name == "st") && op.slots[0] == load.slots[0] &&
-                  op.offset == load.offset;
+           return kernel.uses[op.origin].is(Category::Load, Category::Store) &&
+                  op.slots[0] == load.slots[0] && op.offset == load.offset;
          });
 }
 

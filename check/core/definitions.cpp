@@ -39,7 +39,7 @@ std::optional<std::uint64_t> Definitions::constant_in(const InstructionUses& use
       return bits;
     }
     user = only_writer_of(operand);
-    if (user == nullptr || user->mnemonic != "mov" || user->variable || contains(user->text, "{")) {
+    if (user == nullptr || !user->is(Opcode::Mov) || user->variable || contains(user->text, "{")) {
       break;
     }
     operand = op_of(*user).slots[1];

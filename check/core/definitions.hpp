@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "ptx/exec/lowered_kernel.hpp"
+#include "ptx/exec/program/lowered_kernel.hpp"
 
 namespace ptxstep::ptx {
 

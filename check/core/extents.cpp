@@ -4,7 +4,7 @@
 
 #include <cxxabi.h>
 
-#include "ptx/exec/address_space.hpp"
+#include "ptx/exec/program/address_space.hpp"
 
 namespace ptxstep::ptx {
 namespace {

@@ -32,23 +32,24 @@ struct SpecialConstant {
 
 std::optional<SpecialConstant> special_constant_of(const Definitions& definitions,
                                                    const InstructionUses& uses) {
-  const std::string& name = uses.mnemonic;
-  const bool sets_exponent = is_among(name, {"or", "xor"}) && uses.has("b32");
+  const Opcode opcode = uses.opcode;
+  const bool sets_exponent = is_among(opcode, {Opcode::Or, Opcode::Xor}) && uses.has(Type::B32);
   const bool has_real = contains(uses.text, ".f32") || contains(uses.text, ".f64") ||
                         contains(to_lower(uses.text), " 0f") ||
                         contains(to_lower(uses.text), " 0d");
   if (uses.writes.size() != 1 || uses.variable || contains(uses.text, "{") ||
-      !(sets_exponent || (has_real && is_among(name, {"mov", "selp", "add", "mul", "fma"})))) {
+      !(sets_exponent || (has_real && is_among(opcode, {Opcode::Mov, Opcode::Selp, Opcode::Add,
+                                                        Opcode::Mul, Opcode::Fma})))) {
     return std::nullopt;
   }
   const std::uint32_t width = width_of(uses.writes[0].used_as);
-  for (std::size_t i = 1; i <= (name == "mov" ? 1U : 2U) && width >= 4; ++i) {
+  for (std::size_t i = 1; i <= (opcode == Opcode::Mov ? 1U : 2U) && width >= 4; ++i) {
     const auto bits = definitions.constant_in(uses, definitions.op_of(uses).slots[i], width);
     const bool is_upper_half = sets_exponent && bits == 0x7FF0'0000U;
     const SpecialConstant constant{
         bits.value_or(0), width == 8 || is_upper_half ? ElementType::F64 : ElementType::F32,
         is_upper_half, i};
-    if (std::isinf(constant.value()) ? constant.value() > 0 || name == "selp"
+    if (std::isinf(constant.value()) ? constant.value() > 0 || opcode == Opcode::Selp
                                      : constant.is_librarys_nan() && !sets_exponent) {
       return constant;
     }
@@ -103,9 +104,8 @@ std::vector<Slot> SpecialCase::merged_registers() const {
     const auto is_merged = [&](const RegisterUse& use) {
       return std::ranges::count(merged, use.slot) != 0;
     };
-    const bool passes_on =
-        is_among(uses.mnemonic, {"mov", "selp", "and"}) ||
-        (is_nan && is_among(uses.mnemonic, {"mul", "fma"}) && is_on_this_line(uses));
+    const bool passes_on = uses.is(Opcode::Mov, Opcode::Selp, Opcode::And) ||
+                           (is_nan && uses.is(Opcode::Mul, Opcode::Fma) && is_on_this_line(uses));
     if (passes_on && uses.writes.size() == 1 && std::ranges::any_of(uses.reads, is_merged)) {
       merged.push_back(uses.writes[0].slot);
     }
@@ -148,13 +148,13 @@ SpecialCase::Slice SpecialCase::slice_of(std::vector<Slot> pending) const {
 
 /// A sum so far, times the variable, plus a coefficient.
 bool SpecialCase::is_horner_step(const InstructionUses& uses) const {
-  if (uses.mnemonic != "fma") {
+  if (!uses.is(Opcode::Fma)) {
     return false;
   }
   const Op& op = definitions_.op_of(uses);
   const auto is_sum = [&](Slot slot) {
     const InstructionUses* writer = definitions_.only_writer_of(slot);
-    return writer != nullptr && writer->mnemonic == "fma";
+    return writer != nullptr && writer->is(Opcode::Fma);
   };
   return (is_sum(op.slots[1]) || is_sum(op.slots[2])) &&
          definitions_.constant_in(uses, op.slots[3], 4);
@@ -181,7 +181,8 @@ std::vector<const InstructionUses*> SpecialCase::polynomials_in(const Slice& sli
     if (is_internal_call || is_horner_step(*step)) {
       found.push_back(step);
     }
-    if (is_among(step->mnemonic, {"fma", "selp", "shl", "shr", "and", "or", "mov"})) {
+    if (step->is(Opcode::Fma, Opcode::Selp, Opcode::Shl, Opcode::Shr, Opcode::And, Opcode::Or,
+                 Opcode::Mov)) {
       own.push_back(step);
     }
   }
@@ -198,7 +199,7 @@ const Op* SpecialCase::decision_for(const Op& decided) const {
   const auto first = kernel.ops.begin() + std::max<std::ptrdiff_t>(place - longest_function, 1);
   const auto end = kernel.ops.begin() + std::min(place + longest_function, std::ssize(kernel.ops));
   const auto is_move = [&](const Op& op) {
-    return op.flow == Flow::Next && kernel.uses[op.origin].mnemonic == "mov";
+    return op.flow == Flow::Next && kernel.uses[op.origin].is(Opcode::Mov);
   };
   const auto is_decision = [](const Op& op) {
     return op.flow == Flow::Branch && op.guard != true_slot;
@@ -236,7 +237,7 @@ std::vector<RegisterUse> SpecialCase::tested_by(Slot predicate) const {
     }
     // Masks are most often -inf, which the library chooses only for the logarithm of zero.
     const bool tests_zero =
-        writer->has("eq") && writer->reads.size() == 1 &&
+        writer->has(Modifier::Eq) && writer->reads.size() == 1 &&
         definitions_.constant_in(*writer, definitions_.op_of(*writer).slots[2], 4) == 0U;
     for (const RegisterUse& use : writer->reads) {
       if (use.declared == Type::Pred) {
@@ -251,16 +252,16 @@ std::vector<RegisterUse> SpecialCase::tested_by(Slot predicate) const {
 
 /// One step back over what a function does to its argument before it tests it, or null.
 const RegisterUse* SpecialCase::unprepared(const RegisterUse& use) const {
-  const auto only_input = [](const InstructionUses* uses, std::string_view name) {
-    return uses != nullptr && uses->mnemonic == name && uses->reads.size() == 1 ? uses->reads.data()
-                                                                                : nullptr;
+  const auto only_input = [](const InstructionUses* uses, Opcode opcode) {
+    return uses != nullptr && uses->is(opcode) && uses->reads.size() == 1 ? uses->reads.data()
+                                                                          : nullptr;
   };
   const auto writers = definitions_.writers_of(use.slot);
   // A tiny argument is scaled up, by a select or on a path of its own.
   if (writers.size() == 2) {
     for (std::size_t i = 0; i < 2; ++i) {
-      const RegisterUse* scaled = only_input(writers[i], "mul");
-      const RegisterUse* plain = only_input(writers[1 - i], "mov");
+      const RegisterUse* scaled = only_input(writers[i], Opcode::Mul);
+      const RegisterUse* plain = only_input(writers[1 - i], Opcode::Mov);
       if (scaled != nullptr && plain != nullptr && scaled->slot == plain->slot) {
         return plain;
       }
@@ -270,15 +271,15 @@ const RegisterUse* SpecialCase::unprepared(const RegisterUse& use) const {
     return nullptr;
   }
   const InstructionUses& writer = *writers[0];
-  if (writer.mnemonic == "selp" && writer.reads.size() == 3) {
+  if (writer.is(Opcode::Selp) && writer.reads.size() == 3) {
     const RegisterUse* scaled =
-        only_input(definitions_.only_writer_of(writer.reads[0].slot), "mul");
+        only_input(definitions_.only_writer_of(writer.reads[0].slot), Opcode::Mul);
     return scaled != nullptr && scaled->slot == writer.reads[1].slot ? scaled : nullptr;
   }
-  const bool keeps_value = writer.mnemonic == "mov" ||
-                           (writer.mnemonic == "abs" && at_.mnemonic != "add") ||
-                           (writer.mnemonic == "cvt" && (writer.has("rmi") || writer.has("rzi")));
-  return keeps_value ? only_input(&writer, writer.mnemonic) : nullptr;
+  const bool keeps_value =
+      writer.is(Opcode::Mov) || (writer.is(Opcode::Abs) && !at_.is(Opcode::Add)) ||
+      (writer.is(Opcode::Cvt) && (writer.has(Modifier::Rmi) || writer.has(Modifier::Rzi)));
+  return keeps_value ? only_input(&writer, writer.opcode) : nullptr;
 }
 
 std::optional<MathCall::Argument> SpecialCase::argument_behind(const RegisterUse& tested) const {
@@ -296,7 +297,7 @@ std::optional<MathCall::Argument> SpecialCase::argument_behind(const RegisterUse
   }
   for (const InstructionUses* writer : definitions_.writers_of(argument->slot)) {
     const Op& op = definitions_.op_of(*writer);
-    if (writer->mnemonic == "mul" && op.slots[1] == argument->slot) {
+    if (writer->is(Opcode::Mul) && op.slots[1] == argument->slot) {
       const auto scale =
           definitions_.constant_in(*writer, op.slots[2], width_of(writer->writes[0].used_as));
       argument->scale = scale ? real_value(*scale, argument->type) : 1;
@@ -308,10 +309,10 @@ std::optional<MathCall::Argument> SpecialCase::argument_behind(const RegisterUse
 /// The registers whose values decide whether the constant is the result.
 std::vector<RegisterUse> SpecialCase::tested_registers() const {
   std::vector<RegisterUse> tested;
-  if (at_.mnemonic == "selp") {
+  if (at_.is(Opcode::Selp)) {
     return at_.reads.empty() ? tested : tested_by(at_.reads.back().slot);
   }
-  if (!is_among(at_.mnemonic, {"mov", "or", "xor"})) {
+  if (!at_.is(Opcode::Mov, Opcode::Or, Opcode::Xor)) {
     std::ranges::copy_if(at_.reads, std::back_inserter(tested), [&](const RegisterUse& use) {
       return !definitions_.constant_in(at_, use.slot, 4);
     });
@@ -338,7 +339,7 @@ bool SpecialCase::is_input(Slot slot, const Slice& whole, const Slice& inputs) c
   const Slice own = slice_of({slot});
   return polynomials_in(own).empty() &&
          std::ranges::any_of(own.steps, [&](const InstructionUses* step) {
-           return step->has("rni") && inputs.slots.contains(step->writes[0].slot);
+           return step->has(Modifier::Rni) && inputs.slots.contains(step->writes[0].slot);
          });
 }
 
@@ -355,7 +356,7 @@ std::optional<MathCall> SpecialCase::as_call() const {
   }
   const Slice inputs = slice_of(variables);
   MathCall call{.type = constant_.type, .gives_upper_half = constant_.is_upper_half};
-  if (at_.mnemonic == "selp" && at_.reads.size() > 1) {
+  if (at_.is(Opcode::Selp) && at_.reads.size() > 1) {
     call.chosen_when = constant_.operand == 1;
   }
   for (const RegisterUse& use : tested) {

@@ -3,8 +3,8 @@
 namespace ptxstep::ptx {
 namespace {
 
-bool moves_parameter(const InstructionUses& uses, std::string_view mnemonic) {
-  return uses.mnemonic == mnemonic && uses.has("param");
+bool moves_parameter(const InstructionUses& uses, Category category) {
+  return uses.is(category) && uses.has(Space::Parameter);
 }
 
 std::optional<ElementType> real_type_of(const Op& op) {
@@ -34,7 +34,7 @@ MathCalls find_math_calls(const Definitions& definitions) {
   const std::vector<InstructionUses>& all = definitions.kernel.uses;
   MathCalls calls;
   for (std::size_t i = 0; i + 1 < all.size(); ++i) {
-    if (all[i].mnemonic != "call" || !moves_parameter(all[i + 1], "ld")) {
+    if (!all[i].is(Opcode::Call) || !moves_parameter(all[i + 1], Category::Load)) {
       continue;
     }
     const LoweredFunction* callee = library_callee(definitions, all[i]);
@@ -43,7 +43,7 @@ MathCalls find_math_calls(const Definitions& definitions) {
       continue;
     }
     MathCall call{callee->name.starts_with("__internal_") ? "" : callee->name, *type, {}, true};
-    for (std::size_t j = i; j > 0 && moves_parameter(all[j - 1], "st"); --j) {
+    for (std::size_t j = i; j > 0 && moves_parameter(all[j - 1], Category::Store); --j) {
       const Op& store = definitions.op_of(all[j - 1]);
       if (const auto argument = real_type_of(store)) {
         call.arguments.insert(call.arguments.begin(), {store.slots[1], *argument});

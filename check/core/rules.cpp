@@ -10,91 +10,99 @@ namespace {
 
 Rule::Kind kind_of(const Rule& rule) {
   using enum Rule::Kind;
-  const std::string& name = rule.uses->mnemonic;
-  if (rule.has("async") || is_among(name, {"cp", "mbarrier", "tensormap", "call", "alloca"})) {
+  if (rule.uses->has(Modifier::Async)) {
     return Other;
   }
-  if (is_among(name, {"bar", "barrier"})) {
-    return rule.has("warp") ? WarpBarrier : Other;
+  switch (rule.uses->category) {
+    case Category::Load:
+      return Load;
+    case Category::Store:
+      return Store;
+    case Category::Atomic:
+      return Atomic;
+    case Category::Fence:
+      return Fence;
+    case Category::Shuffle:
+      return Shuffle;
+    case Category::Collective:
+      return Collective;
+    case Category::Matrix:
+    case Category::MatrixLoad:
+    case Category::MatrixStore:
+      return Matrix;
+    case Category::Barrier:
+      return rule.uses->has(Modifier::Warp) ? WarpBarrier : Other;
+    case Category::AsyncCopy:
+    case Category::Mbarrier:
+    case Category::TensorMap:
+    case Category::Call:
+      return Other;
+    default:
+      return rule.results.empty() || rule.uses->is(Opcode::Alloca) ? Other : Compute;
   }
-  for (const auto& [kind, is_it] :
-       {std::pair(Load, is_among(name, {"ld", "ldu"})), std::pair(Store, name == "st"),
-        std::pair(Atomic, is_among(name, {"atom", "red"})),
-        std::pair(Fence, is_among(name, {"fence", "membar"})), std::pair(Shuffle, name == "shfl"),
-        std::pair(Collective, is_among(name, {"vote", "match", "redux", "elect"})),
-        std::pair(Matrix, name.ends_with("mma") || name.ends_with("matrix"))}) {
-    if (is_it) {
-      return kind;
-    }
-  }
-  return rule.results.empty() ? Other : Compute;
 }
 
-Rule::Pointers pointer_rule_of(const std::string& name) {
-  using enum Rule::Pointers;
-  for (const auto& [rule, is_it] :
-       {std::pair(Keep, is_among(name, {"cvta", "mapa"})), std::pair(Add, name == "add"),
-        std::pair(MultiplyAdd, name == "mad"), std::pair(Subtract, name == "sub"),
-        std::pair(Negate, is_among(name, {"neg", "not"}))}) {
-    if (is_it) {
-      return rule;
-    }
+Rule::Pointers pointer_rule_of(Opcode opcode) {
+  switch (opcode) {
+    case Opcode::Cvta:
+    case Opcode::Mapa:
+      return Rule::Pointers::Keep;
+    case Opcode::Add:
+      return Rule::Pointers::Add;
+    case Opcode::Mad:
+      return Rule::Pointers::MultiplyAdd;
+    case Opcode::Sub:
+      return Rule::Pointers::Subtract;
+    case Opcode::Neg:
+    case Opcode::Not:
+      return Rule::Pointers::Negate;
+    default:
+      return Rule::Pointers::Near;
   }
-  return Near;
-}
-
-/// The first that it names, which is that of its result.
-std::optional<Type> first_type_of(const InstructionUses& uses) {
-  for (const std::string& modifier : uses.modifiers) {
-    if (const auto type = parse_type(modifier)) {
-      return type;
-    }
-    if (modifier.starts_with("e4m3") || modifier.starts_with("e5m2")) {
-      return std::nullopt;
-    }
-  }
-  return std::nullopt;
 }
 
 void describe_computation(Rule& rule) {
-  const std::string& name = rule.uses->mnemonic;
-  const std::optional<Type> type = first_type_of(*rule.uses);
+  const Opcode opcode = rule.uses->opcode;
+  const std::optional<Type> type = rule.uses->first_type;
   const bool is_floating = type && is_float(*type);
-  const bool is_product = name == "mma" || rule.has("mma") || rule.has("mma_async");
-  rule.pointers = is_floating ? Rule::Pointers::Near : pointer_rule_of(name);
+  const bool is_product = rule.uses->multiplies_matrices();
+  rule.pointers = is_floating ? Rule::Pointers::Near : pointer_rule_of(opcode);
   const std::string text = to_lower(rule.uses->text);
   rule.has_infinite_constant = std::ranges::any_of(
       std::array{"0f7f800000", "0fff800000", "0d7ff0000000000000", "0dfff0000000000000"},
       [&](const char* constant) { return contains(text, constant); });
   rule.only_moves =
-      is_among(name, {"mov", "selp", "prmt", "bfi", "bfe", "and", "or", "shl", "shr"}) ||
-      (name == "cvt" && !is_floating);
-  rule.selects = is_among(name, {"selp", "slct", "min", "max"});
-  const bool moves_bits = is_among(name, {"mov", "selp", "neg", "abs", "copysign"});
-  const bool compares = is_among(name, {"setp", "set", "testp", "slct", "min", "max", "isspacep"});
+      is_among(opcode, {Opcode::Mov, Opcode::Selp, Opcode::Prmt, Opcode::Bfi, Opcode::Bfe,
+                        Opcode::And, Opcode::Or, Opcode::Shl, Opcode::Shr}) ||
+      (opcode == Opcode::Cvt && !is_floating);
+  rule.selects = is_among(opcode, {Opcode::Selp, Opcode::Slct, Opcode::Min, Opcode::Max});
+  const bool moves_bits =
+      is_among(opcode, {Opcode::Mov, Opcode::Selp, Opcode::Neg, Opcode::Abs, Opcode::Copysign});
+  const bool compares = is_among(opcode, {Opcode::Setp, Opcode::Set, Opcode::Testp, Opcode::Slct,
+                                          Opcode::Min, Opcode::Max, Opcode::Isspacep});
   if (rule.kind == Rule::Kind::Matrix) {
-    rule.can_be_probed = !rule.has("wait_group") && !rule.has("commit_group");
+    rule.can_be_probed = !rule.has(Modifier::WaitGroup) && !rule.has(Modifier::CommitGroup);
     rule.arithmetic = is_floating && is_product ? element_type_of(*type) : std::nullopt;
     return;
   }
-  const bool has_hidden_state = rule.has("cc") || is_among(name, {"addc", "subc", "madc"});
+  const bool has_hidden_state =
+      rule.has(Modifier::Cc) || is_among(opcode, {Opcode::Addc, Opcode::Subc, Opcode::Madc});
   const bool is_packed = type == Type::F16x2 || type == Type::BF16x2;
   // A float's product may be kept for a later sum, which running it again would spoil.
   rule.can_be_probed =
       rule.kind == Rule::Kind::Compute && !compares && !has_hidden_state &&
-      (!is_floating || moves_bits || name == "cvt" || (is_packed && name != "mul"));
+      (!is_floating || moves_bits || opcode == Opcode::Cvt || (is_packed && opcode != Opcode::Mul));
   rule.arithmetic = is_floating && !moves_bits && !compares ? element_type_of(*type) : std::nullopt;
 }
 
 void describe_ordering(Rule& rule) {
-  const std::string& name = rule.uses->mnemonic;
-  rule.is_strong = is_among(name, {"atom", "red"}) || rule.has("volatile") || rule.has("relaxed") ||
-                   rule.has("acquire") || rule.has("release") || rule.has("cv");
-  rule.spans_blocks = !rule.has("cta");
-  rule.releases = rule.has("release") || rule.has("acq_rel");
-  rule.swaps = rule.has("cas");
-  rule.is_aligned = name == "bar" || rule.has("aligned");
-  rule.addresses_tensor = rule.has("tensor");
+  const Operation& operation = *rule.uses;
+  rule.is_strong = operation.is_strong();
+  rule.spans_blocks = operation.memory_scope != MemoryScope::Cta;
+  rule.releases = operation.releases();
+  rule.swaps = rule.has(Modifier::Cas);
+  rule.is_aligned = operation.is(Opcode::Bar) || rule.has(Modifier::Aligned);
+  rule.addresses_tensor = rule.has(Modifier::Tensor);
 }
 
 }  // namespace
@@ -129,7 +137,7 @@ Rules::Rules(const LoweredKernel& kernel) {
     }
     rule.last_op = rule.uses->end_op != 0 ? &kernel.ops[rule.uses->end_op - 1] : nullptr;
     rule.overwrites_source = std::ranges::any_of(rule.sources, &ShadowedRegister::is_overwritten);
-    rule.is_call = rule.uses->mnemonic == "call";
+    rule.is_call = rule.uses->is(Opcode::Call);
     rule.kind = kind_of(rule);
     rule.is_simple = rule.kind == Rule::Kind::Compute && rule.results.size() == 1 &&
                      rule.addresses.empty() && !rule.uses->variable;
@@ -168,7 +176,7 @@ void Rules::add_context(const LoweredKernel& kernel) {
     const auto is_constant = [&](const RegisterUse& use) {
       return definitions.constant_in(*rule.uses, use.slot, 4).has_value();
     };
-    if (is_among(rule.uses->mnemonic, {"div", "rcp"}) &&
+    if (rule.uses->is(Opcode::Div, Opcode::Rcp) &&
         std::ranges::all_of(rule.uses->reads, is_constant)) {
       rule.arithmetic.reset();
     }

@@ -74,7 +74,7 @@ struct Rule {
   bool is_aligned = false;
   bool addresses_tensor = false;
 
-  bool has(std::string_view modifier) const { return uses->has(modifier); }
+  bool has(Modifier modifier) const { return uses->has(modifier); }
 };
 
 /// A rule for each of a kernel's instructions.

@@ -26,7 +26,7 @@ PlacedAccess placed_access(const Definitions& definitions, const InstructionUses
   PlacedAccess access{&uses, op.slots[0], op.offset, width_of(op.modes.type), op.modes.count};
   for (int i = 0; i < max_sums; ++i) {
     const InstructionUses* sum = definitions.only_writer_of(access.base);
-    if (sum == nullptr || sum->mnemonic != "add" || sum->reads.size() != 1) {
+    if (sum == nullptr || !sum->is(Opcode::Add) || sum->reads.size() != 1) {
       break;
     }
     const Op& add = definitions.op_of(*sum);
@@ -54,7 +54,7 @@ void mark_padding_stores(const Definitions& definitions, const std::vector<Place
     // A debug build copies by words, whatever the members are, and names no state space.
     const bool may_be_upper_word = store.size == 4 && store.count == 1 && end - start >= 16 &&
                                    (store.offset - start) % 8 == 4 &&
-                                   (widest == 8 || !store.uses->has("global"));
+                                   (widest == 8 || !store.uses->has(Space::Global));
     const bool may_be_narrow_gap = store.size < 4 && (store.offset - start) % widest != 0;
     if (stores.size() > 1 && !is_float(definitions.op_of(*store.uses).modes.type)) {
       pieces[store.uses].is_copied_piece = true;
@@ -69,7 +69,7 @@ bool is_assignment(const Definitions& definitions, const PlacedAccess& store) {
   const auto writers = definitions.writers_of(op.slots[1]);
   return store.count == 1 &&
          (is_float(op.modes.type) || definitions.constant_in(*store.uses, op.slots[1], 4) ||
-          (!writers.empty() && writers.front()->mnemonic != "ld"));
+          (!writers.empty() && !writers.front()->is(Opcode::Ld)));
 }
 
 /// Those in which an `and` with a constant clears any bit.
@@ -96,14 +96,14 @@ void mark_field_masks(const Definitions& definitions, const PlacedAccess& store,
   for (std::size_t i = 0; i < std::min(values.size(), max_steps); ++i) {
     const InstructionUses* writer = definitions.only_writer_of(values[i].slot);
     std::vector<const InstructionUses*> masks = values[i].masks;
-    if (writer != nullptr && is_among(writer->mnemonic, {"and", "or", "cvt", "selp"})) {
-      if (writer->mnemonic == "and") {
+    if (writer != nullptr && writer->is(Opcode::And, Opcode::Or, Opcode::Cvt, Opcode::Selp)) {
+      if (writer->is(Opcode::And)) {
         masks.push_back(writer);
       }
       for (const RegisterUse& use : writer->reads) {
         values.push_back({use.slot, masks});
       }
-    } else if (writer != nullptr && writer->mnemonic == "ld") {
+    } else if (writer != nullptr && writer->is(Opcode::Ld)) {
       const PlacedAccess load = placed_access(definitions, *writer);
       if (load.base != store.base || load.offset != store.offset) {
         continue;
@@ -133,9 +133,9 @@ StructPieces find_struct_pieces(const Definitions& definitions) {
     }
     if (definitions.op_of(uses).flow != Flow::Next) {
       end_run();
-    } else if (uses.mnemonic == "ld" && !uses.has("param")) {
+    } else if (uses.is(Opcode::Ld) && !uses.has(Space::Parameter)) {
       loads.push_back(placed_access(definitions, uses));
-    } else if (uses.mnemonic == "st" && !uses.has("param")) {
+    } else if (uses.is(Opcode::St) && !uses.has(Space::Parameter)) {
       const PlacedAccess store = placed_access(definitions, uses);
       run_of_stores[store.base].push_back(store);
       mark_field_masks(definitions, store, pieces);

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "ptx/syntax/types.hpp"
+#include "ptx/ir/types.hpp"
 
 namespace ptxstep::ptx {
 

@@ -348,7 +348,7 @@ void DataFlow::after_collective(const Execution& execution) {
     for (std::size_t i = 0; unwritten != 0 && i < execution.rule->results.size(); ++i) {
       std::uint32_t bytes = execution.rule->results[i].all_bytes();
       // Each byte of a ballot speaks of eight lanes.
-      for (const unsigned byte : Lanes(execution.rule->has("ballot") ? bytes : 0)) {
+      for (const unsigned byte : Lanes(execution.rule->has(Modifier::Ballot) ? bytes : 0)) {
         bytes &= (unwritten >> (8 * byte) & 0xFFU) == 0 ? ~(1U << byte) : bytes;
       }
       stage(i, 1U << lane,

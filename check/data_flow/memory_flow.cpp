@@ -202,7 +202,7 @@ void DataFlow::after_atomic(const Execution& execution) {
     if (!rule.results.empty()) {
       stage(0, 1U << reach.lane, stored);
     }
-    Tag tag = stored.unwritten_bytes() != 0 && !rule.has("exch")
+    Tag tag = stored.unwritten_bytes() != 0 && !rule.has(Modifier::Exch)
                   ? stored
                   : first_unwritten_source(execution, reach.lane);
     if (!tag && rule.arithmetic && size == width_of(execution.ops.back().modes.type)) {

@@ -10,7 +10,7 @@ namespace ptxstep::ptx {
 /// Constants and inputs are never blamed: a mask of -inf is meant.
 class NonFiniteOrigins {
  public:
-  explicit NonFiniteOrigins(FindingLog& log) : log_(log), non_finite_(1) {}
+  explicit NonFiniteOrigins(FindingLog& log) : log_(log), origins_(1) {}
 
   /// The lanes in which a result of arithmetic, or of a math call, is not finite.
   static LaneMask lanes_of(const Execution& execution, const ShadowedRegister& result);

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "ptx/exec/op.hpp"
+#include "ptx/exec/program/op.hpp"
 
 namespace ptxstep::ptx {
 

@@ -14,7 +14,7 @@ std::optional<std::string> awaited_value(Warp& warp, const Poll& poll) {
   const std::size_t end = std::min<std::size_t>(poll.op->origin + 4, kernel.uses.size());
   for (std::size_t i = poll.op->origin + 1; i < end && !loaded.empty(); ++i) {
     const InstructionUses& uses = kernel.uses[i];
-    if (uses.mnemonic != "setp" ||
+    if (!uses.is(Opcode::Setp) ||
         std::ranges::count(uses.reads, loaded[0].slot, &RegisterUse::slot) == 0) {
       continue;
     }
@@ -27,9 +27,9 @@ std::optional<std::string> awaited_value(Warp& warp, const Poll& poll) {
     if (bound == warp.get_bits(loaded[0].slot, poll.lane, lane_width(type))) {
       return "anything but " + text;
     }
-    const bool is_equality = uses.modifiers.front() == "eq" || uses.modifiers.front() == "ne";
-    const bool is_strict = uses.modifiers.front() == "lt" || uses.modifiers.front() == "ge";
-    return is_equality || is_strict ? text : "a value past " + text;
+    const bool is_reached = uses.has(Modifier::Eq) || uses.has(Modifier::Ne) ||
+                            uses.has(Modifier::Lt) || uses.has(Modifier::Ge);
+    return is_reached ? text : "a value past " + text;
   }
   return std::nullopt;
 }
@@ -43,7 +43,7 @@ std::string describe_poll(const FindingLog& log, Warp& warp, const Poll& poll,
   const std::string element = place.extent.locate(at, poll.address, poll.access.size);
   std::string text =
       fmt::format("{} waits at {}", log.name_thread(log.moment_of(site)), place_of(at));
-  if (warp.block->launch->kernel->uses[poll.op->origin].mnemonic == "mbarrier") {
+  if (warp.block->launch->kernel->uses[poll.op->origin].is(Opcode::Mbarrier)) {
     text += fmt::format(" for a phase of the mbarrier {} to end", element);
   } else {
     std::uint64_t bits = 0;

@@ -125,7 +125,7 @@ inline ShadowAccess Races::shadow_access_of(const Rule& rule, const Accesses& ac
           .changes = writes,
           .is_strong = rule.is_strong || accesses.access.kind == AccessKind::Atomic,
           .moves_data =
-              rule.is_strong && rule.has("volatile") &&
+              rule.is_strong && rule.uses->semantics == Semantics::Volatile &&
               (writes || volatile_reads_.fetches_data(accesses.op, accesses.region != nullptr)),
           .spans_blocks = rule.spans_blocks || rule.kind == Rule::Kind::Other,
           .swaps = rule.swaps};

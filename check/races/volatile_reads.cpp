@@ -9,8 +9,8 @@ namespace {
 
 /// Nobody works out from a flag, in floating point, whether to go on.
 bool is_float_arithmetic(const InstructionUses& uses) {
-  return !uses.writes.empty() && is_float(uses.writes[0].used_as) && uses.mnemonic != "mov" &&
-         uses.mnemonic != "selp";
+  return !uses.writes.empty() && is_float(uses.writes[0].used_as) && !uses.is(Opcode::Mov) &&
+         !uses.is(Opcode::Selp);
 }
 
 bool may_steer(const InstructionUses& reader, Slot slot, bool is_global) {
@@ -21,14 +21,12 @@ bool may_steer(const InstructionUses& reader, Slot slot, bool is_global) {
       std::ranges::any_of(reader.reads, is_its_address)) {
     return true;
   }
-  if (reader.mnemonic != "st") {
-    return reader.mnemonic == "atom" || reader.mnemonic == "call" || reader.mnemonic == "brx";
+  if (!reader.is(Category::Store)) {
+    return reader.is(Opcode::Atom, Opcode::Call, Opcode::Brx);
   }
   // One thread may look at a global flag for its whole block, and pass it on in shared memory.
-  return std::ranges::any_of(reader.modifiers, [&](const std::string& modifier) {
-    return modifier.starts_with("param") || modifier == "local" ||
-           (is_global && modifier.starts_with("shared"));
-  });
+  return reader.space == Space::Parameter || reader.space == Space::Local ||
+         (is_global && reader.space == Space::Shared);
 }
 
 }  // namespace

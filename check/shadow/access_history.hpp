@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "ptx/exec/op.hpp"
+#include "ptx/exec/program/op.hpp"
 
 namespace ptxstep::ptx {
 

@@ -9,7 +9,7 @@
 #include "harness/cpu/executor_input.hpp"
 #include "harness/cpu/launch_checker.hpp"
 #include "harness/launch/signature.hpp"
-#include "ptx/exec/lowered_kernel.hpp"
+#include "ptx/exec/program/lowered_kernel.hpp"
 #include "snapshot/model/cut.hpp"
 
 namespace ptxstep {

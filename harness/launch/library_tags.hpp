@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ptx/module_info.hpp"
+#include "ptx/container/module_info.hpp"
 
 namespace ptxstep {
 

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "ptx/analysis/parameter_use.hpp"
-#include "ptx/module_info.hpp"
+#include "ptx/container/module_info.hpp"
 #include "ptx/syntax/module.hpp"
 #include "snapshot/model/code.hpp"
 #include "snapshot/model/kernel_name.hpp"

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "base/text.hpp"
-#include "ptx/exec/address_space.hpp"
+#include "ptx/exec/program/address_space.hpp"
 
 namespace ptxstep::debug {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 #include "investigate/debug/commands.hpp"
-#include "ptx/exec/address_space.hpp"
+#include "ptx/exec/program/address_space.hpp"
 #include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep::debug {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "investigate/debug/symbols.hpp"
-#include "ptx/exec/address_space.hpp"
+#include "ptx/exec/program/address_space.hpp"
 
 namespace ptxstep::debug {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 #include "investigate/debug/declarations.hpp"
-#include "ptx/exec/address_space.hpp"
+#include "ptx/exec/program/address_space.hpp"
 #include "replay/buffers/buffer_lookup.hpp"
 
 namespace ptxstep::debug {
@@ -35,7 +35,7 @@ ElementType type_in_use(const CodeMap& code, const ptx::VariableUse& variable) {
   }
   for (const Register& each : code.registers()) {
     const ptx::InstructionUses& first = *code.at(each.first_mention).uses;
-    if (first.mnemonic == "ld" && first.has(ptx::name_of(space)) && !first.writes.empty() &&
+    if (first.is(ptx::Opcode::Ld) && first.has(space) && !first.writes.empty() &&
         first.writes[0].slot == each.slot) {
       return ptx::element_type_of(each.type).value_or(ElementType::I32);
     }
@@ -112,7 +112,8 @@ Symbols::Symbols(const Launch& launch, const Timeline& timeline, const Sources& 
   for (const MappedInstruction& instruction : timeline.code().instructions()) {
     const auto& use = instruction.uses->variable;
     const auto is_same = [&](const NamedVariable& known) { return known.use->name == use->name; };
-    if (use && use->space != ptx::Space::Parameter && !instruction.uses->has("param") &&
+    if (use && use->space != ptx::Space::Parameter &&
+        !instruction.uses->has(ptx::Space::Parameter) &&
         std::ranges::none_of(variables_, is_same)) {
       add_variable(instruction, sources);
     }

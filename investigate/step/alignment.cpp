@@ -12,15 +12,16 @@ namespace {
 using ptx::Role;
 using ptx::TracedValue;
 
-std::string_view family_of(const ptx::TraceSite& site) {
-  const bool is_sum = site.is("add") || site.is("sub") || site.is("fma") || site.is("mad");
-  return is_sum ? std::string_view("add") : site.uses->mnemonic;
+ptx::Opcode family_of(const ptx::TraceSite& site) {
+  const bool is_sum =
+      site.is(ptx::Opcode::Add, ptx::Opcode::Sub, ptx::Opcode::Fma, ptx::Opcode::Mad);
+  return is_sum ? ptx::Opcode::Add : site.uses->opcode;
 }
 
 bool is_commutative(const ptx::TraceSite& site) {
-  static const std::set<std::string_view> mnemonics{"add", "and", "fma", "mad", "max",
-                                                    "min", "mul", "or",  "xor"};
-  return mnemonics.contains(site.uses->mnemonic);
+  return site.is(ptx::Opcode::Add, ptx::Opcode::And, ptx::Opcode::Fma, ptx::Opcode::Mad,
+                 ptx::Opcode::Max, ptx::Opcode::Min, ptx::Opcode::Mul, ptx::Opcode::Or,
+                 ptx::Opcode::Xor);
 }
 
 /// One side's instructions so far, and the values that go into them.
@@ -53,10 +54,11 @@ struct Frontier {
   /// So that a fused and an unfused sum both come down to their factors.
   void expand_products() {
     const std::size_t own_inputs =
-        family_of(side.site(instructions.front())) == "add" ? values.size() : 0;
+        family_of(side.site(instructions.front())) == ptx::Opcode::Add ? values.size() : 0;
     for (std::size_t i = own_inputs; i-- > 0;) {
       const bool is_addend = own_inputs == 2 || i == 2;
-      if (is_addend && is_computed(values[i]) && side.site(maker_of(values[i])).is("mul")) {
+      if (is_addend && is_computed(values[i]) &&
+          side.site(maker_of(values[i])).is(ptx::Opcode::Mul)) {
         expand(i);
       }
     }
@@ -95,7 +97,7 @@ class Aligner {
     if (one_follows_from_the_other()) {
       return std::move(alignment_);
     }
-    if (sides_.a.site(result_a_.event).opcode == sides_.b.site(result_b_.event).opcode &&
+    if (sides_.a.site(result_a_.event).form == sides_.b.site(result_b_.event).form &&
         a_.values.size() == b_.values.size()) {
       match_by_position();
     } else {
@@ -255,7 +257,7 @@ TracedValue original_of(Timeline& side, std::uint64_t thread, TracedValue input)
     const EventRef maker{thread, input.maker};
     const ptx::TraceSite& site = side.site(maker);
     std::optional<TracedValue> copied;
-    if ((site.is("mov") || site.is("cvta")) && site.role == Role::Compute &&
+    if ((site.is(ptx::Opcode::Mov, ptx::Opcode::Cvta)) && site.role == Role::Compute &&
         site.inputs.size() == 1) {
       copied = side.inputs(maker).front();
     } else if (site.role == Role::Load && side.event(maker).space == ptx::RecordedSpace::Local) {

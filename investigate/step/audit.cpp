@@ -130,7 +130,7 @@ std::vector<std::string> Audit::tally_lines(bool allowed) const {
     const auto& [kind, site] = key;
     if (is_allowed(kind) == allowed) {
       lines.push_back(
-          fmt::format("{} of {} at {}line {}{}", counted(count, "result"), site->opcode,
+          fmt::format("{} of {} at {}line {}{}", counted(count, "result"), site->form,
                       site->origin.line != 0 ? "" : "PTX ",
                       site->origin.line != 0 ? site->origin.line : site->origin.ptx_line,
                       allowed ? fmt::format(" ({})", divergence_class_names.name(kind)) : ""));

@@ -39,14 +39,15 @@ void note_values(Arithmetic& facts, const Timeline& side, EventRef at) {
 }
 
 Arithmetic arithmetic_of(const Timeline& side, const std::vector<EventRef>& instructions) {
-  static const std::set<std::string_view> plain{"add", "fma", "mad", "mov", "mul", "neg", "sub"};
   Arithmetic facts;
   for (const EventRef& at : instructions) {
     const ptx::TraceSite& site = side.site(at);
-    facts.fused += site.is("fma") || site.is("mad") ? 1 : 0;
-    facts.only_multiplies_and_adds &= plain.contains(site.uses->mnemonic);
+    facts.fused += site.is(ptx::Opcode::Fma, ptx::Opcode::Mad) ? 1 : 0;
+    facts.only_multiplies_and_adds &=
+        site.is(ptx::Opcode::Add, ptx::Opcode::Fma, ptx::Opcode::Mad, ptx::Opcode::Mov,
+                ptx::Opcode::Mul, ptx::Opcode::Neg, ptx::Opcode::Sub);
     facts.approximates |= site.is_approximate;
-    facts.flushes |= site.has("ftz");
+    facts.flushes |= site.has(ptx::Modifier::Ftz);
     note_values(facts, side, at);
   }
   return facts;
@@ -68,7 +69,7 @@ std::set<std::string> approximations_of(const Pairing& sides, const Timeline& si
     };
     if (std::ranges::any_of(is_a ? of_a : of_b, is_beside_own) ||
         std::ranges::any_of(is_a ? of_b : of_a, is_beside_others)) {
-      opcodes.insert(site->opcode);
+      opcodes.insert(site->form);
     }
   }
   if (!opcodes.contains("ex2.approx.ftz.f32")) {
@@ -80,7 +81,7 @@ std::set<std::string> approximations_of(const Pairing& sides, const Timeline& si
 std::multiset<std::string_view> all_approximations_of(const Timeline& side) {
   std::multiset<std::string_view> opcodes;
   for (const ptx::TraceSite* site : side.kernel().approximate_sites()) {
-    opcodes.insert(site->opcode);
+    opcodes.insert(site->form);
   }
   return opcodes;
 }
@@ -144,7 +145,7 @@ bool may_be_flushed(const Pairing& sides, ValueRef a, ValueRef b, const Alignmen
   const auto is_extreme = [](double value) { return value == 0 || !std::isfinite(value); };
   return (results && (is_extreme(results->a) || is_extreme(results->b))) ||
          (!alignment.has_unmatched_input &&
-          (has_product || sides.b.site(b.event).is(site.uses->mnemonic)));
+          (has_product || sides.b.site(b.event).is(site.uses->opcode)));
 }
 
 /// Whether the second side had the first one's result, a few steps before its own.
@@ -210,9 +211,9 @@ std::string_view test_or_its_opposite(const ptx::TraceSite& site) {
 bool differ_given_same_inputs(Pairing& sides, ValueRef a, ValueRef b, const Alignment& alignment) {
   const ptx::TraceSite& site_a = sides.a.site(a.event);
   const ptx::TraceSite& site_b = sides.b.site(b.event);
-  const bool is_same_step = site_a.is("setp") && site_b.is("setp")
+  const bool is_same_step = site_a.is(ptx::Opcode::Setp) && site_b.is(ptx::Opcode::Setp)
                                 ? test_or_its_opposite(site_a) == test_or_its_opposite(site_b)
-                                : site_a.opcode == site_b.opcode;
+                                : site_a.form == site_b.form;
   const auto is_far = [&](const std::pair<ValueRef, ValueRef>& input) {
     return closeness_of(sides, input.first, input.second) == Closeness::Far;
   };
@@ -264,7 +265,7 @@ Closeness closeness_of(const Pairing& sides, ValueRef a, ValueRef b) {
   double scale = std::min(std::abs(results->a), std::abs(results->b));
   for (const auto& [side, at] : {std::pair(&sides.a, a.event), {&sides.b, b.event}}) {
     const ptx::TraceSite& site = side->site(at);
-    if (site.is("add") || site.is("sub") || site.is("fma")) {
+    if (site.is(ptx::Opcode::Add, ptx::Opcode::Sub, ptx::Opcode::Fma)) {
       const std::uint64_t term = side->inputs(at).back().bits >> results->shift;
       scale = std::max(scale, std::abs(ptx::real_value(term, results->type)));
     }

@@ -95,7 +95,7 @@ Step step_at(const Timeline& side, ValueRef value) {
   const std::string& text = site.uses->text;
   Step step{.ptx_line = site.origin.ptx_line,
             .line = site.origin.line != 0 ? std::optional(site.origin.line) : std::nullopt,
-            .instruction = text.size() > longest_instruction ? site.opcode + " ..." : text};
+            .instruction = text.size() > longest_instruction ? site.form + " ..." : text};
   const auto inputs = side.inputs(value.event);
   if (ptx::records_address(site) && !inputs.empty()) {
     step.operands.push_back(name_address(side, value));

@@ -20,7 +20,7 @@ constexpr std::uint16_t address_part = 0xFFFF;
 constexpr std::uint16_t path_part = 0xFFFE;
 
 bool is_conditional_jump(const ptx::TraceSite& site) {
-  return site.uses->guard && (site.is("bra") || site.is("ret") || site.is("exit"));
+  return site.uses->guard && (site.is(ptx::Opcode::Bra, ptx::Opcode::Ret, ptx::Opcode::Exit));
 }
 
 bool is_any_write(const ptx::TraceSite& site) {
@@ -88,9 +88,11 @@ class BlockSignatures {
     }
     // One truth value says little, so a test is also known by what it compares.
     std::uint64_t operands = 0;
-    if (site.is("setp") || is_any_write(site)) {
+    if (site.is(ptx::Opcode::Setp) || is_any_write(site)) {
       for (const ptx::TracedValue& input : side_.inputs(at).subspan(
-               site.role == ptx::Role::HiddenStore || site.is("setp") ? 0 : site.first_stored())) {
+               site.role == ptx::Role::HiddenStore || site.is(ptx::Opcode::Setp)
+                   ? 0
+                   : site.first_stored())) {
         operands += stirred(0, comparable(input.bits));
       }
     }

@@ -24,10 +24,11 @@ const BufferReport* first_differing(const LaunchReport& report) {
 std::multiset<std::string> synchronisation_of(const ptx::TracedKernel& kernel) {
   std::multiset<std::string> opcodes;
   for (const ptx::TraceSite& site : kernel.sites()) {
-    if (is_among(site.uses->mnemonic,
-                 {"atom", "bar", "barrier", "fence", "mbarrier", "membar", "red"}) ||
-        site.has("volatile") || site.has("acquire") || site.has("release")) {
-      opcodes.insert(site.opcode);
+    using enum ptx::Category;
+    if (site.is(Atomic, Barrier, Mbarrier, Fence) ||
+        site.uses->semantics == ptx::Semantics::Volatile || site.uses->acquires() ||
+        site.uses->releases()) {
+      opcodes.insert(site.form);
     }
   }
   return opcodes;

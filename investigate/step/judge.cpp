@@ -46,21 +46,22 @@ bool is_fused_result(const Timeline& side, EventRef at, const RealPair& results)
   const ptx::TraceSite& site = side.site(at);
   const double min_normal = results.type == ElementType::F16 ? 0x1p-14 : 0x1p-126;
   const auto flushed = [&](double value) {
-    return site.has("ftz") && std::abs(value) < min_normal ? std::copysign(0.0, value) : value;
+    return site.has(ptx::Modifier::Ftz) && std::abs(value) < min_normal ? std::copysign(0.0, value)
+                                                                        : value;
   };
   const auto real = [&](const ptx::TracedValue& value) {
     return flushed(ptx::real_value(value.bits >> results.shift, results.type));
   };
   const auto term = [&](std::size_t i) {
-    return (i == 1 && site.is("sub") ? -1 : 1) * real(side.inputs(at)[i]);
+    return (i == 1 && site.is(ptx::Opcode::Sub) ? -1 : 1) * real(side.inputs(at)[i]);
   };
   for (const std::size_t i : {0U, 1U}) {
     const auto product = product_behind(side, at.thread, side.inputs(at)[i]);
-    if (product && side.site(*product).is("mul")) {
+    if (product && side.site(*product).is(ptx::Opcode::Mul)) {
       const double x = std::copysign(real(side.inputs(*product)[0]), term(i));
       double sum =
           flushed(fused(x, std::abs(real(side.inputs(*product)[1])), term(1 - i), results.type));
-      sum = site.has("sat") ? std::fmin(std::fmax(sum, 0.0), 1.0) : sum;
+      sum = site.has(ptx::Modifier::Sat) ? std::fmin(std::fmax(sum, 0.0), 1.0) : sum;
       if (sum == results.a || (std::isnan(sum) && std::isnan(results.a))) {
         return true;
       }
@@ -91,16 +92,16 @@ bool is_within_bounds(const Timeline& side, EventRef at, const RealPair& results
   const ptx::TraceSite& site = side.site(at);
   const double error = std::abs(results.a - results.b);
   const double operand = std::abs(ptx::real_value(side.inputs(at).back().bits, results.type));
-  if (site.is("sin") || site.is("cos")) {
+  if (site.is(ptx::Opcode::Sin, ptx::Opcode::Cos)) {
     return error <= 0x1p-19 * std::max(1.0, operand);
   }
-  if (site.is("tanh")) {
+  if (site.is(ptx::Opcode::Tanh)) {
     return ulps <= 2 || error <= 0x1p-10 * std::abs(results.b);
   }
   if (results.type == ElementType::F64) {
     return error <= 0x1p-19 * std::abs(results.b);
   }
-  return ulps <= 4 || (site.is("lg2") && error <= 0x1p-21);
+  return ulps <= 4 || (site.is(ptx::Opcode::Lg2) && error <= 0x1p-21);
 }
 
 DivergenceClass class_of_result(const Timeline& side, ValueRef value, std::uint64_t literal) {
@@ -112,7 +113,8 @@ DivergenceClass class_of_result(const Timeline& side, ValueRef value, std::uint6
   const ptx::Type type = site.type_of_value(value.index);
   const auto results = real_pair(side.bits(value), literal, type);
   if (!results) {
-    const bool divides_by_zero = (site.is("div") || site.is("rem")) && inputs.back().bits == 0;
+    const bool divides_by_zero =
+        (site.is(ptx::Opcode::Div, ptx::Opcode::Rem)) && inputs.back().bits == 0;
     return divides_by_zero ? DivergenceClass::Unspecified : DivergenceClass::Unexplained;
   }
   if (std::isnan(results->a) && std::isnan(results->b)) {
@@ -147,11 +149,12 @@ std::optional<Judgement> judge_results(Timeline& side, EventRef at, unsigned lan
 /// Tensor cores round each in their own way, to a few bits less than the largest sum has.
 bool is_tensor_rounding(const Timeline& side, EventRef at, const Judgement& judgement) {
   const ptx::TraceSite& site = side.site(at);
-  if (!site.uses->mnemonic.ends_with("mma") || site.has("s32")) {
+  if (!site.is(ptx::Opcode::Mma, ptx::Opcode::Wmma, ptx::Opcode::Wgmma) ||
+      site.has(ptx::Type::S32)) {
     return false;
   }
-  const ptx::Type summed = site.has("f32") ? ptx::Type::F32 : ptx::Type::F16x2;
-  const ptx::Type type = site.has("f64") ? ptx::Type::F64 : summed;
+  const ptx::Type summed = site.has(ptx::Type::F32) ? ptx::Type::F32 : ptx::Type::F16x2;
+  const ptx::Type type = site.has(ptx::Type::F64) ? ptx::Type::F64 : summed;
   double largest = 0;
   for (const EventRef& peer : peers_of(side, at)) {
     for (const ptx::TracedValue& result : side.results(peer)) {
@@ -222,7 +225,7 @@ std::optional<Judgement> judge_collective(Timeline& side, EventRef at) {
   } else if (judgement && lanes != ptx::all_lanes && side.site(at).role == ptx::Role::Shuffle &&
              judgement->literal == 0) {
     judgement->kind = DivergenceClass::Unwritten;
-  } else if (judgement && !took_one_path && !side.site(at).has("aligned")) {
+  } else if (judgement && !took_one_path && !side.site(at).has(ptx::Modifier::Aligned)) {
     // Lanes are matched by how often they have been here, which may be wrong after they part.
     judgement->kind = DivergenceClass::Undetermined;
   }
@@ -240,7 +243,7 @@ std::string explain_judgement(const Timeline& side, EventRef at, const Judgement
           label, site.uses->mnemonic);
     case DivergenceClass::Approximate:
       return fmt::format("{} is not exact, and each device may round it in its own way",
-                         site.is_unrounded_sum() ? "the quotient in this sum" : site.opcode);
+                         site.is_unrounded_sum() ? "the quotient in this sum" : site.form);
     case DivergenceClass::Unspecified:
       return ptx::is_float(site.type_of_value(judgement.index))
                  ? "both give a NaN, whose bits the ISA leaves open"

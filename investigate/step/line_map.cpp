@@ -17,7 +17,7 @@ struct LineListing {
   explicit LineListing(const ptx::TracedKernel& kernel) {
     std::map<std::uint32_t, std::set<std::string>> by_line;
     for (const ptx::TraceSite& site : kernel.sites()) {
-      if (site.origin.line != 0 && !site.origin.in_toolkit && !site.is("mov")) {
+      if (site.origin.line != 0 && !site.origin.in_toolkit && !site.is(ptx::Opcode::Mov)) {
         by_line[site.origin.line].insert(site.uses->mnemonic);
       }
     }

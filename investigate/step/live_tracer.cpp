@@ -6,8 +6,8 @@
 #include "harness/compile/options.hpp"
 #include "harness/open_device.hpp"
 #include "investigate/step/places.hpp"
-#include "ptx/exec/address_space.hpp"
 #include "ptx/exec/machine/access.hpp"
+#include "ptx/exec/program/address_space.hpp"
 #include "replay/launch/partial.hpp"
 
 namespace ptxstep {

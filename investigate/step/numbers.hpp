@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "ptx/syntax/types.hpp"
+#include "ptx/ir/types.hpp"
 
 // Arithmetic on the bits of registers. A packed type is taken at the half in which they differ.
 

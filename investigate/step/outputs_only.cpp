@@ -69,7 +69,8 @@ bool blame_store(Inquiry& inquiry, Timeline& reference, std::uint64_t address) {
           : blame_steps_before(reference, *store, blames_a ? inquiry.a : inquiry.b,
                                outputs[blames_a ? 0 : 1], true);
   if (is_atomic && !are_roughly_equal(outputs[0], outputs[1], type) &&
-      !reference.site(store->event).has("exch") && !reference.site(store->event).has("cas")) {
+      !reference.site(store->event).has(ptx::Modifier::Exch) &&
+      !reference.site(store->event).has(ptx::Modifier::Cas)) {
     divergence = {
         DivergenceClass::Undetermined,
         "atomics build this element, but their order does not account for so great a difference"};

@@ -52,18 +52,19 @@ class FlatSum {
     }
     const ptx::TraceSite& site = side_.site(at);
     const auto inputs = side_.inputs(at);
-    if (site.is("mul")) {
+    if (site.is(ptx::Opcode::Mul)) {
       return add_term(inputs[0].bits, inputs[1].bits, sign);
     }
-    if (site.is("fma") || site.is("mad")) {
+    if (site.is(ptx::Opcode::Fma, ptx::Opcode::Mad)) {
       const std::uint64_t product = add_term(inputs[0].bits, inputs[1].bits, sign);
       return bracket(product, add(inputs[2], sign));
     }
-    if (site.is("add") || site.is("sub")) {
+    if (site.is(ptx::Opcode::Add, ptx::Opcode::Sub)) {
       const std::uint64_t first = add(inputs[0], sign);
-      return bracket(first, add(inputs[1], site.is("sub") ? sign ^ sign_bit_ : sign));
+      return bracket(first, add(inputs[1], site.is(ptx::Opcode::Sub) ? sign ^ sign_bit_ : sign));
     }
-    return site.is("neg") ? add(inputs[0], sign ^ sign_bit_) : add_term(0, value.bits, sign);
+    return site.is(ptx::Opcode::Neg) ? add(inputs[0], sign ^ sign_bit_)
+                                     : add_term(0, value.bits, sign);
   }
 
   static std::uint64_t mixed(std::uint64_t x) {

@@ -72,7 +72,7 @@ std::vector<SourceLine> lines_with_new_code(const Pairing& sides) {
   std::map<SourceLine, std::multiset<std::string>> code;
   for (const bool in_b : {false, true}) {
     for (const ptx::TraceSite& site : (in_b ? sides.b : sides.a).kernel().sites()) {
-      std::string text = site.opcode;
+      std::string text = site.form;
       for (const ptx::ConstantUse& constant : site.uses->constants) {
         text += fmt::format(" {}", constant.bits);
       }

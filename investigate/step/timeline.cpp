@@ -6,7 +6,7 @@
 
 #include "harness/cpu/executor_input.hpp"
 #include "investigate/step/places.hpp"
-#include "ptx/exec/address_space.hpp"
+#include "ptx/exec/program/address_space.hpp"
 
 namespace ptxstep {
 namespace {

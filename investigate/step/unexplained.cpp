@@ -72,11 +72,10 @@ class UnexplainedSearch {
     }
     const auto& sites = sides_.a.kernel().sites();
     const auto hidden = std::ranges::find_if(sites, [](const ptx::TraceSite& site) {
-      return site.role == ptx::Role::HiddenStore &&
-             site.opcode.find(".global") < site.opcode.find(".shared");
+      return site.role == ptx::Role::HiddenStore && site.uses->space == ptx::Space::Global;
     });
     if (hidden != sites.end()) {
-      unchecked.push_back(fmt::format("what {} stores", hidden->opcode));
+      unchecked.push_back(fmt::format("what {} stores", hidden->form));
     }
   }
 

@@ -21,7 +21,7 @@ bool is_unrounded_product(const Timeline& side, std::uint64_t thread, ptx::Trace
   while (value.maker != ptx::no_event) {
     const EventRef maker{thread, value.maker};
     const ptx::TraceSite& site = side.site(maker);
-    if (site.is_unrounded_product() || (site.is_approximate && site.is("div"))) {
+    if (site.is_unrounded_product() || (site.is_approximate && site.is(ptx::Opcode::Div))) {
       return true;
     }
     const auto inputs = side.inputs(maker);
@@ -44,7 +44,8 @@ std::optional<DivergenceClass> latitude_at(const Timeline& side, EventRef at) {
   if (site.is_unrounded_sum() && std::ranges::any_of(side.inputs(at), is_product)) {
     return DivergenceClass::Contraction;
   }
-  if (site.is_approximate || (site.uses->mnemonic.ends_with("mma") && !site.has("s32"))) {
+  if (site.is_approximate || (site.is(ptx::Opcode::Mma, ptx::Opcode::Wmma, ptx::Opcode::Wgmma) &&
+                              !site.has(ptx::Type::S32))) {
     return DivergenceClass::Approximate;
   }
   if (site.role == ptx::Role::Atomic) {
@@ -152,7 +153,7 @@ std::uint64_t stored_again(Timeline& side, const std::vector<EventRef>& steps,
 }
 
 std::string name_step(const ptx::TraceSite& site) {
-  return fmt::format("the {} of {}PTX line {}", site.opcode,
+  return fmt::format("the {} of {}PTX line {}", site.form,
                      site.origin.line != 0 ? fmt::format("line {}, ", site.origin.line) : "",
                      site.origin.ptx_line);
 }

@@ -221,7 +221,7 @@ void Walk::visit_collective(const Pair& pair) {
   const ptx::TraceSite& site = sides_.a.site(pair.a.event);
   const std::vector<EventRef> peers_a = peers_of(sides_.a, pair.a.event);
   const std::vector<EventRef> peers_b = peers_of(sides_.b, pair.b.event);
-  if (site.opcode != sides_.b.site(pair.b.event).opcode) {
+  if (site.form != sides_.b.site(pair.b.event).form) {
     add(pair, DivergenceClass::Code, "the builds use different instructions here", Rank::Cause);
     return;
   }
@@ -240,9 +240,10 @@ void Walk::visit_collective(const Pair& pair) {
   if (any_differs || (site.role == ptx::Role::Collective && judge_both(pair))) {
     return;
   }
-  const bool is_tensor_sum = site.has("mma_async") &&
-                             are_roughly_equal(sides_.a.bits(pair.a), sides_.b.bits(pair.b),
-                                               site.has("f32") ? ptx::Type::F32 : ptx::Type::F16x2);
+  const bool is_tensor_sum =
+      site.has(ptx::Modifier::MmaAsync) &&
+      are_roughly_equal(sides_.a.bits(pair.a), sides_.b.bits(pair.b),
+                        site.has(ptx::Type::F32) ? ptx::Type::F32 : ptx::Type::F16x2);
   add(pair, is_tensor_sum ? DivergenceClass::Approximate : DivergenceClass::Undetermined,
       is_tensor_sum ? "tensor cores may round their sums each in their own way"
                     : "it takes data from other threads or from memory in a way that is not traced",

@@ -14,11 +14,12 @@ namespace {
 /// Alike for two writes that do the same to memory, however they are spelt.
 std::string operation_of(const ptx::TraceSite& site) {
   const ptx::Type type = site.op->modes.type;
-  for (const std::string_view name :
-       {"add", "and", "cas", "dec", "exch", "inc", "max", "min", "or", "xor"}) {
-    if (site.has(name)) {
-      const bool type_matters = ptx::is_float(type) || name == "max" || name == "min";
-      return fmt::format("{} {}", name, type_matters ? static_cast<int>(type) : -1);
+  using enum ptx::Modifier;
+  for (const ptx::Modifier operation : {Add, And, Cas, Dec, Exch, Inc, Max, Min, Or, Xor}) {
+    if (site.has(operation)) {
+      const bool type_matters = ptx::is_float(type) || operation == Max || operation == Min;
+      return fmt::format("{} {}", static_cast<int>(operation),
+                         type_matters ? static_cast<int>(type) : -1);
     }
   }
   return "store";
@@ -41,8 +42,9 @@ bool order_matters(const Timeline& side, const std::vector<ValueRef>& writes,
       last_store = std::max(last_store.value_or(0), epoch);
       continue;
     }
-    if (ptx::is_float(site.op->modes.type) || site.has("cas") || site.has("exch") ||
-        site.has("inc") || site.has("dec") || (reader && epoch >= side.event(*reader).epoch)) {
+    if (ptx::is_float(site.op->modes.type) || site.has(ptx::Modifier::Cas) ||
+        site.has(ptx::Modifier::Exch) || site.has(ptx::Modifier::Inc) ||
+        site.has(ptx::Modifier::Dec) || (reader && epoch >= side.event(*reader).epoch)) {
       return true;
     }
     first_atomic = std::min(first_atomic, epoch);
@@ -65,7 +67,7 @@ bool sums_lie_far_apart(Pairing& sides, const std::vector<ValueRef>& writes) {
   }
   double largest = std::min(std::abs(sums->a), std::abs(sums->b));
   for (const ValueRef& write : writes) {
-    if (!sides.a.site(write.event).has("add")) {
+    if (!sides.a.site(write.event).has(ptx::Modifier::Add)) {
       return false;
     }
     const std::uint64_t term = sides.a.inputs(write.event).back().bits;
@@ -100,7 +102,7 @@ bool Walk::follow_atomic_writes(std::vector<ValueRef> a, std::vector<ValueRef> b
     const ptx::TraceSite& site_b = sides_.b.site(pair.b.event);
     // A loop around `cas` takes as many turns as it must, which shifts the pairs.
     if (sides_.is_one_build() || operation_of(site_a) == operation_of(site_b) ||
-        (site_a.has("cas") || site_b.has("cas"))) {
+        (site_a.has(ptx::Modifier::Cas) || site_b.has(ptx::Modifier::Cas))) {
       follow_inputs(pair);
     } else {
       add(pair, DivergenceClass::Code, "the builds update this element in different ways",
@@ -146,7 +148,7 @@ void Walk::follow_atomics(const Provenances& a, const Provenances& b,
 bool Walk::starts_from_other_inputs(const std::vector<ValueRef>& writes_of_a) {
   const auto overwrites = [&](const ValueRef& write) {
     const ptx::TraceSite& site = sides_.a.site(write.event);
-    return site.role == ptx::Role::Store || site.has("exch");
+    return site.role == ptx::Role::Store || site.has(ptx::Modifier::Exch);
   };
   if (writes_of_a.empty() || std::ranges::any_of(writes_of_a, overwrites)) {
     return false;

@@ -38,7 +38,7 @@ std::vector<ValueRef> inputs_of_line(Timeline& side, ValueRef value) {
 
 /// What a `selp` passed on.
 std::optional<ValueRef> selected_by(Timeline& side, EventRef at) {
-  if (!side.site(at).is("selp")) {
+  if (!side.site(at).is(ptx::Opcode::Selp)) {
     return std::nullopt;
   }
   const auto inputs = side.inputs(at);
@@ -98,7 +98,7 @@ bool Walk::follow_close_results(const Pair& pair, Alignment& alignment) {
   };
   std::vector<InputPair>& inputs = alignment.differing_inputs;
   // A compiler may move a sign from a sum into its term.
-  if (sides_.a.site(pair.a.event).opcode != sides_.b.site(pair.b.event).opcode) {
+  if (sides_.a.site(pair.a.event).form != sides_.b.site(pair.b.event).form) {
     std::erase_if(inputs, [&](const InputPair& each) { return are_opposite_floats(sides_, each); });
   }
   if ((alignment.has_unmatched_input || inputs.empty() || std::ranges::any_of(inputs, is_far)) &&
@@ -161,7 +161,7 @@ void Walk::explain_builds(const Pair& pair, const Alignment& alignment, bool is_
                         sides_.b.site(pair.b.event).role == ptx::Role::Compute &&
                         !alignment.has_unmatched_input && alignment.differing_inputs.empty();
   const bool may_be_rounding =
-      is_near || sides_.a.site(pair.a.event).opcode == sides_.b.site(pair.b.event).opcode;
+      is_near || sides_.a.site(pair.a.event).form == sides_.b.site(pair.b.event).form;
   if (is_alike && may_be_rounding && judge_both(pair)) {
     return;
   }

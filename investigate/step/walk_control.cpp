@@ -174,7 +174,8 @@ void Walk::follow_branches(const Timeline& side, EventRef at) {
 void Walk::follow_guards(EventRef in_a, EventRef in_b) {
   const auto test_behind = [](Timeline& side, EventRef at) -> std::optional<ValueRef> {
     ptx::TracedValue value = original_of(side, at.thread, side.history(at.thread).guard(at.index));
-    while (value.maker != ptx::no_event && side.site({at.thread, value.maker}).is("not")) {
+    while (value.maker != ptx::no_event &&
+           side.site({at.thread, value.maker}).is(ptx::Opcode::Not)) {
       value = original_of(side, at.thread, side.inputs({at.thread, value.maker}).front());
     }
     return value.maker != ptx::no_event
@@ -188,9 +189,9 @@ void Walk::follow_guards(EventRef in_a, EventRef in_b) {
   }
   const ptx::TraceSite& site_a = sides_.a.site(a->event);
   const ptx::TraceSite& site_b = sides_.b.site(b->event);
-  const bool is_same_test = site_a.is("setp") && site_b.is("setp")
+  const bool is_same_test = site_a.is(ptx::Opcode::Setp) && site_b.is(ptx::Opcode::Setp)
                                 ? test_or_its_opposite(site_a) == test_or_its_opposite(site_b)
-                                : site_a.opcode == site_b.opcode;
+                                : site_a.form == site_b.form;
   if (!is_same_test || !std::ranges::equal(sides_.a.inputs(a->event), sides_.b.inputs(b->event), {},
                                            &ptx::TracedValue::bits, &ptx::TracedValue::bits)) {
     enqueue(*a, *b, {.branch_line = line_to_name(sides_.a.site(in_a))});

@@ -344,7 +344,7 @@ void Walk::follow_shared_stores(std::uint64_t thread, std::uint32_t last_epoch,
          at.index < sides_.a.history(each).size() && sides_.a.event(at).epoch <= last_epoch;
          ++at.index) {
       const ptx::TraceSite& site = sides_.a.site(at);
-      const bool hands_over = site.role == ptx::Role::HiddenStore && !site.is("cp");
+      const bool hands_over = site.role == ptx::Role::HiddenStore && !site.is(ptx::Opcode::Cp);
       if (hands_over || writes_memory(sides_.a, at, ptx::RecordedSpace::Shared)) {
         if (const auto other = sides_.b.find(each, sides_.a.event(at))) {
           follow_inputs({{at}, {*other}, context});

@@ -24,7 +24,7 @@ bool has_unfused_pair(const ptx::Body& body) {
   std::set<std::string_view> products;
   for (std::uint32_t position = 0; position < body.instructions.size(); ++position) {
     const ptx::Instruction& instruction = body.instructions[position];
-    if (instruction.mnemonic == "mul" && names_no_rounding(instruction) &&
+    if (instruction.is(ptx::Opcode::Mul) && names_no_rounding(instruction) &&
         !fused.multiplies.contains(position)) {
       products.insert(instruction.operands.front().name);
     }
@@ -38,16 +38,17 @@ bool has_unfused_pair(const ptx::Body& body) {
   for (std::size_t known = 0; known != products.size();) {
     known = products.size();
     for (const ptx::Instruction& instruction : body.instructions) {
-      if (is_among(instruction.mnemonic, {"mov", "neg", "selp"}) && reads_product(instruction) &&
-          !instruction.operands.front().name.empty()) {
+      if (instruction.is(ptx::Opcode::Mov, ptx::Opcode::Neg, ptx::Opcode::Selp) &&
+          reads_product(instruction) && !instruction.operands.front().name.empty()) {
         products.insert(instruction.operands.front().name);
       }
     }
   }
   return std::ranges::any_of(body.instructions, [&](const ptx::Instruction& instruction) {
-    const bool is_sum = instruction.mnemonic != "mul" && names_no_rounding(instruction);
+    const bool is_sum = !instruction.is(ptx::Opcode::Mul) && names_no_rounding(instruction);
     const bool hands_it_on =
-        instruction.mnemonic == "st" && (instruction.has("param") || instruction.has("local"));
+        instruction.is(ptx::Opcode::St) &&
+        (instruction.has(ptx::Space::Parameter) || instruction.has(ptx::Space::Local));
     return (is_sum || hands_it_on) && reads_product(instruction);
   });
 }
@@ -72,12 +73,13 @@ class Surveyor {
     liberties_.may_fuse_otherwise = liberties_.may_fuse_otherwise || has_unfused_pair(body);
     for (const ptx::Instruction& instruction : body.instructions) {
       // Even where the CPU has the GPU's bits, an assembler may work one out beforehand.
-      const bool is_approximate = instruction.has("approx") || instruction.has("full");
-      if (is_approximate && std::ranges::count(liberties_.approximate, instruction.opcode()) == 0) {
-        liberties_.approximate.push_back(instruction.opcode());
+      const bool is_approximate =
+          instruction.has(ptx::Modifier::Approx) || instruction.has(ptx::Modifier::Full);
+      if (is_approximate && std::ranges::count(liberties_.approximate, instruction.form()) == 0) {
+        liberties_.approximate.push_back(instruction.form());
       }
       if (names_no_rounding(instruction)) {
-        (instruction.mnemonic == "mul" ? has_product_ : has_sum_) = true;
+        (instruction.is(ptx::Opcode::Mul) ? has_product_ : has_sum_) = true;
         const auto start = instruction.mnemonic.data() - module_.text->data();
         unrounded_.insert(static_cast<std::size_t>(start) + instruction.mnemonic.size());
       }
@@ -104,16 +106,9 @@ class Surveyor {
 }  // namespace
 
 bool names_no_rounding(const ptx::Instruction& instruction) {
-  const auto is_float_type = [](std::string_view modifier) {
-    const auto type = ptx::parse_type(modifier);
-    return type && ptx::is_float(*type);
-  };
-  const auto is_rounding = [](std::string_view modifier) {
-    return is_among(modifier, {"rn", "rz", "rm", "rp"});
-  };
-  return is_among(instruction.mnemonic, {"mul", "add", "sub"}) && !instruction.operands.empty() &&
-         std::ranges::any_of(instruction.modifiers, is_float_type) &&
-         std::ranges::none_of(instruction.modifiers, is_rounding);
+  return instruction.is(ptx::Opcode::Mul, ptx::Opcode::Add, ptx::Opcode::Sub) &&
+         !instruction.operands.empty() && instruction.first_type &&
+         ptx::is_float(*instruction.first_type) && !instruction.rounding;
 }
 
 std::vector<const ptx::Function*> reachable_functions(const ptx::Module& module,

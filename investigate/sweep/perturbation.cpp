@@ -49,12 +49,12 @@ double unit_roundoff(std::string_view type) {
 /// The relative error that the ISA allows an approximate instruction.
 double approximation_bound(const ptx::Instruction& instruction, std::string_view type) {
   if (type == "f64") {
-    return instruction.has("ftz") ? 0x1p-20 : 0x1p-51;
+    return instruction.has(ptx::Modifier::Ftz) ? 0x1p-20 : 0x1p-51;
   }
   if (type != "f32") {
     return 2 * unit_roundoff(type);
   }
-  return instruction.mnemonic == "tanh" ? 0x1p-11 : 0x1p-22;
+  return instruction.is(ptx::Opcode::Tanh) ? 0x1p-11 : 0x1p-22;
 }
 
 void insert_names(const ptx::Operand& operand, std::set<std::string_view>& names) {
@@ -71,12 +71,14 @@ std::set<std::string_view> registers_that_reach_sums(const ptx::Body& body) {
     known = names.size();
     for (const ptx::Instruction& each : body.instructions) {
       std::set<std::string_view> results;
-      if (is_among(each.mnemonic, {"mov", "neg", "selp"}) && !each.operands.empty()) {
+      if (each.is(ptx::Opcode::Mov, ptx::Opcode::Neg, ptx::Opcode::Selp) &&
+          !each.operands.empty()) {
         insert_names(each.operands.front(), results);
       }
       const bool leads_to_one =
-          (each.mnemonic != "mul" && names_no_rounding(each)) ||
-          (each.mnemonic == "st" && (each.has("param") || each.has("local"))) ||
+          (!each.is(ptx::Opcode::Mul) && names_no_rounding(each)) ||
+          (each.is(ptx::Opcode::St) &&
+           (each.has(ptx::Space::Parameter) || each.has(ptx::Space::Local))) ||
           std::ranges::any_of(results,
                               [&](auto name) { return !name.empty() && names.contains(name); });
       for (std::size_t i = 1; leads_to_one && i < each.operands.size(); ++i) {
@@ -187,7 +189,8 @@ class Perturber {
 
   std::string perturb_approximation(const ptx::Instruction& instruction, const Site& site) {
     const std::string& result = site.operands.front();
-    if (site.type != "f32" || !is_among(instruction.mnemonic, {"sin", "cos", "lg2"})) {
+    if (site.type != "f32" ||
+        !instruction.is(ptx::Opcode::Sin, ptx::Opcode::Cos, ptx::Opcode::Lg2)) {
       return scale_result(site, result, approximation_bound(instruction, site.type));
     }
     // Their bounds are absolute near zero.
@@ -210,20 +213,21 @@ class Perturber {
                " mul.rn.{0} %pert_size_{0}, %pert_size_{0}, %pert_error_{0};"
                " {1} red{2}.add.{0} {3}, %pert_size_{0}; ",
                site.type, site.guard, space,
-               site.operands.at(instruction.mnemonic == "atom" ? 1 : 0));
+               site.operands.at(instruction.is(ptx::Opcode::Atom) ? 1 : 0));
   }
 
   void perturb(const ptx::Instruction& instruction, const std::set<std::string_view>& summed) {
     const std::string_view type = float_modifier_of(instruction);
-    if (type.empty() || instruction.operands.size() < 2 || instruction.has("sat")) {
+    if (type.empty() || instruction.operands.size() < 2 || instruction.has(ptx::Modifier::Sat)) {
       return;
     }
     const Site site = site_of(instruction, type);
-    const std::string_view mnemonic = instruction.mnemonic;
+    const ptx::Opcode opcode = instruction.opcode;
     const bool is_product =
-        (how_.products && mnemonic == "mul" && names_no_rounding(instruction) &&
+        (how_.products && opcode == ptx::Opcode::Mul && names_no_rounding(instruction) &&
          summed.contains(instruction.operands.front().name)) ||
-        (how_.fused && mnemonic == "fma" && instruction.has("rn") && !instruction.has("relu"));
+        (how_.fused && opcode == ptx::Opcode::Fma &&
+         instruction.rounding == Rounding::NearestEven && !instruction.has(ptx::Modifier::Relu));
     std::string before;
     std::string after;
     if (is_product && site.is_wide()) {
@@ -231,12 +235,14 @@ class Perturber {
       after = add_error(site, site.operands.front(), unit_roundoff(type));
     } else if (is_product) {
       after = scale_result(site, site.operands.front(), unit_roundoff(type));
-    } else if (instruction.has("approx") || instruction.has("full")) {
+    } else if (instruction.has(ptx::Modifier::Approx) || instruction.has(ptx::Modifier::Full)) {
       after = perturb_approximation(instruction, site);
-    } else if (is_among(mnemonic, {"atom", "red"}) && instruction.has("add") && site.is_wide() &&
-               !contains(instruction.text, "{") && !instruction.has("async")) {
+    } else if (instruction.is(ptx::Category::Atomic) && instruction.has(ptx::Modifier::Add) &&
+               site.is_wide() && !contains(instruction.text, "{") &&
+               !instruction.has(ptx::Modifier::Async)) {
       before = perturb_atomic(instruction, site);
-    } else if (how_.tensor_sums && type == "f32" && (mnemonic == "mma" || instruction.has("mma"))) {
+    } else if (how_.tensor_sums && type == "f32" && instruction.multiplies_matrices() &&
+               !instruction.is(ptx::Opcode::Wgmma)) {
       for (const ptx::Operand& sum : instruction.operands.front().items) {
         after += scale_result(site, std::string(sum.name), 0x1p-21);
       }

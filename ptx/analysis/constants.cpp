@@ -12,15 +12,17 @@ namespace {
 /// As its machine code shows, ptxas leaves correctly rounded quotients and roots, `fma`, and
 /// conversions of 64-bit integers to the GPU.
 bool assembler_can_fold(const Instruction& instruction) {
-  if (is_among(instruction.mnemonic, {"div", "rcp", "sqrt"})) {
-    return instruction.has("approx") || instruction.has("full");
+  if (instruction.is(Opcode::Div, Opcode::Rcp, Opcode::Sqrt)) {
+    return instruction.has(Modifier::Approx) || instruction.has(Modifier::Full);
   }
-  if (instruction.mnemonic == "cvt" && instruction.has("f32")) {
-    return !instruction.has("s64") && !instruction.has("u64");
+  if (instruction.is(Opcode::Cvt) && instruction.has(Type::F32)) {
+    return !instruction.has(Type::S64) && !instruction.has(Type::U64);
   }
-  return is_among(instruction.mnemonic, {"mov",  "cvt",   "add", "sub", "mul", "neg", "abs", "min",
-                                         "max",  "and",   "or",  "xor", "not", "shl", "shr", "setp",
-                                         "selp", "rsqrt", "ex2", "lg2", "sin", "cos"});
+  return instruction.is(Opcode::Mov, Opcode::Cvt, Opcode::Add, Opcode::Sub, Opcode::Mul,
+                        Opcode::Neg, Opcode::Abs, Opcode::Min, Opcode::Max, Opcode::And, Opcode::Or,
+                        Opcode::Xor, Opcode::Not, Opcode::Shl, Opcode::Shr, Opcode::Setp,
+                        Opcode::Selp, Opcode::Rsqrt, Opcode::Ex2, Opcode::Lg2, Opcode::Sin,
+                        Opcode::Cos);
 }
 
 }  // namespace

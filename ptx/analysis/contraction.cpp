@@ -13,7 +13,7 @@ namespace {
 /// Whether it is on floating-point numbers, with no modifier but its type and `allowed`.
 bool is_real_with_only(const Instruction& instruction,
                        std::initializer_list<std::string_view> allowed) {
-  const std::optional<Type> type = stated_type(instruction);
+  const std::optional<Type> type = instruction.last_type;
   return type && is_float(*type) &&
          std::ranges::all_of(instruction.modifiers, [&](std::string_view modifier) {
            return parse_type(modifier) == type || is_among(modifier, allowed);
@@ -21,22 +21,23 @@ bool is_real_with_only(const Instruction& instruction,
 }
 
 bool is_fusable_sum(const Instruction& instruction) {
-  return is_among(instruction.mnemonic, {"add", "sub"}) && instruction.operands.size() == 3 &&
+  return instruction.is(Opcode::Add, Opcode::Sub) && instruction.operands.size() == 3 &&
          is_real_with_only(instruction, {"ftz", "sat"});
 }
 
 /// An approximate quotient is the dividend times a reciprocal. A reciprocal that keeps subnormal
 /// numbers is scaled last.
 bool ends_in_multiply(const Instruction& instruction) {
-  const std::string_view name = instruction.mnemonic;
-  if (instruction.operands.size() != (name == "rcp" ? 2 : 3)) {
+  const Opcode opcode = instruction.opcode;
+  if (instruction.operands.size() != (opcode == Opcode::Rcp ? 2 : 3)) {
     return false;
   }
-  if (name == "mul") {
+  if (opcode == Opcode::Mul) {
     return is_real_with_only(instruction, {"ftz"});
   }
-  return instruction.has("f32") && (instruction.has("approx") || instruction.has("full")) &&
-         (name == "div" || (name == "rcp" && !instruction.has("ftz")));
+  return instruction.has(Type::F32) &&
+         (instruction.has(Modifier::Approx) || instruction.has(Modifier::Full)) &&
+         (opcode == Opcode::Div || (opcode == Opcode::Rcp && !instruction.has(Modifier::Ftz)));
 }
 
 class ContractionFinder {
@@ -96,7 +97,7 @@ class ContractionFinder {
     if (!simplified.is_live || simplified.is_guarded || !ends_in_multiply(instruction)) {
       return false;
     }
-    const Type type = stated_type(instruction).value();
+    const Type type = instruction.last_type.value();
     const std::vector<SourceValue>& sources = simplified.sources;
     const bool is_folded = (type == Type::F32 || type == Type::F64) &&
                            std::ranges::all_of(sources, &SourceValue::is_constant);
@@ -107,7 +108,8 @@ class ContractionFinder {
 
   /// Other quotients scale both operands first, unless the divisor is a constant.
   static bool has_plain_factors(const Instruction& instruction) {
-    return instruction.mnemonic == "mul" || (instruction.has("approx") && instruction.has("ftz"));
+    return instruction.is(Opcode::Mul) ||
+           (instruction.has(Modifier::Approx) && instruction.has(Modifier::Ftz));
   }
 
   /// ptxas takes a product past a branch only if one factor needs no register.
@@ -115,7 +117,7 @@ class ContractionFinder {
     const Instruction& instruction = body_.instructions[multiply];
     const std::vector<SourceValue>& sources = simplified_[multiply].sources;
     return sources.back().is_constant ||
-           (instruction.mnemonic == "mul" && sources.back().is_in_constant_bank) ||
+           (instruction.is(Opcode::Mul) && sources.back().is_in_constant_bank) ||
            (has_plain_factors(instruction) &&
             (sources.front().is_constant || sources.front().is_in_constant_bank));
   }
@@ -135,7 +137,8 @@ class ContractionFinder {
 
   bool agree(const Instruction& sum, const SourceValue& product) const {
     const Instruction& multiply = body_.instructions[product.maker.value()];
-    return stated_type(sum) == stated_type(multiply) && sum.has("ftz") == multiply.has("ftz");
+    return sum.last_type == multiply.last_type &&
+           sum.has(Modifier::Ftz) == multiply.has(Modifier::Ftz);
   }
 
   void add_sum(std::uint32_t position) {

@@ -10,8 +10,8 @@ using Edges = std::vector<std::vector<std::uint32_t>>;
 
 std::vector<std::uint32_t> branch_targets(const Body& body, const Instruction& instruction) {
   std::vector<std::uint32_t> positions;
-  const bool is_indexed = instruction.mnemonic == "brx";
-  if ((!is_indexed && instruction.mnemonic != "bra") || instruction.operands.empty()) {
+  const bool is_indexed = instruction.is(Opcode::Brx);
+  if (!instruction.is(Category::Branch) || instruction.operands.empty()) {
     return positions;
   }
   const Label* label = body.find_label(instruction.scope, instruction.operands.back().name);
@@ -30,8 +30,8 @@ std::vector<std::uint32_t> branch_targets(const Body& body, const Instruction& i
 }
 
 bool ends_block(const Instruction& instruction) {
-  const std::string_view name = instruction.mnemonic;
-  return name == "bra" || name == "brx" || name == "ret" || name == "exit" || name == "trap";
+  return instruction.is(Category::Branch, Category::Return, Category::Exit) ||
+         instruction.is(Opcode::Trap);
 }
 
 /// In the order of the text.

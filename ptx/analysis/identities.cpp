@@ -39,8 +39,8 @@ std::optional<SourceValue> with_sign(const Body& body, const Instruction& instru
                                      SourceValue value, int sign) {
   if (value.maker && !value.is_in_constant_bank) {
     const Instruction& maker = body.instructions[*value.maker];
-    if (stated_type(maker) != stated_type(instruction) ||
-        (instruction.has("ftz") && !maker.has("ftz"))) {
+    if (maker.last_type != instruction.last_type ||
+        (instruction.has(Modifier::Ftz) && !maker.has(Modifier::Ftz))) {
       return std::nullopt;
     }
   }
@@ -50,35 +50,38 @@ std::optional<SourceValue> with_sign(const Body& body, const Instruction& instru
 
 std::optional<SourceValue> copied_real(const Body& body, const Instruction& instruction,
                                        std::span<const SourceValue> sources, Type type) {
-  const std::string_view name = instruction.mnemonic;
+  const Opcode opcode = instruction.opcode;
   const auto is_plain = [&](std::string_view modifier) {
     return parse_type(modifier) == type || is_among(modifier, {"ftz", "rn", "full", "approx"});
   };
   if (!std::ranges::all_of(instruction.modifiers, is_plain)) {
     return std::nullopt;
   }
-  if (sources.size() == 1 && (name == "cvt" || (name == "neg" && type != Type::BF16x2))) {
-    return with_sign(body, instruction, sources[0], name == "neg" ? -1 : 1);
+  if (sources.size() == 1 &&
+      (opcode == Opcode::Cvt || (opcode == Opcode::Neg && type != Type::BF16x2))) {
+    return with_sign(body, instruction, sources[0], opcode == Opcode::Neg ? -1 : 1);
   }
-  if (sources.size() != 2 || (name != "mul" && (name != "div" || instruction.has("rn")))) {
+  if (sources.size() != 2 ||
+      (opcode != Opcode::Mul &&
+       (opcode != Opcode::Div || instruction.rounding == Rounding::NearestEven))) {
     return std::nullopt;
   }
   if (const auto sign = sources[1].unit_sign(type)) {
     return with_sign(body, instruction, sources[0], *sign);
   }
-  const auto sign = name == "mul" ? sources[0].unit_sign(type) : std::nullopt;
+  const auto sign = opcode == Opcode::Mul ? sources[0].unit_sign(type) : std::nullopt;
   return sign ? with_sign(body, instruction, sources[1], *sign) : std::nullopt;
 }
 
 std::optional<SourceValue> copied_integer(const Instruction& instruction,
                                           std::span<const SourceValue> sources, Type type) {
-  const std::string_view name = instruction.mnemonic;
-  const bool commutes = is_among(name, {"add", "and", "or", "xor"});
+  const Opcode opcode = instruction.opcode;
+  const bool commutes = is_among(opcode, {Opcode::Add, Opcode::And, Opcode::Or, Opcode::Xor});
   if (sources.size() != 2 || instruction.modifiers.size() != 1 || type == Type::Pred ||
-      (!commutes && !is_among(name, {"sub", "shl", "shr"}))) {
+      (!commutes && !is_among(opcode, {Opcode::Sub, Opcode::Shl, Opcode::Shr}))) {
     return std::nullopt;
   }
-  const std::uint64_t neutral = name == "and" ? UINT64_MAX : 0;
+  const std::uint64_t neutral = opcode == Opcode::And ? UINT64_MAX : 0;
   if (is_integer_literal(sources[1], neutral, type)) {
     return sources[0];
   }
@@ -111,16 +114,6 @@ std::optional<int> SourceValue::unit_sign(Type type) const {
   return (difference != 0) != negated ? -1 : 1;
 }
 
-std::optional<Type> stated_type(const Instruction& instruction) {
-  std::optional<Type> type;
-  for (const std::string_view modifier : instruction.modifiers) {
-    if (const auto named = parse_type(modifier)) {
-      type = named;
-    }
-  }
-  return type;
-}
-
 std::optional<bool> truth_of(const SourceValue& predicate) {
   if (predicate.literal == nullptr) {
     return std::nullopt;
@@ -130,14 +123,14 @@ std::optional<bool> truth_of(const SourceValue& predicate) {
 
 std::optional<SourceValue> copied_value(const Body& body, const Instruction& instruction,
                                         std::span<const SourceValue> sources) {
-  const std::optional<Type> type = stated_type(instruction);
+  const std::optional<Type> type = instruction.last_type;
   if (!type || sources.empty() || instruction.operands[0].kind != Operand::Kind::Name) {
     return std::nullopt;
   }
-  if (instruction.mnemonic == "mov") {
+  if (instruction.is(Opcode::Mov)) {
     return instruction.operands[1].items.empty() ? std::optional(sources[0]) : std::nullopt;
   }
-  if (instruction.mnemonic == "selp" && sources.size() == 3) {
+  if (instruction.is(Opcode::Selp) && sources.size() == 3) {
     return selected(sources);
   }
   return is_float(*type) ? copied_real(body, instruction, sources, *type)

@@ -7,9 +7,6 @@
 
 namespace ptxstep::ptx {
 
-/// The last type among the modifiers.
-std::optional<Type> stated_type(const Instruction& instruction);
-
 /// Whether a predicate is known to be true, or known to be false.
 std::optional<bool> truth_of(const SourceValue& predicate);
 

@@ -117,14 +117,13 @@ class FunctionPointerFlow {
   }
 
   void add_instruction(const Body& body, const Instruction& instruction) {
-    const std::string_view name = instruction.mnemonic;
-    if (name == "call") {
+    if (instruction.is(Category::Call)) {
       add_call(body, instruction);
     } else if (instruction.operands.size() < 2) {
       return;
-    } else if (name == "st") {
+    } else if (instruction.is(Category::Store)) {
       add_store(body, instruction);
-    } else if (name == "ld" || name == "ldu") {
+    } else if (instruction.is(Category::Load)) {
       add_load(body, instruction);
     } else if (has_destination(instruction)) {
       add_computation(body, instruction);
@@ -132,14 +131,14 @@ class FunctionPointerFlow {
   }
 
   void add_computation(const Body& body, const Instruction& instruction) {
-    const bool is_choice = is_among(instruction.mnemonic, {"selp", "slct"});
+    const bool is_choice = instruction.is(Opcode::Selp, Opcode::Slct);
     const bool is_copy =
-        is_choice || is_among(instruction.mnemonic, {"mov", "cvt", "cvta", "shfl"});
+        is_choice || instruction.is(Opcode::Mov, Opcode::Cvt, Opcode::Cvta, Opcode::Shfl);
     const std::size_t end = std::min(instruction.operands.size(), is_choice ? 3 : SIZE_MAX);
     for (Node* to : nodes_of(body, instruction, instruction.operands[0])) {
       for (std::size_t i = 1; i < end; ++i) {
         for (const Node* from : nodes_of(body, instruction, instruction.operands[i])) {
-          if (is_copy || is_among(instruction.mnemonic, {"add", "sub"})) {
+          if (is_copy || instruction.is(Opcode::Add, Opcode::Sub)) {
             connect(*from, *to, is_copy);
           } else {
             edges_.push_back({EdgeKind::Scale, from, to});
@@ -151,29 +150,23 @@ class FunctionPointerFlow {
 
   /// A generic access may be to any of them.
   std::vector<Node*> memories_of(const Instruction& instruction) {
-    for (const std::string_view modifier : instruction.modifiers) {
-      if (modifier == "global") {
+    switch (instruction.space) {
+      case Space::Global:
         return {&global_};
-      }
-      if (modifier == "local" || modifier.starts_with("shared")) {
+      case Space::Local:
+      case Space::Shared:
         return {&on_chip_};
-      }
-      if (modifier == "const") {
+      case Space::Constant:
         return {};
-      }
+      default:
+        return {&global_, &on_chip_};
     }
-    return {&global_, &on_chip_};
-  }
-
-  static bool accesses_parameter(const Instruction& instruction) {
-    return std::ranges::any_of(instruction.modifiers,
-                               [](std::string_view word) { return word.starts_with("param"); });
   }
 
   void add_store(const Body& body, const Instruction& instruction) {
     Node& address = node_of(body, instruction.scope, instruction.operands[0].name);
     for (const Node* value : nodes_of(body, instruction, instruction.operands[1])) {
-      if (accesses_parameter(instruction)) {
+      if (instruction.space == Space::Parameter) {
         connect(*value, address, true);
         continue;
       }
@@ -191,7 +184,7 @@ class FunctionPointerFlow {
     const bool is_one_parameter =
         symbol && symbol->variable->space == Space::Parameter && !symbol->variable->is_array;
     Node& value = others_.emplace_back();
-    if (accesses_parameter(instruction)) {
+    if (instruction.space == Space::Parameter) {
       // The fields of a struct are not told apart, so one is judged as memory is.
       value.is_load = !is_one_parameter;
       connect(address, value, is_one_parameter);

@@ -55,7 +55,7 @@ class CanonicalWriter {
       write_name(body, 0, parameter.name);
     }
     for (const Instruction& instruction : body.instructions) {
-      text_ += "\n" + instruction.opcode();
+      text_ += "\n" + instruction.form();
       if (instruction.guard) {
         write_operand(body, instruction.scope, *instruction.guard);
       }

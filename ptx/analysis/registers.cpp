@@ -19,14 +19,14 @@ bool has_destination(const Instruction& instruction) {
   if (instruction.operands.empty() || instruction.operands[0].kind == Operand::Kind::Address) {
     return false;
   }
-  const std::string_view name = instruction.mnemonic;
-  if (name == "bar" || name == "barrier") {
-    return instruction.has("red");
+  if (instruction.is(Category::Barrier)) {
+    return instruction.has(Modifier::Red);
   }
-  if (name == "call") {
+  if (instruction.is(Category::Call)) {
     return instruction.operands[0].kind == Operand::Kind::List;
   }
-  return name != "bra" && name != "brx" && name != "nanosleep" && name != "stackrestore";
+  return !instruction.is(Category::Branch) &&
+         !instruction.is(Opcode::Nanosleep, Opcode::Stackrestore);
 }
 
 std::optional<Symbol> register_of(const Body& body, const Instruction& instruction,
@@ -49,7 +49,7 @@ std::vector<Symbol> registers_written(const Body& body, const Instruction& instr
 std::vector<Symbol> registers_read(const Body& body, const Instruction& instruction) {
   std::vector<Symbol> found;
   // wgmma adds to its destination.
-  const bool skips_first = has_destination(instruction) && instruction.mnemonic != "wgmma";
+  const bool skips_first = has_destination(instruction) && !instruction.is(Opcode::Wgmma);
   for (std::size_t i = skips_first ? 1 : 0; i < instruction.operands.size(); ++i) {
     collect_registers(body, instruction, instruction.operands[i], found);
   }

@@ -13,31 +13,34 @@ namespace {
 
 /// ptxas guards these with a predicate from the start. It branches around any other.
 bool only_computes(const Instruction& instruction) {
-  static const std::set<std::string_view> names{
-      "abs",  "add",  "and",  "bfe",   "bfi", "bfind", "brev", "clz",  "cnot",  "copysign",
-      "cos",  "cvt",  "cvta", "div",   "ex2", "fma",   "lg2",  "lop3", "mad",   "mad24",
-      "max",  "min",  "mov",  "mul",   "neg", "not",   "or",   "popc", "mul24", "prmt",
-      "rcp",  "rem",  "selp", "rsqrt", "set", "setp",  "shf",  "shl",  "shr",   "sin",
-      "slct", "sqrt", "sub",  "tanh",  "xor", "testp"};
-  return names.contains(instruction.mnemonic) && !instruction.has("cc");
+  static constexpr auto opcodes = std::to_array(
+      {Opcode::Abs,   Opcode::Add,   Opcode::And,   Opcode::Bfe,      Opcode::Bfi,  Opcode::Bfind,
+       Opcode::Brev,  Opcode::Clz,   Opcode::Cnot,  Opcode::Copysign, Opcode::Cos,  Opcode::Cvt,
+       Opcode::Cvta,  Opcode::Div,   Opcode::Ex2,   Opcode::Fma,      Opcode::Lg2,  Opcode::Lop3,
+       Opcode::Mad,   Opcode::Mad24, Opcode::Max,   Opcode::Min,      Opcode::Mov,  Opcode::Mul,
+       Opcode::Mul24, Opcode::Neg,   Opcode::Not,   Opcode::Or,       Opcode::Popc, Opcode::Prmt,
+       Opcode::Rcp,   Opcode::Rem,   Opcode::Rsqrt, Opcode::Selp,     Opcode::Set,  Opcode::Setp,
+       Opcode::Shf,   Opcode::Shl,   Opcode::Shr,   Opcode::Sin,      Opcode::Slct, Opcode::Sqrt,
+       Opcode::Sub,   Opcode::Tanh,  Opcode::Testp, Opcode::Xor});
+  return std::ranges::count(opcodes, instruction.opcode) != 0 && !instruction.has(Modifier::Cc);
 }
 
 bool may_be_dropped(const Instruction& instruction) {
   return only_computes(instruction) ||
-         (instruction.mnemonic == "ld" && !instruction.has("volatile") &&
-          !instruction.has("relaxed") && !instruction.has("acquire"));
+         (instruction.is(Opcode::Ld) && instruction.semantics == Semantics::Weak);
 }
 
 /// Whether ptxas's own code for the instruction holds a branch or a call.
 bool expands_to_branches(const Instruction& instruction) {
-  const std::string_view name = instruction.mnemonic;
-  if (is_among(name, {"div", "rem", "rcp", "sqrt", "rsqrt"})) {
-    if (instruction.has("approx") || instruction.has("full")) {
-      return instruction.has("f64") && !instruction.has("ftz");
+  const Opcode opcode = instruction.opcode;
+  if (is_among(opcode, {Opcode::Div, Opcode::Rem, Opcode::Rcp, Opcode::Sqrt, Opcode::Rsqrt})) {
+    if (instruction.has(Modifier::Approx) || instruction.has(Modifier::Full)) {
+      return instruction.has(Type::F64) && !instruction.has(Modifier::Ftz);
     }
-    return !instruction.has("u32") && !instruction.has("u16");
+    return !instruction.has(Type::U32) && !instruction.has(Type::U16);
   }
-  return name == "call" || (is_among(name, {"membar", "fence"}) && !instruction.has("proxy"));
+  return opcode == Opcode::Call ||
+         (instruction.is(Category::Fence) && !instruction.has(Modifier::Proxy));
 }
 
 class Simplifier {
@@ -170,7 +173,7 @@ class Simplifier {
       for (const Symbol& symbol : registers_read(body_, instruction)) {
         add_input(position, held_by(symbol));
       }
-    } else if (instruction.mnemonic == "neg" && instruction.has("ftz")) {
+    } else if (instruction.is(Opcode::Neg) && instruction.has(Modifier::Ftz)) {
       simplified.is_flushing_copy = true;
       copies[0].node = copies[0].value.flushed_by = position;
     }
@@ -188,7 +191,7 @@ class Simplifier {
     if (simplified.is_guarded || simplified.sources.empty()) {
       return {};
     }
-    if (instruction.mnemonic == "mov" && instruction.operands[0].kind == Operand::Kind::Vector) {
+    if (instruction.is(Opcode::Mov) && instruction.operands[0].kind == Operand::Kind::Vector) {
       const SourceValue& whole = simplified.sources[0];
       const auto packed = whole.maker && !whole.negated ? parts_.find(*whole.maker) : parts_.end();
       const bool is_unpacking =
@@ -206,7 +209,7 @@ class Simplifier {
 
   void remember_parts(std::uint32_t position) {
     const Instruction& instruction = body_.instructions[position];
-    if (instruction.mnemonic != "mov" || instruction.operands.size() != 2 ||
+    if (!instruction.is(Opcode::Mov) || instruction.operands.size() != 2 ||
         result_[position].is_guarded) {
       return;
     }
@@ -217,13 +220,13 @@ class Simplifier {
   }
 
   bool reads_constant_bank(const Instruction& instruction) const {
-    if (instruction.mnemonic != "ld" || instruction.operands.size() != 2) {
+    if (!instruction.is(Opcode::Ld) || instruction.operands.size() != 2) {
       return false;
     }
     const Operand& address = instruction.operands[1];
     return !register_of(body_, instruction, address) &&
-           (instruction.has("const") ||
-            (instruction.has("param") && body_.scopes[0].variables.contains(address.name)));
+           (instruction.has(Space::Constant) || (instruction.has(Space::Parameter) &&
+                                                 body_.scopes[0].variables.contains(address.name)));
   }
 
   void write_results(std::uint32_t position, const std::vector<Held>& copies) {

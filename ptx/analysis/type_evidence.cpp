@@ -25,16 +25,17 @@ std::vector<std::optional<ElementType>> named_types(const Instruction& instructi
 /// Whether the sign in an integer instruction's type reflects the source code. Compilers also pick
 /// unsigned forms for signed values that they know to be positive, as in shifts and widenings.
 bool depends_on_sign(const Instruction& instruction, ElementType type) {
-  const std::string_view name = instruction.mnemonic;
-  if (name == "setp" || name == "set") {
-    return !instruction.has("eq") && !instruction.has("ne");
+  const Opcode opcode = instruction.opcode;
+  if (opcode == Opcode::Setp || opcode == Opcode::Set) {
+    return !instruction.has(Modifier::Eq) && !instruction.has(Modifier::Ne);
   }
-  if (name == "cvt") {
+  if (opcode == Opcode::Cvt) {
     const auto is_floating = [](const auto& each) { return each && !is_integer(*each); };
     return std::ranges::any_of(named_types(instruction), is_floating);
   }
-  return is_among(name, {"div", "rem", "min", "max", "abs", "shr"}) ||
-         (instruction.has("wide") && class_of(type) == ElementClass::Signed);
+  return is_among(opcode,
+                  {Opcode::Div, Opcode::Rem, Opcode::Min, Opcode::Max, Opcode::Abs, Opcode::Shr}) ||
+         (instruction.has(Modifier::Wide) && class_of(type) == ElementClass::Signed);
 }
 
 }  // namespace
@@ -54,32 +55,35 @@ ElementType signed_integer_of(std::size_t width) {
 }
 
 std::vector<OperandEvidence> type_evidence(const Instruction& instruction) {
-  const std::string_view name = instruction.mnemonic;
+  const Opcode opcode = instruction.opcode;
   const auto types = named_types(instruction);
   std::vector<OperandEvidence> evidence;
   const auto add = [&](std::size_t operand, std::optional<ElementType> type) {
-    const bool only_moves = is_among(name, {"mov", "selp", "slct", "cvta"});
+    const bool only_moves =
+        is_among(opcode, {Opcode::Mov, Opcode::Selp, Opcode::Slct, Opcode::Cvta});
     if (type && operand < instruction.operands.size() && !(only_moves && is_integer(*type))) {
       evidence.push_back(
           {operand, *type, is_integer(*type) && !depends_on_sign(instruction, *type)});
     }
   };
-  if (name == "mma") {
+  if (opcode == Opcode::Mma) {
     for (std::size_t i = 0; i < types.size(); ++i) {
       add(i, types[i]);
     }
     return evidence;
   }
-  if (types.empty() || is_among(name, {"wmma", "wgmma", "tex", "tld4"})) {
+  if (types.empty() || is_among(opcode, {Opcode::Wmma, Opcode::Wgmma, Opcode::Tex, Opcode::Tld4})) {
     return evidence;
   }
-  if (!is_among(name, {"setp", "testp", "popc", "clz", "bfind"}) && !instruction.has("wide")) {
+  if (!is_among(opcode, {Opcode::Setp, Opcode::Testp, Opcode::Popc, Opcode::Clz, Opcode::Bfind}) &&
+      !instruction.has(Modifier::Wide)) {
     add(0, types.front());
   }
-  const bool has_one_value = is_among(name, {"shl", "shr", "bfe"});
-  const std::size_t last = name == "fma" || (name == "mad" && !instruction.has("wide")) ? 3 : 2;
+  const bool has_one_value = is_among(opcode, {Opcode::Shl, Opcode::Shr, Opcode::Bfe});
+  const std::size_t last =
+      opcode == Opcode::Fma || (opcode == Opcode::Mad && !instruction.has(Modifier::Wide)) ? 3 : 2;
   for (std::size_t i = 1; i <= (has_one_value ? 1 : last); ++i) {
-    add(i, name == "slct" ? types.front() : types.back());
+    add(i, opcode == Opcode::Slct ? types.front() : types.back());
   }
   return evidence;
 }

@@ -134,31 +134,29 @@ class GraphBuilder {
   void visit_all(Activation& activation) {
     for (const Instruction& instruction : activation.body->instructions) {
       Step step{activation, instruction};
-      for (const std::string_view modifier : instruction.modifiers) {
-        step.type = parse_type(modifier).value_or(step.type);
-      }
+      step.type = instruction.last_type.value_or(step.type);
       ++visited_;
       visit(step);
     }
   }
 
   void visit(const Step& step) {
-    const std::string_view name = step.instruction.mnemonic;
-    const std::vector<Operand>& operands = step.instruction.operands;
-    graph_.has_other_reads |=
-        name == "cp" || name == "wmma" || name == "multimem" || name.starts_with("tex");
-    if (name == "call") {
+    const Instruction& instruction = step.instruction;
+    const std::vector<Operand>& operands = instruction.operands;
+    graph_.has_other_reads |= instruction.is(Category::AsyncCopy, Category::Multimem) ||
+                              instruction.is(Opcode::Wmma, Opcode::Tex);
+    if (instruction.is(Category::Call)) {
       visit_call(step);
     } else if (operands.size() < 2) {
       return;
-    } else if (name == "ld" || name == "ldu") {
+    } else if (instruction.is(Category::Load)) {
       visit_access(step, operands[1], operands[0], false);
-    } else if (name == "st" || name == "red") {
+    } else if (instruction.is(Category::Store, Category::Atomic) && !has_destination(instruction)) {
       visit_access(step, operands[0], operands[1], true);
-    } else if (name == "atom" && operands.size() > 2) {
+    } else if (instruction.is(Category::Atomic) && operands.size() > 2) {
       visit_access(step, operands[1], operands[2], true);
-    } else if (name == "cp" && step.instruction.has("global")) {
-      const bool is_store = step.instruction.has("bulk_group");
+    } else if (instruction.is(Category::AsyncCopy) && instruction.has(Space::Global)) {
+      const bool is_store = step.instruction.has(Modifier::BulkGroup);
       graph_.known_pointers.push_back(value_of(step, operands[is_store ? 0 : 1]));
     } else {
       visit_movement(step);
@@ -186,15 +184,12 @@ class GraphBuilder {
       }
       return;
     }
-    const auto is_elsewhere = [](std::string_view modifier) {
-      return modifier.starts_with("shared") || modifier.starts_with("param") || modifier == "local";
-    };
-    if (std::ranges::none_of(instruction.modifiers, is_elsewhere)) {
-      const bool is_atomic = instruction.mnemonic == "atom" || instruction.mnemonic == "red";
+    if (!is_among(instruction.space, {Space::Shared, Space::Parameter, Space::Local})) {
+      const bool is_atomic = instruction.is(Category::Atomic);
       graph_.accesses.push_back({value_of(step, address), step.type, values,
                                  is_atomic && type_class(step.type) != TypeClass::Bits,
                                  is_atomic || !is_store});
-    } else if (!address.name.empty() && !instruction.has("local")) {
+    } else if (!address.name.empty() && !instruction.has(Space::Local)) {
       visit_shared_access(step, address, values);
     }
   }
@@ -241,14 +236,15 @@ class GraphBuilder {
   }
 
   void visit_movement(const Step& step) {
-    const std::string_view name = step.instruction.mnemonic;
+    const Opcode opcode = step.instruction.opcode;
     const std::vector<Operand>& operands = step.instruction.operands;
-    const bool selects = (name == "selp" || name == "slct") && operands.size() > 2;
-    if (name != "mov" && name != "cvta" && name != "shfl" && !selects) {
+    const bool selects = (opcode == Opcode::Selp || opcode == Opcode::Slct) && operands.size() > 2;
+    if (opcode != Opcode::Mov && opcode != Opcode::Cvta && opcode != Opcode::Shfl && !selects) {
       return;
     }
     std::vector<ValueId> results = values_of(step, operands[0]);
-    results.resize(name == "shfl" ? std::min<std::size_t>(results.size(), 1) : results.size());
+    results.resize(opcode == Opcode::Shfl ? std::min<std::size_t>(results.size(), 1)
+                                          : results.size());
     const std::vector<ValueId> sources = values_of(step, operands[1]);
     if (results.empty() || sources.empty()) {
       return;
@@ -267,13 +263,13 @@ class GraphBuilder {
     } else if (const auto cell = cell_at(step, operands[1])) {
       cell_pointers_[results[0]] = *cell;
     }
-    if (name == "cvta" && step.instruction.has("global")) {
+    if (opcode == Opcode::Cvta && step.instruction.has(Space::Global)) {
       graph_.known_pointers.push_back(sources[0]);
     }
   }
 
   void visit_address_arithmetic(const Step& step) {
-    const std::string_view name = step.instruction.mnemonic;
+    const Opcode opcode = step.instruction.opcode;
     const std::vector<Operand>& operands = step.instruction.operands;
     if (is_float(step.type) || !has_destination(step.instruction)) {
       return;
@@ -281,30 +277,32 @@ class GraphBuilder {
     const auto value = [&](std::size_t i) {
       return value_of(step, operands[std::min(i, operands.size() - 1)]);
     };
-    if (name == "mov" || name == "add" || name == "mad" || name == "cvt" || name == "cvta") {
+    if (opcode == Opcode::Mov || opcode == Opcode::Add || opcode == Opcode::Mad ||
+        opcode == Opcode::Cvt || opcode == Opcode::Cvta) {
       for (std::size_t i = 1; i < operands.size(); ++i) {
         if (const Variable* variable = shared_variable_at(step, operands[i])) {
           shared_pointers_[value(0)] = variable;
         }
       }
     }
-    if (name == "mul" || name == "mad" || name == "shl" || name == "div") {
+    if (opcode == Opcode::Mul || opcode == Opcode::Mad || opcode == Opcode::Shl ||
+        opcode == Opcode::Div) {
       graph_.known_numbers.insert(graph_.known_numbers.end(), {value(1), value(2)});
     }
-    if (name == "mad") {
+    if (opcode == Opcode::Mad) {
       graph_.offsets.push_back({value(3), value(0)});
     } else if (width_of(step.type) != 8 || operands.size() != 3) {
       return;
     } else if (operands[2].kind == Operand::Kind::Integer &&
-               (name == "add" || name == "or" || name == "and")) {
+               (opcode == Opcode::Add || opcode == Opcode::Or || opcode == Opcode::And)) {
       graph_.offsets.push_back({value(1), value(0)});
-      if (auto cell = cell_at(step, operands[1]); cell && name != "and") {
+      if (auto cell = cell_at(step, operands[1]); cell && opcode != Opcode::And) {
         cell->offset += operands[2].value;
         cell_pointers_[value(0)] = *cell;
       }
-    } else if (name == "add") {
+    } else if (opcode == Opcode::Add) {
       graph_.sums.push_back({value(0), value(1), value(2)});
-    } else if (name == "sub") {
+    } else if (opcode == Opcode::Sub) {
       graph_.differences.push_back({value(0), value(1), value(2)});
     }
   }

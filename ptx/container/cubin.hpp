@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/bytes.hpp"
-#include "ptx/module_info.hpp"
+#include "ptx/container/module_info.hpp"
 
 // A damaged cubin throws InputError with the cause; the caller knows which file to name.
 

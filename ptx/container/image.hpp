@@ -5,7 +5,7 @@
 
 #include "base/bytes.hpp"
 #include "ptx/container/image_kind.hpp"
-#include "ptx/module_info.hpp"
+#include "ptx/container/module_info.hpp"
 
 // An image is whatever the driver loads as a module: PTX, a cubin or a fatbin.
 

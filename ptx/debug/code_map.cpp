@@ -64,11 +64,11 @@ CodeMap::CodeMap(const ptx::Module& module, const ptx::LoweredKernel& kernel)
   }
   for (std::size_t i = 0; i < instructions_.size(); ++i) {
     const ptx::InstructionUses& uses = kernel.uses[i];
-    instructions_[i] = {
-        .uses = &uses,
-        .function = std::prev(by_entry.upper_bound(uses.first_op))->second,
-        .ptx_line = kernel.origins[i].ptx_line,
-        .is_setup = uses.mnemonic == "cvta" || (uses.mnemonic == "ld" && uses.has("param"))};
+    instructions_[i] = {.uses = &uses,
+                        .function = std::prev(by_entry.upper_bound(uses.first_op))->second,
+                        .ptx_line = kernel.origins[i].ptx_line,
+                        .is_setup = uses.is(ptx::Opcode::Cvta) ||
+                                    (uses.is(ptx::Opcode::Ld) && uses.has(ptx::Space::Parameter))};
   }
   for (const auto& [address, function] : kernel.functions) {
     map_places(module, function);
@@ -147,7 +147,9 @@ std::vector<BreakSite> CodeMap::beginnings(const std::vector<BreakSite>& copy) c
   for (const BreakSite& site : copy) {
     const ptx::InstructionUses& uses = *at(site.instruction).uses;
     by_op[uses.first_op] = site;
-    begins_again_after_barrier |= is_among(uses.mnemonic, {"ld", "st", "atom", "bar", "barrier"});
+    begins_again_after_barrier |=
+        uses.is(ptx::Category::Load, ptx::Category::Store, ptx::Category::Barrier) ||
+        uses.is(ptx::Opcode::Atom);
   }
   constexpr std::int64_t none = -1;
   constexpr std::int64_t unreached = INT64_MAX;

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "ptx/exec/lowered_kernel.hpp"
+#include "ptx/exec/program/lowered_kernel.hpp"
 #include "ptx/syntax/module.hpp"
 
 namespace ptxstep::debug {

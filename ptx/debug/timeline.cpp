@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "ptx/exec/address_space.hpp"
 #include "ptx/exec/machine/worker.hpp"
+#include "ptx/exec/program/address_space.hpp"
 
 namespace ptxstep::debug {
 namespace {

@@ -3,10 +3,11 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "ptx/exec/address_space.hpp"
+#include "ptx/exec/instructions/table.hpp"
 #include "ptx/exec/lower/lower.hpp"
 #include "ptx/exec/machine/grid.hpp"
 #include "ptx/exec/machine/variables.hpp"
+#include "ptx/exec/program/address_space.hpp"
 
 namespace ptxstep::ptx {
 namespace {
@@ -119,7 +120,7 @@ std::uint64_t grid_workspace_in(GlobalMemory& memory) {
 
 Program::Program(const Module& module, std::string_view kernel, LoweringOptions options)
     : lowered_(std::make_shared<const LoweredKernel>(
-          lower_kernel(module, module.kernel(kernel), options))) {}
+          lower_kernel(module, module.kernel(kernel), options, lower_instruction))) {}
 
 RunResult run(const Program& program, const LaunchInput& launch, GlobalMemory& memory,
               const RunOptions& options) {

@@ -111,16 +111,18 @@ class BodyParser {
                                   .negated = negated,
                                   .name = lexer_.expect(TokenKind::Name, "a predicate")};
     }
-    instruction.mnemonic = lexer_.expect(TokenKind::Name, "an instruction");
+    const std::string_view mnemonic = lexer_.expect(TokenKind::Name, "an instruction");
     if (!instruction.guard && lexer_.accept(":")) {
       parse_label(scope, first);
       return;
     }
-    instruction.modifiers.reserve(4);
+    std::vector<std::string_view> modifiers;
+    modifiers.reserve(4);
     while (lexer_.at(TokenKind::Directive)) {
-      instruction.modifiers.push_back(lexer_.next().text.substr(1));
+      modifiers.push_back(lexer_.next().text.substr(1));
     }
-    is_call_ = instruction.mnemonic == "call";
+    instruction.set_form(mnemonic, std::move(modifiers));
+    is_call_ = instruction.is(Category::Call);
     instruction.operands = parse_operands(";", 0);
     instruction.text = lexer_.text_since(first);
     instruction.text.remove_suffix(1);

@@ -16,7 +16,7 @@ Constant real(double value) {
   return {Operand::Kind::Float64, std::bit_cast<std::uint64_t>(value)};
 }
 
-double real_value(const Constant& value) {
+double as_real(const Constant& value) {
   if (value.kind == Operand::Kind::Float32) {
     return std::bit_cast<float>(static_cast<std::uint32_t>(value.bits));
   }
@@ -226,7 +226,7 @@ Constant parse_binary(Lexer& lexer, Constant left, int min_precedence, int depth
     const Constant right = parse_binary(lexer, parse_term(lexer, depth + 1), level + 1, depth + 1);
     const auto result = is_integral(left) && is_integral(right)
                             ? combine_integers(op.text, left, right)
-                            : combine_reals(op.text, real_value(left), real_value(right));
+                            : combine_reals(op.text, as_real(left), as_real(right));
     if (!result) {
       lexer.fail_at(op.line, fmt::format("'{}' is not defined for these constants", op.text));
     }
@@ -295,11 +295,10 @@ std::uint64_t parse_offset(Lexer& lexer) {
 std::optional<std::uint64_t> constant_bits(const Constant& constant, Type type) {
   const bool is_single = constant.kind == Operand::Kind::Float32;
   if (type == Type::F64 || (type == Type::B64 && !is_integral(constant))) {
-    return constant.kind == Operand::Kind::Float64 ? constant.bits
-                                                   : real(real_value(constant)).bits;
+    return constant.kind == Operand::Kind::Float64 ? constant.bits : real(as_real(constant)).bits;
   }
   if (type == Type::F32 || (type == Type::B32 && !is_integral(constant))) {
-    return is_single ? constant.bits : encode_float(real_value(constant), f32_format);
+    return is_single ? constant.bits : encode_float(as_real(constant), f32_format);
   }
   if (!is_integral(constant) || is_float(type)) {
     return std::nullopt;

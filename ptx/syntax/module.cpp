@@ -39,11 +39,14 @@ std::uint64_t parameter_base(int architecture) {
 
 }  // namespace
 
-bool Instruction::has(std::string_view modifier) const {
-  return std::ranges::find(modifiers, modifier) != modifiers.end();
+void Instruction::set_form(std::string_view its_mnemonic,
+                           std::vector<std::string_view> its_modifiers) {
+  mnemonic = its_mnemonic;
+  modifiers = std::move(its_modifiers);
+  static_cast<Operation&>(*this) = decode_operation(mnemonic, modifiers);
 }
 
-std::string Instruction::opcode() const {
+std::string Instruction::form() const {
   std::string result(mnemonic);
   for (const std::string_view modifier : modifiers) {
     result.append(".").append(modifier);

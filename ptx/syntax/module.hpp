@@ -12,7 +12,7 @@
 
 #include "base/bytes.hpp"
 #include "base/geometry.hpp"
-#include "ptx/syntax/types.hpp"
+#include "ptx/ir/operation.hpp"
 
 // Every string_view here points into the text that a Module owns.
 
@@ -75,7 +75,8 @@ struct Location {
   std::optional<std::uint32_t> inlined_at;  ///< An earlier location of the same body.
 };
 
-struct Instruction {
+struct Instruction : Operation {
+  // As they are spelt, for messages and for lowering, which must account for every modifier.
   std::string_view mnemonic;
   std::vector<std::string_view> modifiers;  ///< Types too, without their dots.
   std::optional<Operand> guard;
@@ -85,9 +86,10 @@ struct Instruction {
   std::uint32_t scope = 0;
   std::optional<std::uint32_t> location;
 
-  bool has(std::string_view modifier) const;
+  /// Sets the spelling, and the operation that it decodes to.
+  void set_form(std::string_view its_mnemonic, std::vector<std::string_view> its_modifiers);
   /// Such as "ld.global.f32".
-  std::string opcode() const;
+  std::string form() const;
   /// The text on one line, with single spaces.
   std::string display_text() const;
 };

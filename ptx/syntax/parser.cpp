@@ -202,6 +202,21 @@ bool may_call_indirectly(std::string_view text) {
   return contains(text, ".callprototype") || contains(text, ".calltargets");
 }
 
+bool may_have_instruction(std::string_view text, Category category) {
+  for (std::size_t number = 0; number < static_cast<std::size_t>(Opcode::Unknown); ++number) {
+    const auto opcode = static_cast<Opcode>(number);
+    if (category_of(opcode) != category) {
+      continue;
+    }
+    for (const char before : std::string_view(" \t\n;{")) {
+      if (contains(text, fmt::format("{}{}.", before, name_of(opcode)))) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
 std::optional<Header> read_header(std::string_view text) {
   try {
     Lexer lexer(text.substr(0, text.find_last_not_of('\0') + 1), "");

@@ -18,6 +18,10 @@ Body parse_body(const Module& module, const Function& function);
 /// False if the text surely has no call through a pointer. It is much quicker than parsing.
 bool may_call_indirectly(std::string_view text);
 
+/// False if the text surely has no instruction of that category with a modifier. It does no
+/// parsing.
+bool may_have_instruction(std::string_view text, Category category);
+
 /// Reads only `.version` and `.target`. Empty if the text does not start as PTX does.
 std::optional<Header> read_header(std::string_view text);
 

@@ -153,7 +153,7 @@ class HistoryBuilder {
       add_inputs(site);
       add_address(site, event);
       add_results(site, event, first.kind == RecordKind::StepAndValue ? &first : nullptr);
-      epoch_ += site.role == Role::Barrier && !site.has("arrive") ? 1 : 0;
+      epoch_ += site.role == Role::Barrier && !site.has(Modifier::Arrive) ? 1 : 0;
     }
   }
 
@@ -166,7 +166,7 @@ class HistoryBuilder {
     if (site.reads_carry()) {
       history_.values_.push_back(carry_);
     }
-    if (site.has("cc")) {
+    if (site.has(Modifier::Cc)) {
       // The flag is not recorded. This differs wherever the flag could.
       carry_ = {.maker = history_.size() - 1};
       for (const TracedValue& input : std::span(history_.values_).subspan(begin)) {

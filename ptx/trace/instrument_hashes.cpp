@@ -54,8 +54,8 @@ std::string code_to_hash_values(const TraceSite& site) {
 }
 
 bool copies_out_of_shared_memory(const TraceSite& site) {
-  const std::string& opcode = site.opcode;
-  return site.is("cp") && opcode.find(".global") < opcode.find(".shared") && site.has("shared");
+  return site.is(Category::AsyncCopy) && site.uses->space == Space::Global &&
+         site.has(Space::Shared);
 }
 
 }  // namespace
@@ -85,9 +85,9 @@ std::string instrument_for_hashes(const TracedKernel& kernel, const TraceTarget&
     const bool writes = site.role == Role::Store || site.role == Role::Atomic;
     if (writes && (space == Space::Global || space == Space::Generic)) {
       editor.before(site, code_to_hash_global_store(site));
-    } else if ((site.is("wmma") && site.role == Role::HiddenStore) ||
+    } else if ((site.is(Opcode::Wmma) && site.role == Role::HiddenStore) ||
                (shared_reaches_outputs &&
-                (site.is("stmatrix") || (writes && space == Space::Shared)))) {
+                (site.is(Opcode::Stmatrix) || (writes && space == Space::Shared)))) {
       editor.before(site, code_to_hash_values(site));
     } else if (site.op->flow == Flow::Exit || site.op->flow == Flow::Return ||
                site.op->flow == Flow::Call) {

@@ -103,7 +103,7 @@ void add_records(TraceEditor& editor, const TraceSite& site, Detail detail, bool
   }
   if (site.role == Role::Store) {
     editor.before(site, code.values(false));
-  } else if (site.has("mma_async")) {
+  } else if (site.has(Modifier::MmaAsync)) {
     // Its results may not be read until it has been waited for.
     editor.after(site, "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" +
                            code.values(false) + "wgmma.fence.sync.aligned;");

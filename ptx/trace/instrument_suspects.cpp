@@ -1,5 +1,5 @@
 #include "base/text.hpp"
-#include "ptx/exec/address_space.hpp"
+#include "ptx/exec/program/address_space.hpp"
 #include "ptx/trace/instrument.hpp"
 
 namespace ptxstep::ptx {
@@ -65,7 +65,7 @@ std::string instrument_for_suspects(const TracedKernel& kernel, const TraceTarge
       editor.before(site, code_for_guard(site) +
                               code_to_test_access(site, test_global, shared_end) +
                               code_to_report(i));
-    } else if (site.is("trap") || site.is("brkpt") ||
+    } else if (site.is(Opcode::Trap, Opcode::Brkpt) ||
                (site.role == Role::Call && contains(site.uses->text, "__assertfail"))) {
       editor.before(site,
                     code_for_guard(site) + "mov.b64 %_a,0; mov.b64 %_s,0;" + code_to_report(i));

@@ -37,13 +37,13 @@ bool reads_arbitrary_register(const LoweredKernel& kernel, const TraceSite& site
 }
 
 Role role_of_access(const TraceSite& site) {
-  if (site.has("async")) {
+  if (site.has(Modifier::Async)) {
     return Role::HiddenStore;
   }
-  if (site.is("atom") || site.is("red")) {
+  if (site.is(Category::Atomic)) {
     return Role::Atomic;
   }
-  if (site.is("st")) {
+  if (site.is(Category::Store)) {
     return Role::Store;
   }
   const bool is_of_kernel =
@@ -51,54 +51,49 @@ Role role_of_access(const TraceSite& site) {
   return is_of_kernel ? Role::Parameter : Role::Load;
 }
 
-Role role_of_matrix_instruction(const TraceSite& site) {
-  if (site.is("stmatrix") || site.has("store")) {
-    return Role::HiddenStore;
-  }
-  if (site.is("ldmatrix") || site.has("load") || site.has("mma_async")) {
-    return Role::HiddenLoad;
-  }
-  return site.uses->writes.empty() ? Role::Other : Role::Collective;
-}
-
 Role role_of(const LoweredKernel& kernel, const TraceSite& site) {
-  static const std::map<std::string_view, Role> by_mnemonic{{"activemask", Role::Arbitrary},
-                                                            {"alloca", Role::Placement},
-                                                            {"bar", Role::Barrier},
-                                                            {"barrier", Role::Barrier},
-                                                            {"call", Role::Call},
-                                                            {"createpolicy", Role::Placement},
-                                                            {"elect", Role::Arbitrary},
-                                                            {"mapa", Role::Placement},
-                                                            {"match", Role::Collective},
-                                                            {"mbarrier", Role::Arbitrary},
-                                                            {"redux", Role::Collective},
-                                                            {"ret", Role::Return},
-                                                            {"shfl", Role::Shuffle},
-                                                            {"stacksave", Role::Placement},
-                                                            {"vote", Role::Collective},
-                                                            {"isspacep", Role::Placement},
-                                                            {"getctarank", Role::Placement}};
-  static const std::set<std::string_view> accesses{"atom", "ld", "ldu", "red", "st"};
-  const std::string& mnemonic = site.uses->mnemonic;
-  if (const auto found = by_mnemonic.find(mnemonic); found != by_mnemonic.end()) {
-    return site.has("warp") ? Role::Other : found->second;
-  }
-  if (accesses.contains(mnemonic)) {
-    return role_of_access(site);
-  }
-  if (mnemonic.ends_with("mma") || mnemonic.ends_with("matrix")) {
-    return role_of_matrix_instruction(site);
+  switch (site.uses->category) {
+    case Category::Load:
+    case Category::Store:
+    case Category::Atomic:
+      return role_of_access(site);
+    case Category::MatrixLoad:
+      return Role::HiddenLoad;
+    case Category::MatrixStore:
+      return Role::HiddenStore;
+    case Category::Matrix:
+      if (site.has(Modifier::MmaAsync)) {
+        return Role::HiddenLoad;
+      }
+      return site.uses->writes.empty() ? Role::Other : Role::Collective;
+    case Category::AsyncCopy:
+      return site.uses->address && !site.has(Modifier::Mbarrier) ? Role::HiddenStore : Role::Other;
+    case Category::Shuffle:
+      return Role::Shuffle;
+    case Category::Collective:
+      return site.is(Opcode::Elect) ? Role::Arbitrary : Role::Collective;
+    case Category::Barrier:
+      return site.has(Modifier::Warp) ? Role::Other : Role::Barrier;
+    case Category::Mbarrier:
+      return Role::Arbitrary;
+    case Category::Call:
+      return Role::Call;
+    case Category::Return:
+      return Role::Return;
+    case Category::Placement:
+    case Category::Stack:
+      return site.uses->writes.empty() ? Role::Other : Role::Placement;
+    default:
+      break;
   }
   if (site.uses->writes.empty()) {
-    const bool copies = site.is("cp") && site.uses->address && !site.has("mbarrier");
-    return copies ? Role::HiddenStore : Role::Other;
+    return Role::Other;
   }
-  if (reads_arbitrary_register(kernel, site)) {
+  if (site.is(Opcode::Activemask) || reads_arbitrary_register(kernel, site)) {
     return Role::Arbitrary;
   }
-  const bool is_placed =
-      site.uses->variable || site.inputs.empty() || (site.is("cvta") && !site.has("global"));
+  const bool is_placed = site.uses->variable || site.inputs.empty() ||
+                         (site.is(Opcode::Cvta) && !site.has(Space::Global));
   return is_placed ? Role::Placement : Role::Compute;
 }
 
@@ -124,13 +119,12 @@ bool is_made_up(const RegisterUse& use) {
 std::uint64_t offset_of(const TraceSite& site) { return site.uses->spelling.begin; }
 
 bool is_unrounded(const TraceSite& site) {
-  return site.role == Role::Compute && is_float(site.type_of_value(0)) && !site.has("rn") &&
-         !site.has("rz") && !site.has("rm") && !site.has("rp");
+  return site.role == Role::Compute && is_float(site.type_of_value(0)) && !site.uses->rounding;
 }
 
 /// ptxas sees through these.
 bool passes_product_on(const TraceSite& site) {
-  return site.role == Role::Compute && (site.is("mov") || site.is("neg")) &&
+  return site.role == Role::Compute && (site.is(Opcode::Mov, Opcode::Neg)) &&
          site.uses->reads.size() == 1 && site.uses->writes.size() == 1;
 }
 
@@ -151,17 +145,13 @@ bool any_reads_atomic_result(const std::vector<TraceSite>& sites) {
 
 }  // namespace
 
-bool TraceSite::has(std::string_view modifier) const {
-  return std::ranges::any_of(uses->modifiers, [&](std::string_view own) {
-    return own.substr(0, own.find("::")) == modifier;
-  });
-}
-
 bool TraceSite::is_unrounded_product() const {
-  return is_fused_quotient || (is("mul") && is_unrounded(*this));
+  return is_fused_quotient || (is(Opcode::Mul) && is_unrounded(*this));
 }
 
-bool TraceSite::is_unrounded_sum() const { return (is("add") || is("sub")) && is_unrounded(*this); }
+bool TraceSite::is_unrounded_sum() const {
+  return (is(Opcode::Add, Opcode::Sub)) && is_unrounded(*this);
+}
 
 Type TraceSite::type_of_value(std::size_t index) const {
   return role == Role::Store ? op->modes.type : uses->writes.at(index).used_as;
@@ -186,11 +176,11 @@ TracedKernel::TracedKernel(const Module& module, std::string_view kernel)
     site.op = &main_op(ops_of(lowered(), uses));
     site.function = std::prev(by_entry.upper_bound(uses.first_op))->second;
     site.origin = lowered().origins[i];
-    site.opcode = uses.mnemonic + (uses.modifiers.empty() ? "" : ".") + join(uses.modifiers, ".");
+    site.form = uses.mnemonic + (uses.modifiers.empty() ? "" : ".") + join(uses.modifiers, ".");
     site.inputs = inputs_of(uses);
     site.starts_function = uses.first_op == site.function->entry;
     site.role = role_of(lowered(), site);
-    site.is_approximate = site.has("approx") || site.has("full");
+    site.is_approximate = site.has(Modifier::Approx) || site.has(Modifier::Full);
     if (uses.spelling.is_empty() || uses.spelling.begin < body_of(*site.function).begin ||
         std::ranges::any_of(uses.reads, is_made_up)) {
       throw UnsupportedError(
@@ -205,7 +195,7 @@ TracedKernel::TracedKernel(const Module& module, std::string_view kernel)
   }
   std::ranges::sort(sites_, {}, offset_of);
   for (const TraceSite& site : sites_) {
-    if (site.is_approximate || site.opcode == range_reduction) {
+    if (site.is_approximate || site.form == range_reduction) {
       approximate_sites_.push_back(&site);
     }
   }
@@ -226,7 +216,7 @@ std::optional<std::uint32_t> TracedKernel::site_at(std::uint64_t offset) const {
 void TracedKernel::mark_fused_quotients(const Module& module) {
   std::set<const LoweredFunction*> dividing;
   for (const TraceSite* site : approximate_sites_) {
-    if (site->is("div") || site->is("rcp")) {
+    if (site->is(Opcode::Div, Opcode::Rcp)) {
       dividing.insert(site->function);
     }
   }

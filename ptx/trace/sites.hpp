@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "ptx/exec/executor.hpp"
-#include "ptx/exec/lowered_kernel.hpp"
+#include "ptx/exec/program/lowered_kernel.hpp"
 
 namespace ptxstep::ptx {
 
@@ -44,7 +44,7 @@ struct TraceSite {
   const LoweredFunction* function = nullptr;
   Origin origin;
   Role role = Role::Other;
-  std::string opcode;
+  std::string form;  ///< Such as "ld.global.f32".
   std::vector<Input> inputs;
   bool starts_function = false;
   bool is_approximate = false;
@@ -53,17 +53,17 @@ struct TraceSite {
   /// An approximate `div` or `rcp` whose last multiply goes into a sum.
   bool is_fused_quotient = false;
 
-  bool has(std::string_view modifier) const;
-  bool is(std::string_view mnemonic) const { return uses->mnemonic == mnemonic; }
+  bool has(auto what) const { return uses->has(what); }
+  bool is(auto... any) const { return uses->is(any...); }
   bool accesses_memory() const {
     return role == Role::Load || role == Role::Store || role == Role::Atomic;
   }
   /// It loads or stores an argument or a result of a call.
-  bool passes_argument() const { return accesses_memory() && has("param"); }
+  bool passes_argument() const { return accesses_memory() && has(Space::Parameter); }
   /// An `add` or `sub` that may be fused with a multiply.
   bool is_unrounded_sum() const;
   bool is_unrounded_product() const;
-  bool reads_carry() const { return is("addc") || is("subc") || is("madc"); }
+  bool reads_carry() const { return is(Opcode::Addc, Opcode::Subc, Opcode::Madc); }
 
   /// Of a memory access.
   std::uint32_t element_bytes() const { return width_of(op->modes.type); }

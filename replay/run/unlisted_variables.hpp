@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "ptx/module_info.hpp"
+#include "ptx/container/module_info.hpp"
 #include "snapshot/format/snapshot.hpp"
 
 namespace ptxstep {

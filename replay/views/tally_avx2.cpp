@@ -101,7 +101,7 @@ template <typename Batch>
                                                                 const Tolerance& tolerance) {
   const std::uint64_t end = align_down(pairs.run.count, Batch::lanes);
   const bool is_exact = tolerance.is_exact();
-  const auto max_ulp = Batch::limit(tolerance.ulp.value_or(0));
+  const auto allowed_ulp = Batch::limit(tolerance.ulp.value_or(0));
   auto max_ulp = Batch::limit(0);
   LaneFigures lanes(pairs, tolerance);
   Tally tally;
@@ -109,7 +109,7 @@ template <typename Batch>
   std::uint64_t failing = 0;
   for (std::uint64_t i = 0; i < end; i += Batch::lanes) {
     const Batch batch(pairs.a + i * Batch::size, pairs.b + i * Batch::size);
-    unsigned allowed = is_exact ? 0 : Batch::at_most(batch.ulp, max_ulp) & ~batch.unusual;
+    unsigned allowed = is_exact ? 0 : Batch::at_most(batch.ulp, allowed_ulp) & ~batch.unusual;
 #pragma GCC unroll 2
     for (unsigned first = 0; first < Batch::lanes; first += 4) {
       const avx2::FourMagnitudes four = batch.magnitudes(first);

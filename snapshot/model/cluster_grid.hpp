@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ptx/module_info.hpp"
+#include "ptx/container/module_info.hpp"
 #include "snapshot/model/launch.hpp"
 
 // A kernel marked `__block_size__`, or `.blocksareclusters` in PTX, is launched with a grid that

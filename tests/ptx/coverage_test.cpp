@@ -44,13 +44,14 @@ std::string exactness_of(const ptx::InstructionRow& row) {
   if (row.lower == nullptr) {
     return fmt::format("refused: {}", row.missing);
   }
-  if (is_among(row.mnemonic, {"cos", "div", "ex2", "lg2", "rcp", "rsqrt", "sin", "sqrt", "tanh"})) {
+  if (is_among(name_of(row.opcode),
+               {"cos", "div", "ex2", "lg2", "rcp", "rsqrt", "sin", "sqrt", "tanh"})) {
     return "exact; [approximate forms](approximate.md) bounded off sm_90";
   }
-  if (is_among(row.mnemonic, {"mma", "wgmma", "wmma"})) {
+  if (is_among(name_of(row.opcode), {"mma", "wgmma", "wmma"})) {
     return "exact; floating-point forms bounded off sm_90";
   }
-  return is_among(row.mnemonic, {"add", "mul", "sub"})
+  return is_among(name_of(row.opcode), {"add", "mul", "sub"})
              ? "exact, but for [contraction](contraction.md)"
              : "exact";
 }
@@ -60,9 +61,10 @@ std::string coverage_table() {
   std::string table =
       "| instruction | on the CPU | recorded forms | otherwise checked by |\n|---|---|---|---|\n";
   for (const ptx::InstructionRow& row : ptx::instruction_table()) {
-    const std::size_t count = counts[std::string(row.mnemonic)];
-    table += fmt::format("| `{}` | {} | {} | {} |\n", row.mnemonic, exactness_of(row),
-                         count == 0 ? "" : std::to_string(count), checked_elsewhere(row.mnemonic));
+    const std::size_t count = counts[std::string(name_of(row.opcode))];
+    table += fmt::format("| `{}` | {} | {} | {} |\n", name_of(row.opcode), exactness_of(row),
+                         count == 0 ? "" : std::to_string(count),
+                         checked_elsewhere(name_of(row.opcode)));
   }
   return table +
          fmt::format("\nThe recording has {} forms.\n", read_forms(committed_recording()).size());
@@ -73,8 +75,9 @@ std::string coverage_table() {
 TEST_CASE("every arithmetic instruction that runs has a recorded form") {
   const auto counts = count_recorded_forms();
   for (const ptx::InstructionRow& row : ptx::instruction_table()) {
-    if (row.lower != nullptr && checked_elsewhere(row.mnemonic).empty()) {
-      CHECK_MESSAGE(counts.contains(std::string(row.mnemonic)), std::string(row.mnemonic));
+    if (row.lower != nullptr && checked_elsewhere(name_of(row.opcode)).empty()) {
+      CHECK_MESSAGE(counts.contains(std::string(name_of(row.opcode))),
+                    std::string(name_of(row.opcode)));
     }
   }
 }

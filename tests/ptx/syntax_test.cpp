@@ -1,4 +1,4 @@
-#include "ptx/module_info.hpp"
+#include "ptx/container/module_info.hpp"
 #include "tests/ptx/launching.hpp"
 
 namespace ptxstep::test {
@@ -73,7 +73,7 @@ TEST_CASE("the rarer parts of the grammar parse") {
   REQUIRE(instructions.size() == 3);
   CHECK(instructions[0].guard->negated);
   CHECK(instructions[0].operands.at(0).items.at(0).items.size() == 4);
-  CHECK(instructions[1].opcode() == "ld.global.L2::128B.u32");
+  CHECK(instructions[1].form() == "ld.global.L2::128B.u32");
   CHECK(instructions[1].line == 14);
   CHECK(instructions[1].operands.at(1).value == static_cast<std::uint64_t>(-4));
   CHECK(instructions[2].operands.at(1).component == "h0");

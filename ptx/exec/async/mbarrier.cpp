@@ -3,8 +3,8 @@
 #include <cstdlib>
 
 #include "base/text.hpp"
-#include "ptx/exec/address_space.hpp"
 #include "ptx/exec/machine/observer.hpp"
+#include "ptx/exec/program/address_space.hpp"
 
 namespace ptxstep::ptx {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ptx/exec/address_space.hpp"
 #include "ptx/exec/async/transfer.hpp"
+#include "ptx/exec/program/address_space.hpp"
 
 namespace ptxstep::ptx {
 namespace {

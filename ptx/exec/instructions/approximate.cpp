@@ -49,7 +49,7 @@ ApproximateForm take_approximate_form(Decoder& d, TypeSet types, TypeSet flushab
   d.take_one_of({kind});
   const Type type = d.take_type(types);
   const bool flush = flushable.contains(type) && d.take("ftz");
-  const bool has_constant = type == Type::F32 && instruction.mnemonic != "tanh" &&
+  const bool has_constant = type == Type::F32 && !instruction.is(Opcode::Tanh) &&
                             instruction.operands.size() > 1 &&
                             d.function().is_constant(instruction, instruction.operands.back());
   // Whether a constant is folded depends on the level of optimisation, which PTX does not give.
@@ -103,7 +103,7 @@ void emit_quotient(Decoder& d, const ApproximateForm& form, Handler scale_of,
 }  // namespace
 
 void lower_approximate_div(Decoder& d) {
-  const bool is_full = d.instruction().has("full");
+  const bool is_full = d.instruction().has(Modifier::Full);
   const ApproximateForm form =
       take_approximate_form(d, {Type::F32}, {Type::F32}, is_full ? "full" : "approx");
   const Handler for_full =

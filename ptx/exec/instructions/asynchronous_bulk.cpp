@@ -3,8 +3,8 @@
 #include "ptx/exec/async/transfer.hpp"
 #include "ptx/exec/instructions/asynchronous.hpp"
 #include "ptx/exec/instructions/asynchronous_operands.hpp"
-#include "ptx/exec/instructions/common_handlers.hpp"
 #include "ptx/exec/instructions/memory_operands.hpp"
+#include "ptx/exec/machine/common_handlers.hpp"
 
 namespace ptxstep::ptx {
 namespace {

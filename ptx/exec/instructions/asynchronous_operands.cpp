@@ -1,7 +1,7 @@
 #include "ptx/exec/instructions/asynchronous_operands.hpp"
 
-#include "ptx/exec/instructions/common_handlers.hpp"
 #include "ptx/exec/instructions/memory_operands.hpp"
+#include "ptx/exec/machine/common_handlers.hpp"
 #include "ptx/exec/machine/observer.hpp"
 
 namespace ptxstep::ptx {

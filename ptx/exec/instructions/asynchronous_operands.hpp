@@ -2,10 +2,10 @@
 
 #include <optional>
 
-#include "ptx/exec/address_space.hpp"
 #include "ptx/exec/lower/decoder.hpp"
 #include "ptx/exec/machine/access.hpp"
 #include "ptx/exec/math/reduction.hpp"
+#include "ptx/exec/program/address_space.hpp"
 
 // What the asynchronous instructions have in common.
 

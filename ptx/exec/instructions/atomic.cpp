@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "ptx/analysis/registers.hpp"
-#include "ptx/exec/address_space.hpp"
 #include "ptx/exec/instructions/asynchronous.hpp"
 #include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/instructions/memory_operands.hpp"
@@ -10,6 +9,7 @@
 #include "ptx/exec/machine/access.hpp"
 #include "ptx/exec/math/integer.hpp"
 #include "ptx/exec/math/reduction.hpp"
+#include "ptx/exec/program/address_space.hpp"
 
 namespace ptxstep::ptx {
 namespace {
@@ -114,7 +114,7 @@ Modes take_atomic_modes(Decoder& d) {
       d.take_one_of({"add", "min", "max", "and", "or", "xor", "inc", "dec", "exch", "cas"}));
   Modes modes = take_accessed_type(d, atomic_types(reduction));
   modes.set_variant(reduction);
-  if (modes.count > 1 && !d.instruction().has("b128") &&
+  if (modes.count > 1 && !d.instruction().has(Type::B128) &&
       (!is_float(modes.type) || modes.type == Type::F64 ||
        width_of(modes.type) * modes.count > 16)) {
     d.unsupported("atomics on such a vector");

@@ -1,8 +1,8 @@
 #include <utility>
 
-#include "ptx/exec/instructions/common_handlers.hpp"
 #include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/lower/decoder.hpp"
+#include "ptx/exec/machine/common_handlers.hpp"
 #include "ptx/exec/machine/lanewise.hpp"
 #include "ptx/exec/math/integer.hpp"
 #include "ptx/exec/math/lanes.hpp"

@@ -1,9 +1,9 @@
 #include "ptx/exec/instructions/cluster.hpp"
 
-#include "ptx/exec/address_space.hpp"
 #include "ptx/exec/lower/decoder.hpp"
 #include "ptx/exec/machine/observer.hpp"
 #include "ptx/exec/machine/synchronization.hpp"
+#include "ptx/exec/program/address_space.hpp"
 
 namespace ptxstep::ptx {
 namespace {

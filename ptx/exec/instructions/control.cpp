@@ -1,8 +1,8 @@
 #include "ptx/exec/instructions/cluster.hpp"
-#include "ptx/exec/instructions/common_handlers.hpp"
 #include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/lower/decoder.hpp"
 #include "ptx/exec/machine/builtins.hpp"
+#include "ptx/exec/machine/common_handlers.hpp"
 #include "ptx/exec/machine/fault.hpp"
 
 namespace ptxstep::ptx {

@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "ptx/exec/instructions/common_handlers.hpp"
 #include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/lower/decoder.hpp"
+#include "ptx/exec/machine/common_handlers.hpp"
 #include "ptx/exec/machine/lanewise.hpp"
 #include "ptx/exec/math/float_lanes.hpp"
 #include "ptx/exec/math/half_lanes.hpp"
@@ -178,7 +178,7 @@ void lower_float_extremum(Decoder& d, FloatOperation operation) {
 void lower_rounded_unary(Decoder& d, const FloatOperation& operation) {
   Modes modes = take_type_and_flush(d, full_float_types);
   // ptxas takes .ftz on a rounded f64 reciprocal, to no effect.
-  if (modes.type == Type::F64 && d.instruction().mnemonic == "rcp") {
+  if (modes.type == Type::F64 && d.instruction().is(Opcode::Rcp)) {
     d.take("ftz");
   }
   modes.rounding = take_required_rounding(d);
@@ -219,7 +219,7 @@ void lower_float_fma(Decoder& d) {
 }
 
 void lower_float_div(Decoder& d) {
-  if (d.instruction().has("approx") || d.instruction().has("full")) {
+  if (d.instruction().has(Modifier::Approx) || d.instruction().has(Modifier::Full)) {
     lower_approximate_div(d);
     return;
   }
@@ -230,7 +230,7 @@ void lower_float_div(Decoder& d) {
 }
 
 void lower_float_rcp(Decoder& d) {
-  if (d.instruction().has("approx")) {
+  if (d.instruction().has(Modifier::Approx)) {
     lower_approximate_rcp(d);
   } else {
     lower_rounded_unary(d, reciprocal);
@@ -238,7 +238,7 @@ void lower_float_rcp(Decoder& d) {
 }
 
 void lower_float_sqrt(Decoder& d) {
-  if (d.instruction().has("approx")) {
+  if (d.instruction().has(Modifier::Approx)) {
     lower_approximate_sqrt(d);
   } else {
     lower_rounded_unary(d, square_root);

@@ -1,8 +1,8 @@
 // Instructions that change nothing on a machine with no caches, whose accesses are all in order.
 
-#include "ptx/exec/instructions/common_handlers.hpp"
 #include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/instructions/memory_operands.hpp"
+#include "ptx/exec/machine/common_handlers.hpp"
 
 namespace ptxstep::ptx {
 namespace {
@@ -91,7 +91,7 @@ void lower_createpolicy(Decoder& d) {
 /// What is discarded may hold anything afterwards, so it may as well keep its value.
 void lower_cache_control(Decoder& d) {
   d.take("global");
-  d.take_one_of({d.instruction().mnemonic == "discard" ? "L2" : "L2::evict_normal"});
+  d.take_one_of({d.instruction().is(Opcode::Discard) ? "L2" : "L2::evict_normal"});
   next_address(d, Space::Global);
   d.emit(do_nothing, {d.source(Type::U32)});
 }

@@ -1,9 +1,9 @@
 #include "ptx/exec/math/integer.hpp"
 
-#include "ptx/exec/instructions/common_handlers.hpp"
 #include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/instructions/video.hpp"
 #include "ptx/exec/lower/decoder.hpp"
+#include "ptx/exec/machine/common_handlers.hpp"
 #include "ptx/exec/machine/lanewise.hpp"
 #include "ptx/exec/math/lanes.hpp"
 
@@ -81,7 +81,7 @@ void lower_on_halves(Decoder& d, math::VideoOperation operation, Type half) {
 void lower_integer_sum(Decoder& d, bool subtracts) {
   if (const auto half = subtracts ? std::nullopt : take_halves(d)) {
     lower_on_halves(d, math::VideoOperation::Add, *half);
-  } else if (d.instruction().has("cc")) {
+  } else if (d.instruction().has(Modifier::Cc)) {
     lower_carry_chain(d, subtracts, false);
   } else if (d.take("sat")) {
     const Type type = d.take_type({Type::S32});

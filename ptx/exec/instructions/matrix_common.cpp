@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <charconv>
 
-#include "ptx/exec/instructions/common_handlers.hpp"
 #include "ptx/exec/instructions/memory_operands.hpp"
+#include "ptx/exec/machine/common_handlers.hpp"
 #include "ptx/exec/machine/fault.hpp"
 
 namespace ptxstep::ptx::matrix {
@@ -144,7 +144,7 @@ Product take_product(Decoder& d, Shape shape, const std::vector<Element>& types,
 
 void require_form(Decoder& d, bool exists) {
   if (!exists) {
-    d.unsupported(fmt::format("the form {}", d.instruction().opcode()));
+    d.unsupported(fmt::format("the form {}", d.instruction().form()));
   }
 }
 

@@ -1,11 +1,11 @@
-#include "ptx/exec/address_space.hpp"
 #include "ptx/exec/instructions/asynchronous.hpp"
-#include "ptx/exec/instructions/common_handlers.hpp"
 #include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/instructions/memory_operands.hpp"
 #include "ptx/exec/lower/decoder.hpp"
 #include "ptx/exec/machine/access.hpp"
+#include "ptx/exec/machine/common_handlers.hpp"
 #include "ptx/exec/machine/loads_and_stores.hpp"
+#include "ptx/exec/program/address_space.hpp"
 
 namespace ptxstep::ptx {
 namespace {
@@ -111,7 +111,7 @@ void lower_cvta(Decoder& d) {
 
 void lower_isspacep(Decoder& d) {
   Modes modes{.space = take_addressable_space(d)};
-  modes.set_variant(d.instruction().has("shared::cluster"));
+  modes.set_variant(d.instruction().reaches_cluster);
   d.emit(run_is_in_space, {d.destination(Type::Pred), d.source(Type::U64)}, modes);
 }
 

@@ -2,9 +2,9 @@
 
 #include <bit>
 
-#include "ptx/exec/instructions/common_handlers.hpp"
 #include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/instructions/memory_operands.hpp"
+#include "ptx/exec/machine/common_handlers.hpp"
 #include "ptx/exec/machine/lanewise.hpp"
 #include "ptx/exec/math/lanes.hpp"
 

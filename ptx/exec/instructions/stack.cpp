@@ -3,10 +3,10 @@
 #include <bit>
 
 #include "base/text.hpp"
-#include "ptx/exec/address_space.hpp"
 #include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/lower/decoder.hpp"
 #include "ptx/exec/machine/fault.hpp"
+#include "ptx/exec/program/address_space.hpp"
 
 namespace ptxstep::ptx {
 namespace {

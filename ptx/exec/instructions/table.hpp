@@ -3,21 +3,19 @@
 #include <span>
 #include <string_view>
 
+#include "ptx/exec/lower/function_builder.hpp"
+
 namespace ptxstep::ptx {
 
-class Decoder;
-
-using LowerFunction = void (*)(Decoder&);
-
-/// One mnemonic of the ISA.
+/// How the CPU runs one opcode.
 struct InstructionRow {
-  std::string_view mnemonic;
+  Opcode opcode = Opcode::Unknown;
   LowerFunction lower = nullptr;        ///< For its forms that `lower_float` does not take.
   LowerFunction lower_float = nullptr;  ///< For its forms with a floating-point type.
   std::string_view missing{};           ///< If it cannot run: the feature that it belongs to.
 };
 
-/// Sorted by mnemonic.
+/// In the order of the opcodes.
 std::span<const InstructionRow> instruction_table();
 
 void lower_instruction(Decoder& decoder);

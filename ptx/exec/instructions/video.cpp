@@ -25,8 +25,8 @@ VideoOperand next_video_operand(Decoder& d, bool is_destination = false) {
   Operand operand = d.next_operand();
   const bool has_selector = operand.component.size() > 1;
   const std::string_view selector = has_selector ? std::exchange(operand.component, {}) : "";
-  const bool negated = !is_destination && d.instruction().mnemonic == "vmad" &&
-                       std::exchange(operand.negated, false);
+  const bool negated =
+      !is_destination && d.instruction().is(Opcode::Vmad) && std::exchange(operand.negated, false);
   return {is_destination ? d.destination(operand, Type::B32) : d.source(operand, Type::B32),
           selector, negated};
 }
@@ -166,21 +166,31 @@ void emit_on_halves(Decoder& d, VideoOperation operation, Type half,
 }
 
 void lower_video(Decoder& d) {
-  // In the order of VideoOperation.
-  constexpr std::array<std::string_view, 9> stems{"vadd",  "vmin", "vmax", "vsub", "vabsdiff",
-                                                  "vavrg", "vshl", "vshr", "vset"};
-  const std::string_view name = d.instruction().mnemonic;
-  const auto* stem = std::ranges::find(stems, name.substr(0, name.find_first_of("24")));
-  if (stem == stems.end()) {
-    lower_vmad(d);
-    return;
+  // For each VideoOperation, its forms on one, two and four elements.
+  using enum Opcode;
+  constexpr std::array<std::array<Opcode, 3>, 9> forms{{{Vadd, Vadd2, Vadd4},
+                                                        {Vmin, Vmin2, Vmin4},
+                                                        {Vmax, Vmax2, Vmax4},
+                                                        {Vsub, Vsub2, Vsub4},
+                                                        {Vabsdiff, Vabsdiff2, Vabsdiff4},
+                                                        {Unknown, Vavrg2, Vavrg4},
+                                                        {Vshl, Unknown, Unknown},
+                                                        {Vshr, Unknown, Unknown},
+                                                        {Vset, Vset2, Vset4}}};
+  const Opcode opcode = d.instruction().opcode;
+  for (std::size_t i = 0; i < forms.size(); ++i) {
+    const VideoForm form{.operation = static_cast<VideoOperation>(i)};
+    const auto& [scalar, halves, bytes] = forms[i];
+    if (opcode == scalar) {
+      lower_scalar_video(d, form);
+      return;
+    }
+    if (opcode == halves || opcode == bytes) {
+      lower_simd_video(d, form, opcode == halves ? 2 : 4);
+      return;
+    }
   }
-  const VideoForm form{.operation = static_cast<VideoOperation>(stem - stems.begin())};
-  if (name == *stem) {
-    lower_scalar_video(d, form);
-  } else {
-    lower_simd_video(d, form, name.ends_with('2') ? 2 : 4);
-  }
+  lower_vmad(d);
 }
 
 }  // namespace ptxstep::ptx

@@ -37,8 +37,7 @@ class ElementSpeller {
     if (array == nullptr || !array->is_array || array->space == Space::Register) {
       return std::nullopt;
     }
-    const std::string_view mnemonic = instruction.mnemonic;
-    const bool accesses = mnemonic == "ld" || mnemonic == "ldu" || mnemonic == "st";
+    const bool accesses = instruction.is(Category::Load, Category::Store);
     const Operand& index = element.items[0];
     // ptxas counts in scalars, even in an array of vectors or of rows.
     const std::uint64_t width = width_of(array->type);
@@ -55,16 +54,15 @@ class ElementSpeller {
 
     const Operand address = new_register(instruction.scope, element.name);
     const Operand start{.kind = Kind::Name, .name = element.name};
-    const auto is_space = [](std::string_view word) { return parse_space(word).has_value(); };
-    if (std::ranges::any_of(instruction.modifiers, is_space)) {
-      add_step(instruction, "mov", {"u64"}, {address, start});
+    if (instruction.space != Space::Generic) {
+      add_step(instruction, Opcode::Mov, {"u64"}, {address, start});
     } else {
-      add_step(instruction, "cvta", {name_of(array->space), "u64"}, {address, start});
+      add_step(instruction, Opcode::Cvta, {name_of(array->space), "u64"}, {address, start});
     }
     const bool is_long = width_of(index_register->variable->type) == 8;
     Operand bare_index = index;
     bare_index.value = 0;
-    add_step(instruction, "mad", {is_long ? "lo" : "wide", is_long ? "s64" : "s32"},
+    add_step(instruction, Opcode::Mad, {is_long ? "lo" : "wide", is_long ? "s64" : "s32"},
              {address, bare_index, {.value = width}, address});
     plain.name = address.name;
     return plain;
@@ -78,11 +76,10 @@ class ElementSpeller {
   }
 
   /// With the place and the guard of `near`.
-  void add_step(const Instruction& near, std::string_view mnemonic,
-                std::vector<std::string_view> modifiers, std::vector<Operand> operands) {
+  void add_step(const Instruction& near, Opcode opcode, std::vector<std::string_view> modifiers,
+                std::vector<Operand> operands) {
     Instruction& step = body_.instructions.emplace_back(near);
-    step.mnemonic = mnemonic;
-    step.modifiers = std::move(modifiers);
+    step.set_form(name_of(opcode), std::move(modifiers));
     step.operands = std::move(operands);
   }
 

@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 #include "ptx/analysis/registers.hpp"
-#include "ptx/exec/instructions/common_handlers.hpp"
+#include "ptx/exec/machine/common_handlers.hpp"
 #include "ptx/exec/machine/lanewise.hpp"
 
 namespace ptxstep::ptx {
@@ -48,6 +48,7 @@ Decoder::Decoder(FunctionBuilder& function, std::uint32_t position)
              .modifiers = {modifiers_.begin(), modifiers_.end()},
              .address = first_address(instruction_),
              .spelling = spelling_of(instruction_, *kernel().module().text)};
+    static_cast<Operation&>(*uses_) = instruction_;
   }
   if (!instruction_.guard) {
     return;
@@ -180,7 +181,7 @@ Type Decoder::take_type(TypeSet allowed) {
   if (modifiers_.empty()) {
     invalid("a type is missing");
   }
-  unsupported(fmt::format("the types of {}", instruction_.opcode()));
+  unsupported(fmt::format("the types of {}", instruction_.form()));
 }
 
 bool Decoder::has_type_in(TypeSet types) const {

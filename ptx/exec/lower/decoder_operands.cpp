@@ -4,10 +4,10 @@
 #include <span>
 
 #include "ptx/analysis/registers.hpp"
-#include "ptx/exec/address_space.hpp"
-#include "ptx/exec/instructions/common_handlers.hpp"
 #include "ptx/exec/lower/decoder.hpp"
+#include "ptx/exec/machine/common_handlers.hpp"
 #include "ptx/exec/machine/state.hpp"
+#include "ptx/exec/program/address_space.hpp"
 #include "ptx/syntax/constant.hpp"
 
 namespace ptxstep::ptx {

@@ -5,11 +5,10 @@
 #include "base/text.hpp"
 #include "ptx/analysis/constants.hpp"
 #include "ptx/analysis/registers.hpp"
-#include "ptx/exec/address_space.hpp"
-#include "ptx/exec/instructions/table.hpp"
 #include "ptx/exec/lower/decoder.hpp"
 #include "ptx/exec/lower/origin.hpp"
 #include "ptx/exec/lower/register_passing.hpp"
+#include "ptx/exec/program/address_space.hpp"
 
 namespace ptxstep::ptx {
 
@@ -19,7 +18,7 @@ FunctionBuilder::FunctionBuilder(KernelBuilder& kernel, const Function& function
       body_(kernel.keep_body(function)),
       output_(kernel.output().functions[kernel.address_of(function)]) {}
 
-void FunctionBuilder::lower() {
+void FunctionBuilder::lower(LowerFunction lower_instruction) {
   std::vector<Op>& ops = kernel_.output().ops;
   output_.name = function_.name;
   output_.entry = static_cast<std::uint32_t>(ops.size());
@@ -36,7 +35,7 @@ void FunctionBuilder::lower() {
   for (std::size_t i = 0; i < blocks.size(); ++i) {
     const BasicBlock& block = blocks[i];
     first_ops[block.begin] = static_cast<std::uint32_t>(ops.size());
-    lower_block(block, origins);
+    lower_block(block, origins, lower_instruction);
     if (block.begin == block.end) {
       add_implied_op(function_.is_kernel ? Flow::Exit : Flow::Return);
     } else if (block.falls_through &&
@@ -55,7 +54,8 @@ void FunctionBuilder::lower() {
   }
 }
 
-void FunctionBuilder::lower_block(const BasicBlock& block, const std::vector<Origin>& origins) {
+void FunctionBuilder::lower_block(const BasicBlock& block, const std::vector<Origin>& origins,
+                                  LowerFunction lower_instruction) {
   for (std::uint32_t position = block.begin; position < block.end; ++position) {
     const Instruction& instruction = body_.instructions[position];
     Origin origin = instruction.location ? origins[*instruction.location] : Origin{};
@@ -99,7 +99,7 @@ void FunctionBuilder::lay_out_frame() {
   }
   // Threads get stacks only if some frame needs one.
   const auto uses_stack = [](const Instruction& instruction) {
-    return instruction.mnemonic == "alloca" || instruction.mnemonic.starts_with("stack");
+    return instruction.is(Category::Stack);
   };
   if (end == 0 && std::ranges::any_of(body_.instructions, uses_stack)) {
     end = 1;

@@ -9,11 +9,16 @@
 
 namespace ptxstep::ptx {
 
+class Decoder;
+
+/// Emits the ops of one instruction.
+using LowerFunction = void (*)(Decoder&);
+
 /// Lowers one function: it lays out the frame, gives registers their slots, and links the branches.
 class FunctionBuilder {
  public:
   FunctionBuilder(KernelBuilder& kernel, const Function& function);
-  void lower();
+  void lower(LowerFunction lower_instruction);
 
   KernelBuilder& kernel() { return kernel_; }
   const Function& function() const { return function_; }
@@ -46,7 +51,8 @@ class FunctionBuilder {
   void lay_out_frame();
   std::uint64_t place_in_frame(const Variable& variable, std::uint64_t end);
   std::vector<FrameRange> frame_ranges(const std::vector<Variable>& declared);
-  void lower_block(const BasicBlock& block, const std::vector<Origin>& origins);
+  void lower_block(const BasicBlock& block, const std::vector<Origin>& origins,
+                   LowerFunction lower_instruction);
   Op& add_implied_op(Flow flow);
 
   KernelBuilder& kernel_;

@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "base/text.hpp"
-#include "ptx/exec/address_space.hpp"
 #include "ptx/exec/lower/array_elements.hpp"
 #include "ptx/exec/lower/register_passing.hpp"
+#include "ptx/exec/program/address_space.hpp"
 #include "ptx/syntax/parser.hpp"
 
 namespace ptxstep::ptx {

@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
-#include "ptx/exec/executor.hpp"
-#include "ptx/exec/lowered_kernel.hpp"
+#include "ptx/exec/program/lowered_kernel.hpp"
+#include "ptx/exec/program/lowering_options.hpp"
 
 namespace ptxstep::ptx {
 

@@ -1,11 +1,9 @@
 #include "ptx/exec/lower/lower.hpp"
 
-#include "ptx/exec/lower/function_builder.hpp"
-
 namespace ptxstep::ptx {
 
 LoweredKernel lower_kernel(const Module& module, const Function& kernel,
-                           const LoweringOptions& options) {
+                           const LoweringOptions& options, LowerFunction lower_instruction) {
   if (module.address_bits != 64) {
     throw UnsupportedError("{}: the CPU runs only PTX with .address_size 64", module.file_name);
   }
@@ -15,7 +13,7 @@ LoweredKernel lower_kernel(const Module& module, const Function& kernel,
   }
   KernelBuilder builder(module, kernel, options);
   while (const Function* function = builder.next_function()) {
-    FunctionBuilder(builder, *function).lower();
+    FunctionBuilder(builder, *function).lower(lower_instruction);
   }
   return builder.finish();
 }

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "ptx/exec/lowered_kernel.hpp"
+#include "ptx/exec/program/lowered_kernel.hpp"
 
 namespace ptxstep::ptx {
 

@@ -25,18 +25,18 @@ class RegisterPassing {
       }
     }
     std::vector<Instruction> original = std::exchange(body_.instructions, {});
-    copy_own("ld", function_.parameters, boundary);
+    copy_own(Opcode::Ld, function_.parameters, boundary);
     body_.append_rewritten(std::move(original), [&](Instruction instruction) {
-      if (instruction.mnemonic == "ret") {
-        copy_own("st", function_.results, instruction);
+      if (instruction.is(Opcode::Ret)) {
+        copy_own(Opcode::St, function_.results, instruction);
       }
-      if (instruction.mnemonic == "call") {
+      if (instruction.is(Opcode::Call)) {
         add_call(std::move(instruction));
       } else {
         body_.instructions.push_back(std::move(instruction));
       }
     });
-    copy_own("st", function_.results, boundary);
+    copy_own(Opcode::St, function_.results, boundary);
   }
 
  private:
@@ -49,16 +49,16 @@ class RegisterPassing {
   }
 
   /// A load or a store, with the place and the guard of `near`.
-  static Instruction transfer(std::string_view mnemonic, const Variable& carrier,
-                              const Operand& value, const Instruction& near) {
+  static Instruction transfer(Opcode opcode, const Variable& carrier, const Operand& value,
+                              const Instruction& near) {
     Instruction copy = near;
-    copy.mnemonic = mnemonic;
-    copy.modifiers = {"param", half_as_bits(carrier.type)};
+    std::vector<std::string_view> modifiers{"param", half_as_bits(carrier.type)};
     if (carrier.vector_width > 1) {
-      copy.modifiers.emplace_back(carrier.vector_width == 2 ? "v2" : "v4");
+      modifiers.emplace_back(carrier.vector_width == 2 ? "v2" : "v4");
     }
+    copy.set_form(name_of(opcode), std::move(modifiers));
     copy.operands = {{.kind = Operand::Kind::Address, .name = carrier.name}, value};
-    if (mnemonic == "ld") {
+    if (opcode == Opcode::Ld) {
       std::swap(copy.operands[0], copy.operands[1]);
     }
     return copy;
@@ -71,13 +71,12 @@ class RegisterPassing {
     return width_of(type) == 2 ? "b16" : "b32";
   }
 
-  void copy_own(std::string_view mnemonic, const std::vector<Variable>& variables,
-                const Instruction& near) {
+  void copy_own(Opcode opcode, const std::vector<Variable>& variables, const Instruction& near) {
     for (const Variable& variable : variables) {
       if (variable.space == Space::Register) {
         const Variable& carrier = body_.scopes[0].variables.at(carrier_name(variable));
         Instruction copy =
-            transfer(mnemonic, carrier, {.kind = Operand::Kind::Name, .name = variable.name}, near);
+            transfer(opcode, carrier, {.kind = Operand::Kind::Name, .name = variable.name}, near);
         body_.instructions.push_back(std::move(copy));
       }
     }
@@ -114,7 +113,7 @@ class RegisterPassing {
         const Variable& carrier =
             declare_carrier(call.scope, fmt::format("argument {}", names_.size()), *like);
         (holds_results ? loads : body_.instructions)
-            .push_back(transfer(holds_results ? "ld" : "st", carrier, item, call));
+            .push_back(transfer(holds_results ? Opcode::Ld : Opcode::St, carrier, item, call));
         item = {.kind = Operand::Kind::Name, .name = carrier.name};
       }
     }

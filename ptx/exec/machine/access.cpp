@@ -1,8 +1,8 @@
 #include "ptx/exec/machine/access.hpp"
 
-#include "ptx/exec/address_space.hpp"
 #include "ptx/exec/machine/observer.hpp"
 #include "ptx/exec/machine/window.hpp"
+#include "ptx/exec/program/address_space.hpp"
 
 namespace ptxstep::ptx {
 namespace {

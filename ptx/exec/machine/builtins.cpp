@@ -5,9 +5,9 @@
 
 #include "base/escape.hpp"
 #include "base/text.hpp"
-#include "ptx/exec/address_space.hpp"
 #include "ptx/exec/machine/access.hpp"
 #include "ptx/exec/machine/calls.hpp"
+#include "ptx/exec/program/address_space.hpp"
 
 namespace ptxstep::ptx {
 namespace {

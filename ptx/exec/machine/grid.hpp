@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ptx/exec/executor.hpp"
+#include "ptx/exec/machine/launch.hpp"
 #include "ptx/exec/machine/state.hpp"
 
 namespace ptxstep::ptx {

@@ -1,7 +1,7 @@
 #include "ptx/exec/machine/loads_and_stores.hpp"
 
-#include "ptx/exec/instructions/common_handlers.hpp"
 #include "ptx/exec/machine/access.hpp"
+#include "ptx/exec/machine/common_handlers.hpp"
 #include "ptx/exec/machine/lanewise.hpp"
 #include "ptx/exec/machine/window.hpp"
 #include "ptx/exec/machine/word_access.hpp"

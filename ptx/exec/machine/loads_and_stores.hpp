@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ptx/exec/op.hpp"
+#include "ptx/exec/program/op.hpp"
 
 // Slots: the address, and then each of `modes.count` elements.
 

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "base/finding.hpp"
-#include "ptx/exec/lowered_kernel.hpp"
-#include "ptx/exec/memory.hpp"
+#include "ptx/exec/memory/memory.hpp"
+#include "ptx/exec/program/lowered_kernel.hpp"
 
 // All the state of a running launch, as plain data.
 #include "ptx/exec/machine/chance.hpp"

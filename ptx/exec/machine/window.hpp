@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/byte_range.hpp"
-#include "ptx/exec/address_space.hpp"
 #include "ptx/exec/machine/access.hpp"
+#include "ptx/exec/program/address_space.hpp"
 
 namespace ptxstep::ptx {
 

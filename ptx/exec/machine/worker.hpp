@@ -2,9 +2,9 @@
 
 #include <list>
 
-#include "ptx/exec/executor.hpp"
 #include "ptx/exec/machine/cluster.hpp"
 #include "ptx/exec/machine/fault.hpp"
+#include "ptx/exec/machine/launch.hpp"
 
 namespace ptxstep::ptx {
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "ptx/exec/op.hpp"
+#include "ptx/exec/program/op.hpp"
 
 // cvt, from `modes.source_type` to `modes.type`, as pure functions of one lane.
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "ptx/exec/op.hpp"
+#include "ptx/exec/program/op.hpp"
 
 // Floating-point instructions as pure functions of one lane, for every type and modifier. A packed
 // type applies the function to each half. Any NaN that f32, f16 or bf16 arithmetic gives is the

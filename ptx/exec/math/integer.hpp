@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "ptx/exec/op.hpp"
+#include "ptx/exec/program/op.hpp"
 
 // Integer instructions as pure functions of one lane. `modes.type` gives the width and the sign.
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "ptx/exec/op.hpp"
+#include "ptx/exec/program/op.hpp"
 
 namespace ptxstep::ptx::math {
 

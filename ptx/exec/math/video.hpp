@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "ptx/exec/op.hpp"
+#include "ptx/exec/program/op.hpp"
 
 // The video instructions as pure functions of one lane. `modes.type` gives the result's sign,
 // `modes.source_type` that of a, and the source d holds the bits of a VideoForm.

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "ptx/exec/matrix/product.hpp"
-#include "ptx/exec/op.hpp"
+#include "ptx/exec/program/op.hpp"
 
 // How a matrix is spread over a warp's registers.
 

@@ -2,8 +2,8 @@
 
 #include <cstdio>
 
-#include "ptx/exec/op.hpp"
-#include "ptx/exec/special_registers.hpp"
+#include "ptx/exec/program/op.hpp"
+#include "ptx/exec/program/special_registers.hpp"
 #include "tests/stand_in/driver/entry.hpp"
 
 namespace ptxstep::stand_in {

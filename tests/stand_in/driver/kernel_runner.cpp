@@ -4,8 +4,8 @@
 #include <cstdio>
 #include <thread>
 
-#include "ptx/exec/lowered_kernel.hpp"
 #include "ptx/exec/machine/observer.hpp"
+#include "ptx/exec/program/lowered_kernel.hpp"
 #include "tests/stand_in/driver/address_map.hpp"
 #include "tests/stand_in/driver/context.hpp"
 #include "tests/stand_in/driver/device.hpp"

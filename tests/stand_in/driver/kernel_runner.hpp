@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ptx/exec/memory.hpp"
+#include "ptx/exec/memory/memory.hpp"
 #include "tests/stand_in/driver/work.hpp"
 
 namespace ptxstep::stand_in {

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "ptx/container/module_info.hpp"
 #include "ptx/exec/executor.hpp"
-#include "ptx/module_info.hpp"
 #include "tests/stand_in/driver/state.hpp"
 
 namespace ptxstep::stand_in {

@@ -1,10 +1,10 @@
-#include "ptx/exec/special_registers.hpp"
+#include "ptx/exec/program/special_registers.hpp"
 
 #include <algorithm>
 #include <array>
 
-#include "ptx/exec/address_space.hpp"
-#include "ptx/exec/op.hpp"
+#include "ptx/exec/program/address_space.hpp"
+#include "ptx/exec/program/op.hpp"
 
 namespace ptxstep::ptx {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "ptx/exec/op.hpp"
+#include "ptx/exec/program/op.hpp"
 
 // Handlers that serve as steps of many instructions. `type` matters mostly for its width.
 

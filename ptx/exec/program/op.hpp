@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "base/small_float.hpp"
-#include "ptx/syntax/types.hpp"
+#include "ptx/ir/types.hpp"
 
 namespace ptxstep::ptx {
 

@@ -1,4 +1,4 @@
-#include "ptx/exec/memory.hpp"
+#include "ptx/exec/memory/memory.hpp"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "ptx/exec/address_space.hpp"
+#include "ptx/exec/program/address_space.hpp"
 
 namespace ptxstep::ptx {
 namespace {

@@ -1,4 +1,4 @@
-#include "ptx/syntax/types.hpp"
+#include "ptx/ir/types.hpp"
 
 #include <array>
 

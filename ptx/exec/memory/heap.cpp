@@ -1,8 +1,8 @@
-#include "ptx/exec/heap.hpp"
+#include "ptx/exec/memory/heap.hpp"
 
 #include "base/error.hpp"
-#include "ptx/exec/address_space.hpp"
-#include "ptx/exec/memory.hpp"
+#include "ptx/exec/memory/memory.hpp"
+#include "ptx/exec/program/address_space.hpp"
 
 namespace ptxstep::ptx {
 namespace {

@@ -11,7 +11,7 @@
 
 #include "base/blob.hpp"
 #include "base/geometry.hpp"
-#include "ptx/exec/heap.hpp"
+#include "ptx/exec/memory/heap.hpp"
 
 namespace ptxstep::ptx {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "base/bytes.hpp"
-#include "ptx/syntax/types.hpp"
+#include "ptx/ir/types.hpp"
 
 // Where the CPU puts what has no recorded address. No GPU hands out addresses this high, so they
 // never meet a launch's buffers.

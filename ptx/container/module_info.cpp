@@ -1,4 +1,4 @@
-#include "ptx/module_info.hpp"
+#include "ptx/container/module_info.hpp"
 
 namespace ptxstep::ptx {
 namespace {

@@ -11,9 +11,10 @@
 #include "base/byte_range.hpp"
 #include "base/bytes.hpp"
 #include "base/geometry.hpp"
-#include "ptx/exec/op.hpp"
-#include "ptx/exec/special_registers.hpp"
-#include "ptx/module_info.hpp"
+#include "ptx/container/module_info.hpp"
+#include "ptx/exec/program/op.hpp"
+#include "ptx/exec/program/special_registers.hpp"
+#include "ptx/ir/operation.hpp"
 
 namespace ptxstep::ptx {
 
@@ -83,7 +84,7 @@ struct AddressUse {
 };
 
 /// What an instruction says, for those who observe it.
-struct InstructionUses {
+struct InstructionUses : Operation {
   std::string text;
   std::string mnemonic;
   std::vector<std::string> modifiers;
@@ -96,8 +97,6 @@ struct InstructionUses {
   std::vector<ConstantUse> constants;
   std::optional<AddressUse> address;
   ByteRange spelling;  ///< In the module's text. Empty for one that lowering made up.
-
-  bool has(std::string_view modifier) const { return std::ranges::count(modifiers, modifier) != 0; }
 };
 
 /// Each function has slots of its own. Only a recursive call has to save them.

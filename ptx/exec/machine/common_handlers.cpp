@@ -1,4 +1,4 @@
-#include "ptx/exec/instructions/common_handlers.hpp"
+#include "ptx/exec/machine/common_handlers.hpp"
 
 #include "ptx/exec/machine/lanewise.hpp"
 #include "ptx/exec/math/half_lanes.hpp"
