@@ -62,7 +62,7 @@ std::vector<std::byte> Snapshot::read_bytes(std::size_t launch, const std::strin
 
 Report Snapshot::replay(const std::string& device, const Tolerance& tolerance) const {
   return with_public_errors([&] {
-    const DeviceOptions chosen = shrink::options_to_replay(state_->snapshot, {.name = device});
+    const DeviceOptions chosen = options_to_replay(state_->snapshot, {.name = device});
     return to_public(
         replay_snapshot(state_->snapshot, *open_device(chosen),
                         {.compare = compare_options_for(tolerance), .device = chosen}));

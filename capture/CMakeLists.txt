@@ -14,7 +14,7 @@ file(GLOB sources CONFIGURE_DEPENDS guest/*.cpp)
 add_library(ptxstep_inject MODULE ${sources})
 target_link_libraries(ptxstep_inject PRIVATE ptxstep_protocol)
 target_link_options(ptxstep_inject PRIVATE
-  -static-libstdc++ -static-libgcc -Wl,-z,nodelete
+  -static-libstdc++ -static-libgcc -Wl,-z,nodelete -Wl,--as-needed
   -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/guest/exports.map)
 set_target_properties(ptxstep_inject PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

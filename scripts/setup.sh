@@ -78,7 +78,7 @@ case $step in
     command -v cmake >/dev/null || install_packages cmake
     command -v ninja >/dev/null || install_packages ninja-build
     install_packages libfmt-dev nlohmann-json3-dev libcxxopts-dev libzstd-dev liblz4-dev \
-      libxxhash-dev zlib1g-dev doctest-dev
+      libxxhash-dev zlib1g-dev libminizip-dev doctest-dev
     toolkit=$(find_toolkit)
     if [ -z "$toolkit" ]; then
       [ -d "$build/cuda" ] || install_cuda_wheels
@@ -103,7 +103,7 @@ case $step in
     install_packages clang-19 libclang-rt-19-dev
     ;;
   lint)
-    install_packages clang-19 libclang-rt-19-dev clang-format-19 clang-tidy-19 octave mandoc zsh fish
+    install_packages clang-19 libclang-rt-19-dev lld-19 clang-format-19 clang-tidy-22 octave mandoc zsh fish
     install_python_packages "$root/.ci/lint-requirements.txt"
     ;;
   *)

@@ -17,16 +17,16 @@ Tag pointer_in(const Execution& execution, std::size_t source, unsigned lane) {
 Tag nearest_pointer(const Execution& execution, unsigned lane) {
   const Rule& rule = *execution.rule;
   const std::uint64_t result = execution.value_of(rule.results.front(), lane);
-  std::uint64_t nearest = rule.selects ? 1 : 256 * kib;
+  std::uint64_t min_distance = rule.selects ? 1 : 256 * kib;
   Tag nearest;
   for (std::size_t i = 0; i < rule.sources.size() && rule.results.front().width >= 4; ++i) {
     const std::uint64_t source = execution.source(i, lane);
     const std::uint64_t distance = std::max(source, result) - std::min(source, result);
     // What is left of a shared address once its upper bits are masked off is no pointer.
     if (const Tag tag = pointer_in(execution, i, lane);
-        tag && distance < nearest && distance <= result / 2) {
+        tag && distance < min_distance && distance <= result / 2) {
       nearest = tag;
-      nearest = distance;
+      min_distance = distance;
     }
   }
   return nearest;

@@ -37,7 +37,7 @@ int execute_replay(const Arguments& arguments) {
   const Snapshot snapshot = open_snapshot_or_spec(arguments.operands().front(), device,
                                                   device.check && !options.code.is_empty());
   if (!traces) {
-    options.device = shrink::options_to_replay(snapshot, device);
+    options.device = options_to_replay(snapshot, device);
   }
   if (!traces && !options.code.is_empty()) {
     options.device = options_to_judge_fix(snapshot, options.launches, options.device);

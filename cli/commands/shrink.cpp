@@ -1,12 +1,8 @@
 #include "investigate/shrink/shrink.hpp"
 
-#include <iostream>
-
 #include "base/text.hpp"
-#include "cli/common/colour.hpp"
 #include "cli/common/command.hpp"
 #include "cli/common/shared_options.hpp"
-#include "report/render/shrink_report.hpp"
 
 namespace ptxstep {
 namespace {
@@ -27,15 +23,11 @@ int execute_shrink(const Arguments& arguments) {
   options.reduce.budget_seconds =
       arguments.real_number("budget").value_or(options.reduce.budget_seconds);
 
-  shrink::ShrinkReport report = shrink_snapshot(Snapshot(arguments.operands().front()), options);
+  Report report = shrink_snapshot(Snapshot(arguments.operands().front()), options);
   if (fs::is_directory(*destination)) {
     report.next_command = "ptxstep pack " + shell_quoted(*destination);
   }
-  const shrink::Remains remains = shrink::list_remains(Snapshot(*destination));
-  std::cout << (arguments.has("json")
-                    ? shrink_as_json(report, remains)
-                    : coloured_report(shrink_as_text(report, remains, arguments.has("all"))));
-  return 0;
+  return print_report(report, arguments);
 }
 
 Options shrink_options() {

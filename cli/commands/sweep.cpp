@@ -1,14 +1,10 @@
 #include "investigate/sweep/sweep.hpp"
 
-#include <iostream>
-
 #include "base/text.hpp"
-#include "cli/common/colour.hpp"
 #include "cli/common/command.hpp"
 #include "cli/common/next_command.hpp"
 #include "cli/common/shared_options.hpp"
 #include "cli/common/snapshot_operand.hpp"
-#include "report/render/sweep_report.hpp"
 
 namespace ptxstep {
 namespace {
@@ -26,18 +22,9 @@ int execute_sweep(const Arguments& arguments) {
     options.compilers.push_back(Nvrtc::at(path));
   }
 
-  sweep::SweepReport report = sweep::sweep_snapshot(snapshot, options);
+  Report report = sweep::sweep_snapshot(snapshot, options);
   report.next_command = command_after_sweep(report, snapshot);
-  const bool as_json = arguments.has("json");
-  std::cout << (as_json ? sweep_as_json(report)
-                        : coloured_report(sweep_as_text(report, arguments.has("all"))))
-            << std::flush;
-  if (report.status() == Status::Error) {
-    for (const std::string& problem : report.problems) {
-      std::cerr << "ptxstep: not checked: " << printable(split(problem, '\n').front()) << '\n';
-    }
-  }
-  return exit_code(report.status());
+  return print_report(report, arguments);
 }
 
 Options sweep_options() {

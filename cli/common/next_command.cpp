@@ -292,31 +292,32 @@ std::string command_after_step(const Report& report, const Arguments& arguments)
   return {};
 }
 
-std::string command_after_sweep(const sweep::SweepReport& report, const Snapshot& snapshot) {
-  using sweep::Stage;
-  const sweep::Diagnosis& verdict = report.diagnoses.front();
+std::string command_after_sweep(const Report& report, const Snapshot& snapshot) {
+  const LaunchReport& launch = report.launches.front();
   const auto here = [&](std::string_view command) {
-    return on_launch(command, snapshot.folder(), report.launch);
+    return on_launch(command, snapshot.folder(), launch.launch);
   };
-  if (report.findings.empty() || !has_ptx(snapshot, report.launch) ||
-      verdict.stage == Stage::HostFault || (verdict.stage == Stage::FrontEnd && !verdict.odd_row)) {
+  if (launch.findings.empty() || !has_ptx(snapshot, launch.launch)) {
     return {};
   }
-  if (verdict.stage < Stage::Noise) {
-    return here("replay") + " --check";
+  const SweepFollowUp& follow_up = report.sweep->follow_up;
+  switch (follow_up.kind) {
+    case SweepFollowUp::Kind::Check:
+      return here("replay") + " --check";
+    case SweepFollowUp::Kind::Tolerate:
+      return here("sweep") + " --rtol 1e-4";
+    case SweepFollowUp::Kind::Rebuild:
+      return fmt::format("{0} --option={1} -o {2}; ptxstep step {3} {2} --launch {4}",
+                         here("replay"), follow_up.option, unused_name("rebuilt"),
+                         shell_quoted(snapshot.folder()), launch.launch);
+    case SweepFollowUp::Kind::Step:
+      return here("step");
+    case SweepFollowUp::Kind::StepPastAllowed:
+      return here("step") + " --unexplained";
+    case SweepFollowUp::Kind::None:
+      break;
   }
-  if (verdict.stage == Stage::Noise && verdict.gap == sweep::Gap::Rounding) {
-    return here("sweep") + " --rtol 1e-4";
-  }
-  // The recorded code does not show what only another build of it does.
-  const std::string option = verdict.odd_row ? report.rows[*verdict.odd_row].setting.option : "";
-  if (!option.empty() && verdict.stage != Stage::Noise) {
-    const std::string kept = unused_name("rebuilt");
-    return fmt::format("{0} --option={1} -o {2}; ptxstep step {3} {2} --launch {4}", here("replay"),
-                       option, kept, shell_quoted(snapshot.folder()), report.launch);
-  }
-  const bool is_allowed = verdict.stage > Stage::Unknown || verdict.stage == Stage::Noise;
-  return here("step") + (is_allowed ? "" : " --unexplained");
+  return {};
 }
 
 }  // namespace ptxstep

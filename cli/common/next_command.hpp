@@ -5,7 +5,6 @@
 #include <string>
 
 #include "cli/common/arguments.hpp"
-#include "investigate/sweep/sweep.hpp"
 #include "replay/result/report.hpp"
 #include "snapshot/format/snapshot.hpp"
 #include "snapshot/model/launch_range.hpp"
@@ -19,7 +18,7 @@ std::string command_after_diff(const Report& report, const Snapshot& a, const Sn
                                const Arguments& arguments);
 std::string command_after_show(const Snapshot& snapshot, LaunchRange launches);
 std::string command_after_step(const Report& report, const Arguments& arguments);
-std::string command_after_sweep(const sweep::SweepReport& report, const Snapshot& snapshot);
+std::string command_after_sweep(const Report& report, const Snapshot& snapshot);
 
 /// Runs the same program under `capture` again, and records just those launches.
 std::string command_to_capture_again(const Arguments& arguments, LaunchRange launches,

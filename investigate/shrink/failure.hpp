@@ -1,7 +1,7 @@
 #pragma once
 
-#include "replay/cut/runner.hpp"
 #include "replay/cut/sameness.hpp"
+#include "replay/cut/trial_runner.hpp"
 #include "replay/diff/compare_launches.hpp"
 #include "snapshot/format/snapshot.hpp"
 #include "snapshot/model/launch_range.hpp"
@@ -33,7 +33,7 @@ struct Failure {
 /// Finds the first failure among some of a snapshot's launches.
 class FailureFinder {
  public:
-  FailureFinder(const Snapshot& snapshot, Runner& runner, const CompareOptions& compare)
+  FailureFinder(const Snapshot& snapshot, TrialRunner& runner, const CompareOptions& compare)
       : snapshot_(snapshot), runner_(runner), compare_(compare) {}
 
   /// The one that was recorded, else one that a replay shows, else one that the checkers find; but
@@ -59,7 +59,7 @@ class FailureFinder {
   std::string problems_text() const;
 
   const Snapshot& snapshot_;
-  Runner& runner_;
+  TrialRunner& runner_;
   const CompareOptions& compare_;
   std::map<std::size_t, std::string> problems_;  ///< Why launches could not be run.
 };

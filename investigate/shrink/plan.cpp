@@ -21,7 +21,7 @@ Launch comparing_only(const Launch& launch, const RangeSet& addresses) {
 
 class Planner {
  public:
-  Planner(const Snapshot& snapshot, const Failure& failure, Runner& runner,
+  Planner(const Snapshot& snapshot, const Failure& failure, TrialRunner& runner,
           const ShrinkOptions& options)
       : snapshot_(snapshot), failure_(failure), runner_(runner), options_(options) {}
 
@@ -258,14 +258,14 @@ class Planner {
 
   const Snapshot& snapshot_;
   const Failure& failure_;
-  Runner& runner_;
+  TrialRunner& runner_;
   const ShrinkOptions& options_;
   Plan plan_;
 };
 
 }  // namespace
 
-Plan plan_snapshot(const Snapshot& snapshot, const Failure& failure, Runner& runner,
+Plan plan_snapshot(const Snapshot& snapshot, const Failure& failure, TrialRunner& runner,
                    const ShrinkOptions& options) {
   return Planner(snapshot, failure, runner, options).run();
 }

@@ -17,7 +17,7 @@ struct Plan {
 
 /// Cuts the failing launch, and those that it needs. Throws InputError if it was to be redacted
 /// and cannot be.
-Plan plan_snapshot(const Snapshot& snapshot, const Failure& failure, Runner& runner,
+Plan plan_snapshot(const Snapshot& snapshot, const Failure& failure, TrialRunner& runner,
                    const ShrinkOptions& options);
 
 }  // namespace ptxstep::shrink

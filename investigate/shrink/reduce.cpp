@@ -268,7 +268,7 @@ std::optional<Reduced> reduce_with(const Launch& launch, Trials& trials, bool re
 
 }  // namespace
 
-std::optional<Reduced> reduce(const Launch& launch, const Goal& goal, Runner& runner,
+std::optional<Reduced> reduce(const Launch& launch, const Goal& goal, TrialRunner& runner,
                               const ReduceOptions& options) {
   {
     Trials hurried(runner, goal, options.budget_seconds, true);
@@ -283,7 +283,7 @@ std::optional<Reduced> reduce(const Launch& launch, const Goal& goal, Runner& ru
 }
 
 RangeSet needed_among(const RangeSet& addresses, const Launch& launch, const Goal& goal,
-                      Runner& runner, double budget_seconds) {
+                      TrialRunner& runner, double budget_seconds) {
   Trials trials(runner, goal, budget_seconds, true);
   Reducer reducer(launch, trials);
   if (trials.take_as_baseline(launch)) {

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "investigate/shrink/plan.hpp"
 #include "investigate/shrink/redact_code.hpp"
+#include "investigate/shrink/remains.hpp"
 #include "replay/cut/replaying.hpp"
 #include "replay/diff/diff.hpp"
 #include "snapshot/format/packing.hpp"
@@ -60,7 +61,8 @@ void write_plan(const Plan& plan, const Snapshot& whole, bool redact, const fs::
 }
 
 /// The CPU stops at the first bad access, which may be too slight for a GPU to notice.
-bool fails_on_gpu_too(const Plan& plan, const Failure& failure, Runner& runner, DeviceOptions gpu) {
+bool fails_on_gpu_too(const Plan& plan, const Failure& failure, TrialRunner& runner,
+                      DeviceOptions gpu) {
   gpu.timeout_seconds = failure.attempt.device.timeout_seconds;
   try {
     const Outcome outcome = runner.run(plan.launches.at(failure.launch).launch, gpu);
@@ -72,7 +74,7 @@ bool fails_on_gpu_too(const Plan& plan, const Failure& failure, Runner& runner, 
 
 /// Looks for the failure in the written snapshot, as it was looked for in the whole one.
 std::optional<Finding> failure_in(const Snapshot& shrunk, const Plan& plan, const Failure& failure,
-                                  Runner& runner, const CompareOptions& compare) {
+                                  TrialRunner& runner, const CompareOptions& compare) {
   const auto place = static_cast<std::size_t>(
       std::distance(plan.launches.begin(), plan.launches.find(failure.launch)));
   Attempt attempt = failure.attempt;
@@ -95,7 +97,7 @@ std::optional<Finding> failure_in(const Snapshot& shrunk, const Plan& plan, cons
 }
 
 /// What may be written, the most private first.
-std::vector<Plan> candidates_for(const Plan& plan, const Failure& failure, Runner& runner,
+std::vector<Plan> candidates_for(const Plan& plan, const Failure& failure, TrialRunner& runner,
                                  const ShrinkOptions& options) {
   if (!options.reduce.redact) {
     return {plan};
@@ -118,7 +120,7 @@ std::vector<Plan> candidates_for(const Plan& plan, const Failure& failure, Runne
 
 }  // namespace
 
-ShrinkReport shrink_snapshot(const Snapshot& snapshot, ShrinkOptions options) {
+Report shrink_snapshot(const Snapshot& snapshot, ShrinkOptions options) {
   check_is_another_folder(options.destination, snapshot);
   const bool is_packed = to_lower(options.destination.extension().string()) == ".zip";
   (is_packed ? check_packed_destination : check_snapshot_destination)(options.destination,
@@ -127,7 +129,7 @@ ShrinkReport shrink_snapshot(const Snapshot& snapshot, ShrinkOptions options) {
   DeviceOptions& device = options.device;
   device = options_to_replay(snapshot, device);
   device.name = to_lower(device.name);
-  Runner runner(options.open, options.repeat);
+  TrialRunner runner(options.open, options.repeat);
   if (device.name == "auto" && !runner.is_gpu(device)) {
     device.name = "cpu";
   }
@@ -163,27 +165,30 @@ ShrinkReport shrink_snapshot(const Snapshot& snapshot, ShrinkOptions options) {
         failure.launch, to_string(failure.finding.kind));
   }
   const Snapshot shrunk(scratch / "shrunk");
-  ShrinkReport report{.snapshot = options.destination,
-                      .finding = *finding,
-                      .device = runner.device(failure.attempt.device).info(),
-                      .needs_checkers = failure.attempt.device.check,
-                      .is_redacted = options.reduce.redact,
-                      .kept_launches = numbers_in(plan),
-                      .launches_before = snapshot.size(),
-                      .bytes_before = size_on_disk(snapshot.folder()),
-                      .bytes = size_on_disk(shrunk.folder()),
-                      .runs = runner.runs(),
-                      .notes = plan.remarks};
+  Report report{.device = runner.device(failure.attempt.device).info(),
+                .launches = {{.launch = finding->launch.value_or(0),
+                              .kernel = finding->kernel,
+                              .findings = {*finding}}},
+                .notes = plan.remarks,
+                .snapshot = options.destination,
+                .shrunk = ShrunkSnapshot{.needs_checkers = failure.attempt.device.check,
+                                         .is_redacted = options.reduce.redact,
+                                         .kept_launches = numbers_in(plan),
+                                         .launches_before = snapshot.size(),
+                                         .bytes_before = size_on_disk(snapshot.folder()),
+                                         .bytes = size_on_disk(shrunk.folder()),
+                                         .runs = runner.runs()}};
   std::ranges::copy(plan.notes, std::back_inserter(report.notes));
-  if (report.device.kind == "gpu" && failure.element.is_empty() && !failure.finding.address &&
+  if (report.device->kind == "gpu" && failure.element.is_empty() && !failure.finding.address &&
       !failure.finding.line) {
     report.notes.emplace_back("a GPU tells only the kind of a fault, so only that was compared");
   }
   if (is_packed) {
-    report.bytes = pack_snapshot(shrunk, options.destination, options.overwrite);
+    report.shrunk->bytes = pack_snapshot(shrunk, options.destination, options.overwrite);
   } else {
     copy_snapshot(shrunk, options.destination, options.overwrite);
   }
+  report.shrunk->remains = list_remains(Snapshot(options.destination));
   return report;
 }
 

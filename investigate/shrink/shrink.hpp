@@ -19,23 +19,8 @@ struct ShrinkOptions {
   DeviceOpener open = open_device;
 };
 
-struct ShrinkReport {
-  fs::path snapshot;
-  Finding finding;  ///< As a replay of the shrunk snapshot gave it.
-  DeviceInfo device;
-  bool needs_checkers = false;
-  bool is_redacted = false;
-  std::vector<std::size_t> kept_launches;  ///< By their numbers in the whole snapshot.
-  std::uint64_t launches_before = 0;
-  std::uint64_t bytes_before = 0;
-  std::uint64_t bytes = 0;
-  std::uint64_t runs = 0;
-  std::vector<std::string> notes;
-  std::string next_command;
-};
-
 /// Writes a small snapshot that fails as this one does. Throws InputError, having written nothing,
 /// if it has no failure or the small one would not fail in the same way.
-ShrinkReport shrink_snapshot(const Snapshot& snapshot, ShrinkOptions options);
+Report shrink_snapshot(const Snapshot& snapshot, ShrinkOptions options);
 
 }  // namespace ptxstep::shrink

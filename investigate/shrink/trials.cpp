@@ -16,7 +16,7 @@ void limit_timeout(DeviceOptions& device, double seconds) {
 
 }  // namespace
 
-Trials::Trials(Runner& runner, Goal goal, double budget_seconds, bool hurries)
+Trials::Trials(TrialRunner& runner, Goal goal, double budget_seconds, bool hurries)
     : runner_(runner),
       goal_(std::move(goal)),
       hurried_(goal_.device),

@@ -3,8 +3,8 @@
 #include <chrono>
 
 #include "base/progress.hpp"
-#include "replay/cut/runner.hpp"
 #include "replay/cut/sameness.hpp"
+#include "replay/cut/trial_runner.hpp"
 
 namespace ptxstep::shrink {
 
@@ -20,7 +20,7 @@ struct Goal {
   std::optional<Launch> before;
   std::optional<Launch> after;
 
-  bool is_timeout() const { return finding && shrink::is_timeout(*finding); }
+  bool is_timeout() const { return finding && ptxstep::is_timeout(*finding); }
   bool is_race() const { return finding && finding->kind == FindingKind::Race; }
   /// Stand-ins could meet it by accident, as a zeroed length may cause a fault of its own.
   bool is_vague() const {
@@ -32,7 +32,7 @@ struct Goal {
 class Trials {
  public:
   /// With `hurries`, a launch is taken to hang long before the goal's timeout.
-  Trials(Runner& runner, Goal goal, double budget_seconds, bool hurries);
+  Trials(TrialRunner& runner, Goal goal, double budget_seconds, bool hurries);
 
   const Goal& goal() const { return goal_; }
   bool is_on_cpu() const { return is_on_cpu_; }
@@ -63,7 +63,7 @@ class Trials {
   bool meets_goal(const Launch& launch, const Seen& seen) const;
   DeviceOptions checking_device() const;
 
-  Runner& runner_;
+  TrialRunner& runner_;
   Goal goal_;
   DeviceOptions hurried_;
   bool is_on_cpu_;

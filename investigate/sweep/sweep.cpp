@@ -1,15 +1,16 @@
 #include "investigate/sweep/sweep.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <utility>
 
+#include "base/enum_names.hpp"
 #include "base/text.hpp"
 #include "harness/gpu/block_guard.hpp"
 #include "investigate/sweep/launch_choice.hpp"
 #include "investigate/sweep/rounding.hpp"
 #include "investigate/sweep/settings.hpp"
+#include "investigate/sweep/verdict.hpp"
 #include "ptx/container/cubin.hpp"
 #include "ptx/container/fatbin.hpp"
 #include "ptx/container/image.hpp"
@@ -81,11 +82,11 @@ void add_recording(const RecordedLaunch& recorded, const DeviceInfo& device, Run
   }
 }
 
-void note_what_the_gpus_add(const Launch& launch, const SweepReport& report, Table& table) {
-  const DeviceInfo& recorded_on = report.recorded_on;
-  const int architecture = report.gpu.value_or(recorded_on).architecture;
+void note_what_the_gpus_add(const Launch& launch, const DeviceInfo& recorded_on, const Device* gpu,
+                            Table& table) {
+  const int architecture = (gpu != nullptr ? gpu->info() : recorded_on).architecture;
   table.recorded_elsewhere =
-      report.gpu && recorded_on.kind == "gpu" && report.gpu->name != recorded_on.name;
+      gpu != nullptr && recorded_on.kind == "gpu" && gpu->info().name != recorded_on.name;
   table.has_foreign_binary = launch.code->has_binary() && !launch.code->source;
   table.ptx_mismatch = mismatch_with_ptx(*launch.code, architecture);
 }
@@ -142,8 +143,8 @@ std::string group_name(std::size_t place) {
   return place < letters ? last : group_name(place / letters - 1) + last;
 }
 
-std::vector<Group> group_rows(const Table& table, Results& results) {
-  std::vector<Group> groups;
+std::vector<SweepGroup> group_rows(const Table& table, Results& results) {
+  std::vector<SweepGroup> groups;
   std::map<std::size_t, std::size_t> places;
   std::optional<std::size_t> reference;
   for (std::size_t row = 0; row < table.rows.size(); ++row) {
@@ -152,7 +153,9 @@ std::vector<Group> group_rows(const Table& table, Results& results) {
       continue;
     }
     if (places.try_emplace(*result, groups.size()).second) {
-      Group group{.name = group_name(groups.size()), .fault = table.faults[*result]};
+      SweepGroup group{.name = group_name(groups.size()),
+                       .is_recorded = table.rows[row].setting.form == Form::Recording,
+                       .fault = table.faults[*result]};
       if (!group.fault && reference) {
         group.compared_with = groups[places[*reference]].name;
         group.differences = results.differences(*reference, *result);
@@ -228,23 +231,82 @@ std::vector<std::string> problems_in(const Table& table) {
   return problems;
 }
 
-}  // namespace
-
-Status SweepReport::status() const {
-  if (!findings.empty()) {
-    return findings.front().kind == FindingKind::Difference ? Status::Differs : Status::Fault;
-  }
-  return problems.empty() && diagnoses.front().stage == Stage::None ? Status::Ok : Status::Error;
+SweepRow reported_row(const Row& row) {
+  constexpr EnumNames<Form, 4> form_names{{"recording", "binary", "ptx", "source"}};
+  const Setting& setting = row.setting;
+  return {.name = setting.name(),
+          .family = setting.family(),
+          .variant = setting.variant,
+          .tool = setting.tool,
+          .from = std::string(form_names.name(setting.form)),
+          .on_gpu = setting.on_gpu,
+          .has_run = row.result.has_value(),
+          .varies = row.other_result.has_value(),
+          .reason = row.reason};
 }
 
-SweepReport sweep_snapshot(const Snapshot& snapshot, const SweepOptions& options) {
-  SweepReport report{.recorded_on = snapshot.origin().device};
-  report.launch = choose_launch(snapshot, options, report.notes);
-  check_view_choices(options.compare.views, snapshot, {report.launch, report.launch});
-  RecordedLaunch recorded = snapshot.at(report.launch);
+SweepCause reported_cause(const Diagnosis& diagnosis) {
+  return {.stage = std::string(to_string(diagnosis.stage)),
+          .headline = std::string(headline(diagnosis)),
+          .message = diagnosis.message,
+          .suspect =
+              std::string(diagnosis.stage == Stage::FrontEnd ? to_string(diagnosis.suspect) : "")};
+}
+
+SweepFollowUp follow_up_for(const Diagnosis& verdict, const Table& table) {
+  using enum SweepFollowUp::Kind;
+  if (verdict.stage == Stage::HostFault || (verdict.stage == Stage::FrontEnd && !verdict.odd_row)) {
+    return {};
+  }
+  if (verdict.stage < Stage::Noise) {
+    return {Check};
+  }
+  if (verdict.stage == Stage::Noise) {
+    return {verdict.gap == Gap::Rounding ? Tolerate : Step};
+  }
+  // The recorded code does not show what only another build of it does.
+  if (verdict.odd_row && !table.rows[*verdict.odd_row].setting.option.empty()) {
+    return {Rebuild, table.rows[*verdict.odd_row].setting.option};
+  }
+  return {verdict.stage > Stage::Unknown ? Step : StepPastAllowed};
+}
+
+/// Fills in a report that has its one launch.
+void conclude(const Table& table, Results& results, Report& report) {
+  SweepTable& sweep = *report.sweep;
+  LaunchReport& launch = report.launches.front();
+  std::ranges::transform(table.rows, std::back_inserter(sweep.rows), reported_row);
+  sweep.groups = group_rows(table, results);
+  const std::vector<Diagnosis> diagnoses = diagnose_sweep(table);
+  const Diagnosis& verdict = diagnoses.front();
+  std::ranges::transform(diagnoses, std::back_inserter(sweep.causes), reported_cause);
+  sweep.follow_up = follow_up_for(verdict, table);
+
+  for (Finding& finding : findings_in_kernel(table, verdict)) {
+    launch.add(std::move(finding));
+  }
+  for (const Diagnosis& diagnosis : diagnoses) {
+    for (Finding& finding : findings_for(diagnosis, table, results)) {
+      launch.add(std::move(finding));
+    }
+  }
+  report.problems = problems_in(table);
+  if (launch.findings.empty() && report.problems.empty() && verdict.stage != Stage::None) {
+    report.problems.push_back(verdict.message);
+  }
+}
+
+}  // namespace
+
+Report sweep_snapshot(const Snapshot& snapshot, const SweepOptions& options) {
+  const DeviceInfo& recorded_on = snapshot.origin().device;
+  Report report{.sweep = SweepTable{.recorded_on = recorded_on}};
+  const std::uint64_t number = choose_launch(snapshot, options, report.notes);
+  check_view_choices(options.compare.views, snapshot, {number, number});
+  RecordedLaunch recorded = snapshot.at(number);
   Launch& launch = recorded.launch;
-  report.kernel = display_name(launch.kernel);
-  forget_poison(launch, snapshot, report.launch, report.notes);
+  report.launches.push_back(begin_launch_report(number, launch));
+  forget_poison(launch, snapshot, number, report.notes);
   for (const auto* notes : {&snapshot.notes(), &snapshot.remarks()}) {
     for (const std::string& note : *notes) {
       report.notes.push_back(fmt::format("{}: {}", snapshot.name(), note));
@@ -253,54 +315,26 @@ SweepReport sweep_snapshot(const Snapshot& snapshot, const SweepOptions& options
 
   Results results(launch, options.compare);
   Table table{.lacks = launch.gaps};
-  Runner runner(recorded, report.recorded_on, options.device, options.repeat, results, table);
+  Runner runner(recorded, recorded_on, options.device, options.repeat, results, table);
   if (runner.gpu() != nullptr) {
     if (needs_block_guard(launch)) {
       throw InputError(
           "{}: shrink cut blocks from launch {}, so a GPU would run one build of it for every "
           "setting; sweep the whole snapshot, or give --device cpu",
-          snapshot.name(), report.launch);
+          snapshot.name(), number);
     }
-    report.gpu = runner.gpu()->info();
+    report.device = runner.gpu()->info();
   }
-  add_recording(recorded, report.recorded_on, runner, results, table);
+  add_recording(recorded, recorded_on, runner, results, table);
   std::ranges::move(run_settings(launch, options, runner, table), std::back_inserter(report.notes));
-  note_what_the_gpus_add(launch, report, table);
+  note_what_the_gpus_add(launch, recorded_on, runner.gpu(), table);
   table.faults = results.faults();
   add_recorded_findings(recorded.outcome.value_or(Outcome{}), runner.first_nan(), results, table);
   RoundingModel rounding(launch, table, results, runner);
   table.measure = [&](const Row& a, const Row& b) { return rounding.gap(a, b); };
 
-  report.rows = table.rows;
-  report.groups = group_rows(table, results);
-  report.diagnoses = diagnose_sweep(table);
-  report.problems = problems_in(table);
-  report.findings = findings_in_kernel(table, report.diagnoses.front());
-  for (const Diagnosis& diagnosis : report.diagnoses) {
-    std::ranges::move(findings_for(diagnosis, table, results), std::back_inserter(report.findings));
-  }
-  for (Finding& finding : report.findings) {
-    finding.launch = report.launch;
-    finding.kernel = report.kernel;
-  }
+  conclude(table, results, report);
   return report;
-}
-
-std::string describe_difference(const BufferReport& buffer, const std::string& a,
-                                const std::string& b) {
-  const Comparison& figures = buffer.comparison;
-  const ElementDifference& first = figures.first.value();
-  const bool look_alike = first.a == first.b;
-  constexpr std::uint64_t max_ulps_worth_counting = 9999;
-  const bool counts_ulps = !is_integer(buffer.typed.view.type) && figures.max_ulp != 0 &&
-                           figures.max_ulp <= max_ulps_worth_counting &&
-                           std::isfinite(figures.norm_difference);
-  return fmt::format("{} of {} of {} differ{}{}{}, first {}: {} in {} and {} in {}", figures.count,
-                     counted(figures.elements, "element"), buffer.name,
-                     figures.count == 1 ? "s" : "", describe_outside(buffer),
-                     counts_ulps ? fmt::format(" by up to {} ULP", figures.max_ulp) : "",
-                     describe_element(buffer.name, first), look_alike ? first.a_bits : first.a, a,
-                     look_alike ? first.b_bits : first.b, b);
 }
 
 }  // namespace ptxstep::sweep

@@ -7,7 +7,7 @@
 #include "harness/launch/pointer_types.hpp"
 #include "replay/launch/recorded_variables.hpp"
 
-namespace ptxstep::shrink {
+namespace ptxstep {
 namespace {
 
 Bytes page_of_stand_ins(StandIn stand_in, ElementType type) {
@@ -183,4 +183,4 @@ std::string describe_addresses(const Launch& launch, const RangeSet& addresses, 
   return join_at_most(std::move(names), ", ", most);
 }
 
-}  // namespace ptxstep::shrink
+}  // namespace ptxstep

@@ -7,7 +7,7 @@
 
 #include "snapshot/model/cut.hpp"
 
-namespace ptxstep::shrink {
+namespace ptxstep {
 
 /// Each byte range costs a few dozen bytes of the journal, and time in every trial.
 constexpr std::size_t max_ranges = 16 * kib;
@@ -46,4 +46,4 @@ ElementType element_type_in(const Launch& launch, std::size_t buffer);
 /// The first few ranges, as "idx[5]" or "x[256..511]".
 std::string describe_addresses(const Launch& launch, const RangeSet& addresses, std::size_t most);
 
-}  // namespace ptxstep::shrink
+}  // namespace ptxstep

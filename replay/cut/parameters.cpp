@@ -6,7 +6,7 @@
 #include "harness/launch/signature.hpp"
 #include "replay/cut/data.hpp"
 
-namespace ptxstep::shrink {
+namespace ptxstep {
 namespace {
 
 /// A longer array is more likely text or tokens than a shape.
@@ -82,4 +82,4 @@ std::vector<ParameterField> parameters_to_probe(const Launch& recorded) {
   return fields;
 }
 
-}  // namespace ptxstep::shrink
+}  // namespace ptxstep

@@ -5,7 +5,7 @@
 #include "replay/buffers/parameter_fields.hpp"
 #include "snapshot/model/cut.hpp"
 
-namespace ptxstep::shrink {
+namespace ptxstep {
 
 /// Its type, if it is a floating-point one.
 std::optional<ElementType> float_type_of(const ParameterField& field);
@@ -22,4 +22,4 @@ Launch with_replaced_parameters(Launch launch, std::span<const ParameterField> f
 /// code loads too, which count as its data does.
 std::vector<ParameterField> parameters_to_probe(const Launch& recorded);
 
-}  // namespace ptxstep::shrink
+}  // namespace ptxstep

@@ -7,7 +7,7 @@
 #include "ptx/exec/machine/observer.hpp"
 #include "replay/cut/data.hpp"
 
-namespace ptxstep::shrink {
+namespace ptxstep {
 namespace {
 
 /// Gathers ranges in memory that does not grow with their number.
@@ -112,4 +112,4 @@ Reach measure_whole_reach(const Launch& launch, const DeviceOptions& options) {
   return reach;
 }
 
-}  // namespace ptxstep::shrink
+}  // namespace ptxstep

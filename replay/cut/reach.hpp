@@ -3,7 +3,7 @@
 #include "harness/device/device.hpp"
 #include "snapshot/model/cut.hpp"
 
-namespace ptxstep::shrink {
+namespace ptxstep {
 
 /// The addresses in buffers that a launch's kept blocks use. If they are very scattered, some of
 /// the gaps between them count too.
@@ -20,4 +20,4 @@ Reach measure_reach(const Launch& launch, const DeviceOptions& options);
 /// The same, with what the other threads read once stand-ins get the launch past what stopped it.
 Reach measure_whole_reach(const Launch& launch, const DeviceOptions& options);
 
-}  // namespace ptxstep::shrink
+}  // namespace ptxstep

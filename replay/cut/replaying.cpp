@@ -7,10 +7,10 @@
 #include "replay/cut/data.hpp"
 #include "replay/cut/parameters.hpp"
 #include "replay/cut/reach.hpp"
-#include "replay/cut/runner.hpp"
 #include "replay/cut/sameness.hpp"
+#include "replay/cut/trial_runner.hpp"
 
-namespace ptxstep::shrink {
+namespace ptxstep {
 namespace {
 
 constexpr double seconds_for_a_probe = 5;
@@ -128,7 +128,7 @@ class CutProbe {
 
   const CutReplay& replay_;
   DeviceOptions cpu_;
-  Runner runner_;
+  TrialRunner runner_;
   bool minds_nans_ = false;
 };
 
@@ -218,4 +218,4 @@ void allow_for_cut(const CutReplay& replay, LaunchReport& report) {
       replay.has_new_code ? "; try the change on the whole snapshot too" : ""));
 }
 
-}  // namespace ptxstep::shrink
+}  // namespace ptxstep

@@ -5,7 +5,7 @@
 #include "replay/result/report.hpp"
 #include "snapshot/format/snapshot.hpp"
 
-namespace ptxstep::shrink {
+namespace ptxstep {
 
 /// Adds the checkers, seed and timeout under which a shrunk snapshot fails, where `given` leaves
 /// room for them.
@@ -22,4 +22,4 @@ struct CutReplay {
 /// Takes back a verdict that may be due to what was cut, and says what a clean one covers.
 void allow_for_cut(const CutReplay& replay, LaunchReport& report);
 
-}  // namespace ptxstep::shrink
+}  // namespace ptxstep

@@ -5,7 +5,7 @@
 
 #include "base/text.hpp"
 
-namespace ptxstep::shrink {
+namespace ptxstep {
 
 bool is_timeout(const Finding& finding) {
   return finding.kind == FindingKind::Hang && contains(finding.message, "still running after");
@@ -55,4 +55,4 @@ RangeSet blocks_named_by(const Finding& finding, const Dim3& grid) {
   return blocks & RangeSet(0, grid.volume());
 }
 
-}  // namespace ptxstep::shrink
+}  // namespace ptxstep

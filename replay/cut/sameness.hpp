@@ -7,7 +7,7 @@
 #include "snapshot/model/cut.hpp"
 #include "snapshot/model/failures.hpp"
 
-namespace ptxstep::shrink {
+namespace ptxstep {
 
 /// A launch that ran out of time was stopped at no particular place.
 bool is_timeout(const Finding& finding);
@@ -24,4 +24,4 @@ bool adds_nothing_to(const Sites& known, const std::vector<Finding>& findings);
 /// The numbers of the blocks that a finding names.
 RangeSet blocks_named_by(const Finding& finding, const Dim3& grid);
 
-}  // namespace ptxstep::shrink
+}  // namespace ptxstep

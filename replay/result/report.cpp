@@ -92,6 +92,10 @@ std::vector<std::string> Report::all_notes() const {
 }
 
 Status Report::status() const {
+  // To keep its finding is what was asked for.
+  if (shrunk) {
+    return Status::Ok;
+  }
   const std::vector<Finding> all = findings();
   if (std::ranges::any_of(all, [](const Finding& each) {
         return each.kind != FindingKind::Difference && each.kind != FindingKind::Divergence;
@@ -134,10 +138,6 @@ std::string describe_causes(const std::vector<PriorDifference>& prior) {
   return join(parts, "; ");
 }
 
-std::string describe_outside(const BufferReport& buffer) {
-  return buffer.outside_of.empty() ? "" : " outside its view " + buffer.outside_of;
-}
-
 std::string describe_causes(const LaunchReport& launch) {
   const bool is_from_reference =
       !launch.findings.empty() && launch.findings.front().cause == "reference";
@@ -150,16 +150,6 @@ std::vector<std::string> sides_of(const BufferReport& buffer, const Report& repo
     return {report.side_a, report.side_b};
   }
   return {buffer.reference, report.side_b.empty() ? "the run" : report.side_b};
-}
-
-std::string describe_element(const std::string& buffer, const ElementDifference& element) {
-  std::string text = fmt::format("{}[{}]", buffer, element.index);
-  if (element.row && element.column) {
-    text += fmt::format(" (row {}, column {})", *element.row, *element.column);
-  } else if (element.position && *element.position != element.index) {
-    text += fmt::format(" (element {} of the view)", *element.position);
-  }
-  return text;
 }
 
 }  // namespace ptxstep

@@ -6,8 +6,9 @@
 
 #include "base/finding.hpp"
 #include "harness/device/device.hpp"
-#include "replay/buffers/buffer_types.hpp"
-#include "replay/result/evidence.hpp"
+#include "replay/result/buffer_report.hpp"
+#include "replay/result/shrunk_snapshot.hpp"
+#include "replay/result/sweep_table.hpp"
 
 namespace ptxstep {
 
@@ -37,17 +38,6 @@ std::string_view to_string(Cause cause);
 struct PriorDifference {
   Cause cause = Cause::Code;
   std::string detail;
-};
-
-struct BufferReport {
-  std::string name;
-  std::string other_name;  ///< On the second side.
-  TypedView typed;
-  Comparison comparison;
-  bool written = false;  ///< Whether the launch wrote, on either side, to a byte that differs.
-  std::shared_ptr<const KeptContents> contents;  ///< Only if a page is to show them.
-  std::string outside_of;  ///< Set if the figures are of what lies outside that view.
-  std::string reference;   ///< The file of the array that is its first side, if it is one.
 };
 
 struct LaunchReport {
@@ -82,7 +72,7 @@ struct OutputSummary {
   std::optional<BoundView> contents;
 };
 
-/// The result of `run`, `replay` or `diff`. Text, JSON and the page are renderings of it.
+/// What a command found. Text, JSON and the page are renderings of it.
 struct Report {
   std::string side_a;  ///< What the two sides of a comparison are called.
   std::string side_b;
@@ -95,6 +85,8 @@ struct Report {
   std::vector<std::string> notes;
   std::vector<std::string> problems;  ///< What kept the whole from being checked.
   std::string snapshot;               ///< The one that was written.
+  std::optional<SweepTable> sweep;
+  std::optional<ShrunkSnapshot> shrunk;
   std::string next_command;
 
   /// The first cause first.
@@ -124,16 +116,10 @@ int exit_code(Status status);
 /// "its code already differed (…)", or that the launch made the difference itself.
 std::string describe_causes(const std::vector<PriorDifference>& prior);
 
-/// " outside its view f32[4x3]", or nothing.
-std::string describe_outside(const BufferReport& buffer);
-
 /// The same for a launch that differs, which may be from a reference array only.
 std::string describe_causes(const LaunchReport& launch);
 
 /// What the two sides of a buffer's comparison are called.
 std::vector<std::string> sides_of(const BufferReport& buffer, const Report& report);
-
-/// "x[32]", with the row and column where the view has them.
-std::string describe_element(const std::string& buffer, const ElementDifference& element);
 
 }  // namespace ptxstep

@@ -196,8 +196,7 @@ class Replayer {
       report.problem = "the replay differs, but the snapshot lacks " + join(launch.gaps, ", ");
     }
     if (launch.cut) {
-      shrink::allow_for_cut({recorded, launch, ran.outcome, options_.device, changed.has_value()},
-                            report);
+      allow_for_cut({recorded, launch, ran.outcome, options_.device, changed.has_value()}, report);
     }
     ran.describe_in(report, &recorded);
     footprints_ = ran.outcome.footprints;

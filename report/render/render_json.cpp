@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "report/render/json.hpp"
+#include "report/render/parts.hpp"
 #include "report/render/render.hpp"
 
 namespace ptxstep {
@@ -79,9 +80,15 @@ std::string render_json(const Report& report) {
     json["device"] = report.device->kind;
     json["device_info"] = *report.device;
   }
-  json["launches"] = Json::array();
-  for (const LaunchReport& launch : report.launches) {
-    json["launches"].push_back(launch_report_json(launch));
+  if (report.sweep) {
+    add_sweep_json(report, json);
+  } else if (report.shrunk) {
+    add_shrink_json(report, json);
+  } else {
+    json["launches"] = Json::array();
+    for (const LaunchReport& launch : report.launches) {
+      json["launches"].push_back(launch_report_json(launch));
+    }
   }
   for (const OutputSummary& output : report.outputs) {
     json["outputs"].push_back({{"buffer", output.name},

@@ -4,6 +4,7 @@
 
 #include "base/escape.hpp"
 #include "base/text.hpp"
+#include "report/render/parts.hpp"
 #include "report/render/render.hpp"
 
 namespace ptxstep {
@@ -244,6 +245,15 @@ std::string notes_text(const Report& report, bool all) {
   return text;
 }
 
+std::string launches_text(const Report& report, bool all) {
+  std::string text = run_text(report, all) + findings_text(report, all) + notes_text(report, all);
+  if (!report.snapshot.empty()) {
+    text += fmt::format("snapshot: {}\n", escape_line_breaks(report.snapshot));
+  }
+  text += fmt::format("{}: {}\n", to_string(report.status()), describe_verdicts(report));
+  return text;
+}
+
 }  // namespace
 
 std::string describe_verdicts(const Report& report) {
@@ -308,11 +318,14 @@ std::string describe_finding(const Finding& finding) {
 }
 
 std::string render_text(const Report& report, bool all) {
-  std::string text = run_text(report, all) + findings_text(report, all) + notes_text(report, all);
-  if (!report.snapshot.empty()) {
-    text += fmt::format("snapshot: {}\n", escape_line_breaks(report.snapshot));
+  std::string text;
+  if (report.sweep) {
+    text = sweep_text(report, all);
+  } else if (report.shrunk) {
+    text = shrink_text(report, all);
+  } else {
+    text = launches_text(report, all);
   }
-  text += fmt::format("{}: {}\n", to_string(report.status()), describe_verdicts(report));
   if (!report.next_command.empty()) {
     text += fmt::format("next: {}\n", report.next_command);
   }

@@ -122,12 +122,8 @@ FilePart SnapshotFiles::open(const char* name) const {
   if (found == members_.end()) {
     throw CorruptSnapshotError((path_ / name).string(), "this file is missing");
   }
-  FilePart contents = archive_->open(found->second);
   // The pack may be huge, and each of its chunks has a checksum of its own.
-  if (found->first != pack_file_name) {
-    archive_->check_crc(found->second, contents);
-  }
-  return contents;
+  return archive_->open(found->second, found->first != pack_file_name);
 }
 
 }  // namespace ptxstep

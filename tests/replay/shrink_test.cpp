@@ -101,13 +101,13 @@ Launch shrunk_without_ptx(Launch launch, bool redact, const TemporaryFolder& fol
   writer.add_launch(launch);
   writer.add_outcome(launch, outcome);
   writer.finish();
-  const ShrinkReport report = shrink_snapshot(
+  const Report report = shrink_snapshot(
       Snapshot(folder / "whole"),
       {.destination = folder / "small",
        .device = {.name = "gpu"},
        .reduce = {.redact = redact},
        .open = [](const DeviceOptions&) { return std::make_unique<TerseDevice>(); }});
-  CHECK(report.runs < 200);
+  CHECK(report.shrunk->runs < 200);
   Launch small = Snapshot(folder / "small").at(0).launch;
   small.code = lookup_code();
   return small;

@@ -1,14 +1,13 @@
-#include "report/render/shrink_report.hpp"
-
 #include "base/escape.hpp"
 #include "base/text.hpp"
 #include "replay/buffers/parameter_fields.hpp"
 #include "replay/cut/data.hpp"
+#include "report/render/parts.hpp"
 #include "report/render/render.hpp"
 #include "snapshot/model/json.hpp"
 #include "snapshot/model/kernel_name.hpp"
 
-namespace ptxstep::shrink {
+namespace ptxstep {
 namespace {
 
 /// Of those that were replaced, or of the others.
@@ -44,7 +43,7 @@ std::vector<std::string> source_names(const Source& source) {
 /// The rows of "what remains", each left out if it has nothing to say.
 class RemainsTable {
  public:
-  explicit RemainsTable(bool all) : most_(all ? SIZE_MAX : 6) {}
+  explicit RemainsTable(bool all) : max_listed_(all ? SIZE_MAX : 6) {}
 
   void add(std::string label, const std::string& text) {
     if (!text.empty()) {
@@ -53,8 +52,8 @@ class RemainsTable {
   }
 
   void add_list(std::string label, const std::vector<std::string>& items) {
-    is_cut_short_ |= items.size() > 2 * std::min<std::size_t>(most_, items.size());
-    add(std::move(label), join_at_most(items, ", ", 2 * std::min(most_, items.size())));
+    is_cut_short_ |= items.size() > 2 * std::min<std::size_t>(max_listed_, items.size());
+    add(std::move(label), join_at_most(items, ", ", 2 * std::min(max_listed_, items.size())));
   }
 
   void add_launch(const Remains::OfLaunch& kept, std::size_t number, std::size_t was) {
@@ -69,7 +68,7 @@ class RemainsTable {
       const RangeSet data = kept.inputs & addresses_of(buffer);
       if (data.is_empty()) {
         emptied.push_back(buffer.name);
-      } else if (with_data++ / 2 < most_) {
+      } else if (with_data++ / 2 < max_listed_) {
         add_ranges("  data", launch, data, " of " + format_size(buffer.size()));
       } else {
         unlisted_bytes += data.size();
@@ -78,7 +77,7 @@ class RemainsTable {
     if (unlisted_bytes != 0) {
       is_cut_short_ = true;
       add("  data", fmt::format("{} in {}", format_size(unlisted_bytes),
-                                counted(with_data - 2 * most_, "more buffer")));
+                                counted(with_data - 2 * max_listed_, "more buffer")));
     }
     add_list("  no data", emptied);
     add_ranges("  outputs", launch, kept.outputs, "");
@@ -116,14 +115,15 @@ class RemainsTable {
  private:
   void add_ranges(std::string label, const Launch& launch, const RangeSet& addresses,
                   const std::string& of) {
-    is_cut_short_ |= addresses.ranges().size() > most_;
+    is_cut_short_ |= addresses.ranges().size() > max_listed_;
     if (!addresses.is_empty()) {
-      add(std::move(label), fmt::format("{} ({}{})", describe_addresses(launch, addresses, most_),
-                                        format_size(addresses.size()), of));
+      add(std::move(label),
+          fmt::format("{} ({}{})", describe_addresses(launch, addresses, max_listed_),
+                      format_size(addresses.size()), of));
     }
   }
 
-  std::size_t most_;
+  std::size_t max_listed_;
   bool is_cut_short_ = false;
   std::vector<std::vector<std::string>> rows_;
 };
@@ -180,13 +180,16 @@ Json kept_code_json(const Code& code) {
 
 }  // namespace
 
-std::string shrink_as_text(const ShrinkReport& report, const Remains& remains, bool all) {
+std::string shrink_text(const Report& report, bool all) {
+  const ShrunkSnapshot& shrunk = *report.shrunk;
+  const Remains& remains = shrunk.remains;
+  const Finding finding = report.findings().front();
   RemainsTable table(all);
   for (std::size_t i = 0; i < remains.launches.size(); ++i) {
-    table.add_launch(remains.launches[i], i, report.kept_launches[i]);
+    table.add_launch(remains.launches[i], i, shrunk.kept_launches[i]);
   }
   for (const auto& code : remains.codes) {
-    table.add_code(*code, report.is_redacted);
+    table.add_code(*code, shrunk.is_redacted);
   }
   table.add_list("paths", remains.paths);
   table.add("command line", join(remains.origin.arguments, " "));
@@ -195,45 +198,36 @@ std::string shrink_as_text(const ShrinkReport& report, const Remains& remains, b
             "today's date");
 
   std::string text =
-      fmt::format("launch {} ({}):\n  {}what remains:\n{}", report.finding.launch.value_or(0),
-                  report.finding.kernel, describe_finding(report.finding), table.text());
+      fmt::format("launch {} ({}):\n  {}what remains:\n{}", finding.launch.value_or(0),
+                  finding.kernel, describe_finding(finding), table.text());
   for (const std::string& note : report.notes) {
     text += "note: " + printable_message(note) + "\n";
   }
   text += fmt::format("ok: {} has {} of {} and {} of {}, and fails in the same way on {}{}\n",
-                      escape_line_breaks(report.snapshot.string()), report.kept_launches.size(),
-                      counted(report.launches_before, "launch", "launches"),
-                      format_size(report.bytes), format_size(report.bytes_before),
-                      to_string(report.device), report.needs_checkers ? " under --check" : "");
-  if (!report.next_command.empty()) {
-    text += fmt::format("next: {}\n", report.next_command);
-  }
-  return printable(text);
+                      escape_line_breaks(report.snapshot), shrunk.kept_launches.size(),
+                      counted(shrunk.launches_before, "launch", "launches"),
+                      format_size(shrunk.bytes), format_size(shrunk.bytes_before),
+                      to_string(*report.device), shrunk.needs_checkers ? " under --check" : "");
+  return text;
 }
 
-std::string shrink_as_json(const ShrinkReport& report, const Remains& remains) {
-  Json json{{"status", "ok"},
-            {"findings", std::vector{report.finding}},
-            {"snapshot", report.snapshot.string()},
-            {"bytes", report.bytes},
-            {"original_bytes", report.bytes_before},
-            {"original_launches", report.launches_before},
-            {"device", report.device.kind},
-            {"device_info", report.device},
-            {"check", report.needs_checkers},
-            {"redacted", report.is_redacted},
-            {"runs", report.runs}};
+void add_shrink_json(const Report& report, Json& json) {
+  const ShrunkSnapshot& shrunk = *report.shrunk;
+  const Remains& remains = shrunk.remains;
+  json["bytes"] = shrunk.bytes;
+  json["original_bytes"] = shrunk.bytes_before;
+  json["original_launches"] = shrunk.launches_before;
+  json["check"] = shrunk.needs_checkers;
+  json["redacted"] = shrunk.is_redacted;
+  json["runs"] = shrunk.runs;
   for (std::size_t i = 0; i < remains.launches.size(); ++i) {
-    json["launches"].push_back(kept_launch_json(remains.launches[i], i, report.kept_launches[i]));
+    json["launches"].push_back(kept_launch_json(remains.launches[i], i, shrunk.kept_launches[i]));
   }
   for (const auto& code : remains.codes) {
     json["code"].push_back(kept_code_json(*code));
   }
   json["paths"] = remains.paths;
   json["command_line"] = remains.origin.arguments;
-  set_if_present(json, "notes", report.notes);
-  set_if_present(json, "next", report.next_command);
-  return dump_json(json, 2) + "\n";
 }
 
-}  // namespace ptxstep::shrink
+}  // namespace ptxstep

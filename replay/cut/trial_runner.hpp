@@ -4,16 +4,17 @@
 #include <map>
 
 #include "harness/device/device.hpp"
+#include "harness/open_device.hpp"
 
-namespace ptxstep::shrink {
+namespace ptxstep {
 
 using DeviceOpener = std::function<std::unique_ptr<Device>(const DeviceOptions&)>;
 
 /// Runs launches on whichever device is asked for, and keeps devices open between runs.
-class Runner {
+class TrialRunner {
  public:
   /// A launch that does not fault is run `repeat` times.
-  explicit Runner(DeviceOpener open = open_device, std::uint64_t repeat = 1)
+  explicit TrialRunner(DeviceOpener open = open_device, std::uint64_t repeat = 1)
       : open_(std::move(open)), repeat_(repeat) {}
 
   /// A GPU is valid until another is asked for.
@@ -35,4 +36,4 @@ class Runner {
   std::string gpu_key_;
 };
 
-}  // namespace ptxstep::shrink
+}  // namespace ptxstep

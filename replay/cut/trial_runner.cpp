@@ -1,10 +1,10 @@
-#include "replay/cut/runner.hpp"
+#include "replay/cut/trial_runner.hpp"
 
 #include "replay/launch/repeat.hpp"
 
-namespace ptxstep::shrink {
+namespace ptxstep {
 
-Device& Runner::device(const DeviceOptions& options) {
+Device& TrialRunner::device(const DeviceOptions& options) {
   const std::string key = fmt::format("{} {} {} {}", options.name, options.check, options.seed,
                                       options.timeout_seconds.value_or(-1));
   if (options.name == "cpu") {
@@ -23,7 +23,7 @@ Device& Runner::device(const DeviceOptions& options) {
   return *gpu_;
 }
 
-Outcome Runner::run(Launch launch, const DeviceOptions& options) {
+Outcome TrialRunner::run(Launch launch, const DeviceOptions& options) {
   Device& chosen = device(options);
   std::vector<std::string> notes;
   launch.code = chosen.adapt(launch.code, notes);
@@ -32,4 +32,4 @@ Outcome Runner::run(Launch launch, const DeviceOptions& options) {
   return run_repeatedly(chosen, launch, repeat_).outcome;
 }
 
-}  // namespace ptxstep::shrink
+}  // namespace ptxstep

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "replay/buffers/buffer_types.hpp"
+#include "replay/result/evidence.hpp"
+
+namespace ptxstep {
+
+struct BufferReport {
+  std::string name;
+  std::string other_name;  ///< On the second side.
+  TypedView typed;
+  Comparison comparison;
+  bool written = false;  ///< Whether the launch wrote, on either side, to a byte that differs.
+  std::shared_ptr<const KeptContents> contents;  ///< Only if a page is to show them.
+  std::string outside_of;  ///< Set if the figures are of what lies outside that view.
+  std::string reference;   ///< The file of the array that is its first side, if it is one.
+};
+
+/// " outside its view f32[4x3]", or nothing.
+std::string describe_outside(const BufferReport& buffer);
+
+/// "x[32]", with the row and column where the view has them.
+std::string describe_element(const std::string& buffer, const ElementDifference& element);
+
+/// How many elements differ, and the first of them on sides `a` and `b`.
+std::string describe_difference(const BufferReport& buffer, const std::string& a,
+                                const std::string& b);
+
+}  // namespace ptxstep
