@@ -1,7 +1,7 @@
 #include "base/digest.hpp"
 
 #define XXH_INLINE_ALL
-#if defined(__x86_64__)
+#ifdef __x86_64__
 // The switches with which xxHash's own dispatcher asks for the AVX2 loops as well.
 #include <immintrin.h>
 #define XXH_X86DISPATCH

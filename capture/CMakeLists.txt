@@ -6,7 +6,7 @@ target_link_libraries(ptxstep_protocol PUBLIC ptxstep_harness)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS supervisor/*.cpp)
 add_library(ptxstep_capture STATIC ${sources})
-target_link_libraries(ptxstep_capture PUBLIC ptxstep_protocol)
+target_link_libraries(ptxstep_capture PUBLIC ptxstep_protocol ptxstep_snapshot)
 
 # The library that goes into other people's programs exports only its entry points, and brings its
 # own C++ library because theirs may be older.
@@ -14,7 +14,7 @@ file(GLOB sources CONFIGURE_DEPENDS guest/*.cpp)
 add_library(ptxstep_inject MODULE ${sources})
 target_link_libraries(ptxstep_inject PRIVATE ptxstep_protocol)
 target_link_options(ptxstep_inject PRIVATE
-  -static-libstdc++ -static-libgcc -Wl,-z,nodelete -Wl,--as-needed
+  -static-libstdc++ -static-libgcc -Wl,-z,nodelete
   -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/guest/exports.map)
 set_target_properties(ptxstep_inject PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

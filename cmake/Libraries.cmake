@@ -49,7 +49,7 @@ add_library(third_party INTERFACE)
 target_include_directories(third_party SYSTEM INTERFACE
   ${FMT_INCLUDE_DIR} ${NLOHMANN_INCLUDE_DIR} ${CXXOPTS_INCLUDE_DIR}
   ${ZSTD_INCLUDE_DIR} ${LZ4_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${ZLIB_INCLUDE_DIR} ${MINIZIP_INCLUDE_DIR})
-target_link_libraries(third_party INTERFACE ${ZSTD_LIBRARY} ${LZ4_LIBRARY} ${MINIZIP_LIBRARY} ${Z_LIBRARY})
+target_link_libraries(third_party INTERFACE ${ZSTD_LIBRARY} ${LZ4_LIBRARY})
 # A shared one outside the system's folders, such as conda's, must still be found once installed.
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 # From fmt 12.2, fmt/core.h has fmt::format only on request.

@@ -1,1 +1,1 @@
-ptxstep_library(harness ptxstep_snapshot ptxstep_check cuda_headers)
+ptxstep_library(harness ptxstep_model ptxstep_check cuda_headers)

@@ -1,1 +1,1 @@
-ptxstep_library(replay ptxstep_harness)
+ptxstep_library(replay ptxstep_harness ptxstep_snapshot)

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "harness/gpu/driver.hpp"
-#include "snapshot/format/provenance.hpp"
+#include "snapshot/model/provenance.hpp"
 
 namespace ptxstep {
 

@@ -8,8 +8,8 @@
 
 #include "capture/protocol/allocation.hpp"
 #include "capture/protocol/watch.hpp"
-#include "snapshot/format/provenance.hpp"
 #include "snapshot/model/json.hpp"
+#include "snapshot/model/provenance.hpp"
 
 namespace ptxstep {
 

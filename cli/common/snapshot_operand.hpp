@@ -1,5 +1,6 @@
 #pragma once
 
+#include "harness/device/device.hpp"
 #include "snapshot/format/snapshot.hpp"
 
 namespace ptxstep {

@@ -54,7 +54,7 @@ std::optional<std::string> convert_to_utf8(std::string& bytes, const char* encod
     char* out = piece.data();
     std::size_t out_left = piece.size();
     const std::size_t result = ::iconv(converter.get(), &in, &in_left, &out, &out_left);
-    if (result == static_cast<std::size_t>(-1) && errno != E2BIG) {
+    if (result == SIZE_MAX && errno != E2BIG) {
       return std::nullopt;
     }
     text.append(piece.data(), out);

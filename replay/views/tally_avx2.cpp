@@ -3,7 +3,7 @@
 
 #include "replay/views/tally.hpp"
 
-#if defined(__x86_64__)
+#ifdef __x86_64__
 
 #include <algorithm>
 #include <bit>

@@ -6,8 +6,8 @@
 
 #include "snapshot/format/blob_tree.hpp"
 #include "snapshot/format/origin.hpp"
-#include "snapshot/format/provenance.hpp"
 #include "snapshot/model/json.hpp"
+#include "snapshot/model/provenance.hpp"
 
 namespace ptxstep {
 

@@ -7,7 +7,8 @@
 
 #include "base/files.hpp"
 #include "snapshot/format/origin.hpp"
-#include "snapshot/format/provenance.hpp"
+#include "snapshot/model/outcome.hpp"
+#include "snapshot/model/provenance.hpp"
 
 namespace ptxstep {
 

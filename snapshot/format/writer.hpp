@@ -7,7 +7,8 @@
 #include "snapshot/format/chunk_pack.hpp"
 #include "snapshot/format/destination.hpp"
 #include "snapshot/format/origin.hpp"
-#include "snapshot/format/provenance.hpp"
+#include "snapshot/model/outcome.hpp"
+#include "snapshot/model/provenance.hpp"
 
 namespace ptxstep {
 

@@ -5,7 +5,7 @@
 namespace ptxstep::ptx {
 
 bool has_wide_vectors() {
-#if defined(__x86_64__)
+#ifdef __x86_64__
   static const bool available = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
                                 __builtin_cpu_supports("bmi2") &&
                                 !environment_variable("PTXSTEP_NO_AVX2");

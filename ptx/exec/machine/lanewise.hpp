@@ -10,13 +10,13 @@
 // Turns a function of one lane's values into a handler for a whole warp.
 
 // A destination may also be a source, but only lane for lane.
-#if defined(__clang__)
+#ifdef __clang__
 #define PTXSTEP_INDEPENDENT_LANES
 #else
 #define PTXSTEP_INDEPENDENT_LANES _Pragma("GCC ivdep") _Pragma("GCC unroll 4")
 #endif
 
-#if defined(__x86_64__)
+#ifdef __x86_64__
 #define PTXSTEP_WIDE_VECTORS [[gnu::target("avx2,fma,bmi2"), gnu::flatten]]
 #else
 #define PTXSTEP_WIDE_VECTORS

@@ -4,13 +4,13 @@
 #include "ptx/exec/machine/observer.hpp"
 #include "ptx/exec/machine/window.hpp"
 
-#if defined(__x86_64__)
+#ifdef __x86_64__
 #include <immintrin.h>
 #endif
 
 namespace ptxstep::ptx {
 
-#if defined(__x86_64__)
+#ifdef __x86_64__
 // NOLINTBEGIN(portability-simd-intrinsics): other hosts use the slow handlers.
 namespace {
 

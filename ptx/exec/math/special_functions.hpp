@@ -73,7 +73,7 @@ inline float to_single(std::int64_t value, int exponent, std::uint32_t sign = 0)
   constexpr std::int64_t infinity = 0x7F800000;
   const std::int64_t bits = (std::bit_cast<std::int64_t>(static_cast<double>(value)) >> 29) +
                             (std::int64_t{exponent} - value_bits + 127 - 1023) * (1 << 23);
-  const std::int64_t magnitude = bits <= fraction_mask ? 0 : std::min(bits, infinity);
+  const std::int64_t magnitude = bits <= std::int64_t{fraction_mask} ? 0 : std::min(bits, infinity);
   return std::bit_cast<float>(static_cast<std::uint32_t>(magnitude) | sign);
 }
 

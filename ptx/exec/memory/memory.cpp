@@ -56,7 +56,7 @@ void MappedRegion::advance(std::uint64_t page, PageState needed) {
     return;
   }
   const bool has_contents = region_.contents.find_page(page) != nullptr;
-#if defined(MADV_POPULATE_WRITE)
+#ifdef MADV_POPULATE_WRITE
   if (present == PageState::Absent && has_contents && small_.empty()) {
     // One call is quicker than a fault for each of the host's pages. It is only a hint.
     madvise(page_bytes(page).data(), page_bytes(page).size(), MADV_POPULATE_WRITE);
