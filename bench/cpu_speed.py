@@ -1,6 +1,6 @@
 """Measures the CPU device beside plain loops, PoCL and Oclgrind.
 
-build/venv/bin/python bench/cpu_speed.py build/ptxstep [kernels] [memory] [pocl] [oclgrind]
+build/venv/bin/python bench/cpu_speed.py build/ptxstep [kernels] [atomics] [memory] [pocl] [oclgrind]
 
 The last two need Debian's pocl-opencl-icd and oclgrind. Every time is the best of several.
 """
@@ -35,6 +35,7 @@ class Workload:
     outputs: int
     grid: list[int]
     block: list[int]
+    output_type: str = "f32"
 
 
 NAIVE = Workload("naive", "product", 256, 256**2, 256**2, [16, 16], [16, 16])
@@ -61,7 +62,7 @@ def write_spec(workload: Workload) -> None:
         "grid": workload.grid,
         "block": workload.block,
         "buffers": {
-            "out": {"type": "f32", "count": workload.outputs},
+            "out": {"type": workload.output_type, "count": workload.outputs},
             "a": {"file": "a.npy"},
             "b": {"file": "b.npy"},
         },
@@ -107,8 +108,11 @@ def time_side_by_side() -> float:
 
 
 def measure_kernels() -> None:
-    print("| kernel | million a second | plain loop | ratio | two cores | at best | `--check` |")
-    print("|---|---|---|---|---|---|---|")
+    print(
+        "| kernel | million a second | plain loop | ratio | two cores | at best "
+        "| `--check` | the same on two cores |"
+    )
+    print("|---|---|---|---|---|---|---|---|")
     for workload in KERNELS:
         write_spec(workload)
         instructions = time_device("--threads", "1", "--save", "saved", "--force")[1]
@@ -119,17 +123,28 @@ def measure_kernels() -> None:
                 time_loop(workload),
                 time_device("--threads", "2")[0],
                 time_side_by_side(),
+                time_device("--check", "--threads", "1")[0],
+                time_device("--check", "--threads", "2")[0],
             )
             for _ in range(TURNS)
         ]
-        one, loop, two, side_by_side = np.min(turns, axis=0)
-        checked = time_device("--check")[0]
+        one, loop, two, side_by_side, checked, checked_on_two = np.min(turns, axis=0)
         print(
             f"| {workload.kernel} | {instructions / one / 1e6:,.0f} | {1000 * loop:.1f} ms "
             f"| {one / loop:.1f}× | {one / two:.2f}× | {2 * one / side_by_side:.2f}× "
-            f"| {checked / one:.1f}× |",
+            f"| {checked / one:.1f}× | {checked / checked_on_two:.2f}× |",
             flush=True,
         )
+
+
+def measure_atomics() -> None:
+    write_spec(Workload("histogram", "", 2**20, 2**20, 65, [4096], [256], "i32"))
+    turns = [
+        (time_device("--threads", "1")[0], time_device("--threads", "2")[0], time_side_by_side())
+        for _ in range(TURNS)
+    ]
+    one, two, side_by_side = np.min(turns, axis=0)
+    print(f"histogram: {one / two:.2f}× on two cores, of at best {2 * one / side_by_side:.2f}×")
 
 
 def measure_memory() -> None:
@@ -170,13 +185,14 @@ def measure_oclgrind() -> None:
     theirs = float(
         output_of("oclgrind", *checks, sys.executable, WORKLOADS / "opencl_product.py", "1")
     )
-    ours = time_device("--check")[0]
+    ours = time_device("--check", "--threads", "1")[0]
     print(f"naive, checked: Oclgrind {theirs:.0f} s, ptxstep {ours:.2f} s, {theirs / ours:.0f}×")
 
 
 def main() -> None:
     measures = {
         "kernels": measure_kernels,
+        "atomics": measure_atomics,
         "memory": measure_memory,
         "pocl": measure_pocl,
         "oclgrind": measure_oclgrind,

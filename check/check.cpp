@@ -3,52 +3,33 @@
 #include <algorithm>
 
 #include "check/explainer.hpp"
+#include "check/side_by_side.hpp"
 
 namespace ptxstep::ptx {
 namespace {
 
-std::unique_ptr<GlobalMemory> fresh_memory(const std::vector<CheckedRegion>& checked) {
-  std::vector<Region> regions;
-  regions.reserve(checked.size());
-  for (const CheckedRegion& each : checked) {
-    regions.push_back(each.region);
-  }
-  return std::make_unique<GlobalMemory>(std::move(regions));
-}
-
-/// One launch, to be run as often as its findings need.
-struct Job {
-  const Program& program;
-  const LaunchInput& launch;
-  const std::vector<CheckedRegion>& regions;
-  const std::vector<DeviceAddress>& landmarks;
-  RunOptions options;
-  std::set<std::uint64_t> keep_reads;
-
-  std::unique_ptr<Checker> run_checked(CheckResult& result, const Forcing* forcing) {
-    for (;;) {
-      try {
-        auto checker =
-            std::make_unique<Checker>(program.lowered(), launch, regions, landmarks, keep_reads);
-        checker->force(forcing);
-        options.observer = checker.get();
-        result.memory = fresh_memory(regions);
-        result.run = run(program, launch, *result.memory, options);
-        return checker;
-      } catch (const ReadsWereNeeded& needed) {
-        keep_reads.insert(needed.address);
-      }
+std::unique_ptr<Checker> run_checked(CheckJob& job, CheckResult& result, const Forcing* forcing) {
+  for (;;) {
+    try {
+      auto checker = job.new_checker();
+      checker->force(forcing);
+      job.options.observer = checker.get();
+      result.memory = job.fresh_memory();
+      result.run = run(job.program, job.launch, *result.memory, job.options);
+      return checker;
+    } catch (const ReadsWereNeeded& needed) {
+      job.keep_reads.insert(needed.address);
     }
   }
-};
+}
 
 /// Whether the launch ends the same with those reads' branches all taken, and all not taken.
-bool ends_alike_either_way(Job& job, const CheckResult& usual, Forcing forcing) {
+bool ends_alike_either_way(CheckJob& job, const CheckResult& usual, Forcing forcing) {
   for (const bool value : {false, true}) {
     forcing.value = value;
     CheckResult forced;
     try {
-      if (job.run_checked(forced, &forcing)->first_fault() || forced.run.fault ||
+      if (run_checked(job, forced, &forcing)->first_fault() || forced.run.fault ||
           forced.run.printed != usual.run.printed) {
         return false;
       }
@@ -65,7 +46,7 @@ bool ends_alike_either_way(Job& job, const CheckResult& usual, Forcing forcing) 
 }
 
 /// Library code compares what lies beyond a partial tile, and drops the answer later.
-std::set<ReadKey> harmless_reads(Job& job, const Checker& checker, const CheckResult& usual) {
+std::set<ReadKey> harmless_reads(CheckJob& job, const Checker& checker, const CheckResult& usual) {
   constexpr std::size_t max_tried_alone = 8;
   const std::vector<ReadKey> keys = checker.only_branched_on();
   const std::uint64_t max_ticks = 4 * checker.ticks() + mib;
@@ -83,12 +64,12 @@ std::set<ReadKey> harmless_reads(Job& job, const Checker& checker, const CheckRe
   return harmless.size() == keys.size() ? std::set<ReadKey>{} : harmless;
 }
 
-void explain_findings(Job& job, std::vector<FindingLog::Entry>& entries) {
+void explain_findings(CheckJob& job, std::vector<FindingLog::Entry>& entries) {
   Explainer explainer(job.program.lowered(), entries);
   job.options.observer = &explainer;
   try {
     if (explainer.has_work()) {
-      run(job.program, job.launch, *fresh_memory(job.regions), job.options);
+      run(job.program, job.launch, *job.fresh_memory(), job.options);
     }
   } catch (const Explainer::Done&) {
     return;
@@ -100,9 +81,12 @@ void explain_findings(Job& job, std::vector<FindingLog::Entry>& entries) {
 CheckResult check(const Program& program, const LaunchInput& launch,
                   const std::vector<CheckedRegion>& regions,
                   const std::vector<DeviceAddress>& landmarks, RunOptions options) {
-  Job job{program, launch, regions, landmarks, std::move(options)};
+  CheckJob job{program, launch, regions, landmarks, std::move(options)};
+  if (std::optional<CheckResult> clean = check_side_by_side(job)) {
+    return std::move(*clean);
+  }
   CheckResult result;
-  std::unique_ptr<Checker> checker = job.run_checked(result, nullptr);
+  std::unique_ptr<Checker> checker = run_checked(job, result, nullptr);
   std::set<ReadKey> harmless;
   if (!result.run.fault && !checker->first_fault()) {
     checker->check_outputs(*result.memory);

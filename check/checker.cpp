@@ -43,11 +43,11 @@ void copy_frame_tags(WarpShadow& shadow, unsigned lane, std::uint64_t from_frame
 
 }  // namespace
 
-Checker::Checker(const LoweredKernel& kernel, const LaunchInput& launch,
+Checker::Checker(const LoweredKernel& kernel, const Rules& rules, const LaunchInput& launch,
                  const std::vector<CheckedRegion>& regions,
                  const std::vector<DeviceAddress>& landmarks,
                  const std::set<std::uint64_t>& buffers_that_keep_reads)
-    : rules_(kernel),
+    : rules_(rules),
       extents_(kernel, regions),
       log_(kernel, launch.grid, launch.block),
       bounds_(log_, extents_, landmarks),
@@ -66,6 +66,9 @@ Checker::Checker(const LoweredKernel& kernel, const LaunchInput& launch,
 }
 
 void Checker::start_block(BlockState& block) {
+  if (stops_at_any_finding_ && !log_.is_empty()) {
+    throw NeedsBlockOrder();
+  }
   if (block.observed == nullptr) {
     // What the system keeps is its own to set up.
     const std::vector<ByteRange> all{{reserved_shared_bytes, block.shared.size()}};
@@ -264,6 +267,7 @@ void Checker::access(const Accesses& accesses) {
                                           address_of(accesses, lane)};
     blocks_communicate_ = blocks_communicate_ || accesses.region != nullptr;
   }
+  memory->has_been_written |= accesses.access.kind != AccessKind::Load;
   if (!memory->keeps_reads) {
     if (accesses.access.kind != AccessKind::Load && memory->has_dropped_reads) {
       throw ReadsWereNeeded(accesses.region->address());
@@ -408,6 +412,11 @@ std::vector<FindingLog::Entry> Checker::finish(const std::set<ReadKey>& harmless
   bounds_.finish();
   unwritten_.finish(harmless);
   return log_.entries();
+}
+
+bool Checker::is_clean() const {
+  return log_.is_empty() && !first_fault_ && only_branched_on().empty() &&
+         !bounds_.depends_on_other_blocks();
 }
 
 std::vector<ByteRange> Checker::still_unwritten(DeviceAddress buffer) const {

@@ -15,6 +15,9 @@ struct ReadsWereNeeded : std::exception {
 
 struct ForcedTooLong : std::exception {};
 
+/// Thrown by a checker that sees only some of the blocks, once it has a finding.
+struct NeedsBlockOrder : std::exception {};
+
 /// Says how many faulty accesses a run goes on past: an overrun may be a loop that never ends.
 class Tolerance {
  public:
@@ -29,7 +32,7 @@ class Tolerance {
 /// Hands each event of a launch to the checkers that need it.
 class Checker final : public Observer {
  public:
-  Checker(const LoweredKernel& kernel, const LaunchInput& launch,
+  Checker(const LoweredKernel& kernel, const Rules& rules, const LaunchInput& launch,
           const std::vector<CheckedRegion>& regions, const std::vector<DeviceAddress>& landmarks,
           const std::set<std::uint64_t>& buffers_that_keep_reads);
 
@@ -46,6 +49,14 @@ class Checker final : public Observer {
   /// The first access that would have stopped the launch on a GPU.
   const std::optional<Moment>& first_fault() const { return first_fault_; }
   bool blocks_communicate() const { return blocks_communicate_; }
+
+  /// Before the run, for a checker that will see only some of the blocks.
+  void stop_at_any_finding() { stops_at_any_finding_ = true; }
+  /// After `finish`: whether it found nothing, and nothing that other blocks could make a finding
+  /// of, other than by their accesses to global memory.
+  bool is_clean() const;
+  /// The shadows of global memory, by address.
+  const std::map<std::uint64_t, ShadowMemory>& buffers() const { return buffers_; }
 
   void start_block(BlockState& block) override;
   void execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) override;
@@ -76,7 +87,7 @@ class Checker final : public Observer {
   void order_strong_accesses(const Accesses& accesses, bool is_before_check);
   bool has_exited(const ShadowAccess& access) const;
 
-  Rules rules_;
+  const Rules& rules_;
   Extents extents_;
   FindingLog log_;
   Ordering ordering_;
@@ -95,6 +106,7 @@ class Checker final : public Observer {
   Tolerance tolerance_;
   std::optional<Moment> first_fault_;
   bool blocks_communicate_ = false;
+  bool stops_at_any_finding_ = false;
 };
 
 }  // namespace ptxstep::ptx

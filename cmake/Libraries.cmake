@@ -2,7 +2,7 @@
 # those that are missing are unpacked into the build folder, which needs no privileges.
 
 set(debian_packages libfmt-dev nlohmann-json3-dev libcxxopts-dev libzstd-dev liblz4-dev libxxhash-dev
-  zlib1g-dev libminizip-dev)
+  zlib1g-dev)
 set(unpacked ${PROJECT_BINARY_DIR}/libraries)
 option(PTXSTEP_FETCH_LIBRARIES "Unpack missing libraries from the system's apt sources" OFF)
 
@@ -10,7 +10,7 @@ option(PTXSTEP_FETCH_LIBRARIES "Unpack missing libraries from the system's apt s
 function(ptxstep_find_libraries missing)
   set(prefixes $ENV{CONDA_PREFIX} ${unpacked}/usr)
   set(absent)
-  foreach(header fmt/format.h nlohmann/json.hpp cxxopts.hpp zstd.h lz4.h xxhash.h zlib.h minizip/unzip.h)
+  foreach(header fmt/format.h nlohmann/json.hpp cxxopts.hpp zstd.h lz4.h xxhash.h zlib.h)
     string(REGEX MATCH "^[a-z0-9]+" name ${header})
     string(TOUPPER ${name}_INCLUDE_DIR folder)
     find_path(${folder} ${header} PATHS ${prefixes} PATH_SUFFIXES include)
@@ -18,7 +18,7 @@ function(ptxstep_find_libraries missing)
       list(APPEND absent ${header})
     endif()
   endforeach()
-  foreach(name zstd lz4 z minizip)
+  foreach(name zstd lz4)
     string(TOUPPER ${name}_LIBRARY library)
     # An archive comes first, so that the program runs where these are not installed.
     find_library(${library} NAMES lib${name}.a ${name}
@@ -41,14 +41,14 @@ if(missing)
   list(JOIN debian_packages " " names)
   message(FATAL_ERROR "Building ptxstep needs ${missing}. Run one of these, and try again:\n"
     "  sudo apt-get install ${names}\n"
-    "  sudo dnf install fmt-devel json-devel cxxopts-devel libzstd-devel lz4-devel xxhash-devel zlib-devel minizip-ng-compat-devel libstdc++-static\n"
-    "  conda install -c conda-forge fmt nlohmann_json cxxopts zstd lz4-c xxhash zlib minizip\n")
+    "  sudo dnf install fmt-devel json-devel cxxopts-devel libzstd-devel lz4-devel xxhash-devel zlib-devel libstdc++-static\n"
+    "  conda install -c conda-forge fmt nlohmann_json cxxopts zstd lz4-c xxhash zlib\n")
 endif()
 
 add_library(third_party INTERFACE)
 target_include_directories(third_party SYSTEM INTERFACE
   ${FMT_INCLUDE_DIR} ${NLOHMANN_INCLUDE_DIR} ${CXXOPTS_INCLUDE_DIR}
-  ${ZSTD_INCLUDE_DIR} ${LZ4_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${ZLIB_INCLUDE_DIR} ${MINIZIP_INCLUDE_DIR})
+  ${ZSTD_INCLUDE_DIR} ${LZ4_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${ZLIB_INCLUDE_DIR})
 target_link_libraries(third_party INTERFACE ${ZSTD_LIBRARY} ${LZ4_LIBRARY})
 # A shared one outside the system's folders, such as conda's, must still be found once installed.
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)

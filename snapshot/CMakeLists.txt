@@ -5,4 +5,4 @@ target_link_libraries(ptxstep_model PUBLIC ptxstep_ptx)
 
 file(GLOB sources CONFIGURE_DEPENDS format/*.cpp)
 add_library(ptxstep_snapshot STATIC ${sources})
-target_link_libraries(ptxstep_snapshot PUBLIC ptxstep_model PRIVATE ${MINIZIP_LIBRARY} ${Z_LIBRARY})
+target_link_libraries(ptxstep_snapshot PUBLIC ptxstep_model)

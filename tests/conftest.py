@@ -1,5 +1,6 @@
 import functools
 import json
+import os
 import subprocess
 
 import pytest
@@ -17,6 +18,8 @@ def has_gpu():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not has_gpu():
         pytest.skip("there is no GPU")
+    if item.get_closest_marker("heavy") and os.environ.get("PTXSTEP_SANITIZED") == "ON":
+        pytest.skip("it takes minutes under the sanitizers")
 
 
 def pytest_sessionfinish(session, exitstatus):

@@ -311,7 +311,14 @@ std::vector<Footprint> Bounds::footprints() const {
       all.push_back(*root.footprint);
     }
   }
+  std::ranges::sort(all, {}, &Footprint::pointer);
   return all;
+}
+
+bool Bounds::depends_on_other_blocks() const {
+  return std::ranges::any_of(roots_, [](const Root& root) {
+    return !root.uses_before.empty() || (root.footprint && root.footprint->crossing);
+  });
 }
 
 }  // namespace ptxstep::ptx

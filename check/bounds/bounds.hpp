@@ -30,7 +30,10 @@ class Bounds {
                     std::uint64_t address);
 
   void finish();
+  /// In the order of their pointers.
   std::vector<Footprint> footprints() const;
+  /// Whether what it has seen may mean something else beside what other blocks do.
+  bool depends_on_other_blocks() const;
 
  private:
   struct Root {

@@ -65,6 +65,7 @@ class FindingLog {
 
   void note_race_in(const std::string& buffer) { raced_buffers_.insert(buffer); }
 
+  bool is_empty() const { return entries_.empty(); }
   /// In causal order.
   std::vector<Entry> entries() const;
 

@@ -24,7 +24,34 @@ void append_range(std::vector<ByteRange>& ranges, const ByteRange& range) {
   }
 }
 
+enum class ByteUse : std::uint8_t { None, Read, Written };
+
+ByteUse use_of_byte(const ShadowMemory::Page& page, std::size_t offset) {
+  const std::size_t cell = offset >> page.shift;
+  if (!page.stores.empty() && page.stores[cell].time != 0) {
+    return ByteUse::Written;
+  }
+  ByteUse use = ByteUse::None;
+  for (std::size_t i = 0; !page.others.empty() && i < page.others[cell].size(); ++i) {
+    if (const ShadowAccess& access = page.others[cell][i]; access.time != 0) {
+      use = std::max(use, access.writes ? ByteUse::Written : ByteUse::Read);
+    }
+  }
+  return use;
+}
+
 }  // namespace
+
+bool ShadowMemory::Page::conflicts_with(const Page& other) const {
+  for (std::size_t offset = 0; offset < page_bytes; offset += 1U << std::min(shift, other.shift)) {
+    const ByteUse own = use_of_byte(*this, offset);
+    const ByteUse others_use = own == ByteUse::None ? own : use_of_byte(other, offset);
+    if (others_use != ByteUse::None && std::max(own, others_use) == ByteUse::Written) {
+      return true;
+    }
+  }
+  return false;
+}
 
 void ShadowMemory::Page::refine(unsigned finer_shift) {
   repeat_each(stores, 1U << (shift - finer_shift));

@@ -28,6 +28,8 @@ class ShadowMemory {
     IdenticalStores identical;  ///< Of the stores that are repeated.
 
     void refine(unsigned finer_shift);
+    /// Whether one of the two has written a byte that the other has accessed.
+    bool conflicts_with(const Page& other) const;
   };
 
   explicit ShadowMemory(std::vector<ByteRange> unwritten = {})
@@ -67,6 +69,7 @@ class ShadowMemory {
   /// Most buffers are only read, and their reads need not be kept.
   bool keeps_reads = true;
   bool has_dropped_reads = false;
+  bool has_been_written = false;
 
  private:
   struct Recent {

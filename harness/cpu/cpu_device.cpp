@@ -95,7 +95,7 @@ class CpuDevice final : public Device {
     outcome.depends_on_atomics = ran.run.used_atomics;
     use_the_users_file_names(outcome);
     if (!options_.blocks.empty()) {
-      outcome.extent = program.lowered().needs_block_order
+      outcome.extent = program.lowered().blocks_communicate()
                            ? Outcome::Extent::SomeBlocksThatCommunicate
                            : Outcome::Extent::SomeBlocks;
       outcome.caveats.emplace_back("only the chosen blocks ran, and nothing is said of the others");

@@ -31,13 +31,16 @@ void add_paths_of(const std::shared_ptr<const Code>& code, std::set<std::string>
       paths.insert(header.name);
     }
   }
+  // The listing says that a binary may hold paths too.
+  if (!code->has_ptx()) {
+    return;
+  }
   try {
     const auto facts = ModuleFacts::of(code);
     for (const auto& [number, path] : facts->module().source_files) {
       paths.insert(without(path, virtual_source_folder));
     }
   } catch (const UnsupportedError&) {
-    // There is no PTX, and the listing says that a binary may hold paths.
     return;
   }
 }

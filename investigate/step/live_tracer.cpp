@@ -158,7 +158,8 @@ std::optional<Blob> LiveTracer::hashes_within(std::size_t buffer, ByteRange byte
 /// The CPU can leave out the other blocks, if they cannot affect these.
 std::vector<Dim3> LiveTracer::blocks_to_run(ThreadRange threads) const {
   std::vector<Dim3> blocks;
-  if (side_.info.kind == "cpu" && !kernel_->lowered().needs_block_order && !side_.outcome.fault) {
+  if (side_.info.kind == "cpu" && !kernel_->lowered().blocks_communicate() &&
+      !side_.outcome.fault) {
     const std::uint64_t size = target_.block.volume();
     for (std::uint64_t block = threads.first / size; block * size < threads.end(); ++block) {
       blocks.push_back(ptx::position_in(target_.grid, block));

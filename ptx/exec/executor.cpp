@@ -116,15 +116,9 @@ std::uint64_t grid_workspace_in(GlobalMemory& memory) {
   return region.address();
 }
 
-}  // namespace
-
-Program::Program(const Module& module, std::string_view kernel, LoweringOptions options)
-    : lowered_(std::make_shared<const LoweredKernel>(
-          lower_kernel(module, module.kernel(kernel), options, lower_instruction))) {}
-
-RunResult run(const Program& program, const LaunchInput& launch, GlobalMemory& memory,
-              const RunOptions& options) {
-  const LoweredKernel& kernel = program.lowered();
+/// Refuses a launch that a GPU would, and gives the size of its clusters if it has any.
+std::optional<Dim3> checked_cluster(const LoweredKernel& kernel, const LaunchInput& launch,
+                                    const RunOptions& options) {
   const auto cluster = launch.cluster ? launch.cluster : kernel.info.required_cluster;
   check_extent("grid", launch.grid, largest_grid);
   check_block(kernel.info, launch.block);
@@ -138,6 +132,26 @@ RunResult run(const Program& program, const LaunchInput& launch, GlobalMemory& m
                        to_string(launch.grid));
     }
   }
+  return cluster;
+}
+
+}  // namespace
+
+Program::Program(const Module& module, std::string_view kernel, LoweringOptions options)
+    : lowered_(std::make_shared<const LoweredKernel>(
+          lower_kernel(module, module.kernel(kernel), options, lower_instruction))) {}
+
+std::uint64_t thread_count(const Program& program, const LaunchInput& launch,
+                           const RunOptions& options) {
+  const Dim3 cluster = checked_cluster(program.lowered(), launch, options).value_or(Dim3{});
+  return worker_count(program.lowered(), {.grid_size = launch.grid, .cluster_size = cluster},
+                      options);
+}
+
+RunResult run(const Program& program, const LaunchInput& launch, GlobalMemory& memory,
+              const RunOptions& options) {
+  const LoweredKernel& kernel = program.lowered();
+  const std::optional<Dim3> cluster = checked_cluster(kernel, launch, options);
 
   LaunchState state;
   state.kernel = &kernel;

@@ -25,6 +25,10 @@ class Program {
   std::shared_ptr<const LoweredKernel> lowered_;
 };
 
+/// How many host threads `run` would use. It throws as that does.
+std::uint64_t thread_count(const Program& program, const LaunchInput& launch,
+                           const RunOptions& options);
+
 /// Runs a launch to its end or its first fault. Throws InputError for a launch that a GPU would
 /// refuse, and UnsupportedError for one that the CPU cannot run faithfully.
 RunResult run(const Program& program, const LaunchInput& launch, GlobalMemory& memory,

@@ -29,15 +29,17 @@ std::string unzipped_folder_name(const fs::path& file) {
 
 std::uint64_t write_packed_snapshot(const SnapshotFiles& files, const std::string& folder,
                                     File out) {
-  std::vector<FileToZip> members;
+  ZipWriter zip(std::move(out));
+  zip.add_folder(folder);
   // The reverse of a writer's order, so that a snapshot that is still growing packs as a whole one.
   for (const char* name :
        {manifest_file_name, journal_file_name, index_file_name, pack_file_name}) {
     if (files.has(name)) {
-      members.push_back({name, files.open(name)});
+      const FilePart contents = files.open(name);
+      zip.add_file(folder + name, contents, contents.size());
     }
   }
-  return write_zip(std::move(out), folder, members);
+  return zip.finish();
 }
 
 }  // namespace

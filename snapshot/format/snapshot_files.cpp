@@ -122,8 +122,12 @@ FilePart SnapshotFiles::open(const char* name) const {
   if (found == members_.end()) {
     throw CorruptSnapshotError((path_ / name).string(), "this file is missing");
   }
+  FilePart contents = archive_->open(found->second);
   // The pack may be huge, and each of its chunks has a checksum of its own.
-  return archive_->open(found->second, found->first != pack_file_name);
+  if (found->first != pack_file_name) {
+    archive_->check_crc(found->second, contents);
+  }
+  return contents;
 }
 
 }  // namespace ptxstep

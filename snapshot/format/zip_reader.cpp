@@ -1,62 +1,105 @@
 #include "snapshot/format/zip_reader.hpp"
 
-#include <minizip/unzip.h>
-
 #include "base/text.hpp"
-#include "snapshot/format/zip_stream.hpp"
+#include "snapshot/format/zip_records.hpp"
+#include "snapshot/format/zlib.hpp"
 
 namespace ptxstep {
 namespace {
 
-constexpr std::uint64_t max_zip_directory_bytes = 16 * mib;
+constexpr std::uint64_t largest_zip_directory = 16 * mib;
 // A small file must not fill the disk. Chunks are compressed already, and journals shrink far less.
 constexpr std::uint64_t size_always_inflated = 64 * mib;
-constexpr std::uint64_t max_inflation = 200;
+constexpr std::uint64_t greatest_inflation = 200;
 
-/// Its last record is followed only by a comment, of up to 65,535 bytes.
-bool ends_like_a_zip(const File& file) {
-  constexpr std::size_t last_record_size = 22;
-  Bytes tail(std::min<std::uint64_t>(file.size(), last_record_size + UINT16_MAX));
-  file.read_at(file.size() - tail.size(), tail);
-  return tail.size() >= last_record_size &&
-         text_of(tail).rfind("PK\5\6", tail.size() - last_record_size) != std::string_view::npos;
+InputError damaged_zip(const FilePart& archive, std::string_view cause) {
+  return {"{}: the packed snapshot is damaged: {}", archive.path().string(), cause};
+}
+
+template <typename Record>
+Record zip_record_at(const FilePart& archive, std::uint64_t offset, std::string_view what) {
+  if (fits_within(offset, sizeof(Record), archive.size())) {
+    const auto record = load<Record>(archive.read(offset, sizeof(Record)));
+    if (record.signature == Record::magic) {
+      return record;
+    }
+  }
+  throw damaged_zip(archive, fmt::format("{} is not at byte {}", what, offset));
+}
+
+/// The last record is followed only by a comment, of up to 65,535 bytes.
+std::uint64_t find_zip_end(const FilePart& archive) {
+  const std::uint64_t length = std::min(archive.size(), sizeof(zip::End) + UINT16_MAX);
+  const std::uint64_t start = archive.size() - length;
+  const Bytes tail = archive.read(start, length);
+  for (std::uint64_t after = length; after >= sizeof(zip::End); --after) {
+    const auto end = load<zip::End>(tail, after - sizeof(zip::End));
+    if (end.signature == zip::End::magic && end.comment_size <= length - after) {
+      return start + after - sizeof(zip::End);
+    }
+  }
+  throw InputError(
+      "{}: the packed snapshot is truncated: it stops after {}, with no ZIP directory at its end; "
+      "copy or download it again",
+      archive.path().string(), counted(archive.size(), "byte"));
+}
+
+/// Where the directory is, from whichever form of the last record the file has.
+zip::End64 read_zip_end(const FilePart& archive) {
+  std::uint64_t offset = find_zip_end(archive);
+  const auto narrow = zip_record_at<zip::End>(archive, offset, "its last record");
+  zip::End64 end{.disk = narrow.disk,
+                 .count = narrow.count,
+                 .directory_size = narrow.directory_size,
+                 .directory_offset = narrow.directory_offset};
+  if (offset >= sizeof(zip::End64Locator)) {
+    const auto locator = load<zip::End64Locator>(
+        archive.read(offset - sizeof(zip::End64Locator), sizeof(zip::End64Locator)));
+    if (locator.signature == zip::End64Locator::magic) {
+      offset = locator.offset;
+      end = zip_record_at<zip::End64>(archive, offset, "its ZIP64 record");
+    }
+  }
+  if (end.disk != 0) {
+    throw InputError("{}: this is one part of a split ZIP file; join the parts with `zip -s 0`",
+                     archive.path().string());
+  }
+  if (!fits_within(end.directory_offset, end.directory_size, offset)) {
+    throw damaged_zip(archive, "its directory lies outside it");
+  }
+  return end;
+}
+
+/// Replaces the numbers that did not fit in the header. False if they are not all there.
+bool read_zip64_numbers(ByteSpan extra, ZipMember& member) {
+  ByteSpan numbers;
+  while (extra.size() >= sizeof(zip::ExtraField) && numbers.empty()) {
+    const auto field = load<zip::ExtraField>(extra);
+    extra = extra.subspan(sizeof(field));
+    const std::size_t size = std::min(std::size_t{field.size}, extra.size());
+    numbers = extra.first(field.id == zip::zip64_field ? size : 0);
+    extra = extra.subspan(size);
+  }
+  for (std::uint64_t* number : {&member.size, &member.stored_size, &member.header_offset}) {
+    if (*number == zip::see_zip64) {
+      if (numbers.size() < sizeof(*number)) {
+        return false;
+      }
+      *number = load<std::uint64_t>(numbers);
+      numbers = numbers.subspan(sizeof(*number));
+    }
+  }
+  return true;
+}
+
+/// Some Windows programs write backslashes.
+std::string zip_member_name(ByteSpan bytes) {
+  std::string name(text_of(bytes));
+  std::ranges::replace(name, '\\', '/');
+  return name;
 }
 
 }  // namespace
-
-struct ZipReader::Archive {
-  explicit Archive(File file) : stream(std::move(file)) {
-    zlib_filefunc64_def functions = stream.functions();
-    zip.reset(unzOpen2_64("", &functions));
-  }
-
-  std::string path() const { return stream.file().path().string(); }
-
-  void require(bool holds, std::string_view cause) const {
-    stream.rethrow();
-    if (!holds) {
-      throw InputError("{}: the packed snapshot is damaged: {}", path(), cause);
-    }
-  }
-
-  /// Reads the open member to its end, and checks it.
-  void read_member(const std::string& name, std::uint64_t size, const File* copy) const {
-    Bytes piece(mib);
-    for (std::uint64_t done = 0; done < size;) {
-      const int count =
-          unzReadCurrentFile(zip.get(), piece.data(), static_cast<unsigned>(piece.size()));
-      require(count > 0, name + " does not inflate");
-      if (copy != nullptr) {
-        copy->write(ByteSpan(piece).first(static_cast<std::size_t>(count)));
-      }
-      done += static_cast<std::uint64_t>(count);
-    }
-    require(unzCloseCurrentFile(zip.get()) == UNZ_OK, name + " does not match its checksum");
-  }
-
-  ZipStream stream;
-  std::unique_ptr<void, int (*)(unzFile)> zip{nullptr, unzClose};
-};
 
 bool starts_like_a_zip(ByteSpan start) {
   const std::string_view text = text_of(start).substr(0, 4);
@@ -64,81 +107,96 @@ bool starts_like_a_zip(ByteSpan start) {
   return begins("PK\3\4") || begins("PK\5\6") || begins("PK\7\10");
 }
 
-ZipReader::ZipReader(File file) {
-  if (!ends_like_a_zip(file)) {
-    throw InputError(
-        "{}: the packed snapshot is truncated: it stops after {}, with no ZIP directory at its "
-        "end; copy or download it again",
-        file.path().string(), counted(file.size(), "byte"));
+ZipReader::ZipReader(File file) : archive_(std::move(file)) {
+  const zip::End64 end = read_zip_end(archive_);
+  if (end.directory_size > largest_zip_directory) {
+    throw InputError("{}: this ZIP file lists far too much to be a packed snapshot",
+                     archive_.path().string());
   }
-  archive_ = std::make_shared<Archive>(std::move(file));
-  unzFile zip = archive_->zip.get();
-  unz_global_info64 whole{};
-  archive_->require(unzGetGlobalInfo64(zip, &whole) == UNZ_OK,
-                    "its directory cannot be read; if it is one part of a split ZIP file, join the "
-                    "parts with `zip -s 0`");
-  std::string name(UINT16_MAX, '\0');
-  for (std::uint64_t i = 0; i < whole.number_entry; ++i) {
-    unz_file_info64 info{};
-    const bool is_read = (i == 0 ? unzGoToFirstFile(zip) : unzGoToNextFile(zip)) == UNZ_OK &&
-                         unzGetCurrentFileInfo64(zip, &info, name.data(), name.size(), nullptr, 0,
-                                                 nullptr, 0) == UNZ_OK;
-    archive_->require(is_read, fmt::format("entry {} of its directory cannot be read", i));
-    ZipMember& member =
-        members_.emplace_back(ZipMember{name.substr(0, info.size_filename), unzGetOffset64(zip)});
-    // Some Windows programs write backslashes.
-    std::ranges::replace(member.name, '\\', '/');
-    if (member.place_in_directory - members_.front().place_in_directory > max_zip_directory_bytes) {
-      throw InputError("{}: this ZIP file lists far too much to be a packed snapshot",
-                       archive_->path());
+  directory_offset_ = end.directory_offset;
+  read_directory(archive_.read(end.directory_offset, end.directory_size), end.count);
+}
+
+void ZipReader::read_directory(ByteSpan directory, std::uint64_t count) {
+  const auto broken = [&] {
+    return damaged_zip(archive_,
+                       fmt::format("entry {} of its directory cannot be read", members_.size()));
+  };
+  const auto take = [&](std::size_t size) {
+    if (size > directory.size()) {
+      throw broken();
     }
+    return std::exchange(directory, directory.subspan(size)).first(size);
+  };
+  while (members_.size() < count || !directory.empty()) {
+    const auto header = load<zip::DirectoryHeader>(take(sizeof(zip::DirectoryHeader)));
+    ZipMember member{.name = zip_member_name(take(header.member.name_size)),
+                     .flags = header.member.flags,
+                     .method = header.member.method,
+                     .crc = header.member.crc,
+                     .stored_size = header.member.stored_size,
+                     .size = header.member.size,
+                     .header_offset = header.offset};
+    if (header.signature != zip::DirectoryHeader::magic ||
+        !read_zip64_numbers(take(header.member.extra_size), member)) {
+      throw broken();
+    }
+    take(header.comment_size);
+    members_.push_back(std::move(member));
   }
 }
 
-FilePart ZipReader::open(const ZipMember& member, bool checks_crc) const {
-  unzFile zip = archive_->zip.get();
-  const std::string name = excerpt(member.name);
-  unz_file_info64 info{};
-  archive_->require(
-      unzSetOffset64(zip, member.place_in_directory) == UNZ_OK &&
-          unzGetCurrentFileInfo64(zip, &info, nullptr, 0, nullptr, 0, nullptr, 0) == UNZ_OK,
-      "its directory changed while it was read");
+std::uint64_t ZipReader::data_offset(const ZipMember& member) const {
+  const auto header = zip_record_at<zip::LocalHeader>(archive_, member.header_offset,
+                                                      "the header of " + excerpt(member.name));
+  const std::uint64_t name_offset = member.header_offset + sizeof(header);
+  const std::uint64_t offset = name_offset + header.member.name_size + header.member.extra_size;
+  if (!fits_within(offset, member.stored_size, directory_offset_)) {
+    throw damaged_zip(archive_, excerpt(member.name) + " lies outside it");
+  }
+  if (zip_member_name(archive_.read(name_offset, header.member.name_size)) != member.name ||
+      header.member.method != member.method ||
+      (member.method == zip::stored && (member.flags & zip::encrypted_flag) == 0 &&
+       member.size != member.stored_size)) {
+    throw damaged_zip(archive_, fmt::format("the headers of {} disagree", excerpt(member.name)));
+  }
+  return offset;
+}
 
+FilePart ZipReader::open(const ZipMember& member) const {
+  const fs::path path = archive_.path() / fs::path(member.name).filename();
+  FilePart data(archive_.file(), data_offset(member), member.stored_size, path);
   const auto needs_unzipping = [&](std::string_view cause) {
     return InputError("{}: {}; unzip it and open the folder, or `ptxstep pack` that",
-                      archive_->path(), cause);
+                      archive_.path().string(), cause);
   };
-  const bool is_stored = info.compression_method == 0;
-  const std::uint64_t size = info.uncompressed_size;
-  if ((info.flag & 1U) != 0) {
+  if ((member.flags & zip::encrypted_flag) != 0) {
     throw needs_unzipping("this ZIP file has a password");
   }
-  if (!is_stored && info.compression_method != Z_DEFLATED) {
-    throw needs_unzipping(fmt::format("this ZIP file is compressed by method {}, not deflate",
-                                      info.compression_method));
+  if (member.method == zip::stored) {
+    return data;
   }
-  if (!is_stored && size > size_always_inflated && size / max_inflation > info.compressed_size) {
-    throw needs_unzipping(fmt::format("{} would inflate from {} to {}", name,
-                                      format_size(info.compressed_size), format_size(size)));
+  if (member.method != zip::deflated) {
+    throw needs_unzipping(
+        fmt::format("this ZIP file is compressed by method {}, not deflate", member.method));
   }
-  archive_->require(
-      unzOpenCurrentFile(zip) == UNZ_OK && (!is_stored || size == info.compressed_size),
-      fmt::format("the headers of {} disagree", name));
+  if (member.size > size_always_inflated && member.size / greatest_inflation > member.stored_size) {
+    throw needs_unzipping(fmt::format("{} would inflate from {} to {}", excerpt(member.name),
+                                      format_size(member.stored_size), format_size(member.size)));
+  }
+  const File inflated = File::anonymous();
+  if (!inflate_to_file(data, member.size, inflated)) {
+    throw damaged_zip(archive_, excerpt(member.name) + " does not inflate");
+  }
+  return {inflated, 0, member.size, path};
+}
 
-  const File& file = archive_->stream.file();
-  const fs::path path = file.path() / fs::path(member.name).filename();
-  const std::uint64_t offset = unzGetCurrentFileZStreamPos64(zip);
-  archive_->require(fits_within(offset, info.compressed_size, file.size()),
-                    name + " lies outside it");
-  if (!is_stored) {
-    const File inflated = File::anonymous();
-    archive_->read_member(name, size, &inflated);
-    return {inflated, 0, size, path};
+void ZipReader::check_crc(const ZipMember& member, const FilePart& contents) const {
+  std::uint32_t crc = 0;
+  contents.stream(contents.size(), [&](ByteSpan piece) { crc = extend_crc(crc, piece); });
+  if (crc != member.crc) {
+    throw damaged_zip(archive_, excerpt(member.name) + " does not match its checksum");
   }
-  if (checks_crc) {
-    archive_->read_member(name, size, nullptr);
-  }
-  return {file, offset, size, path};
 }
 
 }  // namespace ptxstep

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -10,13 +9,20 @@ namespace ptxstep {
 
 struct ZipMember {
   std::string name;  ///< With slashes between its parts. It is never used as a path.
-  std::uint64_t place_in_directory = 0;
+  std::uint16_t flags = 0;
+  std::uint16_t method = 0;
+  std::uint32_t crc = 0;
+  std::uint64_t stored_size = 0;
+  std::uint64_t size = 0;
+  std::uint64_t header_offset = 0;
 };
 
 /// Whether a file's first bytes are those of a ZIP file, whole or not.
 bool starts_like_a_zip(ByteSpan start);
 
-/// An untrusted ZIP file.
+/// An untrusted ZIP file. Libraries read a member as a stream; a snapshot is read at random, from
+/// many threads, and so needs to know where each member lies. Debian 12's minizip tells that, but
+/// misreads ZIP64.
 class ZipReader {
  public:
   /// Throws InputError if it is truncated or damaged.
@@ -24,15 +30,17 @@ class ZipReader {
 
   const std::vector<ZipMember>& members() const { return members_; }
 
-  /// A snapshot is read at random and from many threads, so a stored member is read in place, and a
-  /// deflated one from a temporary file with no name. The CRC of a stored one is checked only if
-  /// `checks_crc`, since that reads it all. Throws InputError.
-  FilePart open(const ZipMember& member, bool checks_crc) const;
+  /// A stored member is read in place, and a deflated one from a temporary file with no name.
+  FilePart open(const ZipMember& member) const;
+  /// Reads all of an opened member. Throws InputError if it is damaged.
+  void check_crc(const ZipMember& member, const FilePart& contents) const;
 
  private:
-  struct Archive;
+  void read_directory(ByteSpan directory, std::uint64_t count);
+  std::uint64_t data_offset(const ZipMember& member) const;
 
-  std::shared_ptr<Archive> archive_;
+  FilePart archive_;
+  std::uint64_t directory_offset_ = 0;
   std::vector<ZipMember> members_;
 };
 

@@ -1,56 +1,88 @@
 #include "snapshot/format/zip_writer.hpp"
 
-#include <memory>
-
-#include <minizip/zip.h>
 #include <sys/stat.h>
 
 #include "base/progress.hpp"
-#include "snapshot/format/zip_stream.hpp"
+#include "snapshot/format/zip_records.hpp"
+#include "snapshot/format/zlib.hpp"
 
 namespace ptxstep {
 namespace {
 
-int begin_zip_member(zipFile zip, const std::string& name, std::uint32_t mode, std::uint64_t size) {
-  constexpr uLong made_on_unix = 0x032d;
-  constexpr uLong name_is_utf8 = 1U << 11;
-  zip_fileinfo info{};
-  // A fixed date makes packing repeatable.
-  info.tmz_date.tm_mday = 1;
-  info.tmz_date.tm_year = 1980;
-  info.external_fa = uLong{mode} << 16;
-  return zipOpenNewFileInZip4_64(zip, name.c_str(), &info, nullptr, 0, nullptr, 0, nullptr,
-                                 /*method=*/0, /*level=*/0, /*raw=*/0, 0, 0, 0, nullptr, 0,
-                                 made_on_unix, name_is_utf8, size >= UINT32_MAX ? 1 : 0);
+template <typename Record>
+std::string zip_bytes(const Record& record) {
+  return std::string(text_of(std::as_bytes(std::span(&record, 1))));
+}
+
+std::uint32_t narrow_zip_number(std::uint64_t number) {
+  return static_cast<std::uint32_t>(std::min<std::uint64_t>(number, zip::see_zip64));
+}
+
+/// The extra field that holds those of `numbers` that are too large for a header.
+std::string zip64_extra_field(std::initializer_list<std::uint64_t> numbers) {
+  std::string wide;
+  for (const std::uint64_t number : numbers) {
+    wide += number >= zip::see_zip64 ? zip_bytes(number) : "";
+  }
+  const zip::ExtraField field{.size = static_cast<std::uint16_t>(wide.size())};
+  return wide.empty() ? "" : zip_bytes(field) + wide;
 }
 
 }  // namespace
 
-std::uint64_t write_zip(File out, const std::string& folder, const std::vector<FileToZip>& files) {
-  ZipStream stream(std::move(out));
-  const auto check = [&](int status) {
-    stream.rethrow();
-    if (status != ZIP_OK) {
-      throw SystemError("{}: minizip cannot write it (error {})", stream.file().path().string(),
-                        status);
-    }
-  };
-  zlib_filefunc64_def functions = stream.functions();
-  const auto abandon = [](zipFile open) { zipClose(open, nullptr); };
-  std::unique_ptr<void, decltype(abandon)> zip(
-      zipOpen2_64("", APPEND_STATUS_CREATE, nullptr, &functions), abandon);
-  check(begin_zip_member(zip.get(), folder, S_IFDIR | 0700, 0));
-  for (const auto& [name, contents] : files) {
-    const std::uint64_t size = contents.size();
-    check(begin_zip_member(zip.get(), folder + name, S_IFREG | 0600, size));
-    Progress progress("packing", size);
-    contents.stream(size, [&](ByteSpan piece) {
-      check(zipWriteInFileInZip(zip.get(), piece.data(), static_cast<unsigned>(piece.size())));
-      progress.advance(piece.size());
-    });
+void ZipWriter::add_folder(const std::string& name) { add(name, S_IFDIR | 0700, {}, 0); }
+
+void ZipWriter::add_file(const std::string& name, const FilePart& contents, std::uint64_t size) {
+  add(name, S_IFREG | 0600, contents, size);
+}
+
+void ZipWriter::add(const std::string& name, std::uint32_t mode, const FilePart& contents,
+                    std::uint64_t size) {
+  const std::uint64_t offset = end_;
+  const std::string local_extra = zip64_extra_field({size, size});
+  const std::string directory_extra = zip64_extra_field({size, size, offset});
+  zip::Description member{.flags = zip::utf8_flag,
+                          .stored_size = narrow_zip_number(size),
+                          .size = narrow_zip_number(size),
+                          .name_size = static_cast<std::uint16_t>(name.size()),
+                          .extra_size = static_cast<std::uint16_t>(local_extra.size())};
+  if (!directory_extra.empty()) {
+    member.version_needed = zip::End64{}.version_needed;
   }
-  check(zipClose(zip.release(), nullptr));
-  return stream.file().size();
+
+  end_ += sizeof(zip::LocalHeader) + name.size() + local_extra.size();
+  Progress progress("packing", size);
+  contents.stream(size, [&](ByteSpan piece) {
+    member.crc = extend_crc(member.crc, piece);
+    file_.write_at(end_, piece);
+    end_ += piece.size();
+    progress.advance(piece.size());
+  });
+  file_.write_at(offset,
+                 bytes_of(zip_bytes(zip::LocalHeader{.member = member}) + name + local_extra));
+
+  member.extra_size = static_cast<std::uint16_t>(directory_extra.size());
+  const zip::DirectoryHeader header{
+      .member = member, .external_attributes = mode << 16, .offset = narrow_zip_number(offset)};
+  directory_ += zip_bytes(header) + name + directory_extra;
+  ++count_;
+}
+
+std::uint64_t ZipWriter::finish() {
+  std::string tail = directory_;
+  if (end_ >= zip::see_zip64) {
+    tail += zip_bytes(zip::End64{.count_on_disk = count_,
+                                 .count = count_,
+                                 .directory_size = directory_.size(),
+                                 .directory_offset = end_});
+    tail += zip_bytes(zip::End64Locator{.offset = end_ + directory_.size()});
+  }
+  tail += zip_bytes(zip::End{.count_on_disk = count_,
+                             .count = count_,
+                             .directory_size = narrow_zip_number(directory_.size()),
+                             .directory_offset = narrow_zip_number(end_)});
+  file_.write_at(end_, bytes_of(tail));
+  return end_ + tail.size();
 }
 
 }  // namespace ptxstep

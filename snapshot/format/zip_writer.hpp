@@ -1,19 +1,31 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "snapshot/format/file_part.hpp"
 
 namespace ptxstep {
 
-struct FileToZip {
-  std::string name;
-  FilePart contents;
-};
+/// Writes a ZIP file of stored members that unzip as private to their owner.
+class ZipWriter {
+ public:
+  explicit ZipWriter(File file) : file_(std::move(file)) {}
 
-/// Writes a ZIP file of one folder, whose name ends in a slash, and the files in it. They are
-/// stored as they are, and unzip as private to their owner. Returns the ZIP file's size.
-std::uint64_t write_zip(File out, const std::string& folder, const std::vector<FileToZip>& files);
+  /// `name` ends in a slash.
+  void add_folder(const std::string& name);
+  /// Adds the first `size` bytes of `contents`.
+  void add_file(const std::string& name, const FilePart& contents, std::uint64_t size);
+  /// Returns the file's size.
+  std::uint64_t finish();
+
+ private:
+  void add(const std::string& name, std::uint32_t mode, const FilePart& contents,
+           std::uint64_t size);
+
+  File file_;
+  std::uint64_t end_ = 0;
+  std::uint16_t count_ = 0;
+  std::string directory_;
+};
 
 }  // namespace ptxstep

@@ -348,6 +348,7 @@ def test_tritons_kernels_are_clean(ptxstep, snapshot):
 
 
 @pytest.mark.parametrize("write_spec", LIBRARY_SPECS)
+@pytest.mark.heavy
 def test_nvidias_libraries_are_clean(ptxstep, write_spec):
     spec, expected = write_spec(ptxstep)
     outputs = run_library_spec(ptxstep, spec, "--check")

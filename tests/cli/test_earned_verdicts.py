@@ -98,6 +98,7 @@ def test_printed_text_counts_in_every_command(ptxstep):
     assert verdicts(ptxstep.json("replay", "a")) == ["same"]
 
 
+@pytest.mark.heavy
 def test_printed_text_beyond_what_a_snapshot_holds(ptxstep):
     source = r"""__global__ void k(int last) {
       for (int i = 0; i < 1200; ++i) printf("%1000d%c\n", i, 200);

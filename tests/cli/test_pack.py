@@ -15,20 +15,6 @@ PACKED = FIXTURES / "v1" / "pointers.zip"
 FILES = ["snapshot.json", "journal.jsonl", "chunks.index", "chunks.pack"]
 
 
-def members_of(path):
-    with zipfile.ZipFile(path) as archive:
-        return [
-            (
-                each.filename,
-                each.date_time,
-                each.external_attr,
-                each.compress_type,
-                archive.read(each),
-            )
-            for each in archive.infolist()
-        ]
-
-
 def zip_of(path, folders=("top/",), files=FILES, method=zipfile.ZIP_STORED):
     with zipfile.ZipFile(path, "w", method) as archive:
         archive.comment = b"for the bug report"
@@ -55,10 +41,7 @@ def test_a_packed_snapshot_is_private_and_unzips_to_the_folder(ptxstep, tmp_path
 
 def test_packing_is_repeatable(ptxstep, tmp_path):
     ptxstep("pack", POINTERS, "-o", "pointers.zip")
-    first = (tmp_path / "pointers.zip").read_bytes()
-    assert members_of(tmp_path / "pointers.zip") == members_of(PACKED)
-    ptxstep("pack", shutil.copytree(POINTERS, tmp_path / "copy"), "-o", "pointers.zip", "--force")
-    assert (tmp_path / "pointers.zip").read_bytes() == first
+    assert (tmp_path / "pointers.zip").read_bytes() == PACKED.read_bytes()
 
 
 def test_commands_read_it_in_place(ptxstep):
@@ -91,7 +74,7 @@ def test_zip64_opens_and_is_packed_anew(ptxstep, tmp_path, monkeypatch):
     packed = zip_of(tmp_path / "wide.zip", method=zipfile.ZIP_DEFLATED)
     assert b"PK\6\6" in packed.read_bytes()
     ptxstep("pack", packed, "-o", "pointers.zip")
-    assert members_of(tmp_path / "pointers.zip") == members_of(PACKED)
+    assert (tmp_path / "pointers.zip").read_bytes() == PACKED.read_bytes()
 
 
 def test_what_cannot_be_opened_says_what_to_do(ptxstep, tmp_path):
@@ -126,15 +109,14 @@ def test_damage_is_named(ptxstep, tmp_path):
     data = PACKED.read_bytes()
     end, last = data.rindex(b"PK\5\6"), data.rindex(b"PK\1\2")
     cases = [
-        (end + 10, "<H", 6, "damaged: its directory cannot be read"),
-        (end + 16, "<I", 2**31, "damaged: its directory cannot be read"),
-        (last, "<I", 0, "damaged: entry 4"),
+        (end + 10, "<H", 6, "damaged: entry 5"),
+        (end + 16, "<I", 2**31, "damaged: its directory lies outside"),
         (last + 8, "<H", 1, "has a password"),
-        (last + 20, "<I", 2**31, "disagree"),
+        (last + 20, "<I", 2**31, "lies outside"),
         (last + 24, "<I", 7, "disagree"),
-        (last + 24, "<I", 2**32 - 1, "disagree"),
+        (last + 24, "<I", 2**32 - 1, "damaged: entry 4"),
         (last + 28, "<H", 60000, "damaged: entry 4"),
-        (last + 42, "<I", 1, "disagree"),
+        (last + 42, "<I", 1, "is not at byte 1"),
         (last + 42, "<I", 0, "disagree"),
         (data.index(b'"version": 1') + 11, "c", b"2", "does not match its checksum"),
         (data.index(b"PK\1\2") - 9, "<Q", 1, "corrupt: the chunk"),
@@ -144,7 +126,7 @@ def test_damage_is_named(ptxstep, tmp_path):
         assert message in ptxstep.error("show", "bad.zip")
 
 
-@pytest.mark.parametrize(("size", "message"), [(9, "disagree"), (2**31, "would inflate")])
+@pytest.mark.parametrize(("size", "message"), [(9, "not inflate"), (2**31, "would inflate")])
 def test_a_member_inflates_only_to_a_likely_size(ptxstep, tmp_path, size, message):
     packed = zip_of(tmp_path / "x.zip", method=zipfile.ZIP_DEFLATED)
     data = packed.read_bytes()

@@ -114,6 +114,7 @@ def test_two_edits_are_both_named(ptxstep):
     assert blamed(report) == [(5, "code"), (13, "code")]
 
 
+@pytest.mark.heavy
 def test_a_harmless_part_of_a_rewritten_block_is_not_the_cause(ptxstep):
     loop = "int half = 32;\n  while (half > 1) {"
     changed = edited(
@@ -220,6 +221,7 @@ def test_a_debug_build_that_tests_rounded_bits_differs_by_rounding(ptxstep, test
     assert step(ptxstep, *words, "--unexplained", status=0)["findings"] == []
 
 
+@pytest.mark.heavy
 def test_steps_that_spill_to_a_file_are_followed(ptxstep):
     source = """__global__ void k(float* y, const float* x, int n) {
       float sum = 0;

@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "ptx/analysis/parameter_use.hpp"
+#include "ptx/exec/program/lowered_kernel.hpp"
 #include "tests/ptx/launching.hpp"
 
 namespace ptxstep::test {
@@ -36,6 +37,42 @@ TEST_CASE("compiled code sums a block through shuffles, shared memory and an ato
     CHECK(values_in<float>(outcome.buffers[1])[0] == 256 * 513);
     CHECK(outcome.used_atomics);
   }
+}
+
+TEST_CASE("integer atomics whose results are unused run on every core, and lose no update") {
+  const std::string body = R"(
+      and.b32 r, t, 3; mad.wide.u32 l, r, 4, out;
+      red.global.add.u32 [l], t;
+      atom.max.s32 r1, [out+16], t;
+      cvt.u64.u32 l1, t; red.global.add.u64 [out+24], l1;)";
+  const ptx::Program program = program_of(kernel_around(body));
+  CHECK(!program.lowered().needs_block_order);
+  CHECK(program.lowered().blocks_communicate());
+  constexpr std::uint32_t count = 2048 * 128;
+  std::vector<std::uint32_t> expected(8);
+  std::uint64_t sum = 0;
+  for (std::uint32_t t = 0; t < count; ++t) {
+    expected[t % 4] += t;
+    sum += t;
+  }
+  expected[4] = count - 1;
+  expected[6] = static_cast<std::uint32_t>(sum);
+  expected[7] = static_cast<std::uint32_t>(sum >> 32);
+  const auto outcome =
+      run_on_buffers(program, {.grid = {2048}, .block = {128}}, {Blob(32)}, {.threads = 4});
+  CHECK(values_in<std::uint32_t>(outcome.buffers[0]) == expected);
+}
+
+TEST_CASE("two kinds of atomic at one address take effect in the order of the blocks") {
+  const std::string body = "red.global.add.u32 [out], 3; red.global.xor.b32 [out], t;";
+  const ptx::Program program = program_of(kernel_around(body));
+  std::uint32_t expected = 0;
+  for (std::uint32_t t = 0; t < 50'000; ++t) {
+    expected = (expected + 3) ^ t;
+  }
+  const auto outcome =
+      run_on_buffers(program, {.grid = {50'000}, .block = {1}}, {Blob(4)}, {.threads = 4});
+  CHECK(values_in<std::uint32_t>(outcome.buffers[0])[0] == expected);
 }
 
 TEST_CASE("compiled code prints, and then fails its assertion") {

@@ -46,17 +46,27 @@ __global__ void reduction(float* sums, const float* a, const float* b, int) {
 }
 
 /// The steps that a random point takes to leave the Mandelbrot set's bound, so lanes part ways.
-__global__ void divergent(float* steps, const float* a, const float* b, int) {
-  const int i = blockIdx.x * 256 + threadIdx.x;
+__device__ int escape_steps(float a, float b) {
   float x = 0;
   float y = 0;
   int step = 0;
   for (; step < 64 && x * x + y * y < 4; ++step) {
-    const float next = x * x - y * y + a[i];
-    y = 2 * x * y + b[i];
+    const float next = x * x - y * y + a;
+    y = 2 * x * y + b;
     x = next;
   }
-  steps[i] = step;
+  return step;
+}
+
+__global__ void divergent(float* steps, const float* a, const float* b, int) {
+  const int i = blockIdx.x * 256 + threadIdx.x;
+  steps[i] = escape_steps(a[i], b[i]);
+}
+
+/// Counts the points of `divergent` by their steps, with a global atomic for each.
+__global__ void histogram(int* counts, const float* a, const float* b, int) {
+  const int i = blockIdx.x * 256 + threadIdx.x;
+  atomicAdd(&counts[escape_steps(a[i], b[i])], 1);
 }
 
 __global__ void one_each(float* out) { out[blockIdx.x * 256 + threadIdx.x] = threadIdx.x; }

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <atomic>
 
+#include "base/text.hpp"
 #include "ptx/analysis/registers.hpp"
 #include "ptx/exec/instructions/asynchronous.hpp"
 #include "ptx/exec/instructions/lowerings.hpp"
@@ -32,7 +34,7 @@ void write_atomically(Warp& warp, const Modes& modes, std::byte* at, const void*
 }
 
 /// Slots: address, old value, b, c. Lanes take effect from the lowest up. No host atomics are
-/// needed, since a kernel with global atomics runs on one host thread.
+/// needed, since a kernel that does this to global memory runs on one host thread.
 void run_atomic(const Op& op, Warp& warp, LaneMask lanes) {
   const std::uint32_t width = width_of(op.modes.type);
   HostPointers pointers;
@@ -46,6 +48,45 @@ void run_atomic(const Op& op, Warp& warp, LaneMask lanes) {
         modes);
     write_atomically(warp, modes, pointers[lane], &updated, width);
     warp.set_bits(op.slots[1], lane, width, old);
+  }
+}
+
+/// Updates of one kind give the same result in any order. Only the extremes depend on the sign.
+std::uint32_t update_kind_of(const Modes& modes) {
+  const bool is_extreme =
+      is_among(modes.variant_as<Reduction>(), {Reduction::Minimum, Reduction::Maximum});
+  const std::uint32_t sign = is_extreme && is_signed(modes.type) ? 1 : 0;
+  return (modes.variant * 2U + sign) * 16 + width_of(modes.type);
+}
+
+/// For an integer's update whose old value nobody reads, while other host threads make theirs.
+template <typename Word>
+void run_unordered_atomic(const Op& op, Warp& warp, LaneMask lanes) {
+  HostPointers pointers;
+  locate_lanes(op, warp, lanes, {AccessKind::Atomic, op.modes.space, sizeof(Word)}, pointers);
+  ByteRange& updated = warp.block->tally->unordered_updates[update_kind_of(op.modes)];
+  const auto combine = [&](Word a, Word b) {
+    return static_cast<Word>(math::reduce({a, b}, op.modes));
+  };
+  while (lanes != 0) {
+    // Neighbours with one address are combined first, so that cores seldom fight for it.
+    const unsigned leader = first_lane(lanes);
+    auto operand = warp.get<Word>(op.slots[2], leader);
+    for (lanes &= lanes - 1; lanes != 0 && pointers[first_lane(lanes)] == pointers[leader];
+         lanes &= lanes - 1) {
+      operand = combine(operand, warp.get<Word>(op.slots[2], first_lane(lanes)));
+    }
+    const std::atomic_ref word(*reinterpret_cast<Word*>(pointers[leader]));
+    Word old = word.load(std::memory_order_relaxed);
+    Word next = combine(old, operand);
+    while (next != old && !word.compare_exchange_weak(old, next, std::memory_order_relaxed)) {
+      next = combine(old, operand);
+    }
+    if (modes_in_lane(op, warp, leader).space == Space::Global) {
+      const auto place = std::bit_cast<std::uintptr_t>(pointers[leader]);
+      updated.cover(place, place + sizeof(Word));
+      warp.block->changed_global_memory |= next != old;
+    }
   }
 }
 
@@ -174,7 +215,16 @@ void lower_atomic(Decoder& d, bool has_result) {
       std::ranges::any_of(registers_written(d.function().body(), d.instruction()),
                           [&](const Symbol& result) { return d.function().is_ever_read(result); });
   Op& op = emit_access(d, modes.count == 1 ? run_atomic : run_wide_atomic, address, values, modes);
-  note_communication(d, op);
+  const bool is_unordered =
+      !is_result_used && !is_float(modes.type) && reduction < Reduction::Increment;
+  // An observer may look at the old value.
+  if (is_unordered && address.space != Space::Shared && !d.kernel().options().observed) {
+    op.handler = width_of(modes.type) == 8 ? run_unordered_atomic<std::uint64_t>
+                                           : run_unordered_atomic<std::uint32_t>;
+    d.kernel().output().has_unordered_atomics = true;
+  } else {
+    note_communication(d, op);
+  }
   op.notes = is_result_used ? note_polls : 0;
   if (is_result_used || (is_float(modes.type) && reduction == Reduction::Add) ||
       reduction >= Reduction::Exchange) {

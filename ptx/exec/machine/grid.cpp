@@ -71,15 +71,42 @@ RunResult gather_result(std::list<Worker>& workers, const LoweredKernel& kernel)
   return result;
 }
 
-RunResult run_on_threads(const LaunchState& launch, std::uint64_t count,
-                         const RunOptions& options) {
+/// A sum and a maximum, say, give another result in another order.
+bool may_have_mixed_updates(const std::list<Worker>& workers) {
+  std::map<std::uint32_t, ByteRange> all;
+  for (const Worker& worker : workers) {
+    for (const auto& [kind, range] : worker.tally.unordered_updates) {
+      all[kind].cover(range.begin, range.end);
+    }
+  }
+  return std::ranges::any_of(all, [&](const auto& one) {
+    return std::ranges::any_of(all, [&](const auto& other) {
+      return one.first != other.first && one.second.overlaps(other.second);
+    });
+  });
+}
+
+struct GridRun {
+  RunResult result;
+  bool depends_on_order = false;
+};
+
+GridRun run_on_threads(const LaunchState& launch, std::uint64_t count, const RunOptions& options) {
   ClusterQueue queue(launch.place, options.blocks);
   queue.skip_to(options.first_cluster);
   const Progress progress("running on the CPU", queue.size(), {}, [&] { return queue.taken(); });
   StopSignal stop(options.timeout_seconds);
+  std::list<LaunchState> observed;
+  const auto state_for_worker = [&]() -> const LaunchState& {
+    if (!options.make_observer) {
+      return launch;
+    }
+    observed.emplace_back(launch).observer = options.make_observer();
+    return observed.back();
+  };
   std::list<Worker> workers;
   if (count == 1) {
-    workers.emplace_back(launch, queue, stop, options, 1).run();
+    workers.emplace_back(state_for_worker(), queue, stop, options, 1).run();
   } else {
     // This thread takes no share: what it allocated would lie in the cache lines of the kernel's
     // ops, which all the others read.
@@ -88,35 +115,45 @@ RunResult run_on_threads(const LaunchState& launch, std::uint64_t count,
     threads.reserve(count);
     for (std::uint64_t i = 0; i < count; ++i) {
       threads.emplace_back(
-          [&worker = workers.emplace_back(launch, queue, stop, options, batch), i] {
+          [&worker = workers.emplace_back(state_for_worker(), queue, stop, options, batch), i] {
             start_on_own_core(i);
             worker.run();
           });
     }
   }
-  return gather_result(workers, *launch.kernel);
+  return {gather_result(workers, *launch.kernel), may_have_mixed_updates(workers)};
 }
 
 }  // namespace
 
-RunResult run_grid(const LaunchState& launch, const RunOptions& options) {
+std::uint64_t worker_count(const LoweredKernel& kernel, const ThreadPlace& place,
+                           const RunOptions& options) {
+  if (kernel.needs_block_order || options.observer != nullptr || options.seed != 0) {
+    return 1;
+  }
   constexpr std::uint64_t max_threads = 1024;
   const std::uint64_t wanted = options.threads != 0 ? options.threads : usable_cores();
-  const std::uint64_t count =
-      std::min({wanted, ClusterQueue(launch.place, options.blocks).size(), max_threads});
-  if (count == 1 || launch.kernel->needs_block_order || launch.observer != nullptr ||
-      launch.chance != nullptr) {
-    return run_on_threads(launch, 1, options);
+  return std::min({wanted, ClusterQueue(place, options.blocks).size(), max_threads});
+}
+
+RunResult run_grid(const LaunchState& launch, const RunOptions& options) {
+  const std::uint64_t count = worker_count(*launch.kernel, launch.place, options);
+  if (count == 1) {
+    return run_on_threads(launch, 1, options).result;
+  }
+  if (options.make_observer) {
+    return run_on_threads(launch, count, options).result;
   }
   launch.memory->commit();
-  RunResult result = run_on_threads(launch, count, options);
-  if (!result.fault || result.fault->kind == FindingKind::Hang) {
+  auto [result, depends_on_order] = run_on_threads(launch, count, options);
+  if (result.fault ? result.fault->kind == FindingKind::Hang : !depends_on_order) {
     return result;
   }
-  // Which block faulted first, and what the others had written by then, was a matter of timing.
+  // Which block came first, and what the others had written by then, was a matter of timing.
   launch.memory->roll_back();
-  RunResult in_order = run_on_threads(launch, 1, options);
-  return in_order.fault && in_order.fault->kind == FindingKind::Hang ? result : in_order;
+  RunResult in_order = run_on_threads(launch, 1, options).result;
+  return result.fault && in_order.fault && in_order.fault->kind == FindingKind::Hang ? result
+                                                                                     : in_order;
 }
 
 std::uint64_t max_resident_blocks(const Dim3& block_size, std::uint32_t multiprocessors) {

@@ -5,6 +5,9 @@
 
 namespace ptxstep::ptx {
 
+std::uint64_t worker_count(const LoweredKernel& kernel, const ThreadPlace& place,
+                           const RunOptions& options);
+
 /// Runs every block of a launch, with the result that one host thread would give.
 RunResult run_grid(const LaunchState& launch, const RunOptions& options);
 

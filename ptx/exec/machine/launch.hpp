@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -30,6 +31,9 @@ struct RunOptions {
   std::uint64_t seed = 0;        ///< Any but zero picks a random schedule, the same each time.
   std::vector<Dim3> blocks;      ///< If there are any, only their clusters run.
   Observer* observer = nullptr;  ///< The program must have been lowered to be observed.
+  /// In place of `observer`, this is called once for each host thread, whose clusters the result
+  /// then observes. If there are several, it is for the caller to run a faulting launch again.
+  std::function<Observer*()> make_observer;
   /// Those before it are taken to have run, for an observer that resumes a launch.
   std::uint64_t first_cluster = 0;
 };

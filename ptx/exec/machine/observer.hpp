@@ -28,7 +28,7 @@ struct Accesses {
   }
 };
 
-/// Is told of all that a launch does. An observed launch runs on one host thread.
+/// Is told of all that a launch does on one host thread.
 ///
 /// A `barrier` names something that threads synchronise through, by any host address that is its
 /// own: that of an mbarrier's bytes, say.

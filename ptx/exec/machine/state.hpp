@@ -40,6 +40,8 @@ struct Tally {
   std::uint64_t thread_instructions = 0;
   Notes notes = 0;
   std::string printed;
+  /// For each kind of unordered atomic, the host addresses among which it has updated memory.
+  std::map<std::uint32_t, ByteRange> unordered_updates;
   std::array<MappedRegion*, 64> recent_regions{};  ///< By the instruction that used them.
   /// What the faulty accesses that an observer tolerates are made on.
   std::array<std::deque<Bytes>, 2> scratch;

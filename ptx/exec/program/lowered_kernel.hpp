@@ -161,7 +161,11 @@ struct LoweredKernel {
   bool runs_in_lockstep = false;  ///< Its target is older than independent thread scheduling.
   /// Its results may depend on the order of its blocks, so they run on one host thread.
   bool needs_block_order = false;
+  bool has_unordered_atomics = false;  ///< On global memory, where their order should not matter.
   std::vector<std::string> approximations;
+
+  /// Then some blocks that run alone do not leave their share of the whole result.
+  bool blocks_communicate() const { return needs_block_order || has_unordered_atomics; }
 };
 
 }  // namespace ptxstep::ptx
