@@ -102,6 +102,7 @@ int end_by_signal(int signal) {
 }  // namespace
 }  // namespace ptxstep
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only reporting an error as JSON can throw here.
 int main(int argc, char** argv) {
   const std::vector<std::string> words(argv + 1, argv + argc);
   // A job runner may have left it ignored, and then no child's exit status could be learnt.

@@ -46,7 +46,7 @@ std::vector<ParameterField> payload_integers(const Launch& launch) {
     const auto end = std::find_if(first + 1, fields.end(), [&](const ParameterField& field) {
       return array.empty() || array_around(field, has_ptx) != array;
     });
-    const bool is_long_array = static_cast<std::size_t>(end - first) > max_dimensions;
+    const bool is_long_array = std::cmp_greater(end - first, max_dimensions);
     std::copy_if(first, end, std::back_inserter(payload), [&](const ParameterField& field) {
       const std::uint64_t magnitude = magnitude_of(launch, field);
       return field.type != "pointer" && !float_type_of(field) &&
