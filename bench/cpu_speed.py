@@ -174,9 +174,15 @@ def measure_memory() -> None:
 def measure_pocl() -> None:
     write_spec(NAIVE)
     script = WORKLOADS / "opencl_product.py"
-    pocl = float(output_of(sys.executable, script, str(ROUNDS), POCL_MAX_PTHREAD_COUNT="1"))
-    ours = time_device("--threads", "1")[0]
-    print(f"naive: PoCL {1000 * pocl:.1f} ms, ptxstep {1000 * ours:.1f} ms, {ours / pocl:.1f}×")
+    turns = [
+        (
+            float(output_of(sys.executable, script, str(ROUNDS), POCL_MAX_PTHREAD_COUNT="1")),
+            time_device("--threads", "1")[0],
+        )
+        for _ in range(3 * TURNS)
+    ]
+    pocl, ours = np.min(turns, axis=0)
+    print(f"naive: PoCL {1000 * pocl:.1f} ms, ptxstep {1000 * ours:.1f} ms, {ours / pocl:.2f}×")
 
 
 def measure_oclgrind() -> None:

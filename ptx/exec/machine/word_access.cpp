@@ -198,6 +198,57 @@ PTXSTEP_WIDE_VECTORS inline bool are_consecutive(__m256i steps) {
   return _mm256_testz_si256(astray, astray) != 0;
 }
 
+/// The usual load of a whole warp from global memory, in which every group of lanes reads one word,
+/// or every group reads eight in a row. Then only the groups' first addresses need checking. It
+/// takes only a page that is loaded, of the buffer that the instruction used last, and calls
+/// nothing.
+PTXSTEP_WIDE_VECTORS inline bool load_regular_words(const Op& op, Warp& warp) {
+  const std::byte* const bases = warp.at(op.slots[0]);
+  const LaneValues<std::uint64_t> base(bases);
+  const std::uint64_t step = base[1] - base[0];
+  const auto& recent_regions = warp.block->tally->recent_regions;
+  MappedRegion* const region = recent_regions[op.origin % recent_regions.size()];
+  if ((step != 0 && step != 4) || region == nullptr) {
+    return false;
+  }
+  const std::uint64_t origin = region->address() - op.offset;
+  const std::uint64_t first_offset = base[0] - origin;
+  const __m256i lower_steps = step == 0 ? _mm256_setzero_si256() : _mm256_setr_epi64x(0, 4, 8, 12);
+  const __m256i upper_steps =
+      step == 0 ? _mm256_setzero_si256() : _mm256_setr_epi64x(16, 20, 24, 28);
+  std::array<std::uint64_t, group_count> offsets;
+  __m256i astray = _mm256_setzero_si256();
+  const std::uint64_t last = 3 + (group_size - 1) * step;
+  std::uint64_t bits = region->address();
+  std::uint64_t spread = 0;
+  std::uint64_t highest = 0;
+#pragma GCC unroll 4
+  for (std::size_t i = 0; i < group_count; ++i) {
+    const __m256i first = _mm256_set1_epi64x(static_cast<std::int64_t>(base[group_size * i]));
+    const __m256i lower =
+        _mm256_xor_si256(_mm256_add_epi64(first, lower_steps), vector_at(bases, 2 * i));
+    const __m256i upper =
+        _mm256_xor_si256(_mm256_add_epi64(first, upper_steps), vector_at(bases, 2 * i + 1));
+    astray = _mm256_or_si256(astray, _mm256_or_si256(lower, upper));
+    offsets[i] = base[group_size * i] - origin;
+    spread |= (offsets[i] ^ first_offset) | ((offsets[i] + last) ^ first_offset);
+    highest = std::max(highest, offsets[i]);
+    bits |= offsets[i];
+  }
+  if (_mm256_testz_si256(astray, astray) == 0 || bits % 4 != 0 || spread >= page_size ||
+      highest + last >= region->size() || !region->is_loaded(first_offset)) {
+    return false;
+  }
+  auto* const out = reinterpret_cast<__m256i*>(warp.at(op.slots[1]));
+#pragma GCC unroll 4
+  for (std::size_t i = 0; i < group_count; ++i) {
+    const std::byte* const start = region->host() + offsets[i];
+    _mm256_storeu_si256(
+        out + i, step == 0 ? _mm256_set1_epi32(read_unaligned<int>(start)) : vector_at(start, 0));
+  }
+  return true;
+}
+
 template <bool IsObserved, bool IsLong, bool IsWhole>
 PTXSTEP_WIDE_VECTORS bool load_words(const Op& op, Warp& warp, LaneMask lanes) {
   WordSpread spread;
@@ -280,10 +331,10 @@ PTXSTEP_WIDE_VECTORS inline void store_by_any_address(const Op& op, Warp& warp, 
   }
 }
 
-/// Kept out of line, so that a launch with no observer pays nothing for it.
-template <Handler Observed>
+/// Kept out of line, so that the quick way pays nothing for it.
+template <Handler Slower>
 [[gnu::noinline]] PTXSTEP_WIDE_VECTORS void run_apart(const Op& op, Warp& warp, LaneMask lanes) {
-  Observed(op, warp, lanes);
+  Slower(op, warp, lanes);
 }
 
 template <Handler Unobserved, Handler Observed>
@@ -295,14 +346,19 @@ PTXSTEP_WIDE_VECTORS void access_words_widely(const Op& op, Warp& warp, LaneMask
   }
 }
 
+PTXSTEP_WIDE_VECTORS void load_words_widely(const Op& op, Warp& warp, LaneMask lanes) {
+  const bool may_be_regular = lanes == all_lanes && op.modes.space == Space::Global &&
+                              is_for_wide_handlers(op) && observer_of(warp) == nullptr;
+  if (!may_be_regular || !load_regular_words(op, warp)) {
+    run_apart<access_words_widely<load_by_any_address<false>, load_by_any_address<true>>>(op, warp,
+                                                                                          lanes);
+  }
+}
+
 }  // namespace
 // NOLINTEND(portability-simd-intrinsics)
 
-Handler word_load_handler() {
-  return has_wide_vectors()
-             ? access_words_widely<load_by_any_address<false>, load_by_any_address<true>>
-             : load_words_slowly;
-}
+Handler word_load_handler() { return has_wide_vectors() ? load_words_widely : load_words_slowly; }
 Handler word_store_handler() {
   return has_wide_vectors()
              ? access_words_widely<store_by_any_address<false>, store_by_any_address<true>>

@@ -39,6 +39,10 @@ class MappedRegion {
 
   /// Only pages that were prepared may be used through this.
   std::byte* host() const { return host_; }
+  bool is_loaded(std::uint64_t offset) const {
+    return std::atomic_ref(states_[offset / page_size]).load(std::memory_order_acquire) >=
+           PageState::Loaded;
+  }
   /// Makes the page that holds `offset` ready. Safe from many threads.
   void prepare(std::uint64_t offset, bool for_writing) {
     const std::uint64_t page = offset / page_size;
