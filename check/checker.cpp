@@ -66,8 +66,8 @@ Checker::Checker(const LoweredKernel& kernel, const Rules& rules, const LaunchIn
 }
 
 void Checker::start_block(BlockState& block) {
-  if (stops_at_any_finding_ && !log_.is_empty()) {
-    throw NeedsBlockOrder();
+  if (!log_.is_empty()) {
+    log_.require_every_block();
   }
   if (block.observed == nullptr) {
     // What the system keeps is its own to set up.

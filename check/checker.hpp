@@ -15,9 +15,6 @@ struct ReadsWereNeeded : std::exception {
 
 struct ForcedTooLong : std::exception {};
 
-/// Thrown by a checker that sees only some of the blocks, once it has a finding.
-struct NeedsBlockOrder : std::exception {};
-
 /// Says how many faulty accesses a run goes on past: an overrun may be a loop that never ends.
 class Tolerance {
  public:
@@ -50,8 +47,8 @@ class Checker final : public Observer {
   const std::optional<Moment>& first_fault() const { return first_fault_; }
   bool blocks_communicate() const { return blocks_communicate_; }
 
-  /// Before the run, for a checker that will see only some of the blocks.
-  void stop_at_any_finding() { stops_at_any_finding_ = true; }
+  /// Before the run. It then throws NeedsBlockOrder where that is not enough, as at a finding.
+  void see_only_some_blocks() { log_.sees_every_block = false; }
   /// After `finish`: whether it found nothing, and nothing that other blocks could make a finding
   /// of, other than by their accesses to global memory.
   bool is_clean() const;
@@ -106,7 +103,6 @@ class Checker final : public Observer {
   Tolerance tolerance_;
   std::optional<Moment> first_fault_;
   bool blocks_communicate_ = false;
-  bool stops_at_any_finding_ = false;
 };
 
 }  // namespace ptxstep::ptx

@@ -72,7 +72,7 @@ CheckResult run_and_merge(const CheckJob& job) {
   Checkers checkers;
   RunOptions options = job.options;
   options.make_observer = [&] {
-    checkers.emplace_back(job.new_checker())->stop_at_any_finding();
+    checkers.emplace_back(job.new_checker())->see_only_some_blocks();
     return checkers.back().get();
   };
   CheckResult result{.memory = job.fresh_memory()};

@@ -26,6 +26,9 @@ std::uint32_t block_number(const BlockState& block);
 /// What a finding should be explained by: the computation of an instruction's operands.
 enum class Explain : std::uint8_t { Nothing, Addresses, Values };
 
+/// The launch must be checked again, by one checker that sees all its blocks in order.
+struct NeedsBlockOrder : std::exception {};
+
 /// Keeps one finding for each thing that is wrong, however many threads do it and however many
 /// times the compiler has copied its line.
 class FindingLog {
@@ -43,6 +46,14 @@ class FindingLog {
 
   /// Counts each instruction that a warp runs.
   std::uint64_t tick = 0;
+
+  /// If not, other host threads are running the rest.
+  bool sees_every_block = true;
+  void require_every_block() const {
+    if (!sees_every_block) {
+      throw NeedsBlockOrder();
+    }
+  }
 
   Moment moment_of(const Site& site) const;
   /// A finding with its block, thread and lines filled in.

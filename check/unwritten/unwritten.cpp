@@ -29,6 +29,10 @@ std::uint32_t UnwrittenReads::add(const Moment& moment, Group& group, std::int64
 
 Tag UnwrittenReads::read_memory(const Accesses& accesses, unsigned lane, std::uint64_t address,
                                 std::uint32_t size, std::uint32_t unwritten_bytes) {
+  // A probe may change these bytes for a moment, and other host threads would see that.
+  if (accesses.region != nullptr) {
+    log_.require_every_block();
+  }
   if (last_extent_.space != home_of(accesses.access.space) || !last_extent_.holds(address, 1)) {
     last_extent_ = extents_.around(accesses, address);
   }
@@ -66,6 +70,8 @@ void UnwrittenReads::note_member(Tag tag) {
 }
 
 bool UnwrittenReads::was_only_moved(Tag tag) const {
+  // An earlier block may have shown that it is data.
+  log_.require_every_block();
   const Group* group = reads_[tag.unwritten_origin()].group;
   return group != nullptr && !group->is_data && !group->name.empty();
 }

@@ -58,3 +58,45 @@ def test_findings_do_not_depend_on_the_cores(ptxstep, body, kinds):
 def test_what_any_core_wrote_is_written_to_the_next_launch(ptxstep, skipped, indices):
     spec = spec_of(ptxstep, f"if (i != {skipped}) z[i] = 1;", "y[i] = z[i];")
     assert [finding["index"] for finding in findings_on_any_cores(ptxstep, spec)] == indices
+
+
+def two_launches(ptxstep, source, memory, blocks):
+    """`init` writes a part of the first buffer, and `k` takes them all."""
+    first, *_ = memory
+    launches = [
+        {"kernel": "init", "grid": 1, "block": BLOCK, "args": buffers(first)},
+        {"kernel": "k", "grid": blocks, "block": BLOCK, "args": buffers(*memory)},
+    ]
+    return ptxstep.spec(source, buffers=memory, launches=launches)
+
+
+def test_what_one_block_computes_with_is_no_padding_to_another(ptxstep):
+    source = """__global__ void init(float2* z) { z[threadIdx.x].x = 1; }
+    __global__ void k(const float2* z, float2* y, float* w) {
+      float sum = 0;
+      for (int j = 0; j < 20000; ++j) sum += w[j & 31];
+      const float2 v = z[threadIdx.x];
+      if (blockIdx.x == 0) w[32 + threadIdx.x] = sum < 0 ? v.y * sum : v.x;
+      else y[threadIdx.x] = v;
+      w[64 + blockIdx.x * 32 + threadIdx.x] = sum;
+    }"""
+    array = {"type": "f32", "count": 128}
+    memory = {"z": array, "y": array | {"fill": 0}, "w": array | {"fill": 1}}
+    found = findings_on_any_cores(ptxstep, two_launches(ptxstep, source, memory, 2))
+    assert [finding["kind"] for finding in found] == ["uninitialized"]
+
+
+def test_a_partly_unwritten_tile_that_every_block_loads_stays_as_it_is(ptxstep):
+    source = """#include <mma.h>
+    using namespace nvcuda::wmma;
+    __global__ void init(half* a) { for (int i = threadIdx.x; i < 128; i += 32) a[i] = 1.f; }
+    __global__ void k(half* a, float* y) {
+      fragment<matrix_a, 16, 16, 16, half, row_major> tile;
+      load_matrix_sync(tile, a, 16);
+      y[blockIdx.x * 32 + threadIdx.x] = tile.x[0];
+      if (blockIdx.x == 0) a[256 + threadIdx.x] = 2.f;
+    }"""
+    memory = {"a": {"type": "f16", "count": 288}, "y": {"type": "f32", "count": BLOCKS * BLOCK}}
+    ptxstep("run", two_launches(ptxstep, source, memory, BLOCKS), "-o", "s")
+    for _ in range(3):
+        assert ptxstep.json("replay", "s", "--check", "--threads", 4)["findings"] == []
