@@ -73,10 +73,10 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
 }
 
 std::string join_at_most(std::vector<std::string> pieces, std::string_view separator,
-                         std::size_t most) {
-  if (pieces.size() > most) {
-    pieces[most] = fmt::format("and {} more", pieces.size() - most);
-    pieces.resize(most + 1);
+                         std::size_t maximum) {
+  if (pieces.size() > maximum) {
+    pieces[maximum] = fmt::format("and {} more", pieces.size() - maximum);
+    pieces.resize(maximum + 1);
   }
   return join(pieces, separator);
 }
@@ -121,11 +121,11 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 
 std::string did_you_mean(std::string_view word, const std::vector<std::string>& candidates) {
   const std::string* nearest = nullptr;
-  std::size_t least = std::max<std::size_t>(1, (word.size() + 1) / 3) + 1;
+  std::size_t minimum = std::max<std::size_t>(1, (word.size() + 1) / 3) + 1;
   for (const std::string& candidate : candidates) {
     const std::size_t distance = edit_distance(word, candidate);
-    if (distance < least) {
-      least = distance;
+    if (distance < minimum) {
+      minimum = distance;
       nearest = &candidate;
     }
   }

@@ -17,9 +17,9 @@ std::string without(std::string text, std::string_view part);
 /// Keeps empty pieces.
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& pieces, std::string_view separator);
-/// Joins the first `most`, and then says how many more there are.
+/// Joins the first `maximum`, and then says how many more there are.
 std::string join_at_most(std::vector<std::string> pieces, std::string_view separator,
-                         std::size_t most);
+                         std::size_t maximum);
 
 inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;

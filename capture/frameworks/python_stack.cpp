@@ -87,13 +87,13 @@ class Interpreter {
   }
 
   template <typename Visit>
-  void for_each_frame(std::size_t most, const Visit& visit) const {
+  void for_each_frame(std::size_t maximum, const Visit& visit) const {
     const char* thread = layout_ && thread_state_ ? thread_state_() : nullptr;
     const char* frame = thread ? member_at(thread, layout_->frame_in_thread) : nullptr;
     if (frame && layout_->frame_in_call) {
       frame = member_at(frame, *layout_->frame_in_call);
     }
-    for (; frame && most > 0; frame = member_at(frame, layout_->previous), --most) {
+    for (; frame && maximum > 0; frame = member_at(frame, layout_->previous), --maximum) {
       // The low bits are tags, and the interpreter's own frames have no code.
       const char* code = member_at(frame, layout_->code);
       code -= reinterpret_cast<std::uintptr_t>(code) % alignof(void*);

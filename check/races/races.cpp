@@ -58,10 +58,10 @@ void keep_other(ShadowMemory::Page& page, std::size_t cell, const ShadowAccess& 
   others[i] = access;
 }
 
-void note_twin(IdenticalStores& identical, std::size_t cell, const ShadowAccess& store) {
-  const auto twin =
+void note_identical_store(IdenticalStores& identical, std::size_t cell, const ShadowAccess& store) {
+  const auto entry =
       identical.try_emplace({cell, store.block, store.agent / warp_size}, 0U, store.time);
-  twin.first->second.first |= 1U << store.agent % warp_size;
+  entry.first->second.first |= 1U << store.agent % warp_size;
 }
 
 std::string name_access(const ShadowAccess& access) {
@@ -82,7 +82,8 @@ bool Races::Visit::is_safe_after(const ShadowAccess& earlier) const {
 }
 
 /// Whoever follows one of several stores of the same value finds that value.
-bool Races::Visit::follows_a_twin(const IdenticalStores& identical, std::size_t cell) const {
+bool Races::Visit::follows_identical_store(const IdenticalStores& identical,
+                                           std::size_t cell) const {
   for (const auto& [key, stores] :
        std::ranges::subrange(identical.lower_bound({cell, access.block, 0}),
                              identical.upper_bound({cell, access.block, UINT32_MAX}))) {
@@ -233,8 +234,8 @@ void Races::visit_lane(Visit& visit, ShadowMemory& shadow) {
                 });
 }
 
-void Races::check_more_reads(const Visit& visit, const ShadowAccess& write,
-                             ShadowMemory::Page& page, std::size_t cell, std::uint64_t offset) {
+void Races::check_overflow_reads(const Visit& visit, const ShadowAccess& write,
+                                 ShadowMemory::Page& page, std::size_t cell, std::uint64_t offset) {
   page.overflow_reads.take_each(cell, [&](const ShadowAccess& read) {
     if (!visit.is_safe_after(read) && !may_overlap(read, write)) {
       report(conflict_of(visit, read, offset));
@@ -244,7 +245,7 @@ void Races::check_more_reads(const Visit& visit, const ShadowAccess& write,
 
 inline void Races::check_others_before_store(Visit& visit, ShadowMemory::Page& page,
                                              std::size_t cell, std::uint64_t offset,
-                                             bool is_rival) {
+                                             bool is_concurrent) {
   const std::array<ShadowAccess, 2> others = std::exchange(page.others[cell], {});
   // Whoever has seen a counter's last atomic has seen the rest, and may reset it.
   const bool has_seen_atomics = std::ranges::any_of(others, [&](const ShadowAccess& other) {
@@ -253,14 +254,14 @@ inline void Races::check_others_before_store(Visit& visit, ShadowMemory::Page& p
   });
   for (const ShadowAccess& other : others) {
     const bool is_seen = has_seen_atomics && other.is_strong;
-    // A rival store either changes nothing that was read, or races with the store before it.
-    const bool is_harmless = is_rival && !other.writes;
+    // A concurrent store either changes nothing that was read, or races with the store before it.
+    const bool is_harmless = is_concurrent && !other.writes;
     if (!is_seen && !is_harmless && !visit.follows(other) && !visit.is_safe_after(other)) {
       report(conflict_of(visit, other, offset));
     }
   }
-  if (!is_rival && !page.overflow_reads.is_empty()) {
-    check_more_reads(visit, visit.access, page, cell, offset);
+  if (!is_concurrent && !page.overflow_reads.is_empty()) {
+    check_overflow_reads(visit, visit.access, page, cell, offset);
   }
 }
 
@@ -270,26 +271,26 @@ void Races::visit_store(Visit& visit, ShadowMemory::Page& page, std::size_t cell
     page.stores.resize(ShadowMemory::page_bytes >> page.shift);
   }
   const ShadowAccess earlier = std::exchange(page.stores[cell], visit.access);
-  const bool is_rival = !visit.follows(earlier);
+  const bool is_concurrent = !visit.follows(earlier);
   if (!page.others.empty()) {
-    check_others_before_store(visit, page, cell, offset, is_rival);
+    check_others_before_store(visit, page, cell, offset, is_concurrent);
   }
-  if (!is_rival) {
+  if (!is_concurrent) {
     return;
   }
   page.stores[cell].is_repeated = true;
   if (!earlier.is_repeated) {
     page.identical.erase(page.identical.lower_bound({cell, 0, 0}),
                          page.identical.lower_bound({cell + 1, 0, 0}));
-    note_twin(page.identical, cell, earlier);
+    note_identical_store(page.identical, cell, earlier);
   }
-  note_twin(page.identical, cell, visit.access);
+  note_identical_store(page.identical, cell, visit.access);
   const bool is_same_instruction = earlier.op == visit.access.op &&
                                    earlier.time == visit.access.time &&
                                    nearness(earlier, visit.access) == 2;
   if (!is_same_instruction) {
     const std::byte* host = visit.accesses.host + offset;
-    rival_stores_.push_back(
+    concurrent_stores_.push_back(
         {conflict_of(visit, earlier, offset), host, {host, host + (1U << page.shift)}});
   } else if (visit.execution.rule->kind == Rule::Kind::Store &&
              lanes_store_other_values(visit.accesses, visit.lane)) {
@@ -303,7 +304,7 @@ void Races::visit_other(Visit& visit, ShadowMemory::Page& page, std::size_t cell
   if (!page.stores.empty()) {
     const ShadowAccess& store = page.stores[cell];
     if (!visit.follows(store)) {
-      if (!store.is_repeated || !visit.follows_a_twin(page.identical, cell)) {
+      if (!store.is_repeated || !visit.follows_identical_store(page.identical, cell)) {
         report(conflict_of(visit, store, offset));
       }
     } else if (store.time > visit.proxy_fence_time && store.agent < max_block_agents &&
@@ -332,7 +333,7 @@ void Races::visit_other(Visit& visit, ShadowMemory::Page& page, std::size_t cell
     }
   }
   if (access.writes && !page.overflow_reads.is_empty()) {
-    check_more_reads(visit, access, page, cell, offset);
+    check_overflow_reads(visit, access, page, cell, offset);
   }
   keep_other(page, cell, access, are_past,
              [&](const ShadowAccess& other) { return visit.follows(other); });
@@ -390,10 +391,10 @@ void Races::report(const Conflict& conflict) {
   entry->finding.other = {there.file, there.line, there.ptx_line, there.block, there.thread};
 }
 
-void Races::report_rival_stores() {
-  for (const RivalStore& rival : std::exchange(rival_stores_, {})) {
-    if (!std::ranges::equal(rival.before, std::span(rival.host, rival.before.size()))) {
-      report(rival.conflict);
+void Races::report_concurrent_stores() {
+  for (const ConcurrentStore& store : std::exchange(concurrent_stores_, {})) {
+    if (!std::ranges::equal(store.before, std::span(store.host, store.before.size()))) {
+      report(store.conflict);
     }
   }
 }

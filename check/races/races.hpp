@@ -33,8 +33,8 @@ class Races {
   /// Once the instruction has run: stores that left the value as it was do not race with each
   /// other.
   void settle_stores() {
-    if (!rival_stores_.empty()) {
-      report_rival_stores();
+    if (!concurrent_stores_.empty()) {
+      report_concurrent_stores();
     }
   }
 
@@ -56,7 +56,7 @@ class Races {
     bool follows(const ShadowAccess& earlier) const;
     /// Slower, and sees too what orders only reads.
     bool is_safe_after(const ShadowAccess& earlier) const;
-    bool follows_a_twin(const IdenticalStores& identical, std::size_t cell) const;
+    bool follows_identical_store(const IdenticalStores& identical, std::size_t cell) const;
   };
   struct Conflict {
     Site site;
@@ -67,7 +67,7 @@ class Races {
     std::uint64_t length = 0;
     bool lacks_proxy_fence = false;
   };
-  struct RivalStore {
+  struct ConcurrentStore {
     Conflict conflict;
     const std::byte* host = nullptr;
     Bytes before;
@@ -84,14 +84,14 @@ class Races {
   void visit_lane(Visit& visit, ShadowMemory& shadow);
   void visit_store(Visit& visit, ShadowMemory::Page& page, std::size_t cell, std::uint64_t offset);
   void check_others_before_store(Visit& visit, ShadowMemory::Page& page, std::size_t cell,
-                                 std::uint64_t offset, bool is_rival);
-  void check_more_reads(const Visit& visit, const ShadowAccess& write, ShadowMemory::Page& page,
-                        std::size_t cell, std::uint64_t offset);
+                                 std::uint64_t offset, bool is_concurrent);
+  void check_overflow_reads(const Visit& visit, const ShadowAccess& write, ShadowMemory::Page& page,
+                            std::size_t cell, std::uint64_t offset);
   void visit_other(Visit& visit, ShadowMemory::Page& page, std::size_t cell, std::uint64_t offset);
   Conflict conflict_of(const Visit& visit, const ShadowAccess& earlier, std::uint64_t offset) const;
   static std::string_view what_is_lacking(const Conflict& conflict);
   void report(const Conflict& conflict);
-  void report_rival_stores();
+  void report_concurrent_stores();
 
   FindingLog& log_;
   const Extents& extents_;
@@ -99,7 +99,7 @@ class Races {
   RaceGroups groups_;
   VolatileReads volatile_reads_;
   bool has_lockstep_;
-  std::vector<RivalStore> rival_stores_;
+  std::vector<ConcurrentStore> concurrent_stores_;
 };
 
 }  // namespace ptxstep::ptx

@@ -107,13 +107,13 @@ std::vector<std::string> Arguments::all(const std::string& name) const {
   return has(name) ? values_.at(name) : std::vector<std::string>{};
 }
 
-std::optional<std::uint64_t> Arguments::whole_number(const std::string& name, std::uint64_t least,
-                                                     std::uint64_t most) const {
+std::optional<std::uint64_t> Arguments::whole_number(const std::string& name, std::uint64_t minimum,
+                                                     std::uint64_t maximum) const {
   const auto given = text(name);
   const auto number = given ? parse_unsigned(*given) : std::nullopt;
-  if (given && (!number || *number < least || *number > most)) {
-    throw InputError("--{} {}: expected a whole number from {}{}", name, *given, least,
-                     most == UINT64_MAX ? "" : fmt::format(" to {}", most));
+  if (given && (!number || *number < minimum || *number > maximum)) {
+    throw InputError("--{} {}: expected a whole number from {}{}", name, *given, minimum,
+                     maximum == UINT64_MAX ? "" : fmt::format(" to {}", maximum));
   }
   return number;
 }

@@ -38,8 +38,8 @@ class Arguments {
   std::optional<std::string> text(const std::string& name) const;
   std::vector<std::string> all(const std::string& name) const;
   const std::vector<GivenOption>& in_order() const { return in_order_; }
-  std::optional<std::uint64_t> whole_number(const std::string& name, std::uint64_t least,
-                                            std::uint64_t most = UINT64_MAX) const;
+  std::optional<std::uint64_t> whole_number(const std::string& name, std::uint64_t minimum,
+                                            std::uint64_t maximum = UINT64_MAX) const;
   /// Finite, and not negative.
   std::optional<double> real_number(const std::string& name) const;
 

@@ -141,9 +141,9 @@ int print_report(const Report& report, const Arguments& arguments) {
   std::vector<std::string> problems = report.all_problems();
   std::ranges::transform(problems, problems.begin(), printable_message);
   if (!problems.empty()) {
-    const std::size_t most = arguments.has("all") ? problems.size() : 5;
+    const std::size_t maximum = arguments.has("all") ? problems.size() : 5;
     std::cerr << "ptxstep: not checked: "
-              << join_at_most(problems, "\nptxstep: not checked: ", most) << '\n';
+              << join_at_most(problems, "\nptxstep: not checked: ", maximum) << '\n';
   }
   return exit_code(report.status());
 }

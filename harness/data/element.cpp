@@ -95,11 +95,11 @@ void parse_integer_element(ElementType type, std::string_view text, MutableByteS
     throw InputError("{} is not a whole number, as {} needs", excerpt(text), to_string(type));
   }
   const bool is_signed = class_of(type) == ElementClass::Signed;
-  const std::uint64_t most = greatest_integer(type);
-  const std::int64_t least = is_signed ? -static_cast<std::int64_t>(most) - 1 : 0;
-  if (value < static_cast<long double>(least) || value > static_cast<long double>(most)) {
+  const std::uint64_t maximum = greatest_integer(type);
+  const std::int64_t minimum = is_signed ? -static_cast<std::int64_t>(maximum) - 1 : 0;
+  if (value < static_cast<long double>(minimum) || value > static_cast<long double>(maximum)) {
     throw InputError("{} is outside the range of {}, {} to {}", excerpt(text), to_string(type),
-                     least, most);
+                     minimum, maximum);
   }
   const auto magnitude = static_cast<std::uint64_t>(std::fabs(value));
   encode_integer(type, value < 0 ? 0 - magnitude : magnitude, out);

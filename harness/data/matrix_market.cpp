@@ -117,11 +117,11 @@ class MatrixMarketParser {
   }
 
   static std::uint64_t read_number(std::string_view word, std::string_view what,
-                                   std::uint64_t least, std::uint64_t most) {
+                                   std::uint64_t minimum, std::uint64_t maximum) {
     const auto number = parse_unsigned(word);
-    if (!number || *number < least || *number > most) {
+    if (!number || *number < minimum || *number > maximum) {
       throw InputError("the {} is '{}', and must be a whole number from {} to {}", what,
-                       excerpt(word), least, most);
+                       excerpt(word), minimum, maximum);
     }
     return *number;
   }

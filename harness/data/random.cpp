@@ -27,20 +27,20 @@ Blob generate_from_draws(ElementType type, std::uint64_t count, std::uint64_t st
 
 }  // namespace
 
-Blob random_integers(ElementType type, std::uint64_t count, std::uint64_t seed, std::uint64_t least,
-                     std::uint64_t most) {
-  const __uint128_t choices = __uint128_t{most - least} + 1;
+Blob random_integers(ElementType type, std::uint64_t count, std::uint64_t seed,
+                     std::uint64_t minimum, std::uint64_t maximum) {
+  const __uint128_t choices = __uint128_t{maximum - minimum} + 1;
   return generate_from_draws(type, count, seed, [&](std::uint64_t draw, MutableByteSpan out) {
-    encode_integer(type, least + static_cast<std::uint64_t>((draw * choices) >> 64), out);
+    encode_integer(type, minimum + static_cast<std::uint64_t>((draw * choices) >> 64), out);
   });
 }
 
-Blob random_reals(ElementType type, std::uint64_t count, std::uint64_t seed, double least,
-                  double most) {
+Blob random_reals(ElementType type, std::uint64_t count, std::uint64_t seed, double minimum,
+                  double maximum) {
   const ElementType part = component_type(type);
   return generate_from_draws(type, count, seed, [&](std::uint64_t draw, MutableByteSpan out) {
     const double unit = static_cast<double>(draw >> 11) * 0x1p-53;
-    encode_real(part, least + unit * (most - least), out);
+    encode_real(part, minimum + unit * (maximum - minimum), out);
   });
 }
 

@@ -11,13 +11,13 @@
 
 namespace ptxstep {
 
-/// From `least` to `most` inclusive. Both are given as 64 bits, extended by their sign.
-Blob random_integers(ElementType type, std::uint64_t count, std::uint64_t seed, std::uint64_t least,
-                     std::uint64_t most);
+/// From `minimum` to `maximum` inclusive. Both are given as 64 bits, extended by their sign.
+Blob random_integers(ElementType type, std::uint64_t count, std::uint64_t seed,
+                     std::uint64_t minimum, std::uint64_t maximum);
 
-/// Floating-point or complex elements, each part from `least` to `most`.
-Blob random_reals(ElementType type, std::uint64_t count, std::uint64_t seed, double least,
-                  double most);
+/// Floating-point or complex elements, each part from `minimum` to `maximum`.
+Blob random_reals(ElementType type, std::uint64_t count, std::uint64_t seed, double minimum,
+                  double maximum);
 
 /// The seed of a buffer that gives none, so that two such buffers differ.
 std::uint64_t seed_from_name(std::string_view name);

@@ -10,9 +10,10 @@ namespace {
 
 /// `offset + lines * pitch` elements, which must be within the limit on a buffer.
 std::uint64_t checked_matrix_size(const View& view, std::uint64_t lines, std::uint64_t pitch) {
-  const std::uint64_t most = max_array_bytes / size_of(view.type);
+  const std::uint64_t maximum = max_array_bytes / size_of(view.type);
   std::uint64_t count = 0;
-  if (__builtin_mul_overflow(lines, pitch, &count) || count > most || view.offset > most - count) {
+  if (__builtin_mul_overflow(lines, pitch, &count) || count > maximum ||
+      view.offset > maximum - count) {
     throw InputError(
         "stored so, it is larger than the limit of {}; "
         R"("view": "{}[csr]" stores only its entries)",
@@ -161,12 +162,12 @@ class MatrixStorage {
 }  // namespace
 
 std::uint64_t SparseMatrix::width() const {
-  std::uint64_t most = 0;
+  std::uint64_t maximum = 0;
   for (std::uint64_t entry = 0, in_row = 0; entry < places.size(); ++entry) {
     in_row = entry != 0 && places[entry - 1].row == places[entry].row ? in_row + 1 : 1;
-    most = std::max(most, in_row);
+    maximum = std::max(maximum, in_row);
   }
-  return most;
+  return maximum;
 }
 
 StoredMatrix store_matrix(const SparseMatrix& matrix, const View& view) {

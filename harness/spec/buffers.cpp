@@ -90,27 +90,28 @@ Blob read_random_contents(const JsonNode& node, const std::string& name, Element
     }
     return bound;
   };
-  const AnyElement least = read_bound("min", "0");
-  const AnyElement most =
+  const AnyElement minimum = read_bound("min", "0");
+  const AnyElement maximum =
       read_bound("max", std::to_string(is_integer(type) ? greatest_integer(type) : 1));
   const auto require = [&](bool holds, std::string_view otherwise) {
     if (!holds) {
-      node.fail(fmt::format("the range from min {} to max {} {}", format_element(bound_type, least),
-                            format_element(bound_type, most), otherwise));
+      node.fail(fmt::format("the range from min {} to max {} {}",
+                            format_element(bound_type, minimum),
+                            format_element(bound_type, maximum), otherwise));
     }
   };
 
   if (is_integer(type)) {
-    const std::uint64_t low = decode_integer(type, least);
-    const std::uint64_t high = decode_integer(type, most);
+    const std::uint64_t low = decode_integer(type, minimum);
+    const std::uint64_t high = decode_integer(type, maximum);
     require(class_of(type) == ElementClass::Signed
                 ? static_cast<std::int64_t>(low) <= static_cast<std::int64_t>(high)
                 : low <= high,
             "is empty");
     return random_integers(type, count, seed, low, high);
   }
-  const auto low = load<double>(least);
-  const auto high = load<double>(most);
+  const auto low = load<double>(minimum);
+  const auto high = load<double>(maximum);
   require(std::isfinite(high - low), "is not finite");
   require(low <= high, "is empty");
   return random_reals(type, count, seed, low, high);

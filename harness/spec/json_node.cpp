@@ -72,8 +72,8 @@ bool JsonNode::as_bool() const {
   return word == "true" || word == "1";
 }
 
-std::uint64_t JsonNode::as_unsigned(std::uint64_t least, std::uint64_t most) const {
-  const auto wanted = [&] { return fmt::format("a whole number from {} to {}", least, most); };
+std::uint64_t JsonNode::as_unsigned(std::uint64_t minimum, std::uint64_t maximum) const {
+  const auto wanted = [&] { return fmt::format("a whole number from {} to {}", minimum, maximum); };
   std::array<std::byte, 8> bytes{};
   try {
     parse_element(ElementType::U64, text, bytes);
@@ -81,7 +81,7 @@ std::uint64_t JsonNode::as_unsigned(std::uint64_t least, std::uint64_t most) con
     fail_expecting(wanted());
   }
   const auto value = load<std::uint64_t>(bytes);
-  if (kind == Kind::Bool || value < least || value > most) {
+  if (kind == Kind::Bool || value < minimum || value > maximum) {
     fail_expecting(wanted());
   }
   return value;

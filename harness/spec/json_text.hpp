@@ -45,7 +45,7 @@ struct JsonNode {
 
   std::string as_string() const;
   bool as_bool() const;
-  std::uint64_t as_unsigned(std::uint64_t least, std::uint64_t most) const;
+  std::uint64_t as_unsigned(std::uint64_t minimum, std::uint64_t maximum) const;
   const std::vector<JsonNode>& items() const;
   const std::vector<JsonNode>& members() const;
 

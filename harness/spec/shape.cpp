@@ -13,11 +13,11 @@ constexpr Dim3 largest_spec_block{1024, 1024, 64};
 constexpr std::uint64_t max_spec_block_threads = 1024;
 
 std::vector<std::uint64_t> read_size_numbers(const JsonNode& node) {
-  constexpr std::uint64_t most = std::numeric_limits<std::uint32_t>::max();
+  constexpr std::uint64_t maximum = std::numeric_limits<std::uint32_t>::max();
   std::vector<std::uint64_t> numbers;
   if (node.is_array()) {
     for (const JsonNode& item : node.children) {
-      numbers.push_back(item.as_unsigned(1, most));
+      numbers.push_back(item.as_unsigned(1, maximum));
     }
   } else if (node.is_string()) {
     std::string text = to_lower(node.text);
@@ -31,7 +31,7 @@ std::vector<std::uint64_t> read_size_numbers(const JsonNode& node) {
       numbers.push_back(*number);
     }
   } else {
-    numbers.push_back(node.as_unsigned(1, most));
+    numbers.push_back(node.as_unsigned(1, maximum));
   }
   return numbers;
 }

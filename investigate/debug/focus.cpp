@@ -123,12 +123,12 @@ std::string frame_line(const Context& context, const Stack& stack, std::size_t n
 
 void backtrace(Context& context, const Request& request) {
   const Stack stack = whole_stack(context);
-  const std::uint64_t most = parse_count(request.text == "full" ? "" : request.text, 100);
-  for (std::size_t number = 0; number < std::min<std::uint64_t>(stack.size(), most); ++number) {
+  const std::uint64_t maximum = parse_count(request.text == "full" ? "" : request.text, 100);
+  for (std::size_t number = 0; number < std::min<std::uint64_t>(stack.size(), maximum); ++number) {
     context.say(frame_line(context, stack, number));
   }
-  if (stack.size() > most) {
-    context.say(fmt::format("and {} more", stack.size() - most));
+  if (stack.size() > maximum) {
+    context.say(fmt::format("and {} more", stack.size() - maximum));
   }
 }
 

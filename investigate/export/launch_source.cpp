@@ -107,17 +107,17 @@ std::string buffer_initializer(const RecordedLaunch& recorded, std::size_t index
 }
 
 std::vector<std::string> finding_literals(const Outcome& outcome) {
-  constexpr std::size_t most = 5;
+  constexpr std::size_t maximum = 5;
   const std::vector<Finding> findings = failures_of(outcome);
   std::vector<std::string> literals;
-  for (const Finding& finding : std::span(findings).first(std::min(most, findings.size()))) {
+  for (const Finding& finding : std::span(findings).first(std::min(maximum, findings.size()))) {
     const std::string place =
         finding.line ? fmt::format(" ({}:{})", finding.file, *finding.line) : "";
     literals.push_back(cpp_literal_to_print(
         fmt::format("{}: {}{}", to_string(finding.kind), finding.message, place)));
   }
-  if (findings.size() > most) {
-    literals.push_back(cpp_literal(counted(findings.size() - most, "more finding")));
+  if (findings.size() > maximum) {
+    literals.push_back(cpp_literal(counted(findings.size() - maximum, "more finding")));
   }
   return literals;
 }

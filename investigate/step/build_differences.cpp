@@ -160,9 +160,9 @@ bool second_goes_further(const Pairing& sides, ValueRef a, ValueRef b) {
 /// The two differ by no more than rounding a product can make them.
 bool is_rounding_of_product(const RealPair& results, const Arithmetic& a, const Arithmetic& b) {
   const double largest = std::max(a.largest, b.largest);
-  const double least = results.type == ElementType::F16 ? 0x1p-24 : 0x1p-133;
+  const double minimum = results.type == ElementType::F16 ? 0x1p-24 : 0x1p-133;
   return std::isinf(largest) ||
-         std::abs(results.a - results.b) <= 4 * epsilon_of(results.type) * largest + least;
+         std::abs(results.a - results.b) <= 4 * epsilon_of(results.type) * largest + minimum;
 }
 
 /// What the second side's instructions give from the first side's inputs.

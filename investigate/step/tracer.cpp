@@ -16,7 +16,7 @@ std::shared_ptr<const ptx::TracedKernel> traced_kernel_of(const Launch& launch) 
 }
 
 HashDifference compare_hashes(const Blob& a, const Blob& b, std::uint64_t block_size,
-                              std::size_t most) {
+                              std::size_t maximum) {
   constexpr std::size_t hash_size = sizeof(std::uint32_t);
   HashDifference difference;
   if (a.size() != b.size()) {
@@ -33,7 +33,7 @@ HashDifference compare_hashes(const Blob& a, const Blob& b, std::uint64_t block_
       const std::uint64_t thread = (page * page_size + at) / hash_size;
       ++difference.thread_count;
       if (std::exchange(last_block, thread / block_size) != thread / block_size &&
-          ++difference.block_count <= most) {
+          ++difference.block_count <= maximum) {
         difference.threads.push_back(thread);
       }
     }

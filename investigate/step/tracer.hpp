@@ -52,13 +52,13 @@ constexpr std::uint64_t max_record_bytes = 128 * mib;
 /// Throws UnsupportedError, saying why, if the launch's code cannot be traced.
 std::shared_ptr<const ptx::TracedKernel> traced_kernel_of(const Launch& launch);
 
-/// The threads whose hashes differ, in rising order: at most `most`, and at most one of a block.
+/// The threads whose hashes differ, in rising order: at most `maximum`, and at most one of a block.
 struct HashDifference {
   std::uint64_t thread_count = 0;
   std::uint64_t block_count = 0;
   std::vector<std::uint64_t> threads;
 };
 HashDifference compare_hashes(const Blob& a, const Blob& b, std::uint64_t block_size,
-                              std::size_t most);
+                              std::size_t maximum);
 
 }  // namespace ptxstep

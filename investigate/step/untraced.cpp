@@ -185,10 +185,10 @@ ptx::Type stored_type(const Timeline& side, ValueRef store) {
 
 }  // namespace
 
-std::vector<EventRef> steps_behind(const Timeline& side, EventRef at, std::size_t most,
+std::vector<EventRef> steps_behind(const Timeline& side, EventRef at, std::size_t maximum,
                                    bool of_address) {
   std::vector<EventRef> steps;
-  for (std::set<std::uint32_t> wanted{at.index}; !wanted.empty() && steps.size() < most;) {
+  for (std::set<std::uint32_t> wanted{at.index}; !wanted.empty() && steps.size() < maximum;) {
     const EventRef step{at.thread, wanted.extract(std::prev(wanted.end())).value()};
     steps.push_back(step);
     const ptx::TraceSite& site = side.site(step);

@@ -5,9 +5,9 @@
 namespace ptxstep {
 
 /// The events that a value was computed by in its own thread, in order, with its own last.
-/// It stops at loads, and at `most` events, of which it keeps the nearest. With `of_address`, they
-/// are those of its address.
-std::vector<EventRef> steps_behind(const Timeline& side, EventRef at, std::size_t most,
+/// It stops at loads, and at `maximum` events, of which it keeps the nearest. With `of_address`,
+/// they are those of its address.
+std::vector<EventRef> steps_behind(const Timeline& side, EventRef at, std::size_t maximum,
                                    bool of_address = false);
 
 /// Says what can be said of a store by which `culprit` wrote `wrong`, where the steps of `side`

@@ -16,8 +16,9 @@ class Walk {
   Walk(Pairing& sides, std::function<bool()> has_race)
       : sides_(sides), has_race_(std::move(has_race)) {}
 
-  /// From the first `most` outputs that differ, of those that the thread stores to on either side.
-  void start_from_thread(std::uint64_t thread, std::size_t most);
+  /// From the first `maximum` outputs that differ, of those that the thread stores to on either
+  /// side.
+  void start_from_thread(std::uint64_t thread, std::size_t maximum);
   /// From a byte of global memory, given as the first side addresses it.
   void start_from_output(std::uint64_t address);
   /// From whatever a block hands to instructions that store out of the trace's sight.

@@ -28,13 +28,14 @@ std::optional<ValueRef> first_of(const std::vector<ValueRef>& all) {
 
 }  // namespace
 
-void Walk::start_from_thread(std::uint64_t thread, std::size_t most) {
+void Walk::start_from_thread(std::uint64_t thread, std::size_t maximum) {
   sides_.trace_around(thread);
   for (Timeline* side : {&sides_.a, &sides_.b}) {
-    for (EventRef at{thread, 0}; at.index < side->history(thread).size() && most != 0; ++at.index) {
+    for (EventRef at{thread, 0}; at.index < side->history(thread).size() && maximum != 0;
+         ++at.index) {
       const std::size_t count =
           writes_memory(*side, at, ptx::RecordedSpace::Global) ? side->site(at).op->modes.count : 0;
-      for (std::uint16_t element = 0; element < count && most != 0; ++element) {
+      for (std::uint16_t element = 0; element < count && maximum != 0; ++element) {
         Location in_a = side->location_of({at, element});
         in_a.address = side == &sides_.a ? in_a.address : sides_.address_in_a(in_a.address);
         Location in_b = in_a;
@@ -42,7 +43,7 @@ void Walk::start_from_thread(std::uint64_t thread, std::size_t most) {
         if (!sides_.are_same(sides_.a.bits_after(in_a).value_or(0),
                              sides_.b.bits_after(in_b).value_or(0))) {
           follow_output(in_a);
-          --most;
+          --maximum;
         }
       }
     }

@@ -107,13 +107,13 @@ Diagnosis cause_of_misdeeds(const Table& table, bool results_differ) {
   std::vector<const Row*> clean_unfused;
   for (const CheckedBuild& build : table.checked) {
     const Row* row = &table.rows[build.row];
-    if (!build.misdeeds.empty()) {
+    if (!build.undefined_behaviour.empty()) {
       faulty.push_back(row);
     } else if (build.has_ended) {
       (row->setting.arithmetic == Arithmetic::Unfused ? clean_unfused : clean).push_back(row);
     }
   }
-  const Stage own_stage = stage_of_misdeed(table.misdeeds.front());
+  const Stage own_stage = stage_of_misdeed(table.undefined_behaviour.front());
   if (faulty.empty() || clean.empty()) {
     return {.stage = own_stage, .message = describe_lasting_misdeed(table, results_differ)};
   }

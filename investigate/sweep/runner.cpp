@@ -57,9 +57,9 @@ Runner::Runner(const RecordedLaunch& recorded, const DeviceInfo& recorded_on, De
   if (outcome && outcome->milliseconds) {
     (recorded_on.kind == "gpu" ? gpu_clock_ : cpu_clock_).fastest = *outcome->milliseconds / 1000;
   }
-  const auto limit_for = [&](const Clock& clock, double least) {
+  const auto limit_for = [&](const Clock& clock, double minimum) {
     return options_.timeout_seconds.value_or(
-        std::max(least, greatest_slowdown * clock.fastest.value_or(0)));
+        std::max(minimum, greatest_slowdown * clock.fastest.value_or(0)));
   };
   gpu_clock_.limit = limit_for(gpu_clock_, default_gpu_limit);
   cpu_clock_.limit = limit_for(cpu_clock_, has_hung_ ? default_gpu_limit : default_cpu_limit);
@@ -205,16 +205,16 @@ std::vector<std::string> Runner::check(std::size_t row) {
       }
       CheckedBuild& build = checked_[key];
       build.has_ended = !outcome.fault;
-      std::ranges::copy_if(outcome.findings, std::back_inserter(build.misdeeds),
+      std::ranges::copy_if(outcome.findings, std::back_inserter(build.undefined_behaviour),
                            leaves_result_undefined);
       caveats = outcome.caveats;
     }
     CheckedBuild& build = table_.checked.emplace_back(checked_.at(key));
     build.row = row;
-    if (table_.misdeeds.empty()) {
-      table_.misdeeds = build.misdeeds;
+    if (table_.undefined_behaviour.empty()) {
+      table_.undefined_behaviour = build.undefined_behaviour;
       const Setting& setting = table_.rows[row].setting;
-      for (Finding& finding : table_.misdeeds) {
+      for (Finding& finding : table_.undefined_behaviour) {
         finding.message +=
             setting.form == Form::Source ? fmt::format("; as {} builds it", setting.tool) : "";
       }

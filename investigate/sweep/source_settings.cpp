@@ -52,12 +52,12 @@ class SourceSettings {
     }
     check_every_build();
     // Other versions tell a compiler's fault from the source's.
-    if (table_.misdeeds.empty() ? does_ptx_differ_
-                                : has_clean_build() || !has_checked_debug_build()) {
+    if (table_.undefined_behaviour.empty() ? does_ptx_differ_
+                                           : has_clean_build() || !has_checked_debug_build()) {
       try_other_compilers(plain);
       check_every_build();
     }
-    if (!table_.misdeeds.empty() && has_clean_build() && allows_contraction(plain)) {
+    if (!table_.undefined_behaviour.empty() && has_clean_build() && allows_contraction(plain)) {
       check_rebuild(without_contraction(plain));
     }
     return std::move(notes_);
@@ -103,14 +103,14 @@ class SourceSettings {
 
   /// A finding is the kernel's own only if every build has it.
   void check_every_build() {
-    for (std::size_t i = 0; i < builds_.size() && !table_.misdeeds.empty(); ++i) {
+    for (std::size_t i = 0; i < builds_.size() && !table_.undefined_behaviour.empty(); ++i) {
       check_rebuild(builds_[i]);
     }
   }
 
   bool has_clean_build() const {
     return std::ranges::any_of(table_.checked, [](const CheckedBuild& build) {
-      return build.misdeeds.empty() && build.has_ended;
+      return build.undefined_behaviour.empty() && build.has_ended;
     });
   }
 
@@ -122,9 +122,9 @@ class SourceSettings {
 
   /// Whether no more comparing of results could change the verdict.
   bool is_settled() const {
-    return !table_.misdeeds.empty() || std::ranges::any_of(table_.rows, [](const Row& row) {
-      return row.other_result.has_value();
-    });
+    return !table_.undefined_behaviour.empty() ||
+           std::ranges::any_of(table_.rows,
+                               [](const Row& row) { return row.other_result.has_value(); });
   }
 
   void run_own_compiler(const Rebuild& plain) {

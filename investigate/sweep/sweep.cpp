@@ -96,8 +96,8 @@ void note_what_the_gpus_add(const Launch& launch, const DeviceInfo& recorded_on,
 void add_recorded_findings(const Outcome& recorded, std::optional<Finding> nan,
                            const Results& results, Table& table) {
   table.host_fault = host_fault_in(recorded);
-  if (table.misdeeds.empty()) {
-    std::ranges::copy_if(recorded.findings, std::back_inserter(table.misdeeds),
+  if (table.undefined_behaviour.empty()) {
+    std::ranges::copy_if(recorded.findings, std::back_inserter(table.undefined_behaviour),
                          [](const Finding& finding) {
                            return finding.ptx_line && leaves_result_undefined(finding);
                          });
@@ -127,7 +127,7 @@ std::vector<Finding> findings_in_kernel(const Table& table, const Diagnosis& ver
   if (!table.lacks.empty()) {
     return {};
   }
-  std::vector<Finding> findings = table.misdeeds;
+  std::vector<Finding> findings = table.undefined_behaviour;
   if (findings.empty() && table.lasting_nan) {
     findings.push_back(*table.lasting_nan);
   }

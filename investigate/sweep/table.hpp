@@ -61,7 +61,7 @@ enum class Gap {
 /// What the checkers made of the PTX of one row.
 struct CheckedBuild {
   std::size_t row = 0;
-  std::vector<Finding> misdeeds;
+  std::vector<Finding> undefined_behaviour;
   bool has_ended = false;  ///< It ran to its end.
 };
 
@@ -83,8 +83,9 @@ struct Table {
   std::function<Gap(const Row&, const Row&)> measure;
   Liberties liberties;
 
-  std::string own_compiler;       ///< The tool of the rows that vary the arithmetic.
-  std::vector<Finding> misdeeds;  ///< What the checkers found that leaves the result undefined.
+  std::string own_compiler;  ///< The tool of the rows that vary the arithmetic.
+  std::vector<Finding>
+      undefined_behaviour;  ///< What the checkers found that leaves the result undefined.
   std::vector<CheckedBuild> checked;
   std::optional<Finding> lasting_nan;  ///< One that the launch makes under every setting.
   std::optional<Finding> host_fault;

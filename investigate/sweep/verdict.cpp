@@ -206,12 +206,13 @@ std::vector<Diagnosis> diagnose_sweep(const Table& table) {
         {.stage = Stage::HostFault,
          .message = "The program gave the kernel a bad pointer, and no build of it mends that."}};
   }
-  if (!table.lacks.empty() && (results_differ || !table.misdeeds.empty() || table.lasting_nan)) {
+  if (!table.lacks.empty() &&
+      (results_differ || !table.undefined_behaviour.empty() || table.lasting_nan)) {
     return {{.stage = Stage::Unknown,
              .message = fmt::format("The snapshot lacks {}, which may be all that is wrong.",
                                     join(table.lacks, ", "))}};
   }
-  if (!table.misdeeds.empty()) {
+  if (!table.undefined_behaviour.empty()) {
     return {cause_of_misdeeds(table, results_differ)};
   }
   if (!results_differ && !table.lasting_nan) {

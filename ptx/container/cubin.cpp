@@ -26,10 +26,10 @@ enum class KernelAttribute : std::uint8_t {
   BlocksAreClusters = 0x5B,
 };
 
-void add_parameter(KernelInfo& kernel, ByteSpan record, bool is_large, std::size_t most) {
+void add_parameter(KernelInfo& kernel, ByteSpan record, bool is_large, std::size_t maximum) {
   const auto ordinal = load<std::uint16_t>(record, 4);
   const auto flags = load<std::uint32_t>(record, 8);
-  if (ordinal >= most) {
+  if (ordinal >= maximum) {
     throw InputError("damaged cubin: '{}' has a gap in its parameters", printable(kernel.name));
   }
   kernel.parameters.resize(std::max<std::size_t>(kernel.parameters.size(), ordinal + 1U));

@@ -76,13 +76,13 @@ void Checkpoints::take(Time now, std::uint64_t cluster_number, const ptx::Cluste
 /// That is the one whose loss leaves the smallest gap for its distance from now.
 void Checkpoints::drop_least_useful(Time now) {
   auto dropped = by_time_.end();
-  double least = HUGE_VAL;
+  double minimum = HUGE_VAL;
   for (auto each = std::next(by_time_.begin()); std::next(each) != by_time_.end(); ++each) {
     const Time distance = std::max(now, each->first) - std::min(now, each->first);
     const Time gap = std::next(each)->first - std::prev(each)->first;
     if (const double use = static_cast<double>(gap) / static_cast<double>(distance + 1);
-        use < least) {
-      least = use;
+        use < minimum) {
+      minimum = use;
       dropped = each;
     }
   }

@@ -157,8 +157,8 @@ RunResult run(const Program& program, const LaunchInput& launch, GlobalMemory& m
   state.kernel = &kernel;
   state.memory = &memory;
   state.observer = options.observer;
-  Chance chance(options.seed);
-  state.chance = options.seed != 0 ? &chance : nullptr;
+  RandomSchedule random(options.seed);
+  state.random = options.seed != 0 ? &random : nullptr;
   state.variable_registers = variable_registers_of(kernel);
   state.uses_stacks = uses_stacks(kernel);
   state.parameters = to_bytes(launch.parameters.first(kernel.parameter_bytes));

@@ -168,7 +168,8 @@ ElementType element_type_in(const Launch& launch, std::size_t buffer) {
   return types.empty() ? ElementType::U32 : types.begin()->second.type;
 }
 
-std::string describe_addresses(const Launch& launch, const RangeSet& addresses, std::size_t most) {
+std::string describe_addresses(const Launch& launch, const RangeSet& addresses,
+                               std::size_t maximum) {
   std::vector<std::string> names;
   for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
     const Buffer& buffer = launch.buffers[i];
@@ -180,7 +181,7 @@ std::string describe_addresses(const Launch& launch, const RangeSet& addresses, 
                                     : fmt::format("{}[{}..{}]", buffer.name, first, last));
     }
   }
-  return join_at_most(std::move(names), ", ", most);
+  return join_at_most(std::move(names), ", ", maximum);
 }
 
 }  // namespace ptxstep

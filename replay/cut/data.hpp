@@ -44,6 +44,7 @@ RangeSet differing_elements(const Buffer& buffer, const Blob& a, const Blob& b,
 ElementType element_type_in(const Launch& launch, std::size_t buffer);
 
 /// The first few ranges, as "idx[5]" or "x[256..511]".
-std::string describe_addresses(const Launch& launch, const RangeSet& addresses, std::size_t most);
+std::string describe_addresses(const Launch& launch, const RangeSet& addresses,
+                               std::size_t maximum);
 
 }  // namespace ptxstep

@@ -27,10 +27,10 @@ struct ShownPositions {
   }
 };
 
-/// All of up to `most` positions, or else `each_end` at the start and at the end.
-ShownPositions choose_shown(std::uint64_t count, std::uint64_t most, std::uint64_t each_end,
+/// All of up to `maximum` positions, or else `each_end` at the start and at the end.
+ShownPositions choose_shown(std::uint64_t count, std::uint64_t maximum, std::uint64_t each_end,
                             const PrintOptions& options) {
-  if (options.all || count <= most) {
+  if (options.all || count <= maximum) {
     return {.count = count};
   }
   return {.count = count, .gap_begin = each_end, .gap_end = count - each_end};

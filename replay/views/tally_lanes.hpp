@@ -37,7 +37,9 @@ PTXSTEP_AVX2 Doubles magnitude(Doubles values) {
   return as<Doubles>(as<Longs>(values) & std::numeric_limits<std::int64_t>::max());
 }
 /// The greater of each pair. A NaN among `values` is passed over.
-PTXSTEP_AVX2 Doubles raised(Doubles most, Doubles values) { return _mm256_max_pd(values, most); }
+PTXSTEP_AVX2 Doubles raised(Doubles maximum, Doubles values) {
+  return _mm256_max_pd(values, maximum);
+}
 PTXSTEP_AVX2 double greatest(Doubles v) { return std::max({v[0], v[1], v[2], v[3]}); }
 PTXSTEP_AVX2 double sum(Doubles v) { return (v[0] + v[1]) + (v[2] + v[3]); }
 PTXSTEP_AVX2 void add_into(double* sums, Doubles terms) {

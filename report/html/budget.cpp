@@ -18,17 +18,17 @@ std::string embeddable(const Json& json) {
   return text;
 }
 
-std::string clipped(std::string_view text, std::size_t most) {
-  if (text.size() <= most) {
+std::string clipped(std::string_view text, std::size_t maximum) {
+  if (text.size() <= maximum) {
     return printable(text);
   }
   const auto is_within_a_character = [](char c) {
     return (static_cast<unsigned char>(c) & 0xC0U) == 0x80U;
   };
-  while (most != 0 && is_within_a_character(text[most])) {
-    --most;
+  while (maximum != 0 && is_within_a_character(text[maximum])) {
+    --maximum;
   }
-  return printable(text.substr(0, most)) + " […]";
+  return printable(text.substr(0, maximum)) + " […]";
 }
 
 Json with_clipped_strings(Json json) {

@@ -10,8 +10,8 @@ namespace ptxstep::html {
 /// JSON that cannot end the script element that holds it.
 std::string embeddable(const Json& json);
 
-/// Printable, and cut to about `most` bytes with a mark that says so.
-std::string clipped(std::string_view text, std::size_t most);
+/// Printable, and cut to about `maximum` bytes with a mark that says so.
+std::string clipped(std::string_view text, std::size_t maximum);
 /// The same for every string in it.
 Json with_clipped_strings(Json json);
 

@@ -53,11 +53,11 @@ class PackedStream {
 /// Chooses the elements whose values the page holds, the most telling first.
 class ElementChoice {
  public:
-  ElementChoice(const KeptContents& contents, MapKind kind, std::size_t most)
-      : contents_(contents), kind_(kind), most_(most) {}
+  ElementChoice(const KeptContents& contents, MapKind kind, std::size_t maximum)
+      : contents_(contents), kind_(kind), maximum_(maximum) {}
 
   void add(const MapElement& element) {
-    if (chosen_.size() < most_) {
+    if (chosen_.size() < maximum_) {
       chosen_.emplace(element.place.index, element);
     }
   }
@@ -66,7 +66,7 @@ class ElementChoice {
     std::map<std::uint64_t, MapPlace> wanted;
     for (const MapPlace& centre : centres) {
       const std::vector<MapPlace> near = places_around(contents_.a, centre, reach);
-      if (chosen_.size() + wanted.size() + near.size() > most_) {
+      if (chosen_.size() + wanted.size() + near.size() > maximum_) {
         break;
       }
       for (const MapPlace& place : near) {
@@ -97,7 +97,7 @@ class ElementChoice {
  private:
   const KeptContents& contents_;
   MapKind kind_;
-  std::size_t most_;
+  std::size_t maximum_;
   std::map<std::uint64_t, MapElement> chosen_;
 };
 
@@ -112,10 +112,10 @@ std::vector<MapElement> every_element(const KeptContents& contents, MapKind kind
 }
 
 std::vector<MapElement> telling_elements(const KeptContents& contents, MapKind kind,
-                                         const Survey& survey, std::size_t most) {
+                                         const Survey& survey, std::size_t maximum) {
   // Neighbours lie in pages that would not otherwise be read.
   constexpr std::size_t max_neighbourhoods = 128;
-  ElementChoice choice(contents, kind, most);
+  ElementChoice choice(contents, kind, maximum);
   std::vector<MapPlace> marked;
   for (const MapCell& cell : survey.cells) {
     if (cell.count != 0) {
@@ -183,12 +183,12 @@ Json heat_map_json(const KeptContents& contents, MapKind kind, std::uint64_t byt
   const BoundView& bound = contents.a;
   const View& view = bound.view();
   const std::uint64_t bytes_of_element = (kind == MapKind::Values ? 1 : 2) * size_of(view.type) + 5;
-  const std::size_t most = std::max<std::uint64_t>(bytes * 3 / 4 / bytes_of_element, 16);
-  const bool is_whole = bound.element_count() <= most;
+  const std::size_t maximum = std::max<std::uint64_t>(bytes * 3 / 4 / bytes_of_element, 16);
+  const bool is_whole = bound.element_count() <= maximum;
   // Finer cells than these are smaller than the page can draw them.
   const std::uint64_t max_cells = view.is_vector() ? 16384 : 65536;
-  const CellGrid grid(bound, is_whole ? 1 : std::min(most / 2, max_cells));
-  const Survey survey = survey_contents(contents, kind, grid, is_whole ? 0 : most);
+  const CellGrid grid(bound, is_whole ? 1 : std::min(maximum / 2, max_cells));
+  const Survey survey = survey_contents(contents, kind, grid, is_whole ? 0 : maximum);
 
   Json histogram = Json::array();
   for (std::size_t level = 0; level < survey.histogram.size(); ++level) {
@@ -210,7 +210,7 @@ Json heat_map_json(const KeptContents& contents, MapKind kind, std::uint64_t byt
           {"histogram", histogram},
           {"cells", packed_cells(survey.cells)},
           {"elements", packed_elements(is_whole ? every_element(contents, kind)
-                                                : telling_elements(contents, kind, survey, most),
+                                                : telling_elements(contents, kind, survey, maximum),
                                        view, kind)}};
 }
 

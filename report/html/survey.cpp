@@ -154,9 +154,9 @@ void merge_counts(const Survey& from, Survey& to) {
   }
 }
 
-void keep_first_elements(std::vector<MapElement>& elements, std::size_t most) {
+void keep_first_elements(std::vector<MapElement>& elements, std::size_t maximum) {
   std::ranges::sort(elements, {}, [](const MapElement& each) { return each.place.index; });
-  elements.resize(std::min(elements.size(), most));
+  elements.resize(std::min(elements.size(), maximum));
 }
 
 }  // namespace

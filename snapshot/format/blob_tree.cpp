@@ -45,7 +45,7 @@ TreeLevel store_pages(ChunkPack& pack, const Blob& blob, const Blob::Leaf& leaf)
   throw InputError("one launch holds more than {} of data", format_size(max_data_in_a_launch));
 }
 
-TreeLevel load_children(const ChunkPack& pack, const TreeLevel& parents, std::uint64_t most) {
+TreeLevel load_children(const ChunkPack& pack, const TreeLevel& parents, std::uint64_t maximum) {
   TreeLevel children;
   TreeNode node;
   for (const auto& [parent, id] : parents) {
@@ -55,7 +55,7 @@ TreeLevel load_children(const ChunkPack& pack, const TreeLevel& parents, std::ui
         children.emplace_back(parent * node_width + i, node[i]);
       }
     }
-    if (children.size() > most) {
+    if (children.size() > maximum) {
       refuse_too_many_pages();
     }
   }

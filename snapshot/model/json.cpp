@@ -52,10 +52,11 @@ std::string dump_json(const Json& json, int indent) {
   return escape_controls_in_json(json.dump(indent, ' ', false, Json::error_handler_t::replace));
 }
 
-std::uint64_t unsigned_from(const Json& json, std::uint64_t most) {
+std::uint64_t unsigned_from(const Json& json, std::uint64_t maximum) {
   const bool is_whole = json.is_number_unsigned() || (json.is_number_integer() && json >= 0);
-  if (!is_whole || json.get<std::uint64_t>() > most) {
-    throw InputError("{} is not a whole number from 0 to {}", dump_json(json).substr(0, 40), most);
+  if (!is_whole || json.get<std::uint64_t>() > maximum) {
+    throw InputError("{} is not a whole number from 0 to {}", dump_json(json).substr(0, 40),
+                     maximum);
   }
   return json.get<std::uint64_t>();
 }

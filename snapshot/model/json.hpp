@@ -13,8 +13,8 @@ using Json = nlohmann::ordered_json;
 /// Text that is not UTF-8 gets replacement characters rather than failing.
 std::string dump_json(const Json& json, int indent = -1);
 
-/// A whole number from 0 to `most`. Throws InputError for anything else.
-std::uint64_t unsigned_from(const Json& json, std::uint64_t most = UINT64_MAX);
+/// A whole number from 0 to `maximum`. Throws InputError for anything else.
+std::uint64_t unsigned_from(const Json& json, std::uint64_t maximum = UINT64_MAX);
 std::uint32_t u32_from(const Json& json);
 
 // Addresses are strings, because JSON readers commonly keep only 53 bits of a number.

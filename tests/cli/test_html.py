@@ -4,7 +4,7 @@ import shlex
 
 import numpy as np
 import pytest
-from support.browser import Browser, find_chromium
+from support.browser import find_chromium, open_browser
 from support.product import EXAMPLES, FIXTURES, buffers
 from support.snapshot_format import Reader
 
@@ -30,12 +30,11 @@ COLOURED_SPOT = """(() => {
 
 
 @pytest.fixture(scope="module")
-def browser(tmp_path_factory):
+def browser():
     if not find_chromium():
         pytest.skip("there is no Chromium")
-    chromium = Browser(tmp_path_factory.mktemp("profile"))
-    yield chromium
-    chromium.close()
+    with open_browser() as chromium:
+        yield chromium
 
 
 @pytest.fixture
@@ -268,12 +267,11 @@ def test_names_and_source_from_a_snapshot_stay_text(ptxstep, browser, visit):
     assert "<img src=x>\\x1b[2J" in browser.text(".typed")
     assert browser.each("img, script", "node.localName") == ["script", "script"]
     assert "<img" not in (ptxstep.folder / "page.html").read_text()
-    requested = [each["request"]["url"] for each in browser.seen("Network.requestWillBeSent")]
-    assert requested == [(ptxstep.folder / "page.html").as_uri()]
+    assert browser.requests == [(ptxstep.folder / "page.html").as_uri()]
     # The policy would stop markup even if the page's own script tried to make some.
     attempt = "try { node.innerHTML = '<b></b>' } catch (error) { return error.name }"
     expression = f"((node) => {{ {attempt} }})(document.body)"
-    assert browser.call("Runtime.evaluate", expression=expression)["result"]["value"] == "TypeError"
+    assert browser.page.evaluate(expression) == "TypeError"
 
 
 @pytest.mark.parametrize(

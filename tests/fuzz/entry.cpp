@@ -51,8 +51,8 @@ std::string_view fuzz_text(const std::uint8_t* data, std::size_t size) {
   return text_of(std::as_bytes(std::span(data, size)));
 }
 
-std::size_t hand_to_libfuzzer(std::string_view input, std::uint8_t* out, std::size_t most) {
-  return input.copy(reinterpret_cast<char*>(out), most);
+std::size_t hand_to_libfuzzer(std::string_view input, std::uint8_t* out, std::size_t maximum) {
+  return input.copy(reinterpret_cast<char*>(out), maximum);
 }
 
 }  // namespace
@@ -75,17 +75,17 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
 }
 
 extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size,
-                                               std::size_t most, unsigned seed) {
+                                               std::size_t maximum, unsigned seed) {
   const std::string_view input = fuzz_text(data, size);
-  return hand_to_libfuzzer(Mutator(seed).mutated(input, input), data, most);
+  return hand_to_libfuzzer(Mutator(seed).mutated(input, input), data, maximum);
 }
 
 extern "C" std::size_t LLVMFuzzerCustomCrossOver(const std::uint8_t* data, std::size_t size,
                                                  const std::uint8_t* donor, std::size_t donor_size,
-                                                 std::uint8_t* out, std::size_t most,
+                                                 std::uint8_t* out, std::size_t maximum,
                                                  unsigned seed) {
   return hand_to_libfuzzer(
-      Mutator(seed).mutated(fuzz_text(data, size), fuzz_text(donor, donor_size)), out, most);
+      Mutator(seed).mutated(fuzz_text(data, size), fuzz_text(donor, donor_size)), out, maximum);
 }
 // NOLINTEND(readability-identifier-naming,readability-non-const-parameter)
 

@@ -14,15 +14,15 @@ namespace ptxstep::fuzz {
 /// An input may have several parts with this between them, such as a view and its buffer.
 constexpr std::string_view part_separator = "\n=====\n";
 
-/// There are at least `least`: those that the input lacks are empty.
-inline std::vector<std::string_view> parts_of(std::string_view input, std::size_t least = 1) {
+/// There are at least `minimum`: those that the input lacks are empty.
+inline std::vector<std::string_view> parts_of(std::string_view input, std::size_t minimum = 1) {
   std::vector<std::string_view> parts;
   for (std::size_t end = 0; (end = input.find(part_separator)) != std::string_view::npos;) {
     parts.push_back(input.substr(0, end));
     input.remove_prefix(end + part_separator.size());
   }
   parts.push_back(input);
-  parts.resize(std::max(parts.size(), least));
+  parts.resize(std::max(parts.size(), minimum));
   return parts;
 }
 

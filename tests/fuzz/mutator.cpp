@@ -9,7 +9,7 @@
 #include "tests/fuzz/input.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t most);
+extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t maximum);
 
 namespace ptxstep::fuzz {
 namespace {

@@ -86,7 +86,7 @@ TEST_CASE("sweep: the optimiser is blamed at its levels and version") {
   CHECK(MadeUpSweep().captured(0).jit({0, 0, 0}).cpu(0).stages() == "none");
 
   SUBCASE("but not for a race") {
-    made.table.misdeeds.push_back({.kind = FindingKind::Race});
+    made.table.undefined_behaviour.push_back({.kind = FindingKind::Race});
     CHECK(made.stages() == "race");
   }
   SUBCASE("nor if a row varies") {
@@ -197,11 +197,11 @@ TEST_CASE("sweep: captured PTX that this machine's NVRTC does not repeat") {
 
 TEST_CASE("sweep: a finding that some builds lack is the compiler's or the source's") {
   MadeUpSweep made;
-  made.table.misdeeds = {{.kind = FindingKind::OutOfBounds}};
+  made.table.undefined_behaviour = {{.kind = FindingKind::OutOfBounds}};
   const auto build = [&](const std::string& compiler, bool is_debug, bool is_faulty) {
     made.table.checked.push_back(
         {.row = made.table.rows.size(),
-         .misdeeds = is_faulty ? made.table.misdeeds : std::vector<Finding>{},
+         .undefined_behaviour = is_faulty ? made.table.undefined_behaviour : std::vector<Finding>{},
          .has_ended = !is_faulty});
     made.add({.form = Form::Source,
               .tool = compiler + (is_debug ? " with -G" : ""),

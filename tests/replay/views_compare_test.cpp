@@ -67,9 +67,9 @@ TEST_CASE("zeros and NaNs differ by their bits unless a tolerance is given") {
 }
 
 TEST_CASE("no tolerance lets a NaN or an infinity match something else") {
-  const float most = std::numeric_limits<float>::max();
+  const float maximum = std::numeric_limits<float>::max();
   const Comparison result = compare_values<float>(
-      "f32", {HUGE_VALF, HUGE_VALF, 1, 1}, {most, -HUGE_VALF, std::nanf(""), 2},
+      "f32", {HUGE_VALF, HUGE_VALF, 1, 1}, {maximum, -HUGE_VALF, std::nanf(""), 2},
       {.ulp = ~std::uint64_t{0}, .rtol = 1e300, .atol = 1e300});
   CHECK(result.count == 3);
   CHECK(result.max_absolute == 1);

@@ -1,144 +1,83 @@
-"""Drives headless Chromium through the DevTools protocol, over a pair of pipes."""
+"""A page in the system's Chromium, as the tests of --html read it."""
 
-import base64
-import fcntl
-import json
-import os
-import select
+import contextlib
 import shutil
-import subprocess
 
-FLAGS = [
-    "--headless",
-    "--remote-debugging-pipe",
-    "--no-sandbox",  # Its sandbox does not start as root, or in most containers.
-    "--disable-gpu",
-    "--disable-dev-shm-usage",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-extensions",
-    "--no-first-run",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
-]
-PATIENCE = 120
 # The page draws in the frame after the one that gives its parts their size.
-SETTLED = "new Promise(done => { let n = 3; (function on() { n-- ? requestAnimationFrame(on) : done() })() })"  # noqa: E501
+SETTLED = """new Promise(done => {
+  let frames = 3;
+  (function wait() { frames-- ? requestAnimationFrame(wait) : done() })();
+})"""
 
 
 def find_chromium():
     return shutil.which("chromium") or shutil.which("google-chrome")
 
 
+@contextlib.contextmanager
+def open_browser():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=find_chromium())
+        page = chromium.new_page(offline=True)
+        page.set_default_timeout(120_000)
+        yield Browser(page)
+        chromium.close()
+
+
 class Browser:
-    def __init__(self, profile):
-        commands, self.to_browser = os.pipe()
-        self.from_browser, replies = os.pipe()
-        ends = [fcntl.fcntl(end, fcntl.F_DUPFD, 10) for end in (commands, replies)]
-        redirect = f'exec "$@" 3<&{ends[0]} 4>&{ends[1]}'
-        self.process = subprocess.Popen(
-            ["bash", "-c", redirect, "-", find_chromium(), *FLAGS, f"--user-data-dir={profile}"],
-            pass_fds=ends,
-            stderr=subprocess.DEVNULL,
-        )
-        for end in commands, replies, *ends:
-            os.close(end)
-        self.unread, self.events, self.session = b"", [], {}
-        target = self.call("Target.createTarget", url="about:blank")
-        self.session = self.call("Target.attachToTarget", flatten=True, **target)
-        for domain in "Page", "Runtime", "Log", "Network":
-            self.call(f"{domain}.enable")
+    def __init__(self, page):
+        self.page = page
+        self.errors = []
+        self.requests = []
+        page.on("pageerror", lambda error: self.errors.append(error.message))
+        page.on("console", self.note_message)
+        page.on("request", lambda request: self.requests.append(request.url))
 
-    def close(self):
-        # It exits when its pipe closes.
-        os.close(self.to_browser)
-        self.process.wait(PATIENCE)
-        os.close(self.from_browser)
-
-    def receive(self):
-        while b"\0" not in self.unread:
-            assert select.select([self.from_browser], [], [], PATIENCE)[0], "Chromium hangs"
-            more = os.read(self.from_browser, 2**20)
-            assert more, "Chromium has exited"
-            self.unread += more
-        message, self.unread = self.unread.split(b"\0", 1)
-        self.events.append(json.loads(message))
-        return self.events[-1]
-
-    def call(self, method, **params):
-        message = {"id": 1, "method": method, "params": params} | self.session
-        os.write(self.to_browser, json.dumps(message).encode() + b"\0")
-        while "id" not in (reply := self.receive()):
-            pass
-        assert "error" not in reply, reply
-        return reply["result"]
-
-    def seen(self, method):
-        return [event["params"] for event in self.events if event.get("method") == method]
-
-    def evaluate(self, expression):
-        """Also insists that the page has thrown nothing, and has had nothing blocked."""
-        reply = self.call(
-            "Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True
-        )
-        assert "exceptionDetails" not in reply, reply
-        assert self.seen("Runtime.exceptionThrown") == []
-        entries = [each["entry"] for each in self.seen("Log.entryAdded")]
-        assert [entry for entry in entries if entry["level"] == "error"] == []
-        return reply["result"].get("value")
+    def note_message(self, message):
+        if message.type == "error":
+            self.errors.append(message.text)
 
     def settle(self):
-        self.evaluate(SETTLED)
+        """Also insists that the page has thrown nothing, and has had nothing blocked."""
+        self.page.evaluate(SETTLED)
+        assert self.errors == []
 
-    def resize(self, width, height=900, scale=1):
-        metrics = {"width": width, "height": height, "deviceScaleFactor": scale, "mobile": False}
-        self.call("Emulation.setDeviceMetricsOverride", **metrics)
+    def resize(self, width):
+        self.page.set_viewport_size({"width": width, "height": 900})
 
     def use_scheme(self, name):
-        self.call(
-            "Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": name}]
-        )
+        self.page.emulate_media(color_scheme=name)
 
-    def open(self, path, width=1200, scheme="light", scale=1):
-        self.events.clear()
-        self.resize(width, scale=scale)
+    def open(self, path, width=1200, scheme="light"):
+        self.errors.clear()
+        self.requests.clear()
+        self.resize(width)
         self.use_scheme(scheme)
-        self.call("Page.navigate", url=path.as_uri())
-        while not self.seen("Page.loadEventFired"):
-            self.receive()
+        self.page.goto(path.as_uri())
         self.settle()
 
     def each(self, selector, expression="node.textContent"):
         """The expression's value for each node that the selector finds."""
-        nodes = f"[...document.querySelectorAll({json.dumps(selector)})]"
-        return self.evaluate(f"{nodes}.map(node => {expression})")
+        values = self.page.locator(selector).evaluate_all(f"all => all.map(node => {expression})")
+        assert self.errors == []
+        return values
 
     def text(self, selector):
         return self.each(selector)[0]
 
     def click(self, selector, at=None):
         """With the mouse, in the middle of the first such node, or at a point within it."""
-        node = f"document.querySelector({json.dumps(selector)})"
-        self.evaluate(f"{node}.scrollIntoView({{block: 'center'}})")
-        box = self.evaluate(f"{node}.getBoundingClientRect().toJSON()")
-        x, y = at or (box["width"] / 2, box["height"] / 2)
-        for kind in "mousePressed", "mouseReleased":
-            point = {"x": box["x"] + x, "y": box["y"] + y}
-            self.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **point)
+        self.page.locator(selector).first.click(position=at and {"x": at[0], "y": at[1]})
         self.settle()
 
     def press(self, label):
         """Presses the first button with that text."""
-        buttons = "[...document.querySelectorAll('button')]"
-        self.evaluate(f"{buttons}.find(each => each.textContent === {json.dumps(label)}).click()")
+        self.page.get_by_role("button", name=label, exact=True).first.click()
         self.settle()
 
     def enter(self, selector, text):
-        self.evaluate(f"document.querySelector({json.dumps(selector)}).select()")
-        self.call("Input.insertText", text=text)
-        self.evaluate("document.activeElement.blur()")
-
-    def screenshot(self, path):
-        width, height = self.evaluate("[innerWidth, document.documentElement.scrollHeight]")
-        whole = {"x": 0, "y": 0, "width": width, "height": height, "scale": 1}
-        picture = self.call("Page.captureScreenshot", clip=whole, captureBeyondViewport=True)
-        path.write_bytes(base64.b64decode(picture["data"]))
+        field = self.page.locator(selector).first
+        field.fill(text)
+        field.blur()

@@ -95,14 +95,14 @@ class Buffers {
 
   /// Such as "4 bytes past the end of x".
   std::string describe_stray(std::uint64_t address) const {
-    std::uint64_t least = UINT64_MAX;
+    std::uint64_t minimum = UINT64_MAX;
     std::string text;
     for (const Placed placed : placed_) {
       const bool is_past = address >= placed.address;
       const std::uint64_t distance =
           is_past ? address - placed.address - placed.buffer->size : placed.address - address;
-      if (distance < least) {
-        least = distance;
+      if (distance < minimum) {
+        minimum = distance;
         text = (distance == 0 ? "just" : std::to_string(distance) + " bytes") +
                (is_past ? " past the end of " : " before ") + placed.buffer->name;
       }

@@ -63,9 +63,9 @@ constexpr FloatOperation addition{exact_when_tiny<math::real_add<float>, math::r
                                   math::float_add};
 constexpr FloatOperation subtraction{
     exact_when_tiny<math::real_subtract<float>, math::real_subtract<double>>, math::float_subtract};
-constexpr FloatOperation least{
+constexpr FloatOperation min_operation{
     exact_when_tiny<math::real_minimum<float>, math::real_minimum<double>>, math::float_minimum};
-constexpr FloatOperation greatest{
+constexpr FloatOperation max_operation{
     exact_when_tiny<math::real_maximum<float>, math::real_maximum<double>>, math::float_maximum};
 constexpr FloatOperation multiplication{
     any_handler<math::real_multiply<float>, math::real_multiply<double>, math::flushing_multiply>,
@@ -247,8 +247,8 @@ void lower_float_sqrt(Decoder& d) {
 
 void lower_float_abs(Decoder& d) { lower_unary(d, magnitude, take_type_and_flush(d, float_types)); }
 void lower_float_neg(Decoder& d) { lower_unary(d, negation, take_type_and_flush(d, float_types)); }
-void lower_float_min(Decoder& d) { lower_float_extremum(d, least); }
-void lower_float_max(Decoder& d) { lower_float_extremum(d, greatest); }
+void lower_float_min(Decoder& d) { lower_float_extremum(d, min_operation); }
+void lower_float_max(Decoder& d) { lower_float_extremum(d, max_operation); }
 
 void lower_float_copysign(Decoder& d) {
   const Type type = d.take_type(full_float_types);

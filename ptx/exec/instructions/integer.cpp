@@ -160,16 +160,16 @@ void lower_product_sum(Decoder& d, bool is_24_bit, bool takes_carry) {
   }
 }
 
-void lower_integer_extremum(Decoder& d, bool wants_least) {
+void lower_integer_extremum(Decoder& d, bool wants_minimum) {
   if (const auto half = take_halves(d)) {
     using enum math::VideoOperation;
-    lower_on_halves(d, wants_least ? Minimum : Maximum, *half);
+    lower_on_halves(d, wants_minimum ? Minimum : Maximum, *half);
     return;
   }
   const Type type = d.take_type(integer_types);
   const bool relu = type == Type::S32 && d.take("relu");
   const Handler handler = by_integer_type(type, [&]<typename T>(T) {
-    return wants_least ? lanewise<math::minimum<T>>() : lanewise<math::maximum<T>>();
+    return wants_minimum ? lanewise<math::minimum<T>>() : lanewise<math::maximum<T>>();
   });
   const Slot result = d.emit_with_operands(handler, type, 2).slots[0];
   if (relu) {

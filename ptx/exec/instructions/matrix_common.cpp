@@ -170,11 +170,11 @@ void bind_destinations(Decoder& d, Fragment& fragment, const std::vector<Operand
   }
 }
 
-std::int64_t next_constant(Decoder& d, std::int64_t least, std::int64_t greatest) {
+std::int64_t next_constant(Decoder& d, std::int64_t minimum, std::int64_t maximum) {
   const Operand& operand = d.next_operand();
   const auto value = static_cast<std::int64_t>(operand.value);
-  if (operand.kind != Operand::Kind::Integer || value < least || value > greatest) {
-    d.invalid(fmt::format("a constant from {} to {} is needed", least, greatest));
+  if (operand.kind != Operand::Kind::Integer || value < minimum || value > maximum) {
+    d.invalid(fmt::format("a constant from {} to {} is needed", minimum, maximum));
   }
   return value;
 }

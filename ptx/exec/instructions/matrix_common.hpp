@@ -34,7 +34,7 @@ void take_sources(Decoder& d, Fragment& fragment, std::size_t count = 0);
 void take_destinations(Decoder& d, Fragment& fragment, std::size_t count = 0);
 void bind_sources(Decoder& d, Fragment& fragment, const std::vector<Operand>& registers);
 void bind_destinations(Decoder& d, Fragment& fragment, const std::vector<Operand>& registers);
-std::int64_t next_constant(Decoder& d, std::int64_t least, std::int64_t greatest);
+std::int64_t next_constant(Decoder& d, std::int64_t minimum, std::int64_t maximum);
 Metadata next_metadata(Decoder& d, const Product& product);
 
 /// Makes the warp's lanes wait for one another, so that they run the next op together.

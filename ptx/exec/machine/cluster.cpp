@@ -124,8 +124,8 @@ bool Cluster::is_live() const {
 }
 
 Cluster::Round Cluster::run_round() {
-  if (launch_.chance != nullptr) {
-    launch_.chance->shuffle(turns_);
+  if (launch_.random != nullptr) {
+    launch_.random->shuffle(turns_);
   }
   if (launch_.observer != nullptr) {
     launch_.observer->start_round(state_);
@@ -163,7 +163,7 @@ Cluster::Status Cluster::run(StopSignal& stop) {
     if (round.is_polling && (!has_written || ++state_.polling_rounds == max_polling_rounds)) {
       return Status::Stalled;
     }
-    if (launch_.chance != nullptr) {
+    if (launch_.random != nullptr) {
       return Status::Preempted;
     }
   }

@@ -13,7 +13,7 @@
 #include "ptx/exec/program/lowered_kernel.hpp"
 
 // All the state of a running launch, as plain data.
-#include "ptx/exec/machine/chance.hpp"
+#include "ptx/exec/machine/random_schedule.hpp"
 
 namespace ptxstep::ptx {
 
@@ -24,8 +24,8 @@ struct LaunchState {
   const LoweredKernel* kernel = nullptr;
   GlobalMemory* memory = nullptr;
   Observer* observer = nullptr;
-  Chance* chance = nullptr;  ///< Only under a seeded schedule.
-  ThreadPlace place;         ///< Without a block or a thread.
+  RandomSchedule* random = nullptr;  ///< Only under a seeded schedule.
+  ThreadPlace place;                 ///< Without a block or a thread.
   mutable Bytes parameters;  ///< Reached through plain pointers, but stores to it are refused.
   Bytes registers;           ///< The kernel's, with the variables' addresses filled in.
   std::vector<FrameRange>

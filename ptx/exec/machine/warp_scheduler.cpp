@@ -247,8 +247,8 @@ bool walk_front_path(Warp& warp, std::uint32_t stop, std::uint64_t& steps_left) 
 
 /// Short slices find faults that need an unlucky switch, and long ones those that need a head
 /// start.
-std::uint64_t steps_for_slice(Chance* chance) {
-  return chance != nullptr ? 1 + chance->below(2ULL << chance->below(12)) : UINT64_MAX;
+std::uint64_t steps_for_slice(RandomSchedule* random) {
+  return random != nullptr ? 1 + random->below(2ULL << random->below(12)) : UINT64_MAX;
 }
 
 void wake_waiting_paths(Warp& warp) {
@@ -268,11 +268,11 @@ void wake_waiting_paths(Warp& warp) {
 
 SliceEnd run_slice(Warp& warp) {
   const LaunchState& launch = *warp.block->launch;
-  std::uint64_t steps_left = steps_for_slice(launch.chance);
+  std::uint64_t steps_left = steps_for_slice(launch.random);
   SliceEnd end = SliceEnd::Idle;
   while (std::ranges::any_of(warp.paths, is_ready)) {
     const std::uint32_t stop = choose_path(warp.paths);
-    if (launch.observer == nullptr && launch.chance == nullptr) {
+    if (launch.observer == nullptr && launch.random == nullptr) {
       run_front_path(warp, stop);
     } else if (!walk_front_path(warp, stop, steps_left)) {
       return SliceEnd::Expired;

@@ -50,14 +50,14 @@ void Worker::run() {
 /// correct code relies on that.
 std::vector<std::list<Cluster>::iterator> Worker::next_turns() {
   constexpr std::size_t side_by_side = 8;
-  while (resident_.size() < (launch_.chance != nullptr ? side_by_side : 1) && admit()) {
+  while (resident_.size() < (launch_.random != nullptr ? side_by_side : 1) && admit()) {
   }
   std::vector<std::list<Cluster>::iterator> turns;
   for (auto cluster = resident_.begin(); cluster != resident_.end(); ++cluster) {
     turns.push_back(cluster);
   }
-  if (launch_.chance != nullptr) {
-    launch_.chance->shuffle(turns);
+  if (launch_.random != nullptr) {
+    launch_.random->shuffle(turns);
   }
   return turns;
 }
@@ -98,9 +98,9 @@ void Worker::run_clusters() {
 
 bool Worker::admit() {
   const ThreadPlace& place = launch_.place;
-  const std::uint64_t most = divide_up(max_resident_blocks(place.block_size, place.multiprocessors),
-                                       place.cluster_size.volume());
-  if (!resident_.empty() && resident_.size() >= std::min(most, room())) {
+  const std::uint64_t maximum = divide_up(
+      max_resident_blocks(place.block_size, place.multiprocessors), place.cluster_size.volume());
+  if (!resident_.empty() && resident_.size() >= std::min(maximum, room())) {
     return false;
   }
   if (next_place_ == end_of_batch_) {
@@ -134,7 +134,7 @@ void Worker::watch_for_endless_polling() {
   constexpr std::uint64_t max_observed_rounds = 4096;
   ++idle_rounds_;
   // Under a seed the order of turns is part of the state, and never repeats.
-  if (launch_.chance == nullptr && idle_rounds_ >= 4) {
+  if (launch_.random == nullptr && idle_rounds_ >= 4) {
     DigestBuilder builder;
     for (const Cluster& cluster : resident_) {
       const Digest digest = cluster.state_digest();
@@ -146,7 +146,7 @@ void Worker::watch_for_endless_polling() {
     }
     remembered_state_ = std::has_single_bit(idle_rounds_) ? state : remembered_state_;
   }
-  if ((launch_.observer != nullptr || launch_.chance != nullptr) &&
+  if ((launch_.observer != nullptr || launch_.random != nullptr) &&
       idle_rounds_ == max_observed_rounds) {
     throw Fault(hang("it has polled a million times while nothing changed"));
   }

@@ -146,10 +146,11 @@ std::uint64_t fp8_to_halves(const Sources& in, const Modes& modes) {
 
 std::uint64_t pack_saturated(const Sources& in, const Modes& modes) {
   const std::uint32_t bits = modes.count;
-  const Int128 greatest = low_mask(bits - (is_signed(modes.type) ? 1 : 0));
+  const Int128 maximum = low_mask(bits - (is_signed(modes.type) ? 1 : 0));
   const auto convert = [&](std::uint64_t word) {
-    const Int128 least = is_signed(modes.type) ? -greatest - 1 : 0;
-    return static_cast<std::uint64_t>(std::clamp(integer_value(word, Type::S32), least, greatest)) &
+    const Int128 minimum = is_signed(modes.type) ? -maximum - 1 : 0;
+    return static_cast<std::uint64_t>(
+               std::clamp(integer_value(word, Type::S32), minimum, maximum)) &
            low_mask(bits);
   };
   return (in.c << bits | convert(in.a)) << bits | convert(in.b);

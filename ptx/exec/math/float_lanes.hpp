@@ -191,9 +191,9 @@ float integral(float a) {
 template <typename Integer, typename Real>
 std::uint32_t truncate_to(Real a) {
   constexpr Real top = 0x1p31;
-  constexpr Real least = std::is_signed_v<Integer> ? -top : 0;
-  constexpr Real limit = least + 2 * top;
-  Real inside = a > least ? a : least;
+  constexpr Real minimum = std::is_signed_v<Integer> ? -top : 0;
+  constexpr Real limit = minimum + 2 * top;
+  Real inside = a > minimum ? a : minimum;
   inside = inside < limit ? inside : 0;
   const Real wrapped = inside >= top ? std::trunc(inside) - 2 * top : inside;
   auto word = static_cast<std::uint32_t>(static_cast<std::int32_t>(wrapped));

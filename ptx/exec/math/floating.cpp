@@ -81,7 +81,7 @@ std::uint64_t evaluate(RealFunction function, const Sources& in, const Modes& mo
   return low | (evaluate_one(function, {in.a >> 16, in.b >> 16, in.c >> 16}, half) << 16);
 }
 
-std::uint64_t extremum(const Sources& in, const Modes& modes, bool wants_least) {
+std::uint64_t extremum(const Sources& in, const Modes& modes, bool wants_minimum) {
   const auto of = modes.variant_as<ExtremumOf>();
   const std::uint64_t kept = of == ExtremumOf::Values ? UINT64_MAX : sign_of(modes.type) - 1;
   const double a = float_value(in.a & kept, modes.type, modes.flush);
@@ -90,7 +90,7 @@ std::uint64_t extremum(const Sources& in, const Modes& modes, bool wants_least) 
     return float_add(in, modes);
   }
   const bool a_is_less = a < b || (a == b && std::signbit(a));
-  const bool takes_a = std::isnan(b) || (!std::isnan(a) && a_is_less == wants_least);
+  const bool takes_a = std::isnan(b) || (!std::isnan(a) && a_is_less == wants_minimum);
   const std::uint64_t sign =
       of == ExtremumOf::MagnitudesWithXorSign ? (in.a ^ in.b) & sign_of(modes.type) : 0;
   return float_bits(takes_a ? a : b, modes) | sign;

@@ -9,9 +9,9 @@ namespace ptxstep::ptx {
 
 /// The choices of a seeded schedule. The standard's distributions and shuffle differ between
 /// libraries, and a seed must mean the same everywhere.
-class Chance {
+class RandomSchedule {
  public:
-  explicit Chance(std::uint64_t seed) : engine_(seed) {}
+  explicit RandomSchedule(std::uint64_t seed) : engine_(seed) {}
 
   std::uint64_t below(std::uint64_t bound) { return engine_() % bound; }
 
