@@ -1,8 +1,9 @@
 """Measures the CPU device beside plain loops, PoCL and Oclgrind.
 
-build/venv/bin/python bench/cpu_speed.py build/ptxstep [kernels] [atomics] [memory] [pocl] [oclgrind]
+build/venv/bin/python bench/cpu_speed.py build/ptxstep [MEASURE...]
 
-The last two need Debian's pocl-opencl-icd and oclgrind. Every time is the best of several.
+The measures are kernels, atomics, memory, pocl and oclgrind. The last two need Debian's
+pocl-opencl-icd and oclgrind. Every time is the best of several.
 """
 
 import ctypes

@@ -8,7 +8,19 @@ from pathlib import PurePath
 import pytest
 from support.product import ROOT
 
-LAYERS = "base ptx snapshot check harness capture replay investigate report api cli".split()
+LAYERS = [
+    "base",
+    "ptx",
+    "snapshot",
+    "check",
+    "harness",
+    "capture",
+    "replay",
+    "investigate",
+    "report",
+    "api",
+    "cli",
+]
 
 # Folders above them that they must do without too.
 STRANGERS = {
@@ -61,7 +73,21 @@ def test_an_investigation_includes_no_other(tool):
 def test_only_the_ir_reads_a_mnemonic_as_text():
     mnemonics = re.findall(r'"(\w+)"', (ROOT / "ptx/ir/opcodes.def").read_text())
     # These are also words of C++, or the names of modifiers, parameters and commands.
-    plain_words = "abs add and call exit match max min not or red set xor".split()
+    plain_words = [
+        "abs",
+        "add",
+        "and",
+        "call",
+        "exit",
+        "match",
+        "max",
+        "min",
+        "not",
+        "or",
+        "red",
+        "set",
+        "xor",
+    ]
     spelt = "|".join(set(mnemonics) - set(plain_words))
     comparisons = [
         r"mnemonic\s*[=!]=|[=!]=\s*[\w.>()-]*mnemonic\b",
