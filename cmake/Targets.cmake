@@ -19,6 +19,8 @@ endif()
 if(PTXSTEP_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   target_compile_options(ptxstep_options INTERFACE ${sanitizers})
+  target_compile_options(ptxstep_options INTERFACE
+    $<$<CXX_COMPILER_ID:Clang>:-fsanitize-ignorelist=${CMAKE_CURRENT_LIST_DIR}/sanitizer-ignorelist.txt>)
   target_compile_definitions(ptxstep_options INTERFACE _GLIBCXX_ASSERTIONS)
   target_link_options(ptxstep_options INTERFACE ${sanitizers})
 endif()

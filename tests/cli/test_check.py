@@ -134,6 +134,7 @@ def test_threads_at_different_barriers(ptxstep):
     assert_clean(ptxstep, "run", spec, "-DRIGHT=1")
 
 
+@pytest.mark.heavy
 def test_a_counter_reset_while_it_is_polled(ptxstep):
     declared = {"counters": zeros("i32", 2)}
     spec = spec_for(ptxstep, "counter_reset.cu", grid=2, buffers=declared, args=buffers("counters"))

@@ -210,6 +210,7 @@ def test_with_refuses_a_variable_of_another_size(ptxstep):
     assert "table has 16 bytes" in ptxstep.error("replay", "s", "--with", "larger.cu")
 
 
+@pytest.mark.heavy
 def test_a_fault_that_the_recorded_code_does_not_repeat_proves_no_fix(ptxstep):
     source = "__global__ void k(volatile int* x) { for (int i = 0; i < 3000000; ++i) *x = i; }"
     spec = ptxstep.spec(source, buffers={"x": {"type": "i32", "count": 1}}, args=buffers("x"))

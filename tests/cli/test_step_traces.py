@@ -150,6 +150,7 @@ def test_a_trace_of_nonsense_is_refused(ptxstep):
     assert "the trace does not fit the kernel's code" in ptxstep.error("step", "a", *ON_CPU)
 
 
+@pytest.mark.heavy
 def test_a_large_launch_keeps_the_steps_of_chosen_blocks(ptxstep):
     record(ptxstep, BUILDS, "reduce", 8192, 64, name="plain")
     ptxstep("replay", "plain", "--trace", "--trace-block", "2", "-o", "a")
