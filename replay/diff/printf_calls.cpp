@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <span>
 
 #include "base/text.hpp"
 #include "harness/launch/module_facts.hpp"
@@ -75,15 +76,49 @@ bool PrintfFormats::all_end_lines() const {
 }
 
 bool PrintfFormats::any_spans_lines() const {
-  return std::ranges::any_of(formats_, [](const Format& format) {
-    // Only a break between two conversions parts values that belong together.
+  const auto has_break = [](const Part& part) { return contains(part.literal, "\n"); };
+  const bool string_may_break = std::ranges::any_of(
+      formats_, [&](const Format& format) { return format.size() == 1 && has_break(format[0]); });
+  // Only a break between two conversions parts values that belong together.
+  return std::ranges::any_of(formats_, [&](const Format& format) {
     return format.size() > 2 &&
-           std::any_of(format.begin() + 1, format.end() - 1,
-                       [](const Part& part) { return contains(part.literal, "\n"); });
+           (std::any_of(format.begin() + 1, format.end() - 1, has_break) ||
+            (string_may_break && std::ranges::count(format, 's', &Part::conversion) != 0));
   });
 }
 
-std::size_t PrintfFormats::match(const Format& format, std::string_view text) {
+std::optional<std::size_t> PrintfFormats::match_literal(std::string_view text,
+                                                        std::string_view after) const {
+  for (const Format& format : formats_) {
+    const std::string& literal = format[0].literal;
+    if (format.size() == 1 && text.starts_with(literal) &&
+        text.substr(literal.size()).starts_with(after)) {
+      return literal.size();
+    }
+  }
+  return std::nullopt;
+}
+
+std::size_t PrintfFormats::match_any(std::string_view text) const {
+  for (const Format& format : formats_) {
+    std::size_t length = match(format, text);
+    if (length == 0) {
+      continue;
+    }
+    // A literal that is no whole line may be the `%s` with which a longer call begins.
+    const bool may_be_argument = format.size() == 1 && !format[0].literal.ends_with('\n');
+    for (const Format& other : may_be_argument ? std::span(formats_) : std::span<const Format>()) {
+      if (other.size() > 1 && other[0].literal.empty() && other[1].conversion == 's' &&
+          match_literal(text, other[1].literal)) {
+        length = std::max(length, match(other, text));
+      }
+    }
+    return length;
+  }
+  return 0;
+}
+
+std::size_t PrintfFormats::match(const Format& format, std::string_view text) const {
   std::size_t length = 0;
   for (const Part& part : format) {
     const std::string_view rest = text.substr(length);
@@ -92,8 +127,14 @@ std::size_t PrintfFormats::match(const Format& format, std::string_view text) {
     if (is_number && field == 0) {
       return 0;
     }
-    if (part.conversion == 's' && !part.literal.empty()) {
+    if (const auto known =
+            part.conversion == 's' ? match_literal(rest, part.literal) : std::nullopt) {
+      field = *known;
+    } else if (part.conversion == 's' && !part.literal.empty()) {
       field = rest.substr(0, field + part.literal.size()).find(part.literal);
+    } else if (part.conversion == 's' && &part != &format.back()) {
+      // Nothing marks its end, and it is no literal but the empty one.
+      field = 0;
     } else if (is_number && !rest.substr(field).starts_with(part.literal)) {
       // The literal may begin like a digit, or follow padding.
       const std::size_t padded = std::min(rest.find_first_not_of(' ', field), rest.size());
@@ -111,10 +152,7 @@ std::vector<std::string_view> PrintfFormats::split_calls(std::string_view printe
   const bool needs_formats = !all_end_lines() || any_spans_lines();
   std::vector<std::string_view> calls;
   while (!printed.empty()) {
-    std::size_t length = 0;
-    for (std::size_t i = 0; needs_formats && length == 0 && i < formats_.size(); ++i) {
-      length = match(formats_[i], printed);
-    }
+    std::size_t length = needs_formats ? match_any(printed) : 0;
     if (length == 0) {
       length = std::min(printed.find('\n'), printed.size() - 1) + 1;
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,7 +34,12 @@ class PrintfFormats {
   using Format = std::vector<Part>;
 
   /// The length of the start of `text` that the format could have printed; 0 if there is none.
-  static std::size_t match(const Format& format, std::string_view text);
+  std::size_t match(const Format& format, std::string_view text) const;
+  /// The same for any format.
+  std::size_t match_any(std::string_view text) const;
+  /// The length of the longest string literal that starts `text` and has `after` behind it. A
+  /// kernel's `%s` nearly always prints one of those.
+  std::optional<std::size_t> match_literal(std::string_view text, std::string_view after) const;
 
   std::vector<Format> formats_;  ///< Those with the most literal text first.
 };

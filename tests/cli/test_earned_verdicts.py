@@ -63,6 +63,10 @@ def test_an_unnamed_view_hides_no_store(ptxstep):
     [
         r'printf("%d has %d\n", t, x[t])',
         'printf("%d:%d ", t, x[t])',
+        r'printf("%s%d\n%d\n", "", t, x[t])',
+        r'printf("%s%d\n%d\n", "thread ", t, x[t])',
+        r'printf("%d%s%d\n", t, " has\n", x[t])',
+        r'printf("%s %d %d\n", t ? "odd" : "even", t, x[t]); printf("done\n")',
         r'printf("thread %d\nvalue %d\n", t, x[t])',
         r'printf("["); printf("%d %5.1f", t, 1.0 * x[t]); printf("]\n")',
     ],
