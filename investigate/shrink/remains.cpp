@@ -41,6 +41,7 @@ void add_paths_of(const std::shared_ptr<const Code>& code, std::set<std::string>
       paths.insert(without(path, virtual_source_folder));
     }
   } catch (const UnsupportedError&) {
+    // The PTX is too new to parse, so its paths cannot be listed.
     return;
   }
 }

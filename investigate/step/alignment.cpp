@@ -257,7 +257,7 @@ TracedValue original_of(Timeline& side, std::uint64_t thread, TracedValue input)
     const EventRef maker{thread, input.maker};
     const ptx::TraceSite& site = side.site(maker);
     std::optional<TracedValue> copied;
-    if ((site.is(ptx::Opcode::Mov, ptx::Opcode::Cvta)) && site.role == Role::Compute &&
+    if (site.is(ptx::Opcode::Mov, ptx::Opcode::Cvta) && site.role == Role::Compute &&
         site.inputs.size() == 1) {
       copied = side.inputs(maker).front();
     } else if (site.role == Role::Load && side.event(maker).space == ptx::RecordedSpace::Local) {

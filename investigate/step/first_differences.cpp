@@ -20,7 +20,7 @@ constexpr std::uint16_t address_part = 0xFFFF;
 constexpr std::uint16_t path_part = 0xFFFE;
 
 bool is_conditional_jump(const ptx::TraceSite& site) {
-  return site.uses->guard && (site.is(ptx::Opcode::Bra, ptx::Opcode::Ret, ptx::Opcode::Exit));
+  return site.uses->guard && site.is(ptx::Opcode::Bra, ptx::Opcode::Ret, ptx::Opcode::Exit);
 }
 
 bool is_any_write(const ptx::TraceSite& site) {

@@ -114,7 +114,7 @@ DivergenceClass class_of_result(const Timeline& side, ValueRef value, std::uint6
   const auto results = real_pair(side.bits(value), literal, type);
   if (!results) {
     const bool divides_by_zero =
-        (site.is(ptx::Opcode::Div, ptx::Opcode::Rem)) && inputs.back().bits == 0;
+        site.is(ptx::Opcode::Div, ptx::Opcode::Rem) && inputs.back().bits == 0;
     return divides_by_zero ? DivergenceClass::Unspecified : DivergenceClass::Unexplained;
   }
   if (std::isnan(results->a) && std::isnan(results->b)) {

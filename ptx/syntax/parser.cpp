@@ -208,8 +208,10 @@ bool may_have_instruction(std::string_view text, Category category) {
     if (category_of(opcode) != category) {
       continue;
     }
-    for (const char before : std::string_view(" \t\n;{")) {
-      if (contains(text, fmt::format("{}{}.", before, name_of(opcode)))) {
+    const std::string word = std::string(name_of(opcode)) + '.';
+    for (std::size_t at = text.find(word, 1); at != std::string_view::npos;
+         at = text.find(word, at + 1)) {
+      if (contains(" \t\n;{", text.substr(at - 1, 1))) {
         return true;
       }
     }

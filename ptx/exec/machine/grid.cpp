@@ -138,10 +138,7 @@ std::uint64_t worker_count(const LoweredKernel& kernel, const ThreadPlace& place
 
 RunResult run_grid(const LaunchState& launch, const RunOptions& options) {
   const std::uint64_t count = worker_count(*launch.kernel, launch.place, options);
-  if (count == 1) {
-    return run_on_threads(launch, 1, options).result;
-  }
-  if (options.make_observer) {
+  if (count == 1 || options.make_observer) {
     return run_on_threads(launch, count, options).result;
   }
   launch.memory->commit();
@@ -152,8 +149,8 @@ RunResult run_grid(const LaunchState& launch, const RunOptions& options) {
   // Which block came first, and what the others had written by then, was a matter of timing.
   launch.memory->roll_back();
   RunResult in_order = run_on_threads(launch, 1, options).result;
-  return result.fault && in_order.fault && in_order.fault->kind == FindingKind::Hang ? result
-                                                                                     : in_order;
+  const bool hangs_in_order = in_order.fault && in_order.fault->kind == FindingKind::Hang;
+  return result.fault && hangs_in_order ? result : in_order;
 }
 
 std::uint64_t max_resident_blocks(const Dim3& block_size, std::uint32_t multiprocessors) {
