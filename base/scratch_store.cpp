@@ -1,6 +1,8 @@
 // Pages that no snapshot holds yet. The first ones stay in memory and the rest go to a temporary
 // file, so that host memory does not grow with the size of the data.
 
+#include "base/scratch_store.hpp"
+
 #include <algorithm>
 #include <mutex>
 #include <optional>
@@ -12,12 +14,16 @@
 namespace ptxstep {
 namespace {
 
-constexpr std::uint64_t scratch_memory_budget = 192 * mib;
+/// The allocator gives freed pages back to the system, and getting them again costs more than
+/// filling them.
+constexpr std::size_t max_spare_pages = 512;
 
 struct ScratchStore {
   std::mutex mutex;
   std::unordered_map<Digest, std::weak_ptr<const ChunkSource>, DigestHash> chunks;
+  std::uint64_t memory_budget = 192 * mib;
   std::uint64_t bytes_in_memory = 0;
+  std::vector<Bytes> spare_pages;
   std::optional<File> spill;
   std::uint64_t spill_size = 0;
   std::vector<std::uint64_t> free_spill_offsets;
@@ -31,12 +37,15 @@ ScratchStore& scratch_store() {
 
 class ScratchChunk final : public ChunkSource {
  public:
-  /// The caller holds the store's lock.
-  ScratchChunk(const Digest& id, ByteSpan bytes) : id_(id) {
+  /// It only takes room for `size` bytes. The caller holds the store's lock.
+  ScratchChunk(const Digest& id, std::size_t size) : id_(id), size_(size) {
     ScratchStore& store = scratch_store();
-    if (store.bytes_in_memory + bytes.size() <= scratch_memory_budget) {
-      bytes_ = to_bytes(bytes);
-      store.bytes_in_memory += bytes.size();
+    if (store.bytes_in_memory + size <= store.memory_budget) {
+      store.bytes_in_memory += size;
+      if (size == page_size && !store.spare_pages.empty()) {
+        bytes_ = std::move(store.spare_pages.back());
+        store.spare_pages.pop_back();
+      }
       return;
     }
     if (!store.spill) {
@@ -46,9 +55,16 @@ class ScratchChunk final : public ChunkSource {
       store.free_spill_offsets.push_back(store.spill_size);
       store.spill_size += page_size;
     }
-    store.spill->write_at(store.free_spill_offsets.back(), bytes);
     spill_offset_ = store.free_spill_offsets.back();
     store.free_spill_offsets.pop_back();
+  }
+
+  void fill(ByteSpan bytes) {
+    if (spill_offset_) {
+      scratch_store().spill->write_at(*spill_offset_, bytes);
+    } else {
+      bytes_.assign(bytes.begin(), bytes.end());
+    }
   }
 
   ScratchChunk(const ScratchChunk&) = delete;
@@ -57,9 +73,13 @@ class ScratchChunk final : public ChunkSource {
   ~ScratchChunk() override {
     ScratchStore& store = scratch_store();
     const std::lock_guard lock(store.mutex);
-    store.bytes_in_memory -= bytes_.size();
     if (spill_offset_) {
       store.free_spill_offsets.push_back(*spill_offset_);
+    } else {
+      store.bytes_in_memory -= size_;
+    }
+    if (bytes_.size() == page_size && store.spare_pages.size() < max_spare_pages) {
+      store.spare_pages.push_back(std::move(bytes_));
     }
     // Another thread may have stored the same bytes again since the last reference went.
     const auto entry = store.chunks.find(id_);
@@ -78,6 +98,7 @@ class ScratchChunk final : public ChunkSource {
 
  private:
   Digest id_;
+  std::size_t size_;
   Bytes bytes_;
   std::optional<std::uint64_t> spill_offset_;
 };
@@ -91,14 +112,26 @@ Blob::Page make_page(std::uint64_t index, ByteSpan bytes) {
   }
   page.id = digest_of(bytes);
   ScratchStore& store = scratch_store();
-  const std::lock_guard lock(store.mutex);
-  auto& entry = store.chunks[page.id];
-  page.source = entry.lock();
-  if (!page.source) {
-    page.source = std::make_shared<const ScratchChunk>(page.id, bytes);
-    entry = page.source;
+  std::unique_lock lock(store.mutex);
+  if (const auto known = store.chunks.find(page.id); known != store.chunks.end()) {
+    page.source = known->second.lock();
   }
+  if (page.source) {
+    return page;
+  }
+  const auto chunk = std::make_shared<ScratchChunk>(page.id, bytes.size());
+  lock.unlock();
+  chunk->fill(bytes);
+  page.source = chunk;
+  const std::lock_guard listing(store.mutex);
+  store.chunks[page.id] = chunk;
   return page;
+}
+
+void set_scratch_memory_budget(std::uint64_t bytes) {
+  ScratchStore& store = scratch_store();
+  const std::lock_guard lock(store.mutex);
+  store.memory_budget = bytes;
 }
 
 }  // namespace ptxstep

@@ -38,7 +38,7 @@ _Unwind_Reason_Code add_frame(_Unwind_Context* frame, void* data) {
 [[gnu::no_sanitize_address]] bool CallSites::NativeSite::is_current() const {
   // The first is the call of the unwinder itself.
   for (std::size_t i = 1; i < slots.size(); ++i) {
-    if (*slots[i] != site->return_addresses[i]) {
+    if (*slots[i] != site->return_addresses()[i]) {
       return false;
     }
   }
@@ -60,7 +60,7 @@ _Unwind_Reason_Code add_frame(_Unwind_Context* frame, void* data) {
   }
   const CallSite*& site = walked_sites_[identity];
   if (site == nullptr) {
-    site = &sites_.emplace_back(CallSite{.return_addresses = std::move(walk.addresses)});
+    site = &sites_.emplace_back(std::move(walk.addresses));
   }
   const NativeSite walked{site, std::move(walk.slots)};
   // That fails where return addresses are not kept at the top of each frame.
@@ -70,26 +70,33 @@ _Unwind_Reason_Code add_frame(_Unwind_Context* frame, void* data) {
   return walked.site;
 }
 
-const CallSite* CallSites::here() {
-  python_identity_.clear();
-  identify_python_stack(python_identity_, max_call_frames);
-  if (python_identity_.empty()) {
-    return native_site();
+[[gnu::noinline]] const CallSite* CallSites::python_site(std::uint64_t hash) {
+  if (!python_sites_.contains(hash)) {
+    if (sites_.size() == max_known_sites) {
+      return nullptr;
+    }
+    python_sites_[hash] = &sites_.emplace_back(describe_python_stack(max_call_frames));
   }
-  const Digest identity = digest_of(std::as_bytes(std::span(python_identity_)));
-  if (const auto known = python_sites_.find(identity); known != python_sites_.end()) {
-    return known->second;
-  }
-  if (sites_.size() == max_known_sites) {
-    return nullptr;
-  }
-  return python_sites_[identity] =
-             &sites_.emplace_back(CallSite{describe_python_stack(max_call_frames)});
+  recent_python_sites_.add(hash, python_sites_.at(hash));
+  return python_sites_.at(hash);
 }
 
-std::vector<std::string> CallSite::frames() const {
-  std::vector<std::string> frames = python_frames;
-  for (const void* address : return_addresses) {
+[[gnu::hot]] const CallSite* CallSites::here() {
+  const std::uint64_t hash = hash_python_stack(max_call_frames);
+  if (hash == 0) {
+    return native_site();
+  }
+  const CallSite* site = recent_python_sites_.find(hash);
+  return site != nullptr ? site : python_site(hash);
+}
+
+const std::vector<std::string>& CallSite::frames() const {
+  std::call_once(has_names_, [this] { name_native_frames(); });
+  return frames_;
+}
+
+void CallSite::name_native_frames() const {
+  for (const void* address : return_addresses_) {
     Dl_info info{};
     void* map = nullptr;
     if (::dladdr1(address, &info, &map, RTLD_DL_LINKMAP) == 0) {
@@ -101,11 +108,10 @@ std::vector<std::string> CallSite::frames() const {
       // The offset is that of the call itself, as addr2line takes it.
       const std::uintptr_t offset =
           reinterpret_cast<std::uintptr_t>(address) - static_cast<const link_map*>(map)->l_addr - 1;
-      frames.push_back(fmt::format("{}+{:#x}{}", file, offset,
-                                   info.dli_sname ? " in " + display_name(info.dli_sname) : ""));
+      frames_.push_back(fmt::format("{}+{:#x}{}", file, offset,
+                                    info.dli_sname ? " in " + display_name(info.dli_sname) : ""));
     }
   }
-  return frames;
 }
 
 }  // namespace ptxstep

@@ -2,21 +2,33 @@
 
 #include <cstdint>
 #include <deque>
+#include <mutex>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
 #include "base/digest.hpp"
+#include "capture/frameworks/recent_values.hpp"
 
 namespace ptxstep {
 
 /// Where the host is when it launches: Python's frames if it has any, and else the native ones.
-struct CallSite {
-  std::vector<std::string> python_frames;
-  std::vector<const void*> return_addresses;
+class CallSite {
+ public:
+  explicit CallSite(std::vector<std::string> python_frames) : frames_(std::move(python_frames)) {}
+  explicit CallSite(std::vector<const void*> addresses) : return_addresses_(std::move(addresses)) {}
 
-  /// The innermost first, without the driver's, CUPTI's and ptxstep's own.
-  std::vector<std::string> frames() const;
+  const std::vector<const void*>& return_addresses() const { return return_addresses_; }
+  /// The innermost first, without the driver's, CUPTI's and ptxstep's own. Safe from any thread.
+  const std::vector<std::string>& frames() const;
+
+ private:
+  void name_native_frames() const;
+
+  std::vector<const void*> return_addresses_;
+  /// Naming one address in a large library takes a millisecond, so it is done once, on request.
+  mutable std::once_flag has_names_;
+  mutable std::vector<std::string> frames_;
 };
 
 /// Programs launch from the same few places again and again, and walking a stack costs several
@@ -36,10 +48,11 @@ class CallSites {
   };
 
   const CallSite* native_site();
+  const CallSite* python_site(std::uint64_t hash);
 
+  RecentValues<std::uint64_t, const CallSite*, 256> recent_python_sites_;
   std::deque<CallSite> sites_;
-  std::vector<std::uintptr_t> python_identity_;
-  std::unordered_map<Digest, const CallSite*, DigestHash> python_sites_;
+  std::unordered_map<std::uint64_t, const CallSite*> python_sites_;
   std::unordered_multimap<const void*, NativeSite> native_sites_;  ///< By the stack's depth.
   /// Where a stack cannot be recognised in place, it is walked each time and found here.
   std::unordered_map<Digest, const CallSite*, DigestHash> walked_sites_;

@@ -4,6 +4,7 @@
 #include "capture/frameworks/python_stack.hpp"
 
 #include <array>
+#include <bit>
 #include <cstring>
 #include <optional>
 
@@ -73,7 +74,7 @@ struct PythonFrame {
 
 class Interpreter {
  public:
-  Interpreter() {
+  [[gnu::noinline]] Interpreter() {
     const auto version = python_symbol<const char*()>("Py_GetVersion");
     const std::string_view text = version ? version() : "";
     // Builds with no global lock have larger objects, as had those that traced references.
@@ -146,13 +147,20 @@ const Interpreter& interpreter() {
 
 }  // namespace
 
-void identify_python_stack(std::vector<std::uintptr_t>& words, std::size_t max_frames) {
+[[gnu::hot, gnu::flatten]] std::uint64_t hash_python_stack(std::size_t max_frames) {
+  std::uint64_t hash = 0;
+  const auto add = [&](auto word) {
+    hash = (hash ^ std::bit_cast<std::uint64_t>(word)) * 0xBF58476D1CE4E5B9;
+    hash ^= hash >> 32U;
+  };
   interpreter().for_each_frame(max_frames, [&](const PythonFrame& frame) {
+    add(frame.code);
+    add(frame.position);
     // The names tell a code object from an earlier one at the same address.
-    words.insert(words.end(), {reinterpret_cast<std::uintptr_t>(frame.code), frame.position,
-                               reinterpret_cast<std::uintptr_t>(frame.file),
-                               reinterpret_cast<std::uintptr_t>(frame.function)});
+    add(frame.file);
+    add(frame.function);
   });
+  return hash;
 }
 
 std::vector<std::string> describe_python_stack(std::size_t max_frames) {

@@ -8,8 +8,8 @@ namespace ptxstep {
 
 /// Both read this thread's own frames, and find none unless it runs CPython 3.9 to 3.14.
 
-/// Appends words that are the same whenever the frames are. It is quick.
-void identify_python_stack(std::vector<std::uintptr_t>& words, std::size_t max_frames);
+/// It is the same whenever the frames are, and 0 if there are none. It is quick.
+std::uint64_t hash_python_stack(std::size_t max_frames);
 
 /// "FILE:LINE in FUNCTION" for each frame, the innermost first.
 std::vector<std::string> describe_python_stack(std::size_t max_frames);

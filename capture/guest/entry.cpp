@@ -110,8 +110,22 @@ void on_resource(Session& session, CUpti_CallbackId id, const CUpti_ResourceData
   });
 }
 
-void CUPTIAPI on_callback(void* /*user_data*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                          const void* data) {
+/// Programs make several such calls for each launch, so they are passed over as early as can be.
+bool is_uneventful_query(CUpti_CallbackId id, const CUpti_CallbackData& data) {
+  const WatchedFunction& function = guest_subscription->function(id);
+  if (function.role != CallRole::Query || function.hook != nullptr) {
+    return false;
+  }
+  if (data.callbackSite == CUPTI_API_ENTER) {
+    *data.correlationData = 0;
+    return true;
+  }
+  return data.functionReturnValue == nullptr ||
+         *static_cast<const CUresult*>(data.functionReturnValue) == CUDA_SUCCESS;
+}
+
+[[gnu::hot]] void CUPTIAPI on_callback(void* /*user_data*/, CUpti_CallbackDomain domain,
+                                       CUpti_CallbackId id, const void* data) {
   Session* session = guest_session.load(std::memory_order_acquire);
   if (session == nullptr) {
     return;
@@ -119,11 +133,17 @@ void CUPTIAPI on_callback(void* /*user_data*/, CUpti_CallbackDomain domain, CUpt
   if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
     const InsideGuest inside;
     on_resource(*session, id, *static_cast<const CUpti_ResourceData*>(data));
-  } else if (is_own_driver_call()) {
-    Subscription::on_own_call(id, *static_cast<const CUpti_CallbackData*>(data));
+    return;
+  }
+  const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+  if (is_uneventful_query(id, call)) {
+    return;
+  }
+  if (is_own_driver_call()) {
+    Subscription::on_own_call(id, call);
   } else {
     const InsideGuest inside;
-    on_driver_call(*session, id, *static_cast<const CUpti_CallbackData*>(data));
+    on_driver_call(*session, id, call);
   }
 }
 

@@ -36,19 +36,17 @@ void LaunchCall::add_attributes(std::span<const CUlaunchAttribute> attributes) {
   }
 }
 
-void LaunchCall::copy_parameters(std::span<const ParameterPlace> layout, Bytes& bytes) const {
+[[gnu::hot]] void LaunchCall::copy_parameters(std::span<const ParameterPlace> layout,
+                                              Bytes& bytes) const {
   const ByteSpan packed = packed_parameters(extra);
-  bytes.clear();
+  bytes.assign(layout.empty() ? 0 : layout.back().offset + layout.back().size, std::byte{0});
   for (std::size_t i = 0; i < layout.size(); ++i) {
     const auto [offset, size] = layout[i];
     ByteSpan value = packed.subspan(std::min<std::size_t>(offset, packed.size()));
     if (parameters != nullptr && parameters[i] != nullptr) {
       value = {static_cast<const std::byte*>(parameters[i]), size};
     }
-    value = value.first(std::min<std::size_t>(value.size(), size));
-    bytes.resize(offset);
-    bytes.insert(bytes.end(), value.begin(), value.end());
-    bytes.resize(offset + size);
+    std::copy_n(value.begin(), std::min<std::size_t>(value.size(), size), bytes.begin() + offset);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/scratch_store.hpp"
 #include "harness/launch/nan_detector.hpp"
 #include "snapshot/model/kernel_name.hpp"
 
@@ -19,8 +20,11 @@ Recorder::Recorder(std::function<SnapshotWriter&()> writer, AllocationTable& tab
             return triggers_.any() ? make_page(index, bytes) : writer_().store_page(index, bytes);
           },
           settings.all_memory) {
-  // It is called from many threads later.
-  if (!triggers_.any()) {
+  if (triggers_.any()) {
+    // Most pages are replaced within a step, and are not worth writing to a file.
+    set_scratch_memory_budget(640 * mib);
+  } else {
+    // It is called from many threads later.
     writer_();
   }
 }
