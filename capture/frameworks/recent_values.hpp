@@ -6,30 +6,29 @@
 
 namespace ptxstep {
 
+/// For a key of 8 bytes.
+std::size_t cache_slot_of(auto key, std::size_t slots) {
+  constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;
+  return (std::bit_cast<std::uint64_t>(key) * golden_ratio >> 32U) % slots;
+}
+
 /// A direct-mapped cache in front of a map. Between two launches the program pushes the guest's
 /// data out of the processor's caches, and a look here misses one line where a map's misses three.
-/// A key is 8 bytes, and not zero.
 template <typename Key, typename Value, std::size_t size>
 class RecentValues {
  public:
   /// A default value if the key is not there.
   Value find(Key key) const {
-    const Entry& entry = entries_[place_of(key)];
+    const Entry& entry = entries_[cache_slot_of(key, size)];
     return entry.key == key ? entry.value : Value{};
   }
-  void add(Key key, Value value) { entries_[place_of(key)] = {key, value}; }
-  void clear() { entries_ = {}; }
+  void add(Key key, Value value) { entries_[cache_slot_of(key, size)] = {key, value}; }
 
  private:
   struct Entry {
     Key key{};
     Value value{};
   };
-
-  static std::size_t place_of(Key key) {
-    constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;
-    return (std::bit_cast<std::uint64_t>(key) * golden_ratio >> 32U) % size;
-  }
 
   std::array<Entry, size> entries_{};
 };

@@ -82,6 +82,7 @@ void on_get_variable(const DriverCall& call) {
   if (!call.has_succeeded() || arguments.dptr == nullptr) {
     return;
   }
+  call.session.code().note_variable_lookup(arguments.*owner);
   Allocation variable{.address = {*arguments.dptr},
                       .source = MemorySource::Variable,
                       .reservation = std::bit_cast<std::uint64_t>(arguments.*owner)};

@@ -91,6 +91,7 @@ void CodeRegistry::add_image(const void* handle, const void* image, Bytes compil
   }
   const auto file = file_mapped_at(entry->bytes.data());
   entry->name = file ? file->filename().string() : "code loaded at run time";
+  entry->may_have_written_constants = entry->bytes.data() != image;
   // The runtime's fatbins stay mapped while they are loaded, and are too large to copy for nothing.
   if (file && entry->bytes.data() != image) {
     entry->inputs = ptx::unlinked_images_at(image);
@@ -170,19 +171,40 @@ void CodeRegistry::remove_link(CUlinkState link) {
   link_inputs_.erase(link);
 }
 
+void CodeRegistry::clear_functions() {
+  kernels_.clear();
+  functions_.clear();
+  for (auto& slot : familiar_) {
+    slot.store(nullptr, std::memory_order_relaxed);
+  }
+}
+
 void CodeRegistry::forget_functions() {
   // The driver may give the same handles to other kernels and modules.
   const std::lock_guard lock(mutex_);
-  kernels_.clear();
-  functions_.clear();
+  clear_functions();
   modules_.clear();
 }
 
 void CodeRegistry::note_cluster_attribute() {
   has_cluster_attributes_ = true;
   const std::lock_guard lock(mutex_);
-  kernels_.clear();
-  functions_.clear();
+  clear_functions();
+}
+
+void CodeRegistry::note_variable_lookup(const void* handle) {
+  const std::lock_guard lock(mutex_);
+  bool is_outdated = false;
+  if (const void* found = image_handle_of(handle)) {
+    Image& image = *images_.at(found);
+    image.may_have_written_constants = true;
+    is_outdated = std::exchange(image.has_function_with_initial_variables, false);
+  } else {
+    is_outdated = !std::exchange(has_unknown_variable_lookup_, true);
+  }
+  if (is_outdated) {
+    clear_functions();
+  }
 }
 
 const void* CodeRegistry::image_handle_of(const void* handle) const {
@@ -265,12 +287,17 @@ CodeRegistry::LoadedModule CodeRegistry::describe_module(CUmodule module, Image&
   std::erase_if(variables, [](const Allocation& variable) { return variable.size == 0; });
   link_.tell({{"op", "variables"}, {"module", loaded.id}, {"variables", variables}});
   loaded.variable_spans = spans_of(variables);
+  loaded.has_only_constants =
+      !variables.empty() && std::ranges::all_of(variables, [](const Allocation& variable) {
+        return variable.kind == MemoryKind::ConstantVariable;
+      });
   loaded.uses_graph_calls = reply.at("uses_graph_calls");
   const std::lock_guard lock(mutex_);
   return modules_.try_emplace(module, std::move(loaded)).first->second;
 }
 
-LoadedFunction CodeRegistry::describe_function(CUfunction handle, const GpuContext& context) {
+std::pair<LoadedFunction, std::shared_ptr<CodeRegistry::Image>> CodeRegistry::describe_function(
+    CUfunction handle, const GpuContext& context) {
   const RelaxedCapture relaxed;
   const ContextScope scope(context.handle);
   CUfunction function = handle;
@@ -282,11 +309,14 @@ LoadedFunction CodeRegistry::describe_function(CUfunction handle, const GpuConte
     driver().cuFuncGetModule(&module, function);
   }
   LoadedFunction described{
+      .handle = handle,
+      .context = &context,
+      .name = identify(handle).name,
       .layout = parameter_layout(function),
       .cluster = has_cluster_attributes_ ? required_cluster_of(function) : std::nullopt};
   const std::shared_ptr<Image> image = find_image({library, module, handle});
   if (!image) {
-    return described;
+    return {described, nullptr};
   }
   LoadedModule loaded = describe_module(module, *image, context);
   described.id = next_id_++;
@@ -307,7 +337,7 @@ LoadedFunction CodeRegistry::describe_function(CUfunction handle, const GpuConte
               {"function", described.id},
               {"module", loaded.id},
               {"parameters", layout}});
-  return described;
+  return {described, loaded.has_only_constants ? image : nullptr};
 }
 
 const LoadedFunction* CodeRegistry::resolve(CUfunction handle, const GpuContext& context) {
@@ -315,8 +345,11 @@ const LoadedFunction* CodeRegistry::resolve(CUfunction handle, const GpuContext&
   if (!functions_.contains({handle, &context})) {
     // Loading the kernel may wait for the GPU.
     lock.unlock();
-    LoadedFunction described = describe_function(handle, context);
+    auto [described, image] = describe_function(handle, context);
     lock.lock();
+    if (image && !image->may_have_written_constants && !has_unknown_variable_lookup_) {
+      described.has_initial_variables = image->has_function_with_initial_variables = true;
+    }
     functions_[{handle, &context}] = &all_functions_.emplace_back(std::move(described));
   }
   const LoadedFunction* function = functions_.at({handle, &context});
@@ -338,7 +371,12 @@ LaunchedKernel CodeRegistry::launch(CUfunction handle, const GpuContext& context
   KnownKernel& kernel = found->second;
   const bool is_new = kernel.launches < launches_while_new;
   kernel.launches += is_new ? 1 : 0;
-  return {kernel.identity, kernel.context == &context ? kernel.function : nullptr, is_new};
+  const LoadedFunction* function = kernel.context == &context ? kernel.function : nullptr;
+  if (!is_new && kernel.identity.matches && function != nullptr && function->id != 0 &&
+      !function->needs_backup()) {
+    familiar_[cache_slot_of(handle, familiar_.size())].store(function, std::memory_order_release);
+  }
+  return {kernel.identity, function, is_new};
 }
 
 }  // namespace ptxstep

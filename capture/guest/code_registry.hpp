@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "capture/frameworks/recent_values.hpp"
 #include "capture/guest/launch_call.hpp"
 #include "capture/guest/streams.hpp"
 #include "capture/guest/supervisor_link.hpp"
@@ -23,13 +24,20 @@ struct KernelIdentity {
 
 /// A kernel as one context has it. It lasts as long as the process.
 struct LoadedFunction {
+  CUfunction handle = nullptr;
+  const GpuContext* context = nullptr;
+  const std::string* name = nullptr;
   std::uint64_t id = 0;  ///< The supervisor's number for it, or 0 if its code was never seen.
   std::vector<ParameterPlace> layout;
   std::vector<Allocation> variable_spans;
+  /// They are all constants, and the program has not asked where any is, so nothing has written
+  /// them.
+  bool has_initial_variables = false;
   bool uses_graph_calls = false;  ///< Such as cudaGraphLaunch, which work only inside a graph.
   std::optional<Dim3> cluster;    ///< One that the program set as the function's attribute.
 
   std::vector<Parameter> parameters() const;
+  bool needs_backup() const { return !variable_spans.empty() && !has_initial_variables; }
 };
 
 /// All that is known of a kernel that the program launches.
@@ -66,6 +74,8 @@ class CodeRegistry {
   /// What is known of functions no longer holds, as when a context has gone.
   void forget_functions();
   void note_cluster_attribute();
+  /// The program is asking for the address of a variable of that module or library.
+  void note_variable_lookup(const void* handle);
 
   /// `handle` is what was launched: a CUfunction or a CUkernel.
   KernelIdentity identify(CUfunction handle);
@@ -73,6 +83,12 @@ class CodeRegistry {
   const LoadedFunction* resolve(CUfunction handle, const GpuContext& context);
   /// Both in one look, for a launch, which it counts.
   LaunchedKernel launch(CUfunction handle, const GpuContext& context);
+  /// A chosen kernel that has been launched often and needs no backup, or null. It takes no lock.
+  const LoadedFunction* familiar(CUfunction handle) const {
+    const LoadedFunction* function =
+        familiar_[cache_slot_of(handle, familiar_.size())].load(std::memory_order_acquire);
+    return function != nullptr && function->handle == handle ? function : nullptr;
+  }
 
  private:
   struct Image {
@@ -84,11 +100,15 @@ class CodeRegistry {
     std::shared_ptr<const std::vector<Bytes>> copies_of_inputs;
     std::uint64_t id = 0;
     std::once_flag is_sent;
+    /// The runtime may find its own code's variables by calls that CUPTI does not report.
+    bool may_have_written_constants = false;
+    bool has_function_with_initial_variables = false;
   };
 
   struct LoadedModule {
     std::uint64_t id = 0;
     std::vector<Allocation> variable_spans;
+    bool has_only_constants = false;
     bool uses_graph_calls = false;
   };
 
@@ -106,13 +126,20 @@ class CodeRegistry {
   std::shared_ptr<Image> find_image(std::initializer_list<const void*> routes);
   void send_image(const Image& image);
   LoadedModule describe_module(CUmodule module, Image& image, const GpuContext& context);
-  LoadedFunction describe_function(CUfunction handle, const GpuContext& context);
+  /// Also gives the image, if the kernel's module has variables and they are all constants.
+  std::pair<LoadedFunction, std::shared_ptr<Image>> describe_function(CUfunction handle,
+                                                                      const GpuContext& context);
+  /// The caller holds the lock.
+  void clear_functions();
 
   SupervisorLink& link_;
   std::atomic<std::uint64_t> next_id_ = 1;
   std::atomic<bool> has_cluster_attributes_ = false;
 
+  std::array<std::atomic<const LoadedFunction*>, 1024> familiar_{};
+
   std::mutex mutex_;
+  bool has_unknown_variable_lookup_ = false;
   std::unordered_map<const void*, std::shared_ptr<Image>> images_;
   std::unordered_map<const void*, const void*> parents_;
   std::unordered_map<CUfunction, KnownKernel> kernels_;

@@ -14,13 +14,17 @@ namespace {
 std::atomic<Session*> guest_session = nullptr;
 const Subscription* guest_subscription = nullptr;
 
-/// What a hook wants done when this thread's call returns, whatever happens meanwhile.
-std::function<void(CUresult)>& return_action() {
+/// What a hook wants done when its thread's call returns, whatever happens meanwhile.
+struct PendingCall {
+  std::function<void(CUresult)> on_return;
+  StreamMarks* marked = nullptr;
+};
+
+PendingCall& pending_call() {
   // Never destroyed: a thread's destructors may still call the driver.
-  using Action = std::function<void(CUresult)>;
-  alignas(Action) thread_local std::array<std::byte, sizeof(Action)> room;
-  thread_local auto* const action = new (room.data()) Action;
-  return *action;
+  alignas(PendingCall) thread_local std::array<std::byte, sizeof(PendingCall)> room;
+  thread_local auto* const pending = new (room.data()) PendingCall;
+  return *pending;
 }
 
 /// While it exists, this thread's driver calls are the guest's, and errno is kept for the program.
@@ -45,21 +49,28 @@ void run_hook(const DriverCall& call) {
   }
 }
 
+[[gnu::noinline]] void end_open_batch(Session& session, CallRole role) {
+  session.guarded([&] { session.marks().before_other_work(role == CallRole::Transfer); });
+}
+
 void on_entering(const DriverCall& call) {
   Session& session = call.session;
   const CallRole role = call.function.role;
   if ((role == CallRole::Work || role == CallRole::Transfer) && session.watch().is_post_mortem() &&
       !session.has_stopped()) {
-    session.guarded([&] { session.marks().before_other_work(role == CallRole::Transfer); });
+    end_open_batch(session, role);
   }
   run_hook(call);
 }
 
-void on_returning(const DriverCall& call) {
+/// A call that the driver makes inside another must leave the outer one's actions alone.
+bool is_outermost(const DriverCall& call) {
+  return *call.data.correlationData == std::bit_cast<std::uint64_t>(&call.on_return);
+}
+
+[[gnu::noinline]] void on_returning(const DriverCall& call) {
   Session& session = call.session;
-  // A call that the driver makes inside another must leave the outer one's action alone.
-  if (*call.data.correlationData == std::bit_cast<std::uint64_t>(&call.on_return) &&
-      call.on_return) {
+  if (is_outermost(call) && call.on_return) {
     const auto action = std::exchange(call.on_return, nullptr);
     session.guarded([&] { action(call.result()); });
   }
@@ -81,21 +92,37 @@ void on_returning(const DriverCall& call) {
   });
 }
 
+/// Returns whether that was all there is to do.
+bool end_marked_launch(const DriverCall& call) {
+  if (call.marked == nullptr || !is_outermost(call)) {
+    return false;
+  }
+  Session& session = call.session;
+  const bool has_failed = call.result() != CUDA_SUCCESS;
+  session.guarded([&] {
+    session.marks().after_launch(*std::exchange(call.marked, nullptr),
+                                 has_failed && !fault_from(call.result()));
+  });
+  return !has_failed && !call.on_return && !session.live().has_open_launches();
+}
+
 void on_driver_call(Session& session, CUpti_CallbackId id, const CUpti_CallbackData& data) {
-  const WatchedFunction& function = guest_subscription->function(id);
-  const DriverCall call{session, data, function, return_action()};
+  PendingCall& pending = pending_call();
+  const DriverCall call{session, data, guest_subscription->function(id), pending.on_return,
+                        pending.marked};
   if (call.is_entering()) {
-    const bool is_nested = call.on_return != nullptr;
+    const bool is_nested = call.on_return != nullptr || call.marked != nullptr;
     *data.correlationData = is_nested ? 0 : std::bit_cast<std::uint64_t>(&call.on_return);
     if (!is_nested) {
       on_entering(call);
     }
-  } else if (data.functionReturnValue != nullptr) {
+  } else if (data.functionReturnValue != nullptr && !end_marked_launch(call)) {
     on_returning(call);
   }
 }
 
-void on_resource(Session& session, CUpti_CallbackId id, const CUpti_ResourceData& resource) {
+[[gnu::noinline]] void on_resource(Session& session, CUpti_CallbackId id,
+                                   const CUpti_ResourceData& resource) {
   if (session.has_stopped()) {
     return;
   }
@@ -124,8 +151,9 @@ bool is_uneventful_query(CUpti_CallbackId id, const CUpti_CallbackData& data) {
          *static_cast<const CUresult*>(data.functionReturnValue) == CUDA_SUCCESS;
 }
 
-[[gnu::hot]] void CUPTIAPI on_callback(void* /*user_data*/, CUpti_CallbackDomain domain,
-                                       CUpti_CallbackId id, const void* data) {
+[[gnu::hot, gnu::flatten]] void CUPTIAPI on_callback(void* /*user_data*/,
+                                                     CUpti_CallbackDomain domain,
+                                                     CUpti_CallbackId id, const void* data) {
   Session* session = guest_session.load(std::memory_order_acquire);
   if (session == nullptr) {
     return;

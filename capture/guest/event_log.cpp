@@ -7,35 +7,37 @@
 
 namespace ptxstep {
 
-void EventLog::add(const Event& event) {
+inline void EventLog::add(const Lock& /*held*/, const Event& event) {
   constexpr std::size_t max_events = 16384;
-  const std::lock_guard lock(mutex_);
-  if (ring_.size() < max_events) {
+  if (added_ < max_events) {
     ring_.push_back(event);
   } else {
     ring_[added_ % max_events] = event;
+    // The ring has long left the cache by the time that it comes round.
+    __builtin_prefetch(&ring_[(added_ + 2) % max_events], 1);
   }
   ++added_;
 }
 
-void EventLog::add_launch(std::uint64_t sequence, const std::string* kernel, const Dim3& grid,
-                          const Dim3& block) {
-  add({kernel, sequence, grid, block});
+[[gnu::hot]] void EventLog::add_launch(const Lock& held, std::uint64_t sequence,
+                                       const std::string* kernel, const Dim3& grid,
+                                       const Dim3& block) {
+  add(held, {kernel, sequence, grid, block});
 }
 
-void EventLog::add_graph(std::uint64_t sequence, std::uint64_t launches) {
-  add({.sequence = sequence, .graph_launches = launches});
+void EventLog::add_graph(const Lock& held, std::uint64_t sequence, std::uint64_t launches) {
+  add(held, {.sequence = sequence, .graph_launches = launches});
 }
 
 void EventLog::add_allocation(DeviceAddress address, std::uint64_t size) {
-  add({.address = address, .size = size});
+  add(lock(), {.address = address, .size = size});
 }
 
-void EventLog::add_free(DeviceAddress address) { add({.address = address}); }
+void EventLog::add_free(DeviceAddress address) { add(lock(), {.address = address}); }
 
 std::vector<std::string> EventLog::lines_up_to(std::uint64_t sequence) const {
   constexpr std::ptrdiff_t max_lines = 256;
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard held(mutex_);
   std::vector<Event> events;
   if (!ring_.empty()) {
     std::ranges::rotate_copy(ring_,

@@ -13,10 +13,14 @@ namespace ptxstep {
 /// thread.
 class EventLog {
  public:
+  using Lock = std::unique_lock<std::mutex>;
+
+  /// Launches are numbered under this lock, so that they are logged in order.
+  Lock lock() { return Lock(mutex_); }
   /// The name must outlive the log.
-  void add_launch(std::uint64_t sequence, const std::string* kernel, const Dim3& grid,
-                  const Dim3& block);
-  void add_graph(std::uint64_t sequence, std::uint64_t launches);
+  void add_launch(const Lock& held, std::uint64_t sequence, const std::string* kernel,
+                  const Dim3& grid, const Dim3& block);
+  void add_graph(const Lock& held, std::uint64_t sequence, std::uint64_t launches);
   void add_allocation(DeviceAddress address, std::uint64_t size);
   void add_free(DeviceAddress address);
 
@@ -34,7 +38,7 @@ class EventLog {
     std::uint64_t graph_launches = 0;
   };
 
-  void add(const Event& event);
+  void add(const Lock& held, const Event& event);
 
   mutable std::mutex mutex_;
   std::vector<Event> ring_;

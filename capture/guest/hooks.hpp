@@ -13,6 +13,7 @@ namespace ptxstep {
 
 class Session;
 struct DriverCall;
+struct StreamMarks;
 
 using Hook = void (*)(const DriverCall&);
 
@@ -44,6 +45,8 @@ struct DriverCall {
   const WatchedFunction& function;
   /// A hook sets it on the way in. It is called on the way out, even if recording has stopped.
   std::function<void(CUresult)>& on_return;
+  /// A launch's hook sets it in place of that, to the stream whose marks have the launch.
+  StreamMarks*& marked;
 
   bool is_entering() const { return data.callbackSite == CUPTI_API_ENTER; }
   bool has_succeeded() const { return !is_entering() && result() == CUDA_SUCCESS; }

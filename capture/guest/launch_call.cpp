@@ -21,7 +21,7 @@ ByteSpan packed_parameters(void** extra) {
 
 }  // namespace
 
-void LaunchCall::add_attributes(std::span<const CUlaunchAttribute> attributes) {
+[[gnu::hot]] void LaunchCall::add_attributes(std::span<const CUlaunchAttribute> attributes) {
   for (const CUlaunchAttribute& attribute : attributes) {
     if (attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) {
       shape.cooperative = attribute.value.cooperative != 0;

@@ -5,7 +5,7 @@ namespace ptxstep {
 namespace {
 
 template <typename Arguments>
-LaunchCall decode_launch(const Arguments& arguments) {
+[[gnu::always_inline]] inline LaunchCall decode_launch(const Arguments& arguments) {
   LaunchCall call{.function = arguments.f, .parameters = arguments.kernelParams};
   const auto read_configuration = [&](const auto& from) {
     call.set_configuration(from);
@@ -43,15 +43,6 @@ void count_submission(Session& session, const GpuStream& stream, Submission& sub
   session.counter().count(submission);
 }
 
-void launch_marked(const DriverCall& call, const std::shared_ptr<GpuStream>& stream,
-                   Submission submission, const LaunchCall* launch) {
-  Marks& marks = call.session.marks();
-  StreamMarks& marked = marks.before_launch(stream, std::move(submission), launch);
-  call.on_return = [&marks, &marked](CUresult result) {
-    marks.after_launch(marked, result != CUDA_SUCCESS && !fault_from(result));
-  };
-}
-
 void launch_recorded(const DriverCall& call, const std::shared_ptr<GpuStream>& stream,
                      const Submission& submission) {
   Session& session = call.session;
@@ -63,7 +54,7 @@ void launch_recorded(const DriverCall& call, const std::shared_ptr<GpuStream>& s
   }
 }
 
-void enter_launch(const DriverCall& call, const LaunchCall& launch) {
+[[gnu::noinline]] void enter_launch(const DriverCall& call, const LaunchCall& launch) {
   Session& session = call.session;
   // Such a call only adds a node to a graph, or fails.
   if (session.may_be_capturing() && is_being_captured(launch.stream)) {
@@ -93,7 +84,7 @@ void enter_launch(const DriverCall& call, const LaunchCall& launch) {
                                    : session.code().resolve(launch.function, *stream->context);
   }
   if (session.watch().is_post_mortem()) {
-    launch_marked(call, stream, std::move(submission), &launch);
+    call.marked = &session.marks().before_launch(stream, std::move(submission), &launch);
   } else if (submission.is_chosen) {
     launch.copy_parameters(submission.call.function->layout, submission.call.parameter_bytes);
     launch_recorded(call, stream, submission);
@@ -102,12 +93,24 @@ void enter_launch(const DriverCall& call, const LaunchCall& launch) {
   }
 }
 
+/// Most launches of a long run end here, so this way is kept short.
+inline bool enter_familiar_launch(const DriverCall& call, const LaunchCall& launch) {
+  Session& session = call.session;
+  const LoadedFunction* function = session.code().familiar(launch.function);
+  if (function != nullptr && session.watch().chooses_by_name_alone() &&
+      !(session.may_be_capturing() && is_being_captured(launch.stream))) {
+    call.marked =
+        session.marks().join_open_batch(launch, call.data.context, *function, session.counter());
+  }
+  return call.marked != nullptr;
+}
+
 template <typename Arguments>
-void on_launch(const DriverCall& call) {
+[[gnu::hot]] void on_launch(const DriverCall& call) {
   if (call.is_entering()) {
     LaunchCall launch = decode_launch(call.arguments<Arguments>());
     launch.stream = call.stream(launch.stream);
-    if (launch.function != nullptr) {
+    if (launch.function != nullptr && !enter_familiar_launch(call, launch)) {
       enter_launch(call, launch);
     }
   }
@@ -147,7 +150,7 @@ void enter_graph_launch(const DriverCall& call) {
     return;
   }
   if (watch.is_post_mortem()) {
-    launch_marked(call, stream, submission, nullptr);
+    call.marked = &session.marks().before_launch(stream, submission, nullptr);
   } else {
     take_turn(call, handle);
   }

@@ -27,7 +27,19 @@ const std::vector<Allocation>& variable_spans_of(const Submission& submission) {
   if (submission.is_chosen && submission.graph) {
     return submission.graph->variable_spans;
   }
-  return submission.call.function ? submission.call.function->variable_spans : none;
+  const LoadedFunction* function = submission.call.function;
+  return function && (function->needs_backup() || submission.is_new) ? function->variable_spans
+                                                                     : none;
+}
+
+/// Whether the stream's last batch can take another launch.
+inline bool has_room_for(const StreamMarks& marks, bool is_replayable) {
+  if (marks.batches.empty()) {
+    return false;
+  }
+  const std::vector<Submission>& batch = marks.batches.back().submissions;
+  return !batch.empty() && batch.size() < max_launches_in_a_batch && !batch.back().graph &&
+         !batch.back().is_new && can_be_replayed(batch.back()) == is_replayable;
 }
 
 CUcontext context_for(const GpuStream& stream) {
@@ -86,7 +98,7 @@ void Marks::drop_finished_streams() {
   });
 }
 
-void Marks::close(StreamMarks& marks, Lock& lock) {
+[[gnu::noinline]] void Marks::close(StreamMarks& marks, Lock& lock) {
   if (marks.batches.empty() || marks.calls != 0 || marks.batches.back().ended != nullptr) {
     return;
   }
@@ -116,14 +128,15 @@ void Marks::close(StreamMarks& marks, Lock& lock) {
   }
 }
 
+inline bool Marks::is_worth_joining(const StreamMarks& marks) {
+  // One look at the clock is enough for a batch.
+  return marks.batches.back().submissions.size() > 1 ||
+         marks.batches.size() > max_optional_marks_in_a_queue || mark_allowance_.left() < 2;
+}
+
 bool Marks::can_join(const StreamMarks& marks, const Submission& submission) {
-  if (open_ != &marks || marks.batches.empty()) {
-    return false;
-  }
-  const std::vector<Submission>& batch = marks.batches.back().submissions;
-  if (batch.empty() || batch.size() == max_launches_in_a_batch || submission.graph ||
-      batch.back().graph || can_be_replayed(submission) != can_be_replayed(batch.back()) ||
-      submission.is_new || batch.back().is_new) {
+  if (open_ != &marks || submission.graph || submission.is_new ||
+      !has_room_for(marks, can_be_replayed(submission))) {
     return false;
   }
   // A module's variables cannot be read after a fault, so they need a backup, which is a mark too.
@@ -135,9 +148,7 @@ bool Marks::can_join(const StreamMarks& marks, const Submission& submission) {
                                        &BackedUpRange::address) != 0;
            });
   }
-  // One look at the clock is enough for a batch.
-  return batch.size() > 1 || marks.batches.size() > max_optional_marks_in_a_queue ||
-         mark_allowance_.left() < 2;
+  return is_worth_joining(marks);
 }
 
 BackupArena::Backup Marks::plan_backup(const StreamMarks& marks, const Submission& submission) {
@@ -207,18 +218,42 @@ StreamMarks& Marks::before_launch(const std::shared_ptr<GpuStream>& stream, Subm
     marks.drop_finished();
     marks.add_batch();
   }
-  ++marks.calls;
-  ++marks.changes;
-  marks.other_work_at_launch = other_work_;
+  marks.begin_call(other_work_);
   marks.batches.back().is_unordered |= !is_alone;
-  marks.add(std::move(submission), call);
+  marks.keep_parameters(marks.batches.back().submissions.emplace_back(std::move(submission)).call,
+                        call);
   if (!joins) {
     mark(marks, lock);
   }
   return marks;
 }
 
-void Marks::after_launch(StreamMarks& marks, bool was_refused) {
+[[gnu::hot]] StreamMarks* Marks::join_open_batch(const LaunchCall& call, CUcontext current,
+                                                 const LoadedFunction& function,
+                                                 LaunchCounter& counter) {
+  const std::lock_guard lock(mutex_);
+  if (open_ == nullptr || open_->calls != 0 || !open_->stream->is_named_by(call.stream, current) ||
+      open_->stream->context != function.context || !has_room_for(*open_, true) ||
+      !is_worth_joining(*open_)) {
+    return nullptr;
+  }
+  StreamMarks& marks = *std::exchange(open_, nullptr);
+  ++marks.users;
+  marks.begin_call(other_work_);
+  Submission& submission = marks.batches.back().submissions.emplace_back(
+      Submission{.call = {.handle = call.function,
+                          .identity = {function.name, true},
+                          .function = &function,
+                          .shape = call.shape,
+                          .has_preferred_cluster = call.has_preferred_cluster},
+                 .context = function.context,
+                 .stack_bytes = function.context->stack_bytes.load(std::memory_order_relaxed)});
+  counter.count(submission);
+  marks.keep_parameters(submission.call, &call);
+  return &marks;
+}
+
+[[gnu::hot]] void Marks::after_launch(StreamMarks& marks, bool was_refused) {
   Lock lock(mutex_);
   if (was_refused && !marks.batches.empty() && !marks.batches.back().is_unordered) {
     marks.batches.back().submissions.pop_back();

@@ -27,6 +27,10 @@ class Marks {
   /// `was_refused` if the call put nothing in the stream.
   StreamMarks& before_launch(const std::shared_ptr<GpuStream>& stream, Submission submission,
                              const LaunchCall* call);
+  /// A short way to the same, for a familiar kernel that can share the last launch's mark. It
+  /// counts the launch too. It returns null, and does nothing, for any other.
+  StreamMarks* join_open_batch(const LaunchCall& call, CUcontext current,
+                               const LoadedFunction& function, LaunchCounter& counter);
   void after_launch(StreamMarks& marks, bool was_refused);
   /// The program is about to make a call that may put something else in a stream, or wait for one.
   /// `can_fault` if that is a copy or the like.
@@ -67,6 +71,7 @@ class Marks {
   void close(StreamMarks& marks, Lock& lock);
   CUresult ask_about(StreamMarks& marks, Lock& lock);
 
+  bool is_worth_joining(const StreamMarks& marks);
   bool can_join(const StreamMarks& marks, const Submission& submission);
   BackupArena::Backup plan_backup(const StreamMarks& marks, const Submission& submission);
   void drop_finished_streams();

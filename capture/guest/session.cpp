@@ -114,7 +114,7 @@ void Session::give_up(const std::string& reason) noexcept {
   }
 }
 
-void Session::on_exception() noexcept {
+[[gnu::cold, gnu::noinline]] void Session::on_exception() noexcept {
   try {
     try {
       throw;

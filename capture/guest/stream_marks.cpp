@@ -52,8 +52,7 @@ MarkedBatch& StreamMarks::add_batch() {
                                           .arena = context.arena.get()});
 }
 
-void StreamMarks::add(Submission submission, const LaunchCall* call) {
-  KernelCall& kernel = batches.back().submissions.emplace_back(std::move(submission)).call;
+[[gnu::hot]] void StreamMarks::keep_parameters(KernelCall& kernel, const LaunchCall* call) {
   if (kernel.function != nullptr) {
     kernel.parameter_bytes = take_spare(spare_parameters);
     call->copy_parameters(kernel.function->layout, kernel.parameter_bytes);

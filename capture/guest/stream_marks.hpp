@@ -61,8 +61,13 @@ struct StreamMarks {
   CUdeviceptr words_on_device() const { return context.page_on_device + word * sizeof(MarkWords); }
 
   MarkedBatch& add_batch();
-  /// Adds to the last batch. A kernel's parameters are taken from `call`.
-  void add(Submission submission, const LaunchCall* call);
+  void begin_call(std::uint64_t other_work) {
+    ++calls;
+    ++changes;
+    other_work_at_launch = other_work;
+  }
+  /// Copies them from `call`, if the kernel's code is known.
+  void keep_parameters(KernelCall& kernel, const LaunchCall* call);
   /// Forgets the batches up to that one.
   void finish_up_to(std::uint32_t number);
   /// The same for those that the marks show to have ended.

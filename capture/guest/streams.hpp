@@ -35,6 +35,11 @@ struct GpuStream {
   bool is_legacy() const { return handle == CU_STREAM_LEGACY; }
   /// Only its own thread can name such a stream.
   bool is_per_thread() const { return handle == CU_STREAM_PER_THREAD; }
+  /// Whether a call under that context means this stream. It must not be a thread's own.
+  bool is_named_by(CUstream given, CUcontext current) const {
+    return handle == (given == nullptr ? CU_STREAM_LEGACY : given) && !is_gone &&
+           (naming_context == nullptr || naming_context == current);
+  }
   /// Whether work that is put in this stream waits for what `other` holds already.
   bool follows(const GpuStream& other) const {
     return this == &other || (context == other.context && is_blocking && other.is_blocking &&

@@ -20,7 +20,7 @@ bool is_mapped_on_host(std::uint64_t address) {
 
 }  // namespace
 
-void LaunchCounter::count(Submission& submission) {
+[[gnu::hot]] void LaunchCounter::count(Submission& submission) {
   const Graph* graph = submission.graph.get();
   // A graph whose nodes are not known counts as one launch, which is chosen if any could be.
   const bool is_opaque = graph != nullptr && graph->is_unknown;
@@ -33,7 +33,7 @@ void LaunchCounter::count(Submission& submission) {
   const bool is_in_range = (!watch_.needs_nvtx_range || is_in_chosen_nvtx_range()) &&
                            (!watch_.needs_profiler_range || is_profiling_);
 
-  const std::lock_guard lock(mutex_);
+  const EventLog::Lock lock = log_.lock();
   submission.sequence = next_sequence_.load(std::memory_order_relaxed);
   next_sequence_.store(submission.sequence + launches, std::memory_order_relaxed);
   if (is_in_range && matching != 0) {
@@ -46,10 +46,10 @@ void LaunchCounter::count(Submission& submission) {
     has_chosen_any_.store(true, std::memory_order_relaxed);
   }
   if (watch_.triggers.any() && graph == nullptr) {
-    log_.add_launch(submission.sequence, submission.call.identity.name, submission.call.shape.grid,
-                    submission.call.shape.block);
+    log_.add_launch(lock, submission.sequence, submission.call.identity.name,
+                    submission.call.shape.grid, submission.call.shape.block);
   } else if (watch_.triggers.any() && launches != 0) {
-    log_.add_graph(submission.sequence, launches);
+    log_.add_graph(lock, submission.sequence, launches);
   }
 }
 
@@ -112,6 +112,8 @@ std::vector<LaunchDescription> LaunchDescriber::describe(const Submission& submi
   if (!submission.graph) {
     add(describe_kernel(submission.call, *submission.context), submission.call.identity.matches,
         {});
+    const LoadedFunction* function = submission.call.function;
+    launches.front().has_initial_variables = function && function->has_initial_variables;
     return launches;
   }
   if (submission.graph->is_unknown) {

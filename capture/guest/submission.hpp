@@ -46,7 +46,7 @@ class LaunchCounter {
   std::atomic<bool> is_profiling_ = false;
   std::atomic<bool> has_chosen_any_ = false;
   std::atomic<std::uint64_t> next_sequence_ = 0;
-  std::mutex mutex_;
+  // The log's lock guards these.
   std::uint64_t next_choice_ = 0;
   CallSites call_sites_;
 };

@@ -120,10 +120,6 @@ void Subscription::watch_all_calls() const {
   }
 }
 
-const WatchedFunction& Subscription::function(CUpti_CallbackId id) const {
-  return functions_[id < functions_.size() ? id : 0];
-}
-
 bool Subscription::is_attached() {
   const std::optional<Probe> probe = send_probe();
   return !probe || probe->was_seen;
@@ -143,7 +139,8 @@ bool Subscription::can_change_arguments() {
   return can;
 }
 
-void Subscription::on_own_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
+[[gnu::noinline]] void Subscription::on_own_call(CUpti_CallbackId id,
+                                                 const CUpti_CallbackData& call) {
   if (id == probe_call && current_probe() != nullptr && call.callbackSite == CUPTI_API_ENTER) {
     current_probe()->was_seen = true;
     static_cast<cuDeviceGetCount_params*>(const_cast<void*>(call.functionParams))->count =

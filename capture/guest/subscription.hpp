@@ -23,7 +23,9 @@ class Subscription {
   void watch_hooked_calls() const;
   /// Any call may be the one through which the program learns of a fault.
   void watch_all_calls() const;
-  const WatchedFunction& function(CUpti_CallbackId id) const;
+  const WatchedFunction& function(CUpti_CallbackId id) const {
+    return functions_[id < functions_.size() ? id : 0];
+  }
 
   /// Whether calls are still reported. Anyone's cuptiFinalize ends that, and says nothing.
   static bool is_attached();

@@ -24,6 +24,9 @@ struct Watch {
   std::uint64_t history = 0;  ///< How many launches to keep before the one that sets a trigger off.
   double timeout_seconds = 60;
 
+  bool chooses_by_name_alone() const {
+    return !needs_nvtx_range && !needs_profiler_range && launches.is_everything();
+  }
   /// Whether launches run unhindered, and memory is saved only once one has faulted or hung.
   bool is_post_mortem() const { return triggers.any() && !triggers.nan && history == 0; }
 };

@@ -214,8 +214,11 @@ bool PostMortem::save_batch(const Batch& batch, PostMortemReader& reader, const 
                                            display_name(description.kernel), error.what()));
     }
     if (recorded.launch.code) {
-      is_shared |=
-          tracker.add_reachable(at_start, code_.variables_of(description), recorded.launch);
+      std::vector<Allocation> variables = code_.variables_of(description);
+      std::erase_if(variables, [&](const Allocation& each) {
+        return description.has_initial_variables && !at_start.is_backed_up(each.address, each.size);
+      });
+      is_shared |= tracker.add_reachable(at_start, variables, recorded.launch);
     }
     // What could not be read may have led to shared memory.
     is_shared |=

@@ -3,6 +3,7 @@
 #include <array>
 #include <cerrno>
 #include <chrono>
+#include <thread>
 
 #include <poll.h>
 #include <sys/socket.h>
@@ -27,6 +28,15 @@ struct DescriptorParcel {
                  .msg_control = control.data(),
                  .msg_controllen = control.size()};
 };
+
+/// Waking a core that has gone idle takes longer than most answers do.
+void spin_until_readable(int descriptor) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(1);
+  pollfd request{descriptor, POLLIN, 0};
+  while (::poll(&request, 1, 0) == 0 && std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::yield();
+  }
+}
 
 }  // namespace
 
@@ -82,6 +92,7 @@ bool Channel::send(const Json& header, ByteSpan payload, int descriptor) const {
 }
 
 std::optional<Message> Channel::receive() const {
+  spin_until_readable(socket_.descriptor());
   Preamble preamble;
   if (!receive_bytes(std::as_writable_bytes(std::span(&preamble, 1)))) {
     return std::nullopt;

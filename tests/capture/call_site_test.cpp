@@ -9,7 +9,7 @@ namespace {
 
 [[gnu::noinline]] const CallSite* launch_from_here(CallSites& sites) {
   const auto* site = sites.here();
-  CHECK(std::ranges::count(site->return_addresses, __builtin_return_address(0)) == 1);
+  CHECK(std::ranges::count(site->return_addresses(), __builtin_return_address(0)) == 1);
   return site;
 }
 

@@ -60,6 +60,12 @@ def test_variables_are_saved_as_thousands_of_launches_left_them(scenarios, size)
     assert scenarios.input_of("variable") == 5000
 
 
+@pytest.mark.parametrize("words", ["", "legacy", "written"])
+def test_a_constant_replays_with_its_value_whether_or_not_it_was_written(scenarios, words):
+    scenarios.assert_caught(catch(scenarios, f"constant {words}"), "check_constant")
+    assert scenarios.ptxstep.json("show", "s")["launches"][0]["sequence"] == 6003
+
+
 @both_sizes
 def test_pointers_that_kernels_stored_are_followed(scenarios, size):
     scenarios.assert_caught(catch(scenarios, f"count stored {size}"), "check_through")
