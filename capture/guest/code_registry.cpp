@@ -287,10 +287,7 @@ CodeRegistry::LoadedModule CodeRegistry::describe_module(CUmodule module, Image&
   std::erase_if(variables, [](const Allocation& variable) { return variable.size == 0; });
   link_.tell({{"op", "variables"}, {"module", loaded.id}, {"variables", variables}});
   loaded.variable_spans = spans_of(variables);
-  loaded.has_only_constants =
-      !variables.empty() && std::ranges::all_of(variables, [](const Allocation& variable) {
-        return variable.kind == MemoryKind::ConstantVariable;
-      });
+  loaded.has_only_constants = !variables.empty() && reply.at("has_only_constants").get<bool>();
   loaded.uses_graph_calls = reply.at("uses_graph_calls");
   const std::lock_guard lock(mutex_);
   return modules_.try_emplace(module, std::move(loaded)).first->second;

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.hpp"
+#include "capture/frameworks/cudnn.hpp"
 #include "capture/protocol/cubin_targets.hpp"
 #include "capture/protocol/transfer_kernels.hpp"
 #include "harness/compile/compiler.hpp"
@@ -58,7 +59,9 @@ Json CodeStore::add_module(const Json& message) {
   }
   std::vector<Allocation> variables;
   std::set<std::string> listed;
+  bool has_only_constants = true;
   for (const ptx::VariableInfo& variable : program_variables(info)) {
+    has_only_constants &= variable.is_constant || is_generated_cudnn_constant(info, variable);
     if (listed.insert(variable.name).second) {
       variables.push_back(
           {.kind = variable.is_constant ? MemoryKind::ConstantVariable : MemoryKind::DeviceVariable,
@@ -69,7 +72,9 @@ Json CodeStore::add_module(const Json& message) {
   module.uses_heap = std::ranges::count(info.external_functions, "malloc") != 0;
   const bool uses_graph_calls = std::ranges::any_of(
       info.external_functions, [](const std::string& name) { return contains(name, "Graph"); });
-  return {{"variables", variables}, {"uses_graph_calls", uses_graph_calls}};
+  return {{"variables", variables},
+          {"has_only_constants", has_only_constants},
+          {"uses_graph_calls", uses_graph_calls}};
 }
 
 void CodeStore::add_variables(const Json& message) {
