@@ -72,22 +72,34 @@ class Stepper:
         return before - gpu_memory_in_use()
 
 
-def compare_steps(
-    workload: list[str], ways: dict[str, list[Word]], turns: int, steps: int, copies: int = 1
-) -> None:
-    """Processes take short turns, and each turn is set against the plain one of its round, so that
-    both meet the same noise."""
-    ways = {"plain": [], **ways}
-    steppers = [(name, Stepper(way, workload)) for _ in range(copies) for name, way in ways.items()]
-    for _, stepper in steppers:
+def take_turns(
+    workload: list[str], ways: dict[str, list[Word]], turns: int, steps: int
+) -> tuple[dict[str, list[float]], dict[str, int]]:
+    """Starts a process for each way, and gives their times in each turn and their GPU memory."""
+    steppers = {name: Stepper(way, workload) for name, way in ways.items()}
+    for stepper in steppers.values():
         stepper.ask(steps)
-    for _, stepper in steppers:
+    for stepper in steppers.values():
         stepper.answer()
     times: dict[str, list[float]] = {name: [] for name in ways}
-    for name, stepper in steppers * turns:
+    for name, stepper in list(steppers.items()) * turns:
         stepper.ask(steps)
         times[name].append(stepper.answer()[0])
-    memory = {name: stepper.end() for name, stepper in steppers}
+    return times, {name: stepper.end() for name, stepper in steppers.items()}
+
+
+def compare_steps(
+    workload: list[str], ways: dict[str, list[Word]], turns: int, steps: int, rounds: int = 1
+) -> None:
+    """Processes take short turns, and each turn is set against the plain one beside it, so that
+    both meet the same noise. Where the host bounds a step, two plain processes differ by some 3%,
+    so each round has new ones."""
+    ways = {"plain": [], **ways}
+    times: dict[str, list[float]] = {name: [] for name in ways}
+    for _ in range(rounds):
+        taken, memory = take_turns(workload, ways, turns, steps)
+        for name in ways:
+            times[name] += taken[name]
     for name in list(ways)[1:]:
         ratios = [step / plain for step, plain in zip(times[name], times["plain"], strict=True)]
         low, ratio, high = statistics.quantiles(ratios)
@@ -147,9 +159,9 @@ def measure_jax() -> None:
 def main() -> None:
     measures: dict[str, Callable[[], None]] = {
         "llama": lambda: compare_steps(["llama.py"], WATCHED, turns=12, steps=2),
-        "decode": lambda: compare_steps(["decode.py", "eager"], BOTH, turns=150, steps=3),
+        "decode": lambda: compare_steps(["decode.py", "eager"], BOTH, turns=80, steps=3, rounds=4),
         "graph": lambda: compare_steps(["decode.py", "graph"], WATCHED, turns=50, steps=10),
-        "encoder": lambda: compare_steps(["encoder.py"], BOTH, turns=40, steps=3, copies=2),
+        "encoder": lambda: compare_steps(["encoder.py"], BOTH, turns=40, steps=3, rounds=3),
         "waiting": lambda: compare_steps(["encoder.py"], WAITING, turns=2, steps=1),
         "save": measure_save,
         "jax": measure_jax,

@@ -207,9 +207,11 @@ void take_turn(const DriverCall& call, std::optional<CUstream> stream) {
     return;
   }
   LiveRecorder& live = session.live();
-  const bool is_known = stream && call.data.context != nullptr;
-  live.begin_other_work(is_known ? session.streams().find(*stream, call.data.context).get()
-                                 : nullptr);
+  if (!live.try_to_begin_other_work()) {
+    const bool is_known = stream && call.data.context != nullptr;
+    live.begin_other_work(is_known ? session.streams().find(*stream, call.data.context).get()
+                                   : nullptr);
+  }
   call.on_return = [&live](CUresult /*result*/) { live.end_other_work(); };
 }
 

@@ -150,6 +150,12 @@ void LiveRecorder::begin_other_work(const GpuStream* stream) {
   wait_for_turn(stream, true, [&] { ++other_calls_; });
 }
 
+bool LiveRecorder::try_to_begin_other_work() {
+  const std::lock_guard lock(mutex_);
+  other_calls_ += open_.empty() ? 1 : 0;
+  return open_.empty();
+}
+
 void LiveRecorder::end_other_work() {
   const std::lock_guard lock(mutex_);
   --other_calls_;

@@ -45,6 +45,8 @@ class LiveRecorder {
   /// These go around a call that changes memory and is not recorded. With no stream, it is taken to
   /// follow all work.
   void begin_other_work(const GpuStream* stream);
+  /// The same, if no launch is being recorded. Otherwise it does nothing, and returns false.
+  bool try_to_begin_other_work();
   void end_other_work();
   void add_transfers(const std::vector<Transfer>& transfers);
   /// A stream has been told to wait for a value, which the host may be about to write.
