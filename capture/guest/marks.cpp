@@ -8,8 +8,8 @@ namespace {
 
 // A mark takes about 2 µs of the host's time and as much of the GPU's, and a backup three times
 // that. These rates hold the two to about 0.5% and 0.1%, unless launches come more often than one
-// in 25 µs.
-constexpr std::size_t max_launches_in_a_batch = 16;
+// in 50 µs.
+constexpr std::size_t max_launches_in_a_batch = 8;
 constexpr double marks_per_second = 2'500;
 constexpr double backups_per_second = 200;
 
