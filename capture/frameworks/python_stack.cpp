@@ -147,6 +147,8 @@ const Interpreter& interpreter() {
 
 }  // namespace
 
+void find_python() { interpreter(); }
+
 [[gnu::hot, gnu::flatten]] std::uint64_t hash_python_stack(std::size_t max_frames) {
   std::uint64_t hash = 0;
   const auto add = [&](auto word) {

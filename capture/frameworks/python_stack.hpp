@@ -6,6 +6,9 @@
 
 namespace ptxstep {
 
+/// The first call needs the loader's lock, so it must come while the caller holds none of its own.
+void find_python();
+
 /// Both read this thread's own frames, and find none unless it runs CPython 3.9 to 3.14.
 
 /// It is the same whenever the frames are, and 0 if there are none. It is quick.

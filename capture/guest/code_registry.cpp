@@ -91,7 +91,8 @@ void CodeRegistry::add_image(const void* handle, const void* image, Bytes compil
   }
   const auto file = file_mapped_at(entry->bytes.data());
   entry->name = file ? file->filename().string() : "code loaded at run time";
-  entry->may_have_written_constants = entry->bytes.data() != image;
+  // The runtime may find its own variables by calls that CUPTI does not report.
+  *entry->are_constants_hidden = entry->bytes.data() == image;
   // The runtime's fatbins stay mapped while they are loaded, and are too large to copy for nothing.
   if (file && entry->bytes.data() != image) {
     entry->inputs = ptx::unlinked_images_at(image);
@@ -114,6 +115,8 @@ void CodeRegistry::add_file(const void* handle, const char* path, Bytes compiled
 void CodeRegistry::add_child(const void* child, const void* parent) {
   const std::lock_guard lock(mutex_);
   parents_[child] = parent;
+  // The handle may have been that of a module which went with its context.
+  images_.erase(child);
 }
 
 void CodeRegistry::add_function_of(CUfunction launched) {
@@ -171,12 +174,16 @@ void CodeRegistry::remove_link(CUlinkState link) {
   link_inputs_.erase(link);
 }
 
-void CodeRegistry::clear_functions() {
-  kernels_.clear();
-  functions_.clear();
+void CodeRegistry::clear_familiar() {
   for (auto& slot : familiar_) {
     slot.store(nullptr, std::memory_order_relaxed);
   }
+}
+
+void CodeRegistry::clear_functions() {
+  kernels_.clear();
+  functions_.clear();
+  clear_familiar();
 }
 
 void CodeRegistry::forget_functions() {
@@ -194,16 +201,17 @@ void CodeRegistry::note_cluster_attribute() {
 
 void CodeRegistry::note_variable_lookup(const void* handle) {
   const std::lock_guard lock(mutex_);
-  bool is_outdated = false;
+  const auto reveal = [&](const Image& image) {
+    if (image.are_constants_hidden->exchange(false)) {
+      clear_familiar();
+    }
+  };
   if (const void* found = image_handle_of(handle)) {
-    Image& image = *images_.at(found);
-    image.may_have_written_constants = true;
-    is_outdated = std::exchange(image.has_function_with_initial_variables, false);
-  } else {
-    is_outdated = !std::exchange(has_unknown_variable_lookup_, true);
+    reveal(*images_.at(found));
+    return;
   }
-  if (is_outdated) {
-    clear_functions();
+  for (const auto& [loaded, image] : images_) {
+    reveal(*image);
   }
 }
 
@@ -293,8 +301,7 @@ CodeRegistry::LoadedModule CodeRegistry::describe_module(CUmodule module, Image&
   return modules_.try_emplace(module, std::move(loaded)).first->second;
 }
 
-std::pair<LoadedFunction, std::shared_ptr<CodeRegistry::Image>> CodeRegistry::describe_function(
-    CUfunction handle, const GpuContext& context) {
+LoadedFunction CodeRegistry::describe_function(CUfunction handle, const GpuContext& context) {
   const RelaxedCapture relaxed;
   const ContextScope scope(context.handle);
   CUfunction function = handle;
@@ -313,11 +320,13 @@ std::pair<LoadedFunction, std::shared_ptr<CodeRegistry::Image>> CodeRegistry::de
       .cluster = has_cluster_attributes_ ? required_cluster_of(function) : std::nullopt};
   const std::shared_ptr<Image> image = find_image({library, module, handle});
   if (!image) {
-    return {described, nullptr};
+    return described;
   }
   LoadedModule loaded = describe_module(module, *image, context);
   described.id = next_id_++;
   described.variable_spans = std::move(loaded.variable_spans);
+  described.are_constants_hidden =
+      loaded.has_only_constants ? image->are_constants_hidden : nullptr;
   described.uses_graph_calls = loaded.uses_graph_calls;
 
   std::unique_lock lock(mutex_);
@@ -334,7 +343,7 @@ std::pair<LoadedFunction, std::shared_ptr<CodeRegistry::Image>> CodeRegistry::de
               {"function", described.id},
               {"module", loaded.id},
               {"parameters", layout}});
-  return {described, loaded.has_only_constants ? image : nullptr};
+  return described;
 }
 
 const LoadedFunction* CodeRegistry::resolve(CUfunction handle, const GpuContext& context) {
@@ -342,11 +351,8 @@ const LoadedFunction* CodeRegistry::resolve(CUfunction handle, const GpuContext&
   if (!functions_.contains({handle, &context})) {
     // Loading the kernel may wait for the GPU.
     lock.unlock();
-    auto [described, image] = describe_function(handle, context);
+    LoadedFunction described = describe_function(handle, context);
     lock.lock();
-    if (image && !image->may_have_written_constants && !has_unknown_variable_lookup_) {
-      described.has_initial_variables = image->has_function_with_initial_variables = true;
-    }
     functions_[{handle, &context}] = &all_functions_.emplace_back(std::move(described));
   }
   const LoadedFunction* function = functions_.at({handle, &context});

@@ -30,14 +30,14 @@ struct LoadedFunction {
   std::uint64_t id = 0;  ///< The supervisor's number for it, or 0 if its code was never seen.
   std::vector<ParameterPlace> layout;
   std::vector<Allocation> variable_spans;
-  /// They are all constants, and the program has not asked where any is, so nothing has written
-  /// them.
-  bool has_initial_variables = false;
+  /// Its image's, if the variables are all constants.
+  std::shared_ptr<const std::atomic<bool>> are_constants_hidden;
   bool uses_graph_calls = false;  ///< Such as cudaGraphLaunch, which work only inside a graph.
   std::optional<Dim3> cluster;    ///< One that the program set as the function's attribute.
 
   std::vector<Parameter> parameters() const;
-  bool needs_backup() const { return !variable_spans.empty() && !has_initial_variables; }
+  bool has_initial_variables() const { return are_constants_hidden && *are_constants_hidden; }
+  bool needs_backup() const { return !variable_spans.empty() && !has_initial_variables(); }
 };
 
 /// All that is known of a kernel that the program launches.
@@ -100,9 +100,9 @@ class CodeRegistry {
     std::shared_ptr<const std::vector<Bytes>> copies_of_inputs;
     std::uint64_t id = 0;
     std::once_flag is_sent;
-    /// The runtime may find its own code's variables by calls that CUPTI does not report.
-    bool may_have_written_constants = false;
-    bool has_function_with_initial_variables = false;
+    /// Nothing can write a constant until the program has asked where one is.
+    std::shared_ptr<std::atomic<bool>> are_constants_hidden =
+        std::make_shared<std::atomic<bool>>(true);
   };
 
   struct LoadedModule {
@@ -126,10 +126,9 @@ class CodeRegistry {
   std::shared_ptr<Image> find_image(std::initializer_list<const void*> routes);
   void send_image(const Image& image);
   LoadedModule describe_module(CUmodule module, Image& image, const GpuContext& context);
-  /// Also gives the image, if the kernel's module has variables and they are all constants.
-  std::pair<LoadedFunction, std::shared_ptr<Image>> describe_function(CUfunction handle,
-                                                                      const GpuContext& context);
-  /// The caller holds the lock.
+  LoadedFunction describe_function(CUfunction handle, const GpuContext& context);
+  // The caller holds the lock.
+  void clear_familiar();
   void clear_functions();
 
   SupervisorLink& link_;
@@ -139,7 +138,6 @@ class CodeRegistry {
   std::array<std::atomic<const LoadedFunction*>, 1024> familiar_{};
 
   std::mutex mutex_;
-  bool has_unknown_variable_lookup_ = false;
   std::unordered_map<const void*, std::shared_ptr<Image>> images_;
   std::unordered_map<const void*, const void*> parents_;
   std::unordered_map<CUfunction, KnownKernel> kernels_;

@@ -1,3 +1,4 @@
+#include "capture/frameworks/python_stack.hpp"
 #include "capture/guest/graph_runner.hpp"
 #include "capture/guest/session.hpp"
 
@@ -38,6 +39,7 @@ void count_submission(Session& session, const GpuStream& stream, Submission& sub
   if (session.note_launch_in(*stream.context) && !session.watch().is_post_mortem()) {
     session.live().prepare(*stream.context);
   }
+  find_python();
   submission.context = stream.context;
   submission.stack_bytes = stream.context->stack_bytes.load(std::memory_order_relaxed);
   session.counter().count(submission);

@@ -72,6 +72,7 @@ LaunchDescription LaunchDescriber::describe_kernel(const KernelCall& call,
                            .shape = call.shape,
                            .parameter_bytes = call.parameter_bytes};
   launch.has_code = launch.function != 0;
+  launch.has_initial_variables = call.function && call.function->has_initial_variables();
   if (call.function && !launch.shape.cluster) {
     launch.shape.cluster = call.function->cluster;
   }
@@ -112,8 +113,6 @@ std::vector<LaunchDescription> LaunchDescriber::describe(const Submission& submi
   if (!submission.graph) {
     add(describe_kernel(submission.call, *submission.context), submission.call.identity.matches,
         {});
-    const LoadedFunction* function = submission.call.function;
-    launches.front().has_initial_variables = function && function->has_initial_variables;
     return launches;
   }
   if (submission.graph->is_unknown) {

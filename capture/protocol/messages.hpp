@@ -25,7 +25,7 @@ struct LaunchDescription {
   /// False for one that the options leave out. It may then have nothing but a name.
   bool is_chosen = true;
   bool has_code = true;
-  /// Its module's variables are as they were loaded, so a snapshot can do without them.
+  /// Its module's variables are as they were loaded, so they need no backup.
   bool has_initial_variables = false;
   std::optional<std::uint64_t> choice;  ///< Its number as `--launch` counts.
   Provenance provenance;

@@ -61,7 +61,12 @@ Json CodeStore::add_module(const Json& message) {
   std::set<std::string> listed;
   bool has_only_constants = true;
   for (const ptx::VariableInfo& variable : program_variables(info)) {
-    has_only_constants &= variable.is_constant || is_generated_cudnn_constant(info, variable);
+    has_only_constants &= (variable.is_constant || is_generated_cudnn_constant(info, variable)) &&
+                          variable.relocations.empty() && variable.size <= page_size;
+    if (has_only_constants) {
+      Bytes& value = module.constants[variable.name] = variable.initial;
+      value.resize(variable.size);
+    }
     if (listed.insert(variable.name).second) {
       variables.push_back(
           {.kind = variable.is_constant ? MemoryKind::ConstantVariable : MemoryKind::DeviceVariable,
@@ -189,6 +194,18 @@ Launch CodeStore::launch_of(const LaunchDescription& description) {
     }
   }
   return launch;
+}
+
+std::map<DeviceAddress, ByteSpan> CodeStore::initial_variables_of(
+    const LaunchDescription& description) const {
+  std::map<DeviceAddress, ByteSpan> values;
+  if (description.has_initial_variables) {
+    const Module& module = *functions_.at(description.function).module;
+    for (const Allocation& variable : module.variables) {
+      values[variable.address] = module.constants.at(variable.symbol);
+    }
+  }
+  return values;
 }
 
 const std::vector<Allocation>& CodeStore::variables_of(const LaunchDescription& description) const {

@@ -27,6 +27,9 @@ class CodeStore {
   Launch launch_of(const LaunchDescription& description);
   /// Those of its module.
   const std::vector<Allocation>& variables_of(const LaunchDescription& description) const;
+  /// The values of those, if the guest knows them to be as they were loaded.
+  std::map<DeviceAddress, ByteSpan> initial_variables_of(
+      const LaunchDescription& description) const;
 
  private:
   struct Image {
@@ -42,6 +45,7 @@ class CodeStore {
     Image* image = nullptr;
     int architecture = 0;
     std::vector<Allocation> variables;
+    std::map<std::string, Bytes> constants;  ///< Complete only if it has no other variables.
     bool uses_heap = false;
     std::string problem;  ///< Why its image could not be read.
   };

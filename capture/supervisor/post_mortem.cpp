@@ -214,11 +214,9 @@ bool PostMortem::save_batch(const Batch& batch, PostMortemReader& reader, const 
                                            display_name(description.kernel), error.what()));
     }
     if (recorded.launch.code) {
-      std::vector<Allocation> variables = code_.variables_of(description);
-      std::erase_if(variables, [&](const Allocation& each) {
-        return description.has_initial_variables && !at_start.is_backed_up(each.address, each.size);
-      });
-      is_shared |= tracker.add_reachable(at_start, variables, recorded.launch);
+      at_start.add_known_variables(code_.initial_variables_of(description));
+      is_shared |=
+          tracker.add_reachable(at_start, code_.variables_of(description), recorded.launch);
     }
     // What could not be read may have led to shared memory.
     is_shared |=
@@ -227,7 +225,7 @@ bool PostMortem::save_batch(const Batch& batch, PostMortemReader& reader, const 
       const std::optional<Allocation> allocation = table.find(buffer.address, batch.device);
       if (allocation && allocation->source == MemorySource::GraphScratch) {
         saved.scratch.insert(buffer.address);
-      } else if (!at_start.is_backed_up(buffer.address, buffer.size())) {
+      } else if (!at_start.is_known_from_before(buffer.address, buffer.size())) {
         saved.read_after_fault.insert(buffer.address);
       } else if (batch.launches.size() > 1 && !buffer.is_variable() &&
                  !saved.after_fault.contains(buffer.address)) {

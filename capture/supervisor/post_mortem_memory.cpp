@@ -109,6 +109,12 @@ std::string PostMortemMemory::read_changed(const Allocation& allocation, bool is
     return reader_.read(arena_, range->offset + (allocation.address - range->address),
                         allocation.size, sink);
   }
+  if (const auto known = known_.find(allocation.address);
+      known != known_.end() && known->second.size() == allocation.size) {
+    const PageView page{0, known->second};
+    sink({&page, 1});
+    return {};
+  }
   if (allocation.source == MemorySource::Variable) {
     return "a module's variable cannot be read after a fault";
   }

@@ -56,8 +56,10 @@ class PostMortemMemory final : public ProgramMemory {
   /// For a small allocation. Nothing if it cannot be read.
   std::optional<Blob> read_whole(const Allocation& allocation);
 
-  bool is_backed_up(DeviceAddress address, std::uint64_t size) const {
-    return backup_of(address, size) != nullptr;
+  /// Those that need no backup. None is larger than a page.
+  void add_known_variables(std::map<DeviceAddress, ByteSpan> values) { known_.merge(values); }
+  bool is_known_from_before(DeviceAddress address, std::uint64_t size) const {
+    return backup_of(address, size) != nullptr || known_.contains(address);
   }
 
  private:
@@ -67,6 +69,7 @@ class PostMortemMemory final : public ProgramMemory {
   const AllocationTable& table_;
   std::vector<BackedUpRange> backup_;
   Allocation arena_;
+  std::map<DeviceAddress, ByteSpan> known_;
 };
 
 }  // namespace ptxstep

@@ -64,6 +64,8 @@ def test_variables_are_saved_as_thousands_of_launches_left_them(scenarios, size)
 def test_a_constant_replays_with_its_value_whether_or_not_it_was_written(scenarios, words):
     scenarios.assert_caught(catch(scenarios, f"constant {words}"), "check_constant")
     assert scenarios.ptxstep.json("show", "s")["launches"][0]["sequence"] == 6003
+    saved = scenarios.ptxstep.values("s", "constant", "--before", "--as", "i32[1]")
+    assert list(saved) == [9 if words == "written" else 7]
 
 
 @both_sizes
