@@ -25,4 +25,9 @@ std::string name_line(std::string_view file, std::uint32_t line) {
                    : fmt::format("line {}", line);
 }
 
+std::string name_place(const Finding& finding) {
+  const std::string ptx = fmt::format("PTX line {}", finding.ptx_line.value_or(0));
+  return finding.line ? fmt::format("{} ({})", name_line(finding.file, *finding.line), ptx) : ptx;
+}
+
 }  // namespace ptxstep

@@ -87,4 +87,7 @@ struct Finding {
   std::optional<std::uint64_t> ulp;
 };
 
+/// "line 12 (PTX line 48)", or as much of that as is known.
+std::string name_place(const Finding& finding);
+
 }  // namespace ptxstep

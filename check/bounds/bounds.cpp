@@ -56,26 +56,25 @@ Tag Bounds::add_root(Root root) {
   return {Tag::Kind::Pointer, static_cast<std::uint32_t>(roots_.size() - 1)};
 }
 
-Tag Bounds::tag_for_value(std::uint64_t value, const GlobalMemory& memory, bool is_parameter) {
-  const MappedRegion* at = memory.find(value);
-  const MappedRegion* before =
-      at == nullptr || at->address() == value ? memory.find(value - 1) : nullptr;
-  const MappedRegion* region = at != nullptr ? at : before;
-  if (region == nullptr) {
+Tag Bounds::tag_for_value(std::uint64_t value, bool is_parameter) {
+  const std::optional<BufferView> at = launch_.memory.find(value);
+  const std::optional<BufferView> before =
+      !at || at->address == value ? launch_.memory.find(value - 1) : std::nullopt;
+  const std::optional<BufferView>& region = at ? at : before;
+  if (!region) {
     return {};
   }
-  const bool is_between = at != nullptr && before != nullptr;
-  const std::uint64_t key =
-      is_parameter || at == nullptr ? value : region->address() + (is_between ? 0 : 1);
+  const bool is_between = at && before;
+  const std::uint64_t key = is_parameter || !at ? value : region->address + (is_between ? 0 : 1);
   const auto [entry, is_new] = global_roots_.try_emplace({key, is_parameter});
   if (is_new) {
     Root root{extents_.of(*region),
               is_between ? std::optional(extents_.of(*before)) : std::nullopt};
-    const auto next = std::ranges::upper_bound(landmarks_, DeviceAddress{value});
-    if (next != landmarks_.end() && root.extent.holds(next->value, 1)) {
+    const auto next = std::ranges::upper_bound(launch_.landmarks, DeviceAddress{value});
+    if (next != launch_.landmarks.end() && root.extent.holds(next->value, 1)) {
       root.next_landmark = next->value;
     }
-    if (is_parameter && (value != region->address() || root.next_landmark != UINT64_MAX)) {
+    if (is_parameter && (value != region->address || root.next_landmark != UINT64_MAX)) {
       root.footprint = Footprint{{value}};
     }
     entry->second = add_root(std::move(root));
@@ -83,17 +82,27 @@ Tag Bounds::tag_for_value(std::uint64_t value, const GlobalMemory& memory, bool 
   return entry->second;
 }
 
+Extent Bounds::extent_of(const VariableUse& variable, std::uint64_t base) const {
+  const Space space = home_of(variable.space);
+  if (const auto buffer = space == Space::Global ? launch_.memory.find(base) : std::nullopt) {
+    return extents_.of(*buffer);
+  }
+  Extent extent{plain_variable_name(variable.name), space, base + variable.offset, variable.size};
+  if (space == Space::Parameter) {
+    extent.begin -= parameter_window;
+  } else if (space == Space::Shared && variable.size == 0) {
+    extent.size = extents_.shared_bytes_from(extent.begin);
+  }
+  return extent;
+}
+
 Tag Bounds::tag_for_variable(const Execution& execution) {
   const VariableUse& variable = *execution.rule->uses->variable;
   const unsigned lane = first_lane(execution.lanes);
-  const auto base = execution.warp->get<std::uint64_t>(variable.base, lane);
+  const auto base = execution.registers.get<std::uint64_t>(variable.base, lane);
   const auto [entry, is_new] = variable_roots_.try_emplace({&variable, base});
   if (is_new) {
-    const MappedRegion* region = home_of(variable.space) == Space::Global
-                                     ? execution.warp->block->launch->memory->find(base)
-                                     : nullptr;
-    entry->second = add_root(
-        {region != nullptr ? extents_.of(*region) : Extents::of(variable, *execution.warp, lane)});
+    entry->second = add_root({extent_of(variable, base)});
   }
   return entry->second;
 }
@@ -112,7 +121,7 @@ Tag Bounds::tag_for_result(const Execution& execution, unsigned lane) {
       }
       return first ? first : last;
     case Rule::Pointers::MultiplyAdd:
-      return rule.sources.back().slot == execution.ops.back().slots[3] ? last : mixed_pointer;
+      return rule.sources.back().slot == execution.op().slots[3] ? last : mixed_pointer;
     case Rule::Pointers::Subtract:
       if (has_two && first == last) {
         return first == mixed_pointer ? first : Tag();
@@ -120,7 +129,7 @@ Tag Bounds::tag_for_result(const Execution& execution, unsigned lane) {
       if (has_two) {
         return last ? mixed_pointer : first;
       }
-      return rule.sources[0].slot == execution.ops.back().slots[1] ? first : mixed_pointer;
+      return rule.sources[0].slot == execution.op().slots[1] ? first : mixed_pointer;
     case Rule::Pointers::Negate:
       return mixed_pointer;
     default:
@@ -153,19 +162,18 @@ Tag Bounds::pointer_of(const Execution& execution, unsigned lane, Space space,
   return chosen;
 }
 
-bool Bounds::try_whole_warp(const Execution& execution, const Accesses& accesses) {
+bool Bounds::try_whole_warp(const Execution& execution, const MemoryAccess& event) {
   const Rule& rule = *execution.rule;
   const Tag tag = rule.has_one_pointer
-                      ? execution.shadows->uniform(rule.addresses[0].index, accesses.lanes)
+                      ? execution.shadows->uniform(rule.addresses[0].index, event.step.lanes)
                       : Tag();
   if (tag.kind() != Tag::Kind::Pointer || tag == mixed_pointer) {
     return false;
   }
   Root& root = roots_[tag.number()];
-  const std::uint64_t start = accesses.region != nullptr ? accesses.region->address() : 0;
-  const ByteRange range{start + accesses.range.begin, start + accesses.range.end};
-  const bool writes = accesses.access.kind != AccessKind::Load;
-  if (root.extent.space != home_of(accesses.access.space) ||
+  const ByteRange range{event.buffer + event.range.begin, event.buffer + event.range.end};
+  const bool writes = event.writes();
+  if (root.extent.space != home_of(event.access.space) ||
       !root.extent.holds(range.begin, range.end - range.begin) ||
       (writes && range.end > root.next_landmark)) {
     return false;
@@ -177,68 +185,63 @@ bool Bounds::try_whole_warp(const Execution& execution, const Accesses& accesses
   return true;
 }
 
-LaneMask Bounds::check_lanes(const Execution& execution, const Accesses& accesses) {
+LaneMask Bounds::check_lanes(const Execution& execution, const MemoryAccess& event) {
   const Rule& rule = *execution.rule;
-  const Space space = home_of(accesses.access.space);
+  const Space space = home_of(event.access.space);
   const bool is_simple = rule.addresses.size() == 1 && !rule.uses->variable;
   const bool is_uniform =
       rule.addresses.empty() ||
-      (is_simple && execution.shadows->common(rule.addresses[0].index, accesses.lanes));
+      (is_simple && execution.shadows->common(rule.addresses[0].index, event.step.lanes));
   LaneMask strays = 0;
-  for (LaneMask left = accesses.lanes; left != 0;) {
+  for (LaneMask left = event.step.lanes; left != 0;) {
     const unsigned leader = first_lane(left);
     const LaneMask lanes = is_uniform ? left : 1U << leader;
     left &= ~lanes;
-    const Tag tag =
-        pointer_of(execution, leader, space, address_of(accesses, leader), accesses.length);
+    const Tag tag = pointer_of(execution, leader, space, event.address(leader), event.length);
     if (!tag) {
       continue;
     }
     Root& root = roots_[tag.number()];
     LaneMask outside = 0;
-    const std::uint64_t start = accesses.region != nullptr ? accesses.region->address() : 0;
-    if (!root.extent.holds(start + accesses.range.begin, accesses.range.size())) {
+    if (!root.extent.holds(event.buffer + event.range.begin, event.range.size())) {
       for (const unsigned lane : Lanes(lanes)) {
-        outside |= root.extent.holds(address_of(accesses, lane), accesses.length) ? 0 : 1U << lane;
+        outside |= root.extent.holds(event.address(lane), event.length) ? 0 : 1U << lane;
       }
     }
     root.was_used_within = root.was_used_within || outside != lanes;
     if (root.footprint) {
-      add_to_footprint(root, accesses, lanes & ~outside);
+      add_to_footprint(root, event, lanes & ~outside);
     }
     for (const unsigned lane : Lanes(outside)) {
-      report_stray(accesses, lane, root);
+      report_stray(event, lane, root);
     }
     strays |= root.before && !root.was_used_within ? 0 : outside;
   }
   return strays;
 }
 
-void Bounds::add_to_footprint(Root& root, const Accesses& accesses, LaneMask lanes) {
+void Bounds::add_to_footprint(Root& root, const MemoryAccess& event, LaneMask lanes) {
   Footprint& footprint = *root.footprint;
   for (const unsigned lane : Lanes(lanes)) {
-    const std::uint64_t address = address_of(accesses, lane);
-    const bool writes = accesses.access.kind != AccessKind::Load;
-    (writes ? footprint.written : footprint.read).cover(address, address + accesses.length);
-    if (!writes || address + accesses.length <= root.next_landmark) {
+    const std::uint64_t address = event.address(lane);
+    const bool writes = event.writes();
+    (writes ? footprint.written : footprint.read).cover(address, address + event.length);
+    if (!writes || address + event.length <= root.next_landmark) {
       continue;
     }
-    const Site site{accesses.op, accesses.warp, lane};
     if (!footprint.crossing) {
-      Finding first = finding_at(site, FindingKind::OutOfBounds, {});
-      root.extent.locate(first, address, value_size_of(accesses.op, accesses.length));
+      Finding first = log_.finding_of(event.step.of_lane(lane), FindingKind::OutOfBounds);
+      root.extent.locate(first, address, value_size_of(event.length, event.elements));
       footprint.crossing = {{root.next_landmark}, std::move(first)};
     }
     footprint.crossing->first.count = footprint.crossing->first.count.value_or(0) + 1;
-    footprint.crossing->last_block = accesses.warp.block->position;
-    footprint.crossing->last_thread = position_in(accesses.warp.block->launch->place.block_size,
-                                                  accesses.warp.index * warp_size + lane);
+    footprint.crossing->last_block = position_in(launch_.grid, event.step.block);
+    footprint.crossing->last_thread = position_in(launch_.block, event.step.thread(lane));
   }
 }
 
-void Bounds::describe(FindingLog::Entry& entry, const Extent& extent, const Op& op,
-                      const Stray& stray) {
-  const std::uint64_t value_size = value_size_of(op, stray.length);
+void Bounds::describe(FindingLog::Entry& entry, const Extent& extent, const Stray& stray) {
+  const std::uint64_t value_size = value_size_of(stray.length, stray.elements);
   const std::uint64_t unit = extent.element_size_for(value_size);
   // Of a vector that starts inside, it is the first element outside that is named.
   const std::uint64_t named =
@@ -252,40 +255,43 @@ void Bounds::describe(FindingLog::Entry& entry, const Extent& extent, const Op& 
                   extent.element_size == 0 ? " of " + counted(unit, "byte") : "");
 }
 
-void Bounds::report_stray(const Accesses& accesses, unsigned lane, Root& root) {
-  const Site site{accesses.op, accesses.warp, lane};
-  const std::uint64_t address = address_of(accesses, lane);
-  if (root.before && !root.was_used_within && root.before->holds(address, accesses.length)) {
+void Bounds::report_stray(const MemoryAccess& event, unsigned lane, Root& root) {
+  const ThreadStep step = event.step.of_lane(lane);
+  const std::uint64_t address = event.address(lane);
+  if (root.before && !root.was_used_within && root.before->holds(address, event.length)) {
     constexpr std::size_t max_kept = 1024;
     if (root.uses_before.size() < max_kept) {
-      root.uses_before.emplace_back(log_.moment_of(site), address);
+      root.uses_before.emplace_back(step, address);
     }
     return;
   }
-  const std::string topic = root.extent.name + std::string(verb_for(accesses.access.kind));
-  if (FindingLog::Entry* entry = log_.add(FindingKind::OutOfBounds, site, topic)) {
-    const Extent other = extents_.around(accesses, address);
+  const std::string topic = root.extent.name + std::string(verb_for(event.access.kind));
+  if (FindingLog::Entry* entry = log_.add(FindingKind::OutOfBounds, step, topic)) {
+    const Extent other = extents_.around(event.access.space, address);
     const bool is_named = other.size != 0 && other.begin != root.extent.begin;
-    describe(*entry, root.extent, accesses.op,
-             {accesses.access.kind, address, accesses.length,
+    describe(*entry, root.extent,
+             {event.access.kind, address, event.length, event.elements,
               is_named ? ", landing in " + other.name : ""});
   }
 }
 
-bool Bounds::report_fault(const Execution& execution, const Site& site, const Access& access,
-                          std::uint64_t address) {
+bool Bounds::report_fault(const Execution& execution, const FaultyAccess& event) {
+  const Access& access = event.access;
+  const unsigned lane = first_lane(event.step.lanes);
+  const ThreadStep step = event.step.of_lane(lane);
+  std::uint64_t address = event.address;
   const Space space = home_of(access.space == Space::Generic ? space_at(address) : access.space);
   address -= access.space == Space::Generic ? window_of(space) : 0;
   address -= space == Space::Parameter ? parameter_window : 0;
-  const Tag tag = pointer_of(execution, site.lane, space, address, access.size);
+  const Tag tag = pointer_of(execution, lane, space, address, access.size);
   const Extent& extent = roots_[tag.number()].extent;
   const std::uint64_t own = space == Space::Shared ? shared_offset_of(address) : address;
   if (!tag || extent.holds(own, access.size)) {
     return false;
   }
   const std::string topic = extent.name + std::string(verb_for(access.kind));
-  if (FindingLog::Entry* entry = log_.add(FindingKind::OutOfBounds, site, topic)) {
-    describe(*entry, extent, site.op, {access.kind, address, access.size});
+  if (FindingLog::Entry* entry = log_.add(FindingKind::OutOfBounds, step, topic)) {
+    describe(*entry, extent, {access.kind, address, access.size, event.elements});
   }
   return true;
 }
@@ -293,8 +299,8 @@ bool Bounds::report_fault(const Execution& execution, const Site& site, const Ac
 void Bounds::finish() {
   for (const Root& root : roots_) {
     for (std::size_t i = 0; root.was_used_within && i < root.uses_before.size(); ++i) {
-      const auto& [moment, address] = root.uses_before[i];
-      if (FindingLog::Entry* entry = log_.add(FindingKind::OutOfBounds, moment, root.extent.name)) {
+      const auto& [step, address] = root.uses_before[i];
+      if (FindingLog::Entry* entry = log_.add(FindingKind::OutOfBounds, step, root.extent.name)) {
         entry->explain = Explain::Addresses;
         entry->finding.message = fmt::format(
             "access to {}, {}, landing in {}", root.extent.locate(entry->finding, address, 4),

@@ -1,19 +1,19 @@
 #pragma once
 
-#include "check/core/execution.hpp"
-#include "check/core/extents.hpp"
-#include "check/core/finding_log.hpp"
+#include "base/footprint.hpp"
+#include "check/core/context.hpp"
+#include "check/tags/execution.hpp"
 
 namespace ptxstep::ptx {
 
 /// Follows each pointer from the buffer or variable that it came from, and judges accesses by that.
 class Bounds {
  public:
-  Bounds(FindingLog& log, const Extents& extents, const std::vector<DeviceAddress>& landmarks)
-      : log_(log), extents_(extents), landmarks_(landmarks), roots_(1) {}
+  explicit Bounds(Context& context)
+      : launch_(context.launch), log_(context.log), extents_(context.extents), roots_(1) {}
 
   /// For 8 bytes that were loaded with no tag. None unless they point into a buffer.
-  Tag tag_for_value(std::uint64_t value, const GlobalMemory& memory, bool is_parameter);
+  Tag tag_for_value(std::uint64_t value, bool is_parameter);
   Tag tag_for_variable(const Execution& execution);
   bool is_global(Tag tag) const { return roots_[tag.number()].extent.space == Space::Global; }
 
@@ -22,12 +22,11 @@ class Bounds {
   static Tag tag_for_result(const Execution& execution, unsigned lane);
 
   /// Returns the lanes that are outside what their pointers came from.
-  LaneMask check(const Execution& execution, const Accesses& accesses) {
-    return try_whole_warp(execution, accesses) ? 0 : check_lanes(execution, accesses);
+  LaneMask check(const Execution& execution, const MemoryAccess& event) {
+    return try_whole_warp(execution, event) ? 0 : check_lanes(execution, event);
   }
   /// For an access that would fault. False if nothing is known of its pointer.
-  bool report_fault(const Execution& execution, const Site& site, const Access& access,
-                    std::uint64_t address);
+  bool report_fault(const Execution& execution, const FaultyAccess& event);
 
   void finish();
   /// In the order of their pointers.
@@ -41,7 +40,7 @@ class Bounds {
     /// A pointer to where two buffers meet may be the end of the first.
     std::optional<Extent> before;
     bool was_used_within = false;
-    std::vector<std::pair<Moment, std::uint64_t>> uses_before;
+    std::vector<std::pair<ThreadStep, std::uint64_t>> uses_before;
     std::optional<Footprint> footprint;
     std::uint64_t next_landmark = UINT64_MAX;
   };
@@ -49,23 +48,25 @@ class Bounds {
     AccessKind kind = AccessKind::Load;
     std::uint64_t address = 0;
     std::uint64_t length = 0;
+    unsigned elements = 1;
     std::string landing;
   };
 
   /// True if all lanes have one pointer, and stay within what it came from.
-  bool try_whole_warp(const Execution& execution, const Accesses& accesses);
-  LaneMask check_lanes(const Execution& execution, const Accesses& accesses);
+  bool try_whole_warp(const Execution& execution, const MemoryAccess& event);
+  LaneMask check_lanes(const Execution& execution, const MemoryAccess& event);
+  /// Where the variable lies, if its base register holds that.
+  Extent extent_of(const VariableUse& variable, std::uint64_t base) const;
   Tag add_root(Root root);
   Tag pointer_of(const Execution& execution, unsigned lane, Space space, std::uint64_t address,
                  std::uint64_t length);
-  static void add_to_footprint(Root& root, const Accesses& accesses, LaneMask lanes);
-  void report_stray(const Accesses& accesses, unsigned lane, Root& root);
-  static void describe(FindingLog::Entry& entry, const Extent& extent, const Op& op,
-                       const Stray& stray);
+  void add_to_footprint(Root& root, const MemoryAccess& event, LaneMask lanes);
+  void report_stray(const MemoryAccess& event, unsigned lane, Root& root);
+  static void describe(FindingLog::Entry& entry, const Extent& extent, const Stray& stray);
 
+  const CheckedLaunch& launch_;
   FindingLog& log_;
   const Extents& extents_;
-  const std::vector<DeviceAddress>& landmarks_;
   std::vector<Root> roots_;
   std::map<std::pair<std::uint64_t, bool>, Tag> global_roots_;
   std::map<std::pair<const VariableUse*, std::uint64_t>, Tag> variable_roots_;

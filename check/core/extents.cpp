@@ -4,13 +4,11 @@
 
 #include <cxxabi.h>
 
-#include "ptx/exec/program/address_space.hpp"
+#include "base/error.hpp"
 
 namespace ptxstep::ptx {
-namespace {
 
-/// "tile", for the mangled name of a variable inside a function.
-std::string plain_name(const std::string& symbol) {
+std::string plain_variable_name(const std::string& symbol) {
   if (symbol.starts_with("__local_depot")) {
     return "local memory";
   }
@@ -22,8 +20,6 @@ std::string plain_name(const std::string& symbol) {
   const std::size_t scope = name.rfind("::");
   return scope == std::string::npos ? name : name.substr(scope + 2);
 }
-
-}  // namespace
 
 std::int64_t Extent::index_at(std::uint64_t address, std::uint64_t access_size) const {
   const auto unit = static_cast<std::int64_t>(element_size_for(access_size));
@@ -43,53 +39,39 @@ std::string Extent::locate(Finding& finding, std::uint64_t address,
   return fmt::format("{}[{}]", name, *finding.index);
 }
 
-std::uint64_t value_size_of(const Op& op, std::uint64_t length) {
-  return length > 16 ? 1
-                     : std::min<std::uint64_t>(length / std::max<unsigned>(op.modes.count, 1), 8);
-}
-
-Extents::Extents(const LoweredKernel& kernel, const std::vector<CheckedRegion>& regions) {
-  for (const CheckedRegion& each : regions) {
-    element_sizes_[each.region.address.value] = each.element_size;
-  }
-  for (const InstructionUses& uses : kernel.uses) {
-    if (uses.variable && uses.variable->space == Space::Shared) {
-      shared_variables_.emplace(uses.variable->name, &*uses.variable);
-    }
+Extents::Extents(const BufferMap& memory, const std::vector<DeclaredBuffer>& buffers,
+                 std::vector<Extent> shared_variables)
+    : memory_(memory), shared_variables_(std::move(shared_variables)) {
+  for (const DeclaredBuffer& buffer : buffers) {
+    element_sizes_[buffer.address] = buffer.element_size;
   }
 }
 
-Extent Extents::of(const MappedRegion& region) const {
-  if (region.address() >= heap_start) {
-    return {"an allocation of malloc", Space::Global, region.address(), region.size()};
-  }
-  const auto typed = element_sizes_.find(region.address());
-  return {typed != element_sizes_.end() ? region.name() : plain_name(region.name()), Space::Global,
-          region.address(), region.size(), typed != element_sizes_.end() ? typed->second : 0};
-}
-
-Extent Extents::of(const VariableUse& variable, Warp& warp, unsigned lane) {
-  Extent extent{plain_name(variable.name), home_of(variable.space),
-                warp.get<std::uint64_t>(variable.base, lane) + variable.offset, variable.size};
-  if (variable.space == Space::Parameter) {
-    extent.begin -= parameter_window;
-  } else if (variable.space == Space::Shared && variable.size == 0) {
-    const std::uint64_t end = warp.block->launch->shared_end;
-    extent.size = end - std::min(end, extent.begin);
+Extent Extents::of(const BufferView& buffer) const {
+  Extent extent{std::string(buffer.name), Space::Global, buffer.address, buffer.size};
+  if (buffer.is_from_heap) {
+    extent.name = "an allocation of malloc";
+  } else if (const auto typed = element_sizes_.find(buffer.address);
+             typed != element_sizes_.end()) {
+    extent.element_size = typed->second;
+  } else {
+    extent.name = plain_variable_name(extent.name);
   }
   return extent;
 }
 
-Extent Extents::around(const Accesses& accesses, std::uint64_t address) const {
-  if (accesses.region != nullptr) {
-    return of(*accesses.region);
+Extent Extents::around(Space space, std::uint64_t address) const {
+  if (home_of(space) == Space::Global) {
+    const std::optional<BufferView> buffer = memory_.find(address);
+    return buffer ? of(*buffer) : Extent{"global memory"};
   }
-  if (accesses.access.space != Space::Shared) {
-    return {"local memory", accesses.access.space};
+  if (space != Space::Shared) {
+    return {"local memory", space};
   }
-  for (const auto& [name, variable] : shared_variables_) {
-    if (Extent extent = of(*variable, accesses.warp, 0); extent.holds(address, 1)) {
-      return extent;
+  for (Extent variable : shared_variables_) {
+    variable.size = variable.size != 0 ? variable.size : shared_bytes_from(variable.begin);
+    if (variable.holds(address, 1)) {
+      return variable;
     }
   }
   return {"shared memory", Space::Shared};

@@ -1,7 +1,10 @@
 #pragma once
 
-#include "check/core/checked_region.hpp"
-#include "ptx/exec/machine/observer.hpp"
+#include <map>
+
+#include "base/bytes.hpp"
+#include "check/core/buffers.hpp"
+#include "ptx/events/events.hpp"
 
 namespace ptxstep::ptx {
 
@@ -25,30 +28,36 @@ struct Extent {
   std::string locate(Finding& finding, std::uint64_t address, std::uint64_t access_size) const;
 };
 
-/// Constant variables lie among the global ones.
-inline Space home_of(Space space) { return space == Space::Constant ? Space::Global : space; }
-
-inline std::uint64_t address_of(const Accesses& accesses, unsigned lane) {
-  return accesses.offset(lane) + (accesses.region != nullptr ? accesses.region->address() : 0);
+/// The size of one of the values that an access of that length moves.
+inline std::uint64_t value_size_of(std::uint64_t length, unsigned elements) {
+  return length > 16 ? 1 : std::min<std::uint64_t>(length / std::max(elements, 1U), 8);
 }
 
-/// The size of one of the values that an op moves.
-std::uint64_t value_size_of(const Op& op, std::uint64_t length);
+/// "tile", for the mangled name of a variable inside a function.
+std::string plain_variable_name(const std::string& symbol);
 
 /// Names the places that a launch can reach.
 class Extents {
  public:
-  Extents(const LoweredKernel& kernel, const std::vector<CheckedRegion>& regions);
+  Extents(const BufferMap& memory, const std::vector<DeclaredBuffer>& buffers,
+          std::vector<Extent> shared_variables);
 
-  Extent of(const MappedRegion& region) const;
-  /// Where the variable lies for that thread.
-  static Extent of(const VariableUse& variable, Warp& warp, unsigned lane);
+  void set_shared_end(std::uint64_t end) { shared_end_ = end; }
+  /// The size of dynamic shared memory, as seen from that address.
+  std::uint64_t shared_bytes_from(std::uint64_t begin) const {
+    return shared_end_ - std::min(shared_end_, begin);
+  }
+
+  bool is_declared(std::uint64_t buffer) const { return element_sizes_.contains(buffer); }
+  Extent of(const BufferView& buffer) const;
   /// That which holds the address, or else its whole space.
-  Extent around(const Accesses& accesses, std::uint64_t address) const;
+  Extent around(Space space, std::uint64_t address) const;
 
  private:
+  const BufferMap& memory_;
   std::map<std::uint64_t, std::uint32_t> element_sizes_;
-  std::map<std::string, const VariableUse*> shared_variables_;
+  std::vector<Extent> shared_variables_;
+  std::uint64_t shared_end_ = 0;
 };
 
 }  // namespace ptxstep::ptx

@@ -1,10 +1,10 @@
-// The half of DataFlow that goes between registers and memory.
+// The half of DataFlowChecker that goes between registers and memory.
 
 #include <algorithm>
 #include <cmath>
 
-#include "check/core/values.hpp"
-#include "check/data_flow/data_flow.hpp"
+#include "check/data_flow/data_flow_checker.hpp"
+#include "ptx/ir/value_text.hpp"
 
 namespace ptxstep::ptx {
 namespace {
@@ -34,26 +34,67 @@ void for_each_piece(std::uint64_t offset, std::uint64_t length, const Visit& vis
 
 }  // namespace
 
-void DataFlow::access(const Execution& execution, const Accesses& accesses, ShadowMemory* memory) {
-  const TagView tags(accesses, memory);
-  if (execution.rule->kind == Rule::Kind::Load) {
-    const Modes& modes = accesses.op.modes;
-    const bool may_be_pointer = accesses.length == 8ULL * modes.count && !is_float(modes.type);
-    if (may_be_pointer || tags.may_have_tags(accesses.range)) {
-      load(execution, accesses, tags, may_be_pointer);
+inline TagMemory* DataFlowChecker::tags_of(const MemoryAccess& event) {
+  if (!event.is_global()) {
+    return event.is_shared() ? &blocks_[event.owner].shared : nullptr;
+  }
+  return &buffers_.at(event.buffer, event.step.pc, [&](TagMemory& tags) {
+    if (const auto buffer = context_.launch.memory.find(event.buffer);
+        buffer && buffer->is_from_heap) {
+      tags.reset({{0, buffer->size}});
     }
-  } else if (execution.rule->kind == Rule::Kind::Store) {
-    store(execution, accesses, tags);
-  } else {
-    note_reaches(execution, accesses, tags);
+  });
+}
+
+void DataFlowChecker::on(const MemoryAccess& event) {
+  if (rules_ == nullptr) {
+    return;
+  }
+  context_.blamed_lanes = bounds_.check(execution_, event);
+  if (context_.blamed_lanes == 0 || event.writes()) {
+    follow(event);
+    return;
+  }
+  // What a stray load finds there is no second fault.
+  MemoryAccess proper = event;
+  proper.step.lanes &= ~context_.blamed_lanes;
+  follow(proper);
+}
+
+void DataFlowChecker::on(const FaultyAccess& event) {
+  if (rules_ == nullptr) {
+    return;
+  }
+  const bool is_unwritten = std::ranges::any_of(execution_.rule->addresses, [&](const auto& used) {
+    return (execution_.shadows->unwritten(used.index) & event.step.lanes) != 0;
+  });
+  if (is_unwritten ||
+      (event.fault.kind != FindingKind::Misaligned && bounds_.report_fault(execution_, event))) {
+    context_.blamed_lanes = event.step.lanes;
   }
 }
 
-Tag DataFlow::loaded_tag(const Accesses& accesses, const TagView& tags, unsigned lane,
-                         std::uint64_t skip, std::uint32_t size) {
-  const Tag tag = tags.read(lane, accesses.offset(lane) + skip, size);
+inline void DataFlowChecker::follow(const MemoryAccess& event) {
+  const Execution& execution = execution_;
+  const TagView tags(event, *execution.warp, tags_of(event));
+  if (execution.rule->kind == Rule::Kind::Load) {
+    const bool may_be_pointer = event.length == 8ULL * event.elements &&
+                                !is_float(rules_->kernel().ops[event.step.pc].modes.type);
+    if (may_be_pointer || tags.may_have_tags(event.range)) {
+      load(execution, event, tags, may_be_pointer);
+    }
+  } else if (execution.rule->kind == Rule::Kind::Store) {
+    store(execution, event, tags);
+  } else {
+    note_reaches(execution, event, tags);
+  }
+}
+
+Tag DataFlowChecker::loaded_tag(const MemoryAccess& event, const TagView& tags, unsigned lane,
+                                std::uint64_t skip, std::uint32_t size) {
+  const Tag tag = tags.read(lane, event.offset(lane) + skip, size);
   if (tag.unwritten_bytes() != 0 && tag.unwritten_origin() == 0) {
-    return unwritten_.read_memory(accesses, lane, address_of(accesses, lane) + skip, size,
+    return unwritten_.read_memory(event, lane, event.address(lane) + skip, size,
                                   tag.unwritten_bytes());
   }
   const bool is_part_of_pointer =
@@ -61,26 +102,25 @@ Tag DataFlow::loaded_tag(const Accesses& accesses, const TagView& tags, unsigned
   return is_part_of_pointer ? Tag() : tag;
 }
 
-void DataFlow::load(const Execution& execution, const Accesses& accesses, const TagView& tags,
-                    bool may_be_pointer) {
-  const auto size = static_cast<std::uint32_t>(accesses.length / accesses.op.modes.count);
-  const GlobalMemory& memory = *accesses.warp.block->launch->memory;
-  for (std::size_t element = 0; element < accesses.op.modes.count; ++element) {
-    const auto result = register_for(execution.rule->results, accesses.op, element);
+void DataFlowChecker::load(const Execution& execution, const MemoryAccess& event,
+                           const TagView& tags, bool may_be_pointer) {
+  const auto size = static_cast<std::uint32_t>(event.length / event.elements);
+  for (std::size_t element = 0; element < event.elements; ++element) {
+    const auto result =
+        register_for(execution.rule->results, rules_->kernel().ops[event.step.pc], element);
     std::uint64_t last_value = 0;
     Tag last_pointer;
     // All lanes read a parameter alike.
-    if (result && accesses.access.space == Space::Parameter &&
-        accesses.range.size() == accesses.length) {
+    if (result && event.access.space == Space::Parameter && event.range.size() == event.length) {
       const auto value =
-          read_unaligned<std::uint64_t>(accesses.host + accesses.first_offset + element * size);
-      stage(*result, accesses.lanes, bounds_.tag_for_value(value, memory, true));
+          read_unaligned<std::uint64_t>(event.contents + event.first_offset + element * size);
+      stage(*result, event.step.lanes, bounds_.tag_for_value(value, true));
       continue;
     }
-    for (const unsigned lane : Lanes(result ? accesses.lanes : 0)) {
+    for (const unsigned lane : Lanes(result ? event.step.lanes : 0)) {
       const std::uint64_t skip = element * size;
-      if (tags.read(lane, accesses.offset(lane) + skip, size)) {
-        const Tag tag = loaded_tag(accesses, tags, lane, skip, size);
+      if (tags.read(lane, event.offset(lane) + skip, size)) {
+        const Tag tag = loaded_tag(event, tags, lane, skip, size);
         if ((execution.rule->piece.members >> element & 1U) != 0 &&
             (tag.unwritten_bytes() & 1U) != 0) {
           unwritten_.note_member(tag);
@@ -88,10 +128,9 @@ void DataFlow::load(const Execution& execution, const Accesses& accesses, const 
         stage(*result, 1U << lane, tag);
       } else if (may_be_pointer) {
         const auto value =
-            read_unaligned<std::uint64_t>(accesses.host + accesses.offset(lane) + skip);
+            read_unaligned<std::uint64_t>(event.contents + event.offset(lane) + skip);
         if (std::exchange(last_value, value) != value) {
-          last_pointer =
-              bounds_.tag_for_value(value, memory, accesses.access.space == Space::Parameter);
+          last_pointer = bounds_.tag_for_value(value, event.access.space == Space::Parameter);
         }
         stage(*result, 1U << lane, last_pointer);
       }
@@ -100,12 +139,12 @@ void DataFlow::load(const Execution& execution, const Accesses& accesses, const 
 }
 
 /// A struct's padding is copied along with its members: in one store, or in several in a row.
-bool DataFlow::is_padding(const Execution& execution, const Accesses& accesses,
-                          std::span<const Tag> values, std::size_t element) const {
-  if (accesses.region == nullptr || !unwritten_.was_only_moved(values[element])) {
+bool DataFlowChecker::is_padding(const Execution& execution, const MemoryAccess& event,
+                                 std::span<const Tag> values, std::size_t element) const {
+  if (!event.is_global() || !unwritten_.was_only_moved(values[element])) {
     return false;
   }
-  const auto size = static_cast<std::uint32_t>(accesses.length / values.size());
+  const auto size = static_cast<std::uint32_t>(event.length / values.size());
   const bool is_partly_written = std::ranges::any_of(values, [&](Tag value) {
     return (value.unwritten_bytes() & low_bits(size)) != low_bits(size);
   });
@@ -115,39 +154,41 @@ bool DataFlow::is_padding(const Execution& execution, const Accesses& accesses,
          (is_partly_written && (values.size() > 1 || size == 8));
 }
 
-void DataFlow::store(const Execution& execution, const Accesses& accesses, const TagView& tags) {
-  if (tagged_lanes_ == 0 && !tags.may_have_tags(accesses.range)) {
+void DataFlowChecker::store(const Execution& execution, const MemoryAccess& event,
+                            const TagView& tags) {
+  if (tagged_lanes_ == 0 && !tags.may_have_tags(event.range)) {
     return;
   }
-  if (tagged_lanes_ == 0 && accesses.is_consecutive && accesses.length >= 4 && !tags.is_local()) {
-    tags.clear_words(accesses.range);
+  if (tagged_lanes_ == 0 && event.is_consecutive && event.length >= 4 && !tags.is_local()) {
+    tags.clear_words(event.range);
     return;
   }
-  const std::size_t count = accesses.op.modes.count;
-  const auto size = static_cast<std::uint32_t>(accesses.length / count);
-  for (const unsigned lane : Lanes(accesses.lanes)) {
+  const std::size_t count = event.elements;
+  const auto size = static_cast<std::uint32_t>(event.length / count);
+  for (const unsigned lane : Lanes(event.step.lanes)) {
     std::array<Tag, 8> values{};
     for (std::size_t i = 0; i < count && (tagged_lanes_ >> lane & 1U) != 0; ++i) {
-      if (const auto source = register_for(execution.rule->sources, accesses.op, i)) {
+      if (const auto source =
+              register_for(execution.rule->sources, rules_->kernel().ops[event.step.pc], i)) {
         const Tag unwritten = unwritten_source(execution, *source, lane);
         values.at(i) = unwritten ? unwritten : execution.source_tag(*source, lane);
       }
     }
     for (std::size_t i = 0; i < count; ++i) {
       const bool is_left_out = values.at(i).unwritten_bytes() != 0 &&
-                               is_padding(execution, accesses, std::span(values).first(count), i);
-      tags.write(lane, accesses.offset(lane) + i * size, size, is_left_out ? Tag() : values.at(i));
+                               is_padding(execution, event, std::span(values).first(count), i);
+      tags.write(lane, event.offset(lane) + i * size, size, is_left_out ? Tag() : values.at(i));
     }
   }
 }
 
-void DataFlow::note_reaches(const Execution& execution, const Accesses& accesses,
-                            const TagView& tags) {
+void DataFlowChecker::note_reaches(const Execution& execution, const MemoryAccess& event,
+                                   const TagView& tags) {
   const Rule::Kind kind = execution.rule->kind;
-  const bool writes = accesses.access.kind != AccessKind::Load;
-  for (const unsigned lane : Lanes(accesses.lanes)) {
-    const MutableByteSpan bytes(accesses.host + accesses.offset(lane), accesses.length);
-    Reach& reach = reaches_.emplace_back(Reach{tags, lane, accesses.offset(lane), bytes, writes});
+  const bool writes = event.writes();
+  for (const unsigned lane : Lanes(event.step.lanes)) {
+    const MutableByteSpan bytes(event.contents + event.offset(lane), event.length);
+    Reach& reach = reaches_.emplace_back(Reach{tags, lane, event.offset(lane), bytes, writes});
     if (kind == Rule::Kind::Matrix && writes) {
       probe_.add_stored(bytes);
     }
@@ -158,7 +199,7 @@ void DataFlow::note_reaches(const Execution& execution, const Accesses& accesses
     }
     for_each_piece(reach.offset, tags.may_have_tags() ? bytes.size() : 0,
                    [&](std::uint64_t skip, std::uint32_t size) {
-                     const Tag tag = loaded_tag(accesses, tags, lane, skip, size);
+                     const Tag tag = loaded_tag(event, tags, lane, skip, size);
                      if (kind == Rule::Kind::Atomic && tag.unwritten_bytes() != 0) {
                        tags.write(lane, reach.offset + skip, size, tag);
                      }
@@ -175,8 +216,8 @@ void DataFlow::note_reaches(const Execution& execution, const Accesses& accesses
 }
 
 /// What a lane's atomic sum found in memory, after the lower lanes' sums to the same place.
-std::uint64_t DataFlow::sum_before(const Execution& execution, const Reach& reach,
-                                   std::uint64_t after) const {
+std::uint64_t DataFlowChecker::sum_before(const Execution& execution, const Reach& reach,
+                                          std::uint64_t after) const {
   const Rule& rule = *execution.rule;
   const auto width = static_cast<std::uint32_t>(reach.bytes.size());
   std::uint64_t sum = reach.before;
@@ -191,7 +232,7 @@ std::uint64_t DataFlow::sum_before(const Execution& execution, const Reach& reac
   return sum;
 }
 
-void DataFlow::after_atomic(const Execution& execution) {
+void DataFlowChecker::after_atomic(const Execution& execution) {
   const Rule& rule = *execution.rule;
   if (tagged_lanes_ == 0 && !loaded_unwritten_ && !rule.arithmetic) {
     return;
@@ -205,7 +246,7 @@ void DataFlow::after_atomic(const Execution& execution) {
     Tag tag = stored.unwritten_bytes() != 0 && !rule.has(Modifier::Exch)
                   ? stored
                   : first_unwritten_source(execution, reach.lane);
-    if (!tag && rule.arithmetic && size == width_of(execution.ops.back().modes.type)) {
+    if (!tag && rule.arithmetic && size == width_of(execution.op().modes.type)) {
       std::uint64_t after = 0;
       std::memcpy(&after, reach.bytes.data(), size);
       tag = non_finite_.tag_for_atomic(execution, reach.lane, sum_before(execution, reach, after),
@@ -215,11 +256,7 @@ void DataFlow::after_atomic(const Execution& execution) {
   }
 }
 
-void DataFlow::copy(const std::byte* to, const std::byte* from, std::size_t size) {
-  copies_.push_back({to, from, size});
-}
-
-void DataFlow::copy_tags(const Copy& copy) {
+void DataFlowChecker::copy_tags(const ByteCopy& copy) {
   // A copy follows the accesses that it is of, so the search starts where the last one ended.
   const auto holding = [&](const std::byte* byte) -> const Reach* {
     for (std::size_t tried = 0; tried < reaches_.size(); ++tried) {
@@ -248,7 +285,7 @@ void DataFlow::copy_tags(const Copy& copy) {
                  });
 }
 
-void DataFlow::after_stores(const Execution& execution, Tag moved) {
+void DataFlowChecker::after_stores(const Execution& execution, Tag moved) {
   for (const Reach& reach : reaches_) {
     for_each_piece(reach.offset,
                    reach.writes && (moved || reach.tags.may_have_tags()) ? reach.bytes.size() : 0,
@@ -256,20 +293,66 @@ void DataFlow::after_stores(const Execution& execution, Tag moved) {
                      reach.tags.write(reach.lane, reach.offset + skip, size, moved);
                    });
   }
-  for (const Copy& each : copies_) {
+  for (const ByteCopy& each : copies_) {
     copy_tags(each);
   }
   // A built-in function leaves its result in the caller's frame.
-  if (execution.rule->is_call && execution.ops.back().flow == Flow::Next) {
-    Warp& warp = *execution.warp;
-    const CallSite& call = warp.block->launch->kernel->call_sites.at(execution.ops.back().target);
+  if (execution.rule->is_call && execution.op().flow == Flow::Next) {
+    const CallSite& call = rules_->kernel().call_sites.at(execution.op().target);
     for (const FrameRange& range : call.results) {
       for (const unsigned lane : Lanes(execution.lanes)) {
-        const std::uint64_t offset = warp.get<std::uint64_t>(call.frame, lane) + range.offset;
-        std::fill_n(shadow_of(warp).stack_tags(lane, offset, range.size), range.size / 4, Tag());
+        const std::uint64_t offset =
+            execution.registers.get<std::uint64_t>(call.frame, lane) + range.offset;
+        std::fill_n(execution.warp->stack_tags(lane, offset, range.size), range.size / 4, Tag());
       }
     }
   }
+}
+
+void DataFlowChecker::on(const StackTruncation& truncation) {
+  for (const unsigned lane : Lanes(truncation.step.lanes)) {
+    std::vector<Tag>& stack = shadow_of(truncation.step).stacks[lane];
+    stack.resize(std::min<std::size_t>(stack.size(), divide_up(truncation.size, 4)));
+  }
+}
+
+void DataFlowChecker::on(const StackCopy& copy) {
+  WarpShadow& shadow = shadow_of(copy.step);
+  const unsigned lane = first_lane(copy.step.lanes);
+  const std::uint32_t unit = (copy.from | copy.to | copy.size) % 4 == 0 ? 4 : 1;
+  for (std::uint32_t at = 0; at < copy.size; at += unit) {
+    const Tag tag =
+        read_tag(shadow.stack_tags(lane, copy.from + at, unit), (copy.from + at) % 4, unit);
+    write_tag(shadow.stack_tags(lane, copy.to + at, unit), (copy.to + at) % 4, unit, tag);
+  }
+}
+
+void DataFlowChecker::on(const LaunchEnd& end) {
+  bounds_.finish();
+  for (const auto& [address, tags] : buffers_.all()) {
+    const std::optional<BufferView> buffer = context_.launch.memory.find(address);
+    if (!end.has_completed || !buffer || buffer->is_from_heap || !tags.has_tags()) {
+      continue;
+    }
+    const Extent extent = context_.extents.of(*buffer);
+    for (const auto& [number, page] : tags.pages()) {
+      for (std::size_t word = 0; word < page.size(); ++word) {
+        const Tag tag = page[word];
+        const std::uint64_t offset = number * shadow_page_bytes + 4 * word;
+        if (tag.kind() == Tag::Kind::NonFinite) {
+          non_finite_.report_output(tag, extent, address + offset, buffer->contents + offset);
+        } else if (tag.unwritten_origin() != 0) {
+          unwritten_.report_output(tag, extent,
+                                   address + offset + first_lane(tag.unwritten_bytes()));
+        }
+      }
+    }
+  }
+}
+
+std::vector<ByteRange> DataFlowChecker::still_unwritten(std::uint64_t buffer) const {
+  const auto found = buffers_.all().find(buffer);
+  return found == buffers_.all().end() ? std::vector<ByteRange>{} : found->second.still_unwritten();
 }
 
 }  // namespace ptxstep::ptx

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "ptx/exec/machine/observer.hpp"
-
 namespace ptxstep::ptx {
 namespace {
 
@@ -14,21 +12,21 @@ std::uint32_t lane_bytes_of(const ShadowedRegister& used) {
   return used.width == 0 ? 0 : std::max<std::uint32_t>(used.width, 4);
 }
 
-void save_registers(Warp& warp, const std::vector<ShadowedRegister>& registers,
+void save_registers(RegisterFile file, const std::vector<ShadowedRegister>& registers,
                     RegisterValues& values) {
   for (const ShadowedRegister& used : registers) {
     auto& saved = values.emplace_back();
     for (unsigned lane = 0; lane < warp_size; ++lane) {
-      saved[lane] = warp.get_bits(used.slot, lane, lane_bytes_of(used));
+      saved[lane] = file.get_bits(used.slot, lane, lane_bytes_of(used));
     }
   }
 }
 
-void restore_registers(Warp& warp, const std::vector<ShadowedRegister>& registers,
+void restore_registers(RegisterFile file, const std::vector<ShadowedRegister>& registers,
                        std::span<const RegisterValues::value_type> values) {
   for (std::size_t i = 0; i < registers.size(); ++i) {
     for (unsigned lane = 0; lane < warp_size; ++lane) {
-      warp.set_bits(registers[i].slot, lane, lane_bytes_of(registers[i]), values[i][lane]);
+      file.set_bits(registers[i].slot, lane, lane_bytes_of(registers[i]), values[i][lane]);
     }
   }
 }
@@ -46,8 +44,8 @@ void Probe::begin(const Execution& execution) {
   inputs_.clear();
   unwritten_.clear();
   stored_.clear();
-  save_registers(*execution.warp, rule.sources, inputs_);
-  save_registers(*execution.warp, rule.addresses, inputs_);
+  save_registers(execution.registers, rule.sources, inputs_);
+  save_registers(execution.registers, rule.addresses, inputs_);
 }
 
 void Probe::disturb(const Execution& execution, unsigned round) const {
@@ -60,8 +58,8 @@ void Probe::disturb(const Execution& execution, unsigned round) const {
         mask |= 0xFFULL << (8 * byte);
       }
       mask &= sources[i].width == 0 ? 1 : UINT64_MAX;
-      execution.warp->set_bits(sources[i].slot, lane, lane_bytes_of(sources[i]),
-                               (inputs_[i][lane] & ~mask) | (disturbance(round, i) & mask));
+      execution.registers.set_bits(sources[i].slot, lane, lane_bytes_of(sources[i]),
+                                   (inputs_[i][lane] & ~mask) | (disturbance(round, i) & mask));
     }
   }
   for (std::byte* byte : unwritten_) {
@@ -75,7 +73,7 @@ void Probe::compare(const Execution& execution, const std::vector<LaneValues>& r
     const ShadowedRegister& result = execution.rule->results[i];
     for (const unsigned lane : Lanes(execution.lanes)) {
       const std::uint64_t changed =
-          execution.warp->get_bits(result.slot, lane, lane_bytes_of(result)) ^ results[i][lane];
+          execution.registers.get_bits(result.slot, lane, lane_bytes_of(result)) ^ results[i][lane];
       for (const unsigned byte : Lanes(changed != 0 ? result.all_bytes() : 0)) {
         results_[i][lane] |= (changed >> (8 * byte) & 0xFFU) != 0 ? 1U << byte : 0;
       }
@@ -92,11 +90,11 @@ void Probe::compare(const Execution& execution, const std::vector<LaneValues>& r
   }
 }
 
-void Probe::run(const Execution& execution) {
+void Probe::run(const Execution& execution, const std::function<void()>& run_again) {
   const Rule& rule = *execution.rule;
-  Warp& warp = *execution.warp;
+  const RegisterFile file = execution.registers;
   RegisterValues results;
-  save_registers(warp, rule.results, results);
+  save_registers(file, rule.results, results);
   Bytes stored;
   for (const MutableByteSpan bytes : stored_) {
     stored.insert(stored.end(), bytes.begin(), bytes.end());
@@ -109,14 +107,14 @@ void Probe::run(const Execution& execution) {
   stored_dependence_.assign(stored.size(), false);
 
   const auto restore_inputs = [&] {
-    restore_registers(warp, rule.sources, inputs_);
-    restore_registers(warp, rule.addresses, std::span(inputs_).subspan(rule.sources.size()));
+    restore_registers(file, rule.sources, inputs_);
+    restore_registers(file, rule.addresses, std::span(inputs_).subspan(rule.sources.size()));
   };
   for (unsigned round = 0; round < 3; ++round) {
     restore_inputs();
     disturb(execution, round);
     try {
-      run_ops(execution.ops, warp, execution.lanes);
+      run_again();
     } catch (const std::exception&) {
       // Some values of a descriptor or of sparse metadata are refused outright.
       for (auto& lanes : results_) {
@@ -126,7 +124,7 @@ void Probe::run(const Execution& execution) {
     compare(execution, results, stored);
   }
   restore_inputs();
-  restore_registers(warp, rule.results, results);
+  restore_registers(file, rule.results, results);
   for (std::size_t i = 0; i < unwritten_.size(); ++i) {
     *unwritten_[i] = unwritten[i];
   }

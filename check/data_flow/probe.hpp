@@ -1,6 +1,8 @@
 #pragma once
 
-#include "check/core/execution.hpp"
+#include <functional>
+
+#include "check/tags/execution.hpp"
 
 namespace ptxstep::ptx {
 
@@ -16,7 +18,7 @@ class Probe {
   void add_stored(MutableByteSpan bytes) { stored_.push_back(bytes); }
 
   /// After it has run. Everything is left as the instruction left it.
-  void run(const Execution& execution);
+  void run(const Execution& execution, const std::function<void()>& run_again);
 
   std::uint32_t dependent_bytes(std::size_t result, unsigned lane) const {
     return results_[result][lane];

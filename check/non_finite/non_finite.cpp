@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "base/text.hpp"
-#include "check/core/values.hpp"
-#include "ptx/exec/machine/lanewise.hpp"
+#include "ptx/ir/value_text.hpp"
+#include "ptx/warp/lane_values.hpp"
 
 namespace ptxstep::ptx {
 namespace {
@@ -46,7 +46,7 @@ double operand_value(const Execution& execution, std::size_t i, unsigned lane, u
 
 LaneMask NonFiniteOrigins::lanes_of(const Execution& execution, const ShadowedRegister& result) {
   const ElementType type = *execution.rule->arithmetic;
-  const std::byte* start = execution.warp->at(result.slot);
+  const std::byte* start = execution.registers.at(result.slot);
   if (result.width < (type == ElementType::F32 ? 4 : 2) ||
       (result.width == 8) != (type == ElementType::F64)) {
     return 0;
@@ -65,7 +65,7 @@ LaneMask NonFiniteOrigins::lanes_of(const Execution& execution, const ShadowedRe
 LaneMask NonFiniteOrigins::lanes_of_call(const Execution& execution) {
   const MathCall& call = *execution.rule->math_call;
   const ShadowedRegister& result = execution.rule->results.front();
-  const std::byte* start = execution.warp->at(result.slot);
+  const std::byte* start = execution.registers.at(result.slot);
   const std::uint32_t exponent = call.gives_upper_half ? 0x7FF0'0000 : 0x7F80'0000;
   return execution.lanes &
          (result.width == 8 ? lanes_with_all<std::uint64_t>(start, 0x7FF0'0000'0000'0000)
@@ -83,19 +83,19 @@ std::optional<Tag> NonFiniteOrigins::tag_for_call(const Execution& execution, un
   if (call.has_constant_arguments) {
     return Tag();
   }
-  NonFiniteOrigin origin{log_.moment_of(execution.site(lane)), call.type, call.type};
+  NonFiniteOrigin origin{execution.thread(lane), call.type, call.type};
   origin.result = real_value(call.gives_upper_half ? bits << 32 : bits, call.type);
   origin.call = &call;
-  if (call.line_op && origin.moment.placed_op() == origin.moment.op) {
-    origin.moment.users_op = *call.line_op;
+  if (call.line_pc && origin.step.users_pc() == origin.step.pc) {
+    origin.step.users_call = *call.line_pc;
   }
   for (const MathCall::Argument& argument : call.arguments) {
     const auto source = std::ranges::find(rule.sources, argument.slot, &ShadowedRegister::slot);
     const double value = real_value(
         source != rule.sources.end()
             ? execution.source(static_cast<std::size_t>(source - rule.sources.begin()), lane)
-            : execution.warp->get_bits(argument.slot, lane,
-                                       argument.type == ElementType::F64 ? 8 : 4),
+            : execution.registers.get_bits(argument.slot, lane,
+                                           argument.type == ElementType::F64 ? 8 : 4),
         argument.type);
     if (!std::isfinite(value)) {
       const Tag inherited =
@@ -114,7 +114,7 @@ std::optional<Tag> NonFiniteOrigins::tag_for_call(const Execution& execution, un
 Tag NonFiniteOrigins::add(const NonFiniteOrigin& origin) {
   // Once records run short, an op's origins share its last.
   constexpr std::size_t max_origins = 256 * kib;
-  Tag& last = last_origins_[origin.moment.op];
+  Tag& last = last_origins_[origin.step.pc];
   if (origins_.size() < (last ? max_origins : Tag::max_numbers)) {
     last = {Tag::Kind::NonFinite, static_cast<std::uint32_t>(origins_.size())};
     origins_.push_back(origin);
@@ -141,7 +141,7 @@ Tag NonFiniteOrigins::tag_for_arithmetic(const Execution& execution, std::uint64
   const Rule& rule = *execution.rule;
   const ElementType type = *rule.arithmetic;
   const bool mixes_lanes = rule.kind == Rule::Kind::Matrix;
-  NonFiniteOrigin origin{log_.moment_of(execution.site(lane)), type, type};
+  NonFiniteOrigin origin{execution.thread(lane), type, type};
   origin.result = register_value(result, rule.results.front().width, type);
   const unsigned shift = shift_to_worse_half(result, rule.results.front().width, type);
   Tag inherited = non_finite_in(loaded);
@@ -189,7 +189,7 @@ Tag NonFiniteOrigins::tag_for_atomic(const Execution& execution, unsigned lane,
                                      std::uint64_t before, std::uint64_t after, Tag stored) {
   const Rule& rule = *execution.rule;
   const ElementType type = *rule.arithmetic;
-  const std::uint32_t width = width_of(execution.ops.back().modes.type);
+  const std::uint32_t width = width_of(execution.op().modes.type);
   if (std::isfinite(register_value(after, width, type))) {
     return {};
   }
@@ -205,7 +205,7 @@ Tag NonFiniteOrigins::tag_for_atomic(const Execution& execution, unsigned lane,
   if (!std::isfinite(term)) {
     return non_finite_in(execution.source_tag(0, lane));
   }
-  return add({log_.moment_of(execution.site(lane)), type, type, 2, {old, term}, sum});
+  return add({execution.thread(lane), type, type, 2, {old, term}, sum});
 }
 
 std::string NonFiniteOrigins::describe(const NonFiniteOrigin& origin) const {
@@ -215,7 +215,7 @@ std::string NonFiniteOrigins::describe(const NonFiniteOrigin& origin) const {
   }
   const std::string operands = values.empty() ? "its operands" : join(values, ", ");
   if (origin.call == nullptr) {
-    return fmt::format("{} of {}", log_.opcode_of(origin.moment.op), operands);
+    return fmt::format("{} of {}", code_.opcode_at(origin.step.pc), operands);
   }
   return origin.call->name.empty() ? "an inlined math function of " + operands
                                    : fmt::format("{}({})", origin.call->name, operands);
@@ -232,7 +232,7 @@ void NonFiniteOrigins::report_output(Tag tag, const Extent& extent, std::uint64_
     const double value = real_value(bits, origin.present_type);
     FindingLog::Entry* entry = std::isfinite(value) || (tag.unwritten_bytes() >> at & 1U) != 0
                                    ? nullptr
-                                   : log_.add(FindingKind::Nan, origin.moment, "");
+                                   : log_.add(FindingKind::Nan, origin.step, "");
     if (entry == nullptr) {
       continue;
     }

@@ -1,8 +1,7 @@
 #pragma once
 
-#include "check/core/execution.hpp"
-#include "check/core/extents.hpp"
-#include "check/core/finding_log.hpp"
+#include "check/core/context.hpp"
+#include "check/tags/execution.hpp"
 
 namespace ptxstep::ptx {
 
@@ -10,7 +9,8 @@ namespace ptxstep::ptx {
 /// Constants and inputs are never blamed: a mask of -inf is meant.
 class NonFiniteOrigins {
  public:
-  explicit NonFiniteOrigins(FindingLog& log) : log_(log), origins_(1) {}
+  explicit NonFiniteOrigins(Context& context)
+      : code_(context.launch.code), log_(context.log), origins_(1) {}
 
   /// The lanes in which a result of arithmetic, or of a math call, is not finite.
   static LaneMask lanes_of(const Execution& execution, const ShadowedRegister& result);
@@ -32,7 +32,7 @@ class NonFiniteOrigins {
 
  private:
   struct NonFiniteOrigin {
-    Moment moment;
+    ThreadStep step;
     ElementType type = ElementType::F32;
     ElementType present_type = ElementType::F32;  ///< Each that it is converted to has a record.
     std::uint8_t operand_count = 0;
@@ -46,6 +46,7 @@ class NonFiniteOrigins {
   Tag add(const NonFiniteOrigin& origin);
   Tag converted(Tag tag, ElementType type);
 
+  const KernelCode& code_;
   FindingLog& log_;
   std::vector<NonFiniteOrigin> origins_;
   std::map<std::uint32_t, Tag> last_origins_;  ///< By op.

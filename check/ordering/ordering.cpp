@@ -16,16 +16,9 @@ VectorClock joined_clock(const WarpOrder& order, LaneMask lanes) {
   return clock;
 }
 
-VectorClock::Span span_of(const Site& site, Asynchrony kind, std::uint32_t time) {
-  const std::uint32_t agent = agent_of(site.warp.index * warp_size + site.lane, kind);
+VectorClock::Span span_of(std::uint32_t thread, Asynchrony kind, std::uint32_t time) {
+  const std::uint32_t agent = agent_of(thread, kind);
   return {agent / warp_size, 1U << agent % warp_size, time};
-}
-
-/// Drops what is kept for places in memory that is about to be used afresh.
-template <typename Map>
-void forget_within(Map& places, const Bytes& memory) {
-  places.erase(places.lower_bound(memory.data()),
-               places.lower_bound(memory.data() + memory.size()));
 }
 
 }  // namespace
@@ -41,20 +34,31 @@ std::uint32_t Ordering::release_time() {
   return now_;
 }
 
-void Ordering::start_block(BlockOrder& order, const BlockState& block, std::uint32_t number) {
-  const VectorClock nothing(number);
-  order.number = number;
-  order.proxy_fence_time = 0;
-  order.warps.assign(block.warps.size(),
-                     {.common = nothing, .fenced_cta = nothing, .fenced_gpu = nothing});
-  order.barriers.fill({nothing, nothing});
-  forget_within(phased_barriers_, block.shared);
-  forget_within(release_clocks_, block.shared);
-  phased_barriers_.erase(block.cluster);
+WarpOrder& Ordering::enter(const WarpStep& step) {
+  advance_to(step);
+  return orders_[step.resident].warps[step.warp];
 }
 
-void Ordering::acquire(WarpOrder& order, const Warp& warp, LaneMask lanes,
-                       const VectorClock& more) {
+void Ordering::on(const BlockStart& start) {
+  const VectorClock nothing(start.block);
+  BlockOrder& order = orders_.start(start.resident);
+  order.number = start.block;
+  order.proxy_fence_time = 0;
+  order.warps.assign(warp_count_of(start),
+                     {.common = nothing, .fenced_cta = nothing, .fenced_gpu = nothing});
+  order.barriers.fill({nothing, nothing});
+  for (const ByteRange& ids : start.own_barriers) {
+    if (!ids.is_empty()) {
+      phased_barriers_.erase(phased_barriers_.lower_bound(ids.begin),
+                             phased_barriers_.lower_bound(ids.end));
+    }
+  }
+  release_clocks_.erase(release_clocks_.lower_bound({start.resident + 1, 0}),
+                        release_clocks_.lower_bound({start.resident + 2, 0}));
+}
+
+void Ordering::acquire(const WarpStep& step, LaneMask lanes, const VectorClock& more) {
+  WarpOrder& order = enter(step);
   const auto joined = [&](const VectorClock& clock) -> const VectorClock& {
     auto& [first, second, result] = last_join_;
     if (first != clock || second != more) {
@@ -63,7 +67,7 @@ void Ordering::acquire(WarpOrder& order, const Warp& warp, LaneMask lanes,
     }
     return result;
   };
-  const bool is_everyone = (warp.live & ~lanes) == 0;
+  const bool is_everyone = (blocks_.live_lanes(step) & ~lanes) == 0;
   if (is_everyone) {
     order.common = joined(order.common);
     lanes &= order.diverged_lanes;
@@ -77,62 +81,98 @@ void Ordering::acquire(WarpOrder& order, const Warp& warp, LaneMask lanes,
   }
 }
 
-void Ordering::synchronize_lanes(BlockOrder& order, const Warp& warp, LaneMask lanes) {
-  WarpOrder& own = order.warps[warp.index];
-  VectorClock clock = joined_clock(own, lanes);
-  clock.add({warp.index, lanes, release_time()});
-  if ((warp.live & ~lanes) == 0) {
+void Ordering::on(const WarpSync& sync) {
+  const WarpStep& step = sync.step;
+  WarpOrder& own = enter(step);
+  VectorClock clock = joined_clock(own, step.lanes);
+  clock.add({step.warp, step.lanes, release_time()});
+  if ((blocks_.live_lanes(step) & ~step.lanes) == 0) {
     own.common = clock;
     own.diverged_lanes = 0;
   } else {
-    acquire(own, warp, lanes, clock);
+    acquire(step, step.lanes, clock);
   }
+  // Even this instruction's accesses come after it.
+  has_released_ = false;
+  ++now_;
 }
 
-void Ordering::arrive_at_barrier(BlockOrder& order, const Warp& warp, std::uint32_t number) {
-  const WarpOrder& own = order.warps[warp.index];
-  BlockOrder::BarrierClocks& clocks = order.barriers[number];
+void Ordering::on(const BarrierArrival& arrival) {
+  const WarpOrder& own = enter(arrival.step);
+  BlockOrder::BarrierClocks& clocks = orders_[arrival.step.resident].barriers.at(arrival.number);
   clocks.clock.join(joined_clock(own, all_lanes));
   clocks.fenced_gpu.join(own.fenced_gpu);
-  clocks.arrivals.push_back({warp.index, all_lanes, release_time()});
+  clocks.arrivals.push_back({arrival.step.warp, all_lanes, release_time()});
 }
 
-bool Ordering::release_barrier(BlockOrder& order, const BlockState& block, std::uint32_t number) {
-  const VectorClock nothing(order.number);
-  BlockOrder::BarrierClocks clocks = std::exchange(order.barriers[number], {nothing, nothing});
-  const std::uint32_t waiting = block.barriers[number].waiting_warps;
+bool Ordering::is_of_whole_block(const BarrierRelease& release) const {
   // Only a barrier with no count would have waited for the warps that have exited.
-  const bool is_counted = block.barriers[number].expected_warps != 0;
-  const bool is_whole = static_cast<std::size_t>(std::popcount(waiting)) ==
-                        (is_counted ? block.warps.size() : block.live_warps);
-  if (is_whole) {
+  const ResidentBlock& block = blocks_[release.resident];
+  return std::cmp_equal(std::popcount(release.waiting_warps),
+                        release.has_count ? block.live.size() : block.live_warps());
+}
+
+void Ordering::on(const BarrierRelease& release) {
+  BlockOrder& order = orders_[release.resident];
+  const VectorClock nothing(order.number);
+  BlockOrder::BarrierClocks clocks =
+      std::exchange(order.barriers.at(release.number), {nothing, nothing});
+  if (is_of_whole_block(release)) {
     clocks.clock.add_whole_block(release_time());
   } else {
     for (const VectorClock::Span& arrival : clocks.arrivals) {
       clocks.clock.add(arrival);
     }
   }
-  for (const unsigned index : Lanes(waiting)) {
+  for (const unsigned index : Lanes(release.waiting_warps)) {
     WarpOrder& warp = order.warps[index];
     warp.common = clocks.clock;
     warp.diverged_lanes = 0;
     // All threads fence, and one of them then tells other blocks.
     warp.fenced_gpu = clocks.fenced_gpu;
   }
-  return is_whole;
 }
 
-void Ordering::fence(BlockOrder& order, const Warp& warp, LaneMask lanes, bool spans_blocks) {
-  WarpOrder& own = order.warps[warp.index];
-  VectorClock clock = joined_clock(own, lanes);
-  clock.add({warp.index, lanes, release_time()});
+void Ordering::on(const Fence& fence) {
+  WarpOrder& own = enter(fence.step);
+  VectorClock clock = joined_clock(own, fence.step.lanes);
+  clock.add({fence.step.warp, fence.step.lanes, release_time()});
   own.fenced_cta.join(clock);
-  if (spans_blocks) {
+  if (fence.spans_blocks) {
     own.fenced_gpu.join(clock);
   }
 }
 
-void Ordering::store_strongly(const WarpOrder& order, const void* place, bool spans_blocks) {
+void Ordering::on(const ProxyFence& fence) {
+  advance_to(fence.step);
+  orders_[fence.step.resident].proxy_fence_time = release_time();
+}
+
+void Ordering::synchronize_through(const MemoryAccess& event) {
+  const auto for_each_place = [&](const auto& visit) {
+    for (LaneMask left = event.step.lanes; left != 0;) {
+      const std::uint64_t address = event.address(first_lane(left));
+      LaneMask alike = 0;
+      for (; left != 0 && event.address(first_lane(left)) == address; left &= left - 1) {
+        alike |= 1U << first_lane(left);
+      }
+      visit(Place{event.is_shared() ? event.owner + 1 : 0, address}, alike);
+    }
+  };
+  if (event.access.kind != AccessKind::Store) {
+    // One lane acquires, and shuffles the news to the rest.
+    for_each_place([&](const Place& place, LaneMask lanes) {
+      load_strongly(event.step, event.semantics.acquires ? all_lanes : lanes, place);
+    });
+  }
+  if (event.writes()) {
+    for_each_place([&](const Place& place, LaneMask /*lanes*/) {
+      store_strongly(enter(event.step), place, event.semantics.spans_blocks);
+    });
+  }
+}
+
+void Ordering::store_strongly(const WarpOrder& order, const Place& place, bool spans_blocks) {
   // So that the last of several stores can be told.
   has_released_ = true;
   if (order.fenced_cta.is_empty() && order.fenced_gpu.is_empty()) {
@@ -149,75 +189,85 @@ void Ordering::store_strongly(const WarpOrder& order, const void* place, bool sp
   }
 }
 
-void Ordering::load_strongly(WarpOrder& order, const Warp& warp, LaneMask lanes,
-                             const void* place) {
+void Ordering::load_strongly(const WarpStep& step, LaneMask lanes, const Place& place) {
   const auto found = release_clocks_.find(place);
   if (found == release_clocks_.end()) {
     return;
   }
   if (found->second.gpu) {
-    acquire(order, warp, lanes, *found->second.gpu);
+    acquire(step, lanes, *found->second.gpu);
   }
-  if (found->second.cta.block() == order.common.block()) {
-    acquire(order, warp, lanes, found->second.cta);
+  if (found->second.cta.block() == step.block) {
+    acquire(step, lanes, found->second.cta);
   }
 }
 
-VectorClock& Ordering::arriving_at(const void* barrier, std::uint32_t block) {
+VectorClock& Ordering::arriving_at(PhasedBarrierId barrier, std::uint32_t block) {
   std::optional<VectorClock>& arriving = phased_barriers_[barrier].arriving;
   return arriving ? *arriving : arriving.emplace(block);
 }
 
-void Ordering::arrive(const WarpOrder& order, const Site& site, const void* barrier) {
-  VectorClock clock = order.of(site.lane);
-  clock.add(span_of(site, Asynchrony::None, release_time()));
-  arriving_at(barrier, clock.block()).join(clock);
-}
-
-void Ordering::arrive_relaxed(const WarpOrder& order, const Site& site, const void* barrier,
-                              bool spans_blocks) {
-  VectorClock clock = order.of(site.lane).without_stores();
-  clock.add_reads(span_of(site, Asynchrony::None, release_time()));
-  clock.join(spans_blocks ? order.fenced_gpu : order.fenced_cta);
-  arriving_at(barrier, clock.block()).join(clock);
-}
-
-void Ordering::end_phase(const void* barrier) {
-  PhasedBarrier& place = phased_barriers_[barrier];
-  place.ended = place.arriving.value_or(place.ended);
-}
-
-void Ordering::depart(WarpOrder& order, const Site& site, const void* barrier) {
-  acquire(order, site.warp, 1U << site.lane, phased_barriers_[barrier].ended);
-}
-
-void Ordering::commit_group(WarpOrder& order, const Site& site, Asynchrony kind) {
-  if (kind != Asynchrony::Matrix || site.lane == first_lane(site.warp.live)) {
-    order.groups[{kind, site.lane}].push_back(release_time());
+void Ordering::on(const PhaseArrival& arrival) {
+  const WarpOrder& order = enter(arrival.step);
+  for (const unsigned lane : Lanes(arrival.step.lanes)) {
+    const VectorClock::Span own =
+        span_of(arrival.step.thread(lane), Asynchrony::None, release_time());
+    VectorClock clock = arrival.is_relaxed ? order.of(lane).without_stores() : order.of(lane);
+    if (arrival.is_relaxed) {
+      clock.add_reads(own);
+      clock.join(arrival.spans_blocks ? order.fenced_gpu : order.fenced_cta);
+    } else {
+      clock.add(own);
+    }
+    arriving_at(arrival.barrier, clock.block()).join(clock);
   }
 }
 
-void Ordering::wait_for_groups(WarpOrder& order, const Site& site, Asynchrony kind,
-                               std::uint32_t max_pending, bool awaits_only_reads) {
-  std::deque<std::uint32_t>& groups = order.groups[{kind, site.lane}];
-  if (groups.size() > max_pending) {
-    VectorClock done(order.common.block());
-    const VectorClock::Span span = span_of(site, kind, groups[groups.size() - max_pending - 1]);
-    if (awaits_only_reads) {
+void Ordering::on(const PhaseEnd& end) {
+  PhasedBarrier& barrier = phased_barriers_[end.barrier];
+  barrier.ended = barrier.arriving.value_or(barrier.ended);
+}
+
+void Ordering::on(const PhaseWait& wait) {
+  acquire(wait.step, wait.step.lanes, phased_barriers_[wait.barrier].ended);
+}
+
+void Ordering::on(const AsyncCommit& commit) {
+  WarpOrder& order = enter(commit.step);
+  for (const unsigned lane : Lanes(commit.step.lanes)) {
+    if (commit.kind != Asynchrony::Matrix || lane == first_lane(blocks_.live_lanes(commit.step))) {
+      order.groups[{commit.kind, lane}].push_back(release_time());
+    }
+  }
+}
+
+void Ordering::on(const AsyncWait& wait) {
+  WarpOrder& order = enter(wait.step);
+  for (const unsigned lane : Lanes(wait.step.lanes)) {
+    std::deque<std::uint32_t>& groups = order.groups[{wait.kind, lane}];
+    if (groups.size() <= wait.max_pending) {
+      continue;
+    }
+    VectorClock done(wait.step.block);
+    const VectorClock::Span span =
+        span_of(wait.step.thread(lane), wait.kind, groups[groups.size() - wait.max_pending - 1]);
+    if (wait.awaits_only_reads) {
       done.add_reads(span);
     } else {
       done.add(span);
-      groups.erase(groups.begin(), groups.end() - max_pending);
+      groups.erase(groups.begin(), groups.end() - wait.max_pending);
     }
-    acquire(order, site.warp, kind == Asynchrony::Matrix ? all_lanes : 1U << site.lane, done);
+    acquire(wait.step, wait.kind == Asynchrony::Matrix ? all_lanes : 1U << lane, done);
   }
 }
 
-void Ordering::signal_when_done(const WarpOrder& order, const Site& site, Asynchrony kind,
-                                const void* barrier) {
-  VectorClock done(order.common.block());
-  done.add(span_of(site, kind, release_time()));
-  arriving_at(barrier, done.block()).join(done);
+void Ordering::on(const AsyncSignal& signal) {
+  advance_to(signal.step);
+  for (const unsigned lane : Lanes(signal.step.lanes)) {
+    VectorClock done(signal.step.block);
+    done.add(span_of(signal.step.thread(lane), signal.kind, release_time()));
+    arriving_at(signal.barrier, signal.step.block).join(done);
+  }
 }
 
 }  // namespace ptxstep::ptx

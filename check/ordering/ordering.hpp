@@ -5,8 +5,8 @@
 #include <optional>
 #include <utility>
 
+#include "check/core/resident_blocks.hpp"
 #include "check/ordering/vector_clock.hpp"
-#include "ptx/exec/machine/access.hpp"
 
 namespace ptxstep::ptx {
 
@@ -45,35 +45,32 @@ std::uint32_t agent_of(std::uint32_t thread, Asynchrony kind);
 /// The memory model's "happens before", built up as threads synchronise.
 class Ordering {
  public:
+  explicit Ordering(const ResidentBlocks& blocks) : blocks_(blocks) {}
+
   /// The time that an access now has.
   std::uint32_t now() const { return now_; }
-  void begin_instruction() { now_ += std::exchange(has_released_, false) ? 1 : 0; }
+  const BlockOrder& order_of(std::uint32_t resident) const { return orders_[resident]; }
 
-  void start_block(BlockOrder& order, const BlockState& block, std::uint32_t number);
+  void on(const BlockStart& start);
+  void on(const MemoryAccess& event) {
+    advance_to(event.step);
+    if (event.semantics.is_strong) {
+      synchronize_through(event);
+    }
+  }
+  void on(const WarpSync& sync);
+  void on(const BarrierArrival& arrival);
+  void on(const BarrierRelease& release);
+  void on(const Fence& fence);
+  void on(const ProxyFence& fence);
+  void on(const PhaseArrival& arrival);
+  void on(const PhaseEnd& end);
+  void on(const PhaseWait& wait);
+  void on(const AsyncCommit& commit);
+  void on(const AsyncWait& wait);
+  void on(const AsyncSignal& signal);
 
-  void synchronize_lanes(BlockOrder& order, const Warp& warp, LaneMask lanes);
-  void arrive_at_barrier(BlockOrder& order, const Warp& warp, std::uint32_t number);
-  /// True if the whole block took part.
-  bool release_barrier(BlockOrder& order, const BlockState& block, std::uint32_t number);
-
-  void fence(BlockOrder& order, const Warp& warp, LaneMask lanes, bool spans_blocks);
-  void fence_proxies(BlockOrder& order) { order.proxy_fence_time = release_time(); }
-  /// For atomic, volatile and relaxed accesses to that place.
-  void store_strongly(const WarpOrder& order, const void* place, bool spans_blocks);
-  void load_strongly(WarpOrder& order, const Warp& warp, LaneMask lanes, const void* place);
-
-  void arrive(const WarpOrder& order, const Site& site, const void* barrier);
-  /// Says that reads and awaited work are done, but hands on only the stores that were fenced.
-  void arrive_relaxed(const WarpOrder& order, const Site& site, const void* barrier,
-                      bool spans_blocks);
-  void end_phase(const void* barrier);
-  void depart(WarpOrder& order, const Site& site, const void* barrier);
-
-  void commit_group(WarpOrder& order, const Site& site, Asynchrony kind);
-  void wait_for_groups(WarpOrder& order, const Site& site, Asynchrony kind,
-                       std::uint32_t max_pending, bool awaits_only_reads);
-  void signal_when_done(const WarpOrder& order, const Site& site, Asynchrony kind,
-                        const void* barrier);
+  bool is_of_whole_block(const BarrierRelease& release) const;
 
  private:
   struct PhasedBarrier {
@@ -85,14 +82,33 @@ class Ordering {
     std::optional<VectorClock> gpu;
   };
 
-  std::uint32_t release_time();
-  void acquire(WarpOrder& order, const Warp& warp, LaneMask lanes, const VectorClock& more);
-  VectorClock& arriving_at(const void* barrier, std::uint32_t block);
+  /// An address of global memory, after 0, or of shared memory, after its resident block plus 1.
+  using Place = std::pair<std::uint32_t, std::uint64_t>;
 
+  /// Time moves on only between instructions, and only if something has been released.
+  void advance_to(const WarpStep& step) {
+    if (has_released_ && step.tick != tick_) {
+      has_released_ = false;
+      ++now_;
+    }
+    tick_ = step.tick;
+  }
+  /// It moves time on too.
+  WarpOrder& enter(const WarpStep& step);
+  std::uint32_t release_time();
+  void acquire(const WarpStep& step, LaneMask lanes, const VectorClock& more);
+  VectorClock& arriving_at(PhasedBarrierId barrier, std::uint32_t block);
+  void synchronize_through(const MemoryAccess& event);
+  void load_strongly(const WarpStep& step, LaneMask lanes, const Place& place);
+  void store_strongly(const WarpOrder& order, const Place& place, bool spans_blocks);
+
+  const ResidentBlocks& blocks_;
+  PerBlock<BlockOrder> orders_;
   std::uint32_t now_ = 1;
+  std::uint64_t tick_ = 0;
   bool has_released_ = false;
-  std::map<const void*, PhasedBarrier> phased_barriers_;
-  std::map<const void*, ReleaseClocks> release_clocks_;
+  std::map<PhasedBarrierId, PhasedBarrier> phased_barriers_;
+  std::map<Place, ReleaseClocks> release_clocks_;
   /// Lanes tend to acquire the same thing one after another.
   std::array<VectorClock, 3> last_join_;
 };

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "ptx/exec/program/op.hpp"
+#include "ptx/warp/lanes.hpp"
 
 namespace ptxstep::ptx {
 

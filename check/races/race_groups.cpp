@@ -23,37 +23,37 @@ bool narrow_gap(std::optional<RaceGroups::Gap>& gap, const std::optional<RaceGro
 
 std::optional<RaceGroups::Gap> RaceGroups::gap_between(const ShadowAccess& a,
                                                        const ShadowAccess& b) const {
-  const std::uint64_t write = log_.place_number(a.writes ? a.op : b.op);
-  const std::uint64_t read = log_.place_number(a.writes ? b.op : a.op);
-  if (a.writes == b.writes || write == read || log_.has_line(a.op) != log_.has_line(b.op)) {
+  const std::uint64_t write = code_.place_number(a.writes ? a.pc : b.pc);
+  const std::uint64_t read = code_.place_number(a.writes ? b.pc : a.pc);
+  if (a.writes == b.writes || write == read || code_.has_line(a.pc) != code_.has_line(b.pc)) {
     return std::nullopt;
   }
   return Gap{std::min(write, read), std::max(write, read), write < read, a.block != b.block};
 }
 
 RaceGroups::Group& RaceGroups::group_of(const ShadowAccess& earlier, const ShadowAccess& later,
-                                        const std::string& buffer, const Op* poll) {
-  const auto [known, is_new] = by_ops_.try_emplace({earlier.op, later.op, buffer});
+                                        const std::string& buffer, Pc poll) {
+  const auto [known, is_new] = by_pcs_.try_emplace({earlier.pc, later.pc, buffer});
   if (!is_new) {
     return groups_[known->second];
   }
   std::set<std::pair<std::string, std::uint64_t>> places;
-  std::uint32_t op = 0;
+  Pc pc = 0;
   for (const auto& [access, other] : {std::pair(earlier, later), std::pair(later, earlier)}) {
     // Of a plain access and an atomic, the plain one is at fault.
     if (!is_atomic(access) || is_atomic(other)) {
       // With no lines, an unrolled loop's copies cannot be told from other accesses to the buffer.
-      places.emplace(buffer, log_.has_line(access.op) ? log_.place_number(access.op) : 0);
-      op = access.op;
+      places.emplace(buffer, code_.has_line(access.pc) ? code_.place_number(access.pc) : 0);
+      pc = access.pc;
     }
   }
   const std::optional<Gap> gap = gap_between(earlier, later);
-  std::optional<ReleaseClocks> clocks;
-  if (poll != nullptr) {
-    clocks = ReleaseClocks{earlier.block, earlier.agent, later.block, later.agent, poll};
+  std::optional<Handover> handover;
+  if (poll != no_pc) {
+    handover = Handover{earlier.block, earlier.agent, later.block, later.agent, poll};
   }
   auto group = std::ranges::find_if(groups_, [&](const Group& each) {
-    return (clocks && each.clocks == clocks) ||
+    return (handover && each.handover == handover) ||
            std::ranges::any_of(places, [&](const auto& one) { return each.places.contains(one); });
   });
   if (group == groups_.end()) {
@@ -63,7 +63,7 @@ RaceGroups::Group& RaceGroups::group_of(const ShadowAccess& earlier, const Shado
     }
   }
   if (group == groups_.end()) {
-    group = groups_.insert(group, {op, buffer, {buffer}, {}, gap, clocks});
+    group = groups_.insert(group, {pc, buffer, {buffer}, {}, gap, handover});
   }
   group->places.merge(places);
   known->second = static_cast<std::size_t>(group - groups_.begin());

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "check/core/finding_log.hpp"
-#include "check/shadow/shadow_memory.hpp"
+#include "check/races/shadow_access.hpp"
 
 namespace ptxstep::ptx {
 
@@ -12,7 +12,7 @@ namespace ptxstep::ptx {
 /// barrier or one fence would mend.
 class RaceGroups {
  public:
-  /// Where that barrier could go, by FindingLog::place_number.
+  /// Where that barrier could go, by KernelCode::place_number.
   struct Gap {
     std::uint64_t after = 0;
     std::uint64_t before = 0;
@@ -20,30 +20,29 @@ class RaceGroups {
     bool spans_blocks = false;
   };
   /// The block and agent of each access, and the poll by which the later one waited.
-  using ReleaseClocks =
-      std::tuple<std::uint32_t, std::uint16_t, std::uint32_t, std::uint16_t, const Op*>;
+  using Handover = std::tuple<std::uint32_t, std::uint16_t, std::uint32_t, std::uint16_t, Pc>;
   struct Group {
-    std::uint32_t op = 0;  ///< These two are its key in the log.
+    Pc pc = 0;  ///< These two are its key in the log.
     std::string buffer;
     std::set<std::string> buffers;
     std::set<std::pair<std::string, std::uint64_t>> places;
     std::optional<Gap> gap;
-    std::optional<ReleaseClocks> clocks;
+    std::optional<Handover> handover;
     FindingLog::Entry* entry = nullptr;
   };
 
-  explicit RaceGroups(const FindingLog& log) : log_(log) {}
+  explicit RaceGroups(const KernelCode& code) : code_(code) {}
 
-  /// `poll` is the last by the later access's warp, if any.
+  /// `poll` is the last by the later access's warp, or `no_pc`.
   Group& group_of(const ShadowAccess& earlier, const ShadowAccess& later, const std::string& buffer,
-                  const Op* poll);
+                  Pc poll);
 
  private:
   std::optional<Gap> gap_between(const ShadowAccess& a, const ShadowAccess& b) const;
 
-  const FindingLog& log_;
+  const KernelCode& code_;
   std::vector<Group> groups_;
-  std::map<std::tuple<std::uint32_t, std::uint32_t, std::string>, std::size_t> by_ops_;
+  std::map<std::tuple<std::uint32_t, std::uint32_t, std::string>, std::size_t> by_pcs_;
 };
 
 }  // namespace ptxstep::ptx

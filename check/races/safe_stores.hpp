@@ -1,8 +1,8 @@
 #pragma once
 
 #include "check/ordering/ordering.hpp"
-#include "check/shadow/shadow_memory.hpp"
-#include "ptx/exec/machine/observer.hpp"
+#include "check/races/access_history.hpp"
+#include "ptx/events/events.hpp"
 
 // The race check's short cut for the stores that plainly race with nothing.
 
@@ -17,7 +17,7 @@ inline bool is_past_in_block(const ShadowAccess& earlier, std::uint32_t block, s
 
 /// Enters plain stores of whole words, for as long as all that they replace is the thread's own or
 /// lies before a barrier. Returns the lanes that are left for a closer look.
-LaneMask enter_safe_stores(const Accesses& accesses, LaneMask lanes, const ShadowAccess& store,
-                           const WarpOrder& order, ShadowMemory& shadow);
+LaneMask enter_safe_stores(const MemoryAccess& event, LaneMask lanes, const ShadowAccess& store,
+                           const WarpOrder& order, AccessHistory& shadow);
 
 }  // namespace ptxstep::ptx

@@ -7,54 +7,51 @@ constexpr std::string_view branch_effect = "decides a branch";
 
 }  // namespace
 
-UnwrittenReads::Group& UnwrittenReads::group_of(const Moment& moment, const std::string& name,
+UnwrittenReads::Group& UnwrittenReads::group_of(const ThreadStep& step, const std::string& name,
                                                 bool is_memory) {
   // Without lines, the copies of an unrolled load are told only by what they read.
   const std::uint64_t place =
-      log_.has_line(moment.placed_op()) ? log_.place_number(moment.placed_op()) : 0;
+      code_.has_line(step.users_pc()) ? code_.place_number(step.users_pc()) : 0;
   return groups_.try_emplace({place, name}, Group{place, name, is_memory}).first->second;
 }
 
-std::uint32_t UnwrittenReads::add(const Moment& moment, Group& group, std::int64_t index) {
+std::uint32_t UnwrittenReads::add(const ThreadStep& step, Group& group, std::int64_t index) {
   group.lowest = std::min(group.lowest, index);
   group.highest = std::max(group.highest, index);
   ++group.count;
   // Once records run short, a group's reads share its last. The rest is kept for new groups.
   if (reads_.size() < (group.last_read == 0 ? Tag::max_numbers : Tag::max_numbers / 2)) {
     group.last_read = static_cast<std::uint32_t>(reads_.size());
-    reads_.push_back({moment, &group, index});
+    reads_.push_back({step, &group, index});
   }
   return group.last_read;
 }
 
-Tag UnwrittenReads::read_memory(const Accesses& accesses, unsigned lane, std::uint64_t address,
+Tag UnwrittenReads::read_memory(const MemoryAccess& event, unsigned lane, std::uint64_t address,
                                 std::uint32_t size, std::uint32_t unwritten_bytes) {
-  // A probe may change these bytes for a moment, and other host threads would see that.
-  if (accesses.region != nullptr) {
+  // A probe may change these bytes for a step, and other host threads would see that.
+  if (event.is_global()) {
     log_.require_every_block();
   }
-  if (last_extent_.space != home_of(accesses.access.space) || !last_extent_.holds(address, 1)) {
-    last_extent_ = extents_.around(accesses, address);
+  if (last_extent_.space != home_of(event.access.space) || !last_extent_.holds(address, 1)) {
+    last_extent_ = extents_.around(event.access.space, address);
   }
-  const Moment moment = log_.moment_of({accesses.op, accesses.warp, lane});
-  return {
-      Tag::Kind::Unwritten,
-      add(moment, group_of(moment, last_extent_.name, true), last_extent_.index_at(address, size)),
-      unwritten_bytes};
+  const ThreadStep step = event.step.of_lane(lane);
+  return {Tag::Kind::Unwritten,
+          add(step, group_of(step, last_extent_.name, true), last_extent_.index_at(address, size)),
+          unwritten_bytes};
 }
 
-Tag UnwrittenReads::read_register(const Site& site, const ShadowedRegister& used, Tag tag) {
+Tag UnwrittenReads::read_register(const ThreadStep& step, const ShadowedRegister& used, Tag tag) {
   std::uint32_t origin = tag.unwritten_origin();
   if (origin == 0) {
-    const Moment moment = log_.moment_of(site);
-    origin = add(moment, group_of(moment, "the register " + used.use->name, false), 0);
+    origin = add(step, group_of(step, "the register " + used.use->name, false), 0);
   }
   return {Tag::Kind::Unwritten, origin, tag.unwritten_bytes() & used.all_bytes()};
 }
 
-Tag UnwrittenReads::read_absent_lane(const Site& site, unsigned source) {
-  const Moment moment = log_.moment_of(site);
-  return {Tag::Kind::Unwritten, add(moment, group_of(moment, "", false), source), low_bits(4)};
+Tag UnwrittenReads::read_absent_lane(const ThreadStep& step, unsigned source) {
+  return {Tag::Kind::Unwritten, add(step, group_of(step, "", false), source), low_bits(4)};
 }
 
 void UnwrittenReads::note_use(Tag tag, const Rule& rule) {
@@ -88,18 +85,18 @@ UnwrittenReads::Group* UnwrittenReads::take_effect(Tag tag, bool is_branch) {
   return group;
 }
 
-void UnwrittenReads::report_use(Tag tag, const Site& site, std::string_view effect,
+void UnwrittenReads::report_use(Tag tag, const ThreadStep& step, std::string_view effect,
                                 Explain explain) {
   if (Group* group = take_effect(tag, effect == branch_effect)) {
-    group->effect =
-        fmt::format("{} at {}", effect, place_of(finding_at(site, FindingKind::Uninitialized, {})));
-    group->use = log_.moment_of(site);
+    group->effect = fmt::format("{} at {}", effect,
+                                name_place(log_.finding_of(step, FindingKind::Uninitialized)));
+    group->use = step;
     group->explain = explain;
   }
 }
 
-void UnwrittenReads::report_branch(Tag tag, const Site& site) {
-  report_use(tag, site, branch_effect, Explain::Values);
+void UnwrittenReads::report_branch(Tag tag, const ThreadStep& step) {
+  report_use(tag, step, branch_effect, Explain::Values);
 }
 
 void UnwrittenReads::report_output(Tag tag, const Extent& extent, std::uint64_t address) {
@@ -129,7 +126,7 @@ void UnwrittenReads::finish(const std::set<ReadKey>& harmless) {
     const Read& read = reads_[group.guilty_read];
     FindingLog::Entry* entry = group.guilty_read == 0 || harmless.contains(key)
                                    ? nullptr
-                                   : log_.add(FindingKind::Uninitialized, read.moment, group.name);
+                                   : log_.add(FindingKind::Uninitialized, read.step, group.name);
     if (entry == nullptr) {
       continue;
     }
@@ -137,7 +134,7 @@ void UnwrittenReads::finish(const std::set<ReadKey>& harmless) {
       entry->finding.buffer = group.name;
       entry->finding.index = read.index;
     }
-    entry->subject = group.use.value_or(read.moment);
+    entry->subject = group.use.value_or(read.step);
     entry->explain = group.explain;
     std::string what = group.name + " is read before it is written";
     if (group.name.empty()) {

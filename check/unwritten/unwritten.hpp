@@ -2,9 +2,8 @@
 
 #include <set>
 
-#include "check/core/execution.hpp"
-#include "check/core/extents.hpp"
-#include "check/core/finding_log.hpp"
+#include "check/core/context.hpp"
+#include "check/tags/execution.hpp"
 
 namespace ptxstep::ptx {
 
@@ -15,14 +14,14 @@ using ReadKey = std::pair<std::uint64_t, std::string>;
 /// finding only if its value goes on to decide an address, a branch or the launch's output.
 class UnwrittenReads {
  public:
-  UnwrittenReads(FindingLog& log, const Extents& extents)
-      : log_(log), extents_(extents), reads_(1) {}
+  explicit UnwrittenReads(Context& context)
+      : code_(context.launch.code), log_(context.log), extents_(context.extents), reads_(1) {}
 
   /// These give the tag that the value carries from here on.
-  Tag read_memory(const Accesses& accesses, unsigned lane, std::uint64_t address,
+  Tag read_memory(const MemoryAccess& event, unsigned lane, std::uint64_t address,
                   std::uint32_t size, std::uint32_t unwritten_bytes);
-  Tag read_register(const Site& site, const ShadowedRegister& used, Tag tag);
-  Tag read_absent_lane(const Site& site, unsigned source);
+  Tag read_register(const ThreadStep& step, const ShadowedRegister& used, Tag tag);
+  Tag read_absent_lane(const ThreadStep& step, unsigned source);
 
   void note_use(Tag tag, const Rule& rule);
   /// What was read is a member of a struct, which should have been assigned.
@@ -31,9 +30,9 @@ class UnwrittenReads {
   bool was_only_moved(Tag tag) const;
 
   /// `effect` ends a sentence: "decides an address".
-  void report_use(Tag tag, const Site& site, std::string_view effect, Explain explain);
+  void report_use(Tag tag, const ThreadStep& step, std::string_view effect, Explain explain);
   /// That may make no difference in the end, which only another run can show.
-  void report_branch(Tag tag, const Site& site);
+  void report_branch(Tag tag, const ThreadStep& step);
   std::optional<ReadKey> key_of(Tag tag) const;
   /// The reads whose only effect was on branches.
   std::vector<ReadKey> only_branched_on() const;
@@ -54,20 +53,21 @@ class UnwrittenReads {
     std::string effect;
     bool only_decides_branches = false;
     bool is_data = false;  ///< Rather than padding.
-    std::optional<Moment> use;
+    std::optional<ThreadStep> use;
     Explain explain = Explain::Nothing;
   };
   struct Read {
-    Moment moment;
+    ThreadStep step;
     Group* group = nullptr;
     std::int64_t index = 0;
   };
 
-  Group& group_of(const Moment& moment, const std::string& name, bool is_memory);
-  std::uint32_t add(const Moment& moment, Group& group, std::int64_t index);
+  Group& group_of(const ThreadStep& step, const std::string& name, bool is_memory);
+  std::uint32_t add(const ThreadStep& step, Group& group, std::int64_t index);
   /// Null unless the tag's group has yet to have an effect as sure as this.
   Group* take_effect(Tag tag, bool is_branch);
 
+  const KernelCode& code_;
   FindingLog& log_;
   const Extents& extents_;
   std::vector<Read> reads_;

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "check/check.hpp"
+#include "check/cpu/check.hpp"
 #include "snapshot/model/outcome.hpp"
 
 namespace ptxstep {

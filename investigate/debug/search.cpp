@@ -15,14 +15,14 @@ using SearchEnd = SearchResult::End;
 /// The generic address that an access's offsets count from, if it is to the watched memory.
 std::optional<std::uint64_t> origin_of(const ptx::Accesses& accesses, const Watched& watched,
                                        const Event& event) {
-  if (accesses.region != nullptr) {
-    return accesses.region->address();
+  if (accesses.event.is_global()) {
+    return accesses.event.buffer;
   }
   if (accesses.owner != nullptr && accesses.owner->position == watched.owner.block) {
     return ptx::shared_window;
   }
-  if (accesses.access.space == ptx::Space::Local && event.is_in_warp_of(watched.owner) &&
-      (accesses.lanes >> watched.owner.lane() & 1U) != 0) {
+  if (accesses.event.access.space == ptx::Space::Local && event.is_in_warp_of(watched.owner) &&
+      (accesses.event.step.lanes >> watched.owner.lane() & 1U) != 0) {
     return ptx::local_window;
   }
   return std::nullopt;
@@ -116,7 +116,7 @@ class HitFinder : public Listener {
   };
 
   void access(const Event& event, const ptx::Accesses& accesses) override {
-    const ptx::AccessKind kind = accesses.access.kind;
+    const ptx::AccessKind kind = accesses.event.access.kind;
     for (StopPoint* point : memory_watches_) {
       const bool is_wanted =
           point->kind == StopPoint::Kind::Read
@@ -125,7 +125,7 @@ class HitFinder : public Listener {
       const auto origin = origin_of(accesses, point->watched, event);
       if (is_wanted && origin &&
           point->watched.range.overlaps(
-              {*origin + accesses.range.begin, *origin + accesses.range.end})) {
+              {*origin + accesses.event.range.begin, *origin + accesses.event.range.end})) {
         note_lanes(*point, accesses, *origin);
       }
     }
@@ -133,10 +133,10 @@ class HitFinder : public Listener {
 
   void note_lanes(StopPoint& point, const ptx::Accesses& accesses, std::uint64_t origin) {
     const ByteRange& range = point.watched.range;
-    for (const unsigned lane : ptx::Lanes(accesses.lanes)) {
-      const std::uint64_t start = origin + accesses.offset(lane);
+    for (const unsigned lane : ptx::Lanes(accesses.event.step.lanes)) {
+      const std::uint64_t start = origin + accesses.event.offset(lane);
       const ByteRange common{std::max(start, range.begin),
-                             std::min(start + accesses.length, range.end)};
+                             std::min(start + accesses.event.length, range.end)};
       if (common.is_empty()) {
         continue;
       }
@@ -147,10 +147,10 @@ class HitFinder : public Listener {
         same->hit.lanes |= 1U << lane;
         continue;
       }
-      const std::byte* host = accesses.host + (common.begin - origin);
+      const std::byte* host = accesses.event.contents + (common.begin - origin);
       touches_.push_back({{.point = &point,
                            .lanes = 1U << lane,
-                           .is_write = accesses.access.kind != ptx::AccessKind::Load},
+                           .is_write = accesses.event.access.kind != ptx::AccessKind::Load},
                           common.begin,
                           host,
                           Bytes(host, host + common.size())});

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "base/text.hpp"
-#include "check/core/values.hpp"
 #include "harness/data/element.hpp"
+#include "ptx/ir/value_text.hpp"
 
 namespace ptxstep::debug {
 namespace {

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <numbers>
 
-#include "check/core/values.hpp"
 #include "investigate/step/alignment.hpp"
 #include "investigate/step/numbers.hpp"
 #include "investigate/step/untraced.hpp"
+#include "ptx/ir/value_text.hpp"
 
 namespace ptxstep {
 namespace {

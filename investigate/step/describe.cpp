@@ -4,10 +4,10 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "check/core/values.hpp"
 #include "investigate/step/numbers.hpp"
 #include "investigate/step/places.hpp"
 #include "investigate/step/untraced.hpp"
+#include "ptx/ir/value_text.hpp"
 
 namespace ptxstep {
 namespace {

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "base/small_float.hpp"
-#include "check/core/values.hpp"
 #include "investigate/step/numbers.hpp"
+#include "ptx/ir/value_text.hpp"
 
 namespace ptxstep {
 namespace {

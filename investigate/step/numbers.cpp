@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "check/core/values.hpp"
+#include "ptx/ir/value_text.hpp"
 
 namespace ptxstep {
 namespace {

@@ -5,7 +5,7 @@
 #include "investigate/step/alignment.hpp"
 #include "investigate/step/judge.hpp"
 #include "investigate/step/numbers.hpp"
-#include "ptx/exec/math/shuffle.hpp"
+#include "ptx/warp/shuffle.hpp"
 
 namespace ptxstep {
 namespace {

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <set>
 
-#include "check/core/values.hpp"
 #include "investigate/step/numbers.hpp"
 #include "investigate/step/walk.hpp"
+#include "ptx/ir/value_text.hpp"
 
 namespace ptxstep {
 namespace {

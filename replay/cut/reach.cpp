@@ -41,18 +41,17 @@ class ReachObserver final : public ptx::Observer {
   }
 
   void access(const ptx::Accesses& accesses) override {
-    if (accesses.region == nullptr) {
+    const ptx::MemoryAccess& event = accesses.event;
+    if (!event.is_global()) {
       return;
     }
-    const std::uint64_t start = accesses.region->address();
-    RangeGatherer& gatherer = accesses.access.kind == ptx::AccessKind::Store ? written_ : read_;
-    if (accesses.is_consecutive) {
-      gatherer.add(start + accesses.range.begin, start + accesses.range.end);
+    RangeGatherer& gatherer = event.access.kind == ptx::AccessKind::Store ? written_ : read_;
+    if (event.is_consecutive) {
+      gatherer.add(event.buffer + event.range.begin, event.buffer + event.range.end);
       return;
     }
-    for (const unsigned lane : ptx::Lanes(accesses.lanes)) {
-      const std::uint64_t address = start + accesses.offset(lane);
-      gatherer.add(address, address + accesses.length);
+    for (const unsigned lane : ptx::Lanes(event.step.lanes)) {
+      gatherer.add(event.address(lane), event.address(lane) + event.length);
     }
   }
 

@@ -3,7 +3,7 @@
 #include "ptx/exec/machine/common_handlers.hpp"
 #include "ptx/exec/machine/lanewise.hpp"
 #include "ptx/exec/math/reduction.hpp"
-#include "ptx/exec/math/shuffle.hpp"
+#include "ptx/warp/shuffle.hpp"
 
 // A collective op's slots are its member mask, the value that each lane offers, its destination,
 // a predicate destination, and further sources. Its handler reads other lanes only through their

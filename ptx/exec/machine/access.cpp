@@ -49,11 +49,6 @@ Fault access_fault(const Site& site, const Access& access, const Window& window,
 
 }  // namespace
 
-std::string_view verb_for(AccessKind kind) {
-  constexpr std::array<std::string_view, 3> verbs{"load from", "store to", "atomic on"};
-  return verbs.at(static_cast<std::size_t>(kind));
-}
-
 std::byte* locate(const Site& site, const Access& access, std::uint64_t address) {
   return locate_range(site, access, address, access.size);
 }

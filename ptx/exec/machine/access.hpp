@@ -2,33 +2,12 @@
 
 #include <array>
 
+#include "ptx/events/access.hpp"
 #include "ptx/exec/machine/fault.hpp"
 
 // Every access to memory passes through here, to be checked and turned into a host pointer.
 
 namespace ptxstep::ptx {
-
-enum class AccessKind : std::uint8_t { Load, Store, Atomic };
-
-/// Such as "load from".
-std::string_view verb_for(AccessKind kind);
-
-/// What an access still has to wait for, on a GPU, when its instruction ends. Here it is made at
-/// once.
-enum class Asynchrony : std::uint8_t {
-  None,
-  Copy,  ///< A cp.async group.
-  BulkGroup,
-  Signalled,  ///< An mbarrier.
-  Matrix,     ///< A wgmma group.
-};
-
-struct Access {
-  AccessKind kind = AccessKind::Load;
-  Space space = Space::Generic;
-  std::uint32_t size = 0;  ///< A power of two, which is also the alignment that it needs.
-  Asynchrony asynchrony = Asynchrony::None;
-};
 
 using HostPointers = std::array<std::byte*, warp_size>;
 

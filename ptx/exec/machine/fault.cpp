@@ -40,11 +40,6 @@ Finding finding_at(const Site& site, FindingKind kind, std::string message) {
   return finding;
 }
 
-std::string place_of(const Finding& finding) {
-  const std::string ptx = fmt::format("PTX line {}", finding.ptx_line.value_or(0));
-  return finding.line ? fmt::format("{} ({})", name_line(finding.file, *finding.line), ptx) : ptx;
-}
-
 void raise_fault(const Site& site, FindingKind kind, std::string message) {
   throw Fault(finding_at(site, kind, std::move(message)));
 }

@@ -30,9 +30,6 @@ const Op& users_op(const Site& site);
 /// A finding with its block, thread and lines filled in.
 Finding finding_at(const Site& site, FindingKind kind, std::string message);
 
-/// "line 12 (PTX line 48)", or as much of that as is known.
-std::string place_of(const Finding& finding);
-
 [[noreturn]] void raise_fault(const Site& site, FindingKind kind, std::string message);
 
 /// For what only a run can show to be beyond the CPU.

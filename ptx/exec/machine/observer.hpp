@@ -2,30 +2,17 @@
 
 #include <span>
 
-#include "base/byte_range.hpp"
+#include "ptx/events/events.hpp"
 #include "ptx/exec/machine/access.hpp"
 
 namespace ptxstep::ptx {
 
-/// What some lanes are about to access, all within one buffer or one block's shared memory.
+/// The executor fills in the event's lanes and places, and leaves the rest to the observer.
 struct Accesses {
   const Op& op;
   Warp& warp;
-  LaneMask lanes = 0;
-  Access access;  ///< Its space is never generic.
-  std::uint64_t length = 0;
   const BlockState* owner = nullptr;  ///< Of shared memory.
-  const MappedRegion* region = nullptr;
-  std::byte* host = nullptr;  ///< Where the offsets count from.
-  std::uint64_t first_offset = 0;
-  const std::array<std::int32_t, warp_size>* distances = nullptr;
-  ByteRange range;              ///< Holds the offsets of all the bytes.
-  bool is_consecutive = false;  ///< All lanes are on, and they fill the range in order.
-
-  /// Within the region, or else an address of its space.
-  std::uint64_t offset(unsigned lane) const {
-    return first_offset + static_cast<std::uint64_t>((*distances)[lane]);
-  }
+  MemoryAccess& event;
 };
 
 /// Is told of all that a launch does on one host thread.

@@ -9,11 +9,11 @@
 #include <vector>
 
 #include "base/finding.hpp"
+#include "ptx/exec/machine/random_schedule.hpp"
 #include "ptx/exec/memory/memory.hpp"
 #include "ptx/exec/program/lowered_kernel.hpp"
 
 // All the state of a running launch, as plain data.
-#include "ptx/exec/machine/random_schedule.hpp"
 
 namespace ptxstep::ptx {
 
@@ -90,22 +90,6 @@ struct alignas(64) RegisterLine {
   std::array<std::byte, 64> bytes;
 };
 
-/// The integer that holds one lane of a `T` in the register file.
-template <typename T>
-using LaneStorage = std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>;
-
-template <typename T>
-T read_unaligned(const std::byte* at) {
-  T value;
-  std::memcpy(&value, at, sizeof(T));
-  return value;
-}
-
-template <typename T>
-void write_unaligned(std::byte* at, T value) {
-  std::memcpy(at, &value, sizeof(T));
-}
-
 struct Warp {
   BlockState* block = nullptr;
   std::uint32_t index = 0;
@@ -124,45 +108,30 @@ struct Warp {
   Notes slice_notes = 0;
   std::uint64_t clock = 0;
 
-  std::byte* at(Slot slot) { return reinterpret_cast<std::byte*>(register_lines.data()) + slot; }
-
-  LaneMask predicate(Slot slot) { return read_unaligned<LaneMask>(at(slot)); }
-  void set_predicate(Slot slot, LaneMask lanes, LaneMask values) {
-    write_unaligned(at(slot), (predicate(slot) & ~lanes) | (values & lanes));
+  RegisterFile registers() {
+    return RegisterFile(reinterpret_cast<std::byte*>(register_lines.data()));
   }
 
+  std::byte* at(Slot slot) { return registers().at(slot); }
+  LaneMask predicate(Slot slot) { return registers().predicate(slot); }
+  void set_predicate(Slot slot, LaneMask lanes, LaneMask values) {
+    registers().set_predicate(slot, lanes, values);
+  }
   template <typename T>
   T get(Slot slot, std::size_t lane) {
-    return static_cast<T>(read_unaligned<LaneStorage<T>>(at(slot) + lane * sizeof(LaneStorage<T>)));
+    return registers().get<T>(slot, lane);
   }
   template <typename T>
   void set(Slot slot, std::size_t lane, T value) {
-    write_unaligned(at(slot) + lane * sizeof(LaneStorage<T>), static_cast<LaneStorage<T>>(value));
+    registers().set(slot, lane, value);
   }
-
-  /// A value of `width` bytes, zero-extended. A width of zero means a predicate.
   std::uint64_t get_bits(Slot slot, std::size_t lane, std::uint32_t width) {
-    if (width == 0) {
-      return (predicate(slot) >> lane) & 1U;
-    }
-    return width == 8 ? get<std::uint64_t>(slot, lane)
-                      : get<std::uint32_t>(slot, lane) & (UINT32_MAX >> (32 - 8 * width));
+    return registers().get_bits(slot, lane, width);
   }
   void set_bits(Slot slot, std::size_t lane, std::uint32_t width, std::uint64_t bits) {
-    if (width == 0) {
-      set_predicate(slot, 1U << lane, bits != 0 ? all_lanes : 0);
-    } else if (width == 8) {
-      set(slot, lane, bits);
-    } else {
-      set(slot, lane, static_cast<std::uint32_t>(bits));
-    }
+    registers().set_bits(slot, lane, width, bits);
   }
 };
-
-/// The width that Warp::get_bits and Warp::set_bits take for a type.
-inline std::uint8_t lane_width(Type type) {
-  return type == Type::Pred ? 0 : static_cast<std::uint8_t>(width_of(type));
-}
 
 /// After the barriers that a program can name comes one for each warpgroup. An observer is told of
 /// such a one only as a phased barrier, at its address.
@@ -195,22 +164,5 @@ struct ClusterState {
   std::vector<BlockState> blocks;  ///< By rank.
   int polling_rounds = 0;          ///< In its present turn.
 };
-
-/// The numbers of the lanes in a mask, lowest first.
-class Lanes {
- public:
-  explicit Lanes(LaneMask mask) : mask_(mask) {}
-
-  Lanes begin() const { return *this; }
-  static Lanes end() { return Lanes(0); }
-  unsigned operator*() const { return static_cast<unsigned>(std::countr_zero(mask_)); }
-  void operator++() { mask_ &= mask_ - 1; }
-  friend bool operator==(Lanes, Lanes) = default;
-
- private:
-  LaneMask mask_;
-};
-
-inline unsigned first_lane(LaneMask mask) { return *Lanes(mask); }
 
 }  // namespace ptxstep::ptx

@@ -74,7 +74,7 @@ std::string describe_waiters(const Waiters& group, bool names_block) {
   return fmt::format("{} from thread {}{} {} {} at {}", counted(group.count, "thread"),
                      group.first.warp.index * warp_size + group.first.lane,
                      names_block ? " of block " + to_string(*place.block) : "",
-                     group.count == 1 ? "waits" : "wait", awaited_by(group), place_of(place));
+                     group.count == 1 ? "waits" : "wait", awaited_by(group), name_place(place));
 }
 
 constexpr std::size_t max_groups_named = 6;

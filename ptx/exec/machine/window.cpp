@@ -96,19 +96,18 @@ void tell_observer(const Op& op, Warp& warp, LaneMask lanes, Access access, std:
   const Window& window = spread.window;
   // A window of shared memory starts after the part that the system keeps.
   const std::uint64_t skipped = window.owner != nullptr ? warp.block->launch->shared_begin : 0;
-  access.space = window.space;
-  observer_of(warp)->access({op,
-                             warp,
-                             lanes,
-                             access,
-                             length,
-                             window.owner,
-                             window.region,
-                             window.host - skipped,
-                             spread.first_offset + skipped,
-                             &spread.distances,
-                             {spread.range.begin + skipped, spread.range.end + skipped},
-                             spread.is_consecutive});
+  MemoryAccess event;
+  event.step.lanes = lanes;
+  event.access = access;
+  event.access.space = window.space;
+  event.is_consecutive = spread.is_consecutive;
+  event.length = length;
+  event.buffer = window.region != nullptr ? window.region->address() : 0;
+  event.first_offset = spread.first_offset + skipped;
+  event.range = {spread.range.begin + skipped, spread.range.end + skipped};
+  event.contents = window.host - skipped;
+  event.distances = spread.distances;
+  observer_of(warp)->access({op, warp, window.owner, event});
 }
 
 }  // namespace ptxstep::ptx

@@ -110,12 +110,12 @@ PTXSTEP_WIDE_VECTORS inline void tell_of_words(const Op& op, Warp& warp, LaneMas
   __m256i highest = first;
   __m256i in_step = _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28);
   __m256i astray = _mm256_setzero_si256();
-  alignas(__m256i) std::array<std::int32_t, warp_size> distances;
+  MemoryAccess event;
 #pragma GCC unroll 4
   for (std::size_t i = 0; i < group_count; ++i) {
     const __m256i offsets = spread.groups[i].offsets;
     const __m256i steps = _mm256_sub_epi32(offsets, first);
-    _mm256_store_si256(reinterpret_cast<__m256i*>(distances.data()) + i, steps);
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(event.distances.data()) + i, steps);
     lowest = _mm256_min_epu32(lowest, offsets);
     highest = _mm256_max_epu32(highest, offsets);
     astray = _mm256_or_si256(astray, _mm256_xor_si256(steps, in_step));
@@ -124,19 +124,15 @@ PTXSTEP_WIDE_VECTORS inline void tell_of_words(const Op& op, Warp& warp, LaneMas
   // An observer counts from the start of the buffer, or of all the block's shared memory.
   std::uint64_t skipped = stretch.owner != nullptr ? warp.block->launch->shared_begin : 0;
   skipped = stretch.region != nullptr ? stretch.address - stretch.region->address() : skipped;
-  observer_of(warp)->access(
-      {.op = op,
-       .warp = warp,
-       .lanes = lanes,
-       .access = {kind, stretch.space, 4},
-       .length = 4,
-       .owner = stretch.owner,
-       .region = stretch.region,
-       .host = stretch.host - skipped,
-       .first_offset = skipped + first_offset,
-       .distances = &distances,
-       .range = {skipped + min_of(lowest), skipped + greatest_of(highest) + 4},
-       .is_consecutive = lanes == all_lanes && _mm256_testz_si256(astray, astray) != 0});
+  event.step.lanes = lanes;
+  event.access = {kind, stretch.space, 4};
+  event.is_consecutive = lanes == all_lanes && _mm256_testz_si256(astray, astray) != 0;
+  event.length = 4;
+  event.buffer = stretch.region != nullptr ? stretch.region->address() : 0;
+  event.first_offset = skipped + first_offset;
+  event.range = {skipped + min_of(lowest), skipped + greatest_of(highest) + 4};
+  event.contents = stretch.host - skipped;
+  observer_of(warp)->access({op, warp, stretch.owner, event});
 }
 
 /// True if every lane is valid and within the first one's stretch. An observer is then told.

@@ -5,19 +5,10 @@
 
 #include "base/small_float.hpp"
 #include "ptx/ir/types.hpp"
+#include "ptx/warp/register_file.hpp"
 
 namespace ptxstep::ptx {
 
-constexpr std::uint32_t warp_size = 32;
-
-/// One bit for each lane of a warp.
-using LaneMask = std::uint32_t;
-constexpr LaneMask all_lanes = UINT32_MAX;
-
-/// A byte offset in a warp's register file, which also holds constants and special registers.
-/// A predicate is one LaneMask. Any other value is 32 lanes side by side, of 8 bytes if it is that
-/// wide and otherwise of 4; the bits above a narrower value mean nothing.
-using Slot = std::uint32_t;
 constexpr Slot true_slot = 0;
 constexpr Slot false_slot = sizeof(LaneMask);
 

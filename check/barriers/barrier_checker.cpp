@@ -1,0 +1,143 @@
+#include "check/barriers/barrier_checker.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "ptx/warp/lane_values.hpp"
+
+namespace ptxstep::ptx {
+
+void BarrierChecker::on(const BlockStart& start) {
+  Block& block = blocks_.start(start.resident);
+  block.first_arrivals = {};
+  block.skipped_into.clear();
+  block.arrived_lanes.clear();
+  block.last_accesses.resize(warp_count_of(start));
+  for (auto& accesses : block.last_accesses) {
+    accesses.clear();
+  }
+}
+
+void BarrierChecker::on(const MemoryAccess& event) {
+  if (!event.is_global() && !event.is_shared()) {
+    return;
+  }
+  const WarpStep& step = event.step;
+  Block& block = blocks_[step.resident];
+  auto& accesses = block.last_accesses[step.warp];
+  if (accesses.size() == 1 && (accesses[0].second & ~step.lanes) == 0) {
+    accesses[0] = {step.pc, step.lanes};
+  } else {
+    std::erase_if(accesses, [&](auto& each) { return (each.second &= ~step.lanes) == 0; });
+    accesses.emplace_back(step.pc, step.lanes);
+  }
+  if (!block.skipped_into.empty()) {
+    check_skipped_into(block, step.pc);
+  }
+}
+
+/// Threads may leave early. But these went round the barrier, to code that the others reach too.
+[[gnu::noinline]] void BarrierChecker::check_skipped_into(Block& block, Pc pc) {
+  const auto skipped = block.skipped_into.find(pc);
+  if (skipped == block.skipped_into.end()) {
+    return;
+  }
+  const auto [barrier, skipper] = skipped->second;
+  block.skipped_into.erase(skipped);
+  if (mismatched_.contains(code_.place_number(barrier.pc))) {
+    return;
+  }
+  if (FindingLog::Entry* entry = log_.add(FindingKind::Barrier, barrier, "skipped")) {
+    entry->finding.message =
+        fmt::format("not all of the block's threads come to this barrier: {} goes round it, to {}",
+                    log_.name_thread(skipper, &barrier),
+                    name_place(log_.finding_of(skipper, FindingKind::Barrier)));
+  }
+}
+
+void BarrierChecker::on(const CollectiveArrival& arrival) {
+  LaneMask named = 0;
+  for (std::size_t lane = 0; lane < warp_size; ++lane) {
+    named |= arrival.masks[lane] & lane_bits<LaneMask>[lane];
+  }
+  for (const unsigned lane : Lanes(arrival.step.lanes & ~named)) {
+    if (FindingLog::Entry* entry =
+            log_.add(FindingKind::Barrier, arrival.step.of_lane(lane), "mask")) {
+      entry->finding.message =
+          fmt::format("lane {} runs {} with the mask {:#010x}, which leaves it out", lane,
+                      code_.opcode_at(arrival.step.pc), arrival.masks[lane]);
+    }
+  }
+}
+
+void BarrierChecker::report_apart(const ThreadStep& step, const ThreadStep& other,
+                                  std::string_view rule) {
+  mismatched_.insert({code_.place_number(step.pc), code_.place_number(other.pc)});
+  if (FindingLog::Entry* entry = log_.add(FindingKind::Barrier, step, "apart", other.pc)) {
+    const Finding there = log_.finding_of(other, FindingKind::Barrier);
+    entry->finding.message =
+        fmt::format("this barrier pairs with another, where {} is, at {}: {}",
+                    log_.name_thread(other, &entry->cause), name_place(there), rule);
+    entry->finding.other = {there.file, there.line, there.ptx_line, there.block, there.thread};
+  }
+}
+
+void BarrierChecker::on(const BarrierArrival& arrival) {
+  Block& block = blocks_[arrival.step.resident];
+  const ThreadStep step = arrival.step.of_lane(first_lane(arrival.step.lanes));
+  std::optional<Block::Arrival>& first = block.first_arrivals.at(arrival.number);
+  first = first.value_or(Block::Arrival{step, arrival.threads, arrival.is_aligned});
+  const std::uint64_t place = code_.place_number(step.pc);
+  block.arrived_lanes[place].at(arrival.step.warp) |= arrival.step.lanes;
+
+  const auto count_of = [&](std::uint32_t threads) {
+    return threads != 0 ? threads : block.last_accesses.size() * warp_size;
+  };
+  if (count_of(arrival.threads) != count_of(first->threads)) {
+    report_apart(step, first->step, "they expect different numbers of threads");
+    return;
+  }
+  if (first->step.pc == step.pc || code_.place_number(first->step.pc) == place ||
+      !arrival.is_aligned || !first->is_aligned) {
+    return;
+  }
+  // PTX lets warps meet at different instructions, and __syncthreads does not.
+  const bool is_syncthreads = arrival.number == 0 && arrival.threads == 0 &&
+                              code_.has_line(step.pc) && code_.has_line(first->step.pc);
+  if (first->step.thread / warp_size == arrival.step.warp) {
+    report_apart(step, first->step, "a warp's threads must all come to the same one");
+  } else if (is_syncthreads) {
+    report_apart(step, first->step, "a block's threads must all come to the same __syncthreads");
+  }
+}
+
+void BarrierChecker::on(const BarrierRelease& release) {
+  Block& block = blocks_[release.resident];
+  const std::optional<Block::Arrival> arrival =
+      std::exchange(block.first_arrivals.at(release.number), {});
+  if (!arrival || arrival->threads != 0) {
+    return;
+  }
+  const ThreadStep& barrier = arrival->step;
+  for (std::uint32_t warp = 0; warp < block.last_accesses.size(); ++warp) {
+    for (const auto& [pc, lanes] : block.last_accesses[warp]) {
+      LaneMask gone = lanes & ~residents_[release.resident].live[warp];
+      // Only within the kernel's own code does a later instruction follow an earlier. A store that
+      // the compiler has made of two may have no line.
+      if (gone == 0 || pc <= barrier.pc || pc >= code_.end_of_kernel() ||
+          (code_.has_line(barrier.pc) && !code_.has_line(pc))) {
+        continue;
+      }
+      // Those that have been here before are leaving a loop that the rest go on with.
+      if (code_.may_be_merged_tail(barrier.pc, pc)) {
+        gone &= block.arrived_lanes[code_.place_number(barrier.pc)].at(warp);
+      }
+      if (gone != 0) {
+        const ThreadStep skipper{0, barrier.block, pc, warp * warp_size + first_lane(gone)};
+        block.skipped_into.try_emplace(pc, barrier, skipper);
+      }
+    }
+  }
+}
+
+}  // namespace ptxstep::ptx

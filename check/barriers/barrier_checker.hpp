@@ -1,0 +1,49 @@
+#pragma once
+
+#include <set>
+
+#include "check/core/context.hpp"
+
+namespace ptxstep::ptx {
+
+/// Finds barriers that are used against the rules, and yet do not deadlock.
+class BarrierChecker {
+ public:
+  explicit BarrierChecker(Context& context)
+      : code_(context.launch.code), residents_(context.blocks), log_(context.log) {}
+
+  void on(const BlockStart& start);
+  void on(const MemoryAccess& event);
+  void on(const CollectiveArrival& arrival);
+  void on(const BarrierArrival& arrival);
+  void on(const BarrierRelease& release);
+
+ private:
+  struct Block {
+    struct Arrival {
+      ThreadStep step;
+      std::uint32_t threads = 0;
+      bool is_aligned = false;
+    };
+    std::array<std::optional<Arrival>, 16> first_arrivals;
+    /// Of each warp, the last instructions to access memory, each with the lanes whose last it was.
+    std::vector<std::vector<std::pair<Pc, LaneMask>>> last_accesses;
+    /// Instructions after a barrier that a thread ran on its way out, without coming to that
+    /// barrier.
+    std::map<Pc, std::pair<ThreadStep, ThreadStep>> skipped_into;
+    /// The lanes of each warp that have come to a barrier, by its place in the source.
+    std::map<std::uint64_t, std::array<LaneMask, 32>> arrived_lanes;
+  };
+
+  void check_skipped_into(Block& block, Pc pc);
+  void report_apart(const ThreadStep& step, const ThreadStep& other, std::string_view rule);
+
+  const KernelCode& code_;
+  const ResidentBlocks& residents_;
+  FindingLog& log_;
+  PerBlock<Block> blocks_;
+  /// The places of barriers that paired wrongly. That threads then miss one is no second fault.
+  std::set<std::uint64_t> mismatched_;
+};
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "check/checker_headers.inc"
+#include "check/core/checker_set.hpp"
+
+namespace ptxstep::ptx {
+
+/// The build includes every FOLDER/NAME_checker.hpp above. An earlier checker sees each event
+/// first.
+using Checkers = CheckerSet<  //
+    DataFlowChecker,          //
+    FaultChecker,             //
+    BarrierChecker,           //
+    PollingChecker,           //
+    RaceChecker>;
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "ptx/events/step.hpp"
+
+namespace ptxstep::ptx {
+
+struct CodeLocation {
+  std::uint32_t ptx_line = 0;
+  std::string_view file;
+  std::uint32_t line = 0;  ///< Zero if unknown.
+};
+
+/// What the checkers may ask about the instructions that events name.
+class KernelCode {
+ public:
+  virtual ~KernelCode() = default;
+
+  virtual CodeLocation location_of(Pc pc) const = 0;
+  /// Two instructions have the same number if they are on one line of the user's source.
+  virtual std::uint64_t place_number(Pc pc) const = 0;
+  /// Such as "add.f32".
+  virtual std::string opcode_at(Pc pc) const = 0;
+
+  /// Its target is older than independent thread scheduling.
+  virtual bool runs_in_lockstep() const { return false; }
+  /// The instructions from here on belong to the functions that the kernel calls.
+  virtual Pc end_of_kernel() const { return no_pc; }
+  /// Whether the compiler may have joined the last stores of an early exit and of the path through
+  /// the barrier into this one.
+  virtual bool may_be_merged_tail(Pc /*barrier*/, Pc /*access*/) const { return false; }
+
+  bool has_line(Pc pc) const { return location_of(pc).line != 0; }
+};
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <set>
+
+#include "check/core/extents.hpp"
+#include "check/core/finding_log.hpp"
+#include "check/core/resident_blocks.hpp"
+
+namespace ptxstep::ptx {
+
+struct ValueSource;
+
+/// What is known of a launch before its first event.
+struct CheckedLaunch {
+  const KernelCode& code;
+  const BufferMap& memory;
+  Dim3 grid;
+  Dim3 block;
+  std::vector<DeclaredBuffer> buffers;
+  std::vector<Extent> shared_variables;  ///< One of size 0 takes the rest of shared memory.
+  /// In rising order. At each of these an array may begin inside a buffer.
+  std::vector<DeviceAddress> landmarks;
+  /// The buffers that are known to be both read and written.
+  std::set<std::uint64_t> buffers_that_keep_reads;
+  const ValueSource* values = nullptr;  ///< Null if the events say nothing of registers.
+};
+
+/// What all the checkers of one run share. It sees each event before they do.
+struct Context {
+  explicit Context(CheckedLaunch checked)
+      : launch(std::move(checked)),
+        extents(launch.memory, launch.buffers, launch.shared_variables),
+        log(launch.code, launch.grid, launch.block) {}
+
+  void on(const BlockStart& start) {
+    // Findings are put in order by a single run's ticks.
+    if (!log.is_empty()) {
+      log.require_every_block();
+    }
+    extents.set_shared_end(start.shared.end);
+    blocks.on(start);
+  }
+  void on(const ThreadExit& exit) { blocks.on(exit); }
+  void on(const MemoryAccess& /*access*/) { blamed_lanes = 0; }
+  void on(const FaultyAccess& /*access*/) { blamed_lanes = 0; }
+
+  const CheckedLaunch launch;
+  Extents extents;
+  FindingLog log;
+  ResidentBlocks blocks;
+  /// The lanes for which an earlier checker has explained the present access. Whatever else is
+  /// wrong with it only follows from that.
+  LaneMask blamed_lanes = 0;
+};
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,132 @@
+#include "check/cpu/check.hpp"
+
+#include <algorithm>
+
+#include "check/cpu/explainer.hpp"
+#include "check/cpu/side_by_side.hpp"
+
+namespace ptxstep::ptx {
+namespace {
+
+std::unique_ptr<EventSource> run_checked(CheckJob& job, CheckResult& result,
+                                         const Forcing* forcing) {
+  for (;;) {
+    try {
+      result.memory = job.fresh_memory();
+      auto source = std::make_unique<EventSource>(job, *result.memory, forcing);
+      job.options.observer = source.get();
+      result.run = run(job.program, job.launch, *result.memory, job.options);
+      return source;
+    } catch (const ReadsWereNeeded& needed) {
+      job.keep_reads.insert(needed.address);
+    }
+  }
+}
+
+std::optional<ThreadStep> first_fault_of(EventSource& source) {
+  return source.checkers().get<FaultChecker>().first_fault();
+}
+
+/// Whether the launch ends the same with those reads' branches all taken, and all not taken.
+bool ends_alike_either_way(CheckJob& job, const CheckResult& usual, Forcing forcing) {
+  for (const bool value : {false, true}) {
+    forcing.value = value;
+    CheckResult forced;
+    try {
+      if (first_fault_of(*run_checked(job, forced, &forcing)) || forced.run.fault ||
+          forced.run.printed != usual.run.printed) {
+        return false;
+      }
+    } catch (const ForcedTooLong&) {
+      return false;
+    }
+    for (std::size_t i = 0; i < job.regions.size(); ++i) {
+      if (forced.memory->contents(i) != usual.memory->contents(i)) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+/// Library code compares what lies beyond a partial tile, and drops the answer later.
+std::set<ReadKey> harmless_reads(CheckJob& job, EventSource& source, const CheckResult& usual) {
+  constexpr std::size_t max_tried_alone = 8;
+  const std::vector<ReadKey> keys =
+      source.checkers().get<DataFlowChecker>().unwritten().only_branched_on();
+  const std::uint64_t max_ticks = 4 * source.ticks() + mib;
+  std::set<ReadKey> harmless(keys.begin(), keys.end());
+  if (keys.empty() || ends_alike_either_way(job, usual, {harmless, false, max_ticks})) {
+    return harmless;
+  }
+  harmless.clear();
+  for (std::size_t i = 0; keys.size() > 1 && i < std::min(keys.size(), max_tried_alone); ++i) {
+    if (ends_alike_either_way(job, usual, {{keys[i]}, false, max_ticks})) {
+      harmless.insert(keys[i]);
+    }
+  }
+  // Together they do matter.
+  return harmless.size() == keys.size() ? std::set<ReadKey>{} : harmless;
+}
+
+void explain_findings(CheckJob& job, std::vector<FindingLog::Entry>& entries) {
+  Explainer explainer(job.program.lowered(), entries);
+  job.options.observer = &explainer;
+  try {
+    if (explainer.has_work()) {
+      run(job.program, job.launch, *job.fresh_memory(), job.options);
+    }
+  } catch (const Explainer::Done&) {
+    return;
+  }
+}
+
+}  // namespace
+
+CheckResult check(const Program& program, const LaunchInput& launch,
+                  const std::vector<CheckedRegion>& regions,
+                  const std::vector<DeviceAddress>& landmarks, RunOptions options) {
+  CheckJob job{program, launch, regions, landmarks, std::move(options)};
+  if (std::optional<CheckResult> clean = check_side_by_side(job)) {
+    return std::move(*clean);
+  }
+  CheckResult result;
+  std::unique_ptr<EventSource> source = run_checked(job, result, nullptr);
+  Checkers& checkers = source->checkers();
+  const std::optional<ThreadStep> first_fault = first_fault_of(*source);
+  const bool has_completed = !result.run.fault && !first_fault;
+  checkers.on(LaunchEnd{has_completed});
+  const std::set<ReadKey> harmless =
+      has_completed ? harmless_reads(job, *source, result) : std::set<ReadKey>{};
+  auto& flow = checkers.get<DataFlowChecker>();
+  flow.unwritten().finish(harmless);
+  std::vector<FindingLog::Entry> entries = checkers.context().log.entries();
+  result.has_harmless_branches = !harmless.empty();
+  result.footprints = flow.bounds().footprints();
+  result.blocks_communicate = checkers.get<PollingChecker>().blocks_communicate();
+  for (const CheckedRegion& each : regions) {
+    result.unwritten.push_back(flow.still_unwritten(each.region.address.value));
+  }
+  source.reset();
+
+  explain_findings(job, entries);
+  for (const FindingLog::Entry& entry : entries) {
+    result.findings.push_back({entry.finding, entry.access_bytes});
+  }
+  if (!first_fault) {
+    if (result.run.fault) {
+      result.stopping_finding = result.findings.size();
+      result.findings.push_back({*result.run.fault, result.run.access_bytes});
+    }
+    return result;
+  }
+  // A GPU would have stopped there. What ended this run later may only follow from going on.
+  const auto is_due_by_then = [&](const FindingLog::Entry& entry) {
+    return entry.cause.tick <= first_fault->tick;
+  };
+  const auto stopping = std::ranges::count_if(entries, is_due_by_then);
+  result.stopping_finding = static_cast<std::size_t>(std::max<std::ptrdiff_t>(stopping - 1, 0));
+  return result;
+}
+
+}  // namespace ptxstep::ptx

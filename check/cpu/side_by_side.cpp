@@ -1,0 +1,143 @@
+#include "check/cpu/side_by_side.hpp"
+
+#include <algorithm>
+#include <chrono>
+
+#include "base/range_set.hpp"
+#include "check/cpu/event_source.hpp"
+
+namespace ptxstep::ptx {
+namespace {
+
+using EventSources = std::vector<std::unique_ptr<EventSource>>;
+
+/// Each checker's shadow of a buffer, by the buffer's address.
+using BufferShadows = std::map<std::uint64_t, std::vector<const AccessHistory*>>;
+
+BufferShadows written_buffers_of(const EventSources& sources) {
+  BufferShadows buffers;
+  for (const auto& source : sources) {
+    for (const auto& [address, shadow] : source->checkers().get<RaceChecker>().buffers()) {
+      buffers[address].push_back(&shadow);
+    }
+  }
+  std::erase_if(buffers, [](const auto& entry) {
+    return std::ranges::none_of(entry.second, &AccessHistory::has_been_written);
+  });
+  return buffers;
+}
+
+/// Blocks that may run side by side do not synchronise, so any conflict may be a race.
+bool have_conflicts(const std::vector<const AccessHistory*>& shadows) {
+  std::map<std::uint64_t, std::vector<const AccessHistory::Page*>> seen;
+  for (const AccessHistory* shadow : shadows) {
+    for (const auto& entry : shadow->pages()) {
+      std::vector<const AccessHistory::Page*>& others = seen[entry.first];
+      const auto conflicts = [&](const auto* other) { return entry.second.conflicts_with(*other); };
+      if (std::ranges::any_of(others, conflicts)) {
+        return true;
+      }
+      others.push_back(&entry.second);
+    }
+  }
+  return false;
+}
+
+std::vector<Footprint> merged_footprints(const EventSources& sources) {
+  std::map<DeviceAddress, Footprint> by_pointer;
+  for (const auto& source : sources) {
+    for (const Footprint& part : source->checkers().get<DataFlowChecker>().bounds().footprints()) {
+      Footprint& whole = by_pointer.try_emplace(part.pointer, part).first->second;
+      whole.read.cover(part.read.begin, part.read.end);
+      whole.written.cover(part.written.begin, part.written.end);
+    }
+  }
+  std::vector<Footprint> all;
+  all.reserve(by_pointer.size());
+  for (auto& [pointer, footprint] : by_pointer) {
+    all.push_back(std::move(footprint));
+  }
+  return all;
+}
+
+std::vector<ByteRange> unwritten_by_all(const EventSources& sources, const CheckedRegion& buffer) {
+  RangeSet unwritten(buffer.unwritten);
+  for (const auto& source : sources) {
+    unwritten = unwritten & RangeSet(source->checkers().get<DataFlowChecker>().still_unwritten(
+                                buffer.region.address.value));
+  }
+  return unwritten.ranges();
+}
+
+/// Whether they found nothing, and nothing that other blocks could make a finding of, other than by
+/// their accesses to global memory.
+bool ends_clean(Checkers& checkers, bool has_completed) {
+  checkers.on(LaunchEnd{has_completed});
+  auto& flow = checkers.get<DataFlowChecker>();
+  flow.unwritten().finish({});
+  return checkers.context().log.is_empty() && !checkers.get<FaultChecker>().first_fault() &&
+         flow.unwritten().only_branched_on().empty() && !flow.bounds().depends_on_other_blocks();
+}
+
+/// Throws ReadsWereNeeded, NeedsBlockOrder, and what the run does.
+CheckResult run_and_merge(const CheckJob& job) {
+  EventSources sources;
+  CheckResult result{.memory = job.fresh_memory()};
+  RunOptions options = job.options;
+  options.make_observer = [&] {
+    EventSource& source = *sources.emplace_back(std::make_unique<EventSource>(job, *result.memory));
+    source.checkers().context().log.sees_every_block = false;
+    return &source;
+  };
+  const auto start = std::chrono::steady_clock::now();
+  result.run = run(job.program, job.launch, *result.memory, options);
+  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+
+  // A launch that has run out of time would only do so again on one thread.
+  const std::optional<Finding>& fault = result.run.fault;
+  const bool has_timed_out = fault && fault->kind == FindingKind::Hang && options.timeout_seconds &&
+                             taken.count() >= *options.timeout_seconds;
+  if (fault && !has_timed_out) {
+    throw NeedsBlockOrder();
+  }
+  for (const auto& source : sources) {
+    if (!ends_clean(source->checkers(), !fault)) {
+      throw NeedsBlockOrder();
+    }
+  }
+  for (const auto& [address, shadows] : written_buffers_of(sources)) {
+    if (std::ranges::any_of(shadows, &AccessHistory::has_dropped_reads)) {
+      throw ReadsWereNeeded(address);
+    }
+    if (have_conflicts(shadows)) {
+      throw NeedsBlockOrder();
+    }
+  }
+
+  result.footprints = merged_footprints(sources);
+  for (const CheckedRegion& buffer : job.regions) {
+    result.unwritten.push_back(unwritten_by_all(sources, buffer));
+  }
+  if (fault) {
+    result.stopping_finding = 0;
+    result.findings.push_back({*fault});
+  }
+  return result;
+}
+
+}  // namespace
+
+std::optional<CheckResult> check_side_by_side(CheckJob& job) {
+  while (thread_count(job.program, job.launch, job.options) > 1) {
+    try {
+      return run_and_merge(job);
+    } catch (const ReadsWereNeeded& needed) {
+      job.keep_reads.insert(needed.address);
+    } catch (const NeedsBlockOrder&) {
+      break;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace ptxstep::ptx

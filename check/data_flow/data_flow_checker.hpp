@@ -1,0 +1,137 @@
+#pragma once
+
+#include "check/bounds/bounds.hpp"
+#include "check/data_flow/probe.hpp"
+#include "check/non_finite/non_finite.hpp"
+#include "check/unwritten/unwritten.hpp"
+
+namespace ptxstep::ptx {
+
+/// Makes a run take one way at every branch that some unwritten reads decide.
+struct Forcing {
+  std::set<ReadKey> reads;
+  bool value = false;
+  std::uint64_t max_ticks = 0;
+};
+
+/// What a source of value events offers besides.
+struct ValueSource {
+  const Rules& rules;
+  /// Runs the present instruction once more, on what the registers now hold, and gives no events.
+  std::function<void()> run_again;
+  const Forcing* forcing = nullptr;
+};
+
+/// Carries tags from each instruction's sources to its results, through registers and memory. The
+/// three checks that go by where a value came from hang on it: bounds, unwritten reads and NaNs.
+class DataFlowChecker {
+ public:
+  explicit DataFlowChecker(Context& context);
+
+  void on(const BlockStart& start);
+  void on(const GuardTest& test);
+  void on(const ControlTransfer& transfer);
+  void on(const CollectiveStart& start) { collective_ = start; }
+  void on(const InstructionStart& start);
+  void on(const MemoryAccess& event);
+  void on(const FaultyAccess& event);
+  void on(const ByteCopy& copy) { copies_.push_back(copy); }
+  void on(const InstructionEnd& end);
+  void on(const StackTruncation& truncation);
+  void on(const StackCopy& copy);
+  void on(const RegisterRestore& restore);
+  void on(const LaunchEnd& end);
+
+  Bounds& bounds() { return bounds_; }
+  UnwrittenReads& unwritten() { return unwritten_; }
+  std::vector<ByteRange> still_unwritten(std::uint64_t buffer) const;
+
+ private:
+  struct Block {
+    std::vector<WarpShadow> warps;
+    TagMemory shared;
+  };
+  /// How much work the present instruction's results need. Nearly all take a short way.
+  enum class Way : std::uint8_t { Nothing, Untagged, PointerArithmetic, PlainLoad, Full };
+  /// One lane's access by an instruction that is no plain load or store.
+  struct Reach {
+    TagView tags;
+    unsigned lane = 0;
+    std::uint64_t offset = 0;
+    MutableByteSpan bytes;
+    bool writes = false;
+    std::uint64_t before = 0;
+  };
+
+  // data_flow_checker.cpp
+  WarpShadow& shadow_of(const WarpStep& step) { return blocks_[step.resident].warps[step.warp]; }
+  /// Reports the lanes in which the register is unwritten.
+  void require_written(const WarpStep& step, LaneMask lanes, const ShadowedRegister& used,
+                       std::string_view effect, Explain explain);
+  /// The same for a guard, which it changes if the run is forced.
+  void check_guard(const WarpStep& step, RegisterFile registers, const ShadowedRegister& guard);
+  void require_written_addresses(const Execution& execution);
+  Way way_for_simple_computation();
+  void before(Execution& execution);
+  void after(const Execution& execution);
+  void tag_non_finite(const Execution& execution, LaneMask not_finite);
+  Tag unwritten_source(const Execution& execution, std::size_t source, unsigned lane);
+  Tag first_unwritten_source(const Execution& execution, unsigned lane);
+  void after_computation(const Execution& execution);
+  void after_math_call(const Execution& execution);
+  void add_unwritten_results(const Execution& execution);
+  void add_unwritten_stores(Tag origin);
+  void after_shuffle(const Execution& execution);
+  void after_collective(const Execution& execution);
+  void stage(std::size_t result, LaneMask lanes, Tag tag);
+  void commit(const Execution& execution);
+
+  // memory_flow.cpp
+  TagMemory* tags_of(const MemoryAccess& event);
+  void follow(const MemoryAccess& event);
+  Tag loaded_tag(const MemoryAccess& event, const TagView& tags, unsigned lane, std::uint64_t skip,
+                 std::uint32_t size);
+  void load(const Execution& execution, const MemoryAccess& event, const TagView& tags,
+            bool may_be_pointer);
+  void store(const Execution& execution, const MemoryAccess& event, const TagView& tags);
+  bool is_padding(const Execution& execution, const MemoryAccess& event,
+                  std::span<const Tag> values, std::size_t element) const;
+  void note_reaches(const Execution& execution, const MemoryAccess& event, const TagView& tags);
+  std::uint64_t sum_before(const Execution& execution, const Reach& reach,
+                           std::uint64_t after) const;
+  void after_atomic(const Execution& execution);
+  void after_stores(const Execution& execution, Tag moved);
+  void copy_tags(const ByteCopy& copy);
+
+  Context& context_;
+  const ValueSource* source_;
+  const Rules* rules_;
+  Bounds bounds_;
+  UnwrittenReads unwritten_;
+  NonFiniteOrigins non_finite_;
+  Probe probe_;
+  PerBlock<Block> blocks_;
+  CachedMap<TagMemory> buffers_;
+
+  // Of the present instruction.
+  Execution execution_;
+  Way way_ = Way::Nothing;
+  CollectiveStart collective_;
+  LaneMask tagged_lanes_ = 0;
+  LaneMask unwritten_lanes_ = 0;
+  bool is_probe_ready_ = false;
+  Tag loaded_unwritten_;
+  Tag loaded_non_finite_;
+  std::vector<Reach> reaches_;
+  std::size_t last_reach_ = 0;
+  std::vector<ByteCopy> copies_;
+  /// A result may be a source too, so no tag is set until all have been worked out.
+  struct Staged {
+    std::size_t result = 0;
+    LaneMask lanes = 0;
+    Tag tag;
+  };
+  std::vector<Staged> staged_;
+};
+
+}  // namespace ptxstep::ptx

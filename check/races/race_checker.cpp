@@ -1,0 +1,470 @@
+#include "check/races/race_checker.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "check/races/safe_stores.hpp"
+
+namespace ptxstep::ptx {
+namespace {
+
+/// The nearer an earlier access is to the present one, the less is lost by keeping only the
+/// present.
+int nearness(const ShadowAccess& a, const ShadowAccess& b) {
+  return a.block != b.block ? 0 : 1 + (a.agent / warp_size == b.agent / warp_size ? 1 : 0);
+}
+
+template <typename Visit>
+void for_each_cell(AccessHistory& shadow, std::uint64_t begin, std::uint64_t length,
+                   const Visit& visit) {
+  const auto finest = static_cast<unsigned>(std::countr_zero(begin | length | 4));
+  for (std::uint64_t offset = begin; offset < begin + length;) {
+    AccessHistory::Page& page = shadow.page(offset);
+    if (finest < page.shift) {
+      page.refine(finest);
+    }
+    visit(page, offset % shadow_page_bytes >> page.shift, offset);
+    offset += 1U << page.shift;
+  }
+}
+
+std::array<ShadowAccess, 2>& others_at(AccessHistory::Page& page, std::size_t cell) {
+  if (page.others.empty()) {
+    page.others.resize(shadow_page_bytes >> page.shift);
+  }
+  return page.others[cell];
+}
+
+/// Keeps an access in place of the one that tells least, but never of the last change. A read by
+/// another warp that may still race is put aside.
+template <typename IsPast>
+void keep_other(AccessHistory::Page& page, std::size_t cell, const ShadowAccess& access,
+                const std::array<bool, 2>& are_past, const IsPast& is_past) {
+  std::array<ShadowAccess, 2>& others = page.others[cell];
+  const auto spare = [&](std::size_t i) {
+    if (others[i].changes && !access.changes &&
+        (!others[1 - i].changes || others[i].time >= others[1 - i].time)) {
+      return -1;
+    }
+    return are_past[i] ? 3 : nearness(others[i], access);
+  };
+  const std::array spares{spare(0), spare(1)};
+  const std::size_t i = spares[0] > spares[1] ? 0 : 1;
+  if (spares[i] < 2 && !others[i].writes && (!others[i].is_strong || others[i].moves_data)) {
+    page.overflow_reads.add(cell, page.others.size(), others[i], is_past);
+  }
+  others[i] = access;
+}
+
+void note_identical_store(IdenticalStores& identical, std::size_t cell, const ShadowAccess& store) {
+  const auto entry =
+      identical.try_emplace({cell, store.block, store.agent / warp_size}, 0U, store.time);
+  entry.first->second.first |= 1U << store.agent % warp_size;
+}
+
+/// Whether a lower lane of the same plain store has the same address and another value.
+bool lanes_store_other_values(const MemoryAccess& event, unsigned lane) {
+  const auto& [registers, slots, width] = event.stored;
+  for (const unsigned other : Lanes(event.step.lanes & ((1U << lane) - 1))) {
+    for (const Slot slot : slots) {
+      if (event.offset(other) == event.offset(lane) &&
+          registers.get_bits(slot, other, width) != registers.get_bits(slot, lane, width)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+std::string name_access(const ShadowAccess& access) {
+  return fmt::format("{}{}", access.agent >= max_block_agents ? "asynchronous " : "",
+                     access.writes ? "write" : "read");
+}
+
+}  // namespace
+
+inline bool RaceChecker::Visit::follows(const ShadowAccess& earlier) const {
+  return is_past_in_block(earlier, access.block, access.agent % max_block_agents, block_time) ||
+         earlier.time == 0 || clock->covers(earlier.block, earlier.agent, earlier.time);
+}
+
+bool RaceChecker::Visit::is_safe_after(const ShadowAccess& earlier) const {
+  return follows(earlier) ||
+         (!earlier.writes && clock->covers_read(earlier.block, earlier.agent, earlier.time));
+}
+
+/// Whoever follows one of several stores of the same value finds that value.
+bool RaceChecker::Visit::follows_identical_store(const IdenticalStores& identical,
+                                                 std::size_t cell) const {
+  for (const auto& [key, stores] :
+       std::ranges::subrange(identical.lower_bound({cell, access.block, 0}),
+                             identical.upper_bound({cell, access.block, UINT32_MAX}))) {
+    const std::uint32_t first_agent = std::get<2>(key) * warp_size;
+    if (first_agent / warp_size == access.agent / warp_size && (stores.first >> lane & 1U) != 0) {
+      return true;
+    }
+    for (const unsigned storer : Lanes(stores.first)) {
+      if (clock->covers(access.block, first_agent + storer, stores.second)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+/// Two strong accesses are in order if each one's scope takes in the other thread, but `volatile`
+/// is no guard for data. A plain load is also how a compare-and-swap loop gets its first guess.
+bool RaceChecker::may_overlap(const ShadowAccess& a, const ShadowAccess& b) const {
+  if (!a.writes && !b.writes) {
+    return true;
+  }
+  if (a.moves_data && b.moves_data && a.writes != b.writes) {
+    return has_lockstep_ && nearness(a, b) == 2;
+  }
+  if (a.is_strong && b.is_strong) {
+    return a.block == b.block || (a.spans_blocks && b.spans_blocks);
+  }
+  return (a.swaps && !b.writes) || (b.swaps && !a.writes);
+}
+
+void RaceChecker::on(const BlockStart& start) {
+  ordering_.on(start);
+  Block& block = blocks_.start(start.resident);
+  block.shared.reset();
+  block.deferred.pass_barrier();
+  block.deferred.written_asynchronously = {};
+  block.last_polls.assign(warp_count_of(start), no_pc);
+}
+
+void RaceChecker::on(const BarrierRelease& release) {
+  ordering_.on(release);
+  if (ordering_.is_of_whole_block(release)) {
+    blocks_[release.resident].deferred.pass_barrier();
+  }
+}
+
+inline AccessHistory& RaceChecker::history_of(const MemoryAccess& event) {
+  if (event.is_shared()) {
+    return blocks_[event.owner].shared;
+  }
+  return buffers_.at(event.buffer, event.step.pc, [&](AccessHistory& history) {
+    const CheckedLaunch& launch = context_.launch;
+    history.keeps_reads = launch.buffers_that_keep_reads.contains(event.buffer) ||
+                          !context_.extents.is_declared(event.buffer);
+  });
+}
+
+void RaceChecker::on(const MemoryAccess& event) {
+  if (!event.is_global() && !event.is_shared()) {
+    return;
+  }
+  ordering_.on(event);
+  if (event.semantics.polls) {
+    blocks_[event.step.resident].last_polls[event.step.warp] = event.step.pc;
+  }
+  AccessHistory& history = history_of(event);
+  history.has_been_written |= event.writes();
+  if (!history.keeps_reads) {
+    if (!event.writes()) {
+      history.has_dropped_reads = true;
+      return;
+    }
+    if (history.has_dropped_reads) {
+      throw ReadsWereNeeded(event.buffer);
+    }
+    history.keeps_reads = true;
+  }
+  const LaneMask lanes = event.step.lanes & ~context_.blamed_lanes;
+  const bool is_blocks_own = event.is_shared() && !context_.blocks[event.owner].is_in_cluster;
+  DeferredReads* deferred = is_blocks_own ? &blocks_[event.owner].deferred : nullptr;
+  if (deferred == nullptr || !defer_read(event, lanes, *deferred)) {
+    check_now(event, lanes, history, deferred);
+  }
+}
+
+std::optional<ThreadStep> RaceChecker::last_store_before(const MemoryAccess& event, unsigned lane) {
+  const std::optional<ShadowAccess> store = history_of(event).last_store(event.offset(lane));
+  return store ? std::optional(store->step()) : std::nullopt;
+}
+
+inline ShadowAccess RaceChecker::shadow_access_of(const MemoryAccess& event) const {
+  const AccessSemantics& semantics = event.semantics;
+  return {.time = ordering_.now(),
+          .block = event.step.block,
+          .pc = event.step.pc,
+          .writes = event.writes(),
+          .changes = event.writes(),
+          .is_strong = semantics.is_strong || event.access.kind == AccessKind::Atomic,
+          .moves_data = semantics.moves_data,
+          .spans_blocks = semantics.spans_blocks || semantics.is_implicit,
+          .swaps = semantics.swaps};
+}
+
+[[gnu::noinline]] void RaceChecker::check_now(const MemoryAccess& event, LaneMask lanes,
+                                              AccessHistory& shadow, DeferredReads* deferred) {
+  const BlockOrder& order = ordering_.order_of(event.step.resident);
+  const WarpOrder& warp = order.warps[event.step.warp];
+  Visit visit{.event = event, .access = shadow_access_of(event)};
+  const Asynchrony asynchrony = event.access.asynchrony;
+  if (asynchrony != Asynchrony::None && !visit.access.writes && event.is_shared()) {
+    visit.proxy_fence_time = order.proxy_fence_time;
+  }
+  if (deferred != nullptr && visit.access.writes) {
+    (asynchrony == Asynchrony::None ? deferred->written : deferred->written_asynchronously)
+        .cover(event.range.begin, event.range.end);
+    catch_up(*deferred, event.range, warp.common.block_time(), shadow);
+  }
+  if (visit.access.writes && !visit.access.is_strong && asynchrony == Asynchrony::None) {
+    lanes = enter_safe_stores(event, lanes, visit.access, warp, shadow);
+  }
+  const LaneMask idle = event.idle_lanes;
+  std::uint64_t previous = UINT64_MAX;
+  unsigned repeats = 0;
+  for (const unsigned lane : Lanes(lanes)) {
+    // Only two of a warp's readers of a place are kept, so more that know the same show nothing
+    // new.
+    repeats = std::exchange(previous, event.offset(lane)) == event.offset(lane) ? repeats + 1 : 0;
+    if (repeats >= 2 && !visit.access.writes && warp.diverged_lanes == 0) {
+      continue;
+    }
+    if (const VectorClock* clock = &warp.of(lane); clock != visit.clock) {
+      visit.clock = clock;
+      visit.block_time = clock->block_time();
+    }
+    visit.lane = lane;
+    if (idle != 0) {
+      visit.is_idle = (idle >> lane & 1U) != 0;
+      visit.access.changes = event.access.kind != AccessKind::Atomic || !visit.is_idle;
+    }
+    visit.access.agent = static_cast<std::uint16_t>(agent_of(event.step.thread(lane), asynchrony));
+    visit_lane(visit, shadow);
+  }
+}
+
+inline bool RaceChecker::defer_read(const MemoryAccess& event, LaneMask lanes,
+                                    DeferredReads& deferred) {
+  constexpr std::size_t max_deferred = 8192;
+  if (event.writes() || event.access.asynchrony != Asynchrony::None ||
+      deferred.reads.size() == max_deferred || deferred.written.overlaps(event.range) ||
+      deferred.written_asynchronously.overlaps(event.range)) {
+    return false;
+  }
+  ShadowAccess& access = deferred.reads.emplace_back(event, lanes).access;
+  access = shadow_access_of(event);
+  access.agent = static_cast<std::uint16_t>(event.step.thread(0));
+  deferred.read.cover(event.range.begin, event.range.end);
+  return true;
+}
+
+/// All of them are entered, so that a run of writes pays for this only once.
+void RaceChecker::catch_up(DeferredReads& deferred, const ByteRange& written,
+                           std::uint32_t block_time, AccessHistory& shadow) {
+  const auto is_near = [&](const DeferredReads::Read& read) {
+    return read.range.overlaps(written);
+  };
+  constexpr std::size_t max_searched = 64;
+  if (!deferred.read.overlaps(written) ||
+      (deferred.reads.size() <= max_searched && std::ranges::none_of(deferred.reads, is_near))) {
+    return;
+  }
+  const auto is_past = [&](const ShadowAccess& other) {
+    return other.time <= block_time && other.agent < max_block_agents;
+  };
+  for (const DeferredReads::Read& read : deferred.reads) {
+    for (const unsigned lane : Lanes(read.lanes)) {
+      ShadowAccess access = read.access;
+      access.agent = static_cast<std::uint16_t>(access.agent + lane);
+      for_each_cell(
+          shadow, read.first_offset + static_cast<std::uint64_t>(read.distances[lane]), read.length,
+          [&](AccessHistory::Page& page, std::size_t cell, std::uint64_t /*offset*/) {
+            const std::array<ShadowAccess, 2>& others = others_at(page, cell);
+            keep_other(page, cell, access, {is_past(others[0]), is_past(others[1])}, is_past);
+          });
+    }
+  }
+  deferred.reads.clear();
+  deferred.read = {};
+}
+
+void RaceChecker::visit_lane(Visit& visit, AccessHistory& shadow) {
+  for_each_cell(shadow, visit.event.offset(visit.lane), visit.event.length,
+                [&](AccessHistory::Page& page, std::size_t cell, std::uint64_t offset) {
+                  if (visit.access.writes && !visit.access.is_strong) {
+                    visit_store(visit, page, cell, offset);
+                  } else {
+                    visit_other(visit, page, cell, offset);
+                  }
+                });
+}
+
+void RaceChecker::check_overflow_reads(const Visit& visit, const ShadowAccess& write,
+                                       AccessHistory::Page& page, std::size_t cell,
+                                       std::uint64_t offset) {
+  page.overflow_reads.take_each(cell, [&](const ShadowAccess& read) {
+    if (!visit.is_safe_after(read) && !may_overlap(read, write)) {
+      report(conflict_of(visit, read, offset));
+    }
+  });
+}
+
+inline void RaceChecker::check_others_before_store(Visit& visit, AccessHistory::Page& page,
+                                                   std::size_t cell, std::uint64_t offset,
+                                                   bool is_concurrent) {
+  const std::array<ShadowAccess, 2> others = std::exchange(page.others[cell], {});
+  // Whoever has seen a counter's last atomic has seen the rest, and may reset it.
+  const bool has_seen_atomics = std::ranges::any_of(others, [&](const ShadowAccess& other) {
+    return other.is_strong && other.time >= std::max(others[0].time, others[1].time) &&
+           visit.follows(other);
+  });
+  for (const ShadowAccess& other : others) {
+    const bool is_seen = has_seen_atomics && other.is_strong;
+    // A concurrent store either changes nothing that was read, or races with the store before it.
+    const bool is_harmless = is_concurrent && !other.writes;
+    if (!is_seen && !is_harmless && !visit.follows(other) && !visit.is_safe_after(other)) {
+      report(conflict_of(visit, other, offset));
+    }
+  }
+  if (!is_concurrent && !page.overflow_reads.is_empty()) {
+    check_overflow_reads(visit, visit.access, page, cell, offset);
+  }
+}
+
+void RaceChecker::visit_store(Visit& visit, AccessHistory::Page& page, std::size_t cell,
+                              std::uint64_t offset) {
+  if (page.stores.empty()) {
+    page.stores.resize(shadow_page_bytes >> page.shift);
+  }
+  const ShadowAccess earlier = std::exchange(page.stores[cell], visit.access);
+  const bool is_concurrent = !visit.follows(earlier);
+  if (!page.others.empty()) {
+    check_others_before_store(visit, page, cell, offset, is_concurrent);
+  }
+  if (!is_concurrent) {
+    return;
+  }
+  page.stores[cell].is_repeated = true;
+  if (!earlier.is_repeated) {
+    page.identical.erase(page.identical.lower_bound({cell, 0, 0}),
+                         page.identical.lower_bound({cell + 1, 0, 0}));
+    note_identical_store(page.identical, cell, earlier);
+  }
+  note_identical_store(page.identical, cell, visit.access);
+  const bool is_same_instruction = earlier.pc == visit.access.pc &&
+                                   earlier.time == visit.access.time &&
+                                   nearness(earlier, visit.access) == 2;
+  if (!is_same_instruction) {
+    const std::byte* host = visit.event.contents + offset;
+    concurrent_stores_.push_back(
+        {conflict_of(visit, earlier, offset), host, {host, host + (1U << page.shift)}});
+  } else if (lanes_store_other_values(visit.event, visit.lane)) {
+    report(conflict_of(visit, earlier, offset));
+  }
+}
+
+void RaceChecker::visit_other(Visit& visit, AccessHistory::Page& page, std::size_t cell,
+                              std::uint64_t offset) {
+  ShadowAccess access = visit.access;
+  if (!page.stores.empty()) {
+    const ShadowAccess& store = page.stores[cell];
+    if (!visit.follows(store)) {
+      if (!store.is_repeated || !visit.follows_identical_store(page.identical, cell)) {
+        report(conflict_of(visit, store, offset));
+      }
+    } else if (store.time > visit.proxy_fence_time && store.agent < max_block_agents &&
+               store.block == access.block) {
+      Conflict conflict = conflict_of(visit, store, offset);
+      conflict.lacks_proxy_fence = true;
+      report(conflict);
+    }
+  }
+  std::array<ShadowAccess, 2>& others = others_at(page, cell);
+  if (access.is_strong && (!access.moves_data || visit.is_idle)) {
+    // A store that is polled, or that another thread repeats, turns out to be of a flag.
+    for (ShadowAccess& other : others) {
+      if (other.writes && !visit.follows(other)) {
+        other.moves_data = false;
+        access.moves_data = false;
+      }
+    }
+  }
+  std::array<bool, 2> are_past{};
+  for (std::size_t i = 0; i < others.size(); ++i) {
+    const ShadowAccess& other = others[i];
+    are_past[i] = visit.follows(other);
+    if (!are_past[i] && !may_overlap(other, access) && !visit.is_safe_after(other)) {
+      report(conflict_of(visit, other, offset));
+    }
+  }
+  if (access.writes && !page.overflow_reads.is_empty()) {
+    check_overflow_reads(visit, access, page, cell, offset);
+  }
+  keep_other(page, cell, access, are_past,
+             [&](const ShadowAccess& other) { return visit.follows(other); });
+}
+
+RaceChecker::Conflict RaceChecker::conflict_of(const Visit& visit, const ShadowAccess& earlier,
+                                               std::uint64_t offset) const {
+  const MemoryAccess& event = visit.event;
+  const std::uint64_t address = event.buffer + offset;
+  return {.step = event.step,
+          .lane = visit.lane,
+          .earlier = earlier,
+          .later = visit.access,
+          .extent = context_.extents.around(event.access.space, address),
+          .address = address,
+          .value_size = value_size_of(event.length, event.elements)};
+}
+
+std::string_view RaceChecker::what_is_lacking(const Conflict& conflict) {
+  const ShadowAccess& earlier = conflict.earlier;
+  const ShadowAccess& later = conflict.later;
+  const bool is_one_warp = nearness(earlier, later) == 2;
+  if (conflict.lacks_proxy_fence) {
+    return "no fence.proxy.async comes between them";
+  }
+  if (earlier.agent >= max_block_agents) {
+    return "nothing waited for that to finish";
+  }
+  if (earlier.moves_data && later.moves_data) {
+    return is_one_warp ? "no __syncwarp orders them, and since sm_70 volatile does not"
+                       : "no barrier or fence orders them, and volatile does not";
+  }
+  if (earlier.is_strong && later.is_strong) {
+    return "their scopes do not reach the other block";
+  }
+  return is_one_warp ? "no __syncwarp or barrier orders them" : "no barrier or fence orders them";
+}
+
+void RaceChecker::report(const Conflict& conflict) {
+  const auto& [step, lane, earlier, later, extent, address, value_size, lacks_fence] = conflict;
+  FindingLog& log = context_.log;
+  RaceGroups::Group& group =
+      groups_.group_of(earlier, later, extent.name, blocks_[step.resident].last_polls[step.warp]);
+  FindingLog::Entry* entry = log.add(FindingKind::Race, step.of_lane(lane), group.buffer, group.pc);
+  log.note_race_in(extent.name);
+  if (entry == nullptr) {
+    if (group.entry != nullptr && group.buffers.insert(extent.name).second) {
+      group.entry->finding.message += fmt::format("; likewise for {}", extent.name);
+    }
+    return;
+  }
+  group.entry = entry;
+  const ThreadStep other = earlier.step();
+  const Finding there = log.finding_of(other, FindingKind::Race);
+  entry->explain = Explain::Addresses;
+  entry->finding.message = fmt::format(
+      "this {} of {} races with the {} by {} at {}: {}", name_access(later),
+      extent.locate(entry->finding, address, value_size), name_access(earlier),
+      log.name_thread(other, &entry->cause), name_place(there), what_is_lacking(conflict));
+  entry->finding.other = {there.file, there.line, there.ptx_line, there.block, there.thread};
+}
+
+void RaceChecker::report_concurrent_stores() {
+  for (const ConcurrentStore& store : std::exchange(concurrent_stores_, {})) {
+    if (!std::ranges::equal(store.before, std::span(store.host, store.before.size()))) {
+      report(store.conflict);
+    }
+  }
+}
+
+}  // namespace ptxstep::ptx

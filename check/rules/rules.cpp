@@ -1,0 +1,191 @@
+#include "check/rules/rules.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace ptxstep::ptx {
+namespace {
+
+Rule::Kind kind_of(const Rule& rule) {
+  using enum Rule::Kind;
+  if (rule.uses->has(Modifier::Async)) {
+    return Other;
+  }
+  switch (rule.uses->category) {
+    case Category::Load:
+      return Load;
+    case Category::Store:
+      return Store;
+    case Category::Atomic:
+      return Atomic;
+    case Category::Fence:
+      return Fence;
+    case Category::Shuffle:
+      return Shuffle;
+    case Category::Collective:
+      return Collective;
+    case Category::Matrix:
+    case Category::MatrixLoad:
+    case Category::MatrixStore:
+      return Matrix;
+    case Category::Barrier:
+      return rule.uses->has(Modifier::Warp) ? WarpBarrier : Other;
+    case Category::AsyncCopy:
+    case Category::Mbarrier:
+    case Category::TensorMap:
+    case Category::Call:
+      return Other;
+    default:
+      return rule.results.empty() || rule.uses->is(Opcode::Alloca) ? Other : Compute;
+  }
+}
+
+Rule::Pointers pointer_rule_of(Opcode opcode) {
+  switch (opcode) {
+    case Opcode::Cvta:
+    case Opcode::Mapa:
+      return Rule::Pointers::Keep;
+    case Opcode::Add:
+      return Rule::Pointers::Add;
+    case Opcode::Mad:
+      return Rule::Pointers::MultiplyAdd;
+    case Opcode::Sub:
+      return Rule::Pointers::Subtract;
+    case Opcode::Neg:
+    case Opcode::Not:
+      return Rule::Pointers::Negate;
+    default:
+      return Rule::Pointers::Near;
+  }
+}
+
+void describe_computation(Rule& rule) {
+  const Opcode opcode = rule.uses->opcode;
+  const std::optional<Type> type = rule.uses->first_type;
+  const bool is_floating = type && is_float(*type);
+  const bool is_product = rule.uses->multiplies_matrices();
+  rule.pointers = is_floating ? Rule::Pointers::Near : pointer_rule_of(opcode);
+  const std::string text = to_lower(rule.uses->text);
+  rule.has_infinite_constant = std::ranges::any_of(
+      std::array{"0f7f800000", "0fff800000", "0d7ff0000000000000", "0dfff0000000000000"},
+      [&](const char* constant) { return contains(text, constant); });
+  rule.only_moves =
+      is_among(opcode, {Opcode::Mov, Opcode::Selp, Opcode::Prmt, Opcode::Bfi, Opcode::Bfe,
+                        Opcode::And, Opcode::Or, Opcode::Shl, Opcode::Shr}) ||
+      (opcode == Opcode::Cvt && !is_floating);
+  rule.selects = is_among(opcode, {Opcode::Selp, Opcode::Slct, Opcode::Min, Opcode::Max});
+  const bool moves_bits =
+      is_among(opcode, {Opcode::Mov, Opcode::Selp, Opcode::Neg, Opcode::Abs, Opcode::Copysign});
+  const bool compares = is_among(opcode, {Opcode::Setp, Opcode::Set, Opcode::Testp, Opcode::Slct,
+                                          Opcode::Min, Opcode::Max, Opcode::Isspacep});
+  if (rule.kind == Rule::Kind::Matrix) {
+    rule.can_be_probed = !rule.has(Modifier::WaitGroup) && !rule.has(Modifier::CommitGroup);
+    rule.arithmetic = is_floating && is_product ? element_type_of(*type) : std::nullopt;
+    return;
+  }
+  const bool has_hidden_state =
+      rule.has(Modifier::Cc) || is_among(opcode, {Opcode::Addc, Opcode::Subc, Opcode::Madc});
+  const bool is_packed = type == Type::F16x2 || type == Type::BF16x2;
+  // A float's product may be kept for a later sum, which running it again would spoil.
+  rule.can_be_probed =
+      rule.kind == Rule::Kind::Compute && !compares && !has_hidden_state &&
+      (!is_floating || moves_bits || opcode == Opcode::Cvt || (is_packed && opcode != Opcode::Mul));
+  rule.arithmetic = is_floating && !moves_bits && !compares ? element_type_of(*type) : std::nullopt;
+}
+
+void describe_ordering(Rule& rule) {
+  const Operation& operation = *rule.uses;
+  rule.is_strong = operation.is_strong();
+  rule.spans_blocks = operation.memory_scope != MemoryScope::Cta;
+  rule.releases = operation.releases();
+  rule.swaps = rule.has(Modifier::Cas);
+  rule.is_aligned = operation.is(Opcode::Bar) || rule.has(Modifier::Aligned);
+  rule.addresses_tensor = rule.has(Modifier::Tensor);
+  // One that names `.async` is of no particular kind.
+  rule.is_proxy_fence = (rule.kind == Rule::Kind::Fence || rule.kind == Rule::Kind::Other) &&
+                        rule.has(Modifier::Proxy);
+  rule.moves_matrix = rule.kind == Rule::Kind::Matrix && !rule.addresses.empty();
+  rule.orders_lanes = rule.is_proxy_fence || rule.moves_matrix || rule.releases ||
+                      is_among(rule.kind, {Rule::Kind::Fence, Rule::Kind::WarpBarrier});
+}
+
+}  // namespace
+
+ShadowedRegister Rules::shadowed(const RegisterUse& use) {
+  const auto index = indices_.try_emplace(use.slot, indices_.size()).first->second;
+  return {index, use.slot, lane_width(use.declared), use.used_as, false, &use};
+}
+
+std::optional<std::uint32_t> Rules::index_of(Slot slot) const {
+  const auto found = indices_.find(slot);
+  return found == indices_.end() ? std::nullopt : std::optional(found->second);
+}
+
+Rules::Rules(const LoweredKernel& kernel) : kernel_(kernel) {
+  for (const SpecialSlot& special : kernel.special_slots) {
+    indices_.try_emplace(special.slot, indices_.size());
+  }
+  preset_count_ = indices_.size();
+  static const InstructionUses nothing;
+  for (std::size_t i = 0; i < kernel.origins.size(); ++i) {
+    Rule& rule = rules_.emplace_back(Rule{i < kernel.uses.size() ? &kernel.uses[i] : &nothing});
+    if (rule.uses->guard) {
+      rule.guard = shadowed(*rule.uses->guard);
+    }
+    for (const RegisterUse& use : rule.uses->writes) {
+      rule.results.push_back(shadowed(use));
+    }
+    for (const RegisterUse& use : rule.uses->reads) {
+      (use.is_address ? rule.addresses : rule.sources).emplace_back(shadowed(use)).is_overwritten =
+          std::ranges::count(rule.uses->writes, use.slot, &RegisterUse::slot) != 0;
+    }
+    rule.last_op = rule.uses->end_op != 0 ? &kernel.ops[rule.uses->end_op - 1] : nullptr;
+    rule.overwrites_source = std::ranges::any_of(rule.sources, &ShadowedRegister::is_overwritten);
+    rule.is_call = rule.uses->is(Opcode::Call);
+    rule.kind = kind_of(rule);
+    rule.is_simple = rule.kind == Rule::Kind::Compute && rule.results.size() == 1 &&
+                     rule.addresses.empty() && !rule.uses->variable;
+    describe_ordering(rule);
+    rule.is_plain_load =
+        rule.kind == Rule::Kind::Load && rule.sources.empty() && !rule.is_strong && !rule.releases;
+    rule.has_one_pointer =
+        rule.addresses.size() == 1 && !rule.uses->variable && !rule.addresses_tensor;
+    if (rule.kind == Rule::Kind::Compute || rule.kind == Rule::Kind::Matrix ||
+        rule.kind == Rule::Kind::Atomic) {
+      describe_computation(rule);
+    }
+  }
+  add_context(kernel);
+}
+
+void Rules::add_context(const LoweredKernel& kernel) {
+  const Definitions definitions(kernel);
+  const auto rule_for = [&](const InstructionUses* uses) -> Rule& {
+    return rules_[static_cast<std::size_t>(uses - kernel.uses.data())];
+  };
+  math_calls_ = find_math_calls(definitions);
+  for (auto& [uses, call] : math_calls_) {
+    for (MathCall::Argument& argument : call.arguments) {
+      argument.shadow = index_of(argument.slot);
+    }
+    rule_for(uses).math_call = &call;
+    rule_for(uses).is_simple = false;
+    rule_for(uses).is_plain_load = false;
+  }
+  for (const auto& [uses, piece] : find_struct_pieces(definitions)) {
+    rule_for(uses).piece = piece;
+  }
+  // The compiler leaves -1.0f / 0.0f undone, but that is just a way to write a constant.
+  for (Rule& rule : rules_) {
+    const auto is_constant = [&](const RegisterUse& use) {
+      return definitions.constant_in(*rule.uses, use.slot, 4).has_value();
+    };
+    if (rule.uses->is(Opcode::Div, Opcode::Rcp) &&
+        std::ranges::all_of(rule.uses->reads, is_constant)) {
+      rule.arithmetic.reset();
+    }
+  }
+}
+
+}  // namespace ptxstep::ptx

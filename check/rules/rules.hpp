@@ -1,0 +1,110 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/element_type.hpp"
+#include "check/rules/math_calls.hpp"
+#include "check/rules/struct_copies.hpp"
+
+namespace ptxstep::ptx {
+
+struct ShadowedRegister {
+  std::uint32_t index = 0;  ///< Among the shadow registers.
+  Slot slot = 0;
+  std::uint8_t width = 0;  ///< As RegisterFile::get_bits takes it.
+  Type type = Type::B32;   ///< That the instruction takes it for.
+  bool is_overwritten = false;
+  const RegisterUse* use = nullptr;
+
+  /// A predicate counts as one byte.
+  std::uint32_t all_bytes() const { return (1U << std::max<unsigned>(width, 1)) - 1; }
+};
+
+/// How tags pass through one instruction, and what it means for the order of accesses.
+struct Rule {
+  enum class Kind : std::uint8_t {
+    Compute,
+    Load,
+    Store,
+    Atomic,
+    Fence,
+    WarpBarrier,
+    Shuffle,
+    Collective,
+    Matrix,
+    Other,  ///< It may access memory, and its results carry no tags.
+  };
+  enum class Pointers : std::uint8_t {
+    Near,  ///< A result is still the pointer if its value is close to it.
+    Keep,
+    Add,
+    MultiplyAdd,
+    Subtract,
+    Negate,
+  };
+
+  const InstructionUses* uses = nullptr;
+  const Op* last_op = nullptr;
+  Kind kind = Kind::Other;
+  Pointers pointers = Pointers::Near;
+  std::optional<ShadowedRegister> guard;
+  std::vector<ShadowedRegister> sources;
+  std::vector<ShadowedRegister> addresses;
+  std::vector<ShadowedRegister> results;
+
+  /// Whether running it again on other values shows which bytes of its results depend on which.
+  bool can_be_probed = false;
+  bool is_simple = false;        ///< A computation of one result, from registers and numbers.
+  bool is_plain_load = false;    ///< It reads no register but for its address, and orders nothing.
+  bool has_one_pointer = false;  ///< All that it accesses is at the address in one register.
+  bool overwrites_source = false;
+  bool has_infinite_constant = false;
+  bool is_call = false;
+  bool only_moves = false;                ///< It copies, packs or picks out bits.
+  bool selects = false;                   ///< Its result is one of its sources, but for the sign.
+  std::optional<ElementType> arithmetic;  ///< Set if it can make an infinity or a NaN of that type.
+  const MathCall* math_call = nullptr;
+  StructPiece piece;
+
+  bool is_strong = false;
+  bool spans_blocks = true;
+  bool releases = false;
+  bool swaps = false;
+  bool is_aligned = false;
+  bool is_proxy_fence = false;
+  bool moves_matrix = false;  ///< Between memory and the registers of a whole warp.
+  bool orders_lanes = false;  ///< It is one of those two, or a fence, a release or a warp barrier.
+  bool addresses_tensor = false;
+
+  bool has(Modifier modifier) const { return uses->has(modifier); }
+};
+
+/// A rule for each of a kernel's instructions.
+class Rules {
+ public:
+  explicit Rules(const LoweredKernel& kernel);
+  Rules(const Rules&) = delete;
+  Rules& operator=(const Rules&) = delete;
+
+  const LoweredKernel& kernel() const { return kernel_; }
+  const Rule& of_instruction(std::uint32_t number) const { return rules_[number]; }
+  const Rule& of(const Op& op) const { return rules_[op.origin]; }
+  std::size_t register_count() const { return indices_.size(); }
+  /// The first registers, which hold values before any instruction writes them.
+  std::size_t preset_count() const { return preset_count_; }
+  std::optional<std::uint32_t> index_of(Slot slot) const;
+
+ private:
+  ShadowedRegister shadowed(const RegisterUse& use);
+  /// Adds what only the instructions around each one can tell.
+  void add_context(const LoweredKernel& kernel);
+
+  const LoweredKernel& kernel_;
+  MathCalls math_calls_;
+  std::vector<Rule> rules_;
+  std::map<Slot, std::uint32_t> indices_;
+  std::size_t preset_count_ = 0;
+};
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "check/rules/rules.hpp"
+#include "check/tags/tag_view.hpp"
+#include "ptx/events/value_events.hpp"
+
+namespace ptxstep::ptx {
+
+/// One instruction, as one warp is running it.
+class Execution {
+ public:
+  void begin(const Rule& of, const InstructionStart& start, WarpShadow& by) {
+    rule = &of;
+    step = &start.step;
+    registers = start.registers;
+    lanes = start.step.lanes;
+    warp = &by;
+    shadows = &by.registers;
+  }
+
+  /// Keeps the sources that the instruction is about to overwrite.
+  void keep_sources() {
+    kept_.resize(std::max(kept_.size(), rule->sources.size()));
+    for (std::size_t i = 0; i < rule->sources.size(); ++i) {
+      if (const ShadowedRegister& source = rule->sources[i]; source.is_overwritten) {
+        const std::size_t bytes = source.width == 0
+                                      ? sizeof(LaneMask)
+                                      : warp_size * std::max<std::size_t>(source.width, 4);
+        std::memcpy(kept_[i].data(), registers.at(source.slot), bytes);
+      }
+    }
+  }
+
+  /// As it was before the instruction ran.
+  std::uint64_t source(std::size_t i, unsigned lane) const {
+    const ShadowedRegister& used = rule->sources[i];
+    if (!used.is_overwritten) {
+      return value_of(used, lane);
+    }
+    if (used.width == 0) {
+      return read_unaligned<LaneMask>(kept_[i].data()) >> lane & 1U;
+    }
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, &kept_[i][lane * std::max<std::size_t>(used.width, 4)], used.width);
+    return bits;
+  }
+  std::uint64_t value_of(const ShadowedRegister& used, unsigned lane) const {
+    return registers.get_bits(used.slot, lane, used.width);
+  }
+  Tag source_tag(std::size_t i, unsigned lane) const {
+    return shadows->at(rule->sources[i].index, lane);
+  }
+  ThreadStep thread(unsigned lane) const { return step->of_lane(lane); }
+  const Op& op() const { return *rule->last_op; }
+
+  const Rule* rule = nullptr;
+  const WarpStep* step = nullptr;
+  RegisterFile registers;
+  WarpShadow* warp = nullptr;
+  LaneMask lanes = 0;  ///< With the guard applied.
+  ShadowRegisters* shadows = nullptr;
+
+ private:
+  std::vector<std::array<std::byte, warp_size * sizeof(std::uint64_t)>> kept_;
+};
+
+}  // namespace ptxstep::ptx

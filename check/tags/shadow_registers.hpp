@@ -1,0 +1,92 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "check/tags/tag.hpp"
+#include "ptx/warp/lanes.hpp"
+
+namespace ptxstep::ptx {
+
+/// A tag for each lane of each of a warp's registers. Most have none, or one for all lanes.
+class ShadowRegisters {
+ public:
+  /// Those numbered below `preset` count as written.
+  void reset(std::size_t count, std::size_t preset) {
+    heads_.assign(count, {all_lanes, all_lanes, Tag(Tag::Kind::Unwritten, 0, Tag::all_bytes)});
+    std::fill_n(heads_.begin(), preset, Head{});
+    lanes_.resize(count);
+  }
+
+  LaneMask tagged(std::uint32_t index) const { return heads_[index].tagged; }
+  LaneMask unwritten(std::uint32_t index) const { return heads_[index].unwritten; }
+
+  Tag at(std::uint32_t index, unsigned lane) const {
+    const Head& head = heads_[index];
+    if ((head.tagged >> lane & 1U) == 0) {
+      return {};
+    }
+    return head.uniform ? head.uniform : lanes_[index][lane];
+  }
+
+  /// The one tag that all those lanes are quickly seen to have, or else none.
+  Tag uniform(std::uint32_t index, LaneMask lanes) const {
+    const Head& head = heads_[index];
+    return (lanes & ~head.tagged) == 0 ? head.uniform : Tag();
+  }
+
+  /// The tag of all those lanes, if it is quickly seen to be one and the same.
+  std::optional<Tag> common(std::uint32_t index, LaneMask lanes) const {
+    const Head& head = heads_[index];
+    if ((head.tagged & lanes) == 0) {
+      return Tag();
+    }
+    return head.uniform && (lanes & ~head.tagged) == 0 ? std::optional(head.uniform) : std::nullopt;
+  }
+
+  /// Whether those lanes have a `common` tag, and it is of a value that was written.
+  bool is_written_alike(std::uint32_t index, LaneMask lanes) const {
+    const Head& head = heads_[index];
+    return (head.tagged & lanes) == 0 ||
+           (head.uniform && (lanes & (~head.tagged | head.unwritten)) == 0);
+  }
+
+  void clear(std::uint32_t index, LaneMask lanes) {
+    heads_[index].tagged &= ~lanes;
+    heads_[index].unwritten &= ~lanes;
+  }
+
+  void set(std::uint32_t index, LaneMask lanes, Tag tag) {
+    Head& head = heads_[index];
+    clear(index, lanes);
+    if (!tag) {
+      return;
+    }
+    if (head.tagged == 0) {
+      head.uniform = tag;
+    } else if (head.uniform != tag) {
+      if (head.uniform) {
+        lanes_[index].fill(std::exchange(head.uniform, {}));
+      }
+      for (const unsigned lane : Lanes(lanes)) {
+        lanes_[index][lane] = tag;
+      }
+    }
+    head.tagged |= lanes;
+    head.unwritten |= tag.unwritten_bytes() != 0 ? lanes : 0;
+  }
+
+ private:
+  struct Head {
+    LaneMask tagged = 0;
+    LaneMask unwritten = 0;
+    Tag uniform;  ///< None if the lanes differ.
+  };
+
+  std::vector<Head> heads_;
+  std::vector<std::array<Tag, warp_size>> lanes_;
+};
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <vector>
+
+#include "base/byte_range.hpp"
+#include "check/core/cached_map.hpp"
+#include "check/tags/tag.hpp"
+
+namespace ptxstep::ptx {
+
+/// The tags of one buffer, or one block's shared memory. It takes room only for the pages touched.
+class TagMemory {
+ public:
+  /// One for every four bytes. It is empty if none has one.
+  using Page = std::vector<Tag>;
+
+  /// Forgets all, but keeps its room. Those ranges, in rising order, are then unwritten.
+  void reset(std::vector<ByteRange> unwritten);
+
+  /// The tags from that byte's word to the end of its page. Null if none has one.
+  const Tag* tags_at(std::uint64_t offset) {
+    if (!has_tags_) {
+      return nullptr;
+    }
+    const std::vector<Tag>& tags = page(offset);
+    return tags.empty() ? nullptr : &tags[offset % shadow_page_bytes / 4];
+  }
+  Tag* writable_tags_at(std::uint64_t offset);
+  bool has_tags() const { return has_tags_; }
+  bool may_have_tags(const ByteRange& range) {
+    return has_tags_ && (range.size() > shadow_page_bytes / 2 || finds_tags(range));
+  }
+  /// Of whole words.
+  void clear_tags(const ByteRange& range);
+
+  const std::map<std::uint64_t, Page>& pages() const { return pages_.all(); }
+  /// What was unwritten at first, and has not been stored to.
+  std::vector<ByteRange> still_unwritten() const;
+
+ private:
+  Page& page(std::uint64_t offset) {
+    const std::uint64_t number = offset / shadow_page_bytes;
+    return pages_.at(number, number, [&](Page& tags) { mark_unwritten(number, tags); });
+  }
+  bool finds_tags(const ByteRange& range);
+  void mark_unwritten(std::uint64_t number, Page& tags) const;
+
+  std::vector<ByteRange> unwritten_;
+  bool has_tags_ = false;
+  CachedMap<Page> pages_;
+};
+
+/// The tag of a value of up to 8 bytes, `skip` bytes into `words`.
+Tag read_tag(const Tag* words, std::uint32_t skip, std::uint32_t size);
+void write_tag(Tag* words, std::uint32_t skip, std::uint32_t size, Tag tag);
+
+}  // namespace ptxstep::ptx

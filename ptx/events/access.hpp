@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "ptx/ir/types.hpp"
+
+namespace ptxstep::ptx {
+
+enum class AccessKind : std::uint8_t { Load, Store, Atomic };
+
+/// Such as "load from".
+inline std::string_view verb_for(AccessKind kind) {
+  constexpr std::array<std::string_view, 3> verbs{"load from", "store to", "atomic on"};
+  return verbs.at(static_cast<std::size_t>(kind));
+}
+
+/// What an access still has to wait for, on a GPU, when its instruction ends.
+enum class Asynchrony : std::uint8_t {
+  None,
+  Copy,  ///< A cp.async group.
+  BulkGroup,
+  Signalled,  ///< An mbarrier.
+  Matrix,     ///< A wgmma group.
+};
+
+struct Access {
+  AccessKind kind = AccessKind::Load;
+  Space space = Space::Generic;
+  std::uint32_t size = 0;  ///< A power of two, which is also the alignment that it needs.
+  Asynchrony asynchrony = Asynchrony::None;
+};
+
+/// Constant variables lie among the global ones.
+inline Space home_of(Space space) { return space == Space::Constant ? Space::Global : space; }
+
+}  // namespace ptxstep::ptx
