@@ -33,6 +33,16 @@ struct Dim3 {
   friend bool operator==(const Dim3&, const Dim3&) = default;
 };
 
+/// The position of number `index` in a box of `size`, with x changing fastest.
+inline Dim3 position_in(const Dim3& size, std::uint64_t index) {
+  if (index < size.x) {
+    return {static_cast<std::uint32_t>(index), 0, 0};
+  }
+  const std::uint64_t row = index / size.x;
+  return {static_cast<std::uint32_t>(index % size.x), static_cast<std::uint32_t>(row % size.y),
+          static_cast<std::uint32_t>(row / size.y)};
+}
+
 inline std::string to_string(const Dim3& dim) {
   return fmt::format("({},{},{})", dim.x, dim.y, dim.z);
 }

@@ -13,27 +13,18 @@ void BarrierChecker::on(const BlockStart& start) {
   block.skipped_into.clear();
   block.arrived_lanes.clear();
   block.last_accesses.resize(warp_count_of(start));
-  for (auto& accesses : block.last_accesses) {
-    accesses.clear();
+  for (WarpAccesses& accesses : block.last_accesses) {
+    accesses.last = {};
+    accesses.earlier.clear();
   }
 }
 
-void BarrierChecker::on(const MemoryAccess& event) {
-  if (!event.is_global() && !event.is_shared()) {
-    return;
+[[gnu::noinline]] void BarrierChecker::put_aside(WarpAccesses& accesses, LaneMask newer) {
+  accesses.earlier.push_back(accesses.last);
+  for (WarpAccesses::Entry& entry : accesses.earlier) {
+    entry.lanes &= ~newer;
   }
-  const WarpStep& step = event.step;
-  Block& block = blocks_[step.resident];
-  auto& accesses = block.last_accesses[step.warp];
-  if (accesses.size() == 1 && (accesses[0].second & ~step.lanes) == 0) {
-    accesses[0] = {step.pc, step.lanes};
-  } else {
-    std::erase_if(accesses, [&](auto& each) { return (each.second &= ~step.lanes) == 0; });
-    accesses.emplace_back(step.pc, step.lanes);
-  }
-  if (!block.skipped_into.empty()) {
-    check_skipped_into(block, step.pc);
-  }
+  std::erase_if(accesses.earlier, [](const auto& entry) { return entry.lanes == 0; });
 }
 
 /// Threads may leave early. But these went round the barrier, to code that the others reach too.
@@ -118,25 +109,32 @@ void BarrierChecker::on(const BarrierRelease& release) {
   if (!arrival || arrival->threads != 0) {
     return;
   }
-  const ThreadStep& barrier = arrival->step;
   for (std::uint32_t warp = 0; warp < block.last_accesses.size(); ++warp) {
-    for (const auto& [pc, lanes] : block.last_accesses[warp]) {
-      LaneMask gone = lanes & ~residents_[release.resident].live[warp];
-      // Only within the kernel's own code does a later instruction follow an earlier. A store that
-      // the compiler has made of two may have no line.
-      if (gone == 0 || pc <= barrier.pc || pc >= code_.end_of_kernel() ||
-          (code_.has_line(barrier.pc) && !code_.has_line(pc))) {
-        continue;
-      }
-      // Those that have been here before are leaving a loop that the rest go on with.
-      if (code_.may_be_merged_tail(barrier.pc, pc)) {
-        gone &= block.arrived_lanes[code_.place_number(barrier.pc)].at(warp);
-      }
-      if (gone != 0) {
-        const ThreadStep skipper{0, barrier.block, pc, warp * warp_size + first_lane(gone)};
-        block.skipped_into.try_emplace(pc, barrier, skipper);
-      }
+    const WarpAccesses& accesses = block.last_accesses[warp];
+    const LaneMask exited = ~residents_[release.resident].live[warp];
+    for (const auto& [pc, lanes] : accesses.earlier) {
+      note_skippers(block, arrival->step, warp, pc, lanes & exited);
     }
+    note_skippers(block, arrival->step, warp, accesses.last.pc, accesses.last.lanes & exited);
+  }
+}
+
+/// `gone` have exited, and their last access was at `pc`.
+void BarrierChecker::note_skippers(Block& block, const ThreadStep& barrier, std::uint32_t warp,
+                                   Pc pc, LaneMask gone) {
+  // Only within the kernel's own code does a later instruction follow an earlier. A store that the
+  // compiler has made of two may have no line.
+  if (gone == 0 || pc <= barrier.pc || pc >= code_.end_of_kernel() ||
+      (code_.has_line(barrier.pc) && !code_.has_line(pc))) {
+    return;
+  }
+  // Those that have been here before are leaving a loop that the rest go on with.
+  if (code_.may_be_merged_tail(barrier.pc, pc)) {
+    gone &= block.arrived_lanes[code_.place_number(barrier.pc)].at(warp);
+  }
+  if (gone != 0) {
+    const ThreadStep skipper{0, barrier.block, pc, warp * warp_size + first_lane(gone)};
+    block.skipped_into.try_emplace(pc, barrier, skipper);
   }
 }
 

@@ -13,12 +13,35 @@ class BarrierChecker {
       : code_(context.launch.code), residents_(context.blocks), log_(context.log) {}
 
   void on(const BlockStart& start);
-  void on(const MemoryAccess& event);
+  void on(const MemoryAccess& event) {
+    if (!event.is_global() && !event.is_shared()) {
+      return;
+    }
+    Block& block = blocks_[event.step.resident];
+    WarpAccesses& accesses = block.last_accesses[event.step.warp];
+    if ((accesses.last.lanes & ~event.step.lanes) != 0 || !accesses.earlier.empty()) {
+      put_aside(accesses, event.step.lanes);
+    }
+    accesses.last.pc = event.step.pc;
+    accesses.last.lanes = event.step.lanes;
+    if (!block.skipped_into.empty()) {
+      check_skipped_into(block, event.step.pc);
+    }
+  }
   void on(const CollectiveArrival& arrival);
   void on(const BarrierArrival& arrival);
   void on(const BarrierRelease& release);
 
  private:
+  /// The last instructions to access memory, each with the lanes whose last it was.
+  struct WarpAccesses {
+    struct Entry {
+      Pc pc = 0;
+      LaneMask lanes = 0;
+    };
+    Entry last;
+    std::vector<Entry> earlier;
+  };
   struct Block {
     struct Arrival {
       ThreadStep step;
@@ -26,8 +49,7 @@ class BarrierChecker {
       bool is_aligned = false;
     };
     std::array<std::optional<Arrival>, 16> first_arrivals;
-    /// Of each warp, the last instructions to access memory, each with the lanes whose last it was.
-    std::vector<std::vector<std::pair<Pc, LaneMask>>> last_accesses;
+    std::vector<WarpAccesses> last_accesses;
     /// Instructions after a barrier that a thread ran on its way out, without coming to that
     /// barrier.
     std::map<Pc, std::pair<ThreadStep, ThreadStep>> skipped_into;
@@ -35,6 +57,9 @@ class BarrierChecker {
     std::map<std::uint64_t, std::array<LaneMask, 32>> arrived_lanes;
   };
 
+  static void put_aside(WarpAccesses& accesses, LaneMask newer);
+  void note_skippers(Block& block, const ThreadStep& barrier, std::uint32_t warp, Pc pc,
+                     LaneMask gone);
   void check_skipped_into(Block& block, Pc pc);
   void report_apart(const ThreadStep& step, const ThreadStep& other, std::string_view rule);
 

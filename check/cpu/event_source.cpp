@@ -54,6 +54,7 @@ std::optional<BufferView> CpuBuffers::find(std::uint64_t address) const {
 
 EventSource::EventSource(const CheckJob& job, const GlobalMemory& memory, const Forcing* forcing)
     : kernel_(job.program.lowered()),
+      first_op_(kernel_.ops.data()),
       rules_(job.rules),
       code_(kernel_),
       buffers_(memory),
@@ -68,20 +69,35 @@ EventSource::EventSource(const CheckJob& job, const GlobalMemory& memory, const 
                  .buffers_that_keep_reads = job.keep_reads,
                  .values = &values_}),
       volatile_reads_(kernel_),
-      max_ticks_(forcing != nullptr ? forcing->max_ticks : UINT64_MAX) {}
+      max_ticks_(forcing != nullptr ? forcing->max_ticks : UINT64_MAX) {
+  for (const Op& op : kernel_.ops) {
+    const Rule& rule = rules_.of(op);
+    is_straightforward_.push_back(op.flow == Flow::Next && op.guard == true_slot &&
+                                  op.guard_flip == 0 && !rule.guard && !rule.orders_lanes &&
+                                  &op == rule.last_op && !may_be_in_library(op));
+  }
+}
+
+inline bool EventSource::may_be_in_library(const Op& op) const {
+  const Origin& origin = kernel_.origins[op.origin];
+  return !kernel_.call_sites.empty() && (origin.line == 0 || origin.in_toolkit);
+}
+
+inline Pc EventSource::users_call_of(const Op& op, Warp& warp, LaneMask lanes) const {
+  return lanes != 0 && may_be_in_library(op)
+             ? static_cast<Pc>(&users_op({op, warp, first_lane(lanes)}) - first_op_)
+             : no_pc;
+}
 
 inline WarpStep EventSource::step_of(const Op& op, Warp& warp, LaneMask lanes) const {
   const Resident& resident = resident_of(*warp.block);
-  const auto pc_of = [&](const Op& each) { return static_cast<Pc>(&each - kernel_.ops.data()); };
-  return {tick_,
-          resident.block,
-          resident.number,
-          warp.index,
-          lanes,
-          pc_of(op),
-          kernel_.call_sites.empty() || lanes == 0
-              ? no_pc
-              : pc_of(users_op({op, warp, first_lane(lanes)}))};
+  return {.tick = tick_,
+          .block = resident.block,
+          .resident = resident.number,
+          .warp = warp.index,
+          .lanes = lanes,
+          .pc = static_cast<Pc>(&op - first_op_),
+          .users_call = users_call_of(op, warp, lanes)};
 }
 
 void EventSource::start_block(BlockState& block) {
@@ -91,6 +107,7 @@ void EventSource::start_block(BlockState& block) {
   }
   Resident& resident = *static_cast<Resident*>(block.observed);
   resident.block = block_number(block);
+  warp_ = nullptr;
   checkers_.on(
       BlockStart{.block = resident.block,
                  .resident = resident.number,
@@ -104,13 +121,40 @@ void EventSource::start_block(BlockState& block) {
 }
 
 void EventSource::execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) {
-  ++tick_;
   const Op& last = ops.back();
-  const Rule& rule = rules_.of(last);
+  const auto pc = static_cast<Pc>(&last - first_op_);
+  if (&warp != warp_) {
+    switch_to(warp);
+  }
+  start_.step.tick = ++tick_;
+  start_.step.lanes = lanes;
+  start_.step.pc = pc;
+  start_.instruction = last.origin;
   ops_ = ops;
+  if (is_straightforward_[pc] == 0 || ops.size() != 1) {
+    execute_in_full(lanes);
+    return;
+  }
+  checkers_.on(start_);
+  last.handler(last, warp, lanes);
+  checkers_.on(InstructionEnd{});
+}
+
+[[gnu::noinline]] void EventSource::switch_to(Warp& warp) {
   warp_ = &warp;
-  rule_ = &rule;
-  start_ = {step_of(last, warp, lanes), warp.registers(), last.origin, &last != rule.last_op};
+  const Resident& resident = resident_of(*warp.block);
+  start_.step.block = resident.block;
+  start_.step.resident = resident.number;
+  start_.step.warp = warp.index;
+  start_.registers = warp.registers();
+}
+
+[[gnu::noinline]] void EventSource::execute_in_full(LaneMask lanes) {
+  const Op& last = ops_.back();
+  const Rule& rule = rules_.of(last);
+  Warp& warp = *warp_;
+  start_.step.users_call = users_call_of(last, warp, lanes);
+  start_.is_partial = &last != rule.last_op;
   if (last.flow != Flow::Next) {
     checkers_.on(CollectiveStart{warp.participants, warp.members});
   } else if (last.guard != true_slot || last.guard_flip != 0 || rule.guard) {
@@ -122,11 +166,13 @@ void EventSource::execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) {
     tell_of_ordering(rule, warp);
   }
   checkers_.on(start_);
-  run_ops(ops, warp, lanes);
+  run_ops(ops_, warp, lanes);
   checkers_.on(InstructionEnd{});
   if (orders_lanes && rule.moves_matrix) {
     tell_of_ordering(rule, warp);
   }
+  start_.step.users_call = no_pc;
+  start_.is_partial = false;
 }
 
 [[gnu::noinline]] void EventSource::tell_of_ordering(const Rule& rule, const Warp& warp) {
@@ -140,10 +186,10 @@ void EventSource::execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) {
   } else if (rule.moves_matrix) {
     // A warp moves a matrix as one, whichever lanes' addresses and registers it goes by.
     checkers_.on(WarpSync{start_.step});
-  } else if (rule.is_proxy_fence) {
-    checkers_.on(ProxyFence{start_.step});
+  } else if (rule.uses->is_proxy_fence()) {
+    checkers_.on(ProxyFence{start_.step, rule.uses->proxy});
   } else {
-    checkers_.on(Fence{start_.step, rule.spans_blocks});
+    checkers_.on(Fence{start_.step, rule.semantics.spans_blocks});
   }
 }
 
@@ -221,24 +267,23 @@ void EventSource::access(const Accesses& accesses) {
     return;
   }
   const auto& [op, warp, owner, event] = accesses;
-  const Rule& rule = *rule_;
-  const LaneMask lanes = event.step.lanes;
-  event.step = start_.step;
-  event.step.lanes = lanes;
-  event.step.pc = static_cast<Pc>(&op - kernel_.ops.data());
+  const Rule& rule = rules_.of(op);
+  // Field by field, since some of these were stored only a moment ago.
+  event.step.tick = tick_;
+  event.step.block = start_.step.block;
+  event.step.resident = start_.step.resident;
+  event.step.warp = start_.step.warp;
+  event.step.pc = static_cast<Pc>(&op - first_op_);
+  event.step.users_call = start_.step.users_call;
   event.elements = op.modes.count;
   event.owner = owner != nullptr ? resident_of(*owner).number : 0;
-  event.semantics = {.is_strong = rule.is_strong,
-                     .acquires = rule.uses->acquires(),
-                     .spans_blocks = rule.spans_blocks,
-                     .swaps = rule.swaps,
-                     .polls = (op.notes & note_polls) != 0,
-                     .is_implicit = rule.kind == Rule::Kind::Other};
+  event.semantics = rule.semantics;
+  event.semantics.polls = (op.notes & note_polls) != 0;
   if (rule.kind == Rule::Kind::Store) {
     event.stored = {warp.registers(), std::span(op.slots).subspan(1, op.modes.count),
                     width_of(op.modes.type)};
   }
-  if (rule.is_strong) {
+  if (rule.semantics.is_strong) {
     describe_strong_access(accesses);
   }
   checkers_.on(event);
@@ -246,10 +291,11 @@ void EventSource::access(const Accesses& accesses) {
 
 [[gnu::noinline]] void EventSource::describe_strong_access(const Accesses& accesses) {
   const auto& [op, warp, owner, event] = accesses;
+  const Rule& rule = rules_.of(op);
   AccessSemantics& semantics = event.semantics;
-  semantics.moves_data = rule_->uses->semantics == Semantics::Volatile &&
+  semantics.moves_data = rule.uses->semantics == Semantics::Volatile &&
                          (event.writes() || volatile_reads_.fetches_data(op, event.is_global()));
-  if ((rule_->kind == Rule::Kind::Atomic && semantics.polls) ||
+  if ((rule.kind == Rule::Kind::Atomic && semantics.polls) ||
       (semantics.moves_data && event.writes())) {
     event.idle_lanes = idle_lanes(op, warp, event);
   }

@@ -74,8 +74,12 @@ class EventSource final : public Observer {
   static const Resident& resident_of(const BlockState& block) {
     return *static_cast<const Resident*>(block.observed);
   }
+  bool may_be_in_library(const Op& op) const;
+  Pc users_call_of(const Op& op, Warp& warp, LaneMask lanes) const;
   WarpStep step_of(const Op& op, Warp& warp, LaneMask lanes) const;
   WarpStep step_of(const Site& site) const { return step_of(site.op, site.warp, 1U << site.lane); }
+  void switch_to(Warp& warp);
+  void execute_in_full(LaneMask lanes);
   void tell_of_ordering(const Rule& rule, const Warp& warp);
   void tell_of_frame_copies(const WarpStep& step, std::uint64_t from_frame,
                             const std::vector<FrameRange>& from, std::uint64_t to_frame,
@@ -84,6 +88,7 @@ class EventSource final : public Observer {
   void run_again();
 
   const LoweredKernel& kernel_;
+  const Op* first_op_;
   const Rules& rules_;
   PtxCode code_;
   CpuBuffers buffers_;
@@ -92,6 +97,8 @@ class EventSource final : public Observer {
   VolatileReads volatile_reads_;
   Tolerance tolerance_;
   std::deque<Resident> residents_;
+  /// For each op, whether it needs no event but its start and its end.
+  std::vector<std::uint8_t> is_straightforward_;
   std::uint64_t tick_ = 0;
   std::uint64_t max_ticks_;
 
@@ -99,7 +106,6 @@ class EventSource final : public Observer {
   InstructionStart start_;
   std::span<const Op> ops_;
   Warp* warp_ = nullptr;
-  const Rule* rule_ = nullptr;
   bool is_running_again_ = false;
 };
 

@@ -140,12 +140,9 @@ inline DataFlowChecker::Way DataFlowChecker::way_for_simple_computation() {
   return moves_pointers_alike ? Way::PointerArithmetic : Way::Full;
 }
 
-void DataFlowChecker::on(const InstructionStart& start) {
-  const Rule& rule = rules_->of_instruction(start.instruction);
-  execution_.begin(rule, start, shadow_of(start.step));
-  if (start.is_partial) {
-    way_ = Way::Nothing;
-  } else if (rule.is_plain_load) {
+[[gnu::noinline]] void DataFlowChecker::begin_instruction() {
+  const Rule& rule = *execution_.rule;
+  if (rule.is_plain_load) {
     require_written_addresses(execution_);
     way_ = Way::PlainLoad;
   } else {
@@ -156,14 +153,11 @@ void DataFlowChecker::on(const InstructionStart& start) {
   }
 }
 
-void DataFlowChecker::on(const InstructionEnd& /*end*/) {
-  if (way_ == Way::Nothing) {
-    return;
-  }
+[[gnu::noinline]] void DataFlowChecker::end_instruction() {
   const Rule& rule = *execution_.rule;
   if (way_ == Way::Full) {
     after(execution_);
-  } else if (way_ == Way::PlainLoad && (!staged_.empty() || rule.results.size() != 1)) {
+  } else if (way_ == Way::PlainLoad || way_ == Way::OneLoad) {
     commit(execution_);
   } else if (const ShadowedRegister& result = rule.results.front();
              way_ == Way::PointerArithmetic) {

@@ -32,11 +32,29 @@ class DataFlowChecker {
   void on(const GuardTest& test);
   void on(const ControlTransfer& transfer);
   void on(const CollectiveStart& start) { collective_ = start; }
-  void on(const InstructionStart& start);
+  void on(const InstructionStart& start) {
+    execution_.begin(rules_->of_instruction(start.instruction), start, shadow_of(start.step));
+    if (start.is_partial) {
+      way_ = Way::Nothing;
+    } else if (!try_shortcut(execution_.rule->shortcut)) {
+      begin_instruction();
+    }
+  }
   void on(const MemoryAccess& event);
   void on(const FaultyAccess& event);
   void on(const ByteCopy& copy) { copies_.push_back(copy); }
-  void on(const InstructionEnd& end);
+  void on(const InstructionEnd& /*end*/) {
+    if (way_ == Way::Nothing) {
+      return;
+    }
+    const Shortcut& shortcut = execution_.rule->shortcut;
+    if (way_ == Way::OneLoad && staged_.empty()) {
+      execution_.shadows->clear(shortcut.result, execution_.lanes);
+    } else if (way_ != Way::Float32 ||
+               may_hold_non_finite_f32(execution_.registers.at(shortcut.result_slot))) {
+      end_instruction();
+    }
+  }
   void on(const StackTruncation& truncation);
   void on(const StackCopy& copy);
   void on(const RegisterRestore& restore);
@@ -52,7 +70,15 @@ class DataFlowChecker {
     TagMemory shared;
   };
   /// How much work the present instruction's results need. Nearly all take a short way.
-  enum class Way : std::uint8_t { Nothing, Untagged, PointerArithmetic, PlainLoad, Full };
+  enum class Way : std::uint8_t {
+    Nothing,
+    OneLoad,
+    Float32,
+    Untagged,
+    PointerArithmetic,
+    PlainLoad,
+    Full
+  };
   /// One lane's access by an instruction that is no plain load or store.
   struct Reach {
     TagView tags;
@@ -71,7 +97,10 @@ class DataFlowChecker {
   /// The same for a guard, which it changes if the run is forced.
   void check_guard(const WarpStep& step, RegisterFile registers, const ShadowedRegister& guard);
   void require_written_addresses(const Execution& execution);
+  bool try_shortcut(const Shortcut& shortcut);
   Way way_for_simple_computation();
+  void begin_instruction();
+  void end_instruction();
   void before(Execution& execution);
   void after(const Execution& execution);
   void tag_non_finite(const Execution& execution, LaneMask not_finite);
@@ -133,5 +162,35 @@ class DataFlowChecker {
   };
   std::vector<Staged> staged_;
 };
+
+[[gnu::always_inline]] inline bool DataFlowChecker::try_shortcut(const Shortcut& shortcut) {
+  ShadowRegisters& shadows = *execution_.shadows;
+  const LaneMask lanes = execution_.lanes;
+  const auto [first, second, third] = shortcut.reads;
+  if (shortcut.kind == Shortcut::Kind::Load) {
+    way_ = Way::OneLoad;
+    return ((shadows.unwritten(first) | shadows.unwritten(second) | shadows.unwritten(third)) &
+            lanes) == 0;
+  }
+  if (shortcut.kind == Shortcut::Kind::None) {
+    return false;
+  }
+  way_ = shortcut.kind == Shortcut::Kind::Float32 ? Way::Float32 : Way::Nothing;
+  if (((shadows.tagged(first) | shadows.tagged(second) | shadows.tagged(third)) & lanes) == 0) {
+    if (way_ == Way::Float32 && shortcut.overwrites_source) {
+      execution_.keep_word(shortcut.result_slot);
+    }
+    shadows.clear(shortcut.result, lanes);
+    return true;
+  }
+  const bool is_first = (shadows.tagged(second) & lanes) == 0;
+  const Tag pointer = shadows.uniform(is_first ? first : second, lanes);
+  if (shortcut.kind != Shortcut::Kind::Sum || pointer.kind() != Tag::Kind::Pointer ||
+      pointer.unwritten_bytes() != 0 || (!is_first && (shadows.tagged(first) & lanes) != 0)) {
+    return false;
+  }
+  shadows.set(shortcut.result, lanes, pointer);
+  return true;
+}
 
 }  // namespace ptxstep::ptx

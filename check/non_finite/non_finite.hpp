@@ -5,6 +5,17 @@
 
 namespace ptxstep::ptx {
 
+/// Of all a register's lanes. It has no branches, so it is vectorised.
+inline bool may_hold_non_finite_f32(const std::byte* lanes) {
+  std::uint32_t carries = 0;
+#pragma GCC unroll 8
+  for (std::size_t lane = 0; lane < warp_size; ++lane) {
+    // Only an exponent of all ones carries into the top bit.
+    carries |= (read_unaligned<std::uint32_t>(lanes + 4 * lane) & 0x7F80'0000U) + 0x0080'0000U;
+  }
+  return carries >> 31U != 0;
+}
+
 /// Keeps where each infinity and NaN was born, and reports those that reach the launch's output.
 /// Constants and inputs are never blamed: a mask of -inf is meant.
 class NonFiniteOrigins {

@@ -145,7 +145,9 @@ void Ordering::on(const Fence& fence) {
 
 void Ordering::on(const ProxyFence& fence) {
   advance_to(fence.step);
-  orders_[fence.step.resident].proxy_fence_time = release_time();
+  if (fence.proxy == Proxy::Async) {
+    orders_[fence.step.resident].proxy_fence_time = release_time();
+  }
 }
 
 void Ordering::synchronize_through(const MemoryAccess& event) {

@@ -206,7 +206,7 @@ inline ShadowAccess RaceChecker::shadow_access_of(const MemoryAccess& event) con
   const WarpOrder& warp = order.warps[event.step.warp];
   Visit visit{.event = event, .access = shadow_access_of(event)};
   const Asynchrony asynchrony = event.access.asynchrony;
-  if (asynchrony != Asynchrony::None && !visit.access.writes && event.is_shared()) {
+  if (event.semantics.proxy == Proxy::Async && !visit.access.writes && event.is_shared()) {
     visit.proxy_fence_time = order.proxy_fence_time;
   }
   if (deferred != nullptr && visit.access.writes) {

@@ -96,25 +96,46 @@ void describe_computation(Rule& rule) {
 
 void describe_ordering(Rule& rule) {
   const Operation& operation = *rule.uses;
-  rule.is_strong = operation.is_strong();
-  rule.spans_blocks = operation.memory_scope != MemoryScope::Cta;
+  rule.semantics = {.proxy = operation.proxy,
+                    .is_strong = operation.is_strong(),
+                    .acquires = operation.acquires(),
+                    .spans_blocks = operation.memory_scope != MemoryScope::Cta,
+                    .swaps = rule.has(Modifier::Cas),
+                    .is_implicit = rule.kind == Rule::Kind::Other};
   rule.releases = operation.releases();
-  rule.swaps = rule.has(Modifier::Cas);
   rule.is_aligned = operation.is(Opcode::Bar) || rule.has(Modifier::Aligned);
   rule.addresses_tensor = rule.has(Modifier::Tensor);
-  // One that names `.async` is of no particular kind.
-  rule.is_proxy_fence = (rule.kind == Rule::Kind::Fence || rule.kind == Rule::Kind::Other) &&
-                        rule.has(Modifier::Proxy);
   rule.moves_matrix = rule.kind == Rule::Kind::Matrix && !rule.addresses.empty();
-  rule.orders_lanes = rule.is_proxy_fence || rule.moves_matrix || rule.releases ||
+  rule.orders_lanes = operation.is_proxy_fence() || rule.moves_matrix || rule.releases ||
                       is_among(rule.kind, {Rule::Kind::Fence, Rule::Kind::WarpBarrier});
+}
+
+Shortcut shortcut_for(const Rule& rule) {
+  const std::vector<ShadowedRegister>& reads = rule.is_plain_load ? rule.addresses : rule.sources;
+  Shortcut shortcut{.overwrites_source = rule.overwrites_source};
+  if ((!rule.is_simple && !rule.is_plain_load) || rule.results.size() != 1 ||
+      reads.size() > shortcut.reads.size()) {
+    return {};
+  }
+  std::ranges::transform(reads, shortcut.reads.begin(), &ShadowedRegister::index);
+  shortcut.result = rule.results.front().index;
+  shortcut.result_slot = rule.results.front().slot;
+  if (rule.is_plain_load) {
+    shortcut.kind = Shortcut::Kind::Load;
+  } else if (!rule.arithmetic) {
+    const bool is_sum = rule.pointers == Rule::Pointers::Add && reads.size() <= 2;
+    shortcut.kind = is_sum ? Shortcut::Kind::Sum : Shortcut::Kind::Integer;
+  } else if (rule.arithmetic == ElementType::F32 && rule.results.front().width == 4) {
+    shortcut.kind = Shortcut::Kind::Float32;
+  }
+  return shortcut;
 }
 
 }  // namespace
 
 ShadowedRegister Rules::shadowed(const RegisterUse& use) {
   const auto index = indices_.try_emplace(use.slot, indices_.size()).first->second;
-  return {index, use.slot, lane_width(use.declared), use.used_as, false, &use};
+  return {index, use.slot, lane_width(use.declared), use.used_as, {}, &use};
 }
 
 std::optional<std::uint32_t> Rules::index_of(Slot slot) const {
@@ -123,13 +144,15 @@ std::optional<std::uint32_t> Rules::index_of(Slot slot) const {
 }
 
 Rules::Rules(const LoweredKernel& kernel) : kernel_(kernel) {
+  indices_[true_slot] = never_tagged;
   for (const SpecialSlot& special : kernel.special_slots) {
     indices_.try_emplace(special.slot, indices_.size());
   }
   preset_count_ = indices_.size();
   static const InstructionUses nothing;
   for (std::size_t i = 0; i < kernel.origins.size(); ++i) {
-    Rule& rule = rules_.emplace_back(Rule{i < kernel.uses.size() ? &kernel.uses[i] : &nothing});
+    Rule& rule =
+        rules_.emplace_back(Rule{.uses = i < kernel.uses.size() ? &kernel.uses[i] : &nothing});
     if (rule.uses->guard) {
       rule.guard = shadowed(*rule.uses->guard);
     }
@@ -137,18 +160,22 @@ Rules::Rules(const LoweredKernel& kernel) : kernel_(kernel) {
       rule.results.push_back(shadowed(use));
     }
     for (const RegisterUse& use : rule.uses->reads) {
-      (use.is_address ? rule.addresses : rule.sources).emplace_back(shadowed(use)).is_overwritten =
-          std::ranges::count(rule.uses->writes, use.slot, &RegisterUse::slot) != 0;
+      ShadowedRegister& read =
+          (use.is_address ? rule.addresses : rule.sources).emplace_back(shadowed(use));
+      const auto written = std::ranges::find(rule.results, use.slot, &ShadowedRegister::slot);
+      if (written != rule.results.end() && !use.is_address) {
+        read.overwritten_by = static_cast<std::uint32_t>(written - rule.results.begin());
+        rule.overwrites_source = true;
+      }
     }
     rule.last_op = rule.uses->end_op != 0 ? &kernel.ops[rule.uses->end_op - 1] : nullptr;
-    rule.overwrites_source = std::ranges::any_of(rule.sources, &ShadowedRegister::is_overwritten);
     rule.is_call = rule.uses->is(Opcode::Call);
     rule.kind = kind_of(rule);
     rule.is_simple = rule.kind == Rule::Kind::Compute && rule.results.size() == 1 &&
                      rule.addresses.empty() && !rule.uses->variable;
     describe_ordering(rule);
-    rule.is_plain_load =
-        rule.kind == Rule::Kind::Load && rule.sources.empty() && !rule.is_strong && !rule.releases;
+    rule.is_plain_load = rule.kind == Rule::Kind::Load && rule.sources.empty() &&
+                         !rule.semantics.is_strong && !rule.releases;
     rule.has_one_pointer =
         rule.addresses.size() == 1 && !rule.uses->variable && !rule.addresses_tensor;
     if (rule.kind == Rule::Kind::Compute || rule.kind == Rule::Kind::Matrix ||
@@ -157,6 +184,9 @@ Rules::Rules(const LoweredKernel& kernel) : kernel_(kernel) {
     }
   }
   add_context(kernel);
+  for (Rule& rule : rules_) {
+    rule.shortcut = shortcut_for(rule);
+  }
 }
 
 void Rules::add_context(const LoweredKernel& kernel) {

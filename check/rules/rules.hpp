@@ -6,6 +6,7 @@
 #include "base/element_type.hpp"
 #include "check/rules/math_calls.hpp"
 #include "check/rules/struct_copies.hpp"
+#include "ptx/events/events.hpp"
 
 namespace ptxstep::ptx {
 
@@ -14,12 +15,34 @@ struct ShadowedRegister {
   Slot slot = 0;
   std::uint8_t width = 0;  ///< As RegisterFile::get_bits takes it.
   Type type = Type::B32;   ///< That the instruction takes it for.
-  bool is_overwritten = false;
+  std::optional<std::uint32_t>
+      overwritten_by;  ///< Of a source: the result that is the same register.
   const RegisterUse* use = nullptr;
 
   /// A predicate counts as one byte.
   std::uint32_t all_bytes() const { return (1U << std::max<unsigned>(width, 1)) - 1; }
 };
+
+/// The few facts that nearly every instruction needs, side by side.
+struct Shortcut {
+  enum class Kind : std::uint8_t {
+    None,
+    Integer,  ///< A simple computation that makes no float.
+    Sum,      ///< The same, and it keeps one source's pointer if no other source has a tag.
+    Float32,  ///< Simple arithmetic whose result is an f32.
+    Load,     ///< A plain load of one register.
+  };
+
+  Kind kind = Kind::None;
+  bool overwrites_source = false;
+  /// Among the shadow registers: its sources, or a load's address. The rest are `never_tagged`.
+  std::array<std::uint32_t, 3> reads{};
+  std::uint32_t result = 0;
+  Slot result_slot = 0;
+};
+
+/// A shadow register that stands for no register.
+constexpr std::uint32_t never_tagged = 0;
 
 /// How tags pass through one instruction, and what it means for the order of accesses.
 struct Rule {
@@ -44,6 +67,7 @@ struct Rule {
     Negate,
   };
 
+  Shortcut shortcut;
   const InstructionUses* uses = nullptr;
   const Op* last_op = nullptr;
   Kind kind = Kind::Other;
@@ -67,14 +91,11 @@ struct Rule {
   const MathCall* math_call = nullptr;
   StructPiece piece;
 
-  bool is_strong = false;
-  bool spans_blocks = true;
+  AccessSemantics semantics;
   bool releases = false;
-  bool swaps = false;
   bool is_aligned = false;
-  bool is_proxy_fence = false;
   bool moves_matrix = false;  ///< Between memory and the registers of a whole warp.
-  bool orders_lanes = false;  ///< It is one of those two, or a fence, a release or a warp barrier.
+  bool orders_lanes = false;  ///< It is that, or a fence, a release or a warp barrier.
   bool addresses_tensor = false;
 
   bool has(Modifier modifier) const { return uses->has(modifier); }

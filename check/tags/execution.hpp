@@ -20,28 +20,33 @@ class Execution {
 
   /// Keeps the sources that the instruction is about to overwrite.
   void keep_sources() {
-    kept_.resize(std::max(kept_.size(), rule->sources.size()));
-    for (std::size_t i = 0; i < rule->sources.size(); ++i) {
-      if (const ShadowedRegister& source = rule->sources[i]; source.is_overwritten) {
+    kept_.resize(std::max(kept_.size(), rule->results.size()));
+    for (const ShadowedRegister& source : rule->sources) {
+      if (source.overwritten_by) {
         const std::size_t bytes = source.width == 0
                                       ? sizeof(LaneMask)
                                       : warp_size * std::max<std::size_t>(source.width, 4);
-        std::memcpy(kept_[i].data(), registers.at(source.slot), bytes);
+        std::memcpy(kept_[*source.overwritten_by].data(), registers.at(source.slot), bytes);
       }
     }
+  }
+  /// The same, for an instruction whose one result has 4 bytes.
+  void keep_word(Slot result) {
+    std::memcpy(kept_[0].data(), registers.at(result), warp_size * sizeof(std::uint32_t));
   }
 
   /// As it was before the instruction ran.
   std::uint64_t source(std::size_t i, unsigned lane) const {
     const ShadowedRegister& used = rule->sources[i];
-    if (!used.is_overwritten) {
+    if (!used.overwritten_by) {
       return value_of(used, lane);
     }
+    const auto& kept = kept_[*used.overwritten_by];
     if (used.width == 0) {
-      return read_unaligned<LaneMask>(kept_[i].data()) >> lane & 1U;
+      return read_unaligned<LaneMask>(kept.data()) >> lane & 1U;
     }
     std::uint64_t bits = 0;
-    std::memcpy(&bits, &kept_[i][lane * std::max<std::size_t>(used.width, 4)], used.width);
+    std::memcpy(&bits, &kept[lane * std::max<std::size_t>(used.width, 4)], used.width);
     return bits;
   }
   std::uint64_t value_of(const ShadowedRegister& used, unsigned lane) const {
@@ -61,7 +66,7 @@ class Execution {
   ShadowRegisters* shadows = nullptr;
 
  private:
-  std::vector<std::array<std::byte, warp_size * sizeof(std::uint64_t)>> kept_;
+  std::vector<std::array<std::byte, warp_size * sizeof(std::uint64_t)>> kept_{1};
 };
 
 }  // namespace ptxstep::ptx

@@ -67,12 +67,7 @@ class ShadowRegisters {
     if (head.tagged == 0) {
       head.uniform = tag;
     } else if (head.uniform != tag) {
-      if (head.uniform) {
-        lanes_[index].fill(std::exchange(head.uniform, {}));
-      }
-      for (const unsigned lane : Lanes(lanes)) {
-        lanes_[index][lane] = tag;
-      }
+      set_apart(index, lanes, tag);
     }
     head.tagged |= lanes;
     head.unwritten |= tag.unwritten_bytes() != 0 ? lanes : 0;
@@ -84,6 +79,15 @@ class ShadowRegisters {
     LaneMask unwritten = 0;
     Tag uniform;  ///< None if the lanes differ.
   };
+
+  [[gnu::noinline]] void set_apart(std::uint32_t index, LaneMask lanes, Tag tag) {
+    if (Head& head = heads_[index]; head.uniform) {
+      lanes_[index].fill(std::exchange(head.uniform, {}));
+    }
+    for (const unsigned lane : Lanes(lanes)) {
+      lanes_[index][lane] = tag;
+    }
+  }
 
   std::vector<Head> heads_;
   std::vector<std::array<Tag, warp_size>> lanes_;

@@ -80,6 +80,7 @@ std::vector<ByteRange> TagMemory::still_unwritten() const {
       append_range(ranges, {at, std::max(at, start)});
       for (at = std::max(at, start); at < std::min(range.end, start + shadow_page_bytes); ++at) {
         const Tag tag = page->second[(at - start) / 4];
+        at |= tag ? 0 : 3;  // A word with no tag is passed over whole.
         if ((tag.unwritten_bytes() >> at % 4 & 1U) != 0 && tag.unwritten_origin() == 0) {
           append_range(ranges, {at, at + 1});
         }

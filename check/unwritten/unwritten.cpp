@@ -45,7 +45,11 @@ Tag UnwrittenReads::read_memory(const MemoryAccess& event, unsigned lane, std::u
 Tag UnwrittenReads::read_register(const ThreadStep& step, const ShadowedRegister& used, Tag tag) {
   std::uint32_t origin = tag.unwritten_origin();
   if (origin == 0) {
-    origin = add(step, group_of(step, "the register " + used.use->name, false), 0);
+    Group*& group = register_groups_[{step.users_pc(), used.use}];
+    if (group == nullptr) {
+      group = &group_of(step, "the register " + used.use->name, false);
+    }
+    origin = add(step, *group, 0);
   }
   return {Tag::Kind::Unwritten, origin, tag.unwritten_bytes() & used.all_bytes()};
 }

@@ -72,6 +72,7 @@ class UnwrittenReads {
   const Extents& extents_;
   std::vector<Read> reads_;
   std::map<ReadKey, Group> groups_;
+  std::map<std::pair<Pc, const RegisterUse*>, Group*> register_groups_;
   Extent last_extent_;
 };
 

@@ -44,7 +44,7 @@ void Context::say(std::string_view line) const {
 
 std::string Context::describe(const ThreadId& id) const {
   return fmt::format("block {} thread {}", to_string(id.block),
-                     to_string(ptx::position_in(launch.shape.block, id.number)));
+                     to_string(position_in(launch.shape.block, id.number)));
 }
 
 std::string Context::describe(const Frame& at) const {

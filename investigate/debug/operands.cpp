@@ -23,7 +23,7 @@ Dim3 parse_position(std::string_view text, const Dim3& size, std::string_view wh
     numbers.at(i) = *number;
   }
   if (parts.size() == 1 && numbers[0] < size.volume()) {
-    return ptx::position_in(size, numbers[0]);
+    return position_in(size, numbers[0]);
   }
   if (numbers[0] >= size.x || numbers[1] >= size.y || numbers[2] >= size.z) {
     throw InputError("there is no {} {} in a {} of {}", what, text, within, to_string(size));

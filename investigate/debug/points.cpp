@@ -227,7 +227,7 @@ std::string describe_limits(const Context& context, const StopPoint& point) {
     text += " block " + to_string(*point.block);
   }
   if (point.thread) {
-    text += " thread " + to_string(ptx::position_in(context.launch.shape.block, *point.thread));
+    text += " thread " + to_string(position_in(context.launch.shape.block, *point.thread));
   }
   if (point.condition) {
     text += " if " + point.condition_text;

@@ -27,8 +27,8 @@ ElementType type_in_use(const CodeMap& code, const ptx::VariableUse& variable) {
   const ptx::Space space = variable.space;
   for (const ptx::InstructionUses& uses : code.kernel().uses) {
     if (uses.variable && uses.variable->is_address && uses.variable->name == variable.name &&
-        !uses.modifiers.empty()) {
-      if (const auto type = parse_element_type(uses.modifiers.back())) {
+        !uses.element_types().empty()) {
+      if (const auto type = uses.element_types().back()) {
         return *type;
       }
     }

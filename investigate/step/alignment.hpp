@@ -45,9 +45,6 @@ std::optional<std::string> other_approximation(const Pairing& sides, const std::
 /// first side's inputs, would still miss its result by more than fusing accounts for.
 bool differ_given_same_inputs(Pairing& sides, ValueRef a, ValueRef b, const Alignment& alignment);
 
-/// A compiler may test the opposite and branch the other way.
-std::string_view test_or_its_opposite(const ptx::TraceSite& site);
-
 /// Whether both are sums of the same floats, bracketed differently.
 bool is_reordered_sum(Pairing& sides, ValueRef a, ValueRef b);
 

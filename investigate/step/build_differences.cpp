@@ -199,20 +199,11 @@ std::optional<std::uint64_t> result_with_adopted_inputs(Pairing& sides, ValueRef
 
 }  // namespace
 
-std::string_view test_or_its_opposite(const ptx::TraceSite& site) {
-  static const std::map<std::string_view, std::string_view> tests{
-      {"ge", "lt"}, {"geu", "lt"}, {"hs", "lt"}, {"lo", "lt"}, {"ltu", "lt"},
-      {"le", "gt"}, {"leu", "gt"}, {"ls", "gt"}, {"hi", "gt"}, {"gtu", "gt"},
-      {"ne", "eq"}, {"neu", "eq"}, {"equ", "eq"}};
-  const std::string& test = site.uses->modifiers.front();
-  return tests.contains(test) ? tests.at(test) : test;
-}
-
 bool differ_given_same_inputs(Pairing& sides, ValueRef a, ValueRef b, const Alignment& alignment) {
   const ptx::TraceSite& site_a = sides.a.site(a.event);
   const ptx::TraceSite& site_b = sides.b.site(b.event);
   const bool is_same_step = site_a.is(ptx::Opcode::Setp) && site_b.is(ptx::Opcode::Setp)
-                                ? test_or_its_opposite(site_a) == test_or_its_opposite(site_b)
+                                ? site_a.uses->comparison == site_b.uses->comparison
                                 : site_a.form == site_b.form;
   const auto is_far = [&](const std::pair<ValueRef, ValueRef>& input) {
     return closeness_of(sides, input.first, input.second) == Closeness::Far;

@@ -149,8 +149,7 @@ std::optional<Judgement> judge_results(Timeline& side, EventRef at, unsigned lan
 /// Tensor cores round each in their own way, to a few bits less than the largest sum has.
 bool is_tensor_rounding(const Timeline& side, EventRef at, const Judgement& judgement) {
   const ptx::TraceSite& site = side.site(at);
-  if (!site.is(ptx::Opcode::Mma, ptx::Opcode::Wmma, ptx::Opcode::Wgmma) ||
-      site.has(ptx::Type::S32)) {
+  if (!site.uses->uses_tensor_cores() || site.has(ptx::Type::S32)) {
     return false;
   }
   const ptx::Type summed = site.has(ptx::Type::F32) ? ptx::Type::F32 : ptx::Type::F16x2;

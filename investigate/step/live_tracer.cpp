@@ -162,7 +162,7 @@ std::vector<Dim3> LiveTracer::blocks_to_run(ThreadRange threads) const {
       !side_.outcome.fault) {
     const std::uint64_t size = target_.block.volume();
     for (std::uint64_t block = threads.first / size; block * size < threads.end(); ++block) {
-      blocks.push_back(ptx::position_in(target_.grid, block));
+      blocks.push_back(position_in(target_.grid, block));
     }
   }
   return blocks;

@@ -27,8 +27,8 @@ void set_place(Finding& finding, const Launch& launch, const ptx::TracedKernel& 
   finding.line = origin.line != 0 ? std::optional(origin.line) : std::nullopt;
   finding.source = source_line(*launch.code, finding.file, origin.line);
   finding.ptx_line = origin.ptx_line;
-  finding.block = ptx::position_in(launch.shape.grid, thread / block_size);
-  finding.thread = ptx::position_in(launch.shape.block, thread % block_size);
+  finding.block = position_in(launch.shape.grid, thread / block_size);
+  finding.thread = position_in(launch.shape.block, thread % block_size);
 }
 
 std::uint64_t first_thread_of(const LaunchShape& shape, const Dim3& block) {

@@ -159,7 +159,7 @@ class StoredTracer final : public Tracer {
         part_of(stand_in()->hashes()) == part_of(trace_.hashes)) {
       return stand_in()->records(threads);
     }
-    const Dim3 block = ptx::position_in(side_.launch.shape.grid, first / block_size);
+    const Dim3 block = position_in(side_.launch.shape.grid, first / block_size);
     throw TraceError(
         "the trace in {} lacks block {} (`replay --trace --trace-block {},{},{}` adds it)",
         side_.label, to_string(block), block.x, block.y, block.z);

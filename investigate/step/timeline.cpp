@@ -45,9 +45,9 @@ Timeline::Timeline(const Side& side, std::shared_ptr<const ptx::TracedKernel> ke
 
 void Timeline::trace_around(std::uint64_t thread) {
   const LaunchShape& shape = side_.launch.shape;
-  const Dim3 corner = cluster_corner(ptx::position_in(shape.grid, thread / block_size()), cluster_);
+  const Dim3 corner = cluster_corner(position_in(shape.grid, thread / block_size()), cluster_);
   for (std::uint64_t rank = 0; rank < cluster_.volume(); ++rank) {
-    const Dim3 within = ptx::position_in(cluster_, rank);
+    const Dim3 within = position_in(cluster_, rank);
     const std::uint64_t first =
         first_thread_of(shape, {corner.x + within.x, corner.y + within.y, corner.z + within.z});
     if (!has(first)) {
@@ -77,7 +77,7 @@ void Timeline::trace(ThreadRange threads) {
   // A longer history of the same thread leaves the earlier events where they were.
   std::vector<std::uint64_t> replaced;
   for (std::uint64_t thread = threads.first; thread < threads.end(); ++thread) {
-    place.block = ptx::position_in(shape.grid, thread / block_size());
+    place.block = position_in(shape.grid, thread / block_size());
     place.thread = static_cast<std::uint32_t>(thread % block_size());
     ptx::History made(*kernel_, std::exchange(records[thread - threads.first], {}), place,
                       evaluator_, arena_);
@@ -139,7 +139,7 @@ std::uint64_t Timeline::key_of(const Location& location, std::uint64_t address) 
     owner = 2 * location.thread + 1;
   } else if (location.space == RecordedSpace::Shared) {
     const LaunchShape& shape = side_.launch.shape;
-    const Dim3 block = ptx::position_in(shape.grid, location.thread / block_size());
+    const Dim3 block = position_in(shape.grid, location.thread / block_size());
     owner = 2 * first_thread_of(shape, cluster_corner(block, cluster_)) + 2;
   }
   return address / indexed_word_size + owner * 0x9E3779B97F4A7C15;

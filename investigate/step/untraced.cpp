@@ -44,8 +44,7 @@ std::optional<DivergenceClass> latitude_at(const Timeline& side, EventRef at) {
   if (site.is_unrounded_sum() && std::ranges::any_of(side.inputs(at), is_product)) {
     return DivergenceClass::Contraction;
   }
-  if (site.is_approximate || (site.is(ptx::Opcode::Mma, ptx::Opcode::Wmma, ptx::Opcode::Wgmma) &&
-                              !site.has(ptx::Type::S32))) {
+  if (site.is_approximate || (site.uses->uses_tensor_cores() && !site.has(ptx::Type::S32))) {
     return DivergenceClass::Approximate;
   }
   if (site.role == ptx::Role::Atomic) {

@@ -190,7 +190,7 @@ void Walk::follow_guards(EventRef in_a, EventRef in_b) {
   const ptx::TraceSite& site_a = sides_.a.site(a->event);
   const ptx::TraceSite& site_b = sides_.b.site(b->event);
   const bool is_same_test = site_a.is(ptx::Opcode::Setp) && site_b.is(ptx::Opcode::Setp)
-                                ? test_or_its_opposite(site_a) == test_or_its_opposite(site_b)
+                                ? site_a.uses->comparison == site_b.uses->comparison
                                 : site_a.form == site_b.form;
   if (!is_same_test || !std::ranges::equal(sides_.a.inputs(a->event), sides_.b.inputs(b->event), {},
                                            &ptx::TracedValue::bits, &ptx::TracedValue::bits)) {

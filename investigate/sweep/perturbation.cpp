@@ -202,10 +202,9 @@ class Perturber {
   /// Another order rounds the running total otherwise.
   std::string perturb_atomic(const ptx::Instruction& instruction, const Site& site) {
     std::string space;
-    for (const std::string_view modifier : instruction.modifiers) {
-      if (modifier == "global" || modifier.starts_with("shared")) {
-        space = fmt::format(".{}", modifier);
-      }
+    if (instruction.space != ptx::Space::Generic) {
+      space = fmt::format(".{}{}", name_of(instruction.space),
+                          instruction.reaches_cluster ? "::cluster" : "");
     }
     return draw(unit_roundoff(site.type)) +
            fmt::format(

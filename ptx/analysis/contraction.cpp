@@ -11,18 +11,14 @@ namespace ptxstep::ptx {
 namespace {
 
 /// Whether it is on floating-point numbers, with no modifier but its type and `allowed`.
-bool is_real_with_only(const Instruction& instruction,
-                       std::initializer_list<std::string_view> allowed) {
+bool is_real_with_only(const Instruction& instruction, std::initializer_list<Modifier> allowed) {
   const std::optional<Type> type = instruction.last_type;
-  return type && is_float(*type) &&
-         std::ranges::all_of(instruction.modifiers, [&](std::string_view modifier) {
-           return parse_type(modifier) == type || is_among(modifier, allowed);
-         });
+  return type && is_float(*type) && !instruction.rounding && instruction.names_only(*type, allowed);
 }
 
 bool is_fusable_sum(const Instruction& instruction) {
   return instruction.is(Opcode::Add, Opcode::Sub) && instruction.operands.size() == 3 &&
-         is_real_with_only(instruction, {"ftz", "sat"});
+         is_real_with_only(instruction, {Modifier::Ftz, Modifier::Sat});
 }
 
 /// An approximate quotient is the dividend times a reciprocal. A reciprocal that keeps subnormal
@@ -33,7 +29,7 @@ bool ends_in_multiply(const Instruction& instruction) {
     return false;
   }
   if (opcode == Opcode::Mul) {
-    return is_real_with_only(instruction, {"ftz"});
+    return is_real_with_only(instruction, {Modifier::Ftz});
   }
   return instruction.has(Type::F32) &&
          (instruction.has(Modifier::Approx) || instruction.has(Modifier::Full)) &&

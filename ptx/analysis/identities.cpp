@@ -51,10 +51,8 @@ std::optional<SourceValue> with_sign(const Body& body, const Instruction& instru
 std::optional<SourceValue> copied_real(const Body& body, const Instruction& instruction,
                                        std::span<const SourceValue> sources, Type type) {
   const Opcode opcode = instruction.opcode;
-  const auto is_plain = [&](std::string_view modifier) {
-    return parse_type(modifier) == type || is_among(modifier, {"ftz", "rn", "full", "approx"});
-  };
-  if (!std::ranges::all_of(instruction.modifiers, is_plain)) {
+  if (!instruction.names_only(type, {Modifier::Ftz, Modifier::Full, Modifier::Approx}) ||
+      instruction.rounding.value_or(Rounding::NearestEven) != Rounding::NearestEven) {
     return std::nullopt;
   }
   if (sources.size() == 1 &&
@@ -77,7 +75,7 @@ std::optional<SourceValue> copied_integer(const Instruction& instruction,
                                           std::span<const SourceValue> sources, Type type) {
   const Opcode opcode = instruction.opcode;
   const bool commutes = is_among(opcode, {Opcode::Add, Opcode::And, Opcode::Or, Opcode::Xor});
-  if (sources.size() != 2 || instruction.modifiers.size() != 1 || type == Type::Pred ||
+  if (sources.size() != 2 || !instruction.names_only(type) || type == Type::Pred ||
       (!commutes && !is_among(opcode, {Opcode::Sub, Opcode::Shl, Opcode::Shr}))) {
     return std::nullopt;
   }

@@ -40,7 +40,7 @@ bool expands_to_branches(const Instruction& instruction) {
     return !instruction.has(Type::U32) && !instruction.has(Type::U16);
   }
   return opcode == Opcode::Call ||
-         (instruction.is(Category::Fence) && !instruction.has(Modifier::Proxy));
+         (instruction.is(Category::Fence) && !instruction.is_proxy_fence());
 }
 
 class Simplifier {

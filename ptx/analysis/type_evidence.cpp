@@ -7,21 +7,6 @@
 namespace ptxstep::ptx {
 namespace {
 
-/// The types that an instruction names, in order. Untyped bits leave a gap.
-std::vector<std::optional<ElementType>> named_types(const Instruction& instruction) {
-  std::vector<std::optional<ElementType>> types;
-  for (const std::string_view modifier : instruction.modifiers) {
-    if (const auto type = parse_type(modifier)) {
-      types.push_back(element_type_of(*type));
-    } else if (modifier == "tf32") {
-      types.emplace_back(ElementType::F32);
-    } else if (modifier.starts_with("e4m3") || modifier.starts_with("e5m2")) {
-      types.emplace_back(modifier[1] == '4' ? ElementType::E4M3 : ElementType::E5M2);
-    }
-  }
-  return types;
-}
-
 /// Whether the sign in an integer instruction's type reflects the source code. Compilers also pick
 /// unsigned forms for signed values that they know to be positive, as in shifts and widenings.
 bool depends_on_sign(const Instruction& instruction, ElementType type) {
@@ -31,7 +16,7 @@ bool depends_on_sign(const Instruction& instruction, ElementType type) {
   }
   if (opcode == Opcode::Cvt) {
     const auto is_floating = [](const auto& each) { return each && !is_integer(*each); };
-    return std::ranges::any_of(named_types(instruction), is_floating);
+    return std::ranges::any_of(instruction.element_types(), is_floating);
   }
   return is_among(opcode,
                   {Opcode::Div, Opcode::Rem, Opcode::Min, Opcode::Max, Opcode::Abs, Opcode::Shr}) ||
@@ -56,7 +41,7 @@ ElementType signed_integer_of(std::size_t width) {
 
 std::vector<OperandEvidence> type_evidence(const Instruction& instruction) {
   const Opcode opcode = instruction.opcode;
-  const auto types = named_types(instruction);
+  const auto types = instruction.element_types();
   std::vector<OperandEvidence> evidence;
   const auto add = [&](std::size_t operand, std::optional<ElementType> type) {
     const bool only_moves =

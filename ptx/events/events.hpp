@@ -10,6 +10,7 @@
 #include "base/finding.hpp"
 #include "ptx/events/access.hpp"
 #include "ptx/events/step.hpp"
+#include "ptx/ir/operation.hpp"
 #include "ptx/warp/register_file.hpp"
 
 namespace ptxstep::ptx {
@@ -35,6 +36,7 @@ struct LaunchEnd {
 
 /// What the memory model needs to know of an access, beyond its kind.
 struct AccessSemantics {
+  Proxy proxy = Proxy::Generic;
   bool is_strong = false;  ///< Atomic, volatile or relaxed.
   bool acquires = false;
   bool spans_blocks = true;  ///< Its scope is wider than its block.
@@ -126,6 +128,7 @@ struct Fence {
 
 struct ProxyFence {
   WarpStep step;
+  Proxy proxy = Proxy::Async;
 };
 
 /// An mbarrier, or the barrier of a cluster or a warpgroup, by any number that is its own.

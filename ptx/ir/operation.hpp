@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -23,6 +25,12 @@ enum class MemoryScope : std::uint8_t { Unstated, Cta, Cluster, Gpu, System };
 /// The ISA's `.sem`, as it is stated. An atomic that states none is Weak here, and yet strong.
 enum class Semantics : std::uint8_t { Weak, Volatile, Relaxed, Acquire, Release, AcquireRelease };
 
+/// The ISA's ways to memory. Accesses through two of them are in order only across a proxy fence.
+enum class Proxy : std::uint8_t { Generic, Async, TensorMap, Alias };
+
+/// What a comparison tests, whatever it does with NaNs and signs, and up to its negation.
+enum class Comparison : std::uint8_t { None, Equal, Less, Greater, IsNumber, IsNan };
+
 /// What an instruction does, decoded once from its mnemonic and modifiers.
 class Operation {
  public:
@@ -35,6 +43,9 @@ class Operation {
   bool reaches_cluster = false;  ///< It names `.shared::cluster`.
   MemoryScope memory_scope = MemoryScope::Unstated;
   Semantics semantics = Semantics::Weak;
+  /// That of its accesses. For a proxy fence, the one that it orders with the generic proxy.
+  Proxy proxy = Proxy::Generic;
+  Comparison comparison = Comparison::None;
   std::optional<Rounding> rounding;  ///< To a floating-point number, where that is stated.
 
   template <std::same_as<Opcode>... Opcodes>
@@ -51,6 +62,14 @@ class Operation {
   bool has(Type type) const { return (type_bits_ & bit(type)) != 0; }
   bool has(Space named) const { return (space_bits_ & bit(named)) != 0; }
 
+  /// Whether it names that type, perhaps a rounding and some of `allowed`, and nothing else.
+  bool names_only(Type type, std::initializer_list<Modifier> allowed = {}) const;
+  /// Those of all the types that it names, in order. Untyped bits leave a gap.
+  std::span<const std::optional<ElementType>> element_types() const {
+    return std::span(element_types_).first(element_type_count_);
+  }
+
+  bool is_proxy_fence() const { return has(Modifier::Proxy); }
   /// As the memory model uses the word: another thread may access the same place at the same time.
   bool is_strong() const;
   bool acquires() const {
@@ -60,6 +79,7 @@ class Operation {
     return semantics == Semantics::Release || semantics == Semantics::AcquireRelease;
   }
   bool multiplies_matrices() const;
+  bool uses_tensor_cores() const { return is(Opcode::Mma, Opcode::Wmma, Opcode::Wgmma); }
 
   /// It judges nothing: lowering refuses the forms that the ISA lacks.
   friend Operation decode_operation(std::string_view mnemonic,
@@ -71,10 +91,14 @@ class Operation {
   }
 
   void add_modifier(std::string_view word);
+  void add_element_type(std::optional<ElementType> type);
 
   std::uint64_t modifier_bits_ = 0;
   std::uint32_t type_bits_ = 0;
-  std::uint32_t space_bits_ = 0;
+  std::uint8_t space_bits_ = 0;
+  bool has_other_words_ = false;
+  std::uint8_t element_type_count_ = 0;
+  std::array<std::optional<ElementType>, 4> element_types_;
 };
 
 Operation decode_operation(std::string_view mnemonic, std::span<const std::string_view> modifiers);

@@ -47,6 +47,29 @@ TEST_CASE("an operation states its types and rounding") {
   CHECK_FALSE(operation_of("cvt.rn.satfinite.e4m3x2.f32").first_type);
 }
 
+TEST_CASE("an operation states its proxy") {
+  CHECK(operation_of("cp.async.ca.shared.global").proxy == Proxy::Generic);
+  CHECK(operation_of("cp.async.bulk.global.shared::cta.bulk_group").proxy == Proxy::Async);
+  CHECK(operation_of("wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16").proxy == Proxy::Async);
+  CHECK(operation_of("fence.proxy.async.shared::cta").proxy == Proxy::Async);
+  CHECK(operation_of("fence.proxy.alias").proxy == Proxy::Alias);
+  CHECK(operation_of("fence.proxy.tensormap::generic.release.gpu").proxy == Proxy::TensorMap);
+  CHECK_FALSE(operation_of("fence.acq_rel.gpu").is_proxy_fence());
+}
+
+TEST_CASE("an operation knows whether it names anything else") {
+  CHECK(operation_of("add.rn.ftz.f32").names_only(Type::F32, {Modifier::Ftz}));
+  CHECK_FALSE(operation_of("add.ftz.f32").names_only(Type::F32));
+  CHECK_FALSE(operation_of("cvt.f32.f16").names_only(Type::F32));
+  CHECK_FALSE(operation_of("max.NaN.f32").names_only(Type::F32));
+}
+
+TEST_CASE("a comparison and its opposite are one test") {
+  CHECK(operation_of("setp.lt.f32").comparison == operation_of("setp.geu.f32").comparison);
+  CHECK(operation_of("setp.lt.s32").comparison != operation_of("setp.le.s32").comparison);
+  CHECK(operation_of("mul.hi.u32").comparison == Comparison::None);
+}
+
 TEST_CASE("a form can decide the category") {
   CHECK(operation_of("wmma.load.a.sync.aligned.row.m16n16k16.f16").is(Category::MatrixLoad));
   CHECK(operation_of("wmma.store.d.sync.aligned.row.m16n16k16.f32").is(Category::MatrixStore));

@@ -194,10 +194,36 @@ PTXSTEP_WIDE_VECTORS inline bool are_consecutive(__m256i steps) {
   return _mm256_testz_si256(astray, astray) != 0;
 }
 
+PTXSTEP_WIDE_VECTORS inline void tell_of_regular_words(
+    const Op& op, Warp& warp, const MappedRegion& region,
+    const std::array<std::uint64_t, group_count>& offsets, std::uint64_t step) {
+  const __m256i steps =
+      step == 0 ? _mm256_setzero_si256() : _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28);
+  MemoryAccess event;
+  bool is_consecutive = step != 0;
+#pragma GCC unroll 4
+  for (std::size_t i = 0; i < group_count; ++i) {
+    const auto distance = static_cast<int>(offsets[i] - offsets[0]);
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(event.distances.data()) + i,
+                        _mm256_add_epi32(_mm256_set1_epi32(distance), steps));
+    is_consecutive &= std::cmp_equal(distance, 4 * group_size * i);
+    event.range.cover(offsets[i], offsets[i] + (group_size - 1) * step + 4);
+  }
+  event.step.lanes = all_lanes;
+  event.access = {AccessKind::Load, Space::Global, 4};
+  event.is_consecutive = is_consecutive;
+  event.length = 4;
+  event.buffer = region.address();
+  event.first_offset = offsets[0];
+  event.contents = region.host();
+  observer_of(warp)->access({op, warp, nullptr, event});
+}
+
 /// The usual load of a whole warp from global memory, in which every group of lanes reads one word,
 /// or every group reads eight in a row. Then only the groups' first addresses need checking. It
 /// takes only a page that is loaded, of the buffer that the instruction used last, and calls
 /// nothing.
+template <bool IsObserved>
 PTXSTEP_WIDE_VECTORS inline bool load_regular_words(const Op& op, Warp& warp) {
   const std::byte* const bases = warp.at(op.slots[0]);
   const LaneValues<std::uint64_t> base(bases);
@@ -234,6 +260,9 @@ PTXSTEP_WIDE_VECTORS inline bool load_regular_words(const Op& op, Warp& warp) {
   if (_mm256_testz_si256(astray, astray) == 0 || bits % 4 != 0 || spread >= page_size ||
       highest + last >= region->size() || !region->is_loaded(first_offset)) {
     return false;
+  }
+  if constexpr (IsObserved) {
+    tell_of_regular_words(op, warp, *region, offsets, step);
   }
   auto* const out = reinterpret_cast<__m256i*>(warp.at(op.slots[1]));
 #pragma GCC unroll 4
@@ -342,12 +371,21 @@ PTXSTEP_WIDE_VECTORS void access_words_widely(const Op& op, Warp& warp, LaneMask
   }
 }
 
+inline bool may_be_regular(const Op& op, LaneMask lanes) {
+  return lanes == all_lanes && op.modes.space == Space::Global && is_for_wide_handlers(op);
+}
+
+PTXSTEP_WIDE_VECTORS inline void load_observed_words(const Op& op, Warp& warp, LaneMask lanes) {
+  if (!may_be_regular(op, lanes) || !load_regular_words<true>(op, warp)) {
+    run_apart<load_by_any_address<true>>(op, warp, lanes);
+  }
+}
+
 PTXSTEP_WIDE_VECTORS void load_words_widely(const Op& op, Warp& warp, LaneMask lanes) {
-  const bool may_be_regular = lanes == all_lanes && op.modes.space == Space::Global &&
-                              is_for_wide_handlers(op) && observer_of(warp) == nullptr;
-  if (!may_be_regular || !load_regular_words(op, warp)) {
-    run_apart<access_words_widely<load_by_any_address<false>, load_by_any_address<true>>>(op, warp,
-                                                                                          lanes);
+  if (observer_of(warp) != nullptr) {
+    run_apart<load_observed_words>(op, warp, lanes);
+  } else if (!may_be_regular(op, lanes) || !load_regular_words<false>(op, warp)) {
+    run_apart<load_by_any_address<false>>(op, warp, lanes);
   }
 }
 

@@ -77,12 +77,4 @@ bool is_performance_counter(std::string_view name) {
 
 bool is_other_special_register(std::string_view name) { return name.starts_with("%envreg"); }
 
-Dim3 position_in(const Dim3& size, std::uint64_t index) {
-  if (index < size.x) {
-    return {low_word(index), 0, 0};
-  }
-  const std::uint64_t row = index / size.x;
-  return {low_word(index % size.x), low_word(row % size.y), low_word(row / size.y)};
-}
-
 }  // namespace ptxstep::ptx

@@ -39,7 +39,4 @@ bool is_performance_counter(std::string_view name);
 /// Whether the ISA has such a register, which the CPU lacks.
 bool is_other_special_register(std::string_view name);
 
-/// The position of number `index` in a box of `size`, with x changing fastest.
-Dim3 position_in(const Dim3& size, std::uint64_t index);
-
 }  // namespace ptxstep::ptx
