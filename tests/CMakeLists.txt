@@ -20,6 +20,7 @@ endfunction()
 
 ptxstep_tests(base ptxstep_base)
 ptxstep_tests(ptx ptxstep_ptx)
+ptxstep_tests(check ptxstep_check)
 ptxstep_tests(harness ptxstep_harness)
 ptxstep_tests(capture ptxstep_capture)
 add_dependencies(capture_tests ptxstep_audit)

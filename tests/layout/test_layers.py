@@ -70,6 +70,18 @@ def test_an_investigation_includes_no_other(tool):
     assert {each for each in included if each.startswith("investigate")} == {f"investigate/{tool}"}
 
 
+def test_only_the_cpus_source_of_events_sees_the_executor():
+    allowed = {"ptx/events", "ptx/ir", "ptx/warp"}
+    # These follow values, so they read the kernel's instructions, which never change.
+    with_code = {"bounds", "rules"}
+    for path, text in sources_in("check").items():
+        included = {str(each.parent) for each in includes_in(text)}
+        if path.parent.name != "cpu":
+            assert "check/cpu" not in included, path
+            code = {"ptx/exec/program"} if path.parent.name in with_code else set()
+            assert {each for each in included if each.startswith("ptx")} <= allowed | code, path
+
+
 def test_only_the_ir_reads_a_mnemonic_as_text():
     mnemonics = re.findall(r'"(\w+)"', (ROOT / "ptx/ir/opcodes.def").read_text())
     # These are also words of C++, or the names of modifiers, parameters and commands.
