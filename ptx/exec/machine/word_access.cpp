@@ -68,6 +68,10 @@ PTXSTEP_WIDE_VECTORS inline __m256i vector_at(const void* start, std::size_t ind
   return _mm256_loadu_si256(static_cast<const __m256i*>(start) + index);
 }
 
+PTXSTEP_WIDE_VECTORS inline __m256i broadcast_long(std::uint64_t value) {
+  return _mm256_set1_epi64x(static_cast<std::int64_t>(value));
+}
+
 PTXSTEP_WIDE_VECTORS inline __m256i lanes_on(LaneMask lanes, std::size_t group) {
   const __m256i bits = vector_at(lane_bits<LaneMask>.data(), group);
   return _mm256_cmpeq_epi32(_mm256_and_si256(_mm256_set1_epi32(static_cast<int>(lanes)), bits),
@@ -77,7 +81,7 @@ PTXSTEP_WIDE_VECTORS inline __m256i lanes_on(LaneMask lanes, std::size_t group) 
 /// How far eight 64-bit addresses lie past `origin`, or all ones where that takes over 32 bits.
 PTXSTEP_WIDE_VECTORS inline __m256i narrow_offsets(const std::byte* bases, std::size_t group,
                                                    std::uint64_t origin) {
-  const __m256i origins = _mm256_set1_epi64x(static_cast<std::int64_t>(origin));
+  const __m256i origins = broadcast_long(origin);
   const __m256 a = _mm256_castsi256_ps(_mm256_sub_epi64(vector_at(bases, 2 * group), origins));
   const __m256 b = _mm256_castsi256_ps(_mm256_sub_epi64(vector_at(bases, 2 * group + 1), origins));
   const __m256i lower = _mm256_castps_si256(_mm256_shuffle_ps(a, b, 0x88));
@@ -235,39 +239,49 @@ PTXSTEP_WIDE_VECTORS inline bool load_regular_words(const Op& op, Warp& warp) {
   }
   const std::uint64_t origin = region->address() - op.offset;
   const std::uint64_t first_offset = base[0] - origin;
+  if (first_offset >= region->size() || !region->is_loaded(first_offset)) {
+    return false;
+  }
   const __m256i lower_steps = step == 0 ? _mm256_setzero_si256() : _mm256_setr_epi64x(0, 4, 8, 12);
   const __m256i upper_steps =
       step == 0 ? _mm256_setzero_si256() : _mm256_setr_epi64x(16, 20, 24, 28);
-  std::array<std::uint64_t, group_count> offsets;
   __m256i astray = _mm256_setzero_si256();
-  const std::uint64_t last = 3 + (group_size - 1) * step;
-  std::uint64_t bits = region->address();
-  std::uint64_t spread = 0;
-  std::uint64_t highest = 0;
+  std::array<LaneGroup, group_count> firsts;
 #pragma GCC unroll 4
   for (std::size_t i = 0; i < group_count; ++i) {
-    const __m256i first = _mm256_set1_epi64x(static_cast<std::int64_t>(base[group_size * i]));
-    const __m256i lower =
-        _mm256_xor_si256(_mm256_add_epi64(first, lower_steps), vector_at(bases, 2 * i));
-    const __m256i upper =
-        _mm256_xor_si256(_mm256_add_epi64(first, upper_steps), vector_at(bases, 2 * i + 1));
-    astray = _mm256_or_si256(astray, _mm256_or_si256(lower, upper));
-    offsets[i] = base[group_size * i] - origin;
-    spread |= (offsets[i] ^ first_offset) | ((offsets[i] + last) ^ first_offset);
-    highest = std::max(highest, offsets[i]);
-    bits |= offsets[i];
+    const __m256i lower = vector_at(bases, 2 * i);
+    const __m256i first = _mm256_permute4x64_epi64(lower, 0);
+    astray = _mm256_or_si256(astray, _mm256_xor_si256(_mm256_add_epi64(first, lower_steps), lower));
+    astray = _mm256_or_si256(astray, _mm256_xor_si256(_mm256_add_epi64(first, upper_steps),
+                                                      vector_at(bases, 2 * i + 1)));
+    firsts[i] = {first};
   }
-  if (_mm256_testz_si256(astray, astray) == 0 || bits % 4 != 0 || spread >= page_size ||
-      highest + last >= region->size() || !region->is_loaded(first_offset)) {
+  const __m256i starts =
+      _mm256_blend_epi32(_mm256_blend_epi32(firsts[0].offsets, firsts[1].offsets, 0x0C),
+                         _mm256_blend_epi32(firsts[2].offsets, firsts[3].offsets, 0xC0), 0xF0);
+  const std::uint64_t page = align_down(first_offset, page_size);
+  const std::uint64_t last_start =
+      std::min(region->size() - page, page_size) - (group_size - 1) * step - 4;
+  const __m256i in_page = _mm256_sub_epi64(starts, broadcast_long(origin + page));
+  // One of these two is negative for a group that does not lie within the page.
+  const __m256i signs =
+      _mm256_or_si256(in_page, _mm256_sub_epi64(broadcast_long(last_start), in_page));
+  const __m256i low_bits = _mm256_or_si256(in_page, broadcast_long(region->address()));
+  astray = _mm256_or_si256(astray, _mm256_srli_epi64(signs, 63));
+  astray = _mm256_or_si256(astray, _mm256_slli_epi64(low_bits, 62));
+  if (_mm256_testz_si256(astray, astray) == 0) {
     return false;
   }
+  const std::array offsets{first_offset, base[group_size] - origin, base[2 * group_size] - origin,
+                           base[3 * group_size] - origin};
   if constexpr (IsObserved) {
     tell_of_regular_words(op, warp, *region, offsets, step);
   }
+  const std::byte* const host = region->host();
   auto* const out = reinterpret_cast<__m256i*>(warp.at(op.slots[1]));
 #pragma GCC unroll 4
   for (std::size_t i = 0; i < group_count; ++i) {
-    const std::byte* const start = region->host() + offsets[i];
+    const std::byte* const start = host + offsets[i];
     _mm256_storeu_si256(
         out + i, step == 0 ? _mm256_set1_epi32(read_unaligned<int>(start)) : vector_at(start, 0));
   }
