@@ -75,6 +75,10 @@ Category category_of_form(const Operation& operation) {
   if (operation.is(Opcode::Wmma) && operation.has(Modifier::Store)) {
     return Category::MatrixStore;
   }
+  // It stores no register, so only its access says what it does.
+  if (operation.is(Opcode::St) && operation.has(Modifier::Bulk)) {
+    return Category::Other;
+  }
   return category_of(operation.opcode);
 }
 

@@ -87,7 +87,7 @@ Role role_of(const LoweredKernel& kernel, const TraceSite& site) {
       break;
   }
   if (site.uses->writes.empty()) {
-    return Role::Other;
+    return site.is(Opcode::St) ? Role::HiddenStore : Role::Other;
   }
   if (site.is(Opcode::Activemask) || reads_arbitrary_register(kernel, site)) {
     return Role::Arbitrary;

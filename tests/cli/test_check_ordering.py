@@ -63,8 +63,8 @@ def test_volatile_flags_are_no_race(ptxstep, kernel):
         assert_clean(ptxstep, *run_of(ptxstep, "volatile.cu", kernel, 1), "--seed", seed)
 
 
-def ptx_run(ptxstep, target, body):
-    text = f""".version 7.0
+def ptx_run(ptxstep, target, body, version="7.0"):
+    text = f""".version {version}
 .target {target}
 .address_size 64
 .entry k(.param .u64 out) {{
@@ -83,6 +83,19 @@ def exchange(space, distance):
   st.{space}.u32 [%own], %t;
   ld.{space}.u32 %v, [%other];
 """
+
+
+def test_a_bulk_store_writes_shared_memory_like_any_other(ptxstep):
+    def clearing(size, barrier):
+        body = f""".reg .pred %first; setp.eq.u32 %first, %t, 0;
+  @%first st.bulk.shared::cta [tile], {size}, 0;
+  {barrier}
+  ld.shared.u32 %v, [%own];"""
+        return [*ptx_run(ptxstep, "sm_100", body, version="8.6"), "--device", "cpu"]
+
+    assert_clean(ptxstep, *clearing(256, "bar.sync 0;"))
+    assert the_finding(ptxstep, *clearing(256, ""))["kind"] == "race"
+    assert the_finding(ptxstep, *clearing(128, "bar.sync 0;"))["kind"] == "uninitialized"
 
 
 def test_volatile_served_within_a_warp_before_sm_70(ptxstep):

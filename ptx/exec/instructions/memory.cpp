@@ -46,6 +46,43 @@ void run_is_in_space(const Op& op, Warp& warp, LaneMask lanes) {
   warp.set_predicate(op.slots[0], lanes, results);
 }
 
+/// Slots: the address, and the size.
+void run_bulk_store(const Op& op, Warp& warp, LaneMask lanes) {
+  constexpr std::uint32_t unit = 8;
+  for (const unsigned lane : Lanes(lanes)) {
+    const Site site{op, warp, lane};
+    const std::uint64_t address = warp.get_bits(op.slots[0], lane, op.widths[0]) + op.offset;
+    const auto size = warp.get<std::uint32_t>(op.slots[1], lane);
+    if (size % unit != 0) {
+      raise_fault(site, FindingKind::Misaligned,
+                  fmt::format("a bulk store's size of {} bytes is no multiple of 8", size));
+    }
+    if (size > 16 * mib) {
+      raise_fault(site, FindingKind::OutOfBounds,
+                  fmt::format("a bulk store's size of {} bytes is over 16 MiB", size));
+    }
+    if (op.modes.space == Space::Generic && space_at(address) != Space::Shared) {
+      raise_fault(site, FindingKind::Trap, "a bulk store's address is not in shared memory");
+    }
+    if (size != 0) {
+      std::memset(locate_range(site, {AccessKind::Store, op.modes.space, unit}, address, size), 0,
+                  size);
+    }
+  }
+}
+
+void lower_st_bulk(Decoder& d) {
+  d.take("weak");
+  const Space space = d.take("shared::cta") ? Space::Shared : Space::Generic;
+  const Address address = next_address(d, space);
+  const Slot size = d.source(d.next_operand(), Type::U32, Fit::OrWider);
+  if (const Operand& value = d.next_operand();
+      value.kind != Operand::Kind::Integer || value.value != 0) {
+    d.invalid("the value must be 0");
+  }
+  emit_access(d, run_bulk_store, address, {size}, {});
+}
+
 }  // namespace
 
 void lower_ld(Decoder& d) {
@@ -73,6 +110,10 @@ void lower_ld(Decoder& d) {
 void lower_st(Decoder& d) {
   if (d.take("async")) {
     lower_st_async(d);
+    return;
+  }
+  if (d.take("bulk")) {
+    lower_st_bulk(d);
     return;
   }
   const Modes modes = take_accessed_type(d, storable_types);
