@@ -13,6 +13,8 @@ void Graph::summarize() {
   std::map<DeviceAddress, Allocation> allocated;
   scratch_allocations.clear();
   foreign_frees.clear();
+  functions_with_variables.clear();
+  intact_version = std::make_shared<std::atomic<std::uint64_t>>(0);
   for (const GraphNode& node : nodes) {
     if (const auto* made = std::get_if<AllocateMemory>(&node.action)) {
       allocated[made->allocation.address] = made->allocation;
@@ -35,7 +37,9 @@ void Graph::summarize() {
     }
     if (const KernelCall* call = node.kernel()) {
       for (const Allocation& span : call->function->variable_spans) {
-        spans.emplace(span.address, span);
+        if (spans.emplace(span.address, span).second) {
+          functions_with_variables.push_back(call->function);
+        }
       }
     }
   }

@@ -81,9 +81,13 @@ struct Graph {
   std::vector<DeviceAddress> targets;
   std::vector<Allocation> watched;
   std::vector<Allocation> variable_spans;
+  std::vector<const LoadedFunction*> functions_with_variables;  ///< One for each of those.
   std::vector<Allocation> lasting_allocations;
   std::vector<Allocation> scratch_allocations;
   std::vector<DeviceAddress> foreign_frees;  ///< Of what other graphs allocated.
+
+  /// The version of the memory map in which none of `watched` was last seen to be freed.
+  std::shared_ptr<std::atomic<std::uint64_t>> intact_version;
 
   void summarize();
 };

@@ -25,7 +25,10 @@ bool can_be_replayed(const Submission& submission) {
 const std::vector<Allocation>& variable_spans_of(const Submission& submission) {
   static const std::vector<Allocation>& none = *new std::vector<Allocation>;
   if (submission.is_chosen && submission.graph) {
-    return submission.graph->variable_spans;
+    const Graph& graph = *submission.graph;
+    return std::ranges::any_of(graph.functions_with_variables, &LoadedFunction::needs_backup)
+               ? graph.variable_spans
+               : none;
   }
   const LoadedFunction* function = submission.call.function;
   return function && (function->needs_backup() || submission.is_new) ? function->variable_spans

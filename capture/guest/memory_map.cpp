@@ -17,6 +17,7 @@ MemoryMap::Entries::iterator MemoryMap::first_overlapping(DeviceAddress address)
 }
 
 void MemoryMap::note_change(DeviceAddress address) {
+  ++version_;
   if (changed_) {
     changed_->insert(address);
   }

@@ -44,6 +44,8 @@ class MemoryMap {
   std::optional<Entry> entry_holding(DeviceAddress address) const;
   std::optional<Entry> find_by_id(std::uint64_t id) const;
   std::uint64_t new_id() { return next_id_++; }
+  /// It rises with every change.
+  std::uint64_t version() const { return version_; }
 
   /// The allocations that the aligned words point into or just past, each once.
   std::vector<DeviceAddress> targets_of(ByteSpan bytes) const;
@@ -72,6 +74,7 @@ class MemoryMap {
   std::deque<Entry> retired_;
   std::optional<std::set<DeviceAddress>> changed_;  ///< Kept only once someone has asked.
   std::atomic<std::uint64_t> next_id_ = 1;
+  std::atomic<std::uint64_t> version_ = 1;
 };
 
 }  // namespace ptxstep

@@ -145,7 +145,12 @@ bool LaunchDescriber::was_freed(const Allocation& then, DeviceAddress pointer) c
 
 bool LaunchDescriber::has_freed_pointer(const Graph& graph) const {
   const auto is_suspect = [&](const Allocation& then) { return was_freed(then, then.address); };
-  if (graph.is_unknown || std::ranges::none_of(graph.watched, is_suspect)) {
+  const std::uint64_t version = memory_.version();
+  if (graph.is_unknown || graph.watched.empty() || *graph.intact_version == version) {
+    return false;
+  }
+  if (std::ranges::none_of(graph.watched, is_suspect)) {
+    *graph.intact_version = version;
     return false;
   }
   std::vector<LaunchDescription> launches(graph.launches);
