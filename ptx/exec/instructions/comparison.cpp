@@ -15,7 +15,7 @@ using math::if_unordered;
 
 constexpr TypeSet comparable_types = bit_types | integer_types | float_types;
 
-struct Comparison {
+struct ComparisonForm {
   Modes modes;
   Handler combine = nullptr;  // With a third, predicate, operand.
 };
@@ -32,8 +32,8 @@ std::uint8_t take_relation(Decoder& d, Type type) {
   return static_cast<std::uint8_t>(1 + *index);
 }
 
-Comparison take_comparison(Decoder& d) {
-  Comparison comparison;
+ComparisonForm take_comparison(Decoder& d) {
+  ComparisonForm comparison;
   const Type type = d.take_type(comparable_types);
   comparison.modes = {
       .type = type,
@@ -92,7 +92,7 @@ void emit_comparison(Decoder& d, const Modes& modes, Slot result, Slot a, Slot b
 
 /// Compares the next operands. The second result is that of the high halves of a packed type, and
 /// otherwise the opposite of the first.
-std::array<Slot, 2> compare_next_operands(Decoder& d, const Comparison& comparison) {
+std::array<Slot, 2> compare_next_operands(Decoder& d, const ComparisonForm& comparison) {
   const Type type = comparison.modes.type;
   const std::array sources{d.source(type), d.source(type)};
   const std::array results{d.temporary(Type::Pred), d.temporary(Type::Pred)};
@@ -119,7 +119,7 @@ std::array<Slot, 2> compare_next_operands(Decoder& d, const Comparison& comparis
 }  // namespace
 
 void lower_setp(Decoder& d) {
-  const Comparison comparison = take_comparison(d);
+  const ComparisonForm comparison = take_comparison(d);
   const Type type = comparison.modes.type;
   const auto [first, second] = d.next_pair();
   const Slot p = d.destination(first, Type::Pred);
@@ -136,7 +136,7 @@ void lower_setp(Decoder& d) {
 void lower_set(Decoder& d) {
   const Type type =
       d.take_type(half_types | TypeSet{Type::U16, Type::S16, Type::U32, Type::S32, Type::F32});
-  const Comparison comparison = take_comparison(d);
+  const ComparisonForm comparison = take_comparison(d);
   const Slot destination = d.destination(type);
   const std::array results = compare_next_operands(d, comparison);
   const std::uint64_t truth =
