@@ -162,29 +162,6 @@ Tag Bounds::pointer_of(const Execution& execution, unsigned lane, Space space,
   return chosen;
 }
 
-bool Bounds::try_whole_warp(const Execution& execution, const MemoryAccess& event) {
-  const Rule& rule = *execution.rule;
-  const Tag tag = rule.has_one_pointer
-                      ? execution.shadows->uniform(rule.addresses[0].index, event.step.lanes)
-                      : Tag();
-  if (tag.kind() != Tag::Kind::Pointer || tag == mixed_pointer) {
-    return false;
-  }
-  Root& root = roots_[tag.number()];
-  const ByteRange range{event.buffer + event.range.begin, event.buffer + event.range.end};
-  const bool writes = event.writes();
-  if (root.extent.space != home_of(event.access.space) ||
-      !root.extent.holds(range.begin, range.end - range.begin) ||
-      (writes && range.end > root.next_landmark)) {
-    return false;
-  }
-  root.was_used_within = true;
-  if (root.footprint) {
-    (writes ? root.footprint->written : root.footprint->read).cover(range.begin, range.end);
-  }
-  return true;
-}
-
 LaneMask Bounds::check_lanes(const Execution& execution, const MemoryAccess& event) {
   const Rule& rule = *execution.rule;
   const Space space = home_of(event.access.space);

@@ -72,4 +72,25 @@ class Bounds {
   std::map<std::pair<const VariableUse*, std::uint64_t>, Tag> variable_roots_;
 };
 
+inline bool Bounds::try_whole_warp(const Execution& execution, const MemoryAccess& event) {
+  const Rule& rule = *execution.rule;
+  const Tag tag = execution.shadows->uniform(rule.pointer, event.step.lanes);
+  if (tag.kind() != Tag::Kind::Pointer || tag == mixed_pointer) {
+    return false;
+  }
+  Root& root = roots_[tag.number()];
+  const ByteRange range{event.buffer + event.range.begin, event.buffer + event.range.end};
+  const bool writes = event.writes();
+  if (root.extent.space != home_of(event.access.space) ||
+      !root.extent.holds(range.begin, range.end - range.begin) ||
+      (writes && range.end > root.next_landmark)) {
+    return false;
+  }
+  root.was_used_within = true;
+  if (root.footprint) {
+    (writes ? root.footprint->written : root.footprint->read).cover(range.begin, range.end);
+  }
+  return true;
+}
+
 }  // namespace ptxstep::ptx

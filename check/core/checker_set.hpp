@@ -19,7 +19,7 @@ class CheckerSet {
       : context_(std::move(launch)), checkers_(context_for<Checkers>()...) {}
 
   template <typename Event>
-  void on(const Event& event) {
+  [[gnu::always_inline]] void on(const Event& event) {
     offer(context_, event);
     (offer(get<Checkers>(), event), ...);
   }
@@ -37,7 +37,7 @@ class CheckerSet {
   }
 
   template <typename Checker, typename Event>
-  static void offer(Checker& checker, const Event& event) {
+  [[gnu::always_inline]] static void offer(Checker& checker, const Event& event) {
     if constexpr (Consumes<Checker, Event>) {
       checker.on(event);
     }

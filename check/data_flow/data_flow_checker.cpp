@@ -38,6 +38,7 @@ DataFlowChecker::DataFlowChecker(Context& context)
     : context_(context),
       source_(context.launch.values),
       rules_(source_ != nullptr ? &source_->rules : nullptr),
+      instruction_rules_(rules_ != nullptr ? rules_->all() : std::span<const Rule>()),
       bounds_(context),
       unwritten_(context),
       non_finite_(context) {
@@ -51,6 +52,7 @@ void DataFlowChecker::on(const BlockStart& start) {
     return;
   }
   Block& block = blocks_.start(start.resident);
+  execution_.registers = {};
   block.shared.reset({start.shared});
   block.warps.resize(warp_count_of(start));
   for (WarpShadow& warp : block.warps) {
@@ -182,7 +184,7 @@ void DataFlowChecker::on(const RegisterRestore& restore) {
 [[gnu::noinline]] void DataFlowChecker::tag_non_finite(const Execution& execution,
                                                        LaneMask not_finite) {
   const ShadowedRegister& result = execution.rule->results.front();
-  for (const unsigned lane : Lanes(not_finite)) {
+  for (const unsigned lane : Lanes(not_finite & ~NonFiniteOrigins::lanes_passed_on(execution))) {
     stage(0, 1U << lane,
           non_finite_.tag_for_arithmetic(execution, execution.value_of(result, lane), lane, {}));
   }

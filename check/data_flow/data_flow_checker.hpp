@@ -32,8 +32,11 @@ class DataFlowChecker {
   void on(const GuardTest& test);
   void on(const ControlTransfer& transfer);
   void on(const CollectiveStart& start) { collective_ = start; }
-  void on(const InstructionStart& start) {
-    execution_.begin(rules_->of_instruction(start.instruction), start, shadow_of(start.step));
+  [[gnu::always_inline]] void on(const InstructionStart& start) {
+    if (start.registers.at(0) != execution_.registers.at(0)) {
+      execution_.switch_to(shadow_of(start.step), start.registers);
+    }
+    execution_.begin(instruction_rules_[start.instruction], start.step);
     if (start.is_partial) {
       way_ = Way::Nothing;
     } else if (!try_shortcut(execution_.rule->shortcut)) {
@@ -135,6 +138,7 @@ class DataFlowChecker {
   Context& context_;
   const ValueSource* source_;
   const Rules* rules_;
+  std::span<const Rule> instruction_rules_;
   Bounds bounds_;
   UnwrittenReads unwritten_;
   NonFiniteOrigins non_finite_;

@@ -62,6 +62,24 @@ LaneMask NonFiniteOrigins::lanes_of(const Execution& execution, const ShadowedRe
                             (result.width == 4 ? lanes_with_all(start, exponent << 16) : 0));
 }
 
+LaneMask NonFiniteOrigins::lanes_passed_on(const Execution& execution) {
+  const Rule& rule = *execution.rule;
+  if (rule.shortcut.kind != Shortcut::Kind::Float32) {
+    return 0;
+  }
+  const LaneValues<std::uint32_t> results(execution.registers.at(rule.shortcut.result_slot));
+  LaneMask same = 0;
+  for (const ShadowedRegister& source : rule.sources) {
+    if (source.type == Type::F32 && !source.overwritten_by) {
+      const LaneValues<std::uint32_t> values(execution.registers.at(source.slot));
+      for (std::size_t lane = 0; lane < warp_size; ++lane) {
+        same |= lane_bits<LaneMask>[lane] & (values[lane] == results[lane] ? all_lanes : 0);
+      }
+    }
+  }
+  return same;
+}
+
 LaneMask NonFiniteOrigins::lanes_of_call(const Execution& execution) {
   const MathCall& call = *execution.rule->math_call;
   const ShadowedRegister& result = execution.rule->results.front();

@@ -176,8 +176,9 @@ Rules::Rules(const LoweredKernel& kernel) : kernel_(kernel) {
     describe_ordering(rule);
     rule.is_plain_load = rule.kind == Rule::Kind::Load && rule.sources.empty() &&
                          !rule.semantics.is_strong && !rule.releases;
-    rule.has_one_pointer =
+    const bool has_one_pointer =
         rule.addresses.size() == 1 && !rule.uses->variable && !rule.addresses_tensor;
+    rule.pointer = has_one_pointer ? rule.addresses.front().index : never_tagged;
     if (rule.kind == Rule::Kind::Compute || rule.kind == Rule::Kind::Matrix ||
         rule.kind == Rule::Kind::Atomic) {
       describe_computation(rule);

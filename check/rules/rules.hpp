@@ -79,9 +79,10 @@ struct Rule {
 
   /// Whether running it again on other values shows which bytes of its results depend on which.
   bool can_be_probed = false;
-  bool is_simple = false;        ///< A computation of one result, from registers and numbers.
-  bool is_plain_load = false;    ///< It reads no register but for its address, and orders nothing.
-  bool has_one_pointer = false;  ///< All that it accesses is at the address in one register.
+  bool is_simple = false;      ///< A computation of one result, from registers and numbers.
+  bool is_plain_load = false;  ///< It reads no register but for its address, and orders nothing.
+  /// The shadow register that has the address of all that it accesses, if there is one.
+  std::uint32_t pointer = never_tagged;
   bool overwrites_source = false;
   bool has_infinite_constant = false;
   bool is_call = false;
@@ -109,7 +110,8 @@ class Rules {
   Rules& operator=(const Rules&) = delete;
 
   const LoweredKernel& kernel() const { return kernel_; }
-  const Rule& of_instruction(std::uint32_t number) const { return rules_[number]; }
+  /// By the instruction's number.
+  std::span<const Rule> all() const { return rules_; }
   const Rule& of(const Op& op) const { return rules_[op.origin]; }
   std::size_t register_count() const { return indices_.size(); }
   /// The first registers, which hold values before any instruction writes them.

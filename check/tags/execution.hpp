@@ -9,13 +9,15 @@ namespace ptxstep::ptx {
 /// One instruction, as one warp is running it.
 class Execution {
  public:
-  void begin(const Rule& of, const InstructionStart& start, WarpShadow& by) {
+  void switch_to(WarpShadow& shadow, RegisterFile its_registers) {
+    warp = &shadow;
+    shadows = &shadow.registers;
+    registers = its_registers;
+  }
+  void begin(const Rule& of, const WarpStep& its_step) {
     rule = &of;
-    step = &start.step;
-    registers = start.registers;
-    lanes = start.step.lanes;
-    warp = &by;
-    shadows = &by.registers;
+    step = &its_step;
+    lanes = its_step.lanes;
   }
 
   /// Keeps the sources that the instruction is about to overwrite.

@@ -49,6 +49,13 @@ bool TagMemory::finds_tags(const ByteRange& range) {
       return true;
     }
   }
+  // A page that has been written all over need never be searched again.
+  constexpr std::uint32_t searches_between_sweeps = 32;
+  if (Page& tags = page(range.begin);
+      ++searches_ % searches_between_sweeps == 0 && !tags.empty() &&
+      std::memcmp(tags.data(), no_tags.data(), sizeof no_tags) == 0) {
+    tags.clear();
+  }
   return false;
 }
 
@@ -78,6 +85,9 @@ std::vector<ByteRange> TagMemory::still_unwritten() const {
          page != pages().end() && page->first * shadow_page_bytes < range.end; ++page) {
       const std::uint64_t start = page->first * shadow_page_bytes;
       append_range(ranges, {at, std::max(at, start)});
+      if (page->second.empty()) {
+        at = start + shadow_page_bytes;
+      }
       for (at = std::max(at, start); at < std::min(range.end, start + shadow_page_bytes); ++at) {
         const Tag tag = page->second[(at - start) / 4];
         at |= tag ? 0 : 3;  // A word with no tag is passed over whole.

@@ -28,7 +28,19 @@ class TagMemory {
   Tag* writable_tags_at(std::uint64_t offset);
   bool has_tags() const { return has_tags_; }
   bool may_have_tags(const ByteRange& range) {
-    return has_tags_ && (range.size() > shadow_page_bytes / 2 || finds_tags(range));
+    if (!has_tags_) {
+      return false;
+    }
+    const bool is_in_one_page = (range.begin ^ (range.end - 1)) < shadow_page_bytes;
+    if (is_in_one_page && page(range.begin).empty()) {
+      return false;
+    }
+    return range.size() > shadow_page_bytes / 2 || finds_tags(range);
+  }
+  void clear_word(std::uint64_t offset) {
+    if (tags_at(offset) != nullptr) {
+      page(offset)[offset % shadow_page_bytes / 4] = {};
+    }
   }
   /// Of whole words.
   void clear_tags(const ByteRange& range);
@@ -47,6 +59,7 @@ class TagMemory {
 
   std::vector<ByteRange> unwritten_;
   bool has_tags_ = false;
+  std::uint32_t searches_ = 0;
   CachedMap<Page> pages_;
 };
 

@@ -47,6 +47,8 @@ class TagView {
   void write(unsigned lane, std::uint64_t offset, std::uint32_t size, Tag tag) const {
     if (is_local_) {
       write_tag(warp_->stack_tags(lane, offset, size), offset % 4, size, tag);
+    } else if (memory_ != nullptr && !tag && size == 4) {
+      memory_->clear_word(offset);
     } else if (memory_ != nullptr && (tag || memory_->tags_at(offset) != nullptr)) {
       write_tag(memory_->writable_tags_at(offset), offset % 4, size, tag);
     }
