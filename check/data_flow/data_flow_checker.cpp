@@ -195,14 +195,19 @@ void DataFlowChecker::on(const RegisterRestore& restore) {
   const Rule& rule = *execution.rule;
   const ShadowRegisters& shadows = *execution.shadows;
   require_written_addresses(execution);
+  if (rule.uses->is(Opcode::St) && rule.has(Modifier::Bulk) && !rule.sources.empty()) {
+    require_written(*execution.step, execution.lanes, rule.sources.front(), "decides a size",
+                    Explain::Values);
+  }
   tagged_lanes_ = 0;
   unwritten_lanes_ = 0;
   for (const ShadowedRegister& source : rule.sources) {
     tagged_lanes_ |= shadows.tagged(source.index) & execution.lanes;
     unwritten_lanes_ |= shadows.unwritten(source.index) & execution.lanes;
   }
-  if (rule.overwrites_source && (rule.arithmetic || rule.math_call != nullptr ||
-                                 (tagged_lanes_ != 0 && rule.pointers == Rule::Pointers::Near))) {
+  if (rule.overwrites_source &&
+      (rule.arithmetic || rule.math_call != nullptr || rule.kind == Rule::Kind::Shuffle ||
+       (tagged_lanes_ != 0 && rule.pointers == Rule::Pointers::Near))) {
     execution.keep_sources();
   }
   // What a matrix instruction reads from memory is not known until it runs.

@@ -25,7 +25,7 @@ class NonFiniteOrigins {
 
   /// The lanes in which a result of arithmetic, or of a math call, is not finite.
   static LaneMask lanes_of(const Execution& execution, const ShadowedRegister& result);
-  /// Some of those, of f32 arithmetic on sources with no tags: where the result is one of them.
+  /// For f32 arithmetic on sources with no tags: lanes in which the result equals a source.
   static LaneMask lanes_passed_on(const Execution& execution);
   static LaneMask lanes_of_call(const Execution& execution);
   /// For such a lane. `loaded` is the tag of what the instruction read from memory, if any.

@@ -29,7 +29,7 @@ std::uint32_t UnwrittenReads::add(const ThreadStep& step, Group& group, std::int
 
 Tag UnwrittenReads::read_memory(const MemoryAccess& event, unsigned lane, std::uint64_t address,
                                 std::uint32_t size, std::uint32_t unwritten_bytes) {
-  // A probe may change these bytes for a step, and other host threads would see that.
+  // A probe may change these bytes for a moment, and other host threads would see that.
   if (event.is_global()) {
     log_.require_every_block();
   }

@@ -96,6 +96,17 @@ def test_a_bulk_store_writes_shared_memory_like_any_other(ptxstep):
     assert_clean(ptxstep, *clearing(256, "bar.sync 0;"))
     assert the_finding(ptxstep, *clearing(256, ""))["kind"] == "race"
     assert the_finding(ptxstep, *clearing(128, "bar.sync 0;"))["kind"] == "uninitialized"
+    assert "decides a size" in the_finding(ptxstep, *clearing("%v", "bar.sync 0;"))["message"]
+
+
+def test_a_shuffle_may_overwrite_its_own_choice_of_lane(ptxstep):
+    def reading(lane):
+        body = f""".reg .pred %low; and.b32 %v, %t, 16; setp.eq.u32 %low, %v, 0; @%low ret;
+  mov.u32 %v, {lane}; shfl.sync.idx.b32 %v, %t, %v, 31, 0xffff0000;"""
+        return ptx_run(ptxstep, "sm_70", body)
+
+    assert_clean(ptxstep, *reading(16))
+    assert "reads lane 3" in the_finding(ptxstep, *reading(3))["message"]
 
 
 def test_volatile_served_within_a_warp_before_sm_70(ptxstep):

@@ -52,7 +52,7 @@ void run_bulk_store(const Op& op, Warp& warp, LaneMask lanes) {
   for (const unsigned lane : Lanes(lanes)) {
     const Site site{op, warp, lane};
     const std::uint64_t address = warp.get_bits(op.slots[0], lane, op.widths[0]) + op.offset;
-    const auto size = warp.get<std::uint32_t>(op.slots[1], lane);
+    const std::uint64_t size = warp.get_bits(op.slots[1], lane, op.widths[1]);
     if (size % unit != 0) {
       raise_fault(site, FindingKind::Misaligned,
                   fmt::format("a bulk store's size of {} bytes is no multiple of 8", size));
@@ -75,12 +75,15 @@ void lower_st_bulk(Decoder& d) {
   d.take("weak");
   const Space space = d.take("shared::cta") ? Space::Shared : Space::Generic;
   const Address address = next_address(d, space);
-  const Slot size = d.source(d.next_operand(), Type::U32, Fit::OrWider);
+  const Operand& operand = d.next_operand();
+  const std::optional<TypedSlot> held = d.find_register(operand);
+  const Type size_type = held && width_of(held->type) == 4 ? Type::U32 : Type::U64;
+  const Slot size = d.source(operand, size_type);
   if (const Operand& value = d.next_operand();
       value.kind != Operand::Kind::Integer || value.value != 0) {
     d.invalid("the value must be 0");
   }
-  emit_access(d, run_bulk_store, address, {size}, {});
+  emit_access(d, run_bulk_store, address, {size}, {}).widths[1] = lane_width(size_type);
 }
 
 }  // namespace

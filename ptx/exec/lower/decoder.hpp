@@ -80,6 +80,7 @@ class Decoder {
   Address address(const Operand& operand, Space space);
   /// The memory variable that an operand names, if it names one.
   const Variable* variable_named(const Operand& operand);
+  std::optional<TypedSlot> find_register(const Operand& operand);
   const Label& next_label();
 
   Slot constant(Type type, std::uint64_t bits) { return kernel().constant(type, bits); }
@@ -113,7 +114,6 @@ class Decoder {
 
   std::string place() const;
   void check_modifiers_taken() const;
-  std::optional<TypedSlot> find_register(const Operand& operand);
   void check_fit(const Operand& operand, Type declared, Type type, Fit fit) const;
   Slot named_source(const Operand& operand, Type type, Fit fit);
   Slot special_source(const Operand& operand, Type type);

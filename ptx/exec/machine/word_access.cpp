@@ -226,7 +226,7 @@ PTXSTEP_WIDE_VECTORS inline void tell_of_regular_words(
 /// The usual load of a whole warp from global memory, in which every group of lanes reads one word,
 /// or every group reads eight in a row. Then only the groups' first addresses need checking. It
 /// takes only a page that is loaded, of the buffer that the instruction used last, and calls
-/// nothing.
+/// nothing but an observer.
 template <bool IsObserved>
 PTXSTEP_WIDE_VECTORS inline bool load_regular_words(const Op& op, Warp& warp) {
   const std::byte* const bases = warp.at(op.slots[0]);
