@@ -14,9 +14,7 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
-# Most of a file's compile time goes on the headers that all files share.
-set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile several sources as one")
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 64 CACHE STRING "How many sources are compiled as one")
+include(cmake/Batches.cmake)
 
 option(PTXSTEP_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(PTXSTEP_WERROR "Treat warnings as errors" OFF)

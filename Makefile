@@ -5,7 +5,7 @@ JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 PREFIX ?= /usr/local
 
-.PHONY: all configure demo test install deb wheel clean
+.PHONY: all configure dev demo test install deb wheel clean
 
 all: configure
 	cmake --build $(BUILD) -j $(JOBS) --target ptxstep ptxstep_api
@@ -14,6 +14,9 @@ configure:
 	@scripts/setup.sh build $(BUILD)
 	@cmake -S . -B $(BUILD) $(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja) --log-level=WARNING \
 	  -DPTXSTEP_CUDA_ROOT="$$(cat $(BUILD)/cuda-root)" $(CMAKE_FLAGS)
+
+dev:
+	$(MAKE) BUILD=$(BUILD)/dev CMAKE_FLAGS="-DCMAKE_UNITY_BUILD=OFF $(CMAKE_FLAGS)"
 
 demo: all
 	@scripts/demo.sh $(BUILD)

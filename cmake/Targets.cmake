@@ -16,6 +16,11 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   target_compile_options(ptxstep_options INTERFACE -Wno-missing-designated-field-initializers
     -Wno-unknown-warning-option)
 endif()
+if(NOT CMAKE_UNITY_BUILD)
+  target_precompile_headers(ptxstep_options INTERFACE <algorithm> <chrono> <cmath> <filesystem>
+    <functional> <map> <memory> <optional> <ranges> <set> <string> <unordered_map> <vector>
+    <fmt/format.h>)
+endif()
 if(PTXSTEP_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   target_compile_options(ptxstep_options INTERFACE ${sanitizers})

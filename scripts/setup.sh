@@ -78,7 +78,7 @@ case $step in
     command -v cmake >/dev/null || install_packages cmake
     command -v ninja >/dev/null || install_packages ninja-build
     install_packages libfmt-dev nlohmann-json3-dev libcxxopts-dev libzstd-dev liblz4-dev \
-      libxxhash-dev zlib1g-dev doctest-dev
+      libxxhash-dev zlib1g-dev libedit2 doctest-dev
     toolkit=$(find_toolkit)
     if [ -z "$toolkit" ]; then
       [ -d "$build/cuda" ] || install_cuda_wheels
@@ -87,7 +87,7 @@ case $step in
     echo "$toolkit" >"$build/cuda-root"
     ;;
   test)
-    install_packages libblas3 libedit2 dpkg-dev file
+    install_packages libblas3 dpkg-dev file
     # Ubuntu has Chromium only as a snap. Without a browser, the page's tests are skipped.
     if grep -qsx ID=debian /etc/os-release; then install_packages chromium; fi
     install_python_packages "$root/tests/requirements.txt"
