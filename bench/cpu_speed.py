@@ -2,7 +2,7 @@
 
 build/venv/bin/python bench/cpu_speed.py build/ptxstep [MEASURE...]
 
-The measures are kernels, atomics, memory, pocl and oclgrind. The last two need Debian's
+The measures are kernels, cores, atomics, memory, pocl and oclgrind. The last two need Debian's
 pocl-opencl-icd and oclgrind. Every time is the best of several.
 """
 
@@ -77,9 +77,9 @@ def write_spec(workload: Workload) -> None:
     Path("spec.json").write_text(json.dumps(spec))
 
 
-def time_device(*options: str) -> tuple[float, int]:
+def time_device(*options: str, rounds: int = ROUNDS) -> tuple[float, int]:
     """Seconds, and thread-instructions."""
-    words = ["run", "spec.json", "--device", "cpu", "--json", "--repeat", str(ROUNDS), *options]
+    words = ["run", "spec.json", "--device", "cpu", "--json", "--repeat", str(rounds), *options]
     launch = json.loads(output_of(PTXSTEP, *words))["launches"][0]
     return min(launch["milliseconds"]) / 1000, launch["thread_instructions"]
 
@@ -136,6 +136,21 @@ def measure_kernels() -> None:
             f"| {checked / one:.1f}× | {checked / checked_on_two:.2f}× |",
             flush=True,
         )
+
+
+def measure_cores() -> None:
+    """The launches are larger, so that each of many cores has blocks enough."""
+    cores = len(os.sched_getaffinity(0))
+    for workload in (
+        Workload("naive", "", 512, 512**2, 512**2, [32, 32], [16, 16]),
+        Workload("tiled", "", 512, 512**2, 512**2, [32, 32], [16, 16]),
+        Workload("reduction", "", 2**22, 2**22, 2**14, [2**14], [256]),
+        Workload("divergent", "", 2**20, 2**20, 2**20, [4096], [256]),
+        Workload("softmax", "", 781, 2**14 * 781, 2**14 * 781, [2**14], [128]),
+    ):
+        write_spec(workload)
+        one, many = (time_device("--check", f"--threads={n}", rounds=2)[0] for n in (1, cores))
+        print(f"{workload.kernel}, checked: {one / many:.1f}× on {cores} cores", flush=True)
 
 
 def measure_atomics() -> None:
@@ -199,6 +214,7 @@ def measure_oclgrind() -> None:
 def main() -> None:
     measures = {
         "kernels": measure_kernels,
+        "cores": measure_cores,
         "atomics": measure_atomics,
         "memory": measure_memory,
         "pocl": measure_pocl,
