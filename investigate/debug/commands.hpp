@@ -16,11 +16,11 @@ struct Request {
 struct Command {
   enum class Repeat : std::uint8_t { Never, Whole, WithoutText };
 
-  std::string_view names;  ///< Its own, and then its short forms, with spaces between.
+  std::string_view names;  ///< The full name, then its aliases, separated by spaces.
   std::string_view operands;
   std::string_view help;
   void (*run)(Context&, const Request&) = nullptr;
-  Repeat repeat = Repeat::Never;  ///< What an empty line after it does.
+  Repeat repeat = Repeat::Never;  ///< What an empty line does after this command.
 };
 
 using Commands = std::vector<Command>;
@@ -40,31 +40,31 @@ void show_memory(Context& context, const Request& request);
 void show_displays(Context& context, const Request& request);
 void show_place(Context& context, const Request& request);
 
-/// Takes the first word off `text`.
+/// Removes the first word from `text` and returns it.
 std::string_view take_word(std::string_view& text);
-/// From 1 up. Empty text is `fallback`.
+/// Parses a number of at least 1. Returns `fallback` if the text is empty.
 std::uint64_t parse_count(std::string_view text, std::uint64_t fallback);
-/// "0-3, 8".
+/// Formats ascending numbers as ranges, such as "0-3,8".
 std::string describe_numbers(const std::vector<std::uint32_t>& rising);
 
-/// "3", "3,1" or "(3,1,0)". A single number counts through all dimensions, x first.
+/// Parses "3", "3,1" or "(3,1,0)". A single number is a linear index, with x varying fastest.
 Dim3 parse_block(const Context& context, std::string_view text);
 std::uint32_t parse_thread(const Context& context, std::string_view text);
 
 /// A breakpoint at a line, FILE:LINE, ptx:LINE, a function or a label.
 StopPoint breakpoint_at(const Context& context, std::string_view location);
-/// The file that a bare line number is in.
+/// Returns the source file that a line number without a file name refers to.
 std::uint64_t current_file(const Context& context);
 /// The register or memory that an expression names.
 Watched watched_by(const Context& context, std::string_view expression);
 
-/// Takes the timeline to where a thread is about to run its first instruction.
+/// Moves the timeline to just before the thread's first instruction.
 SearchResult go_to_beginning(Context& context, const ThreadId& thread);
-/// Moves the focus to where a search ended, and says why it did.
+/// Moves the focus to where a search stopped, and prints the reason for the stop.
 void report_stop(Context& context, const SearchResult& result, bool with_ptx);
-/// Says where the thread in focus is, and shows the displays.
+/// Prints the location of the thread in focus, and then the `display` expressions.
 void report_place(Context& context, std::string_view headline, bool with_ptx);
-/// "y[3]" or "%r4".
+/// Names the element or register that a watchpoint hit accessed, such as "y[3]" or "%r4".
 std::string name_of_touched(const Context& context, const Hit& hit);
 
 }  // namespace ptxstep::debug

@@ -23,17 +23,17 @@ struct ListedLines {
   std::uint32_t last = 0;
 };
 
-/// All that the commands of one session share.
+/// The state that the commands of one session share.
 struct Context {
   Context(const Launch& recorded, std::ostream& output, const SessionOptions& options);
 
   ThreadView thread() const { return {timeline, focus}; }
-  /// The frames of the thread in focus, as far as the one that is selected.
+  /// The stack of the thread in focus, from the outermost frame to the selected frame.
   Stack visible_stack() const;
   Scope scope() const;
   Expression parse(std::string_view text) const { return parse_expression(text, symbols); }
 
-  /// Writes a line, which may hold text from the snapshot.
+  /// Prints a line. The text may come from the snapshot, so it is made safe for a terminal.
   void say(std::string_view line) const;
   /// "block (3,0,0) thread (5,0,0)".
   std::string describe(const ThreadId& id) const;
@@ -43,7 +43,7 @@ struct Context {
   Frame frame_at(std::uint32_t instruction) const;
   std::string source_line(const SourcePlace& place) const;
   std::string ptx_line(std::uint32_t instruction, bool is_current) const;
-  /// The frame's source line, and its instruction if that is wanted or there is nothing else.
+  /// Prints the frame's source line, and also its PTX if `with_ptx` is set or there is no source.
   void show_lines(const Frame& at, bool with_ptx) const;
 
   Launch launch;
@@ -56,9 +56,9 @@ struct Context {
   Waiter waiter;
 
   ThreadId focus;
-  std::size_t frame = 0;  ///< The selected one, counted from the innermost.
+  std::size_t frame = 0;  ///< The selected frame, counted from the innermost.
   bool has_run = false;
-  bool was_chosen = false;  ///< Before anything ran, so that `run` begins with the focus.
+  bool was_chosen = false;  ///< A thread was chosen before any run, so `run` starts there.
   bool has_found_fault = false;
   bool has_quit = false;
   bool prints_all = false;

@@ -37,7 +37,7 @@ Value element_at(const Value& array, std::uint64_t index) {
           .bits = array.bits + index * size_of(array.type)};
 }
 
-/// On one line, as gdb does.
+/// Formats a value on one line, as gdb does.
 std::string format_value(const Context& context, const Value& value, const ThreadView& thread,
                          char letter) {
   if (value.kind != Value::Kind::Array) {
@@ -98,7 +98,7 @@ BoundView bind_view(const Context& context, const Value& array, std::string_view
 void print_through_view(const Context& context, Value array, std::string_view name,
                         std::string_view shape) {
   if (array.kind != Value::Kind::Array) {
-    // What a pointer points to reaches to the end of its buffer.
+    // Treat a pointer as an array that extends to the end of its buffer.
     const Value number = loaded(array, context.thread());
     array = number.is_address() ? number : context.symbols.pointer_to(whole_number(number));
     const ptx::MappedRegion* region = context.timeline.memory().find(array.bits);
@@ -114,7 +114,7 @@ void print_through_view(const Context& context, Value array, std::string_view na
   context.say(text.str());
 }
 
-/// Lanes with the same value share a row.
+/// Tabulates an expression for each lane of the warp. Lanes with the same value share a row.
 std::string format_lanes(const Context& context, const Expression& expression, char letter) {
   std::vector<std::pair<std::string, std::vector<std::uint32_t>>> groups;
   const auto instruction = context.scope().instruction;
@@ -142,7 +142,7 @@ std::string format_lanes(const Context& context, const Expression& expression, c
   return format_table(rows);
 }
 
-/// A recursive call has taken over the registers of the frames before it.
+/// Throws InputError if a deeper, recursive call has reused the selected frame's registers.
 void check_frame_is_readable(const Context& context) {
   const Stack stack = context.thread().stack();
   for (std::size_t i = stack.size() - context.frame; i < stack.size(); ++i) {
@@ -154,7 +154,7 @@ void check_frame_is_readable(const Context& context) {
   }
 }
 
-/// A struct among the parameters, or a built-in vector. Empty for anything else.
+/// Formats a struct parameter or a built-in vector such as threadIdx. Empty for any other name.
 std::string format_members(const Context& context, std::string_view name, char letter) {
   std::vector<std::string> members;
   for (const std::string& member : context.symbols.all_names()) {
@@ -170,7 +170,7 @@ std::string format_members(const Context& context, std::string_view name, char l
   return members.empty() ? "" : fmt::format("{{{}}}", join(members, ", "));
 }
 
-/// `label` goes before a value that fits on one line. Without one, the value joins the history.
+/// `label` is printed before a one-line value. If it is empty, the value joins the value history.
 void print_expression(Context& context, const Request& request, std::string_view label) {
   const ValueFormat format = parse_value_format(request.format);
   const std::size_t as = request.text.find(" as ");

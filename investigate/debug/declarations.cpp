@@ -7,7 +7,7 @@
 namespace ptxstep::debug {
 namespace {
 
-/// Where `name` is a whole word of the line, or npos.
+/// Returns the position of `name` as a whole word in the line, or npos.
 std::size_t find_word(std::string_view line, std::string_view name) {
   const auto continues_word = [&](std::size_t at) {
     return at < line.size() &&
@@ -25,7 +25,7 @@ std::string_view without_comment(std::string_view line) {
   return trim(line.substr(0, std::min(line.find("//"), line.find("/*"))));
 }
 
-/// The macros and constants that are defined just once.
+/// Resolves the macros and constants that the source defines exactly once.
 class SourceConstants final : public Names {
  public:
   explicit SourceConstants(const Sources& sources) : sources_(sources) {}
@@ -70,7 +70,7 @@ class SourceConstants final : public Names {
   mutable int lookups_ = 0;
 };
 
-/// From text such as "[16][TILE + 1];".
+/// Evaluates the extents after the first in text such as "[16][TILE + 1];".
 InnerExtents inner_extents(std::string_view text, const Sources& sources, const Scope& scope) {
   InnerExtents inner{};
   const std::vector<std::string_view> pieces = split(text, ']');
@@ -89,7 +89,7 @@ InnerExtents inner_extents(std::string_view text, const Sources& sources, const 
   return inner;
 }
 
-/// The type at the start of "float a[4], ", if the variable that follows is no pointer.
+/// Returns the type at the start of text such as "float a[4], ", or U64 if a pointer follows.
 std::optional<ElementType> leading_type(std::string_view text) {
   if (trim(text).ends_with('*')) {
     return ElementType::U64;
@@ -124,7 +124,7 @@ std::optional<Declaration> declaration_in(std::string_view line, std::string_vie
 Declaration find_declaration(std::string_view name, const MappedInstruction& user,
                              const Sources& sources, const Timeline& timeline) {
   const Scope scope{ThreadView(timeline, ThreadId{}), std::nullopt};
-  // Kernels reuse names, so it is the last declaration before the use.
+  // Kernels may reuse a name, so take the last declaration before the use.
   for (std::size_t level = user.places.size(); level-- > 0;) {
     const Listing& file = sources.files().at(user.places[level].file);
     const auto last = std::min<std::size_t>(user.places[level].line, file.lines.size());

@@ -9,11 +9,11 @@ namespace ptxstep::debug {
 struct Declaration {
   std::optional<ElementType> type;
   bool is_array = true;
-  InnerExtents inner{};  ///< Left out unless all can be worked out.
+  InnerExtents inner{};  ///< All zero unless every extent can be evaluated.
 };
 
-/// Looks for the __shared__, __constant__ or __device__ variable of that name, which the
-/// instruction `user` names. Macros are followed only in its extents.
+/// Finds the declaration of the __shared__, __constant__ or __device__ variable `name`, which the
+/// instruction `user` refers to. Macros are expanded only in the array's extents.
 Declaration find_declaration(std::string_view name, const MappedInstruction& user,
                              const Sources& sources, const Timeline& timeline);
 

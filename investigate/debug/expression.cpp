@@ -15,7 +15,7 @@ struct BinaryOperator {
   int precedence = 0;
 };
 
-/// The longer ones come first.
+/// Longer operators come first, so that "<<" is not read as "<".
 constexpr auto binary_operators = std::to_array<BinaryOperator>({{"||", 1},
                                                                  {"&&", 2},
                                                                  {"==", 6},
@@ -116,7 +116,7 @@ std::optional<Value> parse_integer_literal(std::string_view word) {
 }
 
 Value parse_literal(std::string_view word) {
-  // PTX spells a float by its bits.
+  // PTX writes a float as its bits in hexadecimal, after 0f or 0d.
   const bool is_single = word.starts_with("0f") && word.size() == 10;
   if (is_single || (word.starts_with("0d") && word.size() == 18)) {
     if (const auto bits = parse_unsigned("0x" + std::string(word.substr(2)))) {
@@ -156,7 +156,7 @@ class ExpressionParser {
   ExpressionParser(std::string_view text, const Names& names) : rest_(trim(text)), names_(names) {}
 
   Expression parse() {
-    // This also bounds how deeply it nests.
+    // The length limit also bounds the depth of recursion.
     if (constexpr std::size_t longest = 1000; rest_.size() > longest) {
       throw InputError("an expression may have at most {} characters", longest);
     }
@@ -252,7 +252,7 @@ class ExpressionParser {
     };
   }
 
-  /// Such as `(float)`, `(int*)` or cuda-gdb's `(@shared float*)`. Null if none is next.
+  /// Parses a cast such as `(int*)` or cuda-gdb's `(@shared float*)`. Null if no cast is next.
   Expression cast() {
     const std::size_t close = rest_.find(')');
     if (!rest_.starts_with('(') || close == std::string_view::npos) {

@@ -7,27 +7,27 @@
 
 namespace ptxstep::debug {
 
-/// Whose registers an expression means, and in which function.
+/// The thread and the instruction at which an expression is evaluated.
 struct Scope {
   ThreadView thread;
   std::optional<std::uint32_t> instruction;
-  /// Set by whatever another lane of the warp might find otherwise.
+  /// Set during evaluation if the result may differ between the lanes of the warp.
   mutable bool depends_on_lane = false;
 };
 
 using Expression = std::function<Value(const Scope&)>;
 
-/// What the names and the bare addresses in an expression stand for.
+/// Resolves the names and the untyped addresses in an expression.
 class Names {
  public:
   virtual ~Names() = default;
   /// Throws InputError if there is no such name.
   virtual Expression find(std::string_view name) const = 0;
-  /// A pointer with the type of whatever lies at an address.
+  /// Returns a pointer to `address`, with the type of the data that is there.
   virtual Value pointer_to(std::uint64_t address) const = 0;
 };
 
-/// Reads an expression of C, with gdb's `@`. `names` must outlive it. Throws InputError.
+/// Parses a C expression, with gdb's `@`. `names` must outlive the result. Throws InputError.
 Expression parse_expression(std::string_view text, const Names& names);
 
 inline Value evaluate(const Expression& expression, const Scope& scope) {

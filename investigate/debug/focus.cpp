@@ -7,8 +7,8 @@
 namespace ptxstep::debug {
 namespace {
 
-/// Warps and blocks take turns on the CPU, so a thread may not be there to look at. Then time
-/// moves to when it first comes to the instruction that the old focus is at.
+/// Warps and blocks take turns on the CPU, so the chosen thread may not be running now. Moves in
+/// time to when that thread first reaches the instruction that the old focus is at.
 void travel_to(Context& context, const ThreadId& chosen) {
   const std::optional<std::uint32_t> here = context.thread().instruction();
   const std::size_t frame = context.frame;
@@ -64,7 +64,7 @@ bool is_coordinate_name(std::string_view word) {
   return is_among(word, {"block", "thread", "warp", "lane"});
 }
 
-/// Such as "block 3 thread (5, 1)".
+/// Moves the focus to coordinates such as "block 3 thread (5, 1)".
 void choose_by_coordinates(Context& context, std::string_view text) {
   ThreadId chosen = context.focus;
   bool is_given = false;

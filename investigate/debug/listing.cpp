@@ -13,7 +13,7 @@ ListedLines lines_around(const Listing& listing, std::uint32_t line) {
   return {&listing, first, first + listed_at_once - 1};
 }
 
-/// As one line. Unlike a breakpoint's, it need not have code.
+/// Resolves a location to a single line. Unlike a breakpoint's line, it need not have code.
 ListedLines line_named(const Context& context, std::string_view location) {
   const std::size_t colon = location.rfind(':');
   const std::string_view file = colon == std::string_view::npos ? "" : location.substr(0, colon);
@@ -38,7 +38,7 @@ ListedLines line_named(const Context& context, std::string_view location) {
   return {&context.sources.files().at(frame.place->file), frame.place->line, frame.place->line};
 }
 
-/// "12", or "12,20".
+/// Resolves a line or a range of lines, such as "12" or "12,20".
 ListedLines lines_named(const Context& context, std::string_view text) {
   const std::size_t comma = text.find(',');
   ListedLines lines = line_named(context, trim(text.substr(0, comma)));
@@ -75,7 +75,7 @@ void list_lines(Context& context, const Request& request) {
   context.listed = lines;
 }
 
-/// With their labels, each under its source line.
+/// Prints the instructions that `is_shown` selects, with their labels, under their source lines.
 void show_instructions(const Context& context, const std::function<bool(std::uint32_t)>& is_shown) {
   std::map<std::pair<std::uint32_t, std::uint32_t>, Frame> in_order;
   for (std::uint32_t i = 0; i < context.code.instructions().size(); ++i) {

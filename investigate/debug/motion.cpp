@@ -28,7 +28,7 @@ Query with_enabled_points(Context& context) {
   return query;
 }
 
-/// While one thread is stepped the others run as they must, and stop at nothing.
+/// A query that steps the thread in focus. Other threads run as needed, and hit no stop points.
 Query for_focus(Context& context, Goal goal) {
   Query query = with_enabled_points(context);
   query.is_for_thread_alone = true;
@@ -68,7 +68,7 @@ bool passes_focus_on(Context& context) {
   return true;
 }
 
-/// How many frames, from the outermost, are at the same lines.
+/// Counts the frames, from the outermost, in which both stacks are at the same line.
 std::size_t frames_in_common(const Stack& a, const Stack& b) {
   const auto is_alike = [](const Frame& x, const Frame& y) {
     return x.place != nullptr && y.place != nullptr ? *x.place == *y.place : x.place == y.place;
@@ -81,7 +81,7 @@ bool is_on_line(const Stack& stack, const Stack& line, Calls calls) {
          (calls == Calls::PassOver || stack.size() == line.size());
 }
 
-/// Whether the thread is at a line of the user's that it is worth stopping at.
+/// Whether a step may stop here: the instruction has a source line and is not a parameter load.
 bool is_at_statement(const ThreadView& thread) {
   const MappedInstruction& instruction = thread.timeline().code().at(*thread.instruction());
   return !instruction.places.empty() && !instruction.is_setup;
@@ -93,7 +93,8 @@ Goal off_line(const Stack& line, Calls calls) {
   };
 }
 
-/// An inlined call has no instruction of its own, so its line is shown by hiding the callee.
+/// Hides inlined frames until only `count` frames are visible. An inlined call has no instruction
+/// of its own, so hiding the callee is how the call's line is shown.
 void show_frames(Context& context, std::size_t count) {
   const Stack stack = context.thread().stack();
   context.frame = 0;
@@ -103,7 +104,7 @@ void show_frames(Context& context, std::size_t count) {
   }
 }
 
-/// Within one function, only the new line is shown.
+/// Reports the end of a step. If the thread is in the same function, prints only the new line.
 void report_step(Context& context, const SearchResult& result, const Stack& from, bool with_ptx) {
   if (!met_goal(result)) {
     report_stop(context, result, with_ptx);
@@ -131,7 +132,7 @@ void step_instructions(Context& context, const Request& request) {
     return Policy == Calls::Enter || thread.call_depth() <= depth;
   });
   query.times = count;
-  // One that is waiting for its turn has yet to come to the instruction that it is shown at.
+  // A thread that is waiting for its turn has not yet reached the instruction that it is shown at.
   if (Way == Direction::Forwards && context.thread().state() == ThreadState::Ready &&
       !context.timeline.event().includes(context.focus)) {
     ++query.times;
@@ -156,7 +157,7 @@ SearchResult to_next_line(Context& context, Calls calls) {
   return result;
 }
 
-/// Goes to the last statement that the thread ran, and then to where it came onto that line.
+/// Goes back to the last statement that the thread ran, and then to where it entered that line.
 SearchResult to_previous_line(Context& context, Calls calls) {
   const Stack from = context.visible_stack();
   SearchResult result = go_backwards(context, for_focus(context, is_at_statement));

@@ -1,4 +1,4 @@
-// Reads what commands are given: counts, threads and places in the code.
+// Parses the operands of commands: counts, threads and locations in the code.
 
 #include <array>
 
@@ -153,7 +153,7 @@ StopPoint breakpoint_at(const Context& context, std::string_view location) {
   if (!line) {
     return on_name(context, location);
   }
-  // A snapshot of hand-written PTX has only those lines, and Triton's has both kinds.
+  // A bare number is a source line if there are any, as with Triton. Hand-written PTX has none.
   if (divider == std::string_view::npos) {
     return context.code.has_source_lines() ? on_source_line(context, current_file(context), *line)
                                            : on_ptx_line(context, *line);

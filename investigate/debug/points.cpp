@@ -9,7 +9,7 @@
 namespace ptxstep::debug {
 namespace {
 
-/// Cuts `text` at a keyword, and returns what followed that.
+/// Truncates `text` before a keyword, and returns what followed the keyword.
 std::optional<std::string_view> cut_at(std::string_view& text, std::string_view keyword) {
   for (std::string_view rest = text; !rest.empty(); take_word(rest)) {
     if (rest.starts_with(keyword) && contains(" \t(", rest.substr(keyword.size(), 1))) {
@@ -25,7 +25,7 @@ void set_condition(const Context& context, StopPoint& point, std::string_view te
   point.condition_text = text;
 }
 
-/// `make` is given what is left of the text without its `block`, `thread` and `if`.
+/// Adds a stop point. `make` receives the text without its `block`, `thread` and `if` clauses.
 StopPoint& add_point(Context& context, std::string_view text,
                      const std::function<StopPoint(std::string_view)>& make) {
   const auto condition = cut_at(text, "if");
@@ -55,7 +55,7 @@ void add_breakpoint(Context& context, const Request& request) {
       point.what, point.sites.size() > 1 ? fmt::format(", in {} places", point.sites.size()) : ""));
 }
 
-/// Says whose it is, for what each thread or block has of its own.
+/// Names what is watched, with its owner if it is a register, local memory or shared memory.
 std::string describe_watched(const Context& context, const StopPoint& point) {
   const ptx::Space space = ptx::space_at(point.watched.range.begin);
   if (point.watched.source != nullptr || space == ptx::Space::Local) {
@@ -91,7 +91,7 @@ StopPoint& numbered_point(Context& context, std::string_view text) {
   return *found;
 }
 
-/// Such as "1 3-5". No text means all.
+/// Returns the points in a list such as "1 3-5", or all points if the text is empty.
 std::vector<StopPoint*> numbered_points(Context& context, std::string_view text) {
   if (std::string_view rest = text; take_word(rest).starts_with('b')) {
     text = rest;

@@ -12,7 +12,8 @@ namespace {
 
 using SearchEnd = SearchResult::End;
 
-/// The generic address that an access's offsets count from, if it is to the watched memory.
+/// Returns the generic address that an access's offsets are relative to, or nothing if the access
+/// is to another block's shared memory or another thread's local memory.
 std::optional<std::uint64_t> origin_of(const ptx::Accesses& accesses, const Watched& watched,
                                        const Event& event) {
   if (accesses.event.is_global()) {
@@ -94,7 +95,7 @@ class HitFinder : public Listener {
     }
   }
 
-  /// Judges what was touched, once the instruction's last part has run.
+  /// Reports the pending watchpoint hits. Call this after the instruction's last part has run.
   void finish_instruction() {
     if (touches_.empty()) {
       return;
@@ -176,7 +177,8 @@ class HitFinder : public Listener {
     }
   }
 
-  /// Takes the first element that the access changed, or else its first. False if none changed.
+  /// Fills in the hit from the first element that the access changed, or else from its first
+  /// element. Returns whether anything changed.
   bool read_element(Touch& touch) const {
     Hit& hit = touch.hit;
     const Watched& watched = hit.point->watched;
@@ -202,7 +204,7 @@ class HitFinder : public Listener {
     return has_changed;
   }
 
-  /// Narrows a hit to the lanes that its point and the query allow. False if there are none.
+  /// Narrows a hit to the lanes that its point and the query allow. Returns false if none remain.
   bool applies(Hit& hit, const Event& event) const {
     const StopPoint& point = *hit.point;
     ptx::LaneMask lanes = hit.lanes;
@@ -319,7 +321,7 @@ class ForwardFinder final : public HitFinder {
   const ptx::Warp* warp_ = nullptr;
 };
 
-/// Keeps the last hits of a stretch of time.
+/// Keeps the last `max_hits` hits before the time `end`.
 class BackwardFinder final : public HitFinder {
  public:
   using HitFinder::HitFinder;

@@ -11,12 +11,12 @@
 
 namespace ptxstep::debug {
 
-/// A register or some memory.
+/// The register or memory range that a watchpoint watches.
 struct Watched {
   const Register* source = nullptr;
-  ByteRange range;  ///< Of generic addresses.
+  ByteRange range;  ///< In generic addresses.
   ElementType type = ElementType::I32;
-  ThreadId owner;  ///< Of a register or local memory. Shared memory is that of its block.
+  ThreadId owner;  ///< The thread (for shared memory, the block) that owns what is watched.
 };
 
 /// A breakpoint or a watchpoint.
@@ -41,17 +41,17 @@ struct StopPoint {
   std::uint64_t hits_to_ignore = 0;
 };
 
-/// A time at which a stop point applied, or a search's goal was met.
+/// A moment at which a breakpoint or watchpoint triggered, or a search's goal was met.
 struct Hit {
   StopPoint* point = nullptr;  ///< Null for the goal.
-  Time time = 0;               ///< Of the instruction.
+  Time time = 0;               ///< When the instruction runs.
   std::uint32_t instruction = 0;
   ThreadId thread;
-  ptx::LaneMask lanes = 0;  ///< All of its warp that it applied to.
-  std::size_t level = 0;    ///< Of a breakpoint's site.
-  std::string problem;      ///< Why the condition could not be worked out.
+  ptx::LaneMask lanes = 0;  ///< All lanes of the warp that triggered the point.
+  std::size_t level = 0;    ///< The inlining level of the breakpoint's site.
+  std::string problem;      ///< Why the condition could not be evaluated.
 
-  // Of a watchpoint.
+  // These are set only for a watchpoint.
   bool is_write = false;
   std::uint64_t address = 0;
   Value before;
@@ -60,14 +60,14 @@ struct Hit {
 
 struct Query {
   std::vector<StopPoint*> points;
-  ThreadId thread;  ///< Of several lanes that hit a point, this one is reported.
-  /// Other threads hit nothing, and going forwards ends when this one exits.
+  ThreadId thread;  ///< If several lanes hit a point, this thread is preferred in the report.
+  /// Ignores the hits of other threads, and ends a forward search when `thread` exits.
   bool is_for_thread_alone = false;
-  /// It is asked at each instruction that the thread comes to.
+  /// Called at each instruction that `thread` reaches. Returns whether the goal is met.
   std::function<bool(const ThreadView&)> goal;
-  std::uint64_t times = 1;  ///< That the goal has to be met.
+  std::uint64_t times = 1;  ///< How many times the goal must be met.
   bool includes_now = false;
-  Time earliest = 0;  ///< Going back, nothing before this is of interest.
+  Time earliest = 0;  ///< A backward search need not look before this time.
 };
 
 struct SearchResult {
@@ -78,17 +78,17 @@ struct SearchResult {
   Failure failure;
 };
 
-/// What a search needs from whoever waits for it.
+/// How the caller interrupts a search, limits its time and receives the kernel's output.
 struct Waiter {
   std::atomic<bool>* interrupt = nullptr;
   double timeout_seconds = 0;  ///< Zero for none.
   std::function<void(std::string_view)> print;
 };
 
-/// Runs up to a breakpoint or the goal, or to just after an access that is watched.
+/// Runs up to a breakpoint or the goal, or to just after a watched access.
 SearchResult search_forwards(Timeline& timeline, const Query& query, const Waiter& waiter);
 
-/// Finds the last hit before now. It leaves the timeline at any time.
+/// Finds the last hit before the current time. Leaves the timeline at an unspecified time.
 SearchResult search_backwards(Timeline& timeline, const Query& query, const Waiter& waiter);
 
 }  // namespace ptxstep::debug

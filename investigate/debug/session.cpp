@@ -12,7 +12,7 @@ namespace {
 
 std::string own_name(const Command& command) { return std::string(split(command.names, ' ')[0]); }
 
-/// By any of its names, or else by the start of its own.
+/// Finds a command by its name or an alias, or else by a unique prefix of its full name.
 const Command& find_command(const Commands& commands, std::string_view word,
                             std::string_view kind) {
   std::vector<std::string> names;
@@ -90,7 +90,7 @@ void change_setting(Context& context, const Request& request) {
   if (name == "print" && take_word(text) == "elements") {
     context.prints_all = text == "0" || text == "unlimited";
   } else if (!is_among(name, {"print", "pagination", "confirm", "height", "width", "cuda"})) {
-    // Those are habits that gdb needs, and that change nothing here.
+    // The listed settings are accepted and ignored, because gdb users set them by habit.
     throw InputError(
         "a replay cannot be changed, and the one setting is `print elements unlimited`");
   }

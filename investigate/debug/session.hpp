@@ -14,7 +14,7 @@ namespace ptxstep::debug {
 
 struct SessionOptions {
   ViewChoices views;
-  std::vector<SourceFile> sources;         ///< For code whose snapshot does not hold them.
+  std::vector<SourceFile> sources;         ///< Source files that the snapshot does not hold.
   std::atomic<bool>* interrupt = nullptr;  ///< Set it to stop the command that is running.
   double timeout_seconds = 0;              ///< For each command. Zero for none.
 };
@@ -28,16 +28,16 @@ class Session {
   Session(const Launch& launch, std::ostream& out, const SessionOptions& options);
   ~Session();
 
-  /// Runs one line, and the commands of any breakpoint that it comes to. Throws Error.
+  /// Runs one line, and the commands of any breakpoint that is hit. Throws Error.
   void execute(std::string_view line);
   /// Runs a file's lines, up to the first that fails.
   void execute_file(const fs::path& path);
-  /// What an empty line at a prompt does.
+  /// Repeats the last command if it is repeatable, as an empty line does in gdb.
   void repeat();
 
-  /// The words that could finish the last one of a line.
+  /// Returns the candidates for completing the last word of a line.
   std::vector<std::string> completions(std::string_view line) const;
-  /// It is taking the lines of a `commands`.
+  /// Whether input lines are being added to a breakpoint's `commands` list.
   bool is_collecting() const;
   bool has_quit() const;
   bool has_found_fault() const;

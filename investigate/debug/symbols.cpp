@@ -12,7 +12,7 @@
 namespace ptxstep::debug {
 namespace {
 
-/// "tile" for the symbol of `kernel(float*)::tile`.
+/// Demangles a symbol and drops its scope, so `kernel(float*)::tile` becomes "tile".
 std::string source_name(const std::string& symbol) {
   const std::unique_ptr<char, decltype(&std::free)> plain(
       symbol.starts_with("_Z") ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr)
@@ -22,7 +22,7 @@ std::string source_name(const std::string& symbol) {
   return whole.substr(whole.rfind(':') + 1);
 }
 
-/// That of an access which names the variable, or else of the first load from its space.
+/// Guesses a variable's type from an access that names it, or from the first load from its space.
 ElementType type_in_use(const CodeMap& code, const ptx::VariableUse& variable) {
   const ptx::Space space = variable.space;
   for (const ptx::InstructionUses& uses : code.kernel().uses) {
@@ -224,7 +224,7 @@ Expression Symbols::find_register(std::string_view name) const {
   }
   return [namesakes, &code = timeline_.code()](const Scope& scope) {
     const std::uint32_t here = scope.instruction.value_or(0);
-    // Inner braces may declare a name again, and the latest is the one in use.
+    // A nested scope may declare the name again, so use the latest register of that name.
     const Register* meant = nullptr;
     for (const Register* each : namesakes) {
       if (each->function == code.at(here).function &&
@@ -318,7 +318,7 @@ std::string Symbols::name_at(std::uint64_t address) const {
   if (const auto place = buffer_at(address)) {
     return name_element(launch_.buffers[place->buffer].name, array_at(*place), place->offset);
   }
-  // Just past a buffer is where a faulty address usually is.
+  // A bad address is usually just past the end of a buffer.
   if (const auto nearest = addresses_.nearest({address})) {
     const Buffer& buffer = launch_.buffers[*nearest];
     if (const std::uint64_t offset = address - buffer.address.value;
@@ -340,7 +340,7 @@ std::string Symbols::format(const Value& number, char format) const {
   if (!name.empty()) {
     return fmt::format("{:#x} <{}>", number.bits, name);
   }
-  // Numbers this large are addresses.
+  // A number this large is probably an address, so print it in hexadecimal.
   const bool is_large = number.bits + (1ULL << 40) > 1ULL << 41;
   return format_number(number, number.is_address() || is_large || format == 'a' ? 'x' : '\0');
 }

@@ -9,33 +9,33 @@ namespace ptxstep::debug {
 
 /// A shared, local, constant or device variable.
 struct NamedVariable {
-  std::string name;  ///< As the source has it.
+  std::string name;  ///< The name in the source, not the mangled symbol.
   const ptx::VariableUse* use = nullptr;
-  Value value;  ///< A local one's address depends on the thread, and is left out.
+  Value value;  ///< A local variable's address depends on the thread, and is left out.
 };
 
-/// The names that a user can give, and the way back from an address to a name.
+/// The symbol table: maps the names that a user can type to values, and addresses back to names.
 class Symbols final : public Names {
  public:
   Symbols(const Launch& launch, const Timeline& timeline, const Sources& sources,
           ViewChoices views);
 
   Expression find(std::string_view name) const override;
-  /// A number as small as a shared address is taken for one.
+  /// A number in the range of shared memory's offsets is treated as a shared address.
   Value pointer_to(std::uint64_t address) const override;
 
-  /// "y[3]", or nothing.
+  /// Returns a name such as "y[3]", or an empty string if the address has none.
   std::string name_at(std::uint64_t address) const;
-  /// With the name of whatever it points to.
+  /// Formats a number. An address is followed by the name of what it points to.
   std::string format(const Value& number, char format) const;
-  /// Returns its number, as in $1.
+  /// Adds a value to the value history, and returns its number, as in $1.
   std::size_t remember(const Value& value);
 
   const std::vector<ParameterField>& parameters() const { return parameters_; }
   const std::vector<NamedVariable>& variables() const { return variables_; }
   std::vector<std::string> all_names() const;
   std::optional<BufferOffset> buffer_at(std::uint64_t address) const;
-  /// The one of its buffer's views that holds a place.
+  /// Returns the view that covers `place`. A buffer may have several views.
   const View& view_at(const BufferOffset& place) const;
   void set_view(std::size_t buffer, const View& view);
 

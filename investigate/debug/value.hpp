@@ -9,10 +9,10 @@
 
 namespace ptxstep::debug {
 
-/// The lengths of an array's dimensions after the first. Those that it lacks are zero.
+/// The lengths of an array's dimensions after the first. Unused entries are zero.
 using InnerExtents = std::array<std::uint32_t, 3>;
 
-/// What an expression gives.
+/// The result of evaluating an expression.
 struct Value {
   enum class Kind : std::uint8_t {
     Number,
@@ -20,46 +20,46 @@ struct Value {
     Pointer,
     Array,
     Element,    ///< A number in memory, which has not been read yet.
-    Unwritten,  ///< A register that holds nothing yet, or anything worked out from one.
+    Unwritten,  ///< A register not yet written, or a value computed from such a register.
   };
 
   Kind kind = Kind::Number;
-  ElementType type = ElementType::I32;  ///< For a pointer or an array, that of the elements.
-  std::uint64_t bits = 0;               ///< Of a number; otherwise a generic address.
-  std::uint64_t count = 1;              ///< All of an array's elements.
+  ElementType type = ElementType::I32;  ///< For a pointer or array, the element type.
+  std::uint64_t bits = 0;               ///< A number's bits, or a generic address.
+  std::uint64_t count = 1;              ///< An array's total number of elements.
   InnerExtents inner{};
-  const Register* source = nullptr;  ///< If it is a register as it stands.
-  bool is_stored = false;            ///< Its bits are a register's, a parameter's or memory's.
+  const Register* source = nullptr;  ///< Set if the value is simply a register.
+  bool is_stored = false;            ///< Read from a register, parameter or memory.
 
-  /// Keeps as many bits as the type has.
+  /// Truncates `bits` to the width of the type.
   static Value integer(ElementType type, std::uint64_t bits);
   static Value real(ElementType type, double number);
   static Value truth(bool is_true) { return {.kind = Kind::Truth, .bits = is_true ? 1U : 0U}; }
 
   bool is_address() const { return kind == Kind::Pointer || kind == Kind::Array; }
-  /// The elements that one step of its first index passes.
+  /// The number of elements between consecutive values of the first index.
   std::uint64_t stride() const;
 };
 
-/// Reads an element. Anything else is left as it is.
+/// Reads an Element from memory. Returns any other kind of value unchanged.
 Value loaded(const Value& value, const ThreadView& thread);
 
 // These take values that have been loaded, and throw InputError where C would not compile or would
 // have no result.
 
 bool is_true(const Value& value);
-/// Extended by its sign, if it has one.
+/// Returns the value as a 64-bit integer, sign-extended if its type is signed.
 std::uint64_t whole_number(const Value& value);
 Value converted(const Value& value, ElementType type);
 Value apply_unary(char operation, const Value& value);
-/// Any of C's but `&&`, `||` and the assignments.
+/// Applies any binary operator of C except `&&`, `||` and the assignments.
 Value apply_binary(std::string_view operation, const Value& left, const Value& right);
 
-/// In one of gdb's formats (x, d, u, o, t, c, f), which read the same bits another way, or with no
-/// format as its type says.
+/// Formats a value by its type if `format` is 0. Otherwise reinterprets its bits in one of gdb's
+/// formats (x, d, u, o, t, c, f).
 std::string format_number(const Value& value, char format);
 
-/// C's names and the launch spec's, with any qualifiers.
+/// Parses a type name of C or of a launch spec, ignoring qualifiers.
 std::optional<ElementType> parse_c_type(std::string_view text);
 
 }  // namespace ptxstep::debug

@@ -50,12 +50,12 @@ class ArrayStream {
  private:
   const File& file_;
   std::size_t narrow_size_ = 0;
-  std::vector<float> widened_;  ///< The value of each pattern of bits.
+  std::vector<float> widened_;  ///< The f32 value of each bit pattern of the narrow type.
   std::vector<float> values_;
   Bytes gathered_;
 };
 
-/// For views whose vector, rows or columns each lie end to end in the buffer.
+/// Streams a view whose vector, rows or columns are each contiguous in the buffer.
 void stream_lines(ArrayStream& out, const BoundView& bound) {
   const View& view = bound.view();
   const bool by_rows = view.kind == ViewKind::RowMajor;
@@ -72,7 +72,7 @@ void stream_lines(ArrayStream& out, const BoundView& bound) {
   }
 }
 
-/// Column by column, which is how a packed triangle is stored.
+/// Streams the elements column by column, which is how a packed triangle is stored.
 void stream_elements(ArrayStream& out, const BoundView& bound) {
   const Bytes zero(size_of(bound.view().type));
   ElementReader reader(bound);

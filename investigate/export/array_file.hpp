@@ -13,9 +13,9 @@ struct WrittenArray {
   std::vector<std::uint64_t> shape;
 };
 
-/// Streams what a view shows into a .npy file. A packed triangle becomes a whole matrix, and a
-/// sparse one records of row, column and value. A type that NumPy lacks is widened to f32, which is
-/// exact, or with `keep_bits` written as unsigned integers.
+/// Streams a view's elements into a .npy file. A packed triangle becomes a full matrix, and a
+/// sparse matrix becomes (row, column, value) records. A type that NumPy lacks is widened exactly
+/// to f32, or with `keep_bits` is written as unsigned integers.
 WrittenArray write_array_file(const File& file, const BoundView& bound, bool keep_bits);
 
 }  // namespace ptxstep

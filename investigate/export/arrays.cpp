@@ -12,7 +12,8 @@
 namespace ptxstep {
 namespace {
 
-/// A view that the user did not ask for here may shape a buffer, and never leaves any of it out.
+/// Returns `view` if it is a dense matrix that covers the whole buffer, and otherwise a flat view.
+/// A view that the user did not ask for must not leave out any data.
 View without_loss(const View& view, std::uint64_t size) {
   if (size % size_of(view.type) != 0) {
     return plain_view(ElementType::U8);
@@ -44,7 +45,7 @@ class ArrayExporter {
   }
 
  private:
-  /// Null for the inputs, which are all that is known of a launch that did not end.
+  /// Returns null if the inputs are to be written: on request, or if the launch did not finish.
   const Outcome* outcome_of(const FoundBuffer& found) const {
     const std::optional<Outcome>& outcome = found.recorded.outcome;
     return options_.before || !outcome || outcome->fault ? nullptr : &*outcome;
@@ -57,7 +58,7 @@ class ArrayExporter {
                    : launch.buffers[found.place.buffer].contents;
   }
 
-  /// Visits each buffer of each launch, starting with the launch whose contents are wanted most.
+  /// Visits each buffer of each launch: the last launch first, or with `before` the first launch.
   template <typename Visit>
   void for_each_buffer(const Visit& visit) const {
     const std::size_t first = options_.launches.first;

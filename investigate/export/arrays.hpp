@@ -9,7 +9,7 @@
 namespace ptxstep {
 
 struct ArrayExportOptions {
-  std::vector<std::string> names;  ///< As `show` takes them. None means every buffer.
+  std::vector<std::string> names;  ///< Buffer names, as for `show`. Empty means every buffer.
   LaunchRange launches;
   bool before = false;
   bool keep_bits = false;
@@ -20,14 +20,15 @@ struct ExportedArray {
   std::string file;
   std::string buffer;
   std::size_t launch = 0;
-  /// Also true, unasked, if that launch left no outputs.
+  /// Whether the contents are from before the launch: on request, or because it left no outputs.
   bool before = false;
   bool has_stand_ins = false;  ///< `shrink` replaced some of the buffer's values.
   TypedView typed;
   WrittenArray written;
 };
 
-/// Writes each buffer as it was after the last of the launches that has it, or before the first.
+/// Writes each buffer as it was after the last launch that has it, or with `options.before`, as it
+/// was before the first such launch.
 std::vector<ExportedArray> export_arrays(const Snapshot& snapshot,
                                          const ArrayExportOptions& options, OutputFolder& folder);
 

@@ -10,7 +10,7 @@ std::string cpp_literal(std::string_view bytes) {
   std::string literal = "\"";
   for (const char c : bytes) {
     const auto byte = static_cast<unsigned char>(c);
-    // Question marks could make a trigraph. Unlike a hexadecimal escape, an octal one ends itself.
+    // Question marks could form a trigraph. Octal escapes end after three digits, unlike hex ones.
     if (byte < ' ' || byte > '~' || contains("\"\\?", {&c, 1})) {
       literal += fmt::format("\\{:03o}", byte);
     } else {

@@ -8,10 +8,10 @@
 
 namespace ptxstep {
 
-/// A literal of exactly those bytes, written in printable ASCII.
+/// Returns a string literal of exactly these bytes, written in printable ASCII.
 std::string cpp_literal(std::string_view bytes);
 
-/// A literal that is one line, and safe to print on a terminal.
+/// Returns a string literal whose value is one line that is safe to print on a terminal.
 std::string cpp_literal_to_print(std::string_view text);
 
 }  // namespace ptxstep

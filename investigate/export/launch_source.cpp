@@ -16,7 +16,7 @@ std::string cpp_member(std::string_view name, std::string_view value) {
   return fmt::format("    .{} = {},\n", name, value);
 }
 
-/// `heading` is our own text, never a snapshot's.
+/// `heading` becomes a C++ comment, so it must never be text from a snapshot.
 std::string cpp_list_member(std::string_view name, std::string_view heading,
                             const std::vector<std::string>& items) {
   if (items.empty()) {
@@ -46,7 +46,7 @@ std::string shape_members(const Launch& launch) {
   return text;
 }
 
-/// The fields that are known, and then whatever else is not zero, so that no byte is lost.
+/// Lists the known parameter fields, and then all other non-zero bytes, so that no byte is lost.
 std::vector<std::string> argument_initializers(const Launch& launch) {
   constexpr std::size_t word = sizeof(std::uint64_t);
   Bytes rest = launch.parameter_bytes;
@@ -134,7 +134,7 @@ std::string cut_members(const Launch& launch) {
          cpp_list_member("ignored", "", ignored);
 }
 
-/// Only a launch that hung has a limit, so that a debugger may take its time.
+/// Only a launch that hung gets a timeout, so that other launches can be paused in a debugger.
 std::string timeout_member(const RecordedLaunch& recorded) {
   constexpr double usual_seconds = 60;
   const std::optional<Outcome>& outcome = recorded.outcome;

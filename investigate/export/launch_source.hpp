@@ -7,8 +7,8 @@
 
 namespace ptxstep {
 
-/// The C++ that defines `launch_NUMBER` in the terms of assets/recording.hpp, with `code_CODE` as
-/// its code. Its buffers' contents are added to `memory`.
+/// Returns C++ that defines `launch_NUMBER` with the types of assets/recording.hpp, and with
+/// `code_CODE` as its code. Adds the contents of the launch's buffers to `memory`.
 std::string launch_source(std::size_t number, const RecordedLaunch& recorded, std::size_t code,
                           MemoryFile& memory);
 

@@ -7,13 +7,13 @@
 
 namespace ptxstep {
 
-/// A reproducer's memory.bin, as assets/files.hpp reads it. Each page is stored once, and zeros not
-/// at all.
+/// Writes a reproducer's memory.bin, which assets/files.hpp reads. Each distinct page is stored
+/// once, and pages of zeros are not stored.
 class MemoryFile {
  public:
   explicit MemoryFile(File file) : file_(std::move(file)) {}
 
-  /// Returns where the list of the contents' extents lies.
+  /// Stores the contents, and returns the file offset of their list of extents.
   std::uint64_t add(const Blob& contents);
   std::uint64_t size() const { return end_; }
 

@@ -15,7 +15,7 @@
 namespace ptxstep {
 namespace {
 
-/// In a folder of its own, which the build never looks in.
+/// Writes the recorded source to a folder of its own, which the reproducer's build never reads.
 void write_recorded_source(const Source& source, const fs::path& place, OutputFolder& folder) {
   FileNames names;
   const auto write = [&](const fs::path& name, const std::string& text) {
@@ -55,7 +55,7 @@ std::string write_recorded_code(const Code& code, std::size_t number, OutputFold
                      cpp_literal_to_print(code.name), binary, ptx);
 }
 
-/// A GPU starts every block, so those that `shrink` cut must be made to end at once.
+/// A GPU starts every block, so the blocks that `shrink` cut must be made to exit at once.
 void leave_out_cut_blocks(Launch& launch, CodePool& guarded) {
   if (!needs_block_guard(launch)) {
     return;

@@ -9,7 +9,7 @@ namespace ptxstep {
 struct ReproducerSummary {
   std::uint64_t launches = 0;
   std::uint64_t memory_bytes = 0;
-  /// What keeps it from showing all that the recording did.
+  /// Reasons why the reproducer may not show everything that the recording did.
   std::vector<std::string> notes;
 };
 

@@ -7,17 +7,17 @@
 namespace ptxstep::shrink {
 
 struct Bisection {
-  /// Removes a part if the failure does without it, and says whether it did.
+  /// Removes a part if the failure still occurs without it. Returns whether it was removed.
   std::function<bool(const RangeSet&)> try_removing;
-  /// The pieces to try when a part is needed. None if it is small enough to keep.
+  /// Splits a part that could not be removed. Returns no pieces if it is small enough to keep.
   std::function<std::vector<RangeSet>(const RangeSet&)> split;
   std::function<bool()> must_stop;
 };
 
-/// Tries to remove ever smaller parts of `whole`, the largest first. False if it had to stop.
+/// Tries to remove ever smaller parts of `whole`, largest first. Returns false if stopped early.
 bool bisect(const RangeSet& whole, const Bisection& how);
 
-/// Two halves that part at a multiple of `unit` from `origin`, or none if it lies within one unit.
+/// Splits `set` in two at a multiple of `unit` from `origin`. Empty if `set` lies within one unit.
 std::vector<RangeSet> halves_of(const RangeSet& set, std::uint64_t unit, std::uint64_t origin = 0);
 
 }  // namespace ptxstep::shrink

@@ -7,7 +7,7 @@
 namespace ptxstep::shrink {
 namespace {
 
-/// Each trial adds at most one range, which a GPU's every thread has to test.
+/// Each trial may add one range of blocks, and on a GPU every thread must test every range.
 constexpr std::uint64_t max_block_trials = 96;
 
 RangeSet in_whole_clusters(const Launch& launch, const RangeSet& blocks) {
@@ -34,7 +34,7 @@ RangeSet in_whole_clusters(const Launch& launch, const RangeSet& blocks) {
 
 Launch cut_blocks(const Launch& launch, Trials& trials) {
   const Dim3& grid = launch.shape.grid;
-  // All the blocks of a cooperative launch meet at its barrier.
+  // A cooperative launch needs all of its blocks to reach the grid-wide barrier.
   if (launch.shape.cooperative || grid.volume() == 1) {
     return launch;
   }

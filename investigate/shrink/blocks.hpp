@@ -4,7 +4,7 @@
 
 namespace ptxstep::shrink {
 
-/// The launch with as few of its blocks as meet the goal. The trials must run on the CPU.
+/// Cuts a launch to as few blocks as still meet the goal. The trials must run on the CPU.
 Launch cut_blocks(const Launch& launch, Trials& trials);
 
 }  // namespace ptxstep::shrink

@@ -1,4 +1,4 @@
-// Which failure to keep, and which ways of running a launch to try in order to see it.
+// Chooses the failure to keep, and the ways of running a launch that may reproduce it.
 
 #include "investigate/shrink/failure.hpp"
 
@@ -10,7 +10,7 @@
 namespace ptxstep::shrink {
 namespace {
 
-/// A launch that is known to hang is not given a replay's minutes to do so again.
+/// A launch that is known to hang gets this timeout, not the minutes that a replay allows.
 constexpr double seconds_for_a_known_hang = 10;
 constexpr double seconds_for_a_second_opinion = 10;
 constexpr double seconds_before_using_the_gpu = 60;
@@ -26,7 +26,7 @@ bool allows_cpu(const DeviceOptions& device) { return is_among(device.name, {"au
 
 }  // namespace
 
-/// The cheapest and most telling come first.
+/// Lists the ways to try to reproduce a known failure, the cheapest and most informative first.
 std::vector<Attempt> FailureFinder::attempts_for(const Launch& launch, const Outcome& known,
                                                  const DeviceOptions& device) {
   const Finding wanted = failures_of(known).front();
@@ -66,8 +66,8 @@ std::vector<Attempt> FailureFinder::attempts_for(const Launch& launch, const Out
   return attempts;
 }
 
-/// The CPU may need longer for a whole grid than it was given, though no block hangs. If so, that
-/// is noted as a problem. A limit that the user set is taken at its word.
+/// Whether a timeout means only that the CPU is too slow for the whole grid, and no block hangs. If
+/// so, records that as a problem. A timeout that the user set always counts as a hang.
 bool FailureFinder::is_only_slow(const Failure& failure, const DeviceOptions& device) {
   if (!is_timeout(failure.finding) || !failure.finding.block || device.timeout_seconds) {
     return false;
@@ -108,7 +108,7 @@ std::optional<Failure> FailureFinder::reproduce(std::size_t number, const Outcom
     } else if (failure->finding.kind == wanted.front().kind) {
       return failure;
     } else if (!other && failure->outcome.fault && !is_timeout(failure->finding)) {
-      // What is a hang or a trap to a GPU may be a deadlock or an overrun to the CPU.
+      // A hang or a trap on a GPU may show on the CPU as a deadlock or an overrun.
       other = std::move(failure);
     }
   }
@@ -132,8 +132,8 @@ Failure FailureFinder::find_recorded(std::size_t number, const DeviceOptions& de
   return std::move(*failure);
 }
 
-/// The CPU can place a GPU's fault. And a race or unwritten data is there on every run, which the
-/// difference that it makes is not.
+/// Looks for a failure's cause on the CPU, which can locate a GPU's fault. A race or a read of
+/// unwritten data also shows on every run, whereas the difference that it causes may not.
 std::optional<Failure> FailureFinder::explain_on_cpu(const Failure& failure,
                                                      const DeviceOptions& device) {
   std::optional<Failure> cause;
@@ -168,7 +168,7 @@ std::optional<Failure> FailureFinder::find_unrecorded(std::size_t first, std::si
       return failure;
     }
   }
-  // Where the checkers cannot run, a NaN is still there to see.
+  // For launches that the checkers cannot run, look for a NaN in the outputs instead.
   const auto not_checked = std::exchange(problems_, not_replayed);
   for (std::size_t number = first; number <= last; ++number) {
     if (!not_replayed.contains(number) && (!allows_cpu(device) || not_checked.contains(number))) {

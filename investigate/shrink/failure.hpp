@@ -11,22 +11,22 @@ namespace ptxstep::shrink {
 /// One way to look for a failure.
 struct Attempt {
   DeviceOptions device;
-  bool compares = false;   ///< A difference from the recording counts.
-  bool seeks_nan = false;  ///< So does a NaN among the outputs, where the inputs had none.
-  RangeSet blocks;         ///< If there are any, only they run, and nothing counts as unwritten.
+  bool compares = false;   ///< A difference from the recording counts as a failure.
+  bool seeks_nan = false;  ///< A NaN in the outputs is a failure, if the inputs had none.
+  RangeSet blocks;         ///< If not empty, only these run, and no memory counts as unwritten.
   std::optional<FindingKind> preferred;
 };
 
-/// What goes wrong, and how to make it do so.
+/// A failure, and the way of running the launch that reproduces it.
 struct Failure {
   std::size_t launch = 0;
   Finding finding;
   Attempt attempt;
   Outcome outcome;
-  /// The addresses of the wrong value, if the failure is no more than that: a difference, or a NaN
-  /// that no checker saw made.
+  /// The addresses of the wrong element, if the failure is only a wrong value: a difference from
+  /// the recording, or a NaN whose origin no checker saw.
   RangeSet element;
-  std::optional<std::size_t> victim;  ///< A later launch, without which it is not suspected.
+  std::optional<std::size_t> victim;  ///< A later launch that is needed to suspect the overrun.
   std::optional<FindingKind> kind_on_gpu;
 };
 
@@ -36,11 +36,11 @@ class FailureFinder {
   FailureFinder(const Snapshot& snapshot, TrialRunner& runner, const CompareOptions& compare)
       : snapshot_(snapshot), runner_(runner), compare_(compare) {}
 
-  /// The one that was recorded, else one that a replay shows, else one that the checkers find; but
-  /// theirs first if `device` asks for them. Throws InputError, saying why, if there is none.
+  /// Prefers a recorded failure, then one from a replay, then one from the checkers. The checkers
+  /// come first if `device` enables them. Throws InputError, saying why, if there is no failure.
   Failure find(LaunchRange launches, const DeviceOptions& device);
 
-  /// Launches `first` to `last`, in one way only.
+  /// Runs launches `first` to `last` as `attempt` says, and returns the first failure.
   std::optional<Failure> scan(std::size_t first, std::size_t last, const Attempt& attempt);
 
  private:

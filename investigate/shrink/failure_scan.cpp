@@ -1,4 +1,4 @@
-// Running launches in one way, up to the first that goes wrong.
+// Runs launches with the settings of one attempt, up to the first launch that fails.
 
 #include <algorithm>
 #include <set>
@@ -61,7 +61,8 @@ std::optional<Failure> FailureFinder::judge(std::size_t number, const RecordedLa
   return failure;
 }
 
-/// Returns the launch to start at: only earlier ones can tell what is still unwritten.
+/// Returns the launch to start at. The checkers may need to run earlier launches to learn which
+/// memory is still unwritten.
 std::size_t FailureFinder::prepare_checkers(std::size_t first, std::size_t last,
                                             const Attempt& attempt) {
   runner_.restart_cpus();
@@ -90,7 +91,7 @@ std::optional<Failure> FailureFinder::scan(std::size_t first, std::size_t last,
     }
     Outcome outcome;
     try {
-      // As in a replay, what goes wrong only here may be for want of what the snapshot lacks.
+      // As in a replay, a failure that was not recorded may be due only to the snapshot's gaps.
       if (!launch.gaps.empty() && !(recorded.outcome && recorded.outcome->fault)) {
         throw UnsupportedError("the snapshot lacks {}", join(launch.gaps, ", "));
       }

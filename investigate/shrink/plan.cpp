@@ -11,7 +11,7 @@
 namespace ptxstep::shrink {
 namespace {
 
-/// Outputs beyond this are not worth their room, where the failure does not lie in them.
+/// Outputs larger than this are dropped, unless the failure is a wrong output value.
 constexpr std::uint64_t max_output_pages = 4;
 constexpr std::size_t max_producers_named = 3;
 
@@ -43,7 +43,7 @@ class Planner {
  private:
   const DeviceOptions& device() const { return failure_.attempt.device; }
 
-  /// Earlier launches are about to go, so the launch itself must say what they left unwritten.
+  /// Earlier launches will be removed, so this launch must record which memory they left unwritten.
   RangeSet unwritten_in(const Launch& launch, std::size_t number) const {
     const auto& checked = failure_.outcome.unwritten_before;
     const bool was_checked =
@@ -93,7 +93,7 @@ class Planner {
                                      std::move(provenance)};
   }
 
-  /// The launch as it was recorded, for a failure that no trial can tell from its absence.
+  /// Keeps the launch as recorded, when trials cannot tell whether the failure still occurs.
   void keep_whole(std::size_t number, std::string_view reason) {
     if (options_.reduce.redact) {
       throw InputError("{}: launch {} cannot be redacted, because {}; nothing was written",
@@ -112,7 +112,8 @@ class Planner {
     for (const auto& [place, after] : reduced.outcome.changed) {
       pages += differing_pages(reduced.launch.buffers[place].contents, after).size();
     }
-    // Only findings in the outcome tell a replay that outputs were spoilt, and a suspicion is none.
+    // A replay learns that outputs are unreliable only from the outcome's findings, and a suspicion
+    // is not among those.
     if (pages > max_output_pages || failure_.finding.is_suspicion) {
       reduced.launch = comparing_only(reduced.launch, {});
       reduced.outcome.changed.clear();
@@ -149,8 +150,8 @@ class Planner {
     }
   }
 
-  /// The recording's outputs hold only for the inputs that they came from, so all but the one wrong
-  /// element go.
+  /// The recorded outputs are valid only for the original inputs, so only the one wrong element is
+  /// kept.
   void keep_wrong_value(const Launch& whole, Goal& goal) {
     const RangeSet& element = failure_.element;
     const bool is_difference = failure_.finding.kind == FindingKind::Difference;
@@ -196,7 +197,7 @@ class Planner {
     return part;
   }
 
-  /// The launches that made the values on which a kept launch's goal depends.
+  /// Returns the launches that wrote the values on which a kept launch's goal depends.
   std::vector<Producer> producers_for(std::size_t number, const Goal& goal) {
     const Launch& launch = plan_.launches.at(number).launch;
     RangeSet produced;
@@ -209,7 +210,7 @@ class Planner {
     return find_producers(snapshot_, number, produced);
   }
 
-  /// Nothing if it cannot be made to write those values here.
+  /// Adds a producer to the plan and returns its goal, or nothing if it cannot replay as recorded.
   std::optional<Goal> keep_producer(const Producer& producer) {
     const RecordedLaunch recorded = snapshot_.at(producer.launch);
     Goal goal{.device = device(), .addresses = producer.addresses};

@@ -7,16 +7,16 @@ namespace ptxstep::shrink {
 
 /// What the shrunk snapshot is to hold.
 struct Plan {
-  /// By their numbers in the whole snapshot.
+  /// Keyed by each launch's number in the original snapshot.
   std::map<std::size_t, RecordedLaunch> launches;
-  /// The device that the outcomes are of.
+  /// The device that produced the outcomes.
   DeviceInfo device;
-  std::vector<std::string> remarks;  ///< For whoever gets the snapshot.
-  std::vector<std::string> notes;    ///< For whoever makes it.
+  std::vector<std::string> remarks;  ///< Stored in the snapshot, for whoever receives it.
+  std::vector<std::string> notes;    ///< Shown only to the user who runs `shrink`.
 };
 
-/// Cuts the failing launch, and those that it needs. Throws InputError if it was to be redacted
-/// and cannot be.
+/// Cuts the failing launch and the launches that it needs. Throws InputError if redaction was
+/// requested and is not possible.
 Plan plan_snapshot(const Snapshot& snapshot, const Failure& failure, TrialRunner& runner,
                    const ShrinkOptions& options);
 

@@ -11,8 +11,8 @@ struct Producer {
   RangeSet addresses;
 };
 
-/// For those addresses of a launch, the launches that last changed them, the latest first. What
-/// the host wrote since, or copied from elsewhere, has none.
+/// Returns the launches that last changed these addresses before `launch`, latest first. Data that
+/// the host has since written, or copied from elsewhere, has no producer.
 std::vector<Producer> find_producers(const Snapshot& snapshot, std::size_t launch,
                                      RangeSet addresses);
 

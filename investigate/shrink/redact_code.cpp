@@ -14,7 +14,7 @@
 namespace ptxstep::shrink {
 namespace {
 
-/// Overwrites each absolute path up to its file's name, so that every offset still holds.
+/// Overwrites the folders of each absolute path in place, so that all offsets stay valid.
 void blank_folders_in(MutableByteSpan bytes) {
   const std::string_view text = text_of(bytes);
   const auto ends_path = [](unsigned char c) { return c < ' ' || c == '"' || c == 0x7F; };
@@ -22,7 +22,7 @@ void blank_folders_in(MutableByteSpan bytes) {
     const std::string_view rest = text.substr(at);
     const std::string_view path(rest.begin(), std::ranges::find_if(rest, ends_path));
     const std::size_t name = path.rfind('/');
-    // Numbers in these sections can hold a slash, but hardly two with a word between them.
+    // Binary data may contain a slash by chance, but rarely two with printable text between them.
     if (path.size() >= 6 && name > 1 && printable(path) == path) {
       const std::size_t length = has_source_extension(path) ? name : path.size();
       std::ranges::fill(bytes.subspan(at + 1, length - 1), std::byte{'_'});
@@ -31,7 +31,7 @@ void blank_folders_in(MutableByteSpan bytes) {
   }
 }
 
-/// Nothing for a fatbin, whose parts may be compressed.
+/// Returns nothing for a fatbin, whose parts may be compressed.
 std::optional<Blob> cubin_without_folders(const Blob& binary) {
   Bytes bytes = binary.read_all();
   if (!ptx::is_cuda_elf(bytes)) {
@@ -72,7 +72,7 @@ const ptx::Module* readable_ptx_of(const ModuleFacts& facts) {
   }
 }
 
-/// The places of the buffers that a parameter or the remaining data points into.
+/// Returns the indices of the buffers that a parameter or the remaining data points into.
 std::set<std::size_t> buffers_pointed_into(const Launch& launch) {
   Bytes words = read_addresses(launch, {}, stored_pointers(launch, program_data(launch)));
   words.insert(words.end(), launch.parameter_bytes.begin(), launch.parameter_bytes.end());
@@ -87,7 +87,8 @@ std::set<std::size_t> buffers_pointed_into(const Launch& launch) {
   return places;
 }
 
-/// One whose value was cut stays, so that changed code which reads it is not called a fix.
+/// Drops the variables that the kernel does not use. A variable whose value was cut stays, so that
+/// changed code which reads it is not reported as a fix.
 void drop_unused_variables(RecordedLaunch& recorded, ModuleFacts& facts) {
   const Launch whole = recorded.launch;
   const std::vector<std::string_view>& symbols = facts.variables_named_by(whole.kernel);
@@ -161,7 +162,7 @@ class ModuleRedactor {
     }
     Source& source = *code_.source = redact_source(*code_.source, kernels, files_);
     if (!compiles_to_no_other_kernel(source, kernels)) {
-      // The defines and options stay, since `replay --with` builds a mended file with them.
+      // The defines and options stay, since `replay --with` compiles a corrected file with them.
       source.main = {source.main.name, "#error shrink --redact left out this source\n"};
       source.headers.clear();
       notes_.push_back(fmt::format(
@@ -225,7 +226,7 @@ Plan with_code_redacted(Plan plan, Binaries binaries) {
   for (const auto& [code, launches] : modules) {
     ModuleRedactor(launches, plan.notes).run(binaries);
   }
-  // They name the kernels that made its inputs.
+  // Remarks name the kernels that wrote the inputs, so they must stay out of the snapshot.
   plan.notes.insert(plan.notes.begin(), plan.remarks.begin(), plan.remarks.end());
   plan.remarks.clear();
   return plan;

@@ -4,11 +4,11 @@
 
 namespace ptxstep::shrink {
 
-/// A binary cannot be cut to some kernels. Code that has no PTX keeps its own in any case.
+/// A binary is kept or dropped whole, with all its kernels. Code without PTX always keeps it.
 enum class Binaries { Drop, Keep };
 
-/// The plan without the user's paths, and without the kernels that its launches do not run. Its
-/// notes say what could not be taken out.
+/// Removes the user's paths, and the kernels that the plan's launches do not run. The result's
+/// notes say what could not be removed.
 Plan with_code_redacted(Plan plan, Binaries binaries);
 
 }  // namespace ptxstep::shrink

@@ -35,7 +35,7 @@ PtxTokens take_ptx_statement(ptx::Lexer& lexer) {
   return tokens;
 }
 
-/// The names outside all brackets and initialisers, which are those that it declares.
+/// Returns the names that a statement declares: those outside all brackets and initialisers.
 std::vector<std::string_view> names_declared_by(const PtxTokens& statement) {
   std::vector<std::string_view> names;
   int depth = 0;
@@ -81,13 +81,13 @@ class PtxRedactor {
   }
 
  private:
-  /// On the token's own line, after the same blanks if nothing else came between.
+  /// Writes `text` in place of a token, on the same line and after the blanks that preceded it.
   void write(const ptx::Token& token, std::string_view text) {
     const std::string_view before(std::string_view(*module_.text).begin(), token.text.begin());
     const std::size_t blanks = before.find_last_not_of(" \t") + 1;
     result_.text.append(token.line - line_, '\n');
     result_.text += before.substr(blanks);
-    // A comment may have been all that parted two words.
+    // A removed comment may have been the only separator between two tokens.
     if (blanks == before.size() && before.ends_with("*/")) {
       result_.text += ' ';
     }
@@ -135,7 +135,7 @@ class PtxRedactor {
     return fmt::format("= {{{}}};", join(numbers, ", "));
   }
 
-  /// Only the names of inlined functions stay, since the lines refer to them.
+  /// Keeps only the names of inlined functions in a section, since `.loc` directives refer to them.
   void write_section(const PtxTokens& section) {
     bool is_wanted = true;
     for (std::size_t i = 0; i < section.size(); ++i) {

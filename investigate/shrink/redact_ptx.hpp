@@ -7,12 +7,12 @@ namespace ptxstep::shrink {
 
 struct RedactedPtx {
   std::string text;
-  /// The new contents of the variables that held a file's path, as `assert` makes them, by symbol.
+  /// By symbol, the new contents of variables that held a file's path, such as those of `assert`.
   std::map<std::string, Bytes> strings;
 };
 
-/// The module with only what `roots` can reach, and without comments, folders and debugging
-/// information other than lines. What stays keeps its line number.
+/// Keeps only what `roots` can reach, and removes comments, folder names and all debug information
+/// except line information. The remaining text keeps its line numbers.
 RedactedPtx redact_ptx(const ptx::Module& module, const std::vector<std::string_view>& roots,
                        ShortNames& files);
 

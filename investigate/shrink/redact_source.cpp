@@ -33,7 +33,7 @@ std::vector<std::string_view> identifiers_in(std::string_view text) {
   return words;
 }
 
-/// Past the comment or literal that starts at `at`, or `at` itself if none does.
+/// Returns the end of the comment or literal that starts at `at`, or `at` if none starts there.
 std::size_t end_of_comment_or_literal(std::string_view text, std::size_t at) {
   const std::string_view rest = text.substr(at);
   if (rest.starts_with("//")) {
@@ -42,7 +42,7 @@ std::size_t end_of_comment_or_literal(std::string_view text, std::size_t at) {
   if (rest.starts_with("/*")) {
     return std::min(text.find("*/", at + 2), text.size() - 2) + 2;
   }
-  // An apostrophe may also set a number's digits apart.
+  // An apostrophe may also be a digit separator, as in 1'000.
   if (rest[0] != '"' && (rest[0] != '\'' || (at != 0 && is_identifier_character(text[at - 1])))) {
     return at;
   }
@@ -53,7 +53,7 @@ std::size_t end_of_comment_or_literal(std::string_view text, std::size_t at) {
   return std::min(end + 1, text.size());
 }
 
-/// A file with its parts told apart. Positions are the same in each text.
+/// Two copies of a source file with different parts blanked out. Offsets are the same in both.
 struct LayeredText {
   explicit LayeredText(std::string whole) : text(std::move(whole)), code(text) {
     for (std::size_t at = 0; at < text.size();) {
@@ -75,7 +75,7 @@ struct LayeredText {
     }
   }
 
-  /// Directives stay, so that conditions still pair up.
+  /// Returns the final text. All directives are restored, so that #if and #endif still pair up.
   std::string finish() {
     for (const auto& [start, line] : directives) {
       text.replace(start, line.size(), line);
@@ -88,7 +88,7 @@ struct LayeredText {
   }
 
   std::string text;  ///< Without comments.
-  std::string code;  ///< Without literals and directives either.
+  std::string code;  ///< Without comments, literals or directives.
   std::vector<std::pair<std::size_t, std::string>> directives;
 };
 
@@ -102,8 +102,8 @@ struct DeviceDefinition {
   std::string_view text() const { return std::string_view(file->text).substr(begin, end - begin); }
 };
 
-/// The word before the first parenthesis, bracket, equals sign or end that belongs to no attribute
-/// and to no template's arguments.
+/// Returns the name that a definition declares: the word before the first `(`, `[`, `=` or the end,
+/// skipping attributes and template arguments.
 std::string name_defined_by(std::string_view head) {
   int depth = 0;
   std::size_t outer_start = 0;
@@ -186,7 +186,7 @@ void drop_unneeded_definitions(std::vector<LayeredText>& files,
   }
 }
 
-/// Asks for the short name of each path that the text has in quotes.
+/// Registers a short name for each quoted absolute path in the text.
 void note_quoted_paths(std::string_view text, ShortNames& files) {
   const auto pieces = split(text, '"');
   for (std::size_t i = 1; i < pieces.size(); i += 2) {
@@ -196,7 +196,8 @@ void note_quoted_paths(std::string_view text, ShortNames& files) {
   }
 }
 
-/// The compiler is handed each header under the name that `includes` gives, however it is spelt.
+/// Rewrites each #include to the header's short name. The compiler finds headers through
+/// `includes`, so the original spelling does not matter.
 void shorten_includes(SourceFile& file, ShortNames& files) {
   for (const auto& [spelling, header] : std::exchange(file.includes, {})) {
     const std::string& name = file.includes[files.of(header)] = files.of(header);

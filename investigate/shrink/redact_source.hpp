@@ -5,9 +5,9 @@
 
 namespace ptxstep::shrink {
 
-/// The source without comments and folders, nor the kernels other than `kernels`, which are bare
-/// names, nor the device functions and variables that nothing then mentions. What stays keeps its
-/// line number. Macros are not expanded, so the caller must see whether it compiles.
+/// Removes comments, folder names, kernels not in `kernels` (which holds bare names), and the
+/// device functions and variables that are then unused. The remaining text keeps its line numbers.
+/// Macros are not expanded, so the caller must check that the result compiles.
 Source redact_source(Source source, const std::set<std::string>& kernels, ShortNames& files);
 
 }  // namespace ptxstep::shrink

@@ -14,11 +14,11 @@
 namespace ptxstep::shrink {
 namespace {
 
-/// Short of redacting, a footprint of this size is kept whole, and so is a piece of the next.
+/// Unless redacting, a footprint or a piece no larger than these sizes is not cut further.
 constexpr std::uint64_t small_footprint = 256 * kib;
 constexpr std::uint64_t small_piece = 4 * kib;
 
-/// A lone element may take a chunk, an entry in the index and one in the journal.
+/// Estimates size on disk. Each range may cost a chunk, an index entry and a journal entry.
 std::uint64_t stored_size(const RangeSet& data) { return data.size() + 128 * data.ranges().size(); }
 
 /// Cuts one launch step by step. At every moment the launch meets the goal.
@@ -30,7 +30,8 @@ class Reducer {
 
   void cut_blocks() { launch_ = shrink::cut_blocks(launch_, trials_); }
 
-  /// False if what the launch reads is not all that it needs, or cannot be measured.
+  /// Replaces the data that the launch never reads with zeros. Returns false if the reads cannot be
+  /// measured, or the goal is then missed.
   bool cut_to_footprint() {
     Reach reach;
     try {
@@ -50,9 +51,9 @@ class Reducer {
     return true;
   }
 
-  /// False if time ran out.
+  /// Replaces the candidates that the goal does not need with stand-ins. False if time ran out.
   bool cut_bytes(RangeSet candidates, bool by_element) {
-    // A null pointer would be a fault of its own, which a vague goal takes for the real one.
+    // A null pointer would cause a new fault, which a vague goal would mistake for the original.
     const RangeSet pointers = stored_pointers(launch_, candidates);
     if (goal().is_vague() || pointers.size() <= small_footprint) {
       candidates = candidates - pointers;
@@ -62,7 +63,7 @@ class Reducer {
       return bisect_bytes(candidates, by_element, stand_in_that_cures(candidates));
     }
     const Launch start = launch_;
-    // Zeros seldom meet a goal by themselves, so at first only the result is tested for that.
+    // Zeros seldom meet a goal by accident, so bisect first and check only the result for that.
     const bool is_done = bisect_bytes(candidates, by_element, std::nullopt);
     const auto other = stand_in_that_fails(candidates & launch_.cut->removed);
     if (!other) {
@@ -83,7 +84,8 @@ class Reducer {
     }
   }
 
-  /// Then a GPU can run the binary as it is, which a difference may be due to.
+  /// Allows all blocks to run if the goal is still met. A GPU can then run the unmodified binary,
+  /// which may be the cause of a difference.
   void try_all_blocks() {
     if (!launch_.cut->blocks.is_empty() && !trials_.is_spent() &&
         trials_.passes_unchecked(with_blocks(launch_, {}))) {
@@ -102,7 +104,7 @@ class Reducer {
     return passes;
   }
 
-  /// Changed code may use any that a parameter or the remaining data points to.
+  /// Keeps the buffers that a parameter or the remaining data points to: changed code may use them.
   void drop_buffers_outside(const RangeSet& used) {
     std::set<std::string> wanted;
     for (const ParameterPointer& pointer : parameter_pointers(launch_)) {
@@ -136,9 +138,9 @@ class Reducer {
     }
   }
 
-  /// One that does not make the failure by itself, nor another that the failure would hide.
+  /// Finds a stand-in that causes neither the failure nor a fault that the failure would hide.
   std::optional<StandIn> stand_in_that_cures(const RangeSet& data) {
-    // All that a race needs of its values is that they differ.
+    // A race needs only that its values differ, whatever they are.
     if (data.is_empty() || goal().is_race()) {
       return std::nullopt;
     }
@@ -150,13 +152,14 @@ class Reducer {
     return std::nullopt;
   }
 
-  /// If a vague goal is lost when other stand-ins replace these, they were what met it.
+  /// Finds another stand-in for `replaced` that misses the vague goal. If there is one, the current
+  /// stand-ins met the goal by accident.
   std::optional<StandIn> stand_in_that_fails(const RangeSet& replaced) {
     const auto fails = [&](StandIn stand_in) {
       return !replaced.is_empty() &&
              !trials_.passes_unchecked(with_stand_ins(launch_, replaced, stand_in));
     };
-    // Small numbers keep many a loop going that ends at -1.
+    // Many loops end only at -1, so small stand-ins would keep them running.
     if (goal().is_timeout() && fails(StandIn::MinusOne)) {
       return StandIn::MinusOne;
     }
@@ -172,12 +175,12 @@ class Reducer {
       return trials_.passes_unchecked(with_stand_ins(launch_, part, stand_in));
     };
     if (!goal().is_vague()) {
-      // Zeros make NaNs of quotients, and stores that are all alike do not race.
+      // Try several stand-ins: zeros turn quotients into NaNs, and equal stores do not race.
       return (harmless && accepts(*harmless)) ||
              ((!harmless || survives(*harmless)) && std::ranges::any_of(mild_stand_ins, accepts));
     }
     if (harmless) {
-      // A value that is written must not depend on the part at all, and either may equal it.
+      // An output must not depend on the part at all. Try two stand-ins, as one may equal the data.
       return (goal().finding || survives(StandIn::Zeros)) && accepts(*harmless);
     }
     return accepts(StandIn::Zeros) ||
@@ -211,7 +214,7 @@ class Reducer {
          .must_stop = [&] { return trials_.is_spent(); }});
   }
 
-  /// One is tried before zero, which would switch off whatever it scales.
+  /// Tries 1.0 before 0.0, because zero would cancel whatever the parameter scales.
   void redact_float(const ParameterField& field, ElementType type) {
     const Launch with_zero = with_replaced_parameters(launch_, {&field, 1}, std::byte{0});
     Launch with_one = with_zero;
@@ -277,7 +280,7 @@ std::optional<Reduced> reduce(const Launch& launch, const Goal& goal, TrialRunne
       return reduced;
     }
   }
-  // What seemed to hang was only slow.
+  // The trials that seemed to hang were only slow, so try again with the full timeout.
   Trials patient(runner, goal, options.budget_seconds, false);
   return reduce_with(launch, patient, options.redact);
 }

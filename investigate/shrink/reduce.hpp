@@ -15,12 +15,12 @@ struct Reduced {
   bool ran_out_of_time = false;
 };
 
-/// Cuts one launch, which has a cut already, to the blocks and bytes that meet the goal. Nothing if
-/// what is left does not meet it after all, as when its results change from run to run.
+/// Cuts a launch, whose `cut` must be set, to the blocks and bytes that the goal needs. Returns
+/// nothing if the result misses the goal after all, as when its outputs change from run to run.
 std::optional<Reduced> reduce(const Launch& launch, const Goal& goal, TrialRunner& runner,
                               const ReduceOptions& options);
 
-/// Of those addresses, the ones whose values the goal depends on.
+/// Returns the subset of `addresses` whose values the goal depends on.
 RangeSet needed_among(const RangeSet& addresses, const Launch& launch, const Goal& goal,
                       TrialRunner& runner, double budget_seconds);
 

@@ -31,7 +31,7 @@ void add_paths_of(const std::shared_ptr<const Code>& code, std::set<std::string>
       paths.insert(header.name);
     }
   }
-  // The listing says that a binary may hold paths too.
+  // A binary's paths are not listed. The report warns that it may hold some.
   if (!code->has_ptx()) {
     return;
   }

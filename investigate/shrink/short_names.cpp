@@ -28,7 +28,7 @@ const std::string& ShortNames::of(std::string_view path) {
 }
 
 std::string ShortNames::in(std::string text) const {
-  // One path may end with another.
+  // Replace the longest paths first, because one path may be a suffix of another.
   std::vector<std::pair<std::string_view, std::string_view>> longest_first(names_.begin(),
                                                                            names_.end());
   std::ranges::sort(longest_first, std::greater(),

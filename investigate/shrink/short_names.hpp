@@ -9,11 +9,11 @@ namespace ptxstep::shrink {
 
 bool has_source_extension(std::string_view path);
 
-/// Names for files that say nothing of their folders. Two files never get the same one.
+/// Gives files names that do not reveal their folders. Two files never get the same name.
 class ShortNames {
  public:
   const std::string& of(std::string_view path);
-  /// `text` with each path that has been asked for replaced.
+  /// Returns `text` with every path that was passed to `of` replaced by its short name.
   std::string in(std::string text) const;
 
  private:

@@ -37,7 +37,7 @@ std::vector<std::size_t> numbers_in(const Plan& plan) {
 
 void write_plan(const Plan& plan, const Snapshot& whole, bool redact, const fs::path& folder) {
   const Origin& was = whole.origin();
-  // The command and its arguments say where the data came from, and a remark that it was shrunk.
+  // The command and its arguments still describe the recording. A remark says that it was shrunk.
   Origin origin{.command = was.command,
                 .device = as_imitating(plan.device, was.device),
                 .toolkit = was.toolkit};
@@ -72,7 +72,7 @@ bool fails_on_gpu_too(const Plan& plan, const Failure& failure, TrialRunner& run
   }
 }
 
-/// Looks for the failure in the written snapshot, as it was looked for in the whole one.
+/// Looks for the failure in the shrunk snapshot in the same way as in the original.
 std::optional<Finding> failure_in(const Snapshot& shrunk, const Plan& plan, const Failure& failure,
                                   TrialRunner& runner, const CompareOptions& compare) {
   const auto place = static_cast<std::size_t>(
@@ -96,13 +96,13 @@ std::optional<Finding> failure_in(const Snapshot& shrunk, const Plan& plan, cons
   return again->finding;
 }
 
-/// What may be written, the most private first.
+/// Returns the plans to try writing, starting with the plan that reveals least.
 std::vector<Plan> candidates_for(const Plan& plan, const Failure& failure, TrialRunner& runner,
                                  const ShrinkOptions& options) {
   if (!options.reduce.redact) {
     return {plan};
   }
-  // What a GPU recorded may be the doing of its machine code, whatever the CPU makes of the PTX.
+  // A GPU's result may be due to its machine code, whatever the PTX gives on the CPU.
   const bool is_evidence =
       failure.finding.kind == FindingKind::Difference && plan.device.kind == "gpu";
   if (is_evidence) {
@@ -147,7 +147,7 @@ Report shrink_snapshot(const Snapshot& snapshot, ShrinkOptions options) {
     }
   }
 
-  // Nothing is replaced until the new snapshot has proved itself.
+  // The destination is written only after the new snapshot has reproduced the failure.
   const TemporaryFolder scratch;
   std::optional<Finding> finding;
   for (const Plan& candidate : candidates_for(plan, failure, runner, options)) {

@@ -15,12 +15,12 @@ struct ShrinkOptions {
   std::uint64_t repeat = 1;
   CompareOptions compare;
   ReduceOptions reduce;
-  std::uint64_t history = 0;  ///< How many of the launches that made its inputs may stay.
+  std::uint64_t history = 0;  ///< How many earlier launches that wrote its inputs to keep.
   DeviceOpener open = open_device;
 };
 
-/// Writes a small snapshot that fails as this one does. Throws InputError, having written nothing,
-/// if it has no failure or the small one would not fail in the same way.
+/// Writes a small snapshot that fails as `snapshot` does. Throws InputError, having written
+/// nothing, if there is no failure or the small snapshot does not fail in the same way.
 Report shrink_snapshot(const Snapshot& snapshot, ShrinkOptions options);
 
 }  // namespace ptxstep::shrink

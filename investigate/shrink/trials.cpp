@@ -80,7 +80,7 @@ bool Trials::run_trial(const Launch& launch, bool minds_checkers) {
                                              ? seen.findings
                                              : observe(launch, checking_device()).findings);
   } catch (const UnsupportedError&) {
-    // The kept blocks wait for one that is not, or a stand-in was taken for a function's address.
+    // A kept block waits for a removed block, or a stand-in was used as a function's address.
     return false;
   }
 }
@@ -105,13 +105,14 @@ bool Trials::take_as_baseline(const Launch& launch) {
     return true;
   }
   const Seen seen = observe(launch, hurried_);
-  // The checkers are many times slower, so they are only added to a small job.
+  // The checkers are many times slower, so they are added only for a small launch.
   constexpr std::uint64_t max_checked_instructions = 20'000'000;
   const std::uint64_t instructions = seen.outcome.thread_instructions.value_or(0);
   if (is_on_cpu_ && !goal_.sites && instructions <= max_checked_instructions) {
     goal_.sites = sites_of(observe(launch, checking_device()).findings);
   }
-  // Counted in instructions where it can be, so that a busy machine keeps no more than an idle one.
+  // On the CPU the timeout comes from the instruction count, so that a busy machine does not keep
+  // more data than an idle one.
   constexpr double min_seconds = 5;
   constexpr double slowest_instructions_a_second = 5e6;
   const double seconds = is_on_cpu_

@@ -8,21 +8,22 @@
 
 namespace ptxstep::shrink {
 
-/// What a launch must go on doing while it is cut: fail with `finding`, or else write `values`.
+/// What a launch must still do after each cut: fail with `finding`, or else write `values`.
 struct Goal {
   DeviceOptions device;
   std::optional<Finding> finding;
-  std::optional<Sites> sites;  ///< All that the checkers may find, if they run.
+  std::optional<Sites> sites;  ///< The only findings allowed, if the checkers run.
   RangeSet addresses;
   Bytes values;
-  RangeSet pinned;  ///< Data that stays, whatever trials say.
-  // The other half of a suspected overrun.
+  RangeSet pinned;  ///< Data that is always kept, whatever the trials show.
+  // A suspected overrun involves two launches. The other one runs before or after each trial.
   std::optional<Launch> before;
   std::optional<Launch> after;
 
   bool is_timeout() const { return finding && ptxstep::is_timeout(*finding); }
   bool is_race() const { return finding && finding->kind == FindingKind::Race; }
-  /// Stand-ins could meet it by accident, as a zeroed length may cause a fault of its own.
+  /// Whether stand-in values could meet the goal by accident. For example, a zeroed length may
+  /// cause a different fault.
   bool is_vague() const {
     return !finding || is_timeout() || (!finding->ptx_line && !finding->address);
   }
@@ -31,25 +32,25 @@ struct Goal {
 /// Runs cut launches to see whether they meet a goal, within a budget of time.
 class Trials {
  public:
-  /// With `hurries`, a launch is taken to hang long before the goal's timeout.
+  /// With `hurries`, a trial counts as a hang long before the goal's timeout.
   Trials(TrialRunner& runner, Goal goal, double budget_seconds, bool hurries);
 
   const Goal& goal() const { return goal_; }
   bool is_on_cpu() const { return is_on_cpu_; }
   bool is_spent() const { return std::chrono::steady_clock::now() > deadline_; }
-  /// How the trials' device is set up.
+  /// The device options that trials run with, including any shortened timeout.
   const DeviceOptions& device() const { return hurried_; }
 
   bool passes(const Launch& launch) { return run_trial(launch, true); }
-  /// The same, whatever else the checkers would find.
+  /// Like `passes`, but ignores any new findings of the checkers.
   bool passes_unchecked(const Launch& launch) { return run_trial(launch, false); }
-  /// Whether it runs to its end with nothing of the goal's kind.
+  /// Whether the launch finishes without a fault and without a finding of the goal's kind.
   bool is_cured(const Launch& launch);
-  /// The outcome, if it meets the goal within the goal's own timeout.
+  /// Runs the launch with the goal's full timeout, and returns the outcome if it meets the goal.
   std::optional<Outcome> confirm(const Launch& launch);
 
-  /// From now on a trial fails if it takes far longer than `launch`, as stand-ins may make it loop
-  /// for ever, or if the checkers find more in it. False if `launch` itself does not pass.
+  /// Later trials fail if they take far longer than `launch` (stand-ins may cause an endless loop),
+  /// or if the checkers find more in them. Returns false if `launch` itself misses the goal.
   bool take_as_baseline(const Launch& launch);
 
  private:
