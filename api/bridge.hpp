@@ -1,6 +1,6 @@
 #pragma once
 
-// Between the public interface, which can never change, and the inside, which can.
+// Converts between the stable public interface and the internal types, which may change.
 
 #include <memory>
 
@@ -12,7 +12,7 @@
 namespace ptxstep::api {
 
 struct Snapshot::State {
-  std::unique_ptr<TemporaryFolder> owned_folder;  ///< Where a session's snapshot lies.
+  std::unique_ptr<TemporaryFolder> owned_folder;  ///< Holds a session's snapshot on disk.
   ptxstep::Snapshot snapshot;
 };
 

@@ -10,8 +10,8 @@
 
 namespace ptxstep {
 
-/// What a user means by `name`: a buffer, "argN" for what parameter N points to, or the name of a
-/// pointer among the parameters.
+/// Finds the buffer that a user means by `name`: a buffer's name, "argN" for the target of
+/// parameter N, or the name of a pointer among the parameters.
 std::optional<BufferOffset> find_named_buffer(const Launch& launch, std::string_view name);
 
 /// Finds a sparse view's index buffers, as they are after `outcome`, or before the launch if null.

@@ -28,7 +28,7 @@ bool looks_like(ByteSpan sample) {
   return ordinary > 9 * odd;
 }
 
-/// Each type holds from its pointer to the next pointer of another type.
+/// Each type applies from its pointer's offset up to the next pointer of another type.
 std::vector<TypedView> views_for_types(const std::map<std::uint64_t, InferredType>& types) {
   std::vector<TypedView> views;
   for (const auto& [offset, inferred] : types) {
@@ -138,7 +138,7 @@ std::vector<TypedView> LaunchViews::without_choices(std::size_t index, const Blo
   if (views.empty()) {
     return {{plain_view(guess_from(contents)), TypeOrigin::Guess}};
   }
-  // Where PTX shows only a width, the contents may show more.
+  // If the PTX gives only the elements' width, the contents may suggest their type.
   TypedView& first = views.front();
   if (views.size() == 1 && first.origin == TypeOrigin::Guess) {
     const ElementType guess = guess_from(contents);

@@ -16,11 +16,11 @@ std::string_view to_string(TypeOrigin origin);
 /// The views that the user gave with --as.
 struct ViewChoices {
   std::map<std::string, View> named;
-  /// A plain type is for buffers of unknown type. A shape is also for those of its type that it
-  /// fits.
+  /// The view that names no buffer. A plain type applies to buffers of unknown type. A view with a
+  /// shape also applies to the buffers of its element type that it fits.
   std::optional<View> unnamed;
 
-  /// "VIEW" or "BUFFER=VIEW".
+  /// Parses "VIEW" or "BUFFER=VIEW".
   void add(std::string_view text);
 };
 
@@ -35,8 +35,8 @@ std::string describe(const TypedView& typed);
 /// `view` moved to start where a pointer points. Throws InputError if that splits an element.
 View view_from_offset(View view, std::uint64_t byte_offset, std::string_view name);
 
-/// How to read a launch's buffers. What all of them need is found once, so a loop over them keeps
-/// one of these.
+/// Chooses the views through which a launch's buffers are read. It analyses the launch once, so
+/// reuse one object in a loop over the buffers.
 class LaunchViews {
  public:
   LaunchViews(const Launch& launch, const ViewChoices& choices);
@@ -56,7 +56,7 @@ class LaunchViews {
   std::optional<AddressMap> addresses_;
 };
 
-/// For a single buffer.
+/// LaunchViews::of, for a caller that needs only one buffer.
 std::vector<TypedView> views_of(const Launch& launch, std::size_t buffer, const Blob& contents,
                                 const ViewChoices& choices = {});
 

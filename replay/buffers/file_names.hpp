@@ -5,8 +5,8 @@
 
 namespace ptxstep {
 
-/// Makes file names of a snapshot's names, which are a stranger's and must not lead out of a
-/// folder.
+/// Turns the names in a snapshot into file names. They are untrusted, and must not escape the
+/// output folder.
 class FileNames {
  public:
   /// No two calls give the same name.

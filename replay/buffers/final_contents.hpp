@@ -10,10 +10,10 @@
 
 namespace ptxstep {
 
-/// A buffer's only view, or else its bytes.
+/// Returns the buffer's view if it has only one and holds whole elements, or else a view of bytes.
 TypedView as_one_type(const std::vector<TypedView>& views, std::uint64_t size);
 
-/// What each buffer held after the last launch that had it and ran to its end.
+/// Each buffer's contents after the last launch that had the buffer and did not fault.
 class FinalContents {
  public:
   struct Entry {
@@ -32,7 +32,7 @@ class FinalContents {
   std::map<std::string, Entry> buffers_;
 };
 
-/// Throws InputError unless buffers of these names could be saved, before any work is done.
+/// Throws InputError if buffers of these names could not be saved. Call it before doing any work.
 void check_save_folder(const fs::path& folder, const std::set<std::string>& names, bool overwrite);
 
 }  // namespace ptxstep

@@ -12,12 +12,12 @@ struct FoundBuffer {
   BufferOffset place;
 };
 
-/// What the user means by `name`, in the last of the launches that has it, or the first if
-/// `before`. Throws InputError, with the names that there are, if none has.
+/// Finds the buffer `name` in the last launch that has it, or in the first if `before` is set. If
+/// no launch has it, throws an InputError that lists the buffers' names.
 FoundBuffer find_in_launches(const Snapshot& snapshot, const std::string& name,
                              LaunchRange launches, bool before);
 
-/// How to read a buffer that the user named, or the array that a named pointer points to.
+/// Returns the views for a buffer that the user named, or for the array behind a named pointer.
 std::vector<TypedView> views_of_found(const FoundBuffer& found, const std::string& name,
                                       const Blob& contents, const ViewChoices& choices);
 

@@ -5,7 +5,7 @@
 namespace ptxstep {
 namespace {
 
-/// Returns whether it was not there before.
+/// Returns whether the folder had to be created.
 bool make_private_folders(const fs::path& folder) {
   std::error_code error;
   const bool is_new = fs::create_directories(folder, error);
@@ -26,7 +26,7 @@ OutputFolder::OutputFolder(fs::path folder, bool overwrite)
   if (make_private_folders(folder_)) {
     made_folder_.emplace(folder_, ScratchPath::Removal::IfEmpty);
   }
-  // Its name is not hidden, since nothing can remove it after SIGKILL.
+  // The staging folder is not hidden, because SIGKILL leaves it behind for the user to remove.
   staging_.emplace(folder_ / "partial-");
 }
 

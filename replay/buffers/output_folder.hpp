@@ -8,12 +8,14 @@
 
 namespace ptxstep {
 
-/// Private files that appear in a folder together, or not at all. What else it holds is left alone.
+/// Writes files that only their owner can read, and that appear in a folder together or not at all.
+/// Other files in the folder are left alone.
 class OutputFolder {
  public:
   OutputFolder(fs::path folder, bool overwrite);
 
-  /// `name` is relative, and safe. Throws InputError if it would replace what it may not.
+  /// Throws InputError if writing `name` would replace something that must be kept. `name` must be
+  /// a relative path that stays inside the folder.
   void check_way_is_clear(const fs::path& name) const;
   File create(const fs::path& name);
   void write(const fs::path& name, std::string_view text) { create(name).write(bytes_of(text)); }

@@ -16,7 +16,8 @@ Bytes page_of_stand_ins(StandIn stand_in, ElementType type) {
     std::ranges::fill(page, std::byte(stand_in == StandIn::Huge ? 0x7F : 0xFF));
     return page;
   }
-  // It is prime, so that no usual stride meets the same value twice, and fits every type.
+  // The period is prime, so that common strides do not keep reading the same value. It is also
+  // small enough for every element type to hold.
   constexpr std::size_t period = 113;
   const std::size_t size = size_of(type);
   for (std::size_t i = 0; i < period; ++i) {
@@ -34,7 +35,7 @@ Bytes page_of_stand_ins(StandIn stand_in, ElementType type) {
   return page;
 }
 
-/// Its pages are all alike, so it costs one chunk.
+/// All full pages of the blob are identical, so they are stored as one chunk.
 Blob blob_of_stand_ins(const Launch& launch, std::size_t buffer, StandIn stand_in) {
   Blob zeros(launch.buffers[buffer].size());
   if (stand_in == StandIn::Zeros) {
@@ -163,7 +164,7 @@ ElementType element_type_in(const Launch& launch, std::size_t buffer) {
   if (const auto& declared = launch.buffers[buffer].type) {
     return *declared;
   }
-  // The contents give no hint that would outlast their being cut.
+  // The type is not guessed from the contents, since the guess would change when they are cut.
   const std::map<std::uint64_t, InferredType> types = types_in_use(launch, buffer);
   return types.empty() ? ElementType::U32 : types.begin()->second.type;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// A launch's memory by device address, and stand-ins for what is cut from it.
+// Reads a launch's memory by device address, and replaces cut data with stand-in values.
 
 #include <array>
 #include <functional>
@@ -14,30 +14,30 @@ constexpr std::size_t max_ranges = 16 * kib;
 
 enum class StandIn : std::uint8_t {
   Zeros,
-  Ones,      ///< In the buffer's element type, as is the next.
-  Counting,  ///< Small, and unlike their neighbours.
+  Ones,      ///< Encoded in the buffer's element type, as is Counting.
+  Counting,  ///< Small values, each different from its neighbours.
   Huge,      ///< Bytes of 0x7F.
   MinusOne,  ///< Bytes of 0xFF.
 };
 
 inline constexpr std::array mild_stand_ins{StandIn::Zeros, StandIn::Ones, StandIn::Counting};
 
-/// A copy of the launch, with a change to its cut.
+/// Returns a copy of the launch, with `change` applied to its Cut.
 Launch with_cut(Launch launch, const std::function<void(Cut&)>& change);
 Launch with_blocks(Launch launch, RangeSet blocks);
 Launch with_stand_ins(Launch launch, const RangeSet& addresses, StandIn stand_in);
 
-/// Where the launch still holds the program's data: not pages of zeros, nor stand-ins, nor
-/// variables that are as the code initialises them.
+/// Returns the addresses that still hold the program's data. Pages of zeros, stand-ins and
+/// variables that have their initial values are excluded.
 RangeSet program_data(const Launch& launch);
 
-/// Among those addresses, the words that point into a buffer.
+/// Returns the words within `addresses` that point into a buffer.
 RangeSet stored_pointers(const Launch& launch, const RangeSet& addresses);
 
-/// The bytes at those addresses, end to end, after the launch has had that outcome.
+/// Returns the bytes at `addresses` as `outcome` leaves them, concatenated.
 Bytes read_addresses(const Launch& launch, const Outcome& outcome, const RangeSet& addresses);
 
-/// The elements of a buffer, among those addresses, in which two of its states differ.
+/// Returns the buffer's elements within `addresses` that differ between contents `a` and `b`.
 RangeSet differing_elements(const Buffer& buffer, const Blob& a, const Blob& b,
                             const RangeSet& addresses, std::uint64_t element_size);
 

@@ -12,8 +12,8 @@ namespace {
 /// A longer array is more likely text or tokens than a shape.
 constexpr std::size_t max_dimensions = 4;
 
-/// Empty for a field that stands alone. A capture shows an array that is indexed at run time only
-/// as words that the PTX does not load by name.
+/// Names the array that holds the field, or is empty if there is none. In a capture, an array that
+/// is indexed at run time appears only as words that the PTX does not load by name.
 std::string array_around(const ParameterField& field, bool has_ptx) {
   if (field.name.ends_with(']')) {
     return field.name.substr(0, field.name.rfind('['));

@@ -7,19 +7,19 @@
 
 namespace ptxstep {
 
-/// Its type, if it is a floating-point one.
+/// Returns the field's type if it is a floating-point type.
 std::optional<ElementType> float_type_of(const ParameterField& field);
 
-/// The integers that may be payload. Those that could be sizes are not, since a fix is likely to
-/// test one that the bug ignores.
+/// Returns the integer fields that may hold the user's data. Integers that could be sizes are
+/// excluded, since a fix is likely to test a size that the faulty code ignores.
 std::vector<ParameterField> payload_integers(const Launch& launch);
 
-/// A copy of the launch in which every byte of those fields is `byte`.
+/// Returns a copy of the launch in which every byte of `fields` is `byte`.
 Launch with_replaced_parameters(Launch launch, std::span<const ParameterField> fields,
                                 std::byte byte);
 
-/// The replaced fields that may decide what changed code does: all but the floats that the recorded
-/// code loads too, which count as its data does.
+/// Returns the replaced fields that may affect what changed code does. Floats that the recorded
+/// code also loads are excluded: they are treated like its input data.
 std::vector<ParameterField> parameters_to_probe(const Launch& recorded);
 
 }  // namespace ptxstep

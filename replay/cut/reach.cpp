@@ -10,7 +10,7 @@
 namespace ptxstep {
 namespace {
 
-/// Gathers ranges in memory that does not grow with their number.
+/// Collects address ranges, and coarsens them so that its memory use stays bounded.
 class RangeGatherer {
  public:
   void add(std::uint64_t begin, std::uint64_t end) {
@@ -55,7 +55,7 @@ class ReachObserver final : public ptx::Observer {
     }
   }
 
-  /// A loop that has run off its array may never end.
+  /// Bad accesses are tolerated only up to a limit, since a loop that overruns may never end.
   bool tolerate(const ptx::Site& /*site*/, const ptx::Access& /*access*/, std::uint64_t /*address*/,
                 const ptx::Fault& /*fault*/) override {
     return ++tolerated_ <= 64 * kib;
@@ -98,7 +98,7 @@ Reach measure_whole_reach(const Launch& launch, const DeviceOptions& options) {
   if (!reach.was_stopped) {
     return reach;
   }
-  // Stand-ins may make it loop for ever.
+  // With stand-in values the kernel may loop for ever.
   DeviceOptions brief = options;
   brief.timeout_seconds = 5;
   const RangeSet values = reach.read - stored_pointers(launch, reach.read);

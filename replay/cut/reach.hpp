@@ -10,14 +10,15 @@ namespace ptxstep {
 struct Reach {
   RangeSet read;
   RangeSet written;
-  bool was_stopped = false;  ///< By an assert or a trap, before every thread had had its turn.
+  bool was_stopped = false;  ///< An assert or a trap ended the run before every thread had run.
 };
 
 /// Runs the launch on the CPU, going on past bad accesses as the checkers do, since a GPU's other
 /// threads would. Throws UnsupportedError if the CPU cannot run it.
 Reach measure_reach(const Launch& launch, const DeviceOptions& options);
 
-/// The same, with what the other threads read once stand-ins get the launch past what stopped it.
+/// Like measure_reach. If an assert or a trap stops the launch, reruns it with stand-in values to
+/// add the accesses of the threads that had not run.
 Reach measure_whole_reach(const Launch& launch, const DeviceOptions& options);
 
 }  // namespace ptxstep

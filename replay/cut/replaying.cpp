@@ -35,7 +35,7 @@ class CutProbe {
     minds_nans_ = std::ranges::count(recorded, FindingKind::Nan, &Finding::kind) != 0;
   }
 
-  /// What was cut and the recorded code never read, if the new code's result depends on it.
+  /// Returns the cut addresses that only the new code reads, if its result depends on them.
   RangeSet missed_data() {
     const Launch& launch = replay_.launch;
     RangeSet missed = measure_reach(launch, cpu_).read & cut().removed;
@@ -82,7 +82,8 @@ class CutProbe {
     return suspects.front().name;
   }
 
-  /// A change may move a failure to a block that was cut. It is real if no stand-in alters it.
+  /// Looks for a failure that the change has moved to a block that was cut. The failure counts as
+  /// real only if it does not depend on the stand-in values.
   std::optional<Finding> failure_in_cut_blocks() {
     const Launch& launch = replay_.launch;
     const std::vector<Finding> findings = failures_of(runner_.run(with_blocks(launch, {}), cpu_));
@@ -94,7 +95,7 @@ class CutProbe {
     const auto failures_under = [&](StandIn stand_in) {
       return failures_of(runner_.run(with_stand_ins(suspect, cut().removed, stand_in), cpu_));
     };
-    // A test of the values themselves may well refuse every stand-in.
+    // An assert or a trap that tests the input values may well reject every stand-in.
     const FindingKind kind = findings.front().kind;
     const bool may_test_values = kind == FindingKind::Assert || kind == FindingKind::Trap;
     const bool is_real = may_test_values
@@ -109,7 +110,7 @@ class CutProbe {
  private:
   const Cut& cut() const { return *replay_.launch.cut; }
 
-  /// Huge inputs overflow in the best of code.
+  /// Ignores NaNs unless the recording had one, since huge inputs overflow even in correct code.
   std::vector<Finding> telling_failures(const Outcome& outcome) const {
     std::vector<Finding> findings = failures_of(outcome);
     std::erase_if(findings, [&](const Finding& each) {

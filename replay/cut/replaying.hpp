@@ -7,19 +7,20 @@
 
 namespace ptxstep {
 
-/// Adds the checkers, seed and timeout under which a shrunk snapshot fails, where `given` leaves
-/// room for them.
+/// Adds the checkers, seed and timeout under which a shrunk snapshot fails, unless `given`
+/// overrides them or asks for a GPU.
 DeviceOptions options_to_replay(const Snapshot& snapshot, DeviceOptions given);
 
 struct CutReplay {
   const RecordedLaunch& recorded;
-  const Launch& launch;  ///< As it ran.
+  const Launch& launch;  ///< The launch as it was replayed.
   const Outcome& outcome;
   const DeviceOptions& device;
   bool has_new_code = false;
 };
 
-/// Takes back a verdict that may be due to what was cut, and says what a clean one covers.
+/// Changes the verdict to NotChecked if it may be due to what was cut. Adds a note to a clean
+/// verdict that says what it covers.
 void allow_for_cut(const CutReplay& replay, LaunchReport& report);
 
 }  // namespace ptxstep

@@ -1,6 +1,6 @@
 #pragma once
 
-// When two runs fail in the same way.
+// Decides whether two runs fail in the same way.
 
 #include <map>
 
@@ -9,14 +9,15 @@
 
 namespace ptxstep {
 
-/// A launch that ran out of time was stopped at no particular place.
+/// Whether the launch ran out of time. The place where such a launch stopped is arbitrary.
 bool is_timeout(const Finding& finding);
 
-/// The same kind, instruction, thread and element, as far as the device tells. Counts may differ.
+/// Whether two findings have the same kind, instruction, thread and element, as far as the device
+/// reports them. Their counts may differ.
 bool is_same_failure(const Finding& a, const Finding& b);
 bool has_failure(const std::vector<Finding>& findings, const Finding& wanted);
 
-/// How often each kind of thing goes wrong at each PTX line, whichever threads it befalls.
+/// Counts the findings of each kind at each PTX line, over all threads.
 using Sites = std::map<std::pair<FindingKind, std::uint32_t>, std::uint64_t>;
 Sites sites_of(const std::vector<Finding>& findings);
 bool adds_nothing_to(const Sites& known, const std::vector<Finding>& findings);

@@ -17,13 +17,13 @@ class TrialRunner {
   explicit TrialRunner(DeviceOpener open = open_device, std::uint64_t repeat = 1)
       : open_(std::move(open)), repeat_(repeat) {}
 
-  /// A GPU is valid until another is asked for.
+  /// A reference to a GPU device is valid until a GPU is requested with other options.
   Device& device(const DeviceOptions& options);
   bool is_gpu(const DeviceOptions& options) { return device(options).info().kind == "gpu"; }
-  /// So that the checkers know nothing of the launches that they have run.
+  /// Closes the CPU devices, so that their checkers forget the launches that they have seen.
   void restart_cpus() { cpus_.clear(); }
 
-  /// Throws UnsupportedError if the device cannot run it.
+  /// Throws UnsupportedError if the device cannot run the launch.
   Outcome run(Launch launch, const DeviceOptions& options);
   std::uint64_t runs() const { return runs_; }
 

@@ -12,12 +12,12 @@ namespace {
 
 constexpr std::size_t pointer_size = sizeof(DeviceAddress);
 
-/// Calls `visit(offset)` for each word that both have, if a's is at most `span` above `lowest`.
+/// Calls `visit(offset)` for each word that both sides have, if a's is in [lowest, lowest + span].
 template <typename Visit>
 void for_each_word_in_range(ByteSpan of_a, ByteSpan of_b, std::uint64_t lowest, std::uint64_t span,
                             const Visit& visit) {
   const std::size_t end = align_down(std::min(of_a.size(), of_b.size()), pointer_size);
-// Clang warns that it cannot.
+// Clang warns that it cannot unroll this loop.
 #ifndef __clang__
 #pragma GCC unroll 4
 #endif
@@ -169,7 +169,8 @@ bool BufferMatching::pair_targets_in(const Blob& of_a, const Blob& of_b) {
   return read_all;
 }
 
-/// A capture holds only what its launch can reach, so some pointer leads to each of these.
+/// Pairs captured buffers that start at the same address. A capture holds only the buffers that its
+/// launch can reach, so some pointer must lead to each.
 void BufferMatching::pair_captured_at_one_address() {
   for (std::size_t i = 0; i < a_.buffers.size(); ++i) {
     const Buffer& x = a_.buffers[i];
@@ -181,7 +182,8 @@ void BufferMatching::pair_captured_at_one_address() {
 }
 
 void BufferMatching::pair_by_stored_pointers() {
-  // Tables of pointers are small, so going by size usually ends before the large arrays are read.
+  // Small buffers are read first: pointer tables are small, so the search usually ends before it
+  // reads the large arrays.
   std::set<std::pair<std::uint64_t, std::size_t>> waiting;
   bool left_pages_unread = false;
   for (std::size_t queued = 0; !is_complete();) {

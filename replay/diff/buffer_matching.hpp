@@ -8,7 +8,7 @@
 
 namespace ptxstep {
 
-/// Which buffer of one launch stands for which of another, whatever their addresses.
+/// Pairs the buffers of one launch with those of another, even if their addresses differ.
 class BufferMatching {
  public:
   /// Declared buffers and variables match by name. The rest match if the same parameter,
@@ -21,11 +21,11 @@ class BufferMatching {
   /// Rewrites the pointers in b's bytes to a's addresses, wherever a has a pointer too, so that
   /// they compare as buffer plus offset.
   void translate(ByteSpan of_a, MutableByteSpan of_b) const { translator_(of_a, of_b); }
-  /// The same, as a function that may outlive the launches.
+  /// Returns `translate` as a function that may outlive the launches.
   const PageRewriter& translator() const { return translator_; }
   /// If no matched buffer has moved, there is nothing to translate.
   bool any_moved() const { return any_moved_; }
-  /// Matchings that agree in this translate alike.
+  /// Two matchings with the same digest translate pointers in the same way.
   Digest translation_digest() const;
 
  private:
@@ -43,7 +43,7 @@ class BufferMatching {
   const Launch& b_;
   AddressMap addresses_a_;
   AddressMap addresses_b_;
-  /// Around all of a's buffers: a test that nearly every word of data fails at once.
+  /// The address range that covers all of a's buffers. It quickly rules out most non-pointers.
   std::uint64_t lowest_in_a_ = UINT64_MAX;
   std::uint64_t span_of_a_ = 0;
   std::vector<std::optional<std::size_t>> a_to_b_;

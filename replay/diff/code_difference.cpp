@@ -13,7 +13,7 @@
 namespace ptxstep {
 namespace {
 
-/// The kernel's instructions in each of the binary's cubins for that family of GPUs.
+/// Returns a digest of the kernel's machine code in each cubin for that family of GPUs.
 std::set<Digest> machine_code(const Launch& launch, int architecture) {
   const Bytes image = launch.code->binary.read_all();
   std::vector<Bytes> cubins;

@@ -7,8 +7,8 @@
 
 namespace ptxstep {
 
-/// How the code that two launches ran differs, if it does. Line numbers, the module's other
-/// kernels, and machine code that a device did not run, are no difference.
+/// Describes how the code of two launches differs, if it does. Ignores line numbers, the module's
+/// other kernels, and machine code that the device did not run.
 std::optional<std::string> code_difference(const Launch& a, const DeviceInfo& device_a,
                                            const Launch& b, const DeviceInfo& device_b);
 

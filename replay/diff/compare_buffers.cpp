@@ -9,7 +9,7 @@
 namespace ptxstep {
 namespace {
 
-/// Whether either launch changed an element that differs, and that `test` minds.
+/// Whether either launch changed an element that now differs, and for which `test` holds.
 bool was_written(
     const PairedContents& before, const PairedContents& after, const std::vector<TypedView>& views,
     const std::function<bool(const PairedContents&)>& test = [](const auto&) { return true; }) {
@@ -57,7 +57,7 @@ class BufferComparison {
       return std::nullopt;
     }
     std::vector<BufferReport> parts = compare_written(before, after, views, any_written);
-    // A view says how to read a buffer, and not which of a launch's stores count.
+    // Stores outside the view count too: a view only says how to read the buffer.
     const bool differs_outside =
         any_written && parts.size() == 1 && parts.front().comparison.differing_bytes_outside != 0;
     const auto rest = differs_outside ? remainder_of(after, views, &*a_.outcome) : std::nullopt;
@@ -73,7 +73,8 @@ class BufferComparison {
   }
 
  private:
-  /// The better informed side's views, or a plain one where sizes differ and a shape may not fit.
+  /// Returns the views of the side whose types are better known. If the sizes differ, a shape may
+  /// not fit, so the view is a plain one.
   std::vector<TypedView> views_for(const Blob& of_a) const {
     std::vector<TypedView> views = views_of_a_.of(i_, of_a);
     if (views.front().origin > TypeOrigin::Spec && b_.launch.buffers[j_].type) {
@@ -89,7 +90,7 @@ class BufferComparison {
     return views;
   }
 
-  /// What a comparison is for. A search needs no figure that shared pages add to.
+  /// A Search only looks for a difference, so it can skip the pages that both sides share.
   enum class Purpose : std::uint8_t { Report, Search };
 
   /// Bytes that no element of an inferred view covers are compared one by one instead.
@@ -98,7 +99,7 @@ class BufferComparison {
                                              const Outcome* outcome, Purpose purpose) const {
     const std::string& name = a_.launch.buffers[i_].name;
     const BufferLookup lookup = index_buffer_lookup(a_.launch, outcome);
-    // Inputs that differ at all may be the cause, whatever the outputs are allowed.
+    // Inputs are compared exactly: any difference may be the cause, whatever the tolerance.
     const Tolerance tolerance = outcome ? options_.tolerance : Tolerance{};
     const auto compare_through = [&](const TypedView& typed) {
       const BoundView bound(typed.view, name, contents.a, lookup);
@@ -139,7 +140,7 @@ class BufferComparison {
     return reports;
   }
 
-  /// What a view with a shape leaves out of a buffer, and the buffer's own types to read that by.
+  /// The part of a buffer outside a shaped view, and the buffer's own views to read it through.
   struct Remainder {
     PairedContents contents;
     std::vector<TypedView> views;
@@ -161,7 +162,7 @@ class BufferComparison {
 
   std::optional<std::string> first_difference(const PairedContents& contents,
                                               const std::vector<TypedView>& views) const {
-    // The first page has the answer, unless it differs only outside the view.
+    // The first differing page has the answer, unless it differs only outside the view.
     for (const PairedContents& searched : {contents.first_differing_page(), contents}) {
       for (const BufferReport& part : compare_contents(searched, views, nullptr, Purpose::Search)) {
         if (const auto& first = part.comparison.first) {
@@ -178,7 +179,7 @@ class BufferComparison {
                                             const PairedContents& after,
                                             const std::vector<TypedView>& views,
                                             bool any_written) const {
-    // Only a difference beyond the tolerance in what was written is the launch's.
+    // The launch is blamed only for differences beyond the tolerance in elements that it wrote.
     const auto fails = [](const BufferReport& part) { return part.comparison.count != 0; };
     const auto share_fails = [&](const PairedContents& share) {
       return std::ranges::any_of(compare_contents(share, views, &*a_.outcome, Purpose::Search),

@@ -10,7 +10,7 @@
 
 namespace ptxstep {
 
-/// A buffer of one launch, and the one that stands for it in another.
+/// A buffer of one launch, and its counterpart in another.
 struct BufferPair {
   const LaunchSide& a;
   const LaunchSide& b;
@@ -22,11 +22,11 @@ struct BufferPair {
   LaunchViews& views_of_a;
 };
 
-/// How their contents differed before the launches, if they did.
+/// Describes how the two buffers differed before the launches, if they did.
 std::optional<std::string> compare_buffer_inputs(const BufferPair& pair);
 
-/// The figures of their contents afterwards: for each view, and for what a launch wrote outside it.
-/// Nothing if neither wrote what differs, unless `counts_unwritten` says so.
+/// Compares the buffers after the launches: a report for each view, and for writes outside it.
+/// Returns nothing if neither launch wrote what differs, unless `counts_unwritten` returns true.
 std::optional<std::vector<BufferReport>> compare_buffer_outputs(
     const BufferPair& pair, const PairedContents& after,
     const std::function<bool()>& counts_unwritten);

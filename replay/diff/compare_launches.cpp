@@ -120,7 +120,7 @@ class LaunchComparison {
     return {a_, b_, i, j, options_, matching_, cache_, views_of_a_};
   }
 
-  /// Returns false for a variable that neither launch had anything to do with.
+  /// Returns false for a variable that differs, but that the launches neither wrote nor can read.
   bool report_differing_contents(std::size_t i, std::size_t j, const PairedContents& after) {
     const auto counts_unwritten = [&] {
       return !a_.launch.buffers[i].is_variable() || may_be_read(i);
@@ -234,7 +234,7 @@ class LaunchComparison {
     const std::optional<Finding>& fault_a = a_.outcome->fault;
     const std::optional<Finding>& fault_b = b_.outcome->fault;
     report_.verdict = Verdict::Faulted;
-    // The CPU says more of a fault than a GPU can.
+    // Prefer the CPU's report of a fault, which has more detail than a GPU's.
     const bool prefer_a =
         fault_a &&
         (!fault_b || (fault_a->kind == fault_b->kind && fault_a->thread && !fault_b->thread));
@@ -257,7 +257,7 @@ class LaunchComparison {
     const LaunchSide& finder = b_.outcome && !b_.outcome->findings.empty() ? b_ : a_;
     if (finder.outcome && !finder.outcome->findings.empty()) {
       std::vector<Finding> differences = std::exchange(report_.findings, {});
-      // The checkers say more of a fault than the device that only stopped at it.
+      // A checker's finding replaces the device's less detailed report of the same fault.
       std::erase_if(differences, [&](const Finding& each) {
         return std::ranges::any_of(finder.outcome->findings, [&](const Finding& found) {
           return found.ptx_line &&

@@ -9,7 +9,7 @@ class ComparisonCache;
 struct CompareOptions {
   Tolerance tolerance;
   ViewChoices views;
-  bool keeps_contents = false;  ///< Whether the report holds on to what differs, for a page.
+  bool keeps_contents = false;  ///< Keep differing contents in the report, for the HTML page.
 };
 
 /// One side of a comparison.
@@ -18,16 +18,16 @@ struct LaunchSide {
   const std::optional<Outcome>& outcome;
   const DeviceInfo& device;
   const std::string& label;
-  bool is_fresh = false;  ///< It has just run, so its findings need not say whose they are.
+  bool is_fresh = false;  ///< This side has just run, so its findings need not name the side.
 };
 
-/// A report that names the launch, and says nothing of it yet.
+/// Returns a report that identifies the launch and has no results yet.
 LaunchReport begin_launch_report(std::uint64_t number, const Launch& launch);
 
-/// Compares what two launches did, and finds what already differed if that is not the same.
+/// Compares the outcomes of two launches, and reports what already differed before they ran.
 LaunchReport compare_launches(std::uint64_t number, const LaunchSide& a, const LaunchSide& b,
                               const CompareOptions& options);
-/// The same, for one of a series of comparisons that have the same options.
+/// The same, with a cache. All comparisons that share the cache must have the same options.
 LaunchReport compare_launches(std::uint64_t number, const LaunchSide& a, const LaunchSide& b,
                               const CompareOptions& options, ComparisonCache& cache);
 

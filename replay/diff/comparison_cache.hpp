@@ -7,8 +7,8 @@
 
 namespace ptxstep {
 
-/// The figures of large buffers that have been compared under one tolerance. A buffer that launch
-/// after launch leaves alone is then read once, and not once for each.
+/// Caches the comparisons of large buffers under one tolerance, so that a buffer that many launches
+/// leave unchanged is read only once.
 class ComparisonCache {
  public:
   /// Calls `compute` unless it has been called for the same contents, view and pointers.

@@ -22,10 +22,10 @@ std::vector<LaunchIdentity> identities_in(const Snapshot& snapshot) {
   return identities;
 }
 
-/// One finding for all the launches that only `snapshot` has, and one for a fault among them.
+/// Adds one finding that covers all the launches that only `snapshot` has.
 void report_extra_launches(Report& report, const Snapshot& snapshot,
                            const std::vector<std::size_t>& extra, const Snapshot& other) {
-  // A recording that was cut short lacks launches for no fault of the program's.
+  // Launches after the end of an unfinished recording are not a difference between the programs.
   if (extra.empty() || (!other.is_finished() && extra.front() >= other.size())) {
     return;
   }
@@ -45,7 +45,7 @@ bool inputs_already_differed(const LaunchReport& launch) {
   return !launch.prior.empty() && launch.prior.front().cause == Cause::Inputs;
 }
 
-/// Throws the reason why the view does not fit the first buffer that it might have been for.
+/// Throws an InputError that says why the view does not fit the first buffer of its type.
 [[noreturn]] void refuse_unnamed_view(const View& view, const Launch& launch) {
   for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
     const Buffer& buffer = launch.buffers[i];

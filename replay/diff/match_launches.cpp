@@ -80,7 +80,7 @@ class LaunchAlignment {
   std::vector<Move> moves_;
 };
 
-/// For series too long and too unequal to align: each launch takes the next one of its kernel.
+/// For sequences too costly to align: pairs each launch with the next launch of the same kernel.
 Matches match_greedily(const Identities& shorter, const Identities& longer) {
   std::map<Digest, std::vector<std::size_t>> places;
   for (std::size_t j = 0; j < longer.size(); ++j) {

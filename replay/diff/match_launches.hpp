@@ -7,7 +7,7 @@
 
 namespace ptxstep {
 
-/// What tells one launch from another, leaving out its addresses.
+/// Digests that identify a launch, independently of its addresses.
 struct LaunchIdentity {
   Digest kernel;
   Digest shape;
@@ -24,8 +24,8 @@ struct LaunchPair {
   friend bool operator==(const LaunchPair&, const LaunchPair&) = default;
 };
 
-/// Lines up two series, in order: by kernel, and among launches of one kernel by shape and inputs.
-/// Where both have as many left over between two matches, those are paired too.
+/// Aligns two sequences of launches, in order: by kernel, then by shape and inputs. If both sides
+/// have the same number of unmatched launches between two matches, those are paired too.
 std::vector<LaunchPair> match_launches(const std::vector<LaunchIdentity>& a,
                                        const std::vector<LaunchIdentity>& b);
 

@@ -16,7 +16,7 @@ Blob::Page page_or_zeros(const Blob& blob, std::uint64_t index) {
   return page != nullptr ? *page : Blob::Page{.index = index};
 }
 
-/// b's final page, with a's in place of every element that neither launch changed.
+/// Returns b's final page, with a's value in each element that neither launch changed.
 Blob::Page written_part_of_page(const PairedContents& before, const PairedContents& after,
                                 std::uint64_t index, std::size_t element_size) {
   PagePair old_pages(before.a, before.b, before.translate);

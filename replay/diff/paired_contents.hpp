@@ -8,8 +8,8 @@
 
 namespace ptxstep {
 
-/// A buffer's contents on both sides, of one length. b's pointers become a's as its pages are read,
-/// so that finding them costs no pass of its own.
+/// A buffer's contents on both sides, of equal length. b's pointers are translated to a's addresses
+/// as each page is read, which avoids a separate pass to find them.
 struct PairedContents {
   Blob a;
   Blob b;
@@ -17,16 +17,16 @@ struct PairedContents {
 
   /// Whether anything but the addresses in pointers differs.
   bool differ() const { return a != b; }
-  /// The same with b cut down to the first page that differs, and a's pages elsewhere.
+  /// Returns a copy in which b keeps only its first differing page, and has a's pages elsewhere.
   PairedContents first_differing_page() const;
 };
 
-/// Cuts both to the shorter length. Reads as far as the first page that truly differs, and only if
-/// a buffer has moved.
+/// Truncates both blobs to the shorter length. Reads pages only if a buffer has moved, and stops at
+/// the first page that still differs after its pointers are translated.
 PairedContents pair_contents(const Blob& of_a, const Blob& of_b, const BufferMatching& matching);
 
-/// Whether `test` holds for some share of the differences in elements that either launch changed.
-/// The shares start at one page and grow, so an early answer reads little.
+/// Whether `test` holds for some batch of the differing elements that either launch changed.
+/// Batches start at one page and grow, so an early answer reads little.
 bool any_written_difference(const PairedContents& before, const PairedContents& after,
                             std::size_t element_size,
                             const std::function<bool(const PairedContents&)>& test);

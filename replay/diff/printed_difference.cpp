@@ -13,7 +13,7 @@ namespace {
 
 /// What one side printed.
 struct PrintedText {
-  std::string text;              ///< As a snapshot holds it, with no bytes that are not UTF-8.
+  std::string text;              ///< As a snapshot stores it: valid UTF-8 only.
   std::optional<Digest> digest;  ///< Of all its lines, where that is known.
   bool is_cut = false;
 

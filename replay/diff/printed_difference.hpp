@@ -9,11 +9,11 @@ namespace ptxstep {
 
 struct PrintedComparison {
   std::optional<Finding> difference;
-  std::string problem;  ///< Why it cannot be told whether there is one.
+  std::string problem;  ///< Why the comparison could not be completed.
 };
 
-/// Compares what two launches printed, in any order of their threads. Both have outcomes. There is
-/// nothing to compare if one was captured, or shrunk.
+/// Compares what two launches printed, ignoring the order of threads. Both must have outcomes.
+/// There is nothing to compare if either launch was captured or shrunk.
 PrintedComparison compare_printed(const LaunchSide& a, const LaunchSide& b);
 
 }  // namespace ptxstep

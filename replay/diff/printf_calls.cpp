@@ -79,7 +79,7 @@ bool PrintfFormats::any_spans_lines() const {
   const auto has_break = [](const Part& part) { return contains(part.literal, "\n"); };
   const bool string_may_break = std::ranges::any_of(
       formats_, [&](const Format& format) { return format.size() == 1 && has_break(format[0]); });
-  // Only a break between two conversions parts values that belong together.
+  // Only a line break between two conversions can separate the values of one call.
   return std::ranges::any_of(formats_, [&](const Format& format) {
     return format.size() > 2 &&
            (std::any_of(format.begin() + 1, format.end() - 1, has_break) ||
@@ -105,7 +105,7 @@ std::size_t PrintfFormats::match_any(std::string_view text) const {
     if (length == 0) {
       continue;
     }
-    // A literal that is no whole line may be the `%s` with which a longer call begins.
+    // A literal with no final newline may be the `%s` argument that begins a longer call.
     const bool may_be_argument = format.size() == 1 && !format[0].literal.ends_with('\n');
     for (const Format& other : may_be_argument ? std::span(formats_) : std::span<const Format>()) {
       if (other.size() > 1 && other[0].literal.empty() && other[1].conversion == 's' &&
@@ -133,7 +133,7 @@ std::size_t PrintfFormats::match(const Format& format, std::string_view text) co
     } else if (part.conversion == 's' && !part.literal.empty()) {
       field = rest.substr(0, field + part.literal.size()).find(part.literal);
     } else if (part.conversion == 's' && &part != &format.back()) {
-      // Nothing marks its end, and it is no literal but the empty one.
+      // Nothing marks the end of this `%s` and no known literal matches, so assume it is empty.
       field = 0;
     } else if (is_number && !rest.substr(field).starts_with(part.literal)) {
       // The literal may begin like a digit, or follow padding.

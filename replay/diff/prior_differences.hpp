@@ -7,7 +7,7 @@
 
 namespace ptxstep {
 
-// Each says how two launches differed before they ran, if they did.
+// These functions describe how two launches differed before they ran, if they did.
 
 std::optional<std::string> shape_difference(const LaunchShape& a, const LaunchShape& b);
 
@@ -15,7 +15,7 @@ std::optional<std::string> shape_difference(const LaunchShape& a, const LaunchSh
 std::optional<std::string> parameter_difference(const Launch& a, const Launch& b,
                                                 const BufferMatching& matching);
 
-/// Which of the launch's buffers can have had a part in its result.
+/// Returns, for each of the launch's buffers, whether its contents can have affected the result.
 std::vector<bool> buffers_that_may_be_read(const Launch& launch);
 
 }  // namespace ptxstep

@@ -26,7 +26,7 @@ bool is_nan_element(ElementType type, ByteSpan bytes) {
   return class_of(type) == ElementClass::Float && std::isnan(decode_element(type, bytes).real());
 }
 
-/// By value, rounding to nearest. Throws InputError if `to` cannot hold it.
+/// Converts by value, rounding to nearest. Throws InputError if type `to` cannot hold the value.
 void convert_element(ElementType from, ByteSpan value, ElementType to, MutableByteSpan out) {
   if (from == to) {
     std::ranges::copy(value, out.begin());
@@ -50,7 +50,8 @@ void convert_element(ElementType from, ByteSpan value, ElementType to, MutableBy
   }
 }
 
-/// `onto`, after `write(index, out)` has been called for each element of the view by rising index.
+/// Returns a copy of `onto` in which `write(index, out)` has set each element of the view. The
+/// elements are visited by rising index.
 template <typename Write>
 Blob rewrite_view(const BoundView& bound, const Blob& onto, const Write& write) {
   const std::size_t size = size_of(bound.view().type);
@@ -121,8 +122,8 @@ void ReferenceArray::choose_view(const std::vector<TypedView>& views,
       start % size_of(file_type_) == 0) {
     view = {.type = file_type_, .offset = start / size_of(file_type_)};
   }
-  // A flat array stands for the memory as it lies, unless it has just the view's elements and the
-  // view has them in the same order.
+  // A flat array is compared with the raw buffer, unless it has exactly as many elements as the
+  // view and the view is a vector or row-major.
   const bool is_in_order = view.is_vector() || view.kind == ViewKind::RowMajor;
   const std::uint64_t shown = view.is_vector() ? view.length.value_or(0) : view.rows * view.columns;
   const bool stands_for_view = is_in_order && elements_in_shape(shape) == shown;
@@ -167,7 +168,7 @@ Blob ReferenceArray::expected() const {
     } catch (const InputError& error) {
       throw InputError("{}: element {}: {}", file_.string(), position, error.what());
     }
-    // NumPy's NaN does not have a GPU's bits.
+    // Where both values are NaN, keep the result's bits: NumPy's NaN differs from a GPU's.
     for (std::size_t at = 0; at < out.size(); at += part) {
       const ByteSpan wanted = ByteSpan(converted).subspan(at, part);
       if (!is_nan_element(component_type(type), wanted) ||

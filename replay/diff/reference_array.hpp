@@ -6,7 +6,7 @@
 
 namespace ptxstep {
 
-/// A .npy file lined up with a buffer: which element of the one stands for which of the other.
+/// Maps the elements of a .npy file to the corresponding elements of a buffer.
 class ReferenceArray {
  public:
   /// Reads only the file's header. Throws InputError if its shape or type does not suit the buffer.
@@ -16,9 +16,9 @@ class ReferenceArray {
   const TypedView& typed() const { return typed_; }
   /// The buffer as the launch left it.
   const BoundView& result() const { return *result_; }
-  /// The same, with the file's values in place of those that they stand for.
+  /// Returns the buffer's contents, with the file's values in the elements that the file covers.
   Blob expected() const;
-  /// `others` with the result's values in those places.
+  /// Returns a copy of `others`, with the launch's results in the elements that the file covers.
   Blob with_result_in(const Blob& others) const;
 
  private:

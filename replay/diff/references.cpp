@@ -12,7 +12,7 @@
 namespace ptxstep {
 namespace {
 
-/// Whether a launch holds what `earlier` left, and leaves it so.
+/// Whether the launch starts with the buffer as `earlier` left it, and does not change it.
 bool only_carries_on(const FoundBuffer& earlier, const Launch& launch,
                      const std::optional<Outcome>& outcome, BufferOffset place) {
   const RecordedLaunch& before = earlier.recorded;
@@ -23,7 +23,7 @@ bool only_carries_on(const FoundBuffer& earlier, const Launch& launch,
          before.outcome->contents_after(before.launch, earlier.place.buffer) == buffer.contents;
 }
 
-/// Empty if the launch left a buffer that can be compared.
+/// Says why the buffer cannot be compared with a reference, or is empty if it can.
 std::string why_no_result(const FoundBuffer& found) {
   const std::optional<Outcome>& outcome = found.recorded.outcome;
   if (!outcome || outcome->fault) {
@@ -93,7 +93,7 @@ void References::observe(const Snapshot& snapshot, LaunchRange launches) {
   }
   for (const Target& target : targets_) {
     if (!target.found) {
-      // It refuses, with the names that there are.
+      // This call throws an error that lists the buffers' names.
       find_in_launches(snapshot, target.reference.name, launches, false);
     }
   }

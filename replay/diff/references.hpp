@@ -8,14 +8,14 @@
 namespace ptxstep {
 
 struct Reference {
-  std::string name;  ///< As `show` takes it.
+  std::string name;  ///< A buffer's name, in any form that `show` accepts.
   fs::path file;
 };
 
-/// "NAME=FILE.npy". Throws InputError.
+/// Parses "NAME=FILE.npy". Throws InputError if the text has another form.
 Reference parse_reference(const std::string& text);
 
-/// Each buffer is compared as the last launch that changed it left it.
+/// Compares each named buffer with its reference, after the last launch that changed the buffer.
 class References {
  public:
   References() = default;
@@ -23,22 +23,23 @@ class References {
 
   bool is_empty() const { return targets_.empty(); }
 
-  /// Call it for each launch in turn. One with no outcome may have changed anything that it holds.
+  /// Call this for each launch in order. A launch with no outcome may have changed any buffer.
   void observe(std::size_t number, const RecordedLaunch& recorded);
   void observe(const Snapshot& snapshot, LaunchRange launches);
-  /// Throws InputError for a reference that suits no buffer which was observed.
+  /// Throws InputError if a reference fits none of the observed buffers.
   void check() const;
 
-  /// Has the references that belong to a launch judge its replay in place of its recording. Returns
-  /// the recording, changed to agree with the replay wherever they do.
+  /// Makes the launch's references, and not its recording, the standard for its replay. Returns the
+  /// recording with the replay's values in the elements that those references cover.
   RecordedLaunch take_over(std::size_t number, RecordedLaunch recorded, const Launch& launch,
                            const Outcome& replayed);
-  /// Forgets what the recording did, before a replay.
+  /// Discards the recorded outcomes. Call it before a replay.
   void await_replay();
 
   /// Adds each comparison to its launch's report, or why it could not be made.
   void compare_in(Report& report) const;
-  /// The same for a snapshot that is not run: the launches that were compared are all it lists.
+  /// Compares a snapshot's recorded outputs without running it. The report lists only the launches
+  /// that were compared, and a final fault.
   Report diff(const Snapshot& snapshot, LaunchRange launches);
 
  private:

@@ -34,7 +34,7 @@ bool declares(const Code& code, const std::string& kernel) {
 Compiled CodeChanger::load_file(const Launch& launch,
                                 const std::vector<std::string>& kernels) const {
   CodeRequest request{.path = *change_.file, .options_folder = ".", .kernels = kernels};
-  // A mended source is built as the recorded one was, unless told otherwise.
+  // A replacement source is built with the recorded options, followed by the user's.
   if (launch.code->source && is_cuda_source(request.path)) {
     check_options_touch_no_files(launch.code->source->options);
     request.options = launch.code->source->options;
@@ -83,7 +83,7 @@ std::optional<CodeChanger::NewKernel> CodeChanger::build(const Launch& launch) {
       return NewKernel{code, matches.front()};
     }
   }
-  // To keep the recorded code of a kernel that the file does define would pass for a test of it.
+  // If the file defines the kernel, running the recorded code would look like a test of the file.
   const bool is_defined =
       facts->kernel_index().match(name.qualified).size() > 1 ||
       (compiled.refusals.contains(name.qualified) && declares(*code, name.base));

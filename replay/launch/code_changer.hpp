@@ -14,12 +14,12 @@ struct CodeChange {
 
   std::vector<std::string> options;
 
-  const Nvrtc* compiler = nullptr;  ///< If set, it rebuilds the snapshot's source.
+  const Nvrtc* compiler = nullptr;  ///< If set, rebuilds the snapshot's source.
 
   bool is_empty() const { return !file && options.empty() && compiler == nullptr; }
 };
 
-/// Gives recorded launches other code.
+/// Replaces the code of recorded launches.
 class CodeChanger {
  public:
   CodeChanger(CodeChange change, int architecture)
@@ -29,14 +29,14 @@ class CodeChanger {
   /// does not define it, or there is no source to rebuild.
   std::optional<Launch> apply(const Launch& launch);
 
-  /// Why the new code may misread the memory of a launch that it has been applied to.
+  /// Returns warnings that the new code may misread the launch's memory. Call `apply` first.
   const std::vector<std::string>& doubts_about(const Launch& launch) const {
     return kernels_.at({launch.code, launch.kernel}).value().warnings;
   }
-  /// The same for all of them.
+  /// Returns those warnings for every kernel that has been changed.
   std::vector<std::string> warnings() const;
 
-  /// Throws InputError, saying why the change concerns no launch. `launch` is one of them.
+  /// Throws an InputError that says why the change applies to no launch, with `launch` as example.
   [[noreturn]] void refuse(const Launch& launch);
 
  private:

@@ -8,8 +8,8 @@
 namespace ptxstep {
 namespace {
 
-/// Turns a recorded launch back into the spec that could have made it. A capture has no declared
-/// types, so there they are those of the recorded kernel.
+/// Turns a recorded launch back into a spec that could have made it. A capture declares no types,
+/// so they are inferred from the recorded kernel.
 class RecordedArguments {
  public:
   explicit RecordedArguments(const Launch& launch)
@@ -36,7 +36,7 @@ class RecordedArguments {
     return check_arguments(spec_, kernel, facts, pointees_);
   }
 
-  /// Those that the recorded kernel already had.
+  /// Returns the warnings that the same check gives for the recorded kernel.
   std::vector<std::string> old_warnings() {
     return kernel_ == nullptr ? std::vector<std::string>{} : check(*facts_, *kernel_, "");
   }
@@ -71,7 +71,7 @@ class RecordedArguments {
     return fields;
   }
 
-  /// PTX shows for sure only when floats are behind a pointer.
+  /// The PTX identifies a pointer's element type reliably only if it is a floating-point type.
   std::optional<ElementType> inferred_pointee(std::size_t index) const {
     const auto use =
         std::ranges::find(uses_, launch_.parameters[index].offset, &ptx::ParameterUse::offset);

@@ -18,7 +18,7 @@ std::string name_without_scope(const std::string& symbol) {
   return scope == std::string::npos ? name : name.substr(scope + 2);
 }
 
-/// Matches recorded variables with those of new code, by ever looser names.
+/// Matches recorded variables to the new code's: by symbol, by source name, then by unscoped name.
 class VariableMatcher {
  public:
   VariableMatcher(Launch& launch, const std::shared_ptr<const Code>& old_code)
@@ -103,7 +103,8 @@ class VariableMatcher {
     }
   }
 
-  /// A variable that the program set has gone, and the kernel uses one that nothing has set.
+  /// Throws InputError if a variable seems to have been renamed: a variable that the program set is
+  /// gone, and the kernel uses a new variable that has no recorded value.
   void refuse_renaming() const {
     const auto lost =
         std::ranges::find_if(recorded_, [&](const Buffer* each) { return !is_untouched(*each); });
@@ -129,7 +130,7 @@ class VariableMatcher {
   Launch& launch_;
   const std::shared_ptr<const Code>& old_code_;
   std::shared_ptr<ModuleFacts> facts_;
-  // Those that are not matched yet.
+  // The variables that are not matched yet.
   std::vector<Buffer*> recorded_;
   std::vector<ptx::VariableInfo> declared_;
 };

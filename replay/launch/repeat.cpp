@@ -7,7 +7,7 @@
 namespace ptxstep {
 namespace {
 
-/// Widens the range to hold every difference, in the units in which pools hand out arrays.
+/// Widens the range to cover every difference, in the units in which memory pools allocate.
 void cover_differences(ByteRange& range, const Blob& a, const Blob& b) {
   constexpr std::uint64_t unit = 512;
   const std::vector<std::uint64_t> pages = differing_pages(a, b);
@@ -52,7 +52,8 @@ std::optional<Finding> disagreement_between(const Launch& launch, const Outcome&
 
 }  // namespace
 
-/// Memory that every run fills alike, and unlike the recording, is a real difference.
+/// Whether a difference from the recording lies within the bytes that vary from run to run. Where
+/// all runs agree with each other but not with the recording, the difference is real.
 bool RepeatedOutcome::is_noise(const Finding& finding, const RecordedLaunch& recorded) const {
   const auto& buffers = recorded.launch.buffers;
   const auto place = static_cast<std::size_t>(

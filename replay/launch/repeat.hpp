@@ -11,8 +11,8 @@ struct RepeatedOutcome {
   Outcome outcome;  ///< Of the first run, or of the first that went wrong.
   std::vector<double> milliseconds;
   std::uint64_t disagreeing_runs = 0;
-  std::optional<Finding> disagreement;  ///< The first, with the first run.
-  /// For each buffer that the runs disagree on, the bytes within which they do.
+  std::optional<Finding> disagreement;  ///< The first difference from the first run.
+  /// For each buffer that varies between runs, the byte range that covers the differences.
   std::map<std::size_t, ByteRange> unstable;
   std::uint64_t clean_runs_before_fault = 0;
 
@@ -23,7 +23,7 @@ struct RepeatedOutcome {
   bool is_noise(const Finding& finding, const RecordedLaunch& recorded) const;
 };
 
-/// Runs a launch `count` times, each from the same inputs. Runs agree if `compare` allows it.
+/// Runs a launch `count` times, each from the same inputs, and compares the runs under `compare`.
 RepeatedOutcome run_repeatedly(Device& device, const Launch& launch, std::uint64_t count,
                                const CompareOptions& compare = {});
 

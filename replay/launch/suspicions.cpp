@@ -17,7 +17,8 @@ bool looks_like_a_missing_bounds_test(const Footprint& footprint) {
          footprint.crossing->first.block == footprint.crossing->last_block;
 }
 
-/// A view that lies wholly within what was written is rightly part of it.
+/// Whether `reader` reads the array that `writer` ran into. An array that lies wholly within the
+/// written range does not count: it is a legitimate part of the writer's array.
 bool is_victim(const Footprint& reader, const Footprint& writer) {
   return reader.pointer == writer.crossing->landmark && reader.read.begin < writer.written.end &&
          reader.read.end > writer.written.end;
@@ -53,7 +54,7 @@ void OverrunSuspicions::add(const std::vector<Footprint>& footprints, Report& re
   for (const Footprint& footprint : footprints) {
     std::erase_if(unproven_, [&](const Overrun& overrun) {
       if (!is_victim(footprint, overrun.footprint)) {
-        // Once the next array has been written afresh, no harm can come of it.
+        // Drop the suspicion once a later launch has overwritten the start of the next array.
         return overrun.place != place &&
                footprint.pointer == overrun.footprint.crossing->landmark &&
                footprint.written.begin < overrun.footprint.written.end;

@@ -4,16 +4,17 @@
 
 namespace ptxstep {
 
-/// Where arrays share a buffer, nothing says where one ends. But the last few threads of a launch
-/// that write a little way into what another pointer is then read through have probably overrun.
+/// Reports probable overruns between arrays that share a buffer, where their bounds are unknown.
+/// The sign is that a launch's last threads write a little way into an array that is then read
+/// through another pointer.
 class OverrunSuspicions {
  public:
-  /// For each launch in order, once it is the last in the report.
+  /// Call this for each launch in order, right after adding the launch to `report`.
   void add(const std::vector<Footprint>& footprints, Report& report);
 
  private:
   struct Overrun {
-    std::size_t place = 0;  ///< Of its launch in the report.
+    std::size_t place = 0;  ///< The index of its launch in the report.
     Footprint footprint;
   };
   std::vector<Overrun> unproven_;

@@ -6,8 +6,8 @@
 
 namespace ptxstep {
 
-/// Runs a launch that has been planned, over the workspace's memory, and keeps what it changed.
-/// With a writer, it is recorded.
+/// Runs a planned launch on the workspace's memory, and applies its changes to the workspace.
+/// Records the launch if `writer` is given.
 std::pair<Launch, RepeatedOutcome> run_in_workspace(Workspace& workspace, Device& device,
                                                     const std::shared_ptr<const Code>& code,
                                                     const std::string& kernel,

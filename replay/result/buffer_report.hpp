@@ -7,13 +7,13 @@ namespace ptxstep {
 
 struct BufferReport {
   std::string name;
-  std::string other_name;  ///< On the second side.
+  std::string other_name;  ///< The buffer's name on the second side.
   TypedView typed;
   Comparison comparison;
   bool written = false;  ///< Whether the launch wrote, on either side, to a byte that differs.
-  std::shared_ptr<const KeptContents> contents;  ///< Only if a page is to show them.
-  std::string outside_of;  ///< Set if the figures are of what lies outside that view.
-  std::string reference;   ///< The file of the array that is its first side, if it is one.
+  std::shared_ptr<const KeptContents> contents;  ///< Set only for the HTML page.
+  std::string outside_of;  ///< If set, the comparison covers what lies outside this view.
+  std::string reference;   ///< The reference array's file, if that is the first side.
 };
 
 /// " outside its view f32[4x3]", or nothing.

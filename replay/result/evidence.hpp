@@ -6,7 +6,7 @@
 #include "base/finding.hpp"
 #include "replay/views/compare.hpp"
 
-// What a report keeps beside its figures, so that a page can show the values and the code.
+// The buffer contents and code that a report keeps, so that the HTML page can show them.
 
 namespace ptxstep {
 
@@ -18,17 +18,18 @@ struct KeptContents {
   Tolerance tolerance{};
 };
 
-/// Bounds the time that drawing contents takes, and the room that keeping them does.
+/// Limits the time spent drawing buffer contents, and the memory used to keep them.
 class ReadingAllowance {
  public:
-  /// Whether any was left. So the first contents are always allowed, however large.
+  /// Charges for `contents`, and returns whether any allowance was left beforehand. The first
+  /// contents are therefore always allowed, however large.
   bool take(const KeptContents& contents);
 
  private:
   std::uint64_t left_ = 8 * gib;
 };
 
-/// The code that a launch's findings give lines of. Only a comparison has a second side.
+/// The code that a launch's findings refer to by line. Only a comparison has a second side.
 class LaunchCode {
  public:
   std::shared_ptr<const Code> first;

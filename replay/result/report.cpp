@@ -92,7 +92,7 @@ std::vector<std::string> Report::all_notes() const {
 }
 
 Status Report::status() const {
-  // To keep its finding is what was asked for.
+  // A shrunk snapshot is meant to keep its finding, so the finding is not a failure.
   if (shrunk) {
     return Status::Ok;
   }

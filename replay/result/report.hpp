@@ -15,17 +15,17 @@ namespace ptxstep {
 enum class Status { Ok, Differs, Fault, Error };
 
 enum class Verdict {
-  Ran,  ///< There was nothing to compare it with.
+  Ran,  ///< There was nothing to compare the launch with.
   Same,
   WithinTolerance,
-  Differs,       ///< In what it wrote.
-  InputsDiffer,  ///< What it wrote is the same, and other memory is not.
+  Differs,       ///< What the launch wrote differs.
+  InputsDiffer,  ///< The launch wrote the same values, but other memory differs.
   Faulted,
   Fixed,  ///< It faulted when recorded, and with changed code it does not.
   NotChecked,
-  Nondeterministic,  ///< Repeated runs disagree, wherever it differs from any recording.
+  Nondeterministic,  ///< Repeated runs disagree, which explains any other difference.
   SameInViews,       ///< Only bytes outside a view differ, and neither side wrote them.
-  Explained,         ///< Every step that differs is allowed to.
+  Explained,         ///< The ISA allows every difference between the steps.
 };
 
 /// What was already different when a launch began.
@@ -42,19 +42,19 @@ struct PriorDifference {
 
 struct LaunchReport {
   std::uint64_t launch = 0;
-  std::optional<std::uint64_t> other_launch;  ///< On the second side, if that is another number.
+  std::optional<std::uint64_t> other_launch;  ///< Its number on the second side, if different.
   std::string kernel;
   LaunchShape shape;
   Verdict verdict = Verdict::Ran;
   std::vector<PriorDifference> prior;
-  std::vector<BufferReport> buffers;  ///< Those whose contents afterwards are not identical.
+  std::vector<BufferReport> buffers;  ///< The buffers that differ after the launch.
   std::vector<Finding> findings;
   std::vector<std::string> notes;
   std::string problem;  ///< Why it was not checked.
   std::string printed;
-  std::vector<double> milliseconds;  ///< For each time that it ran.
+  std::vector<double> milliseconds;  ///< The duration of each run.
 
-  std::optional<std::uint64_t> thread_instructions;  ///< That the CPU ran.
+  std::optional<std::uint64_t> thread_instructions;  ///< How many the CPU ran.
   std::optional<double> hashing_milliseconds;
   LaunchCode code;
 
@@ -79,33 +79,32 @@ struct Report {
   std::optional<DeviceInfo> device;
   std::vector<LaunchReport> launches;
   std::vector<Finding> unmatched;  ///< Launches that only one side has.
-  /// Whether one of those came before the first launch whose inputs differ, and may be why.
+  /// Whether an unmatched launch precedes, and may explain, the first launch whose inputs differ.
   bool unmatched_come_first = false;
   std::vector<OutputSummary> outputs;
   std::vector<std::string> notes;
-  std::vector<std::string> problems;  ///< What kept the whole from being checked.
-  std::string snapshot;               ///< The one that was written.
+  std::vector<std::string> problems;  ///< What prevented a complete check.
+  std::string snapshot;               ///< The snapshot that the command wrote.
   std::optional<SweepTable> sweep;
   std::optional<ShrunkSnapshot> shrunk;
   std::string next_command;
 
-  /// The first cause first.
+  /// Returns all findings, starting with the first cause.
   std::vector<Finding> findings() const;
   /// Everything that was not checked, each reason once.
   std::vector<std::string> all_problems() const;
-  /// Its own notes and then its launches', each once.
+  /// Returns the report's notes and then its launches' notes, each once.
   std::vector<std::string> all_notes() const;
   Status status() const;
 };
 
-/// Drops the contents that a series of launches' reports keep, once they come to more than a page
-/// would read.
+/// Drops the buffer contents from launch reports once they exceed what the HTML page would read.
 class KeptContentsLimit {
  public:
   void apply(LaunchReport& launch);
 
  private:
-  /// Memory that merely differs must not crowd out a later launch that goes wrong.
+  /// Failures have their own allowance, so that other differences cannot crowd out a later one.
   ReadingAllowance of_failures_;
   ReadingAllowance of_others_;
 };
@@ -116,7 +115,7 @@ int exit_code(Status status);
 /// "its code already differed (…)", or that the launch made the difference itself.
 std::string describe_causes(const std::vector<PriorDifference>& prior);
 
-/// The same for a launch that differs, which may be from a reference array only.
+/// The same for a launch that differs, which may differ only from a reference array.
 std::string describe_causes(const LaunchReport& launch);
 
 /// What the two sides of a buffer's comparison are called.

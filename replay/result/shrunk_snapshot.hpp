@@ -10,7 +10,7 @@ struct Remains {
   struct OfLaunch {
     RecordedLaunch recorded;
     RangeSet inputs;   ///< The addresses that hold the program's data.
-    RangeSet outputs;  ///< Those at which its outcome changes memory.
+    RangeSet outputs;  ///< The addresses that the launch's outcome changes.
   };
 
   Origin origin;

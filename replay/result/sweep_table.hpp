@@ -8,7 +8,7 @@ namespace ptxstep {
 /// One setting that a sweep tried.
 struct SweepRow {
   std::string name;    ///< Such as "the PTX by the driver's JIT (-O2)".
-  std::string family;  ///< The same without its variant.
+  std::string family;  ///< The name without its variant.
   std::string variant;
   std::string tool;
   std::string from;  ///< The form of the code that it starts from, such as "ptx".
@@ -18,13 +18,13 @@ struct SweepRow {
   std::string reason;   ///< Why it has not run.
 };
 
-/// The rows that have one result.
+/// The rows that gave the same result.
 struct SweepGroup {
   std::string name;  ///< A letter.
   std::vector<std::size_t> rows;
   bool is_recorded = false;
   std::optional<Finding> fault;
-  std::string compared_with;  ///< The first group that is no fault, unless this is that one.
+  std::string compared_with;  ///< The first group without a fault. Empty for that group.
   std::vector<BufferReport> differences;
   std::string printed_difference;
 };
@@ -36,12 +36,12 @@ struct SweepCause {
   std::string suspect;  ///< Only for the front end.
 };
 
-/// What would show more of a sweep's verdict.
+/// The next step to suggest for investigating a sweep's verdict.
 struct SweepFollowUp {
   enum class Kind { None, Check, Tolerate, Rebuild, Step, StepPastAllowed };
 
   Kind kind = Kind::None;
-  std::string option;  ///< To rebuild with.
+  std::string option;  ///< The compiler option to rebuild with.
 };
 
 /// What `sweep` adds to a report, which has one launch.

@@ -19,21 +19,21 @@ class Chain {
 
   /// `replayed` ran as `launch`, whose buffers are the recorded launch's.
   void advance(const RecordedLaunch& recorded, const Launch& launch, const Outcome& replayed);
-  /// The launch could not be replayed, so what it wrote stays as recorded.
+  /// For a launch that could not be replayed: what it wrote keeps its recorded values.
   void skip(const RecordedLaunch& recorded);
 
  private:
-  /// A stretch of memory that the replay has left otherwise than the recording did.
+  /// A range of memory whose contents after the replay differ from the recording's.
   struct Divergent {
     Blob recorded;
     Blob replayed;
     std::size_t element_size = 1;
   };
-  using Stretches = std::map<DeviceAddress, Divergent>;  ///< They never overlap.
+  using Stretches = std::map<DeviceAddress, Divergent>;  ///< The ranges never overlap.
   using StretchRange = std::ranges::subrange<Stretches::const_iterator>;
 
   StretchRange overlapping(DeviceAddress begin, DeviceAddress end) const;
-  /// The parts that lie within that range.
+  /// Returns the parts of the divergent ranges that lie within [begin, end).
   Stretches within(DeviceAddress begin, DeviceAddress end) const;
   void forget(DeviceAddress begin, std::uint64_t size);
 

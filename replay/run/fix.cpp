@@ -14,10 +14,10 @@ bool has_nan(const Outcome& outcome) {
   return std::ranges::count(outcome.findings, FindingKind::Nan, &Finding::kind) != 0;
 }
 
-/// Only the checkers give a place to what does not stop a launch.
+/// Whether a checker made the finding. Only checkers give a PTX line to a non-fatal finding.
 bool is_the_checkers(const Finding& finding) { return finding.ptx_line.has_value(); }
 
-/// What the checkers found, and a plain run would not have stopped at.
+/// Returns the kind of the first checker's finding that would not have stopped a plain run.
 std::optional<FindingKind> fault_that_needs_checkers(const Outcome& outcome) {
   const auto found = std::ranges::find_if(outcome.findings, [&](const Finding& finding) {
     return is_the_checkers(finding) &&
@@ -26,7 +26,7 @@ std::optional<FindingKind> fault_that_needs_checkers(const Outcome& outcome) {
   return found == outcome.findings.end() ? std::nullopt : std::optional(found->kind);
 }
 
-/// Empty if the recorded code goes wrong here as it did when it was recorded.
+/// Says why a clean run proves no fix, or is empty if the recorded code still fails on this device.
 std::string why_no_proof(const RecordedLaunch& recorded, Device& device) {
   if (!recorded.launch.gaps.empty()) {
     return "the snapshot lacks " + join(recorded.launch.gaps, ", ");

@@ -10,9 +10,9 @@ namespace ptxstep {
 DeviceOptions options_to_judge_fix(const Snapshot& snapshot, LaunchRange launches,
                                    DeviceOptions given);
 
-/// If the recording has a fault or a NaN, and `launch`, with its changed code, has none: a report
-/// of whether that proves a fix. It does only if the recorded code still goes wrong on this device,
-/// and there are no `doubts` that the changed code reads the recorded memory as it was meant.
+/// Reports whether changed code has fixed a recorded fault or NaN. Returns nothing if the recording
+/// has none, or if `launch` still fails. A fix is proved only if the recorded code still fails on
+/// this device, and `doubts` has no warning that the changed code may misread the recorded memory.
 std::optional<LaunchReport> judge_fix(std::size_t number, const RecordedLaunch& recorded,
                                       const Launch& launch, const Outcome& replayed, Device& device,
                                       const std::vector<std::string>& doubts);

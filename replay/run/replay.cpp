@@ -55,7 +55,7 @@ class Replayer {
       }
       progress.advance();
     }
-    // Saving may replace a reference.
+    // Compare first, because saving may overwrite a reference file.
     references_.compare_in(report_);
     finish_outputs();
     add_snapshot_caveats(report_, snapshot_, options_.launches);
@@ -164,7 +164,8 @@ class Replayer {
       awaits_outcome_ = true;
     }
     RepeatedOutcome ran = run_repeatedly(device_, launch, options_.repeat, options_.compare);
-    // The replay has the program's pointers, so it has its fault, though it cannot see that.
+    // The replay uses the program's pointers, so a recorded host fault applies to it too, though
+    // the device cannot detect that fault.
     if (const auto fault = recorded.outcome ? host_fault_in(*recorded.outcome) : std::nullopt) {
       ran.outcome.findings.insert(ran.outcome.findings.begin(), *fault);
     }
@@ -188,7 +189,7 @@ class Replayer {
     LaunchReport report =
         judge(number, references_.take_over(number, recorded, launch, ran.outcome), launch,
               ran.outcome, changed.has_value());
-    // What goes wrong only in the replay may be for want of what the snapshot lacks.
+    // A failure that appears only in the replay may be caused by what the snapshot lacks.
     const bool recorded_a_fault = recorded.outcome && recorded.outcome->fault;
     if (!launch.gaps.empty() && !report.findings.empty() && !recorded_a_fault) {
       report = begin_launch_report(number, launch);
@@ -228,7 +229,8 @@ class Replayer {
   LaunchReport judge_chosen_blocks(std::size_t number, const RecordedLaunch& recorded,
                                    const Launch& launch, const Outcome& replayed,
                                    bool has_new_code) {
-    // The others' faults, and what they added to shared results, are no part of this run.
+    // The recording also holds the other blocks' faults and their contributions to shared results,
+    // so it is comparable only if there are none.
     const auto has_own_share = [&](const Outcome& outcome) {
       return recorded.outcome && !recorded.outcome->fault &&
              outcome.extent != Outcome::Extent::SomeBlocksThatCommunicate;
@@ -237,7 +239,7 @@ class Replayer {
       LaunchReport report = report_run(number, launch, {replayed});
       const std::string uncompared =
           "its outputs were not compared, since the recording is of all its blocks";
-      // Unless a fault is being looked for, comparing is all that a replay is for.
+      // Unless the replay is looking for a fault, it has checked nothing without a comparison.
       if (report.findings.empty() && !device_.runs_checkers() && recorded.outcome &&
           !recorded.outcome->fault) {
         report.verdict = Verdict::NotChecked;
@@ -256,7 +258,7 @@ class Replayer {
         launch, replayed);
   }
 
-  /// Runs the chosen blocks of the recorded code, on a device that keeps no history.
+  /// Runs the chosen blocks of the recorded code, on a fresh device without checkers.
   Outcome run_control(const RecordedLaunch& recorded) const {
     DeviceOptions plain = options_.device;
     plain.check = false;

@@ -22,7 +22,7 @@ struct ReplayOptions {
   References references;
 };
 
-/// Runs a snapshot's launches again, and compares each with its recorded outcome. One that the
+/// Runs a snapshot's launches again, and compares each with its recorded outcome. A launch that the
 /// device cannot run is reported as not checked, and the rest still run.
 Report replay_snapshot(const Snapshot& snapshot, Device& device, const ReplayOptions& options);
 

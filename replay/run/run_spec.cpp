@@ -45,7 +45,7 @@ Compiled load_spec_code(const Spec& spec, int architecture) {
   return load_code(request, architecture);
 }
 
-/// What would be refused once the launches have run is refused now.
+/// Checks the references and the save folder now, so that errors come before any launch runs.
 void check_spec_outputs(const Workspace& workspace, const std::shared_ptr<const Code>& code,
                         const OutputOptions& outputs, References references) {
   references.observe(0, {{.code = code, .buffers = workspace.buffers()}});
@@ -174,7 +174,7 @@ Report run_spec(const Spec& spec, Device& device, const RunSpecOptions& options)
     return report;
   }
   report.outputs = summarize_outputs(final_contents);
-  // Saving may replace a reference.
+  // Compare first, because saving may overwrite a reference file.
   references.compare_in(report);
   if (outputs.save_folder) {
     final_contents.save(*outputs.save_folder, outputs.overwrite);

@@ -9,11 +9,11 @@
 namespace ptxstep {
 
 struct RunSpecOptions {
-  std::string name;  ///< What the snapshot says that it was made from.
+  std::string name;  ///< The spec's name, which the snapshot records as its origin.
   std::uint64_t repeat = 1;
   OutputOptions outputs;
   References references;
-  /// A launch whose inputs are recorded, and which is not run, nor is any after it.
+  /// Stop before running this launch, after recording its inputs.
   std::optional<std::uint64_t> stop_at;
 };
 

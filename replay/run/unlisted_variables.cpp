@@ -34,7 +34,7 @@ Buffer UnlistedVariables::as_initialised(const ptx::VariableInfo& variable) {
 }
 
 void UnlistedVariables::add_to(Launch& recorded, const Launch& changed) {
-  // What these leave out may have been written.
+  // In a shrunk or captured launch, an unlisted variable may have been written.
   const bool omits_written = recorded.cut || snapshot_.origin().command == "capture";
   std::set<std::string, std::less<>> listed;
   for (const Buffer& buffer : changed.buffers) {
@@ -52,7 +52,7 @@ void UnlistedVariables::add_to(Launch& recorded, const Launch& changed) {
         continue;
       }
     }
-    // Stores to it would otherwise go unseen.
+    // Give the variable a buffer, or stores to it would go unseen.
     const ptx::VariableInfo* variable = facts->find_variable(symbol);
     if (variable != nullptr && !variable->is_constant && variable->relocations.empty() &&
         is_program_variable(*variable)) {

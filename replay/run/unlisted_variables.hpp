@@ -7,14 +7,14 @@
 
 namespace ptxstep {
 
-/// A spec's launch leaves out the variables that its kernel cannot name and that nothing has
-/// written. Changed code may name them, or declare others. The first launch of each module lists
-/// those that any of its kernels names.
+/// Supplies the variables that changed code uses but a recorded launch does not list. A spec's
+/// launch omits the unwritten variables that its kernel does not name, and new code may declare
+/// more. The first launch of each module lists the variables that any of its kernels names.
 class UnlistedVariables {
  public:
   explicit UnlistedVariables(const Snapshot& snapshot) : snapshot_(snapshot) {}
 
-  /// Adds to a recorded launch those that its changed form can name.
+  /// Adds to `recorded` the unlisted variables that the kernel of `changed` can name.
   void add_to(Launch& recorded, const Launch& changed);
 
  private:
@@ -26,7 +26,7 @@ class UnlistedVariables {
   const Snapshot& snapshot_;
   std::size_t launches_read_ = 0;
   std::map<std::shared_ptr<const Code>, Variables> modules_;
-  std::map<std::string, std::size_t> places_;  ///< Of those that no launch lists.
+  std::map<std::string, std::size_t> places_;  ///< Address slots of unlisted variables.
 };
 
 }  // namespace ptxstep

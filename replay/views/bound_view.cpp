@@ -18,7 +18,7 @@ class IndexReader {
  public:
   explicit IndexReader(const IndexBuffer& buffer) : type_(buffer.type), reader_(buffer.contents) {}
 
-  /// A negative index comes as a huge one, so a single comparison refuses both.
+  /// A negative index is returned as a huge value, so one bounds test rejects both.
   std::uint64_t operator[](std::uint64_t position) { return decode_integer(type_, at(position)); }
   std::string text(std::uint64_t position) { return format_element(type_, at(position)); }
 
@@ -66,7 +66,7 @@ void check_column_index(const View& view, IndexReader& columns, std::uint64_t po
   }
 }
 
-/// The elements from the start of the first line to the end of the last.
+/// Counts the elements from the start of the first row or column to the end of the last.
 std::uint64_t span_of_lines(std::uint64_t lines, std::uint64_t pitch, std::uint64_t line_length) {
   if (lines == 0 || line_length == 0) {
     return 0;

@@ -46,7 +46,7 @@ struct IndexBuffer {
   Blob contents;
 };
 
-/// A view that has been checked against a buffer's contents. Many threads may use one.
+/// A view that has been checked against a buffer's contents. It can be shared between threads.
 class BoundView {
  public:
   /// Throws InputError naming the buffer, the view and the cause if the shape is impossible.
@@ -70,7 +70,7 @@ class BoundView {
                     const std::function<void(const ElementRun&)>& visit) const;
   /// Visits a sparse view's entries row by row, as they are stored within each.
   void for_each_entry(const std::function<void(const SparseEntry&)>& visit) const;
-  /// The same by rising index.
+  /// Visits a sparse view's entries by rising index.
   void for_each_stored_entry(const std::function<void(const SparseEntry&)>& visit) const;
 
   /// Where a view that is not sparse stores an element. Empty outside a packed triangle.

@@ -12,9 +12,9 @@
 #include "replay/views/page_pair.hpp"
 #include "replay/views/tally.hpp"
 
-// A comparison goes by bands of rows, which bound the row sums held and are shared among threads.
-// Where there are too few bands for that, each is cut into slabs of memory. The cuts depend only on
-// the view, so the figures are the same on any number of cores.
+// A comparison is split into bands of rows, which limits the row sums in memory and spreads the
+// work among threads. If there are too few bands, each is split into slabs of memory. The splits
+// depend only on the view, so the results are the same on any number of cores.
 
 namespace ptxstep {
 namespace {
@@ -40,7 +40,7 @@ struct ViewTile {
   std::uint64_t end_index = UINT64_MAX;
 };
 
-/// Starting a run costs more than comparing such a row, so many of them are made into one run.
+/// Short contiguous rows are joined into one run, since starting a run costs more than such a row.
 bool has_short_adjoining_rows(const View& view) {
   return view.kind == ViewKind::RowMajor && view.pitch == view.columns && view.columns <= 128;
 }
@@ -55,7 +55,7 @@ class TileComparer {
         joins_rows_(has_short_adjoining_rows(job.a.view())),
         pages_(job.a.contents(), job.b, job.rewrite) {}
 
-  /// A matrix's norms are left in the row sums, which are empty if nothing was read.
+  /// For a matrix, the results for the norms are in row_sums(), which is empty if nothing was read.
   void compare_tile(const ViewTile& tile) {
     row_sums_.clear();
     tile_rows_ = tile.end_row - tile.first_row;
@@ -116,7 +116,7 @@ class TileComparer {
     }
   }
 
-  /// Takes each element for a row of its own, and then adds those up into the true rows.
+  /// Tallies each element as a row of its own, and then sums the terms into the real rows.
   void add_joined_rows(ElementPairs pairs) {
     const std::uint64_t columns = job_.a.columns();
     terms_.reset(pairs.run.count);
@@ -139,13 +139,13 @@ class TileComparer {
   bool joins_rows_;
   PagePair pages_;
   std::uint64_t tile_rows_ = 0;
-  std::uint64_t tile_start_ = 0;  ///< Its first index, if rows are joined.
+  std::uint64_t tile_start_ = 0;  ///< The tile's first index, if rows are joined.
   RowSums terms_;
   RowSums row_sums_;
   Tally tally_;
 };
 
-/// Enough rows for a band to read long stretches of memory, and so seldom share a page.
+/// Returns enough rows that a band reads long ranges of memory, so bands seldom share a page.
 std::uint64_t rows_in_band(const BoundView& view) {
   const ViewKind kind = view.view().kind;
   if (kind == ViewKind::Vector) {

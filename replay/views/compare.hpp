@@ -9,8 +9,8 @@
 
 namespace ptxstep {
 
-/// With nothing given, elements must have the same bits. Otherwise an element passes if it is
-/// within `ulp`, or if |a - b| <= atol + rtol * |a|; NaN matches NaN, and an infinity only itself.
+/// With no field set, elements must have the same bits. Otherwise an element passes if it is within
+/// `ulp`, or if |a - b| <= atol + rtol * |a|; NaN matches NaN, and an infinity only itself.
 struct Tolerance {
   std::optional<std::uint64_t> ulp{};  ///< In the element's format.
   std::optional<double> rtol{};
@@ -34,11 +34,12 @@ struct ElementDifference {
 
 struct Comparison {
   std::uint64_t elements = 0;
-  std::uint64_t count = 0;                 ///< Beyond the tolerance.
-  std::uint64_t tolerated = 0;             ///< They differ, within the tolerance.
+  std::uint64_t count = 0;                 ///< Elements that differ beyond the tolerance.
+  std::uint64_t tolerated = 0;             ///< Elements that differ within the tolerance.
   std::optional<ElementDifference> first;  ///< The lowest index beyond the tolerance.
 
-  /// Over pairs that are both finite. Relative to |a|, so infinite where only a is 0.
+  /// The maxima cover pairs in which both values are finite. The relative error divides by |a|, so
+  /// it is infinite where only a is 0.
   double max_absolute = 0;
   double max_relative = 0;
   std::uint64_t max_ulp = 0;
@@ -52,10 +53,10 @@ struct Comparison {
   std::uint64_t nans_b = 0;
   std::uint64_t infinities_a = 0;
   std::uint64_t infinities_b = 0;
-  /// Then norm_a, norm_b and the four counts above are of the differing pages only.
+  /// If set, norm_a, norm_b and the four counts above cover only the differing pages.
   bool left_out_shared_pages = false;
 
-  /// In padding, beyond the view, or in one buffer only. They are not in `count`.
+  /// Differing bytes in padding, beyond the view, or in one buffer only. `count` excludes them.
   std::uint64_t differing_bytes_outside = 0;
 };
 
@@ -70,7 +71,7 @@ constexpr std::uint64_t max_comparing_threads = 16;
 /// Reading this much of what both sides share takes a few milliseconds.
 constexpr std::uint64_t max_shared_bytes_read = 16 * mib;
 
-/// Everything, unless the view spans more shared pages than are worth reading.
+/// Returns Everything, unless the view spans more shared pages than are worth reading.
 Coverage affordable_coverage(const BoundView& a, const Blob& b);
 
 /// Changes a page of b that differs from a's, before they are compared. Called from many threads.

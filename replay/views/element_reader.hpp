@@ -22,7 +22,7 @@ class ElementReader {
 
   const BoundView& view_;
   BlobReader reader_;
-  /// Some rows of a matrix stored by columns, where reading one row would touch every page.
+  /// Caches some rows of a matrix stored by columns, where reading one row would touch every page.
   Bytes band_;
   std::uint64_t band_first_row_ = 0;
   std::uint64_t band_rows_ = 0;

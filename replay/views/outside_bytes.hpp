@@ -9,20 +9,20 @@
 
 namespace ptxstep {
 
-/// Counts the differing bytes that a view does not show. They are all that differ less those that
-/// it shows, so padding is counted while its page is in memory anyway. Safe from many threads.
+/// Counts the differing bytes outside a view, as all differing bytes minus those inside the view.
+/// Padding is thus counted while its page is in memory anyway. Thread-safe.
 class OutsideBytes {
  public:
   OutsideBytes(const BoundView& a, const Blob& b);
 
   /// Whether the view leaves out any byte that both sides have. If not, nothing need be noted.
   bool has_gaps() const { return !is_counted_.empty(); }
-  /// `pages` are at page `index`. Noting one again changes nothing.
+  /// Counts the differing bytes of page `index`, where `pages` must be. A page counts only once.
   void note_page(std::uint64_t index, PagePair& pages);
-  /// The differing bytes of elements that the view shows.
+  /// Returns the number of differing bytes in these elements of the view.
   std::uint64_t count_inside(const ElementPairs& pairs) const;
 
-  /// Reads the differing pages that were never noted. `inside` is the sum of count_inside.
+  /// Reads the differing pages not yet noted, and returns the total. `inside` sums count_inside.
   std::uint64_t finish(std::uint64_t inside, const PageRewriter& rewrite);
 
  private:
@@ -33,8 +33,8 @@ class OutsideBytes {
   std::atomic<std::uint64_t> differing_ = 0;
 };
 
-/// `b` with a's elements wherever the view shows one, so that they differ only outside it. Both
-/// have one size.
+/// Returns `b` with a's value in every element of the view, so that the two differ only outside the
+/// view. Both must have the same size.
 Blob keep_only_differences_outside(const BoundView& a, const Blob& b);
 
 }  // namespace ptxstep

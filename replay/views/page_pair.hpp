@@ -7,7 +7,7 @@
 
 namespace ptxstep {
 
-/// The same page of two blobs, read only when asked for, and once if they share it.
+/// The page at one index in two blobs. It is read lazily, and only once if the blobs share it.
 class PagePair {
  public:
   PagePair(const Blob& a, const Blob& b, const PageRewriter& rewrite)
@@ -27,7 +27,7 @@ class PagePair {
     return both_zero() || (a_.page != nullptr && b_.page != nullptr && a_.page->id == b_.page->id);
   }
 
-  /// Both are valid until the next move.
+  /// The results of a() and b() are valid until the next move_to.
   ByteSpan a() {
     load_both();
     return a_.bytes;

@@ -12,7 +12,7 @@
 
 namespace ptxstep {
 
-/// What one pair of elements adds to the figures. Only `differs` means anything unless `finite`.
+/// The distance between two elements. If `finite` is false, only `differs` is meaningful.
 struct PairMeasure {
   Magnitudes magnitudes;
   std::uint64_t ulp = 0;
@@ -31,7 +31,7 @@ std::uint64_t integer_distance(Integer a, Integer b) {
   return negate_if(a < b, static_cast<std::uint64_t>(a) - static_cast<std::uint64_t>(b));
 }
 
-/// A float's place among the numbers of its format. Both zeros are at 0.
+/// Returns a float's rank among the values of its format. Both zeros have rank 0.
 template <typename Bits>
 std::int64_t float_ordinal(Bits bits) {
   const std::uint64_t magnitude = bits & (std::numeric_limits<Bits>::max() >> 1);
@@ -114,7 +114,7 @@ const float* narrow_float_table() {
   return table.data();
 }
 
-/// A tolerance in the form that the loop tests. What was not given allows no distance.
+/// A tolerance in the form that the inner loop tests. A limit that was not given is 0.
 struct ToleranceLimits {
   bool exact;
   std::uint64_t ulp;
@@ -133,7 +133,7 @@ struct ToleranceLimits {
   }
 };
 
-/// A pair in which a NaN or an infinity takes part.
+/// A pair in which either value is a NaN or an infinity.
 struct SpecialPair {
   Magnitudes magnitudes;
   bool match = false;  ///< Any tolerance allows it.
@@ -151,7 +151,7 @@ inline SpecialPair measure_special_pair(ElementType type, ByteSpan bytes_a, Byte
   return {magnitudes, match};
 }
 
-/// Calls `with` with the measure of that type.
+/// Calls `with`, passing the function object that measures pairs of that element type.
 template <typename With>
 void with_pair_measure(ElementType type, const With& with) {
   switch (type) {

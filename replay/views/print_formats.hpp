@@ -7,7 +7,7 @@
 #include "replay/views/element_reader.hpp"
 #include "replay/views/print.hpp"
 
-// What print_view is made of.
+// The printers for print_view's formats, and their shared helper.
 
 namespace ptxstep {
 

@@ -9,7 +9,7 @@
 namespace ptxstep {
 namespace {
 
-/// Counts pair `i`, in which a NaN or an infinity takes part.
+/// Counts pair `i`, in which either value is a NaN or an infinity.
 void tally_special_pair(Tally& tally, ElementType type, const ElementPairs& pairs, std::uint64_t i,
                         bool exact) {
   const std::size_t size = size_of(type);

@@ -8,7 +8,7 @@
 
 #include "replay/views/compare.hpp"
 
-// The inner loop of a comparison: the figures of elements that are already in memory.
+// The inner loop of a comparison, which gathers statistics on elements that are already in memory.
 
 namespace ptxstep {
 
@@ -65,8 +65,7 @@ struct Tally {
   void merge(const Tally& other);
 };
 
-/// Counts as many of the first pairs as the processor's vector instructions can, which may be none,
-/// and returns how many.
+/// Tallies the leading pairs with SIMD instructions. Returns how many it tallied, which may be 0.
 std::uint64_t tally_in_lanes(Tally& tally, ElementType type, const ElementPairs& pairs,
                              const Tolerance& tolerance);
 

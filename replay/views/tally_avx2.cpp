@@ -15,7 +15,7 @@
 namespace ptxstep {
 namespace {
 
-/// The running figures of the magnitudes, lane by lane.
+/// Accumulates the errors and norms in each SIMD lane.
 class LaneFigures {
  public:
   PTXSTEP_AVX2 LaneFigures(const ElementPairs& pairs, const Tolerance& tolerance)
@@ -87,7 +87,7 @@ class LaneFigures {
   avx2::Doubles rtol_;
   avx2::Doubles absolute_{};
   avx2::Doubles relative_{};
-  avx2::FourMagnitudes norms_{};  ///< A vector's greatest, or the sums along a row.
+  avx2::FourMagnitudes norms_{};  ///< A vector's maxima, or the sums along a row.
   RowSums* row_sums_;
   std::uint64_t row_;
   bool goes_down_;

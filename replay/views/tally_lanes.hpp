@@ -26,7 +26,7 @@ using UnsignedInts = std::uint32_t __attribute__((vector_size(32)));
 using Longs = std::int64_t __attribute__((vector_size(32)));
 using UnsignedLongs = std::uint64_t __attribute__((vector_size(32)));
 
-/// Unlike std::bit_cast, it is compiled for AVX2, as whatever takes these vectors must be.
+/// A std::bit_cast that is compiled for AVX2, as any function that takes these vectors must be.
 template <typename To, typename From>
 PTXSTEP_AVX2 To as(From from) {
   return __builtin_bit_cast(To, from);
@@ -59,13 +59,13 @@ PTXSTEP_AVX2 unsigned count(unsigned mask) { return static_cast<unsigned>(_mm_po
 PTXSTEP_AVX2 unsigned nan_lanes(Doubles values) {
   return mask_of(_mm256_cmp_pd(values, values, _CMP_UNORD_Q));
 }
-/// Zero in the lanes that `mask` lacks.
+/// Zeroes the lanes that are not in `mask`.
 PTXSTEP_AVX2 Doubles only_lanes(Doubles values, unsigned mask) {
   const Longs bits{1, 2, 4, 8};
   return as<Doubles>(as<Longs>(values) & as<Longs>((bits & std::int64_t{mask}) == bits));
 }
 
-/// Rounds once: each half is exact as the fraction of a power of two, and they are then added.
+/// Rounds only once: each 32-bit half is placed exactly in a double's mantissa before the sum.
 PTXSTEP_AVX2 Doubles to_doubles(UnsignedLongs values) {
   const auto high = as<Doubles>((values >> 32) | std::bit_cast<std::uint64_t>(0x1p84));
   const auto low = as<Doubles>((values & 0xFFFFFFFF) | std::bit_cast<std::uint64_t>(0x1p52));
@@ -106,8 +106,8 @@ class EightPairs {
   static constexpr std::size_t size = sizeof(Stored);
 
   UnsignedInts ulp;        ///< 0 in the unusual lanes.
-  unsigned differing = 0;  ///< By their bits.
-  unsigned unusual = 0;    ///< With a NaN or an infinity on either side.
+  unsigned differing = 0;  ///< The lanes whose bits differ.
+  unsigned unusual = 0;    ///< The lanes with a NaN or an infinity on either side.
 
   PTXSTEP_AVX2 EightPairs(const std::byte* a, const std::byte* b) : a_(widened(a)), b_(widened(b)) {
     differing = mask_of(a_ == b_) ^ 0xFFU;
@@ -126,7 +126,7 @@ class EightPairs {
     }
   }
 
-  /// Of the four lanes from `first`, which is 0 or 4.
+  /// Returns the magnitudes in the four lanes from `first`, which is 0 or 4.
   PTXSTEP_AVX2 FourMagnitudes magnitudes(unsigned first) const {
     return magnitudes_of(values(a_, first), values(b_, first));
   }
@@ -176,7 +176,7 @@ class EightPairs {
         _mm_packs_epi32(_mm256_castsi256_si128(whole), _mm256_extracti128_si256(whole, 1)));
   }
 
-  /// The same values in f32.
+  /// Converts the elements to the bits of equal f32 values.
   PTXSTEP_AVX2 static Ints float_bits(Ints bits) {
     if constexpr (Type == ElementType::BF16) {
       return as<Ints>(as<UnsignedInts>(bits) << 16);
@@ -185,7 +185,7 @@ class EightPairs {
     } else if constexpr (Type == ElementType::E5M2) {
       return as<Ints>(from_f16(bits * 256));
     } else if constexpr (Type == ElementType::E4M3) {
-      // With a zero put before its exponent it is an f16 that is 256 times too small.
+      // With a zero bit before its exponent, an e4m3 reads as an f16 that is 256 times too small.
       const Floats finite = from_f16((bits * 128) & ~0x4000) * 256.0F;
       return as<Ints>(finite) | ((bits & 0x7F) == 0x7F);
     } else {

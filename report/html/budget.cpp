@@ -45,7 +45,7 @@ Json with_clipped_strings(Json json) {
 }
 
 bool Budget::take(const Json& json) {
-  // An object may come with a key, and with counts of what was left out of it.
+  // For an object, allow room for its key and for counts of omitted items that are added later.
   const std::uint64_t cost = embeddable(json).size() + (json.is_object() ? 160 : 1);
   for (const Budget* each = this; each != nullptr; each = each->whole_) {
     if (cost > each->left_) {

@@ -7,12 +7,12 @@
 
 namespace ptxstep::html {
 
-/// JSON that cannot end the script element that holds it.
+/// Serialises JSON with '<' escaped, so that it cannot close the script element that holds it.
 std::string embeddable(const Json& json);
 
-/// Printable, and cut to about `maximum` bytes with a mark that says so.
+/// Makes the text printable, and truncates it to about `maximum` bytes with a visible mark.
 std::string clipped(std::string_view text, std::size_t maximum);
-/// The same for every string in it.
+/// Applies `clipped` to every string in `json`.
 Json with_clipped_strings(Json json);
 
 /// The bytes that are left for a page's data, or for a part of it.
@@ -21,15 +21,16 @@ class Budget {
   explicit Budget(std::uint64_t bytes) : left_(bytes) {}
 
   std::uint64_t left() const { return left_; }
-  /// Pays for `json` from this and from the budgets that it is a part of, if they all can.
+  /// Charges the size of `json` to this budget and its parents. Returns false, and charges nothing,
+  /// if any of them has too little left.
   bool take(const Json& json);
-  /// At most `bytes` of this one. What it does not spend stays here.
+  /// Returns a child budget of at most `bytes`. What the child does not spend stays in this budget.
   Budget part(std::uint64_t bytes);
-  /// The part for item `place` of `count`, the most important first. The first gets at least half,
-  /// and each one enough to be of use.
+  /// Returns the child budget for item `place` of `count`, ordered by importance. The first item
+  /// gets at least half, and every item gets enough to be useful.
   Budget share(std::size_t place, std::size_t count);
 
-  /// As many of the first lines as fit, and then one that counts the rest.
+  /// Returns the leading lines that fit, followed by a line that counts the rest.
   Json take_lines(const std::vector<std::string>& lines);
 
  private:

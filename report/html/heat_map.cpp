@@ -12,7 +12,7 @@ namespace {
 constexpr EnumNames<ViewKind, 7> map_layout_names{
     {"vector", "rows", "columns", "upper", "lower", "sparse", "sparse"}};
 
-/// Numbers of seven bits to a byte, the lowest first, and plain bytes.
+/// A stream of unsigned LEB128 numbers and raw bytes.
 class PackedStream {
  public:
   void add_number(std::uint64_t value) {
@@ -21,7 +21,7 @@ class PackedStream {
     }
     bytes_.push_back(static_cast<std::byte>(value));
   }
-  /// Twice the distance, and one more if it is backwards.
+  /// Writes twice the distance, plus 1 if the move is backwards.
   void add_move(std::uint64_t from, std::uint64_t to) {
     add_number(to >= from ? 2 * (to - from) : 2 * (from - to) + 1);
   }
@@ -50,7 +50,7 @@ class PackedStream {
   Bytes bytes_;
 };
 
-/// Chooses the elements whose values the page holds, the most telling first.
+/// Chooses the elements whose values the page holds. Add the most informative ones first.
 class ElementChoice {
  public:
   ElementChoice(const KeptContents& contents, MapKind kind, std::size_t maximum)
@@ -113,7 +113,7 @@ std::vector<MapElement> every_element(const KeptContents& contents, MapKind kind
 
 std::vector<MapElement> telling_elements(const KeptContents& contents, MapKind kind,
                                          const Survey& survey, std::size_t maximum) {
-  // Neighbours lie in pages that would not otherwise be read.
+  // Limited because neighbours lie in pages that would not otherwise be read.
   constexpr std::size_t max_neighbourhoods = 128;
   ElementChoice choice(contents, kind, maximum);
   std::vector<MapPlace> marked;

@@ -19,7 +19,7 @@ struct Listings::Mark {
 
 namespace {
 
-/// Of a line with several, the first.
+/// The role of each marked line. A line with several marks keeps the first.
 using LineRoles = std::map<std::uint32_t, std::string_view>;
 
 /// Each line is its number, its text, and its role if it has one.

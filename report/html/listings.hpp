@@ -10,8 +10,8 @@ namespace ptxstep::html {
 /// Cuts the source and the PTX down to the lines around findings. No file is ever opened.
 class Listings {
  public:
-  /// The source beside the PTX, once for each side of a divergence whose sides have other code.
-  /// `reach` is how many lines come before and after the finding's own.
+  /// Returns the source and PTX around a finding, once for each side of a divergence if their code
+  /// differs. `reach` is the number of context lines before and after the finding's line.
   Json around(const Finding& finding, const LaunchCode& code, std::uint32_t reach);
 
  private:

@@ -19,7 +19,7 @@ constexpr std::string_view page_style =
 #include "report/html/assets/parts.css.inc"
     ;
 
-// Each uses only those before it.
+// Each script uses only the scripts before it.
 // clang-format off
 constexpr std::string_view page_script =
 #include "report/html/assets/dom.js.inc"
@@ -51,7 +51,8 @@ std::string as_html_text(std::string_view text) {
   return escaped;
 }
 
-/// Only elements that carry it may run, and a snapshot's author cannot know it.
+/// Returns a Content-Security-Policy nonce. Only elements that carry the nonce may run, and a
+/// snapshot's author cannot predict it.
 std::string fresh_nonce() {
   std::random_device random;
   return fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());

@@ -27,7 +27,7 @@ PageMap map_of_values(std::string title, const BoundView& view);
 struct PageBuffer {
   Json facts;
   std::vector<PageMap> maps;
-  bool is_asked_for = false;  ///< --as gave its view, so its maps get room before the others'.
+  bool is_asked_for = false;  ///< --as gave its view, so its maps get space first.
 };
 
 struct LaunchDetails {
@@ -37,7 +37,7 @@ struct LaunchDetails {
   std::vector<PageBuffer> buffers;  ///< The most important first.
 };
 
-/// Room goes to launches in this order, and then in their own.
+/// Launches get space on the page in this order. Ties mostly go by launch order.
 enum class Precedence : std::uint8_t { FirstCause, Wrong, NotChecked, Remarkable, Plain };
 
 struct LaunchRow {
@@ -55,7 +55,7 @@ struct LaunchRow {
 /// How to ask for more than the page holds.
 struct PageCommands {
   std::string typed;      ///< The command that made the page.
-  std::string to_narrow;  ///< One that takes --launch and --as, to show less of the same.
+  std::string to_narrow;  ///< A command that shows less, given --launch and --as.
   std::string views;      ///< The --as options that were typed.
 };
 
@@ -66,12 +66,12 @@ struct Page {
   std::vector<std::string> problems;
   std::vector<std::string> notes;
   std::vector<LaunchRow> launches;
-  /// By place in `launches`. It is not called for those that there is no room for.
+  /// Takes an index into `launches`. It is not called for launches that do not fit on the page.
   std::function<LaunchDetails(std::size_t)> details_of;
   std::vector<PageBuffer> outputs;
 };
 
-/// One HTML file that needs nothing else.
+/// Returns a self-contained HTML file.
 std::string render_page(const Page& page, const PageCommands& commands);
 
 }  // namespace ptxstep::html

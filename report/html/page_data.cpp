@@ -16,7 +16,7 @@ constexpr std::uint64_t bytes_for_launch_rows = 3'500'000;
 constexpr std::uint64_t min_map_bytes = 2'000;
 constexpr std::uint64_t max_map_bytes = 3'000'000;
 
-/// The places below `count` by rising key, and where keys are equal in their own order.
+/// Returns the indices below `count`, stably sorted by rising key.
 template <typename KeyOf>
 std::vector<std::size_t> places_by(std::size_t count, const KeyOf& key_of) {
   std::vector<std::size_t> places(count);
@@ -25,7 +25,7 @@ std::vector<std::size_t> places_by(std::size_t count, const KeyOf& key_of) {
   return places;
 }
 
-/// Strings that many launches' rows share, which then give their places.
+/// A table of the strings that launch rows share. The rows refer to them by index.
 class RowWords {
  public:
   std::optional<std::size_t> place_of(const std::string& word, Budget& budget) {
@@ -52,7 +52,7 @@ class PageFiller {
   PageFiller(const Page& page, std::uint64_t bytes) : page_(page), budget_(bytes) {}
 
   Json fill(const PageCommands& commands) {
-    // Its dozen strings are clipped, so it always fits.
+    // This object always fits, because its dozen strings are clipped.
     Json data = with_clipped_strings({{"verdict", page_.verdict},
                                       {"command", commands.typed},
                                       {"to_narrow", commands.to_narrow},
@@ -81,16 +81,16 @@ class PageFiller {
   }
 
  private:
-  /// Places in the page's launches, the most important first.
+  /// Returns the indices of the page's launches, the most important first.
   std::vector<std::size_t> by_precedence() const {
-    // The last comes early among its like, because it shows how far an error has grown.
+    // The last launch comes early in its class, because it shows how far an error has grown.
     return places_by(page_.launches.size(), [&](std::size_t place) {
       const bool is_an_end = place == 0 || place + 1 == page_.launches.size();
       return std::pair(page_.launches[place].precedence, !is_an_end);
     });
   }
 
-  /// Returns those that fit, by precedence.
+  /// Returns the indices of the launches that fit, by precedence.
   std::vector<std::size_t> list_launches(Json& data) {
     Budget budget = budget_.part(bytes_for_launch_rows);
     RowWords words;
@@ -162,7 +162,7 @@ class PageFiller {
       Json json = with_clipped_strings(buffer.facts);
       json["maps"] = Json::array();
       for (const PageMap& map : buffer.maps) {
-        // The place of its data is filled in below, and is never this long.
+        // The map's index replaces "left out" below, and is never longer than that text.
         json["maps"].push_back(with_clipped_strings(
             {{"title", map.title}, {"sides", map.sides}, {"data", "left out"}}));
       }
@@ -187,7 +187,7 @@ class PageFiller {
     holder["buffers"] = std::move(listed);
   }
 
-  /// A buffer that launch after launch leaves alone is drawn once.
+  /// Finds an identical earlier map, so that a buffer that stays unchanged is drawn only once.
   std::optional<std::size_t> find_drawn(const PageMap& map) const {
     const KeptContents& wanted = *map.contents;
     if (wanted.translate || wanted.a.view().is_sparse()) {
@@ -202,7 +202,7 @@ class PageFiller {
                                  : std::optional<std::size_t>(found - drawn_.begin());
   }
 
-  /// Its place among the page's maps.
+  /// Returns the map's index among the page's maps, or nothing if it is left out.
   std::optional<std::size_t> add_map(const PageMap& map, Budget budget) {
     if (!map.contents) {
       return std::nullopt;

@@ -4,7 +4,7 @@
 
 namespace ptxstep::html {
 
-/// As much of the page as fits in `bytes` once it is embedded, with counts of what does not.
+/// Returns as much of the page's data as fits in `bytes` once embedded, with counts of the rest.
 Json page_data(const Page& page, const PageCommands& commands, std::uint64_t bytes);
 
 }  // namespace ptxstep::html

@@ -10,7 +10,7 @@ std::uint64_t stride_in_memory(const View& view) {
   return static_cast<std::uint64_t>(std::abs(view.increment));
 }
 
-/// How many elements its line still has from `place` on. None in padding.
+/// Counts the elements from `place` to the end of its stored row or column. Returns 0 in padding.
 std::uint64_t rest_of_line(const BoundView& view, Coordinates place) {
   switch (view.view().kind) {
     case ViewKind::RowMajor:

@@ -27,7 +27,8 @@ bool is_behind_verdict(const BufferReport& buffer, const LaunchReport& launch) {
   return buffer.written || launch.verdict == Verdict::InputsDiffer;
 }
 
-/// Over what the launch wrote. A NaN or an infinity on one side is an infinite error.
+/// Returns LaunchRow::errors over the buffers that the launch wrote. A NaN or an infinity on one
+/// side is an infinite error.
 std::vector<Json> errors_of_launch(const LaunchReport& launch) {
   std::uint64_t count = 0;
   double absolute = 0;
@@ -93,7 +94,7 @@ html::PageBuffer compared_buffer(const BufferReport& buffer, const LaunchReport&
                           {"is_aside", !is_behind_verdict(buffer, launch)},
                           {"figures", buffer_report_json(buffer)}}};
   shown.is_asked_for = buffer.typed.origin == TypeOrigin::Option;
-  // A browser would round it.
+  // Sent as a string, because JavaScript would round a 64-bit integer.
   shown.facts["figures"]["max_ulp"] = std::to_string(buffer.comparison.max_ulp);
   if (buffer.comparison.count + buffer.comparison.tolerated != 0) {
     shown.maps.push_back({"Differences", html::MapKind::Differences, buffer.contents, sides});
@@ -121,7 +122,7 @@ html::LaunchDetails details_of_launch(const LaunchReport& launch, const Report& 
   set_if_present(facts, "problem", launch.problem);
   set_if_present(facts, "notes", launch.notes);
   set_if_present(facts, "printed", launch.printed);
-  // A buffer's own card says all that its finding does.
+  // Findings about differing elements are omitted, since the buffer's card has the same facts.
   std::ranges::copy_if(
       launch.findings, std::back_inserter(details.findings),
       [](const Finding& each) { return each.kind != FindingKind::Difference || !each.index; });

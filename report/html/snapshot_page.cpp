@@ -10,7 +10,7 @@
 namespace ptxstep {
 namespace {
 
-/// Null if the inputs are wanted, or if nothing else is left.
+/// Returns null if the inputs are to be drawn: on request, or because the launch left no outputs.
 const Outcome* outcome_to_draw(const RecordedLaunch& recorded, const ShowBufferOptions& options) {
   return !options.before && recorded.outcome && !recorded.outcome->fault ? &*recorded.outcome
                                                                          : nullptr;
@@ -48,7 +48,7 @@ html::PageBuffer recorded_buffer(const Launch& launch, const Outcome* outcome, s
   return shown;
 }
 
-/// Those that it changed come first.
+/// The buffers that the launch changed come first.
 std::vector<html::PageBuffer> recorded_buffers(const Launch& launch, const Outcome* outcome,
                                                const ViewChoices& choices) {
   std::vector<html::PageBuffer> changed;
@@ -133,7 +133,7 @@ class RecordingLister {
     page_.launches.push_back(std::move(row));
   }
 
-  /// What follows the count of launches.
+  /// Returns the text that follows the count of launches in the headline.
   std::string finish() {
     if (incomplete_ != 0) {
       page_.problems.push_back(fmt::format("the snapshot lacks some of what {} may use",

@@ -5,7 +5,7 @@
 
 namespace ptxstep {
 
-/// The page of `show`: of those launches, or of one buffer. All three must outlive it.
+/// The page of `show`, for the chosen launches or one buffer. The arguments must outlive the page.
 html::Page snapshot_page(const Snapshot& snapshot, const std::optional<std::string>& buffer,
                          const ShowBufferOptions& options);
 

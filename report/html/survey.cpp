@@ -18,7 +18,7 @@ struct Grade {
   std::uint64_t distance = 0;
 };
 
-/// Gives elements their levels, by the measures that the comparison's own figures come from.
+/// Assigns each element its level, using the same measures as the comparison.
 class Grader {
  public:
   Grader(const KeptContents& contents, MapKind kind)
@@ -84,7 +84,8 @@ class Surveyor {
   void survey_pages(std::uint64_t first, std::uint64_t end) {
     with_pair_measure(view_.view().type, [&](const auto& measure) {
       for_each_placed_run(view_, first * per_page_, end * per_page_, [&](const PlacedRun& run) {
-        // Only a sparse view comes in several pages at once, and its runs are single elements.
+        // A run never crosses a page: only a sparse view is surveyed several pages at a time, and
+        // its runs are single elements.
         pages_.move_to(run.first.index / per_page_);
         if (!pages_.same()) {
           survey_run(measure, run);
@@ -192,7 +193,7 @@ Survey survey_contents(const KeptContents& contents, MapKind kind, const CellGri
     Surveyor surveyor(contents, kind, grid);
     std::unique_lock lock(mutex);
     while (next < pieces) {
-      // Pieces are handed out in order, so all that is listed by now lies before this one.
+      // Pieces are handed out in order, so every element listed so far precedes this piece.
       const std::uint64_t page = pages[next++];
       surveyor.room_for_grave = max_listed - std::min(max_listed, whole.grave.size());
       surveyor.room_for_slight = max_listed - std::min(max_listed, whole.slight.size());

@@ -16,11 +16,11 @@ enum class MapKind : std::uint8_t { Differences, Values };
 /// An element's level is 0 if both sides have the same bits, and higher the worse it is.
 /// assets/map_data.js reads these too.
 namespace levels {
-/// A difference adds the bit width of its distance in ULPs to one of these two.
+/// A difference's level is one of these two bases plus the bit width of its distance in ULPs.
 constexpr int tolerated = 1;
 constexpr int beyond_tolerance = 128;
 constexpr int width_if_not_finite = 65;
-/// A value adds its binary exponent to this, up to the two that follow.
+/// A finite value's level is `one` plus its binary exponent, clamped to stay below `infinity`.
 constexpr int one = 128;
 constexpr int infinity = 254;
 constexpr int nan = 255;
@@ -40,7 +40,7 @@ struct CellGrid {
   std::uint64_t rows = 0;
   std::uint64_t columns = 0;
 
-  /// The finest that has at most that many cells.
+  /// Makes the finest grid that has at most `max_cells` cells.
   CellGrid(const BoundView& view, std::uint64_t max_cells);
   std::uint64_t cell_of(const MapPlace& place) const {
     return (place.row >> row_shift) * columns + (place.column >> column_shift);
@@ -48,16 +48,16 @@ struct CellGrid {
 };
 
 struct MapCell {
-  std::uint64_t count = 0;     ///< Of its elements above level 0.
-  std::uint64_t distance = 0;  ///< Of the worst, to choose within a level.
+  std::uint64_t count = 0;     ///< The number of its elements above level 0.
+  std::uint64_t distance = 0;  ///< The worst element's distance, to break ties in level.
   MapElement worst;
 };
 
 struct Survey {
   std::array<std::uint64_t, 256> histogram{};  ///< By level, leaving out 0.
   std::vector<MapCell> cells;
-  /// The first by index that are beyond the tolerance or not finite, and the first of the rest
-  /// above level 0.
+  /// `grave` lists the first elements by index that are beyond the tolerance or not finite.
+  /// `slight` lists the first of the other elements above level 0.
   std::vector<MapElement> grave;
   std::vector<MapElement> slight;
 };
@@ -66,7 +66,7 @@ struct Survey {
 Survey survey_contents(const KeptContents& contents, MapKind kind, const CellGrid& grid,
                        std::size_t max_listed);
 
-/// The elements at places that are sorted by index.
+/// Reads the elements at `places`, which must be sorted by index.
 std::vector<MapElement> read_map_elements(const KeptContents& contents, MapKind kind,
                                           const std::vector<MapPlace>& places);
 

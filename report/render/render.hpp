@@ -6,8 +6,8 @@
 
 namespace ptxstep {
 
-/// The first cause in full, and the rest in a few lines unless `all` is set. What could not be
-/// checked is left to Report::all_problems, for standard error.
+/// Renders the first cause in full, and the rest in a few lines unless `all` is set. What could not
+/// be checked is omitted: the caller prints Report::all_problems to standard error.
 std::string render_text(const Report& report, bool all = false);
 
 /// One JSON object.

@@ -10,7 +10,7 @@
 namespace ptxstep {
 namespace {
 
-/// Of those that were replaced, or of the others.
+/// Returns "name = value" for the replaced parameters, or for the others if `replaced` is false.
 std::vector<std::string> parameter_texts(const Launch& launch, bool replaced) {
   std::vector<std::string> texts;
   for (const ParameterField& field : parameter_fields(launch)) {

@@ -114,7 +114,7 @@ std::string table_text(const SweepTable& table, bool all) {
   return text;
 }
 
-/// Differences are in the table already.
+/// Lists the findings other than differences, which the table already shows.
 std::string faults_text(const Report& report, bool all) {
   std::vector<std::string> faults;
   for (const Finding& finding : report.findings()) {

@@ -226,7 +226,7 @@ std::string run_text(const Report& report, bool all) {
   if (!all && !report.findings().empty()) {
     printed = with_middle_left_out(printed);
   }
-  // What a snapshot's kernel prints must not pass for the report.
+  // A snapshot's printed text is quoted, so that it cannot be mistaken for part of the report.
   return (report.side_a.empty() ? printed : quote_lines(printed)) + limited_table(rows, all) +
          (outputs.empty() ? "" : "wrote:\n" + format_table(outputs));
 }

@@ -45,7 +45,7 @@ void show_buffer(std::ostream& out, const Snapshot& snapshot, const std::string&
   for (const TypedView& typed : views) {
     const BoundView bound(typed.view, name, contents, index_buffer_lookup(launch, outcome));
     if (options.format != PrintFormat::Text) {
-      // This reads all that will be printed, so damage is found before any of it has been.
+      // This reads every value to be printed, so a damaged snapshot fails before any output.
       infinity_norm(bound);
     }
     const std::string moment =

@@ -16,10 +16,10 @@ struct ShowBufferOptions {
   ViewChoices views;
   PrintFormat format = PrintFormat::Text;
   bool all = false;
-  std::string matlab_variable;  ///< Otherwise it is made from the buffer's name.
+  std::string matlab_variable;  ///< If empty, it is made from the buffer's name.
 };
 
-/// Throws InputError if its contents after the launch are wanted, and the launch left none.
+/// Throws InputError if the contents after the launch are wanted, and the launch left no outputs.
 FoundBuffer find_buffer_to_show(const Snapshot& snapshot, const std::string& name,
                                 const ShowBufferOptions& options);
 

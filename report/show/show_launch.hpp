@@ -15,7 +15,7 @@ std::string launch_list_text(const Snapshot& snapshot, LaunchRange launches, boo
 std::string launch_text(std::size_t number, const RecordedLaunch& recorded,
                         const ViewChoices& choices, bool all);
 
-/// One JSON object with all of that, for each of the launches.
+/// Returns one JSON object with the snapshot's origin and the details of each chosen launch.
 std::string snapshot_json(const Snapshot& snapshot, LaunchRange launches,
                           const ViewChoices& choices);
 
@@ -32,13 +32,13 @@ LaunchTables launch_tables(const RecordedLaunch& recorded, const ViewChoices& ch
 /// The command that recorded a snapshot, then `separator`, then where and when it ran.
 std::string describe_origin(const Origin& origin, std::string_view separator);
 
-/// The first few buffers that it changed.
+/// Lists the first few buffers that the launch changed.
 std::string describe_changed_buffers(const RecordedLaunch& recorded);
 
-/// What was found when it was recorded, and last its fault.
+/// Returns the launch's recorded findings, followed by its fault if it has one.
 std::vector<Finding> recorded_findings(const RecordedLaunch& recorded);
 
-/// "ok", "no outcome", or the kind of its fault or first finding.
+/// Returns "ok", "no outcome", or the kind of the launch's first finding or fault.
 std::string_view outcome_word(const RecordedLaunch& recorded);
 
 }  // namespace ptxstep

@@ -20,13 +20,13 @@
 
 namespace ptxstep::api {
 
-/// Every failure to do something. A kernel's fault is not one: it is a finding in a Report.
+/// Thrown when an operation fails. A kernel's fault is not an Error: it is a finding in a Report.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-/// The same keys as in the JSON that the commands print.
+/// The fields have the names of the keys in the JSON that the commands print.
 struct Finding {
   std::string kind;
   std::string message;
@@ -41,14 +41,14 @@ struct Finding {
 
 struct Report {
   std::string status;             ///< "ok", "differs", "fault" or "error".
-  std::vector<Finding> findings;  ///< The first cause first.
+  std::vector<Finding> findings;  ///< The first cause comes first.
   std::string text;               ///< As the commands print it.
   std::string json;
 
   bool ok() const { return status == "ok"; }
 };
 
-/// Bit for bit unless one is set. Integers must always be equal.
+/// Values are compared bit for bit unless a field is set. Integers must always be equal.
 struct Tolerance {
   std::optional<std::uint64_t> ulp{};
   std::optional<double> rtol{};
@@ -61,7 +61,7 @@ struct Module {
   std::filesystem::path file{};
   std::optional<std::string> source{};  ///< CUDA C++.
   std::map<std::string, std::string> defines{};
-  std::vector<std::string> options{};  ///< NVRTC's.
+  std::vector<std::string> options{};  ///< Options for NVRTC.
 };
 
 struct Shape {
@@ -83,7 +83,7 @@ struct Buffer {
   std::string name;
   std::uint64_t address = 0;
 
-  /// For a struct that is passed to a kernel. The host must not follow it.
+  /// A device pointer, to put in a struct argument. The host must not dereference it.
   template <typename T>
   T* pointer() const {
     return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
@@ -117,7 +117,7 @@ class Argument {
 /// Launches in order, with their outcomes.
 class Snapshot {
  public:
-  /// A snapshot's folder, or the file that `ptxstep pack` makes of it.
+  /// Opens a snapshot's folder, or the file that `ptxstep pack` makes of it.
   static Snapshot load(const std::filesystem::path& folder);
   void save(const std::filesystem::path& folder, bool overwrite = false) const;
 
