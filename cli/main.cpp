@@ -90,7 +90,7 @@ int run_ptxstep(const std::vector<std::string>& words) {
   }
 }
 
-/// Ends as the captured program did, but leaves no core file to overwrite the program's.
+/// Dies of the captured program's signal, but leaves no core file to overwrite the program's.
 int end_by_signal(int signal) {
   const rlimit no_core{};
   ::setrlimit(RLIMIT_CORE, &no_core);
@@ -105,7 +105,7 @@ int end_by_signal(int signal) {
 // NOLINTNEXTLINE(bugprone-exception-escape): only reporting an error as JSON can throw here.
 int main(int argc, char** argv) {
   const std::vector<std::string> words(argv + 1, argv + argc);
-  // A job runner may have left it ignored, and then no child's exit status could be learnt.
+  // A job runner may have left SIGCHLD ignored, which would discard every child's exit status.
   std::signal(SIGCHLD, SIG_DFL);
 
   const int status = ptxstep::run_ptxstep(words);

@@ -100,7 +100,7 @@ void diagnose_cupti(Diagnoses& found, int driver_cuda) {
   }
 }
 
-/// The one sure way to know that the compiler and the device fit together.
+/// A test launch is the only sure way to know that the compiler and the device work together.
 void diagnose_by_launching(Diagnoses& found, Device& device) {
   const std::string part = "test launch";
   try {

@@ -22,13 +22,13 @@ namespace {
 std::atomic<bool> is_interrupted = false;
 
 void catch_interrupts() {
-  // Without SA_RESTART, so that it also ends the wait for a line.
+  // SA_RESTART is left out so that Ctrl-C also interrupts the wait for a line of input.
   struct sigaction action{};
   action.sa_handler = [](int) { is_interrupted = true; };
   ::sigaction(SIGINT, &action, nullptr);
 }
 
-/// Without --launch: the one that ended the recording by a fault, or else the first.
+/// Without --launch, picks the launch whose fault ended the recording, or else the first.
 std::size_t launch_to_debug(const Snapshot& snapshot, const Arguments& arguments) {
   const LaunchRange launches = checked_range(snapshot, read_launch_range(arguments));
   if (!arguments.has("launch")) {
@@ -53,7 +53,7 @@ debug::SessionOptions read_session_options(const Arguments& arguments) {
   return options;
 }
 
-/// False if the command failed.
+/// Returns false if the command failed.
 bool attempt_command(const std::function<void()>& command) {
   is_interrupted = false;
   try {

@@ -9,7 +9,7 @@
 namespace ptxstep {
 namespace {
 
-/// A snapshot may have any name, so one that is there is not taken for a reference.
+/// A snapshot's name may contain "=", so an existing path is a reference only if it is a .npy file.
 bool is_reference_operand(const std::string& operand) {
   std::error_code error;
   return fs::exists(operand, error)

@@ -42,7 +42,7 @@ Spec spec_from_arguments(const Arguments& arguments) {
                           .arguments = arguments.all("arg")});
 }
 
-/// Those of a comparison that a reference array needs.
+/// The comparison options that apply to --expect.
 Options expectation_options() {
   Options options = comparison_options();
   std::erase_if(options, [](const Option& option) { return option.names == "launch"; });

@@ -13,11 +13,11 @@ struct Option {
   /// and SNAP, and the words of "text|csv".
   std::string value;
   std::string help;
-  bool takes_one_dash = false;  ///< Its long form may also be spelt as gdb's are.
+  bool takes_one_dash = false;  ///< The long form may have one dash, as in gdb's -ex.
 };
 
 std::string long_name(const Option& option);
-/// Empty if it has none.
+/// Empty if the option has no short form.
 std::string short_name(const Option& option);
 
 struct GivenOption {

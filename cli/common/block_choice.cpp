@@ -68,7 +68,7 @@ class BlockChoice {
     return is_there;
   }
 
-  /// Returns the bracket that would close it, or nothing.
+  /// Returns the matching closing bracket, or an empty string if no bracket opens here.
   std::string_view take_opening_bracket() {
     for (const std::string_view pair : {"()", "[]", "{}"}) {
       if (accept(pair.substr(0, 1))) {
@@ -78,7 +78,7 @@ class BlockChoice {
     return {};
   }
 
-  /// Takes the comma before it, for which a space will do.
+  /// Whether another coordinate follows, after a comma or a space. Consumes the comma.
   bool at_coordinate() { return accept(",") || rest_.find_first_of("-0123456789") == 0; }
 
   std::uint32_t take_coordinate() {

@@ -7,8 +7,8 @@
 
 namespace ptxstep {
 
-/// The blocks that the values of --block name. Each is a place, bare or as a report prints it, and
-/// each of its coordinates may be a range.
+/// Parses the values of --block. Each is a block index, bare or as a report prints it, and any
+/// coordinate may be a range.
 std::vector<Dim3> parse_blocks(const std::vector<std::string>& choices);
 
 }  // namespace ptxstep

@@ -15,7 +15,7 @@ namespace {
 
 constexpr EnumNames<MemoryTime, 3> memory_time_names{{"before-launch", "after-fault", "mixed"}};
 constexpr std::size_t max_suspects_listed = 8;
-/// For a user who did not ask for a history, and may want one now.
+/// The --history to suggest to a user who gave none.
 constexpr std::uint64_t suggested_history = 8;
 
 std::string why_nothing_was_recorded(const CaptureResult& result) {
@@ -191,7 +191,7 @@ void CaptureSummary::add_how_it_ended() {
   if (was_killed) {
     add_problem(fmt::format("the program was cut short by {}", to_string(result_.status)));
   }
-  // Launchers end the other ranks once one has failed.
+  // Job launchers kill the other ranks once one has failed, so warn only if none failed.
   if (result_.unchecked_processes != 0 && result_.failures.empty()) {
     add_problem(
         fmt::format("{} ended abruptly, so any launch that was still running went unchecked",

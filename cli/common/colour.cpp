@@ -30,7 +30,7 @@ std::string painted(std::string_view text, std::string_view colour) {
   return fmt::format("\x1b[{}m{}\x1b[0m", colour, text);
 }
 
-/// For the word before a line's first colon.
+/// Returns the colour for `label`, the text before a line's first colon.
 std::optional<std::string_view> paint_for_label(std::string_view label, bool is_verdict) {
   if (is_verdict && label == "ok") {
     return paint::good;
@@ -72,7 +72,8 @@ std::string coloured_report(std::string_view text) {
     return std::string(text);
   }
   const std::vector<std::string_view> lines = split(text, '\n');
-  // Only the true verdict looks like one, whatever a kernel has printed before it.
+  // Only the report's last line before "next:" is coloured as a verdict, so that a kernel's printf
+  // output cannot pass for one.
   std::size_t verdict = lines.size() - 1;
   while (verdict != 0 && (lines[verdict].empty() || lines[verdict].starts_with("next: "))) {
     --verdict;

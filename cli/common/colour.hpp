@@ -5,8 +5,8 @@
 
 namespace ptxstep {
 
-/// A report for standard output: in colour if that is a terminal that wants it, and else as it is.
-/// The text must already be printable.
+/// Colours a report if standard output is a capable terminal and NO_COLOR is not set. The text must
+/// already be printable.
 std::string coloured_report(std::string_view text);
 
 /// "ptxstep: ", to begin an error on standard error.

@@ -17,7 +17,7 @@ struct CliCommand {
   std::string example;
   /// Returns the exit status, or the negated signal that this process should end by.
   int (*run)(const Arguments&) = nullptr;
-  /// With a program or a prompt, which a line of progress would write over.
+  /// Set if a child program or a prompt uses the terminal, so no progress line may be drawn.
   bool shares_terminal = false;
 };
 

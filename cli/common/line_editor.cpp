@@ -22,7 +22,7 @@ std::optional<SharedLibrary> load_libedit() {
   if (const auto named = environment_variable("PTXSTEP_LIBEDIT")) {
     return *named == "none" ? std::nullopt : std::optional(SharedLibrary(*named));
   }
-  // Debian numbers it 2, and the others 0.
+  // The library's soname ends in 2 on Debian, and in 0 elsewhere.
   for (const char* name : {"libedit.so.2", "libedit.so.0"}) {
     try {
       return SharedLibrary(name);
@@ -99,7 +99,7 @@ void LineEditor::load_history(const fs::path& path) {
   if (lines.size() > 2 * max_lines) {
     write_file(path, kept, 0600);
   }
-  // Each line is added as it is typed, so that sessions side by side lose none.
+  // Each line is appended as it is typed, so that concurrent sessions lose no history.
   history_ = File::open(path, O_WRONLY | O_CREAT | O_APPEND, 0600);
 }
 

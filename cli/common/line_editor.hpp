@@ -9,20 +9,20 @@
 
 namespace ptxstep {
 
-/// Reads a terminal's lines through libedit, or plainly on a machine that lacks it. libedit has one
-/// state for the process, so there is one of these at a time.
+/// Reads lines from a terminal with libedit, or without editing if libedit is missing. libedit's
+/// state is global, so only one LineEditor may exist at a time.
 class LineEditor {
  public:
-  /// Gives the words that could finish the last one of a line.
+  /// Returns the completions of a line's last word.
   using Completer = std::function<std::vector<std::string>(std::string_view)>;
 
-  /// The history is kept under that name among the user's own state.
+  /// The history is kept in the file `history_name`, in the user's XDG state folder.
   LineEditor(const std::string& history_name, Completer completer);
   LineEditor(const LineEditor&) = delete;
   LineEditor& operator=(const LineEditor&) = delete;
   ~LineEditor();
 
-  /// Nothing at the end of input, or if a signal came first.
+  /// Returns nullopt at the end of input, or if a signal interrupts the read.
   std::optional<std::string> read(const std::string& prompt);
 
  private:
@@ -39,7 +39,7 @@ class LineEditor {
   std::string last_line_;
 };
 
-/// A line of standard input. Nothing at its end, or if a signal came first.
+/// Reads a line of standard input. Returns nullopt at its end, or if a signal interrupts the read.
 std::optional<std::string> read_plain_line();
 
 }  // namespace ptxstep

@@ -12,7 +12,7 @@ namespace {
 
 using OptionNames = std::initializer_list<std::string_view>;
 
-/// The options of these names that the user gave, to give again.
+/// Returns the options among `names` that the user gave, formatted for a new command line.
 std::string given_again(const Arguments& arguments, OptionNames names) {
   std::string text;
   for (const GivenOption& given : arguments.in_order()) {
@@ -29,7 +29,7 @@ std::string on_launch(std::string_view command, const fs::path& snapshot, std::u
   return fmt::format("ptxstep {} {} --launch {}", command, shell_quoted(snapshot), launch);
 }
 
-/// With a number after the stem if the name is taken.
+/// Returns an unused file name, adding a number to the stem if necessary.
 std::string unused_name(std::string_view stem, std::string_view extension = ".snap") {
   std::string name = fmt::format("{}{}", stem, extension);
   std::error_code ignored;
@@ -39,14 +39,15 @@ std::string unused_name(std::string_view stem, std::string_view extension = ".sn
   return name;
 }
 
-/// What the finding may not show without. The checkers are too slow for any other timeout.
+/// Returns the user's options that may be needed to reproduce the finding. --timeout is kept only
+/// for a hang, because the checkers are slow and could exceed it.
 std::string schedule_given(const Arguments& arguments, const Finding& finding) {
   return given_again(arguments, {"seed", "only-block"}) +
          (finding.kind == FindingKind::Hang ? given_again(arguments, {"timeout"}) : "");
 }
 
-/// The launch with the report's first finding, unless that is a launch which one side lacks, or a
-/// difference from a reference array, which has no steps to look into.
+/// Returns the launch with the report's first finding. Null if that finding is an unmatched launch
+/// or a difference from a reference array, since neither can be stepped through.
 const LaunchReport* first_to_go_wrong(const Report& report) {
   const std::vector<Finding> findings = report.findings();
   if (findings.empty() || is_among(findings.front().cause, {"unmatched", "reference"})) {
@@ -66,13 +67,14 @@ bool went_wrong_when_recorded(const Snapshot& snapshot, std::uint64_t launch) {
   return outcome && (outcome->fault || !outcome->findings.empty());
 }
 
-/// The debugger and `step` run threads in the plain order, in which such a launch may not fail.
+/// Whether the launch ran in a seeded random order. `debug` and `step` use the default order, in
+/// which the launch may not fail.
 bool is_shuffled(const Snapshot& snapshot, std::uint64_t launch, const Arguments& arguments) {
   const std::shared_ptr<const Cut> cut = snapshot.at(launch).launch.cut;
   return arguments.has("seed") || (cut && cut->seed != 0);
 }
 
-/// The debugger stops at a fault by itself. What only the checkers see needs a breakpoint.
+/// The debugger stops at a fault by itself, but a checker's finding needs a breakpoint.
 std::string command_to_debug(const fs::path& snapshot, std::uint64_t launch, const Finding& finding,
                              const Arguments& arguments) {
   std::string command = on_launch("debug", snapshot, launch);
@@ -90,7 +92,7 @@ std::string command_to_debug(const fs::path& snapshot, std::uint64_t launch, con
   return command + " -ex run";
 }
 
-/// Whether the checkers would say more of a launch's first finding than is known.
+/// Whether --check would tell more about the launch's first finding.
 bool wants_checkers(const LaunchReport& launch, const Arguments& arguments) {
   const Finding& first = launch.findings.front();
   const bool depends_on_order =
@@ -99,7 +101,7 @@ bool wants_checkers(const LaunchReport& launch, const Arguments& arguments) {
   return !arguments.has("check") && (depends_on_order || lacks_a_place);
 }
 
-/// With new code, the replay has to be kept before it can be looked into.
+/// A replay with changed code must be saved as a snapshot before `debug` or `step` can examine it.
 std::string command_after_changed_replay(const LaunchReport& launch, const Report& report,
                                          const Snapshot& snapshot, const Arguments& arguments) {
   const Finding& first = launch.findings.front();
@@ -127,7 +129,7 @@ std::string command_after_changed_replay(const LaunchReport& launch, const Repor
                      comparison_given(arguments));
 }
 
-/// The command for each snapshot, since either may be the one at fault.
+/// Repeats the command for each snapshot, since either may be at fault.
 std::string for_each_snapshot(std::string_view command, std::string_view options,
                               const LaunchReport& launch, const Arguments& arguments) {
   std::vector<std::string> commands;
@@ -150,7 +152,7 @@ std::string command_to_capture_again(const Arguments& arguments, LaunchRange lau
   }
   command += given_again(arguments, {"kernel", "nvtx", "profiler-range", "all-memory",
                                      "exact-bounds", "no-sources", "budget"});
-  // A hang must be ended, and with a history every chosen launch is waited for and kept.
+  // --on hang ends the hang, and --history makes capture wait for and keep every chosen launch.
   if (kind == FindingKind::Hang) {
     command += fmt::format(" --on hang --history {}{}", launches.last - launches.first + 1,
                            given_again(arguments, {"timeout"}));

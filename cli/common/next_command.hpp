@@ -1,6 +1,6 @@
 #pragma once
 
-// The command that takes a user on from a report, ready to paste. Empty if there is none.
+// Each function returns the command to suggest after a report, ready to paste, or an empty string.
 
 #include <string>
 
@@ -20,11 +20,11 @@ std::string command_after_show(const Snapshot& snapshot, LaunchRange launches);
 std::string command_after_step(const Report& report, const Arguments& arguments);
 std::string command_after_sweep(const Report& report, const Snapshot& snapshot);
 
-/// Runs the same program under `capture` again, and records just those launches.
+/// A command that runs the same program under `capture` again and records only `launches`.
 std::string command_to_capture_again(const Arguments& arguments, LaunchRange launches,
                                      FindingKind kind);
 
-/// For a launch that went wrong when it was recorded.
+/// A command that explains a launch which went wrong when it was recorded.
 std::string command_to_explain(const Snapshot& snapshot, std::uint64_t launch);
 
 }  // namespace ptxstep

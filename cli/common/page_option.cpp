@@ -59,7 +59,7 @@ void PageOutput::check_destination() const {
   if (fs::exists(status) && !fs::is_regular_file(status)) {
     throw InputError("--html {}: it is already there, and is not an ordinary file", name);
   }
-  // An empty one, as mktemp leaves, holds nothing to lose.
+  // An empty file, such as mktemp leaves, may be replaced without --force.
   if (fs::exists(status) && !fs::is_empty(*path_) && !arguments_.has("force")) {
     throw InputError("--html {}: it already exists; --force replaces it", name);
   }
@@ -102,7 +102,8 @@ html::PageCommands PageOutput::commands() const {
 
 void PageOutput::deliver(const std::function<html::Page()>& make,
                          const std::function<void()>& print) const {
-  // If the page cannot be written, the text is not lost with it, and JSON is still one object.
+  // Text is printed first, so that it survives a failure to write the page. JSON is printed last,
+  // so that such a failure does not add a second object.
   const bool prints_first = !arguments_.has("json");
   if (prints_first) {
     print();

@@ -8,13 +8,13 @@
 namespace ptxstep {
 
 Options page_option();
-/// For a command that has no other use for --force.
+/// Adds --force too, for a command that does not already have it.
 Options page_option_with_force();
 
-/// What --html asks for. Without it, only the terminal's output is made.
+/// Prints a command's output, and also writes it as a web page if --html was given.
 class PageOutput {
  public:
-  /// Throws InputError if the page could not be written, so that no work is done in vain.
+  /// Throws InputError if the page's path cannot be written, before the command does any work.
   PageOutput(std::string command, const Arguments& arguments);
 
   /// Writes the page and calls `print`.

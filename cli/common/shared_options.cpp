@@ -53,7 +53,7 @@ DeviceOptions read_device_options(const Arguments& arguments, bool block_chooses
     std::ranges::copy(arguments.all("block"), std::back_inserter(chosen));
   }
   const std::string name = arguments.text("device").value_or("auto");
-  // Seed 0 is the plain order, but it is still one of the CPU's.
+  // Any --seed selects the CPU, even 0, which is its default order.
   return {.name = name == "auto" && arguments.has("seed") ? "cpu" : name,
           .threads = static_cast<unsigned>(arguments.whole_number("threads", 1, 4096).value_or(0)),
           .timeout_seconds = arguments.real_number("timeout"),
@@ -163,7 +163,7 @@ std::string shell_quoted(const std::string& word) {
     return word;
   }
   if (printable(word) != word || contains(word, "\n")) {
-    // Within $'…' a shell reads the escapes back.
+    // The shell decodes escapes inside $'…'.
     std::string text;
     for (const char c : word) {
       text += c == '\\' || c == '\'' ? std::string{'\\', c} : std::string{c};

@@ -42,10 +42,10 @@ Options report_options();
 /// Prints the report, with what could not be checked on standard error. Returns the exit status.
 int print_report(const Report& report, const Arguments& arguments);
 
-/// A space, and then the option and its value as a shell would need them typed.
+/// Returns a space, then the option and its value, quoted for a shell.
 std::string as_typed(const GivenOption& given);
 
-/// A word as a shell would need it typed.
+/// Quotes a word for a shell, if it needs quoting.
 std::string shell_quoted(const std::string& word);
 
 }  // namespace ptxstep

@@ -11,7 +11,8 @@
 namespace ptxstep {
 namespace {
 
-/// A snapshot's own snapshot.json gets the message that says to give its folder.
+/// A snapshot's snapshot.json is not a spec. Opening it as a snapshot tells the user to give the
+/// folder instead.
 bool is_spec_file(const fs::path& path) {
   std::error_code error;
   return has_spec_extension(path) && !fs::is_directory(path, error) &&
@@ -42,7 +43,7 @@ Snapshot open_snapshot_or_spec(const fs::path& path, const DeviceOptions& device
   if (!is_spec_file(path)) {
     return Snapshot(path);
   }
-  // The recording is of a plain run of every block, wherever the command is to run.
+  // Every block is recorded, whichever ones were chosen, on the device that the command will use.
   const bool needs_cpu = device.name == "auto" && (device.check || !device.blocks.empty());
   return record_spec(read_spec(path), path,
                      {needs_cpu ? "cpu" : device.name, device.threads, device.timeout_seconds,

@@ -13,7 +13,7 @@ struct Offer {
   bool program = false;  ///< Another command line, after `--`.
 };
 
-/// "text csv" for "text|csv". A name in capitals stands for something else.
+/// Returns "text csv" for "text|csv", and nothing for a placeholder in capitals, such as FILE.
 std::string literal_choices(const std::string& placeholder) {
   const auto words = split(placeholder, '|');
   return placeholder == to_lower(placeholder) ? join({words.begin(), words.end()}, " ") : "";

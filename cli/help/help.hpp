@@ -6,7 +6,7 @@
 
 #include "cli/common/command.hpp"
 
-// Everything that describes the commands is made from their table, so none of it can go stale.
+// Help, the man page and completion are generated from the command table, so they cannot go stale.
 
 namespace ptxstep {
 

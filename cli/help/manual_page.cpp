@@ -68,7 +68,7 @@ Kernels, specs and programs to try.
 .BR cuda\-gdb (1)
 )";
 
-/// Text that roff prints as it is, so that it can be pasted into a shell.
+/// Escapes text so that roff prints it unchanged, and it can be pasted into a shell.
 std::string roff_text(std::string_view text) {
   std::string escaped = text.starts_with('.') ? "\\&" : "";
   for (const char c : text) {

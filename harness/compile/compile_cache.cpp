@@ -64,8 +64,8 @@ Digest cache_key(const Nvrtc& nvrtc, const NvrtcJob& job) {
   return key.finish();
 }
 
-/// An entry is the digest of its body, then the body: each field after its length and a newline.
-/// One with no PTX is a failure.
+/// An entry is the digest of its body, then the body: each field after its length and a newline. An
+/// entry with no PTX records a failed compilation.
 std::string encode_entry(const NvrtcResult& result) {
   std::vector<std::string> fields{result.log, result.ptx, result.cubin};
   fields.insert(fields.end(), result.symbols.begin(), result.symbols.end());
@@ -99,7 +99,7 @@ std::optional<NvrtcResult> decode_entry(std::string_view entry) {
       !fields[1].empty(), fields[0], fields[1], fields[2], {fields.begin() + 3, fields.end()}};
 }
 
-/// Removes the entries that were used longest ago, until the rest fit the budget.
+/// Removes the least recently used entries until the rest fit the budget.
 void trim_cache(const fs::path& folder) {
   std::vector<std::pair<fs::file_time_type, fs::path>> entries;
   for (const auto& entry : fs::directory_iterator(folder)) {

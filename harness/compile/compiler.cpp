@@ -89,7 +89,7 @@ std::vector<std::string> ptx_in_link_inputs(const std::vector<ByteSpan>& inputs,
   return units;
 }
 
-/// With no kernel named, it is for any of them.
+/// If `kernel` is empty, returns PTX for all of the image's kernels.
 std::optional<std::string> ptx_for_kernel(ByteSpan image, int architecture,
                                           std::string_view kernel) {
   const std::vector<std::string> units = ptx::ptx_in(image, architecture);
@@ -105,7 +105,7 @@ std::optional<std::string> ptx_for_kernel(ByteSpan image, int architecture,
   try {
     return ptx::link_all(units);
   } catch (const InputError&) {
-    // The image still runs on a GPU.
+    // A failure to link the PTX is not fatal, since the image still runs on a GPU.
     return units.front();
   }
 }
@@ -161,7 +161,7 @@ Code code_from_image(std::string name, ByteSpan image, int architecture, std::st
   if (ptx::image_kind(image) != ptx::ImageKind::Ptx) {
     code.binary = Blob::from_bytes(image);
   }
-  // Link inputs come before what a cubin embeds, which has lost its source lines.
+  // Prefer the link inputs' PTX: the PTX that a cubin embeds has lost its source lines.
   std::optional<std::string> text;
   if (!link_inputs.empty() && !ptx::image_holds(image, ptx::ImageKind::Ptx)) {
     text = ptx::link_for_kernel(ptx_in_link_inputs(link_inputs, architecture), kernel);

@@ -10,22 +10,22 @@
 
 namespace ptxstep {
 
-/// What CUDA C++ is compiled for when no GPU says otherwise.
+/// The architecture to compile for when no GPU decides it.
 constexpr int default_architecture = 90;
 
 struct Compiled {
   std::shared_ptr<const Code> code;
   /// The symbol of each of the source's instantiations that the compiler could make.
   std::map<std::string, std::string> symbols;
-  /// What the compiler said of each one that it could not.
+  /// The compiler's error for each instantiation that failed.
   std::map<std::string, std::string> refusals;
   std::string warnings;
   bool was_cached = false;
 };
 
 /// Compiles to PTX and a cubin. `architecture` is used unless the options name one; 0 means the
-/// default. With `collector`, headers that turn out to be missing are read from disk.
-/// `compiler` is used in place of the machine's own NVRTC. Throws InputError with its whole log.
+/// default. With `collector`, headers that turn out to be missing are read from disk. `compiler`
+/// overrides the machine's NVRTC. Throws InputError with the compiler's whole log.
 Compiled compile_source(Source source, int architecture, const HeaderCollector* collector = nullptr,
                         const Nvrtc* compiler = nullptr);
 
@@ -38,7 +38,7 @@ struct CodeRequest {
   std::vector<std::string> options;
   fs::path options_folder;  ///< What include folders are relative to.
   std::vector<std::string>
-      kernels;  ///< Those that will be asked for: templates need instantiating.
+      kernels;  ///< The kernels to be launched, so that templates can be instantiated.
 };
 
 /// Anything but a .ptx, .cubin or .fatbin file is taken for CUDA C++.
@@ -47,9 +47,9 @@ bool is_cuda_source(const fs::path& path);
 /// Reads a .cu, .ptx, .cubin or .fatbin file, and compiles it if it is CUDA C++.
 Compiled load_code(const CodeRequest& request, int architecture);
 
-/// Code for a cubin, fatbin or PTX text, with the PTX inside it that defines `kernel`, joined with
-/// that of the other units which it needs. An empty `kernel` stands for all of them.
-/// `link_inputs` are the images that were linked into it, which give the PTX if it has none.
+/// Makes Code from a cubin, fatbin or PTX text. Its PTX is the unit that defines `kernel`, linked
+/// with the units that the kernel needs; an empty `kernel` means all kernels. If `image` has no
+/// PTX, it is taken from `link_inputs`, the images that were linked into `image`.
 Code code_from_image(std::string name, ByteSpan image, int architecture, std::string_view kernel,
                      const std::vector<ByteSpan>& link_inputs = {});
 

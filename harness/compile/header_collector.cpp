@@ -92,7 +92,7 @@ void HeaderCollector::add_header(Source& source, const std::string& name, const 
                      deepest);
   }
   const std::string text = read_text_file(path, max_source_bytes);
-  // It is listed before its own includes are followed, which ends cycles.
+  // The header is listed before its own includes are followed, which ends include cycles.
   const std::size_t index = source.headers.size();
   source.headers.push_back({name, text});
   auto includes = add_includes_of(source, text, path.parent_path(), depth);

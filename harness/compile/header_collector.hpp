@@ -7,7 +7,7 @@
 
 namespace ptxstep {
 
-/// Of a CUDA C++ file or a header.
+/// The size limit of a CUDA C++ file or a header.
 constexpr std::uint64_t max_source_bytes = 128 * mib;
 
 /// Reads a user's headers into a Source. NVRTC is never shown the user's folders, so a Source holds
@@ -24,13 +24,13 @@ class HeaderCollector {
   /// Returns false if it cannot be found or is already there.
   bool add_by_name(Source& source, const std::string& name) const;
 
-  /// Adds a header that a macro names, in the main file if `file` is 0, and else in that header,
-  /// counting from 1. Does nothing if it cannot be found.
+  /// Adds a header that `#include MACRO` names, if it can be found. `file` is the including file: 0
+  /// for the main file, or a header's number counting from 1.
   void add_include(Source& source, std::size_t file, const std::string& spelling) const;
 
  private:
   std::optional<fs::path> resolve(const std::string& name, const fs::path* own_folder) const;
-  /// Returns the `includes` of a file with that text.
+  /// Adds the headers that `text` includes, and returns the map for SourceFile::includes.
   std::map<std::string, std::string> add_includes_of(Source& source, const std::string& text,
                                                      const fs::path& folder, int depth) const;
   void add_header(Source& source, const std::string& name, const fs::path& path, int depth) const;

@@ -53,13 +53,13 @@ std::string architecture_option(const Nvrtc& nvrtc, int architecture) {
     throw UnsupportedError("NVRTC {} cannot compile for sm_{}; an older toolkit can",
                            cuda_version_text(nvrtc.version()), wanted);
   }
-  // The GPU is newer than the compiler, so its driver has to finish the job.
+  // NVRTC does not know this GPU, so it makes PTX for an older one and the driver compiles that.
   return fmt::format("--gpu-architecture=compute_{}",
                      *std::prev(std::ranges::lower_bound(known, wanted)));
 }
 
-/// NVRTC reads a header of its own before anything else, with names such as T and x in it. So it is
-/// shown only the defines that could be meant for it.
+/// NVRTC reads its built-in header first, and a -D of a name such as T or x would break it. So only
+/// macros that could be meant for that header are passed with -D.
 bool configures_builtin_header(std::string_view macro) {
   return macro.starts_with("__") || macro.starts_with("CUDA_") || macro.starts_with("CUDART_") ||
          macro == "NDEBUG";
@@ -80,7 +80,7 @@ void add_defines(NvrtcJob& job, const Defines& defines) {
   job.options.insert(job.options.begin(), fmt::format("--pre-include={}", defines_header_name));
 }
 
-/// The only folders that NVRTC searches are its toolkit's.
+/// NVRTC searches only its toolkit's folders, so only an absolute path or ".." leads elsewhere.
 bool can_leave_the_toolkit(std::string_view path) {
   return path.starts_with('/') || contains(path, "..");
 }
@@ -128,8 +128,8 @@ NvrtcJob JobBuilder::job() const {
   if (!has_option(job.options, "device-debug")) {
     merge_options(job.options, {"--generate-line-info"});
   }
-  // Where there is a driver, NVRTC keeps a cache of its own, and that of 13.0 answers a build with
-  // --ftz=true with the cubin of one without it.
+  // With a driver present, NVRTC keeps its own cache. In 13.0 that cache answers a build with
+  // --ftz=true with the cubin of a build without it.
   constexpr int first_version_with_cache = 12090;
   if (nvrtc_.version() >= first_version_with_cache) {
     merge_options(job.options, {"--no-cache"});
@@ -178,7 +178,7 @@ bool JobBuilder::may_read_other_files() const {
 bool JobBuilder::learn_from(const std::string& log) {
   const std::optional<IncludeQuestion> question = find_include_question(log);
   if (!question) {
-    // A header of the toolkit's may include one of the user's.
+    // A toolkit header may include one of the user's headers.
     const auto missing = missing_header(log);
     return missing && collector_ != nullptr && collector_->add_by_name(source_, *missing);
   }

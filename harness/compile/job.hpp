@@ -16,7 +16,7 @@ class JobBuilder {
 
   NvrtcJob job() const;
 
-  /// Whether the log of a failed compilation told of a header that the next job will have.
+  /// Reads the log of a failed compilation. Returns true if that gave the next job a new header.
   bool learn_from(const std::string& log);
 
  private:
@@ -27,7 +27,7 @@ class JobBuilder {
   int architecture_;
   const HeaderCollector* collector_;
   std::vector<SourceFile> answers_;
-  bool leaves_a_path_to_nvrtc_ = false;  ///< An answer names a file outside its toolkit.
+  bool leaves_a_path_to_nvrtc_ = false;  ///< An `#include MACRO` names a file outside the toolkit.
 };
 
 /// The header that a log says could not be opened.

@@ -19,7 +19,7 @@ constexpr std::string_view identifier_characters =
 /// A preprocessing directive, with the lines that continue it.
 struct Directive {
   std::size_t begin = 0;
-  std::size_t end = 0;  ///< At its last newline.
+  std::size_t end = 0;  ///< The position of the newline that ends it.
   std::size_t line = 0;
   std::size_t next_line = 0;
   std::string_view name;
@@ -42,7 +42,7 @@ std::string_view leading_identifier(std::string_view text) {
   return text.substr(0, text.find_first_not_of(identifier_characters));
 }
 
-/// The views are into `code`, which is `text` blanked.
+/// `code` is blank_for_directives(text), and the returned views point into it.
 std::vector<Directive> find_directives(std::string_view text, std::string_view code) {
   std::vector<Directive> directives;
   for (std::size_t begin = 0, line = 1; begin < code.size();) {
@@ -115,7 +115,8 @@ class QuestionWriter {
     }
   }
 
-  /// `__has_include` never fails, so its question is an `#include` that is put before `anchor`.
+  /// A missing file is no error in `__has_include`, so the question is asked by an `#include` that
+  /// is inserted before `anchor`.
   void ask_about_tests(const Directive& directive, const Directive& anchor) {
     std::string_view rest = directive.operands;
     if (directive.name == "define") {
@@ -147,7 +148,7 @@ class QuestionWriter {
   std::size_t file_;
   const std::set<std::string>& aliases_;
   std::set<std::size_t> spelt_out_;
-  std::vector<Directive> conditionals_;  ///< The `#if` of each that is open.
+  std::vector<Directive> conditionals_;  ///< The `#if` of each open conditional.
   std::map<std::size_t, std::string> insertions_;
   bool has_added_lines_ = false;
 };

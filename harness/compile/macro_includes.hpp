@@ -1,9 +1,9 @@
 #pragma once
 
-// Only the compiler knows which header `#include MACRO` names, and NVRTC has no option that lists
-// what it read. So each such directive is rewritten to include a file that cannot exist, whose name
-// spells out the macro's expansion. NVRTC's error is then a question. The answer is a header of
-// that name, which includes the real one.
+// Only the compiler knows which header `#include MACRO` names, and NVRTC cannot list what it read.
+// So each such directive is rewritten to include a nonexistent file whose name spells out the
+// macro's expansion. We call NVRTC's error about that file a "question". The "answer" is a header
+// of that name, added to the next compilation, which includes the real header.
 
 #include <optional>
 #include <set>
@@ -32,15 +32,15 @@ struct IncludeQuestion {
   bool only_tests = false;  ///< It comes from `__has_include`.
   std::string expansion;    ///< With its quotes or angle brackets, if it is a header's name.
 
-  /// Without them. Empty if the expansion is no header's name.
+  /// `expansion` without its quotes or brackets. Empty if it is not a header's name.
   std::string header() const;
 };
 
 /// The question at which a compilation stopped, if it did.
 std::optional<IncludeQuestion> find_include_question(std::string_view log);
 
-/// The headers that answer it. `found` is the name of the Source's header that is meant. Without
-/// one, the compiler is left to look among its toolkit's.
+/// Returns the headers that answer the question. `found` names the header of the Source that is
+/// meant. Without it, the compiler searches its toolkit's headers.
 std::vector<SourceFile> answer_include_question(const IncludeQuestion& question,
                                                 const std::string& asking_file,
                                                 const std::optional<std::string>& found);

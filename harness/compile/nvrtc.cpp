@@ -73,7 +73,7 @@ Nvrtc Nvrtc::at(const fs::path& path) {
   }
   try {
     Nvrtc nvrtc(fs::is_directory(real) ? nvrtc_under(real) : real);
-    // It is often installed alone, and most headers of another version suit it.
+    // NVRTC is often installed without headers, and most headers of another version work with it.
     if (nvrtc.include_folders_.empty() && find_cuda_library("nvrtc")) {
       nvrtc.include_folders_ = get().include_folders_;
     }
@@ -89,7 +89,7 @@ Nvrtc::Nvrtc(const fs::path& path) : library_(path), path_(path) {
   PTXSTEP_NVRTC(nvrtcVersion)(&major, &minor);
   version_ = major * 1000 + minor * 10;
   include_folders_ = find_include_folders(path_, version_);
-  // NVRTC asks for this by its bare name, which the loader cannot find in pip's folders.
+  // NVRTC opens its builtins library by a bare name, which the loader cannot find in pip's folders.
   const fs::path builtins =
       path_.parent_path() / ("libnvrtc-builtins.so." + cuda_version_text(version_));
   if (fs::exists(builtins)) {

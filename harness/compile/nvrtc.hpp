@@ -14,7 +14,7 @@ struct NvrtcJob {
   std::vector<SourceFile> headers;
   std::vector<std::string> options;
   std::vector<std::string> name_expressions;
-  /// It may open a file that is neither among `headers` nor its toolkit's.
+  /// NVRTC may open a file that is neither in `headers` nor in its toolkit.
   bool may_read_other_files = false;
 };
 
@@ -29,15 +29,15 @@ struct NvrtcResult {
 /// NVRTC, loaded at run time, and the toolkit's headers that go with it.
 class Nvrtc {
  public:
-  /// The one that this machine has. Throws SystemError, saying how to get it, if there is none.
+  /// The machine's default NVRTC. Throws SystemError, saying how to install it, if there is none.
   static const Nvrtc& get();
-  /// Another: its library, or a folder that it is installed under. Throws InputError.
+  /// Loads the NVRTC at `path`, which is the library or a folder above it. Throws InputError.
   static Nvrtc at(const fs::path& path);
 
   const fs::path& path() const { return path_; }
   int version() const { return version_; }  ///< 13000 for 13.0.
   const std::vector<fs::path>& include_folders() const { return include_folders_; }
-  /// In rising order: 90 for sm_90.
+  /// The supported architectures in ascending order: 90 for sm_90.
   std::vector<int> architectures() const;
 
   NvrtcResult compile(const NvrtcJob& job) const;

@@ -23,7 +23,7 @@ std::string_view version_after(std::string_view text, std::string_view marker) {
   return text.substr(0, text.find_first_not_of("0123456789."));
 }
 
-/// Returns what it printed. Throws UnsupportedError if it fails or takes too long.
+/// Returns what ptxas printed. Throws UnsupportedError if it fails or takes too long.
 std::string run_ptxas(std::vector<std::string> words, int seconds) {
   const File log = File::anonymous();
   Process process(
@@ -43,7 +43,7 @@ std::string run_ptxas(std::vector<std::string> words, int seconds) {
   return printed;
 }
 
-/// Made of the GPU's number and one fixed letter, so that no text of the PTX becomes an argument.
+/// Builds -arch from a number and a fixed suffix, so that no text of the PTX becomes an argument.
 std::string ptxas_target(const std::string& ptx, int architecture) {
   const auto header = ptx::read_header(ptx);
   const bool is_specific = header && header->architecture() == architecture &&

@@ -16,7 +16,7 @@ class Ptxas {
   explicit Ptxas(fs::path program);
 
   const fs::path& path() const { return program_; }
-  /// Such as "12.6.85". Empty if it does not say.
+  /// Such as "12.6.85". Empty if `ptxas --version` gives none.
   const std::string& version() const { return version_; }
 
   /// A cubin for a GPU of that architecture. Throws UnsupportedError with what ptxas printed.
@@ -27,12 +27,11 @@ class Ptxas {
   std::string version_;
 };
 
-/// If `log` is an assembler's refusal of the PTX's `.version`, the same PTX marked with the newest
-/// version that it takes. It still refuses any instruction that is really too new for it.
+/// If `log` says that an assembler refused the PTX's `.version`, returns the PTX marked with the
+/// newest version it accepts. The assembler still refuses instructions that are too new for it.
 std::optional<std::string> with_accepted_version(std::string ptx, std::string_view log);
 
-/// If the PTX is for a newer GPU, as libraries' often is, the same PTX marked as being for this
-/// one.
+/// If the PTX targets a newer GPU, as a library's often does, returns it with `.target` lowered.
 std::optional<std::string> with_older_target(std::string ptx, int architecture);
 
 }  // namespace ptxstep

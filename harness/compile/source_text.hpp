@@ -19,7 +19,7 @@ struct IncludeMention {
   bool quoted = false;
 };
 
-/// Every mention outside comments, whatever conditions surround it.
+/// Finds every mention outside comments, regardless of any `#if` around it.
 std::vector<IncludeMention> find_includes(std::string_view text);
 
 /// A `__global__` function as it is written. Macros are not expanded.

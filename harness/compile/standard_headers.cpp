@@ -10,8 +10,8 @@ namespace {
 /// A header that C has as <name.h> and C++ as <cname>.
 struct CHeader {
   std::string_view name;
-  /// Whether libcu++ defines the same global names. It is then used where it is installed, because
-  /// CUB and cooperative groups include it too and the two would clash.
+  /// Set if libcu++ defines the same global names. Its header is then used if installed, because
+  /// CUB and cooperative groups include it too and the two definitions would clash.
   bool prefer_libcudacxx;
   std::string_view text;
   std::string_view names_in_std;
@@ -68,7 +68,7 @@ constexpr std::string_view limits_text = R"(
 #define ULLONG_MAX 18446744073709551615ULL
 )";
 
-// Some versions of libcu++ define these macros, and INFINITY and NAN, again: that is warning 47.
+// Some versions of libcu++ redefine these macros, INFINITY and NAN, which gives warning 47.
 constexpr std::string_view float_text = R"(
 #pragma nv_diag_suppress 47
 #define FLT_RADIX 2
@@ -141,7 +141,7 @@ constexpr std::array<CHeader, 11> c_headers{{
     {"string", false, "", "size_t memcpy memset"},
 }};
 
-// Its names are reserved ones, which no define of the user's can change.
+// This header uses reserved identifiers, so that the user's macros cannot change it.
 constexpr std::string_view algorithm_text = R"(#pragma once
 namespace std {
 template <class _T> __device__ constexpr const _T& min(const _T& __a, const _T& __b) {
@@ -159,7 +159,7 @@ template <class _T> __device__ constexpr const _T& clamp(const _T& __x, const _T
 constexpr std::string_view prelude_text =
     "typedef unsigned short ushort;\ntypedef unsigned int uint;\n";
 
-// The real one declares host functions. This is what device code takes from it.
+// The real cuda.h declares host functions. This stand-in has only what device code uses.
 constexpr std::string_view driver_header_text = R"(#pragma once
 #define CUDA_VERSION (__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)
 typedef unsigned int cuuint32_t;
@@ -168,7 +168,7 @@ typedef unsigned long long CUdeviceptr;
 typedef struct alignas(64) CUtensorMap_st { cuuint64_t opaque[16]; } CUtensorMap;
 )";
 
-/// The real one also brings in the device-wide algorithms, which are host code.
+/// The real cub/cub.cuh also includes the device-wide algorithms, which are host code.
 std::string cub_header_text() {
   constexpr std::string_view parts =
       "block/block_adjacent_difference block/block_discontinuity block/block_exchange "

@@ -6,7 +6,7 @@
 
 namespace ptxstep {
 
-/// What nvcc's users have without including anything. It is one of the standard headers.
+/// The header, among standard_headers(), that declares what nvcc provides without an `#include`.
 constexpr std::string_view prelude_header_name = "ptxstep_prelude.h";
 
 /// Stand-ins for the headers that kernels include and NVRTC lacks or cannot compile.

@@ -1,6 +1,6 @@
 #pragma once
 
-// A launch, as the executor takes it.
+// Converts a launch to the executor's input types.
 
 #include "ptx/exec/executor.hpp"
 #include "snapshot/model/launch.hpp"
@@ -13,7 +13,7 @@ inline std::uint32_t cpu_multiprocessors_for(const Launch& launch) {
              : ptx::default_multiprocessors;
 }
 
-/// It refers to the launch's parameter bytes, which must be laid out as the PTX has them.
+/// The result points into the launch's parameter bytes, which must be laid out as the PTX expects.
 inline ptx::LaunchInput cpu_input_of(const Launch& launch) {
   const LaunchShape& shape = launch.shape;
   return {shape.grid,

@@ -79,7 +79,7 @@ ptx::CheckResult LaunchChecker::run(const ptx::Program& program, const Launch& l
   outcome.footprints = result.footprints;
   for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
     if (const Buffer& buffer = launch.buffers[i]; buffer.poisoned) {
-      // Blocks that were left out may have written the rest.
+      // Skipped blocks might have written the rest, so after a partial run nothing is unwritten.
       histories_[buffer.address] = {
           buffer.contents, result.memory->contents(i), regions[i].unwritten,
           options.blocks.empty() ? result.unwritten[i] : std::vector<ByteRange>{}};

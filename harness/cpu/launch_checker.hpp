@@ -10,7 +10,7 @@ namespace ptxstep {
 /// Runs a job's launches under the checkers, and carries what they learn from one to the next.
 class LaunchChecker {
  public:
-  /// Any pointer that a launch is given may be where an array begins.
+  /// Records the launch's pointer arguments, since each may be the start of an array.
   void look_ahead(const Launch& launch);
 
   /// Puts the findings, the footprints and what could not be checked into `outcome`.
@@ -19,7 +19,7 @@ class LaunchChecker {
                        Outcome& outcome);
 
  private:
-  /// Of a buffer that began with no contents, around the last launch that had it.
+  /// The state of an initially unwritten buffer, before and after the last launch that held it.
   struct History {
     Blob before;
     Blob after;

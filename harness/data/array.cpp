@@ -7,7 +7,7 @@
 namespace ptxstep {
 namespace {
 
-/// Any file whose size fits would otherwise be read as numbers that mean nothing.
+/// Refuses text and known formats, which would otherwise be read as meaningless raw numbers.
 void refuse_other_formats(const File& file, ElementType type) {
   const std::string extension = to_lower(file.path().extension().string());
   if (size_of(type) == 1 || is_among(extension, {".bin", ".raw"})) {

@@ -26,7 +26,7 @@ class ArrayBuilder {
 
   /// Room for one more element, valid until the next call.
   MutableByteSpan append();
-  /// The elements as a vector.
+  /// Returns the elements as a one-dimensional array.
   Array finish();
 
  private:
@@ -41,7 +41,7 @@ class ArrayBuilder {
 /// `count` copies of one element. They share a single page.
 Blob repeat_element(ByteSpan element, std::uint64_t count);
 
-/// A file that is nothing but little-endian elements. Throws InputError if it is plainly not.
+/// Reads a file of raw little-endian elements. Throws InputError if it is clearly another format.
 Array read_raw_array(const fs::path& path, ElementType type);
 
 }  // namespace ptxstep

@@ -46,8 +46,8 @@ double decode_real_element(ElementType type, ByteSpan bytes) {
   return decode_float(static_cast<std::uint32_t>(bits), float_format_of(type));
 }
 
-/// The whole text as a number that `Real` can hold. Hexadecimal needs a binary exponent, so that
-/// a bit pattern is not taken for a value.
+/// Parses the whole text as a `Real`. Hexadecimal needs a binary exponent, so that a bit pattern is
+/// not mistaken for a value.
 template <typename Real>
 std::optional<Real> parse_real_text(std::string_view text) {
   const bool negative = text.starts_with('-');
@@ -68,7 +68,7 @@ std::optional<Real> parse_real_text(std::string_view text) {
   return negative ? -value : value;
 }
 
-/// Any real number, with the range and precision to be checked against any element type.
+/// Parses a real number with enough range and precision to check it against any element type.
 std::optional<long double> parse_wide_number(std::string_view text) {
   const bool negative = text.starts_with('-');
   if (const auto whole = parse_unsigned(text.substr(negative ? 1 : 0))) {

@@ -19,7 +19,7 @@ std::string format_element(ElementType type, ByteSpan bytes);
 std::string format_element_bits(ElementType type, ByteSpan bytes);
 
 /// Reads what format_element writes, and C's and Python's spellings. Floating-point values are
-/// rounded to nearest. Throws InputError, without a place, if the text is not a value of the type.
+/// rounded to nearest. Throws InputError, with no location, if the text is not a value of the type.
 void parse_element(ElementType type, std::string_view text, MutableByteSpan out);
 
 /// Whether the text is a number of any type.
@@ -28,7 +28,7 @@ bool is_number_text(std::string_view text);
 /// Exact, except for 64-bit integers beyond 2^53.
 std::complex<double> decode_element(ElementType type, ByteSpan bytes);
 
-/// An integer element, extended to 64 bits by its sign if it has one.
+/// Returns an integer element in 64 bits, sign-extended if its type is signed.
 std::uint64_t decode_integer(ElementType type, ByteSpan bytes);
 /// Keeps the low bits of `value`.
 void encode_integer(ElementType type, std::uint64_t value, MutableByteSpan out);
@@ -37,7 +37,7 @@ std::uint64_t greatest_integer(ElementType type);
 /// Rounds to nearest. `type` is a real floating-point type.
 void encode_real(ElementType type, double value, MutableByteSpan out);
 
-/// The type of each part of a complex type. Any other type is its own.
+/// Returns the type of a complex type's two parts, or any other type unchanged.
 ElementType component_type(ElementType type);
 
 /// The layout of a floating-point type narrower than f64.

@@ -42,11 +42,11 @@ std::string negated_number(std::string_view text) {
                                : fmt::format("-{}", text.substr(text.starts_with('+') ? 1 : 0));
 }
 
-/// A line of the file, at the place that it gives or at that place's mirror image.
+/// An entry of the file, at the row and column given there or mirrored across the diagonal.
 struct ListedEntry {
   std::uint32_t row = 0;
   std::uint32_t column = 0;
-  std::uint32_t position = 0;  ///< Of the line in the text.
+  std::uint32_t position = 0;  ///< The offset of its line in the text.
   bool is_mirrored = false;
 };
 
@@ -69,7 +69,7 @@ class MatrixMarketParser {
   }
 
  private:
-  /// None at the end of the text.
+  /// Returns the words of the next line of data, or none at the end of the text.
   std::vector<std::string_view> next_words() {
     while (!rest_.empty()) {
       const std::size_t start = text_.size() - rest_.size();
@@ -147,7 +147,7 @@ class MatrixMarketParser {
     }
   }
 
-  /// The array format goes down each column, and with a symmetry only from the diagonal.
+  /// The array format lists each column downwards, starting at the diagonal if there is a symmetry.
   std::uint32_t first_listed_row(std::uint32_t column) const {
     return matrix_.is_symmetric ? column + (symmetry_ == MatrixSymmetry::SkewSymmetric ? 1 : 0) : 0;
   }
@@ -186,7 +186,7 @@ class MatrixMarketParser {
     });
   }
 
-  /// The real part, or the imaginary one.
+  /// Returns the text of the entry's real part if `part` is 0, or else of its imaginary part.
   std::string part_of(const ListedEntry& entry, std::size_t part) {
     position_ = entry.position;
     if (part >= value_words_) {
@@ -202,7 +202,7 @@ class MatrixMarketParser {
     return entry.is_mirrored && is_negated ? negated_number(text) : std::string(text);
   }
 
-  /// Added in 64 bits, so that the sum is rounded to its type once.
+  /// Adds repeated entries in 64 bits, so that the sum is rounded to the element type only once.
   std::string sum_of(std::span<const ListedEntry> repeats, std::size_t part) {
     const bool is_whole = is_integer(matrix_.type);
     std::int64_t whole = 0;
@@ -245,7 +245,7 @@ class MatrixMarketParser {
   std::string_view text_;
   std::string_view name_;
   std::string_view rest_;
-  std::uint32_t position_ = 0;  ///< Of the line that is being read, for messages.
+  std::uint32_t position_ = 0;  ///< The offset of the current line, for messages.
   MatrixSymmetry symmetry_ = MatrixSymmetry::General;
   std::size_t index_words_ = 0;
   std::size_t value_words_ = 0;
@@ -259,7 +259,7 @@ class MatrixMarketParser {
 bool has_matrix_market_banner(const fs::path& path) {
   std::string start(256, '\0');
   File::open_for_reading(path).read(std::as_writable_bytes(std::span(start)));
-  // What is left of any encoding is ASCII.
+  // Dropping zero and non-ASCII bytes leaves the banner in ASCII, whatever the encoding.
   std::erase_if(start, [](unsigned char c) { return c == 0 || c >= 0x80; });
   return starts_with_matrix_banner(start);
 }

@@ -128,7 +128,7 @@ std::string_view npy_type_code(std::string_view descr) {
 }
 
 std::optional<ElementType> type_named_by(std::string_view descr) {
-  // ml_dtypes saves float8_e5m2 so, and every other type of its own as opaque bytes.
+  // ml_dtypes saves float8_e5m2 as "f1", and its other types as opaque bytes.
   if (npy_type_code(descr) == "f1") {
     return ElementType::E5M2;
   }
@@ -140,7 +140,7 @@ std::optional<ElementType> type_named_by(std::string_view descr) {
 ElementType choose_npy_type(const fs::path& path, std::string_view descr,
                             std::optional<ElementType> wanted) {
   const std::string_view code = npy_type_code(descr);
-  // NumPy's own opaque bytes have no byte order, and ml_dtypes' have one.
+  // NumPy writes opaque bytes with no byte order ("|V1"), and ml_dtypes with one ("<V1").
   if (descr == "<V1" && wanted == ElementType::E5M2) {
     throw InputError(
         "{}: it holds one of ml_dtypes' types other than e5m2, which is saved as '<f1'; if that "
@@ -183,7 +183,7 @@ std::uint64_t checked_npy_data_size(const File& file, const NpyHeader& header, E
   return size;
 }
 
-/// Gives out the elements of a Fortran-order file in C order. It maps the file, because that walk
+/// Reads the elements of a Fortran-order file in C order. The file is mapped, because that order
 /// strides across all of it.
 class FortranOrderReader {
  public:

@@ -14,14 +14,14 @@ bool has_npy_magic(const fs::path& path);
 /// `type`, if given, must be the file's, or a type that NumPy lacks and whose bits the file holds.
 Array read_npy(const fs::path& path, std::optional<ElementType> type = std::nullopt);
 
-/// The same with zeros for contents, for which only the header is read.
+/// Like read_npy, but reads only the header and returns zeros for the contents.
 Array describe_npy(const fs::path& path, std::optional<ElementType> type);
-/// The type of the file's elements, unless it does not say, as for most of ml_dtypes' types.
+/// Returns the file's element type, or nullopt if the file does not say, as for most of ml_dtypes'.
 std::optional<ElementType> npy_element_type(const fs::path& path);
 
 /// The type itself if NumPy has it, or else the unsigned type that holds its bits.
 ElementType npy_type_for(ElementType type);
-/// Such as '<f4', with its quotes, for a type that NumPy has.
+/// The header's `descr` for a type that NumPy has, with its quotes, such as '<f4'.
 std::string npy_description(ElementType type);
 /// All that comes before an array's data.
 std::string npy_header(std::string_view description, const std::vector<std::uint64_t>& shape,

@@ -8,11 +8,11 @@
 
 namespace ptxstep {
 
-/// The number as C writes it, given its decimal mark. Empty if the other marks in it do not group
-/// its digits in threes.
+/// Rewrites a number as C writes it, given its decimal mark. Returns nullopt if its other
+/// separators do not group the digits in threes.
 std::optional<std::string> plain_number(std::string_view cell, char decimal);
 
-/// Which decimal marks make a cell a number. "1.234" is one with either.
+/// The decimal marks with which a cell is a valid number. "1.234" is valid with either.
 struct NumberReadings {
   bool with_point = false;
   bool with_comma = false;

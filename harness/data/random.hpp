@@ -11,7 +11,7 @@
 
 namespace ptxstep {
 
-/// From `minimum` to `maximum` inclusive. Both are given as 64 bits, extended by their sign.
+/// Integers from `minimum` to `maximum` inclusive. Signed bounds are sign-extended to 64 bits.
 Blob random_integers(ElementType type, std::uint64_t count, std::uint64_t seed,
                      std::uint64_t minimum, std::uint64_t maximum);
 
@@ -19,7 +19,7 @@ Blob random_integers(ElementType type, std::uint64_t count, std::uint64_t seed,
 Blob random_reals(ElementType type, std::uint64_t count, std::uint64_t seed, double minimum,
                   double maximum);
 
-/// The seed of a buffer that gives none, so that two such buffers differ.
+/// The default seed of a buffer. It depends on the name, so that two buffers differ.
 std::uint64_t seed_from_name(std::string_view name);
 
 }  // namespace ptxstep

@@ -8,7 +8,7 @@
 namespace ptxstep {
 namespace {
 
-/// `offset + lines * pitch` elements, which must be within the limit on a buffer.
+/// Returns `offset + lines * pitch`. Throws if that many elements exceed the limit on a buffer.
 std::uint64_t checked_matrix_size(const View& view, std::uint64_t lines, std::uint64_t pitch) {
   const std::uint64_t maximum = max_array_bytes / size_of(view.type);
   std::uint64_t count = 0;
@@ -28,7 +28,7 @@ struct Placement {
   std::size_t entry = 0;
 };
 
-/// `background` with the elements that `write(entry, out)` gives. Other pages cost nothing.
+/// Returns `background` with each entry stored by `write(entry, out)`. Untouched pages are shared.
 template <typename Write>
 Blob scatter_entries(const Blob& background, std::size_t element_size,
                      std::vector<Placement> placements, const Write& write) {

@@ -17,7 +17,7 @@ struct SparseMatrix {
   ElementType type = ElementType::F64;
   std::uint64_t rows = 0;
   std::uint64_t columns = 0;
-  bool is_symmetric = false;  ///< In any sense in which one triangle gives the other.
+  bool is_symmetric = false;  ///< Also set if skew-symmetric or Hermitian.
   std::vector<Place> places;  ///< Row by row, each once.
   Bytes values;
 
@@ -28,7 +28,7 @@ struct SparseMatrix {
 /// A matrix in the memory that a view describes. Padding is zeros.
 struct StoredMatrix {
   Blob values;
-  /// Those of a sparse view, in the order of `index_buffers`.
+  /// The index arrays of a sparse view, in the order of `index_buffers`.
   std::vector<Array> indices;
 };
 

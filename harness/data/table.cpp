@@ -62,7 +62,8 @@ class TableParser {
     return fmt::format(R"(give "missing": {})", is_integer(type_) ? "0" : R"("nan")");
   }
 
-  /// The other reading has another number of elements, so a count that agrees settles it.
+  /// Keeps the first ambiguity. The two readings differ in their number of elements, so a "count"
+  /// that matches resolves it.
   void note_ambiguity(const std::string& message) {
     if (ambiguity_.empty()) {
       ambiguity_ = message;
@@ -157,7 +158,7 @@ class TableParser {
     }
   }
 
-  /// The first cell that reads one way only decides for the whole table.
+  /// The first cell that is valid with only one decimal mark decides for the whole table.
   char detect_decimal() const {
     const char usual = table_.delimiter == ';' ? ',' : '.';
     std::optional<std::pair<TableRow, std::string_view>> doubtful;

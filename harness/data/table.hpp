@@ -11,7 +11,7 @@ namespace ptxstep {
 
 constexpr std::uint64_t max_table_bytes = 256 * mib;
 
-/// What a table does not settle by itself. Messages call these by their keys in a spec.
+/// Settings that cannot always be inferred from a table. Messages name them by their spec keys.
 struct TableOptions {
   std::optional<char> delimiter{};              ///< A space stands for any run of blanks.
   std::optional<char> decimal{};                ///< '.' or ','.
@@ -19,7 +19,8 @@ struct TableOptions {
   std::optional<std::uint64_t> skip_columns{};  ///< Cells at the start of each row.
   /// The value of an empty cell, or `skip_empty_rows`.
   std::optional<std::string> missing{};
-  /// Whatever could be a label or a number is then a number, if that makes so many.
+  /// The expected number of elements. Cells that could be labels or data are read as data if that
+  /// gives this count.
   std::optional<std::uint64_t> count{};
 };
 

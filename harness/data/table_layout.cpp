@@ -10,7 +10,7 @@
 namespace ptxstep {
 namespace {
 
-/// A number, a mistyped one or the mark of a missing one: never to be passed over as a heading.
+/// Whether a cell is a number, a mistyped number or a missing value, and so cannot be a heading.
 bool is_data_cell(std::string_view cell) {
   const std::size_t digit = cell.find_first_not_of("+-.(");
   const bool full_width_digit = cell >= "\uFF10" && cell < "\uFF1A";
@@ -19,7 +19,7 @@ bool is_data_cell(std::string_view cell) {
          (digit != std::string_view::npos && cell[digit] >= '0' && cell[digit] <= '9');
 }
 
-/// Whether a table with tabs also has cells that only spaces set apart.
+/// Whether a tab-delimited table also has numbers that are separated only by spaces.
 bool has_spaces_between_numbers(std::string_view text) {
   const auto is_several = [](std::string_view cell) {
     return !is_number_cell(cell) && std::ranges::all_of(split(cell, ' '), [](auto word) {
@@ -43,7 +43,7 @@ char detect_table_delimiter(std::string_view text, std::size_t label_columns) {
   const std::size_t sample_start =
       text.size() > 64 * kib ? text.rfind('\n', text.size() - 64 * kib) + 1 : 0;
   const std::string_view sample = text.substr(sample_start);
-  // Failing all else, there is one column of numbers, and the cells after it are empty.
+  // The second pass finds a single column of numbers that is followed by empty cells.
   for (const bool counts_empty_cells : {false, true}) {
     for (const char delimiter : delimiters) {
       TableRowReader reader(sample, 1, delimiter);
@@ -59,7 +59,7 @@ char detect_table_delimiter(std::string_view text, std::size_t label_columns) {
   return ' ';
 }
 
-/// As pandas heads columns that have no names.
+/// Whether the row is 0, 1, 2 and so on, which is how pandas heads unnamed columns.
 bool counts_columns(const TableRow& row) {
   std::uint64_t column = 0;
   return std::ranges::all_of(row.cells,
@@ -77,8 +77,7 @@ std::optional<TableRow> first_row_not_numbered(TableRowReader rows, std::size_t 
   return std::nullopt;
 }
 
-/// The cell that makes a heading look like a value with something before it: "about 1", "$5",
-/// "O.5".
+/// Finds a cell of a heading that looks like a number with a prefix: "about 1", "$5", "O.5".
 std::optional<std::string_view> number_in_heading(const TableRow& heading) {
   const auto is_letter = [](char c) { return std::isalpha(static_cast<unsigned char>(c)) != 0; };
   for (const std::string_view cell : heading.cells) {
@@ -142,7 +141,7 @@ class TableSurvey {
     table_.data.skip_columns(labels);
   }
 
-  /// `rest` reads the rows below it.
+  /// `rest` reads the rows below `row`.
   bool is_heading(const TableRow& row, TableRowReader rest) const {
     TableRow below;
     const bool heads_labelled_rows = !options_.skip_columns && row.first_column == 1 &&
@@ -205,7 +204,8 @@ class TableSurvey {
         column + 1);
   }
 
-  /// The labels that pandas gives rows, with a heading of their own or with no header at all.
+  /// Reports an ambiguity if the first column could be pandas' row index, in a table where that
+  /// column has a heading or there is no header.
   void look_for_row_numbers() {
     TableRowReader rows = table_.data;
     TableRow first;
@@ -214,7 +214,7 @@ class TableSurvey {
         first_row_not_numbered(table_.data, first.first_column, 0)) {
       return;
     }
-    // A lone row that starts with 0 counts nothing, unless that alone is written as an integer.
+    // A single row that starts with 0 suggests an index only if its other cells are all floats.
     bool has_others = first.cells.size() > 1;
     std::uint64_t count = 1;
     for (TableRow row; rows.next(row); ++count) {
@@ -238,7 +238,7 @@ class TableSurvey {
       table_.end_column = std::max(table_.end_column, row.end_column());
       width = std::max(width, row.width);
     }
-    // A header, unlike a title, spans the data. A column that it names is there though it is empty.
+    // A header, unlike a title, spans the data. A column that it names counts even if empty.
     const TableRow& header = table_.header;
     if (table_.delimiter != ' ' && !header.cells.empty() &&
         header.first_column <= table_.first_column && header.end_column() >= table_.end_column) {
@@ -259,7 +259,7 @@ class TableSurvey {
     TableRowReader rows = table_.data;
     TableRow row;
     const bool has_rows_below = rows.next(row) && rows.next(row);
-    // A title may stand above the numbers of the columns, but a header does not.
+    // A row of column numbers may follow a title, but below a header it must be data.
     const bool has_header = header.cells.size() >= first.cells.size();
     if (!options_.skip_rows && !has_header && has_rows_below && counts_columns(first)) {
       table_.ambiguity =

@@ -11,7 +11,7 @@ namespace ptxstep {
 /// Where in a text the numbers of a table are.
 struct TableLayout {
   char delimiter = ' ';
-  bool names_delimiter = false;  ///< The options or the text itself gave it.
+  bool names_delimiter = false;  ///< The options or a "sep=" line gave the delimiter.
   /// Reads on from below the headings, and leaves out row labels.
   TableRowReader data{"", 1, ' '};
   TableRow header;  ///< The last heading above the data.
@@ -19,8 +19,8 @@ struct TableLayout {
   /// The columns that some row fills, or that a heading names.
   std::size_t first_column = 0;
   std::size_t end_column = 0;
-  /// Why something that is left in or out could be meant otherwise, with its place and the key that
-  /// settles it. Empty if there is nothing.
+  /// A message about a row or column that could be either data or labels, with its location and the
+  /// spec key that decides. Empty if nothing is ambiguous.
   std::string ambiguity;
 };
 
@@ -29,7 +29,7 @@ TableLayout find_table_layout(std::string_view text, std::string_view name,
                               const TableOptions& options);
 
 bool is_number_cell(std::string_view cell);
-/// Empty, or a word that stands for no value, such as R's "NA".
+/// Whether a cell is empty or marks a missing value, as R's "NA" does.
 bool is_missing_cell(std::string_view cell);
 /// What to add to a message about a row that may be a heading.
 std::string heading_hint(const TableRow& row);

@@ -92,7 +92,7 @@ bool TableRowReader::next_line(TableRow& row) {
   while (!row.cells.empty() && row.cells.back().empty()) {
     row.cells.pop_back();
   }
-  // Blanks at the end of a line set nothing apart.
+  // Trailing blanks do not start another cell.
   if (delimiter_ == ' ' && !row.cells.empty()) {
     row.width = row.end_column();
   }

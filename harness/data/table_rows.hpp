@@ -27,10 +27,10 @@ class TableRowReader {
   TableRowReader(std::string_view text, std::uint64_t first_line, char delimiter)
       : rest_(text), line_(first_line), delimiter_(delimiter) {}
 
-  /// From now on, so many cells at the start of each row count as empty.
+  /// From now on, the first `count` cells of each row are treated as empty.
   void skip_columns(std::size_t count) { skipped_columns_ = count; }
 
-  /// The next row that holds something. False at the end of the text.
+  /// Reads the next row that is not empty. Returns false at the end of the text.
   bool next(TableRow& row);
   /// The same, but the row may be empty.
   bool next_line(TableRow& row);

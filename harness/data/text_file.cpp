@@ -16,7 +16,7 @@ using namespace std::string_view_literals;
 struct WideEncoding {
   const char* name;
   std::string_view byte_order_mark;
-  std::string_view first_character;  ///< Of ASCII, with 'x' for the byte that is not zero.
+  std::string_view first_character;  ///< An ASCII character; 'x' is its nonzero byte.
 };
 
 /// UTF-32 comes first, because its patterns begin with those of UTF-16.
@@ -72,7 +72,7 @@ std::string any_encoding_to_utf8(std::string bytes, std::string_view name) {
   if (std::ranges::all_of(bytes, [](unsigned char c) { return c < 0x80; })) {
     return bytes;
   }
-  // What Windows calls Latin-1 has characters in the place of most of its control codes.
+  // Try Windows-1252 before Latin-1: it has characters where Latin-1 has most of its C1 controls.
   for (const char* encoding : {"UTF-8", "WINDOWS-1252"}) {
     if (auto text = convert_to_utf8(bytes, encoding)) {
       return std::move(*text);
@@ -99,7 +99,7 @@ void normalize_line_ends(std::string& text) {
 }  // namespace
 
 std::string decode_text(std::string bytes, std::string_view name) {
-  // The mark goes before decoding too, in case what follows it was edited as Latin-1.
+  // The byte order mark is dropped before decoding too, in case the rest was edited as Latin-1.
   const auto drop_marks = [](std::string& text) {
     constexpr std::string_view mark = "\xEF\xBB\xBF";
     std::size_t start = 0;

@@ -13,7 +13,7 @@ namespace ptxstep {
 
 /// How PTX is made into machine code.
 struct AssemblyOptions {
-  int level = 3;               ///< Of optimisation.
+  int level = 3;               ///< The optimisation level.
   unsigned max_registers = 0;  ///< For each thread; 0 leaves it to the assembler.
 };
 
@@ -24,13 +24,12 @@ class Device {
 
   virtual const DeviceInfo& info() const = 0;
 
-  /// The code in a form that this device runs: itself where possible, else built from its PTX or
-  /// source, with a note that says so. Throws UnsupportedError if there is no way.
+  /// Returns `code` if this device can run it, or else a build from its PTX or source, and adds a
+  /// note that says so. Throws UnsupportedError if neither works.
   virtual std::shared_ptr<const Code> adapt(const std::shared_ptr<const Code>& code,
                                             std::vector<std::string>& notes) = 0;
 
-  /// Throws what `run` would for a launch that this device is known not to take, without running
-  /// it.
+  /// Throws, without running the launch, if this device is known to be unable to run it.
   virtual void check(const Launch& launch) = 0;
 
   /// The cubin that a GPU's driver makes of PTX. Throws UnsupportedError with the driver's log.
@@ -38,7 +37,7 @@ class Device {
     throw UnsupportedError("only a GPU's driver makes machine code");
   }
 
-  /// Whether it runs the checkers. If so, it is shown all of a job's launches before any runs.
+  /// Whether the device runs the checkers. If so, look_ahead gets all launches before any runs.
   virtual bool runs_checkers() const { return false; }
   virtual void look_ahead(const Launch& /*launch*/) {}
 
@@ -54,8 +53,8 @@ struct DeviceOptions {
 
   // Only the CPU can do these.
   bool check = false;
-  std::uint64_t seed = 0;    ///< Any but 0 picks a random schedule.
-  std::vector<Dim3> blocks;  ///< If there are any, only they run.
+  std::uint64_t seed = 0;    ///< A nonzero seed picks a random schedule.
+  std::vector<Dim3> blocks;  ///< If not empty, only these blocks run.
 };
 
 }  // namespace ptxstep

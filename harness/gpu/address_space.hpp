@@ -16,7 +16,7 @@ struct AddressRange {
   friend auto operator<=>(const AddressRange&, const AddressRange&) = default;
 };
 
-/// The ranges widened to multiples of `alignment`, in order, with those that touch made one.
+/// Returns the ranges widened to multiples of `alignment`, sorted, and merged where they touch.
 std::vector<AddressRange> aligned_cover(std::vector<AddressRange> ranges, std::uint64_t alignment);
 
 /// The parts of `ranges` that are not in `holes`. Both are in order, with no overlaps.
@@ -38,7 +38,7 @@ class AddressSpace {
   /// ranges that were newly mapped: the rest keep their contents.
   std::vector<AddressRange> map_only(const std::vector<AddressRange>& buffers);
 
-  /// What is mapped around the buffers, because memory comes in large pages.
+  /// The memory that is mapped around the buffers, because mappings are made of large pages.
   const std::vector<AddressRange>& slack() const { return slack_; }
 
  private:

@@ -29,7 +29,7 @@ struct DescriptorParcel {
                  .msg_controllen = control.size()};
 };
 
-/// Waking a core that has gone idle takes longer than most answers do.
+/// Spins for up to 1 ms, because waking an idle core takes longer than most replies do.
 void spin_until_readable(int descriptor) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(1);
   pollfd request{descriptor, POLLIN, 0};
@@ -74,7 +74,7 @@ std::optional<File> Channel::receive_descriptor() const {
   if (TEMP_FAILURE_RETRY(::recvmsg(socket_.descriptor(), &parcel.message, MSG_CMSG_CLOEXEC)) != 1) {
     return std::nullopt;
   }
-  // It is dropped on the way if this process has no room for it.
+  // The kernel drops the descriptor if this process has too many open files.
   int descriptor = -1;
   if (cmsghdr* control = CMSG_FIRSTHDR(&parcel.message)) {
     std::memcpy(&descriptor, CMSG_DATA(control), sizeof descriptor);
@@ -85,7 +85,7 @@ std::optional<File> Channel::receive_descriptor() const {
 bool Channel::send(const Json& header, ByteSpan payload, int descriptor) const {
   const std::string text = dump_json(header);
   const Preamble preamble{text.size(), payload.size(), descriptor >= 0 ? 1U : 0U};
-  // In one piece, so that the other end is woken once.
+  // The preamble and the header are sent together, so that the other end is woken once.
   const std::string start = std::string(text_of(std::as_bytes(std::span(&preamble, 1)))) + text;
   return send_bytes(bytes_of(start)) && send_bytes(payload) &&
          (descriptor < 0 || send_descriptor(descriptor));

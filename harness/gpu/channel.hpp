@@ -22,9 +22,9 @@ class Channel {
 
   /// Returns false if the other end has gone.
   bool send(const Json& header, ByteSpan payload = {}, int descriptor = -1) const;
-  /// Nothing if the other end has gone.
+  /// Returns nullopt if the other end has gone.
   std::optional<Message> receive() const;
-  /// Whether a message, or the other end's departure, comes within that time.
+  /// Returns true if a message arrives, or the other end closes, within `seconds`.
   bool wait(double seconds) const;
   void wait_for_hang_up() const;
 

@@ -8,7 +8,7 @@
 
 namespace ptxstep {
 
-/// Fills in an assert's place, thread and condition from the lines that the driver printed.
+/// Fills in a failed assert's source line, thread and condition from what the driver printed.
 void add_assert_details(Finding& fault, std::string_view driver_output);
 
 /// The newest PTX version that a driver for that CUDA takes, such as "9.0".

@@ -18,7 +18,7 @@ std::string driver_error_text(CUresult result) {
   return fmt::format("{} ({})", text, name);
 }
 
-/// The Driver API has no call for this, but the library's file is named after it.
+/// The Driver API does not report the driver's release, but the library's file name ends with it.
 std::string driver_release() {
   constexpr std::string_view stem = "libcuda.so.";
   std::error_code error;

@@ -65,7 +65,7 @@ class DriverError : public SystemError {
   CUresult result_;
 };
 
-/// Null if the driver is too old to have it.
+/// Returns null if the driver is too old to have the symbol.
 void* find_driver_symbol(const SharedLibrary& library, std::string_view name);
 
 template <typename Signature>
@@ -79,7 +79,7 @@ class DriverFunction<CUresult(Arguments...)> {
         function_(reinterpret_cast<CUresult (*)(Arguments...)>(find_driver_symbol(library, name))) {
   }
 
-  /// For calls whose failure is an answer.
+  /// Returns the result instead of throwing, for calls that are expected to fail sometimes.
   CUresult attempt(Arguments... arguments) const {
     return function_ ? function_(arguments...) : CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER;
   }
@@ -104,11 +104,11 @@ struct Driver {
   PTXSTEP_DRIVER_FUNCTIONS(PTXSTEP_DECLARE)
 #undef PTXSTEP_DECLARE
   // NOLINTEND(bugprone-macro-parentheses)
-  /// The headers of CUDA 12.4 do not declare it.
+  /// Declared by hand, because the headers of CUDA 12.4 lack it.
   DriverFunction<CUresult(CUcontext, CUevent)> record_context_event{library, "cuCtxRecordEvent"};
 };
 
-/// Throws NoGpuError if there is no driver. It does not initialise it.
+/// Loads the driver without calling cuInit. Throws NoGpuError if there is none.
 const Driver& driver();
 
 /// Owns one driver resource.
@@ -159,15 +159,15 @@ Finding hang_after(double seconds);
 Owned<CUdeviceptr> map_memory(CUdeviceptr address, std::uint64_t size,
                               CUmemGenericAllocationHandle memory, CUdevice device);
 
-/// Launches with the shape's attributes. `parameters` say where each lies in `bytes`.
+/// Launches with the shape's attributes. `parameters` give each parameter's offset in `bytes`.
 CUresult launch_kernel(CUfunction function, const LaunchShape& shape, ByteSpan bytes,
                        const std::vector<Parameter>& parameters, CUstream stream);
 
 Owned<CUevent> make_event(CUevent_flags flags);
-/// One that does not wait for the legacy stream.
+/// Makes a stream that does not synchronise with the legacy default stream.
 Owned<CUstream> make_stream();
 Owned<void*> allocate_pinned(std::size_t size);
-/// Pins the host's own memory, for kernels and copies of any context.
+/// Pins existing host memory, so that kernels and copies in any context can use it.
 Owned<void*> register_host_memory(MutableByteSpan memory);
 /// Where kernels find pinned memory.
 CUdeviceptr device_address_of(void* pinned);

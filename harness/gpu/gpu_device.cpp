@@ -20,7 +20,7 @@ constexpr int max_layout_attempts = 6;
 
 using CodePointer = std::shared_ptr<const Code>;
 
-/// A worker, and what it holds.
+/// A worker process, with the memory and modules that it holds.
 struct GpuSession {
   GpuSession(int ordinal, bool low_layout, const GpuSetup& setup)
       : worker(ordinal, low_layout, setup.environment), memory(worker, setup.fixed_mappings) {}
@@ -103,7 +103,7 @@ class GpuDevice final : public Device {
         }
         return outcome;
       } catch (const AddressTakenError& error) {
-        // A new process gets another layout.
+        // A new worker process gets a different address-space layout.
         session_.reset();
         low_layout_ = attempt % 2 == 1;
         if (attempt == max_layout_attempts) {
@@ -120,7 +120,7 @@ class GpuDevice final : public Device {
     return session_ ? *session_ : session_.emplace(ordinal_, low_layout_, setup_);
   }
 
-  /// The reply has "refused" if the driver would not have it, and else the cubin made from PTX.
+  /// The reply has "refused" if the driver rejects the image, or else the cubin made from PTX.
   Message load(const Blob& image, bool is_ptx) {
     return session().worker.call({{"op", "load"}, {"is_ptx", is_ptx}}, image.read_all());
   }
@@ -262,7 +262,7 @@ class GpuDevice final : public Device {
 }  // namespace
 
 std::unique_ptr<Device> open_gpu(int ordinal, const DeviceOptions& options, GpuSetup setup) {
-  // With no driver there is no need to start a worker to learn so.
+  // Throws if there is no driver, which saves starting a worker to find that out.
   driver();
   return std::make_unique<GpuDevice>(ordinal, options, std::move(setup));
 }

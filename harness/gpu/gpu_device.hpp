@@ -8,10 +8,10 @@ namespace ptxstep {
 
 /// What replaying for a captured program needs beyond the usual options.
 struct GpuSetup {
-  /// The program's own, as far as it decides which GPU has which number.
+  /// The program's environment variables that decide how GPUs are numbered.
   Environment environment;
-  /// If there are any, these hold every launch's buffers. They stay mapped, and keep their contents
-  /// from launch to launch.
+  /// If not empty, these ranges hold every launch's buffers. They stay mapped, and keep their
+  /// contents from launch to launch.
   std::vector<AddressRange> fixed_mappings;
 };
 

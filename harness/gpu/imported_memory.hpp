@@ -19,7 +19,7 @@ class ImportedMemory {
  public:
   explicit ImportedMemory(CUdevice device) : device_(device) {}
 
-  /// Where it lies in this process. Throws DriverError.
+  /// Returns the memory's address in this process. Throws DriverError.
   DeviceAddress open(const Message& exported);
 
  private:

@@ -9,26 +9,26 @@
 
 namespace ptxstep {
 
-/// What each whole page of a range held when it was last looked at, as a hash made on the GPU.
-/// Empty, or null for a page, stands for zeros.
+/// A hash, made on the GPU, of each whole page of a range when it was last read. An empty list or a
+/// null hash stands for zeros.
 using PageFingerprints = std::vector<Digest>;
 
-/// Copies device memory to the host, leaving behind the pages that have not changed. It belongs to
-/// the context that is current when it is made, and works on a stream of its own.
+/// Copies device memory to the host, skipping unchanged pages. It belongs to the context that is
+/// current when it is made, and uses a stream of its own.
 class MemoryReader {
  public:
-  /// Puts a copy of device memory to pinned memory in a stream, as cuMemcpyAsync does.
+  /// Enqueues a copy from device memory to pinned memory, as cuMemcpyAsync does.
   using Copier = std::function<void(CUdeviceptr to, CUdeviceptr from, std::size_t size, CUstream)>;
 
-  /// Each batch of pages is laid side by side in `staging`, which it pins while it lives.
-  /// With a `timeout` in seconds, a copy that takes longer throws DriverError.
+  /// Pages are copied in batches into `staging`, which stays pinned for the reader's lifetime. With
+  /// a `timeout` in seconds, a copy that takes longer throws DriverError.
   explicit MemoryReader(MutableByteSpan staging, double timeout = 0);
 
-  /// Passes on, in order, every page that may differ from `known`, and brings `known` up to date.
+  /// Gives `sink` every page that may differ from `known`, in order, and updates `known`.
   void read_changed(DeviceAddress address, std::uint64_t size, PageFingerprints& known,
                     const PageSink& sink, const Copier& copy = {});
 
-  /// Passes on every page, in order.
+  /// Gives `sink` every page, in order.
   void read_all(DeviceAddress address, std::uint64_t size, const PageSink& sink);
 
   /// Empty for a range that is quicker to copy than to hash.
@@ -45,7 +45,7 @@ class MemoryReader {
   MutableByteSpan staging_;
   Owned<void*> registration_;
   CUdeviceptr staging_on_device_;
-  /// Loaded at once, since loading code later could wait for kernels that are running by then.
+  /// Loaded in the constructor, since a later load could block on kernels that are running by then.
   LoadedKernels hasher_;
   CUfunction hash_pages_;
 };

@@ -15,7 +15,7 @@ class PageWindow {
   /// The memory behind a window, to be passed to another process.
   static File make_file();
 
-  /// One that is not shared.
+  /// Makes a window that is private to this process.
   PageWindow();
   explicit PageWindow(const File& file);
   PageWindow(const PageWindow&) = delete;
@@ -24,8 +24,8 @@ class PageWindow {
 
   MutableByteSpan bytes() const { return bytes_; }
 
-  /// Passes on each batch that `peer` offers of a range of `range_size` bytes, and returns the
-  /// message that ends them.
+  /// Gives `sink` each batch of pages that `peer` sends from a range of `range_size` bytes. Returns
+  /// the first message that is not a batch.
   template <typename Peer>
   Message take_pages(Peer& peer, std::uint64_t range_size, const PageSink& sink) const {
     Message message = peer.receive();

@@ -17,9 +17,9 @@ class ResidentMemory {
   ResidentMemory(WorkerClient& worker, std::vector<AddressRange> fixed_mappings)
       : worker_(worker), fixed_mappings_(std::move(fixed_mappings)) {}
 
-  /// It comes before the launch's code is loaded, which can take addresses that the buffers need.
+  /// Call this before loading the launch's code, which could take addresses that the buffers need.
   void map_buffers(const Launch& launch);
-  /// Returns the parameter bytes to launch with.
+  /// Uploads the launch's memory, and returns the parameter bytes to launch with.
   Bytes restore(const Launch& launch, int module);
   /// Adds what the launch changed, and any store just outside its buffers, to `outcome`.
   void collect(const Launch& launch, Outcome& outcome);

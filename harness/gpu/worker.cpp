@@ -217,7 +217,7 @@ class Worker {
                                         CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
   }
 
-  /// Pages will go through the window that comes with the request.
+  /// Maps the shared memory that comes with the request, through which pages will be sent.
   Message open_window(const Message& request) {
     window_.emplace(request.file);
     return {Json::object()};
@@ -238,7 +238,7 @@ class Worker {
     return {Json::object()};
   }
 
-  /// Pinned host memory keeps what a kernel wrote, after a fault has lost the device's.
+  /// The log is in pinned host memory, which survives a fault that loses the device's memory.
   Message open_log(const Message& request) {
     log_size_ = request.header.at("size");
     const void* const address =
@@ -294,7 +294,7 @@ class Worker {
     return {{{"milliseconds", milliseconds}}};
   }
 
-  /// Made late, so that its memory cannot take an address that the first launch needs.
+  /// Made on first use, so that its memory cannot take an address that the first launch needs.
   MemoryReader& reader() {
     if (!window_) {
       window_.emplace();

@@ -55,7 +55,7 @@ WorkerClient::WorkerClient(int ordinal, bool low_layout, const Environment& envi
   // A captured program's worker must not be captured in turn.
   command.environment["PTXSTEP_CAPTURE"] = "";
   if (low_layout) {
-    // Linux leaves room below the stack for its limit, so with none, mappings start far lower.
+    // Linux reserves room for the stack's limit, so with no limit, mappings start far lower.
     command.arguments.insert(
         command.arguments.begin(),
         {"/bin/sh", "-c", R"(ulimit -s unlimited 2>/dev/null; exec "$0" "$@")"});

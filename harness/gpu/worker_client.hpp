@@ -7,10 +7,10 @@
 
 namespace ptxstep {
 
-/// A running GPU worker. After any error that it reports, it is gone and a new one is needed.
+/// A running GPU worker. The worker exits after reporting any error, and a new one is then needed.
 class WorkerClient {
  public:
-  /// With `low_layout`, its own libraries and heap lie far from where programs' usually do.
+  /// With `low_layout`, the worker's libraries and heap lie far from their usual addresses.
   WorkerClient(int ordinal, bool low_layout, const Environment& environment);
 
   const DeviceInfo& info() const { return info_; }

@@ -21,7 +21,7 @@ void BufferReach::add_targets_in(const std::vector<Buffer>& buffers, ByteSpan by
   if (buffers.empty()) {
     return;
   }
-  // The bits above these are free for a program's tags.
+  // A program may keep tags in a pointer's upper 16 bits.
   constexpr std::uint64_t address_bits = (std::uint64_t{1} << 48) - 1;
   const std::uint64_t lowest = buffers.front().address.value;
   const std::uint64_t span = buffers.back().address.value + buffers.back().size() - lowest;
@@ -40,12 +40,12 @@ const std::set<std::size_t>& BufferReach::targets_of(const std::vector<Buffer>& 
                                                      std::size_t place) {
   const Buffer& buffer = buffers[place];
   Scan& scan = scans_[place];
-  // Bytes may hold packed structs, whose pointers are not aligned.
+  // A buffer of bytes may hold packed structs, whose pointers are not aligned.
   const std::size_t stride =
       std::min<std::size_t>(size_of(buffer.type.value_or(ElementType::U8)), 8);
   Digest last;
   for (const std::uint64_t index : differing_pages(buffer.contents, scan.contents)) {
-    // A filled buffer has one page many times over.
+    // A buffer filled with one value repeats one page, which need be scanned only once.
     if (const Blob::Page* page = buffer.contents.find_page(index);
         page != nullptr && std::exchange(last, page->id) != page->id) {
       add_targets_in(buffers, buffer.contents.read_page(index), stride, scan.targets);

@@ -50,8 +50,8 @@ CodeGaps find_code_gaps(const Code& code) {
         return from_ptx ? gaps_in_ptx(code.ptx_text()) : gaps_in_binary(code.binary.read_all());
       }
     } catch (const InputError&) {
-      // PTX that is too new for us still runs on a GPU, and so may a binary that we take for
-      // damaged.
+      // This is not an error: PTX too new to parse still runs on a GPU, and so may a binary that
+      // looks damaged.
       continue;
     }
   }

@@ -8,8 +8,8 @@
 
 namespace ptxstep {
 
-/// What a kernel's code relies on that no snapshot can hold, in words for Launch::gaps. Damaged
-/// code has none. Answers are kept, so any thread may ask at every launch.
+/// Describes, for Launch::gaps, what a kernel relies on that no snapshot can hold. Empty for
+/// damaged code. Thread-safe and cached, so it may be called at every launch.
 std::vector<std::string> gaps_in_code(const std::shared_ptr<const Code>& code,
                                       const std::string& kernel);
 

@@ -12,8 +12,8 @@ struct VariableScope {
   bool has_internal_linkage = false;
 };
 
-/// Reads a symbol of the Itanium ABI, such as _ZN6thrust3seqE. nvcc puts what has internal linkage
-/// in a namespace of the unit's own, and with -rdc gives the whole symbol a prefix.
+/// Parses an Itanium ABI symbol, such as _ZN6thrust3seqE. nvcc puts names with internal linkage in
+/// a namespace for each unit, and with -rdc gives the whole symbol a prefix.
 VariableScope scope_of_variable(std::string_view symbol) {
   const std::size_t start = symbol.starts_with("__nv_static_") ? symbol.find("__ZN") + 1 : 0;
   if (!symbol.substr(start).starts_with("_ZN")) {
@@ -45,7 +45,8 @@ VariableScope scope_of_variable(std::string_view symbol) {
   return scope;
 }
 
-/// No program opens these, even where it has the libraries wrapped in a namespace, as PyTorch does.
+/// Whether `outer::inner` is a library's internal namespace, in which no program declares anything.
+/// This holds even if the library is wrapped in another namespace, as in PyTorch.
 bool is_reserved_namespace(std::string_view outer, std::string_view inner) {
   return (outer == "cuda" && (inner == "std" || inner.starts_with("__"))) ||
          (outer == "thrust" && inner.starts_with("THRUST_")) ||

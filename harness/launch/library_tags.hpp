@@ -8,8 +8,7 @@ namespace ptxstep {
 /// Including one of their headers gives a module dozens, and none holds a value.
 bool is_library_tag(const ptx::VariableInfo& variable);
 
-/// Whether it is one of cuRAND's tables, which nothing writes. Its header gives a module over 200
-/// KB.
+/// Whether a variable is one of cuRAND's read-only tables, which add over 200 KB to a module.
 bool is_library_table(const ptx::VariableInfo& variable);
 
 }  // namespace ptxstep

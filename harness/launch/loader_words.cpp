@@ -13,7 +13,7 @@ std::vector<std::uint64_t> loader_word_offsets(const Launch& launch, const std::
   }
   std::vector<std::uint64_t> offsets;
   for (const ptx::Relocation& word : info->relocations) {
-    // Only aligned pointers are moved, so one in a packed struct is left to the loader too.
+    // Only aligned pointers are rebased, so a pointer in a packed struct is left to the loader too.
     const bool is_moved = word.offset % sizeof(DeviceAddress) == 0 &&
                           std::ranges::count(launch.buffers, word.symbol, &Buffer::symbol) != 0;
     if (!is_moved && fits_within(word.offset, sizeof(DeviceAddress), size)) {

@@ -32,7 +32,7 @@ std::string template_arguments_of(const KernelName& name) {
   return without(name.qualified.substr(name.scoped.size()), " ");
 }
 
-/// The same for `const float* __restrict__ x`, `const float x[]` and `float const*`.
+/// Returns one string for `const float* __restrict__ x`, `const float x[]` and `float const*`.
 std::string comparable_parameter(std::string_view declaration) {
   std::string type(declaration.substr(0, declaration.find_first_of("=[")));
   type.resize(type.rfind(declared_name(type)));

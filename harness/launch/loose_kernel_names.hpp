@@ -5,8 +5,8 @@
 
 namespace ptxstep {
 
-/// The symbols that `wanted` names as a programmer would write it, where the demangler writes it
-/// otherwise: without inline namespaces, and with parameters as their source declares them.
+/// Returns the symbols that match `wanted` when it is written as in source rather than as
+/// demangled: without inline namespaces, and with parameters as they are declared.
 std::vector<std::string> match_kernels_loosely(const std::string& wanted,
                                                const std::vector<std::string>& symbols);
 

@@ -31,13 +31,12 @@ class ModuleFacts {
   std::vector<std::string> kernel_symbols() const;
   const KernelIndex& kernel_index();
   const ptx::VariableInfo* find_variable(std::string_view symbol) const;
-  /// The symbols of the variables that the kernel's code can name. Without PTX, that is all of
-  /// them.
+  /// Returns the symbols of the variables that the kernel can refer to: without PTX, all of them.
   const std::vector<std::string_view>& variables_named_by(const std::string& kernel);
 
   /// Throws UnsupportedError, saying why, if there is no PTX that can be read.
   const ptx::Module& module() const;
-  /// The same for two builds whose PTX does the same, as far as that kernel is concerned.
+  /// Returns a digest that is equal for two builds whose PTX for this kernel does the same thing.
   Digest digest_of_kernel(const std::string& kernel);
   /// Null without PTX.
   const ptx::KernelUse* use_of(const std::string& kernel);

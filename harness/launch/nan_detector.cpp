@@ -35,7 +35,8 @@ std::vector<ElementType> types_named_in(const std::string& kernel) {
   return types.empty() ? std::vector{ElementType::F32, ElementType::BF16, ElementType::F16} : types;
 }
 
-/// The few patterns that arithmetic and libraries make. Other data seldom holds them by chance.
+/// Whether the bits are one of the few NaNs that arithmetic and libraries produce. Other data
+/// seldom matches these by chance.
 bool is_usual_nan(ElementType type, ByteSpan bytes) {
   if (size_of(type) == 2) {
     const auto bits = load<std::uint16_t>(bytes);
@@ -48,7 +49,8 @@ bool is_usual_nan(ElementType type, ByteSpan bytes) {
   return size_of(type) == 8 && (load<std::uint64_t>(bytes) << 1) == 0xFFF0'0000'0000'0000;
 }
 
-/// The low half of an f32 is as good as random, and that of a pair of 16-bit floats is not.
+/// Guesses whether the data near `around` is 16-bit floats: the low half of an f32 is nearly
+/// random, but a 16-bit float has a plausible exponent.
 bool looks_like_halves(ByteSpan page, std::size_t around) {
   const std::size_t begin = align_down(around, 512);
   std::size_t odd = 0;
@@ -138,7 +140,7 @@ void count_nans(const TypedStretch& stretch, const NanSearch& search, const Blob
   }
 }
 
-/// Searches the inputs, at most `reach` bytes from each pointer, and names the first that it finds.
+/// Searches the inputs up to `reach` bytes past each pointer. Returns the first match as "x[3]".
 std::optional<std::string> search_inputs(const Launch& launch,
                                          const std::vector<TypedStretch>& stretches,
                                          std::uint64_t reach, bool seeks_infinity) {
@@ -181,8 +183,8 @@ std::optional<WrittenNan> find_written_nan(const Launch& launch, const Outcome& 
       if (!finding.count) {
         continue;
       }
-      // A pool's block holds other arrays too, so only a NaN within about as much as the launch
-      // wrote excuses it.
+      // A memory pool's block holds other arrays too, so an input NaN counts as inherited only
+      // within about as many bytes of a pointer as the launch wrote.
       const std::uint64_t reach = differing_pages(buffer.contents, after).size() * page_size;
       const auto near = search_inputs(launch, stretches, reach, false);
       std::string inputs = "inputs that held none";

@@ -7,9 +7,9 @@
 namespace ptxstep {
 
 struct WrittenNan {
-  Finding finding;            ///< It says how the element type was decided.
+  Finding finding;            ///< Its message says how the element type was decided.
   bool is_inherited = false;  ///< Memory that the launch may have read held a NaN already.
-  ByteRange element;          ///< The addresses of the first.
+  ByteRange element;          ///< The addresses of the first NaN.
 };
 
 std::optional<WrittenNan> find_written_nan(const Launch& launch, const Outcome& outcome);

@@ -31,7 +31,7 @@ std::optional<InferredType> type_behind(const Launch& launch, const ParameterPoi
   return std::nullopt;
 }
 
-/// Much quicker than resolving the pointers, which sorts all the launch's buffers.
+/// A quick filter that avoids resolving the pointers, which sorts all the launch's buffers.
 bool may_be_pointed_into(const Buffer& buffer, ByteSpan parameters) {
   for (std::size_t at = 0; at + sizeof(DeviceAddress) <= parameters.size(); ++at) {
     if (load<std::uint64_t>(parameters, at) - buffer.address.value < buffer.size()) {

@@ -22,12 +22,12 @@ struct InferredType {
   TypeOrigin origin = TypeOrigin::Guess;
 };
 
-/// The types that a kernel reads and writes its buffers as. What all of them need is found once.
+/// Infers the types as which a kernel accesses its buffers. The shared analysis is done once.
 class BufferUses {
  public:
   explicit BufferUses(const Launch& launch) : launch_(launch) {}
 
-  /// By the offset that each type starts at.
+  /// Returns the buffer's types, keyed by the offset at which each starts.
   std::map<std::uint64_t, InferredType> types_of(std::size_t buffer);
 
  private:
@@ -37,7 +37,7 @@ class BufferUses {
   std::vector<CppType> declared_;
 };
 
-/// For a single buffer.
+/// BufferUses::types_of, for a caller that needs only one buffer.
 std::map<std::uint64_t, InferredType> types_in_use(const Launch& launch, std::size_t buffer);
 
 }  // namespace ptxstep

@@ -38,7 +38,7 @@ class SymbolWalk {
   }
 
   void follow(const ptx::Function& function) {
-    // It may have been reached by an alias.
+    // The function may have been reached through an alias, so add its own name too.
     reach(function.name);
     ptx::Lexer lexer(function.body_text, module_.file_name, function.body_line);
     while (!lexer.at(ptx::TokenKind::End)) {

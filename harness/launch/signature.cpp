@@ -76,7 +76,7 @@ class ArgumentCheck {
     }
     const Field& field = argument_.fields[0];
     if (declared.is_pointer) {
-      // A u64 may be any address. Other 8-byte values are slips.
+      // A u64 may be any address. Any other 8-byte value, except an integer 0, is a mistake.
       if (!field.is_pointer && field.type != ElementType::U64 &&
           !is_null_pointer(argument_, field)) {
         refuse(field, "a pointer");
@@ -96,7 +96,7 @@ class ArgumentCheck {
     }
   }
 
-  /// An integer may carry an address, but a size that the kernel never follows does not.
+  /// Refuses a buffer for a size_t parameter, unless the kernel may use that value as an address.
   void check_size_is_no_buffer(std::string_view declaration, const ptx::KernelUse& use) const {
     const auto used =
         std::ranges::find(use.parameters, parameter_.offset, &ptx::ParameterUse::offset);
@@ -146,7 +146,8 @@ class ArgumentCheck {
     std::string message =
         fmt::format("{}: {} points to {}, but the buffer {} holds {}", argument_.place, label_,
                     to_string(*declared.element), buffer.name, to_string(*buffer.type));
-    // NumPy's default types are seldom a kernel's, and nobody chose to have their bits misread.
+    // A type that only the file gave is an error rather than a warning: it is often NumPy's
+    // default, and the user did not ask to reinterpret the bits.
     const bool holds_its_bits = declared.element == ElementType::BF16 &&
                                 are_interchangeable(*buffer.type, ElementType::U16);
     if (argument_.pointers[0].type_is_from_file && !holds_its_bits) {

@@ -15,7 +15,7 @@ struct CppType {
   std::optional<ElementType> element;  ///< Of the scalar, or of what the pointer points to.
 };
 
-/// One for each of the kernel's `count` parameters. They say nothing if its name is not mangled.
+/// Returns a type for each of the `count` parameters. All are unknown if the name is not mangled.
 std::vector<CppType> parameter_cpp_types(const std::string& kernel, std::size_t count);
 
 /// Refuses a shape that no GPU launches, or that the kernel's own directives forbid.
@@ -26,9 +26,9 @@ void check_shape(const LaunchShape& shape, const ptx::KernelInfo& kernel, std::s
 std::vector<std::string> check_arguments(const LaunchSpec& launch, const ptx::KernelInfo& kernel,
                                          ModuleFacts& facts, const std::vector<Buffer>& buffers);
 
-/// The launch with its parameters moved to where `kernel` expects them, which for those aligned to
-/// more than 16 bytes depends on the architecture, and its shape in blocks. Throws InputError if
-/// their sizes differ.
+/// Returns the launch with its shape in blocks and its parameters at the offsets that `kernel`
+/// expects. Those offsets depend on the architecture for parameters aligned to more than 16 bytes.
+/// Throws InputError if the parameters' sizes differ.
 Launch with_layout_of(Launch launch, const ptx::KernelInfo& kernel);
 
 /// What the kernel's PTX does with its parameters, at the launch's own offsets. Empty without PTX.

@@ -15,7 +15,7 @@ namespace {
 
 /// Below where Linux puts programs and libraries, and above where the driver puts its pools.
 constexpr DeviceAddress first_buffer_address{0x4000'0000'0000};
-/// Buffers lie far apart, so that an overrun lands in nothing rather than in a neighbour.
+/// Buffers lie far apart, so that an overrun hits unmapped memory rather than a neighbour.
 constexpr std::uint64_t buffer_spacing = 64 * mib;
 
 std::unordered_map<std::string_view, std::size_t> count_words(std::string_view ptx) {
@@ -62,8 +62,7 @@ Workspace::ModuleVariables& Workspace::variables_of(const std::shared_ptr<const 
     return known->second;
   }
   auto variables = program_variables(ModuleFacts::of(code)->info());
-  // NVRTC emits every constexpr as a variable, which is named where it is declared and nowhere
-  // else.
+  // NVRTC emits every constexpr as a variable. Drop those that the PTX declares and never uses.
   if (code->source) {
     const std::string ptx = code->ptx_text();
     auto mentions = count_words(ptx);
@@ -155,7 +154,7 @@ Workspace::Places Workspace::reached_by(const Launch& launch) {
   }
   reach_.close(buffers_, places);
   add_index_buffers(places);
-  // Another module's variable would be taken for this one's of the same symbol.
+  // Drop other modules' variables, which could be mistaken for this module's of the same symbol.
   std::erase_if(places, [&](std::size_t place) {
     const auto own = module.places.find(buffers_[place].symbol);
     return buffers_[place].is_variable() && (own == module.places.end() || own->second != place);

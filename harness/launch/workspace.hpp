@@ -14,22 +14,22 @@ namespace ptxstep {
 /// The memory that a series of launches runs over. Its addresses are the same on every machine.
 class Workspace {
  public:
-  /// Returns the buffer's place, which PointerSpec::buffer refers to.
+  /// Returns the buffer's index, which PointerSpec::buffer refers to.
   std::size_t add_buffer(const BufferSpec& spec);
   const std::vector<Buffer>& buffers() const { return buffers_; }
 
-  /// Checks the shape and the arguments, and adds to `warnings` what is odd but allowed. The launch
-  /// holds only the buffers that its arguments name, and must be made anew to run.
+  /// Checks the shape and the arguments, and adds to `warnings` what is odd but allowed. The result
+  /// holds only the buffers that its arguments name; make_launch gives a launch that can run.
   Launch plan_launch(const std::shared_ptr<const Code>& code, const std::string& kernel,
                      const LaunchSpec& spec, std::vector<std::string>& warnings);
 
-  /// A planned launch, over the memory that it can reach as that is now. It also holds what no
-  /// launch has held or been planned to, so that a snapshot has everything.
+  /// Builds a planned launch, with the current contents of the buffers that it can reach. Buffers
+  /// that no launch has held or plans to hold are added too, so that a snapshot has everything.
   Launch make_launch(const std::shared_ptr<const Code>& code, const std::string& kernel,
                      const LaunchSpec& spec);
 
-  /// Whether the launch went wrong in a buffer that it did not hold, as it may through a pointer
-  /// that was stored in disguise. It must then be made again, and from now on launches hold all.
+  /// Returns true if the launch failed in a buffer that it did not hold, as it may through an
+  /// encoded pointer. The caller must then make it again, and every launch will hold all buffers.
   bool widen_after(const Launch& launch, const Outcome& outcome);
 
   /// Keeps what the launch changed.
@@ -40,7 +40,8 @@ class Workspace {
   /// A module's variables get their initial values on its first use.
   struct ModuleVariables {
     std::map<std::string, std::size_t, std::less<>> places;  ///< By symbol.
-    /// Changed code may read them, so every launch holds those that any has written.
+    /// The variables that any launch has written. Each later launch of the module holds them, since
+    /// a replay with changed code may read them.
     Places written;
     bool has_run = false;
   };

@@ -122,7 +122,7 @@ class ArgumentLayout {
   ArgumentLayout(std::size_t position, BufferSpecs& buffers)
       : position_(position), buffers_(buffers) {}
 
-  /// `name` goes to a buffer that the value defines.
+  /// If the value defines a buffer, the buffer is called `name`.
   LaidOutValue lay_out(const JsonNode& node, const std::string& name) {
     const JsonNode& given = find_argument_value(node);
     const JsonNode* offset = node.find("offset");

@@ -60,7 +60,7 @@ TableOptions read_table_options(const JsonNode& definition, ElementType type) {
   return options;
 }
 
-/// The view, which may leave out all that the file says, decides how the matrix is stored.
+/// The view decides how the matrix is stored. It may omit whatever the file itself states.
 BufferContents read_matrix_file(const std::string& name, const fs::path& path,
                                 std::optional<ElementType> type,
                                 const std::optional<std::string>& view_text) {

@@ -18,10 +18,10 @@ struct BufferContents {
 
 /// The keys of a definition that say how to read a table.
 const std::vector<std::string>& table_keys();
-/// For a definition whose contents are not a table.
+/// Throws if the definition has any of table_keys(). Call it when the contents are not a table.
 void refuse_table_keys(const JsonNode& definition);
 
-/// Reads the "file" of a buffer's definition. `type` and `count` are those that it states.
+/// Reads the "file" of a buffer's definition. `type` and `count` are the definition's, if stated.
 BufferContents read_buffer_file(const std::string& name, const JsonNode& definition,
                                 const fs::path& folder, std::optional<ElementType> type,
                                 std::optional<std::uint64_t> count);

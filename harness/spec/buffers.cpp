@@ -79,7 +79,7 @@ Blob read_random_contents(const JsonNode& node, const std::string& name, Element
   const std::uint64_t seed =
       seed_node ? seed_node->as_unsigned(0, std::numeric_limits<std::uint64_t>::max())
                 : seed_from_name(name);
-  // Bounds must fit the type, but real ones are used as written, before any rounding to it.
+  // Bounds must fit the type, but floating-point bounds are used as written, not rounded to it.
   const ElementType bound_type = is_integer(type) ? type : ElementType::F64;
   const auto read_bound = [&](std::string_view key, const std::string& otherwise) {
     AnyElement bound{};
@@ -141,7 +141,7 @@ Array read_listed_values(const JsonNode& node, ElementType type) {
   return array;
 }
 
-/// Contents that have no length of their own.
+/// Makes random, filled or poisoned contents, whose length only "count" gives.
 Array make_counted_contents(const JsonNode& definition, const std::string& name) {
   const ElementType type = read_buffer_type(definition.at("type"));
   const std::uint64_t count = read_buffer_count(definition.at("count"), type);
@@ -176,7 +176,7 @@ BufferContents read_buffer_contents(const std::string& name, const JsonNode& def
   return {make_counted_contents(definition, name)};
 }
 
-/// The buffer, and then any that hold its indices.
+/// Returns the buffer, followed by its index buffers if it is a sparse matrix.
 std::vector<BufferSpec> read_buffer_specs(const std::string& name, const JsonNode& definition,
                                           const fs::path& folder) {
   static const std::vector<std::string> keys = [] {
@@ -308,7 +308,7 @@ fs::path read_json_path(const JsonNode& node, const fs::path& folder) {
   }
   std::error_code error;
   if (!fs::exists(folder / written, error)) {
-    // It may have been written on Windows.
+    // The path may have been written on Windows.
     std::ranges::replace(written, '\\', '/');
   }
   fs::path path = folder / written;

@@ -35,7 +35,7 @@ class BufferSpecs {
   std::uint64_t total_size_ = 0;
 };
 
-/// The names of types that a misspelt one is held against: our own, and the common ones of others.
+/// The type names to suggest for a misspelt one: ptxstep's, and common ones from C and NumPy.
 std::vector<std::string> usual_type_names();
 
 /// Reads one element: a number, a string such as "nan" or "1+2i", or [real, imaginary].

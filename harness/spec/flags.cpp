@@ -113,7 +113,7 @@ JsonMembers buffer_flag_members(ElementType type, std::string_view text) {
   return members;
 }
 
-/// A value that starts with a type, or nothing if `text` does not.
+/// Returns the JSON member for a value that starts with a type, or nullopt if `text` does not.
 std::optional<std::string> typed_flag_member(std::string_view text) {
   const std::size_t end = text.find_first_of(":=[@");
   const auto type = parse_element_type(text.substr(0, end));
@@ -167,7 +167,7 @@ std::string argument_flag_as_json(std::string_view text, const BufferSpecs& buff
   std::string_view name;
   const std::size_t end = text.find_first_of("=:[@");
   if (end != std::string_view::npos && text[end] == '=') {
-    // "i32=100" has a type where "half=f32[8]" has a name.
+    // The word before "=" is a type in "i32=100", but a name in "half=f32[8]".
     const std::string_view after = trim(text.substr(end + 1));
     if (!parse_element_type(text.substr(0, end)) || typed_flag_member(after)) {
       name = trim(text.substr(0, end));
@@ -180,7 +180,7 @@ std::string argument_flag_as_json(std::string_view text, const BufferSpecs& buff
   return fmt::format("{{{}}}", join(members, ","));
 }
 
-/// A kernel takes the indices of a sparse matrix before the values whose file defines them.
+/// A sparse matrix's index buffers may be passed before the argument whose file defines them.
 bool may_name_a_later_buffer(std::string_view text, const BufferSpecs& buffers) {
   const std::string_view name = trim(text.substr(0, text.find('+')));
   return name.find_first_of("=:[@{.") == std::string_view::npos && !buffers.has(name);

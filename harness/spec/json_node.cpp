@@ -9,7 +9,7 @@
 namespace ptxstep {
 namespace {
 
-/// Besides slips of the finger there are other forms of a word: `arguments`, `gridDim`, `src`.
+/// Suggests a key for a typo, or for another form of the word: `arguments`, `gridDim`, `src`.
 std::string suggest_key(std::string_view written, const std::vector<std::string>& keys) {
   if (!did_you_mean(written, keys).empty()) {
     std::map<std::size_t, std::vector<std::string>> by_distance;

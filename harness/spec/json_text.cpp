@@ -188,8 +188,8 @@ JsonText::JsonText(std::string text, std::string name, Places places)
       line_starts_.push_back(i + 1);
     }
   }
-  // Values take many times the room of their text, so too many are refused before any is kept.
-  // Each has a comma before it, or is the first in brackets.
+  // Nodes take far more memory than their text, so a first pass refuses too many before any is
+  // kept. Each value follows a comma or an opening bracket, which bounds their number.
   const auto could_start_value = [](char c) { return c == ',' || c == '[' || c == '{'; };
   if (std::cmp_greater_equal(std::ranges::count_if(text_, could_start_value), max_spec_values)) {
     Parser(*this, Parser::Mode::Check).parse_document();

@@ -24,7 +24,7 @@ struct JsonNode {
   enum class Kind : std::uint8_t { Null, Bool, Number, String, Array, Object };
 
   const JsonText* owner = nullptr;
-  std::uint32_t offset = 0;  ///< Of its key, if it has one.
+  std::uint32_t offset = 0;  ///< Where its key starts, or its value if it has no key.
   Kind kind = Kind::Null;
   std::string_view key;
   std::string_view text;  ///< A string's contents, or another scalar as it was written.
@@ -52,7 +52,7 @@ struct JsonNode {
   /// A member by a fixed key, in any letter case and with or without "_" or "-". Null if absent.
   const JsonNode* find(std::string_view fixed_key) const;
   const JsonNode& at(std::string_view fixed_key) const;
-  /// Refuses any other key, naming the nearest of these.
+  /// Refuses any key that is not in `fixed_keys`, and suggests the nearest.
   void allow_keys(const std::vector<std::string>& fixed_keys) const;
 };
 

@@ -25,7 +25,7 @@ struct PointerSpec {
   std::uint32_t position = 0;  ///< In the argument's bytes.
   std::size_t buffer = 0;      ///< In Spec::buffers.
   std::uint64_t byte_offset = 0;
-  bool type_is_from_file = false;  ///< As its buffer has it.
+  bool type_is_from_file = false;  ///< Copied from the buffer's BufferSpec.
 };
 
 /// One kernel argument, laid out as C++ lays it out, with zeros for padding and pointers.

@@ -65,7 +65,7 @@ std::vector<fs::path> search_prefixes() {
     }
   }
   add_if_folder(prefixes, own_folder() / "cuda");
-  // A Python environment counts without being activated. The system's own turn comes last.
+  // The Python environment that holds ptxstep counts even if not activated. /usr is added last.
   if (const auto own = own_prefix(); own && *own != "/usr") {
     add_if_folder(prefixes, *own);
   }
@@ -117,7 +117,7 @@ std::optional<Installation> first_installation(
   return std::nullopt;
 }
 
-/// Asking does not start the driver.
+/// Returns the driver's CUDA version, if it is 12 or later, without initialising the driver.
 std::optional<int> cuda_of_driver() {
   try {
     const SharedLibrary library("libcuda.so.1");

@@ -24,17 +24,17 @@ struct Installation {
 /// What lies under one prefix, in any of the layouts that NVIDIA, conda and pip use.
 std::vector<Installation> installations_under(const fs::path& prefix);
 
-/// Every installation on this machine, the one to prefer first. If PTXSTEP_CUDA_ROOT is set, only
-/// what lies there.
+/// Returns every installation on this machine, the preferred one first. If PTXSTEP_CUDA_ROOT is
+/// set, only that folder is searched.
 std::vector<Installation> find_installations();
 
-/// The first `lib<name>` among them. If there is none, asks python3 where pip puts its packages.
+/// Finds `lib<name>` in the first installation that has it, or else among python3's packages.
 std::optional<fs::path> find_cuda_library(std::string_view name, std::optional<int> major = {});
 
 /// Every `lib<name>` on this machine, pip's included, each once.
 std::vector<fs::path> find_cuda_libraries(std::string_view name);
 
-/// The newest CUPTI that a driver for that CUDA supports, or any if it is 0. Throws SystemError.
+/// Finds the newest CUPTI that the driver supports; any if `driver_cuda` is 0. Throws SystemError.
 fs::path find_cupti(int driver_cuda);
 
 /// The folders of headers that go with a library of that CUDA version.
@@ -43,8 +43,8 @@ std::vector<fs::path> find_include_folders(const fs::path& library, int cuda_ver
 /// "13.0" for 13000.
 std::string cuda_version_text(int version);
 
-/// The pip command that installs NVIDIA's wheels of these parts, such as "nvrtc", where ptxstep
-/// will find them, and no newer than that CUDA. With 0, no newer than the driver.
+/// Returns a pip command that installs NVIDIA's wheels of `parts`, such as "nvrtc", where ptxstep
+/// will find them. They are no newer than `cuda_version`, or than the driver if that is 0.
 std::string pip_command_for(const std::vector<std::string>& parts, int cuda_version = 0);
 
 }  // namespace ptxstep

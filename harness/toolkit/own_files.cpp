@@ -7,7 +7,7 @@
 namespace ptxstep {
 namespace {
 
-/// Our files lie at most two folders deep, as lib/ptxstep does.
+/// Searches two levels up, since ptxstep's binaries lie at most two deep, as in lib/ptxstep.
 std::optional<fs::path> own_ancestor_holding(const fs::path& relative) {
   const fs::path parent = own_folder().parent_path();
   for (const fs::path& folder : {parent, parent.parent_path()}) {
