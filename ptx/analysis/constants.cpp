@@ -9,8 +9,8 @@
 namespace ptxstep::ptx {
 namespace {
 
-/// As its machine code shows, ptxas leaves correctly rounded quotients and roots, `fma`, and
-/// conversions of 64-bit integers to the GPU.
+/// ptxas does not constant-fold correctly rounded division and roots, `fma`, or conversions between
+/// 64-bit integers and f32, as its machine code shows.
 bool assembler_can_fold(const Instruction& instruction) {
   if (instruction.is(Opcode::Div, Opcode::Rcp, Opcode::Sqrt)) {
     return instruction.has(Modifier::Approx) || instruction.has(Modifier::Full);

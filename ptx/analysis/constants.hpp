@@ -6,8 +6,8 @@
 
 namespace ptxstep::ptx {
 
-/// The registers whose value an assembler knows: each is written once, by plain arithmetic on
-/// numbers and on other such registers.
+/// Returns the registers whose values ptxas knows at compile time. Each is written once, by plain
+/// arithmetic on literals and on other such registers.
 std::set<Symbol> constant_registers(const Body& body);
 
 bool is_constant_operand(const Body& body, const Instruction& instruction, const Operand& operand,

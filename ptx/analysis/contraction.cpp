@@ -10,7 +10,7 @@
 namespace ptxstep::ptx {
 namespace {
 
-/// Whether it is on floating-point numbers, with no modifier but its type and `allowed`.
+/// Whether this is a floating-point instruction with no modifiers but its type and `allowed`.
 bool is_real_with_only(const Instruction& instruction, std::initializer_list<Modifier> allowed) {
   const std::optional<Type> type = instruction.last_type;
   return type && is_float(*type) && !instruction.rounding && instruction.names_only(*type, allowed);
@@ -21,8 +21,8 @@ bool is_fusable_sum(const Instruction& instruction) {
          is_real_with_only(instruction, {Modifier::Ftz, Modifier::Sat});
 }
 
-/// An approximate quotient is the dividend times a reciprocal. A reciprocal that keeps subnormal
-/// numbers is scaled last.
+/// Whether the instruction's last step is a multiply. An approximate `div` multiplies by a
+/// reciprocal, and an approximate `rcp` without `.ftz` ends by scaling its result.
 bool ends_in_multiply(const Instruction& instruction) {
   const Opcode opcode = instruction.opcode;
   if (instruction.operands.size() != (opcode == Opcode::Rcp ? 2 : 3)) {
@@ -60,13 +60,13 @@ class ContractionFinder {
  private:
   struct Product {
     std::uint32_t uses = 0;
-    std::uint32_t sums = 0;  ///< The uses that could take it unrounded.
-    /// Its one reader is a `neg.ftz`. ptxas fuses those two, and from then on treats them as a
-    /// product that any sum may repeat.
+    std::uint32_t sums = 0;  ///< How many of the uses are sums that could fuse.
+    /// The product's only reader is a `neg.ftz`. ptxas merges the two, and may then repeat the
+    /// multiply for each sum that reads the result.
     bool is_repeatable = false;
-    bool is_addend = false;  ///< Of a fused sum, which is a use that no longer fuses.
+    bool is_addend = false;  ///< A fused sum uses it as the addend, and so needs it rounded.
     bool loses_factor = false;
-    std::vector<std::pair<Symbol, std::uint64_t>> factors;  ///< With their counts of writes.
+    std::vector<std::pair<Symbol, std::uint64_t>> factors;  ///< Each with its write count so far.
   };
 
   void visit(std::uint32_t position) {
@@ -102,13 +102,14 @@ class ContractionFinder {
     return !is_folded && !is_by_one;
   }
 
-  /// Other quotients scale both operands first, unless the divisor is a constant.
+  /// Whether the operands are multiplied as they are. A `div` other than `.approx.ftz` scales both
+  /// operands first, unless the divisor is a constant.
   static bool has_plain_factors(const Instruction& instruction) {
     return instruction.is(Opcode::Mul) ||
            (instruction.has(Modifier::Approx) && instruction.has(Modifier::Ftz));
   }
 
-  /// ptxas takes a product past a branch only if one factor needs no register.
+  /// ptxas fuses across a branch only if one factor needs no register.
   bool crosses_branches(std::uint32_t multiply) const {
     const Instruction& instruction = body_.instructions[multiply];
     const std::vector<SourceValue>& sources = simplified_[multiply].sources;

@@ -34,7 +34,7 @@ bool ends_block(const Instruction& instruction) {
          instruction.is(Opcode::Trap);
 }
 
-/// In the order of the text.
+/// Returns the blocks in the order of the text.
 std::vector<BasicBlock> split_into_blocks(const Body& body) {
   const auto count = static_cast<std::uint32_t>(body.instructions.size());
   std::vector<bool> starts_block(count + 1);
@@ -60,7 +60,7 @@ std::vector<BasicBlock> split_into_blocks(const Body& body) {
   return blocks;
 }
 
-/// The fall-through comes last, so that a search finishes it last and it stays next in order.
+/// The fall-through successor comes last, so that it follows its block in reverse postorder.
 Edges successors_of(const Body& body, const std::vector<BasicBlock>& blocks) {
   Edges successors(blocks.size());
   for (std::uint32_t i = 0; i + 1 < blocks.size(); ++i) {
@@ -108,13 +108,13 @@ class DepthFirstSearch {
   std::vector<std::uint32_t> postorder_;
 };
 
-/// Puts each loop's exits first among its header's successors, so that a search finishes them
-/// before any block of the loop.
+/// Puts each loop's exits first among its header's successors, so that a depth-first search
+/// finishes the exits before any block of the loop.
 Edges with_loop_exits(const Edges& successors, const Edges& predecessors,
                       const DepthFirstSearch& search) {
   Edges extended = successors;
   std::vector<std::uint32_t> loop_of(successors.size(), UINT32_MAX);
-  // The order is only a matter of speed and convergence, so absurd nesting may go without.
+  // The order affects only speed and reconvergence, so extremely deep loop nests may be skipped.
   std::size_t budget = 64 * successors.size();
   for (const std::uint32_t header : search.postorder()) {
     std::vector<std::uint32_t> loop{header};

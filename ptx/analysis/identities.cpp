@@ -34,7 +34,8 @@ bool is_integer_literal(const SourceValue& value, std::uint64_t wanted, Type typ
          !value.negated && ((value.literal->value ^ wanted) & every_bit_of(type)) == 0;
 }
 
-/// A floating-point identity stays if it may flush what its source's maker does not.
+/// Returns `value` times `sign`, or nothing if ptxas keeps the instruction: when the source's
+/// defining instruction has another type, or lacks a `.ftz` that this instruction has.
 std::optional<SourceValue> with_sign(const Body& body, const Instruction& instruction,
                                      SourceValue value, int sign) {
   if (value.maker && !value.is_in_constant_bank) {

@@ -7,10 +7,10 @@
 
 namespace ptxstep::ptx {
 
-/// Whether a predicate is known to be true, or known to be false.
+/// Returns the predicate's value if it is a known constant.
 std::optional<bool> truth_of(const SourceValue& predicate);
 
-/// The value that the instruction hands on, if it is one of the identities that ptxas removes.
+/// If ptxas removes the instruction as an identity, such as x * 1, returns the value it copies.
 std::optional<SourceValue> copied_value(const Body& body, const Instruction& instruction,
                                         std::span<const SourceValue> sources);
 

@@ -14,9 +14,8 @@
 namespace ptxstep::ptx {
 namespace {
 
-/// A data-flow graph of a function and all that it calls by name, which ignores the order of
-/// instructions. Its nodes are registers, parameters, and one for all the memory of each state
-/// space.
+/// A flow-insensitive data-flow graph of a function and all that it calls by name. It has a node
+/// for each register and parameter, one for global memory, and one for local and shared memory.
 class FunctionPointerFlow {
  public:
   FunctionPointerFlow(const Module& module, const Function& root,
@@ -40,25 +39,25 @@ class FunctionPointerFlow {
 
   bool stores_function_in_table() const {
     return std::ranges::any_of(stores_, [](const auto& store) {
-      // What was loaded from a table may be data that lies beside its functions.
+      // A value loaded from a table may be plain data that lies beside the function pointers.
       return (store.first->facts & names_table) != 0 &&
              (store.second->facts & (is_function | is_loaded)) == is_function;
     });
   }
 
  private:
-  // What a value may be.
-  static constexpr unsigned is_function = 1U;       ///< A function's address in this loading.
+  // Bits of Node::facts, which say what a value may be.
+  static constexpr unsigned is_function = 1U;       ///< A valid function address.
   static constexpr unsigned is_table = 2U;          ///< An address in one of the tables.
-  static constexpr unsigned names_table = 4U;       ///< The same, and never through memory.
+  static constexpr unsigned names_table = 4U;       ///< A table address that was never in memory.
   static constexpr unsigned is_loaded = 8U;         ///< Read from memory.
-  static constexpr unsigned is_loaded_twice = 16U;  ///< Read through such a value, as a method is.
+  static constexpr unsigned is_loaded_twice = 16U;  ///< Read via a loaded pointer, like a method.
 
   struct Node {
     unsigned facts = 0;
     bool is_from_host = false;
     bool is_load = false;
-    std::vector<const Node*> copied_from;  ///< Those that it may equal.
+    std::vector<const Node*> copied_from;  ///< The nodes that this one may equal.
   };
 
   enum class EdgeKind : std::uint8_t { Direct, Scale, Store, Load };
@@ -148,7 +147,7 @@ class FunctionPointerFlow {
     }
   }
 
-  /// A generic access may be to any of them.
+  /// Returns the memory nodes that an access may reach. A generic access may reach both.
   std::vector<Node*> memories_of(const Instruction& instruction) {
     switch (instruction.space) {
       case Space::Global:
@@ -185,7 +184,7 @@ class FunctionPointerFlow {
         symbol && symbol->variable->space == Space::Parameter && !symbol->variable->is_array;
     Node& value = others_.emplace_back();
     if (instruction.space == Space::Parameter) {
-      // The fields of a struct are not told apart, so one is judged as memory is.
+      // The fields of a struct are not told apart, so reading one is treated as a load from memory.
       value.is_load = !is_one_parameter;
       connect(address, value, is_one_parameter);
     } else {
@@ -238,7 +237,7 @@ class FunctionPointerFlow {
     const unsigned facts = edge.from->facts;
     switch (edge.kind) {
       case EdgeKind::Scale:
-        // A loaded index is no pointer to a vtable.
+        // A loaded value that is scaled is an index, not a pointer to a vtable.
         return facts & ~(is_loaded | is_loaded_twice);
       case EdgeKind::Store:
         return facts & ~names_table;
@@ -260,7 +259,7 @@ class FunctionPointerFlow {
     }
   }
 
-  /// Whether a table has a function that takes the call's arguments.
+  /// Whether some table has a function whose parameter sizes match the call's arguments.
   bool fits_a_table(const Call& call) const {
     const auto fits = [&](const AddressInitializer& word) {
       const Function* function = module_.find_function(word.symbol);
@@ -273,7 +272,7 @@ class FunctionPointerFlow {
   }
 
   bool has_stored_target(const Call& call) const {
-    // An object's pointer to its vtable is moved with the module, like any to a variable.
+    // A virtual call is safe: vtable pointers are relocated like any pointer to a module variable.
     const unsigned harmless = is_function | (fits_a_table(call) ? is_loaded_twice : 0);
     std::set<const Node*> seen{call.target};
     for (std::vector pending{call.target}; !pending.empty();) {

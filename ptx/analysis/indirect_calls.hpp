@@ -7,20 +7,20 @@
 
 namespace ptxstep::ptx {
 
-/// Finds the kernels that call through a function pointer from before their launch: a parameter, or
-/// one that was stored in memory. Such a pointer holds for one loading of the module only. Those in
-/// initialisers, vtables among them, are the loader's, and those that the kernel takes are fresh.
+/// Finds the kernels that call through a function pointer made before the launch and passed in a
+/// parameter or in memory. Such a pointer is invalid once the module is loaded again. Pointers in
+/// initialisers such as vtables, and addresses that the kernel itself takes, are always valid.
 class StoredCallFinder {
  public:
-  /// The module must outlive it.
+  /// The module must outlive the finder.
   explicit StoredCallFinder(const Module& module);
 
-  /// Where the code leaves it open, as when pointers of both sorts share memory, the answer is no.
+  /// Returns false when unsure, as when stored and valid pointers may share memory.
   bool calls_stored_pointer(const Function& kernel) const;
 
  private:
   const Module& module_;
-  std::set<std::string_view> tables_;  ///< Variables whose addresses only the loader sets.
+  std::set<std::string_view> tables_;  ///< Function tables that only the loader fills in.
 };
 
 }  // namespace ptxstep::ptx

@@ -7,8 +7,8 @@
 
 namespace ptxstep::ptx {
 
-/// A hash of the kernel's instructions, and of the functions and variables that it can reach.
-/// Spacing, line information, the names of things and the rest of the module do not change it.
+/// Hashes the kernel's instructions, and the functions and variables that it can reach. Spacing,
+/// line information, identifiers and the rest of the module do not affect the hash.
 Digest kernel_digest(const Module& module, std::string_view kernel);
 
 }  // namespace ptxstep::ptx

@@ -24,8 +24,8 @@ class TypeVotes {
     }
   }
 
-  /// The type of data that is moved as `moved`, unless nothing is known. Floating-point uses win,
-  /// since code takes floats apart with integer instructions and seldom the reverse.
+  /// Returns the likeliest type of data loaded or stored as `moved`, if there is any evidence.
+  /// Floats win, since code takes floats apart with integer instructions and seldom the reverse.
   std::optional<ElementType> verdict(Type moved) const {
     const std::size_t width = width_of(moved);
     std::optional<ElementType> best;
@@ -80,7 +80,7 @@ class ValueTypes {
     for (const ValueGraph::Use& use : graph.uses) {
       votes_[root_of(use.value)].add(use.type, use.is_weak);
     }
-    // A pair of halves has the type of each, and the other way round.
+    // A packed value, such as a pair of halves, and its parts each count the other's evidence.
     auto own_votes = votes_;
     for (const auto& [part, whole, index] : graph.parts) {
       votes_[root_of(whole)].add(own_votes[root_of(part)]);
@@ -156,7 +156,7 @@ class PointerFlow {
   std::set<ValueId> derived_from(ValueId value) const { return reachable_from({value}, derived_); }
 
  private:
-  /// What is added to a pointer is no pointer.
+  /// Links each sum to the terms that may be its pointer. A term added to a pointer is an offset.
   void add_sums(const ValueGraph& graph) {
     Successors generous = derived_;
     for (const auto& [result, a, b] : graph.sums) {
@@ -190,7 +190,7 @@ struct Pointee {
 
 using AccessList = std::vector<const ValueGraph::Access*>;
 
-/// Finds the accesses through some pointers without looking at all the others.
+/// Indexes the accesses by address, to find those through given pointers without a full scan.
 class AccessIndex {
  public:
   explicit AccessIndex(const ValueGraph& graph) {
@@ -213,7 +213,8 @@ class AccessIndex {
   std::multimap<ValueId, const ValueGraph::Access*> by_address_;
 };
 
-/// Each access votes. One that only copies counts only if no other knows better.
+/// Infers the pointee type by a vote of the accesses. An access that only copies data counts only
+/// if no access has a known type.
 std::optional<Pointee> pointee_of(const AccessList& accesses, ValueTypes& types) {
   std::map<ElementType, std::size_t> known;
   std::map<ElementType, std::size_t> guessed;

@@ -16,17 +16,18 @@ namespace ptxstep::ptx {
 struct ParameterUse {
   std::uint32_t offset = 0;  ///< In the kernel's parameter bytes.
   std::uint32_t size = 0;
-  std::optional<ElementType> type;  ///< From its load or its uses.
+  std::optional<ElementType> type;  ///< Inferred from its load or its uses.
   bool is_pointer = false;
-  std::optional<ElementType> pointee;  ///< From the loads, stores and atomics through it.
+  std::optional<ElementType> pointee;  ///< Inferred from the accesses through the pointer.
   bool pointee_is_guess = false;       ///< Only the width is known, or the uses conflict.
-  bool is_only_written = false;        ///< Nothing is read through it, for certain.
+  bool is_only_written = false;        ///< The kernel certainly never reads through it.
 };
 
 struct KernelUse {
-  std::vector<ParameterUse> parameters;          ///< By offset. A struct gives one for each field.
-  std::map<std::string, ElementType> variables;  ///< The module variables that it accesses.
-  /// It reads through addresses that come from neither, such as pointers stored in memory.
+  std::vector<ParameterUse> parameters;  ///< In order of offset, with one for each struct field.
+  std::map<std::string, ElementType> variables;  ///< The module variables that the kernel uses.
+  /// The kernel reads through addresses that come from neither a parameter nor a variable, such as
+  /// pointers stored in memory.
   bool follows_other_pointers = false;
 };
 

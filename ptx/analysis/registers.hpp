@@ -7,7 +7,7 @@
 
 namespace ptxstep::ptx {
 
-/// Whether the first operand is a destination. This holds for instructions that we do not know too.
+/// Whether the first operand is a destination. This works for unknown instructions too.
 bool has_destination(const Instruction& instruction);
 
 /// The register that an operand names or takes its address from.
@@ -15,7 +15,7 @@ std::optional<Symbol> register_of(const Body& body, const Instruction& instructi
                                   const Operand& operand);
 
 std::vector<Symbol> registers_written(const Body& body, const Instruction& instruction);
-/// Not counting the guard. A register that is read twice is listed twice.
+/// The guard predicate is not included. A register that is read twice is listed twice.
 std::vector<Symbol> registers_read(const Body& body, const Instruction& instruction);
 
 }  // namespace ptxstep::ptx

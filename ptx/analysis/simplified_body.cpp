@@ -11,7 +11,7 @@
 namespace ptxstep::ptx {
 namespace {
 
-/// ptxas guards these with a predicate from the start. It branches around any other.
+/// ptxas predicates these instructions from the start. It branches around any other guarded one.
 bool only_computes(const Instruction& instruction) {
   static constexpr auto opcodes = std::to_array(
       {Opcode::Abs,   Opcode::Add,   Opcode::And,   Opcode::Bfe,      Opcode::Bfi,  Opcode::Bfind,
@@ -30,7 +30,7 @@ bool may_be_dropped(const Instruction& instruction) {
          (instruction.is(Opcode::Ld) && instruction.semantics == Semantics::Weak);
 }
 
-/// Whether ptxas's own code for the instruction holds a branch or a call.
+/// Whether the machine code that ptxas emits for the instruction contains a branch or a call.
 bool expands_to_branches(const Instruction& instruction) {
   const Opcode opcode = instruction.opcode;
   if (is_among(opcode, {Opcode::Div, Opcode::Rem, Opcode::Rcp, Opcode::Sqrt, Opcode::Rsqrt})) {
@@ -73,8 +73,8 @@ class Simplifier {
   }
 
  private:
-  /// The first nodes are the instructions. The others each stand for all that a register may hold
-  /// where paths join.
+  /// The first nodes are the instructions. Each of the others is like a phi node: it stands for all
+  /// the values that one register may hold where paths join.
   using NodeId = std::uint32_t;
   struct Node {
     std::vector<NodeId> inputs;
@@ -83,13 +83,13 @@ class Simplifier {
 
   struct Held {
     SourceValue value;
-    std::optional<NodeId> node;  ///< What a reader of it keeps alive.
+    std::optional<NodeId> node;  ///< The node that reading this value keeps alive.
   };
 
   struct Register {
     std::uint32_t writes = 0;
     NodeId join = 0;
-    std::optional<std::uint32_t> writer;  ///< The latest visited.
+    std::optional<std::uint32_t> writer;  ///< The last instruction visited that writes it.
     Held held;
   };
 
@@ -116,7 +116,8 @@ class Simplifier {
     if (!source.writer || (nodes_[*source.writer].run != run_ && source.writes != 1)) {
       return {.node = source.join};
     }
-    // A copy made in a third run may be of an earlier execution of the maker than the latest.
+    // A copy made in neither this run nor the defining instruction's may hold an older result of
+    // that instruction, so the copy itself counts as the definition.
     const SourceValue& value = source.held.value;
     const std::uint32_t copied_in = nodes_[*source.writer].run;
     if (value.maker && copied_in != run_ && copied_in != nodes_[*value.maker].run) {
@@ -184,7 +185,7 @@ class Simplifier {
     }
   }
 
-  /// One for each register that a copy writes, and none for any other instruction.
+  /// Returns a value for each register that a copy writes, or none if the instruction is no copy.
   std::vector<Held> copied_values(std::uint32_t position) {
     const Instruction& instruction = body_.instructions[position];
     const SimplifiedInstruction& simplified = result_[position];

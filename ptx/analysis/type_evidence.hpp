@@ -12,10 +12,10 @@ struct OperandEvidence {
   bool is_weak = false;  ///< The instruction would do the same for any integer of that width.
 };
 
-/// What an instruction other than a memory access says about the types of its operands.
+/// Returns what an instruction other than a memory access implies about its operands' types.
 std::vector<OperandEvidence> type_evidence(const Instruction& instruction);
 
-/// The integers of so many bytes, up to 8.
+/// These return the integer type that is `width` bytes wide, up to 8.
 ElementType unsigned_integer_of(std::size_t width);
 ElementType signed_integer_of(std::size_t width);
 

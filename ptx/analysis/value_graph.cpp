@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t max_visited_instructions = 2'000'000;
 constexpr int deepest_call = 12;
 
-/// A place in a parameter or on the stack whose address is known.
+/// A parameter slot or stack slot whose address is known.
 struct Cell {
   std::uint32_t object = 0;  // Zero for the kernel's parameters.
   std::uint64_t offset = 0;
@@ -21,8 +21,7 @@ struct Cell {
   friend auto operator<=>(const Cell&, const Cell&) = default;
 };
 
-/// One call of a function. Each has values of its own, so that a helper does not mix up its
-/// callers.
+/// One call of a function. Each call has its own values, so the analysis is context-sensitive.
 struct Activation {
   const Body* body = nullptr;
   int depth = 0;
@@ -55,7 +54,7 @@ class GraphBuilder {
   struct Step {
     Activation& activation;
     const Instruction& instruction;
-    Type type = Type::B32;  // The last that it names.
+    Type type = Type::B32;  // The last type that the instruction names.
   };
 
   const Body& body_of(const Function& function) {
@@ -81,7 +80,7 @@ class GraphBuilder {
 
   ValueId cell_value(const Cell& cell) { return value_in(cells_, cell); }
 
-  /// Of a register, or of the address of a module variable. Anything else is a value of its own.
+  /// Returns the value for a register or a module variable's address, or else a fresh value.
   ValueId value_of(const Step& step, const Operand& operand) {
     if (const auto symbol = register_of(*step.activation.body, step.instruction, operand)) {
       return value_in(step.activation.registers, *symbol);
@@ -194,8 +193,8 @@ class GraphBuilder {
     }
   }
 
-  /// Data often passes through shared memory on its way to arithmetic, so all that goes through one
-  /// shared variable at one width counts as one value.
+  /// Data often passes through shared memory on its way to arithmetic, so all accesses of one width
+  /// to one shared variable count as one value.
   void visit_shared_access(const Step& step, const Operand& address,
                            const std::vector<ValueId>& values) {
     if (const Variable* variable = shared_variable_at(step, address)) {
@@ -229,7 +228,7 @@ class GraphBuilder {
     if (cell.object == 0 && fits_within(cell.offset, width_of(type), parameter_bytes_)) {
       const auto offset = static_cast<std::uint32_t>(cell.offset);
       Type& known = graph_.fields.try_emplace(offset, held, type).first->second.type;
-      // A load says more than a declaration, which calls every integer unsigned.
+      // A load's type is better evidence than the declaration, where every integer is unsigned.
       known =
           width_of(type) == width_of(known) && type_class(type) != TypeClass::Bits ? type : known;
     }

@@ -10,19 +10,19 @@ namespace ptxstep::ptx {
 
 using ValueId = std::uint32_t;
 
-/// What a kernel and the functions it calls do with their values, in no order. A value is a
-/// register, or a place among the parameters or on the stack, whatever it holds at any time.
+/// A flow-insensitive graph of how a kernel and its callees use their values. A value is a
+/// register, a parameter slot or a stack slot, and stands for all that it ever holds.
 struct ValueGraph {
   struct Flow {
     ValueId from = 0;
     ValueId to = 0;
   };
 
-  /// An instruction that makes or uses a value as a type.
+  /// Evidence that an instruction defines or uses a value as `type`.
   struct Use {
     ValueId value = 0;
     ElementType type = ElementType::I32;
-    bool is_weak = false;  ///< It would do the same for any integer of that width.
+    bool is_weak = false;  ///< The instruction would do the same for any integer of that width.
   };
 
   /// A load, store or atomic that may reach global or constant memory.
@@ -30,7 +30,7 @@ struct ValueGraph {
     ValueId address = 0;
     Type type = Type::B32;
     std::vector<ValueId> values;
-    bool is_arithmetic = false;  ///< An atomic whose type is that of the data.
+    bool is_arithmetic = false;  ///< An atomic whose type shows the data's type.
     bool reads = false;
   };
 
@@ -55,20 +55,20 @@ struct ValueGraph {
   };
 
   ValueId value_count = 0;
-  /// Global memory may be read by more than `accesses`: by a copy, or in a call not followed.
+  /// Global memory may also be read outside `accesses`, such as by a copy or an unanalysed call.
   bool has_other_reads = false;
   std::vector<Flow> copies;
   std::vector<Flow> aliases;  ///< Values that are probably of one type.
   std::vector<Part> parts;
   std::vector<Flow> offsets;  ///< If `from` is a pointer, `to` points into the same buffer.
-  std::vector<Sum> sums;      ///< Of 64 bits. Either term may be a pointer.
+  std::vector<Sum> sums;      ///< 64-bit additions. Either term may be a pointer.
   std::vector<Sum> differences;
   std::vector<ValueId> known_pointers;  ///< Converted to or from a global address.
   std::vector<ValueId> known_numbers;   ///< Multiplied or shifted.
   std::vector<Use> uses;
   std::vector<Access> accesses;
-  std::map<std::uint32_t, Field> fields;                  ///< By offset.
-  std::map<const Variable*, ValueId> variable_addresses;  ///< Of the module's own.
+  std::map<std::uint32_t, Field> fields;                  ///< Keyed by offset.
+  std::map<const Variable*, ValueId> variable_addresses;  ///< For module-level variables.
 };
 
 ValueGraph build_value_graph(const Module& module, const Function& kernel, int architecture);

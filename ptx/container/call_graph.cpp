@@ -10,14 +10,14 @@
 namespace ptxstep::ptx {
 namespace {
 
-/// The .nv.callgraph section is four lists of pairs, each after a pair of zero and its marker.
-/// Functions are given by their places in the symbol table, and prototypes by numbers.
+/// The .nv.callgraph section has four lists of pairs. Each list starts with the pair (0, marker).
+/// Functions are given by their symbol table indices, and prototypes by numbers.
 struct CubinCallGraph {
   using Pairs = std::multimap<std::uint32_t, std::uint32_t>;
   Pairs calls;           ///< Caller and callee.
   Pairs prototypes;      ///< Each function whose address is taken, and its prototype.
   Pairs indirect_calls;  ///< Caller and prototype.
-  Pairs references;      ///< A function, and one whose address it takes, or reads from a table.
+  Pairs references;  ///< A function, and a function whose address it takes or reads from a table.
 
   explicit CubinCallGraph(ByteSpan section) {
     const std::map<std::int32_t, Pairs*> lists{
@@ -39,7 +39,8 @@ struct CubinCallGraph {
     }
   }
 
-  /// `supplied` are the prototypes for which there is a target that the loader gives.
+  /// Whether the kernel can reach an indirect call that has no known target. `supplied` has the
+  /// prototypes for which the loader provides a target.
   bool has_unsupplied_call(std::uint32_t kernel, std::set<std::uint32_t> supplied) const {
     std::set<std::uint32_t> called;
     std::set<std::uint32_t> referenced;
@@ -59,7 +60,7 @@ struct CubinCallGraph {
   }
 };
 
-/// Those of vtables, and of other tables that a kernel can reach without naming them.
+/// Returns the functions in vtables, and in other tables that a kernel can reach by a pointer.
 std::set<std::string> functions_behind_pointers(const ModuleInfo& info) {
   std::set<std::string_view> pointed_to;
   for (const VariableInfo& variable : info.variables) {

@@ -66,7 +66,7 @@ void read_attributes(KernelInfo& kernel, ByteSpan section) {
 }
 
 /// An unaligned address has a relocation for each byte, of types 0x4C to 0x53, or 0x54 to 0x5B if
-/// it is generic. The lowest byte stands for the word.
+/// it is generic. Only the lowest byte's relocation is kept, for the whole word.
 bool is_upper_byte(const ElfRelocation& relocation) {
   return relocation.type > 0x4C && relocation.type <= 0x5B && relocation.type != 0x54;
 }
@@ -165,7 +165,7 @@ class CubinDescriber {
 
   ElfFile file_;
   std::vector<ElfSymbol> symbols_;
-  std::uint64_t copy_budget_;  // Variables may overlap, but not without limit.
+  std::uint64_t copy_budget_;  // Limits the bytes copied, since variables may overlap.
   std::map<std::string_view, ByteSpan> attributes_;
   std::map<std::pair<std::uint32_t, std::uint64_t>, std::size_t> variable_at_;
   ModuleInfo info_;
@@ -197,7 +197,7 @@ std::vector<std::string> embedded_ptx(ByteSpan cubin) {
         units.push_back(std::move(text));
       }
     } catch (const InputError&) {
-      // The machine code is of use without it.
+      // The machine code is still usable without the PTX.
       continue;
     }
   }

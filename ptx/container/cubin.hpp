@@ -13,11 +13,11 @@ namespace ptxstep::ptx {
 /// A linked cubin may hold a function's address as a plain number, with no relocation.
 ModuleInfo describe_cubin(ByteSpan cubin);
 
-/// Such as 90.
+/// Returns the SM version, such as 90.
 int cubin_architecture(ByteSpan cubin);
 
-/// The PTX that a build with line information keeps: one whole module, or one for each unit that
-/// was compiled separately. Lines keep their numbers, but comments and `.loc` directives are blank.
+/// Returns the PTX that a build with line information embeds: one module, or one per separately
+/// compiled unit. Lines keep their numbers, but comments and `.loc` directives are blank.
 std::vector<std::string> embedded_ptx(ByteSpan cubin);
 
 }  // namespace ptxstep::ptx

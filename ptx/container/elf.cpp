@@ -25,7 +25,8 @@ Elf64_Ehdr elf_header(ByteSpan bytes) {
   return load<Elf64_Ehdr>(elf_range(bytes, 0, sizeof(Elf64_Ehdr), "the header"));
 }
 
-/// Names may overlap, so a small table could stand for any amount of text.
+/// Limits the total length of the names read. Names may overlap, so a small table could otherwise
+/// expand to any amount of text.
 class StringTable {
  public:
   explicit StringTable(ByteSpan bytes) : text_(text_of(bytes)), budget_(mib + 16 * bytes.size()) {}
@@ -47,7 +48,8 @@ class StringTable {
   std::uint64_t budget_;
 };
 
-/// Relocatable cubins give their uninitialised global, local and shared memory types of their own.
+/// Whether the section has bytes in the file. Relocatable cubins use vendor-specific section types
+/// for uninitialised global, local and shared memory.
 bool takes_room(const Elf64_Shdr& section) {
   const std::uint32_t type = section.sh_type;
   return type != SHT_NULL && type != SHT_NOBITS && type != SHT_LOPROC + 0x7 &&
@@ -111,7 +113,7 @@ ElfFile::ElfFile(ByteSpan bytes) {
     if (takes_room(entry)) {
       section.bytes = elf_range(bytes, entry.sh_offset, entry.sh_size, "a section");
     }
-    // Some sections appear under two names, but no more.
+    // A section may appear under two names, so some overlap is allowed.
     total += section.bytes.size();
     if (total > 4 * bytes.size()) {
       throw InputError("damaged cubin: its sections overlap");

@@ -28,20 +28,20 @@ struct ElfSymbol {
 
 struct ElfRelocation {
   std::uint64_t offset = 0;
-  std::uint64_t symbol = 0;  ///< Not checked.
+  std::uint64_t symbol = 0;  ///< An index into the symbol table, not range-checked.
   std::int64_t addend = 0;
   bool addend_is_in_place = false;
   std::uint32_t type = 0;
 };
 
-/// A view of a 64-bit CUDA ELF file. Whatever is out of range throws InputError.
+/// A view of a 64-bit CUDA ELF file. Any offset or size that is out of range throws InputError.
 class ElfFile {
  public:
   explicit ElfFile(ByteSpan bytes);
 
   const std::vector<ElfSection>& sections() const { return sections_; }
   std::vector<ElfSymbol> symbols() const;
-  /// The entries of a relocation section; none for another kind.
+  /// Returns the entries of a relocation section, or none for any other kind of section.
   static std::vector<ElfRelocation> relocations(const ElfSection& section);
 
  private:
@@ -49,9 +49,9 @@ class ElfFile {
 };
 
 bool is_cuda_elf(ByteSpan bytes);
-/// Such as 90.
+/// Returns the SM version, such as 90.
 int elf_architecture(ByteSpan bytes);
-/// The length of a file in the program's own memory, from its tables.
+/// Returns the length of an ELF file in this process's memory, computed from its header tables.
 std::uint64_t elf_extent(const std::byte* start);
 
 }  // namespace ptxstep::ptx

@@ -22,7 +22,7 @@ struct FatbinHeader {
   std::uint64_t entries_size;
 };
 
-/// How an entry of any kind begins.
+/// The fields that start an entry of any kind.
 struct FatbinEntryFrame {
   std::uint16_t kind;
   std::uint16_t version;
@@ -46,7 +46,7 @@ struct FatbinEntryHeader {
   std::uint64_t decompressed_size;
 };
 
-/// Where an entry's header has the options for ptxas.
+/// Locates the ptxas options within an entry's header.
 struct FatbinOptions {
   std::uint32_t offset;
   std::uint32_t size;
@@ -60,7 +60,7 @@ constexpr std::uint64_t lz4_flag = 0x2000;
 constexpr std::uint64_t zstd_flag = 0x8000;
 constexpr std::uint64_t specific_flag = 0x100000;
 
-/// The header of a fatbin or of an entry at `offset`, checked with the bytes that it announces.
+/// Reads the fatbin or entry header at `offset`, and checks that it and its payload fit in `bytes`.
 template <typename T>
 T read_sized_header(ByteSpan bytes, std::uint64_t offset, std::uint64_t T::* payload_size) {
   if (fits_within(offset, sizeof(T), bytes.size())) {
@@ -74,7 +74,7 @@ T read_sized_header(ByteSpan bytes, std::uint64_t offset, std::uint64_t T::* pay
                    bytes.size());
 }
 
-/// What a header says of its code, wherever that is stored.
+/// Returns an entry with only the kind and target filled in from `header`.
 FatbinEntry target_of_entry(const FatbinEntryHeader& header) {
   FatbinEntry entry;
   if (header.kind == ptx_entry_kind || header.kind == cubin_entry_kind) {
@@ -101,8 +101,8 @@ FatbinEntry entry_from(const FatbinEntryHeader& header, std::uint64_t offset) {
   return entry;
 }
 
-/// A member's header does not give its own length. It ends with its name or its options, each of
-/// which has a NUL and is padded.
+/// Computes the length of a group member's header, which is not stored. The header ends with its
+/// name or its options, each NUL-terminated and padded.
 std::optional<std::uint64_t> member_header_size(ByteSpan bytes, const FatbinEntryHeader& header) {
   const auto end_of = [](std::uint64_t offset, std::uint64_t size) {
     return offset == 0 ? 0 : align_up(offset + size + 1, 8);
@@ -119,8 +119,8 @@ std::optional<std::uint64_t> member_header_size(ByteSpan bytes, const FatbinEntr
   return size <= bytes.size() ? std::optional(size) : std::nullopt;
 }
 
-/// The entries that `group` holds, or none if its header is not laid out as nvcc 13.5 does it: a
-/// count, a length, and a header for each member, whose `header_size` is its offset in the group.
+/// Returns the entries in `group`, or none unless its header has nvcc 13.5's layout: a count, a
+/// length, and a header for each member, whose `header_size` is the member's offset in the group.
 std::vector<FatbinEntry> members_of_group(ByteSpan header_bytes, const FatbinEntry& group) {
   const std::uint64_t table = load<FatbinEntryHeader>(header_bytes).options_offset;
   constexpr std::uint64_t count_and_length = 8;
@@ -167,14 +167,14 @@ std::vector<FatbinEntry> entries_from(ByteSpan bytes, std::uint64_t offset) {
       return members;
     }
   }
-  // The rest of its header may mean anything.
+  // The kind of entry is unknown, so the rest of its header cannot be interpreted.
   return {{.offset = offset + frame.header_size,
            .stored_size = frame.padded_size,
            .size = frame.padded_size,
            .group_size = frame.padded_size}};
 }
 
-/// What `stored` could decompress to, known before any memory is set aside for it.
+/// Returns an upper bound on the decompressed size, so that no more than that is allocated.
 std::uint64_t greatest_decompressed_size(ByteSpan stored, Compression compression) {
   if (compression == Compression::Lz4) {
     return 255 * stored.size();

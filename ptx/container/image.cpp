@@ -27,7 +27,7 @@ constexpr std::string_view wrapper_magic = "\xB1\x43\x62\x46";
 constexpr std::uint32_t linked_wrapper_version = 2;
 
 std::optional<FatbinWrapper> wrapper_at(const void* pointer) {
-  // The magic number holds no NUL, so this stops within any image.
+  // The magic number has no NUL byte, so strncmp never reads past the end of a short image.
   if (pointer == nullptr || std::strncmp(static_cast<const char*>(pointer), wrapper_magic.data(),
                                          wrapper_magic.size()) != 0) {
     return std::nullopt;
@@ -122,7 +122,7 @@ ByteSpan image_at(const void* pointer) {
   if (pointer == nullptr) {
     return {};
   }
-  // No magic number holds a NUL, so this much can be read whatever the image is.
+  // No magic number has a NUL byte, so reading up to the first NUL is safe and includes the magic.
   const auto* start = static_cast<const std::byte*>(pointer);
   const std::string_view text = static_cast<const char*>(pointer);
   if (const auto wrapper = wrapper_at(pointer)) {

@@ -16,7 +16,7 @@ struct ParameterInfo {
   std::string name;  ///< Empty in a cubin.
   std::uint32_t offset = 0;
   std::uint32_t size = 0;
-  std::optional<ElementType> type;  ///< Only of a scalar that PTX declares with a type.
+  std::optional<ElementType> type;  ///< Set only for a scalar that PTX declares with a type.
   bool is_aggregate = false;        ///< PTX declares it as an array.
 };
 
@@ -43,10 +43,10 @@ struct VariableInfo {
   std::uint64_t size = 0;
   Bytes initial;  ///< May be shorter than `size`; the rest is zero.
   std::vector<Relocation> relocations;
-  bool is_scalar = false;  ///< Only PTX can say so.
+  bool is_scalar = false;  ///< Known only for PTX, not for a cubin.
 };
 
-/// What a module offers and needs, whether it came as PTX or as a cubin.
+/// What a module defines and imports, whether it came as PTX or as a cubin.
 struct ModuleInfo {
   std::vector<KernelInfo> kernels;
   std::vector<VariableInfo> variables;          ///< Those defined in global and constant memory.

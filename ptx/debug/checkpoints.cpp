@@ -26,7 +26,7 @@ void Checkpoint::put_back(ptx::ClusterState& live,
   for (std::size_t rank = 0; rank < live.blocks.size(); ++rank) {
     ptx::BlockState& block = live.blocks[rank];
     ptx::BlockState saved = cluster.blocks[rank];
-    // The scheduler points at the warps, so they stay where they are.
+    // The scheduler holds pointers to the warps, so they are restored in place.
     std::ranges::move(saved.warps, block.warps.begin());
     saved.warps = std::move(block.warps);
     saved.launch = block.launch;
@@ -68,12 +68,12 @@ void Checkpoints::take(Time now, std::uint64_t cluster_number, const ptx::Cluste
   if (by_time_.size() > max_checkpoints) {
     drop_least_useful(now);
   }
-  // A kernel that scatters its stores makes them dear. They take a fifth of the time at most.
+  // Scattered stores make checkpoints costly, so limit them to a fifth of the running time.
   const auto end = std::chrono::steady_clock::now();
   next_affordable_ = end + 4 * (end - start);
 }
 
-/// That is the one whose loss leaves the smallest gap for its distance from now.
+/// Drops the checkpoint whose loss leaves the smallest gap, relative to its distance from `now`.
 void Checkpoints::drop_least_useful(Time now) {
   auto dropped = by_time_.end();
   double minimum = HUGE_VAL;

@@ -11,7 +11,7 @@
 namespace ptxstep::debug {
 namespace {
 
-/// Bits are a signed integer, unless the code uses them as a float.
+/// An untyped register is taken to be a signed integer, unless the code uses it as a float.
 ptx::Type likely_type(const ptx::RegisterUse& use) {
   const std::uint32_t width = ptx::width_of(use.declared);
   if (ptx::type_class(use.declared) != ptx::TypeClass::Bits) {
@@ -139,10 +139,12 @@ bool CodeMap::has_source_lines() const {
   return std::ranges::any_of(instructions_, [](const auto& each) { return !each.places.empty(); });
 }
 
-/// Those that a thread can come to without having passed another in the same round of its loop.
+/// Returns the sites of `copy` that a thread can reach without passing another of them in the same
+/// loop iteration.
 std::vector<BreakSite> CodeMap::beginnings(const std::vector<BreakSite>& copy) const {
   std::map<std::uint32_t, BreakSite> by_op;
-  // Past a barrier, arithmetic has only been put off, but an access is an unrolled loop's next.
+  // After a barrier, an access starts an unrolled loop's next iteration. Arithmetic does not: the
+  // compiler has only moved it down.
   bool begins_again_after_barrier = false;
   for (const BreakSite& site : copy) {
     const ptx::InstructionUses& uses = *at(site.instruction).uses;
@@ -154,7 +156,7 @@ std::vector<BreakSite> CodeMap::beginnings(const std::vector<BreakSite>& copy) c
   constexpr std::int64_t none = -1;
   constexpr std::int64_t unreached = INT64_MAX;
   const std::vector<std::int64_t> loops = loop_starts(kernel_.ops);
-  // The latest of them that has been passed, on the way that passed one least lately.
+  // For each op, the pc of the last site passed on the way there: the minimum over all paths.
   std::vector<std::int64_t> passed(kernel_.ops.size() + 1, unreached);
   std::vector<BreakSite> sites;
   for (std::uint32_t pc = 0; pc < kernel_.ops.size(); ++pc) {
@@ -177,7 +179,7 @@ std::vector<BreakSite> CodeMap::beginnings(const std::vector<BreakSite>& copy) c
 
 std::vector<BreakSite> CodeMap::sites_where(const std::function<bool(const SourcePlace&)>& matches,
                                             bool is_line) const {
-  // Each inlined copy is known by the calls that lead to it.
+  // Each inlined copy is identified by the chain of calls that leads to it.
   std::map<std::vector<SourcePlace>, std::vector<BreakSite>> copies;
   for (std::uint32_t i = 0; i < instructions_.size(); ++i) {
     const std::vector<SourcePlace>& places = instructions_[i].places;

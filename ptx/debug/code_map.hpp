@@ -12,7 +12,7 @@ namespace ptxstep::debug {
 struct SourcePlace {
   std::uint64_t file = 0;
   std::uint32_t line = 0;
-  std::string_view function;  ///< Its symbol. Empty for an inlined one that the PTX does not name.
+  std::string_view function;  ///< The symbol. Empty if inlined and not named in the PTX.
 
   friend auto operator<=>(const SourcePlace&, const SourcePlace&) = default;
 };
@@ -30,23 +30,25 @@ struct MappedInstruction {
   const ptx::InstructionUses* uses = nullptr;
   const ptx::LoweredFunction* function = nullptr;
   std::uint32_t ptx_line = 0;
-  /// Its line in its function, then in each function inlined there. CUDA's headers are left out.
+  /// The source line in its own function, then in each function inlined there, outermost first.
+  /// Lines in CUDA's headers are left out.
   std::vector<SourcePlace> places;
   std::vector<std::uint32_t> writes;  ///< Registers, by number.
-  /// It fetches a parameter. Compilers move those far from their lines, so stops avoid them.
+  /// Whether this is an `ld.param` or a `cvta`. Compilers move those far from their source lines,
+  /// so breakpoints avoid them.
   bool is_setup = false;
 };
 
-/// Where a breakpoint stops, and which of the instruction's places it was asked for by.
+/// The instruction where a breakpoint stops. `level` indexes the matching entry of its `places`.
 struct BreakSite {
   std::uint32_t instruction = 0;
   std::size_t level = 0;
 };
 
-/// A kernel's instructions by their lines, and its registers by their names.
+/// Maps source lines to a kernel's instructions, and lists its registers with their names.
 class CodeMap {
  public:
-  /// The kernel was lowered to be observed, and outlives this.
+  /// The kernel must be lowered with the `observed` option, and must outlive the map.
   CodeMap(const ptx::Module& module, const ptx::LoweredKernel& kernel);
   CodeMap(const CodeMap&) = delete;
   CodeMap& operator=(const CodeMap&) = delete;
@@ -59,12 +61,12 @@ class CodeMap {
   const std::vector<Register>& registers() const { return registers_; }
   bool has_source_lines() const;
 
-  /// Where a thread begins that line: once in each pass of a loop, and in each inlined copy. A line
-  /// with no code stands for the next that has some.
+  /// Returns the instructions where a thread enters the line: once in each loop iteration, and in
+  /// each inlined copy. For a line with no code, the next line that has code is used.
   std::vector<BreakSite> sites_of_line(std::uint64_t file, std::uint32_t line) const;
   std::vector<BreakSite> sites_of_ptx_line(std::uint32_t line) const;
   std::vector<BreakSite> sites_of_function(std::string_view symbol) const;
-  /// Those that the kernel can reach, inlined ones too.
+  /// Returns the symbols of the functions that the kernel can reach, including inlined ones.
   std::vector<std::string> function_symbols() const;
 
  private:

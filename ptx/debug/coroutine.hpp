@@ -8,22 +8,22 @@
 
 namespace ptxstep::debug {
 
-/// A function that can pause deep in its calls. It has a thread for the sake of its stack, and
+/// A function that can pause deep in its calls. It uses a thread only to have its own stack, and
 /// never runs at the same time as its owner.
 class Coroutine {
  public:
-  /// It starts at the first `resume`.
+  /// The body starts at the first `resume`.
   explicit Coroutine(std::function<void()> body);
   Coroutine(const Coroutine&) = delete;
   Coroutine& operator=(const Coroutine&) = delete;
-  /// Unwinds the body, by an exception from `pause`.
+  /// Unwinds the body by making `pause` throw.
   ~Coroutine();
 
-  /// Runs the body until it pauses or ends, and throws what it threw.
+  /// Runs the body until it pauses or ends, and rethrows any exception from it.
   void resume();
   bool has_ended() const { return has_ended_; }
 
-  /// For the body to call.
+  /// Called by the body to return control to the caller of `resume`.
   void pause();
 
  private:

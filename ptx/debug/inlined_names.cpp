@@ -19,7 +19,7 @@ std::vector<std::string_view> directive_words(std::string_view line) {
   return words;
 }
 
-/// The strings of .debug_str, which are spelt as lists of bytes, by their labels.
+/// Maps each label in .debug_str to its string, which PTX spells as a list of bytes.
 std::map<std::string_view, std::string> labelled_strings(std::string_view ptx) {
   std::map<std::string_view, std::string> strings;
   std::string* current = nullptr;

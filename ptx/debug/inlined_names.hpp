@@ -7,7 +7,7 @@
 
 namespace ptxstep::debug {
 
-/// The symbol of the inlined function that each file and line belongs to, as far as the PTX says.
+/// Maps each file number and line to the symbol of its inlined function, where the PTX names one.
 std::map<std::pair<std::uint64_t, std::uint32_t>, std::string> read_inlined_names(
     std::string_view ptx);
 

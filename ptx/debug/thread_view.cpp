@@ -71,7 +71,7 @@ std::optional<std::uint32_t> ThreadView::instruction() const {
   }
   const std::vector<ptx::Op>& ops = timeline_->code().kernel().ops;
   std::uint32_t pc = own->pc;
-  // What is left of its last instruction, or a jump that only the layout of the ops needs.
+  // Skip the remaining ops of the last instruction, and jumps that lowering added for layout.
   while (own->state == ptx::Path::State::Ready && !ops[pc].starts_instruction &&
          (ops[pc].flow == ptx::Flow::Next || ops[pc].flow == ptx::Flow::Branch)) {
     pc = ops[pc].flow == ptx::Flow::Next ? pc + 1 : ops[pc].target;

@@ -18,7 +18,7 @@ class Alarm final : public Listener {
   Time time_;
 };
 
-/// Checkpoints do not hold what malloc gives.
+/// Whether the kernel has used `malloc`. Checkpoints do not save the device heap.
 bool has_allocated(ptx::GlobalMemory& memory) { return memory.heap().is_near(ptx::heap_start); }
 
 }  // namespace
@@ -113,7 +113,7 @@ ptx::BlockState* Timeline::find_block(const Dim3& position) const {
   return nullptr;
 }
 
-/// With those that the executor placed itself.
+/// Returns the caller's regions and those that the executor allocated itself.
 std::vector<ptx::MappedRegion*> Timeline::mapped_regions() const {
   std::vector<ptx::MappedRegion*> mapped{memory_->find(shape_.grid_workspace)};
   for (const ptx::Region& region : regions_) {

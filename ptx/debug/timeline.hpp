@@ -13,7 +13,7 @@ namespace ptxstep::debug {
 
 struct ThreadId {
   Dim3 block{0, 0, 0};
-  std::uint32_t number = 0;  ///< In its block.
+  std::uint32_t number = 0;  ///< The thread's linear index in its block.
 
   std::uint32_t warp() const { return number / ptx::warp_size; }
   unsigned lane() const { return number % ptx::warp_size; }
@@ -21,14 +21,14 @@ struct ThreadId {
   friend bool operator==(const ThreadId&, const ThreadId&) = default;
 };
 
-/// Some lanes of a warp at an instruction, which they have not yet run.
+/// Some lanes of a warp that are about to run an instruction.
 struct Event {
   Time time = 0;
   ptx::Warp* warp = nullptr;
   ThreadId lane_zero;
   std::uint32_t instruction = 0;
   ptx::LaneMask lanes = 0;
-  ptx::LaneMask enabled = 0;  ///< Those whose guard lets them run it.
+  ptx::LaneMask enabled = 0;  ///< The lanes whose guard predicate is true.
 
   bool is_in_warp_of(const ThreadId& thread) const { return thread.in_lane(0) == lane_zero; }
   bool includes(const ThreadId& thread) const {
@@ -37,16 +37,16 @@ struct Event {
   ThreadId first_thread() const { return lane_zero.in_lane(ptx::first_lane(lanes)); }
 };
 
-/// Follows a launch, and says where it pauses.
+/// Observes a running launch, and decides where it pauses.
 class Listener {
  public:
   virtual ~Listener() = default;
 
-  /// It is not asked about the event at which the launch was already paused.
+  /// Whether to pause here. It is not called for the event at which the launch was already paused.
   virtual bool pauses_at(const Event& event) = 0;
   virtual void before(const Event& /*event*/) {}
   virtual void access(const Event& /*event*/, const ptx::Accesses& /*accesses*/) {}
-  /// This follows each part of an instruction that can write something.
+  /// Called after each part of an instruction that can write something.
   virtual void after(const Event& /*event*/) {}
   virtual void print(std::string_view /*text*/) {}
 };
@@ -58,12 +58,12 @@ struct Failure {
   std::string refusal;  ///< If there is no fault: what the CPU cannot do.
 };
 
-/// A launch that can be paused at any instruction and taken to any time. One host thread runs it,
-/// the same way each time, so going back is running again from a checkpoint.
+/// A launch that can be paused at any instruction and moved to any time. One host thread runs it
+/// deterministically, so going back means running again from a checkpoint.
 class Timeline final : private ptx::Observer {
  public:
-  /// Pauses at the first instruction. All that it is given by reference outlives it.
-  /// If any blocks are `chosen`, in rising order, only they run.
+  /// Pauses at the first instruction. Arguments passed by reference must outlive the timeline. If
+  /// `chosen` lists blocks, in ascending order, only those blocks run.
   Timeline(const ptx::Program& program, const CodeMap& code, const ptx::LaunchInput& launch,
            std::vector<ptx::Region> regions, std::vector<Dim3> chosen = {});
   Timeline(const Timeline&) = delete;
@@ -73,11 +73,11 @@ class Timeline final : private ptx::Observer {
   Dim3 first_block() const { return chosen_.empty() ? Dim3{0, 0, 0} : chosen_.front(); }
   Time now() const { return has_finished() ? next_time_ : event_.time; }
   bool has_finished() const { return runner_->has_ended(); }
-  /// Once the launch has finished this is the last, and its warp is gone.
+  /// The current event. Once the launch has finished, this is the last event, and its warp is gone.
   const Event& event() const { return event_; }
 
-  /// Runs until the listener pauses it or it finishes. A failure leaves it just before the last
-  /// instruction that it came to. A look at the past has no use for new checkpoints.
+  /// Runs until the listener pauses or the launch ends. After a failure, the launch is paused just
+  /// before the last instruction reached. Searches of the past need not take checkpoints.
   std::optional<Failure> advance(Listener& listener, bool takes_checkpoints = true);
   void seek(Time time);
   /// The latest time, not after `time`, that can be reached without running anything.
@@ -86,7 +86,7 @@ class Timeline final : private ptx::Observer {
   const CodeMap& code() const { return code_; }
   const ptx::ThreadPlace& shape() const { return shape_; }
   ptx::GlobalMemory& memory() const { return *memory_; }
-  /// Null unless its cluster is running.
+  /// Returns null unless the block's cluster is running.
   ptx::BlockState* find_block(const Dim3& position) const;
   bool has_started(const Dim3& block) const { return cluster_number(block) <= newest_cluster_; }
 
@@ -117,7 +117,7 @@ class Timeline final : private ptx::Observer {
   const Checkpoint* resumed_from_ = nullptr;
   std::map<ptx::BlockState*, BlockNotes> blocks_;
   std::uint64_t newest_cluster_ = 0;
-  bool is_alone_ = false;  ///< The newest cluster has never shared the machine.
+  bool is_alone_ = false;  ///< No other cluster has run alongside the newest one.
   Event event_;
   Time next_time_ = 0;
   ptx::RunResult result_;

@@ -44,8 +44,8 @@ bool has_function_table(const Unit& unit) {
   return false;
 }
 
-/// Finds the units that one of them needs. A program may have hundreds, so each is read only once
-/// it mentions a name that is looked for.
+/// Finds the units that a given unit needs. A program may have hundreds, so a unit is parsed only
+/// if its text contains a name that is being resolved.
 class UnitChooser {
  public:
   explicit UnitChooser(const std::vector<std::string>& texts) : texts_(texts) {}
@@ -68,7 +68,7 @@ class UnitChooser {
   }
 
  private:
-  /// Null for one that cannot be read, whose definitions then stay external.
+  /// Returns null for a unit that cannot be parsed, whose definitions then stay external.
   const Unit* unit_at(std::size_t index) {
     const auto [entry, is_new] = units_.try_emplace(index);
     if (is_new) {

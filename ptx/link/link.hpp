@@ -7,13 +7,13 @@
 
 namespace ptxstep::ptx {
 
-/// One module for `kernel`, from separately compiled `units`: the unit that defines it, joined with
-/// those that it needs. A unit that needs no other comes back unchanged, and what no unit defines
-/// stays external. Empty if no unit defines the kernel.
+/// Links the unit that defines `kernel` with the other `units` that it needs, into one module. A
+/// unit that needs no other is returned unchanged, and undefined symbols stay external. Returns
+/// nothing if no unit defines the kernel.
 std::optional<std::string> link_for_kernel(const std::vector<std::string>& units,
                                            std::string_view kernel);
 
-/// One module of all the `units`, of which there must be some. Throws InputError.
+/// Links all the `units`, at least one, into one module. Throws InputError.
 std::string link_all(const std::vector<std::string>& units);
 
 }  // namespace ptxstep::ptx

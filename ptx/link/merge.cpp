@@ -67,7 +67,7 @@ class UnitMerger {
     std::set<std::string_view> renamed;
 
     std::string name_for(std::string_view name) const {
-      // Debugging sections refer to the compiler's labels from outside their functions.
+      // Debug sections refer to labels from outside their functions, so labels must be unique.
       const bool changes = renamed.contains(name) || (number != 0 && name.starts_with("$L__"));
       return changes ? fmt::format("{}$unit{}", name, number) : std::string(name);
     }
@@ -146,7 +146,7 @@ class UnitMerger {
                         first.address_bits);
   }
 
-  /// A kernel needs one only if some unit has one, to launch it from the device.
+  /// A kernel needs a prototype only if some unit declares it, to launch it from the device.
   void write_prototype(const Item& item) {
     const Item& kept = symbols_.at(item.name());
     if ((item.statement->kind == Kind::Function || !item.statement->is_definition) &&
@@ -155,7 +155,7 @@ class UnitMerger {
     }
   }
 
-  /// Those whose addresses its initialiser holds come first.
+  /// Writes a variable, after any variables whose addresses its initialiser holds.
   void write_variable(const Item& item, int depth) {
     constexpr int deepest = 1000;
     if (depth > deepest || !is_kept(item) || !written_.insert(item.statement).second) {
@@ -171,7 +171,7 @@ class UnitMerger {
   }
 
   /// `.loc` directives name inlined functions by labels in .debug_str, so those sections are
-  /// joined. The rest is DWARF for cuda-gdb, of which ptxas wants some in a debug build.
+  /// joined. Only the first unit's other DWARF is kept; ptxas requires some in a debug build.
   void write_sections() {
     std::string strings;
     for_each(Kind::Section, [&](const Item& item) {
@@ -193,7 +193,7 @@ class UnitMerger {
     text_ += end;
   }
 
-  /// With the names and file numbers of the merged module.
+  /// Returns `text` with the names and file numbers of the merged module.
   static std::string rewritten(const Input& input, std::string_view text) {
     std::string result;
     std::size_t copied = 0;
@@ -213,7 +213,7 @@ class UnitMerger {
   }
 
   std::vector<Input> inputs_;
-  std::map<std::string, Item> symbols_;  ///< The statement that is kept for each.
+  std::map<std::string, Item> symbols_;  ///< The statement that is kept for each name.
   std::set<const UnitStatement*> written_;
   std::string text_;
 };

@@ -7,8 +7,8 @@
 
 namespace ptxstep::ptx {
 
-/// The text of one module, which ptxas takes too. Of several definitions of a name, the first that
-/// is not weak is kept. Local names that clash are changed, and source files are numbered afresh.
+/// Merges the units into one module that ptxas accepts. The first non-weak definition of a name is
+/// kept. Clashing local names are renamed, and source files are renumbered.
 std::string merge_units(const std::vector<const Unit*>& units);
 
 }  // namespace ptxstep::ptx

@@ -15,9 +15,9 @@ struct UnitStatement {
 
   Kind kind = Kind::Pragma;
   Linkage linkage = Linkage::Local;
-  std::vector<std::string_view> names;  ///< Those that it declares, or a section's own.
+  std::vector<std::string_view> names;  ///< The names it declares, or the section's name.
   std::string_view text;
-  std::string_view head;  ///< Of a function or a section: the text before its braces.
+  std::string_view head;  ///< For a function or a section: the text before its braces.
   bool is_definition = false;
 };
 
@@ -30,7 +30,7 @@ struct Unit {
   bool calls_indirectly = false;
 };
 
-/// Reads no more of each statement than its extent and its names. Throws InputError.
+/// Splits PTX into statements, parsing only their extents and names. Throws InputError.
 Unit split_unit(std::string_view text);
 
 /// The identifiers in a statement's text, in order.

@@ -88,7 +88,8 @@ class BodyParser {
     location_ = add_location(position, location);
   }
 
-  /// A call site is named by its position, and was itself last given with its own call site.
+  /// Returns the location of a call site. `inlined_at` gives only a position, and the last `.loc`
+  /// at that position says where the call site was itself inlined.
   std::uint32_t call_site(const Position& position) {
     const auto found = latest_location_.find(position);
     if (found != latest_location_.end()) {
@@ -147,7 +148,7 @@ class BodyParser {
     }
   }
 
-  /// Operands between commas, and the `close` after them.
+  /// Parses comma-separated operands and the `close` token after them.
   std::vector<Operand> parse_operands(std::string_view close, int depth) {
     lexer_.check_depth(depth);
     std::vector<Operand> operands;
@@ -230,7 +231,7 @@ class BodyParser {
   Body body_;
   std::optional<std::uint32_t> location_;
   std::map<Position, std::uint32_t> latest_location_;
-  bool is_call_ = false;  // Elsewhere, a parenthesis starts a constant.
+  bool is_call_ = false;  // Outside a call, a parenthesis starts a constant expression.
 };
 
 }  // namespace

@@ -62,7 +62,7 @@ std::optional<Constant> literal_value(std::string_view text) {
   return Constant{.bits = *bits, .is_unsigned = has_suffix || *bits > INT64_MAX};
 }
 
-/// As in C. Zero for a token that is no binary operator.
+/// Returns the precedence as in C, or zero for a token that is not a binary operator.
 int precedence_of(const Token& token) {
   static constexpr std::array<std::pair<std::string_view, int>, 18> operators{{{"||", 1},
                                                                                {"&&", 2},

@@ -17,7 +17,7 @@ struct Constant {
 };
 
 Constant parse_constant(Lexer& lexer);
-/// The rest of an expression whose first term, or whose leading `-` or `!`, has been taken.
+/// These parse the rest of an expression whose first term, or leading `-` or `!`, is already read.
 Constant parse_constant_after(Lexer& lexer, const Constant& first);
 Constant parse_constant_after(Lexer& lexer, std::string_view unary_operator);
 /// One number, with no operators.
@@ -26,10 +26,10 @@ Constant parse_literal(Lexer& lexer);
 std::uint64_t parse_integer(Lexer& lexer);
 /// An integer literal that is at most `limit`. `what` names it for the error.
 std::uint64_t parse_count(Lexer& lexer, std::string_view what, std::uint64_t limit = UINT32_MAX);
-/// The `+4` or `-4` after a name, or zero.
+/// Parses an offset such as `+4` or `-4` after a name. Returns zero if there is none.
 std::uint64_t parse_offset(Lexer& lexer);
 
-/// The bits that a constant has as a value of `type`, unless it cannot be one.
+/// Returns the constant's bits as a value of `type`, or nothing if it cannot have that type.
 std::optional<std::uint64_t> constant_bits(const Constant& constant, Type type);
 
 }  // namespace ptxstep::ptx

@@ -92,7 +92,7 @@ class InitializerParser {
     if (!bits || width > sizeof(*bits)) {
       lexer_.fail(fmt::format("this is no value of type .{}", name_of(variable_.type)));
     }
-    // Short rows are padded with zeros, so a little text could otherwise ask for any amount.
+    // Short rows are padded with zeros, so a little text could otherwise allocate unbounded memory.
     constexpr std::uint64_t max_bytes_per_character = 1024;
     if (offset > max_bytes_per_character * lexer_.text_since(first_).size()) {
       lexer_.fail(fmt::format("the initialiser of '{}' is too sparse", variable_.name));
@@ -115,7 +115,7 @@ std::uint32_t parse_alignment(Lexer& lexer) {
   return static_cast<std::uint32_t>(alignment);
 }
 
-/// All of a declaration that comes before its names.
+/// Parses the part of a declaration that comes before its names.
 Variable parse_qualifiers(Lexer& lexer) {
   if (!at_declaration(lexer)) {
     lexer.fail_expected("a state space such as .param");

@@ -10,10 +10,10 @@ namespace ptxstep::ptx {
 /// Whether the next token names a state space, and so starts a declaration.
 bool at_declaration(const Lexer& lexer);
 
-/// A statement such as `.global .align 4 .b8 a[4] = {1}, b;`.
+/// Parses a statement such as `.global .align 4 .b8 a[4] = {1}, b;`.
 std::vector<Variable> parse_declaration(Lexer& lexer);
 
-/// A list of parameters in parentheses, or nothing.
+/// Parses a list of parameters in parentheses, if there is one.
 std::vector<Variable> parse_parameters(Lexer& lexer);
 
 /// Skips from an opening bracket past the one that closes it.

@@ -14,7 +14,7 @@ struct Token {
   std::uint32_t line = 0;
 };
 
-/// PTX as a stream of tokens, with one of lookahead. Every error is an InputError with its place.
+/// Splits PTX into tokens, with one token of lookahead. Errors are InputErrors with file and line.
 class Lexer {
  public:
   Lexer(std::string_view text, std::string_view file_name, std::uint32_t first_line = 1);

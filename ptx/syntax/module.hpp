@@ -22,7 +22,7 @@ namespace ptxstep::ptx {
 struct AddressInitializer {
   std::uint64_t offset = 0;
   std::uint32_t size = 0;
-  std::uint32_t first_byte = 0;  ///< Of the address. Packed structs spell it out byte by byte.
+  std::uint32_t first_byte = 0;  ///< The address's first byte used. Packed structs split it up.
   std::string_view symbol;
   std::int64_t addend = 0;
   bool is_generic = false;
@@ -40,7 +40,7 @@ struct Variable {
   bool is_array = false;
   bool is_extern = false;
   bool is_pointer = false;           ///< A parameter marked `.ptr`.
-  bool points_to_constants = false;  ///< One marked `.ptr .const`.
+  bool points_to_constants = false;  ///< A parameter marked `.ptr .const`.
   Bytes initial;                     ///< May be shorter than `size`; the rest is zero.
   std::vector<AddressInitializer> addresses;
   std::uint32_t line = 0;
@@ -76,9 +76,9 @@ struct Location {
 };
 
 struct Instruction : Operation {
-  // As they are spelt, for messages and for lowering, which must account for every modifier.
+  // The original spelling, for messages and for lowering, which must account for every modifier.
   std::string_view mnemonic;
-  std::vector<std::string_view> modifiers;  ///< Types too, without their dots.
+  std::vector<std::string_view> modifiers;  ///< Without their dots. Types are included.
   std::optional<Operand> guard;
   std::vector<Operand> operands;
   std::string_view text;
@@ -95,8 +95,8 @@ struct Instruction : Operation {
 };
 
 struct Label {
-  std::uint32_t position = 0;             ///< Of the next instruction.
-  std::vector<std::string_view> targets;  ///< Of `.branchtargets` and `.calltargets`.
+  std::uint32_t position = 0;             ///< The index of the next instruction.
+  std::vector<std::string_view> targets;  ///< The list of a `.branchtargets` or `.calltargets`.
 };
 
 /// The names declared between a pair of braces.
@@ -120,11 +120,11 @@ struct Body {
   std::vector<Instruction> instructions;
   std::vector<Location> locations;
 
-  /// These search `scope` and those around it, but not the module.
+  /// These search `scope` and the scopes that enclose it, but not the module.
   std::optional<Symbol> find_symbol(std::uint32_t scope, std::string_view name) const;
   const Label* find_label(std::uint32_t scope, std::string_view name) const;
 
-  /// Has `add` append what replaces each of the body's `original` instructions. Labels follow.
+  /// Calls `add` to append the replacement for each `original` instruction, and updates the labels.
   void append_rewritten(std::vector<Instruction> original,
                         const std::function<void(Instruction)>& add);
 };
@@ -138,8 +138,8 @@ struct Function {
   std::optional<Dim3> required_cluster;
   std::optional<std::uint64_t> max_threads;
   bool blocks_are_clusters = false;
-  /// With its braces; empty if only declared. Bodies are checked with the module but not kept, as
-  /// they take many times the room of their text: see parse_body.
+  /// The body with its braces, or empty for a declaration. Parsed bodies take many times the memory
+  /// of their text, so they are checked with the module and then dropped: see parse_body.
   std::string_view body_text;
   std::uint32_t body_line = 0;
 
@@ -163,7 +163,7 @@ struct Module : Header {
   std::vector<Function> functions;
   std::vector<Variable> variables;
   std::map<std::uint64_t, std::string> source_files;
-  std::unordered_map<std::string_view, std::size_t> function_indices;  ///< Aliases too.
+  std::unordered_map<std::string_view, std::size_t> function_indices;  ///< Includes aliases.
   std::unordered_map<std::string_view, std::size_t> variable_indices;
 
   const Function* find_function(std::string_view name) const;
@@ -172,8 +172,8 @@ struct Module : Header {
   const Function& kernel(std::string_view name) const;
 };
 
-/// Where each of a kernel's parameters starts in its parameter bytes. Those aligned to more than 16
-/// bytes move with the GPU's `architecture`, for which zero means the module's target.
+/// Returns each parameter's offset in the kernel's parameter bytes. Offsets of parameters aligned
+/// to more than 16 bytes depend on `architecture`, for which zero means the module's target.
 std::vector<std::uint32_t> parameter_offsets(const Module& module, const Function& kernel,
                                              int architecture);
 

@@ -153,7 +153,7 @@ class ModuleParser {
     } else if (directive == ".pragma") {
       skip_statement(lexer_);
     } else if (lexer_.at(TokenKind::Number)) {
-      // The rest only guide the compiler: .maxnreg, .minnctapersm and their like.
+      // The other directives, such as .maxnreg and .minnctapersm, only guide the compiler.
       parse_extent(lexer_);
     }
   }

@@ -8,8 +8,8 @@
 
 namespace ptxstep::ptx {
 
-/// Checks the syntax of the whole text, but not what its instructions mean, so one that is unknown
-/// stops nothing. Throws InputError as "FILE:LINE: cause".
+/// Checks the syntax of the whole text, but not what its instructions mean, so an unknown
+/// instruction is not an error. Throws InputError as "FILE:LINE: cause".
 Module parse_module(std::string text, std::string file_name);
 
 /// The statements of a function that `module` defines.

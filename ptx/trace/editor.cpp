@@ -47,12 +47,12 @@ TraceEditor::TraceEditor(const TracedKernel& kernel, const TraceTarget& target) 
   for (const auto& [address, function] : lowered.functions) {
     at_start(function, common_prologue(target));
   }
-  // Or ptxas may take more registers than a block of this size can have.
+  // Without .maxntid, ptxas may use more registers than a block of this size can have.
   if (!lowered.info.max_threads && !lowered.info.required_block) {
     insertions_[{kernel.body_of(lowered.functions.at(lowered.address)).begin, 0}] =
         fmt::format(" .maxntid {},{},{} ", target.block.x, target.block.y, target.block.z);
   }
-  // The option does not go with the PTX, whose half-precision sums still have no rounding.
+  // PTX does not carry --fmad=false, and half-precision sums lack `.rn`. Add it to prevent fusion.
   for (const TraceSite& site : kernel.sites()) {
     if (!target.may_fuse && site.is_unrounded_sum()) {
       const std::uint64_t modifiers =

@@ -12,15 +12,15 @@ namespace ptxstep::ptx {
 struct TraceTarget {
   Dim3 grid;
   Dim3 block;
-  DeviceAddress control;  ///< Of a TraceControl.
-  bool may_fuse = true;   ///< False if it was built with --fmad=false.
+  DeviceAddress control;  ///< The address of a TraceControl.
+  bool may_fuse = true;   ///< False if the kernel was built with --fmad=false.
 };
 
-/// Adds instructions to a kernel's text. They go on the lines that are there, so that line numbers
-/// hold, and have no branches, so that basic blocks do.
+/// Adds instructions to a kernel's text. They go on existing lines and have no branches, so line
+/// numbers and basic blocks do not change.
 ///
-/// Every function gets the registers `%_thread` (its thread's number in the grid), `%_data`,
-/// `%_first` and `%_count` (from the control block), and some to work in.
+/// Every function gets the registers `%_thread` (the thread's number in the grid), `%_data`,
+/// `%_first` and `%_count` (from the TraceControl), and some scratch registers.
 class TraceEditor {
  public:
   TraceEditor(const TracedKernel& kernel, const TraceTarget& target);
@@ -33,7 +33,7 @@ class TraceEditor {
 
  private:
   const TracedKernel& kernel_;
-  // What comes after one instruction goes ahead of what comes before the next.
+  // Keyed by text offset and rank, so code after one instruction precedes code before the next.
   std::map<std::pair<std::uint64_t, int>, std::string> insertions_;
 };
 
@@ -42,9 +42,9 @@ std::string code_for_guard(const TraceSite& site);
 /// Sets `%_v` to a register's bits.
 std::string code_for_bits(const RegisterUse& use);
 std::string code_for_bits(const Input& input);
-/// Sets `%_a` to the address that the site names, as it stands.
+/// Sets `%_a` to the site's address operand, without converting it to another space.
 std::string code_for_address(const TraceSite& site);
-/// Then sets `%_s` to its RecordedSpace, and `%_a` to an address within that.
+/// Follows code_for_address. Sets `%_s` to the RecordedSpace, and `%_a` to the address within it.
 std::string code_for_space(const TraceSite& site);
 
 }  // namespace ptxstep::ptx

@@ -7,7 +7,7 @@
 
 namespace ptxstep::ptx {
 
-/// Works out what the PTX says that one instruction gives, from any operands. Nothing is fused.
+/// Computes one instruction's results from given operands, as the PTX ISA defines, with no fusion.
 class Evaluator {
  public:
   explicit Evaluator(const TracedKernel& kernel);
@@ -15,8 +15,8 @@ class Evaluator {
   Evaluator& operator=(const Evaluator&) = delete;
 
   void set_input(const Input& input, unsigned lane, std::uint64_t bits);
-  /// For a site that computes, shuffles or is collective. False if it cannot run on those lanes.
-  /// A carry goes from one call to the next.
+  /// Runs a Compute, Shuffle or Collective site. Returns false if it cannot run on those lanes. The
+  /// carry flag persists from one call to the next.
   bool run(const TraceSite& site, LaneMask lanes = 1);
   std::uint64_t result(const TraceSite& site, std::size_t index, unsigned lane = 0);
 

@@ -47,7 +47,7 @@ class HistoryBuilder {
  private:
   struct Frame {
     const LoweredFunction* function = nullptr;
-    const CallSite* call = nullptr;  // That made it.
+    const CallSite* call = nullptr;  // The call that created this frame.
     std::unordered_map<Slot, TracedValue> registers;
   };
 
@@ -55,7 +55,7 @@ class HistoryBuilder {
     throw InputError("the trace does not fit the kernel's code: something has overwritten it");
   }
 
-  /// The arena does not take back what a growing vector leaves behind.
+  /// Sizes the vectors up front, since the arena never reuses what a growing vector frees.
   void reserve() {
     std::size_t events = 0;
     std::size_t values = 0;
@@ -72,7 +72,7 @@ class HistoryBuilder {
     history_.values_.reserve(values);
   }
 
-  /// Null unless the next record is that.
+  /// Consumes and returns the next record if it has this kind and site, or else returns null.
   const Record* take(RecordKind kind, const TraceSite& site) {
     const Record* record = records_.data();
     if (records_.empty() || record->offset != site.uses->spelling.begin || record->kind != kind) {
@@ -104,7 +104,7 @@ class HistoryBuilder {
     }
   }
 
-  /// A callee's parameters and results are given their places in the caller's frame.
+  /// Maps a callee's parameters and results to their addresses in the caller's frame.
   std::uint64_t argument_address(const TraceSite& site) const {
     const Frame& frame = frames_.back();
     const std::uint64_t offset = site.op->offset;
@@ -167,7 +167,7 @@ class HistoryBuilder {
       history_.values_.push_back(carry_);
     }
     if (site.has(Modifier::Cc)) {
-      // The flag is not recorded. This differs wherever the flag could.
+      // The carry flag is not recorded, so a hash of the inputs that determine it is used instead.
       carry_ = {.maker = history_.size() - 1};
       for (const TracedValue& input : std::span(history_.values_).subspan(begin)) {
         carry_.bits = carry_.bits * 0x9E3779B97F4A7C15 + input.bits;

@@ -11,31 +11,31 @@ namespace ptxstep::ptx {
 
 constexpr std::uint32_t no_event = UINT32_MAX;
 
-/// What an instruction read or made.
+/// An operand or a result of an instruction.
 struct TracedValue {
   std::uint64_t bits = 0;
-  std::uint32_t maker = no_event;  ///< The event whose result it is.
-  std::uint16_t index = 0;         ///< Among that event's results.
+  std::uint32_t maker = no_event;  ///< The event that produced the value.
+  std::uint16_t index = 0;         ///< Its index among that event's results.
   bool is_known = true;            ///< False for a register that nothing has written.
 };
 
 /// One instruction, as one thread ran it.
 struct Event {
-  std::uint64_t address = 0;  ///< For a call's argument, one that both ends agree on.
+  std::uint64_t address = 0;  ///< For a call's argument, the same in the caller and the callee.
   std::uint32_t site = 0;
   std::uint32_t occurrence = 0;  ///< How often the thread had been at the site before.
-  std::uint32_t epoch = 0;       ///< How many barriers it had passed.
+  std::uint32_t epoch = 0;       ///< How many barriers the thread had passed.
   std::uint32_t first_value = 0;
   RecordedSpace space = RecordedSpace::Global;
-  bool is_executed = true;  ///< False if its guard was.
-  bool is_recorded = true;  ///< False if its results were worked out, or are not known.
+  bool is_executed = true;  ///< False if the guard predicate was false.
+  bool is_recorded = true;  ///< False if the results were recomputed, or are unknown.
 };
 
-/// All that one thread did, with each operand tied to the event that made it.
+/// The instructions that one thread ran, with each operand linked to the event that produced it.
 class History {
  public:
-  /// Values that were not recorded are worked out. Throws InputError if the records do not fit the
-  /// kernel.
+  /// Recomputes the values that were not recorded. Throws InputError if the records do not match
+  /// the kernel.
   History(const TracedKernel& kernel, std::span<const Record> records, const ThreadPlace& place,
           Evaluator& evaluator, SpillArena& arena);
 
@@ -46,16 +46,16 @@ class History {
   }
   const TraceSite& site(std::uint32_t index) const { return kernel_->sites()[event(index).site]; }
 
-  /// Only if the site has one.
+  /// The value of the guard predicate. Call it only if the site has a guard.
   const TracedValue& guard(std::uint32_t index) const { return values_[event(index).first_value]; }
-  /// One for each of the site's, and then one that stands for any carry. None unless it ran.
+  /// A value for each of the site's inputs, then one for any carry-in. Empty if it did not execute.
   std::span<const TracedValue> inputs(std::uint32_t index) const;
-  /// Its results, or what it stored.
+  /// The instruction's results, or the values that it stored.
   std::span<const TracedValue> results(std::uint32_t index) const;
 
-  /// `no_event` if the thread did not come to the site that often.
+  /// Returns the event for that visit to the site, or `no_event` if there were fewer visits.
   std::uint32_t find(std::uint32_t site, std::uint32_t occurrence) const;
-  /// Whether the thread was followed to its exit.
+  /// Whether the trace reaches the thread's exit.
   bool is_whole() const;
 
  private:

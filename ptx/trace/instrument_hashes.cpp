@@ -5,8 +5,8 @@
 namespace ptxstep::ptx {
 namespace {
 
-/// Adds the word `%_w`, at `%_a` plus `offset`, to the hash if `%_g`. The sum makes order
-/// irrelevant.
+/// If `%_g` is true, hashes the word `%_w` and its address, `%_a` plus `offset`, into `%_hash`. The
+/// words' hashes are added up, so their order does not matter.
 std::string code_to_hash_word(std::uint32_t offset) {
   return fmt::format(
       "cvt.u32.u64 %_x,%_a; add.u32 %_x,%_x,{}; mad.lo.u32 %_x,%_x,0x9E3779B1,%_w;"
@@ -47,7 +47,7 @@ std::string code_to_hash_global_store(const TraceSite& site) {
          code_to_hash_inputs(site);
 }
 
-/// Its address is not one that two devices need agree on.
+/// Hashes a store's values but not its address, which may differ between devices.
 std::string code_to_hash_values(const TraceSite& site) {
   return code_for_guard(site) + "and.pred %_g,%_g,%_hidden; mov.b64 %_a,0;" +
          code_to_hash_inputs(site);
@@ -62,7 +62,7 @@ bool copies_out_of_shared_memory(const TraceSite& site) {
 
 std::string instrument_for_hashes(const TracedKernel& kernel, const TraceTarget& target,
                                   std::string_view variable) {
-  // Each function has a sum of its own, which it adds to the thread's before control leaves it.
+  // Each function keeps its own sum, and adds it to the thread's before a call, return or exit.
   constexpr std::string_view flush =
       "mad.lo.u64 %_t,%_thread,4,%_data; setp.ne.u32 %_p,%_hash,0; @%_p ld.global.u32 %_w,[%_t];"
       "@%_p add.u32 %_w,%_w,%_hash; @%_p st.global.u32 [%_t],%_w; mov.u32 %_hash,0;";

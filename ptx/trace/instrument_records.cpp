@@ -14,7 +14,7 @@ class RecordCode {
   RecordCode(const TraceSite& site, bool avoids_guards)
       : site_(site), avoids_guards_(avoids_guards) {}
 
-  /// The value is `%_v`, or for an address `%_a`.
+  /// Returns code that writes one record, whose value is `%_v`, or `%_a` for an address.
   std::string record(RecordKind kind) const {
     const std::uint64_t header =
         site_.uses->spelling.begin | std::uint64_t{static_cast<std::uint8_t>(kind)}
@@ -61,10 +61,10 @@ class RecordCode {
   bool avoids_guards_;
 };
 
-/// For each site, whether it lies from a product to one of its sums. ptxas would not fuse the two
-/// across a guarded store.
+/// For each site, whether it lies between a product and one of its sums. ptxas would not fuse the
+/// two across a guarded store.
 std::vector<bool> sites_within_pairs(const std::vector<TraceSite>& sites) {
-  std::vector<std::size_t> ends(sites.size());  // Of each product, one past its last reader.
+  std::vector<std::size_t> ends(sites.size());  // For each product, one past its last reader.
   std::map<Slot, std::size_t> products;
   for (std::size_t i = 0; i < sites.size(); ++i) {
     for (const RegisterUse& read : sites[i].uses->reads) {
@@ -96,7 +96,7 @@ void add_records(TraceEditor& editor, const TraceSite& site, Detail detail, bool
     editor.after(site, code.values(true));
     return;
   }
-  // These come first, so that they are there if the instruction faults.
+  // These records are written first, so that they exist even if the instruction faults.
   editor.before(site, code.step());
   if (records_address(site)) {
     editor.before(site, code.address());
@@ -104,7 +104,7 @@ void add_records(TraceEditor& editor, const TraceSite& site, Detail detail, bool
   if (site.role == Role::Store) {
     editor.before(site, code.values(false));
   } else if (site.has(Modifier::MmaAsync)) {
-    // Its results may not be read until it has been waited for.
+    // A wgmma's results may not be read until it has been waited for.
     editor.after(site, "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" +
                            code.values(false) + "wgmma.fence.sync.aligned;");
   } else if (has_values) {

@@ -7,7 +7,7 @@ namespace {
 
 /// Sets `%_q` to whether `%_a` is a global address that may be used.
 std::string code_to_test_global(const TracedKernel& kernel, const std::vector<ByteRange>& mapped) {
-  // Nothing says where the heap is.
+  // The device heap's range is unknown, so every address passes if the kernel calls malloc.
   std::string code = fmt::format("setp.{}.u32 %_q,0,0;", kernel.calls("malloc") ? "eq" : "ne");
   for (const ByteRange& range : mapped) {
     code += fmt::format("sub.s64 %_t,%_a,{:#x}; setp.lt.or.u64 %_q,%_t,{:#x},%_q;", range.begin,
@@ -39,7 +39,7 @@ std::string code_to_test_access(const TraceSite& site, const std::string& test_g
   return code + "and.pred %_g,%_g,%_bad;";
 }
 
-/// The fence sees the store into the host's memory before the fault ends everything.
+/// Writes a Suspect. The fence makes the store reach host memory before the fault ends the launch.
 std::string code_to_report(std::size_t site) {
   return fmt::format(
       "and.pred %_g,%_g,%_fresh; @%_g not.pred %_fresh,%_fresh;"

@@ -11,14 +11,14 @@ namespace ptxstep::ptx {
 
 enum class Detail : std::uint8_t {
   Everything,
-  /// Results that follow from their operands are left out, so the compiler is freer.
+  /// Leaves out results that can be recomputed from operands, so ptxas can optimise more.
   Memory,
 };
 
 enum class RecordKind : std::uint8_t {
   None,     ///< The thread's trace has ended.
-  Step,     ///< An instruction begins. The value is its guard's, or else 1.
-  Address,  ///< Within its space.
+  Step,     ///< An instruction begins. The value is its guard predicate, or 1 if it has none.
+  Address,  ///< The accessed address, within its state space.
   Value,    ///< A result, or what is stored.
   /// A step with no guard, and its first value.
   StepAndValue,
@@ -28,7 +28,7 @@ enum class RecordKind : std::uint8_t {
 enum class RecordedSpace : std::uint8_t { Global, Shared, Local, Other };
 
 struct Record {
-  std::uint32_t offset = 0;  ///< Of the instruction, in the text of the PTX.
+  std::uint32_t offset = 0;  ///< The instruction's byte offset in the PTX text.
   RecordKind kind = RecordKind::None;
   RecordedSpace space = RecordedSpace::Global;
   std::uint16_t unused = 0;
@@ -41,7 +41,7 @@ constexpr unsigned record_space_shift = 40;
 
 /// An access that may fault, or a trap.
 struct Suspect {
-  std::uint64_t site : 22;  ///< Plus one.
+  std::uint64_t site : 22;  ///< The site's number plus one.
   std::uint64_t space : 2;
   std::uint64_t thread : 40;
   std::uint64_t address;
@@ -51,14 +51,14 @@ constexpr std::uint64_t suspect_slots = 4096;
 
 /// Instrumented code reads this when it starts.
 struct TraceControl {
-  std::uint64_t data = 0;   ///< Where it writes.
+  std::uint64_t data = 0;   ///< The address of the output.
   std::uint64_t first = 0;  ///< The threads to record, or the addresses whose stores are hashed.
   std::uint64_t count = 0;
-  std::uint64_t end = 0;  ///< Of the records, from `data`. One more lies there, for waste.
+  std::uint64_t end = 0;  ///< The records' end, relative to `data`. A scratch record follows.
 };
 
-/// The records of `count` threads lie in rows, one from each, so that a warp's stores coalesce.
-/// Before them come the addresses of the kernel's variables, and a row that calls keep state in.
+/// Each row has one record from each of the `count` threads, so that a warp's stores coalesce. The
+/// addresses of the kernel's variables come first, then a row that saves state across calls.
 inline std::uint64_t rows_offset(const TracedKernel& kernel) {
   return align_up(kernel.variables().size() * sizeof(std::uint64_t), 256);
 }

@@ -16,7 +16,8 @@ std::span<const Op> ops_of(const LoweredKernel& kernel, const InstructionUses& u
   return std::span(kernel.ops).subspan(uses.first_op, uses.end_op - uses.first_op);
 }
 
-/// Others only prepare its operands or widen its results, and have no modes.
+/// Returns the op that does an instruction's main work. The other ops only prepare its operands or
+/// widen its results, and have no modes.
 const Op& main_op(std::span<const Op> ops) {
   const auto found = std::ranges::find_if(ops, [](const Op& op) {
     return op.flow != Flow::Next || op.modes != Modes{} || op.widths[0] != 0;
@@ -111,7 +112,7 @@ std::vector<Input> inputs_of(const InstructionUses& uses) {
   return inputs;
 }
 
-/// Lowering gives such a register a name that PTX cannot spell.
+/// Whether lowering invented the register. Such a register has a name that PTX cannot spell.
 bool is_made_up(const RegisterUse& use) {
   return contains(use.name, " ") && !use.name.ends_with(" half");
 }
@@ -122,7 +123,7 @@ bool is_unrounded(const TraceSite& site) {
   return site.role == Role::Compute && is_float(site.type_of_value(0)) && !site.uses->rounding;
 }
 
-/// ptxas sees through these.
+/// Whether the site is a `mov` or `neg`, through which ptxas can still fuse a product.
 bool passes_product_on(const TraceSite& site) {
   return site.role == Role::Compute && (site.is(Opcode::Mov, Opcode::Neg)) &&
          site.uses->reads.size() == 1 && site.uses->writes.size() == 1;
@@ -212,7 +213,7 @@ std::optional<std::uint32_t> TracedKernel::site_at(std::uint64_t offset) const {
   return static_cast<std::uint32_t>(found - sites_.begin());
 }
 
-/// Only those that the CPU would fuse, since a quotient is better recorded than worked out.
+/// Marks only the quotients that the CPU would fuse, since recording one beats recomputing it.
 void TracedKernel::mark_fused_quotients(const Module& module) {
   std::set<const LoweredFunction*> dividing;
   for (const TraceSite* site : approximate_sites_) {
@@ -231,7 +232,7 @@ void TracedKernel::mark_fused_quotients(const Module& module) {
   }
 }
 
-/// It goes by the registers' names alone, and so marks every product that ptxas could fuse.
+/// Marks every product that ptxas could fuse, going by register names and ignoring control flow.
 void TracedKernel::mark_products() {
   std::set<Slot> summed;
   std::set<Slot> products;

@@ -11,24 +11,24 @@ namespace ptxstep::ptx {
 
 /// What an instruction's results come from, or what else it does.
 enum class Role : std::uint8_t {
-  Compute,    ///< From its operands alone.
-  Placement,  ///< From where the device puts things, as a variable's address is.
-  Arbitrary,  ///< From timing or the device's own choice, as the clock is.
+  Compute,    ///< The result depends only on the operands.
+  Placement,  ///< The result depends on memory layout, like a variable's address.
+  Arbitrary,  ///< The result depends on timing or the device's choice, like `%clock`.
   Shuffle,
-  Collective,  ///< From the operands of all its warp's lanes.
-  Parameter,   ///< It loads one of the kernel's.
+  Collective,  ///< The result depends on the operands of all the warp's lanes.
+  Parameter,   ///< It loads a kernel parameter.
   Load,
   Store,
   Atomic,
-  HiddenLoad,   ///< It reads memory at places that are not traced, as `ldmatrix` does.
-  HiddenStore,  ///< It writes memory at such places, as `cp.async` does.
+  HiddenLoad,   ///< It reads memory at addresses that are not traced, as `ldmatrix` does.
+  HiddenStore,  ///< It writes memory at addresses that are not traced, as `cp.async` does.
   Barrier,
   Call,
   Return,
   Other,
 };
 
-/// A register that an instruction reads, or a number that it spells out.
+/// A source operand: a register or an immediate.
 struct Input {
   const RegisterUse* use = nullptr;
   std::uint64_t constant = 0;
@@ -37,10 +37,10 @@ struct Input {
   bool is_address() const { return use != nullptr && use->is_address; }
 };
 
-/// One instruction, as a trace knows it.
+/// One static instruction of a traced kernel.
 struct TraceSite {
   const InstructionUses* uses = nullptr;
-  const Op* op = nullptr;  ///< The one that does its main work.
+  const Op* op = nullptr;  ///< The op that does the instruction's main work.
   const LoweredFunction* function = nullptr;
   Origin origin;
   Role role = Role::Other;
@@ -48,9 +48,9 @@ struct TraceSite {
   std::vector<Input> inputs;
   bool starts_function = false;
   bool is_approximate = false;
-  /// An unrounded product on its way to a sum. To record it would stop the two being fused.
+  /// The result is a product that ptxas may fuse into a sum. Recording it would prevent the fusion.
   bool is_product = false;
-  /// An approximate `div` or `rcp` whose last multiply goes into a sum.
+  /// An approximate `div` or `rcp` whose final multiply is fused into a sum.
   bool is_fused_quotient = false;
 
   bool has(auto what) const { return uses->has(what); }
@@ -65,19 +65,19 @@ struct TraceSite {
   bool is_unrounded_product() const;
   bool reads_carry() const { return is(Opcode::Addc, Opcode::Subc, Opcode::Madc); }
 
-  /// Of a memory access.
+  /// These two apply only to a memory access.
   std::uint32_t element_bytes() const { return width_of(op->modes.type); }
   std::uint32_t access_bytes() const { return element_bytes() * op->modes.count; }
-  /// Where among the inputs those that a store writes begin.
+  /// The index in `inputs` of the first value that a store writes.
   std::size_t first_stored() const { return !inputs.empty() && inputs[0].is_address() ? 1 : 0; }
-  /// Of a result, or of what a store writes.
+  /// The type of a result, or of a value that a store writes.
   Type type_of_value(std::size_t index) const;
   std::size_t value_count() const {
     return role == Role::Store ? op->modes.count : uses->writes.size();
   }
 };
 
-/// The accurate `expf` ends in the same `ex2` as the fast one, and is known by this.
+/// The accurate `expf` ends in the same `ex2` as the fast one. This instruction tells them apart.
 constexpr std::string_view range_reduction = "fma.rm.f32";
 
 /// A kernel's instructions, numbered for tracing.
@@ -90,9 +90,9 @@ class TracedKernel {
   const LoweredKernel& lowered() const { return program_.lowered(); }
   /// In the order of the text.
   const std::vector<TraceSite>& sites() const { return sites_; }
-  /// Range reductions among them.
+  /// The approximate instructions, and the range reductions.
   const std::vector<const TraceSite*>& approximate_sites() const { return approximate_sites_; }
-  /// The number of the one that starts at that offset in the text.
+  /// Returns the number of the site that starts at that offset in the text.
   std::optional<std::uint32_t> site_at(std::uint64_t offset) const;
   /// Where a function's body lies in the text, with its braces.
   ByteRange body_of(const LoweredFunction& function) const { return bodies_.at(&function); }
@@ -116,7 +116,7 @@ class TracedKernel {
   bool reads_atomic_results_ = false;
 };
 
-/// The bits that a value of that type has.
+/// Returns a mask of the bits that a value of `type` occupies.
 inline std::uint64_t mask_of(Type type) {
   if (type == Type::Pred) {
     return 1;

@@ -39,7 +39,7 @@ void SpillArena::add_mapping(std::uint64_t size) {
     if (!file_) {
       file_ = File::anonymous();
     }
-    // With a sparse file, a full disk would be a signal and not an error.
+    // Allocate the blocks now: with a sparse file, a full disk would raise SIGBUS later.
     errno = ::posix_fallocate(file_->descriptor(), offset, static_cast<off_t>(size));
     if (errno != 0) {
       throw SystemError("{}: no room for the trace: {}; TMPDIR chooses another folder",
@@ -59,7 +59,7 @@ void SpillArena::add_mapping(std::uint64_t size) {
   used_of_last_ = 0;
 }
 
-/// A page comes in only by a fault, which brings at most 64 KiB.
+/// Page faults bound the growth of resident memory, since each brings in at most 64 KiB.
 void SpillArena::evict_if_grown() {
   constexpr std::uint64_t max_faults = 1024;
   if (page_faults_so_far() - faults_at_eviction_ > max_faults) {

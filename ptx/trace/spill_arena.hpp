@@ -8,9 +8,9 @@
 
 namespace ptxstep::ptx {
 
-/// Memory for traces, which may be longer than the host can hold. The first part is ordinary, and
-/// the rest is a mapped temporary file, of which only what was used lately stays resident.
-/// Nothing is freed before `release`.
+/// Memory for traces, which may exceed the host's RAM. The first part is anonymous memory. The rest
+/// is a mapped temporary file, of which only recently used pages stay resident. Nothing is freed
+/// before `release`.
 class SpillArena final : public std::pmr::memory_resource {
  public:
   SpillArena() = default;
@@ -18,14 +18,14 @@ class SpillArena final : public std::pmr::memory_resource {
   SpillArena& operator=(const SpillArena&) = delete;
   ~SpillArena() override { release(); }
 
-  /// To be called at each use of the memory. Pointers stay valid.
+  /// Call this at each use of the memory. It may evict pages, but pointers stay valid.
   void note_access() {
     constexpr std::uint32_t accesses_between_checks = 4096;
     if (file_ && ++accesses_ % accesses_between_checks == 0) {
       evict_if_grown();
     }
   }
-  /// Leaves none of the file resident.
+  /// Drops all of the file's pages from resident memory.
   void evict();
   void release();
 

@@ -12,7 +12,7 @@ constexpr std::uint64_t node_width = 256;
 static_assert(node_width == pages_in_a_leaf, "each of a blob's leaves is one node of its tree");
 using TreeNode = std::array<Digest, node_width>;
 
-/// The chunks of one level of the tree that are not all zeros, by their place in that level.
+/// The chunks of one level of the tree that are not all zeros, each with its index in that level.
 using TreeLevel = std::vector<std::pair<std::uint64_t, Digest>>;
 
 TreeLevel store_parents(ChunkPack& pack, const TreeLevel& children) {
@@ -105,7 +105,7 @@ std::shared_ptr<const Blob::Leaf> BlobTreeReader::read_leaf(std::uint64_t number
 
 std::shared_ptr<const Blob::Leaf> BlobTreeReader::kept_leaf(std::uint64_t number,
                                                             const Digest& node) {
-  // They describe 64 GiB, and take 40 MiB.
+  // This many leaves describe 64 GiB of data, and take 40 MiB of memory.
   constexpr std::size_t max_kept = 4096;
   if (leaves_.size() == max_kept) {
     leaves_.clear();

@@ -13,14 +13,13 @@ namespace ptxstep {
 /// Adds whatever chunks the pack lacks, and returns the root: null if the blob is all zeros.
 Digest store_blob(ChunkPack& pack, const Blob& blob);
 
-/// Reads blobs from a pack. One launch's memory is much like the last one's, so the leaves that
-/// were read lately are kept.
+/// Reads blobs from a pack. Consecutive launches have similar memory, so recent leaves are cached.
 class BlobTreeReader {
  public:
   explicit BlobTreeReader(std::shared_ptr<const ChunkPack> pack) : pack_(std::move(pack)) {}
 
-  /// Reads the tree's nodes, but none of its pages. `pages_left` is how many more pages may be
-  /// listed, and is reduced: a few nodes could otherwise describe more pages than memory holds.
+  /// Reads the tree's nodes, but none of its pages. The pages listed are subtracted from the budget
+  /// `pages_left`, since a few nodes could otherwise describe more pages than memory holds.
   Blob load(std::uint64_t size, const Digest& root, std::uint64_t& pages_left);
 
  private:

@@ -36,7 +36,7 @@ bool looks_compressible(ByteSpan bytes, Bytes& scratch) {
 
 std::shared_ptr<ChunkPack> ChunkPack::create(const fs::path& folder) {
   File index = File::open(folder / index_file_name, O_WRONLY | O_CREAT | O_EXCL | O_APPEND);
-  // A snapshot's writer has made it already, to hold its lock.
+  // A snapshot's writer has already created the pack file, to lock it.
   File pack = File::open(folder / pack_file_name, O_RDWR | O_CREAT | O_NOFOLLOW);
   return std::make_shared<ChunkPack>(FilePart(std::move(pack)), FilePart(std::move(index)));
 }

@@ -12,7 +12,7 @@
 
 namespace ptxstep {
 
-/// A snapshot's chunks: one file of their bytes, and one that says where each lies.
+/// A snapshot's chunks: a pack file with their bytes, and an index file with their offsets.
 class ChunkPack final : public ChunkSource {
  public:
   static std::shared_ptr<ChunkPack> create(const fs::path& folder);
@@ -21,7 +21,7 @@ class ChunkPack final : public ChunkSource {
 
   void read(const Digest& id, MutableByteSpan out) const override;
   bool contains(const Digest& id) const;
-  /// Reads every chunk. Throws CorruptSnapshotError.
+  /// Reads every chunk and checks its digest. Throws CorruptSnapshotError.
   void verify() const;
 
   /// Stores a chunk whose digest is `id`, unless it is there already. Safe from many threads.
@@ -31,7 +31,7 @@ class ChunkPack final : public ChunkSource {
   /// Adding a chunk that would take the pack beyond this size throws SystemError.
   void set_budget(std::uint64_t bytes) { budget_ = bytes; }
 
-  /// The chunk that lists the pages of a blob's leaf, once it and they have all been added.
+  /// Returns the tree node that lists a leaf's pages, if the node and those pages are in the pack.
   std::optional<Digest> node_of_leaf(const Digest& leaf) const;
   void set_node_of_leaf(const Digest& leaf, const Digest& node);
 
@@ -39,7 +39,7 @@ class ChunkPack final : public ChunkSource {
   std::uint64_t index_size() const { return index_.size(); }
 
  private:
-  /// As it lies in the index file. A chunk is compressed if its two sizes differ.
+  /// An entry as it is stored in the index file. A chunk is compressed if its two sizes differ.
   struct Entry {
     Digest id;
     std::uint64_t offset = 0;
@@ -49,7 +49,7 @@ class ChunkPack final : public ChunkSource {
   static_assert(sizeof(Entry) == 32);
 
   void read_entry(const Entry& entry, MutableByteSpan out) const;
-  // The caller of these holds the lock alone.
+  // The caller of these two must hold the lock exclusively.
   void await_write() const;
   void flush() const;
 
@@ -63,10 +63,10 @@ class ChunkPack final : public ChunkSource {
   std::uint64_t end_ = 0;
   std::uint64_t budget_ = UINT64_MAX;
 
-  // New chunks are gathered and written while the next are hashed: large writes are much quicker.
+  // New chunks are batched, as large writes are much quicker, and written while more are hashed.
   mutable Bytes gathered_;
   mutable Bytes being_written_;
-  /// Shared, so that a failure is thrown each time: no entry may be listed for what it left out.
+  /// A shared future rethrows a failed write on every wait, so no lost chunk is ever indexed.
   mutable std::shared_future<void> write_;
 };
 

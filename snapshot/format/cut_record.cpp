@@ -5,7 +5,7 @@
 namespace ptxstep {
 namespace {
 
-/// A reader that knows nothing of cuts sees this gap, and so calls no difference or fix proven.
+/// An older reader that ignores cuts sees this gap, and so reports no difference or fix as proven.
 constexpr std::string_view gap_for_older_readers = "the blocks and bytes that shrink cut";
 
 template <typename Start>

@@ -26,7 +26,7 @@ bool holds_only_snapshot_files(const fs::path& folder) {
          std::all_of(fs::directory_iterator(folder), fs::directory_iterator(), is_snapshot_file);
 }
 
-/// An empty pack is all that a writer's claim leaves.
+/// Whether the folder has anything but an empty pack file, which is all that locking it creates.
 bool holds_a_recording(const fs::path& folder) {
   return std::any_of(fs::directory_iterator(folder), fs::directory_iterator(),
                      [](const fs::directory_entry& entry) {
@@ -48,14 +48,14 @@ bool holds_a_recording(const fs::path& folder) {
   throw SystemError("{}: cannot create the snapshot: {}", folder.string(), cause);
 }
 
-/// The lock belongs to the open file, so it also holds against this process's other writers, and
-/// it goes when the process does. Network file systems honour it, but only on files.
+/// Takes an open file description lock, which also excludes this process's other writers and ends
+/// with the process. Network file systems honour such locks on files, but not on folders.
 File lock_snapshot(const fs::path& folder) {
   File pack = File::open(folder / pack_file_name, O_RDWR | O_CREAT | O_NOFOLLOW);
   struct flock lock{.l_type = F_WRLCK};
   const bool is_taken =
       ::fcntl(pack.descriptor(), F_OFD_SETLK, &lock) != 0 && (errno == EAGAIN || errno == EACCES);
-  // The last holder may have put another snapshot in this one's place since it was opened.
+  // The lock's previous holder may have replaced the snapshot since the pack was opened.
   struct stat opened{};
   struct stat named{};
   if (is_taken || ::fstat(pack.descriptor(), &opened) != 0 ||
@@ -65,7 +65,7 @@ File lock_snapshot(const fs::path& folder) {
   return pack;
 }
 
-/// Otherwise a power cut could cost both the old snapshot and the new.
+/// Syncs the new snapshot to disk. Otherwise a power cut could lose both the old and the new.
 void sync_snapshot(const fs::path& folder) {
   for (const char* name :
        {manifest_file_name, journal_file_name, pack_file_name, index_file_name}) {
@@ -75,7 +75,7 @@ void sync_snapshot(const fs::path& folder) {
   }
 }
 
-/// With a number after `suffix` if the name is taken.
+/// Creates a folder named `folder` plus `suffix`, followed by a number if that name is taken.
 fs::path make_folder_beside(const fs::path& folder, std::string_view suffix) {
   for (int number = 1;; ++number) {
     fs::path beside =
@@ -124,7 +124,7 @@ SnapshotDestination::SnapshotDestination(const fs::path& folder, bool overwrite,
   if (error) {
     refuse_to_create_snapshot(folder, error.message());
   }
-  // A link to a snapshot goes on leading to it.
+  // Resolve symbolic links, so that a link to the snapshot still works after it is replaced.
   final_ = folder_ = fs::canonical(folder);
   lock_on_final_ = lock_snapshot(folder);
   if (holds_a_recording(final_)) {
@@ -168,8 +168,8 @@ void SnapshotDestination::commit() {
   lock_on_replacement_ = {};
 }
 
-/// Network file systems cannot exchange two names in one step. Between the two steps here, both
-/// snapshots are whole and in sight.
+/// Network file systems cannot exchange two names atomically. Between the two renames here, both
+/// snapshots are complete and visible.
 void SnapshotDestination::replace_old_snapshot() {
   const auto give_up = [&](const std::string& cause) {
     return SystemError("{}: cannot replace it: {}; the new snapshot is whole, in {}",

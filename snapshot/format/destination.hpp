@@ -6,26 +6,26 @@
 
 namespace ptxstep {
 
-/// Throws InputError unless a snapshot may be written there. `overwrite` replaces a snapshot that
-/// nobody is writing, and never anything else.
+/// Throws InputError unless a snapshot may be written to `folder`. `overwrite` allows replacing a
+/// snapshot that nobody is writing, and never anything else.
 void check_snapshot_destination(const fs::path& folder, bool overwrite);
 
-/// Whether a writer, in any process, is still at work on the snapshot or on one to replace it.
+/// Whether any process is still writing the snapshot, or a replacement for it.
 bool is_being_written(const fs::path& folder);
 
-/// What becomes of a snapshot that its writer does not finish. A recording cannot be made again,
-/// and a copy can.
+/// What happens to a snapshot that its writer does not finish. A recording is kept, since it cannot
+/// be made again, and a copy is removed.
 enum class IfUnfinished { Keep, Remove };
 
-/// The folder that a snapshot is written in, held against other writers. If a snapshot is to be
-/// replaced, that is a folder beside it, so that the old one stays until the new one is whole.
+/// The folder that a snapshot is written in, locked against other writers. A replacement is written
+/// in a sibling folder, so that the old snapshot stays until the new one is complete.
 class SnapshotDestination {
  public:
   SnapshotDestination(const fs::path& folder, bool overwrite, IfUnfinished if_unfinished);
 
   /// Where the files are now. At first it holds only an empty pack.
   const fs::path& folder() const { return folder_; }
-  /// Gives the snapshot its final name, and lets other writers at it.
+  /// Gives the snapshot its final name, and releases the locks.
   void commit();
 
  private:

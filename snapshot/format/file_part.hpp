@@ -6,21 +6,21 @@
 
 namespace ptxstep {
 
-/// A whole file, or a stretch of one that is read as though it were a file.
+/// A whole file, or a byte range of one that is read as though it were a file.
 class FilePart {
  public:
   FilePart() = default;
-  /// All of `file`, however it grows.
+  /// Covers all of `file`, even as it grows.
   explicit FilePart(File file) : file_(std::move(file)) {}
-  /// The caller has checked that the stretch lies in `file`. `path` is for messages.
+  /// The caller must have checked that the range lies in `file`. `path` is for messages.
   FilePart(const File& file, std::uint64_t start, std::uint64_t size, const fs::path& path);
 
-  /// For writing to a whole file.
+  /// The underlying file. Write to it only if the part is a whole file.
   const File& file() const { return file_; }
   const fs::path& path() const { return file_.path(); }
   std::uint64_t size() const { return size_ ? *size_ : file_.size(); }
 
-  /// Fills `out`, or throws InputError because the part ends first.
+  /// Fills `out`, or throws InputError if the part ends first.
   void read_at(std::uint64_t offset, MutableByteSpan out) const;
   Bytes read(std::uint64_t offset, std::size_t size) const;
 

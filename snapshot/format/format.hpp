@@ -10,7 +10,7 @@
 namespace ptxstep {
 
 constexpr std::uint64_t snapshot_format_version = 1;
-/// The oldest format version whose reader opens what this one writes.
+/// The oldest reader version that can open the snapshots that this version writes.
 constexpr std::uint64_t snapshot_oldest_reader = 1;
 
 constexpr const char* manifest_file_name = "snapshot.json";
@@ -21,7 +21,7 @@ constexpr const char* index_file_name = "chunks.index";
 constexpr std::uint64_t largest_buffer = 1024 * gib;
 constexpr std::uint64_t largest_code_file = gib;
 constexpr std::uint64_t largest_record = 64 * mib;
-/// Of data other than zeros, in one launch or outcome.
+/// The limit on the bytes of non-zero pages in one launch or outcome.
 constexpr std::uint64_t max_data_in_a_launch = 512 * gib;
 
 class CorruptSnapshotError : public InputError {

@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::string_view record_start = R"({"type":")";
 
-/// What follows a record's last value: the checksum of all that came before.
+/// Returns the text after a record's last value, which holds the checksum of `body`.
 std::string record_ending(std::string_view body) {
   return fmt::format(R"(,"check":"{}"}})", to_string(digest_of(bytes_of(body))));
 }
@@ -34,8 +34,8 @@ std::string verified_record_type(std::string_view line, const FilePart& journal,
   return std::string(line.substr(0, line.find('"')));
 }
 
-/// Names and messages reach reports by too many ways to guard each, so they are kept to one line
-/// here. What a kernel printed has lines of its own.
+/// Escapes line breaks in all strings but "printed", the kernel's output. Names and messages reach
+/// reports by too many routes to escape them on each.
 void keep_strings_on_one_line(Json& value) {
   if (value.is_string()) {
     value = escape_line_breaks(value.get_ref<const std::string&>());
@@ -83,7 +83,7 @@ std::vector<JournalEntry> scan_journal(const FilePart& journal, bool finished) {
                                  "this record is too long");
     }
   }
-  // No kill leaves a whole record with something other than a newline after it.
+  // A killed writer may leave a partial record, but never a whole one followed by a wrong byte.
   if (!pending.empty() &&
       (finished || matches_its_checksum(std::string_view(pending).substr(0, pending.size() - 1)))) {
     throw CorruptSnapshotError(journal_place(journal, entries.size() + 1),

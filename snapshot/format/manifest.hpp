@@ -15,8 +15,8 @@ struct SnapshotFileSizes {
   friend bool operator==(const SnapshotFileSizes&, const SnapshotFileSizes&) = default;
 };
 
-/// The sizes that a finished snapshot's files must have, or nothing if it is unfinished. Throws
-/// InputError for one that is too new or corrupt.
+/// Returns the sizes that a finished snapshot's files must have, or nothing if it is unfinished.
+/// Throws InputError if the snapshot is too new or corrupt.
 std::optional<SnapshotFileSizes> read_manifest(const SnapshotFiles& files);
 
 void write_unfinished_manifest(const fs::path& folder);

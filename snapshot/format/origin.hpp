@@ -17,8 +17,8 @@ struct Origin {
   std::string created;  ///< In UTC. The writer fills it in.
 };
 
-/// `device`, for the origin of a snapshot that it makes from one of `recorder`'s. The CPU took that
-/// GPU's number of multiprocessors, and later replays need it too.
+/// Returns `device` as the origin of its replay of a snapshot from `recorder`. The CPU imitates the
+/// recording GPU's number of multiprocessors, and later replays need that number too.
 inline DeviceInfo as_imitating(DeviceInfo device, const DeviceInfo& recorder) {
   if (device.kind == "cpu") {
     device.multiprocessors = recorder.multiprocessors;

@@ -17,7 +17,7 @@ bool is_packed_snapshot_or_empty(const fs::path& file) {
   }
 }
 
-/// The folder that unzipping makes. It must not have the name of the file itself.
+/// Returns the name of the folder that unzipping creates, which must differ from the file's name.
 std::string unzipped_folder_name(const fs::path& file) {
   std::string name = printable(file.stem().string());
   std::ranges::replace(name, '\\', '_');
@@ -31,7 +31,7 @@ std::uint64_t write_packed_snapshot(const SnapshotFiles& files, const std::strin
                                     File out) {
   ZipWriter zip(std::move(out));
   zip.add_folder(folder);
-  // The reverse of a writer's order, so that a snapshot that is still growing packs as a whole one.
+  // Files go in the reverse of the writer's order, so a growing snapshot still packs consistently.
   for (const char* name :
        {manifest_file_name, journal_file_name, index_file_name, pack_file_name}) {
     if (files.has(name)) {
@@ -81,7 +81,7 @@ std::uint64_t pack_snapshot(const Snapshot& snapshot, const fs::path& file, bool
   replace_file(file, 0600, [&](File out) {
     size = write_packed_snapshot(SnapshotFiles(snapshot.folder()), unzipped_folder_name(file),
                                  std::move(out));
-    // Another job may have taken the name meanwhile.
+    // Another process may have created the file meanwhile.
     check_packed_destination(file, overwrite);
   });
   return size;

@@ -4,7 +4,7 @@
 
 namespace ptxstep {
 
-/// Beside the snapshot, and named after it.
+/// Returns the snapshot's path with ".zip" appended.
 fs::path default_packed_path(const fs::path& snapshot);
 
 /// Throws InputError unless `pack_snapshot` may write there.

@@ -15,14 +15,14 @@ namespace {
 constexpr EnumNames<MemoryKind, 5> memory_kind_names{
     {"device", "managed", "pinned-host", "device-variable", "constant-variable"}};
 
-/// No address space is wider, and sums of addresses and sizes below it cannot overflow.
+/// No address space is wider, and adding addresses and sizes below this limit cannot overflow.
 constexpr std::uint64_t address_limit = std::uint64_t{1} << 57;
 
 Json blob_record(const Blob& blob, ChunkPack& pack) {
   return {{"size", blob.size()}, {"root", to_string(store_blob(pack, blob))}};
 }
 
-/// Reads the blobs of one record, within one limit on all their data.
+/// Reads the blobs of one record, and limits their total size.
 class BlobLoader {
  public:
   BlobLoader(BlobTreeReader& trees, std::uint64_t max_data)

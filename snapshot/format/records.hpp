@@ -1,6 +1,6 @@
 #pragma once
 
-// The journal's records, to and from the launch model.
+// Converts between the journal's records and the launch model.
 
 #include <functional>
 
@@ -13,7 +13,7 @@ namespace ptxstep {
 
 std::string_view to_string(MemoryKind kind);
 
-// These add the data that the record names to the pack.
+// These build a record, and store in the pack any data that the record refers to.
 Json origin_record(const Origin& origin);
 Json code_record(const Code& code, ChunkPack& pack);
 Json launch_record(const Launch& launch, std::uint64_t code, ChunkPack& pack);

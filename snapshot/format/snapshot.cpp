@@ -50,7 +50,7 @@ struct Snapshot::Contents {
     return blaming_the_snapshot(place(entry), [&] { return convert(read_record(journal, entry)); });
   }
 
-  /// Records of other types come from later versions, and are safe to pass over.
+  /// Records of unknown types come from later versions, and are safe to skip.
   void take(const JournalEntry& entry) {
     if (entry.type == "origin") {
       origin = read(entry, origin_from);
@@ -105,7 +105,7 @@ Snapshot::Snapshot(const fs::path& folder) : contents_(std::make_unique<Contents
     check_file_size(pack, sizes->pack);
     check_file_size(index, sizes->index);
   }
-  // The journal is read first: while a writer is at work, the chunks that it names are already in.
+  // Read the journal before the index: a live writer commits chunks before any record names them.
   const std::vector<JournalEntry> entries = scan_journal(contents.journal, contents.finished);
   contents.pack = ChunkPack::open(std::move(pack), std::move(index));
   contents.trees = BlobTreeReader(contents.pack);

@@ -24,16 +24,17 @@ class Snapshot {
  public:
   /// Throws InputError for a snapshot that is missing, corrupt or too new.
   explicit Snapshot(const fs::path& folder);
-  /// One that stands for the file it was made from. Its folder may go once it is open.
+  /// Opens a snapshot that goes by the path of the file it was `made_from`. `folder` may be deleted
+  /// once the snapshot is open.
   Snapshot(const fs::path& folder, const fs::path& made_from);
   Snapshot(Snapshot&& other) noexcept;
   ~Snapshot();
 
   const fs::path& folder() const;
-  /// Its path on one line, for messages.
+  /// The snapshot's path with line breaks escaped, for messages.
   std::string name() const;
   const Origin& origin() const;
-  /// What the snapshot lacks.
+  /// Notes say what the snapshot lacks.
   const std::vector<std::string>& notes() const;
   const std::vector<std::string>& remarks() const;
 
@@ -55,7 +56,7 @@ class Snapshot {
 /// Throws InputError if writing there would destroy `source`.
 void check_is_another_folder(const fs::path& destination, const Snapshot& source);
 
-/// Writes all that `snapshot` holds to another folder, or else nothing.
+/// Copies the snapshot to another folder. A copy that fails is removed.
 void copy_snapshot(const Snapshot& snapshot, const fs::path& folder, bool overwrite);
 
 }  // namespace ptxstep

@@ -123,7 +123,7 @@ FilePart SnapshotFiles::open(const char* name) const {
     throw CorruptSnapshotError((path_ / name).string(), "this file is missing");
   }
   FilePart contents = archive_->open(found->second);
-  // The pack may be huge, and each of its chunks has a checksum of its own.
+  // The pack's CRC is not checked: it may be huge, and each chunk has its own checksum.
   if (found->first != pack_file_name) {
     archive_->check_crc(found->second, contents);
   }

@@ -16,7 +16,7 @@ class SnapshotFiles {
 
   const fs::path& path() const { return path_; }
   bool has(const char* name) const;
-  /// Throws InputError if it is missing or damaged.
+  /// Throws InputError if the file is missing or damaged.
   FilePart open(const char* name) const;
 
  private:

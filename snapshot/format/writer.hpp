@@ -18,23 +18,23 @@ class SnapshotWriter {
   SnapshotWriter(const fs::path& folder, Origin origin, bool overwrite,
                  IfUnfinished if_unfinished = IfUnfinished::Keep);
 
-  /// The name that it has once it is finished.
+  /// The path that the snapshot has once it is finished.
   const fs::path& folder() const { return folder_; }
-  /// Where it is now. Until it is finished, one that replaces another lies beside that one.
+  /// Where the files are now. Until it is finished, a replacement lies beside the old snapshot.
   const fs::path& current_folder() const { return destination_.folder(); }
 
   /// Call it before the kernel starts.
   void add_launch(const Launch& launch, const Provenance& provenance = {});
-  /// The outcome of the launch that was added last.
+  /// Adds the outcome of the launch that was added last.
   void add_outcome(const Launch& launch, const Outcome& outcome);
   /// Takes back the launch that was added last, because it never started.
   void withdraw_launch();
-  /// Something that a reader of the whole snapshot must be told.
+  /// A note says what the snapshot lacks, which every reader of it must be told.
   void add_note(const std::string& text);
-  /// Something worth knowing that leaves the snapshot complete.
+  /// A remark is worth knowing, but does not mean that the snapshot lacks anything.
   void add_remark(const std::string& text);
   void finish();
-  /// Ends a whole copy of a snapshot that is itself unfinished.
+  /// Commits without marking the snapshot finished, for a full copy of an unfinished snapshot.
   void leave_unfinished();
 
   /// Storing more than this many bytes of data throws SystemError.
@@ -52,7 +52,7 @@ class SnapshotWriter {
   SnapshotDestination destination_;
   std::shared_ptr<ChunkPack> pack_;
   File journal_;
-  /// A file may end in part of a record or entry, which anything after it would turn into damage.
+  /// Set by a failed write. A file may then end in a partial record, so appending would corrupt it.
   bool is_torn_ = false;
   std::map<std::shared_ptr<const Code>, std::uint64_t> code_numbers_;
 };

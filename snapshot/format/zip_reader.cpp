@@ -8,7 +8,7 @@ namespace ptxstep {
 namespace {
 
 constexpr std::uint64_t largest_zip_directory = 16 * mib;
-// A small file must not fill the disk. Chunks are compressed already, and journals shrink far less.
+// These limits stop a ZIP bomb. Chunks are already compressed, and journals compress far less.
 constexpr std::uint64_t size_always_inflated = 64 * mib;
 constexpr std::uint64_t greatest_inflation = 200;
 
@@ -27,7 +27,7 @@ Record zip_record_at(const FilePart& archive, std::uint64_t offset, std::string_
   throw damaged_zip(archive, fmt::format("{} is not at byte {}", what, offset));
 }
 
-/// The last record is followed only by a comment, of up to 65,535 bytes.
+/// Finds the end of central directory record. Only a comment of up to 65,535 bytes follows it.
 std::uint64_t find_zip_end(const FilePart& archive) {
   const std::uint64_t length = std::min(archive.size(), sizeof(zip::End) + UINT16_MAX);
   const std::uint64_t start = archive.size() - length;
@@ -44,7 +44,7 @@ std::uint64_t find_zip_end(const FilePart& archive) {
       archive.path().string(), counted(archive.size(), "byte"));
 }
 
-/// Where the directory is, from whichever form of the last record the file has.
+/// Reads the end of central directory record, in its ZIP64 form if the file has one.
 zip::End64 read_zip_end(const FilePart& archive) {
   std::uint64_t offset = find_zip_end(archive);
   const auto narrow = zip_record_at<zip::End>(archive, offset, "its last record");
@@ -70,7 +70,7 @@ zip::End64 read_zip_end(const FilePart& archive) {
   return end;
 }
 
-/// Replaces the numbers that did not fit in the header. False if they are not all there.
+/// Reads the numbers that overflowed the header from the ZIP64 field. False if any is missing.
 bool read_zip64_numbers(ByteSpan extra, ZipMember& member) {
   ByteSpan numbers;
   while (extra.size() >= sizeof(zip::ExtraField) && numbers.empty()) {

@@ -20,8 +20,8 @@ struct ZipMember {
 /// Whether a file's first bytes are those of a ZIP file, whole or not.
 bool starts_like_a_zip(ByteSpan start);
 
-/// An untrusted ZIP file. Libraries read a member as a stream; a snapshot is read at random, from
-/// many threads, and so needs to know where each member lies. Debian 12's minizip tells that, but
+/// Reads an untrusted ZIP file. Snapshots need random access from many threads, and so each
+/// member's offset, but ZIP libraries offer streams. Debian 12's minizip gives offsets, but
 /// misreads ZIP64.
 class ZipReader {
  public:
@@ -30,7 +30,7 @@ class ZipReader {
 
   const std::vector<ZipMember>& members() const { return members_; }
 
-  /// A stored member is read in place, and a deflated one from a temporary file with no name.
+  /// An uncompressed member is read in place. A deflated one is inflated to a temporary file.
   FilePart open(const ZipMember& member) const;
   /// Reads all of an opened member. Throws InputError if it is damaged.
   void check_crc(const ZipMember& member, const FilePart& contents) const;

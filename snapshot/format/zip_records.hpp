@@ -1,6 +1,6 @@
 #pragma once
 
-// The records of a ZIP file, as they lie in it.
+// The on-disk layouts of a ZIP file's records.
 
 #include <cstdint>
 
@@ -12,13 +12,14 @@ constexpr std::uint16_t deflated = 8;
 constexpr std::uint16_t encrypted_flag = 1;
 constexpr std::uint16_t utf8_flag = 1 << 11;
 
-/// In place of a number that is given in 64 bits elsewhere.
+/// A 32-bit field with this value means that the real number is in a ZIP64 field or record.
 constexpr std::uint32_t see_zip64 = UINT32_MAX;
 constexpr std::uint16_t zip64_field = 1;
 
 #pragma pack(push, 1)
 
-/// What a member's two headers share. Its name and then its extra fields follow each header.
+/// The fields that a member's local header and directory header share. The member's name and then
+/// its extra fields follow each header.
 struct Description {
   std::uint16_t version_needed = 10;
   std::uint16_t flags = 0;

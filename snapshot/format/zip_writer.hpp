@@ -6,7 +6,7 @@
 
 namespace ptxstep {
 
-/// Writes a ZIP file of stored members that unzip as private to their owner.
+/// Writes a ZIP file of uncompressed members, which only their owner can access once unzipped.
 class ZipWriter {
  public:
   explicit ZipWriter(File file) : file_(std::move(file)) {}

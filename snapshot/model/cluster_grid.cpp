@@ -9,7 +9,7 @@
 namespace ptxstep {
 namespace {
 
-/// Nothing unless the code has a kernel whose grid counts clusters.
+/// Returns all of the code's kernels if any has a grid that counts clusters, and otherwise none.
 std::vector<ptx::KernelInfo> kernels_of_clusters(const Code& code) {
   try {
     const std::string text = code.ptx_text();
@@ -18,7 +18,7 @@ std::vector<ptx::KernelInfo> kernels_of_clusters(const Code& code) {
     }
     return ptx::describe(ptx::parse_module(text, code.name)).kernels;
   } catch (const InputError&) {
-    // Whatever runs the launch will say what is wrong with its code.
+    // The device that runs the launch will report what is wrong with its code.
     return {};
   }
 }
@@ -33,7 +33,7 @@ LaunchShape in_blocks(LaunchShape shape, const ptx::KernelInfo& kernel) {
   if (!kernel.blocks_are_clusters) {
     return shape;
   }
-  // A product that is too large must stay so, to be refused.
+  // Saturate, so that a grid that is too large is still refused.
   const auto times = [](std::uint64_t clusters, std::uint64_t blocks) {
     return static_cast<std::uint32_t>(std::min<std::uint64_t>(clusters * blocks, UINT32_MAX));
   };

@@ -10,14 +10,14 @@
 
 namespace ptxstep {
 
-/// Where the compiler is told that a Source's files lie. With no real folder in it, the code is the
-/// same on every machine, and a user's "memory.h" cannot stand in for the toolkit's own.
+/// The folder where the compiler is told that a Source's files lie. It is not real, so the code is
+/// the same on every machine, and a user's "memory.h" cannot shadow the toolkit's own.
 constexpr std::string_view virtual_source_folder = "/ptxstep-source/";
 
 struct SourceFile {
   std::string name;  ///< As messages and line information give it. It is never opened.
   std::string text;
-  /// For each of its includes that is not the toolkit's: as it is spelt, and the header's name.
+  /// Maps the spelling of each #include to the header's name. The toolkit's headers are left out.
   std::map<std::string, std::string> includes;
 
   friend bool operator==(const SourceFile&, const SourceFile&) = default;
@@ -51,7 +51,7 @@ struct Code {
   friend bool operator==(const Code&, const Code&) = default;
 };
 
-/// Makes equal code one object, which devices then load once and snapshots describe once.
+/// Interns equal Code as one object, which devices then load once and snapshots store once.
 class CodePool {
  public:
   std::shared_ptr<const Code> share(const std::shared_ptr<const Code>& code) {

@@ -7,7 +7,7 @@
 
 namespace ptxstep {
 
-/// A value for each Code object. It does not keep the code alive, and forgets code that has gone.
+/// Caches a value for each Code object. It does not keep the code alive, and prunes dead entries.
 template <typename Value>
 class CodeCache {
  public:
@@ -25,7 +25,7 @@ class CodeCache {
 
  private:
   std::map<std::weak_ptr<const Code>, Value, std::owner_less<>> values_;
-  std::size_t live_count_ = 0;  ///< When they were last counted.
+  std::size_t live_count_ = 0;  ///< The number of entries after the last pruning.
 };
 
 }  // namespace ptxstep

@@ -5,7 +5,7 @@
 
 namespace ptxstep {
 
-/// An outcome's findings and its fault, each once, the first cause first.
+/// Returns an outcome's findings and its fault, without duplicates, with the root cause first.
 inline std::vector<Finding> failures_of(const Outcome& outcome) {
   std::vector<Finding> findings = outcome.findings;
   if (outcome.fault && !outcome.lists_fault()) {
@@ -14,11 +14,11 @@ inline std::vector<Finding> failures_of(const Outcome& outcome) {
   return findings;
 }
 
-/// A finding that the host program caused, such as a graph's pointer into freed memory. No replay
-/// sees it again, and no change to the kernel mends it.
+/// Returns a finding that the host program caused, such as a graph's pointer into freed memory. No
+/// replay reproduces it, and no change to the kernel fixes it.
 inline std::optional<Finding> host_fault_in(const Outcome& outcome) {
   const auto found = std::ranges::find_if(outcome.findings, [](const Finding& finding) {
-    // The only other overrun with no place is a store that a GPU let pass.
+    // The only other out-of-bounds finding with no location is a GPU store that did not fault.
     return !finding.ptx_line && !finding.thread && finding.kind == FindingKind::OutOfBounds &&
            !contains(finding.message, "without faulting");
   });

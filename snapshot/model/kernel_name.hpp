@@ -26,7 +26,7 @@ class KernelIndex {
  public:
   explicit KernelIndex(std::vector<std::string> symbols);
 
-  /// The symbols that `wanted` names, in the most exact form that names any.
+  /// Returns the symbols that `wanted` matches, in the most exact form that has a match.
   std::vector<std::string> match(std::string_view wanted) const;
 
  private:

@@ -43,7 +43,7 @@ struct Buffer {
   std::optional<ElementType> type;  ///< Set only where it was declared, never inferred.
   std::string view;
   std::string symbol;     ///< A variable's name in its module.
-  bool poisoned = false;  ///< It began with no contents.
+  bool poisoned = false;  ///< The buffer began uninitialised.
 
   std::uint64_t size() const { return contents.size(); }
   bool is_variable() const {
@@ -64,7 +64,7 @@ struct LaunchShape {
   std::uint32_t shared_bytes = 0;
   std::optional<Dim3> cluster;
   bool cooperative = false;
-  /// Set where `grid` and `block` are not the launch's own: see in_blocks.
+  /// The values passed to the driver, set if `grid` and `block` were converted: see in_blocks.
   std::optional<GridAndBlock> given{};
 
   /// What the driver takes, and what a snapshot holds.
@@ -73,7 +73,8 @@ struct LaunchShape {
   friend bool operator==(const LaunchShape&, const LaunchShape&) = default;
 };
 
-/// Zeroed memory that outlives a fault. The device writes its address at `pointer`, in a buffer.
+/// Zeroed memory that survives a fault. The device stores the log's address at `pointer`, which
+/// lies in a buffer.
 struct LaunchLog {
   DeviceAddress pointer;
   std::uint64_t size = 0;
@@ -86,14 +87,14 @@ struct Launch {
   std::shared_ptr<const Code> code;
   std::string kernel;  ///< As the module names it, so usually mangled.
   LaunchShape shape;
-  std::uint32_t stack_bytes = 0;  ///< The program's limit for each thread; 0 for the default.
+  std::uint32_t stack_bytes = 0;  ///< The program's stack limit per thread; 0 for the default.
   Bytes parameter_bytes;
   std::vector<Parameter> parameters;
   std::vector<Buffer> buffers;     ///< They never overlap.
-  std::vector<std::string> gaps;   ///< What the kernel may use and the launch does not hold.
-  std::optional<LaunchLog> log;    ///< It is not saved.
-  std::shared_ptr<const Cut> cut;  ///< Null unless `shrink` made it.
-  /// Of the GPU that recorded it, which the CPU imitates; 0 if none did. It is not saved.
+  std::vector<std::string> gaps;   ///< Things that the kernel may use but were not recorded.
+  std::optional<LaunchLog> log;    ///< Not saved in snapshots.
+  std::shared_ptr<const Cut> cut;  ///< Null unless `shrink` made the launch.
+  /// The recording GPU's architecture, which the CPU imitates, or 0. Not saved with the launch.
   int recorded_architecture = 0;
   int recorded_multiprocessors = 0;  ///< Likewise.
 
@@ -128,10 +129,10 @@ class AddressMap {
   std::vector<Range> ranges_;
 };
 
-/// For each buffer of a launch, where it lies now, if it has moved.
+/// For each buffer of a launch, its new address if it has moved.
 using NewAddresses = std::vector<std::optional<DeviceAddress>>;
 
-/// Moves each aligned 8-byte word that points into a moved buffer along with that buffer.
+/// Relocates each aligned 8-byte word that points into a moved buffer.
 void rebase_pointers(MutableByteSpan bytes, const AddressMap& from, const NewAddresses& to);
 
 }  // namespace ptxstep

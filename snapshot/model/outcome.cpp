@@ -32,7 +32,7 @@ void locate_in_buffers(Finding& finding, const Launch& launch, std::uint32_t acc
   const DeviceAddress end = buffer.address + buffer.size();
   const bool before = address < buffer.address;
   const std::uint64_t distance = before ? buffer.address - address : std::max(address, end) - end;
-  // Far from every buffer, the nearest one is no likelier than any other to be the one meant.
+  // If the address is far from every buffer, the nearest is no likelier to be the intended one.
   if (distance > std::max(16 * mib, buffer.size())) {
     return;
   }

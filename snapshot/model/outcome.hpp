@@ -12,7 +12,7 @@
 
 namespace ptxstep {
 
-/// The steps of some neighbouring threads: each one's records, and then one of zeros.
+/// The traces of consecutive threads. Each thread's records end with an all-zero record.
 struct TracedThreads {
   std::uint64_t first = 0;
   std::uint64_t count = 0;
@@ -21,45 +21,45 @@ struct TracedThreads {
 
 /// What `replay --trace` keeps, so that `step` needs no GPU.
 struct StoredTrace {
-  Blob hashes;  ///< Of each thread's stores.
+  Blob hashes;  ///< A hash of each thread's stores.
   std::vector<TracedThreads> threads;
   bool is_light = false;
   bool is_repeatable = true;
-  std::string problem;                         ///< Why there is nothing else.
-  std::optional<double> hashing_milliseconds;  ///< It is not saved.
+  std::string problem;                         ///< Why no trace could be stored.
+  std::optional<double> hashing_milliseconds;  ///< Not saved in snapshots.
 };
 
 /// What a launch did.
 struct Outcome {
   /// Set if the launch faulted or hung. Its memory is then lost, and `changed` is empty.
   std::optional<Finding> fault;
-  /// The new contents of the buffers that changed, by their place in the launch.
+  /// The new contents of the buffers that changed, keyed by their index in the launch.
   std::map<std::size_t, Blob> changed;
   /// What was found wrong with a launch that still ran to its end.
   std::vector<Finding> findings;
-  std::string printed;  ///< By the kernel's printf. A snapshot holds only its start.
+  std::string printed;  ///< The kernel's printf output. A snapshot holds only its start.
   /// From a snapshot: the digest of all the lines that were printed.
   std::optional<Digest> printed_digest;
   std::vector<std::string> notes;  ///< What a reader should know before trusting the result.
   std::optional<double> milliseconds;
   std::optional<StoredTrace> trace;
 
-  // These are not saved.
+  // The members below are not saved in snapshots.
   enum class Extent : std::uint8_t { Whole, SomeBlocks, SomeBlocksThatCommunicate };
   Extent extent = Extent::Whole;
-  bool is_printed_known = true;  ///< A captured kernel prints to its program instead.
+  bool is_printed_known = true;  ///< False in a capture, where the program gets the output.
   std::optional<std::uint64_t> thread_instructions;
   std::vector<std::string> caveats;   ///< What the run left unchecked.
   std::vector<Footprint> footprints;  ///< From the checkers.
-  /// From them too: for each buffer, the offsets that nothing had written when the launch began.
+  /// Also from the checkers: for each buffer, the offsets still unwritten when the launch began.
   std::vector<std::vector<ByteRange>> unwritten_before;
-  bool ran_cut_blocks = false;  ///< The device could not leave out those that a cut does.
-  /// What the CPU ran that a GPU may do otherwise, such as "ex2.approx.f32" or "%clock".
+  bool ran_cut_blocks = false;  ///< The device could not skip the blocks that the cut removes.
+  /// What the CPU ran whose results may differ on a GPU, such as "ex2.approx.f32" or "%clock".
   std::vector<std::string> approximate_instructions;
-  bool depends_on_atomics = false;  ///< The CPU saw that their order could matter.
+  bool depends_on_atomics = false;  ///< The CPU saw that the order of atomics could matter.
   Blob log;
 
-  /// The checkers list the fault among their findings, in its place.
+  /// Whether `findings` already has the fault. The checkers list it there, in order with the rest.
   bool lists_fault() const {
     return fault && !findings.empty() &&
            std::ranges::count(findings, fault->message, &Finding::message) != 0;
@@ -70,7 +70,7 @@ struct Outcome {
     return found == changed.end() ? launch.buffers[buffer].contents : found->second;
   }
 
-  /// Notes the buffer's final contents, if they are not those it began with.
+  /// Records the buffer's final contents, if they differ from its initial contents.
   void set_contents(const Launch& launch, std::size_t buffer, Blob contents) {
     if (contents != launch.buffers[buffer].contents) {
       changed[buffer] = std::move(contents);
@@ -80,11 +80,11 @@ struct Outcome {
 
 constexpr std::size_t max_saved_printed_bytes = mib;
 
-/// The same for two texts that have the same lines in any order.
+/// Returns a digest that does not depend on the order of the lines.
 Digest digest_of_lines(std::string_view text);
 
-/// Names the buffer that a finding's address lies in or near, and says where in its message.
-/// `access_bytes` stands in for the element size of a buffer with no declared type.
+/// Adds to a finding the buffer and index that its address lies in or near. `access_bytes` is used
+/// as the element size of a buffer with no declared type.
 void locate_in_buffers(Finding& finding, const Launch& launch, std::uint32_t access_bytes);
 
 }  // namespace ptxstep

@@ -12,19 +12,19 @@ namespace ptxstep {
 struct Transfer {
   DeviceAddress to;
   std::uint64_t size = 0;
-  std::optional<DeviceAddress> from;  ///< Of a copy within the device.
+  std::optional<DeviceAddress> from;  ///< Set for a device-to-device copy.
 };
 
-/// Beyond this many between two launches, a chained replay goes by the recorded contents alone.
+/// Past this many transfers between two launches, a chained replay uses only recorded contents.
 constexpr std::size_t max_transfers = 4096;
 
-/// Where a captured launch stood in its program.
+/// Where a captured launch occurred in its program.
 struct Provenance {
-  std::optional<std::uint64_t> sequence;    ///< Among all of the program's launches.
+  std::optional<std::uint64_t> sequence;    ///< Its number among all the program's launches.
   std::optional<std::uint64_t> graph_node;  ///< Its place in its graph's order.
   std::vector<std::string> call_site;       ///< Host frames, the innermost first.
-  std::vector<Transfer> transfers;          ///< Since the launch recorded before it.
-  std::vector<std::string> log;  ///< Of the launch that set off a trigger: what led to it.
+  std::vector<Transfer> transfers;          ///< Those since the previous recorded launch.
+  std::vector<std::string> log;  ///< For a launch that set off a trigger: the calls before it.
 };
 
 }  // namespace ptxstep

@@ -80,7 +80,7 @@ std::uint64_t parse_view_number(std::string_view key, std::string_view text) {
   return *number;
 }
 
-/// What is between a view's brackets. Each setting is taken once, so those left do not apply.
+/// The settings between a view's brackets. Taking one removes it, so any left over do not apply.
 class ViewSettings {
  public:
   explicit ViewSettings(std::string_view text) {
@@ -114,7 +114,7 @@ class ViewSettings {
     return has(key) ? take_number(key) : otherwise;
   }
 
-  /// Adds what a matrix view of this kind needs and lacks.
+  /// Adds defaults for the settings that a matrix view of this kind needs and lacks.
   void fill_in(const ViewDefaults& defaults) {
     if (!has("n") && !has("rows") && !has("columns")) {
       set("rows", std::to_string(defaults.rows));

@@ -18,19 +18,19 @@ struct View {
   ViewKind kind = ViewKind::Vector;
   std::uint64_t offset = 0;
 
-  std::optional<std::uint64_t> length{};  ///< Of a vector. Without it, as many as fit.
+  std::optional<std::uint64_t> length{};  ///< A vector's length. By default, as many as fit.
   std::int64_t increment = 1;             ///< Never 0. If negative, the last element comes first.
 
   std::uint64_t rows = 0;
   std::uint64_t columns = 0;
-  /// From one row (RowMajor), column (ColumnMajor) or slot (Ell) to the next.
+  /// The distance from one row (RowMajor), column (ColumnMajor) or slot (Ell) to the next.
   std::uint64_t pitch = 0;
 
   std::uint64_t width = 0;  ///< Slots in each row of an ELLPACK matrix.
   std::uint64_t base = 0;   ///< What the index buffers count from: 0 or 1.
   std::string row_pointers{};
   std::string column_indices{};
-  std::optional<ElementType> index_type{};  ///< Without it, each buffer's own type, or else i32.
+  std::optional<ElementType> index_type{};  ///< By default, each buffer's own type, or else i32.
 
   bool is_vector() const { return kind == ViewKind::Vector; }
   bool is_packed() const { return kind == ViewKind::PackedUpper || kind == ViewKind::PackedLower; }
@@ -38,10 +38,10 @@ struct View {
   friend bool operator==(const View&, const View&) = default;
 };
 
-/// Throws InputError, quoting the text. Whether the shape is possible is BoundView's to check.
+/// Throws InputError, quoting the text. BoundView checks later whether the shape is possible.
 View parse_view(std::string_view text);
 
-/// What a view of a matrix that is already known may leave out.
+/// The values for settings that a view of an already known matrix may leave out.
 struct ViewDefaults {
   std::uint64_t rows = 0;
   std::uint64_t columns = 0;
