@@ -78,7 +78,8 @@ void check_resources(const LoweredKernel& kernel, const LaunchInput& launch) {
   }
 }
 
-/// Neighbouring registers are joined, so that there is little to do for each warp.
+/// Returns the byte ranges of the functions' registers in a register file. Adjacent ranges are
+/// merged, so that clearing them for each warp is cheap.
 std::vector<FrameRange> variable_registers_of(const LoweredKernel& kernel) {
   std::vector<FrameRange> registers;
   for (const auto& [address, function] : kernel.functions) {
@@ -116,7 +117,7 @@ std::uint64_t grid_workspace_in(GlobalMemory& memory) {
   return region.address();
 }
 
-/// Refuses a launch that a GPU would, and gives the size of its clusters if it has any.
+/// Throws for a launch that a GPU would refuse. Returns the cluster size, if it has clusters.
 std::optional<Dim3> checked_cluster(const LoweredKernel& kernel, const LaunchInput& launch,
                                     const RunOptions& options) {
   const auto cluster = launch.cluster ? launch.cluster : kernel.info.required_cluster;

@@ -12,7 +12,7 @@ namespace ptxstep::ptx {
 
 struct LoweredKernel;
 
-/// One kernel and all that it calls, lowered once. It does not refer to its module afterwards.
+/// A kernel and the functions that it calls, lowered once. It keeps no reference to the module.
 class Program {
  public:
   /// Throws UnsupportedError for anything that the kernel can reach and the CPU cannot run, and
@@ -25,7 +25,7 @@ class Program {
   std::shared_ptr<const LoweredKernel> lowered_;
 };
 
-/// How many host threads `run` would use. It throws as that does.
+/// Returns how many host threads `run` would use. Throws for a launch that `run` would refuse.
 std::uint64_t thread_count(const Program& program, const LaunchInput& launch,
                            const RunOptions& options);
 

@@ -16,8 +16,8 @@ constexpr unsigned pending_count_shift = 43;
 constexpr unsigned phase_parity_shift = 63;
 constexpr std::uint32_t transaction_count_mask = (1U << 21) - 1;
 
-// Two bits that an H100 leaves clear tell what it does not check: that an mbarrier has been
-// invalidated, and that one of all zeros is not fresh memory but has had every arrival dropped.
+// Two bits that an H100 leaves clear let the CPU catch misuse. One marks an invalidated mbarrier.
+// The other tells an mbarrier whose arrivals were all dropped from uninitialised zeros.
 constexpr std::uint64_t invalidated_mark = 1;
 constexpr std::uint64_t emptied_mark = std::uint64_t{1} << 42;
 

@@ -6,14 +6,14 @@
 
 namespace ptxstep::ptx {
 
-/// What the 8 bytes of an mbarrier say, and what an arrival returns, as an H100 lays them out.
+/// The state in an mbarrier's 8 bytes, in an H100's layout. An arrival returns the same bits.
 struct MbarrierState {
   static constexpr std::uint32_t largest_count = (1U << 20) - 1;
 
   std::uint32_t expected = 0;     ///< Arrivals in each phase.
-  std::uint32_t pending = 0;      ///< Arrivals still to come in this one.
+  std::uint32_t pending = 0;      ///< Arrivals still to come in the current phase.
   std::int32_t transactions = 0;  ///< Below zero if more have completed than were expected so far.
-  bool parity = false;            ///< Of the present phase.
+  bool parity = false;            ///< The parity of the current phase.
 
   static MbarrierState from_bits(std::uint64_t bits);
   std::uint64_t bits() const;
@@ -29,17 +29,17 @@ class Mbarrier {
   const MbarrierState& state() const { return state_; }
 
   void invalidate();
-  /// What the thread has done so far comes before the end of this phase.
+  /// Orders the thread's earlier accesses before the end of the current phase.
   void release() const;
-  /// So do its asynchronous accesses of that kind.
+  /// Orders the thread's asynchronous accesses of that kind before the end of the current phase.
   void release_when_done(Asynchrony kind) const;
-  /// Later phases expect that many fewer arrivals.
+  /// Lowers the number of arrivals that later phases expect by `count`.
   void drop(std::uint32_t count);
   /// This and the next two may end the phase.
   void arrive(std::uint32_t count);
   void expect_transactions(std::uint32_t count);
   void complete_transactions(std::uint32_t count);
-  /// Whether the latest phase with that parity has ended. If so, the thread has now seen it end.
+  /// Returns whether the latest phase with that parity has ended. If so, this acts as an acquire.
   bool test(bool parity) const;
 
  private:

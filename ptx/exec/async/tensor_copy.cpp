@@ -13,7 +13,7 @@ namespace {
 struct BoxPiece {
   std::uint64_t shared = 0;
   std::uint64_t global = 0;
-  std::uint32_t bytes_inside = 0;  // Of the tensor. They come first.
+  std::uint32_t bytes_inside = 0;  // How many of the leading bytes are inside the tensor.
 };
 
 /// Goes through the rows of a box, which are pixels for im2col.
@@ -30,7 +30,7 @@ class BoxRows {
     return rows;
   }
 
-  /// Of the row's column zero, unless the row is outside the tensor.
+  /// Returns the address of the row's column zero, or nothing if the row is outside the tensor.
   std::optional<std::uint64_t> address() const {
     std::uint64_t sum = map_.address;
     for (std::uint32_t i = 1; i < map_.rank; ++i) {
@@ -104,7 +104,7 @@ void narrow_to_slice(TensorMap& map, TensorRequest& request) {
   put_first(request.start, 0);
 }
 
-/// Raises the faults that a GPU does before it copies anything.
+/// Reads the tensor map, and raises the faults that a GPU raises before it copies anything.
 std::pair<TensorMap, TensorRequest> checked_tensor_copy(const Site& site, TensorRequest request,
                                                         std::uint64_t tile) {
   TensorMap map = read_tensor_map(site, request.map_address);
@@ -140,7 +140,7 @@ std::pair<TensorMap, TensorRequest> checked_tensor_copy(const Site& site, Tensor
   return {map, request};
 }
 
-/// To the nearest, with ties to even.
+/// Rounds to nearest, with ties to even.
 void round_piece_to_tf32(std::byte* to, const std::byte* from, std::uint32_t size) {
   constexpr std::uint32_t unit = 1U << 13;
   for (std::uint32_t at = 0; at < size; at += 4) {

@@ -15,10 +15,10 @@ struct TensorRequest {
   std::uint32_t rank = 0;
   bool is_im2col = false;
   PerDimension<std::int64_t> start{};
-  PerDimension<std::int64_t> offsets{};  ///< Added to each pixel's place by an im2col load.
+  PerDimension<std::int64_t> offsets{};  ///< An im2col load adds these to each pixel's coordinates.
 };
 
-/// Returns how many bytes that counts as at an mbarrier.
+/// Returns the number of bytes to count as complete at the mbarrier.
 std::uint32_t load_tensor_box(const Site& site, const TensorRequest& request, std::uint64_t tile);
 
 void store_tensor_box(const Site& site, const TensorRequest& request, std::uint64_t tile,

@@ -8,7 +8,7 @@
 namespace ptxstep::ptx {
 namespace {
 
-/// Some bits of one of a map's 32-bit words.
+/// A bit field in one of a map's 32-bit words.
 struct MapBits {
   std::uint32_t word = 0;
   std::uint32_t shift = 0;
@@ -17,7 +17,7 @@ struct MapBits {
   std::uint32_t mask() const { return UINT32_MAX >> (32 - count) << shift; }
 };
 
-// Ranks, sizes, steps and counts are held less one, and pitches in units of 16 bytes.
+// Ranks, sizes, steps and counts are stored minus one, and pitches in units of 16 bytes.
 namespace map_layout {
 constexpr MapBits address_low{0};
 constexpr MapBits address_high{1};
@@ -38,8 +38,8 @@ constexpr MapBits box(std::uint32_t i) { return {13 + (i + 3) / 4, (i + 3) % 4 *
 constexpr MapBits lower_corners{14, 0, 16};
 constexpr MapBits upper_corners{14, 16, 16};
 
-/// These change no result: L2 promotion, a flag that CUTLASS clears at will, and two notes of the
-/// driver's, which a map made on the device lacks.
+/// Fields that change no result: L2 promotion, a flag that CUTLASS sometimes clears, and two words
+/// that the driver fills in and that a map made on the device lacks.
 constexpr std::array<MapBits, 4> hints{{{2, 17, 2}, {2, 21, 1}, {16}, {18}}};
 
 constexpr std::array elements{Type::U8,  Type::U16, Type::U32, Type::S32, Type::U64, Type::S64,
@@ -48,7 +48,7 @@ constexpr std::uint32_t f32_element = 7;
 constexpr std::uint32_t flushed_f32_element = 8;
 }  // namespace map_layout
 
-/// Clears each field as it is taken, so that whatever is left is unknown.
+/// Clears each field as it is read, so that any bits left over belong to unknown fields.
 class MapReader {
  public:
   explicit MapReader(const std::byte* bytes) { std::memcpy(words_.data(), bytes, sizeof(words_)); }
@@ -115,7 +115,8 @@ bool has_valid_layout(const TensorMap& map) {
 }  // namespace
 
 TensorMap read_tensor_map(const Site& site, std::uint64_t address) {
-  // A GPU aligns parameters within a bank that they do not start.
+  // A GPU aligns parameters within a constant bank, and the first is not at the bank's start. So a
+  // map's offset among the parameters need not be a multiple of 64.
   const std::uint32_t alignment = space_at(address) == Space::Parameter ? 16 : 64;
   MapReader reader(
       locate_range(site, {AccessKind::Load, Space::Generic, alignment}, address, tensor_map_bytes));

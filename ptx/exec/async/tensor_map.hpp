@@ -24,15 +24,15 @@ struct TensorMap {
   bool rounds_to_tf32 = false;
   bool fills_with_nan = false;
   bool is_im2col = false;
-  std::uint32_t interleave_bytes = 0;  ///< Of a pixel's slice of channels, if they are sliced.
+  std::uint32_t interleave_bytes = 0;  ///< The size of a pixel's slice of channels, if interleaved.
   std::uint32_t swizzle_bits = 0;      ///< How many bits of a shared address are changed.
   PerDimension<std::int64_t> sizes{};
   PerDimension<std::uint64_t> pitches{};  ///< In bytes.
   PerDimension<std::int64_t> steps{};
-  PerDimension<std::int64_t> box{};  ///< For im2col, only the first.
+  PerDimension<std::int64_t> box{};  ///< For im2col, only the first entry is used.
 
-  /// For im2col: how many pixels are copied, and how far the space that they are taken from reaches
-  /// past each end of the tensor.
+  /// For im2col: the number of pixels to copy, and the offsets of the bounding box's corners from
+  /// the two ends of the tensor.
   std::uint32_t pixels = 0;
   PerDimension<std::int64_t> lower_corner{};
   PerDimension<std::int64_t> upper_corner{};
@@ -41,7 +41,7 @@ struct TensorMap {
 /// Loads the map at a generic address. Refuses one that holds anything not understood.
 TensorMap read_tensor_map(const Site& site, std::uint64_t address);
 
-/// What tensormap.replace can change. From BoxSize on, there is one for each dimension.
+/// The fields that tensormap.replace can change. From BoxSize on, each dimension has its own.
 enum class TensorField : std::uint8_t {
   Address,
   Rank,

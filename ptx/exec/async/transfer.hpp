@@ -2,7 +2,7 @@
 
 #include "ptx/exec/machine/access.hpp"
 
-// What asynchronous instructions do to memory that they have located.
+// The copies and reductions of asynchronous instructions, on host pointers from `locate`.
 
 namespace ptxstep::ptx {
 
@@ -14,8 +14,8 @@ void check_bulk_size(const Site& site, std::uint64_t size);
 
 void copy_located(const Site& site, std::byte* to, const std::byte* from, std::size_t size);
 
-/// Combines each element into its counterpart. `modes` has the type, the space of `to`, and a
-/// math::Reduction.
+/// Reduces each element of `from` into the matching element of `to`. `modes` has the type, the
+/// space of `to`, and a math::Reduction.
 void reduce_located(const Site& site, std::byte* to, const std::byte* from, std::size_t size,
                     const Modes& modes);
 

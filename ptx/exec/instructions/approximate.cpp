@@ -9,8 +9,8 @@ namespace {
 
 namespace unit = math::unit;
 
-/// For functions that look in tables, which gain nothing from a vectorised loop. Lanes often share
-/// an operand, as a row does its divisor.
+/// A handler for table look-ups, which gain nothing from vectorising. It reuses the last result,
+/// because lanes often share an operand, such as a row's divisor.
 template <auto Function, typename Value = float>
 [[gnu::flatten]] void run_each_lane(const Op& op, Warp& warp, LaneMask lanes) {
   using Bits = LaneStorage<Value>;
@@ -40,7 +40,8 @@ constexpr Handler run_each_brain_half =
 struct ApproximateForm {
   Type type = Type::F32;
   bool flush = false;
-  bool is_folded = false;  ///< ptxas knows the last operand, and so leaves the unit out.
+  /// The last operand is a constant, so ptxas does not use the special-function unit.
+  bool is_folded = false;
 };
 
 ApproximateForm take_approximate_form(Decoder& d, TypeSet types, TypeSet flushable,
@@ -75,8 +76,8 @@ void lower_single_only(Decoder& d) {
   emit_on_singles<Plain, Flushed, Folded>(d, take_approximate_form(d, {Type::F32}, {Type::F32}));
 }
 
-/// Both operands are scaled by `scale_of` the divisor, and then one is multiplied by the other's
-/// reciprocal. ptxas may fuse that multiply into a sum.
+/// Scales both operands by `scale_of(divisor)`, then multiplies the dividend by the divisor's
+/// reciprocal. ptxas may fuse that multiply into an add.
 void emit_quotient(Decoder& d, const ApproximateForm& form, Handler scale_of,
                    const std::array<Slot, 3>& operands) {
   const auto [destination, dividend, divisor] = operands;

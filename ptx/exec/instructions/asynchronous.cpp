@@ -1,4 +1,4 @@
-// cp.async, and the way to its other forms.
+// cp.async, and the dispatch to its other forms.
 
 #include "ptx/exec/instructions/asynchronous.hpp"
 
@@ -11,7 +11,7 @@
 namespace ptxstep::ptx {
 namespace {
 
-/// Slots: destination, source, how many of its `target` bytes are read. The rest become zeros.
+/// Slots: destination, source, bytes to read. `target` bytes are written, padded with zeros.
 void run_cp_async(const Op& op, Warp& warp, LaneMask lanes) {
   const std::uint32_t size = op.target;
   HostPointers destinations;

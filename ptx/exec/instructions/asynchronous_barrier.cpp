@@ -84,7 +84,8 @@ std::uint64_t mbarrier_pending_count(const Sources& in, const Modes& /*modes*/) 
   return MbarrierState::from_bits(in.a).pending;
 }
 
-/// The copies are done already, so an arrival that is also added to the count changes nothing.
+/// The CPU's copies are already complete. Without .noinc, the arrival and the increment of the
+/// pending count cancel out, so `target` is zero.
 void run_mbarrier_arrive_after_copies(const Op& op, Warp& warp, LaneMask lanes) {
   for (const unsigned lane : Lanes(lanes)) {
     Mbarrier barrier = mbarrier_of({op, warp, lane});

@@ -11,27 +11,27 @@
 
 namespace ptxstep::ptx {
 
-/// The instruction has to name this space next.
+/// Takes the instruction's next state space, which must be `space`.
 void take_space_of(Decoder& d, Space space);
-/// For an instruction that may name shared memory, or else uses generic addresses.
+/// Takes a shared state space if the instruction names one, and otherwise returns Generic.
 Space take_shared_or_generic(Decoder& d);
 
-/// The whole of an address in `space`, as 64 bits. An op has room for only one offset, and these
+/// Returns a 64-bit slot that holds base plus offset. An op has room for only one offset, and these
 /// instructions have up to three addresses.
 Slot whole_address(Decoder& d, const Address& address, Space space);
 Slot next_whole_address(Decoder& d, Space space);
 
-/// The next operand, which has to be a constant.
+/// Takes the next operand, which must be a constant.
 std::uint32_t next_count(Decoder& d);
 
-/// Takes the modifier of those that signal an mbarrier, which they must have.
+/// Takes .mbarrier::complete_tx::bytes, which an instruction that signals an mbarrier must have.
 void take_signal(Decoder& d);
 math::Reduction take_bulk_reduction(Decoder& d);
 /// Takes the type that goes with a reduction into shared or global memory.
 Modes take_reduction_modes(Decoder& d, Space space);
 
-/// The shared addresses that a load goes to: the one it names, or with .multicast::cluster the same
-/// place in each block of a mask.
+/// Calls `deliver` with a load's destination and mbarrier. With .multicast::cluster, it does so for
+/// the same offsets in each block of `mask`.
 template <typename Deliver>
 void for_each_recipient(std::optional<std::uint16_t> mask, std::uint64_t destination,
                         std::uint64_t mbarrier, const Deliver& deliver) {

@@ -17,7 +17,7 @@ namespace {
 constexpr std::uint32_t tensor_im2col_flag = 1;
 constexpr std::uint32_t tensor_multicast_flag = 2;
 
-// Its slots. Only a load has the last two.
+// The slots of a tensor copy's op. Only a load has the last two.
 constexpr std::size_t tensor_tile_slot = 0;
 constexpr std::size_t tensor_map_slot = 1;
 constexpr std::size_t tensor_start_slots = 2;

@@ -51,7 +51,8 @@ void run_atomic(const Op& op, Warp& warp, LaneMask lanes) {
   }
 }
 
-/// Updates of one kind give the same result in any order. Only the extremes depend on the sign.
+/// Returns a key for the kind of update. Updates of one kind give the same result in any order.
+/// Signedness matters only for min and max.
 std::uint32_t update_kind_of(const Modes& modes) {
   const bool is_extreme =
       is_among(modes.variant_as<Reduction>(), {Reduction::Minimum, Reduction::Maximum});
@@ -59,7 +60,7 @@ std::uint32_t update_kind_of(const Modes& modes) {
   return (modes.variant * 2U + sign) * 16 + width_of(modes.type);
 }
 
-/// For an integer's update whose old value nobody reads, while other host threads make theirs.
+/// Runs an integer atomic whose old value is never read. Other host threads may run concurrently.
 template <typename Word>
 void run_unordered_atomic(const Op& op, Warp& warp, LaneMask lanes) {
   HostPointers pointers;
@@ -69,7 +70,7 @@ void run_unordered_atomic(const Op& op, Warp& warp, LaneMask lanes) {
     return static_cast<Word>(math::reduce({a, b}, op.modes));
   };
   while (lanes != 0) {
-    // Neighbours with one address are combined first, so that cores seldom fight for it.
+    // Combine adjacent lanes that have the same address first, to reduce contention between cores.
     const unsigned leader = first_lane(lanes);
     auto operand = warp.get<Word>(op.slots[2], leader);
     for (lanes &= lanes - 1; lanes != 0 && pointers[first_lane(lanes)] == pointers[leader];
@@ -90,7 +91,7 @@ void run_unordered_atomic(const Op& op, Warp& warp, LaneMask lanes) {
   }
 }
 
-/// Up to 128 bits, as the halves of the access.
+/// A value of up to 128 bits, split into its low and high halves.
 using AtomicHalves = std::array<std::uint64_t, 2>;
 
 AtomicHalves reduce_halves(const AtomicHalves& old, const AtomicHalves& b, const AtomicHalves& c,
@@ -172,7 +173,7 @@ std::vector<Slot> new_atomic_halves(Decoder& d, const Modes& modes) {
   return {d.temporary(type), d.temporary(type)};
 }
 
-/// The slots that the handler takes for a value: one, or a vector's halves.
+/// Takes the next operand, and returns one slot for a scalar or two for a vector's halves.
 std::vector<Slot> next_atomic_value(Decoder& d, const Modes& modes) {
   std::vector<Slot> elements;
   for (const Operand& element : next_elements(d, modes.count)) {

@@ -12,7 +12,7 @@ std::uint64_t origin_of_shared(const Op& op) {
   return op.modes.space == Space::Generic ? shared_window : 0;
 }
 
-/// A block's own memory keeps its plain addresses, so that they compare equal.
+/// Mapping to the block's own rank gives the plain address, so that the two compare equal.
 void run_map_address(const Op& op, Warp& warp, LaneMask lanes) {
   const std::uint32_t width = width_of(op.modes.type);
   for (const unsigned lane : Lanes(lanes)) {

@@ -5,9 +5,9 @@
 #include "ptx/exec/math/reduction.hpp"
 #include "ptx/warp/shuffle.hpp"
 
-// A collective op's slots are its member mask, the value that each lane offers, its destination,
-// a predicate destination, and further sources. Its handler reads other lanes only through their
-// offers, because they may be at another op.
+// A collective op's slots are its member mask, the value that each lane contributes, its
+// destination, a predicate destination, and further sources. Its handler reads other lanes' values
+// only from Warp::offers, because those lanes may be at another op.
 
 namespace ptxstep::ptx {
 namespace {
@@ -121,7 +121,7 @@ void run_active_mask(const Op& op, Warp& warp, LaneMask lanes) {
   }
 }
 
-/// The forms from before .sync act on whichever lanes are running.
+/// The legacy forms without .sync act on whichever lanes are active.
 Slot next_member_mask(Decoder& d, bool is_synchronizing) {
   return is_synchronizing ? d.source(Type::B32) : d.compute(run_active_mask, Type::B32, {});
 }
@@ -131,7 +131,7 @@ std::array<Slot, 2> next_value_and_predicate(Decoder& d) {
   return {d.destination(value, Type::B32), d.destination(predicate, Type::Pred)};
 }
 
-/// `modes.type` is that of the offer.
+/// `modes.type` is the type of the value that each lane contributes.
 void emit_collective(Decoder& d, Handler handler, std::initializer_list<Slot> slots,
                      const Modes& modes) {
   Op& op = d.emit(handler, slots, modes);

@@ -17,11 +17,11 @@ constexpr TypeSet comparable_types = bit_types | integer_types | float_types;
 
 struct ComparisonForm {
   Modes modes;
-  Handler combine = nullptr;  // With a third, predicate, operand.
+  Handler combine = nullptr;  // Combines the result with a third operand, a predicate.
 };
 
 std::uint8_t take_relation(Decoder& d, Type type) {
-  // These lists are in the order of the sets of outcomes that they stand for, from 1.
+  // In these lists, a relation's index plus one is its mask of if_less, if_equal and so on.
   if (is_float(type)) {
     return static_cast<std::uint8_t>(
         1 + d.take_one_of({"lt", "eq", "le", "gt", "ne", "ge", "num", "nan", "ltu", "equ", "leu",

@@ -12,7 +12,7 @@ void run_trap(const Op& op, Warp& warp, LaneMask lanes) {
   raise_fault({op, warp, first_lane(lanes)}, FindingKind::Trap, "the kernel executed a trap");
 }
 
-/// A call's list of arguments or results, if its next operand is one.
+/// Takes a call's list of arguments or results, if the next operand is a list.
 std::vector<FrameRange> next_call_list(Decoder& d) {
   const auto& operands = d.instruction().operands;
   std::vector<FrameRange> ranges;
@@ -95,7 +95,7 @@ void lower_call(Decoder& d) {
   const Function* function = is_indirect ? nullptr : d.kernel().module().find_function(callee.name);
   if (is_indirect) {
     d.kernel().expect_indirect_call();
-    d.next_operand();  // The prototype. The callee that turns up is checked instead.
+    d.next_operand();  // Skip the prototype. The actual callee is checked at run time.
   } else if (function == nullptr || function->is_kernel) {
     d.invalid(fmt::format("there is no function '{}'", callee.name));
   }

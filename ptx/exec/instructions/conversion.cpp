@@ -24,7 +24,7 @@ Scalar take_conversion(Decoder& d, Modes& modes) {
     return modes.saturate ? math::saturate_integer : nullptr;
   }
   modes.flush = (modes.type == Type::F32 || modes.source_type == Type::F32) && d.take("ftz");
-  // On the way to f16, ptxas drops it.
+  // ptxas ignores .ftz in a conversion to f16.
   modes.flush = modes.flush && modes.type != Type::F16;
   if (!to_float) {
     modes.rounding = static_cast<Rounding>(d.take_one_of({"rni", "rzi", "rmi", "rpi"}));
@@ -91,7 +91,7 @@ std::vector<Handler> steps_from_single(Scalar scalar, const Modes& modes) {
   }
 }
 
-/// The same for any conversion. All but the first step work in the destination.
+/// Returns the vectorised steps of any conversion, or none. Steps after the first work in place.
 std::vector<Handler> vectorized_steps(Scalar scalar, const Modes& modes) {
   const Type to = modes.type;
   const Type from = modes.source_type;

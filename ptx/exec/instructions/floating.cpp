@@ -16,7 +16,7 @@ constexpr TypeSet flushable_types{Type::F32, Type::F16, Type::F16x2};
 
 /// One operation in its two forms: vectorised for the usual modifiers, and general.
 struct FloatOperation {
-  Handler (*vectorized)(const Modes&) = nullptr;  ///< Gives null for the others.
+  Handler (*vectorized)(const Modes&) = nullptr;  ///< Returns null for unusual modifiers.
   Scalar general = nullptr;
 };
 
@@ -41,7 +41,7 @@ Handler full_handler(const Modes& modes) {
   return modes.type == Type::F32 && !modes.flush ? rounded_handler<Single>(modes) : nullptr;
 }
 
-/// A lone half goes the way of a pair, since the bits above it mean nothing.
+/// A single half uses the handler for a pair, because the upper 16 bits of its slot are ignored.
 template <auto Single, auto Double, auto Flushing, auto ForHalves = Single>
 Handler any_handler(const Modes& modes) {
   if (!half_types.contains(modes.type)) {

@@ -88,7 +88,7 @@ void lower_createpolicy(Decoder& d) {
   }
 }
 
-/// What is discarded may hold anything afterwards, so it may as well keep its value.
+/// Discarded memory is undefined afterwards, so leaving it unchanged is valid.
 void lower_cache_control(Decoder& d) {
   d.take("global");
   d.take_one_of({d.instruction().is(Opcode::Discard) ? "L2" : "L2::evict_normal"});

@@ -62,7 +62,7 @@ void lower_carry_chain(Decoder& d, bool subtracts, bool takes_carry) {
   emit_carry_sum(d, {destination, type}, a, b, carry, sets_carry);
 }
 
-/// The type of each half, if the instruction is on a pair of them.
+/// Takes .u16x2 or .s16x2 if present, and returns the type of each half.
 std::optional<Type> take_halves(Decoder& d) {
   const auto index = d.take_any({"u16x2", "s16x2"});
   return index ? std::optional(*index == 0 ? Type::U16 : Type::S16) : std::nullopt;
@@ -104,7 +104,7 @@ ProductForm take_product_form(Decoder& d, bool is_24_bit) {
   return {part, type, width_of(type) == 2 ? Type::U32 : Type::U64};
 }
 
-/// Of the next two operands.
+/// Emits the product of the next two operands.
 void emit_product(Decoder& d, const ProductForm& form, Slot destination) {
   const Type type = form.type;
   const Slot a = d.source(type);

@@ -185,7 +185,7 @@ Metadata next_metadata(Decoder& d, const Product& product) {
 }
 
 void emit_warp_convergence(Decoder& d) {
-  // The variant keeps it from being taken for a bar.warp.sync that other lanes wait at.
+  // The variant keeps this op from matching a bar.warp.sync at which other lanes wait.
   d.emit(do_nothing, {d.constant(Type::B32, all_lanes)}, {.variant = 1}).flow = Flow::Collective;
 }
 

@@ -19,9 +19,9 @@ struct Shape {
 
 void take_sync_aligned(Decoder& d);
 Shape take_shape(Decoder& d);
-/// In the order that they are written.
+/// Takes `count` element types, and returns them in the order in which they are written.
 std::vector<Element> take_elements(Decoder& d, std::size_t count);
-/// Whether each of the next layouts is .row rather than .col.
+/// Takes `count` layouts, and returns true for each .row and false for each .col.
 std::vector<bool> take_layouts(Decoder& d, std::size_t count);
 
 /// Takes the modifiers that belong to these types, which are those of D, A, B and C. Refuses types
@@ -39,14 +39,15 @@ Metadata next_metadata(Decoder& d, const Product& product);
 
 /// Makes the warp's lanes wait for one another, so that they run the next op together.
 void emit_warp_convergence(Decoder& d);
-/// Returns the `target` by which an op finds the operands.
+/// Stores the operands in the kernel, and returns their index for use as an op's `target`.
 std::uint32_t keep_operands(Decoder& d, Operands operands);
 /// Emits a product whose operands are all in registers.
 void emit_product(Decoder& d, Operands operands);
 
 const Operands& operands_of(const Op& op, const Warp& warp);
 void require_whole_warp(const Op& op, Warp& warp, LaneMask lanes);
-/// Of an operand that must be the same in every lane. `width` is as for Warp::get_bits.
+/// Returns the value of an operand that must be the same in every lane. `width` is as for
+/// Warp::get_bits.
 std::uint64_t uniform_value(const Op& op, Warp& warp, Slot slot, std::uint32_t width);
 
 }  // namespace ptxstep::ptx::matrix

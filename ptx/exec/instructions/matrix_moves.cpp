@@ -11,7 +11,7 @@ namespace ptxstep::ptx {
 namespace matrix {
 namespace {
 
-/// Row after row, which is also how a register holds it.
+/// A tile in row-major order, which is also its layout across a register's lanes.
 using MovedTile = std::array<std::array<std::uint16_t, 8>, 8>;
 constexpr std::uint32_t moved_row_bytes = sizeof(MovedTile::value_type);
 
@@ -25,7 +25,7 @@ MovedTile transposed(const MovedTile& tile) {
   return result;
 }
 
-/// Each eight lanes give the rows of one tile. The addresses of the other lanes mean nothing.
+/// Each group of eight lanes gives the row addresses of one tile. Any further lanes are ignored.
 HostPointers locate_tile_rows(const Op& op, Warp& warp, LaneMask lanes, AccessKind kind) {
   require_whole_warp(op, warp, lanes);
   HostPointers rows;

@@ -1,4 +1,4 @@
-// wgmma and setmaxnreg. Each of a warpgroup's four warps works out its own 16 rows, at once.
+// wgmma and setmaxnreg. Each of a warpgroup's four warps computes its own 16 rows, synchronously.
 
 #include "ptx/exec/instructions/matrix.hpp"
 #include "ptx/exec/instructions/matrix_common.hpp"
@@ -77,7 +77,8 @@ void run_warpgroup_departure(const Op& op, Warp& warp, LaneMask lanes) {
   }
 }
 
-/// After this wait, one thread may hand back what all four warps read. So they must all be here.
+/// After this wait, one thread may release a buffer that all four warps read. So the wait is a
+/// barrier for the whole warpgroup.
 void lower_wgmma_wait(Decoder& d) {
   const auto max_pending = static_cast<std::uint32_t>(next_constant(d, 0, INT32_MAX));
   const Slot barrier = d.temporary(Type::U32);
@@ -168,7 +169,7 @@ void lower_wgmma(Decoder& d) {
   }
 }
 
-/// The CPU has registers enough for any count.
+/// The CPU has no register limit to change, so the count is only validated.
 void lower_setmaxnreg(Decoder& d) {
   d.take_one_of({"inc", "dec"});
   matrix::take_sync_aligned(d);

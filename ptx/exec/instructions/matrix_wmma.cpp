@@ -103,7 +103,7 @@ void run_wmma_store(const Op& op, Warp& warp, LaneMask lanes) {
                   });
 }
 
-/// Leaves the fragment in `d`.
+/// Takes the modifiers of wmma.load or wmma.store. The fragment is returned in Operands::d.
 Operands take_transfer_form(Decoder& d, Role role) {
   const Shape shape = take_shape(d);
   const Element element = take_elements(d, 1)[0];

@@ -146,7 +146,7 @@ void lower_cvta(Decoder& d) {
   const Type type = d.take_type({Type::U64});
   const Slot destination = d.destination(type);
   const Operand& operand = d.next_operand();
-  // A function's parameter is in local memory, whatever the instruction calls it.
+  // A function's parameter is in local memory, whatever space the instruction names.
   const bool names_variable = d.variable_named(operand) != nullptr;
   const std::uint64_t window = window_of(names_variable ? d.address(operand, space).space : space);
   d.emit(add_handler(type), {destination, d.source(operand, type),

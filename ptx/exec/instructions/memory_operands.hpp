@@ -15,13 +15,13 @@ bool take_ordering(Decoder& d);
 /// Takes the modifiers that only guide caches. Returns whether a cache policy operand follows.
 bool take_cache_hints(Decoder& d);
 
-/// 1 if there is no .v2, .v4 or .v8.
+/// Takes .v2, .v4 or .v8 and returns the length, or 1 if there is none.
 std::uint8_t take_vector_length(Decoder& d);
 
 /// Takes a type, a space and a vector length. A .b128 becomes two elements of 64 bits.
 Modes take_accessed_type(Decoder& d, TypeSet types);
 
-/// The next operand's parts, which must be that many.
+/// Takes the next operand and returns its parts, of which there must be `count`.
 std::vector<Operand> next_elements(Decoder& d, std::size_t count);
 
 Address next_address(Decoder& d, Space space);

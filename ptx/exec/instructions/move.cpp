@@ -56,7 +56,7 @@ void regroup(Decoder& d, const std::vector<Slot>& to, std::vector<Slot> from, st
     return;
   }
   if (from.size() == to.size()) {
-    // By way of temporaries, as the parts may be changing places.
+    // Copy through temporaries, because the move may permute the parts.
     const Type type = bit_type_of_width(size / to.size());
     for (Slot& part : from) {
       part = d.compute(move_handler(type), type, {part});

@@ -12,10 +12,10 @@ struct InstructionRow {
   Opcode opcode = Opcode::Unknown;
   LowerFunction lower = nullptr;        ///< For its forms that `lower_float` does not take.
   LowerFunction lower_float = nullptr;  ///< For its forms with a floating-point type.
-  std::string_view missing{};           ///< If it cannot run: the feature that it belongs to.
+  std::string_view missing{};           ///< If unsupported: the feature that it belongs to.
 };
 
-/// In the order of the opcodes.
+/// Returns the rows in opcode order.
 std::span<const InstructionRow> instruction_table();
 
 void lower_instruction(Decoder& decoder);

@@ -14,7 +14,7 @@ using math::VideoOperation;
 
 constexpr TypeSet video_types{Type::U32, Type::S32};
 
-/// An operand without the selector and the sign that only these instructions allow.
+/// An operand's slot, with the selector and the negation that only video instructions allow.
 struct VideoOperand {
   Slot slot = 0;
   std::string_view selector;
@@ -51,7 +51,8 @@ std::string_view simd_digits(Decoder& d, std::string_view selector, unsigned cou
   return digits;
 }
 
-/// By default a takes its own elements, which come first, and b those from `first` on.
+/// Returns a hexadecimal digit for each element. Without a selector, the digits count up from
+/// `first`, which picks the operand's own elements.
 std::uint16_t simd_selectors(Decoder& d, const VideoOperand& operand, unsigned count,
                              unsigned first) {
   if (operand.selector.empty()) {

@@ -18,7 +18,7 @@ class ElementSpeller {
   ElementSpeller(const Module& module, Body& body, std::deque<std::string>& names)
       : module_(module), body_(body), names_(names) {}
 
-  /// An operand that this does not understand stays, and is refused if it can be reached.
+  /// An operand that cannot be rewritten is kept, and lowering refuses it if it is reachable.
   void add(Instruction instruction) {
     for (Operand& operand : instruction.operands) {
       if (operand.kind == Operand::Kind::Element && operand.items.size() == 1) {
@@ -75,7 +75,7 @@ class ElementSpeller {
     return {.kind = Kind::Name, .name = name};
   }
 
-  /// With the place and the guard of `near`.
+  /// Appends an instruction with the source location and the guard of `near`.
   void add_step(const Instruction& near, Opcode opcode, std::vector<std::string_view> modifiers,
                 std::vector<Operand> operands) {
     Instruction& step = body_.instructions.emplace_back(near);

@@ -40,8 +40,8 @@ constexpr TypeSet plain_types = bit_types | integer_types | full_float_types;
 /// Loads, stores and conversions may name a register that is wider than their type.
 enum class Fit : std::uint8_t { Exact, OrWider };
 
-/// Lowers one instruction. Its modifiers are taken first and then its operands, in order; whatever
-/// is left over is refused, so nothing can be ignored by accident.
+/// Lowers one instruction. The caller consumes its modifiers and then its operands, in order.
+/// Anything left over is refused, so nothing can be ignored by accident.
 class Decoder {
  public:
   Decoder(FunctionBuilder& function, std::uint32_t position);
@@ -56,10 +56,10 @@ class Decoder {
   [[noreturn]] void invalid(std::string_view cause) const;
 
   bool take(std::string_view modifier);
-  /// The index of the first of `choices` that is present.
+  /// Takes the first of `choices` that is present, and returns its index.
   std::optional<std::size_t> take_any(std::initializer_list<std::string_view> choices);
   std::size_t take_one_of(std::initializer_list<std::string_view> choices);
-  /// The first type that is not yet taken.
+  /// Takes the first remaining type modifier, which must be in `allowed`.
   Type take_type(TypeSet allowed);
   bool has_type_in(TypeSet types) const;
   std::optional<Rounding> take_rounding();
@@ -71,12 +71,12 @@ class Decoder {
   Slot source(const Operand& operand, Type type, Fit fit = Fit::Exact);
   Slot destination(Type type) { return destination(next_operand(), type); }
   Slot destination(const Operand& operand, Type type, Fit fit = Fit::Exact);
-  /// The two sides of `a|b`. A plain operand has a sink for its second.
+  /// Returns the two sides of `a|b`. For a plain operand, the second is a sink.
   std::array<Operand, 2> next_pair();
-  /// The items of `{a, b}`, the components of a vector register, or the 64-bit halves of a .b128
-  /// register. Any other operand is its own one part.
+  /// Returns the items of `{a, b}`, the components of a vector register, or the 64-bit halves of a
+  /// .b128 register. Any other operand is returned as a single part.
   std::vector<Operand> parts_of(const Operand& operand) const;
-  /// Of `[name+offset]` or `name+offset`, as an address in `space`.
+  /// Resolves `[name+offset]` or `name+offset` to an address in `space`.
   Address address(const Operand& operand, Space space);
   /// The memory variable that an operand names, if it names one.
   const Variable* variable_named(const Operand& operand);
@@ -86,16 +86,16 @@ class Decoder {
   Slot constant(Type type, std::uint64_t bits) { return kernel().constant(type, bits); }
   Slot temporary(Type type) { return function_.temporary(type); }
 
-  /// The reference lasts until the next op is emitted.
+  /// The returned reference is valid until the next op is emitted.
   Op& emit(Handler handler, std::initializer_list<Slot> slots, const Modes& modes = {});
   Op& emit(Flow flow, std::initializer_list<Slot> slots = {});
   /// `operands` are the destination and then up to four sources.
   Op& emit(Scalar scalar, const std::vector<TypedSlot>& operands, const Modes& modes);
-  /// The same, with the next operands, which have these types.
+  /// Emits `scalar` on the instruction's next operands, which have these types.
   Op& emit_with_operands(Scalar scalar, std::initializer_list<Type> types, const Modes& modes);
   /// The next operands are a destination and `source_count` sources, all of `type`.
   Op& emit_with_operands(Handler handler, Type type, std::size_t source_count);
-  /// Emits the op into a new temporary, which it returns.
+  /// Emits an op that writes a new temporary, and returns the temporary.
   Slot compute(Handler handler, Type type, std::initializer_list<Slot> sources);
   /// Marks the instruction's ops as approximate, under this name.
   void note_approximation(const std::string& name);

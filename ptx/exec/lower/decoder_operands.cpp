@@ -13,7 +13,7 @@
 namespace ptxstep::ptx {
 namespace {
 
-/// Time moves only when it is read, so that a loop that waits on it ends and every run is the same.
+/// The clock advances only when it is read, so that timed waits end and runs are deterministic.
 void read_clock(const Op& op, Warp& warp, LaneMask lanes) {
   constexpr std::uint64_t ticks_per_read = 1024;
   warp.clock += ticks_per_read;

@@ -78,8 +78,8 @@ Op& FunctionBuilder::add_implied_op(Flow flow) {
   return op;
 }
 
-/// Parameters come first, and those of different calls share room. The .local variables come last,
-/// so that running off their end leaves the stack.
+/// Parameters come first, and those of different calls share space. The .local variables come last,
+/// so that an overrun goes past the end of the stack and faults.
 void FunctionBuilder::lay_out_frame() {
   std::vector<std::uint64_t> scope_ends(body_.scopes.size());
   for (std::size_t i = function_.is_kernel ? 1 : 0; i < body_.scopes.size(); ++i) {

@@ -26,25 +26,25 @@ class FunctionBuilder {
   Slot frame() const { return output_.frame; }
   std::uint32_t frame_size() const { return output_.frame_size; }
 
-  /// Of one part of a register, which has that type.
+  /// Returns the slot of one part of a register. `type` is the part's type.
   Slot slot_of(const Symbol& symbol, std::size_t part, Type type);
-  /// Free again after the current instruction.
+  /// Returns a slot that may be reused after the current instruction.
   Slot temporary(Type type);
-  /// A slot that no PTX register has.
+  /// Returns a new slot that acts as a register of the function but has no name in the PTX.
   Slot hidden_register(Type type);
   Slot carry_flag();
-  /// Of a variable in any kind of memory.
+  /// Returns the address of a variable in any kind of memory.
   Address address_of(const Variable& variable);
   bool is_ever_read(const Symbol& symbol);
-  /// Whether an assembler knows the operand's value.
+  /// Whether the operand's value is known at compile time.
   bool is_constant(const Instruction& instruction, const Operand& operand);
 
-  /// The op's target, now the position of an instruction, is to become the number of its op.
+  /// Marks a branch whose target, now an instruction's position, must become an op's index.
   void link_branch(std::size_t op) { branches_.push_back(op); }
   std::uint32_t add_jump_table(std::vector<std::uint32_t> positions);
 
   const Contractions& contractions() const { return contractions_; }
-  /// Where a fused multiply leaves its factors for its sums.
+  /// The slots in which a fused multiply leaves its factors for the adds that use them.
   std::array<Slot, 2>& factors_of(std::uint32_t multiply) { return factors_[multiply]; }
 
  private:

@@ -89,7 +89,7 @@ Slot KernelBuilder::special_slot(const SpecialRegister& source, std::uint32_t Di
     }
   }
   output_.uses_reserved_shared |= source.name.starts_with("%reserved_smem");
-  // Blocks that are told the same multiprocessor may use it as an index to shared scratch.
+  // Blocks with the same %smid may use it to index the same scratch memory.
   output_.needs_block_order |= source.name == "%smid";
   output_.special_slots.push_back({new_slot(Type::U32), &source, component});
   return output_.special_slots.back().slot;
@@ -97,7 +97,7 @@ Slot KernelBuilder::special_slot(const SpecialRegister& source, std::uint32_t Di
 
 Notes KernelBuilder::approximation_note(const std::string& name) {
   std::vector<std::string>& names = output_.approximations;
-  // The last note stands for all that have none of their own.
+  // When the bits run out, the last bit stands for all further names.
   constexpr std::size_t last = 8 * sizeof(Notes) - first_approximation_note - 1;
   const auto index =
       std::min(static_cast<std::size_t>(std::ranges::find(names, name) - names.begin()), last);
@@ -133,7 +133,7 @@ Address KernelBuilder::shared_address(const Variable& variable) {
 std::size_t KernelBuilder::variable_index(const Variable& variable) {
   const auto [entry, is_new] = variable_indices_.try_emplace(&variable, output_.variables.size());
   if (is_new) {
-    // One declared inside a function may share its name with others.
+    // A variable declared inside a function may share its name with others.
     const bool is_in_module = module_.find_variable(variable.name) == &variable;
     output_.variables.push_back({.name = is_in_module
                                              ? std::string(variable.name)

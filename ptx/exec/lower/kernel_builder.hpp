@@ -14,7 +14,7 @@ struct Address {
   Slot base = 0;
   std::uint8_t base_width = 8;
   std::uint64_t offset = 0;
-  Space space = Space::Generic;  ///< Where a variable really lies. Generic if none was named.
+  Space space = Space::Generic;  ///< The variable's actual space. Generic if none was named.
 };
 
 /// What the functions of one kernel share while they are lowered: slots, variables and callees.
@@ -25,26 +25,26 @@ class KernelBuilder {
   const Module& module() const { return module_; }
   const LoweringOptions& options() const { return options_; }
   LoweredKernel& output() { return output_; }
-  /// As in OpenCL, where a constant pointer can lead to a buffer.
+  /// Whether a .const pointer may point to a global buffer, as in OpenCL.
   bool has_constant_buffers() const { return has_constant_buffers_; }
 
-  /// Variables are known by where they are in their bodies, so those are kept to the end.
+  /// Parses a function's body and keeps it alive, because variables are identified by pointer.
   const Body& keep_body(const Function& function);
 
   Slot new_slot(Type type);
   Slot constant(Type type, std::uint64_t bits);
   Slot special_slot(const SpecialRegister& source, std::uint32_t Dim3::* component);
-  /// The note for ops whose result a GPU may not match.
+  /// Returns the Notes bit for the approximation `name`, whose result a GPU may not match.
   Notes approximation_note(const std::string& name);
 
-  /// Of a variable in global, constant or shared memory.
+  /// Returns the address of a variable in global, constant or shared memory.
   Address address_of(const Variable& variable);
-  /// Also queues the function to be lowered.
+  /// Returns the function's address, and queues the function to be lowered.
   std::uint64_t address_of(const Function& function);
   /// Queues every function that some initialiser names: an indirect call may reach any of them.
   void expect_indirect_call();
 
-  /// A function that is reachable and not yet lowered, the kernel first. Null when there is none.
+  /// Returns the next reachable function to lower, starting with the kernel, or null at the end.
   const Function* next_function();
   LoweredKernel finish();
 

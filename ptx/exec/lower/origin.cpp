@@ -8,7 +8,7 @@
 namespace ptxstep::ptx {
 namespace {
 
-/// PTX does not mark system headers, so they are known by where CUDA and its packages put them.
+/// PTX does not mark system headers, so they are recognised by the paths that CUDA installs to.
 bool is_toolkit_file(std::string_view path) {
   constexpr auto folders = std::to_array<std::string_view>(
       {"-linux/include/", "/bin/../include/", "/cuda/include/", "/usr/include/", "/include/crt/",

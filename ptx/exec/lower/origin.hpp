@@ -6,7 +6,7 @@
 
 namespace ptxstep::ptx {
 
-/// For each location of a body, the innermost of its inlined calls that is in the user's own code.
+/// For each location of a body, returns the innermost line of its inlining chain that is user code.
 std::vector<Origin> users_origins(const Module& module, const Body& body);
 
 }  // namespace ptxstep::ptx

@@ -48,7 +48,7 @@ class RegisterPassing {
     return body_.scopes[scope].variables.emplace(carrier.name, carrier).first->second;
   }
 
-  /// A load or a store, with the place and the guard of `near`.
+  /// Returns a load or a store with the source location and the guard of `near`.
   static Instruction transfer(Opcode opcode, const Variable& carrier, const Operand& value,
                               const Instruction& near) {
     Instruction copy = near;
@@ -82,7 +82,8 @@ class RegisterPassing {
     }
   }
 
-  /// What a register or a constant in a call's list is like. Nothing for anything else.
+  /// Returns a variable with the type of a register or a constant in a call's list, and nothing for
+  /// any other operand.
   std::optional<Variable> passed_as(const Instruction& call, const Operand& item,
                                     const Variable* declared) const {
     if (const auto symbol = register_of(body_, call, item)) {

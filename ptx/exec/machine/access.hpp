@@ -11,19 +11,19 @@ namespace ptxstep::ptx {
 
 using HostPointers = std::array<std::byte*, warp_size>;
 
-/// Raises a fault if the access is out of bounds or misaligned.
+/// Returns the host pointer for `address`. Faults if the access is out of bounds or misaligned.
 std::byte* locate(const Site& site, const Access& access, std::uint64_t address);
 
-/// The same for `length` bytes, which need the alignment `access.size`.
+/// Like `locate`, for `length` bytes that must be aligned to `access.size`.
 std::byte* locate_range(const Site& site, const Access& access, std::uint64_t address,
                         std::uint64_t length);
 
-/// The same for each of `lanes`, at the address in the op's first slot plus its offset. The lowest
-/// lane that fails raises the fault.
+/// Like `locate`, for each of `lanes`, at the address in the op's first slot plus its offset. The
+/// lowest lane that fails raises the fault.
 void locate_lanes(const Op& op, Warp& warp, LaneMask lanes, const Access& access,
                   HostPointers& pointers);
 
-/// The same where the lanes are known not to point near one another.
+/// Like `locate_lanes`, but skips the fast path for lanes whose addresses are close together.
 void locate_one_by_one(const Op& op, Warp& warp, LaneMask lanes, const Access& access,
                        HostPointers& pointers);
 

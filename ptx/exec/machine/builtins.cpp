@@ -42,7 +42,7 @@ T load_generic(const Site& site, std::uint64_t address) {
 
 std::string string_at(const Site& site, std::uint64_t address, std::size_t limit = longest_string) {
   if (address == 0) {
-    constexpr std::string_view null = "(null)";  // All of it or nothing, as glibc prints it.
+    constexpr std::string_view null = "(null)";  // Printed whole or not at all, as in glibc.
     return std::string(limit < null.size() ? "" : null);
   }
   std::string text;
@@ -178,7 +178,7 @@ void run_assert_failure(const Op& op, Warp& warp, LaneMask lanes) {
   throw Fault(finding);
 }
 
-/// Every allocation is aligned as well as any can ask for.
+/// Also serves aligned malloc, because every allocation already has the strictest alignment.
 void run_malloc(const Op& op, Warp& warp, LaneMask lanes) {
   for (const unsigned lane : Lanes(lanes)) {
     const Site site{op, warp, lane};

@@ -15,7 +15,7 @@ std::uint32_t value_of(const SpecialSlot& special, const ThreadPlace& place) {
                                       : special.source->scalar(place);
 }
 
-/// The others are the same in every block, or for all of a block's threads.
+/// Every other special register has the same value in all of a block's threads.
 bool varies_by_thread(const SpecialSlot& special) {
   const std::string_view name = special.source->name;
   return name == "%tid" || name == "%warpid" || name.starts_with("%lane");
@@ -26,7 +26,7 @@ LaneMask lanes_of_warp(const Dim3& block_size, std::uint32_t index) {
   return threads >= warp_size ? all_lanes : (1U << threads) - 1;
 }
 
-/// Writes what no instruction changes, and no block.
+/// Writes the registers that are the same in every block: constants, and thread and lane indices.
 void prepare_registers(Warp& warp, const LaunchState& launch) {
   warp.register_lines.resize(divide_up(launch.registers.size(), sizeof(RegisterLine)));
   std::ranges::copy(launch.registers, warp.at(0));
@@ -47,7 +47,7 @@ void start_warp(Warp& warp, const LaunchState& launch) {
   warp.loops_left = loops_per_slice;
   warp.slice_notes = 0;
   warp.clock = 0;
-  // So that a result never depends on which block this warp ran before.
+  // Clear the registers, so that a result never depends on which block this warp ran before.
   for (const FrameRange& range : launch.variable_registers) {
     std::memset(warp.at(range.offset), 0, range.size);
   }
@@ -140,7 +140,7 @@ Cluster::Round Cluster::run_round() {
 }
 
 Cluster::Status Cluster::run(StopSignal& stop) {
-  // One that polls and writes too is probably at work, but must not hold the host for ever.
+  // A cluster that polls and also writes is probably working, but must still yield in the end.
   constexpr int max_polling_rounds = 256;
   constexpr unsigned rounds_between_looks_at_the_clock = 16;
   state_.polling_rounds = 0;

@@ -5,13 +5,13 @@
 
 namespace ptxstep::ptx {
 
-/// Room for one cluster at a time, which in most launches is one block. It is reused, so memory
-/// does not grow with the grid.
+/// Holds and runs one cluster at a time, which in most launches is one block. The object is reused,
+/// so memory does not grow with the grid.
 class Cluster {
  public:
   enum class Status : std::uint8_t {
     Finished,
-    Stalled,    ///< It seems to wait for another cluster.
+    Stalled,    ///< The cluster seems to be waiting for another cluster.
     Preempted,  ///< Only under a seeded schedule.
     Stopped,
   };
@@ -20,16 +20,16 @@ class Cluster {
   Cluster(const Cluster&) = delete;
   Cluster& operator=(const Cluster&) = delete;
 
-  /// Sets up cluster `number` of the grid, with nothing left of the one before.
+  /// Sets up cluster `number` of the grid, and discards the previous cluster's state.
   void start(std::uint64_t number);
-  /// Gives its warps turns. Throws Fault.
+  /// Runs the warps in turn until there is a Status to return. Throws Fault.
   Status run(StopSignal& stop);
 
   std::uint64_t number() const { return number_; }
   ClusterState& state() { return state_; }
-  /// Whether it has changed global memory since this was last asked.
+  /// Returns whether the cluster has changed global memory since the last call.
   bool take_progress();
-  /// Of all that decides what it does next, but for global memory.
+  /// Hashes all the state that decides what the cluster does next, except global memory.
   Digest state_digest() const;
 
  private:

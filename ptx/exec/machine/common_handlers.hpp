@@ -19,14 +19,14 @@ Handler not_handler(Type type);
 Handler and_handler(Type type);
 Handler or_handler(Type type);
 Handler xor_handler(Type type);
-/// Of integers. An op's variant of 1 inverts the result.
+/// Compares integers. If the op's variant is 1, the result is inverted.
 Handler equal_handler(Type type);
-/// Makes a subnormal f32 zero.
+/// Flushes a subnormal f32 to zero.
 Handler flush_handler();
-/// To f32, from the low half of a pair too. A NaN keeps its bits.
+/// Widens an f16 or a bf16, or the low half of a packed pair, to f32. A NaN keeps its bits.
 Handler widen_half_handler(Type type);
 
-/// For a hint, or for what a sequential machine does anyway.
+/// The handler for hints, and for ordering that sequential execution already guarantees.
 void do_nothing(const Op& op, Warp& warp, LaneMask lanes);
 
 /// Calls `choose` with a value of the unsigned type that holds a lane of `type`.
@@ -48,7 +48,7 @@ Handler by_integer_type(Type type, const Choose& choose) {
   }
 }
 
-/// The same, for any width.
+/// Like by_integer_type, but also for 8 bits.
 template <typename Choose>
 Handler by_any_integer_type(Type type, const Choose& choose) {
   if (width_of(type) == 1) {
@@ -57,13 +57,13 @@ Handler by_any_integer_type(Type type, const Choose& choose) {
   return by_integer_type(type, choose);
 }
 
-/// The same, for 32 bits.
+/// Like by_integer_type, for a type of 32 bits.
 template <typename Choose>
 Handler by_word_type(Type type, const Choose& choose) {
   return is_signed(type) ? choose(std::int32_t{}) : choose(std::uint32_t{});
 }
 
-/// For f32 and f64.
+/// Calls `choose` with a double for f64, and with a float for f32.
 template <typename Choose>
 Handler by_float_type(Type type, const Choose& choose) {
   return type == Type::F64 ? choose(double{}) : choose(float{});

@@ -24,7 +24,8 @@ struct Site {
   unsigned lane;
 };
 
-/// The op itself, unless that is in a library's function and a call that led to it is the user's.
+/// Returns the op to report: the site's own, or if that is in a library function, the call in the
+/// user's code that led there, when there is one.
 const Op& users_op(const Site& site);
 
 /// A finding with its block, thread and lines filled in.
@@ -32,7 +33,7 @@ Finding finding_at(const Site& site, FindingKind kind, std::string message);
 
 [[noreturn]] void raise_fault(const Site& site, FindingKind kind, std::string message);
 
-/// For what only a run can show to be beyond the CPU.
+/// Throws UnsupportedError, for a limit of the CPU that shows only at run time.
 [[noreturn]] void refuse_at(const Site& site, std::string_view cause);
 
 }  // namespace ptxstep::ptx

@@ -71,7 +71,8 @@ RunResult gather_result(std::list<Worker>& workers, const LoweredKernel& kernel)
   return result;
 }
 
-/// A sum and a maximum, say, give another result in another order.
+/// Whether atomics of different kinds may have updated one address. An add and a max, for example,
+/// do not commute.
 bool may_have_mixed_updates(const std::list<Worker>& workers) {
   std::map<std::uint32_t, ByteRange> all;
   for (const Worker& worker : workers) {
@@ -108,8 +109,8 @@ GridRun run_on_threads(const LaunchState& launch, std::uint64_t count, const Run
   if (count == 1) {
     workers.emplace_back(state_for_worker(), queue, stop, options, 1).run();
   } else {
-    // This thread takes no share: what it allocated would lie in the cache lines of the kernel's
-    // ops, which all the others read.
+    // The calling thread runs no clusters: its allocations would share cache lines with the
+    // kernel's ops, which all the workers read.
     const std::uint64_t batch = std::clamp<std::uint64_t>(queue.size() / (64 * count), 1, 64);
     std::vector<std::jthread> threads;
     threads.reserve(count);
@@ -146,7 +147,7 @@ RunResult run_grid(const LaunchState& launch, const RunOptions& options) {
   if (result.fault ? result.fault->kind == FindingKind::Hang : !depends_on_order) {
     return result;
   }
-  // Which block came first, and what the others had written by then, was a matter of timing.
+  // The outcome depended on the timing of the host threads, so run again on one thread.
   launch.memory->roll_back();
   RunResult in_order = run_on_threads(launch, 1, options).result;
   const bool hangs_in_order = in_order.fault && in_order.fault->kind == FindingKind::Hang;

@@ -21,7 +21,7 @@ LaneStorage<T> stored_bits(T value) {
   }
 }
 
-/// `Function` is also applied to the lanes that are off, so it must be safe for any values.
+/// `Function` is also applied to inactive lanes, so it must be safe for any values.
 template <auto Function, typename = decltype(Function)>
 struct Lanewise;
 
@@ -75,14 +75,16 @@ struct Lanewise<Function, Result (*)(Arguments...)> {
   }
 };
 
-/// For the common instructions. Each use compiles two vectorised loops, twice.
+/// Returns a vectorised handler, for the common instructions. Each use compiles two loops, both in
+/// a portable and in a wide-vector version.
 template <auto Function>
 Handler lanewise() {
   using Loops = Lanewise<Function>;
   return has_wide_vectors() ? Loops::wide : Loops::portable;
 }
 
-/// For the rest: calls `op.scalar` for each lane that is on, with operands of `op.widths`.
+/// The handler for rarer instructions. Calls `op.scalar` for each active lane, with operands of
+/// `op.widths`.
 void run_scalar(const Op& op, Warp& warp, LaneMask lanes);
 
 }  // namespace ptxstep::ptx

@@ -20,7 +20,7 @@ struct LaunchInput {
   std::optional<Dim3> cluster;
   bool cooperative = false;
   ByteSpan parameters;
-  std::uint32_t multiprocessors = default_multiprocessors;  ///< Of the GPU to imitate.
+  std::uint32_t multiprocessors = default_multiprocessors;  ///< The count on the GPU to imitate.
 };
 
 class Observer;
@@ -28,23 +28,24 @@ class Observer;
 struct RunOptions {
   unsigned threads = 0;  ///< Zero for all cores.
   std::optional<double> timeout_seconds;
-  std::uint64_t seed = 0;        ///< Any but zero picks a random schedule, the same each time.
-  std::vector<Dim3> blocks;      ///< If there are any, only their clusters run.
-  Observer* observer = nullptr;  ///< The program must have been lowered to be observed.
-  /// In place of `observer`, this is called once for each host thread, whose clusters the result
-  /// then observes. If there are several, it is for the caller to run a faulting launch again.
+  std::uint64_t seed = 0;        ///< A nonzero seed picks a random but repeatable schedule.
+  std::vector<Dim3> blocks;      ///< If not empty, only the clusters of these blocks run.
+  Observer* observer = nullptr;  ///< Needs a program lowered with `observed`.
+  /// An alternative to `observer`. It is called once for each host thread, and returns the observer
+  /// of that thread's clusters. With several threads, the caller must rerun a faulting launch.
   std::function<Observer*()> make_observer;
-  /// Those before it are taken to have run, for an observer that resumes a launch.
+  /// Clusters before this one are skipped as already run, for an observer that resumes a launch.
   std::uint64_t first_cluster = 0;
 };
 
 struct RunResult {
   std::optional<Finding> fault;
-  std::uint32_t access_bytes = 0;  ///< Of a faulting access.
-  std::string printed;             ///< By the device's printf.
-  /// The distinct ones that ran, such as "ex2.approx.f32".
+  std::uint32_t access_bytes = 0;  ///< The size of the access that faulted.
+  std::string printed;             ///< The output of the device's printf.
+  /// The approximate instructions that ran, each listed once, such as "ex2.approx.f32".
   std::vector<std::string> approximate_instructions;
-  /// The result may depend on the order of atomics: a float's was rounded, or a result was used.
+  /// The result may depend on the order of atomics, as when one rounds a floating-point sum or the
+  /// value that one returns is used.
   bool used_atomics = false;
   std::uint64_t thread_instructions = 0;
 };

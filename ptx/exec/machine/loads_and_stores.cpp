@@ -15,7 +15,7 @@ Access access_by(const Op& op, AccessKind kind) {
   return {kind, op.modes.space, static_cast<std::uint32_t>(op.modes.count * sizeof(T))};
 }
 
-/// Where each of a whole warp's lanes reads, `place` says.
+/// Loads for a whole warp. `place(lane)` returns the host address that a lane reads.
 template <typename T, typename Place>
 void load_all_lanes(const Op& op, Warp& warp, const Place& place) {
   using Stored = LaneStorage<T>;

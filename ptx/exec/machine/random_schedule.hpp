@@ -7,8 +7,8 @@
 
 namespace ptxstep::ptx {
 
-/// The choices of a seeded schedule. The standard's distributions and shuffle differ between
-/// libraries, and a seed must mean the same everywhere.
+/// Makes the random choices of a seeded schedule. It avoids the standard distributions and shuffle,
+/// which differ between libraries, because a seed must mean the same everywhere.
 class RandomSchedule {
  public:
   explicit RandomSchedule(std::uint64_t seed) : engine_(seed) {}

@@ -25,28 +25,28 @@ struct LaunchState {
   GlobalMemory* memory = nullptr;
   Observer* observer = nullptr;
   RandomSchedule* random = nullptr;  ///< Only under a seeded schedule.
-  ThreadPlace place;                 ///< Without a block or a thread.
-  mutable Bytes parameters;  ///< Reached through plain pointers, but stores to it are refused.
-  Bytes registers;           ///< The kernel's, with the variables' addresses filled in.
+  ThreadPlace place;                 ///< Its block and thread are not set.
+  mutable Bytes parameters;          ///< Mutable to give plain pointers. Stores to it are refused.
+  Bytes registers;  ///< The initial register file, with variables' addresses filled in.
   std::vector<FrameRange>
-      variable_registers;  ///< The parts of those that each block starts at zero.
+      variable_registers;  ///< The parts of `registers` to clear for each block.
   bool uses_stacks = false;
   std::uint64_t shared_begin = 0;
   std::uint64_t shared_end = 0;
 };
 
-/// What one host thread has seen.
+/// The counts, output and caches of one host thread.
 struct Tally {
   std::uint64_t thread_instructions = 0;
   Notes notes = 0;
   std::string printed;
-  /// For each kind of unordered atomic, the host addresses among which it has updated memory.
+  /// For each kind of unordered atomic, the range of host addresses that it has updated.
   std::map<std::uint32_t, ByteRange> unordered_updates;
-  std::array<MappedRegion*, 64> recent_regions{};  ///< By the instruction that used them.
-  /// What the faulty accesses that an observer tolerates are made on.
+  std::array<MappedRegion*, 64> recent_regions{};  ///< The region each instruction used last.
+  /// Dummy memory for the faulting accesses that an observer tolerates.
   std::array<std::deque<Bytes>, 2> scratch;
 
-  /// Earlier pointers stay valid, as one instruction may hold many.
+  /// Returns dummy memory. Earlier pointers stay valid, because one instruction may hold many.
   std::byte* nowhere(bool for_writing, std::size_t length) {
     std::deque<Bytes>& pieces = scratch[for_writing ? 1 : 0];
     if (pieces.empty() || pieces.back().size() < length) {
@@ -56,7 +56,7 @@ struct Tally {
   }
 };
 
-/// Lanes of a warp that are at the same op, by way of the same calls.
+/// Converged lanes of a warp: they are at the same op and have the same call stack.
 struct Path {
   enum class State : std::uint8_t {
     Ready,
@@ -69,7 +69,7 @@ struct Path {
   struct Call {
     std::uint32_t op = 0;
     const LoweredFunction* callee = nullptr;
-    std::uint32_t stack_size = 0;  ///< Before the call.
+    std::uint32_t stack_size = 0;  ///< The stack's size before the call.
     bool is_recursive = false;
 
     friend bool operator==(const Call&, const Call&) = default;
@@ -78,7 +78,7 @@ struct Path {
   LaneMask lanes = 0;
   std::uint32_t pc = 0;
   State state = State::Ready;
-  bool has_yielded = false;  ///< It seems to be polling, so the warp's other paths go first.
+  bool has_yielded = false;  ///< The path seems to be polling, so the warp's other paths go first.
   std::vector<Call> calls;
 };
 
@@ -94,7 +94,7 @@ struct Warp {
   BlockState* block = nullptr;
   std::uint32_t index = 0;
   LaneMask live = 0;
-  LaneMask at_cluster_barrier = 0;  ///< Those that have arrived in its present phase.
+  LaneMask at_cluster_barrier = 0;  ///< The lanes that have arrived in the current phase.
   std::vector<RegisterLine> register_lines;
   std::vector<Path> paths;
   std::array<Bytes, warp_size> stacks;  ///< Local memory. Each ends where its top frame does.
@@ -102,7 +102,7 @@ struct Warp {
 
   std::array<std::uint64_t, warp_size> offers{};  ///< Each lane's value in its collective.
   std::array<LaneMask, warp_size> members{};      ///< Each lane's mask in its collective.
-  LaneMask participants = 0;                      ///< Of the collectives being completed.
+  LaneMask participants = 0;                      ///< The lanes of the collectives being completed.
 
   std::uint32_t loops_left = 0;  ///< Backward branches and calls until its time slice ends.
   Notes slice_notes = 0;
@@ -133,13 +133,13 @@ struct Warp {
   }
 };
 
-/// After the barriers that a program can name comes one for each warpgroup. An observer is told of
-/// such a one only as a phased barrier, at its address.
+/// The named barriers are followed by one internal barrier for each warpgroup. An observer sees an
+/// internal barrier only through arrive, end_phase and depart, by its address.
 constexpr std::uint32_t named_barrier_count = 16;
 
 struct Barrier {
   std::uint32_t arrived_warps = 0;
-  std::uint32_t expected_warps = 0;  ///< Zero for all that have not exited.
+  std::uint32_t expected_warps = 0;  ///< Zero means every warp that has not exited.
   std::uint32_t waiting_warps = 0;   ///< One bit each.
   std::uint32_t true_votes = 0;
   std::uint32_t false_votes = 0;
@@ -156,13 +156,13 @@ struct BlockState {
   std::uint32_t live_warps = 0;
   std::array<Barrier, named_barrier_count + 8> barriers;
   std::uint32_t barriers_in_use = 0;   ///< One bit each.
-  void* observed = nullptr;            ///< The observer's own.
-  bool changed_global_memory = false;  ///< Lately. A block that polls and does not is waiting.
+  void* observed = nullptr;            ///< For the observer's private data.
+  bool changed_global_memory = false;  ///< In this round. A polling block that has not is waiting.
 };
 
 struct ClusterState {
   std::vector<BlockState> blocks;  ///< By rank.
-  int polling_rounds = 0;          ///< In its present turn.
+  int polling_rounds = 0;          ///< Counted since the cluster's current turn began.
 };
 
 }  // namespace ptxstep::ptx

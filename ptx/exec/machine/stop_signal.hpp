@@ -13,7 +13,7 @@ class alignas(64) StopSignal {
 
   void raise() { raised_ = true; }
   bool is_raised() const { return raised_; }
-  /// This reads the clock, so it is for now and then.
+  /// Raises the signal if the timeout has passed. It reads the clock, so call it sparingly.
   void check_time() {
     if (timeout_ && std::chrono::duration<double>(Clock::now() - start_).count() > *timeout_) {
       raise();

@@ -16,7 +16,8 @@ std::uint32_t barrier_operand(Warp& warp, const Path& path, std::size_t slot) {
   return warp.get<std::uint32_t>(op_at(warp, path).slots[slot], first_lane(path.lanes));
 }
 
-/// The lanes of a waiting path whose members all wait at the same kind of op with the same mask.
+/// Returns the lanes of a waiting path that can go on: every live lane in their member mask waits
+/// at the same kind of op with the same mask.
 LaneMask completed_lanes(const Warp& warp, const Path& path) {
   const Op& op = op_at(warp, path);
   LaneMask alike = 0;
@@ -96,7 +97,7 @@ void take_offers(const Op& op, Warp& warp, LaneMask lanes, T mask) {
   }
 }
 
-/// Returns all the lanes that they name.
+/// Records each lane's member mask and value. Returns the union of the masks.
 LaneMask take_members_and_offers(const Op& op, Warp& warp, LaneMask lanes) {
   const LaneValues<LaneMask> masks(warp.at(op.slots[0]));
   LaneMask needed = 0;

@@ -4,13 +4,14 @@
 
 namespace ptxstep::ptx {
 
-/// Records what `lanes` bring to a collective op, and completes it if they need no others.
+/// Records the operands of `lanes` at a collective op. If they need no other lanes, completes the
+/// op and returns true.
 bool try_collective(const Op& op, Warp& warp, LaneMask lanes);
 
-/// Completes the collectives whose lanes have all come, perhaps to different ops of one kind.
+/// Completes the collectives whose lanes have all arrived, perhaps at different ops of one kind.
 void release_collectives(Warp& warp);
 
-/// Counts the warp in at a barrier, if all of its lanes that have not exited are at the same one.
+/// Counts the warp's arrival at a barrier, if all of its live lanes are at the same barrier.
 void arrive_at_barrier(Warp& warp);
 
 /// Frees the warps at each barrier that is complete.

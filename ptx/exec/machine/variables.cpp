@@ -5,7 +5,7 @@
 namespace ptxstep::ptx {
 namespace {
 
-/// Whether the pointer that `word` is part of is of use as the launch recorded it.
+/// Whether the recorded pointer that `word` is part of points into the launch's memory.
 bool leads_to_memory(GlobalMemory& memory, MappedRegion& holder, const AddressWord& word) {
   const std::uint64_t start = word.offset - word.first_byte;
   return fits_within(start, sizeof(std::uint64_t), holder.size()) &&
@@ -38,7 +38,7 @@ VariableBinding::VariableBinding(LaunchState& launch) {
   }
 
   for (std::size_t i = 0; i < regions.size(); ++i) {
-    // Packed structs hold an address byte by byte, so nothing is written until all is judged.
+    // Packed structs hold an address byte by byte, so check every word before patching any.
     std::vector<Patch> patches;
     for (const AddressWord& word : kernel.variables[i].addresses) {
       if (!fits_within(word.offset, word.size, regions[i]->size()) ||

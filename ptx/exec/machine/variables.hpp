@@ -6,15 +6,15 @@
 
 namespace ptxstep::ptx {
 
-/// Gives a kernel's module variables their places for one launch.
+/// Gives a kernel's module variables their addresses for one launch.
 class VariableBinding {
  public:
-  /// Places those that have no region, and writes every address into `launch.registers`. A
-  /// recorded variable cannot know where functions are, nor what is placed here, such as string
-  /// literals and virtual tables, so its initialiser's pointers to those are written anew.
+  /// Allocates the variables that have no region, and writes every address into `launch.registers`.
+  /// A recorded variable's initialiser may point to functions or to newly allocated variables, such
+  /// as string literals and virtual tables. Those pointers are patched to the CPU's addresses.
   explicit VariableBinding(LaunchState& launch);
 
-  /// Puts back what was recorded in their place, except where the kernel stored something else.
+  /// Restores the recorded value of each patched pointer, unless the kernel has overwritten it.
   void restore_function_addresses();
 
  private:

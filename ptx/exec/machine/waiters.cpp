@@ -8,7 +8,7 @@
 namespace ptxstep::ptx {
 namespace {
 
-/// Threads that do the same thing at the same place.
+/// A group of threads at the same op and, if they wait at a barrier, at the same barrier.
 struct Waiters {
   Site first;
   const Path* path = nullptr;
@@ -39,7 +39,7 @@ std::vector<Waiters> gather_waiters(std::span<ClusterState* const> clusters) {
         for (const Path& path : warp.paths) {
           paths.push_back(&path);
         }
-        // Of those that are ready, it is the earliest in the code that runs.
+        // Sort ready paths by pc, because the scheduler runs the earliest one.
         std::ranges::sort(paths, {}, [](const Path* path) {
           return std::pair(path->state == Path::State::Ready ? path->pc : 0,
                            first_lane(path->lanes));

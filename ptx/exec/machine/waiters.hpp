@@ -6,10 +6,10 @@
 
 namespace ptxstep::ptx {
 
-/// Who waits where, for a cluster in which no thread can go on.
+/// Reports which threads wait where, for a cluster in which no thread can go on.
 Finding describe_deadlock(ClusterState& cluster);
 
-/// A hang, at the first thread that could still run. It says what an observer knows of its polling.
+/// Reports a hang at the first runnable thread, with what an observer knows about its polling.
 Finding describe_hang(std::span<ClusterState* const> clusters, std::string_view how_it_is_known);
 
 }  // namespace ptxstep::ptx

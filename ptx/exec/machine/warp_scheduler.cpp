@@ -18,7 +18,7 @@ bool goes_before(const Path& a, const Path& b) {
   return a.calls.size() != b.calls.size() ? a.calls.size() > b.calls.size() : a.pc < b.pc;
 }
 
-/// Moves the path that should run next to the front, joined with any others at its place.
+/// Moves the path that should run next to the front, and merges the paths that reconverge with it.
 /// Returns the pc at which to choose again, because another path may be waiting there.
 std::uint32_t choose_path(std::vector<Path>& paths) {
   if (paths.size() == 1) {
@@ -59,7 +59,8 @@ Path& split_front(Warp& warp, LaneMask lanes, std::uint32_t pc) {
   return warp.paths[0];
 }
 
-/// Keeps the lanes that agree with the first on the op's first operand. The others come again.
+/// Keeps in the front path the lanes whose first operand equals the first lane's. The other lanes
+/// run the op again later.
 Path& split_by_operand(const Op& op, Warp& warp) {
   const Path& path = warp.paths[0];
   const std::uint64_t value = warp.get_bits(op.slots[0], first_lane(path.lanes), op.widths[0]);
@@ -90,7 +91,8 @@ void jump_by_index(const Op& op, Warp& warp, Path& path) {
   jump(warp, path, table[index]);
 }
 
-/// Lanes that leave a loop one after another all join the first of them, with no path of their own.
+/// Moves the lanes that leave a loop straight into a path that is already at the exit, to avoid
+/// making a path for them. Returns false if it cannot.
 bool leave_for_waiting_path(const Op& op, Warp& warp, LaneMask taking) {
   Path& front = warp.paths[0];
   const bool goes_back = op.target <= front.pc;
@@ -154,8 +156,8 @@ void redirect(const Op& op, Warp& warp, LaneMask lanes) {
   }
 }
 
-/// The interpreter's inner loop. Runs the front path until it reaches `stop` or is redirected. Out
-/// of line, so that it has the host's registers to itself.
+/// The interpreter's inner loop. Runs the front path until it reaches `stop` or an op that needs
+/// `redirect`. It is not inlined, so that it has the host's registers to itself.
 [[gnu::noinline]] void run_front_path(Warp& warp, std::uint32_t stop) {
   const std::span<const Op> ops = warp.block->launch->kernel->ops;
   const Op* const end = ops.data() + std::min<std::size_t>(stop, ops.size());
@@ -193,7 +195,7 @@ void redirect(const Op& op, Warp& warp, LaneMask lanes) {
   }
 }
 
-/// Takes the front path through an op that may redirect it.
+/// Steps the front path through one control-flow op.
 void step_through_control(const Op& op, Warp& warp) {
   Path& path = warp.paths[0];
   warp.block->tally->thread_instructions +=
@@ -209,8 +211,8 @@ void step_through_control(const Op& op, Warp& warp) {
   }
 }
 
-/// The inner loop of an observed or seeded launch. A step is one instruction, or its ops up to one
-/// that may redirect the path. False if the steps ran out.
+/// The inner loop of an observed or seeded launch. A step is one instruction, or its ops up to a
+/// control-flow op. Returns false if the steps ran out.
 bool walk_front_path(Warp& warp, std::uint32_t stop, std::uint64_t& steps_left) {
   const Op* const ops = warp.block->launch->kernel->ops.data();
   Observer* const observer = observer_of(warp);
@@ -245,8 +247,8 @@ bool walk_front_path(Warp& warp, std::uint32_t stop, std::uint64_t& steps_left) 
   return true;
 }
 
-/// Short slices find faults that need an unlucky switch, and long ones those that need a head
-/// start.
+/// Picks a time slice's length. Short slices find bugs that need an unlucky switch between warps,
+/// and long slices find bugs that need one warp to run far ahead.
 std::uint64_t steps_for_slice(RandomSchedule* random) {
   return random != nullptr ? 1 + random->below(2ULL << random->below(12)) : UINT64_MAX;
 }

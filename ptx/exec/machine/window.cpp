@@ -8,7 +8,7 @@
 namespace ptxstep::ptx {
 namespace {
 
-/// False if a distance does not fit in 32 bits.
+/// Measures each active lane's distance from the first. Returns false if one exceeds 32 bits.
 template <typename Base>
 bool measure_distances(const std::byte* start, LaneMask lanes, Spread& spread) {
   const LaneValues<Base> bases(start);
@@ -94,7 +94,7 @@ bool find_spread(const Op& op, Warp& warp, LaneMask lanes, const Access& access,
 void tell_observer(const Op& op, Warp& warp, LaneMask lanes, Access access, std::uint64_t length,
                    const Spread& spread) {
   const Window& window = spread.window;
-  // A window of shared memory starts after the part that the system keeps.
+  // A window of shared memory starts after the part that is reserved for the system.
   const std::uint64_t skipped = window.owner != nullptr ? warp.block->launch->shared_begin : 0;
   MemoryAccess event;
   event.step.lanes = lanes;

@@ -6,12 +6,12 @@
 
 namespace ptxstep::ptx {
 
-/// The stretch of valid addresses around, or nearest to, some address.
+/// The range of valid addresses that contains an address, or is nearest to it.
 struct Window {
   Space space = Space::Global;
   std::uint64_t begin = 0;
   std::uint64_t size = 0;
-  std::byte* host = nullptr;  ///< Of `begin`.
+  std::byte* host = nullptr;  ///< The host pointer for `begin`.
   MappedRegion* region = nullptr;
   const BlockState* owner = nullptr;
 
@@ -64,20 +64,20 @@ inline Window window_at(Warp& warp, unsigned lane, Space space, std::uint64_t ad
   return {found, region->address(), region->size(), region->host(), region};
 }
 
-/// Where a warp's lanes point, when all are valid and near the first that is on.
+/// The addresses of a warp's access, when all are valid and near the first active lane's.
 struct Spread {
   Window window;
   std::uint64_t first_offset = 0;
-  std::array<std::int32_t, warp_size> distances;  ///< Zero for lanes that are off.
-  ByteRange range;                                ///< Of offsets.
+  std::array<std::int32_t, warp_size> distances;  ///< Zero for inactive lanes.
+  ByteRange range;                                ///< The offsets accessed in the window.
   bool is_uniform = false;
   bool is_consecutive = false;
 
   std::byte* first() const { return window.host + first_offset; }
 };
 
-/// The usual case, with its pages made ready. Anything else is for `locate`, lane by lane. An
-/// observer is told of it.
+/// The fast path: fills in `spread`, prepares its pages and notifies any observer. If it returns
+/// false, the caller must `locate` each lane.
 bool find_spread(const Op& op, Warp& warp, LaneMask lanes, const Access& access, Spread& spread);
 
 void tell_observer(const Op& op, Warp& warp, LaneMask lanes, Access access, std::uint64_t length,

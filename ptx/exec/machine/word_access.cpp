@@ -21,13 +21,13 @@ constexpr std::size_t group_count = warp_size / group_size;
 struct Stretch {
   std::byte* host = nullptr;
   std::uint64_t address = 0;
-  std::uint64_t size = 0;  ///< Zero if the access is one for the slow handlers.
+  std::uint64_t size = 0;  ///< Zero if the access needs the slow handlers.
   MappedRegion* region = nullptr;
   Space space = Space::Global;
   const BlockState* owner = nullptr;
 };
 
-/// Eight lanes' offsets in a stretch. Lanes that are off have the first lane's.
+/// Eight lanes' offsets in a stretch. Inactive lanes have the first active lane's offset.
 struct LaneGroup {
   __m256i offsets;
 };
@@ -78,7 +78,7 @@ PTXSTEP_WIDE_VECTORS inline __m256i lanes_on(LaneMask lanes, std::size_t group) 
                             bits);
 }
 
-/// How far eight 64-bit addresses lie past `origin`, or all ones where that takes over 32 bits.
+/// Returns eight 64-bit addresses as offsets from `origin`, with all ones for any beyond 32 bits.
 PTXSTEP_WIDE_VECTORS inline __m256i narrow_offsets(const std::byte* bases, std::size_t group,
                                                    std::uint64_t origin) {
   const __m256i origins = broadcast_long(origin);
@@ -139,7 +139,8 @@ PTXSTEP_WIDE_VECTORS inline void tell_of_words(const Op& op, Warp& warp, LaneMas
   observer_of(warp)->access({op, warp, stretch.owner, event});
 }
 
-/// True if every lane is valid and within the first one's stretch. An observer is then told.
+/// Returns whether every address is valid and in the first lane's stretch. If so, notifies any
+/// observer.
 template <bool IsObserved, bool IsLong, bool IsWhole>
 PTXSTEP_WIDE_VECTORS inline bool find_word_spread(const Op& op, Warp& warp, LaneMask lanes,
                                                   AccessKind kind, WordSpread& spread) {
@@ -223,10 +224,9 @@ PTXSTEP_WIDE_VECTORS inline void tell_of_regular_words(
   observer_of(warp)->access({op, warp, nullptr, event});
 }
 
-/// The usual load of a whole warp from global memory, in which every group of lanes reads one word,
-/// or every group reads eight in a row. Then only the groups' first addresses need checking. It
-/// takes only a page that is loaded, of the buffer that the instruction used last, and calls
-/// nothing but an observer.
+/// The fast path for a whole warp's global load in which every group of lanes reads one word, or
+/// every group reads eight consecutive words, so only the groups' first addresses need checking.
+/// Handles only a loaded page of the instruction's last buffer, and calls nothing but an observer.
 template <bool IsObserved>
 PTXSTEP_WIDE_VECTORS inline bool load_regular_words(const Op& op, Warp& warp) {
   const std::byte* const bases = warp.at(op.slots[0]);
@@ -370,7 +370,7 @@ PTXSTEP_WIDE_VECTORS inline void store_by_any_address(const Op& op, Warp& warp, 
   }
 }
 
-/// Kept out of line, so that the quick way pays nothing for it.
+/// Calls `Slower` out of line, so that the fast path pays nothing for it.
 template <Handler Slower>
 [[gnu::noinline]] PTXSTEP_WIDE_VECTORS void run_apart(const Op& op, Warp& warp, LaneMask lanes) {
   Slower(op, warp, lanes);

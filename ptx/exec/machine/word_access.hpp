@@ -4,8 +4,8 @@
 
 namespace ptxstep::ptx {
 
-/// Loads and stores of one 32-bit word a lane are most of a kernel's time, so they have handlers
-/// written with the host's vector instructions. Those pass whatever is unusual on to these.
+/// Loads and stores of one 32-bit word per lane take most of a kernel's time, so their handlers use
+/// the host's vector instructions. These two are the fallbacks for unusual cases.
 [[gnu::noinline]] void load_words_slowly(const Op& op, Warp& warp, LaneMask lanes);
 [[gnu::noinline]] void store_words_slowly(const Op& op, Warp& warp, LaneMask lanes);
 

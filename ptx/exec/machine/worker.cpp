@@ -62,7 +62,7 @@ std::vector<std::list<Cluster>::iterator> Worker::next_turns() {
   return turns;
 }
 
-/// Clusters run one after another. More are let in only while all that are in seem to be waiting.
+/// Clusters run one after another. More start only while all resident ones seem to be waiting.
 void Worker::run_clusters() {
   std::size_t stalls = 0;
   for (auto turns = next_turns(); !turns.empty(); turns = next_turns()) {
@@ -128,8 +128,8 @@ std::uint64_t Worker::room() const {
   return std::max<std::uint64_t>(gib / (block * launch_.place.cluster_size.volume()), 1);
 }
 
-/// A state that comes round again, while memory stays as it is, will do so for ever. A loop that
-/// counts its polls never repeats, so an observed launch is also given up after very many.
+/// If the clusters' state repeats while memory is unchanged, they will loop for ever. A loop that
+/// counts its polls never repeats, so an observed or seeded launch also has a limit on idle rounds.
 void Worker::watch_for_endless_polling() {
   constexpr std::uint64_t max_observed_rounds = 4096;
   ++idle_rounds_;

@@ -8,16 +8,16 @@
 
 namespace ptxstep::ptx {
 
-/// The clusters of a launch that have yet to start, in rising order. Safe from many threads.
+/// The clusters of a launch that have yet to start, in ascending order. Thread-safe.
 class alignas(64) ClusterQueue {
  public:
-  /// Only those that hold one of `blocks`, if there are any.
+  /// If `blocks` is not empty, queues only the clusters that contain one of them.
   ClusterQueue(const ThreadPlace& place, const std::vector<Dim3>& blocks);
 
   std::uint64_t size() const { return size_; }
   std::uint64_t taken() const { return next_; }
   bool is_empty() const { return next_ >= size_; }
-  /// The first of `count` places in the queue, some or all of which may lie past its end.
+  /// Claims `count` positions in the queue and returns the first. Any of them may be past the end.
   std::uint64_t take(std::uint64_t count) { return next_.fetch_add(count); }
   /// Leaves out the clusters with lower numbers.
   void skip_to(std::uint64_t number);
@@ -34,7 +34,7 @@ class alignas(64) ClusterQueue {
 /// One host thread's share of a launch.
 class alignas(64) Worker {
  public:
-  /// It takes `batch` clusters at a time, so that neighbours in memory are written by one core.
+  /// A worker takes `batch` clusters at a time, so that one core writes neighbouring memory.
   Worker(const LaunchState& launch, ClusterQueue& queue, StopSignal& stop,
          const RunOptions& options, std::uint64_t batch)
       : launch_(launch), queue_(queue), stop_(stop), options_(options), batch_(batch) {}
@@ -44,7 +44,8 @@ class alignas(64) Worker {
   Tally tally;
   std::optional<Fault> fault;
   std::exception_ptr error;
-  std::optional<std::pair<std::uint64_t, Finding>> unfinished;  ///< Its lowest cluster, if stopped.
+  /// If the worker was stopped: the number of its lowest unfinished cluster, and the hang.
+  std::optional<std::pair<std::uint64_t, Finding>> unfinished;
 
  private:
   void run_clusters();

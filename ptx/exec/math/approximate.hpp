@@ -4,7 +4,7 @@
 #include "ptx/exec/math/special_functions.hpp"
 
 // The approximate instructions, as ptxas builds them around the special-function unit. Without
-// .ftz, it scales what the unit would flush.
+// .ftz, ptxas scales the subnormal values that the unit would flush.
 
 namespace ptxstep::ptx::math {
 
@@ -12,7 +12,7 @@ constexpr float subnormal_scale = 0x1p24F;
 
 inline bool is_below_normal(float a) { return std::fabs(a) < min_normal_single; }
 
-// These bring a divisor to where the unit can take its reciprocal.
+// These scale a divisor into the range in which the unit can take its reciprocal.
 inline float large_divisor_scale(float divisor) {
   return std::fabs(divisor) > 0x1p126F ? 0.25F : 1;
 }
@@ -45,7 +45,7 @@ inline float approximate_exp2(float a) {
   return unit::exp2(a);
 }
 
-/// Rounded toward zero.
+/// The result is rounded toward zero.
 inline float radians_to_turns(float a) {
   constexpr double turns_in_a_radian = 0x1.45f306p-3F;
   constexpr std::uint64_t digits_of_a_single = UINT64_MAX << 29;
@@ -70,8 +70,8 @@ inline double approximate_double_reciprocal_root(double a) {
   return is_subnormal ? refined * 0x1p27 : refined;
 }
 
-/// The unit works on halves in f32, and truncates. These give an f32 that is a half exactly, or
-/// too large for one.
+/// The unit computes halves in f32, and truncates. These return an f32 that is either exactly
+/// representable as a half or too large for one.
 template <float (*Function)(float)>
 float truncated_for_half(float a) {
   const float result = Function(a);
@@ -86,7 +86,7 @@ float truncated_for_brain_half(float a) {
   return std::bit_cast<float>(std::bit_cast<std::uint32_t>(Function(a)) & UINT32_MAX << 16);
 }
 
-/// What ptxas makes of an f32 instruction whose operand it knows: the nearest value.
+/// When the operand is a constant, ptxas folds an f32 instruction to the nearest value.
 namespace folded {
 
 inline float nearest(double value) { return with_device_nan(static_cast<float>(value), 0.0F); }

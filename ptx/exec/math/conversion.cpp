@@ -10,7 +10,7 @@
 namespace ptxstep::ptx::math {
 namespace {
 
-/// In a conversion, .ftz touches only the sides that are f32.
+/// In a conversion, .ftz affects the source or the result only if it is f32.
 double source_value(std::uint64_t bits, const Modes& modes) {
   return float_value(bits, modes.source_type, modes.flush && modes.source_type == Type::F32);
 }
@@ -32,7 +32,8 @@ int fraction_bits_of(Type type) {
   return type == Type::F32 ? 23 : 52;
 }
 
-/// A NaN's sign and the top of its payload survive to or from f64, and where bits are only moved.
+/// A NaN keeps its sign and the top of its payload in a conversion to or from f64, and in one that
+/// only moves bits.
 std::uint64_t converted_nan(std::uint64_t bits, const Modes& modes) {
   const Type to = modes.type;
   const Type from = modes.source_type;

@@ -11,12 +11,12 @@ namespace ptxstep::ptx::math {
 std::uint64_t saturate_integer(const Sources& in, const Modes& modes);
 std::uint64_t integer_to_float(const Sources& in, const Modes& modes);
 std::uint64_t float_to_integer(const Sources& in, const Modes& modes);
-/// To a packed type, a goes to the high half and b to the low.
+/// If the result is packed, a goes to the high half and b to the low.
 std::uint64_t float_to_float(const Sources& in, const Modes& modes);
-/// To an integer in the same format.
+/// Rounds to a whole number in the same floating-point format.
 std::uint64_t round_to_integral(const Sources& in, const Modes& modes);
 
-/// The variant of .rna.
+/// The value of `modes.variant` that stands for .rna.
 constexpr std::uint8_t ties_away = 1;
 std::uint64_t float_to_tf32(const Sources& in, const Modes& modes);
 /// These convert a pair. Variant 0 is e4m3 and 1 is e5m2.

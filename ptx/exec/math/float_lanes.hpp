@@ -78,7 +78,7 @@ T real_absolute(T a) {
   return with_device_nan(std::fabs(a), a);
 }
 
-// Equal values differ at most in the sign of zero, which their bits settle.
+// Equal values differ at most in the sign of zero, so combining their bits picks the right zero.
 
 template <typename T>
 T real_minimum(T a, T b) {
@@ -139,8 +139,8 @@ struct Flushing<Function, float (*)(Floats...)> {
   }
 };
 
-/// .ftz also takes a result that reaches the least normal number only because subnormal numbers
-/// are coarse. Twice the result has all its digits, and so tells them apart.
+/// .ftz also flushes a result that rounds up to the least normal number only because subnormals
+/// have fewer digits. `doubled`, twice the result, has full precision and so reveals that case.
 inline float flushed_product(float result, float doubled) {
   const float judged = std::fabs(result) == min_normal_single ? doubled : 2 * result;
   return zero_if(std::fabs(judged) < 2 * min_normal_single, result);
@@ -159,8 +159,8 @@ inline float flushing_multiply_add(float a, float b, float c) {
   return flushed_product(real_multiply_add(a, b, c), std::fma(2 * a, b, 2 * c));
 }
 
-/// `nearest` made odd if it is off by `error`, so that it is never taken for a tie when it is
-/// rounded again. A NaN for `error` counts as none.
+/// Rounds to odd: makes `nearest` odd if `error` is not zero, so that a second rounding never sees
+/// a false tie. An `error` of NaN counts as zero.
 template <typename T>
 T made_odd(T nearest, T error) {
   const auto bits = std::bit_cast<BitsOf<T>>(nearest);
@@ -187,7 +187,7 @@ float integral(float a) {
   }
 }
 
-/// To a 32-bit integer, saturating. A NaN gives zero from f32, and the top bit from f64.
+/// Truncates to a 32-bit integer, saturating. A NaN gives zero from f32, and the top bit from f64.
 template <typename Integer, typename Real>
 std::uint32_t truncate_to(Real a) {
   constexpr Real top = 0x1p31;

@@ -31,7 +31,7 @@ std::uint64_t flushed(std::uint64_t bits, Type type) {
   return is_subnormal(bits, type) ? bits & sign_of(type) : bits;
 }
 
-/// Volatile keeps the work between the switches of the host's mode.
+/// Volatile stops the compiler from moving the arithmetic across the changes of rounding mode.
 double evaluate_rounding(RealFunction function, double a, double b, double c, Rounding rounding) {
   if (rounding == Rounding::NearestEven) {
     return function(a, b, c);

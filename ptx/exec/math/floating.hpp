@@ -15,7 +15,7 @@ constexpr std::uint64_t f64_nan = 0xFFF8000000000000;
 constexpr std::uint64_t f64_quiet_bit = std::uint64_t{1} << 51;
 
 constexpr bool is_packed(Type type) { return type == Type::F16x2 || type == Type::BF16x2; }
-/// The type of each half of a packed type. Any other is its own.
+/// Returns the type of each half of a packed type, and any other type unchanged.
 constexpr Type unpacked(Type type) {
   if (type == Type::F16x2) {
     return Type::F16;
@@ -23,7 +23,7 @@ constexpr Type unpacked(Type type) {
   return type == Type::BF16x2 ? Type::BF16 : type;
 }
 
-/// While it lives, the host's arithmetic rounds in that way.
+/// Sets the host's rounding mode for the object's lifetime.
 class HostRounding {
  public:
   explicit HostRounding(Rounding rounding);
@@ -32,7 +32,7 @@ class HostRounding {
   ~HostRounding();
 };
 
-/// Exact. With `flush`, a subnormal number counts as zero.
+/// Returns the exact value of `bits`. With `flush`, a subnormal number counts as zero.
 double float_value(std::uint64_t bits, Type type, bool flush);
 /// Rounds once to `modes.type`, then applies .ftz, .sat, .satfinite and .relu.
 std::uint64_t float_bits(double value, const Modes& modes);
@@ -41,7 +41,8 @@ std::uint64_t float_add(const Sources& in, const Modes& modes);
 std::uint64_t float_subtract(const Sources& in, const Modes& modes);
 std::uint64_t float_multiply(const Sources& in, const Modes& modes);
 std::uint64_t float_multiply_add(const Sources& in, const Modes& modes);
-/// fma.oob gives zero for a factor that is the NaN which tensor copies fill in out of bounds.
+/// fma.oob gives zero if a factor is the special NaN that tensor copies write for out-of-bounds
+/// elements.
 std::uint64_t float_multiply_add_in_bounds(const Sources& in, const Modes& modes);
 std::uint64_t float_divide(const Sources& in, const Modes& modes);
 std::uint64_t float_reciprocal(const Sources& in, const Modes& modes);
@@ -56,12 +57,12 @@ std::uint64_t float_maximum(const Sources& in, const Modes& modes);
 enum class FloatTest : std::uint8_t { Finite, Infinite, Number, NotANumber, Normal, Subnormal };
 std::uint64_t float_test(const Sources& in, const Modes& modes);
 
-/// A comparison is the set of these for which it holds, in `modes.variant`.
+/// `modes.variant` encodes a comparison as the set of these outcomes for which it is true.
 constexpr std::uint8_t if_less = 1;
 constexpr std::uint8_t if_equal = 2;
 constexpr std::uint8_t if_greater = 4;
 constexpr std::uint8_t if_unordered = 8;
-/// Of a packed type, it compares the low halves.
+/// For a packed type, this compares the low halves.
 std::uint64_t float_compare(const Sources& in, const Modes& modes);
 
 }  // namespace ptxstep::ptx::math

@@ -13,7 +13,7 @@ struct Half {
   static constexpr std::uint32_t infinity = 0x7C00;
   static constexpr std::uint32_t min_normal = 0x0400;
   static constexpr std::uint32_t extra_bias = 112U << 23;
-  /// Beside one half, the last digit of an f32 is worth the least subnormal f16.
+  /// The f32 0.5, whose last digit is worth as much as the least subnormal f16.
   static constexpr std::uint32_t one_half = 0x3F000000;
 
   static float widen(std::uint32_t bits) {
@@ -46,7 +46,7 @@ struct BrainHalf {
   }
 };
 
-/// As cvt does it.
+/// Widens an f16 as cvt does, which turns every NaN into the canonical one.
 inline float widen_half(std::uint32_t bits) { return with_device_nan(Half::widen(bits), 0.0F); }
 
 template <typename Format>
@@ -54,8 +54,8 @@ std::uint32_t narrow_pair(float high, float low) {
   return Format::narrow(high) << 16 | Format::narrow(low);
 }
 
-/// `Function` of each half of its operands. For sums and products, rounding twice is harmless,
-/// because f32 has more than twice the digits.
+/// Applies `Function` to each half of its operands. For sums and products, rounding twice is
+/// harmless, because f32 has more than twice the digits.
 template <typename Format, auto Function, typename = decltype(Function)>
 struct OnHalves;
 

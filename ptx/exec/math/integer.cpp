@@ -9,7 +9,7 @@ namespace {
 
 std::uint32_t bits_in(Type type) { return 8 * width_of(type); }
 
-/// The low `length` bits, as a number that has a sign or not.
+/// Returns the low `length` bits, sign-extended if `has_sign`.
 std::int64_t field_value(std::uint64_t bits, std::uint32_t length, bool has_sign) {
   const std::uint64_t sign = has_sign ? std::uint64_t{1} << (length - 1) : 0;
   return static_cast<std::int64_t>(((bits & low_mask(length)) ^ sign) - sign);

@@ -25,7 +25,7 @@ std::uint64_t subtract_saturating(const Sources& in, const Modes& modes);
 std::uint64_t multiply_high(const Sources& in, const Modes& modes);
 std::uint64_t multiply24_low(const Sources& in, const Modes& modes);
 std::uint64_t multiply24_high(const Sources& in, const Modes& modes);
-/// By zero, both give all ones, as ptxas's sequences do.
+/// On division by zero, both return all ones, as the code that ptxas generates does.
 std::uint64_t quotient(const Sources& in, const Modes& modes);
 std::uint64_t remainder(const Sources& in, const Modes& modes);
 std::uint64_t sum_of_absolute_difference(const Sources& in, const Modes& modes);
@@ -45,7 +45,7 @@ std::uint64_t insert_field(const Sources& in, const Modes& modes);
 std::uint64_t field_mask(const Sources& in, const Modes& modes);
 std::uint64_t extend_field(const Sources& in, const Modes& modes);
 
-/// The selectors that a stands for in prmt's mode .f4e, .b4e, .rc8, .ecl, .ecr or .rc16.
+/// Returns the byte selectors for operand a in prmt's mode .f4e, .b4e, .rc8, .ecl, .ecr or .rc16.
 std::uint64_t permute_selectors(const Sources& in, const Modes& modes);
 
 }  // namespace ptxstep::ptx::math

@@ -114,7 +114,7 @@ std::uint32_t multiply_high_word(T a, T b) {
   return static_cast<std::uint32_t>(multiply_wide(a, b) >> 32);
 }
 
-/// For 32 bits, where a double holds the quotient closely enough to truncate it.
+/// Divides 32-bit integers in a double, which is precise enough for the truncated quotient.
 template <typename T>
 std::uint32_t word_quotient(T a, T b) {
   constexpr double wrap = 0x1p32;
@@ -178,7 +178,7 @@ inline std::uint32_t select_bytes(std::uint32_t a, std::uint32_t b, std::uint32_
          pick(selectors >> 12) << 24;
 }
 
-/// Bit n of `table` is the result for the bits of a, b and c that spell n.
+/// Bit n of `table` is the result where the bits of a, b and c, read as a binary number, equal n.
 inline std::uint32_t lookup_logic(std::uint32_t a, std::uint32_t b, std::uint32_t c,
                                   std::uint32_t table) {
   const auto choose = [](std::uint32_t by, std::uint32_t one, std::uint32_t zero) {

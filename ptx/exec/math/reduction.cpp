@@ -8,7 +8,8 @@
 namespace ptxstep::ptx::math {
 namespace {
 
-/// In global memory the cache does the sum: it flushes f32, and passes on an f64 NaN unquieted.
+/// In global memory the GPU's cache does the add. It flushes subnormal f32 values, and passes on an
+/// f64 NaN unquieted.
 std::uint64_t atomic_float_add(const Sources& in, Modes modes) {
   if (modes.space != Space::Global) {
     return float_add({in.b, in.a}, modes);

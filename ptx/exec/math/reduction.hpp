@@ -20,7 +20,7 @@ enum class Reduction : std::uint8_t {
   CompareAndSwap,
 };
 
-/// The new value, from the old one in a. The operation is `modes.variant`. Floating-point
+/// Returns the new value, given the old one in a. The operation is `modes.variant`. Floating-point
 /// sums also depend on whether `modes.space` is global.
 std::uint64_t reduce(const Sources& in, const Modes& modes);
 

@@ -8,8 +8,8 @@
 
 #include "ptx/exec/math/floating.hpp"
 
-// An H100's special-function unit, bit for bit. Except for tanh, it takes subnormal operands and
-// results for zero.
+// An H100's special-function unit, bit for bit. Except in tanh, it flushes subnormal operands and
+// results to zero.
 
 namespace ptxstep::ptx::math::unit {
 
@@ -45,7 +45,7 @@ inline constexpr auto truncated_squares = [] {
   return squares;
 }();
 
-/// `place` is a segment's number and then an offset in it.
+/// `place` has a segment's number in its high bits, and an offset in the segment in its low bits.
 template <std::size_t Count>
 std::int64_t interpolate(const std::array<Segment, Count>& table, std::uint32_t place) {
   const Segment& segment = table[place >> offset_bits];
@@ -95,7 +95,7 @@ inline float sine_in_quadrant(float turns, std::uint32_t quadrants_ahead, std::u
   if (!parts.is_finite()) {
     return not_a_number;
   }
-  // Two bits of quadrant and 23 within it. Whole turns fall off the top.
+  // The angle has two bits for the quadrant and 23 within it. Whole turns overflow and are dropped.
   const std::uint32_t significand = parts.fraction | 1U << 23;
   const int shift = std::clamp(parts.exponent + 2, -31, 31);
   const std::uint32_t angle = shift >= 0 ? significand << shift : significand >> -shift;

@@ -6,8 +6,8 @@
 #include "ptx/exec/math/floating.hpp"
 #include "ptx/exec/math/integer.hpp"
 
-// An H100 has no scalar video instructions, and ptxas's sequences for them depart from the ISA in
-// how they saturate, merge into .h1, compare with c and extend vmad's operands. These follow ptxas.
+// An H100 has no scalar video instructions. ptxas's emulation departs from the ISA in how it
+// saturates, merges into .h1, compares with c and extends vmad's operands. This code follows ptxas.
 
 namespace ptxstep::ptx::math {
 namespace {

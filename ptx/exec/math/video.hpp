@@ -22,11 +22,11 @@ enum class VideoOperation : std::uint8_t {
   None,
 };
 
-/// Of a scalar instruction's operand: the bytes 0 to 3, the halves 0 and 1, or all.
+/// A scalar instruction's operand selects a part: 0 to 3 are bytes, 4 and 5 halves, 6 the word.
 constexpr std::uint16_t first_half_part = 4;
 constexpr std::uint16_t whole_part = 6;
 
-/// The variant of a shift, and the flags that make up that of vmad.
+/// Values of `modes.variant`: wraps_count is for shifts, and the others are flags for vmad.
 constexpr std::uint8_t wraps_count = 1;
 constexpr std::uint8_t negates_product = 1;
 constexpr std::uint8_t negates_addend = 2;
@@ -34,9 +34,10 @@ constexpr std::uint8_t adds_one = 4;
 
 struct VideoForm {
   VideoOperation operation = VideoOperation::Add;
-  VideoOperation second = VideoOperation::None;  ///< Of the result and c.
+  VideoOperation second = VideoOperation::None;  ///< Combines the result with c.
   Type b_type = Type::U32;
-  /// A part; or for a SIMD instruction a bit, and a hexadecimal digit, for each element.
+  /// A scalar instruction has a part's number in each of these. For each element, a SIMD
+  /// instruction has a bit in `result_part` and a hexadecimal digit in `a_part` and `b_part`.
   std::uint8_t result_part = whole_part;
   std::uint16_t a_part = whole_part;
   std::uint16_t b_part = whole_part;
@@ -45,7 +46,7 @@ struct VideoForm {
 std::uint64_t scalar_video(const Sources& in, const Modes& modes);
 /// The sum is shifted right by `modes.count`.
 std::uint64_t video_multiply_add(const Sources& in, const Modes& modes);
-/// On `modes.count` elements.
+/// Operates on `modes.count` elements.
 std::uint64_t simd_video(const Sources& in, const Modes& modes);
 
 }  // namespace ptxstep::ptx::math

@@ -15,7 +15,7 @@ constexpr std::int32_t zero_exponent = -1000;
 constexpr std::int32_t not_finite_exponent = 10000;
 /// The adder aligns to no lower exponent than this, however small its addends are.
 constexpr std::int32_t min_alignment = -133;
-/// So many aligned products fit in 32 bits.
+/// The sum of this many aligned products fits in 32 bits.
 constexpr std::size_t terms_per_subtotal = 8;
 
 /// The significand of an infinity is 1 or -1, and that of a NaN is greater.
@@ -54,7 +54,8 @@ std::int32_t aligned(float value, std::int32_t shift) {
   return static_cast<std::int32_t>(value * scale);
 }
 
-/// Keeps all that matters beside an infinity or a NaN.
+/// Returns an infinity or a NaN as such, and only the significand of a finite number. That is
+/// enough for a sum that is not finite.
 double rough_value(float significand, std::int32_t exponent) {
   if (exponent != not_finite_exponent) {
     return significand;
@@ -80,7 +81,7 @@ std::uint32_t truncated(const Adder& adder, double sum) {
       static_cast<float>(std::bit_cast<double>(std::bit_cast<std::uint64_t>(sum) & kept)));
 }
 
-/// A zero is positive, even if it comes of an underflow.
+/// Returns the bits of a sum. A zero is positive, even if it results from an underflow.
 [[gnu::noinline]] std::uint32_t sum_bits(const Adder& adder, double sum) {
   if (adder.has_f16_sums) {
     const std::uint32_t nearest = encode_float(sum, f16_format);

@@ -10,17 +10,17 @@
 
 namespace ptxstep::ptx::matrix {
 
-/// So many columns are worked on side by side, for the host's vector instructions.
+/// This many columns are computed together, to suit the host's vector instructions.
 constexpr std::size_t strip_width = 8;
 
-/// Numbers as the tensor cores see them: a subnormal one is not normalised. Zeros have an exponent
-/// too low to matter, and infinities and NaNs one so high that it shows in any product.
+/// Numbers as the tensor cores see them: subnormals are not normalised. A zero's exponent is too
+/// low to matter, and that of an infinity or a NaN is so high that it shows in any product.
 struct Strip {
   std::array<float, strip_width> significands;
   std::array<std::int32_t, strip_width> exponents;
 };
 
-/// Of the first of `cells` and those that follow it, `step` apart.
+/// Unpacks `strip_width` cells, which lie `step` apart, starting at `cells`.
 Strip strip_of(const std::uint64_t* cells, std::size_t step, Element element);
 
 /// An element of A, and the row of B that it multiplies.
@@ -31,7 +31,7 @@ struct Term {
 };
 
 struct Adder {
-  int fraction_bits = 25;  ///< That each addend keeps, counted from the greatest exponent.
+  int fraction_bits = 25;  ///< The bits that each addend keeps, below the greatest exponent.
   bool has_f16_sums = false;
 };
 

@@ -27,7 +27,7 @@ enum class Element : std::uint8_t {
 struct ElementFacts {
   std::string_view name;
   unsigned bits = 0;
-  FloatFormat format{};  ///< Of the leading bits. The tensor cores ignore the rest of a tf32.
+  FloatFormat format{};  ///< The format of the top bits. Tensor cores ignore the rest of a tf32.
 };
 
 constexpr std::array<ElementFacts, 13> element_facts{{

@@ -25,7 +25,7 @@ Fragment fragment_from(Element element, unsigned value_count, const Place& place
 unsigned quarter_of(unsigned lane) { return lane / 4 % 4; }
 unsigned first_line_of(unsigned lane) { return lane / 16 * 4; }
 
-/// Each two-bit index picks a piece of this size from four.
+/// In a sparse matrix, each two-bit index picks one of four pieces of this many bits.
 unsigned piece_bits(Element element) { return bits_of(element) >= 16 ? 16 : 8; }
 
 template <typename Word>
@@ -143,7 +143,7 @@ std::vector<std::uint8_t> read_positions(const Site& site, const Product& produc
   const unsigned bits = bits_of(product.a);
   const unsigned piece = piece_bits(product.a);
   const unsigned first_holder = metadata.selector * 4 / selector_count(product);
-  // Rows r and r + 8 take turns in the holders' words, by halves or by whole words.
+  // Rows r and r + 8 alternate in the lanes' metadata words, by halves or by whole words.
   const unsigned indices_per_turn = piece == 16 ? 8 : 16;
   std::vector<std::uint8_t> positions;
   for (unsigned row = 0; row < product.rows; ++row) {

@@ -24,7 +24,7 @@ struct Fragment {
   std::vector<Slot> slots;
 
   std::size_t cell_count() const { return value_places.size() * warp_size; }
-  /// That hold the matrix once. Any further slots hold copies.
+  /// Returns how many registers hold the matrix once. Any further slots hold copies.
   std::size_t register_count() const;
 };
 
@@ -34,17 +34,18 @@ struct Tiling {
   unsigned lines = 0;
   unsigned length = 0;
   unsigned run = 0;
-  unsigned band = 16;  ///< Tiles come in order down so many lines, then along, then down again.
-  bool is_transposed = false;  ///< The matrix's own lines run across these.
+  /// Tiles are numbered down a band of this many lines, then along it, band after band.
+  unsigned band = 16;
+  bool is_transposed = false;  ///< The tiles' lines run across the matrix's lines.
 };
 
 Fragment tiled_fragment(Element element, const Tiling& tiling);
-/// Of A or B, where each register is a tile.
+/// Returns the tiling of A or B, in which each register is a tile.
 Tiling factor_tiling(Element element, unsigned lines, unsigned length, unsigned band = 16);
 Tiling sum_tiling(unsigned rows, unsigned columns);
 
-// The m8n8k4 f16 form has a product for each eight lanes. They are taken as one, in which A has 32
-// rows, each multiplying a quarter of B's 16.
+// The m8n8k4 f16 form computes four products, one for each eight lanes. They are treated as one
+// product, in which A has 32 rows and each row multiplies a quarter of B's 16 rows.
 Fragment quartered_a(bool is_by_rows);
 Fragment quartered_b(bool is_by_columns);
 Fragment quartered_sums(Element element);

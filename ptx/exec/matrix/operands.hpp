@@ -16,12 +16,12 @@ struct Operands {
   Fragment d;
   std::optional<Metadata> metadata;
 
-  // Of wgmma.
+  // Used by wgmma.
   bool transposes_a = false;
   bool transposes_b = false;
   bool negates = false;
 
-  // Of wmma.load, which writes `d`, and wmma.store, which reads `c`.
+  // Used by wmma.load, which writes `d`, and by wmma.store, which reads `c`.
   unsigned lines = 0;
   unsigned length = 0;
   bool crosses_lines = false;  ///< Neighbours in memory belong to different lines.

@@ -27,7 +27,7 @@ void convert_cells(Cells& cells, Element from, Element to) {
   }
 }
 
-/// B's strips, with those of the same columns together.
+/// Returns B's strips, ordered so that the strips of the same columns are adjacent.
 std::vector<Strip> strips_of(const Product& product, const Cells& b) {
   std::vector<Strip> strips;
   strips.reserve(b.size() / strip_width);
@@ -139,7 +139,7 @@ float widened(std::uint64_t bits, Element element) {
       decode_float(static_cast<std::uint32_t>(bits), facts_of(element).format));
 }
 
-/// Of four f16 terms, whose products are exact in f32.
+/// Each sum has four f16 terms, whose products are exact in f32.
 void multiply_singles(const Product& product, Matrices& in) {
   for_each_sum(product, in, [&](std::uint64_t c, const std::uint64_t* a, const std::uint64_t* b) {
     const auto term = [&](int k) { return widened(a[k], product.a) * widened(b[k], product.b); };

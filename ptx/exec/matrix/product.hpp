@@ -12,7 +12,7 @@ namespace ptxstep::ptx::matrix {
 /// The bits of a matrix's elements, line after line.
 using Cells = std::vector<std::uint64_t>;
 
-/// How a sum is formed. Where an H100 lacks an instruction, this is the code that ptxas puts there.
+/// How a sum is formed. Where an H100 lacks an instruction, this follows ptxas's emulation of it.
 enum class Summation : std::uint8_t {
   Fused,            ///< On the tensor cores, in steps of Product::fused_terms.
   WidenedFp8,       ///< As two f16 products from zero, to which C is then added.
@@ -24,7 +24,7 @@ enum class Summation : std::uint8_t {
   CountXor,
 };
 
-/// A line of A is a row, and one of B is a column. Lengths are in cells.
+/// A line means a row of A or a column of B. Lengths are in cells.
 struct Product {
   Element a = Element::F16;
   Element b = Element::F16;
@@ -36,7 +36,7 @@ struct Product {
   unsigned depth = 0;  ///< The length of B's lines, which is greater if A is sparse.
   Summation summation = Summation::Fused;
   unsigned fused_terms = 0;
-  Rounding rounding = Rounding::NearestEven;  ///< Of f64.
+  Rounding rounding = Rounding::NearestEven;  ///< Used only for f64.
 };
 
 struct Matrices {

@@ -21,7 +21,7 @@ struct MatrixDescriptor {
     return static_cast<unsigned>(bits & 0x3FFF) << 4;
   }
 
-  /// Of a piece that lies `byte` bytes along one of the rows.
+  /// Returns the shared address of the piece that lies `byte` bytes along a row.
   unsigned address_of(unsigned row, unsigned byte, bool is_transposed) const {
     const bool swaps_offsets = is_transposed && width == swizzled_bytes;
     const unsigned down = row / 8 * (swaps_offsets ? leading : stride);

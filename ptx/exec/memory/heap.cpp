@@ -9,7 +9,7 @@ namespace {
 
 /// A snapshot does not say how large the GPU's heap was, so this is more than programs ask for.
 constexpr std::uint64_t heap_capacity = 2 * gib;
-/// About what the host spends on each region.
+/// The approximate host memory that each region costs.
 constexpr std::uint64_t allocation_overhead = 512;
 constexpr std::uint64_t allocation_stride = 4 * gib;
 constexpr std::uint64_t allocation_margin = gib;

@@ -9,7 +9,7 @@ namespace ptxstep::ptx {
 
 class MappedRegion;
 
-/// What the device's malloc hands out during one launch. Each allocation is a region far from all
+/// The heap of the device's malloc during one launch. Each allocation is a region far from all
 /// others, and no address is used twice, so that overruns and uses after free fault.
 class Heap {
  public:
@@ -18,15 +18,15 @@ class Heap {
   Heap& operator=(const Heap&) = delete;
   ~Heap();
 
-  /// Zero if there is no room.
+  /// Returns the allocation's address, or zero if there is no room.
   std::uint64_t allocate(std::uint64_t size);
-  /// False unless a live allocation starts there. With `keep_host_memory`, its host addresses are
-  /// not used again either, for the sake of those who know memory by them.
+  /// Frees the live allocation that starts at `address`, or returns false. `keep_host_memory` keeps
+  /// its host addresses from being reused, because observers identify memory by them.
   bool release(std::uint64_t address, bool keep_host_memory);
 
   /// The live allocation that holds `address`, or null.
   MappedRegion* find(std::uint64_t address) const;
-  /// Whether it is in or beside some allocation, live or not.
+  /// Whether `address` is in or beside an allocation, live or freed.
   bool is_near(std::uint64_t address) const;
   bool was_freed(std::uint64_t address) const;
 

@@ -22,7 +22,7 @@ struct Region {
   std::string symbol;  ///< Set for a module variable.
 };
 
-/// A region in one stretch of host addresses. Only the pages that were touched take memory.
+/// A region mapped at contiguous host addresses. Only the pages that were touched take memory.
 class MappedRegion {
  public:
   explicit MappedRegion(Region region);
@@ -37,13 +37,13 @@ class MappedRegion {
   bool is_constant() const { return is_constant_; }
   void set_constant(bool is_constant) { is_constant_ = is_constant; }
 
-  /// Only pages that were prepared may be used through this.
+  /// Call `prepare` on a page before accessing it through this pointer.
   std::byte* host() const { return host_; }
   bool is_loaded(std::uint64_t offset) const {
     return std::atomic_ref(states_[offset / page_size]).load(std::memory_order_acquire) >=
            PageState::Loaded;
   }
-  /// Makes the page that holds `offset` ready. Safe from many threads.
+  /// Loads the page that holds `offset`, and marks it as written if `for_writing`. Thread-safe.
   void prepare(std::uint64_t offset, bool for_writing) {
     const std::uint64_t page = offset / page_size;
     const PageState needed = for_writing ? PageState::Written : PageState::Loaded;
@@ -51,7 +51,7 @@ class MappedRegion {
       advance(page, needed);
     }
   }
-  /// Some bytes, which must lie within the region, ready for use.
+  /// Prepares and returns a range of bytes, which must lie within the region.
   MutableByteSpan bytes(std::uint64_t offset, std::uint64_t length, bool for_writing);
 
   Blob contents() const;
@@ -67,7 +67,7 @@ class MappedRegion {
   Region region_;
   std::uint64_t size_;
   bool is_constant_ = false;
-  Bytes small_;  // In place of a mapping, since the heap may hold millions of regions.
+  Bytes small_;  // Used instead of mmap, since the heap may hold millions of regions.
   std::byte* host_ = nullptr;
   PageState* states_ = nullptr;  // After the bytes, in the same mapping.
   std::mutex mutex_;
@@ -80,17 +80,17 @@ class GlobalMemory {
   /// Throws InputError if regions overlap.
   explicit GlobalMemory(std::vector<Region> regions);
 
-  /// What a region holds now. Regions are numbered as they were given.
+  /// Returns a region's current contents. Regions are numbered in the constructor's order.
   Blob contents(std::size_t region) const { return regions_.at(region)->contents(); }
 
   /// The region that holds `address`, or null.
   MappedRegion* find(std::uint64_t address) const;
   MappedRegion* find_symbol(std::string_view symbol) const;
-  /// Adds a variable that the launch did not bring, far from everything else.
+  /// Allocates a variable that the launch did not record, far from every other region.
   MappedRegion& place(const std::string& symbol, Blob contents);
   Heap& heap() { return heap_; }
 
-  /// Makes the present contents those that `roll_back` returns to.
+  /// Saves the current contents as the state that `roll_back` restores.
   void commit();
   void roll_back();
 

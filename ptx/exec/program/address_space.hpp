@@ -5,8 +5,8 @@
 #include "base/bytes.hpp"
 #include "ptx/ir/types.hpp"
 
-// Where the CPU puts what has no recorded address. No GPU hands out addresses this high, so they
-// never meet a launch's buffers.
+// The addresses that the CPU gives to memory with no recorded address. No GPU hands out addresses
+// this high, so they never overlap a launch's buffers.
 
 namespace ptxstep::ptx {
 
@@ -19,21 +19,21 @@ constexpr std::uint64_t placed_variables_start = 4ULL << 56;
 constexpr std::uint64_t functions_start = 8ULL << 56;
 constexpr std::uint64_t heap_start = 16ULL << 56;
 
-/// As on recent GPUs, a block's own shared memory starts after some that the system keeps.
+/// As on recent GPUs, this much shared memory is reserved for the system, before the block's own.
 constexpr std::uint64_t reserved_shared_bytes = kib;
 constexpr std::uint64_t largest_stack = 512 * kib;
-/// Of all a block's warps together. Each register that the PTX uses has room of its own.
+/// The limit for all of a block's warps together. Every PTX register in use has its own storage.
 constexpr std::uint64_t max_register_bytes = gib;
 
-/// A shared address of another block of the cluster has that block's rank, plus one, above its
-/// offset.
+/// A shared address in another block of the cluster holds that block's rank plus one in the bits
+/// from this one up, and the offset in the bits below.
 constexpr unsigned cluster_rank_shift = 24;
 
 constexpr std::uint64_t shared_offset_of(std::uint64_t address) {
   return address % (1U << cluster_rank_shift);
 }
 
-/// The same place in the shared memory of the block with that rank.
+/// Returns the address with the same offset in the shared memory of block `rank`.
 constexpr std::uint64_t in_block_of_rank(std::uint64_t shared_address, std::uint32_t rank) {
   return (std::uint64_t{rank} + 1) << cluster_rank_shift | shared_offset_of(shared_address);
 }

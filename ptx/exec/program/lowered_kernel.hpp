@@ -22,12 +22,12 @@ namespace matrix {
 struct Operands;
 }
 
-/// Where an op came from.
+/// The PTX line and the source line that an op came from.
 struct Origin {
   std::uint32_t ptx_line = 0;
   std::uint64_t file = 0;
   std::uint32_t line = 0;   ///< Zero if unknown.
-  bool in_toolkit = false;  ///< Even what it was inlined into is one of CUDA's own headers.
+  bool in_toolkit = false;  ///< The line and every call that inlined it are in CUDA's headers.
 };
 
 /// Some bytes of a function's frame on its thread's stack.
@@ -43,7 +43,7 @@ struct Signature {
 };
 
 struct CallSite : Signature {
-  Slot frame = 0;  ///< The caller's.
+  Slot frame = 0;  ///< Holds the local address of the caller's frame.
 };
 
 struct TypedSlot {
@@ -60,17 +60,17 @@ struct RegisterUse {
   std::string name;
 };
 
-/// A variable that an instruction names, and where it lies: at a slot's value plus an offset.
+/// A variable that an instruction names. Its address is the value of slot `base` plus `offset`.
 struct VariableUse {
   std::string name;
   Space space = Space::Global;
   Slot base = 0;
   std::uint64_t offset = 0;
   std::uint64_t size = 0;   ///< Zero for dynamic shared memory.
-  bool is_address = false;  ///< It is accessed, rather than having its address taken.
+  bool is_address = false;  ///< True if the variable is accessed, false if its address is taken.
 };
 
-/// A number that an instruction spells out.
+/// An immediate operand of an instruction.
 struct ConstantUse {
   std::size_t reads_before = 0;
   Type type = Type::B32;
@@ -83,7 +83,7 @@ struct AddressUse {
   std::uint64_t displacement = 0;
 };
 
-/// What an instruction says, for those who observe it.
+/// An instruction's text and operands, kept for observers.
 struct InstructionUses : Operation {
   std::string text;
   std::string mnemonic;
@@ -96,7 +96,7 @@ struct InstructionUses : Operation {
   std::optional<VariableUse> variable;
   std::vector<ConstantUse> constants;
   std::optional<AddressUse> address;
-  ByteRange spelling;  ///< In the module's text. Empty for one that lowering made up.
+  ByteRange spelling;  ///< Its range in the module's text. Empty if lowering added the instruction.
 };
 
 /// Each function has slots of its own. Only a recursive call has to save them.
@@ -142,7 +142,7 @@ struct LoweredKernel {
 
   std::vector<Op> ops;
   std::vector<Origin> origins;
-  std::vector<InstructionUses> uses;  ///< One for each origin, if it was lowered to be observed.
+  std::vector<InstructionUses> uses;  ///< One per origin, if lowered with `observed`.
   std::vector<std::vector<std::uint32_t>> jump_tables;
   std::vector<CallSite> call_sites;
   std::vector<std::shared_ptr<const matrix::Operands>> matrix_operands;
@@ -159,12 +159,12 @@ struct LoweredKernel {
   bool uses_reserved_shared = false;
   bool uses_cluster_barrier = false;
   bool runs_in_lockstep = false;  ///< Its target is older than independent thread scheduling.
-  /// Its results may depend on the order of its blocks, so they run on one host thread.
+  /// The kernel's results may depend on the order of its blocks, so they run on one host thread.
   bool needs_block_order = false;
-  bool has_unordered_atomics = false;  ///< On global memory, where their order should not matter.
+  bool has_unordered_atomics = false;  ///< Has global atomics whose order should not matter.
   std::vector<std::string> approximations;
 
-  /// Then some blocks that run alone do not leave their share of the whole result.
+  /// If true, running only some of the blocks may not give their part of the full result.
   bool blocks_communicate() const { return needs_block_order || has_unordered_atomics; }
 };
 

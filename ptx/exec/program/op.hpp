@@ -15,10 +15,10 @@ constexpr Slot false_slot = sizeof(LaneMask);
 /// An instruction's modifiers, decoded.
 struct Modes {
   Type type = Type::B32;
-  Type source_type = Type::B32;  ///< Of a conversion.
+  Type source_type = Type::B32;  ///< The type that a conversion reads.
   Space space = Space::Generic;
-  std::uint8_t count = 1;    ///< Of a vector's elements.
-  std::uint8_t variant = 0;  ///< One of the instruction's own enumeration.
+  std::uint8_t count = 1;    ///< The number of elements in a vector.
+  std::uint8_t variant = 0;  ///< A value of an enumeration specific to the instruction.
   Rounding rounding = Rounding::NearestEven;
   bool flush = false;     ///< .ftz
   bool saturate = false;  ///< .sat
@@ -68,9 +68,10 @@ enum class Flow : std::uint8_t {
 
 enum class BarrierKind : std::uint8_t { Sync, Arrive, Count, All, Any, Warpgroup };
 
-/// Facts about ops, gathered as they run. The bits above these are LoweredKernel::approximations.
+/// Flags that are gathered from ops as they run. Each bit from first_approximation_note up stands
+/// for an entry of LoweredKernel::approximations.
 using Notes = std::uint64_t;
-constexpr Notes note_polls = 1;  ///< It may be how a thread waits for another.
+constexpr Notes note_polls = 1;  ///< The op may be part of a spin-wait for another thread.
 constexpr Notes note_ordered_atomic = 2;
 constexpr unsigned first_approximation_note = 2;
 
@@ -81,14 +82,14 @@ struct Op {
   LaneMask guard_flip = 0;  ///< All lanes for a negated guard.
   Flow flow = Flow::Next;
   bool starts_instruction = false;
-  std::array<std::uint8_t, 5> widths{};  ///< Of the first slots, for handlers that take any.
+  std::array<std::uint8_t, 5> widths{};  ///< Lane widths of the first slots, for generic handlers.
   Notes notes = 0;
   std::array<Slot, 9> slots{};  ///< For arithmetic, the destination and then the sources.
   std::uint32_t target = 0;
   std::uint64_t offset = 0;  ///< Added to the address in slots[0] by a memory access.
   Scalar scalar = nullptr;
   Modes modes;
-  std::uint32_t origin = 0;  ///< In LoweredKernel::origins.
+  std::uint32_t origin = 0;  ///< An index into LoweredKernel::origins.
 };
 
 }  // namespace ptxstep::ptx

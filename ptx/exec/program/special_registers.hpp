@@ -7,7 +7,7 @@
 
 namespace ptxstep::ptx {
 
-/// The multiprocessors that the CPU claims to have when no GPU recorded the launch: an H100's.
+/// The multiprocessor count that the CPU reports when no GPU recorded the launch: an H100's.
 constexpr std::uint32_t default_multiprocessors = 132;
 
 /// All that a special register can depend on.
@@ -16,7 +16,7 @@ struct ThreadPlace {
   Dim3 cluster_size;
   Dim3 block_size;
   Dim3 block;
-  std::uint32_t thread = 0;  ///< Its number in the block.
+  std::uint32_t thread = 0;  ///< The thread's linear index in its block.
   bool has_cluster = false;
   std::uint32_t dynamic_shared_bytes = 0;
   std::uint32_t total_shared_bytes = 0;
@@ -27,7 +27,7 @@ struct ThreadPlace {
 /// A register whose value is fixed for a thread's life.
 struct SpecialRegister {
   std::string_view name;
-  /// One of the two is set, according to whether it has the components .x, .y and .z.
+  /// `vector` is set for a register with the components .x, .y and .z, and `scalar` otherwise.
   std::uint32_t (*scalar)(const ThreadPlace&) = nullptr;
   Dim3 (*vector)(const ThreadPlace&) = nullptr;
   bool is_arbitrary = false;  ///< A GPU may well give another value.
@@ -36,7 +36,7 @@ struct SpecialRegister {
 const SpecialRegister* find_special_register(std::string_view name);
 /// %pm0 to %pm7 and their 64-bit forms, which count only under a profiler.
 bool is_performance_counter(std::string_view name);
-/// Whether the ISA has such a register, which the CPU lacks.
+/// Whether `name` is a special register of the ISA that the CPU does not implement.
 bool is_other_special_register(std::string_view name);
 
 }  // namespace ptxstep::ptx
