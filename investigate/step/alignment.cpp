@@ -24,7 +24,7 @@ bool is_commutative(const ptx::TraceSite& site) {
                  ptx::Opcode::Xor);
 }
 
-/// One side's instructions so far, and the values that go into them.
+/// The instructions of one side that are aligned so far, and their inputs that are still unmatched.
 struct Frontier {
   Timeline& side;
   std::uint64_t thread;
@@ -51,7 +51,7 @@ struct Frontier {
     }
   }
 
-  /// So that a fused and an unfused sum both come down to their factors.
+  /// Replaces each product in a sum by its factors, so that fused and unfused sums match.
   void expand_products() {
     const std::size_t own_inputs =
         family_of(side.site(instructions.front())) == ptx::Opcode::Add ? values.size() : 0;
@@ -64,7 +64,8 @@ struct Frontier {
     }
   }
 
-  /// The latest computed value, and one of the first instruction's own line if there is any.
+  /// Chooses the latest computed value, preferring the first instruction's source line. Returns
+  /// whether the value is on that line, and its index.
   std::optional<std::pair<bool, std::size_t>> next_to_expand() const {
     std::optional<std::tuple<bool, std::uint32_t, std::size_t>> best;
     for (std::size_t i = 0; i < values.size(); ++i) {
@@ -143,7 +144,7 @@ class Aligner {
     }
   }
 
-  /// How unlike they are: 0 if they are the same, and 2 if they cannot be compared.
+  /// Returns the relative difference: 0 for equal values, and 2 if they cannot be compared.
   double distance(const TracedValue& of_a, const TracedValue& of_b) const {
     if (sides_.are_same(of_a.bits, of_b.bits)) {
       return 0;
@@ -192,7 +193,7 @@ class Aligner {
            (family_of(x) == family_of(y) || ends_earlier_line);
   }
 
-  /// Takes away the two that are most alike, of those that are the same or correspond.
+  /// Removes the closest pair of equal or corresponding values. Returns false if there is none.
   bool remove_best_pair() {
     std::optional<std::tuple<double, std::size_t, std::size_t>> best;
     for (std::size_t i = 0; i < a_.values.size(); ++i) {

@@ -31,7 +31,7 @@ std::optional<Divergence> Audit::check(ThreadRange threads) {
   return first;
 }
 
-/// Puts the step of `side` in its own place, and the other side's beside it.
+/// Moves the step in `divergence.a` to the field of `side`, and adds the other side's step.
 Divergence Audit::with_both_sides(const Timeline& side, Divergence divergence) const {
   const ValueRef value = divergence.a.value();
   const Timeline& other = &side == &sides_.a ? sides_.b : sides_.a;
@@ -44,7 +44,8 @@ Divergence Audit::with_both_sides(const Timeline& side, Divergence divergence) c
   return divergence;
 }
 
-/// With the first result in which it differs. Two builds have none, so theirs is the event itself.
+/// Returns the event's first result that differs on the other side. If the event has no counterpart
+/// there, as is always so for two builds, returns its first result.
 std::optional<ValueRef> Audit::differing_counterpart(const Timeline& side, EventRef at) const {
   const Timeline& other = &side == &sides_.a ? sides_.b : sides_.a;
   const auto like = sides_.is_one_build() ? other.find(at.thread, side.event(at)) : std::nullopt;
@@ -56,7 +57,7 @@ std::optional<ValueRef> Audit::differing_counterpart(const Timeline& side, Event
   return std::nullopt;
 }
 
-/// Sets only `a` of the result, whichever the side is.
+/// The returned divergence has its step in `a`, whichever side was checked.
 std::optional<Divergence> Audit::check_event(Timeline& side, EventRef at) {
   const ptx::TraceSite& site = side.site(at);
   std::optional<Judgement> judgement;
@@ -90,7 +91,7 @@ std::optional<Divergence> Audit::check_event(Timeline& side, EventRef at) {
     return Divergence{judgement->kind, explain_judgement(side, at, *judgement),
                       ValueRef{at, judgement->index}};
   }
-  // Whether an unwritten register matters is for the checkers to say.
+  // The checkers decide whether reading an uninitialized register matters.
   if (judgement && judgement->kind != DivergenceClass::Unwritten &&
       differing_counterpart(side, at)) {
     ++counts_[{judgement->kind, &site}];
@@ -106,7 +107,7 @@ std::optional<Divergence> Audit::check_load(Timeline& side, EventRef at) {
   const Location location = side.location_of(*value);
   const Provenances from = side.provenance_of_load(*value);
   const ptx::TraceSite& site = side.site(at);
-  // Another block's stores are checked in their own block.
+  // The value may come from another block, whose stores are checked with that block.
   const bool may_be_others = location.space == ptx::RecordedSpace::Global &&
                              (side.bits_before(location) != side.bits_after(location) ||
                               (site.op->notes & ptx::note_polls) != 0);

@@ -5,13 +5,13 @@
 
 namespace ptxstep {
 
-/// Holds every step of a side against its PTX. The CPU works each out from the operands that the
-/// side itself had, and so adopts the side's value at every difference.
+/// Checks every step of a side against its PTX. The CPU recomputes each step from the operands that
+/// the side recorded, so one difference does not spread to later steps.
 class Audit {
  public:
   explicit Audit(Pairing& sides) : sides_(sides) {}
 
-  /// For threads that both sides have traced. Returns the first step that nothing allows.
+  /// Returns the first unexplained step. Both sides must have traced the threads.
   std::optional<Divergence> check(ThreadRange threads);
 
   /// The allowed differences, a line for each instruction.

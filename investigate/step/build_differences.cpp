@@ -12,14 +12,14 @@
 namespace ptxstep {
 namespace {
 
-/// What matters about one side's aligned instructions.
+/// A summary of the arithmetic in one side's aligned instructions.
 struct Arithmetic {
   std::size_t fused = 0;
   bool only_multiplies_and_adds = true;
   bool flushes = false;
   bool approximates = false;
   bool meets_subnormal = false;
-  double largest = 0;  ///< Of its products and sums.
+  double largest = 0;  ///< The largest magnitude of any product or sum.
 };
 
 void note_values(Arithmetic& facts, const Timeline& side, EventRef at) {
@@ -107,9 +107,9 @@ std::set<double> constants_beside(const Timeline& side, const std::vector<EventR
   return constants;
 }
 
-/// A fast function has only the constants that change a base, and a library's polynomial has no
-/// reason to come near any other. So two that are close, but further apart than rounding makes
-/// them, are the user's, and no approximation accounts for them.
+/// Whether the builds have two constants that are close, but further apart than rounding explains.
+/// Those are the user's, since a fast math function has only constants that change a base, and a
+/// library's polynomial has no reason to come near any other.
 bool has_mistyped_constant(const Pairing& sides, const std::vector<EventRef>& a,
                            const std::vector<EventRef>& b) {
   const std::set<double> of_a = constants_beside(sides.a, a);
@@ -136,7 +136,7 @@ bool has_mistyped_constant(const Pairing& sides, const std::vector<EventRef>& a,
   });
 }
 
-/// Whether to flush an operand or a result can make one of them out of the other.
+/// Whether flushing an operand or a result to zero can explain the difference between `a` and `b`.
 bool may_be_flushed(const Pairing& sides, ValueRef a, ValueRef b, const Alignment& alignment,
                     bool has_product) {
   const ptx::TraceSite& site = sides.a.site(a.event);
@@ -148,7 +148,7 @@ bool may_be_flushed(const Pairing& sides, ValueRef a, ValueRef b, const Alignmen
           (has_product || sides.b.site(b.event).is(site.uses->opcode)));
 }
 
-/// Whether the second side had the first one's result, a few steps before its own.
+/// Whether the second side computed the first side's result a few steps before `b`.
 bool second_goes_further(const Pairing& sides, ValueRef a, ValueRef b) {
   constexpr std::size_t max_steps = 8;
   return std::ranges::any_of(steps_behind(sides.b, b.event, max_steps), [&](EventRef at) {
@@ -157,7 +157,7 @@ bool second_goes_further(const Pairing& sides, ValueRef a, ValueRef b) {
   });
 }
 
-/// The two differ by no more than rounding a product can make them.
+/// Whether the results differ by no more than the rounding of a product explains.
 bool is_rounding_of_product(const RealPair& results, const Arithmetic& a, const Arithmetic& b) {
   const double largest = std::max(a.largest, b.largest);
   const double minimum = results.type == ElementType::F16 ? 0x1p-24 : 0x1p-133;
@@ -165,7 +165,7 @@ bool is_rounding_of_product(const RealPair& results, const Arithmetic& a, const 
          std::abs(results.a - results.b) <= 4 * epsilon_of(results.type) * largest + minimum;
 }
 
-/// What the second side's instructions give from the first side's inputs.
+/// Returns the result of running the second side's instructions on the first side's inputs.
 std::optional<std::uint64_t> result_with_adopted_inputs(Pairing& sides, ValueRef b,
                                                         const Alignment& alignment) {
   Timeline& side = sides.b;
@@ -232,7 +232,7 @@ std::optional<std::string> other_approximation(const Pairing& sides, const std::
   const std::set<std::string> in_b = approximations_of(sides, sides.b, a, b);
   std::vector<std::string> own;
   std::ranges::set_symmetric_difference(in_a, in_b, std::back_inserter(own));
-  // Builds that approximate alike throughout have only had their lines mistaken for each other.
+  // If both builds have the same approximate instructions overall, the lines were only mismatched.
   if (own.empty() || all_approximations_of(sides.a) == all_approximations_of(sides.b) ||
       has_mistyped_constant(sides, a, b)) {
     return std::nullopt;
@@ -261,7 +261,7 @@ Closeness closeness_of(const Pairing& sides, ValueRef a, ValueRef b) {
       scale = std::max(scale, std::abs(ptx::real_value(term, results->type)));
     }
   }
-  // The ISA's bounds: near zero, those of sin, cos and lg2 are absolute.
+  // These are the ISA's error bounds. Near zero, the bounds of sin, cos and lg2 are absolute.
   double relative = std::max(0x1p-15, 4 * epsilon_of(results->type));
   double absolute = 0;
   for (const Timeline* side : {&sides.a, &sides.b}) {
@@ -302,7 +302,7 @@ Divergence classify_builds(Pairing& sides, ValueRef a, ValueRef b, const Alignme
               fmt::format("{} flushes subnormal numbers to zero here, and {} keeps them",
                           of_a.flushes ? label_a : label_b, of_a.flushes ? label_b : label_a));
   }
-  // One build may leave to ptxas what the other spells out or forbids.
+  // One build may let ptxas choose whether to fuse, where the other uses fma or forbids fusing.
   const bool are_sums = of_a.only_multiplies_and_adds && of_b.only_multiplies_and_adds;
   if (results && are_sums && has_product && !alignment.has_unmatched_input &&
       !alignment.is_extra_round && is_rounding_of_product(*results, of_a, of_b)) {

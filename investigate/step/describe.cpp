@@ -17,7 +17,7 @@ constexpr EnumNames<DivergenceClass, 13> divergence_titles{
      "unspecified result", "race", "unwritten memory", "different control flow", "different code",
      "different inputs", "different launch shape", "unexplained", "undetermined"}};
 
-/// Within a library's function, that of the user's call.
+/// Returns the event's source position or, inside a library function, that of the user's call.
 const ptx::Origin& users_origin_of(const Timeline& side, EventRef at) {
   const auto is_users = [](const ptx::Origin& origin) {
     return origin.line != 0 && !origin.in_toolkit;
@@ -32,7 +32,8 @@ const ptx::Origin& users_origin_of(const Timeline& side, EventRef at) {
   return own.origin;
 }
 
-/// Compilers hoist arithmetic out of loops, and leave it with no line or with a neighbour's.
+/// Returns the first other source line that uses the event's result. Compilers hoist arithmetic out
+/// of loops, and leave it with no line or with a neighbour's.
 std::optional<ptx::Origin> first_line_to_use(const Timeline& side, EventRef at) {
   constexpr std::uint32_t farthest = 4096;
   const std::uint32_t end = std::min(side.history(at.thread).size(), at.index + farthest);
@@ -64,7 +65,7 @@ std::string name_address(const Timeline& side, ValueRef value) {
   return fmt::format("{:#x}", location.address);
 }
 
-/// Compilers move floats about as untyped bits.
+/// Returns the float type that a later step reads the value as: compilers move floats as raw bits.
 std::optional<ptx::Type> float_type_read_as(const Timeline& side, ValueRef value) {
   constexpr std::uint32_t farthest = 1024;
   const std::uint32_t end =
@@ -167,7 +168,7 @@ std::vector<Step> describe_steps_behind(const Timeline& side, EventRef at, const
   std::vector<EventRef> events = steps_behind(side, at, max_steps + 1, of_address);
   std::vector<Step> steps;
   for (std::size_t i = 0; i + 1 < events.size(); ++i) {
-    // Of several results, the one that a later step reads.
+    // If the step has several results, show the one that a later step reads.
     ValueRef value{events[i]};
     for (const EventRef& later : events) {
       const auto inputs = side.inputs(later);

@@ -4,23 +4,23 @@
 
 namespace ptxstep {
 
-/// The finding for a divergence. A side that has no timeline is null.
+/// Returns the finding for a divergence. Pass null for a side that has no timeline.
 Finding describe_divergence(const Divergence& divergence, const Timeline* a, const Timeline* b);
 
-/// Makes it a divergence of that class.
+/// Turns the finding into a divergence of class `kind`.
 void set_cause(Finding& finding, DivergenceClass kind, const std::string& why);
 
-/// The user's line for a step. For one that has none, it is the first line to use its result.
+/// Returns the step's line in the user's source or, failing that, the first line to use its result.
 ptx::Origin origin_to_blame(const Timeline& side, EventRef at);
 
-/// One side's row for a value, or for `bits` in its place.
+/// These two return one side's row of a finding, for a traced value or for untraced `bits`.
 SideOfStep describe_side(const Timeline& side, ValueRef value);
 SideOfStep describe_untraced_side(const std::string& label, std::uint64_t bits, ptx::Type type);
 
-/// The type that a value has, by what made it if its own instruction does not say.
+/// Returns a value's type. For untyped bits, the instruction that made or reads them decides.
 ptx::Type type_to_show(const Timeline& side, ValueRef value);
 
-/// How the event's operands, or its address, were computed.
+/// Describes the steps that computed the event's operands or, with `of_address`, its address.
 std::vector<Step> describe_steps_behind(const Timeline& side, EventRef at, const std::string& file,
                                         bool of_address);
 

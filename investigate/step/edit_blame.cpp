@@ -62,7 +62,7 @@ class EditBlame {
     return *differences_;
   }
 
-  /// As what a race changes does.
+  /// Whether the differences may start at loads, as the effects of a race do.
   bool starts_at_loads() {
     const auto starts_so = [&](const Timeline& side, const UniqueSteps& steps) {
       return steps.first.empty() || std::ranges::any_of(steps.first, [&](ValueRef value) {
@@ -114,7 +114,7 @@ class EditBlame {
     return result;
   }
 
-  /// Whether the edits do nothing, or only what the walk has found to be allowed.
+  /// Whether the edits have no effect beyond the allowed difference that the walk found.
   bool is_left_to_walk(const EditSearchResult& result) const {
     return std::ranges::all_of(result.changes, [&](std::size_t i) {
       const SourceChange& change = diff_.changes()[i];
@@ -126,7 +126,7 @@ class EditBlame {
     });
   }
 
-  /// Whether the walk's account may be a symptom of an edit.
+  /// Whether the divergence that the walk found may be only a symptom of an edit.
   bool is_open_question() {
     if (!first_) {
       return true;
@@ -189,7 +189,8 @@ class EditBlame {
     return index && sources_.covers((line.is_in_b ? diff_.b() : diff_.a())[*index], line);
   }
 
-  /// The only change that can be seen may be harmless, beside other inputs or an unseen header.
+  /// Whether the only visible change may be harmless, with the real cause in different inputs or in
+  /// a header that was not read.
   bool may_have_unseen_cause(const SourceChange& suspect) {
     if (inquiry_.inputs_differ() && !inquiry_.inputs_differ_only_in_initial_values()) {
       return true;
@@ -202,7 +203,7 @@ class EditBlame {
            (starts_elsewhere(false) || starts_elsewhere(true));
   }
 
-  /// Where synchronisation is all that can have changed, which line of it matters little.
+  /// Whether only synchronisation changed and a race is found. The exact line then matters little.
   bool is_race_on_one_side(const std::vector<SourceChange>& suspects) {
     return std::ranges::all_of(
                suspects,
@@ -232,7 +233,7 @@ class EditBlame {
     return kind == DivergenceClass::Code || kind == DivergenceClass::ControlFlow;
   }
 
-  /// Each side's earliest step that the other lacks, and one that `prefers` takes if there is any.
+  /// Returns each side's earliest step that the other lacks, favouring any that `prefers` takes.
   template <typename Prefers>
   Divergence first_steps(const Prefers& prefers) {
     Divergence divergence;
@@ -246,7 +247,7 @@ class EditBlame {
         (in_b ? divergence.b : divergence.a) = found != all.end() ? *found : all.front();
       }
     }
-    // The walk's two steps at least stand for each other.
+    // Fall back on the walk's two steps, which at least correspond to each other.
     if (!is_preferred && first_ && first_->a && first_->b && is_about_code(first_->kind) &&
         !(divergence.a && divergence.b &&
           evidence_.sides->are_on_same_line(divergence.a->event, divergence.b->event))) {
@@ -360,7 +361,7 @@ class EditBlame {
     return findings;
   }
 
-  /// An edit that only rounds otherwise is no cause beside inputs that matter.
+  /// Reports that the inputs change the result. An edit that only changes rounding is left out.
   std::vector<Finding> describe_beside_inputs(const EditSearchResult& result) {
     std::vector<Finding> findings = result.is_slight ? std::vector<Finding>{} : describe(result);
     Finding inputs;
@@ -418,7 +419,8 @@ std::vector<Finding> blame_edit(Inquiry& inquiry, const TraceEvidence& evidence)
   const std::optional<Divergence>& first = evidence.first;
   const bool is_miscompiled = first && first->kind == DivergenceClass::Unexplained &&
                               first->rank == Divergence::Rank::Cause;
-  // What the inputs do would hide behind an edit, except that a variable's value may be one.
+  // Blaming an edit would hide the effect of different inputs. Initial values of variables are the
+  // exception, since the edit may be what changed them.
   const bool is_from_inputs = first && first->kind == DivergenceClass::Inputs &&
                               !inquiry.inputs_differ_only_in_initial_values();
   if (is_miscompiled || is_from_inputs ||

@@ -21,7 +21,7 @@ class MixtureRunner {
   MixtureRunner(const Inquiry& inquiry, const SourcePair& sources, const SourceDiff& diff,
                 bool may_race)
       : b_(inquiry.b), sources_(sources), diff_(diff), options_(inquiry.options.device) {
-    // Where blocks run at once, two runs could differ for their timing alone.
+    // A GPU runs blocks concurrently, so timing alone could make two runs differ.
     const bool keeps_device =
         b_.device && b_.info.kind == "gpu" && inquiry.are_outputs_traced() && !may_race;
     options_.name = "cpu";
@@ -33,7 +33,7 @@ class MixtureRunner {
 
   Outcome run_second_side() { return device_ == b_.device ? b_.outcome : run(b_.launch); }
 
-  /// Nothing if it does not compile, or does not fit the launch.
+  /// Returns nothing if the mixed source does not compile, or its parameters do not fit the launch.
   std::optional<Outcome> run_without(const ChangeSet& undone) {
     try {
       Launch launch = b_.launch;
@@ -50,7 +50,7 @@ class MixtureRunner {
     }
   }
 
-  /// Half of an edit to a loop may never end.
+  /// Sets a timeout, because a loop with only half of an edit undone may never end.
   void limit_time(std::chrono::duration<double> usual) {
     constexpr double min_seconds = 5;
     if (info().kind == "cpu" && !options_.timeout_seconds) {
@@ -73,7 +73,7 @@ class MixtureRunner {
     return source;
   }
 
-  /// An edit may be to a variable's initial value, which is no output.
+  /// Runs with the new build's initial values of variables, since an edit may have changed them.
   Outcome run_with_own_variables(Launch& launch) {
     for (Buffer& buffer : launch.buffers) {
       const auto own =
@@ -109,7 +109,7 @@ class EditSearch {
     first_ = runner_.run_without({order.begin(), order.end()});
     runner_.limit_time(std::chrono::steady_clock::now() - start);
     const std::optional<Outcome> second = first_ ? runner_.run_without({}) : std::nullopt;
-    // It is not the second side's code if a rename was misread.
+    // If a rename was misread, the source with nothing undone is not the second side's code.
     if (!second || !is_same_result(*second, runner_.run_second_side())) {
       return std::nullopt;
     }
@@ -127,7 +127,7 @@ class EditSearch {
  private:
   static constexpr std::size_t max_builds = 128;
 
-  /// From the first source's result. At 1, it is the most that rounding is taken to account for.
+  /// Returns the distance from the first source's result. Up to 1 is put down to rounding.
   double gap_to(const std::optional<Outcome>& outcome, const Launch* launch = nullptr) const {
     if (is_same_result(*first_, *outcome)) {
       return 0;
@@ -155,7 +155,7 @@ class EditSearch {
                : gap;
   }
 
-  /// Nothing if it does not compile, or the builds have run out.
+  /// Returns nothing if the mixed source does not compile, or `max_builds` has been reached.
   std::optional<double> gap_without(const ChangeSet& undone) {
     if (!gaps_.contains(undone) && gaps_.size() >= max_builds) {
       has_run_out_ = true;
@@ -168,7 +168,8 @@ class EditSearch {
     return known->second;
   }
 
-  /// Harmless changes may alter the rounding, so it need not bring back every bit.
+  /// The largest gap that still counts as the first source's result. It is above zero because
+  /// harmless changes may alter the rounding.
   double greatest_rest() const {
     constexpr double min_improvement = 32;
     return std::min(1.0, whole_gap_ / min_improvement);
@@ -193,7 +194,7 @@ class EditSearch {
     }
   }
 
-  /// Halves, quarters and so on.
+  /// Tries to drop each half of the set, then each quarter, and so on. Returns whether it shrank.
   bool shrink_by_halving(ChangeSet& undone) {
     const std::vector<std::size_t> order(undone.begin(), undone.end());
     for (std::size_t size = order.size() / 2; size != 0; size /= 2) {
@@ -204,7 +205,7 @@ class EditSearch {
     return undone.size() != order.size();
   }
 
-  /// Some changes are harmless only together: a run of neighbours, or any two.
+  /// Some changes are harmless only together, so this drops runs of neighbours, and then pairs.
   bool shrink_by_groups(ChangeSet& undone) {
     constexpr std::size_t longest_run = 6;
     const std::vector<std::size_t> order(undone.begin(), undone.end());
@@ -221,7 +222,8 @@ class EditSearch {
     return undone.size() != order.size();
   }
 
-  /// The changes of a rewritten block need each other, and lie together.
+  /// Widens a window around the likeliest change until undoing it restores the first result. The
+  /// changes of a rewritten block are adjacent and depend on each other.
   ChangeSet narrow_around(std::size_t likeliest, std::size_t count) {
     for (std::size_t reach = 1;; reach += (reach + 1) / 2) {
       ChangeSet near;

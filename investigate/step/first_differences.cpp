@@ -15,7 +15,7 @@ std::uint64_t stirred(std::uint64_t x, std::uint64_t y) {
   return z ^ (z >> 31);
 }
 
-/// In place of a result's index: where an access goes, and which way a branch does.
+/// Special result indices, for the address of an access and the direction of a branch.
 constexpr std::uint16_t address_part = 0xFFFF;
 constexpr std::uint16_t path_part = 0xFFFE;
 
@@ -54,10 +54,10 @@ class BlockSignatures {
     return found == signatures_.end() || other.known_.contains(found->second.value());
   }
 
-  std::uint64_t paths = 0;  ///< The same for builds whose threads branch alike.
+  std::uint64_t paths = 0;  ///< Equal for two builds whose threads take the same branches.
 
  private:
-  /// A compiler may test the opposite, so a truth value is the same as its negation.
+  /// A compiler may invert a test, so a predicate and its negation get the same signature.
   struct Signature {
     std::uint64_t plain = 0;
     std::uint64_t negated = 0;
@@ -86,7 +86,7 @@ class BlockSignatures {
     if (!event.is_executed) {
       return;
     }
-    // One truth value says little, so a test is also known by what it compares.
+    // One bit identifies a test poorly, so its signature also includes its operands.
     std::uint64_t operands = 0;
     if (site.is(ptx::Opcode::Setp) || is_any_write(site)) {
       for (const ptx::TracedValue& input : side_.inputs(at).subspan(
@@ -138,7 +138,7 @@ class UniqueStepSearch {
     return finish();
   }
 
-  /// From the address of the thread's last access.
+  /// Searches back from the address of the thread's last access.
   UniqueSteps run_from_fault(std::uint64_t thread) {
     for (EventRef at{thread, side_.history(thread).size()}; at.index-- > 0;) {
       if (ptx::records_address(side_.site(at)) && side_.event(at).is_executed) {
@@ -176,7 +176,8 @@ class UniqueStepSearch {
     return {side_.event(value.event).epoch, value.event.index, value.event.thread};
   }
 
-  /// False if the other build has it too.
+  /// Queues the value for a visit. Returns false if the other build computes it too, or if it comes
+  /// from outside the block.
   bool follow(ValueRef value) {
     if (value.event.thread - block_.first >= block_.count || own_.is_shared_with(other_, value)) {
       return false;
@@ -198,7 +199,7 @@ class UniqueStepSearch {
     if (!side_.event(at).is_executed) {
       return inherits;
     }
-    // Builds work out one address in many ways.
+    // Builds compute the same address in different ways, so an equal address is not followed.
     const bool has_same_address =
         ptx::records_address(site) && own_.is_shared_with(other_, {at, address_part});
     for (const ptx::TracedValue& input :
@@ -216,7 +217,7 @@ class UniqueStepSearch {
     return inherits;
   }
 
-  /// With no addresses to go by, any earlier write to shared memory may be the one that was read.
+  /// The address is not known, so any earlier write to shared memory may be the one that was read.
   bool follow_shared_writes(std::uint32_t epoch) {
     if (!shared_writes_) {
       shared_writes_.emplace();
@@ -267,7 +268,7 @@ class UniqueStepSearch {
   UniqueSteps steps_;
 };
 
-/// The signatures are held in memory, and each step of each thread goes into one.
+/// The size is limited because every step of every thread adds to a signature held in memory.
 bool is_too_long_to_compare(const Timeline& side, ThreadRange block) {
   constexpr std::uint64_t max_of_thread = 100'000;
   constexpr std::uint64_t max_of_block = 2'000'000;

@@ -17,7 +17,7 @@ void load_inputs(Timeline& side, EventRef at, unsigned lane) {
   }
 }
 
-/// It starts from the head of a chain of carries, since the flag is not recorded.
+/// The carry flag is not recorded, so this evaluates the whole carry chain up to the event.
 bool evaluate_with_carries(Timeline& side, EventRef at) {
   std::vector<EventRef> chain{at};
   while (side.site(chain.back()).reads_carry() &&
@@ -70,7 +70,7 @@ bool is_fused_result(const Timeline& side, EventRef at, const RealPair& results)
   return false;
 }
 
-/// A quotient that is fused into a sum is not recorded, so what it did shows only in the sum.
+/// A quotient that is fused into a sum is not recorded, so its error shows only in the sum.
 std::optional<DivergenceClass> class_from_quotients(const Timeline& side, EventRef at,
                                                     const RealPair& results) {
   double quotients = 0;
@@ -133,7 +133,7 @@ DivergenceClass class_of_result(const Timeline& side, ValueRef value, std::uint6
              : DivergenceClass::Unexplained;
 }
 
-/// The first result that is not the evaluator's, with the gravest class of any.
+/// Of the results that differ from the evaluator's, returns the first of the most serious class.
 std::optional<Judgement> judge_results(Timeline& side, EventRef at, unsigned lane) {
   std::optional<Judgement> worst;
   for (const ptx::TracedValue& result : side.results(at)) {
@@ -146,7 +146,7 @@ std::optional<Judgement> judge_results(Timeline& side, EventRef at, unsigned lan
   return worst;
 }
 
-/// Tensor cores round each in their own way, to a few bits less than the largest sum has.
+/// Tensor cores differ in how they round, and may lose the last few bits of the largest sum.
 bool is_tensor_rounding(const Timeline& side, EventRef at, const Judgement& judgement) {
   const ptx::TraceSite& site = side.site(at);
   if (!site.uses->uses_tensor_cores() || site.has(ptx::Type::S32)) {
@@ -225,7 +225,7 @@ std::optional<Judgement> judge_collective(Timeline& side, EventRef at) {
              judgement->literal == 0) {
     judgement->kind = DivergenceClass::Unwritten;
   } else if (judgement && !took_one_path && !side.site(at).has(ptx::Modifier::Aligned)) {
-    // Lanes are matched by how often they have been here, which may be wrong after they part.
+    // Lanes are matched by their count of visits to the site, which may be wrong once they diverge.
     judgement->kind = DivergenceClass::Undetermined;
   }
   return judgement;

@@ -2,29 +2,29 @@
 
 #include "investigate/step/divergence.hpp"
 
-// Holds one side's step against what its PTX says, given the operands that the side itself had.
+// Checks one side's step against its PTX, using the operands that the side recorded.
 
 namespace ptxstep {
 
 struct Judgement {
   DivergenceClass kind = DivergenceClass::Unexplained;
-  std::uint16_t index = 0;    ///< Of the first result that is not the literal one.
-  std::uint64_t literal = 0;  ///< What the CPU gives for it, with nothing fused.
+  std::uint16_t index = 0;    ///< The index of the result that differs from `literal`.
+  std::uint64_t literal = 0;  ///< The CPU's value for that result, with nothing fused.
 };
 
-/// For an event that computes. Nothing if its results are the literal ones.
+/// Checks a computation. Returns nothing if its results are exactly what the PTX gives.
 std::optional<Judgement> judge_computation(Timeline& side, EventRef at);
 
-/// For a shuffle or a collective, of which each lane of the warp has its own event.
+/// Checks a shuffle or a collective, for which each lane of the warp has its own event.
 std::optional<Judgement> judge_collective(Timeline& side, EventRef at);
 
-/// The events with which the lanes of its warp took part, its own among them.
+/// Returns the event of each lane of the warp that took part in `at`, including `at` itself.
 std::vector<EventRef> peers_of(const Timeline& side, EventRef at);
 
-/// One sentence on a step that gave another result than the literal one.
+/// Returns a sentence on why the step's result is not exactly what the PTX gives.
 std::string explain_judgement(const Timeline& side, EventRef at, const Judgement& judgement);
 
-/// The `mul` whose unrounded product an input may be.
+/// Returns the `mul` whose unrounded product `input` may be, if there is one.
 std::optional<EventRef> product_behind(const Timeline& side, std::uint64_t thread,
                                        ptx::TracedValue input);
 

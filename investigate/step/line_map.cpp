@@ -58,7 +58,7 @@ void LineMap::map_by_source(const SourceFile& a, const SourceFile& b) {
   }
 }
 
-/// Lines with the same instructions anchor the rest, which keep their distance from an anchor.
+/// Lines with the same instructions are anchors. Other lines map by their distance from an anchor.
 void LineMap::map_by_instructions(const ptx::TracedKernel& a, const ptx::TracedKernel& b) {
   const LineListing of_a(a);
   const LineListing of_b(b);

@@ -7,10 +7,10 @@
 
 namespace ptxstep {
 
-/// Which source lines of one build stand for which of another, after lines have come and gone.
+/// Maps one build's source lines to another's, allowing for added and removed lines.
 class LineMap {
  public:
-  /// It goes by the sources if both are recorded, and otherwise by each line's instructions.
+  /// Compares the sources if both are recorded, and otherwise the instructions of each line.
   LineMap(const Code& code_a, const ptx::TracedKernel& a, const Code& code_b,
           const ptx::TracedKernel& b);
 

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::uint64_t trace_data_offset = 32 * mib;
 
-/// Far from every buffer, so that no overrun lands in the trace.
+/// Returns an address far from every buffer, so that no overrun lands in the trace.
 DeviceAddress free_place_for_trace(const Launch& launch) {
   constexpr std::uint64_t room = 256 * gib;
   for (DeviceAddress place{0x3000'0000'0000};; place = place + room) {
@@ -28,7 +28,8 @@ DeviceAddress free_place_for_trace(const Launch& launch) {
   }
 }
 
-/// A GPU maps whole pages of 2 MiB. Each range costs code at every access, so near ones are joined.
+/// Returns the memory that a GPU maps for the buffers, in whole pages of 2 MiB. Nearby ranges are
+/// merged, because each range adds code to every access.
 std::vector<ByteRange> mapped_ranges(const Launch& launch) {
   constexpr std::size_t max_ranges = 16;
   for (std::uint64_t unit = 2 * mib;; unit *= 2) {
@@ -132,7 +133,8 @@ Blob LiveTracer::hash(const std::string& variable, std::uint64_t first, std::uin
 
 Blob LiveTracer::hashes() {
   if (!hashes_) {
-    // Variables and the heap lie elsewhere on each device, and nearly always outside this range.
+    // Hash only the buffers' range. Variables and the heap have different addresses on each device,
+    // and nearly always lie outside that range.
     ByteRange buffers{UINT64_MAX, 0};
     for (const Buffer& buffer : side_.launch.buffers) {
       if (!buffer.is_variable()) {
@@ -155,7 +157,7 @@ std::optional<Blob> LiveTracer::hashes_within(std::size_t buffer, ByteRange byte
   return hash(watched.symbol, bytes.begin, bytes.size());
 }
 
-/// The CPU can leave out the other blocks, if they cannot affect these.
+/// Returns the threads' blocks if the CPU can run them alone, or an empty list for the whole grid.
 std::vector<Dim3> LiveTracer::blocks_to_run(ThreadRange threads) const {
   std::vector<Dim3> blocks;
   if (side_.info.kind == "cpu" && !kernel_->lowered().blocks_communicate() &&
@@ -179,7 +181,7 @@ std::vector<ThreadRecords> LiveTracer::records(ThreadRange threads) {
   const Blob data = run(recording_, {.first = threads.first, .count = threads.count, .end = end},
                         end + sizeof(ptx::Record), blocks_to_run(threads));
   std::vector<ThreadRecords> records(threads.count);
-  // Vectors that grow side by side would leave holes as large as themselves.
+  // Reserve first: many vectors that grow together would fragment the heap by their own size.
   const std::uint64_t rows = std::min(data.pages().size() * page_size, end) / row_size;
   for (ThreadRecords& each : records) {
     each.reserve(rows);
@@ -204,7 +206,7 @@ std::vector<ThreadRecords> LiveTracer::records(ThreadRange threads) {
   return records;
 }
 
-/// A GPU's driver does not put variables at their recorded addresses.
+/// Translates variables' addresses to the recorded ones, since a GPU's driver puts them elsewhere.
 void LiveTracer::move_variables_back(const Blob& data, std::vector<ThreadRecords>& threads) const {
   BlobReader reader(data);
   std::map<std::uint64_t, const Buffer*, std::greater<>> moved;

@@ -7,8 +7,8 @@
 
 namespace ptxstep {
 
-/// Runs a side's launch again with instrumented PTX. Every such run is held against the untraced
-/// one, unless that is not repeatable itself.
+/// Runs a side's launch again with instrumented PTX. Each such run must give the untraced run's
+/// result, unless the untraced run is not repeatable.
 class LiveTracer final : public Tracer {
  public:
   LiveTracer(const Side& side, std::shared_ptr<const ptx::TracedKernel> kernel, ptx::Detail detail);
@@ -18,13 +18,13 @@ class LiveTracer final : public Tracer {
   std::vector<ThreadRecords> records(ThreadRange threads) override;
   bool is_light() const override { return detail_ != ptx::Detail::Everything; }
 
-  /// The side's fault, with the thread, instruction and address that a GPU does not tell.
+  /// Returns the side's fault with the thread, instruction and address that a GPU leaves out.
   std::optional<Finding> locate_fault();
-  /// Of the kernel, in the last run.
+  /// The kernel's time in the last run.
   std::optional<double> milliseconds() const { return milliseconds_; }
 
  private:
-  /// Returns the `size` bytes that the code wrote to.
+  /// Runs instrumented code, and returns its trace buffer of `size` bytes.
   Blob run(std::shared_ptr<const Code>& code, ptx::TraceControl control, std::uint64_t size,
            const std::vector<Dim3>& blocks = {});
   std::shared_ptr<const Code> code_from(const std::string& ptx) const;
@@ -36,7 +36,7 @@ class LiveTracer final : public Tracer {
   std::shared_ptr<const ptx::TracedKernel> kernel_;
   ptx::Detail detail_;
   ptx::TraceTarget target_;
-  std::map<std::string, std::shared_ptr<const Code>> hashing_;  // By the variable that it watches.
+  std::map<std::string, std::shared_ptr<const Code>> hashing_;  // By watched variable.
   std::shared_ptr<const Code> recording_;
   std::optional<Blob> hashes_;
   std::optional<double> milliseconds_;

@@ -1,4 +1,4 @@
-// The inquiries that go by two runs' outputs, and at most one side's steps at a time.
+// The investigations that use two runs' outputs, and the steps of at most one side at a time.
 
 #include <algorithm>
 
@@ -13,14 +13,14 @@
 namespace ptxstep {
 namespace {
 
-/// The same byte in another side's buffers.
+/// Returns the place in `side` that corresponds to an address in the buffers of `first`.
 std::optional<BufferOffset> place_in(const Side& side, const Side& first, std::uint64_t address) {
   const BufferOffset place = AddressMap(first.launch.buffers).resolve({address}).value();
   const auto buffer = BufferMatching(first.launch, side.launch).in_b(place.buffer);
   return buffer ? std::optional(BufferOffset{*buffer, place.offset}) : std::nullopt;
 }
 
-/// The store or an atomic that left a byte of the outputs.
+/// Returns the store, or one of the atomics, that wrote a byte of the outputs.
 std::optional<ValueRef> writer_of(Timeline& side, const std::optional<BufferOffset>& place) {
   if (!place) {
     return std::nullopt;
@@ -39,7 +39,7 @@ std::optional<ValueRef> writer_of(Timeline& side, const std::optional<BufferOffs
   return writes.empty() ? std::nullopt : std::optional(std::ranges::min(writes));
 }
 
-/// What another side left where the store writes.
+/// Returns the final value that `side` has at the place where `store` writes.
 std::uint64_t output_of(const Side& side, const Timeline& storing, ValueRef store) {
   const Location location = storing.location_of(store);
   const BufferOffset place = place_in(side, storing.side(), location.address).value();

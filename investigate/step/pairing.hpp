@@ -6,7 +6,7 @@
 
 namespace ptxstep {
 
-/// Two timelines, and what in one stands for what in the other.
+/// Two timelines, and how their addresses and source lines correspond.
 class Pairing {
  public:
   Pairing(Timeline& first, Timeline& second);
@@ -14,24 +14,24 @@ class Pairing {
   Timeline& a;
   Timeline& b;
 
-  /// If so, both number their sites alike.
+  /// If true, both sides number their sites alike.
   bool is_one_build() const { return is_one_build_; }
-  /// If so, only the compiler or its options differ.
+  /// If true, only the compiler or its options differ.
   bool is_one_source() const { return is_one_source_; }
-  /// If so, their hashes compare.
+  /// If true, the two sides' hashes of stores can be compared.
   bool has_same_addresses() const { return has_same_addresses_; }
 
   std::optional<std::size_t> buffer_in_b(std::size_t buffer) const {
     return matching_.in_b(buffer);
   }
-  /// The same place in the matching buffer. An address outside the buffers stays as it is.
+  /// Translates an address to the matching buffer. An address outside the buffers is unchanged.
   std::uint64_t address_in_b(std::uint64_t address) const;
   std::uint64_t address_in_a(std::uint64_t address) const;
   /// Pointers compare as buffer plus offset.
   bool are_same(std::uint64_t of_a, std::uint64_t of_b) const {
     return of_a == of_b || (!has_same_addresses_ && address_in_b(of_a) == of_b);
   }
-  /// Allowing for edits to the source. True where lines are not known.
+  /// Allows for edits to the source. Returns true if either line is unknown.
   bool are_on_same_line(const ptx::TraceSite& in_a, const ptx::TraceSite& in_b) const;
   bool are_on_same_line(EventRef in_a, EventRef in_b) const {
     return are_on_same_line(a.site(in_a), b.site(in_b));
@@ -39,7 +39,7 @@ class Pairing {
 
   const LineMap& lines() const { return lines_; }
 
-  /// For two loads: whether each side has what the other loads, where the other loads it.
+  /// Whether each side's memory holds the value that the other side loads, at that load's address.
   bool load_each_others_elements(ValueRef in_a, ValueRef in_b);
 
   void trace_around(std::uint64_t thread);

@@ -8,16 +8,16 @@
 
 namespace ptxstep {
 
-/// As the user knows it. Empty without line information.
+/// Returns the file's name as the user knows it, or an empty string without line information.
 std::string file_of(const ptx::TracedKernel& kernel, const ptx::Origin& origin);
 
 /// Sets the file, the lines, the line's text, the block and the thread.
 void set_place(Finding& finding, const Launch& launch, const ptx::TracedKernel& kernel,
                const ptx::Origin& origin, std::uint64_t thread);
 
-/// The number in the grid of a block's first thread.
+/// Returns the grid-wide index of a block's first thread.
 std::uint64_t first_thread_of(const LaunchShape& shape, const Dim3& block);
-/// That of a finding's thread, if it names one.
+/// Returns the grid-wide index of a finding's thread, if the finding names one.
 std::optional<std::uint64_t> thread_of(const LaunchShape& shape, const Finding& finding);
 
 }  // namespace ptxstep

@@ -11,7 +11,7 @@ bool is_same_result(const Outcome& a, const Outcome& b) {
 
 bool repeats_itself(const Side& side) {
   constexpr int further_runs = 3;
-  // After a fault every run takes a new process.
+  // A launch that faults is not repeated, because each run would need a new process.
   const bool may_vary = side.device && side.info.kind == "gpu" && !side.outcome.fault;
   for (int run = 0; may_vary && run < further_runs; ++run) {
     if (!is_same_result(side.device->run(side.launch), side.outcome)) {

@@ -11,9 +11,9 @@ namespace ptxstep {
 struct Side {
   std::string label;
   Launch launch;
-  Outcome outcome;  ///< With no tracing.
+  Outcome outcome;  ///< From a run without tracing.
   DeviceInfo info;
-  /// One that gives that outcome, and how it was opened. Null for a recording that none does.
+  /// A device that gives `outcome`, and its options. Null if no device reproduces a recording.
   std::shared_ptr<Device> device;
   DeviceOptions options;
   bool is_repeatable = true;
@@ -22,7 +22,7 @@ struct Side {
 /// Whether two runs of one launch ended alike: with the same memory, or the same kind of fault.
 bool is_same_result(const Outcome& a, const Outcome& b);
 
-/// Whether a few more runs on its device end as the first did.
+/// Whether a few more runs on the side's device give the same result as the first.
 bool repeats_itself(const Side& side);
 
 }  // namespace ptxstep

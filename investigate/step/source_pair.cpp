@@ -21,7 +21,7 @@ LinesByFile users_lines_of(const ptx::TracedKernel& kernel) {
   return lines;
 }
 
-/// A snapshot may be a stranger's, so only what looks like the kernel's source is read.
+/// A snapshot may be untrusted, so a file is used only if it looks like the kernel's source.
 std::optional<SourceFile> read_named_source(const fs::path& path,
                                             const std::set<std::uint32_t>& lines) {
   constexpr std::uint64_t largest = 4 * mib;
@@ -36,7 +36,7 @@ std::optional<SourceFile> read_named_source(const fs::path& path,
     const auto holds_code = [&](std::uint32_t line) {
       return std::ranges::any_of(statements, [&](const auto& each) { return each.spans(line); });
     };
-    // Triton puts a few instructions on a comment beside their statement.
+    // Triton attributes a few instructions to a comment's line, so not every line must hold code.
     const auto fitting = static_cast<std::size_t>(std::ranges::count_if(lines, holds_code));
     return 5 * fitting >= 4 * lines.size() ? std::optional(file) : std::nullopt;
   } catch (const Error&) {
@@ -60,8 +60,8 @@ std::vector<SourceFile> source_files_of(const Code& code, const LinesByFile& own
   return files;
 }
 
-/// Where the other side's main file includes this side's, this side is given a like one, which does
-/// nothing else. The two versions of the included file then correspond.
+/// If the other side's main file includes this side's, adds a main file with only that #include, so
+/// that the two versions of the included file correspond.
 void wrap_if_included(std::vector<SourceFile>& own, const std::vector<SourceFile>& others) {
   const std::string name = own.front().name;
   for (const auto& [spelling, header] : others.front().includes) {

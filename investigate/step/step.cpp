@@ -61,7 +61,7 @@ class SnapshotStepper {
   SnapshotStepper(const Snapshot& snapshot, const StepOptions& options)
       : snapshot_(snapshot), options_(options), first_(options.device, options.device.name) {
     std::string against = to_lower(options.against.value_or("cpu"));
-    // With no GPU, only the recording can tell the CPU anything.
+    // With no GPU, the CPU can only be compared with the recording.
     const bool chose_cpu_twice = options.against && to_lower(options.device.name) == "cpu";
     if (against == "cpu" && first_.is_cpu() && !chose_cpu_twice) {
       against = recording_name;
@@ -128,7 +128,7 @@ class SnapshotStepper {
     }
   }
 
-  /// That two devices agree says nothing of a recording that differs from both.
+  /// Notes that the recording differs from both devices, which comparing them does not explain.
   static void doubt_recording(LaunchReport& launch, const Side& first) {
     const std::string doubt =
         "neither gives the recorded result, which `--against recording` looks into";
@@ -174,7 +174,7 @@ class SnapshotStepper {
   bool has_noted_stand_in_ = false;
 };
 
-/// A side with no stored trace is run again. Nothing if that cannot be done.
+/// Reruns a side that has no stored trace. Returns nothing if it has one, or cannot be run.
 std::optional<Side> run_again(const Side& side, const std::string& device_name,
                               const StepOptions& options, Report& report) {
   if (side.outcome.trace || !side.launch.code->has_ptx()) {
@@ -196,7 +196,7 @@ LaunchReport step_recordings(const LaunchReport& compared, Side a, Side b,
   const std::optional<Side> again_a = run_again(a, options.device.name, options, report);
   const std::optional<Side> again_b =
       run_again(b, options.against.value_or(options.device.name), options, report);
-  // What differed beforehand can be followed on any device that it makes a difference to.
+  // A difference in the code or inputs can be followed on any device where it changes the result.
   const bool any_run_will_do = !compared.prior.empty() && again_a && again_b &&
                                !is_same_result(again_a->outcome, again_b->outcome);
   bool shows_other_run = false;
@@ -215,7 +215,7 @@ LaunchReport step_recordings(const LaunchReport& compared, Side a, Side b,
   }
   LaunchReport launch = step_sides(compared.launch, a, b, options, report);
   launch.other_launch = compared.other_launch;
-  // That another run is in order says nothing of the recorded one.
+  // A clean rerun with a different result does not clear the recorded run.
   if (shows_other_run && launch.findings.empty()) {
     launch = compared;
     launch.notes.emplace_back(

@@ -12,11 +12,11 @@ struct StepOptions {
   bool only_unexplained = false;
 };
 
-/// Runs a snapshot's launches on two devices, or on one against the recording, as far as the first
-/// that differs, and finds the instruction at which it starts to.
+/// Runs a snapshot's launches on two devices, or on one against the recording. Stops at the first
+/// launch that differs, and finds the instruction at which the difference starts.
 Report step_snapshot(const Snapshot& snapshot, const StepOptions& options);
 
-/// The same for the first launch whose outputs differ between two snapshots.
+/// Finds that instruction for the first launch whose outputs differ between two snapshots.
 Report step_snapshots(const Snapshot& a, const Snapshot& b, const StepOptions& options);
 
 }  // namespace ptxstep

@@ -22,7 +22,7 @@ LaunchReport compare_sides(std::uint64_t number, const Side& a, const Side& b,
                           {b.launch, of_b, b.info, b.label}, options);
 }
 
-/// Gives a GPU's fault its thread and instruction. Returns why that could not be done.
+/// Adds the thread and instruction to a GPU's fault. On failure, returns the reason.
 std::optional<std::string> locate_fault(Side& side) {
   const std::optional<Finding>& fault = side.outcome.fault;
   if (!fault || fault->ptx_line || !side.device || fault->kind == FindingKind::Hang) {
@@ -43,7 +43,7 @@ std::optional<std::string> locate_fault(Side& side) {
   }
 }
 
-/// Whether it is compiling the PTX again that changes the result, rather than tracing.
+/// Notes whether recompiling the PTX, rather than tracing it, is what changes the result.
 void compare_with_fresh_build(Inquiry& inquiry, const Side& side, const Side& other) {
   // The driver cannot be told not to fuse.
   if (!side.device || side.info.kind != "gpu" || forbids_contraction(*side.launch.code)) {
@@ -66,7 +66,7 @@ void compare_with_fresh_build(Inquiry& inquiry, const Side& side, const Side& ot
   }
 }
 
-/// False if there are none.
+/// Puts the findings first in the report. Returns false if there are none.
 bool lead_with_all(Inquiry& inquiry, std::vector<Finding> findings) {
   for (std::size_t i = findings.size(); i-- > 0;) {
     inquiry.lead_with(std::move(findings[i]));
@@ -82,7 +82,7 @@ class TracedInquiry {
         b_(inquiry.timeline_of(inquiry.b, detail)),
         sides_(a_, b_) {}
 
-  /// False if the traces show no difference.
+  /// Returns false if the traces show no difference.
   bool run() {
     for (Timeline* side : {&a_, &b_}) {
       if (side->tracer().is_light() && !side->side().device) {
@@ -92,7 +92,7 @@ class TracedInquiry {
     }
     if (inquiry_.a.outcome.fault || inquiry_.b.outcome.fault) {
       follow_fault(inquiry_.a.outcome.fault ? a_ : b_);
-      // A hang leaves no trace, and nor does every fault.
+      // Hangs and some faults leave no trace to follow, but an edit may still explain them.
       if (!has_sought_edit_) {
         lead_with_edit(std::nullopt);
       }
@@ -105,8 +105,7 @@ class TracedInquiry {
     if (!first) {
       return false;
     }
-    // Atomics look innocent beside a plain store that races with them, in a block that was not
-    // traced.
+    // A plain store in an untraced block may race with the atomics, so ask the checkers.
     const bool is_in_doubt =
         first->kind == DivergenceClass::Atomics || first->kind == DivergenceClass::Undetermined;
     if (auto finding = is_in_doubt ? inquiry_.broken_rule() : std::nullopt) {
@@ -129,7 +128,8 @@ class TracedInquiry {
     return all.empty() ? std::nullopt : std::optional(held_against_inputs(all.front()));
   }
 
-  /// The walk may pair one parameter or constant of a build with another of the other.
+  /// The walk may pair different parameters or constants of two builds, so it may blame the inputs
+  /// only if they do differ.
   Divergence held_against_inputs(Divergence divergence) const {
     if (divergence.kind == DivergenceClass::Inputs && !sides_.is_one_build() &&
         !inquiry_.inputs_differ()) {
@@ -139,7 +139,7 @@ class TracedInquiry {
     return divergence;
   }
 
-  /// False if the walk's account stands.
+  /// Puts findings for the edited lines first. Returns false if no edit is blamed.
   bool lead_with_edit(const std::optional<Divergence>& first,
                       std::optional<std::uint64_t> faulting_thread = std::nullopt) {
     has_sought_edit_ = true;
@@ -206,7 +206,7 @@ class TracedInquiry {
     report.verdict = report.problem.empty() ? Verdict::Explained : Verdict::NotChecked;
     inquiry_.note(fmt::format("the first difference, at {}line {}: {}", first.line ? "" : "PTX ",
                               first.line.value_or(first.ptx_line.value_or(0)), first.message));
-    // Loads are taken as they come, so a race or unwritten memory would otherwise pass.
+    // The audit trusts loaded values, so a race or an uninitialized read would otherwise pass.
     for (const FindingKind kind : {FindingKind::Uninitialized, FindingKind::Race}) {
       if (auto finding = inquiry_.checkers_find(kind)) {
         report.verdict = Verdict::Faulted;
@@ -261,8 +261,8 @@ class TracedInquiry {
   bool has_sought_edit_ = false;
 };
 
-/// On the CPU, tracing changes a result only where blocks race, as an edit to an index makes them.
-/// A trace of any run then shows the edit.
+/// On the CPU, tracing changes a result only if blocks race, which an edited index can cause. A
+/// trace of any run then shows the edit.
 bool inquire_with_racing_blocks(Inquiry& inquiry) {
   const auto runs_on_cpu = [](const Side& side) { return side.device && side.info.kind == "cpu"; };
   if (inquiry.kernel_of(inquiry.a) == inquiry.kernel_of(inquiry.b) || !runs_on_cpu(inquiry.a) ||
@@ -279,7 +279,7 @@ bool inquire_with_racing_blocks(Inquiry& inquiry) {
   }
 }
 
-/// From the fullest tracing that leaves the results as they are.
+/// Uses the most detailed tracing that does not change the results.
 bool inquire_by_tracing(Inquiry& inquiry) {
   std::string change;
   for (const ptx::Detail detail : {ptx::Detail::Everything, ptx::Detail::Memory}) {

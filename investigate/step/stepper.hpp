@@ -5,8 +5,8 @@
 
 namespace ptxstep {
 
-/// Compares two runs of a launch. If they differ, the first finding says where they part ways.
-/// It names the two in `whole`.
+/// Compares two runs of a launch. If they differ, the first finding says where they diverge, and
+/// `whole` gets the labels of the two sides.
 LaunchReport step_sides(std::uint64_t number, Side& a, Side& b, const StepOptions& options,
                         Report& whole);
 

@@ -100,7 +100,7 @@ class TraceStorer {
     if (reference && reference->trace) {
       add_differing(reference->trace->hashes);
     }
-    // With the same inputs, the other side will most likely be like this one or like the CPU.
+    // With the same inputs, the other side of a later `step` will likely match this run or the CPU.
     if (side_.info.kind != "cpu") {
       const Side cpu = on_cpu(side_);
       if (!cpu.outcome.fault && !is_same_result(cpu.outcome, side_.outcome)) {
@@ -130,12 +130,13 @@ class StoredTracer final : public Tracer {
   bool is_light() const override { return trace_.is_light; }
 
   std::optional<Blob> hashes_within(std::size_t buffer, ByteRange bytes) override {
-    // Who stores where seldom depends on the device. The records then show whether it did.
+    // Which thread stores where seldom depends on the device, so the CPU finds the threads. The
+    // stored records then show whether it was right.
     if (stand_in() == nullptr) {
       return std::nullopt;
     }
     if (!finder_) {
-      // So it does not matter that a race gives this run other outputs than the last.
+      // Any run will do, even if a race changes its outputs.
       any_run_ = cpu_;
       any_run_->is_repeatable = false;
       finder_.emplace(*any_run_, kernel_, ptx::Detail::Everything);

@@ -24,10 +24,10 @@ class FlatSum {
   }
 
  private:
-  /// Its sign, and the magnitudes of its factors. A plain term has 0 for the first.
+  /// A term's sign, and the magnitudes of its factors. The first is 0 if the term is not a product.
   using Term = std::tuple<std::uint64_t, std::uint64_t, std::uint64_t>;
 
-  /// These three return a hash of how the terms are bracketed, which is 0 if there are none.
+  /// `add_term`, `bracket` and `add` return a hash of how the terms are grouped, or 0 for no terms.
   std::uint64_t add_term(std::uint64_t x, std::uint64_t y, std::uint64_t sign) {
     const std::uint64_t low = std::min(x & ~sign_bit_, y & ~sign_bit_);
     const std::uint64_t high = std::max(x & ~sign_bit_, y & ~sign_bit_);

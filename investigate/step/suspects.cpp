@@ -36,7 +36,8 @@ std::set<SourceLine> lines_of_steps(const Pairing& sides, const FirstDifferences
   return lines;
 }
 
-/// With their counterparts: where one was added or removed, the steps may be on the other side.
+/// Returns the statements on these lines, and their counterparts on the other side. Where a
+/// statement was added or removed, the differing steps may be on that other side.
 StatementSets statements_at(const std::set<SourceLine>& lines, const SourcePair& sources,
                             const SourceDiff& diff) {
   StatementSets found;
@@ -67,7 +68,7 @@ void add_line(std::vector<SourceLine>& lines, const Pairing& sides, SourceLine l
   }
 }
 
-/// The lines whose instructions and constants no line of the other build has.
+/// Returns the lines whose instructions and constants match no line of the other build.
 std::vector<SourceLine> lines_with_new_code(const Pairing& sides) {
   std::map<SourceLine, std::multiset<std::string>> code;
   for (const bool in_b : {false, true}) {
@@ -224,7 +225,7 @@ std::vector<SourceLine> lines_behind(const Pairing& sides, const FirstDifference
   if (lines.empty()) {
     return lines;
   }
-  // With no edit on the line, an edit elsewhere may have changed its rounding or left it dead.
+  // If the line is unchanged, an edit elsewhere may have changed its rounding or left it dead.
   const std::vector<SourceLine> renewed = lines_with_new_code(sides);
   const bool is_renewed = std::ranges::any_of(lines_of_steps(sides, found, true), [&](auto& line) {
     return std::ranges::count(renewed, line) != 0;

@@ -15,7 +15,7 @@ using ptx::RecordedSpace;
 
 constexpr std::uint64_t indexed_word_size = 4;
 
-/// Whether they hold the same wherever they overlap.
+/// Whether the two values have the same bytes wherever their locations overlap.
 bool agree(const Location& a, std::uint64_t bits_a, const Location& b, std::uint64_t bits_b) {
   const std::uint64_t end = std::min(a.address + a.size, b.address + b.size);
   for (std::uint64_t at = std::max(a.address, b.address); at < end; ++at) {
@@ -74,7 +74,7 @@ void Timeline::trace(ThreadRange threads) {
                          .dynamic_shared_bytes = shape.shared_bytes,
                          .multiprocessors = cpu_multiprocessors_for(side_.launch)};
   std::vector<ThreadRecords> records = tracer_->records(threads);
-  // A longer history of the same thread leaves the earlier events where they were.
+  // A longer history of a thread keeps the indices of the earlier events, so references stay valid.
   std::vector<std::uint64_t> replaced;
   for (std::uint64_t thread = threads.first; thread < threads.end(); ++thread) {
     place.block = position_in(shape.grid, thread / block_size());
@@ -126,7 +126,7 @@ std::optional<EventRef> Timeline::find(std::uint64_t thread, const ptx::Event& l
 Location Timeline::location_of(ValueRef value) const {
   const ptx::Event& access = event(value.event);
   const std::uint32_t size = site(value.event).element_bytes();
-  // The upper bits of a shared address name a block of the cluster, in each device's own way.
+  // The upper bits of a shared address select a block of the cluster, and vary by device.
   const std::uint64_t address = access.space == RecordedSpace::Shared
                                     ? ptx::shared_offset_of(access.address)
                                     : access.address;
@@ -163,7 +163,7 @@ void Timeline::index_stores(std::uint64_t thread) {
   }
 }
 
-/// Those that cover the location's first byte.
+/// Returns the writes that cover the location's first byte.
 std::vector<ValueRef> Timeline::writes_to(const Location& location,
                                           const std::optional<EventRef>& reader) const {
   std::vector<ValueRef> found;

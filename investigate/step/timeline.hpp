@@ -32,14 +32,15 @@ struct Location {
   std::uint32_t size = 0;
 };
 
-/// Where the bytes that were found at a location came from, as far as the traced threads show.
+/// The writes that produced the bytes at a location, as far as the traced threads show.
 struct Provenances {
   std::vector<ValueRef> stores;
-  std::vector<ValueRef> atomics;  ///< All that touch it. If there are any, nothing else is set.
-  /// A store by another thread that no barrier puts before or after.
+  /// All writes to the location, if any is atomic. Nothing else is then set.
+  std::vector<ValueRef> atomics;
+  /// A store by another thread that no barrier orders with the access.
   std::optional<ValueRef> rival;
   bool has_unstored_bytes = false;
-  bool is_contradicted = false;  ///< The bytes are not those of the last store, or the inputs'.
+  bool is_contradicted = false;  ///< The bytes differ from the last store, or else from the input.
 };
 
 /// What one side's threads did. A block is traced when it is first asked about.
@@ -57,15 +58,15 @@ class Timeline {
     return {thread / block_size() * block_size(), block_size()};
   }
 
-  /// Traces the thread's cluster, and then its warp or itself alone if that cut it short.
+  /// Traces the thread's cluster. If its history is truncated, retraces its warp, then the thread.
   void trace_around(std::uint64_t thread);
   void trace(ThreadRange threads);
   void forget();
 
-  /// Of a thread that has been traced.
+  /// The thread must have been traced.
   const ptx::History& history(std::uint64_t thread) const { return histories_.at(thread); }
   bool has(std::uint64_t thread) const { return histories_.contains(thread); }
-  /// Whether all of its block was followed to the end.
+  /// Whether no traced thread of this thread's block has a truncated history.
   bool is_whole_around(std::uint64_t thread) const;
   const ptx::Event& event(EventRef at) const { return history(at.thread).event(at.index); }
   const ptx::TraceSite& site(EventRef at) const { return history(at.thread).site(at.index); }
@@ -75,18 +76,19 @@ class Timeline {
   std::span<const ptx::TracedValue> results(EventRef at) const {
     return history(at.thread).results(at.index);
   }
-  /// Zero for an event that has no such result.
+  /// Returns zero if the event has no such result.
   std::uint64_t bits(ValueRef value) const;
-  /// The same visit to a site by another thread, or in another timeline of the same code.
+  /// Finds in `thread` the same visit to the same site as `like`, which may come from another
+  /// thread or from another timeline of the same code.
   std::optional<EventRef> find(std::uint64_t thread, const ptx::Event& like) const;
 
-  /// Of one element of an access.
+  /// Returns the location of one element of an access.
   Location location_of(ValueRef value) const;
   Provenances provenance_of_load(ValueRef load);
-  /// Whether the load would have found that a store had left `bits` at another address.
+  /// Whether the load, redirected to `address`, would have read `bits` from a store.
   bool would_load(ValueRef load, std::uint64_t address, std::uint64_t bits);
   Provenances provenance_of_output(const Location& location);
-  /// What global memory held. Nothing outside the buffers.
+  /// These two read global memory before and after the launch. They return nothing outside buffers.
   std::optional<std::uint64_t> bits_before(const Location& location);
   std::optional<std::uint64_t> bits_after(const Location& location);
   std::optional<BufferOffset> resolve(std::uint64_t address) const {
@@ -99,7 +101,7 @@ class Timeline {
   std::vector<ValueRef> writes_to(const Location& location,
                                   const std::optional<EventRef>& reader) const;
   bool are_unordered(EventRef a, EventRef b) const;
-  /// With no reader, every write is before the launch's end.
+  /// With no reader, the read is at the end of the launch, so every write comes before it.
   bool is_before(EventRef write, const std::optional<EventRef>& reader) const;
   std::optional<ValueRef> last_before(const std::vector<ValueRef>& writes,
                                       const std::optional<EventRef>& reader) const;
@@ -117,7 +119,7 @@ class Timeline {
   ptx::SpillArena arena_;
   std::map<std::uint64_t, ptx::History> histories_;
   std::set<std::uint64_t> traced_alone_;
-  /// By a hash of the word that they touch. A thread's are together, and in its order.
+  /// Writes, by a hash of the word that they touch. Each thread's are adjacent, in program order.
   std::optional<std::pmr::unordered_map<std::uint64_t, std::pmr::vector<ValueRef>>> writes_{
       &arena_};
   std::map<std::size_t, BlobReader> before_;

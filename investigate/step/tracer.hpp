@@ -19,7 +19,7 @@ struct ThreadRange {
 
 using ThreadRecords = std::vector<ptx::Record>;
 
-/// A side cannot be traced in the way that was asked, and why.
+/// Says why a side cannot be traced in the way that was asked.
 class TraceError : public Error {
  public:
   using Error::Error;
@@ -31,17 +31,17 @@ class TracingChangesResult : public TraceError {
   using TraceError::TraceError;
 };
 
-/// Where one side's traces come from. Each method may throw TraceError.
+/// The source of one side's traces. Each method may throw TraceError.
 class Tracer {
  public:
   virtual ~Tracer() = default;
 
   /// Four bytes for each thread: a hash of its stores, or zero if it made none.
   virtual Blob hashes() = 0;
-  /// The same, of only the stores to some bytes of a buffer. Nothing if that takes a run that
-  /// cannot be made.
+  /// Like `hashes`, but covers only the stores to some bytes of a buffer. Returns nothing if that
+  /// needs a run that cannot be made.
   virtual std::optional<Blob> hashes_within(std::size_t buffer, ByteRange bytes) = 0;
-  /// A thread's are cut short if they do not fit, and there is more room for fewer threads.
+  /// A thread's records are truncated if they do not fit. Fewer threads get more room each.
   virtual std::vector<ThreadRecords> records(ThreadRange threads) = 0;
   virtual bool is_light() const = 0;
 };
@@ -52,7 +52,8 @@ constexpr std::uint64_t max_record_bytes = 128 * mib;
 /// Throws UnsupportedError, saying why, if the launch's code cannot be traced.
 std::shared_ptr<const ptx::TracedKernel> traced_kernel_of(const Launch& launch);
 
-/// The threads whose hashes differ, in rising order: at most `maximum`, and at most one of a block.
+/// Counts the threads and blocks whose hashes differ. `threads` lists the first such thread of each
+/// block, in rising order, for at most `maximum` blocks.
 struct HashDifference {
   std::uint64_t thread_count = 0;
   std::uint64_t block_count = 0;

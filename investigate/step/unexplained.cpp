@@ -47,7 +47,7 @@ class UnexplainedSearch {
   }
 
  private:
-  /// The audit takes each side's inputs as they come, and the walk starts only from traced stores.
+  /// Lists what is not checked: the audit trusts inputs, and the walk starts only at traced stores.
   void add_blind_spots(std::vector<std::string>& unchecked) const {
     if (sides_.is_one_build()) {
       for (const PriorDifference& prior : inquiry_.report.prior) {
@@ -95,7 +95,7 @@ class UnexplainedSearch {
     return blocks;
   }
 
-  /// Where rounding makes every block differ, the greatest error is the likeliest to be real.
+  /// If rounding makes every block differ, the greatest error is the likeliest to be a real bug.
   std::optional<Divergence> check_worst_block() {
     const auto address = inquiry_.differing_address(true);
     if (!address || !inquiry_.are_outputs_traced()) {
@@ -128,7 +128,7 @@ class UnexplainedSearch {
     } catch (const TracingChangesResult&) {
       throw;
     } catch (const TraceError&) {
-      // A stored trace may hold single blocks.
+      // A stored trace may hold only single blocks, and not the whole range.
       threads.count = block_size_;
       sides_.trace_around(threads.first);
     }

@@ -6,8 +6,8 @@
 
 namespace ptxstep {
 
-/// Goes through every block that diverges, past the differences that are allowed, to the first that
-/// is not. The report gets notes of the former, and as its problem whatever was left unchecked.
+/// Searches every block that diverges for the first difference that is not allowed. The report gets
+/// a note of the allowed differences, and its `problem` lists whatever was left unchecked.
 std::optional<Divergence> find_unexplained(Inquiry& inquiry, Pairing& sides);
 
 }  // namespace ptxstep

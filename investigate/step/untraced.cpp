@@ -9,14 +9,14 @@
 namespace ptxstep {
 namespace {
 
-/// A step that a correct compiler and device may do in more than one way.
+/// A step for which a correct compiler and device may give more than one result.
 struct Latitude {
   DivergenceClass kind;
   EventRef at;
 };
 
-/// ptxas sees through steps that change nothing, such as a select on a constant, and then fuses
-/// what is left.
+/// Looks through steps that change nothing, such as a select on a constant, because ptxas removes
+/// them before it fuses.
 bool is_unrounded_product(const Timeline& side, std::uint64_t thread, ptx::TracedValue value) {
   while (value.maker != ptx::no_event) {
     const EventRef maker{thread, value.maker};
@@ -57,15 +57,16 @@ std::optional<DivergenceClass> latitude_at(const Timeline& side, EventRef at) {
                                             : std::nullopt;
 }
 
-/// Whether it is an approximate step for which the CPU gives the culprit's bits. It may still
-/// differ if ptxas has worked it out beforehand in a way that the CPU does not foresee.
+/// Whether the step is an approximate one that the CPU models bit for bit for the culprit's device.
+/// The result may still differ if ptxas constant-folds it in a way that the CPU does not predict.
 bool is_modelled(const Timeline& side, const Latitude& latitude, const Side& culprit) {
   return latitude.kind == DivergenceClass::Approximate &&
          ptx::is_measured_architecture(culprit.info.architecture) &&
          (side.site(latitude.at).op->notes >> ptx::first_approximation_note) == 0;
 }
 
-/// Branches count, since a rounding can send one the other way.
+/// Returns the events that produced this event's inputs. With `across_threads`, these include the
+/// inputs of other lanes, and the writes that a load read.
 std::vector<EventRef> sources_of(Timeline& side, EventRef at, bool across_threads) {
   std::vector<EventRef> sources;
   const ptx::TraceSite& site = side.site(at);
@@ -103,7 +104,7 @@ std::vector<Latitude> latitudes_before(Timeline& side, EventRef store, bool acro
     }
     if (const auto kind = latitude_at(side, at)) {
       EventRef& kept = earliest.try_emplace(*kind, at).first->second;
-      // One that the CPU may get wrong says more than an earlier one that it cannot.
+      // Prefer a step that the CPU may get wrong to an earlier step that it models exactly.
       const auto rank = [&](EventRef each) {
         return std::pair(side.site(each).op->notes == 0, each.index);
       };
@@ -121,8 +122,8 @@ std::vector<Latitude> latitudes_before(Timeline& side, EventRef store, bool acro
   return all;
 }
 
-/// What the store would write with nothing fused, and with any `skipped` step handing its operand
-/// on.
+/// Returns the value that the store would write with nothing fused, and with the `skipped` step, if
+/// any, passing its operand through unchanged.
 std::uint64_t stored_again(Timeline& side, const std::vector<EventRef>& steps,
                            std::optional<EventRef> skipped, ValueRef store) {
   std::map<std::pair<std::uint32_t, std::size_t>, std::uint64_t> changed;
@@ -157,7 +158,8 @@ std::string name_step(const ptx::TraceSite& site) {
                      site.origin.ptx_line);
 }
 
-/// A lost negation or absolute value is the commonest way for a compiler to go wrong.
+/// Names a unary step whose omission gives `wrong`, if there is one. A lost negation or absolute
+/// value is the commonest miscompilation.
 std::string guess_lost_step(Timeline& side, ValueRef store, std::uint64_t wrong) {
   const std::vector<EventRef> steps = steps_behind(side, store.event, 256);
   for (const EventRef& at : steps) {
@@ -171,7 +173,7 @@ std::string guess_lost_step(Timeline& side, ValueRef store, std::uint64_t wrong)
   return {};
 }
 
-/// Untyped stores carry floats too.
+/// Treats an untyped store as a float of the same width, since such stores carry floats too.
 ptx::Type stored_type(const Timeline& side, ValueRef store) {
   const ptx::TraceSite& site = side.site(store.event);
   const ptx::Type own = site.type_of_value(0);
@@ -230,7 +232,7 @@ Divergence blame_steps_before(Timeline& side, ValueRef store, const Side& culpri
                           culprit.label, name_step(side.site(latitudes.front().at)))};
     }
   }
-  // The CPU fuses nearly as ptxas does, so anything else that it may get wrong is likelier.
+  // The CPU fuses almost as ptxas does, so suspect first any other step that it may get wrong.
   const auto open = std::ranges::find_if(latitudes, [&](const Latitude& each) {
     return each.kind != DivergenceClass::Contraction && !is_modelled(side, each, culprit);
   });

@@ -12,7 +12,7 @@ namespace {
 
 using Rank = Divergence::Rank;
 
-/// The event of the lane that a shuffle read, if that took part.
+/// Returns the event of the shuffle's source lane, if that lane took part.
 std::optional<EventRef> shuffled_from(const Timeline& side, EventRef at) {
   const auto lane = static_cast<unsigned>(at.thread % side.block_size() % ptx::warp_size);
   const auto inputs = side.inputs(at);
@@ -33,7 +33,7 @@ void Walk::enqueue(ValueRef a, ValueRef b, const Context& context) {
 
 void Walk::add(Divergence divergence, const Context& context) {
   divergence.branch_line = context.branch_line;
-  // Correct code branches on what lies beyond a partial tile.
+  // Correct code may branch on uninitialized data beyond a partial tile.
   if (context.branch_line && divergence.kind == DivergenceClass::Unwritten) {
     divergence.rank = std::max(divergence.rank, Rank::Possible);
   }
@@ -61,7 +61,8 @@ std::vector<Divergence> Walk::finish(std::size_t visits_left) {
   return std::move(found_);
 }
 
-/// What lies behind one thing alone, which this walk cannot tell since it visits each step once.
+/// Runs a separate walk to find the causes of one value alone. The main walk cannot tell them
+/// apart, because it visits each step only once.
 std::vector<Divergence> Walk::look_aside(const std::function<void(Walk&)>& start) {
   constexpr std::size_t further_visits = 64;
   Walk aside(sides_, has_race_);
@@ -124,7 +125,7 @@ void Walk::visit(const Pair& pair) {
   }
 }
 
-/// Two products that round alike may still be fused differently.
+/// Equal products also differ if their factors do, since fusing skips the product's rounding.
 bool Walk::differ(std::uint64_t thread_a, const ptx::TracedValue& a, std::uint64_t thread_b,
                   const ptx::TracedValue& b) const {
   if (!sides_.are_same(a.bits, b.bits)) {
@@ -137,7 +138,7 @@ bool Walk::differ(std::uint64_t thread_a, const ptx::TracedValue& a, std::uint64
                              &ptx::TracedValue::bits, &ptx::TracedValue::bits);
 }
 
-/// False if the two inputs are the same.
+/// Returns false if the two inputs are the same.
 bool Walk::follow_input(const Pair& pair, std::size_t input_a, std::size_t input_b) {
   const std::uint64_t thread_a = pair.a.event.thread;
   const std::uint64_t thread_b = pair.b.event.thread;
@@ -177,7 +178,8 @@ bool Walk::follow_inputs(const Pair& pair) {
   return any_differs;
 }
 
-/// Adds the graver of the ways in which the two sides leave the literal result, if either does.
+/// Checks both sides' results against the PTX, and adds the more serious deviation. Returns false
+/// if neither side deviates.
 bool Walk::judge_both(const Pair& pair) {
   const auto judge =
       sides_.a.site(pair.a.event).role == ptx::Role::Compute ? judge_computation : judge_collective;

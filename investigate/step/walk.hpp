@@ -8,28 +8,27 @@
 
 namespace ptxstep {
 
-/// Goes back from differing outputs, through registers, lanes, memory and branches, to the steps at
-/// which the differences start. What does not reach those outputs is never looked at.
+/// Walks back from differing outputs, through registers, lanes, memory and branches, to the steps
+/// at which the differences start. Steps that do not reach those outputs are never visited.
 class Walk {
  public:
-  /// `has_race` says whether the checkers find one. It is called only if that matters.
+  /// `has_race` returns whether the checkers find a race. It is called only when needed.
   Walk(Pairing& sides, std::function<bool()> has_race)
       : sides_(sides), has_race_(std::move(has_race)) {}
 
-  /// From the first `maximum` outputs that differ, of those that the thread stores to on either
-  /// side.
+  /// Starts from the first `maximum` differing outputs that the thread stores to on either side.
   void start_from_thread(std::uint64_t thread, std::size_t maximum);
-  /// From a byte of global memory, given as the first side addresses it.
+  /// Starts from a byte of global memory, given by its address on the first side.
   void start_from_output(std::uint64_t address);
-  /// From whatever a block hands to instructions that store out of the trace's sight.
+  /// Starts from the data that the thread's block passes to instructions with untraced stores.
   void start_from_hidden_stores(std::uint64_t thread);
-  /// From an event of one side that faults, as the other does not.
+  /// Starts from an event that faults on `side` but not on the other side.
   void start_from_fault(const Timeline& side, EventRef at);
 
-  /// The best account first. Where everything differs, the first causes that are found are as good
-  /// as any, so it gives up that many steps after the first.
+  /// Returns the divergences, the likeliest first. Stops `visits_left` steps after the first cause
+  /// is found: where everything differs, the first causes are as good as any.
   std::vector<Divergence> finish(std::size_t visits_left = 200'000);
-  /// The first output that it started from, on the first side.
+  /// The first output that the walk started from, as a location on the first side.
   const std::optional<Location>& symptom() const { return symptom_; }
 
  private:
@@ -107,7 +106,7 @@ class Walk {
   std::map<std::uint64_t, std::uint32_t> followed_epochs_;  // By block.
   std::set<std::uint64_t> watched_;
   std::set<std::uint64_t> followed_outputs_;
-  /// Whether the writes to a place all match, by the first of each side and their number.
+  /// Whether the writes to a location all pair up, keyed by each side's first write and the total.
   std::map<std::tuple<std::optional<ValueRef>, std::optional<ValueRef>, std::size_t>, bool>
       followed_atomics_;
   bool is_aside_ = false;

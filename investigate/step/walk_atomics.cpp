@@ -11,7 +11,7 @@
 namespace ptxstep {
 namespace {
 
-/// Alike for two writes that do the same to memory, however they are spelt.
+/// Returns a key that is equal for two writes that have the same effect, however they are spelt.
 std::string operation_of(const ptx::TraceSite& site) {
   const ptx::Type type = site.op->modes.type;
   using enum ptx::Modifier;
@@ -82,7 +82,7 @@ std::optional<ValueRef> first_write_of(const std::vector<ValueRef>& all) {
 
 }  // namespace
 
-/// Pairs each thread's writes in its own order. False if one side has some that the other lacks.
+/// Pairs each thread's writes in program order. Returns false if some write has no partner.
 bool Walk::follow_atomic_writes(std::vector<ValueRef> a, std::vector<ValueRef> b,
                                 bool compares_addresses, const Context& context) {
   std::ranges::sort(a);
@@ -100,7 +100,7 @@ bool Walk::follow_atomic_writes(std::vector<ValueRef> a, std::vector<ValueRef> b
     const Pair pair{*in_a++, *in_b++, context};
     const ptx::TraceSite& site_a = sides_.a.site(pair.a.event);
     const ptx::TraceSite& site_b = sides_.b.site(pair.b.event);
-    // A loop around `cas` takes as many turns as it must, which shifts the pairs.
+    // A loop around `cas` retries a varying number of times, which shifts the pairs.
     if (sides_.is_one_build() || operation_of(site_a) == operation_of(site_b) ||
         (site_a.has(ptx::Modifier::Cas) || site_b.has(ptx::Modifier::Cas))) {
       follow_inputs(pair);
@@ -124,7 +124,7 @@ void Walk::follow_atomics(const Provenances& a, const Provenances& b,
   if (is_new) {
     followed->second = follow_atomic_writes(of_a, of_b, !load || addresses_compare(*load), context);
   }
-  // Only through their results can the order of atomics decide which of them are done.
+  // The order of atomics can change which of them run only if the kernel reads their results.
   const bool order_may_explain =
       followed->second
           ? order_matters(sides_.a, of_a, load ? std::optional(load->a.event) : std::nullopt) &&

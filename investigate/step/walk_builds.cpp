@@ -11,7 +11,7 @@ namespace {
 
 using InputPair = std::pair<ValueRef, ValueRef>;
 
-/// The loaded values, and those from other lines, that go into a value on its own source line.
+/// Returns the inputs that a value's source line takes from loads and from other lines.
 std::vector<ValueRef> inputs_of_line(Timeline& side, ValueRef value) {
   constexpr std::size_t max_values = 512;
   const std::uint64_t thread = value.event.thread;
@@ -36,7 +36,7 @@ std::vector<ValueRef> inputs_of_line(Timeline& side, ValueRef value) {
   return inputs;
 }
 
-/// What a `selp` passed on.
+/// Returns the operand that a `selp` selected, or nothing for any other instruction.
 std::optional<ValueRef> selected_by(Timeline& side, EventRef at) {
   if (!side.site(at).is(ptx::Opcode::Selp)) {
     return std::nullopt;
@@ -57,7 +57,7 @@ bool are_opposite_floats(const Pairing& sides, const InputPair& values) {
 
 }  // namespace
 
-/// False unless some value that goes into the source line is rounded differently on the two sides.
+/// Follows the source line's inputs that differ only by rounding. Returns whether there are any.
 bool Walk::follow_inputs_of_line(const Pair& pair) {
   const ptx::Type own = sides_.a.site(pair.a.event).type_of_value(pair.a.index);
   const std::vector<ValueRef> of_b = inputs_of_line(sides_.b, pair.b);
@@ -78,13 +78,13 @@ bool Walk::follow_inputs_of_line(const Pair& pair) {
   return inherits;
 }
 
-/// Two implementations of a function share no steps, so only what goes into the line is compared.
+/// Two implementations of a function share no steps, so only the line's inputs are compared.
 void Walk::cross_approximated_line(const Pair& pair, std::string why) {
   add(pair, DivergenceClass::Approximate, std::move(why),
       follow_inputs_of_line(pair) ? Divergence::Rank::Timing : Divergence::Rank::Cause);
 }
 
-/// Results that are close may come by ways that do not line up. True if that is all there is to it.
+/// Handles close results whose instructions do not align. Returns true if they are fully handled.
 bool Walk::follow_close_results(const Pair& pair, Alignment& alignment) {
   const auto selected_a = selected_by(sides_.a, pair.a.event);
   const auto selected_b = selected_by(sides_.b, pair.b.event);
@@ -151,12 +151,12 @@ void Walk::explain_builds(const Pair& pair, const Alignment& alignment, bool is_
     add(std::move(divergence), pair.context);
     return;
   }
-  // One source's test may be spelt in two ways, and neither is at fault if its operand differs.
+  // One source test may compile in two ways, and neither is at fault if its operand differs.
   if (divergence.kind == DivergenceClass::ControlFlow && !alignment.is_extra_round &&
       sides_.is_one_source() && follow_inputs_of_line(pair)) {
     return;
   }
-  // If the builds' PTX does not account for it, what ptxas or the device made of one may.
+  // If the builds' PTX does not explain the difference, ptxas or the device may have caused it.
   const bool is_alike = sides_.a.site(pair.a.event).role == ptx::Role::Compute &&
                         sides_.b.site(pair.b.event).role == ptx::Role::Compute &&
                         !alignment.has_unmatched_input && alignment.differing_inputs.empty();
@@ -165,7 +165,7 @@ void Walk::explain_builds(const Pair& pair, const Alignment& alignment, bool is_
   if (is_alike && may_be_rounding && judge_both(pair)) {
     return;
   }
-  // Builds count their loops and work out addresses in many ways.
+  // Builds count loops and compute addresses in different ways, so this difference proves nothing.
   const bool is_in_loop =
       sides_.a.event(pair.a.event).occurrence != 0 || sides_.b.event(pair.b.event).occurrence != 0;
   const bool is_on_one_line = sides_.are_on_same_line(pair.a.event, pair.b.event);

@@ -12,7 +12,7 @@ std::uint32_t line_to_name(const ptx::TraceSite& site) {
   return site.origin.line != 0 ? site.origin.line : site.origin.ptx_line;
 }
 
-/// The events before `end` that a guard decides, in order.
+/// Returns the thread's predicated events before `end`, in order.
 std::vector<EventRef> decisions_of(const Timeline& side, std::uint64_t thread, std::uint32_t end) {
   std::vector<EventRef> decisions;
   for (EventRef at{thread, 0}; at.index < end; ++at.index) {
@@ -23,7 +23,7 @@ std::vector<EventRef> decisions_of(const Timeline& side, std::uint64_t thread, s
   return decisions;
 }
 
-/// The accesses that both sides' thread makes in the same way and on the same line as `at`.
+/// Each side's accesses that have the same thread, role, state space and source line as `at`.
 struct AlikeAccesses {
   std::vector<EventRef> own;
   std::vector<EventRef> others;
@@ -48,7 +48,7 @@ struct AlikeAccesses {
     }
   }
 
-  /// The other side's, after as many before it.
+  /// Returns the other side's access that has the same position in its list as `at`.
   std::optional<EventRef> counterpart_of(EventRef at) const {
     const auto earlier = static_cast<std::size_t>(std::ranges::find(own, at) - own.begin());
     return earlier < others.size() ? std::optional(others[earlier]) : std::nullopt;
@@ -57,7 +57,7 @@ struct AlikeAccesses {
 
 }  // namespace
 
-/// The write, with the one that the other side makes in its stead, if that goes somewhere else.
+/// Pairs the write with the other side's corresponding write, if that one has a different address.
 std::optional<Walk::Pair> Walk::moved_write(const Timeline& side, ValueRef write,
                                             const Context& context) const {
   const bool is_a = &side == &sides_.a;
@@ -80,7 +80,7 @@ std::optional<Walk::Pair> Walk::moved_write(const Timeline& side, ValueRef write
              : std::optional(pair);
 }
 
-/// For a write to a place that the same thread does not write to on the other side.
+/// Explains a write to a location that the same thread does not write to on the other side.
 void Walk::follow_lone_write(const Timeline& side, ValueRef write, bool compares_addresses,
                              const Context& context) {
   if (const auto moved = compares_addresses ? moved_write(side, write, context) : std::nullopt) {
@@ -100,7 +100,7 @@ void Walk::follow_control(const Timeline& side, EventRef at) {
       .why = fmt::format("only {} takes this step in this thread", side.side().label),
       .rank = Divergence::Rank::Timing};
   const Timeline& other = &side == &sides_.a ? sides_.b : sides_.a;
-  // Where no branch accounts for it, the step itself is the best account there is.
+  // If no branch explains the difference, the step itself is the best explanation.
   if (!is_aside_ && other.has(at.thread) && other.history(at.thread).is_whole() &&
       !compared_paths_.contains(at.thread) &&
       look_aside([&](Walk& aside) { aside.follow_branches(side, at); }).empty()) {
@@ -126,7 +126,7 @@ void Walk::follow_paths(std::uint64_t thread) {
   if (index == end || (index == 0 && a.event(0).site != b.event(0).site)) {
     return;
   }
-  // Either a guard differs, or the step before went somewhere else.
+  // Either a guard predicate differs, or the previous step jumped to a different target.
   const bool guard_differs = a.event(index).site == b.event(index).site;
   const ValueRef at{{thread, guard_differs ? index : index - 1}};
   const Pair pair{at, at, {.branch_line = line_to_name(sides_.a.site(at.event))}};
@@ -143,7 +143,7 @@ void Walk::follow_paths(std::uint64_t thread) {
       {});
 }
 
-/// Two builds share no sites, so their last few decisions are matched by source line.
+/// Two builds share no sites, so their last few predicated steps are matched by source line.
 void Walk::follow_branches(const Timeline& side, EventRef at) {
   constexpr std::size_t max_decisions = 4;
   const bool is_a = &side == &sides_.a;

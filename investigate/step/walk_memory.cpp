@@ -61,7 +61,7 @@ void Walk::start_from_hidden_stores(std::uint64_t thread) {
   follow_shared_stores(thread, UINT32_MAX, {});
 }
 
-/// Brings in the blocks whose stores to the place differ, or else some that store to it.
+/// Traces the blocks whose stores to the location differ, and a few blocks that store to it at all.
 void Walk::trace_writers(const Location& in_a) {
   constexpr std::size_t max_watches = 16;
   constexpr std::size_t max_blocks = 2;
@@ -117,7 +117,7 @@ void Walk::follow_output(const Location& in_a) {
     at_stores.why = "different threads store this element in the two builds";
     add(at_stores, {});
   } else if (a.is_contradicted || b.is_contradicted) {
-    // It is also how things look where the traced run is not the one that left the outputs.
+    // This also happens if the traced run is not the run that produced the outputs.
     at_stores.rank = Divergence::Rank::Placement;
     at_stores.why = "the output is not what this store wrote, and no later store was traced";
     add(at_stores, {});
@@ -151,7 +151,7 @@ bool Walk::follow_stores_of_builds(const Provenances& a, const Provenances& b,
                                 follow_if_moved(sides_.b, b.stores.front()));
 }
 
-/// True if it has found out why the builds' stores are not by the same threads.
+/// Returns true if it has explained why different threads store the value in the two builds.
 bool Walk::follow_stores(const Provenances& a, const Provenances& b,
                          const std::optional<Pair>& load) {
   if (!sides_.is_one_build()) {
@@ -174,13 +174,13 @@ bool Walk::follow_stores(const Provenances& a, const Provenances& b,
   return false;
 }
 
-/// Two builds may lay out shared and local memory each in its own way.
+/// Whether the addresses are comparable: builds may lay out shared and local memory differently.
 bool Walk::addresses_compare(const Pair& pair) const {
   const Location a = sides_.a.location_of(pair.a);
   return a.space == ptx::RecordedSpace::Global || a.address == sides_.b.location_of(pair.b).address;
 }
 
-/// False if both access the same place, as far as can be told.
+/// Returns false if both sides access the same location, as far as can be told.
 bool Walk::follow_address(const Pair& pair) {
   const Location a = sides_.a.location_of(pair.a);
   const Location b = sides_.b.location_of(pair.b);
@@ -208,7 +208,7 @@ void Walk::explain_address(const Pair& pair) {
       (a.space == ptx::RecordedSpace::Global && !sides_.a.resolve(a.address))) {
     return;
   }
-  // An index that comes from a float or an atomic may differ for no fault of the code's.
+  // An index computed from a float or an atomic may differ even if the code is correct.
   if (std::ranges::none_of(look_aside(follow), [](const Divergence& each) {
         return is_allowed(each.kind) && each.rank != Divergence::Rank::Placement;
       })) {
@@ -230,7 +230,8 @@ void Walk::visit_store(const Pair& pair) {
   if (follow_input(pair, input_a, input_b)) {
     return;
   }
-  // Only a light trace comes here: its steps are worked out, and one side stored something else.
+  // Only a trace of memory accesses alone gets here. Its other steps are recomputed on the CPU, and
+  // one side stored a different value from theirs.
   const std::uint64_t mask = ptx::mask_of(sides_.a.site(pair.a.event).type_of_value(0));
   const bool blames_a =
       (sides_.a.inputs(pair.a.event)[input_a].bits & mask) != sides_.a.bits(pair.a);
@@ -264,7 +265,7 @@ void Walk::visit_load(const Pair& pair) {
   }
 }
 
-/// No thread stored what it loads from global memory, the parameters or constants.
+/// Explains a load from global, parameter or constant memory that no thread has stored to.
 void Walk::explain_unstored_load(const Pair& pair) {
   const std::string already_differed = "what it loads already differed before the launch";
   if (sides_.a.event(pair.a.event).space == ptx::RecordedSpace::Other) {
@@ -331,7 +332,7 @@ void Walk::add_order(Divergence divergence, const Timeline& side, ValueRef rival
   add(std::move(divergence), context);
 }
 
-/// With no addresses to go by, any store to the block's shared memory may be the one that was read.
+/// The address is unknown, so any store to the block's shared memory may be the one that was read.
 void Walk::follow_shared_stores(std::uint64_t thread, std::uint32_t last_epoch,
                                 const Context& context) {
   const ThreadRange block = sides_.a.block_of(thread);

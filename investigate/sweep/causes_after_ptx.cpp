@@ -1,5 +1,5 @@
-// The CPU says what the captured PTX means. Each row of machine code either gives that, or departs
-// from it in a way that the PTX allows, or is unexplained. Who is unexplained names the stage.
+// The CPU's result is the reference for the captured PTX. Each machine-code row matches it, differs
+// as the PTX allows, or is unexplained. The unexplained rows show which stage is at fault.
 
 #include <algorithm>
 #include <optional>
@@ -28,7 +28,7 @@ class MachineCodeJudge {
           return each.form == Form::Ptx && !each.on_gpu && !each.is_shuffled;
         })),
         has_cpu_(!meanings_.empty()) {
-    // Without the CPU, the build that is least changed from the PTX has to stand for it.
+    // Without a CPU result, the build that is closest to the PTX serves as the reference.
     if (!has_cpu_ && !fresh_.empty()) {
       const auto unfused = std::ranges::find_if(fresh_, is_unfused);
       meanings_.push_back(unfused != fresh_.end() ? *unfused : fresh_.front());
@@ -52,7 +52,7 @@ class MachineCodeJudge {
   }
   Gap distance(const Row& row) const { return table_.gap(row, nearest_meaning(row)); }
 
-  /// Whether one rounding is enough to send this launch another way, as through a comparison.
+  /// Whether the kernel magnifies one rounding into a large difference, as a comparison can.
   bool is_touchy() const {
     return table_.gap(*meanings_.front(), *meanings_.back()) == Gap::Unaccounted;
   }
@@ -145,7 +145,7 @@ class MachineCodeJudge {
     return std::nullopt;
   }
 
-  /// Notes what the PTX allows of the row's result, and says whether that is not enough.
+  /// Records any excuse that the PTX gives for the row's difference. Returns true if there is none.
   bool is_unexplained(const Row& row) {
     std::optional<Diagnosis> excuse;
     switch (distance(row)) {
@@ -186,7 +186,7 @@ class MachineCodeJudge {
           "CPU."));
       return;
     }
-    // The unfused builds of a level say nothing more than its plain one.
+    // An unfused build adds nothing to the plain build of the same optimisation level.
     if (!std::ranges::all_of(wrong, is_unfused)) {
       std::erase_if(wrong, is_unfused);
     }
@@ -240,7 +240,7 @@ class MachineCodeJudge {
     if (again == nullptr || again->result == recording_->result) {
       return;
     }
-    // Another GPU runs other machine code, which may take other liberties with the PTX.
+    // Another GPU runs different machine code, which may differ in other ways that the PTX allows.
     if (table_.recorded_elsewhere && !meanings_.empty() && !is_unexplained(*recording_)) {
       return;
     }
@@ -267,7 +267,8 @@ class MachineCodeJudge {
   const Row* recording_;
   const Row* binary_;
   std::vector<const Row*> fresh_;
-  std::vector<const Row*> meanings_;  ///< Fused first, and then unfused if that can differ.
+  /// The reference rows: fused, then unfused if that can differ.
+  std::vector<const Row*> meanings_;
   bool has_cpu_;
   std::vector<Diagnosis> found_;
 };

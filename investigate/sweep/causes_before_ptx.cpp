@@ -1,5 +1,5 @@
-// Compilers may fuse differently, so two of them are compared with contraction forbidden in both;
-// and each brings its own ptxas, so the CPU decides whether their PTX already differs.
+// Compilers may fuse differently, so two compilers are compared with contraction forbidden in both.
+// Each has its own ptxas, so running their PTX on the CPU shows whether the PTX already differs.
 
 #include <algorithm>
 #include <utility>
@@ -39,14 +39,14 @@ class SourceJudge {
     });
   }
 
-  /// That compiler's build with no contraction. Null if it did not run.
+  /// Returns the build by the compiler of `like` with no contraction, or null if it did not run.
   const Row* strict_build(const Row& like, bool on_gpu) const {
     const bool recorded_strictly = std::ranges::any_of(
         table_.rows, [](const Row& row) { return row.setting.arithmetic == Arithmetic::Fused; });
     return build(like, recorded_strictly ? Arithmetic::AsRecorded : Arithmetic::Unfused, on_gpu);
   }
 
-  /// The build with that change, if the change matters.
+  /// Returns the build with that arithmetic option, or null unless the option changes the result.
   const Row* changed_by(Arithmetic arithmetic) const {
     const Row* row = build(plain_, arithmetic, on_gpu_);
     return row != nullptr && !row->setting.is_ruled_out && row->result != plain_.result ? row
@@ -68,7 +68,7 @@ class SourceJudge {
                       "kept. That is the option's meaning, and no compiler is at fault.",
                       flushed->setting.variant)));
     }
-    // Fast math flushes too.
+    // Fast math also flushes to zero, so it is a separate cause only if it gives another result.
     const Row* fast = changed_by(Arithmetic::FastMath);
     if (fast != nullptr && (flushed == nullptr || flushed->result != fast->result)) {
       found_.push_back(between(
@@ -150,7 +150,7 @@ class SourceJudge {
     }
   }
 
-  /// `odd` ran on the GPU, and its PTX gives what `plain` does.
+  /// `odd` ran on the GPU and differs from `plain`, though their PTX agrees on the CPU.
   void blame_inner_assembler(const Row& odd, const Row& plain) {
     const std::string evidence =
         fmt::format("The result of {} is not that of {}, though on the CPU their PTX agrees.",

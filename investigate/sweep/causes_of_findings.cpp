@@ -1,5 +1,5 @@
-// What goes wrong in some builds of a source and not in others is a miscompilation or undefined
-// behaviour. A build with -G does what the source says, statement by statement, and so decides.
+// A finding in only some builds of a source means a miscompilation or undefined behaviour. A build
+// with -G follows the source statement by statement, so it serves as the reference.
 
 #include <algorithm>
 #include <set>
@@ -14,7 +14,7 @@ namespace {
 
 bool is_debug_build(const Row* row) { return row->setting.is_debug; }
 
-/// Names each compiler once. The captured PTX is named only if no rebuild stands for it.
+/// Names each compiler once. The captured PTX is named only if no rebuild used the same compiler.
 std::string name_builds(const std::vector<const Row*>& rows) {
   std::vector<std::string> names;
   for (const Row* row : rows) {

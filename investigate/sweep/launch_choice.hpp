@@ -7,8 +7,8 @@
 
 namespace ptxstep::sweep {
 
-/// The launch that was asked for, or the only one, or the first that does not replay as recorded,
-/// which gets a note. Throws InputError if there is no such launch.
+/// Returns the requested launch, the only launch, or else the first that does not replay as
+/// recorded. The last case adds a note. Throws InputError if there is no such launch.
 std::uint64_t choose_launch(const Snapshot& snapshot, const SweepOptions& options,
                             std::vector<std::string>& notes);
 

@@ -17,8 +17,7 @@ bool mentions_any(const ptx::Operand& operand, const std::set<std::string_view>&
                              [&](const ptx::Operand& item) { return mentions_any(item, names); });
 }
 
-/// Whether a product that the CPU rounds reaches a sum, or goes where inlining could bring it to
-/// one.
+/// Whether a product that the CPU does not fuse reaches a sum, or could reach one after inlining.
 bool has_unfused_pair(const ptx::Body& body) {
   const ptx::Contractions fused = ptx::find_contractions(body, ptx::ordered_blocks(body));
   std::set<std::string_view> products;
@@ -72,7 +71,7 @@ class Surveyor {
     liberties_.makes_calls = liberties_.makes_calls || !function.is_kernel;
     liberties_.may_fuse_otherwise = liberties_.may_fuse_otherwise || has_unfused_pair(body);
     for (const ptx::Instruction& instruction : body.instructions) {
-      // Even where the CPU has the GPU's bits, an assembler may work one out beforehand.
+      // Even if the CPU matches the GPU bit for bit, an assembler may constant-fold this.
       const bool is_approximate =
           instruction.has(ptx::Modifier::Approx) || instruction.has(ptx::Modifier::Full);
       if (is_approximate && std::ranges::count(liberties_.approximate, instruction.form()) == 0) {
@@ -97,7 +96,7 @@ class Surveyor {
   }
 
   const ptx::Module& module_;
-  std::set<std::size_t> unrounded_;  ///< Where each such mnemonic ends in the module's text.
+  std::set<std::size_t> unrounded_;  ///< The text offset after each mnemonic that needs `.rn`.
   Liberties liberties_;
   bool has_product_ = false;
   bool has_sum_ = false;

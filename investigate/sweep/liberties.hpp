@@ -10,10 +10,10 @@
 namespace ptxstep::sweep {
 
 struct PtxSurvey {
-  /// Those that the text shows. Which approximations and atomics matter, only a run tells.
+  /// What the PTX text leaves open. Only a run tells which approximations and atomics matter.
   Liberties liberties;
-  /// The module with `.rn` on each of the kernel's multiplies and sums that named no rounding,
-  /// which forbids any assembler to fuse them. Its lines keep their numbers.
+  /// The module with `.rn` added to the kernel's multiplies and sums that have no rounding
+  /// modifier, which forbids any assembler to fuse them. Line numbers are unchanged.
   std::string unfused;
 };
 

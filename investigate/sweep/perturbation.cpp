@@ -17,8 +17,8 @@
 namespace ptxstep::sweep {
 namespace {
 
-// The random numbers follow the thread and its count of draws, and never the values. So the runs of
-// a seed and of its negation stay opposite all the way.
+// The random numbers depend on the thread and its count of draws, never on the kernel's values. So
+// a seed's run and its negated run have opposite errors throughout.
 constexpr std::string_view perturbation_prologue =
     " .reg .b32 %pert_state, %pert_bits, %pert_high; .reg .pred %pert_applies;"
     " .reg .f32 %pert_error_f32, %pert_size_f32, %pert_a_f32, %pert_b_f32;"
@@ -35,7 +35,7 @@ std::string_view float_modifier_of(const ptx::Instruction& instruction) {
   return found == instruction.modifiers.end() ? "" : *found;
 }
 
-/// Half a unit in the last place, as a share of the value.
+/// Returns half a unit in the last place, relative to the value.
 double unit_roundoff(std::string_view type) {
   if (type.starts_with("bf16")) {
     return 0x1p-8;
@@ -115,7 +115,7 @@ class Perturber {
   }
 
  private:
-  /// An instruction whose result is to be moved.
+  /// An instruction whose result is to be perturbed.
   struct Site {
     std::string type;
     std::string guard;
@@ -137,7 +137,8 @@ class Perturber {
             split_arguments(text.substr(end))};
   }
 
-  /// Sets %pert_error_f32 and %pert_error_f64 to a share of the bound, of either sign.
+  /// Emits code that sets %pert_error_f32 and %pert_error_f64 to a random fraction of the bound, of
+  /// either sign.
   std::string draw(double bound) {
     const double scale = (how_.is_negated ? -1 : 1) * bound * perturbation_gain * 0x1p-31;
     return fmt::format(
@@ -153,7 +154,7 @@ class Perturber {
         std::bit_cast<std::uint64_t>(scale));
   }
 
-  /// Adds a share of %pert_size to a register, unless that size is not finite.
+  /// Emits code that adds a random fraction of %pert_size to `result`, if that size is finite.
   std::string add_error(const Site& site, const std::string& result, double bound) {
     return draw(bound) + fmt::format(
                              " testp.finite.{0} %pert_applies, %pert_size_{0};"
@@ -175,7 +176,8 @@ class Perturber {
                site.guard, result);
   }
 
-  /// Sets %pert_size to the product, or to 0 if it is exact, so that fusing changes nothing.
+  /// Emits code that sets %pert_size to the product, or to 0 if the product is exact, since fusing
+  /// then changes nothing.
   static std::string measure_product(const Site& site) {
     return fmt::format(
         "mov.{0} %pert_a_{0}, {1}; mov.{0} %pert_b_{0}, {2};"
@@ -193,13 +195,13 @@ class Perturber {
         !instruction.is(ptx::Opcode::Sin, ptx::Opcode::Cos, ptx::Opcode::Lg2)) {
       return scale_result(site, result, approximation_bound(instruction, site.type));
     }
-    // Their bounds are absolute near zero.
+    // The error bounds of sin, cos and lg2 are absolute near zero.
     return fmt::format(" abs.f32 %pert_size_f32, {}; max.f32 %pert_size_f32, %pert_size_f32, 1.0;",
                        result) +
            add_error(site, result, 0x1p-21);
   }
 
-  /// Another order rounds the running total otherwise.
+  /// Perturbs the running total, which a different order of atomics would round differently.
   std::string perturb_atomic(const ptx::Instruction& instruction, const Site& site) {
     std::string space;
     if (instruction.space != ptx::Space::Generic) {

@@ -1,7 +1,7 @@
 #pragma once
 
-// Monte Carlo arithmetic: each result that PTX leaves inexact is moved by a random share of its
-// error bound. How far an output then moves is what those instructions can account for.
+// Monte Carlo arithmetic: each result that PTX leaves inexact is perturbed by a random fraction of
+// its error bound. The change in an output shows how much error those instructions can explain.
 
 #include <cstdint>
 #include <string>
@@ -11,19 +11,19 @@
 
 namespace ptxstep::sweep {
 
-/// Errors are made this many times their bounds, so that later roundings do not swallow them.
+/// Errors are scaled up by this factor, so that later roundings do not erase them.
 constexpr double perturbation_gain = 32;
 
-/// Which results are left open, besides those of approximate instructions and float atomics.
+/// Which results to perturb, besides those of approximate instructions and float atomics.
 struct Perturbation {
-  bool products = false;     ///< Of a `mul` that may be fused into a sum.
-  bool fused = false;        ///< Of the product in an `fma`, which another compiler may round.
-  bool tensor_sums = false;  ///< Of `mma`, on a GPU whose rounding the CPU does not know.
+  bool products = false;     ///< Each `mul` that may be fused into a sum.
+  bool fused = false;        ///< The product in an `fma`, which another compiler may round.
+  bool tensor_sums = false;  ///< Each `mma`, for a GPU whose rounding the CPU does not model.
   std::uint32_t seed = 0;
-  bool is_negated = false;  ///< Every error is the opposite of that seed's.
+  bool is_negated = false;  ///< Reverses the sign of every error that the seed gives.
 };
 
-/// The module's text with those errors added, for the CPU. Empty if the kernel has no such result.
+/// Returns the module's text with the errors added, for the CPU. Empty if nothing is perturbed.
 std::string perturb_ptx(const ptx::Module& module, std::string_view kernel,
                         const Perturbation& perturbation);
 

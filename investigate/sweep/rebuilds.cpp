@@ -12,7 +12,7 @@
 namespace ptxstep::sweep {
 namespace {
 
-/// What the options say of a switch, if they name it.
+/// Returns the value of a boolean option, or nothing if the options do not set it.
 std::optional<bool> stated_switch(const Rebuild& rebuild, std::string_view name) {
   const auto value = find_option(rebuild.options, name);
   return value ? std::optional(!is_among(to_lower(*value), {"false", "0"})) : std::nullopt;
@@ -61,7 +61,7 @@ Rebuild with_other_fast_math(Rebuild rebuild) {
 }  // namespace
 
 unsigned registers_that_fit(const LaunchShape& shape) {
-  constexpr std::uint64_t in_a_quarter = 512;  // For each lane of a multiprocessor's four parts.
+  constexpr std::uint64_t in_a_quarter = 512;  // Registers per lane in each SM sub-partition.
   const std::uint64_t warps_in_each = (shape.block.volume() + 127) / 128;
   return warps_in_each <= 2 ? 0 : static_cast<unsigned>(in_a_quarter / warps_in_each / 8 * 8);
 }

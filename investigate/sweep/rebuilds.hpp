@@ -13,28 +13,28 @@ namespace ptxstep::sweep {
 struct Rebuild {
   Setting setting;
   const Nvrtc* compiler = nullptr;
-  std::vector<std::string> options;  ///< All of them, in place of the recorded ones.
-  bool is_optional = false;  ///< Nobody asked for it, so it is no failure if it cannot be built.
+  std::vector<std::string> options;  ///< The full list, which replaces the recorded options.
+  bool is_optional = false;  ///< The user did not ask for it, so failing to build is no error.
 };
 
-/// Unoptimised code takes many registers, and a large block could not be launched with them. 0 if
-/// there is room for any number.
+/// Returns the most registers per thread with which the block can launch, or 0 for no limit.
+/// Unoptimised code could otherwise take too many for a large block.
 unsigned registers_that_fit(const LaunchShape& shape);
 
-/// With the recorded options.
+/// Returns the rebuild that uses the recorded options.
 Rebuild plain_rebuild(const Source& source, const Nvrtc& compiler, std::string compiler_name);
 
-/// With fmad, ftz and fast math each turned the other way.
+/// Returns three rebuilds, which toggle fmad, ftz and fast math in turn.
 std::vector<Rebuild> with_other_arithmetic(const Rebuild& plain);
 
-/// With -G, or without it if it had it. It counts as a compiler of its own.
+/// Returns the rebuild with -G toggled, which counts as a separate compiler.
 Rebuild with_other_debugging(Rebuild rebuild, unsigned max_registers);
 
 bool allows_contraction(const Rebuild& rebuild);
 Rebuild without_contraction(Rebuild rebuild);
 
-/// The launch with the rebuilt code. Throws InputError if it does not compile, or if the recorded
-/// options could touch this machine's files.
+/// Returns the launch with the rebuilt code. Throws InputError if the source does not compile, or
+/// if the recorded options could touch this machine's files.
 Launch apply_rebuild(const Rebuild& rebuild, const Launch& launch, int architecture);
 
 }  // namespace ptxstep::sweep

@@ -10,8 +10,8 @@
 namespace ptxstep::sweep {
 namespace {
 
-/// Only what a run's result is judged by. A store out of bounds is a fault even where a GPU lets it
-/// pass.
+/// Keeps only the parts of an outcome that are compared. An out-of-bounds store counts as a fault
+/// even if a GPU lets it pass.
 Outcome bare_outcome(const Outcome& outcome) {
   const auto overrun =
       std::ranges::find(outcome.findings, FindingKind::OutOfBounds, &Finding::kind);
@@ -71,11 +71,11 @@ std::size_t Results::add(const Outcome& outcome) {
   std::optional<Outcome> bare = bare_outcome(outcome);
   for (std::size_t number = 0; number < outcomes_.size(); ++number) {
     if (matches(outcomes_[number], bare)) {
-      // The CPU says more of a fault than a GPU can.
+      // Keep the CPU's version of a fault, which has more detail than a GPU's.
       if (bare->fault && bare->fault->thread && !outcomes_[number]->fault->thread) {
         outcomes_[number] = std::move(bare);
       } else if (!outcomes_[number]->is_printed_known) {
-        // Else rows that print different things would all match a captured launch.
+        // Otherwise rows that print different text would all match a capture's unknown text.
         outcomes_[number]->printed = bare->printed;
         outcomes_[number]->is_printed_known = bare->is_printed_known;
       }

@@ -18,8 +18,8 @@ class Results {
     options_.keeps_contents = true;
   }
 
-  /// The number of the first result that it matches within the tolerance, or else a new one.
-  /// Faults match if they are of one kind.
+  /// Returns the number of the first result that matches `outcome` within the tolerance, or else a
+  /// new number. Faults match if they are of the same kind.
   std::size_t add(const Outcome& outcome);
 
   std::vector<std::optional<Finding>> faults() const;

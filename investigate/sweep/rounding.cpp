@@ -15,7 +15,7 @@ namespace ptxstep::sweep {
 namespace {
 
 constexpr std::uint32_t rounding_trials = 4;
-/// A few trials show a typical error, and the worst of many elements has several times that.
+/// A few trials show only a typical error, and the worst of many elements is several times larger.
 constexpr double rounding_margin = 8;
 
 /// Judges each element of a buffer that differs.
@@ -154,7 +154,7 @@ Gap RoundingModel::gap(const Row& a, const Row& b) {
       }
       found = measure(low, high, trials);
     } catch (const UnsupportedError&) {
-      // With no PTX that the CPU can read, nothing is accounted for.
+      // Without PTX that the CPU can read, rounding explains nothing.
       continue;
     }
   }

@@ -10,8 +10,8 @@
 
 namespace ptxstep::sweep {
 
-/// Says whether the kernel's inexact instructions account for a difference, by running it on the
-/// CPU with their errors put in. The size of a difference alone never excuses it.
+/// Decides whether the kernel's inexact instructions explain a difference, by running the kernel on
+/// the CPU with their errors injected. A difference is never excused just for being small.
 class RoundingModel {
  public:
   RoundingModel(const Launch& captured, const Table& table, Results& results, Runner& runner)
@@ -23,7 +23,7 @@ class RoundingModel {
   using Trial = std::pair<Outcome, Outcome>;
 
  private:
-  /// Between compilers, a product that one has fused may be rounded by the other.
+  /// With `is_between_compilers`, `fma` is perturbed too, since another compiler may not fuse it.
   const std::vector<Trial>& trials_of(const Launch& launch, bool is_between_compilers);
   Gap measure(std::size_t a, std::size_t b, const std::vector<const Trial*>& trials);
 

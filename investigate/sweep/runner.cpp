@@ -13,10 +13,10 @@
 namespace ptxstep::sweep {
 namespace {
 
-// Shorter than a replay's, since a kernel that hangs does so under some twenty settings.
+// These limits are shorter than a replay's, since a hang repeats under some twenty settings.
 constexpr double default_gpu_limit = 10;
 constexpr double default_cpu_limit = 120;
-/// No setting is taken to be this many times slower than another.
+/// A setting is assumed to be at most this many times slower than another.
 constexpr double greatest_slowdown = 100;
 
 class TooSlowError : public UnsupportedError {
@@ -28,7 +28,7 @@ bool is_hang(const Outcome& outcome) {
   return outcome.fault && outcome.fault->kind == FindingKind::Hang;
 }
 
-/// The same for two builds that the CPU runs alike.
+/// Returns a key that is equal for two builds that the CPU runs in the same way.
 std::string key_of_build(const Launch& launch) {
   const auto facts = ModuleFacts::of(launch.code);
   const bool never_fuses = facts->module().is_debug || forbids_contraction(*launch.code);
@@ -85,7 +85,7 @@ Outcome Runner::run_timed(Device& device, const Launch& launch, Clock& clock) {
   const bool ran_out_of_time = clock.limit > 0 && elapsed.count() >= clock.limit;
   const bool had_time_to_spare =
       clock.fastest && *clock.fastest * greatest_slowdown <= clock.limit && !device.runs_checkers();
-  // That some build hangs says little of the CPU once another has ended on the far faster GPU.
+  // Once any build has finished on the far faster GPU, a timeout on the CPU may be only slowness.
   const bool is_expected = has_hung_ && (&device == gpu_.get() || !gpu_clock_.fastest);
   if (ran_out_of_time && !is_expected && !had_time_to_spare) {
     throw TooSlowError("it did not end within {:g} s, and may only be slow; --timeout gives longer",

@@ -16,29 +16,29 @@ namespace ptxstep::sweep {
 /// The launch with other PTX, and no source.
 Launch with_ptx(Launch launch, const std::string& ptx, Blob binary = {});
 
-/// The other findings are results like any other: rounding alone can make a NaN or fail an
-/// assertion.
+/// False for a NaN, assertion, trap or hang. Those are compared like any other result, since
+/// rounding alone can make a NaN or fail an assertion.
 bool leaves_result_undefined(const Finding& finding);
 
-/// Runs settings on the GPU and the CPU, and enters what they give in a table.
+/// Runs settings on the GPU and the CPU, and enters their results in a table.
 class Runner {
  public:
-  /// Builds a setting's launch. What it throws becomes the row's reason.
+  /// Builds a setting's launch. If it throws, the message becomes the row's `reason`.
   using Builder = std::function<Launch()>;
 
   /// Throws if the options name a GPU and it is not there. Each GPU row runs `repeat` times.
   Runner(const RecordedLaunch& recorded, const DeviceInfo& recorded_on, DeviceOptions options,
          std::uint64_t repeat, Results& results, Table& table);
 
-  /// Null if there is none.
+  /// Returns null if there is no GPU.
   Device* gpu() const { return gpu_.get(); }
 
   void run(const Setting& setting, const Builder& build);
   void leave_out(const Setting& setting, std::string reason, bool has_failed);
-  /// Runs the checkers on the PTX of a row that has run, unless they already have. Returns what
-  /// they say that they could not see.
+  /// Runs the checkers on the PTX of a row that has run, unless that PTX was checked already.
+  /// Returns their caveats about what they could not check.
   std::vector<std::string> check(std::size_t row);
-  /// A NaN or an infinity that they saw born in the first PTX that they checked.
+  /// The first NaN or infinity that the checkers saw produced in the first PTX that they checked.
   const std::optional<Finding>& first_nan() const { return first_nan_; }
   /// Runs a launch on the CPU, outside the table. Nothing if it does not run to its end.
   std::optional<Outcome> run_trial(const Launch& launch);
@@ -47,7 +47,7 @@ class Runner {
   /// Tells a launch that never ends from one that is slow under some setting.
   struct Clock {
     double limit = 0;
-    std::optional<double> fastest;  ///< In seconds, of the runs that ended.
+    std::optional<double> fastest;  ///< The shortest time of a finished run, in seconds.
   };
 
   Outcome run_timed(Device& device, const Launch& launch, Clock& clock);
@@ -63,8 +63,8 @@ class Runner {
   Clock gpu_clock_;
   Clock cpu_clock_;
   bool has_hung_ = false;
-  std::string cpu_too_slow_;  ///< Once it has said why, the CPU is not tried again.
-  /// By the kernel's instructions: most options change nothing in most kernels.
+  std::string cpu_too_slow_;  ///< Why the CPU timed out. Once set, the CPU is not tried again.
+  /// Cached by the kernel's instructions, since most options change nothing in most kernels.
   std::map<std::string, std::size_t> cpu_results_;
   std::map<std::string, CheckedBuild> checked_;
   std::optional<Finding> first_nan_;

@@ -74,7 +74,7 @@ class SettingsRun {
       table_.liberties = survey.liberties;
       unfused_ptx_ = survey.liberties.may_fuse ? std::move(survey.unfused) : "";
     } catch (const Error&) {
-      // The CPU's row will say why, and an assembler may still take it.
+      // The CPU's row will report the error, and an assembler may still accept the PTX.
       table_.liberties = {.may_fuse = true, .may_fuse_otherwise = true};
     }
   }
@@ -90,7 +90,7 @@ class SettingsRun {
     }
   }
 
-  /// An older assembler refuses newer PTX for its version alone, and that is the one worth trying.
+  /// Lowers .version if the assembler rejects it: older assemblers are the ones worth trying.
   Blob assemble(const Assembler& assembler, std::string ptx, int level) {
     if (auto retargeted = with_older_target(ptx, gpu_->info().architecture)) {
       ptx = std::move(*retargeted);

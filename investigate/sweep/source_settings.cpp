@@ -51,7 +51,7 @@ class SourceSettings {
       compare_compilers(plain, builds_[i]);
     }
     check_every_build();
-    // Other versions tell a compiler's fault from the source's.
+    // Other NVRTC versions help to tell a compiler bug from a bug in the source.
     if (table_.undefined_behaviour.empty() ? does_ptx_differ_
                                            : has_clean_build() || !has_checked_debug_build()) {
       try_other_compilers(plain);
@@ -71,7 +71,7 @@ class SourceSettings {
             .variant = "fmad, ftz, fast math, -G"};
   }
 
-  /// Returns its row.
+  /// Runs the rebuild unless it has run already, and returns the index of its row.
   std::size_t run_rebuild(const Rebuild& rebuild, bool on_gpu) {
     Setting setting = rebuild.setting;
     setting.on_gpu = on_gpu;
@@ -120,7 +120,7 @@ class SourceSettings {
     });
   }
 
-  /// Whether no more comparing of results could change the verdict.
+  /// Whether comparing more results could no longer change the verdict.
   bool is_settled() const {
     return !table_.undefined_behaviour.empty() ||
            std::ranges::any_of(table_.rows,
@@ -159,7 +159,7 @@ class SourceSettings {
     }
   }
 
-  /// Returns false if it is listed already.
+  /// Returns false if the compiler is listed already.
   bool add_compiler(const Nvrtc& compiler) {
     Rebuild rebuild = plain_rebuild(
         launch_.code->source.value(), compiler,
@@ -177,7 +177,7 @@ class SourceSettings {
     return true;
   }
 
-  /// This machine's own first.
+  /// Lists this machine's NVRTC first, and then the compilers that the user named.
   void list_compilers() {
     try {
       add_compiler(Nvrtc::get());
@@ -189,7 +189,7 @@ class SourceSettings {
     }
   }
 
-  /// Environments often hold copies of one library.
+  /// Compares by file size, since environments often hold copies of one library.
   bool is_listed(const fs::path& library) const {
     return std::ranges::any_of(builds_, [&](const Rebuild& build) {
       std::error_code unreadable;
@@ -220,7 +220,7 @@ class SourceSettings {
   bool on_gpu_;
   int ptx_architecture_;
   int architecture_;
-  std::vector<Rebuild> builds_;  ///< One for each compiler, and one with -G the other way.
+  std::vector<Rebuild> builds_;  ///< One for each compiler, and one with -G toggled.
   std::deque<Nvrtc> found_;
   bool does_ptx_differ_ = false;
   ToolNames tool_names_;

@@ -22,7 +22,7 @@
 namespace ptxstep::sweep {
 namespace {
 
-/// What an earlier launch may have written is not known to be unwritten any more.
+/// Clears `poisoned` on buffers that an earlier launch changed, which may now be initialized.
 void forget_poison(Launch& launch, const Snapshot& snapshot, std::uint64_t number,
                    std::vector<std::string>& notes) {
   const auto is_poisoned = [&] { return std::ranges::any_of(launch.buffers, &Buffer::poisoned); };
@@ -43,7 +43,7 @@ void forget_poison(Launch& launch, const Snapshot& snapshot, std::uint64_t numbe
   }
 }
 
-/// Of the cubin that a GPU would take from the binary. Zero if it would compile the PTX.
+/// Returns the architecture of the cubin that `gpu` would load, or 0 if it would compile the PTX.
 int machine_code_architecture(const Code& code, int gpu) {
   const Bytes image = code.binary.read_all();
   if (ptx::image_kind(image) == ptx::ImageKind::Cubin) {
@@ -61,7 +61,8 @@ int machine_code_architecture(const Code& code, int gpu) {
   return best;
 }
 
-/// A library often holds cubins for each GPU, and PTX from another path through its source.
+/// Describes any mismatch between the architectures of the cubin and the PTX. A library often holds
+/// a cubin for each GPU, and PTX built from a different path through its source.
 std::string mismatch_with_ptx(const Code& code, int gpu) {
   const auto header = ptx::read_header(code.ptx_text());
   const int built_for = header && gpu != 0 ? machine_code_architecture(code, gpu) : 0;
@@ -119,7 +120,7 @@ void add_recorded_findings(const Outcome& recorded, std::optional<Finding> nan,
   }
 }
 
-/// Those that no comparison of two rows shows.
+/// Returns the findings about the kernel itself, which no comparison of two rows shows.
 std::vector<Finding> findings_in_kernel(const Table& table, const Diagnosis& verdict) {
   if (table.host_fault) {
     return {*table.host_fault};
@@ -264,7 +265,7 @@ SweepFollowUp follow_up_for(const Diagnosis& verdict, const Table& table) {
   if (verdict.stage == Stage::Noise) {
     return {verdict.gap == Gap::Rounding ? Tolerate : Step};
   }
-  // The recorded code does not show what only another build of it does.
+  // An effect of another build cannot be seen in the recorded code, so suggest rebuilding.
   if (verdict.odd_row && !table.rows[*verdict.odd_row].setting.option.empty()) {
     return {Rebuild, table.rows[*verdict.odd_row].setting.option};
   }

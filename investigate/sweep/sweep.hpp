@@ -20,7 +20,7 @@ struct SweepOptions {
   std::vector<Nvrtc> compilers;
 };
 
-/// Runs one launch under every setting that applies, and says which stage makes them differ.
+/// Runs one launch under every setting that applies, and says which stage makes the results differ.
 Report sweep_snapshot(const Snapshot& snapshot, const SweepOptions& options);
 
 }  // namespace ptxstep::sweep

@@ -7,10 +7,10 @@
 
 namespace ptxstep::sweep {
 
-/// Two tools of one version are told apart by where they are.
+/// Gives tools unique names. Two tools of the same version are told apart by their paths.
 class ToolNames {
  public:
-  /// Empty if that tool has been named twice already.
+  /// Returns the name to use, or "" if the name is taken both with and without this path.
   std::string add(std::string name, const fs::path& path) {
     if (!names_.insert(name).second) {
       name += " at " + path.string();

@@ -49,7 +49,7 @@ std::string source_of_noise(const Table& table) {
   return "The checkers found no race in the order that they tried, so the cause is not known.";
 }
 
-/// A row that is further from the first than rounding accounts for, if there is one.
+/// Returns a row that differs from the first row by more than rounding explains, or null.
 const Row* outlier_among(const Table& table) {
   const std::vector<const Row*> rows = table.all([](const Setting& setting) {
     return setting.form != Form::Source && setting.arithmetic == Arithmetic::AsRecorded;

@@ -29,7 +29,7 @@ enum class Stage {
   None,
 };
 
-/// Of a difference in the front end: whose fault the evidence makes it.
+/// Which the evidence blames for a difference in the front end.
 enum class Suspect { Either, Compiler, Source };
 
 /// The name in JSON, such as "front-end".
@@ -39,14 +39,14 @@ std::string_view to_string(Suspect suspect);
 struct Diagnosis {
   Stage stage = Stage::None;
   std::string message;
-  /// The rows that show it, as places in the table: one that has the effect, and one without.
+  /// Indices of the rows that show the cause: one that has the effect, and one that does not.
   std::optional<std::size_t> odd_row;
   std::optional<std::size_t> plain_row;
   Gap gap = Gap::None;
   Suspect suspect = Suspect::Either;
 };
 
-/// A few words for people.
+/// Returns a short title for the text report.
 std::string_view headline(const Diagnosis& diagnosis);
 
 /// Every cause that the table shows, the one that matters most first. There is at least one.

@@ -49,7 +49,7 @@ class SourceOutline {
 
   bool calls(std::size_t caller, std::size_t head) const {
     const std::vector<SourceToken>& tokens = statements_[head].tokens;
-    // A namespace or a class has no name of that kind, and may hold anything.
+    // The head of a namespace or a class has no function name, and may hold any callee.
     const auto bracket = std::ranges::find(tokens, "(", &SourceToken::text);
     return is_function(head) && !heads_[caller].empty() &&
            (bracket == tokens.end() || bracket == tokens.begin() ||
@@ -75,7 +75,8 @@ class SourceOutline {
   }
 
   const Statements& statements_;
-  std::vector<std::vector<std::size_t>> heads_;  // Of the blocks around each, the outermost first.
+  // The heads of the blocks around each statement, the outermost first.
+  std::vector<std::vector<std::size_t>> heads_;
   std::vector<std::set<std::string>> names_;
   std::vector<std::set<std::string>> written_;
 };

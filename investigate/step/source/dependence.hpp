@@ -4,8 +4,8 @@
 
 namespace ptxstep {
 
-/// A backward slice: these statements, and those that may decide what they compute or whether they
-/// run. It goes by names, and so may hold more than it must.
+/// Returns a backward slice: `slice`, and the statements that may decide what its statements
+/// compute or whether they run. It matches by name, so it may include too much.
 std::set<std::size_t> statements_behind(const Statements& statements, std::set<std::size_t> slice);
 
 }  // namespace ptxstep

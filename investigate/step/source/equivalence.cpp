@@ -19,7 +19,7 @@ std::uint64_t hash_in_order(std::string_view what, std::uint64_t x = 0, std::uin
                                   std::to_string(y));
 }
 
-/// From the loosest. Nothing for what is no binary operator.
+/// Returns a binary operator's precedence, where 0 is the lowest, or nothing for any other token.
 std::optional<std::size_t> binding_level_of(std::string_view text, bool is_python) {
   static const std::vector<std::string_view> of_cuda{
       " ; ", " , ", " = += -= *= /= ", " ? : ",       " || ",    " && ",  " | ",
@@ -63,11 +63,11 @@ std::uint64_t apply_operator(std::string_view op, std::uint64_t x, std::uint64_t
              : hash_in_order(op, x, y);
 }
 
-/// Polynomial identity testing: it evaluates a statement modulo 2^64, with an arbitrary value for
-/// each name, and an arbitrary function for all but sums and products.
+/// Polynomial identity testing: evaluates a statement modulo 2^64, with an arbitrary value for each
+/// name, and an arbitrary function for every operation except sums and products.
 class Fingerprinter {
  public:
-  /// A name that is assigned once, and that `others` lack, stands for its expression.
+  /// A name that is assigned once and does not occur in `others` is replaced by its expression.
   Fingerprinter(const Statements& statements, const Statements& others) {
     const std::set<std::string> known = names_in(others);
     std::map<std::string, std::size_t> writes;
@@ -111,7 +111,7 @@ class Fingerprinter {
     return temporary != temporaries_.end() ? temporary->second : hash_in_order(token.text);
   }
 
-  /// The last of the loosest, outside brackets.
+  /// Returns the position of the last operator of lowest precedence outside brackets.
   std::optional<std::size_t> main_operator(TokenSpan tokens) const {
     std::optional<std::size_t> found;
     std::size_t loosest = SIZE_MAX;
@@ -129,7 +129,7 @@ class Fingerprinter {
     return found;
   }
 
-  /// A statement's value is not used, so there `++i` and `i++` are both `i += 1`.
+  /// As a whole statement, `++i` and `i++` both count as `i += 1`, since the value is unused.
   std::uint64_t evaluate(TokenSpan tokens, bool is_statement = false) const {
     constexpr std::size_t max_tokens = 512;
     if (tokens.empty() || tokens.size() > max_tokens) {
@@ -189,7 +189,8 @@ bool may_depend(const Statement& x, const Statement& y) {
   return affects(x, y) || affects(y, x);
 }
 
-/// `counts` is given each token, with those after it.
+/// Whether both versions of the statement have the same tokens, among those that `counts` accepts.
+/// `counts` gets a span that starts at the token.
 bool keeps_tokens(const SourceDiff& diff, const SourceChange& change, bool (*counts)(TokenSpan)) {
   const auto counted_in = [&](const Statements& statements, std::optional<std::size_t> index) {
     std::multiset<std::string> found;

@@ -9,7 +9,7 @@
 namespace ptxstep {
 namespace {
 
-/// As in `float x` and `#define X`, or where Python binds a name.
+/// Whether token `i` is certainly being declared, as in `float x`, `#define X` or a Python binding.
 bool surely_declares(const Statement& statement, std::size_t i) {
   const std::vector<SourceToken>& tokens = statement.tokens;
   const std::string_view before = i != 0 ? std::string_view(tokens[i - 1].text) : "";
@@ -29,7 +29,7 @@ bool surely_declares(const Statement& statement, std::size_t i) {
          !is_followed_by_name && !tokens[i].text.starts_with("__");
 }
 
-/// As in `float* x` and `int i, j`, which an expression may look like.
+/// Whether token `i` looks declared, as in `float* x` or `int i, j`. It may be in an expression.
 bool may_declare(const Statement& statement, std::size_t i) {
   const std::vector<SourceToken>& tokens = statement.tokens;
   return !statement.is_python && i != 0 && i + 1 < tokens.size() &&
@@ -38,7 +38,7 @@ bool may_declare(const Statement& statement, std::size_t i) {
          (i < statement.assignment() || tokens[i + 1].text == "=");
 }
 
-/// A library's functions and members are not among them, and so are never taken for renamed.
+/// A library's functions and members are not declared here, so they never count as renamed.
 std::set<std::string> declared_names(const Statements& statements) {
   std::set<std::string> declared;
   for (const Statement& statement : statements) {
@@ -67,7 +67,8 @@ std::vector<std::string> keys_without(const Statements& statements,
 using NamePair = std::pair<std::string, std::string>;  ///< The new name, and the old one.
 using TokenBag = std::multiset<std::string>;
 
-/// How often one stands where the other did, in statements that differ only in `names`.
+/// Counts how often each name of `b` stands where a name of `a` did, in statements that differ only
+/// in `names`.
 std::map<NamePair, double> vote_on_renames(const Statements& a, const Statements& b,
                                            const std::set<std::string>& names) {
   std::map<NamePair, double> votes;
@@ -79,7 +80,7 @@ std::map<NamePair, double> vote_on_renames(const Statements& a, const Statements
   return votes;
 }
 
-/// For each of `names`, the tokens of the statements that it is in, and whether they write it.
+/// Returns for each of `names` the tokens of the statements that use it, tagged by read or write.
 std::map<std::string, TokenBag> contexts_of(const Statements& statements,
                                             const std::set<std::string>& names) {
   std::map<std::string, TokenBag> contexts;
@@ -103,7 +104,7 @@ double jaccard_index(const TokenBag& x, const TokenBag& y) {
   return static_cast<double>(both.size()) / static_cast<double>(x.size() + y.size() - both.size());
 }
 
-/// Whether both names are in use within one function, so that one cannot stand for the other.
+/// Whether one function uses both names, in which case neither is a rename of the other.
 bool share_a_function(const Statements& statements, const std::string& x, const std::string& y) {
   bool has_x = false;
   bool has_y = false;
@@ -158,7 +159,7 @@ void undo_renames(const Statements& a, Statements& b, std::string_view symbol) {
   std::set<std::string> either = old_names;
   either.insert(new_names.begin(), new_names.end());
   std::map<NamePair, double> votes = vote_on_renames(a, b, either);
-  // A statement may have been rewritten or moved as well, so names in like company count too.
+  // A statement may also have been rewritten or moved, so names in similar contexts get votes too.
   std::set<std::string> come_or_gone = new_names;
   std::ranges::set_difference(old_names, names_in(b),
                               std::inserter(come_or_gone, come_or_gone.end()));

@@ -6,8 +6,8 @@ namespace ptxstep {
 
 std::set<std::string> names_in(const Statements& statements);
 
-/// Gives what `b` declares under a new name the name that it has in `a`. It leaves alone the names
-/// within `symbol`, by which the kernel is launched.
+/// Changes each renamed declaration in `b` back to its name in `a`. Names within `symbol` are kept,
+/// because the kernel is launched by that symbol.
 void undo_renames(const Statements& a, Statements& b, std::string_view symbol);
 
 }  // namespace ptxstep

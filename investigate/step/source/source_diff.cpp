@@ -11,7 +11,8 @@
 namespace ptxstep {
 namespace {
 
-/// Of those from `begin` to `end` in each, and of either their braces or the rest.
+/// Matches the statements between `begin` and `end` on each side: only the braces if `of_braces`,
+/// and otherwise all but the braces.
 IndexPairs match_statements(const Statements& a, const Statements& b,
                             std::pair<std::size_t, std::size_t> begin,
                             std::pair<std::size_t, std::size_t> end, bool of_braces) {
@@ -39,7 +40,8 @@ IndexPairs match_statements(const Statements& a, const Statements& b,
   return pairs;
 }
 
-/// Braces are all alike and would mislead, so they are matched last. It ends with the two sizes.
+/// Braces all look alike and would mislead the match, so they are matched last. The final pair is a
+/// sentinel that holds the two sizes.
 IndexPairs unchanged_statements(const Statements& a, const Statements& b) {
   IndexPairs anchors = match_statements(a, b, {0, 0}, {a.size(), b.size()}, false);
   anchors.emplace_back(a.size(), b.size());
@@ -53,7 +55,7 @@ IndexPairs unchanged_statements(const Statements& a, const Statements& b) {
   return all;
 }
 
-/// Up to 1 for the tokens that they share, and 1 more if both do the same job.
+/// Scores up to 1 for shared tokens, plus 1 for the same assigned names or the same first word.
 double likeness_of(const Statement& a, const Statement& b) {
   std::multiset<std::string_view> tokens;
   for (const SourceToken& token : a.tokens) {
@@ -138,7 +140,7 @@ void SourceDiff::interleave() {
   std::size_t i = 0;
   std::size_t j = 0;
   for (const auto& [in_a, in_b] : unchanged_statements(a_, b_)) {
-    // In turns, so that distance tells which may be forms of one statement.
+    // Alternate the sides, so that nearby rows are likely to be versions of one statement.
     while (i < in_a || j < in_b) {
       if (i < in_a) {
         rows_.push_back({{.a = i++}});
@@ -159,7 +161,7 @@ void SourceDiff::add_change(const SourceChange& change, std::size_t row, std::si
   changes_.push_back(change);
 }
 
-/// Neither brace of a pair compiles without the other.
+/// Makes one change of each added or removed pair of braces, since neither compiles alone.
 void SourceDiff::pair_braces(bool of_a) {
   std::vector<std::size_t> open;
   for (std::size_t row = 0; row < rows_.size(); ++row) {
@@ -219,7 +221,7 @@ std::string SourceDiff::text_without(std::size_t file, const std::set<std::size_
 std::vector<const Statement*> SourceDiff::passed_by(const SourceChange& change) const {
   const auto old = std::ranges::find(rows_, change.a, &Row::a);
   const auto renewed = std::ranges::find(rows_, change.b, &Row::b);
-  // One that has its other form on the same side of this one has not been passed.
+  // A statement was passed only if it is before this one in one version and after it in the other.
   const auto is_passed = [&](const Row& row) {
     const SourceChange& other = row.change ? changes_[*row.change] : row;
     return other.a && other.b && (other.a < change.a) != (other.b < change.b);

@@ -6,7 +6,7 @@
 
 namespace ptxstep {
 
-/// A statement that was rewritten, moved, removed or added, by its place among each side's.
+/// A statement that was rewritten, moved, removed or added, given by its index on each side.
 struct SourceChange {
   std::optional<std::size_t> a;
   std::optional<std::size_t> b;
@@ -16,12 +16,12 @@ struct SourceChange {
 class SourceDiff {
  public:
   /// The files correspond by their order. `symbol` is the second side's kernel, which keeps its
-  /// name. Without it, all names are kept.
+  /// name. Without `symbol`, no renames are undone.
   SourceDiff(std::span<const SourceFile> files_a, std::span<const SourceFile> files_b,
              std::optional<std::string_view> symbol);
 
   const Statements& a() const { return a_; }
-  /// With the first side's names.
+  /// The second side's statements, with renames undone.
   const Statements& b() const { return b_; }
   /// In the order of the text.
   const std::vector<SourceChange>& changes() const { return changes_; }
@@ -30,14 +30,14 @@ class SourceDiff {
 
   /// The second side's text of a file, with some of the changes undone.
   std::string text_without(std::size_t file, const std::set<std::size_t>& undone) const;
-  /// The statements of either side that lie between a change's two places.
+  /// Returns the statements that a moved statement has crossed.
   std::vector<const Statement*> passed_by(const SourceChange& change) const;
   /// Whether only changes and braces lie between two changes.
   bool share_a_hunk(std::size_t first, std::size_t second) const;
 
  private:
   struct Row : SourceChange {
-    std::optional<std::size_t> change;  // That it is part of.
+    std::optional<std::size_t> change;  // The index of the change that the row belongs to.
   };
 
   void interleave();

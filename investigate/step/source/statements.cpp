@@ -70,7 +70,7 @@ std::size_t length_of_token(std::string_view text, bool is_python) {
              : 1;
 }
 
-/// Of a comment, a space or a line's continuation. Zero before anything else.
+/// Returns the length of a leading comment, space or line continuation, or else zero.
 std::size_t length_of_blank(std::string_view text, bool is_python) {
   if (text.starts_with(is_python ? "#" : "//")) {
     return std::min(text.find('\n'), text.size());
@@ -181,7 +181,7 @@ class StatementSplitter {
   Statements& all_;
   Statement open_;
   int brackets_ = 0;
-  std::vector<int> outer_brackets_;  // Those that were open when each block began.
+  std::vector<int> outer_brackets_;  // The count of open brackets at the start of each block.
   std::vector<std::size_t> indents_;
 };
 

@@ -7,7 +7,7 @@
 
 #include "snapshot/model/code.hpp"
 
-// CUDA C++ and Python, read only as far as it takes to compare two versions of them.
+// Parses CUDA C++ and Python just far enough to compare two versions of a source.
 
 namespace ptxstep {
 
@@ -20,11 +20,11 @@ struct SourceToken {
   bool is_number() const;
 };
 
-/// Also a brace, a preprocessor line, or the head of a function, branch or loop.
+/// A statement, a brace, a preprocessor line, or the head of a function, branch or loop.
 struct Statement {
   std::vector<SourceToken> tokens;
   std::size_t file = 0;
-  std::uint32_t depth = 0;  ///< Of braces, or in Python of indentation.
+  std::uint32_t depth = 0;  ///< The nesting depth of braces, or of indentation in Python.
   bool is_python = false;
 
   bool is(std::string_view text) const { return tokens.size() == 1 && tokens[0].text == text; }
@@ -37,10 +37,10 @@ struct Statement {
   bool spans(std::uint32_t line) const {
     return tokens.front().line <= line && line <= tokens.back().line;
   }
-  /// The same for two that differ only in spacing and comments.
+  /// Returns a key that is equal for statements that differ only in spacing and comments.
   std::string key() const;
   std::set<std::string> names() const;
-  /// The place of its first `=`, `+=` or the like outside brackets, or else its size.
+  /// Returns the index of the first `=`, `+=` or the like outside brackets, or the token count.
   std::size_t assignment() const;
   /// The names whose values it may change.
   std::set<std::string> written_names() const;
@@ -48,7 +48,7 @@ struct Statement {
 
 using Statements = std::vector<Statement>;
 
-/// Those of all the files, in order. A file whose name ends in .py is Python.
+/// Returns the statements of all the files, in order. A file whose name ends in .py is Python.
 Statements split_statements(std::span<const SourceFile> files);
 
 /// 1 for an opening bracket of any kind, -1 for a closing one, and otherwise 0.

@@ -5,8 +5,8 @@
 namespace ptxstep {
 namespace {
 
-/// For each number of edits, and each number of those that are deletions, how far into the first
-/// sequence a path gets.
+/// The furthest index that a path reaches in the first sequence, indexed by the path's number of
+/// edits and then by its number of deletions.
 using FurthestPaths = std::vector<std::vector<std::size_t>>;
 
 bool ends_by_insertion(const FurthestPaths& paths, std::size_t edits, std::size_t deletions) {

@@ -8,8 +8,8 @@ namespace ptxstep {
 
 using IndexPairs = std::vector<std::pair<std::size_t, std::size_t>>;
 
-/// The places in each of a longest common subsequence, by Myers's algorithm. Where the two differ
-/// in thousands of places, it is only their common start and end.
+/// Returns the index pairs of a longest common subsequence, by Myers's algorithm. If the sequences
+/// differ in thousands of places, returns only their common prefix and suffix.
 IndexPairs common_subsequence(const std::vector<std::string>& a, const std::vector<std::string>& b);
 
 }  // namespace ptxstep
