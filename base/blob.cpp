@@ -121,7 +121,7 @@ Digest Blob::digest() const {
 const Blob::Page* Blob::find_page(std::uint64_t index) const {
   const auto all = leaves();
   const std::uint64_t number = index / pages_in_a_leaf;
-  // Most blobs have no pages of zeros, so each leaf and page is where its number says.
+  // Most blobs have no pages of zeros, so first try indexing the leaf and the page directly.
   const auto leaf = number < all.size() && all[number]->number() == number
                         ? all.begin() + static_cast<std::ptrdiff_t>(number)
                         : std::ranges::lower_bound(all, number, {}, &Leaf::number);

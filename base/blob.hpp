@@ -22,8 +22,8 @@ class ChunkSource {
   virtual void read(const Digest& id, MutableByteSpan out) const = 0;
 };
 
-/// Bytes that may not fit in memory and never change: the contents of a buffer at one moment.
-/// They are held as pages named by hash, so copying and comparing are cheap and zeros are free.
+/// Immutable bytes that need not fit in memory: the contents of a buffer at one moment. They are
+/// held as pages named by hash, so copying and comparing are cheap and zeros are free.
 class Blob {
  public:
   struct Page {
@@ -32,16 +32,16 @@ class Blob {
     std::shared_ptr<const ChunkSource> source;
   };
 
-  /// The pages of one stretch of `pages_in_a_leaf` that are not all zeros; there is at least one.
-  /// Blobs share the leaves that they have in common, so a change costs only those that it touches.
+  /// The nonzero pages, at least one, in an aligned run of `pages_in_a_leaf` pages. Blobs share the
+  /// leaves that they have in common, so a change costs only the leaves that it touches.
   struct Leaf {
-    /// `held` are in rising order.
+    /// The pages in `held` are in rising order.
     explicit Leaf(std::vector<Page> held);
 
     std::uint64_t number() const { return pages.front().index / pages_in_a_leaf; }
 
     std::vector<Page> pages;
-    Digest id;  ///< Of their indices and names.
+    Digest id;  ///< The hash of the pages' indices and ids.
   };
   using Leaves = std::vector<std::shared_ptr<const Leaf>>;
 
@@ -91,7 +91,7 @@ class Blob {
   /// The pages that are not all zeros, in rising order.
   PageRange pages() const { return PageRange(leaves()); }
   std::span<const Leaves::value_type> leaves() const;
-  /// Equal for equal blobs, and found without reading them.
+  /// A hash that is equal for equal blobs. Computing it reads no pages.
   Digest digest() const;
   /// Null for a page of zeros.
   const Page* find_page(std::uint64_t index) const;
@@ -125,20 +125,20 @@ struct PageView {
   ByteSpan bytes;
 };
 
-/// Takes pages some at a time, in rising order.
+/// Receives pages in batches, in rising order.
 using PageSink = std::function<void(std::span<const PageView>)>;
 
 /// Keeps `bytes` in the process's scratch store for as long as the page is in use.
 Blob::Page make_page(std::uint64_t index, ByteSpan bytes);
 
-/// Reads a blob in small pieces, keeping the pages that were used last.
+/// Reads a blob in small pieces, caching recently used pages.
 class BlobReader {
  public:
   explicit BlobReader(Blob blob) : blob_(std::move(blob)) {}
 
   const Blob& blob() const { return blob_; }
   void read(std::uint64_t offset, MutableByteSpan out);
-  /// Valid until the next call.
+  /// The returned bytes are valid until the next call.
   ByteSpan page(std::uint64_t index);
 
   template <typename T>

@@ -5,7 +5,7 @@
 
 namespace ptxstep {
 
-/// It starts empty.
+/// A half-open range, which is empty by default.
 struct ByteRange {
   std::uint64_t begin = UINT64_MAX;
   std::uint64_t end = 0;
@@ -13,7 +13,7 @@ struct ByteRange {
   bool is_empty() const { return begin >= end; }
   std::uint64_t size() const { return is_empty() ? 0 : end - begin; }
   bool overlaps(const ByteRange& other) const { return begin < other.end && other.begin < end; }
-  /// Widens it to hold those bytes too.
+  /// Widens the range to include [from, to).
   void cover(std::uint64_t from, std::uint64_t to) {
     begin = std::min(begin, from);
     end = std::max(end, to);

@@ -2,7 +2,7 @@
 
 #define XXH_INLINE_ALL
 #ifdef __x86_64__
-// The switches with which xxHash's own dispatcher asks for the AVX2 loops as well.
+// These are the macros with which xxHash's own dispatcher enables the AVX2 loops.
 #include <immintrin.h>
 #define XXH_X86DISPATCH
 #define XXH_DISPATCH_AVX2 1
@@ -16,7 +16,7 @@ namespace ptxstep {
 
 namespace {
 
-// Those loops are not a stable interface, so they are used only in the releases that are known.
+// The AVX2 loops are not a stable interface, so they are used only with known xxHash releases.
 #if defined(__x86_64__) && XXH_VERSION_NUMBER >= 801 && XXH_VERSION_NUMBER <= 803
 [[gnu::target("avx2"), gnu::flatten]] XXH128_hash_t hash_long_in_avx2(ByteSpan bytes) {
   return XXH3_hashLong_128b_internal(bytes.data(), bytes.size(), XXH3_kSecret, sizeof(XXH3_kSecret),

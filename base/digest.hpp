@@ -10,7 +10,7 @@
 
 namespace ptxstep {
 
-/// A 128-bit XXH3 hash. It finds accidents, not forgeries.
+/// A 128-bit XXH3 hash. It detects accidental changes, but is not cryptographic.
 struct Digest {
   std::uint64_t low = 0;
   std::uint64_t high = 0;

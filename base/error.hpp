@@ -31,7 +31,7 @@ class UnsupportedError : public Error {
   using Error::Error;
 };
 
-/// The machine let us down: a missing library, a full disk, a driver call that failed.
+/// The system failed: a missing library, a full disk, a driver call that failed.
 class SystemError : public Error {
  public:
   using Error::Error;

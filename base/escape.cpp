@@ -16,7 +16,7 @@ struct Utf8Character {
   std::size_t length = 0;
 };
 
-/// The character that starts `text`, unless it is cut short, overlong or no character at all.
+/// Decodes the first character of `text`, unless it is truncated, overlong or otherwise invalid.
 std::optional<Utf8Character> first_utf8_character(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
   if (lead < 0x80) {
@@ -51,7 +51,7 @@ bool is_layout_control(std::uint32_t code) {
          (code >= 0x2066 && code <= 0x2069);
 }
 
-/// Moves the ordinary ASCII at the start of `text` to `out`, and says if anything is left.
+/// Moves the ordinary ASCII at the start of `text` to `out`. Returns whether any text is left.
 bool copy_plain_ascii(std::string_view& text, std::string& out) {
   const auto* const end =
       std::ranges::find_if(text, [](char c) { return (c < ' ' && c != '\n') || c > '~'; });
@@ -73,7 +73,7 @@ std::string printable(std::string_view text) {
     const auto character = first_utf8_character(text);
     const std::string_view bytes = text.substr(0, character ? character->length : 1);
     if (text.starts_with("\r\n")) {
-      // Only a line end, as in a source saved on Windows.
+      // Drop the carriage return of a Windows line ending.
     } else if (!character || is_terminal_control(character->code)) {
       for (const char byte : bytes) {
         safe += fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));

@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
-// A stranger's text must not pass for ptxstep's own. `printable` keeps it from driving a terminal,
-// and these keep it from starting a line.
+// Untrusted text must not pass for ptxstep's own output. `printable` keeps it from controlling a
+// terminal, and these functions keep it from starting a line.
 
 namespace ptxstep {
 
@@ -14,10 +14,10 @@ std::string escape_line_breaks(std::string_view text);
 /// For a message: printable, with every line after the first indented.
 std::string printable_message(std::string_view text);
 
-/// For what a kernel printed: each line behind a bar, and ended.
+/// For a kernel's output: each line starts with a bar and ends with a newline.
 std::string quote_lines(std::string_view text);
 
-/// Rewrites as `\u009b` and the like what JSON allows in a string but a terminal would act on.
+/// Escapes, as `\u009b` and the like, the control characters that JSON allows in a string.
 std::string escape_controls_in_json(std::string_view json);
 
 }  // namespace ptxstep

@@ -40,7 +40,7 @@ class File {
 
   /// Fills `out`, or throws InputError because the file ends first.
   void read_at(std::uint64_t offset, MutableByteSpan out) const;
-  /// Reads until `out` is full or the input ends, and returns how much came.
+  /// Reads until `out` is full or the input ends, and returns the number of bytes read.
   std::size_t read(MutableByteSpan out) const;
   /// All that the file holds from `offset` on.
   std::string text_from(std::uint64_t offset) const;
@@ -52,11 +52,11 @@ class File {
   fs::path path_;
 };
 
-/// A whole file. One larger than `limit` is refused.
+/// Reads a whole file. Throws InputError if it is larger than `limit`.
 std::string read_file(const fs::path& path, std::uint64_t limit = gib);
 
-/// Replaces the file in one step, so that no reader sees half of it, and neither a failure nor an
-/// interrupt leaves half. `write` gets the new file, empty.
+/// Replaces the file atomically, so it is never seen half written, even after a failure or an
+/// interrupt. `write` gets the new, empty file.
 void replace_file(const fs::path& path, unsigned mode, const std::function<void(File)>& write);
 void write_file(const fs::path& path, std::string_view contents, unsigned mode = 0666);
 
@@ -66,12 +66,12 @@ std::string last_system_error();
 /// An environment variable, unless it is unset or empty.
 std::optional<std::string> environment_variable(const char* name);
 
-/// A private folder that is removed with all it holds, also if a signal ends the program.
+/// A private folder that is removed with its contents, even if a signal ends the program.
 class TemporaryFolder {
  public:
-  /// In the system's folder for such things.
+  /// Creates the folder in $TMPDIR, or else in /tmp.
   TemporaryFolder();
-  /// Named `prefix` and six random characters.
+  /// The folder's name is `prefix` followed by six random characters.
   explicit TemporaryFolder(const fs::path& prefix);
 
   const fs::path& path() const { return folder_->path(); }

@@ -31,7 +31,7 @@ std::optional<FindingKind> parse_finding_kind(std::string_view name);
 /// "line 12", or "line 12 of tile.cuh" for a header, where a reader would not think to look.
 std::string name_line(std::string_view file, std::uint32_t line);
 
-/// One instruction on the way to a bad address or value, as the guilty thread ran it.
+/// One instruction that led to a bad address or value, as the thread at fault ran it.
 struct Step {
   std::uint32_t ptx_line = 0;
   std::optional<std::uint32_t> line;
@@ -55,7 +55,7 @@ struct OtherPlace {
 struct SideOfStep {
   std::string label;
   Step step;
-  std::string bits;  ///< Of the result, in hexadecimal.
+  std::string bits;  ///< The result, in hexadecimal.
 };
 
 /// One thing wrong with a launch. What does not apply is left empty.
@@ -75,12 +75,12 @@ struct Finding {
   std::optional<std::uint64_t> column;
   std::optional<std::uint64_t> count;
   std::optional<DeviceAddress> address;
-  std::string cause;  ///< Of a difference, what already differed. Of a divergence, its class.
+  std::string cause;  ///< For a difference, what already differed. For a divergence, its class.
   std::optional<OtherPlace> other;
   std::vector<Step> steps;    ///< The earliest first.
-  bool is_suspicion = false;  ///< It rests on a guess at where arrays end.
+  bool is_suspicion = false;  ///< The finding rests on a guess at where arrays end.
 
-  // Of a divergence.
+  // The remaining fields are for a divergence.
   std::string source;  ///< The text of the line.
   std::string instruction;
   std::vector<SideOfStep> sides;

@@ -8,18 +8,18 @@
 
 namespace ptxstep {
 
-/// The bytes that one launch reached through one of its pointer parameters.
+/// The bytes that one launch accessed through one of its pointer parameters.
 struct Footprint {
-  /// The writes that ran on past the next place where an array may begin.
+  /// The writes that ran past the next address at which an array may begin.
   struct Crossing {
     DeviceAddress landmark;
-    Finding first;  ///< With the count of them all.
+    Finding first;  ///< The first such write, with the count of them all.
     Dim3 last_block;
     Dim3 last_thread;
   };
 
   DeviceAddress pointer;
-  ByteRange read;  ///< In addresses, as is the next.
+  ByteRange read;  ///< `read` and `written` hold addresses, not offsets.
   ByteRange written;
   std::optional<Crossing> crossing;
 };

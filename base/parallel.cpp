@@ -41,7 +41,7 @@ void parallel_for(std::size_t count, std::size_t max_threads,
 
 std::future<void> start_in_background(std::function<void()> work) {
   const BlockedSignals for_the_new_thread;
-  // Where no thread can be had, the work is done when its result is asked for.
+  // If no thread can be started, the work runs when its result is asked for.
   return std::async(std::launch::async | std::launch::deferred, std::move(work));
 }
 

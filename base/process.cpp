@@ -56,7 +56,7 @@ Process::Process(const Command& command) {
   std::vector<std::string> environment = environment_with(command.environment);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  // Copies with high numbers, so that placing one cannot close another that is still to be placed.
+  // Duplicate to high numbers first, so that one dup2 cannot close the source of a later one.
   std::vector<File> copies;
   for (const auto& [theirs, ours] : command.descriptors) {
     copies.emplace_back(::fcntl(ours, F_DUPFD_CLOEXEC, 16), "a child's descriptor");

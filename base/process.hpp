@@ -11,24 +11,24 @@
 
 namespace ptxstep {
 
-/// Variables to set on top of this process's own, or with no value to take away.
+/// Changes to this process's environment. A variable with no value is removed.
 using Environment = std::map<std::string, std::optional<std::string>>;
 
 struct Command {
   std::vector<std::string> arguments;  ///< The first is looked up on PATH.
   Environment environment;
-  std::map<int, int> descriptors;  ///< The child's number, and ours.
+  std::map<int, int> descriptors;  ///< Maps each descriptor of the child to one of ours.
 };
 
 struct ExitStatus {
   int code = 0;
-  int signal = 0;  ///< Not 0 if a signal ended it.
+  int signal = 0;  ///< The signal that ended the process, or 0.
 };
 
 /// "exit status 3", or "signal 11 (Segmentation fault)".
 std::string to_string(const ExitStatus& status);
 
-/// A child process. It is killed if it is still running when this goes.
+/// A child process. The destructor kills it if it is still running.
 class Process {
  public:
   /// Throws InputError if the program cannot be started.

@@ -96,7 +96,7 @@ class ProgressLine {
   bool is_on_screen_ = false;
   bool is_ending_ = false;
   std::condition_variable ending_;
-  std::future<void> drawer_;  ///< Last, so that it is waited for first.
+  std::future<void> drawer_;  ///< Declared last, so that its thread is joined first.
 };
 
 std::optional<ProgressLine> progress_line;

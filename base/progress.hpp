@@ -8,14 +8,14 @@
 
 namespace ptxstep {
 
-/// Work that may take long. Once it has, all that are alive show on one line of standard error, the
-/// outermost first. Nothing shows unless the program has called `show_progress`.
+/// Shows the progress of long work. After a delay, all live Progress objects appear on one line of
+/// standard error, outermost first. Nothing shows unless the program has called `show_progress`.
 class Progress {
  public:
-  /// Shows as "replaying 3 of 10 launches", or with no unit as "replaying 30%". A total of zero is
-  /// not known, and shows as "sweeping setting 3". The words must outlive it.
+  /// Shows as "replaying 3 of 10 launches", or with no unit as "replaying 30%". A total of zero
+  /// means unknown, and shows as "sweeping setting 3". The strings must outlive this object.
   explicit Progress(std::string_view activity, std::uint64_t total = 0, std::string_view unit = {});
-  /// For work that keeps its own count. Another thread calls `done`.
+  /// For work that keeps its own count. `done` is called from another thread.
   Progress(std::string_view activity, std::uint64_t total, std::string_view unit,
            std::function<std::uint64_t()> done);
   Progress(const Progress&) = delete;
@@ -34,8 +34,8 @@ class Progress {
   std::function<std::uint64_t()> count_;
 };
 
-/// On a terminal the line is redrawn in place, and erased at the end. Elsewhere, as in a log, a
-/// line is added now and then.
+/// Turns progress on. On a terminal the line is redrawn in place, and erased at the end. Elsewhere,
+/// as in a log, a line is added now and then.
 void show_progress();
 
 /// Whether a descriptor is a terminal that understands escape sequences.

@@ -8,12 +8,12 @@
 
 namespace ptxstep {
 
-/// A set of numbers, such as addresses, held as ranges that rise and do not touch.
+/// A set of numbers, such as addresses, held as sorted ranges that neither overlap nor touch.
 class RangeSet {
  public:
   RangeSet() = default;
   RangeSet(std::uint64_t begin, std::uint64_t end) : RangeSet(std::vector{ByteRange{begin, end}}) {}
-  /// They may be empty, overlap, and come in any order.
+  /// The ranges may be empty, overlap, and come in any order.
   explicit RangeSet(std::vector<ByteRange> ranges);
 
   const std::vector<ByteRange>& ranges() const { return ranges_; }
@@ -22,7 +22,7 @@ class RangeSet {
   std::uint64_t size() const;
   bool contains(std::uint64_t number) const;
 
-  /// The same with its narrowest gaps filled, until it has at most that many ranges.
+  /// Returns a copy with the narrowest gaps filled, so that it has at most `max_ranges` ranges.
   RangeSet coarsened(std::size_t max_ranges) const;
 
   friend RangeSet operator|(const RangeSet& a, const RangeSet& b);
@@ -34,7 +34,7 @@ class RangeSet {
   std::vector<ByteRange> ranges_;
 };
 
-/// `under`, with the bytes of `over` at those addresses. Both have one size, and lie at `start`.
+/// Returns `under` with `over`'s bytes at `addresses`. Both have the same size and lie at `start`.
 Blob overlay(const Blob& under, const Blob& over, const RangeSet& addresses, std::uint64_t start);
 
 }  // namespace ptxstep

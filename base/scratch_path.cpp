@@ -15,7 +15,7 @@
 namespace ptxstep {
 namespace {
 
-/// A signal handler may take no mutex. Whoever holds this has blocked its own signals.
+/// A spin lock, since a signal handler cannot take a mutex. Its holder must block its own signals.
 std::atomic_flag scratch_paths_are_locked;
 
 /// The oldest first. Never destroyed, since a signal may come while the program exits.
@@ -40,7 +40,7 @@ class ScratchPathsLock {
   BlockedSignals blocked_;
 };
 
-/// As std::filesystem::remove_all, which a signal handler cannot call because it allocates.
+/// Like std::filesystem::remove_all, which a signal handler cannot call because it allocates.
 void remove_tree_at(int parent, const char* name) {
   if (::unlinkat(parent, name, 0) == 0) {
     return;
@@ -49,7 +49,7 @@ void remove_tree_at(int parent, const char* name) {
   if (folder < 0) {
     return;
   }
-  // Other threads may still be adding to it.
+  // Other threads may still be adding files to the folder.
   constexpr int max_passes = 8;
   for (int pass = 0; pass < max_passes; ++pass) {
     alignas(dirent64) std::array<char, 4096> entries{};
@@ -109,7 +109,7 @@ void ScratchPath::remove() const {
 }
 
 void ScratchPath::end_by(int signal) {
-  // It stays locked, so that no other thread starts another file.
+  // The lock is never released, so that no other thread starts another file.
   lock_scratch_paths();
   std::for_each(scratch_paths().rbegin(), scratch_paths().rend(),
                 [](const ScratchPath* path) { path->remove(); });
@@ -130,7 +130,7 @@ void ScratchPath::remove_all_on_signals() {
   sigfillset(&action.sa_mask);
   for (const int signal :
        {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGALRM, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ}) {
-    // One that is ignored, as under nohup, stays so.
+    // A signal that is ignored, as under nohup, stays ignored.
     if (struct sigaction now{};
         ::sigaction(signal, nullptr, &now) == 0 && now.sa_handler == SIG_DFL) {
       ::sigaction(signal, &action, nullptr);

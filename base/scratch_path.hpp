@@ -1,13 +1,13 @@
 #pragma once
 
-// Work in progress holds the user's memory, so it must not outlive a program that is interrupted.
+// Temporary files hold the user's memory, so they must not outlive an interrupted program.
 
 #include <csignal>
 #include <filesystem>
 
 namespace ptxstep {
 
-/// Puts off this thread's signals, for steps that must not be parted.
+/// Blocks this thread's signals while it exists, for steps that must not be interrupted.
 class BlockedSignals {
  public:
   BlockedSignals();
@@ -19,11 +19,11 @@ class BlockedSignals {
   sigset_t before_{};
 };
 
-/// A file, or a folder with all it holds, that is removed when this goes or a signal ends the
-/// program. It need not exist yet.
+/// A file or a folder tree that is removed when this object is destroyed or a signal ends the
+/// program. The path need not exist yet.
 class ScratchPath {
  public:
-  /// What else may have come to lie in a folder that is not private is not ours to remove.
+  /// IfEmpty is for a folder that is not private, where others may have put files of their own.
   enum class Removal { Recursive, IfEmpty };
 
   explicit ScratchPath(const std::filesystem::path& path, Removal removal = Removal::Recursive);
@@ -32,11 +32,11 @@ class ScratchPath {
   ~ScratchPath();
 
   const std::filesystem::path& path() const { return path_; }
-  /// It is a result now, and stays.
+  /// Cancels the removal.
   void keep();
 
-  /// Has each signal that would end the program remove every such path first. This is for `main`:
-  /// a library leaves its host's signals alone.
+  /// Installs handlers that remove every ScratchPath before a signal ends the program. Only `main`
+  /// should call this: a library must leave its host's signals alone.
   static void remove_all_on_signals();
 
  private:

@@ -14,8 +14,8 @@
 namespace ptxstep {
 namespace {
 
-/// The allocator gives freed pages back to the system, and getting them again costs more than
-/// filling them.
+/// Freed pages are kept for reuse. The allocator would return them to the system, and getting them
+/// again costs more than filling them.
 constexpr std::size_t max_spare_pages = 512;
 
 struct ScratchStore {
@@ -37,7 +37,7 @@ ScratchStore& scratch_store() {
 
 class ScratchChunk final : public ChunkSource {
  public:
-  /// It only takes room for `size` bytes. The caller holds the store's lock.
+  /// Only reserves room for `size` bytes; `fill` stores them. The caller holds the store's lock.
   ScratchChunk(const Digest& id, std::size_t size) : id_(id), size_(size) {
     ScratchStore& store = scratch_store();
     if (store.bytes_in_memory + size <= store.memory_budget) {

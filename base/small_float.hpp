@@ -20,7 +20,7 @@ constexpr FloatFormat e5m2_format{5, 2};
 
 enum class Rounding { NearestEven, TowardZero, Down, Up };
 
-/// Exact.
+/// The conversion is exact.
 double decode_float(std::uint32_t bits, FloatFormat format);
 
 /// Rounds once. NaN becomes the positive all-ones pattern, as on the GPU; so does an overflow in a

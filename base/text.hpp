@@ -17,7 +17,7 @@ std::string without(std::string text, std::string_view part);
 /// Keeps empty pieces.
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& pieces, std::string_view separator);
-/// Joins the first `maximum`, and then says how many more there are.
+/// Joins the first `maximum` pieces, and then says how many more there are.
 std::string join_at_most(std::vector<std::string> pieces, std::string_view separator,
                          std::size_t maximum);
 
@@ -35,10 +35,10 @@ bool is_among(Enum value, std::initializer_list<Enum> values) {
   return std::ranges::find(values, value) != values.end();
 }
 
-/// The whole text as a decimal number, or a hexadecimal one after "0x".
+/// Parses the whole text as a decimal number, or as a hexadecimal one after "0x".
 std::optional<std::uint64_t> parse_unsigned(std::string_view text);
 
-/// Insertions, deletions, replacements and swaps of neighbours, ignoring letter case.
+/// Counts insertions, deletions, replacements and swaps of neighbours, ignoring letter case.
 std::size_t edit_distance(std::string_view a, std::string_view b);
 /// "; did you mean 'x'?" for the nearest candidate, or nothing when none is near.
 std::string did_you_mean(std::string_view word, const std::vector<std::string>& candidates);
@@ -47,7 +47,7 @@ std::string did_you_mean(std::string_view word, const std::vector<std::string>& 
 std::string counted(std::uint64_t count, std::string_view singular, std::string_view plural = {});
 /// "400 B", "19.7 KiB".
 std::string format_size(std::uint64_t bytes);
-/// "500M", "2.5 GiB", or plain bytes. The units are powers of 1024.
+/// Parses "500M", "2.5 GiB", or plain bytes. The units are powers of 1024.
 std::optional<std::uint64_t> parse_size(std::string_view text);
 
 /// Escapes control characters other than newline and tab, and bytes that are not UTF-8, so that

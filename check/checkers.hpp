@@ -5,8 +5,7 @@
 
 namespace ptxstep::ptx {
 
-/// The build includes every FOLDER/NAME_checker.hpp above. An earlier checker sees each event
-/// first.
+/// The build includes every FOLDER/NAME_checker.hpp above. Checkers get each event in this order.
 using Checkers = CheckerSet<  //
     DataFlowChecker,          //
     FaultChecker,             //

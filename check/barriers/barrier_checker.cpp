@@ -27,7 +27,7 @@ void BarrierChecker::on(const BlockStart& start) {
   std::erase_if(accesses.earlier, [](const auto& entry) { return entry.lanes == 0; });
 }
 
-/// Threads may leave early. But these went round the barrier, to code that the others reach too.
+/// Threads may exit early, but must not bypass a barrier into code that the other threads also run.
 [[gnu::noinline]] void BarrierChecker::check_skipped_into(Block& block, Pc pc) {
   const auto skipped = block.skipped_into.find(pc);
   if (skipped == block.skipped_into.end()) {
@@ -92,7 +92,7 @@ void BarrierChecker::on(const BarrierArrival& arrival) {
       !arrival.is_aligned || !first->is_aligned) {
     return;
   }
-  // PTX lets warps meet at different instructions, and __syncthreads does not.
+  // PTX lets warps meet at different barrier instructions, but __syncthreads does not.
   const bool is_syncthreads = arrival.number == 0 && arrival.threads == 0 &&
                               code_.has_line(step.pc) && code_.has_line(first->step.pc);
   if (first->step.thread / warp_size == arrival.step.warp) {
@@ -119,16 +119,16 @@ void BarrierChecker::on(const BarrierRelease& release) {
   }
 }
 
-/// `gone` have exited, and their last access was at `pc`.
+/// The lanes in `gone` have exited, and their last access was at `pc`.
 void BarrierChecker::note_skippers(Block& block, const ThreadStep& barrier, std::uint32_t warp,
                                    Pc pc, LaneMask gone) {
-  // Only within the kernel's own code does a later instruction follow an earlier. A store that the
-  // compiler has made of two may have no line.
+  // A higher Pc means later execution only within the kernel's own code. A store that the compiler
+  // has merged from two may have no line.
   if (gone == 0 || pc <= barrier.pc || pc >= code_.end_of_kernel() ||
       (code_.has_line(barrier.pc) && !code_.has_line(pc))) {
     return;
   }
-  // Those that have been here before are leaving a loop that the rest go on with.
+  // Lanes that have arrived at this barrier before are leaving a loop that the others continue.
   if (code_.may_be_merged_tail(barrier.pc, pc)) {
     gone &= block.arrived_lanes[code_.place_number(barrier.pc)].at(warp);
   }

@@ -6,7 +6,7 @@
 
 namespace ptxstep::ptx {
 
-/// Finds barriers that are used against the rules, and yet do not deadlock.
+/// Finds misuses of barriers that do not deadlock.
 class BarrierChecker {
  public:
   explicit BarrierChecker(Context& context)
@@ -33,7 +33,7 @@ class BarrierChecker {
   void on(const BarrierRelease& release);
 
  private:
-  /// The last instructions to access memory, each with the lanes whose last it was.
+  /// The last memory instruction of each of a warp's lanes, grouped by instruction.
   struct WarpAccesses {
     struct Entry {
       Pc pc = 0;
@@ -50,10 +50,10 @@ class BarrierChecker {
     };
     std::array<std::optional<Arrival>, 16> first_arrivals;
     std::vector<WarpAccesses> last_accesses;
-    /// Instructions after a barrier that a thread ran on its way out, without coming to that
-    /// barrier.
+    /// The instructions after a barrier that a thread ran before exiting, without arriving at the
+    /// barrier. Each maps to the barrier and that thread.
     std::map<Pc, std::pair<ThreadStep, ThreadStep>> skipped_into;
-    /// The lanes of each warp that have come to a barrier, by its place in the source.
+    /// The lanes of each warp that have arrived at a barrier, by the barrier's place in the source.
     std::map<std::uint64_t, std::array<LaneMask, 32>> arrived_lanes;
   };
 
@@ -67,7 +67,7 @@ class BarrierChecker {
   const ResidentBlocks& residents_;
   FindingLog& log_;
   PerBlock<Block> blocks_;
-  /// The places of barriers that paired wrongly. That threads then miss one is no second fault.
+  /// The places of mismatched barriers. A thread that then skips one is not reported again.
   std::set<std::uint64_t> mismatched_;
 };
 

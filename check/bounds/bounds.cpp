@@ -13,7 +13,8 @@ Tag pointer_in(const Execution& execution, std::size_t source, unsigned lane) {
   return tag.kind() == Tag::Kind::Pointer ? tag : Tag();
 }
 
-/// Aligning, swizzling and choosing leave a pointer close to what it was.
+/// Returns the tag of the source pointer that is closest in value to the result. Aligning,
+/// swizzling and selecting all leave a pointer close to what it was.
 Tag nearest_pointer(const Execution& execution, unsigned lane) {
   const Rule& rule = *execution.rule;
   const std::uint64_t result = execution.value_of(rule.results.front(), lane);
@@ -22,7 +23,7 @@ Tag nearest_pointer(const Execution& execution, unsigned lane) {
   for (std::size_t i = 0; i < rule.sources.size() && rule.results.front().width >= 4; ++i) {
     const std::uint64_t source = execution.source(i, lane);
     const std::uint64_t distance = std::max(source, result) - std::min(source, result);
-    // What is left of a shared address once its upper bits are masked off is no pointer.
+    // A shared address with its upper bits masked off is no longer a pointer.
     if (const Tag tag = pointer_in(execution, i, lane);
         tag && distance < min_distance && distance <= result / 2) {
       nearest = tag;
@@ -137,8 +138,8 @@ Tag Bounds::tag_for_result(const Execution& execution, unsigned lane) {
   }
 }
 
-/// Of an instruction with several addresses, the one that fits is taken, and none if any is
-/// unknown.
+/// Returns the tag of the pointer behind an access. With several address operands, it prefers one
+/// whose extent holds the access, and gives up on reaching one of unknown origin.
 Tag Bounds::pointer_of(const Execution& execution, unsigned lane, Space space,
                        std::uint64_t address, std::uint64_t length) {
   const Rule& rule = *execution.rule;
@@ -220,7 +221,7 @@ void Bounds::add_to_footprint(Root& root, const MemoryAccess& event, LaneMask la
 void Bounds::describe(FindingLog::Entry& entry, const Extent& extent, const Stray& stray) {
   const std::uint64_t value_size = value_size_of(stray.length, stray.elements);
   const std::uint64_t unit = extent.element_size_for(value_size);
-  // Of a vector that starts inside, it is the first element outside that is named.
+  // For a vector that starts in bounds, name its first element that is out of bounds.
   const std::uint64_t named =
       extent.holds(stray.address, 1) ? extent.begin + extent.size : stray.address;
   entry.explain = Explain::Addresses;

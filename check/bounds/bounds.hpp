@@ -6,38 +6,38 @@
 
 namespace ptxstep::ptx {
 
-/// Follows each pointer from the buffer or variable that it came from, and judges accesses by that.
+/// Tracks which buffer or variable each pointer came from, and checks accesses against its bounds.
 class Bounds {
  public:
   explicit Bounds(Context& context)
       : launch_(context.launch), log_(context.log), extents_(context.extents), roots_(1) {}
 
-  /// For 8 bytes that were loaded with no tag. None unless they point into a buffer.
+  /// Returns the tag for 8 untagged bytes that were loaded. It is empty unless they are a pointer.
   Tag tag_for_value(std::uint64_t value, bool is_parameter);
   Tag tag_for_variable(const Execution& execution);
   bool is_global(Tag tag) const { return roots_[tag.number()].extent.space == Space::Global; }
 
-  /// Of a computed result, when some source is a pointer. Unless the rule goes by values, it is the
-  /// same for all lanes whose sources have the same tags.
+  /// Returns the tag of a result computed from a pointer. Unless the rule is Pointers::Near, it is
+  /// the same for all lanes whose sources have the same tags.
   static Tag tag_for_result(const Execution& execution, unsigned lane);
 
-  /// Returns the lanes that are outside what their pointers came from.
+  /// Returns the lanes that access outside the buffer or variable that their pointer came from.
   LaneMask check(const Execution& execution, const MemoryAccess& event) {
     return try_whole_warp(execution, event) ? 0 : check_lanes(execution, event);
   }
-  /// For an access that would fault. False if nothing is known of its pointer.
+  /// Reports a faulting access as out of bounds. Returns false if its pointer does not show that.
   bool report_fault(const Execution& execution, const FaultyAccess& event);
 
   void finish();
-  /// In the order of their pointers.
+  /// Sorted by pointer.
   std::vector<Footprint> footprints() const;
-  /// Whether what it has seen may mean something else beside what other blocks do.
+  /// Whether the verdict on the accesses seen so far may depend on what other blocks do.
   bool depends_on_other_blocks() const;
 
  private:
   struct Root {
     Extent extent;
-    /// A pointer to where two buffers meet may be the end of the first.
+    /// The buffer that ends where this one starts, since the pointer may be that buffer's end.
     std::optional<Extent> before;
     bool was_used_within = false;
     std::vector<std::pair<ThreadStep, std::uint64_t>> uses_before;
@@ -52,10 +52,10 @@ class Bounds {
     std::string landing;
   };
 
-  /// True if all lanes have one pointer, and stay within what it came from.
+  /// The fast path: true if all lanes have the same pointer tag and stay within its bounds.
   bool try_whole_warp(const Execution& execution, const MemoryAccess& event);
   LaneMask check_lanes(const Execution& execution, const MemoryAccess& event);
-  /// Where the variable lies, if its base register holds that.
+  /// The variable's extent, given the value of its base register.
   Extent extent_of(const VariableUse& variable, std::uint64_t base) const;
   Tag add_root(Root root);
   Tag pointer_of(const Execution& execution, unsigned lane, Space space, std::uint64_t address,

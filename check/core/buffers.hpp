@@ -20,7 +20,7 @@ struct BufferView {
 class BufferMap {
  public:
   virtual ~BufferMap() = default;
-  /// That which holds the address.
+  /// Returns the buffer that holds the address, if there is one.
   virtual std::optional<BufferView> find(std::uint64_t address) const = 0;
 };
 

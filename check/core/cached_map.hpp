@@ -9,7 +9,7 @@ namespace ptxstep::ptx {
 
 constexpr std::uint64_t shadow_page_bytes = 4 * kib;
 
-/// A map for what is looked up at every access, with a direct-mapped cache in front.
+/// A map with a direct-mapped cache in front, for lookups that are made at every access.
 template <typename Value>
 class CachedMap {
  public:
@@ -17,7 +17,8 @@ class CachedMap {
   CachedMap(const CachedMap&) = delete;
   CachedMap& operator=(const CachedMap&) = delete;
 
-  /// Keys that are used in turn should have different hints. `prepare` is called for a new value.
+  /// `hint` picks the cache slot, so keys in use together should have different hints. `prepare` is
+  /// called for a new value.
   template <typename Prepare>
   Value& at(std::uint64_t key, std::uint64_t hint, const Prepare& prepare) {
     Recent& recent = recent_[hint % recent_.size()];

@@ -24,12 +24,12 @@ class KernelCode {
   /// Such as "add.f32".
   virtual std::string opcode_at(Pc pc) const = 0;
 
-  /// Its target is older than independent thread scheduling.
+  /// Whether the kernel's target predates independent thread scheduling.
   virtual bool runs_in_lockstep() const { return false; }
-  /// The instructions from here on belong to the functions that the kernel calls.
+  /// The instructions from this Pc on belong to the functions that the kernel calls.
   virtual Pc end_of_kernel() const { return no_pc; }
-  /// Whether the compiler may have joined the last stores of an early exit and of the path through
-  /// the barrier into this one.
+  /// Whether `access` may be a tail merge of two stores: the last of an early exit, and the last of
+  /// the path through the barrier.
   virtual bool may_be_merged_tail(Pc /*barrier*/, Pc /*access*/) const { return false; }
 
   bool has_line(Pc pc) const { return location_of(pc).line != 0; }

@@ -17,8 +17,8 @@ struct CheckedLaunch {
   Dim3 grid;
   Dim3 block;
   std::vector<DeclaredBuffer> buffers;
-  std::vector<Extent> shared_variables;  ///< One of size 0 takes the rest of shared memory.
-  /// In rising order. At each of these an array may begin inside a buffer.
+  std::vector<Extent> shared_variables;  ///< Size 0 means the rest of shared memory.
+  /// The sorted addresses at which an array may begin inside a buffer.
   std::vector<DeviceAddress> landmarks;
   /// The buffers that are known to be both read and written.
   std::set<std::uint64_t> buffers_that_keep_reads;
@@ -33,7 +33,7 @@ struct Context {
         log(launch.code, launch.grid, launch.block) {}
 
   void on(const BlockStart& start) {
-    // Findings are put in order by a single run's ticks.
+    // Findings are sorted by tick, and ticks are comparable only within one host thread.
     if (!log.is_empty()) {
       log.require_every_block();
     }
@@ -48,8 +48,8 @@ struct Context {
   Extents extents;
   FindingLog log;
   ResidentBlocks blocks;
-  /// The lanes for which an earlier checker has explained the present access. Whatever else is
-  /// wrong with it only follows from that.
+  /// The lanes of the current access that an earlier checker has reported. Later checkers skip
+  /// them, since anything else that is wrong there is only a consequence.
   LaneMask blamed_lanes = 0;
 };
 

@@ -8,7 +8,7 @@
 
 namespace ptxstep::ptx {
 
-/// A buffer or a variable. Its addresses are those of its space.
+/// A buffer or a variable. Its addresses are relative to its state space.
 struct Extent {
   std::string name;
   Space space = Space::Global;
@@ -33,24 +33,24 @@ inline std::uint64_t value_size_of(std::uint64_t length, unsigned elements) {
   return length > 16 ? 1 : std::min<std::uint64_t>(length / std::max(elements, 1U), 8);
 }
 
-/// "tile", for the mangled name of a variable inside a function.
+/// Returns the unqualified name, such as "tile", for the mangled name of a variable in a function.
 std::string plain_variable_name(const std::string& symbol);
 
-/// Names the places that a launch can reach.
+/// Finds and names the buffers and variables that a launch can access.
 class Extents {
  public:
   Extents(const BufferMap& memory, const std::vector<DeclaredBuffer>& buffers,
           std::vector<Extent> shared_variables);
 
   void set_shared_end(std::uint64_t end) { shared_end_ = end; }
-  /// The size of dynamic shared memory, as seen from that address.
+  /// The size of a dynamic shared array that starts at `begin`.
   std::uint64_t shared_bytes_from(std::uint64_t begin) const {
     return shared_end_ - std::min(shared_end_, begin);
   }
 
   bool is_declared(std::uint64_t buffer) const { return element_sizes_.contains(buffer); }
   Extent of(const BufferView& buffer) const;
-  /// That which holds the address, or else its whole space.
+  /// The buffer or variable that holds the address, or else its whole state space.
   Extent around(Space space, std::uint64_t address) const;
 
  private:

@@ -25,7 +25,7 @@ std::string FindingLog::name_thread(const ThreadStep& step, const ThreadStep* be
 
 FindingLog::Entry* FindingLog::add(FindingKind kind, const ThreadStep& step, std::string_view topic,
                                    std::optional<Pc> other_pc) {
-  // A race goes by the instruction that stands for its group.
+  // A race is keyed by the instruction that represents its group.
   const std::uint64_t here =
       code_.place_number(kind == FindingKind::Race ? other_pc.value() : step.users_pc());
   const std::uint64_t there = code_.place_number(other_pc.value_or(step.users_pc()));
@@ -40,7 +40,7 @@ FindingLog::Entry* FindingLog::add(FindingKind kind, const ThreadStep& step, std
 }
 
 std::vector<FindingLog::Entry> FindingLog::entries() const {
-  // A load that races with its store may come before it, and is then no second fault.
+  // A load that races with its store may run first. That is not also an uninitialized read.
   const auto follows_from_race = [&](const Entry& entry) {
     return entry.finding.kind == FindingKind::Uninitialized &&
            raced_buffers_.contains(entry.finding.buffer);

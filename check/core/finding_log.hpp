@@ -11,19 +11,19 @@
 
 namespace ptxstep::ptx {
 
-/// What a finding should be explained by: the computation of an instruction's operands.
+/// Which of an instruction's operands are traced back to explain a finding.
 enum class Explain : std::uint8_t { Nothing, Addresses, Values };
 
 /// The launch must be checked again, by one checker that sees all its blocks in order.
 struct NeedsBlockOrder : std::exception {};
 
-/// Keeps one finding for each thing that is wrong, however many threads do it and however many
-/// times the compiler has copied its line.
+/// Keeps one finding for each defect, however many threads hit it and however many times the
+/// compiler has copied its line.
 class FindingLog {
  public:
   struct Entry {
-    Finding finding;   ///< Of the first time, with the count of all.
-    ThreadStep cause;  ///< Findings are put in the order of these.
+    Finding finding;   ///< The first occurrence, with the count of all occurrences.
+    ThreadStep cause;  ///< Findings are sorted by the tick of this step.
     ThreadStep subject;
     Explain explain = Explain::Nothing;
     std::uint32_t access_bytes = 0;
@@ -32,7 +32,7 @@ class FindingLog {
   FindingLog(const KernelCode& code, const Dim3& grid, const Dim3& block)
       : code_(code), grid_(grid), block_(block) {}
 
-  /// If not, other host threads are running the rest.
+  /// False if other host threads are running some of the blocks.
   bool sees_every_block = true;
   void require_every_block() const {
     if (!sees_every_block) {
@@ -42,10 +42,10 @@ class FindingLog {
 
   /// A finding with its block, thread and lines filled in.
   Finding finding_of(const ThreadStep& step, FindingKind kind) const;
-  /// "thread (1,0,0) of block (2,0,0)", without the block if it is `beside`'s.
+  /// "thread (1,0,0) of block (2,0,0)". The block is left out if `beside` is in the same one.
   std::string name_thread(const ThreadStep& step, const ThreadStep* beside = nullptr) const;
 
-  /// Counts it. Returns the entry to be filled in if it is the first of its kind, place and topic.
+  /// Counts an occurrence. Returns an entry to fill in if its kind, place and topic are new.
   Entry* add(FindingKind kind, const ThreadStep& step, std::string_view topic,
              std::optional<Pc> other_pc = {});
 

@@ -13,7 +13,7 @@ namespace ptxstep::ptx {
 template <typename State>
 class PerBlock {
  public:
-  /// It is still that of the last block with this number, if there was one.
+  /// Returns the state for a new block. It still holds what the last block with this number left.
   State& start(std::uint32_t resident) {
     while (states_.size() <= resident) {
       states_.push_back(std::make_unique<State>());
@@ -33,7 +33,7 @@ inline std::uint32_t warp_count_of(const BlockStart& start) {
 
 struct ResidentBlock {
   std::uint32_t number = 0;
-  bool is_in_cluster = false;  ///< With others, which can reach its shared memory.
+  bool is_in_cluster = false;  ///< Other blocks of its cluster can access its shared memory.
   std::vector<LaneMask> live;  ///< The lanes of each warp that have not exited.
 
   std::size_t live_warps() const {

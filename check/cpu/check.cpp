@@ -27,7 +27,7 @@ std::optional<ThreadStep> first_fault_of(EventSource& source) {
   return source.checkers().get<FaultChecker>().first_fault();
 }
 
-/// Whether the launch ends the same with those reads' branches all taken, and all not taken.
+/// Whether the outcome is unchanged with those reads' guards all forced false, and all forced true.
 bool ends_alike_either_way(CheckJob& job, const CheckResult& usual, Forcing forcing) {
   for (const bool value : {false, true}) {
     forcing.value = value;
@@ -49,7 +49,8 @@ bool ends_alike_either_way(CheckJob& job, const CheckResult& usual, Forcing forc
   return true;
 }
 
-/// Library code compares what lies beyond a partial tile, and drops the answer later.
+/// Returns the unwritten reads that decide branches but do not affect the outcome. Library code
+/// often compares what lies beyond a partial tile, and later discards the answer.
 std::set<ReadKey> harmless_reads(CheckJob& job, EventSource& source, const CheckResult& usual) {
   constexpr std::size_t max_tried_alone = 8;
   const std::vector<ReadKey> keys =
@@ -65,7 +66,7 @@ std::set<ReadKey> harmless_reads(CheckJob& job, EventSource& source, const Check
       harmless.insert(keys[i]);
     }
   }
-  // Together they do matter.
+  // If each read is harmless alone, they matter in combination, so none is excused.
   return harmless.size() == keys.size() ? std::set<ReadKey>{} : harmless;
 }
 
@@ -120,7 +121,7 @@ CheckResult check(const Program& program, const LaunchInput& launch,
     }
     return result;
   }
-  // A GPU would have stopped there. What ended this run later may only follow from going on.
+  // A GPU would have stopped at the first fault. A later fault may be only a result of continuing.
   const auto is_due_by_then = [&](const FindingLog::Entry& entry) {
     return entry.cause.tick <= first_fault->tick;
   };

@@ -7,7 +7,7 @@
 
 namespace ptxstep::ptx {
 
-/// A buffer, with what else is known of it.
+/// A buffer, with its element size and the ranges that start unwritten.
 struct CheckedRegion {
   Region region;
   std::uint32_t element_size = 0;    ///< Zero if it has no declared type.

@@ -10,8 +10,8 @@ namespace ptxstep::ptx {
 
 namespace {
 
-/// A function that calls itself has one register for both frames, so the caller's is the first
-/// of those that the call saved.
+/// In a function that calls itself, both frames use the same frame register, so the caller's value
+/// is the first of the registers that the call saved.
 std::uint64_t frame_of_caller(Warp& warp, unsigned lane, const Path::Call& call,
                               const CallSite& site) {
   const LoweredFunction& callee = *call.callee;
@@ -113,7 +113,7 @@ void EventSource::start_block(BlockState& block) {
                  .resident = resident.number,
                  .threads = static_cast<std::uint32_t>(block.launch->place.block_size.volume()),
                  .cluster_size = static_cast<std::uint32_t>(block.cluster->blocks.size()),
-                 // What the system keeps is its own to set up.
+                 // The system initialises the reserved shared memory, so leave that out.
                  .shared = {reserved_shared_bytes, block.shared.size()},
                  .own_barriers = {ids_within(block.shared.data(), block.shared.size()),
                                   ids_within(block.barriers.data(), sizeof block.barriers),
@@ -184,7 +184,7 @@ void EventSource::execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) {
       left &= ~(sync.step.lanes | 1U << first_lane(left));
     }
   } else if (rule.moves_matrix) {
-    // A warp moves a matrix as one, whichever lanes' addresses and registers it goes by.
+    // A warp moves a matrix as a unit, whichever lanes supply the addresses and registers.
     checkers_.on(WarpSync{start_.step});
   } else if (rule.uses->is_proxy_fence()) {
     checkers_.on(ProxyFence{start_.step, rule.uses->proxy});
@@ -210,7 +210,7 @@ void EventSource::reach(const Op& op, Warp& warp, LaneMask lanes) {
   }
   const Rule& rule = rules_.of(op);
   WarpStep step = step_of(op, warp, lanes);
-  // The branch that follows an instruction which falls through is no part of it.
+  // A branch that was added after an instruction that falls through is not part of it.
   if (op.flow != Flow::Collective && rule.last_op != nullptr && &op <= rule.last_op) {
     checkers_.on(ControlTransfer{step, warp.registers()});
   }
@@ -268,7 +268,7 @@ void EventSource::access(const Accesses& accesses) {
   }
   const auto& [op, warp, owner, event] = accesses;
   const Rule& rule = rules_.of(op);
-  // Field by field, since some of these were stored only a moment ago.
+  // Copy field by field: some fields were only just stored, so a wide load would stall.
   event.step.tick = tick_;
   event.step.block = start_.step.block;
   event.step.resident = start_.step.resident;
@@ -330,7 +330,7 @@ void EventSource::release_barrier(BlockState& block, std::uint32_t number) {
 
 void EventSource::arrive(const Site& site, const void* barrier) {
   const InstructionUses& uses = *rules_.of(site.op).uses;
-  // A warpgroup that waits for its products has read all that went into them, and that is all.
+  // Waiting for a warpgroup's products shows only that their operands have been read.
   const bool is_relaxed = uses.semantics == Semantics::Relaxed || uses.is(Opcode::Wgmma);
   checkers_.on(PhaseArrival{step_of(site), id_of(barrier), is_relaxed,
                             uses.memory_scope == MemoryScope::Cluster});

@@ -11,7 +11,7 @@ namespace ptxstep::ptx {
 
 struct ForcedTooLong : std::exception {};
 
-/// Says how many faulty accesses a run goes on past: an overrun may be a loop that never ends.
+/// Limits how many faulty accesses a run continues past, since an overrun may be an endless loop.
 class Tolerance {
  public:
   bool allows(const Fault& fault) {
@@ -102,7 +102,7 @@ class EventSource final : public Observer {
   std::uint64_t tick_ = 0;
   std::uint64_t max_ticks_;
 
-  // Of the present instruction.
+  // The state of the current instruction.
   InstructionStart start_;
   std::span<const Op> ops_;
   Warp* warp_ = nullptr;

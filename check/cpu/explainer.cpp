@@ -25,7 +25,7 @@ std::vector<std::uint64_t> values_of(const std::vector<RegisterUse>& uses, Warp&
   return values;
 }
 
-/// Of the 32-bit arithmetic that offsets are made with, before the op runs.
+/// The result, without wraparound, of 32-bit offset arithmetic. Call it before the op runs.
 std::optional<std::int64_t> exact_result(const InstructionUses& uses, const Op& op, Warp& warp,
                                          unsigned lane) {
   if (uses.end_op != uses.first_op + 1 || uses.writes.size() != 1 ||
@@ -48,7 +48,7 @@ std::optional<std::int64_t> exact_result(const InstructionUses& uses, const Op& 
   return std::nullopt;
 }
 
-/// For a sum that was fused with its multiply: what it would have been, if that is far off.
+/// For an add that was fused with its multiply, returns the unfused result if it is very different.
 std::optional<std::string> unfused_result(const InstructionUses& uses, const Op& op,
                                           const std::vector<std::uint64_t>& reads,
                                           std::uint64_t result) {
@@ -70,13 +70,13 @@ std::string ordinal(std::ptrdiff_t number) {
   return fmt::format("{}{}", number, endings.at(last > 3 || number / 10 % 10 == 1 ? 0 : last));
 }
 
-/// An argument or a result, on its way between a function and its caller.
+/// Whether the instruction passes an argument or a result between a function and its caller.
 bool passes_parameter(const InstructionUses& uses, Category category) {
   return uses.is(category) && uses.has(Space::Parameter) &&
          (!uses.variable || uses.variable->space != Space::Parameter);
 }
 
-/// Whether an instruction takes 32 bits to 64, and if so whether with their sign.
+/// For an instruction that widens 32 bits to 64, returns whether it sign-extends. Else nullopt.
 std::optional<bool> widens_with_sign(const InstructionUses& uses) {
   const bool widens = !uses.writes.empty() && !uses.reads.empty() &&
                       width_of(uses.writes[0].used_as) == 8 &&
@@ -197,10 +197,10 @@ std::string Explainer::likely_cause(Finding& finding, const Traced& traced,
   return {};
 }
 
-/// For an accumulator that overflows, says how far it had got.
+/// For an accumulator that overflows, adds to the message how many steps it had taken.
 void Explainer::count_repeats(Finding& finding, const InstructionUses& at,
                               const Trace& trace) const {
-  // Fewer may be one expression's, or a math function's.
+  // Fewer repeats may come from a single expression or a math function, rather than a loop.
   constexpr std::ptrdiff_t min_repeats = 16;
   const Origin& place = kernel_.origins[kernel_.ops[at.first_op].origin];
   if (finding.kind != FindingKind::Nan ||
@@ -260,8 +260,8 @@ Explainer::Wanted Explainer::operands_of(const FindingLog::Entry& entry,
   return wanted;
 }
 
-/// Goes back through the steps that made the operands, as far as loads. Of an instruction in a loop
-/// the last time is shown, and any time that is a likely cause.
+/// Walks back through the steps that computed the operands, as far as loads. For an instruction in
+/// a loop, it shows the last execution and any execution that is a likely cause.
 void Explainer::explain(FindingLog::Entry& entry, const InstructionUses& at,
                         const Trace& trace) const {
   count_repeats(entry.finding, at, trace);

@@ -7,9 +7,8 @@
 
 namespace ptxstep::ptx {
 
-/// Says how each finding's address or value was computed. It watches a second run, which is the
-/// same as the first step for step, and keeps the recent steps of only the threads that were found
-/// at fault.
+/// Explains how each finding's address or value was computed. It observes a second, identical run,
+/// and keeps the recent steps of only the threads that were found at fault.
 class Explainer final : public Observer {
  public:
   /// Thrown once there is nothing left to explain.
@@ -30,24 +29,25 @@ class Explainer final : public Observer {
     std::uint32_t instruction = 0;
     std::vector<std::uint64_t> reads;
     std::vector<std::uint64_t> writes;
-    /// Of 32-bit arithmetic: what the result would be with no limit.
+    /// For 32-bit integer arithmetic, the result without wraparound.
     std::optional<std::int64_t> exact;
   };
   using Trace = std::deque<Traced>;
-  /// What has yet to be explained, on the way back through a trace.
+  /// The values that have yet to be explained, during the backward walk through a trace.
   struct Wanted {
     std::set<Slot> registers;
-    std::set<std::uint64_t> passed;  ///< Arguments and results of calls, known by their values.
+    std::set<std::uint64_t> passed;  ///< Calls' arguments and results, identified by value.
 
     bool is_empty() const { return registers.empty() && passed.empty(); }
-    /// If the step made one of these, wants its operands instead. True if it is worth showing.
+    /// If the step made a wanted value, wants its operands instead. Returns whether to show the
+    /// step.
     bool take(const Traced& traced, const InstructionUses& uses);
   };
 
   Wanted operands_of(const FindingLog::Entry& entry, const InstructionUses& at) const;
   void explain_due(const Op& op);
   void explain(FindingLog::Entry& entry, const InstructionUses& at, const Trace& trace) const;
-  /// If the step is one, adds it to the finding's message, and returns a note for the step.
+  /// If the step is a likely cause, adds that to the finding's message and returns a note for it.
   std::string likely_cause(Finding& finding, const Traced& traced,
                            std::optional<bool> is_signed_offset) const;
   void count_repeats(Finding& finding, const InstructionUses& at, const Trace& trace) const;

@@ -10,7 +10,8 @@ namespace ptxstep::ptx {
 
 namespace {
 
-/// A thread that meets no barrier keeps in a register what the others have to load again.
+/// Whether `load` rereads an address that was accessed before `branch`. A thread that skips the
+/// barrier keeps such a value in a register, while the others must load it again.
 bool loads_again(const LoweredKernel& kernel, const Op& load, std::uint32_t branch) {
   return kernel.uses[load.origin].is(Category::Load) &&
          std::ranges::any_of(std::span(kernel.ops).first(branch), [&](const Op& op) {
@@ -79,7 +80,7 @@ Pc PtxCode::end_of_kernel() const {
 bool PtxCode::may_be_merged_tail(Pc barrier, Pc access) const {
   const auto [found, is_new] = merged_tails_.try_emplace({barrier, access});
   if (is_new) {
-    // Each path brings its own value to such a store.
+    // A merged store takes a different value from each path.
     found->second = uses_value_from_skipped_code(kernel_, barrier, access);
   }
   return found->second;
@@ -113,7 +114,7 @@ std::optional<std::string> PtxCode::awaited_value(Pc poll, RegisterFile register
         std::ranges::count(uses.reads, loaded[0].slot, &RegisterUse::slot) == 0) {
       continue;
     }
-    // The test says either when to go round again or when to stop.
+    // The comparison may be the condition either for looping again or for leaving the loop.
     const Type type = uses.reads[0].used_as;
     const Op& test = kernel_.ops[uses.first_op];
     const Slot other = test.slots[1] == loaded[0].slot ? test.slots[2] : test.slots[1];

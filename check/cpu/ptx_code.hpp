@@ -8,7 +8,7 @@
 
 namespace ptxstep::ptx {
 
-/// A lowered kernel, in which a Pc is the number of an op. It is for one thread.
+/// The KernelCode of a lowered kernel, in which a Pc is an op's index. It is not thread-safe.
 class PtxCode final : public KernelCode {
  public:
   explicit PtxCode(const LoweredKernel& kernel) : kernel_(kernel) {}
@@ -21,7 +21,7 @@ class PtxCode final : public KernelCode {
   bool may_be_merged_tail(Pc barrier, Pc access) const override;
 
   std::vector<Extent> shared_variables() const;
-  /// The number that a polled value is next compared with, if that is plain to see.
+  /// Describes the value that a poll waits for, if a comparison closely follows the poll.
   std::optional<std::string> awaited_value(Pc poll, RegisterFile registers, unsigned lane) const;
 
  private:

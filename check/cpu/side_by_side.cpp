@@ -27,7 +27,7 @@ BufferShadows written_buffers_of(const EventSources& sources) {
   return buffers;
 }
 
-/// Blocks that may run side by side do not synchronise, so any conflict may be a race.
+/// Blocks that may run in parallel do not synchronise, so any conflict may be a race.
 bool have_conflicts(const std::vector<const AccessHistory*>& shadows) {
   std::map<std::uint64_t, std::vector<const AccessHistory::Page*>> seen;
   for (const AccessHistory* shadow : shadows) {
@@ -69,8 +69,8 @@ std::vector<ByteRange> unwritten_by_all(const EventSources& sources, const Check
   return unwritten.ranges();
 }
 
-/// Whether they found nothing, and nothing that other blocks could make a finding of, other than by
-/// their accesses to global memory.
+/// Whether the checkers found nothing, and saw nothing that other blocks could turn into a finding.
+/// Conflicts in global memory are checked separately.
 bool ends_clean(Checkers& checkers, bool has_completed) {
   checkers.on(LaunchEnd{has_completed});
   auto& flow = checkers.get<DataFlowChecker>();
@@ -79,7 +79,7 @@ bool ends_clean(Checkers& checkers, bool has_completed) {
          flow.unwritten().only_branched_on().empty() && !flow.bounds().depends_on_other_blocks();
 }
 
-/// Throws ReadsWereNeeded, NeedsBlockOrder, and what the run does.
+/// Throws ReadsWereNeeded, NeedsBlockOrder, and whatever the run throws.
 CheckResult run_and_merge(const CheckJob& job) {
   EventSources sources;
   CheckResult result{.memory = job.fresh_memory()};

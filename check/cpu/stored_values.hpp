@@ -4,7 +4,7 @@
 
 namespace ptxstep::ptx {
 
-/// The lanes whose store or atomic is about to leave its place as it was, as a failed swap does.
+/// The lanes whose store or atomic will leave memory unchanged, as a failed compare-and-swap does.
 LaneMask idle_lanes(const Op& op, Warp& warp, const MemoryAccess& event);
 
 }  // namespace ptxstep::ptx

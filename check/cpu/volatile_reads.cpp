@@ -7,7 +7,7 @@
 namespace ptxstep::ptx {
 namespace {
 
-/// Nobody works out from a flag, in floating point, whether to go on.
+/// A value that goes into floating-point arithmetic is taken to be data, not a flag.
 bool is_float_arithmetic(const InstructionUses& uses) {
   return !uses.writes.empty() && is_float(uses.writes[0].used_as) && !uses.is(Opcode::Mov) &&
          !uses.is(Opcode::Selp);
@@ -24,7 +24,7 @@ bool may_steer(const InstructionUses& reader, Slot slot, bool is_global) {
   if (!reader.is(Category::Store)) {
     return reader.is(Opcode::Atom, Opcode::Call, Opcode::Brx);
   }
-  // One thread may look at a global flag for its whole block, and pass it on in shared memory.
+  // One thread may read a global flag for its whole block, and pass it on in shared memory.
   return reader.space == Space::Parameter || reader.space == Space::Local ||
          (is_global && reader.space == Space::Shared);
 }

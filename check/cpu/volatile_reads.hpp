@@ -6,13 +6,13 @@
 
 namespace ptxstep::ptx {
 
-/// Tells the volatile loads that fetch data from those that look at a flag. Only the second kind is
-/// meant to run alongside a store.
+/// Distinguishes volatile loads of data from volatile loads of a flag. Only a flag is meant to be
+/// read concurrently with a store.
 class VolatileReads {
  public:
   explicit VolatileReads(const LoweredKernel& kernel) : kernel_(kernel) {}
 
-  /// True if nothing that the thread does next can depend on the value, but for what it stores.
+  /// True if the loaded value can affect only the values that the thread stores.
   bool fetches_data(const Op& load, bool is_global);
 
  private:

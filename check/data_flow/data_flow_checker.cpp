@@ -1,4 +1,4 @@
-// The half of DataFlowChecker that goes from register to register.
+// The part of DataFlowChecker that propagates tags from register to register.
 
 #include "check/data_flow/data_flow_checker.hpp"
 
@@ -175,7 +175,7 @@ inline DataFlowChecker::Way DataFlowChecker::way_for_simple_computation() {
 }
 
 void DataFlowChecker::on(const RegisterRestore& restore) {
-  // The caller's registers come back without their tags.
+  // The caller's registers are restored without their tags.
   if (const auto index = rules_->index_of(restore.slot)) {
     shadow_of(restore.step).registers.clear(*index, restore.step.lanes);
   }
@@ -293,7 +293,7 @@ Tag DataFlowChecker::unwritten_source(const Execution& execution, std::size_t so
 }
 
 Tag DataFlowChecker::first_unwritten_source(const Execution& execution, unsigned lane) {
-  // One that has been read from somewhere says more than a register that the compiler left alone.
+  // Prefer a source that has a recorded read: it says more than a register that was never set.
   Tag earliest;
   std::optional<std::size_t> chosen;
   for (std::size_t i = 0; i < execution.rule->sources.size(); ++i) {
@@ -415,7 +415,7 @@ void DataFlowChecker::after_collective(const Execution& execution) {
     const LaneMask unwritten = unwritten_lanes_ & collective_.masks[lane];
     for (std::size_t i = 0; unwritten != 0 && i < execution.rule->results.size(); ++i) {
       std::uint32_t bytes = execution.rule->results[i].all_bytes();
-      // Each byte of a ballot speaks of eight lanes.
+      // Each byte of a ballot depends on eight lanes.
       for (const unsigned byte : Lanes(execution.rule->has(Modifier::Ballot) ? bytes : 0)) {
         bytes &= (unwritten >> (8 * byte) & 0xFFU) == 0 ? ~(1U << byte) : bytes;
       }

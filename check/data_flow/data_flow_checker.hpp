@@ -7,23 +7,23 @@
 
 namespace ptxstep::ptx {
 
-/// Makes a run take one way at every branch that some unwritten reads decide.
+/// Forces every guard that depends on one of these unwritten reads to `value`.
 struct Forcing {
   std::set<ReadKey> reads;
   bool value = false;
   std::uint64_t max_ticks = 0;
 };
 
-/// What a source of value events offers besides.
+/// What a source of value events provides besides the events.
 struct ValueSource {
   const Rules& rules;
-  /// Runs the present instruction once more, on what the registers now hold, and gives no events.
+  /// Reruns the current instruction on the registers' current values, without emitting events.
   std::function<void()> run_again;
   const Forcing* forcing = nullptr;
 };
 
-/// Carries tags from each instruction's sources to its results, through registers and memory. The
-/// three checks that go by where a value came from hang on it: bounds, unwritten reads and NaNs.
+/// Propagates tags from each instruction's sources to its results, through registers and memory. It
+/// drives the three checks that need a value's origin: bounds, unwritten reads and NaNs.
 class DataFlowChecker {
  public:
   explicit DataFlowChecker(Context& context);
@@ -72,7 +72,7 @@ class DataFlowChecker {
     std::vector<WarpShadow> warps;
     TagMemory shared;
   };
-  /// How much work the present instruction's results need. Nearly all take a short way.
+  /// How much work the current instruction's results need. Nearly all take a fast path.
   enum class Way : std::uint8_t {
     Nothing,
     OneLoad,
@@ -82,7 +82,7 @@ class DataFlowChecker {
     PlainLoad,
     Full
   };
-  /// One lane's access by an instruction that is no plain load or store.
+  /// One lane's access by an instruction other than a plain load or store.
   struct Reach {
     TagView tags;
     unsigned lane = 0;
@@ -97,7 +97,7 @@ class DataFlowChecker {
   /// Reports the lanes in which the register is unwritten.
   void require_written(const WarpStep& step, LaneMask lanes, const ShadowedRegister& used,
                        std::string_view effect, Explain explain);
-  /// The same for a guard, which it changes if the run is forced.
+  /// Like `require_written`, for a guard. In a forced run it also overwrites the guard.
   void check_guard(const WarpStep& step, RegisterFile registers, const ShadowedRegister& guard);
   void require_written_addresses(const Execution& execution);
   bool try_shortcut(const Shortcut& shortcut);
@@ -146,7 +146,7 @@ class DataFlowChecker {
   PerBlock<Block> blocks_;
   CachedMap<TagMemory> buffers_;
 
-  // Of the present instruction.
+  // The state of the current instruction.
   Execution execution_;
   Way way_ = Way::Nothing;
   CollectiveStart collective_;

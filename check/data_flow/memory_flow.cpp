@@ -1,4 +1,4 @@
-// The half of DataFlowChecker that goes between registers and memory.
+// The part of DataFlowChecker that propagates tags between registers and memory.
 
 #include <algorithm>
 #include <cmath>
@@ -9,7 +9,7 @@
 namespace ptxstep::ptx {
 namespace {
 
-/// The place among `registers` of the one that is an op's element, if it is a register.
+/// The index in `registers` of an op's vector element, or nullopt if that is not a register.
 std::optional<std::size_t> register_for(const std::vector<ShadowedRegister>& registers,
                                         const Op& op, std::size_t element) {
   if (registers.size() == op.modes.count) {
@@ -22,7 +22,7 @@ std::optional<std::size_t> register_for(const std::vector<ShadowedRegister>& reg
              : std::optional(static_cast<std::size_t>(found - registers.begin()));
 }
 
-/// Calls `visit(skip, size)` for the whole words of some bytes, and for the bytes at their ends.
+/// Calls `visit(skip, size)` for each whole word of a range, and for each odd byte at its ends.
 template <typename Visit>
 void for_each_piece(std::uint64_t offset, std::uint64_t length, const Visit& visit) {
   for (std::uint64_t skip = 0; skip < length;) {
@@ -55,7 +55,7 @@ void DataFlowChecker::on(const MemoryAccess& event) {
     follow(event);
     return;
   }
-  // What a stray load finds there is no second fault.
+  // Skip the out-of-bounds lanes, so that what they load causes no second finding.
   MemoryAccess proper = event;
   proper.step.lanes &= ~context_.blamed_lanes;
   follow(proper);
@@ -110,7 +110,7 @@ void DataFlowChecker::load(const Execution& execution, const MemoryAccess& event
         register_for(execution.rule->results, rules_->kernel().ops[event.step.pc], element);
     std::uint64_t last_value = 0;
     Tag last_pointer;
-    // All lanes read a parameter alike.
+    // All lanes read the same value of a parameter.
     if (result && event.access.space == Space::Parameter && event.range.size() == event.length) {
       const auto value =
           read_unaligned<std::uint64_t>(event.contents + event.first_offset + element * size);
@@ -215,7 +215,7 @@ void DataFlowChecker::note_reaches(const Execution& execution, const MemoryAcces
   }
 }
 
-/// What a lane's atomic sum found in memory, after the lower lanes' sums to the same place.
+/// The value that a lane's atomic add found in memory, after lower lanes' adds to the same address.
 std::uint64_t DataFlowChecker::sum_before(const Execution& execution, const Reach& reach,
                                           std::uint64_t after) const {
   const Rule& rule = *execution.rule;
@@ -257,7 +257,7 @@ void DataFlowChecker::after_atomic(const Execution& execution) {
 }
 
 void DataFlowChecker::copy_tags(const ByteCopy& copy) {
-  // A copy follows the accesses that it is of, so the search starts where the last one ended.
+  // Copies come in the order of their accesses, so the search starts near where the last one ended.
   const auto holding = [&](const std::byte* byte) -> const Reach* {
     for (std::size_t tried = 0; tried < reaches_.size(); ++tried) {
       const std::size_t place = (last_reach_ + tried) % reaches_.size();

@@ -7,7 +7,7 @@ namespace {
 
 using RegisterValues = std::vector<std::array<std::uint64_t, warp_size>>;
 
-/// Whole lanes, with the bits above a narrow value.
+/// The width of a whole lane, including the bits above a narrow value.
 std::uint32_t lane_bytes_of(const ShadowedRegister& used) {
   return used.width == 0 ? 0 : std::max<std::uint32_t>(used.width, 4);
 }
@@ -31,7 +31,7 @@ void restore_registers(RegisterFile file, const std::vector<ShadowedRegister>& r
   }
 }
 
-/// Zeros; ones, which are a NaN in every format; and bits that differ from one operand to the next.
+/// The test values: zeros, all ones (a NaN in every format), and bits that alternate by operand.
 std::uint64_t disturbance(unsigned round, std::size_t operand) {
   constexpr std::uint64_t mixed = 0x3DB63DB53DB63DB5;
   return std::array<std::uint64_t, 3>{0, UINT64_MAX, operand % 2 == 0 ? mixed : ~mixed}.at(round);
@@ -116,7 +116,7 @@ void Probe::run(const Execution& execution, const std::function<void()>& run_aga
     try {
       run_again();
     } catch (const std::exception&) {
-      // Some values of a descriptor or of sparse metadata are refused outright.
+      // Some descriptors and sparse metadata are rejected. Treat every byte as dependent then.
       for (auto& lanes : results_) {
         lanes.fill(Tag::all_bytes);
       }

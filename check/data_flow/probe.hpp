@@ -6,24 +6,23 @@
 
 namespace ptxstep::ptx {
 
-/// Finds which bytes of an instruction's results depend on unwritten bytes, by running it again
-/// with those set to other values. So masks, selects and matrix products need no rules of their
-/// own.
+/// Finds which bytes of an instruction's results depend on unwritten bytes, by rerunning it with
+/// other values in them. Masks, selects and matrix products thus need no rules of their own.
 class Probe {
  public:
-  /// Before the instruction runs.
+  /// Call before the instruction runs.
   void begin(const Execution& execution);
-  /// While it runs: the memory that it reads unwritten, and that it stores to.
+  /// Call these while it runs, with the unwritten bytes that it reads and the bytes that it stores.
   void add_unwritten(std::byte* byte) { unwritten_.push_back(byte); }
   void add_stored(MutableByteSpan bytes) { stored_.push_back(bytes); }
 
-  /// After it has run. Everything is left as the instruction left it.
+  /// Call after it has run. Registers and memory are left as the instruction left them.
   void run(const Execution& execution, const std::function<void()>& run_again);
 
   std::uint32_t dependent_bytes(std::size_t result, unsigned lane) const {
     return results_[result][lane];
   }
-  /// By the place of its bytes among all those added.
+  /// `stored_byte` counts through all the bytes given to `add_stored`, in order.
   bool is_dependent(std::size_t stored_byte) const { return stored_dependence_[stored_byte]; }
 
  private:

@@ -4,7 +4,7 @@
 
 namespace ptxstep::ptx {
 
-/// Reports the accesses that would stop a GPU, where no other checker has said more about them.
+/// Reports the accesses that would fault on a GPU, unless another checker has explained them.
 class FaultChecker {
  public:
   explicit FaultChecker(Context& context) : context_(context) {}

@@ -34,7 +34,7 @@ LaneMask lanes_with_all(const std::byte* start, T exponent) {
 
 Tag non_finite_in(Tag tag) { return tag.kind() == Tag::Kind::NonFinite ? tag : Tag(); }
 
-/// Of a packed operand, the half that went into the result's half at `shift`.
+/// Returns source `i`'s value. For a packed operand, that is the half at bit `shift`.
 double operand_value(const Execution& execution, std::size_t i, unsigned lane, unsigned shift) {
   const Type type = execution.rule->sources[i].type;
   const ElementType element = element_type_of(type).value();
@@ -130,7 +130,7 @@ std::optional<Tag> NonFiniteOrigins::tag_for_call(const Execution& execution, un
 }
 
 Tag NonFiniteOrigins::add(const NonFiniteOrigin& origin) {
-  // Once records run short, an op's origins share its last.
+  // When records run short, an op reuses its last origin.
   constexpr std::size_t max_origins = 256 * kib;
   Tag& last = last_origins_[origin.step.pc];
   if (origins_.size() < (last ? max_origins : Tag::max_numbers)) {

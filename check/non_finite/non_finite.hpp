@@ -5,7 +5,7 @@
 
 namespace ptxstep::ptx {
 
-/// Of all a register's lanes. It has no branches, so it is vectorised.
+/// Tests all the lanes of a register, active or not. It has no branches, so it is vectorised.
 inline bool may_hold_non_finite_f32(const std::byte* lanes) {
   std::uint32_t carries = 0;
 #pragma GCC unroll 8
@@ -16,8 +16,8 @@ inline bool may_hold_non_finite_f32(const std::byte* lanes) {
   return carries >> 31U != 0;
 }
 
-/// Keeps where each infinity and NaN was born, and reports those that reach the launch's output.
-/// Constants and inputs are never blamed: a mask of -inf is meant.
+/// Records where each infinity and NaN originated, and reports those that reach the launch's
+/// output. Constants and inputs are never blamed, since a mask of -inf is intended.
 class NonFiniteOrigins {
  public:
   explicit NonFiniteOrigins(Context& context)
@@ -28,26 +28,26 @@ class NonFiniteOrigins {
   /// For f32 arithmetic on sources with no tags: lanes in which the result equals a source.
   static LaneMask lanes_passed_on(const Execution& execution);
   static LaneMask lanes_of_call(const Execution& execution);
-  /// For such a lane. `loaded` is the tag of what the instruction read from memory, if any.
+  /// Returns the tag for a non-finite result. `loaded` tags what the instruction read from memory.
   Tag tag_for_arithmetic(const Execution& execution, std::uint64_t result, unsigned lane,
                          Tag loaded);
-  /// For a result that only moves or chooses bits.
+  /// Returns the tag for a result that only moves or selects bits.
   static Tag tag_for_move(const Execution& execution, const ShadowedRegister& result,
                           unsigned lane);
-  /// For the result of a math call, if that is where its tag is decided.
+  /// Returns the tag for a math call's result, or nullopt if the call does not decide the tag.
   std::optional<Tag> tag_for_call(const Execution& execution, unsigned lane);
-  /// For the value that an atomic has left in memory.
+  /// Returns the tag for the value that an atomic has left in memory.
   Tag tag_for_atomic(const Execution& execution, unsigned lane, std::uint64_t before,
                      std::uint64_t after, Tag stored);
 
-  /// For a tagged word of a buffer.
+  /// Reports the non-finite values in a tagged word of a buffer.
   void report_output(Tag tag, const Extent& extent, std::uint64_t address, const std::byte* word);
 
  private:
   struct NonFiniteOrigin {
     ThreadStep step;
     ElementType type = ElementType::F32;
-    ElementType present_type = ElementType::F32;  ///< Each that it is converted to has a record.
+    ElementType present_type = ElementType::F32;  ///< A conversion makes a new record.
     std::uint8_t operand_count = 0;
     std::array<double, 3> operands{};
     double result = 0;
@@ -62,7 +62,7 @@ class NonFiniteOrigins {
   const KernelCode& code_;
   FindingLog& log_;
   std::vector<NonFiniteOrigin> origins_;
-  std::map<std::uint32_t, Tag> last_origins_;  ///< By op.
+  std::map<std::uint32_t, Tag> last_origins_;  ///< Each op's latest origin.
   std::map<std::pair<std::uint32_t, ElementType>, Tag> conversions_;
 };
 

@@ -24,7 +24,7 @@ VectorClock::Span span_of(std::uint32_t thread, Asynchrony kind, std::uint32_t t
 }  // namespace
 
 std::uint32_t agent_of(std::uint32_t thread, Asynchrony kind) {
-  // A warp's matrix products are one piece of work.
+  // All of a warp's matrix products share one agent.
   return (kind == Asynchrony::Matrix ? thread / warp_size * warp_size : thread) +
          static_cast<std::uint32_t>(kind) * max_block_agents;
 }
@@ -92,7 +92,7 @@ void Ordering::on(const WarpSync& sync) {
   } else {
     acquire(step, step.lanes, clock);
   }
-  // Even this instruction's accesses come after it.
+  // Advance now, so that even this instruction's own accesses come after the synchronisation.
   has_released_ = false;
   ++now_;
 }
@@ -106,7 +106,7 @@ void Ordering::on(const BarrierArrival& arrival) {
 }
 
 bool Ordering::is_of_whole_block(const BarrierRelease& release) const {
-  // Only a barrier with no count would have waited for the warps that have exited.
+  // Exited warps count as having arrived only if the barrier has no thread count.
   const ResidentBlock& block = blocks_[release.resident];
   return std::cmp_equal(std::popcount(release.waiting_warps),
                         release.has_count ? block.live.size() : block.live_warps());
@@ -128,7 +128,7 @@ void Ordering::on(const BarrierRelease& release) {
     WarpOrder& warp = order.warps[index];
     warp.common = clocks.clock;
     warp.diverged_lanes = 0;
-    // All threads fence, and one of them then tells other blocks.
+    // A common pattern: all threads fence and meet at a barrier, then one signals other blocks.
     warp.fenced_gpu = clocks.fenced_gpu;
   }
 }
@@ -162,7 +162,7 @@ void Ordering::synchronize_through(const MemoryAccess& event) {
     }
   };
   if (event.access.kind != AccessKind::Store) {
-    // One lane acquires, and shuffles the news to the rest.
+    // An acquire counts for the whole warp, since one lane often shuffles the result to the rest.
     for_each_place([&](const Place& place, LaneMask lanes) {
       load_strongly(event.step, event.semantics.acquires ? all_lanes : lanes, place);
     });
@@ -175,7 +175,7 @@ void Ordering::synchronize_through(const MemoryAccess& event) {
 }
 
 void Ordering::store_strongly(const WarpOrder& order, const Place& place, bool spans_blocks) {
-  // So that the last of several stores can be told.
+  // Make time advance, so that the last of several stores can be identified.
   has_released_ = true;
   if (order.fenced_cta.is_empty() && order.fenced_gpu.is_empty()) {
     return;

@@ -10,12 +10,12 @@
 
 namespace ptxstep::ptx {
 
-/// What orders one warp's accesses after others'.
+/// One warp's vector clocks, which order its accesses after those of other threads.
 struct WarpOrder {
   VectorClock common;
-  LaneMask diverged_lanes = 0;  ///< Those that know more than the rest.
+  LaneMask diverged_lanes = 0;  ///< The lanes whose clocks, in `apart`, are ahead of `common`.
   std::vector<VectorClock> apart;
-  /// What its next atomic or volatile store hands on, within its block and beyond.
+  /// The clocks that the warp's next atomic or volatile store releases, at CTA and GPU scope.
   VectorClock fenced_cta;
   VectorClock fenced_gpu;
   /// When each lane committed the groups that it has not waited for.
@@ -34,7 +34,7 @@ struct BlockOrder {
   };
 
   std::uint32_t number = 0;
-  std::uint32_t proxy_fence_time = 0;  ///< Of the last by any of its threads.
+  std::uint32_t proxy_fence_time = 0;  ///< The time of the last proxy fence in the block.
   std::vector<WarpOrder> warps;
   std::array<BarrierClocks, 16> barriers;
 };
@@ -47,7 +47,7 @@ class Ordering {
  public:
   explicit Ordering(const ResidentBlocks& blocks) : blocks_(blocks) {}
 
-  /// The time that an access now has.
+  /// The timestamp for an access made now.
   std::uint32_t now() const { return now_; }
   const BlockOrder& order_of(std::uint32_t resident) const { return orders_[resident]; }
 
@@ -82,10 +82,10 @@ class Ordering {
     std::optional<VectorClock> gpu;
   };
 
-  /// An address of global memory, after 0, or of shared memory, after its resident block plus 1.
+  /// (0, address) for global memory, or (resident block + 1, address) for shared memory.
   using Place = std::pair<std::uint32_t, std::uint64_t>;
 
-  /// Time moves on only between instructions, and only if something has been released.
+  /// Time advances only between instructions, and only if something has been released.
   void advance_to(const WarpStep& step) {
     if (has_released_ && step.tick != tick_) {
       has_released_ = false;
@@ -93,7 +93,7 @@ class Ordering {
     }
     tick_ = step.tick;
   }
-  /// It moves time on too.
+  /// Advances the time to `step`, and returns its warp's clocks.
   WarpOrder& enter(const WarpStep& step);
   std::uint32_t release_time();
   void acquire(const WarpStep& step, LaneMask lanes, const VectorClock& more);
@@ -109,7 +109,7 @@ class Ordering {
   bool has_released_ = false;
   std::map<PhasedBarrierId, PhasedBarrier> phased_barriers_;
   std::map<Place, ReleaseClocks> release_clocks_;
-  /// Lanes tend to acquire the same thing one after another.
+  /// The last join's operands and result. Consecutive lanes tend to acquire the same clock.
   std::array<VectorClock, 3> last_join_;
 };
 

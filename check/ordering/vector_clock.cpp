@@ -6,10 +6,10 @@ namespace ptxstep::ptx {
 namespace {
 
 constexpr std::uint32_t warps_of_threads = max_block_agents / warp_size;
-/// The span of a warp's reads alone has a number this much higher, beyond those of all agents.
+/// A span that covers only reads adds this to its warp number, to lie beyond all agents' warps.
 constexpr std::uint32_t warps_of_agents = 16 * warps_of_threads;
 
-/// One of the two, if the result is no different, so that later joins can stop at once.
+/// Returns `a` or `b` if `result` equals it, so that later joins can stop at a pointer comparison.
 template <typename T>
 std::shared_ptr<const T> shared_unless_same(T result, const std::shared_ptr<const T>& a,
                                             const std::shared_ptr<const T>& b) {

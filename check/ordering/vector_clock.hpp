@@ -8,12 +8,12 @@
 
 namespace ptxstep::ptx {
 
-/// A block's agents are its threads, and then one more for each thread and kind of asynchronous
-/// work.
+/// An agent is what a vector clock tracks: a thread, or one kind of a thread's asynchronous work. A
+/// block's threads are the agents below this number.
 constexpr std::uint32_t max_block_agents = 1024;
 
-/// Which past accesses are ordered before what some thread does now: a vector clock, kept small by
-/// speaking of whole warps and blocks, and cheap to copy and join because its parts are shared.
+/// Says which earlier accesses happen before a thread's current one. Entries cover whole warps and
+/// blocks to keep the clock small, and parts are shared to make copies and joins cheap.
 class VectorClock {
  public:
   /// Some lanes of a warp of agents, up to a time.
@@ -30,36 +30,37 @@ class VectorClock {
 
   std::uint32_t block() const { return block_; }
   bool is_empty() const { return !own_ && !others_; }
-  /// Up to when all the threads of its own block are known.
+  /// The time up to which the clock covers every thread of its own block.
   std::uint32_t block_time() const { return own_ ? own_->time : 0; }
   bool covers(std::uint32_t block, std::uint32_t agent, std::uint32_t time) const;
 
-  /// The same for a read, which more may be known of.
+  /// Like `covers`, for a read. It also counts the entries that order only reads.
   bool covers_read(std::uint32_t block, std::uint32_t agent, std::uint32_t time) const;
-  /// Without the stores of its own block's threads.
+  /// A copy that covers the reads of its own block's threads, but not their stores.
   VectorClock without_stores() const;
 
   void add(const Span& span);
-  /// Only their reads.
+  /// Like `add`, but covers only the span's reads.
   void add_reads(const Span& span);
   void add_whole_block(std::uint32_t time);
   void join(const VectorClock& other);
 
-  /// Whether they are copies of one another.
+  /// Compares identity, not contents: true if one clock is a copy of the other.
   friend bool operator==(const VectorClock&, const VectorClock&) = default;
 
  private:
   struct Block {
     std::uint32_t time = 0;
     std::uint32_t read_time = 0;
-    std::vector<Span> spans;  ///< By warp. No two hold the same lane.
+    std::vector<Span> spans;  ///< Sorted by warp. No two hold the same lane.
 
     void add(Span span);
     friend bool operator==(const Block&, const Block&) = default;
   };
   using BlockPointer = std::shared_ptr<const Block>;
 
-  /// A tree over the digits of blocks' numbers, the lowest first, which ends where a number does.
+  /// A trie over the octal digits of block numbers, lowest first. A path ends where its number
+  /// does.
   struct Node {
     BlockPointer block;
     std::array<std::shared_ptr<const Node>, 8> children;

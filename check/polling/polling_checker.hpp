@@ -4,7 +4,7 @@
 
 namespace ptxstep::ptx {
 
-/// What a poll's own code and the other checkers know of it.
+/// What the kernel's code and the other checkers reveal about a poll.
 struct PollFacts {
   bool is_of_mbarrier = false;
   Type type = Type::B32;
@@ -12,7 +12,7 @@ struct PollFacts {
   std::optional<ThreadStep> last_store;
 };
 
-/// Remembers what each warp last polled, so that a hang can say who waits for what.
+/// Remembers what each warp last polled, so that a hang's report can say who waits for what.
 class PollingChecker {
  public:
   explicit PollingChecker(Context& context) : context_(context) {}
@@ -28,12 +28,12 @@ class PollingChecker {
     }
   }
 
-  /// Whether any has polled global memory, so that another schedule may find more.
+  /// Whether any warp has polled global memory, in which case another schedule may find more.
   bool blocks_communicate() const { return blocks_communicate_; }
-  /// Null if it has made none, or if that memory has been freed.
+  /// Returns null if the warp has not polled, or if the polled memory has been freed.
   const MemoryAccess* last_poll(std::uint32_t resident, std::uint32_t warp) const;
-  /// The place, what it holds, the test that fails, and who last wrote it. It moves `hang`, if
-  /// there is one, to the poll.
+  /// Describes the polled location, its value, the failing test and its last writer. If `hang` is
+  /// not null, its location is set to the poll's.
   std::string describe(const MemoryAccess& poll, const PollFacts& facts, Finding* hang) const;
 
  private:

@@ -7,19 +7,19 @@
 
 namespace ptxstep::ptx {
 
-/// The accesses to one buffer, or one block's shared memory, with which a later one may race.
+/// The shadow of a buffer or a block's shared memory: the accesses that a later one may race with.
 class AccessHistory {
  public:
   struct Page {
-    /// Accesses are kept for every four bytes, until one is smaller.
+    /// Log2 of the cell size. A cell is four bytes until a smaller access splits the page's cells.
     unsigned shift = 2;
-    std::vector<ShadowAccess> stores;                 ///< The last plain one.
-    std::vector<std::array<ShadowAccess, 2>> others;  ///< Since then.
+    std::vector<ShadowAccess> stores;                 ///< Each cell's last plain store.
+    std::vector<std::array<ShadowAccess, 2>> others;  ///< Other accesses since that store.
     OverflowReads overflow_reads;
-    IdenticalStores identical;  ///< Of the stores that are repeated.
+    IdenticalStores identical;  ///< For the cells whose store `is_repeated`.
 
     void refine(unsigned finer_shift);
-    /// Whether one of the two has written a byte that the other has accessed.
+    /// Whether either page records a write to a byte that the other records any access to.
     bool conflicts_with(const Page& other) const;
   };
 
@@ -29,9 +29,9 @@ class AccessHistory {
   }
   const std::map<std::uint64_t, Page>& pages() const { return pages_.all(); }
 
-  /// The last store that is known of, leaving out polls that changed nothing.
+  /// The last recorded store, ignoring polls that changed nothing.
   std::optional<ShadowAccess> last_store(std::uint64_t offset);
-  /// Empties it, but keeps its room.
+  /// Clears the history, but keeps the allocations.
   void reset();
 
   /// Most buffers are only read, and their reads need not be kept.

@@ -8,8 +8,8 @@
 
 namespace ptxstep::ptx {
 
-/// Most reads of shared memory lie between two barriers with no write near them, and can race with
-/// nothing. So they are only listed, and looked at one by one if such a write does come.
+/// Most reads of shared memory have no overlapping write between the same two barriers, and cannot
+/// race. So reads are only listed, and are examined one by one if such a write does come.
 struct DeferredReads {
   struct Read {
     Read(const MemoryAccess& event, LaneMask its_lanes)
@@ -28,8 +28,8 @@ struct DeferredReads {
   };
 
   std::vector<Read> reads;
-  ByteRange read;     ///< Holds all of those.
-  ByteRange written;  ///< Since the last barrier of the whole block.
+  ByteRange read;     ///< Covers all of `reads`.
+  ByteRange written;  ///< Covers the writes since the last barrier of the whole block.
   ByteRange written_asynchronously;
 
   void pass_barrier() {

@@ -8,8 +8,8 @@
 namespace ptxstep::ptx {
 namespace {
 
-/// The nearer an earlier access is to the present one, the less is lost by keeping only the
-/// present.
+/// Returns 2 for one warp, 1 for one block, and otherwise 0. The nearer an earlier access is to the
+/// current one, the less is lost by keeping only the current one.
 int nearness(const ShadowAccess& a, const ShadowAccess& b) {
   return a.block != b.block ? 0 : 1 + (a.agent / warp_size == b.agent / warp_size ? 1 : 0);
 }
@@ -35,8 +35,8 @@ std::array<ShadowAccess, 2>& others_at(AccessHistory::Page& page, std::size_t ce
   return page.others[cell];
 }
 
-/// Keeps an access in place of the one that tells least, but never of the last change. A read by
-/// another warp that may still race is put aside.
+/// Records `access` in place of the cell's least useful record, but never of its last change. An
+/// evicted read by another warp that may still race goes to the overflow list.
 template <typename IsPast>
 void keep_other(AccessHistory::Page& page, std::size_t cell, const ShadowAccess& access,
                 const std::array<bool, 2>& are_past, const IsPast& is_past) {
@@ -93,7 +93,7 @@ bool RaceChecker::Visit::is_safe_after(const ShadowAccess& earlier) const {
          (!earlier.writes && clock->covers_read(earlier.block, earlier.agent, earlier.time));
 }
 
-/// Whoever follows one of several stores of the same value finds that value.
+/// A thread that is ordered after any one of several stores of the same value reads that value.
 bool RaceChecker::Visit::follows_identical_store(const IdenticalStores& identical,
                                                  std::size_t cell) const {
   for (const auto& [key, stores] :
@@ -112,8 +112,8 @@ bool RaceChecker::Visit::follows_identical_store(const IdenticalStores& identica
   return false;
 }
 
-/// Two strong accesses are in order if each one's scope takes in the other thread, but `volatile`
-/// is no guard for data. A plain load is also how a compare-and-swap loop gets its first guess.
+/// Two strong accesses do not race if each one's scope includes the other thread, but `volatile`
+/// does not protect data. A plain load may also be the first guess of a compare-and-swap loop.
 bool RaceChecker::may_overlap(const ShadowAccess& a, const ShadowAccess& b) const {
   if (!a.writes && !b.writes) {
     return true;
@@ -221,8 +221,7 @@ inline ShadowAccess RaceChecker::shadow_access_of(const MemoryAccess& event) con
   std::uint64_t previous = UINT64_MAX;
   unsigned repeats = 0;
   for (const unsigned lane : Lanes(lanes)) {
-    // Only two of a warp's readers of a place are kept, so more that know the same show nothing
-    // new.
+    // A cell keeps only two of a warp's readers, so further lanes with the same clock add nothing.
     repeats = std::exchange(previous, event.offset(lane)) == event.offset(lane) ? repeats + 1 : 0;
     if (repeats >= 2 && !visit.access.writes && warp.diverged_lanes == 0) {
       continue;
@@ -256,7 +255,8 @@ inline bool RaceChecker::defer_read(const MemoryAccess& event, LaneMask lanes,
   return true;
 }
 
-/// All of them are entered, so that a run of writes pays for this only once.
+/// Records the deferred reads if a write overlaps them. It records them all, so that a series of
+/// writes pays the cost only once.
 void RaceChecker::catch_up(DeferredReads& deferred, const ByteRange& written,
                            std::uint32_t block_time, AccessHistory& shadow) {
   const auto is_near = [&](const DeferredReads::Read& read) {
@@ -311,7 +311,7 @@ inline void RaceChecker::check_others_before_store(Visit& visit, AccessHistory::
                                                    std::size_t cell, std::uint64_t offset,
                                                    bool is_concurrent) {
   const std::array<ShadowAccess, 2> others = std::exchange(page.others[cell], {});
-  // Whoever has seen a counter's last atomic has seen the rest, and may reset it.
+  // A thread that is ordered after a counter's last atomic has seen them all, and may reset it.
   const bool has_seen_atomics = std::ranges::any_of(others, [&](const ShadowAccess& other) {
     return other.is_strong && other.time >= std::max(others[0].time, others[1].time) &&
            visit.follows(other);
@@ -379,7 +379,7 @@ void RaceChecker::visit_other(Visit& visit, AccessHistory::Page& page, std::size
   }
   std::array<ShadowAccess, 2>& others = others_at(page, cell);
   if (access.is_strong && (!access.moves_data || visit.is_idle)) {
-    // A store that is polled, or that another thread repeats, turns out to be of a flag.
+    // A store that is polled, or that another thread repeats, sets a flag rather than moving data.
     for (ShadowAccess& other : others) {
       if (other.writes && !visit.follows(other)) {
         other.moves_data = false;

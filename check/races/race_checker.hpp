@@ -14,7 +14,7 @@ struct ReadsWereNeeded : std::exception {
   std::uint64_t address;
 };
 
-/// Finds two accesses to one place, one of them a write, that nothing orders.
+/// Finds data races: two unordered accesses to one location, at least one of them a write.
 class RaceChecker {
  public:
   explicit RaceChecker(Context& context)
@@ -38,16 +38,16 @@ class RaceChecker {
     }
   }
 
-  /// The last store to the place that one lane of `event` accessed.
+  /// The last store to the location that one lane of `event` accessed.
   std::optional<ThreadStep> last_store_before(const MemoryAccess& event, unsigned lane);
-  /// Of global memory, by address.
+  /// The access history of each global buffer, by the buffer's address.
   const std::map<std::uint64_t, AccessHistory>& buffers() const { return buffers_.all(); }
 
  private:
   struct Block {
     AccessHistory shared;
     DeferredReads deferred;
-    std::vector<Pc> last_polls;  ///< Of each warp.
+    std::vector<Pc> last_polls;  ///< Each warp's last poll.
   };
   struct Visit {
     const MemoryAccess& event;
@@ -55,12 +55,12 @@ class RaceChecker {
     std::uint32_t block_time = 0;
     unsigned lane = 0;
     ShadowAccess access;
-    bool is_idle = false;  ///< Known only of polls and volatile stores.
-    /// Later stores by threads are out of this access's sight.
+    bool is_idle = false;  ///< Leaves memory unchanged. Set only for polls and volatile stores.
+    /// Threads' stores after this time are not visible to this async-proxy access.
     std::uint32_t proxy_fence_time = UINT32_MAX;
 
     bool follows(const ShadowAccess& earlier) const;
-    /// Slower, and sees too what orders only reads.
+    /// Like `follows`, but slower: it also counts synchronisation that orders only reads.
     bool is_safe_after(const ShadowAccess& earlier) const;
     bool follows_identical_store(const IdenticalStores& identical, std::size_t cell) const;
   };

@@ -7,7 +7,7 @@ namespace {
 
 bool is_atomic(const ShadowAccess& access) { return access.is_strong && !access.moves_data; }
 
-/// Leaves in `gap` what it has in common with `other`, if there is any.
+/// Narrows `gap` to its intersection with `other`. Returns false if they have none.
 bool narrow_gap(std::optional<RaceGroups::Gap>& gap, const std::optional<RaceGroups::Gap>& other) {
   if (!gap || !other || gap->writes_first != other->writes_first ||
       gap->spans_blocks != other->spans_blocks || gap->after >= other->before ||
@@ -40,9 +40,9 @@ RaceGroups::Group& RaceGroups::group_of(const ShadowAccess& earlier, const Shado
   std::set<std::pair<std::string, std::uint64_t>> places;
   Pc pc = 0;
   for (const auto& [access, other] : {std::pair(earlier, later), std::pair(later, earlier)}) {
-    // Of a plain access and an atomic, the plain one is at fault.
+    // When a plain access races with an atomic, the plain access is at fault.
     if (!is_atomic(access) || is_atomic(other)) {
-      // With no lines, an unrolled loop's copies cannot be told from other accesses to the buffer.
+      // Without line information, an unrolled loop's copies look like other accesses to the buffer.
       places.emplace(buffer, code_.has_line(access.pc) ? code_.place_number(access.pc) : 0);
       pc = access.pc;
     }

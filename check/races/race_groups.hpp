@@ -8,11 +8,11 @@
 
 namespace ptxstep::ptx {
 
-/// Puts together the races that have one cause: those of one unguarded access, and those that one
-/// barrier or one fence would mend.
+/// Groups the races that have one cause: those of one unguarded access, and those that one barrier
+/// or one fence would fix.
 class RaceGroups {
  public:
-  /// Where that barrier could go, by KernelCode::place_number.
+  /// The range of places (KernelCode::place_number) where a barrier would fix a race.
   struct Gap {
     std::uint64_t after = 0;
     std::uint64_t before = 0;
@@ -22,7 +22,7 @@ class RaceGroups {
   /// The block and agent of each access, and the poll by which the later one waited.
   using Handover = std::tuple<std::uint32_t, std::uint16_t, std::uint32_t, std::uint16_t, Pc>;
   struct Group {
-    Pc pc = 0;  ///< These two are its key in the log.
+    Pc pc = 0;  ///< `pc` and `buffer` are the group's key in the log.
     std::string buffer;
     std::set<std::string> buffers;
     std::set<std::pair<std::string, std::uint64_t>> places;
@@ -33,7 +33,7 @@ class RaceGroups {
 
   explicit RaceGroups(const KernelCode& code) : code_(code) {}
 
-  /// `poll` is the last by the later access's warp, or `no_pc`.
+  /// `poll` is the last poll by the later access's warp, or `no_pc`.
   Group& group_of(const ShadowAccess& earlier, const ShadowAccess& later, const std::string& buffer,
                   Pc poll);
 

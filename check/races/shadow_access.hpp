@@ -11,9 +11,9 @@
 
 namespace ptxstep::ptx {
 
-/// One access of the past.
+/// The shadow memory's record of one earlier access.
 struct ShadowAccess {
-  std::uint32_t time = 0;  ///< Zero for none.
+  std::uint32_t time = 0;  ///< Zero if the record is empty.
   std::uint32_t block = 0;
   Pc pc = 0;
   std::uint16_t agent = 0;  ///< A thread of the block, or its asynchronous work.
@@ -23,19 +23,19 @@ struct ShadowAccess {
   bool moves_data : 1 = false;  ///< A volatile store, or a volatile load that is not of a flag.
   bool spans_blocks : 1 = false;
   bool swaps : 1 = false;
-  /// Another thread stored the same value alongside it. With this last byte in use, an access is
-  /// copied in one move.
+  /// Another thread concurrently stored the same value. This field also fills the last byte, so the
+  /// struct is copied in one move.
   bool is_repeated = false;
 
   ThreadStep step() const { return {0, block, pc, agent % max_block_agents}; }
 };
 
-/// The reads of a page's cells that did not fit in the cells themselves. A list for each cell.
+/// The reads that did not fit in a page's shadow cells, as a linked list for each cell.
 class OverflowReads {
  public:
   bool is_empty() const { return heads_.empty(); }
 
-  /// Drops the latest ones while they are `is_past`, so that a list does not grow for ever.
+  /// First drops the newest reads while they satisfy `is_past`, to keep the list short.
   template <typename IsPast>
   void add(std::size_t cell, std::size_t cells, const ShadowAccess& read, const IsPast& is_past) {
     heads_.resize(cells);
@@ -69,7 +69,7 @@ class OverflowReads {
  private:
   static constexpr std::size_t max_nodes = 8192;
 
-  /// They are numbered from 1, and 0 ends a list.
+  /// Nodes are numbered from 1, and 0 ends a list.
   struct Node {
     ShadowAccess read;
     std::uint16_t next = 0;
@@ -86,8 +86,8 @@ class OverflowReads {
   std::uint16_t unused_ = 0;
 };
 
-/// The threads that stored one value side by side, by cell, block and warp: its lanes, and when the
-/// first of them did.
+/// The threads that concurrently stored the same value. Maps a cell, block and warp to the lanes
+/// that stored, and the time of the first such store.
 using IdenticalStores = std::map<std::tuple<std::size_t, std::uint32_t, std::uint32_t>,
                                  std::pair<LaneMask, std::uint32_t>>;
 

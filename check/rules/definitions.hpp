@@ -9,15 +9,15 @@
 
 namespace ptxstep::ptx {
 
-/// Which instructions write each of a kernel's registers, whatever the paths between them.
+/// The instructions that write each of a kernel's registers, regardless of control flow.
 class Definitions {
  public:
   explicit Definitions(const LoweredKernel& of);
 
   std::span<const InstructionUses* const> writers_of(Slot slot) const;
-  /// Null unless there is exactly one, and it has no guard.
+  /// Returns null unless the register has exactly one writer, and that writer has no guard.
   const InstructionUses* only_writer_of(Slot slot) const;
-  /// The bits of an operand that is a literal, or a register that is only ever set to one.
+  /// The bits of an operand that is a literal, or a register that is only ever set to a literal.
   std::optional<std::uint64_t> constant_in(const InstructionUses& uses, Slot operand,
                                            std::uint32_t width) const;
 

@@ -12,10 +12,10 @@
 namespace ptxstep::ptx {
 namespace {
 
-/// No function of the library is longer.
+/// No math library function has more instructions than this.
 constexpr std::ptrdiff_t longest_function = 600;
 constexpr std::size_t min_polynomial_steps = 3;
-/// Of a function that has no polynomial, as fmod.
+/// The minimum for a function that has no polynomial, such as fmod.
 constexpr std::size_t min_function_steps = 16;
 
 /// An infinity or a NaN among an instruction's operands.
@@ -26,7 +26,7 @@ struct SpecialConstant {
   std::size_t operand = 0;
 
   double value() const { return real_value(is_upper_half ? bits << 32 : bits, type); }
-  /// The NAN of math.h has other bits.
+  /// The math library's NaN has different bits from the NAN of math.h.
   bool is_librarys_nan() const { return bits == 0x7FFF'FFFF || bits == 0xFFF8'0000'0000'0000; }
 };
 
@@ -57,7 +57,7 @@ std::optional<SpecialConstant> special_constant_of(const Definitions& definition
   return std::nullopt;
 }
 
-/// Looks round one instruction that has a special constant.
+/// Decides whether an instruction with a special constant is part of an inlined math function.
 class SpecialCase {
  public:
   SpecialCase(const Definitions& definitions, const MathCalls& calls, const InstructionUses& at,
@@ -67,7 +67,7 @@ class SpecialCase {
   std::optional<MathCall> as_call() const;
 
  private:
-  /// All that goes into some registers' values.
+  /// A backward slice: the registers and instructions that some values depend on.
   struct Slice {
     std::set<Slot> slots;
     std::vector<const InstructionUses*> steps;
@@ -92,8 +92,8 @@ class SpecialCase {
   SpecialConstant constant_;
 };
 
-/// Its result, and the registers that this is soon copied or chosen into. The library lets its NaN
-/// pass through arithmetic too.
+/// Returns the instruction's result register, and the registers that it is soon copied or selected
+/// into. The library's NaN is followed through arithmetic too.
 std::vector<Slot> SpecialCase::merged_registers() const {
   const bool is_nan = constant_.is_librarys_nan();
   const int max_followed = is_nan ? 64 : 12;
@@ -146,7 +146,7 @@ SpecialCase::Slice SpecialCase::slice_of(std::vector<Slot> pending) const {
   return slice;
 }
 
-/// A sum so far, times the variable, plus a coefficient.
+/// A step of Horner's method: the running sum times the variable, plus a coefficient.
 bool SpecialCase::is_horner_step(const InstructionUses& uses) const {
   if (!uses.is(Opcode::Fma)) {
     return false;
@@ -166,7 +166,7 @@ bool SpecialCase::is_on_this_line(const InstructionUses& uses) const {
   return here.line == 0 || (here.line == there.line && here.file == there.file);
 }
 
-/// The steps that show a slice to be the library's work. None if it is not.
+/// Returns the steps that identify a slice as math library code, or nothing if it is not.
 std::vector<const InstructionUses*> SpecialCase::polynomials_in(const Slice& slice) const {
   std::vector<const InstructionUses*> own;
   std::vector<const InstructionUses*> found;
@@ -192,7 +192,7 @@ std::vector<const InstructionUses*> SpecialCase::polynomials_in(const Slice& sli
   return constant_.is_librarys_nan() && own.size() >= min_function_steps ? own : decltype(own){};
 }
 
-/// The branch that leads to an op, or that a constant has been hoisted above. Null if none is near.
+/// Returns the nearby branch that leads to an op, or that a constant was hoisted above, or null.
 const Op* SpecialCase::decision_for(const Op& decided) const {
   const LoweredKernel& kernel = definitions_.kernel;
   const std::ptrdiff_t place = &decided - kernel.ops.data();
@@ -235,7 +235,7 @@ std::vector<RegisterUse> SpecialCase::tested_by(Slot predicate) const {
     if (writer == nullptr) {
       continue;
     }
-    // Masks are most often -inf, which the library chooses only for the logarithm of zero.
+    // -inf is usually a user's mask. The library selects it only for the logarithm of zero.
     const bool tests_zero =
         writer->has(Modifier::Eq) && writer->reads.size() == 1 &&
         definitions_.constant_in(*writer, definitions_.op_of(*writer).slots[2], 4) == 0U;
@@ -250,7 +250,7 @@ std::vector<RegisterUse> SpecialCase::tested_by(Slot predicate) const {
   return tested;
 }
 
-/// One step back over what a function does to its argument before it tests it, or null.
+/// Undoes one step by which a function prepares its argument for a test. Null if there is none.
 const RegisterUse* SpecialCase::unprepared(const RegisterUse& use) const {
   const auto only_input = [](const InstructionUses* uses, Opcode opcode) {
     return uses != nullptr && uses->is(opcode) && uses->reads.size() == 1 ? uses->reads.data()
@@ -331,7 +331,8 @@ std::vector<RegisterUse> SpecialCase::tested_registers() const {
   return tested;
 }
 
-/// It goes into the polynomial, or is a sibling of what does, as a reduced argument's exponent is.
+/// Whether `slot` feeds the polynomial, or is computed alongside a value that does, as the exponent
+/// from an argument reduction is.
 bool SpecialCase::is_input(Slot slot, const Slice& whole, const Slice& inputs) const {
   if (inputs.slots.contains(slot) || !whole.slots.contains(slot)) {
     return inputs.slots.contains(slot);

@@ -12,7 +12,7 @@ std::optional<ElementType> real_type_of(const Op& op) {
   return is_real && op.modes.count == 1 ? element_type_of(op.modes.type) : std::nullopt;
 }
 
-/// The library is compiled without lines, whatever its caller is compiled with.
+/// Returns the callee if it is in the math library, which never has line information, or else null.
 const LoweredFunction* library_callee(const Definitions& definitions, const InstructionUses& call) {
   const LoweredKernel& kernel = definitions.kernel;
   const Op& op = definitions.op_of(call);

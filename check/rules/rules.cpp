@@ -87,7 +87,7 @@ void describe_computation(Rule& rule) {
   const bool has_hidden_state =
       rule.has(Modifier::Cc) || is_among(opcode, {Opcode::Addc, Opcode::Subc, Opcode::Madc});
   const bool is_packed = type == Type::F16x2 || type == Type::BF16x2;
-  // A float's product may be kept for a later sum, which running it again would spoil.
+  // A floating-point product may be saved for fusing with a later add, and a rerun would spoil it.
   rule.can_be_probed =
       rule.kind == Rule::Kind::Compute && !compares && !has_hidden_state &&
       (!is_floating || moves_bits || opcode == Opcode::Cvt || (is_packed && opcode != Opcode::Mul));
@@ -207,7 +207,7 @@ void Rules::add_context(const LoweredKernel& kernel) {
   for (const auto& [uses, piece] : find_struct_pieces(definitions)) {
     rule_for(uses).piece = piece;
   }
-  // The compiler leaves -1.0f / 0.0f undone, but that is just a way to write a constant.
+  // The compiler does not fold -1.0f / 0.0f, but that is just a way to write a constant.
   for (Rule& rule : rules_) {
     const auto is_constant = [&](const RegisterUse& use) {
       return definitions.constant_in(*rule.uses, use.slot, 4).has_value();

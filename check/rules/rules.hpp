@@ -11,37 +11,37 @@
 namespace ptxstep::ptx {
 
 struct ShadowedRegister {
-  std::uint32_t index = 0;  ///< Among the shadow registers.
+  std::uint32_t index = 0;  ///< The index among the shadow registers.
   Slot slot = 0;
   std::uint8_t width = 0;  ///< As RegisterFile::get_bits takes it.
-  Type type = Type::B32;   ///< That the instruction takes it for.
+  Type type = Type::B32;   ///< The type that the instruction uses it as.
   std::optional<std::uint32_t>
-      overwritten_by;  ///< Of a source: the result that is the same register.
+      overwritten_by;  ///< For a source, the result that is the same register.
   const RegisterUse* use = nullptr;
 
   /// A predicate counts as one byte.
   std::uint32_t all_bytes() const { return (1U << std::max<unsigned>(width, 1)) - 1; }
 };
 
-/// The few facts that nearly every instruction needs, side by side.
+/// The few facts that the fast path needs for nearly every instruction, packed together.
 struct Shortcut {
   enum class Kind : std::uint8_t {
     None,
     Integer,  ///< A simple computation that makes no float.
-    Sum,      ///< The same, and it keeps one source's pointer if no other source has a tag.
+    Sum,      ///< An integer add. It keeps one source's pointer tag if the other has no tag.
     Float32,  ///< Simple arithmetic whose result is an f32.
     Load,     ///< A plain load of one register.
   };
 
   Kind kind = Kind::None;
   bool overwrites_source = false;
-  /// Among the shadow registers: its sources, or a load's address. The rest are `never_tagged`.
+  /// The shadow registers of the sources, or of a load's address. Unused ones are `never_tagged`.
   std::array<std::uint32_t, 3> reads{};
   std::uint32_t result = 0;
   Slot result_slot = 0;
 };
 
-/// A shadow register that stands for no register.
+/// A placeholder shadow register, which never has a tag.
 constexpr std::uint32_t never_tagged = 0;
 
 /// How tags pass through one instruction, and what it means for the order of accesses.
@@ -59,7 +59,7 @@ struct Rule {
     Other,  ///< It may access memory, and its results carry no tags.
   };
   enum class Pointers : std::uint8_t {
-    Near,  ///< A result is still the pointer if its value is close to it.
+    Near,  ///< The result keeps a source's pointer tag if their values are close.
     Keep,
     Add,
     MultiplyAdd,
@@ -77,17 +77,17 @@ struct Rule {
   std::vector<ShadowedRegister> addresses;
   std::vector<ShadowedRegister> results;
 
-  /// Whether running it again on other values shows which bytes of its results depend on which.
+  /// Whether rerunning it on other values (see Probe) shows which result bytes depend on which.
   bool can_be_probed = false;
   bool is_simple = false;      ///< A computation of one result, from registers and numbers.
-  bool is_plain_load = false;  ///< It reads no register but for its address, and orders nothing.
-  /// The shadow register that has the address of all that it accesses, if there is one.
+  bool is_plain_load = false;  ///< It reads only address registers, and orders nothing.
+  /// The shadow register of the instruction's only address operand, if there is just one.
   std::uint32_t pointer = never_tagged;
   bool overwrites_source = false;
   bool has_infinite_constant = false;
   bool is_call = false;
-  bool only_moves = false;                ///< It copies, packs or picks out bits.
-  bool selects = false;                   ///< Its result is one of its sources, but for the sign.
+  bool only_moves = false;  ///< It copies, packs or picks out bits.
+  bool selects = false;     ///< Its result is one of its sources, apart from the sign.
   std::optional<ElementType> arithmetic;  ///< Set if it can make an infinity or a NaN of that type.
   const MathCall* math_call = nullptr;
   StructPiece piece;
@@ -95,8 +95,8 @@ struct Rule {
   AccessSemantics semantics;
   bool releases = false;
   bool is_aligned = false;
-  bool moves_matrix = false;  ///< Between memory and the registers of a whole warp.
-  bool orders_lanes = false;  ///< It is that, or a fence, a release or a warp barrier.
+  bool moves_matrix = false;  ///< It moves a warp's matrix to or from memory.
+  bool orders_lanes = false;  ///< A matrix move, a fence, a release or a warp barrier.
   bool addresses_tensor = false;
 
   bool has(Modifier modifier) const { return uses->has(modifier); }
@@ -110,17 +110,17 @@ class Rules {
   Rules& operator=(const Rules&) = delete;
 
   const LoweredKernel& kernel() const { return kernel_; }
-  /// By the instruction's number.
+  /// Indexed by instruction number.
   std::span<const Rule> all() const { return rules_; }
   const Rule& of(const Op& op) const { return rules_[op.origin]; }
   std::size_t register_count() const { return indices_.size(); }
-  /// The first registers, which hold values before any instruction writes them.
+  /// How many of the first shadow registers hold values before any instruction writes them.
   std::size_t preset_count() const { return preset_count_; }
   std::optional<std::uint32_t> index_of(Slot slot) const;
 
  private:
   ShadowedRegister shadowed(const RegisterUse& use);
-  /// Adds what only the instructions around each one can tell.
+  /// Adds the facts that depend on the surrounding instructions.
   void add_context(const LoweredKernel& kernel);
 
   const LoweredKernel& kernel_;

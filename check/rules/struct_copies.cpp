@@ -11,12 +11,12 @@ namespace {
 
 using StructPieces = std::map<const InstructionUses*, StructPiece>;
 
-/// A load or a store, at a known distance from what some register points to.
+/// A load or a store at a constant offset from a base register.
 struct PlacedAccess {
   const InstructionUses* uses = nullptr;
   Slot base = 0;
   std::uint64_t offset = 0;
-  std::uint32_t size = 0;  ///< Of each element.
+  std::uint32_t size = 0;  ///< The size of each element.
   std::uint32_t count = 0;
 };
 
@@ -40,7 +40,8 @@ PlacedAccess placed_access(const Definitions& definitions, const InstructionUses
   return access;
 }
 
-/// Padding follows a member, and ends at a multiple of an alignment that is more than its length.
+/// Marks the stores that may copy padding. Padding follows a member, and ends at a multiple of an
+/// alignment that is greater than the padding's length.
 void mark_padding_stores(const Definitions& definitions, const std::vector<PlacedAccess>& stores,
                          StructPieces& pieces) {
   const std::uint64_t start = std::ranges::min(stores, {}, &PlacedAccess::offset).offset;
@@ -63,7 +64,7 @@ void mark_padding_stores(const Definitions& definitions, const std::vector<Place
   }
 }
 
-/// A copy stores the untyped bits that it has just loaded.
+/// Whether a store assigns to a member. A copy, by contrast, stores untyped bits that it loaded.
 bool is_assignment(const Definitions& definitions, const PlacedAccess& store) {
   const Op& op = definitions.op_of(*store.uses);
   const auto writers = definitions.writers_of(op.slots[1]);
@@ -72,7 +73,7 @@ bool is_assignment(const Definitions& definitions, const PlacedAccess& store) {
           (!writers.empty() && !writers.front()->is(Opcode::Ld)));
 }
 
-/// Those in which an `and` with a constant clears any bit.
+/// Returns the bytes in which an `and` with a constant clears any bit.
 std::uint8_t bytes_masked_by(const Definitions& definitions, const InstructionUses& mask) {
   const std::uint32_t size = width_of(mask.writes[0].used_as);
   const std::uint64_t bits =
@@ -90,7 +91,7 @@ void mark_field_masks(const Definitions& definitions, const PlacedAccess& store,
   constexpr std::size_t max_steps = 32;
   struct Value {
     Slot slot = 0;
-    std::vector<const InstructionUses*> masks;  ///< Between it and the store.
+    std::vector<const InstructionUses*> masks;  ///< The masks between this value and the store.
   };
   std::vector<Value> values{{definitions.op_of(*store.uses).slots[1]}};
   for (std::size_t i = 0; i < std::min(values.size(), max_steps); ++i) {

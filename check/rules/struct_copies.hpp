@@ -6,16 +6,15 @@
 
 namespace ptxstep::ptx {
 
-/// What the loads and stores around an instruction say of a struct that it handles a piece of.
+/// What nearby loads and stores reveal about an instruction that handles part of a struct.
 struct StructPiece {
-  /// One of several stores of untyped bits in a row, so its upper bytes may be padding.
+  /// The store is one of several untyped stores in a row, so its upper bytes may be padding.
   bool is_copied_piece = false;
-  /// A store of untyped bits, where only padding could lie unless they have been written.
+  /// The store is untyped, and is at an offset where unwritten bytes are taken to be padding.
   bool may_store_padding = false;
-  /// Of a load, the elements that some other instruction assigns to, which padding never is.
+  /// For a load, a bit for each element that another instruction assigns to, and so is not padding.
   std::uint8_t members = 0;
-  /// Of a mask, the bytes in which it makes room for a bit-field. They count as written from then
-  /// on.
+  /// For an `and`, the bytes in which it clears a bit-field. They count as written from then on.
   std::uint8_t bytes_with_fields = 0;
 };
 

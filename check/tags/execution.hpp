@@ -20,7 +20,7 @@ class Execution {
     lanes = its_step.lanes;
   }
 
-  /// Keeps the sources that the instruction is about to overwrite.
+  /// Saves the sources that the instruction is about to overwrite.
   void keep_sources() {
     kept_.resize(std::max(kept_.size(), rule->results.size()));
     for (const ShadowedRegister& source : rule->sources) {
@@ -32,12 +32,12 @@ class Execution {
       }
     }
   }
-  /// The same, for an instruction whose one result has 4 bytes.
+  /// A faster `keep_sources`, for an instruction with a single 4-byte result.
   void keep_word(Slot result) {
     std::memcpy(kept_[0].data(), registers.at(result), warp_size * sizeof(std::uint32_t));
   }
 
-  /// As it was before the instruction ran.
+  /// The value that source `i` had before the instruction ran.
   std::uint64_t source(std::size_t i, unsigned lane) const {
     const ShadowedRegister& used = rule->sources[i];
     if (!used.overwritten_by) {
@@ -64,7 +64,7 @@ class Execution {
   const WarpStep* step = nullptr;
   RegisterFile registers;
   WarpShadow* warp = nullptr;
-  LaneMask lanes = 0;  ///< With the guard applied.
+  LaneMask lanes = 0;  ///< The active lanes, with the guard applied.
   ShadowRegisters* shadows = nullptr;
 
  private:

@@ -10,10 +10,10 @@
 
 namespace ptxstep::ptx {
 
-/// A tag for each lane of each of a warp's registers. Most have none, or one for all lanes.
+/// A tag for each lane of each of a warp's registers. Most registers have no tag, or a uniform one.
 class ShadowRegisters {
  public:
-  /// Those numbered below `preset` count as written.
+  /// Marks all registers as unwritten, except the first `preset`.
   void reset(std::size_t count, std::size_t preset) {
     heads_.assign(count, {all_lanes, all_lanes, Tag(Tag::Kind::Unwritten, 0, Tag::all_bytes)});
     std::fill_n(heads_.begin(), preset, Head{});
@@ -31,13 +31,13 @@ class ShadowRegisters {
     return head.uniform ? head.uniform : lanes_[index][lane];
   }
 
-  /// The one tag that all those lanes are quickly seen to have, or else none.
+  /// The register's uniform tag if all of `lanes` have it, or else an empty tag.
   Tag uniform(std::uint32_t index, LaneMask lanes) const {
     const Head& head = heads_[index];
     return (lanes & ~head.tagged) == 0 ? head.uniform : Tag();
   }
 
-  /// The tag of all those lanes, if it is quickly seen to be one and the same.
+  /// The tag, possibly empty, that `lanes` share. Returns nullopt if a quick test cannot show one.
   std::optional<Tag> common(std::uint32_t index, LaneMask lanes) const {
     const Head& head = heads_[index];
     if ((head.tagged & lanes) == 0) {
@@ -46,7 +46,7 @@ class ShadowRegisters {
     return head.uniform && (lanes & ~head.tagged) == 0 ? std::optional(head.uniform) : std::nullopt;
   }
 
-  /// Whether those lanes have a `common` tag, and it is of a value that was written.
+  /// Whether `lanes` have a `common` tag, and that tag has no unwritten bytes.
   bool is_written_alike(std::uint32_t index, LaneMask lanes) const {
     const Head& head = heads_[index];
     return (head.tagged & lanes) == 0 ||
@@ -77,7 +77,7 @@ class ShadowRegisters {
   struct Head {
     LaneMask tagged = 0;
     LaneMask unwritten = 0;
-    Tag uniform;  ///< None if the lanes differ.
+    Tag uniform;  ///< Empty if the tagged lanes differ.
   };
 
   [[gnu::noinline]] void set_apart(std::uint32_t index, LaneMask lanes, Tag tag) {

@@ -4,8 +4,8 @@
 
 namespace ptxstep::ptx {
 
-/// What is known of a value beyond its bits: which of its bytes were never written, and where it
-/// came from. The number names a record that the checker for its kind keeps; 0 is for none.
+/// A value's shadow state: which of its bytes were never written, and where it came from. The
+/// number indexes a record kept by the checker for the tag's kind, and 0 means no record.
 class Tag {
  public:
   enum class Kind : std::uint8_t { None, Pointer, Unwritten, NonFinite };
@@ -18,9 +18,9 @@ class Tag {
 
   constexpr Kind kind() const { return static_cast<Kind>(bits_ >> 30); }
   constexpr std::uint32_t number() const { return (bits_ >> 8) % max_numbers; }
-  /// One bit for each, the lowest first.
+  /// One bit for each byte, the lowest byte first.
   constexpr std::uint32_t unwritten_bytes() const { return bits_ & all_bytes; }
-  /// The record of the read that found it unwritten, if there has been one.
+  /// The number of the record of the read that found the value unwritten, or 0 if there is none.
   constexpr std::uint32_t unwritten_origin() const {
     return kind() == Kind::Unwritten ? number() : 0;
   }
@@ -36,7 +36,7 @@ class Tag {
 };
 
 constexpr Tag unwritten_word(Tag::Kind::Unwritten, 0, 0xF);
-/// Made of pointers, but pointing into no one buffer: the distance between two, say.
+/// A value computed from pointers that points into no single buffer, such as their difference.
 constexpr Tag mixed_pointer(Tag::Kind::Pointer, 0);
 
 constexpr std::uint32_t low_bits(std::uint32_t count) { return (1U << count) - 1; }

@@ -49,7 +49,7 @@ bool TagMemory::finds_tags(const ByteRange& range) {
       return true;
     }
   }
-  // A page that has been written all over need never be searched again.
+  // Now and then, empty a page whose tags are all clear, so that it is not searched again.
   constexpr std::uint32_t searches_between_sweeps = 32;
   if (Page& tags = page(range.begin);
       ++searches_ % searches_between_sweeps == 0 && !tags.empty() &&
@@ -90,7 +90,7 @@ std::vector<ByteRange> TagMemory::still_unwritten() const {
       }
       for (at = std::max(at, start); at < std::min(range.end, start + shadow_page_bytes); ++at) {
         const Tag tag = page->second[(at - start) / 4];
-        at |= tag ? 0 : 3;  // A word with no tag is passed over whole.
+        at |= tag ? 0 : 3;  // Skip the rest of a word that has no tag.
         if ((tag.unwritten_bytes() >> at % 4 & 1U) != 0 && tag.unwritten_origin() == 0) {
           append_range(ranges, {at, at + 1});
         }
@@ -120,7 +120,7 @@ void write_tag(Tag* words, std::uint32_t skip, std::uint32_t size, Tag tag) {
   }
   const std::uint32_t fresh = (tag.unwritten_bytes() & low_bits(size)) << skip;
   const std::uint32_t kept = words->unwritten_bytes() & ~(low_bits(size) << skip);
-  // The rest of the word still needs its own record, unless this part brings one.
+  // A word has one record. It keeps the old one unless the bytes being stored bring their own.
   const bool brings_record = fresh != 0 || tag.kind() == Tag::Kind::NonFinite;
   const Tag rest = words->kind() == Tag::Kind::Pointer ? Tag() : *words;
   *words = (brings_record ? tag : rest).with_unwritten_bytes(fresh | kept);

@@ -8,16 +8,16 @@
 
 namespace ptxstep::ptx {
 
-/// The tags of one buffer, or one block's shared memory. It takes room only for the pages touched.
+/// The tags of one buffer, or one block's shared memory. Only touched pages are allocated.
 class TagMemory {
  public:
-  /// One for every four bytes. It is empty if none has one.
+  /// One tag for every four bytes. A page without tags may be empty.
   using Page = std::vector<Tag>;
 
-  /// Forgets all, but keeps its room. Those ranges, in rising order, are then unwritten.
+  /// Clears all tags but keeps the allocations, then marks the sorted ranges as unwritten.
   void reset(std::vector<ByteRange> unwritten);
 
-  /// The tags from that byte's word to the end of its page. Null if none has one.
+  /// The tags from the word at `offset` to the end of its page, or null if the page has no tags.
   const Tag* tags_at(std::uint64_t offset) {
     if (!has_tags_) {
       return nullptr;
@@ -42,11 +42,11 @@ class TagMemory {
       page(offset)[offset % shadow_page_bytes / 4] = {};
     }
   }
-  /// Of whole words.
+  /// `range` must consist of whole words.
   void clear_tags(const ByteRange& range);
 
   const std::map<std::uint64_t, Page>& pages() const { return pages_.all(); }
-  /// What was unwritten at first, and has not been stored to.
+  /// The ranges that started unwritten and have not been stored to.
   std::vector<ByteRange> still_unwritten() const;
 
  private:

@@ -10,7 +10,7 @@ struct WarpShadow {
   ShadowRegisters registers;
   std::array<std::vector<Tag>, warp_size> stacks;
 
-  /// What lies beyond what has been used is unwritten.
+  /// Grows the lane's stack tags as needed. Stack that has not been used yet is unwritten.
   Tag* stack_tags(unsigned lane, std::uint64_t offset, std::uint64_t length) {
     std::vector<Tag>& stack = stacks[lane];
     stack.resize(std::max<std::size_t>(stack.size(), divide_up(offset + length, 4)),
@@ -19,7 +19,7 @@ struct WarpShadow {
   }
 };
 
-/// The tags behind one set of accesses, in whichever space.
+/// The tags of the memory that one MemoryAccess touches, in any state space.
 class TagView {
  public:
   TagView(const MemoryAccess& event, WarpShadow& warp, TagMemory* memory)
@@ -27,14 +27,14 @@ class TagView {
 
   bool may_have_tags() const { return is_local_ || (memory_ != nullptr && memory_->has_tags()); }
 
-  /// False only if it is quickly seen that none of those bytes has a tag.
+  /// A quick, conservative test: false means that no byte in `range` has a tag.
   bool may_have_tags(const ByteRange& range) const {
     return is_local_ || (memory_ != nullptr && memory_->may_have_tags(range));
   }
   void clear_words(const ByteRange& range) const { memory_->clear_tags(range); }
   bool is_local() const { return is_local_; }
 
-  /// Of an aligned value of up to 8 bytes.
+  /// Returns the tag of an aligned value of up to 8 bytes.
   Tag read(unsigned lane, std::uint64_t offset, std::uint32_t size) const {
     const Tag* words = memory_ != nullptr ? memory_->tags_at(offset) : nullptr;
     words = is_local_ ? warp_->stack_tags(lane, offset, size) : words;

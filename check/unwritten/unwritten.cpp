@@ -9,7 +9,7 @@ constexpr std::string_view branch_effect = "decides a branch";
 
 UnwrittenReads::Group& UnwrittenReads::group_of(const ThreadStep& step, const std::string& name,
                                                 bool is_memory) {
-  // Without lines, the copies of an unrolled load are told only by what they read.
+  // Without line information, the copies of an unrolled load can be grouped only by what they read.
   const std::uint64_t place =
       code_.has_line(step.users_pc()) ? code_.place_number(step.users_pc()) : 0;
   return groups_.try_emplace({place, name}, Group{place, name, is_memory}).first->second;
@@ -19,7 +19,7 @@ std::uint32_t UnwrittenReads::add(const ThreadStep& step, Group& group, std::int
   group.lowest = std::min(group.lowest, index);
   group.highest = std::max(group.highest, index);
   ++group.count;
-  // Once records run short, a group's reads share its last. The rest is kept for new groups.
+  // When records run short, a group reuses its last one. The rest are reserved for new groups.
   if (reads_.size() < (group.last_read == 0 ? Tag::max_numbers : Tag::max_numbers / 2)) {
     group.last_read = static_cast<std::uint32_t>(reads_.size());
     reads_.push_back({step, &group, index});
@@ -71,7 +71,7 @@ void UnwrittenReads::note_member(Tag tag) {
 }
 
 bool UnwrittenReads::was_only_moved(Tag tag) const {
-  // An earlier block may have shown that it is data.
+  // An earlier block may have shown that the value is not padding.
   log_.require_every_block();
   const Group* group = reads_[tag.unwritten_origin()].group;
   return group != nullptr && !group->is_data && !group->name.empty();

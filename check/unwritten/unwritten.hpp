@@ -7,31 +7,31 @@
 
 namespace ptxstep::ptx {
 
-/// What was read, and where: a line of the source, or 0.
+/// Identifies a group of reads: its source line (0 if unknown) and the name of what was read.
 using ReadKey = std::pair<std::uint64_t, std::string>;
 
-/// Keeps each read of something that was never written. Correct code makes many, so one is a
-/// finding only if its value goes on to decide an address, a branch or the launch's output.
+/// Records each read of uninitialized data. Correct code makes many, so a read is reported only if
+/// its value goes on to decide an address, a branch or the launch's output.
 class UnwrittenReads {
  public:
   explicit UnwrittenReads(Context& context)
       : code_(context.launch.code), log_(context.log), extents_(context.extents), reads_(1) {}
 
-  /// These give the tag that the value carries from here on.
+  /// Each of these records a read, and returns the tag that the value carries from then on.
   Tag read_memory(const MemoryAccess& event, unsigned lane, std::uint64_t address,
                   std::uint32_t size, std::uint32_t unwritten_bytes);
   Tag read_register(const ThreadStep& step, const ShadowedRegister& used, Tag tag);
   Tag read_absent_lane(const ThreadStep& step, unsigned source);
 
   void note_use(Tag tag, const Rule& rule);
-  /// What was read is a member of a struct, which should have been assigned.
+  /// Notes that the value is a struct member rather than padding, so it should have been assigned.
   void note_member(Tag tag);
-  /// As padding is: it is no known member, and no arithmetic has been done on it.
+  /// Whether the value may be padding: it is not a known member, and no arithmetic has used it.
   bool was_only_moved(Tag tag) const;
 
   /// `effect` ends a sentence: "decides an address".
   void report_use(Tag tag, const ThreadStep& step, std::string_view effect, Explain explain);
-  /// That may make no difference in the end, which only another run can show.
+  /// The branch may not affect the launch's result. Only another run can show whether it does.
   void report_branch(Tag tag, const ThreadStep& step);
   std::optional<ReadKey> key_of(Tag tag) const;
   /// The reads whose only effect was on branches.
@@ -40,7 +40,7 @@ class UnwrittenReads {
   void finish(const std::set<ReadKey>& harmless);
 
  private:
-  /// All the reads of one thing at one place in the source.
+  /// All the reads of one buffer, variable or register at one place in the source.
   struct Group {
     std::uint64_t place = 0;
     std::string name;
@@ -52,7 +52,7 @@ class UnwrittenReads {
     std::uint32_t guilty_read = 0;
     std::string effect;
     bool only_decides_branches = false;
-    bool is_data = false;  ///< Rather than padding.
+    bool is_data = false;  ///< The value is known not to be padding.
     std::optional<ThreadStep> use;
     Explain explain = Explain::Nothing;
   };
@@ -64,7 +64,8 @@ class UnwrittenReads {
 
   Group& group_of(const ThreadStep& step, const std::string& name, bool is_memory);
   std::uint32_t add(const ThreadStep& step, Group& group, std::int64_t index);
-  /// Null unless the tag's group has yet to have an effect as sure as this.
+  /// Returns the tag's group, for the caller to fill in its effect, or null if it has one already.
+  /// Only a branch gives way to a later effect, and not to another branch.
   Group* take_effect(Tag tag, bool is_branch);
 
   const KernelCode& code_;

@@ -16,7 +16,7 @@ inline std::string_view verb_for(AccessKind kind) {
   return verbs.at(static_cast<std::size_t>(kind));
 }
 
-/// What an access still has to wait for, on a GPU, when its instruction ends.
+/// How a thread waits for an access that, on a GPU, is still in flight when its instruction ends.
 enum class Asynchrony : std::uint8_t {
   None,
   Copy,  ///< A cp.async group.
@@ -28,11 +28,11 @@ enum class Asynchrony : std::uint8_t {
 struct Access {
   AccessKind kind = AccessKind::Load;
   Space space = Space::Generic;
-  std::uint32_t size = 0;  ///< A power of two, which is also the alignment that it needs.
+  std::uint32_t size = 0;  ///< A power of two, which is also the required alignment.
   Asynchrony asynchrony = Asynchrony::None;
 };
 
-/// Constant variables lie among the global ones.
+/// The space that holds `space`'s data: constant variables live in global memory.
 inline Space home_of(Space space) { return space == Space::Constant ? Space::Global : space; }
 
 }  // namespace ptxstep::ptx

@@ -1,7 +1,7 @@
 #pragma once
 
-// What a launch did, as values that say nothing of who ran it. A view in one lasts until the
-// instruction ends.
+// Events describe what a launch did, independently of what executed it. A pointer or span in an
+// event is valid until the instruction ends.
 
 #include <array>
 #include <span>
@@ -17,12 +17,12 @@ namespace ptxstep::ptx {
 
 struct BlockStart {
   std::uint32_t block = 0;
-  /// A small number for a block while it runs. A later block takes it over.
+  /// A small index that identifies the block while it runs. A later block reuses it.
   std::uint32_t resident = 0;
   std::uint32_t threads = 0;
   std::uint32_t cluster_size = 1;
   ByteRange shared;  ///< The addresses that the program may use.
-  /// The phased barriers that start afresh with it.
+  /// The ranges of PhasedBarrierId that are reset when this block starts.
   std::array<ByteRange, 3> own_barriers;
 };
 
@@ -31,7 +31,7 @@ struct ThreadExit {
 };
 
 struct LaunchEnd {
-  bool has_completed = false;  ///< It met no fault.
+  bool has_completed = false;  ///< The launch ended without a fault.
 };
 
 /// What the memory model needs to know of an access, beyond its kind.
@@ -42,35 +42,35 @@ struct AccessSemantics {
   bool spans_blocks = true;  ///< Its scope is wider than its block.
   bool swaps = false;        ///< It is a compare-and-swap.
   bool moves_data = false;   ///< A volatile store, or a volatile load that is not of a flag.
-  bool polls = false;        ///< It may be how a thread waits for another.
-  bool is_implicit = false;  ///< It is part of a copy, an mbarrier's work or the like.
+  bool polls = false;        ///< The thread may be spinning on it to wait for another.
+  bool is_implicit = false;  ///< It is part of a copy, an mbarrier operation or the like.
 };
 
 /// The values of a plain store: a register for each element of a vector.
 struct StoredValues {
   RegisterFile registers;
-  std::span<const Slot> slots;  ///< Empty if they are not known.
+  std::span<const Slot> slots;  ///< Empty if the values are not known.
   std::uint32_t width = 0;
 };
 
-/// What some lanes are about to access, all within one buffer or one block's shared memory.
+/// An access that some lanes are about to make, within one buffer or one block's shared memory.
 struct MemoryAccess {
   WarpStep step;
   Access access;  ///< Its space is never generic.
   AccessSemantics semantics;
-  std::uint8_t elements = 1;    ///< Of a vector.
-  bool is_consecutive = false;  ///< All lanes are on, and they fill the range in order.
-  std::uint32_t owner = 0;      ///< The resident block whose shared memory it is.
-  /// The lanes that leave memory as it was. It is known only of polls and volatile stores.
+  std::uint8_t elements = 1;    ///< The number of vector elements.
+  bool is_consecutive = false;  ///< All lanes are active, and they fill the range in order.
+  std::uint32_t owner = 0;      ///< For shared memory, the resident block that owns it.
+  /// The lanes that leave memory unchanged. Computed only for polls and volatile stores.
   LaneMask idle_lanes = 0;
-  std::uint64_t length = 0;  ///< For each lane.
+  std::uint64_t length = 0;  ///< The bytes that each lane accesses.
   std::uint64_t buffer = 0;  ///< In global memory, the address from which offsets count.
   std::uint64_t first_offset = 0;
-  ByteRange range;  ///< Holds the offsets of all the bytes.
-  /// The memory itself, from offset 0. It shows what was written once the instruction has ended.
+  ByteRange range;  ///< Covers the offsets of all the accessed bytes.
+  /// The memory's bytes, from offset 0. Writes show in them once the instruction has ended.
   std::byte* contents = nullptr;
   StoredValues stored;
-  std::array<std::int32_t, warp_size> distances;  ///< From `first_offset`.
+  std::array<std::int32_t, warp_size> distances;  ///< Each lane's offset from `first_offset`.
 
   bool is_global() const { return home_of(access.space) == Space::Global; }
   bool is_shared() const { return access.space == Space::Shared; }
@@ -78,11 +78,11 @@ struct MemoryAccess {
   std::uint64_t offset(unsigned lane) const {
     return first_offset + static_cast<std::uint64_t>(distances[lane]);
   }
-  /// In its own space.
+  /// The lane's address in the access's state space.
   std::uint64_t address(unsigned lane) const { return buffer + offset(lane); }
 };
 
-/// One lane's access that would stop a GPU, and that the launch has gone on past.
+/// One lane's access that would fault on a GPU. The checked run continues past it.
 struct FaultyAccess {
   WarpStep step;
   Access access;
@@ -94,28 +94,28 @@ struct FaultyAccess {
 /// All the accesses of the last instruction have been made.
 struct InstructionEnd {};
 
-/// One group of a warp's lanes has come to a barrier of its block, and so have all its other lanes.
+/// One group of a warp's lanes is at a block barrier. Sent once the whole warp has arrived.
 struct BarrierArrival {
   WarpStep step;
   std::uint32_t number = 0;
-  std::uint32_t threads = 0;  ///< Zero for all that have not exited.
-  bool is_aligned = true;     ///< The whole warp must come to the same instruction.
+  std::uint32_t threads = 0;  ///< Zero means all threads that have not exited.
+  bool is_aligned = true;     ///< The whole warp must arrive at the same instruction.
 };
 
 struct BarrierRelease {
   std::uint32_t resident = 0;
   std::uint32_t number = 0;
-  std::uint32_t waiting_warps = 0;  ///< One bit each.
+  std::uint32_t waiting_warps = 0;  ///< One bit for each warp.
   bool has_count = false;
 };
 
-/// Lanes have come to a shuffle, a vote or the like, each with the mask of those that it waits for.
+/// Lanes have reached a shuffle, a vote or another collective, each with its member mask.
 struct CollectiveArrival {
   WarpStep step;
   std::array<LaneMask, warp_size> masks;
 };
 
-/// What each of these lanes did so far comes before what any of them does next.
+/// Everything that these lanes have done so far happens before anything that they do next.
 struct WarpSync {
   WarpStep step;
 };
@@ -131,14 +131,14 @@ struct ProxyFence {
   Proxy proxy = Proxy::Async;
 };
 
-/// An mbarrier, or the barrier of a cluster or a warpgroup, by any number that is its own.
+/// Any number that uniquely identifies an mbarrier, or the barrier of a cluster or a warpgroup.
 using PhasedBarrierId = std::uint64_t;
 
-/// What the lanes did so far comes before whatever follows the barrier's present phase.
+/// What the lanes have done so far happens before whatever follows the barrier's current phase.
 struct PhaseArrival {
   WarpStep step;
   PhasedBarrierId barrier = 0;
-  /// It says that reads and awaited work are done, and hands on only the stores that were fenced.
+  /// A relaxed arrival orders reads and awaited asynchronous work, but only fenced stores.
   bool is_relaxed = false;
   bool spans_blocks = false;
 };
@@ -147,7 +147,7 @@ struct PhaseEnd {
   PhasedBarrierId barrier = 0;
 };
 
-/// The lanes have seen a phase end.
+/// The lanes have observed the end of a phase.
 struct PhaseWait {
   WarpStep step;
   PhasedBarrierId barrier = 0;
@@ -166,7 +166,7 @@ struct AsyncWait {
   bool awaits_only_reads = false;
 };
 
-/// Each lane's asynchronous accesses of that kind so far end before the barrier's phase does.
+/// Each lane's earlier asynchronous accesses of that kind complete before the barrier's phase ends.
 struct AsyncSignal {
   WarpStep step;
   Asynchrony kind = Asynchrony::Copy;

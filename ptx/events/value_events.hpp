@@ -1,24 +1,24 @@
 #pragma once
 
-// The events that only a source which sees registers can give.
+// Events that only an event source with access to the registers can emit.
 
 #include "ptx/events/events.hpp"
 
 namespace ptxstep::ptx {
 
-/// The lanes are about to test the guard of an instruction that does not redirect them.
+/// The lanes are about to test the guard predicate of an instruction that is not control flow.
 struct GuardTest {
   WarpStep step;
   RegisterFile registers;
 };
 
-/// The lanes that the guard lets through are about to run an instruction. Its accesses follow, and
-/// then InstructionEnd. The event itself must last until then.
+/// The lanes whose guard is true are about to run an instruction. Its accesses follow, and then
+/// InstructionEnd. This event object must stay alive until then.
 struct InstructionStart {
   WarpStep step;
   RegisterFile registers;
   std::uint32_t instruction = 0;  ///< Its number in the PTX.
-  bool is_partial = false;        ///< The rest of it comes later, as after a wait.
+  bool is_partial = false;        ///< The instruction is completed later, as after a wait.
 };
 
 /// The next instruction is a collective, which these lanes complete together.
@@ -27,20 +27,20 @@ struct CollectiveStart {
   std::array<LaneMask, warp_size> masks;
 };
 
-/// The lanes have come to a branch, a call or a barrier. Its guard has not been applied.
+/// The lanes have reached a branch, a call or a barrier. The guard has not been applied yet.
 struct ControlTransfer {
   WarpStep step;
   RegisterFile registers;
 };
 
-/// The instruction has copied bytes unchanged, between places that it accessed.
+/// The instruction has copied bytes unchanged between two locations that it accessed.
 struct ByteCopy {
   const std::byte* to = nullptr;
   const std::byte* from = nullptr;
   std::size_t size = 0;
 };
 
-/// The lanes' stacks hold nothing beyond that size, as when a function is entered.
+/// The lanes' stacks hold nothing beyond `size` bytes, as when a function is entered.
 struct StackTruncation {
   WarpStep step;
   std::uint64_t size = 0;
@@ -54,7 +54,7 @@ struct StackCopy {
   std::uint32_t size = 0;
 };
 
-/// A register has the value that it had before a recursive call.
+/// A register has been restored to its value from before a recursive call.
 struct RegisterRestore {
   WarpStep step;
   Slot slot = 0;

@@ -12,17 +12,17 @@ enum class Opcode : std::uint8_t {
   Unknown,
 };
 
-/// The kind of effect that an instruction has. Code that cares about effects asks for this, so that
-/// a new opcode needs no change there.
+/// The kind of effect that an instruction has. Code that depends on effects tests the category
+/// rather than the opcode, so a new opcode needs no change there.
 enum class Category : std::uint8_t {
   Compute,  ///< Its results follow from its operands and the carry flag.
   Load,
   Store,
   Atomic,
-  AsyncCopy,    ///< From memory to memory, or the bookkeeping of such copies.
+  AsyncCopy,    ///< A copy from memory to memory, or the bookkeeping of such copies.
   Matrix,       ///< Its operands are spread over the lanes of a warp or a warpgroup.
-  MatrixLoad,   ///< The same, loaded from memory.
-  MatrixStore,  ///< The same, stored to memory.
+  MatrixLoad,   ///< Loads such a matrix from memory.
+  MatrixStore,  ///< Stores such a matrix to memory.
   Shuffle,
   Collective,  ///< Its results follow from the operands of all the lanes that take part.
   Barrier,
@@ -34,17 +34,17 @@ enum class Category : std::uint8_t {
   Exit,
   Trap,
   Stack,
-  Placement,  ///< Its result depends on where the device puts things.
-  Texture,    ///< Surfaces too.
+  Placement,  ///< Its result depends on the device's address layout or encodings.
+  Texture,    ///< Includes surface instructions.
   Multimem,
   TensorMap,
   Other,
 };
 
-/// Unknown if the ISA has no such instruction.
+/// Returns Opcode::Unknown if the ISA has no such instruction.
 Opcode parse_opcode(std::string_view mnemonic);
 std::string_view name_of(Opcode opcode);
-/// That of its usual form. Operation::category is that of one instruction.
+/// The category of the opcode's usual form. Operation::category gives a particular instruction's.
 Category category_of(Opcode opcode);
 
 }  // namespace ptxstep::ptx

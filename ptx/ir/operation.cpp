@@ -32,7 +32,7 @@ std::optional<Modifier> parse_modifier(std::string_view word) {
   return static_cast<Modifier>(found - modifier_spellings.begin());
 }
 
-/// Those that only conversions and matrix instructions name.
+/// Parses the floating-point types that only conversions and matrix instructions name.
 std::optional<ElementType> parse_narrow_float(std::string_view word) {
   if (word.starts_with("e4m3") || word.starts_with("e5m2")) {
     return word[1] == '4' ? ElementType::E4M3 : ElementType::E5M2;
@@ -67,7 +67,7 @@ Proxy proxy_of(const Operation& operation) {
   return operation.has(Modifier::Alias) ? Proxy::Alias : Proxy::TensorMap;
 }
 
-/// Where an opcode's forms differ in their effects.
+/// Refines the category for opcodes whose forms have different effects.
 Category category_of_form(const Operation& operation) {
   if (operation.is(Opcode::Wmma) && operation.has(Modifier::Load)) {
     return Category::MatrixLoad;
@@ -75,7 +75,7 @@ Category category_of_form(const Operation& operation) {
   if (operation.is(Opcode::Wmma) && operation.has(Modifier::Store)) {
     return Category::MatrixStore;
   }
-  // It stores no register, so only its access says what it does.
+  // st.bulk stores no register, so only its memory access describes its effect.
   if (operation.is(Opcode::St) && operation.has(Modifier::Bulk)) {
     return Category::Other;
   }

@@ -22,13 +22,13 @@ enum class Modifier : std::uint8_t {
 /// The threads with which an access or a fence synchronises.
 enum class MemoryScope : std::uint8_t { Unstated, Cta, Cluster, Gpu, System };
 
-/// The ISA's `.sem`, as it is stated. An atomic that states none is Weak here, and yet strong.
+/// The ISA's `.sem` qualifier, as written. An atomic without one is Weak here, but is still strong.
 enum class Semantics : std::uint8_t { Weak, Volatile, Relaxed, Acquire, Release, AcquireRelease };
 
-/// The ISA's ways to memory. Accesses through two of them are in order only across a proxy fence.
+/// The ISA's memory proxies. Only a proxy fence orders accesses made through different proxies.
 enum class Proxy : std::uint8_t { Generic, Async, TensorMap, Alias };
 
-/// What a comparison tests, whatever it does with NaNs and signs, and up to its negation.
+/// What a comparison tests, ignoring NaN handling, signedness and negation.
 enum class Comparison : std::uint8_t { None, Equal, Less, Greater, IsNumber, IsNan };
 
 /// What an instruction does, decoded once from its mnemonic and modifiers.
@@ -36,17 +36,17 @@ class Operation {
  public:
   Opcode opcode = Opcode::Unknown;
   Category category = Category::Other;
-  /// That of the result, where there are several. There is none for 8-bit floats.
+  /// If several types are named, the first is the result's. It is empty for 8-bit floats.
   std::optional<Type> first_type;
   std::optional<Type> last_type;
-  Space space = Space::Generic;  ///< For a copy, that of its destination.
-  bool reaches_cluster = false;  ///< It names `.shared::cluster`.
+  Space space = Space::Generic;  ///< For a copy, the destination's state space.
+  bool reaches_cluster = false;  ///< The instruction names `.shared::cluster`.
   MemoryScope memory_scope = MemoryScope::Unstated;
   Semantics semantics = Semantics::Weak;
-  /// That of its accesses. For a proxy fence, the one that it orders with the generic proxy.
+  /// The proxy of its accesses, or the proxy that a proxy fence orders with the generic proxy.
   Proxy proxy = Proxy::Generic;
   Comparison comparison = Comparison::None;
-  std::optional<Rounding> rounding;  ///< To a floating-point number, where that is stated.
+  std::optional<Rounding> rounding;  ///< The floating-point rounding mode, if one is stated.
 
   template <std::same_as<Opcode>... Opcodes>
   bool is(Opcodes... any) const {
@@ -62,15 +62,15 @@ class Operation {
   bool has(Type type) const { return (type_bits_ & bit(type)) != 0; }
   bool has(Space named) const { return (space_bits_ & bit(named)) != 0; }
 
-  /// Whether it names that type, perhaps a rounding and some of `allowed`, and nothing else.
+  /// Whether the modifiers are just `type`, an optional rounding mode and any of `allowed`.
   bool names_only(Type type, std::initializer_list<Modifier> allowed = {}) const;
-  /// Those of all the types that it names, in order. Untyped bits leave a gap.
+  /// The element type of each type that is named, in order. The entry for untyped bits is empty.
   std::span<const std::optional<ElementType>> element_types() const {
     return std::span(element_types_).first(element_type_count_);
   }
 
   bool is_proxy_fence() const { return has(Modifier::Proxy); }
-  /// As the memory model uses the word: another thread may access the same place at the same time.
+  /// Strong in the PTX memory model's sense: other threads may access the location concurrently.
   bool is_strong() const;
   bool acquires() const {
     return semantics == Semantics::Acquire || semantics == Semantics::AcquireRelease;
@@ -81,7 +81,7 @@ class Operation {
   bool multiplies_matrices() const;
   bool uses_tensor_cores() const { return is(Opcode::Mma, Opcode::Wmma, Opcode::Wgmma); }
 
-  /// It judges nothing: lowering refuses the forms that the ISA lacks.
+  /// Does not validate: lowering rejects the forms that the ISA lacks.
   friend Operation decode_operation(std::string_view mnemonic,
                                     std::span<const std::string_view> modifiers);
 

@@ -44,7 +44,7 @@ std::string_view name_of(Space space);
 
 std::uint32_t width_of(Type type);  ///< In bytes.
 TypeClass type_class(Type type);
-/// Of each half, for a packed type. Untyped bits have none.
+/// For a packed type, returns the type of each half. Untyped bits have no element type.
 std::optional<ElementType> element_type_of(Type type);
 
 inline bool is_float(Type type) { return type_class(type) == TypeClass::Float; }

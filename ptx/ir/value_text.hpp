@@ -6,19 +6,18 @@
 
 namespace ptxstep::ptx {
 
-/// The number that the low bits are, in a floating-point type.
+/// Decodes the low bits of `bits` as a value of a floating-point type.
 double real_value(std::uint64_t bits, ElementType type);
-/// The same for a register, which may hold two halves: then one that is not finite, if there is
-/// one.
+/// Decodes a register. If it packs two 16-bit values, a half that is not finite is preferred.
 double register_value(std::uint64_t bits, std::uint32_t width, ElementType type);
-/// Where in the register that one is: 16 or 0.
+/// The bit position of the half that `register_value` chooses: 16 or 0.
 unsigned shift_to_worse_half(std::uint64_t bits, std::uint32_t width, ElementType type);
-/// The rounded sum of two such registers.
+/// The rounded sum of two floating-point registers. Packed halves are added separately.
 std::uint64_t add_bits(std::uint64_t a, std::uint64_t b, std::uint32_t width, ElementType type);
 
-/// With no more digits than the type needs.
+/// Formats a value with no more digits than its type needs.
 std::string format_real(double value, ElementType type);
-/// As a person would want to read a value of that type.
+/// Formats the bits as a readable value of `type`.
 std::string format_bits(std::uint64_t bits, Type type);
 
 }  // namespace ptxstep::ptx

@@ -4,7 +4,8 @@
 
 #include "ptx/warp/register_file.hpp"
 
-// A destination may also be a source, but only lane for lane.
+// Marks a loop over lanes as safe to vectorise. A destination may also be a source, but no lane may
+// read what another lane writes.
 #ifdef __clang__
 #define PTXSTEP_INDEPENDENT_LANES
 #else
@@ -22,7 +23,7 @@ namespace ptxstep::ptx {
 /// Whether functions marked PTXSTEP_WIDE_VECTORS may run.
 bool has_wide_vectors();
 
-/// A table, because shifting by the lane's number does not vectorise everywhere.
+/// Each lane's mask bit. A table, because a shift by the lane number does not always vectorise.
 template <typename T>
 constexpr std::array<T, warp_size> lane_bits = [] {
   std::array<T, warp_size> bits{};

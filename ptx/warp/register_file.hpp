@@ -9,9 +9,9 @@
 
 namespace ptxstep::ptx {
 
-/// A byte offset in a warp's register file, which also holds constants and special registers.
-/// A predicate is one LaneMask. Any other value is 32 lanes side by side, of 8 bytes if it is that
-/// wide and otherwise of 4; the bits above a narrower value mean nothing.
+/// A byte offset in a warp's register file, which also holds constants and special registers. A
+/// predicate is one LaneMask. Any other value is 32 consecutive lanes, of 8 bytes each for a 64-bit
+/// value and otherwise of 4. The bits above a narrower value are undefined.
 using Slot = std::uint32_t;
 
 /// The integer that holds one lane of a `T` in the register file.

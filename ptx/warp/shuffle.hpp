@@ -7,7 +7,7 @@ namespace ptxstep::ptx {
 enum class ShuffleMode : std::uint8_t { Up, Down, Butterfly, Index };
 
 struct ShuffleSource {
-  unsigned lane = 0;  ///< The reader's own, if the one that it asks for is out of range.
+  unsigned lane = 0;  ///< The reading lane itself, if the requested lane is out of range.
   bool is_in_range = false;
 };
 
