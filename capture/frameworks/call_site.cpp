@@ -33,10 +33,10 @@ _Unwind_Reason_Code add_frame(_Unwind_Context* frame, void* data) {
 
 }  // namespace
 
-// Each return address fixes its frame's size, and so where the next lies. Checked from the inside
-// out, only slots in use are read.
+// Each return address determines its frame's size, and so the next slot. Checking from the
+// innermost frame outwards therefore reads only live slots.
 [[gnu::no_sanitize_address]] bool CallSites::NativeSite::is_current() const {
-  // The first is the call of the unwinder itself.
+  // Slot 0 belongs to the call of the unwinder itself.
   for (std::size_t i = 1; i < slots.size(); ++i) {
     if (*slots[i] != site->return_addresses()[i]) {
       return false;
@@ -63,7 +63,7 @@ _Unwind_Reason_Code add_frame(_Unwind_Context* frame, void* data) {
     site = &sites_.emplace_back(std::move(walk.addresses));
   }
   const NativeSite walked{site, std::move(walk.slots)};
-  // That fails where return addresses are not kept at the top of each frame.
+  // is_current fails on platforms that do not keep return addresses at the top of each frame.
   if (walked.is_current() && native_sites_.size() < max_known_sites) {
     native_sites_.emplace(depth, walked);
   }

@@ -12,21 +12,22 @@
 
 namespace ptxstep {
 
-/// Where the host is when it launches: Python's frames if it has any, and else the native ones.
+/// The host's call stack at a launch: the Python frames if there are any, or else the native ones.
 class CallSite {
  public:
   explicit CallSite(std::vector<std::string> python_frames) : frames_(std::move(python_frames)) {}
   explicit CallSite(std::vector<const void*> addresses) : return_addresses_(std::move(addresses)) {}
 
   const std::vector<const void*>& return_addresses() const { return return_addresses_; }
-  /// The innermost first, without the driver's, CUPTI's and ptxstep's own. Safe from any thread.
+  /// Returns the frames, innermost first, except those of the driver, CUPTI and ptxstep. Safe from
+  /// any thread.
   const std::vector<std::string>& frames() const;
 
  private:
   void name_native_frames() const;
 
   std::vector<const void*> return_addresses_;
-  /// Naming one address in a large library takes a millisecond, so it is done once, on request.
+  /// Symbolizing an address in a large library takes a millisecond, so it is done once, on demand.
   mutable std::once_flag has_names_;
   mutable std::vector<std::string> frames_;
 };
@@ -35,7 +36,8 @@ class CallSite {
 /// times what a launch does. So each place is walked once, and recognised from then on.
 class CallSites {
  public:
-  /// It lasts as long as this does. It is null for a new place, once very many are known.
+  /// Returns the caller's call site, which lives as long as this object. Returns null for a new
+  /// site once the limit on sites is reached.
   const CallSite* here();
 
  private:
@@ -54,7 +56,7 @@ class CallSites {
   std::deque<CallSite> sites_;
   std::unordered_map<std::uint64_t, const CallSite*> python_sites_;
   std::unordered_multimap<const void*, NativeSite> native_sites_;  ///< By the stack's depth.
-  /// Where a stack cannot be recognised in place, it is walked each time and found here.
+  /// A stack that cannot be recognised in place is unwound each time and looked up here.
   std::unordered_map<Digest, const CallSite*, DigestHash> walked_sites_;
 };
 

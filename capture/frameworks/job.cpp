@@ -6,8 +6,8 @@
 namespace ptxstep {
 namespace {
 
-/// CuPy's setting is a call, so it is made as soon as the program has imported CuPy. Then the
-/// sitecustomize that this one hides is run.
+/// A sitecustomize.py that turns off CuPy's pool, which takes a call, as soon as CuPy is imported.
+/// It also runs the sitecustomize that it shadows.
 constexpr std::string_view cupy_without_pooling = R"(import importlib.util, os, sys
 
 class Finder:

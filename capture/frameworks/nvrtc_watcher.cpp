@@ -1,5 +1,5 @@
-// Keeps what a program gives to NVRTC, in files of capture's control folder, and leaves word there
-// if it detaches CUPTI.
+// Saves what a program passes to NVRTC in files in capture's control folder, and leaves a note
+// there if the program detaches CUPTI.
 //
 // CUPTI does not see NVRTC, and programs find its functions with dlsym, which LD_PRELOAD does not
 // catch. So this is a loader auditor (LD_AUDIT). It has a C library of its own, which knows nothing
@@ -62,7 +62,7 @@ class RecordFile {
   RecordFile& operator=(const RecordFile&) = delete;
   ~RecordFile() { ::close(file_); }
 
-  /// A field that is written only in part is found out by its reader.
+  /// Write errors are ignored, since the reader detects a truncated field.
   void add(CompilationField kind, std::string_view text) const {
     const std::array<std::uint64_t, 2> head{static_cast<std::uint64_t>(kind), text.size()};
     [[maybe_unused]] const bool written = ::write(file_, head.data(), sizeof head) > 0 &&
@@ -128,7 +128,7 @@ nvrtcResult watch_compile(nvrtcProgram program, int count, const char* const* op
   return result;
 }
 
-/// The guest cannot see this call, after which it sees nothing at all.
+/// Records a call of cuptiFinalize. The guest sees neither that call nor any after it.
 int watch_finalize() {
   PathText path{};
   char* end = ::stpncpy(path.data(), watcher_folder, 4096);

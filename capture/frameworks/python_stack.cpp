@@ -1,5 +1,5 @@
-// Frameworks launch with the interpreter's lock released, and taking it here could deadlock. So
-// Python's structures are read in place; a thread's own frames cannot change under it.
+// Frameworks launch with the GIL released, and taking it here could deadlock. So Python's
+// structures are read directly, which is safe since only a thread itself changes its frames.
 
 #include "capture/frameworks/python_stack.hpp"
 
@@ -20,7 +20,7 @@ namespace {
 struct PythonLayout {
   std::string_view version;
   std::size_t frame_in_thread = 0;
-  std::optional<std::size_t> frame_in_call;  ///< Where the thread leads to a C call first.
+  std::optional<std::size_t> frame_in_call;  ///< Set if the thread points to a C frame first.
   std::size_t previous = 0;
   std::size_t code = 0;
   std::size_t position = 0;
@@ -77,7 +77,7 @@ class Interpreter {
   [[gnu::noinline]] Interpreter() {
     const auto version = python_symbol<const char*()>("Py_GetVersion");
     const std::string_view text = version ? version() : "";
-    // Builds with no global lock have larger objects, as had those that traced references.
+    // Free-threaded builds and those with Py_TRACE_REFS have larger objects, so the offsets differ.
     const bool is_plain = !contains(text, "free-threading") &&
                           python_symbol<void>("PyModule_Create2TraceRefs") == nullptr;
     for (const PythonLayout& layout : python_layouts) {
@@ -158,7 +158,7 @@ void find_python() { interpreter(); }
   interpreter().for_each_frame(max_frames, [&](const PythonFrame& frame) {
     add(frame.code);
     add(frame.position);
-    // The names tell a code object from an earlier one at the same address.
+    // The names distinguish a code object from an earlier one at the same address.
     add(frame.file);
     add(frame.function);
   });
@@ -169,7 +169,7 @@ std::vector<std::string> describe_python_stack(std::size_t max_frames) {
   const Interpreter& python = interpreter();
   std::vector<std::string> frames;
   python.for_each_frame(max_frames, [&](const PythonFrame& frame) {
-    // The interpreter puts in frames of its own.
+    // Skip the frames that the interpreter inserts itself.
     if (const std::string file = python.text_of(frame.file);
         file != "<shim>" && file != "__init__") {
       frames.push_back(

@@ -6,10 +6,11 @@
 
 namespace ptxstep {
 
-/// The first call needs the loader's lock, so it must come while the caller holds none of its own.
+/// The first call takes the dynamic loader's lock, so the caller must hold no locks.
 void find_python();
 
-/// Both read this thread's own frames, and find none unless it runs CPython 3.9 to 3.14.
+/// The two functions below read this thread's frames, and find none except in CPython 3.9 to 3.14.
+/// This one returns a quick hash of the frames, or 0 if there are none.
 
 /// It is the same whenever the frames are, and 0 if there are none. It is quick.
 std::uint64_t hash_python_stack(std::size_t max_frames);

@@ -6,18 +6,18 @@
 
 namespace ptxstep {
 
-/// For a key of 8 bytes.
+/// Hashes an 8-byte key to a slot.
 std::size_t cache_slot_of(auto key, std::size_t slots) {
   constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;
   return (std::bit_cast<std::uint64_t>(key) * golden_ratio >> 32U) % slots;
 }
 
-/// A direct-mapped cache in front of a map. Between two launches the program pushes the guest's
-/// data out of the processor's caches, and a look here misses one line where a map's misses three.
+/// A direct-mapped cache in front of a map. Between launches the program evicts the guest's data
+/// from the CPU's caches, and a lookup here costs one cache miss where a map costs three.
 template <typename Key, typename Value, std::size_t size>
 class RecentValues {
  public:
-  /// A default value if the key is not there.
+  /// Returns a default value if the key is absent.
   Value find(Key key) const {
     const Entry& entry = entries_[cache_slot_of(key, size)];
     return entry.key == key ? entry.value : Value{};

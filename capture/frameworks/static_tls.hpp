@@ -1,9 +1,9 @@
 #pragma once
 
-// With an auditor, glibc fixes the size of each thread's static storage before it has loaded the
-// program's libraries. One that needs much of it, as jemalloc and ThreadSanitizer do, then keeps
-// the program from starting. Such a program is started again without the auditor, before any of its
-// own code has run. All that it loses is the source of what it compiles with NVRTC.
+// With an auditor, glibc fixes the size of static TLS before it loads the program's libraries. A
+// library that needs much of it, such as jemalloc or ThreadSanitizer, then keeps the program from
+// starting. Such a program is restarted without the auditor before any of its own code has run.
+// Capture then loses only the source of what the program compiles with NVRTC.
 
 #include <array>
 #include <cstring>
@@ -39,7 +39,7 @@ inline std::size_t static_tls_size_of(const link_map& library) {
        ++entry) {
     is_static = is_static || (entry->d_tag == DT_FLAGS && (entry->d_un.d_val & DF_STATIC_TLS) != 0);
   }
-  // A library that was moved when it was loaded starts with its header.
+  // A relocated library has its ELF header at its load address.
   if (!is_static || library.l_addr == 0) {
     return 0;
   }
@@ -55,17 +55,17 @@ inline std::size_t static_tls_size_of(const link_map& library) {
   return 0;
 }
 
-/// Returns only if that cannot be done.
+/// Returns only if the restart fails.
 inline void restart_without_auditor() {
   std::array<char, 4097> program{};
-  // Where the loader itself is the program, its arguments are no longer to be had.
+  // If the loader was run as the program, its original arguments are lost.
   if (::getauxval(AT_BASE) == 0 || start_up.environment == nullptr ||
       ::readlink("/proc/self/exe", program.data(), program.size() - 1) < 0) {
     return;
   }
   constexpr std::string_view variable = "LD_AUDIT=";
   for (char** entry = start_up.environment; *entry != nullptr; ++entry) {
-    // Ours comes first in the list.
+    // Our auditor comes first in the list.
     const std::string_view text = *entry;
     const std::size_t end = std::min(text.find(':'), text.size());
     if (text.starts_with(variable) && text.substr(0, end).ends_with("libptxstep_audit.so")) {
@@ -75,7 +75,7 @@ inline void restart_without_auditor() {
   }
 }
 
-/// For each object that the loader opens.
+/// Called for each object that the loader opens. Restarts the program if static TLS would run out.
 inline void make_way_for_static_tls(const link_map& object) {
   // glibc leaves a little over 1,600 bytes, and the C library takes some.
   constexpr std::size_t max_bytes = 768;

@@ -6,11 +6,11 @@
 
 namespace ptxstep {
 
-/// A token bucket. It lets a short program have all of something that is useful and costs time, and
-/// holds a long one to a steady rate.
+/// A token bucket for work that is useful but slow. A short program gets all of the work, and a
+/// long one is held to a steady rate.
 class Allowance {
  public:
-  /// Savings grow at `per_second` up to `max_saved`, which may be less than there is at first.
+  /// Tokens accrue at `per_second` up to `max_saved`, which may be less than `at_first`.
   Allowance(double at_first, double per_second, double max_saved)
       : left_(at_first), per_second_(per_second), max_saved_(max_saved) {}
 
@@ -22,7 +22,7 @@ class Allowance {
     return left_;
   }
 
-  /// What cannot be done without is spent too, and a little of it is owed.
+  /// Unavoidable work is charged too, so the balance may go negative, down to `-max_saved`.
   void spend(double amount) { left_ = std::max(left_ - amount, -max_saved_); }
 
   bool take_one() {

@@ -5,7 +5,7 @@
 namespace ptxstep {
 namespace {
 
-/// Nothing is mapped this near, so that an overrun which would have faulted still does.
+/// Unmapped space on each side of the arena, so that an overrun that would have faulted still does.
 constexpr std::uint64_t arena_guard_size = 16 * gib;
 constexpr std::uint64_t backup_alignment = 256;
 

@@ -15,7 +15,7 @@ class BackupArena {
  public:
   static constexpr std::uint64_t slot_size = 8 * mib;
 
-  /// Neighbouring slots, which are free again when nothing holds this.
+  /// Adjacent slots, which are free again when the last pointer to the region is dropped.
   struct Region {
     std::size_t first_slot = 0;
     std::size_t slots = 0;
@@ -26,22 +26,22 @@ class BackupArena {
     std::vector<BackedUpRange> ranges;
   };
 
-  /// For the current context, of that GPU. Throws DriverError.
+  /// Allocates in the current context, which must be on `device`. Throws DriverError.
   explicit BackupArena(CUdevice device);
 
-  /// Lays out all of `needed` that it can, and as many of `wanted` as then fit. `current` is the
-  /// region that the stream has, if any. The result is empty if no region is free.
+  /// Lays out as much of `needed` as possible, and as much of `wanted` as then fits. `current` is
+  /// the stream's region, if any. The result is empty if no region is free.
   Backup plan(std::shared_ptr<const Region> current, const std::vector<Allocation>& needed,
               const std::vector<Allocation>& wanted);
   CUresult copy(const CopyKernel& kernel, const Backup& backup, CUstream stream, CUdeviceptr marks,
                 std::uint32_t batch) const;
 
-  /// As another process would open it. The caller gives it an id.
+  /// Describes the arena so that another process can open it. The caller assigns the id.
   Allocation as_allocation() const;
 
  private:
   static constexpr std::size_t slot_count = 12;
-  /// Before the slots lies a counter for each.
+  /// The header holds a counter for each slot.
   static constexpr std::uint64_t header_size = 2 * mib;
   static constexpr std::uint64_t size = header_size + slot_count * slot_size;
 

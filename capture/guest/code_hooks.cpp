@@ -39,9 +39,9 @@ void on_derive(const DriverCall& call) {
   }
 }
 
-/// Finding a module's variables waits for any thread that is blocked in the driver. A program loads
-/// a kernel ahead of time when others will be waiting for it, so that is the time to find them.
-/// With no filter, the module's first launch does it.
+/// Looking up a module's variables waits for any thread that is blocked in the driver. A program
+/// preloads a kernel that other kernels will wait for, so the lookup is done at that load. Without
+/// `--kernel`, it is done at the module's first launch.
 void describe_early(const DriverCall& call, CUfunction function) {
   Session& session = call.session;
   if (session.watch().needs_kernel_name && call.data.context != nullptr &&
@@ -103,11 +103,11 @@ void on_unload(const DriverCall& call) {
   if (!call.is_entering()) {
     return;
   }
-  // A backup of the module's variables may be still to come. The driver waits here too.
+  // A backup of the module's variables may still be pending. The driver waits for the GPU here too.
   Session& session = call.session;
   take_turn(call, {});
   if (session.watch().is_post_mortem()) {
-    // A module is one context's, and a library is every context's.
+    // A module belongs to one context, and a library to all contexts.
     const bool is_module = std::is_same_v<Arguments, cuModuleUnload_params> && call.data.context;
     session.wait_for_launches(
         longest_wait_before_a_free,

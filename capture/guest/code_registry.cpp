@@ -66,7 +66,7 @@ void CodeRegistry::add(const void* handle, std::shared_ptr<Image> image) {
   try {
     targets = cubin_targets_beside_ptx(image->bytes);
   } catch (const InputError&) {
-    // The supervisor says what is wrong with it, if a kernel of it is ever needed.
+    // The supervisor reports the bad image if one of its kernels is ever needed.
     targets.reset();
   }
   const std::lock_guard lock(mutex_);
@@ -93,7 +93,7 @@ void CodeRegistry::add_image(const void* handle, const void* image, Bytes compil
   entry->name = file ? file->filename().string() : "code loaded at run time";
   // The runtime may find its own variables by calls that CUPTI does not report.
   *entry->are_constants_hidden = entry->bytes.data() == image;
-  // The runtime's fatbins stay mapped while they are loaded, and are too large to copy for nothing.
+  // The runtime's fatbins stay mapped while they are loaded, and are too large to copy needlessly.
   if (file && entry->bytes.data() != image) {
     entry->inputs = ptx::unlinked_images_at(image);
   } else {
@@ -115,7 +115,7 @@ void CodeRegistry::add_file(const void* handle, const char* path, Bytes compiled
 void CodeRegistry::add_child(const void* child, const void* parent) {
   const std::lock_guard lock(mutex_);
   parents_[child] = parent;
-  // The handle may have been that of a module which went with its context.
+  // The driver may be reusing the handle of a module that was destroyed with its context.
   images_.erase(child);
 }
 
@@ -216,7 +216,7 @@ void CodeRegistry::note_variable_lookup(const void* handle) {
 }
 
 const void* CodeRegistry::image_handle_of(const void* handle) const {
-  // The longest way is from a function to its kernel or module, and from there to a library.
+  // The longest chain is from a function to its kernel or module, and from there to a library.
   for (int step = 0; step < 2 && !images_.contains(handle) && parents_.contains(handle); ++step) {
     handle = parents_.at(handle);
   }

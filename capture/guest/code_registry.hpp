@@ -18,22 +18,22 @@
 namespace ptxstep {
 
 struct KernelIdentity {
-  const std::string* name = nullptr;  ///< It lasts as long as the process.
+  const std::string* name = nullptr;  ///< Lives as long as the process.
   bool matches = false;               ///< Whether `--kernel` chooses it.
 };
 
-/// A kernel as one context has it. It lasts as long as the process.
+/// A kernel as loaded in one context. It lives as long as the process.
 struct LoadedFunction {
   CUfunction handle = nullptr;
   const GpuContext* context = nullptr;
   const std::string* name = nullptr;
-  std::uint64_t id = 0;  ///< The supervisor's number for it, or 0 if its code was never seen.
+  std::uint64_t id = 0;  ///< The id sent to the supervisor, or 0 if the code was never seen.
   std::vector<ParameterPlace> layout;
   std::vector<Allocation> variable_spans;
-  /// Its image's, if the variables are all constants.
+  /// Shares the image's flag if the module's variables are all constants, and is null otherwise.
   std::shared_ptr<const std::atomic<bool>> are_constants_hidden;
   bool uses_graph_calls = false;  ///< Such as cudaGraphLaunch, which work only inside a graph.
-  std::optional<Dim3> cluster;    ///< One that the program set as the function's attribute.
+  std::optional<Dim3> cluster;    ///< A cluster size that was set as a function attribute.
 
   std::vector<Parameter> parameters() const;
   bool has_initial_variables() const { return are_constants_hidden && *are_constants_hidden; }
@@ -43,24 +43,23 @@ struct LoadedFunction {
 /// All that is known of a kernel that the program launches.
 struct LaunchedKernel {
   KernelIdentity identity;
-  const LoadedFunction* function = nullptr;  ///< Null until `resolve` has been asked for it.
+  const LoadedFunction* function = nullptr;  ///< Null until `resolve` is called for the kernel.
   bool is_new = false;                       ///< It has been launched only a few times.
 };
 
-/// The code that a program has given to the driver, and which kernels came from which. The
-/// supervisor is sent an image when a kernel of it is first needed, and does all the parsing. Safe
-/// from any thread.
+/// Tracks the program's loaded images and which kernels came from each. An image is sent to the
+/// supervisor, which parses it, when one of its kernels is first needed. Safe from any thread.
 class CodeRegistry {
  public:
   explicit CodeRegistry(SupervisorLink& link) : link_(link) {}
 
-  /// `handle` is a CUmodule or a CUlibrary. `compiled` is what the driver made of it, if known.
+  /// `handle` is a CUmodule or a CUlibrary. `compiled` is the cubin that the driver made, if known.
   void add_image(const void* handle, const void* image, Bytes compiled);
   void add_file(const void* handle, const char* path, Bytes compiled);
   /// Notes that a function, kernel or module was got from `parent`.
   void add_child(const void* child, const void* parent);
-  /// A graph names its nodes' kernels by their functions, which the program need never have asked
-  /// for.
+  /// Registers the CUfunction of a launched CUkernel. Graph nodes name their kernels by CUfunction,
+  /// even if the program never asked for one.
   void add_function_of(CUfunction launched);
   void remove(const void* handle);
   /// Machine code that the driver has loaded lazily, which it may have compiled from PTX.
@@ -71,19 +70,20 @@ class CodeRegistry {
   void complete_link(CUlinkState link, ByteSpan cubin);
   void remove_link(CUlinkState link);
 
-  /// What is known of functions no longer holds, as when a context has gone.
+  /// Drops what is cached about functions, as when a context is destroyed.
   void forget_functions();
   void note_cluster_attribute();
-  /// The program is asking for the address of a variable of that module or library.
+  /// Notes that the program has asked for the address of a variable in that module or library.
   void note_variable_lookup(const void* handle);
 
   /// `handle` is what was launched: a CUfunction or a CUkernel.
   KernelIdentity identify(CUfunction handle);
   KernelIdentity identify(const std::string& name);
   const LoadedFunction* resolve(CUfunction handle, const GpuContext& context);
-  /// Both in one look, for a launch, which it counts.
+  /// Counts a launch, and returns the kernel's identity and any resolved function in one lookup.
   LaunchedKernel launch(CUfunction handle, const GpuContext& context);
-  /// A chosen kernel that has been launched often and needs no backup, or null. It takes no lock.
+  /// Returns the function if it is chosen, has been launched often and needs no backup, and
+  /// otherwise null. Takes no lock.
   const LoadedFunction* familiar(CUfunction handle) const {
     const LoadedFunction* function =
         familiar_[cache_slot_of(handle, familiar_.size())].load(std::memory_order_acquire);
@@ -96,11 +96,11 @@ class CodeRegistry {
     ByteSpan bytes;
     Bytes copy;  ///< Holds `bytes`, unless they lie in a loaded program or library.
     Bytes compiled;
-    std::vector<ByteSpan> inputs;  ///< What was linked into it.
+    std::vector<ByteSpan> inputs;  ///< The images that were linked into this one.
     std::shared_ptr<const std::vector<Bytes>> copies_of_inputs;
     std::uint64_t id = 0;
     std::once_flag is_sent;
-    /// Nothing can write a constant until the program has asked where one is.
+    /// True until the program asks for a variable's address, which lets it write constants.
     std::shared_ptr<std::atomic<bool>> are_constants_hidden =
         std::make_shared<std::atomic<bool>>(true);
   };
@@ -114,7 +114,7 @@ class CodeRegistry {
 
   struct KnownKernel {
     KernelIdentity identity;
-    /// In the context that used it last.
+    /// The context that last used the kernel, and the kernel's function there.
     const GpuContext* context = nullptr;
     const LoadedFunction* function = nullptr;
     std::uint32_t launches = 0;

@@ -5,13 +5,13 @@ namespace {
 
 /// A fault or a hang that the program has not waited for would be lost with the context.
 void wait_for_context(Session& session, const GpuContext* context) {
-  // The program may be ending a kernel that never would, so the wait has a limit.
+  // The program may be destroying the context to end a hung kernel, so the wait has a limit.
   const Watch& watch = session.watch();
   if (context != nullptr) {
     session.wait_for_launches(
         longest_wait_before_a_free + (watch.triggers.hang ? watch.timeout_seconds : 0), context);
   }
-  // Another thread's incident must be over first.
+  // Wait until any other thread has finished reporting an incident.
   const auto held = session.hold_off_reading();
 }
 

@@ -22,7 +22,7 @@ struct CopyJob {
 };
 static_assert(sizeof(CopyJob) == 1056);
 
-// The blocks of one row of the grid share one range. It is PTX so that it loads on any GPU.
+// Each row of the grid copies one range. The kernel is PTX so that it loads on any GPU.
 constexpr const char* copy_kernel_ptx = R"(
 .version 6.3
 .target sm_50

@@ -13,19 +13,18 @@ class CopyKernel {
  public:
   static constexpr std::size_t max_ranges = 64;
 
-  /// Where a copy says how far its stream has come.
+  /// Where a copy reports its stream's progress.
   struct Signal {
-    CUdeviceptr counter = 0;  ///< Of blocks. It is zero between copies.
+    CUdeviceptr counter = 0;  ///< Counts finished blocks. It is zero between copies.
     CUdeviceptr marks = 0;    ///< A stream's MarkWords.
     std::uint32_t batch = 0;
   };
 
-  /// For the current context.
+  /// Loads the kernel in the current context.
   CopyKernel();
 
-  /// Each range goes to `to` plus its offset, which is a multiple of 16 below 4 GiB. With a signal,
-  /// the copy marks the batch before as finished when it begins, and this one as started when it
-  /// ends.
+  /// Copies each range to `to` plus its offset, a multiple of 16 below 4 GiB. With a signal, the
+  /// copy first marks the previous batch as finished, and last marks this batch as started.
   CUresult copy(CUdeviceptr to, std::span<const BackedUpRange> ranges, CUstream stream,
                 const Signal& signal) const;
 

@@ -8,7 +8,7 @@
 
 namespace ptxstep {
 
-/// A copy or a memset in two or three dimensions. A memset comes from address 0.
+/// A copy or a memset in two or three dimensions. A memset has source address 0.
 struct CopyLayout {
   struct Side {
     DeviceAddress start;
@@ -25,8 +25,8 @@ struct CopyLayout {
   std::uint64_t rows = 1;
   std::uint64_t planes = 1;
 
-  /// From CUDA_MEMCPY2D, CUDA_MEMCPY3D or its form for peers. A copy to an array has none, and one
-  /// from an array comes from address 0.
+  /// Converts a CUDA_MEMCPY2D, CUDA_MEMCPY3D or CUDA_MEMCPY3D_PEER. Returns nothing for a copy to
+  /// an array. A copy from an array has source address 0.
   template <typename Copy>
   static std::optional<CopyLayout> of(const Copy& copy) {
     if (copy.dstMemoryType == CU_MEMORYTYPE_ARRAY) {
@@ -56,7 +56,7 @@ struct CopyLayout {
     return layout;
   }
 
-  /// One for each row, as far as a snapshot keeps them.
+  /// Returns a transfer for each row, up to the number that a snapshot keeps.
   std::vector<Transfer> transfers() const {
     std::vector<Transfer> each;
     for (std::uint64_t i = 0; i < std::min<std::uint64_t>(rows * planes, max_transfers); ++i) {
@@ -68,7 +68,7 @@ struct CopyLayout {
   }
 };
 
-/// What the write-value operations among these write.
+/// Returns the ranges that the write-value operations write.
 inline std::vector<Transfer> transfers_of(std::span<const CUstreamBatchMemOpParams> operations) {
   std::vector<Transfer> transfers;
   for (const CUstreamBatchMemOpParams& each : operations) {

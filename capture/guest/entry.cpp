@@ -1,5 +1,5 @@
-// Where the driver enters the library. Nothing here may throw into the program, end it, or run in a
-// child that it has forked.
+// The entry points from the driver. Nothing here may throw into the program, end the program, or
+// run in a forked child.
 
 #include <cerrno>
 
@@ -14,7 +14,7 @@ namespace {
 std::atomic<Session*> guest_session = nullptr;
 const Subscription* guest_subscription = nullptr;
 
-/// What a hook wants done when its thread's call returns, whatever happens meanwhile.
+/// Actions that a hook has deferred until this thread's driver call returns. They always run.
 struct PendingCall {
   std::function<void(CUresult)> on_return;
   StreamMarks* marked = nullptr;
@@ -27,7 +27,7 @@ PendingCall& pending_call() {
   return *pending;
 }
 
-/// While it exists, this thread's driver calls are the guest's, and errno is kept for the program.
+/// While this exists, the thread's driver calls count as the guest's. It restores errno afterwards.
 class InsideGuest {
  public:
   InsideGuest() = default;
@@ -63,7 +63,7 @@ void on_entering(const DriverCall& call) {
   run_hook(call);
 }
 
-/// A call that the driver makes inside another must leave the outer one's actions alone.
+/// False for a nested driver call, which must not run the outer call's pending actions.
 bool is_outermost(const DriverCall& call) {
   return *call.data.correlationData == std::bit_cast<std::uint64_t>(&call.on_return);
 }
@@ -92,7 +92,7 @@ bool is_outermost(const DriverCall& call) {
   });
 }
 
-/// Returns whether that was all there is to do.
+/// Ends the launch that `call.marked` tracks, if any. Returns whether nothing else is left to do.
 bool end_marked_launch(const DriverCall& call) {
   if (call.marked == nullptr || !is_outermost(call)) {
     return false;
@@ -137,7 +137,7 @@ void on_driver_call(Session& session, CUpti_CallbackId id, const CUpti_CallbackD
   });
 }
 
-/// Programs make several such calls for each launch, so they are passed over as early as can be.
+/// Programs make several queries for each launch, so queries are skipped as early as possible.
 bool is_uneventful_query(CUpti_CallbackId id, const CUpti_CallbackData& data) {
   const WatchedFunction& function = guest_subscription->function(id);
   if (function.role != CallRole::Query || function.hook != nullptr) {
@@ -204,7 +204,7 @@ void start_capture(const fs::path& control_folder) {
 // NOLINTNEXTLINE(readability-identifier-naming): the driver chose the name.
 extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
   static std::atomic_flag has_started;
-  // It is empty in a GPU worker that a captured program starts through the API.
+  // The variable is empty in a GPU worker that a captured program starts through the API.
   const char* folder = std::getenv(ptxstep::control_folder_variable);
   if (folder != nullptr && *folder != '\0' && !has_started.test_and_set()) {
     try {

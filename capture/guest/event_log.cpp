@@ -13,7 +13,7 @@ inline void EventLog::add(const Lock& /*held*/, const Event& event) {
     ring_.push_back(event);
   } else {
     ring_[added_ % max_events] = event;
-    // The ring has long left the cache by the time that it comes round.
+    // An entry has long been evicted from the cache by the time that the ring wraps around to it.
     __builtin_prefetch(&ring_[(added_ + 2) % max_events], 1);
   }
   ++added_;

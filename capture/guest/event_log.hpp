@@ -24,7 +24,7 @@ class EventLog {
   void add_allocation(DeviceAddress address, std::uint64_t size);
   void add_free(DeviceAddress address);
 
-  /// A line for each of the last events up to that launch. The host may have run far beyond it.
+  /// Returns a line for each of the last events before that launch. The host may be far past it.
   std::vector<std::string> lines_up_to(std::uint64_t sequence) const;
 
  private:

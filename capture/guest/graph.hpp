@@ -11,7 +11,7 @@
 
 namespace ptxstep {
 
-/// A kernel with its shape and parameters: a launch of the program's, or a node of a graph.
+/// A kernel with its shape and parameters, from a launch call or a graph node.
 struct KernelCall {
   CUfunction handle = nullptr;
   KernelIdentity identity;
@@ -38,19 +38,19 @@ using MemoryOperations = std::vector<CUstreamBatchMemOpParams>;
 
 struct GraphNode {
   CUgraphNode handle = nullptr;
-  /// Its number in the order in which cuGraphExecUpdate pairs nodes up.
+  /// The node's index in the order in which cuGraphExecUpdate pairs nodes.
   std::size_t pairing = 0;
-  std::vector<std::size_t> dependencies;  ///< Places in the graph's list, all before its own.
+  std::vector<std::size_t> dependencies;  ///< Indices of earlier nodes in Graph::nodes.
   bool is_enabled = true;
   bool is_in_child_graph = false;
 
-  /// One that does nothing, or that cannot be followed, has the first.
+  /// Holds std::monostate if the node does nothing or could not be read.
   std::variant<std::monostate, KernelCall, CUDA_MEMCPY3D, CUDA_MEMSET_NODE_PARAMS,
                CUDA_HOST_NODE_PARAMS, MemoryOperations, RecordEvent, WaitForEvent, AllocateMemory,
                FreeMemory>
       action;
 
-  /// A copy or a set that is recorded as a launch.
+  /// A copy or a memset that is recorded as a launch.
   struct Transfer {
     const char* kernel = nullptr;
     TransferParameters parameters;
@@ -59,34 +59,34 @@ struct GraphNode {
   bool matches = false;  ///< Whether `--kernel` chooses it.
 
   std::vector<DeviceAddress> targets;  ///< The allocations that it pointed into when it was set.
-  /// Those that must not be freed, by the pointer's place in the parameters.
+  /// The allocations to check for a use after free, by their pointer's offset in the parameters.
   std::map<std::size_t, Allocation> watched;
 
   const KernelCall* kernel() const { return std::get_if<KernelCall>(&action); }
   bool is_launch() const { return is_enabled && (kernel() != nullptr || transfer); }
 };
 
-/// What one of the program's executable graphs would do, as it was at one time.
+/// The state of one of the program's executable graphs at one time.
 struct Graph {
-  std::vector<GraphNode> nodes;  ///< In an order that keeps their dependencies.
+  std::vector<GraphNode> nodes;  ///< In topological order.
   const GpuContext* context = nullptr;
-  /// Why its nodes cannot be run one by one, if they cannot.
+  /// Why the nodes cannot be run one by one, or empty if they can.
   std::string obstacle;
-  /// Whether the list may lack kernels, or have them wrong.
+  /// Whether `nodes` may be incomplete or wrong.
   bool is_unknown = false;
 
-  // These sum its nodes up, so that launching it takes no time for each.
+  // These summarize the nodes, so that a launch need not visit each node.
   std::uint64_t launches = 0;
   std::uint64_t matching_launches = 0;
   std::vector<DeviceAddress> targets;
   std::vector<Allocation> watched;
   std::vector<Allocation> variable_spans;
-  std::vector<const LoadedFunction*> functions_with_variables;  ///< One for each of those.
+  std::vector<const LoadedFunction*> functions_with_variables;  ///< One for each variable span.
   std::vector<Allocation> lasting_allocations;
   std::vector<Allocation> scratch_allocations;
-  std::vector<DeviceAddress> foreign_frees;  ///< Of what other graphs allocated.
+  std::vector<DeviceAddress> foreign_frees;  ///< Frees of other graphs' allocations.
 
-  /// The version of the memory map in which none of `watched` was last seen to be freed.
+  /// The last version of the memory map in which nothing in `watched` was found to be freed.
   std::shared_ptr<std::atomic<std::uint64_t>> intact_version;
 
   void summarize();

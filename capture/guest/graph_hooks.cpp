@@ -72,7 +72,7 @@ void on_graph_destroyed(const DriverCall& call) {
   }
 }
 
-/// A capture that has been spoilt ends with an error.
+/// An invalidated stream capture ends with an error, so the call's result is ignored.
 void on_end_stream_capture(const DriverCall& call) {
   CUstream stream = call.stream(call.arguments<cuStreamEndCapture_params>().hStream);
   if (call.is_entering() && is_being_captured(stream)) {
@@ -87,7 +87,7 @@ void on_end_stream_capture(const DriverCall& call) {
 }  // namespace
 
 void on_unknown_graph_change(const DriverCall& call) {
-  // They all take the executable graph first.
+  // All such functions take the executable graph first.
   if (call.has_succeeded()) {
     call.session.graphs().lose_track(call.arguments<cuGraphExecDestroy_params>().hGraphExec,
                                      fmt::format("{} changed it", call.data.functionName));

@@ -41,7 +41,7 @@ struct Topology {
     }
   }
 
-  /// Nodes that are free to go in any order keep the one in which they were added.
+  /// Returns a topological order. Among ready nodes, the one that was added first goes first.
   std::vector<std::size_t> running_order() const {
     std::vector<std::size_t> awaited;
     std::set<std::size_t> ready;
@@ -62,8 +62,8 @@ struct Topology {
     return order;
   }
 
-  /// An update pairs the last nodes of two graphs in the order in which they were added, and the
-  /// rest by the order of each node's dependencies.
+  /// cuGraphExecUpdate pairs the leaf nodes of two graphs in the order in which they were added,
+  /// and the rest by the order of each node's dependencies.
   std::vector<std::size_t> pairing_order() const {
     std::vector<std::size_t> order;
     std::vector<bool> is_listed(nodes.size());
@@ -111,7 +111,7 @@ void GraphReader::note_pointers(GraphNode& node, ByteSpan bytes,
                                 const std::vector<Parameter>& layout) const {
   node.targets = memory_.targets_of(bytes);
   node.watched.clear();
-  // Large structs have unused entries, whose stale pointers would be blamed for nothing.
+  // Large structs have unused entries, whose stale pointers would give false reports.
   constexpr std::uint32_t largest_watched_parameter = 128;
   for (const Parameter& parameter : layout) {
     const std::size_t end =
@@ -161,7 +161,7 @@ void GraphReader::set_transfer(GraphNode& node, const char* kernel,
                                const TransferParameters& parameters) {
   node.transfer = {kernel, parameters};
   node.matches = code_.identify(std::string(kernel)).matches;
-  // A set's value is no pointer.
+  // A memset's value is not a pointer.
   std::vector<Parameter> pointers{{.offset = offsetof(TransferParameters, to), .size = 8}};
   if (std::string_view(kernel) == graph_copy_kernel) {
     pointers.push_back({.offset = offsetof(TransferParameters, from), .size = 8});
@@ -314,7 +314,7 @@ std::vector<std::size_t> GraphReader::read_nodes(CUgraph source,
     node.dependencies = node.dependencies.empty() ? after : node.dependencies;
     const CUgraphNodeType type = type_of_node(node.handle);
     if (type == CU_GRAPH_NODE_TYPE_GRAPH) {
-      // The node itself comes after its graph's, and stands for their end.
+      // A child graph node is listed after the child's nodes, and stands for their completion.
       const auto ends =
           read_nodes(get_from_node<CUgraph>(node, driver().cuGraphChildGraphNodeGetGraph),
                      node.dependencies, true);

@@ -5,8 +5,8 @@
 
 namespace ptxstep {
 
-/// Takes the driver's descriptions of nodes into a Graph. The program may destroy its own graph as
-/// soon as it has an executable one, so all is read at once.
+/// Reads the driver's descriptions of nodes into a Graph. The program may destroy its graph as soon
+/// as it has instantiated it, so everything is read at once.
 class GraphReader {
  public:
   /// `current` is this thread's context.
@@ -24,7 +24,7 @@ class GraphReader {
   static void set(GraphNode& node, const CUDA_HOST_NODE_PARAMS& host) { node.action = host; }
 
  private:
-  /// Returns the places of the nodes that nothing in `source` depends on.
+  /// Returns the indices of the leaf nodes of `source`.
   std::vector<std::size_t> read_nodes(CUgraph source, const std::vector<std::size_t>& after,
                                       bool is_child);
   void read_action(GraphNode& node, CUgraphNodeType type);

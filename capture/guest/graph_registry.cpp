@@ -44,7 +44,7 @@ std::shared_ptr<Graph> GraphRegistry::editable(CUgraphExec executable) {
 void GraphRegistry::update(CUgraphExec executable, CUgraph source, CUcontext current) {
   const std::shared_ptr<Graph> fresh = read(source, current);
   const std::shared_ptr<const Graph> old = find(executable);
-  // Later changes still name the nodes of the graph that it was made from.
+  // Later changes still use the node handles of the graph that was first instantiated.
   std::map<std::size_t, const GraphNode*> by_pairing;
   for (const GraphNode& node : old->nodes) {
     by_pairing[node.pairing] = &node;
@@ -111,7 +111,7 @@ bool GraphRegistry::keep_alive(CUgraph source) {
            std::holds_alternative<FreeMemory>(node.action);
   };
   const std::lock_guard lock(mutex_);
-  // Such a graph has at most one executable form.
+  // A graph that allocates or frees has at most one executable graph.
   for (auto& [executable, entry] : entries_) {
     if (entry.source == source && std::ranges::any_of(entry.graph->nodes, allocates_or_frees)) {
       entry.owns_source = true;

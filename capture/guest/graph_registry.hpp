@@ -22,11 +22,11 @@ class GraphRegistry {
   void lose_track(CUgraphExec executable, const std::string& reason);
   void remove(CUgraphExec executable);
 
-  /// Later changes leave the result as it is.
+  /// Returns the graph as it is now. Later changes do not affect the result.
   std::shared_ptr<const Graph> find(CUgraphExec executable);
 
-  /// Running some graphs node by node needs the graph that they were made from. This returns true
-  /// for such a graph, and then destroys it along with the executable one.
+  /// Running a graph with allocation or free nodes one node at a time needs its source graph. For
+  /// such a source, this returns true and takes ownership until the executable graph is destroyed.
   bool keep_alive(CUgraph source);
 
  private:
@@ -34,11 +34,11 @@ class GraphRegistry {
     std::shared_ptr<Graph> graph;
     CUgraph source = nullptr;
     bool owns_source = false;
-    bool is_summarized = false;  ///< Someone may then hold the graph, so it must not change.
+    bool is_summarized = false;  ///< If set, `graph` may be shared and must not change.
   };
 
   std::shared_ptr<Graph> read(CUgraph source, CUcontext current);
-  /// One that nobody else holds.
+  /// Returns the graph, after copying it if it may be shared.
   std::shared_ptr<Graph> editable(CUgraphExec executable);
 
   CodeRegistry& code_;

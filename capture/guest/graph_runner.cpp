@@ -9,7 +9,7 @@
 namespace ptxstep {
 namespace {
 
-/// What running graphs needs in one context. It is never destroyed, since it goes with the context.
+/// One context's resources for running graphs. Never destroyed, since the context frees them.
 struct GraphTools {
   CUgraphExec empty = nullptr;
   LoadedKernels transfers{transfer_kernels_ptx().c_str()};
@@ -24,7 +24,7 @@ struct GraphTools {
   }
 };
 
-/// Each thread has its own, since only one at a time may use an executable graph.
+/// Each thread has its own tools, since only one thread at a time may use an executable graph.
 const GraphTools& graph_tools_for(const GpuContext& context) {
   static auto* const mutex = new std::mutex;
   static auto* const tools =
@@ -53,7 +53,7 @@ bool is_graphs_own(const Graph& graph, DeviceAddress address) {
   return std::ranges::any_of(graph.scratch_allocations, holds_it);
 }
 
-/// Empty if there is none.
+/// Returns why the graph cannot be run node by node, or an empty string if it can.
 std::string obstacle_to_running(const Graph& graph, const GpuStream& stream) {
   if (!graph.obstacle.empty()) {
     return graph.obstacle;
@@ -123,8 +123,8 @@ struct NodeLauncher {
   CUresult operator()(std::monostate /*node*/) const { return CUDA_SUCCESS; }
 };
 
-/// The streams in which a graph's branches run. One branch's kernel may wait for another's, so they
-/// cannot share one.
+/// The streams in which a graph's branches run. A kernel may wait for one in another branch, so
+/// branches cannot share a stream.
 class Lanes {
  public:
   Lanes(Session& session, const Graph& graph, const std::shared_ptr<GpuStream>& main)
@@ -164,7 +164,7 @@ class Lanes {
     }
   }
 
-  /// The node's stream, which has been made to wait for the nodes that it depends on.
+  /// Makes the node's stream wait for the node's dependencies, and returns the stream.
   const std::shared_ptr<GpuStream>& enter(std::size_t node) const {
     const std::shared_ptr<GpuStream>& stream = streams_[lanes_[node]];
     for (const std::size_t before : graph_.nodes[node].dependencies) {
@@ -190,7 +190,7 @@ class Lanes {
 
   Session& session_;
   const Graph& graph_;
-  std::vector<std::size_t> lanes_;  ///< For each node.
+  std::vector<std::size_t> lanes_;  ///< The lane of each node.
   std::vector<std::shared_ptr<GpuStream>> streams_;
   std::vector<Owned<CUstream>> owned_;
   std::vector<Owned<CUevent>> events_;  ///< One for each node, and one more.
@@ -230,7 +230,7 @@ class GraphRun {
 
  private:
   CUresult enqueue(const GraphNode& node, CUstream stream) const {
-    // The driver's own copies do not know a graph's memory outside the graph.
+    // The driver's copy functions cannot access a graph's allocations outside the graph.
     if (node.transfer && (is_graphs_own(graph_, {node.transfer->parameters.to}) ||
                           is_graphs_own(graph_, {node.transfer->parameters.from}))) {
       const auto& [kernel, parameters] = *node.transfer;
@@ -309,7 +309,7 @@ class GraphRun {
   std::vector<LaunchDescription> launches_;
 };
 
-/// Launches the graph for the sake of its allocation and free nodes, and does none of its work.
+/// Launches the graph with its work disabled, so that only its allocation and free nodes run.
 void launch_without_work(const Graph& graph, CUgraphExec executable, CUstream stream) {
   std::vector<CUgraphNode> disabled;
   disabled.reserve(graph.nodes.size());
@@ -373,7 +373,7 @@ bool run_graph_by_nodes(const DriverCall& call, const std::shared_ptr<GpuStream>
   if (!graph.foreign_frees.empty()) {
     launch_without_work(graph, executable, stream->handle);
   } else if (graph.lasting_allocations.empty()) {
-    // The driver then takes the graph to be in use until its nodes have run.
+    // The upload makes the driver treat the graph as in use until its nodes have run.
     driver().cuGraphUpload.attempt(executable, stream->handle);
   }
   return true;

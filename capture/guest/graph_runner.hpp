@@ -4,9 +4,9 @@
 
 namespace ptxstep {
 
-/// A graph cannot be stopped between its nodes. So this runs them one by one, recording the chosen
-/// ones, and gives the program's call an empty graph to launch. Each node takes effect exactly
-/// once. If that cannot be done it says why, leaves the call alone, and returns false.
+/// A graph cannot be stopped between nodes, so this runs each node exactly once by itself, records
+/// the chosen ones, and has the program's call launch an empty graph. If that is impossible, it
+/// tells the user why, leaves the call unchanged and returns false.
 bool run_graph_by_nodes(const DriverCall& call, const std::shared_ptr<GpuStream>& stream,
                         const Submission& submission);
 

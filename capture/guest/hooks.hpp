@@ -17,35 +17,35 @@ struct StreamMarks;
 
 using Hook = void (*)(const DriverCall&);
 
-/// What a driver function has to do with the GPU's work.
+/// How a driver function relates to the GPU's work.
 enum class CallRole {
-  Ignored,  ///< It is made many times for each launch, and never tells of a fault.
-  Query,    ///< It neither gives a stream work nor waits for one.
+  Ignored,  ///< Called many times for each launch, and never reports a fault.
+  Query,    ///< Neither enqueues work nor waits for a stream.
   Launch,
   Transfer,  ///< A copy or the like, which can fault too.
-  Work,      ///< Any other, and any that is not known.
+  Work,      ///< Any other function, including unknown ones.
 };
 
 struct WatchedFunction {
   Hook hook = nullptr;
   CallRole role = CallRole::Ignored;
   bool waits = false;                   ///< When it succeeds, some launches have ended.
-  bool uses_per_thread_stream = false;  ///< For it, a null stream is the thread's own.
-  /// Its hook keeps up a change that the guest has made, and runs even once recording has stopped.
+  bool uses_per_thread_stream = false;  ///< A null stream means the per-thread stream.
+  /// Whether the hook runs even after recording stops, to maintain a change that the guest made.
   bool is_always_hooked = false;
 };
 
 /// `name` is CUPTI's, such as "cuMemcpyHtoDAsync_v2_ptsz".
 WatchedFunction how_to_watch(std::string_view name);
 
-/// One call of the program's to the driver, seen on its way in or out. No lock is held.
+/// One of the program's driver calls, seen on entry or on return. No lock is held.
 struct DriverCall {
   Session& session;
   const CUpti_CallbackData& data;
   const WatchedFunction& function;
-  /// A hook sets it on the way in. It is called on the way out, even if recording has stopped.
+  /// A hook may set this on entry. It is called on return, even if recording has stopped.
   std::function<void(CUresult)>& on_return;
-  /// A launch's hook sets it in place of that, to the stream whose marks have the launch.
+  /// A launch's hook sets this instead of `on_return`, to the marks of the launch's stream.
   StreamMarks*& marked;
 
   bool is_entering() const { return data.callbackSite == CUPTI_API_ENTER; }
@@ -56,7 +56,7 @@ struct DriverCall {
   const Arguments& arguments() const {
     return *static_cast<const Arguments*>(data.functionParams);
   }
-  /// Only on the way in, and only if Subscription::can_change_arguments.
+  /// Use only on entry, and only if Subscription::can_change_arguments.
   template <typename Arguments>
   Arguments& changeable_arguments() const {
     return *static_cast<Arguments*>(const_cast<void*>(data.functionParams));
@@ -82,16 +82,16 @@ std::vector<HookRow> pool_hooks();
 std::vector<HookRow> transfer_hooks();
 std::vector<HookRow> context_hooks();
 
-/// For the functions of these families that have no row, such as those of later releases.
+/// Hooks for cuGraphExec setters and cuStreamBegin functions that have no row, such as new ones.
 void on_unknown_graph_change(const DriverCall& call);
 void on_begin_stream_capture(const DriverCall& call);
 
-/// What CUPTI reports besides calls. The driver must not be called from these.
+/// Handlers for CUPTI's resource callbacks. They must not call the driver.
 void on_context_destroyed(Session& session, CUcontext context);
 void on_cubin_loaded(Session& session, ByteSpan cubin);
 
-/// Keeps a call that changes memory apart from the launches that are being recorded. With no
-/// stream, the call is taken to follow all work.
+/// Keeps a call that changes memory from overlapping the launches that are being recorded. With no
+/// stream, the call is assumed to be ordered after all work.
 void take_turn(const DriverCall& call, std::optional<CUstream> stream);
 
 // These give a hook the type of its function's arguments, and some of their members.

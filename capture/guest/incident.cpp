@@ -13,8 +13,8 @@
 namespace ptxstep {
 namespace {
 
-/// A launcher ends every rank as soon as one has failed, and the GPU's memory would go with this
-/// process. While this exists, the signals that launchers send take effect only when it ends.
+/// A launcher kills every rank as soon as one fails, and the GPU's memory would be lost with this
+/// process. So the signals that launchers send are deferred until this object is destroyed.
 class DeferredSignals {
  public:
   DeferredSignals() {
@@ -64,8 +64,8 @@ Message export_mapping(const Allocation& mapping) {
           File(descriptor, "mapped memory")};
 }
 
-/// No launch after the fault has run, so an allocation that the host has since been given at the
-/// same addresses still holds what the freed one did.
+/// Exports the allocation that now covers a freed one's addresses. No launch after the fault has
+/// run, so the memory still holds the freed allocation's contents.
 Message export_successor(const MemoryMap::Entry& freed, const MemoryMap& memory) {
   const auto successor = memory.entry_holding(freed.allocation.address);
   if (!freed.pool || !successor || successor->pool != freed.pool ||
@@ -94,7 +94,7 @@ Message export_memory(const MemoryMap::Entry& entry, const MemoryMap& memory) {
   return {{{"route", "ipc"}}, entry.handle};
 }
 
-/// The system does the copying, so that memory which cannot be read is an error and not a signal.
+/// The write system call does the copying, so unreadable memory gives an error and not a signal.
 void copy_host_memory(const MemoryMap::Entry& entry, const Json& ask, const File& window) {
   const std::uint64_t offset = ask.at("offset");
   const std::uint64_t size = ask.at("size");

@@ -4,7 +4,7 @@
 
 namespace ptxstep {
 
-/// What a guest has to hand when launches that nothing waited for go wrong.
+/// The state needed to report a fault or a hang in launches that nothing waited for.
 struct IncidentSources {
   SupervisorLink& link;
   const File& window;
@@ -13,8 +13,8 @@ struct IncidentSources {
   const EventLog& log;
 };
 
-/// Tells the supervisor of a fault or a hang, lets it at the program's memory, and returns its
-/// reply once it has saved what it needs.
+/// Reports a fault or a hang, and gives the supervisor access to the program's memory. Returns the
+/// supervisor's reply, which comes once it has saved what it needs.
 Json report_incident(const IncidentSources& sources, const Finding& finding,
                      const std::vector<MarkedBatch>& batches);
 

@@ -30,7 +30,7 @@ ByteSpan packed_parameters(void** extra) {
                          attribute.value.clusterDim.z};
       shape.cluster = cluster.volume() == 0 ? std::nullopt : std::optional(cluster);
     } else if (attribute.id == preferred_cluster_attribute) {
-      // Its value is laid out as a cluster's.
+      // This attribute's value has the same layout as clusterDim.
       has_preferred_cluster = attribute.value.clusterDim.x != 0;
     }
   }

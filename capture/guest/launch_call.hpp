@@ -6,7 +6,7 @@
 
 namespace ptxstep {
 
-/// Headers before CUDA 12.8 do not name it.
+/// Headers before CUDA 12.8 do not define this attribute.
 constexpr auto preferred_cluster_attribute = static_cast<CUlaunchAttributeID>(11);
 
 struct ParameterPlace {
@@ -23,7 +23,7 @@ struct LaunchCall {
   void** parameters = nullptr;
   void** extra = nullptr;
 
-  /// From any of the driver's structs that hold a grid and a block.
+  /// Reads any of the driver's structs that hold a grid and a block.
   template <typename Configuration>
   void set_configuration(const Configuration& from) {
     shape.grid = {from.gridDimX, from.gridDimY, from.gridDimZ};
@@ -33,7 +33,7 @@ struct LaunchCall {
 
   void add_attributes(std::span<const CUlaunchAttribute> attributes);
 
-  /// The values, whether they came one by one or packed in `extra`. Gaps between them are zeros.
+  /// Copies the values to `bytes`, from either `parameters` or `extra`. Padding is zero.
   void copy_parameters(std::span<const ParameterPlace> layout, Bytes& bytes) const;
 };
 

@@ -58,7 +58,7 @@ void launch_recorded(const DriverCall& call, const std::shared_ptr<GpuStream>& s
 
 [[gnu::noinline]] void enter_launch(const DriverCall& call, const LaunchCall& launch) {
   Session& session = call.session;
-  // Such a call only adds a node to a graph, or fails.
+  // During stream capture, a launch only adds a node to a graph, or fails.
   if (session.may_be_capturing() && is_being_captured(launch.stream)) {
     session.code().add_function_of(launch.function);
     return;
@@ -95,7 +95,7 @@ void launch_recorded(const DriverCall& call, const std::shared_ptr<GpuStream>& s
   }
 }
 
-/// Most launches of a long run end here, so this way is kept short.
+/// The fast path, which most launches of a long run take. Returns whether it handled the launch.
 inline bool enter_familiar_launch(const DriverCall& call, const LaunchCall& launch) {
   Session& session = call.session;
   const LoadedFunction* function = session.code().familiar(launch.function);
@@ -118,7 +118,7 @@ template <typename Arguments>
   }
 }
 
-/// What a graph allocates and does not free is the program's from its launch on.
+/// Memory that a graph allocates and does not free belongs to the program from that launch on.
 void note_graph_memory(Session& session, const Graph& graph, std::uint64_t sequence) {
   const auto held = graph.foreign_frees.empty() ? decltype(session.hold_off_reading())()
                                                 : session.hold_off_reading();

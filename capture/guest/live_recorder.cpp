@@ -7,15 +7,15 @@
 namespace ptxstep {
 namespace {
 
-/// How long the guest holds the program back for work that the GPU could run beside it.
+/// How long the guest holds the program back for work that the GPU could run concurrently.
 constexpr double patience_seconds = 1;
 
-/// A kernel that fills the GPU and never ends would keep the guest's own from running.
+/// A kernel that fills the GPU and never ends would keep the guest's kernels from running.
 constexpr double longest_read_seconds = 20;
 
 constexpr const char* overlap_gap = "what other work on the GPU wrote while it ran";
 
-/// Whether the work that `result` tells of has ended. Throws DriverError if it has gone wrong.
+/// Whether a query's `result` says that the work has ended. Throws DriverError if the work failed.
 bool has_ended(CUresult result) {
   if (result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY) {
     throw DriverError("waiting for the GPU", result);
@@ -32,7 +32,7 @@ struct LiveRecorder::Tools {
   MemoryReader reader;
   CopyKernel copier;
   Owned<CUevent> context_idle = make_event(CU_EVENT_DISABLE_TIMING);
-  /// The work that `context_idle` stands for has outlasted the guest's patience once.
+  /// Whether a wait for `context_idle` has already timed out.
   std::atomic<bool> is_known_busy = false;
 };
 
@@ -42,11 +42,11 @@ struct LiveRecorder::OpenLaunch {
   std::shared_ptr<GpuStream> stream;
 
   // The recorder's lock guards these.
-  std::optional<GuestClock::time_point> started;  ///< Unset while its memory is being saved.
-  std::shared_ptr<const Owned<CUevent>> ended;    ///< Set once it has been left open.
+  std::optional<GuestClock::time_point> started;  ///< Unset while memory is being saved.
+  std::shared_ptr<const Owned<CUevent>> ended;    ///< Set once the launch is left open.
   bool is_overlapped = false;
-  bool may_wait = false;    ///< It reaches memory that the host or another process can write.
-  bool is_excused = false;  ///< It may be waiting for another process, so it is no hang.
+  bool may_wait = false;  ///< The launch reaches memory that the host or another process can write.
+  bool is_excused = false;  ///< Not a hang, since it may be waiting for another process.
 
   bool has_run_for(double seconds) const { return started && seconds_since(*started) > seconds; }
 };
@@ -83,7 +83,7 @@ LiveRecorder::Tools& LiveRecorder::tools_for(const GpuContext& context) {
 void LiveRecorder::prepare(const GpuContext& context) { tools_for(context); }
 
 double LiveRecorder::long_patience() const {
-  // A kernel that waits for the program's next step must get it before it counts as hung.
+  // A kernel may be waiting for the program's next step, which must come before the hang timeout.
   return watch_.triggers.hang ? watch_.timeout_seconds / 2 : watch_.timeout_seconds;
 }
 
@@ -93,7 +93,8 @@ bool LiveRecorder::drain_stream(const GpuStream& stream) {
     follows_open_launch = std::ranges::any_of(
         open_, [&](const auto& launch) { return stream.follows(*launch->stream); });
   });
-  // The launch would wait for this too, so only a program that has yet to unblock it is held up.
+  // The launch would wait for the stream anyway, so this delays only a program that has yet to
+  // unblock the stream.
   double seconds = may_wait_for_host_ ? patience_seconds : long_patience();
   seconds = follows_open_launch || stuck_stream_ == &stream ? 0 : seconds;
   const bool is_drained = poll_for(seconds, [&] {
@@ -180,8 +181,8 @@ void LiveRecorder::serve_read(const Json& ask, const Channel& channel, const Gpu
     fingerprints_.erase(fingerprints_.lower_bound({context.device, address}),
                         fingerprints_.lower_bound({context.device, address + size}));
   }
-  // The driver will not copy a graph's memory outside it, nor several variables at once. And a copy
-  // can queue behind one of the program's that is still waiting for a kernel.
+  // The driver will not copy a graph's memory outside the graph, nor several variables at once. Its
+  // copy can also queue behind one of the program's copies that is waiting for a kernel.
   const bool needs_kernel = ask.at("source") == MemorySource::GraphScratch ||
                             ask.at("source") == MemorySource::Variable || has_other_calls();
   const MemoryReader::Copier by_kernel = [&](CUdeviceptr to, CUdeviceptr from, std::size_t length,

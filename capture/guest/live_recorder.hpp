@@ -13,17 +13,16 @@ namespace ptxstep {
 
 /// Has the supervisor save a launch's memory while the GPU is idle, before the launch and after it.
 ///
-/// Other work waits its turn meanwhile, but only for a while, since a kernel may be waiting for
-/// that very work. A launch that takes longer is left open, and the program goes on beside it. Safe
-/// from any thread.
+/// Other work is held back meanwhile, but not for ever, since the kernel may be waiting for that
+/// work. A launch that takes too long is left open, and the program goes on. Safe from any thread.
 class LiveRecorder {
  public:
   struct OpenLaunch;
 
   struct Events {
-    /// The supervisor has replied that the recording is over, and perhaps the process too.
+    /// Receives the supervisor's reply, which may end the recording or the process.
     std::function<void(const Json& reply)> on_reply;
-    /// A launch has been left open, so any call may be the first after its end.
+    /// Called when a launch is left open. Any driver call may then be the first after its end.
     std::function<void()> on_left_open;
   };
 
@@ -33,19 +32,19 @@ class LiveRecorder {
   LiveRecorder& operator=(const LiveRecorder&) = delete;
   ~LiveRecorder();
 
-  /// Loads the guest's kernels, which later on might have to wait for the program's.
+  /// Loads the guest's kernels early, since a later load might wait for the program's kernels.
   void prepare(const GpuContext& context);
 
-  /// These go around a launch. The first returns null if the launch cannot be recorded, and throws
-  /// DriverError if earlier work has faulted.
+  /// Call these before and after a launch. `begin` returns null if the launch cannot be recorded,
+  /// and throws DriverError if earlier work has faulted.
   std::shared_ptr<OpenLaunch> begin(const std::shared_ptr<GpuStream>& stream,
                                     LaunchDescription launch);
   void end(const std::shared_ptr<OpenLaunch>& launch, CUresult result);
 
-  /// These go around a call that changes memory and is not recorded. With no stream, it is taken to
-  /// follow all work.
+  /// `begin_other_work` and `end_other_work` surround an unrecorded call that changes memory. With
+  /// no stream, the call is assumed to be ordered after all work.
   void begin_other_work(const GpuStream* stream);
-  /// The same, if no launch is being recorded. Otherwise it does nothing, and returns false.
+  /// Like `begin_other_work`, but does nothing and returns false if a launch is being recorded.
   bool try_to_begin_other_work();
   void end_other_work();
   void add_transfers(const std::vector<Transfer>& transfers);
@@ -55,20 +54,20 @@ class LiveRecorder {
   std::unique_lock<std::mutex> pause_reading() { return std::unique_lock(reading_); }
 
   bool has_open_launches() const { return open_count_ != 0; }
-  /// Saves the outcomes of those that were left open and have ended, faulted or hung.
+  /// Saves the outcomes of the launches that were left open and have since ended, faulted or hung.
   void collect();
 
  private:
   struct Tools;
 
   Tools& tools_for(const GpuContext& context);
-  /// How long the program is held back for work that its next call must follow anyway.
+  /// Returns how long to hold the program back for work that its next call would wait for anyway.
   double long_patience() const;
   bool has_other_calls();
   bool drain_stream(const GpuStream& stream);
   bool drain_context(const GpuStream& stream);
-  /// Waits until every open launch is overdue, and those that `stream` follows for longer. Then it
-  /// calls `proceed` with the lock held.
+  /// Waits until each open launch has ended or run past its time limit, which is longer if `stream`
+  /// is ordered after the launch. Then calls `proceed` with the lock held.
   void wait_for_turn(const GpuStream* stream, bool adds_work, const std::function<void()>& proceed);
   Json exchange(Json request, const GpuContext& context);
   void serve_read(const Json& ask, const Channel& channel, const GpuContext& context);
@@ -85,14 +84,15 @@ class LiveRecorder {
   Events events_;
   std::atomic<std::size_t> open_count_ = 0;
   std::atomic<bool> may_wait_for_host_ = false;
-  std::atomic<const GpuStream*> stuck_stream_ = nullptr;  ///< It was waited for in vain.
+  /// The last wait for this stream timed out.
+  std::atomic<const GpuStream*> stuck_stream_ = nullptr;
 
   std::mutex mutex_;
   std::list<std::shared_ptr<OpenLaunch>> open_;
   std::uint64_t next_id_ = 1;
   int other_calls_ = 0;
   std::vector<Transfer> transfers_;
-  /// Never destroyed, since their resources go with their contexts.
+  /// Never destroyed, since each context frees its own resources.
   std::map<const GpuContext*, std::unique_ptr<Tools>> tools_;
 
   std::mutex reading_;

@@ -6,14 +6,13 @@
 namespace ptxstep {
 namespace {
 
-// A mark takes about 2 µs of the host's time and as much of the GPU's, and a backup three times
-// that. These rates hold the two to about 0.5% and 0.1%, unless launches come more often than one
-// in 50 µs.
+// A mark costs about 2 µs on the host and as much on the GPU, and a backup three times that. These
+// rates limit their overheads to about 0.5% and 0.1%, unless launches are less than 50 µs apart.
 constexpr std::size_t max_launches_in_a_batch = 8;
 constexpr double marks_per_second = 2'500;
 constexpr double backups_per_second = 200;
 
-/// Marks take room in a stream's queue, which has about 1,000 places, and a program may fill it
+/// Marks take room in a stream's queue of about 1,000 entries, and a program may fill the queue
 /// before it lets the first launch end.
 constexpr std::size_t max_optional_marks_in_a_queue = 64;
 constexpr std::size_t max_backups_in_a_queue = 192;
@@ -59,7 +58,7 @@ Marks::Marks(Streams& streams, const MemoryMap& memory)
 
 ContextMarks& Marks::marks_of(const GpuContext& context, Lock& lock) {
   if (!contexts_.contains(&context)) {
-    // No kernel of this context is running yet, so loading code here waits for none.
+    // No kernel of this context is running yet, so loading code here does not wait.
     lock.unlock();
     const std::lock_guard setting_up(setup_mutex_);
     lock.lock();
@@ -90,7 +89,7 @@ StreamMarks& Marks::marks_of(const std::shared_ptr<GpuStream>& stream, Lock& loc
 void Marks::drop_finished_streams() {
   std::erase_if(by_stream_, [&](const auto& entry) {
     StreamMarks& marks = *entry.second;
-    // Nothing says when a thread's own stream goes, and its entry is cheap to make again.
+    // Nothing reports the end of a per-thread stream, and its entry is cheap to recreate.
     const bool is_done = (marks.stream->is_gone || marks.stream->is_per_thread()) &&
                          marks.batches.empty() && marks.users == 0 && !marks.is_overdue &&
                          &marks != open_;
@@ -132,7 +131,7 @@ void Marks::drop_finished_streams() {
 }
 
 inline bool Marks::is_worth_joining(const StreamMarks& marks) {
-  // One look at the clock is enough for a batch.
+  // Read the clock only once for each batch.
   return marks.batches.back().submissions.size() > 1 ||
          marks.batches.size() > max_optional_marks_in_a_queue || mark_allowance_.left() < 2;
 }
@@ -142,8 +141,8 @@ bool Marks::can_join(const StreamMarks& marks, const Submission& submission) {
       !has_room_for(marks, can_be_replayed(submission))) {
     return false;
   }
-  // A module's variables cannot be read after a fault, so they need a backup, which is a mark too.
-  // One from earlier in the batch is second best.
+  // A module's variables cannot be read after a fault, so they need a backup, which starts a batch.
+  // If the queue is too long for that, a backup from the start of this batch has to do.
   if (const auto& variables = variable_spans_of(submission); !variables.empty()) {
     return marks.batches.size() > max_backups_in_a_queue &&
            std::ranges::all_of(variables, [&](const Allocation& span) {
@@ -178,7 +177,7 @@ BackupArena::Backup Marks::plan_backup(const StreamMarks& marks, const Submissio
 
 void Marks::mark(StreamMarks& marks, Lock& lock) {
   mark_allowance_.spend(1);
-  // A batch does not move or go while its launch call lasts.
+  // A batch is neither moved nor destroyed until its launch call returns.
   MarkedBatch& batch = marks.batches.back();
   batch.transfers_before = transfers_;
   batch.backup = plan_backup(marks, batch.submissions.front());
@@ -186,7 +185,7 @@ void Marks::mark(StreamMarks& marks, Lock& lock) {
   const BackupArena* arena = batch.backup.region ? batch.arena : nullptr;
   const BackupArena::Backup backup = batch.backup;
 
-  // A stream that is full takes no more until the GPU has made room.
+  // Enqueuing blocks while the stream's queue is full, so release the lock first.
   lock.unlock();
   CUstream stream = marks.stream->handle;
   if (arena != nullptr && arena->copy(*marks.context.copier, backup, stream,
@@ -205,11 +204,11 @@ StreamMarks& Marks::before_launch(const std::shared_ptr<GpuStream>& stream, Subm
   Lock lock(mutex_);
   StreamMarks& marks = marks_of(stream, lock);
   ++marks.users;
-  // The event goes in before this launch can make the other stream wait for anything new.
+  // Record the other stream's event before this launch can make that stream wait for anything new.
   if (open_ != nullptr && open_ != &marks) {
     close(*std::exchange(open_, nullptr), lock);
   }
-  // The driver takes one launch at a time too. One that is slow may be waiting for the GPU.
+  // The driver serialises launch calls too. A slow call may be waiting for the GPU, so time out.
   const bool is_alone =
       marks.calls == 0 ||
       call_ended_.wait_for(lock, std::chrono::milliseconds(20), [&] { return marks.calls == 0; });
@@ -284,7 +283,7 @@ void Marks::before_other_work(bool can_fault) {
   }
 }
 
-/// Drops the first batch if the driver says that it has ended. Returns what the driver said.
+/// Drops the first batch if the driver says that it has ended. Returns the query's result.
 CUresult Marks::ask_about(StreamMarks& marks, Lock& lock) {
   const GpuStream& stream = *marks.stream;
   const std::uint32_t number = marks.batches.front().number;
@@ -321,7 +320,7 @@ std::optional<Finding> Marks::poll() {
   const RelaxedCapture relaxed;
   Lock lock(mutex_);
   std::optional<Finding> fault;
-  // An entry that has a user stays in the map, so the loop can go on from it.
+  // An entry with users stays in the map, so the iterator stays valid while the lock is released.
   for (auto each = by_stream_.begin(); each != by_stream_.end() && !fault; ++each) {
     StreamMarks& marks = *each->second;
     ++marks.users;

@@ -1,12 +1,12 @@
 #pragma once
 
-// A fault reaches the host long after the guilty launch, and from then on the driver answers no
-// question. So each stream writes its progress to the host's memory, which stays as it was when the
-// GPU stopped.
+// A fault reaches the host long after the launch that caused it, and then every driver query fails.
+// So each stream writes a progress number, called a mark, to host memory, which keeps its contents
+// when the GPU stops.
 //
-// A mark goes only just before a launch, which would have waited for the same work. Anywhere else
-// it could hold up another stream that shares the hardware's queue. The end of a stream's last
-// launch is therefore learnt from an event, for as long as the driver answers.
+// A mark is enqueued only just before a launch, which would have waited for the same work. Anywhere
+// else it could block another stream that shares the hardware queue. So an event detects the end of
+// a stream's last launch, for as long as driver queries work.
 
 #include <condition_variable>
 #include <map>
@@ -23,17 +23,17 @@ class Marks {
  public:
   Marks(Streams& streams, const MemoryMap& memory);
 
-  /// These go around the program's own call. A kernel's parameters are taken from `call`.
-  /// `was_refused` if the call put nothing in the stream.
+  /// `before_launch` and `after_launch` surround the program's call. A kernel's parameters come
+  /// from `call`. `was_refused` means that the call enqueued nothing.
   StreamMarks& before_launch(const std::shared_ptr<GpuStream>& stream, Submission submission,
                              const LaunchCall* call);
-  /// A short way to the same, for a familiar kernel that can share the last launch's mark. It
-  /// counts the launch too. It returns null, and does nothing, for any other.
+  /// The fast path of `before_launch`, for a familiar kernel that can share the last launch's mark.
+  /// It also counts the launch. For any other launch it does nothing and returns null.
   StreamMarks* join_open_batch(const LaunchCall& call, CUcontext current,
                                const LoadedFunction& function, LaunchCounter& counter);
   void after_launch(StreamMarks& marks, bool was_refused);
-  /// The program is about to make a call that may put something else in a stream, or wait for one.
-  /// `can_fault` if that is a copy or the like.
+  /// Called before any other call that may enqueue work or wait for a stream. `can_fault` is true
+  /// for a copy or the like.
   void before_other_work(bool can_fault = false);
 
   /// Asks the driver about the streams that have unfinished launches. Returns their fault, if any.
@@ -41,30 +41,29 @@ class Marks {
   /// The sequence number of the first launch that is not known to have finished, if there is one.
   /// With a context, only its launches count.
   std::optional<std::uint64_t> oldest_unfinished(const GpuContext* context = nullptr);
-  /// Whether a backup that may be still to come reads that address.
+  /// Whether a backup that may still be pending reads that address.
   bool will_back_up(DeviceAddress address);
 
-  /// Called at a steady pace. Returns whether a stream is where it was at the last call.
+  /// Called periodically. Returns whether some stream has made no progress since the last call.
   bool has_stalled();
-  /// If a batch has run for longer than `seconds` for each of its launches, this returns it, with
-  /// the others that have been running nearly as long. It does not return them again while they
-  /// run.
+  /// If a batch has run for longer than `seconds` per launch, returns it and the other batches that
+  /// have run for over half of `seconds`. An overdue batch triggers this only once.
   std::vector<MarkedBatch> take_overdue(double seconds);
-  /// Whether one of those has ended since. The rest are then timed afresh.
+  /// Whether a batch from `take_overdue` has since ended. If so, the timers of the rest restart.
   bool has_overdue_ended();
-  /// After a fault, those that had started and not finished in the contexts that it ended.
+  /// After a fault, returns the batches that had started and not finished in the faulted contexts.
   std::vector<MarkedBatch> in_flight();
 
-  /// The driver must not be called while the context goes, so its arena is freed afterwards.
+  /// The driver cannot be called while a context is destroyed, so `free_forgotten` frees its arena.
   void forget_context(const GpuContext& context);
   void free_forgotten();
-  /// Whether a context went before its launches were seen to end.
+  /// Whether a context was destroyed before its launches were seen to end.
   bool has_lost_launches() const { return has_lost_launches_; }
 
  private:
   using Lock = std::unique_lock<std::mutex>;
 
-  // These may let go of the lock meanwhile.
+  // These may release the lock temporarily.
   ContextMarks& marks_of(const GpuContext& context, Lock& lock);
   StreamMarks& marks_of(const std::shared_ptr<GpuStream>& stream, Lock& lock);
   void mark(StreamMarks& marks, Lock& lock);
@@ -77,7 +76,7 @@ class Marks {
   void drop_finished_streams();
 
   std::mutex mutex_;
-  /// The stream of the last launch, while nothing else has been asked of the GPU since.
+  /// The stream of the last launch, until the program gives the GPU any other work.
   StreamMarks* open_ = nullptr;
   std::uint64_t other_work_ = 0;
   std::uint64_t transfers_ = 0;

@@ -10,7 +10,7 @@ DeviceAddress as_address(Pointer pointer) {
   return {std::bit_cast<std::uint64_t>(pointer)};
 }
 
-/// For memory that goes with the current context.
+/// Returns an entry for memory that is freed with the current context.
 MemoryMap::Entry entry_in_context(const DriverCall& call, DeviceAddress address, std::uint64_t size,
                                   MemoryKind kind, MemorySource source) {
   const GpuContext& context = call.session.streams().context_of(call.data.context);
@@ -25,7 +25,7 @@ MemoryMap::Entry entry_in_context(const DriverCall& call, DeviceAddress address,
 void add_plain_memory(const DriverCall& call, CUdeviceptr address, std::uint64_t size) {
   MemoryMap::Entry entry =
       entry_in_context(call, {address}, size, MemoryKind::Device, MemorySource::Plain);
-  // After a fault the driver gives no such handle, but one that was taken before still opens.
+  // The driver gives no IPC handle after a fault, but a handle that was taken earlier still opens.
   const RelaxedCapture relaxed;
   if (CUipcMemHandle handle{};
       call.session.watch().is_post_mortem() &&
@@ -60,7 +60,7 @@ void on_allocate_for_host(const DriverCall& call) {
   }
 }
 
-/// Whether the host's memory there is mapped so that other processes can have it too.
+/// Whether the host address lies in a mapping that other processes can share.
 bool is_shared_mapping(DeviceAddress address) {
   std::ifstream maps("/proc/self/maps");
   std::uint64_t begin = 0;
@@ -133,8 +133,8 @@ void on_free(const DriverCall& call) {
     return;
   }
   take_turn(call, {});
-  // The driver waits for the GPU before it frees these. Waiting first finds a fault while the
-  // memory is still there.
+  // The driver waits for the GPU before it frees these kinds of memory. Waiting here first finds a
+  // fault while the memory still exists.
   if (session.watch().is_post_mortem() && (entry->allocation.source == MemorySource::Plain ||
                                            entry->allocation.source == MemorySource::Host)) {
     session.wait_for_launches(longest_wait_before_a_free, entry->context);
@@ -143,8 +143,7 @@ void on_free(const DriverCall& call) {
   session.wait_for_backups_of(freed);
 }
 
-/// Where the driver can, it is asked for memory that can be exported, which the program cannot tell
-/// from any other.
+/// Asks for exportable memory where the driver supports it. The program cannot tell the difference.
 void on_create_memory(const DriverCall& call) {
   const auto& arguments = call.arguments<cuMemCreate_params>();
   if (!call.is_entering() || arguments.prop == nullptr) {
@@ -188,7 +187,7 @@ void on_import_memory(const DriverCall& call) {
   }
   const auto handle = *call.arguments<cuMemImportFromShareableHandle_params>().handle;
   CUmemAllocationProp properties{};
-  // A multicast object has none.
+  // A multicast object has no properties, so this may fail.
   driver().cuMemGetAllocationPropertiesFromHandle.attempt(&properties, handle);
   call.session.physical_memory().add(handle, properties.location, {.is_shared = true});
 }
@@ -220,7 +219,7 @@ void on_map(const DriverCall& call) {
   const PhysicalMemory::Piece piece = all.find(arguments.handle);
   const bool is_on_gpu = piece.location.type == CU_MEM_LOCATION_TYPE_DEVICE;
   const bool is_known = piece.location.type != CU_MEM_LOCATION_TYPE_INVALID;
-  // It is closed to everyone until the program says otherwise.
+  // No GPU can access a new mapping until the program calls cuMemSetAccess.
   call.session.add_memory({{.address = {arguments.ptr},
                             .size = arguments.size,
                             .kind = is_on_gpu ? MemoryKind::Device : MemoryKind::PinnedHost,
@@ -238,7 +237,7 @@ void on_set_access(const DriverCall& call) {
   if (arguments.desc == nullptr || (!call.is_entering() && !call.has_succeeded())) {
     return;
   }
-  // Memory counts as closed before the driver closes it, and as open only after.
+  // Access is recorded as revoked before the driver call, and as granted only after it.
   const auto held = call.session.hold_off_reading();
   for (const CUmemAccessDesc& access : std::span(arguments.desc, arguments.count)) {
     const bool opens = access.flags != CU_MEM_ACCESS_FLAGS_PROT_NONE;
@@ -267,7 +266,8 @@ void on_reserve(const DriverCall& call) {
   }
 }
 
-/// The call does not say which addresses go, and they are asked for again after each mapping.
+/// The call does not say which addresses it unmaps, so all graphics memory is dropped. A program
+/// asks for the addresses again after each mapping.
 void on_unmap_graphics(const DriverCall& call) {
   if (call.is_entering()) {
     take_turn(call, {});

@@ -75,8 +75,8 @@ void MemoryMap::remove_if(const std::function<bool(const Entry&)>& is_gone) {
 }
 
 void MemoryMap::retire(Entry entry, std::uint64_t oldest_launch) {
-  // A launch that never ends must not make the list grow for ever. The newest are the least likely
-  // to be that launch's.
+  // A launch that never ends must not make the list grow for ever. The oldest entries are kept,
+  // since that launch is likeliest to use them.
   constexpr std::size_t max_retired = 65536;
   const std::lock_guard lock(mutex_);
   while (!retired_.empty() && retired_.front().allocation.end_launch <= oldest_launch) {
@@ -146,8 +146,8 @@ std::vector<DeviceAddress> MemoryMap::targets_of(ByteSpan bytes) const {
 std::vector<Allocation> MemoryMap::worth_backing_up(const GpuContext& context,
                                                     std::span<const DeviceAddress> targets,
                                                     std::uint64_t room) const {
-  // Freeing these waits for the GPU, so they cannot go while a copy of them is still to come. Other
-  // kinds can, and a stale word among the parameters may point to anything.
+  // Freeing these kinds of memory waits for the GPU, so they outlive a pending copy. Other kinds
+  // may not, and a stale word among the parameters may point to anything.
   const auto is_cheap = [&](const Entry& entry) {
     constexpr std::uint64_t largest_over_the_bus = 256 * kib;
     const Allocation& each = entry.allocation;

@@ -14,29 +14,29 @@ namespace ptxstep {
 
 class ExportablePool;
 
-/// The memory that the driver has given the program. The guest touches no other. Safe from any
-/// thread.
+/// The memory that the driver has given the program. The guest touches no other memory. Safe from
+/// any thread.
 class MemoryMap {
  public:
   struct Entry {
     Allocation allocation;
-    const GpuContext* context = nullptr;  ///< The one that takes it along when it goes.
+    const GpuContext* context = nullptr;  ///< The context whose destruction frees the memory.
     bool is_freed = false;
-    Bytes handle;  ///< What another process needs to open it, if that was taken beforehand.
+    Bytes handle;  ///< The handle by which another process opens it, if taken in advance.
     std::shared_ptr<ExportablePool> pool;
   };
 
-  /// Gives it an id. Whatever it overlaps has gone.
+  /// Adds the entry with a new id, and drops the entries that it overlaps.
   void add(Entry entry);
   /// Does nothing where the address is known already.
   void add_if_unknown(Entry entry);
-  /// Takes out those that start in the range. A size of 1 names a single allocation.
+  /// Removes and returns the entries that start in the range. A size of 1 names one allocation.
   std::vector<Entry> remove(DeviceAddress address, std::uint64_t size);
   void remove_if(const std::function<bool(const Entry&)>& is_gone);
-  /// Keeps one that was freed, for the launches that come before the free.
-  /// `oldest_launch` is the first that may not have finished.
+  /// Keeps a freed entry for the launches that precede the free. `oldest_launch` is the first
+  /// launch that may not have finished.
   void retire(Entry entry, std::uint64_t oldest_launch);
-  /// Edits those that overlap the range.
+  /// Edits the allocations that overlap the range.
   void change(DeviceAddress address, std::uint64_t size,
               const std::function<void(Allocation&)>& edit);
 
@@ -44,20 +44,21 @@ class MemoryMap {
   std::optional<Entry> entry_holding(DeviceAddress address) const;
   std::optional<Entry> find_by_id(std::uint64_t id) const;
   std::uint64_t new_id() { return next_id_++; }
-  /// It rises with every change.
+  /// The version increases with every change.
   std::uint64_t version() const { return version_; }
 
   /// The allocations that the aligned words point into or just past, each once.
   std::vector<DeviceAddress> targets_of(ByteSpan bytes) const;
-  /// Those among `targets` that are cheap and safe to copy before a launch, the smallest first. If
-  /// all of the context's plain memory fits in `room`, all of that is given too.
+  /// Returns the targets that are cheap and safe to copy before a launch, smallest first. In a
+  /// small program whose cuMemAlloc memory all fits in `room`, adds the rest of the context's too.
   std::vector<Allocation> worth_backing_up(const GpuContext& context,
                                            std::span<const DeviceAddress> targets,
                                            std::uint64_t room) const;
 
-  /// With those that are retired.
+  /// Includes the retired allocations.
   std::vector<Allocation> all() const;
-  /// What was added or changed since the last call, and with a size of 0, what was removed.
+  /// Returns the allocations that were added, changed or removed since the last call. Removed ones
+  /// have size 0.
   std::vector<Allocation> take_changes();
 
  private:
@@ -72,7 +73,7 @@ class MemoryMap {
   mutable std::mutex mutex_;
   Entries entries_;
   std::deque<Entry> retired_;
-  std::optional<std::set<DeviceAddress>> changed_;  ///< Kept only once someone has asked.
+  std::optional<std::set<DeviceAddress>> changed_;  ///< Unset until the first `take_changes`.
   std::atomic<std::uint64_t> next_id_ = 1;
   std::atomic<std::uint64_t> version_ = 1;
 };

@@ -48,12 +48,12 @@ bool is_chosen(const nvtxEventAttributes_t* attributes) {
   }
 }
 
-/// The ranges that one thread has pushed in one domain. NVTX calls from C, so nothing on its way
-/// may throw, and these have a fixed size and allocate nothing.
+/// The ranges that one thread has pushed in one domain. NVTX calls the handlers from C, so they
+/// must not throw, and the stacks therefore have a fixed size and allocate nothing.
 struct RangeStack {
   nvtxDomainHandle_t domain = nullptr;
   int depth = 0;
-  int chosen_depth = 0;  ///< Of the outermost open range with the chosen name, or 0.
+  int chosen_depth = 0;  ///< The depth of the outermost open range with the chosen name, or 0.
 };
 
 /// Null if this thread has ranges open in too many other domains.

@@ -1,6 +1,6 @@
 #pragma once
 
-// The state in which ptxstep makes its own calls to the driver, inside someone else's program.
+// Helpers for making ptxstep's own driver calls inside the captured program.
 
 #include <chrono>
 #include <thread>
@@ -15,7 +15,7 @@ inline bool& is_own_driver_call() {
   return is_own;
 }
 
-/// Keeps this thread's calls from spoiling a graph capture that is under way.
+/// Keeps this thread's calls from invalidating a stream capture that is under way.
 class RelaxedCapture {
  public:
   RelaxedCapture() { driver().cuThreadExchangeStreamCaptureMode.attempt(&mode_); }
@@ -50,7 +50,7 @@ class ContextScope {
   bool has_pushed_ = false;
 };
 
-/// Whether work for the stream would become a graph's node, or be refused for a capture's sake.
+/// Whether work for the stream would become a graph node, or be refused because of stream capture.
 inline bool is_being_captured(CUstream stream) {
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   return driver().cuStreamIsCapturing.attempt(stream, &status) != CUDA_SUCCESS ||
@@ -63,8 +63,8 @@ inline double seconds_since(GuestClock::time_point start) {
   return std::chrono::duration<double>(GuestClock::now() - start).count();
 }
 
-/// The guest never blocks on the GPU, which may be waiting for this very thread. It asks again and
-/// again for a limited time, and returns whether the answer came.
+/// Polls `is_done` for up to `seconds`, and returns whether it became true. The guest never blocks
+/// on the GPU, which may be waiting for this very thread.
 template <typename IsDone>
 bool poll_for(double seconds, const IsDone& is_done) {
   const GuestClock::time_point start = GuestClock::now();

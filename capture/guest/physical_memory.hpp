@@ -8,15 +8,16 @@
 
 namespace ptxstep {
 
-/// What lies behind the memory that a program maps itself. Safe from any thread. The driver uses
-/// handles and addresses again, so a new entry replaces an old one and none is ever removed.
+/// The physical allocations and address reservations behind cuMemMap. Safe from any thread. The
+/// driver reuses handles and addresses, so entries are replaced and never removed.
 class PhysicalMemory {
  public:
   struct Piece {
     std::uint64_t id = 0;
-    CUmemLocation location{};  ///< Of an invalid type if it is not known.
+    CUmemLocation location{};  ///< Its type is invalid if the location is unknown.
     bool is_shared = false;
-    bool has_added_handle_type = false;  ///< The guest asked for one, and the program did not.
+    /// The guest added a handle type to the program's request.
+    bool has_added_handle_type = false;
   };
 
   void add(CUmemGenericAllocationHandle handle, CUmemLocation location, Piece piece) {
@@ -31,7 +32,7 @@ class PhysicalMemory {
     return pieces_[handle];
   }
 
-  /// Returns its id.
+  /// Marks the physical allocation as shared, and returns its id.
   std::uint64_t share(CUmemGenericAllocationHandle handle) {
     const std::lock_guard lock(mutex_);
     pieces_[handle].is_shared = true;
@@ -44,7 +45,7 @@ class PhysicalMemory {
     reservations_.insert(start);
   }
 
-  /// Where the one that holds `address` starts.
+  /// Returns the start of the reservation that holds `address`.
   CUdeviceptr reservation_at(CUdeviceptr address) {
     const std::lock_guard lock(mutex_);
     const auto after = reservations_.upper_bound(address);

@@ -9,7 +9,7 @@ bool wants_exportable_memory(const DriverCall& call) {
   return call.session.watch().is_post_mortem() && Subscription::can_change_arguments();
 }
 
-/// It holds nothing where no pool is ever swapped.
+/// The returned lock is empty unless capture is post-mortem, the only mode that swaps pools.
 std::shared_ptr<std::unique_lock<std::mutex>> lock_current_pool(const DriverCall& call) {
   using Lock = std::unique_lock<std::mutex>;
   return std::make_shared<Lock>(call.session.watch().is_post_mortem()
@@ -34,7 +34,7 @@ void add_pool_memory(Session& session, CUdeviceptr address, std::uint64_t size,
 
 void on_allocate_from_pool(const DriverCall& call) {
   const auto arguments = call.arguments<cuMemAllocFromPoolAsync_params>();
-  // In a capture, the call only adds a node to a graph.
+  // During stream capture, the call only adds a node to a graph.
   if (!call.is_entering() || is_being_captured(call.stream(arguments.hStream))) {
     return;
   }
@@ -99,7 +99,7 @@ void on_free_in_stream(const DriverCall& call) {
   Session& session = call.session;
   take_turn(call, stream);
   const std::optional<MemoryMap::Entry> freed = session.memory().entry_holding({arguments.dptr});
-  // Launches that are still to run may use it, and one of them may fault.
+  // Pending launches may use the memory, and one of them may fault.
   Bytes handle;
   if (freed && freed->pool && session.marks().oldest_unfinished()) {
     const RelaxedCapture relaxed;
@@ -109,7 +109,7 @@ void on_free_in_stream(const DriverCall& call) {
     }
   }
   session.remove_memory({arguments.dptr}, 1, handle);
-  // The call also takes what cuMemAlloc gave.
+  // cuMemFreeAsync also accepts memory from cuMemAlloc.
   if (freed && freed->allocation.source == MemorySource::Plain) {
     session.wait_for_backups_of({arguments.dptr});
   }

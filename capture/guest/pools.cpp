@@ -9,7 +9,7 @@ int count_gpus() {
   return count;
 }
 
-/// Those of a pool that the program did not make, which is a GPU's default one if it is any.
+/// Returns the properties of `pool` if it is a GPU's default pool, and otherwise empty ones.
 CUmemPoolProps default_pool_properties(CUmemoryPool pool) {
   for (int device = 0; device < count_gpus(); ++device) {
     CUmemoryPool its_own = nullptr;

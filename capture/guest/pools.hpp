@@ -1,8 +1,8 @@
 #pragma once
 
-// Stream-ordered memory can be read after a fault only if its pool was made with a handle type. The
-// default pools have none, and a pool that has one cannot serve a graph capture. So each of the
-// program's pools gets a twin that has one, and allocations outside captures come from the twin.
+// Stream-ordered memory can be read after a fault only if its pool has a shareable handle type. The
+// default pools have none, and a pool with one cannot be used in a stream capture. So each of the
+// program's pools gets an exportable twin, which serves the allocations outside stream captures.
 
 #include <map>
 #include <memory>
@@ -20,15 +20,16 @@ class ExportablePool {
  public:
   ExportablePool(CUmemoryPool handle, bool is_twin) : handle_(handle), is_twin_(is_twin) {}
 
-  /// Null once it has been destroyed.
+  /// Returns null once the pool has been destroyed.
   CUmemoryPool handle() const;
   bool is_twin() const { return is_twin_; }
   void destroy();
 
-  /// A pointer cannot be exported once its free is in a stream, and the pool never gives the block
-  /// of an exported one back. So this exports only from a few blocks, and else returns nothing.
+  /// A pointer cannot be exported once its free is enqueued, and the pool never releases a block
+  /// with an exported pointer. So this exports from only a few blocks, or else returns nothing.
   Bytes export_before_free(const Allocation& allocation);
-  /// As ImportedMemory takes it. `handle` is from `export_before_free`, or empty. Throws Error.
+  /// Returns the message that ImportedMemory opens. `handle` is from `export_before_free`, or
+  /// empty. Throws Error.
   Message export_allocation(DeviceAddress address, Bytes handle) const;
 
  private:
@@ -46,11 +47,11 @@ class Pools {
   void add(CUmemoryPool pool, const CUmemPoolProps& properties);
   void remove(CUmemoryPool pool);
 
-  /// Where to allocate in place of `pool`, which may be that pool itself. Null if there is no way.
+  /// Returns the exportable pool to use in place of `pool`, which may be `pool` itself, or null.
   std::shared_ptr<ExportablePool> stand_in_for(CUmemoryPool pool);
-  /// Null if it has none.
+  /// Returns null if the pool has no twin.
   CUmemoryPool twin_of(CUmemoryPool pool);
-  /// Makes a pointer's attribute name the program's pool, where it names a twin.
+  /// If a pointer attribute names a twin, replaces the twin with the program's pool.
   void hide_twin(CUpointer_attribute attribute, void* value);
   /// Gives the pool's settings to its twin.
   void mirror_settings(CUmemoryPool pool);

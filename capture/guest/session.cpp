@@ -76,7 +76,7 @@ void Session::add_memory(MemoryMap::Entry entry) {
 void Session::remove_memory(DeviceAddress address, std::uint64_t size, const Bytes& pool_handle) {
   const std::optional<std::uint64_t> oldest = marks_.oldest_unfinished();
   const auto held = hold_off_reading();
-  // A launch that came before may still go wrong, and its snapshot must not pass over this memory.
+  // An earlier launch may still fault or hang, and its snapshot must account for this memory.
   for (MemoryMap::Entry& entry : memory_.remove(address, size)) {
     if (oldest) {
       entry.handle = entry.pool ? pool_handle : entry.handle;
@@ -199,7 +199,7 @@ void Session::look_at_marks() {
   if (marks_.has_overdue_ended()) {
     link_.tell({{"op", "resumed"}});
   }
-  // Once calls go unseen, a stream may have been destroyed unseen too.
+  // If CUPTI has been detached, a stream may have been destroyed without the guest knowing.
   if (!has_stalled || !check_attached()) {
     return;
   }

@@ -11,7 +11,7 @@
 
 namespace ptxstep {
 
-/// For calls in which the driver would wait for the GPU itself.
+/// The limit, in seconds, on waiting in calls where the driver would wait for the GPU anyway.
 constexpr double longest_wait_before_a_free = 10;
 
 /// The guest in one process: its parts, and what it does when something goes wrong. Each part has a
@@ -48,37 +48,36 @@ class Session {
     }
   }
 
-  /// Tells the user once, and every reader of the snapshot, of launches that it lacks.
+  /// Reports launches that the snapshot lacks, once to the user and in a note in the snapshot.
   void note_omission(const std::string& text) { say_once("omission", text); }
   void add_remark(const std::string& text) { say_once("remark", text); }
 
   void add_memory(MemoryMap::Entry entry);
-  /// Of the allocations that start in the range. It waits while they are being read.
-  /// `pool_handle` is what ExportablePool::export_before_free gave, if anything.
+  /// Removes the allocations that start in the range, after waiting for any read of memory to end.
+  /// `pool_handle` is the result of ExportablePool::export_before_free, if any.
   void remove_memory(DeviceAddress address, std::uint64_t size, const Bytes& pool_handle = {});
-  /// For memory that has been removed, and that the driver is about to free.
+  /// Waits for pending backups of removed memory that the driver is about to free.
   void wait_for_backups_of(DeviceAddress address);
 
   /// Whether a stream may be capturing. A driver that is newer than CUPTI may have calls that begin
   /// a capture unseen.
   bool may_be_capturing() const { return streams_.has_captures() || !knows_every_call_; }
 
-  /// Returns whether it is the context's first. The very first starts the watchdog.
+  /// Returns whether this is the context's first launch. The process's first starts the watchdog.
   bool note_launch_in(GpuContext& context);
-  /// A driver call has reported a fault. Every thread that meets it is held here until the
-  /// supervisor has what it needs.
+  /// Handles a fault that a driver call returned. Every thread that sees the fault is held here
+  /// until the supervisor has what it needs.
   void on_fault(const Finding& fault);
-  /// Waits a while for the launches so far, of one context or all, and returns whether they ended.
-  /// It comes before calls that take memory away, so that a fault is saved while the memory is
-  /// there.
+  /// Waits up to `seconds` for the launches so far, of one context or all, and returns whether they
+  /// ended. Called before memory is freed, so that a fault is saved while the memory exists.
   bool wait_for_launches(double seconds, const GpuContext* context = nullptr);
-  /// The same, for a call that would not have waited itself, so it waits only now and then.
+  /// Like `wait_for_launches`, but rate-limited, for a call that would not otherwise wait.
   void wait_briefly_for_launches();
   /// While this is held, the supervisor is not reading the program's memory.
   std::pair<std::unique_lock<std::recursive_mutex>, std::unique_lock<std::mutex>>
   hold_off_reading();
 
-  /// The process is ending.
+  /// Called when the process exits.
   void finish();
 
  private:
@@ -114,7 +113,7 @@ class Session {
   std::atomic<bool> has_launched_ = false;
   std::atomic<bool> is_exiting_ = false;
   std::recursive_mutex incident_mutex_;
-  std::mutex watchdog_mutex_;  ///< Held for each of its rounds.
+  std::mutex watchdog_mutex_;  ///< Held during each of the watchdog's checks.
   std::future<void> watchdog_;
 
   std::mutex mutex_;
@@ -122,7 +121,7 @@ class Session {
   Allowance waiting_allowance_{2, 0.01, 0.1};  ///< In seconds.
 };
 
-/// Leaves word for the supervisor, when there is no other way to reach it.
+/// Writes `reason` to a file in the control folder, for when the supervisor cannot be reached.
 void report_lost(const fs::path& control_folder, std::string_view reason) noexcept;
 
 }  // namespace ptxstep

@@ -3,7 +3,7 @@
 namespace ptxstep {
 namespace {
 
-/// The numbers wrap around.
+/// Compares batch numbers, which wrap around.
 bool has_reached(std::uint32_t mark, std::uint32_t number) {
   return static_cast<std::int32_t>(mark - number) >= 0;
 }
@@ -81,7 +81,7 @@ void StreamMarks::drop_finished() {
   const MarkWords& words = context.page->words.at(word);
   const std::uint32_t before_started = words.started - 1;
   const std::uint32_t finished = words.finished;
-  // The second word may be too old to compare, and it is never more than one ahead.
+  // `finished` may be too stale to compare across a wrap, and is at most `before_started` + 1.
   finish_up_to(finished == before_started + 1 ? finished : before_started);
 }
 

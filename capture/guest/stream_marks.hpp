@@ -1,6 +1,6 @@
 #pragma once
 
-// What Marks keeps for each context and stream. Its lock guards all of it.
+// The state that Marks keeps for each context and stream. The lock in Marks guards all of it.
 
 #include <array>
 #include <deque>
@@ -10,7 +10,7 @@
 
 namespace ptxstep {
 
-/// Neighbouring launches of one stream, with a mark before the first and none between them.
+/// Consecutive launches of one stream, with a mark before the first and none between them.
 struct MarkedBatch {
   std::uint32_t number = 0;
   std::vector<Submission> submissions;
@@ -18,9 +18,9 @@ struct MarkedBatch {
   const BackupArena* arena = nullptr;
   CUevent ended = nullptr;    ///< Set if something other than a mark comes next.
   bool is_unordered = false;  ///< Two threads added to it at once.
-  /// The program's copies and memsets so far, when it began.
+  /// How many copies and memsets the program had issued when the batch began.
   std::uint64_t transfers_before = 0;
-  /// Whether one of those came between it and the next mark. Only a batch in flight has this set.
+  /// Whether a copy or memset came between the batch and the next mark. Set only by `in_flight`.
   bool is_followed_by_transfer = false;
 };
 
@@ -30,15 +30,15 @@ struct MarkWords {
   std::atomic<std::uint32_t> finished = 0;
 };
 
-/// The page is the guest's own memory, so it can still be read once the context has gone. For the
-/// same reason none of this is ever destroyed.
+/// One context's marks. The page is the guest's own memory, so it stays readable after the context
+/// is destroyed. For that reason this object is never destroyed.
 struct ContextMarks {
   /// A whole number of the host's pages, so that pinning it pins nothing of the program's.
   struct alignas(64 * kib) Page {
     std::array<MarkWords, 64 * kib / sizeof(MarkWords)> words;
   };
 
-  /// For the current context.
+  /// Creates the resources in the current context.
   explicit ContextMarks(CUdevice device);
 
   std::size_t take_words();
@@ -49,7 +49,7 @@ struct ContextMarks {
   std::size_t words_used = 0;
   std::vector<std::size_t> free_words;
   std::vector<CUevent> free_events;
-  /// Nothing is ever recorded in it, so asking about it tells only of a fault.
+  /// This event is never recorded, so a query of it reveals only whether the context has faulted.
   Owned<CUevent> probe = make_event(CU_EVENT_DISABLE_TIMING);
   std::optional<CopyKernel> copier;
   std::unique_ptr<BackupArena> arena;
@@ -66,32 +66,32 @@ struct StreamMarks {
     ++changes;
     other_work_at_launch = other_work;
   }
-  /// Copies them from `call`, if the kernel's code is known.
+  /// Copies the parameters from `call` into `kernel`, if its function has been resolved.
   void keep_parameters(KernelCall& kernel, const LaunchCall* call);
-  /// Forgets the batches up to that one.
+  /// Drops the batches up to and including `number`.
   void finish_up_to(std::uint32_t number);
-  /// The same for those that the marks show to have ended.
+  /// Drops the batches that the marks show to have ended.
   void drop_finished();
-  /// Null if none has begun and not ended.
+  /// Returns the batch that has begun and not ended, or null.
   const MarkedBatch* running();
 
   std::shared_ptr<GpuStream> stream;
   ContextMarks& context;
   std::size_t word;
 
-  std::deque<MarkedBatch> batches;  ///< Those that are not known to have finished.
+  std::deque<MarkedBatch> batches;  ///< The batches that are not known to have finished.
   std::uint32_t last_number;
   std::uint64_t changes = 0;
   int calls = 0;  ///< The program's launches in this stream that have not returned.
-  int users = 0;  ///< The threads that hold it while they do not hold the lock.
+  int users = 0;  ///< The threads that use this object without holding the lock.
   std::uint64_t other_work_at_launch = 0;
 
-  // Between two launches the program pushes all of this out of the cache, and allocating then costs
-  // as much as the rest of a launch's bookkeeping. So memory is used again, the newest first.
+  // Between launches the program evicts all of this from the cache, and allocating then costs as
+  // much as the rest of a launch's bookkeeping. So buffers are reused, the newest first.
   std::vector<std::vector<Submission>> spare_lists;
   std::vector<Bytes> spare_parameters;
 
-  // The watchdog's.
+  // The watchdog uses these to detect a hang.
   std::optional<std::uint32_t> waited_for;
   GuestClock::time_point running_since;
   bool is_overdue = false;

@@ -17,18 +17,18 @@ CUcontext context_that_owns(CUstream stream) {
     driver().cuStreamGetCtx(stream, &context);
     return context;
   }
-  // cuStreamGetCtx refuses such a stream before CUDA 13.
+  // cuStreamGetCtx refuses a green context's stream before CUDA 13.
   driver().cuCtxFromGreenCtx(&context, green);
   const ContextScope scope(context);
   CUdevice device = 0;
   driver().cuCtxGetDevice(&device);
-  // The green context holds the primary one too, so the release does not end it.
+  // The green context also retains the primary context, so this release does not destroy it.
   driver().cuDevicePrimaryCtxRetain(&context, device);
   driver().cuDevicePrimaryCtxRelease(device);
   return context;
 }
 
-/// Unlike a thread's id, it is not given to another when the thread has ended.
+/// Unlike a thread's id, this number is not reused after the thread ends.
 std::uint64_t number_of_this_thread() {
   static std::atomic<std::uint64_t> last = 0;
   thread_local const std::uint64_t number = ++last;

@@ -11,8 +11,8 @@
 
 namespace ptxstep {
 
-/// One of the program's contexts. A green context counts as the primary one that it is a part of,
-/// since the two share their memory, their code and their faults. It is never destroyed.
+/// One of the program's contexts. A green context counts as its primary context, since the two
+/// share memory, code and faults. This object is never destroyed.
 struct GpuContext {
   CUcontext handle = nullptr;
   CUdevice device = 0;
@@ -27,20 +27,20 @@ struct GpuContext {
 struct GpuStream {
   CUstream handle = nullptr;
   GpuContext* context = nullptr;
-  /// The context under which the handle names this stream. Null if it does so under any.
+  /// The context in which the handle means this stream, or null if it does so in every context.
   CUcontext naming_context = nullptr;
-  bool is_blocking = false;  ///< It and the legacy stream wait for each other.
+  bool is_blocking = false;  ///< Whether it synchronises with the legacy default stream.
   std::atomic<bool> is_gone = false;
 
   bool is_legacy() const { return handle == CU_STREAM_LEGACY; }
   /// Only its own thread can name such a stream.
   bool is_per_thread() const { return handle == CU_STREAM_PER_THREAD; }
-  /// Whether a call under that context means this stream. It must not be a thread's own.
+  /// Whether `given` means this stream in the context `current`. Not valid for a per-thread stream.
   bool is_named_by(CUstream given, CUcontext current) const {
     return handle == (given == nullptr ? CU_STREAM_LEGACY : given) && !is_gone &&
            (naming_context == nullptr || naming_context == current);
   }
-  /// Whether work that is put in this stream waits for what `other` holds already.
+  /// Whether new work in this stream waits for the work that is already in `other`.
   bool follows(const GpuStream& other) const {
     return this == &other || (context == other.context && is_blocking && other.is_blocking &&
                               (is_legacy() || other.is_legacy()));
@@ -54,27 +54,27 @@ class Streams {
   std::shared_ptr<GpuStream> find(CUstream handle, CUcontext current);
   GpuContext& context_of(CUcontext handle);
 
-  /// Null if nothing has been done in it.
+  /// Returns null if the guest has not seen the context used.
   const GpuContext* known(CUcontext handle);
   void retain_primary(CUdevice device, CUcontext handle);
-  /// Returns the context if this ends it, and else null.
+  /// Returns the primary context if this call destroys it, and otherwise null.
   CUcontext release_primary(CUdevice device, bool is_reset);
 
   void refresh_stack_limit(CUcontext current);
   void remove_stream(CUstream handle);
-  /// Returns it, if it was known.
+  /// Returns the removed context, or null if it was unknown.
   GpuContext* remove_context(CUcontext handle);
 
   void count_captures(int change);
-  /// Querying a whole context or its legacy stream would spoil a capture.
+  /// Querying a whole context or its legacy stream would invalidate a stream capture.
   bool has_captures() const { return captures_ != 0; }
 
-  /// While this is held, no stream or context goes and no capture begins. It lets the guest use a
-  /// stream that the program's current call does not name.
+  /// While this is held, no stream or context is destroyed and no stream capture begins. It lets
+  /// the guest use a stream that the program's current call does not name.
   std::shared_lock<std::shared_mutex> pin() { return std::shared_lock(lifetimes_); }
 
  private:
-  /// The last is the thread, for a stream that is a thread's own.
+  /// The last element is the thread's number, for a per-thread stream.
   using Key = std::tuple<CUstream, CUcontext, std::uint64_t>;
 
   GpuContext& owner_of(CUstream handle);
@@ -83,7 +83,8 @@ class Streams {
   std::shared_mutex lifetimes_;
   std::map<Key, std::shared_ptr<GpuStream>> streams_;
   std::map<CUcontext, GpuContext*> contexts_;
-  std::map<CUdevice, std::pair<CUcontext, int>> primaries_;  ///< With the program's references.
+  /// Each GPU's primary context, and the number of references that the program holds to it.
+  std::map<CUdevice, std::pair<CUcontext, int>> primaries_;
   std::vector<std::unique_ptr<GpuContext>> all_contexts_;
   std::atomic<int> captures_ = 0;
 };

@@ -11,7 +11,7 @@
 namespace ptxstep {
 namespace {
 
-/// It asks the system, and does not touch the memory.
+/// Uses mincore, so the memory itself is not touched.
 bool is_mapped_on_host(std::uint64_t address) {
   const auto page = static_cast<std::uint64_t>(::getpagesize());
   unsigned char is_resident = 0;

@@ -11,7 +11,7 @@
 
 namespace ptxstep {
 
-/// One call of the program's that runs kernels: a launch, or a graph's.
+/// One of the program's calls that runs kernels: a kernel launch or a graph launch.
 struct Submission {
   KernelCall call;  ///< Empty for a graph.
   std::shared_ptr<const Graph> graph;
@@ -19,13 +19,13 @@ struct Submission {
   const GpuContext* context = nullptr;
   std::uint32_t stack_bytes = 0;
 
-  std::uint64_t sequence = 0;  ///< Of its first launch, among all of the process's.
-  /// The number, as `--launch` counts, of its first launch that `--kernel` chooses. It has none
-  /// outside the chosen NVTX or profiler range.
+  std::uint64_t sequence = 0;  ///< The index of its first launch among all in the process.
+  /// The number, as `--launch` counts, of its first launch that `--kernel` chooses. Unset outside
+  /// the chosen NVTX or profiler range.
   std::optional<std::uint64_t> choice;
-  bool is_chosen = false;  ///< Whether any of its launches is.
-  /// Its kernel has hardly run yet. It is the likeliest to go wrong, so it gets a mark and a
-  /// backup.
+  bool is_chosen = false;  ///< Whether any of its launches is chosen.
+  /// Whether the kernel has been launched only a few times. Such a launch is the likeliest to fail,
+  /// so it gets its own mark and backup.
   bool is_new = false;
 };
 
@@ -34,7 +34,7 @@ class LaunchCounter {
  public:
   LaunchCounter(const Watch& watch, EventLog& log) : watch_(watch), log_(log) {}
 
-  /// Fills in its numbers, whether it is chosen, and if it may be needed, its call site.
+  /// Fills in the submission's numbers, whether it is chosen, and if so its call site.
   void count(Submission& submission);
   std::uint64_t next_sequence() const { return next_sequence_; }
   bool has_chosen_any() const { return has_chosen_any_; }
@@ -51,20 +51,20 @@ class LaunchCounter {
   CallSites call_sites_;
 };
 
-/// Puts submissions in the supervisor's terms. Safe from any thread.
+/// Turns submissions into LaunchDescriptions for the supervisor. Safe from any thread.
 class LaunchDescriber {
  public:
   LaunchDescriber(const Watch& watch, const MemoryMap& memory) : watch_(watch), memory_(memory) {}
 
-  /// A texture or surface object. The two kinds may share numbers.
+  /// These track texture and surface objects. The two kinds may have equal handles.
   void add_texture(std::uint64_t handle);
   void remove_texture(std::uint64_t handle);
 
-  /// One for the kernel, or one for each of the graph's nodes that is a launch.
+  /// Returns a description of the kernel launch, or of each graph node that is a launch.
   std::vector<LaunchDescription> describe(const Submission& submission) const;
-  /// Whether a node points into memory that was freed since it was set.
+  /// Whether a node points into memory that was freed after the node's parameters were set.
   bool has_freed_pointer(const Graph& graph) const;
-  /// Gives each such node's description a finding. It holds only just before the graph's launch.
+  /// Adds a finding to each such node's description. Valid only just before the graph's launch.
   void add_freed_pointers(const Graph& graph, std::vector<LaunchDescription>& launches) const;
 
  private:

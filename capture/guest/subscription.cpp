@@ -12,7 +12,7 @@
 namespace ptxstep {
 namespace {
 
-/// A call that harms nothing, and whose argument shows what became of it.
+/// A harmless call whose output shows whether the driver used a changed argument.
 constexpr CUpti_CallbackId probe_call = CUPTI_DRIVER_TRACE_CBID_cuDeviceGetCount;
 
 struct Probe {
@@ -25,7 +25,7 @@ Probe*& current_probe() {
   return probe;
 }
 
-/// Nothing if the driver refused the call, as it does while the process ends.
+/// Returns nothing if the driver refused the call, as it does while the process exits.
 std::optional<Probe> send_probe() {
   Probe probe;
   int count = 0;
@@ -39,8 +39,8 @@ bool is_loaded(const std::string& library) {
   return ::dlopen(library.c_str(), RTLD_NOW | RTLD_NOLOAD) != nullptr;
 }
 
-/// The program's own CUPTI if it has one, since a process can use only one; else that of the
-/// program's CUDA runtime; else the newest that the driver supports.
+/// Loads the program's own CUPTI if it has one, since a process can use only one. Otherwise loads
+/// the version of the program's CUDA runtime, or else the newest that the driver supports.
 SharedLibrary load_cupti() {
   int driver_cuda = 0;
   driver().cuDriverGetVersion(&driver_cuda);
@@ -71,7 +71,7 @@ Subscription::Subscription(CUpti_CallbackFunc callback) : cupti_(load_cupti()) {
     throw SystemError("{} would not attach, perhaps because a profiler is using it: {}",
                       cupti_.path().string(), text);
   }
-  // Hooks go by name, since the CUPTI that was loaded may know more functions than the headers did.
+  // Hooks are matched by name, since the loaded CUPTI may know more functions than the headers did.
   const auto name_of = PTXSTEP_CUPTI(cuptiGetCallbackName);
   functions_.resize(2 * std::size_t{CUPTI_DRIVER_TRACE_CBID_SIZE});
   for (CUpti_CallbackId id = 1; id < functions_.size(); ++id) {

@@ -21,18 +21,18 @@ class Subscription {
   bool is_as_new_as_driver() const;
 
   void watch_hooked_calls() const;
-  /// Any call may be the one through which the program learns of a fault.
+  /// Watches unhooked calls too, since any call may be the one that reports a fault to the program.
   void watch_all_calls() const;
   const WatchedFunction& function(CUpti_CallbackId id) const {
     return functions_[id < functions_.size() ? id : 0];
   }
 
-  /// Whether calls are still reported. Anyone's cuptiFinalize ends that, and says nothing.
+  /// Whether calls are still reported. Any call of cuptiFinalize silently stops the reports.
   static bool is_attached();
-  /// Whether the driver goes by a call's arguments as the guest has left them. It does not promise
-  /// to, so this is tried once.
+  /// Whether the driver honours the guest's changes to a call's arguments. That is not guaranteed,
+  /// so it is tested once.
   static bool can_change_arguments();
-  /// For the calls that the two above make.
+  /// Handles the probe calls that `is_attached` and `can_change_arguments` make.
   static void on_own_call(CUpti_CallbackId id, const CUpti_CallbackData& call);
 
  private:
@@ -40,7 +40,7 @@ class Subscription {
 
   SharedLibrary cupti_;
   CUpti_SubscriberHandle subscriber_ = nullptr;
-  std::vector<WatchedFunction> functions_;  ///< By CUPTI's number for each.
+  std::vector<WatchedFunction> functions_;  ///< Indexed by CUPTI's callback id.
 };
 
 }  // namespace ptxstep

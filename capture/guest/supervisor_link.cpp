@@ -10,7 +10,7 @@
 namespace ptxstep {
 namespace {
 
-/// A supervisor that is at work says so every few seconds.
+/// A busy supervisor sends a keep-alive message every few seconds.
 constexpr timeval longest_silence{.tv_sec = 60};
 constexpr double longest_exchange_seconds = 1800;
 

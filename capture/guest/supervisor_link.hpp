@@ -13,7 +13,7 @@ namespace ptxstep {
 /// or has been silent for too long, every call throws SystemError.
 class SupervisorLink {
  public:
-  /// Answers one of the supervisor's asks.
+  /// Answers an `ask` message from the supervisor.
   using Server = std::function<void(const Json& ask, const Channel& channel)>;
 
   explicit SupervisorLink(const fs::path& control_folder);
@@ -21,7 +21,7 @@ class SupervisorLink {
   void tell(const Json& header, ByteSpan payload = {});
   Message call(const Json& header, const Server& serve = {});
 
-  /// In a forked child, which must not keep the supervisor waiting.
+  /// Called in a forked child, whose copy of the socket would keep the supervisor waiting.
   void close_after_fork() const;
 
  private:

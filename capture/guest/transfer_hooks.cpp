@@ -6,7 +6,7 @@
 namespace ptxstep {
 namespace {
 
-/// cuMemcpyWithAttributesAsync's, which older headers lack.
+/// The arguments of cuMemcpyWithAttributesAsync, which older headers lack.
 struct CopyWithAttributes {
   CUdeviceptr dst;
   CUdeviceptr src;
@@ -39,7 +39,7 @@ std::optional<DeviceAddress> source_of(const Arguments& arguments) {
   }
 }
 
-/// What a memset writes at a time.
+/// Returns the size in bytes of a memset's element.
 template <typename Arguments>
 constexpr std::uint64_t element_size_of(const Arguments& arguments) {
   if constexpr (requires { arguments.ui; }) {
@@ -109,7 +109,7 @@ CUstream stream_in(const Arguments& arguments) {
 }
 
 void note_transfers(Session& session, std::vector<Transfer> transfers) {
-  // No kernel sees pageable memory, as far as a snapshot goes.
+  // Snapshots hold no pageable memory, so addresses in it are dropped.
   const auto is_known = [&](DeviceAddress address) {
     return session.memory().find(address).has_value();
   };

@@ -11,7 +11,7 @@ namespace {
 /// `attach` is bind or connect.
 template <typename Attach>
 File socket_in(const fs::path& folder, const Attach& attach) {
-  // A socket's path has room for about 100 characters, and the folder's own may be longer.
+  // A socket's path is limited to about 100 characters, and the folder's path may be longer.
   const File opened = File::open(folder, O_PATH | O_DIRECTORY);
   sockaddr_un address{.sun_family = AF_UNIX};
   fmt::format("/proc/self/fd/{}/socket", opened.descriptor())

@@ -10,7 +10,7 @@
 
 namespace ptxstep {
 
-/// Holds the name that `--nvtx` gave. NVTX may load the guest long before CUDA starts.
+/// The environment variable for the `--nvtx` name. NVTX may load the guest long before CUDA starts.
 constexpr const char* nvtx_range_variable = "PTXSTEP_CAPTURE_NVTX";
 
 /// These throw SystemError.

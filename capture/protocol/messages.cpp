@@ -5,7 +5,7 @@
 namespace ptxstep {
 namespace {
 
-// A value travels as the list of its members, so that each type names them once for both ways.
+// A value is sent as the list of its members, so one list serves for encoding and decoding.
 
 template <typename T, typename Plain>
 concept Is = std::same_as<std::remove_const_t<T>, Plain>;

@@ -13,32 +13,32 @@
 
 namespace ptxstep {
 
-/// A launch of the program's, or a node of one of its graphs, without its code and memory.
+/// A kernel launch or a graph node, without its code and memory.
 struct LaunchDescription {
   std::string kernel;
-  /// The number that a `function` message gave it. A graph's copy or set has none.
+  /// The kernel's id from its `function` message, or 0 for a graph's copy or memset.
   std::uint64_t function = 0;
   LaunchShape shape;
   Bytes parameter_bytes;
   std::uint32_t stack_bytes = 0;
 
-  /// False for one that the options leave out. It may then have nothing but a name.
+  /// False if the options exclude the launch, which may then have nothing but a name.
   bool is_chosen = true;
   bool has_code = true;
-  /// Its module's variables are as they were loaded, so they need no backup.
+  /// Whether the module's variables still have their initial values, and so need no backup.
   bool has_initial_variables = false;
   std::optional<std::uint64_t> choice;  ///< Its number as `--launch` counts.
   Provenance provenance;
 
   std::vector<std::string> gaps;
-  std::vector<Finding> findings;  ///< What is known to be wrong before it runs.
+  std::vector<Finding> findings;  ///< Errors that are known before the launch runs.
   bool program_has_textures = false;
-  bool parameter_is_texture = false;  ///< Handles are small numbers, so this errs towards yes.
-  /// The offsets of parameter words that point to pageable memory, on a GPU that can reach that.
+  bool parameter_is_texture = false;  ///< May be a false positive: handles are small numbers.
+  /// The offsets of parameter words that point to pageable memory, if the GPU can access it.
   std::vector<std::uint32_t> host_pointers;
 };
 
-/// Memory that was copied aside on the GPU just before some launches.
+/// Memory that was copied to the backup arena on the GPU just before a batch.
 struct BackedUpRange {
   DeviceAddress address;
   std::uint64_t size = 0;
@@ -50,15 +50,15 @@ struct Batch {
   int device = 0;
   DeviceInfo gpu;
   std::vector<LaunchDescription> launches;
-  /// Whether nothing else wrote memory between them, as a host node might.
+  /// Whether nothing else, such as a host node, wrote memory between the launches.
   bool is_replayable = true;
-  /// Whether it may be waiting for the host or another stream, as a graph with such a node can.
+  /// Whether the batch has a graph node that may be waiting for the host or another stream.
   bool may_wait = false;
-  /// Whether it may have ended, and a copy or memset after it have faulted.
+  /// Whether the fault may instead come from a copy or memset that followed the batch.
   bool is_followed_by_transfer = false;
   std::uint64_t arena = 0;  ///< The id of the allocation that holds the backup.
   std::vector<BackedUpRange> backup;
-  std::vector<Allocation> scratch;  ///< What its graph allocates and frees.
+  std::vector<Allocation> scratch;  ///< Memory that the batch's graph both allocates and frees.
 };
 
 void to_json(Json& json, const Watch& watch);

@@ -5,8 +5,8 @@
 namespace ptxstep {
 namespace {
 
-/// Each thread writes one byte at a time of planes of rows of `width` bytes. `fetch` finds its
-/// value.
+/// Returns a kernel in which each thread writes one byte at a time. `fetch` is the PTX that
+/// computes the byte.
 std::string transfer_kernel(std::string_view name, std::string_view fetch) {
   return fmt::format(R"(
 .visible .entry {0}(.param .u64 to, .param .u64 to_pitch, .param .u64 from, .param .u64 from_pitch,

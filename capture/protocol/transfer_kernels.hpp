@@ -1,7 +1,7 @@
 #pragma once
 
-// A graph's copy and set nodes are recorded as launches of two small kernels, so that they are
-// replayed and compared like any other.
+// A graph's memcpy and memset nodes are recorded as launches of two small kernels, so that they are
+// replayed and compared like any other launch.
 
 #include <array>
 #include <string>
@@ -14,8 +14,8 @@ namespace ptxstep {
 constexpr const char* graph_copy_kernel = "graph_copy";
 constexpr const char* graph_set_kernel = "graph_set";
 
-/// Both write `planes` of `rows` of `width` bytes. For a set, `from` is the value and `from_pitch`
-/// is its size in bytes.
+/// Both kernels write `planes` x `rows` x `width` bytes. For a memset, `from` is the value and
+/// `from_pitch` is its size in bytes.
 struct TransferParameters {
   std::uint64_t to = 0;
   std::uint64_t to_pitch = 0;

@@ -19,9 +19,9 @@ struct Watch {
   bool needs_kernel_name = false;
   bool needs_nvtx_range = false;
   bool needs_profiler_range = false;
-  LaunchRange launches;  ///< Counted among those that the other choices let through.
+  LaunchRange launches;  ///< Counts only the launches that pass the other filters.
   Triggers triggers;
-  std::uint64_t history = 0;  ///< How many launches to keep before the one that sets a trigger off.
+  std::uint64_t history = 0;  ///< How many launches to keep before the one that fires a trigger.
   double timeout_seconds = 60;
 
   bool chooses_by_name_alone() const {

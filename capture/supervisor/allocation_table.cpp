@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::size_t scan_block_size = 512;
 
-/// Nearly all of a program's memory holds no pointer. This has no branches, so it is vectorised.
+/// A quick filter, since nearly all memory holds no pointer. It is branch-free so as to vectorise.
 bool may_hold_word_between(std::span<const std::byte, scan_block_size> block, std::uint64_t lowest,
                            std::uint64_t highest) {
   std::uint64_t signs = ~std::uint64_t{0};
@@ -100,7 +100,7 @@ std::optional<std::pair<DeviceAddress, DeviceAddress>> AllocationTable::find_ali
 }
 
 void AllocationTable::add_stretch(DeviceAddress address, std::uint64_t size) {
-  // Coarse stretches keep the map small however many allocations come and go.
+  // Coarse ranges keep the map small however many allocations come and go.
   std::uint64_t begin = align_down(address.value, 2 * mib);
   std::uint64_t end = align_up(address.value + size, 2 * mib);
   auto next = stretch_ends_.upper_bound(end);

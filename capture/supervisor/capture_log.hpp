@@ -14,13 +14,13 @@ namespace ptxstep {
 
 /// A launch that was in flight when the GPU faulted or hung.
 struct Suspect {
-  std::string kernel;  ///< Its symbol.
+  std::string kernel;  ///< The kernel's symbol.
   std::uint64_t sequence = 0;
   std::vector<std::string> call_site;
-  bool fails_again = false;  ///< When it is run by itself on the saved memory.
+  bool fails_again = false;  ///< Whether it fails when rerun alone on the saved memory.
 };
 
-/// What a snapshot's memory is, beside the inputs that its launch really had.
+/// When a snapshot's memory was read, which decides whether it holds the launch's real inputs.
 enum class MemoryTime { BeforeLaunch, AfterFault, Mixed };
 
 /// A fault, a hang or a NaN that ended the recording of one process.
@@ -30,7 +30,7 @@ struct Failure {
   std::vector<Suspect> suspects;  ///< Empty if the snapshot's last launch is to blame.
   MemoryTime memory = MemoryTime::BeforeLaunch;
   std::string memory_note;
-  /// Those that a second run should record, as `--launch` counts them.
+  /// The launches that a second run should record, as `--launch` counts them.
   std::optional<LaunchRange> launches;
   bool needs_second_run = false;
 };
@@ -39,10 +39,10 @@ struct CaptureResult {
   ExitStatus status;
   bool used_cuda = false;
   bool has_watched_launches = false;  ///< False if the options are known to have chosen none.
-  std::set<std::string> kernels;      ///< Every one that was launched, recorded or not.
+  std::set<std::string> kernels;      ///< All launched kernels, recorded or not.
   std::vector<fs::path> snapshots;
   std::vector<Failure> failures;      ///< In the order in which they happened.
-  std::vector<std::string> warnings;  ///< Standard error has had them already.
+  std::vector<std::string> warnings;  ///< Already printed to standard error.
   /// Processes that were not seen to end with all their launches done.
   std::size_t unchecked_processes = 0;
 };
@@ -50,14 +50,14 @@ struct CaptureResult {
 /// Writes a line to standard error, and carries on if that cannot be done.
 void tell_user(const std::string& text);
 
-/// What all of a capture's processes have in common. Safe from any thread.
+/// The results that all of a capture's processes share. Safe from any thread.
 class CaptureLog {
  public:
   void update(const std::function<void(CaptureResult&)>& change);
   CaptureResult result() const;
 
   void warn(const std::string& text);
-  /// True for the first caller only.
+  /// Returns true only for the first caller that claims `name`.
   bool claim(const std::string& name);
 
  private:

@@ -15,8 +15,8 @@
 namespace ptxstep {
 namespace {
 
-/// Parameters hold many host addresses that no kernel follows, so the PTX is asked where there is
-/// some. Without it, only a parameter that is nothing but such an address counts.
+/// Parameters hold many host addresses that no kernel dereferences, so the PTX decides if there is
+/// any. Without PTX, an address counts only if it is a whole parameter.
 bool follows_host_pointer(const Launch& launch, std::uint32_t offset) {
   if (const ptx::KernelUse* use =
           launch.code->has_ptx() ? ModuleFacts::of(launch.code)->use_of(launch.kernel) : nullptr) {
@@ -103,7 +103,7 @@ void CodeStore::use_compiled_cubin(const Image& image, const std::string& kernel
       candidates.push_back(cubin);
     }
   }
-  // Where two modules define the kernel's name, there is no telling whose machine code is whose.
+  // If two modules define a kernel of this name, the right cubin cannot be identified.
   if (image.compiled.size() != 0 || candidates.size() == 1) {
     code.binary = candidates.empty() ? image.compiled : candidates.front();
     code.compiler = code.source ? code.compiler : "the driver's PTX compiler";

@@ -12,22 +12,22 @@
 
 namespace ptxstep {
 
-/// The code that one process has told the supervisor of.
+/// The code that one process has sent to the supervisor.
 class CodeStore {
  public:
   explicit CodeStore(const fs::path& control_folder) : compilations_(control_folder) {}
 
-  /// Each of these takes the message of its name.
+  /// These handle the `image`, `module`, `variables` and `function` messages.
   void add_image(const Message& message);
   Json add_module(const Json& message);
   void add_variables(const Json& message);
   void add_function(const Json& message);
 
-  /// The launch without its memory. Throws UnsupportedError if its code is not to be had.
+  /// Returns the launch without its memory. Throws UnsupportedError if its code is unavailable.
   Launch launch_of(const LaunchDescription& description);
-  /// Those of its module.
+  /// Returns the variables of the launch's module.
   const std::vector<Allocation>& variables_of(const LaunchDescription& description) const;
-  /// The values of those, if the guest knows them to be as they were loaded.
+  /// Returns those variables' initial values, if the guest knows that they have not changed.
   std::map<DeviceAddress, ByteSpan> initial_variables_of(
       const LaunchDescription& description) const;
 
@@ -45,7 +45,7 @@ class CodeStore {
     Image* image = nullptr;
     int architecture = 0;
     std::vector<Allocation> variables;
-    std::map<std::string, Bytes> constants;  ///< Complete only if it has no other variables.
+    std::map<std::string, Bytes> constants;  ///< Complete only if all variables are constants.
     bool uses_heap = false;
     std::string problem;  ///< Why its image could not be read.
   };

@@ -38,7 +38,7 @@ Source source_from(CompilationFields& fields) {
     source.headers.push_back({names[i], texts.at(i)});
   }
   SortedOptions options = sort_options(fields[CompilationField::Option], ".");
-  // Whichever toolkit rebuilds the source brings its own headers.
+  // Drop the toolkit's include folders, since the toolkit that rebuilds the source has its own.
   std::erase_if(options.include_folders, [](const fs::path& folder) {
     std::error_code unreadable;
     return fs::exists(folder / "cuda_runtime.h", unreadable) ||

@@ -8,7 +8,7 @@
 namespace ptxstep {
 namespace {
 
-/// Each launch that faults costs a new process, and a list of more helps nobody.
+/// Each launch that faults costs a new process, and a longer list would not help the user.
 constexpr std::size_t max_faulting_in_a_batch = 4;
 
 using Contents = std::map<DeviceAddress, Blob>;
@@ -18,7 +18,7 @@ bool has_buffer_among(const Launch& launch, const std::set<DeviceAddress>& addre
       launch.buffers, [&](const Buffer& buffer) { return addresses.contains(buffer.address); });
 }
 
-/// The launch over `contents`, and where those are silent, over what the batch began with.
+/// Returns the launch with its buffers from `contents`, or else from the start of the batch.
 Accused accuse(const std::vector<SavedBatch>& batches, std::size_t number, std::size_t place,
                const Contents& contents = {}) {
   const SavedBatch& batch = batches[number];
@@ -36,28 +36,29 @@ Accused accuse(const std::vector<SavedBatch>& batches, std::size_t number, std::
   return accused;
 }
 
-/// Tries the launches of one batch.
+/// Reruns the launches of one batch.
 class Trial {
  public:
   Trial(const std::vector<SavedBatch>& batches, std::size_t number, FindingKind kind,
         Device& device)
       : batches_(batches), number_(number), batch_(batches[number]), kind_(kind), device_(device) {}
 
-  /// Those that go wrong as the program did, and that nothing clears.
+  /// Returns the launches that fail as the program did and cannot be ruled out.
   std::vector<Accused> run() {
     std::optional<Accused> first = run_in_order();
     if (batch_.launches.size() == 1 || (first && is_exact_up_to(first->place))) {
       return first ? std::vector{std::move(*first)} : std::vector<Accused>();
     }
-    // The memory may be from later than the batch's start, so running it in order proves little.
-    // But the guilty launch left its own inputs behind, and should go wrong on them by itself.
+    // The memory may be from after the batch's start, so running in order proves little. But the
+    // launch that faulted left its inputs in memory, and should fail on them when run alone.
     std::vector<Accused> faulting;
     if (first && (first->place == 0 || has_buffer_among(first->launch, batch_.scratch))) {
       faulting.push_back(*first);
     } else if (std::optional<Accused> alone = first ? run_alone_again(*first) : std::nullopt) {
       faulting.push_back(std::move(*alone));
     }
-    // Those before it have just run without a fault, on inputs that were made afresh for them.
+    // If `first` was confirmed, skip the launches before it, which have just run without a fault on
+    // regenerated inputs.
     const std::size_t start = faulting.empty() ? 0 : first->place + 1;
     for (std::size_t place = start;
          place < batch_.launches.size() && faulting.size() < max_faulting_in_a_batch; ++place) {
@@ -121,7 +122,7 @@ class Trial {
     return std::nullopt;
   }
 
-  /// Variables cannot be read after a fault, so they stay as the launches before it left them.
+  /// Variables cannot be read after a fault, so they keep their values from the in-order run.
   std::optional<Accused> run_alone_again(const Accused& in_order) {
     Accused accused = accuse(batches_, number_, in_order.place, batch_.after_fault);
     for (std::size_t i = 0; i < accused.launch.buffers.size(); ++i) {
@@ -160,7 +161,7 @@ Culprit untried_culprit(const std::vector<SavedBatch>& batches, std::string doub
       culprit.accused.push_back(accuse(batches, number, place));
     }
   }
-  // The marks show that it had begun and not ended, and that nothing else had.
+  // The marks show that a lone launch was running, and that no other launch was.
   culprit.is_blamed = culprit.accused.size() == 1 && !batches.front().is_followed_by_transfer;
   return culprit;
 }
@@ -186,7 +187,7 @@ Culprit find_culprit(const std::vector<SavedBatch>& batches, const Finding& faul
     return {std::move(faulting), false, "more than one goes wrong when it is run again"};
   }
   if (faulting.size() == 1 && faulting.front().is_doubtful) {
-    // It may not be the one, so a second run must record them all.
+    // This launch may not be the cause, so a second run must record all the launches in flight.
     Culprit all = untried_culprit(
         batches, "the one that goes wrong again may have had other inputs in the program");
     std::erase_if(all.accused, [&](const Accused& each) {

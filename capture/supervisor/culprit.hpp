@@ -9,22 +9,22 @@
 
 namespace ptxstep {
 
-/// Launches of one stream that were in flight at a fault, in their order. At most one had begun and
-/// not ended, and nothing says which.
+/// The launches of one stream that were in flight at a fault, in order. At most one was running,
+/// and which one is unknown.
 struct SavedBatch {
   int device = 0;
-  /// Each is over the memory that the first began with, as far as that is known. One that cannot be
-  /// run has no code.
+  /// Each launch has the memory from the start of the batch, as far as that is known. A launch that
+  /// cannot be run has no code.
   std::vector<RecordedLaunch> launches;
-  /// Whether nothing else wrote memory between them.
+  /// Whether nothing else wrote memory between the launches.
   bool is_replayable = true;
-  /// Whether they may all have ended, and a copy or memset after them have faulted.
+  /// Whether the fault may instead come from a copy or memset that followed the batch.
   bool is_followed_by_transfer = false;
-  /// The buffers that had no backup, and so hold what they did after the fault.
+  /// The buffers that had no backup, and so hold their contents from after the fault.
   std::set<DeviceAddress> read_after_fault;
   /// What the other buffers held after the fault, where that could be read.
   std::map<DeviceAddress, Blob> after_fault;
-  /// Those that the batch's own graph allocates. They hold nothing until its nodes have run.
+  /// The buffers that the batch's own graph allocates. They hold nothing until its nodes have run.
   std::set<DeviceAddress> scratch;
 };
 
@@ -33,27 +33,27 @@ struct Accused {
   std::size_t batch = 0;
   std::size_t place = 0;
   Launch launch;
-  std::optional<Finding> fault;            ///< The one that it has when it is run again, if any.
+  std::optional<Finding> fault;            ///< The launch's fault when it is rerun, if any.
   std::vector<std::string> late;           ///< Its buffers that were read after the fault.
-  bool follows_replayed_launches = false;  ///< Its memory is what those before it left when rerun.
-  /// It goes wrong only after those before it have run again, or only without them. It may never
-  /// have run with such inputs in the program.
+  bool follows_replayed_launches = false;  ///< Its memory comes from rerunning earlier launches.
+  /// Whether the launch fails only after the earlier launches are rerun, or only without them. It
+  /// may never have had such inputs in the program.
   bool is_doubtful = false;
 };
 
 struct Culprit {
   std::vector<Accused> accused;
-  /// Whether the one accused launch is the guilty one. If not, they are suspects.
+  /// Whether the single accused launch caused the fault. If not, the accused are only suspects.
   bool is_blamed = false;
   std::string doubt;  ///< Why the fault was not confirmed, if it was not.
 };
 
-/// The GPU does not say which launch faulted. So those in flight are run again, each batch on the
-/// device that `open` gives, to see which goes wrong as the program did. Throws what a device does.
+/// The GPU does not say which launch faulted, so this reruns each batch on the device from `open`
+/// to find the launch that fails as the program did. The device's errors propagate.
 Culprit find_culprit(const std::vector<SavedBatch>& batches, const Finding& fault,
                      const std::function<std::unique_ptr<Device>(const SavedBatch&)>& open);
 
-/// The answer when no launch can be run again.
+/// Returns the result for when no launch can be rerun.
 Culprit untried_culprit(const std::vector<SavedBatch>& batches, std::string doubt);
 
 }  // namespace ptxstep

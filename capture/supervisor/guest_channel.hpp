@@ -35,7 +35,7 @@ class GuestChannel {
     return std::move(*message);
   }
 
-  /// Tells a guest that waits for a reply, now and then, that work on it goes on.
+  /// Sends a keep-alive, at most once a second, to a guest that is waiting for a reply.
   void keep_waiting() {
     const auto now = std::chrono::steady_clock::now();
     if (now - last_reassured_ > std::chrono::seconds(1)) {

@@ -103,7 +103,7 @@ void GuestSession::on_after(const Message& message) {
   const bool is_in_doubt = ending.fault && ending.fault->kind != FindingKind::Hang &&
                            (!ending.gap.empty() || running_.size() > 1);
   if (ending.fault) {
-    // What it wrote is lost anyway.
+    // After a fault the launch's output is lost anyway.
     ending.gap.clear();
   }
   if (is_in_doubt) {
@@ -158,7 +158,7 @@ void GuestSession::on_incident(const Message& message) {
     leave_waiting(incident.describe_launches(), reason);
     return;
   }
-  // Ranks take different times to be saved, and their order is that of their faults.
+  // Report before saving, so that ranks are listed in the order of their faults.
   if (!is_hang) {
     report_failure({incident.finding()});
   }
@@ -168,7 +168,7 @@ void GuestSession::on_incident(const Message& message) {
       return;
     }
   } catch (const Error& error) {
-    // Only its memory could have shown that it waits for nobody.
+    // Without its memory, the launch may still be waiting for another process, so do not kill it.
     guest_.channel().send(is_hang && incident.has_any_shared_memory()
                               ? Json{{"stop", true}}
                               : final_reply(incident.finding()));
@@ -187,7 +187,7 @@ void GuestSession::on_incident(const Message& message) {
       if (attempt == 2) {
         culprit = incident.without_confirming(error.what());
       } else {
-        // The process may be holding the room that its launch needs.
+        // The process may be holding the GPU memory that the rerun needs.
         is_busy_ = false;
         guest_.channel().wait_for_hang_up();
         is_busy_ = true;

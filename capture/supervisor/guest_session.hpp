@@ -18,15 +18,15 @@ class GuestSession {
   void serve();
 
   // These two are safe from another thread.
-  /// Whether it is at work on something that the guest has said.
+  /// Whether the session is handling a message from the guest.
   bool is_busy() const { return is_busy_; }
   void hang_up() const;
 
   // These are for when `serve` has returned.
   int process_id() const { return process_.id; }
-  /// Whether the user has been told all that there is to tell of it.
+  /// Whether everything about this process has been reported to the user.
   bool has_concluded() const { return has_concluded_; }
-  /// For a process that just ended. `loss` is why its guest says that it lost the connection.
+  /// Called when the process has ended. `loss` is its guest's reason for losing the connection.
   void conclude(const std::optional<std::string>& loss);
 
  private:
@@ -45,7 +45,7 @@ class GuestSession {
   void on_incident(const Message& message);
   void leave_waiting(const std::string& what, const std::string& reason);
   Recorder& recorder_for(const Json& message);
-  /// The first call takes its place in the order of failures, and later ones replace it.
+  /// The first call appends the failure to the log, and later calls replace that entry.
   void report_failure(const Failure& failure);
   Json final_reply(const Finding& finding) const;
   void stop_recording(std::string_view reason);
@@ -61,7 +61,7 @@ class GuestSession {
   std::map<int, Recorder> recorders_;
   std::map<std::uint64_t, Running> running_;
   std::map<int, std::uint64_t> first_streams_;
-  std::optional<std::size_t> failure_;  ///< Its place in the log.
+  std::optional<std::size_t> failure_;  ///< The index of this process's failure in the log.
 
   std::atomic<bool> is_busy_ = false;
   bool has_launched_ = false;

@@ -10,7 +10,7 @@ namespace ptxstep {
 
 struct KernelFilter::Pattern {
   std::regex expression;
-  /// Mangled names are full of stray letters, so they are searched only when plainly meant.
+  /// Mangled names are full of stray letters, so they are searched only if the pattern has "_Z".
   bool is_for_mangled_names = false;
 };
 

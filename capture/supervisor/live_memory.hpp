@@ -10,7 +10,7 @@ namespace ptxstep {
 /// A process's memory at one moment, read by its guest, which is waiting for a reply.
 class LiveMemory final : public ProgramMemory {
  public:
-  /// `variables` are those that may be asked for.
+  /// `variables` lists the module variables that may be read.
   LiveMemory(GuestChannel& guest, const std::vector<Allocation>& variables);
 
   std::string read_changed(const Allocation& allocation, bool is_first,

@@ -23,8 +23,8 @@ class AllocationSet {
 
   void add(const Allocation& allocation) { ends_[allocation.address] = allocation.end(); }
 
-  /// Cuts `allocation` down to the stretch around `address` that none of these covers. A variable
-  /// whose address the program asked for may be listed with its neighbours.
+  /// Shrinks `allocation` to the range around `address` that the set does not cover. A variable
+  /// whose address the program asked for may be listed together with its neighbours.
   void clip(Allocation& allocation, DeviceAddress address) const {
     const auto after = ends_.upper_bound(address);
     const DeviceAddress end =
@@ -68,7 +68,7 @@ MemoryTracker::Tracked& MemoryTracker::track(const Allocation& allocation) {
   if (next != tracked_.end() && identity(next->second.allocation) == identity(allocation)) {
     return next->second;
   }
-  // Whatever it overlaps has been freed.
+  // Any tracked allocation that overlaps the new one has been freed.
   if (next != tracked_.begin() && std::prev(next)->second.allocation.end() > allocation.address) {
     --next;
   }

@@ -8,7 +8,7 @@
 
 namespace ptxstep {
 
-/// Keeps a page somewhere. It is called from many threads.
+/// Stores a page. It is called from many threads.
 using PageStore = std::function<Blob::Page(std::uint64_t, ByteSpan)>;
 
 /// Follows a program's memory on one GPU from launch to launch, saving each page when it is first
@@ -30,7 +30,7 @@ class MemoryTracker {
   bool add_reachable(ProgramMemory& memory, const std::vector<Allocation>& variables,
                      Launch& launch);
 
-  /// What one of a launch's buffers holds now. Nothing if it has been freed.
+  /// Returns the current contents of a launch's buffer, or nothing if it has been freed.
   std::optional<Blob> read_again(ProgramMemory& memory, const Buffer& buffer);
 
  private:
@@ -48,7 +48,7 @@ class MemoryTracker {
   void refresh(ProgramMemory& memory, Tracked& tracked);
   std::vector<DeviceAddress> one_pointer_for_each_target(
       const Allocation& owner, const std::vector<DeviceAddress>& words) const;
-  /// Empty if it can be saved.
+  /// Returns why the allocation cannot be saved, or an empty string if it can.
   std::string gap_for(const Allocation& allocation) const;
 
   AllocationTable& table_;

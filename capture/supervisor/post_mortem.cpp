@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t max_suspects_written = 16;
 
-/// A pack on the snapshot's disk whose files have no names, so that nothing can be left behind.
+/// Creates a pack of unlinked files on the snapshot's disk, so that nothing can be left behind.
 std::shared_ptr<ChunkPack> make_staging_pack(const fs::path& snapshot) {
   fs::create_directories(snapshot.parent_path());
   std::string folder = snapshot.parent_path() / ".ptxstep-XXXXXX";
@@ -30,7 +30,7 @@ bool may_be_written_elsewhere(const Allocation& allocation, int device) {
 }
 
 bool can_run(const LaunchDescription& launch) {
-  // Its peers would never answer.
+  // A collective cannot be rerun, since its peers would never answer.
   return launch.has_code && !is_collective(launch.kernel);
 }
 
@@ -136,13 +136,13 @@ bool PostMortem::has_any_shared_memory() const {
 }
 
 AllocationTable PostMortem::table_for(const Batch& batch) const {
-  // The host may have allocated and freed far beyond where the GPU had come.
+  // The host may have run far ahead of the GPU, so keep only the allocations of the batch's time.
   const std::uint64_t sequence = batch.launches.front().provenance.sequence.value_or(0);
   std::vector<Allocation> alive;
   std::ranges::copy_if(allocations_, std::back_inserter(alive), [&](const Allocation& each) {
     return each.first_launch <= sequence && sequence < each.end_launch;
   });
-  // A graph gives the same addresses to allocations that are not in use at once.
+  // A graph reuses addresses for allocations whose lifetimes do not overlap.
   std::vector<AddressRange> scratch;
   scratch.reserve(batch.scratch.size());
   for (const Allocation& each : batch.scratch) {
@@ -168,7 +168,7 @@ PageStore PostMortem::page_store() {
       return writer.store_page(index, bytes);
     };
   }
-  // The snapshot will have only what the guilty launch reaches.
+  // Stage the pages elsewhere, since the snapshot will have only what the culprit reaches.
   const std::shared_ptr<ChunkPack> pack = make_staging_pack(settings_.snapshot);
   pack->set_budget(settings_.budget);
   return [pack](std::uint64_t index, ByteSpan bytes) {
@@ -218,7 +218,7 @@ bool PostMortem::save_batch(const Batch& batch, PostMortemReader& reader, const 
       is_shared |=
           tracker.add_reachable(at_start, code_.variables_of(description), recorded.launch);
     }
-    // What could not be read may have led to shared memory.
+    // Memory that could not be read may have pointed to shared memory.
     is_shared |=
         (!recorded.launch.code || !recorded.launch.gaps.empty()) && has_any_shared_memory();
     for (const Buffer& buffer : recorded.launch.buffers) {

@@ -22,14 +22,14 @@ class PostMortem {
   /// Such as "a launch of scale (from train.py:41 in step)".
   std::string describe_launches() const;
 
-  /// Why a slow launch should be left to run, if that is plain without reading memory.
+  /// Returns why a slow launch should be left to run, if that is clear without reading memory.
   std::string reason_to_wait() const;
   bool has_any_shared_memory() const;
   /// Saves all that the launches in flight can reach, while the guest waits. Returns whether
   /// another process or GPU may write any of it.
   bool save(GuestChannel& guest);
 
-  /// Runs them again. Throws Error if that cannot be done, as while the GPU is full.
+  /// Reruns the launches in flight. Throws Error if it cannot, as when the GPU's memory is full.
   Culprit confirm() const;
   Culprit without_confirming(const std::string& reason) const;
   /// Writes the snapshot.
@@ -57,7 +57,7 @@ class PostMortem {
 
   BufferNames names_;
   std::vector<SavedBatch> saved_;
-  /// A lone launch goes straight into the snapshot, which then has it whatever happens next.
+  /// A lone launch is written to the snapshot at once, so that it is kept whatever happens next.
   bool is_written_early_ = false;
 };
 

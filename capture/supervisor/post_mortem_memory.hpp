@@ -15,13 +15,13 @@ namespace ptxstep {
 /// The process can no longer use the GPU, so a worker opens what the guest exports.
 class PostMortemReader {
  public:
-  /// It goes on without a worker if none can be had.
+  /// Continues without a worker if none can be started.
   PostMortemReader(GuestChannel& guest, int device, const Environment& environment);
 
-  /// Opens it now, so that it can be read even if the process is killed.
+  /// Opens the allocation now, so that it can be read even if the process is killed.
   void open(const Allocation& piece);
-  /// `piece` is as the guest listed it. Pages count from `offset`. Returns why it cannot be read,
-  /// if it cannot.
+  /// Reads from `piece`, an allocation as the guest listed it, and numbers the pages from `offset`.
+  /// Returns why it cannot be read, or an empty string.
   std::string read(const Allocation& piece, std::uint64_t offset, std::uint64_t size,
                    const PageSink& sink);
 
@@ -41,11 +41,11 @@ class PostMortemReader {
   std::map<std::uint64_t, Opened> opened_;  ///< By id.
 };
 
-/// The memory that a batch of launches began with, as far as that is to be had: from its backup
-/// where that has it, and else as it is now.
+/// The memory that a batch of launches began with, as far as it is available: from the backup where
+/// there is one, and otherwise the current contents.
 class PostMortemMemory final : public ProgramMemory {
  public:
-  /// `arena` holds the backup. Without one, all is as it is now.
+  /// `arena` holds the backup. With no backup, all reads give the current contents.
   PostMortemMemory(PostMortemReader& reader, const AllocationTable& table,
                    std::vector<BackedUpRange> backup, Allocation arena)
       : reader_(reader), table_(table), backup_(std::move(backup)), arena_(std::move(arena)) {}
@@ -53,10 +53,10 @@ class PostMortemMemory final : public ProgramMemory {
   std::string read_changed(const Allocation& allocation, bool is_first,
                            const PageSink& sink) override;
 
-  /// For a small allocation. Nothing if it cannot be read.
+  /// Reads a small allocation into host memory. Returns nothing if it cannot be read.
   std::optional<Blob> read_whole(const Allocation& allocation);
 
-  /// Those that need no backup. None is larger than a page.
+  /// Adds variables whose values are known without a backup. None is larger than a page.
   void add_known_variables(std::map<DeviceAddress, ByteSpan> values) { known_.merge(values); }
   bool is_known_from_before(DeviceAddress address, std::uint64_t size) const {
     return backup_of(address, size) != nullptr || known_.contains(address);

@@ -9,8 +9,8 @@ class ProgramMemory {
  public:
   virtual ~ProgramMemory() = default;
 
-  /// Passes on, in order, the pages that may have changed since the last call for this allocation,
-  /// or if `is_first`, those that may not be zeros. Returns why it cannot be read, if it cannot.
+  /// Gives `sink`, in order, the pages that may have changed since the allocation's last read, or
+  /// if `is_first`, those that may be nonzero. Returns why the read failed, or an empty string.
   virtual std::string read_changed(const Allocation& allocation, bool is_first,
                                    const PageSink& sink) = 0;
 };

@@ -24,7 +24,7 @@ Recorder::Recorder(std::function<SnapshotWriter&()> writer, AllocationTable& tab
     // Most pages are replaced within a step, and are not worth writing to a file.
     set_scratch_memory_budget(640 * mib);
   } else {
-    // It is called from many threads later.
+    // Create the writer now, since many threads will ask for it later.
     writer_();
   }
 }
@@ -68,7 +68,7 @@ std::optional<Finding> Recorder::trigger_in(const Launch& launch, Outcome& outco
   if (nan && !nan->is_inherited) {
     return outcome.findings.emplace_back(nan->finding);
   }
-  // One such launch is followed by many, so only the first is told of.
+  // Many more launches will pass the NaN on, so warn only about the first.
   if (nan && warn_) {
     std::exchange(warn_,
                   {})(fmt::format("{} may only have passed a NaN on, and was not recorded: {}",

@@ -12,14 +12,14 @@
 namespace ptxstep {
 
 /// Records the launches of one process on one GPU, each from its memory before and after. With a
-/// trigger it keeps only the last few, to be written when one sets the trigger off.
+/// trigger it keeps only the last few, and writes them when the trigger fires.
 class Recorder {
  public:
   /// How a launch ended.
   struct Ending {
     bool has_run = true;  ///< False if the driver refused it.
     std::optional<Finding> fault;
-    std::string gap;  ///< One that arose while it ran.
+    std::string gap;  ///< What the snapshot lacks because of events during the launch.
   };
 
   /// `writer` is called only when there is something to write.
@@ -28,8 +28,8 @@ class Recorder {
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
 
-  /// Takes in a launch that is about to start, with all the memory that it can reach. Its outcome
-  /// holds what is known to be wrong already. Earlier ones may still be running. Returns whether
+  /// Records a launch that is about to start, with all the memory that it can reach. Its outcome
+  /// holds the findings known so far. Earlier launches may still be running. Returns whether
   /// another process or GPU may write its memory.
   bool before_launch(std::uint64_t id, ProgramMemory& memory, RecordedLaunch launch,
                      const std::vector<Allocation>& variables);
@@ -38,7 +38,7 @@ class Recorder {
   /// Returns the finding that ends the recording, if there is one.
   std::optional<Finding> after_launch(std::uint64_t id, ProgramMemory& memory, Ending ending);
 
-  /// After a trigger: writes the launch that set it off, and those kept from before it.
+  /// Writes the launch that fired the trigger, and the launches that were kept from before it.
   void write_history(std::vector<std::string> log);
 
  private:
@@ -54,7 +54,7 @@ class Recorder {
   BufferNames names_;
   MemoryTracker memory_;
   std::map<std::uint64_t, RecordedLaunch> running_;
-  std::optional<std::uint64_t> last_written_;  ///< A running launch that ends the journal.
+  std::optional<std::uint64_t> last_written_;  ///< The running launch that is last in the journal.
   std::deque<RecordedLaunch> recent_;
 };
 

@@ -15,7 +15,7 @@ struct CaptureSettings {
   std::string nvtx_range;
   Watch watch;
   bool all_memory = false;
-  std::uint64_t budget = UINT64_MAX;  ///< For each snapshot's data, in bytes.
+  std::uint64_t budget = UINT64_MAX;  ///< The limit on each snapshot's data, in bytes.
   std::vector<std::string> program;
 
   bool output_to_standard_error = false;

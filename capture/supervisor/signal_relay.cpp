@@ -14,11 +14,11 @@ std::atomic<int> early_signal = 0;
 
 void relay_signal(int signal, siginfo_t* info, void* /*context*/) {
   const pid_t program = relay_target;
-  // These two are about this process's own writes, which then fail as they should.
+  // SIGPIPE and SIGXFSZ come from this process's own writes, which then fail with an error.
   if (program == has_ended || signal == SIGPIPE || signal == SIGXFSZ) {
     return;
   }
-  // A terminal's Ctrl-C has reached the program already, and so has what it sent to its own group.
+  // The program has already received a terminal's Ctrl-C, and any signal it sent to its own group.
   const bool has_reached_it =
       info->si_code == SI_KERNEL ? signal == SIGINT || signal == SIGQUIT : info->si_pid == program;
   if (program == not_started) {
@@ -53,7 +53,7 @@ SignalRelay::SignalRelay() {
 
 SignalRelay::~SignalRelay() {
   for (const auto& [signal, before] : previous_) {
-    // The summary is still to be written, and the program's status to be passed on.
+    // Keep catching these two, so that a failed write of the summary cannot lose the exit status.
     if (signal != SIGPIPE && signal != SIGXFSZ) {
       ::sigaction(signal, &before, nullptr);
     }

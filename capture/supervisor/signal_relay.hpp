@@ -8,8 +8,8 @@
 
 namespace ptxstep {
 
-/// While it exists, signals that would end this process go to the captured program instead. Those
-/// that were ignored stay so, for the program to inherit. There can be only one at a time.
+/// While this exists, signals that would end this process go to the captured program instead.
+/// Ignored signals stay ignored, for the program to inherit. Only one relay may exist at a time.
 class SignalRelay {
  public:
   SignalRelay();
@@ -17,10 +17,10 @@ class SignalRelay {
   SignalRelay& operator=(const SignalRelay&) = delete;
   ~SignalRelay();
 
-  /// It gets any signal that came while it was starting.
+  /// Starts relaying, and passes on any signal that came while the program was starting.
   static void relay_to(pid_t program);
-  /// The program has ended. A launcher's signals must not cost the snapshots that are still being
-  /// written, so from now on only those of the keyboard end this process.
+  /// Called when the program has ended. From then on only SIGINT and SIGQUIT end this process, so
+  /// that a launcher's signals cannot interrupt the writing of snapshots.
   void stop_relaying() const;
 
  private:

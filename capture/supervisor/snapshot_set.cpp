@@ -6,7 +6,7 @@ namespace ptxstep {
 
 fs::path SnapshotSet::claim_folder(int device) const {
   std::string suffix = process_.rank ? fmt::format(".rank{}", *process_.rank) : "";
-  // A process keeps its number when it runs another program.
+  // A process keeps its pid across exec, so even this name may be taken.
   const std::string own = fmt::format("{}.pid{}.gpu{}", suffix, process_.id, device);
   for (int attempt = 1; !log_.claim(suffix); ++attempt) {
     suffix = attempt == 1 ? own : fmt::format("{}.{}", own, attempt);
@@ -53,7 +53,7 @@ void SnapshotSet::add_remark(const std::string& text) {
 }
 
 void SnapshotSet::abandon() {
-  // One that was to replace another stays beside it, under a name of its own.
+  // An unfinished snapshot that was to replace another stays beside it, under its temporary name.
   for (const auto& entry : writers_) {
     const SnapshotWriter& open = entry.second;
     if (open.current_folder() == fs::weakly_canonical(open.folder())) {

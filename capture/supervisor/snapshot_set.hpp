@@ -9,12 +9,12 @@
 
 namespace ptxstep {
 
-/// Who a guest is.
+/// Identifies a captured process.
 struct GuestProcess {
   int id = 0;
   std::optional<std::uint64_t> rank;
   std::string toolkit;
-  Environment environment;  ///< What decides which GPU has which number.
+  Environment environment;  ///< The variables that decide how the GPUs are numbered.
 };
 
 /// One process's snapshots, one for each GPU, and what their readers must be told.
@@ -24,14 +24,14 @@ class SnapshotSet {
       : settings_(settings), process_(process), log_(log) {}
 
   void add_device(int device, const DeviceInfo& info) { devices_[device] = info; }
-  /// The snapshot is begun by the first call.
+  /// The first call for a device creates its snapshot.
   SnapshotWriter& writer(int device);
 
-  /// Tells the user once, and every reader of the snapshots, of launches that they lack.
+  /// Reports launches that the snapshots lack, once to the user and in a note in each snapshot.
   void note_omission(const std::string& text);
   void add_remark(const std::string& text);
 
-  /// Both close the snapshots. Only the first marks them as whole.
+  /// Both close the snapshots, but only `finish` marks them as complete.
   void finish();
   void abandon();
 

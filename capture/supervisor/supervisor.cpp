@@ -39,7 +39,7 @@ void check_parent_is_writable(const fs::path& snapshot) {
   }
 }
 
-/// A job's snapshots are named as its ranks start to write, which may be hours from now.
+/// Checks the ranks' destinations now, since a rank may not start to write for hours.
 void check_rank_destinations(const fs::path& snapshot, bool overwrite) {
   const std::string stem = snapshot.filename().string() + ".rank";
   std::error_code unreadable;
@@ -75,9 +75,8 @@ Command command_for(const CaptureSettings& settings, const fs::path& control_fol
   return command;
 }
 
-/// The program's processes, each of which is served on a thread of its own. Those threads block all
-/// signals, and the workers that they start inherit that, so a launcher's signals leave them at
-/// work.
+/// The program's processes, each served on its own thread. Those threads block all signals, and
+/// their workers inherit the mask, so a launcher's signals do not interrupt them.
 class Guests {
  public:
   Guests(fs::path control_folder, const CaptureSettings& settings, CaptureLog& log)
@@ -93,14 +92,14 @@ class Guests {
     }
   }
 
-  /// Takes in a process that starts within a few milliseconds, if one does.
+  /// Waits a few milliseconds for a new guest, and removes the guests that are done.
   void accept() {
     pollfd request{listener_.descriptor(), POLLIN, 0};
     if (::poll(&request, 1, 10) > 0) {
       add(File(::accept4(listener_.descriptor(), nullptr, nullptr, SOCK_CLOEXEC), "a guest"));
     }
     guests_.remove_if([&](Guest& guest) {
-      // One whose process is gone has left its word by now, if it had any.
+      // Once a process is gone, any note on why its guest lost the connection has been written.
       const int process = guest.has_returned() ? guest.session.process_id() : -1;
       if (process < 0 || (!guest.session.has_concluded() && ::kill(process, 0) == 0)) {
         return false;
@@ -114,8 +113,8 @@ class Guests {
     });
   }
 
-  /// The program has ended. A process that it left behind is served for as long as it has something
-  /// to say, and then has to go on alone.
+  /// Called when the program has ended. A process that outlives it is served until it falls silent,
+  /// and then continues unrecorded.
   void finish() {
     constexpr auto longest_silence = std::chrono::seconds(3);
     auto last_heard = SupervisorClock::now();
@@ -166,7 +165,7 @@ class Guests {
     }
   }
 
-  /// What the guests that could not reach the supervisor have left, by their processes.
+  /// Returns the notes left by guests that could not reach the supervisor, by pid.
   std::map<std::uint64_t, std::string> read_losses() const {
     std::map<std::uint64_t, std::string> losses;
     for (const auto& entry : fs::directory_iterator(folder_)) {
@@ -186,7 +185,7 @@ class Guests {
   const CaptureSettings& settings_;
   CaptureLog& log_;
   std::list<Guest> guests_;
-  std::set<std::uint64_t> concluded_;  ///< The processes of those that are no longer listed.
+  std::set<std::uint64_t> concluded_;  ///< The pids of guests that were removed from `guests_`.
 };
 
 std::uint64_t bytes_recorded(CaptureLog& log) {
@@ -255,7 +254,7 @@ CaptureResult capture_program(CaptureSettings settings) {
   Process program(command_for(settings, folder.path()));
   SignalRelay::relay_to(program.id());
   serve_until_it_ends(program, guests, log);
-  // Its number is not given to another process until it has been waited for.
+  // Stop relaying before the wait, after which the pid may be reused.
   relay.stop_relaying();
   const ExitStatus status = program.wait();
   guests.finish();
