@@ -23,7 +23,9 @@ template <typename Action>
 auto with_public_errors(const Action& action) {
   try {
     return action();
-  } catch (const std::runtime_error& error) {
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::exception& error) {
     throw Error(error.what());
   }
 }

@@ -125,9 +125,9 @@ struct NodeLauncher {
 
 /// The streams in which a graph's branches run. A kernel may wait for one in another branch, so
 /// branches cannot share a stream.
-class Lanes {
+class BranchStreams {
  public:
-  Lanes(Session& session, const Graph& graph, const std::shared_ptr<GpuStream>& main)
+  BranchStreams(Session& session, const Graph& graph, const std::shared_ptr<GpuStream>& main)
       : session_(session), graph_(graph), streams_{main} {
     std::vector<std::size_t> last_in_lane;
     for (const GraphNode& node : graph.nodes) {
@@ -145,9 +145,9 @@ class Lanes {
       events_.push_back(make_event(CU_EVENT_DISABLE_TIMING));
     }
   }
-  Lanes(const Lanes&) = delete;
-  Lanes& operator=(const Lanes&) = delete;
-  ~Lanes() {
+  BranchStreams(const BranchStreams&) = delete;
+  BranchStreams& operator=(const BranchStreams&) = delete;
+  ~BranchStreams() {
     for (const Owned<CUstream>& stream : owned_) {
       session_.streams().remove_stream(stream.get());
     }
@@ -305,7 +305,7 @@ class GraphRun {
   Session& session_;
   const Graph& graph_;
   const GraphTools& tools_;
-  Lanes lanes_;
+  BranchStreams lanes_;
   std::vector<LaunchDescription> launches_;
 };
 

@@ -154,7 +154,7 @@ class Incident {
   }
 
   static void add_graph(const Graph& graph, Batch& batch) {
-    batch.scratch = graph.scratch_allocations;
+    std::ranges::copy(graph.scratch_allocations, std::back_inserter(batch.scratch));
     batch.may_wait = batch.may_wait || graph.is_unknown;
     for (const GraphNode& node : graph.nodes) {
       const bool is_unseen = node.is_enabled && !node.is_launch();

@@ -51,8 +51,8 @@ CUcontext context_for(const GpuStream& stream) {
 }  // namespace
 
 Marks::Marks(Streams& streams, const MemoryMap& memory)
-    : mark_allowance_(4096, marks_per_second, 32),
-      backup_allowance_(1024, backups_per_second, 4),
+    : mark_tokens_(4096, marks_per_second, 32),
+      backup_tokens_(1024, backups_per_second, 4),
       streams_(streams),
       memory_(memory) {}
 
@@ -133,7 +133,7 @@ void Marks::drop_finished_streams() {
 inline bool Marks::is_worth_joining(const StreamMarks& marks) {
   // Read the clock only once for each batch.
   return marks.batches.back().submissions.size() > 1 ||
-         marks.batches.size() > max_optional_marks_in_a_queue || mark_allowance_.left() < 2;
+         marks.batches.size() > max_optional_marks_in_a_queue || mark_tokens_.left() < 2;
 }
 
 bool Marks::can_join(const StreamMarks& marks, const Submission& submission) {
@@ -158,7 +158,7 @@ BackupArena::Backup Marks::plan_backup(const StreamMarks& marks, const Submissio
     return {};
   }
   std::vector<Allocation> wanted;
-  if (submission.is_new || backup_allowance_.take_one()) {
+  if (submission.is_new || backup_tokens_.take_one()) {
     wanted = memory_.worth_backing_up(*submission.context,
                                       submission.graph
                                           ? submission.graph->targets
@@ -176,7 +176,7 @@ BackupArena::Backup Marks::plan_backup(const StreamMarks& marks, const Submissio
 }
 
 void Marks::mark(StreamMarks& marks, Lock& lock) {
-  mark_allowance_.spend(1);
+  mark_tokens_.spend(1);
   // A batch is neither moved nor destroyed until its launch call returns.
   MarkedBatch& batch = marks.batches.back();
   batch.transfers_before = transfers_;

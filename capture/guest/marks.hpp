@@ -12,8 +12,8 @@
 #include <map>
 #include <mutex>
 
-#include "capture/guest/allowance.hpp"
 #include "capture/guest/stream_marks.hpp"
+#include "capture/guest/token_bucket.hpp"
 
 namespace ptxstep {
 
@@ -80,8 +80,8 @@ class Marks {
   StreamMarks* open_ = nullptr;
   std::uint64_t other_work_ = 0;
   std::uint64_t transfers_ = 0;
-  Allowance mark_allowance_;
-  Allowance backup_allowance_;
+  TokenBucket mark_tokens_;
+  TokenBucket backup_tokens_;
   std::condition_variable call_ended_;
 
   Streams& streams_;

@@ -169,7 +169,7 @@ bool Session::wait_for_launches(double seconds, const GpuContext* context) {
 
 void Session::wait_briefly_for_launches() {
   std::unique_lock lock(mutex_);
-  const double seconds = waiting_allowance_.left();
+  const double seconds = waiting_tokens_.left();
   lock.unlock();
   const GuestClock::time_point start = GuestClock::now();
   // A fault takes about this long to reach the host.
@@ -178,7 +178,7 @@ void Session::wait_briefly_for_launches() {
     wait_for_launches(std::min(seconds, 0.5));
   }
   lock.lock();
-  waiting_allowance_.spend(seconds_since(start));
+  waiting_tokens_.spend(seconds_since(start));
 }
 
 std::pair<std::unique_lock<std::recursive_mutex>, std::unique_lock<std::mutex>>

@@ -30,7 +30,6 @@ class Session {
   Pools& pools() { return pools_; }
   CodeRegistry& code() { return code_; }
   GraphRegistry& graphs() { return graphs_; }
-  EventLog& log() { return log_; }
   LaunchCounter& counter() { return counter_; }
   LaunchDescriber& describer() { return describer_; }
   Marks& marks() { return marks_; }
@@ -118,7 +117,7 @@ class Session {
 
   std::mutex mutex_;
   std::set<std::string> said_;
-  Allowance waiting_allowance_{2, 0.01, 0.1};  ///< In seconds.
+  TokenBucket waiting_tokens_{2, 0.01, 0.1};  ///< In seconds.
 };
 
 /// Writes `reason` to a file in the control folder, for when the supervisor cannot be reached.

@@ -19,21 +19,21 @@ bool has_buffer_among(const Launch& launch, const std::set<DeviceAddress>& addre
 }
 
 /// Returns the launch with its buffers from `contents`, or else from the start of the batch.
-Accused accuse(const std::vector<SavedBatch>& batches, std::size_t number, std::size_t place,
-               const Contents& contents = {}) {
+Candidate accuse(const std::vector<SavedBatch>& batches, std::size_t number, std::size_t place,
+                 const Contents& contents = {}) {
   const SavedBatch& batch = batches[number];
-  Accused accused{number, place, batch.launches[place].launch};
-  for (Buffer& buffer : accused.launch.buffers) {
+  Candidate candidate{number, place, batch.launches[place].launch};
+  for (Buffer& buffer : candidate.launch.buffers) {
     const auto given = contents.find(buffer.address);
     if (given != contents.end()) {
       buffer.contents = given->second;
     }
     if (batch.read_after_fault.contains(buffer.address) ||
         (&contents == &batch.after_fault && given != contents.end())) {
-      accused.late.push_back(buffer.name);
+      candidate.late.push_back(buffer.name);
     }
   }
-  return accused;
+  return candidate;
 }
 
 /// Reruns the launches of one batch.
@@ -44,17 +44,17 @@ class Trial {
       : batches_(batches), number_(number), batch_(batches[number]), kind_(kind), device_(device) {}
 
   /// Returns the launches that fail as the program did and cannot be ruled out.
-  std::vector<Accused> run() {
-    std::optional<Accused> first = run_in_order();
+  std::vector<Candidate> run() {
+    std::optional<Candidate> first = run_in_order();
     if (batch_.launches.size() == 1 || (first && is_exact_up_to(first->place))) {
-      return first ? std::vector{std::move(*first)} : std::vector<Accused>();
+      return first ? std::vector{std::move(*first)} : std::vector<Candidate>();
     }
     // The memory may be from after the batch's start, so running in order proves little. But the
     // launch that faulted left its inputs in memory, and should fail on them when run alone.
-    std::vector<Accused> faulting;
+    std::vector<Candidate> faulting;
     if (first && (first->place == 0 || has_buffer_among(first->launch, batch_.scratch))) {
       faulting.push_back(*first);
-    } else if (std::optional<Accused> alone = first ? run_alone_again(*first) : std::nullopt) {
+    } else if (std::optional<Candidate> alone = first ? run_alone_again(*first) : std::nullopt) {
       faulting.push_back(std::move(*alone));
     }
     // If `first` was confirmed, skip the launches before it, which have just run without a fault on
@@ -62,15 +62,15 @@ class Trial {
     const std::size_t start = faulting.empty() ? 0 : first->place + 1;
     for (std::size_t place = start;
          place < batch_.launches.size() && faulting.size() < max_faulting_in_a_batch; ++place) {
-      const bool is_same_kernel = std::ranges::any_of(faulting, [&](const Accused& each) {
+      const bool is_same_kernel = std::ranges::any_of(faulting, [&](const Candidate& each) {
         return each.launch.kernel == batch_.launches[place].launch.kernel;
       });
-      if (std::optional<Accused> alone = is_same_kernel ? std::nullopt : run_alone(place)) {
+      if (std::optional<Candidate> alone = is_same_kernel ? std::nullopt : run_alone(place)) {
         faulting.push_back(std::move(*alone));
       }
     }
-    for (Accused& accused : faulting) {
-      accused.is_doubtful = start == 0;
+    for (Candidate& candidate : faulting) {
+      candidate.is_doubtful = start == 0;
     }
     if (first && faulting.empty()) {
       first->is_doubtful = true;
@@ -90,58 +90,58 @@ class Trial {
            });
   }
 
-  Outcome run_launch(Accused& accused) {
-    Launch runnable = accused.launch;
+  Outcome run_launch(Candidate& candidate) {
+    Launch runnable = candidate.launch;
     std::vector<std::string> notes;
     runnable.code = device_.adapt(runnable.code, notes);
     Outcome outcome = device_.run(runnable);
     if (outcome.fault && outcome.fault->kind == kind_) {
-      accused.fault = outcome.fault;
+      candidate.fault = outcome.fault;
     } else if (outcome.fault) {
       other_kind_ = outcome.fault->kind;
     }
     return outcome;
   }
 
-  std::optional<Accused> run_in_order() {
+  std::optional<Candidate> run_in_order() {
     Contents changed;
     for (std::size_t place = 0; place < batch_.launches.size(); ++place) {
-      Accused accused = accuse(batches_, number_, place, changed);
-      accused.follows_replayed_launches = place != 0;
-      if (!accused.launch.code) {
+      Candidate candidate = accuse(batches_, number_, place, changed);
+      candidate.follows_replayed_launches = place != 0;
+      if (!candidate.launch.code) {
         return std::nullopt;
       }
-      const Outcome outcome = run_launch(accused);
+      const Outcome outcome = run_launch(candidate);
       if (outcome.fault) {
-        return accused.fault ? std::optional(std::move(accused)) : std::nullopt;
+        return candidate.fault ? std::optional(std::move(candidate)) : std::nullopt;
       }
       for (const auto& [buffer, contents] : outcome.changed) {
-        changed[accused.launch.buffers[buffer].address] = contents;
+        changed[candidate.launch.buffers[buffer].address] = contents;
       }
     }
     return std::nullopt;
   }
 
   /// Variables cannot be read after a fault, so they keep their values from the in-order run.
-  std::optional<Accused> run_alone_again(const Accused& in_order) {
-    Accused accused = accuse(batches_, number_, in_order.place, batch_.after_fault);
-    for (std::size_t i = 0; i < accused.launch.buffers.size(); ++i) {
-      if (accused.launch.buffers[i].is_variable()) {
-        accused.launch.buffers[i] = in_order.launch.buffers[i];
+  std::optional<Candidate> run_alone_again(const Candidate& in_order) {
+    Candidate candidate = accuse(batches_, number_, in_order.place, batch_.after_fault);
+    for (std::size_t i = 0; i < candidate.launch.buffers.size(); ++i) {
+      if (candidate.launch.buffers[i].is_variable()) {
+        candidate.launch.buffers[i] = in_order.launch.buffers[i];
       }
     }
-    return if_it_goes_wrong(std::move(accused));
+    return if_it_goes_wrong(std::move(candidate));
   }
 
-  std::optional<Accused> run_alone(std::size_t place) {
+  std::optional<Candidate> run_alone(std::size_t place) {
     return if_it_goes_wrong(accuse(batches_, number_, place, batch_.after_fault));
   }
 
-  std::optional<Accused> if_it_goes_wrong(Accused accused) {
-    if (accused.launch.code && !has_buffer_among(accused.launch, batch_.scratch)) {
-      run_launch(accused);
+  std::optional<Candidate> if_it_goes_wrong(Candidate candidate) {
+    if (candidate.launch.code && !has_buffer_among(candidate.launch, batch_.scratch)) {
+      run_launch(candidate);
     }
-    return accused.fault ? std::optional(std::move(accused)) : std::nullopt;
+    return candidate.fault ? std::optional(std::move(candidate)) : std::nullopt;
   }
 
   const std::vector<SavedBatch>& batches_;
@@ -158,17 +158,17 @@ Culprit untried_culprit(const std::vector<SavedBatch>& batches, std::string doub
   Culprit culprit{.doubt = std::move(doubt)};
   for (std::size_t number = 0; number < batches.size(); ++number) {
     for (std::size_t place = 0; place < batches[number].launches.size(); ++place) {
-      culprit.accused.push_back(accuse(batches, number, place));
+      culprit.candidates.push_back(accuse(batches, number, place));
     }
   }
   // The marks show that a lone launch was running, and that no other launch was.
-  culprit.is_blamed = culprit.accused.size() == 1 && !batches.front().is_followed_by_transfer;
+  culprit.is_blamed = culprit.candidates.size() == 1 && !batches.front().is_followed_by_transfer;
   return culprit;
 }
 
 Culprit find_culprit(const std::vector<SavedBatch>& batches, const Finding& fault,
                      const std::function<std::unique_ptr<Device>(const SavedBatch&)>& open) {
-  std::vector<Accused> faulting;
+  std::vector<Candidate> faulting;
   std::optional<FindingKind> other_kind;
   std::size_t in_flight = 0;
   for (std::size_t number = 0; number < batches.size(); ++number) {
@@ -190,10 +190,10 @@ Culprit find_culprit(const std::vector<SavedBatch>& batches, const Finding& faul
     // This launch may not be the cause, so a second run must record all the launches in flight.
     Culprit all = untried_culprit(
         batches, "the one that goes wrong again may have had other inputs in the program");
-    std::erase_if(all.accused, [&](const Accused& each) {
+    std::erase_if(all.candidates, [&](const Candidate& each) {
       return each.batch == faulting.front().batch && each.place == faulting.front().place;
     });
-    all.accused.insert(all.accused.begin(), std::move(faulting.front()));
+    all.candidates.insert(all.candidates.begin(), std::move(faulting.front()));
     return all;
   }
   if (faulting.size() == 1 && !faulting.front().launch.gaps.empty()) {

@@ -29,7 +29,7 @@ struct SavedBatch {
 };
 
 /// One launch of a batch, with the memory that goes into the snapshot.
-struct Accused {
+struct Candidate {
   std::size_t batch = 0;
   std::size_t place = 0;
   Launch launch;
@@ -42,7 +42,7 @@ struct Accused {
 };
 
 struct Culprit {
-  std::vector<Accused> accused;
+  std::vector<Candidate> candidates;
   /// Whether the single accused launch caused the fault. If not, the accused are only suspects.
   bool is_blamed = false;
   std::string doubt;  ///< Why the fault was not confirmed, if it was not.

@@ -34,27 +34,27 @@ bool can_run(const LaunchDescription& launch) {
   return launch.has_code && !is_collective(launch.kernel);
 }
 
-std::string describe_memory(const Accused& accused) {
-  if (accused.late.empty()) {
-    return accused.follows_replayed_launches
+std::string describe_memory(const Candidate& candidate) {
+  if (candidate.late.empty()) {
+    return candidate.follows_replayed_launches
                ? "its memory is as before the launch: it was copied before the launches that came "
                  "just before it, and those were run again"
                : "its memory is as before the launch";
   }
   return fmt::format(
       "{} read after the fault, and may hold what the launch had written by then{}",
-      accused.late.size() == accused.launch.buffers.size()
+      candidate.late.size() == candidate.launch.buffers.size()
           ? "its memory was"
-          : join_at_most(accused.late, ", ", 6) + (accused.late.size() == 1 ? " was" : " were"),
-      accused.late.size() == accused.launch.buffers.size() ? "" : "; the rest is as before it");
+          : join_at_most(candidate.late, ", ", 6) + (candidate.late.size() == 1 ? " was" : " were"),
+      candidate.late.size() == candidate.launch.buffers.size() ? "" : "; the rest is as before it");
 }
 
-MemoryTime memory_time_of(const Accused& accused) {
-  if (accused.late.empty()) {
+MemoryTime memory_time_of(const Candidate& candidate) {
+  if (candidate.late.empty()) {
     return MemoryTime::BeforeLaunch;
   }
-  return accused.late.size() == accused.launch.buffers.size() ? MemoryTime::AfterFault
-                                                              : MemoryTime::Mixed;
+  return candidate.late.size() == candidate.launch.buffers.size() ? MemoryTime::AfterFault
+                                                                  : MemoryTime::Mixed;
 }
 
 }  // namespace
@@ -291,26 +291,27 @@ Culprit PostMortem::without_confirming(const std::string& reason) const {
   return untried_culprit(saved_, "nothing could be run again: " + reason);
 }
 
-void PostMortem::write(const Accused& accused, Finding fault) {
-  SnapshotWriter& writer = snapshots_.writer(batches_[accused.batch].device);
+void PostMortem::write(const Candidate& candidate, Finding fault) {
+  SnapshotWriter& writer = snapshots_.writer(batches_[candidate.batch].device);
   if (!is_written_early_) {
-    writer.add_launch(accused.launch, saved_[accused.batch].launches[accused.place].provenance);
+    writer.add_launch(candidate.launch,
+                      saved_[candidate.batch].launches[candidate.place].provenance);
   }
-  writer.add_outcome(accused.launch,
-                     {.fault = std::move(fault), .notes = {describe_memory(accused)}});
+  writer.add_outcome(candidate.launch,
+                     {.fault = std::move(fault), .notes = {describe_memory(candidate)}});
 }
 
 Failure PostMortem::failure_for(const Culprit& culprit) const {
   Failure failure{finding_};
-  for (const Accused& accused : culprit.accused) {
-    const LaunchDescription& description = batches_[accused.batch].launches[accused.place];
+  for (const Candidate& candidate : culprit.candidates) {
+    const LaunchDescription& description = batches_[candidate.batch].launches[candidate.place];
     if (const std::optional<std::uint64_t> choice = description.choice) {
       failure.launches = {std::min(*choice, failure.launches ? failure.launches->first : *choice),
                           std::max(*choice, failure.launches ? failure.launches->last : *choice)};
     }
-    if (!culprit.is_blamed || !accused.launch.code) {
+    if (!culprit.is_blamed || !candidate.launch.code) {
       failure.suspects.push_back({description.kernel, description.provenance.sequence.value_or(0),
-                                  description.provenance.call_site, accused.fault.has_value()});
+                                  description.provenance.call_site, candidate.fault.has_value()});
     }
   }
   failure.needs_second_run = !culprit.doubt.empty();
@@ -324,10 +325,10 @@ Failure PostMortem::give_up() {
 
 Failure PostMortem::conclude(const Culprit& culprit) {
   Failure failure = failure_for(culprit);
-  std::vector<const Accused*> with_code;
-  for (const Accused& accused : culprit.accused) {
-    if (accused.launch.code && with_code.size() < max_suspects_written) {
-      with_code.push_back(&accused);
+  std::vector<const Candidate*> with_code;
+  for (const Candidate& candidate : culprit.candidates) {
+    if (candidate.launch.code && with_code.size() < max_suspects_written) {
+      with_code.push_back(&candidate);
     }
   }
   if (with_code.empty()) {
@@ -340,14 +341,14 @@ Failure PostMortem::conclude(const Culprit& culprit) {
     snapshots_.note_omission(
         fmt::format("the GPU went wrong during {}, but {}", describe_launches(), culprit.doubt));
   }
-  for (const Accused* accused : with_code) {
-    Finding fault = accused->fault.value_or(finding_);
+  for (const Candidate* candidate : with_code) {
+    Finding fault = candidate->fault.value_or(finding_);
     if (!culprit.is_blamed) {
       fault.message = "one of the launches in flight, and perhaps not this one: " + fault.message;
     }
-    write(*accused, std::move(fault));
+    write(*candidate, std::move(fault));
   }
-  const Accused& first = *with_code.front();
+  const Candidate& first = *with_code.front();
   failure.snapshot = snapshots_.writer(batches_[first.batch].device).folder();
   failure.memory = memory_time_of(first);
   failure.memory_note = describe_memory(first);

@@ -44,7 +44,7 @@ class PostMortem {
   Failure failure_for(const Culprit& culprit) const;
   PageStore page_store();
   bool save_batch(const Batch& batch, PostMortemReader& reader, const PageStore& store);
-  void write(const Accused& accused, Finding fault);
+  void write(const Candidate& candidate, Finding fault);
 
   const CaptureSettings& settings_;
   const GuestProcess& process_;

@@ -49,12 +49,12 @@ std::string distance_from(const Extent& extent, std::uint64_t address, std::uint
 
 }  // namespace
 
-Tag Bounds::add_root(Root root) {
-  if (roots_.size() == Tag::max_numbers) {
+Tag Bounds::add_base(BaseObject object) {
+  if (bases_.size() == Tag::max_numbers) {
     return {};
   }
-  roots_.push_back(std::move(root));
-  return {Tag::Kind::Pointer, static_cast<std::uint32_t>(roots_.size() - 1)};
+  bases_.push_back(std::move(object));
+  return {Tag::Kind::Pointer, static_cast<std::uint32_t>(bases_.size() - 1)};
 }
 
 Tag Bounds::tag_for_value(std::uint64_t value, bool is_parameter) {
@@ -67,18 +67,18 @@ Tag Bounds::tag_for_value(std::uint64_t value, bool is_parameter) {
   }
   const bool is_between = at && before;
   const std::uint64_t key = is_parameter || !at ? value : region->address + (is_between ? 0 : 1);
-  const auto [entry, is_new] = global_roots_.try_emplace({key, is_parameter});
+  const auto [entry, is_new] = global_bases_.try_emplace({key, is_parameter});
   if (is_new) {
-    Root root{extents_.of(*region),
-              is_between ? std::optional(extents_.of(*before)) : std::nullopt};
+    BaseObject object{extents_.of(*region),
+                      is_between ? std::optional(extents_.of(*before)) : std::nullopt};
     const auto next = std::ranges::upper_bound(launch_.landmarks, DeviceAddress{value});
-    if (next != launch_.landmarks.end() && root.extent.holds(next->value, 1)) {
-      root.next_landmark = next->value;
+    if (next != launch_.landmarks.end() && object.extent.holds(next->value, 1)) {
+      object.next_landmark = next->value;
     }
-    if (is_parameter && (value != region->address || root.next_landmark != UINT64_MAX)) {
-      root.footprint = Footprint{{value}};
+    if (is_parameter && (value != region->address || object.next_landmark != UINT64_MAX)) {
+      object.footprint = Footprint{{value}};
     }
-    entry->second = add_root(std::move(root));
+    entry->second = add_base(std::move(object));
   }
   return entry->second;
 }
@@ -101,9 +101,9 @@ Tag Bounds::tag_for_variable(const Execution& execution) {
   const VariableUse& variable = *execution.rule->uses->variable;
   const unsigned lane = first_lane(execution.lanes);
   const auto base = execution.registers.get<std::uint64_t>(variable.base, lane);
-  const auto [entry, is_new] = variable_roots_.try_emplace({&variable, base});
+  const auto [entry, is_new] = variable_bases_.try_emplace({&variable, base});
   if (is_new) {
-    entry->second = add_root({extent_of(variable, base)});
+    entry->second = add_base({extent_of(variable, base)});
   }
   return entry->second;
 }
@@ -154,7 +154,7 @@ Tag Bounds::pointer_of(const Execution& execution, unsigned lane, Space space,
     if (tag.kind() != Tag::Kind::Pointer || tag == mixed_pointer) {
       return {};
     }
-    const Extent& extent = roots_[tag.number()].extent;
+    const Extent& extent = bases_[tag.number()].extent;
     if (extent.space == space && extent.holds(address, length)) {
       return tag;
     }
@@ -179,38 +179,38 @@ LaneMask Bounds::check_lanes(const Execution& execution, const MemoryAccess& eve
     if (!tag) {
       continue;
     }
-    Root& root = roots_[tag.number()];
+    BaseObject& object = bases_[tag.number()];
     LaneMask outside = 0;
-    if (!root.extent.holds(event.buffer + event.range.begin, event.range.size())) {
+    if (!object.extent.holds(event.buffer + event.range.begin, event.range.size())) {
       for (const unsigned lane : Lanes(lanes)) {
-        outside |= root.extent.holds(event.address(lane), event.length) ? 0 : 1U << lane;
+        outside |= object.extent.holds(event.address(lane), event.length) ? 0 : 1U << lane;
       }
     }
-    root.was_used_within = root.was_used_within || outside != lanes;
-    if (root.footprint) {
-      add_to_footprint(root, event, lanes & ~outside);
+    object.was_used_within = object.was_used_within || outside != lanes;
+    if (object.footprint) {
+      add_to_footprint(object, event, lanes & ~outside);
     }
     for (const unsigned lane : Lanes(outside)) {
-      report_stray(event, lane, root);
+      report_stray(event, lane, object);
     }
-    strays |= root.before && !root.was_used_within ? 0 : outside;
+    strays |= object.before && !object.was_used_within ? 0 : outside;
   }
   return strays;
 }
 
-void Bounds::add_to_footprint(Root& root, const MemoryAccess& event, LaneMask lanes) {
-  Footprint& footprint = *root.footprint;
+void Bounds::add_to_footprint(BaseObject& object, const MemoryAccess& event, LaneMask lanes) {
+  Footprint& footprint = *object.footprint;
   for (const unsigned lane : Lanes(lanes)) {
     const std::uint64_t address = event.address(lane);
     const bool writes = event.writes();
     (writes ? footprint.written : footprint.read).cover(address, address + event.length);
-    if (!writes || address + event.length <= root.next_landmark) {
+    if (!writes || address + event.length <= object.next_landmark) {
       continue;
     }
     if (!footprint.crossing) {
       Finding first = log_.finding_of(event.step.of_lane(lane), FindingKind::OutOfBounds);
-      root.extent.locate(first, address, value_size_of(event.length, event.elements));
-      footprint.crossing = {{root.next_landmark}, std::move(first)};
+      object.extent.locate(first, address, value_size_of(event.length, event.elements));
+      footprint.crossing = {{object.next_landmark}, std::move(first)};
     }
     footprint.crossing->first.count = footprint.crossing->first.count.value_or(0) + 1;
     footprint.crossing->last_block = position_in(launch_.grid, event.step.block);
@@ -233,21 +233,21 @@ void Bounds::describe(FindingLog::Entry& entry, const Extent& extent, const Stra
                   extent.element_size == 0 ? " of " + counted(unit, "byte") : "");
 }
 
-void Bounds::report_stray(const MemoryAccess& event, unsigned lane, Root& root) {
+void Bounds::report_stray(const MemoryAccess& event, unsigned lane, BaseObject& object) {
   const ThreadStep step = event.step.of_lane(lane);
   const std::uint64_t address = event.address(lane);
-  if (root.before && !root.was_used_within && root.before->holds(address, event.length)) {
+  if (object.before && !object.was_used_within && object.before->holds(address, event.length)) {
     constexpr std::size_t max_kept = 1024;
-    if (root.uses_before.size() < max_kept) {
-      root.uses_before.emplace_back(step, address);
+    if (object.uses_before.size() < max_kept) {
+      object.uses_before.emplace_back(step, address);
     }
     return;
   }
-  const std::string topic = root.extent.name + std::string(verb_for(event.access.kind));
+  const std::string topic = object.extent.name + std::string(verb_for(event.access.kind));
   if (FindingLog::Entry* entry = log_.add(FindingKind::OutOfBounds, step, topic)) {
     const Extent other = extents_.around(event.access.space, address);
-    const bool is_named = other.size != 0 && other.begin != root.extent.begin;
-    describe(*entry, root.extent,
+    const bool is_named = other.size != 0 && other.begin != object.extent.begin;
+    describe(*entry, object.extent,
              {event.access.kind, address, event.length, event.elements,
               is_named ? ", landing in " + other.name : ""});
   }
@@ -262,7 +262,7 @@ bool Bounds::report_fault(const Execution& execution, const FaultyAccess& event)
   address -= access.space == Space::Generic ? window_of(space) : 0;
   address -= space == Space::Parameter ? parameter_window : 0;
   const Tag tag = pointer_of(execution, lane, space, address, access.size);
-  const Extent& extent = roots_[tag.number()].extent;
+  const Extent& extent = bases_[tag.number()].extent;
   const std::uint64_t own = space == Space::Shared ? shared_offset_of(address) : address;
   if (!tag || extent.holds(own, access.size)) {
     return false;
@@ -275,14 +275,14 @@ bool Bounds::report_fault(const Execution& execution, const FaultyAccess& event)
 }
 
 void Bounds::finish() {
-  for (const Root& root : roots_) {
-    for (std::size_t i = 0; root.was_used_within && i < root.uses_before.size(); ++i) {
-      const auto& [step, address] = root.uses_before[i];
-      if (FindingLog::Entry* entry = log_.add(FindingKind::OutOfBounds, step, root.extent.name)) {
+  for (const BaseObject& object : bases_) {
+    for (std::size_t i = 0; object.was_used_within && i < object.uses_before.size(); ++i) {
+      const auto& [step, address] = object.uses_before[i];
+      if (FindingLog::Entry* entry = log_.add(FindingKind::OutOfBounds, step, object.extent.name)) {
         entry->explain = Explain::Addresses;
         entry->finding.message = fmt::format(
-            "access to {}, {}, landing in {}", root.extent.locate(entry->finding, address, 4),
-            distance_from(root.extent, address, 1), root.before->name);
+            "access to {}, {}, landing in {}", object.extent.locate(entry->finding, address, 4),
+            distance_from(object.extent, address, 1), object.before->name);
       }
     }
   }
@@ -290,9 +290,9 @@ void Bounds::finish() {
 
 std::vector<Footprint> Bounds::footprints() const {
   std::vector<Footprint> all;
-  for (const Root& root : roots_) {
-    if (root.footprint) {
-      all.push_back(*root.footprint);
+  for (const BaseObject& object : bases_) {
+    if (object.footprint) {
+      all.push_back(*object.footprint);
     }
   }
   std::ranges::sort(all, {}, &Footprint::pointer);
@@ -300,8 +300,8 @@ std::vector<Footprint> Bounds::footprints() const {
 }
 
 bool Bounds::depends_on_other_blocks() const {
-  return std::ranges::any_of(roots_, [](const Root& root) {
-    return !root.uses_before.empty() || (root.footprint && root.footprint->crossing);
+  return std::ranges::any_of(bases_, [](const BaseObject& object) {
+    return !object.uses_before.empty() || (object.footprint && object.footprint->crossing);
   });
 }
 

@@ -10,12 +10,12 @@ namespace ptxstep::ptx {
 class Bounds {
  public:
   explicit Bounds(Context& context)
-      : launch_(context.launch), log_(context.log), extents_(context.extents), roots_(1) {}
+      : launch_(context.launch), log_(context.log), extents_(context.extents), bases_(1) {}
 
   /// Returns the tag for 8 untagged bytes that were loaded. It is empty unless they are a pointer.
   Tag tag_for_value(std::uint64_t value, bool is_parameter);
   Tag tag_for_variable(const Execution& execution);
-  bool is_global(Tag tag) const { return roots_[tag.number()].extent.space == Space::Global; }
+  bool is_global(Tag tag) const { return bases_[tag.number()].extent.space == Space::Global; }
 
   /// Returns the tag of a result computed from a pointer. Unless the rule is Pointers::Near, it is
   /// the same for all lanes whose sources have the same tags.
@@ -35,7 +35,7 @@ class Bounds {
   bool depends_on_other_blocks() const;
 
  private:
-  struct Root {
+  struct BaseObject {
     Extent extent;
     /// The buffer that ends where this one starts, since the pointer may be that buffer's end.
     std::optional<Extent> before;
@@ -57,19 +57,19 @@ class Bounds {
   LaneMask check_lanes(const Execution& execution, const MemoryAccess& event);
   /// The variable's extent, given the value of its base register.
   Extent extent_of(const VariableUse& variable, std::uint64_t base) const;
-  Tag add_root(Root root);
+  Tag add_base(BaseObject object);
   Tag pointer_of(const Execution& execution, unsigned lane, Space space, std::uint64_t address,
                  std::uint64_t length);
-  void add_to_footprint(Root& root, const MemoryAccess& event, LaneMask lanes);
-  void report_stray(const MemoryAccess& event, unsigned lane, Root& root);
+  void add_to_footprint(BaseObject& object, const MemoryAccess& event, LaneMask lanes);
+  void report_stray(const MemoryAccess& event, unsigned lane, BaseObject& object);
   static void describe(FindingLog::Entry& entry, const Extent& extent, const Stray& stray);
 
   const CheckedLaunch& launch_;
   FindingLog& log_;
   const Extents& extents_;
-  std::vector<Root> roots_;
-  std::map<std::pair<std::uint64_t, bool>, Tag> global_roots_;
-  std::map<std::pair<const VariableUse*, std::uint64_t>, Tag> variable_roots_;
+  std::vector<BaseObject> bases_;
+  std::map<std::pair<std::uint64_t, bool>, Tag> global_bases_;
+  std::map<std::pair<const VariableUse*, std::uint64_t>, Tag> variable_bases_;
 };
 
 inline bool Bounds::try_whole_warp(const Execution& execution, const MemoryAccess& event) {
@@ -78,17 +78,17 @@ inline bool Bounds::try_whole_warp(const Execution& execution, const MemoryAcces
   if (tag.kind() != Tag::Kind::Pointer || tag == mixed_pointer) {
     return false;
   }
-  Root& root = roots_[tag.number()];
+  BaseObject& object = bases_[tag.number()];
   const ByteRange range{event.buffer + event.range.begin, event.buffer + event.range.end};
   const bool writes = event.writes();
-  if (root.extent.space != home_of(event.access.space) ||
-      !root.extent.holds(range.begin, range.end - range.begin) ||
-      (writes && range.end > root.next_landmark)) {
+  if (object.extent.space != home_of(event.access.space) ||
+      !object.extent.holds(range.begin, range.end - range.begin) ||
+      (writes && range.end > object.next_landmark)) {
     return false;
   }
-  root.was_used_within = true;
-  if (root.footprint) {
-    (writes ? root.footprint->written : root.footprint->read).cover(range.begin, range.end);
+  object.was_used_within = true;
+  if (object.footprint) {
+    (writes ? object.footprint->written : object.footprint->read).cover(range.begin, range.end);
   }
   return true;
 }

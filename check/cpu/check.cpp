@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "check/cpu/explainer.hpp"
-#include "check/cpu/side_by_side.hpp"
+#include "check/cpu/parallel_check.hpp"
 
 namespace ptxstep::ptx {
 namespace {
@@ -88,7 +88,7 @@ CheckResult check(const Program& program, const LaunchInput& launch,
                   const std::vector<CheckedRegion>& regions,
                   const std::vector<DeviceAddress>& landmarks, RunOptions options) {
   CheckJob job{program, launch, regions, landmarks, std::move(options)};
-  if (std::optional<CheckResult> clean = check_side_by_side(job)) {
+  if (std::optional<CheckResult> clean = check_in_parallel(job)) {
     return std::move(*clean);
   }
   CheckResult result;

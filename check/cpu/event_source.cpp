@@ -297,7 +297,7 @@ void EventSource::access(const Accesses& accesses) {
                          (event.writes() || volatile_reads_.fetches_data(op, event.is_global()));
   if ((rule.kind == Rule::Kind::Atomic && semantics.polls) ||
       (semantics.moves_data && event.writes())) {
-    event.idle_lanes = idle_lanes(op, warp, event);
+    event.silent_lanes = silent_lanes(op, warp, event);
   }
 }
 
@@ -338,7 +338,7 @@ void EventSource::arrive(const Site& site, const void* barrier) {
 
 void EventSource::end_phase(const void* barrier) { checkers_.on(PhaseEnd{id_of(barrier)}); }
 
-void EventSource::depart(const Site& site, const void* barrier) {
+void EventSource::wait_for_phase(const Site& site, const void* barrier) {
   checkers_.on(PhaseWait{step_of(site), id_of(barrier)});
 }
 

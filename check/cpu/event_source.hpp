@@ -57,7 +57,7 @@ class EventSource final : public Observer {
   void release_barrier(BlockState& block, std::uint32_t number) override;
   void arrive(const Site& site, const void* barrier) override;
   void end_phase(const void* barrier) override;
-  void depart(const Site& site, const void* barrier) override;
+  void wait_for_phase(const Site& site, const void* barrier) override;
   void copy(const Site& site, const std::byte* to, const std::byte* from,
             std::size_t size) override;
   void commit_group(const Site& site, Asynchrony kind) override;

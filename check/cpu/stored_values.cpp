@@ -8,10 +8,10 @@
 
 namespace ptxstep::ptx {
 
-LaneMask idle_lanes(const Op& op, Warp& warp, const MemoryAccess& event) {
+LaneMask silent_lanes(const Op& op, Warp& warp, const MemoryAccess& event) {
   const bool is_store = event.access.kind == AccessKind::Store;
   const std::uint32_t width = width_of(op.modes.type);
-  LaneMask idle = 0;
+  LaneMask silent = 0;
   std::uint64_t previous = UINT64_MAX;
   std::uint64_t value = 0;
   for (const unsigned lane : Lanes(op.modes.count == 1 ? event.step.lanes : 0)) {
@@ -23,9 +23,9 @@ LaneMask idle_lanes(const Op& op, Warp& warp, const MemoryAccess& event) {
     const auto operand = [&](std::size_t i) { return warp.get_bits(op.slots[i], lane, width); };
     value = is_store ? operand(1) : math::reduce({old, operand(2), operand(3)}, op.modes);
     value &= math::low_mask(std::uint64_t{8} * width);
-    idle |= value == old ? 1U << lane : 0;
+    silent |= value == old ? 1U << lane : 0;
   }
-  return idle;
+  return silent;
 }
 
 }  // namespace ptxstep::ptx

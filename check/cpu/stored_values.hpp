@@ -5,6 +5,6 @@
 namespace ptxstep::ptx {
 
 /// The lanes whose store or atomic will leave memory unchanged, as a failed compare-and-swap does.
-LaneMask idle_lanes(const Op& op, Warp& warp, const MemoryAccess& event);
+LaneMask silent_lanes(const Op& op, Warp& warp, const MemoryAccess& event);
 
 }  // namespace ptxstep::ptx

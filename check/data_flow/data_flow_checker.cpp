@@ -218,7 +218,7 @@ void DataFlowChecker::on(const RegisterRestore& restore) {
   }
   loaded_unwritten_ = {};
   loaded_non_finite_ = {};
-  reaches_.clear();
+  lane_accesses_.clear();
   copies_.clear();
 }
 
@@ -370,10 +370,10 @@ void DataFlowChecker::add_unwritten_results(const Execution& execution) {
 
 void DataFlowChecker::add_unwritten_stores(Tag origin) {
   std::size_t place = 0;
-  for (const Reach& reach : reaches_) {
-    for (std::size_t at = 0; reach.writes && is_probe_ready_ && at < reach.bytes.size(); ++at) {
-      reach.tags.write(reach.lane, reach.offset + at, 1,
-                       probe_.is_dependent(place++) ? origin.with_unwritten_bytes(1) : Tag());
+  for (const LaneAccess& access : lane_accesses_) {
+    for (std::size_t at = 0; access.writes && is_probe_ready_ && at < access.bytes.size(); ++at) {
+      access.tags.write(access.lane, access.offset + at, 1,
+                        probe_.is_dependent(place++) ? origin.with_unwritten_bytes(1) : Tag());
     }
   }
 }

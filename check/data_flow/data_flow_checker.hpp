@@ -83,7 +83,7 @@ class DataFlowChecker {
     Full
   };
   /// One lane's access by an instruction other than a plain load or store.
-  struct Reach {
+  struct LaneAccess {
     TagView tags;
     unsigned lane = 0;
     std::uint64_t offset = 0;
@@ -128,8 +128,9 @@ class DataFlowChecker {
   void store(const Execution& execution, const MemoryAccess& event, const TagView& tags);
   bool is_padding(const Execution& execution, const MemoryAccess& event,
                   std::span<const Tag> values, std::size_t element) const;
-  void note_reaches(const Execution& execution, const MemoryAccess& event, const TagView& tags);
-  std::uint64_t sum_before(const Execution& execution, const Reach& reach,
+  void note_lane_accesses(const Execution& execution, const MemoryAccess& event,
+                          const TagView& tags);
+  std::uint64_t sum_before(const Execution& execution, const LaneAccess& access,
                            std::uint64_t after) const;
   void after_atomic(const Execution& execution);
   void after_stores(const Execution& execution, Tag moved);
@@ -155,8 +156,8 @@ class DataFlowChecker {
   bool is_probe_ready_ = false;
   Tag loaded_unwritten_;
   Tag loaded_non_finite_;
-  std::vector<Reach> reaches_;
-  std::size_t last_reach_ = 0;
+  std::vector<LaneAccess> lane_accesses_;
+  std::size_t last_access_ = 0;
   std::vector<ByteCopy> copies_;
   /// A result may be a source too, so no tag is set until all have been worked out.
   struct Staged {

@@ -86,7 +86,7 @@ inline void DataFlowChecker::follow(const MemoryAccess& event) {
   } else if (execution.rule->kind == Rule::Kind::Store) {
     store(execution, event, tags);
   } else {
-    note_reaches(execution, event, tags);
+    note_lane_accesses(execution, event, tags);
   }
 }
 
@@ -182,26 +182,27 @@ void DataFlowChecker::store(const Execution& execution, const MemoryAccess& even
   }
 }
 
-void DataFlowChecker::note_reaches(const Execution& execution, const MemoryAccess& event,
-                                   const TagView& tags) {
+void DataFlowChecker::note_lane_accesses(const Execution& execution, const MemoryAccess& event,
+                                         const TagView& tags) {
   const Rule::Kind kind = execution.rule->kind;
   const bool writes = event.writes();
   for (const unsigned lane : Lanes(event.step.lanes)) {
     const MutableByteSpan bytes(event.contents + event.offset(lane), event.length);
-    Reach& reach = reaches_.emplace_back(Reach{tags, lane, event.offset(lane), bytes, writes});
+    LaneAccess& access =
+        lane_accesses_.emplace_back(LaneAccess{tags, lane, event.offset(lane), bytes, writes});
     if (kind == Rule::Kind::Matrix && writes) {
       probe_.add_stored(bytes);
     }
     if (kind == Rule::Kind::Atomic) {
-      std::memcpy(&reach.before, bytes.data(), std::min(bytes.size(), sizeof reach.before));
+      std::memcpy(&access.before, bytes.data(), std::min(bytes.size(), sizeof access.before));
     } else if (kind != Rule::Kind::Matrix || writes) {
       continue;
     }
-    for_each_piece(reach.offset, tags.may_have_tags() ? bytes.size() : 0,
+    for_each_piece(access.offset, tags.may_have_tags() ? bytes.size() : 0,
                    [&](std::uint64_t skip, std::uint32_t size) {
                      const Tag tag = loaded_tag(event, tags, lane, skip, size);
                      if (kind == Rule::Kind::Atomic && tag.unwritten_bytes() != 0) {
-                       tags.write(lane, reach.offset + skip, size, tag);
+                       tags.write(lane, access.offset + skip, size, tag);
                      }
                      for (const unsigned byte :
                           Lanes(kind == Rule::Kind::Matrix ? tag.unwritten_bytes() : 0)) {
@@ -216,16 +217,16 @@ void DataFlowChecker::note_reaches(const Execution& execution, const MemoryAcces
 }
 
 /// The value that a lane's atomic add found in memory, after lower lanes' adds to the same address.
-std::uint64_t DataFlowChecker::sum_before(const Execution& execution, const Reach& reach,
+std::uint64_t DataFlowChecker::sum_before(const Execution& execution, const LaneAccess& access,
                                           std::uint64_t after) const {
   const Rule& rule = *execution.rule;
-  const auto width = static_cast<std::uint32_t>(reach.bytes.size());
-  std::uint64_t sum = reach.before;
+  const auto width = static_cast<std::uint32_t>(access.bytes.size());
+  std::uint64_t sum = access.before;
   if (rule.sources.empty() || std::isfinite(register_value(after, width, *rule.arithmetic))) {
     return sum;
   }
-  for (const Reach& earlier : std::span(reaches_.data(), &reach)) {
-    if (earlier.bytes.data() == reach.bytes.data()) {
+  for (const LaneAccess& earlier : std::span(lane_accesses_.data(), &access)) {
+    if (earlier.bytes.data() == access.bytes.data()) {
       sum = add_bits(sum, execution.source(0, earlier.lane), width, *rule.arithmetic);
     }
   }
@@ -237,41 +238,41 @@ void DataFlowChecker::after_atomic(const Execution& execution) {
   if (tagged_lanes_ == 0 && !loaded_unwritten_ && !rule.arithmetic) {
     return;
   }
-  for (const Reach& reach : reaches_) {
-    const auto size = static_cast<std::uint32_t>(std::min<std::size_t>(reach.bytes.size(), 8));
-    const Tag stored = reach.tags.read(reach.lane, reach.offset, size);
+  for (const LaneAccess& access : lane_accesses_) {
+    const auto size = static_cast<std::uint32_t>(std::min<std::size_t>(access.bytes.size(), 8));
+    const Tag stored = access.tags.read(access.lane, access.offset, size);
     if (!rule.results.empty()) {
-      stage(0, 1U << reach.lane, stored);
+      stage(0, 1U << access.lane, stored);
     }
     Tag tag = stored.unwritten_bytes() != 0 && !rule.has(Modifier::Exch)
                   ? stored
-                  : first_unwritten_source(execution, reach.lane);
+                  : first_unwritten_source(execution, access.lane);
     if (!tag && rule.arithmetic && size == width_of(execution.op().modes.type)) {
       std::uint64_t after = 0;
-      std::memcpy(&after, reach.bytes.data(), size);
-      tag = non_finite_.tag_for_atomic(execution, reach.lane, sum_before(execution, reach, after),
+      std::memcpy(&after, access.bytes.data(), size);
+      tag = non_finite_.tag_for_atomic(execution, access.lane, sum_before(execution, access, after),
                                        after, stored);
     }
-    reach.tags.write(reach.lane, reach.offset, size, tag);
+    access.tags.write(access.lane, access.offset, size, tag);
   }
 }
 
 void DataFlowChecker::copy_tags(const ByteCopy& copy) {
   // Copies come in the order of their accesses, so the search starts near where the last one ended.
-  const auto holding = [&](const std::byte* byte) -> const Reach* {
-    for (std::size_t tried = 0; tried < reaches_.size(); ++tried) {
-      const std::size_t place = (last_reach_ + tried) % reaches_.size();
-      const MutableByteSpan bytes = reaches_[place].bytes;
+  const auto holding = [&](const std::byte* byte) -> const LaneAccess* {
+    for (std::size_t tried = 0; tried < lane_accesses_.size(); ++tried) {
+      const std::size_t place = (last_access_ + tried) % lane_accesses_.size();
+      const MutableByteSpan bytes = lane_accesses_[place].bytes;
       if (reinterpret_cast<std::uintptr_t>(byte) - reinterpret_cast<std::uintptr_t>(bytes.data()) <
           bytes.size()) {
-        last_reach_ = place > 2 ? place - 2 : 0;
-        return &reaches_[place];
+        last_access_ = place > 2 ? place - 2 : 0;
+        return &lane_accesses_[place];
       }
     }
     return nullptr;
   };
-  const Reach* from = holding(copy.from);
-  const Reach* to = from != nullptr && from->tags.may_have_tags() ? holding(copy.to) : nullptr;
+  const LaneAccess* from = holding(copy.from);
+  const LaneAccess* to = from != nullptr && from->tags.may_have_tags() ? holding(copy.to) : nullptr;
   if (to == nullptr) {
     return;
   }
@@ -286,12 +287,13 @@ void DataFlowChecker::copy_tags(const ByteCopy& copy) {
 }
 
 void DataFlowChecker::after_stores(const Execution& execution, Tag moved) {
-  for (const Reach& reach : reaches_) {
-    for_each_piece(reach.offset,
-                   reach.writes && (moved || reach.tags.may_have_tags()) ? reach.bytes.size() : 0,
-                   [&](std::uint64_t skip, std::uint32_t size) {
-                     reach.tags.write(reach.lane, reach.offset + skip, size, moved);
-                   });
+  for (const LaneAccess& access : lane_accesses_) {
+    for_each_piece(
+        access.offset,
+        access.writes && (moved || access.tags.may_have_tags()) ? access.bytes.size() : 0,
+        [&](std::uint64_t skip, std::uint32_t size) {
+          access.tags.write(access.lane, access.offset + skip, size, moved);
+        });
   }
   for (const ByteCopy& each : copies_) {
     copy_tags(each);

@@ -34,13 +34,17 @@ ByteUse use_of_byte(const AccessHistory::Page& page, std::size_t offset) {
 
 }  // namespace
 
-bool AccessHistory::Page::conflicts_with(const Page& other) const {
-  for (std::size_t offset = 0; offset < shadow_page_bytes;
-       offset += 1U << std::min(shift, other.shift)) {
-    const ByteUse own = use_of_byte(*this, offset);
-    const ByteUse others_use = own == ByteUse::None ? own : use_of_byte(other, offset);
-    if (others_use != ByteUse::None && std::max(own, others_use) == ByteUse::Written) {
-      return true;
+bool AccessHistory::have_conflict(std::span<const Page* const> pages) {
+  const std::size_t step = 1U << std::ranges::min(pages, {}, &Page::shift)->shift;
+  std::array<ByteUse, shadow_page_bytes> earlier{};
+  for (const Page* each : pages) {
+    for (std::size_t offset = 0; offset < shadow_page_bytes; offset += step) {
+      const ByteUse use = use_of_byte(*each, offset);
+      const ByteUse strongest = std::max(use, earlier[offset]);
+      if (std::min(use, earlier[offset]) != ByteUse::None && strongest == ByteUse::Written) {
+        return true;
+      }
+      earlier[offset] = strongest;
     }
   }
   return false;
@@ -55,7 +59,7 @@ void AccessHistory::Page::refine(unsigned finer_shift) {
       identical[{cell << (shift - finer_shift) | part, block, warp}] = lanes;
     }
   }
-  overflow_reads.clear();
+  overflow_reads.refine(std::size_t{1} << (shift - finer_shift));
   shift = finer_shift;
 }
 

@@ -19,9 +19,11 @@ class AccessHistory {
     IdenticalStores identical;  ///< For the cells whose store `is_repeated`.
 
     void refine(unsigned finer_shift);
-    /// Whether either page records a write to a byte that the other records any access to.
-    bool conflicts_with(const Page& other) const;
   };
+
+  /// Whether one of these histories of one page has a write to a byte that another has an access
+  /// to.
+  static bool have_conflict(std::span<const Page* const> pages);
 
   Page& page(std::uint64_t offset) {
     const std::uint64_t number = offset / shadow_page_bytes;

@@ -217,7 +217,7 @@ inline ShadowAccess RaceChecker::shadow_access_of(const MemoryAccess& event) con
   if (visit.access.writes && !visit.access.is_strong && asynchrony == Asynchrony::None) {
     lanes = enter_safe_stores(event, lanes, visit.access, warp, shadow);
   }
-  const LaneMask idle = event.idle_lanes;
+  const LaneMask silent = event.silent_lanes;
   std::uint64_t previous = UINT64_MAX;
   unsigned repeats = 0;
   for (const unsigned lane : Lanes(lanes)) {
@@ -231,9 +231,9 @@ inline ShadowAccess RaceChecker::shadow_access_of(const MemoryAccess& event) con
       visit.block_time = clock->block_time();
     }
     visit.lane = lane;
-    if (idle != 0) {
-      visit.is_idle = (idle >> lane & 1U) != 0;
-      visit.access.changes = event.access.kind != AccessKind::Atomic || !visit.is_idle;
+    if (silent != 0) {
+      visit.is_silent = (silent >> lane & 1U) != 0;
+      visit.access.changes = event.access.kind != AccessKind::Atomic || !visit.is_silent;
     }
     visit.access.agent = static_cast<std::uint16_t>(agent_of(event.step.thread(lane), asynchrony));
     visit_lane(visit, shadow);
@@ -378,7 +378,7 @@ void RaceChecker::visit_other(Visit& visit, AccessHistory::Page& page, std::size
     }
   }
   std::array<ShadowAccess, 2>& others = others_at(page, cell);
-  if (access.is_strong && (!access.moves_data || visit.is_idle)) {
+  if (access.is_strong && (!access.moves_data || visit.is_silent)) {
     // A store that is polled, or that another thread repeats, sets a flag rather than moving data.
     for (ShadowAccess& other : others) {
       if (other.writes && !visit.follows(other)) {

@@ -55,7 +55,7 @@ class RaceChecker {
     std::uint32_t block_time = 0;
     unsigned lane = 0;
     ShadowAccess access;
-    bool is_idle = false;  ///< Leaves memory unchanged. Set only for polls and volatile stores.
+    bool is_silent = false;  ///< Leaves memory unchanged. Set only for polls and volatile stores.
     /// Threads' stores after this time are not visible to this async-proxy access.
     std::uint32_t proxy_fence_time = UINT32_MAX;
 

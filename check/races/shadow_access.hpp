@@ -60,6 +60,19 @@ class OverflowReads {
     }
   }
 
+  /// Splits each cell into `parts`, which all have its reads.
+  void refine(std::size_t parts) {
+    OverflowReads coarse = std::exchange(*this, {});
+    const std::size_t cells = coarse.heads_.size();
+    for (std::size_t cell = 0; cell < cells; ++cell) {
+      coarse.take_each(cell, [&](const ShadowAccess& read) {
+        for (std::size_t part = 0; part < parts; ++part) {
+          add(cell * parts + part, cells * parts, read, [](const ShadowAccess&) { return false; });
+        }
+      });
+    }
+  }
+
   void clear() {
     heads_.clear();
     nodes_.clear();

@@ -13,6 +13,8 @@ class Execution {
     warp = &shadow;
     shadows = &shadow.registers;
     registers = its_registers;
+    // The thread that writes it allocates it, so that it shares no cache line with another's.
+    kept_.resize(std::max<std::size_t>(kept_.size(), 1));
   }
   void begin(const Rule& of, const WarpStep& its_step) {
     rule = &of;
@@ -68,7 +70,7 @@ class Execution {
   ShadowRegisters* shadows = nullptr;
 
  private:
-  std::vector<std::array<std::byte, warp_size * sizeof(std::uint64_t)>> kept_{1};
+  std::vector<std::array<std::byte, warp_size * sizeof(std::uint64_t)>> kept_;
 };
 
 }  // namespace ptxstep::ptx

@@ -15,6 +15,19 @@ void append_range(std::vector<ByteRange>& ranges, const ByteRange& range) {
   }
 }
 
+/// `bytes` lie within the word whose tag that is.
+void append_unwritten(std::vector<ByteRange>& ranges, Tag tag, const ByteRange& bytes) {
+  if (tag == unwritten_word) {
+    append_range(ranges, bytes);
+    return;
+  }
+  for (std::uint64_t at = bytes.begin; tag && at < bytes.end; ++at) {
+    if ((tag.unwritten_bytes() >> at % 4 & 1U) != 0 && tag.unwritten_origin() == 0) {
+      append_range(ranges, {at, at + 1});
+    }
+  }
+}
+
 }  // namespace
 
 void TagMemory::mark_unwritten(std::uint64_t number, Page& tags) const {
@@ -85,16 +98,12 @@ std::vector<ByteRange> TagMemory::still_unwritten() const {
          page != pages().end() && page->first * shadow_page_bytes < range.end; ++page) {
       const std::uint64_t start = page->first * shadow_page_bytes;
       append_range(ranges, {at, std::max(at, start)});
-      if (page->second.empty()) {
-        at = start + shadow_page_bytes;
+      const std::uint64_t end = std::min(range.end, start + shadow_page_bytes);
+      for (at = std::max(at, start); at < end && !page->second.empty(); at = align_up(at + 1, 4)) {
+        append_unwritten(ranges, page->second[(at - start) / 4],
+                         {at, std::min(end, align_up(at + 1, 4))});
       }
-      for (at = std::max(at, start); at < std::min(range.end, start + shadow_page_bytes); ++at) {
-        const Tag tag = page->second[(at - start) / 4];
-        at |= tag ? 0 : 3;  // Skip the rest of a word that has no tag.
-        if ((tag.unwritten_bytes() >> at % 4 & 1U) != 0 && tag.unwritten_origin() == 0) {
-          append_range(ranges, {at, at + 1});
-        }
-      }
+      at = end;
     }
     append_range(ranges, {at, range.end});
   }

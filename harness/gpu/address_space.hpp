@@ -39,7 +39,7 @@ class AddressSpace {
   std::vector<AddressRange> map_only(const std::vector<AddressRange>& buffers);
 
   /// The memory that is mapped around the buffers, because mappings are made of large pages.
-  const std::vector<AddressRange>& slack() const { return slack_; }
+  const std::vector<AddressRange>& redzone() const { return slack_; }
 
  private:
   void reserve(const AddressRange& range);

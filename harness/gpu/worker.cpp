@@ -150,7 +150,7 @@ class Worker {
     for (const AddressRange& range : space_.map_only(buffers)) {
       fresh.push_back({range.begin, range.end});
     }
-    for (const AddressRange& range : space_.slack()) {
+    for (const AddressRange& range : space_.redzone()) {
       driver().cuMemsetD8(range.begin, std::to_integer<unsigned char>(canary_byte), range.size());
     }
     watched_.clear();
@@ -191,7 +191,7 @@ class Worker {
     const Bytes intact(page_size, canary_byte);
     Json found = Json::object();
     std::uint64_t bytes = 0;
-    for (const AddressRange& range : space_.slack()) {
+    for (const AddressRange& range : space_.redzone()) {
       reader().read_all({range.begin}, range.size(), [&](std::span<const PageView> pages) {
         for (const auto& [index, page] : pages) {
           if (std::memcmp(page.data(), intact.data(), page.size()) != 0) {

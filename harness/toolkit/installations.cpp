@@ -1,6 +1,7 @@
 #include "harness/toolkit/installations.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <functional>
 
 #include "base/process.hpp"
@@ -19,7 +20,9 @@ std::vector<fs::path> entries_starting(const fs::path& folder, std::string_view 
       entries.push_back(entry.path());
     }
   }
-  std::ranges::sort(entries, std::greater{});
+  std::ranges::sort(entries, [](const fs::path& a, const fs::path& b) {
+    return ::strverscmp(a.c_str(), b.c_str()) > 0;
+  });
   return entries;
 }
 

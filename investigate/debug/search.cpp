@@ -90,17 +90,17 @@ class HitFinder : public Listener {
             .lanes = 1U << watched.owner.lane(),
             .is_write = true,
             .before = value_of(*watched.source, ThreadView(timeline_, watched.owner.lane()))};
-        touches_.push_back({hit});
+        pending_hits_.push_back({hit});
       }
     }
   }
 
   /// Reports the pending watchpoint hits. Call this after the instruction's last part has run.
   void finish_instruction() {
-    if (touches_.empty()) {
+    if (pending_hits_.empty()) {
       return;
     }
-    for (Touch& touch : std::exchange(touches_, {})) {
+    for (PendingHit& touch : std::exchange(pending_hits_, {})) {
       if (touch.applies) {
         report(std::move(touch.hit));
       }
@@ -108,7 +108,7 @@ class HitFinder : public Listener {
   }
 
  private:
-  struct Touch {
+  struct PendingHit {
     Hit hit;
     std::uint64_t start = 0;
     const std::byte* host = nullptr;
@@ -141,25 +141,25 @@ class HitFinder : public Listener {
       if (common.is_empty()) {
         continue;
       }
-      const auto same = std::ranges::find_if(touches_, [&](const Touch& touch) {
+      const auto same = std::ranges::find_if(pending_hits_, [&](const PendingHit& touch) {
         return touch.hit.point == &point && touch.start == common.begin;
       });
-      if (same != touches_.end()) {
+      if (same != pending_hits_.end()) {
         same->hit.lanes |= 1U << lane;
         continue;
       }
       const std::byte* host = accesses.event.contents + (common.begin - origin);
-      touches_.push_back({{.point = &point,
-                           .lanes = 1U << lane,
-                           .is_write = accesses.event.access.kind != ptx::AccessKind::Load},
-                          common.begin,
-                          host,
-                          Bytes(host, host + common.size())});
+      pending_hits_.push_back({{.point = &point,
+                                .lanes = 1U << lane,
+                                .is_write = accesses.event.access.kind != ptx::AccessKind::Load},
+                               common.begin,
+                               host,
+                               Bytes(host, host + common.size())});
     }
   }
 
   void after(const Event& event) override {
-    for (Touch& touch : touches_) {
+    for (PendingHit& touch : pending_hits_) {
       Hit& hit = touch.hit;
       if (touch.applies) {
         continue;
@@ -179,7 +179,7 @@ class HitFinder : public Listener {
 
   /// Fills in the hit from the first element that the access changed, or else from its first
   /// element. Returns whether anything changed.
-  bool read_element(Touch& touch) const {
+  bool read_element(PendingHit& touch) const {
     Hit& hit = touch.hit;
     const Watched& watched = hit.point->watched;
     const ElementType type = size_of(watched.type) > 8 ? ElementType::F64 : watched.type;
@@ -259,7 +259,7 @@ class HitFinder : public Listener {
   std::vector<std::vector<std::pair<StopPoint*, std::size_t>>> sites_;  // By instruction.
   std::vector<StopPoint*> register_watches_;
   std::vector<StopPoint*> memory_watches_;
-  std::vector<Touch> touches_;
+  std::vector<PendingHit> pending_hits_;
 };
 
 class ForwardFinder final : public HitFinder {

@@ -219,6 +219,9 @@ void Session::execute_file(const fs::path& path) {
     } catch (const InputError& error) {
       --file_depth_;
       throw InputError("{}:{}: {}", path.string(), i + 1, error.what());
+    } catch (...) {
+      --file_depth_;
+      throw;
     }
   }
   --file_depth_;

@@ -93,7 +93,7 @@ Value value_of(const Register& source, const ThreadView& thread) {
   const std::optional<std::uint64_t> bits = thread.read(source);
   Value value{.bits = bits.value_or(0), .source = &source, .is_stored = true};
   if (source.type == ptx::Type::Pred) {
-    value.kind = Value::Kind::Truth;
+    value.kind = Value::Kind::Boolean;
   } else {
     const auto type = ptx::element_type_of(source.type);
     value.type = type && size_of(*type) == ptx::width_of(source.type) ? *type : ElementType::U32;

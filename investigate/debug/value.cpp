@@ -278,7 +278,7 @@ std::string format_number(const Value& value, char format) {
     default:
       break;
   }
-  if (value.kind == Value::Kind::Truth) {
+  if (value.kind == Value::Kind::Boolean) {
     return value.bits != 0 ? "true" : "false";
   }
   if (value.source != nullptr &&

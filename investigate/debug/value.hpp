@@ -16,7 +16,7 @@ using InnerExtents = std::array<std::uint32_t, 3>;
 struct Value {
   enum class Kind : std::uint8_t {
     Number,
-    Truth,
+    Boolean,
     Pointer,
     Array,
     Element,    ///< A number in memory, which has not been read yet.
@@ -34,7 +34,7 @@ struct Value {
   /// Truncates `bits` to the width of the type.
   static Value integer(ElementType type, std::uint64_t bits);
   static Value real(ElementType type, double number);
-  static Value truth(bool is_true) { return {.kind = Kind::Truth, .bits = is_true ? 1U : 0U}; }
+  static Value truth(bool is_true) { return {.kind = Kind::Boolean, .bits = is_true ? 1U : 0U}; }
 
   bool is_address() const { return kind == Kind::Pointer || kind == Kind::Array; }
   /// The number of elements between consecutive values of the first index.

@@ -246,12 +246,12 @@ class Planner {
           --room;
           waiting.emplace_back(producer.launch, *kept);
         } else if (++named <= max_producers_named) {
-          const Launch maker = snapshot_.at(producer.launch).launch;
+          const Launch writer = snapshot_.at(producer.launch).launch;
           plan_.remarks.push_back(fmt::format(
               "the failure depends on {}, which launch {} ({}) of the whole snapshot wrote; "
               "`shrink --history N` keeps such launches",
-              describe_addresses(maker, producer.addresses, 3), producer.launch,
-              display_name(maker.kernel)));
+              describe_addresses(writer, producer.addresses, 3), producer.launch,
+              display_name(writer.kernel)));
         }
       }
     }

@@ -274,8 +274,8 @@ std::optional<Reduced> reduce_with(const Launch& launch, Trials& trials, bool re
 std::optional<Reduced> reduce(const Launch& launch, const Goal& goal, TrialRunner& runner,
                               const ReduceOptions& options) {
   {
-    Trials hurried(runner, goal, options.budget_seconds, true);
-    if (auto reduced = reduce_with(launch, hurried, options.redact);
+    Trials has_short_timeout(runner, goal, options.budget_seconds, true);
+    if (auto reduced = reduce_with(launch, has_short_timeout, options.redact);
         reduced || !goal.is_timeout()) {
       return reduced;
     }

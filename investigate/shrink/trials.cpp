@@ -16,14 +16,14 @@ void limit_timeout(DeviceOptions& device, double seconds) {
 
 }  // namespace
 
-Trials::Trials(TrialRunner& runner, Goal goal, double budget_seconds, bool hurries)
+Trials::Trials(TrialRunner& runner, Goal goal, double budget_seconds, bool uses_short_timeout)
     : runner_(runner),
       goal_(std::move(goal)),
-      hurried_(goal_.device),
+      has_short_timeout_(goal_.device),
       is_on_cpu_(!runner.is_gpu(goal_.device)),
       deadline_(std::chrono::steady_clock::now() + std::chrono::duration<double>(budget_seconds)) {
-  if (hurries && goal_.is_timeout()) {
-    limit_timeout(hurried_, is_on_cpu_ ? 0.25 : 1);
+  if (uses_short_timeout && goal_.is_timeout()) {
+    limit_timeout(has_short_timeout_, is_on_cpu_ ? 0.25 : 1);
   }
 }
 
@@ -63,7 +63,7 @@ bool Trials::meets_goal(const Launch& launch, const Seen& seen) const {
 }
 
 DeviceOptions Trials::checking_device() const {
-  DeviceOptions device = hurried_;
+  DeviceOptions device = has_short_timeout_;
   device.name = "cpu";
   device.check = true;
   return device;
@@ -71,12 +71,12 @@ DeviceOptions Trials::checking_device() const {
 
 bool Trials::run_trial(const Launch& launch, bool minds_checkers) {
   try {
-    const Seen seen = observe(launch, hurried_);
+    const Seen seen = observe(launch, has_short_timeout_);
     if (!meets_goal(launch, seen)) {
       return false;
     }
     return !minds_checkers || !goal_.sites ||
-           adds_nothing_to(*goal_.sites, hurried_.check
+           adds_nothing_to(*goal_.sites, has_short_timeout_.check
                                              ? seen.findings
                                              : observe(launch, checking_device()).findings);
   } catch (const UnsupportedError&) {
@@ -87,7 +87,7 @@ bool Trials::run_trial(const Launch& launch, bool minds_checkers) {
 
 bool Trials::is_cured(const Launch& launch) {
   try {
-    const Seen seen = observe(launch, hurried_);
+    const Seen seen = observe(launch, has_short_timeout_);
     return !seen.outcome.fault && goal_.finding &&
            std::ranges::count(seen.findings, goal_.finding->kind, &Finding::kind) == 0;
   } catch (const UnsupportedError&) {
@@ -104,7 +104,7 @@ bool Trials::take_as_baseline(const Launch& launch) {
   if (goal_.is_timeout()) {
     return true;
   }
-  const Seen seen = observe(launch, hurried_);
+  const Seen seen = observe(launch, has_short_timeout_);
   // The checkers are many times slower, so they are added only for a small launch.
   constexpr std::uint64_t max_checked_instructions = 20'000'000;
   const std::uint64_t instructions = seen.outcome.thread_instructions.value_or(0);
@@ -118,7 +118,7 @@ bool Trials::take_as_baseline(const Launch& launch) {
   const double seconds = is_on_cpu_
                              ? static_cast<double>(instructions) / slowest_instructions_a_second
                              : seen.outcome.milliseconds.value_or(0) / 100;
-  limit_timeout(hurried_, min_seconds + seconds);
+  limit_timeout(has_short_timeout_, min_seconds + seconds);
   return meets_goal(launch, seen);
 }
 

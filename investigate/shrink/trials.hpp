@@ -32,14 +32,14 @@ struct Goal {
 /// Runs cut launches to see whether they meet a goal, within a budget of time.
 class Trials {
  public:
-  /// With `hurries`, a trial counts as a hang long before the goal's timeout.
-  Trials(TrialRunner& runner, Goal goal, double budget_seconds, bool hurries);
+  /// With `uses_short_timeout`, a trial counts as a hang long before the goal's timeout.
+  Trials(TrialRunner& runner, Goal goal, double budget_seconds, bool uses_short_timeout);
 
   const Goal& goal() const { return goal_; }
   bool is_on_cpu() const { return is_on_cpu_; }
   bool is_spent() const { return std::chrono::steady_clock::now() > deadline_; }
   /// The device options that trials run with, including any shortened timeout.
-  const DeviceOptions& device() const { return hurried_; }
+  const DeviceOptions& device() const { return has_short_timeout_; }
 
   bool passes(const Launch& launch) { return run_trial(launch, true); }
   /// Like `passes`, but ignores any new findings of the checkers.
@@ -66,7 +66,7 @@ class Trials {
 
   TrialRunner& runner_;
   Goal goal_;
-  DeviceOptions hurried_;
+  DeviceOptions has_short_timeout_;
   bool is_on_cpu_;
   std::chrono::time_point<std::chrono::steady_clock, std::chrono::duration<double>> deadline_;
   Progress progress_{"shrinking,", 0, "trial"};

@@ -31,9 +31,9 @@ struct Frontier {
   std::vector<EventRef>& instructions;
   std::vector<TracedValue> values{};
 
-  EventRef maker_of(const TracedValue& value) const { return {thread, value.maker}; }
+  EventRef maker_of(const TracedValue& value) const { return {thread, value.producer}; }
   bool is_computed(const TracedValue& value) const {
-    return value.maker != ptx::no_event && side.site(maker_of(value)).role == Role::Compute;
+    return value.producer != ptx::no_event && side.site(maker_of(value)).role == Role::Compute;
   }
 
   void take_in(EventRef at) {
@@ -44,10 +44,10 @@ struct Frontier {
   }
 
   void expand(std::size_t i) {
-    const EventRef maker = maker_of(values[i]);
+    const EventRef producer = maker_of(values[i]);
     values.erase(values.begin() + static_cast<std::ptrdiff_t>(i));
-    if (std::ranges::count(instructions, maker) == 0) {
-      take_in(maker);
+    if (std::ranges::count(instructions, producer) == 0) {
+      take_in(producer);
     }
   }
 
@@ -72,7 +72,7 @@ struct Frontier {
       if (is_computed(values[i])) {
         const bool is_near = side.site(maker_of(values[i])).origin.line ==
                              side.site(instructions.front()).origin.line;
-        best = std::max(best, std::optional(std::tuple(is_near, values[i].maker, i)));
+        best = std::max(best, std::optional(std::tuple(is_near, values[i].producer, i)));
       }
     }
     return best ? std::optional(std::pair(std::get<0>(*best), std::get<2>(*best))) : std::nullopt;
@@ -136,7 +136,7 @@ class Aligner {
   }
 
   void add_pair(const TracedValue& of_a, const TracedValue& of_b) {
-    if (of_a.maker == ptx::no_event || of_b.maker == ptx::no_event) {
+    if (of_a.producer == ptx::no_event || of_b.producer == ptx::no_event) {
       alignment_.has_unmatched_input = true;
     } else {
       alignment_.differing_inputs.push_back(
@@ -149,7 +149,7 @@ class Aligner {
     if (sides_.are_same(of_a.bits, of_b.bits)) {
       return 0;
     }
-    if (of_a.maker == ptx::no_event || of_b.maker == ptx::no_event) {
+    if (of_a.producer == ptx::no_event || of_b.producer == ptx::no_event) {
       return 2;
     }
     const auto pair =
@@ -178,7 +178,7 @@ class Aligner {
   }
 
   bool correspond(const TracedValue& of_a, const TracedValue& of_b) const {
-    if (of_a.maker == ptx::no_event || of_b.maker == ptx::no_event) {
+    if (of_a.producer == ptx::no_event || of_b.producer == ptx::no_event) {
       return false;
     }
     const ptx::TraceSite& x = sides_.a.site(a_.maker_of(of_a));
@@ -254,15 +254,15 @@ class Aligner {
 }  // namespace
 
 TracedValue original_of(Timeline& side, std::uint64_t thread, TracedValue input) {
-  while (input.maker != ptx::no_event) {
-    const EventRef maker{thread, input.maker};
-    const ptx::TraceSite& site = side.site(maker);
+  while (input.producer != ptx::no_event) {
+    const EventRef producer{thread, input.producer};
+    const ptx::TraceSite& site = side.site(producer);
     std::optional<TracedValue> copied;
     if (site.is(ptx::Opcode::Mov, ptx::Opcode::Cvta) && site.role == Role::Compute &&
         site.inputs.size() == 1) {
-      copied = side.inputs(maker).front();
-    } else if (site.role == Role::Load && side.event(maker).space == ptx::RecordedSpace::Local) {
-      if (const auto stores = side.provenance_of_load({maker, input.index}).stores;
+      copied = side.inputs(producer).front();
+    } else if (site.role == Role::Load && side.event(producer).space == ptx::RecordedSpace::Local) {
+      if (const auto stores = side.provenance_of_load({producer, input.index}).stores;
           stores.size() == 1) {
         copied = side.inputs(
             stores[0].event)[side.site(stores[0].event).first_stored() + stores[0].index];
@@ -279,10 +279,10 @@ TracedValue original_of(Timeline& side, std::uint64_t thread, TracedValue input)
 std::pair<TracedValue, TracedValue> originals_of(Pairing& sides, std::uint64_t thread_a,
                                                  TracedValue a, std::uint64_t thread_b,
                                                  TracedValue b) {
-  if (a.bits != b.bits && a.maker != ptx::no_event && b.maker != ptx::no_event &&
-      sides.a.event({thread_a, a.maker}).space == ptx::RecordedSpace::Local &&
-      sides.load_each_others_elements({{thread_a, a.maker}, a.index},
-                                      {{thread_b, b.maker}, b.index})) {
+  if (a.bits != b.bits && a.producer != ptx::no_event && b.producer != ptx::no_event &&
+      sides.a.event({thread_a, a.producer}).space == ptx::RecordedSpace::Local &&
+      sides.load_each_others_elements({{thread_a, a.producer}, a.index},
+                                      {{thread_b, b.producer}, b.index})) {
     return {a, b};
   }
   return {original_of(sides.a, thread_a, a), original_of(sides.b, thread_b, b)};

@@ -66,7 +66,7 @@ std::optional<Divergence> Audit::check_event(Timeline& side, EventRef at) {
   } else if ((site.role == ptx::Role::Shuffle || site.role == ptx::Role::Collective) &&
              differing_counterpart(side, at)) {
     judgement = judge_collective(side, at);
-  } else if (site.role == ptx::Role::HiddenLoad && differing_counterpart(side, at)) {
+  } else if (site.role == ptx::Role::UntracedLoad && differing_counterpart(side, at)) {
     judgement = {DivergenceClass::Undetermined};
   } else if (site.role == ptx::Role::Atomic && differing_counterpart(side, at)) {
     judgement = {DivergenceClass::Atomics};
@@ -111,7 +111,7 @@ std::optional<Divergence> Audit::check_load(Timeline& side, EventRef at) {
   const bool may_be_others = location.space == ptx::RecordedSpace::Global &&
                              (side.bits_before(location) != side.bits_after(location) ||
                               (site.op->notes & ptx::note_polls) != 0);
-  if (!from.is_contradicted || from.rival || may_be_others) {
+  if (!from.is_contradicted || from.conflicting || may_be_others) {
     return std::nullopt;
   }
   if (side.kernel().has_hidden_stores() || !side.is_whole_around(at.thread)) {

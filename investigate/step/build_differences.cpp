@@ -179,8 +179,8 @@ std::optional<std::uint64_t> result_with_adopted_inputs(Pairing& sides, ValueRef
     std::vector<std::uint64_t> inputs;
     for (const ptx::TracedValue& input : side.inputs(at)) {
       const ptx::TracedValue original = original_of(side, at.thread, input);
-      const auto made = results.find({{at.thread, original.maker}, original.index});
-      const bool is_adopted = original.maker != ptx::no_event && adopted.contains(input.bits);
+      const auto made = results.find({{at.thread, original.producer}, original.index});
+      const bool is_adopted = original.producer != ptx::no_event && adopted.contains(input.bits);
       const std::uint64_t given = is_adopted ? adopted.at(input.bits) : input.bits;
       inputs.push_back(made != results.end() ? made->second : given);
     }

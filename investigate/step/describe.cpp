@@ -39,7 +39,7 @@ std::optional<ptx::Origin> first_line_to_use(const Timeline& side, EventRef at) 
   const std::uint32_t end = std::min(side.history(at.thread).size(), at.index + farthest);
   std::set<std::uint32_t> derived{at.index};
   const auto is_derived = [&](const ptx::TracedValue& input) {
-    return derived.contains(input.maker);
+    return derived.contains(input.producer);
   };
   for (EventRef later = at; ++later.index < end;) {
     if (std::ranges::any_of(side.inputs(later), is_derived)) {
@@ -75,7 +75,7 @@ std::optional<ptx::Type> float_type_read_as(const Timeline& side, ValueRef value
     const auto inputs = side.inputs(later);
     for (std::size_t i = 0; i < std::min(inputs.size(), side.site(later).inputs.size()); ++i) {
       const ptx::Type type = side.site(later).inputs[i].type;
-      if (inputs[i].maker == value.event.index && inputs[i].index == value.index &&
+      if (inputs[i].producer == value.event.index && inputs[i].index == value.index &&
           ptx::is_float(type) && ptx::width_of(type) == width) {
         return type;
       }
@@ -141,10 +141,11 @@ ptx::Type type_to_show(const Timeline& side, ValueRef value) {
     return own;
   }
   const ptx::TracedValue& stored = side.inputs(value.event)[site.first_stored() + value.index];
-  if (stored.maker == ptx::no_event) {
+  if (stored.producer == ptx::no_event) {
     return own;
   }
-  const ptx::Type made = side.site({value.event.thread, stored.maker}).type_of_value(stored.index);
+  const ptx::Type made =
+      side.site({value.event.thread, stored.producer}).type_of_value(stored.index);
   return ptx::width_of(made) == ptx::width_of(own) ? made : own;
 }
 
@@ -172,7 +173,7 @@ std::vector<Step> describe_steps_behind(const Timeline& side, EventRef at, const
     ValueRef value{events[i]};
     for (const EventRef& later : events) {
       const auto inputs = side.inputs(later);
-      const auto read = std::ranges::find(inputs, events[i].index, &ptx::TracedValue::maker);
+      const auto read = std::ranges::find(inputs, events[i].index, &ptx::TracedValue::producer);
       value.index = read != inputs.end() ? read->index : value.index;
     }
     steps.push_back(step_at(side, value));

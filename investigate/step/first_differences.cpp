@@ -25,7 +25,7 @@ bool is_conditional_jump(const ptx::TraceSite& site) {
 
 bool is_any_write(const ptx::TraceSite& site) {
   return site.role == ptx::Role::Store || site.role == ptx::Role::Atomic ||
-         site.role == ptx::Role::HiddenStore;
+         site.role == ptx::Role::UntracedStore;
 }
 
 /// For each visit to each site, a hash of each result over the threads of a block.
@@ -90,7 +90,7 @@ class BlockSignatures {
     std::uint64_t operands = 0;
     if (site.is(ptx::Opcode::Setp) || is_any_write(site)) {
       for (const ptx::TracedValue& input : side_.inputs(at).subspan(
-               site.role == ptx::Role::HiddenStore || site.is(ptx::Opcode::Setp)
+               site.role == ptx::Role::UntracedStore || site.is(ptx::Opcode::Setp)
                    ? 0
                    : site.first_stored())) {
         operands += stirred(0, comparable(input.bits));
@@ -189,7 +189,7 @@ class UniqueStepSearch {
   }
 
   bool follow(std::uint64_t thread, const ptx::TracedValue& input) {
-    return input.maker != ptx::no_event && follow({{thread, input.maker}, input.index});
+    return input.producer != ptx::no_event && follow({{thread, input.producer}, input.index});
   }
 
   bool follow_operands(ValueRef value) {
@@ -241,7 +241,7 @@ class UniqueStepSearch {
   void visit(ValueRef value) {
     const ptx::Event& event = side_.event(value.event);
     const ptx::TraceSite& site = side_.site(value.event);
-    bool inherits = site.role == ptx::Role::HiddenLoad && follow_shared_writes(event.epoch);
+    bool inherits = site.role == ptx::Role::UntracedLoad && follow_shared_writes(event.epoch);
     for (std::uint64_t thread = block_.first; thread < block_.end(); ++thread) {
       if (const auto same = side_.find(thread, event)) {
         inherits |= follow_operands({*same, value.index});

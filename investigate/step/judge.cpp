@@ -21,8 +21,8 @@ void load_inputs(Timeline& side, EventRef at, unsigned lane) {
 bool evaluate_with_carries(Timeline& side, EventRef at) {
   std::vector<EventRef> chain{at};
   while (side.site(chain.back()).reads_carry() &&
-         side.inputs(chain.back()).back().maker != ptx::no_event) {
-    chain.push_back({at.thread, side.inputs(chain.back()).back().maker});
+         side.inputs(chain.back()).back().producer != ptx::no_event) {
+    chain.push_back({at.thread, side.inputs(chain.back()).back().producer});
   }
   std::ranges::reverse(chain);
   return std::ranges::all_of(chain, [&](EventRef link) {
@@ -169,15 +169,15 @@ bool is_tensor_rounding(const Timeline& side, EventRef at, const Judgement& judg
 
 std::optional<EventRef> product_behind(const Timeline& side, std::uint64_t thread,
                                        ptx::TracedValue input) {
-  while (input.maker != ptx::no_event) {
-    const EventRef maker{thread, input.maker};
-    if (!side.site(maker).is_product) {
+  while (input.producer != ptx::no_event) {
+    const EventRef producer{thread, input.producer};
+    if (!side.site(producer).is_product) {
       break;
     }
-    if (side.site(maker).is_unrounded_product()) {
-      return maker;
+    if (side.site(producer).is_unrounded_product()) {
+      return producer;
     }
-    input = side.inputs(maker).front();
+    input = side.inputs(producer).front();
   }
   return std::nullopt;
 }

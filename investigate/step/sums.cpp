@@ -45,8 +45,8 @@ class FlatSum {
   std::uint64_t add(ptx::TracedValue value, std::uint64_t sign) {
     constexpr std::size_t max_steps = 1024;
     value = original_of(side_, thread_, value);
-    const EventRef at{thread_, value.maker};
-    if (value.maker == ptx::no_event || ++steps_ > max_steps ||
+    const EventRef at{thread_, value.producer};
+    if (value.producer == ptx::no_event || ++steps_ > max_steps ||
         side_.site(at).role != ptx::Role::Compute || side_.site(at).type_of_value(0) != type_) {
       return add_term(0, value.bits, sign);
     }

@@ -242,7 +242,7 @@ Provenances Timeline::provenance(const Location& location, std::uint64_t found,
     for (const ValueRef& write : writes) {
       if ((reader && are_unordered(write.event, *reader)) ||
           (last && is_before(write.event, reader) && are_unordered(write.event, last->event))) {
-        from.rival = write;
+        from.conflicting = write;
         seen = !is_explained && holds_it(write) ? write : seen;
         is_explained = is_explained || holds_it(write);
       }

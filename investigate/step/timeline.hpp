@@ -38,7 +38,7 @@ struct Provenances {
   /// All writes to the location, if any is atomic. Nothing else is then set.
   std::vector<ValueRef> atomics;
   /// A store by another thread that no barrier orders with the access.
-  std::optional<ValueRef> rival;
+  std::optional<ValueRef> conflicting;
   bool has_unstored_bytes = false;
   bool is_contradicted = false;  ///< The bytes differ from the last store, or else from the input.
 };

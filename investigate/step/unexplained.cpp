@@ -72,7 +72,7 @@ class UnexplainedSearch {
     }
     const auto& sites = sides_.a.kernel().sites();
     const auto hidden = std::ranges::find_if(sites, [](const ptx::TraceSite& site) {
-      return site.role == ptx::Role::HiddenStore && site.uses->space == ptx::Space::Global;
+      return site.role == ptx::Role::UntracedStore && site.uses->space == ptx::Space::Global;
     });
     if (hidden != sites.end()) {
       unchecked.push_back(fmt::format("what {} stores", hidden->form));

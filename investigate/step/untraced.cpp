@@ -10,7 +10,7 @@ namespace ptxstep {
 namespace {
 
 /// A step for which a correct compiler and device may give more than one result.
-struct Latitude {
+struct InexactStep {
   DivergenceClass kind;
   EventRef at;
 };
@@ -18,13 +18,13 @@ struct Latitude {
 /// Looks through steps that change nothing, such as a select on a constant, because ptxas removes
 /// them before it fuses.
 bool is_unrounded_product(const Timeline& side, std::uint64_t thread, ptx::TracedValue value) {
-  while (value.maker != ptx::no_event) {
-    const EventRef maker{thread, value.maker};
-    const ptx::TraceSite& site = side.site(maker);
+  while (value.producer != ptx::no_event) {
+    const EventRef producer{thread, value.producer};
+    const ptx::TraceSite& site = side.site(producer);
     if (site.is_unrounded_product() || (site.is_approximate && site.is(ptx::Opcode::Div))) {
       return true;
     }
-    const auto inputs = side.inputs(maker);
+    const auto inputs = side.inputs(producer);
     const auto handed_on = site.is_product
                                ? inputs.begin()
                                : std::ranges::find(inputs, value.bits, &ptx::TracedValue::bits);
@@ -36,7 +36,7 @@ bool is_unrounded_product(const Timeline& side, std::uint64_t thread, ptx::Trace
   return false;
 }
 
-std::optional<DivergenceClass> latitude_at(const Timeline& side, EventRef at) {
+std::optional<DivergenceClass> inexact_step_at(const Timeline& side, EventRef at) {
   const ptx::TraceSite& site = side.site(at);
   const auto is_product = [&](const ptx::TracedValue& input) {
     return is_unrounded_product(side, at.thread, input);
@@ -53,16 +53,16 @@ std::optional<DivergenceClass> latitude_at(const Timeline& side, EventRef at) {
   if (site.role == ptx::Role::Arbitrary) {
     return DivergenceClass::Unspecified;
   }
-  return site.role == ptx::Role::HiddenLoad ? std::optional(DivergenceClass::Undetermined)
-                                            : std::nullopt;
+  return site.role == ptx::Role::UntracedLoad ? std::optional(DivergenceClass::Undetermined)
+                                              : std::nullopt;
 }
 
 /// Whether the step is an approximate one that the CPU models bit for bit for the culprit's device.
 /// The result may still differ if ptxas constant-folds it in a way that the CPU does not predict.
-bool is_modelled(const Timeline& side, const Latitude& latitude, const Side& culprit) {
-  return latitude.kind == DivergenceClass::Approximate &&
+bool is_modelled(const Timeline& side, const InexactStep& inexact_step, const Side& culprit) {
+  return inexact_step.kind == DivergenceClass::Approximate &&
          ptx::is_measured_architecture(culprit.info.architecture) &&
-         (side.site(latitude.at).op->notes >> ptx::first_approximation_note) == 0;
+         (side.site(inexact_step.at).op->notes >> ptx::first_approximation_note) == 0;
 }
 
 /// Returns the events that produced this event's inputs. With `across_threads`, these include the
@@ -74,7 +74,7 @@ std::vector<EventRef> sources_of(Timeline& side, EventRef at, bool across_thread
       across_threads && (site.role == ptx::Role::Shuffle || site.role == ptx::Role::Collective);
   for (const EventRef& peer : has_peers ? peers_of(side, at) : std::vector{at}) {
     for (const ptx::TracedValue& input : side.inputs(peer)) {
-      sources.push_back({peer.thread, input.maker});
+      sources.push_back({peer.thread, input.producer});
     }
   }
   for (std::uint16_t i = 0;
@@ -87,11 +87,11 @@ std::vector<EventRef> sources_of(Timeline& side, EventRef at, bool across_thread
   return sources;
 }
 
-std::vector<Latitude> latitudes_before(Timeline& side, EventRef store, bool across_threads) {
+std::vector<InexactStep> inexact_steps_before(Timeline& side, EventRef store, bool across_threads) {
   std::vector<EventRef> pending{store};
   for (EventRef at{store.thread, 0}; across_threads && at.index <= store.index; ++at.index) {
     if (side.site(at).uses->guard) {
-      pending.push_back({at.thread, side.history(at.thread).guard(at.index).maker});
+      pending.push_back({at.thread, side.history(at.thread).guard(at.index).producer});
     }
   }
   std::set<EventRef> seen;
@@ -102,7 +102,7 @@ std::vector<Latitude> latitudes_before(Timeline& side, EventRef store, bool acro
     if (at.index == ptx::no_event || !seen.insert(at).second) {
       continue;
     }
-    if (const auto kind = latitude_at(side, at)) {
+    if (const auto kind = inexact_step_at(side, at)) {
       EventRef& kept = earliest.try_emplace(*kind, at).first->second;
       // Prefer a step that the CPU may get wrong to an earlier step that it models exactly.
       const auto rank = [&](EventRef each) {
@@ -114,7 +114,7 @@ std::vector<Latitude> latitudes_before(Timeline& side, EventRef store, bool acro
       std::ranges::copy(sources_of(side, at, across_threads), std::back_inserter(pending));
     }
   }
-  std::vector<Latitude> all;
+  std::vector<InexactStep> all;
   all.reserve(earliest.size());
   for (const auto& [kind, at] : earliest) {
     all.push_back({kind, at});
@@ -131,7 +131,7 @@ std::uint64_t stored_again(Timeline& side, const std::vector<EventRef>& steps,
     changed[{skipped->index, 0}] = side.inputs(*skipped)[0].bits;
   }
   const auto bits_of = [&](const ptx::TracedValue& input) {
-    const auto found = changed.find({input.maker, input.index});
+    const auto found = changed.find({input.producer, input.index});
     return found != changed.end() ? found->second : input.bits;
   };
   for (const EventRef& at : steps) {
@@ -194,14 +194,14 @@ std::vector<EventRef> steps_behind(const Timeline& side, EventRef at, std::size_
     steps.push_back(step);
     const ptx::TraceSite& site = side.site(step);
     for (std::size_t i = 0; i < std::min(site.inputs.size(), side.inputs(step).size()); ++i) {
-      const std::uint32_t maker = side.inputs(step)[i].maker;
-      if (maker != ptx::no_event && site.inputs[i].is_address() == (step == at && of_address)) {
-        wanted.insert(maker);
+      const std::uint32_t producer = side.inputs(step)[i].producer;
+      if (producer != ptx::no_event && site.inputs[i].is_address() == (step == at && of_address)) {
+        wanted.insert(producer);
       }
     }
     if (step == at && site.uses->guard && site.value_count() == 0 &&
-        side.history(at.thread).guard(at.index).maker != ptx::no_event) {
-      wanted.insert(side.history(at.thread).guard(at.index).maker);
+        side.history(at.thread).guard(at.index).producer != ptx::no_event) {
+      wanted.insert(side.history(at.thread).guard(at.index).producer);
     }
   }
   std::ranges::reverse(steps);
@@ -213,15 +213,16 @@ Divergence blame_steps_before(Timeline& side, ValueRef store, const Side& culpri
   const ptx::TraceSite& site = side.site(store.event);
   const std::uint64_t right = side.inputs(store.event)[site.first_stored() + store.index].bits &
                               ptx::mask_of(site.type_of_value(0));
-  const std::vector<Latitude> latitudes = latitudes_before(side, store.event, across_threads);
-  if (latitudes.empty()) {
+  const std::vector<InexactStep> inexact_steps =
+      inexact_steps_before(side, store.event, across_threads);
+  if (inexact_steps.empty()) {
     return {DivergenceClass::Unexplained,
             fmt::format("the machine code does not do what its PTX says: {} stores another value "
                         "than these steps give{}",
                         culprit.label, guess_lost_step(side, store, wrong))};
   }
   const ptx::Type type = stored_type(side, store);
-  if (latitudes.front().kind == DivergenceClass::Contraction && across_threads) {
+  if (inexact_steps.front().kind == DivergenceClass::Contraction && across_threads) {
     const std::uint64_t unfused =
         stored_again(side, steps_behind(side, store.event, 4096), std::nullopt, store);
     if (unfused == wrong ||
@@ -229,14 +230,14 @@ Divergence blame_steps_before(Timeline& side, ValueRef store, const Side& culpri
       return {DivergenceClass::Contraction,
               fmt::format("{} stores what these steps give with no multiply fused into a sum, such "
                           "as {}; a compiler may do either",
-                          culprit.label, name_step(side.site(latitudes.front().at)))};
+                          culprit.label, name_step(side.site(inexact_steps.front().at)))};
     }
   }
   // The CPU fuses almost as ptxas does, so suspect first any other step that it may get wrong.
-  const auto open = std::ranges::find_if(latitudes, [&](const Latitude& each) {
+  const auto open = std::ranges::find_if(inexact_steps, [&](const InexactStep& each) {
     return each.kind != DivergenceClass::Contraction && !is_modelled(side, each, culprit);
   });
-  const Latitude& likeliest = open != latitudes.end() ? *open : latitudes.front();
+  const InexactStep& likeliest = open != inexact_steps.end() ? *open : inexact_steps.front();
   const std::string step = name_step(side.site(likeliest.at));
   const bool is_rounding = likeliest.kind <= DivergenceClass::Approximate;
   const bool is_exact = is_modelled(side, likeliest, culprit);

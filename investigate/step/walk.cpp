@@ -106,7 +106,7 @@ void Walk::visit(const Pair& pair) {
       visit_shuffle(pair);
       break;
     case ptx::Role::Collective:
-    case ptx::Role::HiddenLoad:
+    case ptx::Role::UntracedLoad:
     case ptx::Role::Barrier:
       visit_collective(pair);
       break;
@@ -150,8 +150,8 @@ bool Walk::follow_input(const Pair& pair, std::size_t input_a, std::size_t input
   if (!sides_.is_one_build()) {
     std::tie(a, b) = originals_of(sides_, thread_a, a, thread_b, b);
   }
-  if (a.maker != ptx::no_event && b.maker != ptx::no_event) {
-    enqueue({{thread_a, a.maker}, a.index}, {{thread_b, b.maker}, b.index}, pair.context);
+  if (a.producer != ptx::no_event && b.producer != ptx::no_event) {
+    enqueue({{thread_a, a.producer}, a.index}, {{thread_b, b.producer}, b.index}, pair.context);
   } else if (thread_a != thread_b) {
     add(pair, DivergenceClass::Undetermined, "other threads do this step on the two sides",
         Rank::Possible);
@@ -232,11 +232,11 @@ void Walk::visit_collective(const Pair& pair) {
     const auto other = std::ranges::find(peers_b, peer.thread, &EventRef::thread);
     if (other == peers_b.end()) {
       follow_control(sides_.a, peer);
-    } else if (site.role != ptx::Role::HiddenLoad || peer == pair.a.event) {
+    } else if (site.role != ptx::Role::UntracedLoad || peer == pair.a.event) {
       any_differs |= follow_inputs({{peer}, {*other}, pair.context});
     }
   }
-  if (site.role == ptx::Role::HiddenLoad) {
+  if (site.role == ptx::Role::UntracedLoad) {
     follow_shared_stores(pair.a.event.thread, sides_.a.event(pair.a.event).epoch, pair.context);
   }
   if (any_differs || (site.role == ptx::Role::Collective && judge_both(pair))) {

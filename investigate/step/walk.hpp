@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <set>
 
@@ -79,7 +80,7 @@ class Walk {
   void follow_shared_stores(std::uint64_t thread, std::uint32_t last_epoch, const Context& context);
   void explain_load(const Pair& pair, const Provenances& a, const Provenances& b);
   void explain_unstored_load(const Pair& pair);
-  void add_order(Divergence divergence, const Timeline& side, ValueRef rival,
+  void add_order(Divergence divergence, const Timeline& side, ValueRef conflicting,
                  const Context& context);
 
   // In walk_atomics.cpp.
@@ -113,5 +114,9 @@ class Walk {
   std::vector<Divergence> found_;
   std::optional<Location> symptom_;
 };
+
+inline std::optional<ValueRef> first_of(const std::vector<ValueRef>& all) {
+  return all.empty() ? std::nullopt : std::optional(std::ranges::min(all));
+}
 
 }  // namespace ptxstep

@@ -76,10 +76,6 @@ bool sums_lie_far_apart(Pairing& sides, const std::vector<ValueRef>& writes) {
   return std::abs(sums->a - sums->b) > 0x1p-6 * largest;
 }
 
-std::optional<ValueRef> first_write_of(const std::vector<ValueRef>& all) {
-  return all.empty() ? std::nullopt : std::optional(std::ranges::min(all));
-}
-
 }  // namespace
 
 /// Pairs each thread's writes in program order. Returns false if some write has no partner.
@@ -117,10 +113,9 @@ void Walk::follow_atomics(const Provenances& a, const Provenances& b,
   const Context context = load ? load->context : Context{};
   const std::vector<ValueRef>& of_a = a.atomics.empty() ? a.stores : a.atomics;
   const std::vector<ValueRef>& of_b = b.atomics.empty() ? b.stores : b.atomics;
-  Divergence divergence{.a = load ? load->a : first_write_of(of_a),
-                        .b = load ? load->b : first_write_of(of_b)};
-  const auto [followed, is_new] = followed_atomics_.try_emplace(
-      {first_write_of(of_a), first_write_of(of_b), of_a.size() + of_b.size()});
+  Divergence divergence{.a = load ? load->a : first_of(of_a), .b = load ? load->b : first_of(of_b)};
+  const auto [followed, is_new] =
+      followed_atomics_.try_emplace({first_of(of_a), first_of(of_b), of_a.size() + of_b.size()});
   if (is_new) {
     followed->second = follow_atomic_writes(of_a, of_b, !load || addresses_compare(*load), context);
   }

@@ -27,8 +27,8 @@ std::vector<ValueRef> inputs_of_line(Timeline& side, ValueRef value) {
     }
     for (const ptx::TracedValue& input : side.inputs(each.event)) {
       const ptx::TracedValue original = original_of(side, thread, input);
-      const ValueRef made{{thread, original.maker}, original.index};
-      if (original.maker != ptx::no_event && seen.insert(made).second) {
+      const ValueRef made{{thread, original.producer}, original.index};
+      if (original.producer != ptx::no_event && seen.insert(made).second) {
         pending.push_back(made);
       }
     }
@@ -43,8 +43,8 @@ std::optional<ValueRef> selected_by(Timeline& side, EventRef at) {
   }
   const auto inputs = side.inputs(at);
   const ptx::TracedValue chosen = original_of(side, at.thread, inputs[inputs[2].bits != 0 ? 0 : 1]);
-  return chosen.maker != ptx::no_event
-             ? std::optional(ValueRef{{at.thread, chosen.maker}, chosen.index})
+  return chosen.producer != ptx::no_event
+             ? std::optional(ValueRef{{at.thread, chosen.producer}, chosen.index})
              : std::nullopt;
 }
 

@@ -133,9 +133,9 @@ void Walk::follow_paths(std::uint64_t thread) {
   bool has_cause = !guard_differs && follow_inputs(pair);
   if (guard_differs && a.guard(index).bits != b.guard(index).bits) {
     has_cause = true;
-    if (a.guard(index).maker != ptx::no_event && b.guard(index).maker != ptx::no_event) {
-      enqueue({{thread, a.guard(index).maker}, a.guard(index).index},
-              {{thread, b.guard(index).maker}, b.guard(index).index}, pair.context);
+    if (a.guard(index).producer != ptx::no_event && b.guard(index).producer != ptx::no_event) {
+      enqueue({{thread, a.guard(index).producer}, a.guard(index).index},
+              {{thread, b.guard(index).producer}, b.guard(index).index}, pair.context);
     }
   }
   add({DivergenceClass::ControlFlow, "the thread goes different ways here", at, at,
@@ -174,12 +174,12 @@ void Walk::follow_branches(const Timeline& side, EventRef at) {
 void Walk::follow_guards(EventRef in_a, EventRef in_b) {
   const auto test_behind = [](Timeline& side, EventRef at) -> std::optional<ValueRef> {
     ptx::TracedValue value = original_of(side, at.thread, side.history(at.thread).guard(at.index));
-    while (value.maker != ptx::no_event &&
-           side.site({at.thread, value.maker}).is(ptx::Opcode::Not)) {
-      value = original_of(side, at.thread, side.inputs({at.thread, value.maker}).front());
+    while (value.producer != ptx::no_event &&
+           side.site({at.thread, value.producer}).is(ptx::Opcode::Not)) {
+      value = original_of(side, at.thread, side.inputs({at.thread, value.producer}).front());
     }
-    return value.maker != ptx::no_event
-               ? std::optional(ValueRef{{at.thread, value.maker}, value.index})
+    return value.producer != ptx::no_event
+               ? std::optional(ValueRef{{at.thread, value.producer}, value.index})
                : std::nullopt;
   };
   const auto a = test_behind(sides_.a, in_a);

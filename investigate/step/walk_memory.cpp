@@ -22,10 +22,6 @@ bool are_same_threads(const std::vector<ValueRef>& a, const std::vector<ValueRef
   return a.empty() == b.empty() && (a.empty() || thread(a.front()) == thread(b.front()));
 }
 
-std::optional<ValueRef> first_of(const std::vector<ValueRef>& all) {
-  return all.empty() ? std::nullopt : std::optional(std::ranges::min(all));
-}
-
 }  // namespace
 
 void Walk::start_from_thread(std::uint64_t thread, std::size_t maximum) {
@@ -109,8 +105,9 @@ void Walk::follow_output(const Location& in_a) {
   if (!at_stores.a && !at_stores.b) {
     return;
   }
-  if ((a.rival || b.rival) && !are_same_threads(a.stores, b.stores)) {
-    add_order(at_stores, a.rival ? sides_.a : sides_.b, a.rival ? *a.rival : *b.rival, {});
+  if ((a.conflicting || b.conflicting) && !are_same_threads(a.stores, b.stores)) {
+    add_order(at_stores, a.conflicting ? sides_.a : sides_.b,
+              a.conflicting ? *a.conflicting : *b.conflicting, {});
   } else if (at_stores.a && at_stores.b && !are_same_threads(a.stores, b.stores) &&
              !sides_.is_one_build() && !is_accounted_for) {
     at_stores.kind = DivergenceClass::Code;
@@ -260,7 +257,8 @@ void Walk::visit_load(const Pair& pair) {
     return;
   }
   const bool is_accounted_for = follow_stores(a, b, pair);
-  if (!is_accounted_for || a.rival || b.rival || a.has_unstored_bytes || b.has_unstored_bytes) {
+  if (!is_accounted_for || a.conflicting || b.conflicting || a.has_unstored_bytes ||
+      b.has_unstored_bytes) {
     explain_load(pair, a, b);
   }
 }
@@ -290,9 +288,9 @@ void Walk::explain_load(const Pair& pair, const Provenances& a, const Provenance
   const bool saw_other_stores =
       !are_same_threads(a.stores, b.stores) ||
       (sides_.is_one_build() && !a.stores.empty() && a.stores.front() != b.stores.front());
-  if ((a.rival || b.rival) && saw_other_stores) {
-    add_order({.a = pair.a, .b = pair.b}, a.rival ? sides_.a : sides_.b,
-              a.rival ? *a.rival : *b.rival, pair.context);
+  if ((a.conflicting || b.conflicting) && saw_other_stores) {
+    add_order({.a = pair.a, .b = pair.b}, a.conflicting ? sides_.a : sides_.b,
+              a.conflicting ? *a.conflicting : *b.conflicting, pair.context);
   } else if (is_from_inputs && a.stores.empty() && b.stores.empty() && !a.is_contradicted &&
              !b.is_contradicted) {
     explain_unstored_load(pair);
@@ -301,7 +299,8 @@ void Walk::explain_load(const Pair& pair, const Provenances& a, const Provenance
         fmt::format("it loads {} memory that nothing has written",
                     space == ptx::RecordedSpace::Shared ? "shared" : "local"),
         a.has_unstored_bytes && b.has_unstored_bytes ? Cause : Possible);
-  } else if ((a.is_contradicted || b.is_contradicted) && !is_unseen && !a.rival && !b.rival) {
+  } else if ((a.is_contradicted || b.is_contradicted) && !is_unseen && !a.conflicting &&
+             !b.conflicting) {
     add(pair, DivergenceClass::Unexplained,
         fmt::format("the machine code does not do what its PTX says: {} loads something else than "
                     "memory holds",
@@ -316,7 +315,7 @@ void Walk::explain_load(const Pair& pair, const Provenances& a, const Provenance
 }
 
 /// Only the checkers know whether fences or flags put two accesses in order.
-void Walk::add_order(Divergence divergence, const Timeline& side, ValueRef rival,
+void Walk::add_order(Divergence divergence, const Timeline& side, ValueRef conflicting,
                      const Context& context) {
   const bool is_race = has_race_();
   divergence.kind = is_race ? DivergenceClass::Race : DivergenceClass::Atomics;
@@ -326,8 +325,8 @@ void Walk::add_order(Divergence divergence, const Timeline& side, ValueRef rival
               : "it depends on which of two threads comes first, which their synchronisation "
                 "leaves open";
   Finding other;
-  set_place(other, side.side().launch, side.kernel(), side.site(rival.event).origin,
-            rival.event.thread);
+  set_place(other, side.side().launch, side.kernel(), side.site(conflicting.event).origin,
+            conflicting.event.thread);
   divergence.other = {other.file, other.line, other.ptx_line, other.block, other.thread};
   add(std::move(divergence), context);
 }
@@ -346,7 +345,7 @@ void Walk::follow_shared_stores(std::uint64_t thread, std::uint32_t last_epoch,
          at.index < sides_.a.history(each).size() && sides_.a.event(at).epoch <= last_epoch;
          ++at.index) {
       const ptx::TraceSite& site = sides_.a.site(at);
-      const bool hands_over = site.role == ptx::Role::HiddenStore && !site.is(ptx::Opcode::Cp);
+      const bool hands_over = site.role == ptx::Role::UntracedStore && !site.is(ptx::Opcode::Cp);
       if (hands_over || writes_memory(sides_.a, at, ptx::RecordedSpace::Shared)) {
         if (const auto other = sides_.b.find(each, sides_.a.event(at))) {
           follow_inputs({{at}, {*other}, context});

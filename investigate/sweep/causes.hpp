@@ -16,7 +16,7 @@ std::vector<Diagnosis> causes_after_ptx(const Table& table);
 std::vector<Diagnosis> causes_before_ptx(const Table& table);
 
 /// Finds the cause of undefined behaviour by comparing the builds with and without findings.
-Diagnosis cause_of_misdeeds(const Table& table, bool results_differ);
+Diagnosis cause_of_undefined_behaviour(const Table& table, bool results_differ);
 
 /// Adds to a front-end diagnosis whether a compiler or the source is more likely at fault. `right`
 /// holds the builds that agree with the unoptimised build, and `wrong` the others.

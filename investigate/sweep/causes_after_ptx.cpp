@@ -20,7 +20,7 @@ class MachineCodeJudge {
  public:
   explicit MachineCodeJudge(const Table& table)
       : table_(table),
-        liberties_(table.liberties),
+        nondeterminism_(table.nondeterminism),
         recording_(table.first([](const Setting& each) { return each.form == Form::Recording; })),
         binary_(table.first([](const Setting& each) { return each.form == Form::Binary; })),
         fresh_(table.all(is_fresh_build)),
@@ -53,7 +53,7 @@ class MachineCodeJudge {
   Gap distance(const Row& row) const { return table_.gap(row, nearest_meaning(row)); }
 
   /// Whether the kernel magnifies one rounding into a large difference, as a comparison can.
-  bool is_touchy() const {
+  bool is_ill_conditioned() const {
     return table_.gap(*meanings_.front(), *meanings_.back()) == Gap::Unaccounted;
   }
 
@@ -71,7 +71,7 @@ class MachineCodeJudge {
   }
 
   bool may_be_fused(const Row& row) const {
-    return liberties_.may_fuse && std::ranges::none_of(fresh_, [&](const Row* other) {
+    return nondeterminism_.may_fuse && std::ranges::none_of(fresh_, [&](const Row* other) {
              return is_unfused(other) && other->result == row.result;
            });
   }
@@ -92,16 +92,16 @@ class MachineCodeJudge {
   std::optional<Diagnosis> excuse_rounding(const Row& row) const {
     const std::string start = fmt::format("Rounding accounts for the difference between {} and {}",
                                           row.setting.name(), nearest_meaning(row).setting.name());
-    if (liberties_.depends_on_atomics) {
+    if (nondeterminism_.depends_on_atomics) {
       return about(row, Stage::Noise,
                    start + ": they depend on the order of the kernel's atomics, which is allowed.");
     }
     const Row* twin = unfused_twin(row);
     const bool fusing_is_all = twin != nullptr && distance(*twin) == Gap::None;
-    if (!liberties_.approximate.empty() && !(may_be_fused(row) && fusing_is_all)) {
+    if (!nondeterminism_.approximate.empty() && !(may_be_fused(row) && fusing_is_all)) {
       return about(row, Stage::Approximation,
                    fmt::format("{}: the kernel runs {}, whose last bits are not fixed.", start,
-                               join_at_most(liberties_.approximate, ", ", 3)));
+                               join_at_most(nondeterminism_.approximate, ", ", 3)));
     }
     if (may_be_fused(row)) {
       return about(row, Stage::Contraction,
@@ -124,21 +124,21 @@ class MachineCodeJudge {
                        "contraction, as a comparison can, or there is a fault in how it is done.");
     }
     if (may_be_fused(row) && twin == nullptr &&
-        (is_touchy() || (liberties_.may_fuse_otherwise && fresh_.empty()))) {
+        (is_ill_conditioned() || (nondeterminism_.may_fuse_otherwise && fresh_.empty()))) {
       return about(row, Stage::Unknown,
                    start +
                        ". Either its machine code is wrong, or it fuses other multiplies and "
                        "adds than the CPU does and the kernel magnifies that.");
     }
     const bool ran_elsewhere = &row == recording_ && table_.recorded_elsewhere;
-    if (!liberties_.approximate.empty() &&
+    if (!nondeterminism_.approximate.empty() &&
         (ran_elsewhere || !has_fresh_build_within(Gap::Rounding))) {
       return about(row, Stage::Unknown,
                    fmt::format("{}. Either its machine code is wrong, or the kernel magnifies the "
                                "allowed error of {}.",
-                               start, join_at_most(liberties_.approximate, ", ", 3)));
+                               start, join_at_most(nondeterminism_.approximate, ", ", 3)));
     }
-    if (liberties_.makes_calls && row.setting.level == 0 && table_.is_fault(row)) {
+    if (nondeterminism_.makes_calls && row.setting.level == 0 && table_.is_fault(row)) {
       return about(row, Stage::Unknown,
                    start + ": it faults, perhaps only because unoptimised calls need more stack.");
     }
@@ -245,7 +245,7 @@ class MachineCodeJudge {
       return;
     }
     const bool is_rounding = table_.gap(*recording_, *again) != Gap::Unaccounted;
-    if (is_rounding && liberties_.depends_on_atomics) {
+    if (is_rounding && nondeterminism_.depends_on_atomics) {
       found_.push_back(
           between(table_, Stage::Noise, *recording_, *again,
                   "The recording is off by what rounding accounts for, and depends on the "
@@ -263,7 +263,7 @@ class MachineCodeJudge {
   }
 
   const Table& table_;
-  const Liberties& liberties_;
+  const Nondeterminism& nondeterminism_;
   const Row* recording_;
   const Row* binary_;
   std::vector<const Row*> fresh_;

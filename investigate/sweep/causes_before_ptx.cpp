@@ -155,10 +155,10 @@ class SourceJudge {
     const std::string evidence =
         fmt::format("The result of {} is not that of {}, though on the CPU their PTX agrees.",
                     odd.setting.name(), plain.setting.name());
-    const Liberties& liberties = table_.liberties;
-    const bool may_be_fused = liberties.may_fuse && &odd != strict_build(odd, true);
+    const Nondeterminism& nondeterminism = table_.nondeterminism;
+    const bool may_be_fused = nondeterminism.may_fuse && &odd != strict_build(odd, true);
     const Gap gap = table_.gap(odd, plain);
-    if (gap == Gap::NanBits || (gap == Gap::Rounding && !liberties.approximate.empty())) {
+    if (gap == Gap::NanBits || (gap == Gap::Rounding && !nondeterminism.approximate.empty())) {
       blame_front_end(odd, plain, evidence);
     } else if (may_be_fused) {
       found_.push_back(between(table_, gap == Gap::Rounding ? Stage::Contraction : Stage::Unknown,

@@ -33,14 +33,14 @@ std::string name_builds(const std::vector<const Row*>& rows) {
   return join(names, " and ");
 }
 
-Stage stage_of_misdeed(const Finding& finding) {
+Stage stage_of_undefined_behaviour(const Finding& finding) {
   if (finding.kind == FindingKind::Race) {
     return Stage::Race;
   }
   return finding.kind == FindingKind::Uninitialized ? Stage::UnwrittenMemory : Stage::KernelFault;
 }
 
-std::string describe_lasting_misdeed(const Table& table, bool results_differ) {
+std::string describe_lasting_undefined_behaviour(const Table& table, bool results_differ) {
   std::string message =
       results_differ ? "The checkers fault the kernel, so its result is undefined and the "
                        "differences say nothing about the compiler. Mend that first."
@@ -101,7 +101,7 @@ void name_suspect(const Table& table, const std::vector<const Row*>& wrong,
   diagnosis.message += " " + text;
 }
 
-Diagnosis cause_of_misdeeds(const Table& table, bool results_differ) {
+Diagnosis cause_of_undefined_behaviour(const Table& table, bool results_differ) {
   std::vector<const Row*> faulty;
   std::vector<const Row*> clean;
   std::vector<const Row*> clean_unfused;
@@ -113,9 +113,10 @@ Diagnosis cause_of_misdeeds(const Table& table, bool results_differ) {
       (row->setting.arithmetic == Arithmetic::Unfused ? clean_unfused : clean).push_back(row);
     }
   }
-  const Stage own_stage = stage_of_misdeed(table.undefined_behaviour.front());
+  const Stage own_stage = stage_of_undefined_behaviour(table.undefined_behaviour.front());
   if (faulty.empty() || clean.empty()) {
-    return {.stage = own_stage, .message = describe_lasting_misdeed(table, results_differ)};
+    return {.stage = own_stage,
+            .message = describe_lasting_undefined_behaviour(table, results_differ)};
   }
   const bool needs_fusing = std::ranges::any_of(clean_unfused, [&](const Row* row) {
     return std::ranges::none_of(

@@ -60,22 +60,25 @@ class Surveyor {
     for (const ptx::Function* function : reachable_functions(module_, kernel)) {
       read_function(*function);
     }
-    liberties_.may_fuse = has_product_ && has_sum_;
-    liberties_.may_fuse_otherwise = liberties_.may_fuse_otherwise && liberties_.may_fuse;
-    return {liberties_, unfused_text()};
+    nondeterminism_.may_fuse = has_product_ && has_sum_;
+    nondeterminism_.may_fuse_otherwise =
+        nondeterminism_.may_fuse_otherwise && nondeterminism_.may_fuse;
+    return {nondeterminism_, unfused_text()};
   }
 
  private:
   void read_function(const ptx::Function& function) {
     const ptx::Body body = ptx::parse_body(module_, function);
-    liberties_.makes_calls = liberties_.makes_calls || !function.is_kernel;
-    liberties_.may_fuse_otherwise = liberties_.may_fuse_otherwise || has_unfused_pair(body);
+    nondeterminism_.makes_calls = nondeterminism_.makes_calls || !function.is_kernel;
+    nondeterminism_.may_fuse_otherwise =
+        nondeterminism_.may_fuse_otherwise || has_unfused_pair(body);
     for (const ptx::Instruction& instruction : body.instructions) {
       // Even if the CPU matches the GPU bit for bit, an assembler may constant-fold this.
       const bool is_approximate =
           instruction.has(ptx::Modifier::Approx) || instruction.has(ptx::Modifier::Full);
-      if (is_approximate && std::ranges::count(liberties_.approximate, instruction.form()) == 0) {
-        liberties_.approximate.push_back(instruction.form());
+      if (is_approximate &&
+          std::ranges::count(nondeterminism_.approximate, instruction.form()) == 0) {
+        nondeterminism_.approximate.push_back(instruction.form());
       }
       if (names_no_rounding(instruction)) {
         (instruction.is(ptx::Opcode::Mul) ? has_product_ : has_sum_) = true;
@@ -97,7 +100,7 @@ class Surveyor {
 
   const ptx::Module& module_;
   std::set<std::size_t> unrounded_;  ///< The text offset after each mnemonic that needs `.rn`.
-  Liberties liberties_;
+  Nondeterminism nondeterminism_;
   bool has_product_ = false;
   bool has_sum_ = false;
 };

@@ -11,7 +11,7 @@ namespace ptxstep::sweep {
 
 struct PtxSurvey {
   /// What the PTX text leaves open. Only a run tells which approximations and atomics matter.
-  Liberties liberties;
+  Nondeterminism nondeterminism;
   /// The module with `.rn` added to the kernel's multiplies and sums that have no rounding
   /// modifier, which forbids any assembler to fuse them. Line numbers are unchanged.
   std::string unfused;

@@ -77,6 +77,7 @@ std::size_t Results::add(const Outcome& outcome) {
       } else if (!outcomes_[number]->is_printed_known) {
         // Otherwise rows that print different text would all match a capture's unknown text.
         outcomes_[number]->printed = bare->printed;
+        outcomes_[number]->printed_digest = bare->printed_digest;
         outcomes_[number]->is_printed_known = bare->is_printed_known;
       }
       return number;

@@ -99,9 +99,10 @@ const std::vector<RoundingModel::Trial>& RoundingModel::trials_of(const Launch& 
                                                                   bool is_between_compilers) {
   const auto facts = ModuleFacts::of(launch.code);
   const auto is_tensor_sum = [](const std::string& name) { return contains(name, "mma."); };
-  Perturbation how{.products = !forbids_contraction(*launch.code),
-                   .fused = is_between_compilers,
-                   .tensor_sums = std::ranges::any_of(table_.liberties.approximate, is_tensor_sum)};
+  Perturbation how{
+      .products = !forbids_contraction(*launch.code),
+      .fused = is_between_compilers,
+      .tensor_sums = std::ranges::any_of(table_.nondeterminism.approximate, is_tensor_sum)};
   const auto [entry, is_new] =
       trials_.try_emplace({facts->digest_of_kernel(launch.kernel), how.products, how.fused});
   const auto run = [&](bool is_negated) -> std::optional<Outcome> {

@@ -128,7 +128,7 @@ std::size_t Runner::run_on_cpu(const Launch& launch, bool is_shuffled) {
     }
     const Outcome outcome = run_timed(*open_device(options), on_cpu, cpu_clock_);
     if (is_first) {
-      note_liberties(outcome);
+      note_nondeterminism(outcome);
     }
     return cpu_results_[key] = results_.add(outcome);
   } catch (const TooSlowError& error) {
@@ -137,14 +137,14 @@ std::size_t Runner::run_on_cpu(const Launch& launch, bool is_shuffled) {
   }
 }
 
-void Runner::note_liberties(const Outcome& outcome) {
-  Liberties& liberties = table_.liberties;
-  liberties.depends_on_atomics = outcome.depends_on_atomics;
+void Runner::note_nondeterminism(const Outcome& outcome) {
+  Nondeterminism& nondeterminism = table_.nondeterminism;
+  nondeterminism.depends_on_atomics = outcome.depends_on_atomics;
   for (const std::string& name : outcome.approximate_instructions) {
     if (name.starts_with('%') || name == "malloc") {
-      liberties.machine_state.push_back(name);
+      nondeterminism.machine_state.push_back(name);
     } else if (contains(name, "mma.")) {
-      liberties.approximate.push_back(name);
+      nondeterminism.approximate.push_back(name);
     }
   }
 }

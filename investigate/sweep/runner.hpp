@@ -53,7 +53,7 @@ class Runner {
   Outcome run_timed(Device& device, const Launch& launch, Clock& clock);
   void run_on_gpu(const Launch& launch, Row& row);
   std::size_t run_on_cpu(const Launch& launch, bool is_shuffled);
-  void note_liberties(const Outcome& outcome);
+  void note_nondeterminism(const Outcome& outcome);
 
   DeviceOptions options_;
   std::uint64_t repeat_;

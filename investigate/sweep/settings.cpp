@@ -68,14 +68,14 @@ class SettingsRun {
       PtxSurvey survey = survey_ptx(ModuleFacts::of(launch_.code)->module(), launch_.kernel);
       if (forbids_contraction(code_)) {
         ptx_ = survey.unfused;
-        survey.liberties.may_fuse = false;
-        survey.liberties.may_fuse_otherwise = false;
+        survey.nondeterminism.may_fuse = false;
+        survey.nondeterminism.may_fuse_otherwise = false;
       }
-      table_.liberties = survey.liberties;
-      unfused_ptx_ = survey.liberties.may_fuse ? std::move(survey.unfused) : "";
+      table_.nondeterminism = survey.nondeterminism;
+      unfused_ptx_ = survey.nondeterminism.may_fuse ? std::move(survey.unfused) : "";
     } catch (const Error&) {
       // The CPU's row will report the error, and an assembler may still accept the PTX.
-      table_.liberties = {.may_fuse = true, .may_fuse_otherwise = true};
+      table_.nondeterminism = {.may_fuse = true, .may_fuse_otherwise = true};
     }
   }
 
@@ -180,7 +180,7 @@ class SettingsRun {
       return;
     }
     // A kernel with no atomics and no race gives one result in every order.
-    if (table_.liberties.depends_on_atomics) {
+    if (table_.nondeterminism.depends_on_atomics) {
       for (const int seed : {1, 2}) {
         runner_.run({.variant = fmt::format("--seed {}", seed), .is_shuffled = true},
                     [&] { return launch_; });

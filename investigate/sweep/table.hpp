@@ -66,7 +66,7 @@ struct CheckedBuild {
 };
 
 /// The ways in which the kernel's PTX leaves its result open.
-struct Liberties {
+struct Nondeterminism {
   bool may_fuse = false;            ///< It has multiplies and adds with no rounding modifier.
   bool may_fuse_otherwise = false;  ///< An assembler could fuse pairs that the CPU does not.
   bool makes_calls = false;         ///< If true, its stack size depends on the build.
@@ -81,7 +81,7 @@ struct Table {
   std::vector<std::optional<Finding>> faults;
   /// Measures the gap between two rows that have different results.
   std::function<Gap(const Row&, const Row&)> measure;
-  Liberties liberties;
+  Nondeterminism nondeterminism;
 
   std::string own_compiler;  ///< The tool of the rows that vary the arithmetic.
   std::vector<Finding>

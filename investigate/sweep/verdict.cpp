@@ -35,13 +35,13 @@ constexpr EnumNames<Suspect, 3> suspect_headlines{
 bool counts_in_verdict(const Setting& setting) { return !setting.is_ruled_out; }
 
 std::string source_of_noise(const Table& table) {
-  if (table.liberties.depends_on_atomics) {
+  if (table.nondeterminism.depends_on_atomics) {
     return "The result depends on the order of the kernel's atomics, which is allowed; no compiler "
            "is to blame for that.";
   }
-  if (!table.liberties.machine_state.empty()) {
+  if (!table.nondeterminism.machine_state.empty()) {
     return fmt::format("The kernel uses {}, whose value is not repeatable.",
-                       join(table.liberties.machine_state, ", "));
+                       join(table.nondeterminism.machine_state, ", "));
   }
   if (!table.why_unchecked.empty()) {
     return "The checkers could not look for a race, and atomics may do this too.";
@@ -156,12 +156,12 @@ std::string doubt_about_blame(const Table& table) {
   if (!table.why_unchecked.empty()) {
     return "the checkers could not run, so a race or unwritten memory is not ruled out";
   }
-  if (table.liberties.depends_on_atomics) {
+  if (table.nondeterminism.depends_on_atomics) {
     return "the result may depend on the order of the kernel's atomics";
   }
-  if (!table.liberties.machine_state.empty()) {
+  if (!table.nondeterminism.machine_state.empty()) {
     return fmt::format("the kernel uses {}, whose value is not repeatable",
-                       join(table.liberties.machine_state, ", "));
+                       join(table.nondeterminism.machine_state, ", "));
   }
   return {};
 }
@@ -213,7 +213,7 @@ std::vector<Diagnosis> diagnose_sweep(const Table& table) {
                                     join(table.lacks, ", "))}};
   }
   if (!table.undefined_behaviour.empty()) {
-    return {cause_of_misdeeds(table, results_differ)};
+    return {cause_of_undefined_behaviour(table, results_differ)};
   }
   if (!results_differ && !table.lasting_nan) {
     return {diagnose_agreement(table, rows)};

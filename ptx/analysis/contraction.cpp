@@ -126,14 +126,14 @@ class ContractionFinder {
   void add_flushing_copy(std::uint32_t position) {
     const SourceValue& source = simplified_[position].sources.front();
     if (Product* product = product_in(source)) {
-      const std::uint32_t multiply = source.maker.value();
+      const std::uint32_t multiply = source.producer.value();
       product->is_repeatable |= simplified_[multiply].reads == 1 && is_near(multiply, position);
       product->uses += simplified_[position].reads - 1;
     }
   }
 
   bool agree(const Instruction& sum, const SourceValue& product) const {
-    const Instruction& multiply = body_.instructions[product.maker.value()];
+    const Instruction& multiply = body_.instructions[product.producer.value()];
     return sum.last_type == multiply.last_type &&
            sum.has(Modifier::Ftz) == multiply.has(Modifier::Ftz);
   }
@@ -141,7 +141,7 @@ class ContractionFinder {
   void add_sum(std::uint32_t position) {
     const Instruction& sum = body_.instructions[position];
     const std::vector<SourceValue>& terms = simplified_[position].sources;
-    if (terms[0].maker == terms[1].maker) {
+    if (terms[0].producer == terms[1].producer) {
       return;
     }
     sums_.push_back(position);
@@ -150,8 +150,8 @@ class ContractionFinder {
       if (product == nullptr) {
         continue;
       }
-      const bool is_close = is_near(term.maker.value(), position);
-      if (agree(sum, term) && (is_close || crosses_branches(term.maker.value()))) {
+      const bool is_close = is_near(term.producer.value(), position);
+      if (agree(sum, term) && (is_close || crosses_branches(term.producer.value()))) {
         ++product->sums;
       }
       for (const auto& [factor, writes] : product->factors) {
@@ -161,7 +161,7 @@ class ContractionFinder {
   }
 
   Product* product_in(const SourceValue& term) {
-    const auto found = term.maker ? products_.find(*term.maker) : products_.end();
+    const auto found = term.producer ? products_.find(*term.producer) : products_.end();
     return found == products_.end() ? nullptr : &found->second;
   }
 
@@ -185,8 +185,8 @@ class ContractionFinder {
       return;
     }
     const SourceValue& term = terms[*best];
-    result_.sums[sum] = {term.maker.value(), *best, term.negated};
-    result_.multiplies[term.maker.value()] = product_in(term)->loses_factor;
+    result_.sums[sum] = {term.producer.value(), *best, term.negated};
+    result_.multiplies[term.producer.value()] = product_in(term)->loses_factor;
     if (Product* addend = product_in(terms[1 - *best])) {
       addend->is_addend = true;
     }

@@ -38,10 +38,10 @@ bool is_integer_literal(const SourceValue& value, std::uint64_t wanted, Type typ
 /// defining instruction has another type, or lacks a `.ftz` that this instruction has.
 std::optional<SourceValue> with_sign(const Body& body, const Instruction& instruction,
                                      SourceValue value, int sign) {
-  if (value.maker && !value.is_in_constant_bank) {
-    const Instruction& maker = body.instructions[*value.maker];
-    if (maker.last_type != instruction.last_type ||
-        (instruction.has(Modifier::Ftz) && !maker.has(Modifier::Ftz))) {
+  if (value.producer && !value.is_in_constant_bank) {
+    const Instruction& producer = body.instructions[*value.producer];
+    if (producer.last_type != instruction.last_type ||
+        (instruction.has(Modifier::Ftz) && !producer.has(Modifier::Ftz))) {
       return std::nullopt;
     }
   }

@@ -120,9 +120,9 @@ class Simplifier {
     // that instruction, so the copy itself counts as the definition.
     const SourceValue& value = source.held.value;
     const std::uint32_t copied_in = nodes_[*source.writer].run;
-    if (value.maker && copied_in != run_ && copied_in != nodes_[*value.maker].run) {
+    if (value.producer && copied_in != run_ && copied_in != nodes_[*value.producer].run) {
       Held copy{value, source.writer};
-      copy.value.maker = source.writer;
+      copy.value.producer = source.writer;
       copy.value.flushed_by.reset();
       return copy;
     }
@@ -194,7 +194,8 @@ class Simplifier {
     }
     if (instruction.is(Opcode::Mov) && instruction.operands[0].kind == Operand::Kind::Vector) {
       const SourceValue& whole = simplified.sources[0];
-      const auto packed = whole.maker && !whole.negated ? parts_.find(*whole.maker) : parts_.end();
+      const auto packed =
+          whole.producer && !whole.negated ? parts_.find(*whole.producer) : parts_.end();
       const bool is_unpacking =
           packed != parts_.end() && nodes_[packed->first].run == run_ &&
           packed->second.size() == instruction.operands[0].items.size() &&
@@ -202,10 +203,10 @@ class Simplifier {
       return is_unpacking ? packed->second : std::vector<Held>{};
     }
     const auto value = copied_value(body_, instruction, simplified.sources);
-    if (!value || (!value->maker && value->literal == nullptr)) {
+    if (!value || (!value->producer && value->literal == nullptr)) {
       return {};
     }
-    return {{*value, value->flushed_by ? value->flushed_by : value->maker}};
+    return {{*value, value->flushed_by ? value->flushed_by : value->producer}};
   }
 
   void remember_parts(std::uint32_t position) {
@@ -216,7 +217,8 @@ class Simplifier {
     }
     for (const Operand& part : instruction.operands[1].items) {
       const Held held = held_by(instruction, part);
-      parts_[position].push_back(held.value.maker ? held : Held{{.maker = position}, position});
+      parts_[position].push_back(held.value.producer ? held
+                                                     : Held{{.producer = position}, position});
     }
   }
 
@@ -234,9 +236,9 @@ class Simplifier {
     const Instruction& instruction = body_.instructions[position];
     const bool is_guarded = result_[position].is_guarded;
     const std::vector<Symbol> written = registers_written(body_, instruction);
-    const Held made{
-        {.maker = position, .is_in_constant_bank = !is_guarded && reads_constant_bank(instruction)},
-        position};
+    const Held made{{.producer = position,
+                     .is_in_constant_bank = !is_guarded && reads_constant_bank(instruction)},
+                    position};
     for (std::size_t i = 0; i < written.size(); ++i) {
       const bool is_vector = written[i].variable->vector_width != 1;
       if (is_guarded || is_vector) {

@@ -11,7 +11,7 @@ namespace ptxstep::ptx {
 /// Where a source operand's value comes from, after copy propagation.
 struct SourceValue {
   /// The position of the instruction that defines the value, if there is only one candidate.
-  std::optional<std::uint32_t> maker;
+  std::optional<std::uint32_t> producer;
   /// The last `neg.ftz` that the value passed through. Unlike other copies, ptxas keeps it, and it
   /// counts as the value's one reader.
   std::optional<std::uint32_t> flushed_by;

@@ -62,7 +62,7 @@ struct MemoryAccess {
   bool is_consecutive = false;  ///< All lanes are active, and they fill the range in order.
   std::uint32_t owner = 0;      ///< For shared memory, the resident block that owns it.
   /// The lanes that leave memory unchanged. Computed only for polls and volatile stores.
-  LaneMask idle_lanes = 0;
+  LaneMask silent_lanes = 0;
   std::uint64_t length = 0;  ///< The bytes that each lane accesses.
   std::uint64_t buffer = 0;  ///< In global memory, the address from which offsets count.
   std::uint64_t first_offset = 0;

@@ -168,7 +168,7 @@ class HistoryBuilder {
     }
     if (site.has(Modifier::Cc)) {
       // The carry flag is not recorded, so a hash of the inputs that determine it is used instead.
-      carry_ = {.maker = history_.size() - 1};
+      carry_ = {.producer = history_.size() - 1};
       for (const TracedValue& input : std::span(history_.values_).subspan(begin)) {
         carry_.bits = carry_.bits * 0x9E3779B97F4A7C15 + input.bits;
       }

@@ -14,9 +14,9 @@ constexpr std::uint32_t no_event = UINT32_MAX;
 /// An operand or a result of an instruction.
 struct TracedValue {
   std::uint64_t bits = 0;
-  std::uint32_t maker = no_event;  ///< The event that produced the value.
-  std::uint16_t index = 0;         ///< Its index among that event's results.
-  bool is_known = true;            ///< False for a register that nothing has written.
+  std::uint32_t producer = no_event;  ///< The event that produced the value.
+  std::uint16_t index = 0;            ///< Its index among that event's results.
+  bool is_known = true;               ///< False for a register that nothing has written.
 };
 
 /// One instruction, as one thread ran it.

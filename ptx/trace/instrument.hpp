@@ -16,7 +16,7 @@ std::string instrument_for_hashes(const TracedKernel& kernel, const TraceTarget&
                                   std::string_view variable = {});
 
 /// With this bit in TraceControl::count, the hashes also cover data that reaches global memory
-/// through a Role::HiddenStore.
+/// through a Role::UntracedStore.
 constexpr std::uint64_t with_hidden_stores = 1ULL << 62;
 
 /// Each thread in the TraceControl's range writes a Record of each step, while there is room.

@@ -85,7 +85,7 @@ std::string instrument_for_hashes(const TracedKernel& kernel, const TraceTarget&
     const bool writes = site.role == Role::Store || site.role == Role::Atomic;
     if (writes && (space == Space::Global || space == Space::Generic)) {
       editor.before(site, code_to_hash_global_store(site));
-    } else if ((site.is(Opcode::Wmma) && site.role == Role::HiddenStore) ||
+    } else if ((site.is(Opcode::Wmma) && site.role == Role::UntracedStore) ||
                (shared_reaches_outputs &&
                 (site.is(Opcode::Stmatrix) || (writes && space == Space::Shared)))) {
       editor.before(site, code_to_hash_values(site));

@@ -39,7 +39,7 @@ bool reads_arbitrary_register(const LoweredKernel& kernel, const TraceSite& site
 
 Role role_of_access(const TraceSite& site) {
   if (site.has(Modifier::Async)) {
-    return Role::HiddenStore;
+    return Role::UntracedStore;
   }
   if (site.is(Category::Atomic)) {
     return Role::Atomic;
@@ -59,16 +59,17 @@ Role role_of(const LoweredKernel& kernel, const TraceSite& site) {
     case Category::Atomic:
       return role_of_access(site);
     case Category::MatrixLoad:
-      return Role::HiddenLoad;
+      return Role::UntracedLoad;
     case Category::MatrixStore:
-      return Role::HiddenStore;
+      return Role::UntracedStore;
     case Category::Matrix:
       if (site.has(Modifier::MmaAsync)) {
-        return Role::HiddenLoad;
+        return Role::UntracedLoad;
       }
       return site.uses->writes.empty() ? Role::Other : Role::Collective;
     case Category::AsyncCopy:
-      return site.uses->address && !site.has(Modifier::Mbarrier) ? Role::HiddenStore : Role::Other;
+      return site.uses->address && !site.has(Modifier::Mbarrier) ? Role::UntracedStore
+                                                                 : Role::Other;
     case Category::Shuffle:
       return Role::Shuffle;
     case Category::Collective:
@@ -88,7 +89,7 @@ Role role_of(const LoweredKernel& kernel, const TraceSite& site) {
       break;
   }
   if (site.uses->writes.empty()) {
-    return site.is(Opcode::St) ? Role::HiddenStore : Role::Other;
+    return site.is(Opcode::St) ? Role::UntracedStore : Role::Other;
   }
   if (site.is(Opcode::Activemask) || reads_arbitrary_register(kernel, site)) {
     return Role::Arbitrary;
@@ -266,12 +267,14 @@ void TracedKernel::mark_products() {
 }
 
 bool TracedKernel::has_hidden_stores() const {
-  return std::ranges::count(sites_, Role::HiddenStore, &TraceSite::role) != 0;
+  return std::ranges::count(sites_, Role::UntracedStore, &TraceSite::role) != 0;
 }
 
 bool TracedKernel::calls(std::string_view function) const {
   return std::ranges::any_of(sites_, [&](const TraceSite& site) {
-    return site.role == Role::Call && contains(site.uses->text, function);
+    std::string words = site.role == Role::Call ? site.uses->text : "";
+    std::ranges::replace_if(words, [](char c) { return contains("(),;", {&c, 1}); }, ' ');
+    return contains(words + " ", fmt::format(" {} ", function));
   });
 }
 

@@ -20,8 +20,8 @@ enum class Role : std::uint8_t {
   Load,
   Store,
   Atomic,
-  HiddenLoad,   ///< It reads memory at addresses that are not traced, as `ldmatrix` does.
-  HiddenStore,  ///< It writes memory at addresses that are not traced, as `cp.async` does.
+  UntracedLoad,   ///< It reads memory at addresses that are not traced, as `ldmatrix` does.
+  UntracedStore,  ///< It writes memory at addresses that are not traced, as `cp.async` does.
   Barrier,
   Call,
   Return,

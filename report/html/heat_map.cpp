@@ -126,13 +126,13 @@ std::vector<MapElement> telling_elements(const KeptContents& contents, MapKind k
   if (marked.empty()) {
     return {};
   }
-  const MapElement& first = (survey.grave.empty() ? survey.slight : survey.grave).front();
+  const MapElement& first = (survey.severe.empty() ? survey.slight : survey.severe).front();
   choice.add(first);
   const MapCell& worst = *std::ranges::min_element(survey.cells, is_worse);
   for (const std::uint64_t reach : {8, 24}) {
     choice.add_neighbours({first.place, worst.worst.place}, reach);
   }
-  for (const std::vector<MapElement>* list : {&survey.grave, &survey.slight}) {
+  for (const std::vector<MapElement>* list : {&survey.severe, &survey.slight}) {
     for (const MapElement& element : *list) {
       choice.add(element);
     }

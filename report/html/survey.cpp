@@ -24,7 +24,7 @@ class Grader {
   Grader(const KeptContents& contents, MapKind kind)
       : type_(contents.a.view().type), kind_(kind), limits_(contents.tolerance.for_type(type_)) {}
 
-  int least_grave_level() const {
+  int min_severe_level() const {
     return kind_ == MapKind::Values ? levels::infinity : levels::beyond_tolerance;
   }
 
@@ -95,7 +95,7 @@ class Surveyor {
   }
 
   Survey found;
-  std::size_t room_for_grave = 0;
+  std::size_t room_for_severe = 0;
   std::size_t room_for_slight = 0;
 
  private:
@@ -121,10 +121,10 @@ class Surveyor {
         cell.distance = distance;
         cell.worst = map_element(place, level, a, b, Measure::size);
       }
-      const bool is_grave = level >= grader.least_grave_level();
-      if (std::size_t& room = is_grave ? room_for_grave : room_for_slight; room != 0) {
+      const bool is_severe = level >= grader.min_severe_level();
+      if (std::size_t& room = is_severe ? room_for_severe : room_for_slight; room != 0) {
         --room;
-        (is_grave ? found.grave : found.slight)
+        (is_severe ? found.severe : found.slight)
             .push_back(map_element(place, level, a, b, Measure::size));
       }
     }
@@ -195,18 +195,18 @@ Survey survey_contents(const KeptContents& contents, MapKind kind, const CellGri
     while (next < pieces) {
       // Pieces are handed out in order, so every element listed so far precedes this piece.
       const std::uint64_t page = pages[next++];
-      surveyor.room_for_grave = max_listed - std::min(max_listed, whole.grave.size());
+      surveyor.room_for_severe = max_listed - std::min(max_listed, whole.severe.size());
       surveyor.room_for_slight = max_listed - std::min(max_listed, whole.slight.size());
       lock.unlock();
       surveyor.survey_pages(page, (is_one_piece ? pages.back() : page) + 1);
       progress.advance();
       lock.lock();
-      move_elements(surveyor.found.grave, whole.grave);
+      move_elements(surveyor.found.severe, whole.severe);
       move_elements(surveyor.found.slight, whole.slight);
     }
     merge_counts(surveyor.found, whole);
   });
-  keep_first_elements(whole.grave, max_listed);
+  keep_first_elements(whole.severe, max_listed);
   keep_first_elements(whole.slight, max_listed);
   return whole;
 }

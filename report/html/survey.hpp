@@ -56,9 +56,9 @@ struct MapCell {
 struct Survey {
   std::array<std::uint64_t, 256> histogram{};  ///< By level, leaving out 0.
   std::vector<MapCell> cells;
-  /// `grave` lists the first elements by index that are beyond the tolerance or not finite.
+  /// `severe` lists the first elements by index that are beyond the tolerance or not finite.
   /// `slight` lists the first of the other elements above level 0.
-  std::vector<MapElement> grave;
+  std::vector<MapElement> severe;
   std::vector<MapElement> slight;
 };
 

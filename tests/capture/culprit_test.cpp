@@ -55,8 +55,8 @@ Culprit culprit_among(const std::vector<SavedBatch>& batches,
 
 std::vector<std::string> accused_in(const Culprit& culprit) {
   std::vector<std::string> kernels;
-  std::ranges::transform(culprit.accused, std::back_inserter(kernels),
-                         [](const Accused& each) { return each.launch.kernel; });
+  std::ranges::transform(culprit.candidates, std::back_inserter(kernels),
+                         [](const Candidate& each) { return each.launch.kernel; });
   return kernels;
 }
 
@@ -69,8 +69,8 @@ TEST_CASE("from a backup, the first launch to fault in order is blamed, over wha
   CHECK(culprit.is_blamed);
   CHECK(culprit.doubt.empty());
   REQUIRE(accused_in(culprit) == Kernels{"fail 1"});
-  CHECK(culprit.accused[0].late.empty());
-  CHECK(culprit.accused[0].launch.buffers[0].contents == cell_holding('1'));
+  CHECK(culprit.candidates[0].late.empty());
+  CHECK(culprit.candidates[0].launch.buffers[0].contents == cell_holding('1'));
 }
 
 TEST_CASE("a launch that faults only because the batch ran a second time is not blamed") {
@@ -78,14 +78,14 @@ TEST_CASE("a launch that faults only because the batch ran a second time is not 
   const Culprit culprit = culprit_among({batch_over('1', {"add", "fail 2", "fail 1"})});
   CHECK_FALSE(culprit.is_blamed);
   REQUIRE(accused_in(culprit) == Kernels{"fail 1", "add", "fail 2"});
-  CHECK(culprit.accused[0].late == Kernels{"x"});
+  CHECK(culprit.candidates[0].late == Kernels{"x"});
 }
 
 TEST_CASE("a launch that faults only for want of those before it is not blamed") {
   // Something before it faulted, and does not again, so its input was never made.
   const Culprit culprit = culprit_among({batch_over('7', {"fail 9", "set 0", "fail 5"})});
   CHECK_FALSE(culprit.is_blamed);
-  CHECK(culprit.accused.size() == 3);
+  CHECK(culprit.candidates.size() == 3);
 }
 
 TEST_CASE("a launch whose input was overwritten later is cleared by those before it") {
@@ -118,7 +118,7 @@ TEST_CASE("among several launches, none is blamed unless it goes wrong as the pr
 TEST_CASE("the only launch in flight is blamed, with a doubt if it does not fault again") {
   const Culprit culprit = culprit_among({batch_over('0', {"fail 1"})});
   CHECK(culprit.is_blamed);
-  CHECK_FALSE(culprit.accused.at(0).fault);
+  CHECK_FALSE(culprit.candidates.at(0).fault);
   CHECK_CONTAINS(culprit.doubt, "overwritten");
 
   SavedBatch before_a_copy = batch_over('0', {"fail 1"});

@@ -31,6 +31,24 @@ TEST_CASE("races: a write races with an earlier read") {
               "this write of tile[3] races with the read");
 }
 
+TEST_CASE("races: a read that others have pushed aside is kept when accesses get narrower") {
+  Scene s;
+  const ptx::MemoryAccess first = s.load(s.step(1, 2), x_address, 0);
+  const ptx::MemoryAccess second = s.load(s.step(2, 3), x_address, 0);
+  const ptx::MemoryAccess third = s.load(s.step(3, 0), x_address, 0);
+  // The writer follows the second read, by a flag, and the third, which is its own.
+  const ptx::Fence fence{s.step(4, 3)};
+  const ptx::MemoryAccess raise = s.store(s.step(5, 3), y_address, 0, strong);
+  const ptx::MemoryAccess see = s.load(s.step(6, 0), y_address, 0, strong);
+  ptx::MemoryAccess byte = s.store(s.step(7, 0), x_address, 0);
+  byte.length = byte.range.end = byte.access.size = 1;
+  for (const std::vector<Event>& events :
+       {std::vector<Event>{first, second, third, fence, raise, see, byte},
+        std::vector<Event>{second, first, third, fence, raise, see, byte}}) {
+    CHECK(the_finding(races_in(s, events), "races with the read").other->line == 1);
+  }
+}
+
 TEST_CASE("races: blocks have shared memory of their own") {
   Scene s;
   CHECK(races_in(s, {s.store(s.step(1, 0), tile, 3), s.load(s.step(2, 2), tile, 3)}).empty());

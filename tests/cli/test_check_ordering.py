@@ -96,7 +96,7 @@ def test_a_bulk_store_writes_shared_memory_like_any_other(ptxstep):
     assert_clean(ptxstep, *clearing(256, "bar.sync 0;"))
     assert the_finding(ptxstep, *clearing(256, ""))["kind"] == "race"
     assert the_finding(ptxstep, *clearing(128, "bar.sync 0;"))["kind"] == "uninitialized"
-    assert "decides a size" in the_finding(ptxstep, *clearing("%v", "bar.sync 0;"))["message"]
+    assert "decides a size" in findings(ptxstep, *clearing("%v", "bar.sync 0;"))[0]["message"]
 
 
 def test_a_shuffle_may_overwrite_its_own_choice_of_lane(ptxstep):

@@ -55,7 +55,7 @@ struct MadeUpSweep {
   }
   MadeUpSweep& cpu(std::size_t result) { return add({}, result); }
   MadeUpSweep& cpu(std::size_t fused, std::size_t unfused) {
-    table.liberties.may_fuse = true;
+    table.nondeterminism.may_fuse = true;
     return cpu(fused).add({.arithmetic = Arithmetic::Unfused}, unfused);
   }
   MadeUpSweep& source(const std::string& tool, bool on_gpu, Arithmetic arithmetic,
@@ -99,11 +99,11 @@ TEST_CASE("sweep: the optimiser is blamed at its levels and version") {
     CHECK(made.says("ptxas 12.5 (-O2, -O3)"));
   }
   SUBCASE("nor if the order of atomics matters") {
-    made.table.liberties.depends_on_atomics = true;
+    made.table.nondeterminism.depends_on_atomics = true;
     CHECK(made.stages() == "unknown");
   }
   SUBCASE("nor if the kernel reads the machine's state") {
-    made.table.liberties.machine_state = {"%smid"};
+    made.table.nondeterminism.machine_state = {"%smid"};
     CHECK(made.stages() == "unknown");
   }
   SUBCASE("nor if the snapshot lacks memory") {
@@ -120,7 +120,7 @@ TEST_CASE("sweep: levels that differ only while they may fuse are not blamed") {
 
   MadeUpSweep unseen;
   unseen.captured(10).jit({0, 10}).unfused_jit({0, 0}).cpu(0, 0);
-  unseen.table.liberties.may_fuse_otherwise = true;
+  unseen.table.nondeterminism.may_fuse_otherwise = true;
   CHECK(unseen.stages() == "unknown");
 }
 
@@ -129,7 +129,7 @@ TEST_CASE("sweep: rounding does not hide a miscompilation") {
         "optimiser contraction");
   MadeUpSweep made;
   made.captured(10).jit({2, 3}).unfused_jit({2, 2}).cpu(1, 0);
-  made.table.liberties.approximate = {"ex2.approx.f32"};
+  made.table.nondeterminism.approximate = {"ex2.approx.f32"};
   CHECK(made.stages() == "binary contraction approximation");
 }
 
@@ -150,8 +150,8 @@ TEST_CASE("sweep: with no GPU, a large difference is blamed only where the PTX i
   MadeUpSweep made;
   made.recording(10).cpu(0, 0);
   CHECK(made.stages() == "binary");
-  SUBCASE("approximations") { made.table.liberties.approximate = {"sin.approx.f32"}; }
-  SUBCASE("other ways to fuse") { made.table.liberties.may_fuse_otherwise = true; }
+  SUBCASE("approximations") { made.table.nondeterminism.approximate = {"sin.approx.f32"}; }
+  SUBCASE("other ways to fuse") { made.table.nondeterminism.may_fuse_otherwise = true; }
   CHECK(made.stages() == "unknown");
 }
 
@@ -163,7 +163,7 @@ TEST_CASE("sweep: a recording that the binary does not repeat") {
   CHECK(MadeUpSweep().recording(10).binary(0).jit({0, 0}).cpu(0).stages() == "recording");
   MadeUpSweep made;
   made.recording(2).binary(1).jit({1, 1}).cpu(0);
-  made.table.liberties.approximate = {"tanh.approx.f32"};
+  made.table.nondeterminism.approximate = {"tanh.approx.f32"};
   made.table.recorded_elsewhere = true;
   CHECK(made.stages() == "approximation");
 }
@@ -250,9 +250,10 @@ END:
   };
   const PtxSurvey survey = survey_ptx(ptx::parse_module(module_of(""), "k.ptx"), "k");
   CHECK(survey.unfused == module_of(".rn"));
-  CHECK(survey.liberties.may_fuse_otherwise);
-  CHECK(survey.liberties.makes_calls);
-  CHECK_FALSE(survey_ptx(ptx::parse_module(module_of(".rn"), "k.ptx"), "k").liberties.may_fuse);
+  CHECK(survey.nondeterminism.may_fuse_otherwise);
+  CHECK(survey.nondeterminism.makes_calls);
+  CHECK_FALSE(
+      survey_ptx(ptx::parse_module(module_of(".rn"), "k.ptx"), "k").nondeterminism.may_fuse);
 }
 
 TEST_CASE("sweep: PTX is marked with the version that an older ptxas takes") {

@@ -116,7 +116,7 @@ void Mbarrier::complete_transactions(std::uint32_t count) {
 bool Mbarrier::test(bool parity) const {
   const bool has_ended = state_.parity != parity;
   if (Observer* observer = observer_of(site_.warp); observer != nullptr && has_ended) {
-    observer->depart(site_, host_);
+    observer->wait_for_phase(site_, host_);
   }
   return has_ended;
 }

@@ -48,7 +48,7 @@ void run_cluster_arrival(const Op& op, Warp& warp, LaneMask lanes) {
 
 void run_cluster_departure(const Op& op, Warp& warp, LaneMask lanes) {
   for (const unsigned lane : Lanes(observer_of(warp) != nullptr ? lanes : 0)) {
-    observer_of(warp)->depart({op, warp, lane}, warp.block->cluster);
+    observer_of(warp)->wait_for_phase({op, warp, lane}, warp.block->cluster);
   }
 }
 

@@ -72,7 +72,7 @@ void run_wgmma_wait(const Op& op, Warp& warp, LaneMask lanes) {
 void run_warpgroup_departure(const Op& op, Warp& warp, LaneMask lanes) {
   if (Observer* observer = observer_of(warp)) {
     for (const unsigned lane : Lanes(lanes)) {
-      observer->depart({op, warp, lane}, &warp.block->barriers[warpgroup_barrier(warp)]);
+      observer->wait_for_phase({op, warp, lane}, &warp.block->barriers[warpgroup_barrier(warp)]);
     }
   }
 }

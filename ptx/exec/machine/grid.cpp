@@ -111,7 +111,9 @@ GridRun run_on_threads(const LaunchState& launch, std::uint64_t count, const Run
   } else {
     // The calling thread runs no clusters: its allocations would share cache lines with the
     // kernel's ops, which all the workers read.
-    const std::uint64_t batch = std::clamp<std::uint64_t>(queue.size() / (64 * count), 1, 64);
+    // Neighbouring blocks share pages, of which each observer that sees them keeps a shadow.
+    const std::uint64_t turns = options.make_observer ? 16 : 64;
+    const std::uint64_t batch = std::clamp<std::uint64_t>(queue.size() / (turns * count), 1, 64);
     std::vector<std::jthread> threads;
     threads.reserve(count);
     for (std::uint64_t i = 0; i < count; ++i) {

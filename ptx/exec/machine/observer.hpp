@@ -51,7 +51,7 @@ class Observer {
   virtual void arrive(const Site& /*site*/, const void* /*barrier*/) {}
   virtual void end_phase(const void* /*barrier*/) {}
   /// An acquire: the thread has seen a phase of the barrier end.
-  virtual void depart(const Site& /*site*/, const void* /*barrier*/) {}
+  virtual void wait_for_phase(const Site& /*site*/, const void* /*barrier*/) {}
 
   /// Called after bytes are copied unchanged between host pointers that this instruction located.
   virtual void copy(const Site& /*site*/, const std::byte* /*to*/, const std::byte* /*from*/,

@@ -8,10 +8,10 @@ namespace ptxstep {
 
 /// A token bucket for work that is useful but slow. A short program gets all of the work, and a
 /// long one is held to a steady rate.
-class Allowance {
+class TokenBucket {
  public:
   /// Tokens accrue at `per_second` up to `max_saved`, which may be less than `at_first`.
-  Allowance(double at_first, double per_second, double max_saved)
+  TokenBucket(double at_first, double per_second, double max_saved)
       : left_(at_first), per_second_(per_second), max_saved_(max_saved) {}
 
   double left() {

@@ -1,8 +1,10 @@
-#include "check/cpu/side_by_side.hpp"
+#include "check/cpu/parallel_check.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 
+#include "base/parallel.hpp"
 #include "base/range_set.hpp"
 #include "check/cpu/event_source.hpp"
 
@@ -29,18 +31,26 @@ BufferShadows written_buffers_of(const EventSources& sources) {
 
 /// Blocks that may run in parallel do not synchronise, so any conflict may be a race.
 bool have_conflicts(const std::vector<const AccessHistory*>& shadows) {
-  std::map<std::uint64_t, std::vector<const AccessHistory::Page*>> seen;
+  using Pages = std::vector<const AccessHistory::Page*>;
+  std::map<std::uint64_t, Pages> by_number;
   for (const AccessHistory* shadow : shadows) {
-    for (const auto& entry : shadow->pages()) {
-      std::vector<const AccessHistory::Page*>& others = seen[entry.first];
-      const auto conflicts = [&](const auto* other) { return entry.second.conflicts_with(*other); };
-      if (std::ranges::any_of(others, conflicts)) {
-        return true;
-      }
-      others.push_back(&entry.second);
+    for (const auto& [number, page] : shadow->pages()) {
+      by_number[number].push_back(&page);
     }
   }
-  return false;
+  std::vector<Pages> shared;
+  for (auto& [number, pages] : by_number) {
+    if (pages.size() > 1) {
+      shared.push_back(std::move(pages));
+    }
+  }
+  std::atomic<bool> is_found = false;
+  parallel_for(shared.size(), shadows.size(), [&](std::size_t i) {
+    if (AccessHistory::have_conflict(shared[i])) {
+      is_found = true;
+    }
+  });
+  return is_found;
 }
 
 std::vector<Footprint> merged_footprints(const EventSources& sources) {
@@ -60,13 +70,15 @@ std::vector<Footprint> merged_footprints(const EventSources& sources) {
   return all;
 }
 
-std::vector<ByteRange> unwritten_by_all(const EventSources& sources, const CheckedRegion& buffer) {
-  RangeSet unwritten(buffer.unwritten);
-  for (const auto& source : sources) {
-    unwritten = unwritten & RangeSet(source->checkers().get<DataFlowChecker>().still_unwritten(
-                                buffer.region.address.value));
+/// Removes from each buffer's set the bytes that this source's blocks wrote.
+void remove_written(std::vector<RangeSet>& unwritten, std::mutex& mutex, EventSource& source,
+                    const std::vector<CheckedRegion>& buffers) {
+  const auto& flow = source.checkers().get<DataFlowChecker>();
+  for (std::size_t i = 0; i < buffers.size(); ++i) {
+    const RangeSet left(flow.still_unwritten(buffers[i].region.address.value));
+    const std::lock_guard lock(mutex);
+    unwritten[i] = unwritten[i] & left;
   }
-  return unwritten.ranges();
 }
 
 /// Whether the checkers found nothing, and saw nothing that other blocks could turn into a finding.
@@ -100,11 +112,11 @@ CheckResult run_and_merge(const CheckJob& job) {
   if (fault && !has_timed_out) {
     throw NeedsBlockOrder();
   }
-  for (const auto& source : sources) {
-    if (!ends_clean(source->checkers(), !fault)) {
+  parallel_for(sources.size(), sources.size(), [&](std::size_t i) {
+    if (!ends_clean(sources[i]->checkers(), !fault)) {
       throw NeedsBlockOrder();
     }
-  }
+  });
   for (const auto& [address, shadows] : written_buffers_of(sources)) {
     if (std::ranges::any_of(shadows, &AccessHistory::has_dropped_reads)) {
       throw ReadsWereNeeded(address);
@@ -115,8 +127,19 @@ CheckResult run_and_merge(const CheckJob& job) {
   }
 
   result.footprints = merged_footprints(sources);
+  std::vector<RangeSet> unwritten;
+  unwritten.reserve(job.regions.size());
   for (const CheckedRegion& buffer : job.regions) {
-    result.unwritten.push_back(unwritten_by_all(sources, buffer));
+    unwritten.emplace_back(buffer.unwritten);
+  }
+  std::mutex mutex;
+  parallel_for(sources.size(), sources.size(), [&](std::size_t i) {
+    remove_written(unwritten, mutex, *sources[i], job.regions);
+    // Freeing the shadows takes long enough to be worth sharing out too.
+    sources[i].reset();
+  });
+  for (const RangeSet& ranges : unwritten) {
+    result.unwritten.push_back(ranges.ranges());
   }
   if (fault) {
     result.stopping_finding = 0;
@@ -127,7 +150,7 @@ CheckResult run_and_merge(const CheckJob& job) {
 
 }  // namespace
 
-std::optional<CheckResult> check_side_by_side(CheckJob& job) {
+std::optional<CheckResult> check_in_parallel(CheckJob& job) {
   while (thread_count(job.program, job.launch, job.options) > 1) {
     try {
       return run_and_merge(job);
