@@ -3,7 +3,8 @@
 build/venv/bin/python bench/cpu_speed.py build/ptxstep [MEASURE...]
 
 The measures are kernels, cores, atomics, memory, pocl and oclgrind. The last two need Debian's
-pocl-opencl-icd and oclgrind. Every time is the best of several.
+pocl-opencl-icd and oclgrind. A shared host's speed jumps from second to second, so a time is the
+best of many short turns, and a ratio is the median over the turns.
 """
 
 import ctypes
@@ -23,8 +24,8 @@ import numpy as np
 ROOT = Path(__file__).resolve().parents[1]
 WORKLOADS = ROOT / "bench/workloads/cpu"
 PTXSTEP = Path(sys.argv[1]).resolve()
-ROUNDS = 7
-TURNS = 3
+ROUNDS = 2
+TURNS = 11
 
 
 @dataclass
@@ -77,9 +78,9 @@ def write_spec(workload: Workload) -> None:
     Path("spec.json").write_text(json.dumps(spec))
 
 
-def time_device(*options: str, rounds: int = ROUNDS) -> tuple[float, int]:
+def time_device(*options: str) -> tuple[float, int]:
     """Seconds, and thread-instructions."""
-    words = ["run", "spec.json", "--device", "cpu", "--json", "--repeat", str(rounds), *options]
+    words = ["run", "spec.json", "--device", "cpu", "--json", "--repeat", str(ROUNDS), *options]
     launch = json.loads(output_of(PTXSTEP, *words))["launches"][0]
     return min(launch["milliseconds"]) / 1000, launch["thread_instructions"]
 
@@ -117,23 +118,23 @@ def measure_kernels() -> None:
     for workload in KERNELS:
         write_spec(workload)
         instructions = time_device("--threads", "1", "--save", "saved", "--force")[1]
-        # They take turns, since a shared host's speed drifts.
         turns = [
             (
-                time_device("--threads", "1")[0],
-                time_loop(workload),
-                time_device("--threads", "2")[0],
                 time_side_by_side(),
+                time_device("--threads", "2")[0],
+                time_loop(workload),
+                time_device("--threads", "1")[0],
                 time_device("--check", "--threads", "1")[0],
                 time_device("--check", "--threads", "2")[0],
             )
             for _ in range(TURNS)
         ]
-        one, loop, two, side_by_side, checked, checked_on_two = np.min(turns, axis=0)
+        side_by_side, two, loop, one, checked, checked_on_two = np.transpose(turns)
         print(
-            f"| {workload.kernel} | {instructions / one / 1e6:,.0f} | {1000 * loop:.1f} ms "
-            f"| {one / loop:.1f}× | {one / two:.2f}× | {2 * one / side_by_side:.2f}× "
-            f"| {checked / one:.1f}× | {checked / checked_on_two:.2f}× |",
+            f"| {workload.kernel} | {instructions / min(one) / 1e6:,.0f} "
+            f"| {1000 * min(loop):.1f} ms | {np.median(one / loop):.1f}× "
+            f"| {np.median(one / two):.2f}× | {np.median(2 * one / side_by_side):.2f}× "
+            f"| {np.median(checked / one):.1f}× | {np.median(checked / checked_on_two):.2f}× |",
             flush=True,
         )
 
@@ -149,7 +150,7 @@ def measure_cores() -> None:
         Workload("softmax", "", 781, 2**14 * 781, 2**14 * 781, [2**14], [128]),
     ):
         write_spec(workload)
-        one, many = (time_device("--check", f"--threads={n}", rounds=2)[0] for n in (1, cores))
+        one, many = (time_device("--check", f"--threads={n}")[0] for n in (1, cores))
         print(f"{workload.kernel}, checked: {one / many:.1f}× on {cores} cores", flush=True)
 
 
@@ -159,8 +160,9 @@ def measure_atomics() -> None:
         (time_device("--threads", "1")[0], time_device("--threads", "2")[0], time_side_by_side())
         for _ in range(TURNS)
     ]
-    one, two, side_by_side = np.min(turns, axis=0)
-    print(f"histogram: {one / two:.2f}× on two cores, of at best {2 * one / side_by_side:.2f}×")
+    one, two, side_by_side = np.transpose(turns)
+    speed, at_best = np.median(one / two), np.median(2 * one / side_by_side)
+    print(f"histogram: {speed:.2f}× on two cores, of at best {at_best:.2f}×")
 
 
 def measure_memory() -> None:
@@ -195,10 +197,13 @@ def measure_pocl() -> None:
             float(output_of(sys.executable, script, str(ROUNDS), POCL_MAX_PTHREAD_COUNT="1")),
             time_device("--threads", "1")[0],
         )
-        for _ in range(3 * TURNS)
+        for _ in range(TURNS)
     ]
-    pocl, ours = np.min(turns, axis=0)
-    print(f"naive: PoCL {1000 * pocl:.1f} ms, ptxstep {1000 * ours:.1f} ms, {ours / pocl:.2f}×")
+    pocl, ours = np.transpose(turns)
+    print(
+        f"naive: PoCL {1000 * min(pocl):.1f} ms, ptxstep {1000 * min(ours):.1f} ms, "
+        f"{np.median(ours / pocl):.2f}×"
+    )
 
 
 def measure_oclgrind() -> None:
