@@ -72,7 +72,7 @@ LaunchDescription LaunchDescriber::describe_kernel(const KernelCall& call,
                            .shape = call.shape,
                            .parameter_bytes = call.parameter_bytes};
   launch.has_code = launch.function != 0;
-  launch.has_initial_variables = call.function && call.function->has_initial_variables();
+  launch.has_initial_variables = call.function != nullptr && call.function->has_initial_variables();
   if (call.function && !launch.shape.cluster) {
     launch.shape.cluster = call.function->cluster;
   }

@@ -72,9 +72,10 @@ EventSource::EventSource(const CheckJob& job, const GlobalMemory& memory, const 
       max_ticks_(forcing != nullptr ? forcing->max_ticks : UINT64_MAX) {
   for (const Op& op : kernel_.ops) {
     const Rule& rule = rules_.of(op);
-    is_straightforward_.push_back(op.flow == Flow::Next && op.guard == true_slot &&
-                                  op.guard_flip == 0 && !rule.guard && !rule.orders_lanes &&
-                                  &op == rule.last_op && !may_be_in_library(op));
+    const bool is_straightforward = op.flow == Flow::Next && op.guard == true_slot &&
+                                    op.guard_flip == 0 && !rule.guard && !rule.orders_lanes &&
+                                    &op == rule.last_op && !may_be_in_library(op);
+    is_straightforward_.push_back(is_straightforward ? 1 : 0);
   }
 }
 
