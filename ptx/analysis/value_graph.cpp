@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "ptx/analysis/registers.hpp"
 #include "ptx/analysis/type_evidence.hpp"
 #include "ptx/syntax/parser.hpp"
