@@ -1,10 +1,10 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(ptxstep ${sources})
 target_link_libraries(ptxstep PRIVATE ptxstep_report ptxstep_capture)
+ptxstep_use_precompiled_headers(ptxstep)
 set_target_properties(ptxstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(ptxstep ptxstep_inject ptxstep_audit)
-# Nothing here is hot, and it is slow to optimise.
-target_compile_options(ptxstep PRIVATE $<$<CONFIG:Release>:-O1>)
+ptxstep_optimise_lightly(ptxstep)
 if(NOT PTXSTEP_SANITIZE)
   # The wheel goes to machines whose C++ library may be older.
   target_link_options(ptxstep PRIVATE -static-libstdc++ -static-libgcc)

@@ -54,11 +54,8 @@ target_link_libraries(third_party INTERFACE ${ZSTD_LIBRARY} ${LZ4_LIBRARY})
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 # From fmt 12.2, fmt/core.h has fmt::format only on request.
 target_compile_definitions(third_party INTERFACE FMT_DEPRECATED_HEAVY_CORE)
-# fmt is compiled in, so that the injected library cannot clash with the copy its host uses.
-# A sanitized build goes into no other program, and is much quicker to compile with the shared one.
-if(PTXSTEP_SANITIZE)
-  find_package(fmt 8 REQUIRED)
-  target_link_libraries(third_party INTERFACE fmt::fmt)
-else()
+# base/fmt_library.cpp knows what fmt leaves to its library from version 9 on.
+file(STRINGS ${FMT_INCLUDE_DIR}/fmt/core.h is_fmt_8 REGEX "^#define FMT_VERSION 8")
+if(is_fmt_8)
   target_compile_definitions(third_party INTERFACE FMT_HEADER_ONLY=1)
 endif()

@@ -8,18 +8,21 @@ target_compile_options(ptxstep_options INTERFACE
   ${PTXSTEP_WARNINGS} -ffp-contract=off
   -ffunction-sections -fdata-sections)
 target_link_options(ptxstep_options INTERFACE -Wl,--gc-sections)
+# A GPU has neither errno nor floating-point traps, and they keep lane loops from being vectorised.
+target_compile_options(ptxstep_options INTERFACE -fno-math-errno -fno-trapping-math)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_compile_options(ptxstep_options INTERFACE -mpopcnt)
+endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 reports overlapping copies inside std::string that cannot happen.
-  target_compile_options(ptxstep_options INTERFACE -Wno-restrict)
+  target_compile_options(ptxstep_options INTERFACE -Wno-restrict -Wno-stringop-overflow)
 endif()
+# With its default, GCC spends a twentieth of its time collecting its own garbage.
+target_compile_options(ptxstep_options INTERFACE
+  $<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=800000>)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   target_compile_options(ptxstep_options INTERFACE -Wno-missing-designated-field-initializers
     -Wno-unknown-warning-option)
-endif()
-if(NOT CMAKE_UNITY_BUILD)
-  target_precompile_headers(ptxstep_options INTERFACE <algorithm> <chrono> <cmath> <filesystem>
-    <functional> <map> <memory> <optional> <ranges> <set> <string> <unordered_map> <vector>
-    <fmt/format.h>)
 endif()
 if(PTXSTEP_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -45,18 +48,32 @@ function(ptxstep_embed_assets target)
   target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/generated)
 endfunction()
 
+# ptxstep_use_precompiled_headers(TARGET): common headers are parsed once for the folders below
+# snapshot/, and once more, with the model and JSON, for the rest.
+function(ptxstep_use_precompiled_headers target)
+  set(headers <algorithm> <chrono> <cmath> <deque> <filesystem> <functional> <map> <memory> <mutex>
+    <optional> <ranges> <set> <span> <string> <thread> <unordered_map> <variant> <vector>
+    <fmt/format.h>)
+  if(target STREQUAL "ptxstep_base")
+    target_precompile_headers(${target} PRIVATE ${headers})
+  elseif(target STREQUAL "ptxstep_model")
+    target_precompile_headers(${target} PRIVATE ${headers} ${PROJECT_SOURCE_DIR}/snapshot/model/json.hpp)
+  elseif(target MATCHES "^ptxstep_(ptx|check)$")
+    target_precompile_headers(${target} REUSE_FROM ptxstep_base)
+  else()
+    target_precompile_headers(${target} REUSE_FROM ptxstep_model)
+  endif()
+endfunction()
+
+# ptxstep_optimise_lightly(TARGET): for code whose time goes in the folders that it calls.
+function(ptxstep_optimise_lightly target)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+endfunction()
+
 # ptxstep_library(NAME LIBRARY...): every source below the current folder, as ptxstep_NAME.
 function(ptxstep_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(ptxstep_${name} STATIC ${sources})
   target_link_libraries(ptxstep_${name} PUBLIC ptxstep_options ${ARGN})
-endfunction()
-
-# ptxstep_vectorise_lanes(TARGET): for code that loops over the lanes of a warp.
-function(ptxstep_vectorise_lanes target)
-  # A GPU has neither errno nor floating-point traps, and they keep lane loops from being vectorised.
-  target_compile_options(${target} PRIVATE -fno-math-errno -fno-trapping-math)
-  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-    target_compile_options(${target} PRIVATE -mpopcnt)
-  endif()
+  ptxstep_use_precompiled_headers(ptxstep_${name})
 endfunction()

@@ -1,1 +1,2 @@
 ptxstep_library(harness ptxstep_model ptxstep_check cuda_headers)
+ptxstep_optimise_lightly(ptxstep_harness)

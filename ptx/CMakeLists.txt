@@ -1,2 +1,1 @@
 ptxstep_library(ptx ptxstep_base)
-ptxstep_vectorise_lanes(ptxstep_ptx)

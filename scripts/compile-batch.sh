@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Runs a compile command. A first build joins sources into batches, which is three times as quick.
-# Where two files of a batch use one name, this compiles them apart and joins their objects.
+# Runs a compile command. If it is for a batch in which one source would see another's private
+# name, it compiles the sources apart and joins their objects.
 #
 #   scripts/compile-batch.sh COMPILER OPTION... -MF DEPENDENCIES -o OBJECT -c SOURCE
 set -euo pipefail
@@ -9,20 +9,33 @@ batch=${words[-1]}
 [[ $batch == */Unity/unity_* && ${words[-4]} == -o && ${words[-6]} == -MF ]] || exec "$@"
 object=${words[-3]}
 dependencies=${words[-5]}
+mapfile -t sources < <(sed -n 's/^#include "\(.*\)"$/\1/p' "$batch")
 
-status=0
-said=$(LC_ALL=C "$@" 2>&1) || status=$?
-if [ $status -eq 0 ] || ! grep -qE 'redefinition|redeclar|conflict|ambigu' <<<"$said"; then
-  [ -z "$said" ] || echo "$said" >&2
-  exit $status
+# The compiler reports most clashes. It would silently take two functions for overloads.
+has_private_overloads() {
+  awk '/^namespace \{/ { private = 1 }
+       /^\}  \/\/ namespace$/ || FNR == 1 && !/^namespace \{/ { private = 0 }
+       /^[A-Za-z[]/ && match($0, /[ &*][a-z_][a-z0-9_]*\(/) {
+         name = substr($0, RSTART + 1, RLENGTH - 2)
+         if (name in owner && owner[name] != FILENAME) { found = 1; exit }
+         if (private || /^static /) owner[name] = FILENAME
+       }
+       END { exit !found }' "${sources[@]}"
+}
+
+if ! has_private_overloads; then
+  status=0
+  said=$(LC_ALL=C "$@" 2>&1) || status=$?
+  if [ $status -eq 0 ] || ! grep -qE 'redefinition|redeclar|conflict|ambigu' <<<"$said"; then
+    [ -z "$said" ] || echo "$said" >&2
+    exit $status
+  fi
 fi
 
 parts=$(mktemp -d "$object.XXXXXX")
 trap 'rm -rf "$parts"' EXIT
-count=0
-while read -r source; do
-  count=$((count + 1))
-  "${words[@]:0:${#words[@]}-6}" -MF "$parts/$count.d" -o "$parts/$count.o" -c "$source"
-done < <(sed -n 's/^#include "\(.*\)"$/\1/p' "$batch")
+for i in "${!sources[@]}"; do
+  "${words[@]:0:${#words[@]}-6}" -MF "$parts/$i.d" -o "$parts/$i.o" -c "${sources[i]}"
+done
 ld -r -o "$object" "$parts"/*.o
 cat "$parts"/*.d >"$dependencies"

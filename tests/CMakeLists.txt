@@ -1,3 +1,6 @@
+# Tests are not optimised, so larger batches of them rebuild as quickly.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 32)
+
 find_package(doctest REQUIRED)
 include(${doctest_DIR}/doctest.cmake)
 

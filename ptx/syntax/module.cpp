@@ -64,7 +64,8 @@ std::string Instruction::display_text() const {
       result += ' ';
     }
   }
-  return printable(result.size() > longest ? result.substr(0, longest) + "..." : trim(result));
+  return result.size() > longest ? printable(result.substr(0, longest)) + "..."
+                                 : printable(trim(result));
 }
 
 std::optional<Symbol> Body::find_symbol(std::uint32_t scope, std::string_view name) const {

@@ -44,3 +44,18 @@ def test_a_name_need_not_be_unique(tmp_path):
     failure = build()
     assert failure.returncode != 0
     assert b"value.hpp" in failure.stdout
+
+
+def test_private_functions_of_two_sources_are_not_overloads(tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(PROJECT)
+    (tmp_path / "main.cpp").write_text(
+        "int other();\nnamespace {\nint own(int) { return 1; }\n}  // namespace\n"
+        "int main() { return own(0) + other(); }\n"
+    )
+    (tmp_path / "other.cpp").write_text(
+        "namespace {\nint own(long) { return 10; }\n}  // namespace\n"
+        "int other() { return own(0); }\n"
+    )
+    subprocess.run(["cmake", "-B", "build", "-G", "Ninja"], cwd=tmp_path, check=True)
+    subprocess.run(["ninja", "-C", "build"], cwd=tmp_path, check=True)
+    assert subprocess.run([tmp_path / "build/clash"]).returncode == 11
