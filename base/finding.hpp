@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/element_type.hpp"
 #include "base/geometry.hpp"
 
 namespace ptxstep {
@@ -58,19 +59,50 @@ struct SideOfStep {
   std::string bits;  ///< The result, in hexadecimal.
 };
 
+/// A line of the host program.
+struct HostLine {
+  std::string file;
+  std::uint32_t line = 0;
+  std::string function;
+  std::string text;  ///< Empty if the file could not be read.
+
+  friend bool operator==(const HostLine&, const HostLine&) = default;
+};
+
+/// Where an operator stands in the user's program. What is not known is left empty.
+struct OperatorSite {
+  std::string name;              ///< Such as "aten::mul".
+  std::string module;            ///< Such as "model.layers.3.mlp".
+  std::optional<HostLine> host;  ///< The innermost frame that is the user's own.
+  /// For an operator of the backward pass, the line that ran its forward operator.
+  std::optional<HostLine> forward;
+
+  friend bool operator==(const OperatorSite&, const OperatorSite&) = default;
+};
+
+/// The tensor that a finding is about.
+struct TensorElement {
+  std::string name;
+  ElementType type = ElementType::U8;
+  std::vector<std::uint64_t> shape;
+  std::vector<std::uint64_t> position;  ///< The element's indices. Empty if it lies outside.
+};
+
 /// One thing wrong with a launch. What does not apply is left empty.
 struct Finding {
   FindingKind kind = FindingKind::Difference;
   std::string message;
   std::optional<std::uint64_t> launch;
   std::string kernel;
+  OperatorSite site;
   std::string file;
   std::optional<std::uint32_t> line;
   std::optional<std::uint32_t> ptx_line;
   std::optional<Dim3> block;
   std::optional<Dim3> thread;
   std::string buffer;
-  std::optional<std::int64_t> index;  ///< In elements; negative before the buffer's start.
+  std::optional<TensorElement> tensor;  ///< If set, `index` counts from its first element.
+  std::optional<std::int64_t> index;    ///< In elements; negative before the buffer's start.
   std::optional<std::uint64_t> row;
   std::optional<std::uint64_t> column;
   std::optional<std::uint64_t> count;

@@ -14,6 +14,7 @@ namespace {
 
 constexpr EnumNames<MemoryKind, 5> memory_kind_names{
     {"device", "managed", "pinned-host", "device-variable", "constant-variable"}};
+constexpr EnumNames<Bounds, 3> bounds_names{{"allocation", "block", "margin"}};
 
 /// No address space is wider, and adding addresses and sizes below this limit cannot overflow.
 constexpr std::uint64_t address_limit = std::uint64_t{1} << 57;
@@ -48,14 +49,6 @@ const Json& array_at(const Json& record, const char* key) {
     throw InputError("\"{}\" is not a list", key);
   }
   return value;
-}
-
-ElementType element_type_from(const Json& name) {
-  const auto type = parse_element_type(name.get<std::string>());
-  if (!type) {
-    throw InputError("{} is not an element type", dump_json(name));
-  }
-  return *type;
 }
 
 Json source_file_record(const SourceFile& file, ChunkPack& pack) {
@@ -137,6 +130,9 @@ Json buffer_record(const Buffer& buffer, ChunkPack& pack) {
   if (buffer.poisoned) {
     record["poisoned"] = true;
   }
+  if (buffer.bounds != Bounds::Allocation) {
+    record["bounds"] = bounds_names.name(buffer.bounds);
+  }
   return record;
 }
 
@@ -156,6 +152,7 @@ Buffer buffer_from(const Json& record, BlobLoader& blobs) {
   get_if_present(record, "view", buffer.view);
   get_if_present(record, "symbol", buffer.symbol);
   get_if_present(record, "poisoned", buffer.poisoned);
+  buffer.bounds = bounds_names.parse(record.value("bounds", "")).value_or(Bounds::Allocation);
   return buffer;
 }
 
@@ -216,6 +213,9 @@ Json code_record(const Code& code, ChunkPack& pack) {
     set_if_present(source, "instantiations", code.source->instantiations);
     record["source"] = source;
   }
+  for (const SourceFile& listing : code.listings) {
+    record["listings"].push_back(source_file_record(listing, pack));
+  }
   return record;
 }
 
@@ -229,9 +229,12 @@ Code code_from(const Json& record, BlobTreeReader& trees) {
   if (record.contains("ptx")) {
     code.ptx = blobs.load(record.at("ptx"), largest_code_file);
   }
+  std::uint64_t bytes_left = largest_code_file;
+  for (const Json& listing : array_at(record, "listings")) {
+    code.listings.push_back(source_file_from(listing, blobs, bytes_left));
+  }
   if (record.contains("source")) {
     const Json& listed = record.at("source");
-    std::uint64_t bytes_left = largest_code_file;
     Source source{.main = source_file_from(listed.at("main"), blobs, bytes_left)};
     for (const Json& header : array_at(listed, "headers")) {
       source.headers.push_back(source_file_from(header, blobs, bytes_left));
@@ -242,6 +245,12 @@ Code code_from(const Json& record, BlobTreeReader& trees) {
     code.source = std::move(source);
   }
   return code;
+}
+
+Json operator_record(const Operator& step) {
+  Json record{{"type", "operator"}};
+  record.update(Json(step));
+  return record;
 }
 
 Json launch_record(const Launch& launch, std::uint64_t code, ChunkPack& pack) {
@@ -260,6 +269,9 @@ Json launch_record(const Launch& launch, std::uint64_t code, ChunkPack& pack) {
     record["buffers"].push_back(buffer_record(buffer, pack));
   }
   set_if_present(record, "gaps", launch.gaps);
+  if (launch.op) {
+    record["operator"] = launch.op->id;
+  }
   add_cut_to_record(launch, record);
   return record;
 }

@@ -16,6 +16,7 @@ std::string_view to_string(MemoryKind kind);
 // These build a record, and store in the pack any data that the record refers to.
 Json origin_record(const Origin& origin);
 Json code_record(const Code& code, ChunkPack& pack);
+Json operator_record(const Operator& step);
 Json launch_record(const Launch& launch, std::uint64_t code, ChunkPack& pack);
 Json outcome_record(const Launch& launch, const Outcome& outcome, ChunkPack& pack);
 

@@ -40,6 +40,8 @@ struct Snapshot::Contents {
   std::vector<LaunchEntries> launches;
   std::vector<JournalEntry> code_entries;
   std::map<std::uint64_t, std::shared_ptr<const Code>> codes;
+  std::map<std::uint64_t, JournalEntry> operator_entries;  ///< The last record of each.
+  std::shared_ptr<const Operator> recent_operator;
 
   std::string place(const JournalEntry& entry) const {
     return fmt::format("{}:{}", journal.path().string(), entry.line);
@@ -60,6 +62,10 @@ struct Snapshot::Contents {
       }));
     } else if (entry.type == "code") {
       code_entries.push_back(entry);
+    } else if (entry.type == "operator") {
+      const auto id =
+          read(entry, [](const Json& record) { return unsigned_from(record.at("id")); });
+      operator_entries.insert_or_assign(id, entry);
     } else if (entry.type == "launch") {
       launches.push_back({entry});
     } else if (entry.type == "outcome" || entry.type == "withdrawal") {
@@ -84,6 +90,18 @@ struct Snapshot::Contents {
       });
     }
     return loaded;
+  }
+
+  std::shared_ptr<const Operator> operator_with(std::uint64_t id) {
+    if (!operator_entries.contains(id)) {
+      throw InputError("there is no operator record {}", id);
+    }
+    if (!recent_operator || recent_operator->id != id) {
+      recent_operator = read(operator_entries.at(id), [](const Json& record) {
+        return std::make_shared<const Operator>(record.get<Operator>());
+      });
+    }
+    return recent_operator;
   }
 };
 
@@ -148,6 +166,9 @@ RecordedLaunch Snapshot::at(std::size_t index) const {
             launch_from(record, contents.code(unsigned_from(record.at("code"))), contents.trees)};
     read.launch.recorded_architecture = origin().device.architecture;
     read.launch.recorded_multiprocessors = origin().device.multiprocessors;
+    if (record.contains("operator")) {
+      read.launch.op = contents.operator_with(unsigned_from(record.at("operator")));
+    }
     read.provenance = provenance_from(record);
     return read;
   });

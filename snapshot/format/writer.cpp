@@ -55,6 +55,9 @@ void SnapshotWriter::add_launch(const Launch& launch, const Provenance& provenan
     append(journal_line(code_record(*launch.code, *pack_)));
     code_numbers_.emplace(launch.code, code_numbers_.size());
   }
+  if (launch.op && !operator_ids_.contains(launch.op->id)) {
+    update_operator(*launch.op);
+  }
   Json record = launch_record(launch, code_numbers_.at(launch.code), *pack_);
   record.update(provenance_keys(provenance));
   append(journal_line(record));
@@ -62,6 +65,11 @@ void SnapshotWriter::add_launch(const Launch& launch, const Provenance& provenan
 
 void SnapshotWriter::add_outcome(const Launch& launch, const Outcome& outcome) {
   append(journal_line(outcome_record(launch, outcome, *pack_)));
+}
+
+void SnapshotWriter::update_operator(const Operator& step) {
+  append(journal_line(operator_record(step)));
+  operator_ids_.insert(step.id);
 }
 
 void SnapshotWriter::withdraw_launch() { append(journal_line({{"type", "withdrawal"}})); }

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 
 #include "snapshot/format/chunk_pack.hpp"
 #include "snapshot/format/destination.hpp"
@@ -27,6 +28,8 @@ class SnapshotWriter {
   void add_launch(const Launch& launch, const Provenance& provenance = {});
   /// Adds the outcome of the launch that was added last.
   void add_outcome(const Launch& launch, const Outcome& outcome);
+  /// Replaces what was said of an operator. Its outputs and their names are known only later.
+  void update_operator(const Operator& step);
   /// Takes back the launch that was added last, because it never started.
   void withdraw_launch();
   /// A note says what the snapshot lacks, which every reader of it must be told.
@@ -55,6 +58,7 @@ class SnapshotWriter {
   /// Set by a failed write. A file may then end in a partial record, so appending would corrupt it.
   bool is_torn_ = false;
   std::map<std::shared_ptr<const Code>, std::uint64_t> code_numbers_;
+  std::set<std::uint64_t> operator_ids_;
 };
 
 }  // namespace ptxstep

@@ -42,6 +42,8 @@ struct Code {
   Blob binary;       ///< A cubin or fatbin. Empty only for PTX that no GPU has compiled yet.
   Blob ptx;          ///< Empty if there is none: then it runs on a GPU only.
   std::optional<Source> source;
+  /// The files that the line information names, such as a Triton kernel's. They are only shown.
+  std::vector<SourceFile> listings;
   std::string compiler;  ///< Such as "NVRTC 13.0", where known.
 
   bool has_binary() const { return binary.size() != 0; }

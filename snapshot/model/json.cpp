@@ -22,6 +22,7 @@ void for_each_detail(FindingType& finding, const Visit& visit) {
   visit("kernel", finding.kernel);
   for_each_coordinate(finding, visit);
   visit("buffer", finding.buffer);
+  visit("tensor", finding.tensor);
   visit("index", finding.index);
   visit("row", finding.row);
   visit("column", finding.column);
@@ -137,6 +138,7 @@ void from_json(const Json& json, SideOfStep& side) {
 
 void to_json(Json& json, const Finding& finding) {
   json = {{"kind", to_string(finding.kind)}, {"message", finding.message}};
+  add_site_keys(json, finding.site);
   for_each_detail(finding,
                   [&](const char* key, const auto& value) { set_if_present(json, key, value); });
   if (finding.is_suspicion) {
@@ -153,6 +155,7 @@ void from_json(const Json& json, Finding& finding) {
   }
   finding.kind = *kind;
   json.at("message").get_to(finding.message);
+  finding.site = site_from(json);
   for_each_detail(finding, [&](const char* key, auto& value) { get_if_present(json, key, value); });
 }
 

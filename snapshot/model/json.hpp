@@ -16,6 +16,11 @@ std::string dump_json(const Json& json, int indent = -1);
 /// A whole number from 0 to `maximum`. Throws InputError for anything else.
 std::uint64_t unsigned_from(const Json& json, std::uint64_t maximum = UINT64_MAX);
 std::uint32_t u32_from(const Json& json);
+ElementType element_type_from(const Json& name);
+
+/// A site's keys stand among those of the finding or operator that has it.
+void add_site_keys(Json& json, const OperatorSite& site);
+OperatorSite site_from(const Json& json);
 
 // Addresses are strings, because JSON readers commonly keep only 53 bits of a number.
 void to_json(Json& json, const DeviceAddress& address);
@@ -30,6 +35,14 @@ void to_json(Json& json, const Step& step);
 void from_json(const Json& json, Step& step);
 void to_json(Json& json, const SideOfStep& side);
 void from_json(const Json& json, SideOfStep& side);
+void to_json(Json& json, const HostLine& place);
+void from_json(const Json& json, HostLine& place);
+void to_json(Json& json, const TensorElement& element);
+void from_json(const Json& json, TensorElement& element);
+void to_json(Json& json, const Tensor& tensor);
+void from_json(const Json& json, Tensor& tensor);
+void to_json(Json& json, const Operator& step);
+void from_json(const Json& json, Operator& step);
 void to_json(Json& json, const Finding& finding);
 void from_json(const Json& json, Finding& finding);
 void to_json(Json& json, const DeviceInfo& info);

@@ -11,6 +11,7 @@
 #include "base/element_type.hpp"
 #include "base/geometry.hpp"
 #include "snapshot/model/code.hpp"
+#include "snapshot/model/operator.hpp"
 
 namespace ptxstep {
 
@@ -34,7 +35,14 @@ enum class MemoryKind { Device, Managed, PinnedHost, DeviceVariable, ConstantVar
 /// The byte that fills a buffer with no contents: NaN in every floating-point type.
 constexpr std::byte poison_byte{0xFF};
 
-/// An allocation or module variable, with its contents just before a launch.
+/// What a buffer's start and end are those of.
+enum class Bounds : std::uint8_t {
+  Allocation,  ///< What the driver gave out, which a program may have divided.
+  Block,       ///< Exactly what the program asked its pool for: the storage of its tensors.
+  Margin,      ///< A little of the pool beside a block, kept so that an overrun replays.
+};
+
+/// A piece of memory or a module variable, with its contents just before a launch.
 struct Buffer {
   std::string name;  ///< Within a snapshot, one name always means one allocation.
   DeviceAddress address;
@@ -44,6 +52,7 @@ struct Buffer {
   std::string view;
   std::string symbol;     ///< A variable's name in its module.
   bool poisoned = false;  ///< The buffer began uninitialised.
+  Bounds bounds = Bounds::Allocation;
 
   std::uint64_t size() const { return contents.size(); }
   bool is_variable() const {
@@ -90,10 +99,11 @@ struct Launch {
   std::uint32_t stack_bytes = 0;  ///< The program's stack limit per thread; 0 for the default.
   Bytes parameter_bytes;
   std::vector<Parameter> parameters;
-  std::vector<Buffer> buffers;     ///< They never overlap.
-  std::vector<std::string> gaps;   ///< Things that the kernel may use but were not recorded.
-  std::optional<LaunchLog> log;    ///< Not saved in snapshots.
-  std::shared_ptr<const Cut> cut;  ///< Null unless `shrink` made the launch.
+  std::vector<Buffer> buffers;         ///< They never overlap.
+  std::vector<std::string> gaps;       ///< Things that the kernel may use but were not recorded.
+  std::optional<LaunchLog> log;        ///< Not saved in snapshots.
+  std::shared_ptr<const Cut> cut;      ///< Null unless `shrink` made the launch.
+  std::shared_ptr<const Operator> op;  ///< Null if no framework claims the launch.
   /// The recording GPU's architecture, which the CPU imitates, or 0. Not saved with the launch.
   int recorded_architecture = 0;
   int recorded_multiprocessors = 0;  ///< Likewise.
