@@ -3,13 +3,11 @@ file(GLOB sources CONFIGURE_DEPENDS protocol/*.cpp frameworks/*.cpp)
 list(FILTER sources EXCLUDE REGEX nvrtc_watcher)
 add_library(ptxstep_protocol STATIC ${sources})
 target_link_libraries(ptxstep_protocol PUBLIC ptxstep_harness)
-ptxstep_use_precompiled_headers(ptxstep_protocol)
-ptxstep_optimise_lightly(ptxstep_protocol)
+ptxstep_optimise_fully(ptxstep_protocol)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS supervisor/*.cpp)
 add_library(ptxstep_capture STATIC ${sources})
 target_link_libraries(ptxstep_capture PUBLIC ptxstep_protocol ptxstep_snapshot)
-ptxstep_use_precompiled_headers(ptxstep_capture)
 ptxstep_optimise_lightly(ptxstep_capture)
 
 # The library that goes into other people's programs exports only its entry points, and brings its
@@ -17,7 +15,7 @@ ptxstep_optimise_lightly(ptxstep_capture)
 file(GLOB sources CONFIGURE_DEPENDS guest/*.cpp)
 add_library(ptxstep_inject MODULE ${sources})
 target_link_libraries(ptxstep_inject PRIVATE ptxstep_protocol)
-ptxstep_use_precompiled_headers(ptxstep_inject)
+ptxstep_optimise_fully(ptxstep_inject)
 target_link_options(ptxstep_inject PRIVATE
   -static-libstdc++ -static-libgcc -Wl,-z,nodelete
   -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/guest/exports.map)

@@ -48,26 +48,29 @@ function(ptxstep_embed_assets target)
   target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/generated)
 endfunction()
 
-# ptxstep_use_precompiled_headers(TARGET): common headers are parsed once for the folders below
-# snapshot/, and once more, with the model and JSON, for the rest.
-function(ptxstep_use_precompiled_headers target)
-  set(headers <algorithm> <chrono> <cmath> <deque> <filesystem> <functional> <map> <memory> <mutex>
-    <optional> <ranges> <set> <span> <string> <thread> <unordered_map> <variant> <vector>
-    <fmt/format.h>)
+# Common headers are parsed once for each of two levels of optimisation. GCC crashes on a header
+# that was precompiled at another level.
+set(common_headers <algorithm> <chrono> <cmath> <deque> <filesystem> <functional> <map> <memory>
+  <mutex> <optional> <ranges> <set> <span> <string> <thread> <unordered_map> <variant> <vector>
+  <fmt/format.h>)
+
+function(ptxstep_optimise_fully target)
   if(target STREQUAL "ptxstep_base")
-    target_precompile_headers(${target} PRIVATE ${headers})
-  elseif(target STREQUAL "ptxstep_model")
-    target_precompile_headers(${target} PRIVATE ${headers} ${PROJECT_SOURCE_DIR}/snapshot/model/json.hpp)
-  elseif(target MATCHES "^ptxstep_(ptx|check)$")
-    target_precompile_headers(${target} REUSE_FROM ptxstep_base)
+    target_precompile_headers(${target} PRIVATE ${common_headers})
   else()
-    target_precompile_headers(${target} REUSE_FROM ptxstep_model)
+    target_precompile_headers(${target} REUSE_FROM ptxstep_base)
   endif()
 endfunction()
 
-# ptxstep_optimise_lightly(TARGET): for code whose time goes in the folders that it calls.
+# For code whose time goes in the folders that it calls.
 function(ptxstep_optimise_lightly target)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  if(target STREQUAL "ptxstep_model")
+    target_precompile_headers(${target} PRIVATE
+      ${common_headers} ${PROJECT_SOURCE_DIR}/snapshot/model/json.hpp)
+  else()
+    target_precompile_headers(${target} REUSE_FROM ptxstep_model)
+  endif()
 endfunction()
 
 # ptxstep_library(NAME LIBRARY...): every source below the current folder, as ptxstep_NAME.
@@ -75,5 +78,4 @@ function(ptxstep_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(ptxstep_${name} STATIC ${sources})
   target_link_libraries(ptxstep_${name} PUBLIC ptxstep_options ${ARGN})
-  ptxstep_use_precompiled_headers(ptxstep_${name})
 endfunction()

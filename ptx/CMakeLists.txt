@@ -1,1 +1,2 @@
 ptxstep_library(ptx ptxstep_base)
+ptxstep_optimise_fully(ptxstep_ptx)

@@ -1,1 +1,2 @@
 ptxstep_library(replay ptxstep_harness ptxstep_snapshot)
+ptxstep_optimise_fully(ptxstep_replay)

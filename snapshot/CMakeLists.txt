@@ -2,11 +2,9 @@
 file(GLOB sources CONFIGURE_DEPENDS model/*.cpp)
 add_library(ptxstep_model STATIC ${sources})
 target_link_libraries(ptxstep_model PUBLIC ptxstep_ptx)
-ptxstep_use_precompiled_headers(ptxstep_model)
 ptxstep_optimise_lightly(ptxstep_model)
 
 file(GLOB sources CONFIGURE_DEPENDS format/*.cpp)
 add_library(ptxstep_snapshot STATIC ${sources})
 target_link_libraries(ptxstep_snapshot PUBLIC ptxstep_model)
-ptxstep_use_precompiled_headers(ptxstep_snapshot)
 ptxstep_optimise_lightly(ptxstep_snapshot)
