@@ -25,7 +25,7 @@ std::string matlab_identifier(std::string_view buffer_name) {
   std::ranges::replace_if(
       name, [](unsigned char c) { return c >= 0x80 || std::isalnum(c) == 0; }, '_');
   if (name.empty() || std::isalpha(static_cast<unsigned char>(name[0])) == 0) {
-    name.insert(0, "x");
+    name.insert(name.begin(), 'x');
   }
   if (contains(reserved_matlab_names, fmt::format(" {} ", name))) {
     name += '_';
