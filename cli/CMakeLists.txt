@@ -4,6 +4,8 @@ target_link_libraries(ptxstep PRIVATE ptxstep_report ptxstep_capture)
 set_target_properties(ptxstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(ptxstep ptxstep_inject ptxstep_audit)
 ptxstep_optimise_lightly(ptxstep)
+# The precompiled headers are valid only with the option that the libraries have.
+target_compile_options(ptxstep PRIVATE -fPIC)
 if(NOT PTXSTEP_SANITIZE)
   # The wheel goes to machines whose C++ library may be older.
   target_link_options(ptxstep PRIVATE -static-libstdc++ -static-libgcc)
