@@ -33,6 +33,18 @@ _Unwind_Reason_Code add_frame(_Unwind_Context* frame, void* data) {
 
 }  // namespace
 
+CallSite::CallSite(std::span<const HostLine> python_frames,
+                   std::span<const std::string> library_folders)
+    : host_line_(users_line_in(python_frames, library_folders)),
+      has_users_line_(host_line_.has_value()),
+      triton_frame_(triton_frame_in(python_frames)) {
+  host_line_ = host_line_ ? host_line_ : nearest_line_in(python_frames);
+  for (const HostLine& frame :
+       python_frames.first(std::min(python_frames.size(), max_call_frames))) {
+    frames_.push_back(fmt::format("{}:{} in {}", frame.file, frame.line, frame.function));
+  }
+}
+
 // Each return address determines its frame's size, and so the next slot. Checking from the
 // innermost frame outwards therefore reads only live slots.
 [[gnu::no_sanitize_address]] bool CallSites::NativeSite::is_current() const {
@@ -46,6 +58,7 @@ _Unwind_Reason_Code add_frame(_Unwind_Context* frame, void* data) {
 }
 
 [[gnu::noinline]] const CallSite* CallSites::native_site() {
+  const std::lock_guard lock(mutex_);
   const void* depth = __builtin_frame_address(0);
   for (auto [each, end] = native_sites_.equal_range(depth); each != end; ++each) {
     if (each->second.is_current()) {
@@ -70,24 +83,35 @@ _Unwind_Reason_Code add_frame(_Unwind_Context* frame, void* data) {
   return walked.site;
 }
 
-[[gnu::noinline]] const CallSite* CallSites::python_site(std::uint64_t hash) {
+[[gnu::noinline]] const CallSite* CallSites::python_site(std::uint64_t hash, const void* thread) {
   if (!python_sites_.contains(hash)) {
     if (sites_.size() == max_known_sites) {
       return nullptr;
     }
-    python_sites_[hash] = &sites_.emplace_back(describe_python_stack(max_call_frames));
+    python_sites_[hash] = &sites_.emplace_back(read_python_stack(thread), library_folders_);
   }
   recent_python_sites_.add(hash, python_sites_.at(hash));
   return python_sites_.at(hash);
 }
 
-[[gnu::hot]] const CallSite* CallSites::here() {
-  const std::uint64_t hash = hash_python_stack(max_call_frames);
+[[gnu::hot]] const CallSite* CallSites::in_python(const void* thread) {
+  const std::uint64_t hash = hash_python_stack(thread);
   if (hash == 0) {
-    return native_site();
+    return nullptr;
   }
+  const std::lock_guard lock(mutex_);
   const CallSite* site = recent_python_sites_.find(hash);
-  return site != nullptr ? site : python_site(hash);
+  return site != nullptr ? site : python_site(hash, thread);
+}
+
+[[gnu::hot]] const CallSite* CallSites::here() {
+  const CallSite* site = in_python();
+  return site != nullptr ? site : native_site();
+}
+
+void CallSites::add_library_folder(const std::string& folder) {
+  const std::lock_guard lock(mutex_);
+  library_folders_.push_back(folder + "/");
 }
 
 const std::vector<std::string>& CallSite::frames() const {

@@ -9,7 +9,6 @@
 #include <optional>
 
 #include <dlfcn.h>
-#include <fmt/format.h>
 
 #include "base/text.hpp"
 
@@ -29,15 +28,19 @@ struct PythonLayout {
   std::size_t wide_text = 0;
   /// Where a code object's instructions start, if a frame's position is a pointer to one.
   std::size_t instructions = 0;
+  std::size_t locals = 0;
 };
 
+/// Deeper frames are not read.
+constexpr std::size_t max_python_frames = 256;
+
 constexpr std::array<PythonLayout, 6> python_layouts{{
-    {"3.9.", 24, {}, 24, 32, 104, 104, 48, 72},
-    {"3.10.", 24, {}, 24, 32, 96, 104, 48, 72},
-    {"3.11.", 56, 8, 48, 32, 56, 112, 48, 72, 184},
-    {"3.12.", 56, 0, 8, 0, 56, 112, 40, 56, 192},
-    {"3.13.", 72, {}, 8, 0, 56, 112, 40, 56, 200},
-    {"3.14.", 72, {}, 8, 0, 56, 112, 40, 56, 208},
+    {"3.9.", 24, {}, 24, 32, 104, 104, 48, 72, 0, 360},
+    {"3.10.", 24, {}, 24, 32, 96, 104, 48, 72, 0, 352},
+    {"3.11.", 56, 8, 48, 32, 56, 112, 48, 72, 184, 72},
+    {"3.12.", 56, 0, 8, 0, 56, 112, 40, 56, 192, 72},
+    {"3.13.", 72, {}, 8, 0, 56, 112, 40, 56, 200, 72},
+    {"3.14.", 72, {}, 8, 0, 56, 112, 40, 56, 208, 80},
 }};
 
 template <typename T = const char*>
@@ -45,6 +48,11 @@ T member_at(const char* object, std::size_t offset) {
   T value{};
   std::memcpy(static_cast<void*>(&value), object + offset, sizeof value);
   return value;
+}
+
+/// The low bits of a reference in a frame are tags.
+const char* untagged(const char* reference) {
+  return reference - reinterpret_cast<std::uintptr_t>(reference) % alignof(void*);
 }
 
 template <typename T>
@@ -87,26 +95,43 @@ class Interpreter {
     }
   }
 
-  template <typename Visit>
-  void for_each_frame(std::size_t maximum, const Visit& visit) const {
-    const char* thread = layout_ && thread_state_ ? thread_state_() : nullptr;
+  bool is_readable() const { return layout_ != nullptr && thread_state_ != nullptr; }
+  const char* this_thread() const { return is_readable() ? thread_state_() : nullptr; }
+
+  const char* innermost_frame(const void* given_thread) const {
+    const char* thread = given_thread ? static_cast<const char*>(given_thread) : this_thread();
     const char* frame = thread ? member_at(thread, layout_->frame_in_thread) : nullptr;
-    if (frame && layout_->frame_in_call) {
-      frame = member_at(frame, *layout_->frame_in_call);
-    }
-    for (; frame && maximum > 0; frame = member_at(frame, layout_->previous), --maximum) {
-      // The low bits are tags, and the interpreter's own frames have no code.
-      const char* code = member_at(frame, layout_->code);
-      code -= reinterpret_cast<std::uintptr_t>(code) % alignof(void*);
-      if (code && member_at(code, sizeof(void*)) == code_type_) {
-        visit(PythonFrame{frame, code,
-                          layout_->instructions != 0
-                              ? member_at<std::uintptr_t>(frame, layout_->position)
-                              : member_at<unsigned>(frame, layout_->position),
-                          member_at(code, layout_->file_name),
-                          member_at(code, layout_->file_name + sizeof(void*))});
+    return frame && layout_->frame_in_call ? member_at(frame, *layout_->frame_in_call) : frame;
+  }
+
+  /// Goes outwards for as long as `visit` returns true.
+  template <typename Visit>
+  void for_each_frame(const void* thread, const Visit& visit) const {
+    const char* frame = innermost_frame(thread);
+    for (std::size_t left = max_python_frames; frame && left > 0;
+         frame = member_at(frame, layout_->previous), --left) {
+      // The interpreter's own frames have no code.
+      const char* code = untagged(member_at(frame, layout_->code));
+      if (code && member_at(code, sizeof(void*)) == code_type_ &&
+          !visit(PythonFrame{frame, code,
+                             layout_->instructions != 0
+                                 ? member_at<std::uintptr_t>(frame, layout_->position)
+                                 : member_at<unsigned>(frame, layout_->position),
+                             member_at(code, layout_->file_name),
+                             member_at(code, layout_->file_name + sizeof(void*))})) {
+        return;
       }
     }
+  }
+
+  const char* first_argument_of(const PythonFrame& frame) const {
+    return untagged(member_at(frame.address, layout_->locals));
+  }
+
+  /// `name` is ASCII.
+  bool runs(const PythonFrame& frame, std::string_view name) const {
+    return member_at<std::size_t>(frame.function, 16) == name.size() &&
+           std::string_view(frame.function + layout_->ascii_text, name.size()) == name;
   }
 
   int line_of(const PythonFrame& frame) const {
@@ -149,34 +174,59 @@ const Interpreter& interpreter() {
 
 void find_python() { interpreter(); }
 
-[[gnu::hot, gnu::flatten]] std::uint64_t hash_python_stack(std::size_t max_frames) {
+bool python_stack_is_readable() { return interpreter().is_readable(); }
+const void* this_python_thread() { return interpreter().this_thread(); }
+const void* innermost_python_frame() { return interpreter().innermost_frame(nullptr); }
+
+[[gnu::hot, gnu::flatten]] std::uint64_t hash_python_stack(const void* thread) {
   std::uint64_t hash = 0;
-  const auto add = [&](auto word) {
-    hash = (hash ^ std::bit_cast<std::uint64_t>(word)) * 0xBF58476D1CE4E5B9;
-    hash ^= hash >> 32U;
-  };
-  interpreter().for_each_frame(max_frames, [&](const PythonFrame& frame) {
-    add(frame.code);
-    add(frame.position);
+  const auto word = [](const char* pointer) { return std::bit_cast<std::uint64_t>(pointer); };
+  interpreter().for_each_frame(thread, [&](const PythonFrame& frame) {
     // The names distinguish a code object from an earlier one at the same address.
-    add(frame.file);
-    add(frame.function);
+    const std::uint64_t words = word(frame.code) + frame.position * 0x9E3779B97F4A7C15 +
+                                word(frame.file) * 0x94D049BB133111EB +
+                                word(frame.function) * 0xD6E8FEB86659FD93;
+    hash = (hash ^ words) * 0xBF58476D1CE4E5B9;
+    hash ^= hash >> 32U;
+    return true;
   });
   return hash;
 }
 
-std::vector<std::string> describe_python_stack(std::size_t max_frames) {
+std::vector<HostLine> read_python_stack(const void* thread) {
   const Interpreter& python = interpreter();
-  std::vector<std::string> frames;
-  python.for_each_frame(max_frames, [&](const PythonFrame& frame) {
+  std::vector<HostLine> frames;
+  python.for_each_frame(thread, [&](const PythonFrame& frame) {
     // Skip the frames that the interpreter inserts itself.
-    if (const std::string file = python.text_of(frame.file);
-        file != "<shim>" && file != "__init__") {
-      frames.push_back(
-          fmt::format("{}:{} in {}", file, python.line_of(frame), python.text_of(frame.function)));
+    if (std::string file = python.text_of(frame.file); file != "<shim>" && file != "__init__") {
+      const auto line = static_cast<std::uint32_t>(std::max(python.line_of(frame), 0));
+      frames.push_back({std::move(file), line, python.text_of(frame.function)});
     }
+    return true;
   });
   return frames;
+}
+
+bool is_running_python_function(const void* thread, std::string_view function) {
+  bool is_running = false;
+  interpreter().for_each_frame(thread, [&](const PythonFrame& frame) {
+    is_running = interpreter().runs(frame, function);
+    return false;
+  });
+  return is_running;
+}
+
+[[gnu::hot]] std::size_t find_first_arguments(std::string_view function,
+                                              std::span<PyObject*> found) {
+  const Interpreter& python = interpreter();
+  std::size_t count = 0;
+  python.for_each_frame(nullptr, [&](const PythonFrame& frame) {
+    if (python.runs(frame, function) && python.first_argument_of(frame) != nullptr) {
+      found[count++] = std::bit_cast<PyObject*>(python.first_argument_of(frame));
+    }
+    return count < found.size();
+  });
+  return count;
 }
 
 }  // namespace ptxstep

@@ -182,6 +182,7 @@ void start_capture(const fs::path& control_folder) {
   guest_session = session;
   ::pthread_atfork(nullptr, nullptr, [] {
     if (guest_session.exchange(nullptr) != nullptr) {
+      session->frameworks().stop();
       session->link().close_after_fork();
     }
   });
@@ -191,6 +192,7 @@ void start_capture(const fs::path& control_folder) {
       session->guarded([] { session->finish(); });
     }
   });
+  session->guarded([] { session->frameworks().look_for_new_ones(); });
   guest_subscription->watch_hooked_calls();
   if (session->watch().triggers.any()) {
     guest_subscription->watch_all_calls();

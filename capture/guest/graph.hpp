@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "capture/frameworks/operator_record.hpp"
 #include "capture/guest/code_registry.hpp"
 #include "capture/guest/launch_call.hpp"
 #include "capture/protocol/transfer_kernels.hpp"
@@ -56,7 +57,8 @@ struct GraphNode {
     TransferParameters parameters;
   };
   std::optional<Transfer> transfer;
-  bool matches = false;  ///< Whether `--kernel` chooses it.
+  bool matches = false;          ///< Whether `--kernel` chooses it.
+  std::optional<Caller> caller;  ///< Set if stream capture made the node, and it has not changed.
 
   std::vector<DeviceAddress> targets;  ///< The allocations that it pointed into when it was set.
   /// The allocations to check for a use after free, by their pointer's offset in the parameters.

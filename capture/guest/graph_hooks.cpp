@@ -32,6 +32,7 @@ template <typename Arguments, auto parameters>
 void on_node_change(const DriverCall& call) {
   change_node<Arguments>(call, [](GraphReader& reader, GraphNode& node, const Arguments& given) {
     reader.set(node, *(given.*parameters));
+    node.caller.reset();
   });
 }
 
@@ -58,9 +59,13 @@ void on_executable_destroyed(const DriverCall& call) {
 }
 
 void on_graph_destroyed(const DriverCall& call) {
+  if (!call.is_entering()) {
+    return;
+  }
+  call.session.graphs().captured_nodes().remove_graph(
+      call.arguments<cuGraphDestroy_params>().hGraph);
   CUgraph spare = nullptr;
-  if (!call.is_entering() || call.session.watch().is_post_mortem() ||
-      !Subscription::can_change_arguments() ||
+  if (call.session.watch().is_post_mortem() || !Subscription::can_change_arguments() ||
       driver().cuGraphCreate.attempt(&spare, 0) != CUDA_SUCCESS) {
     return;
   }
@@ -92,6 +97,16 @@ void on_unknown_graph_change(const DriverCall& call) {
     call.session.graphs().lose_track(call.arguments<cuGraphExecDestroy_params>().hGraphExec,
                                      fmt::format("{} changed it", call.data.functionName));
   }
+}
+
+void note_captured_node(const DriverCall& call, CUstream stream) {
+  Session& session = call.session;
+  process_pools().keep_current_blocks();
+  call.on_return = [&session, stream, caller = session.frameworks().caller()](CUresult result) {
+    if (result == CUDA_SUCCESS) {
+      session.graphs().captured_nodes().add_last_node_of(stream, caller);
+    }
+  };
 }
 
 void on_begin_stream_capture(const DriverCall& call) {

@@ -20,6 +20,9 @@ std::shared_ptr<Graph> GraphRegistry::read(CUgraph source, CUcontext current) {
   } catch (const Error& error) {
     give_up_on_graph(*graph, error.what());
   }
+  for (GraphNode& node : graph->nodes) {
+    node.caller = captured_nodes_.find(node.handle);
+  }
   return graph;
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 
+#include "capture/guest/captured_nodes.hpp"
 #include "capture/guest/graph_reader.hpp"
 
 namespace ptxstep {
@@ -14,6 +15,8 @@ class GraphRegistry {
  public:
   GraphRegistry(CodeRegistry& code, const MemoryMap& memory, Streams& streams)
       : code_(code), memory_(memory), streams_(streams) {}
+
+  CapturedNodes& captured_nodes() { return captured_nodes_; }
 
   void add(CUgraphExec executable, CUgraph source, CUcontext current);
   void update(CUgraphExec executable, CUgraph source, CUcontext current);
@@ -44,6 +47,7 @@ class GraphRegistry {
   CodeRegistry& code_;
   const MemoryMap& memory_;
   Streams& streams_;
+  CapturedNodes captured_nodes_;
   std::mutex mutex_;
   std::map<CUgraphExec, Entry> entries_;
 };

@@ -86,6 +86,9 @@ std::vector<HookRow> context_hooks();
 void on_unknown_graph_change(const DriverCall& call);
 void on_begin_stream_capture(const DriverCall& call);
 
+/// Called on entry to a call that adds a node to the graph that `stream` is being captured into.
+void note_captured_node(const DriverCall& call, CUstream stream);
+
 /// Handlers for CUPTI's resource callbacks. They must not call the driver.
 void on_context_destroyed(Session& session, CUcontext context);
 void on_cubin_loaded(Session& session, ByteSpan cubin);

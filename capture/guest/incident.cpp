@@ -146,6 +146,7 @@ class Incident {
         add_graph(*submission.graph, batch);
       }
     }
+    batch.pools = pools_for(batch.launches);
     if (marked.backup.region) {
       arenas_.push_back(marked.arena->as_allocation());
       batch.arena = arenas_.back().id = sources_.memory.new_id();

@@ -1,4 +1,3 @@
-#include "capture/frameworks/python_stack.hpp"
 #include "capture/guest/graph_runner.hpp"
 #include "capture/guest/session.hpp"
 
@@ -35,14 +34,18 @@ bool is_bad_argument(const DriverError& error) {
          error.result() == CUDA_ERROR_INVALID_VALUE || error.result() == CUDA_ERROR_INVALID_CONTEXT;
 }
 
-void count_submission(Session& session, const GpuStream& stream, Submission& submission) {
+/// `caller` is set if it has been looked up already.
+void count_submission(Session& session, const GpuStream& stream, Submission& submission,
+                      std::optional<Caller> caller = {}) {
   if (session.note_launch_in(*stream.context) && !session.watch().is_post_mortem()) {
     session.live().prepare(*stream.context);
   }
-  find_python();
   submission.context = stream.context;
   submission.stack_bytes = stream.context->stack_bytes.load(std::memory_order_relaxed);
   session.counter().count(submission);
+  if (submission.is_chosen) {
+    submission.caller = caller ? std::move(*caller) : session.frameworks().caller();
+  }
 }
 
 void launch_recorded(const DriverCall& call, const std::shared_ptr<GpuStream>& stream,
@@ -56,11 +59,13 @@ void launch_recorded(const DriverCall& call, const std::shared_ptr<GpuStream>& s
   }
 }
 
-[[gnu::noinline]] void enter_launch(const DriverCall& call, const LaunchCall& launch) {
+[[gnu::noinline]] void enter_launch(const DriverCall& call, const LaunchCall& launch,
+                                    std::optional<Caller> caller) {
   Session& session = call.session;
   // During stream capture, a launch only adds a node to a graph, or fails.
   if (session.may_be_capturing() && is_being_captured(launch.stream)) {
     session.code().add_function_of(launch.function);
+    note_captured_node(call, launch.stream);
     return;
   }
   std::shared_ptr<GpuStream> stream;
@@ -79,7 +84,7 @@ void launch_recorded(const DriverCall& call, const std::shared_ptr<GpuStream>& s
                                  .shape = launch.shape,
                                  .has_preferred_cluster = launch.has_preferred_cluster},
                         .is_new = kernel.is_new};
-  count_submission(session, *stream, submission);
+  count_submission(session, *stream, submission, std::move(caller));
   if (submission.is_chosen) {
     submission.call.function = kernel.function
                                    ? kernel.function
@@ -95,26 +100,30 @@ void launch_recorded(const DriverCall& call, const std::shared_ptr<GpuStream>& s
   }
 }
 
-/// The fast path, which most launches of a long run take. Returns whether it handled the launch.
-inline bool enter_familiar_launch(const DriverCall& call, const LaunchCall& launch) {
-  Session& session = call.session;
-  const LoadedFunction* function = session.code().familiar(launch.function);
-  if (function != nullptr && session.watch().chooses_by_name_alone() &&
-      !(session.may_be_capturing() && is_being_captured(launch.stream))) {
-    call.marked =
-        session.marks().join_open_batch(launch, call.data.context, *function, session.counter());
-  }
-  return call.marked != nullptr;
+/// Whether the launch may take the fast path, which most launches of a long run do.
+inline bool may_join_open_batch(Session& session, const LaunchCall& launch) {
+  return session.watch().chooses_by_name_alone() &&
+         !(session.may_be_capturing() && is_being_captured(launch.stream));
 }
 
 template <typename Arguments>
 [[gnu::hot]] void on_launch(const DriverCall& call) {
-  if (call.is_entering()) {
-    LaunchCall launch = decode_launch(call.arguments<Arguments>());
-    launch.stream = call.stream(launch.stream);
-    if (launch.function != nullptr && !enter_familiar_launch(call, launch)) {
-      enter_launch(call, launch);
-    }
+  LaunchCall launch =
+      call.is_entering() ? decode_launch(call.arguments<Arguments>()) : LaunchCall();
+  if (launch.function == nullptr) {
+    return;
+  }
+  Session& session = call.session;
+  launch.stream = call.stream(launch.stream);
+  std::optional<Caller> caller;
+  if (const LoadedFunction* function = session.code().familiar(launch.function);
+      function != nullptr && may_join_open_batch(session, launch)) {
+    caller = session.frameworks().caller();
+    call.marked = session.marks().join_open_batch(launch, call.data.context, *function, *caller,
+                                                  session.counter());
+  }
+  if (call.marked == nullptr) {
+    enter_launch(call, launch, std::move(caller));
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "capture/guest/submission.hpp"
 #include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
@@ -177,7 +178,8 @@ void LiveRecorder::serve_read(const Json& ask, const Channel& channel, const Gpu
   Tools& tools = tools_for(context);
   const DeviceAddress address{ask.at("address")};
   const std::uint64_t size = ask.at("size");
-  if (ask.at("is_first")) {
+  const bool is_followed = !ask.contains("once");
+  if (is_followed && ask.at("is_first")) {
     fingerprints_.erase(fingerprints_.lower_bound({context.device, address}),
                         fingerprints_.lower_bound({context.device, address + size}));
   }
@@ -191,8 +193,9 @@ void LiveRecorder::serve_read(const Json& ask, const Channel& channel, const Gpu
     has_ended(tools.copier.copy(to, {&range, 1}, stream, {}));
   };
   try {
+    PageFingerprints none;
     tools.reader.read_changed(
-        address, size, fingerprints_[{context.device, address}],
+        address, size, is_followed ? fingerprints_[{context.device, address}] : none,
         [&](std::span<const PageView> pages) { offer_pages(channel, pages); },
         needs_kernel ? by_kernel : MemoryReader::Copier());
     channel.send(Json::object());
@@ -251,6 +254,7 @@ std::shared_ptr<LiveRecorder::OpenLaunch> LiveRecorder::begin(
     const Json reply = exchange({{"op", "before"},
                                  {"id", open->id},
                                  {"launch", launch},
+                                 {"pools", pools_for({&launch, 1})},
                                  {"stream", std::bit_cast<std::uint64_t>(stream.get())}},
                                 *stream->context);
     events_.on_reply(reply);

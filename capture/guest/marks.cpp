@@ -231,7 +231,7 @@ StreamMarks& Marks::before_launch(const std::shared_ptr<GpuStream>& stream, Subm
 }
 
 [[gnu::hot]] StreamMarks* Marks::join_open_batch(const LaunchCall& call, CUcontext current,
-                                                 const LoadedFunction& function,
+                                                 const LoadedFunction& function, Caller& caller,
                                                  LaunchCounter& counter) {
   const std::lock_guard lock(mutex_);
   if (open_ == nullptr || open_->calls != 0 || !open_->stream->is_named_by(call.stream, current) ||
@@ -248,6 +248,7 @@ StreamMarks& Marks::before_launch(const std::shared_ptr<GpuStream>& stream, Subm
                           .function = &function,
                           .shape = call.shape,
                           .has_preferred_cluster = call.has_preferred_cluster},
+                 .caller = std::move(caller),
                  .context = function.context,
                  .stack_bytes = function.context->stack_bytes.load(std::memory_order_relaxed)});
   counter.count(submission);

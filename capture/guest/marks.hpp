@@ -28,9 +28,11 @@ class Marks {
   StreamMarks& before_launch(const std::shared_ptr<GpuStream>& stream, Submission submission,
                              const LaunchCall* call);
   /// The fast path of `before_launch`, for a familiar kernel that can share the last launch's mark.
-  /// It also counts the launch. For any other launch it does nothing and returns null.
+  /// It also counts the launch, and takes `caller`. For any other launch it does nothing and
+  /// returns null.
   StreamMarks* join_open_batch(const LaunchCall& call, CUcontext current,
-                               const LoadedFunction& function, LaunchCounter& counter);
+                               const LoadedFunction& function, Caller& caller,
+                               LaunchCounter& counter);
   void after_launch(StreamMarks& marks, bool was_refused);
   /// Called before any other call that may enqueue work or wait for a stream. `can_fault` is true
   /// for a copy or the like.

@@ -131,6 +131,16 @@ void install_nvtx_handlers(const NvtxExportTableCallbacks& callbacks) {
       *table[id] = reinterpret_cast<NvtxFunctionPointer>(handler);
     }
   };
+  // With no handlers, NVTX costs the program nothing. Memory may be named by a registered string.
+  if (callbacks.GetModuleFunctionTable(NVTX_CB_MODULE_CORE2, &table, &size) != 0) {
+    install(
+        NVTX_CBID_CORE2_DomainRegisterStringA, +[](nvtxDomainHandle_t, const char* text) {
+          return register_text<nvtxStringHandle_t>(text);
+        });
+  }
+  if (nvtx_state().chosen_name.empty()) {
+    return;
+  }
   using Attributes = const nvtxEventAttributes_t*;
   if (callbacks.GetModuleFunctionTable(NVTX_CB_MODULE_CORE, &table, &size) != 0) {
     install(NVTX_CBID_CORE_RangeStartA, &start_range<const char*>);
@@ -144,10 +154,6 @@ void install_nvtx_handlers(const NvtxExportTableCallbacks& callbacks) {
   }
   if (callbacks.GetModuleFunctionTable(NVTX_CB_MODULE_CORE2, &table, &size) != 0) {
     install(NVTX_CBID_CORE2_DomainCreateA, &register_text<nvtxDomainHandle_t>);
-    install(
-        NVTX_CBID_CORE2_DomainRegisterStringA, +[](nvtxDomainHandle_t, const char* text) {
-          return register_text<nvtxStringHandle_t>(text);
-        });
     install(
         NVTX_CBID_CORE2_DomainRangeStartEx,
         +[](nvtxDomainHandle_t, Attributes name) { return start_range(name); });

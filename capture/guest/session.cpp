@@ -59,6 +59,31 @@ Watch Session::greet(const Subscription& subscription) {
   return reply.header.value("watch", Watch{});
 }
 
+OperatorEvents Session::operator_events() {
+  const auto unless_stopped = [this](const auto& work) {
+    if (!has_stopped_) {
+      guarded(work);
+    }
+  };
+  return {.on_ended =
+              [this, unless_stopped](const std::shared_ptr<OperatorRecord>& record) {
+                if (!watch_.is_post_mortem()) {
+                  unless_stopped([&] { operator_updates_.on_ended(record); });
+                }
+              },
+          .on_gradients_named =
+              [this, unless_stopped] {
+                unless_stopped([&] { operator_updates_.on_gradients_named(); });
+              },
+          .on_given_up =
+              [this, unless_stopped](const std::string& reason) {
+                unless_stopped([&] {
+                  say_once("warning",
+                           "allocations are recorded, and not tensors or operators: " + reason);
+                });
+              }};
+}
+
 void Session::say_once(const char* op, const std::string& text) {
   std::unique_lock lock(mutex_);
   if (said_.insert(text).second) {
@@ -68,6 +93,7 @@ void Session::say_once(const char* op, const std::string& text) {
 }
 
 void Session::add_memory(MemoryMap::Entry entry) {
+  frameworks_.look_for_new_ones();
   entry.allocation.first_launch = counter_.next_sequence();
   log_.add_allocation(entry.allocation.address, entry.allocation.size);
   memory_.add(std::move(entry));

@@ -2,9 +2,11 @@
 
 #include <future>
 
+#include "capture/frameworks/frameworks.hpp"
 #include "capture/guest/graph_registry.hpp"
 #include "capture/guest/live_recorder.hpp"
 #include "capture/guest/marks.hpp"
+#include "capture/guest/operator_updates.hpp"
 #include "capture/guest/physical_memory.hpp"
 #include "capture/guest/pools.hpp"
 #include "capture/guest/subscription.hpp"
@@ -33,6 +35,7 @@ class Session {
   LaunchCounter& counter() { return counter_; }
   LaunchDescriber& describer() { return describer_; }
   Marks& marks() { return marks_; }
+  Frameworks& frameworks() { return frameworks_; }
   LiveRecorder& live() { return live_; }
 
   bool has_stopped() const { return has_stopped_; }
@@ -81,6 +84,7 @@ class Session {
 
  private:
   Watch greet(const Subscription& subscription);
+  OperatorEvents operator_events();
   void say_once(const char* op, const std::string& text);
   void on_exception() noexcept;
   void give_up(const std::string& reason) noexcept;
@@ -108,6 +112,8 @@ class Session {
   LaunchDescriber describer_{watch_, memory_};
   Marks marks_{streams_, memory_};
   LiveRecorder live_;
+  OperatorUpdates operator_updates_{link_};
+  Frameworks frameworks_{TorchDevice::Cuda, operator_events()};
 
   std::atomic<bool> has_launched_ = false;
   std::atomic<bool> is_exiting_ = false;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/text.hpp"
+#include "capture/frameworks/frameworks.hpp"
 #include "capture/guest/nvtx_ranges.hpp"
 
 namespace ptxstep {
@@ -18,7 +19,53 @@ bool is_mapped_on_host(std::uint64_t address) {
   return ::mincore(std::bit_cast<void*>(align_down(address, page)), 1, &is_resident) == 0;
 }
 
+std::optional<Operator> operator_of(const Caller& caller) {
+  if (caller.op) {
+    return caller.op->describe(process_pools());
+  }
+  if (caller.site != nullptr && caller.site->host_line()) {
+    return Operator{.site = {.host = caller.site->host_line()}};
+  }
+  return std::nullopt;
+}
+
+/// Describes the operators of a graph's nodes. Each launch of the graph runs them anew.
+class GraphOperators {
+ public:
+  void describe(const Caller& node, const Caller& graph, LaunchDescription& launch) {
+    const std::uint64_t sequence = launch.provenance.sequence.value_or(0);
+    if (node.op && node.op.get() == last_record_) {
+      launch.op = last_;
+      return;
+    }
+    launch.op = operator_of(node.site ? node : graph);
+    if (launch.op) {
+      launch.op->id = sequence;
+    }
+    last_record_ = node.op.get();
+    last_ = launch.op;
+  }
+
+ private:
+  const OperatorRecord* last_record_ = nullptr;
+  std::optional<Operator> last_;
+};
+
 }  // namespace
+
+std::vector<PoolRange> pools_for(std::span<const LaunchDescription> launches) {
+  std::vector<PoolTime> times;
+  std::vector<DeviceAddress> words;
+  for (const LaunchDescription& launch : launches) {
+    times.push_back(launch.pool_time);
+    times.push_back(launch.capture_time.value_or(launch.pool_time));
+    for (std::size_t at = 0; at + sizeof(DeviceAddress) <= launch.parameter_bytes.size();
+         at += sizeof(DeviceAddress)) {
+      words.push_back({load<std::uint64_t>(launch.parameter_bytes, at)});
+    }
+  }
+  return process_pools().ranges_at(std::move(times), std::move(words));
+}
 
 [[gnu::hot]] void LaunchCounter::count(Submission& submission) {
   const Graph* graph = submission.graph.get();
@@ -42,7 +89,6 @@ bool is_mapped_on_host(std::uint64_t address) {
         *submission.choice <= watch_.launches.last && next_choice_ > watch_.launches.first;
   }
   if (submission.is_chosen) {
-    submission.call_site = call_sites_.here();
     has_chosen_any_.store(true, std::memory_order_relaxed);
   }
   if (watch_.triggers.any() && graph == nullptr) {
@@ -97,13 +143,15 @@ LaunchDescription LaunchDescriber::describe_kernel(const KernelCall& call,
 }
 
 std::vector<LaunchDescription> LaunchDescriber::describe(const Submission& submission) const {
+  const Caller& caller = submission.caller;
   const std::vector<std::string> frames =
-      submission.call_site ? submission.call_site->frames() : std::vector<std::string>();
+      caller.site ? caller.site->frames() : std::vector<std::string>();
   std::vector<LaunchDescription> launches;
   std::optional<std::uint64_t> choice = submission.choice;
   const auto add = [&](LaunchDescription launch, bool matches, std::optional<std::uint64_t> node) {
     launch.stack_bytes = submission.stack_bytes;
     launch.provenance = {submission.sequence + launches.size(), node, frames};
+    launch.pool_time = caller.pool_time;
     if (matches && choice) {
       launch.choice = (*choice)++;
     }
@@ -113,6 +161,10 @@ std::vector<LaunchDescription> LaunchDescriber::describe(const Submission& submi
   if (!submission.graph) {
     add(describe_kernel(submission.call, *submission.context), submission.call.identity.matches,
         {});
+    std::optional<Operator>& step = launches.front().op = operator_of(caller);
+    if (step) {
+      step->id = caller.op ? caller.op->id_from(submission.sequence) : submission.sequence;
+    }
     return launches;
   }
   if (submission.graph->is_unknown) {
@@ -121,6 +173,7 @@ std::vector<LaunchDescription> LaunchDescriber::describe(const Submission& submi
     return launches;
   }
   std::uint64_t number = 0;
+  GraphOperators operators;
   for (const GraphNode& node : submission.graph->nodes) {
     if (node.is_launch() && node.kernel()) {
       add(describe_kernel(*node.kernel(), *submission.context), node.matches, number);
@@ -129,6 +182,11 @@ std::vector<LaunchDescription> LaunchDescriber::describe(const Submission& submi
            .shape = node.transfer->parameters.shape(),
            .parameter_bytes = node.transfer->parameters.bytes()},
           node.matches, number);
+    }
+    if (node.is_launch()) {
+      operators.describe(node.caller.value_or(Caller()), caller, launches.back());
+      launches.back().capture_time =
+          node.caller ? std::optional(node.caller->pool_time) : std::nullopt;
     }
     number += node.kernel() || node.transfer ? 1 : 0;
   }

@@ -4,7 +4,6 @@
 #include <mutex>
 #include <set>
 
-#include "capture/frameworks/call_site.hpp"
 #include "capture/guest/event_log.hpp"
 #include "capture/guest/graph.hpp"
 #include "capture/guest/memory_map.hpp"
@@ -15,7 +14,7 @@ namespace ptxstep {
 struct Submission {
   KernelCall call;  ///< Empty for a graph.
   std::shared_ptr<const Graph> graph;
-  const CallSite* call_site = nullptr;
+  Caller caller;  ///< Set only if it is chosen.
   const GpuContext* context = nullptr;
   std::uint32_t stack_bytes = 0;
 
@@ -34,7 +33,7 @@ class LaunchCounter {
  public:
   LaunchCounter(const Watch& watch, EventLog& log) : watch_(watch), log_(log) {}
 
-  /// Fills in the submission's numbers, whether it is chosen, and if so its call site.
+  /// Fills in the submission's numbers, and whether it is chosen.
   void count(Submission& submission);
   std::uint64_t next_sequence() const { return next_sequence_; }
   bool has_chosen_any() const { return has_chosen_any_; }
@@ -46,9 +45,7 @@ class LaunchCounter {
   std::atomic<bool> is_profiling_ = false;
   std::atomic<bool> has_chosen_any_ = false;
   std::atomic<std::uint64_t> next_sequence_ = 0;
-  // The log's lock guards these.
-  std::uint64_t next_choice_ = 0;
-  CallSites call_sites_;
+  std::uint64_t next_choice_ = 0;  ///< The log's lock guards it.
 };
 
 /// Turns submissions into LaunchDescriptions for the supervisor. Safe from any thread.
@@ -76,5 +73,8 @@ class LaunchDescriber {
   mutable std::mutex mutex_;
   std::multiset<std::uint64_t> textures_;
 };
+
+/// Returns the segments and blocks that the launches may find in the program's pools.
+std::vector<PoolRange> pools_for(std::span<const LaunchDescription> launches);
 
 }  // namespace ptxstep

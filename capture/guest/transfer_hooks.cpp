@@ -124,12 +124,13 @@ template <typename Arguments>
 void on_transfer(const DriverCall& call) {
   const auto& arguments = call.arguments<Arguments>();
   CUstream stream = call.stream(stream_in(arguments));
-  if (call.session.watch().is_post_mortem() || is_being_captured(stream)) {
-    return;
-  }
-  if (call.is_entering()) {
+  if (call.session.may_be_capturing() && is_being_captured(stream)) {
+    if (call.is_entering()) {
+      note_captured_node(call, stream);
+    }
+  } else if (call.is_entering()) {
     take_turn(call, stream);
-  } else if (call.has_succeeded()) {
+  } else if (call.has_succeeded() && !call.session.watch().is_post_mortem()) {
     note_transfers(call.session, transfers_in(arguments));
   }
 }

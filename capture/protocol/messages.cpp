@@ -22,6 +22,10 @@ auto members_of(Is<Allocation> auto& v) {
                   v.open_to);
 }
 
+auto members_of(Is<PoolRange> auto& v) {
+  return std::tie(v.address.value, v.size, v.is_segment, v.born, v.freed, v.name);
+}
+
 auto members_of(Is<Transfer> auto& v) { return std::tie(v.to, v.size, v.from); }
 
 auto members_of(Is<LaunchDescription> auto& v) {
@@ -29,14 +33,14 @@ auto members_of(Is<LaunchDescription> auto& v) {
                   v.has_code, v.has_initial_variables, v.choice, v.provenance.sequence,
                   v.provenance.graph_node, v.provenance.call_site, v.provenance.transfers,
                   v.provenance.log, v.gaps, v.findings, v.program_has_textures,
-                  v.parameter_is_texture, v.host_pointers);
+                  v.parameter_is_texture, v.host_pointers, v.op, v.pool_time, v.capture_time);
 }
 
 auto members_of(Is<BackedUpRange> auto& v) { return std::tie(v.address, v.size, v.offset); }
 
 auto members_of(Is<Batch> auto& v) {
   return std::tie(v.device, v.gpu, v.launches, v.is_replayable, v.may_wait,
-                  v.is_followed_by_transfer, v.arena, v.backup, v.scratch);
+                  v.is_followed_by_transfer, v.arena, v.backup, v.scratch, v.pools);
 }
 
 template <typename T>
@@ -82,6 +86,8 @@ void to_json(Json& json, const Watch& watch) { json = encode_member(watch); }
 void from_json(const Json& json, Watch& watch) { decode_member(json, watch); }
 void to_json(Json& json, const Allocation& allocation) { json = encode_member(allocation); }
 void from_json(const Json& json, Allocation& allocation) { decode_member(json, allocation); }
+void to_json(Json& json, const PoolRange& range) { json = encode_member(range); }
+void from_json(const Json& json, PoolRange& range) { decode_member(json, range); }
 void to_json(Json& json, const LaunchDescription& launch) { json = encode_member(launch); }
 void from_json(const Json& json, LaunchDescription& launch) { decode_member(json, launch); }
 void to_json(Json& json, const Batch& batch) { json = encode_member(batch); }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "capture/protocol/allocation.hpp"
+#include "capture/protocol/pool_range.hpp"
 #include "capture/protocol/watch.hpp"
 #include "snapshot/model/json.hpp"
 #include "snapshot/model/provenance.hpp"
@@ -29,6 +30,9 @@ struct LaunchDescription {
   bool has_initial_variables = false;
   std::optional<std::uint64_t> choice;  ///< Its number as `--launch` counts.
   Provenance provenance;
+  std::optional<Operator> op;  ///< It has no name if the kernel is an operator of its own.
+  PoolTime pool_time = 0;
+  std::optional<PoolTime> capture_time;  ///< For a graph's node, when it was captured.
 
   std::vector<std::string> gaps;
   std::vector<Finding> findings;  ///< Errors that are known before the launch runs.
@@ -59,12 +63,15 @@ struct Batch {
   std::uint64_t arena = 0;  ///< The id of the allocation that holds the backup.
   std::vector<BackedUpRange> backup;
   std::vector<Allocation> scratch;  ///< Memory that the batch's graph both allocates and frees.
+  std::vector<PoolRange> pools;
 };
 
 void to_json(Json& json, const Watch& watch);
 void from_json(const Json& json, Watch& watch);
 void to_json(Json& json, const Allocation& allocation);
 void from_json(const Json& json, Allocation& allocation);
+void to_json(Json& json, const PoolRange& range);
+void from_json(const Json& json, PoolRange& range);
 void to_json(Json& json, const LaunchDescription& launch);
 void from_json(const Json& json, LaunchDescription& launch);
 void to_json(Json& json, const Batch& batch);

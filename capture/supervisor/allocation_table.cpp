@@ -92,6 +92,8 @@ std::optional<std::pair<DeviceAddress, DeviceAddress>> AllocationTable::find_ali
   std::ranges::sort(mappings, {}, [](const Allocation& each) {
     return std::tuple(each.physical, each.physical_offset, each.address);
   });
+  // Several of a pool's blocks may lie in one mapping.
+  mappings.erase(std::ranges::unique(mappings, {}, &Allocation::address).begin(), mappings.end());
   const auto twin = std::ranges::adjacent_find(mappings, [](const auto& low, const auto& high) {
     return low.physical == high.physical && high.physical_offset < low.physical_offset + low.size;
   });

@@ -21,9 +21,16 @@ class BufferNames {
       } while (uses_[name]++ != 0);
       return name;
     }
-    const std::string name = parse_kernel_name(symbol).signature;
-    const int uses = ++uses_[name];
-    return uses == 1 ? name : fmt::format("{}.{}", name, uses);
+    return distinct(parse_kernel_name(symbol).signature);
+  }
+
+  /// Adds a number to a name that has been given before.
+  std::string distinct(const std::string& wanted) {
+    std::string name = wanted;
+    for (int uses = ++uses_[wanted]; uses != 1; uses = ++uses_[name]) {
+      name = fmt::format("{}.{}", name, uses);
+    }
+    return name;
   }
 
  private:

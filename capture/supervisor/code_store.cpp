@@ -11,6 +11,7 @@
 #include "harness/launch/code_gaps.hpp"
 #include "harness/launch/module_facts.hpp"
 #include "ptx/syntax/parser.hpp"
+#include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
 namespace {
@@ -129,6 +130,7 @@ std::shared_ptr<const Code> CodeStore::code_of(Image& image, const std::string& 
   Code code =
       code_from_image(image.name, bytes, architecture, kernel, {inputs.begin(), inputs.end()});
   compilations_.complete(code, bytes);
+  sources_.add_listings(code);
   if (const auto targets = cubin_targets_beside_ptx(bytes);
       targets && needs_compiling(*targets, architecture)) {
     use_compiled_cubin(image, kernel, code);
@@ -151,6 +153,11 @@ bool CodeStore::may_use_textures(const LaunchDescription& description, const Lau
   return known->second;
 }
 
+std::shared_ptr<const Operator> CodeStore::complete(Operator step) {
+  sources_.complete(step.site);
+  return std::make_shared<const Operator>(std::move(step));
+}
+
 Launch CodeStore::launch_of(const LaunchDescription& description) {
   if (!description.has_code) {
     throw UnsupportedError("its code did not reach the driver by any route that ptxstep follows");
@@ -160,6 +167,11 @@ Launch CodeStore::launch_of(const LaunchDescription& description) {
                 .stack_bytes = description.stack_bytes,
                 .parameter_bytes = description.parameter_bytes,
                 .gaps = description.gaps};
+  if (description.op) {
+    Operator step = *description.op;
+    step.site.name = step.site.name.empty() ? display_name(launch.kernel) : step.site.name;
+    launch.op = complete(std::move(step));
+  }
   if (description.function == 0) {
     if (!transfer_code_) {
       transfer_code_ = std::make_shared<const Code>(Code{

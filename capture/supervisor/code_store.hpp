@@ -7,6 +7,7 @@
 
 #include "capture/protocol/messages.hpp"
 #include "capture/supervisor/compilations.hpp"
+#include "capture/supervisor/source_texts.hpp"
 #include "harness/gpu/channel.hpp"
 #include "ptx/container/module_info.hpp"
 
@@ -30,6 +31,9 @@ class CodeStore {
   /// Returns those variables' initial values, if the guest knows that they have not changed.
   std::map<DeviceAddress, ByteSpan> initial_variables_of(
       const LaunchDescription& description) const;
+
+  /// Gives the operator's lines their text.
+  std::shared_ptr<const Operator> complete(Operator step);
 
  private:
   struct Image {
@@ -60,6 +64,7 @@ class CodeStore {
   bool may_use_textures(const LaunchDescription& description, const Launch& launch);
 
   Compilations compilations_;
+  SourceTexts sources_;
   std::map<std::uint64_t, Image> images_;
   std::map<std::uint64_t, Module> modules_;
   std::map<std::uint64_t, Function> functions_;

@@ -11,7 +11,7 @@ namespace {
 /// Each launch that faults costs a new process, and a longer list would not help the user.
 constexpr std::size_t max_faulting_in_a_batch = 4;
 
-using Contents = std::map<DeviceAddress, Blob>;
+using Contents = std::map<AddressRange, Blob>;
 
 bool has_buffer_among(const Launch& launch, const std::set<DeviceAddress>& addresses) {
   return std::ranges::any_of(
@@ -24,12 +24,13 @@ Candidate accuse(const std::vector<SavedBatch>& batches, std::size_t number, std
   const SavedBatch& batch = batches[number];
   Candidate candidate{number, place, batch.launches[place].launch};
   for (Buffer& buffer : candidate.launch.buffers) {
-    const auto given = contents.find(buffer.address);
+    const auto given = contents.find(range_of(buffer));
     if (given != contents.end()) {
       buffer.contents = given->second;
     }
-    if (batch.read_after_fault.contains(buffer.address) ||
-        (&contents == &batch.after_fault && given != contents.end())) {
+    const bool is_late = batch.read_after_fault.contains(buffer.address) ||
+                         (&contents == &batch.after_fault && given != contents.end());
+    if (is_late && buffer.bounds != Bounds::Margin) {
       candidate.late.push_back(buffer.name);
     }
   }
@@ -116,7 +117,7 @@ class Trial {
         return candidate.fault ? std::optional(std::move(candidate)) : std::nullopt;
       }
       for (const auto& [buffer, contents] : outcome.changed) {
-        changed[candidate.launch.buffers[buffer].address] = contents;
+        changed[range_of(candidate.launch.buffers[buffer])] = contents;
       }
     }
     return std::nullopt;

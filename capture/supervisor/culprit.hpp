@@ -5,9 +5,15 @@
 #include <set>
 
 #include "harness/device/device.hpp"
+#include "harness/gpu/address_space.hpp"
 #include "snapshot/format/snapshot.hpp"
 
 namespace ptxstep {
+
+/// A pool may give out blocks of different sizes at one address, so this identifies a buffer.
+inline AddressRange range_of(const Buffer& buffer) {
+  return {buffer.address.value, buffer.address.value + buffer.size()};
+}
 
 /// The launches of one stream that were in flight at a fault, in order. At most one was running,
 /// and which one is unknown.
@@ -23,7 +29,7 @@ struct SavedBatch {
   /// The buffers that had no backup, and so hold their contents from after the fault.
   std::set<DeviceAddress> read_after_fault;
   /// What the other buffers held after the fault, where that could be read.
-  std::map<DeviceAddress, Blob> after_fault;
+  std::map<AddressRange, Blob> after_fault;
   /// The buffers that the batch's own graph allocates. They hold nothing until its nodes have run.
   std::set<DeviceAddress> scratch;
 };

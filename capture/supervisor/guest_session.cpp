@@ -72,9 +72,10 @@ void GuestSession::on_before(const Message& message) {
   const std::vector<Allocation>& variables = code_.variables_of(description);
   LiveMemory memory(guest_, variables);
   const std::uint64_t id = header.at("id");
-  const bool is_shared =
-      recorder_for(header).before_launch(id, memory, std::move(recorded), variables);
-  running_[id] = {std::move(description), is_shared};
+  auto pools = header.at("pools").get<std::vector<PoolRange>>();
+  const bool is_shared = recorder_for(header).before_launch(id, memory, std::move(recorded),
+                                                            variables, {pools, description});
+  running_[id] = {std::move(description), std::move(pools), is_shared};
   guest_.send({{"is_recorded", true},
                {"may_wait", is_shared || recorder_for(header).reaches_host_memory(id)}});
 }
@@ -90,7 +91,7 @@ void GuestSession::on_after(const Message& message) {
   const Json& header = message.header;
   table_.apply(header.at("allocations").get<std::vector<Allocation>>());
   const std::uint64_t id = header.at("id");
-  const auto& [description, is_shared] = running_.at(id);
+  const auto& [description, pools, is_shared] = running_.at(id);
   const std::string what = "a launch of " + display_name(description.kernel);
   Recorder::Ending ending{.has_run = header.at("has_run"), .gap = header.value("gap", "")};
   get_if_present(header, "fault", ending.fault);
@@ -111,7 +112,8 @@ void GuestSession::on_after(const Message& message) {
         "this launch, or other work that ran beside it: " + ending.fault->message;
   }
   LiveMemory memory(guest_, code_.variables_of(description));
-  const std::optional<Finding> trigger = recorder_for(header).after_launch(id, memory, ending);
+  const std::optional<Finding> trigger =
+      recorder_for(header).after_launch(id, memory, ending, {pools, description});
   if (trigger) {
     Failure failure{*trigger, snapshots_.writer(header.at("device")).folder()};
     if (description.choice) {
@@ -125,6 +127,13 @@ void GuestSession::on_after(const Message& message) {
   }
   running_.erase(id);
   guest_.send(trigger ? Json{{"wants_log", true}} : Json::object());
+}
+
+void GuestSession::on_operator(const Message& message) {
+  const auto step = code_.complete(message.header.at("operator").get<Operator>());
+  for (auto& [device, recorder] : recorders_) {
+    recorder.update_operator(step);
+  }
 }
 
 void GuestSession::report_failure(const Failure& failure) {
@@ -204,9 +213,10 @@ void GuestSession::on_incident(const Message& message) {
 void GuestSession::handle(const Message& message) {
   using Handler = void (GuestSession::*)(const Message&);
   static const std::map<std::string, Handler> handlers{
-      {"hello", &GuestSession::on_hello},   {"kernel", &GuestSession::on_kernel},
-      {"before", &GuestSession::on_before}, {"after", &GuestSession::on_after},
-      {"log", &GuestSession::on_log},       {"incident", &GuestSession::on_incident}};
+      {"hello", &GuestSession::on_hello},      {"kernel", &GuestSession::on_kernel},
+      {"before", &GuestSession::on_before},    {"after", &GuestSession::on_after},
+      {"log", &GuestSession::on_log},          {"incident", &GuestSession::on_incident},
+      {"operator", &GuestSession::on_operator}};
   const Json& header = message.header;
   const std::string op = header.at("op");
   if (const auto handler = handlers.find(op); handler != handlers.end()) {
@@ -223,6 +233,13 @@ void GuestSession::handle(const Message& message) {
     snapshots_.note_omission(header.at("text"));
   } else if (op == "remark") {
     snapshots_.add_remark(header.at("text"));
+  } else if (op == "warning") {
+    const std::string text = header.at("text");
+    snapshots_.add_remark(text);
+    // Every rank of a job has the same to say.
+    if (log_.claim(text)) {
+      tell_user("warning: " + text);
+    }
   } else if (op == "resumed") {
     still_waiting_.clear();
   } else if (op == "exiting") {

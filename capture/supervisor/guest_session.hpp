@@ -33,6 +33,7 @@ class GuestSession {
   /// A launch that is being recorded.
   struct Running {
     LaunchDescription description;
+    std::vector<PoolRange> pools;
     bool is_shared = false;
   };
 
@@ -41,6 +42,7 @@ class GuestSession {
   void on_kernel(const Message& message);
   void on_before(const Message& message);
   void on_after(const Message& message);
+  void on_operator(const Message& message);
   void on_log(const Message& message);
   void on_incident(const Message& message);
   void leave_waiting(const std::string& what, const std::string& reason);

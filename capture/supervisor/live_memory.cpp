@@ -18,12 +18,12 @@ LiveMemory::LiveMemory(GuestChannel& guest, const std::vector<Allocation>& varia
   spans_ = spans_of(std::move(small));
 }
 
-void LiveMemory::ask_for(const Allocation& range, bool is_first, const PageSink& sink) {
-  guest_.send({{"ask", "read"},
-               {"address", range.address.value},
-               {"size", range.size},
-               {"source", range.source},
-               {"is_first", is_first}});
+void LiveMemory::ask_for(const Allocation& range, Json ask, const PageSink& sink) {
+  ask.update({{"ask", "read"},
+              {"address", range.address.value},
+              {"size", range.size},
+              {"source", range.source}});
+  guest_.send(ask);
   const Message end = guest_.window().take_pages(guest_, range.size, sink);
   if (end.header.contains("refused")) {
     throw SystemError("the memory at {} could not be read: {}", to_string(range.address),
@@ -31,18 +31,23 @@ void LiveMemory::ask_for(const Allocation& range, bool is_first, const PageSink&
   }
 }
 
+std::string LiveMemory::read_once(const Allocation& range, const PageSink& sink) {
+  ask_for(range, {{"once", true}}, sink);
+  return {};
+}
+
 std::string LiveMemory::read_changed(const Allocation& allocation, bool is_first,
                                      const PageSink& sink) {
   const auto span = std::ranges::find_if(
       spans_, [&](const Allocation& each) { return each.holds(allocation.address); });
   if (!is_small_variable(allocation) || span == spans_.end()) {
-    ask_for(allocation, is_first, sink);
+    ask_for(allocation, {{"is_first", is_first}}, sink);
     return {};
   }
   const auto [fetched, is_new] = fetched_.try_emplace(span->address, span->size);
   Bytes& bytes = fetched->second;
   if (is_new) {
-    ask_for(*span, true, [&](std::span<const PageView> pages) {
+    ask_for(*span, {{"is_first", true}}, [&](std::span<const PageView> pages) {
       for (const PageView& page : pages) {
         std::ranges::copy(page.bytes, &bytes[page.index * page_size]);
       }

@@ -17,7 +17,8 @@ class LiveMemory final : public ProgramMemory {
                            const PageSink& sink) override;
 
  private:
-  void ask_for(const Allocation& range, bool is_first, const PageSink& sink);
+  std::string read_once(const Allocation& range, const PageSink& sink) override;
+  void ask_for(const Allocation& range, Json ask, const PageSink& sink);
 
   GuestChannel& guest_;
   /// A module's hundreds of small variables are fetched a span at a time.

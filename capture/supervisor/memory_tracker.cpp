@@ -13,8 +13,20 @@ constexpr std::size_t word_size = sizeof(std::uint64_t);
 constexpr std::size_t max_saving_threads = 4;
 constexpr std::size_t min_pages_for_a_thread = 16;
 
+/// Enough for a tile that lacks its mask. All else in a pool is unrelated data.
+constexpr std::uint64_t margin_size = 4 * kib;
+
+Allocation part_of(Allocation allocation, DeviceAddress address, std::uint64_t size) {
+  const DeviceAddress end = std::min(allocation.end(), address + size);
+  allocation.address = std::max(allocation.address, address);
+  allocation.size = end - allocation.address;
+  return allocation;
+}
+
+}  // namespace
+
 /// Allocations that do not overlap, by address.
-class AllocationSet {
+class MemoryTracker::Reached {
  public:
   bool holds(DeviceAddress address) const {
     const auto after = ends_.upper_bound(address);
@@ -39,12 +51,29 @@ class AllocationSet {
   std::map<DeviceAddress, DeviceAddress> ends_;
 };
 
-}  // namespace
+std::optional<MemoryTracker::Target> MemoryTracker::target_of(DeviceAddress pointer,
+                                                              const PoolView& pools) const {
+  std::optional<Allocation> allocation = table_.find(pointer, device_);
+  if (!allocation) {
+    // It may be an end pointer, from which a kernel walks backwards.
+    allocation = table_.find({--pointer.value}, device_);
+  }
+  if (!allocation || all_memory_ || !pools.is_pooled(pointer)) {
+    return allocation ? std::optional(Target{*allocation}) : std::nullopt;
+  }
+  std::optional<PoolRange> block = pools.block_at(pointer);
+  block = block ? block : pools.block_meant_by(pointer);
+  allocation = block ? table_.find(block->address, device_) : std::nullopt;
+  if (!allocation || !block) {
+    return std::nullopt;
+  }
+  return Target{part_of(*allocation, block->address, block->size), block};
+}
 
 std::vector<DeviceAddress> MemoryTracker::one_pointer_for_each_target(
-    const Allocation& owner, const std::vector<DeviceAddress>& words) const {
+    const Allocation& owner, const std::vector<DeviceAddress>& words, const PoolView& pools) const {
   std::vector<DeviceAddress> pointers;
-  AllocationSet seen;
+  Reached seen;
   seen.add(owner);
   for (const DeviceAddress address : words) {
     if (seen.holds(address)) {
@@ -52,20 +81,27 @@ std::vector<DeviceAddress> MemoryTracker::one_pointer_for_each_target(
     }
     // A dangling pointer is kept too: its address may be allocated again.
     pointers.push_back(address);
-    Allocation target =
-        table_.find(address, device_).value_or(Allocation{.address = address, .size = 256});
+    Allocation target{.address = address, .size = 256};
+    if (!pools.is_pooled(address)) {
+      target = table_.find(address, device_).value_or(target);
+    } else if (const std::optional<PoolRange> block = pools.block_at(address)) {
+      target = {.address = block->address, .size = block->size};
+    }
     seen.clip(target, address);
     seen.add(target);
   }
   return pointers;
 }
 
-MemoryTracker::Tracked& MemoryTracker::track(const Allocation& allocation) {
+MemoryTracker::Tracked& MemoryTracker::track(const Target& target) {
+  const Allocation& allocation = target.allocation;
+  const std::string given_name = target.block ? target.block->name : "";
   auto next = tracked_.lower_bound(allocation.address);
   const auto identity = [](const Allocation& each) {
     return std::tie(each.address, each.size, each.id, each.symbol);
   };
-  if (next != tracked_.end() && identity(next->second.allocation) == identity(allocation)) {
+  if (next != tracked_.end() && identity(next->second.allocation) == identity(allocation) &&
+      next->second.given_name == given_name) {
     return next->second;
   }
   // Any tracked allocation that overlaps the new one has been freed.
@@ -73,11 +109,12 @@ MemoryTracker::Tracked& MemoryTracker::track(const Allocation& allocation) {
     --next;
   }
   tracked_.erase(next, tracked_.lower_bound(allocation.end()));
-  return tracked_[allocation.address] = {allocation, names_.next(allocation.symbol),
-                                         Blob(allocation.size)};
+  const std::string name =
+      given_name.empty() ? names_.next(allocation.symbol) : names_.distinct(given_name);
+  return tracked_[allocation.address] = {allocation, name, given_name, Blob(allocation.size)};
 }
 
-void MemoryTracker::refresh(ProgramMemory& memory, Tracked& tracked) {
+void MemoryTracker::refresh(ProgramMemory& memory, const PoolView& pools, Tracked& tracked) {
   std::vector<Blob::Page> changes;
   const PageSink save = [&](std::span<const PageView> views) {
     std::vector<std::optional<Blob::Page>> changed(views.size());
@@ -101,7 +138,7 @@ void MemoryTracker::refresh(ProgramMemory& memory, Tracked& tracked) {
       }
       if (!words[i].empty()) {
         tracked.pointers[views[i].index] =
-            one_pointer_for_each_target(tracked.allocation, words[i]);
+            one_pointer_for_each_target(tracked.allocation, words[i], pools);
       }
     }
   };
@@ -118,35 +155,66 @@ std::string MemoryTracker::gap_for(const Allocation& allocation) const {
   return is_here ? "" : "another GPU's memory at " + to_string(allocation.address);
 }
 
+void MemoryTracker::add_margins(ProgramMemory& memory, Reached& reached, Launch& launch) const {
+  const auto add = [&](const Buffer& block, DeviceAddress nearest, DeviceAddress start,
+                       const char* side) {
+    const std::optional<Allocation> whole = table_.find(block.address, device_);
+    if (!whole || !whole->holds(nearest) || reached.holds(nearest)) {
+      return;
+    }
+    Allocation margin = part_of(*whole, start, margin_size);
+    reached.clip(margin, nearest);
+    if (std::optional<Blob> contents = memory.read_whole(margin)) {
+      reached.add(margin);
+      launch.buffers.push_back({.name = fmt::format("{}.{}", block.name, side),
+                                .address = margin.address,
+                                .kind = margin.kind,
+                                .contents = std::move(*contents),
+                                .bounds = Bounds::Margin});
+    }
+  };
+  std::vector<Buffer> blocks;
+  std::ranges::copy_if(launch.buffers, std::back_inserter(blocks),
+                       [](const Buffer& buffer) { return buffer.bounds == Bounds::Block; });
+  // Overruns are commoner than underruns, so a gap between two blocks goes to the first.
+  for (const Buffer& block : blocks) {
+    add(block, block.address + block.size(), block.address + block.size(), "after");
+  }
+  for (const Buffer& block : blocks) {
+    add(block, {block.address.value - 1}, {block.address.value - margin_size}, "before");
+  }
+}
+
 bool MemoryTracker::add_reachable(ProgramMemory& memory, const std::vector<Allocation>& variables,
-                                  Launch& launch) {
-  AllocationSet reached;
-  std::deque<Allocation> waiting;
+                                  const PoolView& pools, Launch& launch) {
+  Reached reached;
+  std::deque<Target> waiting;
   for (const Allocation& variable : variables) {
     reached.add(variable);
     table_.add_stretch(variable.address, variable.size);
   }
-  const auto follow = [&](DeviceAddress address) {
-    if (address.value == 0 || reached.holds(address)) {
+  const auto follow = [&](DeviceAddress pointer) {
+    std::optional<Target> target =
+        pointer.value == 0 || reached.holds(pointer) ? std::nullopt : target_of(pointer, pools);
+    if (!target) {
       return;
     }
-    std::optional<Allocation> allocation = table_.find(address, device_);
-    if (!allocation) {
-      // It may be an end pointer, from which a kernel walks backwards.
-      --address.value;
-      allocation = reached.holds(address) ? std::nullopt : table_.find(address, device_);
-    }
-    if (allocation) {
-      reached.clip(*allocation, address);
-      reached.add(*allocation);
-      waiting.push_back(*allocation);
+    Allocation& allocation = target->allocation;
+    const DeviceAddress inside =
+        std::clamp(pointer, allocation.address, {allocation.end().value - 1});
+    if (!reached.holds(inside)) {
+      reached.clip(allocation, inside);
+      reached.add(allocation);
+      waiting.push_back(std::move(*target));
     }
   };
 
   for (std::size_t at = 0; at + word_size <= launch.parameter_bytes.size(); at += word_size) {
     follow({load<std::uint64_t>(launch.parameter_bytes, at)});
   }
-  waiting.insert(waiting.end(), variables.begin(), variables.end());
+  for (const Allocation& variable : variables) {
+    waiting.push_back({variable});
+  }
   std::vector<DeviceAddress> unreached =
       all_memory_ ? table_.starts() : std::vector<DeviceAddress>{};
   const auto add_the_rest = [&] {
@@ -161,28 +229,31 @@ bool MemoryTracker::add_reachable(ProgramMemory& memory, const std::vector<Alloc
   bool is_shared = false;
   std::vector<Allocation> saved;
   for (; !waiting.empty() || add_the_rest(); waiting.pop_front()) {
-    const Allocation& allocation = waiting.front();
+    const Allocation& allocation = waiting.front().allocation;
     const std::string gap = gap_for(allocation);
     is_shared = is_shared || allocation.is_shared || !gap.empty();
     if (!gap.empty()) {
       launch.gaps.push_back(gap);
       continue;
     }
-    Tracked& tracked = track(allocation);
-    refresh(memory, tracked);
+    Tracked& tracked = track(waiting.front());
+    refresh(memory, pools, tracked);
     if (!tracked.problem.empty()) {
       launch.gaps.push_back(fmt::format("the contents of {} ({})", tracked.name, tracked.problem));
     }
     saved.push_back(allocation);
-    launch.buffers.push_back({.name = tracked.name,
-                              .address = allocation.address,
-                              .kind = allocation.kind,
-                              .contents = tracked.contents,
-                              .symbol = allocation.symbol});
+    launch.buffers.push_back(
+        {.name = tracked.name,
+         .address = allocation.address,
+         .kind = allocation.kind,
+         .contents = tracked.contents,
+         .symbol = allocation.symbol,
+         .bounds = waiting.front().block ? Bounds::Block : Bounds::Allocation});
     for (const auto& [page, pointers] : tracked.pointers) {
       std::ranges::for_each(pointers, follow);
     }
   }
+  add_margins(memory, reached, launch);
   if (const auto alias = table_.find_alias(saved)) {
     launch.gaps.push_back(
         fmt::format("the tie between {} and {}, where one piece of memory is mapped twice",
@@ -191,18 +262,24 @@ bool MemoryTracker::add_reachable(ProgramMemory& memory, const std::vector<Alloc
   return is_shared;
 }
 
-std::optional<Blob> MemoryTracker::read_again(ProgramMemory& memory, const Buffer& buffer) {
+std::optional<Blob> MemoryTracker::read_again(ProgramMemory& memory, const PoolView& pools,
+                                              const Buffer& buffer) {
+  const std::optional<Allocation> now = table_.find(buffer.address, device_);
+  if (buffer.bounds == Bounds::Margin) {
+    const bool is_there = now && buffer.address + buffer.size() <= now->end();
+    return is_there ? memory.read_whole(part_of(*now, buffer.address, buffer.size()))
+                    : std::nullopt;
+  }
   const auto found = tracked_.find(buffer.address);
   if (found == tracked_.end() || found->second.name != buffer.name) {
     return std::nullopt;
   }
   Tracked& tracked = found->second;
-  const std::optional<Allocation> now = table_.find(buffer.address, device_);
   if (!buffer.is_variable() &&
       (!now || now->id != tracked.allocation.id || now->end() < tracked.allocation.end())) {
     return std::nullopt;
   }
-  refresh(memory, tracked);
+  refresh(memory, pools, tracked);
   return tracked.contents;
 }
 

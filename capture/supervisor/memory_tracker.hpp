@@ -4,6 +4,7 @@
 
 #include "capture/supervisor/allocation_table.hpp"
 #include "capture/supervisor/buffer_names.hpp"
+#include "capture/supervisor/pool_view.hpp"
 #include "capture/supervisor/program_memory.hpp"
 
 namespace ptxstep {
@@ -15,7 +16,7 @@ using PageStore = std::function<Blob::Page(std::uint64_t, ByteSpan)>;
 /// seen.
 class MemoryTracker {
  public:
-  /// With `all_memory`, every launch is taken to reach every allocation.
+  /// With `all_memory`, every launch is taken to reach all of every allocation.
   MemoryTracker(AllocationTable& table, int device, BufferNames& names, PageStore store,
                 bool all_memory)
       : table_(table),
@@ -25,18 +26,20 @@ class MemoryTracker {
         all_memory_(all_memory) {}
 
   /// Adds to the launch the module's variables, and every allocation that they or the parameters
-  /// lead to, directly or through pointers stored in memory. Returns whether another process or GPU
-  /// may write any of that.
+  /// lead to, directly or through pointers stored in memory. Of a pool's memory it adds only the
+  /// blocks, with their margins. Returns whether another process or GPU may write any of that.
   bool add_reachable(ProgramMemory& memory, const std::vector<Allocation>& variables,
-                     Launch& launch);
+                     const PoolView& pools, Launch& launch);
 
   /// Returns the current contents of a launch's buffer, or nothing if it has been freed.
-  std::optional<Blob> read_again(ProgramMemory& memory, const Buffer& buffer);
+  std::optional<Blob> read_again(ProgramMemory& memory, const PoolView& pools,
+                                 const Buffer& buffer);
 
  private:
   struct Tracked {
     Allocation allocation;
     std::string name;
+    std::string given_name;  ///< What the program calls it, if it has said.
     Blob contents;
     bool has_been_read = false;
     std::string problem;  ///< Why it could not be read.
@@ -44,10 +47,20 @@ class MemoryTracker {
     std::map<std::uint64_t, std::vector<DeviceAddress>> pointers;
   };
 
-  Tracked& track(const Allocation& allocation);
-  void refresh(ProgramMemory& memory, Tracked& tracked);
-  std::vector<DeviceAddress> one_pointer_for_each_target(
-      const Allocation& owner, const std::vector<DeviceAddress>& words) const;
+  /// An allocation, or the part of one that is a pool's block.
+  struct Target {
+    Allocation allocation;
+    std::optional<PoolRange> block;
+  };
+  class Reached;
+
+  std::optional<Target> target_of(DeviceAddress pointer, const PoolView& pools) const;
+  Tracked& track(const Target& target);
+  void refresh(ProgramMemory& memory, const PoolView& pools, Tracked& tracked);
+  std::vector<DeviceAddress> one_pointer_for_each_target(const Allocation& owner,
+                                                         const std::vector<DeviceAddress>& words,
+                                                         const PoolView& pools) const;
+  void add_margins(ProgramMemory& memory, Reached& reached, Launch& launch) const;
   /// Returns why the allocation cannot be saved, or an empty string if it can.
   std::string gap_for(const Allocation& allocation) const;
 

@@ -34,6 +34,12 @@ bool can_run(const LaunchDescription& launch) {
   return launch.has_code && !is_collective(launch.kernel);
 }
 
+bool is_all_late(const Candidate& candidate) {
+  const auto& buffers = candidate.launch.buffers;
+  return candidate.late.size() + std::ranges::count(buffers, Bounds::Margin, &Buffer::bounds) ==
+         buffers.size();
+}
+
 std::string describe_memory(const Candidate& candidate) {
   if (candidate.late.empty()) {
     return candidate.follows_replayed_launches
@@ -41,20 +47,18 @@ std::string describe_memory(const Candidate& candidate) {
                  "just before it, and those were run again"
                : "its memory is as before the launch";
   }
-  return fmt::format(
-      "{} read after the fault, and may hold what the launch had written by then{}",
-      candidate.late.size() == candidate.launch.buffers.size()
-          ? "its memory was"
-          : join_at_most(candidate.late, ", ", 6) + (candidate.late.size() == 1 ? " was" : " were"),
-      candidate.late.size() == candidate.launch.buffers.size() ? "" : "; the rest is as before it");
+  return fmt::format("{} read after the fault, and may hold what the launch had written by then{}",
+                     is_all_late(candidate) ? "its memory was"
+                                            : join_at_most(candidate.late, ", ", 6) +
+                                                  (candidate.late.size() == 1 ? " was" : " were"),
+                     is_all_late(candidate) ? "" : "; the rest is as before it");
 }
 
 MemoryTime memory_time_of(const Candidate& candidate) {
   if (candidate.late.empty()) {
     return MemoryTime::BeforeLaunch;
   }
-  return candidate.late.size() == candidate.launch.buffers.size() ? MemoryTime::AfterFault
-                                                                  : MemoryTime::Mixed;
+  return is_all_late(candidate) ? MemoryTime::AfterFault : MemoryTime::Mixed;
 }
 
 }  // namespace
@@ -215,8 +219,8 @@ bool PostMortem::save_batch(const Batch& batch, PostMortemReader& reader, const 
     }
     if (recorded.launch.code) {
       at_start.add_known_variables(code_.initial_variables_of(description));
-      is_shared |=
-          tracker.add_reachable(at_start, code_.variables_of(description), recorded.launch);
+      is_shared |= tracker.add_reachable(at_start, code_.variables_of(description),
+                                         {batch.pools, description}, recorded.launch);
     }
     // Memory that could not be read may have pointed to shared memory.
     is_shared |=
@@ -228,8 +232,11 @@ bool PostMortem::save_batch(const Batch& batch, PostMortemReader& reader, const 
       } else if (!at_start.is_known_from_before(buffer.address, buffer.size())) {
         saved.read_after_fault.insert(buffer.address);
       } else if (batch.launches.size() > 1 && !buffer.is_variable() &&
-                 !saved.after_fault.contains(buffer.address)) {
-        saved.after_fault[buffer.address] = now.read_whole(*allocation).value_or(buffer.contents);
+                 !saved.after_fault.contains(range_of(buffer))) {
+        Allocation range = allocation.value();
+        range.address = buffer.address;
+        range.size = buffer.size();
+        saved.after_fault[range_of(buffer)] = now.read_whole(range).value_or(buffer.contents);
       }
     }
   }
@@ -279,7 +286,7 @@ Culprit PostMortem::confirm() const {
     for (const RecordedLaunch& each : batch.launches) {
       for (const Buffer& buffer : each.launch.buffers) {
         if (!buffer.is_variable()) {
-          ranges.insert({buffer.address.value, buffer.address.value + buffer.size()});
+          ranges.insert(range_of(buffer));
         }
       }
     }

@@ -118,34 +118,49 @@ std::string PostMortemMemory::read_changed(const Allocation& allocation, bool is
   if (allocation.source == MemorySource::Variable) {
     return "a module's variable cannot be read after a fault";
   }
+  return read_pieces(allocation, sink);
+}
+
+/// A pool's block may start anywhere in a mapping, so one of its pages may lie in two mappings.
+std::string PostMortemMemory::read_pieces(const Allocation& allocation, const PageSink& sink) {
+  Bytes shared_page;
   for (const Allocation& piece : table_.pieces_of(allocation)) {
-    const DeviceAddress start = std::max(piece.address, allocation.address);
-    // Mappings begin at whole pages.
-    const std::uint64_t first_page = (start - allocation.address) / page_size;
-    std::string problem =
-        reader_.read(piece, start - piece.address, std::min(piece.end(), allocation.end()) - start,
-                     [&](std::span<const PageView> pages) {
-                       std::vector<PageView> moved(pages.begin(), pages.end());
-                       for (PageView& page : moved) {
-                         page.index += first_page;
-                       }
-                       sink(moved);
-                     });
-    if (!problem.empty()) {
-      return problem;
+    std::uint64_t at = std::max(piece.address, allocation.address) - allocation.address;
+    const std::uint64_t end = std::min(piece.end(), allocation.end()) - allocation.address;
+    const std::uint64_t end_of_pages = end == allocation.size ? end : align_down(end, page_size);
+    while (at < end) {
+      const std::uint64_t first_page = at / page_size;
+      const bool is_shared = at % page_size != 0 || at >= end_of_pages;
+      const std::uint64_t stop =
+          is_shared ? std::min(end, (first_page + 1) * page_size) : end_of_pages;
+      if (is_shared) {
+        shared_page.resize(stop - first_page * page_size);
+      }
+      const auto take = [&](std::span<const PageView> pages) {
+        std::vector<PageView> moved(pages.begin(), pages.end());
+        for (PageView& page : moved) {
+          page.index += first_page;
+        }
+        if (!is_shared) {
+          sink(moved);
+        } else if (!pages.empty()) {
+          std::ranges::copy(pages.front().bytes, &shared_page[at % page_size]);
+        }
+      };
+      std::string problem =
+          reader_.read(piece, allocation.address + at - piece.address, stop - at, take);
+      if (!problem.empty()) {
+        return problem;
+      }
+      if (is_shared && (stop % page_size == 0 || stop == allocation.size)) {
+        const PageView page{first_page, shared_page};
+        sink({&page, 1});
+        shared_page.clear();
+      }
+      at = stop;
     }
   }
   return {};
-}
-
-std::optional<Blob> PostMortemMemory::read_whole(const Allocation& allocation) {
-  std::vector<Blob::Page> pages;
-  const std::string problem = read_changed(allocation, true, [&](std::span<const PageView> views) {
-    for (const PageView& view : views) {
-      pages.push_back(make_page(view.index, view.bytes));
-    }
-  });
-  return problem.empty() ? std::optional(Blob(allocation.size, std::move(pages))) : std::nullopt;
 }
 
 }  // namespace ptxstep

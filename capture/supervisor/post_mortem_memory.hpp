@@ -53,9 +53,6 @@ class PostMortemMemory final : public ProgramMemory {
   std::string read_changed(const Allocation& allocation, bool is_first,
                            const PageSink& sink) override;
 
-  /// Reads a small allocation into host memory. Returns nothing if it cannot be read.
-  std::optional<Blob> read_whole(const Allocation& allocation);
-
   /// Adds variables whose values are known without a backup. None is larger than a page.
   void add_known_variables(std::map<DeviceAddress, ByteSpan> values) { known_.merge(values); }
   bool is_known_from_before(DeviceAddress address, std::uint64_t size) const {
@@ -64,6 +61,7 @@ class PostMortemMemory final : public ProgramMemory {
 
  private:
   const BackedUpRange* backup_of(DeviceAddress address, std::uint64_t size) const;
+  std::string read_pieces(const Allocation& allocation, const PageSink& sink);
 
   PostMortemReader& reader_;
   const AllocationTable& table_;

@@ -1,6 +1,7 @@
 #include "capture/supervisor/recorder.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/scratch_store.hpp"
 #include "harness/launch/nan_detector.hpp"
@@ -40,12 +41,15 @@ void Recorder::bring_to_end(std::uint64_t id) {
     withdraw_last();
     writer_().add_launch(running_.at(id).launch, running_.at(id).provenance);
     last_written_ = id;
+    if (const auto& step = running_.at(id).launch.op) {
+      written_operators_.insert(step->id);
+    }
   }
 }
 
 bool Recorder::before_launch(std::uint64_t id, ProgramMemory& memory, RecordedLaunch launch,
-                             const std::vector<Allocation>& variables) {
-  const bool is_shared = memory_.add_reachable(memory, variables, launch.launch);
+                             const std::vector<Allocation>& variables, const PoolView& pools) {
+  const bool is_shared = memory_.add_reachable(memory, variables, pools, launch.launch);
   running_.emplace(id, std::move(launch));
   bring_to_end(id);
   return is_shared;
@@ -78,13 +82,13 @@ std::optional<Finding> Recorder::trigger_in(const Launch& launch, Outcome& outco
 }
 
 std::optional<Finding> Recorder::after_launch(std::uint64_t id, ProgramMemory& memory,
-                                              Ending ending) {
+                                              Ending ending, const PoolView& pools) {
   RecordedLaunch& current = running_.at(id);
   Launch& launch = current.launch;
   Outcome& outcome = current.outcome ? *current.outcome : current.outcome.emplace();
   outcome.fault = ending.fault;
   for (std::size_t i = 0; i < launch.buffers.size() && ending.has_run && !outcome.fault; ++i) {
-    if (std::optional<Blob> contents = memory_.read_again(memory, launch.buffers[i])) {
+    if (std::optional<Blob> contents = memory_.read_again(memory, pools, launch.buffers[i])) {
       outcome.set_contents(launch, i, std::move(*contents));
     } else {
       ending.gap = fmt::format("what it wrote to {}, which was freed", launch.buffers[i].name);
@@ -114,6 +118,19 @@ std::optional<Finding> Recorder::after_launch(std::uint64_t id, ProgramMemory& m
     bring_to_end(running_.rbegin()->first);
   }
   return trigger;
+}
+
+void Recorder::update_operator(const std::shared_ptr<const Operator>& step) {
+  const auto update = [&](RecordedLaunch& recorded) {
+    if (recorded.launch.op && recorded.launch.op->id == step->id) {
+      recorded.launch.op = step;
+    }
+  };
+  std::ranges::for_each(recent_, update);
+  std::ranges::for_each(std::views::values(running_), update);
+  if (!triggers_.any() && written_operators_.contains(step->id)) {
+    writer_().update_operator(*step);
+  }
 }
 
 void Recorder::write_history(std::vector<std::string> log) {

@@ -32,11 +32,14 @@ class Recorder {
   /// holds the findings known so far. Earlier launches may still be running. Returns whether
   /// another process or GPU may write its memory.
   bool before_launch(std::uint64_t id, ProgramMemory& memory, RecordedLaunch launch,
-                     const std::vector<Allocation>& variables);
+                     const std::vector<Allocation>& variables, const PoolView& pools = {});
   /// Whether the host can write some of a running launch's memory as it runs.
   bool reaches_host_memory(std::uint64_t id) const;
   /// Returns the finding that ends the recording, if there is one.
-  std::optional<Finding> after_launch(std::uint64_t id, ProgramMemory& memory, Ending ending);
+  std::optional<Finding> after_launch(std::uint64_t id, ProgramMemory& memory, Ending ending,
+                                      const PoolView& pools = {});
+  /// Replaces what is known of an operator, if it has launches here.
+  void update_operator(const std::shared_ptr<const Operator>& step);
 
   /// Writes the launch that fired the trigger, and the launches that were kept from before it.
   void write_history(std::vector<std::string> log);
@@ -56,6 +59,7 @@ class Recorder {
   std::map<std::uint64_t, RecordedLaunch> running_;
   std::optional<std::uint64_t> last_written_;  ///< The running launch that is last in the journal.
   std::deque<RecordedLaunch> recent_;
+  std::set<std::uint64_t> written_operators_;
 };
 
 }  // namespace ptxstep

@@ -55,7 +55,8 @@ Command command_for(const CaptureSettings& settings, const fs::path& control_fol
   Command command{.arguments = settings.program,
                   .environment = {{"CUDA_INJECTION64_PATH", find_injected_library()},
                                   {control_folder_variable, control_folder}}};
-  if (!settings.nvtx_range.empty()) {
+  // NVTX serves one tool, and another that the user has named gives way only to --nvtx.
+  if (!settings.nvtx_range.empty() || !environment_variable("NVTX_INJECTION64_PATH")) {
     command.environment["NVTX_INJECTION64_PATH"] = find_injected_library();
     command.environment[nvtx_range_variable] = settings.nvtx_range;
   }

@@ -62,7 +62,7 @@ class Arbitrary {
     const auto word = [&] { return static_cast<std::uint32_t>(random_() >> below(64)); };
     Launch launch{.code = std::make_shared<const Code>(
                       Code{text(), blob(below(9)), blob(below(9)),
-                           coin() ? std::optional(source) : std::nullopt, text()}),
+                           coin() ? std::optional(source) : std::nullopt, {}, text()}),
                   .kernel = text(),
                   .shape = {{word(), word(), word()}, {word(), word(), word()}, word(), {}, coin()},
                   .stack_bytes = word(),

@@ -1,0 +1,147 @@
+#include "capture/frameworks/operator_record.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/format.h>
+
+namespace ptxstep {
+namespace {
+
+/// Temporaries are searched one by one, so an operator with long lists of tensors keeps none.
+constexpr std::size_t max_entries_with_temporaries = 48;
+
+std::optional<HostLine> host_line_of(const OperatorPlace& place) {
+  // A backward function may be the user's own. Otherwise the call of the backward pass says more
+  // than a library's line does.
+  const bool is_own = place.site != nullptr && place.site->has_users_line();
+  const CallSite* site = is_own || !place.backward_call ? place.site : place.backward_call;
+  return site ? site->host_line() : std::nullopt;
+}
+
+}  // namespace
+
+const std::string* intern(std::string_view text) {
+  static auto* const mutex = new std::mutex;
+  static auto* const texts = new std::set<std::string, std::less<>>;
+  const std::lock_guard lock(*mutex);
+  const auto found = texts->find(text);
+  return found != texts->end() ? &*found : &*texts->emplace(text).first;
+}
+
+Tensor TensorView::copy() const {
+  return {.address = address,
+          .type = type,
+          .shape = {shape.begin(), shape.end()},
+          .strides = {strides.begin(), strides.end()}};
+}
+
+void OperatorRecord::reset(const std::string* name) {
+  name_ = name;
+  place_ = {};
+  id_.reset();
+  entries_.clear();
+  dimensions_.clear();
+}
+
+OperatorRecord::Entry OperatorRecord::entry_for(const Argument& argument, const TensorView& tensor,
+                                                PoolTime time) {
+  const auto first = static_cast<std::uint32_t>(dimensions_.size());
+  dimensions_.insert(dimensions_.end(), tensor.shape.begin(), tensor.shape.end());
+  dimensions_.insert(dimensions_.end(), tensor.strides.begin(), tensor.strides.end());
+  return {.argument = argument,
+          .identity = tensor.identity,
+          .storage = tensor.storage,
+          .address = tensor.address,
+          .type = tensor.type,
+          .rank = static_cast<std::uint32_t>(tensor.shape.size()),
+          .first_dimension = first,
+          .time = time};
+}
+
+void OperatorRecord::add_argument(const Argument& argument, const TensorView& tensor,
+                                  PoolTime time) {
+  entries_.push_back(entry_for(argument, tensor, time));
+}
+
+void OperatorRecord::add_result(const Argument& argument, const TensorView& tensor, PoolTime time) {
+  const std::lock_guard lock(mutex_);
+  const auto written = std::ranges::find_if(entries_, [&](const Entry& entry) {
+    return entry.identity == tensor.identity && entry.depth == 0 &&
+           entry.argument.role != TensorRole::Input;
+  });
+  // An `out` argument may have been resized.
+  if (written != entries_.end()) {
+    *written = entry_for(written->argument, tensor, time);
+    return;
+  }
+  std::erase_if(entries_, [&](const Entry& entry) {
+    return entry.depth != 0 && entry.storage.overlaps(tensor.storage);
+  });
+  entries_.push_back(entry_for(argument, tensor, time));
+}
+
+void OperatorRecord::add_temporary(const Argument& argument, const TensorView& tensor,
+                                   PoolTime time, std::uint32_t depth) {
+  if (entries_.size() >= max_entries_with_temporaries) {
+    return;
+  }
+  const auto known = std::ranges::find_if(
+      entries_, [&](const Entry& entry) { return entry.storage.overlaps(tensor.storage); });
+  // Calls end from the inside out, and the outermost to return a storage names it best.
+  if (known != entries_.end() && known->depth <= depth) {
+    return;
+  }
+  const std::lock_guard lock(mutex_);
+  Entry& entry = known != entries_.end() ? *known : entries_.emplace_back();
+  entry = entry_for(argument, tensor, time);
+  entry.depth = depth;
+}
+
+Operator OperatorRecord::describe(const PoolMap& pools) const {
+  const std::lock_guard lock(mutex_);
+  Operator step{.site = {.name = name_ ? *name_ : "",
+                         .module = place_.module ? *place_.module : "",
+                         .host = host_line_of(place_),
+                         .forward = place_.forward ? place_.forward->host_line() : std::nullopt}};
+  std::set<std::string> arguments;
+  std::set<std::string> names;
+  for (const Entry& entry : entries_) {
+    const auto dimensions = std::span(dimensions_).subspan(entry.first_dimension);
+    Tensor tensor = TensorView{.address = entry.address,
+                               .type = entry.type,
+                               .shape = dimensions.first(entry.rank),
+                               .strides = dimensions.subspan(entry.rank, entry.rank)}
+                        .copy();
+    const auto& [word, list_index, role] = entry.argument;
+    const std::string plain = list_index < 0 ? *word : fmt::format("{}[{}]", *word, list_index);
+    tensor.argument = plain;
+    for (int count = 2; !arguments.insert(tensor.argument).second; ++count) {
+      tensor.argument = fmt::format("{}.{}", plain, count);
+    }
+    tensor.role = role;
+    tensor.name = pools.name_of(tensor.extent(), entry.time);
+    if (tensor.name.empty() || !names.insert(tensor.name).second) {
+      tensor.name = tensor.argument;
+    }
+    step.tensors.push_back(std::move(tensor));
+  }
+  // The parameter of a lone module, such as "weight", may be named like another argument.
+  for (Tensor& tensor : step.tensors) {
+    tensor.name = arguments.contains(tensor.name) ? tensor.argument : tensor.name;
+  }
+  return step;
+}
+
+std::uint64_t OperatorRecord::id_from(std::uint64_t sequence) {
+  const std::lock_guard lock(mutex_);
+  id_ = id_.value_or(sequence);
+  return *id_;
+}
+
+std::optional<std::uint64_t> OperatorRecord::id() const {
+  const std::lock_guard lock(mutex_);
+  return id_;
+}
+
+}  // namespace ptxstep

@@ -1,0 +1,209 @@
+#include "capture/frameworks/python_objects.hpp"
+
+#include <cstring>
+#include <utility>
+
+#include <dlfcn.h>
+#include <sys/types.h>
+
+namespace ptxstep {
+namespace {
+
+/// The functions that are used. All but `is_finalizing` are in Python's stable ABI.
+struct PythonApi {
+  template <typename Function>
+  Function* find(const char* name, const char* older_name = nullptr) {
+    void* address = ::dlsym(RTLD_DEFAULT, name);
+    address = address == nullptr && older_name ? ::dlsym(RTLD_DEFAULT, older_name) : address;
+    is_whole = is_whole && address != nullptr;
+    return reinterpret_cast<Function*>(address);
+  }
+
+  bool is_whole = true;
+  // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and types.
+#define PYTHON_FUNCTION(name, ...) std::add_pointer_t<__VA_ARGS__> name = find<__VA_ARGS__>(#name)
+  // NOLINTBEGIN(readability-identifier-naming): Python chose the names.
+  PYTHON_FUNCTION(Py_IsInitialized, int());
+  PYTHON_FUNCTION(PyGILState_Ensure, int());
+  PYTHON_FUNCTION(PyGILState_Release, void(int));
+  PYTHON_FUNCTION(PyErr_Fetch, void(PyObject**, PyObject**, PyObject**));
+  PYTHON_FUNCTION(PyErr_Restore, void(PyObject*, PyObject*, PyObject*));
+  PYTHON_FUNCTION(PyErr_Clear, void());
+  PYTHON_FUNCTION(Py_IncRef, void(PyObject*));
+  PYTHON_FUNCTION(Py_DecRef, void(PyObject*));
+  PYTHON_FUNCTION(PyEval_GetFrame, PyObject*());
+  PYTHON_FUNCTION(PyObject_GetAttrString, PyObject*(PyObject*, const char*));
+  PYTHON_FUNCTION(PyObject_GenericGetDict, PyObject*(PyObject*, void*));
+  PYTHON_FUNCTION(PyDict_GetItemString, PyObject*(PyObject*, const char*));
+  PYTHON_FUNCTION(PyDict_Items, PyObject*(PyObject*));
+  PYTHON_FUNCTION(PyMapping_Items, PyObject*(PyObject*));
+  PYTHON_FUNCTION(PyList_Size, ssize_t(PyObject*));
+  PYTHON_FUNCTION(PyList_GetItem, PyObject*(PyObject*, ssize_t));
+  PYTHON_FUNCTION(PyTuple_Size, ssize_t(PyObject*));
+  PYTHON_FUNCTION(PyTuple_GetItem, PyObject*(PyObject*, ssize_t));
+  PYTHON_FUNCTION(PyUnicode_AsUTF8AndSize, const char*(PyObject*, ssize_t*));
+  PYTHON_FUNCTION(PyType_GetFlags, unsigned long(PyObject*));
+  PYTHON_FUNCTION(PyType_GetSlot, PyObject*(PyObject*, int));
+  PYTHON_FUNCTION(PyWeakref_NewRef, PyObject*(PyObject*, PyObject*));
+  PYTHON_FUNCTION(PyInterpreterState_Get, void*());
+  PYTHON_FUNCTION(PyInterpreterState_ThreadHead, void*(void*));
+  PYTHON_FUNCTION(PyThreadState_Next, void*(void*));
+  PYTHON_FUNCTION(Py_AddPendingCall, int(int (*)(void*), void*));
+  // NOLINTEND(readability-identifier-naming)
+#undef PYTHON_FUNCTION
+  // NOLINTEND(bugprone-macro-parentheses)
+  int (*is_finalizing)() = find<int()>("Py_IsFinalizing", "_Py_IsFinalizing");
+};
+
+const PythonApi& python_api() {
+  static const PythonApi api;
+  return api;
+}
+
+constexpr unsigned long tuple_flag = 1UL << 26U;
+constexpr unsigned long dictionary_flag = 1UL << 29U;
+
+template <typename T>
+T word_of(const PyObject* object, std::size_t index) {
+  T word{};
+  std::memcpy(static_cast<void*>(&word),
+              reinterpret_cast<const char*>(object) + index * sizeof(void*), sizeof(void*));
+  return word;
+}
+
+PyObject* type_of_object(const PyObject* object) { return word_of<PyObject*>(object, 1); }
+std::string_view name_of_type(const PyObject* type) { return word_of<const char*>(type, 3); }
+
+bool has_type_flag(PyObject* object, unsigned long flag) {
+  return object != nullptr && (python_api().PyType_GetFlags(type_of_object(object)) & flag) != 0;
+}
+
+}  // namespace
+
+bool Gil::can_be_taken() {
+  const PythonApi& api = python_api();
+  return api.is_whole && api.Py_IsInitialized() != 0 && api.is_finalizing() == 0;
+}
+
+Gil::Gil() : state_(python_api().PyGILState_Ensure()) {
+  python_api().PyErr_Fetch(&error_type_, &error_value_, &error_traceback_);
+}
+
+Gil::~Gil() {
+  python_api().PyErr_Restore(error_type_, error_value_, error_traceback_);
+  python_api().PyGILState_Release(state_);
+}
+
+PyReference PyReference::adopt(PyObject* object) {
+  if (object == nullptr) {
+    python_api().PyErr_Clear();
+  }
+  PyReference reference;
+  reference.object_ = object;
+  return reference;
+}
+
+PyReference PyReference::share(PyObject* object) {
+  python_api().Py_IncRef(object);
+  return adopt(object);
+}
+
+PyReference PyReference::current_frame() { return share(python_api().PyEval_GetFrame()); }
+
+PyReference::PyReference(PyReference&& other) noexcept : object_(other.release()) {}
+
+PyReference& PyReference::operator=(PyReference&& other) noexcept {
+  std::swap(object_, other.object_);
+  return *this;
+}
+
+PyReference::~PyReference() {
+  if (object_ != nullptr) {
+    python_api().Py_DecRef(object_);
+  }
+}
+
+PyObject* PyReference::release() { return std::exchange(object_, nullptr); }
+
+PyReference PyReference::attribute(const char* name) const {
+  return object_ ? adopt(python_api().PyObject_GetAttrString(object_, name)) : PyReference();
+}
+
+PyReference PyReference::field(const char* name) const {
+  return object_
+             ? adopt(python_api().PyObject_GenericGetDict(object_, nullptr)).dictionary_item(name)
+             : PyReference();
+}
+
+PyReference PyReference::dictionary_item(const char* key) const {
+  return has_type_flag(object_, dictionary_flag)
+             ? share(python_api().PyDict_GetItemString(object_, key))
+             : PyReference();
+}
+
+PyReference PyReference::tuple_item(std::size_t index) const {
+  const bool is_there = has_type_flag(object_, tuple_flag) &&
+                        std::cmp_less(index, python_api().PyTuple_Size(object_));
+  return is_there ? share(python_api().PyTuple_GetItem(object_, static_cast<ssize_t>(index)))
+                  : PyReference();
+}
+
+void PyReference::for_each_item(const Visit& visit) const {
+  const PythonApi& api = python_api();
+  // The items are copied first, since a collection of garbage could change the original.
+  PyReference items;
+  if (has_type_flag(object_, dictionary_flag)) {
+    items = adopt(api.PyDict_Items(object_));
+  } else if (type_name() == "FrameLocalsProxy") {
+    items = adopt(api.PyMapping_Items(object_));
+  }
+  for (ssize_t i = 0; items && i < api.PyList_Size(items.get()); ++i) {
+    const PyReference pair = share(api.PyList_GetItem(items.get(), i));
+    if (const PyReference key = pair.tuple_item(0); !key.text().empty()) {
+      visit(key.text(), pair.tuple_item(1));
+    }
+  }
+}
+
+std::string_view PyReference::text() const {
+  ssize_t size = 0;
+  const char* characters = object_ ? python_api().PyUnicode_AsUTF8AndSize(object_, &size) : nullptr;
+  if (characters == nullptr) {
+    python_api().PyErr_Clear();
+    return {};
+  }
+  return {characters, static_cast<std::size_t>(size)};
+}
+
+std::string_view PyReference::type_name() const {
+  return object_ ? name_of_type(type_of_object(object_)) : "";
+}
+
+bool PyReference::has_base_type(std::string_view name) const {
+  constexpr int base_slot = 48;
+  PyObject* type = object_ ? type_of_object(object_) : nullptr;
+  while (type != nullptr && name_of_type(type) != name) {
+    type = python_api().PyType_GetSlot(type, base_slot);
+  }
+  return type != nullptr;
+}
+
+PyReference PyReference::weak_reference() const {
+  return object_ ? adopt(python_api().PyWeakref_NewRef(object_, nullptr)) : PyReference();
+}
+
+PyObject* referent_of(PyObject* weak_reference) { return word_of<PyObject*>(weak_reference, 2); }
+
+void for_each_python_thread(const std::function<void(const void*)>& visit) {
+  const PythonApi& api = python_api();
+  for (void* thread = api.PyInterpreterState_ThreadHead(api.PyInterpreterState_Get());
+       thread != nullptr; thread = api.PyThreadState_Next(thread)) {
+    visit(thread);
+  }
+}
+
+void call_from_python_soon(int (*function)(void*), void* argument) {
+  python_api().Py_AddPendingCall(function, argument);
+}
+
+}  // namespace ptxstep

@@ -1,0 +1,141 @@
+#include "capture/frameworks/pytorch/library.hpp"
+
+#include <array>
+#include <cstring>
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include "base/text.hpp"
+#include "capture/frameworks/pytorch/reader.hpp"
+
+namespace ptxstep {
+namespace {
+
+/// at::RecordFunctionCallback, which is passed by value.
+struct RecordFunctionCallback {
+  const void* on_start = nullptr;
+  const void* on_end = nullptr;
+  double probability = 1;
+  std::array<bool, 16> flags{};
+};
+static_assert(sizeof(RecordFunctionCallback) == PyTorchLayout().callback_size);
+
+/// TraceEntry::Action.
+enum class TraceAction : int {
+  Allocate,
+  Free,
+  FreeCompleted,
+  AllocateSegment,
+  FreeSegment,
+  MapSegment,
+  UnmapSegment,
+};
+
+/// The library stays loaded, since the guest's hooks are in it. Null if it is not loaded.
+void* torch_symbol(const fs::path& library, const char* name) {
+  void* handle = ::dlopen(library.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  return handle == nullptr ? nullptr : ::dlsym(handle, name);
+}
+
+/// Reads `torch.__version__` from the package. A debug build has other layouts, and so says so.
+std::string version_beside(const fs::path& library) {
+  const fs::path file = library.parent_path().parent_path() / "version.py";
+  std::error_code error;
+  const std::string text = fs::is_regular_file(file, error) ? read_file(file) : "";
+  for (const std::string_view line : split(text, '\n')) {
+    const std::vector<std::string_view> parts = split(line, '\'');
+    if (line.starts_with("__version__") && parts.size() == 3) {
+      return fmt::format("{}{}", contains(text, "debug = True") ? "debug build " : "", parts[1]);
+    }
+  }
+  return "without its Python package";
+}
+
+void follow_trace(PoolMap& pools, TraceAction action, DeviceAddress address, std::uint64_t size) {
+  if (action == TraceAction::Allocate) {
+    pools.add_block(address, size);
+  } else if (action == TraceAction::Free) {
+    pools.remove_block(address);
+  } else if (action == TraceAction::AllocateSegment || action == TraceAction::MapSegment) {
+    pools.add_segment(address, size);
+  } else if (action == TraceAction::FreeSegment || action == TraceAction::UnmapSegment) {
+    pools.remove_segments(address, size);
+  }
+}
+
+}  // namespace
+
+std::optional<fs::path> PyTorchLibrary::find() {
+  const char* found = nullptr;
+  ::dl_iterate_phdr(
+      [](dl_phdr_info* object, std::size_t /*size*/, void* result) {
+        const bool is_torch = std::string_view(object->dlpi_name).ends_with("/libtorch_cpu.so");
+        *static_cast<const char**>(result) = is_torch ? object->dlpi_name : nullptr;
+        return is_torch ? 1 : 0;
+      },
+      static_cast<void*>(&found));
+  return found ? std::optional<fs::path>(found) : std::nullopt;
+}
+
+PyTorchLibrary::PyTorchLibrary(fs::path path) : path_(std::move(path)) {
+  const std::string version = version_beside(path_);
+  const std::optional<PyTorchLayout> layout = pytorch_layout_of(version);
+  if (!layout) {
+    throw UnsupportedError("ptxstep knows the releases of PyTorch {}, and this is PyTorch {}",
+                           known_pytorch_releases(), version);
+  }
+  layout_ = *layout;
+}
+
+void PyTorchLibrary::add_callback(Scope scope, bool needs_tensors,
+                                  ObserverContext (*on_start)(const char*),
+                                  void (*on_end)(const char*, void*)) const {
+  const auto add = reinterpret_cast<std::uint64_t (*)(RecordFunctionCallback)>(
+      torch_symbol(path_, "_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE"));
+  if (add == nullptr) {
+    throw UnsupportedError("{} has no at::addGlobalCallback", path_.string());
+  }
+  RecordFunctionCallback callback{reinterpret_cast<const void*>(on_start),
+                                  reinterpret_cast<const void*>(on_end)};
+  const auto flag = [&](std::size_t offset) -> bool& {
+    return callback.flags.at(offset - offsetof(RecordFunctionCallback, flags));
+  };
+  flag(layout_.callback_scopes + static_cast<std::size_t>(scope)) = true;
+  flag(layout_.callback_needs_inputs) = needs_tensors;
+  flag(layout_.callback_needs_outputs) = needs_tensors;
+  add(callback);
+}
+
+bool PyTorchLibrary::watch_allocator(PoolMap& pools) const {
+  const auto* variable = static_cast<const char*>(torch_symbol(
+      path_.parent_path() / "libc10_cuda.so", "_ZN3c104cuda20CUDACachingAllocator9allocatorE"));
+  const char* allocator = variable ? member_of(variable, 0) : nullptr;
+  if (allocator == nullptr) {
+    return true;
+  }
+  const auto method = [&](std::size_t slot) {
+    return member_of<void*>(member_of(allocator, 0), slot * sizeof(void*));
+  };
+  if (!reinterpret_cast<bool (*)(const char*)>(method(layout_.allocator_is_ready))(allocator)) {
+    return false;
+  }
+  // The other allocators throw if they are asked for a trace, and the driver sees their blocks.
+  if (reinterpret_cast<std::string (*)(const char*)>(method(layout_.allocator_name))(allocator) !=
+      "native") {
+    return true;
+  }
+  using Tracker = std::function<void(const char& entry)>;
+  reinterpret_cast<void (*)(const char*, Tracker)>(method(layout_.allocator_attach))(
+      allocator,
+      [&pools, address = layout_.trace_address, size = layout_.trace_size](const char& entry) {
+        pools.guarded([&] {
+          follow_trace(pools, member_of<TraceAction>(&entry, 0),
+                       {member_of<std::uint64_t>(&entry, address)},
+                       member_of<std::uint64_t>(&entry, size));
+        });
+      });
+  return true;
+}
+
+}  // namespace ptxstep

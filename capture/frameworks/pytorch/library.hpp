@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "base/files.hpp"
+#include "capture/frameworks/pool_map.hpp"
+#include "capture/frameworks/pytorch/layout.hpp"
+
+namespace ptxstep {
+
+/// The PyTorch that this process has loaded, and the ways to hook it.
+class PyTorchLibrary {
+ public:
+  /// at::RecordScope.
+  enum class Scope : std::uint8_t { Function, BackwardFunction };
+  /// `call` is an at::RecordFunction.
+  using Callback = void (*)(const char* call) noexcept;
+
+  /// The path of libtorch_cpu.so, if it is loaded.
+  static std::optional<fs::path> find();
+
+  /// Throws UnsupportedError for a release whose layout is not known.
+  explicit PyTorchLibrary(fs::path path);
+
+  const PyTorchLayout& layout() const { return layout_; }
+
+  /// Has every thread call these around each call in the scope, from now on.
+  template <Callback on_start, Callback on_end>
+  void watch(Scope scope, bool needs_tensors) const {
+    add_callback(
+        scope, needs_tensors,
+        [](const char* call) {
+          on_start(call);
+          return ObserverContext();
+        },
+        [](const char* call, void* /*context*/) { on_end(call); });
+  }
+
+  /// Has the caching allocator tell `pools` of its segments and blocks. Returns false if the
+  /// allocator has not started yet. The caller must know that it is not starting just now.
+  bool watch_allocator(PoolMap& pools) const;
+
+ private:
+  using ObserverContext = std::unique_ptr<char>;
+
+  void add_callback(Scope scope, bool needs_tensors, ObserverContext (*on_start)(const char*),
+                    void (*on_end)(const char*, void*)) const;
+
+  fs::path path_;
+  PyTorchLayout layout_;
+};
+
+}  // namespace ptxstep
