@@ -41,10 +41,10 @@ endif()
 
 # An uninstrumented Python cannot load a sanitized library.
 if(NOT PTXSTEP_SANITIZE)
-  add_library(call_site_probe MODULE support/call_site_probe.cpp)
-  target_link_libraries(call_site_probe PRIVATE ptxstep_capture)
-  target_link_options(call_site_probe PRIVATE -Wl,--exclude-libs,ALL)
-  set_target_properties(call_site_probe PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  add_library(python_probe MODULE support/python_probe.cpp)
+  target_link_libraries(python_probe PRIVATE ptxstep_protocol)
+  target_link_options(python_probe PRIVATE -Wl,--exclude-libs,ALL)
+  set_target_properties(python_probe PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endif()
 
 # The stand-in runs the product's own kernels over large buffers too, which an executor that is

@@ -24,6 +24,7 @@ class CallSite {
   /// any thread.
   const std::vector<std::string>& frames() const;
 
+  bool is_in_python() const { return return_addresses_.empty(); }
   /// The user's own line, or else the nearest to one. Nothing for a native stack.
   const std::optional<HostLine>& host_line() const { return host_line_; }
   bool has_users_line() const { return has_users_line_; }

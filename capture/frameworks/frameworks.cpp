@@ -38,7 +38,7 @@ void Frameworks::stop() {
   caller.op = pytorch ? pytorch->running_operator() : nullptr;
   caller.site = caller.op ? caller.op->place().site : nullptr;
   caller.site = caller.site ? caller.site : sites_.here();
-  if (pytorch == nullptr || caller.op || caller.site == nullptr || !caller.site->host_line()) {
+  if (pytorch == nullptr || caller.op || caller.site == nullptr || !caller.site->is_in_python()) {
     return caller;
   }
   // A kernel that Python launches by itself is an operator of its own.

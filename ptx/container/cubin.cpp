@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "ptx/container/elf.hpp"
+#include "ptx/container/line_table.hpp"
 #include "ptx/syntax/parser.hpp"
 
 namespace ptxstep::ptx {
@@ -177,6 +178,21 @@ ModuleInfo describe_cubin(ByteSpan cubin) { return CubinDescriber(cubin).describ
 
 int cubin_architecture(ByteSpan cubin) { return elf_architecture(cubin); }
 
+namespace {
+
+/// PTX with no line information is still worth having.
+std::string with_lines_if_sound(const std::string& text, const ElfFile& cubin) {
+  try {
+    std::string with_lines = with_source_lines(text, cubin);
+    parse_module(with_lines, "embedded PTX");
+    return with_lines;
+  } catch (const InputError&) {
+    return text;
+  }
+}
+
+}  // namespace
+
 std::vector<std::string> embedded_ptx(ByteSpan cubin) {
   const ElfFile file(cubin);
   std::vector<std::string> units;
@@ -194,7 +210,7 @@ std::vector<std::string> embedded_ptx(ByteSpan cubin) {
         return function != nullptr && function->is_defined();
       };
       if (!is_for_whole_cubin || std::ranges::all_of(describe_cubin(cubin).kernels, is_in_text)) {
-        units.push_back(std::move(text));
+        units.push_back(is_for_whole_cubin ? with_lines_if_sound(text, file) : text);
       }
     } catch (const InputError&) {
       // The machine code is still usable without the PTX.

@@ -17,7 +17,8 @@ ModuleInfo describe_cubin(ByteSpan cubin);
 int cubin_architecture(ByteSpan cubin);
 
 /// Returns the PTX that a build with line information embeds: one module, or one per separately
-/// compiled unit. Lines keep their numbers, but comments and `.loc` directives are blank.
+/// compiled unit. Lines keep their numbers. Comments are blank, and so are a unit's `.loc`
+/// directives.
 std::vector<std::string> embedded_ptx(ByteSpan cubin);
 
 }  // namespace ptxstep::ptx

@@ -7,11 +7,13 @@ import sys
 import pytest
 from support.product import BUILD
 
-PROBE = BUILD / "libcall_site_probe.so"
+PROBE = BUILD / "libpython_probe.so"
 
 PROGRAM = """import ctypes, sys, traceback
 probe = ctypes.CDLL(sys.argv[1]).call_site
 probe.restype = ctypes.c_char_p
+first_argument_of = ctypes.CDLL(sys.argv[1]).first_argument_of
+first_argument_of.restype = ctypes.c_void_p
 
 def größe():
     seen, stack = probe().decode(), traceback.extract_stack()
@@ -22,6 +24,13 @@ class 層:
     def __init__(self):
         größe()
         größe()
+        assert first_argument_of(b"method") in (None, id(層))
+
+def method(self, *rest):
+    assert first_argument_of(b"method") == id(self)
+    self()
+
+method(層)
 
 def steps():
     yield 層()

@@ -1,5 +1,6 @@
 import pytest
 from support.capture import capture, launches
+from support.journal import recorded_launches
 from support.product import buffers, verdicts
 
 pytestmark = pytest.mark.gpu
@@ -78,3 +79,17 @@ def test_a_tensor_map_leads_to_its_memory(ptxstep, program):
         pytest.skip("this GPU has no tensor maps")
     capture(ptxstep, program("tensor_map", "-lcuda"))
     assert verdicts(ptxstep.json("replay", "s")) == ["same"]
+
+
+def test_a_programs_own_pool_is_known_from_nvtx(ptxstep, program):
+    ptxstep("capture", "-o", "s", "--", program("own_pool"))
+    [launch] = recorded_launches(ptxstep.folder / "s")
+    assert {each["name"]: each["contents"]["size"] for each in launch["buffers"]} == {
+        "input": 400,
+        "input.after": 4096,
+        "output.before": 4096,
+        "output": 400,
+        "output.after": 4096,
+    }
+    finding = ptxstep.finding("replay", "s", "--check", "--device", "cpu")
+    assert (finding["kind"], finding["buffer"], finding["index"]) == ("out-of-bounds", "output", 100)

@@ -1,0 +1,64 @@
+// Lets a Python program with no GPU see what capture would record of it.
+
+#include "base/text.hpp"
+#include "capture/frameworks/frameworks.hpp"
+#include "capture/frameworks/python_stack.hpp"
+#include "snapshot/model/json.hpp"
+
+#define PROBE extern "C" __attribute__((visibility("default")))
+
+namespace {
+
+using namespace ptxstep;
+
+std::vector<std::shared_ptr<OperatorRecord>> ended_operators;
+std::vector<std::string> probe_warnings;
+Frameworks* probed_frameworks = nullptr;
+std::string probe_answer;
+
+/// The CPU has no caching allocator, so each result's storage stands for a block.
+void keep_operator(const std::shared_ptr<OperatorRecord>& record) {
+  for (const OperatorRecord::Entry& entry : record->entries()) {
+    const auto is_new =
+        std::ranges::count(record->entries(), entry.storage, &OperatorRecord::Entry::storage) == 1;
+    if (entry.argument.role == TensorRole::Output && is_new) {
+      process_pools().add_block({entry.storage.begin}, entry.storage.size());
+    }
+  }
+  ended_operators.push_back(record);
+}
+
+}  // namespace
+
+PROBE const char* call_site() {
+  static CallSites sites;
+  probe_answer = join(sites.here()->frames(), "\n");
+  return probe_answer.c_str();
+}
+
+PROBE void watch_frameworks() {
+  probed_frameworks = new Frameworks(
+      TorchDevice::Cpu,
+      {.on_ended = keep_operator,
+       .on_gradients_named = [] {},
+       .on_given_up = [](const std::string& text) { probe_warnings.push_back(text); }});
+  probed_frameworks->look_for_new_ones();
+}
+
+/// Takes the place of a kernel's launch from Python.
+PROBE void launch() { ended_operators.push_back(probed_frameworks->caller().op); }
+
+PROBE const char* take_operators() {
+  Json operators = Json::array();
+  for (const auto& record : std::exchange(ended_operators, {})) {
+    operators.push_back(record->describe(process_pools()));
+  }
+  probe_answer = dump_json({{"operators", operators}, {"warnings", probe_warnings}});
+  return probe_answer.c_str();
+}
+
+PROBE const void* first_argument_of(const char* function) {
+  PyObject* found = nullptr;
+  find_first_arguments(function, {&found, 1});
+  return found;
+}
