@@ -1,5 +1,5 @@
 # What the guest and the supervisor share. It is apart so that the guest links nothing more.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS protocol/*.cpp frameworks/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS protocol/*.cpp frameworks/*.cpp scan/*.cpp)
 list(FILTER sources EXCLUDE REGEX nvrtc_watcher)
 add_library(ptxstep_protocol STATIC ${sources})
 target_link_libraries(ptxstep_protocol PUBLIC ptxstep_harness)

@@ -35,6 +35,7 @@ MEMBERS = {
     "value_size": "sizeof(c10::IValue)",
     "value_tag": "offsetof(c10::IValue, tag)",
     "tensor_tag": "c10::IValue::Tag::Tensor",
+    "double_tag": "c10::IValue::Tag::Double",
     "list_tag": "c10::IValue::Tag::GenericList",
     "device_tag": "c10::IValue::Tag::Device",
     "list_items": "offsetof(c10::detail::ListImpl, list)",

@@ -32,10 +32,15 @@ void Frameworks::stop() {
   }
 }
 
+std::shared_ptr<OperatorRecord> Frameworks::running_operator() {
+  PyTorchOperators* pytorch = pytorch_.load(std::memory_order_acquire);
+  return pytorch ? pytorch->running_operator() : nullptr;
+}
+
 [[gnu::hot]] Caller Frameworks::caller() {
   Caller caller{.pool_time = process_pools().now()};
   PyTorchOperators* pytorch = pytorch_.load(std::memory_order_acquire);
-  caller.op = pytorch ? pytorch->running_operator() : nullptr;
+  caller.op = running_operator();
   caller.site = caller.op ? caller.op->place().site : nullptr;
   caller.site = caller.site ? caller.site : sites_.here();
   if (pytorch == nullptr || caller.op || caller.site == nullptr || !caller.site->is_in_python()) {

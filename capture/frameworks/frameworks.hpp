@@ -20,6 +20,10 @@ class Frameworks {
   /// The hooks do nothing from now on. It takes no lock, so a forked child may call it.
   void stop();
 
+  bool knows_operators() const { return pytorch_ != nullptr; }
+  /// The framework's operator that this thread is in, or null.
+  std::shared_ptr<OperatorRecord> running_operator();
+
   /// Says who is making this thread's launch. It may take the GIL, so hold no lock.
   Caller caller();
 

@@ -39,6 +39,7 @@ Tensor TensorView::copy() const {
 void OperatorRecord::reset(const std::string* name) {
   name_ = name;
   place_ = {};
+  constants_ = {};
   id_.reset();
   entries_.clear();
   dimensions_.clear();
@@ -62,6 +63,7 @@ OperatorRecord::Entry OperatorRecord::entry_for(const Argument& argument, const 
 void OperatorRecord::add_argument(const Argument& argument, const TensorView& tensor,
                                   PoolTime time) {
   entries_.push_back(entry_for(argument, tensor, time));
+  entries_.back().is_argument = true;
 }
 
 void OperatorRecord::add_result(const Argument& argument, const TensorView& tensor, PoolTime time) {
@@ -72,7 +74,9 @@ void OperatorRecord::add_result(const Argument& argument, const TensorView& tens
   });
   // An `out` argument may have been resized.
   if (written != entries_.end()) {
+    const bool is_argument = written->is_argument;
     *written = entry_for(written->argument, tensor, time);
+    written->is_argument = is_argument;
     return;
   }
   std::erase_if(entries_, [&](const Entry& entry) {
@@ -98,6 +102,16 @@ void OperatorRecord::add_temporary(const Argument& argument, const TensorView& t
   entry.depth = depth;
 }
 
+TensorView OperatorRecord::view_of(const Entry& entry) const {
+  const auto dimensions = std::span(dimensions_).subspan(entry.first_dimension);
+  return {entry.identity,
+          entry.storage,
+          entry.address,
+          entry.type,
+          dimensions.first(entry.rank),
+          dimensions.subspan(entry.rank, entry.rank)};
+}
+
 Operator OperatorRecord::describe(const PoolMap& pools) const {
   const std::lock_guard lock(mutex_);
   Operator step{.site = {.name = name_ ? *name_ : "",
@@ -107,12 +121,7 @@ Operator OperatorRecord::describe(const PoolMap& pools) const {
   std::set<std::string> arguments;
   std::set<std::string> names;
   for (const Entry& entry : entries_) {
-    const auto dimensions = std::span(dimensions_).subspan(entry.first_dimension);
-    Tensor tensor = TensorView{.address = entry.address,
-                               .type = entry.type,
-                               .shape = dimensions.first(entry.rank),
-                               .strides = dimensions.subspan(entry.rank, entry.rank)}
-                        .copy();
+    Tensor tensor = view_of(entry).copy();
     const auto& [word, list_index, role] = entry.argument;
     const std::string plain = list_index < 0 ? *word : fmt::format("{}[{}]", *word, list_index);
     tensor.argument = plain;

@@ -50,7 +50,14 @@ class OperatorRecord {
     std::uint32_t rank = 0;
     std::uint32_t first_dimension = 0;
     std::uint32_t depth = 0;  ///< Of the inner call that made it, or 0 if it is the operator's own.
+    bool is_argument = false;
     PoolTime time = 0;
+  };
+
+  /// What the scalar arguments hold, as that of a fill may.
+  struct Constants {
+    bool has_nan = false;
+    bool has_infinity = false;
   };
 
   /// Makes the record empty, and keeps its memory. Nothing else may refer to it.
@@ -65,8 +72,10 @@ class OperatorRecord {
 
   /// Null for a kernel that is its own operator.
   const std::string* name() const { return name_; }
-  /// Only for the thread that fills the record.
+  // These three are only for the thread that fills the record.
   const std::vector<Entry>& entries() const { return entries_; }
+  TensorView view_of(const Entry& entry) const;
+  Constants& constants() { return constants_; }
   /// Set it before the record is shared.
   OperatorPlace& place() { return place_; }
 
@@ -83,6 +92,7 @@ class OperatorRecord {
   mutable std::mutex mutex_;
   const std::string* name_ = nullptr;
   OperatorPlace place_;
+  Constants constants_;
   std::optional<std::uint64_t> id_;
   std::vector<Entry> entries_;
   std::vector<std::int64_t> dimensions_;  ///< Each entry's shape, and then its strides.

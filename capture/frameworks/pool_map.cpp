@@ -18,6 +18,13 @@ auto first_ending_after(Map& map, DeviceAddress address) {
   return is_inside ? std::prev(next) : next;
 }
 
+std::optional<PoolRange> holder_among(const std::map<DeviceAddress, PoolRange>& ranges,
+                                      DeviceAddress address) {
+  const auto found = first_ending_after(ranges, address);
+  return found != ranges.end() && found->second.holds(address) ? std::optional(found->second)
+                                                               : std::nullopt;
+}
+
 void push_within_limit(std::deque<PoolRange>& list, PoolRange item, std::size_t limit) {
   if (list.size() == limit) {
     list.pop_front();
@@ -115,11 +122,14 @@ void PoolMap::name_block(DeviceAddress address, const std::string& name) {
   }
 }
 
+std::optional<PoolRange> PoolMap::block_at(DeviceAddress address) const {
+  const std::lock_guard lock(mutex_);
+  return holder_among(blocks_, address);
+}
+
 std::optional<PoolRange> PoolMap::segment_at(DeviceAddress address) const {
   const std::lock_guard lock(mutex_);
-  const auto found = first_ending_after(segments_, address);
-  return found != segments_.end() && found->second.holds(address) ? std::optional(found->second)
-                                                                  : std::nullopt;
+  return holder_among(segments_, address);
 }
 
 void PoolMap::keep_current_blocks() {

@@ -41,6 +41,7 @@ class PoolMap {
   void add_block(DeviceAddress address, std::uint64_t size);
   void remove_block(DeviceAddress address);
   void name_block(DeviceAddress address, const std::string& name);
+  std::optional<PoolRange> block_at(DeviceAddress address) const;
   std::optional<PoolRange> segment_at(DeviceAddress address) const;
 
   /// Remembers the blocks that exist now for as long as their segments do. A graph goes on using

@@ -9,7 +9,9 @@ TensorRole role_in_inductor(std::string_view name) {
   if (name.starts_with("in_out_ptr")) {
     return TensorRole::InPlace;
   }
-  // An `out_ptr` that is one of the graph's inputs may be read, or written only in part.
+  if (name.starts_with("out_ptr")) {
+    return TensorRole::Output;
+  }
   return name.starts_with("in_ptr") ? TensorRole::Input : TensorRole::Unstated;
 }
 

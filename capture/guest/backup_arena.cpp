@@ -5,43 +5,16 @@
 namespace ptxstep {
 namespace {
 
-/// Unmapped space on each side of the arena, so that an overrun that would have faulted still does.
-constexpr std::uint64_t arena_guard_size = 16 * gib;
 constexpr std::uint64_t backup_alignment = 256;
-
-Owned<CUdeviceptr> reserve_addresses(std::uint64_t size) {
-  CUdeviceptr address = 0;
-  driver().cuMemAddressReserve(&address, size, 0, 0, 0);
-  return {address, driver().cuMemAddressFree, size};
-}
-
-Owned<CUdeviceptr> map_exportable_memory(CUdeviceptr address, std::uint64_t size, CUdevice device) {
-  const CUmemAllocationProp properties{
-      .type = CU_MEM_ALLOCATION_TYPE_PINNED,
-      .requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
-      .location = {CU_MEM_LOCATION_TYPE_DEVICE, device}};
-  CUmemGenericAllocationHandle handle = 0;
-  driver().cuMemCreate(&handle, size, &properties, 0);
-  const Owned<CUmemGenericAllocationHandle> memory(handle, driver().cuMemRelease);
-  return map_memory(address, size, handle, device);
-}
 
 }  // namespace
 
 BackupArena::BackupArena(CUdevice device)
-    : device_(device),
-      reservation_(reserve_addresses(size + 2 * arena_guard_size)),
-      mapping_(map_exportable_memory(reservation_.get() + arena_guard_size, size, device)) {
-  const Owned<CUstream> stream = make_stream();
-  driver().cuMemsetD2D32Async(mapping_.get(), 4 * slot_count, 0, slot_count, 1, stream.get());
-  driver().cuStreamSynchronize(stream.get());
-}
+    : device_(device), memory_(device, size, 4 * slot_count) {}
 
 Allocation BackupArena::as_allocation() const {
-  return {.address = {mapping_.get()},
-          .size = size,
-          .source = MemorySource::Mapping,
-          .device = device_};
+  return {
+      .address = {memory_.get()}, .size = size, .source = MemorySource::Mapping, .device = device_};
 }
 
 std::shared_ptr<const BackupArena::Region> BackupArena::take_region(std::size_t slots) {
@@ -89,8 +62,8 @@ BackupArena::Backup BackupArena::plan(std::shared_ptr<const Region> current,
 
 CUresult BackupArena::copy(const CopyKernel& kernel, const Backup& backup, CUstream stream,
                            CUdeviceptr marks, std::uint32_t batch) const {
-  const CUdeviceptr counter = mapping_.get() + backup.region->first_slot * sizeof(std::uint32_t);
-  return kernel.copy(mapping_.get(), backup.ranges, stream, {counter, marks, batch});
+  const CUdeviceptr counter = memory_.get() + backup.region->first_slot * sizeof(std::uint32_t);
+  return kernel.copy(memory_.get(), backup.ranges, stream, {counter, marks, batch});
 }
 
 }  // namespace ptxstep

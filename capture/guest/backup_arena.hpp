@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "capture/guest/copy_kernel.hpp"
+#include "capture/guest/guarded_memory.hpp"
 
 namespace ptxstep {
 
@@ -48,8 +49,7 @@ class BackupArena {
   std::shared_ptr<const Region> take_region(std::size_t slots);
 
   CUdevice device_;
-  Owned<CUdeviceptr> reservation_;
-  Owned<CUdeviceptr> mapping_;
+  GuardedMemory memory_;
   std::mutex mutex_;
   std::array<std::weak_ptr<const Region>, slot_count> holders_;
 };

@@ -1,8 +1,6 @@
 // The entry points from the driver. Nothing here may throw into the program, end the program, or
 // run in a forked child.
 
-#include <cerrno>
-
 #include <pthread.h>
 
 #include "capture/guest/session.hpp"
@@ -26,22 +24,6 @@ PendingCall& pending_call() {
   thread_local auto* const pending = new (room.data()) PendingCall;
   return *pending;
 }
-
-/// While this exists, the thread's driver calls count as the guest's. It restores errno afterwards.
-class InsideGuest {
- public:
-  InsideGuest() = default;
-  InsideGuest(const InsideGuest&) = delete;
-  InsideGuest& operator=(const InsideGuest&) = delete;
-  ~InsideGuest() {
-    is_own_driver_call() = was_inside_;
-    errno = saved_errno_;
-  }
-
- private:
-  int saved_errno_ = errno;
-  bool was_inside_ = std::exchange(is_own_driver_call(), true);
-};
 
 void run_hook(const DriverCall& call) {
   if (call.function.hook && (!call.session.has_stopped() || call.function.is_always_hooked)) {
@@ -179,6 +161,7 @@ void start_capture(const fs::path& control_folder) {
   const InsideGuest inside;
   guest_subscription = new Subscription(on_callback);
   static auto* const session = new Session(control_folder, *guest_subscription);
+  session->guarded([] { session->hook_frameworks(); });
   guest_session = session;
   ::pthread_atfork(nullptr, nullptr, [] {
     if (guest_session.exchange(nullptr) != nullptr) {
@@ -192,7 +175,6 @@ void start_capture(const fs::path& control_folder) {
       session->guarded([] { session->finish(); });
     }
   });
-  session->guarded([] { session->frameworks().look_for_new_ones(); });
   guest_subscription->watch_hooked_calls();
   if (session->watch().triggers.any()) {
     guest_subscription->watch_all_calls();

@@ -99,10 +99,10 @@ void on_unknown_graph_change(const DriverCall& call) {
   }
 }
 
-void note_captured_node(const DriverCall& call, CUstream stream) {
+void note_captured_node(const DriverCall& call, CUstream stream, Caller caller) {
   Session& session = call.session;
   process_pools().keep_current_blocks();
-  call.on_return = [&session, stream, caller = session.frameworks().caller()](CUresult result) {
+  call.on_return = [&session, stream, caller = std::move(caller)](CUresult result) {
     if (result == CUDA_SUCCESS) {
       session.graphs().captured_nodes().add_last_node_of(stream, caller);
     }

@@ -221,6 +221,11 @@ void GraphReader::set(GraphNode& node, const CUgraphNodeParams& parameters) {
 }
 
 void GraphReader::read_kernel(GraphNode& node) {
+  const auto parameters =
+      get_from_node<CUDA_KERNEL_NODE_PARAMS>(node, driver().cuGraphKernelNodeGetParams);
+  if (is_guest_kernel_(parameters.func)) {
+    return;
+  }
   LaunchCall attributes;
   KernelCall call;
   for (const auto id :
@@ -239,8 +244,6 @@ void GraphReader::read_kernel(GraphNode& node) {
   call.shape = attributes.shape;
   call.has_preferred_cluster = attributes.has_preferred_cluster;
   node.action = std::move(call);
-  const auto parameters =
-      get_from_node<CUDA_KERNEL_NODE_PARAMS>(node, driver().cuGraphKernelNodeGetParams);
   set_kernel(node, parameters, parameters.ctx ? parameters.ctx : current_);
 }
 
@@ -336,6 +339,9 @@ std::vector<std::size_t> GraphReader::read_nodes(CUgraph source,
   return last;
 }
 
-void GraphReader::read(CUgraph source) { read_nodes(source, {}, false); }
+void GraphReader::read(CUgraph source, IsGuestKernel is_guest_kernel) {
+  is_guest_kernel_ = std::move(is_guest_kernel);
+  read_nodes(source, {}, false);
+}
 
 }  // namespace ptxstep

@@ -5,6 +5,8 @@
 
 namespace ptxstep {
 
+using IsGuestKernel = std::function<bool(CUfunction)>;
+
 /// Reads the driver's descriptions of nodes into a Graph. The program may destroy its graph as soon
 /// as it has instantiated it, so everything is read at once.
 class GraphReader {
@@ -14,7 +16,8 @@ class GraphReader {
               CUcontext current)
       : graph_(graph), code_(code), memory_(memory), streams_(streams), current_(current) {}
 
-  void read(CUgraph source);
+  /// The guest's own kernels, which stream capture may have taken in, become nodes that do nothing.
+  void read(CUgraph source, IsGuestKernel is_guest_kernel);
 
   void set(GraphNode& node, const CUDA_KERNEL_NODE_PARAMS& parameters);
   void set(GraphNode& node, const CUDA_MEMCPY3D& copy);
@@ -39,6 +42,7 @@ class GraphReader {
   const MemoryMap& memory_;
   Streams& streams_;
   CUcontext current_;
+  IsGuestKernel is_guest_kernel_;
   std::size_t next_pairing_ = 0;
 };
 

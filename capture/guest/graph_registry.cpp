@@ -16,7 +16,7 @@ std::shared_ptr<Graph> GraphRegistry::read(CUgraph source, CUcontext current) {
   const RelaxedCapture relaxed;
   auto graph = std::make_shared<Graph>();
   try {
-    GraphReader(*graph, code_, memory_, streams_, current).read(source);
+    GraphReader(*graph, code_, memory_, streams_, current).read(source, is_guest_kernel_);
   } catch (const Error& error) {
     give_up_on_graph(*graph, error.what());
   }

@@ -13,8 +13,12 @@ namespace ptxstep {
 /// calls `current` is the thread's context.
 class GraphRegistry {
  public:
-  GraphRegistry(CodeRegistry& code, const MemoryMap& memory, Streams& streams)
-      : code_(code), memory_(memory), streams_(streams) {}
+  GraphRegistry(CodeRegistry& code, const MemoryMap& memory, Streams& streams,
+                IsGuestKernel is_guest_kernel)
+      : code_(code),
+        memory_(memory),
+        streams_(streams),
+        is_guest_kernel_(std::move(is_guest_kernel)) {}
 
   CapturedNodes& captured_nodes() { return captured_nodes_; }
 
@@ -47,6 +51,7 @@ class GraphRegistry {
   CodeRegistry& code_;
   const MemoryMap& memory_;
   Streams& streams_;
+  IsGuestKernel is_guest_kernel_;
   CapturedNodes captured_nodes_;
   std::mutex mutex_;
   std::map<CUgraphExec, Entry> entries_;

@@ -12,7 +12,9 @@
 namespace ptxstep {
 
 class Session;
+struct Caller;
 struct DriverCall;
+struct GpuContext;
 struct StreamMarks;
 
 using Hook = void (*)(const DriverCall&);
@@ -87,7 +89,10 @@ void on_unknown_graph_change(const DriverCall& call);
 void on_begin_stream_capture(const DriverCall& call);
 
 /// Called on entry to a call that adds a node to the graph that `stream` is being captured into.
-void note_captured_node(const DriverCall& call, CUstream stream);
+void note_captured_node(const DriverCall& call, CUstream stream, Caller caller);
+
+/// Loads the guest's kernels, if this is the first of the context's work. Later, it could block.
+void prepare_context(Session& session, GpuContext& context);
 
 /// Handlers for CUPTI's resource callbacks. They must not call the driver.
 void on_context_destroyed(Session& session, CUcontext context);

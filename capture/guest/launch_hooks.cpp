@@ -1,5 +1,6 @@
 #include "capture/guest/graph_runner.hpp"
 #include "capture/guest/session.hpp"
+#include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
 namespace {
@@ -37,9 +38,7 @@ bool is_bad_argument(const DriverError& error) {
 /// `caller` is set if it has been looked up already.
 void count_submission(Session& session, const GpuStream& stream, Submission& submission,
                       std::optional<Caller> caller = {}) {
-  if (session.note_launch_in(*stream.context) && !session.watch().is_post_mortem()) {
-    session.live().prepare(*stream.context);
-  }
+  prepare_context(session, *stream.context);
   submission.context = stream.context;
   submission.stack_bytes = stream.context->stack_bytes.load(std::memory_order_relaxed);
   session.counter().count(submission);
@@ -59,13 +58,63 @@ void launch_recorded(const DriverCall& call, const std::shared_ptr<GpuStream>& s
   }
 }
 
+/// Tells the scanner of a chosen launch once the driver has taken it.
+void scan_after_launch(const DriverCall& call, const std::shared_ptr<GpuStream>& stream,
+                       const LaunchCall& launch, Submission submission, bool is_captured) {
+  Session& session = call.session;
+  if (!submission.caller.op) {
+    session.scanner().count_unscanned(display_name(*submission.call.identity.name));
+    return;
+  }
+  launch.copy_parameters(submission.call.function->layout, submission.call.parameter_bytes);
+  call.on_return = [&session, stream, submission = std::move(submission), is_captured,
+                    first = std::move(call.on_return)](CUresult result) mutable {
+    if (first) {
+      first(result);
+    }
+    if (result == CUDA_SUCCESS) {
+      const std::shared_ptr<OperatorRecord> record = submission.caller.op;
+      session.scanner().add_launch(stream, std::move(submission), is_captured);
+      // A kernel that is an operator of its own has now ended.
+      if (record->name() == nullptr) {
+        session.on_operator_ended(record);
+      }
+    }
+  };
+}
+
+void enter_captured_launch(const DriverCall& call, const LaunchCall& launch) {
+  Session& session = call.session;
+  session.code().add_function_of(launch.function);
+  Caller caller = session.frameworks().caller();
+  note_captured_node(call, launch.stream, caller);
+  if (!session.watch().scans) {
+    return;
+  }
+  const RelaxedCapture relaxed;
+  const std::shared_ptr<GpuStream> stream =
+      session.streams().find(launch.stream, call.data.context);
+  const KernelIdentity identity = session.code().identify(launch.function);
+  if (identity.matches) {
+    prepare_context(session, *stream->context);
+    scan_after_launch(
+        call, stream, launch,
+        {.call = {.handle = launch.function,
+                  .identity = identity,
+                  .function = session.code().resolve(launch.function, *stream->context),
+                  .shape = launch.shape},
+         .caller = std::move(caller),
+         .context = stream->context},
+        true);
+  }
+}
+
 [[gnu::noinline]] void enter_launch(const DriverCall& call, const LaunchCall& launch,
                                     std::optional<Caller> caller) {
   Session& session = call.session;
   // During stream capture, a launch only adds a node to a graph, or fails.
   if (session.may_be_capturing() && is_being_captured(launch.stream)) {
-    session.code().add_function_of(launch.function);
-    note_captured_node(call, launch.stream);
+    enter_captured_launch(call, launch);
     return;
   }
   std::shared_ptr<GpuStream> stream;
@@ -90,6 +139,9 @@ void launch_recorded(const DriverCall& call, const std::shared_ptr<GpuStream>& s
                                    ? kernel.function
                                    : session.code().resolve(launch.function, *stream->context);
   }
+  if (session.watch().scans && submission.is_chosen) {
+    scan_after_launch(call, stream, launch, submission, false);
+  }
   if (session.watch().is_post_mortem()) {
     call.marked = &session.marks().before_launch(stream, std::move(submission), &launch);
   } else if (submission.is_chosen) {
@@ -102,7 +154,7 @@ void launch_recorded(const DriverCall& call, const std::shared_ptr<GpuStream>& s
 
 /// Whether the launch may take the fast path, which most launches of a long run do.
 inline bool may_join_open_batch(Session& session, const LaunchCall& launch) {
-  return session.watch().chooses_by_name_alone() &&
+  return session.watch().chooses_by_name_alone() && !session.watch().scans &&
          !(session.may_be_capturing() && is_being_captured(launch.stream));
 }
 
@@ -211,6 +263,18 @@ void on_destroy_texture(const DriverCall& call) {
 }
 
 }  // namespace
+
+void prepare_context(Session& session, GpuContext& context) {
+  if (!session.note_launch_in(context)) {
+    return;
+  }
+  if (session.watch().scans || !session.watch().is_post_mortem()) {
+    session.live().prepare(context);
+  }
+  if (session.watch().scans) {
+    session.scanner().prepare(context);
+  }
+}
 
 void take_turn(const DriverCall& call, std::optional<CUstream> stream) {
   Session& session = call.session;

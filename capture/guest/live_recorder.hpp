@@ -57,6 +57,9 @@ class LiveRecorder {
   /// Saves the outcomes of the launches that were left open and have since ended, faulted or hung.
   void collect();
 
+  /// Sends a request, and serves the supervisor's reads of memory until it replies.
+  Json exchange(Json request, const GpuContext& context);
+
  private:
   struct Tools;
 
@@ -69,7 +72,6 @@ class LiveRecorder {
   /// Waits until each open launch has ended or run past its time limit, which is longer if `stream`
   /// is ordered after the launch. Then calls `proceed` with the lock held.
   void wait_for_turn(const GpuStream* stream, bool adds_work, const std::function<void()>& proceed);
-  Json exchange(Json request, const GpuContext& context);
   void serve_read(const Json& ask, const Channel& channel, const GpuContext& context);
   void finish(const std::shared_ptr<OpenLaunch>& launch, bool has_run,
               const std::optional<Finding>& fault);

@@ -2,6 +2,7 @@
 
 // Helpers for making ptxstep's own driver calls inside the captured program.
 
+#include <cerrno>
 #include <chrono>
 #include <thread>
 
@@ -14,6 +15,22 @@ inline bool& is_own_driver_call() {
   static thread_local bool is_own = false;
   return is_own;
 }
+
+/// While this exists, the thread's driver calls count as the guest's. It restores errno afterwards.
+class InsideGuest {
+ public:
+  InsideGuest() = default;
+  InsideGuest(const InsideGuest&) = delete;
+  InsideGuest& operator=(const InsideGuest&) = delete;
+  ~InsideGuest() {
+    is_own_driver_call() = was_inside_;
+    errno = saved_errno_;
+  }
+
+ private:
+  int saved_errno_ = errno;
+  bool was_inside_ = std::exchange(is_own_driver_call(), true);
+};
 
 /// Keeps this thread's calls from invalidating a stream capture that is under way.
 class RelaxedCapture {

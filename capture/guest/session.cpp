@@ -66,9 +66,9 @@ OperatorEvents Session::operator_events() {
     }
   };
   return {.on_ended =
-              [this, unless_stopped](const std::shared_ptr<OperatorRecord>& record) {
-                if (!watch_.is_post_mortem()) {
-                  unless_stopped([&] { operator_updates_.on_ended(record); });
+              [this](const std::shared_ptr<OperatorRecord>& record) {
+                if (watch_.scans || !watch_.is_post_mortem()) {
+                  on_operator_ended(record);
                 }
               },
           .on_gradients_named =
@@ -81,7 +81,45 @@ OperatorEvents Session::operator_events() {
                   say_once("warning",
                            "allocations are recorded, and not tensors or operators: " + reason);
                 });
-              }};
+              },
+          .needs_constants = watch_.triggers.looks_at_values()};
+}
+
+void Session::hook_frameworks() {
+  frameworks_.look_for_new_ones();
+  watch_.scans =
+      watch_.triggers.looks_at_values() && watch_.history == 0 && frameworks_.knows_operators();
+}
+
+void Session::on_operator_ended(const std::shared_ptr<OperatorRecord>& record) {
+  const InsideGuest inside;
+  if (!has_stopped_ && !is_exiting_) {
+    guarded([&] {
+      watch_.scans ? scanner_.on_operator_ended(record) : operator_updates_.on_ended(record);
+    });
+  }
+}
+
+void Session::report_births(bool can_read_memory) {
+  if (!watch_.scans) {
+    return;
+  }
+  const std::lock_guard lock(incident_mutex_);
+  for (Scanner::Report& report : scanner_.take_births()) {
+    if (can_read_memory && !report.context->is_gone) {
+      obey(live_.exchange({{"op", "birth"}, {"birth", report.birth}}, *report.context));
+    } else {
+      report.birth.inputs.reset();
+      obey(link_.call({{"op", "birth"}, {"birth", report.birth}}).header);
+    }
+    scanner_.release(report);
+    if (report.record) {
+      operator_updates_.on_ended(report.record);
+    }
+  }
+  if (Json tally = scanner_.tally(); tally != last_tally_) {
+    link_.tell(last_tally_ = std::move(tally));
+  }
 }
 
 void Session::say_once(const char* op, const std::string& text) {
@@ -171,6 +209,7 @@ void Session::on_fault(const Finding& fault) {
   });
   const std::lock_guard lock(incident_mutex_);
   if (!has_stopped_) {
+    report_births(false);
     report(fault, marks_.in_flight());
   }
 }
@@ -250,6 +289,9 @@ void Session::run_watchdog() {
     }
     guarded([&] {
       look_at_marks();
+      if (!has_stopped_) {
+        report_births(true);
+      }
       if (live_.has_open_launches() && check_attached()) {
         live_.collect();
       }
@@ -276,6 +318,7 @@ void Session::finish() {
   const std::lock_guard watchdog(watchdog_mutex_);
   const std::lock_guard incident(incident_mutex_);
   if (!has_stopped_) {
+    report_births(true);
     link_.tell({{"op", "exiting"},
                 {"launches_have_ended", have_ended && !marks_.has_lost_launches()},
                 {"has_chosen_any", counter_.has_chosen_any()}});

@@ -9,6 +9,7 @@
 #include "capture/guest/operator_updates.hpp"
 #include "capture/guest/physical_memory.hpp"
 #include "capture/guest/pools.hpp"
+#include "capture/guest/scanner.hpp"
 #include "capture/guest/subscription.hpp"
 
 namespace ptxstep {
@@ -36,7 +37,12 @@ class Session {
   LaunchDescriber& describer() { return describer_; }
   Marks& marks() { return marks_; }
   Frameworks& frameworks() { return frameworks_; }
+  Scanner& scanner() { return scanner_; }
   LiveRecorder& live() { return live_; }
+
+  /// Called once, before any hook. It decides how NaNs are looked for.
+  void hook_frameworks();
+  void on_operator_ended(const std::shared_ptr<OperatorRecord>& record);
 
   bool has_stopped() const { return has_stopped_; }
 
@@ -93,6 +99,8 @@ class Session {
   bool check_attached();
   void run_watchdog();
   void look_at_marks();
+  /// After a fault, the copies of the inputs cannot be read.
+  void report_births(bool can_read_memory);
 
   fs::path control_folder_;
   std::atomic<bool> has_stopped_ = false;
@@ -106,12 +114,15 @@ class Session {
   PhysicalMemory physical_memory_;
   Pools pools_;
   CodeRegistry code_{link_};
-  GraphRegistry graphs_{code_, memory_, streams_};
+  GraphRegistry graphs_{code_, memory_, streams_,
+                        [this](CUfunction function) { return scanner_.has_kernel(function); }};
   EventLog log_;
   LaunchCounter counter_{watch_, log_};
   LaunchDescriber describer_{watch_, memory_};
   Marks marks_{streams_, memory_};
   LiveRecorder live_;
+  Scanner scanner_{watch_, memory_, describer_};
+  Json last_tally_;  ///< The incident's lock guards it.
   OperatorUpdates operator_updates_{link_};
   Frameworks frameworks_{TorchDevice::Cuda, operator_events()};
 

@@ -120,13 +120,25 @@ void note_transfers(Session& session, std::vector<Transfer> transfers) {
   session.live().add_transfers(transfers);
 }
 
+bool is_memset(const DriverCall& call) {
+  return std::string_view(call.data.functionName).starts_with("cuMemset");
+}
+
 template <typename Arguments>
 void on_transfer(const DriverCall& call) {
   const auto& arguments = call.arguments<Arguments>();
   CUstream stream = call.stream(stream_in(arguments));
-  if (call.session.may_be_capturing() && is_being_captured(stream)) {
+  const bool is_captured = call.session.may_be_capturing() && is_being_captured(stream);
+  if (call.session.watch().scans && call.has_succeeded()) {
+    if (const auto record = call.session.frameworks().running_operator()) {
+      const auto on = call.session.streams().find(stream, call.data.context);
+      prepare_context(call.session, *on->context);
+      call.session.scanner().add_transfer(*record, on, !is_memset(call), is_captured);
+    }
+  }
+  if (is_captured) {
     if (call.is_entering()) {
-      note_captured_node(call, stream);
+      note_captured_node(call, stream, call.session.frameworks().caller());
     }
   } else if (call.is_entering()) {
     take_turn(call, stream);

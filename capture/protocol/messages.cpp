@@ -2,6 +2,8 @@
 
 #include <tuple>
 
+#include "capture/protocol/birth.hpp"
+
 namespace ptxstep {
 namespace {
 
@@ -12,8 +14,8 @@ concept Is = std::same_as<std::remove_const_t<T>, Plain>;
 
 auto members_of(Is<Watch> auto& v) {
   return std::tie(v.needs_kernel_name, v.needs_nvtx_range, v.needs_profiler_range, v.launches.first,
-                  v.launches.last, v.triggers.fault, v.triggers.nan, v.triggers.hang, v.history,
-                  v.timeout_seconds);
+                  v.launches.last, v.triggers.fault, v.triggers.nan, v.triggers.hang,
+                  v.triggers.inf, v.history, v.timeout_seconds);
 }
 
 auto members_of(Is<Allocation> auto& v) {
@@ -41,6 +43,12 @@ auto members_of(Is<BackedUpRange> auto& v) { return std::tie(v.address, v.size, 
 auto members_of(Is<Batch> auto& v) {
   return std::tie(v.device, v.gpu, v.launches, v.is_replayable, v.may_wait,
                   v.is_followed_by_transfer, v.arena, v.backup, v.scratch, v.pools);
+}
+
+auto members_of(Is<Birth> auto& v) {
+  return std::tie(v.id, v.is_nan, v.has_arrived, v.op, v.address, v.read_infinity,
+                  v.infinity_source, v.has_unknown_past, v.device, v.gpu, v.launches, v.is_in_graph,
+                  v.pools, v.inputs);
 }
 
 template <typename T>
@@ -90,6 +98,8 @@ void to_json(Json& json, const PoolRange& range) { json = encode_member(range); 
 void from_json(const Json& json, PoolRange& range) { decode_member(json, range); }
 void to_json(Json& json, const LaunchDescription& launch) { json = encode_member(launch); }
 void from_json(const Json& json, LaunchDescription& launch) { decode_member(json, launch); }
+void to_json(Json& json, const Birth& birth) { json = encode_member(birth); }
+void from_json(const Json& json, Birth& birth) { decode_member(json, birth); }
 void to_json(Json& json, const Batch& batch) { json = encode_member(batch); }
 void from_json(const Json& json, Batch& batch) { decode_member(json, batch); }
 

@@ -10,8 +10,10 @@ struct Triggers {
   bool fault = false;
   bool nan = false;
   bool hang = false;
+  bool inf = false;
 
-  bool any() const { return fault || nan || hang; }
+  bool looks_at_values() const { return nan || inf; }
+  bool any() const { return fault || hang || looks_at_values(); }
 };
 
 /// The part of capture's options that a guest acts on.
@@ -23,12 +25,16 @@ struct Watch {
   Triggers triggers;
   std::uint64_t history = 0;  ///< How many launches to keep before the one that fires a trigger.
   double timeout_seconds = 60;
+  /// Whether the GPU scans what each operator wrote. The guest sets this if it knows the operators.
+  bool scans = false;
 
   bool chooses_by_name_alone() const {
     return !needs_nvtx_range && !needs_profiler_range && launches.is_everything();
   }
   /// Whether launches run unhindered, and memory is saved only once one has faulted or hung.
-  bool is_post_mortem() const { return triggers.any() && !triggers.nan && history == 0; }
+  bool is_post_mortem() const {
+    return triggers.any() && (scans || !triggers.looks_at_values()) && history == 0;
+  }
 };
 
 }  // namespace ptxstep

@@ -35,14 +35,24 @@ struct Failure {
   bool needs_second_run = false;
 };
 
+/// A place in the program where a scan saw a NaN or an infinity made.
+struct Birthplace {
+  Finding finding;
+  fs::path snapshot;  ///< Empty if its operator could not be saved.
+  // One of these then says what a second run should record.
+  std::optional<LaunchRange> launches;
+  std::string kernel_in_graph;
+};
+
 struct CaptureResult {
   ExitStatus status;
   bool used_cuda = false;
   bool has_watched_launches = false;  ///< False if the options are known to have chosen none.
   std::set<std::string> kernels;      ///< All launched kernels, recorded or not.
   std::vector<fs::path> snapshots;
-  std::vector<Failure> failures;      ///< In the order in which they happened.
-  std::vector<std::string> warnings;  ///< Already printed to standard error.
+  std::vector<Failure> failures;        ///< In the order in which they happened.
+  std::vector<Birthplace> birthplaces;  ///< Likewise, for each process.
+  std::vector<std::string> warnings;    ///< Already printed to standard error.
   /// Processes that were not seen to end with all their launches done.
   std::size_t unchecked_processes = 0;
 };

@@ -155,6 +155,18 @@ class Trial {
 
 }  // namespace
 
+std::vector<AddressRange> ranges_of(const std::vector<RecordedLaunch>& launches) {
+  std::set<AddressRange> ranges;
+  for (const RecordedLaunch& each : launches) {
+    for (const Buffer& buffer : each.launch.buffers) {
+      if (!buffer.is_variable()) {
+        ranges.insert(range_of(buffer));
+      }
+    }
+  }
+  return {ranges.begin(), ranges.end()};
+}
+
 Culprit untried_culprit(const std::vector<SavedBatch>& batches, std::string doubt) {
   Culprit culprit{.doubt = std::move(doubt)};
   for (std::size_t number = 0; number < batches.size(); ++number) {

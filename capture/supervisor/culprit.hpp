@@ -15,6 +15,9 @@ inline AddressRange range_of(const Buffer& buffer) {
   return {buffer.address.value, buffer.address.value + buffer.size()};
 }
 
+/// The addresses that a device must keep free for the launches.
+std::vector<AddressRange> ranges_of(const std::vector<RecordedLaunch>& launches);
+
 /// The launches of one stream that were in flight at a fault, in order. At most one was running,
 /// and which one is unknown.
 struct SavedBatch {

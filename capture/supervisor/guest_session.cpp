@@ -134,6 +134,13 @@ void GuestSession::on_operator(const Message& message) {
   for (auto& [device, recorder] : recorders_) {
     recorder.update_operator(step);
   }
+  birthplaces_.update_operator(*step);
+}
+
+void GuestSession::on_birth(const Message& message) {
+  table_.apply(message.header.value("allocations", std::vector<Allocation>()));
+  birthplaces_.add(message.header.at("birth").get<Birth>(), table_, guest_);
+  guest_.send(Json::object());
 }
 
 void GuestSession::report_failure(const Failure& failure) {
@@ -205,6 +212,7 @@ void GuestSession::on_incident(const Message& message) {
     }
   }
   report_failure(incident.conclude(*culprit));
+  birthplaces_.conclude(false);
   recorders_.clear();
   snapshots_.finish();
   has_concluded_ = true;
@@ -213,10 +221,10 @@ void GuestSession::on_incident(const Message& message) {
 void GuestSession::handle(const Message& message) {
   using Handler = void (GuestSession::*)(const Message&);
   static const std::map<std::string, Handler> handlers{
-      {"hello", &GuestSession::on_hello},      {"kernel", &GuestSession::on_kernel},
-      {"before", &GuestSession::on_before},    {"after", &GuestSession::on_after},
-      {"log", &GuestSession::on_log},          {"incident", &GuestSession::on_incident},
-      {"operator", &GuestSession::on_operator}};
+      {"hello", &GuestSession::on_hello},       {"kernel", &GuestSession::on_kernel},
+      {"before", &GuestSession::on_before},     {"after", &GuestSession::on_after},
+      {"log", &GuestSession::on_log},           {"incident", &GuestSession::on_incident},
+      {"operator", &GuestSession::on_operator}, {"birth", &GuestSession::on_birth}};
   const Json& header = message.header;
   const std::string op = header.at("op");
   if (const auto handler = handlers.find(op); handler != handlers.end()) {
@@ -240,6 +248,8 @@ void GuestSession::handle(const Message& message) {
     if (log_.claim(text)) {
       tell_user("warning: " + text);
     }
+  } else if (op == "tally") {
+    birthplaces_.set_tally(header);
   } else if (op == "resumed") {
     still_waiting_.clear();
   } else if (op == "exiting") {
@@ -252,6 +262,7 @@ void GuestSession::handle(const Message& message) {
 
 void GuestSession::stop_recording(std::string_view reason) {
   recorders_.clear();
+  birthplaces_.conclude(false);
   snapshots_.abandon();
   if (!std::exchange(has_concluded_, true)) {
     log_.warn(fmt::format("recording has stopped, and the program goes on: {}", reason));
@@ -303,6 +314,7 @@ void GuestSession::conclude(const std::optional<std::string>& loss) {
   }
   recorders_.clear();
   try {
+    birthplaces_.conclude(true);
     if (running_.empty()) {
       snapshots_.finish();
     }

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "capture/supervisor/birthplaces.hpp"
 #include "capture/supervisor/kernel_filter.hpp"
 #include "capture/supervisor/post_mortem.hpp"
 #include "capture/supervisor/recorder.hpp"
@@ -43,6 +44,7 @@ class GuestSession {
   void on_before(const Message& message);
   void on_after(const Message& message);
   void on_operator(const Message& message);
+  void on_birth(const Message& message);
   void on_log(const Message& message);
   void on_incident(const Message& message);
   void leave_waiting(const std::string& what, const std::string& reason);
@@ -60,6 +62,7 @@ class GuestSession {
   SnapshotSet snapshots_{settings_, process_, log_};
   CodeStore code_;
   AllocationTable table_;
+  Birthplaces birthplaces_{settings_, process_, code_, snapshots_, log_};
   std::map<int, Recorder> recorders_;
   std::map<std::uint64_t, Running> running_;
   std::map<int, std::uint64_t> first_streams_;

@@ -14,24 +14,25 @@ struct KernelFilter::Pattern {
   bool is_for_mangled_names = false;
 };
 
-KernelFilter::KernelFilter(const std::string& pattern) {
+KernelFilter::KernelFilter(const std::string& pattern, std::string_view option) {
   try {
     pattern_ =
         std::make_shared<const Pattern>(Pattern{std::regex(pattern), contains(pattern, "_Z")});
   } catch (const std::regex_error& error) {
-    throw InputError("--kernel {}: it is not a regular expression: {}", pattern, error.what());
+    throw InputError("{} {}: it is not a regular expression: {}", option, pattern, error.what());
   }
 }
 
-bool KernelFilter::matches(const std::string& symbol) const {
+bool KernelFilter::is_found_in(const std::string& text) const {
   // std::regex recurses for each character.
   constexpr std::size_t longest_name = 4096;
-  const auto found_in = [&](const std::string& text) {
-    return std::regex_search(text.substr(0, longest_name), pattern_->expression);
-  };
+  return std::regex_search(text.substr(0, longest_name), pattern_->expression);
+}
+
+bool KernelFilter::matches(const std::string& symbol) const {
   const KernelName name = parse_kernel_name(symbol);
-  return found_in(name.base) || found_in(name.scoped) || found_in(name.qualified) ||
-         (pattern_->is_for_mangled_names && found_in(symbol));
+  return is_found_in(name.base) || is_found_in(name.scoped) || is_found_in(name.qualified) ||
+         (pattern_->is_for_mangled_names && is_found_in(symbol));
 }
 
 }  // namespace ptxstep

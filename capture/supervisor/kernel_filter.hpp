@@ -9,9 +9,10 @@ namespace ptxstep {
 class KernelFilter {
  public:
   /// Throws InputError if the pattern is malformed.
-  explicit KernelFilter(const std::string& pattern);
+  explicit KernelFilter(const std::string& pattern, std::string_view option = "--kernel");
 
   bool matches(const std::string& symbol) const;
+  bool is_found_in(const std::string& text) const;
 
  private:
   struct Pattern;

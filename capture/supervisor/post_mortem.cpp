@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "capture/frameworks/collectives.hpp"
+#include "capture/supervisor/ignore_filter.hpp"
 #include "harness/gpu/gpu_device.hpp"
 #include "snapshot/model/kernel_name.hpp"
 
@@ -112,8 +113,13 @@ std::string PostMortem::reason_to_wait() const {
                           [&](const Batch& batch) { return points_to_shared_memory(batch); })) {
     return shared_memory_reason;
   }
-  const auto has_chosen = [](const Batch& batch) {
-    return std::ranges::any_of(batch.launches, &LaunchDescription::is_chosen);
+  const IgnoreFilter ignored(settings_.ignore_patterns);
+  const auto is_watched = [&](const LaunchDescription& launch) {
+    return launch.is_chosen && !ignored.matches_kernel(launch.kernel) &&
+           !(launch.op && ignored.matches(launch.op->site));
+  };
+  const auto has_chosen = [&](const Batch& batch) {
+    return std::ranges::any_of(batch.launches, is_watched);
   };
   return std::ranges::any_of(batches_, has_chosen) ? "" : "it is not among the chosen launches";
 }
@@ -282,15 +288,7 @@ Culprit PostMortem::confirm() const {
                                       ? std::optional(settings_.watch.timeout_seconds)
                                       : std::nullopt};
   return find_culprit(saved_, finding_, [&](const SavedBatch& batch) {
-    std::set<AddressRange> ranges;
-    for (const RecordedLaunch& each : batch.launches) {
-      for (const Buffer& buffer : each.launch.buffers) {
-        if (!buffer.is_variable()) {
-          ranges.insert(range_of(buffer));
-        }
-      }
-    }
-    return open_gpu(batch.device, options, {process_.environment, {ranges.begin(), ranges.end()}});
+    return open_gpu(batch.device, options, {process_.environment, ranges_of(batch.launches)});
   });
 }
 

@@ -15,6 +15,7 @@ Recorder::Recorder(std::function<SnapshotWriter&()> writer, AllocationTable& tab
       warn_(std::move(warn)),
       triggers_(settings.watch.triggers),
       history_(settings.watch.history),
+      ignored_(settings.ignore_patterns),
       memory_(
           table, device, names_,
           [this](std::uint64_t index, ByteSpan bytes) {
@@ -68,15 +69,19 @@ std::optional<Finding> Recorder::trigger_in(const Launch& launch, Outcome& outco
   if (triggers_.fault && !outcome.findings.empty()) {
     return outcome.findings.front();
   }
-  const auto nan = triggers_.nan ? find_written_nan(launch, outcome) : std::nullopt;
+  if (ignored_.matches_kernel(launch.kernel) || (launch.op && ignored_.matches(launch.op->site))) {
+    return std::nullopt;
+  }
+  auto nan = triggers_.nan ? find_written_nan(launch, outcome) : std::nullopt;
+  nan = !nan && triggers_.inf ? find_written_nan(launch, outcome, NonFinite::Infinity) : nan;
   if (nan && !nan->is_inherited) {
     return outcome.findings.emplace_back(nan->finding);
   }
   // Many more launches will pass the NaN on, so warn only about the first.
   if (nan && warn_) {
-    std::exchange(warn_,
-                  {})(fmt::format("{} may only have passed a NaN on, and was not recorded: {}",
-                                  display_name(launch.kernel), nan->finding.message));
+    std::exchange(warn_, {})(fmt::format(
+        "{} may only have passed {} on, and was not recorded: {}", display_name(launch.kernel),
+        triggers_.nan ? "a NaN" : "an infinity", nan->finding.message));
   }
   return std::nullopt;
 }

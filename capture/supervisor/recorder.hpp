@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 
+#include "capture/supervisor/ignore_filter.hpp"
 #include "capture/supervisor/memory_tracker.hpp"
 #include "capture/supervisor/settings.hpp"
 #include "snapshot/format/snapshot.hpp"
@@ -54,6 +55,7 @@ class Recorder {
   std::function<void(const std::string&)> warn_;
   Triggers triggers_;
   std::uint64_t history_;
+  IgnoreFilter ignored_;
   BufferNames names_;
   MemoryTracker memory_;
   std::map<std::uint64_t, RecordedLaunch> running_;

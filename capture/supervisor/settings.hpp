@@ -13,6 +13,7 @@ struct CaptureSettings {
   bool overwrite = false;
   std::string kernel_pattern;
   std::string nvtx_range;
+  std::vector<std::string> ignore_patterns;
   Watch watch;
   bool all_memory = false;
   std::uint64_t budget = UINT64_MAX;  ///< The limit on each snapshot's data, in bytes.

@@ -237,6 +237,7 @@ fs::path find_injected_library() {
 
 CaptureResult capture_program(CaptureSettings settings) {
   const KernelFilter checked(settings.kernel_pattern);
+  const IgnoreFilter also_checked(settings.ignore_patterns);
   check_snapshot_destination(settings.snapshot, settings.overwrite);
   settings.snapshot = fs::weakly_canonical(fs::absolute(settings.snapshot));
   if (!settings.snapshot.has_filename()) {

@@ -15,11 +15,13 @@ Triggers read_triggers(const Arguments& arguments) {
   for (const std::string& list : arguments.all("on")) {
     for (const std::string_view word : split(list, ',')) {
       const std::string name = to_lower(word);
-      if (name != "fault" && name != "nan" && name != "hang") {
-        throw InputError("--on {}: expected fault, nan or hang", word);
+      if (!is_among(name, {"fault", "nan", "inf", "hang"})) {
+        throw InputError("--on {}: expected fault, nan, inf or hang", word);
       }
-      triggers = {triggers.fault || name == "fault", triggers.nan || name == "nan",
-                  triggers.hang || name == "hang"};
+      triggers.fault |= name == "fault";
+      triggers.nan |= name == "nan";
+      triggers.inf |= name == "inf";
+      triggers.hang |= name == "hang";
     }
   }
   if (arguments.has("history") && !triggers.any()) {
@@ -27,6 +29,9 @@ Triggers read_triggers(const Arguments& arguments) {
   }
   if (arguments.has("timeout") && (!triggers.hang || arguments.real_number("timeout") < 0.001)) {
     throw InputError("--timeout goes with --on hang, and must be above 0");
+  }
+  if (arguments.has("ignore") && !triggers.looks_at_values() && !triggers.hang) {
+    throw InputError("--ignore goes with --on nan, inf or hang; no program goes on after a fault");
   }
   return triggers;
 }
@@ -43,6 +48,7 @@ CaptureSettings read_capture_settings(const Arguments& arguments) {
       .overwrite = arguments.has("force"),
       .kernel_pattern = arguments.text("kernel").value_or(""),
       .nvtx_range = arguments.text("nvtx").value_or(""),
+      .ignore_patterns = arguments.all("ignore"),
       .watch = {.needs_kernel_name = !arguments.text("kernel").value_or("").empty(),
                 .needs_nvtx_range = !arguments.text("nvtx").value_or("").empty(),
                 .needs_profiler_range = arguments.has("profiler-range"),
@@ -85,7 +91,8 @@ CliCommand capture_command_line() {
            {"nvtx", "NAME", "only while an NVTX range of this name is open"},
            {"profiler-range", "", "only between cudaProfilerStart and cudaProfilerStop"},
            {"launch", "N[-M]", "only these launches, counted from 0 among those let through"},
-           {"on", "fault|nan|hang", "record only the launch that goes wrong in that way"},
+           {"on", "fault|nan|inf|hang", "record only the launch that goes wrong in that way"},
+           {"ignore", "REGEX", "with --on, pass over matching operators, kernels and file:lines"},
            {"history", "N", "with --on, also keep the N launches before it"},
            {"timeout", "SECONDS", "with --on hang, when a launch counts as hung (default: 60)"},
            {"all-memory", "", "save every allocation, not only those that a launch can reach"},

@@ -121,6 +121,9 @@ std::shared_ptr<OperatorRecord> PyTorchOperators::begin_operator(Thread& thread,
   reader_.for_each_input(call, schema, [&](const auto& argument, const TensorView& tensor) {
     record->add_argument(argument, tensor, time);
   });
+  if (events_.needs_constants) {
+    record->constants() = reader_.constants_of(call);
+  }
   const bool uses_device = !record->entries().empty();
   // Python starts the allocator before it makes the first call that names the device.
   if (!watches_allocator_.load(std::memory_order_acquire) &&

@@ -16,6 +16,7 @@ struct OperatorEvents {
   std::function<void()> on_gradients_named;
   /// The program's tensors and operators will not be known, for this reason.
   std::function<void(const std::string&)> on_given_up;
+  bool needs_constants = false;  ///< Whether `on_ended` looks at OperatorRecord::constants.
 };
 
 /// Follows PyTorch's operators through its RecordFunction callbacks. An operator is a call that

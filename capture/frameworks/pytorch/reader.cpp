@@ -1,5 +1,7 @@
 #include "capture/frameworks/pytorch/reader.hpp"
 
+#include <cmath>
+
 #include <fmt/format.h>
 
 #include "base/text.hpp"
@@ -37,10 +39,11 @@ bool only_overwrites(std::string_view name) {
 
 }  // namespace
 
-[[gnu::hot]] std::optional<TensorView> TorchReader::read_tensor(const char* tensor) const {
+[[gnu::hot]] std::optional<TensorView> TorchReader::read_tensor(const char* tensor,
+                                                                TorchDevice device) const {
   // Fake, sparse and wrapper tensors have no storage, or one with no data on the device.
   const char* storage = tensor ? member_of(tensor, layout_.tensor_storage) : nullptr;
-  if (storage == nullptr || member_of<TorchDevice>(storage, layout_.storage_device) != device_) {
+  if (storage == nullptr || member_of<TorchDevice>(storage, layout_.storage_device) != device) {
     return std::nullopt;
   }
   const auto start = member_of<std::uint64_t>(storage, layout_.storage_data);
@@ -99,6 +102,27 @@ bool TorchReader::names_device(const char* call) const {
     }
   }
   return false;
+}
+
+OperatorRecord::Constants TorchReader::constants_of(const char* call) const {
+  OperatorRecord::Constants constants;
+  const Memory inputs = inputs_of(call);
+  for (std::size_t at = 0; at < inputs.size(); at += layout_.value_size) {
+    const char* value = &inputs[at];
+    double number = tag_of(value) == layout_.double_tag ? member_of<double>(value, 0) : 0;
+    // Python's numbers often arrive as tensors on the host.
+    const std::optional<TensorView> tensor =
+        tag_of(value) == layout_.tensor_tag ? read_tensor(member_of(value, 0), TorchDevice::Cpu)
+                                            : std::nullopt;
+    if (tensor && tensor->shape.empty()) {
+      const auto* data = std::bit_cast<const char*>(tensor->address.value);
+      number = tensor->type == ElementType::F64 ? member_of<double>(data, 0) : number;
+      number = tensor->type == ElementType::F32 ? member_of<float>(data, 0) : number;
+    }
+    constants.has_nan = constants.has_nan || std::isnan(number);
+    constants.has_infinity = constants.has_infinity || std::isinf(number);
+  }
+  return constants;
 }
 
 TorchSchema TorchReader::read_schema(const char* original) const {

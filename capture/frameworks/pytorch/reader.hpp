@@ -52,6 +52,7 @@ class TorchReader {
   }
   /// Whether an input is the device itself, as in `torch.zeros(3, device="cuda")`.
   bool names_device(const char* call) const;
+  OperatorRecord::Constants constants_of(const char* call) const;
 
   /// Calls `visit(argument, tensor)` for each input. Valid only while the call starts.
   template <typename Visit>
@@ -108,7 +109,10 @@ class TorchReader {
   }
 
   /// `tensor` is a c10::TensorImpl.
-  std::optional<TensorView> read_tensor(const char* tensor) const;
+  std::optional<TensorView> read_tensor(const char* tensor) const {
+    return read_tensor(tensor, device_);
+  }
+  std::optional<TensorView> read_tensor(const char* tensor, TorchDevice device) const;
   bool still_describes(const TorchSchema& schema, const char* original) const;
   TorchSchema read_schema(const char* original) const;
 

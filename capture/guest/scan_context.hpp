@@ -1,0 +1,70 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "capture/guest/guarded_memory.hpp"
+#include "capture/guest/streams.hpp"
+#include "capture/scan/scan_plan.hpp"
+#include "harness/gpu/driver.hpp"
+
+namespace ptxstep {
+
+/// The scan kernel and its memory in one of the program's contexts. The host's part stays readable
+/// after the context is gone, so this object is never destroyed.
+class ScanContext {
+ public:
+  static constexpr std::size_t max_sites = 32768;
+
+  /// Creates the resources in the current context. Throws DriverError.
+  explicit ScanContext(CUdevice device);
+
+  bool has_kernel(CUfunction function) const { return function == few_ || function == many_; }
+  std::uint64_t arena_size() const { return arena_size_; }
+
+  /// What the scanner knows of the storage that starts at an address.
+  struct Storage {
+    std::uint32_t slot = 0;
+    std::uint64_t lifetime = 0;  ///< Differs between storages that reuse the address.
+    bool has_status = false;
+    ElementType type = ElementType::U8;  ///< Of the last tensor that filled it.
+  };
+
+  // The scanner's lock guards these three. The last two return null and 0 once they run out.
+  Storage* find_storage(DeviceAddress start, std::uint64_t lifetime);
+  Storage* storage_at(DeviceAddress start, std::uint64_t lifetime);
+  /// A graph may run in any stream, so each of its scans has scratch memory of its own.
+  CUdeviceptr scratch_for(const GpuStream& stream, bool is_captured, std::size_t outputs);
+
+  /// `header` has the fields that depend on the operator.
+  CUresult launch(const PlannedScan& scan, ScanHeader header, CUstream stream) const;
+
+  /// Whether a record has been written since the last call.
+  bool has_news();
+  /// Only its count means anything until its order is set.
+  SightingRecord record_of(std::uint32_t site, Sighting kind) const;
+  DeviceAddress copies_before(std::uint64_t copy_end, std::uint64_t copy_bytes) const;
+  void release_arena(std::uint64_t copy_end);
+
+ private:
+  struct alignas(64 * kib) HostPart {
+    ScanBoard board;
+    std::array<std::array<SightingRecord, sighting_kinds>, max_sites> records;
+  };
+
+  LoadedKernels module_{scan_kernels_ptx().c_str()};
+  CUfunction few_ = module_.find("scan_few");
+  CUfunction many_ = module_.find("scan_many");
+  std::unique_ptr<HostPart> host_ = std::make_unique<HostPart>();
+  Owned<void*> registration_ =
+      register_host_memory(std::as_writable_bytes(std::span(host_.get(), 1)));
+  CUdeviceptr host_on_device_ = device_address_of(host_.get());
+  std::uint64_t arena_size_;
+  GuardedMemory memory_;
+
+  std::unordered_map<std::uint64_t, Storage> storages_;
+  std::unordered_map<const GpuStream*, CUdeviceptr> stream_scratch_;
+  std::uint64_t scratch_used_ = 0;
+  std::uint32_t last_order_ = 0;
+};
+
+}  // namespace ptxstep

@@ -1,0 +1,371 @@
+#include "capture/guest/scanner.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "capture/frameworks/collectives.hpp"
+#include "capture/frameworks/frameworks.hpp"
+#include "capture/guest/own_calls.hpp"
+#include "snapshot/model/kernel_name.hpp"
+
+namespace ptxstep {
+namespace {
+
+/// Several times what a stream's queue lets the GPU lag behind the host.
+constexpr std::size_t max_recent_runs = 4096;
+constexpr std::uint64_t captured_serial_bit = std::uint64_t{1} << 63U;
+
+/// Whether the operator's outputs hold only values that its inputs hold, or their negatives.
+bool only_moves(const OperatorRecord& record) {
+  const auto& entries = record.entries();
+  if (record.name() == nullptr ||
+      !is_among(*record.name(), {"aten::to", "aten::contiguous", "aten::clone", "aten::reshape",
+                                 "aten::cat", "aten::neg", "aten::embedding", "aten::copy_",
+                                 "aten::_to_copy", "aten::slice_backward"})) {
+    return false;
+  }
+  const auto output = std::ranges::find_if(entries, [](const OperatorRecord::Entry& entry) {
+    return entry.argument.role == TensorRole::Output;
+  });
+  bool has_source = false;
+  for (const OperatorRecord::Entry& entry : entries) {
+    if (output != entries.end() && entry.argument.role == TensorRole::Input &&
+        (can_hold_nan(entry.type) || *record.name() != "aten::embedding")) {
+      has_source = true;
+      // A narrower type can overflow.
+      const bool is_widened = output->type == ElementType::F32 &&
+                              is_among(entry.type, {ElementType::F16, ElementType::BF16});
+      if (entry.type != output->type && !is_widened) {
+        return false;
+      }
+    }
+  }
+  return has_source;
+}
+
+}  // namespace
+
+void Scanner::prepare(const GpuContext& context) {
+  const std::lock_guard setting_up(setup_mutex_);
+  if (const std::lock_guard lock(mutex_); contexts_.contains(&context)) {
+    return;
+  }
+  const RelaxedCapture relaxed;
+  const ContextScope scope(context.handle);
+  auto* made = new ScanContext(context.device);
+  const std::lock_guard lock(mutex_);
+  contexts_[&context] = made;
+}
+
+bool Scanner::has_kernel(CUfunction function) const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(contexts_,
+                             [&](const auto& entry) { return entry.second->has_kernel(function); });
+}
+
+Scanner::Work& Scanner::work_of(const OperatorRecord& record,
+                                const std::shared_ptr<GpuStream>& stream) {
+  Work& work = running_[&record];
+  work.has_several_streams = work.has_several_streams || (work.stream && work.stream != stream);
+  work.stream = work.stream ? work.stream : stream;
+  return work;
+}
+
+void Scanner::add_launch(const std::shared_ptr<GpuStream>& stream, Submission launch,
+                         bool is_captured) {
+  const std::lock_guard lock(mutex_);
+  OperatorRecord& record = *launch.caller.op;
+  if (record.name() == nullptr && record.entries().empty()) {
+    add_tensors_in_parameters(record, launch);
+  }
+  Work& work = work_of(record, stream);
+  work.is_captured = is_captured;
+  work.launches.push_back(std::move(launch));
+}
+
+void Scanner::add_transfer(const OperatorRecord& record, const std::shared_ptr<GpuStream>& stream,
+                           bool is_copy, bool is_captured) {
+  const std::lock_guard lock(mutex_);
+  Work& work = work_of(record, stream);
+  work.is_captured = is_captured;
+  work.has_copy = work.has_copy || is_copy;
+}
+
+void Scanner::count_unscanned(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  ++unscanned_[name];
+}
+
+/// Returns nothing for memory that a kernel in the context might not be able to read.
+std::optional<std::uint64_t> Scanner::lifetime_of(DeviceAddress start,
+                                                  const GpuContext& context) const {
+  const std::optional<Allocation> allocation = memory_.find(start);
+  if (!allocation || allocation->device != context.device) {
+    return std::nullopt;
+  }
+  const std::optional<PoolRange> block = process_pools().block_at(start);
+  return block ? 2 * block->born : 2 * allocation->id + 1;
+}
+
+/// An extension's kernel says nothing of its tensors, but their storages have been seen before.
+void Scanner::add_tensors_in_parameters(OperatorRecord& record, const Submission& launch) {
+  const Bytes& bytes = launch.call.parameter_bytes;
+  const auto context = contexts_.find(launch.context);
+  for (std::size_t at = 0; context != contexts_.end() && at + 8 <= bytes.size(); at += 8) {
+    const auto block = process_pools().block_at({load<std::uint64_t>(bytes, at)});
+    const auto* storage =
+        block ? context->second->find_storage(block->address, 2 * block->born) : nullptr;
+    if (storage == nullptr || block->size < size_of(storage->type)) {
+      continue;
+    }
+    const std::array shape{static_cast<std::int64_t>(block->size / size_of(storage->type))};
+    const std::array<std::int64_t, 1> strides{1};
+    record.add_result({intern("arg"), static_cast<int>(at / 8)},
+                      {.identity = storage,
+                       .storage = {block->address.value, block->end().value},
+                       .address = block->address,
+                       .type = storage->type,
+                       .shape = shape,
+                       .strides = strides},
+                      launch.caller.pool_time);
+  }
+}
+
+/// Notes the types of an unscanned operator's results, and forgets what its outputs held.
+void Scanner::note_storages(const OperatorRecord& record) {
+  for (const OperatorRecord::Entry& entry : record.entries()) {
+    const bool is_view =
+        entry.argument.role == TensorRole::Output && !entry.is_argument &&
+        std::ranges::count(record.entries(), entry.storage, &OperatorRecord::Entry::storage) > 1;
+    if (entry.argument.role == TensorRole::Input || entry.depth != 0 || is_view) {
+      continue;
+    }
+    for (const auto& [context, scans] : contexts_) {
+      const auto lifetime = lifetime_of({entry.storage.begin}, *context);
+      if (auto* storage =
+              lifetime ? scans->storage_at({entry.storage.begin}, *lifetime) : nullptr) {
+        storage->type = entry.type;
+        storage->has_status = storage->has_status && !entry.is_argument;
+      }
+    }
+  }
+}
+
+std::uint32_t Scanner::site_of(OperatorRecord& record, const std::string* name) {
+  const OperatorPlace& place = record.place();
+  const SiteKey key{name, place.site, place.module, place.forward};
+  if (const auto found = site_numbers_.find(key); found != site_numbers_.end()) {
+    return found->second;
+  }
+  if (sites_.size() == ScanContext::max_sites) {
+    return 0;
+  }
+  OperatorSite site = record.describe(process_pools()).site;
+  site.name = record.name() ? site.name : display_name(*name);
+  has_grad_scaler_ = has_grad_scaler_ || site.name.starts_with("aten::_amp_");
+  sites_.push_back({.site = std::move(site)});
+  return site_numbers_[key] = static_cast<std::uint32_t>(sites_.size() - 1);
+}
+
+std::uint64_t Scanner::remember(Run run) {
+  if (run.work->is_captured) {
+    captured_runs_.push_back(std::move(run));
+    return captured_serial_bit | (captured_runs_.size() - 1);
+  }
+  if (recent_runs_.size() == max_recent_runs) {
+    recent_runs_.pop_front();
+  }
+  recent_runs_.push_back(std::move(run));
+  return next_serial_++;
+}
+
+std::optional<std::vector<Scanner::Launchable>> Scanner::plan(
+    const std::shared_ptr<OperatorRecord>& record, const std::shared_ptr<const Work>& work) {
+  const GpuContext& context = *work->stream->context;
+  // A collective's stream runs beside the program's, and so may the helpers' of another library.
+  if (!contexts_.contains(&context) || work->has_several_streams ||
+      (!work->launches.empty() && is_collective(*work->launches.back().call.identity.name)) ||
+      (record->name() == nullptr && record->entries().empty())) {
+    return std::nullopt;
+  }
+  ScanContext& scans = *contexts_.at(&context);
+  std::vector<ScannedTensor> tensors;
+  std::vector<ScanContext::Storage*> storages;
+  for (const OperatorRecord::Entry& entry : record->entries()) {
+    if (entry.depth != 0) {
+      continue;
+    }
+    const auto lifetime = lifetime_of({entry.storage.begin}, context);
+    auto* storage = lifetime ? scans.storage_at({entry.storage.begin}, *lifetime) : nullptr;
+    if (storage == nullptr) {
+      return std::nullopt;
+    }
+    tensors.push_back({record->view_of(entry), entry.argument.role, entry.argument.list_index,
+                       storage->slot, storage->has_status});
+    storages.push_back(storage);
+  }
+  std::optional<std::vector<PlannedScan>> planned =
+      plan_scans(tensors, work->has_copy ? 0 : scans.arena_size());
+  const std::uint32_t site =
+      site_of(*record, record->name() ? record->name() : work->launches.front().call.identity.name);
+  if (!planned || site == 0) {
+    return std::nullopt;
+  }
+  std::uint32_t flags = 0;
+  flags |= watch_.triggers.nan && !record->constants().has_nan ? ScanHeader::SeeksNan : 0U;
+  flags |=
+      watch_.triggers.inf && !record->constants().has_infinity ? ScanHeader::SeeksInfinity : 0U;
+  std::vector<Launchable> launchables;
+  for (PlannedScan& scan : *planned) {
+    const CUdeviceptr scratch = scans.scratch_for(*work->stream, work->is_captured, scan.outputs);
+    if (scratch == 0) {
+      return std::nullopt;
+    }
+    const bool is_move = scan.knows_all_inputs && only_moves(*record);
+    const std::uint64_t serial =
+        remember({record, work, std::move(scan.copies), scan.copy_bytes, scan.has_unknown_past});
+    launchables.push_back({std::move(scan),
+                           {.scratch = scratch,
+                            .serial = serial,
+                            .site = site,
+                            .flags = flags | (is_move ? ScanHeader::OnlyMoves : 0U)}});
+  }
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors[i].role != TensorRole::Input) {
+      storages[i]->type = tensors[i].view.type;
+      storages[i]->has_status = can_hold_nan(tensors[i].view.type);
+    }
+  }
+  return launchables;
+}
+
+void Scanner::on_operator_ended(const std::shared_ptr<OperatorRecord>& record) {
+  std::unique_lock lock(mutex_);
+  collect_sightings();
+  auto node = running_.extract(record.get());
+  if (!node) {
+    note_storages(*record);
+    return;
+  }
+  const auto work = std::make_shared<const Work>(std::move(node.mapped()));
+  const auto name = [&] {
+    return record->name() ? *record->name() : display_name(*work->launches[0].call.identity.name);
+  };
+  const std::optional<std::vector<Launchable>> launchables = plan(record, work);
+  if (!launchables) {
+    ++unscanned_[name()];
+    note_storages(*record);
+    return;
+  }
+  const GpuStream& stream = *work->stream;
+  const ScanContext& scans = *contexts_.at(stream.context);
+  // Enqueuing blocks while the stream's queue is full.
+  lock.unlock();
+  for (const auto& [scan, header] : *launchables) {
+    const ContextScope scope(stream.naming_context ? stream.naming_context
+                                                   : stream.context->handle);
+    const CUresult result = scans.launch(scan, header, stream.handle);
+    if (fault_from(result)) {
+      throw DriverError("a scan", result);
+    }
+    if (result != CUDA_SUCCESS) {
+      count_unscanned(name());
+    }
+  }
+}
+
+void Scanner::collect_sightings() {
+  const std::size_t old_count = sighted_.size();
+  for (const auto& [context, scans] : contexts_) {
+    const bool has_news = scans->has_news();
+    for (std::uint32_t site = 1; has_news && site < sites_.size(); ++site) {
+      for (std::size_t number = 0; number < sighting_kinds; ++number) {
+        const auto kind = static_cast<Sighting>(number);
+        const SightingRecord record = scans->record_of(site, kind);
+        if (record.order == 0 || !known_.emplace(context, site, kind).second) {
+          continue;
+        }
+        Sighted& sighted = sighted_.emplace_back(Sighted{context, site, kind, record});
+        if ((record.serial & captured_serial_bit) != 0) {
+          sighted.run = captured_runs_.at(record.serial & ~captured_serial_bit);
+        } else if (const std::uint64_t age = next_serial_ - record.serial;
+                   age <= recent_runs_.size()) {
+          sighted.run = recent_runs_.at(recent_runs_.size() - age);
+        }
+      }
+    }
+  }
+  std::ranges::sort(std::span(sighted_).subspan(old_count), {},
+                    [](const Sighted& each) { return each.record.order; });
+}
+
+Birth Scanner::describe(const Sighted& sighted, std::uint64_t id) {
+  const SightingRecord& record = sighted.record;
+  Birth birth{
+      .id = id,
+      .is_nan = is_among(sighted.kind, {Sighting::NanBorn, Sighting::NanArrived}),
+      .has_arrived = is_among(sighted.kind, {Sighting::NanArrived, Sighting::InfinityArrived}),
+      .op = sites_[sighted.site],
+      .address = {record.address},
+      .read_infinity = record.input_had_infinity != 0,
+      .device = sighted.context->device,
+      .gpu = sighted.context->info};
+  if (birth.read_infinity && record.infinity_site != 0) {
+    birth.infinity_source = sites_.at(record.infinity_site);
+  }
+  if (!sighted.run) {
+    return birth;
+  }
+  const Run& run = *sighted.run;
+  birth.op.tensors = run.record->describe(process_pools()).tensors;
+  birth.has_unknown_past = run.has_unknown_past;
+  birth.is_in_graph = run.work->is_captured;
+  birth.has_arrived = birth.has_arrived || run.work->launches.empty();
+  for (const Submission& launch : run.work->launches) {
+    birth.launches.push_back(describer_.describe(launch).front());
+  }
+  birth.pools = pools_for(birth.launches);
+  if (record.copy_end != 0) {
+    const ScanContext& scans = *contexts_.at(sighted.context);
+    birth.inputs.emplace();
+    for (const PlannedCopy& copy : run.copies) {
+      birth.inputs->push_back(
+          {{copy.bytes.begin},
+           copy.bytes.size(),
+           (scans.copies_before(record.copy_end, run.copy_bytes) + copy.offset).value});
+    }
+  }
+  return birth;
+}
+
+std::vector<Scanner::Report> Scanner::take_births() {
+  const std::lock_guard lock(mutex_);
+  collect_sightings();
+  std::vector<Report> reports;
+  for (; taken_ < sighted_.size(); ++taken_) {
+    Sighted& sighted = sighted_[taken_];
+    reports.push_back({describe(sighted, taken_), sighted.context,
+                       sighted.run ? sighted.run->record : nullptr, sighted.record.copy_end});
+    sighted.run.reset();
+  }
+  return reports;
+}
+
+void Scanner::release(const Report& report) {
+  const std::lock_guard lock(mutex_);
+  contexts_.at(report.context)->release_arena(report.copy_end);
+}
+
+Json Scanner::tally() {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::uint32_t> counts;
+  for (const Sighted& each : std::span(sighted_).first(taken_)) {
+    counts.push_back(contexts_.at(each.context)->record_of(each.site, each.kind).count);
+  }
+  return {{"op", "tally"},
+          {"counts", counts},
+          {"unscanned", unscanned_},
+          {"has_grad_scaler", has_grad_scaler_}};
+}
+
+}  // namespace ptxstep
