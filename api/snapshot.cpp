@@ -2,8 +2,10 @@
 #include "harness/open_device.hpp"
 #include "replay/buffers/buffer_lookup.hpp"
 #include "replay/cut/replaying.hpp"
+#include "replay/operators/diff_operators.hpp"
 #include "replay/run/replay.hpp"
 #include "report/render/render.hpp"
+#include "snapshot/model/tensor_contents.hpp"
 
 namespace ptxstep::api {
 namespace {
@@ -24,7 +26,8 @@ Report to_public(const ptxstep::Report& report) {
   for (const ptxstep::Finding& finding : report.findings()) {
     result.findings.push_back({std::string(to_string(finding.kind)), finding.message,
                                finding.launch, finding.kernel, finding.file, finding.line,
-                               finding.buffer, finding.index, finding.count});
+                               finding.buffer, finding.index, finding.count,
+                               finding.tensor ? finding.tensor->name : ""});
   }
   return result;
 }
@@ -56,6 +59,10 @@ std::vector<std::byte> Snapshot::read_bytes(std::size_t launch, const std::strin
     const Blob& contents = before
                                ? recorded.launch.buffers[found->buffer].contents
                                : recorded.outcome->contents_after(recorded.launch, found->buffer);
+    if (const Tensor* tensor = find_named_tensor(recorded.launch, buffer)) {
+      return gather_elements(*tensor, recorded.launch.buffers[found->buffer].address, contents)
+          .read_all();
+    }
     return contents.read(found->offset, contents.size() - found->offset);
   });
 }
@@ -71,8 +78,8 @@ Report Snapshot::replay(const std::string& device, const Tolerance& tolerance) c
 
 Report Snapshot::diff(const Snapshot& other, const Tolerance& tolerance) const {
   return with_public_errors([&] {
-    return to_public(
-        diff_snapshots(state_->snapshot, other.state_->snapshot, compare_options_for(tolerance)));
+    return to_public(diff_snapshots_by(LineUp::Automatic, state_->snapshot, other.state_->snapshot,
+                                       compare_options_for(tolerance)));
   });
 }
 

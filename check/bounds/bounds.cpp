@@ -47,6 +47,14 @@ std::string distance_from(const Extent& extent, std::uint64_t address, std::uint
                                  : format_size(distance - extent.size) + " past its end";
 }
 
+/// The name of the tensor that holds the address, or else of the buffer.
+std::string name_at(const Extent& extent, std::uint64_t address) {
+  Finding unused;
+  const std::optional<NamedElement> element = extent.locate_in_tensor(unused, address);
+  return element && element->extent.overlaps({address, address + 1}) ? element->tensor
+                                                                     : extent.name;
+}
+
 }  // namespace
 
 Tag Bounds::add_base(BaseObject object) {
@@ -58,9 +66,15 @@ Tag Bounds::add_base(BaseObject object) {
 }
 
 Tag Bounds::tag_for_value(std::uint64_t value, bool is_parameter) {
-  const std::optional<BufferView> at = launch_.memory.find(value);
+  const auto outside_margins = [&](std::uint64_t address) {
+    const std::optional<BufferView> buffer = launch_.memory.find(address);
+    return buffer && extents_.reaches_margin(buffer->address, address - buffer->address + 1)
+               ? std::nullopt
+               : buffer;
+  };
+  const std::optional<BufferView> at = outside_margins(value);
   const std::optional<BufferView> before =
-      !at || at->address == value ? launch_.memory.find(value - 1) : std::nullopt;
+      !at || at->address == value ? outside_margins(value - 1) : std::nullopt;
   const std::optional<BufferView>& region = at ? at : before;
   if (!region) {
     return {};
@@ -71,6 +85,9 @@ Tag Bounds::tag_for_value(std::uint64_t value, bool is_parameter) {
   if (is_new) {
     BaseObject object{extents_.of(*region),
                       is_between ? std::optional(extents_.of(*before)) : std::nullopt};
+    if (is_parameter) {
+      object.extent.pointer = DeviceAddress{value};
+    }
     const auto next = std::ranges::upper_bound(launch_.landmarks, DeviceAddress{value});
     if (next != launch_.landmarks.end() && object.extent.holds(next->value, 1)) {
       object.next_landmark = next->value;
@@ -170,6 +187,8 @@ LaneMask Bounds::check_lanes(const Execution& execution, const MemoryAccess& eve
   const bool is_uniform =
       rule.addresses.empty() ||
       (is_simple && execution.shadows->common(rule.addresses[0].index, event.step.lanes));
+  const bool reaches_margin =
+      event.is_global() && extents_.reaches_margin(event.buffer, event.range.end);
   LaneMask strays = 0;
   for (LaneMask left = event.step.lanes; left != 0;) {
     const unsigned leader = first_lane(left);
@@ -177,6 +196,7 @@ LaneMask Bounds::check_lanes(const Execution& execution, const MemoryAccess& eve
     left &= ~lanes;
     const Tag tag = pointer_of(execution, leader, space, event.address(leader), event.length);
     if (!tag) {
+      strays |= reaches_margin ? report_margin_accesses(event, lanes) : 0;
       continue;
     }
     BaseObject& object = bases_[tag.number()];
@@ -194,6 +214,22 @@ LaneMask Bounds::check_lanes(const Execution& execution, const MemoryAccess& eve
       report_stray(event, lane, object);
     }
     strays |= object.before && !object.was_used_within ? 0 : outside;
+  }
+  return strays;
+}
+
+/// No pointer may lead into a margin, so such an access is wrong even if its origin was lost.
+LaneMask Bounds::report_margin_accesses(const MemoryAccess& event, LaneMask lanes) {
+  LaneMask strays = 0;
+  for (const unsigned lane : Lanes(lanes)) {
+    const auto nearest = extents_.reaches_margin(event.buffer, event.offset(lane) + event.length)
+                             ? extents_.nearest_buffer(event.address(lane))
+                             : std::nullopt;
+    if (nearest) {
+      BaseObject object{*nearest};
+      report_stray(event, lane, object);
+      strays |= 1U << lane;
+    }
   }
   return strays;
 }
@@ -225,12 +261,18 @@ void Bounds::describe(FindingLog::Entry& entry, const Extent& extent, const Stra
   const std::uint64_t named =
       extent.holds(stray.address, 1) ? extent.begin + extent.size : stray.address;
   entry.explain = Explain::Addresses;
+  const std::string element = extent.locate(entry.finding, named, value_size);
+  Extent array = extent;
+  std::string size = fmt::format("{} has {}{}", extent.name, counted(extent.size / unit, "element"),
+                                 extent.element_size == 0 ? " of " + counted(unit, "byte") : "");
+  if (const std::optional<NamedElement> in_tensor = extent.locate_in_tensor(entry.finding, named)) {
+    array.begin = in_tensor->extent.begin;
+    array.size = in_tensor->extent.size();
+    size = fmt::format("{} is {}", in_tensor->tensor, in_tensor->shape);
+  }
   entry.finding.message =
-      fmt::format("{}-byte {} {}, {}{}; {} has {}{}", stray.length, verb_for(stray.kind),
-                  extent.locate(entry.finding, named, value_size),
-                  distance_from(extent, stray.address, stray.length), stray.landing, extent.name,
-                  counted(extent.size / unit, "element"),
-                  extent.element_size == 0 ? " of " + counted(unit, "byte") : "");
+      fmt::format("{}-byte {} {}, {}{}; {}", stray.length, verb_for(stray.kind), element,
+                  distance_from(array, stray.address, stray.length), stray.landing, size);
 }
 
 void Bounds::report_stray(const MemoryAccess& event, unsigned lane, BaseObject& object) {
@@ -249,7 +291,7 @@ void Bounds::report_stray(const MemoryAccess& event, unsigned lane, BaseObject& 
     const bool is_named = other.size != 0 && other.begin != object.extent.begin;
     describe(*entry, object.extent,
              {event.access.kind, address, event.length, event.elements,
-              is_named ? ", landing in " + other.name : ""});
+              is_named ? ", landing in " + name_at(other, address) : ""});
   }
 }
 
@@ -282,7 +324,7 @@ void Bounds::finish() {
         entry->explain = Explain::Addresses;
         entry->finding.message = fmt::format(
             "access to {}, {}, landing in {}", object.extent.locate(entry->finding, address, 4),
-            distance_from(object.extent, address, 1), object.before->name);
+            distance_from(object.extent, address, 1), name_at(*object.before, address));
       }
     }
   }

@@ -60,6 +60,7 @@ class Bounds {
   Tag add_base(BaseObject object);
   Tag pointer_of(const Execution& execution, unsigned lane, Space space, std::uint64_t address,
                  std::uint64_t length);
+  LaneMask report_margin_accesses(const MemoryAccess& event, LaneMask lanes);
   void add_to_footprint(BaseObject& object, const MemoryAccess& event, LaneMask lanes);
   void report_stray(const MemoryAccess& event, unsigned lane, BaseObject& object);
   static void describe(FindingLog::Entry& entry, const Extent& extent, const Stray& stray);

@@ -29,6 +29,12 @@ std::int64_t Extent::index_at(std::uint64_t address, std::uint64_t access_size) 
   return offset / unit - (offset % unit < 0 ? 1 : 0);
 }
 
+std::optional<NamedElement> Extent::locate_in_tensor(Finding& finding,
+                                                     std::uint64_t address) const {
+  return bounds != nullptr && bounds->locate ? bounds->locate(finding, {address}, pointer)
+                                             : std::nullopt;
+}
+
 std::string Extent::locate(Finding& finding, std::uint64_t address,
                            std::uint64_t access_size) const {
   finding.buffer = name;
@@ -36,7 +42,9 @@ std::string Extent::locate(Finding& finding, std::uint64_t address,
   if (space == Space::Global) {
     finding.address = DeviceAddress{address};
   }
-  return fmt::format("{}[{}]", name, *finding.index);
+  const std::string in_buffer = fmt::format("{}[{}]", name, *finding.index);
+  const std::optional<NamedElement> element = locate_in_tensor(finding, address);
+  return element ? element->name : in_buffer;
 }
 
 Extents::Extents(const BufferMap& memory, const std::vector<DeclaredBuffer>& buffers,
@@ -44,6 +52,7 @@ Extents::Extents(const BufferMap& memory, const std::vector<DeclaredBuffer>& buf
     : memory_(memory), shared_variables_(std::move(shared_variables)) {
   for (const DeclaredBuffer& buffer : buffers) {
     element_sizes_[buffer.address] = buffer.element_size;
+    bounds_[buffer.address] = buffer.bounds;
   }
 }
 
@@ -54,16 +63,45 @@ Extent Extents::of(const BufferView& buffer) const {
   } else if (const auto typed = element_sizes_.find(buffer.address);
              typed != element_sizes_.end()) {
     extent.element_size = typed->second;
+    extent.bounds = &bounds_.at(buffer.address);
+    extent.size = std::min(extent.size, extent.bounds->size);
   } else {
     extent.name = plain_variable_name(extent.name);
   }
   return extent;
 }
 
+std::optional<Extent> Extents::buffer_at(std::uint64_t address) const {
+  const std::optional<BufferView> buffer = memory_.find(address);
+  if (!buffer || reaches_margin(buffer->address, address - buffer->address + 1)) {
+    return std::nullopt;
+  }
+  return of(*buffer);
+}
+
+bool Extents::reaches_margin(std::uint64_t buffer, std::uint64_t end) const {
+  const auto found = bounds_.find(buffer);
+  return found != bounds_.end() && end > found->second.size;
+}
+
+std::optional<Extent> Extents::nearest_buffer(std::uint64_t address) const {
+  std::uint64_t nearest = 0;
+  std::uint64_t least = UINT64_MAX;
+  for (const auto& [begin, bounds] : bounds_) {
+    const std::uint64_t offset = address - begin;
+    const std::uint64_t distance =
+        address < begin ? begin - address : offset - std::min(offset, bounds.size);
+    if (bounds.size != 0 && distance < least) {
+      nearest = begin;
+      least = distance;
+    }
+  }
+  return buffer_at(nearest);
+}
+
 Extent Extents::around(Space space, std::uint64_t address) const {
   if (home_of(space) == Space::Global) {
-    const std::optional<BufferView> buffer = memory_.find(address);
-    return buffer ? of(*buffer) : Extent{"global memory"};
+    return buffer_at(address).value_or(Extent{"global memory"});
   }
   if (space != Space::Shared) {
     return {"local memory", space};

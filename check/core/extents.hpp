@@ -15,6 +15,8 @@ struct Extent {
   std::uint64_t begin = 0;
   std::uint64_t size = 0;
   std::uint32_t element_size = 0;
+  const BufferBounds* bounds = nullptr;
+  std::optional<DeviceAddress> pointer{};  ///< The parameter through which the buffer is reached.
 
   bool holds(std::uint64_t address, std::uint64_t length) const {
     return fits_within(address - begin, length, size);
@@ -26,6 +28,8 @@ struct Extent {
   std::int64_t index_at(std::uint64_t address, std::uint64_t access_size) const;
   /// Fills in the finding's buffer, index and address, and returns "x[3]".
   std::string locate(Finding& finding, std::uint64_t address, std::uint64_t access_size) const;
+  /// The same in terms of a tensor, if the buffer has one for that address.
+  std::optional<NamedElement> locate_in_tensor(Finding& finding, std::uint64_t address) const;
 };
 
 /// The size of one of the values that an access of that length moves.
@@ -49,13 +53,21 @@ class Extents {
   }
 
   bool is_declared(std::uint64_t buffer) const { return element_sizes_.contains(buffer); }
+  /// A margin that is mapped with the buffer is no part of its extent.
   Extent of(const BufferView& buffer) const;
+  /// The buffer that holds the address, unless the address is in a margin.
+  std::optional<Extent> buffer_at(std::uint64_t address) const;
+  /// Whether an access that ends at this offset from a buffer's address lies partly in a margin.
+  bool reaches_margin(std::uint64_t buffer, std::uint64_t end) const;
+  /// The buffer, other than a margin, that begins or ends nearest to the address.
+  std::optional<Extent> nearest_buffer(std::uint64_t address) const;
   /// The buffer or variable that holds the address, or else its whole state space.
   Extent around(Space space, std::uint64_t address) const;
 
  private:
   const BufferMap& memory_;
   std::map<std::uint64_t, std::uint32_t> element_sizes_;
+  std::map<std::uint64_t, BufferBounds> bounds_;
   std::vector<Extent> shared_variables_;
   std::uint64_t shared_end_ = 0;
 };

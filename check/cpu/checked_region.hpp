@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "base/footprint.hpp"
+#include "check/core/buffers.hpp"
 #include "ptx/exec/executor.hpp"
 
 namespace ptxstep::ptx {
@@ -12,6 +13,7 @@ struct CheckedRegion {
   Region region;
   std::uint32_t element_size = 0;    ///< Zero if it has no declared type.
   std::vector<ByteRange> unwritten;  ///< In rising order.
+  BufferBounds bounds{};
 };
 
 }  // namespace ptxstep::ptx

@@ -30,7 +30,8 @@ std::vector<DeclaredBuffer> declared_buffers(const std::vector<CheckedRegion>& r
   std::vector<DeclaredBuffer> buffers;
   for (const CheckedRegion& each : regions) {
     if (each.region.contents.size() != 0) {
-      buffers.push_back({each.region.address.value, each.element_size, each.unwritten});
+      buffers.push_back(
+          {each.region.address.value, each.element_size, each.unwritten, each.bounds});
     }
   }
   return buffers;

@@ -5,6 +5,7 @@
 #include "cli/common/next_command.hpp"
 #include "cli/common/page_option.hpp"
 #include "cli/common/shared_options.hpp"
+#include "replay/operators/diff_operators.hpp"
 
 namespace ptxstep {
 namespace {
@@ -17,11 +18,25 @@ bool is_reference_operand(const std::string& operand) {
              : contains(operand, "=");
 }
 
+LineUp read_line_up(const Arguments& arguments) {
+  const std::optional<std::string> word = arguments.text("by");
+  if (!word) {
+    return LineUp::Automatic;
+  }
+  if (!is_among(to_lower(*word), {"operator", "launch"})) {
+    throw InputError("--by {}: expected operator or launch", *word);
+  }
+  return to_lower(*word) == "operator" ? LineUp::ByOperator : LineUp::ByLaunch;
+}
+
 int execute_diff(const Arguments& arguments) {
   const PageOutput page("diff", arguments);
   const std::vector<std::string> others(arguments.operands().begin() + 1,
                                         arguments.operands().end());
   if (std::ranges::any_of(others, is_reference_operand)) {
+    if (arguments.has("by")) {
+      throw InputError("--by lines up two snapshots, so it does not go with a reference array");
+    }
     return page.deliver(read_references(arguments, others)
                             .diff(Snapshot(arguments.operands()[0]), read_launch_range(arguments)));
   }
@@ -31,9 +46,10 @@ int execute_diff(const Arguments& arguments) {
         others[1]);
   }
   const CompareOptions options = read_comparison_options(arguments);
+  const LineUp line_up = read_line_up(arguments);
   const Snapshot a(arguments.operands()[0]);
   const Snapshot b(arguments.operands()[1]);
-  Report report = diff_snapshots(a, b, options, read_launch_range(arguments));
+  Report report = diff_snapshots_by(line_up, a, b, options, read_launch_range(arguments));
   report.next_command = command_after_diff(report, a, b, arguments);
   return page.deliver(report);
 }
@@ -42,11 +58,15 @@ int execute_diff(const Arguments& arguments) {
 
 CliCommand diff_command_line() {
   return {.name = "diff",
-          .summary = "compare two snapshots launch by launch, or one with reference arrays",
+          .summary = "compare two snapshots, or one with reference arrays",
           .operands = "A B | SNAP NAME=FILE.npy...",
           .min_operands = 2,
           .max_operands = SIZE_MAX,
-          .options = joined({comparison_options(), report_options(), page_option_with_force()}),
+          .options = joined({{{"by", "operator|launch",
+                               "how the two are lined up; by operator if both have them"}},
+                             comparison_options(),
+                             report_options(),
+                             page_option_with_force()}),
           .example = "ptxstep diff h100.snap h200.snap --ulp 2",
           .run = execute_diff};
 }

@@ -27,7 +27,7 @@ std::vector<std::string> exported_array_row(const ExportedArray& array) {
   const std::string form = fmt::format("{}[{}]", to_string(array.written.type), join(extents, "x"));
   return {array.file, form,
           fmt::format("{} launch {}", array.before ? "before" : "after", array.launch),
-          "read as " + describe(array.typed)};
+          array.tensor ? "in " + array.buffer : "read as " + describe(array.typed)};
 }
 
 ExportResult export_for_numpy(const Snapshot& snapshot, LaunchRange launches,
@@ -52,6 +52,10 @@ ExportResult export_for_numpy(const Snapshot& snapshot, LaunchRange launches,
                                      {"shape", array.written.shape},
                                      {"view", to_string(array.typed.view)},
                                      {"type_from", to_string(array.typed.origin)}});
+    if (const std::optional<Tensor>& tensor = array.tensor) {
+      result.keys["arrays"].back()["tensor"] =
+          TensorElement{tensor->name, tensor->type, tensor->shape};
+    }
     if (array.has_stand_ins) {
       with_stand_ins.push_back(array.file);
     }
@@ -136,7 +140,7 @@ CliCommand export_command_line() {
       .operands = "SNAP [BUFFER...]",
       .min_operands = 1,
       .max_operands = SIZE_MAX,
-      .options = {{"npy", "DIR", "write each buffer, or those named, as DIR/NAME.npy"},
+      .options = {{"npy", "DIR", "write each tensor or buffer, or those named, as DIR/NAME.npy"},
                   {"cuda", "DIR", "write a program that runs the launches and checks them"},
                   {"launch", "N[-M]", "only these launches"},
                   {"before", "", "buffers as they were before the launches, not after"},

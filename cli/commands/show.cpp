@@ -11,6 +11,7 @@
 #include "report/html/snapshot_page.hpp"
 #include "report/show/show_buffer.hpp"
 #include "report/show/show_launch.hpp"
+#include "snapshot/model/launch_tensors.hpp"
 
 namespace ptxstep {
 namespace {
@@ -46,6 +47,14 @@ void show_code(const Launch& launch, const std::string& form) {
   if (form != "ptx" && form != "source") {
     throw InputError("--code {}: expected ptx or source", form);
   }
+  if (form == "source" && !code.source && !code.listings.empty()) {
+    for (const SourceFile& listing : code.listings) {
+      std::cout << printable(code.listings.size() == 1
+                                 ? listing.text
+                                 : fmt::format("==> {} <==\n{}\n", listing.name, listing.text));
+    }
+    return;
+  }
   if (form == "ptx" ? !code.has_ptx() : !code.source) {
     throw InputError("the snapshot has no {} for {}", form == "ptx" ? "PTX" : "source", code.name);
   }
@@ -66,7 +75,13 @@ std::string launches_as_text(const Snapshot& snapshot, const ShowBufferOptions& 
 
 void show_as_matlab(const Snapshot& snapshot, const Launch& launch, ShowBufferOptions options) {
   std::vector<std::string> names;
-  std::ranges::transform(launch.buffers, std::back_inserter(names), &Buffer::name);
+  for (const Buffer& buffer : launch.buffers) {
+    const std::vector<const Tensor*> tensors = tensors_in(launch, buffer);
+    std::ranges::transform(tensors, std::back_inserter(names), &Tensor::name);
+    if (tensors.empty() && !is_margin(buffer)) {
+      names.push_back(buffer.name);
+    }
+  }
   const std::vector<std::string> variables = matlab_variables(names);
   for (std::size_t i = 0; i < names.size(); ++i) {
     options.matlab_variable = variables[i];
@@ -132,7 +147,7 @@ int execute_show(const Arguments& arguments) {
 
 CliCommand show_command_line() {
   return {.name = "show",
-          .summary = "list a snapshot's launches, or print one of them or a buffer",
+          .summary = "list a snapshot's launches, or print one of them, a tensor or a buffer",
           .operands = "SNAP [BUFFER]",
           .min_operands = 1,
           .max_operands = 2,

@@ -247,14 +247,21 @@ std::string command_after_diff(const Report& report, const Snapshot& a, const Sn
   if (went_wrong_when_recorded(b, in_b)) {
     return command_to_explain(b, in_b);
   }
-  if (launch->verdict == Verdict::Differs && has_ptx(a, launch->launch) && has_ptx(b, in_b)) {
+  // `step` takes the two through one kernel, and pairs launches in its own way.
+  const std::optional<OperatorPair>& pair = launch->operators;
+  const bool is_one_kernel =
+      !pair ||
+      (pair->kernels.size() == 1 && pair->kernels == pair->other_kernels && !launch->other_launch);
+  if (is_one_kernel && launch->verdict == Verdict::Differs && has_ptx(a, launch->launch) &&
+      has_ptx(b, in_b)) {
     return fmt::format("ptxstep step {} {} --launch {}{}", name_a, name_b, launch->launch,
                        comparison_given(arguments));
   }
   return arguments.has("html")
              ? ""
              : fmt::format("ptxstep diff {} {}{} --html {}", name_a, name_b,
-                           comparison_given(arguments), unused_name("diff", ".html"));
+                           comparison_given(arguments) + given_again(arguments, {"by"}),
+                           unused_name("diff", ".html"));
 }
 
 std::string command_after_show(const Snapshot& snapshot, LaunchRange launches) {

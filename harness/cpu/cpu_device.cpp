@@ -9,6 +9,7 @@
 #include "harness/cpu/executor_input.hpp"
 #include "harness/cpu/launch_checker.hpp"
 #include "harness/launch/signature.hpp"
+#include "harness/launch/tensor_findings.hpp"
 #include "ptx/exec/program/lowered_kernel.hpp"
 #include "snapshot/model/cut.hpp"
 
@@ -102,12 +103,14 @@ class CpuDevice final : public Device {
     }
     if (!outcome.fault) {
       outcome.milliseconds = elapsed.count();
+      const std::vector<Blob> contents = buffer_contents_in(*ran.memory, launch);
       for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
-        outcome.set_contents(launch, i, ran.memory->contents(i));
+        outcome.set_contents(launch, i, contents[i]);
       }
-      drop_ignored_writes(launch, outcome);
       note_what_may_differ(ran.run, launch.recorded_architecture, outcome);
     }
+    add_tensor_findings(launch, outcome);
+    drop_ignored_writes(launch, outcome);
     return outcome;
   }
 

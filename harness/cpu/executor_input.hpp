@@ -25,13 +25,11 @@ inline ptx::LaunchInput cpu_input_of(const Launch& launch) {
           cpu_multiprocessors_for(launch)};
 }
 
-inline std::vector<ptx::Region> cpu_regions_of(const Launch& launch) {
-  std::vector<ptx::Region> regions;
-  regions.reserve(launch.buffers.size());
-  for (const Buffer& buffer : launch.buffers) {
-    regions.push_back({buffer.name, buffer.address, buffer.contents, buffer.symbol});
-  }
-  return regions;
-}
+/// Returns a region for each buffer. One access cannot span two regions, and a vector may begin in
+/// a block and end beyond it, so a block's region takes in the margin after it, whose own is empty.
+std::vector<ptx::Region> cpu_regions_of(const Launch& launch);
+
+/// Returns each buffer's contents in a memory that was made from cpu_regions_of.
+std::vector<Blob> buffer_contents_in(const ptx::GlobalMemory& memory, const Launch& launch);
 
 }  // namespace ptxstep

@@ -3,8 +3,11 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "harness/cpu/executor_input.hpp"
+#include "harness/cpu/tensor_bounds.hpp"
 #include "harness/launch/pointer_types.hpp"
 #include "snapshot/model/cut.hpp"
+#include "snapshot/model/launch_tensors.hpp"
 
 namespace ptxstep {
 namespace {
@@ -20,12 +23,24 @@ void note_what_is_not_known(const Launch& launch, Outcome& outcome) {
   }
   const auto is_pooled = [&](const ParameterPointer& pointer) {
     const Buffer& buffer = launch.buffers[pointer.target.buffer];
-    return pointer.target.offset != 0 || (is_captured(buffer) && buffer.size() % (2 * mib) == 0);
+    return buffer.bounds == Bounds::Allocation &&
+           (pointer.target.offset != 0 || (is_captured(buffer) && buffer.size() % (2 * mib) == 0));
   };
   if (std::ranges::any_of(parameter_pointers(launch), is_pooled)) {
     outcome.caveats.emplace_back(
         "bounds are those of whole buffers, so an overrun from one array into another in the same "
         "buffer can only be suspected; capture's --exact-bounds gives each its own");
+  }
+  const auto holds_a_view = [&](const Buffer& buffer) {
+    return buffer.bounds == Bounds::Block &&
+           std::ranges::any_of(tensors_in(launch, buffer), [&](const Tensor* tensor) {
+             return !is_dense(*tensor) || tensor->extent().size() != buffer.size();
+           });
+  };
+  if (std::ranges::any_of(launch.buffers, holds_a_view)) {
+    outcome.caveats.emplace_back(
+        "some tensors are views of a larger storage, and not every access that leaves a view but "
+        "stays in the storage is caught");
   }
 }
 
@@ -33,8 +48,24 @@ void note_what_is_not_known(const Launch& launch, Outcome& outcome) {
 
 void LaunchChecker::look_ahead(const Launch& launch) {
   for (const ParameterPointer& pointer : parameter_pointers(launch)) {
-    landmarks_.insert(launch.buffers[pointer.target.buffer].address + pointer.target.offset);
+    if (const Buffer& buffer = launch.buffers[pointer.target.buffer];
+        buffer.bounds == Bounds::Allocation) {
+      landmarks_.insert(buffer.address + pointer.target.offset);
+    }
   }
+}
+
+std::vector<DeviceAddress> LaunchChecker::landmarks_for(const Launch& launch) const {
+  std::set<DeviceAddress> landmarks = landmarks_;
+  // Another launch may have known a block's addresses only as part of a segment.
+  for (const Buffer& buffer : launch.buffers) {
+    if (buffer.bounds == Bounds::Block) {
+      landmarks.erase(landmarks.lower_bound(buffer.address),
+                      landmarks.lower_bound(buffer.address + buffer.size()));
+    }
+  }
+  std::ranges::copy(ends_of_views(launch), std::inserter(landmarks, landmarks.end()));
+  return {landmarks.begin(), landmarks.end()};
 }
 
 std::vector<ByteRange> LaunchChecker::unwritten_in(const Launch& launch,
@@ -59,14 +90,14 @@ ptx::CheckResult LaunchChecker::run(const ptx::Program& program, const Launch& l
                                     Outcome& outcome) {
   std::vector<ptx::CheckedRegion> regions;
   regions.reserve(launch.buffers.size());
-  for (const Buffer& buffer : launch.buffers) {
-    regions.push_back({{buffer.name, buffer.address, buffer.contents, buffer.symbol},
+  for (ptx::Region& region : cpu_regions_of(launch)) {
+    const Buffer& buffer = launch.buffers[regions.size()];
+    regions.push_back({std::move(region),
                        static_cast<std::uint32_t>(buffer.type ? size_of(*buffer.type) : 0),
-                       unwritten_in(launch, buffer)});
+                       unwritten_in(launch, buffer), bounds_for_checkers(launch, buffer)});
     outcome.unwritten_before.push_back(regions.back().unwritten);
   }
-  ptx::CheckResult result =
-      ptx::check(program, input, regions, {landmarks_.begin(), landmarks_.end()}, options);
+  ptx::CheckResult result = ptx::check(program, input, regions, landmarks_for(launch), options);
   for (auto& [finding, access_bytes] : result.findings) {
     if (finding.buffer.empty()) {
       locate_in_buffers(finding, launch, access_bytes);
@@ -77,6 +108,7 @@ ptx::CheckResult LaunchChecker::run(const ptx::Program& program, const Launch& l
     outcome.fault = outcome.findings[*result.stopping_finding];
   }
   outcome.footprints = result.footprints;
+  report_stores_past_views(launch, outcome);
   for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
     if (const Buffer& buffer = launch.buffers[i]; buffer.poisoned) {
       // Skipped blocks might have written the rest, so after a partial run nothing is unwritten.

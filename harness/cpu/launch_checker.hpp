@@ -28,6 +28,7 @@ class LaunchChecker {
   };
 
   std::vector<ByteRange> unwritten_in(const Launch& launch, const Buffer& buffer) const;
+  std::vector<DeviceAddress> landmarks_for(const Launch& launch) const;
 
   std::set<DeviceAddress> landmarks_;
   std::map<DeviceAddress, History> histories_;

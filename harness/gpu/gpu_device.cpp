@@ -9,6 +9,7 @@
 #include "harness/gpu/diagnostics.hpp"
 #include "harness/gpu/resident_memory.hpp"
 #include "harness/launch/module_facts.hpp"
+#include "harness/launch/tensor_findings.hpp"
 #include "snapshot/model/cut.hpp"
 #include "snapshot/model/kernel_name.hpp"
 
@@ -98,6 +99,7 @@ class GpuDevice final : public Device {
     for (int attempt = 1;; ++attempt) {
       try {
         Outcome outcome = run_once(launch);
+        add_tensor_findings(launch, outcome);
         if (outcome.fault) {
           session_.reset();
         }

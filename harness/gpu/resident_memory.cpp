@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "harness/gpu/address_space.hpp"
 #include "harness/launch/loader_words.hpp"
+#include "snapshot/model/margin_writes.hpp"
 
 namespace ptxstep {
 namespace {
@@ -175,6 +176,8 @@ void ResidentMemory::collect(const Launch& launch, Outcome& outcome) {
     }
     outcome.set_contents(launch, i, std::move(contents));
   }
+  // An overrun passes through a margin before it leaves every buffer, so that comes first.
+  add_margin_writes(launch, outcome);
   check_overrun(launch, outcome);
 }
 

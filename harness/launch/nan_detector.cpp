@@ -8,6 +8,7 @@
 #include "harness/data/element.hpp"
 #include "harness/launch/pointer_types.hpp"
 #include "snapshot/model/kernel_name.hpp"
+#include "snapshot/model/launch_tensors.hpp"
 
 namespace ptxstep {
 namespace {
@@ -89,10 +90,29 @@ struct TypedStretch {
   std::string_view decided_by;
 };
 
+std::string_view source_of_type(TypeOrigin origin) {
+  if (origin == TypeOrigin::Tensor) {
+    return "the tensor's own";
+  }
+  return origin == TypeOrigin::Ptx ? "from the PTX" : "from the kernel's signature";
+}
+
+/// Returns "x[3]" for the finding's index into the buffer, and moves the finding to the tensor that
+/// holds that element, if one does.
+std::string name_found_value(Finding& finding, const Launch& launch, const Buffer& buffer,
+                             std::uint64_t size) {
+  const auto index = static_cast<std::uint64_t>(finding.index.value_or(0));
+  return locate_element(finding, launch, buffer, buffer.address + index * size)
+      .value_or(fmt::format("{}[{}]", buffer.name, index));
+}
+
 std::vector<TypedStretch> float_stretches(const Launch& launch) {
   const std::vector<ElementType> named = types_named_in(launch.kernel);
   std::vector<TypedStretch> stretches;
   for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
+    if (is_margin(launch.buffers[i])) {
+      continue;
+    }
     std::map<std::uint64_t, InferredType> types = types_in_use(launch, i);
     if (types.empty()) {
       types[0] = {};
@@ -106,8 +126,7 @@ std::vector<TypedStretch> float_stretches(const Launch& launch) {
         std::ranges::transform(named, std::back_inserter(stretch.searches),
                                [](ElementType type) { return NanSearch{type, true}; });
       } else if (!is_integer(each->second.type)) {
-        stretch.decided_by =
-            each->second.origin == TypeOrigin::Ptx ? "from the PTX" : "from the kernel's signature";
+        stretch.decided_by = source_of_type(each->second.origin);
         stretch.searches.push_back({component_type(each->second.type)});
       }
       stretches.push_back(std::move(stretch));
@@ -160,9 +179,10 @@ std::optional<std::string> search_inputs(const Launch& launch,
       for (const NanSearch& search : stretch.searches) {
         count_nans(stretch, {search.type, true, seeks_infinity}, Blob(contents.size()), contents,
                    found);
-      }
-      if (found.count) {
-        return fmt::format("{}[{}]", launch.buffers[stretch.buffer].name, *found.index);
+        if (found.count) {
+          return name_found_value(found, launch, launch.buffers[stretch.buffer],
+                                  size_of(search.type));
+        }
       }
     }
   }
@@ -197,12 +217,13 @@ std::optional<WrittenNan> find_written_nan(const Launch& launch, const Outcome& 
             "inputs that held none, but an infinity at {}, which an earlier launch may have made",
             *infinity);
       }
-      finding.message = fmt::format("it wrote {}, first at {}[{}], from {}; the type is {}, {}",
-                                    counted(*finding.count, "NaN"), buffer.name, *finding.index,
-                                    inputs, to_string(search.type), stretch.decided_by);
       const std::uint64_t size = size_of(search.type);
       const DeviceAddress first =
           buffer.address + static_cast<std::uint64_t>(*finding.index) * size;
+      const std::string element = name_found_value(finding, launch, buffer, size);
+      finding.message = fmt::format("it wrote {}, first at {}, from {}; the type is {}, {}",
+                                    counted(*finding.count, "NaN"), element, inputs,
+                                    to_string(search.type), stretch.decided_by);
       return WrittenNan{finding, near.has_value(), {first.value, first.value + size}};
     }
   }

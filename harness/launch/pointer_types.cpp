@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "snapshot/model/launch_tensors.hpp"
+
 namespace ptxstep {
 namespace {
 
@@ -57,6 +59,14 @@ std::vector<ParameterPointer> parameter_pointers(const Launch& launch) {
 
 std::map<std::uint64_t, InferredType> BufferUses::types_of(std::size_t buffer) {
   std::map<std::uint64_t, InferredType> types;
+  const Buffer& holder = launch_.buffers[buffer];
+  for (const Tensor* tensor : tensors_in(launch_, holder)) {
+    types.try_emplace(tensor->extent().begin - holder.address.value,
+                      InferredType{tensor->type, TypeOrigin::Tensor});
+  }
+  if (!types.empty() && holder.bounds == Bounds::Block) {
+    return types;
+  }
   if (const std::string& symbol = launch_.buffers[buffer].symbol;
       !symbol.empty() && launch_.code->has_ptx()) {
     const ptx::KernelUse* use = ModuleFacts::of(launch_.code)->use_of(launch_.kernel);
@@ -80,7 +90,9 @@ std::map<std::uint64_t, InferredType> BufferUses::types_of(std::size_t buffer) {
     const auto type = offset == launch_.buffers[buffer].size()
                           ? std::nullopt
                           : type_behind(launch_, each->second, uses_, declared_);
-    if (type && (!types.contains(offset) || type->origin != TypeOrigin::Guess)) {
+    const auto known = types.find(offset);
+    if (type && (known == types.end() || (type->origin != TypeOrigin::Guess &&
+                                          known->second.origin != TypeOrigin::Tensor))) {
       types[offset] = *type;
     }
   }

@@ -15,7 +15,7 @@ struct ParameterPointer {
 
 std::vector<ParameterPointer> parameter_pointers(const Launch& launch);
 
-enum class TypeOrigin { Option, Spec, Ptx, Signature, Guess };
+enum class TypeOrigin { Option, Spec, Tensor, Ptx, Signature, Guess };
 
 struct InferredType {
   ElementType type = ElementType::U8;

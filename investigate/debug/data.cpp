@@ -361,7 +361,8 @@ void show_memory(Context& context, const Request& /*request*/) {
                     format_size(variable.value.count * size_of(variable.value.type))});
   }
   for (std::size_t i = 0; i < context.launch.buffers.size(); ++i) {
-    if (const Buffer& buffer = context.launch.buffers[i]; !buffer.is_variable()) {
+    if (const Buffer& buffer = context.launch.buffers[i];
+        !buffer.is_variable() && buffer.bounds != Bounds::Margin) {
       rows.push_back({buffer.name, to_string(buffer.address),
                       to_string(context.symbols.view_at({.buffer = i})),
                       format_size(buffer.size())});

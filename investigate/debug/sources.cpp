@@ -25,6 +25,10 @@ Listing listing_for(const std::string& name, const Code& code,
       return {name, listing_lines(file.text)};
     }
   }
+  if (const auto listing = std::ranges::find(code.listings, name, &SourceFile::name);
+      listing != code.listings.end()) {
+    return {name, listing_lines(listing->text)};
+  }
   if (!code.source) {
     return {name, {}};
   }

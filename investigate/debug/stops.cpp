@@ -1,6 +1,7 @@
 // Says where a launch has stopped, and why.
 
 #include "base/text.hpp"
+#include "harness/launch/index_assert.hpp"
 #include "investigate/debug/commands.hpp"
 #include "snapshot/model/outcome.hpp"
 
@@ -72,6 +73,7 @@ void report_failure(Context& context, const Failure& failure) {
   }
   Finding fault = *failure.fault;
   locate_in_buffers(fault, context.launch, failure.access_bytes);
+  explain_index_assert(context.launch, fault);
   if (fault.block && fault.thread) {
     context.focus = {*fault.block, parse_thread(context, to_string(*fault.thread))};
   }

@@ -285,7 +285,7 @@ std::vector<std::string> Symbols::all_names() const {
   }
   std::ranges::transform(parameters_, std::back_inserter(names), &ParameterField::name);
   std::ranges::transform(variables_, std::back_inserter(names), &NamedVariable::name);
-  std::ranges::transform(launch_.buffers, std::back_inserter(names), &Buffer::name);
+  std::ranges::copy(names_of_arrays(launch_), std::back_inserter(names));
   return names;
 }
 

@@ -93,12 +93,26 @@ void stream_entries(ArrayStream& out, const BoundView& bound) {
   });
 }
 
+ElementType type_to_write(ElementType type, bool keep_bits) {
+  const ElementType bits = npy_type_for(type);
+  return bits == type || keep_bits ? bits : ElementType::F32;
+}
+
 }  // namespace
+
+WrittenArray write_tensor_file(const File& file, const Tensor& tensor, const Blob& elements,
+                               bool keep_bits) {
+  WrittenArray array{type_to_write(tensor.type, keep_bits), tensor.shape};
+  ArrayStream out(file, tensor.type, array.type);
+  out.add_bytes(bytes_of(npy_header(npy_description(array.type), array.shape)));
+  stream_lines(out, BoundView(plain_view(tensor.type), tensor.name, elements, {}));
+  out.flush();
+  return array;
+}
 
 WrittenArray write_array_file(const File& file, const BoundView& bound, bool keep_bits) {
   const View& view = bound.view();
-  const ElementType bits = npy_type_for(view.type);
-  WrittenArray array{.type = bits == view.type || keep_bits ? bits : ElementType::F32};
+  WrittenArray array{.type = type_to_write(view.type, keep_bits)};
   const std::string description = npy_description(array.type);
   ArrayStream out(file, view.type, array.type);
   if (view.is_sparse()) {

@@ -18,4 +18,8 @@ struct WrittenArray {
 /// to f32, or with `keep_bits` is written as unsigned integers.
 WrittenArray write_array_file(const File& file, const BoundView& bound, bool keep_bits);
 
+/// The same for a tensor, whose gathered elements are `elements`. The file has the tensor's shape.
+WrittenArray write_tensor_file(const File& file, const Tensor& tensor, const Blob& elements,
+                               bool keep_bits);
+
 }  // namespace ptxstep

@@ -1,6 +1,7 @@
 #include "investigate/export/arrays.hpp"
 
 #include <map>
+#include <set>
 
 #include "base/progress.hpp"
 #include "replay/buffers/buffer_lookup.hpp"
@@ -8,6 +9,8 @@
 #include "replay/buffers/found_buffer.hpp"
 #include "replay/diff/diff.hpp"
 #include "snapshot/model/cut.hpp"
+#include "snapshot/model/launch_tensors.hpp"
+#include "snapshot/model/tensor_contents.hpp"
 
 namespace ptxstep {
 namespace {
@@ -38,7 +41,11 @@ class ArrayExporter {
       for (const std::string& name : options_.names) {
         const FoundBuffer found =
             find_in_launches(snapshot_, name, options_.launches, options_.before);
-        write(name, found, views_of_found(found, name, contents_of(found), options_.views));
+        if (const Tensor* tensor = tensor_of_found(found, name, options_.views)) {
+          write_tensor(name, found, *tensor);
+        } else {
+          write(name, found, views_of_found(found, name, contents_of(found), options_.views));
+        }
       }
     }
     return std::move(arrays_);
@@ -68,13 +75,46 @@ class ArrayExporter {
       FoundBuffer found{number, snapshot_.at(number)};
       LaunchViews views(found.recorded.launch, options_.views);
       for (const Buffer& buffer : found.recorded.launch.buffers) {
-        visit(buffer.name, found, views);
+        if (!is_margin(buffer)) {
+          visit(buffer.name, found, views);
+        }
         ++found.place.buffer;
       }
     }
   }
 
+  /// Every operator has its `out`, so only the first tensor of a name to be visited gets that name
+  /// alone, as in `show`. Returns the buffers that were written as tensors.
+  std::set<std::string> write_every_tensor() {
+    std::set<std::string> buffers;
+    std::map<std::string, std::vector<std::pair<std::string, Tensor>>> written;
+    for_each_buffer([&](const std::string& name, const FoundBuffer& found, LaunchViews& views) {
+      const Launch& launch = found.recorded.launch;
+      const auto tensors = tensors_in(launch, launch.buffers[found.place.buffer]);
+      if (tensors.empty() ||
+          views.of(found.place.buffer, contents_of(found)).front().origin == TypeOrigin::Option) {
+        return;
+      }
+      buffers.insert(name);
+      for (const Tensor* tensor : tensors) {
+        auto& namesakes = written[tensor->name];
+        const auto is_same = [&](const std::pair<std::string, Tensor>& each) {
+          return each.first == name && each.second.address == tensor->address &&
+                 have_same_layout(each.second, *tensor);
+        };
+        if (std::ranges::none_of(namesakes, is_same)) {
+          write_tensor(
+              namesakes.empty() ? tensor->name : fmt::format("{}@{}", tensor->name, found.number),
+              found, *tensor);
+          namesakes.emplace_back(name, *tensor);
+        }
+      }
+    });
+    return buffers;
+  }
+
   void write_every_buffer() {
+    const std::set<std::string> of_tensors = write_every_tensor();
     // Another launch may know a buffer's type better than the one that its contents come from.
     std::map<std::string, std::vector<TypedView>> views;
     for_each_buffer([&](const std::string& name, const FoundBuffer& found, LaunchViews& in_launch) {
@@ -85,12 +125,32 @@ class ArrayExporter {
         best = best.empty() || these.front().origin < best.front().origin ? these : best;
       }
     });
+    std::erase_if(views, [&](const auto& each) {
+      return of_tensors.contains(each.first) && each.second.front().origin != TypeOrigin::Option;
+    });
     for_each_buffer(
         [&](const std::string& name, const FoundBuffer& found, LaunchViews& /*in_launch*/) {
           if (const auto unwritten = views.extract(name)) {
             write(name, found, unwritten.mapped());
           }
         });
+  }
+
+  void write_tensor(const std::string& name, const FoundBuffer& found, const Tensor& tensor) {
+    const Launch& launch = found.recorded.launch;
+    const Buffer& buffer = launch.buffers[found.place.buffer];
+    const Blob elements = gather_elements(tensor, buffer.address, contents_of(found));
+    const std::string file = names_.take(name) + ".npy";
+    arrays_.push_back(
+        {.file = file,
+         .buffer = buffer.name,
+         .launch = found.number,
+         .before = outcome_of(found) == nullptr,
+         .has_stand_ins = holds_stand_ins(launch, found.place.buffer, outcome_of(found)),
+         .typed = {plain_view(tensor.type), TypeOrigin::Tensor},
+         .written = write_tensor_file(folder_.create(file), tensor, elements, options_.keep_bits),
+         .tensor = tensor});
+    progress_.advance();
   }
 
   void write(const std::string& name, const FoundBuffer& found,

@@ -9,7 +9,7 @@
 namespace ptxstep {
 
 struct ArrayExportOptions {
-  std::vector<std::string> names;  ///< Buffer names, as for `show`. Empty means every buffer.
+  std::vector<std::string> names;  ///< As for `show`. Empty means every tensor and other buffer.
   LaunchRange launches;
   bool before = false;
   bool keep_bits = false;
@@ -25,6 +25,7 @@ struct ExportedArray {
   bool has_stand_ins = false;  ///< `shrink` replaced some of the buffer's values.
   TypedView typed;
   WrittenArray written;
+  std::optional<Tensor> tensor{};
 };
 
 /// Writes each buffer as it was after the last launch that has it, or with `options.before`, as it

@@ -17,8 +17,12 @@ RangeSet first_differing_element(const Launch& launch, const LaunchReport& repor
                                  const Finding& difference) {
   for (const BufferReport& buffer : report.buffers) {
     const auto& first = buffer.comparison.first;
-    if (buffer.name == difference.buffer && first &&
-        static_cast<std::int64_t>(first->index) == difference.index) {
+    Finding own;
+    if (first) {
+      locate_difference(own, buffer);
+    }
+    if (first && own.buffer == difference.buffer && array_of(own) == array_of(difference) &&
+        own.index == difference.index) {
       const Buffer& holder = *launch.find_buffer(buffer.name);
       const std::uint64_t size = size_of(buffer.typed.view.type);
       const std::uint64_t begin = holder.address.value + first->index * size;

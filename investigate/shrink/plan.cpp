@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "harness/launch/nan_detector.hpp"
 #include "investigate/shrink/producers.hpp"
+#include "investigate/shrink/redact_operator.hpp"
 #include "replay/cut/data.hpp"
 #include "snapshot/model/kernel_name.hpp"
 
@@ -63,7 +64,11 @@ class Planner {
   }
 
   Launch first_cut_of(std::size_t number) const {
-    const Launch launch = snapshot_.at(number).launch;
+    Launch launch = snapshot_.at(number).launch;
+    // This comes before any trial, so that no finding that is kept speaks of the user's names.
+    if (options_.reduce.redact) {
+      launch = with_operator_redacted(std::move(launch));
+    }
     return with_cut(launch, [&](Cut& cut) {
       if (!launch.cut) {
         cut.unwritten = unwritten_in(launch, number);

@@ -128,6 +128,7 @@ class ModuleRedactor {
     if (code_.source) {
       redact_its_source();
     }
+    code_.listings.clear();
     code_.name = ShortNames().of(code_.name);
     RedactedPtx ptx = module != nullptr ? redact_ptx(*module, roots(), files_) : RedactedPtx{};
     code_.ptx = Blob::from_bytes(bytes_of(ptx.text));

@@ -31,6 +31,9 @@ void add_paths_of(const std::shared_ptr<const Code>& code, std::set<std::string>
       paths.insert(header.name);
     }
   }
+  for (const SourceFile& listing : code->listings) {
+    paths.insert(listing.name);
+  }
   // A binary's paths are not listed. The report warns that it may hold some.
   if (!code->has_ptx()) {
     return;
@@ -55,6 +58,10 @@ Remains list_remains(const Snapshot& snapshot) {
     const RecordedLaunch recorded = snapshot.at(number);
     remains.launches.push_back(
         {recorded, program_data(recorded.launch), changed_addresses(recorded)});
+    if (const std::shared_ptr<const Operator>& step = recorded.launch.op) {
+      paths.insert(step->site.host.value_or(HostLine{}).file);
+      paths.insert(step->site.forward.value_or(HostLine{}).file);
+    }
     if (std::ranges::count(remains.codes, recorded.launch.code) == 0) {
       remains.codes.push_back(recorded.launch.code);
       add_paths_of(recorded.launch.code, paths);

@@ -10,7 +10,6 @@
 #include "replay/diff/diff.hpp"
 #include "snapshot/format/packing.hpp"
 #include "snapshot/format/writer.hpp"
-#include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep::shrink {
 namespace {
@@ -91,9 +90,9 @@ std::optional<Finding> failure_in(const Snapshot& shrunk, const Plan& plan, cons
   if (!is_same) {
     return std::nullopt;
   }
-  again->finding.launch = again->launch;
-  again->finding.kernel = display_name(shrunk.at(again->launch).launch.kernel);
-  return again->finding;
+  LaunchReport report = begin_launch_report(again->launch, shrunk.at(again->launch).launch);
+  report.add(again->finding);
+  return report.findings.front();
 }
 
 /// Returns the plans to try writing, starting with the plan that reveals least.

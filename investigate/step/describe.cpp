@@ -8,6 +8,7 @@
 #include "investigate/step/places.hpp"
 #include "investigate/step/untraced.hpp"
 #include "ptx/ir/value_text.hpp"
+#include "snapshot/model/launch_tensors.hpp"
 
 namespace ptxstep {
 namespace {
@@ -59,6 +60,11 @@ std::string name_address(const Timeline& side, ValueRef value) {
                              ? side.resolve(location.address)
                              : std::nullopt) {
     const Buffer& buffer = side.side().launch.buffers[place->buffer];
+    Finding unused;
+    if (const auto element =
+            locate_element(unused, side.side().launch, buffer, {location.address})) {
+      return "&" + *element;
+    }
     return fmt::format("&{}[{}]", buffer.name,
                        place->offset / (buffer.type ? size_of(*buffer.type) : location.size));
   }

@@ -10,6 +10,7 @@
 #include "investigate/step/stored_trace.hpp"
 #include "replay/diff/buffer_matching.hpp"
 #include "replay/launch/recorded_variables.hpp"
+#include "snapshot/model/launch_tensors.hpp"
 
 namespace ptxstep {
 namespace {
@@ -102,6 +103,11 @@ void Inquiry::name_output(Finding& finding, std::uint64_t address) const {
     return;
   }
   finding.buffer = a.launch.buffers[place->buffer].name;
+  if (const auto element =
+          locate_element(finding, a.launch, a.launch.buffers[place->buffer], {address})) {
+    finding.message += "; it reaches " + *element;
+    return;
+  }
   const auto buffer = std::ranges::find(report.buffers, finding.buffer, &BufferReport::name);
   finding.index =
       place->offset / (buffer != report.buffers.end() ? size_of(buffer->typed.view.type) : 1);
@@ -169,8 +175,8 @@ bool Inquiry::inputs_differ_only_in_initial_values() const {
   for (std::size_t i = 0; i < a.launch.buffers.size(); ++i) {
     const Buffer& own = a.launch.buffers[i];
     const auto other = matching.in_b(i);
-    const bool differs =
-        other ? b.launch.buffers[*other].contents != own.contents : !own.is_variable();
+    const bool differs = other ? b.launch.buffers[*other].contents != own.contents
+                               : !own.is_variable() && !is_margin(own);
     if (differs &&
         !(other && is_as_initialised(a, own) && is_as_initialised(b, b.launch.buffers[*other]))) {
       return false;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <deque>
 
 #include "base/text.hpp"
 #include "harness/compile/options.hpp"
@@ -10,6 +11,8 @@
 #include "investigate/sweep/perturbation.hpp"
 #include "replay/views/page_pair.hpp"
 #include "replay/views/pair_measure.hpp"
+#include "snapshot/model/tensor_contents.hpp"
+#include "snapshot/model/tensor_layout.hpp"
 
 namespace ptxstep::sweep {
 namespace {
@@ -21,17 +24,23 @@ constexpr double rounding_margin = 8;
 /// Judges each element of a buffer that differs.
 class BufferAccount {
  public:
-  BufferAccount(const KeptContents& contents, const Launch& launch,
+  BufferAccount(const BufferReport& buffer, const Launch& launch,
                 const std::vector<const RoundingModel::Trial*>& trials)
-      : contents_(contents),
-        type_(contents.a.view().type),
-        limits_(contents.tolerance.for_type(type_)) {
-    const auto place = static_cast<std::size_t>(launch.find_buffer(contents.a.buffer_name()) -
-                                                launch.buffers.data());
+      : contents_(*buffer.contents),
+        type_(contents_.a.view().type),
+        limits_(contents_.tolerance.for_type(type_)) {
+    const Buffer* holder = launch.find_buffer(buffer.name);
+    const auto as_compared = [&](const Outcome& outcome) -> const Blob& {
+      const Blob& after =
+          outcome.contents_after(launch, static_cast<std::size_t>(holder - launch.buffers.data()));
+      return trial_contents_.emplace_back(
+          buffer.tensor
+              ? gather_elements(without_broadcast(buffer.tensor->tensor), holder->address, after)
+              : after);
+    };
     trials_.reserve(trials.size());
     for (const RoundingModel::Trial* trial : trials) {
-      trials_.emplace_back(trial->first.contents_after(launch, place),
-                           trial->second.contents_after(launch, place), as_it_is_);
+      trials_.emplace_back(as_compared(trial->first), as_compared(trial->second), as_it_is_);
     }
   }
 
@@ -90,6 +99,7 @@ class BufferAccount {
   ElementType type_;
   ToleranceLimits limits_;
   PageRewriter as_it_is_;
+  std::deque<Blob> trial_contents_;
   std::vector<PagePair> trials_;
 };
 
@@ -124,7 +134,7 @@ const std::vector<RoundingModel::Trial>& RoundingModel::trials_of(const Launch& 
 Gap RoundingModel::measure(std::size_t a, std::size_t b, const std::vector<const Trial*>& trials) {
   Gap widest = Gap::NanBits;
   for (const BufferReport& buffer : results_.differences(a, b)) {
-    widest = std::max(widest, BufferAccount(*buffer.contents, captured_, trials).widest_gap());
+    widest = std::max(widest, BufferAccount(buffer, captured_, trials).widest_gap());
   }
   return widest;
 }

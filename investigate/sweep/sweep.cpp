@@ -189,13 +189,8 @@ std::vector<Finding> findings_for(const Diagnosis& diagnosis, const Table& table
   }
   const std::string odd_name = &odd == &plain ? "its next run" : odd.setting.name();
   for (const BufferReport& buffer : results.differences(a, b)) {
-    const ElementDifference& first = buffer.comparison.first.value();
-    findings.push_back({.message = describe_difference(buffer, plain.setting.name(), odd_name),
-                        .buffer = buffer.name,
-                        .index = static_cast<std::int64_t>(first.index),
-                        .row = first.row,
-                        .column = first.column,
-                        .count = buffer.comparison.count});
+    findings.push_back({.message = describe_difference(buffer, plain.setting.name(), odd_name)});
+    locate_difference(findings.back(), buffer);
   }
   if (auto printed = results.printed_difference(a, b, plain.setting.name(), odd_name)) {
     findings.push_back(std::move(*printed));

@@ -11,8 +11,8 @@
 namespace ptxstep {
 namespace {
 
-constexpr EnumNames<TypeOrigin, 5> type_origin_names{
-    {"option", "spec", "ptx", "signature", "guess"}};
+constexpr EnumNames<TypeOrigin, 6> type_origin_names{
+    {"option", "spec", "tensor", "ptx", "signature", "guess"}};
 
 /// Whether nearly all the values that are not zero, read as `Float`, have everyday magnitudes.
 template <typename Float>

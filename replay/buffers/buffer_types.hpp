@@ -10,7 +10,7 @@
 
 namespace ptxstep {
 
-/// "option", "spec", "ptx", "signature" or "guess".
+/// "option", "spec", "tensor", "ptx", "signature" or "guess".
 std::string_view to_string(TypeOrigin origin);
 
 /// The views that the user gave with --as.

@@ -3,6 +3,7 @@
 #include "harness/data/npy.hpp"
 #include "replay/buffers/file_names.hpp"
 #include "replay/buffers/output_folder.hpp"
+#include "snapshot/model/launch_tensors.hpp"
 
 namespace ptxstep {
 
@@ -18,6 +19,9 @@ void FinalContents::update(const Launch& launch, const Outcome& outcome,
   }
   LaunchViews views(launch, choices);
   for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
+    if (is_margin(launch.buffers[i])) {
+      continue;
+    }
     const auto [place, is_new] = buffers_.try_emplace(launch.buffers[i].name);
     Entry& entry = place->second;
     entry.contents = outcome.contents_after(launch, i);

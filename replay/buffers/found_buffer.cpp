@@ -1,5 +1,6 @@
 #include "replay/buffers/found_buffer.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "base/text.hpp"
@@ -12,15 +13,22 @@ FoundBuffer find_in_launches(const Snapshot& snapshot, const std::string& name,
   const std::size_t first = launches.first;
   const std::size_t end = launches.end_within(snapshot.size());
   std::set<std::string> names;
+  bool is_unreached = false;
   for (std::size_t step = first; step < end; ++step) {
     const std::size_t number = before ? step : end - 1 - (step - first);
     RecordedLaunch recorded = snapshot.at(number);
     if (const auto place = find_named_buffer(recorded.launch, name)) {
       return {number, std::move(recorded), *place};
     }
-    for (const Buffer& buffer : recorded.launch.buffers) {
-      names.insert(buffer.name);
-    }
+    std::ranges::copy(names_of_arrays(recorded.launch), std::inserter(names, names.end()));
+    const auto& step_of_launch = recorded.launch.op;
+    is_unreached = is_unreached || (step_of_launch && std::ranges::count(step_of_launch->tensors,
+                                                                         name, &Tensor::name) != 0);
+  }
+  if (is_unreached) {
+    throw InputError(
+        "{}: the tensor '{}' is not held, because {} it", snapshot.name(), name,
+        end - first == 1 ? fmt::format("launch {} does not reach", first) : "no launch reaches");
   }
   const std::vector<std::string> known(names.begin(), names.end());
   const std::string hint = did_you_mean(name, known);
@@ -30,6 +38,13 @@ FoundBuffer find_in_launches(const Snapshot& snapshot, const std::string& name,
                    known.empty()
                        ? "There are none."
                        : fmt::format("The buffers are {}.", join_at_most(known, ", ", 20)));
+}
+
+const Tensor* tensor_of_found(const FoundBuffer& found, const std::string& name,
+                              const ViewChoices& choices) {
+  const Launch& launch = found.recorded.launch;
+  const bool has_view = choices.unnamed || choices.named.contains(name);
+  return has_view ? nullptr : find_named_tensor(launch, name);
 }
 
 std::vector<TypedView> views_of_found(const FoundBuffer& found, const std::string& name,

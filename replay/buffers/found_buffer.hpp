@@ -17,6 +17,10 @@ struct FoundBuffer {
 FoundBuffer find_in_launches(const Snapshot& snapshot, const std::string& name,
                              LaunchRange launches, bool before);
 
+/// The tensor that the user named. Null for a buffer or a pointer, or if --as gives `name` a view.
+const Tensor* tensor_of_found(const FoundBuffer& found, const std::string& name,
+                              const ViewChoices& choices);
+
 /// Returns the views for a buffer that the user named, or for the array behind a named pointer.
 std::vector<TypedView> views_of_found(const FoundBuffer& found, const std::string& name,
                                       const Blob& contents, const ViewChoices& choices);

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "harness/data/element.hpp"
 #include "harness/launch/signature.hpp"
+#include "snapshot/model/launch_tensors.hpp"
 
 namespace ptxstep {
 namespace {
@@ -117,6 +118,11 @@ std::vector<ParameterField> parameter_fields(const Launch& launch) {
 
 std::string describe_target(const Launch& launch, const BufferOffset& target) {
   const Buffer& buffer = launch.buffers[target.buffer];
+  for (const Tensor* tensor : tensors_in(launch, buffer)) {
+    if (tensor->address == buffer.address + target.offset) {
+      return tensor->name;
+    }
+  }
   if (target.offset == 0) {
     return buffer.name;
   }

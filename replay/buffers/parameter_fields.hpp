@@ -24,7 +24,7 @@ struct ParameterField {
 /// signature types them, else into words.
 std::vector<ParameterField> parameter_fields(const Launch& launch);
 
-/// "x", or "x + 16 bytes".
+/// The name of the tensor that starts there, or else "x" or "x + 16 bytes" for the buffer.
 std::string describe_target(const Launch& launch, const BufferOffset& target);
 
 }  // namespace ptxstep

@@ -21,7 +21,8 @@ void take_back(LaunchReport& report, std::string problem) {
             .kernel = report.kernel,
             .shape = report.shape,
             .verdict = Verdict::NotChecked,
-            .problem = std::move(problem)};
+            .problem = std::move(problem),
+            .site = report.site};
 }
 
 /// Runs changed code on the CPU with other stand-ins, to see whether they matter.

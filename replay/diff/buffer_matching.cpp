@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "snapshot/model/launch_tensors.hpp"
 #include "snapshot/model/variable_name.hpp"
 
 namespace ptxstep {
@@ -28,6 +29,10 @@ void for_each_word_in_range(ByteSpan of_a, ByteSpan of_b, std::uint64_t lowest, 
       visit(at);
     }
   }
+}
+
+std::size_t count_without_margins(const Launch& launch) {
+  return static_cast<std::size_t>(std::ranges::count(launch.buffers, false, is_margin));
 }
 
 struct PointerTranslation {
@@ -57,7 +62,8 @@ BufferMatching::BufferMatching(const Launch& a, const Launch& b)
       addresses_a_(a.buffers),
       addresses_b_(b.buffers),
       a_to_b_(a.buffers.size()),
-      b_to_a_(b.buffers.size()) {
+      b_to_a_(b.buffers.size()),
+      max_pairs_(std::min(count_without_margins(a), count_without_margins(b))) {
   for (const Buffer& buffer : a.buffers) {
     lowest_in_a_ = std::min(lowest_in_a_, buffer.address.value);
   }
@@ -80,6 +86,7 @@ BufferMatching::BufferMatching(const Launch& a, const Launch& b)
     return (x.type && y.type) || (x.is_variable() && y.is_variable());
   });
   pair_variables_by_source_name();
+  pair_by_tensors();
   pair_targets(a.parameter_bytes, b.parameter_bytes);
   pair_namesakes([](const Buffer& x, const Buffer& y) {
     return x.address == y.address && x.size() == y.size();
@@ -89,7 +96,8 @@ BufferMatching::BufferMatching(const Launch& a, const Launch& b)
 }
 
 void BufferMatching::pair(std::size_t of_a, std::size_t of_b) {
-  if (!a_to_b_[of_a] && !b_to_a_[of_b]) {
+  const bool has_margin = is_margin(a_.buffers[of_a]) || is_margin(b_.buffers[of_b]);
+  if (!has_margin && !a_to_b_[of_a] && !b_to_a_[of_b]) {
     a_to_b_[of_a] = of_b;
     b_to_a_[of_b] = of_a;
     paired_.push_back(of_a);
@@ -113,6 +121,20 @@ void BufferMatching::pair_variables_by_source_name() {
   }
 }
 
+void BufferMatching::pair_by_tensors() {
+  if (!a_.op || !b_.op || a_.op->site.name != b_.op->site.name) {
+    return;
+  }
+  for (const Tensor& tensor : a_.op->tensors) {
+    const auto of_a = buffer_holding(a_, tensor);
+    const auto other = std::ranges::find(b_.op->tensors, tensor.argument, &Tensor::argument);
+    if (const auto of_b =
+            of_a && other != b_.op->tensors.end() ? buffer_holding(b_, *other) : std::nullopt) {
+      pair(*of_a, *of_b);
+    }
+  }
+}
+
 void BufferMatching::pair_targets(ByteSpan of_a, ByteSpan of_b) {
   for_each_word_in_range(of_a, of_b, lowest_in_a_, span_of_a_, [&](std::size_t at) {
     const auto target_a = addresses_a_.resolve({load<std::uint64_t>(of_a, at)});
@@ -124,16 +146,15 @@ void BufferMatching::pair_targets(ByteSpan of_a, ByteSpan of_b) {
   });
 }
 
-bool BufferMatching::is_complete() const {
-  return paired_.size() == std::min(a_.buffers.size(), b_.buffers.size());
-}
+bool BufferMatching::is_complete() const { return paired_.size() == max_pairs_; }
 
 bool BufferMatching::unpaired_buffers_overlap() const {
   for (std::size_t i = 0; i < a_.buffers.size(); ++i) {
     const Buffer& x = a_.buffers[i];
     for (std::size_t j = 0; !a_to_b_[i] && j < b_.buffers.size(); ++j) {
       const Buffer& y = b_.buffers[j];
-      if (!b_to_a_[j] && x.address <= y.address + y.size() && y.address <= x.address + x.size()) {
+      if (!b_to_a_[j] && !is_margin(x) && !is_margin(y) && x.address <= y.address + y.size() &&
+          y.address <= x.address + x.size()) {
         return true;
       }
     }

@@ -11,8 +11,9 @@ namespace ptxstep {
 /// Pairs the buffers of one launch with those of another, even if their addresses differ.
 class BufferMatching {
  public:
-  /// Declared buffers and variables match by name. The rest match if the same parameter,
-  /// or the same word of matched buffers, points to them.
+  /// Declared buffers and variables match by name. The rest match if they hold the same argument
+  /// of one operator, or if the same parameter, or the same word of matched buffers, points to
+  /// them. Margins never match.
   BufferMatching(const Launch& a, const Launch& b);
 
   std::optional<std::size_t> in_b(std::size_t buffer_of_a) const { return a_to_b_[buffer_of_a]; }
@@ -31,6 +32,7 @@ class BufferMatching {
  private:
   void pair(std::size_t of_a, std::size_t of_b);
   void pair_variables_by_source_name();
+  void pair_by_tensors();
   void pair_targets(ByteSpan of_a, ByteSpan of_b);
   void pair_by_stored_pointers();
   bool pair_targets_in(const Blob& of_a, const Blob& of_b);
@@ -48,6 +50,7 @@ class BufferMatching {
   std::uint64_t span_of_a_ = 0;
   std::vector<std::optional<std::size_t>> a_to_b_;
   std::vector<std::optional<std::size_t>> b_to_a_;
+  std::size_t max_pairs_ = 0;
   std::vector<std::size_t> paired_;  ///< Buffers of a, in the order in which they were matched.
   bool any_moved_ = false;
   PageRewriter translator_;

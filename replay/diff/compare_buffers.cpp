@@ -5,6 +5,8 @@
 #include "base/text.hpp"
 #include "replay/buffers/buffer_lookup.hpp"
 #include "replay/views/outside_bytes.hpp"
+#include "snapshot/model/launch_tensors.hpp"
+#include "snapshot/model/tensor_contents.hpp"
 
 namespace ptxstep {
 namespace {
@@ -38,7 +40,22 @@ class BufferComparison {
                  ? std::nullopt
                  : std::optional(fmt::format("{} has {} and {} bytes", x.name, x.size(), y.size()));
     }
+    const std::vector<ComparedTensor> tensors = tensors_to_compare(contents);
+    for (const ComparedTensor& compared : tensors) {
+      for (BufferReport& part :
+           compare_contents(elements_of(compared, contents), views_of_elements(compared), nullptr,
+                            Purpose::Search)) {
+        if (part.comparison.first) {
+          name_tensor(part, compared);
+          return describe_first_values(part);
+        }
+      }
+    }
     const std::vector<TypedView> views = views_for(contents.a);
+    if (!tensors.empty()) {
+      const auto outside = first_difference(contents, views);
+      return outside ? std::optional(*outside + ", outside its tensors") : std::nullopt;
+    }
     if (auto inside = first_difference(contents, views)) {
       return inside;
     }
@@ -51,6 +68,10 @@ class BufferComparison {
       const PairedContents& after, const std::function<bool()>& counts_unwritten) const {
     const PairedContents before =
         pair_contents(a_.launch.buffers[i_].contents, b_.launch.buffers[j_].contents, matching_);
+    const std::vector<ComparedTensor> tensors = tensors_to_compare(after);
+    if (!tensors.empty()) {
+      return compare_tensors(tensors, before, after);
+    }
     const std::vector<TypedView> views = views_for(after.a);
     const bool any_written = was_written(before, after, views);
     if (!any_written && !counts_unwritten()) {
@@ -73,6 +94,82 @@ class BufferComparison {
   }
 
  private:
+  DeviceAddress start() const { return a_.launch.buffers[i_].address; }
+
+  /// Returns the buffer's tensors, unless the user gave it a view or the sides lay them out
+  /// differently. A side that knows no tensors is read as the other says.
+  std::vector<ComparedTensor> tensors_to_compare(const PairedContents& contents) const {
+    const Buffer& x = a_.launch.buffers[i_];
+    const Buffer& y = b_.launch.buffers[j_];
+    const std::vector<const Tensor*> others = tensors_in(b_.launch, y);
+    std::vector<ComparedTensor> tensors;
+    for (const Tensor* tensor : tensors_in(a_.launch, x)) {
+      const auto other = std::ranges::find_if(others, [&](const Tensor* each) {
+        return each->address - y.address == tensor->address - x.address &&
+               have_same_layout(*each, *tensor);
+      });
+      if (tensor->extent().end - x.address.value > contents.a.size() ||
+          (!others.empty() && other == others.end())) {
+        return {};
+      }
+      tensors.push_back({*tensor, others.empty() ? *tensor : **other});
+    }
+    if (!tensors.empty() && views_of_a_.of(i_, contents.a).front().origin == TypeOrigin::Option) {
+      return {};
+    }
+    return tensors;
+  }
+
+  PairedContents elements_of(const ComparedTensor& compared, const PairedContents& contents) const {
+    const Tensor tensor = without_broadcast(compared.tensor);
+    return {gather_elements(tensor, start(), contents.a),
+            gather_elements(tensor, start(), contents.b), contents.translate};
+  }
+
+  static std::vector<TypedView> views_of_elements(const ComparedTensor& compared) {
+    return {{plain_view(compared.tensor.type), TypeOrigin::Tensor}};
+  }
+
+  void name_tensor(BufferReport& part, const ComparedTensor& compared) const {
+    set_compared_tensor(part, compared, without_broadcast(compared.tensor).shape, start());
+  }
+
+  /// Compares each tensor, and then the bytes that lie in none of them.
+  std::vector<BufferReport> compare_tensors(const std::vector<ComparedTensor>& tensors,
+                                            const PairedContents& before,
+                                            const PairedContents& after) const {
+    const auto differences = [&](const PairedContents& old_values, const PairedContents& values,
+                                 const std::vector<TypedView>& views) {
+      std::vector<BufferReport> parts =
+          compare_written(old_values, values, views, was_written(old_values, values, views));
+      std::erase_if(parts, [](const BufferReport& part) {
+        return part.comparison.count + part.comparison.tolerated == 0;
+      });
+      return parts;
+    };
+    std::vector<BufferReport> parts;
+    PairedContents rest = after;
+    for (const ComparedTensor& compared : tensors) {
+      const PairedContents values = elements_of(compared, after);
+      if (!values.differ()) {
+        continue;
+      }
+      for (BufferReport& part :
+           differences(elements_of(compared, before), values, views_of_elements(compared))) {
+        name_tensor(part, compared);
+        parts.push_back(std::move(part));
+      }
+      rest.b = overlay_elements(compared.tensor, start(), rest.b, after.a);
+    }
+    if (rest.differ()) {
+      for (BufferReport& part : differences(before, rest, views_for(after.a))) {
+        part.is_outside_tensors = true;
+        parts.push_back(std::move(part));
+      }
+    }
+    return parts;
+  }
+
   /// Returns the views of the side whose types are better known. If the sizes differ, a shape may
   /// not fit, so the view is a plain one.
   std::vector<TypedView> views_for(const Blob& of_a) const {
@@ -165,9 +262,8 @@ class BufferComparison {
     // The first differing page has the answer, unless it differs only outside the view.
     for (const PairedContents& searched : {contents.first_differing_page(), contents}) {
       for (const BufferReport& part : compare_contents(searched, views, nullptr, Purpose::Search)) {
-        if (const auto& first = part.comparison.first) {
-          return fmt::format("{} is {} and {}", describe_element(part.name, *first), first->a,
-                             first->b);
+        if (part.comparison.first) {
+          return describe_first_values(part);
         }
       }
     }

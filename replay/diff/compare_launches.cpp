@@ -88,30 +88,25 @@ class LaunchComparison {
   void add_buffer_report(BufferReport buffer) {
     const Comparison& figures = buffer.comparison;
     if (const auto& first = figures.first) {
-      add_difference(
-          {.message =
-               fmt::format("{} of {} of {} differ{}{}, first {}: {} in {} and {} in {}",
-                           figures.count, counted(figures.elements, "element"), buffer.name,
-                           figures.count == 1 ? "s" : "", describe_outside(buffer),
-                           describe_element(buffer.name, *first), first->a, a_.label, first->b,
-                           b_.label) +
-               (buffer.typed.origin == TypeOrigin::Guess ? ", read as " + describe(buffer.typed)
-                                                         : ""),
-           .buffer = buffer.name,
-           .index = static_cast<std::int64_t>(first->index),
-           .row = first->row,
-           .column = first->column,
-           .count = figures.count},
-          buffer.written);
+      Finding finding;
+      finding.message = fmt::format(
+          "{} of {} of {} differ{}{}, first {}: {} in {} and {} in {}", figures.count,
+          counted(figures.elements, "element"), name_of(buffer), figures.count == 1 ? "s" : "",
+          describe_outside(buffer), describe_first(buffer), first->a, a_.label, first->b, b_.label);
+      if (buffer.typed.origin == TypeOrigin::Guess) {
+        finding.message += ", read as " + describe(buffer.typed);
+      }
+      locate_difference(finding, buffer);
+      add_difference(std::move(finding), buffer.written);
     } else if (figures.tolerated != 0 && buffer.written) {
       report_.notes.push_back(
-          fmt::format("{} differs within the tolerance, by at most {:.4g} ({} ULP)", buffer.name,
-                      figures.max_absolute, figures.max_ulp));
+          fmt::format("{} differs within the tolerance, by at most {:.4g} ({} ULP)",
+                      name_of(buffer), figures.max_absolute, figures.max_ulp));
     }
     if (figures.first && buffer.written && !options_.tolerance.is_exact() &&
         is_integer(buffer.typed.view.type)) {
       report_.notes.push_back(
-          fmt::format("{} holds integers, and no tolerance applies to those", buffer.name));
+          fmt::format("{} holds integers, and no tolerance applies to those", name_of(buffer)));
     }
     report_.buffers.push_back(std::move(buffer));
   }
@@ -164,7 +159,9 @@ class LaunchComparison {
 
   void report_unmatched(const LaunchSide& side, std::size_t buffer, const LaunchSide& other) {
     const std::string& name = side.launch.buffers[buffer].name;
-    if (side.outcome->changed.contains(buffer)) {
+    // A write to a margin is among the outcome's own findings.
+    if (side.outcome->changed.contains(buffer) &&
+        side.launch.buffers[buffer].bounds != Bounds::Margin) {
       add_difference({.message = fmt::format("in {} it wrote to {}, which has no counterpart in {}",
                                              side.label, name, other.label),
                       .buffer = name},
@@ -301,6 +298,9 @@ LaunchReport begin_launch_report(std::uint64_t number, const Launch& launch) {
   LaunchReport report{
       .launch = number, .kernel = display_name(launch.kernel), .shape = launch.shape};
   report.code.first = launch.code;
+  if (launch.op) {
+    report.site = launch.op->site;
+  }
   return report;
 }
 

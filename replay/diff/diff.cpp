@@ -29,7 +29,8 @@ void report_extra_launches(Report& report, const Snapshot& snapshot,
   if (extra.empty() || (!other.is_finished() && extra.front() >= other.size())) {
     return;
   }
-  const std::string kernel = display_name(snapshot.at(extra.front()).launch.kernel);
+  const LaunchReport first = begin_launch_report(extra.front(), snapshot.at(extra.front()).launch);
+  const std::string& kernel = first.kernel;
   report.unmatched.push_back(
       {.message =
            fmt::format("launch {} ({}){} of {} {} no counterpart in {}", extra.front(), kernel,
@@ -37,6 +38,7 @@ void report_extra_launches(Report& report, const Snapshot& snapshot,
                        snapshot.name(), extra.size() == 1 ? "has" : "have", other.name()),
        .launch = extra.front(),
        .kernel = kernel,
+       .site = first.site,
        .count = extra.size(),
        .cause = "unmatched"});
 }
@@ -49,7 +51,8 @@ bool inputs_already_differed(const LaunchReport& launch) {
 [[noreturn]] void refuse_unnamed_view(const View& view, const Launch& launch) {
   for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
     const Buffer& buffer = launch.buffers[i];
-    if (views_of(launch, i, buffer.contents).front().view.type == view.type) {
+    if (buffer.bounds != Bounds::Margin &&
+        views_of(launch, i, buffer.contents).front().view.type == view.type) {
       const BoundView bound(view, buffer.name, buffer.contents,
                             index_buffer_lookup(launch, nullptr));
     }
@@ -83,6 +86,9 @@ void check_view_choices(const ViewChoices& choices, const Snapshot& snapshot,
     LaunchViews views(launch, choices);
     for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
       const Buffer& buffer = launch.buffers[i];
+      if (buffer.bounds == Bounds::Margin) {
+        continue;
+      }
       names.insert(buffer.name);
       const TypedView typed = views.of(i, buffer.contents).front();
       if (typed.origin == TypeOrigin::Option) {
@@ -115,6 +121,17 @@ void add_snapshot_caveats(Report& report, const Snapshot& snapshot, LaunchRange 
     caveats.push_back(snapshot.unfinished_message());
   } else if (snapshot.size() == 0) {
     caveats.push_back(fmt::format("{}: it holds no launches", snapshot.name()));
+  }
+}
+
+void add_caveats_of_both(Report& report, const Snapshot& a, const Snapshot& b,
+                         LaunchRange launches) {
+  add_snapshot_caveats(report, a, launches);
+  add_snapshot_caveats(report, b, launches);
+  const std::string device_a = to_string(a.origin().device);
+  if (const std::string device_b = to_string(b.origin().device); device_a != device_b) {
+    report.notes.push_back(fmt::format("{} ran on {}, and {} on {}", report.side_a, device_a,
+                                       report.side_b, device_b));
   }
 }
 
@@ -153,13 +170,7 @@ Report diff_snapshots(const Snapshot& a, const Snapshot& b, const CompareOptions
   }
   report_extra_launches(report, a, only_in_a, b);
   report_extra_launches(report, b, only_in_b, a);
-  add_snapshot_caveats(report, a, launches);
-  add_snapshot_caveats(report, b, launches);
-  const std::string device_a = to_string(a.origin().device);
-  if (const std::string device_b = to_string(b.origin().device); device_a != device_b) {
-    report.notes.push_back(fmt::format("{} ran on {}, and {} on {}", report.side_a, device_a,
-                                       report.side_b, device_b));
-  }
+  add_caveats_of_both(report, a, b, launches);
   return report;
 }
 

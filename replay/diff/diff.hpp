@@ -18,5 +18,8 @@ void check_view_choices(const ViewChoices& choices, const Snapshot& snapshot, La
 
 /// Adds the snapshot's notes, and that it is unfinished, to what the report could not check.
 void add_snapshot_caveats(Report& report, const Snapshot& snapshot, LaunchRange launches);
+/// The same for two snapshots, with a note if they ran on different devices.
+void add_caveats_of_both(Report& report, const Snapshot& a, const Snapshot& b,
+                         LaunchRange launches);
 
 }  // namespace ptxstep

@@ -119,6 +119,9 @@ LaunchIdentity identity_of(const Launch& launch) {
                   NewAddresses(launch.buffers.size(), DeviceAddress{}));
   inputs.add(parameters);
   for (const Buffer& buffer : launch.buffers) {
+    if (buffer.bounds == Bounds::Margin) {
+      continue;
+    }
     for (const auto& leaf : buffer.contents.leaves()) {
       inputs.add(std::as_bytes(std::span(&leaf->id, 1)));
     }

@@ -7,6 +7,8 @@
 #include "harness/data/element.hpp"
 #include "harness/data/npy.hpp"
 #include "replay/buffers/buffer_lookup.hpp"
+#include "snapshot/model/tensor_contents.hpp"
+#include "snapshot/model/tensor_layout.hpp"
 
 namespace ptxstep {
 namespace {
@@ -85,33 +87,59 @@ ReferenceArray::ReferenceArray(fs::path file, const std::string& name, const Fou
     : file_(std::move(file)) {
   const Launch& launch = found.recorded.launch;
   const Outcome* outcome = found.recorded.outcome ? &*found.recorded.outcome : nullptr;
-  const Blob& contents = outcome ? outcome->contents_after(launch, found.place.buffer)
-                                 : launch.buffers[found.place.buffer].contents;
-  const std::vector<TypedView> views = views_of_found(found, name, contents, choices);
+  start_ = launch.buffers[found.place.buffer].address;
+  contents_ = outcome ? outcome->contents_after(launch, found.place.buffer)
+                      : launch.buffers[found.place.buffer].contents;
+  if (const Tensor* tensor = tensor_of_found(found, name, choices)) {
+    tensor_ = *tensor;
+    bind_tensor(name);
+    return;
+  }
+  const std::vector<TypedView> views = views_of_found(found, name, contents_, choices);
   typed_ = views.front();
   const ElementType type = typed_.view.type;
-  // Types that NumPy lacks may come as their bits, as --save writes them.
-  const std::optional<ElementType> named = npy_element_type(file_);
-  const Array array =
-      describe_npy(file_, !named || named == npy_type_for(type) ? std::optional(type) : named);
-  file_type_ = array.type;
-  choose_view(views, array.shape);
+  read_header(type);
+  choose_view(views, file_shape_);
   if (class_of(file_type_) == ElementClass::Complex &&
       class_of(typed_.view.type) != ElementClass::Complex) {
     throw InputError("{0}: it holds {1}, and {2} holds {3}; --as {2}={1} reads it as complex",
                      file_.string(), to_string(file_type_), name, to_string(type));
   }
-  result_.emplace(typed_.view, name, contents, index_buffer_lookup(launch, outcome));
-  check_shape(name, array.shape);
-  if (typed_.view.is_vector() && typed_.view.increment == 1 && array.shape.size() == 2) {
+  result_.emplace(typed_.view, name, contents_, index_buffer_lookup(launch, outcome));
+  check_shape(name, file_shape_);
+  if (typed_.view.is_vector() && typed_.view.increment == 1 && file_shape_.size() == 2) {
     typed_.view = {.type = typed_.view.type,
                    .kind = ViewKind::RowMajor,
                    .offset = typed_.view.offset,
-                   .rows = array.shape[0],
-                   .columns = array.shape[1],
-                   .pitch = array.shape[1]};
-    result_.emplace(typed_.view, name, contents, BufferLookup{});
+                   .rows = file_shape_[0],
+                   .columns = file_shape_[1],
+                   .pitch = file_shape_[1]};
+    result_.emplace(typed_.view, name, contents_, BufferLookup{});
   }
+}
+
+void ReferenceArray::read_header(ElementType type) {
+  // Types that NumPy lacks may come as their bits, as --save writes them.
+  const std::optional<ElementType> named = npy_element_type(file_);
+  const Array array =
+      describe_npy(file_, !named || named == npy_type_for(type) ? std::optional(type) : named);
+  file_type_ = array.type;
+  file_shape_ = array.shape;
+}
+
+void ReferenceArray::bind_tensor(const std::string& name) {
+  const Tensor& tensor = tensor_.value();
+  read_header(tensor.type);
+  const bool is_flat =
+      file_shape_.size() <= 1 && elements_in_shape(file_shape_) == tensor.element_count();
+  const bool loses_a_part = class_of(file_type_) == ElementClass::Complex &&
+                            class_of(tensor.type) != ElementClass::Complex;
+  if ((file_shape_ != tensor.shape && !is_flat) || loses_a_part) {
+    throw InputError("{}: its array is {}, but {} is {}", file_.string(),
+                     describe_shape(file_type_, file_shape_), name, describe_shape(tensor));
+  }
+  typed_ = {plain_view(tensor.type), TypeOrigin::Tensor};
+  result_.emplace(typed_.view, name, gather_elements(tensor, start_, contents_), BufferLookup{});
 }
 
 void ReferenceArray::choose_view(const std::vector<TypedView>& views,
@@ -180,6 +208,9 @@ Blob ReferenceArray::expected() const {
 }
 
 Blob ReferenceArray::with_result_in(const Blob& others) const {
+  if (tensor_) {
+    return overlay_elements(*tensor_, start_, others, contents_);
+  }
   BlobReader result(result_->contents());
   return rewrite_view(*result_, others, [&](std::uint64_t index, MutableByteSpan out) {
     result.read(index * out.size(), out);

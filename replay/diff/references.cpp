@@ -41,18 +41,15 @@ std::string why_no_result(const FoundBuffer& found) {
 Finding difference_from_reference(const BufferReport& buffer) {
   const Comparison& figures = buffer.comparison;
   const ElementDifference& first = *figures.first;
-  return {.kind = FindingKind::Difference,
-          .message =
-              fmt::format("{} of {} of {} differ{} from {}, first {}: it is {}, and should be {}",
-                          figures.count, counted(figures.elements, "element"), buffer.name,
-                          figures.count == 1 ? "s" : "", buffer.reference,
-                          describe_element(buffer.name, first), first.b, first.a),
-          .buffer = buffer.name,
-          .index = static_cast<std::int64_t>(first.index),
-          .row = first.row,
-          .column = first.column,
-          .count = figures.count,
-          .cause = "reference"};
+  Finding finding{
+      .kind = FindingKind::Difference,
+      .message = fmt::format(
+          "{} of {} of {} differ{} from {}, first {}: it is {}, and should be {}", figures.count,
+          counted(figures.elements, "element"), name_of(buffer), figures.count == 1 ? "s" : "",
+          buffer.reference, describe_first(buffer), first.b, first.a),
+      .cause = "reference"};
+  locate_difference(finding, buffer);
+  return finding;
 }
 
 }  // namespace
@@ -148,6 +145,11 @@ void References::compare_in(LaunchReport& report, const Target& target) const {
   if (options_.keeps_contents) {
     buffer.contents = std::make_shared<const KeptContents>(
         KeptContents{expected, array.result().contents(), {}, options_.tolerance});
+  }
+  if (const std::optional<Tensor>& tensor = array.tensor()) {
+    const Buffer& holder = target.found->recorded.launch.buffers[target.found->place.buffer];
+    buffer.name = buffer.other_name = holder.name;
+    set_compared_tensor(buffer, {*tensor, *tensor}, tensor->shape, holder.address);
   }
   const Comparison& figures = buffer.comparison;
   const bool was_clean = report.findings.empty() && report.verdict != Verdict::NotChecked;

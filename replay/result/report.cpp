@@ -6,6 +6,7 @@
 
 #include "base/enum_names.hpp"
 #include "base/text.hpp"
+#include "snapshot/model/source_lines.hpp"
 
 namespace ptxstep {
 namespace {
@@ -25,6 +26,7 @@ std::string_view to_string(Cause cause) { return cause_names.name(cause); }
 void LaunchReport::add(Finding finding) {
   finding.launch = launch;
   finding.kernel = kernel;
+  add_users_lines(finding, site, code.of(finding));
   findings.push_back(std::move(finding));
 }
 
@@ -38,6 +40,11 @@ std::vector<Finding> Report::findings() const {
         reported.insert(finding.buffer);
       }
     }
+  }
+  if (first_cause) {
+    const auto is_first_cause = [&](const Finding& each) { return each.launch == first_cause; };
+    const auto first = std::ranges::find_if(all, is_first_cause);
+    std::rotate(all.begin(), first, std::find_if_not(first, all.end(), is_first_cause));
   }
   if (!unmatched_come_first) {
     all.insert(all.end(), unmatched.begin(), unmatched.end());
@@ -139,9 +146,12 @@ std::string describe_causes(const std::vector<PriorDifference>& prior) {
 }
 
 std::string describe_causes(const LaunchReport& launch) {
+  if (launch.operators && !launch.operators->explanation.empty()) {
+    return launch.operators->explanation;
+  }
   const bool is_from_reference =
       !launch.findings.empty() && launch.findings.front().cause == "reference";
-  return is_from_reference ? launch.findings.front().buffer + " is not what its reference holds"
+  return is_from_reference ? array_of(launch.findings.front()) + " is not what its reference holds"
                            : describe_causes(launch.prior);
 }
 

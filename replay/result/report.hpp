@@ -40,6 +40,14 @@ struct PriorDifference {
   std::string detail;
 };
 
+/// What a diff by operator adds to the report of an operator's first launch.
+struct OperatorPair {
+  std::vector<std::string> kernels;
+  std::vector<std::string> other_kernels;
+  OperatorSite other_site;
+  std::string explanation{};  ///< Why the outputs differ, if the inputs did not.
+};
+
 struct LaunchReport {
   std::uint64_t launch = 0;
   std::optional<std::uint64_t> other_launch;  ///< Its number on the second side, if different.
@@ -57,8 +65,10 @@ struct LaunchReport {
   std::optional<std::uint64_t> thread_instructions;  ///< How many the CPU ran.
   std::optional<double> hashing_milliseconds;
   LaunchCode code;
+  OperatorSite site;  ///< Empty if no framework claims the launch.
+  std::optional<OperatorPair> operators;
 
-  /// Adds a finding, marked as this launch's.
+  /// Adds a finding, marked as this launch's and its operator's.
   void add(Finding finding);
 };
 
@@ -88,6 +98,8 @@ struct Report {
   std::optional<SweepTable> sweep;
   std::optional<ShrunkSnapshot> shrunk;
   std::string next_command;
+  bool is_by_operator = false;  ///< Each of `launches` stands for all the launches of an operator.
+  std::optional<std::uint64_t> first_cause;  ///< The launch to lead with, if not the earliest.
 
   /// Returns all findings, starting with the first cause.
   std::vector<Finding> findings() const;

@@ -89,6 +89,11 @@ void Chain::advance(const RecordedLaunch& recorded, const Launch& launch, const 
   const ViewChoices no_choices;
   LaunchViews views(launch, no_choices);
   for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
+    // A margin may end in the middle of another block's element, so it counts only if written.
+    if (launch.buffers[i].bounds == Bounds::Margin && !replayed.changed.contains(i) &&
+        !recorded.outcome->changed.contains(i)) {
+      continue;
+    }
     forget(launch.buffers[i].address, launch.buffers[i].size());
     Divergent divergent{recorded.outcome->contents_after(recorded.launch, i),
                         replayed.contents_after(launch, i)};

@@ -78,7 +78,9 @@ class Replayer {
       for (std::size_t number = first_; number < end_; ++number) {
         const Launch launch = snapshot_.at(number).launch;
         for (const Buffer& buffer : launch.buffers) {
-          names.insert(buffer.name);
+          if (buffer.bounds != Bounds::Margin) {
+            names.insert(buffer.name);
+          }
         }
       }
       check_save_folder(*outputs.save_folder, names, outputs.overwrite);

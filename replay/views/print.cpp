@@ -22,20 +22,6 @@ void print_view_as_csv(std::ostream& out, const BoundView& view) {
   });
 }
 
-/// JSON has no NaN or infinity, so they are strings, as in a spec.
-std::string element_as_json_text(ElementType type, ByteSpan bytes) {
-  if (const ElementType part = component_type(type); part != type) {
-    return fmt::format("[{},{}]", element_as_json_text(part, bytes),
-                       element_as_json_text(part, bytes.subspan(size_of(part))));
-  }
-  std::string text = format_element(type, bytes);
-  if (!std::isfinite(decode_element(type, bytes).real())) {
-    return json_quoted(text);
-  }
-  // Many readers take "-0" for the integer 0.
-  return text == "-0" ? "-0.0" : text;
-}
-
 void print_view_as_json(std::ostream& out, const BoundView& view) {
   const auto format = [&](ByteSpan bytes) { return element_as_json_text(view.view().type, bytes); };
   const double norm = infinity_norm(view);
@@ -63,6 +49,19 @@ void print_view_as_json(std::ostream& out, const BoundView& view) {
 }
 
 }  // namespace
+
+std::string element_as_json_text(ElementType type, ByteSpan bytes) {
+  if (const ElementType part = component_type(type); part != type) {
+    return fmt::format("[{},{}]", element_as_json_text(part, bytes),
+                       element_as_json_text(part, bytes.subspan(size_of(part))));
+  }
+  std::string text = format_element(type, bytes);
+  if (!std::isfinite(decode_element(type, bytes).real())) {
+    return json_quoted(text);
+  }
+  // Many readers take "-0" for the integer 0.
+  return text == "-0" ? "-0.0" : text;
+}
 
 void print_view(std::ostream& out, const BoundView& view, PrintFormat format,
                 const PrintOptions& options) {

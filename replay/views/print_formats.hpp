@@ -12,7 +12,12 @@
 namespace ptxstep {
 
 void print_view_as_text(std::ostream& out, const BoundView& view, const PrintOptions& options);
+/// The same without the heading.
+void print_values_as_text(std::ostream& out, const BoundView& view, const PrintOptions& options);
 void print_view_as_matlab(std::ostream& out, const BoundView& view, const PrintOptions& options);
+
+/// JSON has no NaN or infinity, so they are strings, as in a spec.
+std::string element_as_json_text(ElementType type, ByteSpan bytes);
 
 struct RowPunctuation {
   std::string_view before_row;

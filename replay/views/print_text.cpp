@@ -138,6 +138,10 @@ void print_view_as_text(std::ostream& out, const BoundView& view, const PrintOpt
   out << fmt::format("{}: {}, {}, infinity norm {:.9g}\n", printable(view.buffer_name()),
                      printable(to_string(view.view())), counted(view.element_count(), "element"),
                      infinity_norm(view));
+  print_values_as_text(out, view, options);
+}
+
+void print_values_as_text(std::ostream& out, const BoundView& view, const PrintOptions& options) {
   if (view.element_count() == 0) {
     return;
   }

@@ -34,6 +34,7 @@ constexpr std::string_view page_script =
 #include "report/html/assets/buffers.js.inc"
 #include "report/html/assets/findings.js.inc"
 #include "report/html/assets/growth.js.inc"
+#include "report/html/assets/operators.js.inc"
 #include "report/html/assets/launches.js.inc"
 #include "report/html/assets/page.js.inc"
     ;

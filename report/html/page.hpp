@@ -69,6 +69,7 @@ struct Page {
   /// Takes an index into `launches`. It is not called for launches that do not fit on the page.
   std::function<LaunchDetails(std::size_t)> details_of;
   std::vector<PageBuffer> outputs;
+  std::vector<Json> modules;  ///< See errors_by_module.
 };
 
 /// Returns a self-contained HTML file.

@@ -61,6 +61,7 @@ class PageFiller {
     budget_.take(data);
     data["problems"] = budget_.part(bytes_for_a_list_of_lines).take_lines(page_.problems);
     data["notes"] = budget_.part(bytes_for_a_list_of_lines).take_lines(page_.notes);
+    add_modules(data);
     std::vector<std::size_t> listed = list_launches(data);
     if (!listed.empty()) {
       data["first_shown"] = page_.launches[listed.front()].number;
@@ -81,6 +82,23 @@ class PageFiller {
   }
 
  private:
+  void add_modules(Json& data) {
+    if (page_.modules.empty()) {
+      return;
+    }
+    Budget budget = budget_.part(bytes_for_a_list_of_lines);
+    Json& listed = data["modules"] = Json::array();
+    for (const Json& module : page_.modules) {
+      Json row = with_clipped_strings(module);
+      if (!budget.take(row)) {
+        break;
+      }
+      listed.push_back(std::move(row));
+    }
+    const std::size_t left_out = page_.modules.size() - listed.size();
+    data["modules_left_out"] = left_out;
+  }
+
   /// Returns the indices of the page's launches, the most important first.
   std::vector<std::size_t> by_precedence() const {
     // The last launch comes early in its class, because it shows how far an error has grown.

@@ -5,8 +5,10 @@
 #include <tuple>
 
 #include "base/text.hpp"
+#include "report/html/module_errors.hpp"
 #include "report/render/json.hpp"
 #include "report/render/render.hpp"
+#include "report/render/site_text.hpp"
 
 namespace ptxstep {
 namespace {
@@ -58,15 +60,15 @@ std::string remark_on_launch(const LaunchReport& launch) {
                        first.line ? " at " + name_line(first.file, *first.line) : "");
   }
   if (launch.verdict != Verdict::Differs) {
-    return first.buffer;
+    return array_of(first);
   }
-  return fmt::format("{}{}", first.buffer.empty() ? "" : first.buffer + ", ",
+  return fmt::format("{}{}", first.buffer.empty() ? "" : array_of(first) + ", ",
                      launch.prior.empty() ? "its own doing" : "from its " + first.cause);
 }
 
 html::LaunchRow row_of_launch(const LaunchReport& launch, bool is_first_cause) {
   html::LaunchRow row{launch.launch,
-                      launch.kernel,
+                      launch.site.name.empty() ? launch.kernel : name_operator(launch.site),
                       std::string(to_string(launch.verdict)),
                       tone_of_launch(launch),
                       remark_on_launch(launch),
@@ -88,8 +90,10 @@ html::LaunchRow row_of_launch(const LaunchReport& launch, bool is_first_cause) {
 html::PageBuffer compared_buffer(const BufferReport& buffer, const LaunchReport& launch,
                                  const Report& report) {
   const std::vector<std::string> sides = sides_of(buffer, report);
-  html::PageBuffer shown{{{"name", buffer.name},
-                          {"view", describe(buffer.typed)},
+  html::PageBuffer shown{{{"name", name_of(buffer)},
+                          {"other_name", other_name_of(buffer)},
+                          {"view", describe_form(buffer) +
+                                       (buffer.is_outside_tensors ? describe_outside(buffer) : "")},
                           {"sides", sides},
                           {"is_aside", !is_behind_verdict(buffer, launch)},
                           {"figures", buffer_report_json(buffer)}}};
@@ -106,6 +110,15 @@ html::LaunchDetails details_of_launch(const LaunchReport& launch, const Report& 
   html::LaunchDetails details{.code = launch.code};
   Json& facts = details.facts;
   facts["kernel"] = launch.kernel;
+  add_site_keys(facts, launch.site);
+  if (const auto& pair = launch.operators) {
+    constexpr std::size_t max_kernels = 12;
+    facts["kernels"] =
+        Json::array({Json::array({"kernels in " + report.side_a,
+                                  join_at_most(pair->kernels, ", ", max_kernels)}),
+                     Json::array({"kernels in " + report.side_b,
+                                  join_at_most(pair->other_kernels, ", ", max_kernels)})});
+  }
   facts["about"] = fmt::format(
       "grid {}, block {}{}{}", to_string(launch.shape.grid), to_string(launch.shape.block),
       launch.other_launch ? fmt::format("; launch {} of {}", *launch.other_launch, report.side_b)
@@ -152,6 +165,7 @@ Json verdict_of_report(const Report& report, const std::vector<Finding>& finding
     const Finding& first = findings.front();
     verdict["cause"] = {{"kind", to_string(first.kind)}, {"message", first.message}};
     if (first.cause != "unmatched") {
+      add_site_keys(verdict["cause"], first.site);
       set_if_present(verdict["cause"], "launch", first.launch);
       verdict["cause"]["kernel"] = first.kernel;
     }
@@ -185,6 +199,7 @@ html::Page report_page(const Report& report) {
     page.launches.push_back(
         row_of_launch(launch, first != findings.end() && first->launch == launch.launch));
   }
+  page.modules = html::errors_by_module(report);
   page.details_of = [&report](std::size_t place) {
     return details_of_launch(report.launches[place], report);
   };

@@ -4,8 +4,12 @@
 
 #include "base/text.hpp"
 #include "replay/buffers/buffer_lookup.hpp"
+#include "replay/views/tensor_view.hpp"
+#include "report/render/site_text.hpp"
 #include "report/show/show_launch.hpp"
 #include "snapshot/model/kernel_name.hpp"
+#include "snapshot/model/launch_tensors.hpp"
+#include "snapshot/model/tensor_contents.hpp"
 
 namespace ptxstep {
 namespace {
@@ -21,19 +25,16 @@ const Blob& contents_to_draw(const Launch& launch, const Outcome* outcome, std::
                             : launch.buffers[index].contents;
 }
 
-html::PageBuffer recorded_buffer(const Launch& launch, const Outcome* outcome, std::size_t index,
-                                 const TypedView& typed) {
-  const std::string& name = launch.buffers[index].name;
-  const Blob& before = launch.buffers[index].contents;
-  const Blob& contents = contents_to_draw(launch, outcome, index);
+/// `bound` is a view of the contents to draw, and `before` is what they were before the launch.
+html::PageBuffer recorded_array(const BoundView& bound, const Blob& before, const std::string& form,
+                                const Outcome* outcome) {
+  const Blob& contents = bound.contents();
   const bool is_changed = contents != before;
   const char* unchanged = outcome != nullptr ? "unchanged" : "before the launch";
-  html::PageBuffer shown{{{"name", name},
-                          {"view", describe(typed)},
+  html::PageBuffer shown{{{"name", bound.buffer_name()},
+                          {"view", form},
                           {"state", is_changed ? "changed" : unchanged},
                           {"is_before", outcome == nullptr}}};
-  shown.is_asked_for = typed.origin == TypeOrigin::Option;
-  const BoundView bound(typed.view, name, contents, index_buffer_lookup(launch, outcome));
   if (bound.element_count() == 0) {
     return shown;
   }
@@ -48,6 +49,29 @@ html::PageBuffer recorded_buffer(const Launch& launch, const Outcome* outcome, s
   return shown;
 }
 
+html::PageBuffer recorded_buffer(const Launch& launch, const Outcome* outcome, std::size_t index,
+                                 const TypedView& typed) {
+  const Buffer& buffer = launch.buffers[index];
+  const BoundView bound(typed.view, buffer.name, contents_to_draw(launch, outcome, index),
+                        index_buffer_lookup(launch, outcome));
+  html::PageBuffer shown = recorded_array(bound, buffer.contents, describe(typed), outcome);
+  shown.is_asked_for = typed.origin == TypeOrigin::Option;
+  return shown;
+}
+
+/// A broadcast dimension is drawn once.
+html::PageBuffer recorded_tensor(const Launch& launch, const Outcome* outcome, std::size_t index,
+                                 const Tensor& tensor) {
+  const Buffer& buffer = launch.buffers[index];
+  const Tensor drawn = without_broadcast(tensor);
+  const Blob& contents = contents_to_draw(launch, outcome, index);
+  const Blob before = gather_elements(drawn, buffer.address, buffer.contents);
+  const BoundView bound(
+      view_of_elements(drawn.type, drawn.shape), tensor.name,
+      contents == buffer.contents ? before : gather_elements(drawn, buffer.address, contents), {});
+  return recorded_array(bound, before, describe_shape(tensor), outcome);
+}
+
 /// The buffers that the launch changed come first.
 std::vector<html::PageBuffer> recorded_buffers(const Launch& launch, const Outcome* outcome,
                                                const ViewChoices& choices) {
@@ -58,7 +82,16 @@ std::vector<html::PageBuffer> recorded_buffers(const Launch& launch, const Outco
     const Buffer& buffer = launch.buffers[i];
     const Blob& contents = contents_to_draw(launch, outcome, i);
     std::vector<html::PageBuffer>& buffers = contents != buffer.contents ? changed : unchanged;
-    for (const TypedView& typed : views.of(i, contents)) {
+    const std::vector<TypedView> typed_views = views.of(i, contents);
+    const std::vector<const Tensor*> tensors = tensors_in(launch, buffer);
+    if (is_margin(buffer) ||
+        (!tensors.empty() && typed_views.front().origin != TypeOrigin::Option)) {
+      for (const Tensor* tensor : tensors) {
+        buffers.push_back(recorded_tensor(launch, outcome, i, *tensor));
+      }
+      continue;
+    }
+    for (const TypedView& typed : typed_views) {
       try {
         buffers.push_back(recorded_buffer(launch, outcome, i, typed));
       } catch (const InputError& error) {
@@ -94,6 +127,10 @@ html::LaunchDetails details_of_recording(const RecordedLaunch& recorded,
                    {"configuration", table_for_page(tables.configuration)},
                    {"parameters", table_for_page(tables.parameters)},
                    {"memory", table_for_page(tables.buffers)}};
+  if (recorded.launch.op) {
+    add_site_keys(details.facts, recorded.launch.op->site);
+    details.facts["tensors"] = table_for_page(tables.tensors);
+  }
   if (!recorded.launch.gaps.empty()) {
     details.facts["problem"] = "the snapshot lacks " + join(recorded.launch.gaps, ", ");
   }
@@ -113,7 +150,8 @@ class RecordingLister {
     using html::Precedence;
     const std::string changed = describe_changed_buffers(recorded);
     html::LaunchRow row{.number = number,
-                        .kernel = display_name(recorded.launch.kernel),
+                        .kernel = recorded.launch.op ? name_operator(recorded.launch.op->site)
+                                                     : display_name(recorded.launch.kernel),
                         .verdict = std::string(outcome_word(recorded)),
                         .tone = "plain",
                         .remark = changed.empty() ? "" : "changed " + changed,
@@ -127,7 +165,7 @@ class RecordingLister {
       row.tone = "bad";
       row.precedence = at_fault_++ == 0 ? Precedence::FirstCause : Precedence::Wrong;
       if (row.precedence == Precedence::FirstCause) {
-        set_cause(findings.front(), row);
+        set_cause(findings.front(), number, display_name(recorded.launch.kernel));
       }
     }
     page_.launches.push_back(std::move(row));
@@ -143,12 +181,13 @@ class RecordingLister {
   }
 
  private:
-  void set_cause(const Finding& finding, const html::LaunchRow& row) {
+  void set_cause(const Finding& finding, std::size_t number, const std::string& kernel) {
     page_.verdict.update({{"status", "recorded fault"}, {"tone", "bad"}});
     Json& cause = page_.verdict["cause"] = {{"kind", to_string(finding.kind)},
                                             {"message", finding.message},
-                                            {"launch", row.number},
-                                            {"kernel", row.kernel}};
+                                            {"launch", number},
+                                            {"kernel", kernel}};
+    add_site_keys(cause, finding.site);
     set_if_present(cause, "file", finding.file);
     set_if_present(cause, "line", finding.line);
   }
@@ -165,8 +204,12 @@ std::string add_one_buffer(html::Page& page, const Snapshot& snapshot, const std
   const Launch& launch = found.recorded.launch;
   const Outcome* outcome = outcome_to_draw(found.recorded, options);
   const Blob& contents = contents_to_draw(launch, outcome, found.place.buffer);
-  for (const TypedView& typed : views_of_found(found, name, contents, options.views)) {
-    details.buffers.push_back(recorded_buffer(launch, outcome, found.place.buffer, typed));
+  if (const Tensor* tensor = tensor_of_found(found, name, options.views)) {
+    details.buffers.push_back(recorded_tensor(launch, outcome, found.place.buffer, *tensor));
+  } else {
+    for (const TypedView& typed : views_of_found(found, name, contents, options.views)) {
+      details.buffers.push_back(recorded_buffer(launch, outcome, found.place.buffer, typed));
+    }
   }
   page.details_of = [details](std::size_t) { return details; };
   RecordingLister lister(page);

@@ -22,7 +22,7 @@ std::string describe_verdicts(const Report& report);
 /// The median, with the least and greatest if there are several.
 std::string describe_times(std::vector<double> milliseconds);
 
-/// A finding's kind and message, then its place on a line of its own.
+/// A finding's kind and message, then its place and that line's text on lines of their own.
 std::string describe_finding(const Finding& finding);
 
 }  // namespace ptxstep

@@ -21,11 +21,24 @@ Json buffer_report_json(const BufferReport& buffer) {
             {"count", figures.count},
             {"tolerated", figures.tolerated}};
   set_if_present(json, "reference", buffer.reference);
+  if (const auto& compared = buffer.tensor) {
+    const auto form_of = [](const Tensor& each) {
+      return TensorElement{each.name, each.type, each.shape};
+    };
+    json["tensor"] = form_of(compared->tensor);
+    json["other_tensor"] = form_of(compared->other);
+  }
   if (const auto& first = figures.first) {
-    Json element{{"index", first->index}};
+    Finding place;
+    locate_difference(place, buffer);
+    Json element{{"index", place.index.value_or(0)}};
     set_if_present(element, "position", first->position);
-    set_if_present(element, "row", first->row);
-    set_if_present(element, "column", first->column);
+    set_if_present(element, "row", place.row);
+    set_if_present(element, "column", place.column);
+    if (buffer.tensor) {
+      element["name"] = describe_first(buffer);
+      json["tensor"] = place.tensor.value();
+    }
     element["values"] = Json::array({first->a, first->b});
     element["bits"] = Json::array({first->a_bits, first->b_bits});
     json["first"] = element;
@@ -42,6 +55,9 @@ Json buffer_report_json(const BufferReport& buffer) {
   }
   json["bytes_outside_view"] = figures.differing_bytes_outside;
   set_if_present(json, "outside_view", buffer.outside_of);
+  if (buffer.is_outside_tensors) {
+    json["outside_tensors"] = true;
+  }
   return json;
 }
 
@@ -51,6 +67,13 @@ Json launch_report_json(const LaunchReport& launch) {
   Json json{
       {"launch", launch.launch}, {"kernel", launch.kernel}, {"verdict", to_string(launch.verdict)}};
   set_if_present(json, "other_launch", launch.other_launch);
+  add_site_keys(json, launch.site);
+  if (const auto& pair = launch.operators) {
+    json["kernels"] = pair->kernels;
+    json["other_kernels"] = pair->other_kernels;
+    set_if_present(json, "other_operator", pair->other_site.name);
+    set_if_present(json, "other_module", pair->other_site.module);
+  }
   for (const PriorDifference& prior : launch.prior) {
     json["already_differed"].push_back(
         {{"what", to_string(prior.cause)}, {"detail", prior.detail}});
@@ -85,6 +108,9 @@ std::string render_json(const Report& report) {
   } else if (report.shrunk) {
     add_shrink_json(report, json);
   } else {
+    if (report.is_by_operator) {
+      json["by"] = "operator";
+    }
     json["launches"] = Json::array();
     for (const LaunchReport& launch : report.launches) {
       json["launches"].push_back(launch_report_json(launch));

@@ -4,8 +4,10 @@
 #include "replay/cut/data.hpp"
 #include "report/render/parts.hpp"
 #include "report/render/render.hpp"
+#include "report/render/site_text.hpp"
 #include "snapshot/model/json.hpp"
 #include "snapshot/model/kernel_name.hpp"
+#include "snapshot/model/launch_tensors.hpp"
 
 namespace ptxstep {
 namespace {
@@ -40,6 +42,12 @@ std::vector<std::string> source_names(const Source& source) {
   return names;
 }
 
+std::vector<std::string> listing_names(const Code& code) {
+  std::vector<std::string> names(code.listings.size());
+  std::ranges::transform(code.listings, names.begin(), &SourceFile::name);
+  return names;
+}
+
 /// The rows of "what remains", each left out if it has nothing to say.
 class RemainsTable {
  public:
@@ -66,6 +74,9 @@ class RemainsTable {
     std::uint64_t unlisted_bytes = 0;
     for (const Buffer& buffer : launch.buffers) {
       const RangeSet data = kept.inputs & addresses_of(buffer);
+      if (data.is_empty() && is_margin(buffer)) {
+        continue;
+      }
       if (data.is_empty()) {
         emptied.push_back(buffer.name);
       } else if (with_data++ / 2 < max_listed_) {
@@ -83,6 +94,9 @@ class RemainsTable {
     add_ranges("  outputs", launch, kept.outputs, "");
     add_list("  parameters", parameter_texts(launch, false));
     add_list("  replaced", parameter_texts(launch, true));
+    if (launch.op) {
+      add_operator(*launch.op);
+    }
     add_list("  call site", kept.recorded.provenance.call_site);
     if (const auto& outcome = kept.recorded.outcome; outcome && !outcome->printed.empty()) {
       add("  printed", format_size(outcome->printed.size()) + " of text");
@@ -93,6 +107,9 @@ class RemainsTable {
     std::vector<std::string> forms;
     if (code.source) {
       forms.push_back("the source of " + join(source_names(*code.source), ", "));
+    }
+    if (!code.listings.empty()) {
+      forms.push_back("the text of " + join(listing_names(code), ", "));
     }
     if (code.has_ptx()) {
       forms.push_back(format_size(code.ptx.size()) + " of PTX");
@@ -113,6 +130,22 @@ class RemainsTable {
   }
 
  private:
+  void add_operator(const Operator& step) {
+    add("  operator", name_operator(step.site));
+    for (const std::optional<HostLine>& place : {step.site.host, step.site.forward}) {
+      if (place) {
+        add("  your line", fmt::format("{} in {}: {}", name_host_line(*place), place->function,
+                                       trim(place->text)));
+      }
+    }
+    std::vector<std::string> tensors;
+    tensors.reserve(step.tensors.size());
+    for (const Tensor& tensor : step.tensors) {
+      tensors.push_back(tensor.name + " " + describe_shape(tensor));
+    }
+    add_list("  tensors", tensors);
+  }
+
   void add_ranges(std::string label, const Launch& launch, const RangeSet& addresses,
                   const std::string& of) {
     is_cut_short_ |= addresses.ranges().size() > max_listed_;
@@ -152,6 +185,9 @@ Json kept_launch_json(const Remains::OfLaunch& kept, std::size_t number, std::si
         {{"first", block_at(range.begin, launch.shape.grid)}, {"count", range.size()}});
   }
   for (const Buffer& buffer : launch.buffers) {
+    if (is_margin(buffer) && ((kept.inputs | kept.outputs) & addresses_of(buffer)).is_empty()) {
+      continue;
+    }
     json["buffers"].push_back({{"name", buffer.name},
                                {"bytes", buffer.size()},
                                {"kept_bytes", (kept.inputs & addresses_of(buffer)).size()},
@@ -162,6 +198,10 @@ Json kept_launch_json(const Remains::OfLaunch& kept, std::size_t number, std::si
     json["parameters"].push_back({{"name", field.name},
                                   {"value", field.value},
                                   {"replaced", is_replaced_parameter(launch, field.position)}});
+  }
+  if (launch.op) {
+    add_site_keys(json, launch.op->site);
+    json["tensors"] = launch.op->tensors;
   }
   set_if_present(json, "call_site", kept.recorded.provenance.call_site);
   set_if_present(json, "printed", kept.recorded.outcome ? kept.recorded.outcome->printed : "");
@@ -175,6 +215,7 @@ Json kept_code_json(const Code& code) {
     json["source"] = source_names(*code.source);
     json["options"] = build_options_of(*code.source);
   }
+  set_if_present(json, "listings", listing_names(code));
   return json;
 }
 

@@ -183,6 +183,7 @@ void add_sweep_json(const Report& report, Json& json) {
   const SweepTable& table = *report.sweep;
   json["launch"] = report.launches.front().launch;
   json["kernel"] = report.launches.front().kernel;
+  add_site_keys(json, report.launches.front().site);
   json["device"] = report.device ? "gpu" : "cpu";
   json["verdict"] = table.causes.front().stage;
   for (const SweepCause& cause : table.causes) {

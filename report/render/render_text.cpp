@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "report/render/parts.hpp"
 #include "report/render/render.hpp"
+#include "report/render/site_text.hpp"
 
 namespace ptxstep {
 namespace {
@@ -16,21 +17,40 @@ constexpr std::size_t max_launch_rows = 10;
 constexpr std::size_t max_buffers_in_full = 4;
 constexpr std::size_t max_notes = 8;
 
+/// The kernel's name, or the operator's if the report stands for all of its launches.
+std::string name_of_step(const LaunchReport& launch) {
+  return launch.operators && !launch.site.name.empty() ? launch.site.name : launch.kernel;
+}
+
 std::string launch_title(const LaunchReport& launch, const Report& report) {
   const std::string other =
       launch.other_launch ? fmt::format("; launch {} of {}", *launch.other_launch, report.side_b)
                           : "";
-  return fmt::format("launch {} ({}{})", launch.launch, launch.kernel, other);
+  return fmt::format("launch {} ({}{})", launch.launch, name_of_step(launch), other);
+}
+
+std::string kernels_text(const LaunchReport& launch, const Report& report) {
+  if (!launch.operators) {
+    return {};
+  }
+  constexpr std::size_t max_kernels = 6;
+  const OperatorPair& pair = *launch.operators;
+  const std::string other = name_operator(pair.other_site);
+  return format_table(
+      {{"kernels in " + report.side_a, join_at_most(pair.kernels, ", ", max_kernels)},
+       {"kernels in " + report.side_b,
+        join_at_most(pair.other_kernels, ", ", max_kernels) +
+            (other == name_operator(launch.site) ? "" : ", for " + other)}});
 }
 
 std::string buffer_figures(const BufferReport& buffer, const Report& report) {
   const Comparison& figures = buffer.comparison;
   std::string text =
-      fmt::format("  {}{}, {}: {} of {} differ{}{}{}\n", buffer.name,
-                  buffer.other_name == buffer.name
+      fmt::format("  {}{}, {}: {} of {} differ{}{}{}\n", name_of(buffer),
+                  other_name_of(buffer) == name_of(buffer)
                       ? ""
-                      : fmt::format(" ({} in {})", buffer.other_name, report.side_b),
-                  describe(buffer.typed), figures.count, counted(figures.elements, "element"),
+                      : fmt::format(" ({} in {})", other_name_of(buffer), report.side_b),
+                  describe_form(buffer), figures.count, counted(figures.elements, "element"),
                   figures.count == 1 ? "s" : "", describe_outside(buffer),
                   figures.tolerated == 0
                       ? ""
@@ -38,12 +58,12 @@ std::string buffer_figures(const BufferReport& buffer, const Report& report) {
   const std::vector<std::string> sides = sides_of(buffer, report);
   TextRows rows{{"", sides[0], sides[1]}};
   if (const auto& first = figures.first) {
-    rows.push_back({"first, " + describe_element(buffer.name, *first),
+    rows.push_back({"first, " + describe_first(buffer),
                     fmt::format("{} ({})", first->a, first->a_bits),
                     fmt::format("{} ({})", first->b, first->b_bits)});
   }
-  rows.push_back({"infinity norm", fmt::format("{:.7g}", figures.norm_a),
-                  fmt::format("{:.7g}", figures.norm_b)});
+  rows.push_back({buffer.tensor ? "greatest magnitude" : "infinity norm",
+                  fmt::format("{:.7g}", figures.norm_a), fmt::format("{:.7g}", figures.norm_b)});
   if (!is_integer(buffer.typed.view.type)) {
     rows.push_back({"NaNs, infinities", fmt::format("{}, {}", figures.nans_a, figures.infinities_a),
                     fmt::format("{}, {}", figures.nans_b, figures.infinities_b)});
@@ -81,15 +101,12 @@ std::string sides_text(const Finding& finding) {
                     step.operands.empty() ? "" : "(" + join(step.operands, ", ") + ")",
                     step.result.empty() ? step.note : "= " + step.result, bits});
   }
-  return (finding.source.empty()
-              ? ""
-              : fmt::format("      {} | {}\n", finding.line.value_or(0), finding.source)) +
-         format_table(rows, "    ") +
+  return format_table(rows, "    ") +
          (finding.ulp ? fmt::format("    {} ULP apart\n", *finding.ulp) : "");
 }
 
 std::string launch_in_full(const LaunchReport& launch, const Report& report, bool all) {
-  std::string text = launch_title(launch, report);
+  std::string text = describe_site(launch.site) + launch_title(launch, report);
   if (!launch.findings.empty() && launch.findings.front().kind == FindingKind::Divergence) {
     text += " diverges:\n";
   } else if (launch.verdict == Verdict::Differs) {
@@ -101,6 +118,7 @@ std::string launch_in_full(const LaunchReport& launch, const Report& report, boo
   } else {
     text += ":\n";
   }
+  text += kernels_text(launch, report);
   constexpr std::size_t max_findings_in_full = 5;
   std::size_t described = 0;
   for (const Finding& finding : launch.findings) {
@@ -131,17 +149,19 @@ std::string launch_in_full(const LaunchReport& launch, const Report& report, boo
 }
 
 std::vector<std::string> launch_in_brief(const LaunchReport& launch) {
-  std::vector<std::string> row{fmt::format("launch {}", launch.launch), launch.kernel};
+  std::vector<std::string> row{
+      fmt::format("launch {}", launch.launch),
+      launch.site.name.empty() ? launch.kernel : name_operator(launch.site)};
   const Finding& finding = launch.findings.front();
   const auto buffer = std::ranges::find_if(launch.buffers, [&](const BufferReport& each) {
-    return each.name == finding.buffer && each.comparison.count != 0;
+    return name_of(each) == array_of(finding) && each.comparison.count != 0;
   });
   if (finding.kind != FindingKind::Difference || buffer == launch.buffers.end()) {
     row.emplace_back(to_string(finding.kind));
     return row;
   }
   const Comparison& figures = buffer->comparison;
-  row.push_back(fmt::format("{}: {} of {}", buffer->name, figures.count, figures.elements));
+  row.push_back(fmt::format("{}: {} of {}", name_of(*buffer), figures.count, figures.elements));
   row.push_back(fmt::format("error {:.4g}", figures.norm_difference));
   row.push_back(fmt::format("{} ULP", figures.max_ulp));
   if (launch.verdict == Verdict::Nondeterministic) {
@@ -245,8 +265,19 @@ std::string notes_text(const Report& report, bool all) {
   return text;
 }
 
+/// With no finding to lead with, a report on one operator still says which it is.
+std::string only_site_text(const Report& report) {
+  const auto has_same_site = [&](const LaunchReport& launch) {
+    return launch.findings.empty() && launch.site == report.launches.front().site;
+  };
+  return !report.launches.empty() && std::ranges::all_of(report.launches, has_same_site)
+             ? describe_site(report.launches.front().site)
+             : "";
+}
+
 std::string launches_text(const Report& report, bool all) {
-  std::string text = run_text(report, all) + findings_text(report, all) + notes_text(report, all);
+  std::string text = only_site_text(report) + run_text(report, all) + findings_text(report, all) +
+                     notes_text(report, all);
   if (!report.snapshot.empty()) {
     text += fmt::format("snapshot: {}\n", escape_line_breaks(report.snapshot));
   }
@@ -272,14 +303,16 @@ std::string describe_verdicts(const Report& report) {
                                                      "nondeterministic",
                                                      "the same within the views only",
                                                      "different only as the ISA allows"};
+  const std::string one = report.is_by_operator ? "operator" : "launch";
+  const std::string many = report.is_by_operator ? "operators" : "launches";
   std::vector<std::string> parts;
   parts.reserve(counts.size());
   for (const auto& [verdict, count] : counts) {
-    parts.push_back(fmt::format(
-        "{} {}", parts.empty() ? counted(count, "launch", "launches") : std::to_string(count),
-        phrases.at(static_cast<std::size_t>(verdict))));
+    parts.push_back(fmt::format("{} {}",
+                                parts.empty() ? counted(count, one, many) : std::to_string(count),
+                                phrases.at(static_cast<std::size_t>(verdict))));
   }
-  const char* const none = report.unmatched.empty() ? "no launches" : "no launches in common";
+  const std::string none = "no " + many + (report.unmatched.empty() ? "" : " in common");
   return fmt::format("{}{}", parts.empty() ? none : join(parts, ", "),
                      report.device ? " on " + to_string(*report.device) : "");
 }
@@ -313,16 +346,20 @@ std::string describe_finding(const Finding& finding) {
   if (finding.thread && finding.count > 1U) {
     place.back() += fmt::format("; the first of {}", *finding.count);
   }
-  return fmt::format("{}: {}\n{}", to_string(finding.kind), finding.message,
-                     place.empty() ? "" : fmt::format("    at {}\n", join(place, ", ")));
+  return fmt::format(
+      "{}: {}\n{}{}", to_string(finding.kind), finding.message,
+      place.empty() ? "" : fmt::format("    at {}\n", join(place, ", ")),
+      finding.source.empty()
+          ? ""
+          : fmt::format("      {} | {}\n", finding.line.value_or(0), finding.source));
 }
 
 std::string render_text(const Report& report, bool all) {
   std::string text;
   if (report.sweep) {
-    text = sweep_text(report, all);
+    text = describe_site(report.launches.front().site) + sweep_text(report, all);
   } else if (report.shrunk) {
-    text = shrink_text(report, all);
+    text = describe_site(report.findings().front().site) + shrink_text(report, all);
   } else {
     text = launches_text(report, all);
   }

@@ -4,7 +4,9 @@
 
 #include "base/text.hpp"
 #include "replay/buffers/buffer_lookup.hpp"
+#include "report/render/site_text.hpp"
 #include "report/show/show_launch.hpp"
+#include "report/show/show_tensor.hpp"
 #include "snapshot/model/cut.hpp"
 #include "snapshot/model/json.hpp"
 
@@ -28,7 +30,10 @@ void show_buffer(std::ostream& out, const Snapshot& snapshot, const std::string&
   const Outcome* outcome = options.before ? nullptr : &*found.recorded.outcome;
   const Blob& contents = outcome ? outcome->contents_after(launch, found.place.buffer)
                                  : launch.buffers[found.place.buffer].contents;
-  const std::vector<TypedView> views = views_of_found(found, name, contents, options.views);
+  const Tensor* tensor = tensor_of_found(found, name, options.views);
+  const std::vector<TypedView> views =
+      tensor != nullptr ? std::vector{TypedView{plain_view(tensor->type), TypeOrigin::Tensor}}
+                        : views_of_found(found, name, contents, options.views);
   if (views.size() > 1 && options.format != PrintFormat::Text) {
     throw InputError(
         "{} holds arrays of several types; choose one with --as, or name it by its parameter, as "
@@ -49,7 +54,8 @@ void show_buffer(std::ostream& out, const Snapshot& snapshot, const std::string&
       infinity_norm(bound);
     }
     const std::string moment =
-        fmt::format("{} launch {}", options.before ? "before" : "after", found.number);
+        fmt::format("{} launch {}{}", options.before ? "before" : "after", found.number,
+                    tensor != nullptr ? ", " + name_operator(launch.op->site) : "");
     if (options.format == PrintFormat::JsonObject) {
       std::string head = dump_json({{"status", "ok"},
                                     {"findings", Json::array()},
@@ -61,15 +67,20 @@ void show_buffer(std::ostream& out, const Snapshot& snapshot, const std::string&
       // The values are streamed, since they may not fit in memory.
       out << head << R"(,"contents":)";
     } else if (options.format == PrintFormat::Text) {
-      out << printable(typed.origin <= TypeOrigin::Spec
+      out << printable(typed.origin <= TypeOrigin::Tensor
                            ? moment
                            : fmt::format("{}, as {}", moment, describe(typed)))
           << '\n';
     } else if (typed.origin == TypeOrigin::Guess) {
       fmt::print(stderr, "ptxstep: {} is read as {}\n", printable(name), describe(typed));
     }
-    print_view(out, bound, options.format,
-               {.all = options.all, .variable = options.matlab_variable});
+    const PrintOptions how{.all = options.all, .variable = options.matlab_variable};
+    if (tensor != nullptr) {
+      print_tensor(out, *tensor, launch.buffers[found.place.buffer].address, contents,
+                   options.format, how);
+    } else {
+      print_view(out, bound, options.format, how);
+    }
     out << (options.format == PrintFormat::JsonObject ? "}\n" : "");
   }
 }

@@ -5,9 +5,13 @@
 #include "harness/toolkit/installations.hpp"
 #include "replay/buffers/parameter_fields.hpp"
 #include "report/render/render.hpp"
+#include "report/render/site_text.hpp"
 #include "snapshot/format/records.hpp"
 #include "snapshot/model/cut.hpp"
 #include "snapshot/model/kernel_name.hpp"
+#include "snapshot/model/launch_tensors.hpp"
+#include "snapshot/model/source_lines.hpp"
+#include "snapshot/model/tensor_contents.hpp"
 
 namespace ptxstep {
 namespace {
@@ -27,7 +31,7 @@ std::vector<std::string> code_forms(const Code& code) {
   std::vector<std::string> forms;
   for (const auto& [present, name] :
        {std::pair(code.source.has_value(), "source"), std::pair(code.has_ptx(), "PTX"),
-        std::pair(code.has_binary(), "binary")}) {
+        std::pair(code.has_binary(), "binary"), std::pair(!code.listings.empty(), "listings")}) {
     if (present) {
       forms.emplace_back(name);
     }
@@ -117,12 +121,80 @@ bool was_changed(const RecordedLaunch& recorded, std::size_t buffer) {
   return recorded.outcome && recorded.outcome->changed.contains(buffer);
 }
 
+bool was_changed(const RecordedLaunch& recorded, std::size_t place, const Tensor& tensor) {
+  const Buffer& buffer = recorded.launch.buffers[place];
+  return was_changed(recorded, place) &&
+         overlay_elements(tensor, buffer.address, buffer.contents,
+                          recorded.outcome->changed.at(place)) != buffer.contents;
+}
+
+std::string strides_text(const Tensor& tensor) {
+  std::vector<std::string> strides;
+  strides.reserve(tensor.strides.size());
+  for (const std::int64_t stride : tensor.strides) {
+    strides.push_back(std::to_string(stride));
+  }
+  return is_contiguous(tensor) ? "contiguous" : join(strides, ", ");
+}
+
+Table tensor_rows(const RecordedLaunch& recorded) {
+  Table rows{{"name", "role", "shape", "strides", "changed", "lies in"}};
+  const Launch& launch = recorded.launch;
+  if (!launch.op) {
+    return rows;
+  }
+  const bool is_known = recorded.outcome && !recorded.outcome->fault;
+  for (const Tensor& tensor : launch.op->tensors) {
+    std::string changed = "no";
+    std::string place = tensor.element_count() == 0 ? "" : "(this launch does not reach it)";
+    if (const std::optional<std::size_t> holder = buffer_holding(launch, tensor)) {
+      const Buffer& buffer = launch.buffers[*holder];
+      const std::uint64_t offset = tensor.address - buffer.address;
+      place = buffer.name + (offset == 0 ? "" : " + " + counted(offset, "byte"));
+      changed = was_changed(recorded, *holder, tensor) ? "yes" : "no";
+    }
+    rows.push_back(
+        {tensor.name + (tensor.name == tensor.argument ? "" : " (" + tensor.argument + ")"),
+         std::string(to_string(tensor.role)), describe_shape(tensor), strides_text(tensor),
+         is_known ? changed : "?", place});
+  }
+  return rows;
+}
+
+Json tensors_json(const RecordedLaunch& recorded) {
+  const Launch& launch = recorded.launch;
+  Json listed = Json::array();
+  for (const Tensor& tensor : launch.op->tensors) {
+    Json entry = tensor;
+    if (const std::optional<std::size_t> holder = buffer_holding(launch, tensor)) {
+      entry["buffer"] = launch.buffers[*holder].name;
+      entry["byte_offset"] = tensor.address - launch.buffers[*holder].address;
+      entry["changed"] = was_changed(recorded, *holder, tensor);
+    }
+    listed.push_back(std::move(entry));
+  }
+  return listed;
+}
+
+/// Adds the operator, its module and the user's line to a row of the list of launches.
+void add_site_columns(std::vector<std::string>& row, const Launch& launch) {
+  const OperatorSite site = launch.op ? launch.op->site : OperatorSite{};
+  // The backward pass all runs from one line, so the forward line says more.
+  const std::optional<HostLine>& place = site.forward ? site.forward : site.host;
+  const std::string line =
+      place ? name_host_line(*place) + (site.forward ? " (backward)" : "") : "";
+  row.insert(row.begin() + 1, {site.name, site.module, line});
+}
+
 Table buffer_rows(const RecordedLaunch& recorded, const ViewChoices& choices) {
   Table rows{{"name", "address", "size", "memory", "changed", "view"}};
   const bool is_known = recorded.outcome && !recorded.outcome->fault;
   LaunchViews views(recorded.launch, choices);
   for (std::size_t i = 0; i < recorded.launch.buffers.size(); ++i) {
     const Buffer& buffer = recorded.launch.buffers[i];
+    if (is_margin(buffer)) {
+      continue;
+    }
     const char* changed = was_changed(recorded, i) ? "yes" : "no";
     rows.push_back({buffer.name, to_string(buffer.address), format_size(buffer.size()),
                     std::string(to_string(buffer.kind)), is_known ? changed : "?",
@@ -136,6 +208,11 @@ Json launch_json(std::size_t number, const RecordedLaunch& recorded, const ViewC
   Json json{{"launch", number},
             {"kernel", parse_kernel_name(launch.kernel).qualified},
             {"symbol", launch.kernel}};
+  if (launch.op) {
+    add_site_keys(json, launch.op->site);
+    json["operator_id"] = launch.op->id;
+    json["tensors"] = tensors_json(recorded);
+  }
   json.update(provenance_keys(recorded.provenance));
   json.update(Json(launch.shape));
   json["code"] = {{"name", launch.code->name}, {"forms", code_forms(*launch.code)}};
@@ -159,6 +236,9 @@ Json launch_json(std::size_t number, const RecordedLaunch& recorded, const ViewC
   LaunchViews views(launch, choices);
   for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
     const Buffer& buffer = launch.buffers[i];
+    if (is_margin(buffer)) {
+      continue;
+    }
     const TypedView typed = views.of(i, buffer.contents).front();
     json["buffers"].push_back({{"name", buffer.name},
                                {"address", buffer.address},
@@ -181,12 +261,16 @@ std::vector<Finding> recorded_findings(const RecordedLaunch& recorded) {
   if (recorded.outcome->fault) {
     findings.push_back(*recorded.outcome->fault);
   }
+  const Launch& launch = recorded.launch;
+  for (Finding& finding : findings) {
+    add_users_lines(finding, launch.op ? launch.op->site : OperatorSite{}, launch.code.get());
+  }
   return findings;
 }
 
 LaunchTables launch_tables(const RecordedLaunch& recorded, const ViewChoices& choices) {
   return {configuration_rows(recorded), parameter_rows(recorded.launch),
-          buffer_rows(recorded, choices)};
+          buffer_rows(recorded, choices), tensor_rows(recorded)};
 }
 
 std::string describe_origin(const Origin& origin, std::string_view separator) {
@@ -206,8 +290,19 @@ std::string describe_origin(const Origin& origin, std::string_view separator) {
 std::string describe_changed_buffers(const RecordedLaunch& recorded) {
   std::vector<std::string> changed;
   for (std::size_t i = 0; i < recorded.launch.buffers.size(); ++i) {
-    if (was_changed(recorded, i)) {
-      changed.push_back(recorded.launch.buffers[i].name);
+    const Buffer& buffer = recorded.launch.buffers[i];
+    if (!was_changed(recorded, i) || is_margin(buffer)) {
+      continue;
+    }
+    const std::vector<const Tensor*> tensors = tensors_in(recorded.launch, buffer);
+    const std::size_t listed = changed.size();
+    for (const Tensor* tensor : tensors) {
+      if (was_changed(recorded, i, *tensor)) {
+        changed.push_back(tensor->name);
+      }
+    }
+    if (changed.size() == listed) {
+      changed.push_back(buffer.name);
     }
   }
   return join_at_most(changed, ", ", 4);
@@ -225,7 +320,8 @@ std::string launch_list_text(const Snapshot& snapshot, LaunchRange launches, boo
   std::string text =
       fmt::format("{}: {} {}\n", snapshot.name(), counted(snapshot.size(), "launch", "launches"),
                   describe_origin(snapshot.origin(), "\n  "));
-  Table rows{{"launch", "kernel", "grid", "block", "outcome", "changed"}};
+  Table rows{
+      {"launch", "operator", "module", "line", "kernel", "grid", "block", "outcome", "changed"}};
   std::size_t hidden = 0;
   for (std::size_t n = launches.first; n < snapshot.size() && launches.contains(n); ++n) {
     // The last launch is always listed, since a fault ends a recording.
@@ -237,6 +333,15 @@ std::string launch_list_text(const Snapshot& snapshot, LaunchRange launches, boo
     rows.push_back({std::to_string(n), display_name(recorded.launch.kernel),
                     to_string(recorded.launch.shape.grid), to_string(recorded.launch.shape.block),
                     std::string(outcome_word(recorded)), describe_changed_buffers(recorded)});
+    add_site_columns(rows.back(), recorded.launch);
+  }
+  for (const std::ptrdiff_t column : {3, 2, 1}) {
+    const auto is_blank = [&](const auto& row) { return row.begin()[column].empty(); };
+    if (std::all_of(rows.begin() + 1, rows.end(), is_blank)) {
+      for (std::vector<std::string>& row : rows) {
+        row.erase(row.begin() + column);
+      }
+    }
   }
   text += rows.size() == 1 ? "" : "\n" + format_table(rows);
   if (hidden != 0) {
@@ -252,9 +357,11 @@ std::string launch_list_text(const Snapshot& snapshot, LaunchRange launches, boo
 
 std::string launch_text(std::size_t number, const RecordedLaunch& recorded,
                         const ViewChoices& choices, bool all) {
-  const auto [configuration, parameters, buffers] = launch_tables(recorded, choices);
+  const auto [configuration, parameters, buffers, tensors] = launch_tables(recorded, choices);
   std::string text =
+      (recorded.launch.op ? describe_site(recorded.launch.op->site) : "") +
       fmt::format("launch {}\n", number) + format_table(configuration) +
+      (tensors.size() == 1 ? "" : "tensors\n" + table_text(tensors, all, "tensors")) +
       (parameters.size() == 1 ? "" : "parameters\n" + table_text(parameters, all, "fields")) +
       (buffers.size() == 1 ? "" : "buffers\n" + table_text(buffers, all, "buffers"));
   for (const Finding& finding : recorded_findings(recorded)) {

@@ -19,12 +19,13 @@ std::string launch_text(std::size_t number, const RecordedLaunch& recorded,
 std::string snapshot_json(const Snapshot& snapshot, LaunchRange launches,
                           const ViewChoices& choices);
 
-/// What `launch_text` prints as tables. The last two begin with their headings.
+/// What `launch_text` prints as tables. All but the first begin with their headings.
 struct LaunchTables {
   using Rows = std::vector<std::vector<std::string>>;
   Rows configuration;
   Rows parameters;
   Rows buffers;
+  Rows tensors;
 };
 
 LaunchTables launch_tables(const RecordedLaunch& recorded, const ViewChoices& choices);
@@ -32,7 +33,7 @@ LaunchTables launch_tables(const RecordedLaunch& recorded, const ViewChoices& ch
 /// The command that recorded a snapshot, then `separator`, then where and when it ran.
 std::string describe_origin(const Origin& origin, std::string_view separator);
 
-/// Lists the first few buffers that the launch changed.
+/// Lists the first few tensors and other buffers that the launch changed.
 std::string describe_changed_buffers(const RecordedLaunch& recorded);
 
 /// Returns the launch's recorded findings, followed by its fault if it has one.

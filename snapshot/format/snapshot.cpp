@@ -6,6 +6,7 @@
 #include "snapshot/format/manifest.hpp"
 #include "snapshot/format/records.hpp"
 #include "snapshot/format/writer.hpp"
+#include "snapshot/model/margin_writes.hpp"
 
 namespace ptxstep {
 namespace {
@@ -177,6 +178,7 @@ RecordedLaunch Snapshot::at(std::size_t index) const {
       return outcome_from(record, recorded.launch, contents.trees);
     });
     recorded.outcome->is_printed_known = origin().command != "capture";
+    add_margin_writes(recorded.launch, *recorded.outcome);
   }
   return recorded;
 }

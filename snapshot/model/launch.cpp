@@ -11,7 +11,10 @@ const Buffer* Launch::find_buffer(std::string_view name) const {
 
 AddressMap::AddressMap(const std::vector<Buffer>& buffers) {
   for (std::size_t i = 0; i < buffers.size(); ++i) {
-    ranges_.push_back({buffers[i].address, buffers[i].address + buffers[i].size(), i});
+    // No pointer comes from a margin: the address at which one starts is the end of a block.
+    if (buffers[i].bounds != Bounds::Margin) {
+      ranges_.push_back({buffers[i].address, buffers[i].address + buffers[i].size(), i});
+    }
   }
   std::ranges::sort(ranges_, {}, &Range::begin);
 }

@@ -2,6 +2,7 @@
 
 #include "base/enum_names.hpp"
 #include "snapshot/model/json.hpp"
+#include "snapshot/model/tensor_layout.hpp"
 
 namespace ptxstep {
 namespace {
@@ -39,6 +40,8 @@ bool is_possible(const Tensor& tensor) {
 }
 
 }  // namespace
+
+std::string_view to_string(TensorRole role) { return role_names.name(role); }
 
 ElementType element_type_from(const Json& name) {
   const auto type = parse_element_type(name.get<std::string>());

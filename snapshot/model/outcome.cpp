@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "snapshot/model/launch_tensors.hpp"
 
 namespace ptxstep {
 
@@ -37,10 +38,17 @@ void locate_in_buffers(Finding& finding, const Launch& launch, std::uint32_t acc
     return;
   }
 
+  finding.buffer = buffer.name;
+  if (const Tensor* tensor = intended_tensor(tensors_in(launch, buffer), address);
+      tensor != nullptr && (buffer.bounds == Bounds::Block || position_at(*tensor, address))) {
+    const std::string element = locate_in_tensor(finding, *tensor, address);
+    finding.message +=
+        fmt::format(": {}, and {} is {}", element, tensor->name, describe_shape(*tensor));
+    return;
+  }
   const auto element_size =
       static_cast<std::int64_t>(buffer.type ? size_of(*buffer.type) : std::max(access_bytes, 1U));
   const auto offset = static_cast<std::int64_t>(address - buffer.address);
-  finding.buffer = buffer.name;
   finding.index = (before ? offset - element_size + 1 : offset) / element_size;
   const std::uint64_t elements = buffer.size() / static_cast<std::uint64_t>(element_size);
   finding.message += fmt::format(": {}[{}], and {} has {}", buffer.name, *finding.index,

@@ -7,12 +7,16 @@
 namespace ptxstep {
 
 const SourceFile* source_file_named(const Code& code, const std::string& file) {
-  if (!code.source) {
-    return nullptr;
-  }
   const auto is_named = [&](const SourceFile& each) {
     return file == each.name || file.ends_with("/" + each.name);
   };
+  if (const auto listing = std::ranges::find_if(code.listings, is_named);
+      listing != code.listings.end()) {
+    return &*listing;
+  }
+  if (!code.source) {
+    return nullptr;
+  }
   if (is_named(code.source->main)) {
     return &code.source->main;
   }
@@ -30,6 +34,15 @@ std::string source_line(const SourceFile& file, std::uint32_t line) {
   constexpr std::size_t longest = 200;
   return line != 0 && line <= lines.size() ? std::string(trim(lines[line - 1]).substr(0, longest))
                                            : "";
+}
+
+void add_users_lines(Finding& finding, const OperatorSite& site, const Code* code) {
+  if (finding.site.name.empty()) {
+    finding.site = site;
+  }
+  if (finding.source.empty() && finding.line && code != nullptr && !code->listings.empty()) {
+    finding.source = source_line(*code, finding.file, *finding.line);
+  }
 }
 
 }  // namespace ptxstep

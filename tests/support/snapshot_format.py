@@ -3,6 +3,7 @@
 import json
 import struct
 
+import numpy as np
 import xxhash
 import zstandard
 
@@ -55,19 +56,46 @@ class Reader:
             data[page * PAGE : page * PAGE + len(chunk)] = chunk
         return bytes(data)
 
-    def store(self, data):
-        """Adds at most a page of data, and returns its blob."""
+    def operator(self, launch):
+        """The launch's operator record, or None. The last record with its id counts."""
+        by_id = {record["id"]: record for record in self.of_type("operator")}
+        return by_id[launch["operator"]] if "operator" in launch else None
+
+    def tensor(self, launch, name):
+        """A tensor's values before the launch, for a type that NumPy has."""
+        (tensor,) = [each for each in self.operator(launch)["tensors"] if each["name"] == name]
+        dtype = np.dtype(f"{tensor['type'][0]}{int(tensor['type'][1:]) // 8}")
+        strides = [stride * dtype.itemsize for stride in tensor["strides"]]
+        for buffer in launch["buffers"]:
+            offset = int(tensor["address"], 16) - int(buffer["address"], 16)
+            if 0 <= offset < buffer["contents"]["size"]:
+                memory = self.blob(buffer["contents"])
+                return np.ndarray(tensor["shape"], dtype, memory, offset, strides)
+        return None
+
+    def store_chunk(self, data):
         digest = xxhash.xxh3_128_intdigest(data)
-        entry = struct.pack(
-            "<QQQII", digest % 2**64, digest >> 64, len(self.pack), *[len(data)] * 2
-        )
+        if f"{digest:032x}" in self.index:
+            return digest
+        place = (len(self.pack), len(data), len(data))
+        self.index[f"{digest:032x}"] = place
         self.pack += data
         (self.folder / "chunks.pack").write_bytes(self.pack)
         with (self.folder / "chunks.index").open("ab") as index:
-            index.write(entry)
+            index.write(struct.pack("<QQQII", digest % 2**64, digest >> 64, *place))
             sizes = {"chunks.pack": len(self.pack), "chunks.index": index.tell()}
         edit_manifest(self.folder, lambda manifest: manifest["sizes"].update(sizes))
-        return {"size": len(data), "root": f"{digest:032x}"}
+        return digest
+
+    def store(self, data):
+        """Adds at most 256 pages of data, and returns its blob."""
+        pages = [data[at : at + PAGE] for at in range(0, len(data), PAGE)] or [b""]
+        digests = [self.store_chunk(page) if any(page) else 0 for page in pages]
+        root = digests[0]
+        if len(digests) > 1 and any(digests):
+            node = b"".join(digest.to_bytes(16, "little") for digest in digests)
+            root = self.store_chunk(node.ljust(4096, b"\0"))
+        return {"size": len(data), "root": f"{root:032x}"}
 
     def rewrite(self):
         """Saves changed records with good checksums, as a hostile writer would."""

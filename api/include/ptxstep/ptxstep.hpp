@@ -37,6 +37,7 @@ struct Finding {
   std::string buffer{};
   std::optional<std::int64_t> index{};
   std::optional<std::uint64_t> count{};
+  std::string tensor{};  ///< The tensor's name. If set, `index` counts from its first element.
 };
 
 struct Report {
@@ -122,7 +123,8 @@ class Snapshot {
   void save(const std::filesystem::path& folder, bool overwrite = false) const;
 
   std::size_t size() const;
-  /// A buffer's contents after a launch, or before it.
+  /// A buffer's contents after a launch, or before it. For a tensor's name, its elements in C
+  /// order.
   std::vector<std::byte> read_bytes(std::size_t launch, const std::string& buffer,
                                     bool before = false) const;
 

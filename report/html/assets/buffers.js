@@ -76,24 +76,25 @@ function bufferBody(data, launch, buffer) {
             el("div.brief", aside),
             leftOut(
               "This map was left out to keep the page small. This makes a page with more room for it:",
-              commandFor(figures?.view),
+              commandFor(figures?.tensor ? undefined : figures?.view),
             ),
           ],
     );
   };
   if (maps.length > 0) show(0);
   const first = figures?.first;
+  const firstName = first?.name ?? `${buffer.name}[${first?.index}]`;
   return el(
     "div.body",
     buffer.problem && el("p.notice.caution", buffer.problem),
     buffer.is_aside &&
       el("p.muted", "It already differed, and this launch did not write the difference."),
     figures &&
-      figures.other_buffer !== buffer.name &&
-      el("p.muted", `In ${buffer.sides[1]} it is ${figures.other_buffer}.`),
+      buffer.other_name !== buffer.name &&
+      el("p.muted", `In ${buffer.sides[1]} it is ${buffer.other_name}.`),
     first &&
-      typeof maps[0].data !== "number" &&
-      el("p", `The first is ${buffer.name}[${first.index}]: ${first.values.join(" and ")}.`),
+      (first.name || typeof maps[0].data !== "number") &&
+      el("p", `The first is ${firstName}: ${first.values.join(" and ")}.`),
     maps.length > 1 &&
       el(
         "div.toolbar",

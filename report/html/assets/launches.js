@@ -148,7 +148,7 @@ const verdictMeanings = {
   ran: "It ran to its end, with nothing to compare it with.",
 };
 
-function recordingCard({ configuration, parameters, memory }, isOpen) {
+function recordingCard({ configuration, parameters, memory, tensors }, isOpen) {
   const titled = (title, [headings, ...rows]) =>
     rows.length > 0 && [el("h4", title), table("table.steps", headings, rows)];
   return el(
@@ -158,6 +158,7 @@ function recordingCard({ configuration, parameters, memory }, isOpen) {
     el(
       "div.body",
       table("table.facts", null, configuration),
+      tensors && titled("Tensors", tensors),
       titled("Parameters", parameters),
       titled("Buffers", memory),
     ),
@@ -191,7 +192,9 @@ function launchDetails(data, launch) {
   }
   return [
     heading,
+    siteLines(details),
     details.why && el("p.why", `${capitalized(details.why)}.`),
+    details.kernels && table("table.facts", null, details.kernels),
     details.problem && el("p.notice.caution", `Not checked: ${details.problem}`),
     // The notes of a report's only launch are at the top already.
     (data.launch_count > 1 || details.configuration) &&

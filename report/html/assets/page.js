@@ -37,6 +37,7 @@ function verdictSection(data, reveal) {
     el(
       `header.verdict.${verdict.tone}`,
       el("h1", el("span.status", verdict.status), " ", el("span", verdict.headline)),
+      siteLines(verdict.cause),
       verdict.cause && causeLine(verdict.cause, reveal),
       verdict.unmatched?.map((message) => el("p.cause", message)),
       verdict.about &&
@@ -68,6 +69,7 @@ function showPage(data) {
     if (isAsked) history.replaceState(null, "", `#launch=${launch.number}`);
   }
   const reveal = (number) => {
+    if (!numbered(number)) return;
     choose(numbered(number), true);
     chosen.scrollIntoView({ behavior: "smooth" });
   };
@@ -81,6 +83,7 @@ function showPage(data) {
   put(
     document.getElementById("page"),
     verdictSection(data, reveal),
+    modulesSection(data, reveal),
     overview?.node,
     chosen,
     outputs.buffers.length + outputs.buffers_left_out > 0 &&
