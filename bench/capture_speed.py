@@ -115,8 +115,8 @@ WATCHED = {"--on fault,hang": capture("--on", "fault,hang")}
 BOTH = {**WATCHED, "attached": capture("--kernel", "^$")}
 WAITING = {
     "--on fault --history 4": capture("--on", "fault", "--history", "4"),
-    "--on nan": capture("--on", "nan"),
 }
+SCANNED = {"--on nan": capture("--on", "nan")}
 
 
 def measure_save() -> None:
@@ -158,10 +158,12 @@ def measure_jax() -> None:
 
 def main() -> None:
     measures: dict[str, Callable[[], None]] = {
-        "llama": lambda: compare_steps(["llama.py"], WATCHED, turns=12, steps=2),
+        "llama": lambda: compare_steps(["llama.py"], WATCHED | SCANNED, turns=12, steps=2),
         "decode": lambda: compare_steps(["decode.py", "eager"], BOTH, turns=80, steps=3, rounds=4),
         "graph": lambda: compare_steps(["decode.py", "graph"], WATCHED, turns=50, steps=10),
-        "encoder": lambda: compare_steps(["encoder.py"], BOTH, turns=40, steps=3, rounds=3),
+        "encoder": lambda: compare_steps(
+            ["encoder.py"], WATCHED | SCANNED, turns=40, steps=3, rounds=3
+        ),
         "waiting": lambda: compare_steps(["encoder.py"], WAITING, turns=2, steps=1),
         "save": measure_save,
         "jax": measure_jax,

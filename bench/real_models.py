@@ -1,9 +1,9 @@
-"""Tries `capture --on fault,hang` on real models, on a GPU with PyTorch, Triton and JAX.
+"""Tries `capture --on` on real models, on a GPU with PyTorch, Triton and JAX.
 
-python3 bench/real_models.py build/ptxstep [same] [token] [eager] [graph]
+python3 bench/real_models.py build/ptxstep [same] [scanned] [token] [eager] [graph]
 
-`same` runs five correct programs plainly, and five times each under capture. The others each plant
-a fault, time the verdict, and replay the snapshot.
+`same` runs five correct programs plainly, and five times each under `--on fault,hang`, and `scanned`
+runs each once under `--on nan`. The others each plant a fault, time the verdict, and replay the snapshot.
 """
 
 import json
@@ -18,7 +18,7 @@ from pathlib import Path
 
 WORKLOADS = Path(__file__).resolve().parent / "workloads"
 PTXSTEP = Path(sys.argv[1]).resolve()
-RUNS = 5
+WAYS_TO_WATCH = {"same": ("fault,hang", 5), "scanned": ("nan", 1)}
 
 # With how many runs of each fit on a GPU of 80 GB beside those of the others.
 CORRECT_PROGRAMS = {
@@ -35,19 +35,25 @@ def run(*command: str | Path) -> subprocess.CompletedProcess[str]:
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
-def watch(snapshot: str, *program: str | Path) -> subprocess.CompletedProcess[str]:
-    options = ["--json", "-o", snapshot, "--on", "fault,hang"]
+def watch(
+    snapshot: str, *program: str | Path, triggers: str = "fault,hang"
+) -> subprocess.CompletedProcess[str]:
+    options = ["--json", "-o", snapshot, "--on", triggers]
     return run(PTXSTEP, "capture", *options, "--", sys.executable, *program)
 
 
-def gives_the_same(name: str) -> bool:
+def gives_the_same(name: str, triggers: str, runs: int) -> bool:
     program: list[str | Path] = [WORKLOADS / "models.py", name]
     plain = run(sys.executable, *program)
     if plain.returncode != 0:
         print(f"{name} fails by itself:\n{plain.stderr[-2000:]}")
         return False
     with ThreadPoolExecutor(CORRECT_PROGRAMS[name]) as pool:
-        watched = list(pool.map(lambda number: watch(f"{name}{number}", *program), range(RUNS)))
+        watched = list(
+            pool.map(
+                lambda number: watch(f"{name}{number}", *program, triggers=triggers), range(runs)
+            )
+        )
     wrong = [
         each
         for each in watched
@@ -55,15 +61,17 @@ def gives_the_same(name: str) -> bool:
         or plain.stdout.split()[-1] not in each.stderr
         or json.loads(each.stdout)["status"] != "ok"
     ]
-    print(f"{name}: {RUNS - len(wrong)} of {RUNS} runs give the plain result", flush=True)
+    print(f"{name}: {runs - len(wrong)} of {runs} runs give the plain result", flush=True)
     if wrong:
         print(wrong[0].stderr[-2000:])
     return not wrong
 
 
-def all_give_the_same() -> bool:
+def all_give_the_same(triggers: str, runs: int) -> bool:
     with ThreadPoolExecutor(len(CORRECT_PROGRAMS)) as pool:
-        return all(list(pool.map(gives_the_same, CORRECT_PROGRAMS)))
+        return all(
+            list(pool.map(lambda name: gives_the_same(name, triggers, runs), CORRECT_PROGRAMS))
+        )
 
 
 def catches(fault: str) -> bool:
@@ -91,8 +99,11 @@ def catches(fault: str) -> bool:
 def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        names = sys.argv[2:] or ["same", *GUILTY_KERNELS]
-        held = [all_give_the_same() if name == "same" else catches(name) for name in names]
+        names = sys.argv[2:] or [*WAYS_TO_WATCH, *GUILTY_KERNELS]
+        held = [
+            all_give_the_same(*WAYS_TO_WATCH[name]) if name in WAYS_TO_WATCH else catches(name)
+            for name in names
+        ]
     return 0 if all(held) else 1
 
 

@@ -6,6 +6,7 @@
 #include "capture/frameworks/collectives.hpp"
 #include "capture/supervisor/ignore_filter.hpp"
 #include "harness/gpu/gpu_device.hpp"
+#include "harness/launch/index_assert.hpp"
 #include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
@@ -298,6 +299,7 @@ Culprit PostMortem::without_confirming(const std::string& reason) const {
 
 void PostMortem::write(const Candidate& candidate, Finding fault) {
   SnapshotWriter& writer = snapshots_.writer(batches_[candidate.batch].device);
+  explain_index_assert(candidate.launch, fault);
   if (!is_written_early_) {
     writer.add_launch(candidate.launch,
                       saved_[candidate.batch].launches[candidate.place].provenance);

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "base/scratch_store.hpp"
+#include "harness/launch/index_assert.hpp"
 #include "harness/launch/nan_detector.hpp"
 #include "snapshot/model/kernel_name.hpp"
 
@@ -105,6 +106,9 @@ std::optional<Finding> Recorder::after_launch(std::uint64_t id, ProgramMemory& m
   }
   if (last_written_ == id && (has_new_gap || !ending.has_run)) {
     withdraw_last();
+  }
+  if (outcome.fault) {
+    explain_index_assert(launch, *outcome.fault);
   }
   std::optional<Finding> trigger = ending.has_run ? trigger_in(launch, outcome) : std::nullopt;
   if (ending.has_run && triggers_.any()) {

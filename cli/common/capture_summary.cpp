@@ -6,7 +6,9 @@
 #include "base/text.hpp"
 #include "cli/common/next_command.hpp"
 #include "cli/common/shared_options.hpp"
+#include "harness/launch/nan_detector.hpp"
 #include "replay/diff/compare_launches.hpp"
+#include "report/render/site_text.hpp"
 #include "snapshot/format/snapshot.hpp"
 #include "snapshot/model/kernel_name.hpp"
 
@@ -15,6 +17,7 @@ namespace {
 
 constexpr EnumNames<MemoryTime, 3> memory_time_names{{"before-launch", "after-fault", "mixed"}};
 constexpr std::size_t max_suspects_listed = 8;
+constexpr std::size_t max_birthplaces_listed = 12;
 /// The --history to suggest to a user who gave none.
 constexpr std::uint64_t suggested_history = 8;
 
@@ -42,11 +45,11 @@ fs::path as_shown(const fs::path& folder) {
   return fs::proximate(folder).string().starts_with("..") ? folder : fs::proximate(folder);
 }
 
-std::string_view what_it_did(FindingKind kind) {
-  if (kind == FindingKind::Nan) {
-    return "made a NaN";
+std::string_view what_it_did(const Finding& finding) {
+  if (finding.kind == FindingKind::Nan) {
+    return finding.cause == infinity_cause ? "made an infinity" : "made a NaN";
   }
-  return kind == FindingKind::Hang ? "hung" : "faulted";
+  return finding.kind == FindingKind::Hang ? "hung" : "faulted";
 }
 
 }  // namespace
@@ -75,6 +78,7 @@ CaptureSummary::CaptureSummary(const CaptureResult& result, const CaptureSetting
   if (folders.size() > 1 && !result.failures.empty() && !result.failures[0].snapshot.empty()) {
     lines_.push_back("the first to fail was " + result.failures[0].snapshot.filename().string());
   }
+  add_birthplaces();
   add_how_it_ended();
   if (!result.failures.empty()) {
     add_second_run(result.failures.front());
@@ -108,6 +112,13 @@ void CaptureSummary::add_snapshot(const fs::path& folder) {
     add_suspects(*failure);
     return;
   }
+  const auto birthplace = std::ranges::find(result_.birthplaces, folder, &Birthplace::snapshot);
+  if (birthplace != result_.birthplaces.end()) {
+    if (report_.next_command.empty()) {
+      report_.next_command = command_to_explain(snapshot, birthplace->finding.launch.value());
+    }
+    return;
+  }
   for (std::size_t number = 0; number < snapshot.size(); ++number) {
     const RecordedLaunch recorded = snapshot.at(number);
     if (!recorded.outcome || (!recorded.outcome->fault && recorded.outcome->findings.empty())) {
@@ -119,9 +130,10 @@ void CaptureSummary::add_snapshot(const fs::path& folder) {
     LaunchReport& launch =
         report_.launches.emplace_back(begin_launch_report(number, recorded.launch));
     launch.add(finding);
+    add_site(launch.site);
     lines_.push_back(fmt::format("launch {} ({}) {}: {}", number, launch.kernel,
-                                 what_it_did(finding.kind), finding.message));
-    if (const auto& frames = recorded.provenance.call_site; !frames.empty()) {
+                                 what_it_did(finding), finding.message));
+    if (const auto& frames = recorded.provenance.call_site; !frames.empty() && !launch.site.host) {
       lines_.push_back("launched from " + join_at_most(frames, "\n                       ", 6));
     }
     if (has_failed && !failure->memory_note.empty()) {
@@ -131,6 +143,47 @@ void CaptureSummary::add_snapshot(const fs::path& folder) {
       report_.next_command = command_to_explain(snapshot, number);
     }
     break;
+  }
+}
+
+void CaptureSummary::add_site(const OperatorSite& site) {
+  const std::string text = describe_site(site);
+  for (const std::string_view line : split(text, '\n')) {
+    if (!line.empty()) {
+      lines_.emplace_back(line);
+    }
+  }
+}
+
+void CaptureSummary::add_birthplaces() {
+  const std::vector<Birthplace>& places = result_.birthplaces;
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    const Birthplace& place = places[i];
+    std::string again;
+    if (place.launches) {
+      again = command_to_capture_again(arguments_, *place.launches, FindingKind::Nan);
+    } else if (!place.kernel_in_graph.empty()) {
+      again = command_to_wait_for(arguments_, place.kernel_in_graph);
+    }
+    // The first birth is the one to look at, so its second run comes before a later one's replay.
+    rerun_ = i == 0 ? again : rerun_;
+    if (i >= max_birthplaces_listed) {
+      continue;
+    }
+    const Finding& finding = place.finding;
+    add_site(finding.site);
+    lines_.push_back(
+        fmt::format("  {} ({})", finding.message, counted(finding.count.value_or(1), "time")));
+    if (!place.snapshot.empty()) {
+      lines_.push_back(fmt::format("  saved as launch {} of {}", finding.launch.value(),
+                                   as_shown(place.snapshot).string()));
+    } else if (!again.empty()) {
+      lines_.push_back("  its inputs could not be kept; this records them: " + again);
+    }
+  }
+  if (places.size() > max_birthplaces_listed) {
+    lines_.push_back(fmt::format("and {}, which --json lists",
+                                 counted(places.size() - max_birthplaces_listed, "more place")));
   }
 }
 
@@ -180,12 +233,12 @@ void CaptureSummary::add_how_it_ended() {
   const bool was_killed =
       result_.status.signal != 0 && result_.failures.empty() && result_.used_cuda;
   if (result_.snapshots.empty() && was_watched && result_.warnings.empty() &&
-      result_.failures.empty()) {
+      result_.failures.empty() && result_.birthplaces.empty()) {
     const bool is_whole = !was_killed && result_.unchecked_processes == 0;
     lines_.push_back(fmt::format("no chosen launch set off --on {}{}, so nothing was recorded",
                                  join(arguments_.all("on"), ","),
                                  is_whole ? "" : " before the watch was cut short"));
-  } else if (result_.snapshots.empty()) {
+  } else if (result_.snapshots.empty() && result_.birthplaces.empty()) {
     add_problem("nothing was recorded: " + why_nothing_was_recorded(result_));
   }
   if (was_killed) {
@@ -205,9 +258,14 @@ std::string CaptureSummary::text() const {
 
 Json CaptureSummary::json() const {
   const std::vector<Failure>& failures = result_.failures;
+  std::vector<Finding> findings = report_.findings();
+  for (const Birthplace& place : result_.birthplaces) {
+    findings.push_back(place.finding);
+  }
+  const bool has_failed = !failures.empty() || !result_.birthplaces.empty();
   Json json{
-      {"status", to_string(failures.empty() ? report_.status() : Status::Fault)},
-      {"findings", report_.findings()},
+      {"status", to_string(has_failed ? Status::Fault : report_.status())},
+      {"findings", findings},
       {"snapshots", std::vector<std::string>(result_.snapshots.begin(), result_.snapshots.end())}};
   json[result_.status.signal == 0 ? "exit_status" : "signal"] =
       std::max(result_.status.code, result_.status.signal);

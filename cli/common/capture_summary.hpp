@@ -19,6 +19,8 @@ class CaptureSummary {
 
  private:
   void add_snapshot(const fs::path& folder);
+  void add_site(const OperatorSite& site);
+  void add_birthplaces();
   void add_suspects(const Failure& failure);
   void add_second_run(const Failure& failure);
   void add_how_it_ended();

@@ -21,6 +21,14 @@ std::string given_again(const Arguments& arguments, OptionNames names) {
   return text;
 }
 
+std::string with_program(std::string command, const Arguments& arguments) {
+  command += " --";
+  for (const std::string& word : arguments.operands()) {
+    command += ' ' + shell_quoted(word);
+  }
+  return command;
+}
+
 std::string comparison_given(const Arguments& arguments) {
   return given_again(arguments, {"ulp", "rtol", "atol", "as"});
 }
@@ -157,11 +165,17 @@ std::string command_to_capture_again(const Arguments& arguments, LaunchRange lau
     command += fmt::format(" --on hang --history {}{}", launches.last - launches.first + 1,
                            given_again(arguments, {"timeout"}));
   }
-  command += " --";
-  for (const std::string& word : arguments.operands()) {
-    command += ' ' + shell_quoted(word);
-  }
-  return command;
+  return with_program(command, arguments);
+}
+
+std::string command_to_wait_for(const Arguments& arguments, const std::string& kernel) {
+  // With --history, capture waits for each chosen launch and looks at it on the host.
+  return with_program(
+      fmt::format("ptxstep capture -o {} --kernel {} --history 1{}", unused_name("exact"),
+                  shell_quoted("^" + kernel + "$"),
+                  given_again(arguments, {"on", "timeout", "ignore", "nvtx", "profiler-range",
+                                          "all-memory", "no-sources", "budget"})),
+      arguments);
 }
 
 std::string command_to_explain(const Snapshot& snapshot, std::uint64_t launch) {

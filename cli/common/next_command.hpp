@@ -27,4 +27,7 @@ std::string command_to_capture_again(const Arguments& arguments, LaunchRange lau
 /// A command that explains a launch which went wrong when it was recorded.
 std::string command_to_explain(const Snapshot& snapshot, std::uint64_t launch);
 
+/// The capture that records one kernel's first NaN, however often a graph has launched it before.
+std::string command_to_wait_for(const Arguments& arguments, const std::string& kernel);
+
 }  // namespace ptxstep

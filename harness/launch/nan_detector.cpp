@@ -191,14 +191,19 @@ std::optional<std::string> search_inputs(const Launch& launch,
 
 }  // namespace
 
-std::optional<WrittenNan> find_written_nan(const Launch& launch, const Outcome& outcome) {
+std::optional<WrittenNan> find_written_nan(const Launch& launch, const Outcome& outcome,
+                                           NonFinite sought) {
+  const bool seeks_infinity = sought == NonFinite::Infinity;
   const std::vector<TypedStretch> stretches =
       outcome.changed.empty() ? std::vector<TypedStretch>{} : float_stretches(launch);
   for (const TypedStretch& stretch : stretches) {
     const Buffer& buffer = launch.buffers[stretch.buffer];
     const Blob& after = outcome.contents_after(launch, stretch.buffer);
-    for (const NanSearch& search : stretch.searches) {
-      Finding finding{.kind = FindingKind::Nan, .buffer = buffer.name};
+    for (NanSearch search : stretch.searches) {
+      search.seeks_infinity = seeks_infinity;
+      Finding finding{.kind = FindingKind::Nan,
+                      .buffer = buffer.name,
+                      .cause = seeks_infinity ? infinity_cause : ""};
       count_nans(stretch, search, buffer.contents, after, finding);
       if (!finding.count) {
         continue;
@@ -206,11 +211,11 @@ std::optional<WrittenNan> find_written_nan(const Launch& launch, const Outcome& 
       // A memory pool's block holds other arrays too, so an input NaN counts as inherited only
       // within about as many bytes of a pointer as the launch wrote.
       const std::uint64_t reach = differing_pages(buffer.contents, after).size() * page_size;
-      const auto near = search_inputs(launch, stretches, reach, false);
+      const auto near = search_inputs(launch, stretches, reach, seeks_infinity);
       std::string inputs = "inputs that held none";
       if (near) {
         inputs = fmt::format("inputs that held one already, at {}", *near);
-      } else if (const auto far = search_inputs(launch, stretches, UINT64_MAX, false)) {
+      } else if (const auto far = search_inputs(launch, stretches, UINT64_MAX, seeks_infinity)) {
         inputs = fmt::format("inputs that held none, unless they extend to {}", *far);
       } else if (const auto infinity = search_inputs(launch, stretches, reach, true)) {
         inputs = fmt::format(
@@ -221,9 +226,11 @@ std::optional<WrittenNan> find_written_nan(const Launch& launch, const Outcome& 
       const DeviceAddress first =
           buffer.address + static_cast<std::uint64_t>(*finding.index) * size;
       const std::string element = name_found_value(finding, launch, buffer, size);
-      finding.message = fmt::format("it wrote {}, first at {}, from {}; the type is {}, {}",
-                                    counted(*finding.count, "NaN"), element, inputs,
-                                    to_string(search.type), stretch.decided_by);
+      finding.message =
+          fmt::format("it wrote {}, first at {}, from {}; the type is {}, {}",
+                      seeks_infinity ? counted(*finding.count, "infinity", "infinities")
+                                     : counted(*finding.count, "NaN"),
+                      element, inputs, to_string(search.type), stretch.decided_by);
       return WrittenNan{finding, near.has_value(), {first.value, first.value + size}};
     }
   }

@@ -10,8 +10,12 @@
 namespace ptxstep {
 namespace {
 
-bool has_nan(const Outcome& outcome) {
-  return std::ranges::count(outcome.findings, FindingKind::Nan, &Finding::kind) != 0;
+/// Whether a run still writes the NaN or the infinity that was recorded.
+bool writes_it_again(const Outcome& recorded, const Launch& launch, const Outcome& outcome) {
+  const auto found = std::ranges::find(recorded.findings, FindingKind::Nan, &Finding::kind);
+  return !recorded.fault && found != recorded.findings.end() &&
+         find_written_nan(launch, outcome,
+                          found->cause == infinity_cause ? NonFinite::Infinity : NonFinite::Nan);
 }
 
 /// Whether a checker made the finding. Only checkers give a PTX line to a non-fatal finding.
@@ -46,8 +50,7 @@ std::string why_no_proof(const RecordedLaunch& recorded, Device& device) {
              "that again, and if it is unwritten memory, replay the earlier launches too";
     }
     const bool goes_wrong = outcome.fault || !outcome.findings.empty() ||
-                            (!recorded.outcome->fault && has_nan(*recorded.outcome) &&
-                             find_written_nan(control, outcome));
+                            writes_it_again(*recorded.outcome, control, outcome);
     return goes_wrong ? "" : "the recorded code does not go wrong here either";
   } catch (const UnsupportedError& error) {
     return fmt::format("the recorded code cannot run here, to show that it goes wrong: {}",
@@ -76,9 +79,7 @@ std::optional<LaunchReport> judge_fix(std::size_t number, const RecordedLaunch& 
   }
   const auto& findings = recorded.outcome->findings;
   const std::optional<Finding>& fault = recorded.outcome->fault;
-  const bool nan_remains =
-      !fault && has_nan(*recorded.outcome) && find_written_nan(launch, replayed);
-  if ((!fault && findings.empty()) || nan_remains) {
+  if ((!fault && findings.empty()) || writes_it_again(*recorded.outcome, launch, replayed)) {
     return std::nullopt;
   }
   LaunchReport report = begin_launch_report(number, launch);

@@ -92,4 +92,8 @@ def test_a_programs_own_pool_is_known_from_nvtx(ptxstep, program):
         "output.after": 4096,
     }
     finding = ptxstep.finding("replay", "s", "--check", "--device", "cpu")
-    assert (finding["kind"], finding["buffer"], finding["index"]) == ("out-of-bounds", "output", 100)
+    assert (finding["kind"], finding["buffer"], finding["index"]) == (
+        "out-of-bounds",
+        "output",
+        100,
+    )

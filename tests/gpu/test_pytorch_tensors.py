@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support.journal import recorded_launches, sizes_of, tensors_of
-from support.product import verdicts
+from support.product import assert_has, verdicts
 from support.pytorch import capture_torch, line_of
 from support.snapshot_format import Reader
 
@@ -49,7 +49,9 @@ def launches_in(ptxstep, operator=None):
 def test_a_training_step_is_told_in_the_users_terms(ptxstep, allocator):
     capture_torch(ptxstep, TRAINING, env={"PYTORCH_ALLOC_CONF": allocator})
     for launch in launches_in(ptxstep):
-        assert launch["operator"]["host"]["file"].endswith("program.py")
+        assert launch["operator"].get("host", {}).get("file", "").endswith("program.py"), launch[
+            "operator"
+        ]
         devices = [each for each in launch["buffers"] if each["kind"] == "device"]
         assert all("bounds" in each for each in devices), launch["kernel"]
     linear = launches_in(ptxstep, "aten::linear")[0]
@@ -85,7 +87,7 @@ def test_a_triton_overrun_is_found_on_its_python_line(ptxstep):
     capture_torch(ptxstep, TRITON, "--kernel", "double", status=(0, 1))
     finding = ptxstep.finding("replay", "s", "--check", "--device", "cpu")
     assert (finding["kind"], finding["index"]) == ("out-of-bounds", 1000)
-    assert finding["tensor"] == {"name": "y_ptr", "type": "f32", "shape": [10, 100]}
+    assert_has(finding["tensor"], name="y_ptr", type="f32", shape=[10, 100])
     assert finding["line"] == line_of(ptxstep, "# STORE")
     assert finding["host"]["line"] == line_of(ptxstep, "# LAUNCH")
     assert ptxstep.finding("replay", "s")["kind"] == "out-of-bounds"

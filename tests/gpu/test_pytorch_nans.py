@@ -1,0 +1,229 @@
+"""`--on nan` and `--on inf` on unmodified PyTorch programs."""
+
+import json
+import shlex
+
+import pytest
+from support.journal import recorded_launches
+from support.product import verdicts
+from support.pytorch import capture_torch, line_of, run_capture
+
+pytestmark = pytest.mark.gpu
+
+
+def watch(ptxstep, text, *options, triggers="nan"):
+    result = run_capture(ptxstep, text, "--json", "--on", triggers, *options)
+    return json.loads(result.stdout)
+
+
+def places(report):
+    return [(each["operator"], each["host"]["text"].split("# ")[-1]) for each in report["findings"]]
+
+
+OVERFLOW = """
+x = torch.ones(64, 512, device="cuda")
+scale = torch.ones(64, 1)
+scale[5] = 3e38
+scale = scale.cuda()
+for _ in range(3):
+    large = (x + 2) * scale  # overflow
+    moved = large.t().contiguous().t()
+    centred = moved - moved  # birth
+    out = F.layer_norm(centred + x, (512,)).relu_()
+"""
+
+
+def test_the_maker_is_blamed_once_and_replays(ptxstep):
+    report = watch(ptxstep, OVERFLOW)
+    assert places(report) == [("aten::sub", "birth")]
+    [finding] = report["findings"]
+    assert (report["status"], finding["count"]) == ("fault", 3)
+    assert finding["tensor"]["position"] == [5, 0]
+    assert (
+        f"aten::mul at {finding['host']['file']}:{line_of(ptxstep, '# overflow')}"
+        in finding["message"]
+    )
+    replayed = ptxstep.json("replay", "s", status=1)
+    assert replayed["findings"][0]["kind"] == "nan"
+    assert "differs" not in verdicts(replayed)
+
+
+def test_infinities_have_a_trigger_of_their_own(ptxstep):
+    report = watch(ptxstep, OVERFLOW, triggers="inf")
+    assert places(report) == [("aten::mul", "overflow")]
+    assert ptxstep.finding("replay", "s")["cause"] == "infinity"
+
+
+def test_ignore_passes_over_a_line(ptxstep):
+    text = OVERFLOW + "(x - 3).sqrt()  # root\n"
+    assert places(watch(ptxstep, text, "--ignore", "aten::sub$")) == [("aten::sqrt", "root")]
+
+
+def test_deliberate_values_and_unwritten_memory_are_no_finding(ptxstep):
+    text = """
+filled = torch.full((300, 8), float("nan"), device="cuda")
+(filled + 1).nansum()
+del filled
+fresh = torch.empty(300, 8, device="cuda")
+fresh[:, :4] = 1
+fresh[:, :4].exp()
+scores = torch.randn(8, 8, device="cuda")
+mask = torch.ones(8, 8, dtype=torch.bool, device="cuda").triu(1)
+scores.masked_fill(mask, float("-inf")).softmax(-1)
+(scores + torch.where(mask, -torch.inf, 0.0)).softmax(-1)
+(scores + torch.full((8, 8), -torch.inf).triu(1).cuda()).softmax(-1)
+torch.tensor(float("nan"), device="cuda") * 2
+torch.full((9,), -1, device="cuda") + 0
+"""
+    report = watch(ptxstep, text, triggers="nan,inf")
+    assert (report["status"], report["findings"], report.get("problems")) == ("ok", [], None)
+
+
+def test_masked_rows_do_not_end_the_search(ptxstep):
+    text = """
+scores = torch.randn(8, 8, device="cuda")
+mask = torch.ones(8, 8, dtype=torch.bool, device="cuda").triu()
+for step in range(5):
+    weights = scores.masked_fill(mask, float("-inf")).softmax(-1)  # masked row
+    result = weights.nan_to_num() - (step == 4)
+    result.log1p().add(1).nan_to_num().sub(1e9 * (step == 4)).rsqrt()  # late
+"""
+    report = watch(ptxstep, text)
+    assert places(report) == [("aten::softmax", "masked row"), ("aten::rsqrt", "late")]
+    assert [each["count"] for each in report["findings"]] == [5, 1]
+    assert "aten::masked_fill" in report["findings"][0]["message"]
+
+
+def test_nans_from_the_host_are_told_of_and_no_reader_is_blamed(ptxstep):
+    text = """
+data = torch.ones(100, 10)
+data[7, 2] = float("nan")
+F.layer_norm(data.cuda(), (10,))
+"""
+    report = watch(ptxstep, text)
+    assert report["findings"] == []
+    assert report["status"] != "ok"
+    assert "out[7, 2]" in report["problems"][0]
+
+
+def test_a_nan_in_a_gradient_is_named_as_the_user_knows_it(ptxstep):
+    text = """
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table = nn.Parameter(torch.ones(256, 16))
+
+    def forward(self):
+        return self.table.sqrt()  # root
+
+net = Net().cuda()
+weights = torch.ones(256, 16, device="cuda")
+with torch.no_grad():
+    net.table[200, 3] = weights[200, 3] = 0
+(net() * weights).sum().backward()  # backward
+"""
+    [finding] = watch(ptxstep, text)["findings"]
+    assert finding["tensor"]["name"] == "table.grad"
+    assert finding["tensor"]["position"] == [200, 3]
+    assert finding["host"]["line"] == line_of(ptxstep, "# backward")
+    assert finding["forward"]["line"] == line_of(ptxstep, "# root")
+
+
+def test_a_nan_born_in_step_50_under_grad_scaler(ptxstep):
+    text = """
+torch.manual_seed(0)
+net = nn.Sequential(nn.Linear(64, 256), nn.GELU(), nn.Linear(256, 64)).cuda()
+optimizer = torch.optim.AdamW(net.parameters())
+scaler = torch.amp.GradScaler(init_scale=2.0**30)
+x = torch.randn(32, 64, device="cuda")
+for step in range(60):
+    optimizer.zero_grad()
+    with torch.autocast("cuda", torch.float16):
+        y = net(x)
+        loss = (y.square() + (1 if step != 50 else -1)).sqrt().mean()  # step 50
+    scaler.scale(loss).backward()
+    scaler.step(optimizer)
+    scaler.update()
+"""
+    findings = watch(ptxstep, text)["findings"]
+    *overflows, real = [each for each in findings if each["count"] > 1 or "forward" not in each]
+    assert overflows
+    assert all("GradScaler" in each["message"] for each in overflows)
+    assert (real["operator"], real["count"]) == ("aten::sqrt", 1)
+    assert real["host"]["line"] == line_of(ptxstep, "# step 50")
+    assert ptxstep.finding("replay", "s", "--launch", real["launch"])["kind"] == "nan"
+
+
+def test_inputs_that_are_gone_give_a_second_run(ptxstep):
+    report = watch(ptxstep, 'x = torch.ones(9, device="cuda")\nx[4] = -1\nx.log_()  # in place\n')
+    assert places(report) == [("aten::log_", "in place")]
+    ptxstep(*shlex.split(report["rerun"])[1:])
+    [launch] = recorded_launches(ptxstep.folder / "exact.snap")
+    assert launch["operator"]["operator"] == "aten::log_"
+
+
+@pytest.mark.parametrize("mode", ["default", "reduce-overhead"])
+def test_under_torch_compile(ptxstep, mode):
+    text = f"""
+@torch.compile(mode={mode!r})
+def step(x, w):
+    return ((x @ w).log() + 1).softmax(-1) @ w
+
+w = torch.ones(32, 32, device="cuda")
+for i in range(8):
+    x = torch.ones(16, 32, device="cuda")
+    x[3] = -1 if i == 6 else 1
+    print(step(x, w).sum().item())
+"""
+    [finding] = watch(ptxstep, text)["findings"]
+    assert "log" in finding["operator"]
+    assert (finding["count"], finding["tensor"]["position"]) == (1, [3, 0])
+
+
+def test_in_a_graph(ptxstep):
+    text = """
+x = torch.ones(300, device="cuda")
+(x.log() + 1).sum()
+graph = torch.cuda.CUDAGraph()
+with torch.cuda.graph(graph):
+    y = ((x + 0).log() + 1).sum()  # captured
+for step in range(9):
+    x[17] = -1 if step > 6 else 1
+    graph.replay()
+"""
+    report = watch(ptxstep, text)
+    assert places(report) == [("aten::log", "captured")]
+    assert (report["findings"][0]["count"], report["findings"][0]["index"]) == (2, 17)
+    assert ptxstep.finding("replay", "s")["kind"] == "nan"
+
+
+def test_a_triton_kernel_is_found_on_its_line(ptxstep):
+    text = """
+import triton
+import triton.language as tl
+
+@triton.jit
+def ratio(x_ptr, y_ptr, BLOCK: tl.constexpr):
+    i = tl.arange(0, BLOCK)
+    x = tl.load(x_ptr + i)
+    y = x / x  # divides
+    tl.store(y_ptr + i, y)
+
+x = torch.arange(-5.0, 123, device="cuda")
+ratio[(1,)](x, torch.empty_like(x), BLOCK=128)  # launch
+"""
+    report = watch(ptxstep, text)
+    assert places(report) == [("ratio", "launch")]
+    assert (report["findings"][0]["tensor"]["name"], report["findings"][0]["index"]) == ("y_ptr", 5)
+    finding = ptxstep.finding("replay", "s", "--check", "--device", "cpu")
+    assert finding["line"] == line_of(ptxstep, "# divides")
+
+
+def test_a_nan_before_a_fault_is_reported_with_it(ptxstep):
+    text = """
+x = (torch.zeros(4, device="cuda") / 0).nan_to_num(1e6).long()  # birth
+torch.ones(4, device="cuda")[x].sum().item()
+"""
+    said = capture_torch(ptxstep, text, "--on", "nan", status=1)
+    assert "aten::index" in said
+    assert "aten::div" in said
