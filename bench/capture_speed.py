@@ -36,8 +36,8 @@ def seconds(*command: Word) -> float:
     return float(run(*command)[0].split()[-1])
 
 
-def capture(*options: str) -> list[Word]:
-    return [PTXSTEP, "capture", "-o", "snapshot", "--force", *options, "--"]
+def capture(*options: str, snapshot: str = "snapshot") -> list[Word]:
+    return [PTXSTEP, "capture", "-o", snapshot, "--force", *options, "--"]
 
 
 def gpu_memory_in_use() -> int:
@@ -116,7 +116,19 @@ BOTH = {**WATCHED, "attached": capture("--kernel", "^$")}
 WAITING = {
     "--on fault --history 4": capture("--on", "fault", "--history", "4"),
 }
-SCANNED = {"--on nan": capture("--on", "nan")}
+SCANNED = {
+    "--on nan": capture("--on", "nan"),
+    "--fingerprint": capture("--fingerprint", snapshot="fingerprints"),
+}
+
+
+def measure_llama() -> None:
+    turns, steps = 12, 2
+    # Four of these processes need a GPU of over 80 GB, so they run two at a time beside a plain one.
+    compare_steps(["llama.py"], WATCHED, turns, steps)
+    compare_steps(["llama.py"], SCANNED, turns, steps)
+    size = sum(path.stat().st_size for path in Path("fingerprints").iterdir())
+    print(f"fingerprints: {size / ((turns + 1) * steps) / 2**10:.0f} KiB a step")
 
 
 def measure_save() -> None:
@@ -158,7 +170,7 @@ def measure_jax() -> None:
 
 def main() -> None:
     measures: dict[str, Callable[[], None]] = {
-        "llama": lambda: compare_steps(["llama.py"], WATCHED | SCANNED, turns=12, steps=2),
+        "llama": measure_llama,
         "decode": lambda: compare_steps(["decode.py", "eager"], BOTH, turns=80, steps=3, rounds=4),
         "graph": lambda: compare_steps(["decode.py", "graph"], WATCHED, turns=50, steps=10),
         "encoder": lambda: compare_steps(

@@ -1,9 +1,10 @@
 """Tries `capture --on` on real models, on a GPU with PyTorch, Triton and JAX.
 
-python3 bench/real_models.py build/ptxstep [same] [scanned] [token] [eager] [graph]
+python3 bench/real_models.py build/ptxstep [same] [scanned] [fingerprinted] [token] [eager] [graph]
 
 `same` runs five correct programs plainly, and five times each under `--on fault,hang`, and `scanned`
-runs each once under `--on nan`. The others each plant a fault, time the verdict, and replay the snapshot.
+and `fingerprinted` run each once under `--on nan` and `--fingerprint`.
+The others each plant a fault, time the verdict, and replay the snapshot.
 """
 
 import json
@@ -18,7 +19,11 @@ from pathlib import Path
 
 WORKLOADS = Path(__file__).resolve().parent / "workloads"
 PTXSTEP = Path(sys.argv[1]).resolve()
-WAYS_TO_WATCH = {"same": ("fault,hang", 5), "scanned": ("nan", 1)}
+WAYS_TO_WATCH = {
+    "same": ("--on=fault,hang", 5),
+    "scanned": ("--on=nan", 1),
+    "fingerprinted": ("--fingerprint", 1),
+}
 
 # With how many runs of each fit on a GPU of 80 GB beside those of the others.
 CORRECT_PROGRAMS = {
@@ -36,13 +41,13 @@ def run(*command: str | Path) -> subprocess.CompletedProcess[str]:
 
 
 def watch(
-    snapshot: str, *program: str | Path, triggers: str = "fault,hang"
+    snapshot: str, *program: str | Path, option: str = "--on=fault,hang"
 ) -> subprocess.CompletedProcess[str]:
-    options = ["--json", "-o", snapshot, "--on", triggers]
+    options = ["--json", "-o", snapshot, option]
     return run(PTXSTEP, "capture", *options, "--", sys.executable, *program)
 
 
-def gives_the_same(name: str, triggers: str, runs: int) -> bool:
+def gives_the_same(name: str, option: str, runs: int) -> bool:
     program: list[str | Path] = [WORKLOADS / "models.py", name]
     plain = run(sys.executable, *program)
     if plain.returncode != 0:
@@ -50,9 +55,7 @@ def gives_the_same(name: str, triggers: str, runs: int) -> bool:
         return False
     with ThreadPoolExecutor(CORRECT_PROGRAMS[name]) as pool:
         watched = list(
-            pool.map(
-                lambda number: watch(f"{name}{number}", *program, triggers=triggers), range(runs)
-            )
+            pool.map(lambda number: watch(f"{name}{number}", *program, option=option), range(runs))
         )
     wrong = [
         each
@@ -67,10 +70,10 @@ def gives_the_same(name: str, triggers: str, runs: int) -> bool:
     return not wrong
 
 
-def all_give_the_same(triggers: str, runs: int) -> bool:
+def all_give_the_same(option: str, runs: int) -> bool:
     with ThreadPoolExecutor(len(CORRECT_PROGRAMS)) as pool:
         return all(
-            list(pool.map(lambda name: gives_the_same(name, triggers, runs), CORRECT_PROGRAMS))
+            list(pool.map(lambda name: gives_the_same(name, option, runs), CORRECT_PROGRAMS))
         )
 
 

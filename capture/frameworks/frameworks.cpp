@@ -1,6 +1,6 @@
 #include "capture/frameworks/frameworks.hpp"
 
-#include "capture/frameworks/python_stack.hpp"
+#include "capture/frameworks/common/python_stack.hpp"
 #include "capture/frameworks/triton.hpp"
 
 namespace ptxstep {

@@ -3,7 +3,7 @@
 #include <map>
 #include <mutex>
 
-#include "capture/frameworks/operator_record.hpp"
+#include "capture/frameworks/common/operator_record.hpp"
 #include "harness/gpu/driver.hpp"
 
 namespace ptxstep {

@@ -9,7 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "capture/frameworks/recent_values.hpp"
+#include "capture/frameworks/common/recent_values.hpp"
 #include "capture/guest/launch_call.hpp"
 #include "capture/guest/streams.hpp"
 #include "capture/guest/supervisor_link.hpp"

@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "capture/frameworks/operator_record.hpp"
+#include "capture/frameworks/common/operator_record.hpp"
 #include "capture/guest/code_registry.hpp"
 #include "capture/guest/launch_call.hpp"
 #include "capture/protocol/transfer_kernels.hpp"

@@ -58,12 +58,12 @@ void launch_recorded(const DriverCall& call, const std::shared_ptr<GpuStream>& s
   }
 }
 
-/// Tells the scanner of a chosen launch once the driver has taken it.
-void scan_after_launch(const DriverCall& call, const std::shared_ptr<GpuStream>& stream,
-                       const LaunchCall& launch, Submission submission, bool is_captured) {
+/// Adds a chosen launch to its operator's work once the driver has taken it.
+void follow_launch(const DriverCall& call, const std::shared_ptr<GpuStream>& stream,
+                   const LaunchCall& launch, Submission submission, bool is_captured) {
   Session& session = call.session;
   if (!submission.caller.op) {
-    session.scanner().count_unscanned(display_name(*submission.call.identity.name));
+    session.follower().running().count_missed(display_name(*submission.call.identity.name));
     return;
   }
   launch.copy_parameters(submission.call.function->layout, submission.call.parameter_bytes);
@@ -74,7 +74,7 @@ void scan_after_launch(const DriverCall& call, const std::shared_ptr<GpuStream>&
     }
     if (result == CUDA_SUCCESS) {
       const std::shared_ptr<OperatorRecord> record = submission.caller.op;
-      session.scanner().add_launch(stream, std::move(submission), is_captured);
+      session.follower().running().add_launch(stream, std::move(submission), is_captured);
       // A kernel that is an operator of its own has now ended.
       if (record->name() == nullptr) {
         session.on_operator_ended(record);
@@ -88,7 +88,7 @@ void enter_captured_launch(const DriverCall& call, const LaunchCall& launch) {
   session.code().add_function_of(launch.function);
   Caller caller = session.frameworks().caller();
   note_captured_node(call, launch.stream, caller);
-  if (!session.watch().scans) {
+  if (!session.watch().follows_operators()) {
     return;
   }
   const RelaxedCapture relaxed;
@@ -97,15 +97,14 @@ void enter_captured_launch(const DriverCall& call, const LaunchCall& launch) {
   const KernelIdentity identity = session.code().identify(launch.function);
   if (identity.matches) {
     prepare_context(session, *stream->context);
-    scan_after_launch(
-        call, stream, launch,
-        {.call = {.handle = launch.function,
-                  .identity = identity,
-                  .function = session.code().resolve(launch.function, *stream->context),
-                  .shape = launch.shape},
-         .caller = std::move(caller),
-         .context = stream->context},
-        true);
+    follow_launch(call, stream, launch,
+                  {.call = {.handle = launch.function,
+                            .identity = identity,
+                            .function = session.code().resolve(launch.function, *stream->context),
+                            .shape = launch.shape},
+                   .caller = std::move(caller),
+                   .context = stream->context},
+                  true);
   }
 }
 
@@ -139,8 +138,8 @@ void enter_captured_launch(const DriverCall& call, const LaunchCall& launch) {
                                    ? kernel.function
                                    : session.code().resolve(launch.function, *stream->context);
   }
-  if (session.watch().scans && submission.is_chosen) {
-    scan_after_launch(call, stream, launch, submission, false);
+  if (session.watch().follows_operators() && submission.is_chosen) {
+    follow_launch(call, stream, launch, submission, false);
   }
   if (session.watch().is_post_mortem()) {
     call.marked = &session.marks().before_launch(stream, std::move(submission), &launch);
@@ -154,7 +153,7 @@ void enter_captured_launch(const DriverCall& call, const LaunchCall& launch) {
 
 /// Whether the launch may take the fast path, which most launches of a long run do.
 inline bool may_join_open_batch(Session& session, const LaunchCall& launch) {
-  return session.watch().chooses_by_name_alone() && !session.watch().scans &&
+  return session.watch().chooses_by_name_alone() && !session.watch().follows_operators() &&
          !(session.may_be_capturing() && is_being_captured(launch.stream));
 }
 
@@ -203,6 +202,7 @@ void enter_graph_launch(const DriverCall& call) {
   const std::shared_ptr<const Graph> graph = session.graphs().find(arguments.hGraph);
   Submission submission{.graph = graph};
   count_submission(session, *stream, submission);
+  session.follower().on_graph_launch(*graph, submission.sequence);
   const Watch& watch = session.watch();
   const bool needs_recording =
       submission.is_chosen &&
@@ -271,9 +271,7 @@ void prepare_context(Session& session, GpuContext& context) {
   if (session.watch().scans || !session.watch().is_post_mortem()) {
     session.live().prepare(context);
   }
-  if (session.watch().scans) {
-    session.scanner().prepare(context);
-  }
+  session.follower().prepare(context);
 }
 
 void take_turn(const DriverCall& call, std::optional<CUstream> stream) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "capture/frameworks/operator_record.hpp"
+#include "capture/frameworks/common/operator_record.hpp"
 #include "capture/guest/supervisor_link.hpp"
 
 namespace ptxstep {

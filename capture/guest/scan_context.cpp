@@ -28,7 +28,9 @@ T read_from_gpu(const T& word) {
 
 ScanContext::ScanContext(CUdevice device)
     : arena_size_(arena_size_here()),
-      memory_(device, scan_arena_offset + arena_size_, scan_arena_offset) {}
+      memory_(device, scan_arena_offset + arena_size_, scan_arena_offset),
+      scratch_(memory_.get() + scratch_offset, scan_arena_offset - scratch_offset,
+               scan_scratch_bytes(max_scan_ranges)) {}
 
 ScanContext::Storage* ScanContext::find_storage(DeviceAddress start, std::uint64_t lifetime) {
   const auto found = storages_.find(start.value);
@@ -45,22 +47,6 @@ ScanContext::Storage* ScanContext::storage_at(DeviceAddress start, std::uint64_t
     storage = {storage.slot, lifetime};
   }
   return &storage;
-}
-
-CUdeviceptr ScanContext::scratch_for(const GpuStream& stream, bool is_captured,
-                                     std::size_t outputs) {
-  const auto take = [&](std::uint64_t size) -> CUdeviceptr {
-    if (scratch_offset + scratch_used_ + size > scan_arena_offset) {
-      return 0;
-    }
-    return memory_.get() + scratch_offset + std::exchange(scratch_used_, scratch_used_ + size);
-  };
-  if (is_captured) {
-    return take(scan_scratch_bytes(outputs));
-  }
-  CUdeviceptr& scratch = stream_scratch_[&stream];
-  scratch = scratch != 0 ? scratch : take(scan_scratch_bytes(max_scan_ranges));
-  return scratch;
 }
 
 CUresult ScanContext::launch(const PlannedScan& scan, ScanHeader header, CUstream stream) const {

@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "capture/guest/guarded_memory.hpp"
-#include "capture/guest/streams.hpp"
+#include "capture/guest/operator_work.hpp"
 #include "capture/scan/scan_plan.hpp"
 #include "harness/gpu/driver.hpp"
 
@@ -29,11 +29,10 @@ class ScanContext {
     ElementType type = ElementType::U8;  ///< Of the last tensor that filled it.
   };
 
-  // The scanner's lock guards these three. The last two return null and 0 once they run out.
+  // The scanner's lock guards these three. `storage_at` returns null once it runs out of slots.
   Storage* find_storage(DeviceAddress start, std::uint64_t lifetime);
   Storage* storage_at(DeviceAddress start, std::uint64_t lifetime);
-  /// A graph may run in any stream, so each of its scans has scratch memory of its own.
-  CUdeviceptr scratch_for(const GpuStream& stream, bool is_captured, std::size_t outputs);
+  ScanScratch& scratch() { return scratch_; }
 
   /// `header` has the fields that depend on the operator.
   CUresult launch(const PlannedScan& scan, ScanHeader header, CUstream stream) const;
@@ -62,8 +61,7 @@ class ScanContext {
   GuardedMemory memory_;
 
   std::unordered_map<std::uint64_t, Storage> storages_;
-  std::unordered_map<const GpuStream*, CUdeviceptr> stream_scratch_;
-  std::uint64_t scratch_used_ = 0;
+  ScanScratch scratch_;
   std::uint32_t last_order_ = 0;
 };
 

@@ -3,10 +3,8 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "capture/frameworks/collectives.hpp"
 #include "capture/frameworks/frameworks.hpp"
 #include "capture/guest/own_calls.hpp"
-#include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
 namespace {
@@ -46,10 +44,6 @@ bool only_moves(const OperatorRecord& record) {
 }  // namespace
 
 void Scanner::prepare(const GpuContext& context) {
-  const std::lock_guard setting_up(setup_mutex_);
-  if (const std::lock_guard lock(mutex_); contexts_.contains(&context)) {
-    return;
-  }
   const RelaxedCapture relaxed;
   const ContextScope scope(context.handle);
   auto* made = new ScanContext(context.device);
@@ -61,39 +55,6 @@ bool Scanner::has_kernel(CUfunction function) const {
   const std::lock_guard lock(mutex_);
   return std::ranges::any_of(contexts_,
                              [&](const auto& entry) { return entry.second->has_kernel(function); });
-}
-
-Scanner::Work& Scanner::work_of(const OperatorRecord& record,
-                                const std::shared_ptr<GpuStream>& stream) {
-  Work& work = running_[&record];
-  work.has_several_streams = work.has_several_streams || (work.stream && work.stream != stream);
-  work.stream = work.stream ? work.stream : stream;
-  return work;
-}
-
-void Scanner::add_launch(const std::shared_ptr<GpuStream>& stream, Submission launch,
-                         bool is_captured) {
-  const std::lock_guard lock(mutex_);
-  OperatorRecord& record = *launch.caller.op;
-  if (record.name() == nullptr && record.entries().empty()) {
-    add_tensors_in_parameters(record, launch);
-  }
-  Work& work = work_of(record, stream);
-  work.is_captured = is_captured;
-  work.launches.push_back(std::move(launch));
-}
-
-void Scanner::add_transfer(const OperatorRecord& record, const std::shared_ptr<GpuStream>& stream,
-                           bool is_copy, bool is_captured) {
-  const std::lock_guard lock(mutex_);
-  Work& work = work_of(record, stream);
-  work.is_captured = is_captured;
-  work.has_copy = work.has_copy || is_copy;
-}
-
-void Scanner::count_unscanned(const std::string& name) {
-  const std::lock_guard lock(mutex_);
-  ++unscanned_[name];
 }
 
 /// Returns nothing for memory that a kernel in the context might not be able to read.
@@ -151,17 +112,17 @@ void Scanner::note_storages(const OperatorRecord& record) {
   }
 }
 
-std::uint32_t Scanner::site_of(OperatorRecord& record, const std::string* name) {
-  const OperatorPlace& place = record.place();
-  const SiteKey key{name, place.site, place.module, place.forward};
+std::uint32_t Scanner::site_of(const OperatorWork& work) {
+  const OperatorPlace& place = work.record->place();
+  const SiteKey key{work.name(), place.site, place.module, place.forward};
   if (const auto found = site_numbers_.find(key); found != site_numbers_.end()) {
     return found->second;
   }
   if (sites_.size() == ScanContext::max_sites) {
     return 0;
   }
-  OperatorSite site = record.describe(process_pools()).site;
-  site.name = record.name() ? site.name : display_name(*name);
+  OperatorSite site = work.record->describe(process_pools()).site;
+  site.name = work.display_name();
   has_grad_scaler_ = has_grad_scaler_ || site.name.starts_with("aten::_amp_");
   sites_.push_back({.site = std::move(site)});
   return site_numbers_[key] = static_cast<std::uint32_t>(sites_.size() - 1);
@@ -180,12 +141,13 @@ std::uint64_t Scanner::remember(Run run) {
 }
 
 std::optional<std::vector<Scanner::Launchable>> Scanner::plan(
-    const std::shared_ptr<OperatorRecord>& record, const std::shared_ptr<const Work>& work) {
+    const std::shared_ptr<const OperatorWork>& work) {
   const GpuContext& context = *work->stream->context;
-  // A collective's stream runs beside the program's, and so may the helpers' of another library.
-  if (!contexts_.contains(&context) || work->has_several_streams ||
-      (!work->launches.empty() && is_collective(*work->launches.back().call.identity.name)) ||
-      (record->name() == nullptr && record->entries().empty())) {
+  const std::shared_ptr<OperatorRecord>& record = work->record;
+  if (record->name() == nullptr && record->entries().empty()) {
+    add_tensors_in_parameters(*record, work->launches.front());
+  }
+  if (!contexts_.contains(&context) || !work->can_be_followed()) {
     return std::nullopt;
   }
   ScanContext& scans = *contexts_.at(&context);
@@ -206,8 +168,7 @@ std::optional<std::vector<Scanner::Launchable>> Scanner::plan(
   }
   std::optional<std::vector<PlannedScan>> planned =
       plan_scans(tensors, work->has_copy ? 0 : scans.arena_size());
-  const std::uint32_t site =
-      site_of(*record, record->name() ? record->name() : work->launches.front().call.identity.name);
+  const std::uint32_t site = site_of(*work);
   if (!planned || site == 0) {
     return std::nullopt;
   }
@@ -217,13 +178,13 @@ std::optional<std::vector<Scanner::Launchable>> Scanner::plan(
       watch_.triggers.inf && !record->constants().has_infinity ? ScanHeader::SeeksInfinity : 0U;
   std::vector<Launchable> launchables;
   for (PlannedScan& scan : *planned) {
-    const CUdeviceptr scratch = scans.scratch_for(*work->stream, work->is_captured, scan.outputs);
+    const CUdeviceptr scratch = scans.scratch().take(*work, scan_scratch_bytes(scan.outputs));
     if (scratch == 0) {
       return std::nullopt;
     }
     const bool is_move = scan.knows_all_inputs && only_moves(*record);
     const std::uint64_t serial =
-        remember({record, work, std::move(scan.copies), scan.copy_bytes, scan.has_unknown_past});
+        remember({work, std::move(scan.copies), scan.copy_bytes, scan.has_unknown_past});
     launchables.push_back({std::move(scan),
                            {.scratch = scratch,
                             .serial = serial,
@@ -239,39 +200,31 @@ std::optional<std::vector<Scanner::Launchable>> Scanner::plan(
   return launchables;
 }
 
-void Scanner::on_operator_ended(const std::shared_ptr<OperatorRecord>& record) {
+void Scanner::pass_over(const OperatorRecord& record) {
+  const std::lock_guard lock(mutex_);
+  note_storages(record);
+}
+
+bool Scanner::follow(const std::shared_ptr<const OperatorWork>& work) {
   std::unique_lock lock(mutex_);
+  // A birth's run must be taken before newer ones push it out.
   collect_sightings();
-  auto node = running_.extract(record.get());
-  if (!node) {
-    note_storages(*record);
-    return;
-  }
-  const auto work = std::make_shared<const Work>(std::move(node.mapped()));
-  const auto name = [&] {
-    return record->name() ? *record->name() : display_name(*work->launches[0].call.identity.name);
-  };
-  const std::optional<std::vector<Launchable>> launchables = plan(record, work);
+  const std::optional<std::vector<Launchable>> launchables = plan(work);
   if (!launchables) {
-    ++unscanned_[name()];
-    note_storages(*record);
-    return;
+    note_storages(*work->record);
+    return false;
   }
-  const GpuStream& stream = *work->stream;
-  const ScanContext& scans = *contexts_.at(stream.context);
+  const ScanContext& scans = *contexts_.at(work->stream->context);
   // Enqueuing blocks while the stream's queue is full.
   lock.unlock();
-  for (const auto& [scan, header] : *launchables) {
-    const ContextScope scope(stream.naming_context ? stream.naming_context
-                                                   : stream.context->handle);
-    const CUresult result = scans.launch(scan, header, stream.handle);
+  const ContextScope scope(work->context());
+  return std::ranges::all_of(*launchables, [&](const Launchable& each) {
+    const CUresult result = scans.launch(each.scan, each.header, work->stream->handle);
     if (fault_from(result)) {
       throw DriverError("a scan", result);
     }
-    if (result != CUDA_SUCCESS) {
-      count_unscanned(name());
-    }
-  }
+    return result == CUDA_SUCCESS;
+  });
 }
 
 void Scanner::collect_sightings() {
@@ -287,10 +240,11 @@ void Scanner::collect_sightings() {
         }
         Sighted& sighted = sighted_.emplace_back(Sighted{context, site, kind, record});
         if ((record.serial & captured_serial_bit) != 0) {
-          sighted.run = captured_runs_.at(record.serial & ~captured_serial_bit);
+          sighted.run =
+              std::make_unique<const Run>(captured_runs_.at(record.serial & ~captured_serial_bit));
         } else if (const std::uint64_t age = next_serial_ - record.serial;
                    age <= recent_runs_.size()) {
-          sighted.run = recent_runs_.at(recent_runs_.size() - age);
+          sighted.run = std::make_unique<const Run>(recent_runs_.at(recent_runs_.size() - age));
         }
       }
     }
@@ -317,7 +271,7 @@ Birth Scanner::describe(const Sighted& sighted, std::uint64_t id) {
     return birth;
   }
   const Run& run = *sighted.run;
-  birth.op.tensors = run.record->describe(process_pools()).tensors;
+  birth.op.tensors = run.work->record->describe(process_pools()).tensors;
   birth.has_unknown_past = run.has_unknown_past;
   birth.is_in_graph = run.work->is_captured;
   birth.has_arrived = birth.has_arrived || run.work->launches.empty();
@@ -345,7 +299,7 @@ std::vector<Scanner::Report> Scanner::take_births() {
   for (; taken_ < sighted_.size(); ++taken_) {
     Sighted& sighted = sighted_[taken_];
     reports.push_back({describe(sighted, taken_), sighted.context,
-                       sighted.run ? sighted.run->record : nullptr, sighted.record.copy_end});
+                       sighted.run ? sighted.run->work->record : nullptr, sighted.record.copy_end});
     sighted.run.reset();
   }
   return reports;
@@ -362,10 +316,7 @@ Json Scanner::tally() {
   for (const Sighted& each : std::span(sighted_).first(taken_)) {
     counts.push_back(contexts_.at(each.context)->record_of(each.site, each.kind).count);
   }
-  return {{"op", "tally"},
-          {"counts", counts},
-          {"unscanned", unscanned_},
-          {"has_grad_scaler", has_grad_scaler_}};
+  return {{"counts", counts}, {"has_grad_scaler", has_grad_scaler_}};
 }
 
 }  // namespace ptxstep

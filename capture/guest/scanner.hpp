@@ -21,14 +21,10 @@ class Scanner {
   void prepare(const GpuContext& context);
   bool has_kernel(CUfunction function) const;
 
-  /// These note the work of an operator that is running. The launch has its parameters.
-  void add_launch(const std::shared_ptr<GpuStream>& stream, Submission launch, bool is_captured);
-  void add_transfer(const OperatorRecord& record, const std::shared_ptr<GpuStream>& stream,
-                    bool is_copy, bool is_captured);
-  void count_unscanned(const std::string& name);
-
-  /// Enqueues the scans. Throws DriverError if the GPU has faulted.
-  void on_operator_ended(const std::shared_ptr<OperatorRecord>& record);
+  /// Enqueues the scans, and returns whether it could. Throws DriverError if the GPU has faulted.
+  bool follow(const std::shared_ptr<const OperatorWork>& work);
+  /// For an operator that gave the GPU nothing to do.
+  void pass_over(const OperatorRecord& record);
 
   struct Report {
     Birth birth;
@@ -39,21 +35,13 @@ class Scanner {
   /// The births that have not been taken yet, in order. Release each when its inputs are read.
   std::vector<Report> take_births();
   void release(const Report& report);
-  /// How often each birth has recurred, and what was not scanned.
+  /// How often each birth has recurred.
   Json tally();
 
  private:
-  struct Work {
-    std::shared_ptr<GpuStream> stream;
-    std::vector<Submission> launches;
-    bool has_several_streams = false;
-    bool has_copy = false;
-    bool is_captured = false;
-  };
   /// What a birth at one scan would need.
   struct Run {
-    std::shared_ptr<OperatorRecord> record;
-    std::shared_ptr<const Work> work;
+    std::shared_ptr<const OperatorWork> work;
     std::vector<PlannedCopy> copies;
     std::uint64_t copy_bytes = 0;
     bool has_unknown_past = false;
@@ -63,7 +51,7 @@ class Scanner {
     std::uint32_t site = 0;
     Sighting kind = Sighting::NanBorn;
     SightingRecord record;
-    std::optional<Run> run;
+    std::unique_ptr<const Run> run;  ///< Null if newer runs had pushed it out.
   };
   struct Launchable {
     PlannedScan scan;
@@ -73,13 +61,11 @@ class Scanner {
       std::tuple<const std::string*, const CallSite*, const std::string*, const CallSite*>;
 
   // The caller of these holds the lock.
-  Work& work_of(const OperatorRecord& record, const std::shared_ptr<GpuStream>& stream);
   std::optional<std::uint64_t> lifetime_of(DeviceAddress start, const GpuContext& context) const;
   void add_tensors_in_parameters(OperatorRecord& record, const Submission& launch);
   void note_storages(const OperatorRecord& record);
-  std::optional<std::vector<Launchable>> plan(const std::shared_ptr<OperatorRecord>& record,
-                                              const std::shared_ptr<const Work>& work);
-  std::uint32_t site_of(OperatorRecord& record, const std::string* name);
+  std::optional<std::vector<Launchable>> plan(const std::shared_ptr<const OperatorWork>& work);
+  std::uint32_t site_of(const OperatorWork& work);
   std::uint64_t remember(Run run);
   void collect_sightings();
 
@@ -89,10 +75,8 @@ class Scanner {
   const MemoryMap& memory_;
   const LaunchDescriber& describer_;
 
-  std::mutex setup_mutex_;
   mutable std::mutex mutex_;
   std::map<const GpuContext*, ScanContext*> contexts_;
-  std::map<const OperatorRecord*, Work> running_;
   std::map<SiteKey, std::uint32_t> site_numbers_;
   std::vector<Operator> sites_{1};  ///< By number, with no tensors.
 
@@ -103,7 +87,6 @@ class Scanner {
   std::set<std::tuple<const GpuContext*, std::uint32_t, Sighting>> known_;
   std::vector<Sighted> sighted_;  ///< A birth's id is its place here.
   std::size_t taken_ = 0;
-  std::map<std::string, std::uint64_t> unscanned_;
   bool has_grad_scaler_ = false;
 };
 

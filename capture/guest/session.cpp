@@ -67,14 +67,12 @@ OperatorEvents Session::operator_events() {
   };
   return {.on_ended =
               [this](const std::shared_ptr<OperatorRecord>& record) {
-                if (watch_.scans || !watch_.is_post_mortem()) {
+                if (watch_.follows_operators() || !watch_.is_post_mortem()) {
                   on_operator_ended(record);
                 }
               },
           .on_gradients_named =
-              [this, unless_stopped] {
-                unless_stopped([&] { operator_updates_.on_gradients_named(); });
-              },
+              [this, unless_stopped] { unless_stopped([&] { follower_.on_gradients_named(); }); },
           .on_given_up =
               [this, unless_stopped](const std::string& reason) {
                 unless_stopped([&] {
@@ -94,31 +92,7 @@ void Session::hook_frameworks() {
 void Session::on_operator_ended(const std::shared_ptr<OperatorRecord>& record) {
   const InsideGuest inside;
   if (!has_stopped_ && !is_exiting_) {
-    guarded([&] {
-      watch_.scans ? scanner_.on_operator_ended(record) : operator_updates_.on_ended(record);
-    });
-  }
-}
-
-void Session::report_births(bool can_read_memory) {
-  if (!watch_.scans) {
-    return;
-  }
-  const std::lock_guard lock(incident_mutex_);
-  for (Scanner::Report& report : scanner_.take_births()) {
-    if (can_read_memory && !report.context->is_gone) {
-      obey(live_.exchange({{"op", "birth"}, {"birth", report.birth}}, *report.context));
-    } else {
-      report.birth.inputs.reset();
-      obey(link_.call({{"op", "birth"}, {"birth", report.birth}}).header);
-    }
-    scanner_.release(report);
-    if (report.record) {
-      operator_updates_.on_ended(report.record);
-    }
-  }
-  if (Json tally = scanner_.tally(); tally != last_tally_) {
-    link_.tell(last_tally_ = std::move(tally));
+    guarded([&] { follower_.on_operator_ended(record); });
   }
 }
 
@@ -209,7 +183,7 @@ void Session::on_fault(const Finding& fault) {
   });
   const std::lock_guard lock(incident_mutex_);
   if (!has_stopped_) {
-    report_births(false);
+    follower_.report(OperatorFollower::Occasion::Fault);
     report(fault, marks_.in_flight());
   }
 }
@@ -289,8 +263,8 @@ void Session::run_watchdog() {
     }
     guarded([&] {
       look_at_marks();
-      if (!has_stopped_) {
-        report_births(true);
+      if (const std::lock_guard incident(incident_mutex_); !has_stopped_) {
+        follower_.report(OperatorFollower::Occasion::Periodic);
       }
       if (live_.has_open_launches() && check_attached()) {
         live_.collect();
@@ -318,7 +292,7 @@ void Session::finish() {
   const std::lock_guard watchdog(watchdog_mutex_);
   const std::lock_guard incident(incident_mutex_);
   if (!has_stopped_) {
-    report_births(true);
+    follower_.report(OperatorFollower::Occasion::Exit);
     link_.tell({{"op", "exiting"},
                 {"launches_have_ended", have_ended && !marks_.has_lost_launches()},
                 {"has_chosen_any", counter_.has_chosen_any()}});

@@ -6,10 +6,9 @@
 #include "capture/guest/graph_registry.hpp"
 #include "capture/guest/live_recorder.hpp"
 #include "capture/guest/marks.hpp"
-#include "capture/guest/operator_updates.hpp"
+#include "capture/guest/operator_follower.hpp"
 #include "capture/guest/physical_memory.hpp"
 #include "capture/guest/pools.hpp"
-#include "capture/guest/scanner.hpp"
 #include "capture/guest/subscription.hpp"
 
 namespace ptxstep {
@@ -37,7 +36,7 @@ class Session {
   LaunchDescriber& describer() { return describer_; }
   Marks& marks() { return marks_; }
   Frameworks& frameworks() { return frameworks_; }
-  Scanner& scanner() { return scanner_; }
+  OperatorFollower& follower() { return follower_; }
   LiveRecorder& live() { return live_; }
 
   /// Called once, before any hook. It decides how NaNs are looked for.
@@ -99,8 +98,6 @@ class Session {
   bool check_attached();
   void run_watchdog();
   void look_at_marks();
-  /// After a fault, the copies of the inputs cannot be read.
-  void report_births(bool can_read_memory);
 
   fs::path control_folder_;
   std::atomic<bool> has_stopped_ = false;
@@ -115,15 +112,13 @@ class Session {
   Pools pools_;
   CodeRegistry code_{link_};
   GraphRegistry graphs_{code_, memory_, streams_,
-                        [this](CUfunction function) { return scanner_.has_kernel(function); }};
+                        [this](CUfunction function) { return follower_.has_kernel(function); }};
   EventLog log_;
   LaunchCounter counter_{watch_, log_};
   LaunchDescriber describer_{watch_, memory_};
   Marks marks_{streams_, memory_};
   LiveRecorder live_;
-  Scanner scanner_{watch_, memory_, describer_};
-  Json last_tally_;  ///< The incident's lock guards it.
-  OperatorUpdates operator_updates_{link_};
+  OperatorFollower follower_{watch_, link_, memory_, describer_, live_};
   Frameworks frameworks_{TorchDevice::Cuda, operator_events()};
 
   std::atomic<bool> has_launched_ = false;

@@ -129,11 +129,11 @@ void on_transfer(const DriverCall& call) {
   const auto& arguments = call.arguments<Arguments>();
   CUstream stream = call.stream(stream_in(arguments));
   const bool is_captured = call.session.may_be_capturing() && is_being_captured(stream);
-  if (call.session.watch().scans && call.has_succeeded()) {
+  if (call.session.watch().follows_operators() && call.has_succeeded()) {
     if (const auto record = call.session.frameworks().running_operator()) {
       const auto on = call.session.streams().find(stream, call.data.context);
       prepare_context(call.session, *on->context);
-      call.session.scanner().add_transfer(*record, on, !is_memset(call), is_captured);
+      call.session.follower().running().add_transfer(record, on, !is_memset(call), is_captured);
     }
   }
   if (is_captured) {

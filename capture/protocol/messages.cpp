@@ -15,7 +15,7 @@ concept Is = std::same_as<std::remove_const_t<T>, Plain>;
 auto members_of(Is<Watch> auto& v) {
   return std::tie(v.needs_kernel_name, v.needs_nvtx_range, v.needs_profiler_range, v.launches.first,
                   v.launches.last, v.triggers.fault, v.triggers.nan, v.triggers.hang,
-                  v.triggers.inf, v.history, v.timeout_seconds);
+                  v.triggers.inf, v.history, v.timeout_seconds, v.fingerprints);
 }
 
 auto members_of(Is<Allocation> auto& v) {

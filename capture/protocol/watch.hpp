@@ -25,9 +25,11 @@ struct Watch {
   Triggers triggers;
   std::uint64_t history = 0;  ///< How many launches to keep before the one that fires a trigger.
   double timeout_seconds = 60;
+  bool fingerprints = false;
   /// Whether the GPU scans what each operator wrote. The guest sets this if it knows the operators.
   bool scans = false;
 
+  bool follows_operators() const { return scans || fingerprints; }
   bool chooses_by_name_alone() const {
     return !needs_nvtx_range && !needs_profiler_range && launches.is_everything();
   }

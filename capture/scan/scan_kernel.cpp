@@ -488,8 +488,8 @@ std::string kernel_for(std::string_view name, std::size_t ranges) {
 }  // namespace
 
 std::string scan_kernels_ptx() {
-  return ".version 6.3\n.target sm_50\n.address_size 64\n" +
-         kernel_for("scan_few", few_scan_ranges) + kernel_for("scan_many", max_scan_ranges);
+  return std::string(scan_ptx_header) + kernel_for("scan_few", few_scan_ranges) +
+         kernel_for("scan_many", max_scan_ranges);
 }
 
 }  // namespace ptxstep

@@ -104,6 +104,7 @@ struct ScanHeader {
 
 static_assert(sizeof(ScanRange) == 64 && sizeof(ScanHeader) == 96 && sizeof(SightingRecord) == 40);
 
+constexpr std::string_view scan_ptx_header = ".version 6.3\n.target sm_50\n.address_size 64\n";
 constexpr unsigned scan_block_size = 512;
 /// Large parameters make a launch slower, so the kernel comes in two sizes.
 constexpr std::size_t few_scan_ranges = 6;

@@ -28,44 +28,6 @@ void set_format(ScanRange& range, ElementType type) {
   }
 }
 
-/// Returns nothing if the elements do not lie in rows and planes. Strides are not negative.
-std::optional<ScanRange> range_of(const TensorView& tensor) {
-  struct Dimension {
-    std::uint64_t pitch = 0;
-    std::uint64_t count = 0;
-  };
-  std::vector<Dimension> dimensions;
-  for (std::size_t i = 0; i < tensor.shape.size(); ++i) {
-    if (tensor.shape[i] > 1 && tensor.strides[i] != 0) {
-      dimensions.push_back({static_cast<std::uint64_t>(tensor.strides[i]) * size_of(tensor.type),
-                            static_cast<std::uint64_t>(tensor.shape[i])});
-    }
-  }
-  std::ranges::sort(dimensions, {}, &Dimension::pitch);
-  ScanRange range{.address = tensor.address.value, .run_bytes = size_of(tensor.type)};
-  std::array<Dimension, 2> outer{{{0, 1}, {0, 1}}};
-  std::size_t used = 0;
-  for (const Dimension& each : dimensions) {
-    if (used == 0 && each.pitch <= range.run_bytes) {
-      range.run_bytes += (each.count - 1) * each.pitch;
-    } else if (used != 0 && each.pitch == outer[used - 1].pitch * outer[used - 1].count) {
-      outer[used - 1].count *= each.count;
-    } else if (used < outer.size()) {
-      outer[used++] = each;
-    } else {
-      return std::nullopt;
-    }
-  }
-  if (outer[0].count * outer[1].count > UINT32_MAX) {
-    return std::nullopt;
-  }
-  range.row_pitch = outer[0].pitch;
-  range.plane_pitch = outer[1].pitch;
-  range.rows = static_cast<std::uint32_t>(outer[0].count);
-  range.runs = static_cast<std::uint32_t>(outer[0].count * outer[1].count);
-  return range;
-}
-
 /// All from the tensor's first byte to its last, for one whose elements have no simple pattern.
 ScanRange extent_of(const TensorView& tensor) {
   const ByteRange extent = tensor.copy().extent();
@@ -192,18 +154,60 @@ std::vector<std::vector<ScannedTensor>> groups_of(std::span<const ScannedTensor>
 
 }  // namespace
 
+std::optional<ScanRange> range_of(const TensorView& tensor) {
+  struct Dimension {
+    std::uint64_t pitch = 0;
+    std::uint64_t count = 0;
+  };
+  std::vector<Dimension> dimensions;
+  for (std::size_t i = 0; i < tensor.shape.size(); ++i) {
+    if (tensor.shape[i] > 1 && tensor.strides[i] != 0) {
+      dimensions.push_back({static_cast<std::uint64_t>(tensor.strides[i]) * size_of(tensor.type),
+                            static_cast<std::uint64_t>(tensor.shape[i])});
+    }
+  }
+  std::ranges::sort(dimensions, {}, &Dimension::pitch);
+  ScanRange range{.address = tensor.address.value, .run_bytes = size_of(tensor.type)};
+  std::array<Dimension, 2> outer{{{0, 1}, {0, 1}}};
+  std::size_t used = 0;
+  for (const Dimension& each : dimensions) {
+    if (used == 0 && each.pitch <= range.run_bytes) {
+      range.run_bytes += (each.count - 1) * each.pitch;
+    } else if (used != 0 && each.pitch == outer[used - 1].pitch * outer[used - 1].count) {
+      outer[used - 1].count *= each.count;
+    } else if (used < outer.size()) {
+      outer[used++] = each;
+    } else {
+      return std::nullopt;
+    }
+  }
+  if (outer[0].count * outer[1].count > UINT32_MAX) {
+    return std::nullopt;
+  }
+  range.row_pitch = outer[0].pitch;
+  range.plane_pitch = outer[1].pitch;
+  range.rows = static_cast<std::uint32_t>(outer[0].count);
+  range.runs = static_cast<std::uint32_t>(outer[0].count * outer[1].count);
+  return range;
+}
+
 bool can_hold_nan(ElementType type) { return !is_integer(type); }
 
-unsigned PlannedScan::blocks_for_each_output() const {
-  // Each thread has four vectors in flight, and this many blocks fill the largest GPUs twice over.
+unsigned blocks_for_each(std::span<const ScanRange> ranges, unsigned resident_blocks) {
   constexpr std::uint64_t bytes_for_a_block = 4 * vector_size * scan_block_size;
-  constexpr std::uint64_t max_blocks = 264;
+  // That of the GPUs that it was tuned on. The kernels are right on any number.
+  constexpr std::uint64_t multiprocessors = 132;
   std::uint64_t largest = 1;
-  for (const ScanRange& range : std::span(ranges).first(outputs)) {
+  for (const ScanRange& range : ranges) {
     largest = std::max(largest, (range.run_bytes + vector_size) * range.runs);
   }
-  const std::uint64_t limit = outputs <= few_scan_ranges ? max_blocks : max_blocks / 2;
+  const std::uint64_t limit =
+      multiprocessors * (ranges.size() <= few_scan_ranges ? resident_blocks : 1);
   return static_cast<unsigned>(std::min(divide_up(largest, bytes_for_a_block), limit));
+}
+
+unsigned PlannedScan::blocks_for_each_output() const {
+  return blocks_for_each(std::span(ranges).first(outputs), 2);
 }
 
 std::optional<std::vector<PlannedScan>> plan_scans(std::span<const ScannedTensor> tensors,

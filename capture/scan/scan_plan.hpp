@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "capture/frameworks/operator_record.hpp"
+#include "capture/frameworks/common/operator_record.hpp"
 #include "capture/scan/scan_kernel.hpp"
 
 namespace ptxstep {
@@ -36,6 +36,13 @@ struct PlannedScan {
 
   unsigned blocks_for_each_output() const;
 };
+
+/// Returns nothing if the elements do not lie in rows and planes. Strides are not negative.
+std::optional<ScanRange> range_of(const TensorView& tensor);
+
+/// The width of a grid that has a row for each range, for a kernel of which a multiprocessor holds
+/// `resident_blocks`.
+unsigned blocks_for_each(std::span<const ScanRange> ranges, unsigned resident_blocks);
 
 bool can_hold_nan(ElementType type);
 

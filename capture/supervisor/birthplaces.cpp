@@ -227,19 +227,6 @@ std::uint64_t Birthplaces::count_of(const Birth& birth) const {
   return birth.id < counts.size() ? counts[birth.id].get<std::uint64_t>() : 1;
 }
 
-void Birthplaces::report_unscanned() {
-  std::vector<std::string> names;
-  for (const Json unscanned = tally_.value("unscanned", Json::object());
-       const auto& [name, count] : unscanned.items()) {
-    if (!ignored_.matches({.name = name})) {
-      names.push_back(fmt::format("{} ({})", name, counted(count.get<std::uint64_t>(), "time")));
-    }
-  }
-  if (!names.empty()) {
-    log_.warn("what these wrote was not scanned: " + join_at_most(names, ", ", 6));
-  }
-}
-
 void Birthplaces::conclude(bool may_save) {
   for (Place& place : std::exchange(places_, {})) {
     const Birth& birth = place.birth;
@@ -262,8 +249,6 @@ void Birthplaces::conclude(bool may_save) {
     }
     log_.update([&](CaptureResult& all) { all.birthplaces.push_back(std::move(result)); });
   }
-  report_unscanned();
-  tally_ = Json::object();
 }
 
 }  // namespace ptxstep

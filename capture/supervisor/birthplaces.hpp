@@ -6,6 +6,7 @@
 #include "capture/supervisor/ignore_filter.hpp"
 #include "capture/supervisor/memory_tracker.hpp"
 #include "capture/supervisor/snapshot_set.hpp"
+#include "snapshot/format/snapshot.hpp"
 
 namespace ptxstep {
 
@@ -36,7 +37,6 @@ class Birthplaces {
   bool is_deliberate(const Birth& birth);
   Trial run_again(Place& place, Birthplace& result);
   std::uint64_t count_of(const Birth& birth) const;
-  void report_unscanned();
 
   const CaptureSettings& settings_;
   const GuestProcess& process_;

@@ -4,6 +4,7 @@
 
 #include <sys/socket.h>
 
+#include "base/text.hpp"
 #include "capture/frameworks/collectives.hpp"
 #include "capture/supervisor/live_memory.hpp"
 #include "snapshot/model/kernel_name.hpp"
@@ -137,6 +138,37 @@ void GuestSession::on_operator(const Message& message) {
   birthplaces_.update_operator(*step);
 }
 
+void GuestSession::on_fingerprints(const Message& message) {
+  const int device = message.header.at("device");
+  snapshots_.add_device(device, message.header.at("gpu").get<DeviceInfo>());
+  SnapshotWriter& writer = snapshots_.writer(device);
+  std::vector<std::uint32_t>& numbers = fingerprinted_numbers_[message.header.at("context")];
+  for (const Json& each : message.header.at("operators")) {
+    FingerprintedOperator step{*code_.complete(each.get<Operator>()), each.at("kernels")};
+    step.op.id = numbers.emplace_back(fingerprinted_counts_[device]++);
+    writer.add_fingerprinted(step);
+  }
+  std::vector<Fingerprint> batch(message.payload.size() / sizeof(Fingerprint));
+  std::ranges::copy(message.payload, std::as_writable_bytes(std::span(batch)).begin());
+  for (Fingerprint& each : batch) {
+    each.op = numbers.at(each.op);
+  }
+  writer.add_fingerprints(batch);
+}
+
+void GuestSession::report_missed() {
+  const IgnoreFilter ignored(settings_.ignore_patterns);
+  std::vector<std::string> names;
+  for (const auto& [name, count] : std::exchange(missed_, {})) {
+    if (!ignored.matches({.name = name})) {
+      names.push_back(fmt::format("{} ({})", name, counted(count, "time")));
+    }
+  }
+  if (!names.empty()) {
+    snapshots_.note_omission("nothing looked at what these wrote: " + join_at_most(names, ", ", 6));
+  }
+}
+
 void GuestSession::on_birth(const Message& message) {
   table_.apply(message.header.value("allocations", std::vector<Allocation>()));
   birthplaces_.add(message.header.at("birth").get<Birth>(), table_, guest_);
@@ -211,6 +243,7 @@ void GuestSession::on_incident(const Message& message) {
       }
     }
   }
+  report_missed();
   report_failure(incident.conclude(*culprit));
   birthplaces_.conclude(false);
   recorders_.clear();
@@ -221,10 +254,15 @@ void GuestSession::on_incident(const Message& message) {
 void GuestSession::handle(const Message& message) {
   using Handler = void (GuestSession::*)(const Message&);
   static const std::map<std::string, Handler> handlers{
-      {"hello", &GuestSession::on_hello},       {"kernel", &GuestSession::on_kernel},
-      {"before", &GuestSession::on_before},     {"after", &GuestSession::on_after},
-      {"log", &GuestSession::on_log},           {"incident", &GuestSession::on_incident},
-      {"operator", &GuestSession::on_operator}, {"birth", &GuestSession::on_birth}};
+      {"hello", &GuestSession::on_hello},
+      {"kernel", &GuestSession::on_kernel},
+      {"before", &GuestSession::on_before},
+      {"after", &GuestSession::on_after},
+      {"log", &GuestSession::on_log},
+      {"incident", &GuestSession::on_incident},
+      {"operator", &GuestSession::on_operator},
+      {"birth", &GuestSession::on_birth},
+      {"fingerprints", &GuestSession::on_fingerprints}};
   const Json& header = message.header;
   const std::string op = header.at("op");
   if (const auto handler = handlers.find(op); handler != handlers.end()) {
@@ -250,6 +288,7 @@ void GuestSession::handle(const Message& message) {
     }
   } else if (op == "tally") {
     birthplaces_.set_tally(header);
+    header.at("missed").get_to(missed_);
   } else if (op == "resumed") {
     still_waiting_.clear();
   } else if (op == "exiting") {
@@ -315,6 +354,7 @@ void GuestSession::conclude(const std::optional<std::string>& loss) {
   recorders_.clear();
   try {
     birthplaces_.conclude(true);
+    report_missed();
     if (running_.empty()) {
       snapshots_.finish();
     }

@@ -45,6 +45,9 @@ class GuestSession {
   void on_after(const Message& message);
   void on_operator(const Message& message);
   void on_birth(const Message& message);
+  void on_fingerprints(const Message& message);
+  /// Says what neither scans nor fingerprints looked at.
+  void report_missed();
   void on_log(const Message& message);
   void on_incident(const Message& message);
   void leave_waiting(const std::string& what, const std::string& reason);
@@ -66,6 +69,11 @@ class GuestSession {
   std::map<int, Recorder> recorders_;
   std::map<std::uint64_t, Running> running_;
   std::map<int, std::uint64_t> first_streams_;
+  /// Each context numbers its own operators, and a GPU's snapshot numbers those of all its
+  /// contexts.
+  std::map<std::uint64_t, std::vector<std::uint32_t>> fingerprinted_numbers_;
+  std::map<int, std::uint32_t> fingerprinted_counts_;
+  std::map<std::string, std::uint64_t> missed_;
   std::optional<std::size_t> failure_;  ///< The index of this process's failure in the log.
 
   std::atomic<bool> is_busy_ = false;

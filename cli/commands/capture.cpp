@@ -24,6 +24,9 @@ Triggers read_triggers(const Arguments& arguments) {
       triggers.hang |= name == "hang";
     }
   }
+  if (arguments.has("fingerprint") && arguments.has("history")) {
+    throw InputError("--history waits for every launch, so it does not go with --fingerprint");
+  }
   if (arguments.has("history") && !triggers.any()) {
     throw InputError("--history goes with --on; without it every chosen launch is recorded");
   }
@@ -33,6 +36,8 @@ Triggers read_triggers(const Arguments& arguments) {
   if (arguments.has("ignore") && !triggers.looks_at_values() && !triggers.hang) {
     throw InputError("--ignore goes with --on nan, inf or hang; no program goes on after a fault");
   }
+  // The launches are followed anyway, so a fault is saved at no further cost.
+  triggers.fault |= arguments.has("fingerprint");
   return triggers;
 }
 
@@ -43,25 +48,25 @@ CaptureSettings read_capture_settings(const Arguments& arguments) {
   if (!budget) {
     throw InputError("--budget {}: expected a size, such as 500M or 20G", *given_budget);
   }
-  return {
-      .snapshot = snapshot,
-      .overwrite = arguments.has("force"),
-      .kernel_pattern = arguments.text("kernel").value_or(""),
-      .nvtx_range = arguments.text("nvtx").value_or(""),
-      .ignore_patterns = arguments.all("ignore"),
-      .watch = {.needs_kernel_name = !arguments.text("kernel").value_or("").empty(),
-                .needs_nvtx_range = !arguments.text("nvtx").value_or("").empty(),
-                .needs_profiler_range = arguments.has("profiler-range"),
-                .launches = read_launch_range(arguments),
-                .triggers = read_triggers(arguments),
-                .history = arguments.whole_number("history", 0, UINT32_MAX).value_or(0),
-                .timeout_seconds = std::min(arguments.real_number("timeout").value_or(60), 1e9)},
-      .all_memory = arguments.has("all-memory"),
-      .budget = *budget,
-      .program = arguments.operands(),
-      .output_to_standard_error = arguments.has("json"),
-      .exact_bounds = arguments.has("exact-bounds"),
-      .watch_nvrtc = !arguments.has("no-sources")};
+  return {.snapshot = snapshot,
+          .overwrite = arguments.has("force"),
+          .kernel_pattern = arguments.text("kernel").value_or(""),
+          .nvtx_range = arguments.text("nvtx").value_or(""),
+          .ignore_patterns = arguments.all("ignore"),
+          .watch = {.needs_kernel_name = !arguments.text("kernel").value_or("").empty(),
+                    .needs_nvtx_range = !arguments.text("nvtx").value_or("").empty(),
+                    .needs_profiler_range = arguments.has("profiler-range"),
+                    .launches = read_launch_range(arguments),
+                    .triggers = read_triggers(arguments),
+                    .history = arguments.whole_number("history", 0, UINT32_MAX).value_or(0),
+                    .timeout_seconds = std::min(arguments.real_number("timeout").value_or(60), 1e9),
+                    .fingerprints = arguments.has("fingerprint")},
+          .all_memory = arguments.has("all-memory"),
+          .budget = *budget,
+          .program = arguments.operands(),
+          .output_to_standard_error = arguments.has("json"),
+          .exact_bounds = arguments.has("exact-bounds"),
+          .watch_nvrtc = !arguments.has("no-sources")};
 }
 
 int execute_capture(const Arguments& arguments) {
@@ -95,6 +100,7 @@ CliCommand capture_command_line() {
            {"ignore", "REGEX", "with --on, pass over matching operators, kernels and file:lines"},
            {"history", "N", "with --on, also keep the N launches before it"},
            {"timeout", "SECONDS", "with --on hang, when a launch counts as hung (default: 60)"},
+           {"fingerprint", "", "keep a digest of each operator's outputs, and no memory"},
            {"all-memory", "", "save every allocation, not only those that a launch can reach"},
            {"exact-bounds", "",
             "turn off the frameworks' memory pools, so each tensor is a buffer"},

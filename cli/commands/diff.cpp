@@ -5,6 +5,7 @@
 #include "cli/common/next_command.hpp"
 #include "cli/common/page_option.hpp"
 #include "cli/common/shared_options.hpp"
+#include "replay/operators/diff_fingerprints.hpp"
 #include "replay/operators/diff_operators.hpp"
 
 namespace ptxstep {
@@ -29,6 +30,17 @@ LineUp read_line_up(const Arguments& arguments) {
   return to_lower(*word) == "operator" ? LineUp::ByOperator : LineUp::ByLaunch;
 }
 
+Report compare_fingerprints(const Snapshot& a, const Snapshot& b, const Arguments& arguments) {
+  for (const char* option : {"atol", "ulp", "as", "launch", "by"}) {
+    if (arguments.has(option)) {
+      throw InputError("--{} does not go with fingerprints, which take only --rtol", option);
+    }
+  }
+  Report report = diff_fingerprints(a, b, arguments.real_number("rtol").value_or(0));
+  add_commands_after_fingerprints(report, a, b);
+  return report;
+}
+
 int execute_diff(const Arguments& arguments) {
   const PageOutput page("diff", arguments);
   const std::vector<std::string> others(arguments.operands().begin() + 1,
@@ -49,6 +61,9 @@ int execute_diff(const Arguments& arguments) {
   const LineUp line_up = read_line_up(arguments);
   const Snapshot a(arguments.operands()[0]);
   const Snapshot b(arguments.operands()[1]);
+  if (a.fingerprint_batches() != 0 || b.fingerprint_batches() != 0) {
+    return page.deliver(compare_fingerprints(a, b, arguments));
+  }
   Report report = diff_snapshots_by(line_up, a, b, options, read_launch_range(arguments));
   report.next_command = command_after_diff(report, a, b, arguments);
   return page.deliver(report);

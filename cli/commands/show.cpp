@@ -117,6 +117,9 @@ int execute_show(const Arguments& arguments) {
   if (arguments.has("verify")) {
     snapshot.verify();
   }
+  if (snapshot.size() == 0 && snapshot.fingerprint_batches() != 0) {
+    std::cerr << "ptxstep: it holds only fingerprints, which `diff` compares with another run's\n";
+  }
   const std::optional<std::string> buffer =
       arguments.operands().size() == 2 ? std::optional(arguments.operands()[1]) : std::nullopt;
   if (const auto form = arguments.text("code")) {

@@ -99,7 +99,10 @@ void CaptureSummary::add_problem(std::string text) {
 
 void CaptureSummary::add_snapshot(const fs::path& folder) {
   const Snapshot snapshot(as_shown(folder));
-  if (snapshot.is_finished()) {
+  if (snapshot.is_finished() && snapshot.fingerprint_batches() != 0) {
+    lines_.push_back(fmt::format("recorded fingerprints in {}; `ptxstep diff` compares two runs'",
+                                 as_shown(folder).string()));
+  } else if (snapshot.is_finished()) {
     lines_.push_back(fmt::format("recorded {} in {}",
                                  counted(snapshot.size(), "launch", "launches"),
                                  as_shown(folder).string()));
@@ -229,7 +232,7 @@ void CaptureSummary::add_second_run(const Failure& failure) {
 }
 
 void CaptureSummary::add_how_it_ended() {
-  const bool was_watched = settings_.watch.triggers.any() && result_.has_watched_launches;
+  const bool was_watched = arguments_.has("on") && result_.has_watched_launches;
   const bool was_killed =
       result_.status.signal != 0 && result_.failures.empty() && result_.used_cuda;
   if (result_.snapshots.empty() && was_watched && result_.warnings.empty() &&

@@ -21,9 +21,9 @@ std::string given_again(const Arguments& arguments, OptionNames names) {
   return text;
 }
 
-std::string with_program(std::string command, const Arguments& arguments) {
+std::string with_program(std::string command, const std::vector<std::string>& program) {
   command += " --";
-  for (const std::string& word : arguments.operands()) {
+  for (const std::string& word : program) {
     command += ' ' + shell_quoted(word);
   }
   return command;
@@ -165,7 +165,7 @@ std::string command_to_capture_again(const Arguments& arguments, LaunchRange lau
     command += fmt::format(" --on hang --history {}{}", launches.last - launches.first + 1,
                            given_again(arguments, {"timeout"}));
   }
-  return with_program(command, arguments);
+  return with_program(command, arguments.operands());
 }
 
 std::string command_to_wait_for(const Arguments& arguments, const std::string& kernel) {
@@ -175,7 +175,29 @@ std::string command_to_wait_for(const Arguments& arguments, const std::string& k
                   shell_quoted("^" + kernel + "$"),
                   given_again(arguments, {"on", "timeout", "ignore", "nvtx", "profiler-range",
                                           "all-memory", "no-sources", "budget"})),
-      arguments);
+      arguments.operands());
+}
+
+void add_commands_after_fingerprints(Report& report, const Snapshot& a, const Snapshot& b) {
+  const auto first = std::ranges::find_if(
+      report.launches, [](const LaunchReport& each) { return !each.findings.empty(); });
+  if (first == report.launches.end()) {
+    return;
+  }
+  const auto [count_a, count_b] = first->operators.value().estimate.value().launches;
+  if (count_a == 0 || count_b == 0) {
+    return;
+  }
+  const auto capture = [](const Snapshot& side, const char* stem, std::uint64_t launch,
+                          std::uint64_t count) {
+    return with_program(fmt::format("ptxstep capture -o {} --launch {}-{}", unused_name(stem),
+                                    launch, launch + count - 1),
+                        side.origin().arguments);
+  };
+  report.notes.push_back(
+      fmt::format("this records the operator as {} ran it: {}", b.name(),
+                  capture(b, "operator-b", first->other_launch.value(), count_b)));
+  report.next_command = capture(a, "operator-a", first->launch, count_a);
 }
 
 std::string command_to_explain(const Snapshot& snapshot, std::uint64_t launch) {

@@ -30,4 +30,7 @@ std::string command_to_explain(const Snapshot& snapshot, std::uint64_t launch);
 /// The capture that records one kernel's first NaN, however often a graph has launched it before.
 std::string command_to_wait_for(const Arguments& arguments, const std::string& kernel);
 
+/// Adds the captures that record the first differing operator in full on each side.
+void add_commands_after_fingerprints(Report& report, const Snapshot& a, const Snapshot& b);
+
 }  // namespace ptxstep

@@ -120,7 +120,9 @@ void add_snapshot_caveats(Report& report, const Snapshot& snapshot, LaunchRange 
   if (!snapshot.is_finished()) {
     caveats.push_back(snapshot.unfinished_message());
   } else if (snapshot.size() == 0) {
-    caveats.push_back(fmt::format("{}: it holds no launches", snapshot.name()));
+    caveats.push_back(
+        fmt::format("{}: it holds no launches{}", snapshot.name(),
+                    snapshot.fingerprint_batches() == 0 ? "" : ", only fingerprints for `diff`"));
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -40,12 +41,20 @@ struct PriorDifference {
   std::string detail;
 };
 
+/// What fingerprints say of an operator's outputs: the greatest error, as a 2-norm.
+struct ErrorEstimate {
+  double absolute = 0;
+  double relative = 0;
+  std::array<std::uint64_t, 2> launches{};  ///< How many the operator made on each side.
+};
+
 /// What a diff by operator adds to the report of an operator's first launch.
 struct OperatorPair {
   std::vector<std::string> kernels;
   std::vector<std::string> other_kernels;
   OperatorSite other_site;
   std::string explanation{};  ///< Why the outputs differ, if the inputs did not.
+  std::optional<ErrorEstimate> estimate{};
 };
 
 struct LaunchReport {

@@ -35,6 +35,13 @@ struct ModuleError {
         launch = report.launch;
       }
     }
+    if (report.operators && report.operators->estimate) {
+      const ErrorEstimate& estimate = *report.operators->estimate;
+      differs = true;
+      absolute = std::max(absolute, estimate.absolute);
+      launch = estimate.relative > relative ? report.launch : launch;
+      relative = std::max(relative, estimate.relative);
+    }
     ++compared;
     differing += differs ? 1 : 0;
   }

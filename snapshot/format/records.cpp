@@ -253,6 +253,33 @@ Json operator_record(const Operator& step) {
   return record;
 }
 
+Json fingerprinted_record(const FingerprintedOperator& step) {
+  Json record = operator_record(step.op);
+  record["type"] = "fingerprinted";
+  record["kernels"] = step.kernels;
+  return record;
+}
+
+FingerprintedOperator fingerprinted_from(const Json& record) {
+  return {record.get<Operator>(), record.at("kernels").get<std::vector<std::string>>()};
+}
+
+Json fingerprints_record(std::span<const Fingerprint> batch, ChunkPack& pack) {
+  return {{"type", "fingerprints"},
+          {"entries", blob_record(Blob::from_bytes(std::as_bytes(batch)), pack)}};
+}
+
+std::vector<Fingerprint> fingerprints_from(const Json& record, BlobTreeReader& trees) {
+  constexpr std::uint64_t largest_batch = 256 * mib;
+  const Blob entries = BlobLoader(trees, largest_batch).load(record.at("entries"), largest_batch);
+  if (entries.size() % sizeof(Fingerprint) != 0) {
+    throw InputError("\"entries\" is not a whole number of fingerprints");
+  }
+  std::vector<Fingerprint> batch(entries.size() / sizeof(Fingerprint));
+  entries.read(0, std::as_writable_bytes(std::span(batch)));
+  return batch;
+}
+
 Json launch_record(const Launch& launch, std::uint64_t code, ChunkPack& pack) {
   Json record{{"type", "launch"}, {"kernel", launch.kernel}, {"code", code}};
   record.update(Json(launch.shape));

@@ -40,6 +40,8 @@ struct Snapshot::Contents {
   std::vector<std::string> remarks;
   std::vector<LaunchEntries> launches;
   std::vector<JournalEntry> code_entries;
+  std::vector<JournalEntry> fingerprinted_entries;
+  std::vector<JournalEntry> fingerprint_entries;
   std::map<std::uint64_t, std::shared_ptr<const Code>> codes;
   std::map<std::uint64_t, JournalEntry> operator_entries;  ///< The last record of each.
   std::shared_ptr<const Operator> recent_operator;
@@ -63,6 +65,10 @@ struct Snapshot::Contents {
       }));
     } else if (entry.type == "code") {
       code_entries.push_back(entry);
+    } else if (entry.type == "fingerprinted") {
+      fingerprinted_entries.push_back(entry);
+    } else if (entry.type == "fingerprints") {
+      fingerprint_entries.push_back(entry);
     } else if (entry.type == "operator") {
       const auto id =
           read(entry, [](const Json& record) { return unsigned_from(record.at("id")); });
@@ -183,12 +189,32 @@ RecordedLaunch Snapshot::at(std::size_t index) const {
   return recorded;
 }
 
+std::vector<FingerprintedOperator> Snapshot::fingerprinted_operators() const {
+  std::vector<FingerprintedOperator> operators;
+  for (const JournalEntry& entry : contents_->fingerprinted_entries) {
+    operators.push_back(contents_->read(entry, fingerprinted_from));
+  }
+  return operators;
+}
+
+std::size_t Snapshot::fingerprint_batches() const { return contents_->fingerprint_entries.size(); }
+
+std::vector<Fingerprint> Snapshot::fingerprints(std::size_t batch) const {
+  return contents_->read(contents_->fingerprint_entries.at(batch), [&](const Json& record) {
+    return fingerprints_from(record, contents_->trees);
+  });
+}
+
 void Snapshot::verify() const {
   if (contents_->pack) {
     contents_->pack->verify();
   }
   for (std::size_t index = 0; index < size(); ++index) {
     at(index);
+  }
+  fingerprinted_operators();
+  for (std::size_t batch = 0; batch < fingerprint_batches(); ++batch) {
+    fingerprints(batch);
   }
 }
 
@@ -215,6 +241,12 @@ void copy_snapshot(const Snapshot& snapshot, const fs::path& folder, bool overwr
     if (recorded.outcome) {
       writer.add_outcome(recorded.launch, *recorded.outcome);
     }
+  }
+  for (const FingerprintedOperator& each : snapshot.fingerprinted_operators()) {
+    writer.add_fingerprinted(each);
+  }
+  for (std::size_t batch = 0; batch < snapshot.fingerprint_batches(); ++batch) {
+    writer.add_fingerprints(snapshot.fingerprints(batch));
   }
   if (snapshot.is_finished()) {
     writer.finish();

@@ -7,6 +7,7 @@
 
 #include "base/files.hpp"
 #include "snapshot/format/origin.hpp"
+#include "snapshot/model/fingerprint.hpp"
 #include "snapshot/model/outcome.hpp"
 #include "snapshot/model/provenance.hpp"
 
@@ -44,6 +45,11 @@ class Snapshot {
 
   std::size_t size() const;
   RecordedLaunch at(std::size_t index) const;
+
+  /// What `capture --fingerprint` kept. The fingerprints come in batches, in order.
+  std::vector<FingerprintedOperator> fingerprinted_operators() const;
+  std::size_t fingerprint_batches() const;
+  std::vector<Fingerprint> fingerprints(std::size_t batch) const;
 
   /// Reads all of its data. Throws InputError if any is damaged.
   void verify() const;

@@ -72,6 +72,14 @@ void SnapshotWriter::update_operator(const Operator& step) {
   operator_ids_.insert(step.id);
 }
 
+void SnapshotWriter::add_fingerprinted(const FingerprintedOperator& step) {
+  append(journal_line(fingerprinted_record(step)));
+}
+
+void SnapshotWriter::add_fingerprints(std::span<const Fingerprint> batch) {
+  append(journal_line(fingerprints_record(batch, *pack_)));
+}
+
 void SnapshotWriter::withdraw_launch() { append(journal_line({{"type", "withdrawal"}})); }
 
 void SnapshotWriter::add_note(const std::string& text) {

@@ -8,6 +8,7 @@
 #include "snapshot/format/chunk_pack.hpp"
 #include "snapshot/format/destination.hpp"
 #include "snapshot/format/origin.hpp"
+#include "snapshot/model/fingerprint.hpp"
 #include "snapshot/model/outcome.hpp"
 #include "snapshot/model/provenance.hpp"
 
@@ -30,6 +31,9 @@ class SnapshotWriter {
   void add_outcome(const Launch& launch, const Outcome& outcome);
   /// Replaces what was said of an operator. Its outputs and their names are known only later.
   void update_operator(const Operator& step);
+  /// Operators are numbered in the order of these calls, and come before their fingerprints.
+  void add_fingerprinted(const FingerprintedOperator& step);
+  void add_fingerprints(std::span<const Fingerprint> batch);
   /// Takes back the launch that was added last, because it never started.
   void withdraw_launch();
   /// A note says what the snapshot lacks, which every reader of it must be told.

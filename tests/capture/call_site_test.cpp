@@ -1,4 +1,4 @@
-#include "capture/frameworks/call_site.hpp"
+#include "capture/frameworks/common/call_site.hpp"
 
 #include <algorithm>
 

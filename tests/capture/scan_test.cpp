@@ -1,4 +1,4 @@
-// The scan kernel and its plans, run on the CPU device.
+// The scan and fingerprint kernels, run on the CPU device.
 
 #include <cmath>
 #include <numeric>
@@ -6,9 +6,11 @@
 
 #include <doctest/doctest.h>
 
+#include "capture/scan/fingerprint_kernel.hpp"
 #include "capture/scan/scan_plan.hpp"
 #include "harness/cpu/cpu_device.hpp"
 #include "harness/data/element.hpp"
+#include "snapshot/model/fingerprint.hpp"
 
 namespace ptxstep {
 namespace {
@@ -57,7 +59,10 @@ class ScannedProgram {
     return MutableByteSpan(memory_).subspan(address - scan_base.value, size);
   }
   void set(const Array& array, std::vector<std::int64_t> position, double value) {
-    encode_real(array.type, value, bytes_at(array.address_of(position), size_of(array.type)));
+    const MutableByteSpan bytes = bytes_at(array.address_of(position), size_of(array.type));
+    is_integer(array.type)
+        ? encode_integer(array.type, static_cast<std::uint64_t>(std::llround(value)), bytes)
+        : encode_real(array.type, value, bytes);
   }
 
   /// Scans an operator at a site, and returns its plan. Each site starts with no records.
@@ -82,6 +87,25 @@ class ScannedProgram {
     return plan;
   }
 
+  Fingerprint fingerprint(const Array& array) {
+    const std::uint64_t base = scan_base.value;
+    FingerprintJob job{{base + scratch_at, base + state_at, base + arena_at, 900, 7, 2}};
+    job.ranges[0] = range_of({nullptr,
+                              array.storage,
+                              {array.address_of({})},
+                              array.type,
+                              array.shape,
+                              array.strides})
+                        .value();
+    set_fingerprinted(job.ranges[0], 3, array.type);
+    const auto count = load<std::uint32_t>(memory_, state_at);
+    run("fingerprint", job, 1, blocks_for_each(std::span(job.ranges).first(1), 3), 1);
+    const auto made = load<Fingerprint>(memory_, arena_at + count * sizeof(Fingerprint));
+    CHECK(std::tuple(made.first_launch, made.op, made.tensor, made.launches, made.order) ==
+          std::tuple(900, 7, 3, 2, count + 1));
+    return made;
+  }
+
   SightingRecord record(Sighting kind) const {
     return load<SightingRecord>(
         memory_, records_at + static_cast<std::size_t>(kind) * sizeof(SightingRecord));
@@ -99,18 +123,25 @@ class ScannedProgram {
                  base + state_at, base + arena_at, arena_bytes, plan.copy_bytes, 77, site_, flags,
                  static_cast<std::uint32_t>(plan.ranges.size())}};
     std::ranges::copy(plan.ranges, job.ranges.begin());
-    const bool is_small = plan.ranges.size() <= few_scan_ranges;
+    run("scan", job, plan.ranges.size(), plan.blocks_for_each_output(), plan.outputs);
+  }
+
+  template <typename Job>
+  void run(const std::string& kernel, const Job& job, std::size_t ranges, unsigned columns,
+           std::size_t rows) {
+    const bool is_small = ranges <= few_scan_ranges;
     const auto size = static_cast<std::uint32_t>(
-        sizeof(ScanHeader) + (is_small ? few_scan_ranges : max_scan_ranges) * sizeof(ScanRange));
+        sizeof(job.header) + (is_small ? few_scan_ranges : max_scan_ranges) * sizeof(ScanRange));
     const ByteSpan bytes = std::as_bytes(std::span(&job, 1)).first(size);
     static const auto code = std::make_shared<const Code>(
-        Code{.name = "scan", .ptx = Blob::from_bytes(bytes_of(scan_kernels_ptx()))});
+        Code{.name = kernel,
+             .ptx = Blob::from_bytes(
+                 bytes_of(kernel == "scan" ? scan_kernels_ptx() : fingerprint_kernels_ptx()))});
     static const std::unique_ptr<Device> cpu = open_cpu({.threads = 1});
     const Launch launch{
         .code = code,
-        .kernel = is_small ? "scan_few" : "scan_many",
-        .shape = {{plan.blocks_for_each_output(), static_cast<std::uint32_t>(plan.outputs)},
-                  {scan_block_size}},
+        .kernel = kernel + (is_small ? "_few" : "_many"),
+        .shape = {{columns, static_cast<std::uint32_t>(rows)}, {scan_block_size}},
         .parameter_bytes = {bytes.begin(), bytes.end()},
         .parameters = {{.size = size}},
         .buffers = {{"all", scan_base, MemoryKind::Device, Blob::from_bytes(memory_)}}};
@@ -276,6 +307,43 @@ TEST_CASE("a birth copies the inputs while the arena has room") {
   program.release(first);
   CHECK(copy_end_at(3) > first);
   CHECK(program.scan(4, {{x, as_input}, {y, TensorRole::InPlace}}).copy_bytes == 0);
+}
+
+TEST_CASE("a fingerprint follows from the elements and their order, wherever they lie") {
+  using enum ElementType;
+  for (const ElementType type :
+       {F16, BF16, F32, F64, E5M2, E4M3, I8, I16, I32, I64, U8, U16, U32, U64}) {
+    CAPTURE(to_string(type));
+    ScannedProgram program;
+    constexpr std::int64_t rows = 3;
+    const std::int64_t columns = type == F32 ? 3001 : 37;
+    Array dense = program.array(rows * columns, type);
+    dense.shape = {rows, columns};
+    dense.strides = {columns, 1};
+    Array padded = program.array(rows * (columns + 5) + 1, type);
+    padded = {padded.slot, padded.storage, 1, type, {rows, columns}, {columns + 5, 1}};
+    const double sign = class_of(type) == ElementClass::Unsigned ? 1 : -1;
+    double squares = 0;
+    for (std::int64_t i = 0; i < rows * columns; ++i) {
+      const double value = static_cast<double>(i % 7) * (i % 2 == 0 ? sign : 1);
+      program.set(dense, {i / columns, i % columns}, value);
+      program.set(padded, {i / columns, i % columns}, value);
+      squares += value * value;
+    }
+    const Fingerprint first = program.fingerprint(dense);
+    CHECK(first.sum_of_squares == squares);
+    CHECK(first.greatest_magnitude == 6);
+    const Fingerprint second = program.fingerprint(padded);
+    CHECK(std::pair(first.digest, first.projection) == std::pair(second.digest, second.projection));
+
+    program.set(dense, {0, 0}, 4);
+    const Fingerprint changed = program.fingerprint(dense);
+    CHECK(changed.digest != first.digest);
+    CHECK(std::abs(changed.projection - first.projection) == 4);
+    program.set(dense, {0, 0}, 1);
+    program.set(dense, {0, 1}, 0);
+    CHECK(program.fingerprint(dense).digest != first.digest);
+  }
 }
 
 }  // namespace

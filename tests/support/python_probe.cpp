@@ -1,8 +1,8 @@
 // Lets a Python program with no GPU see what capture would record of it.
 
 #include "base/text.hpp"
+#include "capture/frameworks/common/python_stack.hpp"
 #include "capture/frameworks/frameworks.hpp"
-#include "capture/frameworks/python_stack.hpp"
 #include "snapshot/model/json.hpp"
 
 #define PROBE extern "C" __attribute__((visibility("default")))

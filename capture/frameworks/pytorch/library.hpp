@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/files.hpp"
-#include "capture/frameworks/pool_map.hpp"
+#include "capture/frameworks/common/pool_map.hpp"
 #include "capture/frameworks/pytorch/layout.hpp"
 
 namespace ptxstep {

@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "capture/frameworks/python_stack.hpp"
+#include "capture/frameworks/common/python_stack.hpp"
 
 namespace ptxstep {
 namespace {

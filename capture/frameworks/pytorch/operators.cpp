@@ -1,6 +1,6 @@
 #include "capture/frameworks/pytorch/operators.hpp"
 
-#include "capture/frameworks/python_stack.hpp"
+#include "capture/frameworks/common/python_stack.hpp"
 
 namespace ptxstep {
 namespace {

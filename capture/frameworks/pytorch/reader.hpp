@@ -4,8 +4,8 @@
 #include <map>
 #include <mutex>
 
-#include "capture/frameworks/operator_record.hpp"
-#include "capture/frameworks/python_objects.hpp"
+#include "capture/frameworks/common/operator_record.hpp"
+#include "capture/frameworks/common/python_objects.hpp"
 #include "capture/frameworks/pytorch/layout.hpp"
 
 namespace ptxstep {

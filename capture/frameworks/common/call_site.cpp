@@ -1,4 +1,4 @@
-#include "capture/frameworks/call_site.hpp"
+#include "capture/frameworks/common/call_site.hpp"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -6,7 +6,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "capture/frameworks/python_stack.hpp"
+#include "capture/frameworks/common/python_stack.hpp"
 #include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {

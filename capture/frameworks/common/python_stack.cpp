@@ -1,7 +1,7 @@
 // Frameworks launch with the GIL released, and taking it here could deadlock. So Python's
 // structures are read directly, which is safe since only a thread itself changes its frames.
 
-#include "capture/frameworks/python_stack.hpp"
+#include "capture/frameworks/common/python_stack.hpp"
 
 #include <array>
 #include <bit>

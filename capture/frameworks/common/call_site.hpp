@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/digest.hpp"
-#include "capture/frameworks/python_site.hpp"
-#include "capture/frameworks/recent_values.hpp"
+#include "capture/frameworks/common/python_site.hpp"
+#include "capture/frameworks/common/recent_values.hpp"
 
 namespace ptxstep {
 

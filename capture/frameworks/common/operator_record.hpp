@@ -4,8 +4,8 @@
 #include <mutex>
 #include <span>
 
-#include "capture/frameworks/call_site.hpp"
-#include "capture/frameworks/pool_map.hpp"
+#include "capture/frameworks/common/call_site.hpp"
+#include "capture/frameworks/common/pool_map.hpp"
 #include "snapshot/model/operator.hpp"
 
 namespace ptxstep {

@@ -1,4 +1,4 @@
-#include "capture/frameworks/python_objects.hpp"
+#include "capture/frameworks/common/python_objects.hpp"
 
 #include <cstring>
 #include <utility>

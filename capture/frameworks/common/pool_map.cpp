@@ -1,4 +1,4 @@
-#include "capture/frameworks/pool_map.hpp"
+#include "capture/frameworks/common/pool_map.hpp"
 
 #include <algorithm>
 #include <ranges>

@@ -1,4 +1,4 @@
-#include "capture/frameworks/python_site.hpp"
+#include "capture/frameworks/common/python_site.hpp"
 
 #include <algorithm>
 

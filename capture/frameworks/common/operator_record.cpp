@@ -1,4 +1,4 @@
-#include "capture/frameworks/operator_record.hpp"
+#include "capture/frameworks/common/operator_record.hpp"
 
 #include <algorithm>
 #include <set>

@@ -1,0 +1,79 @@
+#include "capture/guest/operator_follower.hpp"
+
+namespace ptxstep {
+namespace {
+
+/// The program's launches have ended by then, and only the kernels that follow them are left.
+constexpr double longest_wait_for_fingerprints = 2;
+
+}  // namespace
+
+void OperatorFollower::prepare(const GpuContext& context) {
+  if (watch_.scans) {
+    scanner_.prepare(context);
+  }
+  if (watch_.fingerprints) {
+    fingerprinter_.prepare(context);
+  }
+}
+
+void OperatorFollower::on_operator_ended(const std::shared_ptr<OperatorRecord>& record) {
+  if (!watch_.follows_operators()) {
+    updates_.on_ended(record);
+    return;
+  }
+  const std::shared_ptr<const OperatorWork> work = running_.take(*record);
+  if (!work) {
+    if (watch_.scans) {
+      scanner_.pass_over(*record);
+    }
+    return;
+  }
+  const bool is_scanned = !watch_.scans || scanner_.follow(work);
+  const bool is_fingerprinted =
+      !watch_.fingerprints || (work->can_be_followed() && fingerprinter_.follow(*work));
+  if (!is_scanned || !is_fingerprinted) {
+    running_.count_missed(work->display_name());
+  }
+}
+
+void OperatorFollower::on_graph_launch(const Graph& graph, std::uint64_t sequence) {
+  if (watch_.fingerprints) {
+    fingerprinter_.on_graph_launch(graph, sequence);
+  }
+}
+
+void OperatorFollower::report_births(bool can_read_memory) {
+  for (Scanner::Report& report : scanner_.take_births()) {
+    if (can_read_memory && !report.context->is_gone) {
+      live_.exchange({{"op", "birth"}, {"birth", report.birth}}, *report.context);
+    } else {
+      report.birth.inputs.reset();
+      link_.call({{"op", "birth"}, {"birth", report.birth}});
+    }
+    scanner_.release(report);
+    if (report.record) {
+      updates_.on_ended(report.record);
+    }
+  }
+}
+
+void OperatorFollower::report(Occasion occasion) {
+  if (!watch_.follows_operators()) {
+    return;
+  }
+  if (occasion != Occasion::Exit) {
+    fingerprinter_.send(occasion == Occasion::Fault);
+  } else if (!poll_for(longest_wait_for_fingerprints, [&] { return fingerprinter_.send(true); })) {
+    running_.count_missed("operators that were still running at the end");
+  }
+  report_births(occasion != Occasion::Fault);
+  Json tally = scanner_.tally();
+  tally["op"] = "tally";
+  tally["missed"] = running_.missed();
+  if (tally != last_tally_) {
+    link_.tell(last_tally_ = std::move(tally));
+  }
+}
+
+}  // namespace ptxstep

@@ -1,0 +1,74 @@
+#include "capture/guest/operator_work.hpp"
+
+#include "capture/frameworks/collectives.hpp"
+#include "snapshot/model/kernel_name.hpp"
+
+namespace ptxstep {
+
+const std::string* OperatorWork::name() const {
+  return record->name() ? record->name() : launches.front().call.identity.name;
+}
+
+std::string OperatorWork::display_name() const {
+  return record->name() ? *name() : ptxstep::display_name(*name());
+}
+
+bool OperatorWork::can_be_followed() const {
+  // A collective's stream runs beside the program's.
+  return !has_several_streams &&
+         (launches.empty() || !is_collective(*launches.back().call.identity.name)) &&
+         (record->name() != nullptr || !record->entries().empty());
+}
+
+OperatorWork& RunningOperators::work_of(const std::shared_ptr<OperatorRecord>& record,
+                                        const std::shared_ptr<GpuStream>& stream,
+                                        bool is_captured) {
+  OperatorWork& work =
+      running_.try_emplace(record.get(), OperatorWork{record, stream}).first->second;
+  work.has_several_streams = work.has_several_streams || work.stream != stream;
+  work.is_captured = is_captured;
+  return work;
+}
+
+void RunningOperators::add_launch(const std::shared_ptr<GpuStream>& stream, Submission launch,
+                                  bool is_captured) {
+  const std::lock_guard lock(mutex_);
+  work_of(launch.caller.op, stream, is_captured).launches.push_back(std::move(launch));
+}
+
+void RunningOperators::add_transfer(const std::shared_ptr<OperatorRecord>& record,
+                                    const std::shared_ptr<GpuStream>& stream, bool is_copy,
+                                    bool is_captured) {
+  const std::lock_guard lock(mutex_);
+  work_of(record, stream, is_captured).has_copy |= is_copy;
+}
+
+std::shared_ptr<const OperatorWork> RunningOperators::take(const OperatorRecord& record) {
+  const std::lock_guard lock(mutex_);
+  auto node = running_.extract(&record);
+  return node ? std::make_shared<const OperatorWork>(std::move(node.mapped())) : nullptr;
+}
+
+void RunningOperators::count_missed(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  ++missed_[name];
+}
+
+std::map<std::string, std::uint64_t> RunningOperators::missed() const {
+  const std::lock_guard lock(mutex_);
+  return missed_;
+}
+
+CUdeviceptr ScanScratch::take(const OperatorWork& work, std::uint64_t size) {
+  const auto take_new = [&](std::uint64_t bytes) -> CUdeviceptr {
+    return bytes > end_ - next_ ? 0 : std::exchange(next_, next_ + bytes);
+  };
+  if (work.is_captured) {
+    return take_new(size);
+  }
+  CUdeviceptr& scratch = by_stream_[work.stream.get()];
+  scratch = scratch != 0 ? scratch : take_new(size_for_a_stream_);
+  return scratch;
+}
+
+}  // namespace ptxstep
