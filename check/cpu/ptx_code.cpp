@@ -64,10 +64,7 @@ std::uint64_t PtxCode::place_number(Pc pc) const {
   return origin.line != 0 ? (origin.file + 1) << 32 | origin.line : instruction;
 }
 
-std::string PtxCode::opcode_at(Pc pc) const {
-  const InstructionUses& uses = kernel_.uses[kernel_.ops[pc].origin];
-  return uses.mnemonic + "." + join(uses.modifiers, ".");
-}
+std::string PtxCode::opcode_at(Pc pc) const { return kernel_.uses[kernel_.ops[pc].origin].form; }
 
 Pc PtxCode::end_of_kernel() const {
   Pc end = no_pc;

@@ -195,7 +195,7 @@ void DataFlowChecker::on(const RegisterRestore& restore) {
   const Rule& rule = *execution.rule;
   const ShadowRegisters& shadows = *execution.shadows;
   require_written_addresses(execution);
-  if (rule.uses->is(Opcode::St) && rule.has(Modifier::Bulk) && !rule.sources.empty()) {
+  if (rule.uses->is(Category::Fill) && !rule.sources.empty()) {
     require_written(*execution.step, execution.lanes, rule.sources.front(), "decides a size",
                     Explain::Values);
   }

@@ -27,31 +27,34 @@ constexpr std::string_view perturbation_prologue =
     " mad.lo.u32 %pert_state, %pert_state, 1024, %pert_bits; mov.u32 %pert_bits, %tid.y;"
     " mad.lo.u32 %pert_state, %pert_state, 1021, %pert_bits; ";
 
-std::string_view float_modifier_of(const ptx::Instruction& instruction) {
-  const auto found = std::ranges::find_if(instruction.modifiers, [](std::string_view modifier) {
-    const auto type = ptx::parse_type(modifier);
-    return type && ptx::is_float(*type);
-  });
-  return found == instruction.modifiers.end() ? "" : *found;
+using ptx::Type;
+
+std::optional<Type> first_float_type(const ptx::Instruction& instruction) {
+  for (const ptx::Modifier modifier : instruction.modifiers) {
+    if (const auto type = type_named_by(modifier); type && is_float(*type)) {
+      return type;
+    }
+  }
+  return std::nullopt;
 }
 
 /// Returns half a unit in the last place, relative to the value.
-double unit_roundoff(std::string_view type) {
-  if (type.starts_with("bf16")) {
+double unit_roundoff(Type type) {
+  if (type == Type::BF16 || type == Type::BF16x2) {
     return 0x1p-8;
   }
-  if (type.starts_with("f16")) {
+  if (type == Type::F16 || type == Type::F16x2) {
     return 0x1p-11;
   }
-  return type == "f32" ? 0x1p-24 : 0x1p-53;
+  return type == Type::F32 ? 0x1p-24 : 0x1p-53;
 }
 
 /// The relative error that the ISA allows an approximate instruction.
-double approximation_bound(const ptx::Instruction& instruction, std::string_view type) {
-  if (type == "f64") {
+double approximation_bound(const ptx::Instruction& instruction, Type type) {
+  if (type == Type::F64) {
     return instruction.has(ptx::Modifier::Ftz) ? 0x1p-20 : 0x1p-51;
   }
-  if (type != "f32") {
+  if (type != Type::F32) {
     return 2 * unit_roundoff(type);
   }
   return instruction.is(ptx::Opcode::Tanh) ? 0x1p-11 : 0x1p-22;
@@ -117,24 +120,23 @@ class Perturber {
  private:
   /// An instruction whose result is to be perturbed.
   struct Site {
-    std::string type;
+    Type type = Type::F32;
     std::string guard;
     std::vector<std::string> operands;
 
-    bool is_wide() const { return type == "f32" || type == "f64"; }
+    bool is_wide() const { return type == Type::F32 || type == Type::F64; }
   };
 
   std::size_t position_of(std::string_view part) const {
     return static_cast<std::size_t>(part.data() - module_.text->data());
   }
 
-  static Site site_of(const ptx::Instruction& instruction, std::string_view type) {
+  static Site site_of(const ptx::Instruction& instruction, Type type) {
     const std::string_view text = instruction.text;
-    const std::string_view last = instruction.modifiers.back();
+    const std::string_view last = instruction.spellings.back();
     const auto start = static_cast<std::size_t>(instruction.mnemonic.data() - text.data());
     const auto end = static_cast<std::size_t>(last.data() - text.data()) + last.size();
-    return {std::string(type), std::string(text.substr(0, start)),
-            split_arguments(text.substr(end))};
+    return {type, std::string(text.substr(0, start)), split_arguments(text.substr(end))};
   }
 
   /// Emits code that sets %pert_error_f32 and %pert_error_f64 to a random fraction of the bound, of
@@ -160,20 +162,20 @@ class Perturber {
                              " testp.finite.{0} %pert_applies, %pert_size_{0};"
                              " selp.{0} %pert_size_{0}, %pert_size_{0}, 0.0, %pert_applies;"
                              " {1} fma.rn.{0} {2}, %pert_size_{0}, %pert_error_{0}, {2};",
-                             site.type, site.guard, result);
+                             name_of(site.type), site.guard, result);
   }
 
   std::string scale_result(const Site& site, const std::string& result, double bound) {
     if (site.is_wide()) {
-      return fmt::format(" mov.{0} %pert_size_{0}, {1};", site.type, result) +
+      return fmt::format(" mov.{0} %pert_size_{0}, {1};", name_of(site.type), result) +
              add_error(site, result, bound);
     }
-    const bool is_pair = site.type.ends_with("x2");
+    const bool is_pair = site.type == Type::F16x2 || site.type == Type::BF16x2;
     return draw(bound) +
            fmt::format(
                " cvt.rn.{0}.f32 {1}, %pert_error_f32{2}; {3} fma.rn.{0} {4}, {4}, {1}, {4};",
-               site.type, is_pair ? "%pert_bits" : "%pert_half", is_pair ? ", %pert_error_f32" : "",
-               site.guard, result);
+               name_of(site.type), is_pair ? "%pert_bits" : "%pert_half",
+               is_pair ? ", %pert_error_f32" : "", site.guard, result);
   }
 
   /// Emits code that sets %pert_size to the product, or to 0 if the product is exact, since fusing
@@ -186,12 +188,12 @@ class Perturber {
         " fma.rn.{0} %pert_error_{0}, %pert_a_{0}, %pert_b_{0}, %pert_error_{0};"
         " setp.ne.{0} %pert_applies, %pert_error_{0}, 0.0;"
         " selp.{0} %pert_size_{0}, %pert_size_{0}, 0.0, %pert_applies; ",
-        site.type, site.operands.at(1), site.operands.at(2));
+        name_of(site.type), site.operands.at(1), site.operands.at(2));
   }
 
   std::string perturb_approximation(const ptx::Instruction& instruction, const Site& site) {
     const std::string& result = site.operands.front();
-    if (site.type != "f32" ||
+    if (site.type != Type::F32 ||
         !instruction.is(ptx::Opcode::Sin, ptx::Opcode::Cos, ptx::Opcode::Lg2)) {
       return scale_result(site, result, approximation_bound(instruction, site.type));
     }
@@ -213,16 +215,16 @@ class Perturber {
                " {1} atom{2}.add.{0} %pert_size_{0}, {3}, 0.0;"
                " mul.rn.{0} %pert_size_{0}, %pert_size_{0}, %pert_error_{0};"
                " {1} red{2}.add.{0} {3}, %pert_size_{0}; ",
-               site.type, site.guard, space,
+               name_of(site.type), site.guard, space,
                site.operands.at(instruction.is(ptx::Opcode::Atom) ? 1 : 0));
   }
 
   void perturb(const ptx::Instruction& instruction, const std::set<std::string_view>& summed) {
-    const std::string_view type = float_modifier_of(instruction);
-    if (type.empty() || instruction.operands.size() < 2 || instruction.has(ptx::Modifier::Sat)) {
+    const std::optional<Type> type = first_float_type(instruction);
+    if (!type || instruction.operands.size() < 2 || instruction.has(ptx::Modifier::Sat)) {
       return;
     }
-    const Site site = site_of(instruction, type);
+    const Site site = site_of(instruction, *type);
     const ptx::Opcode opcode = instruction.opcode;
     const bool is_product =
         (how_.products && opcode == ptx::Opcode::Mul && names_no_rounding(instruction) &&
@@ -233,16 +235,16 @@ class Perturber {
     std::string after;
     if (is_product && site.is_wide()) {
       before = measure_product(site);
-      after = add_error(site, site.operands.front(), unit_roundoff(type));
+      after = add_error(site, site.operands.front(), unit_roundoff(site.type));
     } else if (is_product) {
-      after = scale_result(site, site.operands.front(), unit_roundoff(type));
+      after = scale_result(site, site.operands.front(), unit_roundoff(site.type));
     } else if (instruction.has(ptx::Modifier::Approx) || instruction.has(ptx::Modifier::Full)) {
       after = perturb_approximation(instruction, site);
     } else if (instruction.is(ptx::Category::Atomic) && instruction.has(ptx::Modifier::Add) &&
                site.is_wide() && !contains(instruction.text, "{") &&
                !instruction.has(ptx::Modifier::Async)) {
       before = perturb_atomic(instruction, site);
-    } else if (how_.tensor_sums && type == "f32" && instruction.multiplies_matrices() &&
+    } else if (how_.tensor_sums && type == Type::F32 && instruction.multiplies_matrices() &&
                !instruction.is(ptx::Opcode::Wgmma)) {
       for (const ptx::Operand& sum : instruction.operands.front().items) {
         after += scale_result(site, std::string(sum.name), 0x1p-21);

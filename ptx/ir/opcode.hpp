@@ -18,6 +18,7 @@ enum class Category : std::uint8_t {
   Compute,  ///< Its results follow from its operands and the carry flag.
   Load,
   Store,
+  Fill,  ///< Stores a constant over a range of memory. Its first source is the size.
   Atomic,
   AsyncCopy,    ///< A copy from memory to memory, or the bookkeeping of such copies.
   Matrix,       ///< Its operands are spread over the lanes of a warp or a warpgroup.

@@ -3,57 +3,54 @@
 #include <algorithm>
 #include <array>
 
-#include "base/enum_names.hpp"
 #include "base/text.hpp"
 
 namespace ptxstep::ptx {
 namespace {
 
-constexpr auto modifier_spellings = std::to_array<std::string_view>({
-#define PTX_MODIFIER(enumerator, spelling) spelling,
-#include "ptx/ir/modifiers.def"
-#undef PTX_MODIFIER
-});
+/// The modifiers that name the values of each enumeration, in its order.
+constexpr std::array scope_modifiers{Modifier::Cta, Modifier::Cluster, Modifier::Gpu,
+                                     Modifier::Sys};
+constexpr std::array semantics_modifiers{Modifier::Weak,    Modifier::Volatile, Modifier::Relaxed,
+                                         Modifier::Acquire, Modifier::Release,  Modifier::AcqRel};
+constexpr std::array rounding_modifiers{Modifier::Rn, Modifier::Rz, Modifier::Rm, Modifier::Rp};
 
-static_assert(std::ranges::is_sorted(modifier_spellings));
-static_assert(modifier_spellings.size() <= 64, "Operation keeps one bit for each");
-
-constexpr EnumNames<MemoryScope, 5> scope_spellings{{"", "cta", "cluster", "gpu", "sys"}};
-constexpr EnumNames<Semantics, 6> semantics_spellings{
-    {"weak", "volatile", "relaxed", "acquire", "release", "acq_rel"}};
-constexpr EnumNames<Rounding, 4> rounding_spellings{{"rn", "rz", "rm", "rp"}};
-
-std::optional<Modifier> parse_modifier(std::string_view word) {
-  word = word.substr(0, word.find("::"));
-  const auto* found = std::ranges::lower_bound(modifier_spellings, word);
-  if (found == modifier_spellings.end() || *found != word) {
+template <typename Enum>
+std::optional<Enum> value_named_by(Modifier modifier, std::span<const Modifier> names, Enum first) {
+  const auto found = std::ranges::find(names, modifier);
+  if (found == names.end()) {
     return std::nullopt;
   }
-  return static_cast<Modifier>(found - modifier_spellings.begin());
+  return static_cast<Enum>(static_cast<std::ptrdiff_t>(first) + (found - names.begin()));
 }
 
-/// Parses the floating-point types that only conversions and matrix instructions name.
-std::optional<ElementType> parse_narrow_float(std::string_view word) {
-  if (word.starts_with("e4m3") || word.starts_with("e5m2")) {
-    return word[1] == '4' ? ElementType::E4M3 : ElementType::E5M2;
+/// The floating-point types that only conversions and matrix instructions name.
+std::optional<ElementType> narrow_float_named_by(Modifier modifier) {
+  using enum Modifier;
+  if (is_among(modifier, {E4M3, E4M3x2, E4M3x4})) {
+    return ElementType::E4M3;
   }
-  return word == "tf32" ? std::optional(ElementType::F32) : std::nullopt;
+  if (is_among(modifier, {E5M2, E5M2x2, E5M2x4})) {
+    return ElementType::E5M2;
+  }
+  return modifier == TF32 ? std::optional(ElementType::F32) : std::nullopt;
 }
 
-Comparison parse_comparison(std::string_view word) {
-  if (is_among(word, {"eq", "ne", "equ", "neu"})) {
+Comparison comparison_named_by(Modifier modifier) {
+  using enum Modifier;
+  if (is_among(modifier, {Eq, Ne, Equ, Neu})) {
     return Comparison::Equal;
   }
-  if (is_among(word, {"lt", "ge", "ltu", "geu", "lo", "hs"})) {
+  if (is_among(modifier, {Lt, Ge, Ltu, Geu, Lo, Hs})) {
     return Comparison::Less;
   }
-  if (is_among(word, {"gt", "le", "gtu", "leu", "hi", "ls"})) {
+  if (is_among(modifier, {Gt, Le, Gtu, Leu, Hi, Ls})) {
     return Comparison::Greater;
   }
-  if (word == "num") {
+  if (modifier == Num) {
     return Comparison::IsNumber;
   }
-  return word == "nan" ? Comparison::IsNan : Comparison::None;
+  return modifier == Nan ? Comparison::IsNan : Comparison::None;
 }
 
 Proxy proxy_of(const Operation& operation) {
@@ -67,19 +64,24 @@ Proxy proxy_of(const Operation& operation) {
   return operation.has(Modifier::Alias) ? Proxy::Alias : Proxy::TensorMap;
 }
 
-/// Refines the category for opcodes whose forms have different effects.
+/// A form whose effects differ from those of its opcode's usual form.
+struct FormRow {
+  Opcode opcode;
+  Modifier modifier;
+  Category category;
+};
+
+constexpr auto form_rows = std::to_array<FormRow>({
+    {Opcode::St, Modifier::Bulk, Category::Fill},
+    {Opcode::Wmma, Modifier::Load, Category::MatrixLoad},
+    {Opcode::Wmma, Modifier::Store, Category::MatrixStore},
+});
+
 Category category_of_form(const Operation& operation) {
-  if (operation.is(Opcode::Wmma) && operation.has(Modifier::Load)) {
-    return Category::MatrixLoad;
-  }
-  if (operation.is(Opcode::Wmma) && operation.has(Modifier::Store)) {
-    return Category::MatrixStore;
-  }
-  // st.bulk stores no register, so only its memory access describes its effect.
-  if (operation.is(Opcode::St) && operation.has(Modifier::Bulk)) {
-    return Category::Other;
-  }
-  return category_of(operation.opcode);
+  const auto* row = std::ranges::find_if(form_rows, [&](const FormRow& form) {
+    return operation.is(form.opcode) && operation.has(form.modifier);
+  });
+  return row != form_rows.end() ? row->category : category_of(operation.opcode);
 }
 
 }  // namespace
@@ -93,12 +95,10 @@ bool Operation::multiplies_matrices() const {
 }
 
 bool Operation::names_only(Type type, std::initializer_list<Modifier> allowed) const {
-  std::uint64_t others = modifier_bits_;
-  for (const Modifier modifier : allowed) {
-    others &= ~bit(modifier);
-  }
-  return type_bits_ == bit(type) && others == 0 && space_bits_ == 0 && !has_other_words_ &&
-         memory_scope == MemoryScope::Unstated && semantics == Semantics::Weak;
+  return has(type) && std::ranges::all_of(modifiers, [&](Modifier modifier) {
+           return type_named_by(modifier) == type || is_among(modifier, allowed) ||
+                  std::ranges::count(rounding_modifiers, modifier) != 0;
+         });
 }
 
 void Operation::add_element_type(std::optional<ElementType> type) {
@@ -107,47 +107,56 @@ void Operation::add_element_type(std::optional<ElementType> type) {
   }
 }
 
-void Operation::add_modifier(std::string_view word) {
-  if (const auto named = parse_space(word)) {
+void Operation::add_modifier(Modifier modifier) {
+  if (const auto named = space_named_by(modifier)) {
     space = space_bits_ == 0 ? *named : space;
     space_bits_ |= static_cast<std::uint8_t>(bit(*named));
-    reaches_cluster = reaches_cluster || word == "shared::cluster";
-  } else if (const auto modifier = parse_modifier(word)) {
-    modifier_bits_ |= bit(*modifier);
-  } else if (const auto scope = scope_spellings.parse(word)) {
+    reaches_cluster = reaches_cluster || modifier == Modifier::SharedCluster;
+  } else if (const auto scope = value_named_by(modifier, scope_modifiers, MemoryScope::Cta)) {
     memory_scope = *scope;
-  } else if (const auto stated = semantics_spellings.parse(word)) {
+  } else if (const auto stated = value_named_by(modifier, semantics_modifiers, Semantics::Weak)) {
     semantics = *stated;
-  } else if (const auto mode = rounding_spellings.parse(word)) {
+  } else if (const auto mode =
+                 value_named_by(modifier, rounding_modifiers, Rounding::NearestEven)) {
     rounding = mode;
-  } else {
-    has_other_words_ = true;
   }
 }
 
-Operation decode_operation(std::string_view mnemonic, std::span<const std::string_view> modifiers) {
+Operation decode_operation(std::string_view mnemonic, std::span<const std::string_view> words) {
   Operation operation;
   operation.opcode = parse_opcode(mnemonic);
+  operation.modifiers.reserve(words.size());
   bool has_named_type = false;
-  for (const std::string_view word : modifiers) {
-    if (const auto type = parse_type(word)) {
+  for (const std::string_view word : words) {
+    Modifier modifier = parse_modifier(word);
+    if (modifier == Modifier::Shape && operation.has(modifier)) {
+      modifier = Modifier::Unknown;  // No instruction has two shapes.
+    }
+    operation.modifiers.push_back(modifier);
+    operation.modifier_bits_.set(static_cast<std::size_t>(modifier));
+    if (const std::size_t colons = word.find("::"); colons != std::string_view::npos) {
+      operation.modifier_bits_.set(
+          static_cast<std::size_t>(parse_modifier(word.substr(0, colons))));
+    }
+    if (const auto type = type_named_by(modifier)) {
       operation.first_type = has_named_type ? operation.first_type : type;
       operation.last_type = type;
       operation.type_bits_ |= Operation::bit(*type);
       operation.add_element_type(element_type_of(*type));
       has_named_type = true;
-    } else if (const auto narrow = parse_narrow_float(word)) {
+    } else if (const auto narrow = narrow_float_named_by(modifier)) {
       operation.add_element_type(narrow);
-      operation.has_other_words_ = true;
       has_named_type = has_named_type || narrow != ElementType::F32;
+    } else if (modifier == Modifier::Shape) {
+      operation.shape = *parse_shape(word);
     } else {
-      operation.add_modifier(word);
+      operation.add_modifier(modifier);
     }
   }
   operation.category = category_of_form(operation);
   operation.proxy = proxy_of(operation);
-  if (operation.is(Opcode::Setp, Opcode::Set) && !modifiers.empty()) {
-    operation.comparison = parse_comparison(modifiers.front());
+  if (operation.is(Opcode::Setp, Opcode::Set) && !words.empty()) {
+    operation.comparison = comparison_named_by(operation.modifiers.front());
   }
   return operation;
 }

@@ -1,23 +1,20 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "base/small_float.hpp"
+#include "ptx/ir/modifier.hpp"
 #include "ptx/ir/opcode.hpp"
 #include "ptx/ir/types.hpp"
 
 namespace ptxstep::ptx {
-
-enum class Modifier : std::uint8_t {
-#define PTX_MODIFIER(enumerator, spelling) enumerator,
-#include "ptx/ir/modifiers.def"
-#undef PTX_MODIFIER
-};
 
 /// The threads with which an access or a fence synchronises.
 enum class MemoryScope : std::uint8_t { Unstated, Cta, Cluster, Gpu, System };
@@ -47,6 +44,8 @@ class Operation {
   Proxy proxy = Proxy::Generic;
   Comparison comparison = Comparison::None;
   std::optional<Rounding> rounding;  ///< The floating-point rounding mode, if one is stated.
+  Shape shape;                       ///< For a matrix product and its fragments.
+  std::vector<Modifier> modifiers;   ///< All of them, in the order in which they are written.
 
   template <std::same_as<Opcode>... Opcodes>
   bool is(Opcodes... any) const {
@@ -57,8 +56,8 @@ class Operation {
     return ((category == any) || ...);
   }
 
-  /// What follows `::` is ignored, so `.mbarrier::complete_tx::bytes` is Modifier::Mbarrier.
-  bool has(Modifier modifier) const { return (modifier_bits_ & bit(modifier)) != 0; }
+  /// The part before `::` counts too, so `.mbarrier::complete_tx::bytes` has Modifier::Mbarrier.
+  bool has(Modifier modifier) const { return modifier_bits_[static_cast<std::size_t>(modifier)]; }
   bool has(Type type) const { return (type_bits_ & bit(type)) != 0; }
   bool has(Space named) const { return (space_bits_ & bit(named)) != 0; }
 
@@ -83,24 +82,23 @@ class Operation {
 
   /// Does not validate: lowering rejects the forms that the ISA lacks.
   friend Operation decode_operation(std::string_view mnemonic,
-                                    std::span<const std::string_view> modifiers);
+                                    std::span<const std::string_view> words);
 
  private:
   static constexpr std::uint64_t bit(auto value) {
     return std::uint64_t{1} << static_cast<unsigned>(value);
   }
 
-  void add_modifier(std::string_view word);
+  void add_modifier(Modifier modifier);
   void add_element_type(std::optional<ElementType> type);
 
-  std::uint64_t modifier_bits_ = 0;
+  std::bitset<modifier_count> modifier_bits_;
   std::uint32_t type_bits_ = 0;
   std::uint8_t space_bits_ = 0;
-  bool has_other_words_ = false;
   std::uint8_t element_type_count_ = 0;
   std::array<std::optional<ElementType>, 4> element_types_;
 };
 
-Operation decode_operation(std::string_view mnemonic, std::span<const std::string_view> modifiers);
+Operation decode_operation(std::string_view mnemonic, std::span<const std::string_view> words);
 
 }  // namespace ptxstep::ptx

@@ -40,16 +40,16 @@ std::uint64_t parameter_base(int architecture) {
 }  // namespace
 
 void Instruction::set_form(std::string_view its_mnemonic,
-                           std::vector<std::string_view> its_modifiers) {
+                           std::vector<std::string_view> its_spellings) {
   mnemonic = its_mnemonic;
-  modifiers = std::move(its_modifiers);
-  static_cast<Operation&>(*this) = decode_operation(mnemonic, modifiers);
+  spellings = std::move(its_spellings);
+  static_cast<Operation&>(*this) = decode_operation(mnemonic, spellings);
 }
 
 std::string Instruction::form() const {
   std::string result(mnemonic);
-  for (const std::string_view modifier : modifiers) {
-    result.append(".").append(modifier);
+  for (const std::string_view spelling : spellings) {
+    result.append(".").append(spelling);
   }
   return result;
 }

@@ -76,9 +76,9 @@ struct Location {
 };
 
 struct Instruction : Operation {
-  // The original spelling, for messages and for lowering, which must account for every modifier.
+  // The original spelling, for messages and for tools that edit the text.
   std::string_view mnemonic;
-  std::vector<std::string_view> modifiers;  ///< Without their dots. Types are included.
+  std::vector<std::string_view> spellings;  ///< One for each modifier, without its dot.
   std::optional<Operand> guard;
   std::vector<Operand> operands;
   std::string_view text;
@@ -87,7 +87,7 @@ struct Instruction : Operation {
   std::optional<std::uint32_t> location;
 
   /// Sets the spelling, and the operation that it decodes to.
-  void set_form(std::string_view its_mnemonic, std::vector<std::string_view> its_modifiers);
+  void set_form(std::string_view its_mnemonic, std::vector<std::string_view> its_spellings);
   /// Such as "ld.global.f32".
   std::string form() const;
   /// The text on one line, with single spaces.

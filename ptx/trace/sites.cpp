@@ -61,6 +61,7 @@ Role role_of(const LoweredKernel& kernel, const TraceSite& site) {
     case Category::MatrixLoad:
       return Role::UntracedLoad;
     case Category::MatrixStore:
+    case Category::Fill:
       return Role::UntracedStore;
     case Category::Matrix:
       if (site.has(Modifier::MmaAsync)) {
@@ -89,7 +90,7 @@ Role role_of(const LoweredKernel& kernel, const TraceSite& site) {
       break;
   }
   if (site.uses->writes.empty()) {
-    return site.is(Opcode::St) ? Role::UntracedStore : Role::Other;
+    return Role::Other;
   }
   if (site.is(Opcode::Activemask) || reads_arbitrary_register(kernel, site)) {
     return Role::Arbitrary;
@@ -178,7 +179,7 @@ TracedKernel::TracedKernel(const Module& module, std::string_view kernel)
     site.op = &main_op(ops_of(lowered(), uses));
     site.function = std::prev(by_entry.upper_bound(uses.first_op))->second;
     site.origin = lowered().origins[i];
-    site.form = uses.mnemonic + (uses.modifiers.empty() ? "" : ".") + join(uses.modifiers, ".");
+    site.form = uses.form;
     site.inputs = inputs_of(uses);
     site.starts_function = uses.first_op == site.function->entry;
     site.role = role_of(lowered(), site);

@@ -116,5 +116,23 @@ def test_only_the_ir_reads_a_mnemonic_as_text():
     assert found == []
 
 
+def test_only_the_ir_reads_a_modifier_as_text():
+    # Single letters are also printf's conversions, and "gpu" is also a device.
+    modifiers = re.findall(r'"(..+)"', (ROOT / "ptx/ir/modifiers.def").read_text())
+    spelt = "|".join(map(re.escape, set(modifiers) - {"gpu"}))
+    # The parser reads declarations, whose types and spaces are spelt as modifiers are.
+    exempt = {"ptx/ir", "ptx/syntax"}
+    # These quote a modifier in a message, or find where the operands start.
+    may_see_spellings = {"ptx/exec/lower/decoder.cpp", "investigate/sweep/perturbation.cpp"}
+    for path, text in sources_in("ptx", "check", "investigate").items():
+        if str(path.parent) in exempt:
+            continue
+        assert str(path) in may_see_spellings or not re.search(r"[.>]spellings\b", text), path
+        assert not re.search(r"parse_(modifier|shape)\(", text), path
+        assert not re.search(r'\bform(\(\))?(\s*[=!]=\s*"|\.(\w+_with|find))', text), path
+        if path.parts[:2] in {("ptx", "exec"), ("check", "cpu"), ("investigate", "sweep")}:
+            assert not re.search(rf'([=!]=\s*|_with\(|take\w*\({{?)"({spelt})"', text), path
+
+
 def test_the_public_header_stands_alone():
     assert '#include "' not in (ROOT / "api/include/ptxstep/ptxstep.hpp").read_text()

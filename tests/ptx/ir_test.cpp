@@ -70,7 +70,17 @@ TEST_CASE("a comparison and its opposite are one test") {
   CHECK(operation_of("mul.hi.u32").comparison == Comparison::None);
 }
 
+TEST_CASE("modifiers are decoded in order, and a shape into numbers") {
+  using enum Modifier;
+  const Operation product = operation_of("mma.sync.m16n8k16.row.col.novel.f32");
+  CHECK(product.modifiers == std::vector{Sync, Shape, Row, Col, Unknown, F32});
+  CHECK(product.shape == ptx::Shape{16, 8, 16});
+  CHECK(parse_modifier("m16n8k0") == Unknown);
+  CHECK(parse_modifier("NaN") != parse_modifier("nan"));
+}
+
 TEST_CASE("a form can decide the category") {
+  CHECK(operation_of("st.bulk.weak.shared::cta").is(Category::Fill));
   CHECK(operation_of("wmma.load.a.sync.aligned.row.m16n16k16.f16").is(Category::MatrixLoad));
   CHECK(operation_of("wmma.store.d.sync.aligned.row.m16n16k16.f32").is(Category::MatrixStore));
   CHECK(operation_of("wmma.mma.sync.aligned.row.col.m16n16k16.f32.f32").multiplies_matrices());

@@ -45,17 +45,17 @@ struct ApproximateForm {
 };
 
 ApproximateForm take_approximate_form(Decoder& d, TypeSet types, TypeSet flushable,
-                                      std::string_view kind = "approx") {
+                                      Modifier kind = Modifier::Approx) {
   const Instruction& instruction = d.instruction();
   d.take_one_of({kind});
   const Type type = d.take_type(types);
-  const bool flush = flushable.contains(type) && d.take("ftz");
+  const bool flush = flushable.contains(type) && d.take(Modifier::Ftz);
   const bool has_constant = type == Type::F32 && !instruction.is(Opcode::Tanh) &&
                             instruction.operands.size() > 1 &&
                             d.function().is_constant(instruction, instruction.operands.back());
   // Whether a constant is folded depends on the level of optimisation, which PTX does not give.
   if (has_constant || !d.kernel().options().has_measured_model()) {
-    d.note_approximation(fmt::format("{}.{}{}.{}{}", instruction.mnemonic, kind,
+    d.note_approximation(fmt::format("{}.{}{}.{}{}", instruction.mnemonic, name_of(kind),
                                      flush ? ".ftz" : "", name_of(type),
                                      has_constant ? " of a constant" : ""));
   }
@@ -105,8 +105,8 @@ void emit_quotient(Decoder& d, const ApproximateForm& form, Handler scale_of,
 
 void lower_approximate_div(Decoder& d) {
   const bool is_full = d.instruction().has(Modifier::Full);
-  const ApproximateForm form =
-      take_approximate_form(d, {Type::F32}, {Type::F32}, is_full ? "full" : "approx");
+  const ApproximateForm form = take_approximate_form(d, {Type::F32}, {Type::F32},
+                                                     is_full ? Modifier::Full : Modifier::Approx);
   const Handler for_full =
       form.flush ? lanewise<math::large_divisor_scale>() : lanewise<math::full_range_scale>();
   const Handler for_approximate = form.flush ? nullptr : lanewise<math::small_divisor_scale>();

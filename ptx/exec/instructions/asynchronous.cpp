@@ -1,10 +1,9 @@
 // cp.async, and the dispatch to its other forms.
 
-#include "ptx/exec/instructions/asynchronous.hpp"
-
 #include "ptx/analysis/registers.hpp"
 #include "ptx/exec/async/transfer.hpp"
 #include "ptx/exec/instructions/asynchronous_operands.hpp"
+#include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/instructions/memory_operands.hpp"
 #include "ptx/exec/machine/common_handlers.hpp"
 
@@ -46,11 +45,11 @@ Slot next_cp_source_size(Decoder& d, Slot whole) {
 }
 
 void lower_cp_async_copy(Decoder& d) {
-  const bool skips_first_cache = d.take_one_of({"ca", "cg"}) == 1;
+  const bool skips_first_cache = d.take_one_of({Modifier::Ca, Modifier::Cg}) == 1;
   take_space_of(d, Space::Shared);
   take_space_of(d, Space::Global);
-  d.take_any({"L2::64B", "L2::128B", "L2::256B"});
-  const std::size_t policies = d.take("L2::cache_hint") ? 1 : 0;
+  d.take_any({Modifier::L2Prefetch64, Modifier::L2Prefetch128, Modifier::L2Prefetch256});
+  const std::size_t policies = d.take(Modifier::L2CacheHint) ? 1 : 0;
 
   const Address destination = next_address(d, Space::Shared);
   const Slot source = next_whole_address(d, Space::Global);
@@ -69,16 +68,16 @@ void lower_cp_async_copy(Decoder& d) {
 }  // namespace
 
 void lower_cp(Decoder& d) {
-  d.take_one_of({"async"});
-  if (d.take("bulk")) {
+  d.take_one_of({Modifier::Async});
+  if (d.take(Modifier::Bulk)) {
     lower_cp_bulk(d);
-  } else if (d.take("mbarrier")) {
+  } else if (d.take(Modifier::Mbarrier)) {
     lower_cp_async_mbarrier(d);
-  } else if (d.take("commit_group")) {
+  } else if (d.take(Modifier::CommitGroup)) {
     lower_commit_group(d, Asynchrony::Copy);
-  } else if (d.take("wait_group")) {
+  } else if (d.take(Modifier::WaitGroup)) {
     lower_wait_group(d, Asynchrony::Copy, next_count(d));
-  } else if (d.take("wait_all")) {
+  } else if (d.take(Modifier::WaitAll)) {
     lower_commit_group(d, Asynchrony::Copy);
     lower_wait_group(d, Asynchrony::Copy, 0);
   } else {

@@ -1,8 +1,8 @@
 // The mbarrier instructions. Each op has the barrier's address in its first slot.
 
 #include "ptx/exec/async/mbarrier.hpp"
-#include "ptx/exec/instructions/asynchronous.hpp"
 #include "ptx/exec/instructions/asynchronous_operands.hpp"
+#include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/instructions/memory_operands.hpp"
 
 namespace ptxstep::ptx {
@@ -95,12 +95,12 @@ void run_mbarrier_arrive_after_copies(const Op& op, Warp& warp, LaneMask lanes) 
 }
 
 void lower_mbarrier_arrive(Decoder& d, Space space, Handler handler) {
-  d.take_any({"release", "relaxed"});
-  d.take_any({"cta", "cluster"});
+  d.take_any({Modifier::Release, Modifier::Relaxed});
+  d.take_any({Modifier::Cta, Modifier::Cluster});
   auto form = MbarrierArrival::Plain;
-  if (d.take("expect_tx")) {
+  if (d.take(Modifier::ExpectTx)) {
     form = MbarrierArrival::ExpectTransactions;
-  } else if (d.take("noComplete")) {
+  } else if (d.take(Modifier::NoComplete)) {
     form = MbarrierArrival::NoComplete;
   }
   const Slot state = d.destination(Type::B64);
@@ -111,9 +111,9 @@ void lower_mbarrier_arrive(Decoder& d, Space space, Handler handler) {
 }
 
 void lower_mbarrier_test(Decoder& d, Space space, bool may_have_time_limit) {
-  d.take_any({"acquire", "relaxed"});
-  d.take_any({"cta", "cluster"});
-  const bool by_parity = d.take("parity");
+  d.take_any({Modifier::Acquire, Modifier::Relaxed});
+  d.take_any({Modifier::Cta, Modifier::Cluster});
+  const bool by_parity = d.take(Modifier::Parity);
   const Slot result = d.destination(Type::Pred);
   const Address address = next_address(d, space);
   const Slot phase = d.source(by_parity ? Type::U32 : Type::B64);
@@ -130,8 +130,8 @@ void lower_mbarrier_with_count(Decoder& d, Space space, Handler handler) {
 }
 
 void lower_mbarrier_transactions(Decoder& d, Space space, Handler handler) {
-  d.take("relaxed");
-  d.take_any({"cta", "cluster"});
+  d.take(Modifier::Relaxed);
+  d.take_any({Modifier::Cta, Modifier::Cluster});
   lower_mbarrier_with_count(d, space, handler);
 }
 
@@ -139,35 +139,35 @@ void lower_mbarrier_transactions(Decoder& d, Space space, Handler handler) {
 
 void lower_mbarrier(Decoder& d) {
   d.take_type({Type::B64});
-  if (d.take("pending_count")) {
+  if (d.take(Modifier::PendingCount)) {
     d.emit_with_operands(mbarrier_pending_count, {Type::U32, Type::B64}, {});
     return;
   }
   const Space space = take_shared_or_generic(d);
-  if (d.take("init")) {
+  if (d.take(Modifier::Init)) {
     lower_mbarrier_with_count(d, space, run_mbarrier_init);
-  } else if (d.take("inval")) {
+  } else if (d.take(Modifier::Inval)) {
     emit_access(d, run_mbarrier_inval, next_address(d, space), {}, {});
-  } else if (d.take("arrive")) {
+  } else if (d.take(Modifier::Arrive)) {
     lower_mbarrier_arrive(d, space, run_mbarrier_arrive<false>);
-  } else if (d.take("arrive_drop")) {
+  } else if (d.take(Modifier::ArriveDrop)) {
     lower_mbarrier_arrive(d, space, run_mbarrier_arrive<true>);
-  } else if (d.take("expect_tx")) {
+  } else if (d.take(Modifier::ExpectTx)) {
     lower_mbarrier_transactions(d, space,
                                 run_mbarrier_transactions<&Mbarrier::expect_transactions>);
-  } else if (d.take("complete_tx")) {
+  } else if (d.take(Modifier::CompleteTx)) {
     lower_mbarrier_transactions(d, space,
                                 run_mbarrier_transactions<&Mbarrier::complete_transactions>);
   } else {
-    lower_mbarrier_test(d, space, d.take_one_of({"test_wait", "try_wait"}) == 1);
+    lower_mbarrier_test(d, space, d.take_one_of({Modifier::TestWait, Modifier::TryWait}) == 1);
   }
 }
 
 void lower_cp_async_mbarrier(Decoder& d) {
-  d.take_one_of({"arrive"});
+  d.take_one_of({Modifier::Arrive});
   d.take_type({Type::B64});
   const Space space = take_shared_or_generic(d);
-  const std::uint32_t arrivals = d.take("noinc") ? 1 : 0;
+  const std::uint32_t arrivals = d.take(Modifier::Noinc) ? 1 : 0;
   emit_access(d, run_mbarrier_arrive_after_copies, next_address(d, space), {}, {}).target =
       arrivals;
 }

@@ -1,8 +1,8 @@
 // Bulk copies and reductions of plain ranges, and st.async and red.async.
 
 #include "ptx/exec/async/transfer.hpp"
-#include "ptx/exec/instructions/asynchronous.hpp"
 #include "ptx/exec/instructions/asynchronous_operands.hpp"
+#include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/instructions/memory_operands.hpp"
 #include "ptx/exec/machine/common_handlers.hpp"
 
@@ -58,9 +58,9 @@ void run_bulk_copy(const Op& op, Warp& warp, LaneMask lanes) {
 }
 
 void lower_bulk_prefetch(Decoder& d) {
-  d.take_one_of({"L2"});
+  d.take_one_of({Modifier::L2});
   take_space_of(d, Space::Global);
-  const bool has_policy = d.take("L2::cache_hint");
+  const bool has_policy = d.take(Modifier::L2CacheHint);
   next_address(d, Space::Global);
   d.source(Type::U32);
   if (has_policy) {
@@ -70,7 +70,7 @@ void lower_bulk_prefetch(Decoder& d) {
 }
 
 void lower_bulk_copy(Decoder& d) {
-  const bool reduces = d.take("reduce");
+  const bool reduces = d.take(Modifier::Reduce);
   const Space to = d.take_space();
   const Space from = d.take_space();
   const bool is_load = !reduces && to == Space::Shared && from == Space::Global;
@@ -83,13 +83,13 @@ void lower_bulk_copy(Decoder& d) {
     modes = take_reduction_modes(d, to);
   }
   if (to == Space::Global) {
-    d.take_one_of({"bulk_group"});
+    d.take_one_of({Modifier::BulkGroup});
     d.kernel().output().needs_block_order |= reduces;
   } else {
     take_signal(d);
   }
-  const bool multicasts = is_load && d.take("multicast::cluster");
-  const bool has_policy = d.take("L2::cache_hint");
+  const bool multicasts = is_load && d.take(Modifier::MulticastCluster);
+  const bool has_policy = d.take(Modifier::L2CacheHint);
 
   const Slot destination = next_whole_address(d, to);
   const Slot source = next_whole_address(d, from);
@@ -124,7 +124,7 @@ void run_signalled_store(const Op& op, Warp& warp, LaneMask lanes) {
 
 void lower_signalled_store(Decoder& d, const Modes& modes) {
   take_signal(d);
-  d.take("cluster");
+  d.take(Modifier::Cluster);
   const Slot address = next_whole_address(d, modes.space);
   std::vector<Slot> values;
   for (const Operand& element : next_elements(d, modes.count)) {
@@ -138,14 +138,14 @@ void lower_signalled_store(Decoder& d, const Modes& modes) {
 }  // namespace
 
 void lower_cp_bulk(Decoder& d) {
-  if (d.take("tensor")) {
+  if (d.take(Modifier::Tensor)) {
     lower_cp_tensor(d);
-  } else if (d.take("prefetch")) {
+  } else if (d.take(Modifier::Prefetch)) {
     lower_bulk_prefetch(d);
-  } else if (d.take("commit_group")) {
+  } else if (d.take(Modifier::CommitGroup)) {
     lower_commit_group(d, Asynchrony::BulkGroup);
-  } else if (d.take("wait_group")) {
-    d.take("read");
+  } else if (d.take(Modifier::WaitGroup)) {
+    d.take(Modifier::Read);
     lower_wait_group(d, Asynchrony::BulkGroup, next_count(d));
   } else {
     lower_bulk_copy(d);
@@ -153,7 +153,7 @@ void lower_cp_bulk(Decoder& d) {
 }
 
 void lower_st_async(Decoder& d) {
-  d.take("weak");
+  d.take(Modifier::Weak);
   Modes modes{
       .type = d.take_type(long_integer_types | full_float_types | TypeSet{Type::B32, Type::B64}),
       .space = take_shared_or_generic(d),
@@ -166,7 +166,7 @@ void lower_st_async(Decoder& d) {
 }
 
 void lower_red_async(Decoder& d) {
-  d.take("relaxed");
+  d.take(Modifier::Relaxed);
   lower_signalled_store(d, take_reduction_modes(d, take_shared_or_generic(d)));
 }
 

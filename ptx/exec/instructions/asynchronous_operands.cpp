@@ -79,11 +79,11 @@ std::uint32_t next_count(Decoder& d) {
   return static_cast<std::uint32_t>(operand.value);
 }
 
-void take_signal(Decoder& d) { d.take_one_of({"mbarrier::complete_tx::bytes"}); }
+void take_signal(Decoder& d) { d.take_one_of({Modifier::MbarrierCompleteTx}); }
 
 math::Reduction take_bulk_reduction(Decoder& d) {
-  return static_cast<math::Reduction>(
-      d.take_one_of({"add", "min", "max", "and", "or", "xor", "inc", "dec"}));
+  using enum Modifier;
+  return static_cast<math::Reduction>(d.take_one_of({Add, Min, Max, And, Or, Xor, Inc, Dec}));
 }
 
 Modes take_reduction_modes(Decoder& d, Space space) {
@@ -92,7 +92,7 @@ Modes take_reduction_modes(Decoder& d, Space space) {
               .space = space};
   modes.set_variant(reduction);
   if (reduction == math::Reduction::Add && half_types.contains(modes.type)) {
-    d.take_one_of({"noftz"});
+    d.take_one_of({Modifier::Noftz});
   }
   return modes;
 }

@@ -5,8 +5,8 @@
 #include "base/text.hpp"
 #include "ptx/exec/async/tensor_copy.hpp"
 #include "ptx/exec/async/transfer.hpp"
-#include "ptx/exec/instructions/asynchronous.hpp"
 #include "ptx/exec/instructions/asynchronous_operands.hpp"
+#include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/instructions/memory_operands.hpp"
 #include "ptx/exec/machine/common_handlers.hpp"
 
@@ -69,8 +69,10 @@ void run_tensor_store(const Op& op, Warp& warp, LaneMask lanes) {
 
 class TensorCopyLowering {
  public:
-  explicit TensorCopyLowering(Decoder& d) : d_(d), has_policy_(d.take("L2::cache_hint")) {
-    modes_.count = static_cast<std::uint8_t>(d.take_one_of({"1d", "2d", "3d", "4d", "5d"}) + 1);
+  explicit TensorCopyLowering(Decoder& d) : d_(d), has_policy_(d.take(Modifier::L2CacheHint)) {
+    using enum Modifier;
+    modes_.count =
+        static_cast<std::uint8_t>(d.take_one_of({Rank1, Rank2, Rank3, Rank4, Rank5}) + 1);
   }
 
   void lower() {
@@ -79,7 +81,7 @@ class TensorCopyLowering {
       lower_load();
     } else if (to != Space::Global) {
       d_.unsupported("this form's state spaces");
-    } else if (d_.take("prefetch")) {
+    } else if (d_.take(Modifier::Prefetch)) {
       lower_prefetch();
     } else {
       lower_store();
@@ -89,9 +91,9 @@ class TensorCopyLowering {
  private:
   void lower_load() {
     take_space_of(d_, Space::Global);
-    take_mode("im2col");
+    take_mode(Modifier::Im2col);
     take_signal(d_);
-    const bool multicasts = d_.take("multicast::cluster");
+    const bool multicasts = d_.take(Modifier::MulticastCluster);
     flags_ |= multicasts ? tensor_multicast_flag : 0;
     slots_[tensor_tile_slot] = next_whole_address(d_, Space::Shared);
     next_box();
@@ -101,8 +103,8 @@ class TensorCopyLowering {
   }
 
   void lower_prefetch() {
-    d_.take_one_of({"L2"});
-    take_mode("im2col");
+    d_.take_one_of({Modifier::L2});
+    take_mode(Modifier::Im2col);
     next_box();
     next_halves(false);
     emit(do_nothing);
@@ -110,9 +112,9 @@ class TensorCopyLowering {
 
   void lower_store() {
     take_space_of(d_, Space::Shared);
-    take_mode("im2col_no_offs");
-    d_.take_one_of({"bulk_group"});
-    const bool reduces = d_.take("reduce");
+    take_mode(Modifier::Im2colNoOffs);
+    d_.take_one_of({Modifier::BulkGroup});
+    const bool reduces = d_.take(Modifier::Reduce);
     modes_.set_variant(reduces ? take_bulk_reduction(d_) : math::Reduction::Exchange);
     d_.kernel().output().needs_block_order |= reduces;
     next_box();
@@ -120,8 +122,8 @@ class TensorCopyLowering {
     emit(run_tensor_store);
   }
 
-  void take_mode(std::string_view im2col) {
-    if (!d_.take("tile") && modes_.count >= 3 && d_.take(im2col)) {
+  void take_mode(Modifier im2col) {
+    if (!d_.take(Modifier::Tile) && modes_.count >= 3 && d_.take(im2col)) {
       flags_ |= tensor_im2col_flag;
     }
   }
@@ -209,11 +211,12 @@ Slot next_tensor_field_value(Decoder& d, TensorField field, Type type) {
 }
 
 void lower_tensormap_replace(Decoder& d) {
-  d.take_one_of({"tile"});
-  d.take_one_of({"b1024"});
-  const auto field = static_cast<TensorField>(
-      d.take_one_of({"global_address", "rank", "elemtype", "interleave_layout", "swizzle_mode",
-                     "fill_mode", "box_dim", "global_dim", "global_stride", "element_stride"}));
+  d.take_one_of({Modifier::Tile});
+  d.take_one_of({Modifier::B1024});
+  const auto field = static_cast<TensorField>(d.take_one_of(
+      {Modifier::GlobalAddress, Modifier::Rank, Modifier::Elemtype, Modifier::InterleaveLayout,
+       Modifier::SwizzleMode, Modifier::FillMode, Modifier::BoxDim, Modifier::GlobalDim,
+       Modifier::GlobalStride, Modifier::ElementStride}));
   const bool is_wide = field == TensorField::Address || field == TensorField::Pitch;
   Modes modes{.type = d.take_type({is_wide ? Type::B64 : Type::B32}), .space = d.take_space()};
   modes.set_variant(field);
@@ -245,10 +248,11 @@ void run_tensormap_copy(const Op& op, Warp& warp, LaneMask lanes) {
 void lower_tensormap_copy(Decoder& d) {
   take_space_of(d, Space::Global);
   take_space_of(d, Space::Shared);
-  for (const std::string_view modifier : {"tensormap::generic", "release", "sync", "aligned"}) {
+  for (const Modifier modifier :
+       {Modifier::TensormapGeneric, Modifier::Release, Modifier::Sync, Modifier::Aligned}) {
     d.take_one_of({modifier});
   }
-  d.take_one_of({"cta", "cluster", "gpu", "sys"});
+  d.take_one_of({Modifier::Cta, Modifier::Cluster, Modifier::Gpu, Modifier::Sys});
   const auto meet = [&] {
     d.emit(do_nothing, {d.constant(Type::B32, all_lanes)}).flow = Flow::Collective;
   };
@@ -267,7 +271,7 @@ void lower_tensormap_copy(Decoder& d) {
 void lower_cp_tensor(Decoder& d) { TensorCopyLowering(d).lower(); }
 
 void lower_tensormap(Decoder& d) {
-  if (d.take_one_of({"replace", "cp_fenceproxy"}) == 0) {
+  if (d.take_one_of({Modifier::Replace, Modifier::CpFenceproxy}) == 0) {
     lower_tensormap_replace(d);
   } else {
     lower_tensormap_copy(d);

@@ -3,7 +3,6 @@
 
 #include "base/text.hpp"
 #include "ptx/analysis/registers.hpp"
-#include "ptx/exec/instructions/asynchronous.hpp"
 #include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/instructions/memory_operands.hpp"
 #include "ptx/exec/instructions/move.hpp"
@@ -152,8 +151,9 @@ TypeSet atomic_types(Reduction reduction) {
 }
 
 Modes take_atomic_modes(Decoder& d) {
-  const auto reduction = static_cast<Reduction>(
-      d.take_one_of({"add", "min", "max", "and", "or", "xor", "inc", "dec", "exch", "cas"}));
+  using enum Modifier;
+  const auto reduction =
+      static_cast<Reduction>(d.take_one_of({Add, Min, Max, And, Or, Xor, Inc, Dec, Exch, Cas}));
   Modes modes = take_accessed_type(d, atomic_types(reduction));
   modes.set_variant(reduction);
   if (modes.count > 1 && !d.instruction().has(Type::B128) &&
@@ -163,7 +163,7 @@ Modes take_atomic_modes(Decoder& d) {
   }
   take_ordering(d);
   if (half_types.contains(modes.type)) {
-    d.take_one_of({"noftz"});
+    d.take_one_of({Noftz});
   }
   return modes;
 }
@@ -190,7 +190,7 @@ std::vector<Slot> next_atomic_value(Decoder& d, const Modes& modes) {
 void lower_atomic(Decoder& d, bool has_result) {
   const Modes modes = take_atomic_modes(d);
   const auto reduction = modes.variant_as<Reduction>();
-  const bool has_policy = d.take("L2::cache_hint");
+  const bool has_policy = d.take(Modifier::L2CacheHint);
   std::vector<Slot> old;
   for (const Operand& element :
        has_result ? next_elements(d, modes.count)
@@ -240,7 +240,7 @@ void lower_atomic(Decoder& d, bool has_result) {
 
 void lower_atom(Decoder& d) { lower_atomic(d, true); }
 void lower_red(Decoder& d) {
-  if (d.take("async")) {
+  if (d.take(Modifier::Async)) {
     lower_red_async(d);
   } else {
     lower_atomic(d, false);

@@ -23,7 +23,8 @@ void lower_bit_count(Decoder& d, Scalar scalar, TypeSet types) {
 }
 
 Modes take_clamp_or_wrap(Decoder& d, TypeSet types) {
-  return {.type = d.take_type(types), .saturate = d.take_one_of({"wrap", "clamp"}) == 1};
+  return {.type = d.take_type(types),
+          .saturate = d.take_one_of({Modifier::Wrap, Modifier::Clamp}) == 1};
 }
 
 }  // namespace
@@ -54,8 +55,9 @@ void lower_shr(Decoder& d) {
 }
 
 void lower_shf(Decoder& d) {
-  const Handler handler = d.take_one_of({"l", "r"}) == 0 ? lanewise<math::funnel_left>()
-                                                         : lanewise<math::funnel_right>();
+  const Handler handler = d.take_one_of({Modifier::L, Modifier::R}) == 0
+                              ? lanewise<math::funnel_left>()
+                              : lanewise<math::funnel_right>();
   const bool clamps = take_clamp_or_wrap(d, {Type::B32}).saturate;
   const Type type = Type::B32;
   d.emit(handler, {d.destination(type), d.source(type), d.source(type),
@@ -67,7 +69,7 @@ void lower_popc(Decoder& d) { lower_bit_count(d, math::population_count, long_bi
 void lower_clz(Decoder& d) { lower_bit_count(d, math::leading_zeros, long_bit_types); }
 
 void lower_bfind(Decoder& d) {
-  lower_bit_count(d, d.take("shiftamt") ? math::find_top_bit_shift : math::find_top_bit,
+  lower_bit_count(d, d.take(Modifier::Shiftamt) ? math::find_top_bit_shift : math::find_top_bit,
                   long_integer_types);
 }
 
@@ -109,7 +111,8 @@ void lower_szext(Decoder& d) {
 
 void lower_prmt(Decoder& d) {
   const Type type = d.take_type({Type::B32});
-  const auto mode = d.take_any({"f4e", "b4e", "rc8", "ecl", "ecr", "rc16"});
+  const auto mode = d.take_any(
+      {Modifier::F4e, Modifier::B4e, Modifier::Rc8, Modifier::Ecl, Modifier::Ecr, Modifier::Rc16});
   std::array slots{d.destination(type), d.source(type), d.source(type), d.source(type)};
   if (mode) {
     const Slot choice = std::exchange(slots[3], d.temporary(type));
@@ -121,7 +124,7 @@ void lower_prmt(Decoder& d) {
 
 void lower_lop3(Decoder& d) {
   const Type type = d.take_type({Type::B32});
-  const auto combination = d.take_any({"and", "or"});
+  const auto combination = d.take_any({Modifier::And, Modifier::Or});
   const auto [value, predicate] =
       combination ? d.next_pair() : std::array{d.next_operand(), Operand{}};
   const Slot result = d.destination(value, type);

@@ -1,5 +1,4 @@
-#include "ptx/exec/instructions/cluster.hpp"
-
+#include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/lower/decoder.hpp"
 #include "ptx/exec/machine/observer.hpp"
 #include "ptx/exec/machine/synchronization.hpp"
@@ -53,7 +52,7 @@ void run_cluster_departure(const Op& op, Warp& warp, LaneMask lanes) {
 }
 
 Modes take_shared_address_modes(Decoder& d) {
-  const Space space = d.take("shared::cluster") ? Space::Shared : Space::Generic;
+  const Space space = d.take(Modifier::SharedCluster) ? Space::Shared : Space::Generic;
   return {.type = d.take_type(space == Space::Shared ? TypeSet{Type::U32, Type::U64}
                                                      : TypeSet{Type::U64}),
           .space = space};
@@ -74,13 +73,13 @@ void lower_getctarank(Decoder& d) {
 
 void lower_cluster_barrier(Decoder& d) {
   d.kernel().output().uses_cluster_barrier = true;
-  d.take("aligned");
-  if (d.take_one_of({"arrive", "wait"}) == 0) {
-    d.take_any({"release", "relaxed"});
+  d.take(Modifier::Aligned);
+  if (d.take_one_of({Modifier::Arrive, Modifier::Wait}) == 0) {
+    d.take_any({Modifier::Release, Modifier::Relaxed});
     d.emit(run_cluster_arrival, {});
     return;
   }
-  d.take("acquire");
+  d.take(Modifier::Acquire);
   d.emit(Flow::ClusterWait);
   d.emit(run_cluster_departure, {});
 }

@@ -142,9 +142,9 @@ void emit_collective(Decoder& d, Handler handler, std::initializer_list<Slot> sl
 }  // namespace
 
 void lower_shfl(Decoder& d) {
-  const bool is_synchronizing = d.take("sync");
+  const bool is_synchronizing = d.take(Modifier::Sync);
   Modes modes{.type = d.take_type({Type::B32})};
-  modes.set_variant(d.take_one_of({"up", "down", "bfly", "idx"}));
+  modes.set_variant(d.take_one_of({Modifier::Up, Modifier::Down, Modifier::Bfly, Modifier::Idx}));
   const auto [value, in_range] = next_value_and_predicate(d);
   const auto [a, b, c] = std::array{d.source(Type::B32), d.source(Type::B32), d.source(Type::B32)};
   emit_collective(d, run_shuffle, {next_member_mask(d, is_synchronizing), a, value, in_range, b, c},
@@ -152,9 +152,9 @@ void lower_shfl(Decoder& d) {
 }
 
 void lower_vote(Decoder& d) {
-  const bool is_synchronizing = d.take("sync");
+  const bool is_synchronizing = d.take(Modifier::Sync);
   Modes modes{.type = Type::Pred};
-  modes.set_variant(d.take_one_of({"all", "any", "uni", "ballot"}));
+  modes.set_variant(d.take_one_of({Modifier::All, Modifier::Any, Modifier::Uni, Modifier::Ballot}));
   const Type type = modes.variant_as<VoteMode>() == VoteMode::Ballot ? Type::B32 : Type::Pred;
   const Slot destination = d.destination(d.take_type({type}));
   const Slot vote = d.source(Type::Pred);
@@ -162,8 +162,9 @@ void lower_vote(Decoder& d) {
 }
 
 void lower_match(Decoder& d) {
-  d.take_one_of({"sync"});
-  const Handler handler = d.take_one_of({"any", "all"}) == 0 ? run_match_any : run_match_all;
+  d.take_one_of({Modifier::Sync});
+  const Handler handler =
+      d.take_one_of({Modifier::Any, Modifier::All}) == 0 ? run_match_any : run_match_all;
   const Type type = d.take_type({Type::B32, Type::B64});
   const auto [mask, all] = next_value_and_predicate(d);
   const Slot value = d.source(type);
@@ -171,16 +172,17 @@ void lower_match(Decoder& d) {
 }
 
 void lower_redux(Decoder& d) {
-  d.take_one_of({"sync"});
+  d.take_one_of({Modifier::Sync});
   Modes modes{.type = d.take_type({Type::U32, Type::S32, Type::B32})};
-  modes.set_variant(d.take_one_of({"add", "min", "max", "and", "or", "xor"}));
+  modes.set_variant(d.take_one_of(
+      {Modifier::Add, Modifier::Min, Modifier::Max, Modifier::And, Modifier::Or, Modifier::Xor}));
   const Slot destination = d.destination(modes.type);
   const Slot value = d.source(modes.type);
   emit_collective(d, run_redux, {d.source(Type::B32), value, destination}, modes);
 }
 
 void lower_elect(Decoder& d) {
-  d.take_one_of({"sync"});
+  d.take_one_of({Modifier::Sync});
   const auto [leader, is_leader] = next_value_and_predicate(d);
   emit_collective(d, run_elect, {d.source(Type::B32), true_slot, leader, is_leader},
                   {.type = Type::Pred});

@@ -21,14 +21,14 @@ struct ComparisonForm {
 };
 
 std::uint8_t take_relation(Decoder& d, Type type) {
+  using enum Modifier;
   // In these lists, a relation's index plus one is its mask of if_less, if_equal and so on.
   if (is_float(type)) {
     return static_cast<std::uint8_t>(
-        1 + d.take_one_of({"lt", "eq", "le", "gt", "ne", "ge", "num", "nan", "ltu", "equ", "leu",
-                           "gtu", "neu", "geu"}));
+        1 + d.take_one_of({Lt, Eq, Le, Gt, Ne, Ge, Num, Nan, Ltu, Equ, Leu, Gtu, Neu, Geu}));
   }
-  auto index = is_signed(type) ? std::nullopt : d.take_any({"lo", "eq", "ls", "hi", "ne", "hs"});
-  index = index ? index : d.take_one_of({"lt", "eq", "le", "gt", "ne", "ge"});
+  auto index = is_signed(type) ? std::nullopt : d.take_any({Lo, Eq, Ls, Hi, Ne, Hs});
+  index = index ? index : d.take_one_of({Lt, Eq, Le, Gt, Ne, Ge});
   return static_cast<std::uint8_t>(1 + *index);
 }
 
@@ -38,8 +38,8 @@ ComparisonForm take_comparison(Decoder& d) {
   comparison.modes = {
       .type = type,
       .variant = take_relation(d, type),
-      .flush = (type == Type::F32 || math::unpacked(type) == Type::F16) && d.take("ftz")};
-  if (const auto index = d.take_any({"and", "or", "xor"})) {
+      .flush = (type == Type::F32 || math::unpacked(type) == Type::F16) && d.take(Modifier::Ftz)};
+  if (const auto index = d.take_any({Modifier::And, Modifier::Or, Modifier::Xor})) {
     comparison.combine = std::array{and_handler, or_handler, xor_handler}.at(*index)(Type::Pred);
   }
   return comparison;
@@ -164,7 +164,7 @@ void lower_slct(Decoder& d) {
   const Type tested = d.take_type({Type::S32, Type::F32});
   const Modes modes{.type = tested,
                     .variant = if_greater | if_equal,
-                    .flush = tested == Type::F32 && d.take("ftz")};
+                    .flush = tested == Type::F32 && d.take(Modifier::Ftz)};
   const std::array slots{d.destination(type), d.source(type), d.source(type),
                          d.temporary(Type::Pred)};
   emit_comparison(d, modes, slots[3], d.source(tested), d.constant(tested, 0));

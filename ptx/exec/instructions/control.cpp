@@ -1,4 +1,3 @@
-#include "ptx/exec/instructions/cluster.hpp"
 #include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/lower/decoder.hpp"
 #include "ptx/exec/machine/builtins.hpp"
@@ -48,11 +47,12 @@ Op& emit_builtin_call(Decoder& d, std::string_view name, const CallSite& call) {
 }
 
 BarrierKind take_barrier_kind(Decoder& d) {
-  if (!d.take("red")) {
-    return d.take_one_of({"sync", "arrive"}) == 0 ? BarrierKind::Sync : BarrierKind::Arrive;
+  if (!d.take(Modifier::Red)) {
+    return d.take_one_of({Modifier::Sync, Modifier::Arrive}) == 0 ? BarrierKind::Sync
+                                                                  : BarrierKind::Arrive;
   }
   const BarrierKind kind = std::array{BarrierKind::Count, BarrierKind::All, BarrierKind::Any}.at(
-      d.take_one_of({"popc", "and", "or"}));
+      d.take_one_of({Modifier::Popc, Modifier::And, Modifier::Or}));
   d.take_type({kind == BarrierKind::Count ? Type::U32 : Type::Pred});
   return kind;
 }
@@ -60,15 +60,15 @@ BarrierKind take_barrier_kind(Decoder& d) {
 }  // namespace
 
 void lower_bra(Decoder& d) {
-  d.take("uni");
+  d.take(Modifier::Uni);
   const std::uint32_t position = d.next_label().position;
   d.function().link_branch(d.kernel().output().ops.size());
   d.emit(Flow::Branch).target = position;
 }
 
 void lower_brx(Decoder& d) {
-  d.take_one_of({"idx"});
-  d.take("uni");
+  d.take_one_of({Modifier::Idx});
+  d.take(Modifier::Uni);
   const Slot index = d.source(Type::U32);
   std::vector<std::uint32_t> positions;
   for (const std::string_view name : d.next_label().targets) {
@@ -84,7 +84,7 @@ void lower_brx(Decoder& d) {
 }
 
 void lower_call(Decoder& d) {
-  d.take("uni");
+  d.take(Modifier::Uni);
   CallSite call;
   call.frame = d.function().frame();
   call.results = next_call_list(d);
@@ -108,7 +108,7 @@ void lower_call(Decoder& d) {
 }
 
 void lower_ret(Decoder& d) {
-  d.take("uni");
+  d.take(Modifier::Uni);
   d.emit(d.function().function().is_kernel ? Flow::Exit : Flow::Return);
 }
 
@@ -116,17 +116,17 @@ void lower_exit(Decoder& d) { d.emit(Flow::Exit); }
 void lower_trap(Decoder& d) { d.emit(run_trap, {}); }
 
 void lower_bar(Decoder& d) {
-  if (d.take("cluster")) {
+  if (d.take(Modifier::Cluster)) {
     lower_cluster_barrier(d);
     return;
   }
-  if (d.take("warp")) {
-    d.take_one_of({"sync"});
+  if (d.take(Modifier::Warp)) {
+    d.take_one_of({Modifier::Sync});
     d.emit(do_nothing, {d.source(Type::B32)}).flow = Flow::Collective;
     return;
   }
-  d.take("cta");
-  d.take("aligned");
+  d.take(Modifier::Cta);
+  d.take(Modifier::Aligned);
   const BarrierKind kind = take_barrier_kind(d);
   const bool reduces = kind != BarrierKind::Sync && kind != BarrierKind::Arrive;
   const Slot result =
@@ -144,7 +144,7 @@ void lower_nanosleep(Decoder& d) {
 
 /// Launches run one after another, so whatever this one depends on has finished.
 void lower_griddepcontrol(Decoder& d) {
-  d.take_one_of({"launch_dependents", "wait"});
+  d.take_one_of({Modifier::LaunchDependents, Modifier::Wait});
   d.emit(do_nothing, {});
 }
 

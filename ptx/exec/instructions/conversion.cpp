@@ -17,32 +17,33 @@ constexpr TypeSet convertible_types =
     integer_types | full_float_types | TypeSet{Type::U8, Type::S8, Type::F16, Type::BF16};
 
 Scalar take_conversion(Decoder& d, Modes& modes) {
+  using enum Modifier;
   const bool to_float = is_float(modes.type);
   const bool from_float = is_float(modes.source_type);
-  modes.saturate = d.take("sat");
+  modes.saturate = d.take(Sat);
   if (!to_float && !from_float) {
     return modes.saturate ? math::saturate_integer : nullptr;
   }
-  modes.flush = (modes.type == Type::F32 || modes.source_type == Type::F32) && d.take("ftz");
+  modes.flush = (modes.type == Type::F32 || modes.source_type == Type::F32) && d.take(Ftz);
   // ptxas ignores .ftz in a conversion to f16.
   modes.flush = modes.flush && modes.type != Type::F16;
   if (!to_float) {
-    modes.rounding = static_cast<Rounding>(d.take_one_of({"rni", "rzi", "rmi", "rpi"}));
+    modes.rounding = static_cast<Rounding>(d.take_one_of({Rni, Rzi, Rmi, Rpi}));
     return math::float_to_integer;
   }
   if (modes.type == modes.source_type) {
-    const auto integral = d.take_any({"rni", "rzi", "rmi", "rpi"});
+    const auto integral = d.take_any({Rni, Rzi, Rmi, Rpi});
     modes.rounding = static_cast<Rounding>(integral.value_or(0));
     return integral ? math::round_to_integral : math::float_to_float;
   }
   if (!from_float || width_of(math::unpacked(modes.type)) < width_of(modes.source_type)) {
-    modes.rounding = static_cast<Rounding>(d.take_one_of({"rn", "rz", "rm", "rp"}));
+    modes.rounding = static_cast<Rounding>(d.take_one_of({Rn, Rz, Rm, Rp}));
   } else {
     modes.rounding = d.take_rounding().value_or(Rounding::NearestEven);
   }
   if (half_types.contains(modes.type) && modes.source_type == Type::F32) {
-    modes.relu = d.take("relu");
-    modes.finite = d.take("satfinite");
+    modes.relu = d.take(Relu);
+    modes.finite = d.take(Satfinite);
   }
   return from_float ? math::float_to_float : math::integer_to_float;
 }
@@ -124,8 +125,9 @@ std::vector<Handler> vectorized_steps(Scalar scalar, const Modes& modes) {
 }
 
 void lower_cvt_pack(Decoder& d) {
-  d.take_one_of({"sat"});
-  const std::size_t index = d.take_one_of({"u16", "s16", "u8", "s8", "u4", "s4", "u2", "s2"});
+  using enum Modifier;
+  d.take_one_of({Sat});
+  const std::size_t index = d.take_one_of({U16, S16, U8, S8, U4, S4, U2, S2});
   const Modes modes{.type = index % 2 == 0 ? Type::U32 : Type::S32,
                     .count = static_cast<std::uint8_t>(16U >> (index / 2))};
   const Type word = d.take_type({Type::S32});
@@ -137,23 +139,21 @@ void lower_cvt_pack(Decoder& d) {
 }
 
 void lower_cvt_tf32(Decoder& d) {
-  Modes modes{.source_type = d.take_type({Type::F32}), .finite = d.take("satfinite")};
-  if (d.take("rna")) {
+  Modes modes{.source_type = d.take_type({Type::F32}), .finite = d.take(Modifier::Satfinite)};
+  if (d.take(Modifier::Rna)) {
     modes.variant = math::ties_away;
   } else {
-    modes.rounding = static_cast<Rounding>(d.take_one_of({"rn", "rz"}));
-    modes.relu = d.take("relu");
+    modes.rounding = static_cast<Rounding>(d.take_one_of({Modifier::Rn, Modifier::Rz}));
+    modes.relu = d.take(Modifier::Relu);
   }
   d.emit_with_operands(math::float_to_tf32, {Type::B32, Type::F32}, modes);
 }
 
 void lower_cvt_fp8(Decoder& d, std::size_t format) {
-  d.take_one_of({"rn"});
-  const auto& written = d.instruction().modifiers;
+  d.take_one_of({Modifier::Rn});
   const auto other = d.take_type({Type::F32, Type::F16x2});
-  const bool is_from_fp8 = std::ranges::find(written, name_of(other)) <
-                           std::ranges::find(written, format == 0 ? "e4m3x2" : "e5m2x2");
-  Modes modes{.type = other, .source_type = other, .relu = d.take("relu")};
+  const bool is_from_fp8 = d.instruction().first_type == other;
+  Modes modes{.type = other, .source_type = other, .relu = d.take(Modifier::Relu)};
   modes.set_variant(format);
   if (is_from_fp8 && other == Type::F16x2) {
     d.emit_with_operands(math::fp8_to_halves, {other, Type::B16}, modes);
@@ -162,7 +162,7 @@ void lower_cvt_fp8(Decoder& d, std::size_t format) {
   if (is_from_fp8) {
     d.unsupported("conversions from fp8 to f32");
   }
-  d.take_one_of({"satfinite"});
+  d.take_one_of({Modifier::Satfinite});
   if (other == Type::F32) {
     d.emit_with_operands(math::floats_to_fp8, {Type::B16, other, other}, modes);
   } else {
@@ -199,11 +199,11 @@ void lower_plain_cvt(Decoder& d) {
 }  // namespace
 
 void lower_cvt(Decoder& d) {
-  if (d.take("pack")) {
+  if (d.take(Modifier::Pack)) {
     lower_cvt_pack(d);
-  } else if (d.take("tf32")) {
+  } else if (d.take(Modifier::TF32)) {
     lower_cvt_tf32(d);
-  } else if (const auto format = d.take_any({"e4m3x2", "e5m2x2"})) {
+  } else if (const auto format = d.take_any({Modifier::E4M3x2, Modifier::E5M2x2})) {
     lower_cvt_fp8(d, *format);
   } else {
     lower_plain_cvt(d);

@@ -110,18 +110,19 @@ void lower_unary(Decoder& d, const FloatOperation& operation, const Modes& modes
 
 Modes take_type_and_flush(Decoder& d, TypeSet types) {
   const Type type = d.take_type(types);
-  return {.type = type, .flush = flushable_types.contains(type) && d.take("ftz")};
+  return {.type = type, .flush = flushable_types.contains(type) && d.take(Modifier::Ftz)};
 }
 
 Rounding take_required_rounding(Decoder& d) {
-  return static_cast<Rounding>(d.take_one_of({"rn", "rz", "rm", "rp"}));
+  return static_cast<Rounding>(
+      d.take_one_of({Modifier::Rn, Modifier::Rz, Modifier::Rm, Modifier::Rp}));
 }
 
 Modes take_arithmetic_modes(Decoder& d) {
   Modes modes = take_type_and_flush(d, float_types);
-  modes.saturate = flushable_types.contains(modes.type) && d.take("sat");
+  modes.saturate = flushable_types.contains(modes.type) && d.take(Modifier::Sat);
   if (half_types.contains(modes.type)) {
-    d.take("rn");
+    d.take(Modifier::Rn);
   } else {
     modes.rounding = d.take_rounding().value_or(Rounding::NearestEven);
   }
@@ -158,10 +159,10 @@ void lower_float_sum(Decoder& d, bool subtracts) {
 void lower_float_extremum(Decoder& d, FloatOperation operation) {
   Modes modes = take_type_and_flush(d, float_types);
   const Type type = modes.type;
-  modes.keep_nan = type != Type::F64 && d.take("NaN");
-  if (type != Type::F64 && d.take("abs")) {
-    modes.set_variant(d.take("xorsign") ? math::ExtremumOf::MagnitudesWithXorSign
-                                        : math::ExtremumOf::Magnitudes);
+  modes.keep_nan = type != Type::F64 && d.take(Modifier::KeepNan);
+  if (type != Type::F64 && d.take(Modifier::Abs)) {
+    modes.set_variant(d.take(Modifier::Xorsign) ? math::ExtremumOf::MagnitudesWithXorSign
+                                                : math::ExtremumOf::Magnitudes);
   }
   if (modes.keep_nan || modes.variant != 0) {
     operation.vectorized = nullptr;
@@ -179,7 +180,7 @@ void lower_rounded_unary(Decoder& d, const FloatOperation& operation) {
   Modes modes = take_type_and_flush(d, full_float_types);
   // ptxas takes .ftz on a rounded f64 reciprocal, to no effect.
   if (modes.type == Type::F64 && d.instruction().is(Opcode::Rcp)) {
-    d.take("ftz");
+    d.take(Modifier::Ftz);
   }
   modes.rounding = take_required_rounding(d);
   lower_unary(d, operation, modes);
@@ -210,8 +211,8 @@ void lower_float_mul(Decoder& d) {
 void lower_float_fma(Decoder& d) {
   Modes modes = take_arithmetic_modes(d);
   const Type type = modes.type;
-  modes.relu = half_types.contains(type) && d.take("relu");
-  const bool checks_bounds = half_types.contains(type) && d.take("oob");
+  modes.relu = half_types.contains(type) && d.take(Modifier::Relu);
+  const bool checks_bounds = half_types.contains(type) && d.take(Modifier::Oob);
   emit_float(d,
              checks_bounds ? FloatOperation{.general = math::float_multiply_add_in_bounds}
                            : fused_multiplication,
@@ -258,8 +259,8 @@ void lower_float_copysign(Decoder& d) {
 
 void lower_float_testp(Decoder& d) {
   Modes modes{.type = d.take_type(full_float_types)};
-  modes.set_variant(
-      d.take_one_of({"finite", "infinite", "number", "notanumber", "normal", "subnormal"}));
+  modes.set_variant(d.take_one_of({Modifier::Finite, Modifier::Infinite, Modifier::Number,
+                                   Modifier::Notanumber, Modifier::Normal, Modifier::Subnormal}));
   d.emit_with_operands(math::float_test, {Type::Pred, modes.type}, modes);
 }
 

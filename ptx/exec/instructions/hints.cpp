@@ -8,7 +8,9 @@ namespace ptxstep::ptx {
 namespace {
 
 /// Returns whether the scope spans blocks.
-bool take_fence_scope(Decoder& d) { return d.take_one_of({"cta", "cluster", "gpu", "sys"}) != 0; }
+bool take_fence_scope(Decoder& d) {
+  return d.take_one_of({Modifier::Cta, Modifier::Cluster, Modifier::Gpu, Modifier::Sys}) != 0;
+}
 
 /// A loop of plain loads around a fence is an old way to wait for another block.
 void emit_fence(Decoder& d, bool spans_blocks) {
@@ -17,15 +19,16 @@ void emit_fence(Decoder& d, bool spans_blocks) {
 }
 
 void take_sync_restriction(Decoder& d) {
-  d.take_any({"sync_restrict::shared::cta", "sync_restrict::shared::cluster"});
+  d.take_any({Modifier::SyncRestrictSharedCta, Modifier::SyncRestrictSharedCluster});
 }
 
 void lower_proxy_fence(Decoder& d) {
-  if (d.take("async")) {
-    d.take_any({"global", "shared::cta", "shared::cluster"});
-  } else if (!d.take("alias")) {
-    const bool is_for_maps = d.take_one_of({"tensormap::generic", "async::generic"}) == 0;
-    const bool acquires = d.take_one_of({"acquire", "release"}) == 0;
+  if (d.take(Modifier::Async)) {
+    d.take_any({Modifier::Global, Modifier::SharedCta, Modifier::SharedCluster});
+  } else if (!d.take(Modifier::Alias)) {
+    const bool is_for_maps =
+        d.take_one_of({Modifier::TensormapGeneric, Modifier::AsyncGeneric}) == 0;
+    const bool acquires = d.take_one_of({Modifier::Acquire, Modifier::Release}) == 0;
     take_sync_restriction(d);
     take_fence_scope(d);
     if (is_for_maps && acquires) {
@@ -39,22 +42,22 @@ void lower_proxy_fence(Decoder& d) {
 }  // namespace
 
 void lower_membar(Decoder& d) {
-  if (d.take("proxy")) {
+  if (d.take(Modifier::Proxy)) {
     lower_proxy_fence(d);
   } else {
-    emit_fence(d, d.take_one_of({"cta", "gl", "sys"}) != 0);
+    emit_fence(d, d.take_one_of({Modifier::Cta, Modifier::Gl, Modifier::Sys}) != 0);
   }
 }
 
 void lower_fence(Decoder& d) {
-  if (d.take("proxy")) {
+  if (d.take(Modifier::Proxy)) {
     lower_proxy_fence(d);
-  } else if (d.take("mbarrier_init")) {
-    d.take_one_of({"release"});
-    d.take_one_of({"cluster"});
+  } else if (d.take(Modifier::MbarrierInit)) {
+    d.take_one_of({Modifier::Release});
+    d.take_one_of({Modifier::Cluster});
     d.emit(do_nothing, {});
   } else {
-    d.take_any({"sc", "acq_rel", "acquire", "release"});
+    d.take_any({Modifier::Sc, Modifier::AcqRel, Modifier::Acquire, Modifier::Release});
     take_sync_restriction(d);
     emit_fence(d, take_fence_scope(d));
   }
@@ -62,20 +65,22 @@ void lower_fence(Decoder& d) {
 
 void lower_prefetch(Decoder& d) {
   const Space space = d.take_space();
-  d.take_one_of({"L1", "L2", "L2::evict_last", "L2::evict_normal", "tensormap"});
+  d.take_one_of({Modifier::L1, Modifier::L2, Modifier::L2EvictLast, Modifier::L2EvictNormal,
+                 Modifier::Tensormap});
   next_address(d, space);
   d.emit(do_nothing, {});
 }
 
 void lower_createpolicy(Decoder& d) {
-  const bool converts = d.take("cvt");
-  const bool has_range = !converts && d.take("range");
+  using enum Modifier;
+  const bool converts = d.take(Cvt);
+  const bool has_range = !converts && d.take(Range);
   if (converts) {
-    d.take_one_of({"L2"});
+    d.take_one_of({L2});
   } else {
-    d.take(has_range ? "global" : "fractional");
-    d.take_one_of({"L2::evict_last", "L2::evict_normal", "L2::evict_first", "L2::evict_unchanged"});
-    d.take_any({"L2::evict_first", "L2::evict_unchanged"});
+    d.take(has_range ? Global : Fractional);
+    d.take_one_of({L2EvictLast, L2EvictNormal, L2EvictFirst, L2EvictUnchanged});
+    d.take_any({L2EvictFirst, L2EvictUnchanged});
   }
   const Type type = d.take_type({Type::B64});
   d.emit(move_handler(type), {d.destination(type), d.constant(type, 0)});
@@ -90,14 +95,14 @@ void lower_createpolicy(Decoder& d) {
 
 /// Discarded memory is undefined afterwards, so leaving it unchanged is valid.
 void lower_cache_control(Decoder& d) {
-  d.take("global");
-  d.take_one_of({d.instruction().is(Opcode::Discard) ? "L2" : "L2::evict_normal"});
+  d.take(Modifier::Global);
+  d.take_one_of({d.instruction().is(Opcode::Discard) ? Modifier::L2 : Modifier::L2EvictNormal});
   next_address(d, Space::Global);
   d.emit(do_nothing, {d.source(Type::U32)});
 }
 
 void lower_pmevent(Decoder& d) {
-  d.take("mask");
+  d.take(Modifier::Mask);
   d.emit(do_nothing, {d.source(Type::U32)});
 }
 

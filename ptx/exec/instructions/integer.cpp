@@ -52,7 +52,7 @@ void emit_carry_sum(Decoder& d, TypedSlot destination, Slot a, Slot b, Slot carr
 
 /// As in the machine code, a subtraction adds the complement, so its flag means "no borrow".
 void lower_carry_chain(Decoder& d, bool subtracts, bool takes_carry) {
-  const bool sets_carry = d.take("cc");
+  const bool sets_carry = d.take(Modifier::Cc);
   const Type type = d.take_type(long_integer_types);
   const Slot destination = d.destination(type);
   const Slot a = d.source(type);
@@ -64,12 +64,13 @@ void lower_carry_chain(Decoder& d, bool subtracts, bool takes_carry) {
 
 /// Takes .u16x2 or .s16x2 if present, and returns the type of each half.
 std::optional<Type> take_halves(Decoder& d) {
-  const auto index = d.take_any({"u16x2", "s16x2"});
+  const auto index = d.take_any({Modifier::U16x2, Modifier::S16x2});
   return index ? std::optional(*index == 0 ? Type::U16 : Type::S16) : std::nullopt;
 }
 
 void lower_on_halves(Decoder& d, math::VideoOperation operation, Type half) {
-  const bool relu = operation != math::VideoOperation::Add && half == Type::S16 && d.take("relu");
+  const bool relu =
+      operation != math::VideoOperation::Add && half == Type::S16 && d.take(Modifier::Relu);
   const std::array slots{d.destination(Type::B32), d.source(Type::B32), d.source(Type::B32)};
   emit_on_halves(d, operation, half, slots);
   if (relu) {
@@ -83,7 +84,7 @@ void lower_integer_sum(Decoder& d, bool subtracts) {
     lower_on_halves(d, math::VideoOperation::Add, *half);
   } else if (d.instruction().has(Modifier::Cc)) {
     lower_carry_chain(d, subtracts, false);
-  } else if (d.take("sat")) {
+  } else if (d.take(Modifier::Sat)) {
     const Type type = d.take_type({Type::S32});
     d.emit_with_operands(subtracts ? math::subtract_saturating : math::add_saturating,
                          {type, type, type}, {.type = type});
@@ -94,8 +95,9 @@ void lower_integer_sum(Decoder& d, bool subtracts) {
 }
 
 ProductForm take_product_form(Decoder& d, bool is_24_bit) {
-  const auto part = static_cast<ProductPart>(is_24_bit ? d.take_one_of({"lo", "hi"})
-                                                       : d.take_one_of({"lo", "hi", "wide"}));
+  const auto part = static_cast<ProductPart>(
+      is_24_bit ? d.take_one_of({Modifier::Lo, Modifier::Hi})
+                : d.take_one_of({Modifier::Lo, Modifier::Hi, Modifier::Wide}));
   if (part != ProductPart::Wide) {
     const Type type = d.take_type(is_24_bit ? word_integer_types : integer_types);
     return {part, type, type, is_24_bit};
@@ -130,10 +132,10 @@ void emit_product(Decoder& d, const ProductForm& form, Slot destination) {
 void lower_product_sum(Decoder& d, bool is_24_bit, bool takes_carry) {
   const ProductForm form = take_product_form(d, is_24_bit);
   const Type type = form.result;
-  const bool sets_carry = !is_24_bit && d.take("cc");
+  const bool sets_carry = !is_24_bit && d.take(Modifier::Cc);
   const bool uses_carry = sets_carry || takes_carry;
   const bool saturates =
-      type == Type::S32 && form.part == ProductPart::High && !uses_carry && d.take("sat");
+      type == Type::S32 && form.part == ProductPart::High && !uses_carry && d.take(Modifier::Sat);
   if (form.part == ProductPart::Low && !is_24_bit && !uses_carry) {
     d.emit_with_operands(
         by_lane_width(type, []<typename T>(T) { return lanewise<math::multiply_add<T>>(); }), type,
@@ -167,7 +169,7 @@ void lower_integer_extremum(Decoder& d, bool wants_minimum) {
     return;
   }
   const Type type = d.take_type(integer_types);
-  const bool relu = type == Type::S32 && d.take("relu");
+  const bool relu = type == Type::S32 && d.take(Modifier::Relu);
   const Handler handler = by_integer_type(type, [&]<typename T>(T) {
     return wants_minimum ? lanewise<math::minimum<T>>() : lanewise<math::maximum<T>>();
   });
@@ -249,7 +251,7 @@ void lower_sad(Decoder& d) {
 
 void lower_dp4a(Decoder& d) { lower_dot_product(d, math::dot_product4, 0); }
 void lower_dp2a(Decoder& d) {
-  lower_dot_product(d, math::dot_product2, d.take_one_of({"lo", "hi"}));
+  lower_dot_product(d, math::dot_product2, d.take_one_of({Modifier::Lo, Modifier::Hi}));
 }
 
 }  // namespace ptxstep::ptx

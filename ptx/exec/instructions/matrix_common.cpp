@@ -1,7 +1,6 @@
 #include "ptx/exec/instructions/matrix_common.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include "ptx/exec/instructions/memory_operands.hpp"
 #include "ptx/exec/machine/common_handlers.hpp"
@@ -9,21 +8,6 @@
 
 namespace ptxstep::ptx::matrix {
 namespace {
-
-std::optional<Shape> parse_shape(std::string_view text) {
-  Shape shape;
-  for (const auto& [letter, size] : {std::pair{'m', &shape.m}, {'n', &shape.n}, {'k', &shape.k}}) {
-    if (!text.starts_with(letter)) {
-      return std::nullopt;
-    }
-    const auto [end, error] = std::from_chars(text.data() + 1, text.data() + text.size(), *size);
-    if (error != std::errc{} || *size == 0 || *size > 256) {
-      return std::nullopt;
-    }
-    text.remove_prefix(static_cast<std::size_t>(end - text.data()));
-  }
-  return text.empty() ? std::optional(shape) : std::nullopt;
-}
 
 bool can_multiply(Element a, Element b) {
   const bool are_alike = bits_of(a) == bits_of(b) && bits_of(a) <= 8 && is_fp8(a) == is_fp8(b);
@@ -43,11 +27,12 @@ bool can_hold_sums(Element sums, Element factor) {
 
 Summation take_summation(Decoder& d, Element factor) {
   if (factor == Element::B1) {
-    d.take_one_of({"popc"});
-    return d.take_one_of({"and", "xor"}) == 0 ? Summation::CountAnd : Summation::CountXor;
+    d.take_one_of({Modifier::Popc});
+    return d.take_one_of({Modifier::And, Modifier::Xor}) == 0 ? Summation::CountAnd
+                                                              : Summation::CountXor;
   }
   if (is_integer(factor)) {
-    return d.take("satfinite") ? Summation::Saturating : Summation::Wrapping;
+    return d.take(Modifier::Satfinite) ? Summation::Saturating : Summation::Wrapping;
   }
   return factor == Element::F64 ? Summation::DoublePrecision : Summation::Fused;
 }
@@ -85,24 +70,21 @@ void run_register_product(const Op& op, Warp& warp, LaneMask lanes) {
 }  // namespace
 
 void take_sync_aligned(Decoder& d) {
-  d.take_one_of({"sync"});
-  d.take("aligned");  // Early versions of wmma imply it.
+  d.take_one_of({Modifier::Sync});
+  d.take(Modifier::Aligned);  // Early versions of wmma imply it.
 }
 
 Shape take_shape(Decoder& d) {
-  for (const std::string_view modifier : d.instruction().modifiers) {
-    if (const auto shape = parse_shape(modifier)) {
-      d.take(modifier);
-      return *shape;
-    }
+  if (!d.take(Modifier::Shape)) {
+    d.unsupported(fmt::format("this shape of {}", d.instruction().mnemonic));
   }
-  d.unsupported(fmt::format("this shape of {}", d.instruction().mnemonic));
+  return d.instruction().shape;
 }
 
 std::vector<Element> take_elements(Decoder& d, std::size_t count) {
   std::vector<Element> elements;
-  for (const std::string_view modifier : d.instruction().modifiers) {
-    const auto* found = std::ranges::find(element_facts, modifier, &ElementFacts::name);
+  for (const Modifier modifier : d.instruction().modifiers) {
+    const auto* found = std::ranges::find(element_facts, modifier, &ElementFacts::modifier);
     if (found != element_facts.end() && d.take(modifier)) {
       elements.push_back(static_cast<Element>(found - element_facts.begin()));
     }
@@ -113,9 +95,9 @@ std::vector<Element> take_elements(Decoder& d, std::size_t count) {
 
 std::vector<bool> take_layouts(Decoder& d, std::size_t count) {
   std::vector<bool> layouts;
-  for (const std::string_view modifier : d.instruction().modifiers) {
-    if ((modifier == "row" || modifier == "col") && d.take(modifier)) {
-      layouts.push_back(modifier == "row");
+  for (const Modifier modifier : d.instruction().modifiers) {
+    if ((modifier == Modifier::Row || modifier == Modifier::Col) && d.take(modifier)) {
+      layouts.push_back(modifier == Modifier::Row);
     }
   }
   require_form(d, layouts.size() == count);
@@ -137,7 +119,8 @@ Product take_product(Decoder& d, Shape shape, const std::vector<Element>& types,
     product.rounding = d.take_rounding().value_or(Rounding::NearestEven);
   }
   if (!is_integer(product.a) && !d.kernel().options().has_measured_model()) {
-    d.note_approximation(fmt::format("{}.{}", d.instruction().mnemonic, facts_of(product.a).name));
+    d.note_approximation(
+        fmt::format("{}.{}", d.instruction().mnemonic, name_of(facts_of(product.a).modifier)));
   }
   return product;
 }

@@ -9,14 +9,6 @@
 
 namespace ptxstep::ptx::matrix {
 
-struct Shape {
-  unsigned m = 0;
-  unsigned n = 0;
-  unsigned k = 0;
-
-  friend bool operator==(const Shape&, const Shape&) = default;
-};
-
 void take_sync_aligned(Decoder& d);
 Shape take_shape(Decoder& d);
 /// Takes `count` element types, and returns them in the order in which they are written.

@@ -1,4 +1,4 @@
-#include "ptx/exec/instructions/matrix.hpp"
+#include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/instructions/matrix_common.hpp"
 
 namespace ptxstep::ptx {
@@ -60,7 +60,7 @@ Operands take_mma_form(Decoder& d, bool is_sparse) {
 }  // namespace matrix
 
 void lower_mma(Decoder& d) {
-  const bool is_sparse = d.take_any({"sp", "sp::ordered_metadata"}).has_value();
+  const bool is_sparse = d.take_any({Modifier::Sp, Modifier::SpOrderedMetadata}).has_value();
   matrix::Operands operands = matrix::take_mma_form(d, is_sparse);
   take_destinations(d, operands.d);
   take_sources(d, operands.a);

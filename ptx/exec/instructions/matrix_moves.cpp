@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "ptx/exec/instructions/matrix.hpp"
+#include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/instructions/matrix_common.hpp"
 #include "ptx/exec/instructions/memory_operands.hpp"
 #include "ptx/exec/machine/access.hpp"
@@ -65,12 +65,14 @@ void run_movmatrix(const Op& op, Warp& warp, LaneMask lanes) {
 /// The variant says whether tiles are transposed.
 Modes take_tile_modes(Decoder& d) {
   take_sync_aligned(d);
-  d.take_one_of({"m8n8"});
+  d.take_one_of({Modifier::M8n8});
   d.take_type({Type::B16});
   Modes modes;
-  modes.count = static_cast<std::uint8_t>(1U << d.take_one_of({"x1", "x2", "x4"}));
-  modes.variant = d.take("trans") ? 1 : 0;
-  modes.space = d.take_any({"shared", "shared::cta"}) ? Space::Shared : Space::Generic;
+  modes.count =
+      static_cast<std::uint8_t>(1U << d.take_one_of({Modifier::X1, Modifier::X2, Modifier::X4}));
+  modes.variant = d.take(Modifier::Trans) ? 1 : 0;
+  modes.space =
+      d.take_any({Modifier::Shared, Modifier::SharedCta}) ? Space::Shared : Space::Generic;
   return modes;
 }
 
@@ -101,8 +103,8 @@ void lower_stmatrix(Decoder& d) {
 
 void lower_movmatrix(Decoder& d) {
   matrix::take_sync_aligned(d);
-  d.take_one_of({"m8n8"});
-  d.take_one_of({"trans"});
+  d.take_one_of({Modifier::M8n8});
+  d.take_one_of({Modifier::Trans});
   d.take_type({Type::B16});
   const Slot result = d.destination(Type::B32);
   const Slot tile = d.source(Type::B32);

@@ -1,6 +1,6 @@
 // wgmma and setmaxnreg. Each of a warpgroup's four warps computes its own 16 rows, synchronously.
 
-#include "ptx/exec/instructions/matrix.hpp"
+#include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/instructions/matrix_common.hpp"
 #include "ptx/exec/instructions/memory_operands.hpp"
 #include "ptx/exec/machine/observer.hpp"
@@ -113,7 +113,7 @@ bool next_is_minus_one(Decoder& d) {
 }
 
 void lower_wgmma_product(Decoder& d) {
-  const bool is_sparse = d.take("sp");
+  const bool is_sparse = d.take(Modifier::Sp);
   const Shape shape = take_shape(d);
   std::vector<Element> types = take_elements(d, 3);
   types.push_back(types.front());
@@ -158,12 +158,12 @@ void lower_wgmma_product(Decoder& d) {
 
 void lower_wgmma(Decoder& d) {
   matrix::take_sync_aligned(d);
-  if (d.take("mma_async")) {
+  if (d.take(Modifier::MmaAsync)) {
     matrix::lower_wgmma_product(d);
-  } else if (d.take("wait_group")) {
+  } else if (d.take(Modifier::WaitGroup)) {
     matrix::lower_wgmma_wait(d);
   } else {
-    const bool commits = d.take_one_of({"fence", "commit_group"}) == 1;
+    const bool commits = d.take_one_of({Modifier::Fence, Modifier::CommitGroup}) == 1;
     matrix::emit_warp_convergence(d);
     d.emit(commits ? matrix::run_wgmma_commit : matrix::require_whole_warp, {});
   }
@@ -171,7 +171,7 @@ void lower_wgmma(Decoder& d) {
 
 /// The CPU has no register limit to change, so the count is only validated.
 void lower_setmaxnreg(Decoder& d) {
-  d.take_one_of({"inc", "dec"});
+  d.take_one_of({Modifier::Inc, Modifier::Dec});
   matrix::take_sync_aligned(d);
   d.take_type({Type::U32});
   if (matrix::next_constant(d, 24, 256) % 8 != 0) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "ptx/exec/instructions/matrix.hpp"
+#include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/instructions/matrix_common.hpp"
 #include "ptx/exec/instructions/memory_operands.hpp"
 #include "ptx/exec/machine/access.hpp"
@@ -122,8 +122,9 @@ Operands take_transfer_form(Decoder& d, Role role) {
 void lower_transfer(Decoder& d, Role role, bool is_load) {
   Operands form = take_transfer_form(d, role);
   const Element element = form.d.element;
-  Space space = d.take_any({"shared", "shared::cta"}) ? Space::Shared : Space::Generic;
-  space = space == Space::Generic && d.take("global") ? Space::Global : space;
+  Space space =
+      d.take_any({Modifier::Shared, Modifier::SharedCta}) ? Space::Shared : Space::Generic;
+  space = space == Space::Generic && d.take(Modifier::Global) ? Space::Global : space;
   if (is_load) {
     take_destinations(d, form.d, wmma_register_count(form.d, role));
   }
@@ -143,8 +144,9 @@ void lower_transfer(Decoder& d, Role role, bool is_load) {
 
 /// The f16 forms name only the types of D and C.
 std::vector<Element> take_wmma_types(Decoder& d) {
-  const auto is_element = [](std::string_view modifier) {
-    return std::ranges::find(element_facts, modifier, &ElementFacts::name) != element_facts.end();
+  const auto is_element = [](Modifier modifier) {
+    return std::ranges::find(element_facts, modifier, &ElementFacts::modifier) !=
+           element_facts.end();
   };
   if (std::ranges::count_if(d.instruction().modifiers, is_element) != 2) {
     return take_elements(d, 4);
@@ -180,11 +182,12 @@ void lower_wmma_product(Decoder& d) {
 
 void lower_wmma(Decoder& d) {
   matrix::take_sync_aligned(d);
-  const std::size_t verb = d.take_one_of({"load", "store", "mma"});
+  const std::size_t verb = d.take_one_of({Modifier::Load, Modifier::Store, Modifier::Mma});
   if (verb == 0) {
-    matrix::lower_transfer(d, static_cast<matrix::Role>(d.take_one_of({"a", "b", "c"})), true);
+    matrix::lower_transfer(
+        d, static_cast<matrix::Role>(d.take_one_of({Modifier::A, Modifier::B, Modifier::C})), true);
   } else if (verb == 1) {
-    d.take_one_of({"d"});
+    d.take_one_of({Modifier::D});
     matrix::lower_transfer(d, matrix::Role::Sums, false);
   } else {
     matrix::lower_wmma_product(d);

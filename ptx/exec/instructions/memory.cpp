@@ -1,4 +1,3 @@
-#include "ptx/exec/instructions/asynchronous.hpp"
 #include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/instructions/memory_operands.hpp"
 #include "ptx/exec/lower/decoder.hpp"
@@ -72,8 +71,8 @@ void run_bulk_store(const Op& op, Warp& warp, LaneMask lanes) {
 }
 
 void lower_st_bulk(Decoder& d) {
-  d.take("weak");
-  const Space space = d.take("shared::cta") ? Space::Shared : Space::Generic;
+  d.take(Modifier::Weak);
+  const Space space = d.take(Modifier::SharedCta) ? Space::Shared : Space::Generic;
   const Address address = next_address(d, space);
   const Operand& operand = d.next_operand();
   const std::optional<TypedSlot> held = d.find_register(operand);
@@ -90,10 +89,10 @@ void lower_st_bulk(Decoder& d) {
 
 void lower_ld(Decoder& d) {
   const Modes modes = take_accessed_type(d, storable_types);
-  const bool may_poll = take_ordering(d) || d.take("cv");
-  d.take_any({"ca", "cg", "cs", "lu"});
-  d.take("weak");
-  d.take("nc");
+  const bool may_poll = take_ordering(d) || d.take(Modifier::Cv);
+  d.take_any({Modifier::Ca, Modifier::Cg, Modifier::Cs, Modifier::Lu});
+  d.take(Modifier::Weak);
+  d.take(Modifier::Nc);
   const bool has_policy = take_cache_hints(d);
   std::vector<Slot> values;
   for (const Operand& element : next_elements(d, modes.count)) {
@@ -111,18 +110,18 @@ void lower_ld(Decoder& d) {
 }
 
 void lower_st(Decoder& d) {
-  if (d.take("async")) {
+  if (d.take(Modifier::Async)) {
     lower_st_async(d);
     return;
   }
-  if (d.take("bulk")) {
+  if (d.take(Modifier::Bulk)) {
     lower_st_bulk(d);
     return;
   }
   const Modes modes = take_accessed_type(d, storable_types);
   take_ordering(d);
-  d.take_any({"wb", "cg", "cs", "wt"});
-  d.take("weak");
+  d.take_any({Modifier::Wb, Modifier::Cg, Modifier::Cs, Modifier::Wt});
+  d.take(Modifier::Weak);
   const bool has_policy = take_cache_hints(d);
   const Address address = next_address(d, modes.space);
   if (address.space == Space::Constant) {
@@ -141,7 +140,7 @@ void lower_st(Decoder& d) {
 }
 
 void lower_cvta(Decoder& d) {
-  const bool from_generic = d.take("to");
+  const bool from_generic = d.take(Modifier::To);
   const Space space = take_addressable_space(d);
   const Type type = d.take_type({Type::U64});
   const Slot destination = d.destination(type);

@@ -7,23 +7,23 @@
 namespace ptxstep::ptx {
 
 bool take_ordering(Decoder& d) {
-  d.take("mmio");
-  const bool has_order =
-      d.take_any({"volatile", "relaxed", "acquire", "release", "acq_rel"}).has_value();
-  d.take_any({"cta", "cluster", "gpu", "sys"});
+  using enum Modifier;
+  d.take(Mmio);
+  const bool has_order = d.take_any({Volatile, Relaxed, Acquire, Release, AcqRel}).has_value();
+  d.take_any({Cta, Cluster, Gpu, Sys});
   return has_order;
 }
 
 bool take_cache_hints(Decoder& d) {
-  d.take_any({"L1::evict_normal", "L1::evict_unchanged", "L1::evict_first", "L1::evict_last",
-              "L1::no_allocate"});
-  d.take_any({"L2::evict_normal", "L2::evict_first", "L2::evict_last"});
-  d.take_any({"L2::64B", "L2::128B", "L2::256B"});
-  return d.take("L2::cache_hint");
+  using enum Modifier;
+  d.take_any({L1EvictNormal, L1EvictUnchanged, L1EvictFirst, L1EvictLast, L1NoAllocate});
+  d.take_any({L2EvictNormal, L2EvictFirst, L2EvictLast});
+  d.take_any({L2Prefetch64, L2Prefetch128, L2Prefetch256});
+  return d.take(L2CacheHint);
 }
 
 std::uint8_t take_vector_length(Decoder& d) {
-  const auto index = d.take_any({"v2", "v4", "v8"});
+  const auto index = d.take_any({Modifier::V2, Modifier::V4, Modifier::V8});
   return static_cast<std::uint8_t>(index ? 2U << *index : 1U);
 }
 

@@ -97,20 +97,21 @@ Modes take_video_modes(Decoder& d, VideoForm& form) {
   const bool compares = form.operation == VideoOperation::Compare;
   Modes modes{.type = compares ? Type::U32 : d.take_type(video_types),
               .source_type = d.take_type(video_types),
-              .saturate = !compares && d.take("sat")};
+              .saturate = !compares && d.take(Modifier::Sat)};
   form.b_type = d.take_type(video_types);
   if (compares) {
-    modes.set_variant(1 + d.take_one_of({"lt", "eq", "le", "gt", "ne", "ge"}));
+    modes.set_variant(1 + d.take_one_of({Modifier::Lt, Modifier::Eq, Modifier::Le, Modifier::Gt,
+                                         Modifier::Ne, Modifier::Ge}));
   } else if (form.operation == VideoOperation::ShiftLeft ||
              form.operation == VideoOperation::ShiftRight) {
-    modes.set_variant(d.take_one_of({"clamp", "wrap"}));
+    modes.set_variant(d.take_one_of({Modifier::Clamp, Modifier::Wrap}));
   }
   return modes;
 }
 
 void lower_scalar_video(Decoder& d, VideoForm form) {
   const Modes modes = take_video_modes(d, form);
-  if (const auto second = d.take_any({"add", "min", "max"})) {
+  if (const auto second = d.take_any({Modifier::Add, Modifier::Min, Modifier::Max})) {
     form.second = static_cast<VideoOperation>(*second);
   }
   const std::array operands{next_video_operand(d, true), next_video_operand(d),
@@ -127,7 +128,8 @@ void lower_scalar_video(Decoder& d, VideoForm form) {
 void lower_simd_video(Decoder& d, VideoForm form, std::uint8_t count) {
   Modes modes = take_video_modes(d, form);
   modes.count = count;
-  form.second = !modes.saturate && d.take("add") ? VideoOperation::Add : VideoOperation::None;
+  form.second =
+      !modes.saturate && d.take(Modifier::Add) ? VideoOperation::Add : VideoOperation::None;
   const std::array operands{next_video_operand(d, true), next_video_operand(d),
                             next_video_operand(d)};
   form.result_part = simd_mask(d, operands[0], count);
@@ -141,8 +143,9 @@ void lower_simd_video(Decoder& d, VideoForm form, std::uint8_t count) {
 void lower_vmad(Decoder& d) {
   VideoForm form;
   Modes modes = take_video_modes(d, form);
-  modes.count = std::array<std::uint8_t, 3>{7, 15, 0}.at(d.take_any({"shr7", "shr15"}).value_or(2));
-  const bool plus_one = d.take("po");
+  modes.count = std::array<std::uint8_t, 3>{7, 15, 0}.at(
+      d.take_any({Modifier::Shr7, Modifier::Shr15}).value_or(2));
+  const bool plus_one = d.take(Modifier::Po);
   const Slot destination = d.destination(Type::B32);
   const auto [a, b, c] =
       std::array{next_video_operand(d), next_video_operand(d), next_video_operand(d)};

@@ -45,7 +45,7 @@ Decoder::Decoder(FunctionBuilder& function, std::uint32_t position)
   if (kernel().options().observed) {
     uses_ = {.text = instruction_.display_text(),
              .mnemonic = std::string(instruction_.mnemonic),
-             .modifiers = {modifiers_.begin(), modifiers_.end()},
+             .form = instruction_.form(),
              .address = first_address(instruction_),
              .spelling = spelling_of(instruction_, *kernel().module().text)};
     static_cast<Operation&>(*uses_) = instruction_;
@@ -133,13 +133,22 @@ void Decoder::invalid(std::string_view cause) const {
   throw InputError("{}: in '{}': {}", place(), instruction_.display_text(), cause);
 }
 
+void Decoder::refuse(Modifier modifier) const {
+  // Shapes and unknown words have no name of their own, so the message quotes the instruction.
+  const auto& written = instruction_.modifiers;
+  const auto index =
+      static_cast<std::size_t>(std::ranges::find(written, modifier) - written.begin());
+  unsupported(fmt::format(".{} in this form of {}", instruction_.spellings.at(index),
+                          instruction_.mnemonic));
+}
+
 void Decoder::check_modifiers_taken() const {
   if (!modifiers_.empty()) {
-    unsupported(fmt::format(".{} in this form of {}", modifiers_.front(), instruction_.mnemonic));
+    refuse(modifiers_.front());
   }
 }
 
-bool Decoder::take(std::string_view modifier) {
+bool Decoder::take(Modifier modifier) {
   const auto found = std::ranges::find(modifiers_, modifier);
   if (found == modifiers_.end()) {
     return false;
@@ -148,9 +157,9 @@ bool Decoder::take(std::string_view modifier) {
   return true;
 }
 
-std::optional<std::size_t> Decoder::take_any(std::initializer_list<std::string_view> choices) {
+std::optional<std::size_t> Decoder::take_any(std::initializer_list<Modifier> choices) {
   std::size_t index = 0;
-  for (const std::string_view choice : choices) {
+  for (const Modifier choice : choices) {
     if (take(choice)) {
       return index;
     }
@@ -159,20 +168,23 @@ std::optional<std::size_t> Decoder::take_any(std::initializer_list<std::string_v
   return std::nullopt;
 }
 
-std::size_t Decoder::take_one_of(std::initializer_list<std::string_view> choices) {
+std::size_t Decoder::take_one_of(std::initializer_list<Modifier> choices) {
   const auto index = take_any(choices);
   if (!index) {
-    unsupported(fmt::format("{} without .{}", instruction_.mnemonic,
-                            join({choices.begin(), choices.end()}, " or .")));
+    std::vector<std::string> names;
+    for (const Modifier choice : choices) {
+      names.emplace_back(name_of(choice));
+    }
+    unsupported(fmt::format("{} without .{}", instruction_.mnemonic, join(names, " or .")));
   }
   return *index;
 }
 
 Type Decoder::take_type(TypeSet allowed) {
-  for (const std::string_view modifier : modifiers_) {
-    if (const auto type = parse_type(modifier)) {
+  for (const Modifier modifier : modifiers_) {
+    if (const auto type = type_named_by(modifier)) {
       if (!allowed.contains(*type)) {
-        unsupported(fmt::format(".{} in this form of {}", modifier, instruction_.mnemonic));
+        refuse(modifier);
       }
       take(modifier);
       return *type;
@@ -185,20 +197,20 @@ Type Decoder::take_type(TypeSet allowed) {
 }
 
 bool Decoder::has_type_in(TypeSet types) const {
-  return std::ranges::any_of(modifiers_, [&](std::string_view modifier) {
-    const auto type = parse_type(modifier);
+  return std::ranges::any_of(modifiers_, [&](Modifier modifier) {
+    const auto type = type_named_by(modifier);
     return type && types.contains(*type);
   });
 }
 
 std::optional<Rounding> Decoder::take_rounding() {
-  const auto index = take_any({"rn", "rz", "rm", "rp"});
+  const auto index = take_any({Modifier::Rn, Modifier::Rz, Modifier::Rm, Modifier::Rp});
   return index ? std::optional(static_cast<Rounding>(*index)) : std::nullopt;
 }
 
 Space Decoder::take_space() {
-  for (const std::string_view modifier : modifiers_) {
-    if (const auto space = parse_space(modifier); space && space != Space::Register) {
+  for (const Modifier modifier : modifiers_) {
+    if (const auto space = space_named_by(modifier); space && space != Space::Register) {
       take(modifier);
       return *space;
     }

@@ -55,10 +55,10 @@ class Decoder {
   [[noreturn]] void unsupported(std::string_view cause) const;
   [[noreturn]] void invalid(std::string_view cause) const;
 
-  bool take(std::string_view modifier);
+  bool take(Modifier modifier);
   /// Takes the first of `choices` that is present, and returns its index.
-  std::optional<std::size_t> take_any(std::initializer_list<std::string_view> choices);
-  std::size_t take_one_of(std::initializer_list<std::string_view> choices);
+  std::optional<std::size_t> take_any(std::initializer_list<Modifier> choices);
+  std::size_t take_one_of(std::initializer_list<Modifier> choices);
   /// Takes the first remaining type modifier, which must be in `allowed`.
   Type take_type(TypeSet allowed);
   bool has_type_in(TypeSet types) const;
@@ -114,6 +114,7 @@ class Decoder {
 
   std::string place() const;
   void check_modifiers_taken() const;
+  [[noreturn]] void refuse(Modifier modifier) const;
   void check_fit(const Operand& operand, Type declared, Type type, Fit fit) const;
   Slot named_source(const Operand& operand, Type type, Fit fit);
   Slot special_source(const Operand& operand, Type type);
@@ -123,7 +124,7 @@ class Decoder {
   const Instruction& instruction_;
   std::uint32_t position_;
   std::size_t first_op_;
-  std::vector<std::string_view> modifiers_;  // Not yet taken.
+  std::vector<Modifier> modifiers_;  // Not yet taken.
   std::size_t next_operand_ = 0;
   Slot guard_ = true_slot;
   LaneMask guard_flip_ = 0;

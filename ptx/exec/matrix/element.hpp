@@ -2,9 +2,9 @@
 
 #include <array>
 #include <cstdint>
-#include <string_view>
 
 #include "base/small_float.hpp"
+#include "ptx/ir/modifier.hpp"
 
 namespace ptxstep::ptx::matrix {
 
@@ -25,25 +25,25 @@ enum class Element : std::uint8_t {
 };
 
 struct ElementFacts {
-  std::string_view name;
+  Modifier modifier = Modifier::Unknown;
   unsigned bits = 0;
   FloatFormat format{};  ///< The format of the top bits. Tensor cores ignore the rest of a tf32.
 };
 
 constexpr std::array<ElementFacts, 13> element_facts{{
-    {"b1", 1},
-    {"s4", 4},
-    {"u4", 4},
-    {"s8", 8},
-    {"u8", 8},
-    {"s32", 32},
-    {"e4m3", 8, e4m3_format},
-    {"e5m2", 8, e5m2_format},
-    {"f16", 16, f16_format},
-    {"bf16", 16, bf16_format},
-    {"tf32", 32, {8, 10}},
-    {"f32", 32, f32_format},
-    {"f64", 64},
+    {Modifier::B1, 1},
+    {Modifier::S4, 4},
+    {Modifier::U4, 4},
+    {Modifier::S8, 8},
+    {Modifier::U8, 8},
+    {Modifier::S32, 32},
+    {Modifier::E4M3, 8, e4m3_format},
+    {Modifier::E5M2, 8, e5m2_format},
+    {Modifier::F16, 16, f16_format},
+    {Modifier::BF16, 16, bf16_format},
+    {Modifier::TF32, 32, {8, 10}},
+    {Modifier::F32, 32, f32_format},
+    {Modifier::F64, 64},
 }};
 
 constexpr const ElementFacts& facts_of(Element element) {

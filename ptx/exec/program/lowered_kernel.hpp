@@ -87,7 +87,7 @@ struct AddressUse {
 struct InstructionUses : Operation {
   std::string text;
   std::string mnemonic;
-  std::vector<std::string> modifiers;
+  std::string form;  ///< Such as "ld.global.f32".
   std::uint32_t first_op = 0;
   std::uint32_t end_op = 0;
   std::optional<RegisterUse> guard;
