@@ -8,8 +8,8 @@
 
 #include "base/bytes.hpp"
 
-// JSON as people write it. nlohmann/json keeps neither the place of a value nor the text of a
-// number, and refuses trailing commas; a spec needs all three.
+// JSON as people write it. nlohmann/json parses it, and these types add what a spec needs: the
+// place of each value, the text of each number, and some looser syntax.
 
 namespace ptxstep {
 
@@ -73,7 +73,7 @@ class JsonText {
   std::string place_of(const JsonNode& node) const;
 
  private:
-  class Parser;
+  class Builder;
   std::string position(std::size_t offset) const;
 
   std::string text_;
