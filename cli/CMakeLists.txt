@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(ptxstep ${sources})
-target_link_libraries(ptxstep PRIVATE ptxstep_report ptxstep_capture)
+target_link_libraries(ptxstep PRIVATE ptxstep_report ptxstep_capture libedit)
 set_target_properties(ptxstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(ptxstep ptxstep_inject ptxstep_audit)
 ptxstep_optimise_lightly(ptxstep)

@@ -3,9 +3,14 @@
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
-# harness/toolkit/own_files.cpp relies on these three folders, whatever the system calls its own.
+# base/own_files.cpp relies on these three folders, whatever the system calls its own.
 install(TARGETS ptxstep DESTINATION bin COMPONENT Runtime)
 install(TARGETS ptxstep_inject ptxstep_audit DESTINATION lib/ptxstep COMPONENT Runtime)
+foreach(library ${libzip_files})
+  file(REAL_PATH ${library} real_file)
+  get_filename_component(soname ${library} NAME)
+  install(FILES ${real_file} RENAME ${soname} DESTINATION ${libzip_folder} COMPONENT Runtime)
+endforeach()
 install(DIRECTORY examples DESTINATION share/ptxstep COMPONENT Runtime
   PATTERN CMakeLists.txt EXCLUDE PATTERN *.snap EXCLUDE)
 
@@ -45,6 +50,6 @@ set(CPACK_PRE_BUILD_SCRIPTS ${PROJECT_SOURCE_DIR}/cmake/DebianLayout.cmake)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # These are loaded at run time, which dpkg-shlibdeps cannot see.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS zlib1g)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cuda-toolkit | nvidia-cuda-toolkit, libedit2")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS libzip${libzip_major_version})
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cuda-toolkit | nvidia-cuda-toolkit")
 include(CPack)

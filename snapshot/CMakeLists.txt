@@ -6,5 +6,5 @@ ptxstep_optimise_lightly(ptxstep_model)
 
 file(GLOB sources CONFIGURE_DEPENDS format/*.cpp)
 add_library(ptxstep_snapshot STATIC ${sources})
-target_link_libraries(ptxstep_snapshot PUBLIC ptxstep_model)
+target_link_libraries(ptxstep_snapshot PUBLIC ptxstep_model PRIVATE libzip_headers)
 ptxstep_optimise_lightly(ptxstep_snapshot)

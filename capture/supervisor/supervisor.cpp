@@ -8,13 +8,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/own_files.hpp"
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "capture/frameworks/job.hpp"
 #include "capture/protocol/control_folder.hpp"
 #include "capture/supervisor/guest_session.hpp"
 #include "capture/supervisor/signal_relay.hpp"
-#include "harness/toolkit/own_files.hpp"
 #include "snapshot/format/format.hpp"
 
 namespace ptxstep {

@@ -1,8 +1,8 @@
 #include <iostream>
 
 #include "base/error.hpp"
+#include "base/own_files.hpp"
 #include "cli/common/command.hpp"
-#include "harness/toolkit/own_files.hpp"
 
 namespace ptxstep {
 namespace {

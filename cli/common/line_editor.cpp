@@ -7,31 +7,16 @@
 #include <iostream>
 #include <memory>
 
+#include <editline/readline.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "base/shared_library.hpp"
 #include "base/text.hpp"
 
 namespace ptxstep {
 namespace {
 
 LineEditor* current_editor = nullptr;
-
-std::optional<SharedLibrary> load_libedit() {
-  if (const auto named = environment_variable("PTXSTEP_LIBEDIT")) {
-    return *named == "none" ? std::nullopt : std::optional(SharedLibrary(*named));
-  }
-  // The library's soname ends in 2 on Debian, and in 0 elsewhere.
-  for (const char* name : {"libedit.so.2", "libedit.so.0"}) {
-    try {
-      return SharedLibrary(name);
-    } catch (const SystemError&) {
-      continue;
-    }
-  }
-  return std::nullopt;
-}
 
 std::optional<fs::path> state_folder() {
   if (const auto state = environment_variable("XDG_STATE_HOME")) {
@@ -60,16 +45,9 @@ std::optional<std::string> read_plain_line() {
 
 LineEditor::LineEditor(const std::string& history_name, Completer completer)
     : completer_(std::move(completer)) {
-  const std::optional<SharedLibrary> library = load_libedit();
-  if (!library) {
-    return;
-  }
   std::setlocale(LC_CTYPE, "");
-  read_line_ = library->require<char*(const char*)>("readline");
-  add_history_ = library->require<int(const char*)>("add_history");
-  line_so_far_ = library->require<char*>("rl_line_buffer");
-  *library->require<decltype(&next_completion)>("rl_completion_entry_function") = next_completion;
-  library->require<int()>("rl_initialize")();
+  rl_completion_entry_function = next_completion;
+  ::rl_initialize();
   current_editor = this;
   if (const auto folder = state_folder()) {
     try {
@@ -93,7 +71,7 @@ void LineEditor::load_history(const fs::path& path) {
   std::string kept;
   for (std::size_t i = lines.size() - std::min(lines.size(), max_lines); i < lines.size(); ++i) {
     last_line_ = lines[i];
-    add_history_(last_line_.c_str());
+    ::add_history(last_line_.c_str());
     kept += last_line_ + '\n';
   }
   if (lines.size() > 2 * max_lines) {
@@ -108,7 +86,7 @@ void LineEditor::remember(const std::string& line) {
     return;
   }
   last_line_ = line;
-  add_history_(line.c_str());
+  ::add_history(line.c_str());
   try {
     if (history_) {
       history_->write(bytes_of(line + '\n'));
@@ -121,8 +99,7 @@ void LineEditor::remember(const std::string& line) {
 char* LineEditor::next_completion(const char* start, int matches_so_far) {
   std::vector<std::string>& matches = current_editor->matches_;
   if (matches_so_far == 0) {
-    const char* const line = *current_editor->line_so_far_;
-    matches = current_editor->completer_(line != nullptr ? line : "");
+    matches = current_editor->completer_(rl_line_buffer != nullptr ? rl_line_buffer : "");
     std::erase_if(matches, [&](const std::string& word) { return !word.starts_with(start); });
   }
   const auto next = static_cast<std::size_t>(matches_so_far);
@@ -130,11 +107,7 @@ char* LineEditor::next_completion(const char* start, int matches_so_far) {
 }
 
 std::optional<std::string> LineEditor::read(const std::string& prompt) {
-  if (read_line_ == nullptr) {
-    std::cout << prompt << std::flush;
-    return read_plain_line();
-  }
-  const std::unique_ptr<char, decltype(&std::free)> line(read_line_(prompt.c_str()), std::free);
+  const std::unique_ptr<char, decltype(&std::free)> line(::readline(prompt.c_str()), std::free);
   if (!line) {
     return std::nullopt;
   }

@@ -9,8 +9,8 @@
 
 namespace ptxstep {
 
-/// Reads lines from a terminal with libedit, or without editing if libedit is missing. libedit's
-/// state is global, so only one LineEditor may exist at a time.
+/// Reads lines from a terminal with libedit. Its state is global, so only one LineEditor may exist
+/// at a time.
 class LineEditor {
  public:
   /// Returns the completions of a line's last word.
@@ -32,9 +32,6 @@ class LineEditor {
 
   Completer completer_;
   std::vector<std::string> matches_;
-  char* (*read_line_)(const char*) = nullptr;
-  int (*add_history_)(const char*) = nullptr;
-  char** line_so_far_ = nullptr;
   std::optional<File> history_;
   std::string last_line_;
 };

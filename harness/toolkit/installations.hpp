@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/files.hpp"
-#include "harness/toolkit/own_files.hpp"
+#include "base/own_files.hpp"
 
 namespace ptxstep {
 

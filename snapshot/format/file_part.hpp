@@ -18,22 +18,13 @@ class FilePart {
   /// The underlying file. Write to it only if the part is a whole file.
   const File& file() const { return file_; }
   const fs::path& path() const { return file_.path(); }
+  /// Its offset in the underlying file.
+  std::uint64_t start() const { return start_; }
   std::uint64_t size() const { return size_ ? *size_ : file_.size(); }
 
   /// Fills `out`, or throws InputError if the part ends first.
   void read_at(std::uint64_t offset, MutableByteSpan out) const;
   Bytes read(std::uint64_t offset, std::size_t size) const;
-
-  /// Passes the first `size` bytes to `take`, a piece at a time.
-  template <typename Take>
-  void stream(std::uint64_t size, const Take& take) const {
-    Bytes piece;
-    for (std::uint64_t offset = 0; offset < size; offset += piece.size()) {
-      piece.resize(std::min(mib, size - offset));
-      read_at(offset, piece);
-      take(ByteSpan(piece));
-    }
-  }
 
  private:
   File file_;

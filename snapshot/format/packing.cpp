@@ -3,7 +3,7 @@
 #include "base/text.hpp"
 #include "snapshot/format/format.hpp"
 #include "snapshot/format/snapshot_files.hpp"
-#include "snapshot/format/zip_writer.hpp"
+#include "snapshot/format/zip.hpp"
 
 namespace ptxstep {
 namespace {
@@ -27,19 +27,16 @@ std::string unzipped_folder_name(const fs::path& file) {
   return name + (file.has_extension() ? "/" : ".snap/");
 }
 
-std::uint64_t write_packed_snapshot(const SnapshotFiles& files, const std::string& folder,
-                                    File out) {
-  ZipWriter zip(std::move(out));
-  zip.add_folder(folder);
+std::vector<ZipMember> members_to_pack(const SnapshotFiles& files) {
+  std::vector<ZipMember> members;
   // Files go in the reverse of the writer's order, so a growing snapshot still packs consistently.
   for (const char* name :
        {manifest_file_name, journal_file_name, index_file_name, pack_file_name}) {
     if (files.has(name)) {
-      const FilePart contents = files.open(name);
-      zip.add_file(folder + name, contents, contents.size());
+      members.push_back({name, files.open(name)});
     }
   }
-  return zip.finish();
+  return members;
 }
 
 }  // namespace
@@ -77,14 +74,17 @@ std::uint64_t pack_snapshot(const Snapshot& snapshot, const fs::path& file, bool
   check_is_another_folder(file, snapshot);
   check_packed_destination(file, overwrite);
   snapshot.verify();
-  std::uint64_t size = 0;
-  replace_file(file, 0600, [&](File out) {
-    size = write_packed_snapshot(SnapshotFiles(snapshot.folder()), unzipped_folder_name(file),
-                                 std::move(out));
-    // Another process may have created the file meanwhile.
-    check_packed_destination(file, overwrite);
-  });
-  return size;
+  // libzip writes under a name of its own choice. In this folder, an interrupt leaves nothing
+  // behind.
+  const TemporaryFolder partial(file.string() + ".partial.");
+  const fs::path made = partial / "snapshot.zip";
+  write_zip(made, file, unzipped_folder_name(file),
+            members_to_pack(SnapshotFiles(snapshot.folder())));
+  fs::permissions(made, fs::perms::owner_read | fs::perms::owner_write);
+  // Another process may have created the file meanwhile.
+  check_packed_destination(file, overwrite);
+  fs::rename(made, file);
+  return fs::file_size(file);
 }
 
 }  // namespace ptxstep

@@ -86,12 +86,13 @@ SnapshotFiles::SnapshotFiles(const fs::path& path) : path_(path) {
 void SnapshotFiles::find_members() {
   std::set<std::string> folders;
   bool has_twins = false;
-  for (const ZipMember& member : archive_->members()) {
-    const std::size_t folder_length = member.name.rfind('/') + 1;
-    const std::string name = member.name.substr(folder_length);
+  const std::vector<std::string> members = archive_->names();
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    const std::size_t folder_length = members[i].rfind('/') + 1;
+    const std::string name = members[i].substr(folder_length);
     if (is_snapshot_file_name(name)) {
-      folders.insert(member.name.substr(0, folder_length));
-      has_twins = !members_.emplace(name, member).second || has_twins;
+      folders.insert(members[i].substr(0, folder_length));
+      has_twins = !members_.emplace(name, i).second || has_twins;
     }
   }
   if (folders.empty()) {
@@ -122,12 +123,9 @@ FilePart SnapshotFiles::open(const char* name) const {
   if (found == members_.end()) {
     throw CorruptSnapshotError((path_ / name).string(), "this file is missing");
   }
-  FilePart contents = archive_->open(found->second);
   // The pack's CRC is not checked: it may be huge, and each chunk has its own checksum.
-  if (found->first != pack_file_name) {
-    archive_->check_crc(found->second, contents);
-  }
-  return contents;
+  const bool is_pack = found->first == pack_file_name;
+  return archive_->open(found->second, is_pack ? ZipReader::Crc::Skip : ZipReader::Crc::Check);
 }
 
 }  // namespace ptxstep

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "snapshot/format/zip_reader.hpp"
+#include "snapshot/format/zip.hpp"
 
 namespace ptxstep {
 
@@ -24,7 +24,7 @@ class SnapshotFiles {
 
   fs::path path_;
   std::optional<ZipReader> archive_;
-  std::map<std::string, ZipMember> members_;
+  std::map<std::string, std::size_t> members_;  // Each file's index in the archive.
 };
 
 }  // namespace ptxstep

@@ -6,6 +6,7 @@ import shutil
 import signal
 import stat
 import subprocess
+import termios
 
 import numpy as np
 import pytest
@@ -437,8 +438,11 @@ def test_lines_are_edited_and_kept_for_the_next_session(ptxstep):
     assert stat.S_IMODE((ptxstep.folder / "ptxstep/debug_history").stat().st_mode) == 0o600
     with Terminal(ptxstep) as terminal:
         terminal.answer("\x1b[A\x1b[A\n", "$1 = 63")
-    with Terminal(ptxstep, PTXSTEP_LIBEDIT="none") as terminal:
+    with Terminal(ptxstep, TERM="dumb") as terminal:
         terminal.answer("p 5\n", "$1 = 5")
+        # libedit prints the prompt before it takes over the keys, and Ctrl-D would be lost.
+        while termios.tcgetattr(terminal.end)[3] & termios.ICANON:
+            assert terminal.process.poll() is None
         os.write(terminal.end, b"\x04")
         assert terminal.process.wait(60) == 0
 

@@ -25,6 +25,11 @@ def zip_of(path, folders=("top/",), files=FILES, method=zipfile.ZIP_STORED):
     return path
 
 
+def packing(ptxstep, snapshot, **environment):
+    ptxstep("pack", snapshot, "-o", "pointers.zip", "--force", env=environment)
+    return (ptxstep.folder / "pointers.zip").read_bytes()
+
+
 def test_a_packed_snapshot_is_private_and_unzips_to_the_folder(ptxstep, tmp_path):
     shutil.copytree(POINTERS, tmp_path / "café 1.snap")
     result = ptxstep.json("pack", "café 1.snap/")
@@ -40,8 +45,10 @@ def test_a_packed_snapshot_is_private_and_unzips_to_the_folder(ptxstep, tmp_path
 
 
 def test_packing_is_repeatable(ptxstep, tmp_path):
-    ptxstep("pack", POINTERS, "-o", "pointers.zip")
-    assert (tmp_path / "pointers.zip").read_bytes() == PACKED.read_bytes()
+    copy = shutil.copytree(POINTERS, tmp_path / "new", copy_function=shutil.copyfile)
+    assert packing(ptxstep, POINTERS, TZ="EAST-13") == packing(ptxstep, copy, TZ="WEST+11")
+    with zipfile.ZipFile(tmp_path / "pointers.zip") as archive:
+        assert {member.date_time for member in archive.infolist()} == {(1980, 1, 1, 0, 0, 0)}
 
 
 def test_commands_read_it_in_place(ptxstep):
@@ -73,8 +80,7 @@ def test_zip64_opens_and_is_packed_anew(ptxstep, tmp_path, monkeypatch):
     monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 10)
     packed = zip_of(tmp_path / "wide.zip", method=zipfile.ZIP_DEFLATED)
     assert b"PK\6\6" in packed.read_bytes()
-    ptxstep("pack", packed, "-o", "pointers.zip")
-    assert (tmp_path / "pointers.zip").read_bytes() == PACKED.read_bytes()
+    assert packing(ptxstep, packed) == packing(ptxstep, PACKED) == packing(ptxstep, POINTERS)
 
 
 def test_what_cannot_be_opened_says_what_to_do(ptxstep, tmp_path):
@@ -109,15 +115,15 @@ def test_damage_is_named(ptxstep, tmp_path):
     data = PACKED.read_bytes()
     end, last = data.rindex(b"PK\5\6"), data.rindex(b"PK\1\2")
     cases = [
-        (end + 10, "<H", 6, "damaged: entry 5"),
-        (end + 16, "<I", 2**31, "damaged: its directory lies outside"),
+        (end + 10, "<H", 6, "damaged: its directory"),
+        (end + 16, "<I", 2**31, "damaged: its directory"),
         (last + 8, "<H", 1, "has a password"),
         (last + 20, "<I", 2**31, "lies outside"),
         (last + 24, "<I", 7, "disagree"),
-        (last + 24, "<I", 2**32 - 1, "damaged: entry 4"),
-        (last + 28, "<H", 60000, "damaged: entry 4"),
-        (last + 42, "<I", 1, "is not at byte 1"),
-        (last + 42, "<I", 0, "disagree"),
+        (last + 24, "<I", 2**32 - 1, "damaged: its directory"),
+        (last + 28, "<H", 60000, "damaged: its directory"),
+        (last + 42, "<I", 1, "damaged: pointers/chunks.pack"),
+        (last + 42, "<I", 0, "corrupt: the chunk"),
         (data.index(b'"version": 1') + 11, "c", b"2", "does not match its checksum"),
         (data.index(b"PK\1\2") - 9, "<Q", 1, "corrupt: the chunk"),
     ]

@@ -13,7 +13,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from support.product import BINARY, BUILD, ROOT
+from support.product import BINARY, BUILD, FIXTURES, ROOT
 
 if not (BUILD / "CPackConfig.cmake").exists():
     pytest.skip("this build was not made by CMake", allow_module_level=True)
@@ -149,6 +149,17 @@ def test_the_wheel_needs_only_the_c_library(environment):
         assert "PATH)" not in dynamic
 
 
+def test_packed_snapshots_open_where_the_system_has_no_libzip(environment, tmp_path):
+    # The loader gives up on a name at the first such file that is no library.
+    for library in (environment / "lib/ptxstep/libzip").iterdir():
+        (tmp_path / library.name).write_text("hidden")
+    packed = FIXTURES / "v1/pointers.zip"
+    run(environment / "bin/ptxstep", "show", packed, LD_LIBRARY_PATH=tmp_path)
+    alone = shutil.copy(environment / "bin/ptxstep", tmp_path)
+    run(alone, "show", packed.with_suffix(""), LD_LIBRARY_PATH=tmp_path)
+    assert "need libzip" in run(alone, "show", packed, status=2, LD_LIBRARY_PATH=tmp_path)
+
+
 def test_the_wheel_suits_any_python_and_forces_no_cuda(wheel):
     version = run(BINARY, "--version").split()[1]
     assert wheel.name.startswith(f"ptxstep-{version}-py3-none-linux_")
@@ -180,6 +191,7 @@ def test_without_nvrtc_the_advice_names_the_environment(environment, tmp_path):
 def test_the_deb_declares_what_it_needs(deb):
     assert run("dpkg-deb", "--field", deb, "Version").strip() == run(BINARY, "--version").split()[1]
     assert "libc6 (>=" in run("dpkg-deb", "--field", deb, "Depends")
+    assert "libzip" in run("dpkg-deb", "--field", deb, "Depends")
     contents = run("dpkg-deb", "--contents", deb).splitlines()
     assert all(" root/root " in line and " ./usr/" in line for line in contents)
 

@@ -1,4 +1,4 @@
-#include "harness/toolkit/own_files.hpp"
+#include "base/own_files.hpp"
 
 #include "base/process.hpp"
 #include "base/shared_library.hpp"
