@@ -1,10 +1,10 @@
 #include "base/escape.hpp"
 
 #include <algorithm>
-#include <array>
 #include <optional>
 
 #include <fmt/core.h>
+#include <utf8cpp/utf8.h>
 
 #include "base/text.hpp"
 
@@ -18,27 +18,14 @@ struct Utf8Character {
 
 /// Decodes the first character of `text`, unless it is truncated, overlong or otherwise invalid.
 std::optional<Utf8Character> first_utf8_character(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) {
-    return Utf8Character{lead, 1};
-  }
-  const std::size_t length = 2U + (lead >= 0xE0 ? 1U : 0U) + (lead >= 0xF0 ? 1U : 0U);
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < length) {
+  constexpr std::size_t max_length = 4;
+  const std::string_view start = text.substr(0, max_length);
+  const char* next = start.data();
+  if (utf8::find_invalid(start.begin(), start.end()) == start.begin()) {
     return std::nullopt;
   }
-  std::uint32_t code = lead & (0x7FU >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    if ((static_cast<unsigned char>(byte) & 0xC0U) != 0x80U) {
-      return std::nullopt;
-    }
-    code = (code << 6) | (static_cast<unsigned char>(byte) & 0x3FU);
-  }
-  constexpr std::array<std::uint32_t, 3> min_of_length{0x80, 0x800, 0x10000};
-  const bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
-  if (code < min_of_length.at(length - 2) || is_surrogate || code > 0x10FFFF) {
-    return std::nullopt;
-  }
-  return Utf8Character{code, length};
+  const std::uint32_t code = utf8::unchecked::next(next);
+  return Utf8Character{code, static_cast<std::size_t>(next - start.data())};
 }
 
 bool is_terminal_control(std::uint32_t code) {

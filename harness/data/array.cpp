@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "harness/data/text_file.hpp"
 
 namespace ptxstep {
 namespace {
@@ -15,12 +16,8 @@ void refuse_other_formats(const File& file, ElementType type) {
   }
   std::string start(std::min(file.size(), 4 * kib), '\0');
   file.read_at(0, std::as_writable_bytes(std::span(start)));
-  // Windows puts a byte order mark before text, and in UTF-16 a zero beside each character.
-  if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF")) {
-    std::erase(start.erase(0, 2), '\0');
-  } else if (start.starts_with("\xEF\xBB\xBF")) {
-    start.erase(0, 3);
-  }
+  // Small integers look just like UTF-16 or UTF-32 that has no byte order mark, so that is no text.
+  start = start.find('\0') < 2 ? "" : to_utf8(start).value_or("");
   const auto is_text = [](char c) { return (c >= ' ' && c <= '~') || contains("\t\r\n", {&c, 1}); };
   if (start.size() >= 8 && start.find_first_of("\n\r\t ,;") != std::string::npos &&
       std::ranges::all_of(start, is_text)) {

@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "harness/data/element.hpp"
 #include "harness/data/table_rows.hpp"
+#include "harness/data/text_file.hpp"
 
 namespace ptxstep {
 namespace {
@@ -258,10 +259,8 @@ class MatrixMarketParser {
 
 bool has_matrix_market_banner(const fs::path& path) {
   std::string start(256, '\0');
-  File::open_for_reading(path).read(std::as_writable_bytes(std::span(start)));
-  // Dropping zero and non-ASCII bytes leaves the banner in ASCII, whatever the encoding.
-  std::erase_if(start, [](unsigned char c) { return c == 0 || c >= 0x80; });
-  return starts_with_matrix_banner(start);
+  start.resize(File::open_for_reading(path).read(std::as_writable_bytes(std::span(start))));
+  return starts_with_matrix_banner(to_utf8(start).value_or(""));
 }
 
 SparseMatrix parse_matrix_market(std::string_view text, std::string_view name,

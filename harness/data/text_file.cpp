@@ -7,6 +7,7 @@
 #include <optional>
 
 #include <iconv.h>
+#include <utf8cpp/utf8.h>
 
 namespace ptxstep {
 namespace {
@@ -62,23 +63,13 @@ std::optional<std::string> convert_to_utf8(std::string& bytes, const char* encod
   return text;
 }
 
-std::string any_encoding_to_utf8(std::string bytes, std::string_view name) {
-  if (const char* encoding = detect_wide_encoding(bytes)) {
-    if (auto text = convert_to_utf8(bytes, encoding)) {
-      return std::move(*text);
-    }
-    throw InputError("{}: it starts like {} text, but is damaged or is not text", name, encoding);
+void drop_byte_order_marks(std::string& text) {
+  constexpr std::string_view mark = "\xEF\xBB\xBF";
+  std::size_t start = 0;
+  while (std::string_view(text).substr(start).starts_with(mark)) {
+    start += mark.size();
   }
-  if (std::ranges::all_of(bytes, [](unsigned char c) { return c < 0x80; })) {
-    return bytes;
-  }
-  // Try Windows-1252 before Latin-1: it has characters where Latin-1 has most of its C1 controls.
-  for (const char* encoding : {"UTF-8", "WINDOWS-1252"}) {
-    if (auto text = convert_to_utf8(bytes, encoding)) {
-      return std::move(*text);
-    }
-  }
-  return convert_to_utf8(bytes, "ISO-8859-1").value();
+  text.erase(0, start);
 }
 
 void normalize_line_ends(std::string& text) {
@@ -98,19 +89,34 @@ void normalize_line_ends(std::string& text) {
 
 }  // namespace
 
-std::string decode_text(std::string bytes, std::string_view name) {
-  // The byte order mark is dropped before decoding too, in case the rest was edited as Latin-1.
-  const auto drop_marks = [](std::string& text) {
-    constexpr std::string_view mark = "\xEF\xBB\xBF";
-    std::size_t start = 0;
-    while (std::string_view(text).substr(start).starts_with(mark)) {
-      start += mark.size();
+// The libraries that detect encodings go by statistics, and misread short files. These rules do
+// not.
+std::optional<std::string> to_utf8(std::string bytes) {
+  // The mark is dropped before decoding too, in case the rest was edited as Latin-1.
+  drop_byte_order_marks(bytes);
+  if (const char* encoding = detect_wide_encoding(bytes)) {
+    std::optional<std::string> text = convert_to_utf8(bytes, encoding);
+    if (text) {
+      drop_byte_order_marks(*text);
     }
-    text.erase(0, start);
-  };
-  drop_marks(bytes);
-  std::string text = any_encoding_to_utf8(std::move(bytes), name);
-  drop_marks(text);
+    return text;
+  }
+  if (utf8::is_valid(bytes.begin(), bytes.end())) {
+    return bytes;
+  }
+  // Windows-1252 has characters where Latin-1 has most of its C1 controls, and lacks the rest.
+  std::optional<std::string> text = convert_to_utf8(bytes, "WINDOWS-1252");
+  return text ? std::move(text) : convert_to_utf8(bytes, "ISO-8859-1");
+}
+
+std::string decode_text(std::string bytes, std::string_view name) {
+  const char* const wide_encoding = detect_wide_encoding(bytes);
+  std::optional<std::string> decoded = to_utf8(std::move(bytes));
+  if (!decoded) {
+    throw InputError("{}: it starts like {} text, but is damaged or is not text", name,
+                     wide_encoding ? wide_encoding : "UTF-8");
+  }
+  std::string text = std::move(*decoded);
   // Text dumped from a C string keeps its terminator, and DOS tools end a file with Ctrl-Z.
   text.erase(text.find_last_not_of("\0\x1A"sv) + 1);
   normalize_line_ends(text);

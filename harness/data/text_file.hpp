@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -15,5 +16,8 @@ std::string read_text_file(const fs::path& path, std::uint64_t limit = gib);
 
 /// The same for bytes in memory. `name` is for messages.
 std::string decode_text(std::string bytes, std::string_view name);
+
+/// Only changes the encoding, and drops a byte order mark. Empty for damaged UTF-16 or UTF-32.
+std::optional<std::string> to_utf8(std::string bytes);
 
 }  // namespace ptxstep
