@@ -2,7 +2,7 @@
 # those that are missing are unpacked into the build folder, which needs no privileges.
 
 set(debian_packages libfmt-dev nlohmann-json3-dev libcxxopts-dev libzstd-dev liblz4-dev libxxhash-dev
-  zlib1g-dev)
+  zlib1g-dev libhwy-dev)
 set(unpacked ${PROJECT_BINARY_DIR}/libraries)
 option(PTXSTEP_FETCH_LIBRARIES "Unpack missing libraries from the system's apt sources" OFF)
 
@@ -10,7 +10,7 @@ option(PTXSTEP_FETCH_LIBRARIES "Unpack missing libraries from the system's apt s
 function(ptxstep_find_libraries missing)
   set(prefixes $ENV{CONDA_PREFIX} ${unpacked}/usr)
   set(absent)
-  foreach(header fmt/format.h nlohmann/json.hpp cxxopts.hpp zstd.h lz4.h xxhash.h zlib.h)
+  foreach(header fmt/format.h nlohmann/json.hpp cxxopts.hpp zstd.h lz4.h xxhash.h zlib.h hwy/highway.h)
     string(REGEX MATCH "^[a-z0-9]+" name ${header})
     string(TOUPPER ${name}_INCLUDE_DIR folder)
     find_path(${folder} ${header} PATHS ${prefixes} PATH_SUFFIXES include)
@@ -41,8 +41,8 @@ if(missing)
   list(JOIN debian_packages " " names)
   message(FATAL_ERROR "Building ptxstep needs ${missing}. Run one of these, and try again:\n"
     "  sudo apt-get install ${names}\n"
-    "  sudo dnf install fmt-devel json-devel cxxopts-devel libzstd-devel lz4-devel xxhash-devel zlib-devel libstdc++-static\n"
-    "  conda install -c conda-forge fmt nlohmann_json cxxopts zstd lz4-c xxhash zlib\n")
+    "  sudo dnf install fmt-devel json-devel cxxopts-devel libzstd-devel lz4-devel xxhash-devel zlib-devel highway-devel libstdc++-static\n"
+    "  conda install -c conda-forge fmt nlohmann_json cxxopts zstd lz4-c xxhash zlib libhwy\n")
 endif()
 
 add_library(third_party INTERFACE)

@@ -79,3 +79,9 @@ function(ptxstep_library name)
   add_library(ptxstep_${name} STATIC ${sources})
   target_link_libraries(ptxstep_${name} PUBLIC ptxstep_options ${ARGN})
 endfunction()
+
+# ptxstep_vectorise(TARGET SOURCE): for a source that includes itself once for each of Highway's targets.
+function(ptxstep_vectorise target source)
+  target_include_directories(${target} SYSTEM PRIVATE ${HWY_INCLUDE_DIR})
+  set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()

@@ -1,2 +1,3 @@
 ptxstep_library(replay ptxstep_harness ptxstep_snapshot)
 ptxstep_optimise_fully(ptxstep_replay)
+ptxstep_vectorise(ptxstep_replay views/tally_lanes.cpp)

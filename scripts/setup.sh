@@ -78,7 +78,7 @@ case $step in
     command -v cmake >/dev/null || install_packages cmake
     command -v ninja >/dev/null || install_packages ninja-build
     install_packages libfmt-dev nlohmann-json3-dev libcxxopts-dev libzstd-dev liblz4-dev \
-      libxxhash-dev zlib1g-dev libedit2 doctest-dev
+      libhwy-dev libxxhash-dev zlib1g-dev libedit2 doctest-dev
     toolkit=$(find_toolkit)
     if [ -z "$toolkit" ]; then
       [ -d "$build/cuda" ] || install_cuda_wheels

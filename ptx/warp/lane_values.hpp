@@ -22,6 +22,7 @@ namespace ptxstep::ptx {
 
 /// Whether functions marked PTXSTEP_WIDE_VECTORS may run.
 bool has_wide_vectors();
+bool has_avx512();
 
 /// Each lane's mask bit. A table, because a shift by the lane number does not always vectorise.
 template <typename T>

@@ -29,6 +29,12 @@ class Observer {
   /// Must pass its arguments to `run_ops`. The ops belong to one instruction, and none of them
   /// changes the control flow of `lanes`.
   virtual void execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) = 0;
+  /// Lets an observer run many instructions in one call. It may run any number of the first ops
+  /// that are each a whole instruction, with no guard, notes or control flow. Returns how many.
+  virtual std::size_t execute_straight(std::span<const Op> /*ahead*/, Warp& /*warp*/,
+                                       LaneMask /*lanes*/) {
+    return 0;
+  }
   /// Called when a path reaches a control-flow op, before the op's guard is applied.
   virtual void reach(const Op& /*op*/, Warp& /*warp*/, LaneMask /*lanes*/) {}
   /// Called just after a path enters its innermost call, and just before it leaves that call.

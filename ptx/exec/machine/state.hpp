@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 #include <deque>
+#include <memory>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -18,6 +19,7 @@
 namespace ptxstep::ptx {
 
 class Observer;
+struct RecentAccess;
 
 /// What every block of a launch shares. Only global memory changes.
 struct LaunchState {
@@ -42,7 +44,7 @@ struct Tally {
   std::string printed;
   /// For each kind of unordered atomic, the range of host addresses that it has updated.
   std::map<std::uint32_t, ByteRange> unordered_updates;
-  std::array<MappedRegion*, 64> recent_regions{};  ///< The region each instruction used last.
+  std::array<std::shared_ptr<RecentAccess>, 1024> recent_accesses;  ///< By instruction.
   /// Dummy memory for the faulting accesses that an observer tolerates.
   std::array<std::deque<Bytes>, 2> scratch;
 

@@ -91,12 +91,11 @@ bool find_spread(const Op& op, Warp& warp, LaneMask lanes, const Access& access,
   return is_found;
 }
 
-void tell_observer(const Op& op, Warp& warp, LaneMask lanes, Access access, std::uint64_t length,
-                   const Spread& spread) {
+void describe_access(MemoryAccess& event, const Warp& warp, LaneMask lanes, Access access,
+                     std::uint64_t length, const Spread& spread) {
   const Window& window = spread.window;
   // A window of shared memory starts after the part that is reserved for the system.
   const std::uint64_t skipped = window.owner != nullptr ? warp.block->launch->shared_begin : 0;
-  MemoryAccess event;
   event.step.lanes = lanes;
   event.access = access;
   event.access.space = window.space;
@@ -107,7 +106,13 @@ void tell_observer(const Op& op, Warp& warp, LaneMask lanes, Access access, std:
   event.range = {spread.range.begin + skipped, spread.range.end + skipped};
   event.contents = window.host - skipped;
   event.distances = spread.distances;
-  observer_of(warp)->access({op, warp, window.owner, event});
+}
+
+void tell_observer(const Op& op, Warp& warp, LaneMask lanes, Access access, std::uint64_t length,
+                   const Spread& spread) {
+  MemoryAccess event;
+  describe_access(event, warp, lanes, access, length, spread);
+  observer_of(warp)->access({op, warp, spread.window.owner, event});
 }
 
 }  // namespace ptxstep::ptx

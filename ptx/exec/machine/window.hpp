@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/byte_range.hpp"
+#include "ptx/events/events.hpp"
 #include "ptx/exec/machine/access.hpp"
 #include "ptx/exec/program/address_space.hpp"
 
@@ -80,6 +81,9 @@ struct Spread {
 /// false, the caller must `locate` each lane.
 bool find_spread(const Op& op, Warp& warp, LaneMask lanes, const Access& access, Spread& spread);
 
+/// Fills in the executor's part of the event.
+void describe_access(MemoryAccess& event, const Warp& warp, LaneMask lanes, Access access,
+                     std::uint64_t length, const Spread& spread);
 void tell_observer(const Op& op, Warp& warp, LaneMask lanes, Access access, std::uint64_t length,
                    const Spread& spread);
 

@@ -1,420 +1,256 @@
+// Highway compiles this file once for each target.
+
 #include "ptx/exec/machine/word_access.hpp"
 
-#include "ptx/exec/machine/lanewise.hpp"
-#include "ptx/exec/machine/observer.hpp"
-#include "ptx/exec/machine/window.hpp"
+#include "ptx/exec/machine/recent_access.hpp"
+#include "ptx/warp/vector_targets.hpp"
 
-#ifdef __x86_64__
-#include <immintrin.h>
-#endif
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ptx/exec/machine/word_access.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
 
-namespace ptxstep::ptx {
-
-#ifdef __x86_64__
-// NOLINTBEGIN(portability-simd-intrinsics): other hosts use the slow handlers.
+#if PTXSTEP_TARGET_HAS_VECTORS
+HWY_BEFORE_NAMESPACE();
+namespace ptxstep::ptx::HWY_NAMESPACE {
 namespace {
 
-constexpr std::size_t group_size = 8;
+namespace hn = hwy::HWY_NAMESPACE;
+using Shape = RecentAccess::Shape;
+
+/// Arithmetic stores registers 32 bytes at a time, and a wider load would wait for those stores.
+template <typename T>
+using GroupOf = hn::CappedTag<T, 32 / sizeof(T)>;
+
+using Words = hn::Vec<GroupOf<std::int32_t>>;
+constexpr GroupOf<std::int32_t> words;
+constexpr std::size_t group_size = hn::MaxLanes(words);
 constexpr std::size_t group_count = warp_size / group_size;
+constexpr LaneMask whole_group = (1U << group_size) - 1;
+constexpr std::uint32_t all_groups = (1U << group_count) - 1;
+constexpr std::uint32_t word_size = sizeof(std::uint32_t);
 
-/// A page of a buffer, or a block's shared memory.
-struct Stretch {
-  std::byte* host = nullptr;
-  std::uint64_t address = 0;
-  std::uint64_t size = 0;  ///< Zero if the access needs the slow handlers.
-  MappedRegion* region = nullptr;
-  Space space = Space::Global;
-  const BlockState* owner = nullptr;
-};
-
-/// Eight lanes' offsets in a stretch. Inactive lanes have the first active lane's offset.
-struct LaneGroup {
-  __m256i offsets;
-};
-
-struct WordSpread {
-  std::byte* host = nullptr;
-  std::array<LaneGroup, group_count> groups;
-};
-
-inline Stretch page_around(MappedRegion& region, Space space, std::uint64_t address) {
-  const std::uint64_t begin = align_down(address - region.address(), page_size);
-  return {region.host() + begin, region.address() + begin,
-          std::min(region.size() - begin, page_size), &region, space};
+template <typename T = std::int32_t>
+HWY_INLINE hn::Vec<GroupOf<T>> group_at(const void* start, std::size_t group) {
+  constexpr GroupOf<T> tag;
+  return hn::LoadU(tag, static_cast<const T*>(start) + group * hn::MaxLanes(tag));
 }
 
-inline Stretch stretch_around(const Op& op, Warp& warp, unsigned lane, std::uint64_t address,
-                              AccessKind kind) {
-  // An instruction nearly always goes back to the buffer that it used last.
-  auto& recent_regions = warp.block->tally->recent_regions;
-  MappedRegion*& recent = recent_regions[op.origin % recent_regions.size()];
-  if (op.modes.space == Space::Global && recent != nullptr &&
-      address - recent->address() < recent->size()) {
-    return page_around(*recent, Space::Global, address);
+HWY_INLINE void store_group(Words values, std::byte* start, std::size_t group) {
+  hn::StoreU(values, words, reinterpret_cast<std::int32_t*>(start) + group * group_size);
+}
+
+HWY_INLINE Words broadcast(const std::byte* word) {
+  return hn::Set(words, read_unaligned<std::int32_t>(word));
+}
+
+/// Sets `shift` to how far lane 0 has moved. Returns whether all the lanes have moved that far.
+template <typename Base>
+HWY_INLINE bool have_moved_alike(const std::byte* bases, const RecentAccess& recent,
+                                 std::uint64_t& shift) {
+  constexpr GroupOf<Base> tag;
+  const std::byte* const before = recent.bases.data();
+  const Base moved = read_unaligned<Base>(bases) - read_unaligned<Base>(before);
+  const auto distance = hn::Set(tag, moved);
+  constexpr std::size_t count = warp_size / hn::MaxLanes(tag);
+  auto astray = hn::Zero(tag);
+#pragma GCC unroll 16
+  for (std::size_t i = 0; i < count; ++i) {
+    const auto expected = hn::Add(group_at<Base>(before, i), distance);
+    astray = hn::Or(astray, hn::Xor(expected, group_at<Base>(bases, i)));
   }
-  const Window window = window_at(warp, lane, op.modes.space, address);
-  if (address - window.begin >= window.size || window.space == Space::Local ||
-      !window.allows(kind)) {
-    return {};
-  }
-  if (window.region == nullptr) {
-    return {window.host, window.begin, window.size, nullptr, window.space, window.owner};
-  }
-  recent = address < heap_start ? window.region : recent;  // What malloc gave may be freed.
-  return page_around(*window.region, window.space, address);
+  shift = static_cast<std::uint64_t>(std::int64_t{static_cast<std::make_signed_t<Base>>(moved)});
+  return hn::AllTrue(tag, hn::Eq(astray, hn::Zero(tag)));
 }
 
-PTXSTEP_WIDE_VECTORS inline __m256i vector_at(const void* start, std::size_t index) {
-  return _mm256_loadu_si256(static_cast<const __m256i*>(start) + index);
-}
-
-PTXSTEP_WIDE_VECTORS inline __m256i broadcast_long(std::uint64_t value) {
-  return _mm256_set1_epi64x(static_cast<std::int64_t>(value));
-}
-
-PTXSTEP_WIDE_VECTORS inline __m256i lanes_on(LaneMask lanes, std::size_t group) {
-  const __m256i bits = vector_at(lane_bits<LaneMask>.data(), group);
-  return _mm256_cmpeq_epi32(_mm256_and_si256(_mm256_set1_epi32(static_cast<int>(lanes)), bits),
-                            bits);
-}
-
-/// Returns eight 64-bit addresses as offsets from `origin`, with all ones for any beyond 32 bits.
-PTXSTEP_WIDE_VECTORS inline __m256i narrow_offsets(const std::byte* bases, std::size_t group,
-                                                   std::uint64_t origin) {
-  const __m256i origins = broadcast_long(origin);
-  const __m256 a = _mm256_castsi256_ps(_mm256_sub_epi64(vector_at(bases, 2 * group), origins));
-  const __m256 b = _mm256_castsi256_ps(_mm256_sub_epi64(vector_at(bases, 2 * group + 1), origins));
-  const __m256i lower = _mm256_castps_si256(_mm256_shuffle_ps(a, b, 0x88));
-  const __m256i upper = _mm256_castps_si256(_mm256_shuffle_ps(a, b, 0xDD));
-  const __m256i fits = _mm256_cmpeq_epi32(upper, _mm256_setzero_si256());
-  constexpr int in_order = 0xD8;
-  return _mm256_permute4x64_epi64(
-      _mm256_or_si256(lower, _mm256_xor_si256(fits, _mm256_set1_epi32(-1))), in_order);
-}
-
-/// The lowest of eight unsigned numbers.
-PTXSTEP_WIDE_VECTORS inline std::uint32_t min_of(__m256i numbers) {
-  __m128i lowest =
-      _mm_min_epu32(_mm256_castsi256_si128(numbers), _mm256_extracti128_si256(numbers, 1));
-  lowest = _mm_min_epu32(lowest, _mm_shuffle_epi32(lowest, 0x4E));
-  lowest = _mm_min_epu32(lowest, _mm_shuffle_epi32(lowest, 0xB1));
-  return static_cast<std::uint32_t>(_mm_cvtsi128_si32(lowest));
-}
-
-PTXSTEP_WIDE_VECTORS inline std::uint32_t greatest_of(__m256i numbers) {
-  return ~min_of(_mm256_xor_si256(numbers, _mm256_set1_epi32(-1)));
-}
-
-PTXSTEP_WIDE_VECTORS inline void tell_of_words(const Op& op, Warp& warp, LaneMask lanes,
-                                               AccessKind kind, const Stretch& stretch,
-                                               std::uint64_t first_offset,
-                                               const WordSpread& spread) {
-  const __m256i first = _mm256_set1_epi32(static_cast<int>(first_offset));
-  __m256i lowest = first;
-  __m256i highest = first;
-  __m256i in_step = _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28);
-  __m256i astray = _mm256_setzero_si256();
-  MemoryAccess event;
-#pragma GCC unroll 4
-  for (std::size_t i = 0; i < group_count; ++i) {
-    const __m256i offsets = spread.groups[i].offsets;
-    const __m256i steps = _mm256_sub_epi32(offsets, first);
-    _mm256_storeu_si256(reinterpret_cast<__m256i*>(event.distances.data()) + i, steps);
-    lowest = _mm256_min_epu32(lowest, offsets);
-    highest = _mm256_max_epu32(highest, offsets);
-    astray = _mm256_or_si256(astray, _mm256_xor_si256(steps, in_step));
-    in_step = _mm256_add_epi32(in_step, _mm256_set1_epi32(4 * group_size));
-  }
-  // An observer counts from the start of the buffer, or of all the block's shared memory.
-  std::uint64_t skipped = stretch.owner != nullptr ? warp.block->launch->shared_begin : 0;
-  skipped = stretch.region != nullptr ? stretch.address - stretch.region->address() : skipped;
-  event.step.lanes = lanes;
-  event.access = {kind, stretch.space, 4};
-  event.is_consecutive = lanes == all_lanes && _mm256_testz_si256(astray, astray) != 0;
-  event.length = 4;
-  event.buffer = stretch.region != nullptr ? stretch.region->address() : 0;
-  event.first_offset = skipped + first_offset;
-  event.range = {skipped + min_of(lowest), skipped + greatest_of(highest) + 4};
-  event.contents = stretch.host - skipped;
-  observer_of(warp)->access({op, warp, stretch.owner, event});
-}
-
-/// Returns whether every address is valid and in the first lane's stretch. If so, notifies any
-/// observer.
-template <bool IsObserved, bool IsLong, bool IsWhole>
-PTXSTEP_WIDE_VECTORS inline bool find_word_spread(const Op& op, Warp& warp, LaneMask lanes,
-                                                  AccessKind kind, WordSpread& spread) {
-  using Base = std::conditional_t<IsLong, std::uint64_t, std::uint32_t>;
-  const unsigned leader = IsWhole ? 0 : first_lane(lanes);
-  const Base base = warp.get<Base>(op.slots[0], leader);
-  const std::uint64_t address = (base + op.offset) & address_mask(op.modes.space);
-  const Stretch stretch = stretch_around(op, warp, leader, address, kind);
-  if (stretch.size < 4 || stretch.address % 4 != 0) {
+/// Whether the access is the recent one, moved by `shift`.
+HWY_INLINE bool repeats(const RecentAccess* recent, const Op& op, Warp& warp, LaneMask lanes,
+                        std::uint64_t& shift) {
+  if (recent == nullptr || recent->op != &op || recent->lanes != lanes ||
+      recent->shared != warp.block->shared.data()) [[unlikely]] {
     return false;
   }
-  const std::uint64_t first_offset = address - stretch.address;
-  const std::uint64_t origin = base - first_offset;
   const std::byte* const bases = warp.at(op.slots[0]);
-  __m256i highest = _mm256_setzero_si256();
-  __m256i bits = _mm256_setzero_si256();
-#pragma GCC unroll 4
+  return op.widths[0] == 8 ? have_moved_alike<std::uint64_t>(bases, *recent, shift)
+                           : have_moved_alike<std::uint32_t>(bases, *recent, shift);
+}
+
+HWY_INLINE void classify_groups(RecentAccess& recent, LaneMask lanes) {
+  const auto& distances = recent.spread.distances;
+  const auto in_step = hn::ShiftLeft<2>(hn::Iota(words, 0));
+  std::uint32_t uniform = 0;
+  std::uint32_t consecutive = 0;
+#pragma GCC unroll 8
   for (std::size_t i = 0; i < group_count; ++i) {
-    __m256i offsets =
-        IsLong ? narrow_offsets(bases, i, origin)
-               : _mm256_sub_epi32(vector_at(bases, i), _mm256_set1_epi32(static_cast<int>(origin)));
-    if constexpr (!IsWhole) {
-      offsets = _mm256_blendv_epi8(_mm256_set1_epi32(static_cast<int>(first_offset)), offsets,
-                                   lanes_on(lanes, i));
+    const auto steps =
+        hn::Sub(group_at(distances.data(), i), hn::Set(words, distances[i * group_size]));
+    uniform |= hn::AllTrue(words, hn::Eq(steps, hn::Zero(words))) ? 1U << i : 0;
+    consecutive |= hn::AllTrue(words, hn::Eq(steps, in_step)) ? 1U << i : 0;
+  }
+  recent.uniform_groups = static_cast<std::uint8_t>(uniform);
+  recent.consecutive_groups = static_cast<std::uint8_t>(consecutive);
+  recent.shape = Shape::Mixed;
+  if (lanes == all_lanes && (uniform == all_groups || consecutive == all_groups)) {
+    recent.shape = uniform == all_groups ? Shape::Uniform : Shape::Consecutive;
+  }
+}
+
+/// Checks the access in full and caches it. Returns null if it needs the slow handlers.
+HWY_INLINE const RecentAccess* look_up(const Op& op, Warp& warp, LaneMask lanes, AccessKind kind) {
+  if (op.modes.count != 1) {
+    return nullptr;
+  }
+  std::shared_ptr<RecentAccess>& entry = recent_access_of(op, warp);
+  if (entry == nullptr) {
+    entry = std::make_shared<RecentAccess>();
+  }
+  RecentAccess& recent = *entry;
+  const Access access{kind, op.modes.space, word_size};
+  recent.op = nullptr;
+  if (!find_spread(op, warp, lanes, access, recent.spread)) {
+    return nullptr;
+  }
+  classify_groups(recent, lanes);
+  if (!recent.can_be_reused(warp)) {
+    return &recent;
+  }
+  recent.op = &op;
+  recent.shared = warp.block->shared.data();
+  recent.lanes = lanes;
+  recent.shift_count = 0;
+  recent.is_observed = observer_of(warp) != nullptr;
+  const std::byte* const addresses = warp.at(op.slots[0]);
+  for (std::size_t i = 0; i < (op.widths[0] == 8 ? 2 : 1) * group_count; ++i) {
+    store_group(group_at(addresses, i), recent.bases.data(), i);
+  }
+  if (recent.is_observed) {
+    describe_access(recent.event, warp, lanes, access, word_size, recent.spread);
+    recent.event_shift = 0;
+  }
+  return &recent;
+}
+
+/// Inactive lanes read the first active lane's word, and drop it.
+HWY_NOINLINE void read_mixed(const RecentAccess& recent, const std::byte* first, LaneMask lanes,
+                             std::byte* out) {
+  const Spread& spread = recent.spread;
+  // A gather's offsets must not be negative.
+  const auto back = static_cast<std::int32_t>(spread.first_offset - spread.range.begin);
+  const auto* const lowest = reinterpret_cast<const std::int32_t*>(first - back);
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < group_count; ++i) {
+    const std::byte* const start = first + spread.distances[i * group_size];
+    Words values = broadcast(start);
+    if ((recent.consecutive_groups >> i & 1U) != 0) {
+      values = group_at(start, 0);
+    } else if ((recent.uniform_groups >> i & 1U) == 0) {
+      values = hn::GatherOffset(words, lowest,
+                                group_at(spread.distances.data(), i) + hn::Set(words, back));
     }
-    highest = _mm256_max_epu32(highest, offsets);
-    bits = _mm256_or_si256(bits, offsets);
-    spread.groups[i] = {offsets};
+    const auto is_active = hn::TestBit(hn::Set(words, static_cast<std::int32_t>(lanes)),
+                                       group_at(lane_bits<LaneMask>.data(), i));
+    store_group(hn::IfThenElse(is_active, values, group_at(out, i)), out, i);
   }
-  const __m256i last = _mm256_set1_epi32(static_cast<int>(stretch.size - 4));
-  const __m256i wrong = _mm256_or_si256(_mm256_xor_si256(_mm256_max_epu32(highest, last), last),
-                                        _mm256_and_si256(bits, _mm256_set1_epi32(3)));
-  if (_mm256_testz_si256(wrong, wrong) == 0) {
-    return false;
-  }
-  if (stretch.region != nullptr) {
-    stretch.region->prepare(stretch.address - stretch.region->address(), kind != AccessKind::Load);
-  }
-  if (stretch.region != nullptr && kind == AccessKind::Store) {
-    warp.block->changed_global_memory = true;
-  }
-  spread.host = stretch.host;
-  if constexpr (IsObserved) {
-    tell_of_words(op, warp, lanes, kind, stretch, first_offset, spread);
-  }
-  return true;
 }
 
-PTXSTEP_WIDE_VECTORS inline __m256i steps_within(const LaneGroup& group) {
-  return _mm256_sub_epi32(group.offsets,
-                          _mm256_broadcastd_epi32(_mm256_castsi256_si128(group.offsets)));
-}
-
-PTXSTEP_WIDE_VECTORS inline bool are_consecutive(__m256i steps) {
-  const __m256i astray = _mm256_xor_si256(steps, _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28));
-  return _mm256_testz_si256(astray, astray) != 0;
-}
-
-PTXSTEP_WIDE_VECTORS inline void tell_of_regular_words(
-    const Op& op, Warp& warp, const MappedRegion& region,
-    const std::array<std::uint64_t, group_count>& offsets, std::uint64_t step) {
-  const __m256i steps =
-      step == 0 ? _mm256_setzero_si256() : _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28);
-  MemoryAccess event;
-  bool is_consecutive = step != 0;
-#pragma GCC unroll 4
+template <Shape Whole>
+HWY_INLINE void read_regular(const RecentAccess& recent, const std::byte* first, std::byte* out) {
+#pragma GCC unroll 8
   for (std::size_t i = 0; i < group_count; ++i) {
-    const auto distance = static_cast<int>(offsets[i] - offsets[0]);
-    _mm256_storeu_si256(reinterpret_cast<__m256i*>(event.distances.data()) + i,
-                        _mm256_add_epi32(_mm256_set1_epi32(distance), steps));
-    is_consecutive &= std::cmp_equal(distance, 4 * group_size * i);
-    event.range.cover(offsets[i], offsets[i] + (group_size - 1) * step + 4);
+    const std::byte* const start = first + recent.spread.distances[i * group_size];
+    store_group(Whole == Shape::Uniform ? broadcast(start) : group_at(start, 0), out, i);
   }
-  event.step.lanes = all_lanes;
-  event.access = {AccessKind::Load, Space::Global, 4};
-  event.is_consecutive = is_consecutive;
-  event.length = 4;
-  event.buffer = region.address();
-  event.first_offset = offsets[0];
-  event.contents = region.host();
-  observer_of(warp)->access({op, warp, nullptr, event});
 }
 
-/// The fast path for a whole warp's global load in which every group of lanes reads one word, or
-/// every group reads eight consecutive words, so only the groups' first addresses need checking.
-/// Handles only a loaded page of the instruction's last buffer, and calls nothing but an observer.
-template <bool IsObserved>
-PTXSTEP_WIDE_VECTORS inline bool load_regular_words(const Op& op, Warp& warp) {
-  const std::byte* const bases = warp.at(op.slots[0]);
-  const LaneValues<std::uint64_t> base(bases);
-  const std::uint64_t step = base[1] - base[0];
-  const auto& recent_regions = warp.block->tally->recent_regions;
-  MappedRegion* const region = recent_regions[op.origin % recent_regions.size()];
-  if ((step != 0 && step != 4) || region == nullptr) {
-    return false;
-  }
-  const std::uint64_t origin = region->address() - op.offset;
-  const std::uint64_t first_offset = base[0] - origin;
-  if (first_offset >= region->size() || !region->is_loaded(first_offset)) {
-    return false;
-  }
-  const __m256i lower_steps = step == 0 ? _mm256_setzero_si256() : _mm256_setr_epi64x(0, 4, 8, 12);
-  const __m256i upper_steps =
-      step == 0 ? _mm256_setzero_si256() : _mm256_setr_epi64x(16, 20, 24, 28);
-  __m256i astray = _mm256_setzero_si256();
-  std::array<LaneGroup, group_count> firsts;
-#pragma GCC unroll 4
+HWY_INLINE void write_words(const RecentAccess& recent, std::byte* first, LaneMask lanes,
+                            const std::byte* values) {
+  const auto& distances = recent.spread.distances;
+#pragma GCC unroll 8
   for (std::size_t i = 0; i < group_count; ++i) {
-    const __m256i lower = vector_at(bases, 2 * i);
-    const __m256i first = _mm256_permute4x64_epi64(lower, 0);
-    astray = _mm256_or_si256(astray, _mm256_xor_si256(_mm256_add_epi64(first, lower_steps), lower));
-    astray = _mm256_or_si256(astray, _mm256_xor_si256(_mm256_add_epi64(first, upper_steps),
-                                                      vector_at(bases, 2 * i + 1)));
-    firsts[i] = {first};
-  }
-  const __m256i starts =
-      _mm256_blend_epi32(_mm256_blend_epi32(firsts[0].offsets, firsts[1].offsets, 0x0C),
-                         _mm256_blend_epi32(firsts[2].offsets, firsts[3].offsets, 0xC0), 0xF0);
-  const std::uint64_t page = align_down(first_offset, page_size);
-  const std::uint64_t last_start =
-      std::min(region->size() - page, page_size) - (group_size - 1) * step - 4;
-  const __m256i in_page = _mm256_sub_epi64(starts, broadcast_long(origin + page));
-  // One of these two is negative for a group that does not lie within the page.
-  const __m256i signs =
-      _mm256_or_si256(in_page, _mm256_sub_epi64(broadcast_long(last_start), in_page));
-  const __m256i low_bits = _mm256_or_si256(in_page, broadcast_long(region->address()));
-  astray = _mm256_or_si256(astray, _mm256_srli_epi64(signs, 63));
-  astray = _mm256_or_si256(astray, _mm256_slli_epi64(low_bits, 62));
-  if (_mm256_testz_si256(astray, astray) == 0) {
-    return false;
-  }
-  const std::array offsets{first_offset, base[group_size] - origin, base[2 * group_size] - origin,
-                           base[3 * group_size] - origin};
-  if constexpr (IsObserved) {
-    tell_of_regular_words(op, warp, *region, offsets, step);
-  }
-  const std::byte* const host = region->host();
-  auto* const out = reinterpret_cast<__m256i*>(warp.at(op.slots[1]));
-#pragma GCC unroll 4
-  for (std::size_t i = 0; i < group_count; ++i) {
-    const std::byte* const start = host + offsets[i];
-    _mm256_storeu_si256(
-        out + i, step == 0 ? _mm256_set1_epi32(read_unaligned<int>(start)) : vector_at(start, 0));
-  }
-  return true;
-}
-
-template <bool IsObserved, bool IsLong, bool IsWhole>
-PTXSTEP_WIDE_VECTORS bool load_words(const Op& op, Warp& warp, LaneMask lanes) {
-  WordSpread spread;
-  if (!find_word_spread<IsObserved, IsLong, IsWhole>(op, warp, lanes, AccessKind::Load, spread)) {
-    return false;
-  }
-  auto* const out = reinterpret_cast<__m256i*>(warp.at(op.slots[1]));
-#pragma GCC unroll 4
-  for (std::size_t i = 0; i < group_count; ++i) {
-    const LaneGroup& group = spread.groups[i];
-    const std::byte* const start = spread.host + _mm256_cvtsi256_si32(group.offsets);
-    const __m256i steps = steps_within(group);
-    __m256i values;
-    if (_mm256_testz_si256(steps, steps) != 0) {
-      values = _mm256_set1_epi32(read_unaligned<int>(start));
-    } else if (are_consecutive(steps)) {
-      values = vector_at(start, 0);
-    } else {
-      values = _mm256_i32gather_epi32(reinterpret_cast<const int*>(spread.host), group.offsets, 1);
-    }
-    if constexpr (!IsWhole) {
-      values = _mm256_blendv_epi8(vector_at(out, i), values, lanes_on(lanes, i));
-    }
-    _mm256_storeu_si256(out + i, values);
-  }
-  return true;
-}
-
-template <bool IsObserved, bool IsLong>
-PTXSTEP_WIDE_VECTORS bool store_words(const Op& op, Warp& warp, LaneMask lanes) {
-  WordSpread spread;
-  if (!find_word_spread<IsObserved, IsLong, false>(op, warp, lanes, AccessKind::Store, spread)) {
-    return false;
-  }
-  for (std::size_t i = 0; i < group_count; ++i) {
-    const LaneGroup& group = spread.groups[i];
-    const LaneMask on = lanes >> (group_size * i) & 0xFFU;
-    if (on == 0xFFU && are_consecutive(steps_within(group))) {
-      _mm256_storeu_si256(
-          reinterpret_cast<__m256i*>(spread.host + _mm256_cvtsi256_si32(group.offsets)),
-          vector_at(warp.at(op.slots[1]), i));
+    const LaneMask group = whole_group << (i * group_size);
+    if ((lanes & group) == group && (recent.consecutive_groups >> i & 1U) != 0) {
+      store_group(group_at(values, i), first + distances[i * group_size], 0);
       continue;
     }
-    const auto offsets = std::bit_cast<std::array<std::int32_t, group_size>>(group.offsets);
-    for (const unsigned lane : Lanes(on)) {
-      write_unaligned(spread.host + offsets[lane],
-                      warp.get<std::uint32_t>(op.slots[1], group_size * i + lane));
+    for (const unsigned lane : Lanes(lanes & group)) {
+      write_unaligned(first + distances[lane], LaneValues<std::uint32_t>(values)[lane]);
     }
   }
-  return true;
 }
 
-inline bool is_for_wide_handlers(const Op& op) {
-  return op.modes.count == 1 && (op.widths[0] == 8 || op.modes.space == Space::Shared);
-}
-
-template <bool IsObserved, bool IsLong>
-PTXSTEP_WIDE_VECTORS inline bool load_any_lanes(const Op& op, Warp& warp, LaneMask lanes) {
-  return lanes == all_lanes ? load_words<IsObserved, IsLong, true>(op, warp, lanes)
-                            : load_words<IsObserved, IsLong, false>(op, warp, lanes);
-}
-
-template <bool IsObserved>
-PTXSTEP_WIDE_VECTORS inline void load_by_any_address(const Op& op, Warp& warp, LaneMask lanes) {
-  const bool is_done = is_for_wide_handlers(op) &&
-                       (op.widths[0] == 8 ? load_any_lanes<IsObserved, true>(op, warp, lanes)
-                                          : load_any_lanes<IsObserved, false>(op, warp, lanes));
-  if (!is_done) {
-    load_words_slowly(op, warp, lanes);
+template <AccessKind Kind>
+HWY_INLINE void move_words(const RecentAccess& recent, std::uint64_t shift, const Op& op,
+                           Warp& warp, LaneMask lanes) {
+  std::byte* const first = recent.spread.window.host + (recent.spread.first_offset + shift);
+  std::byte* const values = warp.at(op.slots[1]);
+  if constexpr (Kind == AccessKind::Store) {
+    warp.block->changed_global_memory |= recent.spread.window.region != nullptr;
+    write_words(recent, first, lanes, values);
+  } else if (recent.shape == Shape::Consecutive) {
+    read_regular<Shape::Consecutive>(recent, first, values);
+  } else if (recent.shape == Shape::Uniform) {
+    read_regular<Shape::Uniform>(recent, first, values);
+  } else {
+    read_mixed(recent, first, lanes, values);
   }
 }
 
-template <bool IsObserved>
-PTXSTEP_WIDE_VECTORS inline void store_by_any_address(const Op& op, Warp& warp, LaneMask lanes) {
-  const bool is_done = is_for_wide_handlers(op) &&
-                       (op.widths[0] == 8 ? store_words<IsObserved, true>(op, warp, lanes)
-                                          : store_words<IsObserved, false>(op, warp, lanes));
-  if (!is_done) {
+// These two are not inlined, so that the usual path calls nothing and saves no registers.
+
+template <AccessKind Kind>
+HWY_NOINLINE void access_anew(const Op& op, Warp& warp, LaneMask lanes) {
+  if (const RecentAccess* recent = look_up(op, warp, lanes, Kind)) {
+    move_words<Kind>(*recent, 0, op, warp, lanes);
+  } else if (Kind == AccessKind::Load) {
+    load_words_slowly(op, warp, lanes);
+  } else {
     store_words_slowly(op, warp, lanes);
   }
 }
 
-/// Calls `Slower` out of line, so that the fast path pays nothing for it.
-template <Handler Slower>
-[[gnu::noinline]] PTXSTEP_WIDE_VECTORS void run_apart(const Op& op, Warp& warp, LaneMask lanes) {
-  Slower(op, warp, lanes);
+template <AccessKind Kind>
+HWY_NOINLINE void repeat_access(const Op& op, Warp& warp, LaneMask lanes, RecentAccess& recent,
+                                std::uint64_t shift) {
+  constexpr bool writes = Kind == AccessKind::Store;
+  if ((writes || !recent.is_known_to_be_loaded(shift)) && !recent.is_valid_at(shift, writes)) {
+    access_anew<Kind>(op, warp, lanes);
+    return;
+  }
+  if (recent.is_observed) {
+    recent.tell_observer_at(shift, warp);
+  }
+  move_words<Kind>(recent, shift, op, warp, lanes);
 }
 
-template <Handler Unobserved, Handler Observed>
-PTXSTEP_WIDE_VECTORS void access_words_widely(const Op& op, Warp& warp, LaneMask lanes) {
-  if (observer_of(warp) == nullptr) {
-    Unobserved(op, warp, lanes);
+template <AccessKind Kind>
+void access_words(const Op& op, Warp& warp, LaneMask lanes) {
+  RecentAccess* const recent = recent_access_of(op, warp).get();
+  std::uint64_t shift = 0;
+  if (!repeats(recent, op, warp, lanes, shift)) [[unlikely]] {
+    access_anew<Kind>(op, warp, lanes);
+  } else if (Kind == AccessKind::Load && !recent->is_observed &&
+             recent->is_known_to_be_loaded(shift)) {
+    move_words<Kind>(*recent, shift, op, warp, lanes);
   } else {
-    run_apart<Observed>(op, warp, lanes);
-  }
-}
-
-inline bool may_be_regular(const Op& op, LaneMask lanes) {
-  return lanes == all_lanes && op.modes.space == Space::Global && is_for_wide_handlers(op);
-}
-
-PTXSTEP_WIDE_VECTORS inline void load_observed_words(const Op& op, Warp& warp, LaneMask lanes) {
-  if (!may_be_regular(op, lanes) || !load_regular_words<true>(op, warp)) {
-    run_apart<load_by_any_address<true>>(op, warp, lanes);
-  }
-}
-
-PTXSTEP_WIDE_VECTORS void load_words_widely(const Op& op, Warp& warp, LaneMask lanes) {
-  if (observer_of(warp) != nullptr) {
-    run_apart<load_observed_words>(op, warp, lanes);
-  } else if (!may_be_regular(op, lanes) || !load_regular_words<false>(op, warp)) {
-    run_apart<load_by_any_address<false>>(op, warp, lanes);
+    repeat_access<Kind>(op, warp, lanes, *recent, shift);
   }
 }
 
 }  // namespace
-// NOLINTEND(portability-simd-intrinsics)
-
-Handler word_load_handler() { return has_wide_vectors() ? load_words_widely : load_words_slowly; }
-Handler word_store_handler() {
-  return has_wide_vectors()
-             ? access_words_widely<store_by_any_address<false>, store_by_any_address<true>>
-             : store_words_slowly;
-}
-#else
-Handler word_load_handler() { return load_words_slowly; }
-Handler word_store_handler() { return store_words_slowly; }
+}  // namespace ptxstep::ptx::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
 #endif
 
+#if HWY_ONCE
+namespace ptxstep::ptx {
+
+Handler word_load_handler() {
+  return PTXSTEP_VECTORIZED_OR(access_words<AccessKind::Load>, load_words_slowly);
+}
+
+Handler word_store_handler() {
+  return PTXSTEP_VECTORIZED_OR(access_words<AccessKind::Store>, store_words_slowly);
+}
+
 }  // namespace ptxstep::ptx
+#endif

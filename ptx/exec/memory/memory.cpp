@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "base/files.hpp"
+#include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "ptx/exec/program/address_space.hpp"
 
@@ -79,19 +80,18 @@ MutableByteSpan MappedRegion::bytes(std::uint64_t offset, std::uint64_t length, 
   return {host_ + offset, length};
 }
 
-Blob MappedRegion::contents() const {
+Blob MappedRegion::contents(std::size_t threads) const {
   std::vector<std::uint64_t> pages = written_pages_;
   std::ranges::sort(pages);
-  std::vector<Blob::Page> changes;
-  changes.reserve(pages.size());
-  for (const std::uint64_t page : pages) {
-    changes.push_back(make_page(page, page_bytes(page)));
-  }
+  std::vector<Blob::Page> changes(pages.size());
+  // A thread takes about as long to start as a few pages do to hash.
+  parallel_for(pages.size(), std::min(threads, pages.size() / 8),
+               [&](std::size_t i) { changes[i] = make_page(pages[i], page_bytes(pages[i])); });
   return region_.contents.with_pages(changes);
 }
 
-void MappedRegion::commit() {
-  region_.contents = contents();
+void MappedRegion::commit(std::size_t threads) {
+  region_.contents = contents(threads);
   for (const std::uint64_t page : written_pages_) {
     states_[page] = PageState::Loaded;
   }
@@ -160,9 +160,9 @@ MappedRegion& GlobalMemory::place(const std::string& symbol, Blob contents) {
   return add({symbol, {address}, std::move(contents), symbol});
 }
 
-void GlobalMemory::commit() {
+void GlobalMemory::commit(std::size_t threads) {
   for (const auto& region : regions_) {
-    region->commit();
+    region->commit(threads);
   }
 }
 

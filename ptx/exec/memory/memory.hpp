@@ -39,23 +39,21 @@ class MappedRegion {
 
   /// Call `prepare` on a page before accessing it through this pointer.
   std::byte* host() const { return host_; }
-  bool is_loaded(std::uint64_t offset) const {
+  bool is_prepared(std::uint64_t offset, bool for_writing) const {
     return std::atomic_ref(states_[offset / page_size]).load(std::memory_order_acquire) >=
-           PageState::Loaded;
+           (for_writing ? PageState::Written : PageState::Loaded);
   }
   /// Loads the page that holds `offset`, and marks it as written if `for_writing`. Thread-safe.
   void prepare(std::uint64_t offset, bool for_writing) {
-    const std::uint64_t page = offset / page_size;
-    const PageState needed = for_writing ? PageState::Written : PageState::Loaded;
-    if (std::atomic_ref(states_[page]).load(std::memory_order_acquire) < needed) {
-      advance(page, needed);
+    if (!is_prepared(offset, for_writing)) {
+      advance(offset / page_size, for_writing ? PageState::Written : PageState::Loaded);
     }
   }
   /// Prepares and returns a range of bytes, which must lie within the region.
   MutableByteSpan bytes(std::uint64_t offset, std::uint64_t length, bool for_writing);
 
-  Blob contents() const;
-  void commit();
+  Blob contents(std::size_t threads = 1) const;
+  void commit(std::size_t threads = 1);
   void roll_back();
 
  private:
@@ -90,8 +88,9 @@ class GlobalMemory {
   MappedRegion& place(const std::string& symbol, Blob contents);
   Heap& heap() { return heap_; }
 
-  /// Saves the current contents as the state that `roll_back` restores.
-  void commit();
+  /// Saves the current contents as the state that `roll_back` restores. That hashes the written
+  /// pages, which `contents` then need not do.
+  void commit(std::size_t threads = 1);
   void roll_back();
 
  private:

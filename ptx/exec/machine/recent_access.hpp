@@ -1,0 +1,81 @@
+#pragma once
+
+#include "ptx/exec/machine/observer.hpp"
+#include "ptx/exec/machine/window.hpp"
+
+namespace ptxstep::ptx {
+
+/// An inline cache of an op's last access. From one turn of a loop to the next, and from warp to
+/// warp, all the lanes' addresses nearly always move by the same amount. Then what was found out
+/// about the last access still holds, and only the two ends of its range need checking.
+struct RecentAccess {
+  /// What each group of lanes that fills a host vector does. The first two need a whole warp.
+  enum class Shape : std::uint8_t { Consecutive, Uniform, Mixed };
+
+  const Op* op = nullptr;             ///< Null if nothing is cached.
+  const std::byte* shared = nullptr;  ///< The block's shared memory, which a debugger may move.
+  LaneMask lanes = 0;
+  Shape shape = Shape::Mixed;
+  bool is_observed = false;
+  std::uint8_t consecutive_groups = 0;  ///< One bit each.
+  std::uint8_t uniform_groups = 0;
+  /// The shifts from `min_shift` on that are known to stay in loaded memory.
+  std::uint64_t min_shift = 0;
+  std::uint64_t shift_count = 0;
+  std::uint64_t event_shift = 0;  ///< How far `event` has been moved from `spread`.
+  Spread spread;
+  /// The address register, with its inactive lanes.
+  alignas(64) std::array<std::byte, warp_size * sizeof(std::uint64_t)> bases;
+  MemoryAccess event;  ///< Only if observed.
+
+  /// A quick test that a load is valid `shift` bytes further. It does not serve for stores, since
+  /// a debugger's checkpoint clears a page's mark as written.
+  bool is_known_to_be_loaded(std::uint64_t shift) const {
+    return shift % sizeof(std::uint32_t) == 0 && shift - min_shift < shift_count;
+  }
+
+  /// Whether the access is still aligned, in bounds and in prepared pages, `shift` bytes further.
+  bool is_valid_at(std::uint64_t shift, bool writes) {
+    const Window& window = spread.window;
+    const std::uint64_t length = spread.range.end - spread.range.begin;
+    const std::uint64_t begin = spread.range.begin + shift;
+    if (shift % sizeof(std::uint32_t) != 0 || begin > window.size - length) {
+      return false;
+    }
+    ByteRange loaded{0, window.size};
+    if (const MappedRegion* region = window.region) {
+      if (!region->is_prepared(begin, writes) || !region->is_prepared(begin + length - 1, writes)) {
+        return false;
+      }
+      loaded = {align_down(begin, page_size),
+                std::min(align_up(begin + length, page_size), window.size)};
+    }
+    min_shift = loaded.begin - spread.range.begin;
+    shift_count = loaded.end - loaded.begin - length + 1;
+    return true;
+  }
+
+  /// Whether `is_valid_at` can judge it. What malloc gave may be freed, and another block may exit.
+  bool can_be_reused(const Warp& warp) const {
+    const Window& window = spread.window;
+    if (window.region != nullptr) {
+      return window.begin < heap_start && spread.range.size() <= page_size;
+    }
+    return window.owner == nullptr || window.owner == warp.block;
+  }
+
+  void tell_observer_at(std::uint64_t shift, Warp& warp) {
+    const std::uint64_t distance = shift - std::exchange(event_shift, shift);
+    event.first_offset += distance;
+    event.range.begin += distance;
+    event.range.end += distance;
+    observer_of(warp)->access({*op, warp, spread.window.owner, event});
+  }
+};
+
+inline std::shared_ptr<RecentAccess>& recent_access_of(const Op& op, const Warp& warp) {
+  auto& recent = warp.block->tally->recent_accesses;
+  return recent[op.origin % recent.size()];
+}
+
+}  // namespace ptxstep::ptx
