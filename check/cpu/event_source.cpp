@@ -56,6 +56,7 @@ EventSource::EventSource(const CheckJob& job, const GlobalMemory& memory, const 
     : kernel_(job.program.lowered()),
       first_op_(kernel_.ops.data()),
       rules_(job.rules),
+      straight_runs_(job.straight_runs),
       code_(kernel_),
       buffers_(memory),
       values_{rules_, [this] { run_again(); }, forcing},
@@ -64,28 +65,15 @@ EventSource::EventSource(const CheckJob& job, const GlobalMemory& memory, const 
                  .grid = job.launch.grid,
                  .block = job.launch.block,
                  .buffers = declared_buffers(job.regions),
-                 .shared_variables = code_.shared_variables(),
+                 .shared_variables = job.shared_variables,
                  .landmarks = job.landmarks,
                  .buffers_that_keep_reads = job.keep_reads,
                  .values = &values_}),
       volatile_reads_(kernel_),
-      max_ticks_(forcing != nullptr ? forcing->max_ticks : UINT64_MAX) {
-  for (const Op& op : kernel_.ops) {
-    const Rule& rule = rules_.of(op);
-    const bool is_straightforward = op.flow == Flow::Next && op.guard == true_slot &&
-                                    op.guard_flip == 0 && !rule.guard && !rule.orders_lanes &&
-                                    &op == rule.last_op && !may_be_in_library(op);
-    is_straightforward_.push_back(is_straightforward ? 1 : 0);
-  }
-}
-
-inline bool EventSource::may_be_in_library(const Op& op) const {
-  const Origin& origin = kernel_.origins[op.origin];
-  return !kernel_.call_sites.empty() && (origin.line == 0 || origin.in_toolkit);
-}
+      max_ticks_(forcing != nullptr ? forcing->max_ticks : UINT64_MAX) {}
 
 inline Pc EventSource::users_call_of(const Op& op, Warp& warp, LaneMask lanes) const {
-  return lanes != 0 && may_be_in_library(op)
+  return lanes != 0 && may_be_in_library(kernel_, op)
              ? static_cast<Pc>(&users_op({op, warp, first_lane(lanes)}) - first_op_)
              : no_pc;
 }
@@ -121,24 +109,23 @@ void EventSource::start_block(BlockState& block) {
                                   ids_within(block.cluster, 1)}});
 }
 
-void EventSource::execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) {
-  const Op& last = ops.back();
-  const auto pc = static_cast<Pc>(&last - first_op_);
+std::size_t EventSource::execute_straight(std::span<const Op> ahead, Warp& warp, LaneMask lanes) {
+  auto pc = static_cast<Pc>(ahead.data() - first_op_);
+  const std::size_t count = std::min<std::size_t>(ahead.size(), straight_runs_[pc]);
   if (&warp != warp_) {
     switch_to(warp);
   }
-  start_.step.tick = ++tick_;
   start_.step.lanes = lanes;
-  start_.step.pc = pc;
-  start_.instruction = last.origin;
-  ops_ = ops;
-  if (is_straightforward_[pc] == 0 || ops.size() != 1) {
-    execute_in_full(lanes);
-    return;
+  for (const Op& op : ahead.first(count)) {
+    start_.step.tick = ++tick_;
+    start_.step.pc = pc++;
+    start_.instruction = op.origin;
+    ops_ = {&op, 1};
+    checkers_.on(start_);
+    op.handler(op, warp, lanes);
+    checkers_.on(InstructionEnd{});
   }
-  checkers_.on(start_);
-  last.handler(last, warp, lanes);
-  checkers_.on(InstructionEnd{});
+  return count;
 }
 
 [[gnu::noinline]] void EventSource::switch_to(Warp& warp) {
@@ -150,10 +137,17 @@ void EventSource::execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) {
   start_.registers = warp.registers();
 }
 
-[[gnu::noinline]] void EventSource::execute_in_full(LaneMask lanes) {
-  const Op& last = ops_.back();
+void EventSource::execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) {
+  const Op& last = ops.back();
   const Rule& rule = rules_.of(last);
-  Warp& warp = *warp_;
+  if (&warp != warp_) {
+    switch_to(warp);
+  }
+  ops_ = ops;
+  start_.step.tick = ++tick_;
+  start_.step.lanes = lanes;
+  start_.step.pc = static_cast<Pc>(&last - first_op_);
+  start_.instruction = last.origin;
   start_.step.users_call = users_call_of(last, warp, lanes);
   start_.is_partial = &last != rule.last_op;
   if (last.flow != Flow::Next) {

@@ -47,6 +47,7 @@ class EventSource final : public Observer {
 
   void start_block(BlockState& block) override;
   void execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) override;
+  std::size_t execute_straight(std::span<const Op> ahead, Warp& warp, LaneMask lanes) override;
   void reach(const Op& op, Warp& warp, LaneMask lanes) override;
   void enter_call(Warp& warp, const Path& path) override;
   void leave_call(Warp& warp, const Path& path) override;
@@ -74,12 +75,10 @@ class EventSource final : public Observer {
   static const Resident& resident_of(const BlockState& block) {
     return *static_cast<const Resident*>(block.observed);
   }
-  bool may_be_in_library(const Op& op) const;
   Pc users_call_of(const Op& op, Warp& warp, LaneMask lanes) const;
   WarpStep step_of(const Op& op, Warp& warp, LaneMask lanes) const;
   WarpStep step_of(const Site& site) const { return step_of(site.op, site.warp, 1U << site.lane); }
   void switch_to(Warp& warp);
-  void execute_in_full(LaneMask lanes);
   void tell_of_ordering(const Rule& rule, const Warp& warp);
   void tell_of_frame_copies(const WarpStep& step, std::uint64_t from_frame,
                             const std::vector<FrameRange>& from, std::uint64_t to_frame,
@@ -90,6 +89,7 @@ class EventSource final : public Observer {
   const LoweredKernel& kernel_;
   const Op* first_op_;
   const Rules& rules_;
+  std::span<const std::uint32_t> straight_runs_;
   PtxCode code_;
   CpuBuffers buffers_;
   ValueSource values_;
@@ -97,8 +97,6 @@ class EventSource final : public Observer {
   VolatileReads volatile_reads_;
   Tolerance tolerance_;
   std::deque<Resident> residents_;
-  /// For each op, whether it needs no event but its start and its end.
-  std::vector<std::uint8_t> is_straightforward_;
   std::uint64_t tick_ = 0;
   std::uint64_t max_ticks_;
 

@@ -2,6 +2,22 @@
 
 namespace ptxstep::ptx {
 
+std::vector<std::uint32_t> measure_straight_runs(const Rules& rules) {
+  const LoweredKernel& kernel = rules.kernel();
+  std::vector<std::uint32_t> lengths(kernel.ops.size() + 1);
+  for (std::size_t pc = kernel.ops.size(); pc-- > 0;) {
+    const Op& op = kernel.ops[pc];
+    const Rule& rule = rules.of(op);
+    const bool is_whole_instruction = op.starts_instruction && &op == rule.last_op;
+    const bool is_guarded = op.guard != true_slot || op.guard_flip != 0 || rule.guard;
+    if (op.flow == Flow::Next && is_whole_instruction && !is_guarded && op.notes == 0 &&
+        !rule.orders_lanes && !may_be_in_library(kernel, op)) {
+      lengths[pc] = lengths[pc + 1] + 1;
+    }
+  }
+  return lengths;
+}
+
 std::unique_ptr<GlobalMemory> CheckJob::fresh_memory() const {
   std::vector<Region> plain;
   plain.reserve(regions.size());

@@ -141,6 +141,7 @@ CheckResult run_and_merge(const CheckJob& job) {
   for (const RangeSet& ranges : unwritten) {
     result.unwritten.push_back(ranges.ranges());
   }
+  result.memory->commit(sources.size());
   if (fault) {
     result.stopping_finding = 0;
     result.findings.push_back({*fault});

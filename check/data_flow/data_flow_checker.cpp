@@ -112,65 +112,13 @@ void DataFlowChecker::on(const ControlTransfer& transfer) {
   }
 }
 
-inline void DataFlowChecker::require_written_addresses(const Execution& execution) {
-  for (const ShadowedRegister& address : execution.rule->addresses) {
-    if ((execution.shadows->unwritten(address.index) & execution.lanes) != 0) {
-      require_written(*execution.step, execution.lanes, address, "decides an address",
-                      Explain::Addresses);
-    }
-  }
-}
-
-inline DataFlowChecker::Way DataFlowChecker::way_for_simple_computation() {
-  const Rule& rule = *execution_.rule;
-  const ShadowRegisters& shadows = *execution_.shadows;
-  LaneMask tagged = 0;
-  for (const ShadowedRegister& source : rule.sources) {
-    tagged |= shadows.tagged(source.index);
-  }
-  if ((tagged & execution_.lanes) == 0) {
-    if (rule.arithmetic && rule.overwrites_source) {
-      execution_.keep_sources();
-    }
-    return Way::Untagged;
-  }
-  const bool moves_pointers_alike =
-      rule.pointers != Rule::Pointers::Near && !rule.arithmetic &&
-      std::ranges::all_of(rule.sources, [&](const ShadowedRegister& source) {
-        return shadows.is_written_alike(source.index, execution_.lanes);
-      });
-  return moves_pointers_alike ? Way::PointerArithmetic : Way::Full;
-}
-
-[[gnu::noinline]] void DataFlowChecker::begin_instruction() {
-  const Rule& rule = *execution_.rule;
-  if (rule.is_plain_load) {
-    require_written_addresses(execution_);
-    way_ = Way::PlainLoad;
-  } else {
-    way_ = rule.is_simple ? way_for_simple_computation() : Way::Full;
-  }
-  if (way_ == Way::Full) {
-    before(execution_);
-  }
-}
-
 [[gnu::noinline]] void DataFlowChecker::end_instruction() {
-  const Rule& rule = *execution_.rule;
-  if (way_ == Way::Full) {
+  if (shortcut_ == Shortcut::Kind::None) {
     after(execution_);
-  } else if (way_ == Way::PlainLoad || way_ == Way::OneLoad) {
+  } else if (execution_.rule->is_plain_load) {
     commit(execution_);
-  } else if (const ShadowedRegister& result = rule.results.front();
-             way_ == Way::PointerArithmetic) {
-    execution_.shadows->set(result.index, execution_.lanes,
-                            passed_on_tag(execution_, result, first_lane(execution_.lanes)));
-  } else if (const LaneMask not_finite =
-                 rule.arithmetic ? NonFiniteOrigins::lanes_of(execution_, result) : 0;
-             not_finite != 0) {
-    tag_non_finite(execution_, not_finite);
   } else {
-    execution_.shadows->clear(result.index, execution_.lanes);
+    tag_non_finite(execution_);
   }
 }
 
@@ -181,9 +129,12 @@ void DataFlowChecker::on(const RegisterRestore& restore) {
   }
 }
 
-[[gnu::noinline]] void DataFlowChecker::tag_non_finite(const Execution& execution,
-                                                       LaneMask not_finite) {
+void DataFlowChecker::tag_non_finite(const Execution& execution) {
   const ShadowedRegister& result = execution.rule->results.front();
+  const LaneMask not_finite = NonFiniteOrigins::lanes_of(execution, result);
+  if (not_finite == 0) {
+    return;
+  }
   for (const unsigned lane : Lanes(not_finite & ~NonFiniteOrigins::lanes_passed_on(execution))) {
     stage(0, 1U << lane,
           non_finite_.tag_for_arithmetic(execution, execution.value_of(result, lane), lane, {}));
@@ -194,7 +145,12 @@ void DataFlowChecker::on(const RegisterRestore& restore) {
 [[gnu::noinline]] void DataFlowChecker::before(Execution& execution) {
   const Rule& rule = *execution.rule;
   const ShadowRegisters& shadows = *execution.shadows;
-  require_written_addresses(execution);
+  for (const ShadowedRegister& address : rule.addresses) {
+    if ((shadows.unwritten(address.index) & execution.lanes) != 0) {
+      require_written(*execution.step, execution.lanes, address, "decides an address",
+                      Explain::Addresses);
+    }
+  }
   if (rule.uses->is(Opcode::St) && rule.has(Modifier::Bulk) && !rule.sources.empty()) {
     require_written(*execution.step, execution.lanes, rule.sources.front(), "decides a size",
                     Explain::Values);

@@ -37,23 +37,24 @@ class DataFlowChecker {
       execution_.switch_to(shadow_of(start.step), start.registers);
     }
     execution_.begin(instruction_rules_[start.instruction], start.step);
-    if (start.is_partial) {
-      way_ = Way::Nothing;
-    } else if (!try_shortcut(execution_.rule->shortcut)) {
-      begin_instruction();
+    // A partial instruction has no result yet, and an integer's shortcut leaves nothing to finish.
+    shortcut_ = start.is_partial ? Shortcut::Kind::Integer : execution_.rule->shortcut.kind;
+    if (!start.is_partial && !try_shortcut(execution_.rule->shortcut)) {
+      shortcut_ = Shortcut::Kind::None;
+      before(execution_);
     }
   }
   void on(const MemoryAccess& event);
   void on(const FaultyAccess& event);
   void on(const ByteCopy& copy) { copies_.push_back(copy); }
-  void on(const InstructionEnd& /*end*/) {
-    if (way_ == Way::Nothing) {
+  [[gnu::always_inline]] void on(const InstructionEnd& /*end*/) {
+    if (shortcut_ == Shortcut::Kind::Integer) {
       return;
     }
     const Shortcut& shortcut = execution_.rule->shortcut;
-    if (way_ == Way::OneLoad && staged_.empty()) {
+    if (shortcut_ == Shortcut::Kind::Load && staged_.empty()) {
       execution_.shadows->clear(shortcut.result, execution_.lanes);
-    } else if (way_ != Way::Float32 ||
+    } else if (shortcut_ != Shortcut::Kind::Float32 ||
                may_hold_non_finite_f32(execution_.registers.at(shortcut.result_slot))) {
       end_instruction();
     }
@@ -72,16 +73,6 @@ class DataFlowChecker {
     std::vector<WarpShadow> warps;
     TagMemory shared;
   };
-  /// How much work the current instruction's results need. Nearly all take a fast path.
-  enum class Way : std::uint8_t {
-    Nothing,
-    OneLoad,
-    Float32,
-    Untagged,
-    PointerArithmetic,
-    PlainLoad,
-    Full
-  };
   /// One lane's access by an instruction other than a plain load or store.
   struct LaneAccess {
     TagView tags;
@@ -99,14 +90,12 @@ class DataFlowChecker {
                        std::string_view effect, Explain explain);
   /// Like `require_written`, for a guard. In a forced run it also overwrites the guard.
   void check_guard(const WarpStep& step, RegisterFile registers, const ShadowedRegister& guard);
-  void require_written_addresses(const Execution& execution);
+  /// The fast path, which nearly every instruction takes. Returns false if it needs `before`.
   bool try_shortcut(const Shortcut& shortcut);
-  Way way_for_simple_computation();
-  void begin_instruction();
   void end_instruction();
   void before(Execution& execution);
   void after(const Execution& execution);
-  void tag_non_finite(const Execution& execution, LaneMask not_finite);
+  void tag_non_finite(const Execution& execution);
   Tag unwritten_source(const Execution& execution, std::size_t source, unsigned lane);
   Tag first_unwritten_source(const Execution& execution, unsigned lane);
   void after_computation(const Execution& execution);
@@ -121,6 +110,7 @@ class DataFlowChecker {
   // memory_flow.cpp
   TagMemory* tags_of(const MemoryAccess& event);
   void follow(const MemoryAccess& event);
+  void follow_unblamed_lanes(const MemoryAccess& event);
   Tag loaded_tag(const MemoryAccess& event, const TagView& tags, unsigned lane, std::uint64_t skip,
                  std::uint32_t size);
   void load(const Execution& execution, const MemoryAccess& event, const TagView& tags,
@@ -149,7 +139,7 @@ class DataFlowChecker {
 
   // The state of the current instruction.
   Execution execution_;
-  Way way_ = Way::Nothing;
+  Shortcut::Kind shortcut_ = Shortcut::Kind::Integer;  ///< The one that was taken, if any.
   CollectiveStart collective_;
   LaneMask tagged_lanes_ = 0;
   LaneMask unwritten_lanes_ = 0;
@@ -172,29 +162,34 @@ class DataFlowChecker {
   ShadowRegisters& shadows = *execution_.shadows;
   const LaneMask lanes = execution_.lanes;
   const auto [first, second, third] = shortcut.reads;
-  if (shortcut.kind == Shortcut::Kind::Load) {
-    way_ = Way::OneLoad;
-    return ((shadows.unwritten(first) | shadows.unwritten(second) | shadows.unwritten(third)) &
-            lanes) == 0;
-  }
   if (shortcut.kind == Shortcut::Kind::None) {
     return false;
   }
-  way_ = shortcut.kind == Shortcut::Kind::Float32 ? Way::Float32 : Way::Nothing;
-  if (((shadows.tagged(first) | shadows.tagged(second) | shadows.tagged(third)) & lanes) == 0) {
-    if (way_ == Way::Float32 && shortcut.overwrites_source) {
+  if (shortcut.kind == Shortcut::Kind::Load || shortcut.kind == Shortcut::Kind::VectorLoad) {
+    return ((shadows.unwritten(first) | shadows.unwritten(second) | shadows.unwritten(third)) &
+            lanes) == 0;
+  }
+  const LaneMask first_tagged = shadows.tagged(first) & lanes;
+  const LaneMask second_tagged = shadows.tagged(second) & lanes;
+  if ((shadows.tagged(third) & lanes) != 0) {
+    return false;
+  }
+  if ((first_tagged | second_tagged) == 0) {
+    if (shortcut.overwrites_source && shortcut.kind == Shortcut::Kind::Float32) {
       execution_.keep_word(shortcut.result_slot);
+    } else if (shortcut.overwrites_source && shortcut.kind == Shortcut::Kind::OtherFloat) {
+      execution_.keep_sources();
     }
     shadows.clear(shortcut.result, lanes);
     return true;
   }
-  const bool is_first = (shadows.tagged(second) & lanes) == 0;
+  const bool is_first = second_tagged == 0;
   const Tag pointer = shadows.uniform(is_first ? first : second, lanes);
-  if (shortcut.kind != Shortcut::Kind::Sum || pointer.kind() != Tag::Kind::Pointer ||
-      pointer.unwritten_bytes() != 0 || (!is_first && (shadows.tagged(first) & lanes) != 0)) {
+  if (shortcut.pointer_reads < (is_first ? 1 : 2) || (!is_first && first_tagged != 0) ||
+      pointer.kind() != Tag::Kind::Pointer || pointer.unwritten_bytes() != 0) {
     return false;
   }
-  shadows.set(shortcut.result, lanes, pointer);
+  shadows.set_written(shortcut.result, lanes, pointer);
   return true;
 }
 

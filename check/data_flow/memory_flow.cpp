@@ -34,7 +34,7 @@ void for_each_piece(std::uint64_t offset, std::uint64_t length, const Visit& vis
 
 }  // namespace
 
-inline TagMemory* DataFlowChecker::tags_of(const MemoryAccess& event) {
+[[gnu::always_inline]] inline TagMemory* DataFlowChecker::tags_of(const MemoryAccess& event) {
   if (!event.is_global()) {
     return event.is_shared() ? &blocks_[event.owner].shared : nullptr;
   }
@@ -51,11 +51,22 @@ void DataFlowChecker::on(const MemoryAccess& event) {
     return;
   }
   context_.blamed_lanes = bounds_.check(execution_, event);
+  // Most accesses load words from memory that has no tags.
+  if (execution_.rule->kind == Rule::Kind::Load && event.length == 4) {
+    TagMemory* const tags = tags_of(event);
+    if (tags != nullptr && !tags->may_have_tags(event.range)) {
+      return;
+    }
+  }
   if (context_.blamed_lanes == 0 || event.writes()) {
     follow(event);
-    return;
+  } else {
+    follow_unblamed_lanes(event);
   }
-  // Skip the out-of-bounds lanes, so that what they load causes no second finding.
+}
+
+/// What the out-of-bounds lanes load must cause no second finding.
+[[gnu::noinline]] void DataFlowChecker::follow_unblamed_lanes(const MemoryAccess& event) {
   MemoryAccess proper = event;
   proper.step.lanes &= ~context_.blamed_lanes;
   follow(proper);
@@ -74,7 +85,7 @@ void DataFlowChecker::on(const FaultyAccess& event) {
   }
 }
 
-inline void DataFlowChecker::follow(const MemoryAccess& event) {
+[[gnu::noinline]] void DataFlowChecker::follow(const MemoryAccess& event) {
   const Execution& execution = execution_;
   const TagView tags(event, *execution.warp, tags_of(event));
   if (execution.rule->kind == Rule::Kind::Load) {
@@ -102,8 +113,8 @@ Tag DataFlowChecker::loaded_tag(const MemoryAccess& event, const TagView& tags, 
   return is_part_of_pointer ? Tag() : tag;
 }
 
-void DataFlowChecker::load(const Execution& execution, const MemoryAccess& event,
-                           const TagView& tags, bool may_be_pointer) {
+[[gnu::noinline]] void DataFlowChecker::load(const Execution& execution, const MemoryAccess& event,
+                                             const TagView& tags, bool may_be_pointer) {
   const auto size = static_cast<std::uint32_t>(event.length / event.elements);
   for (std::size_t element = 0; element < event.elements; ++element) {
     const auto result =
@@ -154,8 +165,8 @@ bool DataFlowChecker::is_padding(const Execution& execution, const MemoryAccess&
          (is_partly_written && (values.size() > 1 || size == 8));
 }
 
-void DataFlowChecker::store(const Execution& execution, const MemoryAccess& event,
-                            const TagView& tags) {
+[[gnu::noinline]] void DataFlowChecker::store(const Execution& execution, const MemoryAccess& event,
+                                              const TagView& tags) {
   if (tagged_lanes_ == 0 && !tags.may_have_tags(event.range)) {
     return;
   }
@@ -182,8 +193,9 @@ void DataFlowChecker::store(const Execution& execution, const MemoryAccess& even
   }
 }
 
-void DataFlowChecker::note_lane_accesses(const Execution& execution, const MemoryAccess& event,
-                                         const TagView& tags) {
+[[gnu::noinline]] void DataFlowChecker::note_lane_accesses(const Execution& execution,
+                                                           const MemoryAccess& event,
+                                                           const TagView& tags) {
   const Rule::Kind kind = execution.rule->kind;
   const bool writes = event.writes();
   for (const unsigned lane : Lanes(event.step.lanes)) {

@@ -56,6 +56,30 @@ void keep_other(AccessHistory::Page& page, std::size_t cell, const ShadowAccess&
   others[i] = access;
 }
 
+/// The fast path for a read of words that nothing has read since they were stored. Returns the
+/// lanes that are left.
+LaneMask enter_first_reads(const DeferredReads::Read& read, AccessHistory& shadow) {
+  AccessHistory::Page& page = shadow.page(read.range.begin);
+  if (read.length != 4 || read.range.begin % 4 != 0 || page.shift != 2 ||
+      (read.range.begin ^ (read.range.end - 1)) >= shadow_page_bytes) {
+    return read.lanes;
+  }
+  LaneMask lanes = read.lanes;
+  for (; lanes != 0; lanes &= lanes - 1) {
+    const unsigned lane = first_lane(lanes);
+    const std::uint64_t offset =
+        read.first_offset + static_cast<std::uint64_t>(read.distances[lane]);
+    // Of a cell's two records, this is the one that `keep_other` takes if it is empty.
+    ShadowAccess& record = others_at(page, offset % shadow_page_bytes / 4)[1];
+    if (record.time != 0) {
+      break;
+    }
+    record = read.access;
+    record.agent = static_cast<std::uint16_t>(read.access.agent + lane);
+  }
+  return lanes;
+}
+
 void note_identical_store(IdenticalStores& identical, std::size_t cell, const ShadowAccess& store) {
   const auto entry =
       identical.try_emplace({cell, store.block, store.agent / warp_size}, 0U, store.time);
@@ -249,7 +273,10 @@ inline bool RaceChecker::defer_read(const MemoryAccess& event, LaneMask lanes,
     return false;
   }
   ShadowAccess& access = deferred.reads.emplace_back(event, lanes).access;
-  access = shadow_access_of(event);
+  // A weak read has none of the flags that matter.
+  access = event.semantics.is_strong
+               ? shadow_access_of(event)
+               : ShadowAccess{ordering_.now(), event.step.block, event.step.pc};
   access.agent = static_cast<std::uint16_t>(event.step.thread(0));
   deferred.read.cover(event.range.begin, event.range.end);
   return true;
@@ -271,7 +298,7 @@ void RaceChecker::catch_up(DeferredReads& deferred, const ByteRange& written,
     return other.time <= block_time && other.agent < max_block_agents;
   };
   for (const DeferredReads::Read& read : deferred.reads) {
-    for (const unsigned lane : Lanes(read.lanes)) {
+    for (const unsigned lane : Lanes(enter_first_reads(read, shadow))) {
       ShadowAccess access = read.access;
       access.agent = static_cast<std::uint16_t>(access.agent + lane);
       for_each_cell(

@@ -110,10 +110,30 @@ void describe_ordering(Rule& rule) {
                       is_among(rule.kind, {Rule::Kind::Fence, Rule::Kind::WarpBarrier});
 }
 
+/// Notes the sources that the result only offsets or copies, and moves them to the front.
+void find_pointer_reads(const Rule& rule, Shortcut& shortcut) {
+  if (rule.sources.empty()) {
+    return;
+  }
+  const ShadowedRegister& first = rule.sources.front();
+  const std::array<Slot, 9>& slots = rule.last_op->slots;
+  const bool is_copy =
+      rule.uses->is(Opcode::Mov) && first.width >= 4 && first.width == rule.results.front().width;
+  if (rule.pointers == Rule::Pointers::Add && rule.sources.size() <= 2) {
+    shortcut.pointer_reads = 2;
+  } else if (rule.pointers == Rule::Pointers::Keep || is_copy ||
+             (rule.pointers == Rule::Pointers::Subtract && first.slot == slots[1])) {
+    shortcut.pointer_reads = 1;
+  } else if (rule.pointers == Rule::Pointers::MultiplyAdd && rule.sources.back().slot == slots[3]) {
+    shortcut.pointer_reads = 1;
+    std::swap(shortcut.reads.front(), shortcut.reads.at(rule.sources.size() - 1));
+  }
+}
+
 Shortcut shortcut_for(const Rule& rule) {
   const std::vector<ShadowedRegister>& reads = rule.is_plain_load ? rule.addresses : rule.sources;
   Shortcut shortcut{.overwrites_source = rule.overwrites_source};
-  if ((!rule.is_simple && !rule.is_plain_load) || rule.results.size() != 1 ||
+  if ((!rule.is_simple && !rule.is_plain_load) || rule.results.empty() ||
       reads.size() > shortcut.reads.size()) {
     return {};
   }
@@ -121,12 +141,13 @@ Shortcut shortcut_for(const Rule& rule) {
   shortcut.result = rule.results.front().index;
   shortcut.result_slot = rule.results.front().slot;
   if (rule.is_plain_load) {
-    shortcut.kind = Shortcut::Kind::Load;
+    shortcut.kind = rule.results.size() == 1 ? Shortcut::Kind::Load : Shortcut::Kind::VectorLoad;
   } else if (!rule.arithmetic) {
-    const bool is_sum = rule.pointers == Rule::Pointers::Add && reads.size() <= 2;
-    shortcut.kind = is_sum ? Shortcut::Kind::Sum : Shortcut::Kind::Integer;
-  } else if (rule.arithmetic == ElementType::F32 && rule.results.front().width == 4) {
-    shortcut.kind = Shortcut::Kind::Float32;
+    shortcut.kind = Shortcut::Kind::Integer;
+    find_pointer_reads(rule, shortcut);
+  } else {
+    const bool is_f32 = rule.arithmetic == ElementType::F32 && rule.results.front().width == 4;
+    shortcut.kind = is_f32 ? Shortcut::Kind::Float32 : Shortcut::Kind::OtherFloat;
   }
   return shortcut;
 }

@@ -27,14 +27,17 @@ struct ShadowedRegister {
 struct Shortcut {
   enum class Kind : std::uint8_t {
     None,
-    Integer,  ///< A simple computation that makes no float.
-    Sum,      ///< An integer add. It keeps one source's pointer tag if the other has no tag.
-    Float32,  ///< Simple arithmetic whose result is an f32.
-    Load,     ///< A plain load of one register.
+    Integer,     ///< A simple computation that makes no infinity or NaN.
+    Float32,     ///< Simple arithmetic whose result is an f32.
+    OtherFloat,  ///< Any other simple arithmetic.
+    Load,        ///< A plain load of one register.
+    VectorLoad,
   };
 
   Kind kind = Kind::None;
   bool overwrites_source = false;
+  /// How many of the first `reads` pass a pointer's tag to the result, if no other read has a tag.
+  std::uint8_t pointer_reads = 0;
   /// The shadow registers of the sources, or of a load's address. Unused ones are `never_tagged`.
   std::array<std::uint32_t, 3> reads{};
   std::uint32_t result = 0;

@@ -46,13 +46,6 @@ class ShadowRegisters {
     return head.uniform && (lanes & ~head.tagged) == 0 ? std::optional(head.uniform) : std::nullopt;
   }
 
-  /// Whether `lanes` have a `common` tag, and that tag has no unwritten bytes.
-  bool is_written_alike(std::uint32_t index, LaneMask lanes) const {
-    const Head& head = heads_[index];
-    return (head.tagged & lanes) == 0 ||
-           (head.uniform && (lanes & (~head.tagged | head.unwritten)) == 0);
-  }
-
   void clear(std::uint32_t index, LaneMask lanes) {
     heads_[index].tagged &= ~lanes;
     heads_[index].unwritten &= ~lanes;
@@ -71,6 +64,15 @@ class ShadowRegisters {
     }
     head.tagged |= lanes;
     head.unwritten |= tag.unwritten_bytes() != 0 ? lanes : 0;
+  }
+
+  /// A faster `set`, for a tag that is not empty and has no unwritten bytes.
+  void set_written(std::uint32_t index, LaneMask lanes, Tag tag) {
+    if (Head& head = heads_[index]; (head.tagged & ~lanes) == 0) {
+      head = {lanes, 0, tag};
+    } else {
+      set(index, lanes, tag);
+    }
   }
 
  private:

@@ -40,8 +40,14 @@ void TagMemory::mark_unwritten(std::uint64_t number, Page& tags) const {
     }
     tags.resize(shadow_page_bytes / 4);
     const std::uint64_t end = std::min(range->end - start, shadow_page_bytes);
-    for (std::uint64_t at = std::max(range->begin, start) - start; at < end; ++at) {
-      write_tag(&tags[at / 4], at % 4, 1, unwritten_word);
+    for (std::uint64_t at = std::max(range->begin, start) - start; at < end;) {
+      if (const std::uint64_t words = (end - at) / 4; at % 4 == 0 && words != 0) {
+        std::fill_n(&tags[at / 4], words, unwritten_word);
+        at += 4 * words;
+      } else {
+        write_tag(&tags[at / 4], at % 4, 1, unwritten_word);
+        ++at;
+      }
     }
   }
 }

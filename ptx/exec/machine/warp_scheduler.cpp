@@ -168,8 +168,16 @@ void redirect(const Op& op, Warp& warp, LaneMask lanes) {
   LaneMask redirected = 0;
   do {
     const Op& op = *next;
-    const LaneMask lanes = path_lanes & (warp.predicate(op.guard) ^ op.guard_flip);
     instructions += op.starts_instruction ? 1 : 0;
+    // Most ops have no guard, and need not wait for a predicate to be loaded.
+    static_assert(true_slot == 0);
+    if ((op.guard | op.guard_flip) == 0 && op.flow == Flow::Next) [[likely]] {
+      notes |= op.notes;
+      op.handler(op, warp, path_lanes);
+      ++next;
+      continue;
+    }
+    const LaneMask lanes = path_lanes & (warp.predicate(op.guard) ^ op.guard_flip);
     if (op.flow == Flow::Next && lanes != 0) {
       notes |= op.notes;
       op.handler(op, warp, lanes);
@@ -195,8 +203,8 @@ void redirect(const Op& op, Warp& warp, LaneMask lanes) {
   }
 }
 
-/// Steps the front path through one control-flow op.
-void step_through_control(const Op& op, Warp& warp) {
+/// Steps the front path through one control-flow op. Returns whether it goes on as it was.
+bool step_through_control(const Op& op, Warp& warp) {
   Path& path = warp.paths[0];
   warp.block->tally->thread_instructions +=
       op.starts_instruction ? static_cast<unsigned>(std::popcount(path.lanes)) : 0;
@@ -206,44 +214,66 @@ void step_through_control(const Op& op, Warp& warp) {
   const LaneMask lanes = path.lanes & (warp.predicate(op.guard) ^ op.guard_flip);
   if (lanes == 0 || (op.flow == Flow::Collective && try_collective(op, warp, lanes))) {
     ++path.pc;
+  } else if (op.flow == Flow::Branch && lanes == path.lanes && warp.loops_left > 1) {
+    jump(warp, path, op.target);
   } else {
     redirect(op, warp, lanes);
+    return false;
   }
+  return true;
 }
 
-/// The inner loop of an observed or seeded launch. A step is one instruction, or its ops up to a
-/// control-flow op. Returns false if the steps ran out.
-bool walk_front_path(Warp& warp, std::uint32_t stop, std::uint64_t& steps_left) {
-  const Op* const ops = warp.block->launch->kernel->ops.data();
-  Observer* const observer = observer_of(warp);
+/// Steps the front path through one instruction, or through its ops up to a control-flow op.
+void step_through_instruction(const Op& first, Warp& warp) {
   Tally& tally = *warp.block->tally;
+  const LaneMask lanes = warp.paths[0].lanes;
+  tally.thread_instructions +=
+      first.starts_instruction ? static_cast<unsigned>(std::popcount(lanes)) : 0;
+  Notes notes = 0;
+  const Op* end = &first;
+  do {
+    notes |= end++->notes;
+  } while (!end->starts_instruction && end->flow == Flow::Next);
+  if (notes != 0 && (lanes & (warp.predicate(first.guard) ^ first.guard_flip)) != 0) {
+    tally.notes |= notes;
+    warp.slice_notes |= notes;
+  }
+  const std::span<const Op> part(&first, end);
+  Observer* const observer = observer_of(warp);
+  observer != nullptr ? observer->execute(part, warp, lanes) : run_ops(part, warp, lanes);
+  warp.paths[0].pc += static_cast<std::uint32_t>(part.size());
+}
+
+/// The inner loop of an observed or seeded launch. Returns false if the steps ran out.
+bool walk_front_path(Warp& warp, std::uint32_t stop, std::uint64_t& steps_left) {
+  const std::span<const Op> ops = warp.block->launch->kernel->ops;
+  const std::size_t end = std::min<std::size_t>(stop, ops.size());
+  Observer* const observer = observer_of(warp);
   Path& path = warp.paths[0];
-  const LaneMask lanes = path.lanes;
-  const auto threads = static_cast<unsigned>(std::popcount(lanes));
-  std::uint32_t pc = path.pc;
   do {
     if (steps_left == 0) {
       return false;
     }
-    --steps_left;
-    const Op& op = ops[pc];
+    const Op& op = ops[path.pc];
     if (op.flow != Flow::Next) {
-      step_through_control(op, warp);
-      return true;
+      --steps_left;
+      if (!step_through_control(op, warp)) {
+        return true;
+      }
+      continue;
     }
-    tally.thread_instructions += op.starts_instruction ? threads : 0;
-    Notes notes = 0;
-    do {
-      notes |= ops[pc++].notes;
-    } while (!ops[pc].starts_instruction && ops[pc].flow == Flow::Next);
-    if (notes != 0 && (lanes & (warp.predicate(op.guard) ^ op.guard_flip)) != 0) {
-      tally.notes |= notes;
-      warp.slice_notes |= notes;
+    const std::span<const Op> ahead(&op, std::min<std::uint64_t>(end - path.pc, steps_left));
+    if (const std::size_t count =
+            observer != nullptr ? observer->execute_straight(ahead, warp, path.lanes) : 0) {
+      steps_left -= count;
+      path.pc += static_cast<std::uint32_t>(count);
+      warp.block->tally->thread_instructions +=
+          count * static_cast<unsigned>(std::popcount(path.lanes));
+    } else {
+      --steps_left;
+      step_through_instruction(op, warp);
     }
-    const std::span<const Op> part(&op, ops + pc);
-    observer != nullptr ? observer->execute(part, warp, lanes) : run_ops(part, warp, lanes);
-    path.pc = pc;
-  } while (pc < stop);
+  } while (path.pc < end);
   return true;
 }
 
