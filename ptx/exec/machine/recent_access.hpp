@@ -12,13 +12,11 @@ struct RecentAccess {
   /// What each group of lanes that fills a host vector does. The first two need a whole warp.
   enum class Shape : std::uint8_t { Consecutive, Uniform, Mixed };
 
-  const Op* op = nullptr;             ///< Null if nothing is cached.
+  const Op* op = nullptr;             ///< Null if not even the window may be reused.
   const std::byte* shared = nullptr;  ///< The block's shared memory, which a debugger may move.
-  LaneMask lanes = 0;
+  LaneMask lanes = 0;                 ///< Zero if only the window may be reused.
   Shape shape = Shape::Mixed;
   bool is_observed = false;
-  std::uint8_t consecutive_groups = 0;  ///< One bit each.
-  std::uint8_t uniform_groups = 0;
   /// The shifts from `min_shift` on that are known to stay in loaded memory.
   std::uint64_t min_shift = 0;
   std::uint64_t shift_count = 0;
@@ -55,21 +53,48 @@ struct RecentAccess {
     return true;
   }
 
-  /// Whether `is_valid_at` can judge it. What malloc gave may be freed, and another block may exit.
-  bool can_be_reused(const Warp& warp) const {
-    const Window& window = spread.window;
-    if (window.region != nullptr) {
-      return window.begin < heap_start && spread.range.size() <= page_size;
+  /// Finds the window that holds the first active lane's address. Returns false if it will not do.
+  bool find_window(const Op& accessing, Warp& warp, unsigned lane, std::uint64_t address,
+                   AccessKind kind) {
+    Window& window = spread.window;
+    if (op == &accessing && shared == warp.block->shared.data() &&
+        address - window.begin < window.size) {
+      return true;
     }
-    return window.owner == nullptr || window.owner == warp.block;
+    window = window_at(warp, lane, accessing.modes.space, address);
+    const bool will_do = address - window.begin < window.size && window.space != Space::Local &&
+                         window.begin % sizeof(std::uint32_t) == 0 && window.allows(kind);
+    // What malloc gave may be freed, and another block may exit.
+    const bool will_last = window.region != nullptr
+                               ? window.begin < heap_start
+                               : window.owner == nullptr || window.owner == warp.block;
+    op = will_do && will_last ? &accessing : nullptr;
+    shared = warp.block->shared.data();
+    is_observed = observer_of(warp) != nullptr;
+    return will_do;
   }
 
-  void tell_observer_at(std::uint64_t shift, Warp& warp) {
+  /// Returns false if `spread` leaves its window, or may span more than two pages.
+  bool prepare_pages(bool writes) const {
+    const auto& [begin, end] = spread.range;
+    MappedRegion* const region = spread.window.region;
+    if (begin >= end || end > spread.window.size ||
+        (region != nullptr && end - begin > page_size)) {
+      return false;
+    }
+    if (region != nullptr) {
+      region->prepare(begin, writes);
+      region->prepare(end - 1, writes);
+    }
+    return true;
+  }
+
+  void tell_observer_at(std::uint64_t shift, const Op& accessing, Warp& warp) {
     const std::uint64_t distance = shift - std::exchange(event_shift, shift);
     event.first_offset += distance;
     event.range.begin += distance;
     event.range.end += distance;
-    observer_of(warp)->access({*op, warp, spread.window.owner, event});
+    observer_of(warp)->access({accessing, warp, spread.window.owner, event});
   }
 };
 

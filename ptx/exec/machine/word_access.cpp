@@ -27,7 +27,6 @@ constexpr GroupOf<std::int32_t> words;
 constexpr std::size_t group_size = hn::MaxLanes(words);
 constexpr std::size_t group_count = warp_size / group_size;
 constexpr LaneMask whole_group = (1U << group_size) - 1;
-constexpr std::uint32_t all_groups = (1U << group_count) - 1;
 constexpr std::uint32_t word_size = sizeof(std::uint32_t);
 
 template <typename T = std::int32_t>
@@ -75,29 +74,92 @@ HWY_INLINE bool repeats(const RecentAccess* recent, const Op& op, Warp& warp, La
                            : have_moved_alike<std::uint32_t>(bases, *recent, shift);
 }
 
-HWY_INLINE void classify_groups(RecentAccess& recent, LaneMask lanes) {
-  const auto& distances = recent.spread.distances;
-  const auto in_step = hn::ShiftLeft<2>(hn::Iota(words, 0));
-  std::uint32_t uniform = 0;
-  std::uint32_t consecutive = 0;
-#pragma GCC unroll 8
-  for (std::size_t i = 0; i < group_count; ++i) {
-    const auto steps =
-        hn::Sub(group_at(distances.data(), i), hn::Set(words, distances[i * group_size]));
-    uniform |= hn::AllTrue(words, hn::Eq(steps, hn::Zero(words))) ? 1U << i : 0;
-    consecutive |= hn::AllTrue(words, hn::Eq(steps, in_step)) ? 1U << i : 0;
+HWY_INLINE bool is_zero(Words values) { return hn::AllTrue(words, values == hn::Zero(words)); }
+HWY_INLINE Words consecutive_steps() { return hn::ShiftLeft<2>(hn::Iota(words, 0)); }
+
+/// Each lane's distance from the first of its group.
+HWY_INLINE Words steps_in(const Spread& spread, std::size_t group) {
+  return group_at(spread.distances.data(), group) -
+         hn::Set(words, spread.distances[group * group_size]);
+}
+
+HWY_INLINE hn::Mask<GroupOf<std::int32_t>> active_in(LaneMask lanes, std::size_t group) {
+  return hn::TestBit(hn::Set(words, static_cast<std::int32_t>(lanes)),
+                     group_at(lane_bits<LaneMask>.data(), group));
+}
+
+/// Returns a group's distances from `first`, and copies its addresses to `recent`. A distance that
+/// does not fit in 32 bits is made odd, so that it fails as misaligned.
+template <typename Base>
+HWY_INLINE Words distances_in(const std::byte* bases, std::size_t group, Base first,
+                              RecentAccess& recent) {
+  constexpr std::size_t parts = sizeof(Base) / word_size;
+  std::array<Words, parts> distances;
+#pragma GCC unroll 2
+  for (std::size_t part = 0; part < parts; ++part) {
+    const auto addresses = group_at<Base>(bases, parts * group + part);
+    store_group(hn::BitCast(words, addresses), recent.bases.data(), parts * group + part);
+    distances[part] = hn::BitCast(words, addresses - hn::Set(GroupOf<Base>(), first));
   }
-  recent.uniform_groups = static_cast<std::uint8_t>(uniform);
-  recent.consecutive_groups = static_cast<std::uint8_t>(consecutive);
-  recent.shape = Shape::Mixed;
-  if (lanes == all_lanes && (uniform == all_groups || consecutive == all_groups)) {
-    recent.shape = uniform == all_groups ? Shape::Uniform : Shape::Consecutive;
+  if constexpr (parts == 1) {
+    return distances[0];
+  } else {
+    const Words lower = hn::ConcatEven(words, distances[1], distances[0]);
+    const Words upper = hn::ConcatOdd(words, distances[1], distances[0]);
+    return lower | hn::IfThenZeroElse(upper == hn::BroadcastSignBit(lower), hn::Set(words, 1));
   }
 }
 
+/// Fills in where the lanes go. Returns false if one is misaligned or has no window.
+template <typename Base>
+HWY_INLINE bool measure(RecentAccess& recent, const Op& op, Warp& warp, LaneMask lanes,
+                        AccessKind kind) {
+  const std::byte* const bases = warp.at(op.slots[0]);
+  const Base first = LaneValues<Base>(bases)[first_lane(lanes)];
+  const std::uint64_t address = (first + op.offset) & address_mask(op.modes.space);
+  if (address % word_size != 0 || !recent.find_window(op, warp, first_lane(lanes), address, kind)) {
+    return false;
+  }
+  Spread& spread = recent.spread;
+  Words lowest = hn::Zero(words);
+  Words highest = lowest;
+  Words bits = lowest;
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < group_count; ++i) {
+    const Words distances =
+        hn::IfThenElseZero(active_in(lanes, i), distances_in(bases, i, first, recent));
+    hn::StoreU(distances, words, &spread.distances[i * group_size]);
+    lowest = hn::Min(lowest, distances);
+    highest = hn::Max(highest, distances);
+    bits = bits | distances;
+  }
+  const std::int64_t back = hn::GetLane(hn::MinOfLanes(words, lowest));
+  const std::int64_t ahead = hn::GetLane(hn::MaxOfLanes(words, highest));
+  spread.first_offset = address - spread.window.begin;
+  spread.range = {spread.first_offset + static_cast<std::uint64_t>(back),
+                  spread.first_offset + static_cast<std::uint64_t>(ahead) + word_size};
+  return is_zero(bits & hn::Set(words, word_size - 1));
+}
+
+HWY_INLINE Shape shape_of_whole_warp(const Spread& spread) {
+  Words apart = hn::Zero(words);
+  Words out_of_step = apart;
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < group_count; ++i) {
+    apart = apart | steps_in(spread, i);
+    out_of_step = out_of_step | (steps_in(spread, i) ^ consecutive_steps());
+  }
+  if (is_zero(out_of_step)) {
+    return Shape::Consecutive;
+  }
+  return is_zero(apart) ? Shape::Uniform : Shape::Mixed;
+}
+
 /// Checks the access in full and caches it. Returns null if it needs the slow handlers.
-HWY_INLINE const RecentAccess* look_up(const Op& op, Warp& warp, LaneMask lanes, AccessKind kind) {
-  if (op.modes.count != 1) {
+HWY_INLINE RecentAccess* look_up(const Op& op, Warp& warp, LaneMask lanes, AccessKind kind) {
+  const bool is_long = op.widths[0] == 8;
+  if (op.modes.count != 1 || op.modes.space == Space::Local ||
+      (!is_long && op.modes.space != Space::Shared)) {
     return nullptr;
   }
   std::shared_ptr<RecentAccess>& entry = recent_access_of(op, warp);
@@ -105,51 +167,49 @@ HWY_INLINE const RecentAccess* look_up(const Op& op, Warp& warp, LaneMask lanes,
     entry = std::make_shared<RecentAccess>();
   }
   RecentAccess& recent = *entry;
-  const Access access{kind, op.modes.space, word_size};
-  recent.op = nullptr;
-  if (!find_spread(op, warp, lanes, access, recent.spread)) {
+  recent.lanes = 0;
+  const bool is_measured = is_long ? measure<std::uint64_t>(recent, op, warp, lanes, kind)
+                                   : measure<std::uint32_t>(recent, op, warp, lanes, kind);
+  if (!is_measured || !recent.prepare_pages(kind == AccessKind::Store)) {
     return nullptr;
   }
-  classify_groups(recent, lanes);
-  if (!recent.can_be_reused(warp)) {
-    return &recent;
-  }
-  recent.op = &op;
-  recent.shared = warp.block->shared.data();
+  Spread& spread = recent.spread;
   recent.lanes = lanes;
+  recent.shape = lanes == all_lanes ? shape_of_whole_warp(spread) : Shape::Mixed;
   recent.shift_count = 0;
-  recent.is_observed = observer_of(warp) != nullptr;
-  const std::byte* const addresses = warp.at(op.slots[0]);
-  for (std::size_t i = 0; i < (op.widths[0] == 8 ? 2 : 1) * group_count; ++i) {
-    store_group(group_at(addresses, i), recent.bases.data(), i);
-  }
   if (recent.is_observed) {
-    describe_access(recent.event, warp, lanes, access, word_size, recent.spread);
+    spread.is_consecutive = recent.shape == Shape::Consecutive;
+    for (std::size_t lane = 0; lane < warp_size; lane += group_size) {
+      spread.is_consecutive &= std::cmp_equal(spread.distances[lane], lane * word_size);
+    }
+    describe_access(recent.event, warp, lanes, {kind, op.modes.space, word_size}, word_size,
+                    spread);
     recent.event_shift = 0;
   }
   return &recent;
 }
 
 /// Inactive lanes read the first active lane's word, and drop it.
-HWY_NOINLINE void read_mixed(const RecentAccess& recent, const std::byte* first, LaneMask lanes,
+HWY_NOINLINE void read_mixed(const Spread& spread, const std::byte* first, LaneMask lanes,
                              std::byte* out) {
-  const Spread& spread = recent.spread;
   // A gather's offsets must not be negative.
   const auto back = static_cast<std::int32_t>(spread.first_offset - spread.range.begin);
   const auto* const lowest = reinterpret_cast<const std::int32_t*>(first - back);
 #pragma GCC unroll 8
   for (std::size_t i = 0; i < group_count; ++i) {
     const std::byte* const start = first + spread.distances[i * group_size];
+    const Words steps = steps_in(spread, i);
     Words values = broadcast(start);
-    if ((recent.consecutive_groups >> i & 1U) != 0) {
+    if (is_zero(steps ^ consecutive_steps())) {
       values = group_at(start, 0);
-    } else if ((recent.uniform_groups >> i & 1U) == 0) {
+    } else if (!is_zero(steps)) {
       values = hn::GatherOffset(words, lowest,
                                 group_at(spread.distances.data(), i) + hn::Set(words, back));
     }
-    const auto is_active = hn::TestBit(hn::Set(words, static_cast<std::int32_t>(lanes)),
-                                       group_at(lane_bits<LaneMask>.data(), i));
-    store_group(hn::IfThenElse(is_active, values, group_at(out, i)), out, i);
+    if (lanes != all_lanes) {
+      values = hn::IfThenElse(active_in(lanes, i), values, group_at(out, i));
+    }
+    store_group(values, out, i);
   }
 }
 
@@ -168,7 +228,7 @@ HWY_INLINE void write_words(const RecentAccess& recent, std::byte* first, LaneMa
 #pragma GCC unroll 8
   for (std::size_t i = 0; i < group_count; ++i) {
     const LaneMask group = whole_group << (i * group_size);
-    if ((lanes & group) == group && (recent.consecutive_groups >> i & 1U) != 0) {
+    if ((lanes & group) == group && is_zero(steps_in(recent.spread, i) ^ consecutive_steps())) {
       store_group(group_at(values, i), first + distances[i * group_size], 0);
       continue;
     }
@@ -191,7 +251,7 @@ HWY_INLINE void move_words(const RecentAccess& recent, std::uint64_t shift, cons
   } else if (recent.shape == Shape::Uniform) {
     read_regular<Shape::Uniform>(recent, first, values);
   } else {
-    read_mixed(recent, first, lanes, values);
+    read_mixed(recent.spread, first, lanes, values);
   }
 }
 
@@ -199,7 +259,10 @@ HWY_INLINE void move_words(const RecentAccess& recent, std::uint64_t shift, cons
 
 template <AccessKind Kind>
 HWY_NOINLINE void access_anew(const Op& op, Warp& warp, LaneMask lanes) {
-  if (const RecentAccess* recent = look_up(op, warp, lanes, Kind)) {
+  if (RecentAccess* recent = look_up(op, warp, lanes, Kind)) {
+    if (recent->is_observed) {
+      recent->tell_observer_at(0, op, warp);
+    }
     move_words<Kind>(*recent, 0, op, warp, lanes);
   } else if (Kind == AccessKind::Load) {
     load_words_slowly(op, warp, lanes);
@@ -217,7 +280,7 @@ HWY_NOINLINE void repeat_access(const Op& op, Warp& warp, LaneMask lanes, Recent
     return;
   }
   if (recent.is_observed) {
-    recent.tell_observer_at(shift, warp);
+    recent.tell_observer_at(shift, op, warp);
   }
   move_words<Kind>(recent, shift, op, warp, lanes);
 }
