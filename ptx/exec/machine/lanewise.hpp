@@ -50,18 +50,31 @@ struct Lanewise<Function, Result (*)(Arguments...)> {
 
   static LaneMask test(LaneValues<Arguments>... sources) {
     LaneMask results = 0;
+    PTXSTEP_INDEPENDENT_LANES
     for (std::size_t lane = 0; lane < warp_size; ++lane) {
       results |= lane_bits<LaneMask>[lane] & (Function(sources[lane]...) ? all_lanes : 0);
     }
     return results;
   }
 
+  template <std::size_t Begin, std::size_t End>
+  static void compute_range(std::byte* out, LaneValues<Arguments>... sources) {
+    PTXSTEP_INDEPENDENT_LANES
+    for (std::size_t lane = Begin; lane < End; ++lane) {
+      write_unaligned(out + lane * sizeof(LaneStorage<Result>),
+                      stored_bits(Function(sources[lane]...)));
+    }
+  }
+
   static void compute(std::byte* out, LaneMask lanes, LaneValues<Arguments>... sources) {
     using Bits = LaneStorage<Result>;
-    if (lanes == all_lanes) {
-      PTXSTEP_INDEPENDENT_LANES
-      for (std::size_t lane = 0; lane < warp_size; ++lane) {
-        write_unaligned(out + lane * sizeof(Bits), stored_bits(Function(sources[lane]...)));
+    if (lanes == all_lanes) [[likely]] {
+      if constexpr (std::is_integral_v<Result> && sizeof(Result) == 8) {
+        // Addresses are computed so often that it pays to take two halves, each unrolled fully.
+        compute_range<0, warp_size / 2>(out, sources...);
+        compute_range<warp_size / 2, warp_size>(out, sources...);
+      } else {
+        compute_range<0, warp_size>(out, sources...);
       }
       return;
     }

@@ -70,8 +70,10 @@ HWY_INLINE bool repeats(const RecentAccess* recent, const Op& op, Warp& warp, La
     return false;
   }
   const std::byte* const bases = warp.at(op.slots[0]);
-  return op.widths[0] == 8 ? have_moved_alike<std::uint64_t>(bases, *recent, shift)
-                           : have_moved_alike<std::uint32_t>(bases, *recent, shift);
+  if (op.widths[0] == 8) [[likely]] {
+    return have_moved_alike<std::uint64_t>(bases, *recent, shift);
+  }
+  return have_moved_alike<std::uint32_t>(bases, *recent, shift);
 }
 
 HWY_INLINE bool is_zero(Words values) { return hn::AllTrue(words, values == hn::Zero(words)); }
@@ -246,9 +248,9 @@ HWY_INLINE void move_words(const RecentAccess& recent, std::uint64_t shift, cons
   if constexpr (Kind == AccessKind::Store) {
     warp.block->changed_global_memory |= recent.spread.window.region != nullptr;
     write_words(recent, first, lanes, values);
-  } else if (recent.shape == Shape::Consecutive) {
+  } else if (recent.shape == Shape::Consecutive) [[likely]] {
     read_regular<Shape::Consecutive>(recent, first, values);
-  } else if (recent.shape == Shape::Uniform) {
+  } else if (recent.shape == Shape::Uniform) [[likely]] {
     read_regular<Shape::Uniform>(recent, first, values);
   } else {
     read_mixed(recent.spread, first, lanes, values);
@@ -292,7 +294,7 @@ void access_words(const Op& op, Warp& warp, LaneMask lanes) {
   if (!repeats(recent, op, warp, lanes, shift)) [[unlikely]] {
     access_anew<Kind>(op, warp, lanes);
   } else if (Kind == AccessKind::Load && !recent->is_observed &&
-             recent->is_known_to_be_loaded(shift)) {
+             recent->is_known_to_be_loaded(shift)) [[likely]] {
     move_words<Kind>(*recent, shift, op, warp, lanes);
   } else {
     repeat_access<Kind>(op, warp, lanes, *recent, shift);
