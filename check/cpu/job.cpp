@@ -8,10 +8,8 @@ std::vector<std::uint32_t> measure_straight_runs(const Rules& rules) {
   for (std::size_t pc = kernel.ops.size(); pc-- > 0;) {
     const Op& op = kernel.ops[pc];
     const Rule& rule = rules.of(op);
-    const bool is_whole_instruction = op.starts_instruction && &op == rule.last_op;
-    const bool is_guarded = op.guard != true_slot || op.guard_flip != 0 || rule.guard;
-    if (op.flow == Flow::Next && is_whole_instruction && !is_guarded && op.notes == 0 &&
-        !rule.orders_lanes && !may_be_in_library(kernel, op)) {
+    if (op.plain_run != 0 && &op == rule.last_op && !rule.guard && !rule.orders_lanes &&
+        !may_be_in_library(kernel, op)) {
       lengths[pc] = lengths[pc + 1] + 1;
     }
   }

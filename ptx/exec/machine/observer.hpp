@@ -30,7 +30,7 @@ class Observer {
   /// changes the control flow of `lanes`.
   virtual void execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) = 0;
   /// Lets an observer run many instructions in one call. It may run any number of the first ops
-  /// that are each a whole instruction, with no guard, notes or control flow. Returns how many.
+  /// that are in a `plain_run` and are each a whole instruction. Returns how many.
   virtual std::size_t execute_straight(std::span<const Op> /*ahead*/, Warp& /*warp*/,
                                        LaneMask /*lanes*/) {
     return 0;

@@ -168,16 +168,16 @@ void redirect(const Op& op, Warp& warp, LaneMask lanes) {
   LaneMask redirected = 0;
   do {
     const Op& op = *next;
-    instructions += op.starts_instruction ? 1 : 0;
-    // Most ops have no guard, and need not wait for a predicate to be loaded.
-    static_assert(true_slot == 0);
-    if ((op.guard | op.guard_flip) == 0 && op.flow == Flow::Next) [[likely]] {
-      notes |= op.notes;
-      op.handler(op, warp, path_lanes);
-      ++next;
+    if (op.plain_run != 0) {
+      const Op* const end_of_run = std::min(next + op.plain_run, end);
+      instructions += static_cast<std::uint64_t>(end_of_run - next);
+      do {
+        next->handler(*next, warp, path_lanes);
+      } while (++next < end_of_run);
       continue;
     }
     const LaneMask lanes = path_lanes & (warp.predicate(op.guard) ^ op.guard_flip);
+    instructions += op.starts_instruction ? 1 : 0;
     if (op.flow == Flow::Next && lanes != 0) {
       notes |= op.notes;
       op.handler(op, warp, lanes);

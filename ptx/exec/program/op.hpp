@@ -83,6 +83,8 @@ struct Op {
   Flow flow = Flow::Next;
   bool starts_instruction = false;
   std::array<std::uint8_t, 5> widths{};  ///< Lane widths of the first slots, for generic handlers.
+  /// How many ops from this one on each start an instruction, with no guard, notes or control flow.
+  std::uint8_t plain_run = 0;
   Notes notes = 0;
   std::array<Slot, 9> slots{};  ///< For arithmetic, the destination and then the sources.
   std::uint32_t target = 0;
