@@ -12,15 +12,6 @@
 namespace ptxstep {
 namespace {
 
-bool has_operators(const Snapshot& snapshot) {
-  for (std::size_t number = 0; number < snapshot.size(); ++number) {
-    if (snapshot.at(number).launch.op) {
-      return true;
-    }
-  }
-  return false;
-}
-
 std::string name_run(const OperatorRun& run) {
   return fmt::format("{} (launch {})", run.name, run.first);
 }
@@ -341,12 +332,12 @@ Report diff_snapshots_by(LineUp line_up, const Snapshot& a, const Snapshot& b,
       throw InputError("--as gives a view of a buffer, and --by operator compares only tensors");
     }
     for (const Snapshot* snapshot : {&a, &b}) {
-      if (!has_operators(*snapshot)) {
+      if (!snapshot->has_operators()) {
         throw InputError("--by operator: no framework claims a launch of {}; use --by launch",
                          snapshot->name());
       }
     }
-  } else if (line_up == LineUp::ByLaunch || has_views || !has_operators(a) || !has_operators(b)) {
+  } else if (line_up == LineUp::ByLaunch || has_views || !a.has_operators() || !b.has_operators()) {
     return diff_snapshots(a, b, options, launches);
   }
   return OperatorDiff(a, b, options, launches).run();

@@ -150,6 +150,7 @@ const std::vector<std::string>& Snapshot::notes() const { return contents_->note
 const std::vector<std::string>& Snapshot::remarks() const { return contents_->remarks; }
 bool Snapshot::is_finished() const { return contents_->finished; }
 std::size_t Snapshot::size() const { return contents_->launches.size(); }
+bool Snapshot::has_operators() const { return !contents_->operator_entries.empty(); }
 
 std::string Snapshot::unfinished_message() const {
   const bool was_running = size() != 0 && !contents_->launches.back().outcome;

@@ -43,6 +43,8 @@ class Snapshot {
   std::string unfinished_message() const;
 
   std::size_t size() const;
+  /// Whether a framework claims any of its launches.
+  bool has_operators() const;
   RecordedLaunch at(std::size_t index) const;
 
   /// Reads all of its data. Throws InputError if any is damaged.

@@ -55,11 +55,13 @@ Finding overrun_of(const Launch& launch, const Buffer& block, const ByteRange& s
   const std::int64_t first_index = finding.index.value_or(0);
   finding.count = last.index.value_or(0) - first_index + 1;
   finding.address = tensor.address + static_cast<std::uint64_t>(first_index) * size_of(tensor.type);
+  const std::string elements = first_name == last_name
+                                   ? "at " + first_name
+                                   : fmt::format("from {} to {}", first_name, last_name);
   finding.message =
-      fmt::format("the kernel wrote {} of {} without faulting: it changed {}{}; {} is {}",
+      fmt::format("the kernel wrote {} of {} without faulting, {}; {} is {}",
                   span.begin < block.address.value ? "before the start" : "past the end",
-                  tensor.name, first_name, first_name == last_name ? "" : " to " + last_name,
-                  tensor.name, describe_shape(tensor));
+                  tensor.name, elements, tensor.name, describe_shape(tensor));
   if (intended == nullptr) {
     finding.tensor.reset();
   }

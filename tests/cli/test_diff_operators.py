@@ -28,18 +28,23 @@ def nudged(values, *position):
 
 def run_mlp(program, rows, kernels=("gemv",), nudge=None):
     x = X[:rows].copy()
-    hidden = program.call("aten::linear", {"input": x, "weight": W1}, product(x, W1), module="net.0")
+    hidden = program.call(
+        "aten::linear", {"input": x, "weight": W1}, product(x, W1), module="net.0"
+    )
     active = np.abs(hidden) if nudge is None else nudged(np.abs(hidden), *nudge)
     active = program.call("aten::abs", {"self": hidden}, active, kernels, module="net.1", host=HOST)
     inputs = {"input": active, "weight": W2}
-    return program.call("aten::linear", inputs, product(active, W2) + (nudge is not None), module="net.2")
+    return program.call(
+        "aten::linear", inputs, product(active, W2) + (nudge is not None), module="net.2"
+    )
 
 
 def test_other_kernels_and_batches_with_the_same_rows_agree(ptxstep, sides):
     run_mlp(sides[0], 1)
     run_mlp(sides[1], 8, ["first_pass", "second_pass"], nudge=None)
     report = ptxstep.json("diff", "a", "b")
-    assert report["by"] == "operator" and verdicts(report) == ["same"] * 3
+    assert report["by"] == "operator"
+    assert verdicts(report) == ["same"] * 3
     assert_has(report["launches"][2], launch=2, other_launch=3, module="net.2")
     assert "only the rows in common" in report["launches"][0]["notes"][0]
     assert "ok: 3 operators identical" in ptxstep("diff", "a", "b").stdout
@@ -54,13 +59,19 @@ def test_the_first_operator_whose_inputs_agree_is_named(ptxstep, sides):
     assert_has(first, operator="aten::abs", module="net.1", host=HOST, cause="reduction-order")
     assert_has(first, index=8, count=1, row=1, column=3)
     assert_has(later, module="net.2", cause="inputs")
-    assert "input[1, 3] is" in later["message"] and "aten::abs (launch 1) wrote input" in later["message"]
+    assert (
+        "input[1, 3] is" in later["message"]
+    )
+    assert (
+        "aten::abs (launch 1) wrote input" in later["message"]
+    )
     launch = report["launches"][1]
     assert_has(launch, kernels=["gemv"], other_kernels=["gemm", "splitKreduce_kernel"])
     assert_has(launch["buffers"][0], elements=10, max_ulp=1)
     text = ptxstep("diff", "a", "b", status=1).stdout
     assert text.startswith("operator aten::abs in net.1\n")
-    assert "kernels in b  gemm, splitKreduce_kernel" in text and "f32[2, 5] and f32[8, 5]" in text
+    assert "kernels in b  gemm, splitKreduce_kernel" in text
+    assert "f32[2, 5] and f32[8, 5]" in text
     assert verdicts(ptxstep.json("diff", "a", "b", "--launch", 0)) == ["same"]
     assert ptxstep.finding("diff", "a", "b", "--ulp", 1)["module"] == "net.2"
 
@@ -80,7 +91,8 @@ def test_the_likely_cause_is_never_padding(ptxstep, sides, name, kernels, error,
     for program, kernel, result in zip(sides, kernels, [X, X + np.float32(error)], strict=True):
         program.call(name, {"self": X}, result, [kernel])
     finding = ptxstep.finding("diff", "a", "b")
-    assert finding["cause"] == cause and "arg0" not in finding["message"]
+    assert finding["cause"] == cause
+    assert "arg0" not in finding["message"]
     assert ("more than rounding" in finding["message"]) == (error > 1)
 
 
@@ -91,7 +103,8 @@ def test_strides_and_flattening_do_not_matter(ptxstep, sides):
     inputs = {"self": np.asfortranarray(X), "mat2": W1.T.copy()}
     sides[1].call("aten::mm", inputs, nudged(result, 1, 4), order="F")
     finding = ptxstep.finding("diff", "a", "b")
-    assert finding["tensor"]["position"] == [0, 1, 4] and "its inputs agree" in finding["message"]
+    assert finding["tensor"]["position"] == [0, 1, 4]
+    assert "its inputs agree" in finding["message"]
 
 
 def test_an_operators_inputs_are_from_before_its_first_launch(ptxstep, sides):
@@ -124,7 +137,12 @@ def test_fused_operators_are_where_the_runs_part(ptxstep, sides):
     compiled.call("aten::mm", {"self": fused, "mat2": W2.T}, product(active, W2) + 1)
     report = ptxstep.json("diff", "a", "b", status=1)
     assert verdicts(report) == ["same", "differs", "differs"]
-    assert [each["cause"] for each in report["findings"]] == ["fusion", "inputs", "unmatched", "unmatched"]
+    assert [each["cause"] for each in report["findings"]] == [
+        "fusion",
+        "inputs",
+        "unmatched",
+        "unmatched",
+    ]
     assert_has(report["findings"][0], operator="aten::tanh", module="net.act", row=2, column=2)
     assert report["launches"][1]["other_operator"] == "triton_poi_fused_0"
     assert "aten::mul (launch 1), aten::tanh (launch 2)" in report["findings"][2]["message"]
@@ -135,7 +153,10 @@ def test_modules_decide_between_operators_of_one_name(ptxstep, sides):
         for module in modules:
             program.call("aten::mul", {"self": X}, X * ord(module), module=module)
     report = ptxstep.json("diff", "a", "b", status=1)
-    assert [(each["module"], each["verdict"]) for each in report["launches"]] == [("p", "same"), ("r", "same")]
+    assert [(each["module"], each["verdict"]) for each in report["launches"]] == [
+        ("p", "same"),
+        ("r", "same"),
+    ]
     assert_has(report["findings"][0], cause="unmatched", module="q")
 
 
@@ -157,7 +178,8 @@ def test_what_cannot_be_paired_is_neither_blamed_nor_passed(ptxstep, sides, inpu
     sides[0].call("aten::sum", {"self": X[:2]}, X[:2].sum(0))
     sides[1].call("aten::sum", inputs, result)
     report = ptxstep.json("diff", "a", "b", status=2)
-    assert verdicts(report) == ["not-checked"] and reason in report["problems"][0]
+    assert verdicts(report) == ["not-checked"]
+    assert reason in report["problems"][0]
 
 
 def test_a_fault_in_an_operator_with_no_counterpart(ptxstep, sides):
@@ -183,7 +205,9 @@ def test_a_launch_that_no_framework_claims_is_its_own_operator(ptxstep, sides):
 def test_refusals(ptxstep, sides):
     sides[0].call("aten::neg", {"self": X}, -X)
     sides[1].launch("kernel", None, [X])
-    assert "no framework claims a launch of b" in ptxstep.error("diff", "a", "b", "--by", "operator")
+    assert "no framework claims a launch of b" in ptxstep.error(
+        "diff", "a", "b", "--by", "operator"
+    )
     assert "expected operator or launch" in ptxstep.error("diff", "a", "a", "--by", "module")
     assert "--as" in ptxstep.error("diff", "a", "a", "--by", "operator", "--as", "f32")
     assert "by" not in ptxstep.json("diff", "a", "a", "--as", "buf0=f32[2x2]")

@@ -15,7 +15,13 @@ def explain(ptxstep, name, inputs, message="idx < size", check=()):
     """An input that is a tuple is a shape, whose values do not matter."""
     pool = Pool(ptxstep)
     tensors = [
-        (pool.allocate(np.zeros(value, np.float32) if isinstance(value, tuple) else np.array(value)), argument, "input")
+        (
+            pool.allocate(
+                np.zeros(value, np.float32) if isinstance(value, tuple) else np.array(value)
+            ),
+            argument,
+            "input",
+        )
         for argument, value in inputs.items()
     ]
     pool.record("s", FAILS % message, [tensors[0][0]], tensors, name=name, status=1)
@@ -36,14 +42,34 @@ def test_an_embedding(ptxstep, check):
 @pytest.mark.parametrize(
     ("name", "inputs", "expected"),
     [
-        ("cross_entropy_loss", {"self": (3, 10), "target": [-100, 9, 10]}, "target[2] is 10, and must be at least 0 and below 10,"),
+        (
+            "cross_entropy_loss",
+            {"self": (3, 10), "target": [-100, 9, 10]},
+            "target[2] is 10, and must be at least 0 and below 10,",
+        ),
         ("nll_loss", {"self": (3, 10), "target": [255, 255, 11]}, "target[2] is 11"),
         ("nll_loss", {"self": (3, 10), "target": [255, 255, 11]}, "may be an ignore_index"),
-        ("index_select", {"self": (9, 4), "index": [1, 5], "out": (9, 2)}, "index[1] is 5, and must be at least 0 and below 4,"),
-        ("index_select", {"self": (9, 4), "index": [5, 9]}, "index[1] is 9, and must be at least 0 and below 4 or 9, by the dimension"),
-        ("gather", {"self": (2, 3), "index": [[0, 1, 2, 2], [2, 1, 3, 0]]}, "index[1, 2] is 3, and must be at least 0 and below 3,"),
+        (
+            "index_select",
+            {"self": (9, 4), "index": [1, 5], "out": (9, 2)},
+            "index[1] is 5, and must be at least 0 and below 4,",
+        ),
+        (
+            "index_select",
+            {"self": (9, 4), "index": [5, 9]},
+            "index[1] is 9, and must be at least 0 and below 4 or 9, by the dimension",
+        ),
+        (
+            "gather",
+            {"self": (2, 3), "index": [[0, 1, 2, 2], [2, 1, 3, 0]]},
+            "index[1, 2] is 3, and must be at least 0 and below 3,",
+        ),
         ("scatter_add_", {"self": (6,), "index": [5, -1]}, "index[1] is -1"),
-        ("index", {"self": (4, 7), "indices[0]": [-4, 3], "indices[1]": [6, -8]}, "indices[1][1] is -8, and must be at least -7 and below 7,"),
+        (
+            "index",
+            {"self": (4, 7), "indices[0]": [-4, 3], "indices[1]": [6, -8]},
+            "indices[1][1] is -8, and must be at least -7 and below 7,",
+        ),
         ("take", {"self": (4, 7), "index": [27, 28]}, "index[1] is 28"),
     ],
 )
@@ -70,4 +96,5 @@ def test_inductors_assert(ptxstep):
 )
 def test_nothing_is_claimed_that_the_data_does_not_show(ptxstep, name, inputs, message):
     finding = explain(ptxstep, name, inputs, message)
-    assert "tensor" not in finding and "must be" not in finding["message"]
+    assert "tensor" not in finding
+    assert "must be" not in finding["message"]

@@ -13,7 +13,9 @@ MENDED = DOUBLE.replace("  out[", "  if (i < n) out[")
 SITE = {"module": "model.secret_layer", "host": HOST, "forward": FORWARD}
 
 
-def record(ptxstep, threads, to=0, source=0, shape=(1000,), gap=8192, name="s", seed=0, code=DOUBLE):
+def record(
+    ptxstep, threads, to=0, source=0, shape=(1000,), gap=8192, name="s", seed=0, code=DOUBLE
+):
     pool = Pool(ptxstep, seed)
     out = pool.allocate(np.zeros(shape, np.float32), gap)
     x = pool.allocate(np.arange(1, out.size + 1, dtype=np.float32))
@@ -28,7 +30,8 @@ def test_a_store_past_a_tensor_is_a_finding_in_its_terms(ptxstep, command):
     finding = ptxstep.finding(*command, "s")
     assert_has(finding, kind="out-of-bounds", buffer="buf0", index=1000, count=24, operator="k")
     assert_has(finding, tensor={"name": "out_ptr", "type": "f32", "shape": [1000]}, **SITE)
-    assert "out_ptr[1000]" in finding["message"] and "out_ptr is f32[1000]" in finding["message"]
+    assert "out_ptr[1000]" in finding["message"]
+    assert "out_ptr is f32[1000]" in finding["message"]
     assert "after" not in finding["message"]
     assert len(ptxstep.json(*command, "s", status=1)["findings"]) == 1
 
@@ -36,7 +39,8 @@ def test_a_store_past_a_tensor_is_a_finding_in_its_terms(ptxstep, command):
 def test_step_blames_the_overrun(ptxstep):
     record(ptxstep, 1024)
     finding = ptxstep.finding("step", "s")
-    assert "store to out_ptr[1000]" in finding["message"] and finding["host"] == HOST
+    assert "store to out_ptr[1000]" in finding["message"]
+    assert finding["host"] == HOST
 
 
 def test_show_does_not_pass_a_recorded_overrun(ptxstep):
@@ -45,7 +49,8 @@ def test_show_does_not_pass_a_recorded_overrun(ptxstep):
     assert launch["outcome"] == "out-of-bounds"
     assert [buffer["name"] for buffer in launch["buffers"]] == ["buf0", "buf1"]
     text = ptxstep("show", "s").stdout
-    assert "out_ptr[1000] to out_ptr[1023]" in text and ".after" not in text
+    assert "out_ptr[1000] to out_ptr[1023]" in text
+    assert ".after" not in text
     assert "no buffer 'buf0.after'" in ptxstep.error("show", "s", "buf0.after")
 
 
@@ -74,7 +79,8 @@ def test_a_store_before_a_matrix(ptxstep, check):
     finding = ptxstep.finding("replay", "s", *check)
     assert_has(finding, kind="out-of-bounds", index=-3, count=3)
     assert finding["tensor"] == {"name": "out_ptr", "type": "f32", "shape": [10, 20]}
-    assert "element -3 of out_ptr" in finding["message"] and "before" in finding["message"]
+    assert "element -3 of out_ptr" in finding["message"]
+    assert "before" in finding["message"]
 
 
 def test_only_the_checkers_see_a_load_from_a_margin(ptxstep):
@@ -89,7 +95,8 @@ def test_an_overrun_into_the_next_block(ptxstep):
     record(ptxstep, 136, shape=(128,), gap=0)
     finding = ptxstep.finding("replay", "s", "--check")
     assert_has(finding, kind="out-of-bounds", buffer="buf0", index=128, count=8)
-    assert "landing in model.secret_weight" in finding["message"] and "suspicion" not in finding
+    assert "landing in model.secret_weight" in finding["message"]
+    assert "suspicion" not in finding
 
 
 def test_a_margin_between_two_blocks_counts_against_the_nearer(ptxstep):
@@ -98,7 +105,7 @@ def test_a_margin_between_two_blocks_counts_against_the_nearer(ptxstep):
     out = pool.allocate(np.zeros(100, np.float32))
     args = [out, x, {"i32": -2}, {"i32": 0}, {"i32": 100}]
     pool.record("s", DOUBLE, args, [(x, "x", "unstated"), (out, "out", "unstated")], block=100)
-    assert "it changed out[-2] to out[-1]" in ptxstep.finding("replay", "s")["message"]
+    assert "from out[-2] to out[-1]" in ptxstep.finding("replay", "s")["message"]
 
 
 def test_a_vector_that_spans_the_end_replays(ptxstep):
@@ -134,7 +141,9 @@ def test_a_load_from_a_margin_through_a_pointer_of_unknown_origin(ptxstep):
     assert_has(ptxstep.finding("replay", "s", "--check"), kind="out-of-bounds", index=60)
 
 
-@pytest.mark.parametrize(("threads", "name", "status"), [(100, "k", 0), (108, "k", 1), (108, "aten::cat", 0)])
+@pytest.mark.parametrize(
+    ("threads", "name", "status"), [(100, "k", 0), (108, "k", 1), (108, "aten::cat", 0)]
+)
 def test_a_kernels_store_past_a_view(ptxstep, threads, name, status):
     pool = Pool(ptxstep)
     storage = pool.allocate(np.ones(400, np.float32))
@@ -162,7 +171,8 @@ def test_what_margins_hold_is_no_difference(ptxstep, by):
     record(ptxstep, 1000, name="a", seed=1)
     record(ptxstep, 1000, name="b", seed=2, gap=512)
     (launch,) = ptxstep.json("diff", "a", "b", "--by", by)["launches"]
-    assert launch["verdict"] == "same" and "already_differed" not in launch
+    assert launch["verdict"] == "same"
+    assert "already_differed" not in launch
 
 
 def test_margins_are_not_data(ptxstep):
@@ -170,7 +180,19 @@ def test_margins_are_not_data(ptxstep):
     assert sorted(ptxstep.outputs("replay", "s", "--chain")) == ["buf0", "buf1"]
     arrays = ptxstep.json("export", "s", "--npy", "arrays")["arrays"]
     assert [each["file"] for each in arrays] == ["model.secret_weight.npy", "out_ptr.npy"]
-    assert ".after" not in ptxstep("debug", "s", "-batch", "-ex", "run", "-ex", "info buffers").stdout
+    assert (
+        ".after" not in ptxstep("debug", "s", "-batch", "-ex", "run", "-ex", "info buffers").stdout
+    )
+
+
+def test_a_reproducer_keeps_the_margins_that_an_overrun_needs(ptxstep):
+    record(ptxstep, 1024)
+    ptxstep("export", "s", "--cuda", "reproducer")
+    text = "".join(
+        path.read_text(errors="replace") for path in (ptxstep.folder / "reproducer").glob("*.*")
+    )
+    assert '"buf0.after"' in text
+    assert "past the end of out_ptr" in text
 
 
 def test_mended_code_fixes_an_overrun_and_keeps_the_operator(ptxstep):
@@ -200,7 +222,12 @@ def test_a_finding_shows_its_line_from_the_listings(ptxstep):
 def test_shrink_keeps_the_operator_and_says_so(ptxstep, check):
     add_listing(record(ptxstep, 1024))
     text = ptxstep("shrink", "s", "-o", "small", *check).stdout.split("what remains")[1]
-    for disclosed in ("loss = model(batch)", "/home/ada/model.py", "model.secret_weight", "text of"):
+    for disclosed in (
+        "loss = model(batch)",
+        "/home/ada/model.py",
+        "model.secret_weight",
+        "text of",
+    ):
         assert disclosed in text
     assert_has(ptxstep.finding("replay", "small"), kind="out-of-bounds", index=1000, **SITE)
 

@@ -3,7 +3,6 @@
 import itertools
 
 import numpy as np
-
 from support.snapshot_format import Reader
 
 MARGIN = 4096
@@ -68,7 +67,7 @@ class Pool:
             yield f"buf{number}.after", "margin", end, covered
 
     def record(self, snapshot, source, args, tensors, name="k", site=None, status=0, **shape):
-        """Runs the kernel. `tensors` are (view, argument, role[, name]), and `args` may be views."""
+        """Runs the kernel. A tensor is (view, argument, role[, name]). `args` may be views."""
 
         def argument(value):
             if isinstance(value, np.ndarray):
@@ -145,9 +144,14 @@ class Program:
         ]
         for view, values in writes:
             view[...] = values
-        changed = [{"buffer": name, "contents": contents(block[0])} for name, block in written.items()]
+        changed = [
+            {"buffer": name, "contents": contents(block[0])} for name, block in written.items()
+        ]
         # One struct, whose padding is never the same twice.
-        parameters = {"parameter_bytes": self.noise.bytes(16).hex(), "parameters": [{"offset": 0, "size": 16}]}
+        parameters = {
+            "parameter_bytes": self.noise.bytes(16).hex(),
+            "parameters": [{"offset": 0, "size": 16}],
+        }
         launch = {"type": "launch", "kernel": kernel, "code": 0, "buffers": buffers} | parameters
         launch |= {"grid": [1, 1, 1], "block": [32, 1, 1], "shared_bytes": 0} | keys
         if operator is not None:
