@@ -20,7 +20,8 @@ std::uint32_t pair_score(const LaunchIdentity& a, const LaunchIdentity& b) {
   if (a.kernel != b.kernel) {
     return 0;
   }
-  return 4 + (a.shape == b.shape ? 1 : 0) + (a.inputs == b.inputs ? 2 : 0);
+  const bool same_outputs = a.output_elements != 0 && a.output_elements == b.output_elements;
+  return 4 + (a.shape == b.shape ? 1 : 0) + (a.inputs == b.inputs ? 2 : 0) + (same_outputs ? 1 : 0);
 }
 
 /// The matching with the best total score, by dynamic programming over a band around the diagonal.

@@ -12,6 +12,7 @@ struct LaunchIdentity {
   Digest kernel;
   Digest shape;
   Digest inputs;
+  std::uint64_t output_elements = 0;  ///< Only for an operator. Zero if not known.
 };
 
 LaunchIdentity identity_of(const Launch& launch);

@@ -22,6 +22,11 @@ void find_largest_input(const Launch& launch, Blob& largest) {
   }
 }
 
+std::uint64_t first_output_size(const Operator& step) {
+  const auto output = std::ranges::find(step.tensors, TensorRole::Output, &Tensor::role);
+  return output == step.tensors.end() ? 0 : output->element_count();
+}
+
 /// Goes through the launches backwards: an output may lie where a temporary lay before it, and only
 /// the last buffer at its address is its own.
 void find_contents(Operand& operand, const std::vector<RecordedLaunch>& launches) {
@@ -92,12 +97,10 @@ std::vector<OperatorRun> list_operator_runs(const Snapshot& snapshot) {
     }
     const OperatorSite& site = launch.op->site;
     if (std::exchange(open_id, launch.op->id) != launch.op->id) {
-      runs.push_back(
-          {number,
-           number,
-           site.name,
-           site,
-           {digest_of(bytes_of(operator_kind(site.name))), digest_of(bytes_of(site.module))}});
+      const LaunchIdentity identity{.kernel = digest_of(bytes_of(operator_kind(site.name))),
+                                    .shape = digest_of(bytes_of(site.module)),
+                                    .output_elements = first_output_size(*launch.op)};
+      runs.push_back({number, number, site.name, site, identity});
       largest_input = {};
     }
     find_largest_input(launch, largest_input);

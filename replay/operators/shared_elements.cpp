@@ -1,6 +1,7 @@
 #include "replay/operators/shared_elements.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "snapshot/model/tensor_contents.hpp"
 #include "snapshot/model/tensor_layout.hpp"
@@ -23,20 +24,26 @@ std::optional<SharedElements> SharedElements::of(const Operand& a, const Operand
     return shared;
   }
   if (x.shape.size() == y.shape.size()) {
-    shared.cut_to_shorter_dimensions();
-    return shared;
+    return shared.cut_to_shorter_dimensions() ? std::optional(shared) : std::nullopt;
   }
   return shared.cut_to_leading_rows() ? std::optional(shared) : std::nullopt;
 }
 
-void SharedElements::cut_to_shorter_dimensions() {
+/// One length may differ, such as the batch's, in as many dimensions as have it. Tensors that
+/// differ in more than that are not parts of one another.
+bool SharedElements::cut_to_shorter_dimensions() {
+  std::set<std::pair<std::uint64_t, std::uint64_t>> differing;
   for (std::size_t i = 0; i < part_of_a_.shape.size(); ++i) {
     std::uint64_t& of_a = part_of_a_.shape[i];
     std::uint64_t& of_b = part_of_b_.shape[i];
-    is_part_ = is_part_ || of_a != of_b;
+    if (of_a != of_b) {
+      differing.emplace(of_a, of_b);
+    }
     const bool both_repeat = part_of_a_.strides[i] == 0 && part_of_b_.strides[i] == 0;
     of_a = of_b = both_repeat ? 1 : std::min(of_a, of_b);
   }
+  is_part_ = !differing.empty();
+  return differing.size() <= 1;
 }
 
 bool SharedElements::cut_to_leading_rows() {

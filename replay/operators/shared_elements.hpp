@@ -28,7 +28,7 @@ class SharedElements {
   SharedElements(const Operand& a, const Operand& b)
       : a_(&a), b_(&b), part_of_a_(a.tensor), part_of_b_(b.tensor) {}
 
-  void cut_to_shorter_dimensions();
+  bool cut_to_shorter_dimensions();
   bool cut_to_leading_rows();
   PairedContents gather(const Blob& of_a, const Blob& of_b) const;
 

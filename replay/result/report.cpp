@@ -69,7 +69,8 @@ std::vector<std::string> Report::all_problems() const {
   for (const LaunchReport& launch : launches) {
     const std::uint64_t count = std::exchange(counts[launch.problem], 0);
     if (!launch.problem.empty() && count != 0) {
-      all.push_back(fmt::format("launch {} ({}){}: {}", launch.launch, launch.kernel,
+      all.push_back(fmt::format("launch {} ({}){}: {}", launch.launch,
+                                launch.operators ? launch.site.name : launch.kernel,
                                 count == 1 ? "" : fmt::format(" and {} more", count - 1),
                                 launch.problem));
     }

@@ -59,12 +59,8 @@ def test_the_first_operator_whose_inputs_agree_is_named(ptxstep, sides):
     assert_has(first, operator="aten::abs", module="net.1", host=HOST, cause="reduction-order")
     assert_has(first, index=8, count=1, row=1, column=3)
     assert_has(later, module="net.2", cause="inputs")
-    assert (
-        "input[1, 3] is" in later["message"]
-    )
-    assert (
-        "aten::abs (launch 1) wrote input" in later["message"]
-    )
+    assert "input[1, 3] is" in later["message"]
+    assert "aten::abs (launch 1) wrote input" in later["message"]
     launch = report["launches"][1]
     assert_has(launch, kernels=["gemv"], other_kernels=["gemm", "splitKreduce_kernel"])
     assert_has(launch["buffers"][0], elements=10, max_ulp=1)
@@ -160,6 +156,14 @@ def test_modules_decide_between_operators_of_one_name(ptxstep, sides):
     assert_has(report["findings"][0], cause="unmatched", module="q")
 
 
+def test_sizes_decide_where_modules_do_not(ptxstep, sides):
+    for program, results in zip(sides, [[W1, W2], [W2]], strict=True):
+        for result in results:
+            program.call("aten::mm", {"self": X}, result)
+    (launch,) = ptxstep.json("diff", "a", "b", status=1)["launches"]
+    assert_has(launch, launch=1, other_launch=0, verdict="same")
+
+
 def test_operators_of_other_kinds_are_not_paired(ptxstep, sides):
     sides[0].call("aten::relu", {"self": X}, X)
     sides[1].call("aten::gelu", {"self": X}, X)
@@ -171,6 +175,7 @@ def test_operators_of_other_kinds_are_not_paired(ptxstep, sides):
     [
         ({"self": X}, X.sum(0), "rows that only one side has"),
         ({"self": X[:2], "other": W1}, X[0], "only b passes it other"),
+        ({"self": W2}, X[0], "self is f32[2, 6] in a and f32[4, 5] in b"),
         ({"self": X[:2]}, X[0].astype(np.float16), "out is f32[6] in a and f16[6] in b"),
     ],
 )
