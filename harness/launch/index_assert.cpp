@@ -239,7 +239,7 @@ bool speaks_of_an_index(const std::string& message) {
          contains(lower, "out of bounds");
 }
 
-std::string describe_limits(const FailedTest& failed) {
+std::string describe_index_limits(const FailedTest& failed) {
   std::vector<std::string> limits;
   limits.reserve(failed.limits.size());
   for (const std::uint64_t limit : failed.limits) {
@@ -270,7 +270,7 @@ void add_bad_index(const Launch& launch, const FailedTest& failed, Finding& find
   const std::string element = locate_in_tensor(finding, index, position_of(values[0].second));
   finding.message +=
       fmt::format("; {}{} is {}, and {}", failed.test->limited_by.empty() ? "most likely " : "",
-                  element, values[0].first, describe_limits(failed));
+                  element, values[0].first, describe_index_limits(failed));
   if (values.size() > 1) {
     finding.message += fmt::format(
         "; {} is {}, which is out of range too{}",

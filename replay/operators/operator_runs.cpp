@@ -1,6 +1,7 @@
 #include "replay/operators/operator_runs.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "replay/diff/prior_differences.hpp"
 #include "replay/operators/operator_kinds.hpp"
@@ -30,8 +31,8 @@ std::uint64_t first_output_size(const Operator& step) {
 /// Goes through the launches backwards: an output may lie where a temporary lay before it, and only
 /// the last buffer at its address is its own.
 void find_contents(Operand& operand, const std::vector<RecordedLaunch>& launches) {
-  for (auto recorded = launches.rbegin(); recorded != launches.rend(); ++recorded) {
-    const Launch& launch = recorded->launch;
+  for (const RecordedLaunch& recorded : std::views::reverse(launches)) {
+    const Launch& launch = recorded.launch;
     const std::optional<std::size_t> place = buffer_holding(launch, operand.tensor);
     if (!place) {
       continue;
@@ -41,7 +42,7 @@ void find_contents(Operand& operand, const std::vector<RecordedLaunch>& launches
       operand.buffer = buffer.name;
       operand.start = buffer.address;
       operand.after =
-          recorded->outcome ? recorded->outcome->contents_after(launch, *place) : buffer.contents;
+          recorded.outcome ? recorded.outcome->contents_after(launch, *place) : buffer.contents;
     }
     if (buffer.address == operand.start && buffer.size() == operand.after.size()) {
       operand.before = buffer.contents;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "base/bytes.hpp"
 #include "base/text.hpp"
@@ -120,7 +121,7 @@ std::optional<Position> position_at(const Tensor& tensor, DeviceAddress address)
 bool is_contiguous(const Tensor& tensor) {
   std::uint64_t expected = 1;
   for (std::size_t i = tensor.shape.size(); i-- > 0; expected *= tensor.shape[i]) {
-    if (tensor.shape[i] > 1 && static_cast<std::uint64_t>(tensor.strides[i]) != expected) {
+    if (tensor.shape[i] > 1 && std::cmp_not_equal(tensor.strides[i], expected)) {
       return false;
     }
   }
