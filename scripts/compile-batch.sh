@@ -17,8 +17,12 @@ has_private_overloads() {
        /^\}  \/\/ namespace$/ || FNR == 1 && !/^namespace \{/ { private = 0 }
        /^[A-Za-z[]/ && match($0, /[ &*][a-z_][a-z0-9_]*\(/) {
          name = substr($0, RSTART + 1, RLENGTH - 2)
-         if (name in owner && owner[name] != FILENAME) { found = 1; exit }
-         if (private || /^static /) owner[name] = FILENAME
+         is_private = private || /^static /
+         if (name in owner && owner[name] != FILENAME && (is_private || name in hidden)) {
+           found = 1; exit
+         }
+         if (!(name in owner)) owner[name] = FILENAME
+         if (is_private) { hidden[name]; owner[name] = FILENAME }
        }
        END { exit !found }' "${sources[@]}"
 }

@@ -11,10 +11,16 @@
 #define HWY_IS_DEBUG_BUILD 0
 
 /// Whether the target that is being compiled has vectors. Highway always adds one that has none.
+#ifdef PTXSTEP_WITHOUT_HIGHWAY
+#define PTXSTEP_TARGET_HAS_VECTORS 0
+#else
 #define PTXSTEP_TARGET_HAS_VECTORS (HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128)
+#endif
 
 // PTXSTEP_VECTORIZED_OR(function, fallback) gives the host's best version of `function`.
-#ifdef __x86_64__
+#ifdef PTXSTEP_WITHOUT_HIGHWAY
+#define PTXSTEP_VECTORIZED_OR(function, fallback) fallback
+#elif defined(__x86_64__)
 #define HWY_DISABLE_PCLMUL_AES
 #define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_EMU128 | HWY_SCALAR))
 #define PTXSTEP_VECTORIZED_OR(function, fallback) \

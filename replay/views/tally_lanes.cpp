@@ -9,10 +9,12 @@
 #include "ptx/warp/vector_targets.hpp"
 #include "replay/views/tally.hpp"
 
+#ifndef PTXSTEP_WITHOUT_HIGHWAY
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "replay/views/tally_lanes.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
+#endif
 
 #if PTXSTEP_TARGET_HAS_VECTORS
 HWY_BEFORE_NAMESPACE();
@@ -348,7 +350,7 @@ std::uint64_t tally_any_type(Tally& tally, ElementType type, const ElementPairs&
 HWY_AFTER_NAMESPACE();
 #endif
 
-#if HWY_ONCE
+#if defined(PTXSTEP_WITHOUT_HIGHWAY) || HWY_ONCE
 namespace ptxstep {
 
 std::uint64_t tally_in_lanes(Tally& tally, ElementType type, const ElementPairs& pairs,

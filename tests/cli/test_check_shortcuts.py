@@ -43,3 +43,31 @@ def test_a_pointer_keeps_its_origin_on_both_paths(ptxstep, arithmetic):
     assert "first" in fast["message"]
     # The steps show the parameter's value.
     assert fast | {"steps": []} == general | {"steps": []}
+
+
+@pytest.mark.parametrize("padding", [1020, 1021, 1022])
+def test_an_access_inherits_nothing_from_one_that_shares_its_place_in_the_cache(ptxstep, padding):
+    # The first volatile store changes nothing, as a flag's might. With 1021 instructions between,
+    # the racing load comes 1024 after it.
+    additions = "add.u32 x, x, 1;\n" * padding
+    kernel = f""".version 8.0
+.target sm_80
+.address_size 64
+.entry k(.param .u64 out) {{
+  .reg .pred p; .reg .b32 t, start, own, value, x, zero; .reg .b64 to;
+  .shared .align 4 .b32 words[64];
+  mov.u32 t, %tid.x; mov.u32 zero, 0; mov.u32 start, words; mad.lo.u32 own, t, 4, start;
+  setp.ge.u32 p, t, 32; add.u32 x, t, 1;
+  ld.param.u64 to, [out]; mad.wide.u32 to, t, 4, to;
+  st.shared.u32 [own], zero;
+  st.volatile.shared.u32 [own], zero;
+  bar.sync 0;
+  {additions}
+  @p st.volatile.shared.u32 [own], x;
+  @!p ld.volatile.shared.u32 value, [own+128];
+  @!p st.global.u32 [to], value;
+}}
+"""
+    (ptxstep.folder / "k.ptx").write_text(kernel)
+    words = ["--grid", 1, "--block", 64, "--check", "--arg", "out=u32[64]:zeros"]
+    assert ptxstep.finding("run", "k.ptx", *words)["kind"] == "race"

@@ -107,7 +107,7 @@ ProductForm take_product_form(Decoder& d, bool is_24_bit) {
 }
 
 /// Emits the product of the next two operands.
-void emit_product(Decoder& d, const ProductForm& form, Slot destination) {
+void emit_multiply(Decoder& d, const ProductForm& form, Slot destination) {
   const Type type = form.type;
   const Slot a = d.source(type);
   const Slot b = d.source(type);
@@ -150,7 +150,7 @@ void lower_product_sum(Decoder& d, bool is_24_bit, bool takes_carry) {
     return;
   }
   const Slot product = d.temporary(type);
-  emit_product(d, form, product);
+  emit_multiply(d, form, product);
   const Slot c = d.source(type);
   if (uses_carry) {
     const Slot carry = takes_carry ? d.function().carry_flag() : false_slot;
@@ -195,12 +195,12 @@ void lower_subc(Decoder& d) { lower_carry_chain(d, true, true); }
 
 void lower_mul(Decoder& d) {
   const ProductForm form = take_product_form(d, false);
-  emit_product(d, form, d.destination(form.result));
+  emit_multiply(d, form, d.destination(form.result));
 }
 
 void lower_mul24(Decoder& d) {
   const ProductForm form = take_product_form(d, true);
-  emit_product(d, form, d.destination(form.result));
+  emit_multiply(d, form, d.destination(form.result));
 }
 
 void lower_mad(Decoder& d) { lower_product_sum(d, false, false); }

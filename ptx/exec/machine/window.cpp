@@ -106,6 +106,8 @@ void describe_access(MemoryAccess& event, const Warp& warp, LaneMask lanes, Acce
   event.range = {spread.range.begin + skipped, spread.range.end + skipped};
   event.contents = window.host - skipped;
   event.distances = spread.distances;
+  // The event may have described another instruction before.
+  event.silent_lanes = 0;
 }
 
 void tell_observer(const Op& op, Warp& warp, LaneMask lanes, Access access, std::uint64_t length,

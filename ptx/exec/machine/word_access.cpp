@@ -5,10 +5,12 @@
 #include "ptx/exec/machine/recent_access.hpp"
 #include "ptx/warp/vector_targets.hpp"
 
+#ifndef PTXSTEP_WITHOUT_HIGHWAY
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ptx/exec/machine/word_access.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
+#endif
 
 #if PTXSTEP_TARGET_HAS_VECTORS
 HWY_BEFORE_NAMESPACE();
@@ -306,7 +308,7 @@ void access_words(const Op& op, Warp& warp, LaneMask lanes) {
 HWY_AFTER_NAMESPACE();
 #endif
 
-#if HWY_ONCE
+#if defined(PTXSTEP_WITHOUT_HIGHWAY) || HWY_ONCE
 namespace ptxstep::ptx {
 
 Handler word_load_handler() {
