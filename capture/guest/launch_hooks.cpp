@@ -83,6 +83,13 @@ void follow_launch(const DriverCall& call, const std::shared_ptr<GpuStream>& str
   };
 }
 
+/// What a kernel that is not chosen writes is not scanned, so earlier scans no longer describe it.
+void pass_over_launch(Session& session, const Caller& caller) {
+  if (caller.op && caller.op->name() == nullptr) {
+    session.on_operator_ended(caller.op);
+  }
+}
+
 void enter_captured_launch(const DriverCall& call, const LaunchCall& launch) {
   Session& session = call.session;
   session.code().add_function_of(launch.function);
@@ -105,6 +112,8 @@ void enter_captured_launch(const DriverCall& call, const LaunchCall& launch) {
                    .caller = std::move(caller),
                    .context = stream->context},
                   true);
+  } else {
+    pass_over_launch(session, caller);
   }
 }
 
@@ -140,6 +149,8 @@ void enter_captured_launch(const DriverCall& call, const LaunchCall& launch) {
   }
   if (session.watch().follows_operators() && submission.is_chosen) {
     follow_launch(call, stream, launch, submission, false);
+  } else if (session.watch().follows_operators()) {
+    pass_over_launch(session, session.frameworks().caller());
   }
   if (session.watch().is_post_mortem()) {
     call.marked = &session.marks().before_launch(stream, std::move(submission), &launch);

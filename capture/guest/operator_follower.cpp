@@ -1,5 +1,7 @@
 #include "capture/guest/operator_follower.hpp"
 
+#include "snapshot/model/kernel_name.hpp"
+
 namespace ptxstep {
 namespace {
 
@@ -38,6 +40,14 @@ void OperatorFollower::on_operator_ended(const std::shared_ptr<OperatorRecord>& 
 }
 
 void OperatorFollower::on_graph_launch(const Graph& graph, std::uint64_t sequence) {
+  if (watch_.follows_operators()) {
+    // Only stream capture puts scans into a graph.
+    for (const GraphNode& node : graph.nodes) {
+      if (!node.caller && node.matches && node.is_enabled && node.kernel() != nullptr) {
+        running_.count_missed(display_name(*node.kernel()->identity.name));
+      }
+    }
+  }
   if (watch_.fingerprints) {
     fingerprinter_.on_graph_launch(graph, sequence);
   }
@@ -52,7 +62,7 @@ void OperatorFollower::report_births(bool can_read_memory) {
       link_.call({{"op", "birth"}, {"birth", report.birth}});
     }
     scanner_.release(report);
-    if (report.record) {
+    if (report.record && !report.birth.is_in_graph) {
       updates_.on_ended(report.record);
     }
   }

@@ -15,7 +15,7 @@ std::string OperatorWork::display_name() const {
 
 bool OperatorWork::can_be_followed() const {
   // A collective's stream runs beside the program's.
-  return !has_several_streams &&
+  return !has_several_streams && !record->has_wrapper() &&
          (launches.empty() || !is_collective(*launches.back().call.identity.name)) &&
          (record->name() != nullptr || !record->entries().empty());
 }

@@ -41,6 +41,10 @@ bool only_moves(const OperatorRecord& record) {
   return has_source;
 }
 
+std::string position_of(const std::optional<HostLine>& line) {
+  return line ? fmt::format("{}:{}", line->file, line->line) : "";
+}
+
 }  // namespace
 
 void Scanner::prepare(const GpuContext& context) {
@@ -124,8 +128,14 @@ std::uint32_t Scanner::site_of(const OperatorWork& work) {
   OperatorSite site = work.record->describe(process_pools()).site;
   site.name = work.display_name();
   has_grad_scaler_ = has_grad_scaler_ || site.name.starts_with("aten::_amp_");
-  sites_.push_back({.site = std::move(site)});
-  return site_numbers_[key] = static_cast<std::uint32_t>(sites_.size() - 1);
+  // Several stacks may lead to one line, which is one birthplace.
+  const auto [known, is_new] = site_numbers_by_line_.try_emplace(
+      {site.name, site.module, position_of(site.host), position_of(site.forward)},
+      static_cast<std::uint32_t>(sites_.size()));
+  if (is_new) {
+    sites_.push_back({.site = std::move(site)});
+  }
+  return site_numbers_[key] = known->second;
 }
 
 std::uint64_t Scanner::remember(Run run) {

@@ -78,6 +78,7 @@ class Scanner {
   mutable std::mutex mutex_;
   std::map<const GpuContext*, ScanContext*> contexts_;
   std::map<SiteKey, std::uint32_t> site_numbers_;
+  std::map<std::array<std::string, 4>, std::uint32_t> site_numbers_by_line_;
   std::vector<Operator> sites_{1};  ///< By number, with no tensors.
 
   std::uint64_t next_serial_ = 0;

@@ -442,16 +442,17 @@ settled:
   setp.ne.and.u32 %p, %a, 0, %saw_inf;
   selp.u32 %origin, %a, %origin, %p;
 
+  // Outputs may share a storage. So the one that replaces its status goes before those that add.
 write_status:
-  @!%is_output ret;
   setp.ne.u64 %has_nan, %own_nan, 0;
   setp.ne.u64 %has_inf, %own_inf, 0;
   selp.u32 %a, 1, 0, %has_nan;
   selp.u32 %b, %origin, 0, %has_inf;
   and.b32 %flags, %flags, 16;
-  setp.eq.u32 %p, %flags, 0;
-  or.pred %has_nan, %has_nan, %p;
-  or.pred %has_inf, %has_inf, %p;
+  setp.eq.and.u32 %p, %flags, 0, %is_output;
+  @%p st.global.v2.u32 [%status], {%a, %b};
+  bar.sync 0;
+  @%p ret;
   @%has_nan st.volatile.global.u32 [%status], %a;
   @%has_inf st.volatile.global.u32 [%status+4], %b;
   ret;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/bytes.hpp"
 
@@ -100,8 +101,7 @@ class Planner {
     // An argument that is only read is found to be so when the operator is run again.
     range->flags |= tensor.role == TensorRole::Unstated ? ScanRange::IsCopied : 0;
     may_copy_ = may_copy_ && tensor.role != TensorRole::InPlace;
-    const bool is_shared = std::ranges::count(scan_.ranges, tensor.slot, &ScanRange::slot) != 0;
-    if (is_shared || (tensor.has_status && !fills_storage(*range, tensor.view))) {
+    if (tensor.has_status && !fills_storage(*range, tensor.view)) {
       range->flags |= ScanRange::AddsToStatus;
     }
     add(*range, tensor);
@@ -213,9 +213,13 @@ unsigned PlannedScan::blocks_for_each_output() const {
 std::optional<std::vector<PlannedScan>> plan_scans(std::span<const ScannedTensor> tensors,
                                                    std::uint64_t room) {
   std::vector<PlannedScan> scans;
+  std::set<std::uint32_t> written_slots;
   const auto add = [&](std::span<const ScannedTensor> group, bool may_copy) {
     std::optional<PlannedScan> scan = Planner(group, may_copy).plan(room);
     if (scan && scan->outputs != 0 && scan->ranges.size() <= max_scan_ranges) {
+      for (ScanRange& output : std::span(scan->ranges).first(scan->outputs)) {
+        output.flags |= written_slots.insert(output.slot).second ? 0 : ScanRange::AddsToStatus;
+      }
       scans.push_back(std::move(*scan));
       return true;
     }

@@ -77,6 +77,29 @@ bool leaves_value(const Launch& launch, const Outcome& outcome, const Birth& bir
   return birth.is_nan ? std::isnan(value) : std::isinf(value);
 }
 
+/// Whether a launch points to a block that is none of the operator's tensors, such as a weight in
+/// autocast's cache. It holds zeros when the operator is run again.
+bool may_read_uncopied_memory(const Birth& birth) {
+  const auto is_uncopied = [&](DeviceAddress pointer, PoolTime time) {
+    return std::ranges::any_of(birth.pools, [&](const PoolRange& block) {
+      return !block.is_segment && block.exists_at(time) && block.holds(pointer) &&
+             std::ranges::none_of(birth.op.tensors, [&](const Tensor& tensor) {
+               return block.holds(tensor.address);
+             });
+    });
+  };
+  for (const LaunchDescription& launch : birth.launches) {
+    const Bytes& bytes = launch.parameter_bytes;
+    for (std::size_t at = 0; at + sizeof(std::uint64_t) <= bytes.size();
+         at += sizeof(std::uint64_t)) {
+      if (is_uncopied({load<std::uint64_t>(bytes, at)}, launch.pool_time)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 Birthplaces::Birthplaces(const CaptureSettings& settings, const GuestProcess& process,
@@ -160,7 +183,9 @@ void Birthplaces::add(Birth birth, AllocationTable& table, GuestChannel& guest) 
 void Birthplaces::update_operator(const Operator& step) {
   for (Place& place : places_) {
     const auto& launches = place.birth.launches;
-    if (!launches.empty() && launches.front().op && launches.front().op->id == step.id) {
+    // A graph's launches have no numbers, and so neither have their operators.
+    if (!place.birth.is_in_graph && !launches.empty() && launches.front().op &&
+        launches.front().op->id == step.id) {
       place.birth.op.tensors = step.tensors;
     }
   }
@@ -238,10 +263,16 @@ void Birthplaces::conclude(bool may_save) {
     }
     const Trial trial = may_save ? run_again(place, result) : Trial::NotRun;
     const Tensor* tensor = tensor_of(birth);
-    if (trial == Trial::NotRepeated && tensor->role == TensorRole::Output) {
-      log_.warn(headline_of(birth) +
-                ", and does not when it is run again: it leaves part of that tensor unwritten, or "
-                "has a race");
+    if (trial == Trial::NotRepeated && tensor->role == TensorRole::Output &&
+        !may_read_uncopied_memory(birth)) {
+      log_.warn(fmt::format(
+          "{}, and does not when it is run again: it leaves part of that tensor unwritten, or has "
+          "a race{}",
+          headline_of(birth),
+          count_of(birth) > 1
+              ? fmt::format("; it did so {} times, and only the first was run again",
+                            count_of(birth))
+              : ""));
       continue;
     }
     if (trial != Trial::Repeated) {

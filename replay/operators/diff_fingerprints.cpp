@@ -99,7 +99,10 @@ struct Pair {
     const double difference = std::abs(double{a.projection} - b.projection);
     return std::isfinite(difference) ? difference : HUGE_VAL;
   }
-  double relative_error() const { return std::isfinite(error()) ? error() / norm() : HUGE_VAL; }
+  /// A sum of squares overflows long before the values do, and then gives no scale.
+  double relative_error() const {
+    return std::isfinite(error()) && std::isfinite(norm()) ? error() / norm() : HUGE_VAL;
+  }
 };
 
 std::vector<std::string> kernel_names(const FingerprintedOperator& step) {

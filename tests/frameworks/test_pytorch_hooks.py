@@ -238,6 +238,38 @@ def test_inductors_launcher_names_the_arguments():
     assert_describes(tensors(operator)["in_out_ptr0"], y, "in-place")
 
 
+def test_what_an_inductor_kernel_mutates_is_in_place():
+    scope = {"runner": probe.launch}
+    exec("def launcher(out_ptr0, out_ptr1, stream):\n    runner()", scope)
+
+    class Autotuner:
+        def __init__(self):
+            self.mutated_arg_names = ["out_ptr1"]
+
+        def run(self, *arguments):
+            scope["launcher"](*arguments)
+
+    Autotuner().run(torch.ones(3), torch.ones(3), 0)
+    assert [each["role"] for each in tensors(take()[-1]).values()] == ["output", "in-place"]
+
+
+def test_an_operator_on_wrappers_gives_way_to_those_on_what_they_hold():
+    x = torch.ones(4, 3)
+    take()
+    y = torch.vmap(torch.exp)(x)
+    [operator] = [each for each in take("aten::exp") if tensors(each)]
+    assert_describes(tensors(operator)["self"], x, "input")
+    assert_describes(tensors(operator)["out"], y, "output")
+
+
+def test_a_batch_norm_writes_its_statistics_though_its_schema_does_not_say_so():
+    nn.BatchNorm1d(3)(torch.ones(4, 3))
+    [operator] = take("aten::batch_norm")
+    roles = {each["name"]: each["role"] for each in operator["tensors"]}
+    assert (roles["running_mean"], roles["running_var"]) == ("in-place", "in-place")
+    assert roles["weight"] == "input"
+
+
 @pytest.mark.parametrize("version", ["9.0.0", "2.11.0a0+git1234", "2.10.0"])
 def test_an_unknown_release_is_left_alone_with_one_warning(tmp_path, version):
     # The same package, but for its version.

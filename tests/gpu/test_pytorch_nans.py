@@ -197,6 +197,39 @@ for step in range(9):
     assert ptxstep.finding("replay", "s")["kind"] == "nan"
 
 
+def test_two_births_in_one_graph_keep_their_own_tensors(ptxstep):
+    text = """
+x, y = torch.ones(300, device="cuda"), torch.ones(5, 7, device="cuda")
+x.log(), y.sqrt()
+graph = torch.cuda.CUDAGraph()
+with torch.cuda.graph(graph):
+    a = x.log()  # first
+    b = y.sqrt()  # second
+x[17] = y[2, 3] = -1
+graph.replay()
+"""
+    report = watch(ptxstep, text)
+    assert places(report) == [("aten::log", "first"), ("aten::sqrt", "second")]
+    assert [each["tensor"]["position"] for each in report["findings"]] == [[17], [2, 3]]
+
+
+def test_operators_under_vmap_and_batch_norms_are_blamed_like_others(ptxstep):
+    text = """
+def root(row):
+    return row.sqrt()  # mapped
+
+x = torch.ones(8, 4, device="cuda")
+torch.vmap(root)(-x)
+torch.vmap(root)(-x)
+norm = nn.BatchNorm1d(4).cuda()
+norm(x)
+norm(x * 3e38 * 2)  # normed
+"""
+    report = watch(ptxstep, text)
+    assert places(report) == [("aten::sqrt", "mapped"), ("aten::batch_norm", "normed")]
+    assert report["findings"][0]["count"] == 2
+
+
 def test_a_triton_kernel_is_found_on_its_line(ptxstep):
     text = """
 import triton

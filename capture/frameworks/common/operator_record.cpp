@@ -40,6 +40,7 @@ void OperatorRecord::reset(const std::string* name) {
   name_ = name;
   place_ = {};
   constants_ = {};
+  has_wrapper_ = false;
   id_.reset();
   entries_.clear();
   dimensions_.clear();

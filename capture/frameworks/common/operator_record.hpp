@@ -72,10 +72,12 @@ class OperatorRecord {
 
   /// Null for a kernel that is its own operator.
   const std::string* name() const { return name_; }
-  // These three are only for the thread that fills the record.
+  // These four are only for the thread that fills the record.
   const std::vector<Entry>& entries() const { return entries_; }
   TensorView view_of(const Entry& entry) const;
   Constants& constants() { return constants_; }
+  /// Whether an argument wraps other tensors, so that `entries` lacks what it holds.
+  bool& has_wrapper() { return has_wrapper_; }
   /// Set it before the record is shared.
   OperatorPlace& place() { return place_; }
 
@@ -93,6 +95,7 @@ class OperatorRecord {
   const std::string* name_ = nullptr;
   OperatorPlace place_;
   Constants constants_;
+  bool has_wrapper_ = false;
   std::optional<std::uint64_t> id_;
   std::vector<Entry> entries_;
   std::vector<std::int64_t> dimensions_;  ///< Each entry's shape, and then its strides.

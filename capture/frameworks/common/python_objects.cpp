@@ -3,8 +3,10 @@
 #include <cstring>
 #include <utility>
 
+#include <cxxabi.h>
 #include <dlfcn.h>
 #include <sys/types.h>
+#include <unistd.h>
 
 namespace ptxstep {
 namespace {
@@ -60,6 +62,7 @@ const PythonApi& python_api() {
   return api;
 }
 
+constexpr unsigned long list_flag = 1UL << 25U;
 constexpr unsigned long tuple_flag = 1UL << 26U;
 constexpr unsigned long dictionary_flag = 1UL << 29U;
 
@@ -78,6 +81,18 @@ bool has_type_flag(PyObject* object, unsigned long flag) {
   return object != nullptr && (python_api().PyType_GetFlags(type_of_object(object)) & flag) != 0;
 }
 
+/// Before 3.14, Python ends a daemon thread that wants the GIL once it has begun to shut down.
+/// Unwinding through the hooks would abort the process, so the thread waits for the exit instead.
+int take_gil() {
+  try {
+    return python_api().PyGILState_Ensure();
+  } catch (const abi::__forced_unwind&) {
+    for (;;) {
+      ::pause();
+    }
+  }
+}
+
 }  // namespace
 
 bool Gil::can_be_taken() {
@@ -85,7 +100,7 @@ bool Gil::can_be_taken() {
   return api.is_whole && api.Py_IsInitialized() != 0 && api.is_finalizing() == 0;
 }
 
-Gil::Gil() : state_(python_api().PyGILState_Ensure()) {
+Gil::Gil() : state_(take_gil()) {
   python_api().PyErr_Fetch(&error_type_, &error_value_, &error_traceback_);
 }
 
@@ -146,6 +161,16 @@ PyReference PyReference::tuple_item(std::size_t index) const {
                         std::cmp_less(index, python_api().PyTuple_Size(object_));
   return is_there ? share(python_api().PyTuple_GetItem(object_, static_cast<ssize_t>(index)))
                   : PyReference();
+}
+
+bool PyReference::list_has_text(std::string_view wanted) const {
+  const PythonApi& api = python_api();
+  for (ssize_t i = 0; has_type_flag(object_, list_flag) && i < api.PyList_Size(object_); ++i) {
+    if (share(api.PyList_GetItem(object_, i)).text() == wanted) {
+      return true;
+    }
+  }
+  return false;
 }
 
 void PyReference::for_each_item(const Visit& visit) const {

@@ -55,6 +55,8 @@ class PyReference {
   PyReference dictionary_item(const char* key) const;
   /// Null past the end, or if this is no tuple.
   PyReference tuple_item(std::size_t index) const;
+  /// False if this is no list.
+  bool list_has_text(std::string_view wanted) const;
   /// Visits the items with text keys of a dictionary, or of a frame's local variables.
   void for_each_item(const Visit& visit) const;
   std::string_view text() const;

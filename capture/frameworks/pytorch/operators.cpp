@@ -118,9 +118,10 @@ std::shared_ptr<OperatorRecord> PyTorchOperators::begin_operator(Thread& thread,
   record = record ? std::move(record) : std::make_shared<OperatorRecord>();
   record->reset(schema.name);
   const PoolTime time = pools_.now();
-  reader_.for_each_input(call, schema, [&](const auto& argument, const TensorView& tensor) {
-    record->add_argument(argument, tensor, time);
-  });
+  record->has_wrapper() =
+      reader_.for_each_input(call, schema, [&](const auto& argument, const TensorView& tensor) {
+        record->add_argument(argument, tensor, time);
+      });
   if (events_.needs_constants) {
     record->constants() = reader_.constants_of(call);
   }
@@ -132,7 +133,7 @@ std::shared_ptr<OperatorRecord> PyTorchOperators::begin_operator(Thread& thread,
     watches_allocator_ = watches_allocator_ || library_.watch_allocator(pools_);
   }
   // Others are not placed: torch.compile runs countless operators on fake tensors.
-  if (uses_device) {
+  if (uses_device || record->has_wrapper()) {
     record->place() = place_here(true);
   }
   return record;
@@ -148,7 +149,8 @@ std::shared_ptr<OperatorRecord> PyTorchOperators::begin_operator(Thread& thread,
     return;
   }
   const void* frame = innermost_python_frame();
-  const bool is_inner = thread.is_in_call(frame);
+  // An operator on wrappers calls others on the tensors inside them, and those are what count.
+  const bool is_inner = thread.is_in_call(frame) && !thread.operators.back()->has_wrapper();
   if (!is_inner) {
     end_backward_pass(thread);
     thread.operators.push_back(begin_operator(thread, call, *schema));

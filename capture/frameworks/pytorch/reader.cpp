@@ -37,6 +37,15 @@ bool only_overwrites(std::string_view name) {
                          "aten::exponential_", "aten::_foreach_copy_", "aten::_foreach_zero_"});
 }
 
+/// For arguments that are written although their schema does not say so.
+TensorRole unmarked_role(std::string_view name, std::string_view argument) {
+  if (name.starts_with("c10d::")) {
+    return TensorRole::Unstated;
+  }
+  const bool is_statistic = is_among(argument, {"running_mean", "running_var"});
+  return is_statistic && !contains(name, "backward") ? TensorRole::InPlace : TensorRole::Input;
+}
+
 }  // namespace
 
 [[gnu::hot]] std::optional<TensorView> TorchReader::read_tensor(const char* tensor,
@@ -78,6 +87,19 @@ bool only_overwrites(std::string_view name) {
                     .type = *type,
                     .shape = {shape, rank},
                     .strides = {strides, rank}};
+}
+
+bool TorchReader::is_wrapper(const char* tensor) const {
+  // An undefined tensor has no storage either, and has no type.
+  if (tensor == nullptr ||
+      !element_type_of_scalar(member_of<std::uint16_t>(tensor, layout_.tensor_type))) {
+    return false;
+  }
+  const char* storage = member_of(tensor, layout_.tensor_storage);
+  return storage == nullptr ||
+         (member_of<TorchDevice>(storage, layout_.storage_device) == device_ &&
+          member_of<std::uint64_t>(storage, layout_.storage_data) == 0 &&
+          member_of<std::int64_t>(storage, layout_.storage_size) > 0);
 }
 
 std::optional<TensorView> TorchReader::tensor_in(const PyReference& object) const {
@@ -130,13 +152,13 @@ TorchSchema TorchReader::read_schema(const char* original) const {
   const Memory arguments = vector_at(original, layout_.schema_arguments);
   for (std::size_t at = 0; at < arguments.size(); at += layout_.argument_size) {
     const char* alias = member_of(&arguments[at], layout_.argument_alias);
-    TensorRole role = TensorRole::Input;
+    const std::string* word = intern(string_at(&arguments[at], layout_.argument_name));
+    TensorRole role = unmarked_role(*schema.name, *word);
     if (alias != nullptr && member_of<bool>(alias, layout_.alias_is_write)) {
       const bool is_out = member_of<bool>(&arguments[at], layout_.argument_is_out);
       role = is_out || only_overwrites(*schema.name) ? TensorRole::Output : TensorRole::InPlace;
     }
-    schema.arguments.push_back(
-        {intern(string_at(&arguments[at], layout_.argument_name)), -1, role});
+    schema.arguments.push_back({word, -1, role});
   }
   const Memory results = vector_at(original, layout_.schema_returns);
   const std::string short_name = schema.name->substr(schema.name->rfind(':') + 1);

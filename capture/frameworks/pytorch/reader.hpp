@@ -54,10 +54,11 @@ class TorchReader {
   bool names_device(const char* call) const;
   OperatorRecord::Constants constants_of(const char* call) const;
 
-  /// Calls `visit(argument, tensor)` for each input. Valid only while the call starts.
+  /// Calls `visit(argument, tensor)` for each input. Valid only while the call starts. Returns
+  /// whether an input wraps other tensors, as a DTensor, a sparse tensor or one under `vmap` does.
   template <typename Visit>
-  void for_each_input(const char* call, const TorchSchema& schema, const Visit& visit) const {
-    for_each_tensor(inputs_of(call), schema.arguments, visit);
+  bool for_each_input(const char* call, const TorchSchema& schema, const Visit& visit) const {
+    return for_each_tensor(inputs_of(call), schema.arguments, visit);
   }
   template <typename Visit>
   void for_each_output(const char* call, std::span<const OperatorRecord::Argument> results,
@@ -85,12 +86,15 @@ class TorchReader {
   }
 
   template <typename Visit>
-  void for_each_tensor(Memory values, std::span<const OperatorRecord::Argument> arguments,
+  bool for_each_tensor(Memory values, std::span<const OperatorRecord::Argument> arguments,
                        const Visit& visit) const {
+    bool has_wrapper = false;
     const auto visit_if_tensor = [&](const char* value, const OperatorRecord::Argument& argument) {
       if (tag_of(value) == layout_.tensor_tag) {
         if (const std::optional<TensorView> tensor = read_tensor(member_of(value, 0))) {
           visit(argument, *tensor);
+        } else {
+          has_wrapper = has_wrapper || is_wrapper(member_of(value, 0));
         }
       }
     };
@@ -106,6 +110,7 @@ class TorchReader {
         }
       }
     }
+    return has_wrapper;
   }
 
   /// `tensor` is a c10::TensorImpl.
@@ -113,6 +118,7 @@ class TorchReader {
     return read_tensor(tensor, device_);
   }
   std::optional<TensorView> read_tensor(const char* tensor, TorchDevice device) const;
+  bool is_wrapper(const char* tensor) const;
   bool still_describes(const TorchSchema& schema, const char* original) const;
   TorchSchema read_schema(const char* original) const;
 
