@@ -85,7 +85,11 @@ void follow_launch(const DriverCall& call, const std::shared_ptr<GpuStream>& str
 
 /// What a kernel that is not chosen writes is not scanned, so earlier scans no longer describe it.
 void pass_over_launch(Session& session, const Caller& caller) {
-  if (caller.op && caller.op->name() == nullptr) {
+  if (!caller.op) {
+    return;
+  }
+  caller.op->has_unchosen_launch() = true;
+  if (caller.op->name() == nullptr) {
     session.on_operator_ended(caller.op);
   }
 }

@@ -96,8 +96,10 @@ void Scanner::add_tensors_in_parameters(OperatorRecord& record, const Submission
   }
 }
 
-/// Notes the types of an unscanned operator's results, and forgets what its outputs held.
-void Scanner::note_storages(const OperatorRecord& record) {
+/// Notes the types of an unscanned operator's results, and forgets what its outputs held. One that
+/// is in place and has not run on the GPU, such as `detach_`, has changed no element. A
+/// collective's arguments, whose roles are unstated, may be written later from another thread.
+void Scanner::note_storages(const OperatorRecord& record, bool has_run) {
   for (const OperatorRecord::Entry& entry : record.entries()) {
     const bool is_view =
         entry.argument.role == TensorRole::Output && !entry.is_argument &&
@@ -110,7 +112,8 @@ void Scanner::note_storages(const OperatorRecord& record) {
       if (auto* storage =
               lifetime ? scans->storage_at({entry.storage.begin}, *lifetime) : nullptr) {
         storage->type = entry.type;
-        storage->has_status = storage->has_status && !entry.is_argument;
+        const bool is_written = has_run || entry.argument.role == TensorRole::Unstated;
+        storage->has_status = storage->has_status && !(entry.is_argument && is_written);
       }
     }
   }
@@ -210,9 +213,9 @@ std::optional<std::vector<Scanner::Launchable>> Scanner::plan(
   return launchables;
 }
 
-void Scanner::pass_over(const OperatorRecord& record) {
+void Scanner::pass_over(OperatorRecord& record) {
   const std::lock_guard lock(mutex_);
-  note_storages(record);
+  note_storages(record, record.has_unchosen_launch());
 }
 
 bool Scanner::follow(const std::shared_ptr<const OperatorWork>& work) {
@@ -221,7 +224,7 @@ bool Scanner::follow(const std::shared_ptr<const OperatorWork>& work) {
   collect_sightings();
   const std::optional<std::vector<Launchable>> launchables = plan(work);
   if (!launchables) {
-    note_storages(*work->record);
+    note_storages(*work->record, true);
     return false;
   }
   const ScanContext& scans = *contexts_.at(work->stream->context);

@@ -23,8 +23,8 @@ class Scanner {
 
   /// Enqueues the scans, and returns whether it could. Throws DriverError if the GPU has faulted.
   bool follow(const std::shared_ptr<const OperatorWork>& work);
-  /// For an operator that gave the GPU nothing to do.
-  void pass_over(const OperatorRecord& record);
+  /// For an operator that gave the GPU nothing to do, or nothing that the options choose.
+  void pass_over(OperatorRecord& record);
 
   struct Report {
     Birth birth;
@@ -63,7 +63,7 @@ class Scanner {
   // The caller of these holds the lock.
   std::optional<std::uint64_t> lifetime_of(DeviceAddress start, const GpuContext& context) const;
   void add_tensors_in_parameters(OperatorRecord& record, const Submission& launch);
-  void note_storages(const OperatorRecord& record);
+  void note_storages(const OperatorRecord& record, bool has_run);
   std::optional<std::vector<Launchable>> plan(const std::shared_ptr<const OperatorWork>& work);
   std::uint32_t site_of(const OperatorWork& work);
   std::uint64_t remember(Run run);

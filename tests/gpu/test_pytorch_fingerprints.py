@@ -45,6 +45,7 @@ def test_the_first_operator_to_differ_is_named_and_can_be_captured(ptxstep):
 def test_each_launch_of_a_graph_is_fingerprinted(ptxstep):
     text = """
 import os
+torch.manual_seed(0)
 x = torch.ones(300, device="cuda")
 (x.exp() + 1).sum()
 graph = torch.cuda.CUDAGraph()

@@ -76,7 +76,8 @@ torch.tensor(float("nan"), device="cuda") * 2
 torch.full((9,), -1, device="cuda") + 0
 """
     report = watch(ptxstep, text, triggers="nan,inf")
-    assert (report["status"], report["findings"], report.get("problems")) == ("ok", [], None)
+    assert report.get("problems") is None
+    assert (report["status"], report["findings"]) == ("ok", [])
 
 
 def test_masked_rows_do_not_end_the_search(ptxstep):
@@ -85,7 +86,7 @@ scores = torch.randn(8, 8, device="cuda")
 mask = torch.ones(8, 8, dtype=torch.bool, device="cuda").triu()
 for step in range(5):
     weights = scores.masked_fill(mask, float("-inf")).softmax(-1)  # masked row
-    result = weights.nan_to_num() - (step == 4)
+    result = weights.nan_to_num() - float(step == 4)
     result.log1p().add(1).nan_to_num().sub(1e9 * (step == 4)).rsqrt()  # late
 """
     report = watch(ptxstep, text)
@@ -148,7 +149,7 @@ for step in range(60):
     findings = watch(ptxstep, text)["findings"]
     *overflows, real = [each for each in findings if each["count"] > 1 or "forward" not in each]
     assert overflows
-    assert all("GradScaler" in each["message"] for each in overflows)
+    assert [each for each in overflows if "GradScaler" not in each["message"]] == []
     assert (real["operator"], real["count"]) == ("aten::sqrt", 1)
     assert real["host"]["line"] == line_of(ptxstep, "# step 50")
     assert ptxstep.finding("replay", "s", "--launch", real["launch"])["kind"] == "nan"

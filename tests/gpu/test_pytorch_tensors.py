@@ -49,9 +49,7 @@ def launches_in(ptxstep, operator=None):
 def test_a_training_step_is_told_in_the_users_terms(ptxstep, allocator):
     capture_torch(ptxstep, TRAINING, env={"PYTORCH_ALLOC_CONF": allocator})
     for launch in launches_in(ptxstep):
-        assert launch["operator"].get("host", {}).get("file", "").endswith("program.py"), launch[
-            "operator"
-        ]
+        assert launch["operator"]["host"]["file"].endswith("program.py")
         devices = [each for each in launch["buffers"] if each["kind"] == "device"]
         assert all("bounds" in each for each in devices), launch["kernel"]
     linear = launches_in(ptxstep, "aten::linear")[0]

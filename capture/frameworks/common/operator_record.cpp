@@ -41,6 +41,7 @@ void OperatorRecord::reset(const std::string* name) {
   place_ = {};
   constants_ = {};
   has_wrapper_ = false;
+  has_unchosen_launch_ = false;
   id_.reset();
   entries_.clear();
   dimensions_.clear();

@@ -72,12 +72,14 @@ class OperatorRecord {
 
   /// Null for a kernel that is its own operator.
   const std::string* name() const { return name_; }
-  // These four are only for the thread that fills the record.
+  // These five are only for the thread that fills the record.
   const std::vector<Entry>& entries() const { return entries_; }
   TensorView view_of(const Entry& entry) const;
   Constants& constants() { return constants_; }
   /// Whether an argument wraps other tensors, so that `entries` lacks what it holds.
   bool& has_wrapper() { return has_wrapper_; }
+  /// Whether the options left out a launch of it.
+  bool& has_unchosen_launch() { return has_unchosen_launch_; }
   /// Set it before the record is shared.
   OperatorPlace& place() { return place_; }
 
@@ -96,6 +98,7 @@ class OperatorRecord {
   OperatorPlace place_;
   Constants constants_;
   bool has_wrapper_ = false;
+  bool has_unchosen_launch_ = false;
   std::optional<std::uint64_t> id_;
   std::vector<Entry> entries_;
   std::vector<std::int64_t> dimensions_;  ///< Each entry's shape, and then its strides.

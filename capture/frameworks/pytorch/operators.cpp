@@ -32,6 +32,7 @@ struct PyTorchOperators::Thread {
   std::vector<Call> calls;
   std::vector<std::shared_ptr<OperatorRecord>> operators;
   std::vector<Node> nodes;
+  std::optional<Forward> last_node;
   std::shared_ptr<OperatorRecord> spare;
 };
 
@@ -84,8 +85,12 @@ PyTorchOperators::PyTorchOperators(PyTorchLibrary library, TorchDevice device, P
 
 OperatorPlace PyTorchOperators::place_of(const CallSite* site, bool may_take_gil) {
   OperatorPlace place{.site = site, .module = modules_.current(may_take_gil)};
-  if (const Thread* thread = this_thread(); thread != nullptr && !thread->nodes.empty()) {
-    const Forward& forward = thread->nodes.back().forward;
+  const Thread* thread = this_thread();
+  // After a node, the engine's own thread sums its results to their shapes and adds them up.
+  const bool is_after_node = thread != nullptr && thread->last_node && site == nullptr;
+  if (is_after_node || (thread != nullptr && !thread->nodes.empty())) {
+    const Forward& forward =
+        thread->nodes.empty() ? *thread->last_node : thread->nodes.back().forward;
     place.backward_call = backward_call_.load(std::memory_order_acquire);
     place.forward = forward.site;
     place.module = place.module ? place.module : forward.module;
@@ -229,6 +234,7 @@ void PyTorchOperators::on_node_start(Thread& thread, const char* call) {
 
 void PyTorchOperators::on_node_end(Thread& thread, const char* call) {
   if (!thread.nodes.empty() && thread.nodes.back().call == call) {
+    thread.last_node = thread.nodes.back().forward;
     thread.nodes.pop_back();
     --running_nodes_;
   }
