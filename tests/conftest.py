@@ -26,7 +26,7 @@ def pytest_sessionfinish(session, exitstatus):
     # CTest would show a file whose tests were all skipped as passed.
     outcomes = session.config.pluginmanager.get_plugin("terminalreporter")
     if (
-        exitstatus == 0
+        exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
         and outcomes
         and "skipped" in outcomes.stats
         and "passed" not in outcomes.stats

@@ -52,6 +52,15 @@ void on_event_change(const DriverCall& call) {
   });
 }
 
+template <typename Arguments>
+void on_child_graph_change(const DriverCall& call) {
+  if (call.has_succeeded()) {
+    const auto& arguments = call.arguments<Arguments>();
+    call.session.graphs().update_child(arguments.hGraphExec, arguments.hNode, arguments.childGraph,
+                                       call.data.context);
+  }
+}
+
 void on_executable_destroyed(const DriverCall& call) {
   if (call.is_entering()) {
     call.session.graphs().remove(call.arguments<cuGraphExecDestroy_params>().hGraphExec);
@@ -129,6 +138,7 @@ std::vector<HookRow> graph_hooks() {
       PTXSTEP_HOOK_ON(cuGraphExecHostNodeSetParams, on_node_change, nodeParams),
       PTXSTEP_HOOK_ON(cuGraphExecBatchMemOpNodeSetParams, on_node_change, nodeParams),
       PTXSTEP_HOOK_ON(cuGraphExecNodeSetParams, on_node_change, nodeParams),
+      PTXSTEP_HOOK(cuGraphExecChildGraphNodeSetParams, on_child_graph_change),
       {"cuGraphExecEventRecordNodeSetEvent", on_event_change<RecordEvent>},
       {"cuGraphExecEventWaitNodeSetEvent", on_event_change<WaitForEvent>},
       PTXSTEP_HOOK(cuGraphNodeSetEnabled, on_node_enabled),

@@ -65,6 +65,33 @@ void GraphRegistry::update(CUgraphExec executable, CUgraph source, CUcontext cur
   entries_[executable].is_summarized = false;
 }
 
+void GraphRegistry::update_child(CUgraphExec executable, CUgraphNode holder, CUgraph source,
+                                 CUcontext current) {
+  const std::shared_ptr<Graph> fresh = read(source, current);
+  const std::shared_ptr<Graph> graph = editable(executable);
+  // A child's nodes are listed just before the node that holds it, and its topology cannot change.
+  const auto end = std::ranges::find(graph->nodes, holder, &GraphNode::handle);
+  if (fresh->is_unknown || end == graph->nodes.end() ||
+      end - graph->nodes.begin() < std::ssize(fresh->nodes)) {
+    give_up_on_graph(*graph, "the update of its child graph could not be followed");
+    return;
+  }
+  std::map<std::size_t, GraphNode*> by_pairing;
+  for (GraphNode& node : std::span(end - std::ssize(fresh->nodes), end)) {
+    by_pairing[node.pairing] = &node;
+  }
+  for (GraphNode& node : fresh->nodes) {
+    GraphNode& old = *by_pairing.at(by_pairing.begin()->first + node.pairing);
+    node.handle = old.handle;
+    node.pairing = old.pairing;
+    node.dependencies = std::move(old.dependencies);
+    node.is_enabled = old.is_enabled;
+    node.is_in_child_graph = true;
+    old = std::move(node);
+  }
+  graph->obstacle = graph->obstacle.empty() ? fresh->obstacle : graph->obstacle;
+}
+
 void GraphRegistry::change(CUgraphExec executable, CUgraphNode node, CUcontext current,
                            const std::function<void(GraphReader&, GraphNode&)>& edit) {
   // The driver lets only one thread at a time use an executable graph.

@@ -24,6 +24,7 @@ class GraphRegistry {
 
   void add(CUgraphExec executable, CUgraph source, CUcontext current);
   void update(CUgraphExec executable, CUgraph source, CUcontext current);
+  void update_child(CUgraphExec executable, CUgraphNode holder, CUgraph source, CUcontext current);
   void change(CUgraphExec executable, CUgraphNode node, CUcontext current,
               const std::function<void(GraphReader&, GraphNode&)>& edit);
   void lose_track(CUgraphExec executable, const std::string& reason);

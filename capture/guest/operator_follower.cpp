@@ -8,6 +8,13 @@ namespace {
 /// The program's launches have ended by then, and only the kernels that follow them are left.
 constexpr double longest_wait_for_fingerprints = 2;
 
+/// With deterministic algorithms on, PyTorch fills such an operator's new memory with NaNs.
+bool only_allocates(const OperatorRecord& record) {
+  const std::string* name = record.name();
+  return name != nullptr && (name->starts_with("aten::empty") ||
+                             name->starts_with("aten::new_empty") || *name == "aten::resize_");
+}
+
 }  // namespace
 
 void OperatorFollower::prepare(const GpuContext& context) {
@@ -25,7 +32,7 @@ void OperatorFollower::on_operator_ended(const std::shared_ptr<OperatorRecord>& 
     return;
   }
   const std::shared_ptr<const OperatorWork> work = running_.take(*record);
-  if (!work) {
+  if (!work || only_allocates(*record)) {
     if (watch_.scans) {
       scanner_.pass_over(*record);
     }

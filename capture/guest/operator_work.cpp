@@ -20,27 +20,30 @@ bool OperatorWork::can_be_followed() const {
          (record->name() != nullptr || !record->entries().empty());
 }
 
-OperatorWork& RunningOperators::work_of(const std::shared_ptr<OperatorRecord>& record,
-                                        const std::shared_ptr<GpuStream>& stream,
-                                        bool is_captured) {
-  OperatorWork& work =
-      running_.try_emplace(record.get(), OperatorWork{record, stream}).first->second;
-  work.has_several_streams = work.has_several_streams || work.stream != stream;
-  work.is_captured = is_captured;
-  return work;
-}
-
 void RunningOperators::add_launch(const std::shared_ptr<GpuStream>& stream, Submission launch,
                                   bool is_captured) {
   const std::lock_guard lock(mutex_);
-  work_of(launch.caller.op, stream, is_captured).launches.push_back(std::move(launch));
+  OperatorWork& work = running_[launch.caller.op.get()];
+  work.has_several_streams =
+      !work.launches.empty() && (work.has_several_streams || work.stream != stream);
+  work.record = launch.caller.op;
+  work.stream = stream;
+  work.is_captured = is_captured;
+  work.launches.push_back(std::move(launch));
 }
 
 void RunningOperators::add_transfer(const std::shared_ptr<OperatorRecord>& record,
                                     const std::shared_ptr<GpuStream>& stream, bool is_copy,
                                     bool is_captured) {
   const std::lock_guard lock(mutex_);
-  work_of(record, stream, is_captured).has_copy |= is_copy;
+  OperatorWork& work = running_[record.get()];
+  work.has_copy = work.has_copy || is_copy;
+  if (work.launches.empty()) {
+    work.has_several_streams = work.has_several_streams || (work.stream && work.stream != stream);
+    work.record = record;
+    work.stream = stream;
+    work.is_captured = is_captured;
+  }
 }
 
 std::shared_ptr<const OperatorWork> RunningOperators::take(const OperatorRecord& record) {

@@ -12,6 +12,8 @@ struct OperatorWork {
   std::shared_ptr<OperatorRecord> record;
   std::shared_ptr<GpuStream> stream;
   std::vector<Submission> launches;  ///< With their parameters.
+  /// Of its launches, or if it has none, of its copies. A library's first call sets up its own
+  /// memory in other streams, which is none of the operator's.
   bool has_several_streams = false;
   bool has_copy = false;
   bool is_captured = false;
@@ -40,9 +42,6 @@ class RunningOperators {
   std::map<std::string, std::uint64_t> missed() const;
 
  private:
-  OperatorWork& work_of(const std::shared_ptr<OperatorRecord>& record,
-                        const std::shared_ptr<GpuStream>& stream, bool is_captured);
-
   mutable std::mutex mutex_;
   std::map<const OperatorRecord*, OperatorWork> running_;
   std::map<std::string, std::uint64_t> missed_;

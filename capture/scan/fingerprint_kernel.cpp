@@ -35,29 +35,49 @@ std::string_view conversion_of(ElementType type) {
   }
 }
 
-/// Adds an element to the thread's figures. %place is its number times the golden ratio.
-std::string addition_of(ElementType type) {
-  constexpr std::string_view mix = R"(
-  add.u32 %t, {}, %place;
-  mul.lo.u32 %t, %t, {};
-  shr.u32 %u, %t, 15;
-  xor.b32 %t, %t, %u;
-  or.b32 %u, %place, 1;
-  mad.wide.u32 %digest, %t, %u, %digest;)";
-  return fmt::format(mix, "%bits", "0x85EBCA77") +
-         (size_of(type) == 8 ? fmt::format(mix, "%high", "0xC2B2AE3D") : "") + "\n  " +
-         std::string(conversion_of(type)) + R"(
+/// Gives a number's odd hash. The kernel's `hash_in_ptx` is the same function.
+constexpr std::uint32_t hash_of(std::uint32_t number) {
+  std::uint32_t hash = (number + 1) * 0x9E3779B1U;
+  hash = (hash ^ (hash >> 15U)) * 0x85EBCA77U;
+  return (hash ^ (hash >> 13U)) | 1U;
+}
+
+std::string hash_in_ptx(std::string_view name) {
+  return fmt::format(R"(
+  mad.lo.u32 {0}, {0}, 0x9E3779B1, 0x9E3779B1;
+  shr.u32 %u, {0}, 15;
+  xor.b32 {0}, {0}, %u;
+  mul.lo.u32 {0}, {0}, 0x85EBCA77;
+  shr.u32 %u, {0}, 13;
+  xor.b32 {0}, {0}, %u;
+  or.b32 {0}, {0}, 1;
+)",
+                     name);
+}
+
+/// A place in a vector is hashed as this plus the place, so that it is no vector's number.
+constexpr std::uint32_t first_lane_number = 0xF000'0000;
+
+/// Adds an element to the thread's figures. Its weight is the hash of its vector, which is in
+/// %place, times that of its place in the vector, which is in `lane`.
+std::string addition_of(ElementType type, std::string_view lane) {
+  constexpr std::string_view high_half = R"(
+  mul.lo.u32 %u, %weight, 0xC2B2AE3D;
+  mad.wide.u32 %digest, %high, %u, %digest;)";
+  return fmt::format(R"(
+  mul.lo.u32 %weight, %place, {};
+  mad.wide.u32 %digest, %bits, %weight, %digest;{}
+  {}
   fma.rn.f32 %squares, %value, %value, %squares;
   abs.f32 %magnitude, %value;
   max.f32 %greatest, %greatest, %magnitude;
-  mul.lo.u32 %t, %place, %place;
-  and.b32 %t, %t, 0x80000000;
+  and.b32 %t, %weight, 0x80000000;
   mov.b32 %u, %value;
   xor.b32 %u, %u, %t;
   mov.b32 %value, %u;
   add.f32 %projection, %projection, %value;
-  add.u32 %place, %place, 0x9E3779B1;
-)";
+)",
+                     lane, size_of(type) == 8 ? high_half : "", conversion_of(type));
 }
 
 std::string additions_of_vector(ElementType type) {
@@ -67,29 +87,37 @@ std::string additions_of_vector(ElementType type) {
     code += size < 4 ? fmt::format("  bfe.u32 %bits, %w{}, {}, {};", at / 4, 8 * (at % 4), 8 * size)
                      : fmt::format("  mov.b32 %bits, %w{};", at / 4);
     code += size == 8 ? fmt::format(" mov.b32 %high, %w{};", at / 4 + 1) : "";
-    code += addition_of(type);
+    const auto lane = static_cast<std::uint32_t>(at / size);
+    code += addition_of(type, std::to_string(hash_of(first_lane_number + lane)));
   }
   return code;
 }
 
-/// First the whole vectors of an aligned run, each loaded while the one before is added. Then any
-/// other elements, one by one.
+/// First the whole vectors of an aligned run, each loaded two turns before it is added. They are
+/// taken from the end, which is still in the cache. Then any other elements, one by one.
 constexpr std::string_view loops_of_a_type = R"(
 {{
-  mov.u64 %i, %first;
-  setp.ge.u64 %p, %i, %vectors;
+  sub.s64 %i, %vectors, %first;
+  sub.s64 %i, %i, 1;
+  setp.lt.s64 %p, %i, 0;
   @%p bra elements;
   mad.lo.u64 %at, %i, 16, %start;
   ld.global.v4.u32 {{%n0, %n1, %n2, %n3}}, [%at];
+  mul.lo.s64 %y, %step, -16;
+  add.u64 %at, %at, %y;
+  setp.ge.s64 %p, %i, %step;
+  @%p ld.global.v4.u32 {{%n4, %n5, %n6, %n7}}, [%at];
 next_vector:
   mov.b32 %w0, %n0; mov.b32 %w1, %n1; mov.b32 %w2, %n2; mov.b32 %w3, %n3;
+  mov.b32 %n0, %n4; mov.b32 %n1, %n5; mov.b32 %n2, %n6; mov.b32 %n3, %n7;
   cvt.u32.u64 %place, %i;
-  mul.lo.u32 %place, %place, {vector_step};
-  add.u64 %i, %i, %step;
-  setp.lt.u64 %p, %i, %vectors;
-  mad.lo.u64 %at, %i, 16, %start;
-  @%p ld.global.v4.u32 {{%n0, %n1, %n2, %n3}}, [%at];
+  sub.s64 %i, %i, %step;
+  add.u64 %at, %at, %y;
+  setp.ge.s64 %p, %i, %step;
+  @%p ld.global.v4.u32 {{%n4, %n5, %n6, %n7}}, [%at];
+{hash_place}
 {add_vector}
+  setp.ge.s64 %p, %i, 0;
   @%p bra next_vector;
 elements:
   mad.lo.u64 %i, %vectors, {per_vector}, %first;
@@ -108,8 +136,13 @@ next_element:
   cvt.u64.u32 %x, %u;
   mad.lo.u64 %at, %x, %plane_pitch, %at;
   {load}
-  cvt.u32.u64 %place, %i;
-  mul.lo.u32 %place, %place, 0x9E3779B1;
+  div.u64 %x, %i, {per_vector};
+  cvt.u32.u64 %place, %x;
+  cvt.u32.u64 %lane, %i;
+  rem.u32 %lane, %lane, {per_vector};
+  add.u32 %lane, %lane, {first_lane};
+{hash_place}
+{hash_lane}
 {add_element}
   add.u64 %i, %i, %step;
   bra next_element;
@@ -121,12 +154,14 @@ constexpr std::string_view fingerprint_kernel = R"(
 {{
   .reg .pred %p;
   .reg .b16 %half;
-  .reg .b32 %thread, %row, %rows, %kind, %bits, %high, %place, %t, %u, %r, %w<4>, %n<4>;
+  .reg .b32 %thread, %row, %rows, %kind, %bits, %high, %place, %lane, %weight, %t, %u, %r;
+  .reg .b32 %w<4>, %n<8>;
   .reg .b64 %range, %start, %run, %pitch, %plane_pitch, %width, %count, %vectors, %first, %step;
   .reg .b64 %i, %at, %x, %y, %long, %digest, %scratch;
   .reg .f32 %value, %magnitude, %projection, %squares, %greatest;
   .shared .align 16 .b8 warps[512];
 
+  mov.b32 %n4, 0; mov.b32 %n5, 0; mov.b32 %n6, 0; mov.b32 %n7, 0;
   mov.u32 %thread, %tid.x;
   mov.u32 %row, %ctaid.y;
   mov.u64 %range, job;
@@ -255,9 +290,11 @@ std::string all_loops() {
                                        : fmt::format("ld.global.u{} %bits, [%at];", 8 * size);
     code += fmt::format("  setp.ne.u32 %p, %kind, {0};\n  @%p bra not_kind_{0};", kind);
     code += fmt::format(loops_of_a_type, fmt::arg("size", size), fmt::arg("per_vector", 16 / size),
-                        fmt::arg("vector_step", static_cast<std::uint32_t>(16 / size * 0x9E3779B1)),
+                        fmt::arg("hash_place", hash_in_ptx("%place")),
+                        fmt::arg("hash_lane", hash_in_ptx("%lane")),
+                        fmt::arg("first_lane", first_lane_number),
                         fmt::arg("add_vector", additions_of_vector(type)), fmt::arg("load", load),
-                        fmt::arg("add_element", addition_of(type)));
+                        fmt::arg("add_element", addition_of(type, "%lane")));
     code += fmt::format("not_kind_{}:\n", kind);
   }
   return code;

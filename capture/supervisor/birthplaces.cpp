@@ -64,8 +64,8 @@ class CopiedInputs final : public ProgramMemory {
   std::vector<BackedUpRange> copies_;
 };
 
-/// Whether the launch leaves the birth's value where the program had it.
-bool leaves_value(const Launch& launch, const Outcome& outcome, const Birth& birth,
+/// Whether the launch writes the birth's value where the program had it.
+bool writes_value(const Launch& launch, const Outcome& outcome, const Birth& birth,
                   ElementType type) {
   const std::optional<BufferOffset> place = AddressMap(launch.buffers).resolve(birth.address);
   if (!place || !fits_within(place->offset, size_of(type), launch.buffers[place->buffer].size())) {
@@ -74,7 +74,8 @@ bool leaves_value(const Launch& launch, const Outcome& outcome, const Birth& bir
   const Bytes bytes =
       outcome.contents_after(launch, place->buffer).read(place->offset, size_of(type));
   const double value = decode_element(type, bytes).real();
-  return birth.is_nan ? std::isnan(value) : std::isinf(value);
+  return (birth.is_nan ? std::isnan(value) : std::isinf(value)) &&
+         bytes != launch.buffers[place->buffer].contents.read(place->offset, size_of(type));
 }
 
 /// Whether a launch points to a block that is none of the operator's tensors, such as a weight in
@@ -201,6 +202,7 @@ Birthplaces::Trial Birthplaces::run_again(Place& place, Birthplace& result) {
   // A graph's launches have no numbers, and so neither have their operators.
   step->id = birth.id;
   std::optional<std::size_t> guilty;
+  bool was_filled = false;
   try {
     const auto device = open_gpu(birth.device, {.timeout_seconds = longest_rerun_seconds},
                                  {process_.environment, ranges_of(place.launches)});
@@ -222,15 +224,19 @@ Birthplaces::Trial Birthplaces::run_again(Place& place, Birthplace& result) {
       for (const auto& [buffer, contents] : outcome.changed) {
         changed[range_of(launch.buffers[buffer])] = contents;
       }
-      if (!guilty && leaves_value(launch, outcome, birth, component_type(tensor->type))) {
-        guilty = i;
+      if (writes_value(launch, outcome, birth, component_type(tensor->type))) {
+        // With deterministic algorithms on, PyTorch first fills each output with NaNs.
+        const bool is_fill =
+            i + 1 < place.launches.size() && contains(launch.kernel, "FillFunctor");
+        was_filled = was_filled || is_fill;
+        guilty = guilty || is_fill ? guilty : i;
       }
     }
   } catch (const Error&) {
     return Trial::NotRun;
   }
   if (!guilty) {
-    return Trial::NotRepeated;
+    return was_filled ? Trial::OnlyFilled : Trial::NotRepeated;
   }
   SnapshotWriter& writer = snapshots_.writer(birth.device);
   result.snapshot = writer.folder();
@@ -262,6 +268,9 @@ void Birthplaces::conclude(bool may_save) {
       continue;
     }
     const Trial trial = may_save ? run_again(place, result) : Trial::NotRun;
+    if (trial == Trial::OnlyFilled && count_of(birth) == 1) {
+      continue;
+    }
     const Tensor* tensor = tensor_of(birth);
     if (trial == Trial::NotRepeated && tensor->role == TensorRole::Output &&
         !may_read_uncopied_memory(birth)) {
