@@ -124,7 +124,7 @@ SCANNED = {
 
 def measure_llama() -> None:
     turns, steps = 12, 2
-    # Four of these processes need a GPU of over 80 GB, so they run two at a time beside a plain one.
+    # Four of these processes need over 80 GB, so they run two at a time beside a plain one.
     compare_steps(["llama.py"], WATCHED, turns, steps)
     compare_steps(["llama.py"], SCANNED, turns, steps)
     size = sum(path.stat().st_size for path in Path("fingerprints").iterdir())

@@ -2,7 +2,7 @@
 
 python3 bench/real_models.py build/ptxstep [same] [scanned] [fingerprinted] [token] [eager] [graph]
 
-`same` runs five correct programs plainly, and five times each under `--on fault,hang`, and `scanned`
+`same` runs five correct programs plainly, and five times each under `--on fault,hang`. `scanned`
 and `fingerprinted` run each once under `--on nan` and `--fingerprint`.
 The others each plant a fault, time the verdict, and replay the snapshot.
 """

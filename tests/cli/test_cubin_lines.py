@@ -1,4 +1,4 @@
-"""A cubin's embedded PTX has lost its `.loc` directives, and gets them back from the line tables."""
+"""A cubin's embedded PTX has no `.loc` directives, and gets them back from the line tables."""
 
 import re
 import shutil

@@ -57,7 +57,9 @@ def test_a_training_step_is_told_in_the_users_terms(ptxstep, allocator):
     assert linear["operator"]["host"]["text"].endswith("# FORWARD")
     assert tensors_of(linear)["1.weight"]["shape"] == [96, 64]
     assert tensors_of(linear)["out"]["shape"] == [4, 9, 96]
-    assert {96 * 64 * 4, 4 * 9 * 96 * 4} <= set(sizes_of(linear, "block"))
+    # A library may split the operator into several launches.
+    blocks = [set(sizes_of(each, "block")) for each in launches_in(ptxstep, "aten::linear")]
+    assert any({96 * 64 * 4, 4 * 9 * 96 * 4} <= each for each in blocks)
 
     backward = launches_in(ptxstep, "aten::gelu_backward")[0]["operator"]
     assert backward["module"] == "2"
