@@ -41,7 +41,7 @@ class Fingerprinter {
   };
 
   // The caller of these holds the lock.
-  std::uint32_t number_of(Context& context, const OperatorWork& work);
+  static std::uint32_t number_of(Context& context, const OperatorWork& work);
   void take_finished(Context& context);
 
   const MemoryMap& memory_;

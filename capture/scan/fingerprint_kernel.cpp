@@ -1,5 +1,7 @@
 #include "capture/scan/fingerprint_kernel.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 namespace ptxstep {
@@ -93,8 +95,8 @@ std::string additions_of_vector(ElementType type) {
   return code;
 }
 
-/// First the whole vectors of an aligned run, each loaded two turns before it is added. They are
-/// taken from the end, which is still in the cache. Then any other elements, one by one.
+/// First the whole vectors of an aligned run, each loaded two turns before it is added. Then any
+/// other elements, one by one.
 constexpr std::string_view loops_of_a_type = R"(
 {{
   sub.s64 %i, %vectors, %first;

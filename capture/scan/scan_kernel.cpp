@@ -57,43 +57,8 @@ spread:
   cvt.u64.u32 %t, %runs;
   mul.lo.u64 %total, %width, %t;
   shl.b64 %stride, %step, 4;
-  setp.ge.u64 %q, %first, %total;
-  @%q bra done;
-  @%stops_early bra forwards;
-  @!%is_flat bra forwards;
-
-  // A first pass only asks whether there is anything to find. It goes backwards, because the cache
-  // still holds the end of what the operator wrote, and the next one will want the start.
-  sub.u64 %t, %total, %first;
-  sub.u64 %t, %t, 1;
-  div.u64 %i, %t, %step;
-  and.b64 %at, %start, -16;
-  mad.lo.u64 %at, %first, 16, %at;
-  mad.lo.u64 %at, %i, %stride, %at;
-  mov.u64 %hits, 0;
-  mov.u64 %w2, 0; mov.u64 %w3, 0; mov.u64 %w4, 0; mov.u64 %w5, 0; mov.u64 %w6, 0; mov.u64 %w7, 0;
-backwards:
-  ld.global.v2.u64 {%w0, %w1}, [%at];
-  sub.u64 %at, %at, %stride;
-  setp.ge.s64 %q, %i, 1;
-  @%q ld.global.v2.u64 {%w2, %w3}, [%at];
-  sub.u64 %at, %at, %stride;
-  setp.ge.s64 %q, %i, 2;
-  @%q ld.global.v2.u64 {%w4, %w5}, [%at];
-  sub.u64 %at, %at, %stride;
-  setp.ge.s64 %q, %i, 3;
-  @%q ld.global.v2.u64 {%w6, %w7}, [%at];
-  sub.u64 %at, %at, %stride;
-  TEST_EIGHT_WORDS
-  sub.s64 %i, %i, 4;
-  setp.ge.s64 %q, %i, 0;
-  @%q bra backwards;
-  and.b64 %hits, %hits, %sign;
-  setp.eq.u64 %q, %hits, 0;
-  @%q bra done;
-
-forwards:
   mov.u64 %i, %first;
+
 next:
   @!%stops_early bra go_on;
   ld.volatile.shared.u32 %e, [has_seen_nan];

@@ -6,13 +6,13 @@
 namespace ptxstep {
 namespace {
 
-constexpr std::size_t scan_block_size = 512;
+constexpr std::size_t search_block_size = 512;
 
 /// A quick filter, since nearly all memory holds no pointer. It is branch-free so as to vectorise.
-bool may_hold_word_between(std::span<const std::byte, scan_block_size> block, std::uint64_t lowest,
-                           std::uint64_t highest) {
+bool may_hold_word_between(std::span<const std::byte, search_block_size> block,
+                           std::uint64_t lowest, std::uint64_t highest) {
   std::uint64_t signs = ~std::uint64_t{0};
-  for (std::size_t at = 0; at < scan_block_size; at += sizeof(std::uint64_t)) {
+  for (std::size_t at = 0; at < search_block_size; at += sizeof(std::uint64_t)) {
     std::uint64_t word = 0;
     std::memcpy(&word, block.data() + at, sizeof word);
     // Addresses are below 2^63, so neither difference is negative for a word in the range.
@@ -121,12 +121,13 @@ std::vector<DeviceAddress> AllocationTable::possible_pointers(ByteSpan bytes) co
   }
   const std::uint64_t lowest = stretch_ends_.begin()->first;
   const std::uint64_t span = stretch_ends_.rbegin()->second - lowest;
-  for (; !bytes.empty(); bytes = bytes.subspan(std::min(bytes.size(), scan_block_size))) {
-    if (bytes.size() >= scan_block_size &&
-        !may_hold_word_between(bytes.first<scan_block_size>(), lowest, lowest + span)) {
+  for (; !bytes.empty(); bytes = bytes.subspan(std::min(bytes.size(), search_block_size))) {
+    if (bytes.size() >= search_block_size &&
+        !may_hold_word_between(bytes.first<search_block_size>(), lowest, lowest + span)) {
       continue;
     }
-    for (std::size_t at = 0; at + sizeof(std::uint64_t) <= std::min(bytes.size(), scan_block_size);
+    for (std::size_t at = 0;
+         at + sizeof(std::uint64_t) <= std::min(bytes.size(), search_block_size);
          at += sizeof(std::uint64_t)) {
       const auto word = load<std::uint64_t>(bytes, at);
       if (word - lowest <= span && word <= std::prev(stretch_ends_.upper_bound(word))->second) {

@@ -11,9 +11,9 @@ namespace {
 
 std::string name_and_line(const OperatorSite& site) {
   const std::optional<HostLine>& line = site.forward ? site.forward : site.host;
-  return fmt::format("{}{}{}{}", site.name, site.module.empty() ? "" : " in " + site.module,
-                     site.forward ? ", in the backward pass of" : (line ? " at" : ""),
-                     line ? fmt::format(" {}:{}", line->file, line->line) : "");
+  const std::string_view link = site.forward ? ", in the backward pass of" : " at";
+  return fmt::format("{}{}{}", site.name, site.module.empty() ? "" : " in " + site.module,
+                     line ? fmt::format("{} {}:{}", link, line->file, line->line) : "");
 }
 
 std::string_view value_of(const Birth& birth) { return birth.is_nan ? "a NaN" : "an infinity"; }

@@ -9,11 +9,11 @@ namespace {
 
 constexpr EnumNames<TensorRole, 4> role_names{{"input", "output", "in-place", "unstated"}};
 
-constexpr std::size_t max_dimensions = 64;
+constexpr std::size_t max_tensor_rank = 64;
 
 std::vector<std::uint64_t> shape_from(const Json& json) {
-  if (!json.is_array() || json.size() > max_dimensions) {
-    throw InputError("a tensor's shape is not a list of at most {} numbers", max_dimensions);
+  if (!json.is_array() || json.size() > max_tensor_rank) {
+    throw InputError("a tensor's shape is not a list of at most {} numbers", max_tensor_rank);
   }
   std::vector<std::uint64_t> shape;
   for (const Json& length : json) {

@@ -27,7 +27,7 @@ constexpr std::uint64_t arena_bytes = 4096;
 constexpr std::uint64_t storages_at = 8192;
 constexpr std::uint64_t scan_memory_size = 512 * kib;
 
-struct Array {
+struct Elements {
   std::uint32_t slot = 0;
   ByteRange storage;
   std::uint64_t offset = 0;
@@ -42,13 +42,13 @@ struct Array {
   }
 };
 
-using Use = std::pair<Array, TensorRole>;
+using Use = std::pair<Elements, TensorRole>;
 constexpr TensorRole as_input = TensorRole::Input;
 constexpr TensorRole as_output = TensorRole::Output;
 
 class ScannedProgram {
  public:
-  Array array(std::int64_t count, ElementType type = ElementType::F32) {
+  Elements array(std::int64_t count, ElementType type = ElementType::F32) {
     const std::uint64_t begin = scan_base.value + used_;
     const std::uint64_t size = static_cast<std::uint64_t>(count) * size_of(type);
     used_ += align_up(size, 512);
@@ -58,7 +58,7 @@ class ScannedProgram {
   MutableByteSpan bytes_at(std::uint64_t address, std::uint64_t size) {
     return MutableByteSpan(memory_).subspan(address - scan_base.value, size);
   }
-  void set(const Array& array, std::vector<std::int64_t> position, double value) {
+  void set(const Elements& array, std::vector<std::int64_t> position, double value) {
     const MutableByteSpan bytes = bytes_at(array.address_of(position), size_of(array.type));
     is_integer(array.type)
         ? encode_integer(array.type, static_cast<std::uint64_t>(std::llround(value)), bytes)
@@ -87,7 +87,7 @@ class ScannedProgram {
     return plan;
   }
 
-  Fingerprint fingerprint(const Array& array) {
+  Fingerprint fingerprint(const Elements& array) {
     const std::uint64_t base = scan_base.value;
     FingerprintJob job{{base + scratch_at, base + state_at, base + arena_at, 900, 7, 2}};
     job.ranges[0] = range_of({nullptr,
@@ -176,7 +176,7 @@ TEST_CASE("a scan finds the first NaN or infinity among a view's elements, and n
     const std::int64_t columns = 1 + below(trial % 4 == 0 ? 3000 : 20);
     const std::int64_t pitch = columns + below(2) * below(9);
     const std::int64_t plane = rows * pitch + below(2) * below(9);
-    Array view = program.array(2 * plane + 40, type);
+    Elements view = program.array(2 * plane + 40, type);
     // Everything around the view is NaN, and the view holds the largest finite value.
     std::ranges::fill(program.bytes_at(view.storage.begin, view.storage.size()), std::byte{0xFF});
     view.offset = static_cast<std::uint64_t>(below(20));
@@ -214,10 +214,10 @@ TEST_CASE("a scan finds the first NaN or infinity among a view's elements, and n
 
 TEST_CASE("a NaN is born once, and knows where its infinity was born") {
   ScannedProgram program;
-  const Array x = program.array(100);
-  const Array large = program.array(100);
-  const Array moved = program.array(100);
-  const Array difference = program.array(100);
+  const Elements x = program.array(100);
+  const Elements large = program.array(100);
+  const Elements moved = program.array(100);
+  const Elements difference = program.array(100);
   program.scan(1, {{x, as_output}});
   program.set(large, {7}, HUGE_VAL);
   program.scan(2, {{x, as_input}, {large, as_output}}, ScanHeader::SeeksNan);
@@ -247,8 +247,8 @@ TEST_CASE("a NaN is born once, and knows where its infinity was born") {
 
 TEST_CASE("an operator is not blamed for a NaN that no scan had seen in its input") {
   ScannedProgram program;
-  const Array x = program.array(20'000);
-  const Array y = program.array(10);
+  const Elements x = program.array(20'000);
+  const Elements y = program.array(10);
   SUBCASE("that has no status") {}
   SUBCASE("that was clean when it was scanned") { program.scan(1, {{x, as_output}}); }
   program.set(x, {19'999}, std::nan(""));
@@ -259,11 +259,11 @@ TEST_CASE("an operator is not blamed for a NaN that no scan had seen in its inpu
 
 TEST_CASE("a NaN elsewhere in an input's storage excuses nothing") {
   ScannedProgram program;
-  const Array cache = program.array(100);
-  const Array y = program.array(10);
+  const Elements cache = program.array(100);
+  const Elements y = program.array(10);
   program.set(cache, {90}, std::nan(""));
   program.scan(1, {{cache, as_output}}, 0);
-  Array part = cache;
+  Elements part = cache;
   part.shape = {50};
   program.scan(2, {{part, as_output}});
   program.set(y, {3}, std::nan(""));
@@ -276,7 +276,7 @@ TEST_CASE("a NaN elsewhere in an input's storage excuses nothing") {
 
 TEST_CASE("a birth copies the inputs while the arena has room") {
   ScannedProgram program;
-  Array x = program.array(700);
+  Elements x = program.array(700);
   x.offset = 3;
   x.shape = {600};
   std::vector<Use> uses{{x, as_input}};
@@ -285,7 +285,7 @@ TEST_CASE("a birth copies the inputs while the arena has room") {
   }
   // As a float, this integer would be a NaN.
   std::ranges::fill(program.bytes_at(uses[1].first.storage.begin, 16), std::byte{0xFF});
-  const Array y = uses.emplace_back(program.array(10), as_output).first;
+  const Elements y = uses.emplace_back(program.array(10), as_output).first;
   program.set(y, {3}, std::nan(""));
   const auto copy_end_at = [&](std::uint32_t site) {
     program.set(x, {599}, site);
@@ -317,10 +317,10 @@ TEST_CASE("a fingerprint follows from the elements and their order, wherever the
     ScannedProgram program;
     constexpr std::int64_t rows = 3;
     const std::int64_t columns = type == F32 ? 3001 : 37;
-    Array dense = program.array(rows * columns, type);
+    Elements dense = program.array(rows * columns, type);
     dense.shape = {rows, columns};
     dense.strides = {columns, 1};
-    Array padded = program.array(rows * (columns + 5) + 1, type);
+    Elements padded = program.array(rows * (columns + 5) + 1, type);
     padded = {padded.slot, padded.storage, 1, type, {rows, columns}, {columns + 5, 1}};
     const double sign = class_of(type) == ElementClass::Unsigned ? 1 : -1;
     double squares = 0;

@@ -222,7 +222,8 @@ bool is_running_python_function(const void* thread, std::string_view function) {
   std::size_t count = 0;
   python.for_each_frame(nullptr, [&](const PythonFrame& frame) {
     if (python.runs(frame, function) && python.first_argument_of(frame) != nullptr) {
-      found[count++] = std::bit_cast<PyObject*>(python.first_argument_of(frame));
+      found[count++] =
+          reinterpret_cast<PyObject*>(const_cast<char*>(python.first_argument_of(frame)));
     }
     return count < found.size();
   });
