@@ -58,7 +58,7 @@ class ScannedProgram {
   MutableByteSpan bytes_at(std::uint64_t address, std::uint64_t size) {
     return MutableByteSpan(memory_).subspan(address - scan_base.value, size);
   }
-  void set(const Elements& array, std::vector<std::int64_t> position, double value) {
+  void set(const Elements& array, const std::vector<std::int64_t>& position, double value) {
     const MutableByteSpan bytes = bytes_at(array.address_of(position), size_of(array.type));
     is_integer(array.type)
         ? encode_integer(array.type, static_cast<std::uint64_t>(std::llround(value)), bytes)
@@ -187,7 +187,7 @@ TEST_CASE("a scan finds the first NaN or infinity among a view's elements, and n
             trial % 6);
     for (std::int64_t i = 0; i < 2 * rows * columns; ++i) {
       program.set(view, {i % columns, i / columns % 2, i / columns / 2},
-                  i % 2 ? largest : -largest);
+                  i % 2 != 0 ? largest : -largest);
     }
     CAPTURE(trial);
     program.scan(1, {{view, as_output}});
