@@ -104,7 +104,7 @@ void enter_captured_launch(const DriverCall& call, const LaunchCall& launch) {
   }
   const RelaxedCapture relaxed;
   const std::shared_ptr<GpuStream> stream =
-      session.streams().find(launch.stream, call.data.context);
+      session.streams().find_captured(launch.stream, call.data.context);
   const KernelIdentity identity = session.code().identify(launch.function);
   if (identity.matches) {
     prepare_context(session, *stream->context);

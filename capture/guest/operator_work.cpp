@@ -25,7 +25,7 @@ void RunningOperators::add_launch(const std::shared_ptr<GpuStream>& stream, Subm
   const std::lock_guard lock(mutex_);
   OperatorWork& work = running_[launch.caller.op.get()];
   work.has_several_streams =
-      !work.launches.empty() && (work.has_several_streams || work.stream != stream);
+      !work.launches.empty() && (work.has_several_streams || work.stream->handle != stream->handle);
   work.record = launch.caller.op;
   work.stream = stream;
   work.is_captured = is_captured;
@@ -39,7 +39,8 @@ void RunningOperators::add_transfer(const std::shared_ptr<OperatorRecord>& recor
   OperatorWork& work = running_[record.get()];
   work.has_copy = work.has_copy || is_copy;
   if (work.launches.empty()) {
-    work.has_several_streams = work.has_several_streams || (work.stream && work.stream != stream);
+    work.has_several_streams =
+        work.has_several_streams || (work.stream && work.stream->handle != stream->handle);
     work.record = record;
     work.stream = stream;
     work.is_captured = is_captured;

@@ -80,6 +80,14 @@ std::shared_ptr<GpuStream> Streams::find(CUstream handle, CUcontext current) {
   return streams_.try_emplace(key, std::move(made)).first->second;
 }
 
+std::shared_ptr<GpuStream> Streams::find_captured(CUstream handle, CUcontext current) {
+  auto made = std::make_shared<GpuStream>();
+  made->handle = handle;
+  made->context = &context_of(current);
+  made->naming_context = current;
+  return made;
+}
+
 GpuContext& Streams::context_of(CUcontext handle) {
   const ContextScope scope(handle);
   return *find(CU_STREAM_LEGACY, handle)->context;

@@ -131,7 +131,9 @@ void on_transfer(const DriverCall& call) {
   const bool is_captured = call.session.may_be_capturing() && is_being_captured(stream);
   if (call.session.watch().follows_operators() && call.has_succeeded()) {
     if (const auto record = call.session.frameworks().running_operator()) {
-      const auto on = call.session.streams().find(stream, call.data.context);
+      Streams& streams = call.session.streams();
+      const auto on = is_captured ? streams.find_captured(stream, call.data.context)
+                                  : streams.find(stream, call.data.context);
       prepare_context(call.session, *on->context);
       call.session.follower().running().add_transfer(record, on, !is_memset(call), is_captured);
     }

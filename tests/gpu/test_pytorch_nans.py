@@ -198,6 +198,21 @@ for step in range(9):
     assert ptxstep.finding("replay", "s")["kind"] == "nan"
 
 
+def test_a_graph_may_fork_to_a_new_stream_and_launch_new_kernels(ptxstep):
+    text = """
+x = -torch.ones(64, 64, device="cuda")
+graph, side = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+with torch.cuda.graph(graph):
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        y = x.clone().rsqrt()  # forked
+    torch.cuda.current_stream().wait_stream(side)
+graph.replay()
+torch.cuda.synchronize()
+"""
+    assert places(watch(ptxstep, text)) == [("aten::rsqrt", "forked")]
+
+
 def test_two_births_in_one_graph_keep_their_own_tensors(ptxstep):
     text = """
 x, y = torch.ones(300, device="cuda"), torch.ones(5, 7, device="cuda")
