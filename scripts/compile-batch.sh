@@ -17,6 +17,7 @@ has_private_overloads() {
        /^\}  \/\/ namespace$/ || FNR == 1 && !/^namespace \{/ { private = 0 }
        /^[A-Za-z[]/ && match($0, /[ &*][a-z_][a-z0-9_]*\(/) {
          name = substr($0, RSTART + 1, RLENGTH - 2)
+         if (name == "sizeof") next
          is_private = private || /^static /
          if (name in owner && owner[name] != FILENAME && (is_private || name in hidden)) {
            found = 1; exit
@@ -36,6 +37,7 @@ if ! has_private_overloads; then
   fi
 fi
 
+echo "note: two sources of $batch share a name, so all are compiled apart, which is slower" >&2
 parts=$(mktemp -d "$object.XXXXXX")
 trap 'rm -rf "$parts"' EXIT
 for i in "${!sources[@]}"; do

@@ -16,7 +16,7 @@ constexpr double seconds_for_a_second_opinion = 10;
 constexpr double seconds_before_using_the_gpu = 60;
 constexpr std::uint64_t max_seeds_tried = 8;
 
-DeviceOptions on_cpu(DeviceOptions device, bool check) {
+DeviceOptions cpu_options(DeviceOptions device, bool check) {
   device.name = "cpu";
   device.check = check;
   return device;
@@ -47,16 +47,16 @@ std::vector<Attempt> FailureFinder::attempts_for(const Launch& launch, const Out
     const RangeSet named = blocks_named_by(wanted, launch.shape.grid);
     if (wanted.ptx_line && !named.is_empty() && wanted.kind != FindingKind::Uninitialized &&
         !launch.cut && !launch.shape.cooperative) {
-      attempts.push_back({.device = on_cpu(cpu, checks), .blocks = named});
+      attempts.push_back({.device = cpu_options(cpu, checks), .blocks = named});
     }
-    attempts.push_back({.device = on_cpu(cpu, checks)});
-    attempts.push_back({.device = on_cpu(cpu, !checks)});
+    attempts.push_back({.device = cpu_options(cpu, checks)});
+    attempts.push_back({.device = cpu_options(cpu, !checks)});
   }
   if (!uses_cpu || uses_gpu) {
     attempts.push_back({.device = usual});
   }
   for (std::uint64_t seed = 1; uses_cpu && device.seed == 0 && seed <= max_seeds_tried; ++seed) {
-    attempts.push_back({.device = on_cpu(within(seconds_for_a_second_opinion), true)});
+    attempts.push_back({.device = cpu_options(within(seconds_for_a_second_opinion), true)});
     attempts.back().device.seed = seed;
   }
   for (Attempt& attempt : attempts) {
@@ -138,7 +138,7 @@ std::optional<Failure> FailureFinder::explain_on_cpu(const Failure& failure,
                                                      const DeviceOptions& device) {
   std::optional<Failure> cause;
   if (failure.finding.kind == FindingKind::Difference) {
-    DeviceOptions checking = on_cpu(device, true);
+    DeviceOptions checking = cpu_options(device, true);
     checking.timeout_seconds = device.timeout_seconds.value_or(seconds_for_a_second_opinion);
     cause = scan(failure.launch, failure.launch, {.device = checking});
     const bool explains = cause && (cause->finding.kind == FindingKind::Race ||
@@ -164,7 +164,7 @@ std::optional<Failure> FailureFinder::find_unrecorded(std::size_t first, std::si
   }
   const auto not_replayed = problems_;
   if (allows_cpu(device)) {
-    if (auto failure = scan(first, last, {.device = on_cpu(device, true)})) {
+    if (auto failure = scan(first, last, {.device = cpu_options(device, true)})) {
       return failure;
     }
   }

@@ -87,7 +87,7 @@ std::string reason_text(const std::string& reason, bool all) {
                       all ? lines.size() : max_listed_in_sweep);
 }
 
-std::string table_text(const SweepTable& table, bool all) {
+std::string sweep_table_text(const SweepTable& table, bool all) {
   std::string text;
   for (const SweepGroup& group : table.groups) {
     std::vector<const SweepRow*> rows;
@@ -166,7 +166,7 @@ std::string sweep_text(const Report& report, bool all) {
   std::string text = fmt::format("launch {} ({}), recorded on {}, swept on {}\n\n{}\n",
                                  launch.launch, launch.kernel, to_string(table.recorded_on),
                                  report.device ? to_string(*report.device) + " and cpu" : "cpu",
-                                 table_text(table, all));
+                                 sweep_table_text(table, all));
   for (const std::string& note : report.notes) {
     text += fmt::format("note: {}\n", printable_message(note));
   }

@@ -11,7 +11,7 @@ namespace {
 
 using Place = const ThreadPlace&;
 
-Dim3 quotient(const Dim3& a, const Dim3& b) { return {a.x / b.x, a.y / b.y, a.z / b.z}; }
+Dim3 divide_dimensions(const Dim3& a, const Dim3& b) { return {a.x / b.x, a.y / b.y, a.z / b.z}; }
 
 Dim3 block_in_cluster(Place p) {
   return {p.block.x % p.cluster_size.x, p.block.y % p.cluster_size.y, p.block.z % p.cluster_size.z};
@@ -29,8 +29,9 @@ constexpr auto special_registers = std::to_array<SpecialRegister>({
     {"%ntid", nullptr, [](Place p) { return p.block_size; }},
     {"%ctaid", nullptr, [](Place p) { return p.block; }},
     {"%nctaid", nullptr, [](Place p) { return p.grid_size; }},
-    {"%clusterid", nullptr, [](Place p) { return quotient(p.block, p.cluster_size); }},
-    {"%nclusterid", nullptr, [](Place p) { return quotient(p.grid_size, p.cluster_size); }},
+    {"%clusterid", nullptr, [](Place p) { return divide_dimensions(p.block, p.cluster_size); }},
+    {"%nclusterid", nullptr,
+     [](Place p) { return divide_dimensions(p.grid_size, p.cluster_size); }},
     {"%cluster_ctaid", nullptr, block_in_cluster},
     {"%cluster_nctaid", nullptr, [](Place p) { return p.cluster_size; }},
     {"%cluster_ctarank", [](Place p) { return number_in(p.cluster_size, block_in_cluster(p)); }},
