@@ -60,14 +60,18 @@ class Arbitrary {
                         .options = {text()},
                         .instantiations = {text()}};
     const auto word = [&] { return static_cast<std::uint32_t>(random_() >> below(64)); };
-    Launch launch{.code = std::make_shared<const Code>(
-                      Code{text(), blob(below(9)), blob(below(9)),
-                           coin() ? std::optional(source) : std::nullopt, {}, text()}),
-                  .kernel = text(),
-                  .shape = {{word(), word(), word()}, {word(), word(), word()}, word(), {}, coin()},
-                  .stack_bytes = word(),
-                  .parameter_bytes = bytes(below(40)),
-                  .gaps = {text()}};
+    Launch launch{
+        .code = std::make_shared<const Code>(Code{text(),
+                                                  blob(below(9)),
+                                                  blob(below(9)),
+                                                  coin() ? std::optional(source) : std::nullopt,
+                                                  {},
+                                                  text()}),
+        .kernel = text(),
+        .shape = {{word(), word(), word()}, {word(), word(), word()}, word(), {}, coin()},
+        .stack_bytes = word(),
+        .parameter_bytes = bytes(below(40)),
+        .gaps = {text()}};
     Outcome outcome{.printed = text() + "\n" + text(), .notes = {text()}};
     for (std::uint64_t i = 0, count = below(4); i < count; ++i) {
       launch.buffers.push_back({text() + std::to_string(i),
