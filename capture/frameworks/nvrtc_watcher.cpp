@@ -5,6 +5,7 @@
 // catch. So this is a loader auditor (LD_AUDIT). It has a C library of its own, which knows nothing
 // of the program's threads, so it allocates nothing and makes only system calls.
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <charconv>
@@ -95,7 +96,7 @@ nvrtcResult watch_create(nvrtcProgram* program, const char* source, const char* 
   const nvrtcResult result = real_create(program, source, name, count, headers, names);
   if (result == NVRTC_SUCCESS) {
     const RecordFile file(*program, O_CREAT | O_TRUNC);
-    file.add(CompilationField::FileName, name ? name : "default_program");
+    file.add(CompilationField::FileName, name && *name ? name : "default_program");
     file.add(CompilationField::FileText, source);
     for (int i = 0; i < count; ++i) {
       file.add(CompilationField::FileName, names[i]);
@@ -113,7 +114,24 @@ nvrtcResult watch_add_name(nvrtcProgram program, const char* expression) {
   return result;
 }
 
+/// CuPy's own setting for line information turns optimisation off too, so NVRTC's is used.
+bool lacks_cupys_lines(std::span<const char* const> options) {
+  const auto has = [&](const char* part) {
+    return std::ranges::any_of(options,
+                               [&](const char* each) { return std::strstr(each, part) != nullptr; });
+  };
+  return has("/cupy/_core/include") && !has("lineinfo") && !has("line-info") && !has("-G") &&
+         !has("device-debug") && !has("lto");
+}
+
 nvrtcResult watch_compile(nvrtcProgram program, int count, const char* const* options) {
+  std::array<const char*, 256> with_lines{};
+  if (const auto given = std::span(options, std::max(count, 0));
+      given.size() < with_lines.size() && lacks_cupys_lines(given)) {
+    *std::ranges::copy(given, with_lines.begin()).out = "--generate-line-info";
+    options = with_lines.data();
+    ++count;
+  }
   const nvrtcResult result = real_compile(program, count, options);
   if (result == NVRTC_SUCCESS) {
     const RecordFile file(program, 0);

@@ -16,9 +16,13 @@ void CapturedNodes::add_last_node_of(CUstream stream, Caller caller) {
   if (get_capture_info.attempt(stream, &status, nullptr, &graph, &ends, &edges, &count) ==
           CUDA_SUCCESS &&
       status == CU_STREAM_CAPTURE_STATUS_ACTIVE && count == 1) {
-    const std::lock_guard lock(mutex_);
-    nodes_[*ends] = {graph, std::move(caller)};
+    add(*ends, graph, std::move(caller));
   }
+}
+
+void CapturedNodes::add(CUgraphNode node, CUgraph graph, Caller caller) {
+  const std::lock_guard lock(mutex_);
+  nodes_[node] = {graph, std::move(caller)};
 }
 
 std::optional<Caller> CapturedNodes::find(CUgraphNode node) const {

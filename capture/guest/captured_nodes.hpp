@@ -8,12 +8,13 @@
 
 namespace ptxstep {
 
-/// Remembers who made each node while a stream was being captured. When the graph runs, that
+/// Remembers who made each node of a graph. When the graph runs, that
 /// operator has long returned. Safe from any thread.
 class CapturedNodes {
  public:
   /// Call it just after the call that added a node to the stream's graph.
   void add_last_node_of(CUstream stream, Caller caller);
+  void add(CUgraphNode node, CUgraph graph, Caller caller);
   std::optional<Caller> find(CUgraphNode node) const;
   void remove_graph(CUgraph graph);
 

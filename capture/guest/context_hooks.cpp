@@ -28,6 +28,8 @@ void on_retain_context(const DriverCall& call) {
   if (call.has_succeeded()) {
     const auto& arguments = call.arguments<cuDevicePrimaryCtxRetain_params>();
     call.session.streams().retain_primary(arguments.dev, *arguments.pctx);
+    // JAX loads XLA after it starts CUDA, and allocates next.
+    call.session.frameworks().look_for_new_ones();
   }
 }
 

@@ -3,9 +3,19 @@
 #include <algorithm>
 #include <set>
 
+#include "capture/frameworks/frameworks.hpp"
+
 namespace ptxstep {
 
+void GraphNode::set_caller(std::optional<Caller> maker) {
+  caller = std::move(maker);
+  if (is_from_xla()) {
+    bind_hlo_arguments(*caller, kernel() ? kernel()->arguments() : KernelArguments());
+  }
+}
+
 void Graph::summarize() {
+  unfollowed_kernels.clear();
   launches = matching_launches = 0;
   std::set<DeviceAddress> all_targets;
   std::map<std::uint64_t, Allocation> all_watched;
@@ -36,6 +46,9 @@ void Graph::summarize() {
       all_watched.emplace(allocation.id, allocation);
     }
     if (const KernelCall* call = node.kernel()) {
+      if (node.matches && (!node.caller || node.is_from_xla())) {
+        unfollowed_kernels.push_back(call->identity.name);
+      }
       for (const Allocation& span : call->function->variable_spans) {
         if (spans.emplace(span.address, span).second) {
           functions_with_variables.push_back(call->function);

@@ -21,6 +21,8 @@ struct KernelCall {
   Bytes parameter_bytes;
   bool has_preferred_cluster = false;
   bool is_device_updatable = false;
+
+  KernelArguments arguments() const { return {function->layout, parameter_bytes}; }
 };
 
 struct RecordEvent {
@@ -58,7 +60,7 @@ struct GraphNode {
   };
   std::optional<Transfer> transfer;
   bool matches = false;          ///< Whether `--kernel` chooses it.
-  std::optional<Caller> caller;  ///< Set if stream capture made the node, and it has not changed.
+  std::optional<Caller> caller;  ///< Set for XLA's nodes, and for unchanged captured ones.
 
   std::vector<DeviceAddress> targets;  ///< The allocations that it pointed into when it was set.
   /// The allocations to check for a use after free, by their pointer's offset in the parameters.
@@ -66,6 +68,8 @@ struct GraphNode {
 
   const KernelCall* kernel() const { return std::get_if<KernelCall>(&action); }
   bool is_launch() const { return is_enabled && (kernel() != nullptr || transfer); }
+  bool is_from_xla() const { return caller && caller->hlo != nullptr; }
+  void set_caller(std::optional<Caller> maker);
 };
 
 /// The state of one of the program's executable graphs at one time.
@@ -80,6 +84,8 @@ struct Graph {
   // These summarize the nodes, so that a launch need not visit each node.
   std::uint64_t launches = 0;
   std::uint64_t matching_launches = 0;
+  /// The chosen kernels after which the graph has no scan. Only stream capture puts scans in.
+  std::vector<const std::string*> unfollowed_kernels;
   std::vector<DeviceAddress> targets;
   std::vector<Allocation> watched;
   std::vector<Allocation> variable_spans;

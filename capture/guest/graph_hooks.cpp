@@ -1,3 +1,4 @@
+#include "capture/frameworks/xla/operations.hpp"
 #include "capture/guest/session.hpp"
 
 namespace ptxstep {
@@ -8,6 +9,15 @@ void on_graph_made(const DriverCall& call) {
   if (call.has_succeeded()) {
     const auto& arguments = call.arguments<cuGraphInstantiateWithFlags_params>();
     call.session.graphs().add(*arguments.phGraphExec, arguments.hGraph, call.data.context);
+  }
+}
+
+/// XLA builds its graphs node by node. All such functions start with the same two arguments.
+void on_node_added(const DriverCall& call) {
+  if (call.has_succeeded() && HloOperation::current() != nullptr) {
+    const auto& arguments = call.arguments<cuGraphAddEmptyNode_params>();
+    call.session.graphs().captured_nodes().add(*arguments.phGraphNode, arguments.hGraph,
+                                               call.session.frameworks().caller());
   }
 }
 
@@ -32,7 +42,8 @@ template <typename Arguments, auto parameters>
 void on_node_change(const DriverCall& call) {
   change_node<Arguments>(call, [](GraphReader& reader, GraphNode& node, const Arguments& given) {
     reader.set(node, *(given.*parameters));
-    node.caller.reset();
+    // Only XLA's operations find their tensors in the new arguments.
+    node.set_caller(node.is_from_xla() ? node.caller : std::nullopt);
   });
 }
 
@@ -130,6 +141,12 @@ std::vector<HookRow> graph_hooks() {
       {"cuGraphInstantiate_v2", on_graph_made},
       {"cuGraphInstantiateWithFlags", on_graph_made},
       {"cuGraphInstantiateWithParams", on_graph_made},
+      {"cuGraphAddKernelNode_v2", on_node_added},
+      {"cuGraphAddMemcpyNode", on_node_added},
+      {"cuGraphAddMemsetNode", on_node_added},
+      {"cuGraphAddChildGraphNode", on_node_added},
+      {"cuGraphAddNode", on_node_added},
+      {"cuGraphAddNode_v2", on_node_added},
       {"cuGraphExecUpdate", on_graph_update},
       {"cuGraphExecUpdate_v2", on_graph_update},
       PTXSTEP_HOOK_ON(cuGraphExecKernelNodeSetParams_v2, on_node_change, nodeParams),

@@ -1,6 +1,7 @@
 #include "capture/guest/graph_registry.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 namespace ptxstep {
 namespace {
@@ -20,8 +21,14 @@ std::shared_ptr<Graph> GraphRegistry::read(CUgraph source, CUcontext current) {
   } catch (const Error& error) {
     give_up_on_graph(*graph, error.what());
   }
-  for (GraphNode& node : graph->nodes) {
-    node.caller = captured_nodes_.find(node.handle);
+  // A child graph is a copy, with other handles. Its nodes come just before the one that holds it.
+  std::optional<Caller> of_holder;
+  for (GraphNode& node : std::views::reverse(graph->nodes)) {
+    const std::optional<Caller> own = captured_nodes_.find(node.handle);
+    node.set_caller(own || !node.is_in_child_graph ? own : of_holder);
+    if (!node.is_in_child_graph) {
+      of_holder = node.is_from_xla() ? node.caller : std::nullopt;
+    }
   }
   return graph;
 }
@@ -87,6 +94,9 @@ void GraphRegistry::update_child(CUgraphExec executable, CUgraphNode holder, CUg
     node.dependencies = std::move(old.dependencies);
     node.is_enabled = old.is_enabled;
     node.is_in_child_graph = true;
+    if (!node.caller && end->is_from_xla()) {
+      node.set_caller(end->caller);
+    }
     old = std::move(node);
   }
   graph->obstacle = graph->obstacle.empty() ? fresh->obstacle : graph->obstacle;

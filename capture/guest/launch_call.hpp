@@ -2,17 +2,13 @@
 
 #include <vector>
 
+#include "capture/frameworks/common/kernel_arguments.hpp"
 #include "harness/gpu/driver.hpp"
 
 namespace ptxstep {
 
 /// Headers before CUDA 12.8 do not define this attribute.
 constexpr auto preferred_cluster_attribute = static_cast<CUlaunchAttributeID>(11);
-
-struct ParameterPlace {
-  std::uint32_t offset = 0;
-  std::uint32_t size = 0;
-};
 
 /// The arguments of any of the driver's launch functions.
 struct LaunchCall {

@@ -35,6 +35,16 @@ bool is_bad_argument(const DriverError& error) {
          error.result() == CUDA_ERROR_INVALID_VALUE || error.result() == CUDA_ERROR_INVALID_CONTEXT;
 }
 
+/// CuPy's and XLA's tensors are found through the launch's pointers.
+void add_arguments(Session& session, const LaunchCall& launch, const LoadedFunction& function,
+                   Caller& caller) {
+  if (session.frameworks().reads_arguments(caller)) {
+    Bytes bytes;
+    launch.copy_parameters(function.layout, bytes);
+    session.frameworks().add_arguments(caller, {function.layout, bytes});
+  }
+}
+
 /// `caller` is set if it has been looked up already.
 void count_submission(Session& session, const GpuStream& stream, Submission& submission,
                       std::optional<Caller> caller = {}) {
@@ -76,7 +86,7 @@ void follow_launch(const DriverCall& call, const std::shared_ptr<GpuStream>& str
       const std::shared_ptr<OperatorRecord> record = submission.caller.op;
       session.follower().running().add_launch(stream, std::move(submission), is_captured);
       // A kernel that is an operator of its own has now ended.
-      if (record->name() == nullptr) {
+      if (record->is_one_launch()) {
         session.on_operator_ended(record);
       }
     }
@@ -89,7 +99,7 @@ void pass_over_launch(Session& session, const Caller& caller) {
     return;
   }
   caller.op->has_unchosen_launch() = true;
-  if (caller.op->name() == nullptr) {
+  if (caller.op->is_one_launch()) {
     session.on_operator_ended(caller.op);
   }
 }
@@ -98,20 +108,28 @@ void enter_captured_launch(const DriverCall& call, const LaunchCall& launch) {
   Session& session = call.session;
   session.code().add_function_of(launch.function);
   Caller caller = session.frameworks().caller();
-  note_captured_node(call, launch.stream, caller);
-  if (!session.watch().follows_operators()) {
+  // XLA updates its graphs by capturing them again, so they are left as they are.
+  if (caller.hlo != nullptr ||
+      (!session.watch().follows_operators() && !session.frameworks().reads_arguments(caller))) {
+    note_captured_node(call, launch.stream, std::move(caller));
     return;
   }
   const RelaxedCapture relaxed;
   const std::shared_ptr<GpuStream> stream =
       session.streams().find_captured(launch.stream, call.data.context);
+  const LoadedFunction* function = session.code().resolve(launch.function, *stream->context);
+  add_arguments(session, launch, *function, caller);
+  note_captured_node(call, launch.stream, caller);
+  if (!session.watch().follows_operators()) {
+    return;
+  }
   const KernelIdentity identity = session.code().identify(launch.function);
   if (identity.matches) {
     prepare_context(session, *stream->context);
     follow_launch(call, stream, launch,
                   {.call = {.handle = launch.function,
                             .identity = identity,
-                            .function = session.code().resolve(launch.function, *stream->context),
+                            .function = function,
                             .shape = launch.shape},
                    .caller = std::move(caller),
                    .context = stream->context},
@@ -150,6 +168,7 @@ void enter_captured_launch(const DriverCall& call, const LaunchCall& launch) {
     submission.call.function = kernel.function
                                    ? kernel.function
                                    : session.code().resolve(launch.function, *stream->context);
+    add_arguments(session, launch, *submission.call.function, submission.caller);
   }
   if (session.watch().follows_operators() && submission.is_chosen) {
     follow_launch(call, stream, launch, submission, false);
@@ -185,6 +204,7 @@ template <typename Arguments>
   if (const LoadedFunction* function = session.code().familiar(launch.function);
       function != nullptr && may_join_open_batch(session, launch)) {
     caller = session.frameworks().caller();
+    add_arguments(session, launch, *function, *caller);
     call.marked = session.marks().join_open_batch(launch, call.data.context, *function, *caller,
                                                   session.counter());
   }

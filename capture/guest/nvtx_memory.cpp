@@ -9,6 +9,7 @@
 #include <nvtx3/nvtxDetail/nvtxExtTypes.h>
 
 #include "capture/frameworks/frameworks.hpp"
+#include "capture/guest/nvtx_payloads.hpp"
 
 namespace ptxstep {
 namespace {
@@ -105,7 +106,12 @@ void name_regions(nvtxDomainHandle_t /*domain*/, const nvtxMemRegionsNameBatch_t
 extern "C" __attribute__((visibility("default"))) int InitializeInjectionNvtxExtension(
     nvtxExtModuleInfo_t* extension) {
   using namespace ptxstep;
-  if (extension->moduleId != NVTX_EXT_MODULEID_MEM || extension->segmentsCount == 0) {
+  if (extension->segmentsCount == 0) {
+    return 1;
+  }
+  if (extension->moduleId != NVTX_EXT_MODULEID_MEM) {
+    const nvtxExtModuleSegment_t& segment = extension->segments[0];
+    install_payload_handlers(extension->moduleId, {segment.functionSlots, segment.slotCount});
     return 1;
   }
   const auto install = [&segment = extension->segments[0]](std::size_t slot, auto* handler) {

@@ -12,6 +12,8 @@
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
 
+#include "capture/frameworks/xla/operations.hpp"
+#include "capture/guest/nvtx_payloads.hpp"
 #include "capture/protocol/control_folder.hpp"
 
 namespace ptxstep {
@@ -20,6 +22,7 @@ namespace {
 struct NvtxState {
   std::string chosen_name;
   std::atomic<int> open_ranges = 0;
+  std::atomic<nvtxDomainHandle_t> xla_domain = nullptr;
   std::mutex mutex;
   std::set<std::string> registered;  ///< A handle is the address of its text.
 };
@@ -29,10 +32,10 @@ NvtxState& nvtx_state() {
   return *state;
 }
 
-bool is_chosen(const char* name) { return name != nullptr && nvtx_state().chosen_name == name; }
+bool is_chosen(const char* name) { return name != nullptr && *name != '\0' && nvtx_state().chosen_name == name; }
 
 bool is_chosen(const wchar_t* name) {
-  return name != nullptr && std::ranges::equal(std::wstring_view(name), nvtx_state().chosen_name);
+  return name != nullptr && *name != L'\0' && std::ranges::equal(std::wstring_view(name), nvtx_state().chosen_name);
 }
 
 bool is_chosen(const nvtxEventAttributes_t* attributes) {
@@ -123,6 +126,48 @@ Handle register_text(const char* text) noexcept {
   }
 }
 
+/// A library describes its work only in a domain that is not null, and that costs it time.
+nvtxDomainHandle_t create_domain(const char* name) {
+  if (name != nullptr && name == xla_nvtx_domain) {
+    return nvtx_state().xla_domain = register_text<nvtxDomainHandle_t>(name);
+  }
+  return nvtx_state().chosen_name.empty() ? nullptr : register_text<nvtxDomainHandle_t>(name);
+}
+
+bool is_xla_domain(nvtxDomainHandle_t domain) {
+  return domain != nullptr && domain == nvtx_state().xla_domain;
+}
+
+XlaRange xla_range_of(const nvtxEventAttributes_t& attributes) {
+  XlaRange range{.instruction = text_in_payload(attributes, "HLO"),
+                 .called = text_in_payload(attributes, "Called HLO"),
+                 .locations = text_in_payload(attributes, "Source locations")};
+  if (range.locations == nullptr) {
+    range.locations = text_in_payload(attributes, "Common source locations");
+  }
+  if (attributes.messageType == NVTX_MESSAGE_TYPE_REGISTERED) {
+    range.title = reinterpret_cast<const char*>(attributes.message.registered);
+  } else if (attributes.messageType == NVTX_MESSAGE_TYPE_ASCII && attributes.message.ascii &&
+             std::string_view(attributes.message.ascii).starts_with("Thunk:")) {
+    range.title = register_text<const char*>(attributes.message.ascii);
+  }
+  return range;
+}
+
+int on_domain_push(nvtxDomainHandle_t domain, const nvtxEventAttributes_t* attributes) {
+  if (is_xla_domain(domain)) {
+    push_xla_range(attributes ? xla_range_of(*attributes) : XlaRange());
+  }
+  return push_in_domain(domain, attributes);
+}
+
+int on_domain_pop(nvtxDomainHandle_t domain) {
+  if (is_xla_domain(domain)) {
+    pop_xla_range();
+  }
+  return pop_in_domain(domain);
+}
+
 void install_nvtx_handlers(const NvtxExportTableCallbacks& callbacks) {
   NvtxFunctionTable table = nullptr;
   unsigned size = 0;
@@ -131,13 +176,16 @@ void install_nvtx_handlers(const NvtxExportTableCallbacks& callbacks) {
       *table[id] = reinterpret_cast<NvtxFunctionPointer>(handler);
     }
   };
-  // With no handlers, NVTX costs the program nothing. Memory may be named by a registered string.
   if (callbacks.GetModuleFunctionTable(NVTX_CB_MODULE_CORE2, &table, &size) != 0) {
     install(
         NVTX_CBID_CORE2_DomainRegisterStringA, +[](nvtxDomainHandle_t, const char* text) {
           return register_text<nvtxStringHandle_t>(text);
         });
+    install(NVTX_CBID_CORE2_DomainCreateA, &create_domain);
+    install(NVTX_CBID_CORE2_DomainRangePushEx, &on_domain_push);
+    install(NVTX_CBID_CORE2_DomainRangePop, &on_domain_pop);
   }
+  // With no handlers, the rest of NVTX costs the program nothing.
   if (nvtx_state().chosen_name.empty()) {
     return;
   }
@@ -153,15 +201,12 @@ void install_nvtx_handlers(const NvtxExportTableCallbacks& callbacks) {
     install(NVTX_CBID_CORE_RangePop, +[] { return pop_in_domain(nullptr); });
   }
   if (callbacks.GetModuleFunctionTable(NVTX_CB_MODULE_CORE2, &table, &size) != 0) {
-    install(NVTX_CBID_CORE2_DomainCreateA, &register_text<nvtxDomainHandle_t>);
     install(
         NVTX_CBID_CORE2_DomainRangeStartEx,
         +[](nvtxDomainHandle_t, Attributes name) { return start_range(name); });
     install(
         NVTX_CBID_CORE2_DomainRangeEnd,
         +[](nvtxDomainHandle_t, nvtxRangeId_t id) { end_range(id); });
-    install(NVTX_CBID_CORE2_DomainRangePushEx, &push_in_domain<Attributes>);
-    install(NVTX_CBID_CORE2_DomainRangePop, &pop_in_domain);
   }
 }
 

@@ -48,11 +48,8 @@ void OperatorFollower::on_operator_ended(const std::shared_ptr<OperatorRecord>& 
 
 void OperatorFollower::on_graph_launch(const Graph& graph, std::uint64_t sequence) {
   if (watch_.follows_operators()) {
-    // Only stream capture puts scans into a graph.
-    for (const GraphNode& node : graph.nodes) {
-      if (!node.caller && node.matches && node.is_enabled && node.kernel() != nullptr) {
-        running_.count_missed(display_name(*node.kernel()->identity.name));
-      }
+    for (const std::string* kernel : graph.unfollowed_kernels) {
+      running_.count_missed(display_name(*kernel));
     }
   }
   if (watch_.fingerprints) {

@@ -17,7 +17,7 @@ bool OperatorWork::can_be_followed() const {
   // A collective's stream runs beside the program's.
   return !has_several_streams && !record->has_wrapper() &&
          (launches.empty() || !is_collective(*launches.back().call.identity.name)) &&
-         (record->name() != nullptr || !record->entries().empty());
+         (!record->is_one_launch() || !record->entries().empty());
 }
 
 void RunningOperators::add_launch(const std::shared_ptr<GpuStream>& stream, Submission launch,

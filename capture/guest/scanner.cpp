@@ -74,18 +74,20 @@ std::optional<std::uint64_t> Scanner::lifetime_of(DeviceAddress start,
 
 /// An extension's kernel says nothing of its tensors, but their storages have been seen before.
 void Scanner::add_tensors_in_parameters(OperatorRecord& record, const Submission& launch) {
-  const Bytes& bytes = launch.call.parameter_bytes;
   const auto context = contexts_.find(launch.context);
-  for (std::size_t at = 0; context != contexts_.end() && at + 8 <= bytes.size(); at += 8) {
-    const auto block = process_pools().block_at({load<std::uint64_t>(bytes, at)});
+  if (context == contexts_.end()) {
+    return;
+  }
+  launch.call.arguments().for_each_word([&](std::size_t parameter, std::uint64_t word) {
+    const auto block = process_pools().block_at({word});
     const auto* storage =
         block ? context->second->find_storage(block->address, 2 * block->born) : nullptr;
     if (storage == nullptr || block->size < size_of(storage->type)) {
-      continue;
+      return;
     }
     const std::array shape{static_cast<std::int64_t>(block->size / size_of(storage->type))};
     const std::array<std::int64_t, 1> strides{1};
-    record.add_result({intern("arg"), static_cast<int>(at / 8)},
+    record.add_result({intern("arg"), static_cast<int>(parameter)},
                       {.identity = storage,
                        .storage = {block->address.value, block->end().value},
                        .address = block->address,
@@ -93,7 +95,7 @@ void Scanner::add_tensors_in_parameters(OperatorRecord& record, const Submission
                        .shape = shape,
                        .strides = strides},
                       launch.caller.pool_time);
-  }
+  });
 }
 
 /// Notes the types of an unscanned operator's results, and forgets what its outputs held. One that
@@ -157,7 +159,7 @@ std::optional<std::vector<Scanner::Launchable>> Scanner::plan(
     const std::shared_ptr<const OperatorWork>& work) {
   const GpuContext& context = *work->stream->context;
   const std::shared_ptr<OperatorRecord>& record = work->record;
-  if (record->name() == nullptr && record->entries().empty()) {
+  if (record->is_one_launch() && record->entries().empty()) {
     add_tensors_in_parameters(*record, work->launches.front());
   }
   if (!contexts_.contains(&context) || !work->can_be_followed()) {

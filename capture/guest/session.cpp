@@ -105,7 +105,7 @@ void Session::say_once(const char* op, const std::string& text) {
 }
 
 void Session::add_memory(MemoryMap::Entry entry) {
-  frameworks_.look_for_new_ones();
+  frameworks_.on_allocation(entry.allocation.address, entry.allocation.size);
   entry.allocation.first_launch = counter_.next_sequence();
   log_.add_allocation(entry.allocation.address, entry.allocation.size);
   memory_.add(std::move(entry));
@@ -116,6 +116,8 @@ void Session::remove_memory(DeviceAddress address, std::uint64_t size, const Byt
   const auto held = hold_off_reading();
   // An earlier launch may still fault or hang, and its snapshot must account for this memory.
   for (MemoryMap::Entry& entry : memory_.remove(address, size)) {
+    // Not every pool says when it gives a segment back.
+    process_pools().remove_segments(entry.allocation.address, entry.allocation.size);
     if (oldest) {
       entry.handle = entry.pool ? pool_handle : entry.handle;
       entry.is_freed = true;

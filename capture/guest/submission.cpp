@@ -185,8 +185,10 @@ std::vector<LaunchDescription> LaunchDescriber::describe(const Submission& submi
     }
     if (node.is_launch()) {
       operators.describe(node.caller.value_or(Caller()), caller, launches.back());
-      launches.back().capture_time =
-          node.caller ? std::optional(node.caller->pool_time) : std::nullopt;
+      // XLA allocates a graph's memory anew for each launch.
+      if (node.caller && !node.is_from_xla()) {
+        launches.back().capture_time = node.caller->pool_time;
+      }
     }
     number += node.kernel() || node.transfer ? 1 : 0;
   }

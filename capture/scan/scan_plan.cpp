@@ -160,14 +160,17 @@ std::optional<ScanRange> range_of(const TensorView& tensor) {
     std::uint64_t count = 0;
   };
   std::vector<Dimension> dimensions;
+  std::uint64_t lowest = tensor.address.value;
   for (std::size_t i = 0; i < tensor.shape.size(); ++i) {
     if (tensor.shape[i] > 1 && tensor.strides[i] != 0) {
-      dimensions.push_back({static_cast<std::uint64_t>(tensor.strides[i]) * size_of(tensor.type),
-                            static_cast<std::uint64_t>(tensor.shape[i])});
+      const Dimension& added = dimensions.emplace_back(
+          Dimension{static_cast<std::uint64_t>(std::abs(tensor.strides[i])) * size_of(tensor.type),
+                    static_cast<std::uint64_t>(tensor.shape[i])});
+      lowest -= tensor.strides[i] < 0 ? (added.count - 1) * added.pitch : 0;
     }
   }
   std::ranges::sort(dimensions, {}, &Dimension::pitch);
-  ScanRange range{.address = tensor.address.value, .run_bytes = size_of(tensor.type)};
+  ScanRange range{.address = lowest, .run_bytes = size_of(tensor.type)};
   std::array<Dimension, 2> outer{{{0, 1}, {0, 1}}};
   std::size_t used = 0;
   for (const Dimension& each : dimensions) {

@@ -37,7 +37,7 @@ struct PlannedScan {
   unsigned blocks_for_each_output() const;
 };
 
-/// Returns nothing if the elements do not lie in rows and planes. Strides are not negative.
+/// Returns nothing if the elements do not lie in rows and planes.
 std::optional<ScanRange> range_of(const TensorView& tensor);
 
 /// The width of a grid that has a row for each range, for a kernel of which a multiprocessor holds

@@ -7,6 +7,7 @@
 #include "capture/frameworks/cudnn.hpp"
 #include "capture/protocol/cubin_targets.hpp"
 #include "capture/protocol/transfer_kernels.hpp"
+#include "capture/supervisor/argument_names.hpp"
 #include "harness/compile/compiler.hpp"
 #include "harness/launch/code_gaps.hpp"
 #include "harness/launch/module_facts.hpp"
@@ -167,11 +168,13 @@ Launch CodeStore::launch_of(const LaunchDescription& description) {
                 .stack_bytes = description.stack_bytes,
                 .parameter_bytes = description.parameter_bytes,
                 .gaps = description.gaps};
-  if (description.op) {
-    Operator step = *description.op;
-    step.site.name = step.site.name.empty() ? display_name(launch.kernel) : step.site.name;
-    launch.op = complete(std::move(step));
-  }
+  const auto set_operator = [&] {
+    if (std::optional<Operator> step = description.op) {
+      step->site.name = step->site.name.empty() ? display_name(launch.kernel) : step->site.name;
+      name_arguments_from_source(launch, *step);
+      launch.op = complete(std::move(*step));
+    }
+  };
   if (description.function == 0) {
     if (!transfer_code_) {
       transfer_code_ = std::make_shared<const Code>(Code{
@@ -179,6 +182,7 @@ Launch CodeStore::launch_of(const LaunchDescription& description) {
     }
     launch.code = transfer_code_;
     launch.parameters = TransferParameters::layout();
+    set_operator();
     return launch;
   }
   const Function& function = functions_.at(description.function);
@@ -193,6 +197,7 @@ Launch CodeStore::launch_of(const LaunchDescription& description) {
     throw UnsupportedError(error.what());
   }
   launch.parameters = function.parameters;
+  set_operator();
   if (may_use_textures(description, launch)) {
     launch.gaps.emplace_back("the textures or surfaces that its module uses");
   }

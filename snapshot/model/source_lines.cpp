@@ -40,7 +40,9 @@ void add_users_lines(Finding& finding, const OperatorSite& site, const Code* cod
   if (finding.site.name.empty()) {
     finding.site = site;
   }
-  if (finding.source.empty() && finding.line && code != nullptr && !code->listings.empty()) {
+  // A spec's source is a file that the user has open. That of a framework's kernel may be none.
+  if (finding.source.empty() && finding.line && code != nullptr &&
+      (!code->listings.empty() || site.host)) {
     finding.source = source_line(*code, finding.file, *finding.line);
   }
 }

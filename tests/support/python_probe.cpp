@@ -48,6 +48,25 @@ PROBE void watch_frameworks() {
 /// Takes the place of a kernel's launch from Python.
 PROBE void launch() { ended_operators.push_back(probed_frameworks->caller().op); }
 
+/// Call it through `ctypes.PyDLL`, which keeps the GIL.
+PROBE void watch_cupy() { probed_frameworks->watch_cupy(); }
+
+/// Takes the place of a launch whose parameters have these sizes and lie one after another.
+PROBE void launch_with(const std::byte* bytes, const std::uint32_t* sizes, std::size_t count) {
+  std::vector<ParameterPlace> layout;
+  std::uint32_t end = 0;
+  for (const std::uint32_t size : std::span(sizes, count)) {
+    layout.push_back({std::exchange(end, end + size), size});
+  }
+  Caller caller = probed_frameworks->caller();
+  probed_frameworks->add_arguments(caller, {layout, {bytes, end}});
+  ended_operators.push_back(caller.op);
+}
+
+PROBE std::uint64_t size_of_block_at(std::uint64_t address) {
+  return process_pools().block_at({address}).value_or(PoolRange()).size;
+}
+
 PROBE const char* take_operators() {
   Json operators = Json::array();
   for (const auto& record : std::exchange(ended_operators, {})) {

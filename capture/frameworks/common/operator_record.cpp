@@ -36,6 +36,15 @@ Tensor TensorView::copy() const {
           .strides = {strides.begin(), strides.end()}};
 }
 
+std::shared_ptr<OperatorRecord> OperatorRecord::of_launch(const OperatorPlace& place,
+                                                          const std::string* name) {
+  auto record = std::make_shared<OperatorRecord>();
+  record->name_ = name;
+  record->place_ = place;
+  record->is_one_launch_ = true;
+  return record;
+}
+
 void OperatorRecord::reset(const std::string* name) {
   name_ = name;
   place_ = {};
@@ -66,6 +75,20 @@ void OperatorRecord::add_argument(const Argument& argument, const TensorView& te
                                   PoolTime time) {
   entries_.push_back(entry_for(argument, tensor, time));
   entries_.back().is_argument = true;
+}
+
+void OperatorRecord::add_argument(const Argument& argument, const Tensor& tensor,
+                                  const PoolMap& pools) {
+  const std::optional<PoolRange> block = pools.block_at(tensor.address);
+  const std::vector<std::int64_t> shape(tensor.shape.begin(), tensor.shape.end());
+  add_argument(argument,
+               {.storage = block ? ByteRange{block->address.value, block->end().value}
+                                 : tensor.extent(),
+                .address = tensor.address,
+                .type = tensor.type,
+                .shape = shape,
+                .strides = tensor.strides},
+               pools.now());
 }
 
 void OperatorRecord::add_result(const Argument& argument, const TensorView& tensor, PoolTime time) {

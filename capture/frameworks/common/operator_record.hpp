@@ -60,18 +60,25 @@ class OperatorRecord {
     bool has_infinity = false;
   };
 
+  /// A record of one launch, which is an operator of its own. With no name it takes the kernel's.
+  static std::shared_ptr<OperatorRecord> of_launch(const OperatorPlace& place,
+                                                   const std::string* name = nullptr);
+
   /// Makes the record empty, and keeps its memory. Nothing else may refer to it.
   void reset(const std::string* name);
 
   void add_argument(const Argument& argument, const TensorView& tensor, PoolTime time);
+  /// For a tensor whose storage is its block, or else itself.
+  void add_argument(const Argument& argument, const Tensor& tensor, const PoolMap& pools);
   /// A result that is also an argument, as of an operator that works in place, is listed once.
   void add_result(const Argument& argument, const TensorView& tensor, PoolTime time);
   /// Adds the result of a call that the operator made, unless its storage is known already.
   void add_temporary(const Argument& argument, const TensorView& tensor, PoolTime time,
                      std::uint32_t depth);
 
-  /// Null for a kernel that is its own operator.
+  /// Null for a launch that goes by its kernel's name.
   const std::string* name() const { return name_; }
+  bool is_one_launch() const { return is_one_launch_; }
   // These five are only for the thread that fills the record.
   const std::vector<Entry>& entries() const { return entries_; }
   TensorView view_of(const Entry& entry) const;
@@ -97,6 +104,7 @@ class OperatorRecord {
   const std::string* name_ = nullptr;
   OperatorPlace place_;
   Constants constants_;
+  bool is_one_launch_ = false;
   bool has_wrapper_ = false;
   bool has_unchosen_launch_ = false;
   std::optional<std::uint64_t> id_;
@@ -104,11 +112,14 @@ class OperatorRecord {
   std::vector<std::int64_t> dimensions_;  ///< Each entry's shape, and then its strides.
 };
 
+class HloOperation;
+
 /// Who made a launch.
 struct Caller {
   const CallSite* site = nullptr;
   std::shared_ptr<OperatorRecord> op;
   PoolTime pool_time = 0;
+  const HloOperation* hlo = nullptr;  ///< Set if XLA did.
 };
 
 /// Returns a copy of the text that is never destroyed. Safe from any thread.

@@ -1,12 +1,13 @@
 #include "capture/frameworks/common/python_objects.hpp"
 
-#include <cstring>
 #include <utility>
 
 #include <cxxabi.h>
 #include <dlfcn.h>
 #include <sys/types.h>
 #include <unistd.h>
+
+#include "capture/frameworks/common/foreign_memory.hpp"
 
 namespace ptxstep {
 namespace {
@@ -34,6 +35,9 @@ struct PythonApi {
   PYTHON_FUNCTION(Py_IncRef, void(PyObject*));
   PYTHON_FUNCTION(Py_DecRef, void(PyObject*));
   PYTHON_FUNCTION(PyEval_GetFrame, PyObject*());
+  PYTHON_FUNCTION(PyImport_GetModuleDict, PyObject*());
+  PYTHON_FUNCTION(PyObject_CallObject, PyObject*(PyObject*, PyObject*));
+  PYTHON_FUNCTION(PyType_IsSubtype, int(PyObject*, PyObject*));
   PYTHON_FUNCTION(PyObject_GetAttrString, PyObject*(PyObject*, const char*));
   PYTHON_FUNCTION(PyObject_GenericGetDict, PyObject*(PyObject*, void*));
   PYTHON_FUNCTION(PyDict_GetItemString, PyObject*(PyObject*, const char*));
@@ -68,14 +72,8 @@ constexpr unsigned long dictionary_flag = 1UL << 29U;
 
 template <typename T>
 T word_of(const PyObject* object, std::size_t index) {
-  T word{};
-  std::memcpy(static_cast<void*>(&word),
-              reinterpret_cast<const char*>(object) + index * sizeof(void*), sizeof(void*));
-  return word;
+  return member_of<T>(object, index * sizeof(void*));
 }
-
-PyObject* type_of_object(const PyObject* object) { return word_of<PyObject*>(object, 1); }
-std::string_view name_of_type(const PyObject* type) { return word_of<const char*>(type, 3); }
 
 bool has_type_flag(PyObject* object, unsigned long flag) {
   return object != nullptr && (python_api().PyType_GetFlags(type_of_object(object)) & flag) != 0;
@@ -124,6 +122,10 @@ PyReference PyReference::share(PyObject* object) {
 }
 
 PyReference PyReference::current_frame() { return share(python_api().PyEval_GetFrame()); }
+
+PyReference PyReference::imported_module(const char* name) {
+  return share(python_api().PyImport_GetModuleDict()).dictionary_item(name);
+}
 
 PyReference::PyReference(PyReference&& other) noexcept : object_(other.release()) {}
 
@@ -215,6 +217,23 @@ bool PyReference::has_base_type(std::string_view name) const {
 
 PyReference PyReference::weak_reference() const {
   return object_ ? adopt(python_api().PyWeakref_NewRef(object_, nullptr)) : PyReference();
+}
+
+PyObject* type_of_object(const PyObject* object) { return word_of<PyObject*>(object, 1); }
+std::string_view name_of_type(const PyObject* type) { return word_of<const char*>(type, 3); }
+std::size_t size_of_instances(const PyObject* type) { return word_of<std::size_t>(type, 4); }
+
+void for_each_instance(PyObject* type, const std::function<void(const PyObject*)>& visit) {
+  const PythonApi& api = python_api();
+  const PyReference list = PyReference::imported_module("gc").field("get_objects");
+  const PyReference objects =
+      list ? PyReference::adopt(api.PyObject_CallObject(list.get(), nullptr)) : PyReference();
+  for (ssize_t i = 0; objects && i < api.PyList_Size(objects.get()); ++i) {
+    const PyObject* object = api.PyList_GetItem(objects.get(), i);
+    if (api.PyType_IsSubtype(type_of_object(object), type) != 0) {
+      visit(object);
+    }
+  }
 }
 
 PyObject* referent_of(PyObject* weak_reference) { return word_of<PyObject*>(weak_reference, 2); }

@@ -6,6 +6,8 @@
 #include <functional>
 #include <string_view>
 
+#include <sys/types.h>
+
 namespace ptxstep {
 
 struct PyObject;
@@ -39,6 +41,8 @@ class PyReference {
   static PyReference share(PyObject* object);
   /// The frame that this thread is running.
   static PyReference current_frame();
+  /// Null if the program has not imported it.
+  static PyReference imported_module(const char* name);
 
   PyReference(PyReference&& other) noexcept;
   PyReference& operator=(PyReference&& other) noexcept;
@@ -69,6 +73,31 @@ class PyReference {
  private:
   PyObject* object_ = nullptr;
 };
+
+// These need no GIL.
+PyObject* type_of_object(const PyObject* object);
+std::string_view name_of_type(const PyObject* type);
+std::size_t size_of_instances(const PyObject* type);
+
+/// The functions with which Python makes and destroys a type's objects. Hold the GIL to change one.
+class TypeSlots {
+ public:
+  using New = PyObject* (*)(PyObject*, PyObject*, PyObject*);
+  using Allocate = PyObject* (*)(PyObject*, ssize_t);
+  using Destroy = void (*)(PyObject*);
+
+  explicit TypeSlots(PyObject* type) : words_(reinterpret_cast<void**>(type)) {}
+
+  Destroy& destroy() const { return reinterpret_cast<Destroy&>(words_[6]); }
+  Allocate& allocate() const { return reinterpret_cast<Allocate&>(words_[38]); }
+  New& make() const { return reinterpret_cast<New&>(words_[39]); }
+
+ private:
+  void** words_;
+};
+
+/// Visits the objects of the type that the garbage collector knows. The caller holds the GIL.
+void for_each_instance(PyObject* type, const std::function<void(const PyObject*)>& visit);
 
 /// What a weak reference refers to, which is None once that is gone. It needs no GIL.
 PyObject* referent_of(PyObject* weak_reference);

@@ -11,6 +11,7 @@
 #include <dlfcn.h>
 
 #include "base/text.hpp"
+#include "capture/frameworks/common/foreign_memory.hpp"
 
 namespace ptxstep {
 namespace {
@@ -42,13 +43,6 @@ constexpr std::array<PythonLayout, 6> python_layouts{{
     {"3.13.", 72, {}, 8, 0, 56, 112, 40, 56, 200, 72},
     {"3.14.", 72, {}, 8, 0, 56, 112, 40, 56, 208, 80},
 }};
-
-template <typename T = const char*>
-T member_at(const char* object, std::size_t offset) {
-  T value{};
-  std::memcpy(static_cast<void*>(&value), object + offset, sizeof value);
-  return value;
-}
 
 /// The low bits of a reference in a frame are tags.
 const char* untagged(const char* reference) {
@@ -100,8 +94,8 @@ class Interpreter {
 
   const char* innermost_frame(const void* given_thread) const {
     const char* thread = given_thread ? static_cast<const char*>(given_thread) : this_thread();
-    const char* frame = thread ? member_at(thread, layout_->frame_in_thread) : nullptr;
-    return frame && layout_->frame_in_call ? member_at(frame, *layout_->frame_in_call) : frame;
+    const char* frame = thread ? member_of(thread, layout_->frame_in_thread) : nullptr;
+    return frame && layout_->frame_in_call ? member_of(frame, *layout_->frame_in_call) : frame;
   }
 
   /// Goes outwards for as long as `visit` returns true.
@@ -109,28 +103,28 @@ class Interpreter {
   void for_each_frame(const void* thread, const Visit& visit) const {
     const char* frame = innermost_frame(thread);
     for (std::size_t left = max_python_frames; frame && left > 0;
-         frame = member_at(frame, layout_->previous), --left) {
+         frame = member_of(frame, layout_->previous), --left) {
       // The interpreter's own frames have no code.
-      const char* code = untagged(member_at(frame, layout_->code));
-      if (code && member_at(code, sizeof(void*)) == code_type_ &&
+      const char* code = untagged(member_of(frame, layout_->code));
+      if (code && member_of(code, sizeof(void*)) == code_type_ &&
           !visit(PythonFrame{frame, code,
                              layout_->instructions != 0
-                                 ? member_at<std::uintptr_t>(frame, layout_->position)
-                                 : member_at<unsigned>(frame, layout_->position),
-                             member_at(code, layout_->file_name),
-                             member_at(code, layout_->file_name + sizeof(void*))})) {
+                                 ? member_of<std::uintptr_t>(frame, layout_->position)
+                                 : member_of<unsigned>(frame, layout_->position),
+                             member_of(code, layout_->file_name),
+                             member_of(code, layout_->file_name + sizeof(void*))})) {
         return;
       }
     }
   }
 
   const char* first_argument_of(const PythonFrame& frame) const {
-    return untagged(member_at(frame.address, layout_->locals));
+    return untagged(member_of(frame.address, layout_->locals));
   }
 
   /// `name` is ASCII.
   bool runs(const PythonFrame& frame, std::string_view name) const {
-    return member_at<std::size_t>(frame.function, 16) == name.size() &&
+    return member_of<std::size_t>(frame.function, 16) == name.size() &&
            std::string_view(frame.function + layout_->ascii_text, name.size()) == name;
   }
 
@@ -142,13 +136,13 @@ class Interpreter {
   }
 
   std::string text_of(const char* string) const {
-    const auto state = member_at<unsigned>(string, 32);
+    const auto state = member_of<unsigned>(string, 32);
     const bool is_compact = (state & 0x20U) != 0;
     const bool is_ascii = (state & 0x40U) != 0;
     const unsigned width = state >> 2U & 7U;
     const char* characters = string + (is_ascii ? layout_->ascii_text : layout_->wide_text);
     std::string text = is_compact ? "" : "?";
-    for (std::size_t i = 0; is_compact && i < member_at<std::size_t>(string, 16); ++i) {
+    for (std::size_t i = 0; is_compact && i < member_of<std::size_t>(string, 16); ++i) {
       std::uint32_t point = 0;
       std::memcpy(&point, characters + i * width, width);
       append_code_point(text, point);

@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include <dlfcn.h>
-#include <link.h>
 
 #include "base/text.hpp"
 #include "capture/frameworks/pytorch/reader.hpp"
@@ -65,18 +64,6 @@ void follow_trace(PoolMap& pools, TraceAction action, DeviceAddress address, std
 }
 
 }  // namespace
-
-std::optional<fs::path> PyTorchLibrary::find() {
-  const char* found = nullptr;
-  ::dl_iterate_phdr(
-      [](dl_phdr_info* object, std::size_t /*size*/, void* result) {
-        const bool is_torch = std::string_view(object->dlpi_name).ends_with("/libtorch_cpu.so");
-        *static_cast<const char**>(result) = is_torch ? object->dlpi_name : nullptr;
-        return is_torch ? 1 : 0;
-      },
-      static_cast<void*>(&found));
-  return found ? std::optional<fs::path>(found) : std::nullopt;
-}
 
 PyTorchLibrary::PyTorchLibrary(fs::path path) : path_(std::move(path)) {
   const std::string version = version_beside(path_);

@@ -18,10 +18,7 @@ class PyTorchLibrary {
   /// `call` is an at::RecordFunction.
   using Callback = void (*)(const char* call) noexcept;
 
-  /// The path of libtorch_cpu.so, if it is loaded.
-  static std::optional<fs::path> find();
-
-  /// Throws UnsupportedError for a release whose layout is not known.
+  /// `path` is that of libtorch_cpu.so. Throws UnsupportedError for a release whose layout is not known.
   explicit PyTorchLibrary(fs::path path);
 
   const PyTorchLayout& layout() const { return layout_; }

@@ -4,18 +4,12 @@
 #include <map>
 #include <mutex>
 
+#include "capture/frameworks/common/foreign_memory.hpp"
 #include "capture/frameworks/common/operator_record.hpp"
 #include "capture/frameworks/common/python_objects.hpp"
 #include "capture/frameworks/pytorch/layout.hpp"
 
 namespace ptxstep {
-
-template <typename T = const char*>
-T member_of(const char* object, std::size_t offset) {
-  T value;
-  std::memcpy(static_cast<void*>(&value), object + offset, sizeof value);
-  return value;
-}
 
 /// c10::DeviceType.
 enum class TorchDevice : std::int8_t { Cpu, Cuda };
