@@ -36,6 +36,8 @@ MEMBERS = {
     "value_tag": "offsetof(c10::IValue, tag)",
     "tensor_tag": "c10::IValue::Tag::Tensor",
     "double_tag": "c10::IValue::Tag::Double",
+    "integer_tag": "c10::IValue::Tag::Int",
+    "boolean_tag": "c10::IValue::Tag::Bool",
     "list_tag": "c10::IValue::Tag::GenericList",
     "device_tag": "c10::IValue::Tag::Device",
     "list_items": "offsetof(c10::detail::ListImpl, list)",

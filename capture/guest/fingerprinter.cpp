@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "capture/frameworks/frameworks.hpp"
+#include "capture/guest/following_kernel.hpp"
 #include "capture/guest/guarded_memory.hpp"
 #include "capture/scan/scan_plan.hpp"
 
@@ -20,11 +21,8 @@ bool is_fingerprinted(const OperatorRecord::Entry& entry) {
 
 /// Differs between operators that differ in place, kernels or the form of their outputs.
 std::uint64_t identity_of(const OperatorWork& work) {
-  std::uint64_t hash = 0;
-  const auto add = [&](auto word) {
-    hash = (hash ^ std::bit_cast<std::uint64_t>(word)) * 0xBF58476D1CE4E5B9;
-    hash ^= hash >> 32U;
-  };
+  WordHash hash;
+  const auto add = [&](auto word) { hash.add(word); };
   const OperatorPlace& place = work.record->place();
   add(work.name());
   add(place.site);
@@ -41,7 +39,7 @@ std::uint64_t identity_of(const OperatorWork& work) {
       std::ranges::for_each(view.strides, add);
     }
   }
-  return hash;
+  return hash.value;
 }
 
 }  // namespace
@@ -52,12 +50,11 @@ struct Fingerprinter::Context {
     std::array<Fingerprint, fingerprint_ring_size> entries;
   };
 
-  explicit Context(CUdevice device)
-      : memory(device, fingerprint_memory_size, fingerprint_memory_size) {}
+  explicit Context(const GpuContext& context)
+      : kernel(context, fingerprint_kernels_ptx, "fingerprint"),
+        memory(context.device, fingerprint_memory_size, fingerprint_memory_size) {}
 
-  LoadedKernels module{fingerprint_kernels_ptx().c_str()};
-  CUfunction few = module.find("fingerprint_few");
-  CUfunction many = module.find("fingerprint_many");
+  FollowingKernel kernel;
   std::unique_ptr<Ring> ring = std::make_unique<Ring>();
   Owned<void*> registration =
       register_host_memory(std::as_writable_bytes(std::span(ring->entries)));
@@ -77,7 +74,7 @@ struct Fingerprinter::Context {
 void Fingerprinter::prepare(const GpuContext& context) {
   const RelaxedCapture relaxed;
   const ContextScope scope(context.handle);
-  auto* made = new Context(context.device);
+  auto* made = new Context(context);
   const std::lock_guard lock(mutex_);
   contexts_[&context] = made;
 }
@@ -85,7 +82,7 @@ void Fingerprinter::prepare(const GpuContext& context) {
 bool Fingerprinter::has_kernel(CUfunction function) const {
   const std::lock_guard lock(mutex_);
   return std::ranges::any_of(contexts_, [&](const auto& entry) {
-    return function == entry.second->few || function == entry.second->many;
+    return entry.second->kernel.is(function);
   });
 }
 
@@ -155,15 +152,8 @@ bool Fingerprinter::follow(const OperatorWork& work) {
   for (std::span<const ScanRange> rest = ranges; !rest.empty();) {
     const auto some = rest.first(std::min(rest.size(), max_scan_ranges));
     std::ranges::copy(some, job.ranges.begin());
-    void* argument = &job;
-    const CUresult result = driver().cuLaunchKernel.attempt(
-        some.size() <= few_scan_ranges ? context.few : context.many, blocks_for_each(some, 3),
-        static_cast<unsigned>(some.size()), 1, scan_block_size, 1, 1, 0, work.stream->handle,
-        &argument, nullptr);
-    if (fault_from(result)) {
-      throw DriverError("a fingerprint", result);
-    }
-    if (result != CUDA_SUCCESS) {
+    if (!context.kernel.launch({some.size(), blocks_for_each(some, 3), some.size()}, &job,
+                               work.stream->handle, work.is_captured)) {
       lock.lock();
       context.expected -= work.is_captured ? 0 : rest.size();
       return false;

@@ -26,9 +26,10 @@ T read_from_gpu(const T& word) {
 
 }  // namespace
 
-ScanContext::ScanContext(CUdevice device)
-    : arena_size_(arena_size_here()),
-      memory_(device, scan_arena_offset + arena_size_, scan_arena_offset),
+ScanContext::ScanContext(const GpuContext& context)
+    : kernel_(context, scan_kernels_ptx, "scan"),
+      arena_size_(arena_size_here()),
+      memory_(context.device, scan_arena_offset + arena_size_, scan_arena_offset),
       scratch_(memory_.get() + scratch_offset, scan_arena_offset - scratch_offset,
                scan_scratch_bytes(max_scan_ranges)) {}
 
@@ -49,7 +50,7 @@ ScanContext::Storage* ScanContext::storage_at(DeviceAddress start, std::uint64_t
   return &storage;
 }
 
-CUresult ScanContext::launch(const PlannedScan& scan, ScanHeader header, CUstream stream) const {
+bool ScanContext::launch(const PlannedScan& scan, ScanHeader header, const OperatorWork& work) const {
   header.statuses = memory_.get() + statuses_offset;
   header.records =
       host_on_device_ + offsetof(HostPart, records) + header.site * sizeof(host_->records.front());
@@ -61,10 +62,8 @@ CUresult ScanContext::launch(const PlannedScan& scan, ScanHeader header, CUstrea
   header.ranges = static_cast<std::uint32_t>(scan.ranges.size());
   ScanJob job{header};
   std::ranges::copy(scan.ranges, job.ranges.begin());
-  void* argument = &job;
-  return driver().cuLaunchKernel.attempt(
-      scan.ranges.size() <= few_scan_ranges ? few_ : many_, scan.blocks_for_each_output(),
-      static_cast<unsigned>(scan.outputs), 1, scan_block_size, 1, 1, 0, stream, &argument, nullptr);
+  return kernel_.launch({scan.ranges.size(), scan.blocks_for_each_output(), scan.outputs}, &job,
+ work.stream->handle, work.is_captured);
 }
 
 bool ScanContext::has_news() {

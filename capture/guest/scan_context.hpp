@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "capture/guest/following_kernel.hpp"
 #include "capture/guest/guarded_memory.hpp"
 #include "capture/guest/operator_work.hpp"
 #include "capture/scan/scan_plan.hpp"
@@ -16,9 +17,9 @@ class ScanContext {
   static constexpr std::size_t max_sites = 32768;
 
   /// Creates the resources in the current context. Throws DriverError.
-  explicit ScanContext(CUdevice device);
+  explicit ScanContext(const GpuContext& context);
 
-  bool has_kernel(CUfunction function) const { return function == few_ || function == many_; }
+  bool has_kernel(CUfunction function) const { return kernel_.is(function); }
   std::uint64_t arena_size() const { return arena_size_; }
 
   /// What the scanner knows of the storage that starts at an address.
@@ -34,8 +35,8 @@ class ScanContext {
   Storage* storage_at(DeviceAddress start, std::uint64_t lifetime);
   ScanScratch& scratch() { return scratch_; }
 
-  /// `header` has the fields that depend on the operator.
-  CUresult launch(const PlannedScan& scan, ScanHeader header, CUstream stream) const;
+  /// `header` has the fields that depend on the operator. See FollowingKernel::launch.
+  bool launch(const PlannedScan& scan, ScanHeader header, const OperatorWork& work) const;
 
   /// Whether a record has been written since the last call.
   bool has_news();
@@ -50,9 +51,7 @@ class ScanContext {
     std::array<std::array<SightingRecord, sighting_kinds>, max_sites> records;
   };
 
-  LoadedKernels module_{scan_kernels_ptx().c_str()};
-  CUfunction few_ = module_.find("scan_few");
-  CUfunction many_ = module_.find("scan_many");
+  FollowingKernel kernel_;
   std::unique_ptr<HostPart> host_ = std::make_unique<HostPart>();
   Owned<void*> registration_ =
       register_host_memory(std::as_writable_bytes(std::span(host_.get(), 1)));

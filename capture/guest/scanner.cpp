@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "capture/frameworks/frameworks.hpp"
 #include "capture/guest/own_calls.hpp"
+#include "capture/scan/growth.hpp"
 
 namespace ptxstep {
 namespace {
@@ -12,34 +13,6 @@ namespace {
 /// Several times what a stream's queue lets the GPU lag behind the host.
 constexpr std::size_t max_recent_runs = 4096;
 constexpr std::uint64_t captured_serial_bit = std::uint64_t{1} << 63U;
-
-/// Whether the operator's outputs hold only values that its inputs hold, or their negatives.
-bool only_moves(const OperatorRecord& record) {
-  const auto& entries = record.entries();
-  if (record.name() == nullptr ||
-      !is_among(*record.name(), {"aten::to", "aten::contiguous", "aten::clone", "aten::reshape",
-                                 "aten::cat", "aten::neg", "aten::embedding", "aten::copy_",
-                                 "aten::_to_copy", "aten::slice_backward"})) {
-    return false;
-  }
-  const auto output = std::ranges::find_if(entries, [](const OperatorRecord::Entry& entry) {
-    return entry.argument.role == TensorRole::Output;
-  });
-  bool has_source = false;
-  for (const OperatorRecord::Entry& entry : entries) {
-    if (output != entries.end() && entry.argument.role == TensorRole::Input &&
-        (can_hold_nan(entry.type) || *record.name() != "aten::embedding")) {
-      has_source = true;
-      // A narrower type can overflow.
-      const bool is_widened = output->type == ElementType::F32 &&
-                              is_among(entry.type, {ElementType::F16, ElementType::BF16});
-      if (entry.type != output->type && !is_widened) {
-        return false;
-      }
-    }
-  }
-  return has_source;
-}
 
 std::string position_of(const std::optional<HostLine>& line) {
   return line ? fmt::format("{}:{}", line->file, line->line) : "";
@@ -50,7 +23,7 @@ std::string position_of(const std::optional<HostLine>& line) {
 void Scanner::prepare(const GpuContext& context) {
   const RelaxedCapture relaxed;
   const ContextScope scope(context.handle);
-  auto* made = new ScanContext(context.device);
+  auto* made = new ScanContext(context);
   const std::lock_guard lock(mutex_);
   contexts_[&context] = made;
 }
@@ -168,6 +141,7 @@ std::optional<std::vector<Scanner::Launchable>> Scanner::plan(
   ScanContext& scans = *contexts_.at(&context);
   std::vector<ScannedTensor> tensors;
   std::vector<ScanContext::Storage*> storages;
+  std::optional<Growth> growth = growth_of(*record);
   for (const OperatorRecord::Entry& entry : record->entries()) {
     if (entry.depth != 0) {
       continue;
@@ -180,6 +154,11 @@ std::optional<std::vector<Scanner::Launchable>> Scanner::plan(
     tensors.push_back({record->view_of(entry), entry.argument.role, entry.argument.list_index,
                        storage->slot, storage->has_status});
     storages.push_back(storage);
+    // A status says nothing of the same bits read as another type.
+    if (entry.argument.role != TensorRole::Output && storage->has_status &&
+        storage->type != entry.type) {
+      growth.reset();
+    }
   }
   std::optional<std::vector<PlannedScan>> planned =
       plan_scans(tensors, work->has_copy ? 0 : scans.arena_size());
@@ -197,14 +176,15 @@ std::optional<std::vector<Scanner::Launchable>> Scanner::plan(
     if (scratch == 0) {
       return std::nullopt;
     }
-    const bool is_move = scan.knows_all_inputs && only_moves(*record);
+    const Growth known_growth = growth && scan.knows_all_inputs ? *growth : Growth();
     const std::uint64_t serial =
         remember({work, std::move(scan.copies), scan.copy_bytes, scan.has_unknown_past});
     launchables.push_back({std::move(scan),
                            {.scratch = scratch,
                             .serial = serial,
                             .site = site,
-                            .flags = flags | (is_move ? ScanHeader::OnlyMoves : 0U)}});
+                            .flags = flags,
+ .growth = known_growth}});
   }
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     if (tensors[i].role != TensorRole::Input) {
@@ -234,11 +214,7 @@ bool Scanner::follow(const std::shared_ptr<const OperatorWork>& work) {
   lock.unlock();
   const ContextScope scope(work->context());
   return std::ranges::all_of(*launchables, [&](const Launchable& each) {
-    const CUresult result = scans.launch(each.scan, each.header, work->stream->handle);
-    if (fault_from(result)) {
-      throw DriverError("a scan", result);
-    }
-    return result == CUDA_SUCCESS;
+    return scans.launch(each.scan, each.header, *work);
   });
 }
 

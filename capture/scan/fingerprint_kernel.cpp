@@ -196,6 +196,7 @@ constexpr std::string_view fingerprint_kernel = R"(
   mov.f32 %projection, 0.0;
   mov.f32 %squares, 0.0;
   mov.f32 %greatest, 0.0;
+  {wait}
 {loops}
 combine:
 {combine_lanes}
@@ -256,7 +257,7 @@ combine:
   st.global.u64 [%at+24], %long;
   st.global.u32 [%at+32], %bits;
   add.u32 %r, %r, 1;
-  membar.sys;
+  {X}
   st.volatile.global.u32 [%at+36], %r;
   ret;
 }}
@@ -314,15 +315,15 @@ void set_fingerprinted(ScanRange& range, std::uint16_t tensor, ElementType type)
       static_cast<std::uint8_t>(std::ranges::find(looped_types, type) - looped_types.begin());
 }
 
-std::string fingerprint_kernels_ptx() {
+std::string fingerprint_kernels_ptx(const ScanTarget& target) {
   const std::string loops = all_loops();
   const auto kernel = [&](std::string_view name, std::size_t ranges) {
     return fmt::format(fingerprint_kernel, fmt::arg("name", name), fmt::arg("loops", loops),
                        fmt::arg("job_size", sizeof(FingerprintHeader) + ranges * sizeof(ScanRange)),
-                       fmt::arg("combine_lanes", combine_lanes),
+                       fmt::arg("combine_lanes", combine_lanes), fmt::arg("wait", target.wait()), fmt::arg("X", std::getenv("X_NOBAR") ? "" : "membar.sys;"),
                        fmt::arg("ring_mask", fingerprint_ring_size - 1));
   };
-  return std::string(scan_ptx_header) + kernel("fingerprint_few", few_scan_ranges) +
+  return std::string(target.header()) + kernel("fingerprint_few", few_scan_ranges) +
          kernel("fingerprint_many", max_scan_ranges);
 }
 

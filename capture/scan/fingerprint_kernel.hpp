@@ -32,6 +32,6 @@ constexpr std::uint64_t fingerprint_scratch_bytes(std::size_t ranges) { return 3
 void set_fingerprinted(ScanRange& range, std::uint16_t tensor, ElementType type);
 
 /// Has the kernels `fingerprint_few` and `fingerprint_many`.
-std::string fingerprint_kernels_ptx();
+std::string fingerprint_kernels_ptx(const ScanTarget& target);
 
 }  // namespace ptxstep

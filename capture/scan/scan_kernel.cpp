@@ -8,14 +8,15 @@ namespace {
 // The kernels are PTX, so that they load on any GPU and need no compiler.
 
 /// Scans the range at %range, from vector %first in steps of %step. Sets %nan_at and %inf_at to the
-/// complement of this thread's first such address, or to 0. With %stops_early, all the block's
-/// threads stop once one has seen a NaN.
+/// complement of this thread's first such address, or to 0, and %is_large to whether it met a large
+/// element. With %stops_early, all the block's threads stop once one has seen a NaN.
 constexpr std::string_view scan_one_range = R"(
   {
   .reg .pred %q, %is_flat;
   .reg .b32 %size, %bits, %rows, %runs, %row, %plane, %shift, %e, %word;
   .reg .b64 %start, %run, %pitch, %plane_pitch, %infinity, %element_mask, %ones, %sign, %magnitude;
   .reg .b64 %bias, %width, %total, %i, %v, %at, %begin, %end, %t, %u, %hits, %stride, %w<8>;
+  .reg .b64 %large, %finite_bias;
 
   ld.param.u64 %start, [%range];
   ld.param.u64 %run, [%range+8];
@@ -26,8 +27,10 @@ constexpr std::string_view scan_one_range = R"(
   shl.b32 %bits, %size, 3;
   mov.u64 %nan_at, 0;
   mov.u64 %inf_at, 0;
+  mov.pred %is_large, 0;
 
-  // Adding the bias to the magnitudes in a word carries into the sign of each that is not finite.
+  // Adding the bias to the magnitudes in a word carries into the sign of each that is large.
+  // From the first such element on, the bias is one that does so only for those that are not finite.
   mov.u64 %ones, 1;
   mov.u32 %shift, %bits;
 spread:
@@ -42,10 +45,18 @@ spread:
   shl.b64 %element_mask, 1, %shift;
   sub.u64 %element_mask, %element_mask, 1;
   mul.lo.u64 %t, %infinity, %ones;
-  sub.u64 %bias, %sign, %t;
+  sub.u64 %finite_bias, %sign, %t;
   and.b32 %word, %word, 0x2000;
   setp.ne.u32 %q, %word, 0;
-  @%q sub.u64 %bias, %bias, %ones;
+  @%q sub.u64 %finite_bias, %finite_bias, %ones;
+  ld.param.u32 %e, [%range+60];
+  shr.u32 %e, %e, 16;
+  cvt.u64.u32 %large, %e;
+  shl.b64 %large, %large, 48;
+  sub.u32 %shift, 64, %bits;
+  shr.u64 %large, %large, %shift;
+  mul.lo.u64 %t, %large, %ones;
+  sub.u64 %bias, %sign, %t;
 
   // A run is read as the aligned vectors of 16 bytes that cover it.
   setp.eq.u32 %is_flat, %runs, 1;
@@ -128,6 +139,9 @@ next_element:
   and.b32 %shift, %e, 63;
   shr.u64 %t, %t, %shift;
   and.b64 %t, %t, %element_mask;
+  setp.ge.and.u64 %q, %t, %large, !%is_large;
+  @%q mov.pred %is_large, 1;
+  @%q mov.u64 %bias, %finite_bias;
   setp.gt.u64 %q, %t, %infinity;
   @%q bra is_nan;
   setp.eq.u64 %q, %t, %infinity;
@@ -154,13 +168,15 @@ constexpr std::string_view scan_kernel = R"(
 .visible .entry NAME(.param .align 8 .b8 job[JOB_SIZE]) .maxntid 512, 1, 1 .minnctapersm 2
 {
   .reg .pred %p, %is_first, %has_range, %is_output, %stops_early, %has_nan, %has_inf, %is_for_nan;
-  .reg .pred %read_nan, %read_inf, %saw_inf, %has_arrived;
+  .reg .pred %read_nan, %read_inf, %saw_inf, %has_arrived, %is_large, %is_unread;
+  .reg .b32 %old_exponent, %exponent;
   .reg .b32 %thread, %ranges, %outputs, %options, %flags, %old_nan, %old_site, %origin, %a, %b, %r;
   .reg .b64 %all, %range, %mine, %status, %scratch, %first, %step, %nan_at, %inf_at, %own_nan;
   .reg .b64 %own_inf, %record, %state, %board, %copy, %capacity, %bytes, %x, %y, %z, %from, %to;
   .shared .align 4 .u32 has_seen_nan;
   .shared .align 4 .u32 inherited_site;
   .shared .align 4 .u32 first_output;
+  .shared .align 4 .u32 grown_exponent;
   .shared .align 8 .u64 copy_end;
 
   mov.u32 %thread, %tid.x;
@@ -178,25 +194,47 @@ constexpr std::string_view scan_kernel = R"(
   mov.u32 %flags, 0;
   mov.u32 %old_nan, 0;
   mov.u32 %old_site, 0;
+  mov.u32 %old_exponent, 0;
   mov.u64 %status, 0;
+  WAIT_FOR_OPERATOR
   @!%has_range bra have_status;
   mad.wide.u32 %mine, %thread, 64, %all;
   ld.param.u32 %a, [%mine+40];
   ld.param.u32 %flags, [%mine+44];
   shr.u32 %flags, %flags, 8;
   ld.param.u64 %status, [job+8];
-  mad.wide.u32 %status, %a, 8, %status;
+  mad.wide.u32 %status, %a, 16, %status;
   and.b32 %a, %flags, 1;
   setp.ne.u32 %p, %a, 0;
-  @%p ld.global.v2.u32 {%old_nan, %old_site}, [%status];
+  @%p ld.global.v4.u32 {%old_nan, %old_site, %old_exponent, %a}, [%status];
 have_status:
-  and.b32 %a, %options, 4;
+  mov.pred %is_unread, 0;
+  ld.param.u32 %a, [job+84];
   setp.eq.u32 %p, %a, 0;
   @%p bra scan_output;
+  // The outputs need not be read if the statuses prove them finite.
+  ld.param.u32 %b, [job+88];
+  mad.lo.u32 %exponent, %a, %old_exponent, %b;
+  and.b32 %a, %flags, 6;
+  setp.eq.u32 %p, %a, 0;
+  @%p mov.u32 %exponent, 0;
+  ld.param.u32 %b, [job+92];
+  setp.le.u32 %p, %exponent, %b;
   or.b32 %a, %old_nan, %old_site;
-  setp.ne.u32 %p, %a, 0;
+  setp.eq.and.u32 %p, %a, 0, %p;
+  bar.red.and.pred %is_unread, 0, %p;
+  @!%is_unread bra scan_output;
+  // Then the blocks need meet only if one of them reads a status that is about to be written.
+  and.b32 %a, %flags, 1;
+  setp.ne.and.u32 %p, %a, 0, %is_output;
   bar.red.or.pred %p, 0, %p;
-  @!%p bra take_ticket;
+  @%p bra take_ticket;
+  mov.u32 %a, %ctaid.x;
+  mov.u32 %b, %ctaid.y;
+  or.b32 %a, %a, %b;
+  setp.ne.u32 %p, %a, 0;
+  @%p ret;
+  bra grow;
 
 scan_output:
   mov.u32 %r, %ctaid.y;
@@ -208,6 +246,13 @@ scan_output:
   mul.wide.u32 %step, %a, 512;
   mov.pred %stops_early, 0;
   SCAN_ONE_RANGE
+
+  mov.u32 %r, %ctaid.y;
+  mad.wide.u32 %x, %r, 32, %scratch;
+  vote.sync.any.pred %p, %is_large, 0xFFFFFFFF;
+  and.b32 %a, %thread, 31;
+  setp.eq.and.u32 %p, %a, 0, %p;
+  @%p st.volatile.global.u32 [%x+48], 1;
 
   // One lane of each warp passes on the warp's lowest addresses.
   or.b64 %x, %nan_at, %inf_at;
@@ -233,9 +278,9 @@ combine:
   setp.ne.u32 %p, %a, 0;
   @%p bra take_ticket;
   mov.u32 %r, %ctaid.y;
-  mad.wide.u32 %x, %r, 16, %scratch;
-  red.global.max.u64 [%x+16], %nan_at;
-  red.global.max.u64 [%x+24], %inf_at;
+  mad.wide.u32 %x, %r, 32, %scratch;
+  red.global.max.u64 [%x+32], %nan_at;
+  red.global.max.u64 [%x+40], %inf_at;
 
 take_ticket:
   bar.sync 0;
@@ -256,11 +301,34 @@ have_ticket:
   @!%p ret;
 
   // This is the last block, and the rest is the verdict.
+  @!%is_unread bra gather;
+grow:
+  @%is_first st.shared.u32 [grown_exponent], 0;
+  bar.sync 0;
+  @%has_range red.shared.max.u32 [grown_exponent], %exponent;
+  bar.sync 0;
+  ld.shared.u32 %exponent, [grown_exponent];
   mov.u64 %own_nan, 0;
   mov.u64 %own_inf, 0;
-  mad.wide.u32 %x, %thread, 16, %scratch;
-  @%is_output atom.global.exch.b64 %own_nan, [%x+16], 0;
-  @%is_output atom.global.exch.b64 %own_inf, [%x+24], 0;
+  mov.u32 %origin, 0;
+  bra write_status;
+
+gather:
+  mov.u64 %own_nan, 0;
+  mov.u64 %own_inf, 0;
+  mov.u32 %exponent, 0;
+  @!%is_output bra gathered;
+  mad.wide.u32 %x, %thread, 32, %scratch;
+  atom.global.exch.b64 %own_nan, [%x+32], 0;
+  atom.global.exch.b64 %own_inf, [%x+40], 0;
+  atom.global.exch.b32 %r, [%x+48], 0;
+  ld.param.u32 %a, [%mine+44];
+  shr.u32 %a, %a, 16;
+  ld.param.u32 %b, [%mine+60];
+  and.b32 %b, %b, 0xFFFF;
+  setp.ne.u32 %p, %r, 0;
+  selp.u32 %exponent, %a, %b, %p;
+gathered:
   setp.ne.u64 %p, %own_nan, 0;
   bar.red.or.pred %has_nan, 0, %p;
   setp.ne.u64 %p, %own_inf, 0;
@@ -406,7 +474,8 @@ next_copy:
   sub.u64 %to, %copy, %bytes;
   rem.u64 %to, %to, %capacity;
   ld.param.u64 %x, [job+40];
-  ld.param.u64 %y, [%range+56];
+  ld.param.u32 %a, [%range+56];
+  cvt.u64.u32 %y, %a;
   add.u64 %to, %to, %x;
   add.u64 %to, %to, %y;
   and.b64 %from, %from, -16;
@@ -448,13 +517,17 @@ write_status:
   setp.ne.u64 %has_inf, %own_inf, 0;
   selp.u32 %a, 1, 0, %has_nan;
   selp.u32 %b, %origin, 0, %has_inf;
-  and.b32 %flags, %flags, 16;
-  setp.eq.and.u32 %p, %flags, 0, %is_output;
-  @%p st.global.v2.u32 [%status], {%a, %b};
+  and.b32 %r, %flags, 64;
+  setp.ne.u32 %p, %r, 0;
+  @%p mov.u32 %exponent, 0xFFFF;
+  and.b32 %r, %flags, 16;
+  setp.eq.and.u32 %p, %r, 0, %is_output;
+  @%p st.global.v4.u32 [%status], {%a, %b, %exponent, %r};
   bar.sync 0;
   @%p ret;
   @%has_nan st.volatile.global.u32 [%status], %a;
   @%has_inf st.volatile.global.u32 [%status+4], %b;
+  @%is_output red.global.max.u32 [%status+8], %exponent;
   ret;
 }
 )";
@@ -477,10 +550,11 @@ std::string test_of_words(int count) {
   return code;
 }
 
-std::string kernel_for(std::string_view name, std::size_t ranges) {
+std::string kernel_for(const ScanTarget& target, std::string_view name, std::size_t ranges) {
   std::string code = with_all(scan_kernel, "SCAN_ONE_RANGE", scan_one_range);
   code = with_all(code, "TEST_EIGHT_WORDS", test_of_words(8));
   code = with_all(code, "TEST_TWO_WORDS", test_of_words(2));
+  code = with_all(code, "WAIT_FOR_OPERATOR", target.wait());
   code = with_all(code, "NAME", name);
   return with_all(code, "JOB_SIZE",
                   std::to_string(sizeof(ScanHeader) + ranges * sizeof(ScanRange)));
@@ -488,9 +562,9 @@ std::string kernel_for(std::string_view name, std::size_t ranges) {
 
 }  // namespace
 
-std::string scan_kernels_ptx() {
-  return std::string(scan_ptx_header) + kernel_for("scan_few", few_scan_ranges) +
-         kernel_for("scan_many", max_scan_ranges);
+std::string scan_kernels_ptx(const ScanTarget& target) {
+  return std::string(target.header()) + kernel_for(target, "scan_few", few_scan_ranges) +
+         kernel_for(target, "scan_many", max_scan_ranges);
 }
 
 }  // namespace ptxstep

@@ -14,6 +14,16 @@ namespace ptxstep {
 struct StorageStatus {
   std::uint32_t has_nan = 0;
   std::uint32_t infinity_site = 0;  ///< Where its infinities were born, or 0 if it has none.
+  std::uint32_t exponent = 0;       ///< No finite element is above 2 to this power.
+  std::uint32_t unused = 0;
+};
+
+/// If no input is above 2 to the power `e`, no output is above 2 to `degree * e + bits`. While that
+/// exponent is at most `limit`, finite inputs give finite outputs. A degree of 0 means no rule.
+struct Growth {
+  std::uint32_t degree = 0;
+  std::uint32_t bits = 0;
+  std::uint32_t limit = 0;
 };
 
 /// One tensor, as runs of consecutive elements. Run `r` starts at
@@ -26,6 +36,7 @@ struct ScanRange {
     IsCopied = 8,       ///< It goes to the arena at a birth.
     AddsToStatus = 16,  ///< The operator wrote only part of a storage that has a status.
     HasNoInfinity = 32,
+    LeavesUnknown = 64,  ///< No bound is known on the rest of the storage that it is written to.
   };
 
   std::uint64_t address = 0;
@@ -37,9 +48,11 @@ struct ScanRange {
   std::uint32_t slot = 0;
   std::uint8_t element_size = 0;
   std::uint8_t flags = 0;
-  std::uint16_t unused = 0;
+  std::uint16_t large_exponent = 0;  ///< The status's exponent if an element is large.
   std::uint64_t infinity = 0;  ///< The bits of the greatest magnitude that is no NaN.
-  std::uint64_t copy_offset = 0;
+  std::uint32_t copy_offset = 0;
+  std::uint16_t small_exponent = 0;  ///< And if none is.
+  std::uint16_t large_bits = 0;  ///< The top 16 bits of the least magnitude that is large.
 
   std::uint64_t end() const {
     return address + (rows - 1) * row_pitch + (runs / rows - 1) * plane_pitch + run_bytes;
@@ -84,7 +97,6 @@ struct ScanHeader {
   enum Flag : std::uint32_t {
     SeeksNan = 1,
     SeeksInfinity = 2,
-    OnlyMoves = 4,  ///< The outputs are clean if every range's status is.
   };
 
   std::uint64_t scratch = 0;  ///< `scan_scratch_bytes` of zeros, which the kernel leaves so.
@@ -99,12 +111,23 @@ struct ScanHeader {
   std::uint32_t site = 0;  ///< From 1.
   std::uint32_t flags = 0;
   std::uint32_t ranges = 0;  ///< The outputs come first. The grid has a row for each.
-  std::array<std::uint32_t, 3> unused{};
+  Growth growth;
 };
 
 static_assert(sizeof(ScanRange) == 64 && sizeof(ScanHeader) == 96 && sizeof(SightingRecord) == 40);
 
-constexpr std::string_view scan_ptx_header = ".version 6.3\n.target sm_50\n.address_size 64\n";
+struct ScanTarget {
+  /// Whether the kernel may be launched before the one that it follows has ended, which hides a
+  /// microsecond. It waits before it reads memory.
+  bool starts_early = false;
+
+  std::string_view header() const {
+    return starts_early ? ".version 7.8\n.target sm_90\n.address_size 64\n"
+                        : ".version 6.3\n.target sm_50\n.address_size 64\n";
+  }
+  std::string_view wait() const { return starts_early ? "griddepcontrol.wait;" : ""; }
+};
+
 constexpr unsigned scan_block_size = 512;
 /// Large parameters make a launch slower, so the kernel comes in two sizes.
 constexpr std::size_t few_scan_ranges = 6;
@@ -115,9 +138,9 @@ struct ScanJob {
   std::array<ScanRange, max_scan_ranges> ranges;
 };
 
-constexpr std::uint64_t scan_scratch_bytes(std::size_t outputs) { return 16 * (1 + outputs); }
+constexpr std::uint64_t scan_scratch_bytes(std::size_t outputs) { return 32 * (1 + outputs); }
 
 /// Has the kernels `scan_few` and `scan_many`, each of which takes the start of a ScanJob.
-std::string scan_kernels_ptx();
+std::string scan_kernels_ptx(const ScanTarget& target);
 
 }  // namespace ptxstep

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/bytes.hpp"
+#include "capture/scan/growth.hpp"
 
 namespace ptxstep {
 namespace {
@@ -12,26 +13,31 @@ namespace {
 constexpr std::uint64_t vector_size = 16;
 
 void set_format(ScanRange& range, ElementType type) {
-  const auto set = [&](std::uint8_t size, std::uint64_t infinity) {
+  // An element is large from a power of 2 that models seldom reach, and that can be squared.
+  const auto set = [&](std::uint8_t size, std::uint64_t infinity, std::uint16_t small_exponent,
+                       std::uint16_t large_bits) {
     range.element_size = size;
     range.infinity = infinity;
+    range.small_exponent = small_exponent;
+    range.large_bits = large_bits;
+    range.large_exponent = static_cast<std::uint16_t>(max_exponent_of(type));
   };
   switch (type) {
     using enum ElementType;
       // clang-format off
-    case E4M3: set(1, 0x7E); range.flags |= ScanRange::HasNoInfinity; break;
-    case E5M2: set(1, 0x7C); break;
-    case F16: set(2, 0x7C00); break;
-    case BF16: set(2, 0x7F80); break;
-    case F32: case C64: set(4, 0x7F80'0000); break;
-    default: set(8, 0x7FF0'0000'0000'0000); break;
+    case E4M3: set(1, 0x7E, 9, 0x7E00); range.flags |= ScanRange::HasNoInfinity; break;
+    case E5M2: set(1, 0x7C, 16, 0x7C00); break;
+    case F16: set(2, 0x7C00, 6, 0x5400); break;
+    case BF16: set(2, 0x7F80, 16, 0x4780); break;
+    case F32: case C64: set(4, 0x7F80'0000, 16, 0x4780); break;
+    default: set(8, 0x7FF0'0000'0000'0000, 16, 0x40F0); break;
       // clang-format on
   }
 }
 
 /// All from the tensor's first byte to its last, for one whose elements have no simple pattern.
 ScanRange extent_of(const TensorView& tensor) {
-  const ByteRange extent = tensor.copy().extent();
+  const ByteRange extent = tensor.extent();
   return {.address = extent.begin, .run_bytes = extent.size()};
 }
 
@@ -80,7 +86,8 @@ class Planner {
     set_format(range, tensor.view.type);
     if ((range.flags & ScanRange::IsCopied) != 0) {
       const std::uint64_t start = align_down(range.address, vector_size);
-      range.copy_offset = scan_.copy_bytes;
+      // It is used only if all the copies fit in the arena.
+      range.copy_offset = static_cast<std::uint32_t>(scan_.copy_bytes);
       scan_.copies.push_back(
           {{range.address, range.end()}, range.copy_offset + range.address - start});
       scan_.copy_bytes += align_up(range.end(), vector_size) - start;
@@ -101,8 +108,9 @@ class Planner {
     // An argument that is only read is found to be so when the operator is run again.
     range->flags |= tensor.role == TensorRole::Unstated ? ScanRange::IsCopied : 0;
     may_copy_ = may_copy_ && tensor.role != TensorRole::InPlace;
-    if (tensor.has_status && !fills_storage(*range, tensor.view)) {
-      range->flags |= ScanRange::AddsToStatus;
+    if (!fills_storage(*range, tensor.view)) {
+      range->flags |= ScanRange::LeavesUnknown;
+      range->flags |= tensor.has_status ? ScanRange::AddsToStatus : 0;
     }
     add(*range, tensor);
     return true;

@@ -7,6 +7,7 @@
 #include <doctest/doctest.h>
 
 #include "capture/scan/fingerprint_kernel.hpp"
+#include "capture/scan/growth.hpp"
 #include "capture/scan/scan_plan.hpp"
 #include "harness/cpu/cpu_device.hpp"
 #include "harness/data/element.hpp"
@@ -46,6 +47,8 @@ using Use = std::pair<Elements, TensorRole>;
 constexpr TensorRole as_input = TensorRole::Input;
 constexpr TensorRole as_output = TensorRole::Output;
 
+constexpr std::uint32_t seeks_both = ScanHeader::SeeksNan | ScanHeader::SeeksInfinity;
+
 class ScannedProgram {
  public:
   Elements array(std::int64_t count, ElementType type = ElementType::F32) {
@@ -67,7 +70,7 @@ class ScannedProgram {
 
   /// Scans an operator at a site, and returns its plan. Each site starts with no records.
   PlannedScan scan(std::uint32_t site, const std::vector<Use>& uses,
-                   std::uint32_t flags = ScanHeader::SeeksNan | ScanHeader::SeeksInfinity) {
+                   std::uint32_t flags = seeks_both, Growth growth = {}) {
     std::vector<ScannedTensor> tensors;
     for (const auto& [each, role] : uses) {
       const TensorView view{nullptr,   each.storage, {each.address_of({})},
@@ -78,7 +81,7 @@ class ScannedProgram {
     if (std::exchange(site_, site) != site) {
       std::ranges::fill(bytes_at(scan_base.value + records_at, 256), std::byte{0});
     }
-    run(plan, flags);
+    run(plan, flags, growth);
     for (const auto& [each, role] : uses) {
       if (role != as_input) {
         scanned_.insert(each.slot);
@@ -114,14 +117,17 @@ class ScannedProgram {
     return {record(Sighting::NanBorn).count, record(Sighting::InfinityBorn).count,
             record(Sighting::NanArrived).count, record(Sighting::InfinityArrived).count};
   }
+  std::uint32_t exponent_of(const Elements& array) const {
+    return load<StorageStatus>(memory_, statuses_at + array.slot * sizeof(StorageStatus)).exponent;
+  }
   void release(std::uint64_t end) { store(memory_, board_at + offsetof(ScanBoard, released), end); }
 
  private:
-  void run(const PlannedScan& plan, std::uint32_t flags) {
+  void run(const PlannedScan& plan, std::uint32_t flags, Growth growth) {
     const std::uint64_t base = scan_base.value;
     ScanJob job{{base + scratch_at, base + statuses_at, base + records_at, base + board_at,
                  base + state_at, base + arena_at, arena_bytes, plan.copy_bytes, 77, site_, flags,
-                 static_cast<std::uint32_t>(plan.ranges.size())}};
+                 static_cast<std::uint32_t>(plan.ranges.size()), growth}};
     std::ranges::copy(plan.ranges, job.ranges.begin());
     run("scan", job, plan.ranges.size(), plan.blocks_for_each_output(), plan.outputs);
   }
@@ -136,7 +142,7 @@ class ScannedProgram {
     static const auto code = std::make_shared<const Code>(
         Code{.name = kernel,
              .ptx = Blob::from_bytes(
-                 bytes_of(kernel == "scan" ? scan_kernels_ptx() : fingerprint_kernels_ptx()))});
+                 bytes_of(kernel == "scan" ? scan_kernels_ptx({}) : fingerprint_kernels_ptx({})))});
     static const std::unique_ptr<Device> cpu = open_cpu({.threads = 1});
     const Launch launch{
         .code = code,
@@ -239,10 +245,50 @@ TEST_CASE("a NaN is born once, and knows where its infinity was born") {
   CHECK(program.counts() == no_sighting);
   program.set(x, {0}, std::nan(""));
   program.scan(6, {{difference, as_input}, {x, as_output}},
-               ScanHeader::SeeksNan | ScanHeader::OnlyMoves);
+               ScanHeader::SeeksNan, {1, 0, 128});
   CHECK(program.counts() == no_sighting);
   program.scan(7, {{x, as_input}, {difference, as_output}});
   CHECK(program.counts() == no_sighting);
+}
+
+TEST_CASE("a status bounds the magnitudes in its storage") {
+  using enum ElementType;
+  for (const ElementType type : {F16, BF16, F32, F64, E5M2, E4M3}) {
+    ScannedProgram program;
+    const Elements x = program.array(type == BF16 ? 20'000 : 100, type);
+    for (const int power : {0, 5, 6, 8, 15, 16, 17, 127}) {
+      if (std::cmp_less(power, max_exponent_of(type))) {
+        program.set(x, {x.shape[0] - 9}, std::ldexp(-1.5, power));
+        program.scan(1, {{x, as_output}});
+        CHECK(std::cmp_greater(program.exponent_of(x), power));
+        CHECK((power > 5 || program.exponent_of(x) <= 16));
+      }
+    }
+  }
+}
+
+TEST_CASE("a product's output is read only once it could have overflowed") {
+  ScannedProgram program;
+  const Elements x = program.array(20'000);
+  const Elements y = program.array(20'000);
+  const Growth square{2, 2, 127};
+  program.scan(1, {{x, as_output}});
+  // No product of small numbers gives this, so finding it shows that the output was read.
+  program.set(y, {5}, HUGE_VAL);
+  program.scan(2, {{x, as_input}, {y, as_output}}, seeks_both, square);
+  CHECK((program.counts() == no_sighting && program.exponent_of(y) == 34));
+  program.scan(3, {{y, TensorRole::InPlace}}, seeks_both, square);
+  CHECK((program.counts() == no_sighting && program.exponent_of(y) == 70));
+  program.scan(4, {{y, TensorRole::InPlace}}, seeks_both, square);
+  CHECK(program.counts() == infinity_born);
+
+  Elements part = x;
+  part.shape = {50};
+  program.scan(5, {{part, as_output}});
+  const Elements z = program.array(100);
+  program.set(z, {5}, HUGE_VAL);
+  program.scan(6, {{x, as_input}, {z, as_output}}, seeks_both, square);
+  CHECK(program.counts() == infinity_born);
 }
 
 TEST_CASE("an operator is not blamed for a NaN that no scan had seen in its input") {

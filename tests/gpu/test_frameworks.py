@@ -1,19 +1,11 @@
-import importlib.util
 import signal
-import sys
 
 import pytest
 from support.capture import launches
 from support.product import verdicts
+from support.python_programs import capture_python
 
 pytestmark = pytest.mark.gpu
-
-
-def capture_python(ptxstep, package, text, *options, launcher=(), status=0, env=None):
-    if not importlib.util.find_spec(package):
-        pytest.skip(f"there is no {package}")
-    command = [sys.executable, *launcher, ptxstep.write("program.py", f"import {package}\n{text}")]
-    return ptxstep("capture", "-o", "s", *options, "--", *command, status=status, env=env).stderr
 
 
 def test_cupys_source_is_kept_and_rebuilds_on_the_cpu(ptxstep):

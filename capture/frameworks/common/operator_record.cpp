@@ -36,6 +36,24 @@ Tensor TensorView::copy() const {
           .strides = {strides.begin(), strides.end()}};
 }
 
+ByteRange TensorView::extent() const {
+  const auto element_size = static_cast<std::int64_t>(size_of(type));
+  ByteRange range{address.value, address.value + size_of(type)};
+  for (std::size_t i = 0; i < shape.size(); ++i) {
+    (strides[i] < 0 ? range.begin : range.end) +=
+        static_cast<std::uint64_t>((shape[i] - 1) * strides[i] * element_size);
+  }
+  return range;
+}
+
+void OperatorRecord::Constants::add(double number) {
+  has_nan = has_nan || std::isnan(number);
+  has_infinity = has_infinity || std::isinf(number);
+  has_negative = has_negative || number < 0;
+  least = std::min(least, std::abs(number));
+  greatest = std::max(greatest, std::abs(number));
+}
+
 std::shared_ptr<OperatorRecord> OperatorRecord::of_launch(const OperatorPlace& place,
                                                           const std::string* name) {
   auto record = std::make_shared<OperatorRecord>();
@@ -135,6 +153,20 @@ TensorView OperatorRecord::view_of(const Entry& entry) const {
           entry.type,
           dimensions.first(entry.rank),
           dimensions.subspan(entry.rank, entry.rank)};
+}
+
+std::uint64_t OperatorRecord::signature() const {
+  WordHash hash;
+  hash.add(name_);
+  hash.add(place_.site);
+  hash.add(place_.forward);
+  for (const Entry& entry : entries_) {
+    hash.add(static_cast<std::uint64_t>(entry.type) + 256 * std::uint64_t{entry.rank});
+  }
+  for (const std::int64_t number : dimensions_) {
+    hash.add(number);
+  }
+  return hash.value;
 }
 
 Operator OperatorRecord::describe(const PoolMap& pools) const {

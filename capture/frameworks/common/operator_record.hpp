@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -20,6 +21,8 @@ struct TensorView {
   std::span<const std::int64_t> strides;
 
   Tensor copy() const;
+  /// From its lowest byte to its highest.
+  ByteRange extent() const;
 };
 
 /// Where an operator was called. The pointers are to things that are never destroyed.
@@ -58,6 +61,13 @@ class OperatorRecord {
   struct Constants {
     bool has_nan = false;
     bool has_infinity = false;
+    bool has_negative = false;
+    bool has_unknown = false;  ///< A tensor on the host, other than a plain number.
+    // These are magnitudes.
+    double least = HUGE_VAL;
+    double greatest = 0;
+
+    void add(double number);
   };
 
   /// A record of one launch, which is an operator of its own. With no name it takes the kernel's.
@@ -79,10 +89,13 @@ class OperatorRecord {
   /// Null for a launch that goes by its kernel's name.
   const std::string* name() const { return name_; }
   bool is_one_launch() const { return is_one_launch_; }
-  // These five are only for the thread that fills the record.
+  // These, up to `place`, are only for the thread that fills the record.
   const std::vector<Entry>& entries() const { return entries_; }
   TensorView view_of(const Entry& entry) const;
+  /// Differs between calls that differ in name, place or the form of the tensors so far.
+  std::uint64_t signature() const;
   Constants& constants() { return constants_; }
+  const Constants& constants() const { return constants_; }
   /// Whether an argument wraps other tensors, so that `entries` lacks what it holds.
   bool& has_wrapper() { return has_wrapper_; }
   /// Whether the options left out a launch of it.

@@ -141,7 +141,7 @@ void PoolMap::set_name(const ByteRange& range, const std::string& name) {
   const std::lock_guard lock(mutex_);
   const DeviceAddress address{range.begin};
   const auto block = first_ending_after(blocks_, address);
-  if (block != blocks_.end() && block->second.holds(address)) {
+  if (block != blocks_.end() && block->second.holds(address) && !names_.contains(address)) {
     names_.try_emplace(
         address,
         PoolRange{

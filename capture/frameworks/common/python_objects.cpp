@@ -41,7 +41,7 @@ struct PythonApi {
   PYTHON_FUNCTION(PyObject_GetAttrString, PyObject*(PyObject*, const char*));
   PYTHON_FUNCTION(PyObject_GenericGetDict, PyObject*(PyObject*, void*));
   PYTHON_FUNCTION(PyDict_GetItemString, PyObject*(PyObject*, const char*));
-  PYTHON_FUNCTION(PyDict_Items, PyObject*(PyObject*));
+  PYTHON_FUNCTION(PyDict_Next, int(PyObject*, ssize_t*, PyObject**, PyObject**));
   PYTHON_FUNCTION(PyMapping_Items, PyObject*(PyObject*));
   PYTHON_FUNCTION(PyList_Size, ssize_t(PyObject*));
   PYTHON_FUNCTION(PyList_GetItem, PyObject*(PyObject*, ssize_t));
@@ -177,13 +177,22 @@ bool PyReference::list_has_text(std::string_view wanted) const {
 
 void PyReference::for_each_item(const Visit& visit) const {
   const PythonApi& api = python_api();
-  // The items are copied first, since a collection of garbage could change the original.
-  PyReference items;
   if (has_type_flag(object_, dictionary_flag)) {
-    items = adopt(api.PyDict_Items(object_));
-  } else if (type_name() == "FrameLocalsProxy") {
-    items = adopt(api.PyMapping_Items(object_));
+    // A collection of garbage may change the dictionary meanwhile. The items are held, so the worst
+    // that can come of it is one that is missed.
+    PyObject* key = nullptr;
+    PyObject* value = nullptr;
+    for (ssize_t at = 0; api.PyDict_Next(object_, &at, &key, &value) != 0;) {
+      const PyReference held_key = share(key);
+      const PyReference held_value = share(value);
+      if (const std::string_view name = held_key.text(); !name.empty()) {
+        visit(name, held_value);
+      }
+    }
+    return;
   }
+  const PyReference items =
+      type_name() == "FrameLocalsProxy" ? adopt(api.PyMapping_Items(object_)) : PyReference();
   for (ssize_t i = 0; items && i < api.PyList_Size(items.get()); ++i) {
     const PyReference pair = share(api.PyList_GetItem(items.get(), i));
     if (const PyReference key = pair.tuple_item(0); !key.text().empty()) {

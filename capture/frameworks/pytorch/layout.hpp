@@ -39,6 +39,8 @@ struct PyTorchLayout {
   std::size_t value_tag = 8;
   std::size_t tensor_tag = 1;
   std::size_t double_tag = 3;
+  std::size_t integer_tag = 5;
+  std::size_t boolean_tag = 10;
   std::size_t list_tag = 14;
   std::size_t device_tag = 18;
   std::size_t list_items = 16;

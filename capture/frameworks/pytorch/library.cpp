@@ -37,6 +37,14 @@ void* torch_symbol(const fs::path& library, const char* name) {
   return handle == nullptr ? nullptr : ::dlsym(handle, name);
 }
 
+template <typename Function>
+void find_torch_function(const fs::path& library, const char* name, Function*& function) {
+  function = reinterpret_cast<Function*>(torch_symbol(library, name));
+  if (function == nullptr) {
+    throw UnsupportedError("{} has no {}", library.string(), name);
+  }
+}
+
 /// Reads `torch.__version__` from the package. A debug build has other layouts, and so says so.
 std::string version_beside(const fs::path& library) {
   const fs::path file = library.parent_path().parent_path() / "version.py";
@@ -73,16 +81,17 @@ PyTorchLibrary::PyTorchLibrary(fs::path path) : path_(std::move(path)) {
                            known_pytorch_releases(), version);
   }
   layout_ = *layout;
+  find_torch_function(path_, "_ZN2at24get_record_function_tls_Ev", callback_state_);
+  find_torch_function(path_, "_ZN2at15sequence_number4peekEv", next_node_);
+  allocator_variable_ = torch_symbol(path_.parent_path() / "libc10_cuda.so",
+                                     "_ZN3c104cuda20CUDACachingAllocator9allocatorE");
 }
 
 void PyTorchLibrary::add_callback(Scope scope, bool needs_tensors,
                                   ObserverContext (*on_start)(const char*),
                                   void (*on_end)(const char*, void*)) const {
-  const auto add = reinterpret_cast<std::uint64_t (*)(RecordFunctionCallback)>(
-      torch_symbol(path_, "_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE"));
-  if (add == nullptr) {
-    throw UnsupportedError("{} has no at::addGlobalCallback", path_.string());
-  }
+  std::uint64_t (*add)(RecordFunctionCallback) = nullptr;
+  find_torch_function(path_, "_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE", add);
   RecordFunctionCallback callback{reinterpret_cast<const void*>(on_start),
                                   reinterpret_cast<const void*>(on_end)};
   const auto flag = [&](std::size_t offset) -> bool& {
@@ -95,9 +104,7 @@ void PyTorchLibrary::add_callback(Scope scope, bool needs_tensors,
 }
 
 bool PyTorchLibrary::watch_allocator(PoolMap& pools) const {
-  const auto* variable = static_cast<const char*>(torch_symbol(
-      path_.parent_path() / "libc10_cuda.so", "_ZN3c104cuda20CUDACachingAllocator9allocatorE"));
-  const char* allocator = variable ? member_of(variable, 0) : nullptr;
+  const char* allocator = allocator_variable_ ? member_of(allocator_variable_, 0) : nullptr;
   if (allocator == nullptr) {
     return true;
   }

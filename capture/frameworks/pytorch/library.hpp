@@ -23,17 +23,23 @@ class PyTorchLibrary {
 
   const PyTorchLayout& layout() const { return layout_; }
 
-  /// Has every thread call these around each call in the scope, from now on.
+  /// Has every thread call these around each call in the scope, from now on. Returns what PyTorch
+  /// has as the first.
   template <Callback on_start, Callback on_end>
-  void watch(Scope scope, bool needs_tensors) const {
-    add_callback(
-        scope, needs_tensors,
-        [](const char* call) {
-          on_start(call);
-          return ObserverContext();
-        },
-        [](const char* call, void* /*context*/) { on_end(call); });
+  const void* watch(Scope scope, bool needs_tensors) const {
+    ObserverContext (*const start)(const char*) = [](const char* call) {
+      on_start(call);
+      return ObserverContext();
+    };
+    add_callback(scope, needs_tensors, start,
+                 [](const char* call, void* /*context*/) { on_end(call); });
+    return reinterpret_cast<const void*>(start);
   }
+
+  /// This thread's at::RecordFunctionTLS.
+  const char* callback_state() const { return callback_state_(); }
+  /// The number that this thread's next autograd node will get.
+  std::int64_t next_node() const { return next_node_(); }
 
   /// Has the caching allocator tell `pools` of its segments and blocks. Returns false if the
   /// allocator has not started yet. The caller must know that it is not starting just now.
@@ -47,6 +53,9 @@ class PyTorchLibrary {
 
   fs::path path_;
   PyTorchLayout layout_;
+  const char* (*callback_state_)() = nullptr;
+  std::int64_t (*next_node_)() = nullptr;
+  const void* allocator_variable_ = nullptr;  ///< Null in a build without CUDA.
 };
 
 }  // namespace ptxstep

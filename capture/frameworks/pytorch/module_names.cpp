@@ -69,22 +69,21 @@ void ModuleNames::learn_running_modules() {
     const PyReference module = PyReference::share(object);
     if (!find(object) && parent) {
       // The module may have been added since its parent was met.
-      add_tree(PyReference::share(referent_of(parent->weak_reference)), *parent->path,
-               parent->is_root);
+      add_tree(PyReference::share(referent_of(parent->weak_reference)), *parent->path);
     }
     if (!find(object)) {
-      add_tree(module, parent ? path_below(*parent->path, module.type_name()) : "", true);
+      add_tree(module, parent ? path_below(*parent->path, module.type_name()) : "");
     }
     parent = find(object);
   }
   forget_dead_modules();
 }
 
-void ModuleNames::add_tree(const PyReference& root, const std::string& root_path, bool is_root) {
+void ModuleNames::add_tree(const PyReference& root, const std::string& root_path) {
   std::set<const PyObject*> seen;
   walk_modules(root, root_path, seen, [&](const PyReference& module, const std::string& path) {
     Module entry{module.weak_reference().release(), intern(path),
-                 intern(path.empty() ? module.type_name() : path), is_root && &module == &root};
+                 intern(path.empty() ? module.type_name() : path), modules_met_++};
     if (entry.weak_reference != nullptr) {
       std::unique_lock lock(mutex_);
       std::swap(modules_[module.get()], entry);
@@ -96,13 +95,14 @@ void ModuleNames::add_tree(const PyReference& root, const std::string& root_path
 }
 
 void ModuleNames::name_tensors_of(const PyReference& module, const std::string& path) {
+  std::string name;
   for (const char* kind : {"_parameters", "_buffers"}) {
     module.field(kind).for_each_item([&](std::string_view key, const PyReference& value) {
       if (const std::optional<TensorView> tensor = reader_.tensor_in(value)) {
-        const std::string name = path_below(path, key);
-        pools_.set_name(tensor->copy().extent(), name);
+        name.assign(path).append(path.empty() ? "" : ".").append(key);
+        pools_.set_name(tensor->extent(), name);
         if (const std::optional<TensorView> gradient = reader_.gradient_of(*tensor)) {
-          pools_.set_name(gradient->copy().extent(), name + ".grad");
+          pools_.set_name(gradient->extent(), name.append(".grad"));
         }
       }
     });
@@ -110,19 +110,19 @@ void ModuleNames::name_tensors_of(const PyReference& module, const std::string& 
 }
 
 void ModuleNames::name_tensors() {
-  std::vector<std::pair<PyReference, const std::string*>> roots;
+  std::vector<std::tuple<std::uint64_t, PyReference, const std::string*>> living;
   std::unique_lock lock(mutex_);
   for (const auto& [object, module] : modules_) {
-    if (module.is_root && referent_of(module.weak_reference) == object) {
-      roots.emplace_back(PyReference::share(referent_of(module.weak_reference)), module.path);
+    if (referent_of(module.weak_reference) == object) {
+      living.emplace_back(module.order, PyReference::share(referent_of(module.weak_reference)),
+                          module.path);
     }
   }
   lock.unlock();
-  std::set<const PyObject*> seen;
-  for (const auto& [root, root_path] : roots) {
-    walk_modules(root, *root_path, seen, [&](const PyReference& module, const std::string& path) {
-      name_tensors_of(module, path);
-    });
+  // Tied weights keep the first of their names.
+  std::ranges::sort(living, {}, [](const auto& each) { return std::get<0>(each); });
+  for (const auto& [order, module, path] : living) {
+    name_tensors_of(module, *path);
   }
 }
 

@@ -26,14 +26,14 @@ class ModuleNames {
     PyObject* weak_reference = nullptr;
     const std::string* path = nullptr;  ///< Empty for an outermost module.
     const std::string* name = nullptr;  ///< The path, or else the class's name.
-    bool is_root = false;               ///< No known module lists it.
+    std::uint64_t order = 0;
   };
 
   std::optional<Module> find(const PyObject* module);
 
   // The caller of these holds the GIL, and not the lock: Python may run any destructor meanwhile.
   void learn_running_modules();
-  void add_tree(const PyReference& root, const std::string& root_path, bool is_root);
+  void add_tree(const PyReference& root, const std::string& root_path);
   void name_tensors_of(const PyReference& module, const std::string& path);
   void forget_dead_modules();
 
@@ -42,6 +42,7 @@ class ModuleNames {
   std::mutex mutex_;
   std::unordered_map<const PyObject*, Module> modules_;
   std::size_t modules_after_sweep_ = 0;
+  std::uint64_t modules_met_ = 0;  ///< The GIL guards it.
 };
 
 }  // namespace ptxstep

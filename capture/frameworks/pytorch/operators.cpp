@@ -1,6 +1,7 @@
 #include "capture/frameworks/pytorch/operators.hpp"
 
 #include "capture/frameworks/common/python_stack.hpp"
+#include "capture/frameworks/pytorch/callback_list.hpp"
 
 namespace ptxstep {
 namespace {
@@ -18,6 +19,10 @@ struct PyTorchOperators::Thread {
     const TorchSchema* schema = nullptr;
     const void* python_frame = nullptr;
     std::uint32_t depth = 0;  ///< How far it lies inside its operator.
+    /// For an operator whose inner calls may be skipped, or else 0.
+    std::uint64_t signature = 0;
+    /// Set while they are skipped: the number of the first autograd node that they may make.
+    std::optional<std::int64_t> first_node;
   };
   struct Node {
     const char* call = nullptr;
@@ -26,7 +31,7 @@ struct PyTorchOperators::Thread {
 
   /// Whether the innermost call is what runs now, and not Python code that it has called.
   bool is_in_call(const void* python_frame) const {
-    return !calls.empty() && calls.back().python_frame == python_frame;
+    return !calls.empty() && (calls.back().python_frame == python_frame || calls.back().first_node);
   }
 
   std::vector<Call> calls;
@@ -34,6 +39,7 @@ struct PyTorchOperators::Thread {
   std::vector<Node> nodes;
   std::optional<Forward> last_node;
   std::shared_ptr<OperatorRecord> spare;
+  std::optional<CallbackList> callbacks;
 };
 
 PyTorchOperators::Thread* PyTorchOperators::this_thread() {
@@ -76,7 +82,7 @@ PyTorchOperators::PyTorchOperators(PyTorchLibrary library, TorchDevice device, P
       forwards_(remembered_nodes) {
   watched_operators = this;
   using Self = PyTorchOperators;
-  library_.watch<guarded<&Self::on_start>, guarded<&Self::on_end>>(PyTorchLibrary::Scope::Function,
+  start_callback_ = library_.watch<guarded<&Self::on_start>, guarded<&Self::on_end>>(PyTorchLibrary::Scope::Function,
                                                                    true);
   // A node's inputs would be held while it runs, and autograd copies a gradient that is shared.
   library_.watch<guarded<&Self::on_node_start>, guarded<&Self::on_node_end>>(
@@ -149,7 +155,7 @@ std::shared_ptr<OperatorRecord> PyTorchOperators::begin_operator(Thread& thread,
   const bool makes_node = reader_.sequence_of(call) >= 0;
   if (schema == nullptr) {
     if (makes_node) {
-      remember_forward(call, place_here(true));
+      remember_forward(call, reader_.sequence_of(call), place_here(true));
     }
     return;
   }
@@ -158,11 +164,53 @@ std::shared_ptr<OperatorRecord> PyTorchOperators::begin_operator(Thread& thread,
   const bool is_inner = thread.is_in_call(frame) && !thread.operators.back()->has_wrapper();
   if (!is_inner) {
     end_backward_pass(thread);
+    // The operators around this one call Python, or work on wrappers.
+    for (Thread::Call& outer : thread.calls) {
+      outer.signature = 0;
+    }
     thread.operators.push_back(begin_operator(thread, call, *schema));
   }
   thread.calls.push_back({call, schema, frame, is_inner ? thread.calls.back().depth + 1 : 0});
   if (const OperatorPlace& place = thread.operators.back()->place(); makes_node && place.site) {
-    remember_forward(call, place);
+    remember_forward(call, reader_.sequence_of(call), place);
+  }
+  if (!is_inner && schema->is_built_in) {
+    skip_inner_calls_if_plain(thread);
+  }
+}
+
+/// Most calls are inner ones, and all that they can add to a record is a temporary.
+void PyTorchOperators::skip_inner_calls_if_plain(Thread& thread) {
+  OperatorRecord& record = *thread.operators.back();
+  if (record.place().site == nullptr || record.has_wrapper()) {
+    return;
+  }
+  Thread::Call& call = thread.calls.back();
+  call.signature = record.signature();
+  if (plain_calls_[cache_slot_of(call.signature, plain_calls_.size())].load(
+          std::memory_order_relaxed) != call.signature) {
+    return;
+  }
+  if (!thread.callbacks) {
+    thread.callbacks.emplace(library_.callback_state(), start_callback_);
+  }
+  if (thread.callbacks->mute()) {
+    call.first_node = library_.next_node();
+  }
+}
+
+/// Call it once the record has the operator's results.
+void PyTorchOperators::end_inner_calls(Thread& thread, OperatorRecord& record) {
+  const Thread::Call& call = thread.calls.back();
+  if (call.first_node) {
+    thread.callbacks->unmute();
+    for (std::int64_t node = *call.first_node, end = library_.next_node(); node < end; ++node) {
+      remember_forward(call.call, node, record.place());
+    }
+  } else if (call.signature != 0 &&
+             std::ranges::all_of(record.entries(), [](auto& each) { return each.depth == 0; })) {
+    plain_calls_[cache_slot_of(call.signature, plain_calls_.size())].store(
+        call.signature, std::memory_order_relaxed);
   }
 }
 
@@ -170,8 +218,7 @@ std::shared_ptr<OperatorRecord> PyTorchOperators::begin_operator(Thread& thread,
   if (thread.calls.empty() || thread.calls.back().call != call) {
     return;
   }
-  const Thread::Call ended = thread.calls.back();
-  thread.calls.pop_back();
+  const Thread::Call& ended = thread.calls.back();
   OperatorRecord& record = *thread.operators.back();
   const PoolTime time = pools_.now();
   if (ended.depth != 0) {
@@ -179,12 +226,15 @@ std::shared_ptr<OperatorRecord> PyTorchOperators::begin_operator(Thread& thread,
                             [&](const auto& argument, const TensorView& tensor) {
                               record.add_temporary(argument, tensor, time, ended.depth);
                             });
+    thread.calls.pop_back();
     return;
   }
   reader_.for_each_output(call, ended.schema->results,
                           [&](const auto& argument, const TensorView& tensor) {
                             record.add_result(argument, tensor, time);
                           });
+  end_inner_calls(thread, record);
+  thread.calls.pop_back();
   std::shared_ptr<OperatorRecord> done = std::move(thread.operators.back());
   thread.operators.pop_back();
   events_.on_ended(done);
@@ -200,9 +250,8 @@ PyTorchOperators::Forward& PyTorchOperators::forward_slot(std::uint64_t thread,
 }
 
 /// A call has the number that the thread's next node will get, so the last with a number made it.
-void PyTorchOperators::remember_forward(const char* call, const OperatorPlace& place) {
-  const Forward forward{reader_.thread_of(call), reader_.sequence_of(call), place.site,
-                        place.module};
+void PyTorchOperators::remember_forward(const char* call, std::int64_t sequence, const OperatorPlace& place) {
+  const Forward forward{reader_.thread_of(call), sequence, place.site, place.module};
   const std::lock_guard lock(forwards_mutex_);
   forward_slot(forward.thread, forward.sequence) = forward;
 }

@@ -60,9 +60,11 @@ class PyTorchOperators {
 
   std::shared_ptr<OperatorRecord> begin_operator(Thread& thread, const char* call,
                                                  const TorchSchema& schema);
+  void skip_inner_calls_if_plain(Thread& thread);
+  void end_inner_calls(Thread& thread, OperatorRecord& record);
   OperatorPlace place_here(bool may_take_gil);
   Forward& forward_slot(std::uint64_t thread, std::int64_t sequence);
-  void remember_forward(const char* call, const OperatorPlace& place);
+  void remember_forward(const char* call, std::int64_t sequence, const OperatorPlace& place);
   Forward find_forward(const char* call);
   void begin_backward_pass();
   void end_backward_pass(const Thread& thread);
@@ -76,6 +78,10 @@ class PyTorchOperators {
   std::atomic<bool> has_stopped_ = false;
   std::atomic<bool> watches_allocator_ = false;
   std::mutex allocator_mutex_;
+
+  const void* start_callback_ = nullptr;
+  /// The signatures of calls whose inner calls were seen to add nothing to their record.
+  std::array<std::atomic<std::uint64_t>, 8192> plain_calls_{};
 
   std::mutex forwards_mutex_;
   std::vector<Forward> forwards_;

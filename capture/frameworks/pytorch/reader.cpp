@@ -1,7 +1,5 @@
 #include "capture/frameworks/pytorch/reader.hpp"
 
-#include <cmath>
-
 #include <fmt/format.h>
 
 #include "base/text.hpp"
@@ -126,29 +124,50 @@ bool TorchReader::names_device(const char* call) const {
   return false;
 }
 
+void TorchReader::add_constant(const char* value, OperatorRecord::Constants& constants) const {
+  const std::size_t tag = tag_of(value);
+  if (tag == layout_.double_tag) {
+    constants.add(member_of<double>(value, 0));
+  } else if (tag == layout_.integer_tag) {
+    constants.add(static_cast<double>(member_of<std::int64_t>(value, 0)));
+  } else if (tag == layout_.boolean_tag) {
+    constants.add(member_of<bool>(value, 0) ? 1 : 0);
+  } else if (tag == layout_.list_tag) {
+    const Memory items = vector_at(member_of(value, 0), layout_.list_items);
+    for (std::size_t at = 0; at < items.size(); at += layout_.value_size) {
+      add_constant(&items[at], constants);
+    }
+  }
+  // Python's numbers often arrive as tensors on the host.
+  const std::optional<TensorView> tensor =
+      tag == layout_.tensor_tag ? read_tensor(member_of(value, 0), TorchDevice::Cpu) : std::nullopt;
+  if (!tensor) {
+    return;
+  }
+  const auto* data = std::bit_cast<const char*>(tensor->address.value);
+  if (tensor->shape.empty() && tensor->type == ElementType::F64) {
+    constants.add(member_of<double>(data, 0));
+  } else if (tensor->shape.empty() && tensor->type == ElementType::F32) {
+    constants.add(member_of<float>(data, 0));
+  } else if (tensor->shape.empty() && tensor->type == ElementType::I64) {
+    constants.add(static_cast<double>(member_of<std::int64_t>(data, 0)));
+  } else {
+    constants.has_unknown = true;
+  }
+}
+
 OperatorRecord::Constants TorchReader::constants_of(const char* call) const {
   OperatorRecord::Constants constants;
   const Memory inputs = inputs_of(call);
   for (std::size_t at = 0; at < inputs.size(); at += layout_.value_size) {
-    const char* value = &inputs[at];
-    double number = tag_of(value) == layout_.double_tag ? member_of<double>(value, 0) : 0;
-    // Python's numbers often arrive as tensors on the host.
-    const std::optional<TensorView> tensor =
-        tag_of(value) == layout_.tensor_tag ? read_tensor(member_of(value, 0), TorchDevice::Cpu)
-                                            : std::nullopt;
-    if (tensor && tensor->shape.empty()) {
-      const auto* data = std::bit_cast<const char*>(tensor->address.value);
-      number = tensor->type == ElementType::F64 ? member_of<double>(data, 0) : number;
-      number = tensor->type == ElementType::F32 ? member_of<float>(data, 0) : number;
-    }
-    constants.has_nan = constants.has_nan || std::isnan(number);
-    constants.has_infinity = constants.has_infinity || std::isinf(number);
+    add_constant(&inputs[at], constants);
   }
   return constants;
 }
 
 TorchSchema TorchReader::read_schema(const char* original) const {
   TorchSchema schema{original, intern(string_at(original, layout_.schema_name))};
+  schema.is_built_in = schema.name->starts_with("aten::");
   const Memory arguments = vector_at(original, layout_.schema_arguments);
   for (std::size_t at = 0; at < arguments.size(); at += layout_.argument_size) {
     const char* alias = member_of(&arguments[at], layout_.argument_alias);
@@ -176,9 +195,10 @@ TorchSchema TorchReader::read_schema(const char* original) const {
 
 /// A library of operators may be unloaded, and another schema may then take the address.
 bool TorchReader::still_describes(const TorchSchema& schema, const char* original) const {
-  return schema.original == original && *schema.name == string_at(original, layout_.schema_name) &&
-         schema.arguments.size() * layout_.argument_size ==
-             vector_at(original, layout_.schema_arguments).size();
+  return schema.original == original &&
+         (schema.is_built_in || (*schema.name == string_at(original, layout_.schema_name) &&
+                                 schema.arguments.size() * layout_.argument_size ==
+                                     vector_at(original, layout_.schema_arguments).size()));
 }
 
 [[gnu::hot]] const TorchSchema* TorchReader::schema_of(const char* call) {

@@ -18,6 +18,7 @@ enum class TorchDevice : std::int8_t { Cpu, Cuda };
 struct TorchSchema {
   const void* original = nullptr;
   const std::string* name = nullptr;
+  bool is_built_in = false;
   std::vector<OperatorRecord::Argument> arguments;
   std::vector<OperatorRecord::Argument> results;
   /// The results again, as they are named when another operator makes the call.
@@ -112,6 +113,7 @@ class TorchReader {
     return read_tensor(tensor, device_);
   }
   std::optional<TensorView> read_tensor(const char* tensor, TorchDevice device) const;
+  void add_constant(const char* value, OperatorRecord::Constants& constants) const;
   bool is_wrapper(const char* tensor) const;
   bool still_describes(const TorchSchema& schema, const char* original) const;
   TorchSchema read_schema(const char* original) const;
