@@ -5,7 +5,7 @@ namespace ptxstep {
 FollowingKernel::FollowingKernel(const GpuContext& context,
                                  std::string (*make_ptx)(const ScanTarget&),
                                  const std::string& name)
-    : target_{.starts_early = context.info.architecture >= 90 && !std::getenv("X_NOPDL")},
+    : target_{.starts_early = context.info.architecture >= 90},
       module_(make_ptx(target_).c_str()),
       few_(module_.find((name + "_few").c_str())),
       many_(module_.find((name + "_many").c_str())) {}

@@ -29,9 +29,8 @@ std::uint64_t register_schema(nvtxDomainHandle_t /*domain*/,
   }
   TextFields fields;
   for (const nvtxPayloadSchemaEntry_t& entry : std::span(schema->entries, schema->numEntries)) {
-    // After the first entry, an offset of 0 asks for one to be worked out.
-    const bool has_offset = entry.offset != 0 || &entry == schema->entries;
-    if (entry.type == NVTX_PAYLOAD_ENTRY_TYPE_NVTX_REGISTERED_STRING_HANDLE && has_offset &&
+    // NVTX lets an offset of 0 mean "after the last entry", but XLA means it as it is.
+    if (entry.type == NVTX_PAYLOAD_ENTRY_TYPE_NVTX_REGISTERED_STRING_HANDLE &&
         entry.name != nullptr) {
       fields.emplace_back(entry.name, entry.offset);
     }
@@ -46,7 +45,8 @@ std::uint64_t register_schema(nvtxDomainHandle_t /*domain*/,
 
 void install_payload_handlers(std::uint16_t extension, std::span<std::intptr_t> slots) {
   if (extension == NVTX_EXT_PAYLOAD_MODULEID && !slots.empty()) {
-    slots[NVTX3EXT_CBID_nvtxPayloadSchemaRegister] = reinterpret_cast<std::intptr_t>(register_schema);
+    slots[NVTX3EXT_CBID_nvtxPayloadSchemaRegister] =
+        reinterpret_cast<std::intptr_t>(register_schema);
   }
 }
 

@@ -52,8 +52,8 @@ class Streams {
  public:
   /// `current` is this thread's context. Throws DriverError if the handle is not a stream's.
   std::shared_ptr<GpuStream> find(CUstream handle, CUcontext current);
-  /// Asking the driver about a stream that is being captured would invalidate the capture, so this
-  /// makes a new object each time, in the current context.
+  /// The same for a stream that is being captured. Asking for its flags would invalidate the
+  /// capture, so this makes a new object each time, in the current context.
   std::shared_ptr<GpuStream> find_captured(CUstream handle, CUcontext current);
   GpuContext& context_of(CUcontext handle);
 

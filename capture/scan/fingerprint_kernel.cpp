@@ -257,7 +257,7 @@ combine:
   st.global.u64 [%at+24], %long;
   st.global.u32 [%at+32], %bits;
   add.u32 %r, %r, 1;
-  {X}
+  membar.sys;
   st.volatile.global.u32 [%at+36], %r;
   ret;
 }}
@@ -320,7 +320,7 @@ std::string fingerprint_kernels_ptx(const ScanTarget& target) {
   const auto kernel = [&](std::string_view name, std::size_t ranges) {
     return fmt::format(fingerprint_kernel, fmt::arg("name", name), fmt::arg("loops", loops),
                        fmt::arg("job_size", sizeof(FingerprintHeader) + ranges * sizeof(ScanRange)),
-                       fmt::arg("combine_lanes", combine_lanes), fmt::arg("wait", target.wait()), fmt::arg("X", std::getenv("X_NOBAR") ? "" : "membar.sys;"),
+                       fmt::arg("combine_lanes", combine_lanes), fmt::arg("wait", target.wait()),
                        fmt::arg("ring_mask", fingerprint_ring_size - 1));
   };
   return std::string(target.header()) + kernel("fingerprint_few", few_scan_ranges) +

@@ -11,6 +11,10 @@ enum class NonFinite : std::uint8_t { Nan, Infinity };
 /// A finding of the kind Nan has this cause if it is about an infinity.
 constexpr const char* infinity_cause = "infinity";
 
+inline NonFinite value_found_by(const Finding& finding) {
+  return finding.cause == infinity_cause ? NonFinite::Infinity : NonFinite::Nan;
+}
+
 struct WrittenNan {
   Finding finding;            ///< Its message says how the element type was decided.
   bool is_inherited = false;  ///< Memory that the launch may have read held a NaN already.

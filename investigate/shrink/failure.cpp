@@ -61,7 +61,9 @@ std::vector<Attempt> FailureFinder::attempts_for(const Launch& launch, const Out
   }
   for (Attempt& attempt : attempts) {
     attempt.preferred = wanted.kind;
-    attempt.seeks_nan = wanted.kind == FindingKind::Nan;
+    if (wanted.kind == FindingKind::Nan) {
+      attempt.sought = value_found_by(wanted);
+    }
   }
   return attempts;
 }
@@ -172,7 +174,7 @@ std::optional<Failure> FailureFinder::find_unrecorded(std::size_t first, std::si
   const auto not_checked = std::exchange(problems_, not_replayed);
   for (std::size_t number = first; number <= last; ++number) {
     if (!not_replayed.contains(number) && (!allows_cpu(device) || not_checked.contains(number))) {
-      if (auto failure = scan(number, number, {.device = device, .seeks_nan = true})) {
+      if (auto failure = scan(number, number, {.device = device, .sought = NonFinite::Nan})) {
         return failure;
       }
     }

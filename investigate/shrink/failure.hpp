@@ -1,5 +1,6 @@
 #pragma once
 
+#include "harness/launch/nan_detector.hpp"
 #include "replay/cut/sameness.hpp"
 #include "replay/cut/trial_runner.hpp"
 #include "replay/diff/compare_launches.hpp"
@@ -11,9 +12,9 @@ namespace ptxstep::shrink {
 /// One way to look for a failure.
 struct Attempt {
   DeviceOptions device;
-  bool compares = false;   ///< A difference from the recording counts as a failure.
-  bool seeks_nan = false;  ///< A NaN in the outputs is a failure, if the inputs had none.
-  RangeSet blocks;         ///< If not empty, only these run, and no memory counts as unwritten.
+  bool compares = false;            ///< A difference from the recording counts as a failure.
+  std::optional<NonFinite> sought;  ///< Such an output is a failure, if the inputs had none.
+  RangeSet blocks;  ///< If not empty, only these run, and no memory counts as unwritten.
   std::optional<FindingKind> preferred;
 };
 

@@ -43,7 +43,8 @@ std::optional<Failure> FailureFinder::judge(std::size_t number, const RecordedLa
     failure.finding = preferred != findings.end() ? *preferred : findings.front();
     return failure;
   }
-  if (const auto nan = attempt.seeks_nan ? find_written_nan(launch, failure.outcome) : std::nullopt;
+  if (const auto nan = attempt.sought ? find_written_nan(launch, failure.outcome, *attempt.sought)
+                                      : std::nullopt;
       nan && (!nan->is_inherited || attempt.preferred)) {
     failure.finding = nan->finding;
     failure.element = RangeSet(nan->element.begin, nan->element.end);

@@ -184,7 +184,8 @@ class Planner {
     if (is_difference) {
       reduced->outcome = recorded_part(whole, recorded, reduced->launch, element);
       plan_.device = snapshot_.origin().device;
-    } else if (const auto nan = find_written_nan(reduced->launch, reduced->outcome)) {
+    } else if (const auto nan = find_written_nan(reduced->launch, reduced->outcome,
+                                                 value_found_by(failure_.finding))) {
       reduced->outcome.findings.push_back(nan->finding);
     }
     add(failure_.launch, std::move(*reduced));

@@ -63,8 +63,8 @@ std::optional<Finding> Results::printed_difference(std::size_t a, std::size_t b,
              : compare_printed_by(outcomes_.at(a), outcomes_.at(b), label_a, label_b);
 }
 
-bool Results::writes_nan(std::size_t result) const {
-  return !is_fault(result) && find_written_nan(launch_, *outcomes_.at(result)).has_value();
+bool Results::writes(NonFinite value, std::size_t result) const {
+  return !is_fault(result) && find_written_nan(launch_, *outcomes_.at(result), value).has_value();
 }
 
 std::size_t Results::add(const Outcome& outcome) {

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "harness/launch/nan_detector.hpp"
 #include "investigate/sweep/table.hpp"
 #include "replay/diff/compare_launches.hpp"
 
@@ -24,7 +25,7 @@ class Results {
 
   std::vector<std::optional<Finding>> faults() const;
   bool is_fault(std::size_t result) const { return outcomes_.at(result)->fault.has_value(); }
-  bool writes_nan(std::size_t result) const;
+  bool writes(NonFinite value, std::size_t result) const;
   std::optional<Finding> printed_difference(std::size_t a, std::size_t b,
                                             const std::string& label_a = "",
                                             const std::string& label_b = "") const;

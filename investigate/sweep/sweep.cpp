@@ -111,7 +111,7 @@ void add_recorded_findings(const Outcome& recorded, std::optional<Finding> nan,
     maker = &table.rows.front();
   }
   const auto makes_it = [&](const Row* row) {
-    return row->result == maker->result || results.writes_nan(*row->result);
+    return row->result == maker->result || results.writes(value_found_by(*nan), *row->result);
   };
   if (nan && maker != nullptr &&
       std::ranges::all_of(table.all([](const Setting& each) { return !each.is_ruled_out; }),

@@ -14,8 +14,7 @@ namespace {
 bool writes_it_again(const Outcome& recorded, const Launch& launch, const Outcome& outcome) {
   const auto found = std::ranges::find(recorded.findings, FindingKind::Nan, &Finding::kind);
   return !recorded.fault && found != recorded.findings.end() &&
-         find_written_nan(launch, outcome,
-                          found->cause == infinity_cause ? NonFinite::Infinity : NonFinite::Nan);
+         find_written_nan(launch, outcome, value_found_by(*found));
 }
 
 /// Whether a checker made the finding. Only checkers give a PTX line to a non-fatal finding.

@@ -19,6 +19,7 @@ if not PROBE.exists():
     pytest.skip("this is a sanitized build", allow_module_level=True)
 torch = pytest.importorskip("torch")
 nn = torch.nn
+pytest.importorskip("torch.autograd.profiler_legacy")
 
 probe = ctypes.CDLL(str(PROBE))
 probe.take_operators.restype = ctypes.c_char_p
@@ -162,6 +163,40 @@ def test_the_backward_pass_knows_its_forward_lines_and_names_the_gradients():
     )
     names = [name for name, _ in net.named_parameters()]
     assert list(tensors(take("aten::_foreach_add_")[0])) == names + [f"{n}.grad" for n in names]
+
+
+def test_a_repeated_call_is_described_as_the_first_was():
+    """From its second time on, an operator's inner calls may be skipped."""
+    net, target = Net(), torch.tensor([0, 1, 2])
+    steps = []
+    for _ in range(3):
+        net.zero_grad()
+        x = torch.ones(3, 1, 4)
+        take()
+        nn.functional.cross_entropy(net(x).squeeze(1), target).backward()
+        steps.append(
+            [
+                (each["operator"], each.get("module"), each.get("forward"), list(tensors(each)))
+                for each in take()
+            ]
+        )
+    assert steps[1] == steps[2]
+    assert [each[:3] for each in steps[0]] == [each[:3] for each in steps[2]]
+    assert any("log_softmax.out" in names for *_, names in steps[2])
+
+
+def test_a_profiler_still_sees_the_inner_calls():
+    x = torch.ones(3, 3)
+
+    def run():
+        for _ in range(3):
+            nn.functional.linear(x, x)
+
+    for is_enabled in (False, True):
+        with torch.autograd.profiler_legacy.profile(enabled=is_enabled) as profile:
+            run()
+    assert [each.name for each in profile.function_events].count("aten::mm") == 3
+    assert len(take("aten::linear")) == 6
 
 
 def test_a_gradient_is_not_copied_for_being_watched():

@@ -64,8 +64,8 @@ x[200, 3] = -1
 y = cupy.sqrt(x)  # ROOT
 float((y + 1).sum())
 """
-    capture_python(ptxstep, "cupy", text, "--on", "nan", status=1)
-    finding = ptxstep.finding("show", "s", status=(0, 1))
+    capture_python(ptxstep, "cupy", text, "--on", "nan")
+    finding = ptxstep.finding("replay", "s")
     assert (finding["kind"], finding["index"]) == ("nan", 200 * 7 + 3)
     assert_has(finding["tensor"], type="f32", shape=[300, 7])
     assert finding["host"]["line"] == line_of(ptxstep, "# ROOT")

@@ -94,7 +94,7 @@ def step(x):
 
 step(jnp.ones((300, 7)).at[200, 3].set(-1)).block_until_ready()
 """
-    capture_jax(ptxstep, text, "--on", "nan", status=1)
-    finding = ptxstep.finding("show", "s", status=(0, 1))
+    capture_jax(ptxstep, text, "--on", "nan")
+    finding = ptxstep.finding("replay", "s")
     assert (finding["kind"], finding["index"]) == ("nan", 200 * 7 + 3)
     assert finding["host"]["line"] == line_of(ptxstep, "# ROOT")

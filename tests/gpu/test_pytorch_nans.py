@@ -276,3 +276,44 @@ torch.ones(4, device="cuda")[x].sum().item()
     said = capture_torch(ptxstep, text, "--on", "nan", status=1)
     assert "aten::index" in said
     assert "aten::div" in said
+
+
+def test_a_nan_is_found_under_data_parallel_training_and_in_a_dtensor(ptxstep):
+    text = """
+import torch.distributed as dist
+from torch.distributed.tensor import Shard, distribute_tensor, init_device_mesh
+dist.init_process_group("nccl", store=dist.HashStore(), rank=0, world_size=1)
+net = nn.parallel.DistributedDataParallel(nn.Linear(64, 64).cuda())
+optimizer = torch.optim.SGD(net.parameters(), lr=0.01)
+for step in range(4):
+    optimizer.zero_grad()
+    y = net(torch.ones(8, 64, device="cuda")).square()
+    (y - 1e9 * (step == 3)).sqrt().sum().backward()  # ROOT
+    optimizer.step()
+spread = distribute_tensor(-torch.ones(4, 4).cuda(), init_device_mesh("cuda", (1,)), [Shard(0)])
+spread.log()  # LOG
+torch.cuda.synchronize()
+dist.destroy_process_group()
+"""
+    findings = json.loads(run_capture(ptxstep, text, "--on", "nan", "--json").stdout)["findings"]
+    assert [(each["operator"], each["host"]["line"]) for each in findings] == [
+        ("aten::sqrt", line_of(ptxstep, "# ROOT")),
+        ("aten::log", line_of(ptxstep, "# LOG")),
+    ]
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16", "float32"])
+def test_a_slow_overflow_in_a_large_tensor_is_found_where_it_happens(ptxstep, dtype):
+    """Most of these outputs are proved finite, and not read."""
+    text = f"""
+x = torch.ones(1 << 20, device="cuda", dtype=torch.{dtype})
+x[777] = 2
+for _ in range(130):
+    x = -(x + 0)
+    x = x * 2  # DOUBLE
+torch.cuda.synchronize()
+"""
+    findings = json.loads(run_capture(ptxstep, text, "--on", "inf", "--json").stdout)["findings"]
+    assert [(each["index"], each["host"]["line"]) for each in findings] == [
+        (777, line_of(ptxstep, "# DOUBLE"))
+    ]

@@ -66,5 +66,13 @@ __global__ void ncclDevKernel_AllReduce(const int* flag, int* out, int milliseco
   out[threadIdx.x] = wait_at_most(flag + threadIdx.x, milliseconds);
 }
 
+__global__ void fill(float* out, float value) { out[threadIdx.x] = value; }
+
+__global__ void grow(const float* in, float* out) {
+  out[threadIdx.x] = in[threadIdx.x] * (threadIdx.x == 9 ? 1e30F : 1);
+}
+
+__global__ void cancel(const float* in, float* out) { out[threadIdx.x] = 0 * in[threadIdx.x]; }
+
 __global__ void nothing() {}
 }
