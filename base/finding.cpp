@@ -25,9 +25,17 @@ std::string name_line(std::string_view file, std::uint32_t line) {
                    : fmt::format("line {}", line);
 }
 
+void Finding::take_place_of(const Finding& there) {
+  std::tie(file, line, ptx_line, block, thread, pc) =
+      std::tie(there.file, there.line, there.ptx_line, there.block, there.thread, there.pc);
+}
+
 std::string name_place(const Finding& finding) {
-  const std::string ptx = fmt::format("PTX line {}", finding.ptx_line.value_or(0));
-  return finding.line ? fmt::format("{} ({})", name_line(finding.file, *finding.line), ptx) : ptx;
+  const std::string instruction = finding.pc
+                                      ? "offset " + to_string(*finding.pc)
+                                      : fmt::format("PTX line {}", finding.ptx_line.value_or(0));
+  return finding.line ? fmt::format("{} ({})", name_line(finding.file, *finding.line), instruction)
+                      : instruction;
 }
 
 }  // namespace ptxstep

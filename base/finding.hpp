@@ -43,6 +43,9 @@ struct Step {
   std::string file;  ///< Left empty if it is the finding's own.
 };
 
+/// An instruction's offset in its kernel's machine code. It is written as an address is.
+using CodeOffset = DeviceAddress;
+
 /// The other access of a race.
 struct OtherPlace {
   std::string file;
@@ -50,6 +53,7 @@ struct OtherPlace {
   std::optional<std::uint32_t> ptx_line;
   std::optional<Dim3> block;
   std::optional<Dim3> thread;
+  std::optional<CodeOffset> pc;
 };
 
 /// What one side of a divergence did.
@@ -100,6 +104,8 @@ struct Finding {
   std::optional<std::uint32_t> ptx_line;
   std::optional<Dim3> block;
   std::optional<Dim3> thread;
+  std::optional<CodeOffset> pc;
+  std::vector<std::string> disassembly;  ///< The instructions around `pc`.
   std::string buffer;
   std::optional<TensorElement> tensor;  ///< If set, `index` counts from its first element.
   std::optional<std::int64_t> index;    ///< In elements; negative before the buffer's start.
@@ -117,6 +123,11 @@ struct Finding {
   std::string instruction;
   std::vector<SideOfStep> sides;
   std::optional<std::uint64_t> ulp;
+
+  /// Whether a checker, or the CPU, has placed it at an instruction.
+  bool has_instruction() const { return ptx_line || pc; }
+  OtherPlace place() const { return {file, line, ptx_line, block, thread, pc}; }
+  void take_place_of(const Finding& there);
 };
 
 /// "line 12 (PTX line 48)", or as much of that as is known.

@@ -1,4 +1,5 @@
 ptxstep_library(check ptxstep_ptx)
+ptxstep_embed_assets(ptxstep_check)
 ptxstep_optimise_fully(ptxstep_check)
 
 file(GLOB headers RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS */*_checker.hpp)

@@ -1,2 +1,3 @@
 ptxstep_library(harness ptxstep_model ptxstep_check cuda_headers)
+ptxstep_embed_assets(ptxstep_harness)
 ptxstep_optimise_lightly(ptxstep_harness)

@@ -100,6 +100,14 @@ void diagnose_cupti(Diagnoses& found, int driver_cuda) {
   }
 }
 
+void diagnose_sanitizer(Diagnoses& found, int driver_cuda) {
+  try {
+    found.push_back({"sanitizer", Health::Found, find_sanitizer(driver_cuda).string()});
+  } catch (const SystemError& error) {
+    found.push_back({"sanitizer", Health::Missing, error.what()});
+  }
+}
+
 /// A test launch is the only sure way to know that the compiler and the device work together.
 void diagnose_by_launching(Diagnoses& found, Device& device) {
   const std::string part = "test launch";
@@ -133,6 +141,7 @@ std::vector<Diagnosis> diagnose_machine() {
   const int driver_cuda = gpu ? gpu->info().driver_cuda : 0;
   const bool can_compile = diagnose_compiler(found, driver_cuda);
   diagnose_cupti(found, driver_cuda);
+  diagnose_sanitizer(found, driver_cuda);
   const auto cache = compile_cache_folder();
   found.push_back(
       {"cache", cache ? Health::Found : Health::Missing, cache ? cache->string() : "turned off"});

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "base/text.hpp"
+#include "harness/checking_device.hpp"
 #include "harness/cpu/cpu_device.hpp"
 #include "harness/gpu/gpu_device.hpp"
 
@@ -10,16 +11,18 @@ namespace ptxstep {
 
 std::unique_ptr<Device> open_device(const DeviceOptions& options) {
   const std::string name = to_lower(options.name);
-  const bool needs_cpu = options.check || options.seed != 0 || !options.blocks.empty();
+  const bool needs_cpu = options.seed != 0 || !options.blocks.empty();
   if (name == "cpu" || (name == "auto" && needs_cpu)) {
     return open_cpu(options);
   }
   if (needs_cpu) {
-    throw InputError("--device {}: --check, --seed and a choice of blocks are for the CPU",
-                     options.name);
+    throw InputError("--device {}: --seed and a choice of blocks are for the CPU", options.name);
   }
   if (name == "gpu") {
     return open_gpu(0, options);
+  }
+  if (name == "auto" && options.check) {
+    return open_checking_device(options);
   }
   if (name == "auto") {
     try {

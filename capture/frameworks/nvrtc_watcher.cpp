@@ -116,12 +116,12 @@ nvrtcResult watch_add_name(nvrtcProgram program, const char* expression) {
 
 /// CuPy's own setting for line information turns optimisation off too, so NVRTC's is used.
 bool lacks_cupys_lines(std::span<const char* const> options) {
-  const auto has = [&](const char* part) {
-    return std::ranges::any_of(options,
-                               [&](const char* each) { return std::strstr(each, part) != nullptr; });
+  const auto is_cupys = [](const char* each) { return std::strstr(each, "/cupy/_core/include"); };
+  const auto decides_it = [](std::string_view each) {
+    return each == "-lineinfo" || each == "--generate-line-info" || each == "-G" ||
+           each == "--device-debug" || each == "-dlto" || each == "--dlink-time-opt";
   };
-  return has("/cupy/_core/include") && !has("lineinfo") && !has("line-info") && !has("-G") &&
-         !has("device-debug") && !has("lto");
+  return std::ranges::any_of(options, is_cupys) && std::ranges::none_of(options, decides_it);
 }
 
 nvrtcResult watch_compile(nvrtcProgram program, int count, const char* const* options) {

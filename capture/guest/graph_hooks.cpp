@@ -104,6 +104,7 @@ void on_end_stream_capture(const DriverCall& call) {
     call.on_return = [&session = call.session, stream](CUresult /*result*/) {
       if (!is_being_captured(stream)) {
         session.streams().count_captures(-1);
+        session.follower().on_unseen_write();
       }
     };
   }
@@ -132,6 +133,7 @@ void note_captured_node(const DriverCall& call, CUstream stream, Caller caller) 
 void on_begin_stream_capture(const DriverCall& call) {
   if (!call.has_succeeded()) {
     call.session.streams().count_captures(call.is_entering() ? 1 : -1);
+    call.session.follower().on_unseen_write();
   }
 }
 

@@ -74,6 +74,7 @@ void follow_launch(const DriverCall& call, const std::shared_ptr<GpuStream>& str
   Session& session = call.session;
   if (!submission.caller.op) {
     session.follower().running().count_missed(display_name(*submission.call.identity.name));
+    session.follower().on_unseen_write();
     return;
   }
   launch.copy_parameters(submission.call.function->layout, submission.call.parameter_bytes);
@@ -96,6 +97,7 @@ void follow_launch(const DriverCall& call, const std::shared_ptr<GpuStream>& str
 /// What a kernel that is not chosen writes is not scanned, so earlier scans no longer describe it.
 void pass_over_launch(Session& session, const Caller& caller) {
   if (!caller.op) {
+    session.follower().on_unseen_write();
     return;
   }
   caller.op->has_unchosen_launch() = true;

@@ -50,6 +50,7 @@ void OperatorFollower::on_graph_launch(const Graph& graph, std::uint64_t sequenc
   if (watch_.follows_operators()) {
     for (const std::string* kernel : graph.unfollowed_kernels) {
       running_.count_missed(display_name(*kernel));
+      on_unseen_write();
     }
   }
   if (watch_.fingerprints) {

@@ -29,6 +29,9 @@ class OperatorFollower {
 
   /// Throws DriverError if the GPU has faulted.
   void on_operator_ended(const std::shared_ptr<OperatorRecord>& record);
+  /// For a write that no operator accounts for, and for each end of a stream capture: a graph's
+  /// scans run later, after writes that cannot be known now.
+  void on_unseen_write() { scanner_.forget_bounds(); }
   void on_gradients_named() { updates_.on_gradients_named(); }
   void on_graph_launch(const Graph& graph, std::uint64_t sequence);
 

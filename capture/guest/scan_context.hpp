@@ -27,6 +27,7 @@ class ScanContext {
     std::uint32_t slot = 0;
     std::uint64_t lifetime = 0;  ///< Differs between storages that reuse the address.
     bool has_status = false;
+    std::uint64_t bound_epoch = 0;       ///< Its status bounds its values only in this epoch.
     ElementType type = ElementType::U8;  ///< Of the last tensor that filled it.
   };
 

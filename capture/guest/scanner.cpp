@@ -142,6 +142,7 @@ std::optional<std::vector<Scanner::Launchable>> Scanner::plan(
   std::vector<ScannedTensor> tensors;
   std::vector<ScanContext::Storage*> storages;
   std::optional<Growth> growth = growth_of(*record);
+  const std::uint64_t epoch = epoch_;
   for (const OperatorRecord::Entry& entry : record->entries()) {
     if (entry.depth != 0) {
       continue;
@@ -155,8 +156,8 @@ std::optional<std::vector<Scanner::Launchable>> Scanner::plan(
                        storage->slot, storage->has_status});
     storages.push_back(storage);
     // A status says nothing of the same bits read as another type.
-    if (entry.argument.role != TensorRole::Output && storage->has_status &&
-        storage->type != entry.type) {
+    if (entry.argument.role != TensorRole::Output && can_hold_nan(entry.type) &&
+        (storage->type != entry.type || storage->bound_epoch != epoch)) {
       growth.reset();
     }
   }
@@ -184,12 +185,16 @@ std::optional<std::vector<Scanner::Launchable>> Scanner::plan(
                             .serial = serial,
                             .site = site,
                             .flags = flags,
- .growth = known_growth}});
+                            .growth = known_growth}});
   }
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     if (tensors[i].role != TensorRole::Input) {
       storages[i]->type = tensors[i].view.type;
       storages[i]->has_status = can_hold_nan(tensors[i].view.type);
+      storages[i]->bound_epoch = epoch;
+    } else if (!record->is_one_launch() && !record->name()->starts_with("aten::")) {
+      // An extension's schema need not say what it writes.
+      storages[i]->bound_epoch = 0;
     }
   }
   return launchables;
@@ -198,6 +203,9 @@ std::optional<std::vector<Scanner::Launchable>> Scanner::plan(
 void Scanner::pass_over(OperatorRecord& record) {
   const std::lock_guard lock(mutex_);
   note_storages(record, record.has_unchosen_launch());
+  if (record.has_unchosen_launch()) {
+    forget_bounds();
+  }
 }
 
 bool Scanner::follow(const std::shared_ptr<const OperatorWork>& work) {
@@ -207,6 +215,7 @@ bool Scanner::follow(const std::shared_ptr<const OperatorWork>& work) {
   const std::optional<std::vector<Launchable>> launchables = plan(work);
   if (!launchables) {
     note_storages(*work->record, true);
+    forget_bounds();
     return false;
   }
   const ScanContext& scans = *contexts_.at(work->stream->context);

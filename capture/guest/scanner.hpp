@@ -25,6 +25,8 @@ class Scanner {
   bool follow(const std::shared_ptr<const OperatorWork>& work);
   /// For an operator that gave the GPU nothing to do, or nothing that the options choose.
   void pass_over(OperatorRecord& record);
+  /// Something may have written any storage unseen, so the next outputs must all be read.
+  void forget_bounds() { ++epoch_; }
 
   struct Report {
     Birth birth;
@@ -75,6 +77,7 @@ class Scanner {
   const MemoryMap& memory_;
   const LaunchDescriber& describer_;
 
+  std::atomic<std::uint64_t> epoch_ = 1;
   mutable std::mutex mutex_;
   std::map<const GpuContext*, ScanContext*> contexts_;
   std::map<SiteKey, std::uint32_t> site_numbers_;

@@ -136,6 +136,8 @@ void on_transfer(const DriverCall& call) {
                                   : streams.find(stream, call.data.context);
       prepare_context(call.session, *on->context);
       call.session.follower().running().add_transfer(record, on, !is_memset(call), is_captured);
+    } else {
+      call.session.follower().on_unseen_write();
     }
   }
   if (is_captured) {

@@ -223,18 +223,7 @@ have_status:
   or.b32 %a, %old_nan, %old_site;
   setp.eq.and.u32 %p, %a, 0, %p;
   bar.red.and.pred %is_unread, 0, %p;
-  @!%is_unread bra scan_output;
-  // Then the blocks need meet only if one of them reads a status that is about to be written.
-  and.b32 %a, %flags, 1;
-  setp.ne.and.u32 %p, %a, 0, %is_output;
-  bar.red.or.pred %p, 0, %p;
-  @%p bra take_ticket;
-  mov.u32 %a, %ctaid.x;
-  mov.u32 %b, %ctaid.y;
-  or.b32 %a, %a, %b;
-  setp.ne.u32 %p, %a, 0;
-  @%p ret;
-  bra grow;
+  @%is_unread bra take_ticket;
 
 scan_output:
   mov.u32 %r, %ctaid.y;
@@ -301,19 +290,10 @@ have_ticket:
   @!%p ret;
 
   // This is the last block, and the rest is the verdict.
-  @!%is_unread bra gather;
-grow:
   @%is_first st.shared.u32 [grown_exponent], 0;
   bar.sync 0;
-  @%has_range red.shared.max.u32 [grown_exponent], %exponent;
-  bar.sync 0;
-  ld.shared.u32 %exponent, [grown_exponent];
-  mov.u64 %own_nan, 0;
-  mov.u64 %own_inf, 0;
-  mov.u32 %origin, 0;
-  bra write_status;
-
-gather:
+  and.pred %p, %is_unread, %has_range;
+  @%p red.shared.max.u32 [grown_exponent], %exponent;
   mov.u64 %own_nan, 0;
   mov.u64 %own_inf, 0;
   mov.u32 %exponent, 0;
@@ -333,6 +313,7 @@ gathered:
   bar.red.or.pred %has_nan, 0, %p;
   setp.ne.u64 %p, %own_inf, 0;
   bar.red.or.pred %has_inf, 0, %p;
+  @%is_unread ld.shared.u32 %exponent, [grown_exponent];
   ld.param.u32 %origin, [job+72];
   or.pred %p, %has_nan, %has_inf;
   @!%p bra write_status;

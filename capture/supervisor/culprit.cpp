@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/text.hpp"
+#include "harness/machine/machine_check.hpp"
 
 namespace ptxstep {
 namespace {
@@ -179,6 +180,24 @@ Culprit untried_culprit(const std::vector<SavedBatch>& batches, std::string doub
   return culprit;
 }
 
+namespace {
+
+void explain_fault_of(Candidate& culprit, const std::vector<SavedBatch>& batches,
+                      const std::function<std::unique_ptr<Device>(const SavedBatch&)>& open) {
+  if (!culprit.fault || !can_be_located(*culprit.fault)) {
+    return;
+  }
+  const std::unique_ptr<Device> device = open(batches.at(culprit.batch));
+  Launch runnable = culprit.launch;
+  std::vector<std::string> notes;
+  runnable.code = device->adapt(runnable.code, notes);
+  Outcome outcome{.fault = culprit.fault};
+  device->explain_fault(runnable, outcome);
+  culprit.fault = outcome.fault;
+}
+
+}  // namespace
+
 Culprit find_culprit(const std::vector<SavedBatch>& batches, const Finding& fault,
                      const std::function<std::unique_ptr<Device>(const SavedBatch&)>& open) {
   std::vector<Candidate> faulting;
@@ -215,6 +234,7 @@ Culprit find_culprit(const std::vector<SavedBatch>& batches, const Finding& faul
             "it goes wrong again, but that may be because the snapshot lacks " + lacks};
   }
   if (faulting.size() == 1) {
+    explain_fault_of(faulting.front(), batches, open);
     return {std::move(faulting), true};
   }
   return untried_culprit(

@@ -69,7 +69,7 @@ void BarrierChecker::report_apart(const ThreadStep& step, const ThreadStep& othe
     entry->finding.message =
         fmt::format("this barrier pairs with another, where {} is, at {}: {}",
                     log_.name_thread(other, &entry->cause), name_place(there), rule);
-    entry->finding.other = {there.file, there.line, there.ptx_line, there.block, there.thread};
+    entry->finding.other = there.place();
   }
 }
 

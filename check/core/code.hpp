@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -10,7 +11,8 @@ namespace ptxstep::ptx {
 struct CodeLocation {
   std::uint32_t ptx_line = 0;
   std::string_view file;
-  std::uint32_t line = 0;  ///< Zero if unknown.
+  std::uint32_t line = 0;                 ///< Zero if unknown.
+  std::optional<std::uint32_t> offset{};  ///< Set in place of `ptx_line` for machine code.
 };
 
 /// What the checkers may ask about the instructions that events name.

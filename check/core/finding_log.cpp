@@ -6,9 +6,13 @@ namespace ptxstep::ptx {
 
 Finding FindingLog::finding_of(const ThreadStep& step, FindingKind kind) const {
   Finding finding{.kind = kind,
-                  .ptx_line = code_.location_of(step.pc).ptx_line,
                   .block = position_in(grid_, step.block),
                   .thread = position_in(block_, step.thread)};
+  if (const CodeLocation own = code_.location_of(step.pc); own.offset) {
+    finding.pc = CodeOffset{*own.offset};
+  } else {
+    finding.ptx_line = own.ptx_line;
+  }
   if (const CodeLocation location = code_.location_of(step.users_pc()); location.line != 0) {
     finding.line = location.line;
     finding.file = location.file;

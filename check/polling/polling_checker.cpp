@@ -44,7 +44,7 @@ std::string PollingChecker::describe(const MemoryAccess& poll, const PollFacts& 
     text += fmt::format(", and its last writer, {} at {}, {}", log.name_thread(*writer),
                         name_place(there),
                         context_.blocks.has_exited(*writer) ? "has exited" : "is still running");
-    at.other = {there.file, there.line, there.ptx_line, there.block, there.thread};
+    at.other = there.place();
   } else {
     text += ", and nothing in this launch has written it";
   }

@@ -483,7 +483,7 @@ void RaceChecker::report(const Conflict& conflict) {
       "this {} of {} races with the {} by {} at {}: {}", name_access(later),
       extent.locate(entry->finding, address, value_size), name_access(earlier),
       log.name_thread(other, &entry->cause), name_place(there), what_is_lacking(conflict));
-  entry->finding.other = {there.file, there.line, there.ptx_line, there.block, there.thread};
+  entry->finding.other = there.place();
 }
 
 void RaceChecker::report_concurrent_stores() {

@@ -18,24 +18,6 @@ namespace {
 
 constexpr double default_cpu_timeout_seconds = 600;
 
-void use_the_users_file_names(Outcome& outcome) {
-  const auto mend = [](Finding& finding) {
-    finding.file = without(finding.file, virtual_source_folder);
-    if (finding.other) {
-      finding.other->file = without(finding.other->file, virtual_source_folder);
-    }
-  };
-  std::ranges::for_each(outcome.findings, mend);
-  if (outcome.fault) {
-    mend(*outcome.fault);
-  }
-  for (Footprint& footprint : outcome.footprints) {
-    if (footprint.crossing) {
-      mend(footprint.crossing->first);
-    }
-  }
-}
-
 ptx::MappedRegion& place_log(const LaunchLog& log, ptx::GlobalMemory& memory) {
   ptx::MappedRegion& region = memory.place("(log)", Blob(log.size));
   const std::uint64_t address = region.address();

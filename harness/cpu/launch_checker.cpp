@@ -4,8 +4,8 @@
 
 #include "base/text.hpp"
 #include "harness/cpu/executor_input.hpp"
-#include "harness/cpu/tensor_bounds.hpp"
 #include "harness/launch/pointer_types.hpp"
+#include "harness/launch/tensor_bounds.hpp"
 #include "snapshot/model/cut.hpp"
 #include "snapshot/model/launch_tensors.hpp"
 

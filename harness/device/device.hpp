@@ -43,6 +43,10 @@ class Device {
 
   /// Runs a launch whose code has been adapted. A fault or a hang is an outcome, not an error.
   virtual Outcome run(const Launch& launch) = 0;
+
+  /// Adds what `run` could not say of a fault, if there was one. It may run the launch again, and
+  /// takes a while.
+  virtual void explain_fault(const Launch& /*launch*/, Outcome& /*outcome*/) {}
 };
 
 struct DeviceOptions {
@@ -51,8 +55,8 @@ struct DeviceOptions {
   /// How long one launch may take before it counts as a hang.
   std::optional<double> timeout_seconds;
 
-  // Only the CPU can do these.
   bool check = false;
+  // Only the CPU can do these two.
   std::uint64_t seed = 0;    ///< A nonzero seed picks a random schedule.
   std::vector<Dim3> blocks;  ///< If not empty, only these blocks run.
 };

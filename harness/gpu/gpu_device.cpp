@@ -7,9 +7,14 @@
 #include "harness/gpu/address_space.hpp"
 #include "harness/gpu/block_guard.hpp"
 #include "harness/gpu/diagnostics.hpp"
+#include "harness/gpu/kernel_patcher.hpp"
 #include "harness/gpu/resident_memory.hpp"
+#include "harness/gpu/sanitizer.hpp"
 #include "harness/launch/module_facts.hpp"
 #include "harness/launch/tensor_findings.hpp"
+#include "harness/machine/machine_check.hpp"
+#include "harness/toolkit/installations.hpp"
+#include "ptx/container/image.hpp"
 #include "snapshot/model/cut.hpp"
 #include "snapshot/model/kernel_name.hpp"
 
@@ -29,6 +34,7 @@ struct GpuSession {
   WorkerClient worker;
   ResidentMemory memory;
   std::map<CodePointer, int> modules;
+  std::map<CodePointer, LoadedKernel> patched;
 };
 
 class GpuDevice final : public Device {
@@ -36,7 +42,8 @@ class GpuDevice final : public Device {
   GpuDevice(int ordinal, const DeviceOptions& options, GpuSetup setup)
       : ordinal_(ordinal),
         setup_(std::move(setup)),
-        timeout_(options.timeout_seconds.value_or(default_gpu_timeout_seconds)) {
+        timeout_(options.timeout_seconds.value_or(default_gpu_timeout_seconds)),
+        runs_checkers_(options.check) {
     info_ = session().worker.info();
   }
 
@@ -62,8 +69,118 @@ class GpuDevice final : public Device {
     return Blob::from_bytes(reply.payload);
   }
 
+  bool runs_checkers() const override { return runs_checkers_; }
+
   Outcome run(const Launch& launch) override {
     const Progress progress("running on the GPU");
+    Outcome outcome = run_unchecked(launch);
+    if (runs_checkers_ && !outcome.fault) {
+      const std::string problem = with_patches(launch, outcome, check_machine_code);
+      if (!problem.empty()) {
+        outcome.checks = {.problem = problem};
+      }
+    }
+    return outcome;
+  }
+
+  void explain_fault(const Launch& launch, Outcome& outcome) override {
+    if (outcome.fault && can_be_located(*outcome.fault)) {
+      const std::string problem = with_patches(launch, outcome, locate_fault);
+      if (!problem.empty()) {
+        outcome.caveats.push_back("the instruction that faulted is not known: " + problem);
+      }
+    }
+  }
+
+ private:
+  /// Runs a copy of the launch's module, so that the module itself stays as it is.
+  class Patched final : public PatchedLaunch {
+   public:
+    Patched(GpuDevice& device, Launch launch, const ptx::MachineCode& code, bool has_faulted)
+        : device_(device), launch_(std::move(launch)), code_(code), has_faulted_(has_faulted) {
+      launch_.code = std::make_shared<const Code>(
+          Code{.name = launch_.code->name, .binary = Blob::from_bytes(code.cubin())});
+    }
+
+    LoadedKernel load() override {
+      return device_.in_some_layout([&] {
+        GpuSession& session = device_.session();
+        if (!session.patched.contains(launch_.code)) {
+          session.memory.map_buffers(launch_);
+          session.patched[launch_.code] =
+              patch_kernel(session.worker, device_.module_for(launch_.code), code_, has_faulted_);
+        }
+        return session.patched.at(launch_.code);
+      });
+    }
+
+    PatchedOutcome run(const PatchArena& arena) override {
+      return device_.in_some_layout([&] {
+        send_arena(device_.session().worker, arena);
+        PatchedOutcome ran;
+        ran.outcome = device_.run_once(launch_, &ran.sites);
+        if (ran.outcome.fault) {
+          device_.session_.reset();
+        }
+        return ran;
+      });
+    }
+
+    void read(std::uint64_t offset, MutableByteSpan bytes) override {
+      device_.in_some_layout([&] { read_arena(device_.session().worker, offset, bytes); });
+    }
+
+   private:
+    GpuDevice& device_;
+    Launch launch_;
+    const ptx::MachineCode& code_;
+    bool has_faulted_;
+  };
+
+  /// The cubin that this GPU runs the kernel from.
+  ptx::MachineCode machine_code_of(const Launch& launch) {
+    std::vector<Bytes> cubins = ptx::cubins_in(launch.code->binary.read_all(), info_.architecture);
+    std::erase_if(cubins, [&](const Bytes& cubin) {
+      const int architecture = ptx::elf_architecture(cubin);
+      return architecture / 10 != info_.architecture / 10 || architecture > info_.architecture;
+    });
+    if (cubins.empty() && launch.code->has_ptx()) {
+      cubins.push_back(assemble(launch.code->ptx_text(), {}).read_all());
+    }
+    for (Bytes& cubin : cubins) {
+      if (auto code = ptx::MachineCode::of(std::move(cubin), launch.kernel)) {
+        return std::move(*code);
+      }
+    }
+    throw UnsupportedError("{} has no machine code of this kernel for this GPU", launch.code->name);
+  }
+
+  /// Returns why the work could not be done, or an empty string.
+  std::string with_patches(const Launch& launch, Outcome& outcome,
+                           void (*work)(const Launch&, const ptx::MachineCode&, PatchedLaunch&,
+                                        Outcome&)) {
+    constexpr int oldest_architecture = 70;
+    try {
+      if (info_.architecture < oldest_architecture) {
+        throw UnsupportedError("machine code is watched only from sm_{} on", oldest_architecture);
+      }
+      if (!setup_.environment.contains(sanitizer_variable)) {
+        setup_.environment[sanitizer_variable] = find_sanitizer(info_.driver_cuda);
+        session_.reset();
+      }
+      const ptx::MachineCode code = machine_code_of(launch);
+      Patched patched(*this, launch, code, outcome.fault.has_value());
+      work(launch, code, patched, outcome);
+      use_the_users_file_names(outcome);
+      return {};
+    } catch (const Error& error) {
+      // The plain runs that follow must not depend on a library that does not work.
+      setup_.environment.erase(sanitizer_variable);
+      return error.what();
+    }
+  }
+
+  Outcome run_unchecked(const Launch& launch) {
     if (!launch.cut) {
       return run_as_it_is(launch);
     }
@@ -81,7 +198,6 @@ class GpuDevice final : public Device {
     return outcome;
   }
 
- private:
   /// Null if there is no PTX that this GPU takes.
   CodePointer code_for_kept_blocks(const Launch& launch) {
     try {
@@ -96,14 +212,22 @@ class GpuDevice final : public Device {
   }
 
   Outcome run_as_it_is(const Launch& launch) {
+    return in_some_layout([&] {
+      Outcome outcome = run_once(launch);
+      add_tensor_findings(launch, outcome);
+      if (outcome.fault) {
+        session_.reset();
+      }
+      return outcome;
+    });
+  }
+
+  /// Tries new workers until one has room at the launch's addresses. An error ends the worker.
+  template <typename Work>
+  std::invoke_result_t<Work> in_some_layout(const Work& work) {
     for (int attempt = 1;; ++attempt) {
       try {
-        Outcome outcome = run_once(launch);
-        add_tensor_findings(launch, outcome);
-        if (outcome.fault) {
-          session_.reset();
-        }
-        return outcome;
+        return work();
       } catch (const AddressTakenError& error) {
         // A new worker process gets a different address-space layout.
         session_.reset();
@@ -201,7 +325,8 @@ class GpuDevice final : public Device {
     return session().modules[code];
   }
 
-  Outcome run_once(const Launch& launch) {
+  /// `sites` is given if the launch's module is patched.
+  Outcome run_once(const Launch& launch, std::vector<patch::Site>* sites = nullptr) {
     session().memory.map_buffers(launch);
     const int module = module_for(launch.code);
     WorkerClient& worker = session().worker;
@@ -220,6 +345,7 @@ class GpuDevice final : public Device {
                             {"kernel", launch.kernel},
                             {"shape", launch.shape},
                             {"stack_bytes", launch.stack_bytes},
+                            {"is_patched", sites != nullptr},
                             {"offsets", offsets}},
                            parameters)
                      .header;
@@ -229,7 +355,11 @@ class GpuDevice final : public Device {
         outcome.fault = hang_after(timeout_);
         return outcome;
       }
-      reply = worker.receive().header;
+      const Message ended = worker.receive();
+      reply = ended.header;
+      if (sites != nullptr) {
+        *sites = sites_in(ended.payload);
+      }
     }
     if (reply.contains("refused")) {
       throw InputError(
@@ -254,6 +384,7 @@ class GpuDevice final : public Device {
   int ordinal_;
   GpuSetup setup_;
   double timeout_;
+  bool runs_checkers_;
   bool low_layout_ = false;
   DeviceInfo info_;
   std::optional<GpuSession> session_;

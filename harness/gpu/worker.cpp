@@ -12,6 +12,7 @@
 #include "harness/gpu/imported_memory.hpp"
 #include "harness/gpu/memory_reader.hpp"
 #include "harness/gpu/page_window.hpp"
+#include "harness/gpu/sanitizer.hpp"
 
 namespace ptxstep {
 namespace {
@@ -40,8 +41,8 @@ CUdevice open_driver_device(int ordinal) {
 
 class Worker {
  public:
-  Worker(const Channel& channel, CUdevice device)
-      : channel_(channel), space_(device), imports_(device) {}
+  Worker(const Channel& channel, CUdevice device, std::optional<Sanitizer>& sanitizer)
+      : channel_(channel), sanitizer_(sanitizer), space_(device), imports_(device) {}
 
   Message handle(const Message& request) {
     using Handler = Message (Worker::*)(const Message&);
@@ -58,6 +59,9 @@ class Worker {
         {"import", &Worker::import_memory},
         {"open window", &Worker::open_window},
         {"read to window", &Worker::read_to_window},
+        {"patch", &Worker::patch},
+        {"set arena", &Worker::set_arena},
+        {"read arena", &Worker::read_arena},
         {"open log", &Worker::open_log},
         {"read log", &Worker::read_log}};
     return (this->*handlers.at(request.header.at("op")))(request);
@@ -253,7 +257,28 @@ class Worker {
             to_bytes({static_cast<const std::byte*>(log_.value().get()), log_size_})};
   }
 
+  Message patch(const Message& request) {
+    return {sanitizer_.value().patch(module_of(request), request)};
+  }
+
+  Message set_arena(const Message& request) {
+    sanitizer_.value().set_arena(request);
+    return {Json::object()};
+  }
+
+  Message read_arena(const Message& request) {
+    return {Json::object(),
+            sanitizer_.value().read_arena(request.header.at("offset"), request.header.at("size"))};
+  }
+
   Message launch(const Message& request) {
+    Sanitizer* sanitizer = request.header.at("is_patched") ? &sanitizer_.value() : nullptr;
+    Json reply = launch_and_wait(request, sanitizer);
+    const bool has_sites = sanitizer != nullptr && !reply.contains("refused");
+    return {std::move(reply), has_sites ? sanitizer->sites() : Bytes()};
+  }
+
+  Json launch_and_wait(const Message& request, Sanitizer* sanitizer) {
     const auto shape = request.header.at("shape").get<LaunchShape>();
     const std::string kernel = request.header.at("kernel");
     // The driver reads as many parameters as the kernel has, each at its own size, whatever a
@@ -275,6 +300,9 @@ class Worker {
         driver().cuCtxSetLimit(CU_LIMIT_STACK_SIZE, stack);
       }
       prepare_function(function, shape);
+      if (sanitizer != nullptr) {
+        sanitizer->prepare(module_of(request), function, kernel);
+      }
       driver().cuCtxSynchronize();
       channel_.send({{"started", true}});
       driver().cuEventRecord(start.get(), nullptr);
@@ -284,14 +312,17 @@ class Worker {
         throw DriverError("cuLaunchKernelEx", result);
       }
       driver().cuEventRecord(stop.get(), nullptr);
+      if (sanitizer != nullptr && !sanitizer->wait()) {
+        return {{"fault", Finding{.kind = FindingKind::Hang}}};
+      }
       driver().cuCtxSynchronize();
     } catch (const DriverError& error) {
       const auto fault = fault_from(error.result());
-      return {fault ? Json{{"fault", *fault}} : refusal(error)};
+      return fault ? Json{{"fault", *fault}} : refusal(error);
     }
     float milliseconds = 0;
     driver().cuEventElapsedTime(&milliseconds, start.get(), stop.get());
-    return {{{"milliseconds", milliseconds}}};
+    return {{"milliseconds", milliseconds}};
   }
 
   /// Made on first use, so that its memory cannot take an address that the first launch needs.
@@ -303,6 +334,7 @@ class Worker {
   }
 
   const Channel& channel_;
+  std::optional<Sanitizer>& sanitizer_;
   AddressSpace space_;
   ImportedMemory imports_;
   std::optional<PageWindow> window_;
@@ -315,8 +347,13 @@ class Worker {
 };
 
 void serve_requests(const Channel& channel, int ordinal) {
+  std::optional<Sanitizer> sanitizer;
+  if (const std::string path = environment_variable(sanitizer_variable).value_or("");
+      !path.empty()) {
+    sanitizer.emplace(path);
+  }
   const CUdevice device = open_driver_device(ordinal);
-  Worker worker(channel, device);
+  Worker worker(channel, device, sanitizer);
   channel.send(describe_gpu(device));
   while (const auto request = channel.receive()) {
     const Message reply = worker.handle(*request);

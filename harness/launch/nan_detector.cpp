@@ -159,6 +159,23 @@ void count_nans(const TypedStretch& stretch, const NanSearch& search, const Blob
   }
 }
 
+/// The first parameter that is the NaN or the infinity that a program would write, as for a fill.
+std::optional<std::string> search_scalars(const Launch& launch, ElementType type,
+                                          bool seeks_infinity) {
+  for (std::size_t i = 0; i < launch.parameters.size(); ++i) {
+    const ByteSpan bytes = launch.bytes_of(launch.parameters[i]);
+    for (const ElementType each : {type, ElementType::F32, ElementType::F64}) {
+      // Other NaNs have the bits of integers such as -1 and the greatest one.
+      if (bytes.size() == size_of(each) && bytes.size() > 1 && bytes[0] != std::byte{0xFF} &&
+          NanSearch{each, !seeks_infinity && bytes.size() > 2, seeks_infinity}.is_nan_at(bytes,
+                                                                                         0)) {
+        return fmt::format("parameter {}", i);
+      }
+    }
+  }
+  return std::nullopt;
+}
+
 /// Searches the inputs up to `reach` bytes past each pointer. Returns the first match as "x[3]".
 std::optional<std::string> search_inputs(const Launch& launch,
                                          const std::vector<TypedStretch>& stretches,
@@ -166,14 +183,24 @@ std::optional<std::string> search_inputs(const Launch& launch,
   const std::vector<ptx::ParameterUse> uses = parameter_uses(launch);
   for (const ParameterPointer& pointer : parameter_pointers(launch)) {
     const auto use = std::ranges::find(uses, pointer.position, &ptx::ParameterUse::offset);
+    const Buffer& buffer = launch.buffers[pointer.target.buffer];
+    const std::vector<const Tensor*> tensors = tensors_in(launch, buffer);
+    const auto tensor =
+        std::ranges::find(tensors, buffer.address + pointer.target.offset, &Tensor::address);
+    // A tensor says how far the pointer reaches.
+    const ByteRange extent = tensor != tensors.end() ? (*tensor)->extent() : ByteRange();
+    const std::uint64_t offset =
+        extent.is_empty() ? pointer.target.offset : extent.begin - buffer.address.value;
+    const std::uint64_t length = extent.is_empty() ? reach : extent.size();
     for (TypedStretch stretch : stretches) {
-      const std::uint64_t offset = pointer.target.offset;
       if (stretch.buffer != pointer.target.buffer || offset < stretch.begin ||
-          (use != uses.end() && use->is_only_written)) {
+          (use != uses.end() && use->is_only_written) ||
+          (tensor != tensors.end() && (*tensor)->role == TensorRole::Output &&
+           is_one_kernel(*launch.op))) {
         continue;
       }
       stretch.begin = offset;
-      stretch.end = offset + std::min(stretch.end - std::min(offset, stretch.end), reach);
+      stretch.end = offset + std::min(stretch.end - std::min(offset, stretch.end), length);
       const Blob& contents = launch.buffers[stretch.buffer].contents;
       Finding found;
       for (const NanSearch& search : stretch.searches) {
@@ -211,7 +238,8 @@ std::optional<WrittenNan> find_written_nan(const Launch& launch, const Outcome& 
       // A memory pool's block holds other arrays too, so an input NaN counts as inherited only
       // within about as many bytes of a pointer as the launch wrote.
       const std::uint64_t reach = differing_pages(buffer.contents, after).size() * page_size;
-      const auto near = search_inputs(launch, stretches, reach, seeks_infinity);
+      auto near = search_scalars(launch, search.type, seeks_infinity);
+      near = near ? near : search_inputs(launch, stretches, reach, seeks_infinity);
       std::string inputs = "inputs that held none";
       if (near) {
         inputs = fmt::format("inputs that held one already, at {}", *near);

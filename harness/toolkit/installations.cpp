@@ -120,6 +120,24 @@ std::optional<Installation> first_installation(
   return std::nullopt;
 }
 
+/// The first of these files, whose paths are from an installation's folder of libraries.
+std::optional<fs::path> find_beside_libraries(const std::vector<fs::path>& files) {
+  std::optional<fs::path> found;
+  first_installation([&](const Installation& each) {
+    for (const fs::path& folder : each.library_folders) {
+      for (const fs::path& file : files) {
+        std::error_code missing;
+        if (fs::is_regular_file(folder / file, missing)) {
+          found = (folder / file).lexically_normal();
+          return true;
+        }
+      }
+    }
+    return false;
+  });
+  return found;
+}
+
 /// Returns the driver's CUDA version, if it is 12 or later, without initialising the driver.
 std::optional<int> cuda_of_driver() {
   try {
@@ -227,6 +245,27 @@ fs::path find_cupti(int driver_cuda) {
         pip_command_for({"cupti"}, driver_cuda));
   }
   return *found;
+}
+
+fs::path find_sanitizer(int driver_cuda) {
+  const auto found = find_beside_libraries({"libsanitizer-public.so",
+                                            "../compute-sanitizer/libsanitizer-public.so",
+                                            "../../../compute-sanitizer/libsanitizer-public.so",
+                                            "../../sanitizer_api/lib/libsanitizer-public.so"});
+  if (!found) {
+    throw SystemError(
+        "watching machine code needs NVIDIA's Sanitizer API, and no libsanitizer-public.so was "
+        "found; install the CUDA toolkit, or run `{}`",
+        pip_command_for({"sanitizer-api"}, driver_cuda));
+  }
+  return *found;
+}
+
+std::optional<fs::path> find_cuda_program(std::string_view name) {
+  const auto on_path = find_on_path(name);
+  return on_path
+             ? on_path
+             : find_beside_libraries({fs::path("../bin") / name, fs::path("../../../bin") / name});
 }
 
 std::vector<fs::path> find_include_folders(const fs::path& library, int cuda_version) {

@@ -37,6 +37,12 @@ std::vector<fs::path> find_cuda_libraries(std::string_view name);
 /// Finds the newest CUPTI that the driver supports; any if `driver_cuda` is 0. Throws SystemError.
 fs::path find_cupti(int driver_cuda);
 
+/// Finds NVIDIA's Sanitizer API, which patches machine code. Throws SystemError.
+fs::path find_sanitizer(int driver_cuda);
+
+/// Finds one of the toolkit's programs on PATH, or else in an installation.
+std::optional<fs::path> find_cuda_program(std::string_view name);
+
 /// The folders of headers that go with a library of that CUDA version.
 std::vector<fs::path> find_include_folders(const fs::path& library, int cuda_version);
 

@@ -257,7 +257,7 @@ class LaunchComparison {
       // A checker's finding replaces the device's less detailed report of the same fault.
       std::erase_if(differences, [&](const Finding& each) {
         return std::ranges::any_of(finder.outcome->findings, [&](const Finding& found) {
-          return found.ptx_line &&
+          return found.has_instruction() &&
                  (found.kind == each.kind ||
                   (finder.outcome->lists_fault() && each.kind == FindingKind::OutOfBounds));
         });

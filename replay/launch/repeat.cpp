@@ -73,6 +73,16 @@ void RepeatedOutcome::describe_in(LaunchReport& report, const RecordedLaunch* re
   report.printed = outcome.printed;
   report.hashing_milliseconds = outcome.trace ? outcome.trace->hashing_milliseconds : std::nullopt;
   report.thread_instructions = outcome.thread_instructions;
+  report.checks = outcome.checks;
+  if (outcome.checks && !outcome.checks->problem.empty()) {
+    const std::string problem = "its checks did not all run: " + outcome.checks->problem;
+    if (report.findings.empty()) {
+      report.verdict = Verdict::NotChecked;
+      report.problem = problem;
+    } else {
+      report.notes.push_back(problem);
+    }
+  }
   std::ranges::copy_if(
       outcome.caveats, std::back_inserter(report.notes),
       [&](const std::string& note) { return std::ranges::count(report.notes, note) == 0; });

@@ -12,6 +12,7 @@ std::pair<Launch, RepeatedOutcome> run_in_workspace(Workspace& workspace, Device
     writer->add_launch(launch);
   }
   RepeatedOutcome ran = run_repeatedly(device, launch, repeat);
+  device.explain_fault(launch, ran.outcome);
   if (workspace.widen_after(launch, ran.outcome)) {
     if (writer) {
       writer->withdraw_launch();

@@ -73,6 +73,7 @@ struct LaunchReport {
 
   std::optional<std::uint64_t> thread_instructions;  ///< How many the CPU ran.
   std::optional<double> hashing_milliseconds;
+  std::optional<CheckCoverage> checks;
   LaunchCode code;
   OperatorSite site;  ///< Empty if no framework claims the launch.
   std::optional<OperatorPair> operators;

@@ -59,6 +59,7 @@ class Replayer {
     references_.compare_in(report_);
     finish_outputs();
     add_snapshot_caveats(report_, snapshot_, options_.launches);
+    report_.device = device_.info();
     const std::string recorded_on = to_string(snapshot_.origin().device);
     if (recorded_on != to_string(device_.info()) && snapshot_.size() != 0) {
       report_.notes.insert(report_.notes.begin(), "recorded on " + recorded_on);
@@ -166,6 +167,7 @@ class Replayer {
       awaits_outcome_ = true;
     }
     RepeatedOutcome ran = run_repeatedly(device_, launch, options_.repeat, options_.compare);
+    device_.explain_fault(launch, ran.outcome);
     // The replay uses the program's pointers, so a recorded host fault applies to it too, though
     // the device cannot detect that fault.
     if (const auto fault = recorded.outcome ? host_fault_in(*recorded.outcome) : std::nullopt) {
@@ -288,9 +290,7 @@ class Replayer {
       note_once(
           "the CPU needs a kernel's PTX: give its source or PTX with --with FILE, or capture a "
           "build that embeds it, as nvcc -arch=sm_90 does");
-      note_once(
-          "machine code needs a GPU: replay it there without --check, or run what `export --cuda` "
-          "writes under compute-sanitizer");
+      note_once("machine code needs a GPU, where it can be replayed and checked");
     }
     if (recorded.outcome && recorded.outcome->fault) {
       report.problem +=

@@ -121,6 +121,7 @@ Report run_spec(const Spec& spec, Device& device, const RunSpecOptions& options)
     report.notes.push_back("the compiler says:\n" + compiled.warnings);
   }
   const std::shared_ptr<const Code> code = device.adapt(compiled.code, report.notes);
+  report.device = device.info();
   std::map<std::string, std::string> symbols;
   References planned_references = options.references;
   for (const LaunchSpec& launch : spec.launches) {

@@ -84,6 +84,18 @@ Json launch_report_json(const LaunchReport& launch) {
   set_if_present(json, "milliseconds", launch.milliseconds);
   set_if_present(json, "thread_instructions", launch.thread_instructions);
   set_if_present(json, "hashing_milliseconds", launch.hashing_milliseconds);
+  if (const std::optional<CheckCoverage>& checks = launch.checks) {
+    const auto names = [](const std::vector<Check>& list) {
+      Json array = Json::array();
+      for (const Check check : list) {
+        array.push_back(to_string(check));
+      }
+      return array;
+    };
+    json["checks"] = {{"ran", names(checks->ran)},
+                      {"not_possible", names(checks->not_possible)},
+                      {"bounds_milliseconds", checks->bounds_milliseconds}};
+  }
   set_if_present(json, "printed", launch.printed);
   set_if_present(json, "notes", launch.notes);
   set_if_present(json, "problem", launch.problem);

@@ -91,6 +91,9 @@ std::string steps_text(const Finding& finding) {
                                 step.operands.empty() ? "" : "(" + join(step.operands, ", ") + ") ",
                                 step.result, step.note.empty() ? "" : ": " + step.note)});
   }
+  if (!finding.disassembly.empty()) {
+    return fmt::format("      {}\n", join(finding.disassembly, "\n      "));
+  }
   return rows.empty() ? "" : "    computed by:\n" + format_table(rows, "      ");
 }
 
@@ -275,13 +278,41 @@ std::string only_site_text(const Report& report) {
              : "";
 }
 
+/// Names the checks that machine code had, and those that it does not allow.
+std::string checks_text(const Report& report) {
+  std::map<Check, std::uint64_t> ran;
+  std::map<Check, std::uint64_t> not_possible;
+  std::uint64_t launches = 0;
+  for (const LaunchReport& launch : report.launches) {
+    if (launch.checks) {
+      ++launches;
+      std::ranges::for_each(launch.checks->ran, [&](Check check) { ++ran[check]; });
+      std::ranges::for_each(launch.checks->not_possible,
+                            [&](Check check) { ++not_possible[check]; });
+    }
+  }
+  const auto list = [&](std::string_view head, const std::map<Check, std::uint64_t>& counts) {
+    std::vector<std::string> names;
+    for (const auto& [check, count] : counts) {
+      names.push_back(count == launches ? std::string(to_string(check))
+                                        : fmt::format("{} (in {})", to_string(check), count));
+    }
+    return names.empty() ? "" : fmt::format("; {} {}", head, join(names, ", "));
+  };
+  const std::string which =
+      launches == report.launches.size() ? "" : fmt::format(" in {} of them", launches);
+  return list(fmt::format("machine code{} was checked for", which), ran) +
+         list("it does not allow checks for", not_possible);
+}
+
 std::string launches_text(const Report& report, bool all) {
   std::string text = only_site_text(report) + run_text(report, all) + findings_text(report, all) +
                      notes_text(report, all);
   if (!report.snapshot.empty()) {
     text += fmt::format("snapshot: {}\n", escape_line_breaks(report.snapshot));
   }
-  text += fmt::format("{}: {}\n", to_string(report.status()), describe_verdicts(report));
+  text += fmt::format("{}: {}{}\n", to_string(report.status()), describe_verdicts(report),
+                      checks_text(report));
   return text;
 }
 
@@ -338,6 +369,9 @@ std::string describe_finding(const Finding& finding) {
   }
   if (finding.ptx_line) {
     place.push_back(fmt::format("PTX line {}", *finding.ptx_line));
+  }
+  if (finding.pc) {
+    place.push_back("offset " + to_string(*finding.pc));
   }
   if (finding.block && finding.thread) {
     place.push_back(

@@ -11,6 +11,7 @@ void for_each_coordinate(Place& place, const Visit& visit) {
   visit("file", place.file);
   visit("line", place.line);
   visit("ptx_line", place.ptx_line);
+  visit("pc", place.pc);
   visit("block", place.block);
   visit("thread", place.thread);
 }
@@ -35,6 +36,7 @@ void for_each_detail(FindingType& finding, const Visit& visit) {
   visit("ulp", finding.ulp);
   visit("other", finding.other);
   visit("steps", finding.steps);
+  visit("disassembly", finding.disassembly);
 }
 
 template <typename StepType, typename Visit>

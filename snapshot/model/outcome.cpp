@@ -16,6 +16,24 @@ Digest digest_of_lines(std::string_view text) {
   return sum;
 }
 
+void use_the_users_file_names(Outcome& outcome) {
+  const auto mend = [](Finding& finding) {
+    finding.file = without(finding.file, virtual_source_folder);
+    if (finding.other) {
+      finding.other->file = without(finding.other->file, virtual_source_folder);
+    }
+  };
+  std::ranges::for_each(outcome.findings, mend);
+  if (outcome.fault) {
+    mend(*outcome.fault);
+  }
+  for (Footprint& footprint : outcome.footprints) {
+    if (footprint.crossing) {
+      mend(footprint.crossing->first);
+    }
+  }
+}
+
 void locate_in_buffers(Finding& finding, const Launch& launch, std::uint32_t access_bytes) {
   if (!finding.address) {
     return;

@@ -8,6 +8,7 @@
 
 #include "base/finding.hpp"
 #include "base/footprint.hpp"
+#include "snapshot/model/check_coverage.hpp"
 #include "snapshot/model/launch.hpp"
 
 namespace ptxstep {
@@ -49,8 +50,9 @@ struct Outcome {
   Extent extent = Extent::Whole;
   bool is_printed_known = true;  ///< False in a capture, where the program gets the output.
   std::optional<std::uint64_t> thread_instructions;
-  std::vector<std::string> caveats;   ///< What the run left unchecked.
-  std::vector<Footprint> footprints;  ///< From the checkers.
+  std::vector<std::string> caveats;     ///< What the run left unchecked.
+  std::optional<CheckCoverage> checks;  ///< Set if a GPU checked it.
+  std::vector<Footprint> footprints;    ///< From the checkers.
   /// Also from the checkers: for each buffer, the offsets still unwritten when the launch began.
   std::vector<std::vector<ByteRange>> unwritten_before;
   bool ran_cut_blocks = false;  ///< The device could not skip the blocks that the cut removes.
@@ -79,6 +81,9 @@ struct Outcome {
 };
 
 constexpr std::size_t max_saved_printed_bytes = mib;
+
+/// Takes the folder that the compiler was told of out of the findings' files.
+void use_the_users_file_names(Outcome& outcome);
 
 /// Returns a digest that does not depend on the order of the lines.
 Digest digest_of_lines(std::string_view text);

@@ -84,6 +84,26 @@ def test_the_users_array_is_chosen_over_the_views_that_cupy_makes_of_it():
     assert_describes(launch(pointer(part))[0], whole)
 
 
+def test_a_transposed_array_is_not_taken_for_its_base():
+    x = array((4, 4), "f4")
+    turned = x.T
+    first, second = launch(carray(x), carray(turned))
+    assert_describes(first, x)
+    assert_describes(second, turned)
+
+
+def test_a_bare_pointer_is_not_given_a_type_or_an_end_that_may_be_anothers():
+    raw = array((400,), "u1")
+    floats = raw.view("f4")
+    assert launch(pointer(floats)) == []
+    memory = block(START + (1 << 30), 512)
+    x = array((128,), "f4", memory)
+    element = x[10]
+    assert launch(pointer(element)) == []
+    assert_describes(launch(carray(element))[0], element)
+    memory.ptr = 0
+
+
 def test_a_dead_array_is_forgotten():
     x = array((4,), "f4")
     address = pointer(x)

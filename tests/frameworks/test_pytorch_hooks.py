@@ -3,6 +3,7 @@
 scripts/check-pytorch.sh runs this under each release.
 """
 
+import contextlib
 import ctypes
 import inspect
 import json
@@ -183,6 +184,25 @@ def test_a_repeated_call_is_described_as_the_first_was():
     assert steps[1] == steps[2]
     assert [each[:3] for each in steps[0]] == [each[:3] for each in steps[2]]
     assert any("log_softmax.out" in names for *_, names in steps[2])
+
+
+def test_python_inside_an_operator_is_seen_after_a_call_with_none():
+    class Counting(torch.utils._python_dispatch.TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, arguments=(), named=None):
+            count.add_(1)
+            return function(*arguments)
+
+    w, count = torch.ones(3, requires_grad=True), torch.zeros(1)
+    halving = torch.autograd.graph.saved_tensors_hooks(lambda t: t.half(), lambda t: t.float())
+    plain = contextlib.nullcontext()
+    seen = []
+    for context in (plain, plain, halving, plain, Counting()):
+        take()
+        with context:
+            w.sin()
+        seen.append({each["operator"] for each in take()})
+    assert "aten::to" in seen[2]
+    assert "aten::add_" in seen[4]
 
 
 def test_a_profiler_still_sees_the_inner_calls():

@@ -59,6 +59,9 @@ assert cupy.sort(c.ravel()).sum() == 64 * 48 * 32
 
 def test_a_nan_is_placed_in_its_array(ptxstep):
     text = """
+import numpy
+cupy.full(5, cupy.nan)
+cupy.asarray(numpy.append(numpy.ones(100_000), numpy.nan)).sum()
 x = cupy.ones((300, 7), "f4")
 x[200, 3] = -1
 y = cupy.sqrt(x)  # ROOT

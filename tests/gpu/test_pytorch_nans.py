@@ -302,6 +302,18 @@ dist.destroy_process_group()
     ]
 
 
+def test_a_write_from_outside_any_operator_voids_the_bounds(ptxstep):
+    text = """
+import ctypes
+x = torch.zeros(1 << 20, device="cuda")
+large = 0x7149F2CA
+ctypes.CDLL("libcuda.so.1").cuMemsetD32_v2(ctypes.c_uint64(x.data_ptr()), large, ctypes.c_size_t(9))
+(x * x).cpu()
+"""
+    [finding] = json.loads(run_capture(ptxstep, text, "--on", "inf", "--json").stdout)["findings"]
+    assert finding["operator"] == "aten::mul"
+
+
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16", "float32"])
 def test_a_slow_overflow_in_a_large_tensor_is_found_where_it_happens(ptxstep, dtype):
     """Most of these outputs are proved finite, and not read."""

@@ -20,35 +20,57 @@ void remove_object(std::vector<const PyObject*>& objects, const PyObject* object
   }
 }
 
+/// The lengths and strides with which a tensor goes through memory, with no dimension that merges
+/// into the next or repeats an element. CuPy's own views of an array have the same.
+std::vector<std::pair<std::uint64_t, std::int64_t>> walk_of(const Tensor& tensor) {
+  std::vector<std::pair<std::uint64_t, std::int64_t>> walk;
+  for (std::size_t i = 0; i < tensor.shape.size(); ++i) {
+    const std::uint64_t length = tensor.shape[i];
+    const std::int64_t stride = tensor.strides[i];
+    if (length == 1 || stride == 0) {
+      continue;
+    }
+    if (!walk.empty() && walk.back().second == stride * static_cast<std::int64_t>(length)) {
+      walk.back() = {walk.back().first * length, stride};
+    } else {
+      walk.emplace_back(length, stride);
+    }
+  }
+  return walk;
+}
+
 /// Several arrays may start at one address: the user's, its base, and the views that CuPy made of
 /// it for this launch, with merged or broadcast dimensions. `value` is the parameter.
-std::optional<Tensor> users_array_among(const std::vector<const PyObject*>& arrays,
-                                        ByteSpan value) {
+std::optional<Tensor> users_array_among(const std::vector<const PyObject*>& arrays, ByteSpan value,
+                                        const PoolMap& pools) {
   std::vector<Tensor> tensors;
   for (const PyObject* array : arrays) {
     if (std::optional<Tensor> tensor = tensor_of_cupy_array(array)) {
       tensors.push_back(std::move(*tensor));
     }
   }
-  const auto is_passed = [&](const Tensor& tensor) {
+  const auto passed = std::find_if(tensors.rbegin(), tensors.rend(), [&](const Tensor& tensor) {
     return tensor_in_carray(value, tensor.type) == tensor;
-  };
-  if (const auto passed = std::find_if(tensors.rbegin(), tensors.rend(), is_passed);
-      passed != tensors.rend()) {
-    const Tensor meant = *passed;
-    std::erase_if(tensors, [&](const Tensor& tensor) {
-      const bool has_as_many = tensor.element_count() == meant.element_count();
-      return tensor.type != meant.type || tensor.extent() != meant.extent() ||
-             (!has_as_many && std::ranges::count(meant.strides, 0) == 0);
+  });
+  const bool is_bare_pointer = passed == tensors.rend();
+  if (!is_bare_pointer) {
+    std::erase_if(tensors, [type = passed->type, walk = walk_of(*passed)](const Tensor& tensor) {
+      return tensor.type != type || walk_of(tensor) != walk;
     });
   }
-  // A bare pointer does not say which view it came from, and the widest can give no false alarm.
-  const auto merit = [](const Tensor& tensor) {
+  if (tensors.empty() ||
+      std::ranges::count(tensors, tensors[0].type, &Tensor::type) != std::ssize(tensors)) {
+    return std::nullopt;
+  }
+  const Tensor& best = *std::ranges::max_element(tensors, {}, [](const Tensor& tensor) {
     return std::tuple(tensor.extent().size(), std::ranges::count(tensor.strides, 0) == 0,
                       std::ranges::count_if(tensor.shape, [](auto length) { return length > 1; }));
-  };
-  return tensors.empty() ? std::nullopt
-                         : std::optional(*std::ranges::max_element(tensors, {}, merit));
+  });
+  // A bare pointer need not have come from a view that happens to start there, so such a view must
+  // not become its bounds.
+  const std::optional<PoolRange> block = pools.block_at(best.address);
+  const bool ends_early = block && best.extent().end < block->end().value;
+  return is_bare_pointer && ends_early ? std::nullopt : std::optional(best);
 }
 
 }  // namespace
@@ -186,7 +208,8 @@ void CupyArrays::add_arguments(const KernelArguments& arguments, OperatorRecord&
       if (found == arrays_by_address_.end()) {
         return;
       }
-      if (const auto tensor = users_array_among(found->second, arguments.value_of(parameter))) {
+      if (const auto tensor =
+              users_array_among(found->second, arguments.value_of(parameter), pools_)) {
         record.add_argument({word, static_cast<int>(parameter)}, *tensor, pools_);
       }
     });

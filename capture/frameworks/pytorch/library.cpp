@@ -83,8 +83,19 @@ PyTorchLibrary::PyTorchLibrary(fs::path path) : path_(std::move(path)) {
   layout_ = *layout;
   find_torch_function(path_, "_ZN2at24get_record_function_tls_Ev", callback_state_);
   find_torch_function(path_, "_ZN2at15sequence_number4peekEv", next_node_);
+  find_torch_function(path_, "_ZN3c104impl21dispatch_mode_enabledEv", has_dispatch_mode_);
+  find_torch_function(path_, "_ZN2at23SavedTensorDefaultHooks13get_tls_stateEv",
+                      saved_tensor_hooks_);
   allocator_variable_ = torch_symbol(path_.parent_path() / "libc10_cuda.so",
                                      "_ZN3c104cuda20CUDACachingAllocator9allocatorE");
+}
+
+bool PyTorchLibrary::may_call_python() const {
+  // The hooks' state starts with a std::deque, which is empty if its two iterators agree.
+  constexpr std::size_t deque_begin = 16;
+  constexpr std::size_t deque_end = 48;
+  const char* hooks = saved_tensor_hooks_();
+  return has_dispatch_mode_() || member_of(hooks, deque_begin) != member_of(hooks, deque_end);
 }
 
 void PyTorchLibrary::add_callback(Scope scope, bool needs_tensors,

@@ -18,7 +18,8 @@ class PyTorchLibrary {
   /// `call` is an at::RecordFunction.
   using Callback = void (*)(const char* call) noexcept;
 
-  /// `path` is that of libtorch_cpu.so. Throws UnsupportedError for a release whose layout is not known.
+  /// `path` is that of libtorch_cpu.so. Throws UnsupportedError for a release whose layout is not
+  /// known.
   explicit PyTorchLibrary(fs::path path);
 
   const PyTorchLayout& layout() const { return layout_; }
@@ -38,6 +39,8 @@ class PyTorchLibrary {
 
   /// This thread's at::RecordFunctionTLS.
   const char* callback_state() const { return callback_state_(); }
+  /// Whether this thread has a dispatch mode or hooks on saved tensors, which run inside operators.
+  bool may_call_python() const;
   /// The number that this thread's next autograd node will get.
   std::int64_t next_node() const { return next_node_(); }
 
@@ -54,6 +57,8 @@ class PyTorchLibrary {
   fs::path path_;
   PyTorchLayout layout_;
   const char* (*callback_state_)() = nullptr;
+  bool (*has_dispatch_mode_)() = nullptr;
+  const char* (*saved_tensor_hooks_)() = nullptr;
   std::int64_t (*next_node_)() = nullptr;
   const void* allocator_variable_ = nullptr;  ///< Null in a build without CUDA.
 };

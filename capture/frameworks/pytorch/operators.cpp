@@ -82,8 +82,8 @@ PyTorchOperators::PyTorchOperators(PyTorchLibrary library, TorchDevice device, P
       forwards_(remembered_nodes) {
   watched_operators = this;
   using Self = PyTorchOperators;
-  start_callback_ = library_.watch<guarded<&Self::on_start>, guarded<&Self::on_end>>(PyTorchLibrary::Scope::Function,
-                                                                   true);
+  start_callback_ = library_.watch<guarded<&Self::on_start>, guarded<&Self::on_end>>(
+      PyTorchLibrary::Scope::Function, true);
   // A node's inputs would be held while it runs, and autograd copies a gradient that is shared.
   library_.watch<guarded<&Self::on_node_start>, guarded<&Self::on_node_end>>(
       PyTorchLibrary::Scope::BackwardFunction, false);
@@ -112,10 +112,16 @@ OperatorPlace PyTorchOperators::place_here(bool may_take_gil) {
 
 std::shared_ptr<OperatorRecord> PyTorchOperators::running_operator() {
   const Thread* thread = has_stopped_.load(std::memory_order_relaxed) ? nullptr : this_thread();
-  if (thread == nullptr || !thread->is_in_call(innermost_python_frame())) {
+  const void* frame = thread ? innermost_python_frame() : nullptr;
+  if (thread == nullptr || !thread->is_in_call(frame)) {
     return nullptr;
   }
   const std::shared_ptr<OperatorRecord>& record = thread->operators.back();
+  // A subclass of tensor has run Python where none ran before, and its operators were not seen.
+  if (const Thread::Call& call = thread->calls.back(); call.python_frame != frame) {
+    plain_calls_[cache_slot_of(call.signature, plain_calls_.size())] = 0;
+    record->has_wrapper() = true;
+  }
   // An operator with no input on the device was not placed when it began.
   if (record->place().site == nullptr && record.use_count() == 1) {
     record->place() = place_here(false);
@@ -182,7 +188,7 @@ std::shared_ptr<OperatorRecord> PyTorchOperators::begin_operator(Thread& thread,
 /// Most calls are inner ones, and all that they can add to a record is a temporary.
 void PyTorchOperators::skip_inner_calls_if_plain(Thread& thread) {
   OperatorRecord& record = *thread.operators.back();
-  if (record.place().site == nullptr || record.has_wrapper()) {
+  if (record.place().site == nullptr || record.has_wrapper() || library_.may_call_python()) {
     return;
   }
   Thread::Call& call = thread.calls.back();
@@ -250,7 +256,8 @@ PyTorchOperators::Forward& PyTorchOperators::forward_slot(std::uint64_t thread,
 }
 
 /// A call has the number that the thread's next node will get, so the last with a number made it.
-void PyTorchOperators::remember_forward(const char* call, std::int64_t sequence, const OperatorPlace& place) {
+void PyTorchOperators::remember_forward(const char* call, std::int64_t sequence,
+                                        const OperatorPlace& place) {
   const Forward forward{reader_.thread_of(call), sequence, place.site, place.module};
   const std::lock_guard lock(forwards_mutex_);
   forward_slot(forward.thread, forward.sequence) = forward;

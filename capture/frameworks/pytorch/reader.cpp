@@ -37,7 +37,9 @@ bool only_overwrites(std::string_view name) {
 
 /// For arguments that are written although their schema does not say so.
 TensorRole unmarked_role(std::string_view name, std::string_view argument) {
-  if (name.starts_with("c10d::")) {
+  // A schema that was inferred from a C++ function numbers its arguments, and marks none.
+  if (name.starts_with("c10d::") ||
+      (argument.starts_with('_') && parse_unsigned(argument.substr(1)))) {
     return TensorRole::Unstated;
   }
   const bool is_statistic = is_among(argument, {"running_mean", "running_var"});

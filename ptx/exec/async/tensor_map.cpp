@@ -114,12 +114,8 @@ bool has_valid_layout(const TensorMap& map) {
 
 }  // namespace
 
-TensorMap read_tensor_map(const Site& site, std::uint64_t address) {
-  // A GPU aligns parameters within a constant bank, and the first is not at the bank's start. So a
-  // map's offset among the parameters need not be a multiple of 64.
-  const std::uint32_t alignment = space_at(address) == Space::Parameter ? 16 : 64;
-  MapReader reader(
-      locate_range(site, {AccessKind::Load, Space::Generic, alignment}, address, tensor_map_bytes));
+TensorMap decode_tensor_map(const std::byte* bytes, std::string& problem) {
+  MapReader reader(bytes);
   TensorMap map;
   map.address = reader.take(map_layout::address_low, map_layout::address_high);
   map.is_im2col = reader.take(map_layout::im2col) != 0;
@@ -129,7 +125,8 @@ TensorMap read_tensor_map(const Site& site, std::uint64_t address) {
   map.rounds_to_tf32 = reader.take(map_layout::tf32) != 0;
   const std::uint32_t element = reader.take(map_layout::element);
   if (element >= map_layout::elements.size() || map.rank > largest_tensor_rank) {
-    refuse_tensor_map(site, "an unknown element type or rank");
+    problem = "an unknown element type or rank";
+    return map;
   }
   map.element = map_layout::elements.at(element);
   map.flushes = element == map_layout::flushed_f32_element;
@@ -139,16 +136,33 @@ TensorMap read_tensor_map(const Site& site, std::uint64_t address) {
     reader.take(hint);
   }
   if (reader.has_more()) {
-    refuse_tensor_map(site, "bits set whose meaning is not known");
+    problem = "bits set whose meaning is not known";
+    return map;
   }
   const std::uint64_t row_bytes = map.box[0] * map.pitches[0];
   if (row_bytes % bulk_piece_bytes != 0 || !has_valid_layout(map) ||
       (map.rounds_to_tf32 && map.element != Type::F32) ||
       (map.fills_with_nan && !is_float(map.element))) {
-    refuse_tensor_map(site, "fields that the driver would not accept together");
+    problem = "fields that the driver would not accept together";
+    return map;
   }
   if (map.is_im2col && map.interleave_bytes != 0 && row_bytes != map.interleave_bytes) {
-    refuse_tensor_map(site, "im2col pixels that are not one slice of its interleaved channels");
+    problem = "im2col pixels that are not one slice of its interleaved channels";
+    return map;
+  }
+  return map;
+}
+
+TensorMap read_tensor_map(const Site& site, std::uint64_t address) {
+  // A GPU aligns parameters within a constant bank, and the first is not at the bank's start. So a
+  // map's offset among the parameters need not be a multiple of 64.
+  const std::uint32_t alignment = space_at(address) == Space::Parameter ? 16 : 64;
+  std::string problem;
+  const TensorMap map = decode_tensor_map(
+      locate_range(site, {AccessKind::Load, Space::Generic, alignment}, address, tensor_map_bytes),
+      problem);
+  if (!problem.empty()) {
+    refuse_tensor_map(site, problem);
   }
   return map;
 }

@@ -38,6 +38,10 @@ struct TensorMap {
   PerDimension<std::int64_t> upper_corner{};
 };
 
+/// Sets `problem`, such as "an unknown element type or rank", if the bytes are no map that is
+/// known.
+TensorMap decode_tensor_map(const std::byte* bytes, std::string& problem);
+
 /// Loads the map at a generic address. Refuses one that holds anything not understood.
 TensorMap read_tensor_map(const Site& site, std::uint64_t address);
 

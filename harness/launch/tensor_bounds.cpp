@@ -1,4 +1,4 @@
-#include "harness/cpu/tensor_bounds.hpp"
+#include "harness/launch/tensor_bounds.hpp"
 
 #include <algorithm>
 

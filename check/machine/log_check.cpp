@@ -1,0 +1,377 @@
+#include "check/machine/log_check.hpp"
+
+#include <cstring>
+#include <unordered_map>
+
+#include "check/barriers/barrier_checker.hpp"
+#include "check/machine/assets/patch_format.hpp"
+#include "check/races/race_checker.hpp"
+
+namespace ptxstep::ptx {
+namespace {
+
+using patch::EventKind;
+using LogCheckers = CheckerSet<BarrierChecker, RaceChecker, UnwrittenShared>;
+
+constexpr std::size_t max_logged_value_words = 8;
+
+/// Holds the values that the log has stored so far, which is all that the checkers compare.
+class LoggedMemory final : public BufferMap {
+ public:
+  explicit LoggedMemory(const std::vector<LoggedBuffer>& buffers)
+      : buffers_(buffers), contents_(buffers.size()) {}
+
+  std::optional<BufferView> find(std::uint64_t address) const override {
+    const auto after = std::ranges::upper_bound(
+        buffers_, address, {}, [](const LoggedBuffer& each) { return each.declared.address; });
+    if (after == buffers_.begin() || address - after[-1].declared.address >= after[-1].size) {
+      return std::nullopt;
+    }
+    const LoggedBuffer& buffer = after[-1];
+    // Pages that are never touched take no memory.
+    Contents& contents = contents_[&buffer - buffers_.data()];
+    if (!contents.bytes) {
+      contents.bytes.reset(static_cast<std::byte*>(std::calloc(buffer.size + 32, 1)));
+    }
+    if (!contents.bytes) {
+      throw std::bad_alloc();
+    }
+    return BufferView{buffer.name, buffer.declared.address, buffer.size, contents.bytes.get()};
+  }
+
+ private:
+  struct Contents {
+    std::unique_ptr<std::byte, decltype(&std::free)> bytes{nullptr, &std::free};
+  };
+
+  const std::vector<LoggedBuffer>& buffers_;
+  mutable std::vector<Contents> contents_;
+};
+
+/// An event in the log, with what follows it.
+struct LoggedEvent : patch::Event {
+  WarpStep step;
+  std::array<std::uint64_t, warp_size> addresses{};
+  /// A row for each word of the values, as in a register file.
+  std::array<std::array<std::uint32_t, warp_size>, max_logged_value_words> values{};
+};
+
+/// The log has arrivals, and no releases. A barrier has released its lanes once its count is
+/// reached, or else once one of them does anything more.
+struct LoggedBlock {
+  struct Barrier {
+    std::array<LaneMask, 32> arrived{};
+    std::uint32_t waiting_warps = 0;
+    std::uint32_t threads = 0;
+  };
+
+  std::uint32_t resident = 0;
+  Bytes shared;
+  std::array<Barrier, 16> barriers;
+  std::array<LaneMask, 32> at_barriers{};
+  /// For each warp, the `__syncwarp`s that lanes have come to, by their masks.
+  std::array<std::map<LaneMask, WarpStep>, 32> warp_syncs;
+};
+
+class LogReader {
+ public:
+  LogReader(const LoggedLaunch& launch, const LoggedMemory& memory, LogCheckers& checkers)
+      : launch_(launch),
+        code_(launch.code.machine_code()),
+        has_fence_(code_.has_fence()),
+        memory_(memory),
+        checkers_(checkers) {}
+
+  void read(std::span<const std::uint32_t> log) {
+    LoggedEvent event;
+    while (!log.empty()) {
+      log = log.subspan(take(log, event));
+      LoggedBlock& block = block_of(event.block);
+      event.step = {++tick_,    event.block, block.resident,
+                    event.warp, event.lanes, launch_.code.pc_at(event.pc)};
+      end_waits(block, event.step);
+      event.step.tick = ++tick_;
+      dispatch(block, event);
+    }
+  }
+
+ private:
+  /// Returns how many words the event has.
+  std::size_t take(std::span<const std::uint32_t> log, LoggedEvent& event) const {
+    constexpr std::size_t head_words = sizeof(patch::Event) / sizeof(std::uint32_t);
+    static_cast<patch::Event&>(event) =
+        log.size() >= head_words ? load<patch::Event>(std::as_bytes(log)) : patch::Event();
+    const std::size_t address_words = patch::address_words_of(event.kind);
+    const std::size_t value_words = patch::value_words_of(event);
+    const std::size_t words =
+        head_words + std::popcount(event.lanes) * (address_words + value_words);
+    if (event.lanes == 0 || event.kind > EventKind::Exit || words > log.size() ||
+        value_words > max_logged_value_words || event.block >= launch_.grid.volume() ||
+        std::uint64_t{event.warp} * warp_size >= launch_.block.volume() ||
+        (event.kind == EventKind::Barrier && event.a >= 16)) {
+      throw InputError("the log of its events is damaged");
+    }
+    const std::uint32_t* next = log.data() + head_words;
+    for (const unsigned lane : Lanes(address_words != 0 ? event.lanes : 0)) {
+      event.addresses[lane] = next[0] | (address_words == 2 ? std::uint64_t{next[1]} << 32U : 0);
+      next += address_words;
+      for (std::size_t word = 0; word < value_words; ++word) {
+        event.values[word][lane] = *next++;
+      }
+    }
+    return words;
+  }
+
+  LoggedBlock& block_of(std::uint32_t number) {
+    const auto [found, is_new] = blocks_.try_emplace(number);
+    LoggedBlock& block = found->second;
+    if (!is_new) {
+      return block;
+    }
+    if (free_residents_.empty()) {
+      free_residents_.push_back(resident_count_++);
+    }
+    block.resident = free_residents_.back();
+    free_residents_.pop_back();
+    checkers_.on(BlockStart{
+        .block = number,
+        .resident = block.resident,
+        .threads = static_cast<std::uint32_t>(launch_.block.volume()),
+        .shared = launch_.shared,
+        .own_barriers = {{{barrier_id(block, 0), barrier_id(block, patch::cluster_barrier) + 1}}}});
+    return block;
+  }
+
+  static PhasedBarrierId barrier_id(const LoggedBlock& block, std::uint32_t address) {
+    return std::uint64_t{block.resident} << 32U | address;
+  }
+
+  void end_waits(LoggedBlock& block, const WarpStep& step) {
+    std::erase_if(block.warp_syncs[step.warp], [&](const auto& entry) {
+      const bool has_ended = (entry.second.lanes & step.lanes) != 0;
+      if (has_ended) {
+        WarpStep sync = entry.second;
+        sync.tick = ++tick_;
+        checkers_.on(WarpSync{sync});
+      }
+      return has_ended;
+    });
+    for (std::uint32_t number = 0; (block.at_barriers[step.warp] & step.lanes) != 0; ++number) {
+      const LoggedBlock::Barrier& barrier = block.barriers.at(number);
+      if ((barrier.waiting_warps >> step.warp & 1U) != 0 &&
+          (barrier.arrived[step.warp] & step.lanes) != 0) {
+        release(block, number);
+      }
+    }
+  }
+
+  void release(LoggedBlock& block, std::uint32_t number) {
+    const LoggedBlock::Barrier barrier = std::exchange(block.barriers.at(number), {});
+    for (const unsigned warp : Lanes(barrier.waiting_warps)) {
+      block.at_barriers[warp] &= ~barrier.arrived[warp];
+    }
+    checkers_.on(
+        BarrierRelease{block.resident, number, barrier.waiting_warps, barrier.threads != 0});
+  }
+
+  void on_barrier(LoggedBlock& block, const LoggedEvent& event) {
+    const WarpStep& step = event.step;
+    LoggedBlock::Barrier& barrier = block.barriers.at(event.a);
+    // Patches give the block's size for a barrier that has no count, on some GPUs.
+    barrier.threads = event.b >= launch_.block.volume() ? 0 : event.b;
+    barrier.arrived[step.warp] |= step.lanes;
+    if (!code_.only_arrives(step.pc)) {
+      barrier.waiting_warps |= 1U << step.warp;
+      block.at_barriers[step.warp] |= step.lanes;
+    }
+    checkers_.on(BarrierArrival{step, event.a, barrier.threads, event.c == 0});
+    const std::vector<LaneMask>& live = checkers_.context().blocks[block.resident].live;
+    std::uint32_t arrived = 0;
+    for (std::size_t warp = 0; event.b != 0 && warp < live.size(); ++warp) {
+      const bool is_whole =
+          barrier.arrived[warp] != 0 && (live[warp] & ~barrier.arrived[warp]) == 0;
+      arrived += is_whole ? warp_size : 0;
+    }
+    if (event.b != 0 && arrived >= event.b) {
+      release(block, event.a);
+    }
+  }
+
+  void on_warp_sync(LoggedBlock& block, const LoggedEvent& event) {
+    CollectiveArrival arrival{event.step};
+    arrival.masks.fill(event.a);
+    checkers_.on(arrival);
+    block.warp_syncs[event.warp].try_emplace(event.a, event.step).first->second.lanes |=
+        event.lanes;
+  }
+
+  void on_exit(const LoggedBlock& block, const LoggedEvent& event) {
+    checkers_.on(ThreadExit{event.step});
+    if (checkers_.context().blocks[block.resident].live_warps() == 0) {
+      free_residents_.push_back(block.resident);
+      blocks_.erase(event.block);
+    }
+  }
+
+  void dispatch(LoggedBlock& block, const LoggedEvent& event) {
+    const WarpStep& step = event.step;
+    const PhasedBarrierId barrier = barrier_id(block, event.b);
+    switch (event.kind) {
+      case EventKind::SharedAccess:
+      case EventKind::GlobalAccess:
+        return on_access(block, event);
+      case EventKind::GlobalStep:
+        return checkers_.get<BarrierChecker>().on(
+            MemoryAccess{.step = step, .access = {.space = Space::Global}});
+      case EventKind::MatrixStore:
+        return on_copy(block, event, Asynchrony::None);
+      case EventKind::CopyToShared:
+        return on_copy(block, event, Asynchrony::Copy);
+      case EventKind::BulkCopyToShared:
+        // In a cluster it may be meant for another block.
+        if (!launch_.has_clusters) {
+          on_copy(block, event, Asynchrony::Signalled);
+          checkers_.on(AsyncSignal{step, Asynchrony::Signalled, barrier});
+        }
+        return;
+      case EventKind::CopyCommit:
+        return checkers_.on(AsyncCommit{step, Asynchrony::Copy});
+      case EventKind::CopyWait:
+        return checkers_.on(AsyncWait{step, Asynchrony::Copy, event.a});
+      case EventKind::CopySignal:
+        return checkers_.on(AsyncSignal{step, Asynchrony::Copy, barrier});
+      case EventKind::Barrier:
+        return on_barrier(block, event);
+      case EventKind::WarpSync:
+        return on_warp_sync(block, event);
+      case EventKind::PhaseArrival:
+        return checkers_.on(PhaseArrival{step, barrier});
+      case EventKind::PhaseWait:
+        // A phase's end is not seen, so a wait is taken to follow every arrival so far.
+        checkers_.on(PhaseEnd{barrier});
+        return checkers_.on(PhaseWait{step, barrier});
+      case EventKind::Exit:
+        return on_exit(block, event);
+    }
+  }
+
+  /// A write of values that are not known.
+  void on_copy(LoggedBlock& block, const LoggedEvent& event, Asynchrony asynchrony) {
+    MemoryAccess access{.step = event.step,
+                        .access = {AccessKind::Store, Space::Shared, 16, asynchrony},
+                        .elements = static_cast<std::uint8_t>(std::min(event.a, 16U) / 4),
+                        .length = event.a};
+    send(block, event, access, 0);
+  }
+
+  void on_access(LoggedBlock& block, const LoggedEvent& event) {
+    const bool is_global = event.kind == EventKind::GlobalAccess;
+    const auto kind = static_cast<AccessKind>(std::min(event.b, 2U));
+    const bool is_atomic = kind == AccessKind::Atomic;
+    MemoryAccess access{
+        .step = event.step,
+        .access = {kind, is_global ? Space::Global : Space::Shared, event.a},
+        .semantics = {.is_strong = is_atomic || (is_global && code_.is_strong(event.step.pc)),
+                      .swaps = is_atomic && code_.is_compare_and_swap(event.step.pc)}};
+    // Fences are not seen, so any atomic may have had one before it.
+    if (is_atomic && has_fence_) {
+      checkers_.on(Fence{event.step, false});
+      access.step.tick = ++tick_;
+    }
+    // A load may have been widened over bytes that are not used.
+    for (std::uint64_t used = event.c; used != 0;) {
+      const int first = std::countr_zero(used);
+      access.length = static_cast<std::uint64_t>(std::countr_one(used >> first));
+      access.elements = static_cast<std::uint8_t>(divide_up(access.length, 4));
+      used &= used + (std::uint64_t{1} << first);
+      send(block, event, access, static_cast<std::uint64_t>(first));
+    }
+  }
+
+  /// Sends one event for the lanes in each buffer. Lanes in none have been reported already.
+  void send(LoggedBlock& block, const LoggedEvent& event, MemoryAccess& access,
+            std::uint64_t shift) {
+    access.owner = block.resident;
+    for (LaneMask left = event.lanes; left != 0;) {
+      const std::uint64_t address = event.addresses[first_lane(left)] + shift;
+      std::optional<BufferView> buffer;
+      if (access.is_shared()) {
+        block.shared.resize(launch_.shared.end);
+        buffer = {.size = block.shared.size(), .contents = block.shared.data()};
+      } else {
+        buffer = memory_.find(address);
+      }
+      access.step.lanes = 0;
+      access.range = {};
+      access.buffer = buffer ? buffer->address : 0;
+      access.first_offset = address - access.buffer;
+      for (const unsigned lane : Lanes(buffer ? left : 0)) {
+        const std::uint64_t offset = event.addresses[lane] + shift - access.buffer;
+        const auto distance = static_cast<std::int64_t>(offset - access.first_offset);
+        if (fits_within(offset, access.length, buffer->size) &&
+            std::in_range<std::int32_t>(distance)) {
+          access.step.lanes |= 1U << lane;
+          access.distances[lane] = static_cast<std::int32_t>(distance);
+          access.range.cover(offset, offset + access.length);
+        }
+      }
+      left &= ~access.step.lanes & (left - 1);
+      if (buffer && access.step.lanes != 0) {
+        access.contents = const_cast<std::byte*>(buffer->contents);
+        send_with_values(event, access);
+      }
+    }
+  }
+
+  void send_with_values(const LoggedEvent& event, MemoryAccess& access) {
+    static constexpr std::array<Slot, max_logged_value_words> slots{0,   128, 256, 384,
+                                                                    512, 640, 768, 896};
+    const std::size_t words = patch::value_words_of(event);
+    access.stored = {
+        RegisterFile(const_cast<std::byte*>(std::as_bytes(std::span(event.values)).data())),
+        std::span(slots).first(words), std::min(event.a, 4U)};
+    checkers_.on(access);
+    for (const unsigned lane : Lanes(words != 0 ? access.step.lanes : 0)) {
+      for (std::size_t at = 0; at < access.length; at += 4) {
+        std::memcpy(access.contents + access.offset(lane) + at, &event.values.at(at / 4)[lane],
+                    std::min<std::size_t>(access.length - at, 4));
+      }
+    }
+    checkers_.on(InstructionEnd{});
+  }
+
+  const LoggedLaunch& launch_;
+  const MachineCode& code_;
+  bool has_fence_;
+  const LoggedMemory& memory_;
+  LogCheckers& checkers_;
+  std::uint64_t tick_ = 0;
+  std::unordered_map<std::uint32_t, LoggedBlock> blocks_;
+  std::vector<std::uint32_t> free_residents_;
+  std::uint32_t resident_count_ = 0;
+};
+
+}  // namespace
+
+LogVerdict check_log(const LoggedLaunch& launch, std::span<const std::uint32_t> log) {
+  const LoggedMemory memory(launch.buffers);
+  CheckedLaunch checked{
+      .code = launch.code,
+      .memory = memory,
+      .grid = launch.grid,
+      .block = launch.block,
+      .shared_variables = {{"shared memory", Space::Shared, launch.shared.begin}}};
+  for (const LoggedBuffer& buffer : launch.buffers) {
+    checked.buffers.push_back(buffer.declared);
+    checked.buffers_that_keep_reads.insert(buffer.declared.address);
+  }
+  const auto checkers = std::make_unique<LogCheckers>(std::move(checked));
+  LogReader(launch, memory, *checkers).read(log);
+  LogVerdict verdict{.unwritten_reads = checkers->get<UnwrittenShared>().suspects()};
+  for (const FindingLog::Entry& entry : checkers->context().log.entries()) {
+    verdict.findings.push_back(entry.finding);
+  }
+  return verdict;
+}
+
+}  // namespace ptxstep::ptx

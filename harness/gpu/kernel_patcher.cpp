@@ -1,0 +1,63 @@
+#include "harness/gpu/kernel_patcher.hpp"
+
+#include "ptx/container/cubin.hpp"
+
+namespace ptxstep {
+
+LoadedKernel patch_kernel(WorkerClient& worker, int module, const ptx::MachineCode& code,
+                          bool has_faulted) {
+  Json functions = Json::array();
+  for (const ptx::MachineCode::Function& function : code.functions()) {
+    functions.push_back(function.name);
+  }
+  const Json reply = worker
+                         .call({{"op", "patch"},
+                                {"module", module},
+                                {"functions", functions},
+                                {"has_faulted", has_faulted}},
+                               compile_patches(worker.info().architecture).read_all())
+                         .header;
+  // The driver starts a stack a little below the top of its window.
+  constexpr std::uint32_t stack_slack = 8 * kib;
+  LoadedKernel kernel{.static_shared_bytes = reply.at("static_shared_bytes"),
+                      .stack_bytes = reply.at("stack_bytes").get<std::uint32_t>() + stack_slack};
+  for (const Json& start : reply.at("starts")) {
+    kernel.starts.push_back(start.is_null() ? std::nullopt
+                                            : std::optional(start.get<std::int64_t>()));
+  }
+  for (const ptx::VariableInfo& variable : ptx::describe_cubin(code.cubin()).variables) {
+    const Json found =
+        worker.call({{"op", "variable"}, {"module", module}, {"symbol", variable.name}}).header;
+    if (found.contains("address") && found.at("size") != 0) {
+      const std::uint64_t address = found.at("address");
+      kernel.variables[variable.name] = {address, address + found.at("size").get<std::uint64_t>()};
+    } else if (!variable.is_constant && variable.size != 0) {
+      kernel.has_hidden_variables = true;
+    }
+  }
+  return kernel;
+}
+
+void send_arena(WorkerClient& worker, const PatchArena& arena) {
+  worker.call({{"op", "set arena"}, {"size", arena.size}, {"is_kept", arena.is_kept}}, arena.start);
+}
+
+void read_arena(WorkerClient& worker, std::uint64_t offset, MutableByteSpan bytes) {
+  constexpr std::uint64_t piece = 16 * mib;
+  for (std::uint64_t at = 0; at < bytes.size(); at += piece) {
+    const Json request{{"op", "read arena"},
+                       {"offset", offset + at},
+                       {"size", std::min(piece, bytes.size() - at)}};
+    std::ranges::copy(worker.call(request).payload, bytes.subspan(at).begin());
+  }
+}
+
+std::vector<patch::Site> sites_in(ByteSpan payload) {
+  std::vector<patch::Site> sites(payload.size() / sizeof(patch::Site));
+  std::ranges::copy(payload, std::as_writable_bytes(std::span(sites)).begin());
+  std::erase_if(sites, [](const patch::Site& site) { return site.order == 0; });
+  std::ranges::sort(sites, {}, &patch::Site::order);
+  return sites;
+}
+
+}  // namespace ptxstep

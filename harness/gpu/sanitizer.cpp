@@ -1,0 +1,147 @@
+#include "harness/gpu/sanitizer.hpp"
+
+#include <thread>
+
+#include "base/text.hpp"
+#include "check/machine/assets/patch_format.hpp"
+
+namespace ptxstep {
+namespace {
+
+struct PatchPoint {
+  int instruction = 0;  ///< A Sanitizer_InstructionId.
+  const char* patch = nullptr;
+};
+
+constexpr int local_access = 5;
+/// Libraries before CUDA 13 lack some of the later points.
+constexpr int first_optional_point = 30;
+
+// clang-format off
+constexpr auto patch_points = std::to_array<PatchPoint>({
+    {1, "on_block_enter"}, {2, "on_block_exit"}, {3, "on_global"}, {4, "on_shared"},
+    {local_access, "on_local"}, {6, "on_barrier"}, {7, "on_warp_sync"}, {11, "on_malloc"},
+    {13, "on_mbarrier"}, {14, "on_copy"}, {15, "on_copy_commit"}, {16, "on_copy_wait"},
+    {17, "on_remote"}, {18, "on_malloc"}, {19, "on_matrix"}, {21, "on_cluster_arrival"},
+    {22, "on_cluster_wait"}, {30, "on_bulk_load"}, {34, "on_copy_signal"}, {35, "on_bulk_store"},
+    {37, "on_bulk_reduction"},
+});
+// clang-format on
+
+constexpr std::size_t site_bytes = patch::max_sites * sizeof(patch::Site);
+
+std::uint32_t attribute_of(CUfunction function, CUfunction_attribute attribute) {
+  int value = 0;
+  driver().cuFuncGetAttribute(&value, attribute, function);
+  return static_cast<std::uint32_t>(value);
+}
+
+}  // namespace
+
+template <typename... Arguments>
+void Sanitizer::call(const char* function, Arguments... arguments) const {
+  if (const int result = attempt(function, arguments...); result != 0) {
+    const char* text = "an unknown error";
+    attempt("sanitizerGetResultString", result, &text);
+    throw SystemError("{} failed: {}", function, text);
+  }
+}
+
+Sanitizer::Sanitizer(const std::string& path) : library_(path) {
+  void* subscriber = nullptr;
+  call(
+      "sanitizerSubscribe", &subscriber, +[](void*, int, std::uint32_t, const void*) {},
+      static_cast<void*>(nullptr));
+}
+
+std::optional<std::uint64_t> Sanitizer::start_of(CUmodule module,
+                                                 const std::string& function) const {
+  std::uint64_t start = 0;
+  std::uint64_t size = 0;
+  return attempt("sanitizerGetFunctionPcAndSize", module, function.c_str(), &start, &size) == 0
+             ? std::optional(start)
+             : std::nullopt;
+}
+
+Json Sanitizer::patch(CUmodule module, const Message& request) {
+  if (patches_.empty()) {
+    patches_ = request.payload;
+    call("sanitizerAddPatches", static_cast<const void*>(patches_.data()), CUcontext());
+  }
+  const std::vector<std::string> names = request.header.at("functions");
+  CUfunction kernel = nullptr;
+  driver().cuModuleGetFunction(&kernel, module, names.front().c_str());
+  std::size_t stack_limit = 0;
+  driver().cuCtxGetLimit(&stack_limit, CU_LIMIT_STACK_SIZE);
+  Json reply{
+      {"static_shared_bytes", attribute_of(kernel, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)},
+      {"stack_bytes", stack_limit + attribute_of(kernel, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)}};
+  for (const auto& [instruction, name] : patch_points) {
+    // Spills are many, and only a fault can be blamed on local memory.
+    if (instruction >= first_optional_point) {
+      attempt("sanitizerPatchInstructions", instruction, module, name);
+    } else if (instruction != local_access || request.header.at("has_faulted")) {
+      call("sanitizerPatchInstructions", instruction, module, name);
+    }
+  }
+  call("sanitizerPatchModule", module);
+  const std::uint64_t first = start_of(module, names.front()).value_or(0);
+  for (const std::string& name : names) {
+    const std::optional<std::uint64_t> start = start_of(module, name);
+    reply["starts"].push_back(start ? Json(static_cast<std::int64_t>(*start - first)) : Json());
+  }
+  return reply;
+}
+
+void Sanitizer::set_arena(const Message& request) {
+  static const DriverFunction<decltype(cuMemAlloc)> allocate(driver().library, "cuMemAlloc_v2");
+  static const DriverFunction<decltype(cuMemFree)> release(driver().library, "cuMemFree_v2");
+  const std::uint64_t size = request.header.at("size");
+  if (!arena_ || arena_size_ < size) {
+    arena_.reset();
+    CUdeviceptr address = 0;
+    allocate(&address, size);
+    arena_.emplace(address, release);
+    arena_size_ = size;
+  }
+  if (!request.header.at("is_kept")) {
+    driver().cuMemsetD8(arena_->get(), 0, size);
+  }
+  driver().cuMemcpyHtoD(arena_->get(), request.payload.data(), request.payload.size());
+  stops_bad_accesses_ = (load<patch::State>(request.payload).modes & patch::StopBadAccesses) != 0;
+}
+
+Bytes Sanitizer::read_arena(std::uint64_t offset, std::uint64_t size) const {
+  Bytes bytes(size);
+  driver().cuMemcpyDtoH(bytes.data(), arena_.value().get() + offset, size);
+  return bytes;
+}
+
+void Sanitizer::prepare(CUmodule module, CUfunction function, const std::string& kernel) {
+  if (!sites_) {
+    sites_.emplace(allocate_pinned(site_bytes));
+  }
+  std::memset(sites_->get(), 0, site_bytes);
+  const std::array<std::uint64_t, 2> code_and_sites{start_of(module, kernel).value_or(0),
+                                                    std::bit_cast<std::uint64_t>(sites_->get())};
+  driver().cuMemcpyHtoD(arena_.value().get(), code_and_sites.data(), sizeof code_and_sites);
+  call("sanitizerSetCallbackData", function, std::bit_cast<const void*>(arena_->get()));
+}
+
+bool Sanitizer::wait() const {
+  constexpr int patience_milliseconds = 500;
+  for (int waited = 0;
+       stops_bad_accesses_ && driver().cuStreamQuery.attempt(nullptr) == CUDA_ERROR_NOT_READY;) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    if (!is_all_zero(sites()) && ++waited == patience_milliseconds) {
+      return false;
+    }
+  }
+  return true;
+}
+
+Bytes Sanitizer::sites() const {
+  return to_bytes({static_cast<const std::byte*>(sites_.value().get()), site_bytes});
+}
+
+}  // namespace ptxstep

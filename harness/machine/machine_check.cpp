@@ -1,0 +1,257 @@
+#include "harness/machine/machine_check.hpp"
+
+#include "base/text.hpp"
+#include "harness/launch/nan_detector.hpp"
+#include "harness/machine/disassembly.hpp"
+#include "harness/machine/patch_runs.hpp"
+#include "harness/machine/site_findings.hpp"
+#include "ptx/exec/async/tensor_map.hpp"
+#include "snapshot/model/launch_tensors.hpp"
+
+namespace ptxstep {
+namespace {
+
+/// Each is confirmed by a run of its own.
+constexpr std::size_t max_unwritten_suspects = 16;
+/// The driver maps memory in pages of this size, so nothing else lies in a buffer's own.
+constexpr std::uint64_t mapping_size = 2 * mib;
+
+bool have_same_results(const Outcome& a, const Outcome& b) {
+  return a.fault.has_value() == b.fault.has_value() && a.changed == b.changed;
+}
+
+bool is_beside_a_buffer(const Launch& launch, std::uint64_t address) {
+  return std::ranges::any_of(launch.buffers, [&](const Buffer& buffer) {
+    return !buffer.is_variable() && align_down(buffer.address.value, mapping_size) <= address &&
+           address < align_up(buffer.address.value + buffer.size(), mapping_size);
+  });
+}
+
+/// Whether the parameters hold tensor maps, and each lies inside one buffer.
+bool tensor_maps_fit(const Launch& launch) {
+  const AddressMap addresses(launch.buffers);
+  const ByteSpan bytes = launch.parameter_bytes;
+  bool has_any = false;
+  for (std::size_t at = 0; at + ptx::tensor_map_bytes <= bytes.size(); at += 8) {
+    const auto place = addresses.resolve({load<std::uint64_t>(bytes, at)});
+    std::string problem;
+    const ptx::TensorMap map =
+        place ? ptx::decode_tensor_map(&bytes[at], problem) : ptx::TensorMap();
+    if (!place || !problem.empty()) {
+      continue;
+    }
+    const Buffer& buffer = launch.buffers[place->buffer];
+    std::uint64_t end = place->offset + map.pitches[0];
+    for (std::uint32_t i = 0; i < map.rank; ++i) {
+      end += static_cast<std::uint64_t>(map.sizes[i] - 1) * map.pitches[i];
+    }
+    if (end > buffer.size() || is_margin(buffer)) {
+      return false;
+    }
+    has_any = true;
+  }
+  return has_any;
+}
+
+class MachineCheck {
+ public:
+  MachineCheck(const Launch& launch, const ptx::MachineCode& code, PatchedLaunch& patched,
+               Outcome& outcome)
+      : launch_(launch),
+        code_(code),
+        runs_(launch, code, patched),
+        outcome_(outcome),
+        checks_(outcome.checks.emplace()) {}
+
+  void run() {
+    try {
+      const PatchRuns::Survey survey = check_accesses();
+      check_blocks(survey);
+      check_global_races(survey);
+    } catch (const Error& error) {
+      checks_.problem = error.what();
+    }
+  }
+
+ private:
+  void add(std::vector<Finding> findings) {
+    // Blocks that are logged in separate runs may have the same fault.
+    for (Finding& finding : findings) {
+      const auto is_same = [&](const Finding& other) {
+        return other.kind == finding.kind && other.pc == finding.pc;
+      };
+      if (std::ranges::none_of(outcome_.findings, is_same)) {
+        outcome_.findings.push_back(std::move(finding));
+      }
+    }
+  }
+
+  void rule_out(Check check, std::string reason) {
+    checks_.not_possible.push_back(check);
+    outcome_.caveats.push_back(std::move(reason));
+  }
+
+  PatchRuns::Survey check_accesses() {
+    std::optional<WrittenNan> nan = find_written_nan(launch_, outcome_);
+    nan = nan && !nan->is_inherited ? nan : std::nullopt;
+    PatchRuns::Survey survey = runs_.survey(nan ? nan->element.begin : 0);
+    checks_.bounds_milliseconds = survey.milliseconds;
+    std::erase_if(survey.sites, [&](const patch::Site& site) {
+      return site.offence == patch::Offence::Outside && site.space == patch::Space::Global &&
+             !runs_.knows_all_memory() && !is_beside_a_buffer(launch_, site.address);
+    });
+    std::vector<Finding> bad = describe_bad_accesses(launch_, runs_.logged_launch(), survey.sites);
+    // These say more than the bytes that the plain run left outside its buffers.
+    if (!bad.empty()) {
+      outcome_.findings.clear();
+    }
+    add(std::move(bad));
+    // A kernel that reads nothing writes constants, as a fill does.
+    const auto store =
+        std::ranges::find(survey.sites, patch::Offence::WatchedStore, &patch::Site::offence);
+    if (nan && survey.state.has_read_global != 0) {
+      if (store != survey.sites.end()) {
+        nan->finding.take_place_of(finding_at(*store, runs_.logged_launch()));
+      }
+      add({nan->finding});
+    }
+    checks_.ran = {Check::Bounds, Check::Alignment, Check::Nan};
+    if (code_.uses_tensor_maps() && !tensor_maps_fit(launch_)) {
+      rule_out(Check::TensorMapBounds,
+               "what its tensor maps move is not seen, and they are not all in its parameters with "
+               "extents that lie inside their tensors");
+    }
+    return survey;
+  }
+
+  void check_blocks(const PatchRuns::Survey& survey) {
+    const std::size_t findings_before = outcome_.findings.size();
+    std::vector<ptx::UnwrittenRead> suspects;
+    std::span<const std::uint32_t> rest = survey.distinct_blocks;
+    for (std::size_t batch = rest.size(); !rest.empty();) {
+      const auto some = rest.first(std::min(batch, rest.size()));
+      const std::optional<PatchRuns::Log> log = runs_.log_blocks(some);
+      if (!log && some.size() == 1) {
+        throw UnsupportedError("block {} has more events than the log has room for",
+                               to_string(position_in(launch_.shape.grid, some.front())));
+      }
+      if (!log) {
+        batch = divide_up(some.size(), 4);
+        continue;
+      }
+      ptx::LogVerdict verdict = ptx::check_log(runs_.logged_launch(), *log);
+      add(std::move(verdict.findings));
+      std::ranges::move(verdict.unwritten_reads, std::back_inserter(suspects));
+      rest = rest.subspan(some.size());
+    }
+    checks_.ran.insert(checks_.ran.end(), {Check::SharedRaces, Check::Barriers});
+    if (code_.uses_tensor_maps() || code_.has_asynchronous_products() ||
+        survey.state.has_remote_accesses != 0) {
+      rule_out(Check::AsynchronousRaces,
+               "races with tensor maps, asynchronous matrix products and other blocks' shared "
+               "memory are not seen in machine code");
+    }
+    // A load that races with its store may run first. That is not also a read of unwritten memory.
+    if (outcome_.findings.size() == findings_before) {
+      confirm_unwritten_reads(suspects);
+    }
+  }
+
+  /// Correct code reads past a partial tile and drops the value. So a read counts only if the
+  /// results depend on what the memory held.
+  void confirm_unwritten_reads(std::span<const ptx::UnwrittenRead> suspects) {
+    constexpr std::uint8_t poison = 0xFF;
+    const ByteRange all = runs_.logged_launch().shared;
+    const Outcome with_zeros = suspects.empty() ? Outcome() : runs_.run_with_shared_memory(all, 0);
+    const auto matters = [&](ByteRange part) {
+      return !have_same_results(with_zeros, runs_.run_with_shared_memory(part, poison));
+    };
+    if (suspects.empty() || !matters(all)) {
+      checks_.ran.push_back(Check::UnwrittenShared);
+      return;
+    }
+    for (int again = 0; again < 3; ++again) {
+      if (!have_same_results(with_zeros, runs_.run_with_shared_memory(all, 0))) {
+        rule_out(Check::UnwrittenShared,
+                 "it may read unwritten shared memory, but its results differ from run to run, so "
+                 "whether that matters cannot be told");
+        return;
+      }
+    }
+    checks_.ran.push_back(Check::UnwrittenShared);
+    const auto tried = suspects.first(std::min(suspects.size(), max_unwritten_suspects));
+    const auto guilty = std::ranges::find_if(
+        tried, [&](const auto& read) { return tried.size() == 1 || matters(read.bytes); });
+    Finding finding = guilty != tried.end() ? guilty->finding : suspects.front().finding;
+    finding.message += "; the results change with what that memory held";
+    finding.is_suspicion = guilty == tried.end();
+    add({finding});
+  }
+
+  void check_global_races(const PatchRuns::Survey& survey) {
+    // Without a fence, no strong access orders any other.
+    if (code_.has_fence() && (survey.state.has_atomics != 0 || code_.has_strong_store())) {
+      rule_out(Check::GlobalRaces,
+               "its threads may synchronise through memory, and fences are not seen in machine "
+               "code, so races in global memory cannot be judged");
+      return;
+    }
+    const std::optional<PatchRuns::Log> log = runs_.log_contended_words(survey.ranges);
+    if (!log) {
+      throw UnsupportedError("more threads share words of global memory than the log has room for");
+    }
+    std::vector<Finding> findings = ptx::check_log(runs_.logged_launch(), *log).findings;
+    std::erase_if(findings, [&](const Finding& finding) {
+      // Blocks that share a cluster meet at its barrier, and the log does not join them.
+      const bool spans_blocks = finding.other && finding.other->block != finding.block;
+      return finding.kind != FindingKind::Race || (spans_blocks && code_.has_cluster_barrier());
+    });
+    add(std::move(findings));
+    if (code_.has_cluster_barrier()) {
+      rule_out(Check::GlobalRaces,
+               "its blocks meet at cluster barriers, so races between blocks cannot be judged");
+    } else {
+      checks_.ran.push_back(Check::GlobalRaces);
+    }
+  }
+
+  const Launch& launch_;
+  const ptx::MachineCode& code_;
+  PatchRuns runs_;
+  Outcome& outcome_;
+  CheckCoverage& checks_;
+};
+
+}  // namespace
+
+bool can_be_located(const Finding& fault) {
+  return !fault.pc && is_among(fault.kind, {FindingKind::OutOfBounds, FindingKind::Misaligned});
+}
+
+void locate_fault(const Launch& launch, const ptx::MachineCode& code, PatchedLaunch& patched,
+                  Outcome& outcome) {
+  PatchRuns runs(launch, code, patched);
+  std::vector<patch::Site> sites = runs.find_bad_accesses();
+  // An access beside a buffer is wrong too, but the GPU lets it pass.
+  const auto stopping = std::ranges::find_if(sites, [&](const patch::Site& site) {
+    return site.offence == patch::Offence::Misaligned || site.space != patch::Space::Global ||
+           !is_beside_a_buffer(launch, site.address);
+  });
+  if (sites.empty()) {
+    outcome.caveats.emplace_back(
+        "no access that patches can see explains the fault; a tensor map or a call may have made "
+        "it");
+    return;
+  }
+  const patch::Site site = stopping != sites.end() ? *stopping : sites.front();
+  outcome.fault = describe_bad_accesses(launch, runs.logged_launch(), {site}).front();
+  add_disassembly(code, {&*outcome.fault, 1});
+}
+
+void check_machine_code(const Launch& launch, const ptx::MachineCode& code, PatchedLaunch& patched,
+                        Outcome& outcome) {
+  MachineCheck(launch, code, patched, outcome).run();
+  add_disassembly(code, outcome.findings);
+}
+
+}  // namespace ptxstep

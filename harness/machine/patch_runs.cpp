@@ -1,0 +1,192 @@
+#include "harness/machine/patch_runs.hpp"
+
+#include <bit>
+#include <unordered_set>
+
+#include "harness/launch/tensor_bounds.hpp"
+#include "snapshot/model/launch_tensors.hpp"
+
+namespace ptxstep {
+namespace {
+
+constexpr std::uint64_t log_bytes = 512 * mib;
+constexpr std::uint64_t max_owner_bytes = 4 * gib;
+
+}  // namespace
+
+/// Lays out an arena.
+class PatchRuns::Plan {
+ public:
+  patch::State state{};
+  std::vector<patch::Range> ranges;
+  std::vector<patch::Block> blocks;  ///< Empty if they all start as zeros.
+  bool is_kept = false;
+
+  std::uint64_t reserve(std::uint64_t bytes) {
+    return std::exchange(size_, align_up(size_ + bytes, 256));
+  }
+  void reserve_log() {
+    state.log_at = reserve(log_bytes);
+    state.log_capacity = log_bytes / sizeof(std::uint32_t);
+  }
+
+  PatchArena arena() const {
+    PatchArena arena{to_bytes(std::as_bytes(std::span(&state, 1))), size_, is_kept};
+    const auto put = [&](std::uint64_t offset, ByteSpan bytes) {
+      arena.start.resize(bytes.empty() ? arena.start.size() : offset);
+      arena.start.insert(arena.start.end(), bytes.begin(), bytes.end());
+    };
+    put(state.ranges_at, std::as_bytes(std::span(ranges)));
+    put(state.blocks_at, std::as_bytes(std::span(blocks)));
+    return arena;
+  }
+
+ private:
+  std::uint64_t size_ = align_up(sizeof(patch::State), 256);
+};
+
+PatchRuns::Plan PatchRuns::start_plan(std::uint32_t modes) {
+  const LoadedKernel kernel = patched_.load();
+  const std::uint64_t reserved = code_.architecture() >= 90 ? kib : 0;
+  const std::uint64_t shared_bytes =
+      launch_.shape.shared_bytes == 0
+          ? kernel.static_shared_bytes
+          : align_up(kernel.static_shared_bytes, 16) + launch_.shape.shared_bytes;
+  ptx::LoggedLaunch& logged = logged_.emplace(ptx::LoggedLaunch{
+      loaded_.emplace(code_, kernel.starts),
+      launch_.shape.grid,
+      launch_.shape.block,
+      launch_.shape.cluster.value_or(Dim3()).volume() > 1 || code_.has_cluster_barrier(),
+      {reserved, reserved + shared_bytes}});
+  for (const Buffer& buffer : launch_.buffers) {
+    if (!buffer.is_variable() && !is_margin(buffer) && buffer.size() != 0) {
+      logged.buffers.push_back(
+          {buffer.name,
+           buffer.size(),
+           {.address = buffer.address.value,
+            .element_size = static_cast<std::uint32_t>(buffer.type ? size_of(*buffer.type) : 0),
+            .bounds = bounds_for_checkers(launch_, buffer)}});
+    }
+  }
+  for (const auto& [symbol, range] : kernel.variables) {
+    logged.buffers.push_back({ptx::plain_variable_name(symbol), range.size(), {range.begin}});
+  }
+  std::ranges::sort(logged.buffers, {}, [](const auto& each) { return each.declared.address; });
+  knows_all_memory_ = !kernel.has_hidden_variables;
+
+  Plan plan;
+  for (const ptx::LoggedBuffer& buffer : logged.buffers) {
+    plan.ranges.push_back({buffer.declared.address, buffer.declared.address + buffer.size});
+  }
+  plan.state.modes = modes;
+  plan.state.range_count = static_cast<std::uint32_t>(plan.ranges.size());
+  plan.state.ranges_at = plan.reserve(plan.ranges.size() * sizeof(patch::Range));
+  plan.state.shared_end = static_cast<std::uint32_t>(logged.shared.end);
+  plan.state.stack_bytes = kernel.stack_bytes;
+  if ((modes & (patch::HashBlocks | patch::LogBlocks | patch::FillShared)) != 0) {
+    plan.state.blocks_at = plan.reserve(launch_.shape.grid.volume() * sizeof(patch::Block));
+  }
+  return plan;
+}
+
+PatchedOutcome PatchRuns::run_to_the_end(const Plan& plan) {
+  PatchedOutcome ran = patched_.run(plan.arena());
+  if (ran.outcome.fault) {
+    throw UnsupportedError("it ran to its end by itself, but not with the patches: {}",
+                           ran.outcome.fault->message);
+  }
+  return ran;
+}
+
+template <typename T>
+std::vector<T> PatchRuns::read_array(std::uint64_t offset, std::size_t count) {
+  std::vector<T> items(count);
+  patched_.read(offset, std::as_writable_bytes(std::span(items)));
+  return items;
+}
+
+std::vector<patch::Site> PatchRuns::find_bad_accesses() {
+  return patched_.run(start_plan(patch::CheckBounds | patch::StopBadAccesses).arena()).sites;
+}
+
+PatchRuns::Survey PatchRuns::survey(std::uint64_t watched) {
+  Plan plan = start_plan(patch::CheckBounds | patch::HashBlocks);
+  plan.state.watched = watched;
+  plan.state.hashes_at = plan.reserve(sizeof(std::uint64_t) * patch::max_multiprocessors *
+                                      patch::warps_of_a_multiprocessor * 32);
+  PatchedOutcome ran = run_to_the_end(plan);
+  Survey survey{.sites = std::move(ran.sites),
+                .state = read_array<patch::State>(0, 1).front(),
+                .ranges = read_array<patch::Range>(plan.state.ranges_at, plan.ranges.size()),
+                .milliseconds = ran.outcome.milliseconds.value_or(0)};
+  for (const patch::SiteSlot& slot : survey.state.slots) {
+    if (const auto site = std::ranges::find(survey.sites, slot.order, &patch::Site::order);
+        site != survey.sites.end()) {
+      site->count = slot.count;
+    }
+  }
+  const auto blocks = read_array<patch::Block>(plan.state.blocks_at, launch_.shape.grid.volume());
+  // A block whose hash is 0 has no shared access and no barrier.
+  std::unordered_set<std::uint64_t> hashes{0};
+  for (std::uint32_t number = 0; number < blocks.size(); ++number) {
+    if (hashes.insert(blocks[number].hash).second) {
+      survey.distinct_blocks.push_back(number);
+    }
+  }
+  return survey;
+}
+
+std::optional<PatchRuns::Log> PatchRuns::read_log() {
+  const patch::State state = read_array<patch::State>(0, 1).front();
+  return state.log_used <= state.log_capacity
+             ? std::optional(read_array<std::uint32_t>(state.log_at, state.log_used))
+             : std::nullopt;
+}
+
+std::optional<PatchRuns::Log> PatchRuns::log_blocks(std::span<const std::uint32_t> blocks) {
+  Plan plan = start_plan(patch::LogBlocks);
+  plan.reserve_log();
+  plan.blocks.resize(std::ranges::max(blocks) + std::size_t{1});
+  for (const std::uint32_t block : blocks) {
+    plan.blocks[block].is_chosen = 1;
+  }
+  run_to_the_end(plan);
+  return read_log();
+}
+
+std::optional<PatchRuns::Log> PatchRuns::log_contended_words(std::vector<patch::Range> ranges) {
+  const auto written = std::ranges::count(ranges, 1U, &patch::Range::is_written);
+  if (written == 0) {
+    return Log();
+  }
+  Plan plan = start_plan(patch::FindOwners);
+  const std::uint64_t max_words = std::bit_floor(max_owner_bytes / sizeof(std::uint32_t) / written);
+  for (patch::Range& range : plan.ranges) {
+    const auto surveyed = std::ranges::find(ranges, range.begin, &patch::Range::begin);
+    if (surveyed != ranges.end() && surveyed->is_written != 0) {
+      range.cell_shift = static_cast<std::uint32_t>(std::countr_zero(surveyed->low_bits | 16U));
+      const std::uint64_t cells = ((range.end - range.begin) >> range.cell_shift) + 2;
+      range.owner_mask = std::min(std::bit_ceil(cells), max_words) - 1;
+      range.owners_at = plan.reserve((range.owner_mask + 1) * sizeof(std::uint32_t));
+    }
+  }
+  plan.reserve_log();
+  run_to_the_end(plan);
+  if (read_array<patch::State>(0, 1).front().has_contended_words == 0) {
+    return Log();
+  }
+  plan.state.modes = patch::LogContended;
+  plan.is_kept = true;
+  run_to_the_end(plan);
+  return read_log();
+}
+
+Outcome PatchRuns::run_with_shared_memory(ByteRange part, std::uint8_t byte) {
+  Plan plan = start_plan(patch::FillShared);
+  plan.state.fill_begin = static_cast<std::uint32_t>(part.begin);
+  plan.state.fill_end = static_cast<std::uint32_t>(part.end);
+  plan.state.fill_byte = byte;
+  return patched_.run(plan.arena()).outcome;
+}
+
+}  // namespace ptxstep

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "check/machine/log_check.hpp"
+#include "harness/machine/patched_launch.hpp"
+
+namespace ptxstep {
+
+/// Runs a patched launch in each of the patches' modes, and reads back what they noted. The
+/// functions that return no outcome throw Error if the run faults.
+class PatchRuns {
+ public:
+  PatchRuns(const Launch& launch, const ptx::MachineCode& code, PatchedLaunch& patched)
+      : launch_(launch), code_(code), patched_(patched) {}
+
+  /// As of the last run.
+  const ptx::LoggedLaunch& logged_launch() const { return logged_.value(); }
+  /// Whether every place that the kernel may rightly access has a range.
+  bool knows_all_memory() const { return knows_all_memory_; }
+
+  /// The accesses that make the launch fault.
+  std::vector<patch::Site> find_bad_accesses();
+
+  struct Survey {
+    std::vector<patch::Site> sites;
+    patch::State state;
+    std::vector<patch::Range> ranges;
+    /// One block for each way in which blocks use shared memory and barriers.
+    std::vector<std::uint32_t> distinct_blocks;
+    double milliseconds = 0;
+  };
+  /// `watched` is the address of a byte whose stores are wanted, or 0.
+  Survey survey(std::uint64_t watched);
+
+  using Log = std::vector<std::uint32_t>;
+  /// These return nothing if the log has no room for all the events.
+  std::optional<Log> log_blocks(std::span<const std::uint32_t> blocks);
+  /// It is empty if no word is written by one thread and touched by another.
+  std::optional<Log> log_contended_words(std::vector<patch::Range> ranges);
+
+  /// Each block's shared memory starts as zeros, with `byte` in that part.
+  Outcome run_with_shared_memory(ByteRange part, std::uint8_t byte);
+
+ private:
+  class Plan;
+
+  Plan start_plan(std::uint32_t modes);
+  PatchedOutcome run_to_the_end(const Plan& plan);
+  std::optional<Log> read_log();
+  template <typename T>
+  std::vector<T> read_array(std::uint64_t offset, std::size_t count);
+
+  const Launch& launch_;
+  const ptx::MachineCode& code_;
+  PatchedLaunch& patched_;
+  std::optional<ptx::LoadedCode> loaded_;
+  std::optional<ptx::LoggedLaunch> logged_;
+  bool knows_all_memory_ = false;
+};
+
+}  // namespace ptxstep

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+
+#include "check/machine/assets/patch_format.hpp"
+#include "snapshot/model/outcome.hpp"
+
+namespace ptxstep {
+
+/// What is known only once the driver has loaded a kernel.
+struct LoadedKernel {
+  /// For each of MachineCode::functions, its distance from the kernel, where known.
+  std::vector<std::optional<std::int64_t>> starts;
+  std::map<std::string, ByteRange> variables;  ///< Those that the driver would name.
+  bool has_hidden_variables = false;
+  std::uint32_t static_shared_bytes = 0;
+  std::uint32_t stack_bytes = 0;
+};
+
+/// The patches' memory for one run.
+struct PatchArena {
+  Bytes start;  ///< Begins with a patch::State.
+  std::uint64_t size = 0;
+  /// Whether the rest stays as the last run left it. Otherwise it holds zeros.
+  bool is_kept = false;
+};
+
+struct PatchedOutcome {
+  Outcome outcome;
+  std::vector<patch::Site> sites;  ///< In the order in which they were met.
+};
+
+/// One launch whose machine code calls the patches. Each run starts from the launch's own memory.
+class PatchedLaunch {
+ public:
+  virtual ~PatchedLaunch() = default;
+
+  /// Call it before each run, since a fault unloads the kernel. Throws Error.
+  virtual LoadedKernel load() = 0;
+  virtual PatchedOutcome run(const PatchArena& arena) = 0;
+  /// Reads the arena, after a run that did not fault.
+  virtual void read(std::uint64_t offset, MutableByteSpan bytes) = 0;
+};
+
+/// The cubin of the patches. Throws SystemError if there is no NVRTC.
+Blob compile_patches(int architecture);
+
+}  // namespace ptxstep

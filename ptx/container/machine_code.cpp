@@ -1,0 +1,118 @@
+#include "ptx/container/machine_code.hpp"
+
+#include <algorithm>
+
+#include <elf.h>
+
+namespace ptxstep::ptx {
+namespace {
+
+constexpr std::uint32_t instruction_bytes = 16;
+constexpr std::uint8_t entry_symbol_flag = 0x10;
+
+// The bits above an opcode say what kinds of operand follow.
+constexpr unsigned opcode_bits = 9;
+constexpr unsigned mode_bit = 77;
+
+}  // namespace
+
+std::optional<MachineCode> MachineCode::of(Bytes cubin, const std::string& kernel) {
+  MachineCode code;
+  code.cubin_ = std::move(cubin);
+  code.architecture_ = elf_architecture(code.cubin_);
+  const ElfFile file(code.cubin_);
+  const std::vector<ElfSymbol> symbols = file.symbols();
+  bool has_kernel = false;
+  for (std::size_t i = 0; i < symbols.size(); ++i) {
+    const ElfSymbol& symbol = symbols[i];
+    // A function that only one kernel calls lies inside that kernel's section.
+    if (symbol.type != STT_FUNC || symbol.section == 0 || symbol.value != 0 ||
+        symbol.section >= file.sections().size()) {
+      continue;
+    }
+    const Function function{std::string(symbol.name), i, 0, file.sections()[symbol.section].bytes};
+    if (symbol.name == kernel) {
+      has_kernel = true;
+      code.functions_.insert(code.functions_.begin(), function);
+    } else if ((symbol.other & entry_symbol_flag) == 0) {
+      code.functions_.push_back(function);
+    }
+  }
+  if (!has_kernel) {
+    return std::nullopt;
+  }
+  std::uint32_t pc = 0;
+  for (Function& function : code.functions_) {
+    function.first_pc = pc;
+    pc += static_cast<std::uint32_t>(align_up(function.code.size(), instruction_bytes));
+  }
+  code.lines_ = read_line_table(file, ".debug_line");
+  return code;
+}
+
+const MachineCode::Function* MachineCode::function_at(std::uint32_t pc) const {
+  const Function& function =
+      *std::prev(std::ranges::upper_bound(functions_, pc, {}, &Function::first_pc));
+  return fits_within(pc - function.first_pc, instruction_bytes, function.code.size()) ? &function
+                                                                                      : nullptr;
+}
+
+MachineCode::Line MachineCode::line_at(std::uint32_t pc) const {
+  const Function* function = function_at(pc);
+  const LineTable::Place* place =
+      function ? lines_.find({function->symbol, pc - function->first_pc}) : nullptr;
+  return place && place->file < lines_.files.size() ? Line{lines_.files[place->file], place->line}
+                                                    : Line();
+}
+
+std::uint64_t MachineCode::field_at(std::uint32_t pc, unsigned first_bit, unsigned bits) const {
+  const Function* function = function_at(pc);
+  const std::uint64_t word =
+      function ? load<std::uint64_t>(function->code, pc - function->first_pc + first_bit / 64 * 8)
+               : 0;
+  return word >> first_bit % 64 & ((1U << bits) - 1);
+}
+
+bool MachineCode::is_strong(std::uint32_t pc) const {
+  const std::uint64_t mode = field_at(pc, mode_bit, 4);
+  // Before sm_80 the scope and the strength have two bits each. From then on they share a code.
+  return architecture_ < 80 ? mode >= 8 : mode >= 5;
+}
+
+bool MachineCode::is_compare_and_swap(std::uint32_t pc) const {
+  const std::uint64_t opcode = field_at(pc, 0, opcode_bits);
+  return opcode == 0x1A9 || opcode == 0x18B || opcode == 0x18D;
+}
+
+bool MachineCode::only_arrives(std::uint32_t pc) const { return field_at(pc, mode_bit, 2) == 1; }
+
+bool MachineCode::has_opcode(std::initializer_list<std::uint64_t> opcodes, bool only_strong) const {
+  return std::ranges::any_of(functions_, [&](const Function& function) {
+    for (std::size_t at = 0; at + instruction_bytes <= function.code.size();
+         at += instruction_bytes) {
+      const std::uint64_t opcode = load<std::uint16_t>(function.code, at) % (1U << opcode_bits);
+      if (std::ranges::count(opcodes, opcode) != 0 &&
+          (!only_strong || is_strong(function.first_pc + static_cast<std::uint32_t>(at)))) {
+        return true;
+      }
+    }
+    return false;
+  });
+}
+
+bool MachineCode::has_fence() const { return has_opcode({0x192}); }
+
+bool MachineCode::has_strong_store() const { return has_opcode({0x185, 0x186}, true); }
+
+bool MachineCode::has_cluster_barrier() const { return architecture_ >= 90 && has_opcode({0x1C7}); }
+
+bool MachineCode::uses_tensor_maps() const {
+  return architecture_ >= 90 && has_opcode({0x1B4, 0x1B5, 0x1B6});
+}
+
+bool MachineCode::has_asynchronous_products() const {
+  return architecture_ == 90 ? has_opcode({0x1F0, 0x1F1, 0x1F2, 0x1F3})
+                             : architecture_ >= 100 && has_opcode({0x1EA});
+}
+
+}  // namespace ptxstep::ptx

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ptx/container/line_table.hpp"
+
+namespace ptxstep::ptx {
+
+/// The machine code of one kernel, for sm_70 or later. NVIDIA does not publish the encoding, so
+/// this reads only a few fields, which tests hold against what ptxas makes.
+///
+/// A `pc` is a byte offset from the kernel's start. It counts on through the module's other
+/// functions, as if they followed the kernel.
+class MachineCode {
+ public:
+  struct Function {
+    std::string name;
+    std::uint64_t symbol = 0;
+    std::uint32_t first_pc = 0;
+    ByteSpan code;
+  };
+  struct Line {
+    std::string_view file;
+    std::uint32_t number = 0;
+  };
+
+  /// Nothing if the cubin lacks the kernel. Throws InputError if it is damaged.
+  static std::optional<MachineCode> of(Bytes cubin, const std::string& kernel);
+
+  MachineCode(MachineCode&&) = default;
+  MachineCode& operator=(MachineCode&&) = default;
+  MachineCode(const MachineCode&) = delete;
+  MachineCode& operator=(const MachineCode&) = delete;
+  ~MachineCode() = default;
+
+  const Bytes& cubin() const { return cubin_; }
+  int architecture() const { return architecture_; }
+  /// The kernel comes first.
+  const std::vector<Function>& functions() const { return functions_; }
+  /// Null past the last.
+  const Function* function_at(std::uint32_t pc) const;
+  /// Its number is 0 if the cubin does not say.
+  Line line_at(std::uint32_t pc) const;
+
+  /// Whether a load or store of global memory is volatile, relaxed or the like.
+  bool is_strong(std::uint32_t pc) const;
+  bool is_compare_and_swap(std::uint32_t pc) const;
+  /// Whether a barrier is `bar.arrive`, at which a warp does not wait.
+  bool only_arrives(std::uint32_t pc) const;
+
+  bool has_fence() const;
+  bool has_strong_store() const;
+  bool has_cluster_barrier() const;
+  bool uses_tensor_maps() const;
+  /// Whether it has `wgmma` or `tcgen05.mma`, which read shared memory by themselves.
+  bool has_asynchronous_products() const;
+
+ private:
+  MachineCode() = default;
+
+  std::uint64_t field_at(std::uint32_t pc, unsigned first_bit, unsigned bits) const;
+  /// With `only_strong`, an instruction counts only if `is_strong` holds of it.
+  bool has_opcode(std::initializer_list<std::uint64_t> opcodes, bool only_strong = false) const;
+
+  Bytes cubin_;
+  int architecture_ = 0;
+  std::vector<Function> functions_;
+  LineTable lines_;
+};
+
+}  // namespace ptxstep::ptx
