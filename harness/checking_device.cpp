@@ -24,6 +24,10 @@ class CheckingDevice final : public Device {
   void explain_fault(const Launch& launch, Outcome& outcome) override {
     device_for(*launch.code).explain_fault(launch, outcome);
   }
+  void with_patches(const Launch& launch, std::optional<FindingKind> fault,
+                    const std::function<void(PatchedKernel&)>& work) override {
+    device_for(*launch.code).with_patches(launch, fault, work);
+  }
 
  private:
   /// With no GPU, the CPU says why it cannot run the code.

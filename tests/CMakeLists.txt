@@ -24,10 +24,15 @@ endfunction()
 ptxstep_tests(base ptxstep_base)
 ptxstep_tests(ptx ptxstep_ptx)
 ptxstep_tests(check ptxstep_check)
-ptxstep_tests(harness ptxstep_harness)
+ptxstep_tests(harness ptxstep_harness ptxstep_snapshot)
 ptxstep_tests(capture ptxstep_capture)
 add_dependencies(capture_tests ptxstep_audit)
 ptxstep_tests(replay ptxstep_report)
+
+# It records the fixtures of harness/machine_check_test.cpp on a GPU.
+add_executable(record_patch_runs EXCLUDE_FROM_ALL support/record_patch_runs.cpp)
+target_link_libraries(record_patch_runs PRIVATE ptxstep_harness ptxstep_snapshot)
+set_target_properties(record_patch_runs PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # libFuzzer comes with Clang. fuzz/test_fuzz.py runs this program, and is skipped without it.
 if(PTXSTEP_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")

@@ -74,4 +74,31 @@ def cuda_graph() -> None:
     assert torch.allclose(batch, expected, atol=1e-3)
 
 
+def llama_step() -> None:
+    import torch
+    from transformers import AutoModelForCausalLM, LlamaConfig
+
+    config = LlamaConfig(
+        vocab_size=2000,
+        hidden_size=1024,
+        intermediate_size=2752,
+        num_hidden_layers=1,
+        num_attention_heads=8,
+    )
+    model = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).cuda()
+    tokens = torch.randint(2000, (2, 512)).cuda()
+    model(input_ids=tokens, labels=tokens).loss.backward()
+    torch.optim.AdamW(model.parameters()).step()
+
+
+def convolution_step() -> None:
+    import torch
+    from torch import nn
+
+    first = [nn.Conv2d(3, 32, 3), nn.BatchNorm2d(32), nn.ReLU(), nn.MaxPool2d(2)]
+    second = [nn.Conv2d(32, 64, 3), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, 10)]
+    scores = nn.Sequential(*first, *second).cuda()(torch.randn(8, 3, 33, 33).cuda())
+    nn.functional.cross_entropy(scores, torch.arange(8).cuda()).backward()
+
+
 globals()[sys.argv[1]]()

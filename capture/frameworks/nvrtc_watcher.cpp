@@ -22,6 +22,7 @@
 #include <unistd.h>
 
 #include "capture/frameworks/static_tls.hpp"
+#include "capture/frameworks/xla/line_info_flag.hpp"
 #include "capture/protocol/compilation_fields.hpp"
 
 namespace ptxstep {
@@ -30,6 +31,7 @@ namespace {
 const char* watcher_folder = nullptr;
 /// Only the first NVRTC that the program loads is watched.
 void* nvrtc_library = nullptr;
+void* xla_library = nullptr;
 decltype(&nvrtcCreateProgram) real_create = nullptr;
 decltype(&nvrtcAddNameExpression) real_add_name = nullptr;
 decltype(&nvrtcCompileProgram) real_compile = nullptr;
@@ -181,8 +183,12 @@ extern "C" unsigned la_objopen(link_map* object, Lmid_t /*space*/, std::uintptr_
   using namespace ptxstep;
   const bool is_capturing = watcher_folder != nullptr && *watcher_folder != '\0';
   make_way_for_static_tls(*object);
-  if (is_capturing && std::strstr(object->l_name, "/libcupti.so") != nullptr) {
+  if (is_capturing && (std::strstr(object->l_name, "/libcupti.so") != nullptr ||
+                       std::string_view(object->l_name).ends_with("/libc.so.6"))) {
     return LA_FLG_BINDTO;
+  }
+  if (is_capturing && is_xla_that_knows_the_flag(object->l_name)) {
+    xla_library = object;
   }
   if (is_capturing && nvrtc_library == nullptr &&
       std::strstr(object->l_name, "/libnvrtc.so") != nullptr) {
@@ -194,7 +200,7 @@ extern "C" unsigned la_objopen(link_map* object, Lmid_t /*space*/, std::uintptr_
 
 // NOLINTNEXTLINE(readability-identifier-naming): the loader chose the name.
 extern "C" std::uintptr_t la_symbind64(Elf64_Sym* symbol, unsigned /*index*/,
-                                       std::uintptr_t* /*user*/, std::uintptr_t* definer,
+                                       std::uintptr_t* user, std::uintptr_t* definer,
                                        unsigned* /*flags*/, const char* text) {
   using namespace ptxstep;
   if (std::string_view(text) == "cuptiFinalize" &&
@@ -203,6 +209,9 @@ extern "C" std::uintptr_t la_symbind64(Elf64_Sym* symbol, unsigned /*index*/,
     return divert(real_finalize, symbol->st_value, &watch_finalize);
   }
   // An object's cookie starts as the address of its link map.
+  if (*user == reinterpret_cast<std::uintptr_t>(xla_library) && std::string_view(text) == "getenv") {
+    return divert(real_getenv, symbol->st_value, &getenv_with_line_info);
+  }
   const std::string_view name =
       *definer == reinterpret_cast<std::uintptr_t>(nvrtc_library) ? text : "";
   if (name == "nvrtcCreateProgram") {

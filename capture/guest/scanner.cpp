@@ -34,15 +34,18 @@ bool Scanner::has_kernel(CUfunction function) const {
                              [&](const auto& entry) { return entry.second->has_kernel(function); });
 }
 
-/// Returns nothing for memory that a kernel in the context might not be able to read.
-std::optional<std::uint64_t> Scanner::lifetime_of(DeviceAddress start,
-                                                  const GpuContext& context) const {
+/// Returns null for memory that a kernel in the context might not be able to read.
+ScanContext::Storage* Scanner::storage_at(DeviceAddress start, const GpuContext& context,
+                                          ScanContext& scans) const {
+  const std::optional<PoolRange> block = process_pools().block_at(start);
+  if (ScanContext::Storage* known = block ? scans.find_storage(start, 2 * block->born) : nullptr) {
+    return known;
+  }
   const std::optional<Allocation> allocation = memory_.find(start);
   if (!allocation || allocation->device != context.device) {
-    return std::nullopt;
+    return nullptr;
   }
-  const std::optional<PoolRange> block = process_pools().block_at(start);
-  return block ? 2 * block->born : 2 * allocation->id + 1;
+  return scans.storage_at(start, block ? 2 * block->born : 2 * allocation->id + 1);
 }
 
 /// An extension's kernel says nothing of its tensors, but their storages have been seen before.
@@ -83,9 +86,7 @@ void Scanner::note_storages(const OperatorRecord& record, bool has_run) {
       continue;
     }
     for (const auto& [context, scans] : contexts_) {
-      const auto lifetime = lifetime_of({entry.storage.begin}, *context);
-      if (auto* storage =
-              lifetime ? scans->storage_at({entry.storage.begin}, *lifetime) : nullptr) {
+      if (ScanContext::Storage* storage = storage_at({entry.storage.begin}, *context, *scans)) {
         storage->type = entry.type;
         const bool is_written = has_run || entry.argument.role == TensorRole::Unstated;
         storage->has_status = storage->has_status && !(entry.is_argument && is_written);
@@ -141,14 +142,15 @@ std::optional<std::vector<Scanner::Launchable>> Scanner::plan(
   ScanContext& scans = *contexts_.at(&context);
   std::vector<ScannedTensor> tensors;
   std::vector<ScanContext::Storage*> storages;
+  tensors.reserve(record->entries().size());
+  storages.reserve(record->entries().size());
   std::optional<Growth> growth = growth_of(*record);
   const std::uint64_t epoch = epoch_;
   for (const OperatorRecord::Entry& entry : record->entries()) {
     if (entry.depth != 0) {
       continue;
     }
-    const auto lifetime = lifetime_of({entry.storage.begin}, context);
-    auto* storage = lifetime ? scans.storage_at({entry.storage.begin}, *lifetime) : nullptr;
+    ScanContext::Storage* storage = storage_at({entry.storage.begin}, context, scans);
     if (storage == nullptr) {
       return std::nullopt;
     }

@@ -66,6 +66,10 @@ Command command_for(const CaptureSettings& settings, const fs::path& control_fol
     command.environment["LD_AUDIT"] = watcher.string() + (others ? ":" + *others : "");
     // A kernel that CuPy takes from its cache on disk is never shown to NVRTC.
     command.environment["CUPY_CACHE_IN_MEMORY"] = "1";
+    // With line information, a cubin keeps its PTX.
+    if (!environment_variable("CUTE_DSL_LINEINFO")) {
+      command.environment["CUTE_DSL_LINEINFO"] = "1";
+    }
   }
   if (settings.exact_bounds) {
     command.environment.merge(environment_without_pooling(control_folder));

@@ -112,16 +112,17 @@ void BarrierChecker::on(const BarrierRelease& release) {
   for (std::uint32_t warp = 0; warp < block.last_accesses.size(); ++warp) {
     const WarpAccesses& accesses = block.last_accesses[warp];
     const LaneMask exited = ~residents_[release.resident].live[warp];
-    for (const auto& [pc, lanes] : accesses.earlier) {
-      note_skippers(block, arrival->step, warp, pc, lanes & exited);
+    for (const WarpAccesses::Entry& entry : accesses.earlier) {
+      note_skippers(block, arrival->step, warp, entry.among(exited));
     }
-    note_skippers(block, arrival->step, warp, accesses.last.pc, accesses.last.lanes & exited);
+    note_skippers(block, arrival->step, warp, accesses.last.among(exited));
   }
 }
 
-/// The lanes in `gone` have exited, and their last access was at `pc`.
+/// `last` is the last access of some lanes that have exited.
 void BarrierChecker::note_skippers(Block& block, const ThreadStep& barrier, std::uint32_t warp,
-                                   Pc pc, LaneMask gone) {
+                                   const WarpAccesses::Entry& last) {
+  auto [pc, gone, previous] = last;
   // A higher Pc means later execution only within the kernel's own code. A store that the compiler
   // has merged from two may have no line.
   if (gone == 0 || pc <= barrier.pc || pc >= code_.end_of_kernel() ||
@@ -129,7 +130,7 @@ void BarrierChecker::note_skippers(Block& block, const ThreadStep& barrier, std:
     return;
   }
   // Lanes that have arrived at this barrier before are leaving a loop that the others continue.
-  if (code_.may_be_merged_tail(barrier.pc, pc)) {
+  if (code_.may_be_merged_tail(barrier.pc, previous, pc)) {
     gone &= block.arrived_lanes[code_.place_number(barrier.pc)].at(warp);
   }
   if (gone != 0) {

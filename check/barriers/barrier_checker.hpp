@@ -22,8 +22,8 @@ class BarrierChecker {
     if ((accesses.last.lanes & ~event.step.lanes) != 0 || !accesses.earlier.empty()) {
       put_aside(accesses, event.step.lanes);
     }
-    accesses.last.pc = event.step.pc;
-    accesses.last.lanes = event.step.lanes;
+    const Pc previous = (accesses.last.lanes & event.step.lanes) != 0 ? accesses.last.pc : 0;
+    accesses.last = {event.step.pc, event.step.lanes, previous};
     if (!block.skipped_into.empty()) {
       check_skipped_into(block, event.step.pc);
     }
@@ -38,6 +38,9 @@ class BarrierChecker {
     struct Entry {
       Pc pc = 0;
       LaneMask lanes = 0;
+      Pc previous = 0;  ///< Their access before that, if it is known.
+
+      Entry among(LaneMask some) const { return {pc, lanes & some, previous}; }
     };
     Entry last;
     std::vector<Entry> earlier;
@@ -58,8 +61,7 @@ class BarrierChecker {
   };
 
   static void put_aside(WarpAccesses& accesses, LaneMask newer);
-  void note_skippers(Block& block, const ThreadStep& barrier, std::uint32_t warp, Pc pc,
-                     LaneMask gone);
+  void note_skippers(Block& block, const ThreadStep& barrier, std::uint32_t warp, const WarpAccesses::Entry& last);
   void check_skipped_into(Block& block, Pc pc);
   void report_apart(const ThreadStep& step, const ThreadStep& other, std::string_view rule);
 

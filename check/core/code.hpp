@@ -31,8 +31,8 @@ class KernelCode {
   /// The instructions from this Pc on belong to the functions that the kernel calls.
   virtual Pc end_of_kernel() const { return no_pc; }
   /// Whether `access` may be a tail merge of two stores: the last of an early exit, and the last of
-  /// the path through the barrier.
-  virtual bool may_be_merged_tail(Pc /*barrier*/, Pc /*access*/) const { return false; }
+  /// the path through the barrier. `previous` is the exiting thread's access before that, or 0.
+  virtual bool may_be_merged_tail(Pc /*barrier*/, Pc /*previous*/, Pc /*access*/) const { return false; }
 
   bool has_line(Pc pc) const { return location_of(pc).line != 0; }
 };

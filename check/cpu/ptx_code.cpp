@@ -74,7 +74,7 @@ Pc PtxCode::end_of_kernel() const {
   return end;
 }
 
-bool PtxCode::may_be_merged_tail(Pc barrier, Pc access) const {
+bool PtxCode::may_be_merged_tail(Pc barrier, Pc /*previous*/, Pc access) const {
   const auto [found, is_new] = merged_tails_.try_emplace({barrier, access});
   if (is_new) {
     // A merged store takes a different value from each path.

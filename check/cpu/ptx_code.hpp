@@ -18,7 +18,7 @@ class PtxCode final : public KernelCode {
   std::string opcode_at(Pc pc) const override;
   bool runs_in_lockstep() const override { return kernel_.runs_in_lockstep; }
   Pc end_of_kernel() const override;
-  bool may_be_merged_tail(Pc barrier, Pc access) const override;
+  bool may_be_merged_tail(Pc barrier, Pc previous, Pc access) const override;
 
   std::vector<Extent> shared_variables() const;
   /// Describes the value that a poll waits for, if a comparison closely follows the poll.

@@ -16,6 +16,12 @@ Pc LoadedCode::pc_at(int distance) const {
   return static_cast<Pc>(distance);
 }
 
+int LoadedCode::distance_of(Pc pc) const {
+  const MachineCode::Function* function = code_.function_at(pc);
+  const auto number = static_cast<std::size_t>(function - code_.functions().data());
+  return static_cast<int>(starts_.at(number).value_or(function->first_pc) + pc - function->first_pc);
+}
+
 CodeLocation LoadedCode::location_of(Pc pc) const {
   const MachineCode::Line line = code_.line_at(pc);
   return {.file = line.file, .line = line.number, .offset = pc};

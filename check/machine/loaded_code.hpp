@@ -15,11 +15,16 @@ class LoadedCode final : public KernelCode {
   const MachineCode& machine_code() const { return code_; }
   /// Converts a distance from the kernel's first instruction, which is what patches report.
   Pc pc_at(int distance) const;
+  int distance_of(Pc pc) const;
 
   CodeLocation location_of(Pc pc) const override;
   std::uint64_t place_number(Pc pc) const override;
   std::string opcode_at(Pc /*pc*/) const override { return "__syncwarp"; }
   Pc end_of_kernel() const override;
+  /// It may be if the path through the barrier loads something that the other path does not.
+  bool may_be_merged_tail(Pc barrier, Pc previous, Pc access) const override {
+    return code_.has_load_between(previous < access ? std::max(barrier, previous) : barrier, access);
+  }
 
  private:
   const MachineCode& code_;

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "check/barriers/barrier_checker.hpp"
-#include "check/machine/assets/patch_format.hpp"
+#include "check/machine/logged_event.hpp"
 #include "check/races/race_checker.hpp"
 
 namespace ptxstep::ptx {
@@ -12,8 +12,6 @@ namespace {
 
 using patch::EventKind;
 using LogCheckers = CheckerSet<BarrierChecker, RaceChecker, UnwrittenShared>;
-
-constexpr std::size_t max_logged_value_words = 8;
 
 /// Holds the values that the log has stored so far, which is all that the checkers compare.
 class LoggedMemory final : public BufferMap {
@@ -48,12 +46,8 @@ class LoggedMemory final : public BufferMap {
   mutable std::vector<Contents> contents_;
 };
 
-/// An event in the log, with what follows it.
-struct LoggedEvent : patch::Event {
+struct PlacedEvent : LoggedEvent {
   WarpStep step;
-  std::array<std::uint64_t, warp_size> addresses{};
-  /// A row for each word of the values, as in a register file.
-  std::array<std::array<std::uint32_t, warp_size>, max_logged_value_words> values{};
 };
 
 /// The log has arrivals, and no releases. A barrier has released its lanes once its count is
@@ -83,9 +77,9 @@ class LogReader {
         checkers_(checkers) {}
 
   void read(std::span<const std::uint32_t> log) {
-    LoggedEvent event;
+    PlacedEvent event;
     while (!log.empty()) {
-      log = log.subspan(take(log, event));
+      log = log.subspan(read_event(log, launch_.grid, launch_.block, event));
       LoggedBlock& block = block_of(event.block);
       event.step = {++tick_,    event.block, block.resident,
                     event.warp, event.lanes, launch_.code.pc_at(event.pc)};
@@ -96,32 +90,6 @@ class LogReader {
   }
 
  private:
-  /// Returns how many words the event has.
-  std::size_t take(std::span<const std::uint32_t> log, LoggedEvent& event) const {
-    constexpr std::size_t head_words = sizeof(patch::Event) / sizeof(std::uint32_t);
-    static_cast<patch::Event&>(event) =
-        log.size() >= head_words ? load<patch::Event>(std::as_bytes(log)) : patch::Event();
-    const std::size_t address_words = patch::address_words_of(event.kind);
-    const std::size_t value_words = patch::value_words_of(event);
-    const std::size_t words =
-        head_words + std::popcount(event.lanes) * (address_words + value_words);
-    if (event.lanes == 0 || event.kind > EventKind::Exit || words > log.size() ||
-        value_words > max_logged_value_words || event.block >= launch_.grid.volume() ||
-        std::uint64_t{event.warp} * warp_size >= launch_.block.volume() ||
-        (event.kind == EventKind::Barrier && event.a >= 16)) {
-      throw InputError("the log of its events is damaged");
-    }
-    const std::uint32_t* next = log.data() + head_words;
-    for (const unsigned lane : Lanes(address_words != 0 ? event.lanes : 0)) {
-      event.addresses[lane] = next[0] | (address_words == 2 ? std::uint64_t{next[1]} << 32U : 0);
-      next += address_words;
-      for (std::size_t word = 0; word < value_words; ++word) {
-        event.values[word][lane] = *next++;
-      }
-    }
-    return words;
-  }
-
   LoggedBlock& block_of(std::uint32_t number) {
     const auto [found, is_new] = blocks_.try_emplace(number);
     LoggedBlock& block = found->second;
@@ -174,7 +142,7 @@ class LogReader {
         BarrierRelease{block.resident, number, barrier.waiting_warps, barrier.threads != 0});
   }
 
-  void on_barrier(LoggedBlock& block, const LoggedEvent& event) {
+  void on_barrier(LoggedBlock& block, const PlacedEvent& event) {
     const WarpStep& step = event.step;
     LoggedBlock::Barrier& barrier = block.barriers.at(event.a);
     // Patches give the block's size for a barrier that has no count, on some GPUs.
@@ -197,7 +165,7 @@ class LogReader {
     }
   }
 
-  void on_warp_sync(LoggedBlock& block, const LoggedEvent& event) {
+  void on_warp_sync(LoggedBlock& block, const PlacedEvent& event) {
     CollectiveArrival arrival{event.step};
     arrival.masks.fill(event.a);
     checkers_.on(arrival);
@@ -205,7 +173,7 @@ class LogReader {
         event.lanes;
   }
 
-  void on_exit(const LoggedBlock& block, const LoggedEvent& event) {
+  void on_exit(const LoggedBlock& block, const PlacedEvent& event) {
     checkers_.on(ThreadExit{event.step});
     if (checkers_.context().blocks[block.resident].live_warps() == 0) {
       free_residents_.push_back(block.resident);
@@ -213,7 +181,7 @@ class LogReader {
     }
   }
 
-  void dispatch(LoggedBlock& block, const LoggedEvent& event) {
+  void dispatch(LoggedBlock& block, const PlacedEvent& event) {
     const WarpStep& step = event.step;
     const PhasedBarrierId barrier = barrier_id(block, event.b);
     switch (event.kind) {
@@ -256,7 +224,7 @@ class LogReader {
   }
 
   /// A write of values that are not known.
-  void on_copy(LoggedBlock& block, const LoggedEvent& event, Asynchrony asynchrony) {
+  void on_copy(LoggedBlock& block, const PlacedEvent& event, Asynchrony asynchrony) {
     MemoryAccess access{.step = event.step,
                         .access = {AccessKind::Store, Space::Shared, 16, asynchrony},
                         .elements = static_cast<std::uint8_t>(std::min(event.a, 16U) / 4),
@@ -264,7 +232,7 @@ class LogReader {
     send(block, event, access, 0);
   }
 
-  void on_access(LoggedBlock& block, const LoggedEvent& event) {
+  void on_access(LoggedBlock& block, const PlacedEvent& event) {
     const bool is_global = event.kind == EventKind::GlobalAccess;
     const auto kind = static_cast<AccessKind>(std::min(event.b, 2U));
     const bool is_atomic = kind == AccessKind::Atomic;
@@ -289,7 +257,7 @@ class LogReader {
   }
 
   /// Sends one event for the lanes in each buffer. Lanes in none have been reported already.
-  void send(LoggedBlock& block, const LoggedEvent& event, MemoryAccess& access,
+  void send(LoggedBlock& block, const PlacedEvent& event, MemoryAccess& access,
             std::uint64_t shift) {
     access.owner = block.resident;
     for (LaneMask left = event.lanes; left != 0;) {
@@ -323,7 +291,7 @@ class LogReader {
     }
   }
 
-  void send_with_values(const LoggedEvent& event, MemoryAccess& access) {
+  void send_with_values(const PlacedEvent& event, MemoryAccess& access) {
     static constexpr std::array<Slot, max_logged_value_words> slots{0,   128, 256, 384,
                                                                     512, 640, 768, 896};
     const std::size_t words = patch::value_words_of(event);

@@ -44,8 +44,11 @@ Snapshot open_snapshot_or_spec(const fs::path& path, const DeviceOptions& device
     return Snapshot(path);
   }
   // Every block is recorded, whichever ones were chosen, on the device that the command will use.
-  const bool needs_cpu = device.name == "auto" && (device.check || !device.blocks.empty());
-  return record_spec(read_spec(path), path,
+  const Spec spec = read_spec(path);
+  const bool is_machine_code = is_among(spec.source.extension().string(), {".cubin", ".fatbin"});
+  const bool needs_cpu =
+      device.name == "auto" && ((device.check && !is_machine_code) || !device.blocks.empty());
+  return record_spec(spec, path,
                      {needs_cpu ? "cpu" : device.name, device.threads, device.timeout_seconds,
                       records_findings, records_findings ? device.seed : 0},
                      {});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,6 +11,8 @@
 #include "snapshot/model/outcome.hpp"
 
 namespace ptxstep {
+
+class PatchedKernel;
 
 /// How PTX is made into machine code.
 struct AssemblyOptions {
@@ -47,6 +50,12 @@ class Device {
   /// Adds what `run` could not say of a fault, if there was one. It may run the launch again, and
   /// takes a while.
   virtual void explain_fault(const Launch& /*launch*/, Outcome& /*outcome*/) {}
+
+  /// Calls `work` with the launch's kernel patched. `fault` is how a plain run ends. Throws Error.
+  virtual void with_patches(const Launch& /*launch*/, std::optional<FindingKind> /*fault*/,
+                            const std::function<void(PatchedKernel&)>& /*work*/) {
+    throw UnsupportedError("only a GPU runs machine code");
+  }
 };
 
 struct DeviceOptions {

@@ -14,7 +14,6 @@
 #include "harness/launch/tensor_findings.hpp"
 #include "harness/machine/machine_check.hpp"
 #include "harness/toolkit/installations.hpp"
-#include "ptx/container/image.hpp"
 #include "snapshot/model/cut.hpp"
 #include "snapshot/model/kernel_name.hpp"
 
@@ -75,50 +74,92 @@ class GpuDevice final : public Device {
     const Progress progress("running on the GPU");
     Outcome outcome = run_unchecked(launch);
     if (runs_checkers_ && !outcome.fault) {
-      const std::string problem = with_patches(launch, outcome, check_machine_code);
-      if (!problem.empty()) {
-        outcome.checks = {.problem = problem};
+      try {
+        with_patches(launch, std::nullopt,
+                     [&](PatchedKernel& patched) { check_machine_code(launch, patched, outcome); });
+      } catch (const Error& error) {
+        outcome.checks = {.problem = error.what()};
       }
+      use_the_users_file_names(outcome);
     }
     return outcome;
   }
 
   void explain_fault(const Launch& launch, Outcome& outcome) override {
-    if (outcome.fault && can_be_located(*outcome.fault)) {
-      const std::string problem = with_patches(launch, outcome, locate_fault);
-      if (!problem.empty()) {
-        outcome.caveats.push_back("the instruction that faulted is not known: " + problem);
-      }
+    if (!outcome.fault || !can_be_located(*outcome.fault)) {
+      return;
+    }
+    try {
+      with_patches(launch, outcome.fault->kind,
+                   [&](PatchedKernel& patched) { locate_fault(launch, patched, outcome); });
+    } catch (const Error& error) {
+      outcome.caveats.push_back(
+          fmt::format("the instruction that faulted is not known: {}", error.what()));
+    }
+    use_the_users_file_names(outcome);
+  }
+
+  void with_patches(const Launch& launch, std::optional<FindingKind> fault,
+                    const std::function<void(PatchedKernel&)>& work) override {
+    constexpr int oldest_architecture = 70;
+    if (info_.architecture < oldest_architecture) {
+      throw UnsupportedError("machine code is watched only from sm_{} on", oldest_architecture);
+    }
+    if (patches_.size() == 0) {
+      patches_ = compile_patches(info_.architecture);
+    }
+    if (!setup_.environment.contains(sanitizer_variable)) {
+      setup_.environment[sanitizer_variable] = find_sanitizer(info_.driver_cuda);
+      session_.reset();
+    }
+    try {
+      Patched patched(*this, machine_code_of(launch), launch.code->name, fault);
+      work(patched);
+    } catch (const Error&) {
+      // The plain runs that follow must not depend on a library that does not work.
+      setup_.environment.erase(sanitizer_variable);
+      throw;
     }
   }
 
  private:
   /// Runs a copy of the launch's module, so that the module itself stays as it is.
-  class Patched final : public PatchedLaunch {
+  class Patched final : public PatchedKernel {
    public:
-    Patched(GpuDevice& device, Launch launch, const ptx::MachineCode& code, bool has_faulted)
-        : device_(device), launch_(std::move(launch)), code_(code), has_faulted_(has_faulted) {
-      launch_.code = std::make_shared<const Code>(
-          Code{.name = launch_.code->name, .binary = Blob::from_bytes(code.cubin())});
+    Patched(GpuDevice& device, ptx::MachineCode code, std::string name,
+            std::optional<FindingKind> fault)
+        : device_(device), code_(std::move(code)), has_faulted_(fault.has_value()) {
+      const Bytes cubin =
+          fault == FindingKind::Trap ? code_.cubin_with_exits_for_traps() : code_.cubin();
+      copy_ = std::make_shared<const Code>(
+          Code{.name = std::move(name), .binary = Blob::from_bytes(cubin)});
     }
 
-    LoadedKernel load() override {
+    const ptx::MachineCode& code() const override { return code_; }
+
+    LoadedKernel load(const Launch& launch) override {
+      // What earlier runs left on the device's heap would make malloc fail.
+      if (code_.calls_malloc()) {
+        device_.session_.reset();
+      }
       return device_.in_some_layout([&] {
         GpuSession& session = device_.session();
-        if (!session.patched.contains(launch_.code)) {
-          session.memory.map_buffers(launch_);
-          session.patched[launch_.code] =
-              patch_kernel(session.worker, device_.module_for(launch_.code), code_, has_faulted_);
+        session.memory.map_buffers(launch);
+        if (!session.patched.contains(copy_)) {
+          session.patched[copy_] = patch_kernel(session.worker, device_.module_for(copy_), code_,
+                                                device_.patches_, has_faulted_);
         }
-        return session.patched.at(launch_.code);
+        return session.patched.at(copy_);
       });
     }
 
-    PatchedOutcome run(const PatchArena& arena) override {
+    PatchedOutcome run(const Launch& launch, const PatchArena& arena) override {
+      Launch of_copy = launch;
+      of_copy.code = copy_;
       return device_.in_some_layout([&] {
         send_arena(device_.session().worker, arena);
         PatchedOutcome ran;
-        ran.outcome = device_.run_once(launch_, &ran.sites);
+        ran.outcome = device_.run_once(of_copy, &ran);
         if (ran.outcome.fault) {
           device_.session_.reset();
         }
@@ -132,52 +173,22 @@ class GpuDevice final : public Device {
 
    private:
     GpuDevice& device_;
-    Launch launch_;
-    const ptx::MachineCode& code_;
+    ptx::MachineCode code_;
+    CodePointer copy_;
     bool has_faulted_;
   };
 
   /// The cubin that this GPU runs the kernel from.
   ptx::MachineCode machine_code_of(const Launch& launch) {
-    std::vector<Bytes> cubins = ptx::cubins_in(launch.code->binary.read_all(), info_.architecture);
-    std::erase_if(cubins, [&](const Bytes& cubin) {
-      const int architecture = ptx::elf_architecture(cubin);
-      return architecture / 10 != info_.architecture / 10 || architecture > info_.architecture;
-    });
-    if (cubins.empty() && launch.code->has_ptx()) {
-      cubins.push_back(assemble(launch.code->ptx_text(), {}).read_all());
+    std::optional<ptx::MachineCode> code = find_machine_code(launch, info_.architecture);
+    if (!code && launch.code->has_ptx()) {
+      code = ptx::MachineCode::of(assemble(launch.code->ptx_text(), {}).read_all(), launch.kernel);
     }
-    for (Bytes& cubin : cubins) {
-      if (auto code = ptx::MachineCode::of(std::move(cubin), launch.kernel)) {
-        return std::move(*code);
-      }
+    if (!code) {
+      throw UnsupportedError("{} has no machine code of this kernel for this GPU",
+                             launch.code->name);
     }
-    throw UnsupportedError("{} has no machine code of this kernel for this GPU", launch.code->name);
-  }
-
-  /// Returns why the work could not be done, or an empty string.
-  std::string with_patches(const Launch& launch, Outcome& outcome,
-                           void (*work)(const Launch&, const ptx::MachineCode&, PatchedLaunch&,
-                                        Outcome&)) {
-    constexpr int oldest_architecture = 70;
-    try {
-      if (info_.architecture < oldest_architecture) {
-        throw UnsupportedError("machine code is watched only from sm_{} on", oldest_architecture);
-      }
-      if (!setup_.environment.contains(sanitizer_variable)) {
-        setup_.environment[sanitizer_variable] = find_sanitizer(info_.driver_cuda);
-        session_.reset();
-      }
-      const ptx::MachineCode code = machine_code_of(launch);
-      Patched patched(*this, launch, code, outcome.fault.has_value());
-      work(launch, code, patched, outcome);
-      use_the_users_file_names(outcome);
-      return {};
-    } catch (const Error& error) {
-      // The plain runs that follow must not depend on a library that does not work.
-      setup_.environment.erase(sanitizer_variable);
-      return error.what();
-    }
+    return std::move(*code);
   }
 
   Outcome run_unchecked(const Launch& launch) {
@@ -325,8 +336,8 @@ class GpuDevice final : public Device {
     return session().modules[code];
   }
 
-  /// `sites` is given if the launch's module is patched.
-  Outcome run_once(const Launch& launch, std::vector<patch::Site>* sites = nullptr) {
+  /// `patched` gets what the patches noted, and is given only if the launch's module has them.
+  Outcome run_once(const Launch& launch, PatchedOutcome* patched = nullptr) {
     session().memory.map_buffers(launch);
     const int module = module_for(launch.code);
     WorkerClient& worker = session().worker;
@@ -345,7 +356,7 @@ class GpuDevice final : public Device {
                             {"kernel", launch.kernel},
                             {"shape", launch.shape},
                             {"stack_bytes", launch.stack_bytes},
-                            {"is_patched", sites != nullptr},
+                            {"is_patched", patched != nullptr},
                             {"offsets", offsets}},
                            parameters)
                      .header;
@@ -357,8 +368,8 @@ class GpuDevice final : public Device {
       }
       const Message ended = worker.receive();
       reply = ended.header;
-      if (sites != nullptr) {
-        *sites = sites_in(ended.payload);
+      if (patched != nullptr) {
+        read_patch_notes(ended.payload, *patched);
       }
     }
     if (reply.contains("refused")) {
@@ -390,6 +401,7 @@ class GpuDevice final : public Device {
   std::optional<GpuSession> session_;
   std::map<CodePointer, CodePointer> adapted_;
   CodePool guarded_;
+  Blob patches_;
 };
 
 }  // namespace

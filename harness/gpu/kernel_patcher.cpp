@@ -5,7 +5,7 @@
 namespace ptxstep {
 
 LoadedKernel patch_kernel(WorkerClient& worker, int module, const ptx::MachineCode& code,
-                          bool has_faulted) {
+                          const Blob& patches, bool has_faulted) {
   Json functions = Json::array();
   for (const ptx::MachineCode::Function& function : code.functions()) {
     functions.push_back(function.name);
@@ -15,7 +15,7 @@ LoadedKernel patch_kernel(WorkerClient& worker, int module, const ptx::MachineCo
                                 {"module", module},
                                 {"functions", functions},
                                 {"has_faulted", has_faulted}},
-                               compile_patches(worker.info().architecture).read_all())
+                               patches.read_all())
                          .header;
   // The driver starts a stack a little below the top of its window.
   constexpr std::uint32_t stack_slack = 8 * kib;
@@ -52,12 +52,13 @@ void read_arena(WorkerClient& worker, std::uint64_t offset, MutableByteSpan byte
   }
 }
 
-std::vector<patch::Site> sites_in(ByteSpan payload) {
-  std::vector<patch::Site> sites(payload.size() / sizeof(patch::Site));
-  std::ranges::copy(payload, std::as_writable_bytes(std::span(sites)).begin());
-  std::erase_if(sites, [](const patch::Site& site) { return site.order == 0; });
-  std::ranges::sort(sites, {}, &patch::Site::order);
-  return sites;
+void read_patch_notes(ByteSpan payload, PatchedOutcome& ran) {
+  const ByteSpan slots = payload.first(std::min(payload.size(), patch::max_sites * sizeof(patch::Site)));
+  ran.sites.resize(patch::max_sites);
+  std::ranges::copy(slots, std::as_writable_bytes(std::span(ran.sites)).begin());
+  std::erase_if(ran.sites, [](const patch::Site& site) { return site.order == 0; });
+  std::ranges::sort(ran.sites, {}, &patch::Site::order);
+  ran.marks = to_bytes(payload.subspan(slots.size()));
 }
 
 }  // namespace ptxstep

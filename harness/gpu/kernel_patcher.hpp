@@ -1,19 +1,19 @@
 #pragma once
 
 #include "harness/gpu/worker_client.hpp"
-#include "harness/machine/patched_launch.hpp"
+#include "harness/machine/patched_kernel.hpp"
 #include "ptx/container/machine_code.hpp"
 
 namespace ptxstep {
 
 /// Has the worker patch the module's kernel, and says where it lies. Call it once for a module.
 LoadedKernel patch_kernel(WorkerClient& worker, int module, const ptx::MachineCode& code,
-                          bool has_faulted);
+                          const Blob& patches, bool has_faulted);
 
 void send_arena(WorkerClient& worker, const PatchArena& arena);
 void read_arena(WorkerClient& worker, std::uint64_t offset, MutableByteSpan bytes);
 
-/// The sites in the payload of a patched launch's reply, in the order in which they were met.
-std::vector<patch::Site> sites_in(ByteSpan payload);
+/// Reads the sites and marks in the payload of a patched launch's reply.
+void read_patch_notes(ByteSpan payload, PatchedOutcome& ran);
 
 }  // namespace ptxstep

@@ -108,7 +108,12 @@ void Sanitizer::set_arena(const Message& request) {
     driver().cuMemsetD8(arena_->get(), 0, size);
   }
   driver().cuMemcpyHtoD(arena_->get(), request.payload.data(), request.payload.size());
-  stops_bad_accesses_ = (load<patch::State>(request.payload).modes & patch::StopBadAccesses) != 0;
+  const auto state = load<patch::State>(request.payload);
+  stops_bad_accesses_ = (state.modes & patch::StopBadAccesses) != 0;
+  if (note_bytes_ != site_bytes + state.mark_count) {
+    note_bytes_ = site_bytes + state.mark_count;
+    notes_.emplace(allocate_pinned(note_bytes_));
+  }
 }
 
 Bytes Sanitizer::read_arena(std::uint64_t offset, std::uint64_t size) const {
@@ -118,12 +123,9 @@ Bytes Sanitizer::read_arena(std::uint64_t offset, std::uint64_t size) const {
 }
 
 void Sanitizer::prepare(CUmodule module, CUfunction function, const std::string& kernel) {
-  if (!sites_) {
-    sites_.emplace(allocate_pinned(site_bytes));
-  }
-  std::memset(sites_->get(), 0, site_bytes);
+  std::memset(notes_.value().get(), 0, note_bytes_);
   const std::array<std::uint64_t, 2> code_and_sites{start_of(module, kernel).value_or(0),
-                                                    std::bit_cast<std::uint64_t>(sites_->get())};
+                                                    std::bit_cast<std::uint64_t>(notes_->get())};
   driver().cuMemcpyHtoD(arena_.value().get(), code_and_sites.data(), sizeof code_and_sites);
   call("sanitizerSetCallbackData", function, std::bit_cast<const void*>(arena_->get()));
 }
@@ -133,15 +135,15 @@ bool Sanitizer::wait() const {
   for (int waited = 0;
        stops_bad_accesses_ && driver().cuStreamQuery.attempt(nullptr) == CUDA_ERROR_NOT_READY;) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    if (!is_all_zero(sites()) && ++waited == patience_milliseconds) {
+    if (!is_all_zero({static_cast<const std::byte*>(notes_->get()), site_bytes}) && ++waited == patience_milliseconds) {
       return false;
     }
   }
   return true;
 }
 
-Bytes Sanitizer::sites() const {
-  return to_bytes({static_cast<const std::byte*>(sites_.value().get()), site_bytes});
+Bytes Sanitizer::notes() const {
+  return to_bytes({static_cast<const std::byte*>(notes_.value().get()), note_bytes_});
 }
 
 }  // namespace ptxstep

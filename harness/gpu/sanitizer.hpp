@@ -30,8 +30,8 @@ class Sanitizer {
   /// Waits for the launch, and returns false if it gave up on one whose stopped warps have left
   /// others waiting.
   bool wait() const;
-  /// The patch::Site of each slot.
-  Bytes sites() const;
+  /// The patch::Site of each slot, and then the marks.
+  Bytes notes() const;
 
  private:
   template <typename... Arguments>
@@ -44,7 +44,8 @@ class Sanitizer {
 
   SharedLibrary library_;
   Bytes patches_;
-  std::optional<Owned<void*>> sites_;
+  std::optional<Owned<void*>> notes_;
+  std::size_t note_bytes_ = 0;
   std::optional<Owned<CUdeviceptr>> arena_;
   std::uint64_t arena_size_ = 0;
   bool stops_bad_accesses_ = false;

@@ -275,7 +275,7 @@ class Worker {
     Sanitizer* sanitizer = request.header.at("is_patched") ? &sanitizer_.value() : nullptr;
     Json reply = launch_and_wait(request, sanitizer);
     const bool has_sites = sanitizer != nullptr && !reply.contains("refused");
-    return {std::move(reply), has_sites ? sanitizer->sites() : Bytes()};
+    return {std::move(reply), has_sites ? sanitizer->notes() : Bytes()};
   }
 
   Json launch_and_wait(const Message& request, Sanitizer* sanitizer) {

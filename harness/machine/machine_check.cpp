@@ -1,8 +1,11 @@
 #include "harness/machine/machine_check.hpp"
 
+#include <chrono>
+
 #include "base/text.hpp"
 #include "harness/launch/nan_detector.hpp"
 #include "harness/machine/disassembly.hpp"
+#include "harness/machine/neighbour_overruns.hpp"
 #include "harness/machine/patch_runs.hpp"
 #include "harness/machine/site_findings.hpp"
 #include "ptx/exec/async/tensor_map.hpp"
@@ -55,11 +58,12 @@ bool tensor_maps_fit(const Launch& launch) {
 
 class MachineCheck {
  public:
-  MachineCheck(const Launch& launch, const ptx::MachineCode& code, PatchedLaunch& patched,
+  MachineCheck(const Launch& launch, PatchedKernel& patched,
                Outcome& outcome)
       : launch_(launch),
-        code_(code),
-        runs_(launch, code, patched),
+        patched_(patched),
+        code_(patched.code()),
+        runs_(launch, patched),
         outcome_(outcome),
         checks_(outcome.checks.emplace()) {}
 
@@ -71,6 +75,7 @@ class MachineCheck {
     } catch (const Error& error) {
       checks_.problem = error.what();
     }
+    checks_.not_possible.insert(checks_.not_possible.end(), {Check::ArrayBounds, Check::UnwrittenValues, Check::MissingFences});
   }
 
  private:
@@ -101,15 +106,19 @@ class MachineCheck {
              !runs_.knows_all_memory() && !is_beside_a_buffer(launch_, site.address);
     });
     std::vector<Finding> bad = describe_bad_accesses(launch_, runs_.logged_launch(), survey.sites);
+    if (bad.empty()) {
+      bad = find_overruns_into_neighbours(launch_, patched_);
+    }
     // These say more than the bytes that the plain run left outside its buffers.
     if (!bad.empty()) {
       outcome_.findings.clear();
     }
     add(std::move(bad));
-    // A kernel that reads nothing writes constants, as a fill does.
-    const auto store =
-        std::ranges::find(survey.sites, patch::Offence::WatchedStore, &patch::Site::offence);
-    if (nan && survey.state.has_read_global != 0) {
+    const auto store = std::ranges::find_if(survey.sites, [](const patch::Site& site) {
+      return site.offence == patch::Offence::Watched && site.direction != patch::Direction::Load;
+    });
+    // A kernel that reads and computes nothing writes constants, as a fill does.
+    if (nan && (survey.state.has_read_global != 0 || code_.has_float_arithmetic())) {
       if (store != survey.sites.end()) {
         nan->finding.take_place_of(finding_at(*store, runs_.logged_launch()));
       }
@@ -126,6 +135,7 @@ class MachineCheck {
 
   void check_blocks(const PatchRuns::Survey& survey) {
     const std::size_t findings_before = outcome_.findings.size();
+    const auto start = std::chrono::steady_clock::now();
     std::vector<ptx::UnwrittenRead> suspects;
     std::span<const std::uint32_t> rest = survey.distinct_blocks;
     for (std::size_t batch = rest.size(); !rest.empty();) {
@@ -144,6 +154,8 @@ class MachineCheck {
       std::ranges::move(verdict.unwritten_reads, std::back_inserter(suspects));
       rest = rest.subspan(some.size());
     }
+    const std::chrono::duration<double, std::milli> taken = std::chrono::steady_clock::now() - start;
+    checks_.shared_races_milliseconds = survey.milliseconds + taken.count();
     checks_.ran.insert(checks_.ran.end(), {Check::SharedRaces, Check::Barriers});
     if (code_.uses_tensor_maps() || code_.has_asynchronous_products() ||
         survey.state.has_remote_accesses != 0) {
@@ -216,42 +228,73 @@ class MachineCheck {
   }
 
   const Launch& launch_;
+  PatchedKernel& patched_;
   const ptx::MachineCode& code_;
   PatchRuns runs_;
   Outcome& outcome_;
   CheckCoverage& checks_;
 };
 
-}  // namespace
-
-bool can_be_located(const Finding& fault) {
-  return !fault.pc && is_among(fault.kind, {FindingKind::OutOfBounds, FindingKind::Misaligned});
-}
-
-void locate_fault(const Launch& launch, const ptx::MachineCode& code, PatchedLaunch& patched,
-                  Outcome& outcome) {
-  PatchRuns runs(launch, code, patched);
-  std::vector<patch::Site> sites = runs.find_bad_accesses();
+std::optional<Finding> explain_bad_access(const Launch& launch, const ptx::LoggedLaunch& logged,
+                                          const std::vector<patch::Site>& sites) {
   // An access beside a buffer is wrong too, but the GPU lets it pass.
   const auto stopping = std::ranges::find_if(sites, [&](const patch::Site& site) {
     return site.offence == patch::Offence::Misaligned || site.space != patch::Space::Global ||
            !is_beside_a_buffer(launch, site.address);
   });
-  if (sites.empty()) {
-    outcome.caveats.emplace_back(
-        "no access that patches can see explains the fault; a tensor map or a call may have made "
-        "it");
-    return;
-  }
-  const patch::Site site = stopping != sites.end() ? *stopping : sites.front();
-  outcome.fault = describe_bad_accesses(launch, runs.logged_launch(), {site}).front();
-  add_disassembly(code, {&*outcome.fault, 1});
+  const std::vector<Finding> findings = describe_bad_accesses(
+      launch, logged, stopping != sites.end() ? std::vector{*stopping} : sites);
+  return findings.empty() ? std::nullopt : std::optional(findings.front());
 }
 
-void check_machine_code(const Launch& launch, const ptx::MachineCode& code, PatchedLaunch& patched,
-                        Outcome& outcome) {
-  MachineCheck(launch, code, patched, outcome).run();
-  add_disassembly(code, outcome.findings);
+std::optional<Finding> explain_trap(const ptx::LoggedLaunch& logged,
+                                    const std::vector<patch::Site>& sites) {
+  for (const patch::Site& site : sites) {
+    Finding finding = finding_at(site, logged);
+    if (site.offence == patch::Offence::Trap) {
+      finding.kind = FindingKind::Trap;
+      finding.message = "the kernel ran a trap instruction";
+      return finding;
+    }
+    if (site.offence == patch::Offence::BarrierCount) {
+      finding.kind = FindingKind::Barrier;
+      finding.message = fmt::format(
+          "this barrier expects {} threads, and another warp waits at it for {}, which the GPU "
+          "takes for an illegal instruction",
+          site.size, site.address);
+      return finding;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool can_be_located(const Finding& fault) {
+  return !fault.pc && is_among(fault.kind, {FindingKind::OutOfBounds, FindingKind::Misaligned, FindingKind::Trap});
+}
+
+void locate_fault(const Launch& launch, PatchedKernel& patched, Outcome& outcome) {
+  PatchRuns runs(launch, patched);
+  const FindingKind kind = outcome.fault.value().kind;
+  const std::vector<patch::Site> sites = runs.find_offences(kind);
+  std::optional<Finding> found =
+      kind == FindingKind::Trap ? explain_trap(runs.logged_launch(), sites) : std::nullopt;
+  // The GPU has other names for some bad accesses to shared and local memory.
+  found = found ? found : explain_bad_access(launch, runs.logged_launch(), sites);
+  if (!found) {
+    outcome.caveats.emplace_back(
+        "no instruction that patches can see explains the fault; a tensor map or a call may have "
+        "made it");
+    return;
+  }
+  outcome.fault = std::move(found);
+  add_disassembly(patched.code(), {&*outcome.fault, 1});
+}
+
+void check_machine_code(const Launch& launch, PatchedKernel& patched, Outcome& outcome) {
+  MachineCheck(launch, patched, outcome).run();
+  add_disassembly(patched.code(), outcome.findings);
 }
 
 }  // namespace ptxstep

@@ -11,6 +11,8 @@ namespace {
 
 constexpr std::uint64_t log_bytes = 512 * mib;
 constexpr std::uint64_t max_owner_bytes = 4 * gib;
+constexpr std::uint64_t max_marks = 8 * mib;
+constexpr std::uint64_t min_marked_bytes = 16;
 
 }  // namespace
 
@@ -20,14 +22,15 @@ class PatchRuns::Plan {
   patch::State state{};
   std::vector<patch::Range> ranges;
   std::vector<patch::Block> blocks;  ///< Empty if they all start as zeros.
+  std::vector<int> traps;
   bool is_kept = false;
 
   std::uint64_t reserve(std::uint64_t bytes) {
     return std::exchange(size_, align_up(size_ + bytes, 256));
   }
-  void reserve_log() {
-    state.log_at = reserve(log_bytes);
-    state.log_capacity = log_bytes / sizeof(std::uint32_t);
+  void reserve_log(std::uint64_t bytes = log_bytes) {
+    state.log_at = reserve(bytes);
+    state.log_capacity = bytes / sizeof(std::uint32_t);
   }
 
   PatchArena arena() const {
@@ -38,6 +41,7 @@ class PatchRuns::Plan {
     };
     put(state.ranges_at, std::as_bytes(std::span(ranges)));
     put(state.blocks_at, std::as_bytes(std::span(blocks)));
+    put(state.traps_at, std::as_bytes(std::span(traps)));
     return arena;
   }
 
@@ -45,8 +49,8 @@ class PatchRuns::Plan {
   std::uint64_t size_ = align_up(sizeof(patch::State), 256);
 };
 
-PatchRuns::Plan PatchRuns::start_plan(std::uint32_t modes) {
-  const LoadedKernel kernel = patched_.load();
+PatchRuns::Plan PatchRuns::start_plan(std::uint32_t modes, std::span<const std::uint32_t> chosen_blocks) {
+  const LoadedKernel kernel = patched_.load(launch_);
   const std::uint64_t reserved = code_.architecture() >= 90 ? kib : 0;
   const std::uint64_t shared_bytes =
       launch_.shape.shared_bytes == 0
@@ -83,14 +87,18 @@ PatchRuns::Plan PatchRuns::start_plan(std::uint32_t modes) {
   plan.state.ranges_at = plan.reserve(plan.ranges.size() * sizeof(patch::Range));
   plan.state.shared_end = static_cast<std::uint32_t>(logged.shared.end);
   plan.state.stack_bytes = kernel.stack_bytes;
-  if ((modes & (patch::HashBlocks | patch::LogBlocks | patch::FillShared)) != 0) {
+  if ((modes & (patch::HashBlocks | patch::FillShared)) != 0 || !chosen_blocks.empty()) {
     plan.state.blocks_at = plan.reserve(launch_.shape.grid.volume() * sizeof(patch::Block));
+  }
+  for (const std::uint32_t block : chosen_blocks) {
+    plan.blocks.resize(std::max<std::size_t>(plan.blocks.size(), block + std::size_t{1}));
+    plan.blocks[block].is_chosen = 1;
   }
   return plan;
 }
 
 PatchedOutcome PatchRuns::run_to_the_end(const Plan& plan) {
-  PatchedOutcome ran = patched_.run(plan.arena());
+  PatchedOutcome ran = patched_.run(launch_, plan.arena());
   if (ran.outcome.fault) {
     throw UnsupportedError("it ran to its end by itself, but not with the patches: {}",
                            ran.outcome.fault->message);
@@ -105,8 +113,56 @@ std::vector<T> PatchRuns::read_array(std::uint64_t offset, std::size_t count) {
   return items;
 }
 
-std::vector<patch::Site> PatchRuns::find_bad_accesses() {
-  return patched_.run(start_plan(patch::CheckBounds | patch::StopBadAccesses).arena()).sites;
+std::vector<patch::Site> PatchRuns::find_offences(FindingKind fault) {
+  Plan plan = start_plan(patch::CheckBounds | patch::StopBadAccesses);
+  if (fault == FindingKind::Trap) {
+    for (const std::uint32_t pc : code_.traps()) {
+      plan.traps.push_back(loaded_->distance_of(pc));
+    }
+    plan.state.trap_count = static_cast<std::uint32_t>(plan.traps.size());
+    plan.state.traps_at = plan.reserve(plan.traps.size() * sizeof(int));
+    plan.state.arrivals_at = plan.reserve(launch_.shape.grid.volume() *
+                                          patch::barriers_of_a_block * sizeof(std::uint32_t));
+  }
+  return patched_.run(launch_, plan.arena()).sites;
+}
+
+std::vector<patch::Site> PatchRuns::find_accesses(std::uint64_t watched) {
+  Plan plan = start_plan(patch::CheckBounds);
+  plan.state.watched = watched;
+  return patched_.run(launch_, plan.arena()).sites;
+}
+
+PatchRuns::Footprint PatchRuns::measure_footprint(std::span<const std::uint32_t> blocks) {
+  Plan plan = start_plan(patch::MarkFootprint, blocks);
+  std::uint64_t total = 0;
+  for (const patch::Range& range : plan.ranges) {
+    total += range.end - range.begin;
+  }
+  const std::uint64_t cell = std::bit_ceil(std::max(min_marked_bytes, total / max_marks));
+  for (patch::Range& range : plan.ranges) {
+    range.cell_shift = static_cast<std::uint32_t>(std::countr_zero(cell));
+    range.first_mark = plan.state.mark_count;
+    plan.state.mark_count += static_cast<std::uint32_t>(1 + divide_up(range.end - range.begin, cell));
+  }
+  plan.state.marks_at = plan.reserve(plan.state.mark_count);
+  Bytes marks = patched_.run(launch_, plan.arena()).marks;
+  marks.resize(plan.state.mark_count);
+
+  std::vector<ByteRange> read;
+  std::vector<ByteRange> written;
+  for (const patch::Range& range : plan.ranges) {
+    const std::byte* mark = &marks[range.first_mark];
+    if (*mark++ != std::byte{0}) {
+      written.push_back({range.begin, range.end});
+    }
+    for (std::uint64_t at = range.begin; at < range.end; at += cell) {
+      if (*mark++ != std::byte{0}) {
+        read.push_back({at, std::min<std::uint64_t>(at + cell, range.end)});
+      }
+    }
+  }
+  return {RangeSet(std::move(read)), RangeSet(std::move(written))};
 }
 
 PatchRuns::Survey PatchRuns::survey(std::uint64_t watched) {
@@ -144,12 +200,16 @@ std::optional<PatchRuns::Log> PatchRuns::read_log() {
 }
 
 std::optional<PatchRuns::Log> PatchRuns::log_blocks(std::span<const std::uint32_t> blocks) {
-  Plan plan = start_plan(patch::LogBlocks);
+  Plan plan = start_plan(patch::LogBlocks, blocks);
   plan.reserve_log();
-  plan.blocks.resize(std::ranges::max(blocks) + std::size_t{1});
-  for (const std::uint32_t block : blocks) {
-    plan.blocks[block].is_chosen = 1;
-  }
+  run_to_the_end(plan);
+  return read_log();
+}
+
+std::optional<PatchRuns::Log> PatchRuns::log_stores(std::span<const std::uint32_t> blocks,
+                                                    std::uint64_t max_bytes) {
+  Plan plan = start_plan(patch::LogStores, blocks);
+  plan.reserve_log(max_bytes);
   run_to_the_end(plan);
   return read_log();
 }
@@ -186,7 +246,7 @@ Outcome PatchRuns::run_with_shared_memory(ByteRange part, std::uint8_t byte) {
   plan.state.fill_begin = static_cast<std::uint32_t>(part.begin);
   plan.state.fill_end = static_cast<std::uint32_t>(part.end);
   plan.state.fill_byte = byte;
-  return patched_.run(plan.arena()).outcome;
+  return patched_.run(launch_, plan.arena()).outcome;
 }
 
 }  // namespace ptxstep

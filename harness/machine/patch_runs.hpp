@@ -1,7 +1,8 @@
 #pragma once
 
+#include "base/range_set.hpp"
 #include "check/machine/log_check.hpp"
-#include "harness/machine/patched_launch.hpp"
+#include "harness/machine/patched_kernel.hpp"
 
 namespace ptxstep {
 
@@ -9,16 +10,25 @@ namespace ptxstep {
 /// functions that return no outcome throw Error if the run faults.
 class PatchRuns {
  public:
-  PatchRuns(const Launch& launch, const ptx::MachineCode& code, PatchedLaunch& patched)
-      : launch_(launch), code_(code), patched_(patched) {}
+  PatchRuns(const Launch& launch, PatchedKernel& patched)
+      : launch_(launch), code_(patched.code()), patched_(patched) {}
 
   /// As of the last run.
   const ptx::LoggedLaunch& logged_launch() const { return logged_.value(); }
   /// Whether every place that the kernel may rightly access has a range.
   bool knows_all_memory() const { return knows_all_memory_; }
 
-  /// The accesses that make the launch fault.
-  std::vector<patch::Site> find_bad_accesses();
+  /// What makes the launch fault in that way.
+  std::vector<patch::Site> find_offences(FindingKind fault);
+  /// The bad accesses, and those to the byte at `watched`, up to any fault.
+  std::vector<patch::Site> find_accesses(std::uint64_t watched = 0);
+
+  struct Footprint {
+    RangeSet read;     ///< In cells, which are larger for a larger launch.
+    RangeSet written;  ///< In whole buffers.
+  };
+  /// Here and below, no `blocks` means all. It holds what was accessed up to any fault.
+  Footprint measure_footprint(std::span<const std::uint32_t> blocks);
 
   struct Survey {
     std::vector<patch::Site> sites;
@@ -28,12 +38,13 @@ class PatchRuns {
     std::vector<std::uint32_t> distinct_blocks;
     double milliseconds = 0;
   };
-  /// `watched` is the address of a byte whose stores are wanted, or 0.
+  /// `watched` is the address of a byte whose accesses are wanted, or 0.
   Survey survey(std::uint64_t watched);
 
   using Log = std::vector<std::uint32_t>;
   /// These return nothing if the log has no room for all the events.
   std::optional<Log> log_blocks(std::span<const std::uint32_t> blocks);
+  std::optional<Log> log_stores(std::span<const std::uint32_t> blocks, std::uint64_t max_bytes);
   /// It is empty if no word is written by one thread and touched by another.
   std::optional<Log> log_contended_words(std::vector<patch::Range> ranges);
 
@@ -43,7 +54,7 @@ class PatchRuns {
  private:
   class Plan;
 
-  Plan start_plan(std::uint32_t modes);
+  Plan start_plan(std::uint32_t modes, std::span<const std::uint32_t> chosen_blocks = {});
   PatchedOutcome run_to_the_end(const Plan& plan);
   std::optional<Log> read_log();
   template <typename T>
@@ -51,7 +62,7 @@ class PatchRuns {
 
   const Launch& launch_;
   const ptx::MachineCode& code_;
-  PatchedLaunch& patched_;
+  PatchedKernel& patched_;
   std::optional<ptx::LoadedCode> loaded_;
   std::optional<ptx::LoggedLaunch> logged_;
   bool knows_all_memory_ = false;

@@ -14,7 +14,7 @@ void locate_beside_arrays(Finding& finding, Launch launch, std::uint32_t access_
 }
 
 Finding describe_bad_access(const Launch& launch, const ptx::LoggedLaunch& logged,
-                            const patch::Site& site) {
+                            const patch::Site& site, std::string_view where = "outside the launch's memory") {
   const bool is_misaligned = site.offence == patch::Offence::Misaligned;
   Finding finding = finding_at(site, logged);
   finding.kind = is_misaligned ? FindingKind::Misaligned : FindingKind::OutOfBounds;
@@ -25,7 +25,7 @@ Finding describe_bad_access(const Launch& launch, const ptx::LoggedLaunch& logge
       fmt::format("which is not a multiple of {}", std::min(site.size, 16U));
   if (site.space == patch::Space::Global) {
     finding.message = fmt::format("{} {}, {}", access, to_string(*finding.address),
-                                  is_misaligned ? unaligned : "outside the launch's memory");
+                                  is_misaligned ? unaligned : where);
     locate_beside_arrays(finding, launch, site.size);
     return finding;
   }
@@ -53,11 +53,20 @@ Finding finding_at(const patch::Site& site, const ptx::LoggedLaunch& logged) {
       .finding_of({0, site.block, logged.code.pc_at(site.pc), site.thread}, {});
 }
 
+Finding describe_overrun(Launch launch, const ptx::LoggedLaunch& logged, const patch::Site& site,
+                         std::size_t meant, std::size_t hit) {
+  const std::vector<const Tensor*> tensors = tensors_in(launch, launch.buffers[hit]);
+  const std::string where =
+      "landing in " + (tensors.empty() ? launch.buffers[hit].name : tensors.front()->name);
+  launch.buffers = {Buffer(launch.buffers[meant])};
+  return describe_bad_access(launch, logged, site, where);
+}
+
 std::vector<Finding> describe_bad_accesses(const Launch& launch, const ptx::LoggedLaunch& logged,
                                            const std::vector<patch::Site>& sites) {
   std::vector<Finding> findings;
   for (const patch::Site& site : sites) {
-    if (site.offence == patch::Offence::WatchedStore) {
+    if (!is_among(site.offence, {patch::Offence::Outside, patch::Offence::Misaligned})) {
       continue;
     }
     Finding finding = describe_bad_access(launch, logged, site);

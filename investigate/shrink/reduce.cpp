@@ -33,12 +33,11 @@ class Reducer {
   /// Replaces the data that the launch never reads with zeros. Returns false if the reads cannot be
   /// measured, or the goal is then missed.
   bool cut_to_footprint() {
-    Reach reach;
-    try {
-      reach = measure_whole_reach(launch_, goal().is_timeout() ? trials_.device() : goal().device);
-    } catch (const UnsupportedError&) {
+    const std::optional<Reach> measured = trials_.measure_reach(launch_);
+    if (!measured) {
       return false;
     }
+    const Reach& reach = *measured;
     const RangeSet unread = program_data(launch_) - reach.read - goal().pinned;
     Launch smaller = with_stand_ins(launch_, unread, StandIn::Zeros);
     if (smaller.cut->unwritten.ranges().size() > max_ranges) {
@@ -243,11 +242,10 @@ class Reducer {
 
 std::optional<Reduced> reduce_with(const Launch& launch, Trials& trials, bool redact) {
   Reducer reducer(launch, trials);
-  bool has_footprint = false;
   if (trials.is_on_cpu()) {
     reducer.cut_blocks();
-    has_footprint = reducer.cut_to_footprint();
   }
+  const bool has_footprint = reducer.cut_to_footprint();
   const RangeSet data = program_data(reducer.launch());
   bool is_done = true;
   if (redact || !has_footprint || stored_size(data) > small_footprint) {

@@ -85,6 +85,26 @@ bool Trials::run_trial(const Launch& launch, bool minds_checkers) {
   }
 }
 
+std::optional<Reach> Trials::measure_reach(const Launch& launch) {
+  const DeviceOptions& device = goal_.is_timeout() ? has_short_timeout_ : goal_.device;
+  if (is_on_cpu_) {
+    try {
+      return measure_whole_reach(launch, device);
+    } catch (const UnsupportedError&) {
+      return std::nullopt;
+    }
+  }
+  try {
+    // A kernel that never ends reports nothing.
+    return goal_.is_timeout()
+               ? std::nullopt
+               : std::optional(measure_reach_on_gpu(launch, runner_.device(device), goal_.finding));
+  } catch (const Error&) {
+    // Bisection needs neither the Sanitizer API nor NVRTC.
+    return std::nullopt;
+  }
+}
+
 bool Trials::is_cured(const Launch& launch) {
   try {
     const Seen seen = observe(launch, has_short_timeout_);

@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "base/progress.hpp"
+#include "replay/cut/reach.hpp"
 #include "replay/cut/sameness.hpp"
 #include "replay/cut/trial_runner.hpp"
 
@@ -40,6 +41,9 @@ class Trials {
   bool is_spent() const { return std::chrono::steady_clock::now() > deadline_; }
   /// The device options that trials run with, including any shortened timeout.
   const DeviceOptions& device() const { return has_short_timeout_; }
+
+  /// What the launch needs for its goal. Nothing if it cannot be measured.
+  std::optional<Reach> measure_reach(const Launch& launch);
 
   bool passes(const Launch& launch) { return run_trial(launch, true); }
   /// Like `passes`, but ignores any new findings of the checkers.

@@ -66,20 +66,24 @@ Timeline Inquiry::timeline_of(const Side& side, ptx::Detail detail) const {
 }
 
 std::optional<std::uint64_t> Inquiry::differing_address(bool worst) const {
-  const BufferReport* buffer = first_differing(report);
-  LaunchReport beyond;
-  if (buffer != nullptr && worst) {
-    std::uint64_t greatest = 1;
-    for (const BufferReport& each : report.buffers) {
-      greatest = std::max(greatest, each.comparison.max_ulp);
-    }
-    const std::optional<Outcome> of_a = a.outcome;
-    const std::optional<Outcome> of_b = b.outcome;
-    beyond =
-        compare_launches(0, {a.launch, of_a, a.info, a.label}, {b.launch, of_b, b.info, b.label},
-                         {{.ulp = greatest - 1}, options.compare.views});
-    buffer = first_differing(beyond) != nullptr ? first_differing(beyond) : buffer;
+  if (first_differing(report) == nullptr || !worst) {
+    return first_differing_address(report, a, b);
   }
+  std::uint64_t greatest = 1;
+  for (const BufferReport& each : report.buffers) {
+    greatest = std::max(greatest, each.comparison.max_ulp);
+  }
+  const std::optional<Outcome> of_a = a.outcome;
+  const std::optional<Outcome> of_b = b.outcome;
+  const LaunchReport beyond =
+      compare_launches(0, {a.launch, of_a, a.info, a.label}, {b.launch, of_b, b.info, b.label},
+                       {{.ulp = greatest - 1}, options.compare.views});
+  return first_differing_address(first_differing(beyond) != nullptr ? beyond : report, a, b);
+}
+
+std::optional<std::uint64_t> first_differing_address(const LaunchReport& report, const Side& a,
+                                                     const Side& b) {
+  const BufferReport* buffer = first_differing(report);
   if (buffer == nullptr) {
     return std::nullopt;
   }
@@ -97,7 +101,7 @@ std::optional<std::uint64_t> Inquiry::differing_address(bool worst) const {
   return a.launch.find_buffer(buffer->name)->address.value + offset + within % size;
 }
 
-void Inquiry::name_output(Finding& finding, std::uint64_t address) const {
+void name_output(Finding& finding, const LaunchReport& report, const Side& a, std::uint64_t address) {
   const auto place = AddressMap(a.launch.buffers).resolve({address});
   if (!place) {
     return;

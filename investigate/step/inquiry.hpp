@@ -5,6 +5,12 @@
 
 namespace ptxstep {
 
+/// Returns the first side's address of the first byte that differs in the first differing element.
+std::optional<std::uint64_t> first_differing_address(const LaunchReport& report, const Side& a,
+                                                     const Side& b);
+/// Sets the finding's buffer and element index from an address of the first side.
+void name_output(Finding& finding, const LaunchReport& report, const Side& a, std::uint64_t address);
+
 /// The state shared by all the ways of investigating two runs that differ.
 class Inquiry {
  public:
@@ -22,11 +28,11 @@ class Inquiry {
     return &side == &b ? kernel_b_ : kernel_a_;
   }
 
-  /// Returns the first side's address of the first byte that differs in the first differing element
-  /// or, with `worst`, in the element with the greatest error.
+  /// With `worst`, it is in the element with the greatest error instead of the first.
   std::optional<std::uint64_t> differing_address(bool worst = false) const;
-  /// Sets the finding's buffer and element index from an address.
-  void name_output(Finding& finding, std::uint64_t address) const;
+  void name_output(Finding& finding, std::uint64_t address) const {
+    ptxstep::name_output(finding, report, a, address);
+  }
 
   /// Returns the checkers' first finding of that kind, in either side's code.
   std::optional<Finding> checkers_find(FindingKind kind);

@@ -177,10 +177,13 @@ class SnapshotStepper {
 /// Reruns a side that has no stored trace. Returns nothing if it has one, or cannot be run.
 std::optional<Side> run_again(const Side& side, const std::string& device_name,
                               const StepOptions& options, Report& report) {
-  if (side.outcome.trace || !side.launch.code->has_ptx()) {
+  if (side.outcome.trace) {
     return std::nullopt;
   }
   const OpenDevice device(options.device, device_name);
+  if (device.is_cpu() && !side.launch.code->has_ptx()) {
+    return std::nullopt;
+  }
   report.device = report.device.value_or(device.device->info());
   try {
     return device.run(side.label, side.launch, report.notes);

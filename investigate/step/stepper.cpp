@@ -7,6 +7,7 @@
 #include "investigate/step/describe.hpp"
 #include "investigate/step/edit_blame.hpp"
 #include "investigate/step/live_tracer.hpp"
+#include "investigate/step/machine_step.hpp"
 #include "investigate/step/places.hpp"
 #include "investigate/step/unexplained.hpp"
 #include "investigate/step/walk.hpp"
@@ -27,6 +28,10 @@ std::optional<std::string> locate_fault(Side& side) {
   const std::optional<Finding>& fault = side.outcome.fault;
   if (!fault || fault->ptx_line || !side.device || fault->kind == FindingKind::Hang) {
     return std::nullopt;
+  }
+  if (!side.launch.code->has_ptx()) {
+    side.device->explain_fault(side.launch, side.outcome);
+    return side.outcome.caveats.empty() ? std::nullopt : std::optional(side.outcome.caveats.back());
   }
   try {
     if (auto located =
@@ -360,8 +365,12 @@ LaunchReport step_sides(std::uint64_t number, Side& a, Side& b, const StepOption
   });
   std::ranges::move(notes, std::back_inserter(report.notes));
   try {
-    Inquiry inquiry(a, b, options, report);
-    inquire(inquiry);
+    if (a.launch.code->has_ptx() && b.launch.code->has_ptx()) {
+      Inquiry inquiry(a, b, options, report);
+      inquire(inquiry);
+    } else {
+      find_first_differing_store(a, b, options.compare.tolerance, report);
+    }
   } catch (const UnsupportedError& error) {
     report.notes.push_back(
         fmt::format("only the buffers can be compared, and not the steps: {}", error.what()));

@@ -7,6 +7,7 @@
 #include "harness/open_device.hpp"
 #include "investigate/step/live_tracer.hpp"
 #include "investigate/step/places.hpp"
+#include "investigate/step/machine_trace.hpp"
 
 namespace ptxstep {
 namespace {
@@ -203,7 +204,7 @@ StoredTrace trace_of(Side& side, const std::vector<Dim3>& blocks,
   }
 }
 
-void store_trace(Side& side, const std::vector<Dim3>& blocks,
+void attach_trace(Side& side, const std::vector<Dim3>& blocks,
                  const std::optional<Outcome>& reference, std::vector<std::string>& notes) {
   const Dim3& grid = side.launch.shape.grid;
   for (const Dim3& block : blocks) {
@@ -214,7 +215,7 @@ void store_trace(Side& side, const std::vector<Dim3>& blocks,
   }
   StoredTrace trace;
   try {
-    trace = trace_of(side, blocks, reference);
+    trace = side.launch.code->has_ptx() ? trace_of(side, blocks, reference) : trace_of_machine_code(side, blocks, reference);
   } catch (const TraceError& error) {
     trace.problem = error.what();
   } catch (const UnsupportedError& error) {
@@ -224,7 +225,7 @@ void store_trace(Side& side, const std::vector<Dim3>& blocks,
   for (const TracedThreads& each : trace.threads) {
     threads += each.count;
   }
-  const std::uint64_t traced_blocks = threads / side.launch.shape.block.volume();
+  const std::uint64_t traced_blocks = threads / side.launch.shape.block.volume() + RangeSet(trace.blocks_with_stores).size();
   if (!trace.problem.empty()) {
     notes.push_back("no trace was stored: " + trace.problem);
   } else if (traced_blocks < grid.volume()) {
@@ -258,7 +259,7 @@ void add_trace(Device& device, const DeviceOptions& options, const std::vector<D
             .device = {std::shared_ptr<void>(), &device},
             .options = options};
   side.is_repeatable = repeats_itself(side);
-  store_trace(side, blocks, reference, side.outcome.caveats);
+  attach_trace(side, blocks, reference, side.outcome.caveats);
   outcome = std::move(side.outcome);
 }
 

@@ -1,6 +1,7 @@
 #include "ptx/container/machine_code.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include <elf.h>
 
@@ -25,6 +26,7 @@ std::optional<MachineCode> MachineCode::of(Bytes cubin, const std::string& kerne
   bool has_kernel = false;
   for (std::size_t i = 0; i < symbols.size(); ++i) {
     const ElfSymbol& symbol = symbols[i];
+    code.calls_malloc_ = code.calls_malloc_ || symbol.name == "malloc";
     // A function that only one kernel calls lies inside that kernel's section.
     if (symbol.type != STT_FUNC || symbol.section == 0 || symbol.value != 0 ||
         symbol.section >= file.sections().size()) {
@@ -84,25 +86,59 @@ bool MachineCode::is_compare_and_swap(std::uint32_t pc) const {
   return opcode == 0x1A9 || opcode == 0x18B || opcode == 0x18D;
 }
 
-bool MachineCode::only_arrives(std::uint32_t pc) const { return field_at(pc, mode_bit, 2) == 1; }
+bool MachineCode::only_arrives(std::uint32_t pc) const { return field_at(pc, 0, opcode_bits) == 0x11D && field_at(pc, mode_bit, 2) == 1; }
 
-bool MachineCode::has_opcode(std::initializer_list<std::uint64_t> opcodes, bool only_strong) const {
-  return std::ranges::any_of(functions_, [&](const Function& function) {
-    for (std::size_t at = 0; at + instruction_bytes <= function.code.size();
+std::vector<std::uint32_t> MachineCode::find(Opcodes opcodes) const {
+  std::vector<std::uint32_t> found;
+  for (const Function& function : functions_) {
+    for (std::uint32_t at = 0; at + instruction_bytes <= function.code.size();
          at += instruction_bytes) {
-      const std::uint64_t opcode = load<std::uint16_t>(function.code, at) % (1U << opcode_bits);
-      if (std::ranges::count(opcodes, opcode) != 0 &&
-          (!only_strong || is_strong(function.first_pc + static_cast<std::uint32_t>(at)))) {
-        return true;
+      if (std::ranges::count(opcodes, load<std::uint16_t>(function.code, at) % (1U << opcode_bits))) {
+        found.push_back(function.first_pc + at);
       }
     }
-    return false;
-  });
+  }
+  return found;
+}
+
+bool MachineCode::has_load_between(std::uint32_t first_pc, std::uint32_t last_pc) const {
+  constexpr std::array<std::uint64_t, 4> loads{0x180, 0x181, 0x184, 0x3B};
+  for (std::uint32_t pc = first_pc + instruction_bytes; pc < last_pc; pc += instruction_bytes) {
+    if (std::ranges::count(loads, field_at(pc, 0, opcode_bits)) != 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
+std::vector<std::uint32_t> MachineCode::traps() const { return find({0x15C}); }
+
+Bytes MachineCode::cubin_with_exits_for_traps() const {
+  constexpr std::array<std::uint64_t, 2> exit{0x94D, 0x380'0000};
+  // The predicate, and the bits that schedule the instruction.
+  constexpr std::array<std::uint64_t, 2> kept{0xF000, ~std::uint64_t{0} << 41U};
+  Bytes cubin = cubin_;
+  for (const std::uint32_t pc : traps()) {
+    const Function& function = *function_at(pc);
+    const auto at =
+        static_cast<std::size_t>(function.code.data() - cubin_.data()) + (pc - function.first_pc);
+    for (const std::size_t half : {0U, 1U}) {
+      const auto word = load<std::uint64_t>(cubin, at + 8 * half);
+      store(cubin, at + 8 * half, (word & kept.at(half)) | exit.at(half));
+    }
+  }
+  return cubin;
+}
+
+bool MachineCode::has_float_arithmetic() const {
+  return has_opcode({0x20, 0x21, 0x23, 0x28, 0x29, 0x2B});
 }
 
 bool MachineCode::has_fence() const { return has_opcode({0x192}); }
 
-bool MachineCode::has_strong_store() const { return has_opcode({0x185, 0x186}, true); }
+bool MachineCode::has_strong_store() const {
+  return std::ranges::any_of(find({0x185, 0x186}), [&](std::uint32_t pc) { return is_strong(pc); });
+}
 
 bool MachineCode::has_cluster_barrier() const { return architecture_ >= 90 && has_opcode({0x1C7}); }
 

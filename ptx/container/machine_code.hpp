@@ -50,6 +50,16 @@ class MachineCode {
   /// Whether a barrier is `bar.arrive`, at which a warp does not wait.
   bool only_arrives(std::uint32_t pc) const;
 
+  /// Whether an instruction between these two loads from shared or global memory.
+  bool has_load_between(std::uint32_t first_pc, std::uint32_t last_pc) const;
+
+  /// The pc of each `trap`.
+  std::vector<std::uint32_t> traps() const;
+  /// A patch can see an exit, but not a trap.
+  Bytes cubin_with_exits_for_traps() const;
+
+  bool calls_malloc() const { return calls_malloc_; }
+  bool has_float_arithmetic() const;
   bool has_fence() const;
   bool has_strong_store() const;
   bool has_cluster_barrier() const;
@@ -61,11 +71,14 @@ class MachineCode {
   MachineCode() = default;
 
   std::uint64_t field_at(std::uint32_t pc, unsigned first_bit, unsigned bits) const;
-  /// With `only_strong`, an instruction counts only if `is_strong` holds of it.
-  bool has_opcode(std::initializer_list<std::uint64_t> opcodes, bool only_strong = false) const;
+  using Opcodes = std::initializer_list<std::uint64_t>;
+  /// The pc of each instruction that has one of the opcodes.
+  std::vector<std::uint32_t> find(Opcodes opcodes) const;
+  bool has_opcode(Opcodes opcodes) const { return !find(opcodes).empty(); }
 
   Bytes cubin_;
   int architecture_ = 0;
+  bool calls_malloc_ = false;
   std::vector<Function> functions_;
   LineTable lines_;
 };

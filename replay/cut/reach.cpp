@@ -3,9 +3,11 @@
 #include "harness/compile/options.hpp"
 #include "harness/cpu/executor_input.hpp"
 #include "harness/launch/signature.hpp"
+#include "harness/machine/patch_runs.hpp"
 #include "ptx/exec/executor.hpp"
 #include "ptx/exec/machine/observer.hpp"
 #include "replay/cut/data.hpp"
+#include "replay/cut/sameness.hpp"
 
 namespace ptxstep {
 namespace {
@@ -108,6 +110,33 @@ Reach measure_whole_reach(const Launch& launch, const DeviceOptions& options) {
       return {(reach.read | more.read).coarsened(max_ranges), reach.written | more.written};
     }
   }
+  return reach;
+}
+
+Reach measure_reach_on_gpu(Launch launch, Device& gpu, const std::optional<Finding>& finding) {
+  std::vector<std::string> notes;
+  launch.code = gpu.adapt(launch.code, notes);
+  Outcome located{.fault = finding};
+  if (finding && !finding->block) {
+    gpu.explain_fault(launch, located);
+  }
+  std::vector<std::uint32_t> blocks;
+  const RangeSet named = finding ? blocks_named_by(*located.fault, launch.shape.grid) : RangeSet();
+  for (const ByteRange& range : named.ranges()) {
+    for (std::uint64_t block = range.begin; block < range.end; ++block) {
+      blocks.push_back(static_cast<std::uint32_t>(block));
+    }
+  }
+  Reach reach;
+  gpu.with_patches(launch, std::nullopt, [&](PatchedKernel& patched) {
+    const PatchRuns::Footprint footprint = PatchRuns(launch, patched).measure_footprint(blocks);
+    // The driver places variables, so their marks are at other addresses. They are kept whole.
+    RangeSet read = footprint.read.coarsened(max_ranges) & addresses_of(launch);
+    for (const Buffer& buffer : launch.buffers) {
+      read = buffer.is_variable() ? read | addresses_of(buffer) : read;
+    }
+    reach = {read, footprint.written & addresses_of(launch)};
+  });
   return reach;
 }
 

@@ -21,4 +21,8 @@ Reach measure_reach(const Launch& launch, const DeviceOptions& options);
 /// add the accesses of the threads that had not run.
 Reach measure_whole_reach(const Launch& launch, const DeviceOptions& options);
 
+/// Measures it in machine code, on a GPU. If `finding` is a fault, or names blocks, only the blocks
+/// that it comes from count. Throws Error.
+Reach measure_reach_on_gpu(Launch launch, Device& gpu, const std::optional<Finding>& finding);
+
 }  // namespace ptxstep

@@ -18,7 +18,7 @@ bool is_same_failure(const Finding& a, const Finding& b) {
   }
   const auto place = [](const Finding& finding) {
     const OtherPlace other = finding.other.value_or(OtherPlace{});
-    return std::tuple(finding.line, finding.ptx_line, finding.address, finding.buffer,
+    return std::tuple(finding.line, finding.ptx_line, finding.pc, finding.address, finding.buffer,
                       finding.index, other.ptx_line, other.block, other.thread);
   };
   return is_timeout(a) || place(a) == place(b);

@@ -94,7 +94,8 @@ Json launch_report_json(const LaunchReport& launch) {
     };
     json["checks"] = {{"ran", names(checks->ran)},
                       {"not_possible", names(checks->not_possible)},
-                      {"bounds_milliseconds", checks->bounds_milliseconds}};
+                      {"bounds_milliseconds", checks->bounds_milliseconds},
+{"shared_races_milliseconds", checks->shared_races_milliseconds}};
   }
   set_if_present(json, "printed", launch.printed);
   set_if_present(json, "notes", launch.notes);

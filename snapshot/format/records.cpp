@@ -371,6 +371,12 @@ Json trace_record(const StoredTrace& trace, ChunkPack& pack) {
                                  {"count", threads.count},
                                  {"records", blob_record(threads.records, pack)}});
   }
+  if (trace.stores) {
+    record["stores"] = blob_record(*trace.stores, pack);
+    for (const auto& [begin, end] : trace.blocks_with_stores) {
+      record["blocks"].push_back({{"first", begin}, {"count", end - begin}});
+    }
+  }
   set_if_present(record, "problem", trace.problem);
   return record;
 }
@@ -381,6 +387,13 @@ StoredTrace trace_from(const Json& record, BlobLoader& blobs) {
     trace.threads.push_back({unsigned_from(threads.at("first"), UINT32_MAX),
                              unsigned_from(threads.at("count"), UINT32_MAX),
                              blobs.load(threads.at("records"), 256 * mib)});
+  }
+  if (record.contains("stores")) {
+    trace.stores = blobs.load(record.at("stores"), 256 * mib);
+  }
+  for (const Json& blocks : array_at(record, "blocks")) {
+    const std::uint64_t first = unsigned_from(blocks.at("first"), UINT32_MAX);
+    trace.blocks_with_stores.push_back({first, first + unsigned_from(blocks.at("count"), UINT32_MAX)});
   }
   get_if_present(record, "light", trace.is_light);
   get_if_present(record, "repeatable", trace.is_repeatable);

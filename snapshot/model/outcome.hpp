@@ -24,6 +24,9 @@ struct TracedThreads {
 struct StoredTrace {
   Blob hashes;  ///< A hash of each thread's stores.
   std::vector<TracedThreads> threads;
+  /// Code that has no PTX has these instead: what some blocks stored, and those blocks' numbers.
+  std::optional<Blob> stores;
+  std::vector<ByteRange> blocks_with_stores;
   bool is_light = false;
   bool is_repeatable = true;
   std::string problem;                         ///< Why no trace could be stored.

@@ -327,9 +327,9 @@ def test_a_fix_is_proved_under_the_checkers(ptxstep):
     assert verdicts(ptxstep.json("replay", "s", "-DRIGHT=1")) == ["fixed"]
 
 
-def test_the_checkers_are_refused_on_a_gpu(ptxstep):
+def test_a_schedule_is_refused_on_a_gpu(ptxstep):
     spec = out_spec(ptxstep, "tile_reused.cu")
-    assert "for the CPU" in ptxstep.error("run", spec, "--check", "--device", "gpu")
+    assert "for the CPU" in ptxstep.error("run", spec, "--check", "--seed", 1, "--device", "gpu")
 
 
 @pytest.mark.parametrize("spec", sorted(EXAMPLES.glob("*/*.json")), ids=lambda path: path.stem)

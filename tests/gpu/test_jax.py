@@ -98,3 +98,13 @@ step(jnp.ones((300, 7)).at[200, 3].set(-1)).block_until_ready()
     finding = ptxstep.finding("replay", "s")
     assert (finding["kind"], finding["index"]) == ("nan", 200 * 7 + 3)
     assert finding["host"]["line"] == line_of(ptxstep, "# ROOT")
+
+
+def test_a_fusion_replays_on_the_cpu_and_the_programs_flags_are_its_own(ptxstep):
+    text = """
+import os
+jax.jit(lambda x: x * 3 + 1)(jnp.arange(100.0)).block_until_ready()
+assert os.system("test -z $XLA_FLAGS") == 0
+"""
+    capture_jax(ptxstep, text)
+    assert set(verdicts(ptxstep.json("replay", "s", "--device", "cpu"))) == {"same"}

@@ -1,4 +1,4 @@
-"""`shrink` bisects on a GPU where there is no PTX, and what the CPU cut replays on one."""
+"""`shrink` measures footprints on a GPU where there is no PTX, and what the CPU cut replays on one."""
 
 import pytest
 from support.checking import FAULTS
@@ -26,12 +26,13 @@ def cubin(ptxstep, name, *options):
     return name
 
 
-def test_a_fault_in_a_bare_cubin_is_bisected(ptxstep):
+def test_a_fault_in_a_bare_cubin_keeps_what_its_block_read(ptxstep):
     x = payload(1, 2**20)
     record(ptxstep, [gather()], source=cubin(ptxstep, "k.cubin"), x=x, idx=indices())
-    report = shrink(ptxstep, "--budget", 250)
+    report = shrink(ptxstep, "--budget", 1)
     assert report["device"] == "gpu", report
-    assert (kept(report, "idx"), kept(report, "x")) == ([(8192, 4096)], []), report
+    [(start, size)] = kept(report, "idx")
+    assert start <= 4 * BAD_PLACE < start + size <= start + 4 * 256, report
     assert report["bytes"] < 100_000 < 4_000_000 < report["original_bytes"], report
     assert ptxstep.finding("replay", "small")["kind"] == "out-of-bounds"
 

@@ -124,14 +124,12 @@ def test_fusing_that_any_tracing_prevents_is_not_blamed_on_the_compiler(ptxstep)
     assert divergence(ptxstep, "a")["cause"] == "fused-multiply-add"
 
 
-def test_code_with_no_ptx_gets_the_buffers_difference(ptxstep):
+def test_code_with_no_ptx_gets_the_store(ptxstep):
     nvcc(DEVICES, "-cubin", "-arch=native", "-o", ptxstep.folder / "k.cubin")
     record(ptxstep, "k.cubin", "timing", 1, 64)
     keep_as_fixture(ptxstep, "a", "no-ptx")
     report = step(ptxstep, "a")
-    assert_has(report["findings"][0], kind="difference", buffer="out")
-    assert "only the buffers can be compared" in notes(report)
-    assert "PTX" in notes(report)
+    assert_has(report["findings"][0], kind="divergence", buffer="out")
 
 
 def test_the_math_library_holds_nothing_unexplained(ptxstep):

@@ -23,6 +23,10 @@ enum Mode : U32 {
   /// Logs all blocks' synchronisation, and their accesses to the words that FindOwners noted.
   LogContended = 1U << 5U,
   FillShared = 1U << 6U,
+  /// Logs the chosen blocks' stores and atomics to global memory.
+  LogStores = 1U << 7U,
+  /// Marks what the chosen blocks read and write.
+  MarkFootprint = 1U << 8U,
 };
 
 /// Memory that the launch may access.
@@ -32,14 +36,14 @@ struct Range {
   U64 owners_at;  ///< A word for each cell, or 0. Cells share words if there are more than words.
   U64 owner_mask;
   U32 cell_shift;
+  U32 first_mark;  ///< This mark says that it was written, and the next ones which cells were read.
   // The patches set these.
   U32 is_written;
   U32 low_bits;  ///< Those of every access's address and size.
-  U32 unused;
 };
 
 enum class Space : U32 { Global, Shared, Local };
-enum class Offence : U32 { Outside, Misaligned, WatchedStore };
+enum class Offence : U32 { Outside, Misaligned, Watched, Trap, BarrierCount };
 enum class Direction : U32 { Load, Store, Atomic };
 
 /// The lowest thread that committed one offence at one instruction.
@@ -49,7 +53,7 @@ struct Site {
   Offence offence;
   Space space;
   Direction direction;
-  U32 size;
+  U32 size;  ///< For BarrierCount, this thread's count. `address` is then the others'.
   U32 block;
   U32 thread;
   U64 address;
@@ -71,22 +75,28 @@ struct Block {
   U32 fill_state;
 };
 
+constexpr U32 barriers_of_a_block = 16;
 constexpr U32 warps_of_a_multiprocessor = 64;
 constexpr U32 max_multiprocessors = 256;
 
 struct State {
   // The worker sets these two.
   U64 code;
-  U64 sites;  ///< An array in the host's memory, which outlives a fault.
+  U64 sites;  ///< In the host's memory, which outlives a fault. A copy of the marks follows.
 
   U32 modes;
   U32 range_count;
   U64 ranges_at;  ///< In the order of their addresses.
-  U64 blocks_at;
+  U64 blocks_at;  ///< If it is 0, all blocks are chosen.
   U64 hashes_at;  ///< One for each thread that can be resident.
   U64 log_at;
   U64 log_capacity;  ///< In words.
-  U64 watched;       ///< The address of a byte whose stores are wanted, or 0.
+  U64 watched;       ///< The address of a byte whose accesses are wanted, or 0.
+  U64 traps_at;      ///< The pc of each exit that stands for a trap.
+  U64 arrivals_at;   ///< A word for each barrier of each block, or 0.
+  U64 marks_at;
+  U32 trap_count;
+  U32 mark_count;
   U32 shared_end;
   U32 stack_bytes;
   U32 fill_begin;

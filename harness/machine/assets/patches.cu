@@ -105,12 +105,18 @@ class Call {
     if (has(HashBlocks) && thread_hash() != 0) {
       atomicAdd(&block().hash, mixed(thread_hash(), thread() + 1));
     }
+    for (U32 i = 0; i < state_.trap_count; ++i) {
+      if (at<int>(state_.traps_at)[i] == pc_) {
+        report(Offence::Trap, {});
+      }
+    }
     synchronise({EventKind::Exit}, false);
   }
 
   /// Returns whether the access is bad.
   INLINE bool on_global(const Access& access) const {
-    Range* range = has(CheckBounds | FindOwners | LogContended) ? range_of(access) : nullptr;
+    Range* range =
+        has(CheckBounds | FindOwners | LogContended | MarkFootprint) ? range_of(access) : nullptr;
     const bool is_bad = has(CheckBounds) && check_global(access, range);
     const bool is_followed = range != nullptr && range->owners_at != 0;
     if (has(FindOwners) && is_followed) {
@@ -122,9 +128,33 @@ class Call {
                  is_followed && access.size <= 32 && is_contended(access, *range));
     }
     if (has(LogBlocks)) {
-      log({EventKind::GlobalStep}, block().is_chosen != 0);
+      log({EventKind::GlobalStep}, is_chosen());
+    }
+    if (has(LogStores) && access.direction != Direction::Load && access.size <= 32) {
+      log_access(EventKind::GlobalAccess, access, is_chosen());
+    }
+    if (has(MarkFootprint) && range != nullptr && is_chosen()) {
+      mark_footprint(access, *range);
     }
     return is_bad;
+  }
+
+  /// The GPU stops a kernel whose warps wait at one barrier for different numbers of threads.
+  INLINE void count_arrivals(U32 number, U32 threads) const {
+    if (state_.arrivals_at == 0 || threads == 0 || lane() != __ffs(static_cast<int>(active_)) - 1) {
+      return;
+    }
+    // The word holds the count that the barrier waits for, and below that how many have come.
+    U32& word = at<U32>(state_.arrivals_at)[U64{block_number()} * barriers_of_a_block + number];
+    for (U32 old = now(word);; old = now(word)) {
+      if (old != 0 && old >> 16U != threads) {
+        return report(Offence::BarrierCount, {.address = old >> 16U, .size = threads});
+      }
+      const U32 arrived = (old & 0xFFFFU) + __popc(active_);
+      if (atomicCAS(&word, old, arrived >= threads ? 0 : threads << 16U | arrived) == old) {
+        return;
+      }
+    }
   }
 
   /// `event` is left empty for an ordinary access.
@@ -134,9 +164,9 @@ class Call {
       thread_hash() = mixed(thread_hash(), access.address << 32U | static_cast<U32>(pc_));
     }
     if (has(LogBlocks) && event.kind == EventKind::SharedAccess) {
-      log_access(event.kind, access, block().is_chosen != 0);
+      log_access(event.kind, access, is_chosen());
     } else if (has(LogBlocks)) {
-      log(event, block().is_chosen != 0, access.address);
+      log(event, is_chosen(), access.address);
     }
     return check_shared(access);
   }
@@ -158,7 +188,7 @@ class Call {
       thread_hash() = mixed(thread_hash(), U64{event.a ^ event.b} << 32U | static_cast<U32>(pc_));
     }
     if (has(LogBlocks | LogContended)) {
-      log(event, has(LogContended) || block().is_chosen != 0);
+      log(event, has(LogContended) || is_chosen());
     }
   }
 
@@ -188,6 +218,7 @@ class Call {
     return __ffs(static_cast<int>(access.used)) - 1;
   }
   INLINE Block& block() const { return at<Block>(state_.blocks_at)[block_number()]; }
+  INLINE bool is_chosen() const { return state_.blocks_at == 0 || block().is_chosen != 0; }
 
   /// A warp that is moved gets a wrong hash, which only makes its block one of a kind.
   INLINE U64& thread_hash() const {
@@ -219,8 +250,8 @@ class Call {
     if (access.direction == Direction::Atomic) {
       set_bits(state_.has_atomics, 1);
     }
-    if (is_store && state_.watched - access.address < access.size) {
-      report(Offence::WatchedStore, access);
+    if (state_.watched != 0 && state_.watched - access.address < access.size) {
+      report(Offence::Watched, access);
     }
     const void* pointer = reinterpret_cast<const void*>(access.address);
     return check(access, range != nullptr || __isConstant(pointer) || __isGridConstant(pointer) ||
@@ -298,6 +329,29 @@ class Call {
     bool is_any = false;
     for_each_owner(access, range, [&](U32& word) { is_any |= (word & contended) == contended; });
     return is_any;
+  }
+
+  /// The copy on the GPU saves most writes to the host.
+  INLINE void mark(U64 index) const {
+    volatile char& on_gpu = at<char>(state_.marks_at)[index];
+    if (on_gpu == 0) {
+      reinterpret_cast<volatile char*>(state_.sites + max_sites * sizeof(Site))[index] = 1;
+      __threadfence_system();
+      on_gpu = 1;
+    }
+  }
+
+  INLINE void mark_footprint(const Access& access, const Range& range) const {
+    if (access.direction != Direction::Load) {
+      mark(range.first_mark);
+    }
+    if (access.direction != Direction::Store) {
+      const U64 end = min(access.address + access.size, range.end) - range.begin;
+      for (U64 cell = (access.address + first_used(access) - range.begin) >> range.cell_shift;
+           cell << range.cell_shift < end; ++cell) {
+        mark(range.first_mark + 1 + cell);
+      }
+    }
   }
 
   INLINE void log_access(EventKind kind, const Access& access, bool is_wanted) const {
@@ -489,6 +543,7 @@ PATCH on_bulk_reduction(void* data, U64 pc, U64 destination, U32 source, U32 pie
 
 PATCH on_barrier(void* data, U64 pc, U32 number, U32 threads, U32 flags) {
   const Call call(data, pc);
+  call.count_arrivals(number, threads);
   call.synchronise({.kind = EventKind::Barrier, .a = number, .b = threads, .c = flags & 1U});
   return call.end();
 }

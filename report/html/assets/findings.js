@@ -7,6 +7,7 @@ function placeText(place, file) {
   return [
     file && (place.line ? `${file}:${place.line}` : file),
     place.ptx_line && `PTX line ${place.ptx_line}`,
+    place.pc && `offset ${place.pc}`,
     place.block && `block ${coordinates(place.block)}`,
     place.thread && `thread ${coordinates(place.thread)}`,
   ]
@@ -20,10 +21,10 @@ function centreLine(line) {
   pane.scrollTop = line.offsetTop - linesAbove * line.offsetHeight;
 }
 
-function listingPane({ name, lines }, absence) {
+function listingPane({ name, lines, hasGaps = true }, absence) {
   if (lines.length === 0) return el("div.pane", el("h4", name), el("p.muted", absence));
   const rows = lines.map(([number, text, role], i) => [
-    i > 0 && lines[i - 1][0] + 1 !== number && el("div.line.gap", el("span", "⋮")),
+    hasGaps && i > 0 && lines[i - 1][0] + 1 !== number && el("div.line.gap", el("span", "⋮")),
     el(
       `div.line.${role ?? ""}.${/^\s*(\/\/|\.loc\b)/.test(text) ? "aside" : ""}`,
       { "data-line": number },
@@ -66,6 +67,14 @@ function codePanes(code) {
       ),
     ),
   );
+}
+
+function disassemblyPane(lines) {
+  const rows = lines.map((line) => {
+    const [, mark, offset, text] = /^(.?) *(\S*) *(.*)$/s.exec(line);
+    return [offset, text, mark === ">" ? "here" : undefined];
+  });
+  return el("div.code", listingPane({ name: "Machine code", lines: rows, hasGaps: false }));
 }
 
 const operandsText = (step) => step.operands?.join(", ");
@@ -155,6 +164,7 @@ function findingCard(finding, place) {
         ),
       finding.sides && sidesTable(finding),
       finding.code.map(codePanes),
+      finding.disassembly && disassemblyPane(finding.disassembly),
       !here && el("p.muted", "No line of code is known for this finding."),
       finding.steps && stepsTable(finding, card),
     ),

@@ -1,6 +1,7 @@
-#include "harness/machine/patched_launch.hpp"
+#include "harness/machine/patched_kernel.hpp"
 
 #include "harness/compile/compiler.hpp"
+#include "ptx/container/image.hpp"
 
 namespace ptxstep {
 
@@ -16,6 +17,19 @@ Blob compile_patches(int architecture) {
                 .options = {"--std=c++20", "--device-as-default-execution-space",
                             "--ptxas-options=--compile-as-tools-patch"}};
   return compile_source(std::move(source), architecture).code->binary;
+}
+
+std::optional<ptx::MachineCode> find_machine_code(const Launch& launch, int architecture) {
+  for (Bytes& cubin : ptx::cubins_in(launch.code->binary.read_all(), architecture)) {
+    const int built_for = ptx::elf_architecture(cubin);
+    if (built_for / 10 != architecture / 10 || built_for > architecture) {
+      continue;
+    }
+    if (auto code = ptx::MachineCode::of(std::move(cubin), launch.kernel)) {
+      return code;
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace ptxstep

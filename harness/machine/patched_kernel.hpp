@@ -3,6 +3,7 @@
 #include <map>
 
 #include "check/machine/assets/patch_format.hpp"
+#include "ptx/container/machine_code.hpp"
 #include "snapshot/model/outcome.hpp"
 
 namespace ptxstep {
@@ -28,21 +29,26 @@ struct PatchArena {
 struct PatchedOutcome {
   Outcome outcome;
   std::vector<patch::Site> sites;  ///< In the order in which they were met.
+  Bytes marks;
 };
 
-/// One launch whose machine code calls the patches. Each run starts from the launch's own memory.
-class PatchedLaunch {
+/// A kernel whose machine code calls the patches. Each run starts from its launch's own memory.
+class PatchedKernel {
  public:
-  virtual ~PatchedLaunch() = default;
+  virtual ~PatchedKernel() = default;
 
+  virtual const ptx::MachineCode& code() const = 0;
   /// Call it before each run, since a fault unloads the kernel. Throws Error.
-  virtual LoadedKernel load() = 0;
-  virtual PatchedOutcome run(const PatchArena& arena) = 0;
+  virtual LoadedKernel load(const Launch& launch) = 0;
+  virtual PatchedOutcome run(const Launch& launch, const PatchArena& arena) = 0;
   /// Reads the arena, after a run that did not fault.
   virtual void read(std::uint64_t offset, MutableByteSpan bytes) = 0;
 };
 
 /// The cubin of the patches. Throws SystemError if there is no NVRTC.
 Blob compile_patches(int architecture);
+
+/// The code that a GPU of that architecture runs, if the launch's binary has it.
+std::optional<ptx::MachineCode> find_machine_code(const Launch& launch, int architecture);
 
 }  // namespace ptxstep
