@@ -57,12 +57,15 @@ struct LoggedBlock {
     std::array<LaneMask, 32> arrived{};
     std::uint32_t waiting_warps = 0;
     std::uint32_t threads = 0;
+    bool is_short = false;  ///< Its count asks for more threads than have been logged.
+    std::uint64_t released_at = 0;
   };
 
   std::uint32_t resident = 0;
   Bytes shared;
   std::array<Barrier, 16> barriers;
   std::array<LaneMask, 32> at_barriers{};
+  std::array<WarpStep, 32> last_steps{};
   /// For each warp, the `__syncwarp`s that lanes have come to, by their masks.
   std::array<std::map<LaneMask, WarpStep>, 32> warp_syncs;
 };
@@ -73,6 +76,7 @@ class LogReader {
       : launch_(launch),
         code_(launch.code.machine_code()),
         has_fence_(code_.has_fence()),
+        has_unseen_arrivals_(!code_.arrivals().empty()),
         memory_(memory),
         checkers_(checkers) {}
 
@@ -84,6 +88,9 @@ class LogReader {
       event.step = {++tick_,    event.block, block.resident,
                     event.warp, event.lanes, launch_.code.pc_at(event.pc)};
       end_waits(block, event.step);
+      if (has_unseen_arrivals_) {
+        infer_arrivals(block, event.step);
+      }
       event.step.tick = ++tick_;
       dispatch(block, event);
     }
@@ -133,8 +140,41 @@ class LogReader {
     }
   }
 
+  void arrive_unseen(LoggedBlock& block, WarpStep step, std::uint32_t number) {
+    step.tick = ++tick_;
+    block.barriers.at(number).arrived[step.warp] = all_lanes;
+    checkers_.get<RaceChecker>().on(BarrierArrival{step, number});
+  }
+
+  /// Patches do not see `bar.arrive`, but a warp cannot go round one in straight-line code.
+  void infer_arrivals(LoggedBlock& block, const WarpStep& step) {
+    const WarpStep last = std::exchange(block.last_steps[step.warp], step);
+    const LaneMask live = checkers_.context().blocks[block.resident].live[step.warp];
+    if (last.lanes != live || step.lanes != live) {
+      return;
+    }
+    for (const std::uint32_t number : code_.arrivals_between(last.pc, step.pc)) {
+      // A release since then has taken the arrival for granted.
+      if (block.barriers.at(number).released_at < last.tick) {
+        arrive_unseen(block, step, number);
+      }
+    }
+  }
+
   void release(LoggedBlock& block, std::uint32_t number) {
-    const LoggedBlock::Barrier barrier = std::exchange(block.barriers.at(number), {});
+    // Any warp may have made the arrivals that are missing, as late as now.
+    const std::size_t warps = checkers_.context().blocks[block.resident].live.size();
+    for (std::uint32_t warp = 0; has_unseen_arrivals_ && warp < warps; ++warp) {
+      if (const LoggedBlock::Barrier& barrier = block.barriers.at(number);
+          barrier.is_short && barrier.arrived[warp] == 0) {
+        WarpStep step = block.last_steps[warp];
+        if (step.lanes != 0) {
+          arrive_unseen(block, step, number);
+        }
+      }
+    }
+    const LoggedBlock::Barrier barrier =
+        std::exchange(block.barriers.at(number), {.released_at = ++tick_});
     for (const unsigned warp : Lanes(barrier.waiting_warps)) {
       block.at_barriers[warp] &= ~barrier.arrived[warp];
     }
@@ -148,10 +188,8 @@ class LogReader {
     // Patches give the block's size for a barrier that has no count, on some GPUs.
     barrier.threads = event.b >= launch_.block.volume() ? 0 : event.b;
     barrier.arrived[step.warp] |= step.lanes;
-    if (!code_.only_arrives(step.pc)) {
-      barrier.waiting_warps |= 1U << step.warp;
-      block.at_barriers[step.warp] |= step.lanes;
-    }
+    barrier.waiting_warps |= 1U << step.warp;
+    block.at_barriers[step.warp] |= step.lanes;
     checkers_.on(BarrierArrival{step, event.a, barrier.threads, event.c == 0});
     const std::vector<LaneMask>& live = checkers_.context().blocks[block.resident].live;
     std::uint32_t arrived = 0;
@@ -160,7 +198,8 @@ class LogReader {
           barrier.arrived[warp] != 0 && (live[warp] & ~barrier.arrived[warp]) == 0;
       arrived += is_whole ? warp_size : 0;
     }
-    if (event.b != 0 && arrived >= event.b) {
+    barrier.is_short = arrived < event.b;
+    if (event.b != 0 && !barrier.is_short) {
       release(block, event.a);
     }
   }
@@ -311,6 +350,7 @@ class LogReader {
   const LoggedLaunch& launch_;
   const MachineCode& code_;
   bool has_fence_;
+  bool has_unseen_arrivals_;
   const LoggedMemory& memory_;
   LogCheckers& checkers_;
   std::uint64_t tick_ = 0;

@@ -131,13 +131,14 @@ class GpuDevice final : public Device {
         : device_(device), code_(std::move(code)), has_faulted_(fault.has_value()) {
       const Bytes cubin =
           fault == FindingKind::Trap ? code_.cubin_with_exits_for_traps() : code_.cubin();
-      copy_ = std::make_shared<const Code>(
-          Code{.name = std::move(name), .binary = Blob::from_bytes(cubin)});
+      const Code copy{.name = std::move(name), .binary = Blob::from_bytes(cubin)};
+      copies_ = {std::make_shared<const Code>(copy), std::make_shared<const Code>(copy)};
     }
 
     const ptx::MachineCode& code() const override { return code_; }
 
-    LoadedKernel load(const Launch& launch) override {
+    LoadedKernel load(const Launch& launch, patch::PatchSet set) override {
+      copy_ = copies_.at(static_cast<std::size_t>(set));
       // What earlier runs left on the device's heap would make malloc fail.
       if (code_.calls_malloc()) {
         device_.session_.reset();
@@ -147,7 +148,7 @@ class GpuDevice final : public Device {
         session.memory.map_buffers(launch);
         if (!session.patched.contains(copy_)) {
           session.patched[copy_] = patch_kernel(session.worker, device_.module_for(copy_), code_,
-                                                device_.patches_, has_faulted_);
+                                                device_.patches_, set, has_faulted_);
         }
         return session.patched.at(copy_);
       });
@@ -174,7 +175,8 @@ class GpuDevice final : public Device {
    private:
     GpuDevice& device_;
     ptx::MachineCode code_;
-    CodePointer copy_;
+    std::array<CodePointer, 2> copies_;  ///< One for each PatchSet.
+    CodePointer copy_;  ///< The one that was loaded last.
     bool has_faulted_;
   };
 

@@ -5,7 +5,7 @@
 namespace ptxstep {
 
 LoadedKernel patch_kernel(WorkerClient& worker, int module, const ptx::MachineCode& code,
-                          const Blob& patches, bool has_faulted) {
+                          const Blob& patches, patch::PatchSet set, bool has_faulted) {
   Json functions = Json::array();
   for (const ptx::MachineCode::Function& function : code.functions()) {
     functions.push_back(function.name);
@@ -14,7 +14,8 @@ LoadedKernel patch_kernel(WorkerClient& worker, int module, const ptx::MachineCo
                          .call({{"op", "patch"},
                                 {"module", module},
                                 {"functions", functions},
-                                {"has_faulted", has_faulted}},
+                                {"set", set},
+{"has_faulted", has_faulted}},
                                patches.read_all())
                          .header;
   // The driver starts a stack a little below the top of its window.

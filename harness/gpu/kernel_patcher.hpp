@@ -8,7 +8,7 @@ namespace ptxstep {
 
 /// Has the worker patch the module's kernel, and says where it lies. Call it once for a module.
 LoadedKernel patch_kernel(WorkerClient& worker, int module, const ptx::MachineCode& code,
-                          const Blob& patches, bool has_faulted);
+                          const Blob& patches, patch::PatchSet set, bool has_faulted);
 
 void send_arena(WorkerClient& worker, const PatchArena& arena);
 void read_arena(WorkerClient& worker, std::uint64_t offset, MutableByteSpan bytes);

@@ -11,22 +11,36 @@ namespace {
 struct PatchPoint {
   int instruction = 0;  ///< A Sanitizer_InstructionId.
   const char* patch = nullptr;
+  const char* patch_for_accesses = nullptr;  ///< Null if PatchSet::Accesses leaves it out.
 };
 
 constexpr int local_access = 5;
 /// Libraries before CUDA 13 lack some of the later points.
 constexpr int first_optional_point = 30;
 
-// clang-format off
 constexpr auto patch_points = std::to_array<PatchPoint>({
-    {1, "on_block_enter"}, {2, "on_block_exit"}, {3, "on_global"}, {4, "on_shared"},
-    {local_access, "on_local"}, {6, "on_barrier"}, {7, "on_warp_sync"}, {11, "on_malloc"},
-    {13, "on_mbarrier"}, {14, "on_copy"}, {15, "on_copy_commit"}, {16, "on_copy_wait"},
-    {17, "on_remote"}, {18, "on_malloc"}, {19, "on_matrix"}, {21, "on_cluster_arrival"},
-    {22, "on_cluster_wait"}, {30, "on_bulk_load"}, {34, "on_copy_signal"}, {35, "on_bulk_store"},
-    {37, "on_bulk_reduction"},
+    {1, "on_block_enter"},
+    {2, "on_block_exit"},
+    {3, "on_global", "screen_global"},
+    {4, "on_shared", "screen_shared"},
+    {local_access, "on_local", "on_local"},
+    {6, "on_barrier"},
+    {7, "on_warp_sync"},
+    {11, "on_malloc", "on_malloc"},
+    {13, "on_mbarrier"},
+    {14, "on_copy", "on_copy"},
+    {15, "on_copy_commit"},
+    {16, "on_copy_wait"},
+    {17, "on_remote", "on_remote"},
+    {18, "on_malloc", "on_malloc"},
+    {19, "on_matrix", "on_matrix"},
+    {21, "on_cluster_arrival"},
+    {22, "on_cluster_wait"},
+    {30, "on_bulk_load", "on_bulk_load"},
+    {34, "on_copy_signal"},
+    {35, "on_bulk_store", "on_bulk_store"},
+    {37, "on_bulk_reduction", "on_bulk_reduction"},
 });
-// clang-format on
 
 constexpr std::size_t site_bytes = patch::max_sites * sizeof(patch::Site);
 
@@ -76,11 +90,15 @@ Json Sanitizer::patch(CUmodule module, const Message& request) {
   Json reply{
       {"static_shared_bytes", attribute_of(kernel, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)},
       {"stack_bytes", stack_limit + attribute_of(kernel, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)}};
-  for (const auto& [instruction, name] : patch_points) {
+  for (const auto& [instruction, in_full, for_accesses] : patch_points) {
+    const char* name = request.header.at("set") == patch::PatchSet::Accesses ? for_accesses : in_full;
     // Spills are many, and only a fault can be blamed on local memory.
+    if (name == nullptr || (instruction == local_access && !request.header.at("has_faulted"))) {
+      continue;
+    }
     if (instruction >= first_optional_point) {
       attempt("sanitizerPatchInstructions", instruction, module, name);
-    } else if (instruction != local_access || request.header.at("has_faulted")) {
+    } else {
       call("sanitizerPatchInstructions", instruction, module, name);
     }
   }

@@ -118,7 +118,7 @@ class MachineCheck {
       return site.offence == patch::Offence::Watched && site.direction != patch::Direction::Load;
     });
     // A kernel that reads and computes nothing writes constants, as a fill does.
-    if (nan && (survey.state.has_read_global != 0 || code_.has_float_arithmetic())) {
+    if (nan && (survey.has_use(patch::was_loaded | patch::had_atomics) || code_.has_float_arithmetic())) {
       if (store != survey.sites.end()) {
         nan->finding.take_place_of(finding_at(*store, runs_.logged_launch()));
       }
@@ -137,7 +137,8 @@ class MachineCheck {
     const std::size_t findings_before = outcome_.findings.size();
     const auto start = std::chrono::steady_clock::now();
     std::vector<ptx::UnwrittenRead> suspects;
-    std::span<const std::uint32_t> rest = survey.distinct_blocks;
+    const std::vector<std::uint32_t> distinct = runs_.find_distinct_blocks();
+    std::span<const std::uint32_t> rest = distinct;
     for (std::size_t batch = rest.size(); !rest.empty();) {
       const auto some = rest.first(std::min(batch, rest.size()));
       const std::optional<PatchRuns::Log> log = runs_.log_blocks(some);
@@ -155,13 +156,13 @@ class MachineCheck {
       rest = rest.subspan(some.size());
     }
     const std::chrono::duration<double, std::milli> taken = std::chrono::steady_clock::now() - start;
-    checks_.shared_races_milliseconds = survey.milliseconds + taken.count();
+    checks_.shared_races_milliseconds = taken.count();
     checks_.ran.insert(checks_.ran.end(), {Check::SharedRaces, Check::Barriers});
     if (code_.uses_tensor_maps() || code_.has_asynchronous_products() ||
-        survey.state.has_remote_accesses != 0) {
+        survey.has_remote_accesses || !code_.arrivals().empty()) {
       rule_out(Check::AsynchronousRaces,
-               "races with tensor maps, asynchronous matrix products and other blocks' shared "
-               "memory are not seen in machine code");
+               "machine code does not show tensor maps, asynchronous matrix products, bar.arrive or "
+               "other blocks' shared memory, so races that involve them can be missed");
     }
     // A load that races with its store may run first. That is not also a read of unwritten memory.
     if (outcome_.findings.size() == findings_before) {
@@ -202,13 +203,13 @@ class MachineCheck {
 
   void check_global_races(const PatchRuns::Survey& survey) {
     // Without a fence, no strong access orders any other.
-    if (code_.has_fence() && (survey.state.has_atomics != 0 || code_.has_strong_store())) {
+    if (code_.has_fence() && (survey.has_use(patch::had_atomics) || code_.calls_malloc() || code_.has_strong_store())) {
       rule_out(Check::GlobalRaces,
                "its threads may synchronise through memory, and fences are not seen in machine "
                "code, so races in global memory cannot be judged");
       return;
     }
-    const std::optional<PatchRuns::Log> log = runs_.log_contended_words(survey.ranges);
+    const std::optional<PatchRuns::Log> log = runs_.log_contended_words(survey);
     if (!log) {
       throw UnsupportedError("more threads share words of global memory than the log has room for");
     }

@@ -14,6 +14,13 @@ constexpr std::uint64_t max_owner_bytes = 4 * gib;
 constexpr std::uint64_t max_marks = 8 * mib;
 constexpr std::uint64_t min_marked_bytes = 16;
 
+void require_no_fault(const Outcome& patched) {
+  if (patched.fault) {
+    throw UnsupportedError("it ran to its end by itself, but not with the patches: {}",
+                           patched.fault->message);
+  }
+}
+
 }  // namespace
 
 /// Lays out an arena.
@@ -49,8 +56,8 @@ class PatchRuns::Plan {
   std::uint64_t size_ = align_up(sizeof(patch::State), 256);
 };
 
-PatchRuns::Plan PatchRuns::start_plan(std::uint32_t modes, std::span<const std::uint32_t> chosen_blocks) {
-  const LoadedKernel kernel = patched_.load(launch_);
+PatchRuns::Plan PatchRuns::start_plan(std::uint32_t modes, std::span<const std::uint32_t> chosen_blocks, patch::PatchSet set) {
+  const LoadedKernel kernel = patched_.load(launch_, set);
   const std::uint64_t reserved = code_.architecture() >= 90 ? kib : 0;
   const std::uint64_t shared_bytes =
       launch_.shape.shared_bytes == 0
@@ -84,7 +91,8 @@ PatchRuns::Plan PatchRuns::start_plan(std::uint32_t modes, std::span<const std::
   }
   plan.state.modes = modes;
   plan.state.range_count = static_cast<std::uint32_t>(plan.ranges.size());
-  plan.state.ranges_at = plan.reserve(plan.ranges.size() * sizeof(patch::Range));
+  // The patches look at the first range even if there is none.
+  plan.state.ranges_at = plan.reserve((plan.ranges.size() + 1) * sizeof(patch::Range));
   plan.state.shared_end = static_cast<std::uint32_t>(logged.shared.end);
   plan.state.stack_bytes = kernel.stack_bytes;
   if ((modes & (patch::HashBlocks | patch::FillShared)) != 0 || !chosen_blocks.empty()) {
@@ -97,13 +105,8 @@ PatchRuns::Plan PatchRuns::start_plan(std::uint32_t modes, std::span<const std::
   return plan;
 }
 
-PatchedOutcome PatchRuns::run_to_the_end(const Plan& plan) {
-  PatchedOutcome ran = patched_.run(launch_, plan.arena());
-  if (ran.outcome.fault) {
-    throw UnsupportedError("it ran to its end by itself, but not with the patches: {}",
-                           ran.outcome.fault->message);
-  }
-  return ran;
+void PatchRuns::run_to_the_end(const Plan& plan) {
+  require_no_fault(patched_.run(launch_, plan.arena()).outcome);
 }
 
 template <typename T>
@@ -127,10 +130,25 @@ std::vector<patch::Site> PatchRuns::find_offences(FindingKind fault) {
   return patched_.run(launch_, plan.arena()).sites;
 }
 
-std::vector<patch::Site> PatchRuns::find_accesses(std::uint64_t watched) {
+std::pair<PatchRuns::Plan, PatchedOutcome> PatchRuns::check_bounds(std::uint64_t watched) {
+  double screening_milliseconds = 0;
+  if (watched == 0) {
+    Plan plan = start_plan(patch::CheckBounds, {}, patch::PatchSet::Accesses);
+    PatchedOutcome ran = patched_.run(launch_, plan.arena());
+    if (!ran.outcome.fault && read_array<patch::State>(0, 1).front().has_doubts == 0) {
+      return {std::move(plan), std::move(ran)};
+    }
+    screening_milliseconds = ran.outcome.milliseconds.value_or(0);
+  }
   Plan plan = start_plan(patch::CheckBounds);
   plan.state.watched = watched;
-  return patched_.run(launch_, plan.arena()).sites;
+  PatchedOutcome ran = patched_.run(launch_, plan.arena());
+  ran.outcome.milliseconds = ran.outcome.milliseconds.value_or(0) + screening_milliseconds;
+  return {std::move(plan), std::move(ran)};
+}
+
+std::vector<patch::Site> PatchRuns::find_accesses(std::uint64_t watched) {
+  return check_bounds(watched).second.sites;
 }
 
 PatchRuns::Footprint PatchRuns::measure_footprint(std::span<const std::uint32_t> blocks) {
@@ -166,30 +184,40 @@ PatchRuns::Footprint PatchRuns::measure_footprint(std::span<const std::uint32_t>
 }
 
 PatchRuns::Survey PatchRuns::survey(std::uint64_t watched) {
-  Plan plan = start_plan(patch::CheckBounds | patch::HashBlocks);
-  plan.state.watched = watched;
-  plan.state.hashes_at = plan.reserve(sizeof(std::uint64_t) * patch::max_multiprocessors *
-                                      patch::warps_of_a_multiprocessor * 32);
-  PatchedOutcome ran = run_to_the_end(plan);
+  auto [plan, ran] = check_bounds(watched);
+  require_no_fault(ran.outcome);
+  const patch::State state = read_array<patch::State>(0, 1).front();
   Survey survey{.sites = std::move(ran.sites),
-                .state = read_array<patch::State>(0, 1).front(),
-                .ranges = read_array<patch::Range>(plan.state.ranges_at, plan.ranges.size()),
+                .has_remote_accesses = state.has_remote_accesses != 0,
                 .milliseconds = ran.outcome.milliseconds.value_or(0)};
-  for (const patch::SiteSlot& slot : survey.state.slots) {
+  for (const patch::SiteSlot& slot : state.slots) {
     if (const auto site = std::ranges::find(survey.sites, slot.order, &patch::Site::order);
         site != survey.sites.end()) {
       site->count = slot.count;
     }
   }
+  const auto ranges = read_array<patch::Range>(plan.state.ranges_at, plan.ranges.size());
+  for (std::size_t i = 0; i < ranges.size(); ++i) {
+    survey.uses[logged_launch().buffers[i].name] |= ranges[i].uses;
+  }
+  return survey;
+}
+
+std::vector<std::uint32_t> PatchRuns::find_distinct_blocks() {
+  Plan plan = start_plan(patch::HashBlocks);
+  plan.state.hashes_at = plan.reserve(sizeof(std::uint64_t) * patch::max_multiprocessors *
+                                      patch::warps_of_a_multiprocessor * 32);
+  run_to_the_end(plan);
   const auto blocks = read_array<patch::Block>(plan.state.blocks_at, launch_.shape.grid.volume());
   // A block whose hash is 0 has no shared access and no barrier.
   std::unordered_set<std::uint64_t> hashes{0};
+  std::vector<std::uint32_t> distinct;
   for (std::uint32_t number = 0; number < blocks.size(); ++number) {
     if (hashes.insert(blocks[number].hash).second) {
-      survey.distinct_blocks.push_back(number);
+      distinct.push_back(number);
     }
   }
-  return survey;
+  return distinct;
 }
 
 std::optional<PatchRuns::Log> PatchRuns::read_log() {
@@ -214,17 +242,19 @@ std::optional<PatchRuns::Log> PatchRuns::log_stores(std::span<const std::uint32_
   return read_log();
 }
 
-std::optional<PatchRuns::Log> PatchRuns::log_contended_words(std::vector<patch::Range> ranges) {
-  const auto written = std::ranges::count(ranges, 1U, &patch::Range::is_written);
+std::optional<PatchRuns::Log> PatchRuns::log_contended_words(const Survey& survey) {
+  const auto written = std::ranges::count_if(
+      survey.uses, [](const auto& each) { return (each.second & patch::was_stored) != 0; });
   if (written == 0) {
     return Log();
   }
   Plan plan = start_plan(patch::FindOwners);
   const std::uint64_t max_words = std::bit_floor(max_owner_bytes / sizeof(std::uint32_t) / written);
-  for (patch::Range& range : plan.ranges) {
-    const auto surveyed = std::ranges::find(ranges, range.begin, &patch::Range::begin);
-    if (surveyed != ranges.end() && surveyed->is_written != 0) {
-      range.cell_shift = static_cast<std::uint32_t>(std::countr_zero(surveyed->low_bits | 16U));
+  for (std::size_t i = 0; i < plan.ranges.size(); ++i) {
+    patch::Range& range = plan.ranges[i];
+    if (const std::uint32_t uses = survey.uses.at(logged_launch().buffers[i].name);
+        (uses & patch::was_stored) != 0) {
+      range.cell_shift = static_cast<std::uint32_t>(std::countr_zero(uses | 16U));
       const std::uint64_t cells = ((range.end - range.begin) >> range.cell_shift) + 2;
       range.owner_mask = std::min(std::bit_ceil(cells), max_words) - 1;
       range.owners_at = plan.reserve((range.owner_mask + 1) * sizeof(std::uint32_t));

@@ -32,21 +32,25 @@ class PatchRuns {
 
   struct Survey {
     std::vector<patch::Site> sites;
-    patch::State state;
-    std::vector<patch::Range> ranges;
-    /// One block for each way in which blocks use shared memory and barriers.
-    std::vector<std::uint32_t> distinct_blocks;
+    std::map<std::string, std::uint32_t> uses;  ///< Each buffer's patch::Range::uses.
+    bool has_remote_accesses = false;
     double milliseconds = 0;
+
+    bool has_use(std::uint32_t use) const {
+      return std::ranges::any_of(uses, [&](const auto& each) { return (each.second & use) != 0; });
+    }
   };
   /// `watched` is the address of a byte whose accesses are wanted, or 0.
   Survey survey(std::uint64_t watched);
+  /// One block for each way in which blocks use shared memory and barriers.
+  std::vector<std::uint32_t> find_distinct_blocks();
 
   using Log = std::vector<std::uint32_t>;
   /// These return nothing if the log has no room for all the events.
   std::optional<Log> log_blocks(std::span<const std::uint32_t> blocks);
   std::optional<Log> log_stores(std::span<const std::uint32_t> blocks, std::uint64_t max_bytes);
   /// It is empty if no word is written by one thread and touched by another.
-  std::optional<Log> log_contended_words(std::vector<patch::Range> ranges);
+  std::optional<Log> log_contended_words(const Survey& survey);
 
   /// Each block's shared memory starts as zeros, with `byte` in that part.
   Outcome run_with_shared_memory(ByteRange part, std::uint8_t byte);
@@ -54,8 +58,10 @@ class PatchRuns {
  private:
   class Plan;
 
-  Plan start_plan(std::uint32_t modes, std::span<const std::uint32_t> chosen_blocks = {});
-  PatchedOutcome run_to_the_end(const Plan& plan);
+  Plan start_plan(std::uint32_t modes, std::span<const std::uint32_t> chosen_blocks = {},
+ patch::PatchSet set = patch::PatchSet::Everything);
+  void run_to_the_end(const Plan& plan);
+  std::pair<Plan, PatchedOutcome> check_bounds(std::uint64_t watched);
   std::optional<Log> read_log();
   template <typename T>
   std::vector<T> read_array(std::uint64_t offset, std::size_t count);

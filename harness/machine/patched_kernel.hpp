@@ -39,7 +39,7 @@ class PatchedKernel {
 
   virtual const ptx::MachineCode& code() const = 0;
   /// Call it before each run, since a fault unloads the kernel. Throws Error.
-  virtual LoadedKernel load(const Launch& launch) = 0;
+  virtual LoadedKernel load(const Launch& launch, patch::PatchSet set) = 0;
   virtual PatchedOutcome run(const Launch& launch, const PatchArena& arena) = 0;
   /// Reads the arena, after a run that did not fault.
   virtual void read(std::uint64_t offset, MutableByteSpan bytes) = 0;

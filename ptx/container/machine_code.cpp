@@ -14,6 +14,7 @@ constexpr std::uint8_t entry_symbol_flag = 0x10;
 // The bits above an opcode say what kinds of operand follow.
 constexpr unsigned opcode_bits = 9;
 constexpr unsigned mode_bit = 77;
+constexpr std::uint64_t barrier_opcode = 0x11D;
 
 }  // namespace
 
@@ -86,7 +87,33 @@ bool MachineCode::is_compare_and_swap(std::uint32_t pc) const {
   return opcode == 0x1A9 || opcode == 0x18B || opcode == 0x18D;
 }
 
-bool MachineCode::only_arrives(std::uint32_t pc) const { return field_at(pc, 0, opcode_bits) == 0x11D && field_at(pc, mode_bit, 2) == 1; }
+bool MachineCode::is_arrival(std::uint32_t pc) const {
+  return field_at(pc, 0, opcode_bits) == barrier_opcode && field_at(pc, mode_bit, 2) == 1;
+}
+
+std::vector<std::uint32_t> MachineCode::arrivals() const {
+  std::vector<std::uint32_t> found = find({barrier_opcode});
+  std::erase_if(found, [&](std::uint32_t pc) { return !is_arrival(pc); });
+  return found;
+}
+
+std::vector<std::uint32_t> MachineCode::arrivals_between(std::uint32_t first_pc,
+                                                         std::uint32_t last_pc) const {
+  // No predicate, and the barrier's number is in the instruction.
+  constexpr std::uint64_t plain_barrier = 0x7B1D;
+  // The calls, branches and returns.
+  constexpr std::array<std::uint64_t, 7> jumps{0x143, 0x144, 0x147, 0x149, 0x14A, 0x14C, 0x150};
+  std::vector<std::uint32_t> numbers;
+  for (std::uint32_t pc = first_pc + instruction_bytes; pc < last_pc; pc += instruction_bytes) {
+    if (std::ranges::count(jumps, field_at(pc, 0, opcode_bits)) != 0) {
+      return {};
+    }
+    if (is_arrival(pc) && field_at(pc, 0, 16) == plain_barrier) {
+      numbers.push_back(static_cast<std::uint32_t>(field_at(pc, 54, 4)));
+    }
+  }
+  return numbers;
+}
 
 std::vector<std::uint32_t> MachineCode::find(Opcodes opcodes) const {
   std::vector<std::uint32_t> found;

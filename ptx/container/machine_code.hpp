@@ -47,8 +47,10 @@ class MachineCode {
   /// Whether a load or store of global memory is volatile, relaxed or the like.
   bool is_strong(std::uint32_t pc) const;
   bool is_compare_and_swap(std::uint32_t pc) const;
-  /// Whether a barrier is `bar.arrive`, at which a warp does not wait.
-  bool only_arrives(std::uint32_t pc) const;
+  /// The pc of each `bar.arrive`, at which a warp does not wait.
+  std::vector<std::uint32_t> arrivals() const;
+  /// The number of each barrier at which a warp must arrive on its way from one pc to the other.
+  std::vector<std::uint32_t> arrivals_between(std::uint32_t first_pc, std::uint32_t last_pc) const;
 
   /// Whether an instruction between these two loads from shared or global memory.
   bool has_load_between(std::uint32_t first_pc, std::uint32_t last_pc) const;
@@ -71,6 +73,7 @@ class MachineCode {
   MachineCode() = default;
 
   std::uint64_t field_at(std::uint32_t pc, unsigned first_bit, unsigned bits) const;
+  bool is_arrival(std::uint32_t pc) const;
   using Opcodes = std::initializer_list<std::uint64_t>;
   /// The pc of each instruction that has one of the opcodes.
   std::vector<std::uint32_t> find(Opcodes opcodes) const;

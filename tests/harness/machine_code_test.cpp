@@ -14,7 +14,7 @@ KERNEL(plain, *p = *q)
 KERNEL(volatile_store, *(volatile int*)p = 1)
 KERNEL(fence, *p = 1; __threadfence(); *q = 1)
 KERNEL(swap, *q = atomicCAS(p, 1, 2))
-KERNEL(arrive, PTX("bar.arrive 1, 64;"))
+KERNEL(arrive, PTX("bar.arrive 5, 64;"))
 KERNEL(wait, PTX("bar.sync 1, 64;"))
 KERNEL(trap, if (*p) __trap())
 KERNEL(product, *(float*)p *= *(float*)q)
@@ -66,7 +66,12 @@ TEST_CASE("each kind of instruction is recognised, and only where it is") {
       CHECK(code->has_cluster_barrier() == (kernel == "cluster"));
       CHECK(code->uses_tensor_maps() == (kernel == "tensor_map"));
       CHECK(code->has_asynchronous_products() == (kernel == "warpgroup"));
-      CHECK(holds_at_some_pc(*code, &MachineCode::only_arrives) == (kernel == "arrive"));
+      CHECK(code->arrivals().size() == (kernel == "arrive" ? 1 : 0));
+      for (const std::uint32_t pc : code->arrivals()) {
+        CHECK(code->arrivals_between(0, pc + 16) == std::vector{5U});
+        // An endless branch follows the exit.
+        CHECK(code->arrivals_between(0, pc + 64).empty());
+      }
       if (kernel == "plain" || kernel == "wait" || kernel == "trap") {
         CHECK(code->has_load_between(0, 1024) == (kernel != "wait"));
         CHECK(code->traps().size() == (kernel == "trap" ? 1 : 0));

@@ -29,8 +29,8 @@ class RecordingKernel final : public PatchedKernel {
 
   const ptx::MachineCode& code() const override { return real_.code(); }
 
-  LoadedKernel load(const Launch& launch) override {
-    LoadedKernel kernel = real_.load(launch);
+  LoadedKernel load(const Launch& launch, patch::PatchSet set) override {
+    LoadedKernel kernel = real_.load(launch, set);
     answers_.push_back({{"shared", kernel.static_shared_bytes}, {"stack", kernel.stack_bytes}});
     return kernel;
   }
@@ -66,7 +66,7 @@ class RecordedKernel final : public PatchedKernel {
 
   const ptx::MachineCode& code() const override { return code_; }
 
-  LoadedKernel load(const Launch& /*launch*/) override {
+  LoadedKernel load(const Launch& /*launch*/, patch::PatchSet /*set*/) override {
     const Json& answer = next();
     return {.starts = {0},
             .static_shared_bytes = answer.at("shared"),

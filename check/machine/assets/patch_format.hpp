@@ -29,6 +29,12 @@ enum Mode : U32 {
   MarkFootprint = 1U << 8U,
 };
 
+/// Which instructions call patches. Each call costs much more than the instruction.
+enum class PatchSet : U32 {
+  Accesses,  ///< Only for the mode CheckBounds, with nothing watched.
+  Everything,
+};
+
 /// Memory that the launch may access.
 struct Range {
   U64 begin;
@@ -37,10 +43,13 @@ struct Range {
   U64 owner_mask;
   U32 cell_shift;
   U32 first_mark;  ///< This mark says that it was written, and the next ones which cells were read.
-  // The patches set these.
-  U32 is_written;
-  U32 low_bits;  ///< Those of every access's address and size.
+  /// The patches set this. Its low four bits are those of every access's address and size.
+  U32 uses;
+  U32 unused;
 };
+constexpr U32 was_loaded = 1U << 4U;
+constexpr U32 was_stored = 1U << 5U;
+constexpr U32 had_atomics = 1U << 6U;
 
 enum class Space : U32 { Global, Shared, Local };
 enum class Offence : U32 { Outside, Misaligned, Watched, Trap, BarrierCount };
@@ -105,8 +114,7 @@ struct State {
 
   // The patches set the rest.
   U32 site_count;
-  U32 has_read_global;
-  U32 has_atomics;
+  U32 has_doubts;  ///< In PatchSet::Accesses, an access may be bad.
   U32 has_contended_words;
   U32 has_remote_accesses;
   U64 heap_begin;  ///< Its complement.

@@ -55,14 +55,36 @@ struct Access {
   const void* value;
 };
 
+INLINE Direction direction_of(U32 flags, const void* data) {
+  if ((flags & writes) == 0) {
+    return Direction::Load;
+  }
+  return (flags & reads) != 0 || data == nullptr ? Direction::Atomic : Direction::Store;
+}
+
 INLINE Access access_of(Space space, U64 address, U32 size, U32 flags, const void* data) {
   const U32 all = size >= 32 ? ~0U : (1U << size) - 1;
   if ((flags & writes) == 0) {
     const U32 used = data != nullptr ? *static_cast<const U32*>(data) & all : all;
     return {space, Direction::Load, address, size, used != 0 ? used : all, nullptr};
   }
-  const bool is_atomic = (flags & reads) != 0 || data == nullptr;
-  return {space, is_atomic ? Direction::Atomic : Direction::Store, address, size, all, data};
+  return {space, direction_of(flags, data), address, size, all, data};
+}
+
+INLINE U32 uses_of(U64 address, U32 size, Direction direction) {
+  return ((static_cast<U32>(address) | size) & 15U) |
+         (direction == Direction::Load ? was_loaded : was_stored) |
+         (direction == Direction::Atomic ? had_atomics : 0);
+}
+
+/// The last range that starts at or before the address, or else the first.
+INLINE Range* range_before(State& state, U64 address) {
+  auto* low = reinterpret_cast<Range*>(reinterpret_cast<char*>(&state) + state.ranges_at);
+#pragma unroll 1
+  for (U32 count = state.range_count; count > 1; count -= count / 2) {
+    low += low[count / 2].begin <= address ? count / 2 : 0;
+  }
+  return low;
 }
 
 /// One call of a patch.
@@ -70,7 +92,7 @@ class Call {
  public:
   INLINE Call(void* data, U64 pc)
       : state_(*static_cast<State*>(data)),
-        pc_(static_cast<int>(pc - state_.code)),
+        pc_(pc),
         modes_(state_.modes),
         active_(__activemask()) {}
 
@@ -106,7 +128,7 @@ class Call {
       atomicAdd(&block().hash, mixed(thread_hash(), thread() + 1));
     }
     for (U32 i = 0; i < state_.trap_count; ++i) {
-      if (at<int>(state_.traps_at)[i] == pc_) {
+      if (at<int>(state_.traps_at)[i] == pc()) {
         report(Offence::Trap, {});
       }
     }
@@ -161,7 +183,7 @@ class Call {
   INLINE bool on_shared(Access access, Event event = {}) const {
     access.address &= shared_offset_mask;
     if (has(HashBlocks)) {
-      thread_hash() = mixed(thread_hash(), access.address << 32U | static_cast<U32>(pc_));
+      thread_hash() = mixed(thread_hash(), access.address << 32U | static_cast<U32>(pc()));
     }
     if (has(LogBlocks) && event.kind == EventKind::SharedAccess) {
       log_access(event.kind, access, is_chosen());
@@ -185,7 +207,7 @@ class Call {
   /// An event that is not `is_repeatable` may come a different number of times in each run.
   INLINE void synchronise(const Event& event, bool is_repeatable = true) const {
     if (has(HashBlocks) && is_repeatable) {
-      thread_hash() = mixed(thread_hash(), U64{event.a ^ event.b} << 32U | static_cast<U32>(pc_));
+      thread_hash() = mixed(thread_hash(), U64{event.a ^ event.b} << 32U | static_cast<U32>(pc()));
     }
     if (has(LogBlocks | LogContended)) {
       log(event, has(LogContended) || is_chosen());
@@ -205,6 +227,7 @@ class Call {
     return reinterpret_cast<T*>(reinterpret_cast<char*>(&state_) + offset);
   }
 
+  INLINE int pc() const { return static_cast<int>(pc_ - state_.code); }
   static INLINE U32 thread() {
     return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
   }
@@ -232,23 +255,15 @@ class Call {
 
   INLINE Range* range_of(const Access& access) const {
     const U64 first = access.address + first_used(access);
-    Range* low = at<Range>(state_.ranges_at);
-    for (U32 count = state_.range_count; count > 1; count -= count / 2) {
-      low += low[count / 2].begin <= first ? count / 2 : 0;
-    }
+    Range* low = range_before(state_, first);
     const bool fits = state_.range_count != 0 && low->begin <= first &&
                       access.address + last_used(access) < low->end && first < low->end;
     return fits ? low : nullptr;
   }
 
   INLINE bool check_global(const Access& access, Range* range) const {
-    const bool is_store = access.direction != Direction::Load;
     if (range != nullptr) {
-      set_bits(range->low_bits, (static_cast<U32>(access.address) | access.size) & 15U);
-      set_bits(is_store ? range->is_written : state_.has_read_global, 1);
-    }
-    if (access.direction == Direction::Atomic) {
-      set_bits(state_.has_atomics, 1);
+      set_bits(range->uses, uses_of(access.address, access.size, access.direction));
     }
     if (state_.watched != 0 && state_.watched - access.address < access.size) {
       report(Offence::Watched, access);
@@ -268,7 +283,7 @@ class Call {
   }
 
   INLINE void report(Offence offence, const Access& access) const {
-    const U64 key = U64{static_cast<U32>(pc_)} << 8U | static_cast<U32>(offence) << 4U |
+    const U64 key = U64{static_cast<U32>(pc())} << 8U | static_cast<U32>(offence) << 4U |
                     static_cast<U32>(access.space) << 1U | 1U;
     U32 index = mixed(0, key) % max_sites;
     for (U32 tries = 0;; ++tries, index = (index + 1) % max_sites) {
@@ -291,7 +306,7 @@ class Call {
         const U32 order =
             now(slot.order) != 0 ? now(slot.order) : atomicAdd(&state_.site_count, 1) + 1;
         reinterpret_cast<Site*>(state_.sites)[index] = {
-            order,          pc_,      offence,       access.space, access.direction, access.size,
+            order,          pc(),      offence,       access.space, access.direction, access.size,
             block_number(), thread(), access.address};
         slot.order = order;
         slot.lowest_thread = rank;
@@ -378,7 +393,7 @@ class Call {
     }
     U32* out = at<U32>(state_.log_at) + start;
     if (lane == leader) {
-      *reinterpret_cast<Event*>(out) = {event.kind, pc_,     block_number(), thread() / 32,
+      *reinterpret_cast<Event*>(out) = {event.kind, pc(),     block_number(), thread() / 32,
                                         lanes,      event.a, event.b,        event.c};
     }
     out += head_words + __popc(lanes & ((1U << lane) - 1)) * lane_words;
@@ -419,7 +434,7 @@ class Call {
   }
 
   State& state_;
-  int pc_;
+  U64 pc_;
   U32 modes_;
   U32 active_;
 };
@@ -455,6 +470,35 @@ PATCH on_global(void* data, U64 pc, void* address, U32 size, U32 flags, const vo
 PATCH on_shared(void* data, U64 pc, void* address, U32 size, U32 flags, const void* value) {
   const Call call(data, pc);
   return call.end(call.on_shared(access_of(Space::Shared, number_of(address), size, flags, value)));
+}
+
+// These stand for the last two in PatchSet::Accesses. They only raise a doubt, which a run with all
+// the patches then settles, so they have no registers to save.
+
+PATCH screen_global(void* data, U64, void* pointer, U32 size, U32 flags, const void* value) {
+  State& state = *static_cast<State*>(data);
+  const U32 active = __activemask();
+  const U32 uses = uses_of(number_of(pointer), size, direction_of(flags, value));
+  const U64 address = number_of(pointer);
+  if ((flags & prefetches) == 0) {
+    Range& range = *range_before(state, address);
+    if (address < range.begin || address >= range.end || size > range.end - address ||
+        (address & (size - 1)) != 0) {
+      state.has_doubts = 1;
+    }
+    set_bits(range.uses, uses);
+  }
+  __syncwarp(active);
+  return go_on;
+}
+
+PATCH screen_shared(void* data, U64, void* pointer, U32 size, U32, const void*) {
+  State& state = *static_cast<State*>(data);
+  const U32 address = number_of(pointer) & shared_offset_mask;
+  if ((address + size > state.shared_end) | ((address & (size - 1)) != 0)) {
+    state.has_doubts = 1;
+  }
+  return go_on;
 }
 
 PATCH on_remote(void* data, U64 pc, void* address, U32 size, U32 flags, const void* value) {
