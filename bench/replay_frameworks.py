@@ -91,7 +91,9 @@ def main() -> int:
     print("|---|---|---|---|---|---|")
     failures = 0
     for name, count in counts.items():
-        same, varying, ptx, found = (count[key] for key in ("same", "nondeterministic", "ptx", "found"))
+        same, varying, ptx, found = (
+            count[key] for key in ("same", "nondeterministic", "ptx", "found")
+        )
         failed = count.total() - same - varying - ptx - found
         failures += failed + found
         print(f"| {name} | {same} | {varying} | {failed} | {ptx} | {found} |")

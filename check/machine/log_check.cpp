@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "check/barriers/barrier_checker.hpp"
 #include "check/machine/logged_event.hpp"
@@ -81,6 +82,9 @@ class LogReader {
         checkers_(checkers) {}
 
   void read(std::span<const std::uint32_t> log) {
+    if (has_fence_) {
+      find_shared_flags(log);
+    }
     PlacedEvent event;
     while (!log.empty()) {
       log = log.subspan(read_event(log, launch_.grid, launch_.block, event));
@@ -97,6 +101,20 @@ class LogReader {
   }
 
  private:
+  /// Machine code does not mark a volatile access to shared memory. A word that is stored
+  /// just after a fence is taken for a flag.
+  void find_shared_flags(std::span<const std::uint32_t> log) {
+    for (LoggedEvent event; !log.empty();) {
+      log = log.subspan(read_event(log, launch_.grid, launch_.block, event));
+      if (event.kind == EventKind::SharedAccess && patch::value_words_of(event) != 0 &&
+          code_.follows_fence(launch_.code.pc_at(event.pc))) {
+        for (const unsigned lane : Lanes(event.lanes)) {
+          shared_flags_.insert(event.addresses[lane]);
+        }
+      }
+    }
+  }
+
   LoggedBlock& block_of(std::uint32_t number) {
     const auto [found, is_new] = blocks_.try_emplace(number);
     LoggedBlock& block = found->second;
@@ -275,13 +293,16 @@ class LogReader {
     const bool is_global = event.kind == EventKind::GlobalAccess;
     const auto kind = static_cast<AccessKind>(std::min(event.b, 2U));
     const bool is_atomic = kind == AccessKind::Atomic;
+    const bool is_flag =
+        !is_global && shared_flags_.contains(event.addresses[first_lane(event.lanes)]);
     MemoryAccess access{
         .step = event.step,
         .access = {kind, is_global ? Space::Global : Space::Shared, event.a},
-        .semantics = {.is_strong = is_atomic || (is_global && code_.is_strong(event.step.pc)),
-                      .swaps = is_atomic && code_.is_compare_and_swap(event.step.pc)}};
-    // Fences are not seen, so any atomic may have had one before it.
-    if (is_atomic && has_fence_) {
+        .semantics = {
+            .is_strong = is_atomic || is_flag || (is_global && code_.is_strong(event.step.pc)),
+            .swaps = is_atomic && code_.is_compare_and_swap(event.step.pc)}};
+    // Fences are not seen, so any atomic or flag may have had one before it.
+    if ((is_atomic || is_flag) && has_fence_) {
       checkers_.on(Fence{event.step, false});
       access.step.tick = ++tick_;
     }
@@ -354,6 +375,7 @@ class LogReader {
   const LoggedMemory& memory_;
   LogCheckers& checkers_;
   std::uint64_t tick_ = 0;
+  std::unordered_set<std::uint64_t> shared_flags_;
   std::unordered_map<std::uint32_t, LoggedBlock> blocks_;
   std::vector<std::uint32_t> free_residents_;
   std::uint32_t resident_count_ = 0;

@@ -136,6 +136,10 @@ void CaptureSummary::add_snapshot(const fs::path& folder) {
     add_site(launch.site);
     lines_.push_back(fmt::format("launch {} ({}) {}: {}", number, launch.kernel,
                                  what_it_did(finding), finding.message));
+    if (finding.pc && finding.block && finding.thread) {
+      lines_.push_back(fmt::format("at {}, block {}, thread {}", name_place(finding),
+                                   to_string(*finding.block), to_string(*finding.thread)));
+    }
     if (const auto& frames = recorded.provenance.call_site; !frames.empty() && !launch.site.host) {
       lines_.push_back("launched from " + join_at_most(frames, "\n                       ", 6));
     }

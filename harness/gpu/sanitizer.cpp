@@ -26,13 +26,11 @@ constexpr auto patch_points = std::to_array<PatchPoint>({
     {local_access, "on_local", "on_local"},
     {6, "on_barrier"},
     {7, "on_warp_sync"},
-    {11, "on_malloc", "on_malloc"},
     {13, "on_mbarrier"},
     {14, "on_copy", "on_copy"},
     {15, "on_copy_commit"},
     {16, "on_copy_wait"},
     {17, "on_remote", "on_remote"},
-    {18, "on_malloc", "on_malloc"},
     {19, "on_matrix", "on_matrix"},
     {21, "on_cluster_arrival"},
     {22, "on_cluster_wait"},
@@ -91,7 +89,8 @@ Json Sanitizer::patch(CUmodule module, const Message& request) {
       {"static_shared_bytes", attribute_of(kernel, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)},
       {"stack_bytes", stack_limit + attribute_of(kernel, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)}};
   for (const auto& [instruction, in_full, for_accesses] : patch_points) {
-    const char* name = request.header.at("set") == patch::PatchSet::Accesses ? for_accesses : in_full;
+    const char* name =
+        request.header.at("set") == patch::PatchSet::Accesses ? for_accesses : in_full;
     // Spills are many, and only a fault can be blamed on local memory.
     if (name == nullptr || (instruction == local_access && !request.header.at("has_faulted"))) {
       continue;
@@ -153,7 +152,8 @@ bool Sanitizer::wait() const {
   for (int waited = 0;
        stops_bad_accesses_ && driver().cuStreamQuery.attempt(nullptr) == CUDA_ERROR_NOT_READY;) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    if (!is_all_zero({static_cast<const std::byte*>(notes_->get()), site_bytes}) && ++waited == patience_milliseconds) {
+    if (!is_all_zero({static_cast<const std::byte*>(notes_->get()), site_bytes}) &&
+        ++waited == patience_milliseconds) {
       return false;
     }
   }

@@ -58,8 +58,7 @@ bool tensor_maps_fit(const Launch& launch) {
 
 class MachineCheck {
  public:
-  MachineCheck(const Launch& launch, PatchedKernel& patched,
-               Outcome& outcome)
+  MachineCheck(const Launch& launch, PatchedKernel& patched, Outcome& outcome)
       : launch_(launch),
         patched_(patched),
         code_(patched.code()),
@@ -75,7 +74,8 @@ class MachineCheck {
     } catch (const Error& error) {
       checks_.problem = error.what();
     }
-    checks_.not_possible.insert(checks_.not_possible.end(), {Check::ArrayBounds, Check::UnwrittenValues, Check::MissingFences});
+    checks_.not_possible.insert(checks_.not_possible.end(),
+                                {Check::ArrayBounds, Check::UnwrittenValues, Check::MissingFences});
   }
 
  private:
@@ -118,7 +118,8 @@ class MachineCheck {
       return site.offence == patch::Offence::Watched && site.direction != patch::Direction::Load;
     });
     // A kernel that reads and computes nothing writes constants, as a fill does.
-    if (nan && (survey.has_use(patch::was_loaded | patch::had_atomics) || code_.has_float_arithmetic())) {
+    if (nan &&
+        (survey.has_use(patch::was_loaded | patch::had_atomics) || code_.has_float_arithmetic())) {
       if (store != survey.sites.end()) {
         nan->finding.take_place_of(finding_at(*store, runs_.logged_launch()));
       }
@@ -155,14 +156,16 @@ class MachineCheck {
       std::ranges::move(verdict.unwritten_reads, std::back_inserter(suspects));
       rest = rest.subspan(some.size());
     }
-    const std::chrono::duration<double, std::milli> taken = std::chrono::steady_clock::now() - start;
+    const std::chrono::duration<double, std::milli> taken =
+        std::chrono::steady_clock::now() - start;
     checks_.shared_races_milliseconds = taken.count();
     checks_.ran.insert(checks_.ran.end(), {Check::SharedRaces, Check::Barriers});
     if (code_.uses_tensor_maps() || code_.has_asynchronous_products() ||
         survey.has_remote_accesses || !code_.arrivals().empty()) {
-      rule_out(Check::AsynchronousRaces,
-               "machine code does not show tensor maps, asynchronous matrix products, bar.arrive or "
-               "other blocks' shared memory, so races that involve them can be missed");
+      rule_out(
+          Check::AsynchronousRaces,
+          "machine code does not show tensor maps, asynchronous matrix products, bar.arrive or "
+          "other blocks' shared memory, so races that involve them can be missed");
     }
     // A load that races with its store may run first. That is not also a read of unwritten memory.
     if (outcome_.findings.size() == findings_before) {
@@ -203,7 +206,8 @@ class MachineCheck {
 
   void check_global_races(const PatchRuns::Survey& survey) {
     // Without a fence, no strong access orders any other.
-    if (code_.has_fence() && (survey.has_use(patch::had_atomics) || code_.calls_malloc() || code_.has_strong_store())) {
+    if (code_.has_fence() &&
+        (survey.has_use(patch::had_atomics) || code_.calls_malloc() || code_.has_strong_store())) {
       rule_out(Check::GlobalRaces,
                "its threads may synchronise through memory, and fences are not seen in machine "
                "code, so races in global memory cannot be judged");
@@ -236,35 +240,57 @@ class MachineCheck {
   CheckCoverage& checks_;
 };
 
-std::optional<Finding> explain_bad_access(const Launch& launch, const ptx::LoggedLaunch& logged,
-                                          const std::vector<patch::Site>& sites) {
+std::optional<Finding> explain_bad_access(const Launch& launch, const PatchRuns& runs,
+                                          std::vector<patch::Site> sites) {
+  const auto is_outside_buffers = [](const patch::Site& site) {
+    return site.offence == patch::Offence::Outside && site.space == patch::Space::Global;
+  };
   // An access beside a buffer is wrong too, but the GPU lets it pass.
-  const auto stopping = std::ranges::find_if(sites, [&](const patch::Site& site) {
-    return site.offence == patch::Offence::Misaligned || site.space != patch::Space::Global ||
-           !is_beside_a_buffer(launch, site.address);
-  });
-  const std::vector<Finding> findings = describe_bad_accesses(
-      launch, logged, stopping != sites.end() ? std::vector{*stopping} : sites);
-  return findings.empty() ? std::nullopt : std::optional(findings.front());
+  const auto passes = [&](const patch::Site& site) {
+    return is_outside_buffers(site) && is_beside_a_buffer(launch, site.address);
+  };
+  if (!std::ranges::all_of(sites, passes)) {
+    std::erase_if(sites, passes);
+  }
+  // Such a run went on to its fault, so the last access is the likeliest.
+  const bool is_guess = !runs.knows_all_memory() && std::ranges::all_of(sites, is_outside_buffers);
+  if (is_guess) {
+    std::ranges::reverse(sites);
+  } else if (!runs.knows_all_memory()) {
+    std::erase_if(sites, is_outside_buffers);
+  }
+  std::vector<Finding> findings = describe_bad_accesses(launch, runs.logged_launch(), sites);
+  if (findings.empty()) {
+    return std::nullopt;
+  }
+  if (is_guess) {
+    findings.front().is_suspicion = true;
+    findings.front().message +=
+        "; the kernel may also use the heap or its compiler's tables, so another access may be the "
+        "one that faulted";
+  }
+  return findings.front();
 }
 
 std::optional<Finding> explain_trap(const ptx::LoggedLaunch& logged,
                                     const std::vector<patch::Site>& sites) {
-  for (const patch::Site& site : sites) {
-    Finding finding = finding_at(site, logged);
-    if (site.offence == patch::Offence::Trap) {
-      finding.kind = FindingKind::Trap;
-      finding.message = "the kernel ran a trap instruction";
-      return finding;
-    }
-    if (site.offence == patch::Offence::BarrierCount) {
-      finding.kind = FindingKind::Barrier;
-      finding.message = fmt::format(
-          "this barrier expects {} threads, and another warp waits at it for {}, which the GPU "
-          "takes for an illegal instruction",
-          site.size, site.address);
-      return finding;
-    }
+  if (const auto trap = std::ranges::find(sites, patch::Offence::Trap, &patch::Site::offence);
+      trap != sites.end()) {
+    Finding finding = finding_at(*trap, logged);
+    finding.kind = FindingKind::Trap;
+    finding.message = "the kernel ran a trap instruction";
+    return finding;
+  }
+  if (const auto site =
+          std::ranges::find(sites, patch::Offence::BarrierCount, &patch::Site::offence);
+      site != sites.end()) {
+    Finding finding = finding_at(*site, logged);
+    finding.kind = FindingKind::Barrier;
+    finding.message = fmt::format(
+        "the GPU met an illegal instruction, most likely this barrier: it expects {} threads, and "
+        "another warp gave it a count of {}",
+        site->size, site->address);
+    return finding;
   }
   return std::nullopt;
 }
@@ -272,7 +298,8 @@ std::optional<Finding> explain_trap(const ptx::LoggedLaunch& logged,
 }  // namespace
 
 bool can_be_located(const Finding& fault) {
-  return !fault.pc && is_among(fault.kind, {FindingKind::OutOfBounds, FindingKind::Misaligned, FindingKind::Trap});
+  return !fault.pc && is_among(fault.kind, {FindingKind::OutOfBounds, FindingKind::Misaligned,
+                                            FindingKind::Trap});
 }
 
 void locate_fault(const Launch& launch, PatchedKernel& patched, Outcome& outcome) {
@@ -282,7 +309,7 @@ void locate_fault(const Launch& launch, PatchedKernel& patched, Outcome& outcome
   std::optional<Finding> found =
       kind == FindingKind::Trap ? explain_trap(runs.logged_launch(), sites) : std::nullopt;
   // The GPU has other names for some bad accesses to shared and local memory.
-  found = found ? found : explain_bad_access(launch, runs.logged_launch(), sites);
+  found = found ? found : explain_bad_access(launch, runs, sites);
   if (!found) {
     outcome.caveats.emplace_back(
         "no instruction that patches can see explains the fault; a tensor map or a call may have "

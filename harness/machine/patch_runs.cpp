@@ -56,7 +56,9 @@ class PatchRuns::Plan {
   std::uint64_t size_ = align_up(sizeof(patch::State), 256);
 };
 
-PatchRuns::Plan PatchRuns::start_plan(std::uint32_t modes, std::span<const std::uint32_t> chosen_blocks, patch::PatchSet set) {
+PatchRuns::Plan PatchRuns::start_plan(std::uint32_t modes,
+                                      std::span<const std::uint32_t> chosen_blocks,
+                                      patch::PatchSet set) {
   const LoadedKernel kernel = patched_.load(launch_, set);
   const std::uint64_t reserved = code_.architecture() >= 90 ? kib : 0;
   const std::uint64_t shared_bytes =
@@ -83,7 +85,7 @@ PatchRuns::Plan PatchRuns::start_plan(std::uint32_t modes, std::span<const std::
     logged.buffers.push_back({ptx::plain_variable_name(symbol), range.size(), {range.begin}});
   }
   std::ranges::sort(logged.buffers, {}, [](const auto& each) { return each.declared.address; });
-  knows_all_memory_ = !kernel.has_hidden_variables;
+  knows_all_memory_ = !kernel.has_hidden_variables && !code_.calls_malloc();
 
   Plan plan;
   for (const ptx::LoggedBuffer& buffer : logged.buffers) {
@@ -117,15 +119,19 @@ std::vector<T> PatchRuns::read_array(std::uint64_t offset, std::size_t count) {
 }
 
 std::vector<patch::Site> PatchRuns::find_offences(FindingKind fault) {
-  Plan plan = start_plan(patch::CheckBounds | patch::StopBadAccesses);
+  Plan plan = start_plan(patch::CheckBounds);
+  // An access outside the ranges may otherwise be a good one, and only the GPU can tell.
+  if (knows_all_memory_ || fault == FindingKind::Trap) {
+    plan.state.modes |= patch::StopBadAccesses;
+  }
   if (fault == FindingKind::Trap) {
     for (const std::uint32_t pc : code_.traps()) {
       plan.traps.push_back(loaded_->distance_of(pc));
     }
     plan.state.trap_count = static_cast<std::uint32_t>(plan.traps.size());
     plan.state.traps_at = plan.reserve(plan.traps.size() * sizeof(int));
-    plan.state.arrivals_at = plan.reserve(launch_.shape.grid.volume() *
-                                          patch::barriers_of_a_block * sizeof(std::uint32_t));
+    plan.state.counts_at = plan.reserve(launch_.shape.grid.volume() * patch::barriers_of_a_block *
+                                        sizeof(std::uint32_t));
   }
   return patched_.run(launch_, plan.arena()).sites;
 }
@@ -161,7 +167,8 @@ PatchRuns::Footprint PatchRuns::measure_footprint(std::span<const std::uint32_t>
   for (patch::Range& range : plan.ranges) {
     range.cell_shift = static_cast<std::uint32_t>(std::countr_zero(cell));
     range.first_mark = plan.state.mark_count;
-    plan.state.mark_count += static_cast<std::uint32_t>(1 + divide_up(range.end - range.begin, cell));
+    plan.state.mark_count +=
+        static_cast<std::uint32_t>(1 + divide_up(range.end - range.begin, cell));
   }
   plan.state.marks_at = plan.reserve(plan.state.mark_count);
   Bytes marks = patched_.run(launch_, plan.arena()).marks;

@@ -14,6 +14,7 @@ constexpr std::uint8_t entry_symbol_flag = 0x10;
 // The bits above an opcode say what kinds of operand follow.
 constexpr unsigned opcode_bits = 9;
 constexpr unsigned mode_bit = 77;
+constexpr std::uint64_t fence_opcode = 0x192;
 constexpr std::uint64_t barrier_opcode = 0x11D;
 
 }  // namespace
@@ -82,6 +83,18 @@ bool MachineCode::is_strong(std::uint32_t pc) const {
   return architecture_ < 80 ? mode >= 8 : mode >= 5;
 }
 
+bool MachineCode::follows_fence(std::uint32_t pc) const {
+  constexpr std::array<std::uint64_t, 4> stores_and_barriers{0x185, 0x186, 0x188, barrier_opcode};
+  while (pc >= instruction_bytes) {
+    pc -= instruction_bytes;
+    const std::uint64_t opcode = field_at(pc, 0, opcode_bits);
+    if (opcode == fence_opcode || std::ranges::count(stores_and_barriers, opcode) != 0) {
+      return opcode == fence_opcode;
+    }
+  }
+  return false;
+}
+
 bool MachineCode::is_compare_and_swap(std::uint32_t pc) const {
   const std::uint64_t opcode = field_at(pc, 0, opcode_bits);
   return opcode == 0x1A9 || opcode == 0x18B || opcode == 0x18D;
@@ -120,7 +133,8 @@ std::vector<std::uint32_t> MachineCode::find(Opcodes opcodes) const {
   for (const Function& function : functions_) {
     for (std::uint32_t at = 0; at + instruction_bytes <= function.code.size();
          at += instruction_bytes) {
-      if (std::ranges::count(opcodes, load<std::uint16_t>(function.code, at) % (1U << opcode_bits))) {
+      if (std::ranges::count(opcodes,
+                             load<std::uint16_t>(function.code, at) % (1U << opcode_bits))) {
         found.push_back(function.first_pc + at);
       }
     }
@@ -161,7 +175,7 @@ bool MachineCode::has_float_arithmetic() const {
   return has_opcode({0x20, 0x21, 0x23, 0x28, 0x29, 0x2B});
 }
 
-bool MachineCode::has_fence() const { return has_opcode({0x192}); }
+bool MachineCode::has_fence() const { return has_opcode({fence_opcode}); }
 
 bool MachineCode::has_strong_store() const {
   return std::ranges::any_of(find({0x185, 0x186}), [&](std::uint32_t pc) { return is_strong(pc); });

@@ -46,6 +46,8 @@ class MachineCode {
 
   /// Whether a load or store of global memory is volatile, relaxed or the like.
   bool is_strong(std::uint32_t pc) const;
+  /// Whether a fence comes before the instruction, with no store or barrier between them.
+  bool follows_fence(std::uint32_t pc) const;
   bool is_compare_and_swap(std::uint32_t pc) const;
   /// The pc of each `bar.arrive`, at which a warp does not wait.
   std::vector<std::uint32_t> arrivals() const;

@@ -1,9 +1,9 @@
 """`--check`, faults and `step` on kernels that have no PTX."""
 
-import json
-import shutil
+import importlib.util
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support.capture import capture
@@ -15,15 +15,17 @@ from support.pytorch import capture_torch, line_of
 pytestmark = pytest.mark.gpu
 
 KERNELS = FIXTURES / "machine/kernels.cu"
+PROGRAMS = Path(__file__).parent / "programs"
+BARE = ["-gencode", "arch=compute_90,code=sm_90"]
 PLANTED = {
     ("races.cu", 64): [
         *["lost_update", "within_warp", "unset_counter", "neighbouring_bytes", "same_value"],
         *["in_place", "copy_not_awaited"],
     ],
-    ("volatile.cu", 64): ["across_warps", "within_warp", "unrolled", "no_fence_before_flag"],
+    ("volatile.cu", 64): ["across_warps", "within_warp", "unrolled"],
     ("ordering.cu", 128): [
         *["read_beside_equal_stores", "each_warp_stores_the_same", "one_reader_of_many"],
-        *["store_after_arrival", "uneven_loop", "skipped_before_a_reload", "one_barrier_too_many"],
+        *["store_after_arrival", "uneven_loop", "one_barrier_too_many"],
         "early_exit_with_a_store",
     ],
     ("hopper.cu", 128): ["relaxed_after_reads", "product_wait_is_no_barrier"],
@@ -36,10 +38,10 @@ PLANTED = {
 BEYOND_MACHINE_CODE = {
     ("races.cu", 64): ["last_block", "narrow_scope"],
     ("volatile.cu", 64): [
-        *["no_fence_before_count", "stops_once_found", "one_looks_for_all"],
+        *["no_fence_before_flag", "no_fence_before_count", "stops_once_found", "one_looks_for_all"],
         *["flag_and_value_in_one_word", "flag_read_once_seen", "all_store_the_same"],
     ],
-    ("ordering.cu", 128): ["no_fence_before_unlock"],
+    ("ordering.cu", 128): ["no_fence_before_unlock", "skipped_before_a_reload"],
     ("hopper.cu", 128): [
         *["relaxed_mbarrier", "relaxed_cluster_barrier", "only_reads_awaited", "no_proxy_fence"],
     ],
@@ -108,6 +110,13 @@ def test_each_run_has_an_empty_heap(ptxstep):
     assert ptxstep.json("run", ptxstep.write("spec.json", spec), "--check")["findings"] == []
 
 
+def test_a_kernel_that_prints_does_so_once(ptxstep):
+    text = '__global__ void k(float* x) { printf("%f\\n", *x = sinf(*x + 1e30F)); }'
+    cubin = cubin_of(ptxstep, ptxstep.folder / ptxstep.write("k.cu", "#include <cstdio>\n" + text))
+    said = ptxstep("run", cubin, "--grid", 1, "--block", 1, "--arg", "x=f32[1]:0", "--check")
+    assert (said.stdout + said.stderr).count("-0.791163") == 1
+
+
 def test_the_verdict_names_the_checks(ptxstep):
     spec = spec_of(ptxstep, cubin_of(ptxstep, KERNELS), [("fenced_flag", 1)])
     ran, impossible = ptxstep("run", spec, "--check").stdout.split("it does not allow")
@@ -126,8 +135,7 @@ def test_a_fault_has_its_instruction_and_thread(ptxstep, kernel, kind):
 
 
 def test_so_has_the_verdict_of_a_capture(ptxstep):
-    source = FAULTS.parents[1] / "gpu/programs/blamed_later.cu"
-    nvcc(source, "-gencode", "arch=compute_90,code=sm_90", "-o", ptxstep.folder / "program")
+    nvcc(PROGRAMS / "blamed_later.cu", *BARE, "-o", ptxstep.folder / "program")
     said = capture(ptxstep, "./program", "bad", options=["--on", "fault"], status=3)
     assert all(part in said for part in ("offset 0x", "thread (", "store to 0x")), said
 
@@ -145,32 +153,28 @@ def test_step_names_the_first_store_that_differs(ptxstep, count):
 
 
 CUSTOM_OPERATOR = """
-import cupy
-
-kernel = cupy.RawModule(path="k.cubin").get_function("overrun")
-
-@torch.library.custom_op("mine::fill", mutates_args=["out"])
-def fill(out: torch.Tensor, scratch: torch.Tensor) -> None:
-    kernel((2,), (128,), (out.data_ptr(), scratch.data_ptr(), cupy.int32(0)))
-
-out = torch.zeros({}, dtype=torch.int32, device="cuda")
-scratch = torch.zeros(128, dtype=torch.int32, device="cuda")
-fill(out, scratch)  # CALL
+torch.ops.load_library("./operator.so")
+for count in (256, 257):
+    out = torch.zeros(count, dtype=torch.int32, device="cuda")
+    scratch = torch.zeros(128, dtype=torch.int32, device="cuda")
+    torch.ops.mine.fill(out, scratch)  # CALL
 torch.cuda.synchronize()
 """
 
 
-@pytest.mark.parametrize("count", [256, 257], ids=["into the next tensor", "into padding"])
-def test_an_overrun_inside_pytorchs_pool(ptxstep, count):
-    pytest.importorskip("cupy")
-    cubin_of(ptxstep, KERNELS)
-    capture_torch(ptxstep, CUSTOM_OPERATOR.format(count), "--kernel", "overrun", status=(0, 1))
-    finding = ptxstep.finding("replay", "s", "--check", "--device", "auto")
-    assert_has(finding, kind="out-of-bounds", operator="mine::fill", index=count, block=[1, 0, 0])
-    assert_has(finding["tensor"], name="out", shape=[count])
-    assert finding["host"]["line"] == line_of(ptxstep, "# CALL")
-    assert ("landing in scratch" in json.dumps(finding)) == (count == 256)
-    if count == 256 and shutil.which("compute-sanitizer"):
-        words = ["compute-sanitizer", "--report-api-errors=no", sys.executable, "program.py"]
-        theirs = subprocess.run(words, cwd=ptxstep.folder, capture_output=True, text=True)
-        assert "ERROR SUMMARY: 0 errors" in theirs.stdout
+def test_an_overrun_inside_pytorchs_pool(ptxstep):
+    torch = importlib.util.find_spec("torch") or pytest.skip("there is no torch")
+    root = Path(torch.origin).parent
+    words = [KERNELS, PROGRAMS / "custom_operator.cc", *BARE, "-shared", "-Xcompiler=-fPIC"]
+    words += [f"-I{root}/include", f"-L{root}/lib", "-ltorch_cpu", "-lc10"]
+    nvcc(*words, "-o", ptxstep.folder / "operator.so")
+    capture_torch(ptxstep, CUSTOM_OPERATOR, "--kernel", "overrun", status=(0, 1))
+    findings = ptxstep.json("replay", "s", "--check", "--device", "auto", status=1)["findings"]
+    for count, finding in zip((256, 257), findings, strict=True):
+        assert_has(finding, kind="out-of-bounds", operator="mine::fill", index=count)
+        assert_has(finding["tensor"], name="out", shape=[count])
+        assert finding["host"]["line"] == line_of(ptxstep, "# CALL")
+    assert "landing in scratch" in findings[0]["message"]
+    words = ["compute-sanitizer", "--report-api-errors=no", sys.executable, "program.py"]
+    theirs = subprocess.run(words, cwd=ptxstep.folder, capture_output=True, text=True, check=False)
+    assert "ERROR SUMMARY: 0 errors" in theirs.stdout

@@ -49,7 +49,8 @@ TEST_CASE("each kind of instruction is recognised, and only where it is") {
   using ptx::MachineCode;
   for (const std::string target : {"75", "80", "90a", "100a"}) {
     const Bytes cubin =
-        load_code({.path = "k.cu", .text = instruction_samples, .options = {"-arch=sm_" + target}}, 0)
+        load_code({.path = "k.cu", .text = instruction_samples, .options = {"-arch=sm_" + target}},
+                  0)
             .code->binary.read_all();
     for (const std::string kernel : {"plain", "volatile_store", "fence", "swap", "arrive", "wait",
                                      "trap", "product", "cluster", "tensor_map", "warpgroup"}) {
@@ -61,6 +62,7 @@ TEST_CASE("each kind of instruction is recognised, and only where it is") {
       }
       CHECK(code->has_strong_store() == (kernel == "volatile_store"));
       CHECK(code->has_fence() == (kernel == "fence"));
+      CHECK(holds_at_some_pc(*code, &MachineCode::follows_fence) == (kernel == "fence"));
       CHECK(holds_at_some_pc(*code, &MachineCode::is_compare_and_swap) == (kernel == "swap"));
       CHECK(code->has_float_arithmetic() == (kernel == "product"));
       CHECK(code->has_cluster_barrier() == (kernel == "cluster"));

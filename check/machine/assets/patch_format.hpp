@@ -102,7 +102,7 @@ struct State {
   U64 log_capacity;  ///< In words.
   U64 watched;       ///< The address of a byte whose accesses are wanted, or 0.
   U64 traps_at;      ///< The pc of each exit that stands for a trap.
-  U64 arrivals_at;   ///< A word for each barrier of each block, or 0.
+  U64 counts_at;     ///< The first thread count of each barrier of each block, or 0.
   U64 marks_at;
   U32 trap_count;
   U32 mark_count;
@@ -117,8 +117,6 @@ struct State {
   U32 has_doubts;  ///< In PatchSet::Accesses, an access may be bad.
   U32 has_contended_words;
   U32 has_remote_accesses;
-  U64 heap_begin;  ///< Its complement.
-  U64 heap_end;
   U64 log_used;               ///< It goes on growing once the log is full.
   SiteSlot slots[max_sites];  // NOLINT(modernize-avoid-c-arrays): NVRTC has no <array>.
 };

@@ -162,20 +162,13 @@ class Call {
   }
 
   /// The GPU stops a kernel whose warps wait at one barrier for different numbers of threads.
-  INLINE void count_arrivals(U32 number, U32 threads) const {
-    if (state_.arrivals_at == 0 || threads == 0 || lane() != __ffs(static_cast<int>(active_)) - 1) {
+  INLINE void compare_counts(U32 number, U32 threads) const {
+    if (state_.counts_at == 0 || threads == 0) {
       return;
     }
-    // The word holds the count that the barrier waits for, and below that how many have come.
-    U32& word = at<U32>(state_.arrivals_at)[U64{block_number()} * barriers_of_a_block + number];
-    for (U32 old = now(word);; old = now(word)) {
-      if (old != 0 && old >> 16U != threads) {
-        return report(Offence::BarrierCount, {.address = old >> 16U, .size = threads});
-      }
-      const U32 arrived = (old & 0xFFFFU) + __popc(active_);
-      if (atomicCAS(&word, old, arrived >= threads ? 0 : threads << 16U | arrived) == old) {
-        return;
-      }
+    U32& word = at<U32>(state_.counts_at)[U64{block_number()} * barriers_of_a_block + number];
+    if (const U32 first = atomicCAS(&word, 0, threads); first != 0 && first != threads) {
+      report(Offence::BarrierCount, {.address = first, .size = threads});
     }
   }
 
@@ -269,9 +262,7 @@ class Call {
       report(Offence::Watched, access);
     }
     const void* pointer = reinterpret_cast<const void*>(access.address);
-    return check(access, range != nullptr || __isConstant(pointer) || __isGridConstant(pointer) ||
-                             (~now(state_.heap_begin) <= access.address &&
-                              access.address < now(state_.heap_end)));
+    return check(access, range != nullptr || __isConstant(pointer) || __isGridConstant(pointer));
   }
 
   INLINE bool check(const Access& access, bool is_inside) const {
@@ -306,8 +297,8 @@ class Call {
         const U32 order =
             now(slot.order) != 0 ? now(slot.order) : atomicAdd(&state_.site_count, 1) + 1;
         reinterpret_cast<Site*>(state_.sites)[index] = {
-            order,          pc(),      offence,       access.space, access.direction, access.size,
-            block_number(), thread(), access.address};
+            order,       pc(),           offence,  access.space,  access.direction,
+            access.size, block_number(), thread(), access.address};
         slot.order = order;
         slot.lowest_thread = rank;
       }
@@ -393,7 +384,7 @@ class Call {
     }
     U32* out = at<U32>(state_.log_at) + start;
     if (lane == leader) {
-      *reinterpret_cast<Event*>(out) = {event.kind, pc(),     block_number(), thread() / 32,
+      *reinterpret_cast<Event*>(out) = {event.kind, pc(),    block_number(), thread() / 32,
                                         lanes,      event.a, event.b,        event.c};
     }
     out += head_words + __popc(lanes & ((1U << lane) - 1)) * lane_words;
@@ -587,7 +578,7 @@ PATCH on_bulk_reduction(void* data, U64 pc, U64 destination, U32 source, U32 pie
 
 PATCH on_barrier(void* data, U64 pc, U32 number, U32 threads, U32 flags) {
   const Call call(data, pc);
-  call.count_arrivals(number, threads);
+  call.compare_counts(number, threads);
   call.synchronise({.kind = EventKind::Barrier, .a = number, .b = threads, .c = flags & 1U});
   return call.end();
 }
@@ -619,15 +610,5 @@ PATCH on_cluster_arrival(void* data, U64 pc) {
 PATCH on_cluster_wait(void* data, U64 pc) {
   const Call call(data, pc);
   call.synchronise({.kind = EventKind::PhaseWait, .b = cluster_barrier});
-  return call.end();
-}
-
-PATCH on_malloc(void* data, U64 pc, void* allocation, U64 size) {
-  const Call call(data, pc);
-  if (allocation != nullptr) {
-    atomicMax(&call.state().heap_begin, ~number_of(allocation));
-    atomicMax(&call.state().heap_end, number_of(allocation) + size);
-    __threadfence();
-  }
   return call.end();
 }
