@@ -187,13 +187,21 @@ void explain_fault_of(Candidate& culprit, const std::vector<SavedBatch>& batches
   if (!culprit.fault || !can_be_located(*culprit.fault)) {
     return;
   }
-  const std::unique_ptr<Device> device = open(batches.at(culprit.batch));
-  Launch runnable = culprit.launch;
-  std::vector<std::string> notes;
-  runnable.code = device->adapt(runnable.code, notes);
   Outcome outcome{.fault = culprit.fault};
-  device->explain_fault(runnable, outcome);
+  try {
+    const std::unique_ptr<Device> device = open(batches.at(culprit.batch));
+    Launch runnable = culprit.launch;
+    std::vector<std::string> notes;
+    runnable.code = device->adapt(runnable.code, notes);
+    device->explain_fault(runnable, outcome);
+  } catch (const Error& error) {
+    outcome.caveats.push_back(
+        fmt::format("the instruction that faulted is not known: {}", error.what()));
+  }
   culprit.fault = outcome.fault;
+  for (const std::string& caveat : outcome.caveats) {
+    culprit.fault->message += "; " + caveat;
+  }
 }
 
 }  // namespace

@@ -31,17 +31,7 @@ void note_what_is_not_known(const Launch& launch, Outcome& outcome) {
         "bounds are those of whole buffers, so an overrun from one array into another in the same "
         "buffer can only be suspected; capture's --exact-bounds gives each its own");
   }
-  const auto holds_a_view = [&](const Buffer& buffer) {
-    return buffer.bounds == Bounds::Block &&
-           std::ranges::any_of(tensors_in(launch, buffer), [&](const Tensor* tensor) {
-             return !is_dense(*tensor) || tensor->extent().size() != buffer.size();
-           });
-  };
-  if (std::ranges::any_of(launch.buffers, holds_a_view)) {
-    outcome.caveats.emplace_back(
-        "some tensors are views of a larger storage, and not every access that leaves a view but "
-        "stays in the storage is caught");
-  }
+  note_unchecked_views(launch, outcome);
 }
 
 }  // namespace

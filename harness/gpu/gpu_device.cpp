@@ -72,16 +72,20 @@ class GpuDevice final : public Device {
 
   Outcome run(const Launch& launch) override {
     const Progress progress("running on the GPU");
-    Outcome outcome = run_unchecked(launch);
-    if (runs_checkers_ && !outcome.fault) {
-      try {
-        with_patches(launch, std::nullopt,
-                     [&](PatchedKernel& patched) { check_machine_code(launch, patched, outcome); });
-      } catch (const Error& error) {
-        outcome.checks = {.problem = error.what()};
-      }
-      use_the_users_file_names(outcome);
+    const bool needs_guard = launch.cut && needs_block_guard(launch);
+    const CodePointer guarded = needs_guard ? code_for_kept_blocks(launch) : nullptr;
+    Launch runnable = launch;
+    runnable.code = guarded ? guarded : launch.code;
+    Outcome outcome = run_as_it_is(runnable);
+    outcome.ran_cut_blocks = needs_guard && !guarded;
+    if (guarded) {
+      outcome.caveats.emplace_back(
+          "so that only the kept blocks ran, the driver compiled its PTX with a test of the block");
     }
+    if (runs_checkers_ && !outcome.fault) {
+      add_checks(runnable, outcome);
+    }
+    drop_ignored_writes(launch, outcome);
     return outcome;
   }
 
@@ -112,7 +116,13 @@ class GpuDevice final : public Device {
       setup_.environment[sanitizer_variable] = find_sanitizer(info_.driver_cuda);
       session_.reset();
     }
+    // The worker unloads nothing, and each launch leaves it two more copies of its module.
+    constexpr std::size_t max_patched_modules = 256;
+    if (session_ && session_->patched.size() >= max_patched_modules) {
+      session_.reset();
+    }
     try {
+      session();
       Patched patched(*this, machine_code_of(launch), launch.code->name, fault);
       work(patched);
     } catch (const Error&) {
@@ -176,7 +186,7 @@ class GpuDevice final : public Device {
     GpuDevice& device_;
     ptx::MachineCode code_;
     std::array<CodePointer, 2> copies_;  ///< One for each PatchSet.
-    CodePointer copy_;  ///< The one that was loaded last.
+    CodePointer copy_;                   ///< The one that was loaded last.
     bool has_faulted_;
   };
 
@@ -193,22 +203,14 @@ class GpuDevice final : public Device {
     return std::move(*code);
   }
 
-  Outcome run_unchecked(const Launch& launch) {
-    if (!launch.cut) {
-      return run_as_it_is(launch);
+  void add_checks(const Launch& launch, Outcome& outcome) {
+    try {
+      with_patches(launch, std::nullopt,
+                   [&](PatchedKernel& patched) { check_machine_code(launch, patched, outcome); });
+    } catch (const Error& error) {
+      outcome.checks = {.problem = error.what()};
     }
-    const bool needs_guard = needs_block_guard(launch);
-    const CodePointer guarded = needs_guard ? code_for_kept_blocks(launch) : nullptr;
-    Launch runnable = launch;
-    runnable.code = guarded ? guarded : launch.code;
-    Outcome outcome = run_as_it_is(runnable);
-    outcome.ran_cut_blocks = needs_guard && !guarded;
-    if (guarded) {
-      outcome.caveats.emplace_back(
-          "so that only the kept blocks ran, the driver compiled its PTX with a test of the block");
-    }
-    drop_ignored_writes(launch, outcome);
-    return outcome;
+    use_the_users_file_names(outcome);
   }
 
   /// Null if there is no PTX that this GPU takes.

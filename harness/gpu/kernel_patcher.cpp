@@ -15,9 +15,13 @@ LoadedKernel patch_kernel(WorkerClient& worker, int module, const ptx::MachineCo
                                 {"module", module},
                                 {"functions", functions},
                                 {"set", set},
-{"has_faulted", has_faulted}},
+                                {"has_faulted", has_faulted}},
                                patches.read_all())
                          .header;
+  if (reply.contains("lacks_copies") && code.has_signalled_copies() && !has_faulted) {
+    throw UnsupportedError(
+        "this Sanitizer API cannot watch the kernel's asynchronous copies; that of CUDA 13 can");
+  }
   // The driver starts a stack a little below the top of its window.
   constexpr std::uint32_t stack_slack = 8 * kib;
   LoadedKernel kernel{.static_shared_bytes = reply.at("static_shared_bytes"),
@@ -54,7 +58,8 @@ void read_arena(WorkerClient& worker, std::uint64_t offset, MutableByteSpan byte
 }
 
 void read_patch_notes(ByteSpan payload, PatchedOutcome& ran) {
-  const ByteSpan slots = payload.first(std::min(payload.size(), patch::max_sites * sizeof(patch::Site)));
+  const ByteSpan slots =
+      payload.first(std::min(payload.size(), patch::max_sites * sizeof(patch::Site)));
   ran.sites.resize(patch::max_sites);
   std::ranges::copy(slots, std::as_writable_bytes(std::span(ran.sites)).begin());
   std::erase_if(ran.sites, [](const patch::Site& site) { return site.order == 0; });

@@ -96,7 +96,9 @@ Json Sanitizer::patch(CUmodule module, const Message& request) {
       continue;
     }
     if (instruction >= first_optional_point) {
-      attempt("sanitizerPatchInstructions", instruction, module, name);
+      if (attempt("sanitizerPatchInstructions", instruction, module, name) != 0) {
+        reply["lacks_copies"] = true;
+      }
     } else {
       call("sanitizerPatchInstructions", instruction, module, name);
     }

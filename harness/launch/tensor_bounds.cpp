@@ -53,6 +53,20 @@ std::vector<DeviceAddress> ends_of_views(const Launch& launch) {
   return ends;
 }
 
+void note_unchecked_views(const Launch& launch, Outcome& outcome) {
+  const auto holds_a_view = [&](const Buffer& buffer) {
+    return buffer.bounds == Bounds::Block &&
+           std::ranges::any_of(tensors_in(launch, buffer), [&](const Tensor* tensor) {
+             return !is_dense(*tensor) || tensor->extent().size() != buffer.size();
+           });
+  };
+  if (std::ranges::any_of(launch.buffers, holds_a_view)) {
+    outcome.caveats.emplace_back(
+        "some tensors are views of a larger storage, and not every access that leaves a view but "
+        "stays in the storage is caught");
+  }
+}
+
 void report_stores_past_views(const Launch& launch, Outcome& outcome) {
   if (outcome.footprints.empty()) {
     return;

@@ -14,6 +14,9 @@ ptx::BufferBounds bounds_for_checkers(const Launch& launch, const Buffer& buffer
 /// checkers note each store that passes one of these.
 std::vector<DeviceAddress> ends_of_views(const Launch& launch);
 
+/// Adds a caveat if a tensor has less than the whole of its block.
+void note_unchecked_views(const Launch& launch, Outcome& outcome);
+
 /// Turns the stores that passed the end of a view into findings. It drops the blocks' footprints,
 /// since there is nothing to guess about a block.
 void report_stores_past_views(const Launch& launch, Outcome& outcome);

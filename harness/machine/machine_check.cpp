@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "harness/launch/nan_detector.hpp"
+#include "harness/launch/tensor_bounds.hpp"
 #include "harness/machine/disassembly.hpp"
 #include "harness/machine/neighbour_overruns.hpp"
 #include "harness/machine/patch_runs.hpp"
@@ -16,8 +17,6 @@ namespace {
 
 /// Each is confirmed by a run of its own.
 constexpr std::size_t max_unwritten_suspects = 16;
-/// The driver maps memory in pages of this size, so nothing else lies in a buffer's own.
-constexpr std::uint64_t mapping_size = 2 * mib;
 
 bool have_same_results(const Outcome& a, const Outcome& b) {
   return a.fault.has_value() == b.fault.has_value() && a.changed == b.changed;
@@ -25,8 +24,9 @@ bool have_same_results(const Outcome& a, const Outcome& b) {
 
 bool is_beside_a_buffer(const Launch& launch, std::uint64_t address) {
   return std::ranges::any_of(launch.buffers, [&](const Buffer& buffer) {
-    return !buffer.is_variable() && align_down(buffer.address.value, mapping_size) <= address &&
-           address < align_up(buffer.address.value + buffer.size(), mapping_size);
+    return !buffer.is_variable() &&
+           align_down(buffer.address.value, patch::mapping_size) <= address &&
+           address < align_up(buffer.address.value + buffer.size(), patch::mapping_size);
   });
 }
 
@@ -101,10 +101,16 @@ class MachineCheck {
     nan = nan && !nan->is_inherited ? nan : std::nullopt;
     PatchRuns::Survey survey = runs_.survey(nan ? nan->element.begin : 0);
     checks_.bounds_milliseconds = survey.milliseconds;
-    std::erase_if(survey.sites, [&](const patch::Site& site) {
+    const std::size_t unjudged = std::erase_if(survey.sites, [&](const patch::Site& site) {
       return site.offence == patch::Offence::Outside && site.space == patch::Space::Global &&
              !runs_.knows_all_memory() && !is_beside_a_buffer(launch_, site.address);
     });
+    if (unjudged != 0) {
+      outcome_.caveats.emplace_back(
+          "it accesses memory that is in none of its buffers and may be the heap or its compiler's "
+          "tables, so those accesses cannot be judged");
+    }
+    note_unchecked_views(launch_, outcome_);
     std::vector<Finding> bad = describe_bad_accesses(launch_, runs_.logged_launch(), survey.sites);
     if (bad.empty()) {
       bad = find_overruns_into_neighbours(launch_, patched_);
@@ -206,8 +212,8 @@ class MachineCheck {
 
   void check_global_races(const PatchRuns::Survey& survey) {
     // Without a fence, no strong access orders any other.
-    if (code_.has_fence() &&
-        (survey.has_use(patch::had_atomics) || code_.calls_malloc() || code_.has_strong_store())) {
+    if (code_.has_fence() && (survey.has_use(patch::had_atomics) || code_.calls_malloc() ||
+                              code_.may_signal_in_shared_memory() || code_.has_strong_store())) {
       rule_out(Check::GlobalRaces,
                "its threads may synchronise through memory, and fences are not seen in machine "
                "code, so races in global memory cannot be judged");

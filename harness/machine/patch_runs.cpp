@@ -93,7 +93,7 @@ PatchRuns::Plan PatchRuns::start_plan(std::uint32_t modes,
   }
   plan.state.modes = modes;
   plan.state.range_count = static_cast<std::uint32_t>(plan.ranges.size());
-  // The patches look at the first range even if there is none.
+  // The patches look one range past the last.
   plan.state.ranges_at = plan.reserve((plan.ranges.size() + 1) * sizeof(patch::Range));
   plan.state.shared_end = static_cast<std::uint32_t>(logged.shared.end);
   plan.state.stack_bytes = kernel.stack_bytes;
@@ -121,8 +121,10 @@ std::vector<T> PatchRuns::read_array(std::uint64_t offset, std::size_t count) {
 std::vector<patch::Site> PatchRuns::find_offences(FindingKind fault) {
   Plan plan = start_plan(patch::CheckBounds);
   // An access outside the ranges may otherwise be a good one, and only the GPU can tell.
-  if (knows_all_memory_ || fault == FindingKind::Trap) {
+  if (knows_all_memory_) {
     plan.state.modes |= patch::StopBadAccesses;
+  } else if (fault == FindingKind::Trap) {
+    plan.state.modes = patch::StopBadAccesses;
   }
   if (fault == FindingKind::Trap) {
     for (const std::uint32_t pc : code_.traps()) {

@@ -54,6 +54,7 @@ std::vector<Attempt> FailureFinder::attempts_for(const Launch& launch, const Out
   }
   if (!uses_cpu || uses_gpu) {
     attempts.push_back({.device = usual});
+    attempts.back().device.check |= !known.fault && wanted.pc.has_value();
   }
   for (std::uint64_t seed = 1; uses_cpu && device.seed == 0 && seed <= max_seeds_tried; ++seed) {
     attempts.push_back({.device = cpu_options(within(seconds_for_a_second_opinion), true)});

@@ -18,7 +18,10 @@ namespace {
 class StoringSide {
  public:
   StoringSide(const Side& own, const Side& other)
-      : side(own), other_(other), addresses_(own.launch.buffers), matching_(own.launch, other.launch) {}
+      : side(own),
+        other_(other),
+        addresses_(own.launch.buffers),
+        matching_(own.launch, other.launch) {}
 
   const Side& side;
   std::optional<MachineTrace> trace;
@@ -71,17 +74,27 @@ class StoreSearch {
     std::optional<DifferingStore> first;
     for (const TracedStore& store : own_.trace->stores) {
       const auto history = ours.find(store.address);
-      if (history == ours.end() || (only_ && only_->value - store.address >= store.size)) {
+      if (history == ours.end()) {
         continue;
       }
-      const std::size_t turn = counts[store.address]++;
-      if (first && (store.pc != first->store.pc || std::tie(store.block, store.thread) >=
-                                                       std::tie(first->store.block, first->store.thread))) {
+      std::size_t& count = counts[store.address];
+      // A narrower store to the same address may cover only bytes that agree.
+      if (count == history->second.size() || history->second[count] != &store) {
+        continue;
+      }
+      const std::size_t turn = count++;
+      if (only_ && only_->value - store.address >= store.size) {
+        continue;
+      }
+      if (first &&
+          (store.pc != first->store.pc || std::tie(store.block, store.thread) >=
+                                              std::tie(first->store.block, first->store.thread))) {
         continue;
       }
       const auto paired = theirs.find(own_.in_other(store.address).value().value);
       if (paired != theirs.end() && can_be_paired(history->second, paired->second)) {
-        if (const TracedStore& counterpart = *paired->second[turn]; counterpart.value != store.value) {
+        if (const TracedStore& counterpart = *paired->second[turn];
+            counterpart.value != store.value) {
           first = {store, counterpart};
         }
       } else if (turn + 1 == history->second.size()) {
@@ -100,8 +113,8 @@ class StoreSearch {
     Histories histories;
     for (const TracedStore& store : side.trace->stores) {
       const auto there = side.in_other(store.address);
-      if (there && side.output_at(store.address, store.size) !=
-                       other.output_at(there->value, store.size)) {
+      if (there &&
+          side.output_at(store.address, store.size) != other.output_at(there->value, store.size)) {
         histories[store.address].push_back(&store);
       }
     }
@@ -127,8 +140,7 @@ class StoreSearch {
 
 class MachineStepper {
  public:
-  MachineStepper(Side& a, Side& b, LaunchReport& report)
-      : a_(a, b), b_(b, a), report_(report) {
+  MachineStepper(Side& a, Side& b, LaunchReport& report) : a_(a, b), b_(b, a), report_(report) {
     for (Side* side : {&a, &b}) {
       side->is_repeatable = side->is_repeatable && repeats_itself(*side);
     }
@@ -160,7 +172,8 @@ class MachineStepper {
       }
     }
     report_.notes.emplace_back(
-        "no traced store writes an element that differs: it is written through a tensor map or by a "
+        "no traced store writes an element that differs: it is written through a tensor map or by "
+        "a "
         "bulk copy, or by a block that `replay --trace-block` must name");
   }
 
@@ -168,7 +181,8 @@ class MachineStepper {
   static void trace(StoringSide& storing, std::optional<DeviceAddress> address) {
     const Side& side = storing.side;
     if (side.device && side.info.kind == "gpu") {
-      storing.trace = trace_stores(side, {}, address ? std::vector{*address} : std::vector<DeviceAddress>());
+      storing.trace =
+          trace_stores(side, {}, address ? std::vector{*address} : std::vector<DeviceAddress>());
     } else if (side.outcome.trace && side.outcome.trace->stores) {
       storing.trace = read_machine_trace(*side.outcome.trace, side.launch);
     }
@@ -207,9 +221,10 @@ class MachineStepper {
   /// The type of the buffer's elements, as the comparison took it.
   ElementType type_at(std::uint64_t address_in_a) const {
     const auto place = AddressMap(a_.side.launch.buffers).resolve({address_in_a}).value();
-    const auto buffer = std::ranges::find(report_.buffers, a_.side.launch.buffers[place.buffer].name,
-                                          &BufferReport::name);
-    return buffer != report_.buffers.end() ? component_type(buffer->typed.view.type) : ElementType::U32;
+    const auto buffer = std::ranges::find(
+        report_.buffers, a_.side.launch.buffers[place.buffer].name, &BufferReport::name);
+    return buffer != report_.buffers.end() ? component_type(buffer->typed.view.type)
+                                           : ElementType::U32;
   }
 
   static void place(Finding& finding, const Side& side, const TracedStore& store) {
@@ -237,7 +252,8 @@ class MachineStepper {
       bits = store->value >> 8 * (element - store->address) & ~std::uint64_t{0} >> (64 - 8 * size);
     }
     const std::string instruction =
-        store ? fmt::format("{} at offset {:#x}", store->is_atomic != 0 ? "atomic" : "store", store->pc)
+        store ? fmt::format("{} at offset {:#x}", store->is_atomic != 0 ? "atomic" : "store",
+                            store->pc)
               : "(its output)";
     return {storing.side.label,
             {.instruction = instruction,
@@ -256,7 +272,9 @@ class MachineStepper {
     const std::uint64_t byte = static_cast<std::uint64_t>(std::countr_zero(difference)) / 8;
     const std::uint64_t in_a = (is_in_a ? store.address : there) + byte;
     const ElementType type = type_at(in_a);
-    const auto element_at = [&](std::uint64_t word) { return align_down(word + byte, size_of(type)); };
+    const auto element_at = [&](std::uint64_t word) {
+      return align_down(word + byte, size_of(type));
+    };
 
     Finding finding;
     const auto [kind, why] = cause_of(store);
@@ -278,7 +296,8 @@ class MachineStepper {
 
 }  // namespace
 
-void find_first_differing_store(Side& a, Side& b, const Tolerance& tolerance, LaunchReport& report) {
+void find_first_differing_store(Side& a, Side& b, const Tolerance& tolerance,
+                                LaunchReport& report) {
   // A fault has been located already, and leaves no outputs.
   if (!a.outcome.fault && !b.outcome.fault) {
     MachineStepper(a, b, report).run(tolerance);

@@ -181,6 +181,15 @@ bool MachineCode::has_strong_store() const {
   return std::ranges::any_of(find({0x185, 0x186}), [&](std::uint32_t pc) { return is_strong(pc); });
 }
 
+bool MachineCode::may_signal_in_shared_memory() const {
+  return has_opcode({0x18C, 0x18D}) ||
+         std::ranges::any_of(find({0x188}), [&](std::uint32_t pc) { return follows_fence(pc); });
+}
+
+bool MachineCode::has_signalled_copies() const {
+  return architecture_ >= 80 && has_opcode({0x1B0, 0x1BA});
+}
+
 bool MachineCode::has_cluster_barrier() const { return architecture_ >= 90 && has_opcode({0x1C7}); }
 
 bool MachineCode::uses_tensor_maps() const {

@@ -66,6 +66,10 @@ class MachineCode {
   bool has_float_arithmetic() const;
   bool has_fence() const;
   bool has_strong_store() const;
+  /// Whether it has an atomic on shared memory, or a store there that follows a fence.
+  bool may_signal_in_shared_memory() const;
+  /// Whether it has a bulk copy with no tensor map, or a `cp.async.mbarrier.arrive`.
+  bool has_signalled_copies() const;
   bool has_cluster_barrier() const;
   bool uses_tensor_maps() const;
   /// Whether it has `wgmma` or `tcgen05.mma`, which read shared memory by themselves.

@@ -17,8 +17,8 @@ bool writes_it_again(const Outcome& recorded, const Launch& launch, const Outcom
          find_written_nan(launch, outcome, value_found_by(*found));
 }
 
-/// Whether a checker made the finding. Only checkers give a PTX line to a non-fatal finding.
-bool is_the_checkers(const Finding& finding) { return finding.ptx_line.has_value(); }
+/// Whether a checker made the finding. Only checkers give an instruction to a non-fatal finding.
+bool is_the_checkers(const Finding& finding) { return finding.has_instruction(); }
 
 /// Returns the kind of the first checker's finding that would not have stopped a plain run.
 std::optional<FindingKind> fault_that_needs_checkers(const Outcome& outcome) {
@@ -36,7 +36,7 @@ std::string why_no_proof(const RecordedLaunch& recorded, Device& device) {
   }
   const std::optional<FindingKind> subtle = fault_that_needs_checkers(*recorded.outcome);
   if (subtle && !device.runs_checkers()) {
-    return "the checkers found it, and they did not run; give --check, which uses the CPU";
+    return "the checkers found it, and they did not run; give --check";
   }
   try {
     Launch control = recorded.launch;
@@ -55,6 +55,18 @@ std::string why_no_proof(const RecordedLaunch& recorded, Device& device) {
     return fmt::format("the recorded code cannot run here, to show that it goes wrong: {}",
                        error.what());
   }
+}
+
+/// Whether the new machine code rules out the check that made one of the recorded findings.
+bool hides_a_finding(const Outcome& recorded, const Outcome& replayed) {
+  const auto rules_out = [&](Check check) {
+    return replayed.checks && std::ranges::count(replayed.checks->not_possible, check) != 0;
+  };
+  return std::ranges::any_of(recorded.findings, [&](const Finding& finding) {
+    return (finding.kind == FindingKind::Race && finding.address &&
+            rules_out(Check::GlobalRaces)) ||
+           (finding.kind == FindingKind::Uninitialized && rules_out(Check::UnwrittenShared));
+  });
 }
 
 }  // namespace
@@ -85,7 +97,10 @@ std::optional<LaunchReport> judge_fix(std::size_t number, const RecordedLaunch& 
   const std::string gone = fmt::format(
       "the recorded fault ({}) is gone{}", to_string(fault ? fault->kind : findings.front().kind),
       replayed.extent == Outcome::Extent::Whole ? "" : " from the chosen blocks");
-  const std::string reason = doubts.empty() ? why_no_proof(recorded, device) : doubts.front();
+  std::string reason = doubts.empty() ? why_no_proof(recorded, device) : doubts.front();
+  if (reason.empty() && hides_a_finding(*recorded.outcome, replayed)) {
+    reason = "the new machine code does not allow the check that found it";
+  }
   if (!reason.empty()) {
     report.verdict = Verdict::NotChecked;
     report.problem = fmt::format("{}, but that proves no fix: {}", gone, reason);

@@ -18,7 +18,12 @@ KERNEL(arrive, PTX("bar.arrive 5, 64;"))
 KERNEL(wait, PTX("bar.sync 1, 64;"))
 KERNEL(trap, if (*p) __trap())
 KERNEL(product, *(float*)p *= *(float*)q)
+KERNEL(shared_lock, __shared__ int lock; *p = atomicExch(&lock, 1))
+#if __CUDA_ARCH__ >= 800
+KERNEL(copy_signal, PTX("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];"))
+#endif
 #if __CUDA_ARCH__ >= 900
+KERNEL(bulk, PTX("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 16;"))
 KERNEL(cluster, PTX("barrier.cluster.arrive.relaxed; barrier.cluster.wait;"))
 KERNEL(tensor_map, PTX("cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [%0, {0}], [%1];"))
 #endif
@@ -52,8 +57,9 @@ TEST_CASE("each kind of instruction is recognised, and only where it is") {
         load_code({.path = "k.cu", .text = instruction_samples, .options = {"-arch=sm_" + target}},
                   0)
             .code->binary.read_all();
-    for (const std::string kernel : {"plain", "volatile_store", "fence", "swap", "arrive", "wait",
-                                     "trap", "product", "cluster", "tensor_map", "warpgroup"}) {
+    for (const std::string kernel :
+         {"plain", "volatile_store", "fence", "swap", "arrive", "wait", "trap", "product",
+          "cluster", "tensor_map", "warpgroup", "shared_lock", "copy_signal", "bulk"}) {
       INFO(target, " ", kernel);
       const std::optional<MachineCode> code = MachineCode::of(cubin, kernel);
       if (!code) {
@@ -65,6 +71,8 @@ TEST_CASE("each kind of instruction is recognised, and only where it is") {
       CHECK(holds_at_some_pc(*code, &MachineCode::follows_fence) == (kernel == "fence"));
       CHECK(holds_at_some_pc(*code, &MachineCode::is_compare_and_swap) == (kernel == "swap"));
       CHECK(code->has_float_arithmetic() == (kernel == "product"));
+      CHECK(code->may_signal_in_shared_memory() == (kernel == "shared_lock"));
+      CHECK(code->has_signalled_copies() == (kernel == "copy_signal" || kernel == "bulk"));
       CHECK(code->has_cluster_barrier() == (kernel == "cluster"));
       CHECK(code->uses_tensor_maps() == (kernel == "tensor_map"));
       CHECK(code->has_asynchronous_products() == (kernel == "warpgroup"));

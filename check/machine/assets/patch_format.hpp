@@ -35,6 +35,9 @@ enum class PatchSet : U32 {
   Everything,
 };
 
+/// The driver maps memory in pages of this size, so nothing else lies in a buffer's own.
+constexpr U64 mapping_size = 2U << 20U;
+
 /// Memory that the launch may access.
 struct Range {
   U64 begin;

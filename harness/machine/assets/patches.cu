@@ -135,7 +135,7 @@ class Call {
     synchronise({EventKind::Exit}, false);
   }
 
-  /// Returns whether the access is bad.
+  /// Returns whether the access would fault.
   INLINE bool on_global(const Access& access) const {
     Range* range =
         has(CheckBounds | FindOwners | LogContended | MarkFootprint) ? range_of(access) : nullptr;
@@ -262,11 +262,25 @@ class Call {
       report(Offence::Watched, access);
     }
     const void* pointer = reinterpret_cast<const void*>(access.address);
-    return check(access, range != nullptr || __isConstant(pointer) || __isGridConstant(pointer));
+    const bool is_bad =
+        check(access, range != nullptr || __isConstant(pointer) || __isGridConstant(pointer));
+    return is_bad && (!is_aligned(access) || !is_in_a_mapped_page(access.address));
+  }
+
+  /// The GPU lets an access pass if it is in one of a buffer's pages.
+  INLINE bool is_in_a_mapped_page(U64 address) const {
+    const Range* low = range_before(state_, address);
+    const U64 page = address / mapping_size;
+    return (low->begin / mapping_size <= page && page <= (low->end - 1) / mapping_size) ||
+           (low[1].begin != 0 && low[1].begin / mapping_size == page);
+  }
+
+  static INLINE bool is_aligned(const Access& access) {
+    return (access.address & (min(access.size, 16U) - 1)) == 0;
   }
 
   INLINE bool check(const Access& access, bool is_inside) const {
-    const bool is_aligned = (access.address & (min(access.size, 16U) - 1)) == 0;
+    const bool is_aligned = Call::is_aligned(access);
     if (!is_aligned || !is_inside) {
       report(is_aligned ? Offence::Outside : Offence::Misaligned, access);
     }
