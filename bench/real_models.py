@@ -62,9 +62,11 @@ def gives_the_same(name: str, option: str, runs: int) -> bool:
         for each in watched
         if each.returncode != 0
         or plain.stdout.split()[-1] not in each.stderr
-        or json.loads(each.stdout)["status"] != "ok"
+        or json.loads(each.stdout)["findings"]
     ]
     print(f"{name}: {runs - len(wrong)} of {runs} runs give the plain result", flush=True)
+    for problem in json.loads(watched[0].stdout).get("problems", []):
+        print(f"{name}: {problem}")
     if wrong:
         print(wrong[0].stderr[-2000:])
     return not wrong

@@ -22,6 +22,8 @@ struct CheckedLaunch {
   std::vector<DeviceAddress> landmarks;
   /// The buffers that are known to be both read and written.
   std::set<std::uint64_t> buffers_that_keep_reads;
+  /// Whether something that gives no event may put a read in order before another thread's write.
+  bool hides_order_of_reads = false;
   const ValueSource* values = nullptr;  ///< Null if the events say nothing of registers.
 };
 

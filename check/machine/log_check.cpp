@@ -391,6 +391,8 @@ LogVerdict check_log(const LoggedLaunch& launch, std::span<const std::uint32_t> 
       .grid = launch.grid,
       .block = launch.block,
       .shared_variables = {{"shared memory", Space::Shared, launch.shared.begin}}};
+  // A wait for a warpgroup's products orders its reads, and patches do not see that.
+  checked.hides_order_of_reads = launch.code.machine_code().has_asynchronous_products();
   for (const LoggedBuffer& buffer : launch.buffers) {
     checked.buffers.push_back(buffer.declared);
     checked.buffers_that_keep_reads.insert(buffer.declared.address);

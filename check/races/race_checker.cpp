@@ -464,6 +464,9 @@ std::string_view RaceChecker::what_is_lacking(const Conflict& conflict) {
 
 void RaceChecker::report(const Conflict& conflict) {
   const auto& [step, lane, earlier, later, extent, address, value_size, lacks_fence] = conflict;
+  if (!earlier.writes && context_.launch.hides_order_of_reads) {
+    return;
+  }
   FindingLog& log = context_.log;
   RaceGroups::Group& group =
       groups_.group_of(earlier, later, extent.name, blocks_[step.resident].last_polls[step.warp]);

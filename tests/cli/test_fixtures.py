@@ -70,6 +70,6 @@ def test_code_with_no_ptx_is_not_passed_and_its_types_are_marked_as_guesses(ptxs
     assert "GPU only" in ptxstep.error("replay", V1 / "no-ptx")
     advice = ptxstep("replay", V1 / "no-ptx", "--check", status=2).stdout
     assert "--with FILE" in advice
-    assert "compute-sanitizer" in advice
+    assert "needs a GPU" in advice
     assert "a guess" in ptxstep("show", V1 / "no-ptx", "buf1").stdout
     assert verdicts(ptxstep.json("diff", V1 / "no-ptx", V1 / "stpmv")) == ["same"]

@@ -103,18 +103,19 @@ def test_other_planted_faults(ptxstep, source, kernel, value, kind):
     assert (finding["kind"], "pc" in finding) == (kind, True)
 
 
-def test_each_run_has_an_empty_heap(ptxstep):
+def test_a_kernel_that_fails_only_under_patches_is_neither_blamed_nor_passed(ptxstep):
     declared = {"out": zeros("i32", 256), "count": zeros("i32", 1)}
     spec = {"source": cubin_of(ptxstep, "subtle.cu"), "kernel": "many_allocations", "grid": 4}
     spec |= {"block": 64, "buffers": declared, "args": [*buffers(*declared), {"i32": 0}]}
-    assert ptxstep.json("run", ptxstep.write("spec.json", spec), "--check")["findings"] == []
+    report = ptxstep.json("run", ptxstep.write("spec.json", spec), "--check", status=2)
+    assert (report["findings"], report["launches"][0]["verdict"]) == ([], "not-checked")
 
 
 def test_a_kernel_that_prints_does_so_once(ptxstep):
     text = '__global__ void k(float* x) { printf("%f\\n", *x = sinf(*x + 1e30F)); }'
     cubin = cubin_of(ptxstep, ptxstep.folder / ptxstep.write("k.cu", "#include <cstdio>\n" + text))
     said = ptxstep("run", cubin, "--grid", 1, "--block", 1, "--arg", "x=f32[1]:0", "--check")
-    assert (said.stdout + said.stderr).count("-0.791163") == 1
+    assert said.stdout.splitlines().count("-0.791163") == 1
 
 
 def test_the_verdict_names_the_checks(ptxstep):

@@ -79,17 +79,19 @@ def test_only_the_cpus_source_of_events_sees_the_executor():
         if path.parent.name != "cpu":
             assert "check/cpu" not in included, path
             code = {"ptx/exec/program"} if path.parent.name in with_code else set()
+            code |= {"ptx/container"} if path.parent.name == "machine" else set()
             assert {each for each in included if each.startswith("ptx")} <= allowed | code, path
 
 
 def test_only_the_ir_reads_a_mnemonic_as_text():
     mnemonics = re.findall(r'"(\w+)"', (ROOT / "ptx/ir/opcodes.def").read_text())
-    # These are also words of C++, or the names of modifiers, parameters and commands.
+    # These are also words of C++, or the names of modifiers, operators and commands.
     plain_words = [
         "abs",
         "add",
         "and",
         "call",
+        "div",
         "exit",
         "match",
         "max",
