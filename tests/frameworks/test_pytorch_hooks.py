@@ -166,6 +166,11 @@ def test_the_backward_pass_knows_its_forward_lines_and_names_the_gradients():
     assert list(tensors(take("aten::_foreach_add_")[0])) == names + [f"{n}.grad" for n in names]
 
 
+def shapes_of(operator):
+    # The probe sees no frees on the CPU, so a name may outlive its tensor and cannot be compared.
+    return [tensor["shape"] for tensor in operator.get("tensors", [])]
+
+
 def test_a_repeated_call_is_described_as_the_first_was():
     """From its second time on, an operator's inner calls may be skipped."""
     net, target = Net(), torch.tensor([0, 1, 2])
@@ -175,15 +180,16 @@ def test_a_repeated_call_is_described_as_the_first_was():
         x = torch.ones(3, 1, 4)
         take()
         nn.functional.cross_entropy(net(x).squeeze(1), target).backward()
+        operators = take()
         steps.append(
             [
-                (each["operator"], each.get("module"), each.get("forward"), list(tensors(each)))
-                for each in take()
+                (each["operator"], each.get("module"), each.get("forward"), shapes_of(each))
+                for each in operators
             ]
         )
     assert steps[1] == steps[2]
     assert [each[:3] for each in steps[0]] == [each[:3] for each in steps[2]]
-    assert any("log_softmax.out" in names for *_, names in steps[2])
+    assert any("log_softmax.out" in tensors(each) for each in operators)
 
 
 def test_python_inside_an_operator_is_seen_after_a_call_with_none():
