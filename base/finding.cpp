@@ -7,9 +7,9 @@
 namespace ptxstep {
 namespace {
 
-constexpr EnumNames<FindingKind, 11> finding_kind_names{
+constexpr EnumNames<FindingKind, 13> finding_kind_names{
     {"difference", "divergence", "out-of-bounds", "misaligned", "uninitialized", "race", "barrier",
-     "hang", "assert", "nan", "trap"}};
+     "hang", "assert", "nan", "trap", "arithmetic", "overflow"}};
 
 }  // namespace
 

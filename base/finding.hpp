@@ -22,7 +22,9 @@ enum class FindingKind {
   Hang,
   Assert,
   Nan,
-  Trap,  ///< A `trap`, an illegal instruction, or another hardware exception.
+  Trap,        ///< A `trap`, an illegal instruction, or another hardware exception.
+  Arithmetic,  ///< An integer division by zero.
+  Overflow,    ///< Of a signed integer.
 };
 
 /// The name that reports and snapshots use, such as "out-of-bounds".

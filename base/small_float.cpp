@@ -16,7 +16,8 @@ int min_normal_exponent(FloatFormat format) { return 2 - (1 << (format.exponent_
 }  // namespace
 
 std::uint32_t largest_finite_bits(FloatFormat format) {
-  const std::uint32_t special_patterns = format.has_infinity ? 1U << format.fraction_bits : 1U;
+  const std::uint32_t nans = format.has_nan ? 1 : 0;
+  const std::uint32_t special_patterns = format.has_infinity ? 1U << format.fraction_bits : nans;
   return sign_bit(format) - special_patterns - 1;
 }
 

@@ -10,6 +10,7 @@ struct FloatFormat {
   int fraction_bits;
   /// Without infinities (e4m3) the top exponent holds numbers, and only all ones is NaN.
   bool has_infinity = true;
+  bool has_nan = true;  ///< In fp6 and fp4, every pattern is a number.
 };
 
 constexpr FloatFormat f32_format{8, 23};
@@ -17,6 +18,9 @@ constexpr FloatFormat f16_format{5, 10};
 constexpr FloatFormat bf16_format{8, 7};
 constexpr FloatFormat e4m3_format{4, 3, false};
 constexpr FloatFormat e5m2_format{5, 2};
+constexpr FloatFormat e3m2_format{3, 2, false, false};
+constexpr FloatFormat e2m3_format{2, 3, false, false};
+constexpr FloatFormat e2m1_format{2, 1, false, false};
 
 enum class Rounding { NearestEven, TowardZero, Down, Up };
 

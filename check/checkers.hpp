@@ -11,6 +11,7 @@ using Checkers = CheckerSet<  //
     FaultChecker,             //
     BarrierChecker,           //
     PollingChecker,           //
+    ProductChecker,           //
     RaceChecker>;
 
 }  // namespace ptxstep::ptx

@@ -11,12 +11,15 @@ namespace ptxstep {
 
 std::unique_ptr<Device> open_device(const DeviceOptions& options) {
   const std::string name = to_lower(options.name);
-  const bool needs_cpu = options.seed != 0 || !options.blocks.empty();
+  const bool needs_cpu =
+      options.seed != 0 || !options.blocks.empty() || options.model != 0 || options.strict;
   if (name == "cpu" || (name == "auto" && needs_cpu)) {
     return open_cpu(options);
   }
   if (needs_cpu) {
-    throw InputError("--device {}: --seed and a choice of blocks are for the CPU", options.name);
+    throw InputError(
+        "--device {}: --seed, --model, --strict and a choice of blocks are for the CPU",
+        options.name);
   }
   if (name == "gpu") {
     return open_gpu(0, options);

@@ -108,8 +108,9 @@ Extent Bounds::extent_of(const VariableUse& variable, std::uint64_t base) const 
   Extent extent{plain_variable_name(variable.name), space, base + variable.offset, variable.size};
   if (space == Space::Parameter) {
     extent.begin -= parameter_window;
-  } else if (space == Space::Shared && variable.size == 0) {
-    extent.size = extents_.shared_bytes_from(extent.begin);
+  } else if (space == Space::Shared) {
+    extent.begin = shared_offset_of(extent.begin);
+    extent.size = variable.size != 0 ? variable.size : extents_.shared_bytes_from(extent.begin);
   }
   return extent;
 }
@@ -120,9 +121,39 @@ Tag Bounds::tag_for_variable(const Execution& execution) {
   const auto base = execution.registers.get<std::uint64_t>(variable.base, lane);
   const auto [entry, is_new] = variable_bases_.try_emplace({&variable, base});
   if (is_new) {
-    entry->second = add_base({extent_of(variable, base)});
+    entry->second =
+        add_base({.extent = extent_of(variable, base),
+                  .is_dynamic_shared = variable.space == Space::Shared && variable.size == 0});
   }
   return entry->second;
+}
+
+Tag Bounds::narrow(const Execution& execution, unsigned lane, Tag outer) {
+  if (outer.kind() != Tag::Kind::Pointer || outer == mixed_pointer) {
+    return outer;
+  }
+  const SourceArray& array = *execution.rule->source.array;
+  const BaseObject& whole = bases_[outer.number()];
+  std::uint64_t begin = array.is_indexed
+                            ? execution.source(0, lane)
+                            : execution.value_of(execution.rule->results.front(), lane);
+  if (window_of(whole.extent.space) != 0) {
+    begin = static_cast<std::uint32_t>(begin);
+  }
+  // An array that lies outside its whole must go on being judged by that.
+  if (!whole.extent.holds(begin, array.size) || (array.size == 0 && !whole.is_dynamic_shared)) {
+    return outer;
+  }
+  const auto [entry, is_new] = array_bases_.try_emplace({&array, begin});
+  if (is_new && array.size != 0) {
+    entry->second =
+        add_base({.extent = {array.name, whole.extent.space, begin, array.size, array.element_size},
+                  .is_from_debug_info = true});
+  } else if (is_new) {
+    entry->second = add_base(
+        {.extent = whole.extent, .is_dynamic_shared = true, .carved = carved_.add(array, begin)});
+  }
+  return entry->second ? entry->second : outer;
 }
 
 Tag Bounds::tag_for_result(const Execution& execution, unsigned lane) {
@@ -210,6 +241,9 @@ LaneMask Bounds::check_lanes(const Execution& execution, const MemoryAccess& eve
     if (object.footprint) {
       add_to_footprint(object, event, lanes & ~outside);
     }
+    if (object.carved != 0) {
+      carved_.add_access(object.carved, event, lanes & ~outside);
+    }
     for (const unsigned lane : Lanes(outside)) {
       report_stray(event, lane, object);
     }
@@ -288,7 +322,9 @@ void Bounds::report_stray(const MemoryAccess& event, unsigned lane, BaseObject& 
   const std::string topic = object.extent.name + std::string(verb_for(event.access.kind));
   if (FindingLog::Entry* entry = log_.add(FindingKind::OutOfBounds, step, topic)) {
     const Extent other = extents_.around(event.access.space, address);
-    const bool is_named = other.size != 0 && other.begin != object.extent.begin;
+    const bool is_named =
+        other.size != 0 && other.begin != object.extent.begin && !object.is_from_debug_info;
+    entry->rests_on_debug_info = object.is_from_debug_info;
     describe(*entry, object.extent,
              {event.access.kind, address, event.length, event.elements,
               is_named ? ", landing in " + name_at(other, address) : ""});
@@ -311,12 +347,14 @@ bool Bounds::report_fault(const Execution& execution, const FaultyAccess& event)
   }
   const std::string topic = extent.name + std::string(verb_for(access.kind));
   if (FindingLog::Entry* entry = log_.add(FindingKind::OutOfBounds, step, topic)) {
+    entry->rests_on_debug_info = bases_[tag.number()].is_from_debug_info;
     describe(*entry, extent, {access.kind, address, access.size, event.elements});
   }
   return true;
 }
 
 void Bounds::finish() {
+  carved_.finish();
   for (const BaseObject& object : bases_) {
     for (std::size_t i = 0; object.was_used_within && i < object.uses_before.size(); ++i) {
       const auto& [step, address] = object.uses_before[i];
@@ -342,9 +380,9 @@ std::vector<Footprint> Bounds::footprints() const {
 }
 
 bool Bounds::depends_on_other_blocks() const {
-  return std::ranges::any_of(bases_, [](const BaseObject& object) {
-    return !object.uses_before.empty() || (object.footprint && object.footprint->crossing);
-  });
+  return carved_.has_suspects() || std::ranges::any_of(bases_, [](const BaseObject& object) {
+           return !object.uses_before.empty() || (object.footprint && object.footprint->crossing);
+         });
 }
 
 }  // namespace ptxstep::ptx

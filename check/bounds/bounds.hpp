@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/footprint.hpp"
+#include "check/bounds/carved_arrays.hpp"
 #include "check/core/context.hpp"
 #include "check/tags/execution.hpp"
 
@@ -10,7 +11,11 @@ namespace ptxstep::ptx {
 class Bounds {
  public:
   explicit Bounds(Context& context)
-      : launch_(context.launch), log_(context.log), extents_(context.extents), bases_(1) {}
+      : launch_(context.launch),
+        log_(context.log),
+        extents_(context.extents),
+        carved_(context.log),
+        bases_(1) {}
 
   /// Returns the tag for 8 untagged bytes that were loaded. It is empty unless they are a pointer.
   Tag tag_for_value(std::uint64_t value, bool is_parameter);
@@ -20,6 +25,9 @@ class Bounds {
   /// Returns the tag of a result computed from a pointer. Unless the rule is Pointers::Near, it is
   /// the same for all lanes whose sources have the same tags.
   static Tag tag_for_result(const Execution& execution, unsigned lane);
+
+  /// Returns the tag for a result that points into its rule's SourceArray, within `outer`.
+  Tag narrow(const Execution& execution, unsigned lane, Tag outer);
 
   /// Returns the lanes that access outside the buffer or variable that their pointer came from.
   LaneMask check(const Execution& execution, const MemoryAccess& event) {
@@ -43,6 +51,9 @@ class Bounds {
     std::vector<std::pair<ThreadStep, std::uint64_t>> uses_before;
     std::optional<Footprint> footprint;
     std::uint64_t next_landmark = UINT64_MAX;
+    bool is_from_debug_info = false;
+    bool is_dynamic_shared = false;
+    CarvedArrays::Number carved = 0;
   };
   struct Stray {
     AccessKind kind = AccessKind::Load;
@@ -68,7 +79,9 @@ class Bounds {
   const CheckedLaunch& launch_;
   FindingLog& log_;
   const Extents& extents_;
+  CarvedArrays carved_;
   std::vector<BaseObject> bases_;
+  std::map<std::pair<const SourceArray*, std::uint64_t>, Tag> array_bases_;
   std::map<std::pair<std::uint64_t, bool>, Tag> global_bases_;
   std::map<std::pair<const VariableUse*, std::uint64_t>, Tag> variable_bases_;
 };
@@ -84,7 +97,7 @@ inline bool Bounds::try_whole_warp(const Execution& execution, const MemoryAcces
   const bool writes = event.writes();
   if (object.extent.space != home_of(event.access.space) ||
       !object.extent.holds(range.begin, range.end - range.begin) ||
-      (writes && range.end > object.next_landmark)) {
+      (writes && range.end > object.next_landmark) || object.carved != 0) {
     return false;
   }
   object.was_used_within = true;

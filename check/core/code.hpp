@@ -32,7 +32,14 @@ class KernelCode {
   virtual Pc end_of_kernel() const { return no_pc; }
   /// Whether `access` may be a tail merge of two stores: the last of an early exit, and the last of
   /// the path through the barrier. `previous` is the exiting thread's access before that, or 0.
-  virtual bool may_be_merged_tail(Pc /*barrier*/, Pc /*previous*/, Pc /*access*/) const { return false; }
+  virtual bool may_be_merged_tail(Pc /*barrier*/, Pc /*previous*/, Pc /*access*/) const {
+    return false;
+  }
+
+  /// Whether anything stores to shared memory through the async proxy.
+  virtual bool has_async_proxy_stores() const { return false; }
+  /// Whether the thread goes on to arrive at an mbarrier before anything waits for this load.
+  virtual bool is_in_flight_at_arrival(Pc /*load*/) const { return false; }
 
   bool has_line(Pc pc) const { return location_of(pc).line != 0; }
 };

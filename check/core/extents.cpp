@@ -5,6 +5,7 @@
 #include <cxxabi.h>
 
 #include "base/error.hpp"
+#include "ptx/events/tensor_memory.hpp"
 
 namespace ptxstep::ptx {
 
@@ -35,6 +36,12 @@ std::optional<NamedElement> Extent::locate_in_tensor(Finding& finding,
                                              : std::nullopt;
 }
 
+std::string Extent::name_element(std::int64_t index) const {
+  return is_tensor_memory ? fmt::format("{}[lane {}, column {}]", name, index % tensor_memory_lanes,
+                                        index / tensor_memory_lanes)
+                          : fmt::format("{}[{}]", name, index);
+}
+
 std::string Extent::locate(Finding& finding, std::uint64_t address,
                            std::uint64_t access_size) const {
   finding.buffer = name;
@@ -42,7 +49,7 @@ std::string Extent::locate(Finding& finding, std::uint64_t address,
   if (space == Space::Global) {
     finding.address = DeviceAddress{address};
   }
-  const std::string in_buffer = fmt::format("{}[{}]", name, *finding.index);
+  const std::string in_buffer = name_element(*finding.index);
   const std::optional<NamedElement> element = locate_in_tensor(finding, address);
   return element ? element->name : in_buffer;
 }
@@ -105,6 +112,14 @@ Extent Extents::around(Space space, std::uint64_t address) const {
   }
   if (space != Space::Shared) {
     return {"local memory", space};
+  }
+  if (address >= tensor_memory_.begin) {
+    return {.name = "tensor memory",
+            .space = space,
+            .begin = tensor_memory_.begin,
+            .size = tensor_memory_.size(),
+            .element_size = tensor_cell_bytes,
+            .is_tensor_memory = true};
   }
   for (Extent variable : shared_variables_) {
     variable.size = variable.size != 0 ? variable.size : shared_bytes_from(variable.begin);

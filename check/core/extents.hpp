@@ -17,6 +17,7 @@ struct Extent {
   std::uint32_t element_size = 0;
   const BufferBounds* bounds = nullptr;
   std::optional<DeviceAddress> pointer{};  ///< The parameter through which the buffer is reached.
+  bool is_tensor_memory = false;
 
   bool holds(std::uint64_t address, std::uint64_t length) const {
     return fits_within(address - begin, length, size);
@@ -26,6 +27,8 @@ struct Extent {
     return element_size != 0 ? element_size : std::max<std::uint64_t>(access_size, 1);
   }
   std::int64_t index_at(std::uint64_t address, std::uint64_t access_size) const;
+  /// "x[3]", or "tensor memory[lane 3, column 0]".
+  std::string name_element(std::int64_t index) const;
   /// Fills in the finding's buffer, index and address, and returns "x[3]".
   std::string locate(Finding& finding, std::uint64_t address, std::uint64_t access_size) const;
   /// The same in terms of a tensor, if the buffer has one for that address.
@@ -47,6 +50,7 @@ class Extents {
           std::vector<Extent> shared_variables);
 
   void set_shared_end(std::uint64_t end) { shared_end_ = end; }
+  void set_tensor_memory(const ByteRange& range) { tensor_memory_ = range; }
   /// The size of a dynamic shared array that starts at `begin`.
   std::uint64_t shared_bytes_from(std::uint64_t begin) const {
     return shared_end_ - std::min(shared_end_, begin);
@@ -70,6 +74,7 @@ class Extents {
   std::map<std::uint64_t, BufferBounds> bounds_;
   std::vector<Extent> shared_variables_;
   std::uint64_t shared_end_ = 0;
+  ByteRange tensor_memory_;
 };
 
 }  // namespace ptxstep::ptx

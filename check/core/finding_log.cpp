@@ -43,6 +43,33 @@ FindingLog::Entry* FindingLog::add(FindingKind kind, const ThreadStep& step, std
   return is_new ? &entry : nullptr;
 }
 
+void FindingLog::tolerate(std::string_view idiom, const ThreadStep& step) {
+  if (const std::pair use(idiom.data(), step.pc); std::exchange(last_tolerated_, use) == use) {
+    return;
+  }
+  // Without line information, an unrolled loop would be listed many times over.
+  const Pc users_pc = step.users_pc();
+  const std::uint64_t place = code_.has_line(users_pc) ? code_.place_number(users_pc) : 0;
+  ThreadStep& first = tolerated_.try_emplace({place, idiom}, step).first->second;
+  first = step.pc < first.pc ? step : first;
+}
+
+void FindingLog::tolerate_as_in(const FindingLog& other) {
+  for (const auto& [key, step] : other.tolerated_) {
+    tolerate(key.second, step);
+  }
+}
+
+std::vector<Finding> FindingLog::tolerated() const {
+  std::vector<Finding> all;
+  for (const auto& [key, step] : tolerated_) {
+    Finding& use = all.emplace_back(finding_of(step, FindingKind::Race));
+    use.block = use.thread = std::nullopt;
+    use.message = key.second;
+  }
+  return all;
+}
+
 std::vector<FindingLog::Entry> FindingLog::entries() const {
   // A load that races with its store may run first. That is not also an uninitialized read.
   const auto follows_from_race = [&](const Entry& entry) {

@@ -27,6 +27,7 @@ class FindingLog {
     ThreadStep subject;
     Explain explain = Explain::Nothing;
     std::uint32_t access_bytes = 0;
+    bool rests_on_debug_info = false;
   };
 
   FindingLog(const KernelCode& code, const Dim3& grid, const Dim3& block)
@@ -49,6 +50,12 @@ class FindingLog {
   Entry* add(FindingKind kind, const ThreadStep& step, std::string_view topic,
              std::optional<Pc> other_pc = {});
 
+  /// Lists a use of an idiom, whose description must be a constant.
+  void tolerate(std::string_view idiom, const ThreadStep& step);
+  void tolerate_as_in(const FindingLog& other);
+  /// They name no thread, so they are the same however the blocks were shared out.
+  std::vector<Finding> tolerated() const;
+
   void note_race_in(const std::string& buffer) { raced_buffers_.insert(buffer); }
 
   bool is_empty() const { return entries_.empty(); }
@@ -63,6 +70,9 @@ class FindingLog {
   Dim3 block_;
   std::map<Key, Entry> entries_;
   std::set<std::string> raced_buffers_;
+  /// By place and idiom, the use with the lowest Pc.
+  std::map<std::pair<std::uint64_t, std::string_view>, ThreadStep> tolerated_;
+  std::pair<const char*, Pc> last_tolerated_{};
 };
 
 }  // namespace ptxstep::ptx

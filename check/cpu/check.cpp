@@ -82,17 +82,55 @@ void explain_findings(CheckJob& job, std::vector<FindingLog::Entry>& entries) {
   }
 }
 
-}  // namespace
-
-CheckResult check(const Program& program, const LaunchInput& launch,
-                  const std::vector<CheckedRegion>& regions,
-                  const std::vector<DeviceAddress>& landmarks, RunOptions options) {
-  CheckJob job{program, launch, regions, landmarks, std::move(options)};
-  if (std::optional<CheckResult> clean = check_in_parallel(job)) {
-    return std::move(*clean);
+/// Finds which threads never use the racing loads that have not been examined yet. Returns whether
+/// there are any.
+bool find_unused_loads(CheckJob& job, const std::set<Pc>& racing) {
+  const LoweredKernel& kernel = job.program.lowered();
+  std::vector<Pc> loads;
+  std::ranges::copy_if(racing, std::back_inserter(loads), [&](Pc pc) {
+    return job.rules.of(kernel.ops[pc]).kind == Rule::Kind::Load &&
+           job.unused_loads.examined.insert(pc).second;
+  });
+  bool is_found = false;
+  for (std::size_t first = 0; first < loads.size(); first += LoadTracer::max_loads) {
+    const auto some =
+        std::span(loads).subspan(first, std::min(LoadTracer::max_loads, loads.size() - first));
+    LoadTracer tracer(job.rules, {some.begin(), some.end()});
+    job.options.observer = &tracer;
+    if (!run(job.program, job.launch, *job.fresh_memory(), job.options).fault) {
+      is_found = tracer.add_to(job.unused_loads) || is_found;
+    }
   }
+  return is_found;
+}
+
+/// Runs the launch until its races are only those whose reads matter.
+std::unique_ptr<EventSource> run_without_unused_loads(CheckJob& job, CheckResult& result) {
+  for (;;) {
+    std::unique_ptr<EventSource> source = run_checked(job, result, nullptr);
+    if (result.run.fault || first_fault_of(*source) ||
+        !find_unused_loads(job, source->checkers().get<RaceChecker>().racing_loads())) {
+      return source;
+    }
+  }
+}
+
+/// Lists the races that only a lenient rule of order has kept from being findings.
+void add_races_by_the_isa(CheckJob& job, CheckResult& result) {
+  job.strictness = Strictness::StrictOrder;
+  CheckResult strict;
+  for (const auto& entry :
+       run_without_unused_loads(job, strict)->checkers().context().log.entries()) {
+    if (entry.finding.kind == FindingKind::Race) {
+      result.tolerated.push_back(entry.finding);
+      result.tolerated.back().message = "by the ISA's rules, " + entry.finding.message;
+    }
+  }
+}
+
+CheckResult check_in_order(CheckJob& job) {
   CheckResult result;
-  std::unique_ptr<EventSource> source = run_checked(job, result, nullptr);
+  std::unique_ptr<EventSource> source = run_without_unused_loads(job, result);
   Checkers& checkers = source->checkers();
   const std::optional<ThreadStep> first_fault = first_fault_of(*source);
   const bool has_completed = !result.run.fault && !first_fault;
@@ -105,14 +143,17 @@ CheckResult check(const Program& program, const LaunchInput& launch,
   result.has_harmless_branches = !harmless.empty();
   result.footprints = flow.bounds().footprints();
   result.blocks_communicate = checkers.get<PollingChecker>().blocks_communicate();
-  for (const CheckedRegion& each : regions) {
+  result.tolerated = checkers.context().log.tolerated();
+  result.has_been_lenient = checkers.context().has_been_lenient;
+  result.accesses = checkers.get<RaceChecker>().recorder().result();
+  for (const CheckedRegion& each : job.regions) {
     result.unwritten.push_back(flow.still_unwritten(each.region.address.value));
   }
   source.reset();
 
   explain_findings(job, entries);
   for (const FindingLog::Entry& entry : entries) {
-    result.findings.push_back({entry.finding, entry.access_bytes});
+    result.findings.push_back({entry.finding, entry.access_bytes, entry.rests_on_debug_info});
   }
   if (!first_fault) {
     if (result.run.fault) {
@@ -127,6 +168,20 @@ CheckResult check(const Program& program, const LaunchInput& launch,
   };
   const auto stopping = std::ranges::count_if(entries, is_due_by_then);
   result.stopping_finding = static_cast<std::size_t>(std::max<std::ptrdiff_t>(stopping - 1, 0));
+  return result;
+}
+
+}  // namespace
+
+CheckResult check(const Program& program, const LaunchInput& launch,
+                  const std::vector<CheckedRegion>& regions, const CheckSettings& settings,
+                  RunOptions options) {
+  CheckJob job{program, launch, regions, settings, std::move(options)};
+  std::optional<CheckResult> clean = check_in_parallel(job);
+  CheckResult result = clean ? std::move(*clean) : check_in_order(job);
+  if (result.has_been_lenient && result.findings.empty()) {
+    add_races_by_the_isa(job, result);
+  }
   return result;
 }
 

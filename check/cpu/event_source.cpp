@@ -26,6 +26,19 @@ ByteRange ids_within(const void* start, std::size_t size) {
   return {id_of(start), id_of(start) + size};
 }
 
+bool is_in_other_block(const void* barrier, const BlockState& own) {
+  return std::ranges::any_of(own.cluster->blocks, [&](const BlockState& block) {
+    return &block != &own && id_of(barrier) - id_of(block.shared.data()) < block.shared.size();
+  });
+}
+
+/// The scope of an instruction that arrives at a phased barrier, or waits at one.
+MemoryScope scope_of_phases(const Operation& operation) {
+  const bool is_of_cluster =
+      operation.memory_scope == MemoryScope::Cluster || operation.is(Opcode::Tcgen05);
+  return is_of_cluster ? MemoryScope::Cluster : MemoryScope::Cta;
+}
+
 std::vector<DeclaredBuffer> declared_buffers(const std::vector<CheckedRegion>& regions) {
   std::vector<DeclaredBuffer> buffers;
   for (const CheckedRegion& each : regions) {
@@ -61,15 +74,20 @@ EventSource::EventSource(const CheckJob& job, const GlobalMemory& memory, const 
       code_(kernel_),
       buffers_(memory),
       values_{rules_, [this] { run_again(); }, forcing},
-      checkers_({.code = code_,
-                 .memory = buffers_,
-                 .grid = job.launch.grid,
-                 .block = job.launch.block,
-                 .buffers = declared_buffers(job.regions),
-                 .shared_variables = job.shared_variables,
-                 .landmarks = job.landmarks,
-                 .buffers_that_keep_reads = job.keep_reads,
-                 .values = &values_}),
+      checkers_(
+          {.code = code_,
+           .memory = buffers_,
+           .grid = job.launch.grid,
+           .block = job.launch.block,
+           .cluster = job.launch.cluster.value_or(kernel_.info.required_cluster.value_or(Dim3{})),
+           .buffers = declared_buffers(job.regions),
+           .shared_variables = job.shared_variables,
+           .landmarks = job.settings.landmarks,
+           .buffers_that_keep_reads = job.keep_reads,
+           .strictness = job.strictness,
+           .records_accesses = job.settings.records_accesses,
+           .unused_lanes = job.unused_loads.as_function(),
+           .values = &values_}),
       volatile_reads_(kernel_),
       max_ticks_(forcing != nullptr ? forcing->max_ticks : UINT64_MAX) {}
 
@@ -97,6 +115,7 @@ void EventSource::start_block(BlockState& block) {
   }
   Resident& resident = *static_cast<Resident*>(block.observed);
   resident.block = block_number(block);
+  first_tensor_cell_ = block.launch->tensor_memory().begin;
   warp_ = nullptr;
   checkers_.on(
       BlockStart{.block = resident.block,
@@ -104,7 +123,8 @@ void EventSource::start_block(BlockState& block) {
                  .threads = static_cast<std::uint32_t>(block.launch->place.block_size.volume()),
                  .cluster_size = static_cast<std::uint32_t>(block.cluster->blocks.size()),
                  // The system initialises the reserved shared memory, so leave that out.
-                 .shared = {reserved_shared_bytes, block.shared.size()},
+                 .shared = {reserved_shared_bytes, block.launch->shared_end},
+                 .tensor_memory = block.launch->tensor_memory(),
                  .own_barriers = {ids_within(block.shared.data(), block.shared.size()),
                                   ids_within(block.barriers.data(), sizeof block.barriers),
                                   ids_within(block.cluster, 1)}});
@@ -182,10 +202,30 @@ void EventSource::execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) {
   } else if (rule.moves_matrix) {
     // A warp moves a matrix as a unit, whichever lanes supply the addresses and registers.
     checkers_.on(WarpSync{start_.step});
-  } else if (rule.uses->is_proxy_fence()) {
-    checkers_.on(ProxyFence{start_.step, rule.uses->proxy});
+  } else if (rule.has(Modifier::LaunchDependents)) {
+    checkers_.on(DependentsTrigger{start_.step});
+  } else if (rule.uses->is(Opcode::Griddepcontrol)) {
+    checkers_.on(DependencyWait{start_.step});
   } else {
-    checkers_.on(Fence{start_.step, rule.semantics.spans_blocks});
+    tell_of_fence(rule);
+  }
+}
+
+void EventSource::tell_of_fence(const Rule& rule) {
+  const Operation& operation = *rule.uses;
+  Fence fence{start_.step, rule.semantics.scope, operation.semantics != Semantics::Acquire,
+              operation.semantics != Semantics::Release};
+  if (operation.has(Modifier::MbarrierInit)) {
+    fence.orders = Fence::Orders::MbarrierInits;
+  } else if (operation.has(Modifier::SyncRestrictSharedCta)) {
+    fence.orders = Fence::Orders::SharedMemory;
+  }
+  if (operation.is_proxy_fence()) {
+    checkers_.on(ProxyFence{start_.step, operation.proxy, operation.space});
+  }
+  // A proxy fence with a scope orders the generic proxy's accesses too.
+  if (!operation.is_proxy_fence() || operation.memory_scope != MemoryScope::Unstated) {
+    checkers_.on(fence);
   }
 }
 
@@ -274,7 +314,11 @@ void EventSource::access(const Accesses& accesses) {
   event.elements = op.modes.count;
   event.owner = owner != nullptr ? resident_of(*owner).number : 0;
   event.semantics = rule.semantics;
+  event.semantics.frees = rule.is_call && event.writes();
   event.semantics.polls = (op.notes & note_polls) != 0;
+  if (event.range.begin >= first_tensor_cell_ && owner != nullptr) {
+    event.semantics.proxy = Proxy::Generic;  // Tensor memory has no proxies.
+  }
   if (rule.kind == Rule::Kind::Store) {
     event.stored = {warp.registers(), std::span(op.slots).subspan(1, op.modes.count),
                     width_of(op.modes.type)};
@@ -326,16 +370,21 @@ void EventSource::release_barrier(BlockState& block, std::uint32_t number) {
 
 void EventSource::arrive(const Site& site, const void* barrier) {
   const InstructionUses& uses = *rules_.of(site.op).uses;
-  // Waiting for a warpgroup's products shows only that their operands have been read.
-  const bool is_relaxed = uses.semantics == Semantics::Relaxed || uses.is(Opcode::Wgmma);
-  checkers_.on(PhaseArrival{step_of(site), id_of(barrier), is_relaxed,
-                            uses.memory_scope == MemoryScope::Cluster});
+  const MemoryScope scope = scope_of_phases(uses);
+  const bool is_remote = is_in_other_block(barrier, *site.warp.block);
+  // Waiting for a warpgroup's products shows only that their operands have been read. And code
+  // that asks for the block's scope by name does not mean to publish its stores beyond the block.
+  const bool is_relaxed = uses.semantics == Semantics::Relaxed || uses.is(Opcode::Wgmma) ||
+                          (is_remote && uses.memory_scope == MemoryScope::Cta);
+  checkers_.on(PhaseArrival{step_of(site), id_of(barrier), is_relaxed, scope, is_remote});
 }
 
 void EventSource::end_phase(const void* barrier) { checkers_.on(PhaseEnd{id_of(barrier)}); }
 
 void EventSource::wait_for_phase(const Site& site, const void* barrier) {
-  checkers_.on(PhaseWait{step_of(site), id_of(barrier)});
+  const InstructionUses& uses = *rules_.of(site.op).uses;
+  checkers_.on(PhaseWait{step_of(site), id_of(barrier), uses.semantics == Semantics::Relaxed,
+                         scope_of_phases(uses)});
 }
 
 void EventSource::copy(const Site& /*site*/, const std::byte* to, const std::byte* from,
@@ -352,7 +401,8 @@ void EventSource::wait_for_groups(const Site& site, Asynchrony kind, std::uint32
 }
 
 void EventSource::signal_when_done(const Site& site, Asynchrony kind, const void* barrier) {
-  checkers_.on(AsyncSignal{step_of(site), kind, id_of(barrier)});
+  checkers_.on(AsyncSignal{step_of(site), kind, id_of(barrier),
+                           is_in_other_block(barrier, *site.warp.block)});
 }
 
 std::string EventSource::describe_polling(const Site& site, Finding* hang) {

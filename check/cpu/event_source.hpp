@@ -80,6 +80,7 @@ class EventSource final : public Observer {
   WarpStep step_of(const Site& site) const { return step_of(site.op, site.warp, 1U << site.lane); }
   void switch_to(Warp& warp);
   void tell_of_ordering(const Rule& rule, const Warp& warp);
+  void tell_of_fence(const Rule& rule);
   void tell_of_frame_copies(const WarpStep& step, std::uint64_t from_frame,
                             const std::vector<FrameRange>& from, std::uint64_t to_frame,
                             const std::vector<FrameRange>& to);
@@ -99,6 +100,7 @@ class EventSource final : public Observer {
   std::deque<Resident> residents_;
   std::uint64_t tick_ = 0;
   std::uint64_t max_ticks_;
+  std::uint64_t first_tensor_cell_ = UINT64_MAX;
 
   // The state of the current instruction.
   InstructionStart start_;

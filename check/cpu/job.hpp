@@ -2,8 +2,10 @@
 
 #include <set>
 
+#include "check/core/context.hpp"
 #include "check/cpu/check.hpp"
 #include "check/cpu/ptx_code.hpp"
+#include "check/cpu/unused_loads.hpp"
 #include "check/rules/rules.hpp"
 
 namespace ptxstep::ptx {
@@ -22,12 +24,14 @@ struct CheckJob {
   const Program& program;
   const LaunchInput& launch;
   const std::vector<CheckedRegion>& regions;
-  const std::vector<DeviceAddress>& landmarks;
+  const CheckSettings& settings;
   RunOptions options;
-  Rules rules{program.lowered()};
+  Rules rules{program.lowered(), settings.source_lines};
   std::vector<std::uint32_t> straight_runs = measure_straight_runs(rules);
   std::vector<Extent> shared_variables = PtxCode(program.lowered()).shared_variables();
   std::set<std::uint64_t> keep_reads{};  ///< The buffers that are known to be read and written.
+  Strictness strictness = settings.is_strict ? Strictness::Strict : Strictness::Lenient;
+  UnusedLoads unused_loads{};
 
   std::unique_ptr<GlobalMemory> fresh_memory() const;
 };

@@ -70,6 +70,18 @@ std::vector<Footprint> merged_footprints(const EventSources& sources) {
   return all;
 }
 
+void merge_orderings(const EventSources& sources, CheckResult& result) {
+  Checkers& first = sources.front()->checkers();
+  for (const auto& source : std::span(sources).subspan(1)) {
+    first.context().log.tolerate_as_in(source->checkers().context().log);
+    first.context().has_been_lenient |= source->checkers().context().has_been_lenient;
+    first.get<RaceChecker>().recorder().add(source->checkers().get<RaceChecker>().recorder());
+  }
+  result.tolerated = first.context().log.tolerated();
+  result.has_been_lenient = first.context().has_been_lenient;
+  result.accesses = first.get<RaceChecker>().recorder().result();
+}
+
 /// Removes from each buffer's set the bytes that this source's blocks wrote.
 void remove_written(std::vector<RangeSet>& unwritten, std::mutex& mutex, EventSource& source,
                     const std::vector<CheckedRegion>& buffers) {
@@ -127,6 +139,7 @@ CheckResult run_and_merge(const CheckJob& job) {
   }
 
   result.footprints = merged_footprints(sources);
+  merge_orderings(sources, result);
   std::vector<RangeSet> unwritten;
   unwritten.reserve(job.regions.size());
   for (const CheckedRegion& buffer : job.regions) {

@@ -49,6 +49,25 @@ bool uses_value_from_skipped_code(const LoweredKernel& kernel, std::uint32_t bar
   return false;
 }
 
+/// Follows the text, since the branches on the way only pick the threads that arrive.
+bool reaches_arrival_unused(const LoweredKernel& kernel, std::uint32_t load) {
+  const std::vector<RegisterUse>& loaded = kernel.uses[load].writes;
+  const auto is_loaded = [&](const RegisterUse& use) {
+    return std::ranges::count(loaded, use.slot, &RegisterUse::slot) != 0;
+  };
+  for (const InstructionUses& uses : std::span(kernel.uses).subspan(load + 1)) {
+    const bool waits = uses.is(Category::Fence, Category::Return, Category::Call) ||
+                       (uses.is(Category::Barrier) && !uses.has(Modifier::Warp));
+    if (loaded.empty() || waits || std::ranges::any_of(uses.reads, is_loaded)) {
+      return false;
+    }
+    if (uses.is(Category::Mbarrier) && uses.has(Modifier::Arrive)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 CodeLocation PtxCode::location_of(Pc pc) const {
@@ -79,6 +98,20 @@ bool PtxCode::may_be_merged_tail(Pc barrier, Pc /*previous*/, Pc access) const {
   if (is_new) {
     // A merged store takes a different value from each path.
     found->second = uses_value_from_skipped_code(kernel_, barrier, access);
+  }
+  return found->second;
+}
+
+bool PtxCode::has_async_proxy_stores() const {
+  return std::ranges::any_of(kernel_.uses, [](const InstructionUses& uses) {
+    return uses.proxy == Proxy::Async && uses.has(Modifier::MbarrierCompleteTx);
+  });
+}
+
+bool PtxCode::is_in_flight_at_arrival(Pc load) const {
+  const auto [found, is_new] = loads_in_flight_.try_emplace(load);
+  if (is_new) {
+    found->second = reaches_arrival_unused(kernel_, kernel_.ops[load].origin);
   }
   return found->second;
 }

@@ -19,6 +19,8 @@ class PtxCode final : public KernelCode {
   bool runs_in_lockstep() const override { return kernel_.runs_in_lockstep; }
   Pc end_of_kernel() const override;
   bool may_be_merged_tail(Pc barrier, Pc previous, Pc access) const override;
+  bool has_async_proxy_stores() const override;
+  bool is_in_flight_at_arrival(Pc load) const override;
 
   std::vector<Extent> shared_variables() const;
   /// Describes the value that a poll waits for, if a comparison closely follows the poll.
@@ -27,6 +29,7 @@ class PtxCode final : public KernelCode {
  private:
   const LoweredKernel& kernel_;
   mutable std::map<std::pair<Pc, Pc>, bool> merged_tails_;
+  mutable std::map<Pc, bool> loads_in_flight_;
 };
 
 }  // namespace ptxstep::ptx

@@ -32,7 +32,8 @@ bool may_steer(const InstructionUses& reader, Slot slot, bool is_global) {
 }  // namespace
 
 bool VolatileReads::fetches_data(const Op& load, bool is_global) {
-  if (readers_.empty()) {
+  if (!definitions_) {
+    definitions_.emplace(kernel_);
     for (const InstructionUses& uses : kernel_.uses) {
       for (const RegisterUse& use : uses.reads) {
         readers_.emplace(use.slot, &uses);
@@ -44,9 +45,50 @@ bool VolatileReads::fetches_data(const Op& load, bool is_global) {
   }
   const auto [answer, is_new] = answers_.try_emplace({load.origin, is_global});
   if (is_new) {
-    answer->second = is_only_stored(kernel_.uses[load.origin], is_global);
+    answer->second = is_only_stored(kernel_.uses[load.origin], is_global) ||
+                     starts_update(kernel_.uses[load.origin]);
   }
   return answer->second;
+}
+
+/// The register or variable that an access's address was copied from.
+Slot VolatileReads::base_of(const InstructionUses& access) const {
+  constexpr int max_copies = 4;
+  Slot base = definitions_->op_of(access).slots[0];
+  for (int i = 0; i < max_copies; ++i) {
+    const InstructionUses* writer = definitions_->only_writer_of(base);
+    if (writer == nullptr || !writer->is(Opcode::Mov, Opcode::Cvta) || writer->reads.size() != 1) {
+      break;
+    }
+    base = writer->reads.front().slot;
+  }
+  return base;
+}
+
+/// Setting a flag to a constant is no update. Nor is taking turns: waiting in a loop, or for a
+/// value of one's own, and then handing over.
+bool VolatileReads::starts_update(const InstructionUses& load) const {
+  constexpr std::size_t max_distance = 64;
+  const Op& op = definitions_->op_of(load);
+  const std::size_t next = op.origin + 1;
+  for (const InstructionUses& uses :
+       std::span(kernel_.uses).subspan(next, std::min(max_distance, kernel_.uses.size() - next))) {
+    if (uses.end_op == 0) {
+      continue;
+    }
+    const Op& later = definitions_->op_of(uses);
+    const bool awaits_own_value =
+        uses.comparison == Comparison::Equal && uses.reads.size() > 1 && !load.writes.empty() &&
+        std::ranges::count(uses.reads, load.writes.front().slot, &RegisterUse::slot) != 0;
+    if (awaits_own_value || uses.is(Category::Barrier, Category::Fence, Category::Atomic) ||
+        (later.flow == Flow::Branch && later.target <= load.first_op)) {
+      return false;
+    }
+    if (uses.is(Category::Store) && base_of(uses) == base_of(load) && later.offset == op.offset) {
+      return !definitions_->constant_in(uses, later.slots[1], 1);
+    }
+  }
+  return false;
 }
 
 bool VolatileReads::is_only_stored(const InstructionUses& load, bool is_global) const {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "check/unwritten/undefined_results.hpp"
 #include "ptx/warp/shuffle.hpp"
 
 namespace ptxstep::ptx {
@@ -53,7 +54,9 @@ void DataFlowChecker::on(const BlockStart& start) {
   }
   Block& block = blocks_.start(start.resident);
   execution_.registers = {};
-  block.shared.reset({start.shared});
+  block.shared.reset(start.tensor_memory.is_empty()
+                         ? std::vector{start.shared}
+                         : std::vector{start.shared, start.tensor_memory});
   block.warps.resize(warp_count_of(start));
   for (WarpShadow& warp : block.warps) {
     warp.registers.reset(rules_->register_count(), rules_->preset_count());
@@ -161,9 +164,14 @@ void DataFlowChecker::tag_non_finite(const Execution& execution) {
     tagged_lanes_ |= shadows.tagged(source.index) & execution.lanes;
     unwritten_lanes_ |= shadows.unwritten(source.index) & execution.lanes;
   }
-  if (rule.overwrites_source &&
-      (rule.arithmetic || rule.math_call != nullptr || rule.kind == Rule::Kind::Shuffle ||
-       (tagged_lanes_ != 0 && rule.pointers == Rule::Pointers::Near))) {
+  undefined_lanes_ = rule.may_divide_by_zero ? lanes_dividing_by_zero(execution) : 0;
+  divides_by_zero_ = undefined_lanes_ != 0;
+  if (rule.source.is_signed_arithmetic && !divides_by_zero_) {
+    undefined_lanes_ = lanes_overflowing(execution);
+  }
+  if (rule.overwrites_source && (rule.arithmetic || rule.source.array ||
+                                 rule.math_call != nullptr || rule.kind == Rule::Kind::Shuffle ||
+                                 (tagged_lanes_ != 0 && rule.pointers == Rule::Pointers::Near))) {
     execution.keep_sources();
   }
   // What a matrix instruction reads from memory is not known until it runs.
@@ -224,7 +232,21 @@ void DataFlowChecker::commit(const Execution& execution) {
   if (execution.rule->math_call != nullptr) {
     after_math_call(execution);
   }
+  if (undefined_lanes_ != 0) {
+    stage_undefined_results(execution);
+  }
   commit(execution);
+}
+
+void DataFlowChecker::stage_undefined_results(const Execution& execution) {
+  const FindingKind kind = divides_by_zero_ ? FindingKind::Arithmetic : FindingKind::Overflow;
+  const std::string cause =
+      fmt::format("{} {}", execution.rule->uses->form,
+                  divides_by_zero_ ? "divides by zero" : "overflows a signed integer");
+  for (const unsigned lane : Lanes(undefined_lanes_ & ~unwritten_lanes_)) {
+    const Tag tag = unwritten_.compute_undefined(execution.thread(lane), kind, cause);
+    stage(0, 1U << lane, tag.with_unwritten_bytes(execution.rule->results.front().all_bytes()));
+  }
 }
 
 void DataFlowChecker::after_math_call(const Execution& execution) {
@@ -280,6 +302,11 @@ void DataFlowChecker::after_computation(const Execution& execution) {
       stage(i, execution.lanes, moved);
     } else if (rule.uses->variable && execution.lanes != 0) {
       stage(i, execution.lanes, bounds_.tag_for_variable(execution));
+    } else if (rule.source.array) {
+      for (const unsigned lane : Lanes(tagged)) {
+        stage(i, 1U << lane,
+              bounds_.narrow(execution, lane, passed_on_tag(execution, result, lane)));
+      }
     } else if (tagged != 0 && rule.pointers != Rule::Pointers::Near &&
                has_uniform_sources(execution)) {
       stage(i, tagged, passed_on_tag(execution, result, first_lane(tagged)));

@@ -7,21 +7,6 @@
 
 namespace ptxstep::ptx {
 
-/// Forces every guard that depends on one of these unwritten reads to `value`.
-struct Forcing {
-  std::set<ReadKey> reads;
-  bool value = false;
-  std::uint64_t max_ticks = 0;
-};
-
-/// What a source of value events provides besides the events.
-struct ValueSource {
-  const Rules& rules;
-  /// Reruns the current instruction on the registers' current values, without emitting events.
-  std::function<void()> run_again;
-  const Forcing* forcing = nullptr;
-};
-
 /// Propagates tags from each instruction's sources to its results, through registers and memory. It
 /// drives the three checks that need a value's origin: bounds, unwritten reads and NaNs.
 class DataFlowChecker {
@@ -96,6 +81,7 @@ class DataFlowChecker {
   void before(Execution& execution);
   void after(const Execution& execution);
   void tag_non_finite(const Execution& execution);
+  void stage_undefined_results(const Execution& execution);
   Tag unwritten_source(const Execution& execution, std::size_t source, unsigned lane);
   Tag first_unwritten_source(const Execution& execution, unsigned lane);
   void after_computation(const Execution& execution);
@@ -143,6 +129,8 @@ class DataFlowChecker {
   CollectiveStart collective_;
   LaneMask tagged_lanes_ = 0;
   LaneMask unwritten_lanes_ = 0;
+  LaneMask undefined_lanes_ = 0;
+  bool divides_by_zero_ = false;  ///< Why those lanes' results are undefined, if not by overflow.
   bool is_probe_ready_ = false;
   Tag loaded_unwritten_;
   Tag loaded_non_finite_;

@@ -44,6 +44,7 @@ void Probe::begin(const Execution& execution) {
   inputs_.clear();
   unwritten_.clear();
   stored_.clear();
+  overwritten_.clear();
   save_registers(execution.registers, rule.sources, inputs_);
   save_registers(execution.registers, rule.addresses, inputs_);
 }
@@ -112,6 +113,10 @@ void Probe::run(const Execution& execution, const std::function<void()>& run_aga
   };
   for (unsigned round = 0; round < 3; ++round) {
     restore_inputs();
+    const std::byte* before = overwritten_.data();
+    for (const MutableByteSpan bytes : stored_) {
+      std::copy_n(std::exchange(before, before + bytes.size()), bytes.size(), bytes.begin());
+    }
     disturb(execution, round);
     try {
       run_again();

@@ -14,7 +14,10 @@ class Probe {
   void begin(const Execution& execution);
   /// Call these while it runs, with the unwritten bytes that it reads and the bytes that it stores.
   void add_unwritten(std::byte* byte) { unwritten_.push_back(byte); }
-  void add_stored(MutableByteSpan bytes) { stored_.push_back(bytes); }
+  void add_stored(MutableByteSpan bytes) {
+    stored_.push_back(bytes);
+    overwritten_.insert(overwritten_.end(), bytes.begin(), bytes.end());
+  }
 
   /// Call after it has run. Registers and memory are left as the instruction left them.
   void run(const Execution& execution, const std::function<void()>& run_again);
@@ -35,6 +38,7 @@ class Probe {
   std::vector<LaneValues> inputs_;
   std::vector<std::byte*> unwritten_;
   std::vector<MutableByteSpan> stored_;
+  Bytes overwritten_;  ///< What `stored_` held before, since a product may add to it.
   std::vector<std::array<std::uint8_t, warp_size>> results_;
   std::vector<bool> stored_dependence_;
 };

@@ -303,7 +303,7 @@ class LogReader {
             .swaps = is_atomic && code_.is_compare_and_swap(event.step.pc)}};
     // Fences are not seen, so any atomic or flag may have had one before it.
     if ((is_atomic || is_flag) && has_fence_) {
-      checkers_.on(Fence{event.step, false});
+      checkers_.on(Fence{event.step, MemoryScope::Cta});
       access.step.tick = ++tick_;
     }
     // A load may have been widened over bytes that are not used.

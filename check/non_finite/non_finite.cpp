@@ -47,6 +47,10 @@ double operand_value(const Execution& execution, std::size_t i, unsigned lane, u
 LaneMask NonFiniteOrigins::lanes_of(const Execution& execution, const ShadowedRegister& result) {
   const ElementType type = *execution.rule->arithmetic;
   const std::byte* start = execution.registers.at(result.slot);
+  if (result.type == Type::F32x2) {
+    constexpr std::uint64_t low = 0x7F80'0000;
+    return execution.lanes & (lanes_with_all(start, low) | lanes_with_all(start, low << 32));
+  }
   if (result.width < (type == ElementType::F32 ? 4 : 2) ||
       (result.width == 8) != (type == ElementType::F64)) {
     return 0;

@@ -5,19 +5,29 @@
 #include <optional>
 #include <utility>
 
-#include "check/core/resident_blocks.hpp"
+#include "check/core/context.hpp"
 #include "check/ordering/vector_clock.hpp"
 
 namespace ptxstep::ptx {
+
+/// One value for each of the scopes Cta, Cluster and Gpu.
+template <typename T>
+struct PerScope : std::array<T, 3> {
+  T& operator[](MemoryScope scope) { return this->at(static_cast<std::size_t>(scope) - 1); }
+  const T& operator[](MemoryScope scope) const {
+    return this->at(static_cast<std::size_t>(scope) - 1);
+  }
+};
 
 /// One warp's vector clocks, which order its accesses after those of other threads.
 struct WarpOrder {
   VectorClock common;
   LaneMask diverged_lanes = 0;  ///< The lanes whose clocks, in `apart`, are ahead of `common`.
   std::vector<VectorClock> apart;
-  /// The clocks that the warp's next atomic or volatile store releases, at CTA and GPU scope.
-  VectorClock fenced_cta;
-  VectorClock fenced_gpu;
+  PerScope<VectorClock> fenced;  ///< What the warp's next strong store releases.
+  LaneMask fenced_lanes =
+      0;  ///< The lanes that have run a fence, or synchronised with one that has.
+  PerScope<VectorClock> seen;  ///< What its relaxed loads have seen, and a fence would acquire.
   /// When each lane committed the groups that it has not waited for.
   std::map<std::pair<Asynchrony, unsigned>, std::deque<std::uint32_t>> groups;
 
@@ -29,7 +39,7 @@ struct WarpOrder {
 struct BlockOrder {
   struct BarrierClocks {
     VectorClock clock;
-    VectorClock fenced_gpu;
+    PerScope<VectorClock> fenced;
     std::vector<VectorClock::Span> arrivals;
   };
 
@@ -45,7 +55,10 @@ std::uint32_t agent_of(std::uint32_t thread, Asynchrony kind);
 /// The memory model's "happens before", built up as threads synchronise.
 class Ordering {
  public:
-  explicit Ordering(const ResidentBlocks& blocks) : blocks_(blocks) {}
+  explicit Ordering(Context& context)
+      : context_(context),
+        blocks_(context.blocks),
+        is_strict_(context.launch.strictness != Strictness::Lenient) {}
 
   /// The timestamp for an access made now.
   std::uint32_t now() const { return now_; }
@@ -54,7 +67,7 @@ class Ordering {
   void on(const BlockStart& start);
   void on(const MemoryAccess& event) {
     advance_to(event.step);
-    if (event.semantics.is_strong) {
+    if (event.semantics.is_strong && !event.semantics.is_implicit) {
       synchronize_through(event);
     }
   }
@@ -63,6 +76,7 @@ class Ordering {
   void on(const BarrierRelease& release);
   void on(const Fence& fence);
   void on(const ProxyFence& fence);
+  void on(const DependencyWait& wait);
   void on(const PhaseArrival& arrival);
   void on(const PhaseEnd& end);
   void on(const PhaseWait& wait);
@@ -71,16 +85,25 @@ class Ordering {
   void on(const AsyncSignal& signal);
 
   bool is_of_whole_block(const BarrierRelease& release) const;
+  /// The narrowest scope that holds both blocks.
+  MemoryScope scope_between(std::uint32_t block, std::uint32_t other) const;
+  /// The lanes that come after a wait for the launch that this one depends on.
+  LaneMask lanes_past_dependency(const WarpStep& step) const;
+  /// The global addresses through which a thread has released anything to the whole GPU.
+  std::vector<std::uint64_t> released_addresses() const;
 
  private:
-  struct PhasedBarrier {
+  struct Phases {
     std::optional<VectorClock> arriving;
     VectorClock ended;
   };
-  struct ReleaseClocks {
-    VectorClock cta;
-    std::optional<VectorClock> gpu;
+  struct PhasedBarrier {
+    Phases all;
+    Phases local;  ///< Without other blocks' arrivals. It is kept only in a strict run.
+    bool has_remote_arrivals = false;
   };
+  /// For each scope, what the last block or cluster to store there has released within itself.
+  using ReleaseClocks = PerScope<std::optional<VectorClock>>;
 
   /// (0, address) for global memory, or (resident block + 1, address) for shared memory.
   using Place = std::pair<std::uint32_t, std::uint64_t>;
@@ -97,12 +120,18 @@ class Ordering {
   WarpOrder& enter(const WarpStep& step);
   std::uint32_t release_time();
   void acquire(const WarpStep& step, LaneMask lanes, const VectorClock& more);
-  VectorClock& arriving_at(PhasedBarrierId barrier, std::uint32_t block);
+  /// Whether to follow a rule that the ISA lacks. If so, only a strict run can show if it mattered.
+  bool allows_leniency();
+  void observe(const WarpStep& step, MemoryScope needed, const VectorClock& clock);
+  VectorClock clock_to_release(const WarpStep& step, LaneMask lanes);
+  void arrive(PhasedBarrierId barrier, const VectorClock& clock, bool is_remote);
   void synchronize_through(const MemoryAccess& event);
-  void load_strongly(const WarpStep& step, LaneMask lanes, const Place& place);
-  void store_strongly(const WarpOrder& order, const Place& place, bool spans_blocks);
+  void load_strongly(const MemoryAccess& event, LaneMask lanes, const Place& place);
+  void store_strongly(const MemoryAccess& event, LaneMask lanes, const Place& place);
 
+  Context& context_;
   const ResidentBlocks& blocks_;
+  bool is_strict_;
   PerBlock<BlockOrder> orders_;
   std::uint32_t now_ = 1;
   std::uint64_t tick_ = 0;

@@ -1,13 +1,18 @@
 #include "check/ordering/vector_clock.hpp"
 
 #include <algorithm>
+#include <span>
 
 namespace ptxstep::ptx {
 namespace {
 
 constexpr std::uint32_t warps_of_threads = max_block_agents / warp_size;
-/// A span that covers only reads adds this to its warp number, to lie beyond all agents' warps.
+/// Each layer's spans have this many warp numbers of their own.
 constexpr std::uint32_t warps_of_agents = 16 * warps_of_threads;
+
+std::uint32_t first_warp_of(Layer layer) {
+  return static_cast<std::uint32_t>(layer) * warps_of_agents;
+}
 
 /// Returns `a` or `b` if `result` equals it, so that later joins can stop at a pointer comparison.
 template <typename T>
@@ -21,8 +26,13 @@ std::shared_ptr<const T> shared_unless_same(T result, const std::shared_ptr<cons
 
 }  // namespace
 
+bool VectorClock::Block::implies(const Span& span) const {
+  return span.warp % warps_of_agents < warps_of_threads &&
+         span.time <= times.at(span.warp / warps_of_agents);
+}
+
 void VectorClock::Block::add(Span span) {
-  if (span.warp < warps_of_threads && span.time <= time) {
+  if (implies(span)) {
     return;
   }
   const auto [first, last] = std::ranges::equal_range(spans, span.warp, {}, &Span::warp);
@@ -46,10 +56,11 @@ VectorClock::BlockPointer VectorClock::joined(const BlockPointer& a, const Block
   if (!a || !b || a == b) {
     return a ? a : b;
   }
-  Block result{std::max(a->time, b->time), std::max(a->read_time, b->read_time), a->spans};
-  std::erase_if(result.spans, [&](const Span& span) {
-    return span.warp < warps_of_threads && span.time <= result.time;
-  });
+  Block result = *a;
+  for (std::size_t layer = 0; layer < result.times.size(); ++layer) {
+    result.times[layer] = std::max(a->times[layer], b->times[layer]);
+  }
+  std::erase_if(result.spans, [&](const Span& span) { return result.implies(span); });
   for (const Span& span : b->spans) {
     const auto alike = std::ranges::equal_range(a->spans, span.warp, {}, &Span::warp);
     if (std::ranges::find(alike, span) == alike.end()) {
@@ -88,49 +99,51 @@ const VectorClock::BlockPointer& VectorClock::find(const Node* node, std::uint32
   return node != nullptr ? node->block : none;
 }
 
-bool VectorClock::covers(std::uint32_t block, std::uint32_t agent, std::uint32_t time) const {
-  const Block* known = (block == block_ ? own_ : find(others_.get(), block)).get();
-  if (known == nullptr || (agent < max_block_agents && time <= known->time)) {
+bool VectorClock::covers(std::uint32_t block, std::uint32_t agent, std::uint32_t time,
+                         Layer layer) const {
+  const Block* known = entry_for(block);
+  if (known == nullptr ||
+      (agent < max_block_agents && time <= known->times[static_cast<std::size_t>(layer)])) {
     return known != nullptr;
   }
   return std::ranges::any_of(
-      std::ranges::equal_range(known->spans, agent / warp_size, {}, &Span::warp),
+      std::ranges::equal_range(known->spans, first_warp_of(layer) + agent / warp_size, {},
+                               &Span::warp),
       [&](const Span& span) {
         return (span.lanes >> agent % warp_size & 1U) != 0 && time <= span.time;
       });
 }
 
-bool VectorClock::covers_read(std::uint32_t block, std::uint32_t agent, std::uint32_t time) const {
-  const Block* known = (block == block_ ? own_ : find(others_.get(), block)).get();
-  return (known != nullptr && agent < max_block_agents && time <= known->read_time) ||
-         covers(block, agent, time) || covers(block, agent + warps_of_agents * warp_size, time);
-}
-
-VectorClock VectorClock::without_stores() const {
-  VectorClock result = *this;
-  if (own_) {
-    Block block{0, std::max(own_->time, own_->read_time)};
-    for (Span span : own_->spans) {
-      span.warp += span.warp < warps_of_threads ? warps_of_agents : 0;
-      block.add(span);
+VectorClock VectorClock::as_layer(Layer layer) const {
+  Block block;
+  block.times.at(static_cast<std::size_t>(layer)) = block_time();
+  for (const Span& span : own_ ? std::span(own_->spans) : std::span<const Span>()) {
+    if (span.warp < warps_of_threads) {
+      block.spans.push_back({first_warp_of(layer) + span.warp, span.lanes, span.time});
     }
-    result.own_ = std::make_shared<const Block>(std::move(block));
   }
+  VectorClock result(block_);
+  result.own_ = std::make_shared<const Block>(std::move(block));
   return result;
 }
 
-void VectorClock::add_reads(const Span& span) {
-  add({span.warp + warps_of_agents, span.lanes, span.time});
+VectorClock VectorClock::restricted_to(Layer layer) const {
+  Block rest = own_ ? *own_ : Block{};
+  rest.times.front() = 0;
+  std::erase_if(rest.spans, [](const Span& span) { return span.warp < warps_of_threads; });
+  VectorClock result = *this;
+  result.own_ = joined(std::make_shared<const Block>(std::move(rest)), as_layer(layer).own_);
+  return result;
 }
 
-void VectorClock::add(const Span& span) {
+void VectorClock::add(const Span& span, Layer layer) {
   Block block = own_ ? *own_ : Block{};
-  block.add(span);
+  block.add({first_warp_of(layer) + span.warp, span.lanes, span.time});
   own_ = std::make_shared<const Block>(std::move(block));
 }
 
 void VectorClock::add_whole_block(std::uint32_t time) {
-  own_ = joined(own_, std::make_shared<const Block>(Block{time}));
+  own_ = joined(own_, std::make_shared<const Block>(Block{{time}}));
 }
 
 void VectorClock::join(const VectorClock& other) {

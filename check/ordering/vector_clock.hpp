@@ -12,6 +12,17 @@ namespace ptxstep::ptx {
 /// block's threads are the agents below this number.
 constexpr std::uint32_t max_block_agents = 1024;
 
+/// Some synchronisation orders only part of what came before it. A clock keeps each part apart.
+enum class Layer : std::uint8_t {
+  All,
+  Reads,
+  MbarrierInits,
+  SharedMemory,
+  // An access is in these layers once a proxy fence for its space has followed it.
+  SharedProxy,
+  GlobalProxy,
+};
+
 /// Says which earlier accesses happen before a thread's current one. Entries cover whole warps and
 /// blocks to keep the clock small, and parts are shared to make copies and joins cheap.
 class VectorClock {
@@ -31,17 +42,18 @@ class VectorClock {
   std::uint32_t block() const { return block_; }
   bool is_empty() const { return !own_ && !others_; }
   /// The time up to which the clock covers every thread of its own block.
-  std::uint32_t block_time() const { return own_ ? own_->time : 0; }
-  bool covers(std::uint32_t block, std::uint32_t agent, std::uint32_t time) const;
+  std::uint32_t block_time() const { return own_ ? own_->times.front() : 0; }
+  bool covers(std::uint32_t block, std::uint32_t agent, std::uint32_t time,
+              Layer layer = Layer::All) const;
+  /// Whether the clock covers anything that the block has done.
+  bool knows_of(std::uint32_t block) const { return entry_for(block) != nullptr; }
 
-  /// Like `covers`, for a read. It also counts the entries that order only reads.
-  bool covers_read(std::uint32_t block, std::uint32_t agent, std::uint32_t time) const;
-  /// A copy that covers the reads of its own block's threads, but not their stores.
-  VectorClock without_stores() const;
+  /// A clock that covers, in `layer` alone, what this one covers of its own block's threads.
+  VectorClock as_layer(Layer layer) const;
+  /// A copy that covers its own block's threads only in `layer`.
+  VectorClock restricted_to(Layer layer) const;
 
-  void add(const Span& span);
-  /// Like `add`, but covers only the span's reads.
-  void add_reads(const Span& span);
+  void add(const Span& span, Layer layer = Layer::All);
   void add_whole_block(std::uint32_t time);
   void join(const VectorClock& other);
 
@@ -50,10 +62,11 @@ class VectorClock {
 
  private:
   struct Block {
-    std::uint32_t time = 0;
-    std::uint32_t read_time = 0;
-    std::vector<Span> spans;  ///< Sorted by warp. No two hold the same lane.
+    std::array<std::uint32_t, 6> times{};  ///< For each layer, the time of all the block's threads.
+    std::vector<Span> spans;               ///< Sorted by warp. No two hold the same lane.
 
+    /// Whether `times` already covers the span.
+    bool implies(const Span& span) const;
     void add(Span span);
     friend bool operator==(const Block&, const Block&) = default;
   };
@@ -73,6 +86,9 @@ class VectorClock {
   static NodePointer joined(const NodePointer& a, const NodePointer& b);
   static NodePointer tree_of(std::uint32_t number, const BlockPointer& block);
   static const BlockPointer& find(const Node* node, std::uint32_t number);
+  const Block* entry_for(std::uint32_t block) const {
+    return (block == block_ ? own_ : find(others_.get(), block)).get();
+  }
 
   std::uint32_t block_ = 0;
   BlockPointer own_;

@@ -3,16 +3,11 @@
 #include <algorithm>
 #include <ranges>
 
+#include "check/races/idioms.hpp"
 #include "check/races/safe_stores.hpp"
 
 namespace ptxstep::ptx {
 namespace {
-
-/// Returns 2 for one warp, 1 for one block, and otherwise 0. The nearer an earlier access is to the
-/// current one, the less is lost by keeping only the current one.
-int nearness(const ShadowAccess& a, const ShadowAccess& b) {
-  return a.block != b.block ? 0 : 1 + (a.agent / warp_size == b.agent / warp_size ? 1 : 0);
-}
 
 template <typename Visit>
 void for_each_cell(AccessHistory& shadow, std::uint64_t begin, std::uint64_t length,
@@ -35,8 +30,9 @@ std::array<ShadowAccess, 2>& others_at(AccessHistory::Page& page, std::size_t ce
   return page.others[cell];
 }
 
-/// Records `access` in place of the cell's least useful record, but never of its last change. An
-/// evicted read by another warp that may still race goes to the overflow list.
+/// Records `access` in place of the cell's least useful record, but never of its last change. A
+/// record is the less useful the nearer its thread is. An evicted read by another warp that may
+/// still race goes to the overflow list.
 template <typename IsPast>
 void keep_other(AccessHistory::Page& page, std::size_t cell, const ShadowAccess& access,
                 const std::array<bool, 2>& are_past, const IsPast& is_past) {
@@ -100,21 +96,20 @@ bool lanes_store_other_values(const MemoryAccess& event, unsigned lane) {
   return false;
 }
 
-std::string name_access(const ShadowAccess& access) {
-  return fmt::format("{}{}", access.agent >= max_block_agents ? "asynchronous " : "",
-                     access.writes ? "write" : "read");
-}
-
 }  // namespace
 
 inline bool RaceChecker::Visit::follows(const ShadowAccess& earlier) const {
   return is_past_in_block(earlier, access.block, access.agent % max_block_agents, block_time) ||
-         earlier.time == 0 || clock->covers(earlier.block, earlier.agent, earlier.time);
+         earlier.time == 0 || (is_pipelined && earlier.asynchrony() == Asynchrony::Pipelined) ||
+         covers(earlier, Layer::All);
 }
 
-bool RaceChecker::Visit::is_safe_after(const ShadowAccess& earlier) const {
-  return follows(earlier) ||
-         (!earlier.writes && clock->covers_read(earlier.block, earlier.agent, earlier.time));
+bool RaceChecker::Visit::follows_in_part(const ShadowAccess& earlier) const {
+  if (!earlier.is_by_thread()) {
+    return !earlier.writes && covers(earlier, Layer::Reads);
+  }
+  return (earlier.is_on_mbarrier && covers(earlier, Layer::MbarrierInits)) ||
+         (event.is_shared() && covers(earlier, Layer::SharedMemory));
 }
 
 /// A thread that is ordered after any one of several stores of the same value reads that value.
@@ -137,7 +132,7 @@ bool RaceChecker::Visit::follows_identical_store(const IdenticalStores& identica
 }
 
 /// Two strong accesses do not race if each one's scope includes the other thread, but `volatile`
-/// does not protect data. A plain load may also be the first guess of a compare-and-swap loop.
+/// does not protect data.
 bool RaceChecker::may_overlap(const ShadowAccess& a, const ShadowAccess& b) const {
   if (!a.writes && !b.writes) {
     return true;
@@ -145,10 +140,70 @@ bool RaceChecker::may_overlap(const ShadowAccess& a, const ShadowAccess& b) cons
   if (a.moves_data && b.moves_data && a.writes != b.writes) {
     return has_lockstep_ && nearness(a, b) == 2;
   }
-  if (a.is_strong && b.is_strong) {
-    return a.block == b.block || (a.spans_blocks && b.spans_blocks);
+  const MemoryScope scope = std::min(a.scope, b.scope);
+  return a.is_strong && b.is_strong &&
+         (scope == MemoryScope::Gpu || ordering_.scope_between(a.block, b.block) <= scope);
+}
+
+/// Judges an earlier access that the visit does not follow.
+void RaceChecker::check_unordered(const Visit& visit, const ShadowAccess& earlier,
+                                  const ShadowAccess& later, std::uint64_t offset) {
+  if (may_overlap(earlier, later) || visit.follows_in_part(earlier)) {
+    return;
   }
-  return (a.swaps && !b.writes) || (b.swaps && !a.writes);
+  const Conflict conflict = conflict_of(visit, earlier, offset);
+  const auto is_guess = [](const ShadowAccess& load, const ShadowAccess& swap) {
+    return swap.swaps && !load.writes && !load.is_strong;
+  };
+  if (!earlier.writes && visit.covers(earlier, Layer::Reads)) {
+    reporter_.excuse(idiom::relaxed_arrival, conflict);
+  } else if (is_guess(earlier, later) || is_guess(later, earlier)) {
+    reporter_.excuse(idiom::first_guess, conflict);
+  } else {
+    reporter_.report(conflict);
+  }
+}
+
+bool RaceChecker::lacks_proxy_fence(const Visit& visit, const ShadowAccess& earlier) const {
+  if (earlier.time == 0 || !earlier.is_by_thread() || earlier.is_on_mbarrier ||
+      !visit.follows(earlier) || visit.covers(earlier, visit.proxy_layer.value_or(Layer::All))) {
+    return false;
+  }
+  // Clocks do not show which of another block's accesses this block's fences have followed.
+  return earlier.block == visit.access.block ||
+         ordering_.order_of(visit.event.step.resident).proxy_fence_time < earlier.time;
+}
+
+/// Checks an async-proxy access against the threads' accesses that it follows. A GPU keeps those in
+/// order that have finished, and a load has once its value is used, as has the store that it read.
+void RaceChecker::check_proxies(const Visit& visit, const AccessHistory::Page& page,
+                                std::size_t cell, std::uint64_t offset) {
+  const auto check = [&](const ShadowAccess& earlier, const auto& has_finished) {
+    if (lacks_proxy_fence(visit, earlier)) {
+      const Conflict conflict = conflict_of(visit, earlier, offset, Conflict::Flaw::NoProxyFence);
+      has_finished() ? reporter_.excuse(idiom::refill, conflict) : reporter_.report(conflict);
+    }
+  };
+  bool was_read = false;
+  for (const ShadowAccess& other :
+       page.others.empty() ? std::array<ShadowAccess, 2>{} : page.others[cell]) {
+    was_read = was_read || other.time != 0;
+    // The signal that ends a copy is an atomic too, but no thread's own.
+    if (other.writes ? other.moves_data : visit.access.writes) {
+      check(other, [&] {
+        return visit.access.writes && !context_.launch.code.is_in_flight_at_arrival(other.pc);
+      });
+    }
+  }
+  if (!page.stores.empty()) {
+    check(page.stores[cell], [&] { return visit.access.writes && was_read; });
+  }
+}
+
+void RaceChecker::check_coherence(const Visit& visit, AccessHistory& shadow, std::uint64_t offset) {
+  if (const auto store = shadow.last_store(offset); store && visit.follows(*store)) {
+    reporter_.report(conflict_of(visit, *store, offset, Conflict::Flaw::NotCoherent));
+  }
 }
 
 void RaceChecker::on(const BlockStart& start) {
@@ -157,7 +212,9 @@ void RaceChecker::on(const BlockStart& start) {
   block.shared.reset();
   block.deferred.pass_barrier();
   block.deferred.written_asynchronously = {};
-  block.last_polls.assign(warp_count_of(start), no_pc);
+  reporter_.on(start);
+  lifetimes_.on(start);
+  recorder_.on(start);
 }
 
 void RaceChecker::on(const BarrierRelease& release) {
@@ -184,7 +241,16 @@ void RaceChecker::on(const MemoryAccess& event) {
   }
   ordering_.on(event);
   if (event.semantics.polls) {
-    blocks_[event.step.resident].last_polls[event.step.warp] = event.step.pc;
+    reporter_.note_poll(event.step);
+  }
+  lifetimes_.on(event);
+  const CheckedLaunch& launch = context_.launch;
+  LaneMask lanes = event.step.lanes & ~context_.blamed_lanes;
+  if (launch.records_accesses && event.is_global()) {
+    recorder_.add(event, lanes);
+  }
+  if (launch.unused_lanes && !event.writes()) {
+    lanes &= ~launch.unused_lanes(event.step);
   }
   AccessHistory& history = history_of(event);
   history.has_been_written |= event.writes();
@@ -198,8 +264,8 @@ void RaceChecker::on(const MemoryAccess& event) {
     }
     history.keeps_reads = true;
   }
-  const LaneMask lanes = event.step.lanes & ~context_.blamed_lanes;
-  const bool is_blocks_own = event.is_shared() && !context_.blocks[event.owner].is_in_cluster;
+  const bool is_blocks_own =
+      defers_reads_ && event.is_shared() && !context_.blocks[event.owner].is_in_cluster;
   DeferredReads* deferred = is_blocks_own ? &blocks_[event.owner].deferred : nullptr;
   if (deferred == nullptr || !defer_read(event, lanes, *deferred)) {
     check_now(event, lanes, history, deferred);
@@ -220,18 +286,20 @@ inline ShadowAccess RaceChecker::shadow_access_of(const MemoryAccess& event) con
           .changes = event.writes(),
           .is_strong = semantics.is_strong || event.access.kind == AccessKind::Atomic,
           .moves_data = semantics.moves_data,
-          .spans_blocks = semantics.spans_blocks || semantics.is_implicit,
-          .swaps = semantics.swaps};
+          .swaps = semantics.swaps,
+          .is_on_mbarrier = semantics.is_on_mbarrier,
+          .frees = semantics.frees,
+          .scope = semantics.is_implicit ? MemoryScope::Gpu : semantics.scope};
 }
 
 [[gnu::noinline]] void RaceChecker::check_now(const MemoryAccess& event, LaneMask lanes,
                                               AccessHistory& shadow, DeferredReads* deferred) {
-  const BlockOrder& order = ordering_.order_of(event.step.resident);
-  const WarpOrder& warp = order.warps[event.step.warp];
+  const WarpOrder& warp = ordering_.order_of(event.step.resident).warps[event.step.warp];
   Visit visit{.event = event, .access = shadow_access_of(event)};
   const Asynchrony asynchrony = event.access.asynchrony;
-  if (event.semantics.proxy == Proxy::Async && !visit.access.writes && event.is_shared()) {
-    visit.proxy_fence_time = order.proxy_fence_time;
+  visit.is_pipelined = asynchrony == Asynchrony::Pipelined;
+  if (event.semantics.proxy == Proxy::Async && asynchrony != Asynchrony::None) {
+    visit.proxy_layer = event.is_shared() ? Layer::SharedProxy : Layer::GlobalProxy;
   }
   if (deferred != nullptr && visit.access.writes) {
     (asynchrony == Asynchrony::None ? deferred->written : deferred->written_asynchronously)
@@ -316,6 +384,11 @@ void RaceChecker::catch_up(DeferredReads& deferred, const ByteRange& written,
 void RaceChecker::visit_lane(Visit& visit, AccessHistory& shadow) {
   for_each_cell(shadow, visit.event.offset(visit.lane), visit.event.length,
                 [&](AccessHistory::Page& page, std::size_t cell, std::uint64_t offset) {
+                  if (visit.proxy_layer) {
+                    check_proxies(visit, page, cell, offset);
+                  } else if (visit.event.semantics.is_noncoherent) {
+                    check_coherence(visit, shadow, offset);
+                  }
                   if (visit.access.writes && !visit.access.is_strong) {
                     visit_store(visit, page, cell, offset);
                   } else {
@@ -328,8 +401,8 @@ void RaceChecker::check_overflow_reads(const Visit& visit, const ShadowAccess& w
                                        AccessHistory::Page& page, std::size_t cell,
                                        std::uint64_t offset) {
   page.overflow_reads.take_each(cell, [&](const ShadowAccess& read) {
-    if (!visit.is_safe_after(read) && !may_overlap(read, write)) {
-      report(conflict_of(visit, read, offset));
+    if (!visit.follows(read)) {
+      check_unordered(visit, read, write, offset);
     }
   });
 }
@@ -344,11 +417,14 @@ inline void RaceChecker::check_others_before_store(Visit& visit, AccessHistory::
            visit.follows(other);
   });
   for (const ShadowAccess& other : others) {
-    const bool is_seen = has_seen_atomics && other.is_strong;
     // A concurrent store either changes nothing that was read, or races with the store before it.
-    const bool is_harmless = is_concurrent && !other.writes;
-    if (!is_seen && !is_harmless && !visit.follows(other) && !visit.is_safe_after(other)) {
-      report(conflict_of(visit, other, offset));
+    if ((is_concurrent && !other.writes) || visit.follows(other)) {
+      continue;
+    }
+    if (!has_seen_atomics || !other.is_strong) {
+      check_unordered(visit, other, visit.access, offset);
+    } else if (!other.is_on_mbarrier) {
+      reporter_.excuse(idiom::counter_reset, conflict_of(visit, other, offset));
     }
   }
   if (!is_concurrent && !page.overflow_reads.is_empty()) {
@@ -362,7 +438,7 @@ void RaceChecker::visit_store(Visit& visit, AccessHistory::Page& page, std::size
     page.stores.resize(shadow_page_bytes >> page.shift);
   }
   const ShadowAccess earlier = std::exchange(page.stores[cell], visit.access);
-  const bool is_concurrent = !visit.follows(earlier);
+  const bool is_concurrent = !visit.follows(earlier) && !visit.follows_in_part(earlier);
   if (!page.others.empty()) {
     check_others_before_store(visit, page, cell, offset, is_concurrent);
   }
@@ -384,7 +460,9 @@ void RaceChecker::visit_store(Visit& visit, AccessHistory::Page& page, std::size
     concurrent_stores_.push_back(
         {conflict_of(visit, earlier, offset), host, {host, host + (1U << page.shift)}});
   } else if (lanes_store_other_values(visit.event, visit.lane)) {
-    report(conflict_of(visit, earlier, offset));
+    reporter_.report(conflict_of(visit, earlier, offset));
+  } else {
+    reporter_.excuse(idiom::equal_stores, conflict_of(visit, earlier, offset));
   }
 }
 
@@ -393,15 +471,9 @@ void RaceChecker::visit_other(Visit& visit, AccessHistory::Page& page, std::size
   ShadowAccess access = visit.access;
   if (!page.stores.empty()) {
     const ShadowAccess& store = page.stores[cell];
-    if (!visit.follows(store)) {
-      if (!store.is_repeated || !visit.follows_identical_store(page.identical, cell)) {
-        report(conflict_of(visit, store, offset));
-      }
-    } else if (store.time > visit.proxy_fence_time && store.agent < max_block_agents &&
-               store.block == access.block) {
-      Conflict conflict = conflict_of(visit, store, offset);
-      conflict.lacks_proxy_fence = true;
-      report(conflict);
+    if (!visit.follows(store) &&
+        (!store.is_repeated || !visit.follows_identical_store(page.identical, cell))) {
+      check_unordered(visit, store, access, offset);
     }
   }
   std::array<ShadowAccess, 2>& others = others_at(page, cell);
@@ -418,8 +490,8 @@ void RaceChecker::visit_other(Visit& visit, AccessHistory::Page& page, std::size
   for (std::size_t i = 0; i < others.size(); ++i) {
     const ShadowAccess& other = others[i];
     are_past[i] = visit.follows(other);
-    if (!are_past[i] && !may_overlap(other, access) && !visit.is_safe_after(other)) {
-      report(conflict_of(visit, other, offset));
+    if (!are_past[i] && (other.writes || access.writes)) {
+      check_unordered(visit, other, access, offset);
     }
   }
   if (access.writes && !page.overflow_reads.is_empty()) {
@@ -429,70 +501,25 @@ void RaceChecker::visit_other(Visit& visit, AccessHistory::Page& page, std::size
              [&](const ShadowAccess& other) { return visit.follows(other); });
 }
 
-RaceChecker::Conflict RaceChecker::conflict_of(const Visit& visit, const ShadowAccess& earlier,
-                                               std::uint64_t offset) const {
+Conflict RaceChecker::conflict_of(const Visit& visit, const ShadowAccess& earlier,
+                                  std::uint64_t offset, Conflict::Flaw flaw) {
   const MemoryAccess& event = visit.event;
-  const std::uint64_t address = event.buffer + offset;
   return {.step = event.step,
           .lane = visit.lane,
           .earlier = earlier,
           .later = visit.access,
-          .extent = context_.extents.around(event.access.space, address),
-          .address = address,
-          .value_size = value_size_of(event.length, event.elements)};
-}
-
-std::string_view RaceChecker::what_is_lacking(const Conflict& conflict) {
-  const ShadowAccess& earlier = conflict.earlier;
-  const ShadowAccess& later = conflict.later;
-  const bool is_one_warp = nearness(earlier, later) == 2;
-  if (conflict.lacks_proxy_fence) {
-    return "no fence.proxy.async comes between them";
-  }
-  if (earlier.agent >= max_block_agents) {
-    return "nothing waited for that to finish";
-  }
-  if (earlier.moves_data && later.moves_data) {
-    return is_one_warp ? "no __syncwarp orders them, and since sm_70 volatile does not"
-                       : "no barrier or fence orders them, and volatile does not";
-  }
-  if (earlier.is_strong && later.is_strong) {
-    return "their scopes do not reach the other block";
-  }
-  return is_one_warp ? "no __syncwarp or barrier orders them" : "no barrier or fence orders them";
-}
-
-void RaceChecker::report(const Conflict& conflict) {
-  const auto& [step, lane, earlier, later, extent, address, value_size, lacks_fence] = conflict;
-  if (!earlier.writes && context_.launch.hides_order_of_reads) {
-    return;
-  }
-  FindingLog& log = context_.log;
-  RaceGroups::Group& group =
-      groups_.group_of(earlier, later, extent.name, blocks_[step.resident].last_polls[step.warp]);
-  FindingLog::Entry* entry = log.add(FindingKind::Race, step.of_lane(lane), group.buffer, group.pc);
-  log.note_race_in(extent.name);
-  if (entry == nullptr) {
-    if (group.entry != nullptr && group.buffers.insert(extent.name).second) {
-      group.entry->finding.message += fmt::format("; likewise for {}", extent.name);
-    }
-    return;
-  }
-  group.entry = entry;
-  const ThreadStep other = earlier.step();
-  const Finding there = log.finding_of(other, FindingKind::Race);
-  entry->explain = Explain::Addresses;
-  entry->finding.message = fmt::format(
-      "this {} of {} races with the {} by {} at {}: {}", name_access(later),
-      extent.locate(entry->finding, address, value_size), name_access(earlier),
-      log.name_thread(other, &entry->cause), name_place(there), what_is_lacking(conflict));
-  entry->finding.other = there.place();
+          .space = event.access.space,
+          .address = event.buffer + offset,
+          .value_size = value_size_of(event.length, event.elements),
+          .flaw = flaw};
 }
 
 void RaceChecker::report_concurrent_stores() {
   for (const ConcurrentStore& store : std::exchange(concurrent_stores_, {})) {
-    if (!std::ranges::equal(store.before, std::span(store.host, store.before.size()))) {
-      report(store.conflict);
+    if (std::ranges::equal(store.before, std::span(store.host, store.before.size()))) {
+      reporter_.excuse(idiom::equal_stores, store.conflict);
+    } else {
+      reporter_.report(store.conflict);
     }
   }
 }

@@ -3,8 +3,10 @@
 #include "check/core/checker_set.hpp"
 #include "check/ordering/ordering.hpp"
 #include "check/races/access_history.hpp"
+#include "check/races/access_recorder.hpp"
+#include "check/races/block_lifetimes.hpp"
 #include "check/races/deferred_reads.hpp"
-#include "check/races/race_groups.hpp"
+#include "check/races/race_reporter.hpp"
 
 namespace ptxstep::ptx {
 
@@ -19,9 +21,12 @@ class RaceChecker {
  public:
   explicit RaceChecker(Context& context)
       : context_(context),
-        ordering_(context.blocks),
-        groups_(context.launch.code),
-        has_lockstep_(context.launch.code.runs_in_lockstep()) {}
+        ordering_(context),
+        reporter_(context),
+        lifetimes_(context, ordering_),
+        recorder_(context, ordering_),
+        has_lockstep_(context.launch.code.runs_in_lockstep()),
+        defers_reads_(!context.launch.code.has_async_proxy_stores()) {}
 
   template <typename Event>
     requires Consumes<Ordering, Event>
@@ -31,6 +36,8 @@ class RaceChecker {
   void on(const BlockStart& start);
   void on(const BarrierRelease& release);
   void on(const MemoryAccess& event);
+  void on(const ThreadExit& exit) { lifetimes_.on(exit); }
+  void on(const DependentsTrigger& trigger) { recorder_.on(trigger); }
   /// Stores that left the value as it was do not race with each other.
   void on(const InstructionEnd& /*end*/) {
     if (!concurrent_stores_.empty()) {
@@ -42,12 +49,13 @@ class RaceChecker {
   std::optional<ThreadStep> last_store_before(const MemoryAccess& event, unsigned lane);
   /// The access history of each global buffer, by the buffer's address.
   const std::map<std::uint64_t, AccessHistory>& buffers() const { return buffers_.all(); }
+  const std::set<Pc>& racing_loads() const { return reporter_.racing_loads(); }
+  AccessRecorder& recorder() { return recorder_; }
 
  private:
   struct Block {
     AccessHistory shared;
     DeferredReads deferred;
-    std::vector<Pc> last_polls;  ///< Each warp's last poll.
   };
   struct Visit {
     const MemoryAccess& event;
@@ -56,23 +64,17 @@ class RaceChecker {
     unsigned lane = 0;
     ShadowAccess access;
     bool is_silent = false;  ///< Leaves memory unchanged. Set only for polls and volatile stores.
-    /// Threads' stores after this time are not visible to this async-proxy access.
-    std::uint32_t proxy_fence_time = UINT32_MAX;
+    bool is_pipelined = false;
+    /// For an access through the async proxy, the layer that must cover threads' earlier accesses.
+    std::optional<Layer> proxy_layer{};
 
     bool follows(const ShadowAccess& earlier) const;
-    /// Like `follows`, but slower: it also counts synchronisation that orders only reads.
-    bool is_safe_after(const ShadowAccess& earlier) const;
+    bool covers(const ShadowAccess& earlier, Layer layer) const {
+      return clock->covers(earlier.block, earlier.agent, earlier.time, layer);
+    }
+    /// Whether a restricted fence, or a wait for a copy's reads, has put the two in order.
+    bool follows_in_part(const ShadowAccess& earlier) const;
     bool follows_identical_store(const IdenticalStores& identical, std::size_t cell) const;
-  };
-  struct Conflict {
-    WarpStep step;
-    unsigned lane = 0;
-    ShadowAccess earlier;
-    ShadowAccess later;
-    Extent extent;
-    std::uint64_t address = 0;
-    std::uint64_t value_size = 0;
-    bool lacks_proxy_fence = false;
   };
   struct ConcurrentStore {
     Conflict conflict;
@@ -95,17 +97,25 @@ class RaceChecker {
   void check_overflow_reads(const Visit& visit, const ShadowAccess& write,
                             AccessHistory::Page& page, std::size_t cell, std::uint64_t offset);
   void visit_other(Visit& visit, AccessHistory::Page& page, std::size_t cell, std::uint64_t offset);
-  Conflict conflict_of(const Visit& visit, const ShadowAccess& earlier, std::uint64_t offset) const;
-  static std::string_view what_is_lacking(const Conflict& conflict);
-  void report(const Conflict& conflict);
+  void check_unordered(const Visit& visit, const ShadowAccess& earlier, const ShadowAccess& later,
+                       std::uint64_t offset);
+  bool lacks_proxy_fence(const Visit& visit, const ShadowAccess& earlier) const;
+  void check_proxies(const Visit& visit, const AccessHistory::Page& page, std::size_t cell,
+                     std::uint64_t offset);
+  void check_coherence(const Visit& visit, AccessHistory& shadow, std::uint64_t offset);
+  static Conflict conflict_of(const Visit& visit, const ShadowAccess& earlier, std::uint64_t offset,
+                              Conflict::Flaw flaw = Conflict::Flaw::Unordered);
   void report_concurrent_stores();
 
   Context& context_;
   Ordering ordering_;
-  RaceGroups groups_;
+  RaceReporter reporter_;
+  BlockLifetimes lifetimes_;
+  AccessRecorder recorder_;
   PerBlock<Block> blocks_;
   CachedMap<AccessHistory> buffers_;
   bool has_lockstep_;
+  bool defers_reads_;  ///< A barrier is not enough to order a read before an async-proxy store.
   std::vector<ConcurrentStore> concurrent_stores_;
 };
 

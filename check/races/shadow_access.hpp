@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "check/ordering/vector_clock.hpp"
-#include "ptx/events/step.hpp"
+#include "ptx/events/events.hpp"
 
 namespace ptxstep::ptx {
 
@@ -21,12 +21,15 @@ struct ShadowAccess {
   bool changes : 1 = false;     ///< It writes, and is not a poll that leaves the value as it was.
   bool is_strong : 1 = false;   ///< Atomic, volatile or relaxed.
   bool moves_data : 1 = false;  ///< A volatile store, or a volatile load that is not of a flag.
-  bool spans_blocks : 1 = false;
   bool swaps : 1 = false;
-  /// Another thread concurrently stored the same value. This field also fills the last byte, so the
-  /// struct is copied in one move.
-  bool is_repeated = false;
+  bool is_on_mbarrier : 1 = false;
+  bool frees : 1 = false;
+  bool is_repeated : 1 = false;  ///< Another thread concurrently stored the same value.
+  /// This field also fills the last byte, so the struct is copied in one move.
+  MemoryScope scope = MemoryScope::Gpu;
 
+  bool is_by_thread() const { return agent < max_block_agents; }
+  Asynchrony asynchrony() const { return static_cast<Asynchrony>(agent / max_block_agents); }
   ThreadStep step() const { return {0, block, pc, agent % max_block_agents}; }
 };
 

@@ -79,6 +79,12 @@ void describe_computation(Rule& rule) {
       is_among(opcode, {Opcode::Mov, Opcode::Selp, Opcode::Neg, Opcode::Abs, Opcode::Copysign});
   const bool compares = is_among(opcode, {Opcode::Setp, Opcode::Set, Opcode::Testp, Opcode::Slct,
                                           Opcode::Min, Opcode::Max, Opcode::Isspacep});
+  const std::vector<ConstantUse>& constants = rule.uses->constants;
+  const bool has_fixed_divisor = !constants.empty() && constants.back().bits != 0 &&
+                                 constants.back().reads_before == rule.sources.size();
+  rule.may_divide_by_zero = is_among(opcode, {Opcode::Div, Opcode::Rem}) && !is_floating &&
+                            !has_fixed_divisor && rule.kind == Rule::Kind::Compute;
+  rule.is_simple = rule.is_simple && !rule.may_divide_by_zero;
   if (rule.kind == Rule::Kind::Matrix) {
     rule.can_be_probed = !rule.has(Modifier::WaitGroup) && !rule.has(Modifier::CommitGroup);
     rule.arithmetic = is_floating && is_product ? element_type_of(*type) : std::nullopt;
@@ -86,7 +92,7 @@ void describe_computation(Rule& rule) {
   }
   const bool has_hidden_state =
       rule.has(Modifier::Cc) || is_among(opcode, {Opcode::Addc, Opcode::Subc, Opcode::Madc});
-  const bool is_packed = type == Type::F16x2 || type == Type::BF16x2;
+  const bool is_packed = type == Type::F16x2 || type == Type::BF16x2 || type == Type::F32x2;
   // A floating-point product may be saved for fusing with a later add, and a rerun would spoil it.
   rule.can_be_probed =
       rule.kind == Rule::Kind::Compute && !compares && !has_hidden_state &&
@@ -96,17 +102,24 @@ void describe_computation(Rule& rule) {
 
 void describe_ordering(Rule& rule) {
   const Operation& operation = *rule.uses;
-  rule.semantics = {.proxy = operation.proxy,
-                    .is_strong = operation.is_strong(),
-                    .acquires = operation.acquires(),
-                    .spans_blocks = operation.memory_scope != MemoryScope::Cta,
-                    .swaps = rule.has(Modifier::Cas),
-                    .is_implicit = rule.kind == Rule::Kind::Other};
-  rule.releases = operation.releases();
+  const bool has_scope = operation.memory_scope != MemoryScope::Unstated;
+  rule.semantics = {
+      .proxy = operation.proxy,
+      .scope = has_scope ? std::min(operation.memory_scope, MemoryScope::Gpu) : MemoryScope::Gpu,
+      .is_strong = operation.is_strong(),
+      .acquires = operation.acquires(),
+      .releases = operation.releases(),
+      .is_relaxed =
+          has_scope && is_among(operation.semantics, {Semantics::Relaxed, Semantics::Release}),
+      .swaps = rule.has(Modifier::Cas),
+      .is_implicit = rule.kind == Rule::Kind::Other,
+      .is_on_mbarrier = operation.is(Category::Mbarrier),
+      .is_noncoherent = rule.has(Modifier::Nc) || operation.is(Opcode::Ldu)};
   rule.is_aligned = operation.is(Opcode::Bar) || rule.has(Modifier::Aligned);
   rule.addresses_tensor = rule.has(Modifier::Tensor);
   rule.moves_matrix = rule.kind == Rule::Kind::Matrix && !rule.addresses.empty();
-  rule.orders_lanes = operation.is_proxy_fence() || rule.moves_matrix || rule.releases ||
+  rule.orders_lanes = operation.is_proxy_fence() || rule.moves_matrix ||
+                      operation.is(Opcode::Griddepcontrol) || rule.has(Modifier::CpFenceproxy) ||
                       is_among(rule.kind, {Rule::Kind::Fence, Rule::Kind::WarpBarrier});
 }
 
@@ -164,7 +177,7 @@ std::optional<std::uint32_t> Rules::index_of(Slot slot) const {
   return found == indices_.end() ? std::nullopt : std::optional(found->second);
 }
 
-Rules::Rules(const LoweredKernel& kernel) : kernel_(kernel) {
+Rules::Rules(const LoweredKernel& kernel, const SourceLines& lines) : kernel_(kernel) {
   indices_[true_slot] = never_tagged;
   for (const SpecialSlot& special : kernel.special_slots) {
     indices_.try_emplace(special.slot, indices_.size());
@@ -195,8 +208,8 @@ Rules::Rules(const LoweredKernel& kernel) : kernel_(kernel) {
     rule.is_simple = rule.kind == Rule::Kind::Compute && rule.results.size() == 1 &&
                      rule.addresses.empty() && !rule.uses->variable;
     describe_ordering(rule);
-    rule.is_plain_load = rule.kind == Rule::Kind::Load && rule.sources.empty() &&
-                         !rule.semantics.is_strong && !rule.releases;
+    rule.is_plain_load =
+        rule.kind == Rule::Kind::Load && rule.sources.empty() && !rule.semantics.is_strong;
     const bool has_one_pointer =
         rule.addresses.size() == 1 && !rule.uses->variable && !rule.addresses_tensor;
     rule.pointer = has_one_pointer ? rule.addresses.front().index : never_tagged;
@@ -205,13 +218,13 @@ Rules::Rules(const LoweredKernel& kernel) : kernel_(kernel) {
       describe_computation(rule);
     }
   }
-  add_context(kernel);
+  add_context(kernel, lines);
   for (Rule& rule : rules_) {
     rule.shortcut = shortcut_for(rule);
   }
 }
 
-void Rules::add_context(const LoweredKernel& kernel) {
+void Rules::add_context(const LoweredKernel& kernel, const SourceLines& lines) {
   const Definitions definitions(kernel);
   const auto rule_for = [&](const InstructionUses* uses) -> Rule& {
     return rules_[static_cast<std::size_t>(uses - kernel.uses.data())];
@@ -227,6 +240,10 @@ void Rules::add_context(const LoweredKernel& kernel) {
   }
   for (const auto& [uses, piece] : find_struct_pieces(definitions)) {
     rule_for(uses).piece = piece;
+  }
+  for (auto& [uses, facts] : find_source_facts(definitions, lines)) {
+    rule_for(uses).source = std::move(facts);
+    rule_for(uses).is_simple = false;
   }
   // The compiler does not fold -1.0f / 0.0f, but that is just a way to write a constant.
   for (Rule& rule : rules_) {

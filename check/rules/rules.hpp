@@ -5,6 +5,7 @@
 
 #include "base/element_type.hpp"
 #include "check/rules/math_calls.hpp"
+#include "check/rules/source_facts.hpp"
 #include "check/rules/struct_copies.hpp"
 #include "ptx/events/events.hpp"
 
@@ -94,12 +95,13 @@ struct Rule {
   std::optional<ElementType> arithmetic;  ///< Set if it can make an infinity or a NaN of that type.
   const MathCall* math_call = nullptr;
   StructPiece piece;
+  bool may_divide_by_zero = false;
+  SourceFacts source;
 
   AccessSemantics semantics;
-  bool releases = false;
   bool is_aligned = false;
   bool moves_matrix = false;  ///< It moves a warp's matrix to or from memory.
-  bool orders_lanes = false;  ///< A matrix move, a fence, a release or a warp barrier.
+  bool orders_lanes = false;  ///< A matrix move, a fence, a warp barrier or a griddepcontrol.
   bool addresses_tensor = false;
 
   bool has(Modifier modifier) const { return uses->has(modifier); }
@@ -108,7 +110,7 @@ struct Rule {
 /// A rule for each of a kernel's instructions.
 class Rules {
  public:
-  explicit Rules(const LoweredKernel& kernel);
+  explicit Rules(const LoweredKernel& kernel, const SourceLines& lines = {});
   Rules(const Rules&) = delete;
   Rules& operator=(const Rules&) = delete;
 
@@ -124,7 +126,7 @@ class Rules {
  private:
   ShadowedRegister shadowed(const RegisterUse& use);
   /// Adds the facts that depend on the surrounding instructions.
-  void add_context(const LoweredKernel& kernel);
+  void add_context(const LoweredKernel& kernel, const SourceLines& lines);
 
   const LoweredKernel& kernel_;
   MathCalls math_calls_;

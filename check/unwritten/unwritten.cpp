@@ -37,8 +37,9 @@ Tag UnwrittenReads::read_memory(const MemoryAccess& event, unsigned lane, std::u
     last_extent_ = extents_.around(event.access.space, address);
   }
   const ThreadStep step = event.step.of_lane(lane);
-  return {Tag::Kind::Unwritten,
-          add(step, group_of(step, last_extent_.name, true), last_extent_.index_at(address, size)),
+  Group& group = group_of(step, last_extent_.name, true);
+  group.is_in_tensor_memory = last_extent_.is_tensor_memory;
+  return {Tag::Kind::Unwritten, add(step, group, last_extent_.index_at(address, size)),
           unwritten_bytes};
 }
 
@@ -56,6 +57,14 @@ Tag UnwrittenReads::read_register(const ThreadStep& step, const ShadowedRegister
 
 Tag UnwrittenReads::read_absent_lane(const ThreadStep& step, unsigned source) {
   return {Tag::Kind::Unwritten, add(step, group_of(step, "", false), source), low_bits(4)};
+}
+
+Tag UnwrittenReads::compute_undefined(const ThreadStep& step, FindingKind kind,
+                                      const std::string& cause) {
+  Group& group = group_of(step, cause, false);
+  group.kind = kind;
+  group.is_data = true;
+  return {Tag::Kind::Unwritten, add(step, group, 0), Tag::all_bytes};
 }
 
 void UnwrittenReads::note_use(Tag tag, const Rule& rule) {
@@ -130,7 +139,7 @@ void UnwrittenReads::finish(const std::set<ReadKey>& harmless) {
     const Read& read = reads_[group.guilty_read];
     FindingLog::Entry* entry = group.guilty_read == 0 || harmless.contains(key)
                                    ? nullptr
-                                   : log_.add(FindingKind::Uninitialized, read.step, group.name);
+                                   : log_.add(group.kind, read.step, group.name);
     if (entry == nullptr) {
       continue;
     }
@@ -141,13 +150,19 @@ void UnwrittenReads::finish(const std::set<ReadKey>& harmless) {
     entry->subject = group.use.value_or(read.step);
     entry->explain = group.explain;
     std::string what = group.name + " is read before it is written";
-    if (group.name.empty()) {
+    const Extent extent{.name = group.name, .is_tensor_memory = group.is_in_tensor_memory};
+    if (group.kind != FindingKind::Uninitialized) {
+      what = group.name;
+      entry->subject = read.step;
+      entry->explain = Explain::Values;
+      entry->rests_on_debug_info = group.kind == FindingKind::Overflow;
+    } else if (group.name.empty()) {
       what = fmt::format("a shuffle reads lane {}, which takes no part in it", group.lowest);
     } else if (group.is_memory && group.lowest == group.highest) {
-      what = fmt::format("{}[{}] is read unwritten", group.name, group.lowest);
+      what = extent.name_element(group.lowest) + " is read unwritten";
     } else if (group.is_memory) {
-      what = fmt::format("{0}[{1}] to {0}[{2}] are read unwritten", group.name, group.lowest,
-                         group.highest);
+      what = fmt::format("{} to {} are read unwritten", extent.name_element(group.lowest),
+                         extent.name_element(group.highest));
     }
     entry->finding.count = group.count;
     entry->finding.message = fmt::format("{}, and the value {}", what, group.effect);

@@ -3,12 +3,10 @@
 #include <set>
 
 #include "check/core/context.hpp"
+#include "check/rules/value_source.hpp"
 #include "check/tags/execution.hpp"
 
 namespace ptxstep::ptx {
-
-/// Identifies a group of reads: its source line (0 if unknown) and the name of what was read.
-using ReadKey = std::pair<std::uint64_t, std::string>;
 
 /// Records each read of uninitialized data. Correct code makes many, so a read is reported only if
 /// its value goes on to decide an address, a branch or the launch's output.
@@ -22,6 +20,9 @@ class UnwrittenReads {
                   std::uint32_t size, std::uint32_t unwritten_bytes);
   Tag read_register(const ThreadStep& step, const ShadowedRegister& used, Tag tag);
   Tag read_absent_lane(const ThreadStep& step, unsigned source);
+  /// Likewise for a result that C++ leaves undefined. `cause` says why, as "x divides by zero"
+  /// does.
+  Tag compute_undefined(const ThreadStep& step, FindingKind kind, const std::string& cause);
 
   void note_use(Tag tag, const Rule& rule);
   /// Notes that the value is a struct member rather than padding, so it should have been assigned.
@@ -45,6 +46,8 @@ class UnwrittenReads {
     std::uint64_t place = 0;
     std::string name;
     bool is_memory = false;
+    FindingKind kind = FindingKind::Uninitialized;
+    bool is_in_tensor_memory = false;
     std::int64_t lowest = INT64_MAX;
     std::int64_t highest = INT64_MIN;
     std::uint64_t count = 0;

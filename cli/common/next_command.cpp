@@ -50,7 +50,7 @@ std::string unused_name(std::string_view stem, std::string_view extension = ".sn
 /// Returns the user's options that may be needed to reproduce the finding. --timeout is kept only
 /// for a hang, because the checkers are slow and could exceed it.
 std::string schedule_given(const Arguments& arguments, const Finding& finding) {
-  return given_again(arguments, {"seed", "only-block"}) +
+  return given_again(arguments, {"seed", "only-block", "model"}) +
          (finding.kind == FindingKind::Hang ? given_again(arguments, {"timeout"}) : "");
 }
 
@@ -88,7 +88,7 @@ std::string command_to_debug(const fs::path& snapshot, std::uint64_t launch, con
   std::string command = on_launch("debug", snapshot, launch);
   constexpr std::array run_past{FindingKind::Hang, FindingKind::Race, FindingKind::Uninitialized,
                                 FindingKind::Nan};
-  if (arguments.has("check") || finding.is_suspicion ||
+  if (arguments.has("check") || arguments.has("strict") || finding.is_suspicion ||
       std::ranges::count(run_past, finding.kind) != 0) {
     if (!finding.ptx_line || !finding.block || !finding.thread) {
       return command;
@@ -106,7 +106,7 @@ bool wants_checkers(const LaunchReport& launch, const Arguments& arguments) {
   const bool depends_on_order =
       launch.verdict == Verdict::Nondeterministic || arguments.has("seed");
   const bool lacks_a_place = first.kind != FindingKind::Difference && !first.thread;
-  return !arguments.has("check") && (depends_on_order || lacks_a_place);
+  return !arguments.has("check") && !arguments.has("strict") && (depends_on_order || lacks_a_place);
 }
 
 /// A replay with changed code must be saved as a snapshot before `debug` or `step` can examine it.

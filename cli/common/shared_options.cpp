@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "cli/common/block_choice.hpp"
 #include "cli/common/colour.hpp"
+#include "ptx/exec/program/gpu_model.hpp"
 #include "report/render/render.hpp"
 
 namespace ptxstep {
@@ -22,6 +23,22 @@ std::uint64_t read_seed(const Arguments& arguments) {
                      UINT64_MAX);
   }
   return *seed;
+}
+
+int read_model(const Arguments& arguments) {
+  const std::optional<std::string> given = arguments.text("model");
+  if (!given) {
+    return 0;
+  }
+  std::vector<std::string> names;
+  for (const ptx::GpuModel& model : ptx::gpu_models()) {
+    const std::string& name = names.emplace_back(fmt::format("sm_{}", model.architecture));
+    if (is_among(to_lower(trim(*given)),
+                 {name, name + "a", name + "f", name.substr(3), to_lower(model.name)})) {
+      return model.architecture;
+    }
+  }
+  throw InputError("--model {}: expected one of {}", excerpt(*given), join(names, ", "));
 }
 
 }  // namespace
@@ -40,8 +57,9 @@ Options device_options() {
           {"timeout", "SECONDS",
            "when a launch counts as hung (default: 60 on a GPU, 600 on the CPU; 0: never)"},
           {"repeat", "N", "run each launch N times from the same inputs; they must agree"},
-          {"check", "",
-           "look for overruns, races, unwritten data, barrier misuse and NaNs, on the CPU"},
+          {"check", "", "look for overruns, races, unwritten data, barrier misuse and NaNs"},
+          {"strict", "", "--check, and report the idioms that it tolerates as findings too"},
+          {"model", "sm_N", "the GPU that the CPU imitates (default: the recording's, else sm_90)"},
           {"seed", "N", "on the CPU, run threads and blocks in the random order that N picks"},
           {"only-block", "X[,Y,Z]",
            "on the CPU, run only this block; each may be a range, 2-5; may be repeated"}};
@@ -57,9 +75,11 @@ DeviceOptions read_device_options(const Arguments& arguments, bool block_chooses
   return {.name = name == "auto" && arguments.has("seed") ? "cpu" : name,
           .threads = static_cast<unsigned>(arguments.whole_number("threads", 1, 4096).value_or(0)),
           .timeout_seconds = arguments.real_number("timeout"),
-          .check = arguments.has("check"),
+          .check = arguments.has("check") || arguments.has("strict"),
           .seed = read_seed(arguments),
-          .blocks = parse_blocks(chosen)};
+          .blocks = parse_blocks(chosen),
+          .strict = arguments.has("strict"),
+          .model = read_model(arguments)};
 }
 
 std::uint64_t read_repeat(const Arguments& arguments) {

@@ -49,8 +49,14 @@ Snapshot open_snapshot_or_spec(const fs::path& path, const DeviceOptions& device
   const bool needs_cpu =
       device.name == "auto" && ((device.check && !is_machine_code) || !device.blocks.empty());
   return record_spec(spec, path,
-                     {needs_cpu ? "cpu" : device.name, device.threads, device.timeout_seconds,
-                      records_findings, records_findings ? device.seed : 0},
+                     {needs_cpu ? "cpu" : device.name,
+                      device.threads,
+                      device.timeout_seconds,
+                      records_findings,
+                      records_findings ? device.seed : 0,
+                      {},
+                      records_findings && device.strict,
+                      device.model},
                      {});
 }
 

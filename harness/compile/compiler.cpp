@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "harness/compile/compile_cache.hpp"
 #include "harness/compile/job.hpp"
+#include "harness/compile/nvcc.hpp"
 #include "harness/compile/options.hpp"
 #include "harness/data/text_file.hpp"
 #include "harness/toolkit/installations.hpp"
@@ -27,11 +28,22 @@ std::string first_error_place(const std::string& log, const std::string& fallbac
   return fallback;
 }
 
+bool has_host_code(const std::string& log) {
+  return contains(log, "considered a host function") || contains(log, "host functions are not") ||
+         contains(log, "host variables are not");
+}
+
+/// Whether NVRTC's failure may be due to something that only a host compiler has.
+bool may_need_nvcc(const Source& source, const std::string& log) {
+  return has_host_code(log) || missing_header(log) || contains(source.main.text, "<<<") ||
+         contains(source.main.text, "main(");
+}
+
 std::string compile_hint(const std::string& log) {
-  if (contains(log, "considered a host function") || contains(log, "host functions are not")) {
-    return "\nNVRTC compiles device code only. Put host code inside `#ifndef __CUDACC_RTC__`, or "
-           "give a file made by `nvcc -ptx` or `nvcc -fatbin`. The option -default-device takes "
-           "unmarked functions for device code.";
+  if (has_host_code(log)) {
+    return "\nNVRTC compiles device code only, and nvcc, which takes whole programs, was not "
+           "found. "
+           "Install it, or put the host code inside `#ifndef __CUDACC_RTC__`.";
   }
   if (missing_header(log)) {
     return "\nAdd the header's folder with the option -I. `ptxstep doctor` shows which of the "
@@ -40,14 +52,19 @@ std::string compile_hint(const std::string& log) {
   return {};
 }
 
+NvrtcResult without_virtual_folder(NvrtcResult result) {
+  result.log = without(result.log, virtual_source_folder);
+  result.ptx = without(result.ptx, virtual_source_folder);
+  return result;
+}
+
 CachedResult compile_finding_headers(const Nvrtc& nvrtc, Source& source, int architecture,
                                      const HeaderCollector* collector) {
   JobBuilder builder(nvrtc, source, architecture, collector);
   while (true) {
     CachedResult attempt = compile_cached(nvrtc, builder.job());
     if (attempt.result.succeeded || !builder.learn_from(attempt.result.log)) {
-      attempt.result.log = without(attempt.result.log, virtual_source_folder);
-      attempt.result.ptx = without(attempt.result.ptx, virtual_source_folder);
+      attempt.result = without_virtual_folder(std::move(attempt.result));
       return attempt;
     }
   }
@@ -132,7 +149,18 @@ Compiled compile_source(Source source, int architecture, const HeaderCollector* 
     attempt = compile_finding_headers(nvrtc, source, architecture, collector);
   }
 
-  const NvrtcResult& result = attempt.result;
+  NvrtcResult& result = attempt.result;
+  std::string compiler_name = "NVRTC " + cuda_version_text(nvrtc.version());
+  if (!result.succeeded && compiler == nullptr && may_need_nvcc(source, result.log)) {
+    if (auto built =
+            compile_with_nvcc(source, architecture != 0 ? architecture : default_architecture)) {
+      // If neither knows a header, NVRTC says so more plainly. Any other error is nvcc's to tell.
+      if (built->succeeded || !missing_header(result.log) || contains(built->log, "): error")) {
+        result = without_virtual_folder(std::move(*built));
+        compiler_name = "nvcc";
+      }
+    }
+  }
   if (!result.succeeded) {
     throw InputError("{}: it does not compile:\n{}{}",
                      first_error_place(result.log, source.main.name), trim(result.log),
@@ -151,7 +179,7 @@ Compiled compile_source(Source source, int architecture, const HeaderCollector* 
                                         .binary = Blob::from_bytes(bytes_of(result.cubin)),
                                         .ptx = Blob::from_bytes(bytes_of(result.ptx)),
                                         .source = source,
-                                        .compiler = "NVRTC " + cuda_version_text(nvrtc.version())});
+                                        .compiler = compiler_name});
   return compiled;
 }
 

@@ -7,11 +7,22 @@
 #include "harness/compile/header_collector.hpp"
 #include "harness/compile/nvrtc.hpp"
 #include "snapshot/model/code.hpp"
+#include "snapshot/model/device_info.hpp"
 
 namespace ptxstep {
 
 /// The architecture to compile for when no GPU decides it.
 constexpr int default_architecture = 90;
+
+/// Current toolkits build for nothing older.
+constexpr int oldest_compiled_architecture = 75;
+
+/// The architecture to compile for, so that the device can run the code. 0 means the default.
+inline int architecture_to_compile_for(const DeviceInfo& device) {
+  const bool is_imitated = device.kind == "cpu" && device.architecture != 0;
+  return is_imitated ? std::max(device.architecture, oldest_compiled_architecture)
+                     : device.architecture;
+}
 
 struct Compiled {
   std::shared_ptr<const Code> code;

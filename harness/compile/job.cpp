@@ -16,24 +16,11 @@ namespace {
 
 constexpr std::string_view defines_header_name = "ptxstep_defines.h";
 
-std::string name_for_nvrtc(const SourceFile& file) {
-  std::string name = file.name;
-  std::ranges::replace_if(name, [](char c) { return c == '"' || c == '\\' || c == '\n'; }, '_');
-  return std::string(virtual_source_folder) + name;
-}
-
 std::string text_for_nvrtc(const SourceFile& file, std::size_t number,
                            const std::set<std::string>& aliases) {
-  std::string text = file.text;
-  const auto mentions = find_includes(text);
-  for (const IncludeMention& mention : std::views::reverse(mentions)) {
-    if (const auto found = file.includes.find(mention.name); found != file.includes.end()) {
-      text.replace(mention.position, mention.name.size() + 2,
-                   fmt::format("\"{}{}\"", virtual_source_folder, found->second));
-    }
-  }
-  return fmt::format("#line 1 \"{}\"\n{}\n", name_for_nvrtc(file),
-                     with_include_questions(text, number, aliases));
+  const std::string text = with_includes_replaced(
+      file, [](const std::string& header) { return std::string(virtual_source_folder) + header; });
+  return under_name_of(file, with_include_questions(text, number, aliases));
 }
 
 bool is_spelt_out(const Source& source, const std::string& header) {
@@ -195,7 +182,7 @@ bool JobBuilder::learn_from(const std::string& log) {
   const auto known = asker.includes.find(header);
   const auto found = known != asker.includes.end() ? std::optional(known->second) : std::nullopt;
   leaves_a_path_to_nvrtc_ = leaves_a_path_to_nvrtc_ || (!found && can_leave_the_toolkit(header));
-  std::ranges::move(answer_include_question(*question, name_for_nvrtc(asker), found),
+  std::ranges::move(answer_include_question(*question, name_for_compiler(asker), found),
                     std::back_inserter(answers_));
   return true;
 }

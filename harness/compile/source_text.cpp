@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <ranges>
 
 #include "base/text.hpp"
 #include "snapshot/model/kernel_name.hpp"
@@ -136,6 +137,29 @@ std::string declared_name(std::string_view parameter) {
                                name.starts_with("__") || name == "const" || name == "int" ||
                                name == "long" || name == "char" || name == "short";
   return is_part_of_type ? "" : std::string(name);
+}
+
+std::string name_for_compiler(const SourceFile& file) {
+  std::string name = file.name;
+  std::ranges::replace_if(name, [](char c) { return c == '"' || c == '\\' || c == '\n'; }, '_');
+  return std::string(virtual_source_folder) + name;
+}
+
+std::string with_includes_replaced(const SourceFile& file,
+                                   const std::function<std::string(const std::string&)>& path_of) {
+  std::string text = file.text;
+  const auto mentions = find_includes(text);
+  for (const IncludeMention& mention : std::views::reverse(mentions)) {
+    if (const auto found = file.includes.find(mention.name); found != file.includes.end()) {
+      text.replace(mention.position, mention.name.size() + 2,
+                   fmt::format("\"{}\"", path_of(found->second)));
+    }
+  }
+  return text;
+}
+
+std::string under_name_of(const SourceFile& file, std::string_view text) {
+  return fmt::format("#line 1 \"{}\"\n{}\n", name_for_compiler(file), text);
 }
 
 }  // namespace ptxstep

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "snapshot/model/code.hpp"
 
 namespace ptxstep {
 
@@ -33,5 +36,15 @@ std::vector<KernelDeclaration> find_kernel_declarations(std::string_view text);
 
 /// "x" for "const float* x". Empty if the declaration gives no name.
 std::string declared_name(std::string_view parameter);
+
+/// The name that messages and line information are to give for the file.
+std::string name_for_compiler(const SourceFile& file);
+
+/// Puts a #line directive with that name before `text`.
+std::string under_name_of(const SourceFile& file, std::string_view text);
+
+/// The file's text, with each #include of a collected header naming `path_of` it.
+std::string with_includes_replaced(const SourceFile& file,
+                                   const std::function<std::string(const std::string&)>& path_of);
 
 }  // namespace ptxstep

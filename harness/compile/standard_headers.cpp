@@ -156,8 +156,16 @@ template <class _T> __device__ constexpr const _T& clamp(const _T& __x, const _T
 }
 )";
 
-constexpr std::string_view prelude_text =
-    "typedef unsigned short ushort;\ntypedef unsigned int uint;\n";
+// The functions are templates, so that they give way to any that a header or the user declares.
+constexpr std::string_view prelude_text = R"(typedef unsigned short ushort;
+typedef unsigned int uint;
+template <int = 0> __device__ __forceinline__ void cudaGridDependencySynchronize() {
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+}
+template <int = 0> __device__ __forceinline__ void cudaTriggerProgrammaticLaunchCompletion() {
+  asm volatile("griddepcontrol.launch_dependents;");
+}
+)";
 
 // The real cuda.h declares host functions. This stand-in has only what device code uses.
 constexpr std::string_view driver_header_text = R"(#pragma once

@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "base/text.hpp"
-#include "harness/compile/options.hpp"
+#include "harness/compile/compiler.hpp"
 #include "harness/cpu/executor_input.hpp"
 #include "harness/cpu/launch_checker.hpp"
 #include "harness/launch/signature.hpp"
@@ -28,6 +28,22 @@ ptx::MappedRegion& place_log(const LaunchLog& log, ptx::GlobalMemory& memory) {
   return region;
 }
 
+/// Refuses PTX that a GPU of that architecture, unless it is 0, could not load.
+void check_target(const ptx::Module& module, const Code& code, int architecture) {
+  const int target = module.architecture();
+  bool fits =
+      target <= (code.source ? std::max(architecture, oldest_compiled_architecture) : architecture);
+  if (module.target.ends_with('a')) {
+    fits = target == architecture;
+  } else if (module.target.ends_with('f')) {
+    fits = fits && target / 10 == architecture / 10;
+  }
+  if (!fits && architecture != 0) {
+    throw InputError("{}: its PTX is for {}, which sm_{} cannot run", code.name, module.target,
+                     architecture);
+  }
+}
+
 class CpuDevice final : public Device {
  public:
   explicit CpuDevice(const DeviceOptions& options) {
@@ -35,8 +51,9 @@ class CpuDevice final : public Device {
     options_.seed = options.seed;
     options_.blocks = options.blocks;
     if (options.check) {
-      checker_.emplace();
+      checker_.emplace(options.strict);
     }
+    info_.architecture = options.model;
     if (const double limit = options.timeout_seconds.value_or(default_cpu_timeout_seconds);
         limit > 0) {
       options_.timeout_seconds = limit;
@@ -51,7 +68,10 @@ class CpuDevice final : public Device {
     return code;
   }
 
-  void check(const Launch& launch) override { program_for(launch); }
+  void check(const Launch& launch) override {
+    check_target(ModuleFacts::of(launch.code)->module(), *launch.code, info_.architecture);
+    program_for(on_chosen_model(launch));
+  }
 
   bool runs_checkers() const override { return checker_.has_value(); }
   void look_ahead(const Launch& launch) override {
@@ -60,7 +80,8 @@ class CpuDevice final : public Device {
     }
   }
 
-  Outcome run(const Launch& launch) override {
+  Outcome run(const Launch& given) override {
+    const Launch launch = on_chosen_model(given);
     const ptx::Program& program = program_for(launch);
     const Launch laid_out =
         with_layout_of(launch, ModuleFacts::of(launch.code)->kernel(launch.kernel));
@@ -89,7 +110,8 @@ class CpuDevice final : public Device {
       for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
         outcome.set_contents(launch, i, contents[i]);
       }
-      note_what_may_differ(ran.run, launch.recorded_architecture, outcome);
+      outcome.heap = heap_buffers_in(*ran.memory);
+      note_what_may_differ(ran.run, program.lowered(), launch.recorded_architecture, outcome);
     }
     add_tensor_findings(launch, outcome);
     drop_ignored_writes(launch, outcome);
@@ -97,6 +119,14 @@ class CpuDevice final : public Device {
   }
 
  private:
+  Launch on_chosen_model(Launch launch) const {
+    if (info_.architecture != 0 && info_.architecture != launch.recorded_architecture) {
+      launch.recorded_architecture = info_.architecture;
+      launch.recorded_multiprocessors = 0;
+    }
+    return launch;
+  }
+
   ptx::RunOptions options_for(const Launch& launch) const {
     ptx::RunOptions options = options_;
     if (options.blocks.empty()) {
@@ -127,17 +157,30 @@ class CpuDevice final : public Device {
     return result;
   }
 
-  static void note_what_may_differ(const ptx::RunResult& result, int architecture,
-                                   Outcome& outcome) {
-    const std::string names = join(result.approximate_instructions, ", ");
-    if (!names.empty() && ptx::is_measured_architecture(architecture)) {
-      outcome.notes.push_back(fmt::format(
-          "the CPU ran {} within the ISA's bounds, and a GPU's bits may differ", names));
-    } else if (!names.empty()) {
-      outcome.caveats.push_back(
-          fmt::format("sm_{} was not measured, so the CPU ran {} as an H100 does, which is only "
-                      "within the ISA's bounds",
-                      architecture, names));
+  static void note_what_may_differ(const ptx::RunResult& result, const ptx::LoweredKernel& kernel,
+                                   int recorded_architecture, Outcome& outcome) {
+    std::map<ptx::Evidence, std::vector<std::string>> by_evidence;
+    for (const std::string& name : result.approximate_instructions) {
+      const auto found = kernel.unmeasured.find(name);
+      by_evidence[found != kernel.unmeasured.end() ? found->second : ptx::Evidence::Hardware]
+          .push_back(name);
+    }
+    const int architecture =
+        recorded_architecture != 0 ? recorded_architecture : kernel.model->architecture;
+    for (const auto& [evidence, names] : by_evidence) {
+      if (evidence == ptx::Evidence::Hardware && ptx::is_measured_architecture(architecture)) {
+        outcome.notes.push_back(
+            fmt::format("the CPU ran {} within the ISA's bounds, and a GPU's bits may differ",
+                        join(names, ", ")));
+        continue;
+      }
+      constexpr std::array<std::string_view, 3> manners{
+          "as an H100 does, which is only within the ISA's bounds",
+          "by a model that matches published results from such a GPU",
+          "by the ISA alone, and a GPU's last bits may differ"};
+      outcome.caveats.push_back(fmt::format("sm_{} was not measured, so the CPU ran {} {}",
+                                            architecture, join(names, ", "),
+                                            manners.at(static_cast<std::size_t>(evidence))));
       outcome.notes.push_back(outcome.caveats.back());
     }
     if (result.used_atomics) {
@@ -149,10 +192,7 @@ class CpuDevice final : public Device {
     const auto facts = ModuleFacts::of(launch.code);
     return programs_
         .try_emplace({launch.code, launch.kernel, launch.recorded_architecture}, facts->module(),
-                     launch.kernel,
-                     ptx::LoweringOptions{.contract = !forbids_contraction(*launch.code),
-                                          .observed = runs_checkers(),
-                                          .modelled_architecture = launch.recorded_architecture})
+                     launch.kernel, cpu_lowering_of(launch, runs_checkers()))
         .first->second;
   }
 

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "harness/compile/options.hpp"
 #include "snapshot/model/launch_tensors.hpp"
 
 namespace ptxstep {
@@ -44,11 +45,30 @@ Blob joined_blobs(const Blob& head, const Blob& tail) {
 
 }  // namespace
 
+ptx::LoweringOptions cpu_lowering_of(const Launch& launch, bool is_observed) {
+  return {.contract = !forbids_contraction(*launch.code),
+          .observed = is_observed,
+          .modelled_architecture = launch.recorded_architecture};
+}
+
+std::vector<Buffer> heap_buffers_in(const ptx::GlobalMemory& memory) {
+  std::vector<Buffer> buffers;
+  for (const auto& [number, region] : memory.heap().live()) {
+    buffers.push_back({.name = fmt::format("malloc{}", number),
+                       .address = {region->address()},
+                       .kind = MemoryKind::Heap,
+                       .contents = region->contents(),
+                       .type = ElementType::U8});
+  }
+  return buffers;
+}
+
 std::vector<ptx::Region> cpu_regions_of(const Launch& launch) {
   std::vector<ptx::Region> regions;
   regions.reserve(launch.buffers.size());
   for (const Buffer& buffer : launch.buffers) {
-    regions.push_back({buffer.name, buffer.address, buffer.contents, buffer.symbol});
+    regions.push_back({buffer.name, buffer.address, buffer.contents, buffer.symbol,
+                       buffer.kind == MemoryKind::Heap});
   }
   for (const auto& [block, margin] : margins_after_blocks(launch)) {
     regions[block].contents =

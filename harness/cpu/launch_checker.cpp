@@ -37,6 +37,7 @@ void note_what_is_not_known(const Launch& launch, Outcome& outcome) {
 }  // namespace
 
 void LaunchChecker::look_ahead(const Launch& launch) {
+  races_.look_ahead(launch);
   for (const ParameterPointer& pointer : parameter_pointers(launch)) {
     if (const Buffer& buffer = launch.buffers[pointer.target.buffer];
         buffer.bounds == Bounds::Allocation) {
@@ -87,8 +88,11 @@ ptx::CheckResult LaunchChecker::run(const ptx::Program& program, const Launch& l
                        unwritten_in(launch, buffer), bounds_for_checkers(launch, buffer)});
     outcome.unwritten_before.push_back(regions.back().unwritten);
   }
-  ptx::CheckResult result = ptx::check(program, input, regions, landmarks_for(launch), options);
-  for (auto& [finding, access_bytes] : result.findings) {
+  const ptx::CheckSettings settings{landmarks_for(launch), is_strict_, races_.may_overlap(launch),
+                                    source_lines_of(launch.code)};
+  ptx::CheckResult result = ptx::check(program, input, regions, settings, options);
+  outcome.tolerated = result.tolerated;
+  for (auto& [finding, access_bytes, rests_on_debug_info] : result.findings) {
     if (finding.buffer.empty()) {
       locate_in_buffers(finding, launch, access_bytes);
     }
@@ -96,6 +100,10 @@ ptx::CheckResult LaunchChecker::run(const ptx::Program& program, const Launch& l
   }
   if (result.stopping_finding && !outcome.findings.empty()) {
     outcome.fault = outcome.findings[*result.stopping_finding];
+  }
+  debug_builds_.check(launch, {program, input, regions, options, result}, outcome);
+  if (settings.records_accesses) {
+    races_.check(launch, std::move(result.accesses), outcome);
   }
   outcome.footprints = result.footprints;
   report_stores_past_views(launch, outcome);

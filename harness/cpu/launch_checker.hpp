@@ -3,6 +3,8 @@
 #include <set>
 
 #include "check/cpu/check.hpp"
+#include "harness/cpu/debug_builds.hpp"
+#include "harness/cpu/launch_races.hpp"
 #include "snapshot/model/outcome.hpp"
 
 namespace ptxstep {
@@ -10,6 +12,8 @@ namespace ptxstep {
 /// Runs a job's launches under the checkers, and carries what they learn from one to the next.
 class LaunchChecker {
  public:
+  explicit LaunchChecker(bool is_strict) : is_strict_(is_strict) {}
+
   /// Records the launch's pointer arguments, since each may be the start of an array.
   void look_ahead(const Launch& launch);
 
@@ -30,6 +34,9 @@ class LaunchChecker {
   std::vector<ByteRange> unwritten_in(const Launch& launch, const Buffer& buffer) const;
   std::vector<DeviceAddress> landmarks_for(const Launch& launch) const;
 
+  bool is_strict_;
+  LaunchRaces races_;
+  DebugBuilds debug_builds_;
   std::set<DeviceAddress> landmarks_;
   std::map<DeviceAddress, History> histories_;
 };

@@ -65,9 +65,11 @@ struct DeviceOptions {
   std::optional<double> timeout_seconds;
 
   bool check = false;
-  // Only the CPU can do these two.
+  // Only the CPU can do these.
   std::uint64_t seed = 0;    ///< A nonzero seed picks a random schedule.
   std::vector<Dim3> blocks;  ///< If not empty, only these blocks run.
+  bool strict = false;       ///< The check tolerates no idiom that the ISA forbids.
+  int model = 0;             ///< The architecture to imitate, if not the recording GPU's.
 };
 
 }  // namespace ptxstep

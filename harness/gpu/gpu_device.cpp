@@ -56,7 +56,13 @@ class GpuDevice final : public Device {
     return adapted;
   }
 
-  void check(const Launch& launch) override { module_for(launch.code); }
+  void check(const Launch& launch) override {
+    if (std::ranges::count(launch.buffers, MemoryKind::Heap, &Buffer::kind) != 0) {
+      throw UnsupportedError(
+          "it holds memory from the CPU's malloc, which a GPU cannot be given; use --device cpu");
+    }
+    module_for(launch.code);
+  }
 
   Blob assemble(const std::string& ptx, const AssemblyOptions& options) override {
     const Message reply = session().worker.call(
@@ -360,6 +366,7 @@ class GpuDevice final : public Device {
                             {"kernel", launch.kernel},
                             {"shape", launch.shape},
                             {"stack_bytes", launch.stack_bytes},
+                            {"heap_bytes", launch.heap_bytes},
                             {"is_patched", patched != nullptr},
                             {"offsets", offsets}},
                            parameters)

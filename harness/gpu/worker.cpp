@@ -299,6 +299,12 @@ class Worker {
       if (const std::size_t stack = request.header.at("stack_bytes"); stack != 0) {
         driver().cuCtxSetLimit(CU_LIMIT_STACK_SIZE, stack);
       }
+      // The driver refuses to set this once a kernel has called malloc.
+      if (const std::size_t heap = request.header.at("heap_bytes");
+          heap != 0 && heap != heap_bytes_) {
+        driver().cuCtxSetLimit(CU_LIMIT_MALLOC_HEAP_SIZE, heap);
+        heap_bytes_ = heap;
+      }
       prepare_function(function, shape);
       if (sanitizer != nullptr) {
         sanitizer->prepare(module_of(request), function, kernel);
@@ -341,6 +347,7 @@ class Worker {
   std::optional<MemoryReader> reader_;
   std::optional<Owned<void*>> log_;
   std::size_t log_size_ = 0;
+  std::size_t heap_bytes_ = default_heap_bytes;
   std::vector<Bytes> images_;
   std::vector<Owned<CUmodule>> modules_;
   std::map<std::uint64_t, PageFingerprints> watched_;

@@ -98,7 +98,15 @@ Launch Workspace::launch_without_buffers(const std::shared_ptr<const Code>& code
                                          const std::string& kernel, const LaunchSpec& spec) const {
   const auto facts = ModuleFacts::of(code);
   const ptx::KernelInfo& info = facts->kernel(kernel);
-  Launch launch{.code = code, .kernel = kernel, .shape = in_blocks(spec.shape, info)};
+  Launch launch{.code = code,
+                .kernel = kernel,
+                .shape = in_blocks(spec.shape, info),
+                .order = spec.order,
+                .number = spec.number};
+  const auto allocates = [](const std::string& function) { return function.ends_with("malloc"); };
+  if (std::ranges::any_of(facts->info().external_functions, allocates)) {
+    launch.heap_bytes = spec.heap_bytes;
+  }
   const auto names = facts->parameter_names(kernel, info.parameters.size());
   for (std::size_t i = 0; i < info.parameters.size(); ++i) {
     const ArgumentSpec& argument = spec.arguments[i];
@@ -186,6 +194,7 @@ Launch Workspace::make_launch(const std::shared_ptr<const Code>& code, const std
   for (const std::size_t place : reached_by(launch)) {
     launch.buffers.push_back(buffers_[place]);
   }
+  launch.buffers.insert(launch.buffers.end(), heap_.begin(), heap_.end());
   return launch;
 }
 
@@ -204,12 +213,16 @@ bool Workspace::widen_after(const Launch& launch, const Outcome& outcome) {
 void Workspace::apply(const Launch& launch, const Outcome& outcome) {
   ModuleVariables& module = variables_of(launch.code);
   for (const auto& [held, contents] : outcome.changed) {
+    if (launch.buffers[held].kind == MemoryKind::Heap) {
+      continue;
+    }
     const std::size_t place = places_.at(launch.buffers[held].name);
     buffers_[place].contents = contents;
     if (buffers_[place].is_variable()) {
       module.written.insert(place);
     }
   }
+  heap_ = outcome.heap.value_or(heap_);
   module.has_run = true;
   unclaimed_.clear();
 }

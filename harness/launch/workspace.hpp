@@ -57,6 +57,7 @@ class Workspace {
   std::vector<Buffer> buffers_;                ///< By rising address.
   std::map<std::string, std::size_t> places_;  ///< By name.
   Places unclaimed_;                           ///< Never held by a launch, nor planned to be.
+  std::vector<Buffer> heap_;                   ///< What malloc has given out on the CPU.
   BufferReach reach_;
   bool holds_all_ = false;
   std::map<std::shared_ptr<const Code>, ModuleVariables> variables_;

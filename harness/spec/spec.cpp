@@ -12,8 +12,9 @@ namespace ptxstep {
 namespace {
 
 const std::vector<std::string>& launch_spec_keys() {
-  static const std::vector<std::string> keys{"kernel",  "grid",        "block", "shared_bytes",
-                                             "cluster", "cooperative", "args"};
+  static const std::vector<std::string> keys{"kernel",       "grid",        "block", "shared_bytes",
+                                             "cluster",      "cooperative", "args",  "stream",
+                                             "programmatic", "after"};
   return keys;
 }
 
@@ -39,8 +40,29 @@ Defines read_spec_defines(const JsonNode& node) {
   return defines;
 }
 
-LaunchSpec read_launch_spec(const JsonNode& node, BufferSpecs& buffers) {
-  LaunchSpec launch{.place = node.place()};
+LaunchOrder read_launch_order(const JsonNode& node, std::uint64_t number) {
+  LaunchOrder order;
+  if (const JsonNode* stream = node.find("stream")) {
+    order.stream = stream->as_unsigned(0, UINT32_MAX);
+  }
+  if (const JsonNode* programmatic = node.find("programmatic")) {
+    order.is_programmatic = programmatic->as_bool();
+  }
+  if (const JsonNode* after = node.find("after")) {
+    for (const JsonNode& item : after->is_array() ? after->items() : std::span(after, 1)) {
+      order.after.push_back(item.as_unsigned(0, UINT32_MAX));
+      if (order.after.back() >= number) {
+        item.fail(fmt::format("launch {} can wait only for earlier launches, which count from 0",
+                              number));
+      }
+    }
+  }
+  return order;
+}
+
+LaunchSpec read_launch_spec(const JsonNode& node, std::uint64_t number, BufferSpecs& buffers) {
+  LaunchSpec launch{
+      .place = node.place(), .order = read_launch_order(node, number), .number = number};
   if (const JsonNode* kernel = node.find("kernel")) {
     launch.kernel = trim(kernel->as_string());
   }
@@ -66,7 +88,7 @@ LaunchSpec read_launch_spec(const JsonNode& node, BufferSpecs& buffers) {
 std::vector<LaunchSpec> read_launch_specs(const JsonNode& root, BufferSpecs& buffers) {
   const JsonNode* list = root.find("launches");
   if (!list) {
-    return {read_launch_spec(root, buffers)};
+    return {read_launch_spec(root, 0, buffers)};
   }
   for (const std::string& key : launch_spec_keys()) {
     if (const JsonNode* stray = root.find(key)) {
@@ -79,7 +101,7 @@ std::vector<LaunchSpec> read_launch_specs(const JsonNode& root, BufferSpecs& buf
   std::vector<LaunchSpec> launches;
   for (const JsonNode& item : list->children) {
     item.allow_keys(launch_spec_keys());
-    launches.push_back(read_launch_spec(item, buffers));
+    launches.push_back(read_launch_spec(item, launches.size(), buffers));
   }
   return launches;
 }
@@ -89,7 +111,8 @@ std::vector<LaunchSpec> read_launch_specs(const JsonNode& root, BufferSpecs& buf
 Spec parse_spec(std::string text, const fs::path& path) {
   const JsonText json(decode_text(std::move(text), path.string()), path.string());
   const JsonNode& root = json.root();
-  std::vector<std::string> keys{"source", "defines", "options", "buffers", "launches"};
+  std::vector<std::string> keys{"source",  "defines",  "options",
+                                "buffers", "launches", "heap_bytes"};
   std::ranges::copy(launch_spec_keys(), std::back_inserter(keys));
   root.allow_keys(keys);
 
@@ -108,6 +131,11 @@ Spec parse_spec(std::string text, const fs::path& path) {
     buffers.define_all(*definitions);
   }
   spec.launches = read_launch_specs(root, buffers);
+  if (const JsonNode* heap = root.find("heap_bytes")) {
+    for (LaunchSpec& launch : spec.launches) {
+      launch.heap_bytes = heap->as_unsigned(1, 2 * gib);
+    }
+  }
   spec.buffers = buffers.all();
   return spec;
 }

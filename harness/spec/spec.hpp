@@ -43,6 +43,9 @@ struct LaunchSpec {
   std::string kernel;  ///< Empty means the source's only kernel.
   LaunchShape shape;
   std::vector<ArgumentSpec> arguments;
+  LaunchOrder order{};
+  std::uint64_t number = 0;
+  std::uint64_t heap_bytes = default_heap_bytes;
 };
 
 /// A launch spec that has been checked in every way that needs no compiler.

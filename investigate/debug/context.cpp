@@ -4,7 +4,6 @@
 
 #include "base/escape.hpp"
 #include "base/text.hpp"
-#include "harness/compile/options.hpp"
 #include "harness/cpu/executor_input.hpp"
 #include "harness/launch/signature.hpp"
 #include "snapshot/model/cut.hpp"
@@ -14,8 +13,7 @@ namespace ptxstep::debug {
 
 Context::Context(const Launch& recorded, std::ostream& output, const SessionOptions& options)
     : launch(with_layout_of(recorded, ModuleFacts::of(recorded.code)->kernel(recorded.kernel))),
-      program(ModuleFacts::of(launch.code)->module(), launch.kernel,
-              {.contract = !forbids_contraction(*launch.code), .observed = true}),
+      program(ModuleFacts::of(launch.code)->module(), launch.kernel, cpu_lowering_of(launch, true)),
       code(ModuleFacts::of(launch.code)->module(), program.lowered()),
       timeline(program, code, cpu_input_of(launch), cpu_regions_of(launch), kept_blocks(launch)),
       sources(*launch.code, code, options.sources),

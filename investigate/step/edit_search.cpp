@@ -37,7 +37,8 @@ class MixtureRunner {
   std::optional<Outcome> run_without(const ChangeSet& undone) {
     try {
       Launch launch = b_.launch;
-      launch.code = compile_source(source_without(undone), info().architecture).code;
+      launch.code =
+          compile_source(source_without(undone), architecture_to_compile_for(info())).code;
       const auto parameters_of = [](const Launch& each) {
         return ModuleFacts::of(each.code)->kernel(each.kernel).parameters.size();
       };

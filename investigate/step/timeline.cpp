@@ -66,13 +66,19 @@ void Timeline::trace_around(std::uint64_t thread) {
 }
 
 void Timeline::trace(ThreadRange threads) {
+  const int architecture = side_.launch.recorded_architecture;
+  const ptx::GpuModel& model =
+      ptx::nearest_gpu_model(architecture != 0 ? architecture : ptx::measured_architecture);
+  const std::uint32_t multiprocessors = cpu_multiprocessors_for(side_.launch);
   const LaunchShape& shape = side_.launch.shape;
-  ptx::ThreadPlace place{.grid_size = shape.grid,
-                         .cluster_size = cluster_,
-                         .block_size = shape.block,
-                         .has_cluster = shape.cluster.has_value(),
-                         .dynamic_shared_bytes = shape.shared_bytes,
-                         .multiprocessors = cpu_multiprocessors_for(side_.launch)};
+  ptx::ThreadPlace place{
+      .grid_size = shape.grid,
+      .cluster_size = cluster_,
+      .block_size = shape.block,
+      .has_cluster = shape.cluster.has_value(),
+      .dynamic_shared_bytes = shape.shared_bytes,
+      .multiprocessors = multiprocessors != 0 ? multiprocessors : model.multiprocessors,
+      .resident_warps = model.resident_warps};
   std::vector<ThreadRecords> records = tracer_->records(threads);
   // A longer history of a thread keeps the indices of the earlier events, so references stay valid.
   std::vector<std::uint64_t> replaced;

@@ -21,9 +21,16 @@ enum class Asynchrony : std::uint8_t {
   None,
   Copy,  ///< A cp.async group.
   BulkGroup,
-  Signalled,  ///< An mbarrier.
-  Matrix,     ///< A wgmma group.
+  Signalled,    ///< An mbarrier.
+  Matrix,       ///< A wgmma group.
+  TensorStore,  ///< tcgen05.wait::st.
+  Pipelined,    ///< tcgen05.commit. A block's accesses of this kind are in order among themselves.
 };
+
+/// Whether a warp makes such accesses, and waits for them, as a whole.
+constexpr bool is_of_whole_warp(Asynchrony kind) {
+  return kind == Asynchrony::Matrix || kind == Asynchrony::TensorStore;
+}
 
 struct Access {
   AccessKind kind = AccessKind::Load;

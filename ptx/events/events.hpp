@@ -21,7 +21,8 @@ struct BlockStart {
   std::uint32_t resident = 0;
   std::uint32_t threads = 0;
   std::uint32_t cluster_size = 1;
-  ByteRange shared;  ///< The addresses that the program may use.
+  ByteRange shared;         ///< The addresses that the program may use.
+  ByteRange tensor_memory;  ///< The shared addresses that stand for it: see tensor_memory.hpp.
   /// The ranges of PhasedBarrierId that are reset when this block starts.
   std::array<ByteRange, 3> own_barriers;
 };
@@ -37,13 +38,18 @@ struct LaunchEnd {
 /// What the memory model needs to know of an access, beyond its kind.
 struct AccessSemantics {
   Proxy proxy = Proxy::Generic;
-  bool is_strong = false;  ///< Atomic, volatile or relaxed.
+  MemoryScope scope = MemoryScope::Gpu;  ///< Cta, Cluster or Gpu, as are all scopes in events.
+  bool is_strong = false;                ///< Atomic, volatile or relaxed.
   bool acquires = false;
-  bool spans_blocks = true;  ///< Its scope is wider than its block.
-  bool swaps = false;        ///< It is a compare-and-swap.
-  bool moves_data = false;   ///< A volatile store, or a volatile load that is not of a flag.
-  bool polls = false;        ///< The thread may be spinning on it to wait for another.
-  bool is_implicit = false;  ///< It is part of a copy, an mbarrier operation or the like.
+  bool releases = false;
+  bool is_relaxed = false;  ///< It says so, with a scope, unlike `volatile` and CUDA's old atomics.
+  bool swaps = false;       ///< It is a compare-and-swap.
+  bool moves_data = false;  ///< A volatile store, or a volatile load that is not of a flag.
+  bool polls = false;       ///< The thread may be spinning on it to wait for another.
+  bool is_implicit = false;     ///< It is part of a copy, an mbarrier operation or the like.
+  bool is_on_mbarrier = false;  ///< It is the access of an `mbarrier` instruction.
+  bool is_noncoherent = false;  ///< A load through the cache that does not see the launch's stores.
+  bool frees = false;
 };
 
 /// The values of a plain store: a register for each element of a vector.
@@ -120,15 +126,31 @@ struct WarpSync {
   WarpStep step;
 };
 
-/// A fence, or the first half of a release.
 struct Fence {
+  /// The earlier accesses that a fence releases.
+  enum class Orders : std::uint8_t { Everything, MbarrierInits, SharedMemory };
+
   WarpStep step;
-  bool spans_blocks = true;
+  MemoryScope scope = MemoryScope::Gpu;
+  bool releases = true;
+  bool acquires = true;
+  Orders orders = Orders::Everything;
 };
 
 struct ProxyFence {
   WarpStep step;
   Proxy proxy = Proxy::Async;
+  Space space = Space::Generic;  ///< The only one that it orders, unless it is generic.
+};
+
+/// The lanes have waited for the launch that this one depends on.
+struct DependencyWait {
+  WarpStep step;
+};
+
+/// The block lets the launch that depends on this one begin.
+struct DependentsTrigger {
+  WarpStep step;
 };
 
 /// Any number that uniquely identifies an mbarrier, or the barrier of a cluster or a warpgroup.
@@ -140,7 +162,8 @@ struct PhaseArrival {
   PhasedBarrierId barrier = 0;
   /// A relaxed arrival orders reads and awaited asynchronous work, but only fenced stores.
   bool is_relaxed = false;
-  bool spans_blocks = false;
+  MemoryScope scope = MemoryScope::Cluster;
+  bool is_remote = false;  ///< The barrier is in another block's shared memory.
 };
 
 struct PhaseEnd {
@@ -151,6 +174,8 @@ struct PhaseEnd {
 struct PhaseWait {
   WarpStep step;
   PhasedBarrierId barrier = 0;
+  bool is_relaxed = false;  ///< It acquires nothing until a fence follows.
+  MemoryScope scope = MemoryScope::Cluster;
 };
 
 /// Each lane's asynchronous accesses of that kind since its last commit become a group.
@@ -171,6 +196,7 @@ struct AsyncSignal {
   WarpStep step;
   Asynchrony kind = Asynchrony::Copy;
   PhasedBarrierId barrier = 0;
+  bool is_remote = false;
 };
 
 }  // namespace ptxstep::ptx

@@ -12,10 +12,8 @@
 namespace ptxstep::ptx {
 namespace {
 
-// The greatest limits of any GPU so far.
+// The limits that all GPUs share.
 constexpr std::uint64_t max_block_threads = 1024;
-constexpr std::uint64_t max_cluster_blocks = 16;
-constexpr std::uint64_t max_shared_bytes = 227 * kib;
 constexpr Dim3 largest_block{1024, 1024, 64};
 constexpr Dim3 largest_grid{INT32_MAX, 65535, 65535};
 
@@ -41,7 +39,12 @@ void check_block(const KernelInfo& kernel, const Dim3& block) {
   }
 }
 
-void check_cluster(const KernelInfo& kernel, const Dim3& cluster, const Dim3& grid) {
+void check_cluster(const KernelInfo& kernel, const GpuModel& model, const Dim3& cluster,
+                   const Dim3& grid) {
+  const std::uint32_t max_cluster_blocks = model.max_cluster_blocks;
+  if (max_cluster_blocks == 1 && cluster.volume() > 1) {
+    throw InputError("sm_{} has no clusters", model.architecture);
+  }
   check_extent("cluster", cluster, grid);
   if (kernel.required_cluster && cluster != *kernel.required_cluster) {
     throw InputError("{} requires a cluster of {}, not {}", kernel.name,
@@ -54,11 +57,17 @@ void check_cluster(const KernelInfo& kernel, const Dim3& cluster, const Dim3& gr
   }
 }
 
+std::uint32_t multiprocessors_for(const LoweredKernel& kernel, const LaunchInput& launch) {
+  return launch.multiprocessors != 0 ? launch.multiprocessors : kernel.model->multiprocessors;
+}
+
 void check_resources(const LoweredKernel& kernel, const LaunchInput& launch) {
+  const GpuModel& model = *kernel.model;
+  const std::uint64_t max_shared_bytes = model.shared_kib * kib;
   if (kernel.static_shared_bytes + launch.shared_bytes > max_shared_bytes) {
-    throw InputError("{} of static and {} of dynamic shared memory exceed a block's {}",
+    throw InputError("{} of static and {} of dynamic shared memory exceed a block's {} on sm_{}",
                      format_size(kernel.static_shared_bytes), format_size(launch.shared_bytes),
-                     format_size(max_shared_bytes));
+                     format_size(max_shared_bytes), model.architecture);
   }
   const std::uint64_t register_bytes =
       kernel.registers.size() * divide_up(launch.block.volume(), warp_size);
@@ -71,7 +80,8 @@ void check_resources(const LoweredKernel& kernel, const LaunchInput& launch) {
     throw InputError("{} takes {} bytes of parameters, but the launch has {}", kernel.info.name,
                      kernel.parameter_bytes, launch.parameters.size());
   }
-  const std::uint64_t resident = max_resident_blocks(launch.block, launch.multiprocessors);
+  const std::uint64_t resident =
+      max_resident_blocks(model, launch.block, multiprocessors_for(kernel, launch));
   if (launch.cooperative && launch.grid.volume() > resident) {
     throw UnsupportedError("the CPU holds at most {} blocks of {} in a cooperative launch, not {}",
                            resident, to_string(launch.block), launch.grid.volume());
@@ -124,7 +134,7 @@ std::optional<Dim3> checked_cluster(const LoweredKernel& kernel, const LaunchInp
   check_extent("grid", launch.grid, largest_grid);
   check_block(kernel.info, launch.block);
   if (cluster) {
-    check_cluster(kernel.info, *cluster, launch.grid);
+    check_cluster(kernel.info, *kernel.model, *cluster, launch.grid);
   }
   check_resources(kernel, launch);
   for (const Dim3& block : options.blocks) {
@@ -175,7 +185,9 @@ RunResult run(const Program& program, const LaunchInput& launch, GlobalMemory& m
       .dynamic_shared_bytes = launch.shared_bytes,
       .total_shared_bytes = static_cast<std::uint32_t>(state.shared_end - reserved_shared_bytes),
       .grid_workspace = launch.cooperative ? grid_workspace_in(memory) : 0,
-      .multiprocessors = launch.multiprocessors};
+      .multiprocessors = multiprocessors_for(kernel, launch),
+      .resident_warps = kernel.model->resident_warps};
+  memory.heap().set_capacity(launch.heap_bytes);
 
   VariableBinding variables(state);
   RunResult result = run_grid(state, options);

@@ -56,7 +56,9 @@ Comparison comparison_named_by(Modifier modifier) {
 Proxy proxy_of(const Operation& operation) {
   if (!operation.is_proxy_fence()) {
     const bool is_bulk_copy = operation.is(Opcode::Cp) && operation.has(Modifier::Bulk);
-    return is_bulk_copy || operation.has(Modifier::MmaAsync) ? Proxy::Async : Proxy::Generic;
+    const bool is_async = is_bulk_copy || operation.has(Modifier::MmaAsync) ||
+                          operation.is(Opcode::Tcgen05, Opcode::Clusterlaunchcontrol);
+    return is_async ? Proxy::Async : Proxy::Generic;
   }
   if (operation.has(Modifier::Async)) {
     return Proxy::Async;
@@ -73,6 +75,10 @@ struct FormRow {
 
 constexpr auto form_rows = std::to_array<FormRow>({
     {Opcode::St, Modifier::Bulk, Category::Fill},
+    {Opcode::Tcgen05, Modifier::Ld, Category::MatrixLoad},
+    {Opcode::Tcgen05, Modifier::St, Category::MatrixStore},
+    {Opcode::Tcgen05, Modifier::Mma, Category::Matrix},
+    {Opcode::Tcgen05, Modifier::Cp, Category::AsyncCopy},
     {Opcode::Wmma, Modifier::Load, Category::MatrixLoad},
     {Opcode::Wmma, Modifier::Store, Category::MatrixStore},
 });

@@ -68,7 +68,7 @@ class Operation {
     return std::span(element_types_).first(element_type_count_);
   }
 
-  bool is_proxy_fence() const { return has(Modifier::Proxy); }
+  bool is_proxy_fence() const { return has(Modifier::Proxy) || has(Modifier::Alias); }
   /// Strong in the PTX memory model's sense: other threads may access the location concurrently.
   bool is_strong() const;
   bool acquires() const {
@@ -78,7 +78,9 @@ class Operation {
     return semantics == Semantics::Release || semantics == Semantics::AcquireRelease;
   }
   bool multiplies_matrices() const;
-  bool uses_tensor_cores() const { return is(Opcode::Mma, Opcode::Wmma, Opcode::Wgmma); }
+  bool uses_tensor_cores() const {
+    return is(Opcode::Mma, Opcode::Wmma, Opcode::Wgmma, Opcode::Tcgen05);
+  }
 
   /// Does not validate: lowering rejects the forms that the ISA lacks.
   friend Operation decode_operation(std::string_view mnemonic,

@@ -14,7 +14,7 @@ struct TypeRow {
   std::optional<ElementType> element{};
 };
 
-constexpr std::array<TypeRow, 21> type_rows{{
+constexpr std::array<TypeRow, 22> type_rows{{
     {"pred", 1, TypeClass::Predicate},
     {"b8", 1, TypeClass::Bits},
     {"b16", 2, TypeClass::Bits},
@@ -35,6 +35,7 @@ constexpr std::array<TypeRow, 21> type_rows{{
     {"f64", 8, TypeClass::Float, ElementType::F64},
     {"f16x2", 4, TypeClass::Float, ElementType::F16},
     {"bf16x2", 4, TypeClass::Float, ElementType::BF16},
+    {"f32x2", 8, TypeClass::Float, ElementType::F32},
     {"texref", 8, TypeClass::Opaque},
 }};
 

@@ -31,6 +31,7 @@ enum class Type : std::uint8_t {
   F64,
   F16x2,
   BF16x2,
+  F32x2,
   Opaque,  ///< A reference to a texture, sampler or surface.
 };
 

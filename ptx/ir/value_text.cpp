@@ -22,8 +22,9 @@ double real_value(std::uint64_t bits, ElementType type) {
 
 unsigned shift_to_worse_half(std::uint64_t bits, std::uint32_t width, ElementType type) {
   const double low = real_value(bits, type);
-  const double high = width == 4 && size_of(type) == 2 ? real_value(bits >> 16, type) : 0;
-  return std::isnan(high) || (std::isinf(high) && std::isfinite(low)) ? 16 : 0;
+  const auto half = static_cast<unsigned>(8 * size_of(type));
+  const double high = width == 2 * size_of(type) ? real_value(bits >> half, type) : 0;
+  return std::isnan(high) || (std::isinf(high) && std::isfinite(low)) ? half : 0;
 }
 
 double register_value(std::uint64_t bits, std::uint32_t width, ElementType type) {
@@ -61,8 +62,9 @@ std::string format_bits(std::uint64_t bits, Type type) {
     const std::string low = format_real(real_value(bits, element), element);
     return size_of(element) == width_of(type)
                ? low
-               : fmt::format("({}, {})", low,
-                             format_real(real_value(bits >> 16, element), element));
+               : fmt::format(
+                     "({}, {})", low,
+                     format_real(real_value(bits >> (8 * size_of(element)), element), element));
   }
   const unsigned unused = 64 - 8 * std::min(width_of(type), 8U);
   const std::int64_t value = static_cast<std::int64_t>(bits << unused) >> unused;

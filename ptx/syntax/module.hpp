@@ -137,6 +137,8 @@ struct Function {
   std::optional<Dim3> required_block;
   std::optional<Dim3> required_cluster;
   std::optional<std::uint64_t> max_threads;
+  std::optional<std::uint64_t> max_registers;
+  std::uint64_t min_resident_blocks = 1;
   bool blocks_are_clusters = false;
   /// The body with its braces, or empty for a declaration. Parsed bodies take many times the memory
   /// of their text, so they are checked with the module and then dropped: see parse_body.
@@ -163,6 +165,8 @@ struct Module : Header {
   std::vector<Function> functions;
   std::vector<Variable> variables;
   std::map<std::uint64_t, std::string> source_files;
+  /// The text of each `.section`, with its braces, by its name.
+  std::multimap<std::string_view, std::string_view> sections;
   std::unordered_map<std::string_view, std::size_t> function_indices;  ///< Includes aliases.
   std::unordered_map<std::string_view, std::size_t> variable_indices;
 

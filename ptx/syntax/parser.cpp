@@ -73,8 +73,10 @@ class ModuleParser {
     } else if (lexer_.accept(".file")) {
       read_file_directive(lexer_, module_.source_files);
     } else if (lexer_.accept(".section")) {
-      lexer_.next();
+      const std::string_view name = lexer_.next().text;
+      const Token first = lexer_.peek();
       skip_bracketed(lexer_, "{", "}");
+      module_.sections.emplace(name, lexer_.text_since(first));
     } else if (lexer_.accept(".pragma")) {
       skip_statement(lexer_);
     } else if (lexer_.accept(".alias")) {
@@ -148,12 +150,16 @@ class ModuleParser {
       function.max_threads = parse_extent(lexer_).volume();
     } else if (directive == ".reqnctapercluster") {
       function.required_cluster = parse_extent(lexer_);
+    } else if (directive == ".maxnreg") {
+      function.max_registers = parse_extent(lexer_).x;
+    } else if (directive == ".minnctapersm") {
+      function.min_resident_blocks = parse_extent(lexer_).x;
     } else if (directive == ".blocksareclusters") {
       function.blocks_are_clusters = true;
     } else if (directive == ".pragma") {
       skip_statement(lexer_);
     } else if (lexer_.at(TokenKind::Number)) {
-      // The other directives, such as .maxnreg and .minnctapersm, only guide the compiler.
+      // The other directives only guide the compiler.
       parse_extent(lexer_);
     }
   }

@@ -19,7 +19,7 @@ void FinalContents::update(const Launch& launch, const Outcome& outcome,
   }
   LaunchViews views(launch, choices);
   for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
-    if (is_margin(launch.buffers[i])) {
+    if (is_margin(launch.buffers[i]) || launch.buffers[i].kind == MemoryKind::Heap) {
       continue;
     }
     const auto [place, is_new] = buffers_.try_emplace(launch.buffers[i].name);

@@ -1,6 +1,5 @@
 #include "replay/cut/reach.hpp"
 
-#include "harness/compile/options.hpp"
 #include "harness/cpu/executor_input.hpp"
 #include "harness/launch/signature.hpp"
 #include "harness/machine/patch_runs.hpp"
@@ -77,8 +76,7 @@ class ReachObserver final : public ptx::Observer {
 
 Reach measure_reach(const Launch& launch, const DeviceOptions& options) {
   const auto facts = ModuleFacts::of(launch.code);
-  const ptx::Program program(facts->module(), launch.kernel,
-                             {.contract = !forbids_contraction(*launch.code), .observed = true});
+  const ptx::Program program(facts->module(), launch.kernel, cpu_lowering_of(launch, true));
   const Launch laid_out = with_layout_of(launch, facts->kernel(launch.kernel));
   ptx::GlobalMemory memory(cpu_regions_of(laid_out));
   ReachObserver observer;

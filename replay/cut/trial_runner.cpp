@@ -5,8 +5,9 @@
 namespace ptxstep {
 
 Device& TrialRunner::device(const DeviceOptions& options) {
-  const std::string key = fmt::format("{} {} {} {}", options.name, options.check, options.seed,
-                                      options.timeout_seconds.value_or(-1));
+  const std::string key =
+      fmt::format("{} {} {} {} {} {}", options.name, options.check, options.strict, options.model,
+                  options.seed, options.timeout_seconds.value_or(-1));
   if (options.name == "cpu") {
     std::unique_ptr<Device>& cpu = cpus_[key];
     if (!cpu) {

@@ -74,6 +74,11 @@ void RepeatedOutcome::describe_in(LaunchReport& report, const RecordedLaunch* re
   report.hashing_milliseconds = outcome.trace ? outcome.trace->hashing_milliseconds : std::nullopt;
   report.thread_instructions = outcome.thread_instructions;
   report.checks = outcome.checks;
+  report.tolerated = outcome.tolerated;
+  for (Finding& idiom : report.tolerated) {
+    idiom.launch = report.launch;
+    idiom.kernel = report.kernel;
+  }
   if (outcome.checks && !outcome.checks->problem.empty()) {
     const std::string problem = "its checks did not all run: " + outcome.checks->problem;
     if (report.findings.empty()) {

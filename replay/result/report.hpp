@@ -66,6 +66,7 @@ struct LaunchReport {
   std::vector<PriorDifference> prior;
   std::vector<BufferReport> buffers;  ///< The buffers that differ after the launch.
   std::vector<Finding> findings;
+  std::vector<Finding> tolerated;  ///< The idioms that only --strict makes findings.
   std::vector<std::string> notes;
   std::string problem;  ///< Why it was not checked.
   std::string printed;

@@ -27,7 +27,7 @@ class Replayer {
       : snapshot_(snapshot),
         device_(device),
         options_(options),
-        changer_(options.code, device.info().architecture),
+        changer_(options.code, architecture_to_compile_for(device.info())),
         first_(checked_range(snapshot, options.launches).first),
         end_(options.launches.end_within(snapshot.size())),
         report_{.side_a = "the recording", .side_b = "the replay", .device = device.info()} {}

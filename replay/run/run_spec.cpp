@@ -116,7 +116,7 @@ Report run_spec(const Spec& spec, Device& device, const RunSpecOptions& options)
     check_snapshot_destination(*outputs.snapshot, outputs.overwrite);
   }
 
-  const Compiled compiled = load_spec_code(spec, device.info().architecture);
+  const Compiled compiled = load_spec_code(spec, architecture_to_compile_for(device.info()));
   if (!compiled.warnings.empty()) {
     report.notes.push_back("the compiler says:\n" + compiled.warnings);
   }

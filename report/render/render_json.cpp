@@ -95,7 +95,7 @@ Json launch_report_json(const LaunchReport& launch) {
     json["checks"] = {{"ran", names(checks->ran)},
                       {"not_possible", names(checks->not_possible)},
                       {"bounds_milliseconds", checks->bounds_milliseconds},
-{"shared_races_milliseconds", checks->shared_races_milliseconds}};
+                      {"shared_races_milliseconds", checks->shared_races_milliseconds}};
   }
   set_if_present(json, "printed", launch.printed);
   set_if_present(json, "notes", launch.notes);
@@ -111,6 +111,11 @@ std::string render_json(const Report& report) {
   if (!problems.empty()) {
     json["message"] = problems.front();
     json["problems"] = problems;
+  }
+  for (const LaunchReport& launch : report.launches) {
+    for (const Finding& idiom : launch.tolerated) {
+      json["tolerated"].push_back(idiom);
+    }
   }
   if (report.device) {
     json["device"] = report.device->kind;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 
 #include "base/escape.hpp"
 #include "base/text.hpp"
@@ -254,6 +255,26 @@ std::string run_text(const Report& report, bool all) {
          (outputs.empty() ? "" : "wrote:\n" + format_table(outputs));
 }
 
+/// A kernel's idiom is listed once, however often it is launched.
+std::string tolerated_text(const Report& report, bool all) {
+  std::set<std::tuple<std::string, std::optional<std::uint32_t>, std::string>> seen;
+  std::string text;
+  for (const LaunchReport& launch : report.launches) {
+    for (const Finding& idiom : launch.tolerated) {
+      if (seen.emplace(launch.kernel, idiom.ptx_line, idiom.message).second &&
+          (all || seen.size() <= max_notes)) {
+        text += printable_message(fmt::format("tolerated: in {} at {}: {}", launch.kernel,
+                                              name_place(idiom), idiom.message)) +
+                "\n";
+      }
+    }
+  }
+  if (!all && seen.size() > max_notes) {
+    text += fmt::format("tolerated: {} more; --all lists them\n", seen.size() - max_notes);
+  }
+  return text;
+}
+
 std::string notes_text(const Report& report, bool all) {
   std::vector<std::string> lines = report.all_notes();
   if (!all && lines.size() > max_notes) {
@@ -307,7 +328,7 @@ std::string checks_text(const Report& report) {
 
 std::string launches_text(const Report& report, bool all) {
   std::string text = only_site_text(report) + run_text(report, all) + findings_text(report, all) +
-                     notes_text(report, all);
+                     tolerated_text(report, all) + notes_text(report, all);
   if (!report.snapshot.empty()) {
     text += fmt::format("snapshot: {}\n", escape_line_breaks(report.snapshot));
   }

@@ -18,9 +18,11 @@ struct Origin {
 };
 
 /// Returns `device` as the origin of its replay of a snapshot from `recorder`. The CPU imitates the
-/// recording GPU's number of multiprocessors, and later replays need that number too.
+/// recording GPU unless it was told otherwise, and later replays must do the same.
 inline DeviceInfo as_imitating(DeviceInfo device, const DeviceInfo& recorder) {
-  if (device.kind == "cpu") {
+  if (device.kind == "cpu" &&
+      (device.architecture == 0 || device.architecture == recorder.architecture)) {
+    device.architecture = recorder.architecture;
     device.multiprocessors = recorder.multiprocessors;
   }
   return device;

@@ -12,8 +12,8 @@
 namespace ptxstep {
 namespace {
 
-constexpr EnumNames<MemoryKind, 5> memory_kind_names{
-    {"device", "managed", "pinned-host", "device-variable", "constant-variable"}};
+constexpr EnumNames<MemoryKind, 6> memory_kind_names{
+    {"device", "managed", "pinned-host", "device-variable", "constant-variable", "heap"}};
 constexpr EnumNames<Bounds, 3> bounds_names{{"allocation", "block", "margin"}};
 
 /// No address space is wider, and adding addresses and sizes below this limit cannot overflow.
@@ -286,6 +286,16 @@ Json launch_record(const Launch& launch, std::uint64_t code, ChunkPack& pack) {
   if (launch.stack_bytes != 0) {
     record["stack_bytes"] = launch.stack_bytes;
   }
+  if (launch.heap_bytes != 0) {
+    record["heap_bytes"] = launch.heap_bytes;
+  }
+  if (launch.order.stream != 0) {
+    record["in_stream"] = launch.order.stream;
+  }
+  if (launch.order.is_programmatic) {
+    record["programmatic"] = true;
+  }
+  set_if_present(record, "after", launch.order.after);
   record["parameter_bytes"] = hex_of(launch.parameter_bytes);
   record["parameters"] = Json::array();
   for (const Parameter& parameter : launch.parameters) {
@@ -308,6 +318,9 @@ Launch launch_from(const Json& record, std::shared_ptr<const Code> code, BlobTre
                 .kernel = record.at("kernel"),
                 .shape = record.get<LaunchShape>(),
                 .stack_bytes = u32_from(record.value("stack_bytes", Json(0))),
+                .heap_bytes = unsigned_from(record.value("heap_bytes", Json(0))),
+                .order = {unsigned_from(record.value("in_stream", Json(0))),
+                          record.value("programmatic", false)},
                 .parameter_bytes = bytes_from_hex(record.at("parameter_bytes").get<std::string>())};
   constexpr std::size_t max_parameter_bytes = 32 * kib;
   if (std::max(launch.parameter_bytes.size(), array_at(record, "parameters").size()) >
@@ -323,6 +336,7 @@ Launch launch_from(const Json& record, std::shared_ptr<const Code> code, BlobTre
   }
   check_buffers_are_distinct(launch.buffers);
   get_if_present(record, "gaps", launch.gaps);
+  get_if_present(record, "after", launch.order.after);
   launch.shape = shape_in_blocks(launch);
   read_cut_from_record(record, launch);
   return launch;
@@ -393,7 +407,8 @@ StoredTrace trace_from(const Json& record, BlobLoader& blobs) {
   }
   for (const Json& blocks : array_at(record, "blocks")) {
     const std::uint64_t first = unsigned_from(blocks.at("first"), UINT32_MAX);
-    trace.blocks_with_stores.push_back({first, first + unsigned_from(blocks.at("count"), UINT32_MAX)});
+    trace.blocks_with_stores.push_back(
+        {first, first + unsigned_from(blocks.at("count"), UINT32_MAX)});
   }
   get_if_present(record, "light", trace.is_light);
   get_if_present(record, "repeatable", trace.is_repeatable);

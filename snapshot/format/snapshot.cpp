@@ -172,6 +172,7 @@ RecordedLaunch Snapshot::at(std::size_t index) const {
     RecordedLaunch read{
         .launch =
             launch_from(record, contents.code(unsigned_from(record.at("code"))), contents.trees)};
+    read.launch.number = index;
     read.launch.recorded_architecture = origin().device.architecture;
     read.launch.recorded_multiprocessors = origin().device.multiprocessors;
     if (record.contains("operator")) {

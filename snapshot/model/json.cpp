@@ -168,7 +168,12 @@ void to_json(Json& json, const DeviceInfo& info) {
     json["multiprocessors"] = info.multiprocessors;
     json["driver_cuda"] = info.driver_cuda;
     json["driver"] = info.driver;
-  } else if (info.multiprocessors != 0) {
+    return;
+  }
+  if (info.architecture != 0) {
+    json["architecture"] = info.architecture;
+  }
+  if (info.multiprocessors != 0) {
     json["multiprocessors"] = info.multiprocessors;
   }
 }

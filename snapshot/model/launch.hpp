@@ -30,7 +30,7 @@ struct Parameter {
   std::vector<Field> fields;  ///< Empty if unknown, as in a captured launch.
 };
 
-enum class MemoryKind { Device, Managed, PinnedHost, DeviceVariable, ConstantVariable };
+enum class MemoryKind { Device, Managed, PinnedHost, DeviceVariable, ConstantVariable, Heap };
 
 /// The byte that fills a buffer with no contents: NaN in every floating-point type.
 constexpr std::byte poison_byte{0xFF};
@@ -89,6 +89,17 @@ struct LaunchLog {
   std::uint64_t size = 0;
 };
 
+/// What a launch waits for before it begins.
+struct LaunchOrder {
+  std::uint64_t stream = 0;  ///< Zero is the default stream, which waits for all, as all do for it.
+  /// It may begin while the launch before it in its stream is still running.
+  bool is_programmatic = false;
+  std::vector<std::uint64_t> after;  ///< The launches of other streams that it waits for.
+};
+
+/// The size of malloc's heap, unless the host changes it.
+constexpr std::uint64_t default_heap_bytes = 8 * mib;
+
 struct Cut;
 
 /// All that a device needs to run one kernel once.
@@ -97,6 +108,8 @@ struct Launch {
   std::string kernel;  ///< As the module names it, so usually mangled.
   LaunchShape shape;
   std::uint32_t stack_bytes = 0;  ///< The program's stack limit per thread; 0 for the default.
+  std::uint64_t heap_bytes = 0;   ///< The size of malloc's heap; 0 if it is not known.
+  LaunchOrder order;
   Bytes parameter_bytes;
   std::vector<Parameter> parameters;
   std::vector<Buffer> buffers;         ///< They never overlap.
@@ -107,6 +120,7 @@ struct Launch {
   /// The recording GPU's architecture, which the CPU imitates, or 0. Not saved with the launch.
   int recorded_architecture = 0;
   int recorded_multiprocessors = 0;  ///< Likewise.
+  std::uint64_t number = 0;  ///< Its place among its snapshot's or spec's launches. Likewise.
 
   const Buffer* find_buffer(std::string_view name) const;
   ByteSpan bytes_of(const Parameter& parameter) const {

@@ -24,6 +24,7 @@ void use_the_users_file_names(Outcome& outcome) {
     }
   };
   std::ranges::for_each(outcome.findings, mend);
+  std::ranges::for_each(outcome.tolerated, mend);
   if (outcome.fault) {
     mend(*outcome.fault);
   }

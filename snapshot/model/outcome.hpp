@@ -53,7 +53,10 @@ struct Outcome {
   Extent extent = Extent::Whole;
   bool is_printed_known = true;  ///< False in a capture, where the program gets the output.
   std::optional<std::uint64_t> thread_instructions;
-  std::vector<std::string> caveats;     ///< What the run left unchecked.
+  std::vector<std::string> caveats;  ///< What the run left unchecked.
+  std::vector<Finding> tolerated;    ///< The idioms that only a strict check makes findings.
+  /// What the launch left of malloc's heap, if the CPU ran it.
+  std::optional<std::vector<Buffer>> heap;
   std::optional<CheckCoverage> checks;  ///< Set if a GPU checked it.
   std::vector<Footprint> footprints;    ///< From the checkers.
   /// Also from the checkers: for each buffer, the offsets still unwritten when the launch began.

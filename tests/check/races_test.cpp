@@ -66,14 +66,14 @@ TEST_CASE("races: a warp barrier orders only the lanes that take part") {
 
 TEST_CASE("races: a flag hands data to another block only after a fence that reaches it") {
   Scene s;
-  const auto with_fence = [&](bool spans_blocks) {
+  const auto with_fence = [&](ptx::MemoryScope scope) {
     return races_in(
-        s, {s.store(s.step(1, 0), x_address, 0), ptx::Fence{s.step(2, 0), spans_blocks},
+        s, {s.store(s.step(1, 0), x_address, 0), ptx::Fence{s.step(2, 0), scope},
             s.store(s.step(3, 0), y_address, 0, strong), s.load(s.step(4, 2), y_address, 0, strong),
             s.load(s.step(5, 2), x_address, 0)});
   };
-  CHECK(with_fence(true).empty());
-  CHECK(the_finding(with_fence(false), "of block (0,0,0)").buffer == "x");
+  CHECK(with_fence(ptx::MemoryScope::Gpu).empty());
+  CHECK(the_finding(with_fence(ptx::MemoryScope::Cta), "of block (0,0,0)").buffer == "x");
 }
 
 TEST_CASE("races: two stores race only if the second changes the value") {

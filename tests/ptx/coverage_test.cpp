@@ -30,6 +30,7 @@ std::string checked_elsewhere(std::string_view mnemonic) {
   const std::map<std::string_view, std::string_view> groups{
       {" bra brkpt brx call discard exit getctarank griddepcontrol mapa ret trap ",
        "small kernels"},
+      {" clmad clusterlaunchcontrol tcgen05 ", "[the ISA alone](#forms-that-no-gpu-has-checked)"},
       {" cp mbarrier setmaxnreg tensormap ", "[asynchronous.md](asynchronous.md)"},
       {" ldmatrix mma movmatrix stmatrix wgmma wmma ", "[tensor-cores.md](tensor-cores.md)"}};
   for (const auto& [mnemonics, place] : groups) {
@@ -48,7 +49,7 @@ std::string exactness_of(const ptx::InstructionRow& row) {
                {"cos", "div", "ex2", "lg2", "rcp", "rsqrt", "sin", "sqrt", "tanh"})) {
     return "exact; [approximate forms](approximate.md) bounded off sm_90";
   }
-  if (is_among(name_of(row.opcode), {"mma", "wgmma", "wmma"})) {
+  if (is_among(name_of(row.opcode), {"mma", "tcgen05", "wgmma", "wmma"})) {
     return "exact; floating-point forms bounded off sm_90";
   }
   return is_among(name_of(row.opcode), {"add", "mul", "sub"})

@@ -17,9 +17,11 @@ constexpr unsigned phase_parity_shift = 63;
 constexpr std::uint32_t transaction_count_mask = (1U << 21) - 1;
 
 // Two bits that an H100 leaves clear let the CPU catch misuse. One marks an invalidated mbarrier.
-// The other tells an mbarrier whose arrivals were all dropped from uninitialised zeros.
+// The other tells an mbarrier whose arrivals were all dropped from uninitialised zeros. Together
+// they stand for .layout::v1.
 constexpr std::uint64_t invalidated_mark = 1;
 constexpr std::uint64_t emptied_mark = std::uint64_t{1} << 42;
+constexpr std::uint64_t second_layout_mark = invalidated_mark | emptied_mark;
 
 std::uint64_t stored_form(const MbarrierState& state) {
   return state.bits() != 0 ? state.bits() : emptied_mark;
@@ -39,7 +41,8 @@ MbarrierState MbarrierState::from_bits(std::uint64_t bits) {
   return {.expected = negated(expected_count_shift) & largest_count,
           .pending = negated(pending_count_shift) & largest_count,
           .transactions = static_cast<std::int32_t>(negated(transaction_count_shift) << 11) >> 11,
-          .parity = (bits >> phase_parity_shift) != 0};
+          .parity = (bits >> phase_parity_shift) != 0,
+          .has_second_layout = (bits & second_layout_mark) == second_layout_mark};
 }
 
 std::uint64_t MbarrierState::bits() const {
@@ -50,18 +53,22 @@ std::uint64_t MbarrierState::bits() const {
          field(static_cast<std::uint32_t>(transactions), transaction_count_mask,
                transaction_count_shift) |
          field(pending, largest_count, pending_count_shift) |
-         field(parity ? 1 : 0, 1, phase_parity_shift);
+         field(parity ? 1 : 0, 1, phase_parity_shift) |
+         (has_second_layout ? second_layout_mark : 0);
 }
 
-void Mbarrier::initialize(const Site& site, Space space, std::uint64_t address,
-                          std::uint32_t count) {
+void Mbarrier::initialize(const Site& site, Space space, std::uint64_t address, std::uint32_t count,
+                          bool has_second_layout) {
   std::byte* host = locate_mbarrier(site, AccessKind::Store, space, address);
   if (count == 0 || count > MbarrierState::largest_count) {
     raise_fault(site, FindingKind::Barrier,
                 fmt::format("an mbarrier can expect 1 to {} arrivals, not {}",
                             MbarrierState::largest_count, count));
   }
-  write_unaligned(host, MbarrierState{.expected = count, .pending = count}.bits());
+  write_unaligned(
+      host,
+      MbarrierState{.expected = count, .pending = count, .has_second_layout = has_second_layout}
+          .bits());
 }
 
 Mbarrier::Mbarrier(const Site& site, Space space, std::uint64_t address)
@@ -74,7 +81,9 @@ Mbarrier::Mbarrier(const Site& site, Space space, std::uint64_t address)
   }
 }
 
-void Mbarrier::invalidate() { write_unaligned(host_, state_.bits() | invalidated_mark); }
+void Mbarrier::invalidate() {
+  write_unaligned(host_, (state_.bits() & ~emptied_mark) | invalidated_mark);
+}
 
 void Mbarrier::release() const {
   if (Observer* observer = observer_of(site_.warp)) {

@@ -10,10 +10,11 @@ namespace ptxstep::ptx {
 struct MbarrierState {
   static constexpr std::uint32_t largest_count = (1U << 20) - 1;
 
-  std::uint32_t expected = 0;     ///< Arrivals in each phase.
-  std::uint32_t pending = 0;      ///< Arrivals still to come in the current phase.
-  std::int32_t transactions = 0;  ///< Below zero if more have completed than were expected so far.
-  bool parity = false;            ///< The parity of the current phase.
+  std::uint32_t expected = 0;      ///< Arrivals in each phase.
+  std::uint32_t pending = 0;       ///< Arrivals still to come in the current phase.
+  std::int32_t transactions = 0;   ///< Below zero if more have completed than were expected so far.
+  bool parity = false;             ///< The parity of the current phase.
+  bool has_second_layout = false;  ///< It was initialised with .layout::v1.
 
   static MbarrierState from_bits(std::uint64_t bits);
   std::uint64_t bits() const;
@@ -22,7 +23,8 @@ struct MbarrierState {
 /// One thread's use of an mbarrier in shared memory. Misuse raises a fault at that thread.
 class Mbarrier {
  public:
-  static void initialize(const Site& site, Space space, std::uint64_t address, std::uint32_t count);
+  static void initialize(const Site& site, Space space, std::uint64_t address, std::uint32_t count,
+                         bool has_second_layout);
 
   Mbarrier(const Site& site, Space space, std::uint64_t address);
 

@@ -23,6 +23,9 @@ class BoxRows {
       : map_(map), request_(request), place_(request.start) {}
 
   std::uint64_t count() const {
+    if (!request_.rows.empty()) {
+      return request_.rows.size();
+    }
     std::uint64_t rows = map_.is_im2col ? map_.pixels : 1;
     for (std::uint32_t i = 1; i < map_.rank && !map_.is_im2col; ++i) {
       rows *= divide_up(map_.box[i], map_.steps[i]);
@@ -44,6 +47,10 @@ class BoxRows {
   }
 
   void advance() {
+    if (!request_.rows.empty()) {
+      place_[1] = request_.rows[++rows_done_ % request_.rows.size()];
+      return;
+    }
     for (std::uint32_t i = 1; i < map_.rank; ++i) {
       const std::int64_t end =
           map_.is_im2col ? map_.sizes[i] + map_.upper_corner[i] : request_.start[i] + map_.box[i];
@@ -59,6 +66,7 @@ class BoxRows {
   const TensorMap& map_;
   const TensorRequest& request_;
   PerDimension<std::int64_t> place_;
+  std::size_t rows_done_ = 0;
 };
 
 template <typename Visit>

@@ -16,6 +16,7 @@ struct TensorRequest {
   bool is_im2col = false;
   PerDimension<std::int64_t> start{};
   PerDimension<std::int64_t> offsets{};  ///< An im2col load adds these to each pixel's coordinates.
+  std::vector<std::int64_t> rows{};  ///< For a gather or a scatter, the rows that make up the box.
 };
 
 /// Returns the number of bytes to count as complete at the mbarrier.

@@ -54,7 +54,7 @@ ApproximateForm take_approximate_form(Decoder& d, TypeSet types, TypeSet flushab
                             instruction.operands.size() > 1 &&
                             d.function().is_constant(instruction, instruction.operands.back());
   // Whether a constant is folded depends on the level of optimisation, which PTX does not give.
-  if (has_constant || !d.kernel().options().has_measured_model()) {
+  if (has_constant || d.kernel().model().architecture != measured_architecture) {
     d.note_approximation(fmt::format("{}.{}{}.{}{}", instruction.mnemonic, name_of(kind),
                                      flush ? ".ftz" : "", name_of(type),
                                      has_constant ? " of a constant" : ""));
@@ -147,12 +147,21 @@ void lower_approximate_sqrt(Decoder& d) {
                     math::real_square_root<float>>(d);
 }
 
+/// With .2pi, the angle is in turns, and goes to the special-function unit as it is.
 void lower_sin(Decoder& d) {
-  lower_single_only<math::approximate_sine, math::approximate_sine, math::folded::sine>(d);
+  if (d.take(Modifier::TwoPi)) {
+    lower_single_only<unit::sine, unit::sine, unit::sine>(d);
+  } else {
+    lower_single_only<math::approximate_sine, math::approximate_sine, math::folded::sine>(d);
+  }
 }
 
 void lower_cos(Decoder& d) {
-  lower_single_only<math::approximate_cosine, math::approximate_cosine, math::folded::cosine>(d);
+  if (d.take(Modifier::TwoPi)) {
+    lower_single_only<unit::cosine, unit::cosine, unit::cosine>(d);
+  } else {
+    lower_single_only<math::approximate_cosine, math::approximate_cosine, math::folded::cosine>(d);
+  }
 }
 
 void lower_lg2(Decoder& d) {

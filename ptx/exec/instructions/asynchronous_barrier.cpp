@@ -4,6 +4,7 @@
 #include "ptx/exec/instructions/asynchronous_operands.hpp"
 #include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/instructions/memory_operands.hpp"
+#include "ptx/exec/machine/common_handlers.hpp"
 
 namespace ptxstep::ptx {
 namespace {
@@ -22,7 +23,15 @@ void run_mbarrier_init(const Op& op, Warp& warp, LaneMask lanes) {
   for (const unsigned lane : Lanes(lanes)) {
     const Site site{op, warp, lane};
     Mbarrier::initialize(site, op.modes.space, mbarrier_address(site),
-                         warp.get<std::uint32_t>(op.slots[1], lane));
+                         warp.get<std::uint32_t>(op.slots[1], lane), op.target != 0);
+  }
+}
+
+/// Slots: address, result. `target` is the layout's number.
+void run_mbarrier_check_layout(const Op& op, Warp& warp, LaneMask lanes) {
+  for (const unsigned lane : Lanes(lanes)) {
+    const bool is_second = mbarrier_of({op, warp, lane}).state().has_second_layout;
+    warp.set_predicate(op.slots[1], 1U << lane, is_second == (op.target != 0) ? all_lanes : 0);
   }
 }
 
@@ -114,7 +123,17 @@ void lower_mbarrier_test(Decoder& d, Space space, bool may_have_time_limit) {
   d.take_any({Modifier::Acquire, Modifier::Relaxed});
   d.take_any({Modifier::Cta, Modifier::Cluster});
   const bool by_parity = d.take(Modifier::Parity);
-  const Slot result = d.destination(Type::Pred);
+  // Only transfers between GPUs leave reports, so the two kinds of phase end together.
+  d.take_any({Modifier::PhasePrimary, Modifier::PhaseConditional});
+  const auto [has_ended, has_report] = d.next_pair();
+  const Slot result = d.destination(has_ended, Type::Pred);
+  if (has_report.kind != Operand::Kind::Sink) {
+    d.emit(move_handler(Type::Pred), {d.destination(has_report, Type::Pred), false_slot});
+  }
+  if (d.operands_left() > 2 && d.instruction().operands[1].kind != Operand::Kind::Address) {
+    d.emit(move_handler(Type::B32),
+           {d.destination(d.next_operand(), Type::B8, Fit::OrWider), d.constant(Type::B32, 0)});
+  }
   const Address address = next_address(d, space);
   const Slot phase = d.source(by_parity ? Type::U32 : Type::B64);
   if (may_have_time_limit && d.operands_left() != 0) {
@@ -124,9 +143,9 @@ void lower_mbarrier_test(Decoder& d, Space space, bool may_have_time_limit) {
   emit_access(d, handler, address, {result, phase}, {}).notes = note_polls;
 }
 
-void lower_mbarrier_with_count(Decoder& d, Space space, Handler handler) {
+Op& lower_mbarrier_with_count(Decoder& d, Space space, Handler handler) {
   const Address address = next_address(d, space);
-  emit_access(d, handler, address, {d.source(Type::U32)}, {});
+  return emit_access(d, handler, address, {d.source(Type::U32)}, {});
 }
 
 void lower_mbarrier_transactions(Decoder& d, Space space, Handler handler) {
@@ -144,8 +163,17 @@ void lower_mbarrier(Decoder& d) {
     return;
   }
   const Space space = take_shared_or_generic(d);
+  const auto take_layout = [&] {
+    return static_cast<std::uint32_t>(
+        d.take_any({Modifier::LayoutV0, Modifier::LayoutV1}).value_or(0));
+  };
   if (d.take(Modifier::Init)) {
-    lower_mbarrier_with_count(d, space, run_mbarrier_init);
+    const std::uint32_t layout = take_layout();
+    lower_mbarrier_with_count(d, space, run_mbarrier_init).target = layout;
+  } else if (d.take(Modifier::CheckLayout)) {
+    const std::uint32_t layout = take_layout();
+    const Slot result = d.destination(Type::Pred);
+    emit_access(d, run_mbarrier_check_layout, next_address(d, space), {result}, {}).target = layout;
   } else if (d.take(Modifier::Inval)) {
     emit_access(d, run_mbarrier_inval, next_address(d, space), {}, {});
   } else if (d.take(Modifier::Arrive)) {

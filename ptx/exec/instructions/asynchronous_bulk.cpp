@@ -145,7 +145,7 @@ void lower_cp_bulk(Decoder& d) {
   } else if (d.take(Modifier::CommitGroup)) {
     lower_commit_group(d, Asynchrony::BulkGroup);
   } else if (d.take(Modifier::WaitGroup)) {
-    d.take(Modifier::Read);
+    d.take_any({Modifier::Read, Modifier::SyncRestrictProxyAsync});
     lower_wait_group(d, Asynchrony::BulkGroup, next_count(d));
   } else {
     lower_bulk_copy(d);

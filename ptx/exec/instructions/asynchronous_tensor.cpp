@@ -16,6 +16,8 @@ namespace {
 // A tensor copy's op has its rank in `modes.count`, and these flags in `target`.
 constexpr std::uint32_t tensor_im2col_flag = 1;
 constexpr std::uint32_t tensor_multicast_flag = 2;
+constexpr std::uint32_t tensor_pair_flag = 4;
+constexpr std::uint32_t tensor_four_rows_flag = 8;
 
 // The slots of a tensor copy's op. Only a load has the last two.
 constexpr std::size_t tensor_tile_slot = 0;
@@ -36,6 +38,9 @@ TensorRequest tensor_request_of(const Site& site) {
   for (std::size_t i = 0; i < request.rank; ++i) {
     request.start[i] = warp.get<std::int32_t>(op.slots[tensor_start_slots + i], lane);
   }
+  for (std::size_t i = 1; i <= 4 && (op.target & tensor_four_rows_flag) != 0; ++i) {
+    request.rows.push_back(warp.get<std::int32_t>(op.slots[tensor_start_slots + i], lane));
+  }
   return request;
 }
 
@@ -47,10 +52,16 @@ void run_tensor_load(const Op& op, Warp& warp, LaneMask lanes) {
     TensorRequest request = tensor_request_of(site);
     request.offsets = {0, halves[1], halves[2], halves[3]};
     const bool multicasts = (op.target & tensor_multicast_flag) != 0;
+    const auto given = warp.get<std::uint64_t>(op.slots[tensor_mbarrier_slot], lane);
     for_each_recipient(multicasts ? std::optional(halves[0]) : std::nullopt,
-                       warp.get<std::uint64_t>(op.slots[tensor_tile_slot], lane),
-                       warp.get<std::uint64_t>(op.slots[tensor_mbarrier_slot], lane),
+                       warp.get<std::uint64_t>(op.slots[tensor_tile_slot], lane), given,
                        [&](std::uint64_t tile, std::uint64_t mbarrier) {
+                         // In each pair, the block that is signalled has the given one's parity.
+                         if ((op.target & tensor_pair_flag) != 0) {
+                           mbarrier = in_block_of_rank(mbarrier,
+                                                       rank_holding(*warp.block, mbarrier) / 2 * 2 +
+                                                           rank_holding(*warp.block, given) % 2);
+                         }
                          const std::uint32_t bytes = load_tensor_box(site, request, tile);
                          signal_bytes(site, Space::Shared, mbarrier, bytes);
                        });
@@ -94,6 +105,7 @@ class TensorCopyLowering {
     take_mode(Modifier::Im2col);
     take_signal(d_);
     const bool multicasts = d_.take(Modifier::MulticastCluster);
+    flags_ |= d_.take_any({Modifier::CtaGroup1, Modifier::CtaGroup2}) == 1 ? tensor_pair_flag : 0;
     flags_ |= multicasts ? tensor_multicast_flag : 0;
     slots_[tensor_tile_slot] = next_whole_address(d_, Space::Shared);
     next_box();
@@ -123,7 +135,9 @@ class TensorCopyLowering {
   }
 
   void take_mode(Modifier im2col) {
-    if (!d_.take(Modifier::Tile) && modes_.count >= 3 && d_.take(im2col)) {
+    if (modes_.count == 2 && d_.take_any({Modifier::TileGather4, Modifier::TileScatter4})) {
+      flags_ |= tensor_four_rows_flag;
+    } else if (!d_.take(Modifier::Tile) && modes_.count >= 3 && d_.take(im2col)) {
       flags_ |= tensor_im2col_flag;
     }
   }
@@ -135,9 +149,9 @@ class TensorCopyLowering {
     if (start.size() == 1 && start[0].kind == Operand::Kind::Vector) {
       start = std::exchange(start[0].items, {});
     }
-    if (map.kind != Operand::Kind::Address || start.size() != modes_.count) {
-      d_.invalid(
-          fmt::format("a tensor map must come with {}", counted(modes_.count, "coordinate")));
+    const std::size_t count = (flags_ & tensor_four_rows_flag) != 0 ? 5 : modes_.count;
+    if (map.kind != Operand::Kind::Address || start.size() != count) {
+      d_.invalid(fmt::format("a tensor map must come with {}", counted(count, "coordinate")));
     }
     slots_[tensor_map_slot] = whole_address(d_, d_.address(map, Space::Generic), Space::Generic);
     for (std::size_t i = 0; i < start.size(); ++i) {

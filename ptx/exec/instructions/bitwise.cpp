@@ -78,6 +78,13 @@ void lower_brev(Decoder& d) {
   d.emit_with_operands(math::reverse_bits, {type, type}, {.type = type});
 }
 
+void lower_clmad(Decoder& d) {
+  Modes modes;
+  modes.set_variant(d.take_one_of({Modifier::Lo, Modifier::Hi}));
+  const Type type = d.take_type({Type::U64});
+  d.emit_with_operands(math::carryless_multiply_add, {type, type, type, type}, modes);
+}
+
 void lower_fns(Decoder& d) {
   const Type type = d.take_type({Type::B32});
   d.emit_with_operands(math::find_nth_set_bit, {type, type, type, type}, {});

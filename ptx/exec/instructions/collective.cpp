@@ -2,6 +2,7 @@
 #include "ptx/exec/lower/decoder.hpp"
 #include "ptx/exec/machine/common_handlers.hpp"
 #include "ptx/exec/machine/lanewise.hpp"
+#include "ptx/exec/math/floating.hpp"
 #include "ptx/exec/math/reduction.hpp"
 #include "ptx/warp/shuffle.hpp"
 
@@ -100,8 +101,11 @@ void run_match_all(const Op& op, Warp& warp, LaneMask lanes) {
 void run_redux(const Op& op, Warp& warp, LaneMask lanes) {
   for (const unsigned lane : Lanes(lanes)) {
     std::uint64_t total = warp.offers[lane];
+    if (is_float(op.modes.type)) {
+      total = op.scalar({total, total}, op.modes);  // A lane on its own still gets .abs.
+    }
     for (const unsigned peer : Lanes(peers_of(warp, lane) & ~(1U << lane))) {
-      total = math::reduce({total, warp.offers[peer]}, op.modes);
+      total = op.scalar({total, warp.offers[peer]}, op.modes);
     }
     warp.set_bits(op.slots[2], lane, 4, total);
   }
@@ -132,11 +136,12 @@ std::array<Slot, 2> next_value_and_predicate(Decoder& d) {
 }
 
 /// `modes.type` is the type of the value that each lane contributes.
-void emit_collective(Decoder& d, Handler handler, std::initializer_list<Slot> slots,
-                     const Modes& modes) {
+Op& emit_collective(Decoder& d, Handler handler, std::initializer_list<Slot> slots,
+                    const Modes& modes) {
   Op& op = d.emit(handler, slots, modes);
   op.flow = Flow::Collective;
   op.widths[1] = lane_width(modes.type);
+  return op;
 }
 
 }  // namespace
@@ -173,12 +178,19 @@ void lower_match(Decoder& d) {
 
 void lower_redux(Decoder& d) {
   d.take_one_of({Modifier::Sync});
-  Modes modes{.type = d.take_type({Type::U32, Type::S32, Type::B32})};
-  modes.set_variant(d.take_one_of(
-      {Modifier::Add, Modifier::Min, Modifier::Max, Modifier::And, Modifier::Or, Modifier::Xor}));
+  using enum Modifier;
+  Modes modes{.type = d.take_type({Type::U32, Type::S32, Type::B32, Type::F32})};
+  Scalar combine = math::reduce;
+  if (is_float(modes.type)) {
+    combine = d.take_one_of({Min, Max}) == 0 ? math::float_minimum : math::float_maximum;
+    modes.keep_nan = d.take(KeepNan);
+    modes.set_variant(d.take(Abs) ? math::ExtremumOf::Magnitudes : math::ExtremumOf::Values);
+  } else {
+    modes.set_variant(d.take_one_of({Add, Min, Max, And, Or, Xor}));
+  }
   const Slot destination = d.destination(modes.type);
   const Slot value = d.source(modes.type);
-  emit_collective(d, run_redux, {d.source(Type::B32), value, destination}, modes);
+  emit_collective(d, run_redux, {d.source(Type::B32), value, destination}, modes).scalar = combine;
 }
 
 void lower_elect(Decoder& d) {

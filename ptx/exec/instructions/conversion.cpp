@@ -149,25 +149,58 @@ void lower_cvt_tf32(Decoder& d) {
   d.emit_with_operands(math::float_to_tf32, {Type::B32, Type::F32}, modes);
 }
 
-void lower_cvt_fp8(Decoder& d, std::size_t format) {
+/// Emits a conversion between a pair of floats, of the type `modes.type`, and a `pair` of smaller
+/// ones.
+void emit_pair_conversion(Decoder& d, Scalar scalar, Type pair, bool is_from_pair,
+                          const Modes& modes) {
+  const Type to = is_from_pair ? modes.type : pair;
+  const Type from = is_from_pair ? pair : modes.type;
+  if (is_from_pair && to == Type::F32) {
+    d.unsupported("conversions from such pairs to f32");
+  }
+  std::vector<TypedSlot> operands{{d.destination(d.next_operand(), to, Fit::OrWider), to},
+                                  {d.source(d.next_operand(), from, Fit::OrWider), from}};
+  if (from == Type::F32) {
+    operands.push_back({d.source(from), from});
+  }
+  d.emit(scalar, operands, modes);
+}
+
+/// The result's type is written first.
+bool is_from_pair(Decoder& d, Type other) {
+  const std::vector<Modifier>& written = d.instruction().modifiers;
+  const auto is_other = [&](Modifier modifier) { return type_named_by(modifier) == other; };
+  using enum Modifier;
+  constexpr std::array pairs{E4M3x2, E5M2x2, E3M2x2, E2M3x2, E2M1x2, UE8M0x2};
+  return std::ranges::find_if(written, is_other) < std::ranges::find_first_of(written, pairs);
+}
+
+void lower_cvt_tiny(Decoder& d, std::size_t format) {
   d.take_one_of({Modifier::Rn});
-  const auto other = d.take_type({Type::F32, Type::F16x2});
-  const bool is_from_fp8 = d.instruction().first_type == other;
+  const Type other = d.take_type({Type::F32, Type::F16x2, Type::BF16x2});
   Modes modes{.type = other, .source_type = other, .relu = d.take(Modifier::Relu)};
   modes.set_variant(format);
-  if (is_from_fp8 && other == Type::F16x2) {
-    d.emit_with_operands(math::fp8_to_halves, {other, Type::B16}, modes);
-    return;
+  const bool widens = is_from_pair(d, other);
+  if (!widens) {
+    d.take_one_of({Modifier::Satfinite});
   }
-  if (is_from_fp8) {
-    d.unsupported("conversions from fp8 to f32");
-  }
-  d.take_one_of({Modifier::Satfinite});
-  if (other == Type::F32) {
-    d.emit_with_operands(math::floats_to_fp8, {Type::B16, other, other}, modes);
+  emit_pair_conversion(d, widens ? math::tiny_to_halves : math::floats_to_tiny,
+                       d.instruction().has(Modifier::E2M1x2) ? Type::B8 : Type::B16, widens, modes);
+}
+
+void lower_cvt_scales(Decoder& d) {
+  const Type other = d.take_type({Type::F32, Type::BF16x2});
+  Modes modes{.type = other, .source_type = other};
+  const bool widens = is_from_pair(d, other);
+  if (widens) {
+    d.take_one_of({Modifier::Rn});
   } else {
-    d.emit_with_operands(math::floats_to_fp8, {Type::B16, other}, modes);
+    const bool rounds_up = d.take_one_of({Modifier::Rz, Modifier::Rp}) == 1;
+    modes.rounding = rounds_up ? Rounding::Up : Rounding::TowardZero;
+    modes.finite = d.take(Modifier::Satfinite);
   }
+  emit_pair_conversion(d, widens ? math::scales_to_halves : math::floats_to_scales, Type::B16,
+                       widens, modes);
 }
 
 void lower_plain_cvt(Decoder& d) {
@@ -203,8 +236,11 @@ void lower_cvt(Decoder& d) {
     lower_cvt_pack(d);
   } else if (d.take(Modifier::TF32)) {
     lower_cvt_tf32(d);
-  } else if (const auto format = d.take_any({Modifier::E4M3x2, Modifier::E5M2x2})) {
-    lower_cvt_fp8(d, *format);
+  } else if (const auto format = d.take_any({Modifier::E4M3x2, Modifier::E5M2x2, Modifier::E3M2x2,
+                                             Modifier::E2M3x2, Modifier::E2M1x2})) {
+    lower_cvt_tiny(d, *format);
+  } else if (d.take(Modifier::UE8M0x2)) {
+    lower_cvt_scales(d);
   } else {
     lower_plain_cvt(d);
   }

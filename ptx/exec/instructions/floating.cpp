@@ -12,7 +12,7 @@
 namespace ptxstep::ptx {
 namespace {
 
-constexpr TypeSet flushable_types{Type::F32, Type::F16, Type::F16x2};
+constexpr TypeSet flushable_types{Type::F32, Type::F16, Type::F16x2, Type::F32x2};
 
 /// One operation in its two forms: vectorised for the usual modifiers, and general.
 struct FloatOperation {
@@ -87,9 +87,31 @@ constexpr FloatOperation negation{full_handler<math::real_negate<float>, math::r
 constexpr FloatOperation magnitude{
     full_handler<math::real_absolute<float>, math::real_absolute<double>>, math::float_absolute};
 
+/// Applies the op's scalar function to each of the two f32 in every lane.
+void run_on_pairs(const Op& op, Warp& warp, LaneMask lanes) {
+  for (const unsigned lane : Lanes(lanes)) {
+    std::uint64_t result = 0;
+    for (const unsigned shift : {0U, 32U}) {
+      const auto half = [&](std::size_t i) {
+        return warp.get<std::uint64_t>(op.slots[i], lane) >> shift & UINT32_MAX;
+      };
+      result |= op.scalar({half(1), half(2), half(3)}, op.modes) << shift;
+    }
+    warp.set(op.slots[0], lane, result);
+  }
+}
+
 /// `slots` are the destination and then the sources.
 void emit_float(Decoder& d, const FloatOperation& operation, const Modes& modes,
                 std::initializer_list<Slot> slots) {
+  if (modes.type == Type::F32x2) {
+    const Slot unused = d.constant(Type::B64, 0);
+    Op& op = d.emit(run_on_pairs, {unused, unused, unused, unused}, modes);
+    std::ranges::copy(slots, op.slots.begin());
+    op.modes.type = Type::F32;
+    op.scalar = operation.general;
+    return;
+  }
   if (const Handler handler = operation.vectorized ? operation.vectorized(modes) : nullptr) {
     d.emit(handler, slots, modes);
     if (modes.saturate) {
@@ -119,14 +141,26 @@ Rounding take_required_rounding(Decoder& d) {
 }
 
 Modes take_arithmetic_modes(Decoder& d) {
-  Modes modes = take_type_and_flush(d, float_types);
-  modes.saturate = flushable_types.contains(modes.type) && d.take(Modifier::Sat);
+  Modes modes = take_type_and_flush(d, arithmetic_float_types);
+  modes.saturate =
+      flushable_types.contains(modes.type) && modes.type != Type::F32x2 && d.take(Modifier::Sat);
   if (half_types.contains(modes.type)) {
     d.take(Modifier::Rn);
   } else {
     modes.rounding = d.take_rounding().value_or(Rounding::NearestEven);
   }
   return modes;
+}
+
+/// Takes the second type of a mixed-precision form such as add.f32.f16, or returns the first.
+Type take_narrow_type(Decoder& d, Type type) {
+  constexpr TypeSet narrow{Type::F16, Type::BF16};
+  return type == Type::F32 && d.has_type_in(narrow) ? d.take_type(narrow) : type;
+}
+
+Slot widened_source(Decoder& d, Type narrow, Type type) {
+  const Slot source = d.source(narrow);
+  return narrow == type ? source : d.compute(widen_half_handler(narrow), type, {source});
 }
 
 Slot negated(Decoder& d, Slot value, Type type) {
@@ -138,8 +172,9 @@ Slot negated(Decoder& d, Slot value, Type type) {
 void lower_float_sum(Decoder& d, bool subtracts) {
   const Modes modes = take_arithmetic_modes(d);
   const Type type = modes.type;
+  const Type narrow = take_narrow_type(d, type);
   const Slot destination = d.destination(type);
-  const std::array terms{d.source(type), d.source(type)};
+  const std::array terms{widened_source(d, narrow, type), d.source(type)};
   const auto& sums = d.function().contractions().sums;
   const auto fused = sums.find(d.position());
   if (fused == sums.end()) {
@@ -213,10 +248,13 @@ void lower_float_fma(Decoder& d) {
   const Type type = modes.type;
   modes.relu = half_types.contains(type) && d.take(Modifier::Relu);
   const bool checks_bounds = half_types.contains(type) && d.take(Modifier::Oob);
+  const Type narrow = take_narrow_type(d, type);
   emit_float(d,
              checks_bounds ? FloatOperation{.general = math::float_multiply_add_in_bounds}
                            : fused_multiplication,
-             modes, {d.destination(type), d.source(type), d.source(type), d.source(type)});
+             modes,
+             {d.destination(type), widened_source(d, narrow, type), widened_source(d, narrow, type),
+              d.source(type)});
 }
 
 void lower_float_div(Decoder& d) {

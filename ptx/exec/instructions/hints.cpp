@@ -19,13 +19,18 @@ void emit_fence(Decoder& d, bool spans_blocks) {
 }
 
 void take_sync_restriction(Decoder& d) {
-  d.take_any({Modifier::SyncRestrictSharedCta, Modifier::SyncRestrictSharedCluster});
+  d.take_any({Modifier::SyncRestrictSharedCta, Modifier::SyncRestrictSharedCluster,
+              Modifier::SyncRestrictSharedClusterRead, Modifier::SyncRestrictRead});
 }
 
 void lower_proxy_fence(Decoder& d) {
   if (d.take(Modifier::Async)) {
     d.take_any({Modifier::Global, Modifier::SharedCta, Modifier::SharedCluster});
-  } else if (!d.take(Modifier::Alias)) {
+  } else if (d.take(Modifier::Alias)) {
+    d.take_any({Modifier::Acquire, Modifier::Release});
+    take_sync_restriction(d);
+    d.take(Modifier::Sys);
+  } else {
     const bool is_for_maps =
         d.take_one_of({Modifier::TensormapGeneric, Modifier::AsyncGeneric}) == 0;
     const bool acquires = d.take_one_of({Modifier::Acquire, Modifier::Release}) == 0;
@@ -50,7 +55,7 @@ void lower_membar(Decoder& d) {
 }
 
 void lower_fence(Decoder& d) {
-  if (d.take(Modifier::Proxy)) {
+  if (d.take(Modifier::Proxy) || d.instruction().has(Modifier::Alias)) {
     lower_proxy_fence(d);
   } else if (d.take(Modifier::MbarrierInit)) {
     d.take_one_of({Modifier::Release});
@@ -66,7 +71,8 @@ void lower_fence(Decoder& d) {
 void lower_prefetch(Decoder& d) {
   const Space space = d.take_space();
   d.take_one_of({Modifier::L1, Modifier::L2, Modifier::L2EvictLast, Modifier::L2EvictNormal,
-                 Modifier::Tensormap});
+                 Modifier::Tensormap, Modifier::L1Sector});
+  d.take(Modifier::ValidAddr);
   next_address(d, space);
   d.emit(do_nothing, {});
 }

@@ -20,5 +20,7 @@ void lower_cp_async_mbarrier(Decoder& d);
 void lower_cp_bulk(Decoder& d);
 void lower_cp_tensor(Decoder& d);
 void lower_cluster_barrier(Decoder& d);
+void lower_tcgen05_mma(Decoder& d);
+void lower_tcgen05_cp(Decoder& d);
 
 }  // namespace ptxstep::ptx

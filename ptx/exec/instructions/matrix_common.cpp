@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ptx/exec/instructions/asynchronous_operands.hpp"
 #include "ptx/exec/instructions/memory_operands.hpp"
 #include "ptx/exec/machine/common_handlers.hpp"
 #include "ptx/exec/machine/fault.hpp"
@@ -10,7 +11,8 @@ namespace ptxstep::ptx::matrix {
 namespace {
 
 bool can_multiply(Element a, Element b) {
-  const bool are_alike = bits_of(a) == bits_of(b) && bits_of(a) <= 8 && is_fp8(a) == is_fp8(b);
+  const bool are_alike =
+      bits_of(a) == bits_of(b) && bits_of(a) <= 8 && is_integer(a) == is_integer(b);
   return (a == b || are_alike) && a != Element::S32 && a != Element::F32;
 }
 
@@ -22,7 +24,7 @@ bool can_hold_sums(Element sums, Element factor) {
     return sums == Element::F64;
   }
   return sums == Element::F32 ||
-         (sums == Element::F16 && (factor == Element::F16 || is_fp8(factor)));
+         (sums == Element::F16 && (factor == Element::F16 || bits_of(factor) == 8));
 }
 
 Summation take_summation(Decoder& d, Element factor) {
@@ -53,6 +55,24 @@ Type register_type(Element element) {
   }
 }
 
+/// The four lanes that hold a line hold its scales too. They hold two lines of A, and one of B.
+Cells read_scales(const Op& op, Warp& warp, const ScaleSource& source, unsigned lines) {
+  const unsigned blocks = operands_of(op, warp).product.scaled_blocks;
+  const std::uint64_t first_byte = uniform_value(op, warp, source.byte, 2);
+  const std::uint64_t first_holder = uniform_value(op, warp, source.lane, 2) * (lines / 8);
+  if (first_byte % blocks != 0 || first_byte >= 4 || first_holder >= 4) {
+    refuse_at({op, warp, 0}, "a selector of scales is out of range, so the result is undefined");
+  }
+  Cells scales;
+  for (unsigned line = 0; line < lines; ++line) {
+    const auto word = warp.get<std::uint32_t>(source.data, line % 8 * 4 + first_holder + line / 8);
+    for (unsigned block = 0; block < blocks; ++block) {
+      scales.push_back(word >> (8 * (first_byte + block)) & 0xFFU);
+    }
+  }
+  return scales;
+}
+
 void run_register_product(const Op& op, Warp& warp, LaneMask lanes) {
   require_whole_warp(op, warp, lanes);
   const Operands& operands = operands_of(op, warp);
@@ -60,8 +80,12 @@ void run_register_product(const Op& op, Warp& warp, LaneMask lanes) {
                     read_fragment(warp, operands.c)};
   if (operands.metadata) {
     matrices.positions = read_positions({op, warp, 0}, operands.product, *operands.metadata);
-  } else if (operands.product.summation == Summation::SinglePrecision) {
+  } else if (operands.product.depth != operands.product.terms) {
     matrices.positions = quartered_positions();
+  }
+  if (operands.product.scaled_blocks != 0) {
+    matrices.a_scales = read_scales(op, warp, operands.a_scales, operands.product.rows);
+    matrices.b_scales = read_scales(op, warp, operands.b_scales, operands.product.columns);
   }
   multiply_and_add(operands.product, matrices);
   write_fragment(warp, operands.d, matrices.sums);
@@ -113,16 +137,31 @@ Product take_product(Decoder& d, Shape shape, const std::vector<Element>& types,
   product.columns = shape.n;
   product.depth = cells_for(product.a, shape.k);
   product.terms = is_sparse ? product.depth / 2 : product.depth;
-  product.fused_terms = product.terms;
+  use_tensor_cores(product, d.kernel().model());
   product.summation = take_summation(d, product.a);
   if (product.a == Element::F64) {
     product.rounding = d.take_rounding().value_or(Rounding::NearestEven);
   }
-  if (!is_integer(product.a) && !d.kernel().options().has_measured_model()) {
-    d.note_approximation(
-        fmt::format("{}.{}", d.instruction().mnemonic, name_of(facts_of(product.a).modifier)));
+  if (!is_integer(product.a)) {
+    const bool is_published = !d.instruction().has(Modifier::KindF8F6F4) &&
+                              !d.instruction().has(Modifier::BlockScale) && !is_sparse &&
+                              product.a != Element::F64;
+    const Evidence of_model = d.kernel().model().evidence;
+    d.note_evidence(
+        fmt::format("{}.{}", d.instruction().mnemonic, name_of(facts_of(product.a).modifier)),
+        is_published || of_model == Evidence::Hardware ? of_model : Evidence::IsaAlone);
   }
   return product;
+}
+
+unsigned take_scaled_blocks(Decoder& d, bool is_fp4) {
+  using enum Modifier;
+  d.take_one_of({BlockScale});
+  const auto stated = d.take_any({ScaleVec1, ScaleVec2, ScaleVec4, Block32, Block16});
+  const unsigned usual = is_fp4 ? 2 : 1;
+  const unsigned blocks = stated ? std::array{1U, 2U, 4U, usual, 4U}.at(*stated) : usual;
+  require_form(d, (blocks != 1) == is_fp4);
+  return blocks;
 }
 
 void require_form(Decoder& d, bool exists) {
@@ -165,6 +204,23 @@ std::int64_t next_constant(Decoder& d, std::int64_t minimum, std::int64_t maximu
 Metadata next_metadata(Decoder& d, const Product& product) {
   const Slot slot = d.source(Type::B32);
   return {slot, static_cast<unsigned>(next_constant(d, 0, selector_count(product) - 1))};
+}
+
+std::uint32_t take_group_size(Decoder& d) {
+  return d.take_one_of({Modifier::CtaGroup1, Modifier::CtaGroup2}) == 0 ? 1 : 2;
+}
+
+Slot next_tensor_address(Decoder& d) {
+  const Slot address = next_whole_address(d, Space::Shared);
+  return d.compute(resize_handler(Type::U32, Type::U64), Type::U32, {address});
+}
+
+const Operand& coming_operand(Decoder& d) {
+  const std::vector<Operand>& operands = d.instruction().operands;
+  if (d.operands_left() == 0) {
+    d.invalid("an operand is missing");
+  }
+  return operands[operands.size() - d.operands_left()];
 }
 
 void emit_warp_convergence(Decoder& d) {

@@ -19,6 +19,8 @@ std::vector<bool> take_layouts(Decoder& d, std::size_t count);
 /// Takes the modifiers that belong to these types, which are those of D, A, B and C. Refuses types
 /// that no instruction combines.
 Product take_product(Decoder& d, Shape shape, const std::vector<Element>& types, bool is_sparse);
+/// Takes .block_scale, and returns the number of scales that each line of A or B has.
+unsigned take_scaled_blocks(Decoder& d, bool is_fp4);
 void require_form(Decoder& d, bool exists);
 
 /// These take the next operand, which has `count` registers, or by default as many as are needed.
@@ -28,6 +30,12 @@ void bind_sources(Decoder& d, Fragment& fragment, const std::vector<Operand>& re
 void bind_destinations(Decoder& d, Fragment& fragment, const std::vector<Operand>& registers);
 std::int64_t next_constant(Decoder& d, std::int64_t minimum, std::int64_t maximum);
 Metadata next_metadata(Decoder& d, const Product& product);
+
+/// Takes .cta_group, and returns the number of blocks.
+std::uint32_t take_group_size(Decoder& d);
+/// Takes `[address]` in tensor memory, and returns a slot that holds it in 32 bits.
+Slot next_tensor_address(Decoder& d);
+const Operand& coming_operand(Decoder& d);
 
 /// Makes the warp's lanes wait for one another, so that they run the next op together.
 void emit_warp_convergence(Decoder& d);

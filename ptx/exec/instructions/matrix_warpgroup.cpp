@@ -4,6 +4,7 @@
 #include "ptx/exec/instructions/matrix_common.hpp"
 #include "ptx/exec/instructions/memory_operands.hpp"
 #include "ptx/exec/machine/observer.hpp"
+#include "ptx/exec/machine/resources.hpp"
 #include "ptx/exec/matrix/shared_matrix.hpp"
 
 namespace ptxstep::ptx {
@@ -35,9 +36,7 @@ void run_wgmma(const Op& op, Warp& warp, LaneMask lanes) {
     matrices.positions = read_positions({op, warp, 0}, product, *operands.metadata);
   }
   if (operands.negates) {
-    for (std::uint64_t& cell : matrices.a) {
-      cell ^= std::uint64_t{1} << (bits_of(product.a) - 1);
-    }
+    negate(matrices.a, product.a);
   }
   multiply_and_add(product, matrices);
   write_fragment(warp, operands.d, matrices.sums);
@@ -89,19 +88,17 @@ void lower_wgmma_wait(Decoder& d) {
   d.emit(run_warpgroup_departure, {});
 }
 
+void run_setmaxnreg(const Op& op, Warp& warp, LaneMask lanes) {
+  require_whole_warp(op, warp, lanes);
+  warp.set_predicate(op.slots[0], lanes, try_to_set_register_count(warp, op.target) ? 0 : lanes);
+}
+
 bool is_wgmma_shape(Shape shape, const Product& product) {
   const unsigned column_step = is_integer(product.a) && shape.n > 32 ? 16 : 8;
   return shape.m == warps_per_group * rows_per_warp && shape.n % column_step == 0 &&
          product.terms * cell_bits(product.a) == 256 && bits_of(product.a) != 4 &&
-         product.a != Element::F64 && product.summation != Summation::CountXor;
-}
-
-const Operand& coming_operand(Decoder& d) {
-  const std::vector<Operand>& operands = d.instruction().operands;
-  if (d.operands_left() == 0) {
-    d.invalid("an operand is missing");
-  }
-  return operands[operands.size() - d.operands_left()];
+         !is_below_fp8(product.a) && !is_below_fp8(product.b) && product.a != Element::F64 &&
+         product.summation != Summation::CountXor;
 }
 
 bool next_is_minus_one(Decoder& d) {
@@ -121,6 +118,9 @@ void lower_wgmma_product(Decoder& d) {
   Product& product = operands.product;
   require_form(d, is_wgmma_shape(shape, product));
   product.rows = rows_per_warp;
+  if (is_fp8(product.a)) {
+    product.adder.fraction_bits = fp8_adder_bits;
+  }
 
   operands.d = tiled_fragment(product.d, sum_tiling(product.rows, product.columns));
   const std::vector<Operand> sums = next_elements(d, operands.d.register_count());
@@ -169,16 +169,21 @@ void lower_wgmma(Decoder& d) {
   }
 }
 
-/// The CPU has no register limit to change, so the count is only validated.
 void lower_setmaxnreg(Decoder& d) {
   d.take_one_of({Modifier::Inc, Modifier::Dec});
   matrix::take_sync_aligned(d);
   d.take_type({Type::U32});
-  if (matrix::next_constant(d, 24, 256) % 8 != 0) {
+  const auto count = static_cast<std::uint32_t>(matrix::next_constant(d, 24, 256));
+  if (count % 8 != 0) {
     d.invalid("the count must be a multiple of 8");
   }
   matrix::emit_warp_convergence(d);
-  d.emit(matrix::require_whole_warp, {});
+  if (d.kernel().output().registers_at_entry == 0) {
+    // ptxas ignores the instruction then.
+    d.emit(matrix::require_whole_warp, {});
+  } else {
+    d.emit_claim(matrix::run_setmaxnreg, {}, Resource::Registers).target = count;
+  }
 }
 
 }  // namespace ptxstep::ptx

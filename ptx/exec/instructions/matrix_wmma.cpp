@@ -161,7 +161,7 @@ void lower_wmma_product(Decoder& d) {
   Product product = take_product(d, shape, take_wmma_types(d), false);
   require_form(d, is_wmma_shape(shape, Role::A, product.a) &&
                       (bits_of(product.a) >= 8 || (is_by_rows[0] && !is_by_rows[1])));
-  require_form(d, product.a == product.b);
+  require_form(d, product.a == product.b && !is_below_fp8(product.a));
   if (product.a == Element::TF32) {
     product.fused_terms = 4;
   }

@@ -32,7 +32,8 @@ void lower_instruction(Decoder& decoder) {
   if (row.lower == nullptr) {
     decoder.unsupported(row.missing);
   }
-  const bool is_floating = row.lower_float != nullptr && decoder.has_type_in(float_types);
+  const bool is_floating =
+      row.lower_float != nullptr && decoder.has_type_in(arithmetic_float_types);
   (is_floating ? row.lower_float : row.lower)(decoder);
   decoder.finish();
 }

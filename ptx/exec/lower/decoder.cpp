@@ -273,4 +273,23 @@ void Decoder::note_approximation(const std::string& name) {
   notes_ |= kernel().approximation_note(name);
 }
 
+void Decoder::note_evidence(const std::string& name, Evidence evidence) {
+  if (evidence != Evidence::Hardware) {
+    note_approximation(name);
+    kernel().output().unmeasured[name] = evidence;
+  }
+}
+
+Op& Decoder::emit_claim(Handler handler, std::initializer_list<Slot> slots, Resource resource) {
+  std::vector<Op>& ops = kernel().output().ops;
+  const std::size_t claim = ops.size();
+  const Slot must_wait = function_.hidden_register(Type::Pred);
+  std::ranges::copy(slots, emit(handler, {must_wait}).slots.begin() + 1);
+  Op& wait = emit(Flow::ResourceWait);
+  wait.guard = must_wait;
+  wait.guard_flip = 0;
+  wait.modes.set_variant(resource);
+  return ops[claim];
+}
+
 }  // namespace ptxstep::ptx

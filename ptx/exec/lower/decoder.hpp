@@ -35,6 +35,7 @@ constexpr TypeSet long_integer_types{Type::U32, Type::U64, Type::S32, Type::S64}
 constexpr TypeSet half_types{Type::F16, Type::BF16, Type::F16x2, Type::BF16x2};
 constexpr TypeSet full_float_types{Type::F32, Type::F64};
 constexpr TypeSet float_types = half_types | full_float_types;
+constexpr TypeSet arithmetic_float_types = float_types | TypeSet{Type::F32x2};
 constexpr TypeSet plain_types = bit_types | integer_types | full_float_types;
 
 /// Loads, stores and conversions may name a register that is wider than their type.
@@ -99,6 +100,11 @@ class Decoder {
   Slot compute(Handler handler, Type type, std::initializer_list<Slot> sources);
   /// Marks the instruction's ops as approximate, under this name.
   void note_approximation(const std::string& name);
+  /// Likewise, unless the way in which they round was measured on hardware.
+  void note_evidence(const std::string& name, Evidence evidence);
+  /// Emits an op that may find no room, and then runs again after `wake_resource_waiters`. It sets
+  /// the predicate in its first slot for the lanes that must wait.
+  Op& emit_claim(Handler handler, std::initializer_list<Slot> slots, Resource resource);
 
  private:
   struct Widening {

@@ -130,10 +130,9 @@ std::vector<FrameRange> FunctionBuilder::frame_ranges(const std::vector<Variable
       throw UnsupportedError("{}:{}: the CPU cannot pass '{}': its size is not stated",
                              kernel_.module().file_name, variable.line, variable.name);
     }
-    const std::uint64_t offset =
-        frame_offsets_.at(&body_.scopes[0].variables.at(carrier_name(variable)));
-    ranges.push_back(
-        {static_cast<std::uint32_t>(offset), static_cast<std::uint32_t>(variable.size)});
+    const Variable& carrier = body_.scopes[0].variables.at(carrier_name(variable));
+    ranges.push_back({static_cast<std::uint32_t>(frame_offsets_.at(&carrier)),
+                      static_cast<std::uint32_t>(carrier.size)});
   }
   return ranges;
 }

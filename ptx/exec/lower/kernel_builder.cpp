@@ -7,12 +7,28 @@
 #include "ptx/exec/lower/array_elements.hpp"
 #include "ptx/exec/lower/register_passing.hpp"
 #include "ptx/exec/program/address_space.hpp"
+#include "ptx/syntax/debug_info.hpp"
 #include "ptx/syntax/parser.hpp"
 
 namespace ptxstep::ptx {
 namespace {
 
 constexpr std::size_t register_row_bytes = warp_size * sizeof(std::uint32_t);
+
+/// ptxas gives a kernel that uses setmaxnreg all the registers that its directives allow.
+std::uint32_t registers_at_entry(const Function& kernel) {
+  constexpr std::uint64_t register_file = 64 * kib;
+  constexpr std::uint64_t max_for_thread = 256;
+  constexpr std::uint64_t unit = 8;
+  if (kernel.max_registers) {
+    return static_cast<std::uint32_t>(align_up(*kernel.max_registers, unit));
+  }
+  const std::uint64_t block =
+      kernel.required_block ? kernel.required_block->volume() : kernel.max_threads.value_or(0);
+  const std::uint64_t threads = align_up(block, warp_size) * kernel.min_resident_blocks;
+  return static_cast<std::uint32_t>(
+      threads == 0 ? 0 : std::min(align_down(register_file / threads, unit), max_for_thread));
+}
 
 }  // namespace
 
@@ -23,6 +39,13 @@ KernelBuilder::KernelBuilder(const Module& module, const Function& kernel,
       has_constant_buffers_(
           std::ranges::any_of(kernel.parameters, &Variable::points_to_constants)) {
   output_.info = describe_kernel(module, kernel, options.architecture);
+  output_.model = &nearest_gpu_model(options.modelled_architecture != 0
+                                         ? options.modelled_architecture
+                                         : std::max(measured_architecture, module.architecture()));
+  output_.registers_at_entry = registers_at_entry(kernel);
+  if (options.observed && module.is_debug) {
+    output_.debug_info = std::make_shared<const DebugInfo>(read_debug_info(module));
+  }
   output_.file_name = module.file_name;
   output_.runs_in_lockstep = module.architecture() < 70;
   output_.address = address_of(kernel);
@@ -34,6 +57,9 @@ KernelBuilder::KernelBuilder(const Module& module, const Function& kernel,
   store(output_.registers, true_slot, all_lanes);
   next_predicate_ = false_slot + sizeof(LaneMask);
   dynamic_shared_ = new_slot(Type::U64);
+  if (module.architecture() >= 100 && contains(*module.text, name_of(Modifier::CtaGroup2))) {
+    output_.paired_shared_bases = {new_slot(Type::U64), dynamic_shared_};
+  }
 }
 
 const Body& KernelBuilder::keep_body(const Function& function) {
@@ -127,7 +153,10 @@ Address KernelBuilder::shared_address(const Variable& variable) {
         align_up(reserved_shared_bytes + output_.static_shared_bytes, variable.alignment);
     output_.static_shared_bytes = entry->second + variable.size - reserved_shared_bytes;
   }
-  return {.base = constant(Type::U64, 0), .offset = entry->second, .space = Space::Shared};
+  const std::vector<Slot>& paired = output_.paired_shared_bases;
+  return {.base = paired.empty() ? constant(Type::U64, 0) : paired.front(),
+          .offset = entry->second,
+          .space = Space::Shared};
 }
 
 std::size_t KernelBuilder::variable_index(const Variable& variable) {

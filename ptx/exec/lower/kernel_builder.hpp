@@ -24,6 +24,7 @@ class KernelBuilder {
 
   const Module& module() const { return module_; }
   const LoweringOptions& options() const { return options_; }
+  const GpuModel& model() const { return *output_.model; }
   LoweredKernel& output() { return output_; }
   /// Whether a .const pointer may point to a global buffer, as in OpenCL.
   bool has_constant_buffers() const { return has_constant_buffers_; }

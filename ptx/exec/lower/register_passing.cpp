@@ -45,6 +45,10 @@ class RegisterPassing {
     carrier.name = names_.emplace_back(std::move(name));
     carrier.space = Space::Parameter;
     carrier.name_count.reset();
+    if (like.type == Type::Pred) {
+      carrier.type = Type::B32;
+      carrier.size = carrier.alignment = width_of(carrier.type);
+    }
     return body_.scopes[scope].variables.emplace(carrier.name, carrier).first->second;
   }
 
@@ -64,6 +68,28 @@ class RegisterPassing {
     return copy;
   }
 
+  /// Appends a transfer. No load or store takes a predicate, so one goes by way of a number.
+  void add_transfer(std::vector<Instruction>& to, Opcode opcode, const Variable& carrier,
+                    const Operand& value, const Instruction& near) {
+    const auto symbol = register_of(body_, near, value);
+    if (!symbol || symbol->variable->type != Type::Pred) {
+      to.push_back(transfer(opcode, carrier, value, near));
+      return;
+    }
+    const Operand number{.kind = Operand::Kind::Name, .name = "a predicate's value"};
+    body_.scopes[0].variables.emplace(number.name, Variable{.name = number.name, .size = 4});
+    Instruction conversion = near;
+    if (opcode == Opcode::Ld) {
+      conversion.set_form(name_of(Opcode::Setp), {name_of(Modifier::Ne), name_of(Type::B32)});
+      conversion.operands = {value, number, {.value = 0}};
+      to.insert(to.end(), {transfer(opcode, carrier, number, near), conversion});
+    } else {
+      conversion.set_form(name_of(Opcode::Selp), {name_of(Type::B32)});
+      conversion.operands = {number, {.value = 1}, {.value = 0}, value};
+      to.insert(to.end(), {conversion, transfer(opcode, carrier, number, near)});
+    }
+  }
+
   static std::string_view half_as_bits(Type type) {
     if (!is_float(type) || type == Type::F32 || type == Type::F64) {
       return name_of(type);
@@ -75,9 +101,8 @@ class RegisterPassing {
     for (const Variable& variable : variables) {
       if (variable.space == Space::Register) {
         const Variable& carrier = body_.scopes[0].variables.at(carrier_name(variable));
-        Instruction copy =
-            transfer(opcode, carrier, {.kind = Operand::Kind::Name, .name = variable.name}, near);
-        body_.instructions.push_back(std::move(copy));
+        add_transfer(body_.instructions, opcode, carrier,
+                     {.kind = Operand::Kind::Name, .name = variable.name}, near);
       }
     }
   }
@@ -113,8 +138,8 @@ class RegisterPassing {
         }
         const Variable& carrier =
             declare_carrier(call.scope, fmt::format("argument {}", names_.size()), *like);
-        (holds_results ? loads : body_.instructions)
-            .push_back(transfer(holds_results ? Opcode::Ld : Opcode::St, carrier, item, call));
+        add_transfer(holds_results ? loads : body_.instructions,
+                     holds_results ? Opcode::Ld : Opcode::St, carrier, item, call);
         item = {.kind = Operand::Kind::Name, .name = carrier.name};
       }
     }

@@ -47,7 +47,21 @@ Fault access_fault(const Site& site, const Access& access, const Window& window,
   return Fault(finding, access.size);
 }
 
+bool is_valid_access(const Access& access, const Window& window, std::uint64_t address,
+                     std::uint64_t length) {
+  return fits_within(address - window.begin, length, window.size) &&
+         (address & (access.size - 1)) == 0 && window.allows(access.kind);
+}
+
 }  // namespace
+
+void check_unused_address(const Site& site, const Access& access, std::uint64_t address) {
+  address &= address_mask(access.space);
+  const Window window = window_at(site.warp, site.lane, access.space, address);
+  if (!is_valid_access(access, window, address, access.size)) {
+    locate(site, access, address);
+  }
+}
 
 std::byte* locate(const Site& site, const Access& access, std::uint64_t address) {
   return locate_range(site, access, address, access.size);
@@ -59,8 +73,7 @@ std::byte* locate_range(const Site& site, const Access& access, std::uint64_t ad
   const Window window = window_at(site.warp, site.lane, access.space, address);
   const std::uint64_t offset = address - window.begin;
   Observer* const observer = observer_of(site.warp);
-  if (!fits_within(offset, length, window.size) || (address & (access.size - 1)) != 0 ||
-      !window.allows(access.kind)) {
+  if (!is_valid_access(access, window, address, length)) {
     const Fault fault = access_fault(site, access, window, address, length);
     if (observer == nullptr || !observer->tolerate(site, access, address, fault)) {
       throw Fault(fault);

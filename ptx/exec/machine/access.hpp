@@ -18,6 +18,9 @@ std::byte* locate(const Site& site, const Access& access, std::uint64_t address)
 std::byte* locate_range(const Site& site, const Access& access, std::uint64_t address,
                         std::uint64_t length);
 
+/// Faults as `locate` would, but makes no access.
+void check_unused_address(const Site& site, const Access& access, std::uint64_t address);
+
 /// Like `locate`, for each of `lanes`, at the address in the op's first slot plus its offset. The
 /// lowest lane that fails raises the fault.
 void locate_lanes(const Op& op, Warp& warp, LaneMask lanes, const Access& access,

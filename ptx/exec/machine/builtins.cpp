@@ -192,15 +192,24 @@ void run_free(const Op& op, Warp& warp, LaneMask lanes) {
     const Site site{op, warp, lane};
     const std::uint64_t address = argument_of(site, 0);
     Heap& heap = launch.memory->heap();
+    // To an observer, a free is a store that changes every byte.
+    if (const MappedRegion* freed = launch.observer != nullptr ? heap.find(address) : nullptr;
+        freed != nullptr && freed->address() == address) {
+      const Access store{AccessKind::Store, Space::Global, 1};
+      for (std::byte& byte :
+           std::span(locate_range(site, store, address, freed->size()), freed->size())) {
+        byte = ~byte;
+      }
+    }
     if (address == 0 || heap.release(address, launch.observer != nullptr)) {
       continue;
     }
-    const bool is_known = heap.is_near(address) || launch.memory->find(address) != nullptr ||
+    const bool is_known = address >= heap_start || launch.memory->find(address) != nullptr ||
                           space_at(address) != Space::Global;
     if (!is_known) {
-      refuse_at(site, fmt::format("the CPU cannot free {:#x}: it knows only what malloc gave in "
-                                  "this launch",
-                                  address));
+      refuse_at(site,
+                fmt::format("the CPU cannot free {:#x}: it knows only what its own malloc gave",
+                            address));
     }
     raise_fault(
         site, FindingKind::OutOfBounds,

@@ -30,6 +30,12 @@ LaneMask lanes_of_warp(const Dim3& block_size, std::uint32_t index) {
 void prepare_registers(Warp& warp, const LaunchState& launch) {
   warp.register_lines.resize(divide_up(launch.registers.size(), sizeof(RegisterLine)));
   std::ranges::copy(launch.registers, warp.at(0));
+  for (const Slot base : launch.kernel->paired_shared_bases) {
+    for (unsigned lane = 0; lane < warp_size; ++lane) {
+      warp.set(base, lane,
+               in_paired_block(warp.get<std::uint64_t>(base, lane), warp.block->cluster_rank));
+    }
+  }
   ThreadPlace place = launch.place;
   for (const SpecialSlot& special : launch.kernel->special_slots) {
     for (unsigned lane = 0; lane < warp_size && varies_by_thread(special); ++lane) {
@@ -47,6 +53,7 @@ void start_warp(Warp& warp, const LaunchState& launch) {
   warp.loops_left = loops_per_slice;
   warp.slice_notes = 0;
   warp.clock = 0;
+  warp.register_count = kernel.registers_at_entry;
   // Clear the registers, so that a result never depends on which block this warp ran before.
   for (const FrameRange& range : launch.variable_registers) {
     std::memset(warp.at(range.offset), 0, range.size);
@@ -81,21 +88,20 @@ Cluster::Cluster(const LaunchState& launch, Tally& tally) : launch_(launch) {
   }
 }
 
-void Cluster::start(std::uint64_t number) {
+void Cluster::start(std::uint64_t number, ByteRange cancellable) {
   number_ = number;
-  const Dim3& size = launch_.place.cluster_size;
-  const Dim3& grid = launch_.place.grid_size;
-  const Dim3 corner = position_in({grid.x / size.x, grid.y / size.y, grid.z / size.z}, number);
+  state_.cancellable = cancellable;
+  const Dim3 first = first_block_of(launch_.place, number);
   for (BlockState& block : state_.blocks) {
-    const Dim3 within = position_in(size, block.cluster_rank);
-    start_block(block, {corner.x * size.x + within.x, corner.y * size.y + within.y,
-                        corner.z * size.z + within.z});
+    const Dim3 within = position_in(launch_.place.cluster_size, block.cluster_rank);
+    start_block(block, {first.x + within.x, first.y + within.y, first.z + within.z});
   }
 }
 
 void Cluster::start_block(BlockState& block, const Dim3& position) const {
   block.position = position;
-  block.shared.assign(launch_.shared_end, std::byte{0});
+  block.shared.assign(std::max(launch_.shared_end, launch_.tensor_memory().end), std::byte{0});
+  block.resources = {};
   block.barriers = {};
   block.barriers_in_use = 0;
   block.live_warps = static_cast<std::uint32_t>(block.warps.size());

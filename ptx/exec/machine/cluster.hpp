@@ -21,7 +21,7 @@ class Cluster {
   Cluster& operator=(const Cluster&) = delete;
 
   /// Sets up cluster `number` of the grid, and discards the previous cluster's state.
-  void start(std::uint64_t number);
+  void start(std::uint64_t number, ByteRange cancellable);
   /// Runs the warps in turn until there is a Status to return. Throws Fault.
   Status run(StopSignal& stop);
 

@@ -156,9 +156,11 @@ RunResult run_grid(const LaunchState& launch, const RunOptions& options) {
   return result.fault && hangs_in_order ? result : in_order;
 }
 
-std::uint64_t max_resident_blocks(const Dim3& block_size, std::uint32_t multiprocessors) {
+std::uint64_t max_resident_blocks(const GpuModel& model, const Dim3& block_size,
+                                  std::uint32_t multiprocessors) {
   const std::uint64_t warps = divide_up(block_size.volume(), warp_size);
-  return multiprocessors * std::min<std::uint64_t>(64 / warps, 32);
+  return multiprocessors *
+         std::min<std::uint64_t>(model.resident_warps / warps, model.resident_blocks);
 }
 
 }  // namespace ptxstep::ptx

@@ -20,7 +20,8 @@ struct LaunchInput {
   std::optional<Dim3> cluster;
   bool cooperative = false;
   ByteSpan parameters;
-  std::uint32_t multiprocessors = default_multiprocessors;  ///< The count on the GPU to imitate.
+  std::uint32_t multiprocessors = 0;  ///< Zero for as many as the program's GpuModel has.
+  std::uint64_t heap_bytes = 0;       ///< The size of malloc's heap, or zero if it is not known.
 };
 
 class Observer;

@@ -10,8 +10,10 @@
 #include <vector>
 
 #include "base/finding.hpp"
+#include "ptx/events/tensor_memory.hpp"
 #include "ptx/exec/machine/random_schedule.hpp"
 #include "ptx/exec/memory/memory.hpp"
+#include "ptx/exec/program/address_space.hpp"
 #include "ptx/exec/program/lowered_kernel.hpp"
 
 // All the state of a running launch, as plain data.
@@ -35,6 +37,12 @@ struct LaunchState {
   bool uses_stacks = false;
   std::uint64_t shared_begin = 0;
   std::uint64_t shared_end = 0;
+
+  /// Where tensor memory lies in BlockState::shared. No shared address reaches it.
+  ByteRange tensor_memory() const {
+    const std::uint64_t begin = align_up(shared_end + 1, 4 * kib);
+    return kernel->uses_tensor_memory ? ByteRange{begin, begin + tensor_memory_bytes} : ByteRange{};
+  }
 };
 
 /// The counts, output and caches of one host thread.
@@ -66,6 +74,7 @@ struct Path {
     AtBarrier,     ///< Waiting for the rest of its warp.
     InBarrier,     ///< Waiting for other warps.
     InClusterBarrier,
+    AwaitingResource,
   };
 
   struct Call {
@@ -109,6 +118,7 @@ struct Warp {
   std::uint32_t loops_left = 0;  ///< Backward branches and calls until its time slice ends.
   Notes slice_notes = 0;
   std::uint64_t clock = 0;
+  std::uint32_t register_count = 0;  ///< For each thread, as setmaxnreg has left it.
 
   RegisterFile registers() {
     return RegisterFile(reinterpret_cast<std::byte*>(register_lines.data()));
@@ -147,6 +157,16 @@ struct Barrier {
   std::uint32_t false_votes = 0;
 };
 
+/// A multiprocessor has four partitions, and each warp of a warpgroup is in another.
+constexpr std::uint32_t partition_count = 4;
+
+struct BlockResources {
+  /// The registers that warps have given up in each partition, for each lane.
+  std::array<std::uint32_t, partition_count> spare_registers{};
+  std::uint32_t allocated_columns = 0;  ///< A bit for each 32 columns of tensor memory.
+  bool may_allocate = true;
+};
+
 struct BlockState {
   const LaunchState* launch = nullptr;
   Tally* tally = nullptr;
@@ -157,6 +177,7 @@ struct BlockState {
   std::vector<Warp> warps;
   std::uint32_t live_warps = 0;
   std::array<Barrier, named_barrier_count + 8> barriers;
+  BlockResources resources;
   std::uint32_t barriers_in_use = 0;   ///< One bit each.
   void* observed = nullptr;            ///< For the observer's private data.
   bool changed_global_memory = false;  ///< In this round. A polling block that has not is waiting.
@@ -165,6 +186,14 @@ struct BlockState {
 struct ClusterState {
   std::vector<BlockState> blocks;  ///< By rank.
   int polling_rounds = 0;          ///< Counted since the cluster's current turn began.
+  ByteRange cancellable;  ///< The numbers of the clusters whose launch this one may yet cancel.
 };
+
+/// The rank of the block whose shared memory an address of `block`'s lies in.
+inline std::uint32_t rank_holding(const BlockState& block, std::uint64_t shared_address) {
+  const auto address = static_cast<std::uint32_t>(shared_address);
+  return address == shared_offset_of(address) ? block.cluster_rank
+                                              : static_cast<std::uint32_t>(rank_named_by(address));
+}
 
 }  // namespace ptxstep::ptx

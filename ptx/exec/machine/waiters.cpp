@@ -61,6 +61,15 @@ std::string awaited_by(const Waiters& group) {
   if (group.path->state == Path::State::InClusterBarrier) {
     return "at the cluster's barrier";
   }
+  if (group.path->state == Path::State::AwaitingResource) {
+    return op.modes.variant_as<Resource>() == Resource::TensorMemory
+               ? "for tensor memory to be freed"
+               : fmt::format(
+                     "for more registers than the {} that each has and the {} that the "
+                     "block has spare,",
+                     warp.register_count,
+                     warp.block->resources.spare_registers.at(warp.index % partition_count));
+  }
   if (op.modes.variant_as<BarrierKind>() == BarrierKind::Warpgroup) {
     return "for the rest of the warpgroup";
   }
@@ -79,6 +88,14 @@ std::string describe_waiters(const Waiters& group, bool names_block) {
 
 constexpr std::size_t max_groups_named = 6;
 
+/// Threads at a barrier are usually right to wait for those that are stuck somewhere else.
+const Waiters& likeliest_cause(const std::vector<Waiters>& groups) {
+  const auto stuck = std::ranges::find_if(groups, [](const Waiters& group) {
+    return is_among(group.path->state, {Path::State::AtCollective, Path::State::AwaitingResource});
+  });
+  return stuck != groups.end() ? *stuck : groups.at(0);
+}
+
 }  // namespace
 
 Finding describe_deadlock(ClusterState& cluster) {
@@ -89,7 +106,7 @@ Finding describe_deadlock(ClusterState& cluster) {
   for (const Waiters& group : groups) {
     parts.push_back(describe_waiters(group, cluster.blocks.size() > 1));
   }
-  return finding_at(groups.front().first, FindingKind::Barrier,
+  return finding_at(likeliest_cause(groups).first, FindingKind::Barrier,
                     "deadlock: " + join_at_most(parts, "; ", max_groups_named));
 }
 
@@ -99,14 +116,17 @@ Finding describe_hang(std::span<ClusterState* const> clusters, std::string_view 
     return group.path->state == Path::State::Ready;
   };
   const auto running = std::ranges::find_if(groups, is_running);
-  const Site& site = (running != groups.end() ? *running : groups.at(0)).first;
+  const Waiters& stuck = likeliest_cause(groups);
+  const bool is_starved = stuck.path->state == Path::State::AwaitingResource;
+  const Site& site = (running != groups.end() && !is_starved ? *running : stuck).first;
   Finding hang = finding_at(site, FindingKind::Hang, std::string(how_it_is_known));
   std::vector<std::string> parts;
   Observer* observer = observer_of(site.warp);
   for (const Waiters& group : groups) {
     std::string part = is_running(group) ? "" : describe_waiters(group, true);
     if (is_running(group) && observer != nullptr) {
-      part = observer->describe_polling(group.first, parts.empty() ? &hang : nullptr);
+      part =
+          observer->describe_polling(group.first, parts.empty() && !is_starved ? &hang : nullptr);
     }
     if (!part.empty() && std::ranges::count(parts, part) == 0) {
       parts.push_back(std::move(part));

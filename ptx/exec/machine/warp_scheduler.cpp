@@ -4,6 +4,7 @@
 
 #include "ptx/exec/machine/calls.hpp"
 #include "ptx/exec/machine/observer.hpp"
+#include "ptx/exec/machine/resources.hpp"
 #include "ptx/exec/machine/synchronization.hpp"
 
 namespace ptxstep::ptx {
@@ -139,7 +140,10 @@ void redirect(const Op& op, Warp& warp, LaneMask lanes) {
     case Flow::Exit:
       warp.live &= ~lanes;
       warp.paths.erase(warp.paths.begin());
-      warp.block->live_warps -= warp.live == 0 ? 1 : 0;
+      if (warp.live == 0) {
+        --warp.block->live_warps;
+        release_resources_at_exit({op, warp, first_lane(lanes)});
+      }
       if (warp.block->launch->kernel->uses_cluster_barrier) {
         release_cluster_barrier(*warp.block->cluster);
       }
@@ -150,6 +154,9 @@ void redirect(const Op& op, Warp& warp, LaneMask lanes) {
       } else {
         ++path.pc;
       }
+      break;
+    case Flow::ResourceWait:
+      path.state = Path::State::AwaitingResource;
       break;
     default:
       path.state = op.flow == Flow::Barrier ? Path::State::AtBarrier : Path::State::AtCollective;

@@ -30,10 +30,10 @@ inline std::uint64_t address_mask(Space space) {
 inline Window shared_window_at(BlockState& own, std::uint64_t origin, std::uint64_t address) {
   const LaunchState& launch = *own.launch;
   BlockState* block = &own;
-  const std::uint64_t rank = ((address - origin) >> cluster_rank_shift) - 1;
+  const std::uint64_t rank = rank_named_by(address - origin);
   if (rank < own.cluster->blocks.size()) {
     block = &own.cluster->blocks[rank];
-    origin += (rank + 1) << cluster_rank_shift;
+    origin = address - shared_offset_of(address);
   }
   return {.space = Space::Shared,
           .begin = origin + launch.shared_begin,

@@ -78,6 +78,9 @@ void Worker::run_clusters() {
         return;
       }
       if (status == Cluster::Status::Finished) {
+        if (const ByteRange& left = cluster->state().cancellable; !left.is_empty()) {
+          not_cancelled_.push_back(left);
+        }
         spare_.splice(spare_.begin(), resident_, cluster);
         has_progressed = true;
         stalls = 0;
@@ -99,23 +102,44 @@ void Worker::run_clusters() {
 bool Worker::admit() {
   const ThreadPlace& place = launch_.place;
   const std::uint64_t maximum = divide_up(
-      max_resident_blocks(place.block_size, place.multiprocessors), place.cluster_size.volume());
+      max_resident_blocks(*launch_.kernel->model, place.block_size, place.multiprocessors),
+      place.cluster_size.volume());
   if (!resident_.empty() && resident_.size() >= std::min(maximum, room())) {
     return false;
   }
-  if (next_place_ == end_of_batch_) {
-    next_place_ = queue_.take(batch_);
-    end_of_batch_ = next_place_ + batch_;
-  }
-  if (next_place_ >= queue_.size()) {
+  const std::optional<ByteRange> numbers = take_clusters();
+  if (!numbers) {
     return false;
   }
   if (spare_.empty()) {
     spare_.emplace_back(launch_, tally);
   }
   resident_.splice(resident_.end(), spare_, spare_.begin());
-  resident_.back().start(queue_.number_at(next_place_++));
+  resident_.back().start(numbers->begin, {numbers->begin + 1, numbers->end});
   return true;
+}
+
+/// Returns the number of the next cluster to start, followed by those that it may cancel. Giving
+/// each a few tries both the code that takes over another's work, and the code that gets none.
+std::optional<ByteRange> Worker::take_clusters() {
+  constexpr std::uint64_t clusters_in_group = 4;
+  if (!not_cancelled_.empty()) {
+    const ByteRange numbers = not_cancelled_.back();
+    not_cancelled_.pop_back();
+    return numbers;
+  }
+  const bool may_cancel = launch_.kernel->cancels_clusters && options_.blocks.empty();
+  const std::uint64_t count = may_cancel ? clusters_in_group : 1;
+  if (next_place_ == end_of_batch_) {
+    next_place_ = queue_.take(batch_ * count);
+    end_of_batch_ = next_place_ + batch_ * count;
+  }
+  if (next_place_ >= queue_.size()) {
+    return std::nullopt;
+  }
+  const std::uint64_t place = std::exchange(next_place_, next_place_ + count);
+  const std::uint64_t first = queue_.number_at(place);
+  return ByteRange{first, first + std::min(count, queue_.size() - place)};
 }
 
 /// How many clusters fit in the host memory set aside for them.
@@ -124,7 +148,7 @@ std::uint64_t Worker::room() const {
   const std::uint64_t frame = kernel.functions.at(kernel.address).frame_size;
   const std::uint64_t warp = sizeof(Warp) + launch_.registers.size() + warp_size * frame;
   const std::uint64_t warps = divide_up(launch_.place.block_size.volume(), warp_size);
-  const std::uint64_t block = warps * warp + launch_.shared_end;
+  const std::uint64_t block = warps * warp + launch_.shared_end + launch_.tensor_memory().size();
   return std::max<std::uint64_t>(gib / (block * launch_.place.cluster_size.volume()), 1);
 }
 

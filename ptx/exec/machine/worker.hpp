@@ -51,6 +51,7 @@ class alignas(64) Worker {
   void run_clusters();
   std::vector<std::list<Cluster>::iterator> next_turns();
   bool admit();
+  std::optional<ByteRange> take_clusters();
   std::uint64_t room() const;
   void watch_for_endless_polling();
   Finding hang(std::string_view how_it_is_known);
@@ -64,6 +65,7 @@ class alignas(64) Worker {
   std::uint64_t end_of_batch_ = 0;
   std::list<Cluster> resident_;
   std::list<Cluster> spare_;
+  std::vector<ByteRange> not_cancelled_;  ///< The numbers of clusters that must start after all.
 
   std::uint64_t idle_rounds_ = 0;
   Digest remembered_state_;

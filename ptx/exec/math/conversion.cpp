@@ -21,8 +21,25 @@ std::uint64_t converted_bits(double value, Modes modes) {
   return float_bits(value, modes);
 }
 
-FloatFormat fp8_format(const Modes& modes) {
-  return modes.variant == 0 ? e4m3_format : e5m2_format;
+FloatFormat tiny_format(const Modes& modes) {
+  return std::array{e4m3_format, e5m2_format, e3m2_format, e2m3_format, e2m1_format}.at(
+      modes.variant);
+}
+
+/// The distance between the two numbers of a pair.
+unsigned container_bits(FloatFormat format) { return format.fraction_bits == 1 ? 4 : 8; }
+
+/// A ue8m0 is only an exponent, with the bias of an f32's. All ones is NaN.
+std::uint64_t scale_bits(double value, const Modes& modes) {
+  constexpr int bias = 127;
+  constexpr int nan = 255;
+  if (std::isnan(value)) {
+    return nan;
+  }
+  const double magnitude = std::clamp(std::fabs(value), 0x1p-127, 0x1p128);
+  int exponent = std::ilogb(magnitude);
+  exponent += modes.rounding == Rounding::Up && magnitude > std::ldexp(1.0, exponent) ? 1 : 0;
+  return static_cast<std::uint64_t>(std::min(exponent + bias, modes.finite ? nan - 1 : nan));
 }
 
 int fraction_bits_of(Type type) {
@@ -126,23 +143,42 @@ std::uint64_t float_to_tf32(const Sources& in, const Modes& modes) {
   return modes.finite && !std::isfinite(float_value(bits, Type::F32, false)) ? bits - unit : bits;
 }
 
-std::uint64_t floats_to_fp8(const Sources& in, const Modes& modes) {
-  const FloatFormat format = fp8_format(modes);
+std::uint64_t floats_to_tiny(const Sources& in, const Modes& modes) {
+  const FloatFormat format = tiny_format(modes);
   const double largest = decode_float(largest_finite_bits(format), format);
   const auto convert = [&](std::uint64_t bits) -> std::uint64_t {
     const double value = float_value(bits, modes.source_type, false);
     return modes.relu && value <= 0 ? 0
                                     : encode_float(std::clamp(value, -largest, largest), format);
   };
+  const unsigned shift = container_bits(format);
+  return is_packed(modes.source_type) ? convert(in.a >> 16) << shift | convert(in.a)
+                                      : convert(in.a) << shift | convert(in.b);
+}
+
+std::uint64_t tiny_to_halves(const Sources& in, const Modes& modes) {
+  const FloatFormat format = tiny_format(modes);
+  const auto convert = [&](std::uint64_t bits) {
+    return converted_bits(decode_float(bits & 0xFF, format), modes);
+  };
+  return convert(in.a >> container_bits(format)) << 16 | convert(in.a);
+}
+
+std::uint64_t floats_to_scales(const Sources& in, const Modes& modes) {
+  const auto convert = [&](std::uint64_t bits) {
+    return scale_bits(float_value(bits, modes.source_type, false), modes);
+  };
   return is_packed(modes.source_type) ? convert(in.a >> 16) << 8 | convert(in.a)
                                       : convert(in.a) << 8 | convert(in.b);
 }
 
-std::uint64_t fp8_to_halves(const Sources& in, const Modes& modes) {
-  const auto convert = [&](std::uint64_t bits) {
-    return converted_bits(decode_float(bits & 0xFF, fp8_format(modes)), modes);
-  };
-  return convert(in.a >> 8) << 16 | convert(in.a);
+double scale_value(std::uint64_t bits) {
+  return bits == 0xFF ? NAN : std::ldexp(1.0, static_cast<int>(bits) - 127);
+}
+
+std::uint64_t scales_to_halves(const Sources& in, const Modes& modes) {
+  return converted_bits(scale_value(in.a >> 8), modes) << 16 |
+         converted_bits(scale_value(in.a & 0xFF), modes);
 }
 
 std::uint64_t pack_saturated(const Sources& in, const Modes& modes) {

@@ -100,6 +100,14 @@ std::uint64_t leading_zeros(const Sources& in, const Modes& modes) {
   return bits_in(modes.type) - static_cast<std::uint64_t>(std::bit_width(in.a));
 }
 
+std::uint64_t carryless_multiply_add(const Sources& in, const Modes& modes) {
+  Int128 product = 0;
+  for (unsigned bit = 0; bit < 64; ++bit) {
+    product ^= (in.b >> bit & 1U) != 0 ? Int128{in.a} << bit : 0;
+  }
+  return static_cast<std::uint64_t>(product >> (64 * modes.variant)) ^ in.c;
+}
+
 std::uint64_t reverse_bits(const Sources& in, const Modes& modes) {
   std::uint64_t reversed = 0;
   for (std::uint32_t bit = 0; bit < bits_in(modes.type); ++bit) {

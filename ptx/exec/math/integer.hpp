@@ -35,6 +35,8 @@ std::uint64_t dot_product2(const Sources& in, const Modes& modes);
 
 std::uint64_t population_count(const Sources& in, const Modes& modes);
 std::uint64_t leading_zeros(const Sources& in, const Modes& modes);
+/// Variant 0 takes the product's low half, and 1 its high half.
+std::uint64_t carryless_multiply_add(const Sources& in, const Modes& modes);
 std::uint64_t reverse_bits(const Sources& in, const Modes& modes);
 std::uint64_t find_top_bit(const Sources& in, const Modes& modes);
 std::uint64_t find_top_bit_shift(const Sources& in, const Modes& modes);

@@ -13,8 +13,6 @@ using StripIntegers = std::array<std::int32_t, strip_width>;
 
 constexpr std::int32_t zero_exponent = -1000;
 constexpr std::int32_t not_finite_exponent = 10000;
-/// The adder aligns to no lower exponent than this, however small its addends are.
-constexpr std::int32_t min_alignment = -133;
 /// The sum of this many aligned products fits in 32 bits.
 constexpr std::size_t terms_per_subtotal = 8;
 
@@ -100,7 +98,7 @@ void add_fused(const Adder& adder, std::span<const Term> terms, const Strip* row
                                           : unpack_strip(sums.data(), 1, Element::F32);
   StripIntegers greatest;
   for (std::size_t j = 0; j < strip_width; ++j) {
-    greatest[j] = std::max(starts.exponents[j], min_alignment);
+    greatest[j] = std::max(starts.exponents[j], adder.least_exponent);
   }
   for (const Term& term : terms) {
     for (std::size_t j = 0; j < strip_width; ++j) {
@@ -162,6 +160,15 @@ PTXSTEP_WIDE_VECTORS void add_fused_wide(const Adder& adder, std::span<const Ter
 Strip strip_of(const std::uint64_t* cells, std::size_t step, Element element) {
   static const auto unpack = has_wide_vectors() ? unpack_strip_wide : unpack_strip;
   return unpack(cells, step, element);
+}
+
+void scale_number(float& significand, std::int32_t& exponent, std::uint64_t scale) {
+  if (scale == 0xFF) {
+    significand = 1.5F;
+    exponent = not_finite_exponent;
+  } else if (exponent != not_finite_exponent && exponent != zero_exponent) {
+    exponent += static_cast<std::int32_t>(scale) - 127;
+  }
 }
 
 void add_dot_products(const Adder& adder, std::span<const Term> terms, const Strip* rows,

@@ -6,7 +6,7 @@
 
 #include "ptx/exec/matrix/element.hpp"
 
-// The fused dot product of an H100's tensor cores. docs/tensor-cores.md describes it.
+// The fused dot product of the tensor cores. docs/tensor-cores.md describes it.
 
 namespace ptxstep::ptx::matrix {
 
@@ -23,6 +23,9 @@ struct Strip {
 /// Unpacks `strip_width` cells, which lie `step` apart, starting at `cells`.
 Strip strip_of(const std::uint64_t* cells, std::size_t step, Element element);
 
+/// Multiplies a number of a Strip by a ue8m0.
+void scale_number(float& significand, std::int32_t& exponent, std::uint64_t scale);
+
 /// An element of A, and the row of B that it multiplies.
 struct Term {
   float significand = 0;
@@ -31,7 +34,8 @@ struct Term {
 };
 
 struct Adder {
-  int fraction_bits = 25;  ///< The bits that each addend keeps, below the greatest exponent.
+  int fraction_bits = 25;     ///< The bits that each addend keeps, below the greatest exponent.
+  int least_exponent = -133;  ///< Addends are aligned to no lower exponent than this.
   bool has_f16_sums = false;
 };
 

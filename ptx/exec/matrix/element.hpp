@@ -21,7 +21,12 @@ enum class Element : std::uint8_t {
   BF16,
   TF32,
   F32,
-  F64
+  F64,
+  // These three take a byte each: fp6 in its low six bits, and fp4 in the middle of those six.
+  E3M2,
+  E2M3,
+  E2M1,
+  PackedE2M1,
 };
 
 struct ElementFacts {
@@ -30,7 +35,7 @@ struct ElementFacts {
   FloatFormat format{};  ///< The format of the top bits. Tensor cores ignore the rest of a tf32.
 };
 
-constexpr std::array<ElementFacts, 13> element_facts{{
+constexpr std::array<ElementFacts, 17> element_facts{{
     {Modifier::B1, 1},
     {Modifier::S4, 4},
     {Modifier::U4, 4},
@@ -44,6 +49,10 @@ constexpr std::array<ElementFacts, 13> element_facts{{
     {Modifier::TF32, 32, {8, 10}},
     {Modifier::F32, 32, f32_format},
     {Modifier::F64, 64},
+    {Modifier::E3M2, 8, e3m2_format},
+    {Modifier::E2M3, 8, e2m3_format},
+    {Modifier::E2M1, 8, e2m1_format},
+    {Modifier::E2M1, 4, e2m1_format},
 }};
 
 constexpr const ElementFacts& facts_of(Element element) {
@@ -54,6 +63,8 @@ constexpr bool is_integer(Element element) { return element <= Element::S32; }
 constexpr bool is_fp8(Element element) {
   return element == Element::E4M3 || element == Element::E5M2;
 }
+
+constexpr bool is_below_fp8(Element element) { return element >= Element::E3M2; }
 
 /// A cell of a matrix holds one element, or 32 of type b1.
 constexpr unsigned cell_bits(Element element) {

@@ -6,6 +6,13 @@
 
 namespace ptxstep::ptx::matrix {
 
+/// A register that holds scales, and the selectors that say which of its bytes and lanes do.
+struct ScaleSource {
+  Slot data = 0;
+  Slot byte = 0;
+  Slot lane = 0;
+};
+
 /// The operands of a matrix instruction, which are too many for its op. Each instruction uses only
 /// some of them, and a fragment that it lacks has no slots.
 struct Operands {
@@ -15,6 +22,10 @@ struct Operands {
   Fragment c;
   Fragment d;
   std::optional<Metadata> metadata;
+
+  // Used by mma with block scaling.
+  ScaleSource a_scales;
+  ScaleSource b_scales;
 
   // Used by wgmma.
   bool transposes_a = false;

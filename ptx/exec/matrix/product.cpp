@@ -5,13 +5,12 @@
 #include <cmath>
 #include <numeric>
 
+#include "ptx/exec/math/conversion.hpp"
 #include "ptx/exec/math/floating.hpp"
 #include "ptx/exec/matrix/dot_product.hpp"
 
 namespace ptxstep::ptx::matrix {
 namespace {
-
-constexpr int fp8_adder_bits = 13;
 
 unsigned position_of(const Product& product, const Matrices& in, unsigned row, unsigned term) {
   return in.positions.empty() ? term : in.positions[row * product.terms + term];
@@ -54,15 +53,50 @@ std::vector<Term> terms_of(const Product& product, const Matrices& in) {
   return terms;
 }
 
-void multiply_fused(const Product& product, Matrices& in) {
+/// Each line has one scale, which is a power of two.
+void scale_lines(const Product& product, const Matrices& in, std::vector<Term>& terms,
+                 std::vector<Strip>& strips) {
+  for (std::size_t i = 0; i < terms.size(); ++i) {
+    scale_number(terms[i].significand, terms[i].exponent, in.a_scales[i / product.terms]);
+  }
+  for (std::size_t i = 0; i < strips.size(); ++i) {
+    for (std::size_t j = 0; j < strip_width; ++j) {
+      scale_number(strips[i].significands[j], strips[i].exponents[j],
+                   in.b_scales[i / product.depth * strip_width + j]);
+    }
+  }
+}
+
+/// Every fp6 and fp4 number is an e4m3 number too.
+void widen_to_fp8(Cells& cells, Element& element) {
+  if (!is_below_fp8(element)) {
+    return;
+  }
+  const unsigned shift = element == Element::E2M1 ? 2 : 0;
+  std::array<std::uint32_t, 64> table{};
+  for (std::uint32_t bits = 0; bits < table.size(); ++bits) {
+    table.at(bits) =
+        encode_float(decode_float(bits >> shift, facts_of(element).format), e4m3_format);
+  }
+  for (std::uint64_t& cell : cells) {
+    cell = table.at(cell % table.size());
+  }
+  element = Element::E4M3;
+}
+
+void multiply_fused(Product product, Matrices& in) {
+  widen_to_fp8(in.a, product.a);
+  widen_to_fp8(in.b, product.b);
   const bool is_f16 = product.c == Element::F16 && product.d == Element::F16;
   const Element sum_type = is_f16 ? Element::F16 : Element::F32;
-  Adder adder{.has_f16_sums = is_f16};
-  if (is_fp8(product.a)) {
-    adder.fraction_bits = fp8_adder_bits;
+  const TensorAdder& unit = product.adder;
+  const Adder adder{unit.fraction_bits, is_f16 ? unit.least_f16_exponent : unit.least_exponent,
+                    is_f16};
+  std::vector<Strip> strips = strips_of(product, in.b);
+  std::vector<Term> terms = terms_of(product, in);
+  if (product.scaled_blocks != 0) {
+    scale_lines(product, in, terms, strips);
   }
-  const std::vector<Strip> strips = strips_of(product, in.b);
-  const std::vector<Term> terms = terms_of(product, in);
   convert_cells(in.sums, product.c, sum_type);
   for (unsigned row = 0; row < product.rows; ++row) {
     for (std::size_t column = 0; column < product.columns; column += strip_width) {
@@ -151,6 +185,33 @@ void multiply_singles(const Product& product, Matrices& in) {
   });
 }
 
+/// The values of lines of fp4, each multiplied by its block's scale.
+std::vector<double> scaled_values(const Product& product, const Cells& cells, const Cells& scales) {
+  const std::size_t block = cells.size() / scales.size();
+  std::vector<double> values(cells.size());
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    const std::uint64_t scale = scales[i / block];
+    values[i] = decode_float(static_cast<std::uint32_t>(cells[i]), e2m1_format) *
+                (product.has_e4m3_scales ? decode_float(scale & 0x7FU, e4m3_format)
+                                         : math::scale_value(scale));
+  }
+  return values;
+}
+
+void multiply_scaled_fp4(const Product& product, Matrices& in) {
+  const std::vector<double> a = scaled_values(product, in.a, in.a_scales);
+  const std::vector<double> b = scaled_values(product, in.b, in.b_scales);
+  for (std::size_t i = 0; i < in.sums.size(); ++i) {
+    const double* row = &a[i / product.columns * product.terms];
+    const double* column = &b[i % product.columns * product.depth];
+    const double sum = std::inner_product(row, row + product.terms, column,
+                                          double{widened(in.sums[i], Element::F32)});
+    const bool overflows = std::abs(sum) >= 0x1p128;
+    in.sums[i] =
+        encode_float(sum, f32_format, overflows ? Rounding::NearestEven : Rounding::TowardZero);
+  }
+}
+
 std::uint64_t double_step(std::uint64_t a, std::uint64_t b, std::uint64_t c, Rounding rounding) {
   const auto real = [](std::uint64_t bits) { return std::bit_cast<double>(bits); };
   const double nearest = std::fma(real(a), real(b), real(c));
@@ -212,6 +273,20 @@ void count_bits(const Product& product, Matrices& in) {
 
 }  // namespace
 
+void use_tensor_cores(Product& product, const GpuModel& model) {
+  constexpr unsigned f16_bits = 16;
+  product.adder = model.adder;
+  product.fused_terms =
+      std::min(product.terms, model.adder.f16_terms * f16_bits / bits_of(product.a));
+}
+
+void negate(Cells& cells, Element element) {
+  const bool is_in_six_bits = is_below_fp8(element) && element != Element::PackedE2M1;
+  for (std::uint64_t& cell : cells) {
+    cell ^= std::uint64_t{1} << (is_in_six_bits ? 5 : bits_of(element) - 1);
+  }
+}
+
 void multiply_and_add(const Product& product, Matrices& matrices) {
   switch (product.summation) {
     case Summation::Fused:
@@ -219,6 +294,9 @@ void multiply_and_add(const Product& product, Matrices& matrices) {
       break;
     case Summation::WidenedFp8:
       multiply_widened(product, matrices);
+      break;
+    case Summation::ScaledFp4:
+      multiply_scaled_fp4(product, matrices);
       break;
     case Summation::SinglePrecision:
       multiply_singles(product, matrices);

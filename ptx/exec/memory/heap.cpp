@@ -1,5 +1,7 @@
 #include "ptx/exec/memory/heap.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "ptx/exec/memory/memory.hpp"
 #include "ptx/exec/program/address_space.hpp"
@@ -7,8 +9,8 @@
 namespace ptxstep::ptx {
 namespace {
 
-/// A snapshot does not say how large the GPU's heap was, so this is more than programs ask for.
-constexpr std::uint64_t heap_capacity = 2 * gib;
+/// The most host memory that the heap may take.
+constexpr std::uint64_t max_heap_cost = 2 * gib;
 /// The approximate host memory that each region costs.
 constexpr std::uint64_t allocation_overhead = 512;
 constexpr std::uint64_t allocation_stride = 4 * gib;
@@ -21,19 +23,25 @@ std::uint64_t allocation_number(std::uint64_t address) {
 
 }  // namespace
 
-Heap::Heap() = default;
-Heap::~Heap() = default;
+void Heap::adopt(std::shared_ptr<MappedRegion> allocation) {
+  const std::uint64_t number = allocation_number(allocation->address());
+  count_ = std::max(count_, number + 1);
+  used_bytes_ += allocation->size();
+  live_[number] = std::move(allocation);
+}
 
 std::uint64_t Heap::allocate(std::uint64_t size) {
-  if (size > heap_capacity || used_bytes_ + size + allocation_overhead > heap_capacity ||
-      count_ == max_allocations) {
+  // A GPU's heap also loses some room to bookkeeping, so whatever fails here fails there.
+  if (size > max_heap_cost || (capacity_ != 0 && used_bytes_ + size > capacity_) ||
+      used_bytes_ + size + (live_.size() + 1) * allocation_overhead > max_heap_cost ||
+      count_ >= max_allocations) {
     return 0;
   }
   const std::uint64_t address = heap_start + count_ * allocation_stride + allocation_margin;
-  live_[count_] = std::make_unique<MappedRegion>(
+  live_[count_] = std::make_shared<MappedRegion>(
       Region{fmt::format("malloc {}", count_), {address}, Blob(size), ""});
   ++count_;
-  used_bytes_ += size + allocation_overhead;
+  used_bytes_ += size;
   return address;
 }
 
@@ -42,7 +50,7 @@ bool Heap::release(std::uint64_t address, bool keep_host_memory) {
   if (found == live_.end() || found->second->address() != address) {
     return false;
   }
-  used_bytes_ -= found->second->size() + allocation_overhead;
+  used_bytes_ -= found->second->size();
   if (keep_host_memory) {
     kept_.push_back(std::move(found->second));
   }

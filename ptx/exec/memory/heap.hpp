@@ -1,22 +1,24 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
-#include <unordered_map>
 #include <vector>
 
 namespace ptxstep::ptx {
 
 class MappedRegion;
 
-/// The heap of the device's malloc during one launch. Each allocation is a region far from all
+/// The heap of the device's malloc. Each allocation is a region far from all
 /// others, and no address is used twice, so that overruns and uses after free fault.
 class Heap {
  public:
-  Heap();
-  Heap(const Heap&) = delete;
-  Heap& operator=(const Heap&) = delete;
-  ~Heap();
+  /// Zero means that the size is not known, and the heap is then larger than programs ask for.
+  void set_capacity(std::uint64_t bytes) { capacity_ = bytes; }
+  /// Takes over an allocation of an earlier launch.
+  void adopt(std::shared_ptr<MappedRegion> allocation);
+  /// The allocations that have not been freed, by their numbers.
+  const std::map<std::uint64_t, std::shared_ptr<MappedRegion>>& live() const { return live_; }
 
   /// Returns the allocation's address, or zero if there is no room.
   std::uint64_t allocate(std::uint64_t size);
@@ -31,8 +33,9 @@ class Heap {
   bool was_freed(std::uint64_t address) const;
 
  private:
-  std::unordered_map<std::uint64_t, std::unique_ptr<MappedRegion>> live_;  // By number.
-  std::vector<std::unique_ptr<MappedRegion>> kept_;
+  std::map<std::uint64_t, std::shared_ptr<MappedRegion>> live_;
+  std::vector<std::shared_ptr<MappedRegion>> kept_;
+  std::uint64_t capacity_ = 0;
   std::uint64_t count_ = 0;
   std::uint64_t used_bytes_ = 0;
 };

@@ -108,6 +108,10 @@ void MappedRegion::roll_back() {
 
 GlobalMemory::GlobalMemory(std::vector<Region> regions) {
   for (Region& region : regions) {
+    if (region.is_from_heap && region.address.value >= heap_start) {
+      heap_.adopt(regions_.emplace_back(std::make_shared<MappedRegion>(std::move(region))));
+      continue;
+    }
     if (!fits_within(region.address.value, region.contents.size(), shared_window / 2)) {
       throw InputError("'{}' at {} lies beyond any GPU's addresses", printable(region.name),
                        to_string(region.address));
@@ -125,7 +129,7 @@ GlobalMemory::GlobalMemory(std::vector<Region> regions) {
 }
 
 MappedRegion& GlobalMemory::add(Region region) {
-  MappedRegion& added = *regions_.emplace_back(std::make_unique<MappedRegion>(std::move(region)));
+  MappedRegion& added = *regions_.emplace_back(std::make_shared<MappedRegion>(std::move(region)));
   if (added.size() != 0) {
     starts_.push_back({added.address(), &added});
   }
@@ -154,9 +158,9 @@ MappedRegion* GlobalMemory::find_symbol(std::string_view symbol) const {
 
 MappedRegion& GlobalMemory::place(const std::string& symbol, Blob contents) {
   constexpr std::uint64_t gap = 64 * gib;
-  const std::uint64_t end =
-      regions_.empty() ? 0 : regions_.back()->address() + regions_.back()->size();
-  const std::uint64_t address = align_up(std::max(end, placed_variables_start), gap) + gap;
+  const std::uint64_t address =
+      align_up(std::max(end_of_placed_, placed_variables_start), gap) + gap;
+  end_of_placed_ = address + contents.size();
   return add({symbol, {address}, std::move(contents), symbol});
 }
 

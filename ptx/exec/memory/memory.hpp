@@ -19,7 +19,8 @@ struct Region {
   std::string name;
   DeviceAddress address;
   Blob contents;
-  std::string symbol;  ///< Set for a module variable.
+  std::string symbol;         ///< Set for a module variable.
+  bool is_from_heap = false;  ///< An earlier launch got it from malloc.
 };
 
 /// A region mapped at contiguous host addresses. Only the pages that were touched take memory.
@@ -87,6 +88,7 @@ class GlobalMemory {
   /// Allocates a variable that the launch did not record, far from every other region.
   MappedRegion& place(const std::string& symbol, Blob contents);
   Heap& heap() { return heap_; }
+  const Heap& heap() const { return heap_; }
 
   /// Saves the current contents as the state that `roll_back` restores. That hashes the written
   /// pages, which `contents` then need not do.
@@ -101,9 +103,10 @@ class GlobalMemory {
 
   MappedRegion& add(Region region);
 
-  std::vector<std::unique_ptr<MappedRegion>> regions_;
+  std::vector<std::shared_ptr<MappedRegion>> regions_;
   std::vector<Start> starts_;  // In rising order, without empty regions.
   std::map<std::string, MappedRegion*, std::less<>> symbols_;
+  std::uint64_t end_of_placed_ = 0;
   Heap heap_;
 };
 

@@ -38,6 +38,20 @@ constexpr std::uint64_t in_block_of_rank(std::uint64_t shared_address, std::uint
   return (std::uint64_t{rank} + 1) << cluster_rank_shift | shared_offset_of(shared_address);
 }
 
+/// On a GPU, a block's own shared addresses hold its rank too, and code for pairs of blocks clears
+/// one bit to reach the pair's first. In such a kernel, those bits hold this number plus the rank.
+constexpr std::uint64_t first_paired_rank = 64;
+
+constexpr std::uint64_t in_paired_block(std::uint64_t shared_address, std::uint32_t rank) {
+  return (first_paired_rank + rank) << cluster_rank_shift | shared_offset_of(shared_address);
+}
+
+/// The rank that a shared address names. It is beyond every cluster's if the address names none.
+constexpr std::uint64_t rank_named_by(std::uint64_t shared_address) {
+  const std::uint64_t upper = shared_address >> cluster_rank_shift;
+  return upper >= first_paired_rank ? upper - first_paired_rank : upper - 1;
+}
+
 constexpr std::uint64_t window_of(Space space) {
   if (space == Space::Shared) {
     return shared_window;

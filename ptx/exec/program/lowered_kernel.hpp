@@ -12,9 +12,11 @@
 #include "base/bytes.hpp"
 #include "base/geometry.hpp"
 #include "ptx/container/module_info.hpp"
+#include "ptx/exec/program/gpu_model.hpp"
 #include "ptx/exec/program/op.hpp"
 #include "ptx/exec/program/special_registers.hpp"
 #include "ptx/ir/operation.hpp"
+#include "ptx/syntax/debug_info.hpp"
 
 namespace ptxstep::ptx {
 
@@ -137,12 +139,14 @@ struct SpecialSlot {
 /// A kernel and all that it can call, as one array of ops. The kernel's own come first.
 struct LoweredKernel {
   KernelInfo info;
+  const GpuModel* model = nullptr;
   std::string file_name;
   std::map<std::uint64_t, std::string> source_files;
 
   std::vector<Op> ops;
   std::vector<Origin> origins;
-  std::vector<InstructionUses> uses;  ///< One per origin, if lowered with `observed`.
+  std::vector<InstructionUses> uses;            ///< One per origin, if lowered with `observed`.
+  std::shared_ptr<const DebugInfo> debug_info;  ///< Likewise, for a -G build.
   std::vector<std::vector<std::uint32_t>> jump_tables;
   std::vector<CallSite> call_sites;
   std::vector<std::shared_ptr<const matrix::Operands>> matrix_operands;
@@ -158,11 +162,19 @@ struct LoweredKernel {
   std::uint64_t static_shared_bytes = 0;
   bool uses_reserved_shared = false;
   bool uses_cluster_barrier = false;
+  bool uses_tensor_memory = false;
+  bool cancels_clusters = false;
+  /// In a kernel whose blocks work in pairs, the slots that hold addresses of shared variables.
+  std::vector<Slot> paired_shared_bases;
+  /// The registers that each thread starts with, or zero if the PTX does not settle that.
+  std::uint32_t registers_at_entry = 0;
   bool runs_in_lockstep = false;  ///< Its target is older than independent thread scheduling.
   /// The kernel's results may depend on the order of its blocks, so they run on one host thread.
   bool needs_block_order = false;
   bool has_unordered_atomics = false;  ///< Has global atomics whose order should not matter.
   std::vector<std::string> approximations;
+  /// Those approximations that are modelled on something other than an H100.
+  std::map<std::string, Evidence> unmeasured;
 
   /// If true, running only some of the blocks may not give their part of the full result.
   bool blocks_communicate() const { return needs_block_order || has_unordered_atomics; }

@@ -64,7 +64,11 @@ enum class Flow : std::uint8_t {
   Barrier,      ///< Slots: the barrier, its thread count or zero, a predicate, and their reduction.
   Collective,   ///< Waits for the lanes in mask slots[0], each offering slots[1]; then the handler.
   ClusterWait,  ///< Waits for the phase in which its lanes arrived to end.
+  ResourceWait,  ///< Waits for some of a Resource to be freed, and then runs the op before it.
 };
+
+/// What a block's warps may have to wait for one another to give up.
+enum class Resource : std::uint8_t { Registers, TensorMemory };
 
 enum class BarrierKind : std::uint8_t { Sync, Arrive, Count, All, Any, Warpgroup };
 

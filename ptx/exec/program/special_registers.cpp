@@ -57,7 +57,7 @@ constexpr auto special_registers = std::to_array<SpecialRegister>({
     {"%envreg1", [](Place p) { return low_word(p.grid_workspace >> 32); }},
     {"%envreg2", [](Place p) { return low_word(p.grid_workspace); }},
     {"%warpid", [](Place p) { return p.thread / warp_size; }, nullptr, true},
-    {"%nwarpid", [](Place) { return 64U; }, nullptr, true},
+    {"%nwarpid", [](Place p) { return p.resident_warps; }, nullptr, true},
     {"%smid", [](Place p) { return number_in(p.grid_size, p.block) % p.multiprocessors; }, nullptr,
      true},
     {"%nsmid", [](Place p) { return p.multiprocessors; }, nullptr, true},
@@ -65,6 +65,12 @@ constexpr auto special_registers = std::to_array<SpecialRegister>({
 });
 
 }  // namespace
+
+Dim3 first_block_of(const ThreadPlace& place, std::uint64_t number) {
+  const Dim3& size = place.cluster_size;
+  const Dim3 corner = position_in(divide_dimensions(place.grid_size, size), number);
+  return {corner.x * size.x, corner.y * size.y, corner.z * size.z};
+}
 
 const SpecialRegister* find_special_register(std::string_view name) {
   const auto* found = std::ranges::find(special_registers, name, &SpecialRegister::name);

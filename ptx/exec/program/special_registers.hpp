@@ -7,9 +7,6 @@
 
 namespace ptxstep::ptx {
 
-/// The multiprocessor count that the CPU reports when no GPU recorded the launch: an H100's.
-constexpr std::uint32_t default_multiprocessors = 132;
-
 /// All that a special register can depend on.
 struct ThreadPlace {
   Dim3 grid_size;
@@ -21,8 +18,12 @@ struct ThreadPlace {
   std::uint32_t dynamic_shared_bytes = 0;
   std::uint32_t total_shared_bytes = 0;
   std::uint64_t grid_workspace = 0;  ///< Where a cooperative grid keeps its barrier.
-  std::uint32_t multiprocessors = default_multiprocessors;
+  std::uint32_t multiprocessors = 1;
+  std::uint32_t resident_warps = 0;  ///< The most in one multiprocessor.
 };
+
+/// The position of the first block of the grid's cluster `number`.
+Dim3 first_block_of(const ThreadPlace& place, std::uint64_t number);
 
 /// A register whose value is fixed for a thread's life.
 struct SpecialRegister {

@@ -2,8 +2,8 @@
 
 #include <cstdio>
 
+#include "ptx/exec/program/gpu_model.hpp"
 #include "ptx/exec/program/op.hpp"
-#include "ptx/exec/program/special_registers.hpp"
 #include "tests/stand_in/driver/entry.hpp"
 
 namespace ptxstep::stand_in {
@@ -16,7 +16,7 @@ int device_attribute(CUdevice_attribute attribute) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
       return device_architecture % 10;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
-      return ptx::default_multiprocessors;
+      return static_cast<int>(ptx::nearest_gpu_model(ptx::measured_architecture).multiprocessors);
     case CU_DEVICE_ATTRIBUTE_WARP_SIZE:
       return ptx::warp_size;
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK:

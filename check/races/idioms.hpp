@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string_view>
+
+// The races that the ISA forbids, but that GPUs honour and widely used code relies on.
+// docs/checking.md says which code that is.
+
+namespace ptxstep::ptx::idiom {
+
+constexpr std::string_view equal_stores =
+    "threads store the same value to one place, with nothing to order them";
+constexpr std::string_view first_guess =
+    "a plain load of a place that others compare and swap, as starts a loop of such swaps";
+constexpr std::string_view counter_reset =
+    "a plain store resets a counter, after seeing its last atomic but with no fence";
+constexpr std::string_view relaxed_arrival =
+    "a write follows reads that only a relaxed arrival has released";
+constexpr std::string_view refill =
+    "an asynchronous write follows finished accesses, with no fence.proxy.async between them";
+constexpr std::string_view unfinished_copy =
+    "the block exits without waiting for a copy to or from its own shared memory";
+
+}  // namespace ptxstep::ptx::idiom

@@ -1,0 +1,87 @@
+// Each kernel goes wrong inside one allocation if `n` is 5, and is right if it is 4.
+
+#define KERNEL(name) extern "C" __global__ void name(int* out, int n)
+
+struct Cell {
+  int counts[4];
+  int weights[4];
+  int total;
+};
+
+__device__ void fill(int* values, int n) {
+  for (int i = 0; i < n; ++i) values[i] = i;  // passed_member
+}
+
+KERNEL(first_member) {
+  Cell* cells = reinterpret_cast<Cell*>(out);
+  cells[threadIdx.x].counts[n - 1] = 1;  // first_member
+}
+
+KERNEL(passed_member) { fill(reinterpret_cast<Cell*>(out)->weights, n); }
+
+KERNEL(shared_member) {
+  __shared__ Cell cells[2];
+  for (int i = 0; i < n; ++i) cells[1].weights[i] = i;  // shared_member
+  *out = cells[1].weights[n % 4];
+}
+
+KERNEL(local_array) {
+  int first[4], second[4];
+  for (int i = 0; i < 4; ++i) first[i] = second[i] = out[i];
+  for (int i = 0; i < n; ++i) out[8] += first[i];  // local_array
+  out[9] = second[out[10]];
+}
+
+KERNEL(carved) {
+  extern __shared__ int arena[];
+  int* keys = arena;
+  int* values = arena + 4;
+  for (int i = 0; i < n; ++i) keys[i] = i;  // carved
+  for (int i = 0; i < 4; ++i) values[i] = 7;
+  for (int i = 0; i < n; ++i) out[i] = keys[i] + values[i % 4];
+}
+
+KERNEL(overflow) {
+  const int pages = out[0] + n;
+  out[1] = pages * 500000000;  // overflow
+}
+
+KERNEL(division) {
+  out[0] = 100 % (5 - n);  // division
+}
+
+// These are right for any `n`.
+
+KERNEL(whole_struct_as_words) {
+  Cell* cell = reinterpret_cast<Cell*>(out);
+  for (int i = 0; i < n + 4; ++i) reinterpret_cast<int*>(cell)[i] = i;
+}
+
+KERNEL(rows_as_one_array) {
+  __shared__ int tile[2][4];
+  for (int i = 0; i < 8; ++i) tile[0][i] = i;
+  *out = tile[1][n % 4];
+}
+
+KERNEL(part_of_an_arena) {
+  extern __shared__ int arena[];
+  int* all = arena;
+  int* row = arena + 2;
+  row[0] = 1;
+  for (int i = 0; i < 8; ++i) all[i] = n;
+  *out = row[0];
+}
+
+constexpr unsigned prime = 2654435761;
+
+KERNEL(unsigned_hashes) {
+  out[0] = n * 2654435761u;
+  out[1] = static_cast<unsigned>(n) * n * 2000000000;
+  out[2] = n * prime;
+}
+
+KERNEL(unused_quotient) {
+  int quotient;
+  asm volatile("div.s32 %0, 100, %1;" : "=r"(quotient) : "r"(5 - n));
+  *out = n == 5 ? 0 : quotient;
+}
