@@ -63,7 +63,7 @@ void on_stream_destroyed(const DriverCall& call) {
 
 void on_set_limit(const DriverCall& call) {
   if (call.has_succeeded()) {
-    call.session.streams().refresh_stack_limit(call.data.context);
+    call.session.streams().refresh_limits(call.data.context);
   }
 }
 

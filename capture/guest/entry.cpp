@@ -61,6 +61,9 @@ bool is_outermost(const DriverCall& call) {
     return;
   }
   session.guarded([&] {
+    if (call.function.order_hook && call.result() == CUDA_SUCCESS && session.tracks_order()) {
+      call.function.order_hook(call);
+    }
     if (call.result() == CUDA_SUCCESS || call.result() == CUDA_ERROR_NOT_READY) {
       session.live().collect();
       // A launch that is known to have ended cannot be suspected later.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "capture/guest/order_tracker.hpp"
 
 namespace ptxstep {
 namespace {
@@ -38,7 +39,7 @@ CallRole role_of(std::string_view name) {
 std::vector<HookRow> all_hook_rows() {
   std::vector<HookRow> rows;
   for (const auto list : {launch_hooks, graph_hooks, code_hooks, memory_hooks, pool_hooks,
-                          transfer_hooks, context_hooks}) {
+                          transfer_hooks, context_hooks, texture_hooks}) {
     std::ranges::copy(list(), std::back_inserter(rows));
   }
   return rows;
@@ -52,6 +53,7 @@ WatchedFunction how_to_watch(std::string_view name) {
                                name.ends_with("_ptsz") || name.ends_with("_ptds")};
   name.remove_suffix(function.uses_per_thread_stream ? std::string_view("_ptsz").size() : 0);
   function.role = role_of(name);
+  function.order_hook = order_hook_for(name);
   function.waits = contains(name, "Synchronize") || name.ends_with("Query") ||
                    (name.starts_with("cuMemcpy") && !contains(name, "Async"));
   if (const auto row = std::ranges::find(rows, name, &HookRow::name); row != rows.end()) {

@@ -30,6 +30,7 @@ enum class CallRole {
 
 struct WatchedFunction {
   Hook hook = nullptr;
+  Hook order_hook = nullptr;  ///< Runs after the call has succeeded, if launches are recorded live.
   CallRole role = CallRole::Ignored;
   bool waits = false;                   ///< When it succeeds, some launches have ended.
   bool uses_per_thread_stream = false;  ///< A null stream means the per-thread stream.
@@ -83,6 +84,7 @@ std::vector<HookRow> memory_hooks();
 std::vector<HookRow> pool_hooks();
 std::vector<HookRow> transfer_hooks();
 std::vector<HookRow> context_hooks();
+std::vector<HookRow> texture_hooks();
 
 /// Hooks for cuGraphExec setters and cuStreamBegin functions that have no row, such as new ones.
 void on_unknown_graph_change(const DriverCall& call);

@@ -29,6 +29,11 @@ ByteSpan packed_parameters(void** extra) {
       const Dim3 cluster{attribute.value.clusterDim.x, attribute.value.clusterDim.y,
                          attribute.value.clusterDim.z};
       shape.cluster = cluster.volume() == 0 ? std::nullopt : std::optional(cluster);
+    } else if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
+      is_programmatic = attribute.value.programmaticStreamSerializationAllowed != 0;
+    } else if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
+               attribute.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT) {
+      records_event = true;
     } else if (attribute.id == preferred_cluster_attribute) {
       // This attribute's value has the same layout as clusterDim.
       has_preferred_cluster = attribute.value.clusterDim.x != 0;

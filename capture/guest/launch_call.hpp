@@ -15,6 +15,8 @@ struct LaunchCall {
   CUfunction function = nullptr;
   LaunchShape shape;
   bool has_preferred_cluster = false;
+  bool is_programmatic = false;
+  bool records_event = false;
   CUstream stream = nullptr;
   void** parameters = nullptr;
   void** extra = nullptr;

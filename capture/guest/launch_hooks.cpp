@@ -57,10 +57,24 @@ void count_submission(Session& session, const GpuStream& stream, Submission& sub
   }
 }
 
+LaunchOrder place_in_order(Session& session, const GpuStream& stream, const LaunchCall& launch,
+                           std::uint64_t sequence) {
+  if (!session.tracks_order()) {
+    return {};
+  }
+  LaunchOrder order = session.order().add_launch(stream, sequence, launch.is_programmatic);
+  if (launch.records_event) {
+    session.order().wait_on_host_for_all();
+  }
+  return order;
+}
+
 void launch_recorded(const DriverCall& call, const std::shared_ptr<GpuStream>& stream,
-                     const Submission& submission) {
+                     const Submission& submission, const LaunchOrder& order) {
   Session& session = call.session;
-  const auto open = session.live().begin(stream, session.describer().describe(submission)[0]);
+  LaunchDescription description = session.describer().describe(submission)[0];
+  description.order = order;
+  const auto open = session.live().begin(stream, std::move(description));
   if (open) {
     call.on_return = [&session, open](CUresult result) { session.live().end(open, result); };
   } else {
@@ -179,9 +193,12 @@ void enter_captured_launch(const DriverCall& call, const LaunchCall& launch) {
   }
   if (session.watch().is_post_mortem()) {
     call.marked = &session.marks().before_launch(stream, std::move(submission), &launch);
-  } else if (submission.is_chosen) {
+    return;
+  }
+  const LaunchOrder order = place_in_order(session, *stream, launch, submission.sequence);
+  if (submission.is_chosen) {
     launch.copy_parameters(submission.call.function->layout, submission.call.parameter_bytes);
-    launch_recorded(call, stream, submission);
+    launch_recorded(call, stream, submission, order);
   } else {
     take_turn(call, stream->handle);
   }
@@ -285,20 +302,6 @@ void on_profiler(const DriverCall& call) {
   call.session.counter().set_profiling(is_on);
 }
 
-template <typename Arguments, auto result>
-void on_create_texture(const DriverCall& call) {
-  if (call.has_succeeded()) {
-    call.session.describer().add_texture(*(call.arguments<Arguments>().*result));
-  }
-}
-
-template <typename Arguments, auto handle>
-void on_destroy_texture(const DriverCall& call) {
-  if (call.has_succeeded()) {
-    call.session.describer().remove_texture(call.arguments<Arguments>().*handle);
-  }
-}
-
 }  // namespace
 
 void prepare_context(Session& session, GpuContext& context) {
@@ -337,10 +340,6 @@ std::vector<HookRow> launch_hooks() {
       {"cuLaunchCooperativeKernelMultiDevice", on_unsupported_launch},
       {"cuProfilerStart", on_profiler<true>},
       {"cuProfilerStop", on_profiler<false>},
-      PTXSTEP_HOOK_ON(cuTexObjectCreate, on_create_texture, pTexObject),
-      PTXSTEP_HOOK_ON(cuSurfObjectCreate, on_create_texture, pSurfObject),
-      PTXSTEP_HOOK_ON(cuTexObjectDestroy, on_destroy_texture, texObject),
-      PTXSTEP_HOOK_ON(cuSurfObjectDestroy, on_destroy_texture, surfObject),
   };
 }
 

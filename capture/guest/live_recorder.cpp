@@ -24,6 +24,17 @@ bool has_ended(CUresult result) {
   return result == CUDA_SUCCESS;
 }
 
+MemoryReader::Copier copier_for(std::optional<DriverTexture> array) {
+  if (!array) {
+    throw DriverError("reading an array that was destroyed", CUDA_ERROR_INVALID_HANDLE);
+  }
+  return [array = std::move(*array)](CUdeviceptr to, CUdeviceptr from, std::size_t length,
+                                     CUstream stream) {
+    const std::uint64_t offset = from - array.texture.address.value;
+    copy_texels(array, {offset, offset + length}, ArrayCopy::FromArray, to, stream);
+  };
+}
+
 }  // namespace
 
 struct LiveRecorder::Tools {
@@ -53,12 +64,14 @@ struct LiveRecorder::OpenLaunch {
 };
 
 LiveRecorder::LiveRecorder(const Watch& watch, SupervisorLink& link, const File& window,
-                           Streams& streams, MemoryMap& memory, const EventLog& log, Events events)
+                           Streams& streams, MemoryMap& memory, const TextureRegistry& textures,
+                           const EventLog& log, Events events)
     : watch_(watch),
       link_(link),
       window_(window),
       streams_(streams),
       memory_(memory),
+      textures_(textures),
       log_(log),
       events_(std::move(events)) {}
 
@@ -192,12 +205,16 @@ void LiveRecorder::serve_read(const Json& ask, const Channel& channel, const Gpu
     const BackedUpRange range{{from}, length};
     has_ended(tools.copier.copy(to, {&range, 1}, stream, {}));
   };
+  const PageSink offer = [&](std::span<const PageView> pages) { offer_pages(channel, pages); };
   try {
     PageFingerprints none;
-    tools.reader.read_changed(
-        address, size, is_followed ? fingerprints_[{context.device, address}] : none,
-        [&](std::span<const PageView> pages) { offer_pages(channel, pages); },
-        needs_kernel ? by_kernel : MemoryReader::Copier());
+    if (ask.at("source") == MemorySource::Array) {
+      tools.reader.read_all(address, size, offer, copier_for(textures_.array_holding(address)));
+    } else {
+      tools.reader.read_changed(address, size,
+                                is_followed ? fingerprints_[{context.device, address}] : none,
+                                offer, needs_kernel ? by_kernel : MemoryReader::Copier());
+    }
     channel.send(Json::object());
   } catch (const DriverError& error) {
     channel.send({{"refused", error.what()}});

@@ -27,7 +27,8 @@ class LiveRecorder {
   };
 
   LiveRecorder(const Watch& watch, SupervisorLink& link, const File& window, Streams& streams,
-               MemoryMap& memory, const EventLog& log, Events events);
+               MemoryMap& memory, const TextureRegistry& textures, const EventLog& log,
+               Events events);
   LiveRecorder(const LiveRecorder&) = delete;
   LiveRecorder& operator=(const LiveRecorder&) = delete;
   ~LiveRecorder();
@@ -82,6 +83,7 @@ class LiveRecorder {
   const File& window_;
   Streams& streams_;
   MemoryMap& memory_;
+  const TextureRegistry& textures_;
   const EventLog& log_;
   Events events_;
   std::atomic<std::size_t> open_count_ = 0;

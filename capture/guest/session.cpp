@@ -43,7 +43,7 @@ Session::Session(fs::path control_folder, const Subscription& subscription)
       link_(control_folder_),
       knows_every_call_(subscription.is_as_new_as_driver()),
       watch_(greet(subscription)),
-      live_(watch_, link_, window_, streams_, memory_, log_,
+      live_(watch_, link_, window_, streams_, memory_, textures_, log_,
             {.on_reply = [this](const Json& reply) { obey(reply); },
              .on_left_open = [&subscription] { subscription.watch_all_calls(); }}) {}
 

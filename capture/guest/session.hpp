@@ -7,6 +7,7 @@
 #include "capture/guest/live_recorder.hpp"
 #include "capture/guest/marks.hpp"
 #include "capture/guest/operator_follower.hpp"
+#include "capture/guest/order_tracker.hpp"
 #include "capture/guest/physical_memory.hpp"
 #include "capture/guest/pools.hpp"
 #include "capture/guest/subscription.hpp"
@@ -34,6 +35,8 @@ class Session {
   GraphRegistry& graphs() { return graphs_; }
   LaunchCounter& counter() { return counter_; }
   LaunchDescriber& describer() { return describer_; }
+  OrderTracker& order() { return order_; }
+  TextureRegistry& textures() { return textures_; }
   Marks& marks() { return marks_; }
   Frameworks& frameworks() { return frameworks_; }
   OperatorFollower& follower() { return follower_; }
@@ -43,6 +46,8 @@ class Session {
   void hook_frameworks();
   void on_operator_ended(const std::shared_ptr<OperatorRecord>& record);
 
+  /// Only a series of recorded launches is checked for races, so other modes save the cost.
+  bool tracks_order() const { return !watch_.is_post_mortem() && !watch_.fingerprints; }
   bool has_stopped() const { return has_stopped_; }
 
   /// Runs `work`. Whatever it throws ends the recording and goes no further.
@@ -115,7 +120,9 @@ class Session {
                         [this](CUfunction function) { return follower_.has_kernel(function); }};
   EventLog log_;
   LaunchCounter counter_{watch_, log_};
-  LaunchDescriber describer_{watch_, memory_};
+  OrderTracker order_;
+  TextureRegistry textures_{memory_};
+  LaunchDescriber describer_{watch_, memory_, textures_};
   Marks marks_{streams_, memory_};
   LiveRecorder live_;
   OperatorFollower follower_{watch_, link_, memory_, describer_, live_};

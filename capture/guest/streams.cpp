@@ -3,11 +3,15 @@
 namespace ptxstep {
 namespace {
 
-std::uint32_t raised_stack_limit() {
-  constexpr std::size_t default_bytes = 1024;
-  std::size_t bytes = 0;
-  driver().cuCtxGetLimit(&bytes, CU_LIMIT_STACK_SIZE);
-  return static_cast<std::uint32_t>(bytes > default_bytes ? bytes : 0);
+/// The context must be current.
+void read_limits(GpuContext& context) {
+  constexpr std::size_t default_stack_bytes = 1024;
+  std::size_t stack = 0;
+  std::size_t heap = 0;
+  driver().cuCtxGetLimit(&stack, CU_LIMIT_STACK_SIZE);
+  driver().cuCtxGetLimit.attempt(&heap, CU_LIMIT_MALLOC_HEAP_SIZE);
+  context.stack_bytes = static_cast<std::uint32_t>(stack > default_stack_bytes ? stack : 0);
+  context.heap_bytes = heap;
 }
 
 CUcontext context_that_owns(CUstream stream) {
@@ -47,7 +51,7 @@ GpuContext& Streams::owner_of(CUstream handle) {
   made->handle = owner;
   driver().cuCtxGetDevice(&made->device);
   made->info = describe_gpu(made->device);
-  made->stack_bytes = raised_stack_limit();
+  read_limits(*made);
   int pageable = 0;
   driver().cuDeviceGetAttribute.attempt(&pageable, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS,
                                         made->device);
@@ -77,6 +81,7 @@ std::shared_ptr<GpuStream> Streams::find(CUstream handle, CUcontext current) {
   driver().cuStreamGetFlags.attempt(handle, &flags);
   made->is_blocking = (flags & CU_STREAM_NON_BLOCKING) == 0;
   const std::lock_guard lock(mutex_);
+  made->number = ++streams_made_;
   return streams_.try_emplace(key, std::move(made)).first->second;
 }
 
@@ -111,9 +116,7 @@ CUcontext Streams::release_primary(CUdevice device, bool is_reset) {
   return is_reset || references == 0 ? handle : nullptr;
 }
 
-void Streams::refresh_stack_limit(CUcontext current) {
-  context_of(current).stack_bytes = raised_stack_limit();
-}
+void Streams::refresh_limits(CUcontext current) { read_limits(context_of(current)); }
 
 void Streams::remove_stream(CUstream handle) {
   const std::scoped_lock lock(lifetimes_, mutex_);

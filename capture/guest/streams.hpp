@@ -20,12 +20,14 @@ struct GpuContext {
   bool reaches_pageable_memory = false;
   /// The program's limit on each thread's stack, or 0 if it is the default.
   std::atomic<std::uint32_t> stack_bytes = 0;
+  std::atomic<std::uint64_t> heap_bytes = 0;  ///< The size of the heap of the device's malloc.
   std::atomic<bool> has_launched = false;
   std::atomic<bool> is_gone = false;
 };
 
 struct GpuStream {
   CUstream handle = nullptr;
+  std::uint64_t number = 0;  ///< From 1, and never reused.
   GpuContext* context = nullptr;
   /// The context in which the handle means this stream, or null if it does so in every context.
   CUcontext naming_context = nullptr;
@@ -63,7 +65,7 @@ class Streams {
   /// Returns the primary context if this call destroys it, and otherwise null.
   CUcontext release_primary(CUdevice device, bool is_reset);
 
-  void refresh_stack_limit(CUcontext current);
+  void refresh_limits(CUcontext current);
   void remove_stream(CUstream handle);
   /// Returns the removed context, or null if it was unknown.
   GpuContext* remove_context(CUcontext handle);
@@ -89,6 +91,7 @@ class Streams {
   /// Each GPU's primary context, and the number of references that the program holds to it.
   std::map<CUdevice, std::pair<CUcontext, int>> primaries_;
   std::vector<std::unique_ptr<GpuContext>> all_contexts_;
+  std::uint64_t streams_made_ = 0;
   std::atomic<int> captures_ = 0;
 };
 

@@ -99,18 +99,6 @@ std::vector<PoolRange> pools_for(std::span<const LaunchDescription> launches) {
   }
 }
 
-void LaunchDescriber::add_texture(std::uint64_t handle) {
-  const std::lock_guard lock(mutex_);
-  textures_.insert(handle);
-}
-
-void LaunchDescriber::remove_texture(std::uint64_t handle) {
-  const std::lock_guard lock(mutex_);
-  if (const auto found = textures_.find(handle); found != textures_.end()) {
-    textures_.erase(found);
-  }
-}
-
 LaunchDescription LaunchDescriber::describe_kernel(const KernelCall& call,
                                                    const GpuContext& context) const {
   LaunchDescription launch{.kernel = *call.identity.name,
@@ -128,12 +116,11 @@ LaunchDescription LaunchDescriber::describe_kernel(const KernelCall& call,
   if (call.is_device_updatable) {
     launch.gaps.emplace_back("the changes that kernels made to this node of its graph");
   }
-  const std::lock_guard lock(mutex_);
-  launch.program_has_textures = !textures_.empty();
+  launch.heap_bytes = context.heap_bytes;
+  textures_.add_to(launch, context);
   for (std::uint32_t at = 0; at + sizeof(std::uint64_t) <= call.parameter_bytes.size();
        at += sizeof(std::uint64_t)) {
     const auto word = load<std::uint64_t>(call.parameter_bytes, at);
-    launch.parameter_is_texture = launch.parameter_is_texture || textures_.contains(word);
     if (context.reaches_pageable_memory && !memory_.find({word}) && is_mapped_on_host(word) &&
         !memory_.find({word - 1})) {
       launch.host_pointers.push_back(at);

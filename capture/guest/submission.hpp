@@ -1,12 +1,11 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
-#include <set>
 
 #include "capture/guest/event_log.hpp"
 #include "capture/guest/graph.hpp"
 #include "capture/guest/memory_map.hpp"
+#include "capture/guest/texture_registry.hpp"
 
 namespace ptxstep {
 
@@ -51,11 +50,8 @@ class LaunchCounter {
 /// Turns submissions into LaunchDescriptions for the supervisor. Safe from any thread.
 class LaunchDescriber {
  public:
-  LaunchDescriber(const Watch& watch, const MemoryMap& memory) : watch_(watch), memory_(memory) {}
-
-  /// These track texture and surface objects. The two kinds may have equal handles.
-  void add_texture(std::uint64_t handle);
-  void remove_texture(std::uint64_t handle);
+  LaunchDescriber(const Watch& watch, const MemoryMap& memory, const TextureRegistry& textures)
+      : watch_(watch), memory_(memory), textures_(textures) {}
 
   /// Returns a description of the kernel launch, or of each graph node that is a launch.
   std::vector<LaunchDescription> describe(const Submission& submission) const;
@@ -70,8 +66,7 @@ class LaunchDescriber {
 
   const Watch& watch_;
   const MemoryMap& memory_;
-  mutable std::mutex mutex_;
-  std::multiset<std::uint64_t> textures_;
+  const TextureRegistry& textures_;
 };
 
 /// Returns the segments and blocks that the launches may find in the program's pools.

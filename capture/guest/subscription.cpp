@@ -104,7 +104,8 @@ void Subscription::enable(CUpti_CallbackDomain domain, CUpti_CallbackId id) cons
 
 void Subscription::watch_hooked_calls() const {
   for (CUpti_CallbackId id = 1; id < functions_.size(); ++id) {
-    if (functions_[id].hook != nullptr || id == probe_call) {
+    if (functions_[id].hook != nullptr || functions_[id].order_hook != nullptr ||
+        id == probe_call) {
       enable(CUPTI_CB_DOMAIN_DRIVER_API, id);
     }
   }

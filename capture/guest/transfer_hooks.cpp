@@ -124,6 +124,16 @@ bool is_memset(const DriverCall& call) {
   return std::string_view(call.data.functionName).starts_with("cuMemset");
 }
 
+/// Whether the host may wait for the transfer, or see its result.
+template <typename Arguments>
+bool may_tell_host(const DriverCall& call, const Arguments& arguments) {
+  const auto leaves_device = [&](const Transfer& each) {
+    const std::optional<Allocation> target = call.session.memory().find(each.to);
+    return !target || target->kind != MemoryKind::Device;
+  };
+  return call.function.waits || std::ranges::any_of(transfers_in(arguments), leaves_device);
+}
+
 template <typename Arguments>
 void on_transfer(const DriverCall& call) {
   const auto& arguments = call.arguments<Arguments>();
@@ -148,6 +158,10 @@ void on_transfer(const DriverCall& call) {
     take_turn(call, stream);
   } else if (call.has_succeeded() && !call.session.watch().is_post_mortem()) {
     note_transfers(call.session, transfers_in(arguments));
+    if (call.session.tracks_order()) {
+      call.session.order().add_transfer(*call.session.streams().find(stream, call.data.context),
+                                        may_tell_host(call, arguments));
+    }
   }
 }
 

@@ -19,6 +19,7 @@ enum class MemorySource {
   Variable,      ///< A module's variable.
   External,      ///< Imported from another process or API.
   Graphics,      ///< A graphics resource, for as long as it is mapped.
+  Array,         ///< A CUDA array. It has no address, so the guest makes one up.
   Unreadable,    ///< A multicast mapping, or another device's registers.
 };
 

@@ -31,11 +31,12 @@ auto members_of(Is<PoolRange> auto& v) {
 auto members_of(Is<Transfer> auto& v) { return std::tie(v.to, v.size, v.from); }
 
 auto members_of(Is<LaunchDescription> auto& v) {
-  return std::tie(v.kernel, v.function, v.shape, v.parameter_bytes, v.stack_bytes, v.is_chosen,
-                  v.has_code, v.has_initial_variables, v.choice, v.provenance.sequence,
-                  v.provenance.graph_node, v.provenance.call_site, v.provenance.transfers,
-                  v.provenance.log, v.gaps, v.findings, v.program_has_textures,
-                  v.parameter_is_texture, v.host_pointers, v.op, v.pool_time, v.capture_time);
+  return std::tie(v.kernel, v.function, v.shape, v.parameter_bytes, v.stack_bytes, v.heap_bytes,
+                  v.order, v.is_chosen, v.has_code, v.has_initial_variables, v.choice,
+                  v.provenance.sequence, v.provenance.graph_node, v.provenance.call_site,
+                  v.provenance.transfers, v.provenance.log, v.gaps, v.findings, v.textures,
+                  v.missing_textures, v.parameter_is_texture, v.host_pointers, v.op, v.pool_time,
+                  v.capture_time);
 }
 
 auto members_of(Is<BackedUpRange> auto& v) { return std::tie(v.address, v.size, v.offset); }

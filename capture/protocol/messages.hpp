@@ -22,6 +22,8 @@ struct LaunchDescription {
   LaunchShape shape;
   Bytes parameter_bytes;
   std::uint32_t stack_bytes = 0;
+  std::uint64_t heap_bytes = 0;
+  LaunchOrder order;
 
   /// False if the options exclude the launch, which may then have nothing but a name.
   bool is_chosen = true;
@@ -36,7 +38,8 @@ struct LaunchDescription {
 
   std::vector<std::string> gaps;
   std::vector<Finding> findings;  ///< Errors that are known before the launch runs.
-  bool program_has_textures = false;
+  std::vector<Texture> textures;  ///< All that the context has, since handles may lie anywhere.
+  std::string missing_textures;   ///< Describes those that cannot be recorded, if there are any.
   bool parameter_is_texture = false;  ///< May be a false positive: handles are small numbers.
   /// The offsets of parameter words that point to pageable memory, if the GPU can access it.
   std::vector<std::uint32_t> host_pointers;

@@ -144,7 +144,8 @@ std::shared_ptr<const Code> CodeStore::code_of(Image& image, const std::string& 
 }
 
 bool CodeStore::may_use_textures(const LaunchDescription& description, const Launch& launch) {
-  if (!description.program_has_textures || !launch.code->has_ptx()) {
+  const bool has_any = !description.textures.empty() || !description.missing_textures.empty();
+  if (!has_any || !launch.code->has_ptx()) {
     return description.parameter_is_texture;
   }
   const auto [known, is_new] = has_texture_instructions_.try_emplace(launch.code);
@@ -166,6 +167,7 @@ Launch CodeStore::launch_of(const LaunchDescription& description) {
   Launch launch{.kernel = description.kernel,
                 .shape = description.shape,
                 .stack_bytes = description.stack_bytes,
+                .order = description.order,
                 .parameter_bytes = description.parameter_bytes,
                 .gaps = description.gaps};
   const auto set_operator = [&] {
@@ -199,9 +201,13 @@ Launch CodeStore::launch_of(const LaunchDescription& description) {
   launch.parameters = function.parameters;
   set_operator();
   if (may_use_textures(description, launch)) {
-    launch.gaps.emplace_back("the textures or surfaces that its module uses");
+    launch.textures = description.textures;
+    if (!description.missing_textures.empty()) {
+      launch.gaps.push_back(description.missing_textures);
+    }
   }
   if (module.uses_heap) {
+    launch.heap_bytes = description.heap_bytes;
     launch.gaps.emplace_back("the heap of the device's malloc, which its module calls");
   }
   for (const std::uint32_t offset : description.host_pointers) {

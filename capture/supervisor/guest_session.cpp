@@ -68,7 +68,7 @@ void GuestSession::on_before(const Message& message) {
   if (first_streams_.try_emplace(device, stream).first->second != stream) {
     snapshots_.add_remark(
         "the program launched on several streams, which capture ran one at a time; a race between "
-        "them may not show");
+        "them may show only under replay --check");
   }
   const std::vector<Allocation>& variables = code_.variables_of(description);
   LiveMemory memory(guest_, variables);

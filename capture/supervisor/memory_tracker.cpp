@@ -23,6 +23,15 @@ Allocation part_of(Allocation allocation, DeviceAddress address, std::uint64_t s
   return allocation;
 }
 
+/// An array, unlike other memory, is allocated with a type.
+std::optional<ElementType> type_of_array(const Allocation& allocation, const Launch& launch) {
+  const auto texture = std::ranges::find(launch.textures, allocation.address, &Texture::address);
+  if (allocation.source != MemorySource::Array || texture == launch.textures.end()) {
+    return std::nullopt;
+  }
+  return texture->type;
+}
+
 }  // namespace
 
 /// Allocations that do not overlap, by address.
@@ -212,6 +221,9 @@ bool MemoryTracker::add_reachable(ProgramMemory& memory, const std::vector<Alloc
   for (std::size_t at = 0; at + word_size <= launch.parameter_bytes.size(); at += word_size) {
     follow({load<std::uint64_t>(launch.parameter_bytes, at)});
   }
+  for (const Texture& texture : launch.textures) {
+    follow(texture.address);
+  }
   for (const Allocation& variable : variables) {
     waiting.push_back({variable});
   }
@@ -247,6 +259,7 @@ bool MemoryTracker::add_reachable(ProgramMemory& memory, const std::vector<Alloc
          .address = allocation.address,
          .kind = allocation.kind,
          .contents = tracked.contents,
+         .type = type_of_array(allocation, launch),
          .symbol = allocation.symbol,
          .bounds = waiting.front().block ? Bounds::Block : Bounds::Allocation});
     for (const auto& [page, pointers] : tracked.pointers) {

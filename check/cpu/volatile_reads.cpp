@@ -65,8 +65,8 @@ Slot VolatileReads::base_of(const InstructionUses& access) const {
   return base;
 }
 
-/// Setting a flag to a constant is no update. Nor is taking turns: waiting in a loop, or for a
-/// value of one's own, and then handing over.
+/// Setting a flag to a constant is no update. Nor is taking turns: waiting in a loop, or testing
+/// for one value, and then handing over.
 bool VolatileReads::starts_update(const InstructionUses& load) const {
   constexpr std::size_t max_distance = 64;
   const Op& op = definitions_->op_of(load);
@@ -77,10 +77,10 @@ bool VolatileReads::starts_update(const InstructionUses& load) const {
       continue;
     }
     const Op& later = definitions_->op_of(uses);
-    const bool awaits_own_value =
-        uses.comparison == Comparison::Equal && uses.reads.size() > 1 && !load.writes.empty() &&
+    const bool tests_flag =
+        uses.comparison == Comparison::Equal && !load.writes.empty() &&
         std::ranges::count(uses.reads, load.writes.front().slot, &RegisterUse::slot) != 0;
-    if (awaits_own_value || uses.is(Category::Barrier, Category::Fence, Category::Atomic) ||
+    if (tests_flag || uses.is(Category::Barrier, Category::Fence, Category::Atomic) ||
         (later.flow == Flow::Branch && later.target <= load.first_op)) {
       return false;
     }

@@ -19,7 +19,8 @@ std::string_view what_is_lacking(const Conflict& conflict) {
     return "no fence.proxy.async comes between them";
   }
   if (conflict.flaw == Conflict::Flaw::NotCoherent) {
-    return "a non-coherent load, which __ldg and const __restrict__ make, need not see the "
+    return "a non-coherent load, which __ldg, const __restrict__ and textures make, need not see "
+           "the "
            "launch's own stores";
   }
   if (!earlier.is_by_thread()) {

@@ -34,6 +34,7 @@ Rule::Kind kind_of(const Rule& rule) {
     case Category::AsyncCopy:
     case Category::Mbarrier:
     case Category::TensorMap:
+    case Category::Texture:
     case Category::Call:
       return Other;
     default:
@@ -114,7 +115,8 @@ void describe_ordering(Rule& rule) {
       .swaps = rule.has(Modifier::Cas),
       .is_implicit = rule.kind == Rule::Kind::Other,
       .is_on_mbarrier = operation.is(Category::Mbarrier),
-      .is_noncoherent = rule.has(Modifier::Nc) || operation.is(Opcode::Ldu)};
+      .is_noncoherent =
+          rule.has(Modifier::Nc) || operation.is(Opcode::Ldu, Opcode::Tex, Opcode::Tld4)};
   rule.is_aligned = operation.is(Opcode::Bar) || rule.has(Modifier::Aligned);
   rule.addresses_tensor = rule.has(Modifier::Tensor);
   rule.moves_matrix = rule.kind == Rule::Kind::Matrix && !rule.addresses.empty();

@@ -178,8 +178,10 @@ class CpuDevice final : public Device {
           "as an H100 does, which is only within the ISA's bounds",
           "by a model that matches published results from such a GPU",
           "by the ISA alone, and a GPU's last bits may differ"};
-      outcome.caveats.push_back(fmt::format("sm_{} was not measured, so the CPU ran {} {}",
-                                            architecture, join(names, ", "),
+      const std::string cause = ptx::is_measured_architecture(architecture)
+                                    ? ""
+                                    : fmt::format("sm_{} was not measured, so ", architecture);
+      outcome.caveats.push_back(fmt::format("{}the CPU ran {} {}", cause, join(names, ", "),
                                             manners.at(static_cast<std::size_t>(evidence))));
       outcome.notes.push_back(outcome.caveats.back());
     }

@@ -15,7 +15,7 @@ inline std::uint32_t cpu_multiprocessors_for(const Launch& launch) {
 /// How the CPU lowers the launch's kernel, to behave as the GPU that recorded it did.
 ptx::LoweringOptions cpu_lowering_of(const Launch& launch, bool is_observed);
 
-/// The result points into the launch's parameter bytes, which must be laid out as the PTX expects.
+/// The result points into the launch, whose parameters must be laid out as the PTX expects.
 inline ptx::LaunchInput cpu_input_of(const Launch& launch) {
   const LaunchShape& shape = launch.shape;
   return {shape.grid,
@@ -25,7 +25,8 @@ inline ptx::LaunchInput cpu_input_of(const Launch& launch) {
           shape.cooperative,
           launch.parameter_bytes,
           cpu_multiprocessors_for(launch),
-          launch.heap_bytes};
+          launch.heap_bytes,
+          launch.textures};
 }
 
 /// Returns a region for each buffer. One access cannot span two regions, and a vector may begin in

@@ -1,6 +1,7 @@
 #include "harness/cpu/launch_races.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "snapshot/model/kernel_name.hpp"
@@ -26,8 +27,7 @@ std::string_view what_is_lacking(const InstructionAccesses& later, bool is_depen
              ? "this programmatic launch may overlap that one, and has not yet run "
                "griddepcontrol.wait"
              : "this programmatic launch may overlap that one, and a non-coherent load, which "
-               "__ldg "
-               "and const __restrict__ make, may be moved above griddepcontrol.wait";
+               "__ldg and const __restrict__ make, may be moved above griddepcontrol.wait";
 }
 
 /// Whether `later` reads a place through which `earlier` released its stores.
@@ -37,64 +37,91 @@ bool reads_flag_of(const ptx::LaunchAccesses& later, const ptx::LaunchAccesses& 
   });
 }
 
+/// The host may be polling such memory, and so learn that the launch has done its work.
+bool writes_pinned_memory(const Launch& launch, const ptx::LaunchAccesses& accesses) {
+  RangeSet pinned;
+  for (const Buffer& buffer : launch.buffers) {
+    if (buffer.kind == MemoryKind::PinnedHost) {
+      pinned = pinned | RangeSet(buffer.address.value, buffer.address.value + buffer.size());
+    }
+  }
+  return std::ranges::any_of(accesses.instructions, [&](const InstructionAccesses& each) {
+    return each.writes && each.is_strong && !(each.addresses & pinned).is_empty();
+  });
+}
+
 }  // namespace
 
+std::vector<std::uint64_t> LaunchRaces::positions_beside(const LaunchOrder& order) const {
+  std::uint64_t first = order.position;
+  for (const auto& [stream, position] : order.overlaps) {
+    first = std::min(first, position);
+  }
+  std::vector<std::uint64_t> positions;
+  for (const auto& [position, earlier] :
+       std::ranges::subrange(launches_.lower_bound(first), launches_.lower_bound(order.position))) {
+    if (order.may_overlap(earlier.order)) {
+      positions.push_back(position);
+    }
+  }
+  return positions;
+}
+
+const LaunchRaces::Planned* LaunchRaces::primary_of(const Planned& launch) const {
+  const auto found = launches_.find(launch.order.primary.value_or(launch.order.position));
+  return found != launches_.end() && found->first < launch.order.position ? &found->second
+                                                                          : nullptr;
+}
+
 void LaunchRaces::look_ahead(const Launch& launch) {
-  const LaunchOrder& order = launch.order;
-  Planned planned{parse_kernel_name(launch.kernel).qualified, order};
-  std::vector<std::uint64_t> awaited = order.after;
-  for (const auto& [stream, last] : last_in_stream_) {
-    if (stream == order.stream || stream == 0 || order.stream == 0) {
-      awaited.push_back(last);
-    }
-    planned.previous = stream == order.stream && last < launch.number ? last : planned.previous;
+  Planned planned{parse_kernel_name(launch.kernel).qualified, launch.order, launch.number};
+  std::vector<std::uint64_t> others = positions_beside(launch.order);
+  if (const Planned* primary = primary_of(planned)) {
+    others.push_back(primary->order.position);
   }
-  for (const std::uint64_t number : awaited) {
-    if (const auto found = launches_.find(number); found != launches_.end()) {
-      for (const auto& [stream, latest] : found->second.latest) {
-        planned.latest[stream] = std::max(planned.latest[stream], latest);
-      }
-    }
+  for (const std::uint64_t position : others) {
+    launches_.at(position).may_overlap = planned.may_overlap = true;
   }
-  planned.latest[order.stream] = last_in_stream_[order.stream] = launch.number;
-  launches_.try_emplace(launch.number, std::move(planned));
-  has_overlap_ = has_overlap_ || order.is_programmatic || order.stream != 0;
+  launches_.try_emplace(launch.order.position, std::move(planned));
 }
 
 bool LaunchRaces::may_overlap(const Launch& launch) const {
-  return has_overlap_ && launches_.contains(launch.number);
-}
-
-bool LaunchRaces::is_ordered(std::uint64_t earlier, const Planned& later) const {
-  const auto latest = later.latest.find(launches_.at(earlier).order.stream);
-  return latest != later.latest.end() && latest->second >= earlier;
+  const auto found = launches_.find(launch.order.position);
+  return found != launches_.end() && found->second.may_overlap &&
+         found->second.order == launch.order;
 }
 
 void LaunchRaces::check(const Launch& launch, ptx::LaunchAccesses accesses, Outcome& outcome) {
-  Planned& own = launches_.at(launch.number);
+  Planned& own = launches_.at(launch.order.position);
+  own.writes_to_host = writes_pinned_memory(launch, accesses);
   own.accesses = std::move(accesses);
-  for (const Planned* link = &own; link->order.is_programmatic && link->previous;) {
-    compare(launch, *link->previous, true, outcome);
-    link = &launches_.at(*link->previous);
-    if (!link->accesses.triggers_before_wait) {
+  for (const Planned* link = primary_of(own); link != nullptr; link = primary_of(*link)) {
+    compare(launch, *link, true, outcome);
+    if (!link->accesses || !link->accesses->triggers_before_wait) {
       break;
     }
   }
-  for (const auto& [number, earlier] : launches_) {
-    if (number < launch.number && !is_ordered(number, own)) {
-      compare(launch, number, false, outcome);
-    }
+  for (const std::uint64_t position : positions_beside(launch.order)) {
+    compare(launch, launches_.at(position), false, outcome);
   }
 }
 
-void LaunchRaces::compare(const Launch& launch, std::uint64_t earlier, bool is_dependency,
+void LaunchRaces::compare(const Launch& launch, const Planned& other, bool is_dependency,
                           Outcome& outcome) const {
-  const ptx::LaunchAccesses& own = launches_.at(launch.number).accesses;
-  const Planned& other = launches_.at(earlier);
-  const bool has_flags = reads_flag_of(own, other.accesses);
+  const std::uint64_t earlier = other.number;
+  if (!other.accesses) {
+    const std::string caveat =
+        "it may overlap launches that the CPU did not check, and races with those were not sought";
+    if (std::ranges::count(outcome.caveats, caveat) == 0) {
+      outcome.caveats.push_back(caveat);
+    }
+    return;
+  }
+  const ptx::LaunchAccesses& own = launches_.at(launch.order.position).accesses.value();
+  const bool has_flags = other.writes_to_host || reads_flag_of(own, *other.accesses);
   std::set<std::string> reported;
   for (const InstructionAccesses& mine : own.instructions) {
-    for (const InstructionAccesses& theirs : other.accesses.instructions) {
+    for (const InstructionAccesses& theirs : other.accesses->instructions) {
       const bool may_race = (mine.writes || theirs.writes) &&
                             !(mine.is_strong && theirs.is_strong) &&
                             (!is_dependency || escapes_dependency(theirs, mine));
@@ -103,10 +130,10 @@ void LaunchRaces::compare(const Launch& launch, std::uint64_t earlier, bool is_d
         continue;
       }
       if (has_flags) {
-        outcome.caveats.push_back(
-            fmt::format("it synchronises with launch {} through memory, so races between the two "
-                        "were not checked",
-                        earlier));
+        outcome.caveats.push_back(fmt::format(
+            "it may synchronise with launch {} through memory, so races between the two "
+            "were not checked",
+            earlier));
         return;
       }
       Finding race = mine.place;

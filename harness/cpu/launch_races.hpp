@@ -21,19 +21,19 @@ class LaunchRaces {
   struct Planned {
     std::string kernel;
     LaunchOrder order;
-    std::optional<std::uint64_t> previous;  ///< In its stream.
-    /// For each stream, its latest launch that comes before this one or is this one.
-    std::map<std::uint64_t, std::uint64_t> latest;
-    ptx::LaunchAccesses accesses{};
+    std::uint64_t number = 0;
+    bool may_overlap = false;
+    bool writes_to_host = false;
+    std::optional<ptx::LaunchAccesses> accesses{};  ///< Set once the CPU has checked it.
   };
 
-  bool is_ordered(std::uint64_t earlier, const Planned& later) const;
-  void compare(const Launch& launch, std::uint64_t earlier, bool is_dependency,
+  const Planned* primary_of(const Planned& launch) const;
+  /// The launches of other streams that may still be running when this one begins.
+  std::vector<std::uint64_t> positions_beside(const LaunchOrder& order) const;
+  void compare(const Launch& launch, const Planned& other, bool is_dependency,
                Outcome& outcome) const;
 
-  std::map<std::uint64_t, Planned> launches_;
-  std::map<std::uint64_t, std::uint64_t> last_in_stream_;
-  bool has_overlap_ = false;
+  std::map<std::uint64_t, Planned> launches_;  ///< By position.
 };
 
 }  // namespace ptxstep

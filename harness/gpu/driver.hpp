@@ -14,6 +14,9 @@
 /// Every Driver API function that ptxstep calls.
 // clang-format off
 #define PTXSTEP_DRIVER_FUNCTIONS(X) \
+  X(cuArray3DCreate) X(cuArray3DGetDescriptor) X(cuArrayDestroy) X(cuMipmappedArrayCreate) \
+  X(cuMipmappedArrayDestroy) X(cuMipmappedArrayGetLevel) X(cuSurfObjectCreate) \
+  X(cuSurfObjectDestroy) X(cuTexObjectCreate) X(cuTexObjectDestroy) \
   X(cuCtxFromGreenCtx) X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuCtxGetLimit) X(cuCtxPopCurrent) \
   X(cuCtxPushCurrent) X(cuCtxSetCurrent) X(cuCtxSetLimit) X(cuCtxSynchronize) X(cuDeviceGet) \
   X(cuDeviceGetAttribute) X(cuDeviceGetCount) X(cuDeviceGetDefaultMemPool) X(cuDeviceGetMemPool) \

@@ -20,6 +20,14 @@
 namespace ptxstep {
 namespace {
 
+/// `shrink` drops the buffers of the textures that a launch does not read.
+std::vector<Texture> textures_with_memory(const Launch& launch) {
+  const AddressMap buffers(launch.buffers);
+  std::vector<Texture> textures = launch.textures;
+  std::erase_if(textures, [&](const Texture& each) { return !buffers.resolve(each.address); });
+  return textures;
+}
+
 constexpr double default_gpu_timeout_seconds = 60;
 constexpr int max_layout_attempts = 6;
 
@@ -367,6 +375,7 @@ class GpuDevice final : public Device {
                             {"shape", launch.shape},
                             {"stack_bytes", launch.stack_bytes},
                             {"heap_bytes", launch.heap_bytes},
+                            {"textures", textures_with_memory(launch)},
                             {"is_patched", patched != nullptr},
                             {"offsets", offsets}},
                            parameters)

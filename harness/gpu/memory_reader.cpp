@@ -130,10 +130,11 @@ void MemoryReader::read_changed(DeviceAddress address, std::uint64_t size, PageF
   known = std::move(current);
 }
 
-void MemoryReader::read_all(DeviceAddress address, std::uint64_t size, const PageSink& sink) {
+void MemoryReader::read_all(DeviceAddress address, std::uint64_t size, const PageSink& sink,
+                            const Copier& copy) {
   std::vector<std::uint64_t> pages(divide_up(size, page_size));
   std::iota(pages.begin(), pages.end(), 0);
-  copy_pages(address, size, pages, sink, {});
+  copy_pages(address, size, pages, sink, copy);
 }
 
 void MemoryReader::copy_pages(DeviceAddress address, std::uint64_t size,

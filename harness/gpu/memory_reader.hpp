@@ -29,7 +29,8 @@ class MemoryReader {
                     const PageSink& sink, const Copier& copy = {});
 
   /// Gives `sink` every page, in order.
-  void read_all(DeviceAddress address, std::uint64_t size, const PageSink& sink);
+  void read_all(DeviceAddress address, std::uint64_t size, const PageSink& sink,
+                const Copier& copy = {});
 
   /// Empty for a range that is quicker to copy than to hash.
   PageFingerprints fingerprint(DeviceAddress address, std::uint64_t size);

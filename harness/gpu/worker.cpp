@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "harness/gpu/address_space.hpp"
 #include "harness/gpu/channel.hpp"
+#include "harness/gpu/gpu_textures.hpp"
 #include "harness/gpu/imported_memory.hpp"
 #include "harness/gpu/memory_reader.hpp"
 #include "harness/gpu/page_window.hpp"
@@ -305,6 +306,8 @@ class Worker {
         driver().cuCtxSetLimit(CU_LIMIT_MALLOC_HEAP_SIZE, heap);
         heap_bytes_ = heap;
       }
+      const LaunchTextures textures(request.header.at("textures").get<std::vector<Texture>>(),
+                                    parameter_bytes);
       prepare_function(function, shape);
       if (sanitizer != nullptr) {
         sanitizer->prepare(module_of(request), function, kernel);
@@ -322,6 +325,7 @@ class Worker {
         return {{"fault", Finding{.kind = FindingKind::Hang}}};
       }
       driver().cuCtxSynchronize();
+      textures.save_surfaces();
     } catch (const DriverError& error) {
       const auto fault = fault_from(error.result());
       return fault ? Json{{"fault", *fault}} : refusal(error);

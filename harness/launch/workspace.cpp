@@ -102,7 +102,7 @@ Launch Workspace::launch_without_buffers(const std::shared_ptr<const Code>& code
                 .kernel = kernel,
                 .shape = in_blocks(spec.shape, info),
                 .order = spec.order,
-                .number = spec.number};
+                .number = spec.order.position};
   const auto allocates = [](const std::string& function) { return function.ends_with("malloc"); };
   if (std::ranges::any_of(facts->info().external_functions, allocates)) {
     launch.heap_bytes = spec.heap_bytes;
@@ -121,6 +121,13 @@ Launch Workspace::launch_without_buffers(const std::shared_ptr<const Code>& code
       const DeviceAddress address = buffers_.at(pointer.buffer).address + pointer.byte_offset;
       store(MutableByteSpan(launch.parameter_bytes), offset + pointer.position, address.value);
     }
+    for (const TextureSpec& given : argument.textures) {
+      Texture& texture = launch.textures.emplace_back(given.texture);
+      texture.handle = launch.textures.size();
+      texture.address = buffers_.at(given.buffer).address;
+      texture.parameter_offset = offset + given.position;
+      store(MutableByteSpan(launch.parameter_bytes), offset + given.position, texture.handle);
+    }
   }
   return launch;
 }
@@ -128,6 +135,9 @@ Launch Workspace::launch_without_buffers(const std::shared_ptr<const Code>& code
 Workspace::Places Workspace::named_by(const Launch& launch) const {
   Places places;
   BufferReach::add_targets_in(buffers_, launch.parameter_bytes, 1, places);
+  for (const Texture& texture : launch.textures) {
+    places.insert(BufferReach::target_of(buffers_, texture.address.value).value());
+  }
   return places;
 }
 

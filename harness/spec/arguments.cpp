@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "harness/spec/textures.hpp"
 
 namespace ptxstep {
 namespace {
@@ -19,6 +20,7 @@ struct LaidOutValue {
   bool is_aggregate = false;
   std::vector<Field> fields;
   std::vector<PointerSpec> pointers;
+  std::vector<TextureSpec> textures;
 };
 
 /// Adds a member at the next offset that suits it. `label` is its name, or its index in brackets.
@@ -41,6 +43,10 @@ void append_laid_out_member(LaidOutValue& whole, const LaidOutValue& member, std
   for (PointerSpec pointer : member.pointers) {
     pointer.position += offset;
     whole.pointers.push_back(pointer);
+  }
+  for (TextureSpec texture : member.textures) {
+    texture.position += offset;
+    whole.textures.push_back(texture);
   }
 }
 
@@ -87,7 +93,7 @@ std::string argument_name_of(const JsonNode& node) {
 
 /// The one member of an argument that says what it is.
 const JsonNode& find_argument_value(const JsonNode& node) {
-  static const std::vector<std::string> kinds{"buffer", "struct", "array"};
+  static const std::vector<std::string> kinds{"buffer", "struct", "array", "texture", "surface"};
   std::vector<std::string> keys{"name", "offset", "align"};
   const JsonNode* value = nullptr;
   bool has_unknown_key = false;
@@ -134,6 +140,10 @@ class ArgumentLayout {
     LaidOutValue value;
     if (is_pointer) {
       value = lay_out_pointer(given, offset, name);
+    } else if (is_spelling_of(given.key, "texture") || is_spelling_of(given.key, "surface")) {
+      value = {.bytes = Bytes(8), .alignment = 8, .fields = {Field()}};
+      value.textures = {
+          read_texture_spec(given, name.empty() ? unused_buffer_name() : name, buffers_)};
     } else if (is_spelling_of(given.key, "struct")) {
       value = lay_out_struct(given);
     } else if (is_spelling_of(given.key, "array")) {
@@ -217,7 +227,8 @@ ArgumentSpec read_argument_spec(const JsonNode& node, std::size_t position, Buff
           .is_struct = value.is_aggregate,
           .bytes = std::move(value.bytes),
           .fields = std::move(value.fields),
-          .pointers = std::move(value.pointers)};
+          .pointers = std::move(value.pointers),
+          .textures = std::move(value.textures)};
 }
 
 }  // namespace ptxstep

@@ -7,6 +7,7 @@
 #include "harness/data/text_file.hpp"
 #include "harness/spec/arguments.hpp"
 #include "harness/spec/shape.hpp"
+#include "snapshot/model/stream_order.hpp"
 
 namespace ptxstep {
 namespace {
@@ -40,29 +41,40 @@ Defines read_spec_defines(const JsonNode& node) {
   return defines;
 }
 
-LaunchOrder read_launch_order(const JsonNode& node, std::uint64_t number) {
-  LaunchOrder order;
-  if (const JsonNode* stream = node.find("stream")) {
-    order.stream = stream->as_unsigned(0, UINT32_MAX);
-  }
-  if (const JsonNode* programmatic = node.find("programmatic")) {
-    order.is_programmatic = programmatic->as_bool();
-  }
-  if (const JsonNode* after = node.find("after")) {
-    for (const JsonNode& item : after->is_array() ? after->items() : std::span(after, 1)) {
-      order.after.push_back(item.as_unsigned(0, UINT32_MAX));
-      if (order.after.back() >= number) {
-        item.fail(fmt::format("launch {} can wait only for earlier launches, which count from 0",
-                              number));
+/// A spec's streams behave as CUDA's do by default, and stream 0 is the legacy one.
+class SpecStreams {
+ public:
+  LaunchOrder add_launch(const JsonNode& node) {
+    using enum StreamOrder::Stream::Kind;
+    const JsonNode* given = node.find("stream");
+    const std::uint64_t number = given ? given->as_unsigned(0, max_streams - 1) : 0;
+    const StreamOrder::Stream stream{number, number == 0 ? Legacy : Blocking};
+    if (const JsonNode* after = node.find("after")) {
+      for (const JsonNode& item : after->is_array() ? after->items() : std::span(after, 1)) {
+        const std::uint64_t awaited = item.as_unsigned(0, UINT32_MAX);
+        if (awaited >= events_.size()) {
+          item.fail(fmt::format("launch {} can wait only for earlier launches, which count from 0",
+                                events_.size()));
+        }
+        order_.wait(stream, events_[awaited]);
       }
     }
+    const JsonNode* programmatic = node.find("programmatic");
+    LaunchOrder added =
+        order_.add_launch(stream, events_.size(), programmatic && programmatic->as_bool());
+    events_.push_back(order_.clock_after_launch(stream));
+    return added;
   }
-  return order;
-}
 
-LaunchSpec read_launch_spec(const JsonNode& node, std::uint64_t number, BufferSpecs& buffers) {
-  LaunchSpec launch{
-      .place = node.place(), .order = read_launch_order(node, number), .number = number};
+ private:
+  static constexpr std::uint64_t max_streams = 1024;
+
+  StreamOrder order_;
+  std::vector<StreamOrder::Clock> events_;  ///< One after each launch.
+};
+
+LaunchSpec read_launch_spec(const JsonNode& node, SpecStreams& streams, BufferSpecs& buffers) {
+  LaunchSpec launch{.place = node.place(), .order = streams.add_launch(node)};
   if (const JsonNode* kernel = node.find("kernel")) {
     launch.kernel = trim(kernel->as_string());
   }
@@ -86,9 +98,10 @@ LaunchSpec read_launch_spec(const JsonNode& node, std::uint64_t number, BufferSp
 }
 
 std::vector<LaunchSpec> read_launch_specs(const JsonNode& root, BufferSpecs& buffers) {
+  SpecStreams streams;
   const JsonNode* list = root.find("launches");
   if (!list) {
-    return {read_launch_spec(root, 0, buffers)};
+    return {read_launch_spec(root, streams, buffers)};
   }
   for (const std::string& key : launch_spec_keys()) {
     if (const JsonNode* stray = root.find(key)) {
@@ -101,7 +114,7 @@ std::vector<LaunchSpec> read_launch_specs(const JsonNode& root, BufferSpecs& buf
   std::vector<LaunchSpec> launches;
   for (const JsonNode& item : list->children) {
     item.allow_keys(launch_spec_keys());
-    launches.push_back(read_launch_spec(item, launches.size(), buffers));
+    launches.push_back(read_launch_spec(item, streams, buffers));
   }
   return launches;
 }

@@ -28,6 +28,13 @@ struct PointerSpec {
   bool type_is_from_file = false;  ///< Copied from the buffer's BufferSpec.
 };
 
+/// A texture or surface whose handle goes inside an argument. Its address and handle are not set.
+struct TextureSpec {
+  std::uint32_t position = 0;  ///< In the argument's bytes.
+  std::size_t buffer = 0;      ///< In Spec::buffers.
+  Texture texture;
+};
+
 /// One kernel argument, laid out as C++ lays it out, with zeros for padding and pointers.
 struct ArgumentSpec {
   std::string name;  ///< Empty unless the spec gave one.
@@ -36,6 +43,7 @@ struct ArgumentSpec {
   Bytes bytes;
   std::vector<Field> fields;
   std::vector<PointerSpec> pointers;
+  std::vector<TextureSpec> textures;
 };
 
 struct LaunchSpec {
@@ -44,7 +52,6 @@ struct LaunchSpec {
   LaunchShape shape;
   std::vector<ArgumentSpec> arguments;
   LaunchOrder order{};
-  std::uint64_t number = 0;
   std::uint64_t heap_bytes = default_heap_bytes;
 };
 

@@ -113,6 +113,9 @@ ReproducerSummary export_reproducer(const Snapshot& snapshot, LaunchRange launch
   for (std::size_t number = launches.first; number < end; ++number) {
     RecordedLaunch recorded = snapshot.at(number);
     leave_out_cut_blocks(recorded.launch, guarded);
+    if (!recorded.launch.textures.empty()) {
+      recorded.launch.gaps.emplace_back("its textures, which a reproducer cannot make");
+    }
     const Launch& launch = recorded.launch;
     const auto [code, is_new] = codes.try_emplace(launch.code, codes.size());
     if (is_new) {

@@ -172,6 +172,7 @@ RunResult run(const Program& program, const LaunchInput& launch, GlobalMemory& m
   state.random = options.seed != 0 ? &random : nullptr;
   state.variable_registers = variable_registers_of(kernel);
   state.uses_stacks = uses_stacks(kernel);
+  state.textures.assign(launch.textures.begin(), launch.textures.end());
   state.parameters = to_bytes(launch.parameters.first(kernel.parameter_bytes));
   state.registers = kernel.registers;
   state.shared_begin = kernel.uses_reserved_shared ? 0 : reserved_shared_bytes;

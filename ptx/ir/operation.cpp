@@ -93,7 +93,8 @@ Category category_of_form(const Operation& operation) {
 }  // namespace
 
 bool Operation::is_strong() const {
-  return is(Category::Atomic) || semantics != Semantics::Weak || has(Modifier::Cv);
+  return is(Category::Atomic) || is(Opcode::Sured) || semantics != Semantics::Weak ||
+         has(Modifier::Cv);
 }
 
 bool Operation::multiplies_matrices() const {

@@ -21,8 +21,15 @@
 namespace ptxstep {
 namespace {
 
+/// A launch that only holds the spec's buffers, for checks that come before any kernel runs.
+Launch holder_of_buffers(const Workspace& workspace) {
+  Launch holder;
+  holder.buffers = workspace.buffers();
+  return holder;
+}
+
 void check_spec_views(const Spec& spec, const Workspace& workspace) {
-  const Launch holder{.buffers = workspace.buffers()};
+  const Launch holder = holder_of_buffers(workspace);
   for (const BufferSpec& buffer : spec.buffers) {
     if (buffer.view.empty()) {
       continue;
@@ -48,7 +55,10 @@ Compiled load_spec_code(const Spec& spec, int architecture) {
 /// Checks the references and the save folder now, so that errors come before any launch runs.
 void check_spec_outputs(const Workspace& workspace, const std::shared_ptr<const Code>& code,
                         const OutputOptions& outputs, References references) {
-  references.observe(0, {{.code = code, .buffers = workspace.buffers()}});
+  RecordedLaunch holder;
+  holder.launch = holder_of_buffers(workspace);
+  holder.launch.code = code;
+  references.observe(0, holder);
   references.check();
   if (outputs.save_folder) {
     std::set<std::string> names;

@@ -16,6 +16,21 @@
 namespace ptxstep {
 namespace {
 
+/// Such as "64 x 32 of 4 f32 in image, linear filter".
+std::string describe_texels(const Launch& launch, const Texture& texture) {
+  std::string text = std::to_string(texture.width);
+  for (const std::uint32_t extent : {texture.height, texture.depth, texture.layers}) {
+    text += extent != 0 ? fmt::format(" x {}", extent) : "";
+  }
+  text += fmt::format(" of {} {}", texture.channels, to_string(texture.type));
+  if (const auto target = AddressMap(launch.buffers).resolve(texture.address)) {
+    text += " in " + launch.buffers[target->buffer].name;
+  }
+  return texture.is_surface
+             ? text
+             : fmt::format("{}, {} filter", text, filter_names.name(texture.sampler.filter));
+}
+
 using Table = std::vector<std::vector<std::string>>;
 
 constexpr std::size_t max_table_rows = 200;
@@ -81,6 +96,11 @@ Table configuration_rows(const RecordedLaunch& recorded) {
     rows.push_back({"shrunk to", fmt::format("{}; stand-ins replace {} of its data",
                                              describe_kept_blocks(launch),
                                              format_size(launch.cut->removed.size()))});
+  }
+  for (const Texture& texture : launch.textures) {
+    rows.push_back(
+        {fmt::format("{} {}", texture.is_surface ? "surface" : "texture", texture.handle),
+         describe_texels(launch, texture)});
   }
   for (const std::string& gap : launch.gaps) {
     rows.push_back({"not saved", gap});
@@ -218,6 +238,7 @@ Json launch_json(std::size_t number, const RecordedLaunch& recorded, const ViewC
   json["code"] = {{"name", launch.code->name}, {"forms", code_forms(*launch.code)}};
   json["outcome"] = outcome_word(recorded);
   set_if_present(json, "recorded_findings", recorded_findings(recorded));
+  set_if_present(json, "textures", launch.textures);
   set_if_present(json, "gaps", launch.gaps);
   json["parameters"] = Json::array();
   for (const ParameterField& field : parameter_fields(launch)) {

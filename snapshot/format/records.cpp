@@ -289,13 +289,9 @@ Json launch_record(const Launch& launch, std::uint64_t code, ChunkPack& pack) {
   if (launch.heap_bytes != 0) {
     record["heap_bytes"] = launch.heap_bytes;
   }
-  if (launch.order.stream != 0) {
-    record["in_stream"] = launch.order.stream;
+  if (launch.order != LaunchOrder()) {
+    record["order"] = launch.order;
   }
-  if (launch.order.is_programmatic) {
-    record["programmatic"] = true;
-  }
-  set_if_present(record, "after", launch.order.after);
   record["parameter_bytes"] = hex_of(launch.parameter_bytes);
   record["parameters"] = Json::array();
   for (const Parameter& parameter : launch.parameters) {
@@ -305,6 +301,7 @@ Json launch_record(const Launch& launch, std::uint64_t code, ChunkPack& pack) {
   for (const Buffer& buffer : launch.buffers) {
     record["buffers"].push_back(buffer_record(buffer, pack));
   }
+  set_if_present(record, "textures", launch.textures);
   set_if_present(record, "gaps", launch.gaps);
   if (launch.op) {
     record["operator"] = launch.op->id;
@@ -319,8 +316,6 @@ Launch launch_from(const Json& record, std::shared_ptr<const Code> code, BlobTre
                 .shape = record.get<LaunchShape>(),
                 .stack_bytes = u32_from(record.value("stack_bytes", Json(0))),
                 .heap_bytes = unsigned_from(record.value("heap_bytes", Json(0))),
-                .order = {unsigned_from(record.value("in_stream", Json(0))),
-                          record.value("programmatic", false)},
                 .parameter_bytes = bytes_from_hex(record.at("parameter_bytes").get<std::string>())};
   constexpr std::size_t max_parameter_bytes = 32 * kib;
   if (std::max(launch.parameter_bytes.size(), array_at(record, "parameters").size()) >
@@ -336,7 +331,8 @@ Launch launch_from(const Json& record, std::shared_ptr<const Code> code, BlobTre
   }
   check_buffers_are_distinct(launch.buffers);
   get_if_present(record, "gaps", launch.gaps);
-  get_if_present(record, "after", launch.order.after);
+  get_if_present(record, "order", launch.order);
+  get_if_present(record, "textures", launch.textures);
   launch.shape = shape_in_blocks(launch);
   read_cut_from_record(record, launch);
   return launch;

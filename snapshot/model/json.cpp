@@ -101,6 +101,18 @@ void from_json(const Json& json, LaunchShape& shape) {
   get_if_present(json, "cooperative", shape.cooperative);
 }
 
+void to_json(Json& json, const LaunchOrder& order) {
+  json = {{"stream", order.stream}, {"position", order.position}};
+  set_if_present(json, "primary", order.primary);
+  set_if_present(json, "overlaps", order.overlaps);
+}
+
+void from_json(const Json& json, LaunchOrder& order) {
+  order = {unsigned_from(json.at("stream")), unsigned_from(json.at("position"))};
+  get_if_present(json, "primary", order.primary);
+  get_if_present(json, "overlaps", order.overlaps);
+}
+
 void to_json(Json& json, const OtherPlace& place) {
   json = Json::object();
   for_each_coordinate(

@@ -10,6 +10,7 @@
 #include "base/blob.hpp"
 #include "base/element_type.hpp"
 #include "base/geometry.hpp"
+#include "base/texture.hpp"
 #include "snapshot/model/code.hpp"
 #include "snapshot/model/operator.hpp"
 
@@ -89,12 +90,21 @@ struct LaunchLog {
   std::uint64_t size = 0;
 };
 
-/// What a launch waits for before it begins.
+/// Which earlier launches may still be running when a launch begins. By default, none.
 struct LaunchOrder {
-  std::uint64_t stream = 0;  ///< Zero is the default stream, which waits for all, as all do for it.
-  /// It may begin while the launch before it in its stream is still running.
-  bool is_programmatic = false;
-  std::vector<std::uint64_t> after;  ///< The launches of other streams that it waits for.
+  std::uint64_t stream = 0;
+  std::uint64_t position = 0;  ///< Among all the launches of its program or spec.
+  /// For a programmatic dependent launch, the position of the one before it in its stream.
+  std::optional<std::uint64_t> primary;
+  /// For each other stream that is busy, the first position that is not known to have ended.
+  std::map<std::uint64_t, std::uint64_t> overlaps;
+
+  bool may_overlap(const LaunchOrder& earlier) const {
+    const auto busy = overlaps.find(earlier.stream);
+    return busy != overlaps.end() && earlier.position >= busy->second &&
+           earlier.position < position;
+  }
+  friend bool operator==(const LaunchOrder&, const LaunchOrder&) = default;
 };
 
 /// The size of malloc's heap, unless the host changes it.
@@ -113,6 +123,7 @@ struct Launch {
   Bytes parameter_bytes;
   std::vector<Parameter> parameters;
   std::vector<Buffer> buffers;         ///< They never overlap.
+  std::vector<Texture> textures;       ///< Their texels lie in the buffers.
   std::vector<std::string> gaps;       ///< Things that the kernel may use but were not recorded.
   std::optional<LaunchLog> log;        ///< Not saved in snapshots.
   std::shared_ptr<const Cut> cut;      ///< Null unless `shrink` made the launch.

@@ -58,7 +58,10 @@ def run_of(ptxstep, launches):
 
 
 RACES = {
-    "streams": ([launch("copy", "ba", stream=1), launch("copy", "cb", stream=2)], "different streams"),
+    "streams": (
+        [launch("copy", "ba", stream=1), launch("copy", "cb", stream=2)],
+        "different streams",
+    ),
     "write after read": (
         [launch("copy", "ba", stream=1), launch("copy", "ac", stream=2)],
         "this write of a[0] races with the read by launch 0 (copy)",

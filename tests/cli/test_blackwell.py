@@ -30,8 +30,13 @@ def spec_of(ptxstep, body, inputs=None, **shape):
           {body}
           st.v4.b32 [%at], {{%d0, %d1, %d2, %d3}};
         }}"""
-    data = {"file": ptxstep.write("data.npy", np.ascontiguousarray(inputs).view(np.uint32).ravel())}
-    spec = {"source": ptxstep.write("k.ptx", ptx), "buffers": {"data": data}, "args": buffers("data")}
+    words = np.ascontiguousarray(inputs).view(np.uint32).ravel()
+    data = {"file": ptxstep.write("data.npy", words), "type": "u32"}
+    spec = {
+        "source": ptxstep.write("k.ptx", ptx),
+        "buffers": {"data": data},
+        "args": buffers("data"),
+    }
     return ptxstep.write("k.json", spec | {"grid": len(inputs) // 32, "block": 32} | shape)
 
 
@@ -61,9 +66,13 @@ def test_a_packed_operation_works_on_each_float(ptxstep):
 @pytest.mark.parametrize("name", FORMATS)
 def test_a_conversion_to_fp6_or_fp4_picks_the_nearest_number(ptxstep, name):
     exponent_bits, fraction_bits = FORMATS[name]
-    exponents, fractions = np.divmod(np.arange(1 << exponent_bits + fraction_bits), 1 << fraction_bits)
+    exponents, fractions = np.divmod(
+        np.arange(1 << exponent_bits + fraction_bits), 1 << fraction_bits
+    )
     bias = (1 << exponent_bits - 1) - 1
-    numbers = (fractions / (1 << fraction_bits) + (exponents != 0)) * 2.0 ** (np.maximum(exponents, 1) - bias)
+    numbers = (fractions / (1 << fraction_bits) + (exponents != 0)) * 2.0 ** (
+        np.maximum(exponents, 1) - bias
+    )
     pair = "%byte" if name == "e2m1" else "%h"
     body = f"cvt.rn.satfinite.{name}x2.f32 {pair}, %a1, %a0; cvt.rn.f16x2.{name}x2 %d0, {pair};"
     x = floats(numbers[-1] / 2)
@@ -81,7 +90,9 @@ def test_a_scale_is_a_power_of_two(ptxstep, mode, rounded):
 
 def test_a_warp_reduces_floats(ptxstep):
     x = floats()[:32]
-    got = results(ptxstep, "redux.sync.max.abs.f32 %d0, %a0, -1; redux.sync.min.f32 %d1, %a1, -1;", x)
+    got = results(
+        ptxstep, "redux.sync.max.abs.f32 %d0, %a0, -1; redux.sync.min.f32 %d1, %a1, -1;", x
+    )
     assert list(got.view(np.float32)[7, :2]) == [np.abs(x[:, 0]).max(), x[:, 1].min()]
 
 
@@ -106,7 +117,9 @@ def test_a_function_returns_a_predicate_beside_a_number(ptxstep):
     spec = spec_of(ptxstep, "call (%d0, %p), halve, (%t); selp.b32 %d1, 1, 0, %p;")
     function = """.func (.reg .b32 %half, .reg .pred %odd) halve(.reg .b32 %n) {
         and.b32 %half, %n, 1; setp.ne.u32 %odd, %half, 0; shr.u32 %half, %n, 1; ret; }"""
-    ptxstep.write("k.ptx", (ptxstep.folder / "k.ptx").read_text().replace(".entry", function + ".entry"))
+    ptxstep.write(
+        "k.ptx", (ptxstep.folder / "k.ptx").read_text().replace(".entry", function + ".entry")
+    )
     got = ptxstep.outputs("run", spec, "--check")["data"].reshape(-1, 4)
     np.testing.assert_array_equal(got[:, :2].T, np.divmod(np.arange(32), 2))
 
@@ -137,13 +150,19 @@ def test_the_shapes_in_which_tensor_memory_is_read(ptxstep, shape):
         tcgen05.ld.sync.aligned.{shape}.b32 {{%d0, %d1, %d2, %d3}}, [%tmem]; {FREE}"""
     x = np.arange(128, dtype=np.uint32).reshape(32, 4)
     cells = np.hstack([x, x[:, ::-1]])
-    np.testing.assert_array_equal(results(ptxstep, body, x), cells[SHAPES[shape](*np.indices(x.shape))])
+    np.testing.assert_array_equal(
+        results(ptxstep, body, x), cells[SHAPES[shape](*np.indices(x.shape))]
+    )
 
 
 STORE = "tcgen05.st.sync.aligned.32x32b.x1.b32 [%tmem+{}], {{%a0}};"
 LOAD = "tcgen05.ld.sync.aligned.32x32b.x1.b32 {%d0}, [%tmem];"
 MISUSES = {
-    "beyond": (STORE.format(32) + FREE, "out-of-bounds", "column 32 of tensor memory, which is not"),
+    "beyond": (
+        STORE.format(32) + FREE,
+        "out-of-bounds",
+        "column 32 of tensor memory, which is not",
+    ),
     "other lanes": (STORE.format(32 << 16) + FREE, "out-of-bounds", "can reach only lanes 0 to 31"),
     "after free": (FREE + LOAD, "out-of-bounds", "is not allocated"),
     "no wait": (STORE.format(0) + LOAD + FREE, "race", "nothing waited for that to finish"),

@@ -13,7 +13,10 @@ def compile_cache():
 def run_of(ptxstep, kernel, n, **fields):
     args = [{"buffer": "out"}, {"i32": n}]
     fields |= {"kernel": kernel, "args": args, "shared_bytes": 64}
-    return ["run", spec_for(ptxstep, "inside_objects.cu", buffers={"out": zeros("i32", 64)}, **fields)]
+    return [
+        "run",
+        spec_for(ptxstep, "inside_objects.cu", buffers={"out": zeros("i32", 64)}, **fields),
+    ]
 
 
 @pytest.mark.parametrize("options", [[], ["--option=-G"], ["--model", "sm_100"]], ids=str)
@@ -39,7 +42,13 @@ def test_a_fault_and_its_control(ptxstep, kernel, kind, words, options):
 
 @pytest.mark.parametrize(
     "kernel",
-    ["whole_struct_as_words", "rows_as_one_array", "part_of_an_arena", "unsigned_hashes", "unused_quotient"],
+    [
+        "whole_struct_as_words",
+        "rows_as_one_array",
+        "part_of_an_arena",
+        "unsigned_hashes",
+        "unused_quotient",
+    ],
 )
 def test_what_only_looks_like_a_fault(ptxstep, kernel):
     assert_clean(ptxstep, *run_of(ptxstep, kernel, 5))

@@ -117,7 +117,7 @@ def test_volatile_served_within_a_warp_before_sm_70(ptxstep):
 
 
 def test_unrolled_races_with_no_lines_are_one_finding(ptxstep):
-    body = (exchange("shared", 1) + "bar.sync 0;") * 3
+    body = (exchange("shared", 1) + "add.u32 %t, %t, %v; mov.u32 %v, %t; bar.sync 0;") * 3
     assert_has(the_finding(ptxstep, *ptx_run(ptxstep, "sm_75", body)), kind="race", count=192)
 
 

@@ -105,4 +105,7 @@ def test_the_lane_whose_atomic_overflows_is_blamed(ptxstep):
 @builds
 def test_an_offset_is_followed_through_calls(ptxstep, options):
     finding = only_fault(ptxstep, "library_places.cu", "through_calls", *options)
-    assert "2147483648 became -2147483648" in finding["message"]
+    # Only a debug build says that the product is signed.
+    expected = "overflows a signed integer" if options else "2147483648 became -2147483648"
+    assert expected in finding["message"]
+    assert any(step["operands"] == ["32768", "65536"] for step in finding["steps"])

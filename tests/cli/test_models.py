@@ -45,7 +45,9 @@ def test_a_model_has_its_gpus_multiprocessors_and_its_snapshot_keeps_it(ptxstep,
     assert verdicts(ptxstep.json("replay", "again")) == ["same"]
 
 
-@pytest.mark.parametrize(("model", "kib"), [("sm_75", 64), ("sm_80", 163), ("sm_89", 99), ("sm_90", 227)])
+@pytest.mark.parametrize(
+    ("model", "kib"), [("sm_75", 64), ("sm_80", 163), ("sm_89", 99), ("sm_90", 227)]
+)
 def test_a_block_has_no_more_shared_memory_than_on_its_gpu(ptxstep, model, kib):
     ptxstep(*run_of(ptxstep, shared_bytes=kib * 1024), "--model", model)
     message = ptxstep.error(*run_of(ptxstep, shared_bytes=kib * 1024 + 16), "--model", model)

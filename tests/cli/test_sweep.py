@@ -93,10 +93,10 @@ def test_fast_math(ptxstep):
     assert stages(sweep(ptxstep, record(ptxstep, source, "f32", [12345.6, 3]))) == ["fast-math"]
 
 
-def test_undefined_behaviour_shows_in_the_front_end(ptxstep):
+def test_signed_overflow_is_the_kernels_own_fault(ptxstep):
     report = sweep(ptxstep, record(ptxstep, SIGNED_OVERFLOW, "i32", [2**31 - 1]))
-    assert stages(report) == ["front-end"]
-    assert "-G" in report["causes"][0]["message"]
+    assert stages(report) == ["kernel-fault"]
+    assert report["findings"][0]["kind"] == "overflow"
     sweep(ptxstep, record(ptxstep, SIGNED_OVERFLOW, "i32", [5]), status=0)
 
 

@@ -21,15 +21,23 @@ def test_a_kernel_with_approximate_instructions_gives_the_gpus_bits(ptxstep, nam
     assert "bounds" not in str(report)
 
 
-@pytest.mark.parametrize(
-    ("name", "named"), [("softmax", "ex2.approx.f32"), ("matmul-mma", "mma.f16")]
-)
-def test_the_report_says_when_the_recordings_gpu_was_not_measured(ptxstep, name, named):
+def as_if_recorded_on_an_a100(ptxstep, name):
     shutil.copytree(TRITON / name, ptxstep.folder / "s")
     snapshot = Reader(ptxstep.folder / "s")
     snapshot.of_type("origin")[0]["device"]["architecture"] = 80
     snapshot.rewrite()
-    (note,) = ptxstep.json("replay", "s")["launches"][0]["notes"]
+    return "s"
+
+
+def test_the_report_says_when_the_recordings_gpu_was_not_measured(ptxstep):
+    report = ptxstep.json("replay", as_if_recorded_on_an_a100(ptxstep, "softmax"))
+    (note,) = report["launches"][0]["notes"]
     assert note.startswith("sm_80 was not measured")
-    assert named in note
+    assert "ex2.approx.f32" in note
     assert note.endswith("only within the ISA's bounds")
+
+
+def test_the_recordings_gpu_decides_how_tensor_cores_round(ptxstep):
+    snapshot = as_if_recorded_on_an_a100(ptxstep, "matmul-mma")
+    assert verdicts(ptxstep.json("replay", snapshot, status=1)) == ["differs"]
+    assert verdicts(ptxstep.json("replay", snapshot, "--model", "sm_90")) == ["same"]

@@ -40,11 +40,10 @@ def test_a_fork_and_a_profiler_leave_the_program_alone(ptxstep, program):
     assert capture(ptxstep, path, "profiler", output="t").count("warning") == 1
 
 
-def test_a_texture_is_named_in_every_replay(ptxstep, program):
+def test_a_texture_of_the_runtime_is_recorded(ptxstep, program):
     capture(ptxstep, program("texture"))
-    assert "textures" in launches(ptxstep)[0]["gaps"][0]
-    assert "textures" in ptxstep.error("diff", "s", "s")
-    assert "textures" in ptxstep.error("replay", "s")
+    assert len(launches(ptxstep)[0]["textures"]) == 1
+    assert verdicts(ptxstep.json("replay", "s")) == ["same"]
 
 
 def test_streams_that_were_serialised_are_remarked_on(ptxstep, program):

@@ -31,6 +31,7 @@ std::string checked_elsewhere(std::string_view mnemonic) {
       {" bra brkpt brx call discard exit getctarank griddepcontrol mapa ret trap ",
        "small kernels"},
       {" clmad clusterlaunchcontrol tcgen05 ", "[the ISA alone](#forms-that-no-gpu-has-checked)"},
+      {" suld suq sured sust tex tld4 txq ", "[textures.md](textures.md)"},
       {" cp mbarrier setmaxnreg tensormap ", "[asynchronous.md](asynchronous.md)"},
       {" ldmatrix mma movmatrix stmatrix wgmma wmma ", "[tensor-cores.md](tensor-cores.md)"}};
   for (const auto& [mnemonics, place] : groups) {
@@ -48,6 +49,9 @@ std::string exactness_of(const ptx::InstructionRow& row) {
   if (is_among(name_of(row.opcode),
                {"cos", "div", "ex2", "lg2", "rcp", "rsqrt", "sin", "sqrt", "tanh"})) {
     return "exact; [approximate forms](approximate.md) bounded off sm_90";
+  }
+  if (row.opcode == ptx::Opcode::Tex) {
+    return "exact, but for linear filtering";
   }
   if (is_among(name_of(row.opcode), {"mma", "tcgen05", "wgmma", "wmma"})) {
     return "exact; floating-point forms bounded off sm_90";

@@ -66,7 +66,11 @@ inline std::string kernel_around(std::string_view body, std::string_view declara
          std::string(body) + "\n}\n";
 }
 
+/// The expected values come from an H100, whatever target the text needs for its instructions.
 inline ptx::Program program_of(const std::string& text, ptx::LoweringOptions options = {}) {
+  if (options.modelled_architecture == 0) {
+    options.modelled_architecture = ptx::measured_architecture;
+  }
   return {ptx::parse_module(text, "test.ptx"), "k", options};
 }
 

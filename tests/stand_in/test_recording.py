@@ -92,3 +92,47 @@ def test_a_watched_kernel_may_wait_for_the_host(scenarios, call):
 def test_a_recorded_kernel_may_wait_for_the_host(scenarios, call):
     scenarios.capture(f"wait_for_host {call}")
     assert scenarios.kernels_in()[0] == "wait_for_flag"
+
+
+def test_textures_and_surfaces_are_recorded(scenarios):
+    assert_has(scenarios.capture("image"), status="ok")
+    launches = scenarios.ptxstep.json("show", "s")["launches"]
+    assert [len(launch.get("textures", [])) for launch in launches] == [2, 2, 2, 0]
+    assert not any(launch.get("gaps") for launch in launches)
+    doubled = scenarios.ptxstep.values("s", "arg1", "--launch", 2, "--as", "i32[32]")
+    assert list(doubled) == [2 * 19000 + lane for lane in range(32)]
+    scenarios.assert_replays_exactly()
+    assert scenarios.ptxstep.json("replay", "s", "--check", "--device", "cpu")["findings"] == []
+
+
+def test_a_fault_is_caught_with_the_memory_behind_its_texture(scenarios):
+    report = scenarios.capture("fetch fault", WATCH, ending=STATUS_AFTER_FAULT)
+    scenarios.assert_caught(report, "fetch_and_check")
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["", "legacy", "too_early stream_waits", "record wrong_stream", "memset", "programmatic"],
+)
+def test_launches_that_nothing_orders_race(scenarios, words):
+    scenarios.capture(f"two_streams {words}")
+    report = scenarios.ptxstep.json("replay", "s", "--check", "--device", "cpu", status=1)
+    assert [(each["kind"], each["launch"]) for each in report["findings"]] == [("race", 1)]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "blocking legacy",
+        "record stream_waits",
+        "record relayed stream_waits",
+        "record host_waits",
+        "host_polls",
+        "context",
+        "download",
+        "memset programmatic",
+    ],
+)
+def test_ordered_launches_do_not_race(scenarios, words):
+    scenarios.capture(f"two_streams {words}")
+    assert scenarios.ptxstep.json("replay", "s", "--check", "--device", "cpu")["findings"] == []

@@ -90,7 +90,9 @@ def test_every_published_result_matches(ptxstep, gpu):
         rows = [line.split() for line in path.read_text().splitlines()]
         data = b"".join(line_of(field, BYTES[kind]) for row in rows for field in row[:2])
         lines = np.frombuffer(data, np.uint8)
-        numbers = np.array([[int(field, 16) for field in row[2:]] for row in rows], np.uint32).T.copy()
+        numbers = np.array(
+            [[int(field, 16) for field in row[2:]] for row in rows], np.uint32
+        ).T.copy()
         for sums, starts, wanted in zip(("f32", "f16"), numbers[::2], numbers[1::2], strict=False):
             uses_wgmma = gpu == "H100" and BYTES[kind] == 1 and sums == "f32"
             got = dot_products(ptxstep, MODELS[gpu], kind, lines, starts, sums, uses_wgmma)

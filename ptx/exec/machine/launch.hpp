@@ -9,6 +9,7 @@
 #include "base/bytes.hpp"
 #include "base/finding.hpp"
 #include "base/geometry.hpp"
+#include "base/texture.hpp"
 #include "ptx/exec/program/special_registers.hpp"
 
 namespace ptxstep::ptx {
@@ -22,6 +23,7 @@ struct LaunchInput {
   ByteSpan parameters;
   std::uint32_t multiprocessors = 0;  ///< Zero for as many as the program's GpuModel has.
   std::uint64_t heap_bytes = 0;       ///< The size of malloc's heap, or zero if it is not known.
+  std::span<const Texture> textures;
 };
 
 class Observer;

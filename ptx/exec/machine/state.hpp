@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/finding.hpp"
+#include "base/texture.hpp"
 #include "ptx/events/tensor_memory.hpp"
 #include "ptx/exec/machine/random_schedule.hpp"
 #include "ptx/exec/memory/memory.hpp"
@@ -34,6 +35,7 @@ struct LaunchState {
   Bytes registers;  ///< The initial register file, with variables' addresses filled in.
   std::vector<FrameRange>
       variable_registers;  ///< The parts of `registers` to clear for each block.
+  std::vector<Texture> textures;
   bool uses_stacks = false;
   std::uint64_t shared_begin = 0;
   std::uint64_t shared_end = 0;

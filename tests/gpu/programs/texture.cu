@@ -1,4 +1,4 @@
-// A kernel that reads through a texture, which a snapshot cannot hold.
+// A kernel that reads through a texture.
 
 #include "expect.cuh"
 

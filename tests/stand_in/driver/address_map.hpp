@@ -80,4 +80,7 @@ class AddressMap {
 /// Refuses a copy or a memset unless it lies in one allocation, or in open pieces that adjoin.
 void check_transfer_range(std::uint64_t address, std::uint64_t size);
 
+/// Does what cuMemAlloc does.
+std::uint64_t allocate_on_device(std::uint64_t size);
+
 }  // namespace ptxstep::stand_in

@@ -42,16 +42,18 @@ DRIVER_FUNCTION(cuMemGetInfo, 2) {
   set_if_asked(call.total, device_memory_size);
 }
 
-DRIVER_FUNCTION(cuMemAlloc, 2) {
-  begin_allocation(call.bytesize);
-  const std::uint64_t extent = align_up(call.bytesize, device_page_size);
+std::uint64_t allocate_on_device(std::uint64_t size) {
+  begin_allocation(size);
+  const std::uint64_t extent = align_up(size, device_page_size);
   const auto physical = std::make_shared<PhysicalMemory>(PhysicalMemory{make_memory_file(extent)});
-  *call.dptr = the<AddressMap>()
-                   .add_on_device({.size = call.bytesize,
-                                   .contents = Pages::of_file(physical->file, 0, extent),
-                                   .physical = physical})
-                   .address;
+  return the<AddressMap>()
+      .add_on_device({.size = size,
+                      .contents = Pages::of_file(physical->file, 0, extent),
+                      .physical = physical})
+      .address;
 }
+
+DRIVER_FUNCTION(cuMemAlloc, 2) { *call.dptr = allocate_on_device(call.bytesize); }
 
 DRIVER_FUNCTION(cuMemAllocManaged, 3) {
   *call.dptr = allocate_on_host(Mapping::Kind::Managed, call.bytesize)->address();

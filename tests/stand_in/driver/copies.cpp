@@ -3,6 +3,7 @@
 #include "tests/stand_in/driver/address_map.hpp"
 #include "tests/stand_in/driver/entry.hpp"
 #include "tests/stand_in/driver/streams.hpp"
+#include "tests/stand_in/driver/textures.hpp"
 
 namespace ptxstep::stand_in {
 namespace {
@@ -76,7 +77,8 @@ void stage_source(CopyWork& copy) {
   copy.staged = std::make_shared<Bytes>(to_bytes({start, extent_of(source, copy.layout)}));
 }
 
-void submit_copy(const CUDA_MEMCPY3D& layout, CUstream handle, bool is_synchronous) {
+void submit_copy(const CUDA_MEMCPY3D& given, CUstream handle, bool is_synchronous) {
+  const CUDA_MEMCPY3D layout = with_arrays_as_memory(given);
   const auto stream = stream_named(handle);
   if (layout.WidthInBytes == 0 || layout.Height == 0 || layout.Depth == 0) {
     return;

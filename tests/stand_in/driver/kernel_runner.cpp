@@ -10,6 +10,7 @@
 #include "tests/stand_in/driver/context.hpp"
 #include "tests/stand_in/driver/device.hpp"
 #include "tests/stand_in/driver/modules.hpp"
+#include "tests/stand_in/driver/textures.hpp"
 
 namespace ptxstep::stand_in {
 namespace {
@@ -123,13 +124,14 @@ void KernelRunner::run(const KernelWork& kernel, const Context& context) {
   lower_once(function);
   ptx::GlobalMemory& memory = memory_for(function.module);
   OutsideWorld world(context);
+  const std::vector<Texture> textures = all_textures();
   ptx::RunResult result;
   {
     const Unlocked unlocked;
     // On more threads, the executor would undo the stores before a fault.
     result = ptx::run(*function.program,
                       {kernel.grid, kernel.block, kernel.shared_bytes, kernel.cluster,
-                       kernel.is_cooperative, kernel.parameters},
+                       kernel.is_cooperative, kernel.parameters, 0, 0, textures},
                       memory, {.threads = 1, .observer = function.may_wait ? &world : nullptr});
     if (!result.printed.empty()) {
       std::fputs(result.printed.c_str(), stdout);

@@ -74,5 +74,17 @@ __global__ void grow(const float* in, float* out) {
 
 __global__ void cancel(const float* in, float* out) { out[threadIdx.x] = 0 * in[threadIdx.x]; }
 
+__global__ void read_row(cudaTextureObject_t image, int* out, int row) {
+  out[threadIdx.x] = tex2D<float>(image, threadIdx.x, row) - threadIdx.x;
+}
+
+__global__ void double_row(cudaSurfaceObject_t image, int row) {
+  surf2Dwrite(2 * surf2Dread<float>(image, 4 * threadIdx.x, row), image, 4 * threadIdx.x, row);
+}
+
+__global__ void fetch_and_check(cudaTextureObject_t values, int* out, int bad) {
+  store_unless_bad(tex1Dfetch<float>(values, threadIdx.x), out, bad);
+}
+
 __global__ void nothing() {}
 }
