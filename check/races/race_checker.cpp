@@ -452,10 +452,11 @@ void RaceChecker::visit_store(Visit& visit, AccessHistory::Page& page, std::size
     note_identical_store(page.identical, cell, earlier);
   }
   note_identical_store(page.identical, cell, visit.access);
-  const bool is_same_instruction = earlier.pc == visit.access.pc &&
-                                   earlier.time == visit.access.time &&
-                                   nearness(earlier, visit.access) == 2;
-  if (!is_same_instruction) {
+  // Some instructions give an event for each lane, and have stored one lane's value by the next.
+  const bool is_same_event = earlier.pc == visit.access.pc && earlier.time == visit.access.time &&
+                             nearness(earlier, visit.access) == 2 &&
+                             (visit.event.step.lanes >> earlier.agent % warp_size & 1U) != 0;
+  if (!is_same_event) {
     const std::byte* host = visit.event.contents + offset;
     concurrent_stores_.push_back(
         {conflict_of(visit, earlier, offset), host, {host, host + (1U << page.shift)}});

@@ -1,5 +1,7 @@
 #include "check/races/race_reporter.hpp"
 
+#include "check/races/idioms.hpp"
+
 namespace ptxstep::ptx {
 namespace {
 
@@ -41,6 +43,9 @@ std::string_view what_is_lacking(const Conflict& conflict) {
 void RaceReporter::excuse(std::string_view idiom, const Conflict& conflict) {
   if (context_.launch.strictness == Strictness::Strict) {
     report(conflict);
+  } else if (idiom == idiom::first_guess && !conflict.earlier.writes) {
+    // It is listed at the load, whichever of the two ran first.
+    context_.log.tolerate(idiom, conflict.earlier.step());
   } else {
     context_.log.tolerate(idiom, conflict.step.of_lane(conflict.lane));
   }

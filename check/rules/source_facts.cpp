@@ -69,9 +69,7 @@ class TypeFlow {
         continue;
       }
       for (const std::string& held_in : variable.registers) {
-        // A register that stands for variables of two types has neither.
-        const DebugVariable*& known = in_registers_.try_emplace(held_in, &variable).first->second;
-        known = known != nullptr && known->type == variable.type ? known : nullptr;
+        in_registers_[held_in].push_back(&variable);
       }
     }
   }
@@ -87,10 +85,25 @@ class TypeFlow {
     return {type.kind == DebugType::Kind::Signed || is_promoted ? Kind::Signed : Kind::Unknown};
   }
 
-  TypedValue value_in(const RegisterUse& use) const {
+  /// A cast leaves variables of two types in one register. The instruction's line then has to name
+  /// variables of only one of them. Null if it does not.
+  const DebugVariable* variable_meant(std::vector<const DebugVariable*> variables,
+                                      const InstructionUses& uses) const {
+    const auto is_of_one_type = [&] {
+      return std::ranges::adjacent_find(variables, std::not_equal_to{}, &DebugVariable::type) ==
+             variables.end();
+    };
+    if (!is_of_one_type()) {
+      const SourceWords words = words_at(uses);
+      std::erase_if(variables, [&](const DebugVariable* each) { return !words.has(each->name); });
+    }
+    return !variables.empty() && is_of_one_type() ? variables.front() : nullptr;
+  }
+
+  TypedValue value_in(const RegisterUse& use, const InstructionUses& uses) const {
     if (const auto named = in_registers_.find(use.name); named != in_registers_.end()) {
-      return named->second != nullptr ? value_of({named->second->type, named->second->name})
-                                      : TypedValue{};
+      const DebugVariable* variable = variable_meant(named->second, uses);
+      return variable != nullptr ? value_of({variable->type, variable->name}) : TypedValue{};
     }
     const auto found = values_.find(use.slot);
     return found != values_.end() ? found->second : TypedValue{};
@@ -155,12 +168,13 @@ class TypeFlow {
     }
     values_[result.slot] = value;
     const auto named = in_registers_.find(result.name);
-    if (named != in_registers_.end() && named->second != nullptr &&
-        named->second->registers.size() <= 2 &&
-        info_.types[named->second->type].kind == DebugType::Kind::Pointer &&
+    const DebugVariable* variable =
+        named != in_registers_.end() ? variable_meant(named->second, uses) : nullptr;
+    if (variable != nullptr && variable->registers.size() <= 2 &&
+        info_.types[variable->type].kind == DebugType::Kind::Pointer &&
         uses.is(Category::Compute, Category::Placement) && !uses.variable &&
         !facts_.contains(&uses)) {
-      SourceArray pointer = array_of(value_in(result).object);
+      SourceArray pointer = array_of(value_in(result, uses).object);
       pointer.size = 0;
       facts_[&uses].array = pointer;
     }
@@ -179,7 +193,7 @@ class TypeFlow {
     if (uses.reads.empty() || !uses.first_type || is_float(*uses.first_type)) {
       return {};
     }
-    const TypedValue first = value_in(uses.reads.front());
+    const TypedValue first = value_in(uses.reads.front(), uses);
     const bool is_pointer = first.kind == Kind::Address || first.kind == Kind::Frame;
     if (uses.reads.size() == 1 &&
         (uses.is(Opcode::Mov, Opcode::Cvta) || (uses.is(Opcode::Cvt) && is_pointer))) {
@@ -192,7 +206,7 @@ class TypeFlow {
   }
 
   TypedValue loaded_by(const InstructionUses& uses) const {
-    TypedValue base = uses.reads.empty() ? TypedValue{} : value_in(uses.reads.front());
+    TypedValue base = uses.reads.empty() ? TypedValue{} : value_in(uses.reads.front(), uses);
     std::uint64_t offset = uses.address ? uses.address->displacement : 0;
     if (uses.variable || base.kind == Kind::Frame) {
       const DebugVariable* variable =
@@ -301,7 +315,7 @@ class TypeFlow {
   TypedValue integer_from(const InstructionUses& uses) {
     const bool has_signed_type = is_signed(*uses.first_type);
     const bool has_signed_operands = std::ranges::all_of(
-        uses.reads, [&](const RegisterUse& use) { return value_in(use).kind == Kind::Signed; });
+        uses.reads, [&](const RegisterUse& use) { return value_in(use, uses).kind == Kind::Signed; });
     // These name signed types whatever the source's are.
     if (uses.is(Opcode::Add, Opcode::Sub, Opcode::Neg, Opcode::Mul, Opcode::Mad)) {
       const bool is_plain =
@@ -323,7 +337,8 @@ class TypeFlow {
   const DebugInfo& info_;
   const SourceLines& lines_;
   std::multimap<std::string, const DebugVariable*> in_memory_;  ///< By symbol.
-  std::map<std::string, const DebugVariable*> in_registers_;    ///< Of the current function.
+  /// Those of the current function, by register.
+  std::map<std::string, std::vector<const DebugVariable*>> in_registers_;
   std::multimap<std::string, const DebugVariable*> markers_;    ///< By their variables' names.
   std::multimap<Slot, const InstructionUses*> readers_;
   std::map<Slot, TypedValue> values_;

@@ -81,7 +81,10 @@ std::vector<Blob> buffer_contents_in(const ptx::GlobalMemory& memory, const Laun
   std::vector<Blob> contents;
   contents.reserve(launch.buffers.size());
   for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
-    contents.push_back(memory.contents(i));
+    // What freed memory holds is no result.
+    const Buffer& buffer = launch.buffers[i];
+    contents.push_back(memory.heap().was_freed(buffer.address.value) ? buffer.contents
+                                                                     : memory.contents(i));
   }
   for (const auto& [block, margin] : margins_after_blocks(launch)) {
     const std::uint64_t size = launch.buffers[block].size();

@@ -18,6 +18,7 @@ constexpr EnumNames<Bounds, 3> bounds_names{{"allocation", "block", "margin"}};
 
 /// No address space is wider, and adding addresses and sizes below this limit cannot overflow.
 constexpr std::uint64_t address_limit = std::uint64_t{1} << 57;
+constexpr std::uint64_t heap_address_limit = std::uint64_t{1} << 63;
 
 Json blob_record(const Blob& blob, ChunkPack& pack) {
   return {{"size", blob.size()}, {"root", to_string(store_blob(pack, blob))}};
@@ -141,8 +142,9 @@ Buffer buffer_from(const Json& record, BlobLoader& blobs) {
                 .address = record.at("address").get<DeviceAddress>(),
                 .contents = blobs.load(record.at("contents"), largest_buffer)};
   const auto kind = memory_kind_names.parse(record.at("kind").get<std::string>());
-  if (!kind || buffer.name.empty() || buffer.address.value == 0 ||
-      buffer.address.value >= address_limit) {
+  // The CPU's malloc uses addresses that no GPU has.
+  const std::uint64_t limit = kind == MemoryKind::Heap ? heap_address_limit : address_limit;
+  if (!kind || buffer.name.empty() || buffer.address.value == 0 || buffer.address.value >= limit) {
     throw InputError("the buffer '{}' has an impossible name, kind or address", buffer.name);
   }
   buffer.kind = *kind;

@@ -108,4 +108,4 @@ def test_an_offset_is_followed_through_calls(ptxstep, options):
     # Only a debug build says that the product is signed.
     expected = "overflows a signed integer" if options else "2147483648 became -2147483648"
     assert expected in finding["message"]
-    assert any(step["operands"] == ["32768", "65536"] for step in finding["steps"])
+    assert {"32768", "65536"} <= {step["result"] for step in finding["steps"]}

@@ -61,11 +61,12 @@ def dot_products(ptxstep, model, kind, lines, starts, sums="f32", uses_wgmma=Fal
           {product_of(kind, sums, uses_wgmma)}
           @%first st.b32 [%out], %d0;
         }}"""
+    words = lines.view(np.uint32).ravel()
     spec = {
         "source": ptxstep.write("dot.ptx", ptx),
         "buffers": {
-            "lines": {"file": ptxstep.write("lines.npy", lines.view(np.uint32).ravel())},
-            "sums": {"file": ptxstep.write("sums.npy", starts)},
+            "lines": {"file": ptxstep.write("lines.npy", words), "type": "u32"},
+            "sums": {"file": ptxstep.write("sums.npy", starts), "type": "u32"},
         },
         "args": buffers("lines", "sums"),
         "grid": len(starts),

@@ -16,8 +16,9 @@ namespace {
 enum class SurfaceEdge : std::uint8_t { Trap, Clamp, Zero };
 enum class SurfaceReduction : std::uint8_t { Add, Min, Max, And, Or };
 
-// The slots of an access: the object and layer, three coordinates, and up to four values.
-constexpr std::size_t first_surface_value_slot = 4;
+// The slots of an access: the object and layer, up to four values, and three coordinates.
+constexpr std::size_t first_surface_value_slot = 1;
+constexpr std::size_t first_surface_coordinate_slot = 5;
 
 /// Returns null for an access that is to be dropped.
 std::byte* locate_in_surface(const Site& site, AccessKind kind) {
@@ -27,7 +28,7 @@ std::byte* locate_in_surface(const Site& site, AccessKind kind) {
   const TextureLevel level = surface.level(0);
   const std::uint32_t size = width_of(op.modes.type) * op.modes.count;
   const auto coordinate = [&](std::size_t axis) -> std::int64_t {
-    return warp.get<std::int32_t>(op.slots[1 + axis], lane);
+    return warp.get<std::int32_t>(op.slots[first_surface_coordinate_slot + axis], lane);
   };
   const std::array asked{coordinate(0), coordinate(1), coordinate(2) + named.layer};
   const auto describe = [&](std::string_view what) {
@@ -137,8 +138,8 @@ SurfaceForm take_surface_form(Decoder& d, TypeSet types) {
 
 Op& emit_surface_access(Decoder& d, Handler handler, const SurfaceForm& form,
                         const TextureAddress& address, const std::vector<Slot>& values) {
-  const auto [x, y, z] = address.coordinates;
-  Op& op = d.emit(handler, {address.object_and_layer, x, y, z}, form.modes);
+  Op& op = d.emit(handler, {address.object_and_layer}, form.modes);
+  std::ranges::copy(address.coordinates, op.slots.begin() + first_surface_coordinate_slot);
   std::ranges::copy(values, op.slots.begin() + first_surface_value_slot);
   return op;
 }

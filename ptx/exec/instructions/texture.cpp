@@ -1,5 +1,7 @@
 // tex, tld4, and the queries of textures and surfaces.
 
+#include <bit>
+
 #include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/instructions/texture_operands.hpp"
 #include "ptx/exec/machine/common_handlers.hpp"
@@ -16,9 +18,14 @@ constexpr std::size_t first_coordinate_slot = 5;
 constexpr std::size_t mipmap_level_slot = 8;
 
 template <typename T>
+T word_in(const Op& op, Warp& warp, unsigned lane, std::size_t slot) {
+  return std::bit_cast<T>(warp.get<std::uint32_t>(op.slots[slot], lane));
+}
+
+template <typename T>
 std::array<T, 3> three_from(const Op& op, Warp& warp, unsigned lane, std::size_t first) {
-  return {warp.get<T>(op.slots[first], lane), warp.get<T>(op.slots[first + 1], lane),
-          warp.get<T>(op.slots[first + 2], lane)};
+  return {word_in<T>(op, warp, lane, first), word_in<T>(op, warp, lane, first + 1),
+          word_in<T>(op, warp, lane, first + 2)};
 }
 
 /// `target` is the channel to gather, and `offset` the note for a result that was blended.
@@ -34,7 +41,7 @@ void run_texture_read(const Op& op, Warp& warp, LaneMask lanes) {
         texel = reader.fetch(three_from<std::int32_t>(op, warp, lane, first_coordinate_slot));
         break;
       case TextureRead::Sample:
-        texel = reader.sample(point, warp.get<float>(op.slots[mipmap_level_slot], lane));
+        texel = reader.sample(point, word_in<float>(op, warp, lane, mipmap_level_slot));
         break;
       case TextureRead::Gather:
         texel = reader.gather(point, op.target);
@@ -51,10 +58,10 @@ void run_texture_read(const Op& op, Warp& warp, LaneMask lanes) {
 void run_level_for_gradients(const Op& op, Warp& warp, LaneMask lanes) {
   for (const unsigned lane : Lanes(lanes)) {
     const ObjectAndLayer named(warp.get<std::uint64_t>(op.slots[1], lane));
-    warp.set(op.slots[0], lane,
-             level_for_gradients(texture_with_handle({op, warp, lane}, named.handle, false),
-                                 three_from<float>(op, warp, lane, 2),
-                                 three_from<float>(op, warp, lane, 5)));
+    const float level = level_for_gradients(
+        texture_with_handle({op, warp, lane}, named.handle, false),
+        three_from<float>(op, warp, lane, 2), three_from<float>(op, warp, lane, 5));
+    warp.set(op.slots[0], lane, std::bit_cast<std::uint32_t>(level));
   }
 }
 

@@ -17,7 +17,10 @@ KERNEL(first_member) {
   cells[threadIdx.x].counts[n - 1] = 1;  // first_member
 }
 
-KERNEL(passed_member) { fill(reinterpret_cast<Cell*>(out)->weights, n); }
+KERNEL(passed_member) {
+  Cell* cell = reinterpret_cast<Cell*>(out);
+  fill(cell->weights, n);
+}
 
 KERNEL(shared_member) {
   __shared__ Cell cells[2];

@@ -138,9 +138,9 @@ KERNEL(free_beside_reader) {
     *table = in[0];
   }
   __syncthreads();
-  if (threadIdx.x == 0) *out = *static_cast<volatile int*>(table);
+  if (threadIdx.x == 127) *out = *static_cast<volatile int*>(table);
   if (RIGHT) __syncthreads();
-  if (threadIdx.x == 127) free(table);  // free_beside_reader
+  if (threadIdx.x == 0) free(table);  // free_beside_reader
 }
 
 KERNEL(push_before_start) {
@@ -227,7 +227,7 @@ KERNEL(sums_in_flight) {
 
 KERNEL(equal_stores) {
   __shared__ int found;
-  found = 1;
+  found = in[0];
   __syncthreads();
   if (blockIdx.x == 0) out[threadIdx.x] = found;
 }
