@@ -3,7 +3,7 @@
 #include <string_view>
 
 // The races that the ISA forbids, but that GPUs honour and widely used code relies on.
-// docs/checking.md says which code that is.
+// docs/memory-model.md says which code that is.
 
 namespace ptxstep::ptx::idiom {
 
