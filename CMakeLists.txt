@@ -17,6 +17,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 include(cmake/Batches.cmake)
 
 option(PTXSTEP_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(PTXSTEP_MODULE "Build the Python module, for Python_EXECUTABLE" OFF)
 option(PTXSTEP_WERROR "Treat warnings as errors" OFF)
 option(PTXSTEP_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
@@ -35,6 +36,7 @@ add_subdirectory(investigate)
 add_subdirectory(report)
 add_subdirectory(api)
 add_subdirectory(cli)
+add_subdirectory(python)
 add_subdirectory(examples)
 add_subdirectory(bench)
 

@@ -7,10 +7,12 @@
 namespace ptxstep {
 namespace {
 
-/// Searches two levels up, since ptxstep's binaries lie at most two deep, as in lib/ptxstep.
+/// ptxstep's binaries lie at most two deep, as in lib/ptxstep. Only its Python module lies deeper,
+/// in lib/python3.N/site-packages/ptxstep.
 std::optional<fs::path> own_ancestor_holding(const fs::path& relative) {
-  const fs::path parent = own_folder().parent_path();
-  for (const fs::path& folder : {parent, parent.parent_path()}) {
+  fs::path folder = own_folder();
+  for (int depth = folder.filename() == "ptxstep" ? 4 : 2; depth != 0; --depth) {
+    folder = folder.parent_path();
     std::error_code unreadable;
     if (fs::exists(folder / relative, unreadable)) {
       return folder;

@@ -12,7 +12,7 @@ foreach(library ${libzip_files})
   install(FILES ${real_file} RENAME ${soname} DESTINATION ${libzip_folder} COMPONENT Runtime)
 endforeach()
 install(DIRECTORY examples DESTINATION share/ptxstep COMPONENT Runtime
-  PATTERN CMakeLists.txt EXCLUDE PATTERN *.snap EXCLUDE)
+  PATTERN CMakeLists.txt EXCLUDE PATTERN *.snap EXCLUDE PATTERN __pycache__ EXCLUDE)
 
 install(FILES README.md LICENSE NOTICE DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT Runtime)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT Runtime)

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what is missing for a step, and says what it installs.
 #
-#   scripts/setup.sh build|test|deb|wheel|fuzz|lint BUILD_FOLDER
+#   scripts/setup.sh build|module|test|deb|wheel|manylinux|fuzz|lint BUILD_FOLDER
 set -euo pipefail
 step=$1
 build=$2
@@ -37,6 +37,13 @@ install_python_packages() {
   echo "setup: installing with pip, into $build/venv: $(xargs <"$1")"
   "$build/venv/bin/pip" install --quiet --requirement "$1"
   cp "$1" "$stamp"
+}
+
+install_module_packages() {
+  install_python_packages "$root/python/module-requirements.txt"
+  local headers
+  headers=$("$build/venv/bin/python" -c 'import sysconfig; print(sysconfig.get_path("include"))')
+  [ -e "$headers/Python.h" ] || install_packages python3-dev
 }
 
 # Whether a prefix has the headers of CUDA 12.4 or later, with NVRTC's, NVTX's and CUPTI's.
@@ -86,7 +93,11 @@ case $step in
     fi
     echo "$toolkit" >"$build/cuda-root"
     ;;
+  module)
+    install_module_packages
+    ;;
   test)
+    install_module_packages
     install_packages libblas3 dpkg-dev file
     # Ubuntu has Chromium only as a snap. Without a browser, the page's tests are skipped.
     if grep -qsx ID=debian /etc/os-release; then install_packages chromium; fi
@@ -99,6 +110,11 @@ case $step in
   wheel)
     install_python_packages "$root/scripts/wheel-requirements.txt"
     ;;
+  manylinux)
+    install_module_packages
+    install_python_packages "$root/scripts/wheel-requirements.txt"
+    install_python_packages "$root/scripts/manylinux-requirements.txt"
+    ;;
   fuzz)
     install_packages clang-19 libclang-rt-19-dev
     ;;
@@ -107,7 +123,7 @@ case $step in
     install_python_packages "$root/.ci/lint-requirements.txt"
     ;;
   *)
-    echo "usage: scripts/setup.sh build|test|deb|wheel|fuzz|lint BUILD_FOLDER" >&2
+    echo "usage: scripts/setup.sh build|module|test|deb|wheel|manylinux|fuzz|lint BUILD_FOLDER" >&2
     exit 2
     ;;
 esac

@@ -63,7 +63,7 @@ set(PTXSTEP_TEST_PYTHON ${PROJECT_BINARY_DIR}/venv/bin/python
   CACHE FILEPATH "A Python with the packages of tests/requirements.txt")
 file(GLOB scripts RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS */test_*.py)
 if(PTXSTEP_SANITIZE)
-  list(FILTER scripts EXCLUDE REGEX "^(install|stand_in)/")
+  list(FILTER scripts EXCLUDE REGEX "^(install|python|stand_in)/")
 endif()
 foreach(script ${scripts})
   get_filename_component(label ${script} DIRECTORY)

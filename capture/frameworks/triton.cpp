@@ -34,6 +34,59 @@ TensorRole role_in_inductor(std::string_view name, const PyReference& mutated) {
   return name.starts_with("in_ptr") ? TensorRole::Input : TensorRole::Unstated;
 }
 
+/// Writes a value as docs/snapshot-format.md describes. Empty if it has no such literal.
+std::string jit_literal(const PyReference& value, int depth = 0) {
+  constexpr int max_depth = 8;
+  if (std::string plain = value.literal(); !plain.empty() || !value || depth == max_depth) {
+    return plain;
+  }
+  const auto inner = [&](const PyReference& part) {
+    const std::string text = jit_literal(part, depth + 1);
+    return text.empty() ? "{}" : text;
+  };
+  if (value.is_sequence()) {
+    std::string text = "(";
+    for (std::size_t i = 0; const PyReference item = value.item(i); ++i) {
+      text += inner(item) + ",";
+    }
+    return text + ")";
+  }
+  const std::string_view type = value.type_name();
+  if (type == "constexpr") {
+    return inner(value.field("value"));
+  }
+  if (type == "dtype") {
+    return fmt::format("{{'dtype':{}}}", inner(value.field("name")));
+  }
+  if (type == "JITFunction") {
+    return fmt::format("{{'function':{}}}", inner(value.field("__name__")));
+  }
+  if (type == "TensorDescriptor") {
+    return fmt::format("{{'shape':{},'strides':{},'block_shape':{},'padding':{}}}",
+                       inner(value.field("shape")), inner(value.field("strides")),
+                       inner(value.field("block_shape")), inner(value.field("padding")));
+  }
+  return {};
+}
+
+/// What `replay --with FILE.py` needs, from the local variables of JITFunction.run.
+std::vector<JitArgument> jit_arguments_in(const PyReference& bound, const PyReference& keywords,
+                                          const PyReference& kernel) {
+  std::vector<JitArgument> arguments;
+  const PyReference signature = kernel.field("src").field("signature");
+  bound.for_each_item([&](std::string_view name, const PyReference& value) {
+    JitArgument& argument = arguments.emplace_back(JitArgument{std::string(name)});
+    argument.type = jit_literal(signature.dictionary_item(argument.name.c_str()));
+    argument.value = jit_literal(value);
+  });
+  keywords.for_each_item([&](std::string_view name, const PyReference& value) {
+    if (std::ranges::count(arguments, name, &JitArgument::name) == 0) {
+      arguments.push_back({.name = std::string(name), .value = jit_literal(value)});
+    }
+  });
+  return arguments;
+}
+
 }  // namespace
 
 void add_triton_arguments(const CallSite& site, const TorchReader& reader, PoolTime time,
@@ -68,11 +121,20 @@ void add_triton_arguments(const CallSite& site, const TorchReader& reader, PoolT
     locals.for_each_item(add);
     return;
   }
+  PyReference bound;
+  PyReference keywords;
+  PyReference kernel;
   locals.for_each_item([&](std::string_view name, const PyReference& value) {
     if (name == "bound_args") {
-      value.for_each_item(add);
+      bound = PyReference::share(value.get());
+    } else if (name == "kwargs") {
+      keywords = PyReference::share(value.get());
+    } else if (name == "kernel") {
+      kernel = PyReference::share(value.get());
     }
   });
+  bound.for_each_item(add);
+  record.jit_arguments() = jit_arguments_in(bound, keywords, kernel);
 }
 
 }  // namespace ptxstep

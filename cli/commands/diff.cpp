@@ -1,22 +1,24 @@
 #include "replay/diff/diff.hpp"
 
 #include "base/text.hpp"
+#include "cli/commands/reports.hpp"
 #include "cli/common/command.hpp"
 #include "cli/common/next_command.hpp"
 #include "cli/common/page_option.hpp"
 #include "cli/common/shared_options.hpp"
+#include "harness/data/safetensors.hpp"
 #include "replay/operators/diff_fingerprints.hpp"
 #include "replay/operators/diff_operators.hpp"
 
 namespace ptxstep {
 namespace {
 
-/// A snapshot's name may contain "=", so an existing path is a reference only if it is a .npy file.
+/// A snapshot's name may contain "=", so an existing path is a reference only if it holds arrays.
 bool is_reference_operand(const std::string& operand) {
   std::error_code error;
-  return fs::exists(operand, error)
-             ? to_lower(operand).ends_with(".npy") && fs::is_regular_file(operand)
-             : contains(operand, "=");
+  const bool names_arrays = to_lower(operand).ends_with(".npy") || is_safetensors(operand);
+  return fs::exists(operand, error) ? names_arrays && fs::is_regular_file(operand)
+                                    : contains(operand, "=");
 }
 
 LineUp read_line_up(const Arguments& arguments) {
@@ -43,14 +45,20 @@ Report compare_fingerprints(const Snapshot& a, const Snapshot& b, const Argument
 
 int execute_diff(const Arguments& arguments) {
   const PageOutput page("diff", arguments);
+  return page.deliver(report_of_diff(arguments));
+}
+
+}  // namespace
+
+Report report_of_diff(const Arguments& arguments) {
   const std::vector<std::string> others(arguments.operands().begin() + 1,
                                         arguments.operands().end());
   if (std::ranges::any_of(others, is_reference_operand)) {
     if (arguments.has("by")) {
       throw InputError("--by lines up two snapshots, so it does not go with a reference array");
     }
-    return page.deliver(read_references(arguments, others)
-                            .diff(Snapshot(arguments.operands()[0]), read_launch_range(arguments)));
+    return read_references(arguments, others)
+        .diff(Snapshot(arguments.operands()[0]), read_launch_range(arguments));
   }
   if (others.size() > 1) {
     throw InputError(
@@ -62,14 +70,12 @@ int execute_diff(const Arguments& arguments) {
   const Snapshot a(arguments.operands()[0]);
   const Snapshot b(arguments.operands()[1]);
   if (a.fingerprint_batches() != 0 || b.fingerprint_batches() != 0) {
-    return page.deliver(compare_fingerprints(a, b, arguments));
+    return compare_fingerprints(a, b, arguments);
   }
   Report report = diff_snapshots_by(line_up, a, b, options, read_launch_range(arguments));
   report.next_command = command_after_diff(report, a, b, arguments);
-  return page.deliver(report);
+  return report;
 }
-
-}  // namespace
 
 CliCommand diff_command_line() {
   return {.name = "diff",

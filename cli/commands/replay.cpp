@@ -1,6 +1,8 @@
 #include "replay/run/replay.hpp"
 
+#include "cli/commands/reports.hpp"
 #include "cli/common/block_choice.hpp"
+#include "cli/common/changed_code.hpp"
 #include "cli/common/command.hpp"
 #include "cli/common/next_command.hpp"
 #include "cli/common/page_option.hpp"
@@ -16,11 +18,17 @@ namespace {
 
 int execute_replay(const Arguments& arguments) {
   const PageOutput page("replay", arguments);
+  return page.deliver(report_of_replay(arguments));
+}
+
+}  // namespace
+
+Report report_of_replay(const Arguments& arguments) {
   const DeviceOptions device = read_device_options(arguments, true);
   ReplayOptions options{.launches = read_launch_range(arguments),
                         .chain = arguments.has("chain"),
                         .repeat = read_repeat(arguments),
-                        .code = {arguments.text("with"), read_compiler_options(arguments)},
+                        .code = read_code_change(arguments),
                         .compare = read_comparison_options(arguments),
                         .outputs = read_output_options(arguments),
                         .device = device,
@@ -50,10 +58,8 @@ int execute_replay(const Arguments& arguments) {
   }
   Report report = replay_snapshot(snapshot, *opened, options);
   report.next_command = command_after_replay(report, snapshot, arguments);
-  return page.deliver(report);
+  return report;
 }
-
-}  // namespace
 
 CliCommand replay_command_line() {
   return {
@@ -64,12 +70,11 @@ CliCommand replay_command_line() {
       .max_operands = 1,
       .options = joined(
           {{{"chain", "", "feed each launch the replayed outputs of those before it"},
-            {"with", "FILE", "take the kernels from this .cu, .ptx, .cubin or .fatbin"},
             {"block", "X[,Y,Z]", "the same as --only-block"},
             {"trace", "", "store each launch's steps in the output, so that `step` needs no GPU"},
             {"trace-block", "X[,Y,Z]",
              "with --trace, a block to include if not all fit; may be repeated"}},
-           compiler_options(),
+           code_change_options(),
            reference_options(),
            comparison_options(),
            output_options(),

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "base/text.hpp"
+#include "cli/commands/reports.hpp"
 #include "cli/common/command.hpp"
 #include "cli/common/next_command.hpp"
 #include "cli/common/page_option.hpp"
@@ -50,13 +51,19 @@ Options expectation_options() {
 }
 
 int execute_run(const Arguments& arguments) {
+  const PageOutput page("run", arguments);
+  return page.deliver(report_of_run(arguments));
+}
+
+}  // namespace
+
+Report report_of_run(const Arguments& arguments) {
   for (const Option& option : expectation_options()) {
     if (arguments.has(option.names) && !arguments.has("expect")) {
       throw InputError("--{} is for comparing, and run compares only with --expect NAME=FILE.npy",
                        option.names);
     }
   }
-  const PageOutput page("run", arguments);
   const RunSpecOptions options{arguments.operands().front(), read_repeat(arguments),
                                read_output_options(arguments),
                                read_references(arguments, arguments.all("expect"))};
@@ -65,10 +72,8 @@ int execute_run(const Arguments& arguments) {
   std::ranges::copy(read_compiler_options(arguments), std::back_inserter(spec.options));
   Report report = run_spec(spec, *open_device(device), options);
   report.next_command = command_after_run(report, arguments);
-  return page.deliver(report);
+  return report;
 }
-
-}  // namespace
 
 CliCommand run_command_line() {
   return {

@@ -114,7 +114,7 @@ std::string command_after_changed_replay(const LaunchReport& launch, const Repor
                                          const Snapshot& snapshot, const Arguments& arguments) {
   const Finding& first = launch.findings.front();
   const std::string again = on_launch("replay", snapshot.folder(), launch.launch) +
-                            given_again(arguments, {"with", "define", "option", "block"}) +
+                            given_again(arguments, {"with", "define", "option", "grid", "block"}) +
                             schedule_given(arguments, first);
   if (wants_checkers(launch, arguments)) {
     return again + " --check";
@@ -235,7 +235,8 @@ std::string command_after_replay(const Report& report, const Snapshot& snapshot,
   if (launch == nullptr) {
     return {};
   }
-  if (arguments.has("with") || arguments.has("define") || arguments.has("option")) {
+  if (arguments.has("with") || arguments.has("define") || arguments.has("option") ||
+      arguments.has("grid")) {
     return command_after_changed_replay(*launch, report, snapshot, arguments);
   }
   const Finding& first = launch->findings.front();

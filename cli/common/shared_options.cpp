@@ -87,7 +87,7 @@ std::uint64_t read_repeat(const Arguments& arguments) {
 }
 
 Options compiler_options() {
-  return {{"D,define", "K=V", "define a macro; may be repeated"},
+  return {{"D,define", "K=V", "define a macro, or set a Triton constant; may be repeated"},
           {"option", "FLAG", "an NVRTC option, as --option=--fmad=false; may be repeated"}};
 }
 
@@ -131,17 +131,20 @@ CompareOptions read_comparison_options(const Arguments& arguments) {
   return {.tolerance = {arguments.whole_number("ulp", 0), arguments.real_number("rtol"),
                         arguments.real_number("atol")},
           .views = read_view_choices(arguments),
-          .keeps_contents = arguments.has("html")};
+          .keeps_contents = arguments.has("html") || arguments.has(keep_contents_option)};
 }
 
 Options reference_options() {
   return {
-      {"expect", "NAME=FILE.npy", "compare a buffer's result with this array; may be repeated"}};
+      {"expect", "NAME=FILE.npy",
+       "compare a buffer's result with this array, or with a .safetensors file; may be repeated"}};
 }
 
 References read_references(const Arguments& arguments, const std::vector<std::string>& given) {
   std::vector<Reference> references;
-  std::ranges::transform(given, std::back_inserter(references), parse_reference);
+  for (const std::string& text : given) {
+    std::ranges::move(parse_references(text), std::back_inserter(references));
+  }
   return {references, read_comparison_options(arguments)};
 }
 

@@ -28,6 +28,9 @@ std::vector<std::string> read_compiler_options(const Arguments& arguments);
 Options output_options();
 OutputOptions read_output_options(const Arguments& arguments);
 
+/// The Python module adds this option, since a notebook may ask for any report's page.
+constexpr const char* keep_contents_option = "keep-contents";
+
 Options comparison_options();
 CompareOptions read_comparison_options(const Arguments& arguments);
 ViewChoices read_view_choices(const Arguments& arguments);

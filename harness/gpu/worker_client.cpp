@@ -23,7 +23,9 @@ fs::path find_worker_program() {
   if (const auto named = environment_variable("PTXSTEP_EXECUTABLE")) {
     return *named;
   }
-  for (const char* relative : {"ptxstep", "../bin/ptxstep", "../../bin/ptxstep"}) {
+  // The last two are from the Python module, installed and in a build.
+  for (const char* relative : {"ptxstep", "../bin/ptxstep", "../../bin/ptxstep",
+                               "../../../../bin/ptxstep", "../../ptxstep"}) {
     if (const fs::path path = own_folder() / relative; fs::is_regular_file(path)) {
       return path;
     }

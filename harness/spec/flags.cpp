@@ -210,9 +210,13 @@ auto read_flag_value(std::string_view flag, const std::string& value, const Read
 
 }  // namespace
 
+Dim3 grid_from_flag(const std::string& text) {
+  return read_flag_value("--grid", text, read_grid_size);
+}
+
 Spec spec_from_flags(const SpecFlags& flags) {
   LaunchSpec launch{.place = flags.source.string(), .kernel = flags.kernel};
-  launch.shape.grid = read_flag_value("--grid", flags.grid, read_grid_size);
+  launch.shape.grid = grid_from_flag(flags.grid);
   launch.shape.block = read_flag_value("--block", flags.block, read_block_size);
   if (!flags.shared_bytes.empty()) {
     launch.shape.shared_bytes =

@@ -81,5 +81,6 @@ struct SpecFlags {
 };
 
 Spec spec_from_flags(const SpecFlags& flags);
+Dim3 grid_from_flag(const std::string& text);
 
 }  // namespace ptxstep

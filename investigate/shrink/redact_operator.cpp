@@ -12,6 +12,7 @@ Launch with_operator_redacted(Launch launch) {
   const bool is_pytorchs = redacted->site.name.starts_with("aten::");
   // The kernel's name stays in any case.
   redacted->site = {is_pytorchs ? redacted->site.name : display_name(launch.kernel)};
+  redacted->jit_arguments.clear();
   for (std::size_t i = 0; i < redacted->tensors.size(); ++i) {
     Tensor& tensor = redacted->tensors[i];
     if (!is_pytorchs) {

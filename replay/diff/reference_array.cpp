@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "harness/data/element.hpp"
 #include "harness/data/npy.hpp"
+#include "harness/data/safetensors.hpp"
 #include "replay/buffers/buffer_lookup.hpp"
 #include "snapshot/model/tensor_contents.hpp"
 #include "snapshot/model/tensor_layout.hpp"
@@ -26,6 +27,12 @@ std::string array_shape_text(const std::vector<std::uint64_t>& shape) {
 
 bool is_nan_element(ElementType type, ByteSpan bytes) {
   return class_of(type) == ElementClass::Float && std::isnan(decode_element(type, bytes).real());
+}
+
+/// Types that NumPy lacks may come as their bits, as --save writes them.
+Array describe_npy_for(const fs::path& file, ElementType type) {
+  const std::optional<ElementType> named = npy_element_type(file);
+  return describe_npy(file, !named || named == npy_type_for(type) ? std::optional(type) : named);
 }
 
 /// Converts by value, rounding to nearest. Throws InputError if type `to` cannot hold the value.
@@ -82,9 +89,10 @@ Blob rewrite_view(const BoundView& bound, const Blob& onto, const Write& write) 
 
 }  // namespace
 
-ReferenceArray::ReferenceArray(fs::path file, const std::string& name, const FoundBuffer& found,
+ReferenceArray::ReferenceArray(const Reference& reference, const FoundBuffer& found,
                                const ViewChoices& choices)
-    : file_(std::move(file)) {
+    : file_(reference.file), key_(reference.key) {
+  const std::string& name = reference.name;
   const Launch& launch = found.recorded.launch;
   const Outcome* outcome = found.recorded.outcome ? &*found.recorded.outcome : nullptr;
   start_ = launch.buffers[found.place.buffer].address;
@@ -119,10 +127,8 @@ ReferenceArray::ReferenceArray(fs::path file, const std::string& name, const Fou
 }
 
 void ReferenceArray::read_header(ElementType type) {
-  // Types that NumPy lacks may come as their bits, as --save writes them.
-  const std::optional<ElementType> named = npy_element_type(file_);
   const Array array =
-      describe_npy(file_, !named || named == npy_type_for(type) ? std::optional(type) : named);
+      is_safetensors(file_) ? describe_safetensor(file_, key_) : describe_npy_for(file_, type);
   file_type_ = array.type;
   file_shape_ = array.shape;
 }
@@ -183,7 +189,9 @@ void ReferenceArray::check_shape(const std::string& name,
 
 Blob ReferenceArray::expected() const {
   const ElementType type = typed_.view.type;
-  BlobReader values(read_npy(file_, file_type_).contents);
+  BlobReader values(
+      (is_safetensors(file_) ? read_safetensor(file_, key_) : read_npy(file_, file_type_))
+          .contents);
   Bytes value(size_of(file_type_));
   Bytes converted(size_of(type));
   const std::size_t part = size_of(component_type(type));

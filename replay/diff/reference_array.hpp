@@ -1,17 +1,16 @@
 #pragma once
 
-#include "base/files.hpp"
 #include "replay/buffers/found_buffer.hpp"
+#include "replay/diff/reference.hpp"
 #include "replay/views/bound_view.hpp"
 
 namespace ptxstep {
 
-/// Maps the elements of a .npy file to the corresponding elements of a buffer.
+/// Maps the elements of a reference array to the corresponding elements of a buffer.
 class ReferenceArray {
  public:
   /// Reads only the file's header. Throws InputError if its shape or type does not suit the buffer.
-  ReferenceArray(fs::path file, const std::string& name, const FoundBuffer& found,
-                 const ViewChoices& choices);
+  ReferenceArray(const Reference& reference, const FoundBuffer& found, const ViewChoices& choices);
 
   const TypedView& typed() const { return typed_; }
   /// Set if a tensor was named. `result` and `expected` then hold its gathered elements.
@@ -30,6 +29,7 @@ class ReferenceArray {
   void check_shape(const std::string& name, const std::vector<std::uint64_t>& shape) const;
 
   fs::path file_;
+  std::string key_;
   ElementType file_type_ = ElementType::U8;
   std::vector<std::uint64_t> file_shape_;
   TypedView typed_;

@@ -54,18 +54,6 @@ Finding difference_from_reference(const BufferReport& buffer) {
 
 }  // namespace
 
-Reference parse_reference(const std::string& text) {
-  const std::size_t equals = text.find('=');
-  Reference reference{std::string(trim(std::string_view(text).substr(0, equals)))};
-  if (equals != std::string::npos) {
-    reference.file = text.substr(equals + (text.compare(equals, 2, "=@") == 0 ? 2 : 1));
-  }
-  if (reference.name.empty() || reference.file.empty()) {
-    throw InputError("{}: a reference is given as NAME=FILE.npy, where NAME is a buffer's", text);
-  }
-  return reference;
-}
-
 References::References(const std::vector<Reference>& references, CompareOptions options)
     : options_(std::move(options)) {
   for (const Reference& reference : references) {
@@ -103,7 +91,7 @@ void References::check() const {
       throw InputError("{}={}: there is no buffer '{}'", reference.name, reference.file.string(),
                        reference.name);
     }
-    const ReferenceArray checked(reference.file, reference.name, *found, options_.views);
+    const ReferenceArray checked(reference, *found, options_.views);
   }
 }
 
@@ -123,7 +111,7 @@ RecordedLaunch References::take_over(std::size_t number, RecordedLaunch recorded
     if (why_no_result(*found).empty() && recorded.outcome && !recorded.outcome->fault) {
       const std::size_t buffer = found->place.buffer;
       const Blob agreeing =
-          ReferenceArray(reference.file, reference.name, *found, options_.views)
+          ReferenceArray(reference, *found, options_.views)
               .with_result_in(recorded.outcome->contents_after(recorded.launch, buffer));
       recorded.outcome->changed.erase(buffer);
       recorded.outcome->set_contents(recorded.launch, buffer, agreeing);
@@ -133,8 +121,8 @@ RecordedLaunch References::take_over(std::size_t number, RecordedLaunch recorded
 }
 
 void References::compare_in(LaunchReport& report, const Target& target) const {
-  const auto& [name, file] = target.reference;
-  const ReferenceArray array(file, name, *target.found, options_.views);
+  const auto& [name, file, key] = target.reference;
+  const ReferenceArray array(target.reference, *target.found, options_.views);
   const BoundView expected = array.result().over(array.expected());
   BufferReport buffer{.name = name,
                       .other_name = name,

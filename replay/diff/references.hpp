@@ -4,16 +4,9 @@
 
 #include "replay/buffers/found_buffer.hpp"
 #include "replay/diff/compare_launches.hpp"
+#include "replay/diff/reference.hpp"
 
 namespace ptxstep {
-
-struct Reference {
-  std::string name;  ///< A buffer's name, in any form that `show` accepts.
-  fs::path file;
-};
-
-/// Parses "NAME=FILE.npy". Throws InputError if the text has another form.
-Reference parse_reference(const std::string& text);
 
 /// Compares each named buffer with its reference, after the last launch that changed the buffer.
 class References {

@@ -9,6 +9,7 @@
 #include "harness/launch/signature.hpp"
 #include "replay/launch/recorded_arguments.hpp"
 #include "replay/launch/recorded_variables.hpp"
+#include "snapshot/model/cluster_grid.hpp"
 #include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
@@ -94,10 +95,36 @@ std::optional<CodeChanger::NewKernel> CodeChanger::build(const Launch& launch) {
   return std::nullopt;
 }
 
+void CodeChanger::prepare(const Snapshot& snapshot, std::size_t first, std::size_t end) {
+  if (!change_.file || !is_triton_source(*change_.file)) {
+    return;
+  }
+  triton_.emplace(*change_.file, change_.options, architecture_, change_.grid.has_value());
+  for (std::size_t number = first; number < end; ++number) {
+    triton_->add(snapshot.at(number).launch);
+  }
+  triton_->compile();
+}
+
 std::optional<Launch> CodeChanger::apply(const Launch& launch) {
   if (change_.is_empty()) {
     return std::nullopt;
   }
+  if (triton_) {
+    return triton_->apply(launch, change_.grid);
+  }
+  std::optional<Launch> changed = change_.keeps_code() ? launch : with_new_code(launch);
+  if (changed && change_.grid) {
+    const GridAndBlock given = changed->shape.as_given();
+    changed->shape.given.reset();
+    changed->shape.grid = *change_.grid;
+    changed->shape.block = given.block;
+    changed->shape = shape_in_blocks(*changed);
+  }
+  return changed;
+}
+
+std::optional<Launch> CodeChanger::with_new_code(const Launch& launch) {
   auto found = kernels_.find({launch.code, launch.kernel});
   const bool is_new = found == kernels_.end();
   if (is_new) {
@@ -120,8 +147,13 @@ std::optional<Launch> CodeChanger::apply(const Launch& launch) {
   return changed;
 }
 
-std::vector<std::string> CodeChanger::warnings() const {
-  std::vector<std::string> all;
+std::vector<std::string> CodeChanger::doubts_about(const Launch& launch) const {
+  const auto found = kernels_.find({launch.code, launch.kernel});
+  return found == kernels_.end() ? std::vector<std::string>{} : found->second.value().warnings;
+}
+
+std::vector<std::string> CodeChanger::notes() const {
+  std::vector<std::string> all = triton_ ? triton_->notes() : std::vector<std::string>{};
   for (const auto& [recorded, kernel] : kernels_) {
     if (kernel) {
       std::ranges::copy(kernel->warnings, std::back_inserter(all));
@@ -136,6 +168,10 @@ void CodeChanger::refuse(const Launch& launch) {
         "-D and --option rebuild the code from its source, and the snapshot has none for {}; give "
         "the source with --with",
         display_name(launch.kernel));
+  }
+  if (triton_) {
+    throw InputError("{}: it has no Triton kernel of those that are replayed, such as {}",
+                     change_.file->string(), display_name(launch.kernel));
   }
   throw InputError("{}: it defines none of the kernels that are replayed, such as {}. {}",
                    change_.file->string(), parse_kernel_name(launch.kernel).signature,

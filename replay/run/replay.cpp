@@ -21,6 +21,18 @@
 namespace ptxstep {
 namespace {
 
+void check_one_grid_suits(const Launch& first, const Launch& other) {
+  if (other.cut) {
+    throw InputError("--grid: launch {} was shrunk, and holds only what its own grid needs",
+                     other.number);
+  }
+  if (other.kernel != first.kernel || other.shape.grid != first.shape.grid) {
+    throw InputError(
+        "--grid: launches {} and {} have different kernels or grids; choose one with --launch",
+        first.number, other.number);
+  }
+}
+
 class Replayer {
  public:
   Replayer(const Snapshot& snapshot, Device& device, const ReplayOptions& options)
@@ -93,14 +105,22 @@ class Replayer {
     if (options_.code.is_empty() || first_ == end_) {
       return;
     }
+    changer_.prepare(snapshot_, first_, end_);
     std::uint64_t unchanged = 0;
+    std::optional<Launch> first_changed;
     for (std::size_t number = first_; number < end_; ++number) {
-      unchanged += changer_.apply(snapshot_.at(number).launch) ? 0 : 1;
+      const Launch launch = snapshot_.at(number).launch;
+      if (!changer_.apply(launch)) {
+        ++unchanged;
+      } else if (options_.code.grid) {
+        check_one_grid_suits(first_changed ? *first_changed : first_changed.emplace(launch),
+                             launch);
+      }
     }
     if (unchanged == end_ - first_) {
       changer_.refuse(snapshot_.at(first_).launch);
     }
-    std::ranges::copy(changer_.warnings(), std::back_inserter(report_.notes));
+    std::ranges::copy(changer_.notes(), std::back_inserter(report_.notes));
     if (unchanged != 0) {
       report_.notes.push_back(
           fmt::format("{} kept the recorded code", counted(unchanged, "launch", "launches")));

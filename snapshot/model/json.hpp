@@ -45,6 +45,8 @@ void to_json(Json& json, const TensorElement& element);
 void from_json(const Json& json, TensorElement& element);
 void to_json(Json& json, const Tensor& tensor);
 void from_json(const Json& json, Tensor& tensor);
+void to_json(Json& json, const JitArgument& argument);
+void from_json(const Json& json, JitArgument& argument);
 void to_json(Json& json, const Operator& step);
 void from_json(const Json& json, Operator& step);
 void to_json(Json& json, const Finding& finding);

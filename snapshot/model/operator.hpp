@@ -31,12 +31,23 @@ struct Tensor {
   friend bool operator==(const Tensor&, const Tensor&) = default;
 };
 
+/// An argument of a Triton kernel, or an option such as num_warps, which recompiling it needs.
+struct JitArgument {
+  std::string name;
+  // These are Python literals, as docs/snapshot-format.md describes.
+  std::string type;   ///< Triton's name for it. Empty for an option.
+  std::string value;  ///< Empty if it has no literal.
+
+  friend bool operator==(const JitArgument&, const JitArgument&) = default;
+};
+
 /// One step of the user's program, which made one or more consecutive launches.
 struct Operator {
   std::uint64_t id = 0;  ///< Differs each time that the program runs the step.
   OperatorSite site;
   /// All of its tensors. A launch holds the contents of only those that it reaches.
   std::vector<Tensor> tensors;
+  std::vector<JitArgument> jit_arguments{};
 
   friend bool operator==(const Operator&, const Operator&) = default;
 };

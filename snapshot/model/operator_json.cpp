@@ -111,15 +111,29 @@ void from_json(const Json& json, Tensor& tensor) {
   }
 }
 
+void to_json(Json& json, const JitArgument& argument) {
+  json = {{"name", argument.name}};
+  set_if_present(json, "type", argument.type);
+  set_if_present(json, "value", argument.value);
+}
+
+void from_json(const Json& json, JitArgument& argument) {
+  argument = {.name = json.at("name")};
+  get_if_present(json, "type", argument.type);
+  get_if_present(json, "value", argument.value);
+}
+
 void to_json(Json& json, const Operator& step) {
   json = {{"id", step.id}};
   add_site_keys(json, step.site);
   set_if_present(json, "tensors", step.tensors);
+  set_if_present(json, "jit_arguments", step.jit_arguments);
 }
 
 void from_json(const Json& json, Operator& step) {
   step = {.id = unsigned_from(json.at("id")), .site = site_from(json)};
   get_if_present(json, "tensors", step.tensors);
+  get_if_present(json, "jit_arguments", step.jit_arguments);
 }
 
 }  // namespace ptxstep

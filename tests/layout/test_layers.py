@@ -20,6 +20,7 @@ LAYERS = [
     "report",
     "api",
     "cli",
+    "python",
 ]
 
 # Folders above them that they must do without too.
@@ -29,6 +30,7 @@ STRANGERS = {
     "investigate": ["capture"],
     "report": ["capture"],
     "api": ["capture"],
+    "python": ["capture"],
 }
 
 

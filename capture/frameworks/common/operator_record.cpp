@@ -70,6 +70,7 @@ void OperatorRecord::reset(const std::string* name) {
   has_wrapper_ = false;
   has_unchosen_launch_ = false;
   id_.reset();
+  jit_arguments_.clear();
   entries_.clear();
   dimensions_.clear();
 }
@@ -99,14 +100,14 @@ void OperatorRecord::add_argument(const Argument& argument, const Tensor& tensor
                                   const PoolMap& pools) {
   const std::optional<PoolRange> block = pools.block_at(tensor.address);
   const std::vector<std::int64_t> shape(tensor.shape.begin(), tensor.shape.end());
-  add_argument(argument,
-               {.storage = block ? ByteRange{block->address.value, block->end().value}
-                                 : tensor.extent(),
-                .address = tensor.address,
-                .type = tensor.type,
-                .shape = shape,
-                .strides = tensor.strides},
-               pools.now());
+  add_argument(
+      argument,
+      {.storage = block ? ByteRange{block->address.value, block->end().value} : tensor.extent(),
+       .address = tensor.address,
+       .type = tensor.type,
+       .shape = shape,
+       .strides = tensor.strides},
+      pools.now());
 }
 
 void OperatorRecord::add_result(const Argument& argument, const TensorView& tensor, PoolTime time) {
@@ -175,6 +176,7 @@ Operator OperatorRecord::describe(const PoolMap& pools) const {
                          .module = place_.module ? *place_.module : "",
                          .host = host_line_of(place_),
                          .forward = place_.forward ? place_.forward->host_line() : std::nullopt}};
+  step.jit_arguments = jit_arguments_;
   std::set<std::string> arguments;
   std::set<std::string> names;
   for (const Entry& entry : entries_) {

@@ -100,8 +100,9 @@ class OperatorRecord {
   bool& has_wrapper() { return has_wrapper_; }
   /// Whether the options left out a launch of it.
   bool& has_unchosen_launch() { return has_unchosen_launch_; }
-  /// Set it before the record is shared.
+  /// Set these before the record is shared.
   OperatorPlace& place() { return place_; }
+  std::vector<JitArgument>& jit_arguments() { return jit_arguments_; }
 
   /// Leaves the id at 0.
   Operator describe(const PoolMap& pools) const;
@@ -121,6 +122,7 @@ class OperatorRecord {
   bool has_wrapper_ = false;
   bool has_unchosen_launch_ = false;
   std::optional<std::uint64_t> id_;
+  std::vector<JitArgument> jit_arguments_;
   std::vector<Entry> entries_;
   std::vector<std::int64_t> dimensions_;  ///< Each entry's shape, and then its strides.
 };

@@ -7,6 +7,7 @@
 #include <sys/types.h>
 #include <unistd.h>
 
+#include "base/text.hpp"
 #include "capture/frameworks/common/foreign_memory.hpp"
 
 namespace ptxstep {
@@ -37,6 +38,7 @@ struct PythonApi {
   PYTHON_FUNCTION(PyEval_GetFrame, PyObject*());
   PYTHON_FUNCTION(PyImport_GetModuleDict, PyObject*());
   PYTHON_FUNCTION(PyObject_CallObject, PyObject*(PyObject*, PyObject*));
+  PYTHON_FUNCTION(PyObject_Repr, PyObject*(PyObject*));
   PYTHON_FUNCTION(PyType_IsSubtype, int(PyObject*, PyObject*));
   PYTHON_FUNCTION(PyObject_GetAttrString, PyObject*(PyObject*, const char*));
   PYTHON_FUNCTION(PyObject_GenericGetDict, PyObject*(PyObject*, void*));
@@ -165,6 +167,15 @@ PyReference PyReference::tuple_item(std::size_t index) const {
                   : PyReference();
 }
 
+PyReference PyReference::item(std::size_t index) const {
+  const bool is_in_list =
+      has_type_flag(object_, list_flag) && std::cmp_less(index, python_api().PyList_Size(object_));
+  return is_in_list ? share(python_api().PyList_GetItem(object_, static_cast<ssize_t>(index)))
+                    : tuple_item(index);
+}
+
+bool PyReference::is_sequence() const { return has_type_flag(object_, list_flag | tuple_flag); }
+
 bool PyReference::list_has_text(std::string_view wanted) const {
   const PythonApi& api = python_api();
   for (ssize_t i = 0; has_type_flag(object_, list_flag) && i < api.PyList_Size(object_); ++i) {
@@ -209,6 +220,12 @@ std::string_view PyReference::text() const {
     return {};
   }
   return {characters, static_cast<std::size_t>(size)};
+}
+
+std::string PyReference::literal() const {
+  return is_among(type_name(), {"NoneType", "bool", "int", "float", "str"})
+             ? std::string(adopt(python_api().PyObject_Repr(object_)).text())
+             : "";
 }
 
 std::string_view PyReference::type_name() const {

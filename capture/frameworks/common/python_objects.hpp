@@ -4,6 +4,7 @@
 // Nothing here runs bytecode, so a tracer or torch.compile sees none of it.
 
 #include <functional>
+#include <string>
 #include <string_view>
 
 #include <sys/types.h>
@@ -59,11 +60,16 @@ class PyReference {
   PyReference dictionary_item(const char* key) const;
   /// Null past the end, or if this is no tuple.
   PyReference tuple_item(std::size_t index) const;
+  /// The same for a list or a tuple.
+  PyReference item(std::size_t index) const;
+  bool is_sequence() const;
   /// False if this is no list.
   bool list_has_text(std::string_view wanted) const;
   /// Visits the items with text keys of a dictionary, or of a frame's local variables.
   void for_each_item(const Visit& visit) const;
   std::string_view text() const;
+  /// The `repr` of None, a bool, an int, a float or a str. Empty for any other object.
+  std::string literal() const;
 
   std::string_view type_name() const;
   bool has_base_type(std::string_view name) const;
