@@ -84,8 +84,16 @@ bool VolatileReads::starts_update(const InstructionUses& load) const {
         (later.flow == Flow::Branch && later.target <= load.first_op)) {
       return false;
     }
-    if (uses.is(Category::Store) && base_of(uses) == base_of(load) && later.offset == op.offset) {
+    if (!uses.is(Category::Store, Category::Load) || later.offset != op.offset ||
+        base_of(uses) != base_of(load)) {
+      continue;
+    }
+    if (uses.is(Category::Store)) {
       return !definitions_->constant_in(uses, later.slots[1], 1);
+    }
+    // In `if (a[j] > a[i]) a[i] = a[j]`, the test reads what is then moved.
+    if (is_only_stored(uses, false)) {
+      return true;
     }
   }
   return false;

@@ -202,6 +202,15 @@ bool DataFlowChecker::is_padding(const Execution& execution, const MemoryAccess&
     const MutableByteSpan bytes(event.contents + event.offset(lane), event.length);
     LaneAccess& access =
         lane_accesses_.emplace_back(LaneAccess{tags, lane, event.offset(lane), bytes, writes});
+    if (!writes && execution.rule->uses->is(Category::Texture) && tags.may_have_tags()) {
+      // Narrow channels do not line up with the results, so only the first of them is followed.
+      const std::size_t words =
+          std::min(execution.rule->results.size(), divide_up(bytes.size(), 4));
+      for (std::size_t i = 0; i < words; ++i) {
+        const Tag tag = loaded_tag(event, tags, lane, 4 * i, bytes.size() >= 4 ? 4 : 1);
+        stage(i, 1U << lane, tag.unwritten_bytes() != 0 ? tag : Tag());
+      }
+    }
     if (kind == Rule::Kind::Matrix && writes) {
       probe_.add_stored(bytes);
     }

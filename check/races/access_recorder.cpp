@@ -27,7 +27,8 @@ void AccessRecorder::add(const MemoryAccess& event, LaneMask lanes, bool precede
     accesses = {context_.log.finding_of(event.step.of_lane(0), FindingKind::Race),
                 {},
                 event.writes(),
-                event.semantics.is_strong || event.access.kind == AccessKind::Atomic,
+                (event.semantics.is_strong || event.access.kind == AccessKind::Atomic) &&
+                    (event.semantics.is_implicit || event.semantics.scope == MemoryScope::Gpu),
                 event.semantics.is_noncoherent,
                 precedes_wait,
                 follows_trigger};

@@ -17,6 +17,8 @@ constexpr std::string_view relaxed_arrival =
     "a write follows reads that only a relaxed arrival has released";
 constexpr std::string_view refill =
     "an asynchronous write follows finished accesses, with no fence.proxy.async between them";
+constexpr std::string_view group_scratch =
+    "cooperative groups reuse their scratch memory, with only their own flags in between";
 constexpr std::string_view unfinished_copy =
     "the block exits without waiting for a copy to or from its own shared memory";
 

@@ -1,6 +1,7 @@
 #include "check/races/race_reporter.hpp"
 
 #include "check/races/idioms.hpp"
+#include "ptx/exec/program/address_space.hpp"
 
 namespace ptxstep::ptx {
 namespace {
@@ -55,6 +56,12 @@ void RaceReporter::excuse(std::string_view idiom, const Conflict& conflict) {
 void RaceReporter::report(const Conflict& conflict) {
   const auto& [step, lane, earlier, later, space, address, value_size, flaw] = conflict;
   if (!earlier.writes && context_.launch.hides_order_of_reads) {
+    return;
+  }
+  // A kernel's own variables lie above the reserved shared memory.
+  if (space == Space::Shared && address < reserved_shared_bytes &&
+      context_.launch.strictness != Strictness::Strict && context_.launch.values != nullptr) {
+    context_.log.tolerate(idiom::group_scratch, step.of_lane(lane));
     return;
   }
   for (const ShadowAccess& access : {earlier, later}) {

@@ -273,7 +273,9 @@ class TypeFlow {
     if (element == path.end()) {
       return {};
     }
-    if (element != path.begin() && is_named_array(*std::prev(element), uses)) {
+    // A cast of the whole struct, indexed like its first member, makes the same instructions.
+    if (element != path.begin() && is_named_array(*std::prev(element), uses) &&
+        words_at(uses).subscripts(std::prev(element)->member) && !words_at(uses).casts_pointer()) {
       SourceArray array = array_of(*std::prev(element));
       array.is_indexed = true;
       facts_[&uses].array = array;
@@ -307,15 +309,27 @@ class TypeFlow {
                                      : static_cast<std::int64_t>(constant.bits);
       return value == 1 || words.has(without(std::to_string(value), "-"));
     };
+    // A typedef, a template's parameter or a macro may hide an unsigned type.
+    const auto is_no_type = [&](std::string_view name) {
+      const std::string mangled = fmt::format("{}{}", name.size(), name);
+      const auto is_its_function = [&](const auto& each) {
+        return each.second.name == name || contains(each.second.name, mangled);
+      };
+      const auto is_its_variable = [&](const auto& each) { return each.second.name == name; };
+      return std::ranges::any_of(kernel_.functions, is_its_function) ||
+             std::ranges::any_of(info_.variables, is_its_variable);
+    };
     return !words.may_be_unsigned() && !definitions_.origin_of(uses).in_toolkit &&
-           ((!words.is_empty() && std::ranges::all_of(uses.constants, is_plain_literal)) ||
+           ((!words.is_empty() && std::ranges::all_of(uses.constants, is_plain_literal) &&
+             std::ranges::all_of(words.possible_casts(), is_no_type)) ||
             is_sign_extended(uses.writes.front().slot, 0));
   }
 
   TypedValue integer_from(const InstructionUses& uses) {
     const bool has_signed_type = is_signed(*uses.first_type);
-    const bool has_signed_operands = std::ranges::all_of(
-        uses.reads, [&](const RegisterUse& use) { return value_in(use, uses).kind == Kind::Signed; });
+    const bool has_signed_operands = std::ranges::all_of(uses.reads, [&](const RegisterUse& use) {
+      return value_in(use, uses).kind == Kind::Signed;
+    });
     // These name signed types whatever the source's are.
     if (uses.is(Opcode::Add, Opcode::Sub, Opcode::Neg, Opcode::Mul, Opcode::Mad)) {
       const bool is_plain =
@@ -339,7 +353,7 @@ class TypeFlow {
   std::multimap<std::string, const DebugVariable*> in_memory_;  ///< By symbol.
   /// Those of the current function, by register.
   std::map<std::string, std::vector<const DebugVariable*>> in_registers_;
-  std::multimap<std::string, const DebugVariable*> markers_;    ///< By their variables' names.
+  std::multimap<std::string, const DebugVariable*> markers_;  ///< By their variables' names.
   std::multimap<Slot, const InstructionUses*> readers_;
   std::map<Slot, TypedValue> values_;
   std::map<const InstructionUses*, SourceFacts> facts_;

@@ -13,6 +13,7 @@ std::vector<CliCommand> all_commands() {
            step_command_line,
            debug_command_line,
            sweep_command_line,
+           vote_command_line,
            shrink_command_line,
            pack_command_line,
            export_command_line,

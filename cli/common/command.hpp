@@ -27,6 +27,7 @@ CliCommand show_command_line();
 CliCommand replay_command_line();
 CliCommand diff_command_line();
 CliCommand sweep_command_line();
+CliCommand vote_command_line();
 CliCommand shrink_command_line();
 CliCommand debug_command_line();
 CliCommand step_command_line();

@@ -33,10 +33,16 @@ bool has_host_code(const std::string& log) {
          contains(log, "host variables are not");
 }
 
+/// nvcc includes the C and C++ libraries' headers for limits and mathematics unasked.
+bool lacks_a_name(const std::string& log) {
+  return contains(log, "\" is undefined") || contains(log, "namespace \"std\" has no member") ||
+         contains(log, "name followed by \"::\"");
+}
+
 /// Whether NVRTC's failure may be due to something that only a host compiler has.
 bool may_need_nvcc(const Source& source, const std::string& log) {
-  return has_host_code(log) || missing_header(log) || contains(source.main.text, "<<<") ||
-         contains(source.main.text, "main(");
+  return has_host_code(log) || lacks_a_name(log) || missing_header(log) ||
+         contains(source.main.text, "<<<") || contains(source.main.text, "main(");
 }
 
 std::string compile_hint(const std::string& log) {

@@ -21,6 +21,11 @@ void note_what_is_not_known(const Launch& launch, Outcome& outcome) {
         "a capture does not know which of a buffer's bytes were never written, so reads of those "
         "are not checked");
   }
+  if (std::ranges::count(launch.buffers, MemoryKind::Heap, &Buffer::kind) != 0) {
+    outcome.caveats.emplace_back(
+        "memory that an earlier launch got from malloc counts as written, so reads of what that "
+        "launch left unwritten are not checked");
+  }
   const auto is_pooled = [&](const ParameterPointer& pointer) {
     const Buffer& buffer = launch.buffers[pointer.target.buffer];
     return buffer.bounds == Bounds::Allocation &&

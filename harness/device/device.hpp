@@ -20,6 +20,14 @@ struct AssemblyOptions {
   unsigned max_registers = 0;  ///< For each thread; 0 leaves it to the assembler.
 };
 
+/// What came of running a launch again.
+struct Reruns {
+  std::uint64_t same = 0;            ///< How many runs in a row gave the first run's result.
+  std::optional<Outcome> different;  ///< The run that followed them, if it did not.
+  /// The time of all the runs and their comparisons, if the device compared them itself.
+  std::optional<double> milliseconds;
+};
+
 /// Turns a launch into an outcome.
 class Device {
  public:
@@ -46,6 +54,16 @@ class Device {
 
   /// Runs a launch whose code has been adapted. A fault or a hang is an outcome, not an error.
   virtual Outcome run(const Launch& launch) = 0;
+
+  /// Runs the launch that has just given `first` up to `count` more times, each from the same
+  /// inputs, until a run leaves other memory or ends otherwise. It may stop sooner, after one run.
+  virtual Reruns rerun(const Launch& launch, const Outcome& first, std::uint64_t /*count*/) {
+    Outcome later = run(launch);
+    const bool is_same = later.fault || first.fault
+                             ? later.fault && first.fault && later.fault->kind == first.fault->kind
+                             : later.changed == first.changed;
+    return is_same ? Reruns{.same = 1} : Reruns{.different = std::move(later)};
+  }
 
   /// Adds what `run` could not say of a fault, if there was one. It may run the launch again, and
   /// takes a while.

@@ -20,7 +20,8 @@
   X(cuCtxFromGreenCtx) X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuCtxGetLimit) X(cuCtxPopCurrent) \
   X(cuCtxPushCurrent) X(cuCtxSetCurrent) X(cuCtxSetLimit) X(cuCtxSynchronize) X(cuDeviceGet) \
   X(cuDeviceGetAttribute) X(cuDeviceGetCount) X(cuDeviceGetDefaultMemPool) X(cuDeviceGetMemPool) \
-  X(cuDeviceGetName) X(cuDevicePrimaryCtxRelease) X(cuDevicePrimaryCtxRetain) \
+  X(cuDeviceGetName) X(cuDeviceGetPCIBusId) X(cuDeviceGetUuid_v2) X(cuDevicePrimaryCtxRelease) \
+  X(cuDevicePrimaryCtxRetain) X(cuMemAlloc) X(cuMemFree) \
   X(cuDeviceSetMemPool) X(cuDriverGetVersion) X(cuEventCreate) X(cuEventDestroy) \
   X(cuEventElapsedTime) X(cuEventQuery) X(cuEventRecord) X(cuEventSynchronize) \
   X(cuFuncGetAttribute) X(cuFuncGetModule) X(cuFuncGetName) X(cuFuncGetParamInfo) \

@@ -11,6 +11,7 @@
 #include "harness/gpu/resident_memory.hpp"
 #include "harness/gpu/sanitizer.hpp"
 #include "harness/launch/module_facts.hpp"
+#include "harness/launch/output_ranges.hpp"
 #include "harness/launch/tensor_findings.hpp"
 #include "harness/machine/machine_check.hpp"
 #include "harness/toolkit/installations.hpp"
@@ -101,6 +102,39 @@ class GpuDevice final : public Device {
     }
     drop_ignored_writes(launch, outcome);
     return outcome;
+  }
+
+  Reruns rerun(const Launch& launch, const Outcome& first, std::uint64_t count) override {
+    // Setting up costs as much as a plain run.
+    if (count < 2 || first.fault || launch.cut || runs_checkers_ || !expect(launch, first)) {
+      return Device::rerun(launch, first, count);
+    }
+    // A batch must end well within the time that one launch is allowed.
+    const double budget = 1000 * (timeout_ > 0 ? timeout_ : default_gpu_timeout_seconds) / 4;
+    const double fitting = budget / (first.milliseconds.value_or(0) + 1);
+    Batch batch{.runs = std::min(count, static_cast<std::uint64_t>(std::clamp(fitting, 1., 1e6)))};
+    Outcome last;
+    try {
+      last = run_once(launch, nullptr, &batch);
+    } catch (const Error&) {
+      session_.reset();
+      throw;
+    }
+    if (last.fault) {
+      session_.reset();
+      return {.different = std::move(last)};
+    }
+    Reruns reruns{.same = batch.same, .milliseconds = last.milliseconds};
+    if (last.changed != first.changed) {
+      // A stray store outside the watched memory is seen only now, and counts as one run's.
+      reruns.same = std::min(batch.same, batch.runs - 1);
+      last.milliseconds.reset();
+      reruns.different = std::move(last);
+    } else if (batch.same != batch.runs) {
+      // What differed lay just outside every buffer, so only plain runs can be compared.
+      return Device::rerun(launch, first, count);
+    }
+    return reruns;
   }
 
   void explain_fault(const Launch& launch, Outcome& outcome) override {
@@ -203,6 +237,27 @@ class GpuDevice final : public Device {
     CodePointer copy_;                   ///< The one that was loaded last.
     bool has_faulted_;
   };
+
+  /// Runs of one launch that the GPU compares by itself.
+  struct Batch {
+    std::uint64_t runs = 1;
+    std::uint64_t same = 0;
+  };
+
+  /// Has the worker take its memory, which holds `first`, as the result that reruns should leave.
+  /// Returns false if the GPU has no room for that.
+  bool expect(const Launch& launch, const Outcome& first) {
+    Json ranges = Json::array();
+    for (const auto& [buffer, bytes] : output_ranges(launch, first)) {
+      if (const auto address = session().memory.address_of(launch, buffer)) {
+        ranges.push_back({address->value + bytes.begin, address->value + bytes.end});
+      }
+    }
+    return in_some_layout([&] {
+      const Message reply = session().worker.call({{"op", "expect"}, {"ranges", ranges}});
+      return !reply.header.contains("refused");
+    });
+  }
 
   /// The cubin that this GPU runs the kernel from.
   ptx::MachineCode machine_code_of(const Launch& launch) {
@@ -355,8 +410,12 @@ class GpuDevice final : public Device {
   }
 
   /// `patched` gets what the patches noted, and is given only if the launch's module has them.
-  Outcome run_once(const Launch& launch, PatchedOutcome* patched = nullptr) {
-    session().memory.map_buffers(launch);
+  /// A `batch` follows `expect`, and its outcome is that of its first run to differ, if any does.
+  Outcome run_once(const Launch& launch, PatchedOutcome* patched = nullptr,
+                   Batch* batch = nullptr) {
+    if (batch == nullptr) {
+      session().memory.map_buffers(launch);
+    }
     const int module = module_for(launch.code);
     WorkerClient& worker = session().worker;
     const Bytes parameters = session().memory.restore(launch, module);
@@ -377,6 +436,7 @@ class GpuDevice final : public Device {
                             {"heap_bytes", launch.heap_bytes},
                             {"textures", textures_with_memory(launch)},
                             {"is_patched", patched != nullptr},
+                            {"runs", batch != nullptr ? batch->runs : 1},
                             {"offsets", offsets}},
                            parameters)
                      .header;
@@ -408,6 +468,9 @@ class GpuDevice final : public Device {
       return outcome;
     }
     outcome.milliseconds = reply.at("milliseconds");
+    if (batch != nullptr) {
+      batch->same = reply.at("same");
+    }
     session().memory.collect(launch, outcome);
     return outcome;
   }

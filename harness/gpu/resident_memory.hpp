@@ -23,6 +23,11 @@ class ResidentMemory {
   Bytes restore(const Launch& launch, int module);
   /// Adds what the launch changed, and any store just outside its buffers, to `outcome`.
   void collect(const Launch& launch, Outcome& outcome);
+  /// Where a buffer of the launch that was restored last lies. Nothing for an unused variable.
+  std::optional<DeviceAddress> address_of(const Launch& launch, std::size_t buffer) const {
+    return launch.buffers[buffer].is_variable() ? moved_to_[buffer]
+                                                : launch.buffers[buffer].address;
+  }
 
  private:
   struct Variable {

@@ -13,6 +13,7 @@
 #include "harness/gpu/imported_memory.hpp"
 #include "harness/gpu/memory_reader.hpp"
 #include "harness/gpu/page_window.hpp"
+#include "harness/gpu/rerun_memory.hpp"
 #include "harness/gpu/sanitizer.hpp"
 
 namespace ptxstep {
@@ -55,6 +56,7 @@ class Worker {
         {"write", &Worker::write},
         {"watch", &Worker::watch},
         {"launch", &Worker::launch},
+        {"expect", &Worker::expect},
         {"read", &Worker::read},
         {"overrun", &Worker::overrun},
         {"import", &Worker::import_memory},
@@ -272,6 +274,24 @@ class Worker {
             sanitizer_.value().read_arena(request.header.at("offset"), request.header.at("size"))};
   }
 
+  /// Takes what the ranges hold now as the result that the next launch's "runs" should each leave.
+  Message expect(const Message& request) {
+    std::vector<AddressRange> ranges;
+    for (const Json& range : request.header.at("ranges")) {
+      ranges.push_back({range.at(0), range.at(1)});
+    }
+    try {
+      rerun_.emplace(rerun_kernels_ ? *rerun_kernels_ : rerun_kernels_.emplace(rerun_kernels_ptx),
+                     ranges);
+    } catch (const DriverError& error) {
+      if (error.result() != CUDA_ERROR_OUT_OF_MEMORY) {
+        throw;
+      }
+      return {refusal(error)};
+    }
+    return {Json::object()};
+  }
+
   Message launch(const Message& request) {
     Sanitizer* sanitizer = request.header.at("is_patched") ? &sanitizer_.value() : nullptr;
     Json reply = launch_and_wait(request, sanitizer);
@@ -312,13 +332,22 @@ class Worker {
       if (sanitizer != nullptr) {
         sanitizer->prepare(module_of(request), function, kernel);
       }
+      if (rerun_) {
+        rerun_->save_inputs();
+      }
       driver().cuCtxSynchronize();
       channel_.send({{"started", true}});
       driver().cuEventRecord(start.get(), nullptr);
-      if (const CUresult result =
-              launch_kernel(function, shape, parameter_bytes, parameters, nullptr);
-          result != CUDA_SUCCESS) {
-        throw DriverError("cuLaunchKernelEx", result);
+      const std::uint32_t runs = request.header.at("runs");
+      for (std::uint32_t run = 0; run < runs; ++run) {
+        if (const CUresult result =
+                launch_kernel(function, shape, parameter_bytes, parameters, nullptr);
+            result != CUDA_SUCCESS) {
+          throw DriverError("cuLaunchKernelEx", result);
+        }
+        if (rerun_) {
+          rerun_->compare_and_restore();
+        }
       }
       driver().cuEventRecord(stop.get(), nullptr);
       if (sanitizer != nullptr && !sanitizer->wait()) {
@@ -332,7 +361,12 @@ class Worker {
     }
     float milliseconds = 0;
     driver().cuEventElapsedTime(&milliseconds, start.get(), stop.get());
-    return {{"milliseconds", milliseconds}};
+    Json reply{{"milliseconds", milliseconds}};
+    if (rerun_) {
+      reply["same"] = rerun_->finish();
+      rerun_.reset();
+    }
+    return reply;
   }
 
   /// Made on first use, so that its memory cannot take an address that the first launch needs.
@@ -349,6 +383,8 @@ class Worker {
   ImportedMemory imports_;
   std::optional<PageWindow> window_;
   std::optional<MemoryReader> reader_;
+  std::optional<LoadedKernels> rerun_kernels_;
+  std::optional<RerunMemory> rerun_;
   std::optional<Owned<void*>> log_;
   std::size_t log_size_ = 0;
   std::size_t heap_bytes_ = default_heap_bytes;

@@ -108,6 +108,7 @@ ReproducerSummary export_reproducer(const Snapshot& snapshot, LaunchRange launch
   ReproducerSummary summary{.notes = caveats};
   std::map<std::shared_ptr<const Code>, std::size_t> codes;
   CodePool guarded;
+  bool has_overlaps = false;
   const std::size_t end = launches.end_within(snapshot.size());
   Progress progress("exporting", end - launches.first, "launches");
   for (std::size_t number = launches.first; number < end; ++number) {
@@ -116,7 +117,15 @@ ReproducerSummary export_reproducer(const Snapshot& snapshot, LaunchRange launch
     if (!recorded.launch.textures.empty()) {
       recorded.launch.gaps.emplace_back("its textures, which a reproducer cannot make");
     }
+    if (std::ranges::count(recorded.launch.buffers, MemoryKind::Heap, &Buffer::kind) != 0) {
+      recorded.launch.gaps.emplace_back("what earlier launches got from malloc");
+    }
     const Launch& launch = recorded.launch;
+    if ((launch.order.primary || !launch.order.overlaps.empty()) &&
+        !std::exchange(has_overlaps, true)) {
+      summary.notes.emplace_back(
+          "the reproducer runs each launch alone, so it cannot show a race between launches");
+    }
     const auto [code, is_new] = codes.try_emplace(launch.code, codes.size());
     if (is_new) {
       source.write(bytes_of(write_recorded_code(*launch.code, code->second, folder)));

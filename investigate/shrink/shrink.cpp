@@ -157,6 +157,14 @@ Report shrink_snapshot(const Snapshot& snapshot, ShrinkOptions options) {
       break;
     }
   }
+  if (const LaunchOrder order = snapshot.at(failure.launch).launch.order;
+      !finding && failure.finding.kind == FindingKind::Race &&
+      (order.primary || !order.overlaps.empty())) {
+    throw UnsupportedError(
+        "launch {} races only with another launch, and shrink cannot cut such a pair; "
+        "`replay --launch N-M -o SNAP` keeps a range of launches",
+        failure.launch);
+  }
   if (!finding) {
     throw InputError(
         "launch {} fails ({}), but did not do so again once it was written, so nothing was kept; "

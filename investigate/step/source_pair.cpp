@@ -53,7 +53,11 @@ std::vector<SourceFile> source_files_of(const Code& code, const LinesByFile& own
     return files;
   }
   for (const auto& [path, lines] : own) {
-    if (auto file = others.contains(path) ? std::nullopt : read_named_source(path, lines)) {
+    // A file on disk that both sides name can be the source of only one of them.
+    if (const auto kept = std::ranges::find(code.listings, path, &SourceFile::name);
+        kept != code.listings.end()) {
+      files.push_back(*kept);
+    } else if (auto file = others.contains(path) ? std::nullopt : read_named_source(path, lines)) {
       files.push_back(std::move(*file));
     }
   }

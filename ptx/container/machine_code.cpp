@@ -175,6 +175,11 @@ bool MachineCode::has_float_arithmetic() const {
   return has_opcode({0x20, 0x21, 0x23, 0x28, 0x29, 0x2B});
 }
 
+bool MachineCode::has_atomics() const {
+  return has_opcode({0x18A, 0x18B, 0x18C, 0x18D, 0x18E, 0x1A8, 0x1A9}) ||
+         (architecture_ >= 90 && has_opcode({0x1A2, 0x1A3, 0x1A6, 0x1B6, 0x1BB}));
+}
+
 bool MachineCode::has_fence() const { return has_opcode({fence_opcode}); }
 
 bool MachineCode::has_strong_store() const {

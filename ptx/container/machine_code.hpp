@@ -64,6 +64,8 @@ class MachineCode {
 
   bool calls_malloc() const { return calls_malloc_; }
   bool has_float_arithmetic() const;
+  /// Whether it has an atomic or a reduction of any kind, on any memory.
+  bool has_atomics() const;
   bool has_fence() const;
   bool has_strong_store() const;
   /// Whether it has an atomic on shared memory, or a store there that follows a fence.

@@ -18,7 +18,8 @@ class Alarm final : public Listener {
   Time time_;
 };
 
-/// Whether the kernel has used `malloc`. Checkpoints do not save the device heap.
+/// Whether this launch or an earlier one has used `malloc`. Checkpoints do not save the device
+/// heap, so only the one at the start is of use then.
 bool has_allocated(ptx::GlobalMemory& memory) { return memory.heap().is_near(ptx::heap_start); }
 
 }  // namespace
@@ -144,7 +145,7 @@ void Timeline::start_block(ptx::BlockState& block) {
 void Timeline::start_round(ptx::ClusterState& cluster) {
   if (resumed_from_ != nullptr) {
     std::exchange(resumed_from_, nullptr)->put_back(cluster, mapped_regions());
-  } else if (takes_checkpoints_ && is_alone_ && !has_allocated(*memory_) &&
+  } else if (takes_checkpoints_ && is_alone_ && (next_time_ == 0 || !has_allocated(*memory_)) &&
              checkpoints_.is_due(next_time_, destination_)) {
     checkpoints_.take(next_time_, newest_cluster_, cluster, mapped_regions());
   }

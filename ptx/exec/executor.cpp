@@ -65,9 +65,11 @@ void check_resources(const LoweredKernel& kernel, const LaunchInput& launch) {
   const GpuModel& model = *kernel.model;
   const std::uint64_t max_shared_bytes = model.shared_kib * kib;
   if (kernel.static_shared_bytes + launch.shared_bytes > max_shared_bytes) {
-    throw InputError("{} of static and {} of dynamic shared memory exceed a block's {} on sm_{}",
-                     format_size(kernel.static_shared_bytes), format_size(launch.shared_bytes),
-                     format_size(max_shared_bytes), model.architecture);
+    throw InputError(
+        "{} of static and {} of dynamic shared memory exceed a block's {} on sm_{}, by {}",
+        format_size(kernel.static_shared_bytes), format_size(launch.shared_bytes),
+        format_size(max_shared_bytes), model.architecture,
+        format_size(kernel.static_shared_bytes + launch.shared_bytes - max_shared_bytes));
   }
   const std::uint64_t register_bytes =
       kernel.registers.size() * divide_up(launch.block.volume(), warp_size);
@@ -85,6 +87,17 @@ void check_resources(const LoweredKernel& kernel, const LaunchInput& launch) {
   if (launch.cooperative && launch.grid.volume() > resident) {
     throw UnsupportedError("the CPU holds at most {} blocks of {} in a cooperative launch, not {}",
                            resident, to_string(launch.block), launch.grid.volume());
+  }
+  // Since sm_80, each block also has some shared memory that the system reserves.
+  const std::uint64_t reserved = model.architecture >= 80 ? reserved_shared_bytes : 0;
+  const std::uint64_t taken = kernel.static_shared_bytes + launch.shared_bytes + reserved;
+  const std::uint64_t fitting = multiprocessors_for(kernel, launch) *
+                                ((max_shared_bytes + reserved) / std::max<std::uint64_t>(taken, 1));
+  if (launch.cooperative && launch.grid.volume() > fitting) {
+    throw InputError(
+        "a cooperative launch must fit at once, and sm_{} has shared memory for {} such blocks, "
+        "not {}",
+        model.architecture, fitting, launch.grid.volume());
   }
 }
 

@@ -32,6 +32,13 @@ bool declares(const Code& code, const std::string& kernel) {
 
 }  // namespace
 
+/// Unless it is told otherwise, the CPU imitates the recording's GPU.
+int CodeChanger::architecture_for(const Launch& launch) const {
+  return architecture_ != 0 ? architecture_
+                            : architecture_to_compile_for(
+                                  {.kind = "cpu", .architecture = launch.recorded_architecture});
+}
+
 Compiled CodeChanger::load_file(const Launch& launch,
                                 const std::vector<std::string>& kernels) const {
   CodeRequest request{.path = *change_.file, .options_folder = ".", .kernels = kernels};
@@ -42,7 +49,7 @@ Compiled CodeChanger::load_file(const Launch& launch,
     request.defines = launch.code->source->defines;
   }
   request.options.insert(request.options.end(), change_.options.begin(), change_.options.end());
-  return load_code(request, architecture_);
+  return load_code(request, architecture_for(launch));
 }
 
 const Compiled& CodeChanger::rebuilt(const Launch& launch) {
@@ -57,7 +64,8 @@ const Compiled& CodeChanger::rebuilt(const Launch& launch) {
     Source source = *launch.code->source;
     check_options_touch_no_files(source.options);
     sort_options(change_.options, ".").apply_to(source);
-    compiled = compile_source(std::move(source), architecture_, nullptr, change_.compiler);
+    compiled =
+        compile_source(std::move(source), architecture_for(launch), nullptr, change_.compiler);
   }
   compiled.code = codes_.share(compiled.code);
   return compiled;

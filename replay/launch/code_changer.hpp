@@ -51,6 +51,7 @@ class CodeChanger {
     std::vector<std::string> warnings{};
   };
 
+  int architecture_for(const Launch& launch) const;
   std::optional<Launch> with_new_code(const Launch& launch);
   std::optional<NewKernel> build(const Launch& launch);
   /// The new code for all the kernels of the launch's module, built once.

@@ -16,15 +16,6 @@ constexpr std::size_t max_operators_reported = 4096;
 /// Past this many fingerprints that wait for a partner, the two runs have gone different ways.
 constexpr std::size_t max_waiting_fingerprints = 4'000'000;
 
-/// What two runs' outputs must have in common to be paired. Lines go by their text, which an edit
-/// elsewhere in the file leaves alone.
-std::string pairing_key(const Operator& step, const Tensor& tensor) {
-  const auto text = [](const std::optional<HostLine>& line) { return line ? line->text : ""; };
-  return join({step.site.name, step.site.module, text(step.site.host), text(step.site.forward),
-               tensor.argument},
-              "\n");
-}
-
 /// One snapshot's fingerprints, in order.
 class Side {
  public:
@@ -34,7 +25,7 @@ class Side {
       std::vector<std::size_t>& keys = keys_.emplace_back();
       for (const Tensor& tensor : each.op.tensors) {
         keys.push_back(
-            numbers.try_emplace(pairing_key(each.op, tensor), numbers.size()).first->second);
+            numbers.try_emplace(fingerprint_key(each.op, tensor), numbers.size()).first->second);
         own_keys_.insert(keys.back());
       }
     }
@@ -274,6 +265,13 @@ class FingerprintDiff {
 };
 
 }  // namespace
+
+std::string fingerprint_key(const Operator& step, const Tensor& tensor) {
+  const auto text = [](const std::optional<HostLine>& line) { return line ? line->text : ""; };
+  return join({step.site.name, step.site.module, text(step.site.host), text(step.site.forward),
+               tensor.argument},
+              "\n");
+}
 
 Report diff_fingerprints(const Snapshot& a, const Snapshot& b, double rtol) {
   for (const Snapshot* snapshot : {&a, &b}) {

@@ -10,4 +10,8 @@ namespace ptxstep {
 /// norm is tolerated. In the report, a launch's number counts all the launches of its program.
 Report diff_fingerprints(const Snapshot& a, const Snapshot& b, double rtol);
 
+/// What two runs' outputs must have in common to be paired. Lines go by their text, which an edit
+/// elsewhere in the file leaves alone.
+std::string fingerprint_key(const Operator& step, const Tensor& tensor);
+
 }  // namespace ptxstep

@@ -13,6 +13,8 @@
 
 namespace ptxstep {
 
+struct VoteResult;
+
 enum class Status { Ok, Differs, Fault, Error };
 
 enum class Verdict {
@@ -108,6 +110,7 @@ struct Report {
   std::string snapshot;               ///< The snapshot that the command wrote.
   std::optional<SweepTable> sweep;
   std::optional<ShrunkSnapshot> shrunk;
+  std::shared_ptr<const VoteResult> vote;
   std::string next_command;
   bool is_by_operator = false;  ///< Each of `launches` stands for all the launches of an operator.
   std::optional<std::uint64_t> first_cause;  ///< The launch to lead with, if not the earliest.

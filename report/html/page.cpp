@@ -36,6 +36,7 @@ constexpr std::string_view page_script =
 #include "report/html/assets/growth.js.inc"
 #include "report/html/assets/operators.js.inc"
 #include "report/html/assets/launches.js.inc"
+#include "report/html/assets/fleet.js.inc"
 #include "report/html/assets/page.js.inc"
     ;
 // clang-format on

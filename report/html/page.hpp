@@ -70,6 +70,7 @@ struct Page {
   std::function<LaunchDetails(std::size_t)> details_of;
   std::vector<PageBuffer> outputs;
   std::vector<Json> modules;  ///< See errors_by_module.
+  std::vector<Json> fleet;    ///< See fleet_rows.
 };
 
 /// Returns a self-contained HTML file.

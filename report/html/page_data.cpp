@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::uint64_t bytes_for_a_list_of_lines = 200'000;
 constexpr std::uint64_t bytes_for_launch_rows = 3'500'000;
+constexpr std::uint64_t bytes_for_a_fleet = 5'000'000;
 constexpr std::uint64_t min_map_bytes = 2'000;
 constexpr std::uint64_t max_map_bytes = 3'000'000;
 
@@ -61,7 +62,8 @@ class PageFiller {
     budget_.take(data);
     data["problems"] = budget_.part(bytes_for_a_list_of_lines).take_lines(page_.problems);
     data["notes"] = budget_.part(bytes_for_a_list_of_lines).take_lines(page_.notes);
-    add_modules(data);
+    add_rows(data, "modules", page_.modules, bytes_for_a_list_of_lines);
+    add_rows(data, "fleet", page_.fleet, bytes_for_a_fleet);
     std::vector<std::size_t> listed = list_launches(data);
     if (!listed.empty()) {
       data["first_shown"] = page_.launches[listed.front()].number;
@@ -82,21 +84,23 @@ class PageFiller {
   }
 
  private:
-  void add_modules(Json& data) {
-    if (page_.modules.empty()) {
+  /// Adds the leading rows that fit in `bytes`, and the count of the rest.
+  void add_rows(Json& data, const std::string& key, const std::vector<Json>& rows,
+                std::uint64_t bytes) {
+    if (rows.empty()) {
       return;
     }
-    Budget budget = budget_.part(bytes_for_a_list_of_lines);
-    Json& listed = data["modules"] = Json::array();
-    for (const Json& module : page_.modules) {
-      Json row = with_clipped_strings(module);
+    Budget budget = budget_.part(bytes);
+    Json& listed = data[key] = Json::array();
+    for (const Json& whole : rows) {
+      Json row = with_clipped_strings(whole);
       if (!budget.take(row)) {
         break;
       }
       listed.push_back(std::move(row));
     }
-    const std::size_t left_out = page_.modules.size() - listed.size();
-    data["modules_left_out"] = left_out;
+    const std::size_t left_out = rows.size() - listed.size();
+    data[key + "_left_out"] = left_out;
   }
 
   /// Returns the indices of the page's launches, the most important first.

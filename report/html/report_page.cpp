@@ -5,8 +5,10 @@
 #include <tuple>
 
 #include "base/text.hpp"
+#include "report/html/fleet.hpp"
 #include "report/html/module_errors.hpp"
 #include "report/render/json.hpp"
+#include "report/render/parts.hpp"
 #include "report/render/render.hpp"
 #include "report/render/site_text.hpp"
 
@@ -19,7 +21,8 @@ std::string tone_of_launch(const LaunchReport& launch) {
   if (!launch.findings.empty()) {
     return launch.verdict == Verdict::InputsDiffer ? "caution" : "bad";
   }
-  if (!launch.problem.empty() || launch.verdict == Verdict::SameInViews) {
+  if (!launch.problem.empty() ||
+      is_among(launch.verdict, {Verdict::SameInViews, Verdict::Nondeterministic})) {
     return "caution";
   }
   return launch.verdict == Verdict::Ran ? "plain" : "good";
@@ -158,6 +161,10 @@ Json verdict_of_report(const Report& report, const std::vector<Finding>& finding
   Json verdict{{"status", to_string(status)},
                {"tone", status == Status::Ok ? "good" : "bad"},
                {"headline", describe_verdicts(report)}};
+  if (report.vote) {
+    verdict["headline"] = describe_vote(*report.vote);
+    set_if_present(verdict, "drain", report.vote->drain);
+  }
   if (status == Status::Error) {
     verdict.update({{"status", "not checked"}, {"tone", "caution"}});
   }
@@ -199,7 +206,15 @@ html::Page report_page(const Report& report) {
     page.launches.push_back(
         row_of_launch(launch, first != findings.end() && first->launch == launch.launch));
   }
-  page.modules = html::errors_by_module(report);
+  if (report.vote) {
+    page.fleet = html::fleet_rows(*report.vote);
+    for (const LeftOutLaunch& each : report.vote->left_out) {
+      page.notes.push_back(
+          fmt::format("launch {} ({}) was left out: {}", each.launch, each.kernel, each.reason));
+    }
+  } else {
+    page.modules = html::errors_by_module(report);
+  }
   page.details_of = [&report](std::size_t place) {
     return details_of_launch(report.launches[place], report);
   };

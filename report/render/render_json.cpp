@@ -125,6 +125,8 @@ std::string render_json(const Report& report) {
     add_sweep_json(report, json);
   } else if (report.shrunk) {
     add_shrink_json(report, json);
+  } else if (report.vote) {
+    add_vote_json(report, json);
   } else {
     if (report.is_by_operator) {
       json["by"] = "operator";

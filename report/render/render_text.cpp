@@ -415,6 +415,8 @@ std::string render_text(const Report& report, bool all) {
     text = describe_site(report.launches.front().site) + sweep_text(report, all);
   } else if (report.shrunk) {
     text = describe_site(report.findings().front().site) + shrink_text(report, all);
+  } else if (report.vote) {
+    text = vote_text(report, all);
   } else {
     text = launches_text(report, all);
   }

@@ -77,6 +77,12 @@ Table configuration_rows(const RecordedLaunch& recorded) {
     rows.push_back({"cluster", to_string(*launch.shape.cluster)});
   }
   rows.push_back({"shared bytes", std::to_string(launch.shape.shared_bytes)});
+  if (const LaunchOrder& order = launch.order; order.primary || !order.overlaps.empty()) {
+    rows.push_back(
+        {"stream", fmt::format("{}; it may overlap {}", order.stream,
+                               order.primary ? "the launch before it, as a programmatic launch"
+                                             : "launches of other streams")});
+  }
   const Provenance& provenance = recorded.provenance;
   if (provenance.sequence) {
     rows.push_back({"in the program",

@@ -133,3 +133,9 @@ def test_memory_from_malloc_lasts_until_it_is_freed(ptxstep):
 def test_the_heap_has_a_gpus_size_unless_the_spec_raises_it(ptxstep):
     assert ptxstep.finding("run", heap_spec(ptxstep, 9 << 20))["line"] == 4
     assert ptxstep.outputs("run", heap_spec(ptxstep, 9 << 20, heap_bytes=16 << 20))["out"] == [42]
+
+
+def test_the_debugger_runs_backwards_in_a_launch_that_inherits_a_heap(ptxstep):
+    commands = ["-ex", "break take", "-ex", "run", "-ex", "stepi 3", "-ex", "reverse-stepi 2"]
+    words = ["debug", heap_spec(ptxstep, 64), "--launch", 1, "--batch", *commands]
+    assert "42" in ptxstep(*words, "-ex", "continue", "-ex", "print out[0]").stdout

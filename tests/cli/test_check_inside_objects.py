@@ -29,6 +29,7 @@ def run_of(ptxstep, kernel, n, **fields):
         ("local_array", "out-of-bounds", "first[4], just past its end"),
         ("carved", "out-of-bounds", "keys[4] run 4 B into values"),
         ("overflow", "overflow", "overflows a signed integer, and the value reaches out[1]"),
+        ("widened", "overflow", "overflows a signed integer"),
         ("division", "arithmetic", "divides by zero, and the value reaches out[0]"),
     ],
 )
@@ -48,6 +49,8 @@ def test_a_fault_and_its_control(ptxstep, kernel, kind, words, options):
         "part_of_an_arena",
         "unsigned_hashes",
         "unused_quotient",
+        "hidden_casts",
+        "cast_beside_member",
     ],
 )
 def test_what_only_looks_like_a_fault(ptxstep, kernel):

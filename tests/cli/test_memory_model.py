@@ -134,6 +134,7 @@ PAIR = {"grid": 2, "cluster": 2}
         ("released_in_flight", "no fence.proxy.async", {}),
         ("cached_after_store", "non-coherent", {}),
         ("volatile_cursor", "volatile does not", {"block": 1, "grid": 4}),
+        ("volatile_maximum", "volatile does not", {"block": 32}),
         ("free_beside_reader", "this free of", {}),
         ("push_before_start", "may not have started", PAIR),
         ("push_before_exit", "may have exited", PAIR),

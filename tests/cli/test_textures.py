@@ -227,3 +227,10 @@ def test_a_wrong_texture_is_refused(ptxstep, settings, words):
     message = ptxstep.error(*reading(ptxstep, "plane", IMAGE, [[0, 0]], **settings))
     assert "k.json:1:" in message
     assert words in message
+
+
+def test_unwritten_texels_are_found(ptxstep):
+    texture = {"texture": {"buffer": {"type": "f32", "count": 16}, "size": [4, 4]}}
+    arguments = [texture, {"buffer": zeros("f32", 4)}, {"buffer": zeros("f32", 1)}]
+    spec = ptxstep.spec(SOURCE, kernel="plane", block=1, args=arguments)
+    assert the_finding(ptxstep, "run", spec)["kind"] == "uninitialized"

@@ -83,6 +83,7 @@ function showPage(data) {
   put(
     document.getElementById("page"),
     verdictSection(data, reveal),
+    fleetSection(data),
     modulesSection(data, reveal),
     overview?.node,
     chosen,

@@ -9,7 +9,9 @@ struct Cell {
 };
 
 __device__ void fill(int* values, int n) {
-  for (int i = 0; i < n; ++i) values[i] = i;  // passed_member
+  for (int i = 0; i < n; ++i) {
+    values[i] = i;  // passed_member
+  }
 }
 
 KERNEL(first_member) {
@@ -24,14 +26,20 @@ KERNEL(passed_member) {
 
 KERNEL(shared_member) {
   __shared__ Cell cells[2];
-  for (int i = 0; i < n; ++i) cells[1].weights[i] = i;  // shared_member
+  for (int i = 0; i < n; ++i) {
+    cells[1].weights[i] = i;  // shared_member
+  }
   *out = cells[1].weights[n % 4];
 }
 
 KERNEL(local_array) {
   int first[4], second[4];
-  for (int i = 0; i < 4; ++i) first[i] = second[i] = out[i];
-  for (int i = 0; i < n; ++i) out[8] += first[i];  // local_array
+  for (int i = 0; i < 4; ++i) {
+    first[i] = second[i] = out[i];
+  }
+  for (int i = 0; i < n; ++i) {
+    out[8] += first[i];  // local_array
+  }
   out[9] = second[out[10]];
 }
 
@@ -39,14 +47,26 @@ KERNEL(carved) {
   extern __shared__ int arena[];
   int* keys = arena;
   int* values = arena + 4;
-  for (int i = 0; i < n; ++i) keys[i] = i;  // carved
-  for (int i = 0; i < 4; ++i) values[i] = 7;
-  for (int i = 0; i < n; ++i) out[i] = keys[i] + values[i % 4];
+  for (int i = 0; i < n; ++i) {
+    keys[i] = i;  // carved
+  }
+  for (int i = 0; i < 4; ++i) {
+    values[i] = 7;
+  }
+  for (int i = 0; i < n; ++i) {
+    out[i] = keys[i] + values[i % 4];
+  }
 }
 
 KERNEL(overflow) {
   const int pages = out[0] + n;
   out[1] = pages * 500000000;  // overflow
+}
+
+KERNEL(widened) {
+  const int side = 46336 + n;
+  const size_t bytes = side * side;  // widened
+  out[1] = bytes >> 8;
 }
 
 KERNEL(division) {
@@ -57,12 +77,16 @@ KERNEL(division) {
 
 KERNEL(whole_struct_as_words) {
   Cell* cell = reinterpret_cast<Cell*>(out);
-  for (int i = 0; i < n + 4; ++i) reinterpret_cast<int*>(cell)[i] = i;
+  for (int i = 0; i < n + 4; ++i) {
+    reinterpret_cast<int*>(cell)[i] = i;
+  }
 }
 
 KERNEL(rows_as_one_array) {
   __shared__ int tile[2][4];
-  for (int i = 0; i < 8; ++i) tile[0][i] = i;
+  for (int i = 0; i < 8; ++i) {
+    tile[0][i] = i;
+  }
   *out = tile[1][n % 4];
 }
 
@@ -71,7 +95,9 @@ KERNEL(part_of_an_arena) {
   int* all = arena;
   int* row = arena + 2;
   row[0] = 1;
-  for (int i = 0; i < 8; ++i) all[i] = n;
+  for (int i = 0; i < 8; ++i) {
+    all[i] = n;
+  }
   *out = row[0];
 }
 
@@ -87,4 +113,22 @@ KERNEL(unused_quotient) {
   int quotient;
   asm volatile("div.s32 %0, 100, %1;" : "=r"(quotient) : "r"(5 - n));
   *out = n == 5 ? 0 : quotient;
+}
+
+using Word = unsigned;
+#define WRAPPED(a, b) static_cast<int>(static_cast<unsigned>(a) * static_cast<unsigned>(b))
+
+KERNEL(hidden_casts) {
+  const int large = n << 28;
+  out[0] = (Word)large + (Word)large;
+  out[1] = Word(large) * Word(n);
+  out[2] = WRAPPED(large, n);
+}
+
+KERNEL(cast_beside_member) {
+  __shared__ Cell cell;
+  for (int i = 0; i < 9; ++i) {
+    reinterpret_cast<int*>(&cell)[i] = sizeof(cell.counts);
+  }
+  *out = cell.counts[n % 4] + ((int*)&cell)[n];
 }

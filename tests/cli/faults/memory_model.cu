@@ -3,7 +3,9 @@
 #define KERNEL(name) extern "C" __global__ void name(int* out, const int* in)
 #define PTX(...) asm volatile(__VA_ARGS__ : "memory")
 
-__device__ unsigned shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
+__device__ unsigned shared_address(const void* pointer) {
+  return __cvta_generic_to_shared(pointer);
+}
 
 __device__ void cluster_barrier() { PTX("barrier.cluster.arrive; barrier.cluster.wait;" ::); }
 __device__ void proxy_fence() { PTX("fence.proxy.async;" ::); }
@@ -14,22 +16,27 @@ struct Mbarrier {
       PTX("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(this)), "r"(count));
     }
   }
-  __device__ void arrive() { PTX("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(shared_address(this))); }
+  __device__ void arrive() {
+    PTX("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(shared_address(this)));
+  }
   __device__ void wait(int parity) {
     PTX("{ .reg .pred p; again: mbarrier.try_wait.parity.acquire.cluster.shared.b64 p, [%0], %1;"
-        "@!p bra again; }" ::"r"(shared_address(this)), "r"(parity));
+        "@!p bra again; }" ::"r"(shared_address(this)),
+        "r"(parity));
   }
   __device__ void fetch(int* to, const int* from) {
     PTX("mbarrier.arrive.expect_tx.shared.b64 _, [%0], 128;"
-        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%1], [%2], 128, [%0];"
-        ::"r"(shared_address(this)), "r"(shared_address(to)), "l"(from));
+        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%1], [%2], 128, "
+        "[%0];" ::"r"(shared_address(this)),
+        "r"(shared_address(to)), "l"(from));
   }
 
   unsigned long long state;
 };
 
 __device__ void send(int* to, const int* from, bool waits = true) {
-  PTX("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 128;" ::"l"(to), "r"(shared_address(from)));
+  PTX("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 128;" ::"l"(to),
+      "r"(shared_address(from)));
   if (waits) {
     PTX("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;" ::);
   }
@@ -44,15 +51,21 @@ KERNEL(fence_of_other_space) {
   PTX("fence.proxy.async.global;" ::);
 #endif
   __syncthreads();
-  if (threadIdx.x == 0) send(out, tile);
+  if (threadIdx.x == 0) {
+    send(out, tile);
+  }
 }
 
 KERNEL(fence_by_other_warp) {
   __shared__ alignas(16) int tile[128];
   tile[threadIdx.x] = in[threadIdx.x];  // fence_by_other_warp
   __syncthreads();
-  if (threadIdx.x == (RIGHT ? 64 : 0)) proxy_fence();
-  if (threadIdx.x == 64) send(out, tile);
+  if (threadIdx.x == (RIGHT ? 64 : 0)) {
+    proxy_fence();
+  }
+  if (threadIdx.x == 64) {
+    send(out, tile);
+  }
 }
 
 KERNEL(global_store_then_copy) {
@@ -60,9 +73,13 @@ KERNEL(global_store_then_copy) {
   __shared__ Mbarrier full;
   full.start(1);
   out[threadIdx.x] = in[threadIdx.x];  // global_store_then_copy
-  if (RIGHT) proxy_fence();
+  if (RIGHT) {
+    proxy_fence();
+  }
   __syncthreads();
-  if (threadIdx.x == 0) full.fetch(tile, out);
+  if (threadIdx.x == 0) {
+    full.fetch(tile, out);
+  }
   full.wait(0);
   out[128 + threadIdx.x] = tile[threadIdx.x % 32];
 }
@@ -72,9 +89,13 @@ KERNEL(cleared_then_copied) {
   __shared__ Mbarrier full;
   full.start(1);
   tile[threadIdx.x] = 0;  // cleared_then_copied
-  if (RIGHT) proxy_fence();
+  if (RIGHT) {
+    proxy_fence();
+  }
   __syncthreads();
-  if (threadIdx.x == 0) full.fetch(tile, in);
+  if (threadIdx.x == 0) {
+    full.fetch(tile, in);
+  }
   full.wait(0);
   out[threadIdx.x] = tile[threadIdx.x];
 }
@@ -88,7 +109,9 @@ __device__ void pipeline(const int* in, Consume consume) {
   __syncthreads();
   for (int k = 0; k < 2; ++k) {
     if (threadIdx.x == 32) {
-      if (k != 0) empty.wait(0);
+      if (k != 0) {
+        empty.wait(0);
+      }
       full.fetch(stage, in + 32 * k);
     } else if (threadIdx.x < 32) {
       full.wait(k);
@@ -100,7 +123,9 @@ __device__ void pipeline(const int* in, Consume consume) {
 KERNEL(released_in_flight) {
   pipeline(in, [&](const int* stage, Mbarrier& empty, int i) {
     const int value = stage[threadIdx.x];  // released_in_flight
-    if (RIGHT) proxy_fence();
+    if (RIGHT) {
+      proxy_fence();
+    }
     empty.arrive();
     out[i] = value;
   });
@@ -138,19 +163,29 @@ KERNEL(free_beside_reader) {
     *table = in[0];
   }
   __syncthreads();
-  if (threadIdx.x == 127) *out = *static_cast<volatile int*>(table);
-  if (RIGHT) __syncthreads();
-  if (threadIdx.x == 0) free(table);  // free_beside_reader
+  if (threadIdx.x == 127) {
+    *out = *static_cast<volatile int*>(table);
+  }
+  if (RIGHT) {
+    __syncthreads();
+  }
+  if (threadIdx.x == 0) {
+    free(table);  // free_beside_reader
+  }
 }
 
 KERNEL(push_before_start) {
   __shared__ int slot;
-  if (RIGHT) cluster_barrier();
+  if (RIGHT) {
+    cluster_barrier();
+  }
   if (threadIdx.x == 0 && blockIdx.x == 1) {
     *static_cast<int*>(__cluster_map_shared_rank(&slot, 0)) = in[0];  // push_before_start
   }
   cluster_barrier();
-  if (threadIdx.x == 0 && blockIdx.x == 0) *out = slot;
+  if (threadIdx.x == 0 && blockIdx.x == 0) {
+    *out = slot;
+  }
 }
 
 KERNEL(push_before_exit) {
@@ -159,7 +194,9 @@ KERNEL(push_before_exit) {
   if (threadIdx.x == 127 && blockIdx.x == 1) {
     *static_cast<volatile int*>(__cluster_map_shared_rank(&slot, 0)) = in[0];  // push_before_exit
   }
-  if (RIGHT) cluster_barrier();
+  if (RIGHT) {
+    cluster_barrier();
+  }
 }
 
 KERNEL(narrow_remote_arrival) {
@@ -171,7 +208,8 @@ KERNEL(narrow_remote_arrival) {
     *static_cast<int*>(__cluster_map_shared_rank(&slot, 0)) = in[0];  // narrow_remote_arrival
     const void* remote = __cluster_map_shared_rank(&full, 0);
 #if RIGHT
-    PTX("mbarrier.arrive.release.cluster.shared::cluster.b64 _, [%0];" ::"r"(shared_address(remote)));
+    PTX("mbarrier.arrive.release.cluster.shared::cluster.b64 _, [%0];" ::"r"(
+        shared_address(remote)));
 #else
     PTX("mbarrier.arrive.release.cta.shared::cluster.b64 _, [%0];" ::"r"(shared_address(remote)));
 #endif
@@ -193,7 +231,9 @@ KERNEL(relaxed_wait) {
   } else if (threadIdx.x == 32) {
     PTX("{ .reg .pred p; again: mbarrier.try_wait.parity.relaxed.cta.shared.b64 p, [%0], 0;"
         "@!p bra again; }" ::"r"(shared_address(&full)));
-    if (RIGHT) __threadfence_block();
+    if (RIGHT) {
+      __threadfence_block();
+    }
     *out = slot;
   }
 }
@@ -203,13 +243,19 @@ KERNEL(used_by_duplicates) {
   int* place = out + threadIdx.x % 32;
   int value;
   PTX("ld.b32 %0, [%1];" : "=r"(value) : "l"(place));  // used_by_duplicates
-  if (threadIdx.x < 32) *place = 3 * value + 1;
-  if (!RIGHT && threadIdx.x == 100) out[200] = value;
+  if (threadIdx.x < 32) {
+    *place = 3 * value + 1;
+  }
+  if (!RIGHT && threadIdx.x == 100) {
+    out[200] = value;
+  }
 }
 
 KERNEL(sums_in_flight) {
   __shared__ alignas(128) int ones[512];
-  for (int i = threadIdx.x; i < 512; i += 128) ones[i] = 0x3C003C00;
+  for (int i = threadIdx.x; i < 512; i += 128) {
+    ones[i] = 0x3C003C00;
+  }
   proxy_fence();
   __syncthreads();
   const unsigned long long matrix = shared_address(ones) >> 4 | 8ull << 16 | 16ull << 32;
@@ -217,8 +263,8 @@ KERNEL(sums_in_flight) {
   for (auto& d : sums) {
     PTX("wgmma.fence.sync.aligned;"
         "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0, %1, %2, %3}, %4, %4, 0, 1, 1, 0, 0;"
-        "wgmma.commit_group.sync.aligned;"
-        : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3]) : "l"(matrix));
+        "wgmma.commit_group.sync.aligned;" : "+f"(d[0]),
+        "+f"(d[1]), "+f"(d[2]), "+f"(d[3]) : "l"(matrix));
   }
   PTX("wgmma.wait_group.sync.aligned 1;" : "+f"(sums[0][0]), "+f"(sums[1][0]) :);
   out[threadIdx.x] = sums[RIGHT ? 0 : 1][0];  // sums_in_flight
@@ -229,7 +275,9 @@ KERNEL(equal_stores) {
   __shared__ int found;
   found = in[0];
   __syncthreads();
-  if (blockIdx.x == 0) out[threadIdx.x] = found;
+  if (blockIdx.x == 0) {
+    out[threadIdx.x] = found;
+  }
 }
 
 KERNEL(first_guess) {
@@ -245,5 +293,26 @@ KERNEL(exit_during_copy) {
   tile[threadIdx.x] = in[threadIdx.x];
   proxy_fence();
   __syncthreads();
-  if (threadIdx.x == 0) send(out, tile, false);
+  if (threadIdx.x == 0) {
+    send(out, tile, false);
+  }
+}
+
+KERNEL(volatile_maximum) {
+  __shared__ volatile int best[64];
+  const int lane = threadIdx.x;
+  best[lane] = in[lane];
+  best[lane + 32] = in[lane + 32];
+  __syncwarp();
+  for (int step = 32; step != 0; step /= 2) {
+    if (lane < step && best[lane + step] > best[lane]) {
+      best[lane] = best[lane + step];  // volatile_maximum
+    }
+    if (RIGHT) {
+      __syncwarp();
+    }
+  }
+  if (lane == 0) {
+    *out = best[0];
+  }
 }
