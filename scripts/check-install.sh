@@ -34,6 +34,8 @@ check_pip() {
   env/bin/pip install --quiet 'ptxstep[cu13]'
   try_installed env/bin/ptxstep
   grep -q "^nvrtc .*$work/env/" doctor.txt
+  env/bin/pip install --quiet 'ptxstep[triton]'
+  env/bin/python -B -m pytest --ptxstep -p no:cacheprovider "$(env/bin/ptxstep examples)/triton"
   env/bin/pip uninstall --quiet --yes ptxstep
   [ -z "$(find env -path '*ptxstep*' -type f)" ]
 }

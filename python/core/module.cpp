@@ -186,6 +186,8 @@ void bind_launches(nb::module_& module) {
 NB_MODULE(_core, module) {
   using namespace ptxstep::python;
   module.attr("version") = PTXSTEP_VERSION;
+  // A cache or a traceback may hold objects until the interpreter exits, which is no leak.
+  nb::set_leak_warnings(false);
   bind_errors(module);
   bind_reports(module);
   bind_snapshots(module);

@@ -44,6 +44,13 @@ class Cpu(ContextDecorator):
         """What the launches' reports said of their limits."""
         self.report: Report | None = None
         """The report of the latest launch."""
+        self._latest: _core.FinishedLaunch | None = None
+
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Writes the latest launch as a snapshot."""
+        if self._latest is None:
+            raise _core.Error("no kernel has run inside this ptxstep.cpu()")
+        self._latest.save(as_path("path", path), force)
 
     def __enter__(self) -> Cpu:
         # Triton and PyTorch are slow to import, and the rest of the module needs neither.

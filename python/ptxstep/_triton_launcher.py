@@ -174,6 +174,7 @@ def _conclude(finished: _core.FinishedLaunch, source: Any) -> None:
     report = Report(finished.report())
     settings.launches += 1
     settings.report = report
+    settings._latest = finished
     settings.notes += [note for note in report.notes if note not in settings.notes]
     if settings._trial is None:
         sys.stdout.write(report.data["launches"][0].get("printed", ""))

@@ -76,11 +76,32 @@ LikelyCause cause_with_other_kernels(const LoadedOperator& a, const LoadedOperat
   return {"algorithm", "another algorithm: the kernels differ, and may sum in another order"};
 }
 
+std::string name_architecture(const DeviceInfo& device) {
+  if (device.kind == "gpu") {
+    return fmt::format("sm_{}", device.architecture);
+  }
+  return device.architecture != 0 ? fmt::format("the CPU as sm_{}", device.architecture)
+                                  : "the CPU";
+}
+
+/// Triton makes other PTX for each architecture, from one source.
+bool have_same_listings(const LoadedOperator& a, const LoadedOperator& b) {
+  return std::ranges::equal(a.launches, b.launches, [](const auto& x, const auto& y) {
+    return !x.launch.code->listings.empty() &&
+           std::ranges::equal(x.launch.code->listings, y.launch.code->listings, {},
+                              &SourceFile::text, &SourceFile::text);
+  });
+}
+
 LikelyCause cause_with_same_kernels(const LoadedOperator& a, const LoadedOperator& b,
                                     const BufferReport& output, bool is_part) {
-  if (const auto code = first_launch_difference(a, b, [&](const Launch& x, const Launch& y) {
-        return code_difference(x, a.snapshot.origin().device, y, b.snapshot.origin().device);
-      })) {
+  const DeviceInfo& device_a = a.snapshot.origin().device;
+  const DeviceInfo& device_b = b.snapshot.origin().device;
+  const bool devices_differ = name_architecture(device_a) != name_architecture(device_b);
+  const auto code = first_launch_difference(a, b, [&](const Launch& x, const Launch& y) {
+    return code_difference(x, device_a, y, device_b);
+  });
+  if (code && !(devices_differ && have_same_listings(a, b))) {
     return {"code", fmt::format("other code under the same name ({})", *code)};
   }
   const auto shape = first_launch_difference(
@@ -102,6 +123,10 @@ LikelyCause cause_with_same_kernels(const LoadedOperator& a, const LoadedOperato
     return {"reduction-order",
             fmt::format("the order of a reduction, since the work is divided differently ({})",
                         *shape)};
+  }
+  if (devices_differ) {
+    return {"architecture", fmt::format("rounding, which may differ between {} and {}",
+                                        name_architecture(device_a), name_architecture(device_b))};
   }
   if (!parameters) {
     return {"atomics", "the order of atomics, since the code and its parameters are the same"};

@@ -82,6 +82,7 @@ def environment(wheel, tmp_path_factory):
         folder / "bin/python",
         "install",
         "--no-index",
+        "--no-deps",
         wheel,
     )
     return folder
@@ -141,7 +142,7 @@ def test_another_project_builds_against_the_moved_tree(tree, tmp_path):
 
 
 def test_the_wheel_needs_only_the_c_library(environment):
-    for binary in [environment / "bin/ptxstep", *environment.glob("lib/ptxstep/*.so")]:
+    for binary in [environment / "bin/ptxstep", *environment.glob("lib/**/ptxstep/*.so")]:
         dynamic = run("readelf", "--dynamic", binary)
         needed = re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic)
         assert "libc.so.6" in needed
@@ -162,11 +163,24 @@ def test_packed_snapshots_open_where_the_system_has_no_libzip(environment, tmp_p
 
 def test_the_wheel_suits_any_python_and_forces_no_cuda(wheel):
     version = run(BINARY, "--version").split()[1]
-    assert wheel.name.startswith(f"ptxstep-{version}-py3-none-linux_")
+    assert wheel.name.startswith(f"ptxstep-{version}-cp310-abi3-linux_")
     metadata = zipfile.Path(wheel, f"ptxstep-{version}.dist-info/METADATA").read_text()
     required = re.findall(r"^Requires-Dist: (.*)", metadata, re.M)
-    assert required
-    assert all("extra ==" in requirement for requirement in required)
+    of_nvidia = [requirement for requirement in required if requirement.startswith("nvidia")]
+    assert of_nvidia
+    assert all("extra ==" in requirement for requirement in of_nvidia)
+
+
+def test_the_installed_module_and_its_pytest_flag_work(environment, tmp_path):
+    # This environment borrows NumPy, Triton and pytest from the one that runs the tests.
+    examples = environment / "share/ptxstep/examples/triton"
+    words = ["-B", "-m", "pytest", "--ptxstep", "-p", "no:cacheprovider", "-k", "softmax", examples]
+    borrowed = {"PYTHONPATH": Path(pytest.__file__).parents[1], "HOME": tmp_path}
+    assert "1 launch checked" in run(environment / "bin/python", *words, cwd=tmp_path, **borrowed)
+    recorded = FIXTURES / "pytorch/overrun"
+    words = ["replay", recorded, "--check", "--with", recorded.with_suffix(".py")]
+    said = run(environment / "bin/ptxstep", *words, status=1, **borrowed)
+    assert "compiled double" in said
 
 
 def test_nvrtc_is_found_in_an_environment_that_is_not_activated(environment):

@@ -45,6 +45,11 @@ void run_is_in_space(const Op& op, Warp& warp, LaneMask lanes) {
   warp.set_predicate(op.slots[0], lanes, results);
 }
 
+/// A parameter's address has lost its window if it has been held in 32 bits.
+std::uint64_t widen_parameter_address(const Sources& in, const Modes& /*modes*/) {
+  return in.a <= UINT32_MAX ? in.a + parameter_window : in.a;
+}
+
 /// Slots: the address, and the size.
 void run_bulk_store(const Op& op, Warp& warp, LaneMask lanes) {
   constexpr std::uint32_t unit = 8;
@@ -145,8 +150,12 @@ void lower_cvta(Decoder& d) {
   const Type type = d.take_type({Type::U64});
   const Slot destination = d.destination(type);
   const Operand& operand = d.next_operand();
-  // A function's parameter is in local memory, whatever space the instruction names.
   const bool names_variable = d.variable_named(operand) != nullptr;
+  if (space == Space::Parameter && !from_generic && !names_variable) {
+    d.emit(widen_parameter_address, {{destination, type}, {d.source(operand, type), type}}, {});
+    return;
+  }
+  // A function's parameter is in local memory, whatever space the instruction names.
   const std::uint64_t window = window_of(names_variable ? d.address(operand, space).space : space);
   d.emit(add_handler(type), {destination, d.source(operand, type),
                              d.constant(type, from_generic ? 0 - window : window)});

@@ -192,8 +192,9 @@ Slot Decoder::named_source(const Operand& operand, Type type, Fit fit) {
   const Address found = variable != nullptr ? function_.address_of(*variable)
                                             : Address{.base = constant(Type::U64, 0),
                                                       .offset = kernel().address_of(*function)};
-  if (width_of(type) != 8 && (window_of(found.space) == 0 || width_of(type) != 4)) {
-    unsupported("short addresses outside shared and local memory");
+  const bool may_be_short = window_of(found.space) != 0 || found.space == Space::Parameter;
+  if (width_of(type) != 8 && (!may_be_short || width_of(type) != 4)) {
+    unsupported("short addresses of global and constant memory");
   }
   if (variable != nullptr) {
     note_variable(*variable, found, false);

@@ -1,0 +1,76 @@
+"""`--with FILE.py` compiles a recorded Triton launch again from an edited file."""
+
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+from support.product import FIXTURES
+
+RECORDED = FIXTURES / "pytorch/overrun"
+BROKEN = (FIXTURES / "pytorch/overrun.py").read_text()
+MENDED = BROKEN.replace("other=1))", "other=1), mask=i < n)")
+
+
+def replay(command, text, *words, status=0):
+    words = ["replay", RECORDED, "--check", "--with", command.write("edited.py", text), *words]
+    result = command(*words, status=status)
+    return result.stdout + result.stderr
+
+
+def test_the_status_is_0_once_the_finding_is_gone(command):
+    assert "edited.py:11" in replay(command, BROKEN, status=1)
+    assert "compiled double for sm_90 with" in replay(command, MENDED)
+
+
+def test_the_warps_may_change(command):
+    edited = MENDED.replace("block=128", "block=128, num_warps=1")
+    assert "num_warps=1 (it was 4)" in replay(command, edited, "-o", "new")
+    assert "(32,1,1)" in command("show", "new").stdout
+
+
+def test_a_changed_block_size_needs_a_grid(command):
+    edited = MENDED.replace("block=128", "block=256")
+    assert "--grid" in replay(command, edited, status=2)
+    wanted = ["--expect", "y_ptr=" + command.write("y.npy", np.full((10, 100), 2, np.float32))]
+    assert "block=256 (it was 128)" in replay(command, edited, "--grid", 4, *wanted)
+    assert "y_ptr[7, 68]" in replay(command, edited, "--grid", 3, *wanted, status=1)
+
+
+def test_a_reference_takes_the_recordings_place(command):
+    tripled = MENDED.replace("2 * tl.load", "3 * tl.load")
+    wanted = np.full((10, 100), 3, np.float32)
+    save_file({"y_ptr": wanted}, command.folder / "right.safetensors")
+    replay(command, tripled, "--expect", "right.safetensors")
+    assert "y_ptr[0, 0]" in replay(
+        command, MENDED, "--expect", f"y_ptr={command.write('right.npy', wanted)}", status=1
+    )
+
+
+def test_step_names_the_edit(command):
+    edited = command.write("edited.py", BROKEN.replace("2 * tl.load", "3 * tl.load"))
+    finding = command.finding("step", RECORDED, "--with", edited)
+    assert finding["line"] == 11
+
+
+def test_sweep_takes_the_file(command):
+    words = ["sweep", RECORDED, "--with"]
+    assert "out-of-bounds" in command(*words, command.write("a.py", BROKEN), status=1).stdout
+    # Without a GPU, the new binary cannot be judged.
+    printed = command(*words, command.write("b.py", MENDED), status=(0, 2)).stdout
+    assert "compiled double" in printed
+    assert "out-of-bounds" not in printed
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (MENDED.replace("def double(", "def double(("), "line 9"),
+        (MENDED.replace("tl.program_id", "tl.program"), "program"),
+        (MENDED.replace("double", "triple"), "no Triton kernel"),
+        (MENDED.replace("n, block:", "n, scale, block:"), "-D scale=VALUE"),
+    ],
+    ids=["syntax", "compiler", "renamed", "new parameter"],
+)
+def test_what_cannot_be_compiled_is_refused(command, text, words):
+    message = replay(command, text, status=2)
+    assert "edited.py" in message
+    assert words in message
