@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/text.hpp"
@@ -159,7 +160,8 @@ std::string read_file(const fs::path& path, std::uint64_t limit) {
 }
 
 void replace_file(const fs::path& path, unsigned mode, const std::function<void(File)>& write) {
-  ScratchPath partial(fmt::format("{}.{}.partial", path.string(), ::gettid()));
+  // glibc 2.28, which the portable wheel is built for, has no gettid.
+  ScratchPath partial(fmt::format("{}.{}.partial", path.string(), ::syscall(SYS_gettid)));
   write(File::open(partial.path(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, mode));
   if (::rename(partial.path().c_str(), path.c_str()) != 0) {
     throw SystemError("{}: cannot write it: {}", path.string(), last_system_error());

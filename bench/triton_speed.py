@@ -3,8 +3,8 @@
 PYTHONPATH=build/python python bench/triton_speed.py [small|large] [KERNEL...]
 
 The interpreter needs PyTorch, so both sides get its tensors. Each side is a process of its own,
-with an empty cache, and the two take turns. A time is the best of the turns, and the compile time is
-what the first call takes beyond that. CPU time counts every thread, so extra cores do not lower it.
+with an empty cache, and the two take turns. A time is the best of the turns, and the compile time
+is what the first call takes beyond that. CPU time counts every thread, so more cores do not cut it.
 """
 
 import json
@@ -33,7 +33,7 @@ def workloads(scale: int) -> dict[str, Arguments]:
         "softmax": [(F32, matrix)] * 2,
         "layer_norm": [(F16, matrix)] * 2 + [(F16, matrix[1:])] * 2,
         "cross_entropy": [(F32, (rows // 4,)), (F32, (rows // 4, 5000)), (LABELS, (rows // 4,))],
-        "matmul": [(F32, (side, side))] + [(F16, (side, side))] * 2,
+        "matmul": [(F32, (side, side)), (F16, (side, side)), (F16, (side, side))],
         "attention": [(F16, (2, side, 64))] * 4,
         "scatter_add": [(F32, (8, 256)), (F32, (rows, 256)), (LABELS, (rows,))],
         "cumsum": [(F32, (rows // 2, 1300))] * 2,
@@ -97,9 +97,8 @@ class Side:
 def main() -> None:
     chosen = [word for word in sys.argv[1:] if word not in ("small", "large")]
     ratios = []
-    print(
-        "kernel         interpreter  unchecked    checked    compile  speed-up: wall    CPU  checked"
-    )
+    print("kernel         interpreter  unchecked    checked    compile", end="")
+    print("  speed-up: wall    CPU  checked")
     with tempfile.TemporaryDirectory() as cache:
         sides = [Side(name, Path(cache, name)) for name in ("interpreter", "unchecked", "checked")]
         for name, arguments in workloads(4 if "large" in sys.argv else 1).items():

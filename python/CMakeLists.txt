@@ -33,6 +33,6 @@ nanobind_add_module(_core BACKEND_MODULE nanobind_backend NB_SUPPRESS_WARNINGS N
 target_link_libraries(_core PRIVATE ptxstep_python)
 target_compile_options(_core PRIVATE -O1)
 # Like the program, it goes to machines whose C++ library may be older.
-target_link_options(_core PRIVATE -static-libstdc++ -Wl,--exclude-libs,ALL)
+target_link_options(_core PRIVATE -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 add_dependencies(ptxstep_wheel _core)

@@ -19,8 +19,10 @@ if [ ! -d "$tools/conda-meta" ]; then
   platform=linux-${machine/x86_64/64}
   "$conda" create --quiet --yes --prefix "$tools" --override-channels --channel conda-forge \
     "gxx_$platform=13" "sysroot_$platform=2.28" \
-    fmt nlohmann_json cxxopts zstd-static lz4-c-static xxhash utfcpp libedit libzip libhwy
+    fmt nlohmann_json cxxopts zstd zstd-static lz4-c lz4-c-static xxhash utfcpp libedit libzip libhwy
 fi
+# conda-forge leaves out the folder that other distributions give UTF8-CPP's headers.
+ln -sfn . "$tools/include/utf8cpp"
 scripts/setup.sh build "$work"
 scripts/setup.sh manylinux "$work"
 

@@ -1,7 +1,6 @@
 #include "check/races/race_reporter.hpp"
 
 #include "check/races/idioms.hpp"
-#include "ptx/exec/program/address_space.hpp"
 
 namespace ptxstep::ptx {
 namespace {
@@ -58,9 +57,9 @@ void RaceReporter::report(const Conflict& conflict) {
   if (!earlier.writes && context_.launch.hides_order_of_reads) {
     return;
   }
-  // A kernel's own variables lie above the reserved shared memory.
-  if (space == Space::Shared && address < reserved_shared_bytes &&
-      context_.launch.strictness != Strictness::Strict && context_.launch.values != nullptr) {
+  // Below a kernel's own variables lies the shared memory that the system reserves.
+  if (space == Space::Shared && address < first_own_shared_byte_ &&
+      context_.launch.strictness != Strictness::Strict) {
     context_.log.tolerate(idiom::group_scratch, step.of_lane(lane));
     return;
   }

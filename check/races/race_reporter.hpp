@@ -32,6 +32,7 @@ class RaceReporter {
 
   void on(const BlockStart& start) {
     last_polls_.start(start.resident).assign(warp_count_of(start), no_pc);
+    first_own_shared_byte_ = start.shared.begin;
   }
   void note_poll(const WarpStep& step) { last_polls_[step.resident][step.warp] = step.pc; }
 
@@ -47,6 +48,7 @@ class RaceReporter {
   RaceGroups groups_;
   PerBlock<std::vector<Pc>> last_polls_;  ///< For each warp.
   std::set<Pc> racing_loads_;
+  std::uint64_t first_own_shared_byte_ = 0;
 };
 
 }  // namespace ptxstep::ptx

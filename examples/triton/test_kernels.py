@@ -2,9 +2,8 @@
 
 import kernels
 import numpy as np
-from numpy.testing import assert_allclose, assert_array_equal
-
 import ptxstep
+from numpy.testing import assert_allclose, assert_array_equal
 
 
 def normal(*shape, dtype=np.float32, seed=0):

@@ -1,5 +1,7 @@
 #include "harness/spec/textures.hpp"
 
+#include <fmt/ranges.h>
+
 #include "base/text.hpp"
 
 namespace ptxstep {

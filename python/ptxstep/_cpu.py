@@ -85,7 +85,7 @@ def cpu(
 
     A launch with a finding raises `ptxstep.Finding`, and is saved at `snapshot` if that is given.
     `configs` is "all" to try each configuration of an autotuned kernel, which is the default when
-    checking, or the number of the only one to run. Findings of the kinds in `ignore` are not raised.
+    checking, or the number of the only one to run. The kinds of finding in `ignore` are let pass.
     """
     if configs is None:
         configs = "all" if check or strict else 0

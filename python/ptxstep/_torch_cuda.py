@@ -110,7 +110,7 @@ def _substitute_class(real: Any, make: Callable[..., object]) -> Any:
             "__instancecheck__": lambda kind, value: isinstance(value, real),
         },
     )
-    substitute = metaclass(real.__name__, (real,), {"__module__": real.__module__})
+    substitute: Any = metaclass(real.__name__, (real,), {"__module__": real.__module__})
     return substitute
 
 
@@ -161,7 +161,7 @@ def cuda_on_cpu() -> Iterator[None]:
         yield
         return
     generator = torch.Generator
-    classes = [
+    classes: list[tuple[Any, str, Callable[..., object]]] = [
         (
             torch,
             "Generator",

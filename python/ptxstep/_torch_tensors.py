@@ -1,4 +1,4 @@
-"""Keeps the tensors that a program puts on "cuda" on the CPU, and has them say that they are not."""
+"""Keeps the tensors that a program puts on "cuda" on the CPU, and has them say "cuda" still."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -67,7 +67,7 @@ def put_on_gpu(tensor: Any) -> None:
 
 
 def _destination(func: Any, args: list[Any], kwargs: dict[str, Any]) -> bool | None:
-    """Whether the call asks for the GPU, or None if it does not say. It is left asking for the CPU."""
+    """Whether the call asks for the GPU, if it says. The call is left asking for the CPU."""
     if func is torch.Tensor.to and len(args) > 1 and not isinstance(args[1], torch.dtype | None):
         if isinstance(args[1], torch.Tensor):
             return is_on_gpu(args[1])

@@ -24,7 +24,7 @@ from ptxstep._memory import HostArray, host_array, is_tensor
 from ptxstep._pointer_tables import follow_addresses
 from ptxstep._report import Finding, Report
 from ptxstep._triton.literals import jit_arguments_of
-from ptxstep._triton.parameters import launch_shape, listings_of, parameters_of
+from ptxstep._triton.parameters import launch_shape, listings_of, parameters_of, with_current_paths
 
 __tracebackhide__ = True
 
@@ -42,7 +42,9 @@ class _LoadedKernel:
 
 
 @functools.lru_cache(maxsize=256)
-def _load(digest: str, function: str, symbol: str, device: tuple[str, ...]) -> _LoadedKernel:
+def _load(
+    digest: str, function: str, file: str, symbol: str, device: tuple[str, ...]
+) -> _LoadedKernel:
     """Triton gives a launcher no code, but has just put each stage of it in its cache."""
     group = get_cache_manager(digest).get_group(f"{function[:150]}.json") or {}
     stages = {Path(name).suffix: Path(path) for name, path in group.items()}
@@ -50,7 +52,7 @@ def _load(digest: str, function: str, symbol: str, device: tuple[str, ...]) -> _
         raise _core.UnsupportedError(
             f"Triton's cache has no PTX for {symbol}; leave TRITON_STORE_BINARY_ONLY unset"
         )
-    ptx = stages[".ptx"].read_text()
+    ptx = with_current_paths(stages[".ptx"].read_text(), file)
     request = {
         "name": symbol,
         "ptx": ptx,
@@ -60,6 +62,11 @@ def _load(digest: str, function: str, symbol: str, device: tuple[str, ...]) -> _
     core = _core.Kernel.from_triton(json.dumps(request), stages[".cubin"].read_bytes(), [*device])
     casts = ".ttgir" in stages and "tt.int_to_ptr" in stages[".ttgir"].read_text()
     return _LoadedKernel(core, len(json.loads(core.parameters())), casts)
+
+
+def _file_of(source: Any) -> str:
+    """Empty for a kernel that was compiled from Triton's IR."""
+    return str(source.fn.fn.__code__.co_filename) if hasattr(source, "fn") else ""
 
 
 class _HostCopies(ExitStack):
@@ -129,7 +136,10 @@ class Launcher:
         # A trial of the only configuration to run need show no more than that it compiles and fits.
         if settings._trial is not None and settings._configs != "all":
             return
-        kernel = _load(metadata.hash, self._source.name, metadata.name, (*settings._device_words,))
+        device = tuple(settings._device_words)
+        kernel = _load(
+            metadata.hash, self._source.name, _file_of(self._source), metadata.name, device
+        )
         shape = launch_shape(metadata, grid)
         arguments = [
             Argument(
@@ -162,9 +172,9 @@ def _fix_loop_words(source: Any) -> list[str]:
         for word in innermost()._device_words
         if word.startswith(("--check", "--strict", "--seed", "--timeout")) and word != "--seed=0"
     ]
-    if not hasattr(source, "fn"):
+    if not _file_of(source):
         return words
-    file = Path(source.fn.fn.__code__.co_filename)
+    file = Path(_file_of(source))
     nearby = file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file
     return [*words, "--with", str(nearby)]
 

@@ -3,13 +3,12 @@
 import sys
 
 import numpy as np
+import ptxstep
 import pytest
 import triton
 import triton.language as tl
 from support.product import EXAMPLES
 from triton.tools.tensor_descriptor import TensorDescriptor
-
-import ptxstep
 
 sys.path.append(str(EXAMPLES / "triton"))
 import test_kernels as examples  # noqa: E402

@@ -5,10 +5,9 @@ import pickle
 
 import ml_dtypes
 import numpy as np
+import ptxstep
 import pytest
 from support.product import FIXTURES
-
-import ptxstep
 
 SCALE = """
 #include <cuda_bf16.h>

@@ -39,7 +39,7 @@ def _statements_around(
         is_scope = isinstance(statement, ast.FunctionDef | ast.ClassDef) or _is_main_guard(
             statement
         )
-        if is_scope and statement is not function and function in ast.walk(statement):
+        if is_scope and statement is not function and function in [*ast.walk(statement)]:
             yield from _statements_around(getattr(statement, "body", []), function)
         elif not _is_main_guard(statement):
             yield statement

@@ -113,7 +113,7 @@ def _launches_in(tree: ast.Module, kernel: str) -> Iterator[tuple[ast.Call, Scop
 
 
 def written_arguments(tree: ast.Module, kernel: str) -> dict[str, list[Any]]:
-    """Returns the values that the file's launches, or else the kernel's defaults, give each name."""
+    """Returns the values that the file's launches, or the kernel's defaults, give each name."""
     function = find_function(tree, kernel)
     if function is None:
         return {}

@@ -96,7 +96,25 @@ def launch_shape(metadata: Any, grid: Sequence[int]) -> dict[str, Any]:
     return shape if metadata.num_ctas == 1 else shape | {"cluster": cluster}
 
 
+def with_current_paths(ptx: str, file: str) -> str:
+    """Triton's cache goes by a kernel's text, so its PTX may name another copy of the file."""
+    own = re.search(r'^\s*\.file\s+1\s+"(.*)"', ptx, re.MULTILINE)
+    if not own or not file or own[1] == file:
+        return ptx
+
+    def moved(found: re.Match[str]) -> str:
+        path, folder = Path(found[2]), Path(own[1]).parent
+        beside = Path(file).parent / path.relative_to(folder) if folder in path.parents else path
+        return f'{found[1]}"{file if found[2] == own[1] else beside if beside.exists() else path}"'
+
+    return re.sub(r'^(\s*\.file\s+\d+\s+)"(.*)"', moved, ptx, flags=re.MULTILINE)
+
+
 def listings_of(ptx: str) -> dict[str, str]:
-    """Returns the text of each Python file that the line information names."""
+    """Returns the text of each Python file that the line information names, but for Triton's."""
     names = re.findall(r'^\s*\.file\s+\d+\s+"(.*\.py)"', ptx, re.MULTILINE)
-    return {name: Path(name).read_text(errors="replace") for name in names if Path(name).is_file()}
+    return {
+        name: Path(name).read_text(errors="replace")
+        for name in names
+        if Path(name).is_file() and "/triton/language/" not in name
+    }

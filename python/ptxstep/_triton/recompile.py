@@ -14,7 +14,7 @@ from .definitions import Definition, find_function, load_definition
 from .driver import Driver, active_driver
 from .edits import Computed, written_arguments
 from .literals import jit_arguments_of, parse, plain
-from .parameters import launch_shape, listings_of, parameters_of
+from .parameters import launch_shape, listings_of, parameters_of, with_current_paths
 from .recorded import RecordedLaunch, Refusal
 from .settings import apply_autotuner, apply_edits, find_changed_block_size, wrappers_of
 
@@ -120,8 +120,8 @@ class _Recompiler:
         if change and not self._request["has_new_grid"]:
             raise Refusal(
                 f"in {launch.kernel}, {change}. The program chose the grid "
-                f"({','.join(map(str, described['grid']))}) for the old size, so give the grid that "
-                "it would choose now, with --grid X[,Y,Z]"
+                f"({','.join(map(str, described['grid']))}) for the old size, so give the grid "
+                "that it would choose now, with --grid X[,Y,Z]"
             )
         compiled = function.run(*arguments.values(), grid=(1,), warmup=True, **options)
         self._add(described["number"], compiled, list(arguments.values()), options)
@@ -167,9 +167,10 @@ class _Recompiler:
     ) -> None:
         if compiled.hash not in self._codes:
             index = self._codes[compiled.hash] = len(self._codes)
-            (self._folder / f"{index}.ptx").write_text(compiled.asm["ptx"])
+            ptx = with_current_paths(compiled.asm["ptx"], compiled.src.fn.fn.__code__.co_filename)
+            (self._folder / f"{index}.ptx").write_text(ptx)
             (self._folder / f"{index}.cubin").write_bytes(compiled.asm["cubin"])
-            self._answer["codes"].append({"listings": listings_of(compiled.asm["ptx"])})
+            self._answer["codes"].append({"listings": listings_of(ptx)})
         parameters = [
             each.bytes
             if each.tensor is None
@@ -205,8 +206,9 @@ def _describe(
         elif name in constants or name in ("num_warps", "num_stages"):
             settings.append(f"{name}={value!r}")
     listed = re.sub(r"\{'(?:dtype|function)': '(\w+)'\}", r"\1", ", ".join(settings))
+    architecture = compiled.metadata.target.arch
     return (
-        f"Triton {triton.__version__} compiled {launch.kernel} for sm_{compiled.metadata.target.arch}"
+        f"Triton {triton.__version__} compiled {launch.kernel} for sm_{architecture}"
         f"{f' with {listed}' if listed else ''}, to run on the recorded tensors"
     )
 

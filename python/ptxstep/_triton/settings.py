@@ -1,4 +1,4 @@
-"""Chooses a recompiled kernel's constants: the recorded ones, but for those that an edit changed."""
+"""Chooses a recompiled kernel's constants: the recorded ones, unless an edit changed them."""
 
 import ast
 from collections.abc import Iterator

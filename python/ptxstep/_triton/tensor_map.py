@@ -9,7 +9,7 @@ _F32 = 7
 def encode_tensor_map(
     layout: dict[str, Any], shape: Sequence[int], strides: Sequence[int], descriptor: Any
 ) -> bytes:
-    """`layout` is what Triton's compiler chose. The address, in the first eight bytes, is left 0."""
+    """`layout` is what Triton's compiler chose. The address, in the first eight bytes, is 0."""
     if layout.get("is_im2col") or layout["fp4_padded"]:
         raise NotImplementedError("ptxstep cannot make an im2col or a padded fp4 descriptor")
     bits = 0
