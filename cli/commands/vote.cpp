@@ -80,9 +80,13 @@ void refuse_vote_options(const Arguments& arguments, std::initializer_list<const
 
 std::string command_after_vote(const VoteResult& result) {
   std::vector<const VoterReport*> voters;
-  std::ranges::transform(result.voters, std::back_inserter(voters),
-                         [](const VoterReport& voter) { return &voter; });
-  std::ranges::stable_partition(voters, is_blamed, &VoterReport::verdict);
+  for (const bool blamed : {true, false}) {
+    for (const VoterReport& voter : result.voters) {
+      if (is_blamed(voter.verdict) == blamed) {
+        voters.push_back(&voter);
+      }
+    }
+  }
   if (result.recording) {
     voters.push_back(&*result.recording);
   }
@@ -165,7 +169,7 @@ CliCommand vote_command_line() {
           .min_operands = 1,
           .max_operands = SIZE_MAX,
           .options = vote_options(),
-          .example = "ptxstep vote step.snap --slurm '-N 16 --gres=gpu:8' -o ballots",
+          .example = "ptxstep vote step.snap --slurm '--gres=gpu:8 -N 16' -o ballots",
           .run = execute_vote};
 }
 

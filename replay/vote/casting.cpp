@@ -157,9 +157,8 @@ class Caster {
   /// Each kind of surprise has its own allowance, so that one cannot crowd out another.
   bool may_keep_this_launch() {
     const bool is_steady = ballot_.results_at(place_).size() == 1;
-    int& kept = ballot_.may_vary.contains(place_) ? kept_varying_
-                : is_steady                       ? kept_steady_
-                                                  : kept_unsteady_;
+    int& kept_if_deterministic = is_steady ? kept_steady_ : kept_unsteady_;
+    int& kept = ballot_.may_vary.contains(place_) ? kept_varying_ : kept_if_deterministic;
     if (!is_counted_as_kept_ && kept < max_launches_kept) {
       ++kept;
       is_counted_as_kept_ = true;

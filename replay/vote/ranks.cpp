@@ -283,12 +283,12 @@ class RankVote {
         ballot.problem = "it has no such call of " + name;
       }
     }
-    const Determinism determinism =
-        adds_with_atomics(name)
-            ? Determinism{Determinism::Kind::VariesByDesign, "it adds floats with atomics"}
-            : Determinism{};
-    return tally_ballots({.first_launch = launch, .launches = {{name}}}, ballots,
-                         [&](Place) { return determinism; })
+    const auto determinism = [&](Place) {
+      return adds_with_atomics(name)
+                 ? Determinism{Determinism::Kind::VariesByDesign, "it adds floats with atomics"}
+                 : Determinism{};
+    };
+    return tally_ballots({.first_launch = launch, .launches = {{name}}}, ballots, determinism)
         .standings;
   }
 

@@ -49,7 +49,7 @@ void Roll::add(const BallotFolder& folder) {
     found.push_back(read(file));
     progress.advance();
   }
-  std::ranges::stable_sort(found, is_earlier_voter);
+  std::ranges::sort(found, is_earlier_voter);
   for (Ballot& ballot : found) {
     add(std::move(ballot));
   }
@@ -126,7 +126,23 @@ std::size_t Roll::add_silent_hosts() {
   return ballots_.size() - before;
 }
 
+/// A ballot that cannot be read goes by its file's name, which starts with that of its host.
+void Roll::find_hosts_of_unread_ballots() {
+  std::set<std::string> hosts;
+  for (const auto& [seat, task] : tasks_) {
+    hosts.insert(task.host);
+  }
+  for (Ballot& ballot : ballots_) {
+    Voter& voter = ballot.voter;
+    if (voter.host.empty() && !ballot.problem.empty()) {
+      const std::string host = fs::path(voter.name).stem().stem();
+      voter.host = hosts.contains(host) ? host : "";
+    }
+  }
+}
+
 void Roll::close(std::uint64_t expected_voters) {
+  find_hosts_of_unread_ballots();
   std::set<std::string> hosts_with_ballots;
   for (const Ballot& ballot : ballots_) {
     hosts_with_ballots.insert(ballot.voter.host);

@@ -23,8 +23,9 @@ class Roll {
  private:
   Ballot read(const fs::path& file) const;
   void add_absent(std::string name, std::string host, std::string problem);
-  void merge(Ballot& known, const Ballot& other);
+  static void merge(Ballot& known, const Ballot& other);
   std::size_t add_silent_hosts();
+  void find_hosts_of_unread_ballots();
 
   const Election& election_;
   std::vector<Ballot> ballots_;

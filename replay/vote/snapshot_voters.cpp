@@ -1,5 +1,7 @@
 #include "replay/vote/snapshot_voters.hpp"
 
+#include <set>
+
 #include "base/progress.hpp"
 #include "base/text.hpp"
 #include "replay/diff/comparison_cache.hpp"
@@ -109,15 +111,38 @@ class SnapshotBallots {
     cast_votes(place, groups);
   }
 
+  /// Another build of the same kernel may vote, since each model or toolkit has its own.
+  const PriorDifference* difference_in_inputs(std::size_t a, std::size_t b,
+                                              const LaunchReport& compared) const {
+    const bool is_same_kernel = launches_.at(a).launch.kernel == launches_.at(b).launch.kernel;
+    const auto found = std::ranges::find_if(compared.prior, [&](const PriorDifference& each) {
+      return each.cause != Cause::Code || !is_same_kernel;
+    });
+    return found == compared.prior.end() ? nullptr : &*found;
+  }
+
+  void note_other_code(std::size_t a, std::size_t b, const LaunchReport& compared) {
+    if (!compared.prior.empty() && compared.verdict == Verdict::Differs &&
+        with_other_code_.insert(b).second) {
+      election_.notes.push_back(
+          fmt::format("{} and {} ran different code in launch {} ({}), so their devices may not be "
+                      "the cause: {}",
+                      snapshots_[a].name(), snapshots_[b].name(), number_, compared.kernel,
+                      compared.prior.front().detail));
+    }
+  }
+
   void add_to_group(std::size_t voter, std::vector<InputGroup>& groups) {
     for (InputGroup& group : groups) {
       const LaunchReport compared = compare_voters(group.first, voter);
-      if (compared.prior.empty()) {
+      const PriorDifference* other_inputs = difference_in_inputs(group.first, voter, compared);
+      if (other_inputs == nullptr) {
+        note_other_code(group.first, voter, compared);
         group.by_result[result_in(group, voter, compared)].push_back(voter);
         ++group.size;
         return;
       }
-      refuse_unless_explained(group, voter, compared);
+      refuse_unless_explained(group, voter, compared.kernel, *other_inputs);
     }
     groups.push_back({voter, {{voter, {voter}}}, 1});
   }
@@ -139,15 +164,14 @@ class SnapshotBallots {
 
   /// A result that differed is a later launch's input, which is no reason to refuse.
   void refuse_unless_explained(const InputGroup& group, std::size_t voter,
-                               const LaunchReport& compared) const {
+                               const std::string& kernel, const PriorDifference& prior) const {
     for (const auto& [result, others] : group.by_result) {
       for (const std::size_t other : others) {
         if (histories_[other] == histories_[voter]) {
-          const PriorDifference& prior = compared.prior.front();
           throw InputError(
               "{} and {} cannot vote together, since their inputs differ: in launch {} ({}), the "
               "{}: {}",
-              snapshots_[other].name(), snapshots_[voter].name(), number_, compared.kernel,
+              snapshots_[other].name(), snapshots_[voter].name(), number_, kernel,
               prior.cause == Cause::Inputs ? "memory" : to_string(prior.cause), prior.detail);
         }
       }
@@ -212,6 +236,7 @@ class SnapshotBallots {
   /// Equal for two snapshots whose results have all been the same so far.
   std::vector<std::size_t> histories_;
   std::size_t history_count_ = 0;
+  std::set<std::size_t> with_other_code_;
   ComparisonCache cache_;
   std::uint64_t number_ = 0;
   std::map<std::size_t, RecordedLaunch> launches_;  ///< Each voter's launch of that number.

@@ -38,6 +38,10 @@ struct Poll {
   struct Support {
     std::size_t voters = 0;  ///< Those that gave the result at least once.
     std::size_t steady_voters = 0;
+    std::size_t usual_voters = 0;  ///< Those that gave it in most of their runs.
+
+    /// A voter that slipped once into another's wrong result must not make that a tie.
+    auto strength() const { return std::pair(voters, usual_voters); }
   };
 
   void add(const Vote& vote) {
@@ -46,24 +50,26 @@ struct Poll {
     for (const ResultCount& count : vote.counts) {
       ++support[count.result].voters;
       support[count.result].steady_voters += vote.is_steady() ? 1 : 0;
+      support[count.result].usual_voters += count.runs > vote.runs_besides(count.result) ? 1 : 0;
     }
   }
 
   /// The result with the most voters, leaving one aside. There must be another.
   ResultId leader_besides(std::optional<ResultId> result) const {
-    return std::ranges::max_element(
-               support, {},
-               [&](const auto& entry) {
-                 return std::pair(entry.first == result ? 0 : entry.second.voters, entry.first);
-               })
+    return std::ranges::max_element(support, {},
+                                    [&](const auto& entry) {
+                                      return std::tuple(entry.first != result,
+                                                        entry.second.strength(), entry.first);
+                                    })
         ->first;
   }
 
-  /// The result of at least two voters and at least half, if no other has as many.
+  /// The result of at least two voters and at least half, if no other is as strong.
   std::optional<ResultId> majority() const {
     const ResultId first = leader_besides(std::nullopt);
     const std::size_t voters = support.at(first).voters;
-    const bool is_tied = support.size() > 1 && support.at(leader_besides(first)).voters == voters;
+    const bool is_tied = support.size() > 1 && support.at(leader_besides(first)).strength() ==
+                                                   support.at(first).strength();
     return voters >= 2 && 2 * voters >= votes.size() && !is_tied ? std::optional(first)
                                                                  : std::nullopt;
   }

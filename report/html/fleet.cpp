@@ -12,7 +12,10 @@ int urgency_of(VoterVerdict verdict) {
   if (is_blamed(verdict)) {
     return 3;
   }
-  return verdict == VoterVerdict::Undecided ? 2 : verdict == VoterVerdict::NotTested ? 1 : 0;
+  if (verdict == VoterVerdict::Undecided) {
+    return 2;
+  }
+  return verdict == VoterVerdict::NotTested ? 1 : 0;
 }
 
 Json cell_of_voter(const VoterReport& voter) {
@@ -47,11 +50,14 @@ std::vector<Json> fleet_rows(const VoteResult& vote) {
   if (vote.recording) {
     add(*vote.recording);
   }
-  std::ranges::stable_sort(rows, std::greater{}, &std::pair<int, Json>::first);
   std::vector<Json> sorted;
   sorted.reserve(rows.size());
-  for (auto& [urgency, row] : rows) {
-    sorted.push_back(std::move(row));
+  for (int wanted = urgency_of(VoterVerdict::Persistent); wanted >= 0; --wanted) {
+    for (auto& [urgency, row] : rows) {
+      if (urgency == wanted) {
+        sorted.push_back(std::move(row));
+      }
+    }
   }
   return sorted;
 }

@@ -186,10 +186,10 @@ std::string describe_vote(const VoteResult& vote) {
   }
   std::vector<std::string> parts;
   for (const auto& [verdict, count] : counts) {
-    const std::string word = verdict == VoterVerdict::NotTested ? "not tested"
-                             : verdict == VoterVerdict::Agrees && count != 1
-                                 ? "agree"
-                                 : std::string(to_string(verdict));
+    std::string_view word = verdict == VoterVerdict::NotTested ? "not tested" : to_string(verdict);
+    if (verdict == VoterVerdict::Agrees && count != 1) {
+      word = "agree";
+    }
     parts.push_back(fmt::format(
         "{} {}", parts.empty() ? counted(count, "voter") : std::to_string(count), word));
   }
