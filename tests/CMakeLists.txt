@@ -56,6 +56,7 @@ endif()
 # sanitized and not optimised is far too slow for. ThreadSanitizer needs a build with no other.
 if(NOT PTXSTEP_SANITIZE)
   add_subdirectory(stand_in)
+  add_subdirectory(vote)
 endif()
 
 # The tests that use the product from outside are in Python, where NumPy is the reference.

@@ -25,7 +25,7 @@
 #include <unistd.h>
 
 #define SPELL(name) #name
-#define STAND_IN(name) reinterpret_cast<decltype(&name)>(dlsym(RTLD_NEXT, SPELL(name)))
+#define STAND_IN(name) reinterpret_cast<decltype(&(name))>(dlsym(RTLD_NEXT, SPELL(name)))
 
 namespace {
 
@@ -52,8 +52,8 @@ std::string miscompiled(std::string ptx) {
   }
   const size_t end = ptx.find(';', start) + 1;
   const std::string operands = ptx.substr(start + add.size(), end - start - add.size());
-  return ptx.insert(end, std::string("{ .reg .b32 %sm; .reg .pred %bad; mov.u32 %sm, %smid;") +
-                             (is("other") ? "setp.ge.u32 %bad, %sm, 0;" : "setp.eq.u32 %bad, %sm, 5;") +
+  const std::string test = is("other") ? "setp.ge.u32 %bad, %sm, 0;" : "setp.eq.u32 %bad, %sm, 5;";
+  return ptx.insert(end, "{ .reg .b32 %sm; .reg .pred %bad; mov.u32 %sm, %smid;" + test +
                              "@%bad sub.rn.f32" + operands + "}");
 }
 
@@ -67,10 +67,11 @@ void flip(CUdeviceptr address, unsigned mask) {
 
 }  // namespace
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): cuda.h abbreviates them.
 extern "C" {
 
 CUresult cuDeviceGetCount(int* count) {
-  *count = gpus().size();
+  *count = static_cast<int>(gpus().size());
   return CUDA_SUCCESS;
 }
 
@@ -79,17 +80,17 @@ CUresult cuDeviceGet(CUdevice* device, int ordinal) {
   return STAND_IN(cuDeviceGet)(device, 0);
 }
 
-CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice) {
+CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice /*device*/) {
   std::memset(uuid, 0xA0 + chosen, sizeof(*uuid));
   return CUDA_SUCCESS;
 }
 
-CUresult cuDeviceGetPCIBusId(char* text, int size, CUdevice) {
+CUresult cuDeviceGetPCIBusId(char* text, int size, CUdevice /*device*/) {
   std::snprintf(text, size, "0000:%02d:00.0", chosen);
   return CUDA_SUCCESS;
 }
 
-CUresult cuDeviceGetName(char* text, int size, CUdevice) {
+CUresult cuDeviceGetName(char* text, int size, CUdevice /*device*/) {
   std::snprintf(text, size, is("other") ? "Other GPU" : "Stand-in GPU");
   return CUDA_SUCCESS;
 }
@@ -124,6 +125,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
   return is("faults") ? CUDA_ERROR_ILLEGAL_ADDRESS : result;
 }
 
+// NOLINTBEGIN(readability-identifier-naming): the names are NVML's.
 int nvmlInit_v2() { return 0; }
 int nvmlShutdown() { return 0; }
 
@@ -136,4 +138,6 @@ int nvmlDeviceGetSerial(const char* uuid, char* serial, unsigned size) {
   std::snprintf(serial, size, "13200%c", uuid[5]);
   return 0;
 }
+// NOLINTEND(readability-identifier-naming)
 }
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
