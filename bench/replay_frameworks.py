@@ -1,5 +1,5 @@
 """Captures real frameworks, replays every launch on the GPU, and prints a table of the results.
-It also counts the launches that have PTX, and those in whose machine code `--check` finds something.
+It also counts the launches with PTX, and those in whose machine code `--check` finds something.
 
 python3 bench/replay_frameworks.py build/ptxstep
 """

@@ -32,7 +32,8 @@ nanobind_add_module(_core BACKEND_MODULE nanobind_backend NB_SUPPRESS_WARNINGS N
   core/module.cpp)
 target_link_libraries(_core PRIVATE ptxstep_python)
 target_compile_options(_core PRIVATE -O1)
-# Like the program, it goes to machines whose C++ library may be older.
-target_link_options(_core PRIVATE -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL)
+# Like the program, it goes to machines whose C++ library may be older. libgcc stays shared, since
+# its exceptions pass through nanobind's frames, and a process must have only one unwinder.
+target_link_options(_core PRIVATE -static-libstdc++ -Wl,--exclude-libs,ALL)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 add_dependencies(ptxstep_wheel _core)

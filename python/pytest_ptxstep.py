@@ -97,6 +97,12 @@ def _finding_behind(error: BaseException | None) -> Any:
     return error if isinstance(error, ptxstep.Finding) else None
 
 
+def _expects_finding(item: pytest.Item) -> bool:
+    """A test may catch a finding on purpose, but then it names the class."""
+    code = getattr(getattr(item, "function", None), "__code__", None)
+    return code is not None and "Finding" in code.co_names
+
+
 class _TestsOnCpu:
     def __init__(self, config: pytest.Config) -> None:
         self._settings = config.stash[_SETTINGS]
@@ -119,9 +125,20 @@ class _TestsOnCpu:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, Any, None]:
-        if call.excinfo and (finding := _finding_behind(call.excinfo.value)):
+        raised = None
+        if self._cpu is not None:
+            raised, self._cpu._first_raised = self._cpu._first_raised, None
+        finding = _finding_behind(call.excinfo.value if call.excinfo else None)
+        finding = finding or (None if _expects_finding(item) else raised)
+        if finding:
             self._save(finding, item)
         outcome = yield
+        if finding and not (report := outcome.get_result()).failed:
+            if hasattr(report, "wasxfail"):
+                self._cpu.notes.append(f"{item.nodeid} is expected to fail, and has {finding!r}")
+            else:
+                report.outcome = "failed"
+                report.longrepr = f"The test caught this finding, and went on.\n{finding}"
         if call.when == "teardown" and self._cpu is not None:
             self._exits.close()
             # A report's attributes reach the main process when tests run in others.

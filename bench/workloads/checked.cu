@@ -70,7 +70,8 @@ int main() {
   time_launch("transpose", largest, [&](int n) {
     transpose<<<dim3(n / tile, n / tile), block>>>(arrays[0], arrays[1], n);
   });
-  time_launch("reduce", largest, [&](int n) { reduce<<<n * n / 256, 256>>>(arrays[0], arrays[1]); });
+  time_launch("reduce", largest,
+              [&](int n) { reduce<<<n * n / 256, 256>>>(arrays[0], arrays[1]); });
   time_launch("product", 1024, [&](int n) {
     product<<<dim3(n / tile, n / tile), block>>>(arrays[0], arrays[1], arrays[2], n);
   });

@@ -82,7 +82,7 @@ std::shared_ptr<OperatorRecord> Frameworks::running_operator() {
 [[gnu::hot]] Caller Frameworks::caller() {
   CupyArrays* cupy = cupy_.load(std::memory_order_acquire);
   if (cupy != nullptr) {
-    cupy->update_pools();
+    CupyArrays::update_pools();
   }
   Caller caller{.op = running_operator(), .pool_time = process_pools().now()};
   caller.hlo = caller.op ? nullptr : HloOperation::current();

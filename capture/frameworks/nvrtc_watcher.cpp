@@ -98,7 +98,7 @@ nvrtcResult watch_create(nvrtcProgram* program, const char* source, const char* 
   const nvrtcResult result = real_create(program, source, name, count, headers, names);
   if (result == NVRTC_SUCCESS) {
     const RecordFile file(*program, O_CREAT | O_TRUNC);
-    file.add(CompilationField::FileName, name && *name ? name : "default_program");
+    file.add(CompilationField::FileName, name && *name != '\0' ? name : "default_program");
     file.add(CompilationField::FileText, source);
     for (int i = 0; i < count; ++i) {
       file.add(CompilationField::FileName, names[i]);
@@ -199,9 +199,9 @@ extern "C" unsigned la_objopen(link_map* object, Lmid_t /*space*/, std::uintptr_
 }
 
 // NOLINTNEXTLINE(readability-identifier-naming): the loader chose the name.
-extern "C" std::uintptr_t la_symbind64(Elf64_Sym* symbol, unsigned /*index*/,
-                                       std::uintptr_t* user, std::uintptr_t* definer,
-                                       unsigned* /*flags*/, const char* text) {
+extern "C" std::uintptr_t la_symbind64(Elf64_Sym* symbol, unsigned /*index*/, std::uintptr_t* user,
+                                       std::uintptr_t* definer, unsigned* /*flags*/,
+                                       const char* text) {
   using namespace ptxstep;
   if (std::string_view(text) == "cuptiFinalize" &&
       (real_finalize == nullptr ||
@@ -209,7 +209,8 @@ extern "C" std::uintptr_t la_symbind64(Elf64_Sym* symbol, unsigned /*index*/,
     return divert(real_finalize, symbol->st_value, &watch_finalize);
   }
   // An object's cookie starts as the address of its link map.
-  if (*user == reinterpret_cast<std::uintptr_t>(xla_library) && std::string_view(text) == "getenv") {
+  if (*user == reinterpret_cast<std::uintptr_t>(xla_library) &&
+      std::string_view(text) == "getenv") {
     return divert(real_getenv, symbol->st_value, &getenv_with_line_info);
   }
   const std::string_view name =

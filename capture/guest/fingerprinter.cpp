@@ -81,9 +81,8 @@ void Fingerprinter::prepare(const GpuContext& context) {
 
 bool Fingerprinter::has_kernel(CUfunction function) const {
   const std::lock_guard lock(mutex_);
-  return std::ranges::any_of(contexts_, [&](const auto& entry) {
-    return entry.second->kernel.is(function);
-  });
+  return std::ranges::any_of(contexts_,
+                             [&](const auto& entry) { return entry.second->kernel.is(function); });
 }
 
 std::uint32_t Fingerprinter::number_of(Context& context, const OperatorWork& work) {

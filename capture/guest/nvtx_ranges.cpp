@@ -32,10 +32,13 @@ NvtxState& nvtx_state() {
   return *state;
 }
 
-bool is_chosen(const char* name) { return name != nullptr && *name != '\0' && nvtx_state().chosen_name == name; }
+bool is_chosen(const char* name) {
+  return name != nullptr && *name != '\0' && nvtx_state().chosen_name == name;
+}
 
 bool is_chosen(const wchar_t* name) {
-  return name != nullptr && *name != L'\0' && std::ranges::equal(std::wstring_view(name), nvtx_state().chosen_name);
+  return name != nullptr && *name != L'\0' &&
+         std::ranges::equal(std::wstring_view(name), nvtx_state().chosen_name);
 }
 
 bool is_chosen(const nvtxEventAttributes_t* attributes) {
@@ -147,7 +150,8 @@ XlaRange xla_range_of(const nvtxEventAttributes_t& attributes) {
   }
   if (attributes.messageType == NVTX_MESSAGE_TYPE_REGISTERED) {
     range.title = reinterpret_cast<const char*>(attributes.message.registered);
-  } else if (attributes.messageType == NVTX_MESSAGE_TYPE_ASCII && attributes.message.ascii &&
+  } else if (attributes.messageType == NVTX_MESSAGE_TYPE_ASCII &&
+             attributes.message.ascii != nullptr &&
              std::string_view(attributes.message.ascii).starts_with("Thunk:")) {
     range.title = register_text<const char*>(attributes.message.ascii);
   }

@@ -50,7 +50,8 @@ ScanContext::Storage* ScanContext::storage_at(DeviceAddress start, std::uint64_t
   return &storage;
 }
 
-bool ScanContext::launch(const PlannedScan& scan, ScanHeader header, const OperatorWork& work) const {
+bool ScanContext::launch(const PlannedScan& scan, ScanHeader header,
+                         const OperatorWork& work) const {
   header.statuses = memory_.get() + statuses_offset;
   header.records =
       host_on_device_ + offsetof(HostPart, records) + header.site * sizeof(host_->records.front());
@@ -63,7 +64,7 @@ bool ScanContext::launch(const PlannedScan& scan, ScanHeader header, const Opera
   ScanJob job{header};
   std::ranges::copy(scan.ranges, job.ranges.begin());
   return kernel_.launch({scan.ranges.size(), scan.blocks_for_each_output(), scan.outputs}, &job,
- work.stream->handle, work.is_captured);
+                        work.stream->handle, work.is_captured);
 }
 
 bool ScanContext::has_news() {

@@ -10,6 +10,12 @@
 namespace ptxstep {
 namespace {
 
+/// An operator may write a NaN or an infinity that it was given as a constant.
+std::uint32_t scan_flags_for(OperatorRecord& record, const Triggers& triggers) {
+  return (triggers.nan && !record.constants().has_nan ? ScanHeader::SeeksNan : 0U) |
+         (triggers.inf && !record.constants().has_infinity ? ScanHeader::SeeksInfinity : 0U);
+}
+
 /// Several times what a stream's queue lets the GPU lag behind the host.
 constexpr std::size_t max_recent_runs = 4096;
 constexpr std::uint64_t captured_serial_bit = std::uint64_t{1} << 63U;
@@ -169,10 +175,7 @@ std::optional<std::vector<Scanner::Launchable>> Scanner::plan(
   if (!planned || site == 0) {
     return std::nullopt;
   }
-  std::uint32_t flags = 0;
-  flags |= watch_.triggers.nan && !record->constants().has_nan ? ScanHeader::SeeksNan : 0U;
-  flags |=
-      watch_.triggers.inf && !record->constants().has_infinity ? ScanHeader::SeeksInfinity : 0U;
+  const std::uint32_t flags = scan_flags_for(*record, watch_.triggers);
   std::vector<Launchable> launchables;
   for (PlannedScan& scan : *planned) {
     const CUdeviceptr scratch = scans.scratch().take(*work, scan_scratch_bytes(scan.outputs));

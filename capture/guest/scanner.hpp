@@ -63,7 +63,8 @@ class Scanner {
       std::tuple<const std::string*, const CallSite*, const std::string*, const CallSite*>;
 
   // The caller of these holds the lock.
-  ScanContext::Storage* storage_at(DeviceAddress start, const GpuContext& context, ScanContext& scans) const;
+  ScanContext::Storage* storage_at(DeviceAddress start, const GpuContext& context,
+                                   ScanContext& scans) const;
   void add_tensors_in_parameters(OperatorRecord& record, const Submission& launch);
   void note_storages(const OperatorRecord& record, bool has_run);
   std::optional<std::vector<Launchable>> plan(const std::shared_ptr<const OperatorWork>& work);

@@ -66,8 +66,8 @@ std::optional<Operands> operands_of(const OperatorRecord& record) {
     }
     const std::uint32_t exponent = max_exponent_of(entry.type);
     operands.least_exponent = std::min(operands.least_exponent, exponent);
-    operands.has_one_type =
-        operands.has_one_type && std::exchange(last_type, entry.type).value_or(entry.type) == entry.type;
+    operands.has_one_type = operands.has_one_type &&
+                            std::exchange(last_type, entry.type).value_or(entry.type) == entry.type;
     if (entry.argument.role != TensorRole::Output) {
       operands.has_input = true;
       operands.reads_only_self = operands.reads_only_self && *entry.argument.word == "self";

@@ -49,10 +49,10 @@ struct ScanRange {
   std::uint8_t element_size = 0;
   std::uint8_t flags = 0;
   std::uint16_t large_exponent = 0;  ///< The status's exponent if an element is large.
-  std::uint64_t infinity = 0;  ///< The bits of the greatest magnitude that is no NaN.
+  std::uint64_t infinity = 0;        ///< The bits of the greatest magnitude that is no NaN.
   std::uint32_t copy_offset = 0;
   std::uint16_t small_exponent = 0;  ///< And if none is.
-  std::uint16_t large_bits = 0;  ///< The top 16 bits of the least magnitude that is large.
+  std::uint16_t large_bits = 0;      ///< The top 16 bits of the least magnitude that is large.
 
   std::uint64_t end() const {
     return address + (rows - 1) * row_pitch + (runs / rows - 1) * plane_pitch + run_bytes;

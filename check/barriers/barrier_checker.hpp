@@ -61,7 +61,8 @@ class BarrierChecker {
   };
 
   static void put_aside(WarpAccesses& accesses, LaneMask newer);
-  void note_skippers(Block& block, const ThreadStep& barrier, std::uint32_t warp, const WarpAccesses::Entry& last);
+  void note_skippers(Block& block, const ThreadStep& barrier, std::uint32_t warp,
+                     const WarpAccesses::Entry& last);
   void check_skipped_into(Block& block, Pc pc);
   void report_apart(const ThreadStep& step, const ThreadStep& other, std::string_view rule);
 

@@ -33,6 +33,16 @@ Tag nearest_pointer(const Execution& execution, unsigned lane) {
   return nearest;
 }
 
+LaneMask lanes_outside(const Extent& extent, const MemoryAccess& event, LaneMask lanes) {
+  LaneMask outside = 0;
+  if (!extent.holds(event.buffer + event.range.begin, event.range.size())) {
+    for (const unsigned lane : Lanes(lanes)) {
+      outside |= extent.holds(event.address(lane), event.length) ? 0 : 1U << lane;
+    }
+  }
+  return outside;
+}
+
 std::string distance_from(const Extent& extent, std::uint64_t address, std::uint64_t length) {
   const std::int64_t offset =
       Extent{.space = extent.space, .begin = extent.begin}.index_at(address, 1);
@@ -231,12 +241,7 @@ LaneMask Bounds::check_lanes(const Execution& execution, const MemoryAccess& eve
       continue;
     }
     BaseObject& object = bases_[tag.number()];
-    LaneMask outside = 0;
-    if (!object.extent.holds(event.buffer + event.range.begin, event.range.size())) {
-      for (const unsigned lane : Lanes(lanes)) {
-        outside |= object.extent.holds(event.address(lane), event.length) ? 0 : 1U << lane;
-      }
-    }
+    const LaneMask outside = lanes_outside(object.extent, event, lanes);
     object.was_used_within = object.was_used_within || outside != lanes;
     if (object.footprint) {
       add_to_footprint(object, event, lanes & ~outside);

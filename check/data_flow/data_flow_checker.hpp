@@ -97,6 +97,7 @@ class DataFlowChecker {
   TagMemory* tags_of(const MemoryAccess& event);
   void follow(const MemoryAccess& event);
   void follow_unblamed_lanes(const MemoryAccess& event);
+  void load_texels(const Execution& execution, const MemoryAccess& event, const TagView& tags);
   Tag loaded_tag(const MemoryAccess& event, const TagView& tags, unsigned lane, std::uint64_t skip,
                  std::uint32_t size);
   void load(const Execution& execution, const MemoryAccess& event, const TagView& tags,

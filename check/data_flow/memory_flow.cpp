@@ -96,6 +96,8 @@ void DataFlowChecker::on(const FaultyAccess& event) {
     }
   } else if (execution.rule->kind == Rule::Kind::Store) {
     store(execution, event, tags);
+  } else if (!event.writes() && execution.rule->uses->is(Category::Texture)) {
+    load_texels(execution, event, tags);
   } else {
     note_lane_accesses(execution, event, tags);
   }
@@ -145,6 +147,18 @@ Tag DataFlowChecker::loaded_tag(const MemoryAccess& event, const TagView& tags, 
         }
         stage(*result, 1U << lane, last_pointer);
       }
+    }
+  }
+}
+
+/// Narrow channels do not line up with the results, so only the first of them is followed.
+void DataFlowChecker::load_texels(const Execution& execution, const MemoryAccess& event,
+                                  const TagView& tags) {
+  const std::size_t words = std::min(execution.rule->results.size(), divide_up(event.length, 4));
+  for (const unsigned lane : Lanes(tags.may_have_tags() ? event.step.lanes : 0)) {
+    for (std::size_t i = 0; i < words; ++i) {
+      const Tag tag = loaded_tag(event, tags, lane, 4 * i, event.length >= 4 ? 4 : 1);
+      stage(i, 1U << lane, tag.unwritten_bytes() != 0 ? tag : Tag());
     }
   }
 }
@@ -202,15 +216,6 @@ bool DataFlowChecker::is_padding(const Execution& execution, const MemoryAccess&
     const MutableByteSpan bytes(event.contents + event.offset(lane), event.length);
     LaneAccess& access =
         lane_accesses_.emplace_back(LaneAccess{tags, lane, event.offset(lane), bytes, writes});
-    if (!writes && execution.rule->uses->is(Category::Texture) && tags.may_have_tags()) {
-      // Narrow channels do not line up with the results, so only the first of them is followed.
-      const std::size_t words =
-          std::min(execution.rule->results.size(), divide_up(bytes.size(), 4));
-      for (std::size_t i = 0; i < words; ++i) {
-        const Tag tag = loaded_tag(event, tags, lane, 4 * i, bytes.size() >= 4 ? 4 : 1);
-        stage(i, 1U << lane, tag.unwritten_bytes() != 0 ? tag : Tag());
-      }
-    }
     if (kind == Rule::Kind::Matrix && writes) {
       probe_.add_stored(bytes);
     }

@@ -19,7 +19,8 @@ Pc LoadedCode::pc_at(int distance) const {
 int LoadedCode::distance_of(Pc pc) const {
   const MachineCode::Function* function = code_.function_at(pc);
   const auto number = static_cast<std::size_t>(function - code_.functions().data());
-  return static_cast<int>(starts_.at(number).value_or(function->first_pc) + pc - function->first_pc);
+  return static_cast<int>(starts_.at(number).value_or(function->first_pc) + pc -
+                          function->first_pc);
 }
 
 CodeLocation LoadedCode::location_of(Pc pc) const {

@@ -23,7 +23,8 @@ class LoadedCode final : public KernelCode {
   Pc end_of_kernel() const override;
   /// It may be if the path through the barrier loads something that the other path does not.
   bool may_be_merged_tail(Pc barrier, Pc previous, Pc access) const override {
-    return code_.has_load_between(previous < access ? std::max(barrier, previous) : barrier, access);
+    return code_.has_load_between(previous < access ? std::max(barrier, previous) : barrier,
+                                  access);
   }
 
  private:

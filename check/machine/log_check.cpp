@@ -244,39 +244,51 @@ class LogReader {
     switch (event.kind) {
       case EventKind::SharedAccess:
       case EventKind::GlobalAccess:
-        return on_access(block, event);
+        on_access(block, event);
+        break;
       case EventKind::GlobalStep:
-        return checkers_.get<BarrierChecker>().on(
+        checkers_.get<BarrierChecker>().on(
             MemoryAccess{.step = step, .access = {.space = Space::Global}});
+        break;
       case EventKind::MatrixStore:
-        return on_copy(block, event, Asynchrony::None);
+        on_copy(block, event, Asynchrony::None);
+        break;
       case EventKind::CopyToShared:
-        return on_copy(block, event, Asynchrony::Copy);
+        on_copy(block, event, Asynchrony::Copy);
+        break;
       case EventKind::BulkCopyToShared:
         // In a cluster it may be meant for another block.
         if (!launch_.has_clusters) {
           on_copy(block, event, Asynchrony::Signalled);
           checkers_.on(AsyncSignal{step, Asynchrony::Signalled, barrier});
         }
-        return;
+        break;
       case EventKind::CopyCommit:
-        return checkers_.on(AsyncCommit{step, Asynchrony::Copy});
+        checkers_.on(AsyncCommit{step, Asynchrony::Copy});
+        break;
       case EventKind::CopyWait:
-        return checkers_.on(AsyncWait{step, Asynchrony::Copy, event.a});
+        checkers_.on(AsyncWait{step, Asynchrony::Copy, event.a});
+        break;
       case EventKind::CopySignal:
-        return checkers_.on(AsyncSignal{step, Asynchrony::Copy, barrier});
+        checkers_.on(AsyncSignal{step, Asynchrony::Copy, barrier});
+        break;
       case EventKind::Barrier:
-        return on_barrier(block, event);
+        on_barrier(block, event);
+        break;
       case EventKind::WarpSync:
-        return on_warp_sync(block, event);
+        on_warp_sync(block, event);
+        break;
       case EventKind::PhaseArrival:
-        return checkers_.on(PhaseArrival{step, barrier});
+        checkers_.on(PhaseArrival{step, barrier});
+        break;
       case EventKind::PhaseWait:
         // A phase's end is not seen, so a wait is taken to follow every arrival so far.
         checkers_.on(PhaseEnd{barrier});
-        return checkers_.on(PhaseWait{step, barrier});
+        checkers_.on(PhaseWait{step, barrier});
+        break;
       case EventKind::Exit:
-        return on_exit(block, event);
+        on_exit(block, event);
+        break;
     }
   }
 

@@ -193,7 +193,7 @@ class TypeFlow {
     if (uses.reads.empty() || !uses.first_type || is_float(*uses.first_type)) {
       return {};
     }
-    const TypedValue first = value_in(uses.reads.front(), uses);
+    TypedValue first = value_in(uses.reads.front(), uses);
     const bool is_pointer = first.kind == Kind::Address || first.kind == Kind::Frame;
     if (uses.reads.size() == 1 &&
         (uses.is(Opcode::Mov, Opcode::Cvta) || (uses.is(Opcode::Cvt) && is_pointer))) {

@@ -16,7 +16,7 @@ def softmax_of(logits):
 
 
 def test_swiglu():
-    gates, values = normal(2, 3000)
+    gates, values = normal(3000), normal(3000, seed=1)
     out = ptxstep.empty(3000)
     kernels.swiglu(out, gates, values)
     assert_allclose(out, gates / (1 + np.exp(-gates)) * values, rtol=1e-5)
@@ -31,7 +31,7 @@ def test_softmax():
 
 def test_layer_norm():
     values = normal(5, 500, dtype=np.float16)
-    gains, biases = normal(2, 500, dtype=np.float16, seed=1)
+    gains, biases = (normal(500, dtype=np.float16, seed=seed) for seed in (1, 2))
     out = ptxstep.empty(values.shape, np.float16)
     kernels.layer_norm(out, values, gains, biases)
     centred = values - values.mean(axis=1, keepdims=True, dtype=np.float64)
@@ -54,7 +54,7 @@ def test_matmul():
 
 
 def test_attention():
-    queries, keys, values = normal(3, 2, 75, 32, dtype=np.float16)
+    queries, keys, values = (normal(2, 75, 32, dtype=np.float16, seed=seed) for seed in range(3))
     out = ptxstep.empty(queries.shape, np.float16)
     kernels.attention(out, queries, keys, values)
     scores = queries.astype(np.float64) @ keys.swapaxes(1, 2) / np.sqrt(32)

@@ -48,8 +48,9 @@ void add_type_markers(std::string& text, const std::set<std::string>& names) {
     const ptx::SourceWords words(declaration.substr(at - line));
     for (const std::string& name : names) {
       if (words.has(name)) {
-        text.insert(end + 1, fmt::format("{{auto* {0}{1} = &{1}; asm volatile(\"\" :: \"l\"({0}{1}));}}",
-                                         ptx::type_marker_prefix, name));
+        text.insert(end + 1,
+                    fmt::format(R"({{auto* {0}{1} = &{1}; asm volatile("" :: "l"({0}{1}));}})",
+                                ptx::type_marker_prefix, name));
       }
     }
   }

@@ -7,8 +7,8 @@
 namespace ptxstep {
 namespace {
 
-constexpr std::uint64_t bytes_before = 4 * 16;
-constexpr std::uint64_t bytes_after = 2 * 16;
+constexpr std::uint64_t bytes_before = 4ULL * 16;
+constexpr std::uint64_t bytes_after = 2ULL * 16;
 
 /// A function's instructions, by their offsets.
 using Listing = std::map<std::uint64_t, std::string>;

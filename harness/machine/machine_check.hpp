@@ -11,11 +11,9 @@ bool can_be_located(const Finding& fault);
 
 /// Gives the fault of a plain run its instruction, thread and address, if the patches find them.
 /// Throws Error.
-void locate_fault(const Launch& launch, PatchedKernel& patched,
-                  Outcome& outcome);
+void locate_fault(const Launch& launch, PatchedKernel& patched, Outcome& outcome);
 
 /// Adds findings, and the list of checks, to the outcome of a plain run that did not fault.
-void check_machine_code(const Launch& launch, PatchedKernel& patched,
-                        Outcome& outcome);
+void check_machine_code(const Launch& launch, PatchedKernel& patched, Outcome& outcome);
 
 }  // namespace ptxstep

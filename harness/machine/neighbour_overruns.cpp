@@ -91,9 +91,10 @@ std::vector<Finding> find_overruns_into_neighbours(const Launch& launch, Patched
   std::vector<Finding> findings;
   std::set<std::size_t> suspects;
   for (const patch::Site& site : PatchRuns(spread.launch(), patched).find_accesses()) {
-    const auto overrun = site.offence == patch::Offence::Outside && site.space == patch::Space::Global
-                             ? spread.overrun_at({site.address})
-                             : std::nullopt;
+    const auto overrun =
+        site.offence == patch::Offence::Outside && site.space == patch::Space::Global
+            ? spread.overrun_at({site.address})
+            : std::nullopt;
     if (!overrun || suspects.size() == max_suspects || !suspects.insert(overrun->meant).second) {
       continue;
     }

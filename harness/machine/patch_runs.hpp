@@ -59,7 +59,7 @@ class PatchRuns {
   class Plan;
 
   Plan start_plan(std::uint32_t modes, std::span<const std::uint32_t> chosen_blocks = {},
- patch::PatchSet set = patch::PatchSet::Everything);
+                  patch::PatchSet set = patch::PatchSet::Everything);
   void run_to_the_end(const Plan& plan);
   std::pair<Plan, PatchedOutcome> check_bounds(std::uint64_t watched);
   std::optional<Log> read_log();

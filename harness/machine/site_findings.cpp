@@ -14,7 +14,8 @@ void locate_beside_arrays(Finding& finding, Launch launch, std::uint32_t access_
 }
 
 Finding describe_bad_access(const Launch& launch, const ptx::LoggedLaunch& logged,
-                            const patch::Site& site, std::string_view where = "outside the launch's memory") {
+                            const patch::Site& site,
+                            std::string_view where = "outside the launch's memory") {
   const bool is_misaligned = site.offence == patch::Offence::Misaligned;
   Finding finding = finding_at(site, logged);
   finding.kind = is_misaligned ? FindingKind::Misaligned : FindingKind::OutOfBounds;

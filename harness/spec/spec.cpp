@@ -60,8 +60,8 @@ class SpecStreams {
       }
     }
     const JsonNode* programmatic = node.find("programmatic");
-    LaunchOrder added =
-        order_.add_launch(stream, events_.size(), programmatic && programmatic->as_bool());
+    LaunchOrder added = order_.add_launch(stream, events_.size(),
+                                          programmatic != nullptr && programmatic->as_bool());
     events_.push_back(order_.clock_after_launch(stream));
     return added;
   }

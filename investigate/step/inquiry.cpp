@@ -101,7 +101,8 @@ std::optional<std::uint64_t> first_differing_address(const LaunchReport& report,
   return a.launch.find_buffer(buffer->name)->address.value + offset + within % size;
 }
 
-void name_output(Finding& finding, const LaunchReport& report, const Side& a, std::uint64_t address) {
+void name_output(Finding& finding, const LaunchReport& report, const Side& a,
+                 std::uint64_t address) {
   const auto place = AddressMap(a.launch.buffers).resolve({address});
   if (!place) {
     return;

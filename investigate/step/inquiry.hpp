@@ -9,7 +9,8 @@ namespace ptxstep {
 std::optional<std::uint64_t> first_differing_address(const LaunchReport& report, const Side& a,
                                                      const Side& b);
 /// Sets the finding's buffer and element index from an address of the first side.
-void name_output(Finding& finding, const LaunchReport& report, const Side& a, std::uint64_t address);
+void name_output(Finding& finding, const LaunchReport& report, const Side& a,
+                 std::uint64_t address);
 
 /// The state shared by all the ways of investigating two runs that differ.
 class Inquiry {

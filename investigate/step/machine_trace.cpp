@@ -13,7 +13,8 @@ static_assert(sizeof(TracedStore) == 24);
 /// A word of a log becomes at most one store.
 constexpr std::uint64_t max_log_bytes = max_record_bytes / sizeof(TracedStore) * 4;
 
-/// Converts between the addresses of the launch and those of the GPU, whose driver places variables.
+/// Converts between the addresses of the launch and those of the GPU, whose driver places
+/// variables.
 class Placement {
  public:
   Placement(const Launch& launch, const ptx::LoggedLaunch& logged) {
@@ -51,12 +52,11 @@ std::vector<TracedStore> stores_in(std::span<const std::uint32_t> log, const Lau
     const std::uint32_t mask = size < 4 ? (1U << 8 * size) - 1 : ~0U;
     for (const unsigned lane : ptx::Lanes(event.lanes)) {
       for (std::uint32_t at = 0; at < size; at += 4) {
-        stores.push_back({placement.in_launch(event.addresses[lane] + at),
-                          is_atomic ? 0 : event.values[at / 4][lane] & mask,
-                          logged.code.pc_at(event.pc), event.block,
-                          static_cast<std::uint16_t>(event.warp * ptx::warp_size + lane),
-                          static_cast<std::uint8_t>(std::min(size, 4U)),
-                          static_cast<std::uint8_t>(is_atomic)});
+        stores.push_back(
+            {placement.in_launch(event.addresses[lane] + at),
+             is_atomic ? 0 : event.values[at / 4][lane] & mask, logged.code.pc_at(event.pc),
+             event.block, static_cast<std::uint16_t>(event.warp * ptx::warp_size + lane),
+             static_cast<std::uint8_t>(std::min(size, 4U)), static_cast<std::uint8_t>(is_atomic)});
       }
     }
   }
@@ -96,8 +96,8 @@ std::vector<DeviceAddress> first_differences(const Side& side, const Outcome& re
   for (std::size_t i = 0; i < side.launch.buffers.size() && addresses.size() < max_buffers; ++i) {
     const Blob& here = side.outcome.contents_after(side.launch, i);
     const Blob& there = reference.contents_after(side.launch, i);
-    const auto pages = here.size() == there.size() ? differing_pages(here, there)
-                                                   : std::vector<std::uint64_t>();
+    const auto pages =
+        here.size() == there.size() ? differing_pages(here, there) : std::vector<std::uint64_t>();
     if (!pages.empty()) {
       const Bytes page = here.read_page(pages.front());
       const Bytes other = there.read_page(pages.front());
@@ -134,9 +134,10 @@ StoredTrace trace_of_machine_code(const Side& side, const std::vector<Dim3>& blo
   for (const Dim3& block : blocks) {
     numbers.push_back(static_cast<std::uint32_t>(block_number(block, side.launch.shape.grid)));
   }
-  const MachineTrace trace = trace_stores(
-      side, numbers,
-      reference && !reference->fault ? first_differences(side, *reference) : std::vector<DeviceAddress>());
+  const MachineTrace trace =
+      trace_stores(side, numbers,
+                   reference && !reference->fault ? first_differences(side, *reference)
+                                                  : std::vector<DeviceAddress>());
   return {.stores = Blob::from_bytes(std::as_bytes(std::span(trace.stores))),
           .blocks_with_stores = trace.blocks.ranges(),
           .is_repeatable = side.is_repeatable};

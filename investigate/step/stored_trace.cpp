@@ -6,8 +6,8 @@
 #include "base/text.hpp"
 #include "harness/open_device.hpp"
 #include "investigate/step/live_tracer.hpp"
-#include "investigate/step/places.hpp"
 #include "investigate/step/machine_trace.hpp"
+#include "investigate/step/places.hpp"
 
 namespace ptxstep {
 namespace {
@@ -205,7 +205,7 @@ StoredTrace trace_of(Side& side, const std::vector<Dim3>& blocks,
 }
 
 void attach_trace(Side& side, const std::vector<Dim3>& blocks,
-                 const std::optional<Outcome>& reference, std::vector<std::string>& notes) {
+                  const std::optional<Outcome>& reference, std::vector<std::string>& notes) {
   const Dim3& grid = side.launch.shape.grid;
   for (const Dim3& block : blocks) {
     if (block.x >= grid.x || block.y >= grid.y || block.z >= grid.z) {
@@ -215,7 +215,8 @@ void attach_trace(Side& side, const std::vector<Dim3>& blocks,
   }
   StoredTrace trace;
   try {
-    trace = side.launch.code->has_ptx() ? trace_of(side, blocks, reference) : trace_of_machine_code(side, blocks, reference);
+    trace = side.launch.code->has_ptx() ? trace_of(side, blocks, reference)
+                                        : trace_of_machine_code(side, blocks, reference);
   } catch (const TraceError& error) {
     trace.problem = error.what();
   } catch (const UnsupportedError& error) {
@@ -225,7 +226,8 @@ void attach_trace(Side& side, const std::vector<Dim3>& blocks,
   for (const TracedThreads& each : trace.threads) {
     threads += each.count;
   }
-  const std::uint64_t traced_blocks = threads / side.launch.shape.block.volume() + RangeSet(trace.blocks_with_stores).size();
+  const std::uint64_t traced_blocks =
+      threads / side.launch.shape.block.volume() + RangeSet(trace.blocks_with_stores).size();
   if (!trace.problem.empty()) {
     notes.push_back("no trace was stored: " + trace.problem);
   } else if (traced_blocks < grid.volume()) {

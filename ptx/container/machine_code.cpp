@@ -134,7 +134,7 @@ std::vector<std::uint32_t> MachineCode::find(Opcodes opcodes) const {
     for (std::uint32_t at = 0; at + instruction_bytes <= function.code.size();
          at += instruction_bytes) {
       if (std::ranges::count(opcodes,
-                             load<std::uint16_t>(function.code, at) % (1U << opcode_bits))) {
+                             load<std::uint16_t>(function.code, at) % (1U << opcode_bits)) != 0) {
         found.push_back(function.first_pc + at);
       }
     }

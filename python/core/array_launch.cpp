@@ -42,7 +42,8 @@ class HostBuffers {
               Workspace& workspace)
       : described_(described), memories_(memories) {
     for (std::size_t i = 0; i < memories.size(); ++i) {
-      workspace.add_buffer({.name = fmt::format("buf{}", i),
+      const std::string name = described.at(i).at("name");
+      workspace.add_buffer({.name = name.empty() ? fmt::format("buf{}", i) : name,
                             .type = element_type_from(described.at(i).at("type")),
                             .contents = Blob::from_bytes(memories[i]),
                             .poisoned = described.at(i).at("is_unwritten")});
@@ -71,8 +72,7 @@ class HostBuffers {
         continue;
       }
       if (!described_.at(index).at("is_writable")) {
-        throw InputError("the kernel wrote to {}, which is read-only",
-                         described_.at(index).at("name").get<std::string>());
+        throw InputError("the kernel wrote to {}, which is read-only", on_device_[index].name);
       }
       const Blob contents = translated(index, changed, on_device_, on_host_);
       for (const std::uint64_t page : differing_pages(contents, on_host_[index].contents)) {

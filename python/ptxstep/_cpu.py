@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from ptxstep import _core
 from ptxstep._options import CheckOptions, PathLike, as_path, as_words, naming_keywords
-from ptxstep._report import Report
+from ptxstep._report import Finding, Report
 
 _IGNORABLE_KINDS = ("arithmetic", "barrier", "nan", "out-of-bounds", "race", "uninitialized")
 
@@ -44,6 +44,7 @@ class Cpu(ContextDecorator):
         """What the launches' reports said of their limits."""
         self.report: Report | None = None
         """The report of the latest launch."""
+        self._first_raised: Finding | None = None
         self._latest: _core.FinishedLaunch | None = None
 
     def save(self, path: PathLike, *, force: bool = False) -> None:

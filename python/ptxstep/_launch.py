@@ -34,7 +34,7 @@ class _Memory:
         is_of_one_type = all(array.type == kind for array in self.arrays)
         is_whole = len(self.addresses) % DTYPES[kind].itemsize == 0
         return {
-            "name": self.arrays[0].name,
+            "name": self.arrays[0].name if self.arrays[0].name.isidentifier() else "",
             "host_address": self.addresses.start,
             "type": kind if is_of_one_type and is_whole else "u8",
             "is_writable": any(array.is_writable for array in self.arrays),

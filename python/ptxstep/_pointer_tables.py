@@ -31,16 +31,16 @@ def _live_arrays() -> list[HostArray]:
 
 
 def follow_addresses(launch: ArrayLaunch) -> None:
-    """An argument counts as addresses only if each of its nonzero values lies in a live array."""
+    """Any 64-bit value that lies in a live array is taken to be its address."""
     arrays = _live_arrays()
 
-    def holders_of(addresses: set[int]) -> dict[int, HostArray]:
+    lowest = min((array.storage.start for array in arrays if array.storage), default=0)
+
+    def holders_of(values: set[int]) -> dict[int, HostArray]:
         holders = {}
-        for address in addresses - {0}:
-            holder = next((array for array in arrays if address in array.storage), None)
-            if holder is None:
-                return {}
-            holders[address] = holder
+        for address in (value for value in values if value >= lowest):
+            if holder := next((array for array in arrays if address in array.storage), None):
+                holders[address] = holder
         return holders
 
     for argument in launch.arguments:

@@ -27,6 +27,7 @@ from ptxstep._triton.driver import Event
 __tracebackhide__ = True
 
 _MEMORY_BYTES = 16 * 2**30
+_CACHE_BYTES = 50 * 2**20
 _is_pretending = False
 
 
@@ -59,6 +60,7 @@ def _properties() -> SimpleNamespace:
         minor=minor,
         multi_processor_count=model["multiprocessors"],
         total_memory=_MEMORY_BYTES,
+        L2_cache_size=_CACHE_BYTES,
         warp_size=32,
         regs_per_multiprocessor=65536,
         max_threads_per_block=1024,
@@ -84,6 +86,14 @@ _ANSWERS: dict[str, Callable[[], object]] = {
     **dict.fromkeys(
         ("init", "synchronize", "set_device", "set_stream", "reset_peak_memory_stats"), lambda: None
     ),
+}
+
+
+_RANDOM_STATE: dict[str, Callable[..., object]] = {
+    "get_rng_state": lambda device=None: torch.get_rng_state(),
+    "get_rng_state_all": lambda: [torch.get_rng_state()],
+    "set_rng_state": lambda state, device=None: torch.set_rng_state(state),
+    "set_rng_state_all": lambda states: torch.set_rng_state(states[0]),
 }
 
 
@@ -144,15 +154,28 @@ def _custom_operators() -> Any:
     return patched(CustomOpDef, "__call__", calling)
 
 
-def _autocasting() -> Any:
-    start = torch.autocast.__init__
+@contextmanager
+def _autocasting() -> Iterator[None]:
+    """Autocast for "cuda" is the CPU's, and whoever asks about the one is told of the other."""
+    start, cast = torch.autocast.__init__, torch.amp.autocast_mode._cast
 
     def on_cpu(self: Any, device_type: str, dtype: Any = None, *args: Any, **kwargs: Any) -> None:
         if device_type == "cuda":
             device_type, dtype = "cpu", dtype or torch.float16
         start(self, device_type, dtype, *args, **kwargs)
 
-    return patched(torch.autocast, "__init__", on_cpu)
+    def asking_of_cpu(ask: Callable[[str], Any]) -> Callable[..., Any]:
+        return lambda device_type="cuda": ask("cpu" if device_type == "cuda" else device_type)
+
+    with (
+        patched(torch.autocast, "__init__", on_cpu),
+        patched(torch, "is_autocast_enabled", asking_of_cpu(torch.is_autocast_enabled)),
+        patched(torch, "get_autocast_dtype", asking_of_cpu(torch.get_autocast_dtype)),
+        patched(
+            torch.amp.autocast_mode, "_cast", lambda value, _, dtype: cast(value, "cpu", dtype)
+        ),
+    ):
+        yield
 
 
 @contextmanager
@@ -182,5 +205,8 @@ def cuda_on_cpu() -> Iterator[None]:
         exits.enter_context(patched(BackwardCFunction, "apply", backward))
         exits.enter_context(_custom_operators())
         exits.enter_context(_autocasting())
+        # The tensors take their random numbers from the CPU's generator.
+        for name, value in _RANDOM_STATE.items():
+            exits.enter_context(patched(torch.cuda, name, value))
         exits.enter_context(TensorsOnCpu())
         yield

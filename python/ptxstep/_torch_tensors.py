@@ -74,6 +74,8 @@ def _destination(func: Any, args: list[Any], kwargs: dict[str, Any]) -> bool | N
         wants_gpu = names_cuda(args[1])
         args[1] = "cpu" if wants_gpu else args[1]
         return wants_gpu
+    if func is torch.Tensor.type_as and len(args) > 1:
+        return is_on_gpu(args[1])
     device = kwargs.get("device")
     if device is None and func in torch.utils._device._device_constructors():
         device = torch.utils._device.CURRENT_DEVICE

@@ -203,4 +203,5 @@ def _conclude(finished: _core.FinishedLaunch, source: Any) -> None:
             finding.save(settings._snapshot, force=True)
         except _core.Error as error:
             finding._remarks.append(f"it could not be saved: {error}")
+    settings._first_raised = settings._first_raised or finding
     _raise_on_its_line(finding)

@@ -314,6 +314,7 @@ std::string checks_text(const Report& report) {
   }
   const auto list = [&](std::string_view head, const std::map<Check, std::uint64_t>& counts) {
     std::vector<std::string> names;
+    names.reserve(counts.size());
     for (const auto& [check, count] : counts) {
       names.push_back(count == launches ? std::string(to_string(check))
                                         : fmt::format("{} (in {})", to_string(check), count));

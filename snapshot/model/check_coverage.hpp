@@ -20,7 +20,7 @@ enum class Check : std::uint8_t {
   TensorMapBounds,
   AsynchronousRaces,
   // No launch's machine code allows the rest.
-  ArrayBounds,  ///< Of single arrays in shared, local and constant memory and on the heap.
+  ArrayBounds,      ///< Of single arrays in shared, local and constant memory and on the heap.
   UnwrittenValues,  ///< In registers, and in local and global memory.
   MissingFences,
 };
@@ -29,7 +29,8 @@ inline std::string_view to_string(Check check) {
   constexpr std::array<std::string_view, 12> names{
       "bounds",       "alignment",         "nan",
       "shared-races", "barriers",          "unwritten-shared",
-      "global-races", "tensor-map-bounds", "asynchronous-races", "array-bounds", "unwritten-values", "missing-fences"};
+      "global-races", "tensor-map-bounds", "asynchronous-races",
+      "array-bounds", "unwritten-values",  "missing-fences"};
   return names.at(static_cast<std::size_t>(check));
 }
 

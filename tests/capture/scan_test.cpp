@@ -244,8 +244,7 @@ TEST_CASE("a NaN is born once, and knows where its infinity was born") {
   program.scan(5, {{difference, TensorRole::InPlace}});
   CHECK(program.counts() == no_sighting);
   program.set(x, {0}, std::nan(""));
-  program.scan(6, {{difference, as_input}, {x, as_output}},
-               ScanHeader::SeeksNan, {1, 0, 128});
+  program.scan(6, {{difference, as_input}, {x, as_output}}, ScanHeader::SeeksNan, {1, 0, 128});
   CHECK(program.counts() == no_sighting);
   program.scan(7, {{x, as_input}, {difference, as_output}});
   CHECK(program.counts() == no_sighting);

@@ -32,6 +32,7 @@ Operator launch_in_ranges(const XlaRange& module, const XlaRange& thunk,
   REQUIRE(caller.hlo != nullptr);
   caller.site = caller.hlo->site();
   std::vector<ParameterPlace> layout;
+  layout.reserve(pointers.size());
   for (std::uint32_t i = 0; i < pointers.size(); ++i) {
     layout.push_back({8 * i, 8});
   }

@@ -20,7 +20,8 @@ def spec_of(ptxstep, body, inputs=None, **shape):
         .target sm_100a
         .address_size 64
         .entry k(.param .u64 data) {{
-          .shared .align 16 .b8 slot[16]; .shared .align 8 .b64 bar; .shared .align 128 .b8 tile[512];
+          .shared .align 16 .b8 slot[16]; .shared .align 8 .b64 bar;
+          .shared .align 128 .b8 tile[512];
           .reg .b64 %at, %w<3>; .reg .b32 %t, %i, %tmem, %a<4>, %d<4>; .reg .b16 %h;
           .reg .b8 %byte; .reg .pred %p, %q; .reg .b128 %answer;
           mov.u32 %t, %tid.x; mov.u32 %i, %ctaid.x; mad.lo.u32 %i, %i, 32, %t;
@@ -196,7 +197,8 @@ def test_each_block_either_runs_or_is_cancelled_by_one_other(ptxstep, tries):
         mad.wide.u32 %w1, %i, 512, %w0; red.add.u32 [%w1+528], 1;
         setp.eq.u32 %p, %d0, {tries}; @%p bra done;
         fence.proxy.async; mbarrier.arrive.expect_tx.shared.b64 _, [bar], 16;
-        clusterlaunchcontrol.try_cancel.async.shared::cta.mbarrier::complete_tx::bytes.b128 [slot], [bar];
+        clusterlaunchcontrol.try_cancel.async.shared::cta.mbarrier::complete_tx::bytes.b128
+          [slot], [bar];
       again:
         mbarrier.try_wait.parity.shared.b64 %p, [bar], %d0; @!%p bra again;
         ld.shared.b128 %answer, [slot];

@@ -21,7 +21,9 @@ NO_RELEASES = {
     "acquire fence": "fence.acquire.{0}; st.relaxed.{0}.b32 [%flag], 1;",
     "another place": "st.release.{0}.b32 [%flag+4], 1; st.relaxed.{0}.b32 [%flag], 1;",
     "mbarrier fence": "fence.mbarrier_init.release.cluster; st.relaxed.{0}.b32 [%flag], 1;",
-    "shared fence": "fence.release.sync_restrict::shared::cta.cluster; st.relaxed.{0}.b32 [%flag], 1;",
+    "shared fence": (
+        "fence.release.sync_restrict::shared::cta.cluster; st.relaxed.{0}.b32 [%flag], 1;"
+    ),
 }
 # The poll, and what follows the loop.
 ACQUIRES = {

@@ -41,9 +41,9 @@ extern "C" __global__ void clamp(cudaSurfaceObject_t s, int* out) {
 extern "C" __global__ void count(cudaSurfaceObject_t s) {
   asm volatile("sured.b.add.2d.u32.trap [%0, {4, 1}], 2;" ::"l"(s));
 }
-extern "C" __global__ void write_then_sample(cudaSurfaceObject_t s, cudaTextureObject_t t, int* out) {
+extern "C" __global__ void write_then_sample(cudaSurfaceObject_t s, cudaTextureObject_t t, int* o) {
   surf2Dwrite(1, s, 0, 0);
-  *out = tex2D<int>(t, 0, 0);
+  *o = tex2D<int>(t, 0, 0);
 }
 """
 

@@ -42,7 +42,7 @@ jnp.cos(x).block_until_ready()  # SECOND
     assert launch["operator"]["module"].startswith("jit(step)")
     assert (sorted(sizes_of(launch, "block")), sizes_of(launch, None)) == ([200, 4000, 4000], [])
     assert_has(tensors_of(launch)["out"], role="output", type="f32", shape=[10, 100])
-    assert ["bf16"] == [e["type"] for e in tensors_of(launch).values() if e["shape"] == [100]]
+    assert [e["type"] for e in tensors_of(launch).values() if e["shape"] == [100]] == ["bf16"]
     assert len(launches_at(ptxstep, "# FIRST")) == len(launches_at(ptxstep, "# SECOND")) == 1
     assert set(verdicts(ptxstep.json("replay", "s"))) == {"same"}
 

@@ -1,4 +1,4 @@
-"""`shrink` measures footprints on a GPU where there is no PTX, and what the CPU cut replays on one."""
+"""`shrink` measures footprints on a GPU where there is no PTX, and the CPU's cuts replay there."""
 
 import pytest
 from support.checking import FAULTS

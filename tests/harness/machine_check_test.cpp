@@ -25,7 +25,8 @@ RecordedCheck recorded_check(const std::string& name, std::string_view kernel, b
   for (std::size_t number = 0; number < snapshot.size(); ++number) {
     const RecordedLaunch recorded = snapshot.at(number);
     const Launch& launch = recorded.launch;
-    if (launch.kernel == kernel && load<int>(launch.bytes_of(launch.parameters[2])) == int{is_right}) {
+    if (launch.kernel == kernel &&
+        load<int>(launch.bytes_of(launch.parameters[2])) == int{is_right}) {
       return {recorded, answers.at(number)};
     }
   }
@@ -47,10 +48,10 @@ bool lists(const std::vector<Check>& checks, Check check) {
 TEST_CASE("each planted fault is found in machine code, and each control is clean") {
   using enum FindingKind;
   const std::vector<std::pair<std::string, FindingKind>> cases{
-      {"overrun", OutOfBounds},     {"shared_race", Race},
-      {"global_race", Race},        {"skipped_barrier", Barrier},
-      {"copy_not_awaited", Race},   {"handover", Race},
-      {"mbarrier", Race},           {"unwritten_shared", Uninitialized},
+      {"overrun", OutOfBounds},   {"shared_race", Race},
+      {"global_race", Race},      {"skipped_barrier", Barrier},
+      {"copy_not_awaited", Race}, {"handover", Race},
+      {"mbarrier", Race},         {"unwritten_shared", Uninitialized},
       {"makes_nan", Nan}};
   for (const auto& each : cases) {
     INFO(each.first);

@@ -142,7 +142,7 @@ def test_another_project_builds_against_the_moved_tree(tree, tmp_path):
 
 
 def test_the_wheel_needs_only_the_c_library(environment):
-    for binary in [environment / "bin/ptxstep", *environment.glob("lib/**/ptxstep/*.so")]:
+    for binary in [environment / "bin/ptxstep", *environment.glob("lib/ptxstep/*.so")]:
         dynamic = run("readelf", "--dynamic", binary)
         needed = re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic)
         assert "libc.so.6" in needed

@@ -105,3 +105,17 @@ def test_an_overrun_harms_none_of_the_programs_memory():
     with pytest.raises(ptxstep.Finding), ptxstep.cpu(configs=1):
         increment_all(both[1])
     assert not both[0].any()
+
+
+@triton.jit
+def clear_each(table):
+    row = table + 2 * tl.program_id(0)
+    places = tl.arange(0, 32)
+    tl.store(tl.load(row).to(tl.pointer_type(tl.int32)) + places, 0, places < tl.load(row + 1))
+
+
+def test_arrays_are_reached_through_a_table_of_addresses_and_sizes():
+    arrays = [np.ones(5, np.int32), np.ones(30, np.int32)]
+    with ptxstep.cpu():
+        clear_each[(2,)](np.array([[each.ctypes.data, each.size] for each in arrays]))
+    assert not any(map(np.any, arrays))

@@ -74,3 +74,45 @@ def test_what_cannot_be_compiled_is_refused(command, text, words):
     message = replay(command, text, status=2)
     assert "edited.py" in message
     assert words in message
+
+
+def test_the_files_own_work_is_not_run(command):
+    tuned = """
+import argparse
+BLOCK = argparse.ArgumentParser().parse_args().__dict__.get("block", 128)
+configs = []
+for i in (2, 4):
+    configs.append(triton.Config({"block": BLOCK}, num_warps=i))
+@triton.autotune(configs, key=[])
+@triton.jit"""
+    training = "for i in range(3):\n    open('checkpoint', 'w').close()\n"
+    replay(command, MENDED.replace("@triton.jit", tuned).replace(", block=128", "") + training)
+    assert not (command.folder / "checkpoint").exists()
+
+
+def test_an_edit_of_the_launch_that_cannot_be_followed_is_noted(command):
+    printed = replay(command, MENDED.replace("double[(8,)](x, y", "double[(7,)](y, x"))
+    assert "not the file's (7,)" in printed
+    assert "x_ptr is the recorded tensor, though the file passes" in printed
+
+
+TESTS_WITH_KERNELS_OF_ONE_NAME = "import numpy, triton, triton.language as tl\n" + "".join(
+    f"""
+def test_{name}():
+    @triton.jit
+    def kernel(out):
+        tl.store(out + tl.arange(0, 32), 1, mask=tl.arange(0, 32) < {limit})
+    try:
+        kernel[(1,)](numpy.zeros(20, "i4"))
+    except Exception:
+        pass
+"""
+    for name, limit in (("wrong", 21), ("right", 20))
+)
+
+
+def test_a_caught_finding_fails_its_test_and_its_own_kernel_is_compiled(command, run_suite):
+    suite = command.write("test_both.py", TESTS_WITH_KERNELS_OF_ONE_NAME)
+    assert "1 failed, 1 passed" in run_suite(status=1)
+    snapshot = "ptxstep-snapshots/test_both-test_wrong.snap"
+    assert command.finding("replay", snapshot, "--check", "--with", suite)["line"] == 6

@@ -2,12 +2,14 @@
 
 import json
 import pickle
+import subprocess
+import sys
 
 import ml_dtypes
 import numpy as np
 import ptxstep
 import pytest
-from support.product import FIXTURES
+from support.product import BUILD, FIXTURES
 
 SCALE = """
 #include <cuda_bf16.h>
@@ -151,5 +153,12 @@ def test_a_bad_argument_is_named(scale, args, options, error, words):
 
 
 def test_a_missing_snapshot_is_named(command):
-    with pytest.raises(ptxstep.InputError, match="nowhere.snap"):
-        ptxstep.open("nowhere.snap")
+    # A process of its own, in which nothing else has set up C++'s exceptions.
+    script = "import ptxstep; ptxstep.open('nowhere.snap')"
+    result = subprocess.run(
+        [sys.executable, "-B", "-c", script],
+        env={"PYTHONPATH": BUILD / "python"},
+        capture_output=True,
+        text=True,
+    )
+    assert "ptxstep.InputError: nowhere.snap" in result.stderr

@@ -2,8 +2,8 @@
 
 // What a GPU answered while a launch was checked, as a list in JSON.
 
-#include "snapshot/model/json.hpp"
 #include "harness/machine/machine_check.hpp"
+#include "snapshot/model/json.hpp"
 
 namespace ptxstep::test {
 

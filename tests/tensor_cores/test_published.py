@@ -25,7 +25,7 @@ def registers(name, count):
 
 
 def product_of(kind, sums, uses_wgmma):
-    """Multiplies the lines at %a and %b, of 32 bytes each, adds %d0, and leaves the result there."""
+    """Multiplies the lines at %a and %b, of 32 bytes each, adds %d0, and leaves the sum there."""
     if uses_wgmma:
         return f"""
             @%quad st.shared.b32 [%tile], %a0; @%quad st.shared.b32 [%tile+128], %a2;
@@ -49,7 +49,8 @@ def dot_products(ptxstep, model, kind, lines, starts, sums="f32", uses_wgmma=Fal
         .address_size 64
         .entry dot(.param .u64 lines, .param .u64 sums) {{
           .shared .align 1024 .b8 tile[4096];
-          .reg .b64 %in, %out; .reg .b32 %t, %n, %tile, %a<4>, %b<2>, %d<4>; .reg .pred %quad, %first;
+          .reg .b64 %in, %out; .reg .b32 %t, %n, %tile, %a<4>, %b<2>, %d<4>;
+          .reg .pred %quad, %first;
           mov.u32 %t, %tid.x; mov.u32 %n, %ctaid.x; mov.u32 %tile, tile;
           setp.lt.u32 %quad, %t, 4; setp.eq.u32 %first, %t, 0;
           ld.param.u64 %in, [lines]; ld.param.u64 %out, [sums];

@@ -8,7 +8,7 @@ namespace ptxstep {
 template <typename T = const char*>
 T member_of(const void* object, std::size_t offset) {
   T value;
-  std::memcpy(static_cast<void*>(&value), static_cast<const char*>(object) + offset, sizeof value);
+  std::memcpy(static_cast<void*>(&value), static_cast<const char*>(object) + offset, sizeof(T));
   return value;
 }
 

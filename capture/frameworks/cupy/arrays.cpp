@@ -14,7 +14,7 @@ CupyArrays* watched_arrays = nullptr;
 
 /// Most objects die young, so this searches from the end.
 void remove_object(std::vector<const PyObject*>& objects, const PyObject* object) {
-  const auto found = std::find(objects.rbegin(), objects.rend(), object);
+  const auto found = std::ranges::find(objects.rbegin(), objects.rend(), object);
   if (found != objects.rend()) {
     objects.erase(std::prev(found.base()));
   }
@@ -49,9 +49,9 @@ std::optional<Tensor> users_array_among(const std::vector<const PyObject*>& arra
       tensors.push_back(std::move(*tensor));
     }
   }
-  const auto passed = std::find_if(tensors.rbegin(), tensors.rend(), [&](const Tensor& tensor) {
-    return tensor_in_carray(value, tensor.type) == tensor;
-  });
+  const auto passed = std::ranges::find_if(
+      tensors.rbegin(), tensors.rend(),
+      [&](const Tensor& tensor) { return tensor_in_carray(value, tensor.type) == tensor; });
   const bool is_bare_pointer = passed == tensors.rend();
   if (!is_bare_pointer) {
     std::erase_if(tensors, [type = passed->type, walk = walk_of(*passed)](const Tensor& tensor) {

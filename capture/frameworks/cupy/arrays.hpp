@@ -19,7 +19,7 @@ class CupyArrays {
   CupyArrays(const CupyTypes& types, PoolMap& pools);
 
   /// Tells the pools of the blocks that have been made since the last call.
-  void update_pools();
+  static void update_pools();
   /// Adds the arrays that the arguments point to, each named `arg[N]` after its parameter.
   void add_arguments(const KernelArguments& arguments, OperatorRecord& record);
 
@@ -32,7 +32,7 @@ class CupyArrays {
 
   template <typename Change>
   static void guarded(const Change& change) noexcept;
-  void hook(const CupyTypes& types);
+  static void hook(const CupyTypes& types);
 
   // The caller of these holds the lock.
   void take_new_objects();

@@ -1,7 +1,8 @@
 #pragma once
 
-// Has XLA assemble with line information, so that its cubins keep their PTX. Setting XLA_FLAGS would
-// defeat a program that sets it only if it is unset, so the auditor changes what XLA alone reads.
+// Has XLA assemble with line information, so that its cubins keep their PTX. Setting XLA_FLAGS
+// would defeat a program that sets it only if it is unset, so the auditor changes what XLA alone
+// reads.
 
 #include <array>
 #include <cstring>
@@ -42,8 +43,9 @@ inline char* getenv_with_line_info(const char* name) {
   const std::string_view given = value != nullptr ? value : "";
   // A value that is not flags is the name of a file of them.
   const std::size_t start = given.find_first_not_of(" \t\r\n");
-  if (std::string_view(name) != "XLA_FLAGS" || (start != given.npos && given[start] != '-') ||
-      given.find(xla_line_info_flag) != given.npos ||
+  if (std::string_view(name) != "XLA_FLAGS" ||
+      (start != std::string_view::npos && given[start] != '-') ||
+      given.find(xla_line_info_flag) != std::string_view::npos ||
       xla_line_info_flag.size() + given.size() + 2 > flags.size()) {
     return value;
   }

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <utility>
 
 #include "base/small_float.hpp"
 #include "ptx/exec/machine/access.hpp"
@@ -106,7 +107,7 @@ Texel TextureReader::fetch(const std::array<std::int32_t, 3>& position) {
   const TextureLevel level = texture_.level(0);
   const auto extents = extents_of(level);
   for (std::size_t axis = 0; axis < position.size(); ++axis) {
-    if (static_cast<std::uint32_t>(position[axis]) >= extents[axis]) {
+    if (position[axis] < 0 || std::cmp_greater_equal(position[axis], extents[axis])) {
       return {};
     }
   }

@@ -1,6 +1,7 @@
 """Loads a kernel from a Python file without running the program that the file may also be."""
 
 import ast
+import copy
 import dis
 import sys
 from collections.abc import Iterator
@@ -8,6 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
+
+from .recorded import Refusal
 
 
 @dataclass
@@ -25,6 +28,42 @@ def find_function(tree: ast.Module, name: str) -> ast.FunctionDef | None:
     ]
     found.sort(key=lambda each: (not each.decorator_list, each.col_offset, -each.lineno))
     return found[0] if found else None
+
+
+def without_namesakes(tree: ast.Module, name: str, caller: str) -> ast.Module:
+    """Tests often each define their own `kernel`. `caller` is the function that made the launch."""
+
+    def is_kernel(node: ast.AST) -> bool:
+        return isinstance(node, ast.FunctionDef) and node.name == name and bool(node.decorator_list)
+
+    def defines_it(node: ast.AST) -> bool:
+        return isinstance(node, ast.FunctionDef) and not is_kernel(node) and holds_it(node)
+
+    def holds_it(node: ast.AST) -> bool:
+        return any(map(is_kernel, ast.walk(node)))
+
+    if sum(map(is_kernel, ast.walk(tree))) < 2:
+        return tree
+    tree = copy.deepcopy(tree)
+    is_callers = any(defines_it(each) and each.name == caller for each in _functions_in(tree))
+    for owner in [each for each in ast.walk(tree) if isinstance(each, ast.Module | ast.ClassDef)]:
+        owner.body = [
+            each
+            for each in owner.body
+            if not (is_callers and is_kernel(each))
+            and not (defines_it(each) and all(f.name != caller for f in _functions_in(each)))
+        ] or [ast.Pass(lineno=1, col_offset=0)]
+    left = [each for each in _functions_in(tree) if is_kernel(each)]
+    if len(left) != 1:
+        raise Refusal(
+            f"it defines {name} more than once, and the snapshot does not show which one ran; "
+            "give a file that has only that one"
+        )
+    return tree
+
+
+def _functions_in(node: ast.AST) -> list[ast.FunctionDef]:
+    return [each for each in ast.walk(node) if isinstance(each, ast.FunctionDef)]
 
 
 def _is_main_guard(statement: ast.stmt) -> bool:
@@ -75,6 +114,7 @@ def _module_for(path: Path) -> ModuleType:
     root = path.parent
     while (root / "__init__.py").exists():
         root = root.parent
+    sys.argv = [str(path)]
     sys.path[:0] = [str(root), str(Path.cwd())]
     sys.path.append(str(path.parent))
     module = ModuleType("ptxstep_edited_file")
@@ -95,7 +135,7 @@ def load_definition(path: Path, tree: ast.Module, name: str) -> Definition:
     waiting = {
         statement: compiled(statement)
         for statement in _statements_around(tree.body, function)
-        if isinstance(statement, ast.FunctionDef | ast.ClassDef) or not _leaves_scope(statement)
+        if _may_define(statement, function)
     }
     chosen: dict[ast.stmt, CodeType] = {}
     needed = {name}
@@ -106,14 +146,14 @@ def load_definition(path: Path, tree: ast.Module, name: str) -> Definition:
     ]:
         for statement in more:
             chosen[statement] = waiting.pop(statement)
-            needed |= _names_read(chosen[statement])
+            needed |= _names_read(chosen[statement]) - _loop_variables(statement)
 
     definition = Definition()
     names = vars(_module_for(path))
     for statement in sorted(chosen, key=lambda each: each.lineno):
         try:
             exec(chosen[statement], names)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             definition.failures.append(f"line {statement.lineno} raised {error!r}")
             # An autotuner's configurations may need a GPU, and the kernel itself does not.
             if statement is function and len(function.decorator_list) > 1:
@@ -124,6 +164,32 @@ def load_definition(path: Path, tree: ast.Module, name: str) -> Definition:
     if definition.kernel is None or not (function and function.decorator_list):
         definition.kernel = names.get(name)
     return definition
+
+
+def _loop_variables(statement: ast.stmt) -> set[str]:
+    """A loop does not need an earlier value of its own variable."""
+    loops = [each for each in _outside_functions(statement) if isinstance(each, ast.For)]
+    return {
+        each.id for loop in loops for each in ast.walk(loop.target) if isinstance(each, ast.Name)
+    }
+
+
+def _outside_functions(node: ast.AST) -> Iterator[ast.AST]:
+    if not isinstance(node, ast.FunctionDef):
+        yield node
+        for child in ast.iter_child_nodes(node):
+            yield from _outside_functions(child)
+
+
+def _may_define(statement: ast.stmt, kernel: ast.FunctionDef | None) -> bool:
+    """Below the kernel, a loop or a `with` is the program's own work, which must not run."""
+    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+        return True
+    does_work = any(
+        isinstance(each, ast.For | ast.While | ast.With) for each in _outside_functions(statement)
+    )
+    is_below = kernel is not None and statement.lineno > kernel.lineno
+    return not (does_work and is_below) and not _leaves_scope(statement)
 
 
 def _leaves_scope(statement: ast.stmt) -> bool:

@@ -135,6 +135,15 @@ def written_arguments(tree: ast.Module, kernel: str) -> dict[str, list[Any]]:
     return dict(written)
 
 
+def written_grids(tree: ast.Module, kernel: str) -> set[str]:
+    """Returns the text of each grid that the file launches the kernel with."""
+    return {
+        repr(_evaluate(call.func.slice, scope))
+        for call, scope in _launches_in(tree, kernel)
+        if isinstance(call.func, ast.Subscript)
+    }
+
+
 def tile_lengths(tree: ast.Module, kernel: str, constants: dict[str, Any]) -> set[int]:
     """Returns the lengths of the kernel's `tl.arange`s, as far as its text shows them."""
     function = find_function(tree, kernel)

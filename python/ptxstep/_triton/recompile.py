@@ -10,9 +10,9 @@ from typing import Any
 import triton
 from triton.compiler import make_backend
 
-from .definitions import Definition, find_function, load_definition
+from .definitions import Definition, find_function, load_definition, without_namesakes
 from .driver import Driver, active_driver
-from .edits import Computed, written_arguments
+from .edits import Computed, written_arguments, written_grids
 from .literals import jit_arguments_of, parse, plain
 from .parameters import launch_shape, listings_of, parameters_of, with_current_paths
 from .recorded import RecordedLaunch, Refusal
@@ -59,10 +59,12 @@ class _Recompiler:
         self._request = request
         self._folder = folder
         self._path = Path(request["file"])
-        self._tree = ast.parse(self._path.read_bytes(), str(self._path))
+        self._whole_tree = ast.parse(self._path.read_bytes(), str(self._path))
+        self._tree = self._whole_tree
+        """Without other kernels of the name that is being compiled."""
         self._defines = dict(map(_read_define, request["defines"]))
         self._unused_defines = set(self._defines)
-        self._definitions: dict[str, Definition] = {}
+        self._definitions: dict[tuple[str, int], Definition] = {}
         self._codes: dict[str, int] = {}
         self._answer: dict[str, Any] = {
             "compiler": f"Triton {triton.__version__}",
@@ -86,9 +88,11 @@ class _Recompiler:
         self._answer["notes"].append(f"{self._path.name}: {text}")
 
     def _wrappers_of(self, name: str) -> list[Any]:
-        if name not in self._definitions:
-            self._definitions[name] = load_definition(self._path, self._tree, name)
-        definition = self._definitions[name]
+        function = find_function(self._tree, name)
+        key = (name, function.lineno if function else 0)
+        if key not in self._definitions:
+            self._definitions[key] = load_definition(self._path, self._tree, name)
+        definition = self._definitions[key]
         # Running the recorded code in its place would look like a test of the file.
         if definition.kernel is None and definition.failures:
             raise Refusal(f"{name} could not be defined: {'; '.join(definition.failures)}")
@@ -98,11 +102,15 @@ class _Recompiler:
 
     def _recompile(self, described: dict[str, Any]) -> None:
         launch = RecordedLaunch(described)
+        caller = described["operator"].get("host", {}).get("function", "")
+        self._tree = without_namesakes(self._whole_tree, launch.kernel, caller)
         wrappers = self._wrappers_of(launch.kernel)
         if not wrappers:
             return
         function = wrappers[-1]
         old = _tree_defining(launch.kernel, self._request["listings"][described["listings"]])
+        with suppress(Refusal):
+            old = old and without_namesakes(old, launch.kernel, caller)
         if not launch.values:
             _infer_arguments(launch, old or self._tree, old is not None)
         if len(launch.names) == len(function.arg_names):
@@ -123,6 +131,11 @@ class _Recompiler:
                 f"({','.join(map(str, described['grid']))}) for the old size, so give the grid "
                 "that it would choose now, with --grid X[,Y,Z]"
             )
+        if old and not self._request["has_new_grid"]:
+            for grid in written_grids(self._tree, launch.kernel) - written_grids(
+                old, launch.kernel
+            ):
+                self._note(f"the recorded grid is used, and not the file's {grid}; --grid sets it")
         compiled = function.run(*arguments.values(), grid=(1,), warmup=True, **options)
         self._add(described["number"], compiled, list(arguments.values()), options)
         self._note(_describe(launch, function, values, options, compiled))

@@ -28,7 +28,11 @@ def apply_edits(
     for name in sorted((before.keys() | after.keys()) - given):
         was, now = before.get(name, []), after.get(name, [])
         is_recorded = name in values
-        if is_recorded and (values[name] in now or _is_object(values[name])):
+        if is_recorded and _is_object(values[name]):
+            if was and (others := [each for each in now if each not in was]):
+                notes.append(f"{name} is the recorded tensor, though the file passes {others[0]!r}")
+            continue
+        if is_recorded and values[name] in now:
             continue
         # Then the recorded launch was not one of this file's.
         if (

@@ -42,7 +42,8 @@ void open_gpu() {
   // Loading a kernel later could wait for one that is running.
   for (const char* name : {"step", "step_at_sum", "check", "step_variable", "check_variable",
                            "store_pointer", "check_through", "step_and_check", "wait_and_check",
-                           "wait_for_flag", "ncclDevKernel_AllReduce", "fill", "grow", "cancel", "read_row", "double_row", "fetch_and_check"}) {
+                           "wait_for_flag", "ncclDevKernel_AllReduce", "fill", "grow", "cancel",
+                           "read_row", "double_row", "fetch_and_check"}) {
     must(cuModuleGetFunction(&kernels[name], module, name));
   }
 }
