@@ -105,8 +105,8 @@ Array read_safetensor(const fs::path& path, const std::string& key) {
   const File file = File::open_for_reading(path);
   auto [array, start] = locate_safetensor(file, key);
   array.contents = Blob::generate(array.contents.size(),
-                                  [&, start = start](std::uint64_t offset, MutableByteSpan page) {
-                                    file.read_at(start + offset, page);
+                                  [&, first = start](std::uint64_t offset, MutableByteSpan page) {
+                                    file.read_at(first + offset, page);
                                   });
   return array;
 }
