@@ -19,7 +19,14 @@ def run_of(ptxstep, kernel, n, **fields):
     ]
 
 
-@pytest.mark.parametrize("options", [[], ["--option=-G"], ["--model", "sm_100"]], ids=str)
+OTHER_BUILDS = (["--option=-G"], ["--model", "sm_100"])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [[], *(pytest.param(each, marks=pytest.mark.heavy) for each in OTHER_BUILDS)],
+    ids=str,
+)
 @pytest.mark.parametrize(
     ("kernel", "kind", "words"),
     [

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from support.product import FIXTURES
 
+pytestmark = pytest.mark.heavy
+
 ARCHIVE = zipfile.ZipFile(FIXTURES / "targets/kernels.zip")
 BUILDS = [name.removesuffix(".ptx") for name in ARCHIVE.namelist() if name.endswith(".ptx")]
 E2M1 = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6, -0.0, -0.5, -1, -1.5, -2, -3, -4, -6])

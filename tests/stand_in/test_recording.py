@@ -115,7 +115,7 @@ def test_a_fault_is_caught_with_the_memory_behind_its_texture(scenarios):
     ["", "legacy", "too_early stream_waits", "record wrong_stream", "memset", "programmatic"],
 )
 def test_launches_that_nothing_orders_race(scenarios, words):
-    scenarios.capture(f"ordering {words}")
+    scenarios.capture(f"stream_order {words}")
     report = scenarios.ptxstep.json("replay", "s", "--check", "--device", "cpu", status=1)
     assert [(each["kind"], each["launch"]) for each in report["findings"]] == [("race", 1)]
 
@@ -134,5 +134,5 @@ def test_launches_that_nothing_orders_race(scenarios, words):
     ],
 )
 def test_ordered_launches_do_not_race(scenarios, words):
-    scenarios.capture(f"ordering {words}")
+    scenarios.capture(f"stream_order {words}")
     assert scenarios.ptxstep.json("replay", "s", "--check", "--device", "cpu")["findings"] == []

@@ -13,7 +13,7 @@ void launch_programmatic_step(CUstream stream, CUdeviceptr state) {
   must(cuLaunchKernelEx(&configuration, kernel_named("step"), arguments.data(), nullptr));
 }
 
-const Scenario ordering("ordering", [] {
+const Scenario stream_order("stream_order", [] {
   open_gpu();
   const CUdeviceptr state = plain_memory();
   const CUdeviceptr other = plain_memory();
