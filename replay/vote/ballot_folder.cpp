@@ -158,6 +158,13 @@ bool BallotFolder::keep(Place place, const RecordedLaunch& result, const Origin&
   return ::rename(partial.path().c_str(), path.c_str()) == 0;
 }
 
+bool BallotFolder::claim_trace(Place place, ResultId result) const {
+  std::error_code error;
+  // Making a folder is atomic on network file systems too.
+  return fs::exists(snapshot_of(place, result), error) &&
+         fs::create_directory(snapshot_of(place, result).replace_extension(".traced"), error);
+}
+
 void BallotFolder::keep_again(Place place, const RecordedLaunch& result,
                               const Origin& origin) const {
   write_one_launch(snapshot_of(place, result_id(result.outcome.value())), result, origin);

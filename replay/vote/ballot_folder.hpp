@@ -33,7 +33,9 @@ class BallotFolder {
   fs::path snapshot_of(Place place, ResultId result) const;
   /// Returns false if that result is there already, or the launch has too many.
   bool keep(Place place, const RecordedLaunch& result, const Origin& origin) const;
-  /// Replaces a result that this process kept, as when a trace has been added to it.
+  /// Returns true to only one voter for each kept result, which is then to trace it.
+  bool claim_trace(Place place, ResultId result) const;
+  /// Replaces a kept result once a trace has been added to it.
   void keep_again(Place place, const RecordedLaunch& result, const Origin& origin) const;
   /// The SM that each block ran on, in a run that gave the result.
   void keep_multiprocessors(Place place, ResultId result, const Blob& of_blocks) const;

@@ -181,8 +181,8 @@ class Caster {
       if (folder_.election().launches[place_].recorded && recorded.outcome) {
         folder_.keep(place_, recorded, snapshot_.origin());
       }
-      if (folder_.keep(place_, {launch, outcome, recorded.provenance}, own_origin()) &&
-          !ballot_.may_vary.contains(place_) && !outcome.fault) {
+      folder_.keep(place_, {launch, outcome, recorded.provenance}, own_origin());
+      if (!ballot_.may_vary.contains(place_) && !outcome.fault) {
         to_trace_ = place_;
       }
     } catch (const SystemError&) {
@@ -192,7 +192,8 @@ class Caster {
   }
 
   void add_trace_to_kept(RecordedLaunch result) {
-    if (!options_.tracing.add) {
+    // The voter that kept the result may have given it only once, and so be unable to trace it.
+    if (!options_.tracing.add || !folder_.claim_trace(place_, result_id(result.outcome.value()))) {
       return;
     }
     save();
@@ -228,7 +229,7 @@ class Caster {
   int kept_unsteady_ = 0;
   int kept_varying_ = 0;
   bool is_counted_as_kept_ = false;
-  std::optional<Place> to_trace_;  ///< The launch whose result this voter was the first to keep.
+  std::optional<Place> to_trace_;  ///< The launch whose result is unexpected, and was kept.
 };
 
 }  // namespace

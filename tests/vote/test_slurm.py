@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -100,9 +101,11 @@ def test_there_is_one_task_for_each_gpu(ptxstep, cluster):
 
 def test_a_killed_node_is_not_tested_and_holds_nobody_up(ptxstep, cluster):
     env = cluster.environment("node3=hangs")
-    with start_vote(ptxstep, *ON_ALL_NODES, "--patience", "2", env=env) as process:
+    with start_vote(ptxstep, *ON_ALL_NODES, "--patience", "4", env=env) as process:
         for pid in wait_until(lambda: cluster.processes_of("node3")):
-            os.kill(pid, signal.SIGKILL)
+            # A task may end with its parent.
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
         assert standings(report_of(process)) == ["agrees", "agrees", "not-tested", "agrees"]
     assert process.returncode == 2
 

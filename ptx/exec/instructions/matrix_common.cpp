@@ -65,7 +65,7 @@ Cells read_scales(const Op& op, Warp& warp, const ScaleSource& source, unsigned 
   }
   Cells scales;
   for (unsigned line = 0; line < lines; ++line) {
-    const unsigned holder = line % 8 * 4 + first_holder + line / 8;
+    const std::uint64_t holder = std::uint64_t{line % 8} * 4 + first_holder + line / 8;
     const auto word = warp.get<std::uint32_t>(source.data, holder);
     for (unsigned block = 0; block < blocks; ++block) {
       scales.push_back(word >> (8 * (first_byte + block)) & 0xFFU);
