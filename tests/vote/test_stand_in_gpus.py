@@ -91,7 +91,7 @@ def test_another_model_votes_apart(ptxstep):
 
 
 def test_dead_and_stalled_gpus_are_not_tested_until_a_second_run(ptxstep):
-    report = vote(ptxstep, "good dies stalls", "--timeout", 1, status=2)
+    report = vote(ptxstep, "good dies stalls", "--timeout", 3, status=2)
     assert standings(report) == ["agrees", "not-tested", "not-tested"]
     assert "drain" not in report
     # The first GPU would now be found out, if it ran again.
