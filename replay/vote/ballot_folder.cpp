@@ -145,17 +145,17 @@ fs::path BallotFolder::snapshot_of(Place place, ResultId result) const {
          (id_text(result) + ".snap");
 }
 
-bool BallotFolder::keep(Place place, const RecordedLaunch& result, const Origin& origin) const {
+void BallotFolder::keep(Place place, const RecordedLaunch& result, const Origin& origin) const {
   const fs::path path = snapshot_of(place, result_id(result.outcome.value()));
   if (fs::exists(path) ||
       std::ssize(files_ending_in(path.parent_path(), ".snap")) >= max_results_of_a_launch) {
-    return false;
+    return;
   }
   make_folders(path.parent_path());
   const ScratchPath partial(partial_name_for(path));
   write_one_launch(partial.path(), result, origin);
   // It fails if another voter has kept the same result meanwhile.
-  return ::rename(partial.path().c_str(), path.c_str()) == 0;
+  std::ignore = ::rename(partial.path().c_str(), path.c_str());
 }
 
 bool BallotFolder::claim_trace(Place place, ResultId result) const {

@@ -31,8 +31,8 @@ class BallotFolder {
 
   /// A snapshot of one launch. It is named by its result, so voters that agree share it.
   fs::path snapshot_of(Place place, ResultId result) const;
-  /// Returns false if that result is there already, or the launch has too many.
-  bool keep(Place place, const RecordedLaunch& result, const Origin& origin) const;
+  /// Does nothing if that result is there already, or the launch has too many.
+  void keep(Place place, const RecordedLaunch& result, const Origin& origin) const;
   /// Returns true to only one voter for each kept result, which is then to trace it.
   bool claim_trace(Place place, ResultId result) const;
   /// Replaces a kept result once a trace has been added to it.
