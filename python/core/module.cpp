@@ -40,9 +40,9 @@ class CoreCall {
   ~CoreCall() { std::fesetenv(&callers_environment_); }
 
  private:
-  static inline std::mutex mutex_;
+  static inline std::mutex core_mutex;
   nb::gil_scoped_release release_;
-  std::lock_guard<std::mutex> lock_{mutex_};
+  std::lock_guard<std::mutex> lock_{core_mutex};
   std::fenv_t callers_environment_{};
 };
 
