@@ -4,7 +4,7 @@ import os
 import subprocess
 
 import pytest
-from support.product import BINARY, ROOT, Product
+from support.product import BINARY, COMPILE_CACHE, Product
 
 SKIPPED_EXIT_STATUS = 77
 
@@ -36,8 +36,7 @@ def pytest_sessionfinish(session, exitstatus):
 
 @pytest.fixture(scope="session")
 def compile_cache():
-    """Every build shares it, since NVRTC is very slow under a sanitizer."""
-    return ROOT / "build" / "test-cache"
+    return COMPILE_CACHE
 
 
 @pytest.fixture

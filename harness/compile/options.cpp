@@ -64,10 +64,11 @@ std::vector<std::string> as_single_words(const std::vector<std::string>& options
 
 bool is_harmless_ptxas_option(std::string_view option) {
   return option.empty() ||
-         is_one_of(option_name(option),
-                   "O O0 O1 O2 O3 opt-level v verbose fmad maxrregcount dlcm dscm def-load-cache "
-                   "def-store-cache warn-spills warn-lmem-usage disable-warnings "
-                   "disable-optimizer-constants allow-expensive-optimizations");
+         is_one_of(
+             option_name(option),
+             "O O0 O1 O2 O3 opt-level v verbose fmad maxrregcount dlcm dscm def-load-cache "
+             "def-store-cache warn-spills warn-lmem-usage disable-warnings "
+             "disable-optimizer-constants allow-expensive-optimizations compile-as-tools-patch");
 }
 
 }  // namespace

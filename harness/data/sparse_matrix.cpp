@@ -23,7 +23,7 @@ std::uint64_t checked_matrix_size(const View& view, std::uint64_t lines, std::ui
 }
 
 /// Where an entry of the matrix goes in a buffer.
-struct Placement {
+struct EntryPlace {
   std::uint64_t index = 0;
   std::size_t entry = 0;
 };
@@ -31,8 +31,8 @@ struct Placement {
 /// Returns `background` with each entry stored by `write(entry, out)`. Untouched pages are shared.
 template <typename Write>
 Blob scatter_entries(const Blob& background, std::size_t element_size,
-                     std::vector<Placement> placements, const Write& write) {
-  std::ranges::sort(placements, {}, &Placement::index);
+                     std::vector<EntryPlace> placements, const Write& write) {
+  std::ranges::sort(placements, {}, &EntryPlace::index);
   std::vector<Blob::Page> pages;
   for (auto next = placements.begin(); next != placements.end();) {
     const std::uint64_t page = next->index * element_size / page_size;
@@ -55,7 +55,7 @@ class MatrixStorage {
     const bool by_columns = view_.kind == ViewKind::ColumnMajor;
     const std::uint64_t length = by_columns ? matrix_.rows : matrix_.columns;
     check_pitch(length);
-    std::vector<Placement> placements;
+    std::vector<EntryPlace> placements;
     placements.reserve(matrix_.places.size());
     for (const auto& [row, column] : matrix_.places) {
       placements.push_back({by_columns ? column * view_.pitch + row : row * view_.pitch + column,
@@ -67,7 +67,7 @@ class MatrixStorage {
   StoredMatrix packed() const {
     const std::uint64_t n = matrix_.rows;
     const bool is_upper = view_.kind == ViewKind::PackedUpper;
-    std::vector<Placement> placements;
+    std::vector<EntryPlace> placements;
     for (std::size_t entry = 0; entry < matrix_.places.size(); ++entry) {
       const std::uint64_t row = matrix_.places[entry].row;
       const std::uint64_t column = matrix_.places[entry].column;
@@ -87,7 +87,7 @@ class MatrixStorage {
     check_index_fits(std::max<std::uint64_t>(count, matrix_.columns) + view_.base);
     ArrayBuilder row_pointers(index_type_);
     ArrayBuilder columns(index_type_);
-    std::vector<Placement> placements;
+    std::vector<EntryPlace> placements;
     for (std::uint64_t row = 0, entry = 0; row <= matrix_.rows; ++row) {
       encode_integer(index_type_, entry + view_.base, row_pointers.append());
       for (; entry < count && matrix_.places[entry].row == row; ++entry) {
@@ -105,7 +105,7 @@ class MatrixStorage {
       throw InputError("width={} is below the {} entries of its fullest row", view_.width,
                        matrix_.width());
     }
-    std::vector<Placement> placements;
+    std::vector<EntryPlace> placements;
     for (std::uint64_t entry = 0, slot = 0; entry < matrix_.places.size(); ++entry) {
       const std::uint64_t row = matrix_.places[entry].row;
       slot = entry != 0 && matrix_.places[entry - 1].row == row ? slot + 1 : 0;
@@ -128,10 +128,10 @@ class MatrixStorage {
     return ByteSpan(matrix_.values).subspan(entry * size_of(view_.type), size_of(view_.type));
   }
 
-  Blob values_at(std::vector<Placement> placements, std::uint64_t lines,
+  Blob values_at(std::vector<EntryPlace> placements, std::uint64_t lines,
                  std::uint64_t pitch) const {
     const Blob zeros(checked_matrix_size(view_, lines, pitch) * size_of(view_.type));
-    for (Placement& placement : placements) {
+    for (EntryPlace& placement : placements) {
       placement.index += view_.offset;
     }
     return scatter_entries(zeros, size_of(view_.type), std::move(placements),

@@ -64,6 +64,7 @@ def test_what_only_looks_like_a_fault(ptxstep, kernel):
     assert_clean(ptxstep, *run_of(ptxstep, kernel, 5))
 
 
+@pytest.mark.heavy
 def test_a_long_launch_says_which_blocks_had_these_checks(ptxstep):
     words = run_of(ptxstep, "unused_quotient", 4, grid=4096, block=1024)
     (note,) = ptxstep.json(*words, "--check")["launches"][0]["notes"]

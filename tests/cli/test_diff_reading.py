@@ -53,6 +53,7 @@ def bytes_read(product, *words):
 
 
 @pytest.mark.skipif(not Path("/proc/self/io").exists(), reason="the kernel does not count reads")
+@pytest.mark.heavy
 def test_only_chunks_that_differ_are_read(large):
     start_up = bytes_read(large, "--version")
     assert bytes_read(large, "show", "a", "--verify") > 64 * MIB

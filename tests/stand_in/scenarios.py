@@ -8,7 +8,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from support.product import BINARY, BUILD, Product, assert_has, verdicts
+from support.product import BINARY, BUILD, COMPILE_CACHE, Product, assert_has, verdicts
 
 SOURCES = Path(__file__).parent / "program"
 STAND_IN = BUILD / "stand-in"
@@ -23,7 +23,11 @@ class Scenarios:
         self.folder = folder
         self.program = program
         self.started = []
-        environment = {"PATH": f"{BUILD}:{os.environ['PATH']}", "TMPDIR": str(folder)}
+        environment = {
+            "PATH": f"{BUILD}:{os.environ['PATH']}",
+            "TMPDIR": str(folder),
+            "PTXSTEP_CACHE_DIR": str(COMPILE_CACHE),
+        }
         if libraries:
             environment["LD_LIBRARY_PATH"] = str(libraries)
         self.ptxstep = Product(folder, "gpu", environment)

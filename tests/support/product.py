@@ -14,6 +14,8 @@ BUILD = Path(os.environ.get("PTXSTEP_BUILD", ROOT / "build")).resolve()
 BINARY = BUILD / "ptxstep"
 EXAMPLES = ROOT / "examples"
 FIXTURES = ROOT / "tests" / "fixtures"
+# Every build shares it, since NVRTC is very slow under a sanitizer.
+COMPILE_CACHE = ROOT / "build" / "test-cache"
 
 
 @dataclass
