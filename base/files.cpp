@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
+#include <random>
 #include <system_error>
 
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/text.hpp"
@@ -159,10 +159,13 @@ std::string read_file(const fs::path& path, std::uint64_t limit) {
   throw InputError("{}: it is larger than the limit of {}", path.string(), format_size(limit));
 }
 
+fs::path partial_name_for(const fs::path& path) {
+  return fmt::format("{}.{}.partial", path.string(), std::random_device()());
+}
+
 void replace_file(const fs::path& path, unsigned mode, const std::function<void(File)>& write) {
-  // glibc 2.28, which the portable wheel is built for, has no gettid.
-  ScratchPath partial(fmt::format("{}.{}.partial", path.string(), ::syscall(SYS_gettid)));
-  write(File::open(partial.path(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, mode));
+  ScratchPath partial(partial_name_for(path));
+  write(File::open(partial.path(), O_WRONLY | O_CREAT | O_EXCL, mode));
   if (::rename(partial.path().c_str(), path.c_str()) != 0) {
     throw SystemError("{}: cannot write it: {}", path.string(), last_system_error());
   }

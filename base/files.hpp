@@ -55,6 +55,9 @@ class File {
 /// Reads a whole file. Throws InputError if it is larger than `limit`.
 std::string read_file(const fs::path& path, std::uint64_t limit = gib);
 
+/// A name beside `path` for work in progress. It is random, since hosts may share the folder.
+fs::path partial_name_for(const fs::path& path);
+
 /// Replaces the file atomically, so it is never seen half written, even after a failure or an
 /// interrupt. `write` gets the new, empty file.
 void replace_file(const fs::path& path, unsigned mode, const std::function<void(File)>& write);

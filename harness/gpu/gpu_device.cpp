@@ -105,8 +105,9 @@ class GpuDevice final : public Device {
   }
 
   Reruns rerun(const Launch& launch, const Outcome& first, std::uint64_t count) override {
-    // Setting up costs as much as a plain run.
-    if (count < 2 || first.fault || launch.cut || runs_checkers_ || !expect(launch, first)) {
+    // Setting up costs as much as a plain run. A kernel cannot hash or restore a surface's array.
+    if (count < 2 || first.fault || launch.cut || runs_checkers_ ||
+        std::ranges::any_of(launch.textures, &Texture::is_surface) || !expect(launch, first)) {
       return Device::rerun(launch, first, count);
     }
     // A batch must end well within the time that one launch is allowed.

@@ -57,6 +57,9 @@ std::vector<GpuIdentity> identify_gpus() {
     driver().cuInit(0);
     driver().cuDeviceGetCount(&count);
   } catch (const DriverError& error) {
+    if (error.result() != CUDA_ERROR_NO_DEVICE && error.result() != CUDA_ERROR_STUB_LIBRARY) {
+      throw;
+    }
     throw NoGpuError("there is no usable GPU: {}", error.what());
   }
   if (count == 0) {

@@ -12,7 +12,8 @@ struct GpuIdentity {
   std::string pci_bus;  ///< Empty if the driver does not say.
 };
 
-/// The GPUs that this process may use, by number. It makes no context. Throws NoGpuError.
+/// The GPUs that this process may use, by number. It makes no context. Throws NoGpuError if
+/// there are none, and DriverError if the driver is broken.
 std::vector<GpuIdentity> identify_gpus();
 
 }  // namespace ptxstep

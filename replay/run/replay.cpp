@@ -331,7 +331,7 @@ class Replayer {
         writer_->add_remark(remark);
       }
       if (is_partial_) {
-        writer_->add_note("only some blocks of each launch ran");
+        writer_->add_note(some_blocks_note);
       }
       if (passed_over_ != 0) {
         writer_->add_note(fmt::format("{} could not be replayed, and left out",

@@ -171,7 +171,7 @@ Report run_spec(const Spec& spec, Device& device, const RunSpecOptions& options)
     report.launches.push_back(report_run(i, launch, ran));
     suspicions.add(ran.outcome.footprints, report);
     if (writer && i == 0 && ran.outcome.extent != Outcome::Extent::Whole) {
-      writer->add_note("only some blocks of each launch ran");
+      writer->add_note(some_blocks_note);
     }
     faulted = ran.outcome.fault.has_value();
     progress.advance();

@@ -5,6 +5,7 @@
 #include "base/progress.hpp"
 #include "base/text.hpp"
 #include "replay/diff/diff.hpp"
+#include "snapshot/format/cut_record.hpp"
 #include "snapshot/model/json.hpp"
 #include "snapshot/model/kernel_name.hpp"
 
@@ -18,7 +19,10 @@ Digest digest_of_inputs(const Launch& launch) {
   for (const Buffer& buffer : launch.buffers) {
     digest.add(to_string(buffer.address)).add(to_string(buffer.contents.digest()));
   }
-  return digest.finish();
+  digest.add(dump_json(launch.textures));
+  Json cut{{"gaps", launch.gaps}};
+  add_cut_to_record(launch, cut);
+  return digest.add(dump_json(cut)).finish();
 }
 
 ElectionLaunch election_launch(const RecordedLaunch& recorded, bool is_recording_whole) {
@@ -39,6 +43,10 @@ ElectionLaunch election_launch(const RecordedLaunch& recorded, bool is_recording
   return entry;
 }
 
+bool has_partial_results(const Snapshot& snapshot) {
+  return std::ranges::count(snapshot.notes(), some_blocks_note) != 0;
+}
+
 }  // namespace
 
 ResultId result_id(const Outcome& outcome) {
@@ -48,6 +56,12 @@ ResultId result_id(const Outcome& outcome) {
     digest.add(std::to_string(buffer)).add(to_string(contents.digest()));
   }
   return digest.finish().low;
+}
+
+void refuse_partial_results(const Snapshot& snapshot) {
+  if (has_partial_results(snapshot)) {
+    throw InputError("{}: it cannot vote, since {}", snapshot.name(), some_blocks_note);
+  }
 }
 
 Election election_of(const Snapshot& snapshot, LaunchRange range) {
@@ -66,8 +80,7 @@ Election election_of(const Snapshot& snapshot, LaunchRange range) {
                     .problems = caveats.problems,
                     .notes = caveats.notes};
   const std::uint64_t end = range.end_within(snapshot.size());
-  // A replay of chosen blocks says so only in a note.
-  const bool is_whole = snapshot.origin().command == "capture" || snapshot.notes().empty();
+  const bool is_whole = !has_partial_results(snapshot);
   Progress progress("reading", end - election.first_launch, "launches");
   DigestBuilder inputs;
   inputs.add(std::to_string(election.first_launch));

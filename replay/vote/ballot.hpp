@@ -38,6 +38,9 @@ struct Election {
   LaunchRange range() const { return {first_launch, first_launch + launches.size() - 1}; }
 };
 
+/// Throws InputError if only chosen blocks ran, so that the snapshot's results cannot vote.
+void refuse_partial_results(const Snapshot& snapshot);
+
 /// Throws InputError if the range has no launches.
 Election election_of(const Snapshot& snapshot, LaunchRange range);
 
@@ -58,6 +61,7 @@ struct Ballot {
   std::vector<ResultCount> results;  ///< In order of place, and then of result.
   /// For launches whose results were unexpected, why they may vary on a sound device.
   std::map<Place, std::string> may_vary;
+  std::map<Place, ResultId> faults;  ///< Those of its results that are faults.
 
   bool is_complete() const { return repeat != 0 && problem.empty(); }
   /// Adds runs to the count of that result.
@@ -70,9 +74,10 @@ struct TaskRecord {
   std::string host;
   std::string seat;  ///< Tells the tasks of a job apart, and is the same when the job is run again.
   std::uint64_t serial = 0;
-  std::uint64_t job_tasks = 0;  ///< How many tasks its job has, if the launcher says.
-  std::string job_hosts;        ///< Likewise its hosts, as a Slurm host list.
-  bool has_ballots = false;     ///< Each of its devices has a ballot, which speaks for it.
+  std::uint64_t job_tasks = 0;       ///< How many tasks its job has, if the launcher says.
+  std::string job_hosts;             ///< Likewise its hosts, as a Slurm host list.
+  std::uint64_t host_gpus = 0;       ///< Likewise how many GPUs it is to test on this host.
+  std::vector<std::string> ballots;  ///< Its devices' files, once they exist and speak for it.
   bool is_done = false;
   std::string problem;
   std::uint64_t heartbeats = 0;

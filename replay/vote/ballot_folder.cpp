@@ -15,25 +15,13 @@ namespace {
 constexpr const char* election_file_name = "election.json";
 constexpr const char* ballot_extension = ".ballot";
 constexpr const char* tasks_folder_name = "tasks";
+constexpr const char* results_folder_name = "results";
 /// A kernel with a race may give every voter another result.
 constexpr std::ptrdiff_t max_results_of_a_launch = 32;
-
-/// Process ids repeat from host to host, so they cannot name work in progress.
-fs::path partial_name_for(const fs::path& path) {
-  return fmt::format("{}.{}.partial", path.string(), id_text(random_serial()));
-}
 
 void make_folders(const fs::path& path) {
   if (std::error_code error; !fs::create_directories(path, error) && !fs::is_directory(path)) {
     throw SystemError("{}: cannot create the folder: {}", path.string(), error.message());
-  }
-}
-
-void publish(const fs::path& path, std::string_view text) {
-  const ScratchPath partial(partial_name_for(path));
-  File::open(partial.path(), O_WRONLY | O_CREAT | O_EXCL, 0666).write(bytes_of(text));
-  if (::rename(partial.path().c_str(), path.c_str()) != 0) {
-    throw SystemError("{}: cannot write it: {}", path.string(), last_system_error());
   }
 }
 
@@ -89,7 +77,7 @@ BallotFolder::BallotFolder(fs::path path, const Election& election) : path_(std:
       throw InputError("{}: it holds other files and no {}; name a new or empty folder",
                        path_.string(), election_file_name);
     }
-    publish(file, record_text(election));
+    write_file(file, record_text(election));
   }
   election_ = read_election(file);
   if (election_.inputs != election.inputs ||
@@ -98,6 +86,13 @@ BallotFolder::BallotFolder(fs::path path, const Election& election) : path_(std:
         "{}: its ballots are for other inputs, launches {}-{} of {}; name a new folder",
         path_.string(), election_.range().first, election_.range().last,
         election_.snapshot.string());
+  }
+  if (!std::ranges::equal(election_.launches, election.launches, {}, &ElectionLaunch::recorded,
+                          &ElectionLaunch::recorded)) {
+    throw InputError(
+        "{}: its ballots are for {}, which has the same inputs but recorded other results; name a "
+        "new folder, or give the folder and this snapshot together, without -o",
+        path_.string(), election_.snapshot.string());
   }
   make_folders(path_ / tasks_folder_name);
 }
@@ -123,11 +118,11 @@ fs::path BallotFolder::file_of(const Voter& voter) const {
 }
 
 void BallotFolder::write(const Ballot& ballot) const {
-  publish(file_of(ballot.voter), record_text(ballot));
+  write_file(file_of(ballot.voter), record_text(ballot));
 }
 
 void BallotFolder::write(const TaskRecord& task) const {
-  publish(path_ / tasks_folder_name / (file_stem_for(task.seat) + ".task"), record_text(task));
+  write_file(path_ / tasks_folder_name / (file_stem_for(task.seat) + ".task"), record_text(task));
 }
 
 std::optional<File> BallotFolder::claim(const Voter& voter) const {
@@ -141,7 +136,7 @@ std::optional<File> BallotFolder::claim(const Voter& voter) const {
 }
 
 fs::path BallotFolder::snapshot_of(Place place, ResultId result) const {
-  return path_ / "results" / fmt::format("launch{}", election_.first_launch + place) /
+  return path_ / results_folder_name / fmt::format("launch{}", election_.first_launch + place) /
          (id_text(result) + ".snap");
 }
 
@@ -158,10 +153,28 @@ void BallotFolder::keep(Place place, const RecordedLaunch& result, const Origin&
   std::ignore = ::rename(partial.path().c_str(), path.c_str());
 }
 
+std::vector<Place> BallotFolder::places_with_results() const {
+  std::vector<Place> places;
+  for (const fs::path& folder : files_ending_in(path_ / results_folder_name, "")) {
+    const auto launch = parse_unsigned(without(folder.filename().string(), "launch"));
+    if (launch && *launch - election_.first_launch < election_.launches.size()) {
+      places.push_back(static_cast<Place>(*launch - election_.first_launch));
+    }
+  }
+  std::ranges::sort(places);
+  return places;
+}
+
+bool BallotFolder::lacks_trace(Place place, ResultId result) const {
+  std::error_code error;
+  return fs::exists(snapshot_of(place, result), error) &&
+         !fs::exists(snapshot_of(place, result).replace_extension(".traced"), error);
+}
+
 bool BallotFolder::claim_trace(Place place, ResultId result) const {
   std::error_code error;
   // Making a folder is atomic on network file systems too.
-  return fs::exists(snapshot_of(place, result), error) &&
+  return lacks_trace(place, result) &&
          fs::create_directory(snapshot_of(place, result).replace_extension(".traced"), error);
 }
 
@@ -175,7 +188,7 @@ fs::path BallotFolder::multiprocessors_of(Place place, ResultId result) const {
 }
 
 void BallotFolder::keep_multiprocessors(Place place, ResultId result, const Blob& of_blocks) const {
-  publish(multiprocessors_of(place, result), text_of(of_blocks.read_all()));
+  write_file(multiprocessors_of(place, result), text_of(of_blocks.read_all()));
 }
 
 }  // namespace ptxstep::vote

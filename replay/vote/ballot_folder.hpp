@@ -33,6 +33,10 @@ class BallotFolder {
   fs::path snapshot_of(Place place, ResultId result) const;
   /// Does nothing if that result is there already, or the launch has too many.
   void keep(Place place, const RecordedLaunch& result, const Origin& origin) const;
+  /// The launches that have a kept result, in order.
+  std::vector<Place> places_with_results() const;
+  /// Whether the result is kept, and no voter has begun to trace it.
+  bool lacks_trace(Place place, ResultId result) const;
   /// Returns true to only one voter for each kept result, which is then to trace it.
   bool claim_trace(Place place, ResultId result) const;
   /// Replaces a kept result once a trace has been added to it.

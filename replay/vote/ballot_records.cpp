@@ -11,6 +11,7 @@ namespace {
 constexpr std::uint64_t ballot_format_version = 1;
 constexpr std::uint64_t max_counted_runs = 100'000'000;
 constexpr std::uint64_t max_job_tasks = 1'000'000;
+constexpr std::uint64_t max_host_gpus = 1024;
 
 std::uint64_t id_from(std::string_view text) {
   std::uint64_t id = 0;
@@ -175,6 +176,9 @@ std::string record_text(const Ballot& ballot) {
   for (const auto& [place, reason] : ballot.may_vary) {
     json["may_vary"].push_back(Json::array({place, reason}));
   }
+  for (const auto& [place, result] : ballot.faults) {
+    json["faults"].push_back(Json::array({place, id_text(result)}));
+  }
   json["results"] = results_json(ballot);
   return journal_line(json);
 }
@@ -194,6 +198,9 @@ Ballot read_ballot(const fs::path& path) {
     for (const Json& entry : json.value("may_vary", Json::array())) {
       ballot.may_vary[u32_from(entry.at(0))] = entry.at(1).get<std::string>();
     }
+    for (const Json& entry : json.value("faults", Json::array())) {
+      ballot.faults[u32_from(entry.at(0))] = id_from(entry.at(1).get<std::string>());
+    }
     add_results(ballot, json.at("results"));
     return ballot;
   });
@@ -206,7 +213,8 @@ std::string record_text(const TaskRecord& task) {
   json["serial"] = id_text(task.serial);
   json["job_tasks"] = task.job_tasks;
   json["job_hosts"] = task.job_hosts;
-  json["has_ballots"] = task.has_ballots;
+  json["host_gpus"] = task.host_gpus;
+  json["ballots"] = task.ballots;
   json["is_done"] = task.is_done;
   json["problem"] = task.problem;
   json["heartbeats"] = task.heartbeats;
@@ -222,7 +230,8 @@ TaskRecord read_task(const fs::path& path) {
                       .serial = id_at(json, "serial"),
                       .job_tasks = unsigned_from(json.at("job_tasks"), max_job_tasks),
                       .job_hosts = json.at("job_hosts").get<std::string>(),
-                      .has_ballots = json.at("has_ballots").get<bool>(),
+                      .host_gpus = unsigned_from(json.at("host_gpus"), max_host_gpus),
+                      .ballots = json.at("ballots").get<std::vector<std::string>>(),
                       .is_done = json.at("is_done").get<bool>(),
                       .problem = json.at("problem").get<std::string>(),
                       .heartbeats = unsigned_from(json.at("heartbeats")),

@@ -34,6 +34,19 @@ class Caster {
         heartbeat_(heartbeat) {}
 
   void run() {
+    if (!ballot_.is_complete() || ballot_.repeat < options_.repeat) {
+      add_missing_runs();
+    }
+    for (const Place place : places_to_trace(ballot_, folder_)) {
+      place_ = place;
+      trace_recorded_result();
+    }
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void add_missing_runs() {
     ballot_.repeat = 0;
     ballot_.problem.clear();
     save();
@@ -50,8 +63,31 @@ class Caster {
     save();
   }
 
- private:
-  using Clock = std::chrono::steady_clock;
+  /// The recording may be from this very card, which then learns only from others that it differs.
+  void trace_recorded_result() {
+    try {
+      RecordedLaunch recorded = snapshot_.at(number());
+      recorded.launch = runnable(recorded.launch);
+      if (!why_it_may_vary(recorded.launch).empty()) {
+        return;
+      }
+      recorded.outcome = device_.run(recorded.launch);
+      if (!recorded.outcome->fault &&
+          result_id(*recorded.outcome) == folder_.election().launches[place_].recorded) {
+        add_trace_to_kept(std::move(recorded));
+      }
+    } catch (const Error&) {
+      // The ballot stands, and only the instruction goes unnamed.
+      return;
+    }
+  }
+
+  Launch runnable(Launch launch) {
+    std::vector<std::string> notes;
+    launch.code = device_.adapt(launch.code, notes);
+    device_.check(launch);
+    return launch;
+  }
 
   double seconds_since_saving() const {
     return std::chrono::duration<double>(Clock::now() - saved_at_).count();
@@ -99,10 +135,7 @@ class Caster {
   }
 
   void test_launch(const RecordedLaunch& recorded) {
-    Launch launch = recorded.launch;
-    std::vector<std::string> notes;
-    launch.code = device_.adapt(launch.code, notes);
-    device_.check(launch);
+    const Launch launch = runnable(recorded.launch);
     is_counted_as_kept_ = false;
     const Outcome first = device_.run(launch);
     count_run(recorded, launch, first);
@@ -133,6 +166,9 @@ class Caster {
     }
     const ResultId result = result_id(outcome);
     ballot_.add({place_, 1, result});
+    if (outcome.fault) {
+      ballot_.faults[place_] = result;
+    }
     heartbeat_(place_);
     const std::span<const ResultCount> counts = ballot_.results_at(place_);
     if (counts.size() == 1 && result == folder_.election().launches[place_].recorded) {
@@ -233,6 +269,19 @@ class Caster {
 };
 
 }  // namespace
+
+std::vector<Place> places_to_trace(const Ballot& ballot, const BallotFolder& folder) {
+  std::vector<Place> places;
+  for (const Place place : folder.places_with_results()) {
+    const std::span<const ResultCount> counts = ballot.results_at(place);
+    if (places.size() < max_launches_kept && counts.size() == 1 && !ballot.faults.contains(place) &&
+        folder.election().launches.at(place).recorded == counts.front().result &&
+        folder.lacks_trace(place, counts.front().result)) {
+      places.push_back(place);
+    }
+  }
+  return places;
+}
 
 void cast_ballot(Ballot& ballot, const Snapshot& snapshot, Device& device,
                  const BallotFolder& folder, const VoteOptions& options,

@@ -232,8 +232,8 @@ JobEnd run_slurm_job(const BallotFolder& folder, const fs::path& snapshot,
   const JobEnd end = watcher.follow([&] { return srun->has_ended(); });
   if (end == JobEnd::Finished && !watcher.has_begun()) {
     throw SystemError(
-        "srun ended with {}, and no task wrote to {}; every node must see that folder, the "
-        "snapshot and {}",
+        "srun ended with {}, and no task wrote to {}; if srun gave no reason, check that every "
+        "node sees that folder, the snapshot and {}",
         to_string(srun->wait()), folder.path().string(), own_executable().string());
   }
   // srun cancels its job on SIGTERM, but may wait for a node that does not answer. The job goes by

@@ -17,15 +17,16 @@ struct LauncherVariables {
   const char* tasks;
   const char* host;
   const char* hosts;
+  const char* host_gpus;
 };
 
 /// MPI comes first. Under Slurm its tasks inherit variables that describe another node's shell.
 constexpr std::array launchers{
     LauncherVariables{"OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE",
-                      "OMPI_COMM_WORLD_SIZE", "", ""},
-    LauncherVariables{"MPI_LOCALRANKID", "MPI_LOCALNRANKS", "PMI_SIZE", "", ""},
+                      "OMPI_COMM_WORLD_SIZE", "", "", ""},
+    LauncherVariables{"MPI_LOCALRANKID", "MPI_LOCALNRANKS", "PMI_SIZE", "", "", ""},
     LauncherVariables{"SLURM_LOCALID", "", "SLURM_STEP_NUM_TASKS", "SLURMD_NODENAME",
-                      "SLURM_STEP_NODELIST"}};
+                      "SLURM_STEP_NODELIST", "SLURM_GPUS_ON_NODE"}};
 constexpr const char* kubernetes_index = "JOB_COMPLETION_INDEX";
 
 std::optional<std::uint64_t> number_in_variable(const char* name) {
@@ -56,6 +57,7 @@ TaskPlace place_of_this_task(const std::string& host, std::uint64_t own_rank) {
       place.has_neighbours = *rank != 0 || number_in_variable(launcher.local_tasks) > 1U;
       place.job_tasks = number_in_variable(launcher.tasks).value_or(0);
       place.job_hosts = environment_variable(launcher.hosts).value_or("");
+      place.host_gpus = number_in_variable(launcher.host_gpus).value_or(0);
       return place;
     }
   }

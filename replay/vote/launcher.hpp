@@ -14,6 +14,7 @@ struct TaskPlace {
   std::string seat;              ///< See TaskRecord.
   std::uint64_t job_tasks = 0;
   std::string job_hosts;
+  std::uint64_t host_gpus = 0;  ///< How many GPUs the job was given on this host, or 0.
 };
 
 /// `host` overrides the node's name, unless it is empty. With no launcher, a task's rank is

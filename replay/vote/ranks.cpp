@@ -49,7 +49,7 @@ struct OutputSite {
 class RankVote {
  public:
   RankVote(const std::deque<Snapshot>& ranks, const VoteOptions& options)
-      : ranks_(ranks), ignored_(pattern_of(options.ignore)) {}
+      : ranks_(ranks), ignored_(pattern_of(options.ignore)), has_other_program_(ranks.size()) {}
 
   Report run() {
     // The rank that got furthest gives the timeline, so a rank that died hides nothing.
@@ -126,6 +126,9 @@ class RankVote {
         }
         if (OutputSite* site = sites[call.op][call.tensor]) {
           add_call(rank, *site, call);
+        } else if (const Operator& step = operators[call.op].op;
+                   !is_ignored(step, step.tensors[call.tensor])) {
+          has_other_program_[rank] = true;
         }
       }
     }
@@ -208,6 +211,18 @@ class RankVote {
     return never_equal_ != nullptr ? std::optional(Break{never_equal_, false}) : std::nullopt;
   }
 
+  /// Whether the rank should have made more calls, given that it has fewer than the timeline. It
+  /// may be another stage of a pipeline, and the leader may do more than others, such as logging.
+  bool is_due_from(std::size_t rank, const OutputSite& site) const {
+    const std::uint64_t own = site.calls_of_rank[rank];
+    if (own == 0 && has_other_program_[rank]) {
+      return false;
+    }
+    const auto ahead = static_cast<std::size_t>(std::ranges::count_if(
+        site.calls_of_rank, [&](std::uint64_t calls) { return calls > own; }));
+    return site.is_replicated() || 2 * ahead > ranks_.size();
+  }
+
   /// A rank agrees only on outputs that would have shown a fault, and that it shares with another.
   VoterReport voter_before(std::size_t rank, std::size_t end) const {
     const Snapshot& snapshot = ranks_[rank];
@@ -224,7 +239,7 @@ class RankVote {
                                                   site->calls.begin());
       const std::uint64_t own = site->calls_of_rank[rank];
       voter.agreeing_launches += std::min({own, of_others, due, std::uint64_t{site->first_split}});
-      is_short = is_short || (site->is_replicated() && own != 0 && own < due);
+      is_short = is_short || (own < due && is_due_from(rank, *site));
     }
     if (!snapshot.is_finished() || is_short) {
       voter.reason = "its fingerprints end before those of other ranks, or are unfinished";
@@ -338,6 +353,8 @@ class RankVote {
 
   const std::deque<Snapshot>& ranks_;
   std::optional<std::regex> ignored_;
+  std::vector<bool>
+      has_other_program_;  ///< For each rank, whether it has calls that the leader lacks.
   std::size_t leader_ = 0;
   std::vector<FingerprintedOperator> operators_;  ///< The leader's.
   std::vector<Fingerprint> timeline_;             ///< The leader's calls.

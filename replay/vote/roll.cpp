@@ -47,6 +47,7 @@ void Roll::add(const BallotFolder& folder) {
   found.reserve(files.size());
   for (const fs::path& file : files) {
     found.push_back(read(file));
+    files_.insert(file.filename());
     progress.advance();
   }
   std::ranges::sort(found, is_earlier_voter);
@@ -56,7 +57,7 @@ void Roll::add(const BallotFolder& folder) {
   for (const fs::path& file : folder.task_files()) {
     try {
       const TaskRecord task = read_task(file);
-      if (TaskRecord& known = tasks_[task.seat]; !known.has_ballots) {
+      if (TaskRecord& known = tasks_[task.seat]; known.ballots.empty()) {
         known = task;
       }
     } catch (const Error& error) {
@@ -71,8 +72,24 @@ void Roll::add(Ballot ballot) {
   if (!voter.host.empty()) {
     // A card keeps its UUID when it is moved, or when a container gives its host another name.
     const std::string identity = voter.gpu.uuid.empty() ? voter.name : voter.gpu.uuid;
-    const auto [entry, is_new] =
-        places_.try_emplace(identity + "\n" + model_and_driver(voter.device), ballots_.size());
+    const std::string model = model_and_driver(voter.device);
+    // A ballot whose device was never opened has no model, and goes with any other of its card.
+    auto entry = places_.lower_bound({identity, ""});
+    const auto is_same_card = [&] {
+      return entry != places_.end() && entry->first.first == identity;
+    };
+    if (is_same_card() && voter.device.kind.empty()) {
+      return;
+    }
+    if (is_same_card() && ballots_[entry->second].voter.device.kind.empty()) {
+      const std::size_t place = places_.extract(entry).mapped();
+      places_[{identity, model}] = place;
+      merged_.emplace(place, ballot.serial);
+      ballots_[place] = std::move(ballot);
+      return;
+    }
+    bool is_new = false;
+    std::tie(entry, is_new) = places_.try_emplace({identity, model}, ballots_.size());
     const bool is_copy = !merged_.emplace(entry->second, ballot.serial).second;
     if (!is_new) {
       Ballot& known = ballots_[entry->second];
@@ -99,6 +116,7 @@ void Roll::merge(Ballot& known, const Ballot& other) {
     known.add(count);
   }
   known.may_vary.insert(other.may_vary.begin(), other.may_vary.end());
+  known.faults.insert(other.faults.begin(), other.faults.end());
   // No later copy may replace what is now more than one casting.
   known.seconds = HUGE_VAL;
 }
@@ -141,22 +159,51 @@ void Roll::find_hosts_of_unread_ballots() {
   }
 }
 
+/// Every GPU that a task saw has a ballot, and so does every GPU that the scheduler gave a host.
+void Roll::add_missing_gpus() {
+  std::map<std::string, std::set<std::string>> seen;
+  std::map<std::string, std::uint64_t> given;
+  for (const auto& [seat, task] : tasks_) {
+    seen[task.host].insert(task.ballots.begin(), task.ballots.end());
+    given[task.host] = std::max(given[task.host], task.ballots.empty() ? 0 : task.host_gpus);
+  }
+  for (const auto& [seat, task] : tasks_) {
+    // A task that reached no device stands for a GPU already.
+    given[task.host] -= task.ballots.empty() && given[task.host] != 0 ? 1 : 0;
+  }
+  for (const auto& [host, files] : seen) {
+    for (const std::string& file : files) {
+      if (!files_.contains(file)) {
+        add_absent(escape_line_breaks(file), host, "its ballot is no longer in the folder");
+      }
+    }
+    for (std::uint64_t gpu = files.size(); gpu < given[host]; ++gpu) {
+      add_absent(fmt::format("{}:missing{}", host, gpu - files.size() + 1), host,
+                 "the scheduler gave this node a GPU that its driver does not show");
+    }
+  }
+}
+
+void Roll::require_runs(std::uint64_t repeat) {
+  for (Ballot& ballot : ballots_) {
+    if (ballot.is_complete() && ballot.repeat < repeat) {
+      ballot.problem = fmt::format("it ran each launch {} of the {} times that were asked for",
+                                   ballot.repeat, repeat);
+    }
+  }
+}
+
 void Roll::close(std::uint64_t expected_voters) {
   find_hosts_of_unread_ballots();
-  std::set<std::string> hosts_with_ballots;
-  for (const Ballot& ballot : ballots_) {
-    hosts_with_ballots.insert(ballot.voter.host);
-  }
+  add_missing_gpus();
   std::uint64_t expected_tasks = 0;
   for (const auto& [seat, task] : tasks_) {
     expected_tasks = std::max(expected_tasks, task.job_tasks);
     const std::string name = fmt::format("{}:task{}", task.host, seat.substr(seat.rfind('.') + 1));
-    if (!task.has_ballots) {
+    if (task.ballots.empty()) {
       add_absent(
           name, task.host,
           task.problem.empty() ? "its task began, and never reached a device" : task.problem);
-    } else if (!hosts_with_ballots.contains(task.host)) {
-      add_absent(name, task.host, "no ballot of its own is left in the folder");
     }
   }
   // A silent host stands for all its tasks, whose number is not known.

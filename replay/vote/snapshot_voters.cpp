@@ -53,6 +53,7 @@ class SnapshotBallots {
   }
 
   void add_voter(const Snapshot& snapshot) {
+    refuse_partial_results(snapshot);
     // A run stops at its first fault, so only that or a kill explains a short snapshot.
     const auto ends_in_fault = [&] {
       const std::optional<Outcome> last = snapshot.at(snapshot.size() - 1).outcome;
@@ -197,6 +198,9 @@ class SnapshotBallots {
             histories.try_emplace({histories_[voter], result}, ++history_count_).first->second;
         if (group.size > 1 && commonest.at(model_of(voter)).second == &group) {
           ballots_[voter].add({place, 1, result});
+          if (launches_.at(voter).outcome.value().fault) {
+            ballots_[voter].faults[place] = result;
+          }
         } else {
           note_absence(voter, "too few others have its inputs, since an earlier result differed");
         }

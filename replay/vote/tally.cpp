@@ -76,10 +76,7 @@ struct Poll {
 
   /// Whether the variation looks like a kernel's. Faulty cards are rare, and two of them seldom
   /// give one wrong result now and then.
-  bool varies_widely(bool is_shown_deterministic) const {
-    if (is_shown_deterministic) {
-      return unsteady >= 2 && 2 * unsteady > votes.size();
-    }
+  bool varies_widely() const {
     const ResultId first = leader_besides(std::nullopt);
     return (unsteady >= 2 && 10 * unsteady >= votes.size()) ||
            std::ranges::any_of(support, [&](const auto& entry) {
@@ -88,6 +85,8 @@ struct Poll {
                     of_result.voters > of_result.steady_voters;
            });
   }
+
+  bool varies_on_most() const { return unsteady >= 2 && 2 * unsteady > votes.size(); }
 
   /// The one voter that differs from two or more others, all of which always gave one result.
   const Vote* lone_dissenter() const {
@@ -250,13 +249,37 @@ class Teller {
     if (determinism().kind == VariesByDesign) {
       return poll.lone_dissenter() == nullptr;
     }
-    const bool is_shown = determinism().kind == Shown;
-    return determinism().kind == Undefined || poll.varies_widely(is_shown);
+    return determinism().kind == Undefined ||
+           (determinism().kind == Unknown && poll.varies_widely());
+  }
+
+  std::optional<ResultId> fault_of(const Vote& vote) const {
+    const std::map<Place, ResultId>& faults = ballots_[vote.voter].faults;
+    const auto found = faults.find(place_);
+    return found == faults.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  std::optional<ResultId> result_without_fault() const {
+    for (const Vote& vote : all_.votes) {
+      if (const auto fault = fault_of(vote); vote.runs_besides(fault) != 0) {
+        return vote.commonest_besides(fault);
+      }
+    }
+    return std::nullopt;
   }
 
   void leave_out() {
+    const std::optional<ResultId> finished = result_without_fault();
     for (const Vote& vote : all_.votes) {
-      --accounts_[vote.voter].agreeing;
+      const std::optional<ResultId> fault = fault_of(vote);
+      if (fault && finished && determinism().kind != Undefined) {
+        // The order of a sum does not explain a crash.
+        const std::uint64_t faults = vote.runs() - vote.runs_besides(fault);
+        doubt(vote, {place_, *fault, *finished, vote.runs(), faults},
+              "it faulted and other runs did not, but the kernel's results vary");
+      } else {
+        --accounts_[vote.voter].agreeing;
+      }
     }
     tally_.varying.push_back({place_, determinism(), all_.support.size()});
   }
@@ -265,7 +288,11 @@ class Teller {
   std::optional<ResultId> judge(const Poll& poll) {
     const std::optional<ResultId> majority = poll.majority();
     for (const Vote& vote : poll.votes) {
-      if (!majority) {
+      if (!vote.is_steady() && poll.varies_on_most()) {
+        doubt(
+            vote, majority.value_or(vote.commonest_besides(std::nullopt)),
+            "its results vary, but so do those of most voters, though the checkers found no cause");
+      } else if (!majority) {
         judge_without_majority(vote, poll);
       } else if (vote.runs_besides(majority) == 0) {
         continue;
@@ -327,23 +354,31 @@ class Teller {
     ++tally_.recording->differing_launches;
   }
 
-  Split note_split(const Vote& vote, ResultId other) {
-    --accounts_[vote.voter].agreeing;
-    ++accounts_[vote.voter].differing;
+  Split split_from(const Vote& vote, ResultId other) const {
     return {place_, vote.commonest_besides(other), other, vote.runs(), vote.runs_besides(other)};
   }
 
-  void doubt(const Vote& vote, ResultId other, std::string_view reason) {
-    const Split split = note_split(vote, other);
-    if (Account& account = accounts_[vote.voter]; !account.doubted) {
+  Account& count_as_differing(const Vote& vote) {
+    Account& account = accounts_[vote.voter];
+    --account.agreeing;
+    ++account.differing;
+    return account;
+  }
+
+  void doubt(const Vote& vote, const Split& split, std::string_view reason) {
+    if (Account& account = count_as_differing(vote); !account.doubted) {
       account.doubted = split;
       account.doubt = in_launch(place_, reason);
     }
   }
 
+  void doubt(const Vote& vote, ResultId other, std::string_view reason) {
+    doubt(vote, split_from(vote, other), reason);
+  }
+
   void blame(const Vote& vote, ResultId right, std::size_t against) {
-    const Split split = note_split(vote, right);
-    Account& account = accounts_[vote.voter];
+    const Split split = split_from(vote, right);
+    Account& account = count_as_differing(vote);
     if (!account.outvoted) {
       account.outvoted = split;
     }
@@ -351,7 +386,9 @@ class Teller {
     account.against = std::max(account.against, against);
     account.has_always_differed = account.has_always_differed || (is_always && split.runs > 1);
     account.has_sometimes_differed = account.has_sometimes_differed || !is_always;
-    if (is_always || determinism().kind == Shown) {
+    // A snapshot or a rank has only one run to give, but a device can be asked for more.
+    const bool lacks_runs = split.runs == 1 && !ballots_[vote.voter].voter.host.empty();
+    if ((is_always && !lacks_runs) || determinism().kind == Shown) {
       account.is_proven = true;
     } else {
       account.unproven_runs += split.differing_runs;

@@ -20,7 +20,8 @@ namespace {
 /// Counts folders of ballots, with any snapshots that are replays of the same launches.
 class FolderCount {
  public:
-  FolderCount(const std::vector<fs::path>& paths, const VoteOptions& options)
+  FolderCount(const std::vector<fs::path>& paths, const VoteOptions& options,
+              std::uint64_t required_runs = 1)
       : options_(options),
         election_(BallotFolder(*std::ranges::find_if(paths, BallotFolder::is_one)).election()) {
     for (const fs::path& path : paths) {
@@ -30,6 +31,7 @@ class FolderCount {
         add_snapshot(Snapshot(path));
       }
     }
+    roll_.require_runs(required_runs);
     roll_.close(options.expected_voters);
   }
 
@@ -58,6 +60,7 @@ class FolderCount {
   }
 
   void add_snapshot(const Snapshot& snapshot) {
+    refuse_partial_results(snapshot);
     const Election own = election_of(snapshot, election_.range());
     check_same_inputs(own, snapshot.folder());
     // The recording has no vote of its own, but its launches may be needed from here.
@@ -78,9 +81,12 @@ class FolderCount {
         continue;
       }
       const std::uint64_t number = own.first_launch + place;
+      const RecordedLaunch recorded = snapshot.at(number);
+      if (recorded.outcome.value().fault) {
+        ballot.faults[place] = *result;
+      }
       in_snapshots_.emplace(std::pair(place, *result), KeptResult{snapshot.folder(), number});
-      if (std::string reason =
-              reason_to_vary(snapshot.at(number).launch, own.recorded_on.architecture);
+      if (std::string reason = reason_to_vary(recorded.launch, own.recorded_on.architecture);
           !reason.empty()) {
         ballot.may_vary[place] = std::move(reason);
       }
@@ -154,6 +160,8 @@ std::vector<std::string> local_devices(const std::string& chosen, std::vector<st
     }
     notes.push_back(fmt::format("the CPU voted, and no GPU did: {}", error.what()));
     return {"cpu"};
+  } catch (const DriverError& error) {
+    throw SystemError("no GPU was tested, since this machine's driver fails: {}", error.what());
   }
   if (const std::optional<std::uint64_t> gpu = chosen_gpu(chosen)) {
     if (*gpu >= count) {
@@ -173,6 +181,34 @@ std::vector<std::string> local_devices(const std::string& chosen, std::vector<st
 fs::path folder_beside(const fs::path& snapshot) {
   const fs::path path = snapshot.lexically_normal();
   return (path.has_filename() ? path : path.parent_path()).string() + ".ballots";
+}
+
+/// A card that gave the recorded result may have finished before any other voter disputed it.
+bool awaits_trace(const VoteResult& result, const BallotFolder& folder) {
+  const Election& election = folder.election();
+  return std::ranges::any_of(result.voters, [&](const VoterReport& voter) {
+    if (voter.verdict != VoterVerdict::Persistent) {
+      return false;
+    }
+    const Dissent& dissent = voter.dissent.value();
+    const auto place = static_cast<Place>(dissent.launch - election.first_launch);
+    const std::optional<ResultId> recorded = election.launches[place].recorded;
+    return recorded && dissent.result.snapshot == folder.snapshot_of(place, *recorded) &&
+           folder.lacks_trace(place, *recorded);
+  });
+}
+
+/// A job's rank or node may have left no snapshot at all.
+Report with_missing_voters(Report report, std::uint64_t expected) {
+  VoteResult result = *report.vote;
+  for (std::uint64_t number = 1; result.voters.size() < expected; ++number) {
+    const VoterReport& missing =
+        result.voters.emplace_back(VoterReport{.voter = {fmt::format("missing voter {}", number)},
+                                               .reason = "no snapshot was given for it"});
+    report.problems.push_back(missing.voter.name + ": " + missing.reason);
+  }
+  report.vote = std::make_shared<const VoteResult>(std::move(result));
+  return report;
 }
 
 void check_each_is_given_once(const std::vector<fs::path>& paths) {
@@ -222,11 +258,22 @@ Report vote_by_replay(const fs::path& snapshot, const VoteOptions& options) {
     notes.push_back(fmt::format("{} held {} already, and only what was missing ran now",
                                 folder.path().string(), counted(earlier, "ballot")));
   }
-  const JobEnd end = options.slurm ? run_slurm_job(folder, snapshot, options)
-                                   : run_local_job(folder, snapshot, devices, options);
+  JobEnd end = options.slurm ? run_slurm_job(folder, snapshot, options)
+                             : run_local_job(folder, snapshot, devices, options);
   // A temporary folder stays if it has a result, which may never come again.
-  const bool is_kept = !scratch || fs::exists(folder.path() / "results");
-  Report report = FolderCount({folder.path()}, options).run(is_kept);
+  const bool is_kept = !scratch || !folder.places_with_results().empty();
+  const auto count = [&] {
+    return FolderCount({folder.path()}, options, options.repeat).run(is_kept);
+  };
+  Report report = count();
+  if (end == JobEnd::Finished && awaits_trace(*report.vote, folder)) {
+    if (options.slurm) {
+      notes.emplace_back("run the same command again to find the instruction and the SM");
+    } else {
+      end = run_local_job(folder, snapshot, devices, options);
+      report = count();
+    }
+  }
   if (scratch && is_kept) {
     scratch->keep();
   }
@@ -254,12 +301,12 @@ Report vote_among(const std::vector<fs::path>& paths, const VoteOptions& options
     if (!options.ignore.empty()) {
       throw InputError("--ignore is for fingerprints, and these snapshots have none");
     }
-    return vote_among_snapshots(snapshots, options);
+    return with_missing_voters(vote_among_snapshots(snapshots, options), options.expected_voters);
   }
   if (!options.launches.is_everything()) {
     throw InputError("--launch does not go with fingerprints");
   }
-  return vote_among_ranks(snapshots, options);
+  return with_missing_voters(vote_among_ranks(snapshots, options), options.expected_voters);
 }
 
 }  // namespace ptxstep::vote

@@ -30,7 +30,8 @@ class Task {
                 .seat = place_.seat,
                 .serial = random_serial(),
                 .job_tasks = std::max(place_.job_tasks, options.expected_voters),
-                .job_hosts = place_.job_hosts} {}
+                .job_hosts = place_.job_hosts,
+                .host_gpus = gpu_ || options.device.name == "cpu" ? 0 : place_.host_gpus} {}
 
   std::vector<std::string> run() {
     // A broken driver may never answer, so the task is on record before it asks.
@@ -38,8 +39,10 @@ class Task {
     std::vector<std::string> lines;
     try {
       const std::vector<OwnDevice> devices = own_devices();
-      std::ranges::for_each(devices, [&](const OwnDevice& each) { register_voter(each.voter); });
-      record_.has_ballots = true;
+      for (const OwnDevice& device : devices) {
+        register_voter(device.voter);
+        record_.ballots.push_back(folder_.file_of(device.voter).filename());
+      }
       folder_.write(record_);
       for (const OwnDevice& device : devices) {
         lines.push_back(fmt::format("{}: {}", device.voter.name, test(device)));
@@ -116,8 +119,9 @@ class Task {
     Ballot ballot = ballot_so_far(own.voter);
     const bool was_cast = ballot.is_complete() && ballot.repeat >= options_.repeat;
     const std::uint64_t done_before = record_.launches_done;
-    if (!was_cast) {
-      cast(ballot, own, [&](std::uint64_t launches) { beat(done_before + launches); });
+    const Heartbeat heartbeat = [&](std::uint64_t launches) { beat(done_before + launches); };
+    if (!was_cast || !places_to_trace(ballot, folder_).empty()) {
+      cast(ballot, own, heartbeat);
     }
     record_.launches_done = done_before + folder_.election().launches.size();
     if (!ballot.is_complete()) {
@@ -127,6 +131,18 @@ class Task {
     return was_cast ? "it had voted already" : "it has voted";
   }
 
+  void note_problem(Ballot& ballot, std::string problem) const {
+    ballot.problem = std::move(problem);
+    folder_.write(ballot);
+  }
+
+  /// Such a ballot holds no evidence against its voter.
+  bool is_as_recorded(const Ballot& ballot) const {
+    return std::ranges::all_of(ballot.results, [&](const ResultCount& count) {
+      return folder_.election().launches.at(count.place).recorded == count.result;
+    });
+  }
+
   void cast(Ballot& ballot, const OwnDevice& own, const Heartbeat& heartbeat) const {
     DeviceOptions chosen = options_.device;
     chosen.name = own.option;
@@ -134,13 +150,16 @@ class Task {
     try {
       device = open_device(chosen);
     } catch (const Error& error) {
-      ballot.problem = fmt::format("it could not be opened: {}", error.what());
-      folder_.write(ballot);
+      note_problem(ballot, fmt::format("it could not be opened: {}", error.what()));
       return;
     }
     const DeviceInfo info = as_imitating(device->info(), snapshot_.origin().device);
     if (!ballot.results.empty() &&
         model_and_driver(info) != model_and_driver(ballot.voter.device)) {
+      if (!is_as_recorded(ballot)) {
+        note_problem(ballot, "its driver has changed since it began to vote; use a new folder");
+        return;
+      }
       ballot = start_again(own.voter);
     }
     ballot.voter.device = info;

@@ -13,6 +13,9 @@
 
 namespace ptxstep {
 
+/// The note of a snapshot whose results come from chosen blocks.
+constexpr const char* some_blocks_note = "only some blocks of each launch ran";
+
 struct RecordedLaunch {
   Launch launch;
   /// Absent if the recording stopped while the kernel ran.

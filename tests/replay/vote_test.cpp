@@ -20,8 +20,9 @@ std::vector<Ballot> ballots_of_words(std::string_view words) {
   for (std::string_view runs : split(words, ' ')) {
     const bool is_other = runs.starts_with("b:");
     runs.remove_prefix(is_other ? 2 : 0);
-    Ballot& ballot = ballots.emplace_back(Ballot{
-        .voter = {.device = {.kind = "gpu", .name = is_other ? "B" : "A"}}, .repeat = runs.size()});
+    Ballot& ballot = ballots.emplace_back(
+        Ballot{.voter = {.host = "n", .device = {.kind = "gpu", .name = is_other ? "B" : "A"}},
+               .repeat = runs.size()});
     for (const char result : runs) {
       ballot.add({0, 1, static_cast<ResultId>(result - '0')});
     }
@@ -74,6 +75,7 @@ TEST_CASE("a kernel that varies by itself blames nobody") {
 TEST_CASE("a kernel that may have a race needs more wrong runs before a voter is blamed") {
   CHECK(verdicts_on("111111 111111 111112", KernelIs::Unknown) == "agrees agrees undecided");
   CHECK(verdicts_on("1111111 1111111 1222222", KernelIs::Unknown) == "agrees agrees transient");
+  CHECK(verdicts_on("1 1 2", KernelIs::Unknown) == "agrees agrees undecided");
 }
 
 TEST_CASE("in random fleets, exactly the planted faults are found") {

@@ -10,6 +10,7 @@
 //   faults     The third launch has an illegal address.
 //   stalls     The third launch never ends.
 //   dies       Making a context fails.
+//   broken     The driver fails as it starts, for all the GPUs.
 //   small      It has no memory to spare.
 //   other      It is another model, which always subtracts.
 
@@ -69,6 +70,11 @@ void flip(CUdeviceptr address, unsigned mask) {
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): cuda.h abbreviates them.
 extern "C" {
+
+CUresult cuInit(unsigned flags) {
+  return std::strstr(std::getenv("GPUS"), "broken") != nullptr ? CUDA_ERROR_UNKNOWN
+                                                               : STAND_IN(cuInit)(flags);
+}
 
 CUresult cuDeviceGetCount(int* count) {
   *count = static_cast<int>(gpus().size());

@@ -76,6 +76,16 @@ def test_snapshots_whose_inputs_differ_are_refused(ptxstep, recorded):
     assert "counted twice" in ptxstep.error("vote", recorded, "again", "./again")
 
 
+def test_a_replay_of_some_blocks_is_refused(ptxstep, recorded):
+    ptxstep("replay", recorded, "--only-block", "0", "-o", "part", status=(0, 1, 2))
+    assert "only some blocks" in ptxstep.error("vote", recorded, copy(ptxstep, "b"), "part")
+
+
+def test_voters_that_left_no_snapshot_are_not_tested(ptxstep, recorded):
+    report = ptxstep.json("vote", recorded, copy(ptxstep, "b"), "--voters", 3, status=2)
+    assert standings(report) == ["agrees", "agrees", "not-tested"]
+
+
 def test_another_build_of_the_kernel_votes_with_a_note(ptxstep, recorded):
     ptxstep.write("edited.cu", ADD.replace("fadd_rn", "fadd_ru"))
     ptxstep("replay", recorded, "--with", "edited.cu", "-o", "edited", status=1)
@@ -136,6 +146,19 @@ def test_ranks_name_the_first_operator_that_differs(ptxstep, ranks):
     assert "call number 3" in report["findings"][0]["message"]
     assert standings(ptxstep.json("vote", "rank0", "rank1", status=1)) == ["undecided"] * 2
     assert standings(ptxstep.json("vote", "rank0", "rank2")) == ["agrees"] * 2
+
+
+@pytest.mark.parametrize("kept", [1, 5, 40])
+def test_a_rank_that_ended_early_is_not_tested(ptxstep, ranks, kept):
+    shutil.copytree(ptxstep.folder / "rank0", ptxstep.folder / "short")
+    reader = Reader(ptxstep.folder / "short")
+    for batch in reader.of_type("fingerprints"):
+        entries = reader.blob(batch["entries"])[: 40 * kept]
+        kept -= len(entries) // 40
+        batch["entries"] = reader.store(entries)
+    reader.rewrite()
+    report = ptxstep.json("vote", "rank0", "rank2", "short", status=2)
+    assert standings(report) == ["agrees", "agrees", "not-tested"]
 
 
 def give_own_data(folder, rank):

@@ -106,3 +106,96 @@ def test_ctrl_c_tallies_what_there_is(ptxstep):
         assert standings(report_of(process)) == ["agrees", "not-tested"]
     assert process.returncode == -signal.SIGINT
     assert standings(vote(ptxstep, "good good", status=0)) == ["agrees"] * 2
+
+
+def record(ptxstep, source, kind="good", **fields):
+    spec = ptxstep.spec(source, **fields)
+    ptxstep("run", spec, "-o", "s", "--force", "--device", "gpu", env=bad_gpus(kind))
+
+
+FLOATS = [{"buffer": {"type": "f32", "count": 8, "fill": 0}}]
+
+
+def test_a_kernel_that_writes_a_surface_agrees(ptxstep):
+    source = """__global__ void paint(cudaSurfaceObject_t image) {
+      surf2Dwrite(1.0f + threadIdx.x, image, 4 * threadIdx.x, 0);
+    }"""
+    surface = {"buffer": {"type": "f32", "count": 16, "fill": 0}, "size": [8, 2]}
+    record(ptxstep, source, block=[8], args=[{"surface": surface}])
+    assert standings(vote(ptxstep, "good good", status=0)) == ["agrees"] * 2
+
+
+def test_a_bulk_sum_of_floats_blames_no_card(ptxstep):
+    source = r"""__global__ void sum(float* out) {
+      __shared__ __align__(16) float part[8];
+      for (int i = 0; i < 8; ++i) part[i] = 0.1f * blockIdx.x + i;
+      asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+      asm volatile("cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 [%0], [%1], 32;"
+                   :: "l"(out), "r"((unsigned)__cvta_generic_to_shared(part)) : "memory");
+      asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;" ::: "memory");
+    }"""
+    record(ptxstep, source, grid=[4], args=FLOATS)
+    assert standings(vote(ptxstep, "good flips good")) == ["agrees", "undecided", "agrees"]
+
+
+def test_float_atomics_do_not_explain_a_crash(ptxstep):
+    source = "__global__ void sum(float* out) { atomicAdd(out + threadIdx.x % 8, 0.1f); }"
+    record(ptxstep, source, block=[64], args=FLOATS)
+    report = vote(ptxstep, "flips faults good")
+    assert standings(report) == ["not-tested", "undecided", "not-tested"]
+    assert "illegal address" in report["voters"][1]["difference"]["message"]
+
+
+def test_two_flaky_cards_of_three_are_shown_and_undecided(ptxstep):
+    report = vote(ptxstep, "flips faults good")
+    assert standings(report) == ["undecided", "undecided", "agrees"]
+    assert "first out[7]" in report["voters"][0]["difference"]["message"]
+
+
+def test_the_card_that_made_a_wrong_recording_is_traced(ptxstep):
+    record_add(ptxstep, "s", "--force", "--device", "gpu", env=bad_gpus("subtracts"))
+    report = vote(ptxstep, "good subtracts good")
+    assert report["recording"]["verdict"] == "outvoted"
+    assert_has(report["voters"][1], verdict="persistent", sm=5)
+    assert report["voters"][1]["instruction"]["line"] == 3
+
+
+def test_a_folder_refuses_another_recording_of_its_inputs(ptxstep):
+    vote(ptxstep, "good good", status=0)
+    record_add(ptxstep, "wrong", "--device", "gpu", env=bad_gpus("subtracts"))
+    assert "other results" in ptxstep.error("vote", "wrong", "-o", "ballots", env=bad_gpus("good"))
+    assert standings(ptxstep.json("vote", "ballots", "wrong", status=1))[-1] == "outvoted"
+
+
+def test_a_gpu_with_fewer_runs_than_were_asked_for_is_not_tested(ptxstep):
+    vote(ptxstep, "good good good", status=0)
+    report = vote(ptxstep, "good good", "--repeat", 8, status=2)
+    assert standings(report) == ["agrees", "agrees", "not-tested"]
+    assert "5 of the 8 times" in report["voters"][2]["reason"]
+
+
+def test_a_lost_ballot_or_a_lost_gpu_is_not_tested(ptxstep):
+    vote(ptxstep, "good subtracts good")
+    next(ptxstep.folder.glob("ballots/*a1a1*.ballot")).unlink()
+    expected = ["agrees", "agrees", "not-tested"]
+    assert standings(ptxstep.json("vote", "ballots", status=2)) == expected
+    task = bad_gpus("good good") | {"SLURM_LOCALID": "0", "SLURM_GPUS_ON_NODE": "3"}
+    ptxstep("vote", "s", "--worker", "-o", "job", env=task)
+    assert standings(ptxstep.json("vote", "job", status=2)) == expected
+
+
+def test_a_gpu_that_was_dead_in_one_folder_counts_once(ptxstep):
+    vote(ptxstep, "good dies", status=2)
+    ptxstep("vote", "s", "-o", "later", env=bad_gpus("good good"))
+    for folders in (["ballots", "later"], ["later", "ballots"]):
+        assert standings(ptxstep.json("vote", *folders)) == ["agrees"] * 2
+
+
+def test_a_new_driver_does_not_clear_a_card(ptxstep):
+    vote(ptxstep, "good flips good")
+    report = vote(ptxstep, "good other good", "--repeat", 6)
+    assert standings(report) == ["agrees", "transient", "agrees"]
+
+
+def test_a_broken_driver_is_not_taken_for_a_machine_without_gpus(ptxstep):
+    assert "driver fails" in ptxstep.error("vote", "s", env=bad_gpus("good broken"))

@@ -224,7 +224,7 @@ void store_tensor_box(const Site& site, const TensorRequest& request, std::uint6
     const std::byte* from = locate(site, read, piece.shared);
     std::byte* to = locate(site, write, piece.global);
     if (reduction) {
-      reduce_located(site, to, from, bulk_piece_bytes, modes);
+      reduce_located(to, from, bulk_piece_bytes, modes);
     } else {
       copy_located(site, to, from, bulk_piece_bytes);
     }

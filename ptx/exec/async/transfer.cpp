@@ -21,8 +21,7 @@ void copy_located(const Site& site, std::byte* to, const std::byte* from, std::s
   }
 }
 
-void reduce_located(const Site& site, std::byte* to, const std::byte* from, std::size_t size,
-                    const Modes& modes) {
+void reduce_located(std::byte* to, const std::byte* from, std::size_t size, const Modes& modes) {
   const std::uint32_t width = width_of(modes.type);
   // Unlike an atomic in global memory, a sum of f32 flushes only where a tensor map says so.
   const Scalar combine = modes.type == Type::F32 ? math::float_add : math::reduce;
@@ -32,9 +31,6 @@ void reduce_located(const Site& site, std::byte* to, const std::byte* from, std:
     std::memcpy(&in.b, from + at, width);
     const std::uint64_t result = combine(in, modes);
     std::memcpy(to + at, &result, width);
-  }
-  if (is_float(modes.type)) {
-    site.warp.block->tally->notes |= note_ordered_atomic;
   }
 }
 

@@ -16,8 +16,7 @@ void copy_located(const Site& site, std::byte* to, const std::byte* from, std::s
 
 /// Reduces each element of `from` into the matching element of `to`. `modes` has the type, the
 /// space of `to`, and a math::Reduction.
-void reduce_located(const Site& site, std::byte* to, const std::byte* from, std::size_t size,
-                    const Modes& modes);
+void reduce_located(std::byte* to, const std::byte* from, std::size_t size, const Modes& modes);
 
 /// Tells an mbarrier that the thread's latest signalled accesses, of that many bytes, are done.
 void signal_bytes(const Site& site, Space space, std::uint64_t mbarrier, std::uint32_t bytes);

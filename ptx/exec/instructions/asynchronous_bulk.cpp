@@ -32,7 +32,7 @@ void move_bulk_range(const Site& site, std::uint64_t to, Space from_space, std::
   if (is_copy) {
     copy_located(site, destination, source, size);
   } else {
-    reduce_located(site, destination, source, size, modes);
+    reduce_located(destination, source, size, modes);
   }
 }
 
@@ -100,7 +100,11 @@ void lower_bulk_copy(Decoder& d) {
     d.source(Type::B64);
   }
   const Handler handler = is_load ? run_bulk_copy<Space::Global> : run_bulk_copy<Space::Shared>;
-  d.emit(handler, {destination, source, size, mbarrier, mask}, modes).target = multicasts ? 1 : 0;
+  Op& op = d.emit(handler, {destination, source, size, mbarrier, mask}, modes);
+  op.target = multicasts ? 1 : 0;
+  if (is_float(modes.type) && modes.variant_as<math::Reduction>() == math::Reduction::Add) {
+    op.notes |= note_ordered_atomic;
+  }
 }
 
 /// Slots: address, mbarrier, the values.

@@ -182,6 +182,11 @@ class TensorCopyLowering {
     Op& op = d_.emit(handler, {}, modes_);
     std::ranges::copy(slots_, op.slots.begin());
     op.target = flags_;
+    // Only the tensor map has the type, and a sum is nearly always of floats.
+    if (handler == run_tensor_store &&
+        modes_.variant_as<math::Reduction>() == math::Reduction::Add) {
+      op.notes |= note_ordered_atomic;
+    }
   }
 
   Decoder& d_;
