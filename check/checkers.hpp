@@ -12,6 +12,8 @@ using Checkers = CheckerSet<  //
     BarrierChecker,           //
     PollingChecker,           //
     ProductChecker,           //
+    RegisterChecker,          //
+    LockChecker,              //
     RaceChecker>;
 
 }  // namespace ptxstep::ptx

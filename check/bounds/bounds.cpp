@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "check/rules/value_source.hpp"
 #include "ptx/exec/program/address_space.hpp"
 
 namespace ptxstep::ptx {
@@ -131,9 +132,13 @@ Tag Bounds::tag_for_variable(const Execution& execution) {
   const auto base = execution.registers.get<std::uint64_t>(variable.base, lane);
   const auto [entry, is_new] = variable_bases_.try_emplace({&variable, base});
   if (is_new) {
-    entry->second =
-        add_base({.extent = extent_of(variable, base),
-                  .is_dynamic_shared = variable.space == Space::Shared && variable.size == 0});
+    BaseObject object{.extent = extent_of(variable, base),
+                      .is_dynamic_shared = variable.space == Space::Shared && variable.size == 0};
+    // Without debug information, the arrays that are carved from it would be taken for it.
+    if (object.is_dynamic_shared && launch_.values->rules.kernel().debug_info) {
+      object.carved = carved_.add_variable(object.extent.name, object.extent.begin);
+    }
+    entry->second = add_base(std::move(object));
   }
   return entry->second;
 }
@@ -160,8 +165,9 @@ Tag Bounds::narrow(const Execution& execution, unsigned lane, Tag outer) {
         add_base({.extent = {array.name, whole.extent.space, begin, array.size, array.element_size},
                   .is_from_debug_info = true});
   } else if (is_new) {
-    entry->second = add_base(
-        {.extent = whole.extent, .is_dynamic_shared = true, .carved = carved_.add(array, begin)});
+    entry->second = add_base({.extent = whole.extent,
+                              .is_dynamic_shared = true,
+                              .carved = carved_.add(array, whole.extent.name, begin)});
   }
   return entry->second ? entry->second : outer;
 }

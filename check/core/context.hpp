@@ -34,8 +34,8 @@ struct CheckedLaunch {
   bool hides_order_of_reads = false;
   Strictness strictness = Strictness::Lenient;
   bool records_accesses = false;  ///< For comparing with launches that may run at the same time.
-  /// If set, it gives the lanes of a load whose values nothing uses.
-  std::function<LaneMask(const WarpStep&)> unused_lanes{};
+  /// If set, it gives the lanes of a load in which nothing uses that element of the vector.
+  std::function<LaneMask(const WarpStep&, unsigned)> unused_lanes{};
   const ValueSource* values = nullptr;  ///< Null if the events say nothing of registers.
 };
 

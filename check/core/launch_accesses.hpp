@@ -4,6 +4,7 @@
 
 #include "base/finding.hpp"
 #include "base/range_set.hpp"
+#include "ptx/events/step.hpp"
 
 namespace ptxstep::ptx {
 
@@ -16,6 +17,7 @@ struct InstructionAccesses {
   bool is_noncoherent = false;
   bool precedes_wait = false;    ///< Its thread had not waited for the launch that it depends on.
   bool follows_trigger = false;  ///< Its block had let the launch that depends on it begin.
+  Pc pc = 0;
 };
 
 /// What is needed to find a launch's races with others that may run at the same time.

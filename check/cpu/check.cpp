@@ -86,11 +86,15 @@ void explain_findings(CheckJob& job, std::vector<FindingLog::Entry>& entries) {
 /// there are any.
 bool find_unused_loads(CheckJob& job, const std::set<Pc>& racing) {
   const LoweredKernel& kernel = job.program.lowered();
-  std::vector<Pc> loads;
-  std::ranges::copy_if(racing, std::back_inserter(loads), [&](Pc pc) {
-    return job.rules.of(kernel.ops[pc]).kind == Rule::Kind::Load &&
-           job.unused_loads.examined.insert(pc).second;
-  });
+  std::vector<LoadTracer::Load> loads;
+  for (const Pc pc : racing) {
+    const Op& op = kernel.ops[pc];
+    if (job.rules.of(op).kind == Rule::Kind::Load && job.unused_loads.examined.insert(pc).second) {
+      for (unsigned element = 0; element < op.modes.count; ++element) {
+        loads.push_back({pc, element});
+      }
+    }
+  }
   bool is_found = false;
   for (std::size_t first = 0; first < loads.size(); first += LoadTracer::max_loads) {
     const auto some =
@@ -149,6 +153,9 @@ CheckResult check_in_order(CheckJob& job) {
   for (const CheckedRegion& each : job.regions) {
     result.unwritten.push_back(flow.still_unwritten(each.region.address.value));
   }
+  for (const auto& [number, region] : result.memory->heap().live()) {
+    result.unwritten_in_heap[region->address()] = flow.still_unwritten_in_heap(region->address());
+  }
   source.reset();
 
   explain_findings(job, entries);
@@ -177,6 +184,7 @@ CheckResult check(const Program& program, const LaunchInput& launch,
                   const std::vector<CheckedRegion>& regions, const CheckSettings& settings,
                   RunOptions options) {
   CheckJob job{program, launch, regions, settings, std::move(options)};
+  find_unused_loads(job, settings.racing_loads);
   std::optional<CheckResult> clean = check_in_parallel(job);
   CheckResult result = clean ? std::move(*clean) : check_in_order(job);
   if (result.has_been_lenient && result.findings.empty()) {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "base/footprint.hpp"
@@ -23,6 +25,7 @@ struct CheckSettings {
   bool is_strict = false;  ///< Tolerated idioms are findings too.
   bool records_accesses = false;
   SourceLines source_lines{};
+  std::set<Pc> racing_loads{};  ///< Loads that race with another launch, unless they are unused.
 };
 
 struct CheckResult {
@@ -31,6 +34,8 @@ struct CheckResult {
   std::vector<CheckFinding> findings;             ///< In causal order.
   std::optional<std::size_t> stopping_finding;    ///< Where a GPU would have stopped.
   std::vector<std::vector<ByteRange>> unwritten;  ///< What is still unwritten in each region.
+  /// Likewise in each live allocation of malloc, by its address.
+  std::map<std::uint64_t, std::vector<ByteRange>> unwritten_in_heap;
   std::vector<Footprint> footprints;
   std::vector<Finding> tolerated;
   LaunchAccesses accesses;             ///< If the settings ask for them.

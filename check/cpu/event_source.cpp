@@ -199,8 +199,8 @@ void EventSource::execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) {
       checkers_.on(sync);
       left &= ~(sync.step.lanes | 1U << first_lane(left));
     }
-  } else if (rule.moves_matrix) {
-    // A warp moves a matrix as a unit, whichever lanes supply the addresses and registers.
+  } else if (rule.moves_matrix || rule.semantics.frees) {
+    // A warp moves a matrix, or frees tensor memory, as a unit, whichever lanes supply operands.
     checkers_.on(WarpSync{start_.step});
   } else if (rule.has(Modifier::LaunchDependents)) {
     checkers_.on(DependentsTrigger{start_.step});
@@ -314,7 +314,7 @@ void EventSource::access(const Accesses& accesses) {
   event.elements = op.modes.count;
   event.owner = owner != nullptr ? resident_of(*owner).number : 0;
   event.semantics = rule.semantics;
-  event.semantics.frees = rule.is_call && event.writes();
+  event.semantics.frees |= rule.is_call && event.writes();
   event.semantics.polls = (op.notes & note_polls) != 0;
   if (event.range.begin >= first_tensor_cell_ && owner != nullptr) {
     event.semantics.proxy = Proxy::Generic;  // Tensor memory has no proxies.
@@ -335,6 +335,7 @@ void EventSource::access(const Accesses& accesses) {
   AccessSemantics& semantics = event.semantics;
   semantics.moves_data = rule.uses->semantics == Semantics::Volatile &&
                          (event.writes() || volatile_reads_.fetches_data(op, event.is_global()));
+  semantics.takes_lock = semantics.moves_data && event.writes() && volatile_reads_.takes_lock(op);
   if ((rule.kind == Rule::Kind::Atomic && semantics.polls) ||
       (semantics.moves_data && event.writes())) {
     event.silent_lanes = silent_lanes(op, warp, event);
@@ -403,6 +404,11 @@ void EventSource::wait_for_groups(const Site& site, Asynchrony kind, std::uint32
 void EventSource::signal_when_done(const Site& site, Asynchrony kind, const void* barrier) {
   checkers_.on(AsyncSignal{step_of(site), kind, id_of(barrier),
                            is_in_other_block(barrier, *site.warp.block)});
+}
+
+void EventSource::request_registers(const Site& site, std::uint32_t count) {
+  checkers_.on(RegisterRequest{step_of(site), site.warp.register_count, count,
+                               rules_.of(site.op).has(Modifier::Inc)});
 }
 
 std::string EventSource::describe_polling(const Site& site, Finding* hang) {

@@ -64,6 +64,7 @@ class EventSource final : public Observer {
   void commit_group(const Site& site, Asynchrony kind) override;
   void wait_for_groups(const Site& site, Asynchrony kind, std::uint32_t max_pending) override;
   void signal_when_done(const Site& site, Asynchrony kind, const void* barrier) override;
+  void request_registers(const Site& site, std::uint32_t count) override;
   std::string describe_polling(const Site& site, Finding* hang) override;
 
  private:

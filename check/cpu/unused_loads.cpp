@@ -6,12 +6,12 @@
 
 namespace ptxstep::ptx {
 
-std::function<LaneMask(const WarpStep&)> UnusedLoads::as_function() const {
+std::function<LaneMask(const WarpStep&, unsigned)> UnusedLoads::as_function() const {
   if (lanes.empty()) {
     return {};
   }
-  return [this](const WarpStep& step) {
-    const auto found = lanes.find({step.pc, step.block, step.warp});
+  return [this](const WarpStep& step, unsigned element) {
+    const auto found = lanes.find({step.pc, element, step.block, step.warp});
     return found != lanes.end() ? found->second : 0;
   };
 }
@@ -48,6 +48,19 @@ void LoadTracer::reach(const Op& op, Warp& warp, LaneMask lanes) {
   }
 }
 
+std::uint64_t LoadTracer::loads_into(const Rule& rule, std::size_t result) const {
+  std::uint64_t bits = 0;
+  for (std::size_t i = 0; i < loads_.size() && rule.kind == Rule::Kind::Load; ++i) {
+    const Op& load = rules_.kernel().ops[loads_[i].pc];
+    // If some elements are dropped, each result is taken to depend on them all.
+    const bool is_by_element = rule.results.size() == load.modes.count;
+    if (&rules_.of(load) == &rule && (!is_by_element || loads_[i].element == result)) {
+      bits |= std::uint64_t{1} << i;
+    }
+  }
+  return bits;
+}
+
 void LoadTracer::execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) {
   const Op& last = ops.back();
   const Rule& rule = rules_.of(last);
@@ -61,18 +74,14 @@ void LoadTracer::execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) {
   LoadBits result{};
   gather(trace, rule.addresses, on, trace.used);
   gather(trace, rule.sources, on, only_computes ? result : trace.used);
-  for (std::size_t i = 0; i < loads_.size(); ++i) {
-    for (const unsigned lane :
-         Lanes(&rules_.of(rules_.kernel().ops[loads_[i]]) == &rule ? on : 0)) {
-      result[lane] |= std::uint64_t{1} << i;
-      trace.loaded[lane] |= result[lane];
-    }
-  }
-  for (const ShadowedRegister& written : rule.results) {
-    if (result != LoadBits{} || trace.registers.contains(written.index)) {
-      LoadBits& held = trace.registers[written.index];
+  for (std::size_t i = 0; i < rule.results.size(); ++i) {
+    const std::uint64_t loaded = loads_into(rule, i);
+    const std::uint32_t written = rule.results[i].index;
+    if (loaded != 0 || result != LoadBits{} || trace.registers.contains(written)) {
+      LoadBits& held = trace.registers[written];
       for (const unsigned lane : Lanes(on)) {
-        held[lane] = result[lane];
+        held[lane] = result[lane] | loaded;
+        trace.loaded[lane] |= loaded;
       }
     }
   }
@@ -88,7 +97,7 @@ bool LoadTracer::add_to(UnusedLoads& unused) const {
         lanes |= static_cast<LaneMask>((trace.loaded[lane] & ~trace.used[lane]) >> i & 1U) << lane;
       }
       if (lanes != 0) {
-        unused.lanes[{loads_[i], warp.first, warp.second}] = lanes;
+        unused.lanes[{loads_[i].pc, loads_[i].element, warp.first, warp.second}] = lanes;
       }
     }
   }

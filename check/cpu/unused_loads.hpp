@@ -12,14 +12,14 @@ namespace ptxstep::ptx {
 /// value, so the race does not matter to them.
 class UnusedLoads {
  public:
-  /// The load's Pc, a block and a warp.
-  using Key = std::tuple<Pc, std::uint32_t, std::uint32_t>;
+  /// The load's Pc, an element of its vector, a block and a warp.
+  using Key = std::tuple<Pc, unsigned, std::uint32_t, std::uint32_t>;
 
   std::set<Pc> examined;
   std::map<Key, LaneMask> lanes;
 
   /// For CheckedLaunch::unused_lanes. It refers to this object.
-  std::function<LaneMask(const WarpStep&)> as_function() const;
+  std::function<LaneMask(const WarpStep&, unsigned)> as_function() const;
 };
 
 /// Observes a run, and follows the values of some loads from register to register. A value counts
@@ -28,7 +28,14 @@ class LoadTracer final : public Observer {
  public:
   static constexpr std::size_t max_loads = 64;
 
-  LoadTracer(const Rules& rules, std::vector<Pc> loads) : rules_(rules), loads_(std::move(loads)) {}
+  /// One element of a vector load, or the whole of any other.
+  struct Load {
+    Pc pc = 0;
+    unsigned element = 0;
+  };
+
+  LoadTracer(const Rules& rules, std::vector<Load> loads)
+      : rules_(rules), loads_(std::move(loads)) {}
 
   void start_block(BlockState& block) override;
   void execute(std::span<const Op> ops, Warp& warp, LaneMask lanes) override;
@@ -46,12 +53,14 @@ class LoadTracer final : public Observer {
     LoadBits used{};
   };
 
+  /// The bits of the traced loads that give the instruction's result of that index.
+  std::uint64_t loads_into(const Rule& rule, std::size_t result) const;
   WarpTrace& trace_of(const Warp& warp);
   static void gather(const WarpTrace& trace, std::span<const ShadowedRegister> registers,
                      LaneMask lanes, LoadBits& bits);
 
   const Rules& rules_;
-  std::vector<Pc> loads_;
+  std::vector<Load> loads_;
   std::map<std::pair<std::uint32_t, std::uint32_t>, WarpTrace> traces_;  ///< By block and warp.
   std::map<const BlockState*, std::uint32_t> last_blocks_;
 };

@@ -31,18 +31,68 @@ bool may_steer(const InstructionUses& reader, Slot slot, bool is_global) {
 
 }  // namespace
 
-bool VolatileReads::fetches_data(const Op& load, bool is_global) {
-  if (!definitions_) {
-    definitions_.emplace(kernel_);
-    for (const InstructionUses& uses : kernel_.uses) {
-      for (const RegisterUse& use : uses.reads) {
-        readers_.emplace(use.slot, &uses);
-      }
-      if (uses.guard) {
-        readers_.emplace(uses.guard->slot, &uses);
-      }
+void VolatileReads::index_registers() {
+  if (definitions_) {
+    return;
+  }
+  definitions_.emplace(kernel_);
+  for (const InstructionUses& uses : kernel_.uses) {
+    for (const RegisterUse& use : uses.reads) {
+      readers_.emplace(use.slot, &uses);
+    }
+    if (uses.guard) {
+      readers_.emplace(uses.guard->slot, &uses);
     }
   }
+}
+
+bool VolatileReads::takes_lock(const Op& store) {
+  index_registers();
+  const auto [answer, is_new] = lock_stores_.try_emplace(store.origin);
+  if (is_new) {
+    const InstructionUses& uses = kernel_.uses[store.origin];
+    answer->second = follows_poll(uses) && is_taken_back(uses);
+  }
+  return answer->second;
+}
+
+bool VolatileReads::has_same_address(const InstructionUses& a, const InstructionUses& b) const {
+  return a.end_op != 0 && a.is(Category::Store, Category::Load, Category::Atomic) &&
+         definitions_->op_of(a).offset == definitions_->op_of(b).offset && base_of(a) == base_of(b);
+}
+
+bool VolatileReads::follows_poll(const InstructionUses& store) const {
+  constexpr std::size_t max_distance = 16;
+  const std::size_t number = definitions_->op_of(store).origin;
+  std::uint32_t loop_start = UINT32_MAX;
+  for (std::size_t back = 1; back <= std::min(number, max_distance); ++back) {
+    const InstructionUses& uses = kernel_.uses[number - back];
+    if (has_same_address(uses, store)) {
+      return uses.is(Category::Load) && loop_start <= uses.first_op;
+    }
+    if (uses.is(Category::Barrier, Category::Atomic)) {
+      return false;
+    }
+    if (uses.end_op != 0 && definitions_->op_of(uses).flow == Flow::Branch) {
+      loop_start = std::min(loop_start, definitions_->op_of(uses).target);
+    }
+  }
+  return false;
+}
+
+bool VolatileReads::is_taken_back(const InstructionUses& store) const {
+  const auto stored_by = [&](const InstructionUses& uses) {
+    return definitions_->constant_in(uses, definitions_->op_of(uses).slots[1], 1);
+  };
+  const auto later = std::span(kernel_.uses).subspan(definitions_->op_of(store).origin + 1);
+  const auto next = std::ranges::find_if(
+      later, [&](const InstructionUses& uses) { return has_same_address(uses, store); });
+  return next != later.end() && next->is(Category::Store) && stored_by(store) && stored_by(*next) &&
+         stored_by(store) != stored_by(*next);
+}
+
+bool VolatileReads::fetches_data(const Op& load, bool is_global) {
+  index_registers();
   const auto [answer, is_new] = answers_.try_emplace({load.origin, is_global});
   if (is_new) {
     answer->second = is_only_stored(kernel_.uses[load.origin], is_global) ||
@@ -84,8 +134,7 @@ bool VolatileReads::starts_update(const InstructionUses& load) const {
         (later.flow == Flow::Branch && later.target <= load.first_op)) {
       return false;
     }
-    if (!uses.is(Category::Store, Category::Load) || later.offset != op.offset ||
-        base_of(uses) != base_of(load)) {
+    if (!has_same_address(uses, load)) {
       continue;
     }
     if (uses.is(Category::Store)) {

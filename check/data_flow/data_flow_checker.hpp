@@ -52,6 +52,7 @@ class DataFlowChecker {
   Bounds& bounds() { return bounds_; }
   UnwrittenReads& unwritten() { return unwritten_; }
   std::vector<ByteRange> still_unwritten(std::uint64_t buffer) const;
+  std::vector<ByteRange> still_unwritten_in_heap(std::uint64_t allocation) const;
 
  private:
   struct Block {

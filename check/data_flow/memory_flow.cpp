@@ -378,6 +378,12 @@ void DataFlowChecker::on(const LaunchEnd& end) {
   }
 }
 
+std::vector<ByteRange> DataFlowChecker::still_unwritten_in_heap(std::uint64_t allocation) const {
+  const std::optional<BufferView> buffer = context_.launch.memory.find(allocation);
+  const bool is_untouched = buffer && !buffers_.all().contains(allocation);
+  return is_untouched ? std::vector<ByteRange>{{0, buffer->size}} : still_unwritten(allocation);
+}
+
 std::vector<ByteRange> DataFlowChecker::still_unwritten(std::uint64_t buffer) const {
   const auto found = buffers_.all().find(buffer);
   return found == buffers_.all().end() ? std::vector<ByteRange>{} : found->second.still_unwritten();

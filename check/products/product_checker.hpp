@@ -6,7 +6,7 @@
 
 namespace ptxstep::ptx {
 
-/// Finds reads of the accumulators of a wgmma that has not been waited for.
+/// Finds accesses to the registers of a wgmma that has not been waited for.
 class ProductChecker {
  public:
   explicit ProductChecker(Context& context);
@@ -24,6 +24,8 @@ class ProductChecker {
   struct Result {
     std::uint32_t group = 0;  ///< Groups count from 1.
     Pc product = 0;
+    bool was_copied = false;  ///< Then another register stands for the accumulator.
+    bool is_factor = false;   ///< The product only reads it.
   };
   struct WarpProducts {
     std::vector<Result> registers;
@@ -34,7 +36,10 @@ class ProductChecker {
 
   WarpProducts* products_at(const WarpStep& step, Asynchrony kind);
   void check(const InstructionStart& start);
-  void report(const WarpStep& step, const ShadowedRegister& used, Pc product);
+  /// Returns what the instruction's results take over from its sources.
+  Result check_sources(const InstructionStart& start, WarpProducts& warp);
+  void report(const WarpStep& step, std::string_view access, const ShadowedRegister& used,
+              const Result& held);
 
   FindingLog& log_;
   const Rules* rules_;

@@ -31,7 +31,8 @@ void AccessRecorder::add(const MemoryAccess& event, LaneMask lanes, bool precede
                     (event.semantics.is_implicit || event.semantics.scope == MemoryScope::Gpu),
                 event.semantics.is_noncoherent,
                 precedes_wait,
-                follows_trigger};
+                follows_trigger,
+                event.step.pc};
     accesses.place.block = accesses.place.thread = std::nullopt;
   }
   for (const unsigned lane : Lanes(lanes)) {

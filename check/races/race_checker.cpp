@@ -235,22 +235,10 @@ inline AccessHistory& RaceChecker::history_of(const MemoryAccess& event) {
   });
 }
 
-void RaceChecker::on(const MemoryAccess& event) {
-  if (!event.is_global() && !event.is_shared()) {
-    return;
-  }
-  ordering_.on(event);
-  if (event.semantics.polls) {
-    reporter_.note_poll(event.step);
-  }
-  lifetimes_.on(event);
-  const CheckedLaunch& launch = context_.launch;
-  LaneMask lanes = event.step.lanes & ~context_.blamed_lanes;
-  if (launch.records_accesses && event.is_global()) {
+[[gnu::always_inline]] inline void RaceChecker::check_access(const MemoryAccess& event,
+                                                             LaneMask lanes) {
+  if (context_.launch.records_accesses && event.is_global()) {
     recorder_.add(event, lanes);
-  }
-  if (launch.unused_lanes && !event.writes()) {
-    lanes &= ~launch.unused_lanes(event.step);
   }
   AccessHistory& history = history_of(event);
   history.has_been_written |= event.writes();
@@ -269,6 +257,43 @@ void RaceChecker::on(const MemoryAccess& event) {
   DeferredReads* deferred = is_blocks_own ? &blocks_[event.owner].deferred : nullptr;
   if (deferred == nullptr || !defer_read(event, lanes, *deferred)) {
     check_now(event, lanes, history, deferred);
+  }
+}
+
+void RaceChecker::on(const MemoryAccess& event) {
+  if (!event.is_global() && !event.is_shared()) {
+    return;
+  }
+  ordering_.on(event);
+  if (event.semantics.polls) {
+    reporter_.note_poll(event.step);
+  }
+  lifetimes_.on(event);
+  const LaneMask lanes = event.step.lanes & ~context_.blamed_lanes;
+  if (context_.launch.unused_lanes && !event.writes()) {
+    check_used_elements(event, lanes);
+  } else {
+    check_access(event, lanes);
+  }
+}
+
+[[gnu::noinline]] void RaceChecker::check_used_elements(const MemoryAccess& event, LaneMask lanes) {
+  const auto& unused_lanes = context_.launch.unused_lanes;
+  LaneMask in_part = 0;
+  for (unsigned element = 0; element < event.elements; ++element) {
+    in_part |= unused_lanes(event.step, element);
+  }
+  if (in_part == 0 || event.elements == 1) {
+    check_access(event, lanes & ~in_part);
+    return;
+  }
+  MemoryAccess part = event;
+  part.elements = 1;
+  part.is_consecutive = false;
+  part.length = event.length / event.elements;
+  for (unsigned element = 0; element < event.elements; ++element) {
+    check_access(part, lanes & ~unused_lanes(event.step, element));
+    part.first_offset += part.length;
   }
 }
 

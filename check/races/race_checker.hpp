@@ -85,6 +85,8 @@ class RaceChecker {
   AccessHistory& history_of(const MemoryAccess& event);
   ShadowAccess shadow_access_of(const MemoryAccess& event) const;
   bool may_overlap(const ShadowAccess& a, const ShadowAccess& b) const;
+  void check_access(const MemoryAccess& event, LaneMask lanes);
+  void check_used_elements(const MemoryAccess& event, LaneMask lanes);
   bool defer_read(const MemoryAccess& event, LaneMask lanes, DeferredReads& deferred);
   void check_now(const MemoryAccess& event, LaneMask lanes, AccessHistory& shadow,
                  DeferredReads* deferred);

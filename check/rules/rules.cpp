@@ -116,11 +116,12 @@ void describe_ordering(Rule& rule) {
       .is_implicit = rule.kind == Rule::Kind::Other,
       .is_on_mbarrier = operation.is(Category::Mbarrier),
       .is_noncoherent =
-          rule.has(Modifier::Nc) || operation.is(Opcode::Ldu, Opcode::Tex, Opcode::Tld4)};
+          rule.has(Modifier::Nc) || operation.is(Opcode::Ldu, Opcode::Tex, Opcode::Tld4),
+      .frees = rule.has(Modifier::Dealloc)};
   rule.is_aligned = operation.is(Opcode::Bar) || rule.has(Modifier::Aligned);
   rule.addresses_tensor = rule.has(Modifier::Tensor);
   rule.moves_matrix = rule.kind == Rule::Kind::Matrix && !rule.addresses.empty();
-  rule.orders_lanes = operation.is_proxy_fence() || rule.moves_matrix ||
+  rule.orders_lanes = operation.is_proxy_fence() || rule.moves_matrix || rule.semantics.frees ||
                       operation.is(Opcode::Griddepcontrol) || rule.has(Modifier::CpFenceproxy) ||
                       is_among(rule.kind, {Rule::Kind::Fence, Rule::Kind::WarpBarrier});
 }

@@ -10,6 +10,8 @@
 #include "harness/cpu/launch_checker.hpp"
 #include "harness/launch/signature.hpp"
 #include "harness/launch/tensor_findings.hpp"
+#include "ptx/container/elf.hpp"
+#include "ptx/container/image.hpp"
 #include "ptx/exec/program/lowered_kernel.hpp"
 #include "snapshot/model/cut.hpp"
 
@@ -44,6 +46,24 @@ void check_target(const ptx::Module& module, const Code& code, int architecture)
   }
 }
 
+/// Only machine code says how many registers a thread has. Returns 0 if there is none for the GPU.
+std::uint32_t registers_of(const Launch& launch, int architecture) {
+  for (const Bytes& cubin : ptx::cubins_in(launch.code->binary.read_all(), architecture)) {
+    for (const ptx::KernelInfo& kernel : ptx::describe_image(cubin, architecture).kernels) {
+      if (kernel.name == launch.kernel && ptx::elf_architecture(cubin) == architecture) {
+        return kernel.registers;
+      }
+    }
+  }
+  return 0;
+}
+
+/// A multiprocessor has four register files, and each holds a quarter of a block's warps.
+std::uint64_t max_registers_for(const Dim3& block) {
+  constexpr std::uint64_t for_each_lane = 512;
+  return align_down(for_each_lane / divide_up(block.volume(), 4 * ptx::warp_size), 8);
+}
+
 class CpuDevice final : public Device {
  public:
   explicit CpuDevice(const DeviceOptions& options) {
@@ -70,7 +90,7 @@ class CpuDevice final : public Device {
 
   void check(const Launch& launch) override {
     check_target(ModuleFacts::of(launch.code)->module(), *launch.code, info_.architecture);
-    program_for(on_chosen_model(launch));
+    check_registers(launch, program_for(on_chosen_model(launch)));
   }
 
   bool runs_checkers() const override { return checker_.has_value(); }
@@ -119,6 +139,29 @@ class CpuDevice final : public Device {
   }
 
  private:
+  /// A -G build takes more registers, but is often made only to be looked into.
+  void check_registers(const Launch& launch, const ptx::Program& program) {
+    constexpr std::uint64_t max_of_any_kernel = 255;
+    const Dim3& block = launch.shape.block;
+    if (!launch.code->source || !launch.code->has_binary() || block.volume() == 0 ||
+        block.volume() > 1024 || max_registers_for(block) >= max_of_any_kernel ||
+        ModuleFacts::of(launch.code)->module().is_debug) {
+      return;
+    }
+    const int architecture = program.lowered().model->architecture;
+    const auto [entry, is_new] = registers_.try_emplace(&program);
+    if (is_new) {
+      entry->second = registers_of(launch, architecture);
+    }
+    if (entry->second > max_registers_for(block)) {
+      throw InputError(
+          "{} uses {} registers for each thread, but on sm_{} a block of {} threads can have at "
+          "most {}; use a smaller block, or __launch_bounds__",
+          display_name(launch.kernel), entry->second, architecture, block.volume(),
+          max_registers_for(block));
+    }
+  }
+
   Launch on_chosen_model(Launch launch) const {
     if (info_.architecture != 0 && info_.architecture != launch.recorded_architecture) {
       launch.recorded_architecture = info_.architecture;
@@ -202,6 +245,7 @@ class CpuDevice final : public Device {
   ptx::RunOptions options_;
   std::optional<LaunchChecker> checker_;
   std::map<std::tuple<std::shared_ptr<const Code>, std::string, int>, ptx::Program> programs_;
+  std::map<const ptx::Program*, std::uint32_t> registers_;
 };
 
 }  // namespace

@@ -21,11 +21,6 @@ void note_what_is_not_known(const Launch& launch, Outcome& outcome) {
         "a capture does not know which of a buffer's bytes were never written, so reads of those "
         "are not checked");
   }
-  if (std::ranges::count(launch.buffers, MemoryKind::Heap, &Buffer::kind) != 0) {
-    outcome.caveats.emplace_back(
-        "memory that an earlier launch got from malloc counts as written, so reads of what that "
-        "launch left unwritten are not checked");
-  }
   const auto is_pooled = [&](const ParameterPointer& pointer) {
     const Buffer& buffer = launch.buffers[pointer.target.buffer];
     return buffer.bounds == Bounds::Allocation &&
@@ -37,6 +32,21 @@ void note_what_is_not_known(const Launch& launch, Outcome& outcome) {
         "buffer can only be suspected; capture's --exact-bounds gives each its own");
   }
   note_unchecked_views(launch, outcome);
+}
+
+LaunchRaces::Rerun rerun_of(const ptx::Program& program, const ptx::LaunchInput& input,
+                            const std::vector<ptx::CheckedRegion>& regions,
+                            const ptx::CheckSettings& settings, const ptx::RunOptions& options) {
+  return [=, &program, parameters = to_bytes(input.parameters),
+          textures = std::vector(input.textures.begin(), input.textures.end())](
+             const std::set<ptx::Pc>& racing_loads) {
+    ptx::LaunchInput kept = input;
+    kept.parameters = parameters;
+    kept.textures = textures;
+    ptx::CheckSettings with_loads = settings;
+    with_loads.racing_loads = racing_loads;
+    return ptx::check(program, kept, regions, with_loads, options).accesses;
+  };
 }
 
 }  // namespace
@@ -66,7 +76,7 @@ std::vector<DeviceAddress> LaunchChecker::landmarks_for(const Launch& launch) co
 
 std::vector<ByteRange> LaunchChecker::unwritten_in(const Launch& launch,
                                                    const Buffer& buffer) const {
-  if (!buffer.poisoned) {
+  if (buffer.kind == MemoryKind::Heap ? !histories_.contains(buffer.address) : !buffer.poisoned) {
     return {};
   }
   if (launch.cut) {
@@ -79,6 +89,31 @@ std::vector<ByteRange> LaunchChecker::unwritten_in(const Launch& launch,
   const History& history = found->second;
   const bool is_repeated = buffer.contents == history.before && buffer.contents != history.after;
   return is_repeated ? history.unwritten_before : history.unwritten_after;
+}
+
+/// Skipped blocks might have written the rest, so after a partial run nothing is unwritten.
+void LaunchChecker::remember_unwritten(const Launch& launch,
+                                       const std::vector<ptx::CheckedRegion>& regions,
+                                       const ptx::CheckResult& result, bool is_whole) {
+  std::set<DeviceAddress> inherited;
+  for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
+    const Buffer& buffer = launch.buffers[i];
+    const bool is_heap = buffer.kind == MemoryKind::Heap;
+    if (is_heap) {
+      inherited.insert(buffer.address);
+    }
+    if (buffer.poisoned || (is_heap && histories_.contains(buffer.address) &&
+                            !result.memory->heap().was_freed(buffer.address.value))) {
+      histories_[buffer.address] = {buffer.contents, result.memory->contents(i),
+                                    regions[i].unwritten,
+                                    is_whole ? result.unwritten[i] : std::vector<ByteRange>{}};
+    }
+  }
+  for (const auto& [address, unwritten] : result.unwritten_in_heap) {
+    if (is_whole && !inherited.contains({address})) {
+      histories_[{address}] = {.unwritten_after = unwritten};
+    }
+  }
 }
 
 ptx::CheckResult LaunchChecker::run(const ptx::Program& program, const Launch& launch,
@@ -108,18 +143,19 @@ ptx::CheckResult LaunchChecker::run(const ptx::Program& program, const Launch& l
   }
   debug_builds_.check(launch, {program, input, regions, options, result}, outcome);
   if (settings.records_accesses) {
-    races_.check(launch, std::move(result.accesses), outcome);
+    races_.check(launch, std::move(result.accesses),
+                 rerun_of(program, input, regions, settings, options), outcome);
   }
   outcome.footprints = result.footprints;
   report_stores_past_views(launch, outcome);
-  for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
-    if (const Buffer& buffer = launch.buffers[i]; buffer.poisoned) {
-      // Skipped blocks might have written the rest, so after a partial run nothing is unwritten.
-      histories_[buffer.address] = {
-          buffer.contents, result.memory->contents(i), regions[i].unwritten,
-          options.blocks.empty() ? result.unwritten[i] : std::vector<ByteRange>{}};
-    }
+  if (std::ranges::any_of(launch.buffers, [&](const Buffer& buffer) {
+        return buffer.kind == MemoryKind::Heap && !histories_.contains(buffer.address);
+      })) {
+    outcome.caveats.emplace_back(
+        "the launch that got memory from malloc was not checked, so reads of what it left "
+        "unwritten are not either");
   }
+  remember_unwritten(launch, regions, result, options.blocks.empty());
   note_what_is_not_known(launch, outcome);
   if (result.has_harmless_branches) {
     outcome.caveats.emplace_back(

@@ -32,6 +32,8 @@ class LaunchChecker {
   };
 
   std::vector<ByteRange> unwritten_in(const Launch& launch, const Buffer& buffer) const;
+  void remember_unwritten(const Launch& launch, const std::vector<ptx::CheckedRegion>& regions,
+                          const ptx::CheckResult& result, bool is_whole);
   std::vector<DeviceAddress> landmarks_for(const Launch& launch) const;
 
   bool is_strict_;

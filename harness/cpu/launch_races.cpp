@@ -50,6 +50,40 @@ bool writes_pinned_memory(const Launch& launch, const ptx::LaunchAccesses& acces
   });
 }
 
+struct RacingPair {
+  const InstructionAccesses* earlier = nullptr;
+  const InstructionAccesses* later = nullptr;
+  DeviceAddress address;
+};
+
+std::vector<RacingPair> racing_pairs(const ptx::LaunchAccesses& earlier,
+                                     const ptx::LaunchAccesses& later, bool is_dependency) {
+  std::vector<RacingPair> pairs;
+  for (const InstructionAccesses& mine : later.instructions) {
+    for (const InstructionAccesses& theirs : earlier.instructions) {
+      const bool may_race = (mine.writes || theirs.writes) &&
+                            !(mine.is_strong && theirs.is_strong) &&
+                            (!is_dependency || escapes_dependency(theirs, mine));
+      if (const RangeSet both = may_race ? mine.addresses & theirs.addresses : RangeSet();
+          !both.is_empty()) {
+        pairs.push_back({&theirs, &mine, {both.ranges().front().begin}});
+      }
+    }
+  }
+  return pairs;
+}
+
+std::set<ptx::Pc> loads_among(const std::vector<RacingPair>& pairs,
+                              const InstructionAccesses* RacingPair::* side) {
+  std::set<ptx::Pc> loads;
+  for (const RacingPair& pair : pairs) {
+    if (!(pair.*side)->writes) {
+      loads.insert((pair.*side)->pc);
+    }
+  }
+  return loads;
+}
+
 }  // namespace
 
 std::vector<std::uint64_t> LaunchRaces::positions_beside(const LaunchOrder& order) const {
@@ -91,23 +125,42 @@ bool LaunchRaces::may_overlap(const Launch& launch) const {
          found->second.order == launch.order;
 }
 
-void LaunchRaces::check(const Launch& launch, ptx::LaunchAccesses accesses, Outcome& outcome) {
+void LaunchRaces::check(const Launch& launch, ptx::LaunchAccesses accesses, Rerun rerun,
+                        Outcome& outcome) {
   Planned& own = launches_.at(launch.order.position);
   own.writes_to_host = writes_pinned_memory(launch, accesses);
   own.accesses = std::move(accesses);
+  own.rerun = std::move(rerun);
+  own.examined_loads.clear();
+  // Each holds its launch's inputs in memory.
+  constexpr std::size_t max_reruns = 16;
+  std::erase(with_reruns_, launch.order.position);
+  with_reruns_.push_back(launch.order.position);
+  if (with_reruns_.size() > max_reruns) {
+    launches_.at(with_reruns_.front()).rerun = {};
+    with_reruns_.pop_front();
+  }
   for (const Planned* link = primary_of(own); link != nullptr; link = primary_of(*link)) {
-    compare(launch, *link, true, outcome);
+    compare(launch, link->order.position, true, outcome);
     if (!link->accesses || !link->accesses->triggers_before_wait) {
       break;
     }
   }
   for (const std::uint64_t position : positions_beside(launch.order)) {
-    compare(launch, launches_.at(position), false, outcome);
+    compare(launch, position, false, outcome);
   }
 }
 
-void LaunchRaces::compare(const Launch& launch, const Planned& other, bool is_dependency,
-                          Outcome& outcome) const {
+void LaunchRaces::drop_unused_loads(Planned& launch, const std::set<ptx::Pc>& racing) {
+  if (launch.rerun && !std::ranges::includes(launch.examined_loads, racing)) {
+    launch.examined_loads.insert(racing.begin(), racing.end());
+    launch.accesses = launch.rerun(launch.examined_loads);
+  }
+}
+
+void LaunchRaces::compare(const Launch& launch, std::uint64_t position, bool is_dependency,
+                          Outcome& outcome) {
+  Planned& other = launches_.at(position);
   const std::uint64_t earlier = other.number;
   if (!other.accesses) {
     const std::string caveat =
@@ -117,37 +170,36 @@ void LaunchRaces::compare(const Launch& launch, const Planned& other, bool is_de
     }
     return;
   }
-  const ptx::LaunchAccesses& own = launches_.at(launch.order.position).accesses.value();
-  const bool has_flags = other.writes_to_host || reads_flag_of(own, *other.accesses);
+  Planned& own = launches_.at(launch.order.position);
+  const auto find_pairs = [&] {
+    return racing_pairs(other.accesses.value(), own.accesses.value(), is_dependency);
+  };
+  const std::vector<RacingPair> suspects = find_pairs();
+  if (suspects.empty()) {
+    return;
+  }
+  if (other.writes_to_host || reads_flag_of(own.accesses.value(), *other.accesses)) {
+    outcome.caveats.push_back(
+        fmt::format("it may synchronise with launch {} through memory, so races between the two "
+                    "were not checked",
+                    earlier));
+    return;
+  }
+  const std::set<ptx::Pc> own_loads = loads_among(suspects, &RacingPair::later);
+  drop_unused_loads(other, loads_among(suspects, &RacingPair::earlier));
+  drop_unused_loads(own, own_loads);
   std::set<std::string> reported;
-  for (const InstructionAccesses& mine : own.instructions) {
-    for (const InstructionAccesses& theirs : other.accesses->instructions) {
-      const bool may_race = (mine.writes || theirs.writes) &&
-                            !(mine.is_strong && theirs.is_strong) &&
-                            (!is_dependency || escapes_dependency(theirs, mine));
-      const RangeSet both = may_race ? mine.addresses & theirs.addresses : RangeSet();
-      if (both.is_empty()) {
-        continue;
-      }
-      if (has_flags) {
-        outcome.caveats.push_back(fmt::format(
-            "it may synchronise with launch {} through memory, so races between the two "
-            "were not checked",
-            earlier));
-        return;
-      }
-      Finding race = mine.place;
-      race.address = DeviceAddress{both.ranges().front().begin};
-      locate_in_buffers(race, launch, 1);
-      race.other = theirs.place.place();
-      race.message =
-          fmt::format("this {} of {}[{}] races with the {} by launch {} ({}) at {}: {}",
-                      mine.writes ? "write" : "read", race.buffer, race.index.value_or(0),
-                      theirs.writes ? "write" : "read", earlier, other.kernel,
-                      name_place(theirs.place), what_is_lacking(mine, is_dependency));
-      if (reported.insert(race.buffer).second) {
-        outcome.findings.push_back(std::move(race));
-      }
+  for (const auto& [theirs, mine, address] : find_pairs()) {
+    Finding race = mine->place;
+    race.address = address;
+    locate_in_buffers(race, launch, 1);
+    race.other = theirs->place.place();
+    race.message = fmt::format("this {} of {}[{}] races with the {} by launch {} ({}) at {}: {}",
+                               mine->writes ? "write" : "read", race.buffer, race.index.value_or(0),
+                               theirs->writes ? "write" : "read", earlier, other.kernel,
+                               name_place(theirs->place), what_is_lacking(*mine, is_dependency));
+    if (reported.insert(race.buffer).second) {
+      outcome.findings.push_back(std::move(race));
     }
   }
 }

@@ -22,6 +22,7 @@ enum class KernelAttribute : std::uint8_t {
   MaxThreads = 0x05,
   RequiredBlock = 0x10,
   Parameter = 0x17,
+  RegisterCount = 0x2F,  ///< In the module's own section, after the index of a symbol.
   RequiredCluster = 0x3D,
   LargeParameter = 0x45,
   BlocksAreClusters = 0x5B,
@@ -38,20 +39,26 @@ void add_parameter(KernelInfo& kernel, ByteSpan record, bool is_large, std::size
   kernel.parameters[ordinal].size = is_large ? flags & 0xFFFF : flags >> 18;
 }
 
-void read_attributes(KernelInfo& kernel, ByteSpan section) {
+/// Calls `visit(attribute, record)` for each record of an .nv.info section.
+template <typename Visit>
+void for_each_attribute(ByteSpan section, std::string_view owner, const Visit& visit) {
   constexpr std::byte sized_format{4};
-  constexpr std::size_t record_size = 12;
   for (std::size_t at = 0; at + 4 <= section.size();) {
     const std::size_t size = section[at] == sized_format ? load<std::uint16_t>(section, at + 2) : 0;
     if (!fits_within(at + 4, size, section.size())) {
-      throw InputError("damaged cubin: an attribute of '{}' is cut short", printable(kernel.name));
+      throw InputError("damaged cubin: an attribute of '{}' is cut short", printable(owner));
     }
-    const auto attribute = static_cast<KernelAttribute>(section[at + 1]);
-    const ByteSpan record = section.subspan(at + 4, size);
+    visit(static_cast<KernelAttribute>(section[at + 1]), section.subspan(at + 4, size));
     at += 4 + size;
+  }
+}
+
+void read_attributes(KernelInfo& kernel, ByteSpan section) {
+  constexpr std::size_t record_size = 12;
+  for_each_attribute(section, kernel.name, [&](KernelAttribute attribute, ByteSpan record) {
     kernel.blocks_are_clusters |= attribute == KernelAttribute::BlocksAreClusters;
-    if (size != record_size) {
-      continue;
+    if (record.size() != record_size) {
+      return;
     }
     if (attribute == KernelAttribute::Parameter || attribute == KernelAttribute::LargeParameter) {
       add_parameter(kernel, record, attribute == KernelAttribute::LargeParameter,
@@ -63,7 +70,7 @@ void read_attributes(KernelInfo& kernel, ByteSpan section) {
     } else if (attribute == KernelAttribute::RequiredCluster) {
       kernel.required_cluster = load<Dim3>(record);
     }
-  }
+  });
 }
 
 /// An unaligned address has a relocation for each byte, of types 0x4C to 0x53, or 0x54 to 0x5B if
@@ -80,6 +87,8 @@ class CubinDescriber {
       constexpr std::string_view prefix = ".nv.info.";
       if (section.name.starts_with(prefix)) {
         attributes_[section.name.substr(prefix.size())] = section.bytes;
+      } else if (section.name == ".nv.info") {
+        read_register_counts(section.bytes);
       }
     }
   }
@@ -112,12 +121,22 @@ class CubinDescriber {
     return name == ".nv.global" || name == ".nv.global.init" || name == constant_section;
   }
 
+  void read_register_counts(ByteSpan section) {
+    for_each_attribute(section, ".nv.info", [&](KernelAttribute attribute, ByteSpan record) {
+      if (attribute == KernelAttribute::RegisterCount && record.size() == 8 &&
+          load<std::uint32_t>(record) < symbols_.size()) {
+        registers_[symbols_[load<std::uint32_t>(record)].name] = load<std::uint32_t>(record, 4);
+      }
+    });
+  }
+
   void add_function(const ElfSymbol& symbol) {
     if (symbol.section == SHN_UNDEF) {
       info_.external_functions.emplace_back(symbol.name);
     } else if ((symbol.other & kernel_symbol_flag) != 0) {
       KernelInfo& kernel = info_.kernels.emplace_back();
       kernel.name = symbol.name;
+      kernel.registers = registers_[symbol.name];
       read_attributes(kernel, std::exchange(attributes_[symbol.name], {}));
     }
   }
@@ -168,6 +187,7 @@ class CubinDescriber {
   std::vector<ElfSymbol> symbols_;
   std::uint64_t copy_budget_;  // Limits the bytes copied, since variables may overlap.
   std::map<std::string_view, ByteSpan> attributes_;
+  std::map<std::string_view, std::uint32_t> registers_;
   std::map<std::pair<std::uint32_t, std::uint64_t>, std::size_t> variable_at_;
   ModuleInfo info_;
 };

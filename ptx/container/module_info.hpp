@@ -27,6 +27,7 @@ struct KernelInfo {
   std::optional<Dim3> required_cluster;
   std::optional<std::uint64_t> max_threads;
   bool blocks_are_clusters = false;  ///< The grid that the driver is given counts clusters.
+  std::uint32_t registers = 0;       ///< For each thread. Known only for a cubin, not for PTX.
 };
 
 /// An 8-byte word of an initialiser that holds an address.

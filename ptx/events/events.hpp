@@ -50,6 +50,8 @@ struct AccessSemantics {
   bool is_on_mbarrier = false;  ///< It is the access of an `mbarrier` instruction.
   bool is_noncoherent = false;  ///< A load through the cache that does not see the launch's stores.
   bool frees = false;
+  /// A volatile store that follows a poll of its address, and that the thread later takes back.
+  bool takes_lock = false;
 };
 
 /// The values of a plain store: a register for each element of a vector.
@@ -151,6 +153,14 @@ struct DependencyWait {
 /// The block lets the launch that depends on this one begin.
 struct DependentsTrigger {
   WarpStep step;
+};
+
+/// A warp runs `setmaxnreg`. The event comes again if the warp has to wait.
+struct RegisterRequest {
+  WarpStep step;
+  std::uint32_t held = 0;  ///< For each thread.
+  std::uint32_t wanted = 0;
+  bool raises = false;  ///< The instruction is an `.inc`.
 };
 
 /// Any number that uniquely identifies an mbarrier, or the barrier of a cluster or a warpgroup.

@@ -7,6 +7,11 @@ from support.product import ROOT, buffers, verdicts
 SOURCE = """
 #define KERNEL(name) extern "C" __global__ void name(int* to, int* from)
 KERNEL(copy) { to[threadIdx.x] = from[threadIdx.x] + 1; }
+KERNEL(read_and_drop) {
+  int value;
+  asm volatile("ld.global.b32 %0, [%1];" : "=r"(value) : "l"(from + threadIdx.x));
+  to[threadIdx.x] = 1;
+}
 KERNEL(count) { atomicAdd(to, from[threadIdx.x]); }
 KERNEL(trigger_then_copy) {
   cudaTriggerProgrammaticLaunchCompletion();
@@ -85,6 +90,8 @@ CONTROLS = {
     "shared input": [launch("copy", "ba", stream=1), launch("copy", "ca", stream=2)],
     "atomics": [launch("count", "ba", stream=1), launch("count", "ba", stream=2)],
     "one waits for its block": [launch("trigger_then_copy", "ba"), early("wait_then_copy", "cb")],
+    "unused later": [launch("copy", "ba", stream=1), launch("read_and_drop", "cb", stream=2)],
+    "unused earlier": [launch("read_and_drop", "cb", stream=1), launch("copy", "ba", stream=2)],
     "reads have ended": [launch("copy", "ba"), early("copy", "ac")],
 }
 
@@ -128,6 +135,16 @@ def test_memory_from_malloc_lasts_until_it_is_freed(ptxstep):
     assert verdicts(ptxstep.json("replay", "s", "--launch", 1)) == ["same"]
     fault = ptxstep.finding("run", heap_spec(ptxstep, 64, takes=2))
     assert (fault["kind"], fault["launch"]) == ("out-of-bounds", 2)
+
+
+def test_what_malloc_left_unwritten_stays_so_for_later_launches(ptxstep):
+    spec = heap_spec(ptxstep, 64)
+    ptxstep.write("k.cu", HEAP_SOURCE.replace("*out = **row", "*out = (*row)[1]"))
+    ptxstep("run", spec, "-o", "s")
+    finding = the_finding(ptxstep, "run", spec)
+    assert (finding["kind"], finding["launch"]) == ("uninitialized", 1)
+    assert the_finding(ptxstep, "replay", "s")["kind"] == "uninitialized"
+    assert "unwritten are not either" in ptxstep("replay", "s", "--check", "--launch", 1).stdout
 
 
 def test_the_heap_has_a_gpus_size_unless_the_spec_raises_it(ptxstep):

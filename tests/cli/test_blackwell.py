@@ -210,3 +210,18 @@ def test_each_block_either_runs_or_is_cancelled_by_one_other(ptxstep, tries):
     got = ptxstep.outputs("run", spec)["data"].reshape(8, 32, 4)
     assert list(got[1:, 1, 0]) == [1] * 7
     assert got[:, 0, 0].sum() >= 3
+
+
+@pytest.mark.parametrize(("barrier", "status"), [("bar.sync 0;", 0), ("", 1)])
+def test_tensor_memory_is_freed_only_after_other_warps_have_read_it(ptxstep, barrier, status):
+    body = f"""
+        setp.lt.u32 %p, %t, 32;
+        @%p tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [slot], 32;
+        bar.sync 0; ld.shared.b32 %tmem, [slot];
+        and.b32 %i, %t, 32; mad.lo.u32 %i, %i, 65536, %tmem;
+        tcgen05.st.sync.aligned.32x32b.x1.b32 [%i], {{%a0}}; {WAIT} bar.sync 0;
+        tcgen05.ld.sync.aligned.32x32b.x1.b32 {{%d0}}, [%i]; {barrier}
+        @!%p {FREE}"""
+    spec = spec_of(ptxstep, body, np.zeros((64, 4), np.uint32), grid=1, block=64)
+    found = ptxstep.json("run", spec, "--check", status=status)["findings"]
+    assert ["this free of tensor memory" in each["message"] for each in found] == [True] * status

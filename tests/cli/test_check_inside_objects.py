@@ -35,6 +35,8 @@ OTHER_BUILDS = (["--option=-G"], ["--model", "sm_100"])
         ("shared_member", "out-of-bounds", "weights[4], just past its end"),
         ("local_array", "out-of-bounds", "first[4], just past its end"),
         ("carved", "out-of-bounds", "keys[4] run 4 B into values"),
+        ("carved_by_name", "out-of-bounds", "arena[4] run 4 B into values"),
+        ("carved_twice", "out-of-bounds", "store to weights overwrites values of keys"),
         ("overflow", "overflow", "overflows a signed integer, and the value reaches out[1]"),
         ("widened", "overflow", "overflows a signed integer"),
         ("division", "arithmetic", "divides by zero, and the value reaches out[0]"),
@@ -44,7 +46,7 @@ def test_a_fault_and_its_control(ptxstep, kernel, kind, words, options):
     first = findings(ptxstep, *run_of(ptxstep, kernel, 5), *options)[0]
     assert (first["kind"], first["line"]) == (kind, line_of("inside_objects.cu", kernel))
     assert words in first["message"]
-    assert first.get("suspicion", False) == (kernel == "carved")
+    assert first.get("suspicion", False) == kernel.startswith("carved")
     assert_clean(ptxstep, *run_of(ptxstep, kernel, 4), *options)
 
 
@@ -54,6 +56,7 @@ def test_a_fault_and_its_control(ptxstep, kernel, kind, words, options):
         "whole_struct_as_words",
         "rows_as_one_array",
         "part_of_an_arena",
+        "cleared_by_another_name",
         "unsigned_hashes",
         "unused_quotient",
         "hidden_casts",

@@ -144,6 +144,10 @@ PAIR = {"grid": 2, "cluster": 2}
         ("relaxed_wait", "no barrier or fence", {}),
         ("used_by_duplicates", "no barrier or fence", {}),
         ("sums_in_flight", "no wgmma.wait_group", {}),
+        ("sums_overwritten", "this write of the register", {}),
+        ("factor_overwritten", "which reads it", {}),
+        ("volatile_lock", "takes the lock out[0]", {"block": 1, "grid": 3}),
+        ("part_of_vector", "out[1]", {}),
     ],
 )
 def test_a_race_and_its_control(ptxstep, kernel, reason, fields):

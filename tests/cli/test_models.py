@@ -88,3 +88,44 @@ def test_setmaxnreg_waits_for_registers_that_the_block_has(ptxstep, given_up, st
     words = ["run", ptxstep.write("roles.ptx", ptx), "--grid", 1, "--block", 384]
     found = ptxstep.json(*words, status=status)["findings"]
     assert [(each["kind"], each["ptx_line"]) for each in found] == [("barrier", 9)] * status
+
+
+@pytest.mark.parametrize(
+    ("guard", "request_", "words"),
+    [
+        ("128", "dec.sync.aligned.u32 40", None),
+        ("128", "inc.sync.aligned.u32 40", "would lower the warp's registers from 128 to 40"),
+        ("128", "dec.sync.aligned.u32 200", "would raise"),
+        ("64", "dec.sync.aligned.u32 40", "only 2 of 4 asked for 40"),
+    ],
+)
+def test_setmaxnreg_goes_its_own_way_in_a_whole_warpgroup(ptxstep, guard, request_, words):
+    ptx = f"""
+        .version 8.0
+        .target sm_90a
+        .address_size 64
+        .entry roles() .maxnreg 128 {{
+          .reg .b32 %t; .reg .pred %asks;
+          mov.u32 %t, %tid.x; setp.lt.u32 %asks, %t, {guard};
+          @%asks setmaxnreg.{request_};
+        }}"""
+    command = ["run", ptxstep.write("roles.ptx", ptx), "--grid", 2, "--block", 256, "--check"]
+    found = ptxstep.json(*command, status=1 if words else 0)["findings"]
+    assert [words in each["message"] for each in found] == ([True] if words else [])
+
+
+HUNGRY = """extern "C" __global__ void BOUNDS hungry(volatile float* x) {
+  float held[100];
+  _Pragma("unroll") for (int i = 0; i < 100; ++i) held[i] = x[i];
+  _Pragma("unroll") for (int i = 0; i < 100; ++i) x[i] = held[99 - i];
+}"""
+
+
+def test_a_block_that_needs_more_registers_than_a_gpu_has_is_refused(ptxstep):
+    def run(block):
+        fields = {"block": block, "buffers": {"x": zeros("f32", 100)}, "args": buffers("x")}
+        return ["run", ptxstep.spec(HUNGRY, **fields)]
+
+    assert "1024 threads can have at most 64" in ptxstep.error(*run(1024), "-DBOUNDS=")
+    ptxstep(*run(512), "-DBOUNDS=")
+    ptxstep(*run(1024), "-DBOUNDS=__launch_bounds__(1024)")

@@ -90,6 +90,9 @@ void lower_wgmma_wait(Decoder& d) {
 
 void run_setmaxnreg(const Op& op, Warp& warp, LaneMask lanes) {
   require_whole_warp(op, warp, lanes);
+  if (Observer* observer = observer_of(warp)) {
+    observer->request_registers({op, warp, 0}, op.target);
+  }
   warp.set_predicate(op.slots[0], lanes, try_to_set_register_count(warp, op.target) ? 0 : lanes);
 }
 

@@ -71,6 +71,9 @@ class Observer {
   virtual void signal_when_done(const Site& /*site*/, Asynchrony /*kind*/,
                                 const void* /*barrier*/) {}
 
+  /// Called before the warp asks for `count` registers for each thread.
+  virtual void request_registers(const Site& /*site*/, std::uint32_t /*count*/) {}
+
   /// Describes what a hung thread is polling, if anything. May move `hang` to the polling line.
   virtual std::string describe_polling(const Site& /*site*/, Finding* /*hang*/) { return {}; }
 };

@@ -81,6 +81,11 @@ void deallocate(const Site& site, TensorCell first, std::uint32_t count) {
                             "all allocated",
                             count, first.column));
   }
+  // Another block may get these columns at once, so freeing them counts as writing to them.
+  for (std::uint32_t column = 0; column < count && observer_of(site.warp) != nullptr; ++column) {
+    locate_cells(site, block, {AccessKind::Store, Space::Shared, tensor_cell_bytes},
+                 {0, first.column + column}, tensor_memory_lanes);
+  }
   block.resources.allocated_columns &= ~freed;
   wake_resource_waiters(block);
 }

@@ -58,6 +58,39 @@ KERNEL(carved) {
   }
 }
 
+KERNEL(carved_by_name) {
+  extern __shared__ int arena[];
+  int* values = arena + 4;
+  for (int i = 0; i < n; ++i) {
+    arena[i] = i;  // carved_by_name
+  }
+  for (int i = 0; i < 4; ++i) {
+    values[i] = 7;
+  }
+  for (int i = 0; i < n; ++i) {
+    out[i] = arena[i] + values[i % 4];
+  }
+}
+
+KERNEL(carved_twice) {
+  extern __shared__ int keys[];
+  extern __shared__ float weights[];
+  keys[0] = n;
+  if (n == 4) {
+    out[1] = keys[0];
+  }
+  weights[0] = 0.5f;  // carved_twice
+  out[0] = keys[0];
+}
+
+KERNEL(cleared_by_another_name) {
+  extern __shared__ int words[];
+  extern __shared__ float sums[];
+  words[0] = words[1] = 0;
+  sums[0] = n;
+  out[0] = words[0] + words[1];
+}
+
 KERNEL(overflow) {
   const int pages = out[0] + n;
   out[1] = pages * 500000000;  // overflow

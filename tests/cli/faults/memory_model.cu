@@ -156,6 +156,32 @@ KERNEL(volatile_cursor) {
   out[1 + place] = in[blockIdx.x];
 }
 
+KERNEL(volatile_lock) {
+  volatile int* lock = out;
+#if RIGHT
+  while (atomicCAS(out, 0, 1) != 0) {
+  }
+#else
+  while (*lock != 0) {
+  }
+  *lock = 1;  // volatile_lock
+#endif
+  __threadfence();
+  out[1] += in[blockIdx.x];
+  __threadfence();
+  *lock = 0;
+}
+
+KERNEL(part_of_vector) {
+  int first, second;
+  if (threadIdx.x == 0) {
+    PTX("ld.v2.b32 {%0, %1}, [%2];" : "=r"(first), "=r"(second) : "l"(out));  // part_of_vector
+    out[8] = RIGHT ? first : second;
+  } else if (threadIdx.x == 32) {
+    out[1] = in[0];
+  }
+}
+
 KERNEL(free_beside_reader) {
   __shared__ int* table;
   if (threadIdx.x == 0) {
@@ -269,6 +295,49 @@ KERNEL(sums_in_flight) {
   PTX("wgmma.wait_group.sync.aligned 1;" : "+f"(sums[0][0]), "+f"(sums[1][0]) :);
   out[threadIdx.x] = sums[RIGHT ? 0 : 1][0];  // sums_in_flight
   PTX("wgmma.wait_group.sync.aligned 0;" ::);
+}
+
+/// Multiplies A, of which each register holds `a`, by a matrix of ones.
+struct Product {
+  __device__ Product() {
+    __shared__ alignas(128) int ones[128];
+    ones[threadIdx.x] = 0x3C003C00;
+    proxy_fence();
+    __syncthreads();
+    matrix = shared_address(ones) >> 4 | 8ull << 16 | 16ull << 32;
+  }
+  __device__ void start(int a) {
+    PTX("wgmma.fence.sync.aligned; wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16"
+        "{%0, %1, %2, %3}, {%4, %4, %4, %4}, %5, 1, 1, 1, 0; wgmma.commit_group.sync.aligned;"
+        : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3]) : "r"(a), "l"(matrix));
+  }
+  template <int pending>
+  __device__ void wait() {
+    PTX("wgmma.wait_group.sync.aligned %1;" : "+f"(d[0]) : "n"(pending));
+  }
+
+  unsigned long long matrix;
+  float d[4] = {};
+};
+
+KERNEL(sums_overwritten) {
+  Product product;
+  product.start(in[0]);
+  product.wait<RIGHT ? 0 : 1>();
+  PTX("mov.f32 %0, 1.0;" : "+f"(product.d[0]) :);  // sums_overwritten
+  product.wait<0>();
+  out[threadIdx.x] = product.d[0];
+}
+
+KERNEL(factor_overwritten) {
+  Product product;
+#pragma unroll 1
+  for (int i = 0; i < in[2]; ++i) {
+    product.start(in[i]);  // factor_overwritten
+    product.wait<RIGHT ? 0 : 1>();
+  }
+  product.wait<0>();
+  out[threadIdx.x] = product.d[0];
 }
 
 KERNEL(equal_stores) {
