@@ -61,7 +61,7 @@ void diagnose_headers(Diagnoses& found, const Nvrtc& nvrtc) {
   if (version / 1000 != nvrtc.version() / 1000) {
     found.push_back(
         {"headers", Health::Broken,
-         fmt::format("CUDA {} in {}, which does not go with NVRTC {}", cuda_version_text(version),
+         fmt::format("CUDA {} in {}, which does not match NVRTC {}", cuda_version_text(version),
                      folders, cuda_version_text(nvrtc.version()))});
   } else if (!missing.empty()) {
     found.push_back({"headers", Health::Missing,
@@ -82,7 +82,7 @@ bool diagnose_compiler(Diagnoses& found, int driver_cuda) {
          fmt::format(
              "{} at {}{}", cuda_version_text(nvrtc.version()), nvrtc.path().string(),
              is_newer
-                 ? "; newer than the driver, which will take its cubins at best, and not its PTX"
+                 ? "; newer than the driver, which will refuse its PTX and may refuse its cubins"
                  : "")});
     diagnose_headers(found, nvrtc);
     return true;

@@ -289,12 +289,14 @@ void GraphReader::read_action(GraphNode& node, CUgraphNodeType type) {
           FreeMemory{{get_from_node<CUdeviceptr>(node, cuda.cuGraphMemFreeNodeGetParams)}};
       break;
     case CU_GRAPH_NODE_TYPE_CONDITIONAL:
-      throw UnsupportedError("it has a conditional node, whose course only the GPU knows");
+      throw UnsupportedError(
+          "it has a conditional node, and only the GPU knows which path that takes");
     case CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL:
     case CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT:
       throw UnsupportedError("it has a node for another API's semaphores");
     default:
-      throw UnsupportedError("it has a node of type {}, which is new", static_cast<int>(type));
+      throw UnsupportedError("it has a node of type {}, which this ptxstep does not know",
+                             static_cast<int>(type));
   }
 }
 

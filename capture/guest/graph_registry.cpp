@@ -109,7 +109,7 @@ void GraphRegistry::change(CUgraphExec executable, CUgraphNode node, CUcontext c
   const auto found = std::ranges::find(graph->nodes, node, &GraphNode::handle);
   try {
     if (found == graph->nodes.end()) {
-      throw UnsupportedError("a node was changed that it was not seen to have");
+      throw UnsupportedError("the program changed a node that ptxstep had not seen in it");
     }
     const RelaxedCapture relaxed;
     GraphReader reader(*graph, code_, memory_, streams_, current);

@@ -59,10 +59,10 @@ std::string obstacle_to_running(const Graph& graph, const GpuStream& stream) {
     return graph.obstacle;
   }
   if (graph.context != nullptr && graph.context != stream.context) {
-    return "it was launched in another context than its own";
+    return "it was launched in a different context from the one that created it";
   }
   if (!graph.lasting_allocations.empty() && !graph.foreign_frees.empty()) {
-    return "it frees another graph's allocations, and makes some that outlive it";
+    return "it both frees another graph's allocations and makes allocations that outlive it";
   }
   for (const GraphNode& node : graph.nodes) {
     const bool has_effect_of_its_own = std::holds_alternative<CUDA_HOST_NODE_PARAMS>(node.action) ||
@@ -79,7 +79,7 @@ std::string obstacle_to_running(const Graph& graph, const GpuStream& stream) {
   }
   return Subscription::can_change_arguments()
              ? ""
-             : "this driver does not let its nodes be run in its place";
+             : "this driver does not let ptxstep run its nodes one by one";
 }
 
 /// Puts one node's work in a stream.

@@ -102,7 +102,7 @@ void copy_host_memory(const MemoryMap::Entry& entry, const Json& ask, const File
   ::getrlimit(RLIMIT_FSIZE, &limit);
   if (!fits_within(offset, size, entry.allocation.size) ||
       size > std::min<std::uint64_t>(PageWindow::size, limit.rlim_cur)) {
-    throw SystemError("the process may not write that much to a file");
+    throw SystemError("that would exceed the process's limit on file size");
   }
   window.write_at(0,
                   {std::bit_cast<const std::byte*>(entry.allocation.address.value + offset), size});

@@ -111,7 +111,7 @@ LaunchDescription LaunchDescriber::describe_kernel(const KernelCall& call,
     launch.shape.cluster = call.function->cluster;
   }
   if (call.has_preferred_cluster) {
-    launch.gaps.emplace_back("which of its two cluster sizes the GPU chose");
+    launch.gaps.emplace_back("which of the launch's two cluster sizes the GPU chose");
   }
   if (call.is_device_updatable) {
     launch.gaps.emplace_back("the changes that kernels made to this node of its graph");

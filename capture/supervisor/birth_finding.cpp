@@ -33,8 +33,9 @@ std::string cause_of(const Birth& birth) {
   if (birth.is_nan && birth.read_infinity) {
     return "from an infinity that was there before any scan";
   }
-  return birth.has_unknown_past ? "unless what it overwrote had one, which was never scanned"
-                                : "from finite values";
+  return birth.has_unknown_past
+             ? "unless the memory that it overwrote already held one; that memory was never scanned"
+             : "from finite values";
 }
 
 }  // namespace
@@ -62,7 +63,7 @@ Finding finding_for(const Birth& birth, bool has_grad_scaler) {
         birth.launches.empty()
             ? fmt::format("{}, copying it from memory that was not scanned, such as the host's",
                           headline_of(birth))
-            : fmt::format("{} read {} that no scanned operator had made",
+            : fmt::format("{} read {} that did not come from any scanned operator",
                           name_and_line(birth.op.site), value_of(birth));
     return finding;
   }

@@ -162,7 +162,7 @@ std::shared_ptr<const Operator> CodeStore::complete(Operator step) {
 
 Launch CodeStore::launch_of(const LaunchDescription& description) {
   if (!description.has_code) {
-    throw UnsupportedError("its code did not reach the driver by any route that ptxstep follows");
+    throw UnsupportedError("the program loaded its code in a way that ptxstep does not intercept");
   }
   Launch launch{.kernel = description.kernel,
                 .shape = description.shape,

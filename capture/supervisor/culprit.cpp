@@ -224,12 +224,12 @@ Culprit find_culprit(const std::vector<SavedBatch>& batches, const Finding& faul
     other_kind = trial.other_kind() ? trial.other_kind() : other_kind;
   }
   if (faulting.size() > 1) {
-    return {std::move(faulting), false, "more than one goes wrong when it is run again"};
+    return {std::move(faulting), false, "several of the launches fail when they are run again"};
   }
   if (faulting.size() == 1 && faulting.front().is_doubtful) {
     // This launch may not be the cause, so a second run must record all the launches in flight.
     Culprit all = untried_culprit(
-        batches, "the one that goes wrong again may have had other inputs in the program");
+        batches, "the launch that fails again may have had different inputs in the program");
     std::erase_if(all.candidates, [&](const Candidate& each) {
       return each.batch == faulting.front().batch && each.place == faulting.front().place;
     });
@@ -249,8 +249,8 @@ Culprit find_culprit(const std::vector<SavedBatch>& batches, const Finding& faul
       batches, other_kind ? fmt::format("running again on the saved memory ends in another kind of "
                                         "fault ({})",
                                         to_string(*other_kind))
-                          : "nothing goes wrong when run again on the saved memory, so the inputs "
-                            "may have been overwritten, or the cause may be a race");
+                          : "no launch fails when it is run again on the saved memory, so its "
+                            "inputs may have been overwritten, or the cause may be a race");
 }
 
 }  // namespace ptxstep

@@ -269,7 +269,7 @@ bool MemoryTracker::add_reachable(ProgramMemory& memory, const std::vector<Alloc
   add_margins(memory, reached, launch);
   if (const auto alias = table_.find_alias(saved)) {
     launch.gaps.push_back(
-        fmt::format("the tie between {} and {}, where one piece of memory is mapped twice",
+        fmt::format("the aliasing of {} and {}, which map the same physical memory",
                     to_string(alias->first), to_string(alias->second)));
   }
   return is_shared;

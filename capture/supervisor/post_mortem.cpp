@@ -45,8 +45,8 @@ bool is_all_late(const Candidate& candidate) {
 std::string describe_memory(const Candidate& candidate) {
   if (candidate.late.empty()) {
     return candidate.follows_replayed_launches
-               ? "its memory is as before the launch: it was copied before the launches that came "
-                 "just before it, and those were run again"
+               ? "its memory is as before the launch: ptxstep copied it a few launches earlier, "
+                 "and ran those launches again"
                : "its memory is as before the launch";
   }
   return fmt::format("{} read after the fault, and may hold what the launch had written by then{}",

@@ -39,10 +39,10 @@ void BarrierChecker::on(const BlockStart& start) {
     return;
   }
   if (FindingLog::Entry* entry = log_.add(FindingKind::Barrier, barrier, "skipped")) {
-    entry->finding.message =
-        fmt::format("not all of the block's threads come to this barrier: {} goes round it, to {}",
-                    log_.name_thread(skipper, &barrier),
-                    name_place(log_.finding_of(skipper, FindingKind::Barrier)));
+    entry->finding.message = fmt::format(
+        "not all of the block's threads reach this barrier: {} skips it, and goes to {}",
+        log_.name_thread(skipper, &barrier),
+        name_place(log_.finding_of(skipper, FindingKind::Barrier)));
   }
 }
 
@@ -55,8 +55,8 @@ void BarrierChecker::on(const CollectiveArrival& arrival) {
     if (FindingLog::Entry* entry =
             log_.add(FindingKind::Barrier, arrival.step.of_lane(lane), "mask")) {
       entry->finding.message =
-          fmt::format("lane {} runs {} with the mask {:#010x}, which leaves it out", lane,
-                      code_.opcode_at(arrival.step.pc), arrival.masks[lane]);
+          fmt::format("lane {} runs {} with the mask {:#010x}, which does not include that lane",
+                      lane, code_.opcode_at(arrival.step.pc), arrival.masks[lane]);
     }
   }
 }
@@ -67,7 +67,7 @@ void BarrierChecker::report_apart(const ThreadStep& step, const ThreadStep& othe
   if (FindingLog::Entry* entry = log_.add(FindingKind::Barrier, step, "apart", other.pc)) {
     const Finding there = log_.finding_of(other, FindingKind::Barrier);
     entry->finding.message =
-        fmt::format("this barrier pairs with another, where {} is, at {}: {}",
+        fmt::format("this barrier pairs with a different one, where {} waits, at {}: {}",
                     log_.name_thread(other, &entry->cause), name_place(there), rule);
     entry->finding.other = there.place();
   }
@@ -96,9 +96,9 @@ void BarrierChecker::on(const BarrierArrival& arrival) {
   const bool is_syncthreads = arrival.number == 0 && arrival.threads == 0 &&
                               code_.has_line(step.pc) && code_.has_line(first->step.pc);
   if (first->step.thread / warp_size == arrival.step.warp) {
-    report_apart(step, first->step, "a warp's threads must all come to the same one");
+    report_apart(step, first->step, "all of a warp's threads must reach the same one");
   } else if (is_syncthreads) {
-    report_apart(step, first->step, "a block's threads must all come to the same __syncthreads");
+    report_apart(step, first->step, "all of a block's threads must reach the same __syncthreads");
   }
 }
 

@@ -84,6 +84,22 @@ std::optional<bool> widens_with_sign(const InstructionUses& uses) {
   return widens ? std::optional(is_signed(uses.reads[0].used_as)) : std::nullopt;
 }
 
+/// Newer compilers load and move floats as plain bits, so only a later use shows what they are.
+Type type_to_show(const LoweredKernel& kernel, const RegisterUse& shown) {
+  if (type_class(shown.used_as) != TypeClass::Bits) {
+    return shown.used_as;
+  }
+  for (const InstructionUses& uses : kernel.uses) {
+    for (const RegisterUse& read : uses.reads) {
+      if (read.slot == shown.slot && is_float(read.used_as) &&
+          width_of(read.used_as) == width_of(shown.used_as)) {
+        return read.used_as;
+      }
+    }
+  }
+  return shown.used_as;
+}
+
 }  // namespace
 
 Explainer::Explainer(const LoweredKernel& kernel, std::vector<FindingLog::Entry>& entries)
@@ -158,10 +174,14 @@ Step Explainer::step_of(const Traced& traced, const Finding& finding) const {
     step.file = file->second;
   }
   for (std::size_t i = 0; i < std::min<std::size_t>(traced.reads.size(), 4); ++i) {
-    step.operands.push_back(format_bits(traced.reads[i], uses.reads[i].used_as));
+    step.operands.push_back(format_bits(traced.reads[i], type_to_show(kernel_, uses.reads[i])));
   }
   for (std::size_t i = 0; i < std::min<std::size_t>(traced.writes.size(), 4); ++i) {
-    step.result += (i == 0 ? "" : ", ") + format_bits(traced.writes[i], uses.writes[i].used_as);
+    const bool is_signed_product = uses.has(Modifier::Wide) && is_signed(uses.first_type.value());
+    const Type type = type_to_show(kernel_, uses.writes[i]);
+    step.result +=
+        (i == 0 ? "" : ", ") +
+        format_bits(traced.writes[i], is_signed_product && type == Type::U64 ? Type::S64 : type);
   }
   return step;
 }

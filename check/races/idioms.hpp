@@ -10,7 +10,8 @@ namespace ptxstep::ptx::idiom {
 constexpr std::string_view equal_stores =
     "threads store the same value to one place, with nothing to order them";
 constexpr std::string_view first_guess =
-    "a plain load of a place that others compare and swap, as starts a loop of such swaps";
+    "a plain load reads an address that other threads compare and swap, as at the start of a CAS "
+    "loop";
 constexpr std::string_view counter_reset =
     "a plain store resets a counter, after seeing its last atomic but with no fence";
 constexpr std::string_view relaxed_arrival =

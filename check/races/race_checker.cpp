@@ -357,8 +357,9 @@ inline ShadowAccess RaceChecker::shadow_access_of(const MemoryAccess& event) con
   }
 }
 
-inline bool RaceChecker::defer_read(const MemoryAccess& event, LaneMask lanes,
-                                    DeferredReads& deferred) {
+[[gnu::always_inline]] inline bool RaceChecker::defer_read(const MemoryAccess& event,
+                                                           LaneMask lanes,
+                                                           DeferredReads& deferred) {
   constexpr std::size_t max_deferred = 8192;
   if (event.writes() || event.access.asynchrony != Asynchrony::None ||
       deferred.reads.size() == max_deferred || deferred.written.overlaps(event.range) ||

@@ -21,13 +21,13 @@ std::string_view what_is_lacking(const Conflict& conflict) {
     return "no fence.proxy.async comes between them";
   }
   if (conflict.flaw == Conflict::Flaw::NotCoherent) {
-    return "a non-coherent load, which __ldg, const __restrict__ and textures make, need not see "
-           "the launch's own stores";
+    return "a non-coherent load (from __ldg, const __restrict__ or a texture) need not see the "
+           "launch's own stores";
   }
   if (!earlier.is_by_thread()) {
     return earlier.block == later.block
                ? "nothing waited for that to finish"
-               : "nothing waited for that to finish, at a scope that holds both blocks";
+               : "nothing waited for that to finish, at a scope that includes both blocks";
   }
   if (earlier.moves_data && later.moves_data) {
     return is_one_warp ? "no __syncwarp orders them, and since sm_70 volatile does not"

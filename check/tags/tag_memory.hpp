@@ -27,7 +27,7 @@ class TagMemory {
   }
   Tag* writable_tags_at(std::uint64_t offset);
   bool has_tags() const { return has_tags_; }
-  bool may_have_tags(const ByteRange& range) {
+  [[gnu::always_inline]] bool may_have_tags(const ByteRange& range) {
     if (!has_tags_) {
       return false;
     }

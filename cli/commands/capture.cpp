@@ -34,7 +34,8 @@ Triggers read_triggers(const Arguments& arguments) {
     throw InputError("--timeout goes with --on hang, and must be above 0");
   }
   if (arguments.has("ignore") && !triggers.looks_at_values() && !triggers.hang) {
-    throw InputError("--ignore goes with --on nan, inf or hang; no program goes on after a fault");
+    throw InputError(
+        "--ignore goes with --on nan, inf or hang; a program cannot continue after a fault");
   }
   // The launches are followed anyway, so a fault is saved at no further cost.
   triggers.fault |= arguments.has("fingerprint");
@@ -92,12 +93,13 @@ CliCommand capture_command_line() {
       .options =
           {{"o,output", "SNAP", "where the snapshot goes (default: ptxstep.snap)"},
            {"force", "", "replace a snapshot that is already there"},
-           {"kernel", "REGEX", "only kernels whose name this is found in"},
+           {"kernel", "REGEX", "only kernels whose name contains a match for this"},
            {"nvtx", "NAME", "only while an NVTX range of this name is open"},
            {"profiler-range", "", "only between cudaProfilerStart and cudaProfilerStop"},
-           {"launch", "N[-M]", "only these launches, counted from 0 among those let through"},
+           {"launch", "N[-M]",
+            "only these launches, counted from 0 among those that the filters select"},
            {"on", "fault|nan|inf|hang", "record only the launch that goes wrong in that way"},
-           {"ignore", "REGEX", "with --on, pass over matching operators, kernels and file:lines"},
+           {"ignore", "REGEX", "with --on, skip operators, kernels and file:lines that match"},
            {"history", "N", "with --on, also keep the N launches before it"},
            {"timeout", "SECONDS", "with --on hang, when a launch counts as hung (default: 60)"},
            {"fingerprint", "", "keep a digest of each operator's outputs, and no memory"},

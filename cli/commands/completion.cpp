@@ -14,7 +14,7 @@ int execute_completion(const Arguments& arguments) {
 
 CliCommand completion_command_line() {
   return {.name = "completion",
-          .summary = "print the script with which a shell completes these commands",
+          .summary = "print a script that gives a shell completion for ptxstep",
           .operands = "bash|zsh|fish",
           .min_operands = 1,
           .max_operands = 1,

@@ -164,26 +164,26 @@ int execute_debug(const Arguments& arguments) {
 }  // namespace
 
 CliCommand debug_command_line() {
-  return {.name = "debug",
-          .summary = "step through a launch on the CPU, forwards and backwards",
-          .operands = "SNAP | SPEC.json",
-          .min_operands = 1,
-          .max_operands = 1,
-          .options = {{"launch", "N", "this launch; otherwise one that faulted, or else the first"},
-                      {"ex", "COMMAND", "run this command first; -ex will do, as often as needed",
-                       true},
-                      {"x,command", "FILE", "run the commands in this file first"},
-                      {"batch", "", "leave after those, without reading standard input", true},
-                      {"block", "X[,Y[,Z]]", "begin in this block"},
-                      {"thread", "X[,Y[,Z]]", "begin with this thread"},
-                      {"as", "[BUFFER=]VIEW", "how to read a buffer, as f32[4x3,ld=8]"},
-                      {"source", "FILE", "a source file that the snapshot does not hold"},
-                      {"timeout", "SECONDS", "stop a command after this long (600; 0 for never)"},
-                      {"device", "cpu", "the only one that can be debugged"},
-                      {"q,quiet", "", "do not say which launch it is", true}},
-          .example = "ptxstep debug stpmv.snap -ex 'break 12 if threadIdx.x == 3' -ex run",
-          .run = execute_debug,
-          .shares_terminal = true};
+  return {
+      .name = "debug",
+      .summary = "step through a launch on the CPU, forwards and backwards",
+      .operands = "SNAP | SPEC.json",
+      .min_operands = 1,
+      .max_operands = 1,
+      .options = {{"launch", "N", "which launch (default: one that faulted, or else the first)"},
+                  {"ex", "COMMAND", "run this command first; also -ex, and may be repeated", true},
+                  {"x,command", "FILE", "run the commands in this file first"},
+                  {"batch", "", "leave after those, without reading standard input", true},
+                  {"block", "X[,Y[,Z]]", "begin in this block"},
+                  {"thread", "X[,Y[,Z]]", "begin with this thread"},
+                  {"as", "[BUFFER=]VIEW", "how to read a buffer, as f32[4x3,ld=8]"},
+                  {"source", "FILE", "a source file that the snapshot does not hold"},
+                  {"timeout", "SECONDS", "stop a command after this long (600; 0 for never)"},
+                  {"device", "cpu", "only the CPU can be debugged"},
+                  {"q,quiet", "", "do not say which launch it is", true}},
+      .example = "ptxstep debug stpmv.snap -ex 'break 12 if threadIdx.x == 3' -ex run",
+      .run = execute_debug,
+      .shares_terminal = true};
 }
 
 }  // namespace ptxstep

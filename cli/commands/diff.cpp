@@ -83,11 +83,12 @@ CliCommand diff_command_line() {
           .operands = "A B | SNAP NAME=FILE.npy...",
           .min_operands = 2,
           .max_operands = SIZE_MAX,
-          .options = joined({{{"by", "operator|launch",
-                               "how the two are lined up; by operator if both have them"}},
-                             comparison_options(),
-                             report_options(),
-                             page_option_with_force()}),
+          .options = joined(
+              {{{"by", "operator|launch",
+                 "how launches are paired (default: by operator, if both record operators)"}},
+               comparison_options(),
+               report_options(),
+               page_option_with_force()}),
           .example = "ptxstep diff h100.snap h200.snap --ulp 2",
           .run = execute_diff};
 }

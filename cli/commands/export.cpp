@@ -65,8 +65,9 @@ ExportResult export_for_numpy(const Snapshot& snapshot, LaunchRange launches,
     }
   }
   if (!with_stand_ins.empty()) {
-    result.notes.push_back("the snapshot was shrunk, so not all the values are the program's in " +
-                           join_at_most(with_stand_ins, ", ", 5));
+    result.notes.push_back(
+        "the snapshot was shrunk, so placeholders replace some of the program's values in " +
+        join_at_most(with_stand_ins, ", ", 5));
   }
   if (!snapshot.is_finished()) {
     result.notes.push_back(snapshot.unfinished_message());

@@ -155,7 +155,7 @@ CliCommand show_command_line() {
           .min_operands = 1,
           .max_operands = 2,
           .options =
-              joined({{{"launch", "N[-M]", "this launch in full, or a list of these"},
+              joined({{{"launch", "N[-M]", "show one launch in full, or list a range of them"},
                        {"before", "", "a buffer as it was before the launch, not after"},
                        {"as", "[BUFFER=]VIEW", "how to read the buffer, as f32[4x3,ld=8]"},
                        {"format", "text|matlab|csv", "how to print the buffer"},

@@ -42,7 +42,7 @@ Options shrink_options() {
         {"check", "",
          "keep the checkers' first finding, even if a later launch was recorded to fail"},
         {"history", "N", "also keep up to N earlier launches that made the values it depends on"},
-        {"budget", "SECONDS", "how long to go on bisecting each launch (default: 60)"},
+        {"budget", "SECONDS", "how long to spend bisecting each launch (default: 60)"},
         {"device", "DEVICE", "auto, cpu, gpu or gpu:N; auto is the CPU if the failure shows there"},
         {"threads", "N", "how many cores the CPU device uses (default: all)"},
         {"timeout", "SECONDS", "when a launch counts as hung (default: 10 for a recorded hang)"},

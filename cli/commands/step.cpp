@@ -52,7 +52,7 @@ CliCommand step_command_line() {
     return option.names != "device" && option.names != "threads" && option.names != "timeout";
   });
   return {.name = "step",
-          .summary = "find the first instruction at which two devices, or two builds, part ways",
+          .summary = "find the first instruction at which two devices, or two builds, diverge",
           .operands = "A [B]",
           .min_operands = 1,
           .max_operands = 2,

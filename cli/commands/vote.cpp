@@ -154,7 +154,7 @@ Options vote_options() {
         {"timeout", "SECONDS",
          "when a launch counts as hung (default: 60 on a GPU, 600 on the CPU; 0: never)"},
         {"threads", "N", "how many cores the CPU device uses (default: all)"},
-        {"ignore", "REGEX", "among ranks, pass over operators, modules and tensors that match"}},
+        {"ignore", "REGEX", "among ranks, skip operators, modules and tensors that match"}},
        report_options(),
        page_option_with_force()});
 }

@@ -91,7 +91,7 @@ class BlockChoice {
       fail_for_shape();
     }
     if (rest_.starts_with('x')) {
-      fail("here this takes a block's place, as '3,1', and not a size");
+      fail("here this takes a block's index, such as '3,1', and not a size");
     }
     const auto value = parse_unsigned(digits);
     if (!value || *value > INT32_MAX) {

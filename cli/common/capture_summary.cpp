@@ -223,8 +223,7 @@ void CaptureSummary::add_second_run(const Failure& failure) {
   };
   if (failure.needs_second_run) {
     rerun_ = with_history(settings_.watch.history);
-    lines_.emplace_back(
-        "if the program does the same again, the next command records its inputs exactly");
+    lines_.emplace_back("if the failure repeats, the next command records its inputs exactly");
   } else if (failure.launches->first != 0) {
     const std::uint64_t history =
         settings_.watch.history != 0 ? settings_.watch.history : suggested_history;
@@ -242,7 +241,7 @@ void CaptureSummary::add_how_it_ended() {
   if (result_.snapshots.empty() && was_watched && result_.warnings.empty() &&
       result_.failures.empty() && result_.birthplaces.empty()) {
     const bool is_whole = !was_killed && result_.unchecked_processes == 0;
-    lines_.push_back(fmt::format("no chosen launch set off --on {}{}, so nothing was recorded",
+    lines_.push_back(fmt::format("no chosen launch triggered --on {}{}, so nothing was recorded",
                                  join(arguments_.all("on"), ","),
                                  is_whole ? "" : " before the watch was cut short"));
   } else if (result_.snapshots.empty() && result_.birthplaces.empty()) {

@@ -157,8 +157,8 @@ void check_options_touch_no_files(const std::vector<std::string>& options) {
   for (const std::string& option : options) {
     if (!touches_no_files(option)) {
       throw InputError(
-          "the snapshot's compiler option '{}' is not one known to leave this machine's files "
-          "alone; give the source with --with instead",
+          "the snapshot's compiler option '{}' might read or write this machine's files, so it is "
+          "refused; give the source with --with instead",
           option);
     }
   }

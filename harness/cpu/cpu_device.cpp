@@ -122,7 +122,7 @@ class CpuDevice final : public Device {
       outcome.extent = program.lowered().blocks_communicate()
                            ? Outcome::Extent::SomeBlocksThatCommunicate
                            : Outcome::Extent::SomeBlocks;
-      outcome.caveats.emplace_back("only the chosen blocks ran, and nothing is said of the others");
+      outcome.caveats.emplace_back("only the chosen blocks ran, so the others were not checked");
     }
     if (!outcome.fault) {
       outcome.milliseconds = elapsed.count();

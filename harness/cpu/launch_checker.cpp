@@ -152,8 +152,8 @@ ptx::CheckResult LaunchChecker::run(const ptx::Program& program, const Launch& l
         return buffer.kind == MemoryKind::Heap && !histories_.contains(buffer.address);
       })) {
     outcome.caveats.emplace_back(
-        "the launch that got memory from malloc was not checked, so reads of what it left "
-        "unwritten are not either");
+        "the launch that called malloc was not checked, so reads of what it left unwritten cannot "
+        "be found");
   }
   remember_unwritten(launch, regions, result, options.blocks.empty());
   note_what_is_not_known(launch, outcome);
@@ -164,7 +164,7 @@ ptx::CheckResult LaunchChecker::run(const ptx::Program& program, const Launch& l
   }
   if (result.blocks_communicate && input.grid.volume() > 1 && outcome.findings.empty()) {
     outcome.caveats.emplace_back(
-        "its blocks talk to one another, and one schedule was checked; --seed N picks others");
+        "its blocks communicate, and only one schedule was checked; --seed N picks others");
   }
   return result;
 }

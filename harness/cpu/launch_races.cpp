@@ -164,7 +164,7 @@ void LaunchRaces::compare(const Launch& launch, std::uint64_t position, bool is_
   const std::uint64_t earlier = other.number;
   if (!other.accesses) {
     const std::string caveat =
-        "it may overlap launches that the CPU did not check, and races with those were not sought";
+        "it may overlap launches that the CPU did not check, so races with those were not checked";
     if (std::ranges::count(outcome.caveats, caveat) == 0) {
       outcome.caveats.push_back(caveat);
     }

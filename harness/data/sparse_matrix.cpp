@@ -15,7 +15,7 @@ std::uint64_t checked_matrix_size(const View& view, std::uint64_t lines, std::ui
   if (__builtin_mul_overflow(lines, pitch, &count) || count > maximum ||
       view.offset > maximum - count) {
     throw InputError(
-        "stored so, it is larger than the limit of {}; "
+        "in this layout it is larger than the limit of {}; "
         R"("view": "{}[csr]" stores only its entries)",
         format_size(max_array_bytes), to_string(view.type));
   }

@@ -88,7 +88,7 @@ void AddressSpace::reserve(const AddressRange& range) {
   Owned<CUdeviceptr> reservation(given, driver().cuMemAddressFree, range.size());
   // The address is only a hint to the driver.
   if (given != range.begin) {
-    throw AddressTakenError("the driver will not give the addresses {:#x} to {:#x}", range.begin,
+    throw AddressTakenError("the driver will not reserve the addresses {:#x} to {:#x}", range.begin,
                             range.end);
   }
   reservations_.emplace(range, std::move(reservation));

@@ -95,7 +95,8 @@ class GpuDevice final : public Device {
     outcome.ran_cut_blocks = needs_guard && !guarded;
     if (guarded) {
       outcome.caveats.emplace_back(
-          "so that only the kept blocks ran, the driver compiled its PTX with a test of the block");
+          "to run only the kept blocks, ptxstep added a test of the block index to its PTX, and "
+          "the driver compiled that");
     }
     if (runs_checkers_ && !outcome.fault) {
       add_checks(runnable, outcome);

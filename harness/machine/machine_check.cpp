@@ -107,8 +107,8 @@ class MachineCheck {
     });
     if (unjudged != 0) {
       outcome_.caveats.emplace_back(
-          "it accesses memory that is in none of its buffers and may be the heap or its compiler's "
-          "tables, so those accesses cannot be judged");
+          "it accesses memory outside its buffers that may be the heap or the compiler's tables, "
+          "so those accesses cannot be judged");
     }
     note_unchecked_views(launch_, outcome_);
     std::vector<Finding> bad = describe_bad_accesses(launch_, runs_.logged_launch(), survey.sites);
@@ -134,8 +134,8 @@ class MachineCheck {
     checks_.ran = {Check::Bounds, Check::Alignment, Check::Nan};
     if (code_.uses_tensor_maps() && !tensor_maps_fit(launch_)) {
       rule_out(Check::TensorMapBounds,
-               "what its tensor maps move is not seen, and they are not all in its parameters with "
-               "extents that lie inside their tensors");
+               "copies through tensor maps are not visible, and some of its maps are not "
+               "parameters, or extend beyond their tensors");
     }
     return survey;
   }
@@ -318,8 +318,8 @@ void locate_fault(const Launch& launch, PatchedKernel& patched, Outcome& outcome
   found = found ? found : explain_bad_access(launch, runs, sites);
   if (!found) {
     outcome.caveats.emplace_back(
-        "no instruction that patches can see explains the fault; a tensor map or a call may have "
-        "made it");
+        "no instruction that can be instrumented explains the fault; a tensor map or a call may "
+        "have caused it");
     return;
   }
   outcome.fault = std::move(found);

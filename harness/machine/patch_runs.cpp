@@ -16,8 +16,9 @@ constexpr std::uint64_t min_marked_bytes = 16;
 
 void require_no_fault(const Outcome& patched) {
   if (patched.fault) {
-    throw UnsupportedError("it ran to its end by itself, but not with the patches: {}",
-                           patched.fault->message);
+    throw UnsupportedError(
+        "it finishes in a plain run, but not when its machine code is instrumented: {}",
+        patched.fault->message);
   }
 }
 

@@ -149,7 +149,8 @@ void check_frame_is_readable(const Context& context) {
     const MappedInstruction& inner = context.code.at(stack[i].instruction);
     const bool is_call = stack[i].place == nullptr || stack[i].place == inner.places.data();
     if (is_call && inner.function == context.code.at(*context.scope().instruction).function) {
-      throw InputError("a deeper call of this function has its registers: `finish` that first");
+      throw InputError(
+          "a deeper call of this function is using its registers: `finish` that call first");
     }
   }
 }

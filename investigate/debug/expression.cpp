@@ -45,7 +45,8 @@ Value element_of(const Value& base, const Value& index, const Names& names, cons
     return {.kind = Value::Kind::Unwritten};
   }
   if (!base.is_address() && base.is_stored && base.source == nullptr && size_of(base.type) != 8) {
-    throw InputError("that is a number, not an array; where rows are not known, give one index");
+    throw InputError(
+        "that is a number, not an array; if the shape is not known, give only one index");
   }
   Value element =
       apply_binary("+", base.is_address() ? base : names.pointer_to(whole_number(base)), index);

@@ -270,7 +270,7 @@ void resume(Context& context, const Request& request) {
       std::ranges::find(context.points, context.point_stopped_at, &StopPoint::number);
   if (count > 1 && stopped == context.points.end()) {
     throw InputError(
-        "a count is for passing the breakpoint that it is stopped at, and there is none");
+        "a count skips hits of the current breakpoint, but the thread is not stopped at one");
   }
   if (count > 1) {
     stopped->hits_to_ignore = count - 1;

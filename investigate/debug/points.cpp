@@ -212,7 +212,7 @@ void go_to_writer(Context& context, const Request& request) {
   if (!request.text.empty()) {
     find_writer(context, request);
   } else if (!context.last_writer) {
-    throw InputError("`goto` goes to the write that `who` has found: ask that first");
+    throw InputError("`goto` goes to the write that `who` has found, so run `who` first");
   }
   if (context.last_writer) {
     context.has_run = true;

@@ -209,8 +209,8 @@ Failure FailureFinder::find(LaunchRange launches, const DeviceOptions& device) {
   if (const auto fault =
           recorded < end ? host_fault_in(*snapshot_.at(recorded).outcome) : std::nullopt) {
     throw InputError(
-        "{}: the fault of launch {} is the host program's, and no replay shows it: {}; nothing was "
-        "written",
+        "{}: the fault of launch {} lies in the host program, so no replay shows it: {}; nothing "
+        "was written",
         name, recorded, fault->message);
   }
   std::optional<Failure> failure;

@@ -188,7 +188,7 @@ Report shrink_snapshot(const Snapshot& snapshot, ShrinkOptions options) {
   std::ranges::copy(plan.notes, std::back_inserter(report.notes));
   if (report.device->kind == "gpu" && failure.element.is_empty() && !failure.finding.address &&
       !failure.finding.line) {
-    report.notes.emplace_back("a GPU tells only the kind of a fault, so only that was compared");
+    report.notes.emplace_back("a GPU reports only the kind of a fault, so only that was compared");
   }
   if (is_packed) {
     report.shrunk->bytes = pack_snapshot(shrunk, options.destination, options.overwrite);

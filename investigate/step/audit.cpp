@@ -119,8 +119,8 @@ std::optional<Divergence> Audit::check_load(Timeline& side, EventRef at) {
     return std::nullopt;
   }
   return Divergence{DivergenceClass::Unexplained,
-                    fmt::format("the machine code does not do what its PTX says: {} loads "
-                                "something else than memory holds",
+                    fmt::format("the machine code does not do what its PTX says: {} loads a value "
+                                "that memory does not hold",
                                 side.side().label),
                     value};
 }

@@ -202,7 +202,8 @@ Finding describe_divergence(const Divergence& divergence, const Timeline* a, con
   ptx::Origin origin = is_hoisted ? *first_line_to_use(side, at) : users_origin_of(side, at);
   if (is_hoisted) {
     finding.message += fmt::format(
-        "; the compiler moved this off its line, so the line is the first in {} to use it",
+        "; the compiler moved this instruction, so the line shown is the first in {} to use its "
+        "result",
         side.side().label);
   }
   origin.ptx_line = side.site(at).origin.ptx_line;

@@ -225,7 +225,7 @@ class EditBlame {
     Divergence divergence = first_steps(is_there);
     divergence.kind =
         differences().is_control_flow ? DivergenceClass::ControlFlow : DivergenceClass::Code;
-    divergence.why = "the builds compute different things here, from values that both have";
+    divergence.why = "the builds compute different things here, from the same operands";
     return {finding_at(lines[0], divergence)};
   }
 

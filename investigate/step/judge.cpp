@@ -237,8 +237,7 @@ std::string explain_judgement(const Timeline& side, EventRef at, const Judgement
   switch (judgement.kind) {
     case DivergenceClass::Contraction:
       return fmt::format(
-          "{} fuses this {} with its multiply, and the other does not fuse it so; a compiler may "
-          "do either",
+          "{} fuses this {} with its multiply, and the other does not; a compiler may do either",
           label, site.uses->mnemonic);
     case DivergenceClass::Approximate:
       return fmt::format("{} is not exact, and each device may round it in its own way",

@@ -205,11 +205,11 @@ class MachineStepper {
       return {DivergenceClass::Inputs, describe_causes(report_.prior)};
     }
     if (already_differed(Cause::Code)) {
-      return {DivergenceClass::Code, "the two sides have other machine code"};
+      return {DivergenceClass::Code, "the two sides have different machine code"};
     }
     if (store.is_atomic != 0) {
       return {DivergenceClass::Undetermined,
-              "atomics build this element, and nothing fixes their order"};
+              "atomics compute this element, and their order is not fixed"};
     }
     if (!a_.side.is_repeatable || !b_.side.is_repeatable) {
       return {DivergenceClass::Undetermined,

@@ -65,7 +65,7 @@ bool blame_store(Inquiry& inquiry, Timeline& reference, std::uint64_t address) {
   Divergence divergence =
       is_atomic
           ? Divergence{DivergenceClass::Atomics,
-                       "most likely the order of the atomics on this element, which nothing fixes"}
+                       "most likely the order of the atomics on this element, which is not fixed"}
           : blame_steps_before(reference, *store, blames_a ? inquiry.a : inquiry.b,
                                outputs[blames_a ? 0 : 1], true);
   if (is_atomic && !are_roughly_equal(outputs[0], outputs[1], type) &&
@@ -73,7 +73,7 @@ bool blame_store(Inquiry& inquiry, Timeline& reference, std::uint64_t address) {
       !reference.site(store->event).has(ptx::Modifier::Cas)) {
     divergence = {
         DivergenceClass::Undetermined,
-        "atomics build this element, but their order does not account for so great a difference"};
+        "atomics compute this element, but their order does not account for so large a difference"};
   }
   divergence.a = store;
   Finding finding = describe_divergence(divergence, &reference, nullptr);

@@ -119,7 +119,7 @@ class SnapshotStepper {
                      : std::nullopt;
     } catch (const UnsupportedError& error) {
       const std::string note =
-          fmt::format("where {} cannot run a launch, the recording stands in: {}",
+          fmt::format("where {} cannot run a launch, the recording is used instead: {}",
                       label_of(*second_), error.what());
       if (!std::exchange(has_noted_stand_in_, true)) {
         report_.notes.push_back(note);
@@ -208,8 +208,9 @@ LaunchReport step_recordings(const LaunchReport& compared, Side a, Side b,
     if (*again && !is_reproduced) {
       report.notes.push_back(fmt::format(
           "{} does not give the result that {} recorded{}", to_string((*again)->info), side->label,
-          any_run_will_do ? ", and it is that run which is shown"
-                          : "; `replay --trace` where it was recorded keeps its steps"));
+          any_run_will_do
+              ? ", and it is that run which is shown"
+              : "; to keep its steps, run `replay --trace` on the machine that recorded it"));
     }
     if (is_reproduced || any_run_will_do) {
       *side = **again;
@@ -222,8 +223,8 @@ LaunchReport step_recordings(const LaunchReport& compared, Side a, Side b,
   if (shows_other_run && launch.findings.empty()) {
     launch = compared;
     launch.notes.emplace_back(
-        "run again here, the two differ only as is allowed, which does not clear the recordings; "
-        "`replay --trace` where they were recorded keeps their steps");
+        "when they are run again here, the two differ only in allowed ways, but that does not "
+        "explain the recordings; run `replay --trace` on the machines that recorded them");
   }
   return launch;
 }

@@ -314,9 +314,10 @@ void inquire(Inquiry& inquiry) {
   for (Side* side : {&inquiry.a, &inquiry.b}) {
     side->is_repeatable = side->is_repeatable && repeats_itself(*side);
     if (!side->is_repeatable) {
-      inquiry.note(fmt::format(
-          "{} gives other results from run to run, so its trace is of another run than its outputs",
-          side->label));
+      inquiry.note(
+          fmt::format("{} gives different results from run to run, so its trace and its outputs "
+                      "come from different runs",
+                      side->label));
     }
   }
   const bool has_fault = inquiry.a.outcome.fault || inquiry.b.outcome.fault;

@@ -40,7 +40,7 @@ class UnexplainedSearch {
     add_blind_spots(unchecked);
     if (!found && !unchecked.empty()) {
       inquiry_.report.problem =
-          "no difference that was checked is unexplained, but these were not checked: " +
+          "every difference that was checked is explained, but these were not checked: " +
           join_at_most(unchecked, "; ", 4);
     }
     return found;

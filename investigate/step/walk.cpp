@@ -153,7 +153,7 @@ bool Walk::follow_input(const Pair& pair, std::size_t input_a, std::size_t input
   if (a.producer != ptx::no_event && b.producer != ptx::no_event) {
     enqueue({{thread_a, a.producer}, a.index}, {{thread_b, b.producer}, b.index}, pair.context);
   } else if (thread_a != thread_b) {
-    add(pair, DivergenceClass::Undetermined, "other threads do this step on the two sides",
+    add(pair, DivergenceClass::Undetermined, "different threads run this step on the two sides",
         Rank::Possible);
   } else if (sides_.is_one_build()) {
     follow_paths(thread_a);
@@ -247,7 +247,7 @@ void Walk::visit_collective(const Pair& pair) {
       are_roughly_equal(sides_.a.bits(pair.a), sides_.b.bits(pair.b),
                         site.has(ptx::Type::F32) ? ptx::Type::F32 : ptx::Type::F16x2);
   add(pair, is_tensor_sum ? DivergenceClass::Approximate : DivergenceClass::Undetermined,
-      is_tensor_sum ? "tensor cores may round their sums each in their own way"
+      is_tensor_sum ? "each GPU's tensor cores may round their sums differently"
                     : "it takes data from other threads or from memory in a way that is not traced",
       Rank::Possible);
 }

@@ -130,11 +130,11 @@ void Walk::follow_atomics(const Provenances& a, const Provenances& b,
     divergence.why = "what it updates already differed before the launch";
   } else if (order_may_explain) {
     divergence.kind = DivergenceClass::Atomics;
-    divergence.why = "the same atomics took effect in another order, which nothing fixes";
+    divergence.why = "the same atomics took effect in another order, which is not fixed";
     divergence.rank = Divergence::Rank::Timing;
   } else {
     divergence.why =
-        "atomics build this element, but their order does not account for the difference";
+        "atomics compute this element, but their order does not account for the difference";
     divergence.rank = Divergence::Rank::Placement;
   }
   add(std::move(divergence), context);

@@ -302,8 +302,8 @@ void Walk::explain_load(const Pair& pair, const Provenances& a, const Provenance
   } else if ((a.is_contradicted || b.is_contradicted) && !is_unseen && !a.conflicting &&
              !b.conflicting) {
     add(pair, DivergenceClass::Unexplained,
-        fmt::format("the machine code does not do what its PTX says: {} loads something else than "
-                    "memory holds",
+        fmt::format("the machine code does not do what its PTX says: {} loads a value that memory "
+                    "does not hold",
                     (a.is_contradicted ? sides_.a : sides_.b).side().label),
         Possible);
   } else if (saw_other_stores && !sides_.is_one_build()) {
@@ -321,7 +321,7 @@ void Walk::add_order(Divergence divergence, const Timeline& side, ValueRef confl
   divergence.kind = is_race ? DivergenceClass::Race : DivergenceClass::Atomics;
   divergence.rank = is_race ? Divergence::Rank::Cause : Divergence::Rank::Timing;
   divergence.why =
-      is_race ? "another thread stores to the same place, and nothing says which comes first"
+      is_race ? "another thread stores to the same address, and nothing orders the two stores"
               : "it depends on which of two threads comes first, which their synchronisation "
                 "leaves open";
   Finding other;

@@ -114,7 +114,7 @@ class MachineCodeJudge {
 
   std::optional<Diagnosis> excuse_unaccounted(const Row& row) const {
     const std::string start =
-        fmt::format("The result of {} is further from that of {} than rounding was seen to take it",
+        fmt::format("The result of {} is further from that of {} than rounding explains",
                     row.setting.name(), nearest_meaning(row).setting.name());
     const Row* twin = unfused_twin(row);
     if (may_be_fused(row) && twin != nullptr && distance(*twin) != Gap::Unaccounted) {

@@ -41,11 +41,11 @@ Stage stage_of_undefined_behaviour(const Finding& finding) {
 }
 
 std::string describe_lasting_undefined_behaviour(const Table& table, bool results_differ) {
-  std::string message =
-      results_differ ? "The checkers fault the kernel, so its result is undefined and the "
-                       "differences say nothing about the compiler. Mend that first."
-                     : "The settings agree, but the checkers fault the kernel, so another build or "
-                       "another run need not.";
+  std::string message = results_differ
+                            ? "The checkers find a bug in the kernel, so its result is undefined "
+                              "and the differences say nothing about the compiler. Fix that first."
+                            : "The settings agree, but the checkers find a bug in the kernel, so "
+                              "another build or another run may differ.";
   const bool has_reference = std::ranges::any_of(table.checked, [&](const CheckedBuild& build) {
     return is_debug_build(&table.rows[build.row]);
   });
@@ -77,8 +77,7 @@ void name_suspect(const Table& table, const std::vector<const Row*>& wrong,
         "program.";
   } else if (witnesses.size() == right.size() || wrong.empty()) {
     text = fmt::format(
-        "Which of the two cannot be told without an unoptimised build to go by. Look "
-        "for {}.",
+        "Without an unoptimised build to compare with, ptxstep cannot tell which. Look for {}.",
         look_for);
   } else if (!witnesses.empty()) {
     diagnosis.suspect = Suspect::Compiler;
@@ -126,15 +125,14 @@ Diagnosis cause_of_undefined_behaviour(const Table& table, bool results_differ) 
     return {
         .stage = own_stage,
         .message =
-            "The finding goes with --fmad=false, so it depends on multiplies and adds being "
+            "The finding disappears with --fmad=false, so it depends on multiplies and adds being "
             "fused into one rounding. That is allowed, and the kernel must be right either way."};
   }
   Diagnosis diagnosis{
       .stage = Stage::FrontEnd,
       .message = fmt::format(
-          "The checkers fault the PTX of {}, and find nothing in that of {}. A finding that comes "
-          "and goes with the compiler or its optimiser means a miscompilation or undefined "
-          "behaviour.",
+          "The checkers find a bug in the PTX of {}, and none in that of {}. A finding that "
+          "depends on the compiler or its optimiser means a miscompilation or undefined behaviour.",
           name_builds(faulty), name_builds(clean))};
   if (std::ranges::any_of(faulty, is_debug_build) && !table.source_tests_compiler) {
     diagnosis.stage = own_stage;

@@ -86,10 +86,10 @@ std::optional<Diagnosis> diagnose_noise(const Table& table) {
   }
   noise.message += " " + source_of_noise(table);
   if (noise.gap == Gap::Rounding) {
-    noise.message += outlier_among(table) != nullptr
-                         ? " Some settings differ by more than the noise: a tolerance looks "
-                           "past it."
-                         : " Rounding accounts for the noise: a tolerance looks past it.";
+    noise.message +=
+        outlier_among(table) != nullptr
+            ? " Some settings differ by more than the noise; give a tolerance to ignore the noise."
+            : " Rounding accounts for the noise; give a tolerance to ignore it.";
   }
   return noise;
 }
@@ -113,8 +113,8 @@ Diagnosis diagnose_agreement(const Table& table, const std::vector<const Row*>& 
   if (!ran_machine_code && table.has_foreign_binary) {
     return {.stage = Stage::Unknown,
             .message =
-                "The rows agree, but the binary has never run: the recording is the CPU's "
-                "too."};
+                "The rows agree, but the binary has never run, since the recording was also made "
+                "on the CPU."};
   }
   std::vector<const Row*> others =
       table.all([](const Setting& setting) { return setting.is_ruled_out; });
@@ -202,14 +202,14 @@ std::vector<Diagnosis> diagnose_sweep(const Table& table) {
   });
   const bool results_differ = odd != rows.end();
   if (table.host_fault) {
-    return {
-        {.stage = Stage::HostFault,
-         .message = "The program gave the kernel a bad pointer, and no build of it mends that."}};
+    return {{.stage = Stage::HostFault,
+             .message = "The program gave the kernel a bad pointer, and no build of the kernel can "
+                        "fix that."}};
   }
   if (!table.lacks.empty() &&
       (results_differ || !table.undefined_behaviour.empty() || table.lasting_nan)) {
     return {{.stage = Stage::Unknown,
-             .message = fmt::format("The snapshot lacks {}, which may be all that is wrong.",
+             .message = fmt::format("The snapshot lacks {}, which may be the only cause.",
                                     join(table.lacks, ", "))}};
   }
   if (!table.undefined_behaviour.empty()) {

@@ -172,13 +172,12 @@ void allow_for_cut_blocks(const CutReplay& replay, LaunchReport& report) {
   const bool fails_anew =
       !failures_of(replay.outcome).empty() && (replay.has_new_code || !had_failed);
   if (fails_anew || report.verdict == Verdict::Differs) {
-    take_back(
-        report,
-        "with no PTX that it takes, the GPU also ran the blocks that shrink cut, which may be "
-        "why the replay goes wrong");
+    take_back(report,
+              "this GPU cannot use the kernel's PTX, so it also ran the blocks that shrink cut, "
+              "which may be why the replay goes wrong");
   } else {
     report.notes.emplace_back(
-        "with no PTX that it takes, the GPU also ran the blocks that shrink cut");
+        "this GPU cannot use the kernel's PTX, so it also ran the blocks that shrink cut");
   }
 }
 

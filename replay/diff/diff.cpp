@@ -57,7 +57,7 @@ bool inputs_already_differed(const LaunchReport& launch) {
                             index_buffer_lookup(launch, nullptr));
     }
   }
-  throw InputError("--as {}: it suits no buffer; name the one that it is for, as in --as BUFFER={}",
+  throw InputError("--as {}: it fits no buffer; name the one that it is for, as in --as BUFFER={}",
                    to_string(view), to_string(view));
 }
 

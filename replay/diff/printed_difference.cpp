@@ -94,10 +94,9 @@ PrintedComparison compare_printed(const LaunchSide& a, const LaunchSide& b) {
   if (!parts.empty()) {
     return {Finding{.message = "what it printed differs: " + join(parts, ", and ")}};
   }
-  return {.problem = of_a.is_cut || of_b.is_cut
-                         ? "it printed more than the MiB that a snapshot holds, and the rest could "
-                           "not be compared"
-                         : ""};
+  return {.problem = of_a.is_cut || of_b.is_cut ? "it printed more than the 1 MiB that a snapshot "
+                                                  "holds, and the rest could not be compared"
+                                                : ""};
 }
 
 }  // namespace ptxstep

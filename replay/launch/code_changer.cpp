@@ -178,7 +178,7 @@ void CodeChanger::refuse(const Launch& launch) {
         display_name(launch.kernel));
   }
   if (triton_) {
-    throw InputError("{}: it has no Triton kernel of those that are replayed, such as {}",
+    throw InputError("{}: it defines none of the Triton kernels that are replayed, such as {}",
                      change_.file->string(), display_name(launch.kernel));
   }
   throw InputError("{}: it defines none of the kernels that are replayed, such as {}. {}",

@@ -252,8 +252,9 @@ class OperatorDiff {
     report.verdict = Verdict::Differs;
     figures.written = true;
     const std::string explanation = fmt::format(
-        "what it wrote is {} of {} (launch {}), and no output that was compared before differs; {} "
-        "wrote that with {}, so the two part here or in an unpaired operator just before; {}",
+        "what it wrote is {} of {} (launch {}), and no earlier output that was compared differs; "
+        "{} wrote that with {}, so the runs diverge here or in an unpaired operator just before; "
+        "{}",
         name_of(figures), reader.site.name, reader.launch, report_.side_b, y.run.name,
         is_within_rounding(figures)
             ? "the likely cause is fusion, which rounds at other points"
@@ -333,8 +334,9 @@ Report diff_snapshots_by(LineUp line_up, const Snapshot& a, const Snapshot& b,
     }
     for (const Snapshot* snapshot : {&a, &b}) {
       if (!snapshot->has_operators()) {
-        throw InputError("--by operator: no framework claims a launch of {}; use --by launch",
-                         snapshot->name());
+        throw InputError(
+            "--by operator: no launch of {} belongs to a framework's operator; use --by launch",
+            snapshot->name());
       }
     }
   } else if (line_up == LineUp::ByLaunch || has_views || !a.has_operators() || !b.has_operators()) {

@@ -117,7 +117,7 @@ LikelyCause cause_with_same_kernels(const LoadedOperator& a, const LoadedOperato
     return {"undetermined", "not known, since the kernels are the same"};
   }
   if (adds_with_atomics(a.run.name)) {
-    return {"atomics", "the order of the atomics with which this operator adds"};
+    return {"atomics", "the order of this operator's atomic additions"};
   }
   if (shape) {
     return {"reduction-order",

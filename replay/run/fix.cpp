@@ -52,7 +52,7 @@ std::string why_no_proof(const RecordedLaunch& recorded, Device& device) {
                             writes_it_again(*recorded.outcome, control, outcome);
     return goes_wrong ? "" : "the recorded code does not go wrong here either";
   } catch (const UnsupportedError& error) {
-    return fmt::format("the recorded code cannot run here, to show that it goes wrong: {}",
+    return fmt::format("the recorded code cannot run here, so its failure cannot be confirmed: {}",
                        error.what());
   }
 }
@@ -106,9 +106,9 @@ std::optional<LaunchReport> judge_fix(std::size_t number, const RecordedLaunch& 
     report.problem = fmt::format("{}, but that proves no fix: {}", gone, reason);
   } else {
     report.verdict = Verdict::Fixed;
-    report.notes.push_back(gone +
-                           (fault ? "; a fault leaves no outputs to compare with"
-                                  : "; it spoilt the recorded outputs, so they were not compared"));
+    report.notes.push_back(
+        gone + (fault ? "; a fault leaves no outputs to compare with"
+                      : "; it corrupted the recorded outputs, so they were not compared"));
   }
   return report;
 }

@@ -174,8 +174,8 @@ void BoundView::bind_csr(const BufferLookup& lookup) {
   }
   for (std::uint64_t row = 1; row <= rows_; ++row) {
     if (starts[row] < starts[row - 1] || static_cast<std::int64_t>(starts[row]) < 0) {
-      throw InputError("the row pointer {}[{}] is {}, after {}; they must not fall", name, row,
-                       starts.text(row), starts.text(row - 1));
+      throw InputError("the row pointer {}[{}] is {}, after {}; row pointers must not decrease",
+                       name, row, starts.text(row), starts.text(row - 1));
     }
   }
   element_count_ = starts[rows_] - view_.base;

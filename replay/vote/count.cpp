@@ -229,7 +229,7 @@ class Counter {
     }
     if (!tally.unlike_recording.empty()) {
       report_.notes.push_back(fmt::format(
-          "the recording differs in {}, but it was made on {}, which no voter is",
+          "the recording differs in {}, but it was made on {}, and no voter is of that kind",
           name_launches(tally.unlike_recording), model_and_driver(election_.recorded_on)));
     }
   }

@@ -346,7 +346,7 @@ class RankVote {
              "{} ({}) should be the same on all ranks, but at its call number {} it differs "
              "on {}{}",
              tensor.name, describe_shape(tensor), site.first_split + 1, join_at_most(odd, ", ", 4),
-             found.is_certain ? "" : "; if it is sharded, pass over it with --ignore"),
+             found.is_certain ? "" : "; if it is sharded, skip it with --ignore"),
          .tensor = TensorElement{tensor.name, tensor.type, tensor.shape}});
     return launch;
   }

@@ -329,7 +329,7 @@ class Teller {
     const std::optional<ResultId> recorded = recorded_for(vote);
     if (all_.votes.size() > 1) {
       doubt(vote, all_.leader_besides(result),
-            "it differs from other models or drivers, and no other voter has its own");
+            "it differs from other models or drivers, and no other voter has its model and driver");
     } else if (recorded.value_or(result) != result && determinism().kind != VariesByDesign) {
       doubt(vote, recorded.value(), "it differs from the recording, and there is no third result");
     } else if (vote.runs() == 1 && election_.launches[place_].recorded != result) {

@@ -79,7 +79,7 @@ Blob gather_elements(const Tensor& tensor, DeviceAddress start, const Blob& cont
   }
   const std::size_t size = size_of(tensor.type);
   if (tensor.element_count() > std::max(contents.size(), max_repeated_bytes) / size) {
-    throw UnsupportedError("the tensor '{}' is {} in only {}, which is too much to spell out",
+    throw UnsupportedError("the tensor '{}' is {} in only {}, which is too large to expand",
                            excerpt(tensor.name), describe_shape(tensor),
                            format_size(tensor.extent().size()));
   }

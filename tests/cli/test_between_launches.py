@@ -144,7 +144,7 @@ def test_what_malloc_left_unwritten_stays_so_for_later_launches(ptxstep):
     finding = the_finding(ptxstep, "run", spec)
     assert (finding["kind"], finding["launch"]) == ("uninitialized", 1)
     assert the_finding(ptxstep, "replay", "s")["kind"] == "uninitialized"
-    assert "unwritten are not either" in ptxstep("replay", "s", "--check", "--launch", 1).stdout
+    assert "unwritten cannot be found" in ptxstep("replay", "s", "--check", "--launch", 1).stdout
 
 
 def test_the_heap_has_a_gpus_size_unless_the_spec_raises_it(ptxstep):

@@ -109,3 +109,20 @@ def test_an_offset_is_followed_through_calls(ptxstep, options):
     expected = "overflows a signed integer" if options else "2147483648 became -2147483648"
     assert expected in finding["message"]
     assert {"32768", "65536"} <= {step["result"] for step in finding["steps"]}
+
+
+def test_steps_show_signed_products_and_loaded_floats_as_what_they_are(ptxstep):
+    ptx = """
+        .version 8.0
+        .target sm_90
+        .address_size 64
+        .entry k(.param .u64 data) {
+          .reg .b64 %at, %offset; .reg .b32 %x, %i;
+          ld.param.u64 %at, [data]; ld.global.b32 %x, [%at];
+          cvt.rzi.s32.f32 %i, %x; mul.wide.s32 %offset, %i, 4; add.s64 %at, %at, %offset;
+          st.global.b32 [%at], %x;
+        }"""
+    words = ["--grid", 1, "--block", 1, "--arg", "data=f32[4]:-2.5", "--check"]
+    text = ptxstep("run", ptxstep.write("k.ptx", ptx), *words, status=1).stdout
+    results = {line.split()[2]: line.split(" = ")[1] for line in text.splitlines() if " = " in line}
+    assert (results["ld.global.b32"], results["mul.wide.s32"]) == ("-2.5", "-8")

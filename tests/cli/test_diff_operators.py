@@ -210,9 +210,7 @@ def test_a_launch_that_no_framework_claims_is_its_own_operator(ptxstep, sides):
 def test_refusals(ptxstep, sides):
     sides[0].call("aten::neg", {"self": X}, -X)
     sides[1].launch("kernel", None, [X])
-    assert "no framework claims a launch of b" in ptxstep.error(
-        "diff", "a", "b", "--by", "operator"
-    )
+    assert "no launch of b belongs" in ptxstep.error("diff", "a", "b", "--by", "operator")
     assert "expected operator or launch" in ptxstep.error("diff", "a", "a", "--by", "module")
     assert "--as" in ptxstep.error("diff", "a", "a", "--by", "operator", "--as", "f32")
     assert "by" not in ptxstep.json("diff", "a", "a", "--as", "buf0=f32[2x2]")

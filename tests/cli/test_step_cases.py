@@ -96,7 +96,7 @@ def test_a_run_that_is_in_order_does_not_clear_a_recording_that_it_does_not_matc
     forged = miscompiled(ptxstep, "a", "rsqrt.approx.f32", " sqrt.approx.f32", *ON_CPU)
     report = step(ptxstep, forged, "b", *ON_CPU, "--unexplained")
     assert report["findings"][0]["kind"] == "difference"
-    assert "does not clear the recordings" in notes(report)
+    assert "does not explain the recordings" in notes(report)
 
 
 def suggested(ptxstep, *words):

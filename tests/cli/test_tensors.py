@@ -217,7 +217,7 @@ def test_a_tensor_that_no_launch_reaches(ptxstep):
 def test_a_vast_broadcast_is_refused_and_not_spelt_out(ptxstep):
     vast = np.broadcast_to(np.ones(1, np.float32), (1 << 25, 1 << 25))
     Program(ptxstep, "s").call("aten::sum", {"self": vast}, np.zeros(1, np.float32))
-    assert "too much to spell out" in ptxstep.error("show", "s", "self")
+    assert "too large to expand" in ptxstep.error("show", "s", "self")
     ptxstep("diff", "s", "s")
     ptxstep("show", "s", "--html", "page.html")
 

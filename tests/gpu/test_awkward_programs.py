@@ -30,7 +30,7 @@ def test_a_backup_has_every_small_change(ptxstep, awkward):
 @pytest.mark.parametrize("case", ["slow-host-function", "launch-before-access"])
 def test_a_correct_program_is_not_blamed(ptxstep, awkward, case):
     said = capture(ptxstep, awkward, case, options=["--on", "fault,hang", "--timeout", 0.4])
-    assert said == "ptxstep: no chosen launch set off --on fault,hang, so nothing was recorded\n"
+    assert said == "ptxstep: no chosen launch triggered --on fault,hang, so nothing was recorded\n"
 
 
 def test_nearly_all_free_memory_is_still_the_programs(ptxstep, awkward):

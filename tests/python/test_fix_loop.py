@@ -65,7 +65,7 @@ def test_sweep_takes_the_file(command):
     [
         (MENDED.replace("def double(", "def double(("), "line 9"),
         (MENDED.replace("tl.program_id", "tl.program"), "program"),
-        (MENDED.replace("double", "triple"), "no Triton kernel"),
+        (MENDED.replace("double", "triple"), "none of the Triton kernels"),
         (MENDED.replace("n, block:", "n, scale, block:"), "-D scale=VALUE"),
     ],
     ids=["syntax", "compiler", "renamed", "new parameter"],
