@@ -36,6 +36,8 @@ class KernelCode {
     return false;
   }
 
+  /// Whether a thread can learn how far another has got, other than at a block's barrier.
+  virtual bool observes_other_threads() const { return true; }
   /// Whether anything stores to shared memory through the async proxy.
   virtual bool has_async_proxy_stores() const { return false; }
   /// Whether the thread goes on to arrive at an mbarrier before anything waits for this load.

@@ -102,6 +102,24 @@ bool PtxCode::may_be_merged_tail(Pc barrier, Pc /*previous*/, Pc access) const {
   return found->second;
 }
 
+bool PtxCode::observes_other_threads() const {
+  std::set<Slot> observed;
+  for (const InstructionUses& uses : kernel_.uses) {
+    if (uses.is(Category::Mbarrier) ||
+        (uses.is(Category::Barrier) && uses.has(Modifier::Cluster))) {
+      return true;
+    }
+    if (uses.is_strong()) {
+      std::ranges::transform(uses.writes, std::inserter(observed, observed.end()),
+                             &RegisterUse::slot);
+    }
+  }
+  const auto is_observed = [&](const RegisterUse& use) { return observed.contains(use.slot); };
+  return !observed.empty() && std::ranges::any_of(kernel_.uses, [&](const InstructionUses& uses) {
+    return std::ranges::any_of(uses.reads, is_observed);
+  });
+}
+
 bool PtxCode::has_async_proxy_stores() const {
   return std::ranges::any_of(kernel_.uses, [](const InstructionUses& uses) {
     return uses.proxy == Proxy::Async && uses.has(Modifier::MbarrierCompleteTx);

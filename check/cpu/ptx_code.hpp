@@ -19,6 +19,7 @@ class PtxCode final : public KernelCode {
   bool runs_in_lockstep() const override { return kernel_.runs_in_lockstep; }
   Pc end_of_kernel() const override;
   bool may_be_merged_tail(Pc barrier, Pc previous, Pc access) const override;
+  bool observes_other_threads() const override;
   bool has_async_proxy_stores() const override;
   bool is_in_flight_at_arrival(Pc load) const override;
 

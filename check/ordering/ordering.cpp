@@ -247,7 +247,7 @@ void Ordering::synchronize_through(const MemoryAccess& event) {
       visit(Place{event.is_shared() ? event.owner + 1 : 0, address}, alike);
     }
   };
-  if (event.access.kind != AccessKind::Store) {
+  if (event.access.kind != AccessKind::Store && can_acquire_) {
     for_each_place([&](const Place& place, LaneMask lanes) { load_strongly(event, lanes, place); });
   }
   if (event.writes()) {
@@ -260,6 +260,9 @@ void Ordering::store_strongly(const MemoryAccess& event, LaneMask lanes, const P
   // Make time advance, so that the last of several stores can be identified.
   has_released_ = true;
   const WarpOrder& order = enter(event.step);
+  if (!can_acquire_ && !context_.launch.records_accesses) {
+    return;
+  }
   const AccessSemantics& semantics = event.semantics;
   if (is_strict_ && event.access.kind == AccessKind::Store) {
     // Only an atomic passes on what the store before it released.
@@ -275,7 +278,7 @@ void Ordering::store_strongly(const MemoryAccess& event, LaneMask lanes, const P
        std::span(all_scopes).first(static_cast<std::size_t>(semantics.scope))) {
     const VectorClock& released = semantics.releases ? own : order.fenced[scope];
     std::optional<VectorClock>& clock = release_clocks_[place][scope];
-    if (clock && scope_between(clock->block(), event.step.block) <= scope) {
+    if (clock && can_acquire_ && scope_between(clock->block(), event.step.block) <= scope) {
       clock->join(released);
     } else if (!released.is_empty()) {
       clock = released;

@@ -58,7 +58,8 @@ class Ordering {
   explicit Ordering(Context& context)
       : context_(context),
         blocks_(context.blocks),
-        is_strict_(context.launch.strictness != Strictness::Lenient) {}
+        is_strict_(context.launch.strictness != Strictness::Lenient),
+        can_acquire_(context.launch.code.observes_other_threads()) {}
 
   /// The timestamp for an access made now.
   std::uint32_t now() const { return now_; }
@@ -132,6 +133,8 @@ class Ordering {
   Context& context_;
   const ResidentBlocks& blocks_;
   bool is_strict_;
+  /// If no thread looks at what it reads, any of them may come first, and none can rely on another.
+  bool can_acquire_;
   PerBlock<BlockOrder> orders_;
   std::uint32_t now_ = 1;
   std::uint64_t tick_ = 0;

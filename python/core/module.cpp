@@ -153,6 +153,14 @@ void bind_launches(nb::module_& module) {
       .def("report", [](const FinishedLaunch& finished) { return finished.report; })
       .def("has_faulted",
            [](const FinishedLaunch& finished) { return finished.outcome.fault.has_value(); })
+      .def("changed_buffers",
+           [](const FinishedLaunch& finished) {
+             std::vector<std::string> names;
+             for (const auto& [index, contents] : finished.outcome.changed) {
+               names.push_back(finished.launch.buffers.at(index).name);
+             }
+             return names;
+           })
       .def(
           "save",
           [](FinishedLaunch& finished, const std::string& folder, bool overwrite) {

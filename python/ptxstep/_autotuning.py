@@ -13,6 +13,10 @@ from ptxstep._patching import patched
 __tracebackhide__ = True
 
 
+def _has_hooks(tuner: Any) -> bool:
+    return bool(tuner.reset_to_zero or tuner.restore_value or tuner.user_defined_pre_hook)
+
+
 class _Ranking:
     """Takes the place of timing, in one tuning. The chosen configuration is the first that fits."""
 
@@ -34,6 +38,7 @@ class _Ranking:
             times: list[float] = type(self._tuner)._bench(
                 self._tuner, *args, config=config, **kwargs
             )
+        self._settings._is_tuned_unguarded = not (config.pre_hook or _has_hooks(self._tuner))
         self._has_chosen = self._has_chosen or math.isfinite(times[0])
         return times
 
@@ -58,6 +63,7 @@ def tuning_on_cpu() -> Iterator[None]:
             "do_bench": _call_once,
         }
         with ExitStack() as exits:
+            exits.enter_context(patched(innermost(), "_is_tuned_unguarded", False))
             for name, value in replacements.items():
                 exits.enter_context(patched(tuner, name, value))
             return tune(tuner, *args, **kwargs)

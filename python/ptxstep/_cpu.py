@@ -37,6 +37,8 @@ class Cpu(ContextDecorator):
         self._tuned: dict[Any, dict[Any, Any]] = {}
         self._trial: object = None
         """The autotuner's configuration that is being tried, whose results are thrown away."""
+        self._is_tuned_unguarded = False
+        """The next launch follows a tuning in which nothing would put its tensors back."""
         self._exits: list[ExitStack] = []
         self.launches = 0
         """How many have run, counting the autotuner's trials."""

@@ -2,6 +2,7 @@
 
 import functools
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from types import SimpleNamespace
@@ -18,8 +19,10 @@ from ptxstep._torch_tensors import (
     CUDA,
     TensorsOnCpu,
     is_called_by_pytorch,
+    is_storage_on_gpu,
     names_cuda,
     put_on_gpu,
+    put_storage_on_gpu,
     tensors_in,
 )
 from ptxstep._triton.driver import Event
@@ -88,6 +91,15 @@ _ANSWERS: dict[str, Callable[[], object]] = {
     ),
 }
 
+_ACCELERATOR_ANSWERS: dict[str, Callable[[], object]] = {
+    "current_accelerator": lambda: torch.device("cuda"),
+    "current_device_index": _ANSWERS["current_device"],
+    "set_device_index": _ANSWERS["set_device"],
+    **{
+        name: _ANSWERS[name]
+        for name in ("is_available", "device_count", "current_stream", "set_stream", "synchronize")
+    },
+}
 
 _RANDOM_STATE: dict[str, Callable[..., object]] = {
     "get_rng_state": lambda device=None: torch.get_rng_state(),
@@ -179,6 +191,39 @@ def _autocasting() -> Iterator[None]:
 
 
 @contextmanager
+def _saving_and_loading() -> Iterator[None]:
+    """A file names each storage's device, and `map_location` may name another."""
+    name_of = torch.serialization.location_tag
+    restore = torch.serialization.default_restore_location
+
+    def naming(storage: Any) -> Any:
+        return str(CUDA) if is_storage_on_gpu(storage) else name_of(storage)
+
+    def restoring(storage: Any, location: str) -> Any:
+        if not names_cuda(location):
+            return restore(storage, location)
+        put_storage_on_gpu(storage)
+        return storage
+
+    with (
+        patched(torch.serialization, "location_tag", naming),
+        patched(torch.serialization, "default_restore_location", restoring),
+    ):
+        yield
+
+
+def _new_threads() -> Any:
+    """A mode belongs to one thread."""
+    start = threading.Thread.start
+
+    def starting(thread: Any) -> None:
+        thread.run = _in_mode(thread.run)
+        start(thread)
+
+    return patched(threading.Thread, "start", starting)
+
+
+@contextmanager
 def cuda_on_cpu() -> Iterator[None]:
     if _is_pretending or torch.cuda.is_available():
         yield
@@ -196,15 +241,19 @@ def cuda_on_cpu() -> Iterator[None]:
     ]
     with ExitStack() as exits:
         exits.enter_context(patched(sys.modules[__name__], "_is_pretending", True))
-        for name, answer in _ANSWERS.items():
-            real = getattr(torch.cuda, name)
-            exits.enter_context(patched(torch.cuda, name, _pretending(real, answer)))
+        for module, answers in ((torch.cuda, _ANSWERS), (torch.accelerator, _ACCELERATOR_ANSWERS)):
+            for name, answer in answers.items():
+                exits.enter_context(
+                    patched(module, name, _pretending(getattr(module, name), answer))
+                )
         for owner, name, make in classes:
             exits.enter_context(patched(owner, name, _substitute_class(getattr(owner, name), make)))
         backward = _in_mode(BackwardCFunction.apply, marks_arguments=True)
         exits.enter_context(patched(BackwardCFunction, "apply", backward))
         exits.enter_context(_custom_operators())
         exits.enter_context(_autocasting())
+        exits.enter_context(_saving_and_loading())
+        exits.enter_context(_new_threads())
         # The tensors take their random numbers from the CPU's generator.
         for name, value in _RANDOM_STATE.items():
             exits.enter_context(patched(torch.cuda, name, value))

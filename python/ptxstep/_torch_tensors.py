@@ -58,12 +58,20 @@ def _storage_of(tensor: Any) -> Any:
     return tensor
 
 
+def is_storage_on_gpu(storage: Any) -> bool:
+    return hasattr(storage, "_ptxstep_is_on_gpu")
+
+
+def put_storage_on_gpu(storage: Any) -> None:
+    storage._ptxstep_is_on_gpu = True
+
+
 def is_on_gpu(tensor: Any) -> bool:
-    return hasattr(_storage_of(tensor), "_ptxstep_is_on_gpu")
+    return is_storage_on_gpu(_storage_of(tensor))
 
 
 def put_on_gpu(tensor: Any) -> None:
-    _storage_of(tensor)._ptxstep_is_on_gpu = True
+    put_storage_on_gpu(_storage_of(tensor))
 
 
 def _destination(func: Any, args: list[Any], kwargs: dict[str, Any]) -> bool | None:

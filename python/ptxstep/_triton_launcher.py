@@ -163,6 +163,23 @@ class Launcher:
             follow_addresses(launch)
         finished = launch.run(kernel.core, copies_back=settings._trial is None)
         _conclude(finished, self._source)
+        if settings._trial is None and settings._is_tuned_unguarded and settings._is_checking:
+            _note_if_tuning_spoils(launch, kernel.core)
+
+
+def _note_if_tuning_spoils(launch: ArrayLaunch, kernel: _core.Kernel) -> None:
+    """On a GPU, the autotuner runs the kernel many times on the caller's own tensors."""
+    changed = launch.run(kernel, copies_back=False).changed_buffers()
+    if names := [each.name for each in launch.arguments if each.array and each.name in changed]:
+        _add_notes(
+            f"each run of {launch.name} changes {', '.join(names)} again, so autotuning on a GPU "
+            "would spoil the first call's result; give the autotuner reset_to_zero or restore_value"
+        )
+
+
+def _add_notes(*notes: str) -> None:
+    known = innermost().notes
+    known += [note for note in notes if note not in known]
 
 
 def _fix_loop_words(source: Any) -> list[str]:
@@ -185,7 +202,7 @@ def _conclude(finished: _core.FinishedLaunch, source: Any) -> None:
     settings.launches += 1
     settings.report = report
     settings._latest = finished
-    settings.notes += [note for note in report.notes if note not in settings.notes]
+    _add_notes(*report.notes)
     if settings._trial is None:
         sys.stdout.write(report.data["launches"][0].get("printed", ""))
     raised = [each for each in report.findings if each.kind not in settings._ignore]

@@ -259,7 +259,7 @@ TEST_CASE_FIXTURE(Recording,
   CHECK(last().launch.gaps.empty());
 
   reached_from({first, map(4 * gib, 1)});
-  CHECK_CONTAINS(last().launch.gaps.at(0), "mapped twice");
+  CHECK_CONTAINS(last().launch.gaps.at(0), "map the same physical memory");
 
   guest.add({.address = {5 * gib}, .size = 8, .device = 1});
   CHECK(reached_from({{5 * gib}}).empty());

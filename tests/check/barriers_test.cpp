@@ -39,7 +39,7 @@ TEST_CASE("barriers: a lane must be in its own mask") {
   the_finding(misuses_in(s, {arrival}), "lane 2 runs op with the mask 0x00000003");
 }
 
-TEST_CASE("barriers: a thread may exit early, but not go round a barrier") {
+TEST_CASE("barriers: a thread may exit early, but not skip a barrier") {
   Scene s;
   const auto after_an_access_at = [&](ptx::Pc pc) {
     return misuses_in(
@@ -49,7 +49,7 @@ TEST_CASE("barriers: a thread may exit early, but not go round a barrier") {
             ptx::BarrierRelease{.waiting_warps = 1}, s.store(s.step(7, 0), x_address, 1)});
   };
   CHECK(after_an_access_at(2).empty());
-  CHECK(the_finding(after_an_access_at(7), "thread (32,0,0) goes round it").line == 5);
+  CHECK(the_finding(after_an_access_at(7), "thread (32,0,0) skips it").line == 5);
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ using Event =
                  ptx::InstructionEnd, ptx::BarrierArrival, ptx::BarrierRelease,
                  ptx::CollectiveArrival, ptx::WarpSync, ptx::Fence, ptx::ProxyFence,
                  ptx::PhaseArrival, ptx::PhaseEnd, ptx::PhaseWait, ptx::AsyncCommit, ptx::AsyncWait,
-                 ptx::InstructionStart, ptx::ControlTransfer, ptx::LaunchEnd>;
+                 ptx::InstructionStart, ptx::ControlTransfer, ptx::RegisterRequest, ptx::LaunchEnd>;
 
 constexpr std::uint64_t x_address = 0x10000;
 constexpr std::uint64_t y_address = 0x20000;

@@ -52,7 +52,7 @@ def message_passing(ptxstep, release, acquire, scopes=("gpu", "gpu"), reader="gp
         .target sm_90
         .address_size 64
         .entry pass(.param .u64 data, .param .u64 flag) {{
-          .reg .b64 %data, %flag; .reg .b32 %id, %t, %seen; .reg .pred %p;
+          .reg .b64 %data, %flag; .reg .b32 %id, %t, %seen, %dropped; .reg .pred %p;
           ld.param.u64 %data, [data]; ld.param.u64 %flag, [flag];
           mov.u32 %id, %ctaid.x; mov.u32 %t, %tid.x; mad.lo.u32 %id, %id, 64, %t;
           setp.eq.u32 %p, %id, {64 * block + thread}; @%p bra poll;
@@ -114,6 +114,14 @@ def test_a_volatile_poll_with_no_fence_is_tolerated_unless_the_check_is_strict(p
     assert "this read of data[0]" in idiom["message"]
     assert "tolerated: in pass at PTX line" in ptxstep(*words, "--check").stdout
     assert_data_races(ptxstep, words, "--strict")
+
+
+def test_an_acquire_whose_result_is_dropped_orders_nothing(ptxstep):
+    # The reader runs last in this schedule, but it does not wait for the writer.
+    blind = ("atom.acq_rel.{0}.add.u32 %dropped, [%flag], 0; mov.u32 %seen, 1;", "")
+    assert_data_races(ptxstep, message_passing(ptxstep, RELEASES["atomic"], blind))
+    after_a_poll = (NO_ACQUIRES["relaxed"][0], "atom.acquire.{0}.or.b32 %seen, [%flag], 0;")
+    assert_clean(ptxstep, *message_passing(ptxstep, RELEASES["atomic"], after_a_poll), "--strict")
 
 
 def run_of(ptxstep, kernel, right, **fields):

@@ -92,6 +92,20 @@ def test_tuning_leaves_no_mark_on_the_data_or_on_tritons_cache():
     assert increment.cache == {}
 
 
+@pytest.mark.parametrize("guards", [{}, {"restore_value": ["values"]}])
+def test_a_kernel_that_tuning_on_a_gpu_would_spoil_gets_a_note(guards):
+    tuned = triton.autotune(increment.configs, key=[], **guards)(increment.fn)
+    with ptxstep.cpu() as cpu:
+        tuned[(1,)](np.zeros(128, np.int32))
+    assert any("changes values again" in note for note in cpu.notes) == (not guards)
+
+
+def test_a_kernel_that_only_writes_its_output_gets_no_note():
+    with ptxstep.cpu() as cpu:
+        examples.test_matmul()
+    assert not any("autotuning" in note for note in cpu.notes)
+
+
 def test_a_bug_in_a_configuration_that_is_not_chosen_is_found():
     with ptxstep.cpu(configs=0):
         increment_all(np.zeros(96, np.int32))

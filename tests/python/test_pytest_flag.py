@@ -61,6 +61,8 @@ def test_a_suite_with_no_kernel_is_not_called_checked(run_suite, command):
 
 
 WRITTEN_FOR_A_GPU = """
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 import triton
@@ -101,11 +103,30 @@ def test_bf16():
     y = x.new_empty(70, 45)
     kernels.transpose(y, x)
     assert y.cpu().equal(x.T.cpu())
+
+
+def test_the_accelerator():
+    assert torch.accelerator.is_available()
+    assert torch.ones(1, device=torch.accelerator.current_accelerator()).is_cuda
+    torch.accelerator.synchronize()
+
+
+def test_files_keep_devices(tmp_path):
+    path = tmp_path / "saved.pt"
+    torch.save([torch.ones(2), torch.ones(2, device="cuda")], path)
+    assert [each.is_cuda for each in torch.load(path)] == [False, True]
+    for device in ("cpu", "cuda"):
+        assert {each.device.type for each in torch.load(path, map_location=device)} == {device}
+
+
+def test_another_thread():
+    with ThreadPoolExecutor() as pool:
+        assert pool.submit(lambda: torch.ones(2, device="cuda")).result().is_cuda
 """
 
 
 def test_a_suite_that_says_cuda_needs_no_edit(suite, run_suite, command):
     pytest.importorskip("torch")
     printed = run_suite(command.write("test_for_gpu.py", WRITTEN_FOR_A_GPU))
-    assert "4 passed" in printed
+    assert "7 passed" in printed
     assert "4 launches checked" in printed
