@@ -44,7 +44,8 @@ class CarvedArrays {
   };
 
   bool is_fixed(const Array& array) const;
-  void note_write(Number number, std::span<Writer> bytes, const MemoryAccess& event, unsigned lane);
+  static void note_write(Number number, std::span<Writer> bytes, const MemoryAccess& event,
+                         unsigned lane);
   void note_read(Number number, std::span<Writer> bytes, std::uint32_t block, bool is_own_range);
   void report(const Array& lower, const Array& upper);
   void report_alias(const Array& reader, const Array& writer);

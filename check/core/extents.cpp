@@ -66,7 +66,7 @@ Extents::Extents(const BufferMap& memory, const std::vector<DeclaredBuffer>& buf
 Extent Extents::of(const BufferView& buffer) const {
   Extent extent{std::string(buffer.name), Space::Global, buffer.address, buffer.size};
   if (buffer.is_from_heap) {
-    extent.name = "an allocation of malloc";
+    extent.name = "malloc'd memory";
   } else if (const auto typed = element_sizes_.find(buffer.address);
              typed != element_sizes_.end()) {
     extent.element_size = typed->second;

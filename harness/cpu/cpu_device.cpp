@@ -61,7 +61,7 @@ std::uint32_t registers_of(const Launch& launch, int architecture) {
 /// A multiprocessor has four register files, and each holds a quarter of a block's warps.
 std::uint64_t max_registers_for(const Dim3& block) {
   constexpr std::uint64_t for_each_lane = 512;
-  return align_down(for_each_lane / divide_up(block.volume(), 4 * ptx::warp_size), 8);
+  return align_down(for_each_lane / divide_up(block.volume(), 4ULL * ptx::warp_size), 8);
 }
 
 class CpuDevice final : public Device {

@@ -156,6 +156,7 @@ void bind_launches(nb::module_& module) {
       .def("changed_buffers",
            [](const FinishedLaunch& finished) {
              std::vector<std::string> names;
+             names.reserve(finished.outcome.changed.size());
              for (const auto& [index, contents] : finished.outcome.changed) {
                names.push_back(finished.launch.buffers.at(index).name);
              }
