@@ -1,4 +1,5 @@
 import functools
+import itertools
 import json
 import os
 import subprocess
@@ -7,6 +8,7 @@ import pytest
 from support.product import BINARY, COMPILE_CACHE, Product
 
 SKIPPED_EXIT_STATUS = 77
+IS_SANITIZED = os.environ.get("PTXSTEP_SANITIZED") == "ON"
 
 
 @functools.cache
@@ -15,11 +17,21 @@ def has_gpu():
     return any(part["part"] == "gpu:0" for part in json.loads(doctor.stdout)["parts"])
 
 
+def pytest_collection_modifyitems(items):
+    if not IS_SANITIZED:
+        return
+    sampled = [item for item in items if item.get_closest_marker("sampled")]
+    for _, cases in itertools.groupby(sampled, key=lambda item: item.function):
+        for number, case in enumerate(cases):
+            if number % 4 != 0:
+                case.add_marker(pytest.mark.skip("the sanitizers run a sample of these cases"))
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not has_gpu():
         pytest.skip("there is no GPU")
-    if item.get_closest_marker("heavy") and os.environ.get("PTXSTEP_SANITIZED") == "ON":
-        pytest.skip("it takes minutes under the sanitizers")
+    if IS_SANITIZED and item.get_closest_marker("heavy"):
+        pytest.skip("it takes too long under the sanitizers")
 
 
 def pytest_sessionfinish(session, exitstatus):

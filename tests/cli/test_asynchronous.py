@@ -41,6 +41,7 @@ def test_the_cases_that_should_fault_are_those_that_failed_on_the_gpu():
     assert failed == {case.name for case in FAULTY}
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("in_cluster", [False, True])
 @pytest.mark.parametrize("has_map", [False, True])
 def test_each_case_leaves_the_bytes_that_it_did_on_the_gpu(ptxstep, in_cluster, has_map):

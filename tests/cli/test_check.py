@@ -285,6 +285,7 @@ def test_a_bad_access_in_each_space(ptxstep, kernel, kind, buffer):
     assert_clean(ptxstep, "run", spec(3))
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     "kernel",
     [
@@ -332,6 +333,7 @@ def test_a_schedule_is_refused_on_a_gpu(ptxstep):
     assert "for the CPU" in ptxstep.error("run", spec, "--check", "--seed", 1, "--device", "gpu")
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("spec", sorted(EXAMPLES.glob("*/*.json")), ids=lambda path: path.stem)
 def test_the_examples_are_clean_but_for_their_planted_faults(ptxstep, spec):
     if planted := {"reduce": "out-of-bounds", "smooth": "race"}.get(spec.stem):
@@ -340,6 +342,7 @@ def test_the_examples_are_clean_but_for_their_planted_faults(ptxstep, spec):
         assert_clean(ptxstep, "run", spec)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     "snapshot", sorted((FIXTURES / "triton").glob("*/")), ids=lambda path: path.name
 )

@@ -48,6 +48,7 @@ def findings_on_any_cores(ptxstep, spec):
     return found[0]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(("body", "kinds"), BODIES.values(), ids=BODIES)
 def test_findings_do_not_depend_on_the_cores(ptxstep, body, kinds):
     found = findings_on_any_cores(ptxstep, spec_of(ptxstep, body))
@@ -70,6 +71,7 @@ def two_launches(ptxstep, source, memory, blocks):
     return ptxstep.spec(source, buffers=memory, launches=launches)
 
 
+@pytest.mark.heavy
 def test_what_one_block_computes_with_is_no_padding_to_another(ptxstep):
     source = """__global__ void init(float2* z) { z[threadIdx.x].x = 1; }
     __global__ void k(const float2* z, float2* y, float* w) {
@@ -86,6 +88,7 @@ def test_what_one_block_computes_with_is_no_padding_to_another(ptxstep):
     assert [finding["kind"] for finding in found] == ["uninitialized"]
 
 
+@pytest.mark.heavy
 def test_a_partly_unwritten_tile_that_every_block_loads_stays_as_it_is(ptxstep):
     source = """#include <mma.h>
     using namespace nvcuda::wmma;

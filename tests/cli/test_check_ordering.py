@@ -17,6 +17,7 @@ def run_of(ptxstep, source, kernel, right, **fields):
     return ["run", spec_for(ptxstep, source, buffers=declared, args=args, **shape | fields)]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("source", "kernel", "reason"),
     [

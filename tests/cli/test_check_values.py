@@ -27,6 +27,7 @@ def only_fault(ptxstep, source, kernel, *options):
     return finding
 
 
+@pytest.mark.sampled
 @builds
 @pytest.mark.parametrize("kernel", ["entries", "ragged", "flagged", "points", "fields"])
 def test_padding_may_be_copied_but_not_an_unwritten_member(ptxstep, kernel, options):

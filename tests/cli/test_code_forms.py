@@ -153,6 +153,7 @@ def test_every_command_reaches_the_last_block_of_a_grid_of_clusters(ptxstep):
     assert "requires (4,2,1)" in ptxstep.error("run", cluster_spec(ptxstep, 8, 30))
 
 
+@pytest.mark.heavy
 def test_the_cpu_has_as_many_multiprocessors_as_the_gpu_that_recorded(ptxstep):
     source = """__global__ void k(int* out) {
         if (threadIdx.x != 0) return;

@@ -133,6 +133,7 @@ def test_replay_isolates_a_launch_and_chain_shows_the_spread(ptxstep):
     assert "no launch 4" in ptxstep.error("replay", "good", "--launch", 4)
 
 
+@pytest.mark.heavy
 def test_one_fault_takes_a_few_lines_however_far_it_spreads(ptxstep):
     step = {"kernel": "axpy", "grid": 1, "block": 12, "args": [*buffers("x", "x"), {"f32": 1}]}
     record(ptxstep, "a", before=[step] * 300)

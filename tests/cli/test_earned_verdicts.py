@@ -58,6 +58,7 @@ def test_an_unnamed_view_hides_no_store(ptxstep):
     assert_has(ptxstep.finding("diff", "a", "b", "--as", "f32[2x2]"), buffer="large", index=40000)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     "calls",
     [

@@ -52,6 +52,7 @@ def test_the_api_example(ptxstep):
     ptxstep("replay", "s")
 
 
+@pytest.mark.heavy
 def test_step_leads_to_the_planted_fault_though_the_compiler_hoisted_it(ptxstep):
     ptxstep("run", EXAMPLES / "stpmv/stpmv.json", "-o", "good")
     ptxstep("run", EXAMPLES / "stpmv/stpmv_faulty.json", "-o", "bad")

@@ -69,6 +69,7 @@ def inspected(browser, card="body"):
     return browser.each(f"{card} .inspector b")
 
 
+@pytest.mark.heavy
 def test_one_element_of_a_million_shows_and_zooms_down_to_its_values(ptxstep, browser, visit):
     rows, columns, pitch, row, column = 1000, 1100, 1003, 777, 345
     x = np.random.default_rng(0).standard_normal(pitch * columns, np.float32)

@@ -9,6 +9,7 @@ from support.library.specs import LIBRARY_SPECS, run_library_spec
 from support.product import FIXTURES
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("device", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize("write_spec", LIBRARY_SPECS)
 def test_a_librarys_algorithms_agree_with_numpy(ptxstep, write_spec, device):
@@ -18,6 +19,7 @@ def test_a_librarys_algorithms_agree_with_numpy(ptxstep, write_spec, device):
         np.testing.assert_array_equal(outputs[name], values, name)
 
 
+@pytest.mark.heavy
 def test_the_math_library_gives_an_h100s_bits(ptxstep):
     if not re.search(r"(?i)^nvrtc +ok +\D*13\.0\b", ptxstep("doctor").stdout, re.M):
         pytest.skip("the recording is of CUDA 13.0's math library")

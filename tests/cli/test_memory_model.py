@@ -97,6 +97,7 @@ def test_what_is_no_acquire_pattern(ptxstep, acquire):
     assert_data_races(ptxstep, message_passing(ptxstep, RELEASES["store"], NO_ACQUIRES[acquire]))
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("reader", READERS)
 @pytest.mark.parametrize("form", ["atomic", "fence"])
 def test_each_scope_must_hold_the_other_thread(ptxstep, form, reader):
@@ -134,6 +135,7 @@ def run_of(ptxstep, kernel, right, **fields):
 PAIR = {"grid": 2, "cluster": 2}
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("kernel", "reason", "fields"),
     [

@@ -166,6 +166,7 @@ def test_an_assert_keeps_its_value_though_a_stand_in_would_fail_too(ptxstep):
     assert_fails_alike(ptxstep, fault)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("recorded_with", [(), ("--check",)])
 def test_a_race_keeps_both_blocks_and_neither_value(ptxstep, recorded_with):
     x, idx = payload(1), indices(bad=indices()[70])
@@ -199,6 +200,7 @@ def test_what_earlier_launches_wrote_does_not_become_unwritten(ptxstep):
     assert (place_of(again), again["count"]) == (place_of(unwritten), 1)
 
 
+@pytest.mark.heavy
 def test_a_hang_keeps_its_own_cycle(ptxstep):
     following = np.full(COUNT, -1, np.int32)
     following[[130, 140]] = [140, 130]

@@ -50,6 +50,7 @@ def test_the_first_sum_that_fusing_changes_is_found(ptxstep, device, option):
     assert [np.float32(side["result"]) for side in finding["sides"]] == results
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("kernel", "grid", "block", "change", "cause", "place"),
     [

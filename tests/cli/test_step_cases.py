@@ -21,6 +21,7 @@ def two_builds(ptxstep, kernel, *change, block=32, inputs=None):
     return "a", "b", *ON_CPU
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("kernel", "options", "cause"),
     [
@@ -52,6 +53,7 @@ def test_a_change_is_found_though_rounding_reaches_it_in_every_thread(ptxstep, k
     assert_blames(divergence(ptxstep, *words, "--unexplained"), CASES, kernel, cause)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("kernel", "option", "cause"),
     [

@@ -80,6 +80,7 @@ def as_captured(ptxstep, folder):
     return "a.captured", "b.captured", *ON_CPU
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("old", "new", "line", "cause"),
     [
@@ -108,6 +109,7 @@ def test_the_fix_of_a_race_is_not_called_other_arithmetic(ptxstep):
         assert divergence(ptxstep, *as_captured(ptxstep, folder))["cause"] == "race"
 
 
+@pytest.mark.heavy
 def test_two_edits_are_both_named(ptxstep):
     changed = edited(with_harmless_edits(REDUCTION), ("0.5f", "0.7f"), ("+= partial", "-= partial"))
     report = step(ptxstep, *two_sources(ptxstep, REDUCTION, changed))

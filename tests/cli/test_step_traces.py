@@ -20,6 +20,7 @@ def test_code_that_the_cpu_models_does_not_diverge(ptxstep, kernel):
     assert step(ptxstep, TRACES / kernel, *ON_CPU, status=0)["findings"] == []
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("kernel", "cause"),
     [
@@ -160,6 +161,7 @@ def test_a_large_launch_keeps_the_steps_of_chosen_blocks(ptxstep):
     assert_blames(finding, BUILDS, "reduce", "code", block=[2, 0, 0], thread=[37, 0, 0])
 
 
+@pytest.mark.heavy
 def test_the_walk_through_shows_what_is_printed(ptxstep):
     shutil.copytree(TRACES / "smooth", ptxstep.folder / "h100.snap")
     shutil.copytree(TRACES / "twice-inverted", ptxstep.folder / "rcp.snap")

@@ -30,6 +30,7 @@ def record(ptxstep, view, name="s"):
     return view(storage), view(after)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)
 def test_show_and_export_follow_the_strides(ptxstep, view):
     before, after = record(ptxstep, view)
@@ -45,6 +46,7 @@ def test_show_and_export_follow_the_strides(ptxstep, view):
     )
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)
 def test_a_difference_is_named_by_its_indices(ptxstep, view):
     before, after = record(ptxstep, view)
@@ -64,6 +66,7 @@ def test_a_difference_is_named_by_its_indices(ptxstep, view):
     assert ptxstep.finding("step", "s", "t")["operator"] == "aten::add_"
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)
 def test_a_reference_array_is_compared_with_the_tensor(ptxstep, view):
     before, after = record(ptxstep, view)

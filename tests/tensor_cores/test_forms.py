@@ -20,6 +20,7 @@ def test_every_recording_has_its_case():
     assert [case.name for case in CASES] == list(RECORDED)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("group", sorted({case.group for case in CASES}))
 def test_the_cpu_gives_the_gpus_bits(ptxstep, group):
     outputs = {}
