@@ -264,6 +264,7 @@ def test_contraction_makes_a_nan(ptxstep):
     assert ptxstep.outputs("run", spec, "--check", "--option=--fmad=false")["out"] == [1]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("kernel", "kind", "buffer"),
     [
@@ -360,6 +361,7 @@ def test_nvidias_libraries_are_clean(ptxstep, write_spec):
         np.testing.assert_array_equal(outputs[name], values, name)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("kernel", "kind"),
     [

@@ -55,6 +55,7 @@ def test_findings_do_not_depend_on_the_cores(ptxstep, body, kinds):
     assert [finding["kind"] for finding in found] == kinds
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(("skipped", "indices"), [(-1, []), (9000, [9000])])
 def test_what_any_core_wrote_is_written_to_the_next_launch(ptxstep, skipped, indices):
     spec = spec_of(ptxstep, f"if (i != {skipped}) z[i] = 1;", "y[i] = z[i];")

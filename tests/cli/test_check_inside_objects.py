@@ -50,6 +50,7 @@ def test_a_fault_and_its_control(ptxstep, kernel, kind, words, options):
     assert_clean(ptxstep, *run_of(ptxstep, kernel, 4), *options)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     "kernel",
     [

@@ -49,6 +49,7 @@ def test_what_does_not_put_accesses_in_order(ptxstep, source, kernel, reason):
         assert_clean(ptxstep, *run_of(ptxstep, source, kernel, 1), *options, "--seed", seed)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     "kernel",
     [

@@ -50,6 +50,7 @@ def math_findings(ptxstep, kernel, x, options, status):
 BAD_ARGUMENTS = [0, -1.5, 2, 1000, "-inf"]
 
 
+@pytest.mark.sampled
 @builds
 def test_a_math_function_outside_its_domain_is_blamed(ptxstep, options):
     found = math_findings(ptxstep, "calls", BAD_ARGUMENTS, options, status=1)
@@ -68,6 +69,7 @@ def test_masks_are_not_blamed(ptxstep, options):
     assert math_findings(ptxstep, "masks", BAD_ARGUMENTS, options, status=0) == []
 
 
+@pytest.mark.sampled
 @builds
 def test_each_call_of_a_library_function_has_its_own_finding(ptxstep, options):
     marks = marks_in("library_places.cu")
@@ -89,6 +91,7 @@ def test_a_line_of_a_header_comes_with_its_file(ptxstep):
     assert step["file"].endswith("library_places.cuh")
 
 
+@pytest.mark.sampled
 @builds
 def test_the_half_of_a_pair_that_overflowed_is_shown(ptxstep, options):
     finding = only_fault(ptxstep, "library_places.cu", "upper_half", *options)

@@ -11,6 +11,7 @@ def spec(ptxstep):
     return ptxstep.spec(source, grid=[4, 2], args=[ran])
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("texts", "blocks"),
     [

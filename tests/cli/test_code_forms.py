@@ -76,6 +76,7 @@ CALLEE = """__device__ int scale = 3;
 """
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("form", ["cubin", "fatbin -lineinfo", "fatbin -G"])
 def test_separately_compiled_units_run_together(ptxstep, form):
     kind, *options = form.split()

@@ -26,6 +26,7 @@ def record(ptxstep, name, x=COUNTING, a=1, block=12, offset=0, y=None, before=()
     return name
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("change", "cause", "detail", "index"),
     [

@@ -194,6 +194,7 @@ def test_the_c_headers_need_no_others(ptxstep):
     assert result(ptxstep, ptxstep.spec(source, kernel="k", **OUT)) == 3
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("flags", "value"), [([], 2), (["-DK=3"], 3), (["--option=-DK=4"], 4), (["--option=-UK"], 0)]
 )

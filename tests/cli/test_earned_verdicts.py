@@ -192,6 +192,7 @@ def test_changed_code_keeps_the_recorded_variables(ptxstep):
     assert verdicts(replay_with(ptxstep, mended, status=0)) == ["same", "fixed"]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("is_captured", [False, True])
 @pytest.mark.parametrize("linkage", ["", 'extern "C" '])
 def test_changed_code_must_take_the_recorded_types(ptxstep, linkage, is_captured):

@@ -10,6 +10,7 @@ def value(ptxstep, *words):
     return ptxstep.outputs("run", *LAUNCH, "--force", *words)["y"][0]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("name", ['"{}/in/config.h"', "<config.h>", '"in/../in/config.h"'])
 def test_an_edit_is_seen_and_the_snapshot_holds_the_header(ptxstep, name):
     ptxstep.write("k.cu", "#include CONFIG // Chosen by the build.\n" + KERNEL)

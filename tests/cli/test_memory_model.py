@@ -170,6 +170,7 @@ def test_a_race_and_its_control(ptxstep, kernel, reason, fields):
         assert_clean(ptxstep, *run_of(ptxstep, kernel, 1, **fields), "--seed", seed)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("kernel", "idiom"),
     [

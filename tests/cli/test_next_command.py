@@ -78,6 +78,7 @@ def test_a_fault_that_needs_a_seed_keeps_it(ptxstep):
         assert "next" not in ptxstep.json(*words, "--seed", 1, "--check", status=1)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("keep", [[], ["-o", "kept"]])
 def test_changed_code_leads_to_the_step_that_changed(ptxstep, keep):
     ptxstep("run", EXAMPLES / "pipeline/pipeline.json", "-o", "s")

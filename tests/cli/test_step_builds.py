@@ -35,6 +35,7 @@ def test_contraction_that_makes_a_nan_is_allowed(ptxstep, device):
     assert step(ptxstep, "b", "c", status=0)["findings"] == []
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("option", ["--fmad=false", "-G"])
 def test_the_first_sum_that_fusing_changes_is_found(ptxstep, device, option):
     words = two_builds(ptxstep, device, "dot", 1, 32, f"--option={option}")

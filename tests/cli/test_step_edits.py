@@ -166,6 +166,7 @@ def test_an_edit_does_not_hide_other_inputs(ptxstep, edit, causes):
     assert [each["cause"] for each in found if each["kind"] == "divergence"] == ["inputs", *causes]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("harmless", [("++j", "j += 1"), ("sum = 0;", "sum = min(n, 0);")])
 def test_a_change_is_not_blamed_for_a_header_that_cannot_be_seen(ptxstep, harmless):
     source = edited(REDUCTION, ("y[t] = partial[0]", "y[t] = partial[0] * SCALE"))
@@ -212,6 +213,7 @@ def test_candidates_are_given_where_the_traces_cannot_choose(ptxstep):
     assert "the candidates are a.cu:5, a.cu:6" in report["findings"][0]["message"]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("test", ["__float_as_uint(v) & 1", "(__float_as_uint(v) & 3) == 0"])
 def test_a_debug_build_that_tests_rounded_bits_differs_by_rounding(ptxstep, test):
     source = f"""__global__ void k(float* y, const float* x, int n) {{

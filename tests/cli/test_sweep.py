@@ -64,6 +64,7 @@ def test_an_h100s_approximations_make_no_difference(ptxstep):
     assert sweep(ptxstep, FIXTURES / "triton/softmax", status=0)["verdict"] == "none"
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(("architecture", "cause"), [(80, "approximate"), (90, "undetermined")])
 def test_a_last_bit_after_approximations(ptxstep, architecture, cause):
     shutil.copytree(FIXTURES / "triton/softmax", ptxstep.folder / "s")

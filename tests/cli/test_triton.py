@@ -9,6 +9,7 @@ from support.snapshot_format import Reader
 TRITON = FIXTURES / "triton"
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("kind", ["mma", "wgmma", "tf32", "fp8", "tma", "tma-device"])
 def test_a_matmul_gives_the_gpus_bits(ptxstep, kind):
     assert verdicts(ptxstep.json("replay", TRITON / f"matmul-{kind}")) == ["same"]
