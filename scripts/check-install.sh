@@ -32,6 +32,8 @@ check_pip() {
     try_installed env/bin/ptxstep
   fi
   env/bin/pip install --quiet 'ptxstep[cu13]'
+  # A toolkit that one of these names would be chosen before the wheels.
+  unset CUDA_HOME CUDA_PATH VIRTUAL_ENV CONDA_PREFIX
   try_installed env/bin/ptxstep
   grep -q "^nvrtc .*$work/env/" doctor.txt
   env/bin/pip install --quiet 'ptxstep[triton]'
