@@ -66,7 +66,7 @@ ExportResult export_for_numpy(const Snapshot& snapshot, LaunchRange launches,
   }
   if (!with_stand_ins.empty()) {
     result.notes.push_back(
-        "the snapshot was shrunk, so placeholders replace some of the program's values in " +
+        "the snapshot was shrunk, so stand-ins replace some of the program's values in " +
         join_at_most(with_stand_ins, ", ", 5));
   }
   if (!snapshot.is_finished()) {

@@ -171,13 +171,12 @@ void allow_for_cut_blocks(const CutReplay& replay, LaunchReport& report) {
   const bool had_failed = replay.recorded.outcome && !failures_of(*replay.recorded.outcome).empty();
   const bool fails_anew =
       !failures_of(replay.outcome).empty() && (replay.has_new_code || !had_failed);
+  const std::string note =
+      "this GPU cannot use the kernel's PTX, so it also ran the blocks that shrink cut";
   if (fails_anew || report.verdict == Verdict::Differs) {
-    take_back(report,
-              "this GPU cannot use the kernel's PTX, so it also ran the blocks that shrink cut, "
-              "which may be why the replay goes wrong");
+    take_back(report, note + ", which may be why the replay goes wrong");
   } else {
-    report.notes.emplace_back(
-        "this GPU cannot use the kernel's PTX, so it also ran the blocks that shrink cut");
+    report.notes.push_back(note);
   }
 }
 

@@ -33,7 +33,7 @@ std::string why_no_result(const FoundBuffer& found) {
     return "only some blocks ran";
   }
   if (holds_stand_ins(found.recorded.launch, found.place.buffer, &*outcome)) {
-    return "the snapshot was shrunk, so placeholders replace some of the program's values";
+    return "the snapshot was shrunk, so stand-ins replace some of the program's values";
   }
   return {};
 }

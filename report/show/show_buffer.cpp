@@ -42,7 +42,7 @@ void show_buffer(std::ostream& out, const Snapshot& snapshot, const std::string&
   }
   if (holds_stand_ins(launch, found.place.buffer, outcome)) {
     fmt::print(stderr,
-               "ptxstep: warning: the snapshot was shrunk, so placeholders replace some of the "
+               "ptxstep: warning: the snapshot was shrunk, so stand-ins replace some of the "
                "program's values in {}\n",
                printable(name));
   }

@@ -63,7 +63,6 @@ def test_only_chunks_that_differ_are_read(large):
     assert bytes_read(large, "diff", "a", "b", "--as", view) - start_up < 2 * MIB
 
 
-@pytest.mark.sampled
 def test_figures_that_leave_out_shared_pages_say_so(large):
     first, second = large.json("diff", "a", "b", status=1)["launches"]
     assert_has(
