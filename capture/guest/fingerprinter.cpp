@@ -34,6 +34,8 @@ std::uint64_t identity_of(const OperatorWork& work) {
   for (const OperatorRecord::Entry& entry : work.record->entries()) {
     if (is_fingerprinted(entry)) {
       const TensorView view = work.record->view_of(entry);
+      add(entry.argument.word);
+      add(std::int64_t{entry.argument.list_index});
       add(static_cast<std::uint64_t>(entry.type) + 256 * view.shape.size());
       std::ranges::for_each(view.shape, add);
       std::ranges::for_each(view.strides, add);

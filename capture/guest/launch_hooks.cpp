@@ -89,7 +89,11 @@ void follow_launch(const DriverCall& call, const std::shared_ptr<GpuStream>& str
   if (!submission.caller.op) {
     session.follower().running().count_missed(display_name(*submission.call.identity.name));
     session.follower().on_unseen_write();
+    session.follower().forget_collectives();
     return;
+  }
+  if (!is_captured) {
+    session.follower().before_work(*submission.caller.op, stream);
   }
   launch.copy_parameters(submission.call.function->layout, submission.call.parameter_bytes);
   call.on_return = [&session, stream, submission = std::move(submission), is_captured,
@@ -110,6 +114,7 @@ void follow_launch(const DriverCall& call, const std::shared_ptr<GpuStream>& str
 
 /// What a kernel that is not chosen writes is not scanned, so earlier scans no longer describe it.
 void pass_over_launch(Session& session, const Caller& caller) {
+  session.follower().forget_collectives();
   if (!caller.op) {
     session.follower().on_unseen_write();
     return;

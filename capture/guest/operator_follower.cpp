@@ -1,5 +1,6 @@
 #include "capture/guest/operator_follower.hpp"
 
+#include "capture/frameworks/collectives.hpp"
 #include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
@@ -15,6 +16,10 @@ bool only_allocates(const OperatorRecord& record) {
                              name->starts_with("aten::new_empty") || *name == "aten::resize_");
 }
 
+bool is_call_of_collective(const OperatorRecord& record) {
+  return record.name() != nullptr && starts_collective(*record.name());
+}
+
 }  // namespace
 
 void OperatorFollower::prepare(const GpuContext& context) {
@@ -26,18 +31,49 @@ void OperatorFollower::prepare(const GpuContext& context) {
   }
 }
 
+void OperatorFollower::before_work(const OperatorRecord& record,
+                                   const std::shared_ptr<GpuStream>& stream) {
+  if (!awaits_collective() || is_call_of_collective(record)) {
+    return;
+  }
+  if (record.is_one_launch() && record.entries().empty()) {
+    forget_collectives();
+    return;
+  }
+  const auto [read, lost] = collective_results_.take_used_by(record);
+  pass_over(lost);
+  for (const std::shared_ptr<OperatorRecord>& result : read) {
+    follow(std::make_shared<const OperatorWork>(
+        OperatorWork{.record = result, .stream = stream, .has_copy = true}));
+  }
+}
+
 void OperatorFollower::on_operator_ended(const std::shared_ptr<OperatorRecord>& record) {
   if (!watch_.follows_operators()) {
     updates_.on_ended(record);
     return;
   }
   const std::shared_ptr<const OperatorWork> work = running_.take(*record);
-  if (!work || only_allocates(*record)) {
-    if (watch_.scans) {
-      scanner_.pass_over(*record);
-    }
+  if (awaits_collective() && collective_results_.is_delivery(*record)) {
     return;
   }
+  if (is_call_of_collective(*record) && !record->has_wrapper() && !(work && work->is_captured)) {
+    on_unseen_write();
+    pass_over(collective_results_.add(*record));
+  } else if (work && !only_allocates(*record)) {
+    follow(work);
+  } else if (watch_.scans) {
+    scanner_.pass_over(*record);
+  }
+}
+
+void OperatorFollower::pass_over(const CollectiveResults::Results& records) {
+  for (const std::shared_ptr<OperatorRecord>& record : records) {
+    scanner_.pass_over(*record);
+  }
+}
+
+void OperatorFollower::follow(const std::shared_ptr<const OperatorWork>& work) {
   const bool is_scanned = !watch_.scans || scanner_.follow(work);
   const bool is_fingerprinted =
       !watch_.fingerprints || (work->can_be_followed() && fingerprinter_.follow(*work));
@@ -48,6 +84,7 @@ void OperatorFollower::on_operator_ended(const std::shared_ptr<OperatorRecord>& 
 
 void OperatorFollower::on_graph_launch(const Graph& graph, std::uint64_t sequence) {
   if (watch_.follows_operators()) {
+    forget_collectives();
     for (const std::string* kernel : graph.unfollowed_kernels) {
       running_.count_missed(display_name(*kernel));
       on_unseen_write();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "capture/frameworks/common/collective_results.hpp"
+#include "capture/frameworks/frameworks.hpp"
 #include "capture/guest/fingerprinter.hpp"
 #include "capture/guest/live_recorder.hpp"
 #include "capture/guest/operator_updates.hpp"
@@ -27,11 +29,16 @@ class OperatorFollower {
     return scanner_.has_kernel(function) || fingerprinter_.has_kernel(function);
   }
 
-  /// Throws DriverError if the GPU has faulted.
+  // These two throw DriverError if the GPU has faulted.
+  /// Call it before a launch or a copy of the operator is enqueued in `stream`.
+  void before_work(const OperatorRecord& record, const std::shared_ptr<GpuStream>& stream);
   void on_operator_ended(const std::shared_ptr<OperatorRecord>& record);
   /// For a write that no operator accounts for, and for each end of a stream capture: a graph's
   /// scans run later, after writes that cannot be known now.
   void on_unseen_write() { scanner_.forget_bounds(); }
+  bool awaits_collective() const { return !collective_results_.is_empty(); }
+  /// For work whose tensors are not known in advance, which may overwrite any result.
+  void forget_collectives() { pass_over(collective_results_.take_all()); }
   void on_gradients_named() { updates_.on_gradients_named(); }
   void on_graph_launch(const Graph& graph, std::uint64_t sequence);
 
@@ -40,12 +47,15 @@ class OperatorFollower {
   void report(Occasion occasion);
 
  private:
+  void follow(const std::shared_ptr<const OperatorWork>& work);
+  void pass_over(const CollectiveResults::Results& records);
   void report_births(bool can_read_memory);
 
   const Watch& watch_;
   SupervisorLink& link_;
   LiveRecorder& live_;
   RunningOperators running_;
+  CollectiveResults collective_results_{process_pools()};
   OperatorUpdates updates_{link_};
   Scanner scanner_;
   Fingerprinter fingerprinter_;

@@ -134,6 +134,16 @@ bool may_tell_host(const DriverCall& call, const Arguments& arguments) {
   return call.function.waits || std::ranges::any_of(transfers_in(arguments), leaves_device);
 }
 
+void look_at_collectives_first(const DriverCall& call, CUstream stream) {
+  Session& session = call.session;
+  if (!session.follower().awaits_collective()) {
+    return;
+  }
+  if (const auto record = session.frameworks().running_operator()) {
+    session.follower().before_work(*record, session.streams().find(stream, call.data.context));
+  }
+}
+
 template <typename Arguments>
 void on_transfer(const DriverCall& call) {
   const auto& arguments = call.arguments<Arguments>();
@@ -155,6 +165,7 @@ void on_transfer(const DriverCall& call) {
       note_captured_node(call, stream, call.session.frameworks().caller());
     }
   } else if (call.is_entering()) {
+    look_at_collectives_first(call, stream);
     take_turn(call, stream);
   } else if (call.has_succeeded() && !call.session.watch().is_post_mortem()) {
     note_transfers(call.session, transfers_in(arguments));

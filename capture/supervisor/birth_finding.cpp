@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "capture/frameworks/collectives.hpp"
 #include "harness/launch/nan_detector.hpp"
 #include "snapshot/model/kernel_name.hpp"
 #include "snapshot/model/tensor_layout.hpp"
@@ -38,6 +39,17 @@ std::string cause_of(const Birth& birth) {
              : "from finite values";
 }
 
+std::string describe_arrival(const Birth& birth) {
+  if (starts_collective(birth.op.site.name)) {
+    return headline_of(birth) + ", which came from some rank's input or from combining them";
+  }
+  if (birth.launches.empty()) {
+    return headline_of(birth) + ", copying it from memory that was not scanned, such as the host's";
+  }
+  return fmt::format("{} read {} that did not come from any scanned operator",
+                     name_and_line(birth.op.site), value_of(birth));
+}
+
 }  // namespace
 
 const Tensor* tensor_of(const Birth& birth) {
@@ -59,12 +71,7 @@ Finding finding_for(const Birth& birth, bool has_grad_scaler) {
                   .cause = birth.is_nan ? "" : infinity_cause,
                   .is_suspicion = birth.has_unknown_past};
   if (birth.has_arrived) {
-    finding.message =
-        birth.launches.empty()
-            ? fmt::format("{}, copying it from memory that was not scanned, such as the host's",
-                          headline_of(birth))
-            : fmt::format("{} read {} that did not come from any scanned operator",
-                          name_and_line(birth.op.site), value_of(birth));
+    finding.message = describe_arrival(birth);
     return finding;
   }
   finding.message = fmt::format("it made {}, first at {}, {}", value_of(birth), element_of(birth),

@@ -2,13 +2,17 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "base/text.hpp"
+#include "capture/frameworks/collectives.hpp"
 #include "capture/supervisor/birth_finding.hpp"
 #include "capture/supervisor/culprit.hpp"
 #include "capture/supervisor/live_memory.hpp"
 #include "harness/data/element.hpp"
 #include "harness/gpu/gpu_device.hpp"
+#include "harness/launch/nan_detector.hpp"
+#include "harness/launch/signature.hpp"
 #include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
@@ -78,6 +82,21 @@ bool writes_value(const Launch& launch, const Outcome& outcome, const Birth& bir
          bytes != launch.buffers[place->buffer].contents.read(place->offset, size_of(type));
 }
 
+/// Whether what the tensor held before cannot matter, and no other input explains the value.
+bool makes_value_alone(const Launch& launch, const Outcome& outcome, const Birth& birth,
+                       const Tensor& tensor) {
+  const std::vector<ptx::ParameterUse> uses = parameter_uses(launch);
+  const auto points_to_tensor = [&](const ptx::ParameterUse& use) {
+    return use.is_pointer && use.size == sizeof(DeviceAddress) &&
+           load<DeviceAddress>(launch.parameter_bytes, use.offset) == tensor.address;
+  };
+  auto pointers = uses | std::views::filter(points_to_tensor);
+  const std::optional<WrittenNan> written =
+      find_written_nan(launch, outcome, birth.is_nan ? NonFinite::Nan : NonFinite::Infinity);
+  return !pointers.empty() && std::ranges::all_of(pointers, &ptx::ParameterUse::is_only_written) &&
+         written && !written->is_inherited;
+}
+
 /// Whether a launch points to a block that is none of the operator's tensors, such as a weight in
 /// autocast's cache. It holds zeros when the operator is run again.
 bool may_read_uncopied_memory(const Birth& birth) {
@@ -116,7 +135,7 @@ Birthplaces::Birthplaces(const CaptureSettings& settings, const GuestProcess& pr
 bool Birthplaces::is_deliberate(const Birth& birth) {
   const Tensor* tensor = tensor_of(birth);
   if (birth.launches.empty()) {
-    return tensor != nullptr && (tensor->element_count() == 1 || !birth.is_nan);
+    return tensor != nullptr && !starts_collective(birth.op.site.name) && (tensor->element_count() == 1 || !birth.is_nan);
   }
   if (!birth.op.site.name.starts_with("triton_") || (birth.is_nan && birth.read_infinity)) {
     return false;
@@ -238,6 +257,12 @@ Birthplaces::Trial Birthplaces::run_again(Place& place, Birthplace& result) {
   if (!guilty) {
     return was_filled ? Trial::OnlyFilled : Trial::NotRepeated;
   }
+  if (const RecordedLaunch& maker = place.launches[*guilty];
+      birth.has_unknown_past && place.launches.size() == 1 &&
+      makes_value_alone(maker.launch, maker.outcome.value(), birth, *tensor)) {
+    place.birth.has_unknown_past = false;
+    result.finding = counted_finding(birth);
+  }
   SnapshotWriter& writer = snapshots_.writer(birth.device);
   result.snapshot = writer.folder();
   result.finding.launch = written_launches_[birth.device] + *guilty;
@@ -258,11 +283,16 @@ std::uint64_t Birthplaces::count_of(const Birth& birth) const {
   return birth.id < counts.size() ? counts[birth.id].get<std::uint64_t>() : 1;
 }
 
+Finding Birthplaces::counted_finding(const Birth& birth) const {
+  Finding finding = finding_for(birth, tally_.value("has_grad_scaler", false));
+  finding.count = count_of(birth);
+  return finding;
+}
+
 void Birthplaces::conclude(bool may_save) {
   for (Place& place : std::exchange(places_, {})) {
     const Birth& birth = place.birth;
-    Birthplace result{.finding = finding_for(birth, tally_.value("has_grad_scaler", false))};
-    result.finding.count = count_of(birth);
+    Birthplace result{.finding = counted_finding(birth)};
     if (birth.has_arrived) {
       log_.warn(result.finding.message);
       continue;

@@ -37,6 +37,7 @@ class Birthplaces {
   bool is_deliberate(const Birth& birth);
   Trial run_again(Place& place, Birthplace& result);
   std::uint64_t count_of(const Birth& birth) const;
+  Finding counted_finding(const Birth& birth) const;
 
   const CaptureSettings& settings_;
   const GuestProcess& process_;

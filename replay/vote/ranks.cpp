@@ -1,6 +1,8 @@
 #include "replay/vote/ranks.hpp"
 
 #include <cmath>
+#include <numeric>
+#include <ranges>
 #include <regex>
 
 #include "base/progress.hpp"
@@ -13,11 +15,13 @@
 namespace ptxstep::vote {
 namespace {
 
+bool is_collective(const Operator& step) { return contains(step.site.name, "c10d"); }
+
 /// Whether it is a parameter that is being updated, or the result of a collective that gives every
 /// rank the same.
 bool is_replicated_by_nature(const Operator& step, const Tensor& tensor) {
   const std::string name = without(step.site.name, "_");
-  if (contains(name, "c10d")) {
+  if (is_collective(step)) {
     return contains(name, "allreduce") || contains(name, "broadcast") ||
            (contains(name, "allgather") && !contains(tensor.argument, "input"));
   }
@@ -49,7 +53,7 @@ struct OutputSite {
 class RankVote {
  public:
   RankVote(const std::deque<Snapshot>& ranks, const VoteOptions& options)
-      : ranks_(ranks), ignored_(pattern_of(options.ignore)), has_other_program_(ranks.size()) {}
+      : ranks_(ranks), ignored_(pattern_of(options.ignore)), has_other_program_(ranks.size()), reached_(ranks.size()) {}
 
   Report run() {
     // The rank that got furthest gives the timeline, so a rank that died hides nothing.
@@ -139,8 +143,12 @@ class RankVote {
     if (rank == leader_) {
       site.calls.push_back(timeline_.size());
       timeline_.push_back(call);
-    } else if (number < site.calls.size() && number <= site.first_split &&
-               call.digest != timeline_[site.calls[number]].digest) {
+    }
+    if (number >= site.calls.size()) {
+      return;
+    }
+    reached_[rank] = std::max(reached_[rank], site.calls[number]);
+    if (number <= site.first_split && call.digest != timeline_[site.calls[number]].digest) {
       if (std::exchange(site.first_split, number) != number) {
         site.split_digests.clear();
       }
@@ -160,16 +168,27 @@ class RankVote {
     return own != site.split_digests.end() ? own->second : timeline_[time_of_split(&site)].digest;
   }
 
-  bool has_majority(const OutputSite& site) const {
+  /// How many ranks have each digest at the split.
+  std::vector<std::size_t> group_sizes(const OutputSite& site) const {
     std::map<ResultId, std::size_t> counts;
-    std::size_t voters = 0;
     for (std::size_t rank = 0; rank < ranks_.size(); ++rank) {
       if (const auto digest = digest_at_split(site, rank)) {
         ++counts[*digest];
-        ++voters;
       }
     }
-    return std::ranges::any_of(counts, [&](const auto& each) { return 2 * each.second > voters; });
+    const auto sizes = std::views::values(counts);
+    return {sizes.begin(), sizes.end()};
+  }
+
+  bool has_majority(const OutputSite& site) const {
+    const std::vector<std::size_t> sizes = group_sizes(site);
+    return 2 * std::ranges::max(sizes) > std::reduce(sizes.begin(), sizes.end());
+  }
+
+  /// Whether it is a collective that each of several groups of ranks runs among itself.
+  bool is_within_groups(const OutputSite& site) const {
+    return is_collective(site.op->op) && site.first_split == 0 &&
+           std::ranges::min(group_sizes(site)) > 1;
   }
 
   /// Whether the ranks agreed on two different values of it that chance would not give them.
@@ -195,6 +214,10 @@ class RankVote {
     }
     std::ranges::sort(splits, {}, time_of_split);
     for (const OutputSite* site : splits) {
+      if (is_within_groups(*site)) {
+        ++own_outputs_;
+        continue;
+      }
       const bool has_agreed = site->first_split != 0;
       // An operator with no kernel copies, perhaps each rank's own data from the host.
       const bool is_from_equal_data =
@@ -212,10 +235,11 @@ class RankVote {
   }
 
   /// Whether the rank should have made more calls, given that it has fewer than the timeline. It
-  /// may be another stage of a pipeline, and the leader may do more than others, such as logging.
+  /// may be another stage of a pipeline, and the leader may do more than others, such as logging or
+  /// receiving the first parameters.
   bool is_due_from(std::size_t rank, const OutputSite& site) const {
     const std::uint64_t own = site.calls_of_rank[rank];
-    if (own == 0 && has_other_program_[rank]) {
+    if (own == 0 && (has_other_program_[rank] || site.calls.front() < reached_[rank])) {
       return false;
     }
     const auto ahead = static_cast<std::size_t>(std::ranges::count_if(
@@ -355,6 +379,7 @@ class RankVote {
   std::optional<std::regex> ignored_;
   std::vector<bool>
       has_other_program_;  ///< For each rank, whether it has calls that the leader lacks.
+  std::vector<std::size_t> reached_;  ///< For each rank, its latest call in the timeline.
   std::size_t leader_ = 0;
   std::vector<FingerprintedOperator> operators_;  ///< The leader's.
   std::vector<Fingerprint> timeline_;             ///< The leader's calls.

@@ -116,3 +116,33 @@ def test_a_caught_finding_fails_its_test_and_its_own_kernel_is_compiled(command,
     assert "1 failed, 1 passed" in run_suite(status=1)
     snapshot = "ptxstep-snapshots/test_both-test_wrong.snap"
     assert command.finding("replay", snapshot, "--check", "--with", suite)["line"] == 6
+
+
+TEST_THAT_PASSES_A_FUNCTION = """import numpy, triton, triton.language as tl
+
+@triton.jit
+def beyond(i):
+    return i + 1
+
+@triton.jit
+def within(i):
+    return i
+
+@triton.jit
+def kernel(out, PLACE: tl.constexpr):
+    tl.store(out + PLACE(tl.arange(0, 32)), 1)
+
+def test_it():
+    kernel[(1,)](numpy.zeros(32, "i4"), beyond)
+"""
+
+
+def test_a_function_that_was_passed_comes_from_the_edited_file(command, run_suite):
+    text = TEST_THAT_PASSES_A_FUNCTION
+    suite = command.write("test_passing.py", text)
+    run_suite(status=1)
+    words = ["replay", "ptxstep-snapshots/test_passing-test_it.snap", "--check", "--with"]
+    assert command.finding(*words, suite)["kind"] == "out-of-bounds"
+    command(*words, command.write("mended.py", text.replace("i + 1", "31 - i")))
+    command(*words, suite, "-D", "PLACE=within")
+    assert "no jitted function of that name" in command.error(*words, suite, "-D", "PLACE=numpy")

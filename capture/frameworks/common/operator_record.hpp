@@ -102,6 +102,7 @@ class OperatorRecord {
   bool& has_unchosen_launch() { return has_unchosen_launch_; }
   /// Set these before the record is shared.
   OperatorPlace& place() { return place_; }
+  const OperatorPlace& place() const { return place_; }
   std::vector<JitArgument>& jit_arguments() { return jit_arguments_; }
 
   /// Leaves the id at 0.

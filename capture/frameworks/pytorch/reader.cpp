@@ -37,9 +37,12 @@ bool only_overwrites(std::string_view name) {
 
 /// For arguments that are written although their schema does not say so.
 TensorRole unmarked_role(std::string_view name, std::string_view argument) {
+  if (name.starts_with("c10d::")) {
+    const bool is_sent = argument.starts_with("input") || name == "c10d::send";
+    return is_sent ? TensorRole::Input : TensorRole::Unstated;
+  }
   // A schema that was inferred from a C++ function numbers its arguments, and marks none.
-  if (name.starts_with("c10d::") ||
-      (argument.starts_with('_') && parse_unsigned(argument.substr(1)))) {
+  if (argument.starts_with('_') && parse_unsigned(argument.substr(1))) {
     return TensorRole::Unstated;
   }
   const bool is_statistic = is_among(argument, {"running_mean", "running_var"});
@@ -134,12 +137,8 @@ void TorchReader::add_constant(const char* value, OperatorRecord::Constants& con
     constants.add(static_cast<double>(member_of<std::int64_t>(value, 0)));
   } else if (tag == layout_.boolean_tag) {
     constants.add(member_of<bool>(value, 0) ? 1 : 0);
-  } else if (tag == layout_.list_tag) {
-    const Memory items = vector_at(member_of(value, 0), layout_.list_items);
-    for (std::size_t at = 0; at < items.size(); at += layout_.value_size) {
-      add_constant(&items[at], constants);
-    }
   }
+  for_each_item(value, [&](const char* item) { add_constant(item, constants); });
   // Python's numbers often arrive as tensors on the host.
   const std::optional<TensorView> tensor =
       tag == layout_.tensor_tag ? read_tensor(member_of(value, 0), TorchDevice::Cpu) : std::nullopt;

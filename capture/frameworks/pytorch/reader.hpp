@@ -97,15 +97,28 @@ class TorchReader {
       const char* value = &values[i * layout_.value_size];
       OperatorRecord::Argument argument = arguments[i];
       visit_if_tensor(value, argument);
-      if (tag_of(value) == layout_.list_tag) {
-        const Memory items = vector_at(member_of(value, 0), layout_.list_items);
-        for (std::size_t at = 0; at < items.size(); at += layout_.value_size) {
-          ++argument.list_index;
-          visit_if_tensor(&items[at], argument);
-        }
-      }
+      for_each_item(value, [&](const char* item) {
+        ++argument.list_index;
+        visit_if_tensor(item, argument);
+      });
     }
     return has_wrapper;
+  }
+
+  /// The items of a list of lists, such as an all-gather's outputs, count as one list.
+  template <typename Visit>
+  void for_each_item(const char* value, const Visit& visit) const {
+    if (tag_of(value) != layout_.list_tag) {
+      return;
+    }
+    const Memory items = vector_at(member_of(value, 0), layout_.list_items);
+    for (std::size_t at = 0; at < items.size(); at += layout_.value_size) {
+      if (tag_of(&items[at]) == layout_.list_tag) {
+        for_each_item(&items[at], visit);
+      } else {
+        visit(&items[at]);
+      }
+    }
   }
 
   /// `tensor` is a c10::TensorImpl.

@@ -4,7 +4,7 @@ import ast
 import copy
 import dis
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -124,8 +124,11 @@ def _module_for(path: Path) -> ModuleType:
     return module
 
 
-def load_definition(path: Path, tree: ast.Module, name: str) -> Definition:
-    """Runs only the statements that define `name`, and those that they need in turn."""
+def load_definition(path: Path, tree: ast.Module, name: str, passed: Iterable[str]) -> Definition:
+    """Runs only the statements that define `name`, and those that they need in turn.
+
+    `passed` names the functions that a launch may give the kernel as arguments.
+    """
 
     def compiled(statement: ast.stmt) -> CodeType:
         futures = [each for each in tree.body if getattr(each, "module", "") == "__future__"]
@@ -138,7 +141,10 @@ def load_definition(path: Path, tree: ast.Module, name: str) -> Definition:
         if _may_define(statement, function)
     }
     chosen: dict[ast.stmt, CodeType] = {}
-    needed = {name}
+    # The snapshot gives these names, so they may choose only definitions and imports to run.
+    harmless = ast.FunctionDef | ast.ImportFrom
+    defined = [_names_written(*each) for each in waiting.items() if isinstance(each[0], harmless)]
+    needed = {name} | (set(passed) & set().union(*defined))
     while more := [
         statement
         for statement, code in waiting.items()

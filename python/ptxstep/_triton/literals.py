@@ -25,6 +25,14 @@ def plain(value: Any) -> Any:
     return {}
 
 
+def functions_in(literal: Any) -> list[str]:
+    """Returns the names of the jitted functions that a literal holds."""
+    if isinstance(literal, tuple):
+        return [name for each in literal for name in functions_in(each)]
+    name = literal.get("function") if isinstance(literal, dict) else None
+    return [name] if isinstance(name, str) else []
+
+
 class _NonFinite(ast.NodeTransformer):
     def visit_Name(self, node: ast.Name) -> ast.expr:
         numbers = {"inf": math.inf, "nan": math.nan}

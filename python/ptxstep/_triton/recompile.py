@@ -13,7 +13,7 @@ from triton.compiler import make_backend
 from .definitions import Definition, find_function, load_definition, without_namesakes
 from .driver import Driver, active_driver
 from .edits import Computed, written_arguments, written_grids
-from .literals import jit_arguments_of, parse, plain
+from .literals import functions_in, jit_arguments_of, parse, plain
 from .parameters import launch_shape, listings_of, parameters_of, with_current_paths
 from .recorded import RecordedLaunch, Refusal
 from .settings import apply_autotuner, apply_edits, find_changed_block_size, wrappers_of
@@ -64,7 +64,7 @@ class _Recompiler:
         """Without other kernels of the name that is being compiled."""
         self._defines = dict(map(_read_define, request["defines"]))
         self._unused_defines = set(self._defines)
-        self._definitions: dict[tuple[str, int], Definition] = {}
+        self._definitions: dict[tuple[str, int, frozenset[str]], Definition] = {}
         self._codes: dict[str, int] = {}
         self._answer: dict[str, Any] = {
             "compiler": f"Triton {triton.__version__}",
@@ -87,11 +87,22 @@ class _Recompiler:
     def _note(self, text: str) -> None:
         self._answer["notes"].append(f"{self._path.name}: {text}")
 
-    def _wrappers_of(self, name: str) -> list[Any]:
+    def _defines_for(self, launch: RecordedLaunch) -> dict[str, Any]:
+        """A word that is given in place of a function is the name of another."""
+        return {
+            name: {"function": value}
+            if isinstance(value, str) and functions_in(launch.values.get(name))
+            else value
+            for name, value in self._defines.items()
+        }
+
+    def _wrappers_of(self, launch: RecordedLaunch) -> list[Any]:
+        name = launch.kernel
         function = find_function(self._tree, name)
-        key = (name, function.lineno if function else 0)
+        passed = frozenset(functions_in(tuple((launch.values | self._defines_for(launch)).values())))
+        key = (name, function.lineno if function else 0, passed)
         if key not in self._definitions:
-            self._definitions[key] = load_definition(self._path, self._tree, name)
+            self._definitions[key] = load_definition(self._path, self._tree, name, passed)
         definition = self._definitions[key]
         # Running the recorded code in its place would look like a test of the file.
         if definition.kernel is None and definition.failures:
@@ -104,7 +115,7 @@ class _Recompiler:
         launch = RecordedLaunch(described)
         caller = described["operator"].get("host", {}).get("function", "")
         self._tree = without_namesakes(self._whole_tree, launch.kernel, caller)
-        wrappers = self._wrappers_of(launch.kernel)
+        wrappers = self._wrappers_of(launch)
         if not wrappers:
             return
         function = wrappers[-1]
@@ -149,7 +160,8 @@ class _Recompiler:
         given = self._defines.keys() & {*function.arg_names, *option_names}
         self._unused_defines -= given
 
-        values = launch.values | {name: self._defines[name] for name in given}
+        defines = self._defines_for(launch)
+        values = launch.values | {name: defines[name] for name in given}
         for note in apply_edits(values, function, old, self._tree, given):
             self._note(note)
         for tuner in [each for each in wrappers if hasattr(each, "configs")]:

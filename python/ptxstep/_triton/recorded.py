@@ -7,7 +7,7 @@ from typing import Any
 
 import triton.language as tl
 
-from .literals import parse
+from .literals import functions_in, parse
 
 _TRITON_TYPES = {"f16": "fp16", "f32": "fp32", "f64": "fp64", "e4m3": "fp8e4nv", "e5m2": "fp8e5"}
 
@@ -100,8 +100,14 @@ class RecordedLaunch:
             return value
         if "dtype" in value:
             return tl.dtype(value["dtype"])
-        if value.get("function") in names:
-            return names[value["function"]]
+        for function in functions_in(value):
+            # A snapshot may come from anyone, and Triton calls a constant that is not jitted.
+            if type(names.get(function)).__name__ != "JITFunction":
+                raise Refusal(
+                    f"{self.kernel} takes the function {function} for {name}, and the file has no "
+                    f"jitted function of that name; import it, or name another as -D {name}=NAME"
+                )
+            return names[function]
         if name not in self._tensors:
             raise Refusal(
                 f"the snapshot does not say what {self.kernel} was given for {name}; "

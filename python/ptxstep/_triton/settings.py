@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .edits import Computed, tile_lengths, written_arguments
-from .literals import plain
+from .literals import functions_in, plain
 from .recorded import Refusal
 
 
@@ -30,7 +30,8 @@ def apply_edits(
         is_recorded = name in values
         if is_recorded and _is_object(values[name]):
             if was and (others := [each for each in now if each not in was]):
-                notes.append(f"{name} is the recorded tensor, though the file passes {others[0]!r}")
+                kind = "function" if functions_in(values[name]) else "tensor"
+                notes.append(f"{name} is the recorded {kind}, though the file passes {others[0]!r}")
             continue
         if is_recorded and values[name] in now:
             continue
