@@ -32,6 +32,12 @@ bool read_texture_flag(const JsonNode& node, std::string_view key) {
   return node.find(key) != nullptr && node.at(key).as_bool();
 }
 
+float read_texture_number(const JsonNode& node) {
+  float value = 0;
+  read_json_element(node, ElementType::F32, std::as_writable_bytes(std::span(&value, 1)));
+  return value;
+}
+
 Sampler read_sampler(const JsonNode& node, const Texture& texture) {
   Sampler sampler{.has_normalized_coordinates = read_texture_flag(node, "normalized_coordinates"),
                   .normalizes_integers = read_texture_flag(node, "normalized_integers"),
@@ -42,11 +48,12 @@ Sampler read_sampler(const JsonNode& node, const Texture& texture) {
     });
   }
   if (const JsonNode* border = node.find("border")) {
-    read_one_or_each(*border, sampler.border, [](const JsonNode& channel) {
-      float value = 0;
-      read_json_element(channel, ElementType::F32, std::as_writable_bytes(std::span(&value, 1)));
-      return value;
-    });
+    read_one_or_each(*border, sampler.border, read_texture_number);
+  }
+  for (const auto& [key, value] : {std::pair("level_bias", &sampler.level_bias),
+                                   std::pair("min_level", &sampler.min_level),
+                                   std::pair("max_level", &sampler.max_level)}) {
+    *value = node.find(key) != nullptr ? read_texture_number(node.at(key)) : *value;
   }
   if (const JsonNode* filter = node.find("filter")) {
     sampler.filter = read_texture_setting(*filter, filter_names);
@@ -97,7 +104,7 @@ TextureSpec read_texture_spec(const JsonNode& node, const std::string& name, Buf
   const bool is_surface = is_spelling_of(node.key, "surface");
   std::vector<std::string> keys{"buffer", "size", "channels", "layers", "cubemap"};
   if (!is_surface) {
-    keys.insert(keys.end(), {"levels", "filter", "level_filter", "address", "border",
+    keys.insert(keys.end(), {"levels", "filter", "level_filter", "level_bias", "min_level", "max_level", "address", "border",
                              "normalized_coordinates", "normalized_integers"});
   }
   node.allow_keys(keys);

@@ -5,12 +5,13 @@
 #include "ptx/exec/instructions/lowerings.hpp"
 #include "ptx/exec/instructions/texture_operands.hpp"
 #include "ptx/exec/machine/common_handlers.hpp"
+#include "ptx/exec/texture/gradient_level.hpp"
 #include "ptx/exec/texture/sampling.hpp"
 
 namespace ptxstep::ptx {
 namespace {
 
-enum class TextureRead : std::uint8_t { Fetch, Sample, Gather };
+enum class TextureRead : std::uint8_t { Fetch, Sample, SampleLevel, Gather };
 
 // The slots of a read: the object and layer, four results, three coordinates, and the level.
 constexpr std::size_t first_texel_slot = 1;
@@ -41,6 +42,9 @@ void run_texture_read(const Op& op, Warp& warp, LaneMask lanes) {
         texel = reader.fetch(three_from<std::int32_t>(op, warp, lane, first_coordinate_slot));
         break;
       case TextureRead::Sample:
+        texel = reader.sample(point, std::nullopt);
+        break;
+      case TextureRead::SampleLevel:
         texel = reader.sample(point, word_in<float>(op, warp, lane, mipmap_level_slot));
         break;
       case TextureRead::Gather:
@@ -77,7 +81,7 @@ Slot next_gradients(Decoder& d, const TextureGeometry& geometry, Slot object_and
       parts.at(first + axis) = d.source(given[axis], Type::F32);
     }
   }
-  d.note_evidence("tex.grad", Evidence::IsaAlone);
+  d.note_approximation("tex.grad");
   const Slot level = d.temporary(Type::F32);
   Op& op = d.emit(run_level_for_gradients, {level, object_and_layer});
   std::ranges::copy(parts, op.slots.begin() + 2);
@@ -113,9 +117,9 @@ void lower_texture_read(Decoder& d, std::optional<std::size_t> gathered, std::si
   slots[mipmap_level_slot] = level;
 
   const std::string blending = "linear filtering";
-  d.kernel().output().unmeasured[blending] = Evidence::IsaAlone;
   Modes modes;
-  const TextureRead read = coordinate_type == Type::S32 ? TextureRead::Fetch : TextureRead::Sample;
+  const TextureRead sample = level_form == 0 ? TextureRead::Sample : TextureRead::SampleLevel;
+  const TextureRead read = coordinate_type == Type::S32 ? TextureRead::Fetch : sample;
   modes.set_variant(gathered ? TextureRead::Gather : read);
   Op& op = d.emit(run_texture_read, {}, modes);
   op.slots = slots;

@@ -1,14 +1,12 @@
 #pragma once
 
-// What the texture unit computes, by the formulas of the CUDA Programming Guide.
+// Which texels an H100's texture unit reads, and with what weights. docs/textures.md describes it.
 
-#include "base/texture.hpp"
 #include "ptx/exec/machine/fault.hpp"
+#include "ptx/exec/texture/filter.hpp"
 
 namespace ptxstep::ptx {
 
-/// Four channels, each the bits of an integer or of an f32.
-using Texel = std::array<std::uint32_t, 4>;
 using TexturePoint = std::array<float, 3>;
 
 /// Faults if the launch has no such object.
@@ -22,12 +20,12 @@ class TextureReader {
 
   /// Takes whole texel numbers. Outside the texture, the result is zero.
   Texel fetch(const std::array<std::int32_t, 3>& position);
-  /// For a cubemap, `point` is a direction.
-  Texel sample(TexturePoint point, float level);
+  /// For a cubemap, the point is a direction. With no level, the sampler's bias does not apply.
+  Texel sample(const TexturePoint& given, std::optional<float> level);
   /// One channel of the four texels that bilinear filtering would blend.
-  Texel gather(TexturePoint point, unsigned channel);
+  Texel gather(const TexturePoint& given, unsigned channel);
 
-  /// Whether a result was rounded, which a GPU may do in another way.
+  /// Whether a result was rounded, which another GPU may do in another way.
   bool has_blended() const { return has_blended_; }
 
  private:
@@ -36,18 +34,23 @@ class TextureReader {
     std::int64_t first = 0;
     std::uint32_t weight = 0;
   };
+  using Coordinates = std::array<double, 3>;
   using Position = std::array<std::int64_t, 3>;
 
-  unsigned rank() const;
   std::array<std::uint32_t, 3> extents_of(const TextureLevel& level) const;
-  TexturePoint on_face(const TexturePoint& point);
-  Straddle straddle(float coordinate, std::uint32_t extent, Filter filter) const;
+  AddressMode address_mode(std::size_t axis) const;
+  Coordinates on_face(const TexturePoint& point);
+  Straddle straddle(double coordinate, std::uint32_t extent, Filter filter) const;
+  std::array<Straddle, 3> straddles(const Coordinates& point, const TextureLevel& level) const;
   std::optional<std::int64_t> wrapped(std::int64_t index, std::uint32_t extent,
-                                      unsigned axis) const;
+                                      std::size_t axis) const;
+  // These give stored texels.
   Texel read(const TextureLevel& level, const Position& position);
   Texel read_wrapped(const TextureLevel& level, Position position);
-  Texel sample_level(const TexturePoint& point, std::uint32_t index);
-  bool gives_floats() const;
+
+  std::uint32_t level_in_256ths(std::optional<float> level) const;
+  void add_level(TexelFilter& filter, const Coordinates& point, std::uint32_t index,
+                 std::uint32_t weight);
 
   const Site& site_;
   const Texture& texture_;
@@ -55,9 +58,5 @@ class TextureReader {
   std::uint32_t face_ = 0;
   bool has_blended_ = false;
 };
-
-/// The mipmap level at which a step of one pixel crosses about one texel.
-float level_for_gradients(const Texture& texture, const TexturePoint& by_x,
-                          const TexturePoint& by_y);
 
 }  // namespace ptxstep::ptx
