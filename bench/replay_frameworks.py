@@ -1,7 +1,10 @@
 """Captures real frameworks, replays every launch on the GPU, and prints a table of the results.
-It also counts the launches with PTX, and those in whose machine code `--check` finds something.
+It also counts the launches with PTX, and those in which `--check` finds something, in their machine
+code or in their PTX.
 
-python3 bench/replay_frameworks.py build/ptxstep
+python3 bench/replay_frameworks.py build/ptxstep [WORD...]
+
+A word chooses the programs that have it in their names.
 """
 
 import json
@@ -10,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +25,12 @@ PROGRAMS = {
     "Triton softmax": ["frameworks.py", "triton_softmax"],
     "CuPy": ["frameworks.py", "cupy_arrays"],
     "cuBLAS": ["frameworks.py", "cublas_products"],
+    "cuBLAS, other routines": ["libraries.py", "cublas"],
+    "cuSOLVER": ["libraries.py", "cusolver"],
+    "cuSPARSE": ["libraries.py", "cusparse"],
     "CUDA graph": ["frameworks.py", "cuda_graph"],
     "A small Llama's training step": ["frameworks.py", "llama_step"],
+    "One layer of the large Llama": ["frameworks.py", "large_llama_step"],
     "A convolutional network's step": ["frameworks.py", "convolution_step"],
     "JAX": ["frameworks.py", "jax_layer"],
 }
@@ -40,15 +47,21 @@ def read_json(*words: str | Path) -> Any:
     return json.loads(result.stdout)
 
 
+def count_findings(name: str, snapshot: Path, device: str) -> int:
+    report = read_json("replay", snapshot, "--check", "--device", device)
+    findings = [each for each in report["findings"] if each["kind"] != "difference"]
+    problems = [each for each in report.get("problems", []) if "on a GPU only" not in each]
+    for each in [*findings, *problems]:
+        print(f"{name}, on the {device}: {each}", file=sys.stderr)
+    return len({each["launch"] for each in findings}) + len(problems)
+
+
 def count_checked(name: str, snapshot: Path) -> Counter[str]:
     launches = read_json("show", snapshot)["launches"]
-    report = read_json("replay", snapshot, "--check", "--device", "gpu")
-    findings = [each for each in report["findings"] if each["kind"] != "difference"]
-    for each in [*findings, *report.get("problems", [])]:
-        print(f"{name}: {each}", file=sys.stderr)
     return Counter(
         ptx=sum("PTX" in launch["code"]["forms"] for launch in launches),
-        found=len({each["launch"] for each in findings}) + len(report.get("problems", [])),
+        gpu=count_findings(name, snapshot, "gpu"),
+        cpu=count_findings(name, snapshot, "cpu"),
     )
 
 
@@ -84,19 +97,20 @@ def count_verdicts(name: str) -> Counter[str]:
 def main() -> int:
     # JAX would take most of the GPU's memory.
     os.environ["XLA_CLIENT_MEM_FRACTION"] = "0.05"
-    with ThreadPoolExecutor() as pool:
-        counts = dict(zip(PROGRAMS, pool.map(count_verdicts, PROGRAMS), strict=True))
-
-    print("| program | bit-exact | nondeterministic | failed | with PTX | with a finding |")
-    print("|---|---|---|---|---|---|")
+    names = [name for name in PROGRAMS if any(word in name for word in sys.argv[2:] or [""])]
+    print("| program | bit-exact | nondeterministic | failed | with PTX | found on GPU | on CPU |")
+    print("|---|---|---|---|---|---|---|")
     failures = 0
-    for name, count in counts.items():
-        same, varying, ptx, found = (
-            count[key] for key in ("same", "nondeterministic", "ptx", "found")
-        )
-        failed = count.total() - same - varying - ptx - found
-        failures += failed + found
-        print(f"| {name} | {same} | {varying} | {failed} | {ptx} | {found} |")
+    with ThreadPoolExecutor() as pool:
+        counting = {pool.submit(count_verdicts, name): name for name in names}
+        for done in as_completed(counting):
+            count = done.result()
+            same, varying, ptx, gpu, cpu = (
+                count.pop(key, 0) for key in ("same", "nondeterministic", "ptx", "gpu", "cpu")
+            )
+            failures += count.total() + gpu + cpu
+            cells = [counting[done], same, varying, count.total(), ptx, gpu, cpu]
+            print("|", " | ".join(map(str, cells)), "|", flush=True)
     return 1 if failures else 0
 
 

@@ -91,6 +91,14 @@ def llama_step() -> None:
     torch.optim.AdamW(model.parameters()).step()
 
 
+def large_llama_step() -> None:
+    """The other layers repeat this one's launches, and all of them would take 85 GiB to record."""
+    import llama
+
+    llama.LAYERS = 1
+    llama.Trainer().step()
+
+
 def convolution_step() -> None:
     import torch
     from torch import nn

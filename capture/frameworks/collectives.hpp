@@ -13,9 +13,8 @@ inline bool is_collective(std::string_view kernel) {
 
 /// Whether an operator starts a collective of `torch.distributed`.
 inline bool starts_collective(std::string_view name) {
-  return name.starts_with("c10d::") ||
-         (name.starts_with("_c10d_functional") && !contains(name, "wait") &&
-          !contains(name, "wrap"));
+  return name.starts_with("c10d::") || (name.starts_with("_c10d_functional") &&
+                                        !contains(name, "wait") && !contains(name, "wrap"));
 }
 
 }  // namespace ptxstep

@@ -135,7 +135,8 @@ Birthplaces::Birthplaces(const CaptureSettings& settings, const GuestProcess& pr
 bool Birthplaces::is_deliberate(const Birth& birth) {
   const Tensor* tensor = tensor_of(birth);
   if (birth.launches.empty()) {
-    return tensor != nullptr && !starts_collective(birth.op.site.name) && (tensor->element_count() == 1 || !birth.is_nan);
+    return tensor != nullptr && !starts_collective(birth.op.site.name) &&
+           (tensor->element_count() == 1 || !birth.is_nan);
   }
   if (!birth.op.site.name.starts_with("triton_") || (birth.is_nan && birth.read_infinity)) {
     return false;

@@ -207,8 +207,9 @@ class GpuDevice final : public Device {
         GpuSession& session = device_.session();
         session.memory.map_buffers(launch);
         if (!session.patched.contains(copy_)) {
-          session.patched[copy_] = patch_kernel(session.worker, device_.module_for(copy_), code_,
-                                                device_.patches_, set, has_faulted_);
+          session.patched[copy_] =
+              patch_kernel(session.worker, device_.module_for(copy_), code_, device_.patches_,
+                           {set, launch.shape.shared_bytes, has_faulted_});
         }
         return session.patched.at(copy_);
       });

@@ -5,7 +5,7 @@
 namespace ptxstep {
 
 LoadedKernel patch_kernel(WorkerClient& worker, int module, const ptx::MachineCode& code,
-                          const Blob& patches, patch::PatchSet set, bool has_faulted) {
+                          const Blob& patches, const PatchRequest& request) {
   Json functions = Json::array();
   for (const ptx::MachineCode::Function& function : code.functions()) {
     functions.push_back(function.name);
@@ -14,11 +14,13 @@ LoadedKernel patch_kernel(WorkerClient& worker, int module, const ptx::MachineCo
                          .call({{"op", "patch"},
                                 {"module", module},
                                 {"functions", functions},
-                                {"set", set},
-                                {"has_faulted", has_faulted}},
+                                {"architecture", code.architecture()},
+                                {"set", request.set},
+                                {"shared_bytes", request.dynamic_shared_bytes},
+                                {"has_faulted", request.has_faulted}},
                                patches.read_all())
                          .header;
-  if (reply.contains("lacks_copies") && code.has_signalled_copies() && !has_faulted) {
+  if (reply.contains("lacks_copies") && code.has_signalled_copies() && !request.has_faulted) {
     throw UnsupportedError(
         "this Sanitizer API cannot watch the kernel's asynchronous copies; that of CUDA 13 can");
   }

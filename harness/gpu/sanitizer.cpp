@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "check/machine/assets/patch_format.hpp"
+#include "harness/machine/patched_kernel.hpp"
 
 namespace ptxstep {
 namespace {
@@ -14,6 +15,7 @@ struct PatchPoint {
   const char* patch_for_accesses = nullptr;  ///< Null if PatchSet::Accesses leaves it out.
 };
 
+constexpr int shared_access = 4;
 constexpr int local_access = 5;
 /// Libraries before CUDA 13 lack some of the later points.
 constexpr int first_optional_point = 30;
@@ -22,7 +24,7 @@ constexpr auto patch_points = std::to_array<PatchPoint>({
     {1, "on_block_enter"},
     {2, "on_block_exit"},
     {3, "on_global", "screen_global"},
-    {4, "on_shared", "screen_shared"},
+    {shared_access, "on_shared", "screen_shared"},
     {local_access, "on_local", "on_local"},
     {6, "on_barrier"},
     {7, "on_warp_sync"},
@@ -46,6 +48,12 @@ std::uint32_t attribute_of(CUfunction function, CUfunction_attribute attribute) 
   int value = 0;
   driver().cuFuncGetAttribute(&value, attribute, function);
   return static_cast<std::uint32_t>(value);
+}
+
+/// An H100 stops any misaligned access to shared memory, and any beyond the block's share, which it
+/// rounds up to 128 bytes. Other GPUs have not been measured.
+bool gpu_checks_shared_exactly(int architecture, std::uint64_t shared_bytes) {
+  return architecture == 90 && shared_bytes % 128 == 0;
 }
 
 }  // namespace
@@ -85,14 +93,20 @@ Json Sanitizer::patch(CUmodule module, const Message& request) {
   driver().cuModuleGetFunction(&kernel, module, names.front().c_str());
   std::size_t stack_limit = 0;
   driver().cuCtxGetLimit(&stack_limit, CU_LIMIT_STACK_SIZE);
+  const std::uint32_t static_bytes = attribute_of(kernel, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  const bool only_screens = request.header.at("set") == patch::PatchSet::Accesses;
+  const bool skips_shared =
+      only_screens && gpu_checks_shared_exactly(
+                          request.header.at("architecture"),
+                          shared_bytes_of_block(static_bytes, request.header.at("shared_bytes")));
   Json reply{
-      {"static_shared_bytes", attribute_of(kernel, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)},
+      {"static_shared_bytes", static_bytes},
       {"stack_bytes", stack_limit + attribute_of(kernel, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)}};
   for (const auto& [instruction, in_full, for_accesses] : patch_points) {
-    const char* name =
-        request.header.at("set") == patch::PatchSet::Accesses ? for_accesses : in_full;
+    const char* name = only_screens ? for_accesses : in_full;
     // Spills are many, and only a fault can be blamed on local memory.
-    if (name == nullptr || (instruction == local_access && !request.header.at("has_faulted"))) {
+    if (name == nullptr || (instruction == local_access && !request.header.at("has_faulted")) ||
+        (instruction == shared_access && skips_shared)) {
       continue;
     }
     if (instruction >= first_optional_point) {

@@ -63,9 +63,7 @@ PatchRuns::Plan PatchRuns::start_plan(std::uint32_t modes,
   const LoadedKernel kernel = patched_.load(launch_, set);
   const std::uint64_t reserved = code_.architecture() >= 90 ? kib : 0;
   const std::uint64_t shared_bytes =
-      launch_.shape.shared_bytes == 0
-          ? kernel.static_shared_bytes
-          : align_up(kernel.static_shared_bytes, 16) + launch_.shape.shared_bytes;
+      shared_bytes_of_block(kernel.static_shared_bytes, launch_.shape.shared_bytes);
   ptx::LoggedLaunch& logged = logged_.emplace(ptx::LoggedLaunch{
       loaded_.emplace(code_, kernel.starts),
       launch_.shape.grid,

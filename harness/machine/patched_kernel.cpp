@@ -9,13 +9,22 @@ Blob compile_patches(int architecture) {
   constexpr const char* patches =
 #include "harness/machine/assets/patches.cu.inc"
       ;
+  constexpr const char* call =
+#include "harness/machine/assets/patch_call.cuh.inc"
+      ;
+  constexpr const char* access =
+#include "harness/machine/assets/patch_access.cuh.inc"
+      ;
   constexpr const char* format =
 #include "check/machine/assets/patch_format.hpp.inc"
       ;
-  Source source{.main = {"patches.cu", patches, {{"patch_format.hpp", "patch_format.hpp"}}},
-                .headers = {{"patch_format.hpp", format}},
-                .options = {"--std=c++20", "--device-as-default-execution-space",
-                            "--ptxas-options=--compile-as-tools-patch"}};
+  Source source{
+      .main = {"patches.cu", patches, {{"patch_call.cuh", "patch_call.cuh"}}},
+      .headers = {{"patch_call.cuh", call, {{"patch_access.cuh", "patch_access.cuh"}}},
+                  {"patch_access.cuh", access, {{"patch_format.hpp", "patch_format.hpp"}}},
+                  {"patch_format.hpp", format}},
+      .options = {"--std=c++20", "--device-as-default-execution-space",
+                  "--ptxas-options=--compile-as-tools-patch"}};
   return compile_source(std::move(source), architecture).code->binary;
 }
 

@@ -8,6 +8,11 @@
 
 namespace ptxstep {
 
+/// How much shared memory a block has, with the padding between its two parts.
+constexpr std::uint64_t shared_bytes_of_block(std::uint64_t fixed, std::uint64_t dynamic) {
+  return dynamic == 0 ? fixed : align_up(fixed, 16) + dynamic;
+}
+
 /// What is known only once the driver has loaded a kernel.
 struct LoadedKernel {
   /// For each of MachineCode::functions, its distance from the kernel, where known.

@@ -50,9 +50,9 @@ Sampler read_sampler(const JsonNode& node, const Texture& texture) {
   if (const JsonNode* border = node.find("border")) {
     read_one_or_each(*border, sampler.border, read_texture_number);
   }
-  for (const auto& [key, value] : {std::pair("level_bias", &sampler.level_bias),
-                                   std::pair("min_level", &sampler.min_level),
-                                   std::pair("max_level", &sampler.max_level)}) {
+  for (const auto& [key, value] :
+       {std::pair("level_bias", &sampler.level_bias), std::pair("min_level", &sampler.min_level),
+        std::pair("max_level", &sampler.max_level)}) {
     *value = node.find(key) != nullptr ? read_texture_number(node.at(key)) : *value;
   }
   if (const JsonNode* filter = node.find("filter")) {
@@ -104,8 +104,9 @@ TextureSpec read_texture_spec(const JsonNode& node, const std::string& name, Buf
   const bool is_surface = is_spelling_of(node.key, "surface");
   std::vector<std::string> keys{"buffer", "size", "channels", "layers", "cubemap"};
   if (!is_surface) {
-    keys.insert(keys.end(), {"levels", "filter", "level_filter", "level_bias", "min_level", "max_level", "address", "border",
-                             "normalized_coordinates", "normalized_integers"});
+    keys.insert(keys.end(),
+                {"levels", "filter", "level_filter", "level_bias", "min_level", "max_level",
+                 "address", "border", "normalized_coordinates", "normalized_integers"});
   }
   node.allow_keys(keys);
   const JsonNode& given = node.at("buffer");

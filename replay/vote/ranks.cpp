@@ -53,7 +53,10 @@ struct OutputSite {
 class RankVote {
  public:
   RankVote(const std::deque<Snapshot>& ranks, const VoteOptions& options)
-      : ranks_(ranks), ignored_(pattern_of(options.ignore)), has_other_program_(ranks.size()), reached_(ranks.size()) {}
+      : ranks_(ranks),
+        ignored_(pattern_of(options.ignore)),
+        has_other_program_(ranks.size()),
+        reached_(ranks.size()) {}
 
   Report run() {
     // The rank that got furthest gives the timeline, so a rank that died hides nothing.

@@ -36,6 +36,39 @@ std::vector<std::string> words_of_options(std::string_view text) {
   return words;
 }
 
+/// Some options of srun have no value, or take one only after "=".
+bool takes_next_word(std::string_view option) {
+  if (!option.starts_with("--")) {
+    return option.size() == 2 && !contains("EHIKOQXZklsuv", option.substr(1));
+  }
+  return !contains(option, "=") && !is_among(option.substr(2), {"contiguous",
+                                                                "disable-status",
+                                                                "exact",
+                                                                "exclusive",
+                                                                "hold",
+                                                                "immediate",
+                                                                "kill-on-bad-exit",
+                                                                "label",
+                                                                "multi-prog",
+                                                                "nice",
+                                                                "no-allocate",
+                                                                "no-kill",
+                                                                "overcommit",
+                                                                "overlap",
+                                                                "oversubscribe",
+                                                                "preserve-env",
+                                                                "propagate",
+                                                                "pty",
+                                                                "quiet",
+                                                                "quit-on-interrupt",
+                                                                "spread-job",
+                                                                "test-only",
+                                                                "unbuffered",
+                                                                "use-min-nodes",
+                                                                "verbose",
+                                                                "x11"});
+}
+
 /// srun would take the first word that belongs to no option as the program to run.
 void check_only_options(const std::vector<std::string>& words) {
   bool may_be_value = false;
@@ -45,7 +78,7 @@ void check_only_options(const std::vector<std::string>& words) {
       throw InputError("--slurm: '{}' is not an option of srun, nor the value of one",
                        excerpt(word));
     }
-    may_be_value = is_option && (word.starts_with("--") ? !contains(word, "=") : word.size() == 2);
+    may_be_value = is_option && takes_next_word(word);
   }
 }
 

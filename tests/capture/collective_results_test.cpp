@@ -10,7 +10,8 @@ constexpr std::int64_t bucket_floats = 100;
 constexpr std::uint64_t bucket_bytes = 4 * bucket_floats;
 
 /// An operator on `count` floats of the bucket.
-std::unique_ptr<OperatorRecord> on_bucket(const char* name, TensorRole role, std::uint64_t first = 0,
+std::unique_ptr<OperatorRecord> on_bucket(const char* name, TensorRole role,
+                                          std::uint64_t first = 0,
                                           std::int64_t count = bucket_floats) {
   auto record = std::make_unique<OperatorRecord>();
   record->reset(intern(name));

@@ -76,7 +76,9 @@ def test_a_nan_is_traced_to_its_operator_and_nothing_else_is(ptxstep, ranks):
 def test_another_ranks_nan_is_said_to_come_from_the_collective(ptxstep):
     said = run_job(ptxstep, COLLECTIVES, 2, "--on", "nan", NAN="1")
     [warning] = [line for line in said.splitlines() if "ptxstep: warning" in line]
-    assert f"c10d::allreduce_ at {ptxstep.folder}/program.py:{line_of(ptxstep, 'REDUCES')}" in warning
+    assert (
+        f"c10d::allreduce_ at {ptxstep.folder}/program.py:{line_of(ptxstep, 'REDUCES')}" in warning
+    )
     assert [each["operator"] for each in launches(ptxstep, "s.rank1")] == ["aten::log"]
 
 

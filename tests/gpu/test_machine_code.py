@@ -103,6 +103,38 @@ def test_other_planted_faults(ptxstep, source, kernel, value, kind):
     assert (finding["kind"], "pc" in finding) == (kind, True)
 
 
+SHARED_EDGE = """
+template <typename T>
+__device__ void touch(T* out, char* start, int at, int how) {
+  T* place = reinterpret_cast<T*>(start + at);
+  T* volatile generic = place;
+  if (how == 0) *out = *place;
+  if (how == 1) *place = *out;
+  if (how == 2) *generic = *out;
+  if (how == 3) atomicAdd(reinterpret_cast<int*>(place), 1);
+}
+extern __shared__ char dynamic[];
+extern "C" __global__ void bytes(char* out, int at, int how) { touch(out, dynamic, at, how); }
+extern "C" __global__ void words(int* out, int at, int how) { touch(out, dynamic, at, how); }
+"""
+
+
+def test_the_end_of_shared_memory_is_exact_whether_the_gpu_or_a_patch_checks_it(ptxstep):
+    cubin = cubin_of(ptxstep, ptxstep.folder / ptxstep.write("k.cu", SHARED_EDGE))
+    cases = {("bytes", size, size, 1): "out-of-bounds" for size in (100, 128, 384, 65536 + 128)}
+    cases |= {("bytes", size, size - 1, 1): None for size in (100, 384)}
+    cases |= {("words", 384, 384, how): "out-of-bounds" for how in (0, 2, 3)}
+    cases |= {("words", 384, 2, 0): "misaligned"}
+    found = {}
+    for case in cases:
+        kernel, size, at, how = case
+        args = [{"buffer": zeros("i32", 1)}, {"i32": at}, {"i32": how}]
+        spec = {"source": cubin, "kernel": kernel, "grid": 1, "block": 1, "shared_bytes": size}
+        words = ["run", ptxstep.write("spec.json", spec | {"args": args}), "--check"]
+        found |= first_kinds(ptxstep.json(*words, status=(0, 1)), [case])
+    assert found == cases
+
+
 def test_a_kernel_that_fails_only_under_patches_is_neither_blamed_nor_passed(ptxstep):
     declared = {"out": zeros("i32", 256), "count": zeros("i32", 1)}
     spec = {"source": cubin_of(ptxstep, "subtle.cu"), "kernel": "many_allocations", "grid": 4}

@@ -95,10 +95,14 @@ def make_reads(name, count, kernel, size, kind="float32", spread="near", **given
         scale = extent if settings["normalized_coordinates"] else 1
         points[:, axis] = random_coordinates(random, extent, scale, count)
     if kernel == "cube":
-        points[:, :3] = np.round(random.uniform(-1, 1, (count, 3)) * random.choice([2, 1e6], (count, 1)))
+        points[:, :3] = np.round(
+            random.uniform(-1, 1, (count, 3)) * random.choice([2, 1e6], (count, 1))
+        )
     points[:, 3] = random.uniform(-0.5, settings.get("layers", len(levels)), count)
     if kernel.startswith("gradient"):
-        points[:, 4:] = np.ldexp(random.uniform(-1, 1, (count, 8)), random.randint(-6, 0, (count, 1)))
+        points[:, 4:] = np.ldexp(
+            random.uniform(-1, 1, (count, 8)), random.randint(-6, 0, (count, 1))
+        )
         texels = np.concatenate(
             [np.full(np.prod([max(each >> level, 1) for each in size]), level) for level in levels]
         ).astype(kind)
@@ -130,7 +134,12 @@ def descriptions():
     for width in (4099, 8193, 16385, 32767, 32769, 65537, 131071):
         yield ["read1", [width]], {"address": "wrap", "channels": 1}
     for chosen in ("point", "linear"):
-        limited = {"level_filter": chosen, "level_bias": -0.277, "min_level": 0.3, "max_level": 1.77}
+        limited = {
+            "level_filter": chosen,
+            "level_bias": -0.277,
+            "min_level": 0.3,
+            "max_level": 1.77,
+        }
         yield ["level2", sizes[2]], blended | limited
         yield ["read2", sizes[2]], blended | limited | {"level_bias": 1.3}
     for rank, size in {1: [200], 2: [200, 77], 3: [50, 33, 16]}.items():
@@ -139,7 +148,9 @@ def descriptions():
 
 def all_reads(count):
     named = {f"{words} {settings}": (words, settings) for words, settings in descriptions()}
-    return {name: make_reads(name, count, *words, **given) for name, (words, given) in named.items()}
+    return {
+        name: make_reads(name, count, *words, **given) for name, (words, given) in named.items()
+    }
 
 
 def run_reads(ptxstep, reads, device):
@@ -150,10 +161,15 @@ def run_reads(ptxstep, reads, device):
         out = {"type": "f32", "count": 4 * len(each.points), "fill": 0}
         arguments = [
             {"name": f"texels{number}", "texture": {"buffer": texels} | each.settings},
-            {"name": f"at{number}", "buffer": {"file": ptxstep.write(f"at{number}.npy", each.points)}},
+            {
+                "name": f"at{number}",
+                "buffer": {"file": ptxstep.write(f"at{number}.npy", each.points)},
+            },
             {"name": f"out{number}", "buffer": out},
         ]
-        launches.append({"kernel": each.kernel, "grid": len(each.points), "block": 1, "args": arguments})
+        launches.append(
+            {"kernel": each.kernel, "grid": len(each.points), "block": 1, "args": arguments}
+        )
     outputs = ptxstep.outputs("run", ptxstep.spec(SOURCE, launches=launches), "--device", device)
     return [outputs[f"out{number}"].reshape(-1, 4) for number in range(len(launches))]
 

@@ -6,9 +6,9 @@
 
 namespace ptxstep {
 
-/// A collective goes on after its call has returned, in a stream or a thread of its own. The program
-/// must wait for it before it uses a result, so the time to look at one is just before its first
-/// use. This keeps the results until then. Safe from any thread.
+/// A collective goes on after its call has returned, in a stream or a thread of its own. The
+/// program must wait for it before it uses a result, so the time to look at one is just before its
+/// first use. This keeps the results until then. Safe from any thread.
 class CollectiveResults {
  public:
   /// Each is a record of the collective that has one of its tensors.

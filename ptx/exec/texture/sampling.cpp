@@ -148,7 +148,8 @@ TextureReader::Coordinates TextureReader::on_face(const TexturePoint& point) {
   const auto project = [&](std::uint32_t positive_face, float major, float s, float t) {
     face_ = positive_face + (major < 0 ? 1 : 0);
     const float scale = unit::reciprocal(std::abs(major));
-    return Coordinates{(tamed_coordinate(s * scale) + 1) / 2, (tamed_coordinate(t * scale) + 1) / 2, 0};
+    return Coordinates{(tamed_coordinate(s * scale) + 1) / 2, (tamed_coordinate(t * scale) + 1) / 2,
+                       0};
   };
   if (std::abs(x) > std::abs(y) && std::abs(x) > std::abs(z)) {
     return project(0, x, x < 0 ? z : -z, -y);

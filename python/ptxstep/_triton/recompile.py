@@ -99,7 +99,9 @@ class _Recompiler:
     def _wrappers_of(self, launch: RecordedLaunch) -> list[Any]:
         name = launch.kernel
         function = find_function(self._tree, name)
-        passed = frozenset(functions_in(tuple((launch.values | self._defines_for(launch)).values())))
+        passed = frozenset(
+            functions_in(tuple((launch.values | self._defines_for(launch)).values()))
+        )
         key = (name, function.lineno if function else 0, passed)
         if key not in self._definitions:
             self._definitions[key] = load_definition(self._path, self._tree, name, passed)
