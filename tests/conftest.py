@@ -30,6 +30,8 @@ def pytest_collection_modifyitems(items):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not has_gpu():
         pytest.skip("there is no GPU")
+    if item.get_closest_marker("alone") and "PYTEST_XDIST_WORKER" in os.environ:
+        pytest.skip("it needs the GPU to itself")
     if IS_SANITIZED and item.get_closest_marker("heavy"):
         pytest.skip("it takes too long under the sanitizers")
 

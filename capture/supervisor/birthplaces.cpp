@@ -13,6 +13,7 @@
 #include "harness/gpu/gpu_device.hpp"
 #include "harness/launch/nan_detector.hpp"
 #include "harness/launch/signature.hpp"
+#include "harness/machine/patched_kernel.hpp"
 #include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
@@ -95,6 +96,16 @@ bool makes_value_alone(const Launch& launch, const Outcome& outcome, const Birth
       find_written_nan(launch, outcome, birth.is_nan ? NonFinite::Nan : NonFinite::Infinity);
   return !pointers.empty() && std::ranges::all_of(pointers, &ptx::ParameterUse::is_only_written) &&
          written && !written->is_inherited;
+}
+
+/// A library may keep an integer's -1 in a workspace that the program declared as floats.
+bool writes_minus_one(const Launch& launch, const Outcome& outcome, const Birth& birth) {
+  const std::optional<WrittenNan> written = find_written_nan(launch, outcome);
+  const std::optional<ptx::MachineCode> code =
+      birth.is_nan && written && written->is_all_ones
+          ? find_machine_code(launch, birth.gpu.architecture)
+          : std::nullopt;
+  return code && !code->has_float_arithmetic();
 }
 
 /// Whether a launch points to a block that is none of the operator's tensors, such as a weight in
@@ -245,6 +256,9 @@ Birthplaces::Trial Birthplaces::run_again(Place& place, Birthplace& result) {
         changed[range_of(launch.buffers[buffer])] = contents;
       }
       if (writes_value(launch, outcome, birth, component_type(tensor->type))) {
+        if (place.launches.size() == 1 && writes_minus_one(launch, outcome, birth)) {
+          return Trial::WroteInteger;
+        }
         // With deterministic algorithms on, PyTorch first fills each output with NaNs.
         const bool is_fill =
             i + 1 < place.launches.size() && contains(launch.kernel, "FillFunctor");
@@ -299,7 +313,7 @@ void Birthplaces::conclude(bool may_save) {
       continue;
     }
     const Trial trial = may_save ? run_again(place, result) : Trial::NotRun;
-    if (trial == Trial::OnlyFilled && count_of(birth) == 1) {
+    if (trial == Trial::WroteInteger || (trial == Trial::OnlyFilled && count_of(birth) == 1)) {
       continue;
     }
     const Tensor* tensor = tensor_of(birth);

@@ -31,7 +31,7 @@ class Birthplaces {
     /// The operator's launches, each with the memory from before the first.
     std::vector<RecordedLaunch> launches;
   };
-  enum class Trial { NotRun, Repeated, NotRepeated, OnlyFilled };
+  enum class Trial { NotRun, Repeated, NotRepeated, OnlyFilled, WroteInteger };
 
   void save_inputs(Place& place, AllocationTable& table, GuestChannel& guest);
   bool is_deliberate(const Birth& birth);

@@ -42,6 +42,8 @@ class KernelCode {
   virtual bool has_async_proxy_stores() const { return false; }
   /// Whether the thread goes on to arrive at an mbarrier before anything waits for this load.
   virtual bool is_in_flight_at_arrival(Pc /*load*/) const { return false; }
+  /// As AccessSemantics::follows_fence.
+  virtual bool follows_fence(Pc /*store*/) const { return false; }
 
   bool has_line(Pc pc) const { return location_of(pc).line != 0; }
 };

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "check/rules/rules.hpp"
 #include "ptx/ir/value_text.hpp"
 
 namespace ptxstep::ptx {
@@ -132,6 +133,10 @@ bool PtxCode::is_in_flight_at_arrival(Pc load) const {
     found->second = reaches_arrival_unused(kernel_, kernel_.ops[load].origin);
   }
   return found->second;
+}
+
+bool PtxCode::follows_fence(Pc store) const {
+  return is_plain_store_after_fence(kernel_, kernel_.ops[store].origin);
 }
 
 std::vector<Extent> PtxCode::shared_variables() const {

@@ -22,6 +22,7 @@ class PtxCode final : public KernelCode {
   bool observes_other_threads() const override;
   bool has_async_proxy_stores() const override;
   bool is_in_flight_at_arrival(Pc load) const override;
+  bool follows_fence(Pc store) const override;
 
   std::vector<Extent> shared_variables() const;
   /// Describes the value that a poll waits for, if a comparison closely follows the poll.

@@ -68,7 +68,9 @@ class Ordering {
   void on(const BlockStart& start);
   void on(const MemoryAccess& event) {
     advance_to(event.step);
-    if (event.semantics.is_strong && !event.semantics.is_implicit) {
+    const AccessSemantics& semantics = event.semantics;
+    if ((semantics.is_strong && !semantics.is_implicit) ||
+        (semantics.follows_fence && can_acquire_ && allows_leniency())) {
       synchronize_through(event);
     }
   }

@@ -155,10 +155,16 @@ void RaceChecker::check_unordered(const Visit& visit, const ShadowAccess& earlie
   const auto is_guess = [](const ShadowAccess& load, const ShadowAccess& swap) {
     return swap.swaps && !load.writes && !load.is_strong;
   };
+  const auto raises_flag = [&](const ShadowAccess& store, const ShadowAccess& poll) {
+    return poll.is_strong && !poll.changes && !poll.moves_data && !store.is_strong &&
+           context_.launch.code.follows_fence(store.pc);
+  };
   if (!earlier.writes && visit.covers(earlier, Layer::Reads)) {
     reporter_.excuse(idiom::relaxed_arrival, conflict);
   } else if (is_guess(earlier, later) || is_guess(later, earlier)) {
     reporter_.excuse(idiom::first_guess, conflict);
+  } else if (raises_flag(earlier, later) || raises_flag(later, earlier)) {
+    reporter_.excuse(idiom::plain_flag, conflict);
   } else {
     reporter_.report(conflict);
   }

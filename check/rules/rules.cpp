@@ -1,6 +1,7 @@
 #include "check/rules/rules.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/text.hpp"
 
@@ -227,6 +228,20 @@ Rules::Rules(const LoweredKernel& kernel, const SourceLines& lines) : kernel_(ke
   }
 }
 
+bool is_plain_store_after_fence(const LoweredKernel& kernel, std::uint32_t instruction) {
+  const InstructionUses& store = kernel.uses[instruction];
+  if (!store.is(Category::Store) || store.is_strong()) {
+    return false;
+  }
+  for (const InstructionUses& uses :
+       std::span(kernel.uses).first(instruction) | std::views::reverse) {
+    if (!uses.is(Category::Compute)) {
+      return uses.is(Category::Fence) && !uses.is_proxy_fence();
+    }
+  }
+  return false;
+}
+
 void Rules::add_context(const LoweredKernel& kernel, const SourceLines& lines) {
   const Definitions definitions(kernel);
   const auto rule_for = [&](const InstructionUses* uses) -> Rule& {
@@ -247,6 +262,9 @@ void Rules::add_context(const LoweredKernel& kernel, const SourceLines& lines) {
   for (auto& [uses, facts] : find_source_facts(definitions, lines)) {
     rule_for(uses).source = std::move(facts);
     rule_for(uses).is_simple = false;
+  }
+  for (std::uint32_t i = 0; i < rules_.size(); ++i) {
+    rules_[i].semantics.follows_fence = is_plain_store_after_fence(kernel, i);
   }
   // The compiler does not fold -1.0f / 0.0f, but that is just a way to write a constant.
   for (Rule& rule : rules_) {

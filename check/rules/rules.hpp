@@ -135,4 +135,7 @@ class Rules {
   std::size_t preset_count_ = 0;
 };
 
+/// Whether only arithmetic comes between a fence and this store.
+bool is_plain_store_after_fence(const LoweredKernel& kernel, std::uint32_t instruction);
+
 }  // namespace ptxstep::ptx

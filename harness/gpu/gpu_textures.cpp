@@ -178,6 +178,12 @@ void copy_texels(const DriverTexture& array, ByteRange range, ArrayCopy directio
 LaunchTextures::LaunchTextures(std::vector<Texture> textures, MutableByteSpan parameters) {
   std::ranges::sort(textures, {}, &Texture::handle);
   for (const Texture& texture : textures) {
+    // An array that a surface can be made on has lower limits to its size.
+    if (texture.is_surface && !arrays_.contains(texture.address)) {
+      arrays_.emplace(texture.address, make_array(texture));
+    }
+  }
+  for (const Texture& texture : textures) {
     const CUDA_RESOURCE_DESC resource = resource_for(texture);
     std::uint64_t handle = make_object(texture, resource);
     if (texture.parameter_offset &&
@@ -199,14 +205,15 @@ LaunchTextures::LaunchTextures(std::vector<Texture> textures, MutableByteSpan pa
 
 LaunchTextures::Array LaunchTextures::make_array(const Texture& texture) {
   const bool has_slices = texture.depth != 0 || texture.layers != 0 || texture.is_cubemap;
-  const CUDA_ARRAY3D_DESCRIPTOR shape{.Width = texture.width,
-                                      .Height = texture.height,
-                                      .Depth = has_slices ? texture.level(0).slices : 0,
-                                      .Format = driver_format_of(texture),
-                                      .NumChannels = texture.channels,
-                                      .Flags = CUDA_ARRAY3D_SURFACE_LDST |
-                                               (texture.layers != 0 ? CUDA_ARRAY3D_LAYERED : 0U) |
-                                               (texture.is_cubemap ? CUDA_ARRAY3D_CUBEMAP : 0U)};
+  const CUDA_ARRAY3D_DESCRIPTOR shape{
+      .Width = texture.width,
+      .Height = texture.height,
+      .Depth = has_slices ? texture.level(0).slices : 0,
+      .Format = driver_format_of(texture),
+      .NumChannels = texture.channels,
+      .Flags = (texture.is_surface ? CUDA_ARRAY3D_SURFACE_LDST : 0U) |
+               (texture.layers != 0 ? CUDA_ARRAY3D_LAYERED : 0U) |
+               (texture.is_cubemap ? CUDA_ARRAY3D_CUBEMAP : 0U)};
   Array array{{texture}};
   if (texture.levels == 0) {
     array.resource.resType = CU_RESOURCE_TYPE_ARRAY;

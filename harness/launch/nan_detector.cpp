@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "base/text.hpp"
 #include "harness/data/element.hpp"
@@ -253,13 +254,15 @@ std::optional<WrittenNan> find_written_nan(const Launch& launch, const Outcome& 
       const std::uint64_t size = size_of(search.type);
       const DeviceAddress first =
           buffer.address + static_cast<std::uint64_t>(*finding.index) * size;
+      const Bytes bits = after.read(first - buffer.address, size);
+      const bool is_all_ones = std::cmp_equal(std::ranges::count(bits, std::byte{0xFF}), size);
       const std::string element = name_found_value(finding, launch, buffer, size);
       finding.message =
           fmt::format("it wrote {}, first at {}, from {}; the type is {}, {}",
                       seeks_infinity ? counted(*finding.count, "infinity", "infinities")
                                      : counted(*finding.count, "NaN"),
                       element, inputs, to_string(search.type), stretch.decided_by);
-      return WrittenNan{finding, near.has_value(), {first.value, first.value + size}};
+      return WrittenNan{finding, near.has_value(), is_all_ones, {first.value, first.value + size}};
     }
   }
   return std::nullopt;

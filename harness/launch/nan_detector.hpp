@@ -18,6 +18,7 @@ inline NonFinite value_found_by(const Finding& finding) {
 struct WrittenNan {
   Finding finding;            ///< Its message says how the element type was decided.
   bool is_inherited = false;  ///< Memory that the launch may have read held a NaN already.
+  bool is_all_ones = false;   ///< The first NaN has the bits of the integer -1.
   ByteRange element;          ///< The addresses of the first NaN.
 };
 

@@ -50,6 +50,7 @@ struct AccessSemantics {
   bool is_on_mbarrier = false;  ///< It is the access of an `mbarrier` instruction.
   bool is_noncoherent = false;  ///< A load through the cache that does not see the launch's stores.
   bool frees = false;
+  bool follows_fence = false;  ///< A plain store just after a fence, which may raise a flag.
   /// A volatile store that follows a poll of its address, and that the thread later takes back.
   bool takes_lock = false;
 };

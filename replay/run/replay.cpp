@@ -5,6 +5,7 @@
 
 #include "base/progress.hpp"
 #include "base/text.hpp"
+#include "harness/launch/other_build.hpp"
 #include "harness/open_device.hpp"
 #include "replay/buffers/final_contents.hpp"
 #include "replay/cut/replaying.hpp"
@@ -220,6 +221,9 @@ class Replayer {
       report.verdict = Verdict::NotChecked;
       report.problem = "the replay differs, but the snapshot lacks " + join(launch.gaps, ", ");
     }
+    if (!changed && device_.info().kind == "cpu") {
+      allow_for_other_build(recorded, ran.outcome, report);
+    }
     if (launch.cut) {
       allow_for_cut({recorded, launch, ran.outcome, options_.device, changed.has_value()}, report);
     }
@@ -227,6 +231,30 @@ class Replayer {
     footprints_ = ran.outcome.footprints;
     is_partial_ = ran.outcome.extent != Outcome::Extent::Whole;
     return report;
+  }
+
+  /// What is found in another build of the kernel holds only if that does what the recording did.
+  void allow_for_other_build(const RecordedLaunch& recorded, const Outcome& replayed,
+                             LaunchReport& report) const {
+    if (report.findings.empty() || !recorded.outcome || host_fault_in(*recorded.outcome)) {
+      return;
+    }
+    const bool does_the_same =
+        recorded.outcome->fault ? !failures_of(replayed).empty()
+                                : !replayed.fault && replayed.changed == recorded.outcome->changed;
+    const std::optional<int> target =
+        does_the_same ? std::nullopt : target_of_other_build(recorded.launch);
+    if (!target || *target == options_.device.model) {
+      return;
+    }
+    const Finding first = report.findings.front();
+    report = begin_launch_report(report.launch, recorded.launch);
+    report.verdict = Verdict::NotChecked;
+    report.problem = fmt::format(
+        "its only PTX is a build for sm_{0}, which is not what the GPU ran, and gives another "
+        "result ({1}: {2}); use --device gpu, give the source with --with, or use --model sm_{0} "
+        "to check that build",
+        *target, to_string(first.kind), first.message);
   }
 
   LaunchReport compare_with(std::size_t number, const Launch& before,

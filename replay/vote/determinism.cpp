@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "harness/cpu/executor_input.hpp"
 #include "harness/launch/module_facts.hpp"
+#include "harness/launch/other_build.hpp"
 #include "harness/machine/patched_kernel.hpp"
 #include "harness/open_device.hpp"
 #include "ptx/exec/program/lowered_kernel.hpp"
@@ -80,6 +81,9 @@ Determinism check_determinism(const Launch& launch, double seconds) {
     const std::vector<Finding> failures = failures_of(outcome);
     if (const auto found = std::ranges::find_if(failures, makes_result_undefined);
         found != failures.end()) {
+      if (target_of_other_build(launch)) {
+        return {Unknown, "its PTX is not the build that the GPU ran"};
+      }
       return {Undefined,
               fmt::format("the checkers have a finding in it ({})", to_string(found->kind)),
               *found};

@@ -173,3 +173,29 @@ def test_the_cpu_has_as_many_multiprocessors_as_the_gpu_that_recorded(ptxstep):
     ptxstep("replay", "s", "-o", "again", status=1)
     assert ptxstep.values("again", "out") == [296, 148]
     assert verdicts(ptxstep.json("replay", "again")) == ["same"]
+
+
+TILED_BY_TARGET = """extern "C" __global__ void k(int* out) {
+  const int tile = __CUDA_ARCH__ >= 1000 ? TILE : 4;
+  for (int i = 0; i < tile; ++i) out[blockIdx.x * tile + i] = 1;
+}"""
+
+
+@pytest.mark.parametrize(("tile", "status"), [(4, 0), (8, 2)])
+def test_another_builds_ptx_counts_only_if_it_gives_the_recorded_result(ptxstep, tile, status):
+    """As in CUB, the grid suits the tiles of the machine code that ran."""
+    source = ptxstep.folder / ptxstep.write("k.cu", TILED_BY_TARGET)
+    targets = ["-gencode=arch=compute_90,code=sm_90", "-gencode=arch=compute_100,code=compute_100"]
+    nvcc(source, f"-DTILE={tile}", "-fatbin", *targets, "-o", source.with_suffix(".fatbin"))
+    nvcc(source, f"-DTILE={tile}", "-ptx", "-arch=sm_100", "-o", source.with_suffix(".ptx"))
+    words = ["--grid", 2, "--block", 1, "--arg", "out=i32[8]:0", "-DTILE=4", "--model", "sm_90"]
+    ptxstep("run", source, *words, "-o", "s")
+    snapshot = Reader(ptxstep.folder / "s")
+    (code,) = snapshot.of_type("code")
+    del code["source"]
+    for key, suffix in (("binary", ".fatbin"), ("ptx", ".ptx")):
+        code[key] = snapshot.store(source.with_suffix(suffix).read_bytes())
+    snapshot.rewrite()
+    said = ptxstep("replay", "s", "--check", status=status).stderr
+    assert ("its only PTX is a build for sm_100" in said) == (status == 2)
+    ptxstep("replay", "s", "--check", "--model", "sm_100", status=status // 2)

@@ -187,6 +187,13 @@ def test_a_tolerated_idiom_is_listed_and_is_a_finding_if_strict(ptxstep, kernel,
     assert the_finding(ptxstep, *words, "--strict")["kind"] == "race"
 
 
+def test_a_plain_store_may_raise_a_flag_only_after_a_fence(ptxstep):
+    words = run_of(ptxstep, "plain_flag", 1)
+    assert "raises a flag" in str(ptxstep.json(*words, "--check")["tolerated"])
+    assert ptxstep.finding(*words, "--strict")["kind"] == "race"
+    assert ptxstep.finding(*run_of(ptxstep, "plain_flag", 0), "--check")["kind"] == "race"
+
+
 def test_tolerated_idioms_are_the_same_on_any_number_of_cores(ptxstep):
     words = [*run_of(ptxstep, "equal_stores", 1, grid=64), "--check", "--threads"]
     assert ptxstep.json(*words, 1)["tolerated"] == ptxstep.json(*words, 4)["tolerated"]

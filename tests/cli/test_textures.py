@@ -109,10 +109,11 @@ def test_weights_have_eight_bits(anywhere):
     assert read(anywhere, "line", np.float32([0, 256]), points, size=2, filter="linear") == [77, 0]
 
 
-def test_only_filtering_is_said_to_be_inexact(ptxstep):
-    for name, said in (("point", False), ("linear", True)):
+def test_only_filtering_on_another_model_is_said_to_be_inexact(ptxstep):
+    for name, model, said in (("point", 80, False), ("linear", 80, True), ("linear", 90, False)):
         words = reading(ptxstep, "line", IMAGE[0], [[1]], size=8, filter=name)
-        assert ("linear filtering by the ISA alone" in str(ptxstep.json(*words))) == said
+        report = ptxstep.json(*words, "--model", f"sm_{model}")
+        assert ("linear filtering as an H100 does" in str(report)) == said
 
 
 def test_slices(anywhere):

@@ -1,5 +1,3 @@
-import os
-
 import pytest
 from support.capture import capture, launches
 from support.product import verdicts
@@ -33,9 +31,8 @@ def test_a_correct_program_is_not_blamed(ptxstep, awkward, case):
     assert said == "ptxstep: no chosen launch triggered --on fault,hang, so nothing was recorded\n"
 
 
+@pytest.mark.alone
 def test_nearly_all_free_memory_is_still_the_programs(ptxstep, awkward):
-    if "PYTEST_XDIST_WORKER" in os.environ:
-        pytest.skip("it needs the GPU to itself")
     assert "warning" not in capture(ptxstep, awkward, "all-free-memory", options=ON_FAULT)
 
 

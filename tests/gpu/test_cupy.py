@@ -115,3 +115,13 @@ with cupy.cuda.Stream(non_blocking=True) as stream:
     node = launches_in(ptxstep)[-1]
     assert node["operator"]["host"]["line"] == line_of(ptxstep, "# NODE")
     assert tensors_of(node)["out0"]["shape"] == [4, 5]
+
+
+def test_integers_in_a_librarys_workspace_are_no_nans(ptxstep):
+    text = """import numpy
+matrix = cupy.asarray(numpy.random.default_rng(0).standard_normal((40, 40), "float32"))
+cupy.linalg.solve(matrix, matrix)"""
+    assert "recorded 1 launch" not in capture_python(ptxstep, "cupy", text, "--on", "nan")
+    capture_python(ptxstep, "cupy", text, "--kernel", "pivot", snapshot="all")
+    for device in ("gpu", "cpu"):
+        assert ptxstep.json("replay", "all", "--check", "--device", device)["findings"] == []

@@ -10,4 +10,8 @@ def test_cub_and_thrust_replay_on_the_cpu_bit_for_bit(ptxstep, program):
     count = len(launches(ptxstep))
     assert count > 30
     assert verdicts(ptxstep.json("replay", "s", "--device", "cpu")) == ["same"] * count
-    assert ptxstep.json("replay", "s", "--check", "--device", "cpu")["findings"] == []
+    findings = ptxstep.json("replay", "s", "--check", "--device", "cpu", status=(0, 1))["findings"]
+    # CUB 3.0.1 has this race, which https://github.com/NVIDIA/cccl/pull/5456 mends.
+    for finding in findings:
+        assert "DeviceMergeSortMergeKernel" in finding["kernel"]
+        assert "has not yet run griddepcontrol.wait" in finding["message"]

@@ -55,6 +55,7 @@ def test_a_store_that_races_with_atomics_is_not_excused_by_their_order(ptxstep):
     assert divergence(ptxstep, "a")["cause"] == "race"
 
 
+@pytest.mark.alone
 def test_unwritten_shared_memory_is_named(ptxstep):
     # A kernel's first launch loads it, which may clear what `dirty` left.
     launches = [

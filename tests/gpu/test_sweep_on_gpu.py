@@ -96,9 +96,9 @@ def test_an_approximation_that_ptxas_works_out_is_not_blamed_on_it(ptxstep):
     assert stages(sweep(ptxstep, record(ptxstep, source, "f32", [0]))) == ["approximation"]
 
 
-def test_the_front_end(ptxstep):
+def test_a_signed_overflow_is_the_kernels_fault(ptxstep):
     report = sweep(ptxstep, record(ptxstep, SIGNED_OVERFLOW, "i32", [2**31 - 1]))
-    assert stages(report) == ["front-end"]
+    assert stages(report) == ["kernel-fault"]
 
 
 def test_a_debug_build_is_clean_without_its_optimised_levels(ptxstep):

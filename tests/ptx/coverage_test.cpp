@@ -51,7 +51,7 @@ std::string exactness_of(const ptx::InstructionRow& row) {
     return "exact; [approximate forms](approximate.md) bounded off sm_90";
   }
   if (row.opcode == ptx::Opcode::Tex) {
-    return "exact, but for linear filtering";
+    return "exact, but for gradients; filtering as on sm_90";
   }
   if (is_among(name_of(row.opcode), {"mma", "tcgen05", "wgmma", "wmma"})) {
     return "exact; floating-point forms bounded off sm_90";

@@ -147,7 +147,8 @@ TEST_CASE("srun gets one task for each GPU, and its options as text") {
   CHECK(after_defaults("-G6") == "--ntasks=6|-G6|--|w");
   CHECK(after_defaults("-n 3 --gpus 6") == "-n|3|--gpus|6|--|w");
   CHECK(after_defaults("-w n[1-2] --comment='$(a); b'") == "-w|n[1-2]|--comment=$(a); b|--|w");
-  for (const char* options : {"-N 2 hostname", "-N2 -- x", "--comment='open"}) {
+  for (const char* options :
+       {"-N 2 hostname", "--label hostname", "-l hostname", "-N2 -- x", "--comment='open"}) {
     CHECK_THROWS_AS(after_defaults(options), InputError);
   }
 }

@@ -1,6 +1,6 @@
-"""Seeded reads of textures of every kind. On an H100, this records their results:
+"""Seeded reads of textures of every kind. On an H100 or H200, this records their results:
 
-cd tests && PTXSTEP_BUILD=../build python3 -m textures.reads textures/h100.npz
+cd tests && PTXSTEP_BUILD=../build python3 -m textures.reads textures/sm_90.npz
 """
 
 import itertools
@@ -131,8 +131,9 @@ def descriptions():
         yield ["layer2", sizes[2]], settings | {"layers": 3}
         yield ["cube", [25, 25]], settings | blended | {"cubemap": True}
         yield ["gather", sizes[2]], settings
-    for width in (4099, 8193, 16385, 32767, 32769, 65537, 131071):
+    for width in (8191, 8193, 65535, 65537):
         yield ["read1", [width]], {"address": "wrap", "channels": 1}
+    yield ["read3", [9001, 3, 5]], {"address": "wrap", "channels": 1}
     for chosen in ("point", "linear"):
         limited = {
             "level_filter": chosen,

@@ -21,7 +21,7 @@ def assert_cpu_gives(ptxstep, reads, expected):
 
 
 def test_against_a_recording(ptxstep):
-    recorded = np.load(Path(__file__).with_name("h100.npz"))["results"]
+    recorded = np.load(Path(__file__).with_name("sm_90.npz"))["results"]
     assert_cpu_gives(ptxstep, all_reads(RECORDED_COUNT), recorded)
 
 

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cfloat>
 #include <cmath>
+#include <utility>
 
 #include "base/small_float.hpp"
 
@@ -44,6 +45,16 @@ void TexelFilter::add_quad(std::span<const WeightedTexel> quad) {
           static_cast<double>(weight) * integer_in_channel(stored.at(channel), texture_.type);
     }
   }
+  ++quads_of_level_;
+}
+
+void TexelFilter::end_level() {
+  quads_of_level_ = 0;
+  for (Sum& sum : std::span(sums_).first(is_integer(texture_.type) ? 0 : texture_.channels)) {
+    const auto cut = [&](double value) { return std::floor(value / sum.unit) * sum.unit; };
+    const auto [first, second] = std::exchange(sum.quads, {});
+    sum.total = cut(sum.total) + cut(first) + cut(second);
+  }
 }
 
 void TexelFilter::add_floats(std::span<const WeightedTexel> quad, std::size_t channel) {
@@ -62,13 +73,12 @@ void TexelFilter::add_floats(std::span<const WeightedTexel> quad, std::size_t ch
     }
   }
   const double unit = last_place_at(exponent - quad_guard_bits, format);
-  double total = 0;
+  double& total = sum.quads.at(quads_of_level_);
   for (std::size_t i = 0; i < quad.size(); ++i) {
     total += std::trunc(values.at(i) / unit) * unit * quad[i].weight / whole_weight;
   }
   const int next_multiple_of_four = ((exponent + 3) >> 2) * 4;
   sum.unit = std::max(sum.unit, last_place_at(next_multiple_of_four - sum_guard_bits, format));
-  sum.total = (std::floor(sum.total / sum.unit) + std::floor(total / sum.unit)) * sum.unit;
 }
 
 /// To the texels' own type, with ties away from zero.

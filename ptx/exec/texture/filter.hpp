@@ -23,13 +23,16 @@ class TexelFilter {
 
   /// Takes up to four texels. One whose weight was rounded to zero still passes on a NaN.
   void add_quad(std::span<const WeightedTexel> quad);
+  /// Call it after a level's one or two quads.
+  void end_level();
   Texel result() const;
 
  private:
   /// Doubles hold all of these sums exactly.
   struct Sum {
     double total = 0;
-    double unit = 0;  ///< The least bit that a sum of floats keeps.
+    std::array<double, 2> quads{};  ///< The floats of a level that has not ended.
+    double unit = 0;                ///< The least bit that a sum of floats keeps.
     double non_finite = 0;
     bool is_negative_zero = true;
   };
@@ -40,6 +43,7 @@ class TexelFilter {
 
   const Texture& texture_;
   std::array<Sum, 4> sums_{};
+  std::size_t quads_of_level_ = 0;
 };
 
 }  // namespace ptxstep::ptx

@@ -18,7 +18,11 @@ double tamed_coordinate(double value) {
 }
 
 /// The bits of fraction that a normalized coordinate keeps.
-int coordinate_bits_for(std::uint32_t extent) { return extent > 32768 ? 22 : 21; }
+int coordinate_bits_for(const Texture& texture, std::size_t axis) {
+  const std::uint32_t size =
+      axis == 2 ? texture.depth : std::max({texture.width, texture.height, texture.depth});
+  return 21 + (size > 8192 ? 1 : 0) + (size > (texture.levels != 0 ? 16384 : 65536) ? 1 : 0);
+}
 
 enum class Tie : std::uint8_t { ToFirst, ToNext };
 
@@ -108,12 +112,12 @@ Texel TextureReader::read_wrapped(const TextureLevel& level, Position position) 
   return read(level, position);
 }
 
-TextureReader::Straddle TextureReader::straddle(double coordinate, std::uint32_t extent,
-                                                Filter filter) const {
-  double texels = tamed_coordinate(coordinate);
+TextureReader::Straddle TextureReader::straddle(const Coordinates& point, const TextureLevel& level,
+                                                std::size_t axis, Filter filter) const {
+  double texels = tamed_coordinate(point.at(axis));
   if (texture_.sampler.has_normalized_coordinates || texture_.is_cubemap) {
-    const int bits = coordinate_bits_for(extent);
-    texels = std::ldexp(std::floor(std::ldexp(texels, bits)), -bits) * extent;
+    const int bits = coordinate_bits_for(texture_, axis);
+    texels = std::ldexp(std::floor(std::ldexp(texels, bits)), -bits) * extents_of(level).at(axis);
   }
   if (filter == Filter::Point) {
     return {static_cast<std::int64_t>(std::floor(texels))};
@@ -130,7 +134,7 @@ std::array<TextureReader::Straddle, 3> TextureReader::straddles(const Coordinate
   const Filter filter = gives_floats(texture_) ? texture_.sampler.filter : Filter::Point;
   std::array<Straddle, 3> axes{};
   for (std::size_t axis = 0; axis < (texture_.depth != 0 ? 3 : 2); ++axis) {
-    axes[axis] = straddle(point[axis], extents[axis], filter);
+    axes[axis] = straddle(point, level, axis, filter);
     const std::int64_t last = extents[axis] - 1;
     if (address_mode(axis) == AddressMode::Clamp &&
         (axes[axis].first < 0 || axes[axis].first >= last)) {
@@ -181,6 +185,7 @@ void TextureReader::add_level(TexelFilter& filter, const Coordinates& point, std
     }
     filter.add_quad(std::span(quad).first(count));
   }
+  filter.end_level();
 }
 
 std::uint32_t TextureReader::level_in_256ths(std::optional<float> level) const {
@@ -218,8 +223,8 @@ Texel TextureReader::sample(const TexturePoint& given, std::optional<float> leve
 Texel TextureReader::gather(const TexturePoint& given, unsigned channel) {
   const Coordinates point = on_face(given);
   const TextureLevel level = texture_.level(0);
-  const std::int64_t x = straddle(point[0], level.width, Filter::Linear).first;
-  const std::int64_t y = straddle(point[1], level.height, Filter::Linear).first;
+  const std::int64_t x = straddle(point, level, 0, Filter::Linear).first;
+  const std::int64_t y = straddle(point, level, 1, Filter::Linear).first;
   const auto at = [&](std::int64_t column, std::int64_t row) {
     return widen_texel(texture_, read_wrapped(level, {column, row, 0})).at(channel);
   };

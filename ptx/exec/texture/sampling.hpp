@@ -40,7 +40,8 @@ class TextureReader {
   std::array<std::uint32_t, 3> extents_of(const TextureLevel& level) const;
   AddressMode address_mode(std::size_t axis) const;
   Coordinates on_face(const TexturePoint& point);
-  Straddle straddle(double coordinate, std::uint32_t extent, Filter filter) const;
+  Straddle straddle(const Coordinates& point, const TextureLevel& level, std::size_t axis,
+                    Filter filter) const;
   std::array<Straddle, 3> straddles(const Coordinates& point, const TextureLevel& level) const;
   std::optional<std::int64_t> wrapped(std::int64_t index, std::uint32_t extent,
                                       std::size_t axis) const;

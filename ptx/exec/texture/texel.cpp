@@ -42,7 +42,11 @@ std::uint32_t narrow_border(float value, const Texture& texture) {
   }
   const double least = class_of(texture.type) == ElementClass::Unsigned ? 0 : -1;
   const double fraction = std::isnan(value) ? 0 : std::clamp<double>(value, least, 1);
-  return static_cast<std::uint32_t>(std::lround(fraction * full_scale_of(texture.type))) & mask;
+  // It is first cut to four more bits than a texel has.
+  const double scale = full_scale_of(texture.type);
+  const double steps = 16 * (scale + 1);
+  return static_cast<std::uint32_t>(std::lround(std::trunc(fraction * steps) / steps * scale)) &
+         mask;
 }
 
 }  // namespace

@@ -357,6 +357,21 @@ KERNEL(first_guess) {
   }
 }
 
+KERNEL(plain_flag) {
+  if (threadIdx.x == 32) {
+    out[1] = in[0];
+    if (RIGHT) {
+      __threadfence();
+    }
+    out[0] = 1;  // plain_flag
+  } else if (threadIdx.x == 0) {
+    while (*static_cast<volatile int*>(out) == 0) {
+    }
+    __threadfence();
+    out[2] = out[1];
+  }
+}
+
 KERNEL(exit_during_copy) {
   __shared__ alignas(16) int tile[128];
   tile[threadIdx.x] = in[threadIdx.x];
