@@ -13,7 +13,6 @@
 #include "harness/gpu/gpu_device.hpp"
 #include "harness/launch/nan_detector.hpp"
 #include "harness/launch/signature.hpp"
-#include "harness/machine/patched_kernel.hpp"
 #include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
@@ -69,18 +68,20 @@ class CopiedInputs final : public ProgramMemory {
   std::vector<BackedUpRange> copies_;
 };
 
-/// Whether the launch writes the birth's value where the program had it.
-bool writes_value(const Launch& launch, const Outcome& outcome, const Birth& birth,
-                  ElementType type) {
+/// The bits of the birth's value, if the launch writes it where the program had it.
+std::optional<Bytes> value_written_by(const Launch& launch, const Outcome& outcome,
+                                      const Birth& birth, ElementType type) {
   const std::optional<BufferOffset> place = AddressMap(launch.buffers).resolve(birth.address);
   if (!place || !fits_within(place->offset, size_of(type), launch.buffers[place->buffer].size())) {
-    return false;
+    return std::nullopt;
   }
   const Bytes bytes =
       outcome.contents_after(launch, place->buffer).read(place->offset, size_of(type));
   const double value = decode_element(type, bytes).real();
-  return (birth.is_nan ? std::isnan(value) : std::isinf(value)) &&
-         bytes != launch.buffers[place->buffer].contents.read(place->offset, size_of(type));
+  const bool is_written =
+      (birth.is_nan ? std::isnan(value) : std::isinf(value)) &&
+      bytes != launch.buffers[place->buffer].contents.read(place->offset, size_of(type));
+  return is_written ? std::optional(bytes) : std::nullopt;
 }
 
 /// Whether what the tensor held before cannot matter, and no other input explains the value.
@@ -96,16 +97,6 @@ bool makes_value_alone(const Launch& launch, const Outcome& outcome, const Birth
       find_written_nan(launch, outcome, birth.is_nan ? NonFinite::Nan : NonFinite::Infinity);
   return !pointers.empty() && std::ranges::all_of(pointers, &ptx::ParameterUse::is_only_written) &&
          written && !written->is_inherited;
-}
-
-/// A library may keep an integer's -1 in a workspace that the program declared as floats.
-bool writes_minus_one(const Launch& launch, const Outcome& outcome, const Birth& birth) {
-  const std::optional<WrittenNan> written = find_written_nan(launch, outcome);
-  const std::optional<ptx::MachineCode> code =
-      birth.is_nan && written && written->is_all_ones
-          ? find_machine_code(launch, birth.gpu.architecture)
-          : std::nullopt;
-  return code && !code->has_float_arithmetic();
 }
 
 /// Whether a launch points to a block that is none of the operator's tensors, such as a weight in
@@ -255,8 +246,9 @@ Birthplaces::Trial Birthplaces::run_again(Place& place, Birthplace& result) {
       for (const auto& [buffer, contents] : outcome.changed) {
         changed[range_of(launch.buffers[buffer])] = contents;
       }
-      if (writes_value(launch, outcome, birth, component_type(tensor->type))) {
-        if (place.launches.size() == 1 && writes_minus_one(launch, outcome, birth)) {
+      if (const auto value =
+              value_written_by(launch, outcome, birth, component_type(tensor->type))) {
+        if (place.launches.size() == 1 && is_integer_like_a_nan(launch, *value)) {
           return Trial::WroteInteger;
         }
         // With deterministic algorithms on, PyTorch first fills each output with NaNs.

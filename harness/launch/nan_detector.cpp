@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <utility>
 
 #include "base/text.hpp"
+#include "harness/compile/compiler.hpp"
 #include "harness/data/element.hpp"
 #include "harness/launch/pointer_types.hpp"
+#include "ptx/container/image.hpp"
+#include "ptx/container/machine_code.hpp"
 #include "snapshot/model/kernel_name.hpp"
 #include "snapshot/model/launch_tensors.hpp"
 
@@ -219,6 +221,19 @@ std::optional<std::string> search_inputs(const Launch& launch,
 
 }  // namespace
 
+bool is_integer_like_a_nan(const Launch& launch, ByteSpan value) {
+  if (std::ranges::any_of(value, [](std::byte each) { return each != std::byte{0xFF}; })) {
+    return false;
+  }
+  // The build for any GPU shows whether the kernel computes with floats.
+  for (Bytes& cubin : ptx::cubins_in(launch.code->binary.read_all(), default_architecture)) {
+    if (const auto code = ptx::MachineCode::of(std::move(cubin), launch.kernel)) {
+      return !code->has_float_arithmetic();
+    }
+  }
+  return false;
+}
+
 std::optional<WrittenNan> find_written_nan(const Launch& launch, const Outcome& outcome,
                                            NonFinite sought) {
   const bool seeks_infinity = sought == NonFinite::Infinity;
@@ -233,7 +248,9 @@ std::optional<WrittenNan> find_written_nan(const Launch& launch, const Outcome& 
                       .buffer = buffer.name,
                       .cause = seeks_infinity ? infinity_cause : ""};
       count_nans(stretch, search, buffer.contents, after, finding);
-      if (!finding.count) {
+      const std::uint64_t size = size_of(search.type);
+      const std::uint64_t offset = static_cast<std::uint64_t>(finding.index.value_or(0)) * size;
+      if (!finding.count || is_integer_like_a_nan(launch, after.read(offset, size))) {
         continue;
       }
       // A memory pool's block holds other arrays too, so an input NaN counts as inherited only
@@ -251,18 +268,14 @@ std::optional<WrittenNan> find_written_nan(const Launch& launch, const Outcome& 
             "inputs that held none, but an infinity at {}, which an earlier launch may have made",
             *infinity);
       }
-      const std::uint64_t size = size_of(search.type);
-      const DeviceAddress first =
-          buffer.address + static_cast<std::uint64_t>(*finding.index) * size;
-      const Bytes bits = after.read(first - buffer.address, size);
-      const bool is_all_ones = std::cmp_equal(std::ranges::count(bits, std::byte{0xFF}), size);
+      const DeviceAddress first = buffer.address + offset;
       const std::string element = name_found_value(finding, launch, buffer, size);
       finding.message =
           fmt::format("it wrote {}, first at {}, from {}; the type is {}, {}",
                       seeks_infinity ? counted(*finding.count, "infinity", "infinities")
                                      : counted(*finding.count, "NaN"),
                       element, inputs, to_string(search.type), stretch.decided_by);
-      return WrittenNan{finding, near.has_value(), is_all_ones, {first.value, first.value + size}};
+      return WrittenNan{finding, near.has_value(), {first.value, first.value + size}};
     }
   }
   return std::nullopt;

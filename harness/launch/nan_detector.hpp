@@ -18,9 +18,12 @@ inline NonFinite value_found_by(const Finding& finding) {
 struct WrittenNan {
   Finding finding;            ///< Its message says how the element type was decided.
   bool is_inherited = false;  ///< Memory that the launch may have read held a NaN already.
-  bool is_all_ones = false;   ///< The first NaN has the bits of the integer -1.
   ByteRange element;          ///< The addresses of the first NaN.
 };
+
+/// Whether the value is -1, from a kernel that does no arithmetic on floats. Libraries keep
+/// integers in workspaces that the program declared as floats.
+bool is_integer_like_a_nan(const Launch& launch, ByteSpan value);
 
 std::optional<WrittenNan> find_written_nan(const Launch& launch, const Outcome& outcome,
                                            NonFinite sought = NonFinite::Nan);

@@ -123,10 +123,9 @@ class MachineCheck {
     const auto store = std::ranges::find_if(survey.sites, [](const patch::Site& site) {
       return site.offence == patch::Offence::Watched && site.direction != patch::Direction::Load;
     });
-    // A kernel that reads and computes nothing writes constants, as a fill does. Libraries also
-    // keep integers in workspaces that the program declared as floats.
-    if (nan && (code_.has_float_arithmetic() ||
-                (survey.has_use(patch::was_loaded | patch::had_atomics) && !nan->is_all_ones))) {
+    // A kernel that reads and computes nothing writes constants, as a fill does.
+    if (nan &&
+        (survey.has_use(patch::was_loaded | patch::had_atomics) || code_.has_float_arithmetic())) {
       if (store != survey.sites.end()) {
         nan->finding.take_place_of(finding_at(*store, runs_.logged_launch()));
       }

@@ -12,9 +12,12 @@ def assert_cpu_gives(ptxstep, reads, expected):
     found = run_reads(ptxstep, reads.values(), "cpu")
     for (name, each), ours, theirs in zip(reads.items(), found, expected, strict=True):
         differs = (ours.view("u4") != theirs.view("u4")).any(axis=1)
+        if each.kernel == "gradient3":
+            # The GPU adds these gradients to the coordinates, where huge ones swallow them.
+            differs &= (abs(each.points[:, :3]) < 2).all(axis=1)
         if each.kernel in ("gradient2", "gradient3") and differs.mean() < 0.05:
             # Each texel holds its level, which is estimated a little differently.
-            differs = (abs(ours - theirs) > 2 / 256).any(axis=1)
+            differs &= (abs(ours - theirs) > 2 / 256).any(axis=1)
         if differs.any():
             wrong[name] = np.flatnonzero(differs)[:5]
     assert wrong == {}

@@ -161,7 +161,7 @@ def test_a_rank_that_ended_early_is_not_tested(ptxstep, ranks, kept):
     assert standings(report) == ["agrees", "agrees", "not-tested"]
 
 
-def give_own_data(folder, rank):
+def give_own_data(folder, rank, shared="aten::_foreach_add_"):
     """As in data-parallel training, only the parameters stay the same on all ranks."""
     reader = Reader(folder)
     operators = reader.of_type("fingerprinted")
@@ -169,7 +169,7 @@ def give_own_data(folder, rank):
     for batch in reader.of_type("fingerprints"):
         data = bytearray(reader.blob(batch["entries"]))
         for call in np.ndarray(len(data) // 40, entry, data, strides=40):
-            if operators[call["op"]]["operator"] != "aten::_foreach_add_":
+            if not operators[call["op"]]["operator"].startswith(shared):
                 call["digest"] ^= np.uint64(rank)
         batch["entries"] = reader.store(bytes(data))
     reader.rewrite()
@@ -182,6 +182,28 @@ def test_ranks_with_data_of_their_own_vote_on_their_parameters(ptxstep, ranks):
     report = ptxstep.json("vote", *ranks, status=1)
     assert standings(report) == ["agrees", "outvoted", "agrees"]
     assert report["findings"][0]["operator"] == "aten::_foreach_add_"
+
+
+def real_ranks(job):
+    return [FIXTURES / "pytorch/ranks" / f"{job}{rank}" for rank in range(3)]
+
+
+def test_the_ranks_of_a_sound_data_parallel_job_agree(ptxstep):
+    assert standings(ptxstep.json("vote", *real_ranks("sound"))) == ["agrees"] * 3
+
+
+def test_a_bit_that_flipped_in_a_collectives_result_is_found_there(ptxstep):
+    report = ptxstep.json("vote", *real_ranks("flipped"), status=1)
+    assert standings(report) == ["agrees", "outvoted", "agrees"]
+    assert report["findings"][0]["operator"] == "c10d::allreduce_"
+
+
+def test_collectives_within_groups_of_ranks_blame_nobody(ptxstep):
+    names = [f"rank{rank}" for rank in range(4)]
+    for rank, name in enumerate(names):
+        shutil.copytree(real_ranks("sound")[0], ptxstep.folder / name)
+        give_own_data(ptxstep.folder / name, rank // 2, shared="aten::_foreach")
+    assert standings(ptxstep.json("vote", *names)) == ["agrees"] * 4
 
 
 def test_ranks_pass_over_what_is_ignored(ptxstep, ranks):

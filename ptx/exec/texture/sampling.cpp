@@ -127,13 +127,15 @@ TextureReader::Straddle TextureReader::straddle(const Coordinates& point, const 
   return {fixed >> 8, static_cast<std::uint32_t>(fixed) % whole_weight};
 }
 
-/// A texture of one dimension is a plane of one row, which is read at y = 0.
+/// A texture of one dimension is a plane of one row, which is read at y = 0 unless it has layers.
 std::array<TextureReader::Straddle, 3> TextureReader::straddles(const Coordinates& point,
                                                                 const TextureLevel& level) const {
   const auto extents = extents_of(level);
   const Filter filter = gives_floats(texture_) ? texture_.sampler.filter : Filter::Point;
   std::array<Straddle, 3> axes{};
-  for (std::size_t axis = 0; axis < (texture_.depth != 0 ? 3 : 2); ++axis) {
+  const bool has_rows = texture_.height != 0 || texture_.layers == 0;
+  const std::size_t rank = 1 + (has_rows ? 1 : 0) + (texture_.depth != 0 ? 1 : 0);
+  for (std::size_t axis = 0; axis < rank; ++axis) {
     axes[axis] = straddle(point, level, axis, filter);
     const std::int64_t last = extents[axis] - 1;
     if (address_mode(axis) == AddressMode::Clamp &&
