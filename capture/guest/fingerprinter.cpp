@@ -134,7 +134,8 @@ bool Fingerprinter::follow(const OperatorWork& work) {
                                                                 ranges.size(), max_scan_ranges))),
                       .counter = context.memory.get(),
                       .ring = context.ring_on_device,
-                      .first_launch = work.launches.empty() ? 0 : work.launches.front().sequence,
+                      .first_launch = work.launches.empty() ? work.collective_call
+                                                            : work.launches.front().sequence,
                       .op = number_of(context, work),
                       .launches = static_cast<std::uint16_t>(work.launches.size())}};
   if (job.header.scratch == 0) {

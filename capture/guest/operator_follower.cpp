@@ -1,6 +1,5 @@
 #include "capture/guest/operator_follower.hpp"
 
-#include "capture/frameworks/collectives.hpp"
 #include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
@@ -14,10 +13,6 @@ bool only_allocates(const OperatorRecord& record) {
   const std::string* name = record.name();
   return name != nullptr && (name->starts_with("aten::empty") ||
                              name->starts_with("aten::new_empty") || *name == "aten::resize_");
-}
-
-bool is_call_of_collective(const OperatorRecord& record) {
-  return record.name() != nullptr && starts_collective(*record.name());
 }
 
 }  // namespace
@@ -42,9 +37,11 @@ void OperatorFollower::before_work(const OperatorRecord& record,
   }
   const auto [read, lost] = collective_results_.take_used_by(record);
   pass_over(lost);
-  for (const std::shared_ptr<OperatorRecord>& result : read) {
-    follow(std::make_shared<const OperatorWork>(
-        OperatorWork{.record = result, .stream = stream, .has_copy = true}));
+  for (const CollectiveResults::Result& result : read) {
+    follow(std::make_shared<const OperatorWork>(OperatorWork{.record = result.record,
+                                                             .stream = stream,
+                                                             .has_copy = true,
+                                                             .collective_call = result.call}));
   }
 }
 
@@ -53,23 +50,28 @@ void OperatorFollower::on_operator_ended(const std::shared_ptr<OperatorRecord>& 
     updates_.on_ended(record);
     return;
   }
-  const std::shared_ptr<const OperatorWork> work = running_.take(*record);
-  if (awaits_collective() && collective_results_.is_delivery(*record)) {
-    return;
-  }
-  if (is_call_of_collective(*record) && !record->has_wrapper() && !(work && work->is_captured)) {
+  if (is_call_of_collective(*record) && !record->has_wrapper() && !running_.is_captured(*record)) {
     on_unseen_write();
     pass_over(collective_results_.add(*record));
-  } else if (work && !only_allocates(*record)) {
+    running_.take(*record);
+    return;
+  }
+  const std::shared_ptr<const OperatorWork> work = running_.take(*record);
+  // A collective's thread may be done before its call has returned.
+  if (is_copy_by_a_library(*record) &&
+      (running_.has_collective() || collective_results_.is_delivery(*record))) {
+    return;
+  }
+  if (work && !only_allocates(*record)) {
     follow(work);
   } else if (watch_.scans) {
     scanner_.pass_over(*record);
   }
 }
 
-void OperatorFollower::pass_over(const CollectiveResults::Results& records) {
-  for (const std::shared_ptr<OperatorRecord>& record : records) {
-    scanner_.pass_over(*record);
+void OperatorFollower::pass_over(const CollectiveResults::Results& results) {
+  for (const CollectiveResults::Result& result : results) {
+    scanner_.pass_over_written(*result.record);
   }
 }
 

@@ -48,7 +48,7 @@ class OperatorFollower {
 
  private:
   void follow(const std::shared_ptr<const OperatorWork>& work);
-  void pass_over(const CollectiveResults::Results& records);
+  void pass_over(const CollectiveResults::Results& results);
   void report_births(bool can_read_memory);
 
   const Watch& watch_;

@@ -1,6 +1,7 @@
 #include "capture/guest/operator_work.hpp"
 
 #include "capture/frameworks/collectives.hpp"
+#include "capture/frameworks/common/collective_results.hpp"
 #include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {
@@ -51,6 +52,18 @@ std::shared_ptr<const OperatorWork> RunningOperators::take(const OperatorRecord&
   const std::lock_guard lock(mutex_);
   auto node = running_.extract(&record);
   return node ? std::make_shared<const OperatorWork>(std::move(node.mapped())) : nullptr;
+}
+
+bool RunningOperators::is_captured(const OperatorRecord& record) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = running_.find(&record);
+  return found != running_.end() && found->second.is_captured;
+}
+
+bool RunningOperators::has_collective() const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(running_,
+                             [](const auto& each) { return is_call_of_collective(*each.first); });
 }
 
 void RunningOperators::count_missed(const std::string& name) {

@@ -17,6 +17,7 @@ struct OperatorWork {
   bool has_several_streams = false;
   bool has_copy = false;
   bool is_captured = false;
+  std::uint64_t collective_call = 0;  ///< As CollectiveResults::Result::call, or 0.
 
   /// The operator's name, or else the symbol of its kernel.
   const std::string* name() const;
@@ -36,6 +37,8 @@ class RunningOperators {
                     const std::shared_ptr<GpuStream>& stream, bool is_copy, bool is_captured);
   /// Null for an operator that gave the GPU nothing, as a view does.
   std::shared_ptr<const OperatorWork> take(const OperatorRecord& record);
+  bool is_captured(const OperatorRecord& record) const;
+  bool has_collective() const;
 
   /// Counts work whose outputs nothing looked at.
   void count_missed(const std::string& name);

@@ -213,6 +213,11 @@ void Scanner::pass_over(OperatorRecord& record) {
   }
 }
 
+void Scanner::pass_over_written(const OperatorRecord& record) {
+  const std::lock_guard lock(mutex_);
+  note_storages(record, true);
+}
+
 bool Scanner::follow(const std::shared_ptr<const OperatorWork>& work) {
   std::unique_lock lock(mutex_);
   // A birth's run must be taken before newer ones push it out.

@@ -25,6 +25,8 @@ class Scanner {
   bool follow(const std::shared_ptr<const OperatorWork>& work);
   /// For an operator that gave the GPU nothing to do, or nothing that the options choose.
   void pass_over(OperatorRecord& record);
+  /// The same for one that is known to have written its outputs.
+  void pass_over_written(const OperatorRecord& record);
   /// Something may have written any storage unseen, so the next outputs must all be read.
   void forget_bounds() { ++epoch_; }
 

@@ -100,6 +100,8 @@ class LogReader {
     }
   }
 
+  const std::vector<patch::Site>& underruns() const { return underruns_; }
+
  private:
   /// Machine code does not mark a volatile access to shared memory. A word that is stored
   /// just after a fence is taken for a flag.
@@ -328,10 +330,31 @@ class LogReader {
     }
   }
 
+  /// The system keeps the memory before a block's own, and uses only the lower half of that.
+  void find_underruns(const PlacedEvent& event, const MemoryAccess& access, std::uint64_t shift) {
+    for (const unsigned lane : Lanes(event.lanes)) {
+      const std::uint64_t address = event.addresses[lane] + shift;
+      if (address >= launch_.shared.begin / 2 && address < launch_.shared.begin &&
+          std::ranges::count(underruns_, event.pc, &patch::Site::pc) == 0) {
+        underruns_.push_back({.pc = event.pc,
+                              .offence = patch::Offence::Outside,
+                              .space = patch::Space::Shared,
+                              .direction = static_cast<patch::Direction>(access.access.kind),
+                              .size = static_cast<std::uint32_t>(access.length),
+                              .block = event.block,
+                              .thread = event.step.thread(lane),
+                              .address = address});
+      }
+    }
+  }
+
   /// Sends one event for the lanes in each buffer. Lanes in none have been reported already.
   void send(LoggedBlock& block, const PlacedEvent& event, MemoryAccess& access,
             std::uint64_t shift) {
     access.owner = block.resident;
+    if (access.is_shared()) {
+      find_underruns(event, access, shift);
+    }
     for (LaneMask left = event.lanes; left != 0;) {
       const std::uint64_t address = event.addresses[first_lane(left)] + shift;
       std::optional<BufferView> buffer;
@@ -391,6 +414,7 @@ class LogReader {
   std::unordered_map<std::uint32_t, LoggedBlock> blocks_;
   std::vector<std::uint32_t> free_residents_;
   std::uint32_t resident_count_ = 0;
+  std::vector<patch::Site> underruns_;
 };
 
 }  // namespace
@@ -410,8 +434,10 @@ LogVerdict check_log(const LoggedLaunch& launch, std::span<const std::uint32_t> 
     checked.buffers_that_keep_reads.insert(buffer.declared.address);
   }
   const auto checkers = std::make_unique<LogCheckers>(std::move(checked));
-  LogReader(launch, memory, *checkers).read(log);
-  LogVerdict verdict{.unwritten_reads = checkers->get<UnwrittenShared>().suspects()};
+  LogReader reader(launch, memory, *checkers);
+  reader.read(log);
+  LogVerdict verdict{.unwritten_reads = checkers->get<UnwrittenShared>().suspects(),
+                     .underruns = reader.underruns()};
   for (const FindingLog::Entry& entry : checkers->context().log.entries()) {
     verdict.findings.push_back(entry.finding);
   }

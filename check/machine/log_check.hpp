@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "check/machine/assets/patch_format.hpp"
 #include "check/machine/loaded_code.hpp"
 #include "check/machine/unwritten_shared.hpp"
 
@@ -26,6 +27,8 @@ struct LoggedLaunch {
 struct LogVerdict {
   std::vector<Finding> findings;  ///< Races and misused barriers, in causal order.
   std::vector<UnwrittenRead> unwritten_reads;
+  /// Accesses just before the block's shared memory, which the GPU lets pass. Each pc has one.
+  std::vector<patch::Site> underruns;
 };
 
 /// Turns the log into events, and gives them to the checkers that need no values. Throws InputError

@@ -190,6 +190,7 @@ void Ordering::on(const Fence& fence) {
     own.fenced[scope].join(clock);
   }
   own.fenced_lanes |= fence.step.lanes;
+  own.has_fenced_mbarrier_inits |= fence.orders == Fence::Orders::MbarrierInits;
 }
 
 void Ordering::on(const ProxyFence& fence) {
@@ -334,8 +335,13 @@ void Ordering::on(const PhaseArrival& arrival) {
   }
   VectorClock clock = clock_to_release(arrival.step, arrival.step.lanes);
   if (arrival.is_relaxed) {
-    clock = clock.restricted_to(Layer::Reads);
-    clock.join(enter(arrival.step).fenced[arrival.scope]);
+    const WarpOrder& own = enter(arrival.step);
+    const VectorClock all = std::exchange(clock, clock.restricted_to(Layer::Reads));
+    clock.join(own.fenced[arrival.scope]);
+    // CUTLASS initialises one more mbarrier between its fence and its arrival.
+    if (own.has_fenced_mbarrier_inits && allows_leniency()) {
+      clock.join(all.restricted_to(Layer::MbarrierInits));
+    }
   }
   arrive(arrival.barrier, clock, arrival.is_remote);
 }

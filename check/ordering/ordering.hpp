@@ -27,6 +27,7 @@ struct WarpOrder {
   PerScope<VectorClock> fenced;  ///< What the warp's next strong store releases.
   LaneMask fenced_lanes =
       0;  ///< The lanes that have run a fence, or synchronised with one that has.
+  bool has_fenced_mbarrier_inits = false;
   PerScope<VectorClock> seen;  ///< What its relaxed loads have seen, and a fence would acquire.
   /// When each lane committed the groups that it has not waited for.
   std::map<std::pair<Asynchrony, unsigned>, std::deque<std::uint32_t>> groups;

@@ -51,7 +51,7 @@ std::uint32_t attribute_of(CUfunction function, CUfunction_attribute attribute) 
 }
 
 /// An H100 stops any misaligned access to shared memory, and any beyond the block's share, which it
-/// rounds up to 128 bytes. Other GPUs have not been measured.
+/// rounds up to 128 bytes. Other GPUs have not been measured. Underruns are found in the logs.
 bool gpu_checks_shared_exactly(int architecture, std::uint64_t shared_bytes) {
   return architecture == 90 && shared_bytes % 128 == 0;
 }

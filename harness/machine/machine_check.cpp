@@ -158,6 +158,7 @@ class MachineCheck {
         continue;
       }
       ptx::LogVerdict verdict = ptx::check_log(runs_.logged_launch(), *log);
+      add(describe_bad_accesses(launch_, runs_.logged_launch(), verdict.underruns));
       add(std::move(verdict.findings));
       std::ranges::move(verdict.unwritten_reads, std::back_inserter(suspects));
       rest = rest.subspan(some.size());

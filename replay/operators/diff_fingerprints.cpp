@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "replay/operators/operator_kinds.hpp"
 #include "snapshot/model/kernel_name.hpp"
 #include "snapshot/model/tensor_layout.hpp"
 
@@ -193,12 +194,14 @@ class FingerprintDiff {
         calls_.pop_front();
       }
       const FingerprintedOperator& own = a_.operator_of(pair.a);
-      calls_.push_back({.launch = pair.a.first_launch,
+      calls_.push_back({.launch = pair.a.launches != 0 ? pair.a.first_launch : next_launch_,
+                        .is_before_launch = pair.a.launches == 0,
                         .kernel = own.op.site.name,
                         .verdict = Verdict::Same,
                         .site = own.op.site});
     }
     last_ = pair.a;
+    next_launch_ = pair.a.launches != 0 ? pair.a.first_launch + pair.a.launches : next_launch_;
     if (pair.a.digest != pair.b.digest) {
       add_difference(calls_.back(), pair);
     }
@@ -206,7 +209,7 @@ class FingerprintDiff {
 
   void add_difference(LaunchReport& call, const Pair& pair) {
     if (!call.operators) {
-      call.other_launch = pair.b.first_launch;
+      call.other_launch = pair.b.launches != 0 ? std::optional(pair.b.first_launch) : std::nullopt;
       call.operators = {.kernels = kernel_names(a_.operator_of(pair.a)),
                         .other_kernels = kernel_names(b_.operator_of(pair.b)),
                         .other_site = b_.operator_of(pair.b).op.site,
@@ -225,7 +228,7 @@ class FingerprintDiff {
     if (!first_) {
       first_ = pair;
       report_.first_cause = call.launch;
-      call.operators->explanation = explain(*call.operators);
+      call.operators->explanation = explain(call.site, *call.operators);
       call.add({.kind = FindingKind::Difference,
                 .message = fmt::format(
                     "{} ({}) differs by about {:.1e} of its norm; the greatest magnitudes are {:g} "
@@ -236,7 +239,11 @@ class FingerprintDiff {
     }
   }
 
-  std::string explain(const OperatorPair& pair) const {
+  std::string explain(const OperatorSite& site, const OperatorPair& pair) const {
+    if (is_collective(site)) {
+      return "it is a collective, so another rank's data differs, or the order in which it was "
+             "added";
+    }
     if (pair.kernels.empty()) {
       return "it only copies, so the data that it was given differs";
     }
@@ -262,6 +269,7 @@ class FingerprintDiff {
   std::optional<Pair> first_;  ///< The first to differ.
   bool has_tolerated_ = false;
   std::uint64_t compared_ = 0;
+  std::uint64_t next_launch_ = 0;
 };
 
 }  // namespace

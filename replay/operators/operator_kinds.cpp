@@ -80,4 +80,6 @@ bool adds_with_atomics(std::string_view name) {
                           "upsample_bicubic2d_backward", "_adaptive_avg_pool2d_backward"});
 }
 
+bool is_collective(const OperatorSite& site) { return contains(site.name, "c10d"); }
+
 }  // namespace ptxstep

@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "snapshot/model/operator.hpp"
+
 namespace ptxstep {
 
 /// The same for two operators that compute the same function of their operands.
@@ -21,5 +23,8 @@ OperandKey operand_key(std::string_view operator_name, std::string_view argument
 
 /// Whether the operator is documented to add floats with atomics on a GPU.
 bool adds_with_atomics(std::string_view name);
+
+/// Whether it is one of `torch.distributed`.
+bool is_collective(const OperatorSite& site);
 
 }  // namespace ptxstep

@@ -62,6 +62,7 @@ struct OperatorPair {
 struct LaunchReport {
   std::uint64_t launch = 0;
   std::optional<std::uint64_t> other_launch;  ///< Its number on the second side, if different.
+  bool is_before_launch = false;  ///< It stands for a copy or a collective, which has no number.
   std::string kernel;
   LaunchShape shape;
   Verdict verdict = Verdict::Ran;

@@ -1,9 +1,9 @@
 #include "replay/vote/ranks.hpp"
 
 #include <cmath>
-#include <numeric>
 #include <ranges>
 #include <regex>
+#include <set>
 
 #include "base/progress.hpp"
 #include "base/text.hpp"
@@ -15,13 +15,11 @@
 namespace ptxstep::vote {
 namespace {
 
-bool is_collective(const Operator& step) { return contains(step.site.name, "c10d"); }
-
 /// Whether it is a parameter that is being updated, or the result of a collective that gives every
 /// rank the same.
 bool is_replicated_by_nature(const Operator& step, const Tensor& tensor) {
   const std::string name = without(step.site.name, "_");
-  if (is_collective(step)) {
+  if (is_collective(step.site)) {
     return contains(name, "allreduce") || contains(name, "broadcast") ||
            (contains(name, "allgather") && !contains(tensor.argument, "input"));
   }
@@ -37,6 +35,12 @@ bool is_unlikely_by_chance(const Tensor& tensor, const Fingerprint& call) {
          in_greatest_squares != std::round(in_greatest_squares);
 }
 
+/// Calls of a collective are numbered by line, so lines that have the same text are kept apart.
+std::string site_key(const Operator& step, const Tensor& tensor) {
+  const std::uint64_t line = is_collective(step.site) && step.site.host ? step.site.host->line : 0;
+  return fmt::format("{}\n{}\n{}", fingerprint_key(step, tensor), describe_shape(tensor), line);
+}
+
 /// One output of one place in the program. Ranks' n-th calls of it are compared.
 struct OutputSite {
   const FingerprintedOperator* op = nullptr;
@@ -46,6 +50,9 @@ struct OutputSite {
   std::size_t first_split = SIZE_MAX;
   std::map<std::size_t, ResultId> split_digests;
   std::vector<std::uint64_t> calls_of_rank;
+  /// A collective's result has a fingerprint only if it was read. These calls have one on all
+  /// ranks.
+  const std::set<std::uint64_t>* common_calls = nullptr;
 
   bool is_replicated() const { return is_replicated_by_nature(op->op, *tensor); }
 };
@@ -63,10 +70,7 @@ class RankVote {
     std::vector<std::uint64_t> lengths;
     Progress progress("reading", 2 * ranks_.size());
     for (const Snapshot& rank : ranks_) {
-      std::uint64_t& length = lengths.emplace_back();
-      for (std::size_t batch = 0; batch < rank.fingerprint_batches(); ++batch) {
-        length += rank.fingerprints(batch).size();
-      }
+      lengths.push_back(survey_rank(rank));
       progress.advance();
     }
     leader_ = std::ranges::max_element(lengths) - lengths.begin();
@@ -105,13 +109,40 @@ class RankVote {
            (matches(step.site.name) || matches(step.site.module) || matches(tensor.name));
   }
 
+  /// Counts a rank's fingerprints, and notes which results of collectives it has.
+  std::uint64_t survey_rank(const Snapshot& rank) {
+    const std::vector<FingerprintedOperator> operators = rank.fingerprinted_operators();
+    std::map<std::string, std::set<std::uint64_t>> own;
+    std::uint64_t length = 0;
+    for (std::size_t batch = 0; batch < rank.fingerprint_batches(); ++batch) {
+      for (const Fingerprint& call : rank.fingerprints(batch)) {
+        if (call.op >= operators.size() || call.tensor >= operators[call.op].op.tensors.size()) {
+          throw InputError("{}: the snapshot is corrupt: a fingerprint has no operator or tensor",
+                           rank.name());
+        }
+        ++length;
+        if (const Operator& step = operators[call.op].op;
+            is_collective(step.site) && rank.is_finished()) {
+          own[site_key(step, step.tensors[call.tensor])].insert(call.first_launch);
+        }
+      }
+    }
+    for (const auto& [key, calls] : own) {
+      std::set<std::uint64_t>& common = common_calls_.try_emplace(key, calls).first->second;
+      std::erase_if(common, [&](std::uint64_t call) { return !calls.contains(call); });
+    }
+    return length;
+  }
+
   /// Null for an output that the timeline lacks, or that is ignored.
   OutputSite* site_of(std::size_t rank, const FingerprintedOperator& step, const Tensor& tensor) {
-    const std::string key = fingerprint_key(step.op, tensor) + "\n" + describe_shape(tensor);
+    const std::string key = site_key(step.op, tensor);
     if (rank == leader_ && !is_ignored(step.op, tensor) && !sites_.contains(key)) {
+      const auto common = common_calls_.find(key);
       sites_[key] = {.op = &step,
                      .tensor = &tensor,
-                     .calls_of_rank = std::vector<std::uint64_t>(ranks_.size())};
+                     .calls_of_rank = std::vector<std::uint64_t>(ranks_.size()),
+                     .common_calls = common != common_calls_.end() ? &common->second : nullptr};
     }
     const auto found = sites_.find(key);
     return found == sites_.end() ? nullptr : &found->second;
@@ -127,10 +158,6 @@ class RankVote {
     }
     for (std::size_t batch = 0; batch < ranks_[rank].fingerprint_batches(); ++batch) {
       for (const Fingerprint& call : ranks_[rank].fingerprints(batch)) {
-        if (call.op >= sites.size() || call.tensor >= sites[call.op].size()) {
-          throw InputError("{}: the snapshot is corrupt: a fingerprint has no operator or tensor",
-                           ranks_[rank].name());
-        }
         if (OutputSite* site = sites[call.op][call.tensor]) {
           add_call(rank, *site, call);
         } else if (const Operator& step = operators[call.op].op;
@@ -142,6 +169,10 @@ class RankVote {
   }
 
   void add_call(std::size_t rank, OutputSite& site, const Fingerprint& call) {
+    if (site.common_calls != nullptr && !site.common_calls->contains(call.first_launch)) {
+      uneven_results_ += rank == leader_ ? 1 : 0;
+      return;
+    }
     const std::size_t number = site.calls_of_rank[rank]++;
     if (rank == leader_) {
       site.calls.push_back(timeline_.size());
@@ -171,27 +202,16 @@ class RankVote {
     return own != site.split_digests.end() ? own->second : timeline_[time_of_split(&site)].digest;
   }
 
-  /// How many ranks have each digest at the split.
-  std::vector<std::size_t> group_sizes(const OutputSite& site) const {
+  bool has_majority(const OutputSite& site) const {
     std::map<ResultId, std::size_t> counts;
+    std::size_t voters = 0;
     for (std::size_t rank = 0; rank < ranks_.size(); ++rank) {
       if (const auto digest = digest_at_split(site, rank)) {
         ++counts[*digest];
+        ++voters;
       }
     }
-    const auto sizes = std::views::values(counts);
-    return {sizes.begin(), sizes.end()};
-  }
-
-  bool has_majority(const OutputSite& site) const {
-    const std::vector<std::size_t> sizes = group_sizes(site);
-    return 2 * std::ranges::max(sizes) > std::reduce(sizes.begin(), sizes.end());
-  }
-
-  /// Whether it is a collective that each of several groups of ranks runs among itself.
-  bool is_within_groups(const OutputSite& site) const {
-    return is_collective(site.op->op) && site.first_split == 0 &&
-           std::ranges::min(group_sizes(site)) > 1;
+    return std::ranges::any_of(counts, [&](const auto& each) { return 2 * each.second > voters; });
   }
 
   /// Whether the ranks agreed on two different values of it that chance would not give them.
@@ -217,10 +237,6 @@ class RankVote {
     }
     std::ranges::sort(splits, {}, time_of_split);
     for (const OutputSite* site : splits) {
-      if (is_within_groups(*site)) {
-        ++own_outputs_;
-        continue;
-      }
       const bool has_agreed = site->first_split != 0;
       // An operator with no kernel copies, perhaps each rank's own data from the host.
       const bool is_from_equal_data =
@@ -238,16 +254,20 @@ class RankVote {
   }
 
   /// Whether the rank should have made more calls, given that it has fewer than the timeline. It
-  /// may be another stage of a pipeline, and the leader may do more than others, such as logging or
-  /// receiving the first parameters.
+  /// may be another stage of a pipeline, and the leader may do more than others, such as logging.
   bool is_due_from(std::size_t rank, const OutputSite& site) const {
     const std::uint64_t own = site.calls_of_rank[rank];
-    if (own == 0 && (has_other_program_[rank] || site.calls.front() < reached_[rank])) {
+    if (own == 0 && has_other_program_[rank]) {
       return false;
     }
     const auto ahead = static_cast<std::size_t>(std::ranges::count_if(
         site.calls_of_rank, [&](std::uint64_t calls) { return calls > own; }));
-    return site.is_replicated() || 2 * ahead > ranks_.size();
+    const bool have_most = 2 * ahead > ranks_.size();
+    // Having got past it, the rank does not do it, or does not read that collective's result.
+    if (own == 0 && site.calls.front() < reached_[rank]) {
+      return have_most && !is_collective(site.op->op.site);
+    }
+    return site.is_replicated() || have_most;
   }
 
   /// A rank agrees only on outputs that would have shown a fault, and that it shares with another.
@@ -269,7 +289,7 @@ class RankVote {
       is_short = is_short || (own < due && is_due_from(rank, *site));
     }
     if (!snapshot.is_finished() || is_short) {
-      voter.reason = "its fingerprints end before those of other ranks, or are unfinished";
+      voter.reason = "it lacks fingerprints that other ranks have, or is unfinished";
     } else if (!snapshot.notes().empty()) {
       voter.reason = snapshot.notes().front();
     } else if (voter.agreeing_launches == 0) {
@@ -304,6 +324,11 @@ class RankVote {
       report.notes.push_back(fmt::format("{} taken to hold each rank's own data, and not compared",
                                          counted(own_outputs_, "output was", "outputs were")));
     }
+    if (uneven_results_ != 0) {
+      report.notes.push_back(fmt::format(
+          "{} read by only some ranks, and not compared",
+          counted(uneven_results_, "result of a collective was", "results of collectives were")));
+    }
     if (never_equal_ != nullptr && found && found->is_certain) {
       report.notes.push_back(
           fmt::format("{} differs earlier, but was never equal, and may be sharded",
@@ -334,12 +359,23 @@ class RankVote {
         .standings;
   }
 
+  /// A copy or a collective has no launch, so it goes by the number of the next.
+  std::uint64_t launch_at(std::size_t time) const {
+    const auto calls = std::span(timeline_).first(time + 1) | std::views::reverse;
+    const auto last = std::ranges::find_if(calls, &Fingerprint::launches);
+    if (last == calls.end()) {
+      return 0;
+    }
+    return last->first_launch + (last == calls.begin() ? 0 : last->launches);
+  }
+
   LaunchReport judge_break(const Break& found, VoteResult& result) const {
     const OutputSite& site = *found.site;
     const Fingerprint& call = timeline_[time_of_split(&site)];
     const Operator& step = operators_[call.op].op;
     const Tensor& tensor = step.tensors[call.tensor];
-    const std::vector<Standing> standings = tally_break(site, call.first_launch);
+    const std::uint64_t number = launch_at(time_of_split(&site));
+    const std::vector<Standing> standings = tally_break(site, number);
     const bool is_decided =
         found.is_certain &&
         std::ranges::any_of(standings, [](const auto& each) { return each.split.has_value(); });
@@ -359,12 +395,13 @@ class RankVote {
       voter.reason = standing.reason;
       if (is_blamed(voter.verdict) || voter.verdict == VoterVerdict::Undecided) {
         voter.differing_launches = 1;
-        voter.dissent = {call.first_launch, step.site.name, 1, 1};
+        voter.dissent = {number, step.site.name, 1, 1};
         odd.push_back(voter.voter.name);
       }
     }
     ++result.launches;
-    LaunchReport launch{.launch = call.first_launch,
+    LaunchReport launch{.launch = number,
+                        .is_before_launch = call.launches == 0,
                         .kernel = step.site.name,
                         .verdict = Verdict::Differs,
                         .site = step.site};
@@ -372,8 +409,13 @@ class RankVote {
         {.message = fmt::format(
              "{} ({}) should be the same on all ranks, but at its call number {} it differs "
              "on {}{}",
-             tensor.name, describe_shape(tensor), site.first_split + 1, join_at_most(odd, ", ", 4),
-             found.is_certain ? "" : "; if it is sharded, skip it with --ignore"),
+             tensor.name, describe_shape(tensor),
+             call.launches == 0 && call.first_launch != 0 ? call.first_launch
+                                                          : site.first_split + 1,
+             join_at_most(odd, ", ", 4),
+             found.is_certain
+                 ? ""
+                 : "; if it is sharded, or only a group of ranks shares it, skip it with --ignore"),
          .tensor = TensorElement{tensor.name, tensor.type, tensor.shape}});
     return launch;
   }
@@ -383,6 +425,8 @@ class RankVote {
   std::vector<bool>
       has_other_program_;  ///< For each rank, whether it has calls that the leader lacks.
   std::vector<std::size_t> reached_;  ///< For each rank, its latest call in the timeline.
+  std::map<std::string, std::set<std::uint64_t>> common_calls_;
+  std::uint64_t uneven_results_ = 0;
   std::size_t leader_ = 0;
   std::vector<FingerprintedOperator> operators_;  ///< The leader's.
   std::vector<Fingerprint> timeline_;             ///< The leader's calls.

@@ -41,7 +41,9 @@ bool takes_next_word(std::string_view option) {
   if (!option.starts_with("--")) {
     return option.size() == 2 && !contains("EHIKOQXZklsuv", option.substr(1));
   }
-  return !contains(option, "=") && !is_among(option.substr(2), {"contiguous",
+  return !contains(option, "=") && !is_among(option.substr(2), {"bcast",
+                                                                "compress",
+                                                                "contiguous",
                                                                 "disable-status",
                                                                 "exact",
                                                                 "exclusive",
@@ -61,6 +63,7 @@ bool takes_next_word(std::string_view option) {
                                                                 "pty",
                                                                 "quiet",
                                                                 "quit-on-interrupt",
+                                                                "reboot",
                                                                 "spread-job",
                                                                 "test-only",
                                                                 "unbuffered",

@@ -203,8 +203,9 @@ html::Page report_page(const Report& report) {
   const auto first = std::ranges::find_if(
       findings, [](const Finding& finding) { return finding.cause != "unmatched"; });
   for (const LaunchReport& launch : report.launches) {
-    page.launches.push_back(
-        row_of_launch(launch, first != findings.end() && first->launch == launch.launch));
+    page.launches.push_back(row_of_launch(launch, first != findings.end() &&
+                                                      first->launch == launch.launch &&
+                                                      !launch.findings.empty()));
   }
   if (report.vote) {
     page.fleet = html::fleet_rows(*report.vote);

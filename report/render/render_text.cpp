@@ -18,18 +18,6 @@ constexpr std::size_t max_launch_rows = 10;
 constexpr std::size_t max_buffers_in_full = 4;
 constexpr std::size_t max_notes = 8;
 
-/// The kernel's name, or the operator's if the report stands for all of its launches.
-std::string name_of_step(const LaunchReport& launch) {
-  return launch.operators && !launch.site.name.empty() ? launch.site.name : launch.kernel;
-}
-
-std::string launch_title(const LaunchReport& launch, const Report& report) {
-  const std::string other =
-      launch.other_launch ? fmt::format("; launch {} of {}", *launch.other_launch, report.side_b)
-                          : "";
-  return fmt::format("launch {} ({}{})", launch.launch, name_of_step(launch), other);
-}
-
 std::string kernels_text(const LaunchReport& launch, const Report& report) {
   if (!launch.operators) {
     return {};
@@ -197,7 +185,9 @@ std::string findings_text(const Report& report, bool all) {
   bool first_is_shown = false;
   std::map<std::uint64_t, const LaunchReport*> by_number;
   for (const LaunchReport& launch : report.launches) {
-    by_number[launch.launch] = &launch;
+    if (!launch.findings.empty()) {
+      by_number[launch.launch] = &launch;
+    }
   }
   for (const Finding& finding : report.findings()) {
     if (finding.cause == "unmatched") {

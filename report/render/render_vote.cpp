@@ -112,8 +112,8 @@ std::string text_of_launch_findings(const Report& report, bool all) {
   for (const LaunchReport& launch : report.launches) {
     const bool is_own = report.vote->is_of_ranks || launch.verdict == Verdict::Nondeterministic;
     if (is_own && !launch.findings.empty() && (all || shown++ < max_vote_lines)) {
-      text += fmt::format("{}launch {} ({}):\n  {}", describe_site(launch.site), launch.launch,
-                          launch.kernel, describe_finding(launch.findings.front()));
+      text += fmt::format("{}{}:\n  {}", describe_site(launch.site), launch_title(launch, report),
+                          describe_finding(launch.findings.front()));
     }
   }
   return text;

@@ -37,4 +37,17 @@ std::string name_host_line(const HostLine& place) {
   return fmt::format("{}:{}", place.file.substr(place.file.rfind('/') + 1), place.line);
 }
 
+std::string launch_title(const LaunchReport& launch, const Report& report) {
+  // The report may stand for all of an operator's launches.
+  const std::string& name =
+      launch.operators && !launch.site.name.empty() ? launch.site.name : launch.kernel;
+  if (launch.is_before_launch) {
+    return fmt::format("{}, before launch {}", name, launch.launch);
+  }
+  const std::string other =
+      launch.other_launch ? fmt::format("; launch {} of {}", *launch.other_launch, report.side_b)
+                          : "";
+  return fmt::format("launch {} ({}{})", launch.launch, name, other);
+}
+
 }  // namespace ptxstep

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "base/finding.hpp"
+#include "replay/result/report.hpp"
 
 namespace ptxstep {
 
@@ -15,5 +16,8 @@ std::string describe_site(const OperatorSite& site);
 
 /// "train.py:41", without the file's folders.
 std::string name_host_line(const HostLine& place);
+
+/// Such as "launch 3 (add)".
+std::string launch_title(const LaunchReport& launch, const Report& report);
 
 }  // namespace ptxstep

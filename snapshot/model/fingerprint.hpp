@@ -14,7 +14,9 @@ struct FingerprintedOperator {
 /// What one call of an operator left in one tensor. The GPU writes it, and a snapshot holds it, as
 /// these bytes.
 struct Fingerprint {
-  std::uint64_t first_launch = 0;  ///< The operator's, among all the program's launches.
+  /// The operator's, among all the program's launches. A collective is given no launches, and has
+  /// here the number of its call from its line, from 1.
+  std::uint64_t first_launch = 0;
   std::uint32_t op = 0;
   std::uint16_t tensor = 0;
   std::uint16_t launches = 0;

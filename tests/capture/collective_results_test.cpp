@@ -39,8 +39,9 @@ TEST_CASE("a collective's result is kept until it is first used") {
     CHECK(results.take_used_by(*on_bucket("aten::sum", TensorRole::Input, 60, 40)).read.empty());
     const CollectiveResults::Results read = results.take_used_by(*reader).read;
     REQUIRE(read.size() == 1);
-    CHECK(*read[0]->name() == "c10d::allreduce_");
-    CHECK(read[0]->describe(pools).tensors.at(0).element_count() == 60);
+    CHECK(*read[0].record->name() == "c10d::allreduce_");
+    CHECK(read[0].call == 1);
+    CHECK(read[0].record->describe(pools).tensors.at(0).element_count() == 60);
   }
   SUBCASE("the collective's own copy is no use") {
     const auto copy = on_bucket("aten::copy_", TensorRole::Output);

@@ -187,11 +187,15 @@ def test_a_tolerated_idiom_is_listed_and_is_a_finding_if_strict(ptxstep, kernel,
     assert the_finding(ptxstep, *words, "--strict")["kind"] == "race"
 
 
-def test_a_plain_store_may_raise_a_flag_only_after_a_fence(ptxstep):
-    words = run_of(ptxstep, "plain_flag", 1)
-    assert "raises a flag" in str(ptxstep.json(*words, "--check")["tolerated"])
+@pytest.mark.parametrize(
+    ("kernel", "said", "fields"),
+    [("plain_flag", "raises a flag", {}), ("late_mbarrier", "by the ISA's rules", PAIR)],
+)
+def test_an_idiom_is_tolerated_only_with_its_fence(ptxstep, kernel, said, fields):
+    words = run_of(ptxstep, kernel, 1, **fields)
+    assert said in str(ptxstep.json(*words, "--check")["tolerated"])
     assert ptxstep.finding(*words, "--strict")["kind"] == "race"
-    assert ptxstep.finding(*run_of(ptxstep, "plain_flag", 0), "--check")["kind"] == "race"
+    assert ptxstep.finding(*run_of(ptxstep, kernel, 0, **fields), "--check")["kind"] == "race"
 
 
 def test_tolerated_idioms_are_the_same_on_any_number_of_cores(ptxstep):

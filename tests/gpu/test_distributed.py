@@ -10,6 +10,7 @@ pytestmark = pytest.mark.gpu
 
 START = """import ctypes, os
 from torch import distributed, nn
+from torch.distributed import _functional_collectives as functional
 distributed.init_process_group(os.environ["BACKEND"])
 rank, ranks = distributed.get_rank(), distributed.get_world_size()
 torch.manual_seed(rank)
@@ -48,6 +49,11 @@ for step in range(4):
     parts = [torch.empty(10).cuda() for _ in range(ranks)]
     distributed.all_gather(parts, torch.randn(10).cuda())
     torch.stack(parts).sum().item()
+    loss = torch.randn(()).cuda()
+    distributed.all_reduce(loss)
+    if rank == 0 or step % 2 == 1:
+        loss.item()
+    torch.relu(functional.all_reduce(torch.randn(9).cuda(), "sum", distributed.group.WORLD))
 """
 
 

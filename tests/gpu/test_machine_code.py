@@ -119,12 +119,13 @@ extern "C" __global__ void words(int* out, int at, int how) { touch(out, dynamic
 """
 
 
-def test_the_end_of_shared_memory_is_exact_whether_the_gpu_or_a_patch_checks_it(ptxstep):
+def test_shared_memorys_bounds_hold_whether_the_gpu_or_a_patch_checks_them(ptxstep):
     cubin = cubin_of(ptxstep, ptxstep.folder / ptxstep.write("k.cu", SHARED_EDGE))
     cases = {("bytes", size, size, 1): "out-of-bounds" for size in (100, 128, 384, 65536 + 128)}
     cases |= {("bytes", size, size - 1, 1): None for size in (100, 384)}
     cases |= {("words", 384, 384, how): "out-of-bounds" for how in (0, 2, 3)}
-    cases |= {("words", 384, 2, 0): "misaligned"}
+    cases |= {("words", 384, 2, 0): "misaligned", ("words", 384, -4, 1): "out-of-bounds"}
+    cases |= {("words", 100, -512, 0): "out-of-bounds", ("words", 384, -2048, 0): "out-of-bounds"}
     found = {}
     for case in cases:
         kernel, size, at, how = case

@@ -161,7 +161,7 @@ def test_a_rank_that_ended_early_is_not_tested(ptxstep, ranks, kept):
     assert standings(report) == ["agrees", "agrees", "not-tested"]
 
 
-def give_own_data(folder, rank, shared="aten::_foreach_add_"):
+def give_own_data(folder, rank):
     """As in data-parallel training, only the parameters stay the same on all ranks."""
     reader = Reader(folder)
     operators = reader.of_type("fingerprinted")
@@ -169,7 +169,7 @@ def give_own_data(folder, rank, shared="aten::_foreach_add_"):
     for batch in reader.of_type("fingerprints"):
         data = bytearray(reader.blob(batch["entries"]))
         for call in np.ndarray(len(data) // 40, entry, data, strides=40):
-            if not operators[call["op"]]["operator"].startswith(shared):
+            if operators[call["op"]]["operator"] != "aten::_foreach_add_":
                 call["digest"] ^= np.uint64(rank)
         batch["entries"] = reader.store(bytes(data))
     reader.rewrite()
@@ -198,12 +198,38 @@ def test_a_bit_that_flipped_in_a_collectives_result_is_found_there(ptxstep):
     assert report["findings"][0]["operator"] == "c10d::allreduce_"
 
 
-def test_collectives_within_groups_of_ranks_blame_nobody(ptxstep):
-    names = [f"rank{rank}" for rank in range(4)]
-    for rank, name in enumerate(names):
-        shutil.copytree(real_ranks("sound")[0], ptxstep.folder / name)
-        give_own_data(ptxstep.folder / name, rank // 2, shared="aten::_foreach")
-    assert standings(ptxstep.json("vote", *names)) == ["agrees"] * 4
+def drop_fingerprints(folder, is_dropped):
+    """`is_dropped` takes an operator's name, and the number of a collective's call."""
+    reader = Reader(folder)
+    operators = reader.of_type("fingerprinted")
+    for batch in reader.of_type("fingerprints"):
+        calls = np.frombuffer(reader.blob(batch["entries"]), "u8,u4,V28")
+        kept = [not is_dropped(operators[op]["operator"], number) for number, op, _ in calls]
+        batch["entries"] = reader.store(calls[kept].tobytes())
+    reader.rewrite()
+
+
+def copies_of_sound_ranks(ptxstep):
+    return [shutil.copytree(each, ptxstep.folder / each.name) for each in real_ranks("sound")]
+
+
+def test_ranks_need_not_read_the_same_results_of_collectives(ptxstep):
+    ranks = copies_of_sound_ranks(ptxstep)
+    for rank in ranks[1:]:
+        drop_fingerprints(rank, lambda name, call: name == "c10d::allreduce_" and call == 2)
+    assert standings(ptxstep.json("vote", *ranks)) == ["agrees"] * 3
+
+
+def test_a_rank_that_never_updates_its_parameters_is_not_tested(ptxstep):
+    ranks = copies_of_sound_ranks(ptxstep)
+    drop_fingerprints(ranks[1], lambda name, _: name.startswith("aten::_foreach"))
+    assert standings(ptxstep.json("vote", *ranks, status=2)) == ["agrees", "not-tested", "agrees"]
+
+
+def test_a_diff_of_ranks_names_the_copy_that_gave_them_their_own_data(ptxstep):
+    printed = ptxstep("diff", *real_ranks("flipped")[:2], status=1).stdout
+    assert printed.startswith("operator aten::to")
+    assert "aten::to, before launch 0" in printed
 
 
 def test_ranks_pass_over_what_is_ignored(ptxstep, ranks):

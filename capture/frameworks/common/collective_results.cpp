@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "capture/frameworks/collectives.hpp"
+
 namespace ptxstep {
 namespace {
 
@@ -10,13 +12,24 @@ constexpr std::size_t max_kept_results = 512;
 
 }  // namespace
 
+bool is_call_of_collective(const OperatorRecord& record) {
+  return record.name() != nullptr && starts_collective(*record.name());
+}
+
+bool is_copy_by_a_library(const OperatorRecord& record) {
+  return record.place().site == nullptr && record.place().forward == nullptr &&
+         record.name() != nullptr && *record.name() == "aten::copy_";
+}
+
 std::optional<PoolTime> CollectiveResults::birth_of_block_at(const ByteRange& storage) const {
   const std::optional<PoolRange> block = pools_.block_at({storage.begin});
   return block ? std::optional(block->born) : std::nullopt;
 }
 
 CollectiveResults::Results CollectiveResults::add(const OperatorRecord& collective) {
+  const HostLine line = host_line_of(collective.place()).value_or(HostLine());
   const std::lock_guard lock(mutex_);
+  const std::uint64_t call = ++calls_by_line_[{collective.name(), line.file, line.line}];
   // This collective may be writing them already.
   auto [displaced, lost] = take_overlapped_by(collective);
   displaced.insert(displaced.end(), lost.begin(), lost.end());
@@ -29,11 +42,11 @@ CollectiveResults::Results CollectiveResults::add(const OperatorRecord& collecti
     record->place() = collective.place();
     const TensorView tensor = collective.view_of(entry);
     record->add_argument(entry.argument, tensor, entry.time);
-    results_.push_back(
-        {std::move(record), entry.storage, tensor.extent(), birth_of_block_at(entry.storage)});
+    results_.push_back({std::move(record), call, entry.storage, tensor.extent(),
+                        birth_of_block_at(entry.storage)});
   }
   for (; results_.size() > max_kept_results; results_.pop_front()) {
-    displaced.push_back(results_.front().record);
+    displaced.push_back(results_.front());
   }
   is_empty_ = results_.empty();
   return displaced;
@@ -54,7 +67,7 @@ CollectiveResults::Taken CollectiveResults::take_overlapped_by(const OperatorRec
     }
     if (is_used) {
       const bool is_intact = is_read && birth_of_block_at(result.storage) == result.block_birth;
-      (is_intact ? taken.read : taken.lost).push_back(result.record);
+      (is_intact ? taken.read : taken.lost).push_back(result);
     }
     return is_used;
   });
@@ -69,22 +82,17 @@ CollectiveResults::Taken CollectiveResults::take_used_by(const OperatorRecord& u
 
 CollectiveResults::Results CollectiveResults::take_all() {
   const std::lock_guard lock(mutex_);
-  Results all;
-  for (Result& result : std::exchange(results_, {})) {
-    all.push_back(std::move(result.record));
-  }
+  Results all(results_.begin(), results_.end());
+  results_.clear();
   is_empty_ = true;
   return all;
 }
 
-/// The collective's own thread runs no Python, so what it calls has no place in the program.
 bool CollectiveResults::delivers(const OperatorRecord& record) const {
   const auto holds_result = [&](const OperatorRecord::Entry& entry) {
     return std::ranges::count(results_, entry.storage, &Result::storage) != 0;
   };
-  return record.place().site == nullptr && record.place().forward == nullptr &&
-         record.name() != nullptr && *record.name() == "aten::copy_" &&
-         std::ranges::any_of(record.entries(), holds_result);
+  return is_copy_by_a_library(record) && std::ranges::any_of(record.entries(), holds_result);
 }
 
 bool CollectiveResults::is_delivery(const OperatorRecord& record) const {

@@ -11,6 +11,8 @@ namespace {
 /// Temporaries are searched one by one, so an operator with long lists of tensors keeps none.
 constexpr std::size_t max_entries_with_temporaries = 48;
 
+}  // namespace
+
 std::optional<HostLine> host_line_of(const OperatorPlace& place) {
   // A backward function may be the user's own. Otherwise the call of the backward pass says more
   // than a library's line does.
@@ -18,8 +20,6 @@ std::optional<HostLine> host_line_of(const OperatorPlace& place) {
   const CallSite* site = is_own || !place.backward_call ? place.site : place.backward_call;
   return site ? site->host_line() : std::nullopt;
 }
-
-}  // namespace
 
 const std::string* intern(std::string_view text) {
   static auto* const mutex = new std::mutex;

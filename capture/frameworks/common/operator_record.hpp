@@ -33,6 +33,9 @@ struct OperatorPlace {
   const CallSite* forward = nullptr;
 };
 
+/// The user's line, as reports give it.
+std::optional<HostLine> host_line_of(const OperatorPlace& place);
+
 /// What the guest keeps of one call of an operator. Nearly all records are dropped unread, so this
 /// is cheap to fill, and `describe` does the rest. One thread fills it, and any may describe it.
 class OperatorRecord {

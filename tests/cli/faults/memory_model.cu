@@ -246,6 +246,20 @@ KERNEL(narrow_remote_arrival) {
   cluster_barrier();
 }
 
+KERNEL(late_mbarrier) {
+  __shared__ Mbarrier done;
+  if (RIGHT) {
+    PTX("fence.mbarrier_init.release.cluster;" ::);
+  }
+  done.start(1);
+  PTX("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::);
+  if (threadIdx.x == 0 && blockIdx.x == 1) {
+    PTX("mbarrier.arrive.release.cluster.shared::cluster.b64 _, [%0];" ::"r"(
+        shared_address(__cluster_map_shared_rank(&done, 0))));
+  }
+  cluster_barrier();
+}
+
 KERNEL(relaxed_wait) {
   __shared__ int slot;
   __shared__ Mbarrier full;
