@@ -35,13 +35,14 @@ TensorRole role_in_inductor(std::string_view name, const PyReference& mutated) {
 }
 
 /// Writes a value as docs/snapshot-format.md describes. Empty if it has no such literal.
-std::string jit_literal(const PyReference& value, int depth = 0) {
+/// `home` is the kernel's module.
+std::string jit_literal(const PyReference& value, std::string_view home, int depth = 0) {
   constexpr int max_depth = 8;
   if (std::string plain = value.literal(); !plain.empty() || !value || depth == max_depth) {
     return plain;
   }
   const auto inner = [&](const PyReference& part) {
-    const std::string text = jit_literal(part, depth + 1);
+    const std::string text = jit_literal(part, home, depth + 1);
     return text.empty() ? "{}" : text;
   };
   if (value.is_sequence()) {
@@ -58,8 +59,10 @@ std::string jit_literal(const PyReference& value, int depth = 0) {
   if (type == "dtype") {
     return fmt::format("{{'dtype':{}}}", inner(value.field("name")));
   }
-  if (type == "JITFunction") {
-    return fmt::format("{{'function':{}}}", inner(value.field("__name__")));
+  if (type == "JITFunction" || (type == "function" && value.field("__triton_builtin__"))) {
+    const PyReference module = value.attribute("__module__");
+    return fmt::format("{{'function':{}{}}}", inner(value.attribute("__name__")),
+                       module.text() == home ? "" : ",'module':" + inner(module));
   }
   if (type == "TensorDescriptor") {
     return fmt::format("{{'shape':{},'strides':{},'block_shape':{},'padding':{}}}",
@@ -74,14 +77,15 @@ std::vector<JitArgument> jit_arguments_in(const PyReference& bound, const PyRefe
                                           const PyReference& kernel) {
   std::vector<JitArgument> arguments;
   const PyReference signature = kernel.field("src").field("signature");
+  const PyReference home = kernel.field("src").field("fn").field("__module__");
   bound.for_each_item([&](std::string_view name, const PyReference& value) {
     JitArgument& argument = arguments.emplace_back(JitArgument{std::string(name)});
-    argument.type = jit_literal(signature.dictionary_item(argument.name.c_str()));
-    argument.value = jit_literal(value);
+    argument.type = jit_literal(signature.dictionary_item(argument.name.c_str()), home.text());
+    argument.value = jit_literal(value, home.text());
   });
   keywords.for_each_item([&](std::string_view name, const PyReference& value) {
     if (std::ranges::count(arguments, name, &JitArgument::name) == 0) {
-      arguments.push_back({.name = std::string(name), .value = jit_literal(value)});
+      arguments.push_back({.name = std::string(name), .value = jit_literal(value, home.text())});
     }
   });
   return arguments;

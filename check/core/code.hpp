@@ -44,6 +44,8 @@ class KernelCode {
   virtual bool is_in_flight_at_arrival(Pc /*load*/) const { return false; }
   /// As AccessSemantics::follows_fence.
   virtual bool follows_fence(Pc /*store*/) const { return false; }
+  /// Whether the access reads an address that its thread spins on until the value changes.
+  virtual bool is_spin_wait(Pc /*access*/) const { return false; }
 
   bool has_line(Pc pc) const { return location_of(pc).line != 0; }
 };

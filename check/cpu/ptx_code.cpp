@@ -69,6 +69,35 @@ bool reaches_arrival_unused(const LoweredKernel& kernel, std::uint32_t load) {
   return false;
 }
 
+/// Whether the access is in a loop that keeps its address, and that its result can end.
+bool is_in_spin_loop(const LoweredKernel& kernel, Pc access) {
+  const auto back = std::ranges::find_if(std::span(kernel.ops).subspan(access), [&](const Op& op) {
+    return op.flow == Flow::Branch && op.target <= access;
+  });
+  if (std::to_address(back) == kernel.ops.data() + kernel.ops.size()) {
+    return false;
+  }
+  const std::uint32_t own = kernel.ops[access].origin;
+  const auto is_address = [&](const RegisterUse& use) {
+    return use.slot == kernel.ops[access].slots[0];
+  };
+  std::set<Slot> results;
+  const auto is_result = [&](const RegisterUse& use) { return results.contains(use.slot); };
+  bool decides = false;
+  for (std::uint32_t i = kernel.ops[back->target].origin; i <= back->origin; ++i) {
+    const InstructionUses& uses = kernel.uses[i];
+    if (i > own && std::ranges::any_of(uses.writes, is_address)) {
+      return false;
+    }
+    decides = decides || (uses.is(Category::Branch) && uses.guard && is_result(*uses.guard));
+    if (i == own || std::ranges::any_of(uses.reads, is_result)) {
+      std::ranges::transform(uses.writes, std::inserter(results, results.end()),
+                             &RegisterUse::slot);
+    }
+  }
+  return decides;
+}
+
 }  // namespace
 
 CodeLocation PtxCode::location_of(Pc pc) const {
@@ -137,6 +166,18 @@ bool PtxCode::is_in_flight_at_arrival(Pc load) const {
 
 bool PtxCode::follows_fence(Pc store) const {
   return is_plain_store_after_fence(kernel_, kernel_.ops[store].origin);
+}
+
+bool PtxCode::is_spin_wait(Pc access) const {
+  const auto [found, is_new] = spin_waits_.try_emplace(access);
+  // A compiler may copy the first turn of the loop ahead of it.
+  const Op& own = kernel_.ops[access];
+  for (Pc pc = access; is_new && !found->second && pc < kernel_.ops.size(); ++pc) {
+    const Op& op = kernel_.ops[pc];
+    found->second = op.handler == own.handler && op.slots[0] == own.slots[0] &&
+                    op.offset == own.offset && is_in_spin_loop(kernel_, pc);
+  }
+  return found->second;
 }
 
 std::vector<Extent> PtxCode::shared_variables() const {

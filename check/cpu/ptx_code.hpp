@@ -23,6 +23,7 @@ class PtxCode final : public KernelCode {
   bool has_async_proxy_stores() const override;
   bool is_in_flight_at_arrival(Pc load) const override;
   bool follows_fence(Pc store) const override;
+  bool is_spin_wait(Pc access) const override;
 
   std::vector<Extent> shared_variables() const;
   /// Describes the value that a poll waits for, if a comparison closely follows the poll.
@@ -32,6 +33,7 @@ class PtxCode final : public KernelCode {
   const LoweredKernel& kernel_;
   mutable std::map<std::pair<Pc, Pc>, bool> merged_tails_;
   mutable std::map<Pc, bool> loads_in_flight_;
+  mutable std::map<Pc, bool> spin_waits_;
 };
 
 }  // namespace ptxstep::ptx

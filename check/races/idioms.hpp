@@ -13,7 +13,7 @@ constexpr std::string_view first_guess =
     "a plain load reads an address that other threads compare and swap, as at the start of a CAS "
     "loop";
 constexpr std::string_view plain_flag =
-    "a plain store just after a fence raises a flag that another thread polls";
+    "a plain store just after a fence raises a flag that another thread spins on";
 constexpr std::string_view counter_reset =
     "a plain store resets a counter, after seeing its last atomic but with no fence";
 constexpr std::string_view relaxed_arrival =

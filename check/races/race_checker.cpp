@@ -156,8 +156,9 @@ void RaceChecker::check_unordered(const Visit& visit, const ShadowAccess& earlie
     return swap.swaps && !load.writes && !load.is_strong;
   };
   const auto raises_flag = [&](const ShadowAccess& store, const ShadowAccess& poll) {
-    return poll.is_strong && !poll.changes && !poll.moves_data && !store.is_strong &&
-           context_.launch.code.follows_fence(store.pc);
+    return poll.is_strong && !poll.changes && !store.is_strong &&
+           context_.launch.code.follows_fence(store.pc) &&
+           context_.launch.code.is_spin_wait(poll.pc);
   };
   if (!earlier.writes && visit.covers(earlier, Layer::Reads)) {
     reporter_.excuse(idiom::relaxed_arrival, conflict);

@@ -6,20 +6,21 @@
 
 namespace ptxstep {
 
-std::optional<int> target_of_other_build(const Launch& launch) {
+std::optional<std::string> target_of_other_build(const Launch& launch) {
   const Bytes image = launch.code->has_ptx() ? launch.code->binary.read_all() : Bytes();
   if (ptx::image_kind(image) != ptx::ImageKind::Fatbin) {
     return std::nullopt;
   }
-  int loaded = 0;
+  using Target = std::pair<int, bool>;  // The architecture, and whether it ends in "a".
+  Target loaded{};
   for (const ptx::FatbinEntry& entry : ptx::fatbin_entries(image)) {
-    if (entry.kind == ptx::ImageKind::Cubin && entry.architecture <= launch.recorded_architecture &&
-        entry.architecture / 10 == launch.recorded_architecture / 10) {
-      loaded = std::max(loaded, entry.architecture);
+    if (entry.kind == ptx::ImageKind::Cubin && ptx::can_load(entry, launch.recorded_architecture)) {
+      loaded = std::max(loaded, Target(entry.architecture, entry.is_specific));
     }
   }
-  const int target = ModuleFacts::of(launch.code)->module().architecture();
-  return loaded != 0 && loaded != target ? std::optional(target) : std::nullopt;
+  const ptx::Module& module = ModuleFacts::of(launch.code)->module();
+  const bool is_same = loaded == Target(module.architecture(), module.target.ends_with('a'));
+  return loaded.first == 0 || is_same ? std::nullopt : std::optional(module.target);
 }
 
 }  // namespace ptxstep

@@ -252,4 +252,12 @@ Bytes extract(ByteSpan fatbin, const FatbinEntry& entry) {
   return bytes;
 }
 
+bool can_load(const FatbinEntry& entry, int architecture) {
+  if (entry.is_specific) {
+    return entry.architecture == architecture;
+  }
+  return entry.architecture <= architecture &&
+         (entry.kind == ImageKind::Ptx || entry.architecture / 10 == architecture / 10);
+}
+
 }  // namespace ptxstep::ptx

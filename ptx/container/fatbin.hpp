@@ -36,4 +36,7 @@ std::vector<FatbinEntry> fatbin_entries(ByteSpan fatbin);
 /// Returns the entry's decompressed bytes. PTX comes without trailing NULs.
 Bytes extract(ByteSpan fatbin, const FatbinEntry& entry);
 
+/// Whether a GPU of that architecture can run the entry.
+bool can_load(const FatbinEntry& entry, int architecture);
+
 }  // namespace ptxstep::ptx

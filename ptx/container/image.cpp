@@ -41,14 +41,6 @@ ByteSpan fatbin_at(const void* pointer) {
                                                    : ByteSpan();
 }
 
-bool can_load(const FatbinEntry& entry, int architecture) {
-  if (entry.is_specific) {
-    return entry.architecture == architecture;
-  }
-  return entry.architecture <= architecture &&
-         (entry.kind == ImageKind::Ptx || entry.architecture / 10 == architecture / 10);
-}
-
 /// The entries of one kind that share the best target for `architecture`.
 std::vector<FatbinEntry> best_entries(ByteSpan fatbin, ImageKind kind, int architecture) {
   const auto rank = [&](const FatbinEntry& entry) {

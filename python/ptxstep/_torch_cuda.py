@@ -250,6 +250,7 @@ def cuda_on_cpu() -> Iterator[None]:
             exits.enter_context(patched(owner, name, _substitute_class(getattr(owner, name), make)))
         backward = _in_mode(BackwardCFunction.apply, marks_arguments=True)
         exits.enter_context(patched(BackwardCFunction, "apply", backward))
+        exits.enter_context(patched(torch.Tensor, "record_stream", lambda tensor, stream: None))
         exits.enter_context(_custom_operators())
         exits.enter_context(_autocasting())
         exits.enter_context(_saving_and_loading())

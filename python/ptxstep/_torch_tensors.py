@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
 
 from ptxstep._array import mark_unwritten
@@ -21,8 +22,8 @@ _PRETENDED_ANSWERS: dict[Any, object] = {
     torch.Tensor.is_cuda.__get__: True,  # type: ignore[attr-defined, unused-ignore]
     torch.Tensor.is_cpu.__get__: False,  # type: ignore[attr-defined, unused-ignore]
     torch.Tensor.get_device: 0,
-    torch.Tensor.record_stream: None,
 }
+_PRODUCTS_WITH_OUTPUT_TYPES = {torch.mm, torch.bmm, torch.addmm, torch.baddbmm}
 _MAKERS_OF_UNWRITTEN = {
     torch.empty,
     torch.empty_like,
@@ -100,6 +101,9 @@ class TensorsOnCpu(TorchFunctionMode):  # type: ignore[misc, unused-ignore]
         args, kwargs = list(args), dict(kwargs or {})
         if func in _PRETENDED_ANSWERS and is_on_gpu(args[0]) and not is_called_by_pytorch(1):
             return _PRETENDED_ANSWERS[func]
+        if func is torch.nn.functional.scaled_dot_product_attention:
+            # The program may have allowed only backends that the CPU lacks.
+            func = sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.MATH])(func)
         if func is torch.Tensor.pin_memory:
             return args[0].clone()
         if func is torch.Tensor.cuda or func is torch.Tensor.cpu:
@@ -107,6 +111,11 @@ class TensorsOnCpu(TorchFunctionMode):  # type: ignore[misc, unused-ignore]
             func, args, kwargs = torch.Tensor.to, [args[0], device], {}
         if kwargs.get("pin_memory"):
             kwargs["pin_memory"] = False
+
+        if func in _PRODUCTS_WITH_OUTPUT_TYPES and "out_dtype" in kwargs:
+            wider = kwargs.pop("out_dtype")
+            with self:
+                return func(*(each.to(wider) for each in args), **kwargs)
 
         wants_gpu = _destination(func, args, kwargs)
         result = func(*args, **kwargs)

@@ -235,24 +235,34 @@ class Replayer {
 
   /// What is found in another build of the kernel holds only if that does what the recording did.
   void allow_for_other_build(const RecordedLaunch& recorded, const Outcome& replayed,
-                             LaunchReport& report) const {
-    if (report.findings.empty() || !recorded.outcome || host_fault_in(*recorded.outcome)) {
+                             LaunchReport& report) {
+    const auto [known, is_new] = other_builds_.try_emplace(recorded.launch.code);
+    known->second = is_new ? target_of_other_build(recorded.launch) : known->second;
+    const std::optional<std::string>& target = known->second;
+    if (!target || !recorded.outcome || host_fault_in(*recorded.outcome) ||
+        target->starts_with(fmt::format("sm_{}", options_.device.model))) {
       return;
     }
+    const std::optional<Finding>& fault = recorded.outcome->fault;
     const bool does_the_same =
-        recorded.outcome->fault ? !failures_of(replayed).empty()
-                                : !replayed.fault && replayed.changed == recorded.outcome->changed;
-    const std::optional<int> target =
-        does_the_same ? std::nullopt : target_of_other_build(recorded.launch);
-    if (!target || *target == options_.device.model) {
+        fault ? std::ranges::count(failures_of(replayed), fault->kind, &Finding::kind) != 0
+              : !replayed.fault && replayed.changed == recorded.outcome->changed;
+    if (report.findings.empty() || does_the_same) {
+      if (device_.runs_checkers()) {
+        report.notes.push_back(
+            fmt::format("its only PTX is a build for {}, so that was checked, and not the machine "
+                        "code that the "
+                        "GPU ran; --device gpu checks that",
+                        *target));
+      }
       return;
     }
     const Finding first = report.findings.front();
     report = begin_launch_report(report.launch, recorded.launch);
     report.verdict = Verdict::NotChecked;
     report.problem = fmt::format(
-        "its only PTX is a build for sm_{0}, which is not what the GPU ran, and gives another "
-        "result ({1}: {2}); use --device gpu, give the source with --with, or use --model sm_{0} "
+        "its only PTX is a build for {0}, which is not what the GPU ran, and gives another "
+        "result ({1}: {2}); use --device gpu, give the source with --with, or use --model {0} "
         "to check that build",
         *target, to_string(first.kind), first.message);
   }
@@ -387,6 +397,7 @@ class Replayer {
   std::optional<SnapshotWriter> writer_;
   OverrunSuspicions suspicions_;
   std::vector<Footprint> footprints_;  ///< Of the launch that has just run.
+  std::map<std::shared_ptr<const Code>, std::optional<std::string>> other_builds_;
   std::set<DeviceAddress> may_have_been_written_;
   bool is_partial_ = false;
   bool awaits_outcome_ = false;

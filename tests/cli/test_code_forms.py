@@ -196,6 +196,6 @@ def test_another_builds_ptx_counts_only_if_it_gives_the_recorded_result(ptxstep,
     for key, suffix in (("binary", ".fatbin"), ("ptx", ".ptx")):
         code[key] = snapshot.store(source.with_suffix(suffix).read_bytes())
     snapshot.rewrite()
-    said = ptxstep("replay", "s", "--check", status=status).stderr
-    assert ("its only PTX is a build for sm_100" in said) == (status == 2)
+    said = ptxstep("replay", "s", "--check", status=status)
+    assert "its only PTX is a build for sm_100" in (said.stderr if status == 2 else said.stdout)
     ptxstep("replay", "s", "--check", "--model", "sm_100", status=status // 2)

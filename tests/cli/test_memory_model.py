@@ -157,6 +157,7 @@ PAIR = {"grid": 2, "cluster": 2}
         ("sums_overwritten", "this write of the register", {}),
         ("factor_overwritten", "which reads it", {}),
         ("volatile_lock", "takes the lock out[0]", {"block": 1, "grid": 3}),
+        ("payload_after_flag", "no barrier or fence", {}),
         ("part_of_vector", "out[1]", {}),
     ],
 )

@@ -47,16 +47,17 @@ def negate(x):
 
 @triton.autotune([triton.Config({"BLOCK": 64}, num_warps=2)], key=[])
 @triton.jit
-def apply(out, rows, sizes, bias, scale, F: tl.constexpr, T: tl.constexpr, BLOCK: tl.constexpr):
+def apply(out, rows, sizes, bias, scale, F: tl.constexpr, G: tl.constexpr, T: tl.constexpr,
+          BLOCK: tl.constexpr):
     places = tl.arange(0, BLOCK)
-    row = F(rows.load([tl.program_id(0), 0]).reshape(BLOCK)).to(T) * scale
+    row = F(G(rows.load([tl.program_id(0), 0]).reshape(BLOCK))).to(T) * scale
     if bias is not None:
         row += 1
     tl.store(out + tl.program_id(0) * sizes[1] + places, row, places < sizes[0])
 
 x, out = torch.randn(3, 64).cuda(), torch.zeros(3, 64).cuda()
 rows = TensorDescriptor.from_tensor(x, [1, 64])
-apply[(3,)](out, rows, (50, 64), None, 0.5, negate, tl.float16)
+apply[(3,)](out, rows, (50, 64), None, 0.5, negate, tl.abs, tl.float16)
 """
 
 

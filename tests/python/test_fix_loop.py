@@ -145,4 +145,16 @@ def test_a_function_that_was_passed_comes_from_the_edited_file(command, run_suit
     assert command.finding(*words, suite)["kind"] == "out-of-bounds"
     command(*words, command.write("mended.py", text.replace("i + 1", "31 - i")))
     command(*words, suite, "-D", "PLACE=within")
-    assert "no jitted function of that name" in command.error(*words, suite, "-D", "PLACE=numpy")
+    assert "neither defines nor imports" in command.error(*words, suite, "-D", "PLACE=numpy")
+
+
+def test_a_function_of_another_module_is_not_taken_for_the_files_own(command, run_suite):
+    text = TEST_THAT_PASSES_A_FUNCTION
+    command.write("places.py", text)
+    harmless = text.replace("i + 1", "i").replace('"i4"), beyond', '"i4"), places.beyond')
+    suite = command.write("test_passing.py", "import places\n" + harmless)
+    run_suite(status=1)
+    words = ["replay", "ptxstep-snapshots/test_passing-test_it.snap", "--check", "--with", suite]
+    assert command.finding(*words)["kind"] == "out-of-bounds"
+    for other in ("beyond", "places.within", "tl.abs"):
+        command(*words, "-D", f"PLACE={other}")

@@ -119,6 +119,16 @@ def test_files_keep_devices(tmp_path):
         assert {each.device.type for each in torch.load(path, map_location=device)} == {device}
 
 
+def test_what_only_cuda_has():
+    x = torch.full((1, 1, 4, 4), 300.0, device="cuda").half()
+    x.record_stream(torch.cuda.Stream())
+    product = torch.mm(x[0, 0], x[0, 0], out_dtype=torch.float32)
+    assert product.is_cuda and product[0, 0] == 360000
+    attention = torch.nn.attention
+    with attention.sdpa_kernel(attention.SDPBackend.EFFICIENT_ATTENTION):
+        assert torch.nn.functional.scaled_dot_product_attention(x, x, x).equal(x)
+
+
 def test_another_thread():
     with ThreadPoolExecutor() as pool:
         assert pool.submit(lambda: torch.ones(2, device="cuda")).result().is_cuda
@@ -128,5 +138,5 @@ def test_another_thread():
 def test_a_suite_that_says_cuda_needs_no_edit(suite, run_suite, command):
     pytest.importorskip("torch")
     printed = run_suite(command.write("test_for_gpu.py", WRITTEN_FOR_A_GPU))
-    assert "7 passed" in printed
+    assert "8 passed" in printed
     assert "4 launches checked" in printed

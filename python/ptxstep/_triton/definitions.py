@@ -3,6 +3,7 @@
 import ast
 import copy
 import dis
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
+from .literals import EDITED_MODULE
 from .recorded import Refusal
 
 
@@ -109,6 +111,17 @@ def _is_always_needed(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.Expr) and ast.unparse(statement).startswith("sys.path.")
 
 
+def _provides(statement: ast.stmt, code: CodeType, module: str, function: str) -> bool:
+    """A snapshot names the function, so only a definition or an import may be run for it."""
+    is_import = isinstance(statement, ast.Import | ast.ImportFrom)
+    if module == EDITED_MODULE:
+        is_named = function.partition(".")[0] in _names_written(statement, code)
+        return is_named and (is_import or isinstance(statement, ast.FunctionDef))
+    return is_import and not set(module.split(".")).isdisjoint(
+        re.findall(r"\w+", ast.unparse(statement))
+    )
+
+
 def _module_for(path: Path) -> ModuleType:
     """Imports then work as they would from the file, be it a script or part of a package."""
     root = path.parent
@@ -117,17 +130,19 @@ def _module_for(path: Path) -> ModuleType:
     sys.argv = [str(path)]
     sys.path[:0] = [str(root), str(Path.cwd())]
     sys.path.append(str(path.parent))
-    module = ModuleType("ptxstep_edited_file")
+    module = ModuleType(EDITED_MODULE)
     module.__file__ = str(path)
     module.__package__ = ".".join(path.parent.relative_to(root).parts)
     sys.modules[module.__name__] = module
     return module
 
 
-def load_definition(path: Path, tree: ast.Module, name: str, passed: Iterable[str]) -> Definition:
+def load_definition(
+    path: Path, tree: ast.Module, name: str, passed: Iterable[tuple[str, str]]
+) -> Definition:
     """Runs only the statements that define `name`, and those that they need in turn.
 
-    `passed` names the functions that a launch may give the kernel as arguments.
+    `passed` has the module and the name of each function that a launch gives the kernel.
     """
 
     def compiled(statement: ast.stmt) -> CodeType:
@@ -141,10 +156,10 @@ def load_definition(path: Path, tree: ast.Module, name: str, passed: Iterable[st
         if _may_define(statement, function)
     }
     chosen: dict[ast.stmt, CodeType] = {}
-    # The snapshot gives these names, so they may choose only definitions and imports to run.
-    harmless = ast.FunctionDef | ast.ImportFrom
-    defined = [_names_written(*each) for each in waiting.items() if isinstance(each[0], harmless)]
-    needed = {name} | (set(passed) & set().union(*defined))
+    needed = {name}
+    for statement, code in waiting.items():
+        if any(_provides(statement, code, *each) for each in passed):
+            needed |= _names_written(statement, code)
     while more := [
         statement
         for statement, code in waiting.items()

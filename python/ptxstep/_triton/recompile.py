@@ -64,7 +64,7 @@ class _Recompiler:
         """Without other kernels of the name that is being compiled."""
         self._defines = dict(map(_read_define, request["defines"]))
         self._unused_defines = set(self._defines)
-        self._definitions: dict[tuple[str, int, frozenset[str]], Definition] = {}
+        self._definitions: dict[tuple[str, int, frozenset[tuple[str, str]]], Definition] = {}
         self._codes: dict[str, int] = {}
         self._answer: dict[str, Any] = {
             "compiler": f"Triton {triton.__version__}",
@@ -232,7 +232,7 @@ def _describe(
             settings.append(f"{name}={value!r} (it was {recorded!r})")
         elif name in constants or name in ("num_warps", "num_stages"):
             settings.append(f"{name}={value!r}")
-    listed = re.sub(r"\{'(?:dtype|function)': '(\w+)'\}", r"\1", ", ".join(settings))
+    listed = re.sub(r"\{'(?:dtype|function)': '(\w+)'[^}]*\}", r"\1", ", ".join(settings))
     architecture = compiled.metadata.target.arch
     return (
         f"Triton {triton.__version__} compiled {launch.kernel} for sm_{architecture}"

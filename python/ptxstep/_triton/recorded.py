@@ -2,12 +2,14 @@
 
 import math
 import struct
+import sys
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import triton.language as tl
 
-from .literals import functions_in, parse
+from .literals import EDITED_MODULE, functions_in, is_device_function, parse
 
 _TRITON_TYPES = {"f16": "fp16", "f32": "fp32", "f64": "fp64", "e4m3": "fp8e4nv", "e5m2": "fp8e5"}
 
@@ -100,14 +102,20 @@ class RecordedLaunch:
             return value
         if "dtype" in value:
             return tl.dtype(value["dtype"])
-        for function in functions_in(value):
-            # A snapshot may come from anyone, and Triton calls a constant that is not jitted.
-            if type(names.get(function)).__name__ != "JITFunction":
+        for module, path in functions_in(value):
+            first, *rest = path.split(".")
+            scope = names if module == EDITED_MODULE else vars(sys.modules.get(module, object))
+            function = reduce(
+                lambda owner, part: getattr(owner, part, None), rest, scope.get(first)
+            )
+            # A snapshot may come from anyone, and Triton would call any other function on the host.
+            if not is_device_function(function):
+                whole = path if module == EDITED_MODULE else f"{module}.{path}"
                 raise Refusal(
-                    f"{self.kernel} takes the function {function} for {name}, and the file has no "
-                    f"jitted function of that name; import it, or name another as -D {name}=NAME"
+                    f"{self.kernel} takes the jitted function {whole} for {name}, which the file "
+                    f"neither defines nor imports; import it, or name another as -D {name}=NAME"
                 )
-            return names[function]
+            return function
         if name not in self._tensors:
             raise Refusal(
                 f"the snapshot does not say what {self.kernel} was given for {name}; "

@@ -386,6 +386,24 @@ KERNEL(plain_flag) {
   }
 }
 
+KERNEL(payload_after_flag) {
+  volatile int* flag = out;
+  if (threadIdx.x == 32) {
+    out[1] = RIGHT ? in[0] : out[1];
+    __threadfence();
+    *flag = 1;
+    if (!RIGHT) {
+      __threadfence();
+      out[1] = 1;  // payload_after_flag
+    }
+  } else if (threadIdx.x == 0) {
+    while (*flag == 0) {
+    }
+    __threadfence();
+    out[2] = in[flag[1]];
+  }
+}
+
 KERNEL(exit_during_copy) {
   __shared__ alignas(16) int tile[128];
   tile[threadIdx.x] = in[threadIdx.x];
