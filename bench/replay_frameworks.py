@@ -50,10 +50,11 @@ def read_json(*words: str | Path) -> Any:
 def count_findings(name: str, snapshot: Path, device: str) -> int:
     report = read_json("replay", snapshot, "--check", "--device", device)
     findings = [each for each in report["findings"] if each["kind"] != "difference"]
-    problems = [each for each in report.get("problems", []) if "on a GPU only" not in each]
+    problems = report.get("problems", [])
     for each in [*findings, *problems]:
         print(f"{name}, on the {device}: {each}", file=sys.stderr)
-    return len({each["launch"] for each in findings}) + len(problems)
+    # The CPU has nothing to say of a launch that has no PTX, or only that of another build.
+    return len({each["launch"] for each in findings}) + sum("PTX" not in each for each in problems)
 
 
 def count_checked(name: str, snapshot: Path) -> Counter[str]:
