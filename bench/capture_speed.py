@@ -2,7 +2,8 @@
 
 python3 bench/capture_speed.py build/ptxstep [MEASURE...]
 
-The measures are llama, decode, graph, encoder, waiting, save and jax.
+The measures are llama, decode, graph, encoder, waiting, save and jax. `decode` needs over 100 GiB
+of GPU memory.
 """
 
 import os

@@ -218,10 +218,11 @@ def measure_oclgrind() -> None:
 
 def main() -> None:
     measures = {
+        # First, since a child's peak memory is never less than this process's was.
+        "memory": measure_memory,
         "kernels": measure_kernels,
         "cores": measure_cores,
         "atomics": measure_atomics,
-        "memory": measure_memory,
         "pocl": measure_pocl,
         "oclgrind": measure_oclgrind,
     }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "capture/frameworks/collectives.hpp"
+#include "capture/frameworks/common/collectives.hpp"
 #include "capture/guest/copy_layout.hpp"
 #include "snapshot/model/kernel_name.hpp"
 

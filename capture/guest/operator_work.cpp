@@ -1,7 +1,7 @@
 #include "capture/guest/operator_work.hpp"
 
-#include "capture/frameworks/collectives.hpp"
 #include "capture/frameworks/common/collective_results.hpp"
+#include "capture/frameworks/common/collectives.hpp"
 #include "snapshot/model/kernel_name.hpp"
 
 namespace ptxstep {

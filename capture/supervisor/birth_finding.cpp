@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "capture/frameworks/collectives.hpp"
+#include "capture/frameworks/common/collectives.hpp"
 #include "harness/launch/nan_detector.hpp"
 #include "snapshot/model/kernel_name.hpp"
 #include "snapshot/model/tensor_layout.hpp"

@@ -5,7 +5,7 @@
 #include <ranges>
 
 #include "base/text.hpp"
-#include "capture/frameworks/collectives.hpp"
+#include "capture/frameworks/common/collectives.hpp"
 #include "capture/supervisor/birth_finding.hpp"
 #include "capture/supervisor/culprit.hpp"
 #include "capture/supervisor/live_memory.hpp"

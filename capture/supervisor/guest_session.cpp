@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 
 #include "base/text.hpp"
-#include "capture/frameworks/collectives.hpp"
+#include "capture/frameworks/common/collectives.hpp"
 #include "capture/supervisor/live_memory.hpp"
 #include "snapshot/model/kernel_name.hpp"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "capture/frameworks/collectives.hpp"
+#include "capture/frameworks/common/collectives.hpp"
 #include "capture/supervisor/ignore_filter.hpp"
 #include "harness/gpu/gpu_device.hpp"
 #include "harness/launch/index_assert.hpp"

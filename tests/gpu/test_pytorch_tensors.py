@@ -48,10 +48,17 @@ def launches_in(ptxstep, operator=None):
 @pytest.mark.parametrize("allocator", ["", "expandable_segments:True"])
 def test_a_training_step_is_told_in_the_users_terms(ptxstep, allocator):
     capture_torch(ptxstep, TRAINING, env={"PYTORCH_ALLOC_CONF": allocator})
+    buffers = [each for launch in launches_in(ptxstep) for each in launch["buffers"]]
+    in_pool = [int(each["address"], 16) for each in buffers if "bounds" in each]
     for launch in launches_in(ptxstep):
         assert launch["operator"]["host"]["file"].endswith("program.py")
-        devices = [each for each in launch["buffers"] if each["kind"] == "device"]
-        assert all("bounds" in each for each in devices), launch["kernel"]
+        for each in launch["buffers"]:
+            if each["kind"] == "device" and "bounds" not in each:
+                # The unused slots of its arguments hold whatever was on the host's stack, which
+                # can look like a pointer into a library's own memory.
+                assert "multi_tensor_apply" in launch["kernel"]
+                start = int(each["address"], 16)
+                assert not any(0 <= at - start < each["contents"]["size"] for at in in_pool)
     linear = launches_in(ptxstep, "aten::linear")[0]
     assert linear["operator"]["module"] == "1"
     assert linear["operator"]["host"]["text"].endswith("# FORWARD")

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "capture/frameworks/collectives.hpp"
+#include "capture/frameworks/common/collectives.hpp"
 
 namespace ptxstep {
 namespace {
