@@ -270,11 +270,17 @@ Birthplaces::Trial Birthplaces::run_again(Place& place, Birthplace& result) {
     place.birth.has_unknown_past = false;
     result.finding = counted_finding(birth);
   }
+  save(place, *guilty, result);
+  return Trial::Repeated;
+}
+
+void Birthplaces::save(Place& place, std::size_t guilty, Birthplace& result) {
+  const Birth& birth = place.birth;
   SnapshotWriter& writer = snapshots_.writer(birth.device);
   result.snapshot = writer.folder();
-  result.finding.launch = written_launches_[birth.device] + *guilty;
-  result.finding.kernel = display_name(place.launches[*guilty].launch.kernel);
-  place.launches[*guilty].outcome->findings.push_back(result.finding);
+  result.finding.launch = written_launches_[birth.device] + guilty;
+  result.finding.kernel = display_name(place.launches[guilty].launch.kernel);
+  place.launches[guilty].outcome.value().findings.push_back(result.finding);
   for (const RecordedLaunch& recorded : place.launches) {
     writer.add_launch(recorded.launch, recorded.provenance);
     writer.add_outcome(recorded.launch, recorded.outcome.value());
@@ -282,7 +288,6 @@ Birthplaces::Trial Birthplaces::run_again(Place& place, Birthplace& result) {
   }
   snapshots_.add_remark(
       "each operator was run again on copies of its inputs, with zeros in its other memory");
-  return Trial::Repeated;
 }
 
 std::uint64_t Birthplaces::count_of(const Birth& birth) const {

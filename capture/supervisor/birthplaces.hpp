@@ -36,6 +36,7 @@ class Birthplaces {
   void save_inputs(Place& place, AllocationTable& table, GuestChannel& guest);
   bool is_deliberate(const Birth& birth);
   Trial run_again(Place& place, Birthplace& result);
+  void save(Place& place, std::size_t guilty, Birthplace& result);
   std::uint64_t count_of(const Birth& birth) const;
   Finding counted_finding(const Birth& birth) const;
 

@@ -21,7 +21,7 @@ double tamed_coordinate(double value) {
 int coordinate_bits_for(const Texture& texture, std::size_t axis) {
   const std::uint32_t size =
       axis == 2 ? texture.depth : std::max({texture.width, texture.height, texture.depth});
-  return 21 + (size > 8192 ? 1 : 0) + (size > (texture.levels != 0 ? 16384 : 65536) ? 1 : 0);
+  return 21 + (size > 8192 ? 1 : 0) + (size > (texture.levels != 0 ? 16384U : 65536U) ? 1 : 0);
 }
 
 enum class Tie : std::uint8_t { ToFirst, ToNext };
