@@ -71,10 +71,10 @@ bool reaches_arrival_unused(const LoweredKernel& kernel, std::uint32_t load) {
 
 /// Whether the access is in a loop that keeps its address, and that its result can end.
 bool is_in_spin_loop(const LoweredKernel& kernel, Pc access) {
-  const auto back = std::ranges::find_if(std::span(kernel.ops).subspan(access), [&](const Op& op) {
-    return op.flow == Flow::Branch && op.target <= access;
-  });
-  if (std::to_address(back) == kernel.ops.data() + kernel.ops.size()) {
+  const auto rest = std::span(kernel.ops).subspan(access);
+  const auto back = std::ranges::find_if(
+      rest, [&](const Op& op) { return op.flow == Flow::Branch && op.target <= access; });
+  if (back == rest.end()) {
     return false;
   }
   const std::uint32_t own = kernel.ops[access].origin;

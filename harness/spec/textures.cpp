@@ -53,7 +53,9 @@ Sampler read_sampler(const JsonNode& node, const Texture& texture) {
   for (const auto& [key, value] :
        {std::pair("level_bias", &sampler.level_bias), std::pair("min_level", &sampler.min_level),
         std::pair("max_level", &sampler.max_level)}) {
-    *value = node.find(key) != nullptr ? read_texture_number(node.at(key)) : *value;
+    if (const JsonNode* given = node.find(key)) {
+      *value = read_texture_number(*given);
+    }
   }
   if (const JsonNode* filter = node.find("filter")) {
     sampler.filter = read_texture_setting(*filter, filter_names);

@@ -201,7 +201,9 @@ class FingerprintDiff {
                         .site = own.op.site});
     }
     last_ = pair.a;
-    next_launch_ = pair.a.launches != 0 ? pair.a.first_launch + pair.a.launches : next_launch_;
+    if (pair.a.launches != 0) {
+      next_launch_ = pair.a.first_launch + pair.a.launches;
+    }
     if (pair.a.digest != pair.b.digest) {
       add_difference(calls_.back(), pair);
     }

@@ -236,11 +236,15 @@ class Replayer {
   /// What is found in another build of the kernel holds only if that does what the recording did.
   void allow_for_other_build(const RecordedLaunch& recorded, const Outcome& replayed,
                              LaunchReport& report) {
+    if (!recorded.outcome || host_fault_in(*recorded.outcome)) {
+      return;
+    }
     const auto [known, is_new] = other_builds_.try_emplace(recorded.launch.code);
-    known->second = is_new ? target_of_other_build(recorded.launch) : known->second;
+    if (is_new) {
+      known->second = target_of_other_build(recorded.launch);
+    }
     const std::optional<std::string>& target = known->second;
-    if (!target || !recorded.outcome || host_fault_in(*recorded.outcome) ||
-        target->starts_with(fmt::format("sm_{}", options_.device.model))) {
+    if (!target || target->starts_with(fmt::format("sm_{}", options_.device.model))) {
       return;
     }
     const std::optional<Finding>& fault = recorded.outcome->fault;
@@ -251,8 +255,7 @@ class Replayer {
       if (device_.runs_checkers()) {
         report.notes.push_back(
             fmt::format("its only PTX is a build for {}, so that was checked, and not the machine "
-                        "code that the "
-                        "GPU ran; --device gpu checks that",
+                        "code that the GPU ran; --device gpu checks that",
                         *target));
       }
       return;
